@@ -1,0 +1,25 @@
+export type RefusalCode = "invalid" | "not_found" | "forbidden" | "conflict" | "too_large" | "unavailable";
+
+/** A request that we turn down, with nothing changed. The message is for the person: the cause, and what would work. */
+export class Refusal extends Error {
+  readonly code: RefusalCode;
+  /** Problems by parameter name, for a form to show beside its fields. */
+  readonly fields: Record<string, string>;
+
+  constructor(code: RefusalCode, message: string, fields: Record<string, string> = {}) {
+    super(message);
+    this.code = code;
+    this.fields = fields;
+  }
+}
+
+/** Thrown by a task to fail at once: trying again would not help. */
+export class PermanentError extends Error {}
+
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  // A refused connection to a name with several addresses has no message of its own.
+  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  const cause = error.cause === undefined ? "" : messageOf(error.cause);
+  return error.message.includes(cause) ? error.message : `${error.message}: ${cause}`;
+}

@@ -1,0 +1,21 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Input past these is refused. Each is well above real use, and is stated in docs/limits.md. */
+export const LIMITS = {
+  tasksInPipeline: 20_000,
+  definitionBytes: 5 * MiB,
+  nestingDepth: 32,
+  paramsBytes: 256 * KiB,
+  outputBytes: 1 * MiB,
+  /** Kept of one attempt's log, half from its head and half from its tail. */
+  logBytes: 1 * MiB,
+  errorCharacters: 8000,
+  requestBytes: 2 * MiB,
+  /** Runs that one backfill or rerun may create or reset. */
+  runsInRerun: 20_000,
+  /** Parent runs that one run may need. */
+  parentsOfRun: 50_000,
+  /** The most starts a `rate` may allow in its window. */
+  rateStarts: 10_000,
+} as const;

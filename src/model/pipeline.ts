@@ -1,0 +1,91 @@
+import type { Json, JsonObject } from "./json.ts";
+
+// The one definition that YAML and TypeScript both compile to. It is plain JSON, and all durations are milliseconds.
+
+export const PRIORITIES = ["critical", "high", "normal", "low"] as const;
+export type Priority = (typeof PRIORITIES)[number];
+
+export interface Pipeline {
+  name: string;
+  /** A hash of everything else here, the source of code tasks included. */
+  version: string;
+  description?: string;
+  team?: string;
+  owners: string[];
+  runbook?: string;
+  /** Five-field cron, or times of day taken from a value of each partition. */
+  schedule?: { cron: string } | { value: string; before: number };
+  period?: "hour" | "day" | "week" | "month";
+  timezone?: string;
+  /** As written: a date, or a date and time, read in the pipeline's zone unless it has an offset. */
+  start?: string;
+  catchup: "all" | "latest" | "none";
+  /** The name of the partition set. */
+  partitions?: string;
+  after: Dependency[];
+  /** Names of events that each start an ad hoc run. */
+  on: string[];
+  sla?: Sla;
+  priority: Priority;
+  /** Absent: 1 if slotted, 16 if ad hoc. */
+  maxActiveRuns?: number;
+  onUpstreamRerun: "auto" | "ask" | "stale";
+  alerts: AlertRouting;
+  /** A channel that gets a progress message for every run. */
+  progress?: string;
+  params: Record<string, Param>;
+  /** Parents come before their dependants. */
+  tasks: TaskDefinition[];
+}
+
+export interface Dependency {
+  pipeline: string;
+  offset: number;
+  last: number;
+  fresh?: number;
+}
+
+export type Sla = { at: string } | { within: number };
+
+export interface AlertRouting {
+  channel?: string;
+  email: string[];
+  /** Steps in order. `after` counts from the incident's opening; `to` holds user ids, group ids and webhook URLs. */
+  escalate: { after: number; to: string[] }[];
+}
+
+export interface Param {
+  /** `json` takes any JSON value. A `secret` is stored encrypted, apart from the other parameters. */
+  type: "string" | "number" | "boolean" | "date" | "choice" | "secret" | "json";
+  required: boolean;
+  default?: Json;
+  choices?: string[];
+  label?: string;
+  description?: string;
+}
+
+export interface TaskDefinition {
+  name: string;
+  label?: string;
+  needs: string[];
+  /** Input name to the task whose output it carries. Each is also in `needs`. */
+  inputs: Record<string, string>;
+  /** A code task has the type `function`. Settings may hold templates. */
+  job: { type: string; settings: Json };
+  env: JsonObject;
+  if: "success" | "always" | "failure";
+  retries: number;
+  /** The first back-off; it doubles at each retry. */
+  retryDelay: number;
+  timeout?: number;
+  idempotent: boolean;
+  concurrency?: number;
+  /** A template over the run (never over task outputs). It keys both `concurrency` and `rate`. */
+  concurrencyKey?: string;
+  pool?: string;
+  /** How many of the pool's places the task takes. */
+  poolSlots: number;
+  rate?: { starts: number; per: number };
+  queue: string;
+  sla?: Sla;
+}

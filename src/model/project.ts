@@ -1,0 +1,26 @@
+import type { TaskFunction } from "../jobs/context.ts";
+import type { JobType } from "../jobs/job.ts";
+import type { Pipeline } from "./pipeline.ts";
+import type { Settings } from "./settings.ts";
+
+/** A project folder as this process loaded it. */
+export interface Project {
+  dir: string;
+  settings: Settings;
+  pipelines: Pipeline[];
+  /** Built-in types and those the project registers, by job key. */
+  jobTypes: ReadonlyMap<string, JobType>;
+  /** The functions of code tasks: pipeline name, then task name. */
+  code: ReadonlyMap<string, ReadonlyMap<string, TaskFunction>>;
+  /** What could not be loaded. While there are any, a registered pipeline missing from `pipelines` keeps its last good definition. */
+  problems: Problem[];
+}
+
+export interface Problem {
+  /** Relative to the project folder. */
+  file: string;
+  line: number;
+  message: string;
+  severity: "error" | "warning";
+  pipeline?: string;
+}

@@ -1,0 +1,94 @@
+import type { JsonObject } from "./json.ts";
+import type { Cadence } from "./slot.ts";
+
+export const OPEN_RUN_STATES = ["scheduled", "waiting", "blocked", "queued", "running"] as const;
+export const FINAL_RUN_STATES = ["succeeded", "failed", "cancelled", "skipped"] as const;
+export type RunState = (typeof OPEN_RUN_STATES)[number] | (typeof FINAL_RUN_STATES)[number];
+
+export function isFinalRun(state: RunState): boolean {
+  return (FINAL_RUN_STATES as readonly RunState[]).includes(state);
+}
+
+/** What started the run's current generation. */
+export type Origin = "schedule" | "manual" | "event" | "parent" | "rerun" | "backfill";
+
+/**
+ * `replaced`: by `catchup: latest`. `missed` and `paused`: by `catchup: none`, or by a person (`marked`).
+ * `before-start`: every parent slot lies before that parent's start. `retired`: its partition or pipeline is gone.
+ */
+export type SkipKind = "replaced" | "missed" | "paused" | "marked" | "before-start" | "retired";
+
+export interface Run {
+  id: number;
+  pipeline: string;
+  /** Empty when the pipeline is not partitioned. */
+  partition: string;
+  /** The definition it started with; the newest until then. */
+  version: string;
+  /** These five are null for an ad hoc run. */
+  slot: Date | null;
+  slotKey: string | null;
+  cadence: Cadence | null;
+  periodStart: Date | null;
+  periodEnd: Date | null;
+  /** The slot's date in `zone`; for an ad hoc run, the date it was triggered. */
+  date: string;
+  zone: string;
+  state: RunState;
+  generation: number;
+  /** An index into `PRIORITIES`, after inheritance: lower goes first. */
+  priority: number;
+  origin: Origin;
+  /** The `actorKey` of whoever asked for this generation. */
+  startedBy: string | null;
+  params: JsonObject;
+  sealedParams: string | null;
+  idempotencyKey: string | null;
+  /** Runs of one rerun, backfill or batch share a group, and so one progress message. */
+  groupId: string | null;
+  /** Someone follows its progress, so its task changes are recorded too. */
+  watched: boolean;
+  stale: boolean;
+  /** The runs whose change made it stale. */
+  staleFrom: number[];
+  /** It ran without some parent slots, which lay before their start or were waived. */
+  partial: boolean;
+  /** One line on why it waits, or why it ended as it did. */
+  reason: string | null;
+  skip: SkipKind | null;
+  /** For a `replaced` run: the one that stands in for it. */
+  replacedBy: number | null;
+  /** The key of the limit or pause that a queued run waits for. */
+  parkedOn: string | null;
+  /** One parent it still lacks. Other parents' successes need not wake it. */
+  awaits: string | null;
+  /** How it will end once the work in flight has really stopped. */
+  stopping: "cancelled" | "skipped" | "succeeded" | "failed" | "rerun" | null;
+  /** The task from which the next start reruns; `*` for all, null for those that did not succeed. */
+  rerunFrom: string | null;
+  openTasks: number;
+  failedTasks: number;
+  /** The SLA's deadline. */
+  deadline: Date | null;
+  /** When it first succeeded, in any generation: a later rerun neither meets nor misses the deadline again. */
+  succeededAt: Date | null;
+  createdAt: Date;
+  /** When this generation had its slot and parents, and joined the queue. */
+  readyAt: Date | null;
+  startedAt: Date | null;
+  finishedAt: Date | null;
+}
+
+/** A stored dependency. Release, `why`, rerun, staleness and forecasts all walk these. */
+export interface Edge {
+  childId: number;
+  /** Null until the parent run exists; for a `fresh` edge, until one has satisfied it. */
+  parentId: number | null;
+  parentPipeline: string;
+  parentPartition: string;
+  parentKey: string;
+  parentSlot: Date;
+  optional: boolean;
+  /** The parent's generation that the child was released with. */
+  readGeneration: number | null;
+}

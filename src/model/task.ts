@@ -1,0 +1,76 @@
+import type { Json } from "./json.ts";
+
+export const FINAL_TASK_STATES = ["succeeded", "failed", "upstream_failed", "cancelled", "skipped"] as const;
+export type TaskState = "pending" | "queued" | "running" | "retrying" | (typeof FINAL_TASK_STATES)[number];
+
+export function isFinalTask(state: TaskState): boolean {
+  return (FINAL_TASK_STATES as readonly TaskState[]).includes(state);
+}
+
+export interface TaskRef {
+  runId: number;
+  name: string;
+}
+
+/** Pools, concurrency, rates, active runs and pauses all compile to this. */
+export interface Limit {
+  key: string;
+  capacity: number;
+  /** Places taken at once; 1 if absent. */
+  weight?: number;
+  /** For a rate: a place comes free this many milliseconds after the start, whenever the work ends. */
+  window?: number;
+}
+
+export interface Progress {
+  done?: number;
+  total?: number;
+  text?: string;
+}
+
+/** A task's row exists once its run has started. It holds the current generation; `generations` holds earlier ones. */
+export interface Task extends TaskRef {
+  state: TaskState;
+  priority: number;
+  queue: string;
+  /** Attempts begun in this generation. */
+  attempts: number;
+  /** Attempts that used up a retry. */
+  failures: number;
+  unmetNeeds: number;
+  /** The worst that its finished needs have come to. */
+  upstream: "succeeded" | "skipped" | "failed";
+  /** The key of the limit or pause that a queued task waits for. */
+  parkedOn: string | null;
+  holds: Limit[];
+  /** Rises each time the task is offered to workers. A worker's writes carry it, and are refused once it is old. */
+  turn: number;
+  /** Real time. Set while the task is on offer and no worker has taken it. */
+  offeredAt: Date | null;
+  worker: string | null;
+  /** The next retry, remote check or timeout. */
+  dueAt: Date | null;
+  timeoutAt: Date | null;
+  /** Why the work in flight must stop. */
+  stop: "cancel" | "timeout" | null;
+  /** What a remote job or a wait is checked by. */
+  handle: Json;
+  /** What a running task without a worker waits for, in words. */
+  waitingFor: string | null;
+  /** A key that `nudge` wakes it by. */
+  wakeOn: string | null;
+  /** The job's page on its own platform. */
+  link: string | null;
+  /** Redacted. The first line is the cause. */
+  error: string | null;
+  readyAt: Date | null;
+  /** Of the latest attempt. */
+  startedAt: Date | null;
+  finishedAt: Date | null;
+}
+
+/** A task with the larger values that transitions never load. */
+export interface TaskDetail extends Task {
+  output: Json;
+  progress: Progress | null;
+}

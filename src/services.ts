@@ -1,0 +1,21 @@
+import type { Logger } from "pino";
+import type { Engine } from "./engine/engine.ts";
+import type { Clock } from "./model/clock.ts";
+import type { Project } from "./model/project.ts";
+import type { Queue } from "./queue/queue.ts";
+import type { SecretBox } from "./secrets/box.ts";
+import type { Database } from "./storage/database.ts";
+
+/** What operations, duties and interfaces are handed. */
+export interface Services {
+  db: Database;
+  clock: Clock;
+  log: Logger;
+  /** Read settings from here, never from `process.env`. */
+  env: Readonly<Record<string, string | undefined>>;
+  /** Replaced when the definitions are reloaded, so read it at each use. */
+  project: Project;
+  engine: Engine;
+  queue: Queue;
+  secretBox: SecretBox;
+}

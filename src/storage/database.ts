@@ -1,0 +1,110 @@
+import knexFactory, { type Knex } from "knex";
+import pg from "pg";
+import { messageOf, Refusal } from "../model/errors.ts";
+import { camelRows, columnTypes } from "./rows.ts";
+
+export interface Sql {
+  /**
+   * Runs a statement with `$1`-style values. Column names come back in camelCase, `bigint` as a number, `date` as text.
+   * Statements are prepared by their text, so never build one from data. Pass `JSON.stringify(value)` for json.
+   */
+  query<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
+  /** The same, planned afresh each time: for optional filters, where one plan cannot suit all values. */
+  search<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
+}
+
+export interface Transaction extends Sql {
+  /** For wake-ups and the like: the embedded database has one connection, so nothing else may use it before then. */
+  afterCommit(action: () => void): void;
+  /** The connection itself, for COPY. */
+  client: pg.PoolClient;
+}
+
+export interface Database extends Sql {
+  transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
+  knex: Knex;
+  pool: pg.Pool;
+  close(): Promise<void>;
+}
+
+const statementNames = new Map<string, string>();
+
+function nameOf(text: string): string {
+  let name = statementNames.get(text);
+  if (name === undefined) statementNames.set(text, (name = `s${statementNames.size}`));
+  return name;
+}
+
+/** Postgres gave no answer, or said that it is going away: as opposed to refusing the statement itself. */
+function isOutage(error: unknown): boolean {
+  if (error instanceof pg.DatabaseError) return /^(08|57P|53|25P03)/.test(error.code ?? "");
+  return !(error instanceof TypeError);
+}
+
+function unavailable(error: unknown): Refusal {
+  return new Refusal(
+    "unavailable",
+    `Signalbox cannot reach its database (${messageOf(error)}). Try again shortly.`,
+  );
+}
+
+export function isUnavailable(error: unknown): boolean {
+  return error instanceof Refusal && error.code === "unavailable";
+}
+
+export function sqlOn(client: pg.Pool | pg.ClientBase): Sql {
+  async function send<Row>(config: pg.QueryConfig): Promise<Row[]> {
+    try {
+      return camelRows<Row>(await client.query({ ...config, rowMode: "array", types: columnTypes }));
+    } catch (error) {
+      throw isOutage(error) ? unavailable(error) : error;
+    }
+  }
+  return {
+    query: (text, values) => send({ text, values, name: values ? nameOf(text) : undefined }),
+    search: (text, values) => send({ text, values }),
+  };
+}
+
+/** Lends out a connection, and throws it away if it broke meanwhile. */
+export async function withClient<Result>(
+  pool: pg.Pool,
+  work: (client: pg.PoolClient) => Promise<Result>,
+): Promise<Result> {
+  const client = await pool.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
+  let broken = false;
+  try {
+    return await work(client);
+  } catch (error) {
+    broken = isUnavailable(error);
+    if (!broken) await client.query("rollback").catch(() => (broken = true));
+    throw error;
+  } finally {
+    client.release(broken);
+  }
+}
+
+export function createDatabase(pool: pg.Pool, close: () => Promise<void>): Database {
+  return {
+    ...sqlOn(pool),
+    pool,
+    knex: knexFactory({ client: "pg", connectionPool: pool }),
+    close,
+    async transaction(work) {
+      const actions: (() => void)[] = [];
+      const result = await withClient(pool, async (client) => {
+        const tx: Transaction = {
+          ...sqlOn(client),
+          client,
+          afterCommit: (action) => void actions.push(action),
+        };
+        await tx.query("begin");
+        const value = await work(tx);
+        await tx.query("commit");
+        return value;
+      });
+      for (const action of actions) action();
+      return result;
+    },
+  };
+}
