@@ -1,0 +1,20 @@
+/**
+ * `address` and `credentials` need a person. `unreachable` and `busy` may pass. `reply` is about one answer,
+ * such as a body that is not MDS.
+ */
+export type FeedFault = "address" | "credentials" | "unreachable" | "busy" | "reply";
+
+/** Its message never quotes a query string or a reply, since either may hold a secret. */
+export class FeedError extends Error {
+  readonly fault: FeedFault;
+
+  constructor(fault: FeedFault, message: string) {
+    super(message);
+    this.name = "FeedError";
+    this.fault = fault;
+  }
+
+  get needsPerson(): boolean {
+    return this.fault === "address" || this.fault === "credentials";
+  }
+}

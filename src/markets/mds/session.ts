@@ -1,0 +1,66 @@
+import { createHash } from "node:crypto";
+import type { Credentials } from "./credentials.ts";
+import { FeedError } from "./feed-error.ts";
+import { createSender, type SenderOptions } from "./sender.ts";
+import { obtainToken } from "./tokens.ts";
+import type { FeedReply } from "./transport.ts";
+
+export interface SessionOptions extends SenderOptions {
+  origin: string;
+  credentials: Credentials;
+}
+
+/** A GET with the operator's credentials. */
+export type Session = (url: URL, accept: string) => Promise<FeedReply>;
+
+interface HeldToken {
+  value: string;
+  renewAt: number;
+}
+
+const RENEW_AT_SHARE_OF_LIFETIME = 0.8;
+
+/** Shared by an operator's cities, which would otherwise each sign in at every sync. Losing it costs one sign-in. */
+const heldTokens = new Map<string, HeldToken>();
+
+export function openSession(options: SessionOptions): Session {
+  const { origin, credentials } = options;
+  const send = createSender(options);
+  const identity = createHash("sha256")
+    .update(JSON.stringify([origin, credentials]))
+    .digest("hex");
+  let renewal: Promise<HeldToken> | undefined;
+
+  async function renew(): Promise<HeldToken> {
+    const { value, lifetimeSeconds } = await obtainToken(credentials, origin, send);
+    const token = { value, renewAt: performance.now() + lifetimeSeconds * 1000 * RENEW_AT_SHARE_OF_LIFETIME };
+    if (credentials.kind !== "token") heldTokens.set(identity, token);
+    return token;
+  }
+
+  async function tokenOtherThan(refused?: HeldToken): Promise<HeldToken> {
+    const held = heldTokens.get(identity);
+    if (held && held !== refused && performance.now() < held.renewAt) return held;
+    return (renewal ??= renew().finally(() => (renewal = undefined)));
+  }
+
+  function sendWith(token: HeldToken, url: URL, accept: string): Promise<FeedReply> {
+    const { header, extraHeaders, scheme = /^authorization$/i.test(header) ? "Bearer" : "" } = credentials;
+    return send({ url, headers: { accept, ...extraHeaders, [header]: `${scheme} ${token.value}`.trim() } });
+  }
+
+  return async (url, accept) => {
+    if (url.origin !== origin)
+      throw new FeedError(
+        "address",
+        `These credentials are for ${origin} and are not sent to ${url.origin}.`,
+      );
+    const token = await tokenOtherThan();
+    const reply = await sendWith(token, url, accept);
+    // Some operators answer 403 for a token that expired early.
+    const refused = reply.status === 401 || reply.status === 403;
+    return refused && credentials.kind !== "token"
+      ? sendWith(await tokenOtherThan(token), url, accept)
+      : reply;
+  };
+}
