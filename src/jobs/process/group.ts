@@ -1,0 +1,92 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Readable } from "node:stream";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { ENLIST, guard, guardianInput } from "./guardian.ts";
+
+export interface GroupRequest {
+  /** Shell text, which finds `args` in `"$@"`. It stops at the first command that fails. */
+  script: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+  input?: string;
+  /** Milliseconds between SIGTERM and SIGKILL. */
+  grace: number;
+  signal: AbortSignal;
+  /** Both output streams, in the order they were written. */
+  onOutput: (chunk: string) => void;
+}
+
+export interface Exit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+}
+
+const POLL = 10;
+/** Bounds the wait for what cannot be hurried: dead processes nobody reaps, and a daemon that left with our pipe. */
+const STRAGGLERS = 1000;
+
+/** False once the group is empty. */
+function signalGroup(id: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-id, signal);
+  } catch {
+    return false;
+  }
+}
+
+async function endsWithin(id: number, signal: NodeJS.Signals, milliseconds: number): Promise<boolean> {
+  const deadline = performance.now() + milliseconds;
+  for (let alive = signalGroup(id, signal); alive; alive = signalGroup(id, 0)) {
+    if (performance.now() >= deadline) return false;
+    await sleep(POLL);
+  }
+  return true;
+}
+
+async function drain(output: Readable): Promise<void> {
+  if (output.closed) return;
+  // The extra turn lets a busy event loop read what is already in the pipe.
+  const timer = setTimeout(() => void nextTurn().then(() => output.destroy()), STRAGGLERS);
+  await once(output, "close").finally(() => clearTimeout(timer));
+}
+
+/** Runs a shell in a process group of its own. Nothing of the group is left when this returns. */
+export async function runGroup(request: GroupRequest): Promise<Exit> {
+  request.signal.throwIfAborted();
+  // Evaluated after the redirection, so that a syntax error reaches the log too.
+  const shellArguments = [
+    "-ec",
+    `${ENLIST} exec 2>&1; eval "shift; $1"`,
+    "script",
+    request.script,
+    ...request.args,
+  ];
+  const child = spawn("/bin/sh", shellArguments, {
+    cwd: request.cwd,
+    env: request.env,
+    detached: true,
+    stdio: [request.input === undefined ? "ignore" : "pipe", "pipe", "ignore", guardianInput()],
+  });
+  const exited = once(child, "exit") as Promise<[Exit["code"], Exit["signal"]]>;
+  // With no process id the start failed, and `exited` rejects with the reason.
+  if (child.pid === undefined) await exited;
+  const id = child.pid!;
+  const release = guard(id);
+  const output = child.stdout!.setEncoding("utf8").on("data", request.onOutput);
+  // A program may end without reading its input; its exit code says how it went.
+  child.stdin?.on("error", () => {}).end(request.input);
+
+  let onAbort = (): void => {};
+  const aborted = new Promise<void>((resolve) => (onAbort = resolve));
+  request.signal.addEventListener("abort", onAbort);
+  await Promise.race([exited, aborted]);
+  request.signal.removeEventListener("abort", onAbort);
+
+  if (!(await endsWithin(id, "SIGTERM", request.grace))) await endsWithin(id, "SIGKILL", STRAGGLERS);
+  const [code, signal] = await exited;
+  release();
+  await drain(output);
+  return { code, signal };
+}

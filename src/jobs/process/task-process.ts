@@ -1,0 +1,129 @@
+import { mkdtemp, readFile, rm, stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { stripVTControlCharacters } from "node:util";
+import { z } from "zod";
+import { PermanentError } from "../../model/errors.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { duration, millisecondsOf } from "../fields.ts";
+import type { JobContext, JobOutcome } from "../job.ts";
+import { type Exit, runGroup } from "./group.ts";
+
+/** The settings that every local process has. */
+export const processFields = {
+  cwd: z.string().optional().describe("The folder to run in, relative to the project"),
+  grace: duration.optional().describe("From SIGTERM to SIGKILL; 5s by default"),
+};
+
+export interface TaskProcess {
+  script: string;
+  args?: string[];
+  input?: string;
+  cwd?: string;
+  grace?: string;
+  /** Finds the error in the last lines printed, where the language has a better one than the last line. */
+  explain?: (lines: string[]) => string | undefined;
+}
+
+const INHERITED = ["PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR"];
+const TAIL_CHARACTERS = 32_000;
+const LINES_IN_ERROR = 15;
+/** Linux's limit on one argument or variable. */
+const LONGEST_VALUE = 128 * 1024 - 1;
+
+/** What a process inherits from the worker: enough to find its tools, and no secrets. */
+export function cleanEnvironment(): Record<string, string> {
+  const inherited = INHERITED.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
+  return Object.fromEntries(inherited) as Record<string, string>;
+}
+
+function environmentOf(context: JobContext<unknown>, outputFile: string): Record<string, string> {
+  return {
+    ...cleanEnvironment(),
+    PYTHONUNBUFFERED: "1",
+    ...context.env,
+    SIGNALBOX_PIPELINE: context.run.pipeline,
+    SIGNALBOX_TASK: context.task,
+    SIGNALBOX_RUN_ID: String(context.run.id),
+    SIGNALBOX_ATTEMPT: String(context.attempt),
+    SIGNALBOX_KEY: context.key,
+    SIGNALBOX_DATE: context.date,
+    SIGNALBOX_SLOT: context.slot?.toISOString() ?? "",
+    SIGNALBOX_PERIOD_START: context.period?.start.toISOString() ?? "",
+    SIGNALBOX_PERIOD_END: context.period?.end.toISOString() ?? "",
+    SIGNALBOX_PARTITION: context.partition?.key ?? "",
+    SIGNALBOX_OUTPUT: outputFile,
+  };
+}
+
+function refuseUnpassable(what: string, value: string): void {
+  if (value.includes("\0")) throw new PermanentError(`${what} holds a NUL, which no process can be given.`);
+  if (Buffer.byteLength(value) > LONGEST_VALUE) {
+    throw new PermanentError(`${what} is over 128 KiB, the most a process can be given. Pass a file's name.`);
+  }
+}
+
+/** Whole lines only: a cut could leave half a secret, which redaction would not recognise. */
+function lastLines(tail: string): string[] {
+  const lines = tail.split(/[\r\n]+/).slice(tail.length < TAIL_CHARACTERS ? 0 : 1);
+  return lines.map((line) => stripVTControlCharacters(line).trimEnd()).filter(Boolean);
+}
+
+function describeExit(exit: Exit, lines: string[]): string {
+  const ending = exit.signal ? `killed by ${exit.signal}` : `exit code ${exit.code}`;
+  const last = lines.at(-1)?.trim();
+  if (last === undefined) return `The process failed without a message (${ending})`;
+  return [`${last} (${ending})`, ...(lines.length > 1 ? lines.slice(-LINES_IN_ERROR) : [])].join("\n");
+}
+
+async function readOutput(file: string): Promise<JobOutcome<never>> {
+  const size = (await stat(file).catch(() => undefined))?.size ?? 0;
+  if (size > LIMITS.outputBytes) {
+    throw new PermanentError(`The output is ${size} bytes; the limit is ${LIMITS.outputBytes}.`);
+  }
+  const text = size === 0 ? "" : (await readFile(file, "utf8")).trim();
+  try {
+    return { state: "succeeded", output: text === "" ? null : JSON.parse(text) };
+  } catch {
+    throw new PermanentError("What the task wrote to $SIGNALBOX_OUTPUT is not one JSON value.");
+  }
+}
+
+/** Runs a task as a local process, and turns how it ended into the attempt's outcome. */
+export async function runTaskProcess(
+  context: JobContext<unknown>,
+  { script, args = [], input, cwd: folder = ".", grace = "5s", explain }: TaskProcess,
+): Promise<JobOutcome<never>> {
+  for (const [name, value] of Object.entries(context.env))
+    refuseUnpassable(`env.${name}`, `${name}=${value}`);
+  for (const value of [script, ...args]) refuseUnpassable("The script or an argument", value);
+  const cwd = resolve(context.projectDir, folder);
+  if (folder !== "." && !(await stat(cwd).catch(() => undefined))?.isDirectory()) {
+    throw new PermanentError(`There is no folder ${cwd} to run in.`);
+  }
+  const scratch = await mkdtemp(join(tmpdir(), "signalbox-task-"));
+  const outputFile = join(scratch, "output.json");
+  let tail = "";
+  try {
+    const exit = await runGroup({
+      script,
+      args,
+      input,
+      cwd,
+      env: environmentOf(context, outputFile),
+      grace: millisecondsOf(grace),
+      signal: context.signal,
+      onOutput(chunk) {
+        context.write(chunk);
+        tail = (chunk.length >= TAIL_CHARACTERS ? chunk : tail + chunk).slice(-TAIL_CHARACTERS);
+      },
+    });
+    // A script that tidies up on SIGTERM may exit with 0, but it has not done its work.
+    context.signal.throwIfAborted();
+    if (exit.code === 0) return await readOutput(outputFile);
+    const lines = lastLines(tail);
+    return { state: "failed", error: explain?.(lines) ?? describeExit(exit, lines) };
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
