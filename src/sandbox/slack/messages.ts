@@ -1,0 +1,142 @@
+import { withIds } from "./block-kit/controls.ts";
+import { nodesOf } from "./block-kit/nodes.ts";
+import { type Block, checkMessageBlocks } from "./block-kit/surfaces.ts";
+import type { Fixtures } from "./fixtures.ts";
+import { mentionsIn, type Ping } from "./pings.ts";
+import { Refusal } from "./refusal.ts";
+import { BOT_USER_ID, found, isMember, type Workspace } from "./workspace.ts";
+
+export interface Metadata {
+  event_type: string;
+  event_payload: Record<string, unknown>;
+}
+
+export interface Message {
+  channel: string;
+  ts: string;
+  user: string;
+  text: string;
+  blocks: Block[];
+  thread_ts?: string;
+  reply_broadcast?: boolean;
+  metadata?: Metadata;
+  /** Ids of shared files. */
+  files?: string[];
+  ephemeralTo?: string;
+  edits: number;
+  /** The workspace's revision when this was posted or last edited. */
+  revision: number;
+}
+
+export interface Content {
+  text?: string;
+  blocks?: unknown;
+  metadata?: Metadata;
+  linkNames?: boolean;
+}
+
+type Placement = Pick<Message, "channel"> &
+  Partial<Pick<Message, "user" | "thread_ts" | "reply_broadcast" | "files" | "ephemeralTo">>;
+
+/** Every message in the workspace, oldest first. */
+export class Messages {
+  readonly all: Message[] = [];
+  readonly pings: Ping[] = [];
+  readonly #workspace: Workspace;
+  readonly #now: () => number;
+  readonly #fixtures: Fixtures;
+  #lastMicros = 0;
+
+  constructor(workspace: Workspace, now: () => number, fixtures: Fixtures) {
+    this.#workspace = workspace;
+    this.#now = now;
+    this.#fixtures = fixtures;
+  }
+
+  post(placement: Placement, content: Content): Message {
+    const blocks = this.#accept(content, placement.files !== undefined);
+    const parent = this.all.find(
+      ({ channel, ts }) => channel === placement.channel && ts === placement.thread_ts,
+    );
+    const message: Message = {
+      user: BOT_USER_ID,
+      ...placement,
+      // A reply to a missing parent lands in the channel; a reply to a reply joins its thread.
+      thread_ts: parent && (parent.thread_ts ?? parent.ts),
+      ts: this.#nextTs(),
+      text: (content.text ?? "").slice(0, 40_000),
+      blocks,
+      metadata: content.metadata,
+      edits: 0,
+      revision: this.#workspace.changed(),
+    };
+    this.all.push(message);
+    if (!message.ephemeralTo) {
+      const targets = mentionsIn(this.#workspace, message.text, blocks, content.linkNames ?? false);
+      this.pings.push(...targets.map((target) => ({ target, channel: message.channel, ts: message.ts })));
+    }
+    return message;
+  }
+
+  /** Text without blocks removes the blocks, metadata is kept unless given, and nobody is notified. */
+  edit(message: Message, content: Content): void {
+    message.blocks = this.#accept(content, false);
+    message.text = content.text ?? message.text;
+    message.metadata = content.metadata ?? message.metadata;
+    message.edits += 1;
+    message.revision = this.#workspace.changed();
+  }
+
+  remove(message: Message): void {
+    if (this.all.includes(message)) this.all.splice(this.all.indexOf(message), 1);
+    this.#workspace.changed();
+  }
+
+  /** The Web API cannot reach ephemeral messages. */
+  lasting(channel: string): Message[] {
+    return this.all.filter((message) => message.channel === channel && !message.ephemeralTo);
+  }
+
+  find(channel: string, ts: string): Message {
+    return found(
+      this.lasting(channel).find((message) => message.ts === ts),
+      "message_not_found",
+    );
+  }
+
+  visibleTo(user: string): Message[] {
+    return this.all.filter((message) => {
+      if (message.ephemeralTo) return message.ephemeralTo === user;
+      const channel = this.#workspace.channels.get(message.channel);
+      return channel !== undefined && isMember(channel, user);
+    });
+  }
+
+  #accept(content: Content, hasFiles: boolean): Block[] {
+    const blocks = checkMessageBlocks(content.blocks ?? []);
+    if (!content.text && blocks.length === 0 && !hasFiles) throw new Refusal("no_text");
+    checkImages(this.#workspace, blocks);
+    if (blocks.length > 0) this.#fixtures.record({ blocks });
+    return withIds(blocks);
+  }
+
+  #nextTs(): string {
+    this.#lastMicros = Math.max(this.#lastMicros + 1, this.#now() * 1000 + 1);
+    return String(this.#lastMicros)
+      .padStart(7, "0")
+      .replace(/\d{6}$/, ".$&");
+  }
+}
+
+/** An image may show only a picture whose upload has been completed. */
+export function checkImages(workspace: Workspace, blocks: Block[]): void {
+  for (const { node, pointer } of nodesOf(blocks, "/blocks")) {
+    const source = node.slack_file as { id?: string; url?: string } | undefined;
+    if (!source) continue;
+    const file = workspace.files.get(source.id ?? source.url?.split("/").at(-2) ?? "");
+    if (!file?.complete || !/\.(png|jpe?g|gif)$/i.test(file.name))
+      throw new Refusal("invalid_blocks", [
+        `[ERROR] invalid slack file [json-pointer:${pointer}/slack_file]`,
+      ]);
+  }
+}

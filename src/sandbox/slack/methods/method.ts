@@ -1,0 +1,36 @@
+import { z } from "zod";
+import { schemaProblems } from "../block-kit/surfaces.ts";
+import type { Arguments } from "../faults.ts";
+import type { Payload } from "../payloads.ts";
+import { Refusal } from "../refusal.ts";
+import type { SlackState } from "../state.ts";
+
+interface Terms {
+  scope?: string;
+  perMinute?: number;
+  /** Default: the bot token. */
+  token?: "app" | "none";
+}
+
+export interface Method extends Terms {
+  run(state: SlackState, args: Arguments): Payload;
+}
+
+/** Forms carry booleans as words. */
+export const flag = z.union([z.boolean(), z.stringbool()]).optional();
+
+export function method<Shape extends z.ZodRawShape>(
+  terms: Terms,
+  shape: Shape,
+  run: (state: SlackState, args: z.output<z.ZodObject<Shape>>) => Payload,
+): Method {
+  const schema = z.object(shape);
+  return {
+    ...terms,
+    run(state, args) {
+      const parsed = schema.safeParse(args);
+      if (!parsed.success) throw new Refusal("invalid_arguments", schemaProblems(schema, args, ""));
+      return run(state, parsed.data);
+    },
+  };
+}

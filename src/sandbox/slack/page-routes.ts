@@ -1,0 +1,140 @@
+import { fileURLToPath } from "node:url";
+import express, { type ErrorRequestHandler, type Router } from "express";
+import type { Entries, Entry } from "./forms.ts";
+import type { Payload } from "./payloads.ts";
+import type { ControlAddress, Person, Surface } from "./person.ts";
+import { Refusal } from "./refusal.ts";
+import type { SlackState } from "./state.ts";
+import { found, isMember } from "./workspace.ts";
+
+const PAGE_FOLDER = fileURLToPath(new URL("../page", import.meta.url));
+const MESSAGES_SHOWN_PER_CHANNEL = 200;
+const REDRAW_MS = 40;
+
+export interface Suggestion {
+  command: string;
+  description: string;
+}
+
+/** What the page sends: each kind of deed reads the fields it needs. */
+interface Deed extends ControlAddress {
+  channel: string;
+  thread?: string;
+  text: string;
+  /** A view's id, or a message's timestamp. */
+  surface: string;
+  entries?: Entries;
+  entry?: Entry;
+  wholeStack?: boolean;
+  tab: "home" | "messages";
+}
+
+function snapshot(state: SlackState, person: Person, suggestions: Suggestion[]): Payload {
+  const { workspace, views, app } = state;
+  const visible = state.messages.visibleTo(person.id);
+  const channels = [...workspace.channels.values()].filter((channel) => isMember(channel, person.id));
+  return {
+    now: state.now(),
+    revision: workspace.revision,
+    suggestions,
+    commands: app.commands ?? [],
+    users: [...workspace.users.values()],
+    groups: [...workspace.groups.values()],
+    channels,
+    files: [...workspace.files.values()].map(({ id, name, title, bytes }) => ({
+      id,
+      name,
+      title,
+      size: bytes?.length,
+    })),
+    messages: channels
+      .flatMap(({ id }) =>
+        visible.filter((message) => message.channel === id).slice(-MESSAGES_SHOWN_PER_CHANNEL),
+      )
+      .map((message) => ({ ...message, entries: person.entriesOn(message) })),
+    modals: views.stackOf(person.id),
+    home: views.homes.get(person.id),
+  };
+}
+
+function perform(state: SlackState, person: Person, kind: string, deed: Deed): unknown {
+  const surface = (): Surface => {
+    const shown =
+      state.messages.visibleTo(person.id).find(({ ts }) => ts === deed.surface) ??
+      state.views.find(deed.surface);
+    Object.assign(person.entriesOn(shown), deed.entries);
+    return shown;
+  };
+  switch (kind) {
+    case "send":
+      if (!deed.text.startsWith("/")) return person.say(deed.channel, deed.text, deed.thread);
+      if (deed.thread)
+        throw new Refusal("not_in_threads", ["Slack does not run an app's commands in threads"]);
+      return person.command(deed.channel, deed.text);
+    case "act":
+      return person.act(surface(), deed, deed.entry);
+    case "search":
+      return person.search(surface(), deed, deed.text);
+    case "submit":
+      surface();
+      return person.submit(state.views.find(deed.surface));
+    case "close":
+      return person.close(state.views.find(deed.surface), deed.wholeStack);
+    case "open-app":
+      return person.openApp(deed.tab);
+    default:
+      throw new Refusal("unknown_method");
+  }
+}
+
+const explainRefusal: ErrorRequestHandler = (error, _request, response, next) => {
+  if (error instanceof Refusal) response.status(400).json({ error: error.message });
+  else next(error);
+};
+
+/** The page's files, a stream of what one person sees, and the things that they can do. */
+export function pageRoutes(
+  state: SlackState,
+  personOf: (id: string) => Person,
+  suggestions: Suggestion[],
+): Router {
+  const router = express.Router();
+
+  router.get("/page/:user/stream", (request, response) => {
+    const person = personOf(request.params.user);
+    let pending: NodeJS.Timeout | undefined;
+    const send = (): void => {
+      pending = undefined;
+      response.write(`data: ${JSON.stringify(snapshot(state, person, suggestions))}\n\n`);
+    };
+    const sendSoon = (): void => void (pending ??= setTimeout(send, REDRAW_MS));
+    state.workspace.on("change", sendSoon);
+    response.on("close", () => {
+      state.workspace.off("change", sendSoon);
+      clearTimeout(pending);
+    });
+    response.type("text/event-stream");
+    send();
+  });
+
+  router.post(
+    "/page/:user/upload/:name",
+    express.raw({ type: () => true, limit: "10mb" }),
+    (request, response) => {
+      const { user, name } = request.params;
+      response.json({ result: personOf(user).upload(name, (request.body as Buffer | undefined) ?? "") });
+    },
+  );
+
+  router.post("/page/:user/:kind", express.json({ limit: "1mb" }), async (request, response) => {
+    const deed = found(request.body as Deed | undefined, "invalid_arguments");
+    response.json({ result: await perform(state, personOf(request.params.user), request.params.kind, deed) });
+  });
+
+  router.get("/page/files/:id", (request, response) => {
+    const { name, bytes } = state.workspace.file(request.params.id);
+    response.attachment(name).send(bytes);
+  });
+
+  return router.use(express.static(PAGE_FOLDER), explainRefusal);
+}
