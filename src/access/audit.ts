@@ -1,0 +1,29 @@
+import { type Actor, actorKey } from "../model/actor.ts";
+import type { JsonObject } from "../model/json.ts";
+import type { Sql } from "../storage/database.ts";
+
+export interface AuditEntry {
+  at: Date;
+  actor: Actor;
+  /** A verb, such as `rerun` or `revoke-token`. */
+  action: string;
+  /** What it was done to: a pipeline's name, or `market:key`, `pool:name`, `token:name` and the like. */
+  subject: string;
+  runId?: number | undefined;
+  why?: string | undefined;
+  /** Kept for ever and shown to every member, so it must hold no secret. */
+  detail?: JsonObject | undefined;
+}
+
+/** Pass the transaction that makes the change, so that neither exists without the other. */
+export async function recordAudit(sql: Sql, entries: AuditEntry[]): Promise<void> {
+  if (entries.length === 0) return;
+  const rows = entries.map((entry) => ({ ...entry, actor: actorKey(entry.actor) }));
+  await sql.query(
+    `insert into audit (at, actor, action, subject, run_id, why, detail)
+     select at, actor, action, subject, "runId", why, coalesce(detail, '{}')
+     from json_to_recordset($1) as entry (
+       at timestamptz, actor text, action text, subject text, "runId" bigint, why text, detail jsonb)`,
+    [JSON.stringify(rows)],
+  );
+}

@@ -1,0 +1,54 @@
+import type { ZodObject, ZodType, z } from "zod";
+import { Refusal } from "../model/errors.ts";
+import { LIMITS } from "../model/limits.ts";
+import { didYouMean } from "../model/suggest.ts";
+
+const MOST_PROBLEMS_TOLD = 5;
+
+export function parseBody(schema: ZodType, body: unknown): unknown {
+  checkShape(body, 0);
+  return parse(schema, body ?? {}, "field");
+}
+
+/** An empty value, as in `?pipeline=&state=failed`, is no filter. */
+export function parseQuery(schema: ZodObject, query: object): Record<string, unknown> {
+  checkShape(query, 0);
+  return parse(
+    schema,
+    Object.fromEntries(Object.entries(query).filter(([, value]) => value !== "")),
+    "parameter",
+  );
+}
+
+function parse<Output>(schema: ZodType<Output>, input: unknown, noun: string): Output {
+  const result = schema.safeParse(input, { reportInput: true });
+  if (result.success) return result.data;
+  const known = Object.keys((schema as Partial<ZodObject>).shape ?? {});
+  const problems = result.error.issues
+    .slice(0, MOST_PROBLEMS_TOLD)
+    .map((issue) => describe(issue, known, noun));
+  throw new Refusal("invalid", problems.join(" "));
+}
+
+function describe(issue: z.core.$ZodIssue, known: string[], noun: string): string {
+  const place = issue.path.join(".");
+  if (issue.code === "unrecognized_keys") {
+    const key = issue.keys[0]!.slice(0, 100);
+    if (place) return `"${place}" has no ${noun} "${key}".`;
+    return `Unknown ${noun} "${key}".${didYouMean(key, known) || ` This call takes: ${known.join(", ") || "none"}.`}`;
+  }
+  if (issue.code === "invalid_type" && issue.input === undefined) return `"${place}" is required.`;
+  return `${place ? `"${place}"` : "The body"}: ${issue.message.replace(/^Invalid input: /, "")}.`;
+}
+
+/** Refuses what would overflow the stack of whatever walks it later, and what Postgres cannot store. */
+function checkShape(value: unknown, depth: number): void {
+  if (typeof value === "string" && value.includes("\0")) {
+    throw new Refusal("invalid", "Text must not hold the NUL character.");
+  }
+  if (typeof value !== "object" || value === null) return;
+  if (depth > LIMITS.nestingDepth) {
+    throw new Refusal("too_large", `The body is nested more than ${LIMITS.nestingDepth} levels deep.`);
+  }
+  for (const item of Object.values(value)) checkShape(item, depth + 1);
+}
