@@ -48,7 +48,7 @@ export class SocketMode {
   /** Says goodbye first, since an app logs an error for a socket that is cut. */
   async close(): Promise<void> {
     const signal = AbortSignal.timeout(500);
-    for (const socket of this.sockets) socket.close();
+    for (const socket of this.sockets) socket.close(1001);
     await Promise.allSettled([...this.#server.clients].map((socket) => once(socket, "close", { signal })));
     this.drop();
   }
