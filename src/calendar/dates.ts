@@ -1,0 +1,43 @@
+import { DAY } from "../model/clock.ts";
+import type { Cadence } from "../model/slot.ts";
+
+// Calendar dates are `YYYY-MM-DD` strings, which belong to no zone and sort as text.
+
+export type LongCadence = Exclude<Cadence, "intraday">;
+
+/** Days since 1970. */
+export function dayNumber(date: string): number {
+  return Date.parse(date) / DAY;
+}
+
+export function dateOfDay(day: number): string {
+  return new Date(day * DAY).toISOString().slice(0, 10);
+}
+
+/** A real date written as `YYYY-MM-DD`. */
+export function isDate(text: string): boolean {
+  return /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text)) && addDays(text, 0) === text;
+}
+
+export function addDays(date: string, days: number): string {
+  return dateOfDay(dayNumber(date) + days);
+}
+
+/** Sunday is 0. */
+export function weekdayOf(date: string): number {
+  return new Date(date).getUTCDay();
+}
+
+/** The first date of the day, week (from Monday) or month that lies `steps` periods from the one holding `date`. */
+export function firstDateOf(cadence: LongCadence, date: string, steps = 0): string {
+  if (cadence === "day") return steps === 0 ? date : addDays(date, steps);
+  if (cadence === "week") return addDays(date, steps * 7 - ((weekdayOf(date) + 6) % 7));
+  const day = new Date(date);
+  return dateOfDay(Date.UTC(day.getUTCFullYear(), day.getUTCMonth() + steps, 1) / DAY);
+}
+
+const FINEST_FIRST: Cadence[] = ["intraday", "day", "week", "month"];
+
+export function coarser<C extends Cadence>(one: C, other: C): C {
+  return FINEST_FIRST.indexOf(one) >= FINEST_FIRST.indexOf(other) ? one : other;
+}
