@@ -1,0 +1,124 @@
+import { parseDate } from "../calendar/typed-dates.ts";
+import { isDate } from "../calendar/dates.ts";
+import { messageOf, Refusal } from "../model/errors.ts";
+import type { Json, JsonObject } from "../model/json.ts";
+import { LIMITS } from "../model/limits.ts";
+import type { Param, Pipeline } from "../model/pipeline.ts";
+import { didYouMean } from "../model/suggest.ts";
+import { parseFlag } from "./fields.ts";
+import { jsonProblem } from "./plain-json.ts";
+import { isMapping } from "./source.ts";
+
+export interface ResolvedParams {
+  /** Safe to store and show. An optional one that was left out is absent. */
+  params: JsonObject;
+  secrets: Record<string, string>;
+}
+
+/** Checks given values against the declared ones, and fills in defaults. With `today`, a date may be `yesterday` or `5 Mar`. */
+export function resolveParams(
+  pipeline: Pick<Pipeline, "name" | "params">,
+  given: Readonly<Record<string, unknown>> = {},
+  today?: string,
+): ResolvedParams {
+  refuseOversized(given);
+  const names = Object.keys(pipeline.params);
+  const problems = new Map<string, string>();
+  const values = new Map<string, unknown>();
+  for (const [key, value] of Object.entries(given)) {
+    const name = Object.hasOwn(pipeline.params, key)
+      ? key
+      : names.find((each) => each.toLowerCase() === key.toLowerCase());
+    if (name !== undefined && values.has(name)) problems.set(name, "It is given twice.");
+    else if (name !== undefined) values.set(name, value);
+    else if (problems.size < 20) problems.set(key.slice(0, 100), unknownParam(pipeline.name, key, names));
+  }
+
+  const resolved: ResolvedParams = { params: {}, secrets: {} };
+  for (const [name, param] of Object.entries(pipeline.params)) {
+    const value = values.get(name);
+    const blank = value === undefined || value === null || (typeof value === "string" && value.trim() === "");
+    try {
+      if (!blank && param.type === "secret") resolved.secrets[name] = readParam(param, value) as string;
+      else if (!blank) resolved.params[name] = readParam(param, value, today);
+      else if (param.default !== undefined) resolved.params[name] = param.default;
+      else if (param.required) problems.set(name, "It is required.");
+    } catch (error) {
+      problems.set(name, messageOf(error));
+    }
+  }
+  if (problems.size === 0) return resolved;
+  const message = [...problems].map(([name, problem]) => `${name}: ${problem}`).join("\n");
+  throw new Refusal("invalid", message, Object.fromEntries(problems));
+}
+
+function unknownParam(pipeline: string, key: string, names: string[]): string {
+  if (names.length === 0) return `${pipeline} takes no parameters.`;
+  return `${pipeline} has no such parameter.${didYouMean(key, names) || ` It takes ${names.join(", ")}.`}`;
+}
+
+function refuseOversized(given: unknown): void {
+  if (!isMapping(given)) throw new Refusal("invalid", "The parameters must be a mapping of names to values.");
+  const problem = jsonProblem(given);
+  if (problem) throw new Refusal("invalid", `${String(problem.path[0])}: ${problem.message}`);
+  const text = JSON.stringify(given);
+  if (Buffer.byteLength(text) > LIMITS.paramsBytes) {
+    throw new Refusal("too_large", `The parameters are larger than ${LIMITS.paramsBytes / 1024} KiB.`);
+  }
+  // Postgres can store neither, and JSON.stringify escapes a surrogate only when it is alone.
+  if (/\\u(0000|d[89a-f])/.test(text.replaceAll("\\\\", ""))) {
+    throw new Refusal("invalid", "The parameters hold a null character or half of an emoji.");
+  }
+}
+
+/** The value as its declared type. What it throws never quotes a secret. */
+export function readParam(param: Param, value: unknown, today?: string): Json {
+  if (param.type === "json") return typeof value === "string" ? readJson(value) : (value as Json);
+  if (typeof value === "object")
+    throw new Error(`It must be one ${param.type} value, not a list or mapping.`);
+  const text = String(value as string | number | boolean);
+  const typed = text.trim();
+  const shown = `"${typed.slice(0, 60)}"`;
+  switch (param.type) {
+    case "string":
+      return text;
+    case "secret":
+      return typed;
+    case "number":
+      if (/^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(typed) && Number.isFinite(Number(typed)))
+        return Number(typed);
+      throw new Error(`${shown} is not a number. Write it like 1500 or 2.5, with no separators.`);
+    case "boolean":
+      return parseFlag(typed) ?? fail(`${shown} is neither true nor false.`);
+    case "date":
+      if (isDate(typed)) return typed;
+      return (today && parseDate(typed, today)) ?? fail(`${shown} is not a date. Write it like 2027-03-05.`);
+    case "choice": {
+      const choices = param.choices ?? [];
+      const choice = choices.includes(typed)
+        ? typed
+        : choices.find((each) => each.toLowerCase() === typed.toLowerCase());
+      return (
+        choice ??
+        fail(`${shown} is not one of ${choices.slice(0, 20).join(", ")}.${didYouMean(typed, choices)}`)
+      );
+    }
+  }
+}
+
+function fail(message: string): never {
+  throw new Error(message);
+}
+
+/** Forms and commands can only give text, so text that opens like a list or mapping is read as one. */
+function readJson(text: string): Json {
+  if (!/^\s*[[{]/.test(text)) return text;
+  let value: Json;
+  try {
+    value = JSON.parse(text) as Json;
+  } catch (error) {
+    return fail(`It is not valid JSON: ${messageOf(error)}.`);
+  }
+  refuseOversized({ value });
+  return value;
+}

@@ -1,0 +1,43 @@
+import type { TaskFunction } from "../jobs/context.ts";
+import type { Problem } from "../model/project.ts";
+
+/** A pipeline as its author wrote it, not yet checked. YAML and TypeScript both produce this shape. */
+export interface PipelineSource {
+  readonly kind: "signalbox.pipeline";
+  readonly spec: Readonly<Record<string, unknown>>;
+  /** The functions of code tasks, by task name. */
+  readonly code: ReadonlyMap<string, TaskFunction>;
+}
+
+/** Keys and list positions, from the top of a document. */
+export type Path = readonly PropertyKey[];
+
+export type Report = (path: Path, message: string, severity?: Problem["severity"]) => void;
+
+export interface LocatedSource {
+  source: PipelineSource;
+  file: string;
+  lineOf(path: Path): number;
+  /** Reading it already gave an error. */
+  damaged?: boolean;
+}
+
+export function sourceOf(
+  spec: PipelineSource["spec"],
+  code: PipelineSource["code"] = new Map(),
+): PipelineSource {
+  return { kind: "signalbox.pipeline", spec, code };
+}
+
+export function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function isSource(value: unknown): value is PipelineSource {
+  return isMapping(value) && value.kind === "signalbox.pipeline";
+}
+
+/** Reports under a longer path. */
+export function within(report: Report, ...prefix: Path): Report {
+  return (path, message, severity) => report([...prefix, ...path], message, severity);
+}

@@ -1,0 +1,118 @@
+import { createRequire } from "node:module";
+import type * as Liquidjs from "liquidjs";
+import type { TaskContext } from "../jobs/context.ts";
+import { messageOf, PermanentError } from "../model/errors.ts";
+import type { Json } from "../model/json.ts";
+
+export type TemplateScope = Pick<TaskContext, "date" | "params"> &
+  Partial<Pick<TaskContext, "slot" | "period" | "previous" | "partition" | "parent">> & {
+    tasks?: Record<string, { output: Json }>;
+  };
+
+export interface Expression {
+  text: string;
+  value: Liquidjs.Value;
+  /** The variables it reads, each as a path: `["tasks", "pick", "output"]`. */
+  reads: string[][];
+}
+
+// Only `{{ }}` is special. Liquid's tags are not, so `{%` in SQL or JSON stays as it is.
+const EXPRESSION = /\{\{((?:"[^"]*"|'[^']*'|[^{}"'])*)\}\}/;
+
+let loaded: { library: typeof Liquidjs; engine: Liquidjs.Liquid } | undefined;
+
+function liquid(): NonNullable<typeof loaded> {
+  if (!loaded) {
+    const library = createRequire(import.meta.url)("liquidjs") as typeof Liquidjs;
+    const strict = { strictVariables: true, strictFilters: true, lenientIf: true };
+    loaded = {
+      library,
+      engine: new library.Liquid({ ...strict, timezoneOffset: 0, memoryLimit: 20_000_000 }),
+    };
+  }
+  return loaded;
+}
+
+function parseExpression(written: string): Expression {
+  const { library, engine } = liquid();
+  const text = written.trim();
+  try {
+    const tokenizer = new library.Tokenizer(text);
+    const value = new library.Value(tokenizer.readFilteredValue(), engine);
+    if (
+      !tokenizer.end() ||
+      !value.initial.valid() ||
+      (/^[\w.-]+\s+[^\s|]/.test(text) && value.initial.postfix.length === 2)
+    ) {
+      throw new Error("it must be one value, then any filters");
+    }
+    const variables = engine.globalVariableSegmentsSync(`{{ ${text} }}`);
+    return {
+      text,
+      value,
+      reads: variables.map((path) => path.map((key) => (Array.isArray(key) ? "*" : String(key)))),
+    };
+  } catch (error) {
+    throw new PermanentError(`{{ ${text} }} cannot be read: ${causeOf(error)}.`);
+  }
+}
+
+function causeOf(error: unknown): string {
+  return messageOf(error).replace(/, line:\d+, col:\d+.*/s, "");
+}
+
+const templates = new Map<string, (string | Expression)[]>();
+
+/** The text between expressions, and the expressions. Throws if one is malformed. */
+export function parseTemplate(template: string): (string | Expression)[] {
+  let parts = templates.get(template);
+  if (parts) return parts;
+  parts = template.split(EXPRESSION).map((part, index) => (index % 2 ? parseExpression(part) : part));
+  if (parts.some((part) => typeof part === "string" && part.includes("{{"))) {
+    throw new PermanentError('A "{{" is never closed. For the braces themselves, write {{ "{{" }}.');
+  }
+  parts = parts.filter((part) => part !== "");
+  if (templates.size >= 50_000) templates.clear();
+  templates.set(template, parts);
+  return parts;
+}
+
+/** Fills in every `{{ }}`, once: what comes from the scope is never read as a template. Throws a `PermanentError`. */
+export function render(value: Json, scope: TemplateScope): Json {
+  if (typeof value === "string") return value.includes("{{") ? renderText(value, scope) : value;
+  if (value === null || typeof value !== "object") return value;
+  if (Array.isArray(value)) return value.map((item) => render(item, scope));
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, render(member, scope)]));
+}
+
+function renderText(template: string, scope: TemplateScope): Json {
+  const values = parseTemplate(template).map((part) =>
+    typeof part === "string" ? part : evaluate(part, scope),
+  );
+  if (values.length === 1) return values[0] ?? null;
+  return values.map((value) => (typeof value === "object" ? value && JSON.stringify(value) : value)).join("");
+}
+
+function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Json {
+  const { library, engine } = liquid();
+  const visible: Record<string, unknown> = {};
+  for (const [root = "", key = ""] of reads) {
+    // Liquid reads anything under null as empty; left undefined, it is an error.
+    visible[root] ??= scope[root as keyof TemplateScope] ?? undefined;
+    // Validation has seen that the parameter is declared, so this is an optional one that was left out.
+    if (root === "params" && key) visible.params = { [key]: null, ...(visible.params as object) };
+  }
+  try {
+    const context = new library.Context(visible, engine.options, { sync: true });
+    const result: unknown = library.toValue(library.toValueSync(value.value(context, false)));
+    return typeof result === "object"
+      ? (JSON.parse(JSON.stringify(result)) as Json)
+      : ((result ?? null) as Json);
+  } catch (error) {
+    const slotless =
+      !scope.slot && reads.some(([root = ""]) => ["slot", "period", "previous"].includes(root));
+    throw new PermanentError(
+      `{{ ${text} }} has no value: ${slotless ? "this run has no slot" : causeOf(error)}.`,
+    );
+  }
+}

@@ -1,0 +1,162 @@
+import type { z } from "zod";
+import type { TaskFunction } from "../jobs/context.ts";
+import type { JobType } from "../jobs/job.ts";
+import type { Json, JsonObject } from "../model/json.ts";
+import type { Param } from "../model/pipeline.ts";
+import type { pipelineSchema } from "./pipeline-schema.ts";
+import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
+import type { taskSchema } from "./task-schema.ts";
+
+export type { PipelineSource };
+
+export interface ParamSpec extends Partial<Omit<Param, "choices">> {
+  choices?: readonly string[];
+}
+export type ParamSpecs = Readonly<Record<string, ParamSpec>>;
+
+type ParamValue<Spec> = Spec extends { choices: readonly (infer Choice)[] }
+  ? Choice
+  : Spec extends { type: infer Type extends "number" | "boolean" | "json" }
+    ? { number: number; boolean: boolean; json: Json }[Type]
+    : string;
+
+/** What tasks see in `params`. */
+export type ParamValues<Specs> = {
+  [Name in keyof Specs]: Specs[Name] extends { default: unknown }
+    ? ParamValue<Specs[Name]>
+    : ParamValue<Specs[Name]> | (Specs[Name] extends { required: false } ? undefined : never);
+};
+
+/** Stands for a task. Passing it as an input makes the dependency and carries the output. */
+export interface TaskHandle<Output = unknown> {
+  readonly name: string;
+  /** Never set: it only carries the type. */
+  readonly outputType?: Output;
+}
+
+type Handles = Readonly<Record<string, TaskHandle>>;
+type Outputs<Inputs> = {
+  [Name in keyof Inputs]: Inputs[Name] extends TaskHandle<infer Output> ? Output : never;
+};
+
+export interface TaskOptions<Inputs extends Handles = Handles> extends Omit<
+  z.input<typeof taskSchema>,
+  "needs" | "inputs"
+> {
+  needs?: readonly (TaskHandle | string)[];
+  inputs?: Inputs;
+}
+
+/** The job keys, with the same settings as in YAML. A project that defines its own type can add it here by declaration merging. */
+export interface Jobs extends Record<
+  | "python"
+  | "sql"
+  | "http"
+  | "email"
+  | "airflow"
+  | "oozie"
+  | "lambda"
+  | "emr"
+  | "approval"
+  | "event"
+  | "script",
+  Json
+> {}
+
+export type JobTask = TaskOptions & Partial<Jobs>;
+
+export interface AddTask<Params> {
+  <Output>(name: string, run: TaskFunction<Record<never, never>, Params, Output>): TaskHandle<Output>;
+  <Output, Inputs extends Handles = Record<never, never>>(
+    name: string,
+    options: TaskOptions<Inputs>,
+    run: TaskFunction<Outputs<Inputs>, Params, Output>,
+  ): TaskHandle<Output>;
+  <Output = Json>(name: string, job: JobTask): TaskHandle<Output>;
+}
+
+export interface Builder<Params = JsonObject> {
+  task: AddTask<Params>;
+  /** A task by name, such as one of the pipeline being extended. */
+  existing: <Output = Json>(name: string) => TaskHandle<Output>;
+}
+
+/** A function that adds tasks, or tasks by name as in YAML. */
+export type Tasks<Params = JsonObject> =
+  | ((builder: Builder<Params>) => unknown)
+  | Readonly<Record<string, JobTask>>;
+
+export interface PipelineOptions<Specs extends ParamSpecs = ParamSpecs> extends Omit<
+  z.input<typeof pipelineSchema>,
+  "name" | "params" | "tasks"
+> {
+  name: string;
+  params?: Specs;
+}
+
+/** Defines a pipeline. Export it, or an array of them, from a file in `pipelines/`. */
+export function pipeline<const Specs extends ParamSpecs = Record<never, never>>(
+  options: PipelineOptions<Specs>,
+  tasks: Tasks<ParamValues<Specs>>,
+): PipelineSource {
+  return withTasks(sourceOf({ ...options }), tasks);
+}
+
+export interface Extension<Specs extends ParamSpecs = ParamSpecs, BaseParams = JsonObject> extends Partial<
+  PipelineOptions<Specs>
+> {
+  tasks?: Tasks<BaseParams & ParamValues<Specs>>;
+}
+
+/** A copy of `base` with more parameters and tasks. Any other option replaces the base's. */
+export function extendPipeline<
+  const Specs extends ParamSpecs = Record<never, never>,
+  BaseParams = JsonObject,
+>(base: PipelineSource, { params, tasks = {}, ...options }: Extension<Specs, BaseParams>): PipelineSource {
+  const spec = {
+    ...base.spec,
+    ...options,
+    params: { ...(base.spec.params as ParamSpecs | undefined), ...params },
+  };
+  return withTasks(sourceOf(spec, base.code), tasks);
+}
+
+function withTasks<Params>(base: PipelineSource, tasks: Tasks<Params> = {}): PipelineSource {
+  const specs = new Map(Object.entries(isMapping(base.spec.tasks) ? base.spec.tasks : {}));
+  const code = new Map(base.code);
+  const nameOf = (need: TaskHandle | string): unknown => (isMapping(need) ? need.name : need);
+
+  function task(name: string, second: TaskOptions | TaskFunction = {}, third?: TaskFunction): TaskHandle {
+    if (specs.has(name)) throw new Error(`There are two tasks named "${name}".`);
+    const [{ needs = [], inputs = {}, ...options }, run] =
+      typeof second === "function" ? [{}, second] : [second, third];
+    if (run) code.set(name, run);
+    specs.set(name, {
+      ...options,
+      needs: [needs].flat().map(nameOf),
+      inputs: Object.fromEntries(Object.entries(inputs).map(([input, handle]) => [input, nameOf(handle)])),
+    });
+    return { name };
+  }
+
+  if (typeof tasks !== "function") for (const [name, options] of Object.entries(tasks)) task(name, options);
+  else if (tasks({ task: task as AddTask<Params>, existing: (name) => ({ name }) }) instanceof Promise) {
+    throw new Error(
+      "The function that adds a pipeline's tasks cannot be async. Await what it needs before it.",
+    );
+  }
+  return sourceOf({ ...base.spec, tasks: Object.fromEntries(specs) }, code);
+}
+
+const JOB_TYPE = "signalbox.job-type";
+
+/** Registers a job type. Export the result from a file in `pipelines/`, and its name becomes a job key. */
+export function defineJobType<Settings, Handle = Json>(
+  type: JobType<Settings, Handle>,
+): JobType<Settings, Handle> {
+  return Object.assign(type, { kind: JOB_TYPE });
+}
+
+export function isJobType(value: unknown): value is JobType {
+  return isMapping(value) && value.kind === JOB_TYPE;
+}

@@ -1,0 +1,21 @@
+// What a project gets from `import { … } from "signalbox"`.
+
+export { z } from "zod";
+export { defineJobType, extendPipeline, pipeline } from "./definitions/typescript-api.ts";
+export type {
+  Builder,
+  Extension,
+  Jobs,
+  ParamSpec,
+  ParamSpecs,
+  ParamValues,
+  PipelineOptions,
+  PipelineSource,
+  TaskHandle,
+  TaskOptions,
+  Tasks,
+} from "./definitions/typescript-api.ts";
+export type { TaskContext, TaskFunction } from "./jobs/context.ts";
+export type { JobContext, JobOutcome, JobType } from "./jobs/job.ts";
+export { PermanentError } from "./model/errors.ts";
+export type { Json, JsonObject } from "./model/json.ts";
