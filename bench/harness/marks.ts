@@ -1,0 +1,43 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { until } from "./until.ts";
+
+export const wallClock = (): number => performance.timeOrigin + performance.now();
+
+/**
+ * In every system, a task's only work is to append the time to one file. So no system's own
+ * bookkeeping is trusted, waiting puts no load on it, and a task that is skipped or run twice shows.
+ */
+export class Marks {
+  readonly path: string;
+
+  constructor(path: string) {
+    this.path = path;
+    this.clear();
+  }
+
+  clear(): void {
+    writeFileSync(this.path, "");
+  }
+
+  /** Milliseconds since the epoch, earliest first. */
+  read(): number[] {
+    return this.#lines()
+      .map((seconds) => Number(seconds) * 1000)
+      .sort((a, b) => a - b);
+  }
+
+  reach(count: number): Promise<void> {
+    return until(`${count} tasks to run`, () => this.#lines().length >= count, 25);
+  }
+
+  #lines(): string[] {
+    return readFileSync(this.path, "latin1").split("\n").slice(0, -1);
+  }
+}
+
+export const markInPython = (path: string): string => `import time
+
+def mark():
+    with open(${JSON.stringify(path)}, "a") as marks:
+        marks.write(f"{time.time()}\\n")
+`;

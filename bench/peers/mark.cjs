@@ -1,0 +1,5 @@
+const { openSync, writeSync } = require("node:fs");
+
+const marks = openSync(process.env.MARKS, "a");
+
+exports.mark = async () => void writeSync(marks, `${(performance.timeOrigin + performance.now()) / 1000}\n`);

@@ -1,0 +1,37 @@
+/** The widths of a pipeline's stages; each task needs every task of the stage before. `[1, 3, 1]` is a diamond. */
+export type Stages = number[];
+
+export interface Setting {
+  /** An empty folder and an empty database, both this system's alone. */
+  folder: string;
+  databaseUrl: string;
+  redisUrl: string;
+  /** The file that each task appends the time to. */
+  marksPath: string;
+  /** Each success of `upstream` must start `downstream`. */
+  pipelines: Record<string, Stages>;
+}
+
+export interface RunningSystem {
+  /** The working folder of all its processes. */
+  home: string;
+  /** Starts that many runs at once, each by its own request. */
+  submit(pipeline: string, runs: number): Promise<unknown>;
+  /** Resolves once the system has recorded the end of every run submitted. */
+  settle(): Promise<unknown>;
+  stop(): Promise<void>;
+}
+
+export type StartSystem = (setting: Setting) => Promise<RunningSystem>;
+
+export const atOnce = <T>(count: number, work: () => Promise<T>): Promise<T[]> =>
+  Promise.all(Array.from({ length: count }, work));
+
+export const taskCount = (stages: Stages): number => stages.reduce((sum, width) => sum + width);
+
+export function tasksOf(stages: Stages): { name: string; needs: string[] }[] {
+  const names = stages.map((width, stage) =>
+    Array.from({ length: width }, (_, index) => `t${stage}-${index}`),
+  );
+  return names.flatMap((row, stage) => row.map((name) => ({ name, needs: names[stage - 1] ?? [] })));
+}
