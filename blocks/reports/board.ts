@@ -1,0 +1,121 @@
+import { addDays } from "../../src/calendar/dates.ts";
+import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
+import { search } from "../forms.ts";
+import { actions, type Blocks, button, context, type Control, header, section } from "../layout.ts";
+import { type Message, message } from "../message.ts";
+import { table } from "../native.ts";
+import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
+import { runDetail } from "../run-label.ts";
+import { stateEmoji } from "../states.ts";
+import { bold, clip, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { day, longDay, wallTime } from "../times.ts";
+import { count, plural, progressBar, some } from "../words.ts";
+import { deadlinesMet, listed, nextDeadline, riskLine, standings, successes, withScope } from "./phrases.ts";
+
+const ROWS_IN_MESSAGE = 25;
+const HEADINGS: Record<Grouping, string> = { pipeline: "Pipeline", team: "Team", market: "Market" };
+
+export function boardTitle({ isToday, date }: Board): string {
+  return isToday ? `Today · ${longDay(date)}` : longDay(date);
+}
+
+function score({ totals, deadlines, isToday }: Board): Mrkdwn {
+  const { expected, succeeded, toCome } = totals;
+  if (expected === 0)
+    return md`Nothing is scheduled${isToday ? " today, and nothing has run" : ", and nothing ran"}.`;
+  const soFar = toCome > 0 && " so far";
+  return join([
+    bold(`${plural(expected, "run")} expected`),
+    expected > toCome && md`${successes(succeeded, expected - toCome)}${soFar}`,
+    deadlinesMet(deadlines),
+  ]);
+}
+
+export function boardSummary(board: Board): Blocks {
+  const { totals, ahead, zone } = board;
+  return [
+    section(lines([score(board), totals.expected > 0 && progressBar(totals.succeeded, totals.expected)])),
+    context(join(standings(totals))),
+    ahead?.next &&
+      section(
+        listed("At risk", ahead.atRisk, 3, (each) => riskLine(each, zone)) ?? nextDeadline(ahead, zone)!,
+      ),
+  ];
+}
+
+export function statusOf(row: BoardRow, zone: string): string {
+  const [worst = `${stateEmoji("succeeded")} succeeded`, second] = standings(row);
+  const next = row.nextAt && !second ? `, next ${wallTime(row.nextAt, zone)}` : "";
+  return [worst, second].filter(Boolean).join("  ") + next;
+}
+
+export function doneOf({ succeeded, expected }: BoardRow): string {
+  return `${count(succeeded)} of ${count(expected)}`;
+}
+
+export function rowsLeftOut({ rows, by }: Board, shown: number): string | false {
+  return rows.length > shown && `The first ${shown} of ${plural(rows.length, by)}, worst first`;
+}
+
+function troubleRow({ name, run, failed, blocked, overdue }: Trouble): Blocks {
+  if (!run) {
+    const text = md`⚠️ ${bold(name)}: ${plural(overdue, "run")} should have started by now`;
+    return [section(text, verbButton("Show", `show ${name}`))];
+  }
+  const others = failed + blocked > 1 && `, and ${plural(failed + blocked - 1, "other run")}`;
+  const what = md`${stateEmoji(run.state)} ${bold(name)} (${runDetail(run)}) ${run.state}${others}`;
+  const next = run.state === "failed" ? rerunButton(run) : whyButton(run);
+  return [section(lines([what, run.reason && firstLine(run.reason, 140)]), next)];
+}
+
+/** The type-ahead that narrows today's board, in a message or in App Home. */
+export function boardPicker({ scope }: Board): Control {
+  const initial = scope !== null && scope.length <= 75 ? scope : undefined;
+  return search("today.filter", { initial, placeholder: "Team or market" });
+}
+
+function controls(board: Board): Control[] {
+  const { date, isToday, scope, by, hasMarkets } = board;
+  const show = (label: string, words: string): Control =>
+    button(label, "today.show", withScope(words, scope));
+  const when = isToday ? "today" : date;
+  const groupings = (["pipeline", "team", "market"] as const).filter(
+    (other) => other !== by && (other !== "market" || hasMarkets),
+  );
+  return [
+    show(`← ${day(addDays(date, -1))}`, `${addDays(date, -1)} by ${by}`),
+    show(isToday ? "Refresh" : "Today", `today by ${by}`),
+    ...(board.rows.length > 0 ? groupings : []).map((other) => show(`By ${other}`, `${when} by ${other}`)),
+    ...(isToday ? [boardPicker(board)] : []),
+  ];
+}
+
+export function boardMessage(board: Board): Message {
+  const { rows, zone, by, scope, troubles, troubled, otherIncidents, otherDates } = board;
+  const shown = rows.slice(0, ROWS_IN_MESSAGE);
+  return message(join([boardTitle(board), scope, score(board)]), [
+    header(scope ? `${boardTitle(board)} · ${scope}` : boardTitle(board)),
+    boardSummary(board),
+    troubles.map(troubleRow),
+    troubled > troubles.length &&
+      context(`…and ${plural(troubled - troubles.length, "more pipeline")} in trouble`),
+    otherIncidents > 0 &&
+      section(
+        `🔴 ${plural(otherIncidents, "incident is", "incidents are")} open${troubled > 0 ? " besides" : ""}.`,
+        verbButton("Incidents", "incidents"),
+      ),
+    shown.length > 0 &&
+      table(
+        [HEADINGS[by], "Succeeded", "Status"],
+        shown.map((row) => [clip(row.name, 50), doneOf(row), statusOf(row, zone)]),
+      ),
+    context(
+      join([
+        rowsLeftOut(board, shown.length),
+        shown.some(({ nextAt }) => nextAt) && `Times in ${zone}`,
+        otherDates.length > 0 && `Includes ${some(otherDates.map(day))} where that is the local date`,
+      ]),
+    ),
+    actions(...controls(board)),
+  ]);
+}

@@ -1,0 +1,162 @@
+import { dateIn } from "../../src/calendar/zones.ts";
+import type { Pause } from "../../src/model/pause.ts";
+import type { Miss } from "../../src/reports/deadlines.ts";
+import type { Digest } from "../../src/reports/digest.ts";
+import type { Present } from "../../src/reports/present.ts";
+import type { Slowdown } from "../../src/reports/slower.ts";
+import { incidentRows } from "../alerts/incident-list.ts";
+import { actions, type Block, type Blocks, button, context, header, section } from "../layout.ts";
+import { type Message, message } from "../message.ts";
+import { chart } from "../native.ts";
+import { verbButton } from "../run-buttons.ts";
+import { bold, clip, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { dateTime, day, duration, longDay, wallTime } from "../times.ts";
+import { count, plural, some } from "../words.ts";
+import {
+  deadlinesMet,
+  listed,
+  named,
+  nextDeadline,
+  riskLine,
+  standings,
+  successes,
+  withScope,
+} from "./phrases.ts";
+
+const MOST_LINES = 4;
+const MOST_PAUSES = 8;
+
+/** The one thing to know, for someone who reads no further. */
+function verdictOf({ totals, deadlines, present }: Digest): [emoji: string, words: string] {
+  const open = present?.open.total ?? 0;
+  const atRisk = present?.ahead.atRisk.length ?? 0;
+  if (open > 0) return ["🔴", `${plural(open, "incident is", "incidents are")} open`];
+  if (totals.overdue > 0) return ["⚠️", `${plural(totals.overdue, "run")} did not start`];
+  if (totals.blocked > 0) return ["⛔", `${plural(totals.blocked, "run is", "runs are")} blocked`];
+  if (atRisk > 0) return ["🟠", `${plural(atRisk, "deadline is", "deadlines are")} at risk`];
+  if (totals.failed + deadlines.missed > 0) {
+    if (present) return ["🟡", "Some trouble, but nothing is open now"];
+    return ["🟡", totals.failed > 0 ? `${plural(totals.failed, "run")} failed` : "Late, but nothing failed"];
+  }
+  if (totals.expected === 0) return ["💤", "No runs were due"];
+  return ["✅", totals.succeeded === totals.expected ? "All clear" : "No failures"];
+}
+
+function missLine(miss: Miss, zone: string): Mrkdwn {
+  const { pipeline, task, dueAt, finishedAt, heldUpBy, misses } = miss;
+  const lateness = finishedAt
+    ? `was ${duration(+finishedAt - +dueAt)} late`
+    : md`was due ${dateTime(dueAt, zone)} and is not done`;
+  return join(
+    [
+      md`⏰ ${named(miss)}${task && ` at ${task}`} ${lateness}`,
+      heldUpBy !== null && heldUpBy !== pipeline && `held up by ${heldUpBy}`,
+      misses > 1 && `the worst of ${count(misses)}`,
+    ],
+    ", ",
+  );
+}
+
+function slowLine({ pipeline, took, usually, runs }: Slowdown): Mrkdwn {
+  return md`🐢 ${bold(pipeline)} took ${duration(took)}${runs > 1 && " a run"}, usually ${duration(usually)}`;
+}
+
+function pauseLine({ kind, target, startsAt, endsAt, reason }: Pause, { madeAt, zone }: Digest): Mrkdwn {
+  const what = kind === "pipeline" ? target : `${kind === "partition" ? "market" : kind}:${target}`;
+  const from =
+    startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : `for ${duration(+madeAt - +startsAt)} now`;
+  const until = endsAt ? md`until ${dateTime(endsAt, zone)}` : "with no end set";
+  return md`⏸️ ${bold(what)} ${from}, ${until}${reason && `: ${firstLine(reason, 80)}`}`;
+}
+
+/** What went wrong and needs nobody now. */
+function pastTrouble({ failures, recovery, totals, present }: Digest): Mrkdwn | undefined {
+  const shown = new Set(present?.open.incidents.map(({ pipeline }) => pipeline));
+  const others = failures.filter(({ pipeline }) => !shown.has(pipeline));
+  const names = others.map(({ pipeline, failed }) =>
+    failed > 1 ? `${pipeline} (${count(failed)})` : pipeline,
+  );
+  const { resolved, timeToRecover } = recovery;
+  const fixed = [
+    timeToRecover !== null &&
+      `${plural(resolved, "incident")} resolved${resolved > 1 ? ", typically" : ""} in ${duration(timeToRecover)}`,
+    totals.recovered > 0 && `${plural(totals.recovered, "failed run")} rerun or marked`,
+  ].filter(Boolean);
+  const all = lines([
+    names.length > 0 && md`*${shown.size > 0 ? "Also failed" : "Failed"}:* ${some(names, MOST_LINES)}`,
+    fixed.length > 0 && md`*Fixed:* ${fixed.join(" · ")}`,
+  ]);
+  return all.source ? all : undefined;
+}
+
+function needsYou({ open }: Present): Blocks {
+  if (open.total === 0) return [];
+  const more = open.total - open.incidents.length;
+  return [
+    section(md`
+_Needs you_
+    `),
+    incidentRows(open.incidents, { limit: open.incidents.length }),
+    more > 0 && section(`…and ${count(more)} more`, verbButton("All incidents", "incidents")),
+  ];
+}
+
+function restOfDay({ toCome, ahead }: Present, zone: string): Mrkdwn {
+  const runs = toCome > 0 ? `${plural(toCome, "run")} to come` : "nothing more is scheduled";
+  return lines([md`*Today:* ${runs}`, nextDeadline(ahead, zone)]);
+}
+
+function runsChart({ stretches, zone }: Digest): Block | undefined {
+  const series = [
+    { name: "Succeeded", values: stretches.map(({ succeeded }) => succeeded) },
+    { name: "Failed", values: stretches.map(({ failed }) => failed) },
+    { name: "Other", values: stretches.map(({ other }) => other) },
+  ].filter(({ values }) => values.some((value) => value > 0));
+  // Labels must differ, and a day and a bit has some times twice.
+  const labels = stretches.map(({ from }) => wallTime(from, zone));
+  const categories = stretches.map(({ from }, index) =>
+    labels.indexOf(labels[index]!) < index ? `${day(dateIn(from, zone))} ${labels[index]}` : labels[index]!,
+  );
+  return chart({ title: `Runs by hour (${zone})`, type: "bar", categories, series });
+}
+
+export function digestMessage(digest: Digest): Message {
+  const { date, zone, scope, since, totals, present } = digest;
+  const [emoji, verdict] = verdictOf(digest);
+  const score = [
+    totals.expected > 0 && successes(totals.succeeded, totals.expected),
+    deadlinesMet(digest.deadlines),
+  ];
+  const topics = [
+    present && listed("At risk", present.ahead.atRisk, MOST_LINES, (deadline) => riskLine(deadline, zone)),
+    listed("Late", digest.misses, MOST_LINES, (miss) => missLine(miss, zone)),
+    listed("Slower than usual", digest.slowdowns, MOST_LINES, slowLine),
+    present && listed("Paused", present.pauses, MOST_PAUSES, (pause) => pauseLine(pause, digest)),
+    pastTrouble(digest),
+    present && restOfDay(present, zone),
+  ];
+  return message(join([`📋 ${longDay(date)}`, `${emoji} ${verdict}`, ...score]), [
+    header(`📋 ${longDay(date)}`),
+    section(join([md`${emoji} ${bold(verdict)}`, ...score])),
+    context(
+      join([
+        since ? md`Since ${dateTime(since, zone)}` : `Runs dated ${day(date)}`,
+        scope && clip(scope, 200),
+        ...standings(totals),
+      ]),
+    ),
+    present && needsYou(present),
+    topics.map((topic) => topic && section(topic)),
+    runsChart(digest),
+    actions(
+      present
+        ? verbButton("Today", withScope("today", scope))
+        : verbButton("That day", withScope(`today ${date}`, scope)),
+      button(
+        present ? "This week" : "That week",
+        "report.show",
+        withScope(present ? "week" : `week ${date}`, scope),
+      ),
+    ),
+  ]);
+}

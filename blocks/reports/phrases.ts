@@ -1,0 +1,86 @@
+import type { Counts, Standing } from "../../src/reports/counts.ts";
+import type { Deadline, DeadlinesAhead, DeadlineTotals } from "../../src/reports/deadlines.ts";
+import { stateEmoji, stateWord } from "../states.ts";
+import { type Absent, bold, join, lines, md, type Mrkdwn, type Text } from "../text.ts";
+import { dateTime, time } from "../times.ts";
+import { count, plural } from "../words.ts";
+
+const UNPLANNED = {
+  overdue: ["⚠️", "not started"],
+  paused: ["⏸️", "paused"],
+  toCome: ["🗓️", "to come"],
+} as const;
+
+/** Worst first. */
+const UNSUCCESSFUL: Standing[] = [
+  "failed",
+  "blocked",
+  "overdue",
+  "running",
+  "queued",
+  "waiting",
+  "paused",
+  "cancelled",
+  "skipped",
+  "toCome",
+];
+
+function emojiAndWord(standing: Standing): readonly [string, string] {
+  if (standing === "overdue" || standing === "paused" || standing === "toCome") return UNPLANNED[standing];
+  return [stateEmoji(standing), stateWord(standing)];
+}
+
+/** Such as "🔴 2 failed", for each standing but success that any run is in. */
+export function standings(counts: Counts): string[] {
+  return UNSUCCESSFUL.filter((standing) => counts[standing] > 0).map((standing) => {
+    const [emoji, word] = emojiAndWord(standing);
+    return `${emoji} ${count(counts[standing])} ${word}`;
+  });
+}
+
+export function successes(succeeded: number, runs: number): string {
+  if (succeeded === runs) return runs === 1 ? "1 run succeeded" : `all ${count(runs)} runs succeeded`;
+  return `${count(succeeded)} of ${plural(runs, "run")} succeeded`;
+}
+
+export function deadlinesMet({ met, missed }: DeadlineTotals): string | undefined {
+  return met + missed > 0 ? `${count(met)} of ${plural(met + missed, "deadline")} met` : undefined;
+}
+
+export function named({ pipeline, partition }: { pipeline: string; partition: string }): Mrkdwn {
+  return md`${bold(pipeline)}${partition && ` (${partition})`}`;
+}
+
+/** A heading over the first few items; nothing if there are none. */
+export function listed<Item>(
+  heading: string,
+  items: Item[],
+  most: number,
+  line: (item: Item) => Text | Absent,
+): Mrkdwn | undefined {
+  if (items.length === 0) return undefined;
+  const more = items.length > most && `…and ${count(items.length - most)} more`;
+  return lines([bold(heading), ...items.slice(0, most).map(line), more]);
+}
+
+export function riskLine(deadline: Deadline, zone: string): Mrkdwn {
+  const { dueAt, expectedAt, heldUpBy, pipeline } = deadline;
+  return join(
+    [
+      md`🟠 ${named(deadline)} is due ${dateTime(dueAt, zone)}`,
+      expectedAt && expectedAt > dueAt && md`expected at ${time(expectedAt, zone)}`,
+      heldUpBy !== null && heldUpBy !== pipeline && `held up by ${heldUpBy}`,
+    ],
+    ", ",
+  );
+}
+
+export function nextDeadline({ next }: DeadlinesAhead, zone: string): Mrkdwn | undefined {
+  if (!next) return undefined;
+  return md`Next deadline: ${named(next)}, ${dateTime(next.dueAt, zone)}, ${next.atRisk ? "at risk" : "on track"}`;
+}
+
+/** A command's words for the same scope. A subscriber's several topics have none, and so lead to everything. */
+export function withScope(words: string, scope: string | null): string {
+  return scope === null || scope.includes(", ") ? words : `${words} ${scope}`.trim();
+}

@@ -1,0 +1,142 @@
+import { addDays, firstDateOf } from "../../src/calendar/dates.ts";
+import { CAUSE_LABELS } from "../../src/model/incident.ts";
+import type { PastIncident } from "../../src/reports/incidents.ts";
+import type { FlakyTask } from "../../src/reports/outcomes.ts";
+import type { CauseRow, Report } from "../../src/reports/report.ts";
+import { actions, type Block, button, context, header, section } from "../layout.ts";
+import { type Message, message } from "../message.ts";
+import { chart, table } from "../native.ts";
+import { bold, clip, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { day, duration, longDay } from "../times.ts";
+import { count, plural } from "../words.ts";
+import { deadlinesMet, listed, successes, withScope } from "./phrases.ts";
+
+const MOST_PIPELINES = 10;
+const MOST_POINTS = 20;
+
+export function reportTitle({ period, totals, soFar }: Report): string {
+  const name =
+    period === "week"
+      ? `Week of ${day(totals.from)}`
+      : `${longDay(totals.from).split(" ")[2]} ${totals.from.slice(0, 4)}`;
+  return `📊 ${name}${soFar ? " so far" : ""}`;
+}
+
+function trend(now: number, before: number | null, write: (value: number) => string): string {
+  if (before === null) return "";
+  if (write(now) === write(before)) return ", the same as before";
+  return `, ${now > before ? "▲ up" : "▼ down"} from ${write(before)}`;
+}
+
+function trends({ totals, before }: Report): Mrkdwn {
+  const compared = (value: number | null): number | null => (before.runs > 0 ? value : null);
+  const line = (label: string, figure: "failures" | "missed" | "incidents", remark = ""): Mrkdwn =>
+    md`*${label}:* ${count(totals[figure])}${remark}${trend(totals[figure], compared(before[figure]), count)}`;
+  const { recovered, timeToRecover } = totals;
+  const stillOpen = totals.incidents - totals.resolved;
+  return lines([
+    line("Failures", "failures", recovered > 0 ? ` (${count(recovered)} since rerun or marked)` : ""),
+    totals.met + totals.missed + before.missed > 0 && line("Deadlines missed", "missed"),
+    line("Incidents", "incidents", stillOpen > 0 ? ` (${count(stillOpen)} still open)` : ""),
+    timeToRecover !== null &&
+      md`*Median time to recover:* ${duration(timeToRecover)}${trend(timeToRecover, before.timeToRecover, duration)}`,
+  ]);
+}
+
+function causeLine({ cause, incidents, failedRuns, missedDeadlines, timeToRecover }: CauseRow): Mrkdwn {
+  const facts = [
+    plural(incidents, "incident"),
+    failedRuns > 0 && plural(failedRuns, "failed run"),
+    missedDeadlines > 0 && plural(missedDeadlines, "missed deadline"),
+    timeToRecover !== null && `${duration(timeToRecover)} to recover`,
+  ];
+  return md`• ${CAUSE_LABELS[cause]}: ${join(facts, ", ")}`;
+}
+
+function flakyLine({ pipeline, task, flakyRuns, failedAttempts }: FlakyTask): string {
+  const attempts = plural(failedAttempts, "failed attempt");
+  return `• ${clip(pipeline, 60)} › ${clip(task, 60)}: ${plural(flakyRuns, "run")} needed another try (${attempts})`;
+}
+
+function incidentLine({ pipeline, cause, note, openedAt, resolvedAt }: PastIncident): string {
+  const length = resolvedAt ? duration(+resolvedAt - +openedAt) : "still open";
+  return `• ${clip(pipeline, 60)}: ${length} · ${CAUSE_LABELS[cause]}${note ? ` · “${firstLine(note, 150)}”` : ""}`;
+}
+
+function troubleChart({ days }: Report): Block | undefined {
+  const width = Math.ceil(days.length / MOST_POINTS);
+  const groups = days
+    .filter((_, index) => index % width === 0)
+    .map((_, index) => days.slice(index * width, (index + 1) * width));
+  const series = (
+    [
+      ["Failures", "failures"],
+      ["Deadlines missed", "missed"],
+    ] as const
+  )
+    .map(([name, figure]) => ({
+      name,
+      values: groups.map((group) => group.reduce((sum, each) => sum + each[figure], 0)),
+    }))
+    .filter(({ values }) => values.some((value) => value > 0));
+  const title = width === 1 ? "Trouble by day" : `Trouble, ${width} days to a bar`;
+  return chart({ title, type: "bar", categories: groups.map(([first]) => day(first!.date)), series });
+}
+
+export function reportMessage(report: Report, note?: string): Message {
+  const { period, scope, totals, before } = report;
+  const troubled = report.pipelines.filter(({ failures, missed }) => failures + missed > 0);
+  const score = join([
+    totals.runs > 0 ? successes(totals.succeeded, totals.runs) : "No runs",
+    deadlinesMet(totals),
+  ]);
+  const topics = [
+    listed("By cause", report.causes, Infinity, causeLine),
+    listed("Flakiest tasks", report.flakiest.slice(0, 5), Infinity, flakyLine),
+    listed("Longest incidents", report.longest, Infinity, incidentLine),
+  ];
+  const wordsFor = (date: string): string => withScope(`${period} ${date}`, scope);
+  const isQuiet = [totals, before].every(
+    ({ failures, missed, incidents }) => failures + missed + incidents === 0,
+  );
+  return message(join([reportTitle(report), scope, score]), [
+    header(scope ? `${reportTitle(report)} · ${scope}` : reportTitle(report)),
+    section(bold(score.source.replace(/^a/, "A"))),
+    isQuiet
+      ? totals.runs > 0 && section("✅ No failures, no missed deadlines and no incidents.")
+      : section(trends(report)),
+    troubled.length > 0 &&
+      table(
+        ["Pipeline", "Failures", "Before", "Missed"],
+        troubled
+          .slice(0, MOST_PIPELINES)
+          .map((row) => [
+            clip(row.pipeline, 50),
+            `${count(row.failures)} of ${count(row.runs)}`,
+            count(row.failuresBefore),
+            count(row.missed),
+          ]),
+      ),
+    troubled.length > MOST_PIPELINES &&
+      context(`…and ${plural(troubled.length - MOST_PIPELINES, "more pipeline")}, in the CSV`),
+    topics.map((topic) => topic && section(topic)),
+    troubleChart(report),
+    context(
+      join([
+        `${day(totals.from)} to ${day(totals.to)}`,
+        before.runs > 0 && `against ${day(before.from)} to ${day(before.to)}`,
+        note,
+      ]),
+    ),
+    actions(
+      button(
+        `← ${period === "week" ? "Week" : "Month"} before`,
+        "report.turn",
+        wordsFor(addDays(totals.from, -1)),
+      ),
+      !report.soFar &&
+        button(`Next ${period} →`, "report.turn", wordsFor(firstDateOf(period, totals.from, 1))),
+      totals.runs > 0 && button("Send me the CSV", "report.csv", wordsFor(totals.from)),
+    ),
+  ]);
+}

@@ -1,0 +1,171 @@
+import { dateIn } from "../calendar/zones.ts";
+import { loadRuns } from "../engine/queries.ts";
+import { MARKET_SET } from "../markets/market.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { Run } from "../model/run.ts";
+import type { Services } from "../services.ts";
+import { type Cell, cellsIn, groupedBy, type Progress, sumOf } from "./counts.ts";
+import {
+  deadlineResults,
+  deadlinesAhead,
+  type DeadlinesAhead,
+  deadlineTotals,
+  type DeadlineTotals,
+} from "./deadlines.ts";
+import type { Span } from "./expected.ts";
+import { openIncidentsIn } from "./incidents.ts";
+import { type Scope, type Subject, subjectsIn } from "./scope.ts";
+
+export type Grouping = "pipeline" | "team" | "market";
+
+export interface BoardRow extends Progress {
+  name: string;
+}
+
+/** A pipeline that someone should look at, with the run to start from. */
+export interface Trouble extends BoardRow {
+  run: Run | null;
+}
+
+/** What should run on a date against what did. */
+export interface Board {
+  date: string;
+  /** It is already, or still, these dates for some of the pipelines. */
+  otherDates: string[];
+  isToday: boolean;
+  zone: string;
+  scope: string | null;
+  totals: Progress;
+  deadlines: DeadlineTotals;
+  ahead: DeadlinesAhead | null;
+  /** The worst few, of `troubled` in all. */
+  troubles: Trouble[];
+  troubled: number;
+  /** Open incidents that no failure on the board stands for, such as yesterday's. */
+  otherIncidents: number;
+  hasMarkets: boolean;
+  by: Grouping;
+  /** Worst first. */
+  rows: BoardRow[];
+}
+
+export interface BoardRequest {
+  scope: Scope;
+  /** Absent: today, which for each pipeline and market is the date in its own zone. */
+  date?: string | undefined;
+  zone: string;
+  /** Absent: by pipeline while that makes a list one can read, else by team. */
+  by?: Grouping | undefined;
+}
+
+export const NO_TEAM = "(no team)";
+const MOST_TROUBLES = 5;
+const READABLE_ROWS = 30;
+
+function urgencyOf(row: Progress): number {
+  const signs = [
+    row.failed,
+    row.blocked + row.overdue,
+    row.running,
+    row.queued + row.waiting + row.paused,
+    row.toCome,
+  ];
+  return [...signs, 1].findIndex((count) => count > 0);
+}
+
+function rowsOf(cells: Cell[], nameOf: (cell: Cell) => string): BoardRow[] {
+  return [...groupedBy(cells, nameOf)]
+    .filter(([name]) => name !== "")
+    .map(([name, group]) => ({ name, ...sumOf(group) }))
+    .map((row) => ({ row, urgency: urgencyOf(row) }))
+    .sort(
+      (a, b) => a.urgency - b.urgency || b.row.failed - a.row.failed || (a.row.name < b.row.name ? -1 : 1),
+    )
+    .map(({ row }) => row);
+}
+
+function isIntraday(catalog: Catalog, { pipeline, partition }: Cell): boolean {
+  return catalog.timetableOf(pipeline, partition)?.eras.at(-1)?.rule?.cadence === "intraday";
+}
+
+function zoneOf(catalog: Catalog, pipeline: string, partition: string): string {
+  const { partitions: set, timezone = "UTC" } = catalog.pipelines.get(pipeline) ?? {};
+  const rule = catalog.timetableOf(pipeline, partition)?.eras.at(-1)?.rule;
+  return rule?.zone ?? (set ? catalog.partition(set, partition)?.timezone : undefined) ?? timezone;
+}
+
+/** The date that the board shows for each pipeline and partition, and all such dates, the commonest first. */
+function datesOf(
+  catalog: Catalog,
+  request: BoardRequest,
+  now: Date,
+): [(subject: Subject) => string, string[]] {
+  const { scope, date, zone } = request;
+  if (date) return [() => date, [date]];
+  const byZone = new Map<string, string>();
+  const dateOf = ({ pipeline, partition }: Subject): string => {
+    const own = zoneOf(catalog, pipeline, partition);
+    if (!byZone.has(own)) byZone.set(own, dateIn(now, own));
+    return byZone.get(own)!;
+  };
+  const groups = [...groupedBy(subjectsIn(catalog, scope), dateOf)].sort(
+    ([, a], [, b]) => b.length - a.length,
+  );
+  return [dateOf, groups.length > 0 ? groups.map(([each]) => each) : [dateIn(now, zone)]];
+}
+
+export async function boardOf(services: Services, catalog: Catalog, request: BoardRequest): Promise<Board> {
+  const { db, clock } = services;
+  const { scope, zone } = request;
+  const now = clock.now();
+  const isToday = request.date === undefined;
+  const [dateOf, dates] = datesOf(catalog, request, now);
+  const onOwnDates = async <Row extends Subject>(load: (span: Span) => Promise<Row[]>): Promise<Row[]> => {
+    const loaded = await Promise.all(dates.map((date) => load({ date })));
+    return loaded.flatMap((rows, index) => rows.filter((row) => dateOf(row) === dates[index]));
+  };
+  const [cells, deadlines, ahead, incidents] = await Promise.all([
+    onOwnDates((span) => cellsIn(db, catalog, scope, span, now)),
+    onOwnDates((span) => deadlineResults(db, scope, span)),
+    isToday ? deadlinesAhead(db, scope, now) : null,
+    openIncidentsIn(db, scope),
+  ]);
+
+  // A sync that failed once and has worked since is counted, but needs nobody.
+  const stillFailing = new Set(incidents.map(({ pipeline }) => pipeline));
+  const isTrouble = (cell: Cell): boolean =>
+    cell.blocked + cell.overdue > 0 ||
+    (cell.failed > 0 && (stillFailing.has(cell.pipeline) || !isIntraday(catalog, cell)));
+  const troubled = rowsOf(cells.filter(isTrouble), ({ pipeline }) => pipeline);
+  const shown = new Set(troubled.map(({ name }) => name));
+  const worst = troubled.slice(0, MOST_TROUBLES);
+  const runs = await loadRuns(
+    db,
+    worst.flatMap(({ troubleId }) => troubleId ?? []),
+  );
+
+  const names: Record<Grouping, (cell: Cell) => string> = {
+    pipeline: ({ pipeline }) => pipeline,
+    team: ({ pipeline }) => catalog.pipelines.get(pipeline)?.team ?? NO_TEAM,
+    market: ({ partition }) => (catalog.partition(MARKET_SET, partition) ? partition : ""),
+  };
+  const distinct = (grouping: Grouping): number => new Set(cells.map(names[grouping])).size;
+  const by =
+    request.by ?? (distinct("pipeline") > READABLE_ROWS && distinct("team") > 1 ? "team" : "pipeline");
+  return {
+    date: dates[0]!,
+    otherDates: dates.slice(1),
+    isToday,
+    zone,
+    scope: scope.label,
+    totals: sumOf(cells),
+    deadlines: deadlineTotals(deadlines),
+    ahead,
+    troubles: worst.map((row) => ({ ...row, run: runs.find(({ id }) => id === row.troubleId) ?? null })),
+    troubled: troubled.length,
+    otherIncidents: isToday ? incidents.filter(({ pipeline }) => !shown.has(pipeline)).length : 0,
+    hasMarkets: cells.some((cell) => names.market(cell) !== ""),
+    by,
+    rows: rowsOf(cells, names[by]),
+  };
+}

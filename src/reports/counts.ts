@@ -1,0 +1,119 @@
+import type { Catalog } from "../model/catalog.ts";
+import { earliest, MINUTE } from "../model/clock.ts";
+import { pauseAt } from "../model/pause.ts";
+import type { Sql } from "../storage/database.ts";
+import { expectationsIn, type Span } from "./expected.ts";
+import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
+
+export const HALF_HOUR = 30 * MINUTE;
+
+const STORED = [
+  "succeeded",
+  "failed",
+  "cancelled",
+  "skipped",
+  "running",
+  "queued",
+  "waiting",
+  "blocked",
+] as const;
+
+/** Slots with no run yet. `overdue` ones should have one, and no pause explains why not. */
+const UNPLANNED = ["overdue", "paused", "toCome"] as const;
+
+export type Standing = (typeof STORED)[number] | (typeof UNPLANNED)[number];
+
+/** Every run or slot is in exactly one standing, and `expected` is their sum. */
+export type Counts = Record<Standing | "expected" | "recovered", number>;
+
+export interface Progress extends Counts {
+  nextAt: Date | null;
+  /** The newest run that failed or is blocked. */
+  troubleId: number | null;
+}
+
+/** Expected against actual, for one pipeline and partition. */
+export interface Cell extends Progress {
+  pipeline: string;
+  partition: string;
+  timed: number;
+  seconds: number;
+}
+
+const SUMMED = [...STORED, ...UNPLANNED, "expected", "recovered"] as const;
+const NOTHING = Object.fromEntries(SUMMED.map((name) => [name, 0])) as Counts;
+
+/** The condition on `half_hour_counts`, with `spanValues` as $5 to $7. */
+export const IN_SPAN = "(date = $5::date or half_hour >= $6::timestamptz and half_hour < $7::timestamptz)";
+
+export function spanValues(span: Span): unknown[] {
+  return "date" in span ? [span.date, null, null] : [null, span.from, span.until];
+}
+
+export function halfHourOf(time: Date): Date {
+  return new Date(Math.floor(time.getTime() / HALF_HOUR) * HALF_HOUR);
+}
+
+type StoredCell = Omit<Cell, (typeof UNPLANNED)[number] | "expected" | "nextAt"> & { adHoc: number };
+
+export async function cellsIn(
+  sql: Sql,
+  catalog: Catalog,
+  scope: Scope,
+  span: Span,
+  now: Date,
+): Promise<Cell[]> {
+  const sums = [...STORED, "recovered", "ad_hoc", "timed", "seconds"].map(
+    (name) => `sum(${name}) as ${name}`,
+  );
+  const stored = await sql.search<StoredCell>(
+    `select pipeline, partition, max(trouble_id) as trouble_id, ${sums.join(", ")}
+     from half_hour_counts where ${IN_SCOPE} and ${IN_SPAN} and scheduled = 0 group by pipeline, partition`,
+    [...scopeValues(scope), ...spanValues(span)],
+  );
+  const cells = new Map<string, Cell & { adHoc: number }>();
+  for (const row of stored) {
+    const expected = STORED.reduce((sum, state) => sum + row[state], 0);
+    const cell = Object.assign(row, { expected, overdue: 0, paused: 0, toCome: 0, nextAt: null });
+    cells.set(`${row.pipeline} ${row.partition}`, cell);
+  }
+  for (const { pipeline, partition, slots, due, nextAt } of expectationsIn(catalog, scope, span, now)) {
+    const key = `${pipeline} ${partition}`;
+    const cell = cells.get(key) ?? { ...noProgress(), pipeline, partition, adHoc: 0, timed: 0, seconds: 0 };
+    const planned = cell.expected - cell.adHoc;
+    const unplanned = Math.max(0, slots - planned);
+    const behind = Math.max(0, due - planned);
+    const { team } = catalog.pipelines.get(pipeline)!;
+    const isPaused = behind > 0 && pauseAt(catalog.pauses, { pipeline, team, partition }, now);
+    cell[isPaused ? "paused" : "overdue"] = behind;
+    cell.toCome = unplanned - behind;
+    cell.expected += unplanned;
+    cell.nextAt = cell.toCome > 0 ? nextAt : null;
+    cells.set(key, cell);
+  }
+  return [...cells.values()];
+}
+
+function noProgress(): Progress {
+  return { ...NOTHING, nextAt: null, troubleId: null };
+}
+
+export function sumOf(parts: Progress[]): Progress {
+  const sum = noProgress();
+  for (const part of parts) {
+    for (const name of SUMMED) sum[name] += part[name];
+    if ((part.troubleId ?? 0) > (sum.troubleId ?? 0)) sum.troubleId = part.troubleId;
+  }
+  sum.nextAt = earliest(parts.map(({ nextAt }) => nextAt)) ?? null;
+  return sum;
+}
+
+export function groupedBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return groups;
+}

@@ -1,0 +1,85 @@
+import { DAY, later } from "../model/clock.ts";
+import type { Sql } from "../storage/database.ts";
+import { spanValues } from "./counts.ts";
+import type { Span } from "./expected.ts";
+import { IN_SCOPE, type Scope, scopeValues, type Subject } from "./scope.ts";
+
+export interface DeadlineTotals {
+  met: number;
+  missed: number;
+}
+
+/** A pipeline's misses, told by the worst of them. */
+export interface Miss {
+  pipeline: string;
+  partition: string;
+  task: string;
+  runId: number;
+  dueAt: Date;
+  /** Null while it has still not succeeded. */
+  finishedAt: Date | null;
+  heldUpBy: string | null;
+  misses: number;
+}
+
+export interface Deadline {
+  pipeline: string;
+  partition: string;
+  runId: number;
+  dueAt: Date;
+  expectedAt: Date | null;
+  heldUpBy: string | null;
+  atRisk: boolean;
+}
+
+export interface DeadlinesAhead {
+  next: Deadline | null;
+  /** The soonest of each pipeline. */
+  atRisk: Deadline[];
+}
+
+const DUE_IN_SPAN = "(date = $5::date or due_at >= $6::timestamptz and due_at < $7::timestamptz)";
+
+export function deadlineResults(sql: Sql, scope: Scope, span: Span): Promise<(Subject & DeadlineTotals)[]> {
+  return sql.search(
+    `select pipeline, partition,
+       count(*) filter (where state = 'met') as met, count(*) filter (where state = 'missed') as missed
+     from deadlines where state in ('met', 'missed') and ${IN_SCOPE} and ${DUE_IN_SPAN} group by 1, 2`,
+    [...scopeValues(scope), ...spanValues(span)],
+  );
+}
+
+export function deadlineTotals(results: DeadlineTotals[]): DeadlineTotals {
+  return results.reduce((sum, { met, missed }) => ({ met: sum.met + met, missed: sum.missed + missed }), {
+    met: 0,
+    missed: 0,
+  });
+}
+
+/** Those still not done first, then the latest. */
+export function missesIn(sql: Sql, scope: Scope, span: Span): Promise<Miss[]> {
+  return sql.search(
+    `select * from (
+       select distinct on (pipeline) pipeline, partition, task, run_id, due_at, finished_at, held_up_by,
+         count(*) over (partition by pipeline) as misses
+       from deadlines where state = 'missed' and ${IN_SCOPE} and ${DUE_IN_SPAN}
+       order by pipeline, finished_at - due_at desc, due_at, task
+     ) worst order by finished_at - due_at desc, due_at, pipeline`,
+    [...scopeValues(scope), ...spanValues(span)],
+  );
+}
+
+/** Open deadlines of the next 24 hours. */
+export async function deadlinesAhead(sql: Sql, scope: Scope, now: Date): Promise<DeadlinesAhead> {
+  const ahead = await sql.search<Deadline>(
+    `with ahead as (
+       select pipeline, partition, run_id, due_at, expected_at, held_up_by, at_risk_at is not null as at_risk
+       from deadlines where check_at is not null and due_at > $5 and due_at <= $6 and ${IN_SCOPE}
+     )
+     (select distinct on (pipeline) * from ahead where at_risk order by pipeline, due_at)
+     union (select * from ahead order by due_at, at_risk desc, pipeline limit 1)
+     order by due_at, at_risk desc, pipeline`,
+    [...scopeValues(scope), now, later(now, DAY)],
+  );
+  return { next: ahead[0] ?? null, atRisk: ahead.filter(({ atRisk }) => atRisk) };
+}

@@ -1,0 +1,92 @@
+import { addDays } from "../calendar/dates.ts";
+import { dateIn, startOfDate } from "../calendar/zones.ts";
+import type { Catalog } from "../model/catalog.ts";
+import { DAY, later } from "../model/clock.ts";
+import type { Services } from "../services.ts";
+import { cellsIn, type Counts, groupedBy, HALF_HOUR, halfHourOf, sumOf } from "./counts.ts";
+import { deadlineResults, deadlineTotals, type DeadlineTotals, type Miss, missesIn } from "./deadlines.ts";
+import type { Span } from "./expected.ts";
+import { incidentsOpened, type Recovery, recoveryOf } from "./incidents.ts";
+import { type Present, presentOf } from "./present.ts";
+import { coversPipeline, type Scope } from "./scope.ts";
+import { type Slowdown, slowdownsOf } from "./slower.ts";
+import { type Stretch, stretchesOf } from "./stretches.ts";
+
+export interface Digest {
+  madeAt: Date;
+  date: string;
+  zone: string;
+  scope: string | null;
+  /** Null when it covers the runs dated `date` rather than a stretch of time. */
+  since: Date | null;
+  /** `expected` leaves out what is still to come. */
+  totals: Counts;
+  deadlines: DeadlineTotals;
+  /** Most failures first. */
+  failures: { pipeline: string; failed: number }[];
+  misses: Miss[];
+  slowdowns: Slowdown[];
+  recovery: Recovery;
+  stretches: Stretch[];
+  /** Null in the digest of a past date. */
+  present: Present | null;
+}
+
+export interface DigestRequest {
+  scope: Scope;
+  zone: string;
+  span: Span;
+}
+
+/** The last 24 hours, and the half hour that has begun. */
+export function lastDay(now: Date): Span {
+  return { from: later(halfHourOf(now), -DAY), until: later(halfHourOf(now), HALF_HOUR) };
+}
+
+export async function digestOf(
+  { db, clock }: Services,
+  catalog: Catalog,
+  request: DigestRequest,
+): Promise<Digest> {
+  const { scope, zone, span } = request;
+  const now = clock.now();
+  const date = "date" in span ? span.date : dateIn(now, zone);
+  const { from, until } =
+    "date" in span ? { from: startOfDate(date, zone), until: startOfDate(addDays(date, 1), zone) } : span;
+  const counting = cellsIn(db, catalog, scope, span, now);
+  const [cells, slowdowns, deadlines, misses, incidents, stretches, present] = await Promise.all([
+    counting,
+    // The usual time is kept for whole pipelines, and one market's runs cannot be held against it.
+    counting.then((all) => {
+      const whole = all.filter(({ pipeline }) => coversPipeline(scope, pipeline));
+      return slowdownsOf(db, whole, dateIn(from, zone));
+    }),
+    deadlineResults(db, scope, span).then(deadlineTotals),
+    missesIn(db, scope, span),
+    incidentsOpened(db, scope, from, until),
+    stretchesOf(db, scope, span, from, until),
+    date === dateIn(now, zone) ? presentOf(db, catalog, scope, zone, now) : null,
+  ]);
+  const { nextAt: _next, troubleId: _trouble, ...totals } = sumOf(cells);
+  const failing = groupedBy(
+    cells.filter(({ failed }) => failed > 0),
+    ({ pipeline }) => pipeline,
+  );
+  return {
+    madeAt: now,
+    date,
+    zone,
+    scope: scope.label,
+    since: "date" in span ? null : from,
+    totals: { ...totals, expected: totals.expected - totals.toCome, toCome: 0 },
+    deadlines,
+    failures: [...failing]
+      .map(([pipeline, group]) => ({ pipeline, failed: sumOf(group).failed }))
+      .sort((a, b) => b.failed - a.failed || (a.pipeline < b.pipeline ? -1 : 1)),
+    misses,
+    slowdowns,
+    recovery: recoveryOf(incidents),
+    stretches,
+    present,
+  };
+}

@@ -1,0 +1,69 @@
+import { findIncidents } from "../alerts/incident-list.ts";
+import type { Incident, IncidentSummary } from "../model/incident.ts";
+import type { Sql } from "../storage/database.ts";
+import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
+
+/** An incident concerns a scope if it failed or holds up any run in it. */
+const CONCERNS_SCOPE = `($1 or exists (select from incident_runs where incident_id = incidents.id and ${IN_SCOPE}))`;
+
+export type OpenIncident = Pick<Incident, "id" | "pipeline" | "openedAt">;
+
+/** Unacknowledged first, then the newest. */
+export function openIncidentsIn(sql: Sql, scope: Scope): Promise<OpenIncident[]> {
+  return sql.search(
+    `select id, pipeline, opened_at from incidents where resolved_at is null and ${CONCERNS_SCOPE}
+     order by acknowledged_at is not null, id desc`,
+    scopeValues(scope),
+  );
+}
+
+/** The first few open incidents in full, and how many there are. */
+export interface NeedsSomeone {
+  incidents: IncidentSummary[];
+  total: number;
+}
+
+export async function needsSomeone(sql: Sql, scope: Scope, most: number): Promise<NeedsSomeone> {
+  const open = await openIncidentsIn(sql, scope);
+  const found = await Promise.all(open.slice(0, most).map(({ id }) => findIncidents(sql, { id })));
+  return { incidents: found.flat(), total: open.length };
+}
+
+export interface PastIncident extends Pick<
+  Incident,
+  "id" | "pipeline" | "cause" | "note" | "openedAt" | "resolvedAt"
+> {
+  /** Of its runs in the scope. */
+  failedRuns: number;
+  missedDeadlines: number;
+}
+
+export function incidentsOpened(sql: Sql, scope: Scope, from: Date, until: Date): Promise<PastIncident[]> {
+  return sql.search(
+    `select id, pipeline, cause, note, opened_at, resolved_at,
+       (select count(*) from incident_runs
+        where incident_id = incidents.id and kind = 'failure' and role = 'cause' and ${IN_SCOPE}) as failed_runs,
+       (select count(*) from deadlines
+        where incident_id = incidents.id and state = 'missed' and ${IN_SCOPE}) as missed_deadlines
+     from incidents where opened_at >= $5 and opened_at < $6 and ${CONCERNS_SCOPE} order by id`,
+    [...scopeValues(scope), from, until],
+  );
+}
+
+export function median(values: number[]): number | null {
+  if (values.length === 0) return null;
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;
+}
+
+export interface Recovery {
+  resolved: number;
+  /** The median, in milliseconds. */
+  timeToRecover: number | null;
+}
+
+export function recoveryOf(incidents: PastIncident[]): Recovery {
+  const times = incidents.flatMap(({ openedAt, resolvedAt }) => (resolvedAt ? +resolvedAt - +openedAt : []));
+  return { resolved: times.length, timeToRecover: median(times) };
+}

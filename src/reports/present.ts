@@ -1,0 +1,61 @@
+import { addDays } from "../calendar/dates.ts";
+import { dateIn, startOfDate } from "../calendar/zones.ts";
+import type { Catalog } from "../model/catalog.ts";
+import { type Pause, pauseCovers } from "../model/pause.ts";
+import type { Sql } from "../storage/database.ts";
+import { halfHourOf } from "./counts.ts";
+import { deadlinesAhead, type DeadlinesAhead } from "./deadlines.ts";
+import { expectationsIn } from "./expected.ts";
+import { needsSomeone, type NeedsSomeone } from "./incidents.ts";
+import { covers, type Scope } from "./scope.ts";
+
+/** How things stand now, and what the rest of the day holds. */
+export interface Present {
+  open: NeedsSomeone;
+  pauses: Pause[];
+  /** Slots left before midnight. */
+  toCome: number;
+  ahead: DeadlinesAhead;
+}
+
+const MOST_INCIDENTS = 5;
+
+function touchesScope(catalog: Catalog, scope: Scope, pause: Pause): boolean {
+  if (scope.pipelines === null) return true;
+  return [...catalog.pipelines.values()].some(({ name: pipeline, team, partitions: set, tasks }) => {
+    const keys = pause.kind === "partition" ? [pause.target] : [...scope.markets];
+    const partitions = set ? keys.filter((key) => catalog.partition(set, key)) : [];
+    return ["", ...partitions].some(
+      (partition) =>
+        covers(scope, pipeline, partition) &&
+        tasks.some(({ pool }) => pauseCovers(pause, { pipeline, team, partition, pool })),
+    );
+  });
+}
+
+export async function presentOf(
+  sql: Sql,
+  catalog: Catalog,
+  scope: Scope,
+  zone: string,
+  now: Date,
+): Promise<Present> {
+  const [open, ahead] = await Promise.all([
+    needsSomeone(sql, scope, MOST_INCIDENTS),
+    deadlinesAhead(sql, scope, now),
+  ]);
+  const midnight = startOfDate(addDays(dateIn(now, zone), 1), zone);
+  let toCome = 0;
+  for (const { ahead: slots } of expectationsIn(
+    catalog,
+    scope,
+    { from: halfHourOf(now), until: midnight },
+    now,
+  )) {
+    toCome += slots;
+  }
+  const isOpenToday = ({ startsAt, endsAt }: Pause): boolean =>
+    startsAt < midnight && (!endsAt || endsAt > now);
+  const pauses = catalog.pauses.filter((pause) => isOpenToday(pause) && touchesScope(catalog, scope, pause));
+  return { open, pauses, toCome, ahead };
+}

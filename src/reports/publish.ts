@@ -1,0 +1,137 @@
+import { digestMessage } from "../../blocks/reports/digest.ts";
+import { addDays } from "../calendar/dates.ts";
+import { DAY, earliest, later } from "../model/clock.ts";
+import type { Subscription, Topic } from "../model/subscription.ts";
+import { enqueue, type Outgoing } from "../outbox/enqueue.ts";
+import type { Services } from "../services.ts";
+import { groupedBy, halfHourOf } from "./counts.ts";
+import { digestOf } from "./digest.ts";
+import { type Edition, type EditionKind, editionsAround, isTooLate } from "./editions.ts";
+import { reportPosts } from "./report-posts.ts";
+import { reportOf } from "./report.ts";
+import { EVERYTHING, scopeOfTopics } from "./scope.ts";
+import { untallyChangedRuns } from "./tallies.ts";
+
+interface Reader {
+  kind: EditionKind;
+  recipient: string;
+  zone: string;
+  /** Null: everything. */
+  topics: Topic[] | null;
+  /** When they subscribed. Null for the central channel, which starts with the edition after we first see it. */
+  since: Date | null;
+}
+
+interface Sent {
+  kind: EditionKind;
+  recipient: string;
+  period: string;
+  /** Null until one has really been sent. */
+  coveredUntil: Date | null;
+}
+
+const EDITIONS_IN_PASS = 10;
+/** After a longer gap, a digest starts afresh rather than go back to the last one. */
+const LONGEST_DIGEST = 7 * DAY;
+
+async function readersOf({ db, project }: Services): Promise<Reader[]> {
+  const { channels, digest } = project.settings;
+  const central = (["digest", "week", "month"] as const).flatMap((kind) =>
+    channels.digest
+      ? [{ kind, recipient: channels.digest, zone: digest.timezone, topics: null, since: null }]
+      : [],
+  );
+  const subscriptions = await db.query<Subscription & { createdAt: Date }>(
+    "select * from subscriptions where 'digest' = any (kinds) and recipient <> $1 order by id",
+    [channels.digest ?? ""],
+  );
+  const subscribers = [...groupedBy(subscriptions, ({ recipient }) => recipient)].map(
+    ([recipient, topics]) => ({
+      kind: "digest" as const,
+      recipient,
+      zone: topics.findLast(({ timezone }) => timezone)?.timezone ?? digest.timezone,
+      topics,
+      since: earliest(topics.map(({ createdAt }) => createdAt))!,
+    }),
+  );
+  return [...central, ...subscribers];
+}
+
+async function compose(
+  services: Services,
+  reader: Reader,
+  edition: Edition,
+  from: Date,
+  until: Date,
+): Promise<Outgoing[]> {
+  const { kind, recipient: to, zone, topics } = reader;
+  const key = `${kind}:${edition.date}:${to}`;
+  await untallyChangedRuns(services.db);
+  const catalog = await services.engine.catalog();
+  const scope = topics ? scopeOfTopics(catalog, topics) : EVERYTHING;
+  if (kind !== "digest") {
+    const report = await reportOf(services, catalog, {
+      scope,
+      zone,
+      period: kind,
+      date: addDays(edition.date, -1),
+    });
+    return reportPosts(key, to, report);
+  }
+  const digest = await digestOf(services, catalog, { scope, zone, span: { from, until } });
+  return [{ key, to, priority: "normal", mode: "once", message: digestMessage(digest) }];
+}
+
+/** The row and the message commit together, and the row only moves forwards: so one edition, whoever else tries. */
+async function record(services: Services, sent: Sent, posts: Outgoing[]): Promise<void> {
+  await services.db.transaction(async (tx) => {
+    const moved = await tx.query(
+      `insert into editions values ($1, $2, $3, $4)
+       on conflict (kind, recipient) do update set period = $3, covered_until = $4 where editions.period < $3
+       returning 1`,
+      [sent.kind, sent.recipient, sent.period, sent.coveredUntil],
+    );
+    if (moved.length > 0) await enqueue(services, tx, posts);
+  });
+}
+
+/** Posts the digests and reports that are owed, and returns when the next will be. */
+export async function publishEditions(services: Services, now: Date): Promise<Date | undefined> {
+  const readers = await readersOf(services);
+  if (readers.length === 0) return undefined;
+  const rows = await services.db.query<Sent>("select * from editions", []);
+  const lastSent = new Map(rows.map((row) => [`${row.kind}:${row.recipient}`, row]));
+  const nextTimes: Date[] = [];
+  let published = 0;
+  for (const reader of readers) {
+    const { kind, recipient, zone, since } = reader;
+    const { latest, next } = editionsAround(kind, services.project.settings.digest.at, zone, now);
+    const last = lastSent.get(`${kind}:${recipient}`);
+    const sent = { kind, recipient, period: latest.date };
+    nextTimes.push(next.dueAt);
+    if (!last && !since) await record(services, { ...sent, coveredUntil: null }, []);
+    const isOwed = (last ? last.period < latest.date : since !== null) && (!since || since <= latest.dueAt);
+    if (!isOwed || isTooLate(kind, latest, zone, now)) continue;
+    if (published === EDITIONS_IN_PASS) return now;
+
+    // Each digest begins where the last ended, so that no run is in two of them or in none.
+    const until = halfHourOf(now);
+    const previous = last?.coveredUntil;
+    const from =
+      previous && previous < until && +until - +previous <= LONGEST_DIGEST ? previous : later(until, -DAY);
+    try {
+      await record(
+        services,
+        { ...sent, coveredUntil: until },
+        await compose(services, reader, latest, from, until),
+      );
+      published++;
+    } catch (err) {
+      services.log.error(
+        { err, kind, recipient },
+        "A digest or report could not be made and will be tried again",
+      );
+    }
+  }
+  return earliest(nextTimes);
+}

@@ -1,0 +1,137 @@
+import { addDays, dayNumber, firstDateOf } from "../calendar/dates.ts";
+import { dateIn, startOfDate } from "../calendar/zones.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { IncidentCause } from "../model/incident.ts";
+import type { Services } from "../services.ts";
+import { groupedBy } from "./counts.ts";
+import { incidentsOpened, type PastIncident, type Recovery, recoveryOf } from "./incidents.ts";
+import { type FlakyTask, flakyTasks, type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
+import type { Scope } from "./scope.ts";
+
+export type ReportPeriod = "week" | "month";
+
+export interface Summary extends Outcomes, Recovery {
+  /** Inclusive. */
+  from: string;
+  to: string;
+  incidents: number;
+}
+
+export interface PipelineRow extends Outcomes, Recovery {
+  pipeline: string;
+  team: string | null;
+  incidents: number;
+  /** The commonest first. */
+  causes: IncidentCause[];
+  notes: string[];
+  failuresBefore: number;
+  missedBefore: number;
+}
+
+export interface CauseRow extends Recovery {
+  cause: IncidentCause;
+  incidents: number;
+  failedRuns: number;
+  missedDeadlines: number;
+}
+
+export interface Report {
+  period: ReportPeriod;
+  scope: string | null;
+  /** The period is not over, so `before` covers only as many days of the one before. */
+  soFar: boolean;
+  totals: Summary;
+  before: Summary;
+  days: ({ date: string } & Outcomes)[];
+  /** Most failures and misses first. */
+  pipelines: PipelineRow[];
+  causes: CauseRow[];
+  flakiest: FlakyTask[];
+  /** The incidents that lasted longest, or still do. */
+  longest: PastIncident[];
+}
+
+export interface ReportRequest {
+  scope: Scope;
+  zone: string;
+  period: ReportPeriod;
+  /** Any date in the period. */
+  date: string;
+}
+
+const MOST_LONGEST = 3;
+
+function causesOf(incidents: PastIncident[]): CauseRow[] {
+  return [...groupedBy(incidents, ({ cause }) => cause).values()]
+    .map((group) => ({
+      cause: group[0]!.cause,
+      incidents: group.length,
+      failedRuns: group.reduce((sum, { failedRuns }) => sum + failedRuns, 0),
+      missedDeadlines: group.reduce((sum, { missedDeadlines }) => sum + missedDeadlines, 0),
+      ...recoveryOf(group),
+    }))
+    .sort((a, b) => b.incidents - a.incidents || b.failedRuns - a.failedRuns);
+}
+
+export async function reportOf(
+  { db, clock }: Services,
+  catalog: Catalog,
+  request: ReportRequest,
+): Promise<Report> {
+  const { scope, zone, period, date } = request;
+  const now = clock.now();
+  const today = dateIn(now, zone);
+  const from = firstDateOf(period, date);
+  const last = addDays(firstDateOf(period, date, 1), -1);
+  const soFar = today <= last;
+  const dates = { from, to: soFar ? today : last };
+  const earlierFrom = firstDateOf(period, date, -1);
+  const asManyDays = addDays(earlierFrom, dayNumber(dates.to) - dayNumber(from));
+  const earlierDates = { from: earlierFrom, to: soFar && asManyDays < from ? asManyDays : addDays(from, -1) };
+  const incidentsOn = (days: typeof dates): Promise<PastIncident[]> =>
+    incidentsOpened(db, scope, startOfDate(days.from, zone), startOfDate(addDays(days.to, 1), zone));
+
+  const [current, earlier, incidents, earlierIncidents, flakiest] = await Promise.all([
+    outcomesBy(db, scope, dates),
+    outcomesBy(db, scope, earlierDates),
+    incidentsOn(dates),
+    incidentsOn(earlierDates),
+    flakyTasks(db, scope, dates),
+  ]);
+  const incidentsOf = groupedBy(incidents, ({ pipeline }) => pipeline);
+  const pipelines = [...current.pipelines].map(([pipeline, outcomes]): PipelineRow => {
+    const own = incidentsOf.get(pipeline) ?? [];
+    return {
+      pipeline,
+      team: catalog.pipelines.get(pipeline)?.team ?? null,
+      ...outcomes,
+      ...recoveryOf(own),
+      incidents: own.length,
+      causes: causesOf(own).map(({ cause }) => cause),
+      notes: own.flatMap(({ note }) => note ?? []),
+      failuresBefore: earlier.pipelines.get(pipeline)?.failures ?? 0,
+      missedBefore: earlier.pipelines.get(pipeline)?.missed ?? 0,
+    };
+  });
+  const summaryOf = (days: typeof dates, { dates: byDate }: typeof current, all: PastIncident[]): Summary => {
+    return { ...days, ...sumOfOutcomes(byDate.values()), ...recoveryOf(all), incidents: all.length };
+  };
+  const lengthOf = ({ openedAt, resolvedAt }: PastIncident): number => +(resolvedAt ?? now) - +openedAt;
+  return {
+    period,
+    scope: scope.label,
+    soFar,
+    totals: summaryOf(dates, current, incidents),
+    before: summaryOf(earlierDates, earlier, earlierIncidents),
+    days: Array.from({ length: dayNumber(dates.to) - dayNumber(from) + 1 }, (_, index) => {
+      const day = addDays(from, index);
+      return { date: day, ...(current.dates.get(day) ?? sumOfOutcomes([])) };
+    }),
+    pipelines: pipelines.sort(
+      (a, b) => b.failures + b.missed - a.failures - a.missed || (a.pipeline < b.pipeline ? -1 : 1),
+    ),
+    causes: causesOf(incidents),
+    flakiest,
+    longest: incidents.toSorted((a, b) => lengthOf(b) - lengthOf(a)).slice(0, MOST_LONGEST),
+  };
+}

@@ -1,0 +1,69 @@
+import type { Catalog, World } from "../model/catalog.ts";
+import { topicCovers, topicText, type Topic } from "../model/subscription.ts";
+
+/** Which runs a board, digest or report is about. */
+export interface Scope {
+  /** The words that ask for it, or a list of topics with commas. Null when it covers everything. */
+  label: string | null;
+  /** Covered with all their partitions. Null: every pipeline. */
+  pipelines: ReadonlySet<string> | null;
+  /** Covered besides, in `marketPipelines` or, if that is null, in any pipeline. */
+  markets: ReadonlySet<string>;
+  marketPipelines: ReadonlySet<string> | null;
+}
+
+export const EVERYTHING: Scope = { label: null, pipelines: null, markets: new Set(), marketPipelines: null };
+
+/** The condition on `pipeline` and `partition`. It takes `scopeValues` as $1 to $4 and needs `search`, to fold away. */
+export const IN_SCOPE = `($1::boolean or pipeline = any ($2::text[])
+  or partition = any ($3::text[]) and ($4::text[] is null or pipeline = any ($4)))`;
+
+export function scopeValues({ pipelines, markets, marketPipelines }: Scope): unknown[] {
+  const listed = (names: ReadonlySet<string> | null): string[] | null => (names?.size ? [...names] : null);
+  return [pipelines === null, listed(pipelines), listed(markets), marketPipelines && [...marketPipelines]];
+}
+
+export function coversPipeline(scope: Scope, pipeline: string): boolean {
+  return scope.pipelines?.has(pipeline) ?? true;
+}
+
+export function covers(scope: Scope, pipeline: string, partition: string): boolean {
+  if (coversPipeline(scope, pipeline)) return true;
+  return scope.markets.has(partition) && (scope.marketPipelines?.has(pipeline) ?? true);
+}
+
+export interface Subject {
+  pipeline: string;
+  partition: string;
+}
+
+export function* subjectsIn(world: World, scope: Scope): Iterable<Subject & { retiredAt: Date | null }> {
+  for (const { name: pipeline, partitions: set } of world.pipelines.values()) {
+    for (const { key: partition, retiredAt } of set
+      ? world.partitionsOf(set)
+      : [{ key: "", retiredAt: null }]) {
+      if (covers(scope, pipeline, partition)) yield { pipeline, partition, retiredAt };
+    }
+  }
+}
+
+/** As it would be typed after a command. */
+export function labelOf(topic: Topic): string {
+  return /\s/.test(topic.target) ? `"${topicText(topic)}"` : topicText(topic);
+}
+
+/** Whatever any of the topics covers. */
+export function scopeOfTopics(catalog: Catalog, topics: Topic[]): Scope {
+  const isCovered = (pipeline: string, team: string | undefined, partition: string): boolean =>
+    topics.some((topic) => topicCovers(topic, { pipeline, team, partition }));
+  const pipelines = [...catalog.pipelines.values()];
+  const sets = new Set(pipelines.flatMap(({ partitions }) => partitions ?? []));
+  const keys = [...sets].flatMap((set) => catalog.partitionsOf(set).map(({ key }) => key));
+  const covered = pipelines.filter(({ name, team }) => isCovered(name, team, "")).map(({ name }) => name);
+  return {
+    label: topics.map(labelOf).join(", "),
+    pipelines: covered.length === pipelines.length ? null : new Set(covered),
+    markets: new Set(keys.filter((key) => isCovered("", undefined, key))),
+    marketPipelines: null,
+  };
+}
