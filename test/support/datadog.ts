@@ -1,0 +1,128 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import express from "express";
+import { type Clock, systemClock } from "../../src/model/clock.ts";
+
+type Fault = { status: number } | "hang" | "lose-reply";
+type Stored = { metric: string; type: string; tags: string[]; second: number; value: number };
+
+const TAG = /^\p{L}[\p{L}\p{N}_:./-]{0,199}$/u;
+
+/** A Datadog on loopback with the documented limits: payload size, point age, event size, and last write wins. */
+export async function startDatadog({ clock = systemClock }: { clock?: Clock } = {}) {
+  const points = new Map<string, Stored>();
+  const state = {
+    /** Submissions that the real service would refuse, drop or rewrite. */
+    violations: [] as string[],
+    events: [] as any[],
+    dashboards: [] as any[],
+    monitors: [] as any[],
+    requests: 0,
+    fault: undefined as Fault | undefined,
+  };
+  const age = (second: number) => clock.now().getTime() / 1000 - second;
+  const app = express();
+  const refuse = (response: express.Response, status: number, why: string) => {
+    state.violations.push(why);
+    response.status(status).json({ errors: [why] });
+  };
+
+  app.use((request, response, next) => {
+    state.requests++;
+    const needsAppKey = /dashboard|monitor/.test(request.path);
+    if (request.get("dd-api-key") !== "dummy-api-key")
+      return void response.status(403).json({ errors: ["Forbidden"] });
+    if (needsAppKey && request.get("dd-application-key") !== "dummy-app-key") {
+      return void response.status(403).json({ errors: ["Forbidden"] });
+    }
+    if (Number(request.get("content-length")) > 3_200_000) return refuse(response, 413, "Payload too large");
+    const { fault } = state;
+    if (fault === "hang") return;
+    if (fault === "lose-reply") response.json = () => (request.socket.destroy(), response);
+    else if (fault) return void response.status(fault.status).json({ errors: ["Unavailable"] });
+    next();
+  });
+  app.use(express.json({ type: () => true, limit: 62_914_560 }));
+
+  app.get("/api/v1/validate", (_request, response) => void response.json({ valid: true }));
+  app.post("/api/v1/series", (request, response) => {
+    for (const { metric, type, interval, host, tags = [], points: sent } of request.body.series) {
+      if (!/^[a-z][\w.]{0,199}$/i.test(metric)) return refuse(response, 400, `Bad name ${metric}`);
+      if (type === "count" && !interval) return refuse(response, 400, `${metric} has no interval`);
+      const bad = tags.find(
+        (tag: string) => !TAG.test(tag) || tag !== tag.toLowerCase() || tag.endsWith(":"),
+      );
+      if (bad) return refuse(response, 400, `Bad tag ${bad}`);
+      for (const [second, value] of sent) {
+        if (typeof value !== "number") return refuse(response, 400, `${metric} has no value`);
+        // The real service accepts these and then drops them.
+        if (age(second) > 3600 || age(second) < -600) state.violations.push(`${metric} is out of time`);
+        else
+          points.set([metric, host, second, ...tags.toSorted()].join(), {
+            metric,
+            type,
+            tags,
+            second,
+            value,
+          });
+      }
+    }
+    response.status(202).json({ status: "ok" });
+  });
+  app.post("/api/v1/events", ({ body }, response) => {
+    if (body.text.length > 4000 || body.aggregation_key?.length > 100)
+      return refuse(response, 400, "Event too long");
+    if (age(body.date_happened) > 18 * 3600) return refuse(response, 400, "Event too old");
+    state.events.push(body);
+    response.status(202).json({ status: "ok" });
+  });
+
+  app.get("/api/v1/dashboard", (_request, response) => {
+    response.json({ dashboards: state.dashboards.map(({ id, title }) => ({ id, title })) });
+  });
+  app.get("/api/v1/monitor", (request, response) => {
+    response.json(state.monitors.filter(({ tags }) => tags.includes(request.query.monitor_tags)));
+  });
+  for (const [path, list, idOf] of [
+    ["dashboard", state.dashboards, String],
+    ["monitor", state.monitors, Number],
+  ] as const) {
+    app.post(`/api/v1/${path}`, ({ body }, response) => {
+      response.json((list[list.length] = { ...body, id: idOf(list.length) }));
+    });
+    app.put(`/api/v1/${path}/:id`, ({ body, params }, response) => {
+      response.json((list[Number(params.id)] = { ...body, id: idOf(params.id) }));
+    });
+  }
+
+  const server = app.listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const matching = (metric: string, tags: string[]) =>
+    [...points.values()].filter(
+      (point) => point.metric === metric && tags.every((tag) => point.tags.includes(tag)),
+    );
+
+  return Object.assign(state, {
+    env: {
+      DD_API_KEY: "dummy-api-key",
+      DD_APP_KEY: "dummy-app-key",
+      DD_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    },
+    points: () => [...points.values()],
+    sum: (metric: string, tags: string[] = []) =>
+      matching(metric, tags).reduce((sum, { value }) => sum + value, 0),
+    latest: (metric: string, tags: string[] = []) =>
+      matching(metric, tags)
+        .toSorted((a, b) => a.second - b.second)
+        .at(-1)?.value,
+    /** Ends a fault, and cuts the requests that it left hanging. */
+    recover() {
+      state.fault = undefined;
+      server.closeAllConnections();
+    },
+    async close() {
+      server.closeAllConnections();
+      await once(server.close(), "close");
+    },
+  });
+}
