@@ -1,0 +1,55 @@
+import type { Verb } from "../src/slack/feature.ts";
+import { actions, context, section, sections } from "./layout.ts";
+import { message, type Message } from "./message.ts";
+import { verbButton } from "./run-buttons.ts";
+import { bold, code, join, md, type Mrkdwn } from "./text.ts";
+
+type Described = Pick<Verb, "name" | "slash" | "usage" | "summary">;
+
+const TOPICS: [heading: string, verbs: string[]][] = [
+  ["Start and rerun", ["onboard-city", "trigger", "rerun", "backfill"]],
+  ["See what is happening", ["today", "why", "show", "logs", "history", "lineage", "markets"]],
+  ["Step in", ["cancel", "mark", "pause", "resume"]],
+  ["Alerts", ["subscribe", "subscriptions", "unsubscribe", "incidents", "mute", "unmute"]],
+  ["Look back", ["digest", "report", "audit"]],
+];
+
+const DATES = md`Dates can be ${join(["today", "yesterday", "mon", "5 Mar", "2027-03-05", "1 Mar to 5 Mar"].map(code), ", ")}.`;
+
+function commandOf({ name, slash }: Described): string {
+  return slash ? `/${name}` : `/pipelines ${name}`;
+}
+
+export function usageOf(verb: Described): Mrkdwn {
+  return code(`${commandOf(verb)} ${verb.usage ?? ""}`.trim());
+}
+
+export function helpMessage(verbs: Described[]): Message {
+  const placed = TOPICS.flatMap(([, names]) => names);
+  const others = verbs.map(({ name }) => name).filter((name) => !placed.includes(name) && name !== "help");
+  const topics = [...TOPICS, ["More", others] as const].map(([heading, names]) => {
+    const rows = names.flatMap((name) => verbs.filter((verb) => verb.name === name));
+    return (
+      rows.length > 0 &&
+      sections([bold(heading), ...rows.map((verb) => md`${code(commandOf(verb))}  ${verb.summary}`)])
+    );
+  });
+  return message("What Signalbox can do", [
+    topics,
+    context(
+      md`${code("/pipelines help rerun")} shows what a command takes. Leave the arguments out to get a form.`,
+    ),
+    actions(
+      verbButton("Today", "today"),
+      verbButton("Rerun…", "rerun"),
+      verbButton("Subscribe…", "subscribe"),
+    ),
+  ]);
+}
+
+export function verbHelpMessage(verb: Described): Message {
+  return message(verb.summary, [
+    section(md`${usageOf(verb)}\n${verb.summary}`),
+    /date|range/.test(verb.usage ?? "") && context(DATES),
+  ]);
+}

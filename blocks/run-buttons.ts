@@ -1,0 +1,63 @@
+import type { Button } from "@slack/web-api";
+import { button } from "./layout.ts";
+
+// Buttons that any message may carry. Each click is checked afresh against the run and the person.
+
+interface RunRef {
+  id: number;
+  generation: number;
+}
+
+/** As many ids as fit a button's value. */
+export const RUNS_IN_BUTTON = 150;
+
+/** It carries the generation, so that a second click, or a click on an old message, reruns nothing. */
+export function rerunButton(run: RunRef, options: { label?: string; fromTask?: string } = {}): Button {
+  const { fromTask, label = fromTask ? `Rerun from ${fromTask}` : "Rerun" } = options;
+  return button(
+    label,
+    "run.rerun",
+    { id: run.id, generation: run.generation, fromTask },
+    { style: "primary" },
+  );
+}
+
+/** Reruns those of the runs that have not succeeded by the time of the click. */
+export function rerunAllButton(runIds: number[], label?: string): Button {
+  const ids = runIds.slice(0, RUNS_IN_BUTTON);
+  const standard = ids.length < runIds.length ? `Rerun the first ${ids.length}` : `Rerun all ${ids.length}`;
+  return button(label ?? standard, "run.rerun-all", ids, { style: "primary" });
+}
+
+export function logsButton(run: Pick<RunRef, "id">, task?: string): Button {
+  return button("Logs", "run.logs", { id: run.id, task });
+}
+
+export function graphButton(run: Pick<RunRef, "id">): Button {
+  return button("Graph", "run.graph", { id: run.id });
+}
+
+export function whyButton(run: Pick<RunRef, "id">): Button {
+  return button("Why?", "run.why", { id: run.id });
+}
+
+export function showButton(run: Pick<RunRef, "id">, label = "Show"): Button {
+  return button(label, "run.show", { id: run.id });
+}
+
+export function cancelButton(run: RunRef): Button {
+  const confirm = "This cancels the run and stops the tasks that are running.";
+  return button("Cancel", "run.cancel", { id: run.id, generation: run.generation }, { confirm });
+}
+
+export function markButton(
+  run: Pick<RunRef, "id">,
+  state: "succeeded" | "failed" | "skipped" = "succeeded",
+): Button {
+  return button(`Mark ${state}`, "run.mark", { id: run.id, state });
+}
+
+/** Does what typing `/pipelines <text>` would. */
+export function verbButton(label: string, text: string): Button {
+  return button(label, "verb", text);
+}

@@ -1,0 +1,92 @@
+import type { Dependency, Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
+import type { TaskDetail } from "../../src/model/task.ts";
+import type { Lineage } from "../../src/operations/lineage.ts";
+import type { Graph, GraphNode, Tone } from "../../src/pictures/graph.ts";
+import { runWhen } from "../run-label.ts";
+import { type State, stateWord, tally } from "../states.ts";
+import { duration } from "../times.ts";
+import { count, plural } from "../words.ts";
+
+/** More boxes than this cannot be read in Slack's preview, and take long to lay out. */
+export const MOST_BOXES = 40;
+const MOST_ARROWS = 150;
+
+const TONES: Partial<Record<State, Tone>> = {
+  succeeded: "good",
+  failed: "bad",
+  blocked: "bad",
+  running: "busy",
+  retrying: "busy",
+};
+
+function toneOf(state: State | undefined): Tone {
+  return (state && TONES[state]) ?? "idle";
+}
+
+export function lineageGraph({ nodes, edges }: Lineage): Graph {
+  const shown = nodes.slice(0, MOST_BOXES);
+  const names = new Set(shown.map(({ name }) => name));
+  return {
+    nodes: shown.map(({ name, latest, side }) => ({
+      id: name,
+      label: name,
+      note: latest
+        ? `${stateWord(latest.state)}${latest.stale ? ", stale" : ""} · ${runWhen(latest)}`
+        : "no run yet",
+      tone: toneOf(latest?.state),
+      focus: side === "self",
+    })),
+    edges: edges
+      .filter(({ from, to }) => from !== to && names.has(from) && names.has(to))
+      .slice(0, MOST_ARROWS)
+      .map(({ from, to, dependency }) => ({ from, to, label: windowOf(dependency) })),
+  };
+}
+
+function windowOf({ offset, last, fresh }: Dependency): string {
+  if (fresh !== undefined) return `fresh ${duration(fresh)}`;
+  return [offset !== 0 && `offset ${offset}`, last > 1 && `last ${last}`].filter(Boolean).join(", ");
+}
+
+/** A large graph is drawn by stages: the tasks at one depth share a box, and a long middle is folded into one. */
+export function taskGraph(pipeline: Pipeline, tasks: TaskDetail[] = []): Graph {
+  const states = new Map(tasks.map((task) => [task.name, task.state]));
+  const boxOf = boxesOf(pipeline.tasks);
+  const boxes = new Map<string, TaskDefinition[]>();
+  const arrows = new Map<string, { from: string; to: string }>();
+  for (const task of pipeline.tasks) {
+    const to = boxOf.get(task.name)!;
+    if (!boxes.has(to)) boxes.set(to, []);
+    boxes.get(to)!.push(task);
+    for (const from of task.needs.map((need) => boxOf.get(need)!)) {
+      if (from !== to) arrows.set(`${from}\n${to}`, { from, to });
+    }
+  }
+  const nodes = [...boxes].map(([id, members]): GraphNode => {
+    const first = members[0]!;
+    const found = tally(members.flatMap(({ name }) => states.get(name) ?? []));
+    const summary = found.map(
+      ([state, many]) => `${members.length > 1 ? `${count(many)} ` : ""}${stateWord(state)}`,
+    );
+    return {
+      id,
+      label: members.length > 1 ? plural(members.length, "task") : (first.label ?? first.name),
+      note: summary.join(", ") || (members.length > 1 ? `${first.name}, …` : first.job.type),
+      tone: toneOf(found[0]?.[0]),
+    };
+  });
+  return { nodes, edges: [...arrows.values()].slice(0, MOST_ARROWS) };
+}
+
+function boxesOf(tasks: TaskDefinition[]): Map<string, string> {
+  if (tasks.length <= MOST_BOXES) return new Map(tasks.map(({ name }) => [name, name]));
+  const depths = new Map<string, number>();
+  let deepest = 0;
+  for (const { name, needs } of tasks) {
+    const depth = needs.reduce((most, need) => Math.max(most, depths.get(need)! + 1), 0);
+    depths.set(name, depth);
+    deepest = Math.max(deepest, depth);
+  }
+  const isMiddle = (depth: number): boolean => depth >= 5 && depth <= deepest - 5;
+  return new Map([...depths].map(([name, depth]) => [name, isMiddle(depth) ? "middle" : `stage ${depth}`]));
+}

@@ -1,0 +1,104 @@
+import { isFinalRun, type Run } from "../../src/model/run.ts";
+import type { ProgressExtras } from "../../src/slack/feature.ts";
+import { actions, button, context, section, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { logsButton, rerunAllButton } from "../run-buttons.ts";
+import { runDetail, runLabel } from "../run-label.ts";
+import { type State, stateEmoji, tally, tallyText } from "../states.ts";
+import { type Absent, bold, firstLine, join, md, type Text } from "../text.ts";
+import { count, plural, progressBar } from "../words.ts";
+import { originOf, timeLeftText } from "./run-card.ts";
+
+export interface GroupCard {
+  key: string;
+  /** In the order they run. */
+  runs: Run[];
+  timeLeft?: number | undefined;
+  extras?: ProgressExtras;
+}
+
+const ALL_LISTED = 12;
+const LISTED_OF_A_KIND = 4;
+
+/** Nothing more will happen without a person. */
+export function isAtRest(runs: Run[]): boolean {
+  return runs.every((run) => isFinalRun(run.state) || run.state === "blocked");
+}
+
+export function groupState(runs: Run[]): State {
+  if (!isAtRest(runs))
+    return runs.some((run) => run.state === "running" || run.finishedAt) ? "running" : "queued";
+  return tally(runs.map((run) => run.state))[0]![0];
+}
+
+export function byPipeline(runs: Run[]): Map<string, Run[]> {
+  const groups = new Map<string, Run[]>();
+  for (const run of runs) {
+    if (!groups.has(run.pipeline)) groups.set(run.pipeline, []);
+    groups.get(run.pipeline)!.push(run);
+  }
+  return groups;
+}
+
+/** A cascade, a backfill or a batch, as one message. */
+export function groupCard({ key, runs, timeLeft, extras = {} }: GroupCard): Message {
+  const { title = plural(runs.length, "run"), labelOf = runLabel } = extras;
+  const state = groupState(runs);
+  const atRest = isAtRest(runs);
+  const done = runs.filter((run) => isFinalRun(run.state)).length;
+  const succeeded = runs.filter((run) => run.state === "succeeded").length;
+  const failed = runs.filter((run) => run.state === "failed");
+  const headline = join([
+    md`${stateEmoji(state)} ${bold(title)}`,
+    state !== "succeeded" && state,
+    atRest
+      ? `${count(succeeded)} of ${count(runs.length)} succeeded`
+      : `${count(done)} of ${count(runs.length)} done`,
+    !atRest && timeLeftText(timeLeft),
+  ]);
+  const line = (run: Run): Text => {
+    const why =
+      run.state !== "succeeded" && run.state !== "running" && run.reason && firstLine(run.reason, 160);
+    return join([md`${stateEmoji(run.state)} ${labelOf(run)}`, run.state, why]);
+  };
+  return message(headline, [
+    section(headline),
+    sections(runs.length <= ALL_LISTED ? runs.map(line) : summaryLines(runs, done, line)),
+    extras.blocks,
+    context(originOf(runs[0]!)),
+    actions(
+      failed.length > 0 &&
+        rerunAllButton(
+          failed.map((run) => run.id),
+          failed.length === 1 ? "Rerun the failed one" : undefined,
+        ),
+      failed[0] && logsButton(failed[0]),
+      done < runs.length &&
+        button("Cancel the rest", "progress.cancel", key, {
+          confirm: "This cancels every run here that has not finished.",
+        }),
+      ...(extras.buttons ?? []),
+    ),
+  ]);
+}
+
+function summaryLines(runs: Run[], done: number, line: (run: Run) => Text): (Text | Absent)[] {
+  const pipelines = [...byPipeline(runs)];
+  const listed = (state: State): (Text | Absent)[] => {
+    const matching = runs.filter((run) => run.state === state);
+    return [
+      ...matching.slice(0, LISTED_OF_A_KIND).map(line),
+      matching.length > LISTED_OF_A_KIND && `…and ${count(matching.length - LISTED_OF_A_KIND)} more ${state}`,
+    ];
+  };
+  const pipelineLine = ([name, own]: [string, Run[]]): Text =>
+    join([bold(name), own.length === 1 && runDetail(own[0]!), tallyText(own.map((run) => run.state))]);
+  return [
+    done < runs.length && progressBar(done, runs.length),
+    ...(pipelines.length > 1 && pipelines.length <= ALL_LISTED
+      ? pipelines.map(pipelineLine)
+      : [tallyText(runs.map((run) => run.state))]),
+    ...listed("failed"),
+    ...listed("running"),
+  ];
+}

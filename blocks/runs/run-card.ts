@@ -1,0 +1,104 @@
+import { MINUTE } from "../../src/model/clock.ts";
+import type { Pipeline } from "../../src/model/pipeline.ts";
+import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
+import type { TaskDetail } from "../../src/model/task.ts";
+import type { ProgressExtras } from "../../src/slack/feature.ts";
+import { actions, context, type Control, section, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { actorMention } from "../people.ts";
+import { cancelButton, graphButton, logsButton, rerunButton, whyButton } from "../run-buttons.ts";
+import { runName } from "../run-label.ts";
+import { stateEmoji, stateLabel } from "../states.ts";
+import { type Absent, bold, clip, firstLine, join, link, md, type Mrkdwn } from "../text.ts";
+import { dateTime, duration } from "../times.ts";
+import { taskLines } from "./task-lines.ts";
+
+export interface RunCard {
+  run: Run;
+  pipeline: Pipeline;
+  tasks: TaskDetail[];
+  timeLeft?: number | undefined;
+  extras?: ProgressExtras;
+}
+
+const STARTED: Record<Run["origin"], string> = {
+  manual: "Started by",
+  rerun: "Rerun by",
+  backfill: "Backfilled by",
+  schedule: "Started by its schedule",
+  event: "Started by an event",
+  parent: "Started by its parent",
+};
+
+export function timeLeftText(milliseconds: number | undefined): string | undefined {
+  if (milliseconds === undefined) return undefined;
+  return milliseconds < MINUTE ? "under a minute left" : `about ${duration(milliseconds)} left`;
+}
+
+export function originOf(run: Run): Mrkdwn {
+  const words = STARTED[run.origin];
+  return words.endsWith("by") ? md`${words} ${actorMention(run.startedBy)}` : md`${words}`;
+}
+
+/** One run: its progress message, and the body of `show`. */
+export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard): Message {
+  const over = isFinalRun(run.state);
+  const took = over && run.startedAt && duration(run.finishedAt!.getTime() - run.startedAt.getTime());
+  const headline = join([
+    md`${stateEmoji(run.state)} ${extras.title ? bold(extras.title) : runName(run)}`,
+    run.stopping ? "stopping" : `${run.state}${took && took !== "0 s" ? ` after ${took}` : ""}`,
+    !over && timeLeftText(timeLeft),
+  ]);
+  const failed = tasks.filter((task) => task.state === "failed");
+  const hasRun = tasks.some((task) => task.attempts > 0);
+  const reasonIsNews = run.state !== "running" && !(run.state === "failed" && failed.length > 0);
+  return message(headline, [
+    section(headline),
+    reasonIsNews && run.reason && section(firstLine(run.reason, 500)),
+    (hasRun || !over) && sections(taskLines(pipeline, tasks, run.zone)),
+    extras.blocks,
+    context(
+      join([
+        originOf(run),
+        !extras.title && paramsText(run),
+        run.deadline && !run.succeededAt && md`due ${dateTime(run.deadline, run.zone)}`,
+        run.stale && "⚠️ stale: something it read has changed since",
+        run.partial && "partial: it ran without some parent runs",
+        run.state === "failed" && pipeline.runbook && link(pipeline.runbook, "Runbook"),
+      ]),
+    ),
+    actions(...nextSteps(run, pipeline, failed, hasRun), ...(extras.buttons ?? [])),
+  ]);
+}
+
+function paramsText({ params }: Run): string {
+  const pairs = Object.entries(params).map(
+    ([name, value]) => `${name}=${firstLine(typeof value === "string" ? value : JSON.stringify(value), 60)}`,
+  );
+  return clip(pairs.join(", "), 300);
+}
+
+function nextSteps(
+  run: Run,
+  pipeline: Pipeline,
+  failed: TaskDetail[],
+  hasRun: boolean,
+): (Control | Absent)[] {
+  const only = failed.length === 1 ? pipeline.tasks.find(({ name }) => name === failed[0]!.name) : undefined;
+  const label =
+    only && pipeline.tasks.length > 1 ? `Rerun from ${clip(only.label ?? only.name, 40)}` : "Rerun";
+  return [
+    (run.state === "failed" || run.state === "cancelled") && rerunButton(run, { label }),
+    isUnstarted(run.state) && whyButton(run),
+    hasRun && logsButton(run),
+    pipeline.tasks.length > 1 && graphButton(run),
+    !isFinalRun(run.state) && !run.stopping && cancelButton(run),
+  ];
+}
+
+/** What a progress message becomes once its run has been rerun under another. */
+export function supersededCard(run: Run, title: string | undefined): Message {
+  const name = title ? bold(title) : runName(run);
+  const text = md`↩️ ${name} was rerun by ${actorMention(run.startedBy)} · now ${stateLabel(run.state)}`;
+  return message(text, [section(text, logsButton(run))]);
+}

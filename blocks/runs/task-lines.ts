@@ -1,0 +1,97 @@
+import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
+import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
+import { stateEmoji, stateWord, tallyText } from "../states.ts";
+import { type Absent, bold, clip, firstLine, join, link, md, type Text } from "../text.ts";
+import { duration, time } from "../times.ts";
+import { count, progressBar, some } from "../words.ts";
+
+/** Up to this many tasks get a line each. A larger run shows counts, what failed and what is running. */
+const ALL_LISTED = 15;
+const LISTED_OF_A_KIND = 5;
+
+export function taskLines(pipeline: Pipeline, tasks: TaskDetail[], zone: string): (Text | Absent)[] {
+  const definitions = new Map(pipeline.tasks.map((task) => [task.name, task]));
+  const unfinished = new Set(tasks.filter((task) => !isFinalTask(task.state)).map((task) => task.name));
+  const labelOf = (name: string): string => clip(definitions.get(name)?.label ?? name, 80);
+  const line = (task: TaskDetail): Text => {
+    const definition = definitions.get(task.name);
+    const awaited = (definition?.needs ?? []).filter((need) => unfinished.has(need)).map(labelOf);
+    const label = task.state === "failed" ? bold(labelOf(task.name)) : labelOf(task.name);
+    return join([
+      md`${stateEmoji(task.state)} ${label}`,
+      ...details(task, definition, awaited, zone),
+      task.link && link(task.link, `Open in ${platformOf(definition)}`),
+    ]);
+  };
+  if (tasks.length <= ALL_LISTED) return tasks.map(line);
+
+  const listed = (what: string, matching: TaskDetail[]): (Text | Absent)[] => [
+    ...matching.slice(0, LISTED_OF_A_KIND).map(line),
+    matching.length > LISTED_OF_A_KIND && `…and ${count(matching.length - LISTED_OF_A_KIND)} more ${what}`,
+  ];
+  const done = tasks.length - unfinished.size;
+  return [
+    unfinished.size > 0 &&
+      `${progressBar(done, tasks.length)} · ${count(done)} of ${count(tasks.length)} tasks done`,
+    tallyText(tasks.map((task) => task.state)),
+    ...listed(
+      "failed",
+      tasks.filter((task) => task.state === "failed"),
+    ),
+    ...listed(
+      "running",
+      tasks.filter((task) => task.state === "running" || task.state === "retrying"),
+    ),
+  ];
+}
+
+function platformOf(definition: TaskDefinition | undefined): string {
+  const type = definition?.job.type ?? "";
+  return { airflow: "Airflow", oozie: "Oozie", emr: "EMR", lambda: "Lambda" }[type] ?? "its platform";
+}
+
+function details(
+  task: TaskDetail,
+  definition: TaskDefinition | undefined,
+  awaited: string[],
+  zone: string,
+): (Text | Absent | "")[] {
+  const { state, attempts, startedAt, finishedAt, progress } = task;
+  const took = startedAt && finishedAt && duration(finishedAt.getTime() - startedAt.getTime());
+  const said = progress?.text && firstLine(progress.text);
+  const error = task.error && firstLine(task.error);
+  switch (state) {
+    case "pending":
+      return [awaited.length > 0 ? `after ${some(awaited, 2)}` : "pending"];
+    case "queued":
+      return [
+        task.parkedOn
+          ? `queued for ${task.parkedOn.split(":")[0] === "pause" ? "a pause to end" : "a free place"}`
+          : "queued",
+      ];
+    case "running":
+      return [
+        task.stop
+          ? "stopping"
+          : progress?.total
+            ? progressBar(progress.done ?? 0, progress.total)
+            : "running",
+        said || (task.waitingFor && firstLine(task.waitingFor)),
+        attempts > 1 && `attempt ${attempts}`,
+      ];
+    case "retrying":
+      return [
+        md`retrying${task.dueAt && md` at ${time(task.dueAt, zone)}`}`,
+        `${task.failures} of ${(definition?.retries ?? 0) + 1} tries used`,
+        error,
+      ];
+    case "succeeded":
+      return [`done${took && took !== "0 s" ? ` in ${took}` : ""}`, said];
+    case "failed":
+      return [`failed${attempts > 1 ? ` ${attempts} times` : ""}${error ? `: ${error}` : ""}`];
+    case "upstream_failed":
+    case "cancelled":
+    case "skipped":
+      return [stateWord(state)];
+  }
+}

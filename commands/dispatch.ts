@@ -1,0 +1,61 @@
+import { helpMessage, verbHelpMessage } from "../blocks/help.ts";
+import { clip } from "../blocks/text.ts";
+import { Refusal } from "../src/model/errors.ts";
+import { didYouMean } from "../src/model/suggest.ts";
+import { splitWords } from "../src/model/typed-words.ts";
+import type { Context, Verb } from "../src/slack/feature.ts";
+
+const ASKS_FOR_HELP = /^(help|--help|-h|\?)$/i;
+const SYNONYMS: Record<string, string> = {
+  log: "logs",
+  graph: "lineage",
+  run: "trigger",
+  retry: "rerun",
+  "re-run": "rerun",
+  unpause: "resume",
+  stop: "cancel",
+  status: "today",
+};
+
+/** Runs `/pipelines <verb> …`, or a verb's own slash command. */
+export async function dispatch(
+  verbs: Verb[],
+  context: Context,
+  command: string,
+  text: string,
+): Promise<void> {
+  const typed = splitWords(text);
+  // A pasted example brings its own command along.
+  const pasted = typed[0]?.startsWith("/") ? typed.shift()! : command;
+  const named = pasted.slice(1).toLowerCase();
+  const [name = "today", ...words] = named === "pipelines" ? typed : [named, ...typed];
+
+  if (ASKS_FOR_HELP.test(name)) {
+    return context.reply(words[0] ? verbHelpMessage(findVerb(verbs, context, words[0])) : helpMessage(verbs));
+  }
+  const isPipeline = context.services.project.pipelines.some(
+    (pipeline) => pipeline.name === name.toLowerCase(),
+  );
+  if (isPipeline && !verbNamed(verbs, name)) {
+    return findVerb(verbs, context, "show").run({ ...context, words: typed, text: typed.join(" ") });
+  }
+
+  const verb = findVerb(verbs, context, name);
+  if (words.length === 1 && ASKS_FOR_HELP.test(words[0]!)) return context.reply(verbHelpMessage(verb));
+  await verb.run({ ...context, words, text: words.join(" ") });
+}
+
+function verbNamed(verbs: Verb[], typed: string): Verb | undefined {
+  const name = typed.toLowerCase().replace(/^[-/]+/, "");
+  return verbs.find((verb) => verb.name === name) ?? verbs.find((verb) => verb.name === SYNONYMS[name]);
+}
+
+function findVerb(verbs: Verb[], context: Context, typed: string): Verb {
+  const verb = verbNamed(verbs, typed);
+  if (verb) return verb;
+  const known = ["help", ...[...verbs, ...context.services.project.pipelines].map(({ name }) => name)];
+  throw new Refusal(
+    "invalid",
+    `There is no command "${clip(typed, 60)}".${didYouMean(typed, known)} "/pipelines help" lists them all.`,
+  );
+}

@@ -1,0 +1,29 @@
+import type { ProgressExtension, Verb } from "../src/slack/feature.ts";
+import type { Handlers } from "../src/slack/listeners.ts";
+import { alertsFeature } from "./alerts/index.ts";
+import { approvalsFeature } from "./approvals/index.ts";
+import { dispatch } from "./dispatch.ts";
+import { marketsFeature } from "./markets/index.ts";
+import { reportsFeature } from "./reports/index.ts";
+import { runsFeature } from "./runs/index.ts";
+
+const features = [runsFeature, alertsFeature, reportsFeature, marketsFeature, approvalsFeature];
+
+export const verbs: Verb[] = features.flatMap((feature) => feature.verbs ?? []);
+
+export const progressExtensions: ReadonlyMap<string, ProgressExtension> = new Map(
+  features.flatMap((feature) => Object.entries(feature.progress ?? {})),
+);
+
+export const handlers: Handlers = {
+  command: (context, command, text) => dispatch(verbs, context, command, text),
+  actions: Object.assign(
+    {
+      verb: (context) => dispatch(verbs, context, "/pipelines", context.value),
+    } satisfies Handlers["actions"],
+    ...features.map((feature) => feature.actions),
+  ),
+  views: Object.assign({}, ...features.map((feature) => feature.views)),
+  options: Object.assign({}, ...features.map((feature) => feature.options)),
+  home: features.find((feature) => feature.home)?.home,
+};

@@ -1,0 +1,132 @@
+import { later, SECOND } from "../model/clock.ts";
+import type { Duty } from "../model/duty.ts";
+import type { Services } from "../services.ts";
+import { slackClient, slackIsOn } from "../slack/client.ts";
+import { directoryOf, isGroupId } from "../slack/directory.ts";
+import { type Failure, failureOf } from "../slack/failures.ts";
+import {
+  claim,
+  EVERYTHING,
+  hold,
+  type Lane,
+  outlook,
+  PROGRESS,
+  PROGRESS_EDIT_SECONDS,
+  type SlackRow,
+} from "./claim.ts";
+import { deliver } from "./deliver.ts";
+import { enqueue, type Outgoing, PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "./enqueue.ts";
+import { giveUp, markSent, postpone, repost, retryTime, whileLeased } from "./rows.ts";
+import { reportGone } from "./undeliverable.ts";
+import { wakeLater } from "./wake-later.ts";
+
+const LONGEST_BACK_OFF = 30 * SECOND;
+/** An alert that has failed this often no longer keeps progress waiting: about a quarter of an hour. */
+const FAILURES_AHEAD = 30;
+const BATCHES_IN_PASS = 25;
+
+export function slackSenders(services: Services): Duty[] {
+  const wakeProgress = wakeLater(services, PROGRESS_LANE, PROGRESS_EDIT_SECONDS * SECOND);
+  const sender = (lane: Lane): Duty => ({
+    name: lane,
+    role: "slack",
+    every: 10 * SECOND,
+    async pass() {
+      if (!slackIsOn(services)) return undefined;
+      for (let batch = 0; batch < BATCHES_IN_PASS; batch++) {
+        const now = services.clock.now();
+        const rows = await claim(services.db, lane, now);
+        if (rows.length === 0) {
+          const { next, progressWaits } = await outlook(services.db, now);
+          if (progressWaits && lane === PROGRESS_LANE) wakeProgress();
+          else if (progressWaits && batch > 0) services.queue.wake(PROGRESS_LANE);
+          // Replies may have been waiting for a progress message to be posted.
+          if (lane === PROGRESS_LANE && batch > 0) services.queue.wake(URGENT_LANE);
+          return next ?? undefined;
+        }
+        await Promise.all(rows.map((row) => whileLeased(services.db, row, () => send(services, lane, row))));
+      }
+      return services.clock.now();
+    },
+  });
+  return [sender(URGENT_LANE), sender(PROGRESS_LANE)];
+}
+
+async function send(services: Services, lane: Lane, row: SlackRow): Promise<void> {
+  const failed = async (error: unknown): Promise<undefined> =>
+    void (await handleFailure(services, lane, row, failureOf(error)));
+  if (isGroupId(row.destination)) {
+    const members = await directoryOf(services).membersOf(row.destination).catch(failed);
+    if (members) await passToMembers(services, row, members);
+  } else {
+    const sent = await deliver(await slackClient(services), row).catch(failed);
+    if (sent) await markSent(services.db, row, sent, services.clock.now());
+  }
+}
+
+async function passToMembers(services: Services, row: SlackRow, members: string[]): Promise<void> {
+  const group = row.destination;
+  const copies = members.map((member): Outgoing => {
+    const own = (key: string): string =>
+      key.includes(group) ? key.replace(group, member) : `${key}:${member}`;
+    const threadOf = row.threadOf ? own(row.threadOf) : undefined;
+    // An edit may have overtaken the group's first message, which its members must still get.
+    const mode = row.payload.mode === "once" ? "once" : undefined;
+    return {
+      ...row.payload,
+      mode,
+      key: own(row.key),
+      to: member,
+      threadOf,
+      priority: PRIORITIES[row.priority]!,
+    };
+  });
+  await services.db.transaction(async (tx) => {
+    await enqueue(services, tx, copies);
+    await markSent(tx, row, { hash: row.hash }, services.clock.now());
+  });
+}
+
+async function handleFailure(services: Services, lane: Lane, row: SlackRow, failure: Failure): Promise<void> {
+  const { db, log } = services;
+  const { kind, reason } = failure;
+  const about = { key: row.key, to: row.destination, reason };
+  if (kind === "limited" || kind === "unsure" || kind === "broken") return wait(services, lane, row, failure);
+
+  if (kind === "target" && (row.ts || row.threadOf)) {
+    return repost(db, row, row.destination, row.ts ? row.threadOf : null);
+  }
+  if (kind === "destination" && row.fallbackTo && row.fallbackTo !== row.destination) {
+    return repost(db, row, row.fallbackTo, null);
+  }
+  log.warn(about, "Slack will not take a message");
+  await db.transaction(async (tx) => {
+    await giveUp(tx, row, reason);
+    if (kind === "destination") await reportGone(services, tx, row, reason);
+  });
+}
+
+async function wait(services: Services, lane: Lane, row: SlackRow, failure: Failure): Promise<void> {
+  const { db, log } = services;
+  const { kind, reason } = failure;
+  const now = services.clock.now();
+  const until =
+    kind === "unsure"
+      ? retryTime(now, row.failures, LONGEST_BACK_OFF)
+      : later(now, failure.retryAfter ?? LONGEST_BACK_OFF);
+
+  if (kind === "limited") await hold(db, row.scope, until, reason);
+  else if (kind === "broken") {
+    log.error({ reason }, "Slack refuses the bot token. Messages are kept until it is mended");
+    await hold(db, EVERYTHING, until, reason);
+  } else if (row.failures > 0) {
+    if (row.failures === 1) log.warn({ key: row.key, reason }, "Slack is not answering. Messages are kept");
+    // During an outage, a long queue is probed a batch a second.
+    await hold(db, EVERYTHING, later(now, SECOND), reason);
+  }
+  if (lane === URGENT_LANE && row.failures < FAILURES_AHEAD)
+    await hold(db, PROGRESS, until, "alerts go first");
+
+  const doubtSince = row.ts ? null : (row.doubtSince ?? (kind === "unsure" ? row.claimedAt : null));
+  await postpone(db, row, { until, error: reason, failed: kind === "unsure", doubtSince });
+}

@@ -1,0 +1,58 @@
+import { message } from "../../blocks/message.ts";
+import { mention } from "../../blocks/people.ts";
+import { code, firstLine, md, type Mrkdwn } from "../../blocks/text.ts";
+import type { Services } from "../services.ts";
+import type { Transaction } from "../storage/database.ts";
+import { enqueue, type Outgoing, PRIORITIES } from "./enqueue.ts";
+import type { Claimed } from "./rows.ts";
+
+/** Once a day for each subject. */
+async function tellAdmins(services: Services, tx: Transaction, subject: string, text: Mrkdwn): Promise<void> {
+  const today = services.clock.now().toISOString().slice(0, 10);
+  const notices = services.project.settings.admins.map((admin): Outgoing => {
+    const key = `undeliverable:${today}:${subject}:${admin}`;
+    return { key, to: admin, message: message(text), priority: "alert", mode: "once" };
+  });
+  await enqueue(services, tx, notices);
+}
+
+/** The admins hear that a channel or group is gone, and get the alerts that were meant for it. */
+export async function reportGone(
+  services: Services,
+  tx: Transaction,
+  row: Claimed,
+  reason: string,
+): Promise<void> {
+  const { destination, payload } = row;
+  // A person who has left needs no mending, and an admin who has left must not be told of it for ever.
+  if (/^[UWD]/.test(destination) || row.key.startsWith("undeliverable:") || row.key.startsWith("copy:"))
+    return;
+  const remedy = destination.startsWith("S")
+    ? "Check that the user group exists, or change the setting that names it."
+    : "Invite Signalbox to it, unarchive it, or change the setting or subscription that names it.";
+  const text = md`⚠️ Signalbox cannot post to ${mention(destination)} (${code(destination)}: ${reason}). ${remedy} Until then its alerts come to you.`;
+  await tellAdmins(services, tx, `to-${destination.toLowerCase()}`, text);
+  if (PRIORITIES[row.priority] !== "alert" || !payload.message) return;
+  const copies = services.project.settings.admins.map((admin): Outgoing => {
+    const threadOf = row.threadOf ? `copy:${row.threadOf}:${admin}` : undefined;
+    return {
+      key: `copy:${row.key}:${admin}`,
+      to: admin,
+      threadOf,
+      message: payload.message,
+      priority: "alert",
+    };
+  });
+  await enqueue(services, tx, copies);
+}
+
+/** The destination is left out: a webhook's address is a secret. */
+export async function reportUnsent(
+  services: Services,
+  tx: Transaction,
+  transport: string,
+  reason: string,
+): Promise<void> {
+  const text = md`⚠️ Signalbox gave up on sending an alert by ${transport}: ${firstLine(reason, 500)}`;
+  await tellAdmins(services, tx, transport, text);
+}

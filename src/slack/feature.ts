@@ -1,0 +1,101 @@
+import type { View } from "@slack/web-api";
+import type { ZodType } from "zod";
+import type { Blocks, Choice, Control } from "../../blocks/layout.ts";
+import type { Message } from "../../blocks/message.ts";
+import type { Actor } from "../model/actor.ts";
+import type { Run } from "../model/run.ts";
+import type { Services } from "../services.ts";
+import type { FormValues, UploadedFile } from "./form-values.ts";
+
+/** What one part of the product adds to the Slack app. Handlers run after the acknowledgement. */
+export interface Feature {
+  verbs?: Verb[];
+  /** By action id. */
+  actions?: Record<string, (context: ActionContext) => Promise<void>>;
+  /** By callback id. Return the view to show next, or nothing to close the modal. */
+  views?: Record<string, (context: ViewContext) => Promise<View | void>>;
+  /** By the action id of a type-ahead picker. */
+  options?: Record<string, (context: OptionsContext) => Choice[] | Promise<Choice[]>>;
+  home?: (context: HomeContext) => Promise<View>;
+  /** By pipeline name: additions to the progress messages of its runs. */
+  progress?: Record<string, ProgressExtension>;
+}
+
+export interface Verb {
+  /** What follows `/pipelines`. */
+  name: string;
+  /** It is also a slash command of its own. */
+  slash?: boolean;
+  /** Its arguments, for help. */
+  usage?: string;
+  summary: string;
+  run(context: VerbContext): Promise<void>;
+}
+
+export interface Context {
+  services: Services;
+  actor: Actor;
+  userId: string;
+  timezone: string;
+  /** Where the person is, or was when they opened the modal. Their own id, meaning a DM, if nowhere. */
+  channelId: string;
+  /** The same for a repeated delivery and for a form submitted twice. */
+  requestId: string;
+  /** Only this person sees it. */
+  reply: (message: Message) => Promise<void>;
+  /** Removes the private message whose button led here, if one did. */
+  dismiss: () => Promise<void>;
+  /** Everyone in the channel sees it. It goes through the outbox. */
+  announce: (message: Message) => Promise<void>;
+  /** Slack allows three seconds to open a modal, so do slow work inside `build`: a loading view covers it. */
+  openModal: (title: string, build: () => View | Promise<View>) => Promise<void>;
+  refreshHome: (state?: unknown) => Promise<void>;
+}
+
+export interface VerbContext extends Context {
+  /** The arguments, as the person meant them. A quoted phrase is one word. */
+  words: string[];
+  text: string;
+}
+
+export interface ActionContext extends Context {
+  /** A button's value, or what was picked. */
+  value: string;
+  /** The value as JSON. Slack passes on whatever the client sent, so it is checked. */
+  parsed: <Value>(schema: ZodType<Value>) => Value;
+  surface: "message" | "private" | "modal" | "home";
+  /** Replaces the private message that was clicked; from anywhere else it is a `reply`. */
+  replace: (message: Message) => Promise<void>;
+  updateModal: (view: View) => Promise<void>;
+  values: FormValues;
+  metadata: unknown;
+}
+
+export interface ViewContext extends Context {
+  values: FormValues;
+  metadata: unknown;
+  download: (file: UploadedFile, maxBytes: number) => Promise<Buffer>;
+}
+
+export interface HomeContext extends Context {
+  state: unknown;
+}
+
+export interface OptionsContext extends Pick<Context, "services" | "actor" | "userId" | "timezone"> {
+  query: string;
+  values: FormValues;
+  metadata: unknown;
+}
+
+export interface ProgressExtras {
+  title?: string | undefined;
+  blocks?: Blocks | undefined;
+  buttons?: Control[] | undefined;
+  /** Names one run of a batch. */
+  labelOf?: (run: Run) => string;
+}
+
+export type ProgressExtension = (
+  services: Services,
+  progress: { runs: Run[]; finished: boolean },
+) => Promise<ProgressExtras>;

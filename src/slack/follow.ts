@@ -1,0 +1,39 @@
+import type { Services } from "../services.ts";
+import type { Transaction } from "../storage/database.ts";
+import { progressReader } from "./progress-reader.ts";
+
+export interface Following {
+  /** Runs followed under one key share one message. */
+  key: string;
+  runIds: number[];
+  channel: string;
+  /** Who asked. They get the message themselves if Signalbox cannot post in the channel. */
+  userId?: string;
+  title?: string | undefined;
+}
+
+/** The outbox key of a progress message, for replies in its thread. */
+export function progressKey(key: string): string {
+  return `progress:${key}`;
+}
+
+/** Starts a progress message, or adds runs to one. The runs must be `watched`. */
+export async function follow(
+  services: Pick<Services, "clock" | "queue">,
+  tx: Transaction,
+  { key, runIds, channel, userId, title }: Following,
+): Promise<void> {
+  await tx.query(
+    `with followed as (
+       insert into progress_messages (key, channel, user_id, title, created_at) values ($1, $2, $3, $4, $5)
+       on conflict (key) do update set changed = progress_messages.changed + 1
+     )
+     insert into progress_runs (key, run_id, generation)
+     select $1, id, coalesce((select generation + (stopping is not distinct from 'rerun')::int from runs where runs.id = given.id), 1)
+     from unnest($6::bigint[]) with ordinality as given (id, position)
+     order by position
+     on conflict do nothing`,
+    [key, channel, userId ?? null, title ?? null, services.clock.now(), runIds],
+  );
+  tx.afterCommit(() => services.queue.wake(progressReader.name));
+}

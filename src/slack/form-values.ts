@@ -1,0 +1,63 @@
+import type { ViewStateValue } from "@slack/bolt";
+
+export interface UploadedFile {
+  id: string;
+  name: string;
+  size: number;
+  url_private: string;
+}
+
+/** What a control holds, whatever its kind. */
+export function valuesOf(state: Partial<ViewStateValue>): string[] {
+  const many =
+    state.selected_options?.map((option) => option.value) ??
+    state.selected_users ??
+    state.selected_channels ??
+    state.selected_conversations;
+  const one =
+    state.value ??
+    state.selected_option?.value ??
+    state.selected_date ??
+    state.selected_time ??
+    state.selected_date_time ??
+    state.selected_user ??
+    state.selected_channel ??
+    state.selected_conversation;
+  // Postgres cannot store a NUL.
+  return (many ?? [one])
+    .map((value) =>
+      String(value ?? "")
+        .replaceAll("\0", "")
+        .trim(),
+    )
+    .filter(Boolean);
+}
+
+/** What a person entered in a view, by block id or else by action id. */
+export class FormValues {
+  readonly #controls = new Map<string, ViewStateValue>();
+
+  constructor(state: Record<string, Record<string, ViewStateValue>> = {}) {
+    for (const controls of Object.values(state)) {
+      for (const [actionId, control] of Object.entries(controls)) this.#controls.set(actionId, control);
+    }
+    for (const [blockId, controls] of Object.entries(state)) {
+      const [first] = Object.values(controls);
+      if (first) this.#controls.set(blockId, first);
+    }
+  }
+
+  /** Trimmed; undefined when left empty. */
+  text(id: string): string | undefined {
+    return this.list(id)[0];
+  }
+
+  list(id: string): string[] {
+    return valuesOf(this.#controls.get(id) ?? {});
+  }
+
+  files(id: string): UploadedFile[] {
+    const files = this.#controls.get(id)?.files ?? [];
+    return files.map(({ id, name, size = 0, url_private = "" }) => ({ id, name, size, url_private }));
+  }
+}

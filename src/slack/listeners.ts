@@ -1,0 +1,151 @@
+import type { AckFn, App, BlockAction, ViewOutput, ViewResponseAction, ViewStateValue } from "@slack/bolt";
+import type { WebClient } from "@slack/web-api";
+import { home } from "../../blocks/forms.ts";
+import { option, section } from "../../blocks/layout.ts";
+import { Refusal } from "../model/errors.ts";
+import { fromSlack } from "../model/typed-words.ts";
+import type { Services } from "../services.ts";
+import { Conversation, type Origin } from "./conversation.ts";
+import { download } from "./download.ts";
+import type { ActionContext, Context, Feature } from "./feature.ts";
+import { FormValues, valuesOf } from "./form-values.ts";
+import { explain } from "./refusals.ts";
+import { answerSubmission } from "./submission.ts";
+import { parseJson, unpackMetadata } from "./view-metadata.ts";
+import { settlesWithin } from "./within.ts";
+
+/** Every feature's handlers together. */
+export interface Handlers
+  extends Required<Pick<Feature, "actions" | "views" | "options">>, Pick<Feature, "home"> {
+  command(context: Context, command: string, text: string): Promise<void>;
+}
+
+const ANY = /.*/;
+const DELIVERIES_REMEMBERED = 2000;
+
+export function listen(app: App, client: WebClient, services: Services, handlers: Handlers): void {
+  const converse = (origin: Origin): Conversation =>
+    new Conversation(services, client, origin, handlers.home);
+
+  // This spares people a second reply. A repeat that reaches another replica is made harmless by its request id.
+  const seen = new Set<string>();
+  async function handle(
+    origin: Origin,
+    work: (context: Context, talk: Conversation) => Promise<void>,
+  ): Promise<void> {
+    if (seen.has(origin.requestId)) return;
+    seen.add(origin.requestId);
+    if (seen.size > DELIVERIES_REMEMBERED) seen.delete(seen.values().next().value!);
+    const conversation = converse(origin);
+    try {
+      await work(await conversation.context(), conversation);
+    } catch (error) {
+      await conversation.refuse(error);
+    }
+  }
+
+  app.command(ANY, async ({ ack, command }) => {
+    await ack();
+    const {
+      user_id: userId,
+      channel_id: channelId,
+      trigger_id: triggerId,
+      response_url: responseUrl,
+    } = command;
+    await handle({ userId, channelId, triggerId, responseUrl, requestId: triggerId }, (context) =>
+      handlers.command(context, command.command, fromSlack(command.text ?? "")),
+    );
+  });
+
+  app.action<BlockAction>(ANY, async ({ ack, body, action }) => {
+    await ack();
+    const handler = own(handlers.actions, action.action_id);
+    if (!handler) return;
+    const carried = unpackMetadata(body.view?.private_metadata);
+    const origin = {
+      userId: body.user.id,
+      channelId: body.channel?.id ?? carried.channelId,
+      responseUrl: body.response_url || carried.responseUrl,
+      isPrivate: body.view ? carried.isPrivate : Boolean(body.container?.is_ephemeral),
+      threadTs:
+        body.message?.thread_ts === body.message?.ts ? undefined : (body.message?.thread_ts as string),
+      triggerId: body.trigger_id,
+      requestId: body.trigger_id,
+      inModal: body.view?.type === "modal",
+    };
+    const value = valuesOf(action as Partial<ViewStateValue>)[0] ?? "";
+    await handle(origin, (context, talk) => handler(actionContext(context, talk, body, value)));
+  });
+
+  app.view(ANY, async ({ ack, body, view }) => {
+    const handler = own(handlers.views, view.callback_id);
+    if (!handler || body.type !== "view_submission") return ack();
+    const carried = unpackMetadata(view.private_metadata);
+    const requestId = `${view.id}:${view.callback_id}`;
+    const conversation = converse({ ...carried, userId: body.user.id, requestId });
+    const work = conversation
+      .context()
+      .then((context) =>
+        handler({
+          ...context,
+          ...contentsOf(view),
+          download: (file, most) => download(services, file, most),
+        }),
+      );
+    await answerSubmission(services, conversation, view, work, ack as AckFn<ViewResponseAction>);
+  });
+
+  app.options(ANY, async ({ ack, body }) => {
+    const source = own(handlers.options, body.action_id);
+    const choices = converse({ userId: body.user.id, requestId: "" })
+      .context()
+      .then((context) => source?.({ ...context, ...contentsOf(body.view), query: body.value.trim() }) ?? [])
+      .catch((error: unknown) => (explain(services, error), []));
+    const found = (await settlesWithin(choices, 2500)) ? await choices : [];
+    await ack({ options: found.slice(0, 100).map(option) });
+  });
+
+  app.event("app_home_opened", async ({ event }) => {
+    if (event.tab !== "home") return;
+    const conversation = converse({ userId: event.user, requestId: event.event_ts });
+    try {
+      await (await conversation.context()).refreshHome(unpackMetadata(event.view?.private_metadata).metadata);
+    } catch (error) {
+      await conversation.publishHome(home([section(explain(services, error))]));
+    }
+  });
+}
+
+function own<Handler>(handlers: Record<string, Handler>, id: string): Handler | undefined {
+  const [name = ""] = id.split("#");
+  return Object.hasOwn(handlers, name) ? handlers[name] : undefined;
+}
+
+function contentsOf(view: ViewOutput | undefined): { values: FormValues; metadata: unknown } {
+  return {
+    values: new FormValues(view?.state?.values),
+    metadata: unpackMetadata(view?.private_metadata).metadata,
+  };
+}
+
+function actionContext(
+  context: Context,
+  talk: Conversation,
+  body: BlockAction,
+  value: string,
+): ActionContext {
+  const isPrivate = Boolean(body.container?.is_ephemeral);
+  return {
+    ...context,
+    ...contentsOf(body.view),
+    value,
+    surface: body.view ? (body.view.type === "home" ? "home" : "modal") : isPrivate ? "private" : "message",
+    parsed(schema) {
+      const result = schema.safeParse(parseJson(value));
+      if (result.success) return result.data;
+      throw new Refusal("invalid", "Signalbox does not recognise that button. Nothing was changed.");
+    },
+    replace: (answer) => talk.reply(answer, isPrivate),
+    updateModal: async (view) => (body.view ? talk.updateModal(body.view.id, view) : undefined),
+  };
+}

@@ -1,0 +1,90 @@
+import { message, type Message } from "../../blocks/message.ts";
+import { mention } from "../../blocks/people.ts";
+import { groupCard, isAtRest } from "../../blocks/runs/group-card.ts";
+import { runCard, supersededCard } from "../../blocks/runs/run-card.ts";
+import { md, Mrkdwn } from "../../blocks/text.ts";
+import { timeLeftOfAll } from "../alerts/forecast.ts";
+import { SYSTEM } from "../model/actor.ts";
+import { MINUTE } from "../model/clock.ts";
+import { isFinalRun, type Run } from "../model/run.ts";
+import { getRun } from "../operations/runs.ts";
+import type { Outgoing } from "../outbox/enqueue.ts";
+import type { Services } from "../services.ts";
+import { isUnavailable } from "../storage/database.ts";
+import type { ProgressExtras } from "./feature.ts";
+import { progressKey } from "./follow.ts";
+
+export interface Followed {
+  key: string;
+  channel: string;
+  userId: string | null;
+  title: string | null;
+  createdAt: Date;
+}
+
+/** An edit notifies nobody, so whoever has waited this long is told of the end in the thread. */
+const WORTH_TELLING = 2 * MINUTE;
+
+export async function renderProgress(
+  services: Services,
+  followed: Followed,
+): Promise<{ outgoing: Outgoing[]; atRest: boolean }> {
+  const { key, channel, userId, createdAt } = followed;
+  const runs = await services.db.query<Run & { followedGeneration: number }>(
+    `select runs.*, followed.generation as followed_generation
+     from progress_runs followed join runs on runs.id = followed.run_id where followed.key = $1 order by followed.position`,
+    [key],
+  );
+  const [first] = runs;
+  if (!first) return { outgoing: [], atRest: true };
+  const atRest = isAtRest(runs);
+  const superseded = runs.length === 1 && first.generation > first.followedGeneration;
+  const extras = await extrasFor(services, followed, runs);
+  const card = superseded ? supersededCard(first, extras.title) : await liveCard(services, key, runs, extras);
+
+  const place = { to: channel, fallbackTo: userId ?? undefined };
+  const outgoing: Outgoing[] = [
+    { ...place, key: progressKey(key), message: card, priority: atRest ? "final" : "progress" },
+  ];
+  const waited = runs.some(
+    (run) => run.finishedAt && run.finishedAt.getTime() - createdAt.getTime() >= WORTH_TELLING,
+  );
+  if (atRest && waited && userId && !superseded) {
+    outgoing.push({
+      ...place,
+      key: `${progressKey(key)}:end:${runs.every((run) => run.state === "succeeded")}`,
+      threadOf: progressKey(key),
+      message: message(md`${mention(userId)} ${new Mrkdwn(card.text)}`),
+      priority: "final",
+      mode: "once",
+    });
+  }
+  return { outgoing, atRest };
+}
+
+async function liveCard(
+  services: Services,
+  key: string,
+  runs: Run[],
+  extras: ProgressExtras,
+): Promise<Message> {
+  const timeLeft = isAtRest(runs) ? undefined : await timeLeftOfAll(services, runs);
+  if (runs.length > 1) return groupCard({ key, runs, timeLeft, extras });
+  return runCard({ ...(await getRun(services, SYSTEM, runs[0]!.id)), timeLeft, extras });
+}
+
+/** A fault in a feature's additions costs only those additions. */
+async function extrasFor(services: Services, { title }: Followed, runs: Run[]): Promise<ProgressExtras> {
+  const { progressExtensions } = await import("../../commands/index.ts");
+  const pipeline = runs[0]!.pipeline;
+  const extend = runs.every((run) => run.pipeline === pipeline)
+    ? progressExtensions.get(pipeline)
+    : undefined;
+  const finished = runs.every((run) => isFinalRun(run.state));
+  const extras = await extend?.(services, { runs, finished }).catch((err: unknown) => {
+    if (isUnavailable(err)) throw err;
+    services.log.error({ err, pipeline }, "A progress message's additions could not be made");
+    return undefined;
+  });
+  return { ...extras, title: extras?.title ?? title ?? undefined };
+}
