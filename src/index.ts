@@ -17,5 +17,6 @@ export type {
 } from "./definitions/typescript-api.ts";
 export type { TaskContext, TaskFunction } from "./jobs/context.ts";
 export type { JobContext, JobOutcome, JobType } from "./jobs/job.ts";
+export { onboardCity } from "./markets/pipelines.ts";
 export { PermanentError } from "./model/errors.ts";
 export type { Json, JsonObject } from "./model/json.ts";

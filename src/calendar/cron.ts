@@ -83,7 +83,11 @@ function readFields(text: string, expression: string): CronParser.CronFieldColle
   try {
     return CronExpressionParser.parse(expression).fields;
   } catch (error) {
-    throw new Refusal("invalid", `"${text}" is not a cron schedule: ${messageOf(error)}.`);
+    const cause = messageOf(error).replace(
+      /^Invalid explicit day of month.*/,
+      "those months have no such day",
+    );
+    throw new Refusal("invalid", `"${text}" is not a cron schedule: ${cause}.`);
   }
 }
 

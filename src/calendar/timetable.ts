@@ -1,5 +1,5 @@
 import { DAY, later } from "../model/clock.ts";
-import type { Period, Rule, Slot, Timetable } from "../model/slot.ts";
+import type { Cadence, Period, Rule, Slot, Timetable } from "../model/slot.ts";
 import { firstDateOf } from "./dates.ts";
 import { periodOf, slotAt } from "./periods.ts";
 import { firingsOf } from "./rule.ts";
@@ -130,7 +130,7 @@ function openEra(eras: Eras, index: number, rule: Rule, from: number): Opening {
 
   const firings = firingsOf(rule);
   const stranded: Slot[] = [];
-  const owed = owedDate(eras, index - 1, from);
+  const owed = owedDate(eras, index - 1, from, cadence);
   let passed = slotAt(rule, firings.before(from));
   while (owed && passed.key > lastKey && passed.period.date >= firstDateOf(cadence, owed)) {
     stranded.unshift(passed);
@@ -146,10 +146,10 @@ function openEra(eras: Eras, index: number, rule: Rule, from: number): Opening {
   return { rescued, opens };
 }
 
-/** The date at `time`, if that era would still have run for the period that holds it. */
-function owedDate(eras: Eras, index: number, time: number): string | undefined {
+/** The first date for which that era still owed a run at `time`. Across a change of cadence, only today counts. */
+function owedDate(eras: Eras, index: number, time: number, cadence: Cadence): string | undefined {
   const pending = firstInEra(eras.slice(0, index + 1), index, time);
-  if (!pending) return undefined;
+  if (!pending || pending.cadence === cadence) return pending?.period.date;
   const today = dateIn(new Date(time), pending.zone);
   return pending.period.date <= today ? today : undefined;
 }

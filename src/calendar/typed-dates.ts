@@ -64,7 +64,7 @@ function writtenDate(text: string, today: string): string | undefined {
   if (named >= 0) {
     const [day = "", year] = first.length === 4 ? [second, first] : [first, second];
     // In "5 Mar 12" the last number is more likely a count or an hour than a year.
-    if (third || !/^\d\d?$/.test(day) || (year?.length === 2 && text.includes(" "))) return undefined;
+    if (third || !/^\d\d?$/.test(day) || (year && year.length < 4 && text.includes(" "))) return undefined;
     return realDate(text, today, indexIn(MONTHS, parts[named]) + 1, Number(day), year);
   }
   if (text.includes(" ") || !second || second.length > 2) return undefined;
@@ -82,6 +82,7 @@ function writtenDate(text: string, today: string): string | undefined {
 
 function realDate(text: string, today: string, month: number, day: number, year?: string): string {
   const thisYear = Number(today.slice(0, 4));
+  if (year?.length === 1) throw new Refusal("invalid", `Write the year of ${text} in full.`);
   const years = year ? [year.padStart(4, "20")] : [thisYear - 1, thisYear, thisYear + 1];
   const distance = (date: string): number => Math.abs(dayNumber(date) - dayNumber(today));
   const [nearest] = years
@@ -92,13 +93,17 @@ function realDate(text: string, today: string, month: number, day: number, year?
   return nearest;
 }
 
+// A dash joins two dates only where it cannot be part of one.
+const BETWEEN_DATES =
+  / ?\.{2,3} ?| (?:to|through|until|and|-) |(?<=^\d{4}-\d\d-\d\d)-|(?<=^[a-z]+|^[^-]* \w+)-(?=[^-]*[a-z][^-]*$)/;
+
 /** One date, `1 Mar to 5 Mar`, `1-5 Mar`, `2027-03-01..2027-03-05`, `last week`, `this month` or `last 7 days`. Inclusive. */
 export function parseDateRange(
   typed: string,
   today: string,
   direction: Direction = "past",
 ): DateRange | undefined {
-  const text = tidy(typed.replace(/(?<=\S{3})[–—](?=\S{3})/, "..")).replace(/^(from|between) /, "");
+  const text = tidy(typed).replace(/^(from|between) /, "");
   const [, days] = /^(?:last|past) (\d{1,4}) days?$/.exec(text) ?? [];
   if (days) return { from: addDays(today, -Number(days)), to: addDays(today, -1) };
   const [, side, cadence] = /^(last|this) (week|month)$/.exec(text) ?? [];
@@ -106,11 +111,10 @@ export function parseDateRange(
     const from = firstDateOf(cadence as LongCadence, today, side === "last" ? -1 : 0);
     return { from, to: side === "last" ? addDays(firstDateOf(cadence as LongCadence, today), -1) : today };
   }
-  const [, firstDay, lastDay, month] =
-    /^(\d\d?) ?(?:-|\.\.|to) ?(\d\d?) ([a-z]+(?: \d{4})?)$/.exec(text) ?? [];
-  const ends = month
-    ? [`${firstDay} ${month}`, `${lastDay} ${month}`]
-    : text.split(/ ?\.{2,3} ?| (?:to|through|until|and|-) |(?<=^[a-z]{3,})-(?=[a-z]+$)/);
+  const ends = text
+    .replace(/^(\d\d?) ?(?:-|\.\.|to) ?(\d\d?) ([a-z]+(?: \d{4})?)$/, "$1 $3..$2 $3")
+    .replace(/^([a-z]+) (\d\d?) ?(?:-|\.\.|to) ?(\d\d?)$/, "$1 $2..$1 $3")
+    .split(BETWEEN_DATES);
   if (ends.length > 2) return undefined;
   const [first = "", last = first] = ends;
   const to = parseDate(last, today, direction);

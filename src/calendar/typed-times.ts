@@ -1,17 +1,19 @@
 import parse from "parse-duration";
+import { DAY } from "../model/clock.ts";
 
 // Each reader returns undefined for text that is not of its kind.
 
 const UNIT = "ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?";
 // parse-duration skips what it does not know, and takes a bare number for milliseconds.
 const DURATION = new RegExp(`^(\\d+(\\.\\d+)? ?(${UNIT})(,? | and )?)+$`);
+const LONGEST = 100 * 366 * DAY;
 
 /** `90m`, `1h30m`, `2 days` or `an hour`, in milliseconds. */
 export function parseDuration(typed: string): number | undefined {
   const text = typed.trim().toLowerCase().replace(/\s+/g, " ").replace(/^an? /, "1 ");
   if (text === "0") return 0;
   const milliseconds = text.length <= 60 && DURATION.test(text) ? parse(text) : null;
-  return milliseconds === null ? undefined : Math.round(milliseconds);
+  return milliseconds === null || milliseconds > LONGEST ? undefined : Math.round(milliseconds);
 }
 
 const NAMED_TIMES = new Map([

@@ -5,9 +5,11 @@ import type { Settings } from "../model/settings.ts";
 import { didYouMean } from "../model/suggest.ts";
 import { checkParents } from "./check-parents.ts";
 import { checkReferences } from "./check-references.ts";
+import { TimingCheck } from "./check-timing.ts";
 import type { JobTypes } from "./compile-job.ts";
 import { compilePipeline } from "./compile.ts";
 import { describeCycle, orderByParents } from "./graph.ts";
+import { sampleWorld } from "./sample-world.ts";
 import type { LocatedSource, Path, Report } from "./source.ts";
 
 export interface Surroundings {
@@ -65,6 +67,7 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
   }
 
   const accepted = new Map<string, Pipeline>();
+  const timing = new TimingCheck(sampleWorld(accepted));
   for (const candidate of order.flatMap((name) => candidates.get(name) ?? [])) {
     const { pipeline, report } = candidate;
     pipeline?.after.forEach(({ pipeline: parent }, index) => {
@@ -77,6 +80,7 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
     if (!pipeline || !candidate.sound) continue;
     accepted.set(pipeline.name, pipeline);
     checkParents(pipeline, accepted, report);
+    if (candidate.sound) timing.check(pipeline, report);
     if (!candidate.sound) accepted.delete(pipeline.name);
   }
   return [...accepted.values()];

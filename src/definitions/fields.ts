@@ -71,10 +71,7 @@ function durationProblem(typed: string): string {
     : `"${typed}" is not a duration. Write it like 30s, 15m, 1h30m or 2d.`;
 }
 
-export const duration = readAs(parseDuration, durationProblem).refine(
-  (milliseconds) => milliseconds <= 36_600 * DAY,
-  "It must be at most 100 years.",
-);
+export const duration = readAs(parseDuration, durationProblem);
 
 export const positiveDuration = duration.refine(
   (milliseconds) => milliseconds > 0,

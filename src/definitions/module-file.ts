@@ -1,4 +1,5 @@
 import { extname } from "node:path";
+import type { ModuleCache } from "jiti";
 import type { JobType } from "../jobs/job.ts";
 import { messageOf } from "../model/errors.ts";
 import { isSource, type Path, type PipelineSource } from "./source.ts";
@@ -19,10 +20,14 @@ export async function createImporter(dir: string, api: object): Promise<ImportMo
     interopDefault: false,
     virtualModules: { signalbox: api },
   });
+  // Shared, so that a module which several files import is evaluated once.
+  const cache: ModuleCache = {};
   return async (filename, text) => {
     // Node would keep a plain `.js` module for ever, and look for the package on disk.
-    const options = { filename, ext: extname(filename), async: true, forceTranspile: true };
-    const exported: unknown = await jiti.evalModule(text, options);
+    const options = { filename, ext: extname(filename), async: true, forceTranspile: true, cache };
+    const exported: unknown = cache[filename]?.loaded
+      ? cache[filename].exports
+      : await jiti.evalModule(text, options);
     const values = [...new Set([exported, ...Object.values(exported ?? {})].flat(2))];
     return { sources: values.filter(isSource), jobTypes: values.filter(isJobType) };
   };

@@ -47,16 +47,24 @@ export function readYaml(text: string, complain: Complain): YamlDocument[] {
       ...document.errors,
       ...document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED"),
     ];
-    const value = error
-      ? note(error.pos[0], explain(error, lines[lineAt(error.pos[0]) - 1] ?? ""))
-      : toValue(document, note);
+    if (error) problems.set(...explain(error, lines, lineAt(error.pos[0])));
+    const value = error ? undefined : toValue(document, note);
     for (const [line, message] of problems) complain(line, message);
     if (value === undefined || value === null) return [];
     return [{ value, damaged: problems.size > 0, lineOf: (path) => lineAt(offsetOf(document, path)) }];
   });
 }
 
-function explain(error: YAMLError, line: string): string {
+function explain(error: YAMLError, lines: string[], number: number): [line: number, message: string] {
+  // An unquoted # swallows its closing bracket, which the parser misses only on the next line.
+  const swallowed = [number - 1, number].find((each) =>
+    /[[{]([^"'#]*\s)?#\w[^#]*[\]}]\s*$/.test(lines[each - 1]?.slice(0, 500) ?? ""),
+  );
+  if (swallowed) return [swallowed, "Put quotes around a value that starts with #, or it is a comment."];
+  return [number, causeOf(error, lines[number - 1]?.slice(0, 500) ?? "")];
+}
+
+function causeOf(error: YAMLError, line: string): string {
   if (error.code === "TAB_AS_INDENT" || /^ *\t/.test(line))
     return "This line is indented with a tab. YAML allows only spaces.";
   if (error.code === "RESOURCE_EXHAUSTION") return "It is nested too deeply.";
@@ -103,6 +111,12 @@ function inspect(document: Document, note: Note): boolean {
         return refuse(
           node,
           `There is no anchor &${node.source}. Put quotes around a value that starts with *.`,
+        );
+      }
+      if (isScalar(node) && node.type === "PLAIN" && /^[“‘].*[”’]$/.test(node.source ?? "")) {
+        return refuse(
+          node,
+          "These are curly quotes, which YAML takes for part of the value. Use straight ones.",
         );
       }
       if (node.anchor) anchors.add(node.anchor);

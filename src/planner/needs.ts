@@ -135,3 +135,13 @@ function* slotsTouching(parent: Timetable, start: Date, end: Date): Iterable<Slo
     if (from < end.getTime() && from + (hourly ? HOUR : 1) > start.getTime()) yield slot;
   }
 }
+
+/** What a slotted run's deadlines count from: its slot or, if it has no `schedule`, the last parent slot that it needs. */
+export function slaStart(
+  { schedule }: Pick<Pipeline, "schedule">,
+  slot: Date,
+  needs: Pick<Need, "key" | "slot">[],
+): Date {
+  if (schedule) return slot;
+  return needs.reduce((last, need) => (need.key !== FRESH && need.slot > last ? need.slot : last), slot);
+}
