@@ -1,0 +1,16 @@
+import { digestMessage } from "../../blocks/reports/digest.ts";
+import { digest } from "../../src/operations/digest.ts";
+import type { Verb } from "../../src/slack/feature.ts";
+import { readDayWords } from "./today.ts";
+
+export const digestVerb: Verb = {
+  name: "digest",
+  usage: "[date] [team:x] [market:y] [here]",
+  summary: "The digest of the last 24 hours, or of a date",
+  async run(context) {
+    const { services, actor, timezone, words } = context;
+    const { filter, when, here } = await readDayWords(context, words);
+    const found = await digest(services, actor, { ...filter, date: when, zone: timezone });
+    await (here ? context.announce : context.reply)(digestMessage(found));
+  },
+};

@@ -1,0 +1,24 @@
+import type { View } from "@slack/web-api";
+import { z } from "zod";
+import { homeView } from "../../blocks/reports/home.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { home } from "../../src/operations/home.ts";
+import type { HomeContext } from "../../src/slack/feature.ts";
+import { wordsIn } from "./asked.ts";
+import { readDayWords } from "./today.ts";
+
+const stateSchema = z.object({ filter: z.string().max(200) });
+
+export async function showHome(context: HomeContext): Promise<View> {
+  const { services, actor, timezone } = context;
+  const words = stateSchema.safeParse(context.state).data?.filter ?? "";
+  try {
+    const { filter } = await readDayWords(context, wordsIn(words));
+    return homeView(await home(services, actor, { ...filter, zone: timezone }), words);
+  } catch (error) {
+    // The team or market that was picked may be gone, and that must not cost the whole page.
+    if (words && error instanceof Refusal && error.code === "not_found")
+      return showHome({ ...context, state: undefined });
+    throw error;
+  }
+}

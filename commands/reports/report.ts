@@ -1,0 +1,56 @@
+import { message } from "../../blocks/message.ts";
+import { reportMessage } from "../../blocks/reports/report.ts";
+import { dateIn } from "../../src/calendar/zones.ts";
+import { periodNamed, report, sendReport } from "../../src/operations/report.ts";
+import type { Report } from "../../src/reports/report.ts";
+import type { ActionContext, Context, Verb } from "../../src/slack/feature.ts";
+import { readWords, wordsIn } from "./asked.ts";
+
+const CSV_SENT = "The CSV is in your direct messages with Signalbox.";
+
+async function reportFor(context: Context, words: string[]): Promise<{ found: Report; here: boolean }> {
+  const { services, actor, timezone } = context;
+  const today = dateIn(services.clock.now(), timezone);
+  const isPeriod = (text: string): boolean => periodNamed(text, today) !== undefined;
+  const { filter, when, here } = await readWords(
+    context,
+    words,
+    isPeriod,
+    "week, last month, March or team:name",
+  );
+  return { found: await report(services, actor, { ...filter, period: when }), here };
+}
+
+export const reportVerb: Verb = {
+  name: "report",
+  usage: "[last] [week | month] [team:x] [market:y] [here]",
+  summary: "Failures, misses and their causes, with a CSV",
+  async run(context) {
+    const { services, requestId, channelId, userId } = context;
+    const { found, here } = await reportFor(context, context.words);
+    if (here) return sendReport(services, found, { requestId, to: channelId, fallbackTo: userId });
+    // A private reply cannot carry a file.
+    const hasRows = found.pipelines.length > 0;
+    await context.reply(reportMessage(found, hasRows ? CSV_SENT : undefined));
+    if (hasRows) await sendReport(services, found, { requestId, to: userId, onlyCsv: true });
+  },
+};
+
+export async function showReport(context: ActionContext): Promise<void> {
+  const { found } = await reportFor(context, wordsIn(context.value));
+  await context.reply(reportMessage(found));
+}
+
+export async function turnReport(context: ActionContext): Promise<void> {
+  await context.replace(reportMessage((await reportFor(context, wordsIn(context.value))).found));
+}
+
+export async function sendCsv(context: ActionContext): Promise<void> {
+  const { found } = await reportFor(context, wordsIn(context.value));
+  await sendReport(context.services, found, {
+    requestId: context.requestId,
+    to: context.userId,
+    onlyCsv: true,
+  });
+  await context.reply(message(CSV_SENT));
+}

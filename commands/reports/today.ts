@@ -1,0 +1,56 @@
+import type { Choice } from "../../blocks/layout.ts";
+import type { Message } from "../../blocks/message.ts";
+import { boardMessage } from "../../blocks/reports/board.ts";
+import { parseDate } from "../../src/calendar/typed-dates.ts";
+import { dateIn } from "../../src/calendar/zones.ts";
+import { marketsOf, teamsOf } from "../../src/operations/report-scope.ts";
+import { today } from "../../src/operations/today.ts";
+import { labelOf } from "../../src/reports/scope.ts";
+import type { ActionContext, Context, OptionsContext, Verb } from "../../src/slack/feature.ts";
+import { type Asked, readWords, wordsIn } from "./asked.ts";
+
+export function readDayWords(context: Context, words: string[]): Promise<Asked> {
+  const date = dateIn(context.services.clock.now(), context.timezone);
+  return readWords(
+    context,
+    words,
+    (text) => parseDate(text, date) !== undefined,
+    "yesterday, 5 Mar or team:name",
+  );
+}
+
+async function boardFor(context: Context, { filter, by, when }: Asked): Promise<Message> {
+  return boardMessage(
+    await today(context.services, context.actor, { ...filter, by, date: when, zone: context.timezone }),
+  );
+}
+
+export const todayVerb: Verb = {
+  name: "today",
+  usage: "[date] [team:x] [market:y] [by team | market]",
+  summary: "What should run today against what did",
+  async run(context) {
+    const asked = await readDayWords(context, context.words);
+    await (asked.here ? context.announce : context.reply)(await boardFor(context, asked));
+  },
+};
+
+export async function showBoard(context: ActionContext): Promise<void> {
+  if (context.surface === "home") return context.refreshHome({ filter: context.value });
+  await context.replace(await boardFor(context, await readDayWords(context, wordsIn(context.value))));
+}
+
+export async function teamsAndMarkets({ services, query }: OptionsContext): Promise<Choice[]> {
+  const catalog = await services.engine.catalog();
+  const labels = [
+    ...teamsOf(catalog).map((target) => labelOf({ scope: "team", target })),
+    ...marketsOf(catalog).map((target) => labelOf({ scope: "market", target })),
+  ];
+  const matches = labels.filter(
+    (label) => label.length <= 75 && label.toLowerCase().includes(query.toLowerCase()),
+  );
+  return [
+    { label: "Everything", value: "all" },
+    ...matches.slice(0, 99).map((label) => ({ label, value: label })),
+  ];
+}

@@ -1,0 +1,83 @@
+import { isAllowed } from "../access/permissions.ts";
+import { activeMutes, subscriptionsOf } from "../alerts/subscriptions.ts";
+import { loadOverviews, type MarketOverview } from "../markets/overview.ts";
+import type { Actor } from "../model/actor.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { Run } from "../model/run.ts";
+import type { Mute, Subscription } from "../model/subscription.ts";
+import { type Board, boardOf } from "../reports/board.ts";
+import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "../reports/incidents.ts";
+import { EVERYTHING, IN_SCOPE, type Scope, scopeOfTopics, scopeValues } from "../reports/scope.ts";
+import type { Services } from "../services.ts";
+import { beginReading, type Filter } from "./report-scope.ts";
+
+export interface Home {
+  madeAt: Date;
+  mine: NeedsSomeone;
+  /** Open incidents that are other people's. */
+  otherIncidents: number;
+  board: Board;
+  /** Longest first; the board's filter applies. */
+  running: Run[];
+  runningInAll: number;
+  markets: MarketOverview[];
+  mayOnboard: boolean;
+  subscriptions: Subscription[];
+  mutes: Mute[];
+}
+
+const MOST_INCIDENTS = 8;
+const MOST_RUNNING = 6;
+
+/** What the person owns or follows. Operators and admins answer for everything. */
+function concernOf(
+  { project }: Services,
+  catalog: Catalog,
+  actor: Actor,
+  subscriptions: Subscription[],
+): Scope {
+  if (actor.kind !== "slack" || isAllowed(project.settings, actor, { kind: "operate" })) return EVERYTHING;
+  const followed = scopeOfTopics(
+    catalog,
+    subscriptions.filter(({ kinds }) => kinds.join() !== "success"),
+  );
+  const ids = [actor.id, ...actor.groups];
+  const owned = [...catalog.pipelines.values()].filter(({ owners }) => owners.some((id) => ids.includes(id)));
+  const pipelines = followed.pipelines && new Set([...followed.pipelines, ...owned.map(({ name }) => name)]);
+  return { ...followed, pipelines };
+}
+
+export async function home(
+  services: Services,
+  actor: Actor,
+  request: Filter & { zone: string },
+): Promise<Home> {
+  const { db, clock, project } = services;
+  const { catalog, scope } = await beginReading(services, actor, request);
+  const now = clock.now();
+  const subscriptions = await subscriptionsOf(db, [actor.id]);
+  const [mine, open, board, running, markets, mutes] = await Promise.all([
+    needsSomeone(db, concernOf(services, catalog, actor, subscriptions), MOST_INCIDENTS),
+    openIncidentsIn(db, EVERYTHING),
+    boardOf(services, catalog, { scope, zone: request.zone }),
+    db.search<Run & { total: number }>(
+      `select *, count(*) over () as total from runs where finished_at is null and state = 'running' and ${IN_SCOPE}
+       order by started_at, id limit ${MOST_RUNNING}`,
+      scopeValues(scope),
+    ),
+    loadOverviews(db, now),
+    activeMutes(db, now),
+  ]);
+  return {
+    madeAt: now,
+    mine,
+    otherIncidents: open.length - mine.total,
+    board,
+    running,
+    runningInAll: running[0]?.total ?? 0,
+    markets: markets.filter(({ state }) => state !== "retired"),
+    mayOnboard: isAllowed(project.settings, actor, { kind: "markets" }),
+    subscriptions,
+    mutes: mutes.filter(({ recipient }) => recipient === actor.id),
+  };
+}
