@@ -20,7 +20,8 @@ export function distanceKm(a: Point, b: Point): number {
   return Math.sqrt((a.lat - b.lat) ** 2 + east ** 2) * KM_PER_DEGREE;
 }
 
-const DEGREES = String.raw`([-+]?\d{1,3}(?:\.\d+|,\d{2,})?)°?`;
+// A whole number is a house number or half of a pair with decimal commas, never a usable coordinate.
+const DEGREES = String.raw`([-+]?\d{1,3}(?:\.\d+|,\d+))°?`;
 const COORDINATES = new RegExp(
   String.raw`(?<![^\s,;:(@|])${DEGREES}(?:\s{0,3}[,;/]\s{0,3}|\s{1,3})${DEGREES}\)?[^\S\n]{0,9}(?:$|[;|\n])`,
   "g",
@@ -31,7 +32,7 @@ const COORDINATES = new RegExp(
  * and decimal commas work. Returns a sentence if any of the text is not a place.
  */
 export function parsePlaces(text: string, noun: string): Place[] | string {
-  const source = text.replaceAll("−", "-").trim();
+  const source = text.normalize("NFC").replaceAll("−", "-").trim();
   const places: Place[] = [];
   const lacksCoordinates = (entry: string): string =>
     `"${entry.split(/[\n|]/)[0]?.trim().slice(0, 60)}" needs a latitude and longitude, as in "Main depot, 38.25, -85.75".`;
@@ -39,8 +40,7 @@ export function parsePlaces(text: string, noun: string): Place[] | string {
   for (const match of source.matchAll(COORDINATES)) {
     const [whole, latText = "", lngText = ""] = match;
     const name = withoutSeparators(source.slice(consumed, match.index));
-    // Two whole numbers are a house number or half of a pair with decimal commas, never a usable position.
-    if (/[\n|]/.test(name) || !/[.,]/.test(latText + lngText)) return lacksCoordinates(`${name} ${whole}`);
+    if (/[\n|]/.test(name)) return lacksCoordinates(name);
     const lat = Number(latText.replace(",", "."));
     const lng = Number(lngText.replace(",", "."));
     if (Math.abs(lat) > 90 || Math.abs(lng) > 180 || (lat === 0 && lng === 0))

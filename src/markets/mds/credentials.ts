@@ -78,19 +78,40 @@ export function tokenCredentials(pasted: string): CredentialsInput {
 
 /** Reads the `mdsToken` and `mdsCredentials` parameters. A problem comes back as a sentence that quotes neither. */
 export function credentialsFrom(given: {
-  mdsToken?: string;
-  mdsCredentials?: string;
+  mdsToken?: unknown;
+  mdsCredentials?: unknown;
 }): Credentials | string | undefined {
   const { mdsToken, mdsCredentials } = given;
   if (mdsToken && mdsCredentials) return "Give mdsToken or mdsCredentials, not both.";
   if (!mdsToken && !mdsCredentials) return undefined;
   let input: unknown;
   try {
-    input = mdsToken ? tokenCredentials(mdsToken) : JSON.parse(mdsCredentials ?? "");
+    input = mdsToken ? tokenCredentials(String(mdsToken)) : mdsCredentials;
+    if (typeof input === "string") input = JSON.parse(input);
   } catch {
     return 'mdsCredentials must be JSON, such as {"kind": "oauth2", "tokenUrl": …}.';
   }
   const parsed = credentialsSchema.safeParse(input);
   if (parsed.success) return parsed.data;
   return `The credentials are not usable: ${parsed.error.issues.map(({ path, message }) => `${path.join(".")} ${message}`.trim()).join("; ")}.`;
+}
+
+/** For a single box that takes either a token or the JSON of another kind. */
+export function pastedCredentials(text: string): { mdsToken?: string; mdsCredentials?: string } {
+  return text.trimStart().startsWith("{") ? { mdsCredentials: text } : { mdsToken: text };
+}
+
+export function secretsIn(credentials: Credentials): string[] {
+  switch (credentials.kind) {
+    case "token":
+      return [credentials.token];
+    case "oauth2":
+      return [credentials.clientSecret];
+    case "login":
+      return Object.entries(credentials.fields).flatMap(([name, value]) =>
+        /pass|secret|key/i.test(name) ? [value] : [],
+      );
+    case "jwt":
+      return [credentials.privateKey];
+  }
 }

@@ -1,6 +1,7 @@
 import { type Answer, type Endpoint, fetchHour, refusedCredentials } from "./feed.ts";
 import { FeedError } from "./feed-error.ts";
-import { HOUR_MS, hourOf } from "./hours.ts";
+import { hourOf } from "./hours.ts";
+import { HOUR } from "../../model/clock.ts";
 import type { Session } from "./session.ts";
 import { candidateDialects, type Dialect, MDS_VERSIONS, type RecordKind } from "./versions.ts";
 
@@ -21,48 +22,53 @@ export async function detectDialects(
   historyDays: number,
 ): Promise<FeedDialects> {
   const ages = [...PROBE_AGES, historyDays * 24 - 1];
-  const hours = ages.map((age) => hourOf(now) - age * HOUR_MS);
+  const hours = ages.map((age) => hourOf(now) - age * HOUR);
   const trips = await probe({ session, baseUrl, kind: "trips" }, candidateDialects(), hours);
   if (!trips.dialect) throw explain(trips.refusals, new URL(baseUrl));
 
-  const likeTrips = { ...trips.dialect };
-  const others = candidateDialects().filter(({ accept }) => accept !== likeTrips.accept);
-  const events = await probe(
-    { session, baseUrl, kind: "events" },
-    [likeTrips, ...others],
-    [...new Set([trips.hour, ...hours])],
-  );
-  return { trips: trips.dialect, events: events.dialect ?? null };
+  const { dialect, hour } = trips;
+  const others = candidateDialects().filter(({ accept }) => accept !== dialect.accept);
+  const candidates = [
+    dialect,
+    ...others.map((other) => ({ ...other, trailingSlash: dialect.trailingSlash })),
+  ];
+  const events = await probe({ session, baseUrl, kind: "events" }, candidates, [
+    ...new Set([hour, ...hours]),
+  ]);
+  if (events.dialect) return { trips: dialect, events: events.dialect };
+  // Events that are only late or broken for now must not be taken for events that are not offered.
+  const offered = events.refusals.some(({ outcome }) => outcome === "not_ready" || outcome === "busy");
+  return { trips: dialect, events: offered ? dialect : null };
 }
 
-type Refusal = Exclude<Answer, { outcome: "records" }> | FeedError;
-type Probed = { dialect: Dialect; hour: number } | { dialect?: undefined; refusals: Refusal[] };
+type Miss = Exclude<Answer, { outcome: "records" }> | { outcome: "busy" | "reply"; error: FeedError };
+type Probed = { dialect: Dialect; hour: number } | { dialect?: undefined; refusals: Miss[] };
+
+/** One hour may be broken. This many mean that the server is. */
+const MOST_BUSY_REPLIES = 3;
 
 async function probe(feed: Omit<Endpoint, "dialect">, dialects: Dialect[], hours: number[]): Promise<Probed> {
-  const refusals: Refusal[] = [];
-  let candidates = dialects;
-  for (const [round, hour] of hours.entries()) {
-    const undecided: Dialect[] = [];
+  const refusals: Miss[] = [];
+  const candidates = new Set(dialects);
+  for (const hour of hours) {
+    const pathsWithoutHour: Dialect[] = [];
     for (const dialect of candidates) {
-      // A 404 is about the path or the hour, so asking the same path with another Accept header is wasted.
-      if (round > 0 && undecided.some((other) => samePath(feed.kind, other, dialect))) continue;
-      const answer = await fetchHour({ ...feed, dialect }, hour).catch(unusableReply);
-      if (!(answer instanceof FeedError) && answer.outcome === "records")
+      if (pathsWithoutHour.some((other) => samePath(feed.kind, other, dialect))) continue;
+      const answer = await fetchHour({ ...feed, dialect }, hour).catch(asMiss);
+      if (answer.outcome === "records")
         return { dialect: asStated(feed.kind, dialect, answer.statedVersion), hour };
       refusals.push(answer);
-      if (answer instanceof FeedError || answer.outcome === "unsupported" || answer.outcome === "forbidden")
-        continue;
-      undecided.push(dialect);
-      if (feed.kind === "trips" && round === 0) break;
+      const seen = refusals.filter(({ outcome }) => outcome === answer.outcome).length;
+      if (answer.outcome === "busy" && seen === MOST_BUSY_REPLIES) return { refusals };
+      // These say nothing about the version, so the same path is asked again for another hour.
+      if (["not_found", "not_ready", "busy"].includes(answer.outcome)) pathsWithoutHour.push(dialect);
+      else candidates.delete(dialect);
+      // A server that wants a trailing slash answers 404 without one.
+      if (answer.outcome === "not_found" && seen === 1 && feed.kind === "trips")
+        for (const other of dialects) candidates.add({ ...other, trailingSlash: true });
     }
-    // A server that wants a trailing slash answers 404 before it looks at the version.
-    candidates = round === 0 && undecided.length > 0 ? withTrailingSlashToo(undecided, dialects) : undecided;
   }
   return { refusals };
-}
-
-function withTrailingSlashToo(undecided: Dialect[], all: Dialect[]): Dialect[] {
-  return [...undecided, ...all.map((dialect) => ({ ...dialect, trailingSlash: !dialect.trailingSlash }))];
 }
 
 function samePath(kind: RecordKind, a: Dialect, b: Dialect): boolean {
@@ -72,8 +78,9 @@ function samePath(kind: RecordKind, a: Dialect, b: Dialect): boolean {
   );
 }
 
-function unusableReply(error: unknown): FeedError {
-  if (error instanceof FeedError && error.fault === "reply") return error;
+function asMiss(error: unknown): Miss {
+  if (error instanceof FeedError && (error.fault === "reply" || error.fault === "busy"))
+    return { outcome: error.fault, error };
   throw error;
 }
 
@@ -83,10 +90,9 @@ function asStated(kind: RecordKind, dialect: Dialect, stated = ""): Dialect {
   return version && samePath(kind, dialect, { ...dialect, version }) ? { ...dialect, version } : dialect;
 }
 
-function explain(refusals: Refusal[], url: URL): FeedError {
-  const outcomes = new Set(
-    refusals.map((refusal) => (refusal instanceof FeedError ? "reply" : refusal.outcome)),
-  );
+function explain(refusals: Miss[], url: URL): FeedError {
+  for (const miss of refusals) if (miss.outcome === "busy") return miss.error;
+  const outcomes = new Set(refusals.map(({ outcome }) => outcome));
   const feed = `${url.host}${url.pathname}`;
   if (outcomes.has("forbidden")) return refusedCredentials(url, 403);
   if (outcomes.has("not_ready"))

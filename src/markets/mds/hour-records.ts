@@ -1,6 +1,6 @@
 import type { Point } from "../places.ts";
 import type { FieldContext, Repair } from "./fields.ts";
-import { HOUR_MS } from "./hours.ts";
+import { HOUR } from "../../model/clock.ts";
 import {
   type RawRecord,
   readEvent,
@@ -25,7 +25,7 @@ export interface HourRecords {
 }
 
 /** Some operators file a record under the hour it started or was published. Further off, the hour was ignored. */
-const OTHER_HOUR_TOLERANCE_MS = 24 * HOUR_MS;
+const OTHER_HOUR_TOLERANCE_MS = 24 * HOUR;
 const MAX_EXAMPLES = 5;
 
 /** Every record in a reply ends up stored, merged with its duplicate, or counted as rejected. */
@@ -56,7 +56,7 @@ export function readHourRecords(
         result.examples.push({ position: index + 1, reason: record });
       continue;
     }
-    if (record.time < hour || record.time >= hour + HOUR_MS) repairs.add("other_hour");
+    if (record.time < hour || record.time >= hour + HOUR) repairs.add("other_hour");
     if (byKey.has(record.key)) repairs.add("duplicate");
     repairs.forEach(count);
     byKey.set(record.key, record);

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { HOUR } from "../../model/clock.ts";
 import type { Point } from "../places.ts";
 import { type FieldContext, readLocation, readNumber, readText, readTexts, readTime } from "./fields.ts";
 
@@ -120,9 +121,14 @@ export function readEvent(raw: RawRecord, context: FieldContext): VehicleEvent |
   if (causes.length === 0) context.note("no_cause");
   const providerId = readText(raw.provider_id);
   const batteryShare = readNumber(raw.battery_pct);
+  // Before 2.0 events have no id, and one vehicle often has several at one instant.
+  const identity = eventId ? keyOf(providerId, eventId) : keyOf(providerId, vehicle, time, state, ...causes);
   return {
-    // Before 2.0 events have no id, and one vehicle often has several at one instant.
-    key: eventId ? keyOf(providerId, eventId) : keyOf(providerId, vehicle, time, state, ...causes),
+    // Leading with the hour keeps an hour's events together in the index, however long the history.
+    key:
+      Math.floor(time / HOUR)
+        .toString(16)
+        .padStart(6, "0") + identity.slice(6),
     providerId,
     deviceId,
     vehicleType: readText(raw.vehicle_type),

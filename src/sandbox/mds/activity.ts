@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { HOUR_MS } from "../../markets/mds/hours.ts";
+import { HOUR } from "../../model/clock.ts";
 import { KM_PER_DEGREE, type Point } from "../../markets/places.ts";
 
 export interface SampleTrip {
@@ -96,11 +96,11 @@ export function generateTrips(city: string, hour: number, perHour: number): Samp
   const random = seededRandom(`${city} ${hour}`);
   const uuid = uuidSeries(`${city} ${hour}`);
   const anyDistrict = (): District => districts[Math.floor(random() ** 1.5 * districts.length)] as District;
-  const localHour = hour / HOUR_MS + (districts[0]?.centre.lng ?? 0) / 15;
+  const localHour = hour / HOUR + (districts[0]?.centre.lng ?? 0) / 15;
   const count = Math.round(perHour * (1 + 0.7 * Math.cos(((localHour - 16) * Math.PI) / 12)));
   return Array.from({ length: count }, (_, index) => {
     const from = anyDistrict();
-    const endTime = hour + Math.floor(random() * HOUR_MS);
+    const endTime = hour + Math.floor(random() * HOUR);
     return {
       id: uuid(index),
       vehicle: Math.floor(random() * FLEET_SIZE),

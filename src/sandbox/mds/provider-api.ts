@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { HOUR_MS, hourOf } from "../../markets/mds/hours.ts";
+import { hourOf } from "../../markets/mds/hours.ts";
+import { HOUR } from "../../model/clock.ts";
 import type { RawRecord } from "../../markets/mds/records.ts";
 import {
   hourlyEndpoint,
@@ -69,8 +70,8 @@ export function answerProvider(
   const from = recent
     ? Number(url.searchParams.get("start_time") ?? NaN)
     : Date.parse(`${request.hour}:00:00Z`);
-  const to = recent ? Math.min(now, Number(url.searchParams.get("end_time") ?? NaN)) : from + HOUR_MS;
-  if (Number.isNaN(from + to) || (recent && from < now - 14 * 24 * HOUR_MS))
+  const to = recent ? Math.min(now, Number(url.searchParams.get("end_time") ?? NaN)) : from + HOUR;
+  if (Number.isNaN(from + to) || (recent && from < now - 14 * 24 * HOUR))
     return refusal(400, "Bad or missing time.");
   if (to > now) return refusal(404, "That hour has not finished.");
 
@@ -78,7 +79,7 @@ export function answerProvider(
   if (kind === "trips") for (const trip of tripsOf(city, from)) records.push(tripRecord(trip, version));
   // A trip that ends in the next hour may have started in this one.
   else
-    for (let hour = hourOf(from); hour < to + HOUR_MS; hour += HOUR_MS)
+    for (let hour = hourOf(from); hour < to + HOUR; hour += HOUR)
       for (const event of eventsOf(tripsOf(city, hour)))
         if (event.time >= from && event.time < to) records.push(eventRecord(event, version));
 

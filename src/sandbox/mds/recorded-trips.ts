@@ -1,8 +1,8 @@
 import { parse } from "csv-parse/sync";
-import { HOUR_MS, hourOf } from "../../markets/mds/hours.ts";
+import { hourOf } from "../../markets/mds/hours.ts";
+import { DAY, HOUR } from "../../model/clock.ts";
 import { type SampleTrip, uuidSeries } from "./activity.ts";
 
-const DAY_MS = 24 * HOUR_MS;
 const ASSUMED_DURATION_MS = 600_000;
 const COLUMNS = ["time", "start_lat", "start_lng", "end_lat", "end_lng"];
 
@@ -31,7 +31,7 @@ export function recordedTripsByHour(csv: string, now: Date): Map<number, SampleT
     };
   });
   const lastEnd = trips.reduce((latest, { endTime }) => Math.max(latest, endTime), 0);
-  const shift = Math.floor((hourOf(now) - HOUR_MS - lastEnd) / DAY_MS) * DAY_MS;
+  const shift = Math.floor((hourOf(now) - HOUR - lastEnd) / DAY) * DAY;
   const byHour = new Map<number, SampleTrip[]>();
   for (const trip of trips) {
     trip.startTime += shift;

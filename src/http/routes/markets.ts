@@ -1,0 +1,230 @@
+import { z } from "zod";
+import { boundaryFeature } from "../../markets/boundary/geojson.ts";
+import { describeDialects } from "../../markets/feed-access.ts";
+import { checkBatch, startBatch } from "../../markets/operations/batch.ts";
+import { type BoundaryChange, recomputeBoundary, uploadBoundary } from "../../markets/operations/boundary.ts";
+import { editMarket, pauseMarket, resumeMarket, retireMarket } from "../../markets/operations/change.ts";
+import { setCredentials } from "../../markets/operations/credentials.ts";
+import { onboard } from "../../markets/operations/onboard.ts";
+import { getMarket, listMarkets, type MarketReport } from "../../markets/operations/read.ts";
+import { MARKET_STATES } from "../../markets/overview.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { type Route, route } from "../route.ts";
+import { runJson, runSchema, runsJson } from "../run-json.ts";
+
+const overviewSchema = z.object({
+  key: z.string(),
+  name: z.string(),
+  operator: z.string(),
+  timezone: z.string(),
+  state: z.enum(MARKET_STATES),
+  syncedAt: z.date().nullable(),
+  dataUntil: z.date().nullable().describe("The end of the newest hour whose trips are stored"),
+  behind: z.boolean().describe("Active, but no sync has succeeded for 20 minutes"),
+  gapHours: z.number(),
+});
+
+const places = z.array(z.object({ name: z.string(), lat: z.number(), lng: z.number() }));
+const boundaryFacts = z.object({
+  source: z.enum(["derived", "uploaded"]),
+  areaKm2: z.number(),
+  parts: z.number(),
+  coverage: z.number().nullable(),
+  updatedAt: z.date(),
+});
+
+const marketSchema = overviewSchema.extend({
+  trips: z.number(),
+  events: z.number(),
+  boundary: z.unknown().describe("A GeoJSON MultiPolygon, or null"),
+  boundaryFacts: boundaryFacts.nullable(),
+  mdsUrl: z.string(),
+  mdsVersion: z.string(),
+  feed: z.string(),
+  historyFrom: z.date(),
+  warehouses: places,
+  deploymentSpots: places,
+  shifts: z.array(z.string()),
+  vans: z.number().nullable(),
+  vanCapacity: z.number().nullable(),
+  extras: z.record(z.string(), z.unknown()),
+  rejected: z.number(),
+  deviations: z.record(z.string(), z.number()),
+  gaps: z.array(
+    z.object({
+      from: z.date(),
+      to: z.date(),
+      kinds: z.array(z.string()),
+      reason: z.string(),
+      nextTryAt: z.date().nullable(),
+    }),
+  ),
+});
+
+export type MarketJson = z.output<typeof marketSchema>;
+
+function marketJson({ market, overview, data, boundary }: MarketReport): MarketJson {
+  return marketSchema.parse({
+    ...market,
+    ...overview,
+    ...data,
+    mdsVersion: market.dialects.trips.version,
+    feed: describeDialects(market.dialects),
+    boundary: boundary?.geometry ?? null,
+    boundaryFacts: boundary ?? null,
+  });
+}
+
+const factsOf = ({ boundary }: BoundaryChange): z.output<typeof boundaryFacts> =>
+  boundaryFacts.parse(boundary);
+const anyValue = z.unknown().optional();
+
+export const marketRoutes: Route[] = [
+  route({
+    method: "get",
+    path: "/v1/markets",
+    summary: "List markets with their freshness",
+    query: z.strictObject({
+      search: z.string().max(200).optional().describe("Part of a key, city or operator; or a state"),
+    }),
+    reply: z.object({ markets: z.array(overviewSchema) }),
+    handle: async ({ services, actor, query }) => ({
+      markets: await listMarkets(services, actor, query.search),
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets",
+    summary:
+      "Check a city and its feed, then onboard it; for an existing market, preview the update unless confirmed",
+    body: z.strictObject({
+      params: z.record(z.string(), z.unknown()).describe("The parameters of onboard-city"),
+      confirm: z.boolean().optional(),
+      idempotencyKey: z.string().max(200).optional(),
+    }),
+    reply: z.object({ key: z.string(), changes: z.array(z.string()).optional(), run: runSchema.optional() }),
+    async handle({ services, actor, body }) {
+      const result = await onboard(services, actor, { ...body, params: body.params as JsonObject });
+      return {
+        key: result.request.key,
+        ...(result.outcome === "preview" ? { changes: result.changes } : { run: runJson(result.run) }),
+      };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/markets/:key",
+    summary: "Read a market",
+    reply: marketSchema,
+    handle: async ({ services, actor, params }) => marketJson(await getMarket(services, actor, params.key)),
+  }),
+  route({
+    method: "patch",
+    path: "/v1/markets/:key",
+    summary: "Edit a market",
+    body: z.strictObject({
+      timezone: anyValue,
+      warehouses: anyValue,
+      deploymentSpots: anyValue,
+      shifts: anyValue,
+      vans: anyValue,
+      vanCapacity: anyValue,
+    }),
+    reply: z.object({ key: z.string(), changes: z.array(z.string()) }),
+    async handle({ services, actor, params, body }) {
+      const { market, changes } = await editMarket(services, actor, { market: params.key, fields: body });
+      return { key: market.key, changes };
+    },
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/pause",
+    summary: "Pause a market's sync and pipelines",
+    reply: z.object({ key: z.string() }),
+    handle: async ({ services, actor, params }) => ({
+      key: (await pauseMarket(services, actor, params.key)).market.key,
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/resume",
+    summary: "Resume a paused market",
+    reply: z.object({ key: z.string() }),
+    handle: async ({ services, actor, params }) => ({
+      key: (await resumeMarket(services, actor, params.key)).key,
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/retire",
+    summary: "Retire a market, keeping its data",
+    reply: z.object({ key: z.string() }),
+    handle: async ({ services, actor, params }) => ({
+      key: (await retireMarket(services, actor, params.key)).key,
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/v1/markets/:key/boundary",
+    summary: "Read a market's boundary as a GeoJSON feature",
+    async handle({ services, actor, params }) {
+      const { market, boundary } = await getMarket(services, actor, params.key);
+      if (!boundary) throw new Refusal("not_found", `${market.name} has no boundary yet.`);
+      return boundaryFeature(market, boundary);
+    },
+  }),
+  route({
+    method: "put",
+    path: "/v1/markets/:key/boundary",
+    summary: "Replace a market's boundary with a GeoJSON file",
+    upload: "application/geo+json",
+    reply: boundaryFacts,
+    handle: async ({ services, actor, params, body }) =>
+      factsOf(await uploadBoundary(services, actor, params.key, body as Buffer)),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/boundary/recompute",
+    summary: "Derive a market's boundary from its trips again",
+    reply: boundaryFacts,
+    handle: async ({ services, actor, params }) =>
+      factsOf(await recomputeBoundary(services, actor, params.key)),
+  }),
+  route({
+    method: "put",
+    path: "/v1/operators/:operator/credentials",
+    summary: "Check and store an operator's MDS credentials, for all its cities",
+    body: z.strictObject({
+      mdsUrl: z.string().optional(),
+      mdsToken: z.string().optional(),
+      mdsCredentials: anyValue,
+    }),
+    reply: z.object({ operator: z.string(), origin: z.string(), cities: z.array(z.string()) }),
+    handle: ({ services, actor, params, body }) =>
+      setCredentials(services, actor, { ...body, operator: params.operator }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/market-batches",
+    summary: "Check a CSV of cities: its problems by row, or a batch to start",
+    upload: "text/csv",
+    reply: z.object({
+      batch: z
+        .object({ id: z.string(), cities: z.array(z.unknown()), lackCredentials: z.array(z.unknown()) })
+        .nullable(),
+      problems: z.array(z.object({ row: z.number(), city: z.string(), problem: z.string() })),
+      ignoredColumns: z.array(z.string()),
+    }),
+    handle: ({ services, actor, body }) => checkBatch(services, actor, body as Buffer),
+  }),
+  route({
+    method: "post",
+    path: "/v1/market-batches/:id/start",
+    summary: "Onboard every city of a checked batch",
+    reply: z.object({ runs: z.array(runSchema) }),
+    handle: async ({ services, actor, params }) => ({
+      runs: runsJson((await startBatch(services, actor, { id: params.id })).runs),
+    }),
+  }),
+];

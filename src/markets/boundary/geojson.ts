@@ -1,0 +1,70 @@
+import { z } from "zod";
+import { Refusal } from "../../model/errors.ts";
+import type { Market } from "../market.ts";
+import type { MultiPolygon, Position } from "./geometry.ts";
+import type { Boundary } from "./store.ts";
+
+export const MAX_GEOJSON_BYTES = 2 * 2 ** 20;
+
+const ring = z.array(z.array(z.number()).min(2)).min(3);
+const polygon = z.array(ring).min(1);
+
+interface Node {
+  type?: unknown;
+  features?: unknown;
+  geometries?: unknown;
+  geometry?: unknown;
+  coordinates?: unknown;
+}
+
+const invalid = (message: string): Refusal => new Refusal("invalid", message);
+
+/** Reads every polygon of a GeoJSON geometry, feature or collection. Points and lines beside them are ignored. */
+export function readGeoJson(bytes: Uint8Array): MultiPolygon {
+  if (bytes.length > MAX_GEOJSON_BYTES)
+    throw new Refusal(
+      "too_large",
+      `The file is larger than ${MAX_GEOJSON_BYTES / 2 ** 20} MB. Simplify the shape first.`,
+    );
+  const nodes: (Node | null | undefined)[] = [];
+  try {
+    nodes.push(JSON.parse(new TextDecoder().decode(bytes)));
+  } catch {
+    throw invalid(
+      "The file is not GeoJSON: it must be plain JSON in UTF-8. Convert a shapefile or KML first.",
+    );
+  }
+  const coordinates: Position[][][] = [];
+  for (const node of nodes) {
+    for (const child of [node?.features ?? node?.geometries ?? node?.geometry ?? []].flat())
+      nodes.push(child as Node);
+    if (node?.type !== "Polygon" && node?.type !== "MultiPolygon") continue;
+    const polygons = z
+      .array(polygon)
+      .safeParse(node.type === "Polygon" ? [node.coordinates] : node.coordinates);
+    if (!polygons.success)
+      throw invalid(
+        `A ${node.type} in the file is not made of rings of at least three [longitude, latitude] numbers.`,
+      );
+    for (const rings of polygons.data) coordinates.push(rings.map(closedRing));
+  }
+  if (coordinates.length === 0) throw invalid("The file has no Polygon or MultiPolygon.");
+  return { type: "MultiPolygon", coordinates };
+}
+
+function closedRing(points: number[][]): Position[] {
+  const positions = points.map(([lng = 0, lat = 0]): Position => {
+    if (Math.abs(lng) <= 180 && Math.abs(lat) <= 90) return [lng, lat];
+    throw invalid(`[${lng}, ${lat}] is not a longitude and latitude. Export the file in WGS 84 (EPSG:4326).`);
+  });
+  return String(positions[0]) === String(positions.at(-1)) ? positions : [...positions, positions[0]!];
+}
+
+export function boundaryFeature({ key, name, operator }: Market, boundary: Boundary): object {
+  const { source, areaKm2, coverage, geometry } = boundary;
+  return {
+    type: "Feature",
+    properties: { market: key, name, operator, source, areaKm2, coverage },
+    geometry,
+  };
+}

@@ -1,0 +1,142 @@
+import type { JsonObject } from "../model/json.ts";
+import type { Param } from "../model/pipeline.ts";
+import { type Problems, quoted, readDetails, readWholeNumber } from "./details.ts";
+import { marketKey, slug } from "./key.ts";
+import type { MarketDetails } from "./market.ts";
+import { type AddressPolicy, checkAddress } from "./mds/address-guard.ts";
+import { FeedError } from "./mds/feed-error.ts";
+
+export const ONBOARD_CITY = "onboard-city";
+export const MDS_SYNC = "mds-sync";
+
+export const DEFAULT_HISTORY_DAYS = 90;
+const MAX_HISTORY_DAYS = 3_650;
+const MAX_NAME_LENGTH = 60;
+
+export const CITY_PARAMS = {
+  city: { type: "string", required: true, label: "City" },
+  operator: { type: "string", required: true, label: "Operator" },
+  timezone: { type: "string", required: true, label: "Time zone", description: "Such as America/New_York" },
+  mdsUrl: {
+    type: "string",
+    required: true,
+    label: "MDS URL",
+    description: "The feed's base URL, the part before /trips",
+  },
+  mdsToken: {
+    type: "secret",
+    required: false,
+    label: "MDS token",
+    description: "Needed for an operator's first city",
+  },
+  mdsCredentials: {
+    type: "secret",
+    required: false,
+    label: "MDS credentials",
+    description: "As JSON, for a feed that takes no fixed token",
+  },
+  historyDays: { type: "number", required: false, default: DEFAULT_HISTORY_DAYS, label: "Days of history" },
+  warehouses: { type: "json", required: false, label: "Warehouses" },
+  deploymentSpots: { type: "json", required: false, label: "Deployment spots" },
+  shifts: { type: "json", required: false, label: "Shifts" },
+  vans: { type: "number", required: false, label: "Vans" },
+  vanCapacity: { type: "number", required: false, label: "Van capacity" },
+} as const satisfies Record<string, Param>;
+
+/** Of a pipeline's parameters or their values, those that a project added. */
+export function addedByProject<Value>(params: Record<string, Value>): Record<string, Value> {
+  return Object.fromEntries(Object.entries(params).filter(([name]) => !Object.hasOwn(CITY_PARAMS, name)));
+}
+
+/** One city to onboard, checked and in its one spelling. It never holds credentials. */
+export interface CityRequest {
+  key: string;
+  city: string;
+  operator: string;
+  mdsUrl: string;
+  historyDays: number;
+  /** When the market exists, what is left out stays as it is. */
+  details: Partial<MarketDetails> & { timezone: string };
+}
+
+function readName(value: unknown, field: "city" | "operator", problems: Problems): string {
+  const name = String(value ?? "")
+    .normalize("NFC")
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim();
+  if (!name) problems[field] = `The ${field} is needed.`;
+  else if (name.length > MAX_NAME_LENGTH)
+    problems[field] = `The name can have at most ${MAX_NAME_LENGTH} characters.`;
+  else if (!slug(name)) problems[field] = `${quoted(name)} has no letter or digit.`;
+  return name;
+}
+
+/** People paste the URL they tested with, so an endpoint and its hour are taken off again. */
+export function readFeedUrl(value: unknown, policy: AddressPolicy, problems: Problems): string {
+  const typed = String(value ?? "").trim();
+  const spelled = /^[a-z][a-z0-9+.-]*:\/\//i.test(typed) ? typed : `https://${typed}`;
+  if (typed.length > 2_000 || /\s/.test(typed) || !URL.canParse(spelled)) {
+    problems.mdsUrl = typed
+      ? "That is not a URL. It looks like https://mds.example.com/louisville."
+      : "The MDS URL is needed.";
+    return "";
+  }
+  const url = new URL(spelled);
+  url.hash = "";
+  url.pathname = url.pathname.replace(/(\/(trips|status_changes|events(\/historical|\/recent)?))?\/?$/, "");
+  for (const name of ["end_time", "event_time", "start_time"]) url.searchParams.delete(name);
+  try {
+    checkAddress(url, policy);
+  } catch (error) {
+    if (!(error instanceof FeedError)) throw error;
+    problems.mdsUrl = error.message;
+  }
+  if ([...url.searchParams.keys()].some((name) => /token|key|secret|password/i.test(name)))
+    problems.mdsUrl =
+      "The URL seems to hold a secret, and URLs are not stored encrypted. Give it as credentials instead.";
+  return url.href;
+}
+
+/** The one place that judges a city's fields, whether they come from the modal, a CSV row or the API. */
+export function readCityRequest(
+  given: Record<string, unknown>,
+  policy: AddressPolicy,
+): { request: CityRequest; problems?: undefined } | { problems: Problems } {
+  const problems: Problems = {};
+  const city = readName(given.city, "city", problems);
+  const operator = readName(given.operator, "operator", problems);
+  const mdsUrl = readFeedUrl(given.mdsUrl, policy, problems);
+  const { timezone, ...details } = readDetails({ ...given, timezone: given.timezone ?? "" }, problems);
+  const historyDays = readWholeNumber(given.historyDays ?? DEFAULT_HISTORY_DAYS, 1, MAX_HISTORY_DAYS);
+  if (typeof historyDays === "string") return { problems: { ...problems, historyDays } };
+  if (!timezone || Object.keys(problems).length > 0) return { problems };
+  return {
+    request: {
+      key: marketKey(operator, city),
+      city,
+      operator,
+      mdsUrl,
+      historyDays,
+      details: { timezone, ...details },
+    },
+  };
+}
+
+/** The parameters of `onboard-city` that read back as this request. */
+export function paramsOf({ city, operator, mdsUrl, historyDays, details }: CityRequest): JsonObject {
+  const given = Object.entries(details).filter(([, value]) => value !== null);
+  return { city, operator, mdsUrl, historyDays, ...Object.fromEntries(given) } as JsonObject;
+}
+
+export function fieldLabel(field: string): string {
+  return (
+    (CITY_PARAMS as Record<string, Param>)[field]?.label ??
+    field.replace(/^./, (first) => first.toUpperCase())
+  );
+}
+
+export function describeProblems(problems: Problems): string {
+  return Object.entries(problems)
+    .map(([field, problem]) => `${fieldLabel(field)}: ${problem}`)
+    .join(" ");
+}

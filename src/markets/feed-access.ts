@@ -1,0 +1,127 @@
+import type { Settings } from "../model/settings.ts";
+import type { Sql } from "../storage/database.ts";
+import { type CityRequest, DEFAULT_HISTORY_DAYS } from "./city-request.ts";
+import { slug } from "./key.ts";
+import type { Market } from "./market.ts";
+import { type Credentials, credentialsSchema, secretsIn } from "./mds/credentials.ts";
+import { detectDialects, type FeedDialects } from "./mds/detect.ts";
+import { FeedError } from "./mds/feed-error.ts";
+import { operatorGate } from "./mds/operator-limit.ts";
+import { openSession, type Session } from "./mds/session.ts";
+
+/** What it takes to reach operators' feeds. A task's context is one; operations make one from their services. */
+export interface FeedAccess {
+  sql: Sql;
+  settings: Settings;
+  now: () => Date;
+  secrets: {
+    get(name: string): Promise<string | undefined>;
+    set(name: string, value: string): Promise<void>;
+    hide?(value: string): void;
+  };
+  signal?: AbortSignal;
+}
+
+export interface Feed {
+  operator: string;
+  mdsUrl: string;
+}
+
+/** The origin is part of the name, so that credentials cannot be found for any other. */
+export function credentialsName({ operator, mdsUrl }: Feed): string {
+  return `mds:${slug(operator)}:${new URL(mdsUrl).origin}`;
+}
+
+export function missingCredentials({ operator, mdsUrl }: Feed): FeedError {
+  return new FeedError(
+    "credentials",
+    `No credentials are stored for ${operator} at ${new URL(mdsUrl).origin}. Give them once, and its other cities there will use them.`,
+  );
+}
+
+export async function storedCredentials(access: FeedAccess, feed: Feed): Promise<Credentials> {
+  const stored = await access.secrets.get(credentialsName(feed));
+  if (stored === undefined) throw missingCredentials(feed);
+  return credentialsSchema.parse(JSON.parse(stored));
+}
+
+export function storeCredentials(access: FeedAccess, feed: Feed, credentials: Credentials): Promise<void> {
+  return access.secrets.set(credentialsName(feed), JSON.stringify(credentials));
+}
+
+export interface Patience {
+  tries?: number;
+  timeoutMs?: number;
+}
+
+/** For a check that a person is waiting for. */
+export const IMPATIENT: Patience = { tries: 1, timeoutMs: 20_000 };
+
+export function sessionFor(
+  access: FeedAccess,
+  feed: Feed,
+  credentials: Credentials,
+  patience: Patience = {},
+): Session {
+  const { mds } = access.settings;
+  for (const secret of secretsIn(credentials)) access.secrets.hide?.(secret);
+  return openSession({
+    origin: new URL(feed.mdsUrl).origin,
+    credentials,
+    allowHosts: mds.allowHosts,
+    gate: operatorGate(access.sql, slug(feed.operator), mds),
+    signal: access.signal,
+    ...patience,
+  });
+}
+
+/** The operator's markets that are not retired and use the same credentials as this feed. */
+export async function marketsSharingCredentials(sql: Sql, feed: Feed): Promise<Market[]> {
+  const markets = await sql.query<Market>(
+    `select m.* from markets m left join partitions p on p.set = 'market' and p.key = m.key
+     where m.operator_key = $1 and p.retired_at is null order by m.synced_at desc nulls last`,
+    [slug(feed.operator)],
+  );
+  return markets.filter((market) => credentialsName(market) === credentialsName(feed));
+}
+
+/**
+ * Reads real hours from the feed, with the credentials given or else those stored, and changes nothing.
+ * Given credentials would replace the operator's, so they must also work for a city that it already has.
+ */
+export async function checkFeed(
+  access: FeedAccess,
+  feed: Feed & Partial<Pick<CityRequest, "historyDays">>,
+  given: Credentials | undefined,
+  patience: Patience,
+): Promise<FeedDialects> {
+  const session = sessionFor(access, feed, given ?? (await storedCredentials(access, feed)), patience);
+  const dialects = await detectDialects(
+    session,
+    feed.mdsUrl,
+    access.now(),
+    feed.historyDays ?? DEFAULT_HISTORY_DAYS,
+  );
+  if (!given || (await access.secrets.get(credentialsName(feed))) === JSON.stringify(given)) return dialects;
+
+  const other = (await marketsSharingCredentials(access.sql, feed)).find(
+    ({ mdsUrl }) => mdsUrl !== feed.mdsUrl,
+  );
+  if (other)
+    await detectDialects(session, other.mdsUrl, access.now(), 1).catch((error: unknown) => {
+      if (!(error instanceof FeedError)) throw error;
+      if (error.fault !== "credentials") return;
+      throw new FeedError(
+        "credentials",
+        `These credentials do not work for ${other.name}, and all of ${other.operator}'s cities at this address share one set.`,
+      );
+    });
+  return dialects;
+}
+
+export function describeDialects({ trips, events }: FeedDialects): string {
+  if (!events) return `MDS ${trips.version}, trips only`;
+  return events.version === trips.version
+    ? `MDS ${trips.version}`
+    : `MDS ${trips.version} trips, ${events.version} events`;
+}

@@ -1,0 +1,117 @@
+import type { Database } from "../../storage/database.ts";
+import { type Market, statedCentre } from "../market.ts";
+import { type Answer, type Endpoint, fetchHour, fetchRecentEvents, refusedCredentials } from "../mds/feed.ts";
+import { FeedError } from "../mds/feed-error.ts";
+import { readHourRecords } from "../mds/hour-records.ts";
+import { hourOf } from "../mds/hours.ts";
+import type { Session } from "../mds/session.ts";
+import { RECORD_KINDS, type RecordKind } from "../mds/versions.ts";
+import { type DueHour, type Gap, type Reading, storeReading } from "./hour-store.ts";
+
+export interface Reader {
+  db: Database;
+  market: Market;
+  session: Session;
+  now: () => Date;
+  /** Hours under way at once. The operator's limit decides how many of them are at the server. */
+  parallel: number;
+}
+
+export interface HourResult {
+  due: DueHour;
+  added: number;
+  rejected: number;
+  gap?: Gap;
+}
+
+/** This many hours failing in a row is an outage, not a gap. */
+const OUTAGE_STREAK = 4;
+
+export function kindsOf(market: Market): RecordKind[] {
+  return RECORD_KINDS.filter((kind) => market.dialects[kind]);
+}
+
+function endpointOf({ market, session }: Reader, kind: RecordKind): Endpoint {
+  return { session, baseUrl: market.mdsUrl, kind, dialect: market.dialects[kind] ?? market.dialects.trips };
+}
+
+/** Fetches and stores each hour on its own, holding only `parallel` of them in memory. */
+export async function readHours(
+  reader: Reader,
+  hours: DueHour[],
+  onRead: (result: HourResult) => void,
+): Promise<void> {
+  const errors: unknown[] = [];
+  let next = 0;
+  let streak = 0;
+
+  async function work(): Promise<void> {
+    for (let due = hours[next++]; due && errors.length === 0; due = hours[next++]) {
+      const askedAt = reader.now();
+      const reading = await read(reader, due);
+      const added = await storeReading(reader.db, { marketId: reader.market.id, ...due }, reading, askedAt);
+      const { gap } = reading;
+      onRead({ due, added, rejected: reading.read?.rejected ?? 0, gap });
+      streak = gap?.kind === "failed" ? streak + 1 : 0;
+      if (!gap || streak < OUTAGE_STREAK) continue;
+      if (!due.failedBefore) throw new FeedError("busy", `The feed is down. ${gap.detail}`);
+      // Only hours that failed before are left. They stay gaps, and are not worth more of the operator's time now.
+      return;
+    }
+  }
+
+  // Every worker has stopped before this returns, so that nothing writes after the task has ended.
+  await Promise.all(
+    Array.from({ length: reader.parallel }, () => work().catch((error) => errors.push(error))),
+  );
+  if (errors.length > 0) throw errors[0];
+}
+
+async function read(reader: Reader, { kind, hour }: DueHour): Promise<Reading> {
+  let answer: Answer;
+  try {
+    answer = await fetchHour(endpointOf(reader, kind), hour);
+  } catch (error) {
+    if (!(error instanceof FeedError) || error.needsPerson) throw error;
+    return { gap: { kind: "failed", detail: error.message } };
+  }
+  if (answer.outcome === "forbidden") throw refusedCredentials(new URL(reader.market.mdsUrl), answer.status);
+  if (answer.outcome !== "records") {
+    if (answer.status === 406) throw new VersionRefused();
+    const gapKind = answer.outcome === "unsupported" ? "refused" : answer.outcome;
+    return { gap: { kind: gapKind, detail: `The feed answered HTTP ${answer.status}.` } };
+  }
+  const read = readHourRecords(kind, answer.records, hour, statedCentre(reader.market));
+  if (read.records.length > 0 || !read.deviations.wrong_hour) return { read };
+  return { read, gap: { kind: "wrong_hour", detail: "The feed answered with records of another day." } };
+}
+
+/** The feed no longer speaks the version that was detected. */
+export class VersionRefused extends FeedError {
+  constructor() {
+    super("reply", "The feed refuses the MDS version that it accepted before (HTTP 406).");
+  }
+}
+
+/** Reads the events of the hour still running. Many feeds do not offer them; the hour is read in full once it ends. */
+export async function readOpenHour(reader: Reader): Promise<{ added: number } | { unavailable: string }> {
+  const now = reader.now();
+  const hour = hourOf(now);
+  if (!reader.market.dialects.events || now.getTime() === hour) return { added: 0 };
+  try {
+    const answer = await fetchRecentEvents(endpointOf(reader, "events"), hour, now.getTime());
+    if (answer.outcome !== "records") return { unavailable: `HTTP ${answer.status}` };
+    const read = readHourRecords("events", answer.records, hour, statedCentre(reader.market));
+    return {
+      added: await storeReading(
+        reader.db,
+        { marketId: reader.market.id, kind: "events", hour },
+        { read },
+        now,
+      ),
+    };
+  } catch (error) {
+    if (error instanceof FeedError) return { unavailable: error.message };
+    throw error;
+  }
+}

@@ -1,0 +1,162 @@
+import { randomUUID } from "node:crypto";
+import { authorize } from "../../access/permissions.ts";
+import { resolveParams } from "../../definitions/params.ts";
+import type { Actor } from "../../model/actor.ts";
+import { DAY, later } from "../../model/clock.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { JsonObject } from "../../model/json.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import type { Run } from "../../model/run.ts";
+import { triggerMany } from "../../operations/trigger.ts";
+import type { Services } from "../../services.ts";
+import type { Transaction } from "../../storage/database.ts";
+import type { CsvRow } from "../batch/csv.ts";
+import {
+  addedByProject,
+  type CityRequest,
+  describeProblems,
+  ONBOARD_CITY,
+  paramsOf,
+  readCityRequest,
+} from "../city-request.ts";
+import { credentialsName, missingCredentials } from "../feed-access.ts";
+import { marketsBeingOnboarded } from "./find.ts";
+import { alreadyOnboarding, changesToExisting } from "./onboard.ts";
+
+export interface BatchCity extends CityRequest {
+  row: number;
+  /** Values of the parameters that the project added. */
+  extras: JsonObject;
+  /** Set when the market exists: what would change. */
+  changes?: string[];
+}
+
+export interface Batch {
+  id: string;
+  cities: BatchCity[];
+  /** For each operator and origin that has no credentials yet, its cities in the batch. */
+  lackCredentials: BatchCity[][];
+}
+
+export interface RowProblem {
+  row: number;
+  city: string;
+  problem: string;
+}
+
+/** A file with any problem makes no batch, so that nothing is half onboarded. */
+export interface BatchCheck {
+  batch: Batch | null;
+  problems: RowProblem[];
+  ignoredColumns: string[];
+}
+
+const PREVIEW_LASTS = DAY;
+
+export function onboardingPipeline({ project }: Services): Pipeline {
+  const pipeline = project.pipelines.find(({ name }) => name === ONBOARD_CITY);
+  if (!pipeline)
+    throw new Refusal(
+      "not_found",
+      `The pipeline ${ONBOARD_CITY} could not be loaded. Run "signalbox validate".`,
+    );
+  return pipeline;
+}
+
+/** Checks every row of a CSV and keeps the result for `startBatch`. No feed is called. */
+export async function checkBatch(services: Services, actor: Actor, csv: Uint8Array): Promise<BatchCheck> {
+  const { db, project, clock } = services;
+  authorize(project.settings, actor, { kind: "markets" });
+  const pipeline = onboardingPipeline(services);
+  const { readCityTable } = await import("../batch/csv.ts");
+  const { rows, ignoredColumns } = readCityTable(csv, pipeline.params);
+  const underWay = await marketsBeingOnboarded(db);
+  const cities = new Map<string, BatchCity>();
+
+  async function checkRow({ row, cells, problem }: CsvRow): Promise<string | undefined> {
+    if (problem) return problem;
+    const read = readCityRequest(cells, project.settings.mds);
+    if (read.problems) return describeProblems(read.problems);
+    const { request } = read;
+    const twin = cities.get(request.key);
+    if (twin) return `It is the same market as row ${twin.row}.`;
+    const sameFeed = [...cities.values()].find(({ mdsUrl }) => mdsUrl === request.mdsUrl);
+    if (sameFeed)
+      return `It has the same MDS URL as row ${sameFeed.row}, so it would get the trips of ${sameFeed.city}.`;
+    if (underWay.has(request.key)) return alreadyOnboarding(request);
+    const extras = addedByProject(cells);
+    resolveParams(pipeline, { ...extras, ...paramsOf(request) });
+    cities.set(request.key, {
+      ...request,
+      row,
+      extras,
+      changes: await changesToExisting(services, request, false),
+    });
+    return undefined;
+  }
+
+  const problems: RowProblem[] = [];
+  for (const row of rows) {
+    const problem = await checkRow(row).catch((error: unknown) => {
+      if (error instanceof Refusal && error.code === "invalid") return error.message;
+      throw error;
+    });
+    if (problem) problems.push({ row: row.row, city: row.cells.city?.slice(0, 60) ?? "", problem });
+  }
+  if (problems.length > 0) return { batch: null, problems, ignoredColumns };
+
+  const id = `batch-${randomUUID()}`;
+  await db.query("delete from market_batches where created_at < $1", [later(clock.now(), -PREVIEW_LASTS)]);
+  await db.query("insert into market_batches (id, cities, created_at) values ($1, $2, $3)", [
+    id,
+    JSON.stringify([...cities.values()]),
+    clock.now(),
+  ]);
+  return { batch: await loadBatch(services, id), problems, ignoredColumns };
+}
+
+export async function loadBatch({ db }: Services, id: string): Promise<Batch> {
+  const [stored] = await db.query<{ cities: BatchCity[] }>(
+    "select cities from market_batches where id = $1",
+    [id],
+  );
+  if (!stored) throw new Refusal("not_found", "That preview has expired. Upload the file again.");
+  const feeds = new Map<string, BatchCity[]>();
+  for (const city of stored.cities) {
+    const name = credentialsName(city);
+    feeds.set(name, [...(feeds.get(name) ?? []), city]);
+  }
+  for (const { name } of await db.query<{ name: string }>("select name from secrets where name = any($1)", [
+    [...feeds.keys()],
+  ]))
+    feeds.delete(name);
+  return { id, cities: stored.cities, lackCredentials: [...feeds.values()] };
+}
+
+/** Starts one run for each city, all or none. Starting a batch twice starts it once. */
+export async function startBatch(
+  services: Services,
+  actor: Actor,
+  { id, onCreated }: { id: string; onCreated?: (tx: Transaction, run: Run) => Promise<void> },
+): Promise<{ runs: Run[]; repeated: boolean }> {
+  authorize(services.project.settings, actor, { kind: "markets" });
+  const { cities, lackCredentials } = await loadBatch(services, id);
+  if (lackCredentials.length > 0)
+    throw new Refusal(
+      "invalid",
+      lackCredentials.map(([feed]) => missingCredentials(feed!).message).join(" "),
+    );
+  const results = await triggerMany(
+    services,
+    actor,
+    cities.map((city) => ({
+      pipeline: ONBOARD_CITY,
+      params: { ...city.extras, ...paramsOf(city) },
+      idempotencyKey: `${id}:${city.key}`,
+      groupId: id,
+      watched: onCreated !== undefined,
+      onCreated,
+    })),
+  );
+  return { runs: results.map(({ run }) => run), repeated: results.every(({ created }) => !created) };
+}

@@ -1,0 +1,38 @@
+import { authorize } from "../../access/permissions.ts";
+import type { Actor } from "../../model/actor.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Run } from "../../model/run.ts";
+import type { Services } from "../../services.ts";
+import { ONBOARD_CITY } from "../city-request.ts";
+
+export interface FailedOnboarding {
+  run: Run;
+  error: string;
+}
+
+/** Those of the runs that are onboardings and failed or were cancelled, each with its cause. */
+export async function failedOnboardings(
+  { db, project }: Services,
+  actor: Actor,
+  runIds: number[],
+): Promise<FailedOnboarding[]> {
+  authorize(project.settings, actor, { kind: "read" });
+  const runs = await db.query<Run & { error: string }>(
+    `select runs.*, coalesce(
+       (select error from tasks where run_id = runs.id and state = 'failed' order by finished_at limit 1), reason, state) as error
+     from runs where id = any($1) and pipeline = $2 and state in ('failed', 'cancelled') order by id`,
+    [runIds, ONBOARD_CITY],
+  );
+  return runs.map(({ error, ...run }) => ({ run, error }));
+}
+
+export async function failedOnboarding(
+  services: Services,
+  actor: Actor,
+  runId: number,
+): Promise<FailedOnboarding> {
+  const [failed] = await failedOnboardings(services, actor, [runId]);
+  if (!failed)
+    throw new Refusal("conflict", "That onboarding has been rerun since, so there is nothing to retry.");
+  return failed;
+}

@@ -1,0 +1,91 @@
+import { count, plural } from "../../../blocks/words.ts";
+import { HOUR } from "../../model/clock.ts";
+import { PermanentError } from "../../model/errors.ts";
+import { type DataTotals, describeDeviations, loadDataReport, loadTotals } from "../ingest/data-report.ts";
+import { hoursToRead, markTimeBeforeService } from "../ingest/hour-store.ts";
+import { kindsOf } from "../ingest/read-hours.ts";
+import type { Market } from "../market.ts";
+import { hourOf } from "../mds/hours.ts";
+import { failFastForPeople } from "./feed-errors.ts";
+import { marketOf, type StepContext } from "./onboarding.ts";
+import { readAndLog, readerFor } from "./reading.ts";
+
+/** With more of its hours failing than this, a history is not worth calling ingested. */
+const MOST_FAILED_SHARE = 0.1;
+
+/** Each stored hour is the checkpoint: a retry, a rerun or a second onboarding asks only for what is missing. */
+export function ingestHistory(context: StepContext, key: string): Promise<DataTotals> {
+  return failFastForPeople(async () => {
+    const { sql, checkpoint } = context;
+    const market = await marketOf(context, key);
+    const until = new Date(typeof checkpoint.value === "number" ? checkpoint.value : hourOf(context.now()));
+    await checkpoint.save(until.getTime());
+
+    const kinds = kindsOf(market);
+    const hours = await hoursToRead(sql, {
+      marketId: market.id,
+      kinds,
+      from: market.historyFrom,
+      until,
+      gaps: true,
+    });
+    const total = (until.getTime() - market.historyFrom.getTime()) / HOUR;
+    const stored = await loadTotals(sql, market.id, context.now());
+    let left = hours.length;
+    const done = (): number => total - Math.ceil(left / kinds.length);
+    if (done() > 0) context.log(`Resuming: ${count(done())} of ${plural(total, "hour")} are stored already.`);
+    await readAndLog(context, await readerFor(context, market), hours, ({ due, added }) => {
+      left--;
+      stored[due.kind] += added;
+      const text = `${count(done())} of ${plural(total, "hour")}, ${plural(stored.trips, "trip")}`;
+      context.progress({ done: done(), total, text });
+    });
+    await refuseEmptyHistory(context, market, total * kinds.length);
+    await markTimeBeforeService(sql, market.id);
+    await sql.query(
+      "update markets set read_until = greatest(read_until, $2), synced_at = $3 where id = $1",
+      [market.id, until, context.now()],
+    );
+
+    const { trips, events, rejected, gapHours, deviations } = await loadDataReport(
+      sql,
+      market.id,
+      context.now(),
+    );
+    for (const line of describeDeviations(deviations)) context.log(line);
+    const facts = [
+      plural(trips, "trip"),
+      plural(events, "event"),
+      gapHours > 0 && `${plural(gapHours, "hour")} missing`,
+      rejected > 0 && `${count(rejected)} rejected`,
+    ];
+    context.progress(facts.filter(Boolean).join(", "));
+    return { trips, events, rejected, gapHours };
+  });
+}
+
+async function refuseEmptyHistory({ sql }: StepContext, market: Market, asked: number): Promise<void> {
+  const [hours] = await sql.query<{
+    had: number;
+    failed: number;
+    added: number;
+    rejected: number;
+    cause: string;
+  }>(
+    `select count(*) filter (where state = 'complete' and kind = 'trips') as had,
+       count(*) filter (where gap in ('failed', 'wrong_hour')) as failed,
+       sum(added) as added, sum(rejected) as rejected,
+       mode() within group (order by gap_detail) as cause
+     from mds_hours where market_id = $1`,
+    [market.id],
+  );
+  const { had, failed, added, rejected, cause } = hours!;
+  if (failed > asked * MOST_FAILED_SHARE)
+    throw new Error(`${count(failed)} of ${plural(asked, "request")} failed. ${cause}`);
+  if (had === 0)
+    throw new PermanentError(
+      `The feed has trips for no hour of the history. ${cause} Check the URL, or ask for more days.`,
+    );
+  if (added === 0 && rejected > 0)
+    throw new PermanentError(`None of the feed's ${plural(rejected, "record")} could be read as MDS.`);
+}

@@ -1,0 +1,106 @@
+import { count, plural } from "../../../blocks/words.ts";
+import { DAY, HOUR, later } from "../../model/clock.ts";
+import { hoursToRead } from "../ingest/hour-store.ts";
+import { kindsOf, readOpenHour } from "../ingest/read-hours.ts";
+import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";
+import type { Market } from "../market.ts";
+import { formatHour, hourOf } from "../mds/hours.ts";
+import { failFastForPeople } from "./feed-errors.ts";
+import { marketOf, type StepContext } from "./onboarding.ts";
+import { readAndLog, readerFor } from "./reading.ts";
+
+export interface Synced {
+  /** Records added, less those withdrawn. */
+  trips: number;
+  events: number;
+  rejected: number;
+  /** Finished hours that late data changed, as MDS writes hours. */
+  changedHours: string[];
+}
+
+/** A feed that has had no new hour for this long is gone, whatever status it answers with. */
+const LONGEST_SILENCE = DAY;
+
+/** Reads every hour not read yet, however long the outage, and those that are due to be read again. */
+export function syncMarket(context: StepContext, lookbackHours: number | undefined): Promise<Synced> {
+  return failFastForPeople(async () => {
+    const { sql } = context;
+    const market = await marketOf(context, context.partition?.key ?? "");
+    const now = context.now();
+    const until = new Date(hourOf(now));
+    // Someone who asks for a sync wants the feed's latest word, not the schedule's economy.
+    const byHand = context.slot === null;
+    const lookback = lookbackHours === undefined ? (byHand ? TRAILING_WINDOW : 0) : lookbackHours * HOUR;
+    const hours = await hoursToRead(sql, {
+      marketId: market.id,
+      kinds: kindsOf(market),
+      from: market.readUntil,
+      until,
+      dueBy: now,
+      everyHourFrom: lookback > 0 ? later(until, -lookback) : undefined,
+      gaps: byHand,
+    });
+
+    const synced = { trips: 0, events: 0, rejected: 0 };
+    const answered = new Set<string>();
+    const failures = new Map<string, string>();
+    const reader = await readerFor(context, market);
+    let done = 0;
+    await readAndLog(context, reader, hours, ({ due, added, rejected, gap }) => {
+      synced[due.kind] += added;
+      synced.rejected += rejected;
+      if (!gap) answered.add(due.kind);
+      else if (gap.kind === "failed") failures.set(due.kind, gap.detail);
+      context.progress({ done: ++done, total: hours.length });
+    });
+    const open = await readOpenHour(reader);
+    if ("added" in open) synced.events += open.added;
+    else
+      context.log(
+        `The running hour's events are not available (${open.unavailable}); they follow when it ends.`,
+      );
+
+    const changedHours = await markConsumersStale(context, market);
+    for (const [kind, detail] of failures)
+      if (!answered.has(kind)) throw new Error(`No ${kind} could be read. ${detail}`);
+    await refuseSilence(context, market, now);
+    await sql.query(
+      // An onboarding may have moved read_until back meanwhile, to read a longer history.
+      "update markets set read_until = case when read_until = $2 then $3 else read_until end, synced_at = $4 where id = $1",
+      [market.id, market.readUntil, until, now],
+    );
+    const late = changedHours.length > 0 ? `, late data in ${plural(changedHours.length, "hour")}` : "";
+    context.progress(`${plural(synced.trips, "new trip")}, ${count(synced.events)} new events${late}`);
+    return { ...synced, changedHours };
+  });
+}
+
+/** The flag is cleared only afterwards, so that a crash in between repeats the marking rather than losing it. */
+async function markConsumersStale({ sql, markStale }: StepContext, market: Market): Promise<string[]> {
+  const changed = await sql.query<{ hour: Date }>(
+    "select distinct hour from mds_hours where market_id = $1 and changed order by 1",
+    [market.id],
+  );
+  for (const { hour } of changed) {
+    await markStale(
+      { from: hour, to: later(hour, HOUR) },
+      `Late MDS data changed ${formatHour(hour.getTime())}:00 UTC`,
+    );
+    await sql.query("update mds_hours set changed = false where market_id = $1 and hour = $2", [
+      market.id,
+      hour,
+    ]);
+  }
+  return changed.map(({ hour }) => formatHour(hour.getTime()));
+}
+
+async function refuseSilence({ sql }: StepContext, market: Market, now: Date): Promise<void> {
+  const [newest] = await sql.query<{ hour: Date }>(
+    "select hour from mds_hours where market_id = $1 and kind = 'trips' and state = 'complete' order by hour desc limit 1",
+    [market.id],
+  );
+  if (newest && now.getTime() - newest.hour.getTime() > LONGEST_SILENCE + HOUR)
+    throw new Error(
+      `The feed has served no trips since ${formatHour(newest.hour.getTime())}:00 UTC. If the service has stopped, pause or retire the market.`,
+    );
+}

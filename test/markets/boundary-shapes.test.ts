@@ -1,0 +1,88 @@
+import { describe, expect, test } from "vitest";
+import { deriveBoundary } from "../../src/markets/boundary/derive.ts";
+import { readGeoJson } from "../../src/markets/boundary/geojson.ts";
+import { areaKm2, containsTest, coverage } from "../../src/markets/boundary/geometry.ts";
+import { districtsOf, moved, pointIn, seededRandom } from "../../src/sandbox/mds/activity.ts";
+
+const spots = (points, count = 1) => points.map((point) => ({ ...point, count }));
+const times = (count, make) => Array.from({ length: count }, make);
+
+function city(name, trips) {
+  const random = seededRandom(name);
+  const districts = districtsOf(name);
+  const real = times(trips * 2 * 0.99, (_, index) => pointIn(districts[index % districts.length], random));
+  const strays = times(trips * 2 * 0.01, () =>
+    moved(districts[0].centre, 13 + random() * 30, random() * 2 * Math.PI),
+  );
+  return { districts, real: spots(real), strays: spots(strays) };
+}
+
+describe("derived boundaries", () => {
+  test.each([500, 3_000, 30_000])(
+    "of %i trips with one stray in a hundred cover nearly all real ones and no stray",
+    (trips) => {
+      for (const name of ["a", "b", "c"]) {
+        const { real, strays } = city(name, trips);
+        const boundary = deriveBoundary([...real, ...strays]);
+        expect(coverage(boundary, real)).toBeGreaterThanOrEqual(0.98);
+        expect(coverage(boundary, strays)).toBe(0);
+      }
+    },
+  );
+
+  test("keep an island apart from the mainland", () => {
+    const { real, districts } = city("louisville", 3_000);
+    const boundary = deriveBoundary(real);
+    expect(boundary.coordinates).toHaveLength(2);
+    expect(containsTest(boundary)(districts.at(-1).centre)).toBe(true);
+  });
+
+  test("leave out a default GPS fix and dense test data from another city", () => {
+    const { real, districts } = city("louisville", 3_000);
+    const fix = spots([moved(districts[0].centre, 25, 1)], 60);
+    const elsewhere = city("paris", 500).real;
+    const boundary = deriveBoundary([...real, ...fix, ...elsewhere]);
+    expect(coverage(boundary, [...fix, ...elsewhere])).toBe(0);
+  });
+
+  test("are not made up from a handful of trips", () => {
+    expect(deriveBoundary([])).toBeNull();
+    expect(deriveBoundary(city("a", 3).real)).toBeNull();
+  });
+});
+
+describe("uploaded boundaries", () => {
+  const square = [
+    [0, 0],
+    [0.1, 0],
+    [0.1, 0.1],
+    [0, 0.1],
+    [0, 0],
+  ];
+  const polygon = { type: "Polygon", coordinates: [square] };
+  const read = (value) => readGeoJson(Buffer.from(typeof value === "string" ? value : JSON.stringify(value)));
+
+  test.each([
+    polygon,
+    `\ufeff${JSON.stringify(polygon)}`,
+    { type: "MultiPolygon", coordinates: [[square.slice(0, -1).map((point) => [...point, 12])]] },
+    {
+      type: "FeatureCollection",
+      features: [
+        { type: "Feature", geometry: null },
+        { type: "Feature", geometry: polygon },
+        { type: "Feature", geometry: { type: "Point", coordinates: [0, 0] } },
+      ],
+    },
+  ])("form %# gives the same shape", (value) => {
+    expect(read(value)).toEqual({ type: "MultiPolygon", coordinates: [[square]] });
+    expect(areaKm2(read(value))).toBeCloseTo(123.6, 0);
+  });
+
+  test.each([
+    ["<kml/>", /not GeoJSON/],
+    ["null", /no Polygon/],
+    [{ type: "Polygon", coordinates: [[[1, 2]]] }, /at least three/],
+    [{ type: "Polygon", coordinates: [square.map(([x, y]) => [x + 500_000, y])] }, /WGS 84/],
+  ])("%j is refused with its cause", (value, cause) => expect(() => read(value)).toThrow(cause));
+});
