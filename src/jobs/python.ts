@@ -5,6 +5,7 @@ import { z } from "zod";
 import { asText } from "./connections.ts";
 import type { JobContext, JobType } from "./job.ts";
 import { cleanEnvironment, processFields, runTaskProcess } from "./process/task-process.ts";
+import { tracebackIn } from "./traceback.ts";
 
 const options = z
   .strictObject({
@@ -89,15 +90,6 @@ async function interpreterOf(
 function commandLineOf(args: NonNullable<Options["args"]>): string[] {
   if (Array.isArray(args)) return args.map(asText);
   return Object.entries(args).map(([name, value]) => `--${name}=${asText(value)}`);
-}
-
-/** The exception first, as the cause, and then its traceback. */
-function tracebackIn(lines: string[]): string | undefined {
-  const start = lines.findLastIndex((line) => line.endsWith("Traceback (most recent call last):"));
-  if (start < 0) return undefined;
-  const frames = lines.slice(start + 1).filter((line) => !line.startsWith('  File "<string>"'));
-  const exception = frames.find((line) => !line.startsWith(" "));
-  return exception && [exception, "Traceback (most recent call last):", ...frames].join("\n");
 }
 
 function optionsOf(settings: PythonSettings): Options {

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readdir, readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { ENLIST, guard, guardianInput } from "./guardian.ts";
@@ -23,8 +24,7 @@ export interface Exit {
   signal: NodeJS.Signals | null;
 }
 
-const POLL = 10;
-/** Bounds the wait for what cannot be hurried: dead processes nobody reaps, and a daemon that left with our pipe. */
+/** Bounds the wait for what cannot be hurried: a process stuck in the kernel, and a daemon that left with our pipe. */
 const STRAGGLERS = 1000;
 
 /** False once the group is empty. */
@@ -36,13 +36,29 @@ function signalGroup(id: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-async function endsWithin(id: number, signal: NodeJS.Signals, milliseconds: number): Promise<boolean> {
-  const deadline = performance.now() + milliseconds;
-  for (let alive = signalGroup(id, signal); alive; alive = signalGroup(id, 0)) {
-    if (performance.now() >= deadline) return false;
-    await sleep(POLL);
+/** A dead process stays in its group until it is reaped, which in a container with no init is never. */
+async function holdsOnlyZombies(id: number): Promise<boolean> {
+  if (process.platform !== "linux") return false;
+  const pids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name));
+  for (const pid of pids) {
+    const stat = await readFile(`/proc/${pid}/stat`, "latin1").catch(() => "");
+    const [state, _parent, group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    if (Number(group) === id && state !== "Z") return false;
   }
   return true;
+}
+
+async function endsWithin(id: number, signal: NodeJS.Signals, milliseconds: number): Promise<boolean> {
+  if (!signalGroup(id, signal)) return true;
+  const deadline = performance.now() + milliseconds;
+  for (let pause = 5; performance.now() < deadline; pause = Math.min(pause * 2, 200)) {
+    await sleep(pause);
+    if (signalGroup(id, 0) && !(await holdsOnlyZombies(id))) continue;
+    // In case one was born while we looked.
+    signalGroup(id, "SIGKILL");
+    return true;
+  }
+  return false;
 }
 
 async function drain(output: Readable): Promise<void> {

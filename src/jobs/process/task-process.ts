@@ -3,9 +3,11 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
+import { duration } from "../../definitions/fields.ts";
+import { SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { duration, millisecondsOf } from "../fields.ts";
+
 import type { JobContext, JobOutcome } from "../job.ts";
 import { type Exit, runGroup } from "./group.ts";
 
@@ -20,7 +22,7 @@ export interface TaskProcess {
   args?: string[];
   input?: string;
   cwd?: string;
-  grace?: string;
+  grace?: number;
   /** Finds the error in the last lines printed, where the language has a better one than the last line. */
   explain?: (lines: string[]) => string | undefined;
 }
@@ -92,7 +94,7 @@ async function readOutput(file: string): Promise<JobOutcome<never>> {
 /** Runs a task as a local process, and turns how it ended into the attempt's outcome. */
 export async function runTaskProcess(
   context: JobContext<unknown>,
-  { script, args = [], input, cwd: folder = ".", grace = "5s", explain }: TaskProcess,
+  { script, args = [], input, cwd: folder = ".", grace = 5 * SECOND, explain }: TaskProcess,
 ): Promise<JobOutcome<never>> {
   for (const [name, value] of Object.entries(context.env))
     refuseUnpassable(`env.${name}`, `${name}=${value}`);
@@ -111,7 +113,7 @@ export async function runTaskProcess(
       input,
       cwd,
       env: environmentOf(context, outputFile),
-      grace: millisecondsOf(grace),
+      grace,
       signal: context.signal,
       onOutput(chunk) {
         context.write(chunk);

@@ -1,0 +1,84 @@
+import { z } from "zod";
+import { MINUTE } from "../../model/clock.ts";
+import type { JobContext, JobOutcome, JobType } from "../job.ts";
+import { giveUpAfter, sendOnce } from "../remote/once.ts";
+import { jsonOf } from "../remote/request.ts";
+import { withDeadline } from "../remote/deadline.ts";
+import {
+  awsConnection,
+  awsError,
+  awsFields,
+  awsOf,
+  consoleLink,
+  lambdaClient,
+  probeAws,
+} from "./connection.ts";
+
+const schema = z.strictObject({
+  ...awsFields,
+  function: z.string().min(1).describe("A name or ARN"),
+  qualifier: z.string().optional().describe("A version or alias"),
+  payload: z.json().optional(),
+});
+
+export type LambdaSettings = z.infer<typeof schema>;
+
+interface FunctionFailure {
+  errorType?: string;
+  errorMessage?: string;
+  trace?: string[];
+  stackTrace?: string[];
+}
+
+/** Just over the longest that Lambda lets a synchronous call run. */
+const LONGEST_INVOCATION = 31 * MINUTE;
+/** With being throttled, or with a Lambda that cannot be reached. */
+const PATIENCE = 10 * MINUTE;
+
+function describeFailure(text: string): string {
+  const { errorType, errorMessage, trace, stackTrace } = jsonOf<FunctionFailure>({ text }) ?? {};
+  const cause = [errorType, errorMessage].filter(Boolean).join(": ") || text || "The function failed";
+  return [cause, trace ?? stackTrace ?? []].flat().join("\n");
+}
+
+/** Lambda sends the last 4 KB, which may begin in the middle of a secret. */
+function logTail(encoded = ""): string {
+  const text = Buffer.from(encoded, "base64").toString();
+  return Buffer.byteLength(text) < 4000 ? text : text.replace(/^.*\n?/, "");
+}
+
+async function invoke(context: JobContext<LambdaSettings>): Promise<JobOutcome<never>> {
+  const { function: name, qualifier, payload = {} } = context.settings;
+  const aws = await awsOf(context);
+  const lambda = await lambdaClient(aws);
+  const input = {
+    FunctionName: name,
+    Qualifier: qualifier,
+    Payload: JSON.stringify(payload),
+    LogType: "Tail" as const,
+    ClientContext: btoa(JSON.stringify({ custom: { signalboxKey: context.key } })),
+  };
+  const reply = await sendOnce(context, `the Lambda function ${name}`, () =>
+    withDeadline(context.signal, LONGEST_INVOCATION, (abortSignal) =>
+      lambda.invoke(input, { abortSignal }),
+    ).catch((error: unknown) => Promise.reject(awsError(error))),
+  );
+  context.write(logTail(reply.LogResult));
+  const text = reply.Payload?.transformToString() ?? "";
+  const page = `/functions/${encodeURIComponent(name.replace(/^.*function:|:.*$/g, ""))}?tab=monitoring`;
+  const link = consoleLink(aws, "lambda", page);
+  // A function that throws still answers 200.
+  if (reply.FunctionError) return { state: "failed", error: describeFailure(text), link };
+  const output = jsonOf({ text });
+  return { state: "succeeded", output: output === undefined ? text || null : output, link };
+}
+
+export const lambdaJob: JobType<LambdaSettings, never> = {
+  name: "lambda",
+  schema,
+  literal: ["connection"],
+  connections: { aws: awsConnection },
+  adopts: true,
+  start: (context) => invoke(context).catch((error: unknown) => giveUpAfter(PATIENCE, context, error)),
+  probe: probeAws,
+};

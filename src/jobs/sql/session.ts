@@ -1,0 +1,43 @@
+import { z } from "zod";
+import type { Json, JsonObject } from "../../model/json.ts";
+import { connectionText, type Resolved } from "../connections.ts";
+
+export function sqlConnection<Type extends string>(type: Type): z.ZodType {
+  return fields
+    .extend({ type: z.literal(type) })
+    .refine((db) => !db.url !== !db.host, "Give either url or host");
+}
+
+const fields = z.strictObject({
+  type: z.string(),
+  url: connectionText.optional(),
+  host: connectionText.optional(),
+  port: z.int().optional(),
+  database: connectionText.optional(),
+  username: connectionText.optional(),
+  password: connectionText.optional(),
+  ssl: z
+    .union([z.boolean(), z.strictObject({ ca: connectionText })])
+    .optional()
+    .describe("TLS with the certificate checked, against `ca` if given"),
+});
+
+export type SqlConnection = Resolved<z.infer<typeof fields>>;
+
+/** One connection to a database, for one attempt. */
+export interface Session {
+  /** Hands over rows as they come. With several statements in the text, `onResult` is called as each begins. */
+  run(text: string, values: Json[], listener?: RowListener): Promise<{ changed: number }>;
+  /** Stops the running statement on the server, which closing the socket would not. */
+  interrupt(): Promise<void>;
+  close(): Promise<void>;
+  /** The statement itself is at fault, so trying it again would not help. */
+  isMistake(error: unknown): boolean;
+}
+
+export interface RowListener {
+  onResult(): void;
+  onRow(row: JsonObject): void;
+}
+
+export const CONNECT_TIMEOUT = 30_000;

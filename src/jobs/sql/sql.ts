@@ -1,0 +1,131 @@
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { z } from "zod";
+import { messageOf, PermanentError } from "../../model/errors.ts";
+import { connectionName } from "../fields.ts";
+import type { JobContext, JobOutcome, JobType } from "../job.ts";
+import { outcomeUnknown } from "../remote/once.ts";
+import { openMysql } from "./mysql.ts";
+import { openPostgres } from "./postgres.ts";
+import { CHECKS, Rows } from "./rows.ts";
+import { type Session, type SqlConnection, sqlConnection } from "./session.ts";
+
+const TEMPLATE = /\{\{-?\s*(date|slot|period|previous|partition|params|tasks|parent|run)\b/;
+const NOT_TEMPLATED =
+  "SQL is never templated. Put $1 (Postgres) or ? (MySQL) there, and the template under values";
+
+const query = z
+  .string()
+  .regex(/\S/, "The query is empty")
+  .refine((text) => !TEMPLATE.test(text), NOT_TEMPLATED);
+
+const schema = z
+  .strictObject({
+    connection: connectionName,
+    query: z
+      .union([query, z.array(query).min(1)])
+      .optional()
+      .describe("One statement, or a list run in order"),
+    file: z.string().optional().describe("A file of SQL, relative to the project"),
+    values: z
+      .array(z.json())
+      .optional()
+      .describe("Bound to $1, $2 (Postgres) or each ? (MySQL) of every statement"),
+    check: z.enum(CHECKS).optional(),
+    output: z.boolean().optional().describe("false keeps no rows"),
+    transaction: z.boolean().optional().describe("false for statements such as VACUUM"),
+  })
+  .refine((task) => !task.query !== !task.file, "Give either query or file");
+
+export type SqlSettings = z.infer<typeof schema>;
+type Context = JobContext<SqlSettings>;
+
+function open(connection: SqlConnection, log: (line: string) => void = () => {}): Promise<Session> {
+  return connection.type === "mysql" ? openMysql(connection) : openPostgres(connection, log);
+}
+
+async function statementsOf({ settings, projectDir }: Context): Promise<string[]> {
+  if (settings.query) return [settings.query].flat();
+  const bytes = await readFile(resolve(projectDir, settings.file!)).catch((error: unknown) => {
+    throw new PermanentError(`Cannot read ${settings.file}: ${messageOf(error)}`);
+  });
+  const text = new TextDecoder().decode(bytes);
+  if (text.includes("\0")) throw new PermanentError(`${settings.file} is not UTF-8 text. Save it as UTF-8.`);
+  const problem = query.safeParse(text).error?.issues[0];
+  if (problem) throw new PermanentError(`${settings.file}: ${problem.message}.`);
+  return [text];
+}
+
+async function runStatements(
+  session: Session,
+  statements: string[],
+  context: Context,
+): Promise<JobOutcome<never>> {
+  const { values = [], check, output = true, transaction = true } = context.settings;
+  const rows = new Rows();
+  let changed = 0;
+  if (transaction) await session.run("begin", []);
+  for (const text of statements) {
+    context.signal.throwIfAborted();
+    changed += (await session.run(text, /\$\d|\?/.test(text) ? values : [], rows)).changed;
+  }
+  context.log(`${rows.count} rows returned, ${changed} changed`);
+  // Leaving without a commit undoes the task's changes.
+  const error = check && rows.failure(check);
+  if (error) return { state: "failed", error };
+  if (output && !rows.fit) {
+    throw new PermanentError(
+      `The ${rows.count} rows are too many to keep. Return fewer, or set "output: false".`,
+    );
+  }
+  context.signal.throwIfAborted();
+  if (transaction) {
+    await session.run("commit", []).catch((failure: unknown) => {
+      const answered = session.isMistake(failure) || /^40/.test((failure as { code?: string }).code ?? "");
+      throw answered || context.idempotent ? failure : outcomeUnknown("the commit", messageOf(failure));
+    });
+  }
+  return { state: "succeeded", output: output ? rows.kept : null };
+}
+
+export const sqlJob: JobType<SqlSettings, never> = {
+  name: "sql",
+  schema,
+  literal: ["connection", "query", "file"],
+  connections: { postgres: sqlConnection("postgres"), mysql: sqlConnection("mysql") },
+  async start(context) {
+    const statements = await statementsOf(context);
+    const session = await open(
+      (await context.connection(context.settings.connection)) as SqlConnection,
+      context.log,
+    );
+    let interrupted: Promise<void> | undefined;
+    function interrupt(): void {
+      interrupted = session
+        .interrupt()
+        .catch((error: unknown) => context.log(`The statement could not be stopped: ${messageOf(error)}`))
+        .then(() => session.close());
+    }
+    context.signal.addEventListener("abort", interrupt);
+    try {
+      return await runStatements(session, statements, context);
+    } catch (error) {
+      const { detail, hint } = error as { detail?: string; hint?: string };
+      const message = [messageOf(error), detail, hint].filter(Boolean).join("\n");
+      return {
+        state: "failed",
+        error: message,
+        permanent: error instanceof PermanentError || session.isMistake(error),
+      };
+    } finally {
+      context.signal.removeEventListener("abort", interrupt);
+      await (interrupted ?? session.close());
+    }
+  },
+  async probe(connection) {
+    const session = await open(connection as SqlConnection);
+    const rows = new Rows();
+    await session.run("select version() as version", [], rows).finally(() => session.close());
+    return (rows.kept[0]?.version as string).split(" on ")[0]!;
+  },
+};
