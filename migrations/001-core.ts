@@ -10,6 +10,8 @@ export async function up(db: Knex): Promise<void> {
       pools jsonb not null default '{}'
     );
     insert into catalog default values;
+    -- From a sequence, so that a revision that was rolled back is never seen again.
+    create sequence catalog_revisions;
 
     create table definitions (
       version text primary key,
@@ -30,7 +32,6 @@ export async function up(db: Knex): Promise<void> {
     create table releases (
       id bigint generated always as identity primary key,
       hash text not null,
-      deployed_at timestamptz not null,
       registered_at timestamptz not null
     );
 
@@ -91,7 +92,6 @@ export async function up(db: Knex): Promise<void> {
       group_id text,
       watched boolean not null default false,
       stale boolean not null default false,
-      stale_from jsonb not null default '[]',
       partial boolean not null default false,
       reason text,
       skip text,
@@ -266,6 +266,8 @@ export async function up(db: Knex): Promise<void> {
     create table workers (
       id text primary key,
       queues text[] not null,
+      -- The definitions whose code it has.
+      versions text[] not null default '{}',
       seen_at timestamptz not null
     );
 

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Engine } from "./engine/engine.ts";
+import type { Environment } from "./environment.ts";
 import type { Clock } from "./model/clock.ts";
 import type { Project } from "./model/project.ts";
 import type { Queue } from "./queue/queue.ts";
@@ -12,7 +13,7 @@ export interface Services {
   clock: Clock;
   log: Logger;
   /** Read settings from here, never from `process.env`. */
-  env: Readonly<Record<string, string | undefined>>;
+  env: Environment;
   /** Replaced when the definitions are reloaded, so read it at each use. */
   project: Project;
   engine: Engine;

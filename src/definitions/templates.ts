@@ -77,20 +77,31 @@ export function parseTemplate(template: string): (string | Expression)[] {
   return parts;
 }
 
-/** Fills in every `{{ }}`, once: what comes from the scope is never read as a template. Throws a `PermanentError`. */
-export function render(value: Json, scope: TemplateScope): Json {
-  if (typeof value === "string") return value.includes("{{") ? renderText(value, scope) : value;
+type Escape = (text: string) => string;
+
+/**
+ * Fills in every `{{ }}`, once: what comes from the scope is never read as a template. `escape` applies to a value that
+ * goes into a longer text, unless its last filter is `raw`. Throws a `PermanentError`.
+ */
+export function render(value: Json, scope: TemplateScope, escape?: Escape): Json {
+  if (typeof value === "string") return value.includes("{{") ? renderText(value, scope, escape) : value;
   if (value === null || typeof value !== "object") return value;
-  if (Array.isArray(value)) return value.map((item) => render(item, scope));
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, render(member, scope)]));
+  if (Array.isArray(value)) return value.map((item) => render(item, scope, escape));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, member]) => [key, render(member, scope, escape)]),
+  );
 }
 
-function renderText(template: string, scope: TemplateScope): Json {
-  const values = parseTemplate(template).map((part) =>
-    typeof part === "string" ? part : evaluate(part, scope),
-  );
-  if (values.length === 1) return values[0] ?? null;
-  return values.map((value) => (typeof value === "object" ? value && JSON.stringify(value) : value)).join("");
+function renderText(template: string, scope: TemplateScope, escape: Escape | undefined): Json {
+  const parts = parseTemplate(template);
+  if (parts.length === 1 && typeof parts[0] === "object") return evaluate(parts[0], scope);
+  const texts = parts.map((part) => {
+    if (typeof part === "string") return part;
+    const value = evaluate(part, scope);
+    const text = typeof value === "object" && value !== null ? JSON.stringify(value) : String(value ?? "");
+    return escape && part.value.filters.at(-1)?.name !== "raw" ? escape(text) : text;
+  });
+  return texts.join("");
 }
 
 function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Json {

@@ -1,5 +1,6 @@
 import type { ZodType } from "zod";
 import type { Json, JsonObject } from "../model/json.ts";
+import type { Services } from "../services.ts";
 import type { TaskContext } from "./context.ts";
 
 export type JobOutcome<Handle = Json> =
@@ -38,6 +39,8 @@ export interface JobContext<Settings = Json> extends Omit<TaskContext, "settings
   /** The task's `env`, filled in. */
   env: Record<string, string>;
   projectDir: string;
+  idempotent: boolean;
+  services: Services;
   /** A named connection with its secret references resolved (and redacted from then on). */
   connection: (name: string) => Promise<JsonObject>;
   /** Adds raw output to the log. Chunks may split lines and secrets. */
@@ -55,6 +58,8 @@ export interface JobType<Settings = unknown, Handle = unknown> {
   schema: ZodType<Settings>;
   /** Keys of the settings that are never templated; `true` for all of them. */
   literal?: string[] | true;
+  /** By key of the settings: how a value is escaped when a template puts it into a longer text. */
+  escape?: Record<string, (text: string) => string>;
   /** The types of connection that `settings.connection` may name, each with its schema. */
   connections?: Record<string, ZodType>;
   /**

@@ -16,6 +16,8 @@ export interface World {
 /** The slow-changing facts, as of one revision. Each process keeps a copy and reloads it when the revision moves. */
 export interface Catalog extends World {
   revision: number;
+  /** Tells this database apart from any other, in job keys and in Redis. */
+  installation: string;
   pools: Readonly<Record<string, number>>;
   /** Open, future and recently ended pauses. */
   pauses: Pause[];

@@ -1,3 +1,5 @@
+import type { Run } from "./run.ts";
+
 export const CAUSES = [
   "code",
   "data",
@@ -58,3 +60,54 @@ export interface IncidentSummary extends Incident {
   partitions: string[];
   heldPipelines: string[];
 }
+
+/** Stands for all of an incident's deadlines that share its pipeline, partition, task and fate. */
+export interface IncidentDeadline extends Pick<
+  Run,
+  "pipeline" | "partition" | "date" | "slot" | "cadence" | "zone"
+> {
+  runId: number;
+  task: string;
+  count: number;
+  state: "open" | "met" | "missed";
+  dueAt: Date;
+  finishedAt: Date | null;
+  expectedAt: Date | null;
+  fixBy: Date | null;
+  /** The work is not done, and nothing has taken its place. */
+  pending: boolean;
+}
+
+/** An incident as its runs stand now. */
+export interface IncidentDetail extends Incident {
+  owners: string[];
+  runbook: string | undefined;
+  /** The run to look at first. A bottleneck that was never planned has none. */
+  run: Run | undefined;
+  runs: number;
+  partitions: string[];
+  /** Partitions with no success since they failed. */
+  unrecovered: string[];
+  /** Runs that are still failed, runs on their way again, and the reruns that have failed in all. */
+  failed: number;
+  rerunning: number;
+  failedReruns: number;
+  lastFailedAt: Date;
+  held: { pipeline: string; partition: string }[];
+  deadlines: IncidentDeadline[];
+  /** This pipeline's incidents in the seven days up to this one, itself included. */
+  timesThisWeek: number;
+  mutedUntil: Date | undefined;
+  escalatedTo: string[];
+}
+
+/** Missed and still not done, or expected to be missed. */
+export function isThreatened({ state, pending, expectedAt, dueAt }: IncidentDeadline): boolean {
+  return pending && (state === "missed" || !expectedAt || expectedAt > dueAt);
+}
+
+/** Something to say in an incident's thread. */
+export type News =
+  | { kind: "failed" | "failed-again" | "rerun-failed" | "resolved" | "reopened" | "unmuted" }
+  | { kind: "missed"; deadlines: IncidentDeadline[] }
+  | { kind: "escalated"; to: string[] };

@@ -1,5 +1,5 @@
 import type { JsonObject } from "./json.ts";
-import type { Cadence } from "./slot.ts";
+import type { Cadence, Slot } from "./slot.ts";
 
 export const OPEN_RUN_STATES = ["scheduled", "waiting", "blocked", "queued", "running"] as const;
 export const FINAL_RUN_STATES = ["succeeded", "failed", "cancelled", "skipped"] as const;
@@ -7,6 +7,10 @@ export type RunState = (typeof OPEN_RUN_STATES)[number] | (typeof FINAL_RUN_STAT
 
 export function isFinalRun(state: RunState): boolean {
   return (FINAL_RUN_STATES as readonly RunState[]).includes(state);
+}
+
+export function isUnstarted(state: RunState): boolean {
+  return state !== "running" && !isFinalRun(state);
 }
 
 /** What started the run's current generation. */
@@ -48,15 +52,14 @@ export interface Run {
   groupId: string | null;
   /** Someone follows its progress, so its task changes are recorded too. */
   watched: boolean;
+  /** Something it read has changed since. */
   stale: boolean;
-  /** The runs whose change made it stale. */
-  staleFrom: number[];
   /** It ran without some parent slots, which lay before their start or were waived. */
   partial: boolean;
   /** One line on why it waits, or why it ended as it did. */
   reason: string | null;
   skip: SkipKind | null;
-  /** For a `replaced` run: the one that stands in for it. */
+  /** For a `replaced` run: the run that took its place, which a later one may have replaced in turn. */
   replacedBy: number | null;
   /** The key of the limit or pause that a queued run waits for. */
   parkedOn: string | null;
@@ -64,7 +67,7 @@ export interface Run {
   awaits: string | null;
   /** How it will end once the work in flight has really stopped. */
   stopping: "cancelled" | "skipped" | "succeeded" | "failed" | "rerun" | null;
-  /** The task from which the next start reruns; `*` for all, null for those that did not succeed. */
+  /** While it stops for a rerun: the task to rerun from; `*` for all, null for those that did not succeed. */
   rerunFrom: string | null;
   openTasks: number;
   failedTasks: number;
@@ -91,4 +94,12 @@ export interface Edge {
   optional: boolean;
   /** The parent's generation that the child was released with. */
   readGeneration: number | null;
+}
+
+/** The slot that a run stands for; undefined if it is ad hoc. */
+export function slotOf(run: Run): Slot | undefined {
+  const { slot: at, slotKey: key, cadence, periodStart: start, periodEnd: end, date, zone } = run;
+  if (!at || !key || !cadence || !start || !end) return undefined;
+  const periodDate = { intraday: date, day: date, week: key.slice(1), month: `${key.slice(1)}-01` }[cadence];
+  return { at, key, date, zone, cadence, period: { date: periodDate, start, end } };
 }

@@ -46,3 +46,22 @@ export function topicCovers({ scope, target }: Topic, subject: AlertSubject): bo
 export function topicText({ scope, target }: Pick<Mute, "scope" | "target">): string {
   return scope === "pipeline" ? target : `${scope}:${target}`;
 }
+
+/** As it reads in a sentence. */
+export function topicLabel({ scope, target }: Pick<Mute, "scope" | "target">): string {
+  if (target === "*") return `all ${scope}s`;
+  return scope === "pipeline" ? target : `${scope} ${target}`;
+}
+
+export function isChannelId(id: string): boolean {
+  return /^[CG][A-Z0-9]+$/.test(id);
+}
+
+/** A topic with what it covers today. */
+export interface Coverage {
+  /** Pipelines, or for a market its keys. */
+  matches: string[];
+  /** What was probably meant, when nothing matches. */
+  suggestion: Topic | undefined;
+  hasSla: boolean;
+}

@@ -20,6 +20,8 @@ export interface Limit {
   weight?: number;
   /** For a rate: a place comes free this many milliseconds after the start, whenever the work ends. */
   window?: number;
+  /** For a pause: when it ends by itself. */
+  until?: Date;
 }
 
 export interface Progress {

@@ -20,10 +20,18 @@ export interface Transaction extends Sql {
   client: pg.PoolClient;
 }
 
-export interface Database extends Sql {
-  transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
-  knex: Knex;
+/** Transitions and heartbeats have a connection each, so that busy readers cannot keep them waiting. */
+export interface Pools {
   pool: pg.Pool;
+  enginePool: pg.Pool;
+  leasePool: pg.Pool;
+}
+
+export interface Database extends Sql, Pools {
+  transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
+  /** PGlite: one connection that must never be dropped, so nothing on it times out. */
+  embedded: boolean;
+  knex: Knex;
   close(): Promise<void>;
 }
 
@@ -52,17 +60,26 @@ export function isUnavailable(error: unknown): boolean {
   return error instanceof Refusal && error.code === "unavailable";
 }
 
-export function sqlOn(client: pg.Pool | pg.ClientBase): Sql {
-  async function send<Row>(config: pg.QueryConfig): Promise<Row[]> {
+/** `timeout` is how long a silent connection is trusted, in milliseconds. */
+export function sqlOn(client: pg.Pool | pg.ClientBase, timeout: number): Sql {
+  async function send<Row>(text: string, values?: unknown[], name?: string): Promise<Row[]> {
+    const config = {
+      text,
+      values,
+      name,
+      rowMode: "array" as const,
+      types: columnTypes,
+      query_timeout: timeout,
+    };
     try {
-      return camelRows<Row>(await client.query({ ...config, rowMode: "array", types: columnTypes }));
+      return camelRows<Row>(await client.query(config));
     } catch (error) {
       throw isOutage(error) ? unavailable(error) : error;
     }
   }
   return {
-    query: (text, values) => send({ text, values, name: values ? nameOf(text) : undefined }),
-    search: (text, values) => send({ text, values }),
+    query: (text, values) => send(text, values, values && nameOf(text)),
+    search: (text, values) => send(text, values),
   };
 }
 
@@ -77,28 +94,36 @@ export async function withClient<Result>(
     return await work(client);
   } catch (error) {
     broken = isUnavailable(error);
-    if (!broken) await client.query("rollback").catch(() => (broken = true));
+    if (!broken)
+      await sqlOn(client, 5000)
+        .query("rollback")
+        .catch(() => (broken = true));
     throw error;
   } finally {
     client.release(broken);
   }
 }
 
-export function createDatabase(pool: pg.Pool, close: () => Promise<void>): Database {
+export function createDatabase(pools: Pools, close: () => Promise<void>): Database {
+  const { pool } = pools;
+  const embedded = pool === pools.enginePool;
+  const timeout = embedded ? 0 : 30_000;
   return {
-    ...sqlOn(pool),
-    pool,
+    ...sqlOn(pool, timeout),
+    embedded,
+    ...pools,
     knex: knexFactory({ client: "pg", connectionPool: pool }),
     close,
     async transaction(work) {
       const actions: (() => void)[] = [];
       const result = await withClient(pool, async (client) => {
         const tx: Transaction = {
-          ...sqlOn(client),
+          ...sqlOn(client, timeout),
           client,
           afterCommit: (action) => void actions.push(action),
         };
-        await tx.query("begin");
+        // A frozen process must not keep the rows it has claimed.
+        await tx.query(embedded ? "begin" : "begin; set local idle_in_transaction_session_timeout = '20s'");
         const value = await work(tx);
         await tx.query("commit");
         return value;

@@ -17,7 +17,7 @@ export const columnTypes: pg.CustomTypesConfig = {
 
 const camelNames = new Map<string, string>();
 
-function camelCase(column: string): string {
+export function camelCase(column: string): string {
   let name = camelNames.get(column);
   if (name === undefined) {
     camelNames.set(column, (name = column.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase())));

@@ -1,0 +1,5 @@
+// Lets `npm run demo` and `npm test` work in a fresh clone.
+import { execSync } from "node:child_process";
+import { existsSync } from "node:fs";
+
+if (!existsSync("node_modules/.package-lock.json")) execSync("npm ci --ignore-scripts", { stdio: "inherit" });

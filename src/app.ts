@@ -1,0 +1,197 @@
+import { type Logger, pino } from "pino";
+import { alertDuties, alertReaders } from "./alerts/duties.ts";
+import { hasSettingsError } from "./definitions/load.ts";
+import { errorsIn, listProblems } from "./definitions/problems.ts";
+import type { PipelineSource } from "./definitions/typescript-api.ts";
+import { Engine } from "./engine/engine.ts";
+import { sweepDuty } from "./engine/sweep.ts";
+import { type Environment, required, tuningOf } from "./environment.ts";
+import type { Health } from "./http/health.ts";
+import { startHttp } from "./http/server.ts";
+import { metricsDuties, metricsReader } from "./metrics/duties.ts";
+import { type Clock, MINUTE } from "./model/clock.ts";
+import type { Duty, Role } from "./model/duty.ts";
+import { messageOf, Refusal } from "./model/errors.ts";
+import type { Project } from "./model/project.ts";
+import { register } from "./planner/register.ts";
+import { tickDuty } from "./planner/tick.ts";
+import { keepLastGood, lastChanged, readProject } from "./project.ts";
+import { type Backend, redisBackend } from "./queue/backend.ts";
+import { Duties } from "./queue/duties.ts";
+import { Queue } from "./queue/queue.ts";
+import { reportDuties } from "./reports/duties.ts";
+import { talliesReader } from "./reports/tally-reader.ts";
+import { SecretBox } from "./secrets/box.ts";
+import type { Services } from "./services.ts";
+import { progressReader } from "./slack/progress-reader.ts";
+import { createSlack } from "./slack/service.ts";
+import { DatabaseClock } from "./storage/database-clock.ts";
+import type { Database } from "./storage/database.ts";
+import { migrate } from "./storage/migrate.ts";
+import { connectPostgres } from "./storage/postgres.ts";
+import { Worker } from "./worker/worker.ts";
+
+export interface SignalboxOptions {
+  env: Environment;
+  /** Default: all three. */
+  roles?: Role[] | undefined;
+  /** Default: real time, as the database tells it. */
+  clock?: Clock | undefined;
+  /** Pipelines besides those in the project folder. */
+  pipelines?: PipelineSource[] | undefined;
+  /** Run on PGlite in this folder, rather than on DATABASE_URL and REDIS_URL. */
+  embeddedDir?: string | undefined;
+  log?: Logger | undefined;
+}
+
+export interface Signalbox {
+  services: Services;
+  url: string;
+  /** Runs this process's duties until nothing more is due, and says when something next will be. */
+  tick(): Promise<Date | undefined>;
+  /** Reads the project folder again. A broken definition is reported while the last good one keeps running. */
+  reload(): Promise<Project>;
+  /** Lets the attempts in flight finish first. */
+  stop(): Promise<void>;
+}
+
+const ALL_ROLES: Role[] = ["slack", "scheduler", "worker"];
+
+async function openDatabase({ env, embeddedDir }: SignalboxOptions, log: Logger): Promise<Database> {
+  if (embeddedDir) return (await import("./storage/embedded.ts")).openEmbedded(embeddedDir, log);
+  required(env, "REDIS_URL", "redis://host:6379");
+  return connectPostgres(required(env, "DATABASE_URL", "postgres://user:password@host/signalbox"), log);
+}
+
+async function openBackend(db: Database, env: Environment, log: Logger): Promise<Backend> {
+  if (db.embedded) return (await import("./queue/embedded-backend.ts")).embeddedBackend(db.pool);
+  const [catalog] = await db.query<{ installation: string }>("select installation from catalog");
+  return redisBackend(env.REDIS_URL!, `signalbox-${catalog!.installation}`, log);
+}
+
+async function registerProject(
+  { engine, project, env, log }: Services,
+  deployedAt: Date | undefined,
+): Promise<void> {
+  for (const { file, line, message, severity } of project.problems) {
+    log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
+  }
+  const release = { project, deployedAt, label: env.SIGNALBOX_RELEASE ?? "" };
+  if ((await engine.transact((batch) => register(batch, release))) !== "older") return;
+  log.warn(
+    "Newer definitions are registered, and stay. To roll back to these on purpose, give SIGNALBOX_RELEASE a new value.",
+  );
+}
+
+async function checkHealth(
+  { db, queue }: Services,
+  slack: { state: string; detail: string },
+): Promise<Health> {
+  const database = await db.query("select").then(
+    () => ({ ok: true }),
+    (error: unknown) => ({ ok: false, detail: messageOf(error) }),
+  );
+  return {
+    database,
+    queue: queue.ready() ? { ok: true } : { ok: false, detail: "Redis cannot be reached." },
+    slack: { ok: slack.state !== "down", detail: slack.detail },
+  };
+}
+
+async function assemble(
+  options: SignalboxOptions,
+  onStop: (close: () => unknown) => void,
+): Promise<Omit<Signalbox, "stop">> {
+  const { env, roles = ALL_ROLES, log = pino({ level: env.LOG_LEVEL || "info" }) } = options;
+  const tuning = tuningOf(env, options.embeddedDir !== undefined);
+  const secretBox = new SecretBox(env);
+  const dir = env.SIGNALBOX_DIR || ".";
+  const project = await readProject(dir, options.pipelines);
+  if (hasSettingsError(project.problems))
+    throw new Refusal("invalid", listProblems(errorsIn(project.problems)));
+
+  const db = await openDatabase(options, log);
+  onStop(() => db.close());
+  await migrate(db);
+  const realTime = new DatabaseClock();
+  await realTime.sync(db);
+  const clockSync = setInterval(() => realTime.sync(db).catch(() => {}), MINUTE);
+  onStop(() => clearInterval(clockSync));
+  const clock = options.clock ?? realTime;
+  const queue = new Queue(await openBackend(db, env, log), tuning.lease, log);
+  onStop(() => queue.close());
+  const readers = [
+    ...alertReaders,
+    progressReader,
+    talliesReader,
+    ...(env.DD_API_KEY ? [metricsReader] : []),
+  ];
+  // The margin is the sweep's time to notice.
+  const engine = new Engine(
+    { db, clock, readers, lease: Math.round(Math.max(tuning.lease * 0.6, tuning.lease - 2000)) },
+    queue,
+  );
+  onStop(() => engine.idle());
+  const services: Services = { db, clock, log, env, project, engine, queue, secretBox };
+  await registerProject(services, await lastChanged(dir));
+
+  const slack = createSlack(services, { serves: roles.includes("slack") });
+  const all: Duty[] = [
+    tickDuty(db, engine),
+    sweepDuty(db, engine, queue, (type) => services.project.jobTypes.get(type)?.adopts ?? false),
+    ...alertDuties(services),
+    ...reportDuties(services),
+    ...metricsDuties(services),
+    ...slack.duties,
+  ];
+  const duties = new Duties(
+    all.filter((duty) => roles.includes(duty.role)),
+    clock,
+    log,
+  );
+  queue.routeWakes(all, duties.wakers);
+  const http = await startHttp(services, {
+    slackRouter: slack.router,
+    health: () => checkHealth(services, slack.health()),
+  });
+  onStop(() => http.close());
+  onStop(() => slack.stop());
+  await slack.start();
+  onStop(() => duties.stop());
+  duties.start();
+  const worker = roles.includes("worker") ? new Worker(services, tuning) : undefined;
+  onStop(() => worker?.drain(tuning.drain));
+  await worker?.serve();
+
+  return {
+    services,
+    url: http.url,
+    tick: () => duties.runUntilQuiet(),
+    async reload() {
+      const loaded = await readProject(dir, options.pipelines);
+      services.project = hasSettingsError(loaded.problems)
+        ? { ...services.project, problems: loaded.problems }
+        : keepLastGood(services.project, loaded);
+      await worker?.serve();
+      await registerProject(services, undefined);
+      duties.start();
+      return services.project;
+    },
+  };
+}
+
+/** The only wiring. Parts stop in the reverse order of their starting, also when the start fails half-way. */
+export async function startSignalbox(options: SignalboxOptions): Promise<Signalbox> {
+  const closers: (() => unknown)[] = [];
+  let stopping: Promise<void> | undefined;
+  const closeAll = async (): Promise<void> => {
+    for (const close of closers.toReversed()) await close();
+  };
+  const stop = (): Promise<void> => (stopping ??= closeAll());
+  try {
+    return { ...(await assemble(options, (close) => closers.push(close))), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,76 @@
+import { resolveParams } from "../definitions/params.ts";
+import type { Catalog } from "../model/catalog.ts";
+import { messageOf } from "../model/errors.ts";
+import type { JsonObject } from "../model/json.ts";
+import type { Pipeline } from "../model/pipeline.ts";
+import type { Run } from "../model/run.ts";
+import type { Batch } from "./batch.ts";
+import { insertEdges } from "./edges.ts";
+import { newRun, type RunSeed } from "./rules/new-run.ts";
+import { moveRun, openRun } from "./rules/run-state.ts";
+
+/** The keys that a run without a key of its own stands for: all the active ones. */
+export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): string[] {
+  if (!pipeline.partitions) return [""];
+  const active = catalog.partitionsOf(pipeline.partitions).filter((partition) => !partition.retiredAt);
+  return active.map((partition) => partition.key).filter((key) => given === "" || key === given);
+}
+
+/**
+ * Makes the ad hoc run that an event or a parent's success asks for, with those of `values` that the pipeline declares.
+ * Nobody is there to be refused, so values that will not do make a failed run, which alerts.
+ */
+export async function startUnattended(
+  batch: Batch,
+  seed: Omit<RunSeed, "id">,
+  key: string,
+  values: JsonObject,
+): Promise<Run> {
+  const { snapshot } = batch;
+  const [id] = await batch.newRunIds(1);
+  const run = snapshot.addRun(newRun(snapshot.catalog, snapshot.now, { ...seed, id: id! }));
+  run.idempotencyKey = key;
+  const declared = Object.entries(values).filter(([name]) => Object.hasOwn(seed.pipeline.params, name));
+  try {
+    run.params = resolveParams(seed.pipeline, Object.fromEntries(declared)).params;
+    openRun(snapshot, run);
+  } catch (error) {
+    moveRun(snapshot, run, "failed", { reason: `It could not start: ${messageOf(error)}` });
+  }
+  return run;
+}
+
+/** Starts the pipelines that follow an ad hoc pipeline: one run for each of its runs that succeeds. */
+export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<void> {
+  const { catalog, now } = batch.snapshot;
+  for (const parent of succeeded) {
+    if (parent.slot || catalog.timetableOf(parent.pipeline, parent.partition)?.eras.at(-1)?.rule) continue;
+    // The same object only in the transaction of its first success. After a rerun its followers exist already.
+    if (parent.succeededAt !== now) continue;
+    for (const pipeline of catalog.dependantsOf(parent.pipeline)) {
+      if (pipeline.schedule || pipeline.period) continue;
+      for (const partition of keysFor(catalog, pipeline, parent.partition)) {
+        const key = `after:${parent.id}:${partition}`;
+        const run = await startUnattended(
+          batch,
+          { pipeline, partition, origin: "parent" },
+          key,
+          parent.params,
+        );
+        const need = {
+          pipeline: parent.pipeline,
+          partition: parent.partition,
+          key: `run ${parent.id}`,
+          slot: now,
+        };
+        batch.gather(insertEdges, {
+          ...need,
+          optional: false,
+          childId: run.id,
+          childPipeline: run.pipeline,
+          parentId: parent.id,
+        });
+      }
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import { isFinalRun, type Run, type RunState } from "../../model/run.ts";
+import { activeRunsKey } from "./limit-keys.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+/** All that a dependant cares about. */
+export function standingOf(state: RunState): "good" | "bad" | "open" {
+  if (state === "succeeded") return "good";
+  return state === "blocked" || isFinalRun(state) ? "bad" : "open";
+}
+
+/** The one way a run changes state: it gives up what the old state held, and tells its dependants. */
+export function moveRun(snapshot: Snapshot, run: Run, state: RunState, edit: Partial<Run> = {}): void {
+  const { agenda, now } = snapshot;
+  const causeMoved = state === "blocked" && edit.reason !== run.reason;
+  if (standingOf(state) !== standingOf(run.state) || causeMoved) agenda.movedRuns.add(run);
+  if (run.parkedOn !== null) agenda.unparked.push(run.parkedOn);
+  if (run.state === "running") agenda.releases.push({ limit: { key: activeRunsKey(run), capacity: 0 } });
+  if (state === "queued") agenda.readyRuns.add(run);
+  else agenda.readyRuns.delete(run);
+  snapshot.editRun(run, {
+    state,
+    reason: null,
+    parkedOn: null,
+    awaits: null,
+    stopping: null,
+    skip: null,
+    finishedAt: isFinalRun(state) ? now : null,
+    ...(state === "queued" && { readyAt: now }),
+    ...(state === "succeeded" && { succeededAt: run.succeededAt ?? now }),
+    ...edit,
+  });
+}
+
+/** The run's slot has come, or someone asked for it: it goes on as soon as its parents allow. */
+export function openRun(snapshot: Snapshot, run: Run, edit: Partial<Run> = {}): void {
+  const hasParents = snapshot.graph(run).pipeline.after.length > 0;
+  moveRun(snapshot, run, hasParents ? "waiting" : "queued", edit);
+  if (hasParents) snapshot.agenda.reviews.add(run);
+}
+
+/** Ends the run once its last task has. */
+export function finishIfDone(snapshot: Snapshot, run: Run): void {
+  if (run.state !== "running" || run.openTasks > 0) return;
+  if (run.stopping === "rerun") {
+    moveRun(snapshot, run, "cancelled", { reason: "Cancelled for a rerun." });
+    snapshot.agenda.resets.add(run);
+    return;
+  }
+  const state = run.stopping ?? (run.failedTasks > 0 ? "failed" : "succeeded");
+  const keepsReason = run.stopping !== null || state === "failed";
+  moveRun(snapshot, run, state, { reason: keepsReason ? run.reason : null, skip: run.skip });
+}

@@ -1,0 +1,62 @@
+import type { Sql } from "../storage/database.ts";
+import type { Batch } from "./batch.ts";
+
+/** A run that has read its parents, and so can be out of date. */
+const HAS_READ = "child.state in ('running', 'succeeded', 'failed', 'cancelled')";
+
+/** Marks these runs stale, with everything below them that has already run. Those about to start look again. */
+export async function markStale(batch: Batch, ids: number[]): Promise<void> {
+  if (ids.length === 0) return;
+  const { snapshot } = batch;
+  const marked = await batch.tx.query<{ id: number }>(
+    `with recursive below(id) as (
+       select id from runs child where id = any($1) and ${HAS_READ}
+       union
+       select child.id from below join edges on edges.parent_id = below.id
+       join runs child on child.id = edges.child_id where ${HAS_READ} and not child.stale)
+     update runs set stale = true where id = any(array(select id from below)) returning id`,
+    [ids],
+  );
+  for (const { id } of marked) Object.assign(snapshot.runs.get(id) ?? {}, { stale: true });
+  const queued = await batch.queryRuns(
+    `select child.* from edges join runs child on child.id = edges.child_id
+     where edges.parent_id = any($1) and child.state = 'queued'`,
+    [marked.map((row) => row.id)],
+  );
+  for (const run of queued) snapshot.agenda.reviews.add(run);
+}
+
+/** What these runs produced has changed, so whatever read it is stale. */
+export async function markDependantsStale(batch: Batch, parentIds: number[]): Promise<void> {
+  const text = "select distinct child_id as id from edges where parent_id = any($1)";
+  const children = await batch.tx.query<{ id: number }>(text, [parentIds]);
+  await markStale(
+    batch,
+    children.map((child) => child.id),
+  );
+}
+
+/**
+ * Whether a join would read some run both as it was (through a stale parent) and as it is now (through another).
+ * It goes up through stale runs to those that have changed since they were read, then down again along fresh reads.
+ */
+export async function wouldMix(sql: Sql, childId: number): Promise<boolean> {
+  const rows = await sql.query(
+    `with recursive stale(id) as (
+       select $1::bigint
+       union
+       select parent.id from stale join edges on edges.child_id = stale.id
+       join runs parent on parent.id = edges.parent_id where parent.stale),
+     fresh(id) as (
+       select parent.id from stale join edges on edges.child_id = stale.id
+       join runs parent on parent.id = edges.parent_id
+       where stale.id <> $1 and edges.read_generation < parent.generation
+       union
+       select edges.child_id from fresh join runs parent on parent.id = fresh.id
+       join edges on edges.parent_id = fresh.id
+       where edges.child_id = $1 or edges.read_generation = parent.generation)
+     select from fresh where id = $1 limit 1`,
+    [childId],
+  );
+  return rows.length > 0;
+}

@@ -1,0 +1,111 @@
+import type { ChangeReader } from "../model/change.ts";
+import type { Clock } from "../model/clock.ts";
+import type { Run } from "../model/run.ts";
+import type { Task, TaskRef } from "../model/task.ts";
+import { type Database, type Sql, sqlOn, withClient } from "../storage/database.ts";
+import { Batch, DRAW_RUN_IDS, LOAD_RUNS, LOAD_TASKS, refValues } from "./batch.ts";
+import type { CatalogCache } from "./catalog.ts";
+import { changesOf, recordChanges } from "./changes.ts";
+import { Snapshot } from "./rules/snapshot.ts";
+import { settle } from "./settle.ts";
+
+/** One caller's part of a batch. What it names is loaded in the same round trip as the lock. */
+export interface Command<Result = unknown> {
+  tasks?: TaskRef[];
+  newRuns?: number;
+  apply(batch: Batch): Result | Promise<Result>;
+}
+
+export interface Storage {
+  db: Database;
+  clock: Clock;
+  cache: CatalogCache;
+  readers: ChangeReader[];
+  /** Milliseconds. */
+  lease: number;
+}
+
+export interface Committed {
+  results: unknown[];
+  snapshot: Snapshot;
+  wake: string[];
+}
+
+const ENGINE_LOCK = 7_402_002;
+// How long a frozen process may hold the lock, and how long a silent connection is trusted.
+const FROZEN_AFTER = 4000;
+const SILENT_AFTER = 15_000;
+
+// Every statement here goes by an index, but a plan made while a table was small would go on scanning it once it is
+// large. Plain index scans also let Postgres forget dead entries, which bitmap scans do not.
+const PLANNER = `set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_hashjoin = off;
+  set local enable_mergejoin = off; set local jit = off; set local plan_cache_mode = force_generic_plan`;
+const BEGIN = `begin; ${PLANNER}; select pg_advisory_xact_lock(${ENGINE_LOCK})`;
+const BEGIN_GUARDED = `begin; set local idle_in_transaction_session_timeout = ${FROZEN_AFTER}; ${BEGIN.slice(6)}`;
+
+/** For the embedded database, whose connection cannot take a statement before it has answered the last. */
+function oneAtATime(sql: Sql): Sql {
+  let last: Promise<unknown> = Promise.resolve();
+  const next = <Row>(send: () => Promise<Row[]>): Promise<Row[]> =>
+    (last = last.then(send)) as Promise<Row[]>;
+  return {
+    query: (text, values) => next(() => sql.query(text, values)),
+    search: (text, values) => next(() => sql.search(text, values)),
+  };
+}
+
+/** Runs the commands as one transaction: lock and load, decide, write in bulk. */
+export async function commit(
+  { db, clock, cache, readers, lease }: Storage,
+  commands: Command[],
+): Promise<Committed> {
+  const actions: (() => void)[] = [];
+  const committed = await withClient(db.enginePool, async (client) => {
+    const sql = db.embedded ? oneAtATime(sqlOn(client, 0)) : sqlOn(client, SILENT_AFTER);
+    const refs = commands.flatMap((command) => command.tasks ?? []);
+    const newRuns = commands.reduce((sum, command) => sum + (command.newRuns ?? 0), 0);
+    const [, [head], runs, tasks, ids] = await Promise.all([
+      sql.query(db.embedded ? BEGIN : BEGIN_GUARDED),
+      sql.query<{ revision: number; now: Date }>(
+        "select revision, clock_timestamp() as now from catalog",
+        [],
+      ),
+      refs.length > 0 ? sql.query<Run>(LOAD_RUNS, [[...new Set(refs.map((ref) => ref.runId))]]) : [],
+      refs.length > 0 ? sql.query<Task>(LOAD_TASKS, refValues(refs)) : [],
+      newRuns > 0 ? sql.query<{ id: number }>(DRAW_RUN_IDS, [newRuns]) : [],
+    ]);
+    const now = new Date(clock.now());
+    const snapshot = new Snapshot(
+      now,
+      head!.now,
+      await cache.at(sql, head!.revision, now),
+      cache.definitions,
+    );
+    const batch = new Batch(
+      { ...sql, client, afterCommit: (action) => void actions.push(action) },
+      snapshot,
+      cache,
+      lease,
+    );
+    batch.spareRunIds = ids.map((row) => row.id);
+    await batch.adoptRuns(runs);
+    await batch.adoptTasks(tasks);
+
+    const results: unknown[] = [];
+    try {
+      for (const command of commands) results.push(await command.apply(batch));
+      await settle(batch);
+    } catch (error) {
+      // Writes that are still on their way must land before the rollback, not after it.
+      await batch.sentSoFar();
+      throw error;
+    }
+
+    const { written, wake } = recordChanges(sql, readers, changesOf(snapshot));
+    if (written) batch.send(written);
+    await batch.tx.query("commit");
+    return { results, snapshot, wake };
+  });
+  for (const action of actions) action();
+  return committed;
+}

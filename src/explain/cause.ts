@@ -1,0 +1,40 @@
+export type CauseKind =
+  | "slot"
+  | "parents"
+  | "parent"
+  | "pause"
+  | "limit"
+  | "retry"
+  /** For an event, an approval or an observed job. */
+  | "waiting"
+  | "queue"
+  | "running"
+  | "failed"
+  | "stale"
+  | "ended"
+  | "more";
+
+/** One line of an answer to "why?", with the lines that explain it in turn. */
+export interface Cause {
+  kind: CauseKind;
+  text: string;
+  runId?: number | undefined;
+  task?: string | undefined;
+  /** When it ends by itself. Left out of the text, to be shown in the reader's zone. */
+  until?: Date | undefined;
+  causes: Cause[];
+}
+
+const MOST_LINES = 4;
+
+/** Explains the first few, and counts the rest. */
+export async function firstFew<Item>(
+  items: Item[],
+  explain: (item: Item) => Cause | Promise<Cause>,
+): Promise<Cause[]> {
+  const causes: Cause[] = [];
+  for (const item of items.slice(0, MOST_LINES)) causes.push(await explain(item));
+  if (items.length > MOST_LINES)
+    causes.push({ kind: "more", text: `and ${items.length - MOST_LINES} more`, causes: [] });
+  return causes;
+}

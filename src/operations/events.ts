@@ -1,0 +1,104 @@
+import { recordAudit } from "../access/audit.ts";
+import { authorize } from "../access/permissions.ts";
+import { keysFor, startUnattended } from "../engine/ad-hoc.ts";
+import type { Batch } from "../engine/batch.ts";
+import { nudgeTasks } from "../engine/engine.ts";
+import { markDependantsStale, markStale } from "../engine/staleness.ts";
+import { eventKey } from "../jobs/event.ts";
+import type { Actor } from "../model/actor.ts";
+import { DAY, later } from "../model/clock.ts";
+import { Refusal } from "../model/errors.ts";
+import type { Json } from "../model/json.ts";
+import { LIMITS } from "../model/limits.ts";
+import type { Run } from "../model/run.ts";
+import type { Services } from "../services.ts";
+
+export interface EventRequest {
+  name: string;
+  /** The same name and id twice is one event. */
+  id: string;
+  /** The time its data stands for. Default: now. */
+  at?: Date | undefined;
+  partition?: string | undefined;
+  status?: "succeeded" | "failed" | undefined;
+  payload?: Json | undefined;
+}
+
+export interface EventResult {
+  duplicate: boolean;
+  /** Those it started through `on`. */
+  runs: Run[];
+}
+
+/** Runs of this period that took an earlier event are now behind. One that only waits for events has nothing to redo itself. */
+async function outdateReaders(batch: Batch, name: string, partition: string, at: Date): Promise<void> {
+  const runs = await batch.queryRuns(
+    `select distinct on (runs.id) runs.* from events join event_uses on event_seq = seq join runs on runs.id = run_id
+     join tasks on tasks.run_id = runs.id and tasks.name = event_uses.task
+     where events.name = $1 and at between $4 and $5 and ($2 = '' or runs.partition = $2)
+       and period_start <= $3 and $3 < period_end and tasks.state = 'succeeded'`,
+    [name, partition, at, later(at, -32 * DAY), later(at, 32 * DAY)],
+  );
+  if (runs.length === 0) return;
+  const doesWork = (run: Run): boolean =>
+    batch.snapshot.graph(run).pipeline.tasks.some((task) => task.job.type !== "event");
+  await markDependantsStale(
+    batch,
+    runs.map((run) => run.id),
+  );
+  await markStale(
+    batch,
+    runs.filter(doesWork).map((run) => run.id),
+  );
+}
+
+export async function postEvent(services: Services, actor: Actor, event: EventRequest): Promise<EventResult> {
+  authorize(services.project.settings, actor, { kind: "operate" });
+  const { name, partition = "", status = "succeeded", payload = null } = event;
+  const payloadText = JSON.stringify(payload);
+  if (payloadText.length > LIMITS.paramsBytes) {
+    throw new Refusal("too_large", `An event's payload may take ${LIMITS.paramsBytes / 1024} KiB at most.`);
+  }
+  const apply = async (batch: Batch): Promise<EventResult> => {
+    const { catalog, now } = batch.snapshot;
+    const at = event.at ?? now;
+    const [stored] = await batch.tx.query<{ seq: number }>(
+      `insert into events (name, id, at, partition, status, payload, received_at) values ($1, $2, $3, $4, $5, $6, $7)
+       on conflict (name, id) do nothing returning seq`,
+      [name, event.id, at, partition, status, payloadText, now],
+    );
+    if (!stored) return { duplicate: true, runs: [] };
+    await outdateReaders(batch, name, partition, at);
+    await nudgeTasks(batch, eventKey(name));
+    const values = payload !== null && typeof payload === "object" && !Array.isArray(payload) ? payload : {};
+    const runs: Run[] = [];
+    for (const pipeline of status === "succeeded" ? catalog.pipelines.values() : []) {
+      if (!pipeline.on.includes(name)) continue;
+      const keys = keysFor(catalog, pipeline, partition);
+      if (keys.length === 0 && partition)
+        throw new Refusal(
+          "not_found",
+          `${pipeline.name} starts on this event, but has no active ${pipeline.partitions} "${partition}".`,
+        );
+      for (const key of keys) {
+        runs.push(
+          await startUnattended(
+            batch,
+            { pipeline, partition: key, origin: "event" },
+            `event:${stored.seq}:${key}`,
+            values,
+          ),
+        );
+      }
+    }
+    batch.gather(recordAudit, {
+      at: now,
+      actor,
+      action: "event",
+      subject: `event:${name}`,
+      detail: { id: event.id, status },
+    });
+    return { duplicate: false, runs };
+  };
+  return services.engine.submit({ apply });
+}

@@ -1,0 +1,68 @@
+import type { Batch } from "../engine/batch.ts";
+import { WHOLE_RUN } from "../engine/generations.ts";
+import { priorityOf } from "../engine/rules/new-run.ts";
+import { openRun } from "../engine/rules/run-state.ts";
+import { stopRun } from "../engine/rules/run-tasks.ts";
+import { markDependantsStale } from "../engine/staleness.ts";
+import { isUnstarted, type Run, slotOf } from "../model/run.ts";
+import { restoreEdges } from "./downstream.ts";
+import { planRuns, replanEdges } from "./plan.ts";
+
+export interface Cause {
+  origin: "rerun" | "backfill";
+  groupId: string;
+  startedBy: string;
+  watched: boolean;
+  /** Applies to the runs with these ids; the others rerun whole, since their parents change. */
+  fromTask: { name: string; runIds: number[] } | undefined;
+}
+
+/** Resets every run of a cascade in this one transaction, creating those that do not exist. Gives them back in order. */
+export async function applyCascade(batch: Batch, planned: Run[], cause: Cause): Promise<Run[]> {
+  const { snapshot } = batch;
+  const { pipelines } = snapshot.catalog;
+  const { origin, groupId, startedBy } = cause;
+  const existing = await batch.adoptRuns(planned.filter((run) => run.id > 0));
+  await restoreEdges(batch.tx, existing);
+  await markDependantsStale(
+    batch,
+    existing.map((run) => run.id),
+  );
+  const missing = planned.filter((run) => run.id < 0);
+  const wanted = missing.map((run) => ({
+    pipeline: pipelines.get(run.pipeline)!,
+    partition: run.partition,
+    slot: slotOf(run)!,
+  }));
+  const created = await planRuns(batch, wanted, origin);
+  const createdFor = new Map(missing.map((run, index) => [run.id, created[index]!]));
+  const runs = planned.map((run) => createdFor.get(run.id) ?? snapshot.runs.get(run.id)!);
+
+  const started = existing.filter((run) => !isUnstarted(run.state));
+  replanEdges(
+    batch,
+    started.filter((run) => pipelines.get(run.pipeline)?.version !== run.version),
+  );
+  await batch.loadAllTasks(started.filter((run) => run.state === "running"));
+  for (const run of runs) {
+    const following = { groupId, watched: run.watched || cause.watched };
+    if (run.state === "scheduled") {
+      openRun(snapshot, run, { ...following, startedBy });
+    } else if (isUnstarted(run.state)) {
+      snapshot.editRun(run, following);
+      snapshot.agenda.reviews.add(run);
+    } else {
+      const fromTask = cause.fromTask?.runIds.includes(run.id) ? cause.fromTask.name : undefined;
+      const rerunFrom = fromTask ?? (run.state === "succeeded" ? WHOLE_RUN : null);
+      const priority = priorityOf(pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline, origin);
+      const edit = { ...following, origin, startedBy, rerunFrom, priority };
+      if (run.state === "running") {
+        stopRun(snapshot, run, "rerun", edit);
+      } else {
+        snapshot.editRun(run, edit);
+        snapshot.agenda.resets.add(run);
+      }
+    }
+  }
+  return runs;
+}

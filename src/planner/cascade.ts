@@ -1,0 +1,101 @@
+import type { Pipeline } from "../model/pipeline.ts";
+import { isUnstarted, type Run } from "../model/run.ts";
+
+export type LeftStale = "excluded" | "protected" | "ask" | "own-future" | "below-stale" | "not-asked";
+
+export interface Link {
+  parentId: number;
+  childId: number;
+}
+
+export interface CascadeOptions {
+  downstream?: boolean | undefined;
+  /** Pipelines to leave out. */
+  exclude?: string[] | undefined;
+  /** Also the later periods of a pipeline that depends on its own past. */
+  laterPeriods?: boolean | undefined;
+}
+
+export interface Cascade {
+  /** Parents before their dependants, older periods first. */
+  runs: Run[];
+  leftStale: { run: Run; why: LeftStale }[];
+}
+
+/** Why a pipeline does not follow its parents' rerun, if it does not. */
+export function refusalOf(pipeline: Pipeline | undefined, options: CascadeOptions): LeftStale | undefined {
+  if (!options.downstream) return "not-asked";
+  if (!pipeline || options.exclude?.includes(pipeline.name)) return "excluded";
+  return ({ auto: undefined, ask: "ask", stale: "protected" } as const)[pipeline.onUpstreamRerun];
+}
+
+/** In rounds, each holding the runs whose parents are all in earlier ones. */
+function inOrder(runs: Map<number, Run>, links: Link[]): { run: Run; parents: Run[] }[] {
+  const nodes = new Map(
+    [...runs].map(([id, run]) => [id, { run, parents: [] as Run[], children: [] as number[], unmet: 0 }]),
+  );
+  for (const { parentId, childId } of links) {
+    const [parent, child] = [nodes.get(parentId), nodes.get(childId)];
+    if (!parent || !child) continue;
+    parent.children.push(childId);
+    child.unmet = child.parents.push(parent.run);
+  }
+  const ordered = [];
+  for (let round = [...nodes.values()].filter((node) => node.unmet === 0); round.length > 0;) {
+    round.sort(
+      ({ run: a }, { run: b }) =>
+        a.pipeline.localeCompare(b.pipeline) || Number(a.slot) - Number(b.slot) || a.id - b.id,
+    );
+    for (const node of round) ordered.push(node);
+    round = round.flatMap((node) =>
+      node.children.map((id) => nodes.get(id)!).filter((child) => --child.unmet === 0),
+    );
+  }
+  return ordered;
+}
+
+/** Sorts the runs below the targets into those that run again and those that are left stale. */
+export function planCascade(
+  targets: Run[],
+  below: Run[],
+  links: Link[],
+  pipelines: ReadonlyMap<string, Pipeline>,
+  options: CascadeOptions,
+): Cascade {
+  const asked = new Set(targets.map((run) => run.id));
+  const again = new Set<Run>();
+  const left = new Map<Run, LeftStale>();
+  for (const { run, parents } of inOrder(
+    new Map([...below, ...targets].map((run) => [run.id, run])),
+    links,
+  )) {
+    const changed = parents.filter((parent) => again.has(parent));
+    const belowStale = parents.some((parent) => left.has(parent));
+    if (asked.has(run.id)) {
+      again.add(run);
+    } else if (
+      (changed.length > 0 || belowStale) &&
+      (run.state !== "skipped" || run.skip === "before-start")
+    ) {
+      const refusal = refusalOf(pipelines.get(run.pipeline), options);
+      const ownFuture = !options.laterPeriods && changed.every((parent) => parent.pipeline === run.pipeline);
+      // It has read nothing yet, so it cannot be stale: it carries on whether it is listed or not.
+      if (isUnstarted(run.state) && run.id > 0) {
+        if (options.downstream && changed.length > 0) again.add(run);
+        continue;
+      }
+      const why =
+        refusal === "not-asked"
+          ? refusal
+          : belowStale
+            ? "below-stale"
+            : (refusal ?? (ownFuture ? "own-future" : undefined));
+      if (why) left.set(run, why);
+      else again.add(run);
+    }
+  }
+  const leftStale = [...left]
+    .filter(([run]) => run.id > 0 && run.state !== "skipped")
+    .map(([run, why]) => ({ run, why }));
+  return { runs: [...again], leftStale };
+}

@@ -1,0 +1,47 @@
+import { STAND_IN } from "../engine/edges.ts";
+import { loadRuns } from "../engine/queries.ts";
+import { Refusal } from "../model/errors.ts";
+import { LIMITS } from "../model/limits.ts";
+import type { Run } from "../model/run.ts";
+import type { Sql } from "../storage/database.ts";
+import type { Link } from "./cascade.ts";
+
+const MOST_LINKS = 10 * LIMITS.runsInRerun;
+
+/** Edges that were meant for runs which `catchup: latest` replaced, and now point at their stand-ins. */
+const REPLACED_EDGES = `runs parent, lateral (select ${STAND_IN} as id) stand_in
+  where parent.id = any($1) and parent.skip = 'replaced' and edges.parent_id = stand_in.id
+    and edges.parent_key = parent.slot_key`;
+
+export function tooManyRuns(): Refusal {
+  return new Refusal(
+    "too_large",
+    `That reaches more than ${LIMITS.runsInRerun} runs. Take a shorter range, or leave pipelines out.`,
+  );
+}
+
+/** Points dependants back at replaced runs that are now to run after all. */
+export async function restoreEdges(sql: Sql, runs: Run[]): Promise<void> {
+  const ids = runs.filter((run) => run.skip === "replaced").map((run) => run.id);
+  if (ids.length > 0)
+    await sql.search(`update edges set parent_id = parent.id from ${REPLACED_EDGES}`, [ids]);
+}
+
+/** Every run below these whose slot has come, and the edges that lead to them. */
+export async function loadDownstream(sql: Sql, runs: Run[]): Promise<{ below: Run[]; links: Link[] }> {
+  const ids = runs.filter((run) => run.id > 0).map((run) => run.id);
+  const links = await sql.search<Link>(
+    `with recursive below(parent_id, child_id) as (
+       (select null::bigint, unnest($1::bigint[])
+        union all
+        select parent.id, edges.child_id from edges, ${REPLACED_EDGES})
+       union
+       select edges.parent_id, edges.child_id from below,
+         lateral (select * from edges where edges.parent_id = below.child_id offset 0) edges)
+     select * from below where parent_id is not null limit ${MOST_LINKS + 1}`,
+    [ids],
+  );
+  if (links.length > MOST_LINKS) throw tooManyRuns();
+  const below = await loadRuns(sql, [...new Set(links.map((link) => link.childId))]);
+  return { below: below.filter((run) => run.state !== "scheduled"), links };
+}

@@ -1,0 +1,74 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { render } from "../definitions/templates.ts";
+import { asText, resolveConnection, resolveEnv } from "../jobs/connections.ts";
+import type { TaskContext } from "../jobs/context.ts";
+import type { JobContext, JobType } from "../jobs/job.ts";
+import { messageOf, PermanentError } from "../model/errors.ts";
+import type { Json, JsonObject } from "../model/json.ts";
+import type { Services } from "../services.ts";
+import type { Outputs } from "./task-context.ts";
+import type { Turn } from "./turn.ts";
+
+type Scope = Parameters<typeof render>[1];
+
+function fillSettings({ literal = [], escape }: JobType, settings: Json, scope: Scope): Json {
+  if (literal === true) return settings;
+  if (settings === null || typeof settings !== "object" || Array.isArray(settings))
+    return render(settings, scope);
+  const entries = Object.entries(settings);
+  return Object.fromEntries(
+    entries.map(([key, value]) => [key, literal.includes(key) ? value : render(value, scope, escape?.[key])]),
+  );
+}
+
+/** A filled-in value becomes text at once, so that no parameter can pass for a reference to a secret. */
+function fillEnv(env: JsonObject, scope: Scope): JsonObject {
+  return Object.fromEntries(
+    Object.entries(env).map(([name, value]) => [
+      name,
+      typeof value === "string" ? asText(render(value, scope)) : value,
+    ]),
+  );
+}
+
+/** The task's context with what a job type needs besides. Settings that cannot be filled in are a permanent fault. */
+export async function jobContextOf(
+  services: Services,
+  turn: Turn,
+  type: JobType,
+  base: TaskContext,
+  tasks: Outputs,
+): Promise<JobContext<unknown>> {
+  const { run, task, definition, catalog, resumed } = turn.claim;
+  const { date, slot, period, previous, partition, params, parent } = base;
+  const scope = { date, slot, period, previous, partition, params, parent, tasks };
+  let filled: { settings: unknown; env: JsonObject };
+  try {
+    filled = {
+      settings: type.schema.parse(fillSettings(type, definition.job.settings, scope)),
+      env: fillEnv(definition.env, scope),
+    };
+  } catch (error) {
+    const cause =
+      error instanceof z.ZodError ? z.prettifyError(error).replaceAll("\n", " ") : messageOf(error);
+    throw new PermanentError(`The settings of this ${type.name} task will not do: ${cause}`);
+  }
+  const taskHash = createHash("sha256").update(task.name).digest("hex").slice(0, 12);
+  return {
+    ...base,
+    get signal() {
+      return turn.signal;
+    },
+    settings: filled.settings,
+    key: `sb-${catalog.installation}-${run.id}-${run.generation}-${task.attempts}-${taskHash}`,
+    resumed,
+    startedAt: task.startedAt!,
+    env: await resolveEnv(filled.env, services.env, base.secrets.hide),
+    projectDir: services.project.dir,
+    idempotent: definition.idempotent,
+    services,
+    connection: (name) => resolveConnection(services.project.settings, name, services.env, base.secrets.hide),
+    write: (chunk) => turn.write(chunk),
+  };
+}

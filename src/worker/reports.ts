@@ -1,0 +1,75 @@
+import type { Report } from "../engine/rules/attempts.ts";
+import type { JobOutcome } from "../jobs/job.ts";
+import { SECOND } from "../model/clock.ts";
+import { messageOf, PermanentError } from "../model/errors.ts";
+import type { Json } from "../model/json.ts";
+import { LIMITS } from "../model/limits.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+
+const DEFAULT_CHECK = 10 * SECOND;
+const LONGEST_DETAIL = 500;
+const LONGEST_LINK = 2000;
+
+/** Redacted, then cut to its head and tail, and fit for a Postgres text: no NUL, no half of a surrogate pair. */
+export function storable(redactor: Redactor, text: string, longest: number): string {
+  const safe = redactor.text(text.replaceAll("\0", ""));
+  const cut =
+    safe.length > longest ? `${safe.slice(0, longest / 2)}\n…\n${safe.slice(3 - longest / 2)}` : safe;
+  return Buffer.from(cut).toString();
+}
+
+export function failure(redactor: Redactor, error: string, permanent: boolean): Report & { kind: "failed" } {
+  return { kind: "failed", error: storable(redactor, error, LIMITS.errorCharacters), permanent };
+}
+
+export function thrownReport(redactor: Redactor, error: unknown): Report {
+  return failure(
+    redactor,
+    messageOf(error) || "It failed without a message.",
+    error instanceof PermanentError,
+  );
+}
+
+function successReport(redactor: Redactor, value: unknown, link: string | undefined): Report {
+  try {
+    const output = redactor.json(value);
+    const bytes = Buffer.byteLength(output ?? "");
+    if (bytes <= LIMITS.outputBytes) return { kind: "succeeded", output, link };
+    const [size, limit] = [bytes, LIMITS.outputBytes].map((count) => Math.ceil(count / 1024));
+    return failure(
+      redactor,
+      `Its output takes ${size} KiB, and the limit is ${limit} KiB. Store the data elsewhere and return where.`,
+      true,
+    );
+  } catch (error) {
+    return failure(redactor, `Its output cannot be stored as JSON: ${messageOf(error)}`, true);
+  }
+}
+
+/** What a job said, as the engine may store it. */
+export function reportOf(redactor: Redactor, outcome: JobOutcome<unknown>): Report {
+  const link = outcome.link && storable(redactor, outcome.link, LONGEST_LINK);
+  switch (outcome.state) {
+    case "succeeded":
+      return successReport(redactor, outcome.output, link);
+    case "failed":
+      return { ...failure(redactor, outcome.error, outcome.permanent ?? false), link };
+    case "running":
+    case "waiting":
+      return {
+        kind: "suspended",
+        handle: (outcome.handle ?? {}) as Json,
+        keepsPlaces: outcome.state === "running",
+        checkIn: outcome.checkIn ?? (outcome.state === "running" ? DEFAULT_CHECK : undefined),
+        detail: outcome.detail && storable(redactor, outcome.detail, LONGEST_DETAIL),
+        wakeOn: outcome.wakeOn,
+        link,
+      };
+    default:
+      return failure(
+        redactor,
+        'Its job type must answer with a state of "succeeded", "failed", "running" or "waiting".',
+        true,
+      );
+  }
+}

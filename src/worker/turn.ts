@@ -1,0 +1,187 @@
+import type { Batch } from "../engine/batch.ts";
+import { applyReport, type Report } from "../engine/rules/attempts.ts";
+import { graphOf } from "../engine/rules/graph.ts";
+import { PermanentError } from "../model/errors.ts";
+import type { Json } from "../model/json.ts";
+import { LIMITS } from "../model/limits.ts";
+import type { Progress, Task, TaskRef } from "../model/task.ts";
+import type { Delivery } from "../queue/queue.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+import type { Services } from "../services.ts";
+import type { Sql } from "../storage/database.ts";
+import { AttemptLog, type LogPart } from "./attempt-log.ts";
+import { type Claim, leasedTask } from "./claim.ts";
+import { writeLog } from "./logs.ts";
+import { persist } from "./persist.ts";
+
+export type StopReason = "cancel" | "timeout" | "lost" | "shutdown";
+
+const STOP_MESSAGES: Record<StopReason, string> = {
+  cancel: "The run was cancelled.",
+  timeout: "The task timed out.",
+  lost: "This worker has lost the task's lease.",
+  shutdown: "The worker is shutting down.",
+};
+const FLUSH_EVERY = 400;
+const LONGEST_PROGRESS_TEXT = 500;
+
+function columnWriter(column: string): (sql: Sql, rows: (TaskRef & { json: string })[]) => Promise<unknown> {
+  const text = `update tasks set ${column} = row.json::json
+    from json_to_recordset($1) as row("runId" bigint, name text, json text)
+    where tasks.run_id = row."runId" and tasks.name = row.name`;
+  // One statement may not update a row twice, so only each task's last value goes.
+  return (sql, rows) =>
+    sql.query(text, [
+      JSON.stringify([...new Map(rows.map((row) => [`${row.runId}/${row.name}`, row])).values()]),
+    ]);
+}
+const writeProgress = columnWriter("progress");
+const writeCheckpoint = columnWriter("checkpoint");
+
+export interface Holder {
+  id: string;
+  /** Aborted when the process gives up on reaching the database. */
+  closing: AbortSignal;
+}
+
+/** One worker's lease on one task, and everything that it writes under that lease. */
+export class Turn {
+  readonly delivery: Delivery;
+  readonly claim: Claim;
+  readonly redactor: Redactor;
+  stopped: StopReason | undefined;
+  /** Its report is on its way, so its lease may be gone without having been lost. */
+  reporting = false;
+  readonly #services: Services;
+  readonly #holder: Holder;
+  #abort: AbortController | undefined;
+  #onStop: (() => void) | undefined;
+  #log: AttemptLog | undefined;
+  #unsentLog: LogPart[] = [];
+  #progress: Progress | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #flushing: Promise<void> | undefined;
+
+  constructor(services: Services, holder: Holder, claim: Claim, redactor: Redactor) {
+    const { runId, name, turn } = claim.task;
+    this.delivery = { runId, name, turn };
+    this.claim = claim;
+    this.redactor = redactor;
+    this.stopped = claim.task.stop ?? undefined;
+    this.#services = services;
+    this.#holder = holder;
+  }
+
+  get signal(): AbortSignal {
+    return (this.#abort ??= new AbortController()).signal;
+  }
+
+  stop(reason: StopReason): void {
+    if (this.stopped && reason !== "lost") return;
+    this.stopped = reason;
+    (this.#abort ??= new AbortController()).abort(new Error(STOP_MESSAGES[reason]));
+    this.#onStop?.();
+  }
+
+  /** Cheaper than listening to `signal`, which most tasks never need made. */
+  whenStopped(): Promise<void> {
+    return new Promise((resolve) => (this.#onStop = resolve));
+  }
+
+  /** For the calls that stop the work: they need a signal that is not aborted yet. */
+  renewSignal(): void {
+    this.#abort = undefined;
+  }
+
+  write(chunk: string): void {
+    (this.#log ??= new AttemptLog(this.redactor)).write(chunk);
+    this.#flushSoon();
+  }
+
+  progress(given: Progress | string): void {
+    const { done, total, text } = typeof given === "string" ? ({ text: given } as Progress) : given;
+    this.#progress = { done, total, text: text && this.redactor.text(text).slice(0, LONGEST_PROGRESS_TEXT) };
+    this.#flushSoon();
+  }
+
+  async saveCheckpoint(value: Json): Promise<void> {
+    const json = this.redactor.json(value) ?? "null";
+    if (json.length > LIMITS.outputBytes) {
+      throw new PermanentError(`A checkpoint may take ${LIMITS.outputBytes / 1024} KiB at most.`);
+    }
+    if (await this.#whileLeased([], (batch) => batch.gather(writeCheckpoint, { ...this.delivery, json })))
+      return;
+    this.stop("lost");
+    throw new Error(STOP_MESSAGES.lost);
+  }
+
+  /** Ends the turn. The log goes first, so that an alert can quote it. */
+  async report(report: Report): Promise<void> {
+    clearTimeout(this.#timer);
+    this.reporting = true;
+    if (this.#flushing) await this.#flushing;
+    this.#log?.end();
+    if (this.#log) await persist(() => this.#sendLog(), this.#holder.closing);
+    const { runId, name } = this.delivery;
+    const dependants = report.kind === "succeeded" ? graphOf(this.claim.pipeline).dependants.get(name)! : [];
+    const progress = this.#progress;
+    await this.#whileLeased(
+      dependants.map((dependant) => ({ runId, name: dependant })),
+      (batch, task) => {
+        if (progress) batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
+        applyReport(batch.snapshot, task, report);
+      },
+    );
+  }
+
+  #whileLeased(also: TaskRef[], write: (batch: Batch, task: Task) => void): Promise<boolean> {
+    const apply = (batch: Batch): boolean => {
+      const task = leasedTask(batch, this.delivery, this.#holder.id);
+      if (task) write(batch, task);
+      return task !== undefined;
+    };
+    return persist(
+      () => this.#services.engine.submit({ tasks: [this.delivery, ...also], apply }),
+      this.#holder.closing,
+    );
+  }
+
+  #flushSoon(): void {
+    if (this.#timer || this.reporting) return;
+    this.#timer = setTimeout(() => {
+      this.#flushing = this.#flush().finally(() => {
+        this.#timer = undefined;
+        if (this.#progress || this.#log?.waiting || this.#unsentLog.length > 0) this.#flushSoon();
+      });
+    }, FLUSH_EVERY);
+  }
+
+  async #flush(): Promise<void> {
+    const progress = this.#progress;
+    try {
+      await this.#sendLog();
+      if (!progress) return;
+      await this.#whileLeased([], (batch, task) => {
+        batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
+        batch.snapshot.recordTask(task, "progress");
+      });
+      if (this.#progress === progress) this.#progress = undefined;
+    } catch (err) {
+      this.#services.log.debug({ err }, "A task's log or progress will be stored later");
+    }
+  }
+
+  async #sendLog(): Promise<void> {
+    const parts = new Map([...this.#unsentLog, ...(this.#log?.take() ?? [])].map((one) => [one.part, one]));
+    this.#unsentLog = [...parts.values()];
+    if (parts.size === 0) return;
+    await writeLog(
+      this.#services.db,
+      this.delivery,
+      this.claim.run.generation,
+      this.claim.task.attempts,
+      this.#unsentLog,
+    );
+    this.#unsentLog = [];
+  }
+}
