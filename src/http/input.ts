@@ -37,18 +37,18 @@ function describe(issue: z.core.$ZodIssue, known: string[], noun: string): strin
     if (place) return `"${place}" has no ${noun} "${key}".`;
     return `Unknown ${noun} "${key}".${didYouMean(key, known) || ` This call takes: ${known.join(", ") || "none"}.`}`;
   }
-  if (issue.code === "invalid_type" && issue.input === undefined) return `"${place}" is required.`;
+  if (issue.input === undefined) return `"${place}" is required.`;
   return `${place ? `"${place}"` : "The body"}: ${issue.message.replace(/^Invalid input: /, "")}.`;
 }
 
 /** Refuses what would overflow the stack of whatever walks it later, and what Postgres cannot store. */
 function checkShape(value: unknown, depth: number): void {
-  if (typeof value === "string" && value.includes("\0")) {
-    throw new Refusal("invalid", "Text must not hold the NUL character.");
+  if (typeof value === "string" && /[\0\p{Surrogate}]/u.test(value)) {
+    throw new Refusal("invalid", "Text must be valid Unicode, without the NUL character.");
   }
   if (typeof value !== "object" || value === null) return;
   if (depth > LIMITS.nestingDepth) {
     throw new Refusal("too_large", `The body is nested more than ${LIMITS.nestingDepth} levels deep.`);
   }
-  for (const item of Object.values(value)) checkShape(item, depth + 1);
+  for (const item of Array.isArray(value) ? value : Object.entries(value).flat()) checkShape(item, depth + 1);
 }

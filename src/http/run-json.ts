@@ -3,6 +3,7 @@ import { Refusal } from "../model/errors.ts";
 import { PRIORITIES } from "../model/pipeline.ts";
 import { FINAL_RUN_STATES, OPEN_RUN_STATES, type Run } from "../model/run.ts";
 import { FINAL_TASK_STATES, type TaskDetail } from "../model/task.ts";
+import type { Cause } from "../operations/why.ts";
 
 export const runState = z.enum([...OPEN_RUN_STATES, ...FINAL_RUN_STATES]);
 
@@ -91,4 +92,19 @@ export function runsJson(runs: Run[]): RunJson[] {
 export function runIdOf(text: string): number {
   if (/^\d{1,15}$/.test(text)) return Number(text);
   throw new Refusal("not_found", `There is no run "${text.slice(0, 100)}".`);
+}
+
+export const causeSchema = z.object({
+  kind: z.string(),
+  text: z.string(),
+  runId: z.string().optional(),
+  task: z.string().optional(),
+  until: z.date().optional(),
+  causes: z.array(z.unknown()).describe("Its own causes, in the same form"),
+});
+
+export type CauseJson = Omit<z.output<typeof causeSchema>, "causes"> & { causes: CauseJson[] };
+
+export function causeJson({ kind, text, runId, task, until, causes }: Cause): CauseJson {
+  return { kind, text, runId: runId?.toString(), task, until, causes: causes.map(causeJson) };
 }

@@ -1,4 +1,5 @@
 import { authorize } from "../access/permissions.ts";
+import { loadRuns } from "../engine/queries.ts";
 import type { Actor } from "../model/actor.ts";
 import type { Pipeline } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
@@ -59,4 +60,10 @@ export async function history(services: Services, actor: Actor, request: History
     failed: runs.filter((run) => run.state === "failed").length,
     typicalDuration: durations[Math.floor(durations.length / 2)] ?? null,
   };
+}
+
+/** For following many runs at once. */
+export async function runsById(services: Services, actor: Actor, ids: number[]): Promise<Run[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return loadRuns(services.db, ids);
 }

@@ -48,7 +48,12 @@ export async function lineage(
   const names = new Set(shown.map(({ found }) => found.name));
   const runs = await services.db.query<Run>(
     `select latest.* from unnest($1::text[]) as wanted (name), lateral (
-       select * from runs where pipeline = wanted.name and state <> 'scheduled' order by id desc limit 1) latest`,
+       select * from (
+         (select * from runs where pipeline = wanted.name and state <> 'scheduled' order by id desc limit 20)
+         union all
+         (select * from runs where pipeline = wanted.name and partition = '' and slot is not null
+            and state <> 'scheduled' order by slot desc limit 1)
+       ) recent order by coalesce(slot, created_at) desc limit 1) latest`,
     [[...names]],
   );
   const latest = new Map(runs.map((run) => [run.pipeline, run]));

@@ -1,0 +1,27 @@
+import { Command } from "commander";
+import { examine } from "../doctor/examine.ts";
+import type { Finding } from "../doctor/finding.ts";
+import { readProject } from "../project.ts";
+import { print } from "./print.ts";
+import { projectFolder } from "./project-folder.ts";
+import { table } from "./table.ts";
+
+export function command(): Command {
+  return new Command("doctor")
+    .description(
+      "Check the definitions, Postgres, Redis, Slack, connections, Datadog and email. It changes nothing.",
+    )
+    .option("--json", "print JSON")
+    .action(async ({ json = false }: { json?: boolean }) => {
+      const findings = await examine(process.env, await readProject(projectFolder()));
+      const failures = findings.filter(({ state }) => state === "failed").length;
+      const verdict = failures === 0 ? "Nothing stands in the way." : `${failures} to mend.`;
+      print(json, { ok: failures === 0, findings }, `${table(findings.flatMap(rowsOf))}\n\n${verdict}`);
+      process.exitCode = failures === 0 ? 0 : 1;
+    });
+}
+
+function rowsOf({ state, check, message, fix }: Finding): string[][] {
+  const row = [state === "failed" ? "FAILED" : state, check, message];
+  return fix ? [row, ["", "", `→ ${fix}`]] : [row];
+}

@@ -1,0 +1,59 @@
+import { Command } from "commander";
+import { startSignalbox } from "../app.ts";
+import { addressProblem } from "../doctor/addresses.ts";
+import type { Role } from "../model/duty.ts";
+import { Refusal } from "../model/errors.ts";
+import { didYouMean } from "../model/suggest.ts";
+import { serveUntilSignal } from "./signals.ts";
+
+const ROLES: Role[] = ["slack", "scheduler", "worker"];
+
+export function command(): Command {
+  return new Command("start")
+    .description(
+      "Run in production: migrate, register the definitions and serve. Needs DATABASE_URL and REDIS_URL.",
+    )
+    .option("--role <roles...>", "what this process does: all, or some of slack, scheduler and worker", [
+      "all",
+    ])
+    .option("--queues <queues>", 'the queues its worker serves (default: SIGNALBOX_QUEUES, or "default")')
+    .action(async (options: { role: string[]; queues?: string }) => {
+      const roles = rolesOf(options.role);
+      const env = { ...process.env, ...(options.queues && { SIGNALBOX_QUEUES: options.queues }) };
+      const problems = [addressProblem(env, "DATABASE_URL"), addressProblem(env, "REDIS_URL")].flatMap(
+        (problem) => (problem ? `${problem.message} ${problem.fix}` : []),
+      );
+      if (problems.length > 0) {
+        throw new Refusal(
+          "invalid",
+          [...problems, 'To try Signalbox without servers, run "signalbox dev".'].join("\n"),
+        );
+      }
+      const { services, url, reload, stop } = await startSignalbox({ env, roles });
+      const { log } = services;
+      process.on(
+        "SIGHUP",
+        () => void reload().catch((err: unknown) => log.error({ err }, "The reload failed")),
+      );
+      const served = serveUntilSignal(async (signal) => {
+        log.info({ signal }, "Draining: running tasks may finish, and no new ones are taken");
+        await stop();
+      });
+      log.info({ url, roles, pipelines: services.project.pipelines.length }, "Signalbox is ready");
+      await served;
+      log.info("Stopped");
+      // A task's own code may have left a timer or a socket open.
+      process.exit();
+    });
+}
+
+function rolesOf(typed: string[]): Role[] {
+  const names = typed.flatMap((word) => word.toLowerCase().split(/[\s,]+/)).filter(Boolean);
+  const known = ["all", ...ROLES];
+  const unknown = names.length === 0 ? "" : names.find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    const hint = didYouMean(unknown, known) || ` The roles are ${known.join(", ")}.`;
+    throw new Refusal("invalid", `There is no role "${unknown}".${hint}`);
+  }
+  return ROLES.filter((role) => names.includes(role) || names.includes("all"));
+}

@@ -1,0 +1,146 @@
+import { Refusal } from "../../model/errors.ts";
+import type { Pause, PauseKind } from "../../model/pause.ts";
+import { takeWhy } from "../../operations/run-words.ts";
+import { path, type Wire } from "../client.ts";
+import { meantRun, momentOption, RUN_ARGUMENTS, textOption, WHY_OPTION } from "../meant.ts";
+import { localTime, runText, runTitle, type ShownRun } from "../run-text.ts";
+import { table } from "../table.ts";
+import type { Verb, VerbCall } from "../verb.ts";
+import { followRuns } from "../wait.ts";
+
+const OUTCOMES = ["succeeded", "failed", "skipped"];
+const TARGET = "a pipeline, a pattern such as 'client-*', team:x, market:y or pool:z";
+
+function pauseTarget(call: VerbCall): { kind: PauseKind; target: string; why: string | undefined } {
+  const { words, why } = takeWhy(call.words);
+  const [, prefix = "pipeline", target = ""] = /^(?:(team|market|partition|pool)[: ] *)?(.*)$/is.exec(
+    words.join(" "),
+  )!;
+  const kind = prefix.toLowerCase().replace("market", "partition") as PauseKind;
+  return { kind, target, why: textOption(call, "why") ?? why };
+}
+
+function pauseName({ kind, target }: Wire<Pause>): string {
+  return kind === "pipeline" ? target : `${kind}:${target}`;
+}
+
+export const controlVerbs: Verb[] = [
+  {
+    name: "cancel",
+    arguments: RUN_ARGUMENTS,
+    summary: "Cancel a run",
+    options: { "--wait": "wait until its work has really stopped", ...WHY_OPTION },
+    async run(call) {
+      const { run, why } = await meantRun(call);
+      const asked = await call.api.post<ShownRun>(path`/v1/runs/${run.id}/cancel`, { why });
+      const [data = asked] = call.options.wait ? await followRuns(call.api, [run.id]) : [];
+      return { data, text: `${runTitle(data)}: ${data.state === "running" ? "stopping" : data.state}` };
+    },
+  },
+  {
+    name: "mark",
+    arguments: "<pipeline-or-run-id> <when-and-outcome...>",
+    summary: "Mark a run or a task succeeded, failed or skipped",
+    options: { "--task <task>": "one task rather than the whole run", ...WHY_OPTION },
+    examples: ['mark ingest-hourly yesterday 23:00 succeeded --why "loaded by hand"'],
+    async run(call) {
+      const at = call.words.findIndex((word, index) => index > 0 && OUTCOMES.includes(word.toLowerCase()));
+      if (at < 0) throw new Refusal("invalid", `Say how to mark it: ${OUTCOMES.join(", ")}.`);
+      const from = call.words[at - 1] === "as" ? at - 1 : at;
+      const { run, task, why } = await meantRun({
+        ...call,
+        words: call.words.toSpliced(from, at + 1 - from),
+      });
+      const body = { state: call.words[at]!.toLowerCase(), task: call.options.task ?? task, why };
+      const data = await call.api.post<ShownRun>(path`/v1/runs/${run.id}/mark`, body);
+      return { data, text: runText(data) };
+    },
+  },
+  {
+    name: "pause",
+    arguments: "<target...>",
+    summary: `Pause ${TARGET}`,
+    options: {
+      "--from <time>": "default: now",
+      "--until <time>": "such as 2h, 18:00 or tomorrow 6am (default: until resumed)",
+      ...WHY_OPTION,
+    },
+    examples: ['pause pool:warehouse --from 22:00 --until "tomorrow 2am" --why upgrade'],
+    async run(call) {
+      const window = { from: await momentOption(call, "from"), until: await momentOption(call, "until") };
+      const data = await call.api.post<{ pause: Wire<Pause>; threatened: ShownRun[] }>("/v1/pauses", {
+        ...pauseTarget(call),
+        ...window,
+      });
+      const { pause, threatened } = data;
+      const lines = [
+        `Paused ${pauseName(pause)} from ${localTime(pause.startsAt)} until ${localTime(pause.endsAt) || "resumed"}.`,
+        ...threatened.map((run) => `This threatens ${runTitle(run)}, due ${localTime(run.deadline)}.`),
+      ];
+      return { data, text: lines.join("\n") };
+    },
+  },
+  {
+    name: "resume",
+    arguments: "<target...>",
+    summary: "End a pause",
+    options: WHY_OPTION,
+    async run(call) {
+      const data = await call.api.post<{ pauses: Wire<Pause>[]; missed: number }>(
+        "/v1/pauses/resume",
+        pauseTarget(call),
+      );
+      const missed =
+        data.missed > 0 ? ` Slots missed meanwhile, which follow "catchup": ${data.missed}.` : "";
+      return { data, text: `Resumed ${pauseName(data.pauses[0]!)}.${missed}` };
+    },
+  },
+  {
+    name: "pauses",
+    summary: "List the pauses in force or still to come",
+    async run({ api }) {
+      const data = await api.get<{ pauses: Wire<Pause>[] }>("/v1/pauses");
+      const rows = data.pauses.map((pause) => [
+        pauseName(pause),
+        localTime(pause.startsAt),
+        localTime(pause.endsAt) || "resumed",
+        pause.pausedBy,
+        pause.reason,
+      ]);
+      const text =
+        rows.length > 0 ? table([["PAUSED", "FROM", "UNTIL", "BY", "WHY"], ...rows]) : "Nothing is paused.";
+      return { data, text };
+    },
+  },
+  {
+    name: "event",
+    arguments: "<name> <id>",
+    summary: "Tell Signalbox that something happened elsewhere",
+    options: {
+      "--at <time>": "the time its data stands for, as ISO 8601 (default: now)",
+      "--partition <key>": "the market, or other partition",
+      "--failed": "the outside job failed",
+      "--payload <json>": "values for the runs and tasks that take it",
+    },
+    examples: ["event orders-landed batch-0305 --at 2027-03-05T00:00:00Z"],
+    async run(call) {
+      const [name, id] = call.words;
+      const { at, partition, failed } = call.options;
+      const body = { name, id, at, partition, status: failed && "failed", payload: payloadOf(call) };
+      const data = await call.api.post<{ duplicate: boolean; runs: ShownRun[] }>("/v1/events", body);
+      const started = data.runs.map((run) => `Started ${runTitle(run)}.`);
+      return {
+        data,
+        text: data.duplicate ? "That event was known already." : ["Recorded.", ...started].join("\n"),
+      };
+    },
+  },
+];
+
+function payloadOf(call: VerbCall): unknown {
+  try {
+    return JSON.parse(textOption(call, "payload") ?? "null");
+  } catch {
+    throw new Refusal("invalid", `--payload is not valid JSON. Write it like '{"rows": 12}'.`);
+  }
+}

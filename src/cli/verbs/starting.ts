@@ -1,0 +1,148 @@
+import { createReadStream } from "node:fs";
+import { json } from "node:stream/consumers";
+import type { RerunJson } from "../../http/rerun-json.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { RunWords } from "../../operations/run-words.ts";
+import { path, type Wire } from "../client.ts";
+import { meantRuns, meantWords, RUN_ARGUMENTS, textOption, WHY_OPTION } from "../meant.ts";
+import { runsTable, runTitle, type ShownRun } from "../run-text.ts";
+import type { Verb, VerbCall, VerbResult } from "../verb.ts";
+import { followRuns, outcomeOf, WAIT_OPTION } from "../wait.ts";
+
+const KEY_OPTION = {
+  "--idempotency-key <key>": "repeating the command with the same key starts nothing more",
+};
+
+const CASCADE_OPTIONS = {
+  "--downstream": "also every run that depends on it",
+  "--exclude <pipelines>": "leave these out, separated by commas; they go stale",
+  "--later-periods": "also the later periods of a pipeline that depends on its own past",
+  "--dry-run": "only list what would run",
+  ...WAIT_OPTION,
+  ...KEY_OPTION,
+  ...WHY_OPTION,
+};
+
+async function cascade(call: VerbCall, where: string, words: RunWords, request: object): Promise<VerbResult> {
+  const { downstream = words.downstream, laterPeriods, dryRun, idempotencyKey, wait } = call.options;
+  const exclude = [...words.exclude, ...(textOption(call, "exclude")?.match(/[^\s,]+/g) ?? [])];
+  const body = { ...request, downstream, exclude, laterPeriods, dryRun, idempotencyKey, why: words.why };
+  const data = await call.api.post<Wire<RerunJson>>(where, body);
+  const waits = Boolean(wait && !dryRun);
+  if (waits)
+    data.runs = await followRuns(
+      call.api,
+      data.runs.map(({ id }) => id),
+    );
+  const count = `${data.runs.length} ${data.runs.length === 1 ? "run" : "runs"}`;
+  const succeeded = data.runs.filter(({ state }) => state === "succeeded").length;
+  const started = data.repeated ? `This was asked for already. Its ${count}:` : `Started ${count}:`;
+  const stale = [...new Set(data.leftStale.map(({ run, why }) => `${run.pipeline} (${why})`))];
+  const lines = [
+    dryRun ? `This would run ${count}:` : waits ? `${succeeded} of ${count} succeeded:` : started,
+    runsTable(data.runs),
+    stale.length > 0 && `Left stale: ${stale.join(", ")}.`,
+    data.newVersions.length > 0 && `With a newer definition than before: ${data.newVersions.join(", ")}.`,
+  ];
+  const failed = waits && data.runs.some(({ state }) => state !== "succeeded" && state !== "skipped");
+  return { data, text: lines.filter(Boolean).join("\n"), failed };
+}
+
+async function paramsFrom(file: string | undefined): Promise<object> {
+  if (file === undefined) return {};
+  const params = await json(file === "-" ? process.stdin : createReadStream(file)).catch((error: Error) => {
+    // The parser's own message quotes the file, which may hold a secret.
+    throw new Refusal("invalid", error instanceof SyntaxError ? `${file} is not valid JSON.` : error.message);
+  });
+  if (typeof params === "object" && params !== null && !Array.isArray(params)) return params;
+  throw new Refusal("invalid", `${file} must hold one JSON object, such as {"region": "eu"}.`);
+}
+
+export const startVerbs: Verb[] = [
+  {
+    name: "trigger",
+    arguments: "<pipeline> [words...]",
+    summary: "Start a run, with parameters as key=value",
+    options: {
+      "--params <file>":
+        "parameters as JSON, or - for standard input; keeps secrets out of the shell's history",
+      "--partition <key>": "the market, or other partition",
+      "--slot <time>": "the run for this slot, as ISO 8601, rather than an ad hoc one",
+      ...WAIT_OPTION,
+      ...KEY_OPTION,
+      ...WHY_OPTION,
+    },
+    examples: ["trigger client-export region=eu --wait", "trigger optimise-placement louisville"],
+    async run(call) {
+      const [typed = "", ...rest] = call.words;
+      const pairs = rest.flatMap((word) => {
+        const [, key, value] = /^([\w.-]+)=(.*)$/s.exec(word) ?? [];
+        return key === undefined ? [] : [[key, value]];
+      });
+      const words = await meantWords({
+        ...call,
+        words: [typed, ...rest.filter((word) => !/^[\w.-]+=/.test(word))],
+      });
+      if (words.date ?? words.time) {
+        const hint = `"signalbox backfill ${words.pipeline} ${words.date ?? "today"}"`;
+        throw new Refusal("invalid", `To run a date, use ${hint}, or name one slot with --slot.`);
+      }
+      const { partition = words.partition, slot, idempotencyKey } = call.options;
+      const params = { ...(await paramsFrom(textOption(call, "params"))), ...Object.fromEntries(pairs) };
+      const run = await call.api.post<ShownRun & { created: boolean; currentSlot?: string }>(
+        path`/v1/pipelines/${words.pipeline}/runs`,
+        { params, partition, slot, idempotencyKey, why: words.why },
+      );
+      if (run.currentSlot) {
+        console.error(
+          `This ad hoc run satisfies no dependant. For the current slot, add --slot ${run.currentSlot}`,
+        );
+      }
+      if (call.options.wait) return outcomeOf(call.api, run.id);
+      return {
+        data: run,
+        text: `${run.created ? "Started" : "There already is"} ${runTitle(run)}: ${run.state}`,
+      };
+    },
+  },
+  {
+    name: "rerun",
+    arguments: RUN_ARGUMENTS,
+    summary: "Rerun from the failed tasks, and perhaps all that depends on it",
+    options: { "--from-task <task>": "this task and those below it", ...CASCADE_OPTIONS },
+    examples: [
+      "rerun ingest-hourly yesterday 03:00 downstream --dry-run",
+      "rerun audience-model 1 Mar to 5 Mar from train --wait",
+    ],
+    async run(call) {
+      const { runs, ...words } = await meantRuns(call);
+      const fromTask = call.options.fromTask ?? words.task;
+      return cascade(call, "/v1/reruns", words, { runIds: runs.map(({ id }) => id), fromTask });
+    },
+  },
+  {
+    name: "backfill",
+    arguments: "<pipeline> <dates-and-market...>",
+    summary: "Run a range of dates at low priority, creating the runs that do not exist",
+    options: CASCADE_OPTIONS,
+    examples: [
+      "backfill audience-model 1 Mar to 5 Mar --downstream",
+      "backfill client-export last week louisville",
+    ],
+    async run(call) {
+      // Two dates side by side can only be a range.
+      const typed = call.words.join(" ").replace(/(\d{4}-\d\d-\d\d) (?=\d{4}-\d\d-\d\d)/, "$1 to ");
+      const words = await meantWords({ ...call, words: typed.split(" ") });
+      const { pipeline, date: from, to = from, partition } = words;
+      if (!from)
+        throw new Refusal("invalid", "Name the dates, such as yesterday, last week or 1 Mar to 5 Mar.");
+      if (words.time ?? words.task) {
+        throw new Refusal(
+          "invalid",
+          'A backfill runs whole dates and every task. For less, use "signalbox rerun".',
+        );
+      }
+      return cascade(call, path`/v1/pipelines/${pipeline}/backfill`, words, { from, to, partition });
+    },
+  },
+];

@@ -1,0 +1,121 @@
+import { z } from "zod";
+import type { Partition } from "../../model/partition.ts";
+import { listPartitions } from "../../operations/catalog.ts";
+import { postEvent } from "../../operations/events.ts";
+import { putPartition } from "../../operations/partitions.ts";
+import { listPauses, pause, resume } from "../../operations/pause.ts";
+import { instant, json, jsonObject, name, reason } from "../fields.ts";
+import { type Route, route } from "../route.ts";
+import { runSchema, runsJson } from "../run-json.ts";
+
+const kind = z.enum(["pipeline", "team", "partition", "pool"]);
+
+const pauseTarget = {
+  kind: kind.default("pipeline"),
+  target: name.describe("A pipeline or a pattern such as `client-*`, a team, a market or a pool"),
+  why: reason,
+};
+
+const pauseSchema = z.object({
+  id: z.number(),
+  kind,
+  target: z.string(),
+  startsAt: z.date(),
+  endsAt: z.date().nullable(),
+  pausedBy: z.string(),
+  reason: z.string().nullable(),
+});
+
+const partitionSchema = z.object({
+  set: z.string(),
+  key: z.string(),
+  timezone: z.string().nullable(),
+  values: z.record(z.string(), z.unknown()),
+  active: z.boolean(),
+  createdAt: z.date(),
+  retiredAt: z.date().nullable(),
+});
+
+function partitionJson(partition: Partition): z.output<typeof partitionSchema> {
+  return { ...partition, active: partition.retiredAt === null };
+}
+
+export const controlRoutes: Route[] = [
+  route({
+    method: "post",
+    path: "/v1/events",
+    summary: "Tell Signalbox that something happened elsewhere",
+    body: z.strictObject({
+      name,
+      id: z.union([name, z.int().transform(String)]).describe("The same name and id twice is one event"),
+      at: instant.optional().describe("The time its data stands for. Default: now"),
+      partition: name.optional(),
+      status: z.enum(["succeeded", "failed"]).optional(),
+      payload: json.optional(),
+    }),
+    reply: z.object({
+      duplicate: z.boolean(),
+      runs: z.array(runSchema).describe("Those it started through `on`"),
+    }),
+    async handle({ services, actor, body }) {
+      const { duplicate, runs } = await postEvent(services, actor, body);
+      return { duplicate, runs: runsJson(runs) };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/partitions/:set",
+    summary: "List a set's partitions",
+    reply: z.object({ partitions: z.array(partitionSchema) }),
+    handle: async ({ services, actor, params }) => ({
+      partitions: (await listPartitions(services, actor, params.set)).map(partitionJson),
+    }),
+  }),
+  route({
+    method: "put",
+    path: "/v1/partitions/:set/:key",
+    summary: "Add, edit or retire a partition; what is left out stays as it is",
+    body: z.strictObject({
+      timezone: name.optional(),
+      values: jsonObject.optional().describe("Merged key by key"),
+      active: z.boolean().optional(),
+      why: reason,
+    }),
+    reply: partitionSchema,
+    handle: async ({ services, actor, params, body }) =>
+      partitionJson(await putPartition(services, actor, { ...body, ...params })),
+  }),
+  route({
+    method: "get",
+    path: "/v1/pauses",
+    summary: "List the pauses in force or still to come",
+    reply: z.object({ pauses: z.array(pauseSchema) }),
+    handle: async ({ services, actor }) => ({ pauses: await listPauses(services, actor) }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/pauses",
+    summary: "Pause; running tasks finish",
+    body: z.strictObject({ ...pauseTarget, from: instant.optional(), until: instant.optional() }),
+    reply: z.object({
+      pause: pauseSchema,
+      pipelines: z.array(z.string()),
+      threatened: z.array(runSchema).describe("Runs whose deadline it puts at risk"),
+    }),
+    async handle({ services, actor, body }) {
+      const result = await pause(services, actor, body);
+      return { ...result, threatened: runsJson(result.threatened) };
+    },
+  }),
+  route({
+    method: "post",
+    path: "/v1/pauses/resume",
+    summary: "End a pause",
+    body: z.strictObject(pauseTarget),
+    reply: z.object({
+      pauses: z.array(pauseSchema),
+      missed: z.number().describe("Slots that passed under it"),
+    }),
+    handle: ({ services, actor, body }) => resume(services, actor, body),
+  }),
+];

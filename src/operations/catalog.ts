@@ -1,0 +1,28 @@
+import { authorize } from "../access/permissions.ts";
+import type { Actor } from "../model/actor.ts";
+import type { Partition } from "../model/partition.ts";
+import type { Pipeline } from "../model/pipeline.ts";
+import type { Services } from "../services.ts";
+import type { Definitions } from "./diff.ts";
+import { findPipeline } from "./names.ts";
+
+/** As registered, which during a deploy may be newer than what this process loaded. */
+export async function listDefinitions(services: Services, actor: Actor): Promise<Definitions> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const { pipelines, pools } = await services.engine.catalog();
+  return { pipelines: [...pipelines.values()], pools };
+}
+
+export async function getPipeline(services: Services, actor: Actor, typed: string): Promise<Pipeline> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return findPipeline(await services.engine.catalog(), typed);
+}
+
+export async function listPartitions(
+  services: Services,
+  actor: Actor,
+  set: string,
+): Promise<readonly Partition[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return (await services.engine.catalog()).partitionsOf(set);
+}

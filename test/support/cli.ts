@@ -1,0 +1,20 @@
+import { vi } from "vitest";
+import { runProgram } from "../../src/cli/program.ts";
+
+/** Runs the command line in this process, which costs far less than starting one. */
+export async function runCli(env: Record<string, string | undefined>, line: string | string[]) {
+  const [out, err]: [string[], string[]] = [[], []];
+  const spies = [
+    vi.spyOn(console, "log").mockImplementation((text) => void out.push(String(text))),
+    vi.spyOn(console, "error").mockImplementation((text) => void err.push(String(text))),
+  ];
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  try {
+    await runProgram(typeof line === "string" ? line.split(" ") : line);
+    return { code: process.exitCode ?? 0, out: out.join("\n"), err: err.join("\n") };
+  } finally {
+    process.exitCode = undefined;
+    vi.unstubAllEnvs();
+    for (const spy of spies) spy.mockRestore();
+  }
+}
