@@ -1,3 +1,6 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { WebClient } from "@slack/web-api";
 import { request } from "undici";
 import { afterEach, beforeEach, expect, test } from "vitest";
@@ -145,6 +148,24 @@ test("an uploaded picture keeps its bytes, and can be shown only once it is comp
   const [id] = slack.messages(channel)[0]!.files!;
   expect(slack.workspace.file(id!).bytes).toEqual(file);
   expect((await showing(id)).ok).toBe(true);
+});
+
+test("with a file to keep them in, messages and the app's uploads survive a restart", async () => {
+  const folder = await mkdtemp(join(tmpdir(), "slack-"));
+  const options = { manifest: undefined, keepIn: join(folder, "kept"), clock: { now: () => new Date(now) } };
+  const before = await startSlack(options);
+  const { ts } = await clientFor(before).chat.postMessage({ channel, text: "first" });
+  await clientFor(before).filesUploadV2({ channel_id: "C0DATA", filename: "report.csv", content: "a,b" });
+  before.as("U0ADMIN").upload("cities.csv", "token");
+  await before.close();
+
+  const after = await startSlack(options);
+  await clientFor(after).chat.update({ channel, ts: ts!, text: "edited" });
+  expect((await clientFor(after).chat.postMessage({ channel, text: "second" })).ts).not.toBe(ts);
+  expect(after.messages(channel).map(textOf)).toEqual(["edited", "second"]);
+  expect([...after.workspace.files.values()].map(({ bytes }) => String(bytes))).toEqual(["a,b"]);
+  await after.close();
+  await rm(folder, { recursive: true });
 });
 
 test("the page takes orders only from itself", async () => {

@@ -87,6 +87,11 @@ export class Messages {
     message.revision = this.#workspace.changed();
   }
 
+  restore(earlier: Message[]): void {
+    for (const message of earlier) this.all.push(message);
+    this.#lastMicros = Number(earlier.at(-1)?.ts.replace(".", "") ?? 0);
+  }
+
   remove(message: Message): void {
     if (this.all.includes(message)) this.all.splice(this.all.indexOf(message), 1);
     this.#workspace.changed();

@@ -9,6 +9,7 @@ import { SocketMode } from "./delivery/socket-mode.ts";
 import { Faults } from "./faults.ts";
 import { fixturesIn } from "./fixtures.ts";
 import { install } from "./installation.ts";
+import { keepIn } from "./keeping.ts";
 import { Messages } from "./messages.ts";
 import { fileTransfers } from "./methods/files.ts";
 import { pageRoutes, type Suggestion } from "./page-routes.ts";
@@ -41,6 +42,8 @@ export interface SlackSandboxOptions {
   suggestions?: Suggestion[];
   /** A folder in which to save each distinct Block Kit payload. */
   fixtures?: string;
+  /** A file in which messages and the app's uploads are kept from one start to the next. */
+  keepIn?: string;
   users?: User[];
   channels?: Channel[];
   groups?: Group[];
@@ -93,6 +96,7 @@ export async function startSlackSandbox(options: SlackSandboxOptions = {}): Prom
     limits: new RateLimits(options.rateLimits ?? false, now),
     calls: [],
   };
+  const saveForLastTime = options.keepIn ? keepIn(options.keepIn, state) : undefined;
   const socketMode = new SocketMode(server, `/socket/${app.signingSecret}`);
   const courier = new Courier(socketMode.send, state.faults, ackTimeoutMs);
   const people = new Map<string, Person>();
@@ -132,6 +136,7 @@ export async function startSlackSandbox(options: SlackSandboxOptions = {}): Prom
       await socketMode.close();
       server.closeAllConnections();
       await closed;
+      saveForLastTime?.();
     },
   };
 }

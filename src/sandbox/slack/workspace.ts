@@ -74,7 +74,7 @@ export class Workspace extends EventEmitter<{ change: [] }> {
   readonly files = new Map<string, StoredFile>();
   /** Rises with every change, so that "since I clicked" needs no clock. */
   revision = 0;
-  #serial = 0;
+  serial = 0;
 
   constructor(extra: { users?: User[]; channels?: Channel[]; groups?: Group[] }) {
     super();
@@ -123,7 +123,7 @@ export class Workspace extends EventEmitter<{ change: [] }> {
   }
 
   newId(prefix: string): string {
-    return prefix + String(++this.#serial).padStart(8, "0");
+    return prefix + String(++this.serial).padStart(8, "0");
   }
 
   changed(): number {
