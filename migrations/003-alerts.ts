@@ -14,6 +14,8 @@ export async function up(db: Knex): Promise<void> {
       -- The first success, early or late.
       finished_at timestamptz,
       expected_at timestamptz,
+      -- While upstream work is stuck: the last moment to put it right.
+      fix_by timestamptz,
       at_risk_at timestamptz,
       held_up_by text,
       incident_id bigint,
@@ -25,6 +27,7 @@ export async function up(db: Knex): Promise<void> {
     create index deadlines_to_check on deadlines (check_at) where check_at is not null;
     create index deadlines_by_time on deadlines (due_at);
     create index deadlines_by_date on deadlines (date, pipeline);
+    create index deadlines_missed on deadlines (due_at) where state = 'missed';
     create index deadlines_by_incident on deadlines (incident_id) where incident_id is not null;
 
     create table incidents (

@@ -7,33 +7,39 @@ export const INCIDENT_COLUMNS = `id, kind, pipeline, team, task, error, attempts
 export interface IncidentFilter {
   id?: number;
   state?: "open" | "resolved";
+  /** Caused by one of these. */
   pipelines?: string[];
+  /** Caused by, or holding up, a run of these. */
+  touching?: { pipelines: string[]; partitions: string[] | undefined };
   /** Opened in `[from, to)`. */
   from?: Date;
   to?: Date;
   limit?: number;
 }
 
+const ORDER = "resolved_at is not null, resolved_at is null and acknowledged_at is not null, id desc";
+
 /** Open ones first, of those the unacknowledged first, then the newest. */
-export async function findIncidents(sql: Sql, filter: IncidentFilter = {}): Promise<IncidentSummary[]> {
-  return sql
-    .search<IncidentSummary>(
-      `select found.*, members.* from (
-       select ${INCIDENT_COLUMNS}, row_number() over (
-         order by resolved_at is not null, resolved_at is null and acknowledged_at is not null, id desc) as place
-       from incidents
+export function findIncidents(sql: Sql, filter: IncidentFilter = {}): Promise<IncidentSummary[]> {
+  const { id, state, pipelines, touching, from, to, limit } = filter;
+  return sql.search(
+    `select found.*, members.* from (
+       select ${INCIDENT_COLUMNS} from incidents
        where ($1::bigint is null or id = $1)
          and ($2::text is null or $2 = 'open' and resolved_at is null or $2 = 'resolved' and resolved_at is not null)
          and ($3::text[] is null or pipeline = any ($3))
          and ($4::timestamptz is null or opened_at >= $4) and ($5::timestamptz is null or opened_at < $5)
-       order by place limit $6
+         and ($7::text[] is null or exists (
+           select from incident_runs member where incident_id = id and member.pipeline = any ($7)
+             and ($8::text[] is null or partition = any ($8))))
+       order by ${ORDER} limit $6
      ) found, lateral (
        select count(*) filter (where role = 'cause') as runs,
          coalesce(array_agg(distinct partition) filter (where role = 'cause' and partition <> ''), '{}') as partitions,
-         coalesce(array_agg(distinct pipeline) filter (where role = 'held'), '{}') as held_pipelines
+         coalesce(array_agg(distinct pipeline) filter (where role = 'held' and pipeline <> found.pipeline), '{}')
+           as held_pipelines
        from incident_runs where incident_id = found.id
-     ) members order by place`,
-      [filter.id, filter.state, filter.pipelines, filter.from, filter.to, filter.limit],
-    )
-    .then((rows) => rows.map(({ place: _, ...incident }: IncidentSummary & { place?: number }) => incident));
+     ) members order by ${ORDER}`,
+    [id, state, pipelines, from, to, limit, touching?.pipelines, touching?.partitions],
+  );
 }

@@ -1,0 +1,165 @@
+import type { ModalView, RadioButtons } from "@slack/web-api";
+import { HOUR } from "../../src/model/clock.ts";
+import { CAUSE_LABELS, CAUSES, type Incident } from "../../src/model/incident.ts";
+import {
+  EVERYONE,
+  isChannelId,
+  topicLabel,
+  topicText,
+  type AlertKind,
+  type Mute,
+  type Topic,
+} from "../../src/model/subscription.ts";
+import { checkboxes, input, modal, search, select, textBox } from "../forms.ts";
+import { context, option, plainText, section, type Choice } from "../layout.ts";
+import { bold, code, firstLine, md } from "../text.ts";
+import { duration } from "../times.ts";
+import { topicName } from "./subscriptions.ts";
+
+/** Slack's limit on an option's value. */
+export const LONGEST_CHOICE = 75;
+
+export function topicChoice(topic: Topic, description?: string): Choice {
+  const label = topicLabel(topic);
+  const plain = topic.scope === "pipeline" && topic.target !== "*";
+  return {
+    label: plain ? label : label.replace(/^./, (first) => first.toUpperCase()),
+    value: topicText(topic),
+    description,
+  };
+}
+
+function radios(choices: Choice[], initial: string): RadioButtons {
+  const options = choices.map(option);
+  return { type: "radio_buttons", options, initial_option: options.find(({ value }) => value === initial) };
+}
+
+export interface SubscribeForm {
+  topics: Topic[];
+  kinds: AlertKind[];
+  userId: string;
+  /** The channel that the form was opened from, if it was. */
+  channelId: string;
+  recipient: string;
+  digestAt: string;
+  /** The subscription being changed. */
+  replaces?: number | undefined;
+}
+
+export function subscribeModal({
+  topics,
+  kinds,
+  userId,
+  channelId,
+  recipient,
+  digestAt,
+  replaces,
+}: SubscribeForm): ModalView {
+  const initial = topics
+    .map((topic) => topicChoice(topic))
+    .filter(({ value }) => value.length <= LONGEST_CHOICE)
+    .map(option);
+  const kindChoices: Choice[] = [
+    { value: "failure", label: "Failures", description: "It failed, or a failure upstream blocks it" },
+    { value: "sla", label: "Deadlines", description: "A warning before one is missed, and word if it is" },
+    { value: "success", label: "Successes", description: "Those close together come as one message" },
+    { value: "digest", label: "Daily digest", description: `A summary of just these, at ${digestAt}` },
+  ];
+  const destinations = [
+    { value: userId, label: "Me, by direct message" },
+    { value: channelId, label: "This channel" },
+  ];
+  return modal({
+    title: replaces ? "Change subscription" : "Subscribe to alerts",
+    callbackId: "subscribe",
+    submit: replaces ? "Save" : "Subscribe",
+    metadata: { replaces, recipient },
+    blocks: [
+      input(
+        "topics",
+        "Pipelines, teams or markets",
+        {
+          type: "multi_external_select",
+          action_id: "pick.topic",
+          min_query_length: 0,
+          placeholder: plainText("Type to search", 150),
+          ...(initial.length > 0 && { initial_options: initial }),
+        },
+        { hint: "Or type a pattern, such as ingest-*. Patterns and teams also cover pipelines added later." },
+      ),
+      input("kinds", "Tell me about", checkboxes(kindChoices, kinds)),
+      !replaces && isChannelId(channelId) && input("recipient", "Send to", radios(destinations, recipient)),
+      !replaces && context(md`Quicker next time: ${code("/subscribe team:analytics failure digest")}`),
+    ],
+  });
+}
+
+export interface MuteForm {
+  topic: Pick<Mute, "scope" | "target"> | undefined;
+  userId: string;
+  channelId: string;
+  recipient: string;
+}
+
+export function muteModal({ topic, userId, channelId, recipient }: MuteForm): ModalView {
+  const lengths = [1, 2, 4, 8, 24, 72, 168].map((hours) => ({
+    label: duration(hours * HOUR),
+    value: `${hours}h`,
+  }));
+  const audiences = [
+    { value: userId, label: "Only me" },
+    ...(isChannelId(channelId) ? [{ value: channelId, label: "This channel" }] : []),
+    { value: EVERYONE, label: "Everyone", description: "Also holds back escalation" },
+  ];
+  return modal({
+    title: "Mute alerts",
+    callbackId: "mute",
+    submit: "Mute",
+    metadata: { topic: topic && topicText(topic) },
+    blocks: [
+      topic
+        ? section(md`Mute ${topicName(topic)}.`)
+        : input("topic", "Pipeline, team or market", search("pick.topic")),
+      input("length", "For how long", select(lengths, "1h")),
+      input("recipient", "For whom", radios(audiences, recipient)),
+      context("Messages still update. If it is not fixed when the mute ends, you hear again."),
+    ],
+  });
+}
+
+export function reviewModal({ id, kind, pipeline, error, cause, note, resolvedAt }: Incident): ModalView {
+  const closing = {
+    value: "close",
+    label: "Close this incident",
+    description: "For one that will not recover. Its runs stay as they are.",
+  };
+  return modal({
+    title: "Cause and note",
+    callbackId: "incident.review",
+    submit: "Save",
+    metadata: { id },
+    blocks: [
+      section(md`${bold(pipeline)} ${kind === "failure" ? "failed" : "was late"}: ${firstLine(error)}`),
+      input(
+        "cause",
+        "Cause",
+        select(
+          CAUSES.map((value) => ({ value, label: CAUSE_LABELS[value] })),
+          cause,
+        ),
+        { hint: "Reports count incidents by cause." },
+      ),
+      input(
+        "note",
+        "Note",
+        textBox({
+          initial: note ?? undefined,
+          multiline: true,
+          placeholder: "What happened, and what fixed it",
+        }),
+        { optional: true },
+      ),
+      !resolvedAt && input("close", "Close", checkboxes([closing]), { optional: true }),
+    ],
+  });
+}

@@ -1,0 +1,42 @@
+import type { IncidentDetail, News } from "../../src/model/incident.ts";
+import { message, type Message } from "../message.ts";
+import { mentions } from "../people.ts";
+import { runLabel } from "../run-label.ts";
+import { bold, firstLine, lines, md, type Text } from "../text.ts";
+import { duration } from "../times.ts";
+import { some } from "../words.ts";
+import { deadlineLines } from "./deadline-lines.ts";
+
+export function newsLine(detail: IncidentDetail, news: News): Text {
+  const { kind, pipeline, run, held, openedAt, resolvedAt, resolvedBy } = detail;
+  const name = bold(run ? runLabel(run) : pipeline);
+  const cause = firstLine(detail.error);
+  switch (news.kind) {
+    case "failed":
+      return md`🔴 ${name} has now failed: ${cause}`;
+    case "failed-again":
+      return md`🔴 ${name} failed too: ${cause}`;
+    case "rerun-failed":
+      return md`🔴 The rerun of ${name} failed: ${cause}`;
+    case "missed":
+      return lines(deadlineLines(news.deadlines));
+    case "escalated": {
+      const people = news.to.filter((target) => !target.includes("/"));
+      return md`📣 Nobody has acknowledged this, so it goes to ${people.length > 0 ? mentions(people) : "the escalation webhook"}.`;
+    }
+    case "unmuted":
+      return md`🔔 The mute is over, and ${bold(pipeline)} is still ${kind === "failure" ? "failing" : "late"}.`;
+    case "reopened": {
+      const names = [...new Set(held.map((one) => one.pipeline))];
+      return md`🔴 Reopened: ${name} now holds up ${some(names) || "another deadline"}.`;
+    }
+    case "resolved":
+      return `✅ ${resolvedBy ? "Closed" : "Resolved"} after ${duration(resolvedAt!.getTime() - openedAt.getTime())}.`;
+  }
+}
+
+/** A reply in the incident's thread. Bad news mentions the owners, since a reply alone notifies only those in the thread. */
+export function newsMessage(detail: IncidentDetail, news: News[], owners: string[]): Message {
+  const bad = news.some(({ kind }) => kind !== "resolved" && kind !== "escalated") && !detail.resolvedAt;
+  return message(lines([...news.map((item) => newsLine(detail, item)), bad && mentions(owners)]));
+}

@@ -1,0 +1,87 @@
+import type { Pause } from "../../src/model/pause.ts";
+import type { Problem } from "../../src/model/project.ts";
+import { actions, context, section, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { actorMention } from "../people.ts";
+import { showButton, verbButton } from "../run-buttons.ts";
+import { bold, code, firstLine, join, md, type Text } from "../text.ts";
+import { duration } from "../times.ts";
+import { count, plural } from "../words.ts";
+
+const MOST_LINES = 15;
+
+function firstOf(rows: Text[]): Text[] {
+  return rows.length > MOST_LINES
+    ? [...rows.slice(0, MOST_LINES), `And ${count(rows.length - MOST_LINES)} more.`]
+    : rows;
+}
+
+/** By pipeline: how many runs succeeded, and the last of them. */
+export type Successes = Record<
+  string,
+  { count: number; runId: number; when: string; took?: number | undefined }
+>;
+
+export function successMessage(successes: Successes): Message {
+  const entries = Object.entries(successes).sort(([a], [b]) => a.localeCompare(b));
+  const total = entries.reduce((sum, [, one]) => sum + one.count, 0);
+  if (total === 1) {
+    const [pipeline, { runId, when, took }] = entries[0]!;
+    const line = join([md`✅ ${bold(pipeline)} succeeded`, when, !!took && `took ${duration(took)}`]);
+    return message(line, [section(line, showButton({ id: runId }))]);
+  }
+  const title = md`✅ ${bold(`${count(total)} runs succeeded`)}`;
+  const rows = entries.map(
+    ([pipeline, one]) =>
+      `• ${pipeline}: ${one.count > 1 ? `${count(one.count)} runs, the last for ` : ""}${one.when}`,
+  );
+  return message(title, sections([title, ...firstOf(rows)]));
+}
+
+export interface PauseToll {
+  pipeline: string;
+  skipped: number;
+  catchingUp: number;
+  waived: number;
+}
+
+export function pauseSummaryMessage(pause: Pause & { endsAt: Date }, toll: PauseToll[]): Message {
+  const target =
+    pause.kind === "pipeline"
+      ? pause.target
+      : `${pause.kind === "partition" ? "market" : pause.kind} ${pause.target}`;
+  const title = md`▶️ ${bold(target)} has resumed after a pause of ${duration(pause.endsAt.getTime() - pause.startsAt.getTime())}`;
+  const rows = toll.map(({ pipeline, skipped, catchingUp }) => {
+    const fates = [
+      skipped > 0 && `${plural(skipped, "slot")} skipped`,
+      catchingUp > 0 && `${plural(catchingUp, "slot")} catching up`,
+    ];
+    return md`• ${pipeline}: ${join(fates, ", ")}`;
+  });
+  const waived = toll.reduce((sum, row) => sum + row.waived, 0);
+  const only = toll.length === 1 && toll[0]!.skipped > 0 && toll[0]!.pipeline;
+  return message(title, [
+    sections([title, ...firstOf(rows)]),
+    context(
+      join([
+        md`Paused by ${actorMention(pause.pausedBy)}${pause.reason && `: ${firstLine(pause.reason)}`}`,
+        waived > 0 &&
+          `${plural(waived, "deadline")} passed during the pause and ${waived === 1 ? "is" : "are"} not counted`,
+      ]),
+    ),
+    actions(!!only && verbButton("Backfill", `backfill ${only}`), verbButton("Today", "today")),
+  ]);
+}
+
+export function definitionProblemsMessage(problems: Problem[]): Message {
+  const title = md`🔴 ${bold(`${plural(problems.length, "problem")} in the pipeline definitions`)}`;
+  const rows = problems.map(
+    ({ file, line, message: text }) => md`• ${code(`${file}:${line}`)} ${firstLine(text, 300)}`,
+  );
+  return message(title, [
+    sections([title, ...firstOf(rows)]),
+    context(
+      md`Pipelines that ran before keep their last good definition; new ones wait. ${code("signalbox validate")} shows the same list.`,
+    ),
+  ]);
+}

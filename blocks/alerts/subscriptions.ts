@@ -1,0 +1,206 @@
+import type { Button } from "@slack/web-api";
+import {
+  EVERYONE,
+  isChannelId,
+  topicLabel,
+  topicText,
+  type AlertKind,
+  type Coverage,
+  type Mute,
+  type Subscription,
+  type Topic,
+} from "../../src/model/subscription.ts";
+import { actions, button, context, flatten, overflow, section, type Block } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { actorMention, mention } from "../people.ts";
+import { verbButton } from "../run-buttons.ts";
+import { bold, code, join, lines, md, type Mrkdwn, type Text } from "../text.ts";
+import { dateTime } from "../times.ts";
+import { count, plural, some } from "../words.ts";
+
+const MOST_ROWS = 12;
+const MOST_CONFIRMED = 5;
+
+const KIND_WORDS: Record<AlertKind, string> = {
+  failure: "failures",
+  sla: "deadlines at risk or missed",
+  success: "successes",
+  digest: "the daily digest",
+};
+
+function kindsText(kinds: AlertKind[]): string {
+  return some(kinds.map((kind) => KIND_WORDS[kind]));
+}
+
+/** A pattern goes in code marks, where its asterisks cannot be taken for bold. */
+export function topicName(topic: Pick<Mute, "scope" | "target">): Mrkdwn {
+  const label = topicLabel(topic);
+  return label.includes("*") ? code(topicText(topic)) : bold(label);
+}
+
+export function subscribeButton(pipeline: string): Button {
+  return button("Subscribe", "subscribe.open", pipeline);
+}
+
+export function coverageText({ scope, target, matches }: Topic & Coverage): string {
+  const noun = scope === "market" ? "market" : "pipeline";
+  return matches.length === 0
+    ? `matches no ${noun} yet`
+    : matches[0] === target
+      ? noun
+      : plural(matches.length, noun);
+}
+
+function coverageLine(subscription: Subscription & Coverage): Text | false {
+  const { scope, target, matches, suggestion } = subscription;
+  if (matches.length === 0) {
+    const advice = suggestion
+      ? md`Did you mean ${topicName(suggestion)}?`
+      : "It will cover any that is added later.";
+    return md`⚠️ ${topicName(subscription)} matches no ${scope === "market" ? scope : "pipeline"} yet. ${advice}`;
+  }
+  const open = scope === "team" || target.includes("*");
+  return open && `That is ${coverageText(subscription)} today (${some(matches, 4)}), and any added later.`;
+}
+
+function coverageBlock(subscription: Subscription & Coverage, headline: Text): Block {
+  const { id, recipient, suggestion } = subscription;
+  const swap =
+    suggestion &&
+    button(
+      `Use ${topicLabel(suggestion)}`,
+      "subscribe.swap",
+      { id, recipient, topic: topicText(suggestion) },
+      { style: "primary" },
+    );
+  return section(lines([headline, coverageLine(subscription)]), swap);
+}
+
+export interface Confirmation {
+  subscriptions: (Subscription & Coverage)[];
+  changed: boolean;
+  digest: { at: string; timezone: string };
+}
+
+export function subscribedMessage({ subscriptions, changed, digest }: Confirmation): Message {
+  const { id, recipient, timezone } = subscriptions[0]!;
+  const who = isChannelId(recipient) ? md`${mention(recipient)} is` : "You are";
+  const headlineOf = (one: Subscription): Mrkdwn =>
+    md`🔔 ${who} ${!changed && "already "}subscribed to ${topicName(one)}: ${kindsText(one.kinds)}.`;
+  const kinds = subscriptions.flatMap((one) => one.kinds);
+  const more = subscriptions.length - MOST_CONFIRMED;
+  const noSla = subscriptions.every(
+    ({ kinds: own, hasSla, matches }) => own.join() === "sla" && !hasSla && matches.length > 0,
+  );
+  const single = subscriptions.length === 1;
+  return message(headlineOf(subscriptions[0]!), [
+    subscriptions.slice(0, MOST_CONFIRMED).map((one) => coverageBlock(one, headlineOf(one))),
+    more > 0 && section(`And ${count(more)} more.`),
+    noSla && section(md`⚠️ None of these has an ${code("sla")} yet, so there are no deadlines to hear of.`),
+    context(
+      join([
+        !isChannelId(recipient) && "Sent to you as direct messages",
+        (kinds.includes("failure") || kinds.includes("sla")) && "One message for each cause, kept up to date",
+        kinds.includes("success") && "Successes close together come as one message",
+        kinds.includes("digest") && `The digest comes at ${digest.at} (${timezone ?? digest.timezone})`,
+      ]),
+    ),
+    actions(
+      single && button("Change", "subscription.change", { id, recipient, choice: "edit" }),
+      single && button("Unsubscribe", "subscription.change", { id, recipient, choice: "end" }),
+      verbButton("All my subscriptions", "subscriptions"),
+    ),
+  ]);
+}
+
+export function unsubscribedMessage(ended: Subscription[]): Message {
+  if (ended.length === 0) return message("There was nothing to unsubscribe from.");
+  const { recipient, kinds } = ended[0]!;
+  const who = isChannelId(recipient) ? mention(recipient) : "You";
+  const rows = ended
+    .slice(0, MOST_ROWS)
+    .map((one) => md`🔕 ${who} will no longer get ${kindsText(one.kinds)} for ${topicName(one)}.`);
+  const text = lines([...rows, ended.length > MOST_ROWS && `And ${count(ended.length - MOST_ROWS)} more.`]);
+  const undo =
+    ended.length === 1 && button("Undo", "subscribe.undo", { recipient, topic: topicText(ended[0]!), kinds });
+  return message(rows[0]!, [section(text, undo)]);
+}
+
+export function channelChangeMessage(
+  actor: string,
+  action: "subscribe" | "unsubscribe",
+  changed: (Subscription & Coverage)[],
+): Message {
+  const headlineOf = (one: Subscription): Mrkdwn =>
+    action === "subscribe"
+      ? md`🔔 ${actorMention(actor)} subscribed this channel to ${topicName(one)}: ${kindsText(one.kinds)}.`
+      : md`🔕 ${actorMention(actor)} unsubscribed this channel from ${topicName(one)}: ${kindsText(one.kinds)}.`;
+  return message(headlineOf(changed[0]!), [
+    section(lines(changed.slice(0, MOST_ROWS).map(headlineOf))),
+    changed.length > MOST_ROWS && context(`And ${count(changed.length - MOST_ROWS)} more.`),
+  ]);
+}
+
+export function muteLine({ recipient, endsAt, ...topic }: Mute): Mrkdwn {
+  const audience =
+    recipient === EVERYONE
+      ? "for everyone"
+      : isChannelId(recipient)
+        ? md`in ${mention(recipient)}`
+        : "for you";
+  return md`🔕 ${topicName(topic)} is muted ${audience} until ${dateTime(endsAt)}.`;
+}
+
+export interface Following {
+  subscriptions: (Subscription & Partial<Coverage>)[];
+  mutes: Mute[];
+}
+
+export function subscriptionRows({ subscriptions, mutes }: Following): Block[] {
+  const rows = subscriptions.slice(0, MOST_ROWS).map((one) => {
+    const { id, recipient, kinds, matches } = one;
+    const item = (label: string, choice: string): { label: string; value: unknown } => ({
+      label,
+      value: { id, recipient, choice },
+    });
+    const text = lines([
+      join([
+        md`🔔 ${topicName(one)}`,
+        isChannelId(recipient) && md`in ${mention(recipient)}`,
+        matches?.length === 0 && "⚠️ matches nothing yet",
+      ]),
+      kindsText(kinds).replace(/^./, (first) => first.toUpperCase()),
+    ]);
+    return section(
+      text,
+      overflow("subscription.change", [
+        item("Change", "edit"),
+        item("Mute", "mute"),
+        item("Unsubscribe", "end"),
+      ]),
+    );
+  });
+  const rest = subscriptions.slice(MOST_ROWS).map(topicText);
+  return flatten([
+    rows.length > 0
+      ? rows
+      : section(
+          "You have no subscriptions. Follow a pipeline, a team or a market to hear when it fails or runs late.",
+        ),
+    rest.length > 0 &&
+      context(md`And ${code(some(rest, 40))}. ${code("/pipelines unsubscribe <name>")} ends one.`),
+    mutes
+      .slice(0, MOST_CONFIRMED)
+      .map((one) => section(muteLine(one), button("Unmute", "mute.end", { id: one.id }))),
+    mutes.length > MOST_CONFIRMED && context(`And ${plural(mutes.length - MOST_CONFIRMED, "more mute")}.`),
+    actions(
+      button("Add subscription", "subscribe.open", undefined, {
+        style: rows.length === 0 ? "primary" : undefined,
+      }),
+    ),
+  ]);
+}
+
+export function subscriptionsMessage(following: Following): Message {
+  return message("Your subscriptions", [section(bold("Subscriptions")), subscriptionRows(following)]);
+}

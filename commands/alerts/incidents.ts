@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { muteModal, reviewModal } from "../../blocks/alerts/forms.ts";
+import { incidentListMessage, markAllQuestion } from "../../blocks/alerts/incident-list.ts";
+import { incidentMessage } from "../../blocks/alerts/incident.ts";
+import { message } from "../../blocks/message.ts";
+import { actorMention } from "../../blocks/people.ts";
+import { bold, md } from "../../blocks/text.ts";
+import { plural } from "../../blocks/words.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { CAUSES } from "../../src/model/incident.ts";
+import { EVERYONE, isChannelId } from "../../src/model/subscription.ts";
+import {
+  acknowledge,
+  editIncident,
+  failedRunsOf,
+  getIncident,
+  listIncidents,
+} from "../../src/operations/incidents.ts";
+import { mark } from "../../src/operations/mark.ts";
+import type { ActionContext, Feature, VerbContext } from "../../src/slack/feature.ts";
+import { askToMark, offerRerun } from "../runs/shared-actions.ts";
+import { asModal, showPrivately } from "../runs/show-privately.ts";
+
+const target = z.object({ id: z.int() });
+const HISTORY_WORDS = /^(all|resolved|recent|history)$/i;
+
+async function showIncidents({ services, actor, words, reply }: VerbContext): Promise<void> {
+  const history = words.some((word) => HISTORY_WORDS.test(word));
+  const topic =
+    words
+      .filter((word) => !HISTORY_WORDS.test(word) && !/^(open|for)$/i.test(word))
+      .join(":")
+      .replace("::", ":") || undefined;
+  const [, id] = /^#?(\d{1,15})$/.exec(topic ?? "") ?? [];
+  if (id) return reply(incidentMessage(await getIncident(services, actor, Number(id))));
+  const incidents = await listIncidents(
+    services,
+    actor,
+    history ? { topic, limit: 8 } : { topic, state: "open" },
+  );
+  await reply(incidentListMessage(incidents, topic, history));
+}
+
+async function stillFailed({ services, actor }: ActionContext, id: number): Promise<number[]> {
+  const runIds = await failedRunsOf(services, actor, id);
+  if (runIds.length === 0)
+    throw new Refusal(
+      "conflict",
+      "None of this incident's runs is failed now: each has been rerun or put right.",
+    );
+  return runIds;
+}
+
+async function acknowledgeIncident(context: ActionContext): Promise<void> {
+  const { outcome, incident } = await acknowledge(context.services, context.actor, context.parsed(target).id);
+  const name = bold(incident.pipeline);
+  if (context.surface === "home") await context.refreshHome();
+  if (outcome === "already-resolved")
+    return context.reply(message(md`✅ ${name} is already resolved, so there is nothing to acknowledge.`));
+  if (outcome === "already-acknowledged")
+    return context.reply(
+      message(md`👀 ${actorMention(incident.acknowledgedBy)} has already acknowledged ${name}.`),
+    );
+  if (context.surface === "modal") await context.updateModal(asModal("Incident", incidentMessage(incident)));
+  if (context.surface === "private")
+    await context.reply(message(md`👀 You acknowledged ${name}. It will not escalate.`));
+}
+
+function openReview(context: ActionContext, id: number): Promise<void> {
+  return context.openModal("Cause and note", async () =>
+    reviewModal(await getIncident(context.services, context.actor, id)),
+  );
+}
+
+async function chooseFromMenu(context: ActionContext): Promise<void> {
+  const { id, choice } = context.parsed(target.extend({ choice: z.enum(["mute", "mark", "review"]) }));
+  if (choice === "review") return openReview(context, id);
+  if (choice === "mute") {
+    const recipient = isChannelId(context.channelId) ? EVERYONE : context.userId;
+    return context.openModal("Mute alerts", () =>
+      muteModal({ ...context, topic: { scope: "incident", target: String(id) }, recipient }),
+    );
+  }
+  const runIds = await stillFailed(context, id);
+  await (runIds.length === 1
+    ? askToMark(context, runIds[0]!, "succeeded")
+    : context.reply(markAllQuestion(id, runIds)));
+}
+
+async function markAll(context: ActionContext): Promise<void> {
+  const { id, upTo } = context.parsed(target.extend({ upTo: z.int() }));
+  // Runs that have failed since the question was asked were not part of it.
+  const runIds = (await stillFailed(context, id)).filter((runId) => runId <= upTo);
+  await Promise.all(
+    runIds.map((runId) =>
+      mark(context.services, context.actor, { runId, state: "succeeded", why: `Incident ${id}` }),
+    ),
+  );
+  await context.dismiss();
+  await context.announce(
+    message(
+      md`✅ <@${context.userId}> marked ${plural(runIds.length, "run")} of incident ${id} as succeeded.`,
+    ),
+  );
+}
+
+export const incidentsFeature: Feature = {
+  verbs: [
+    {
+      name: "incidents",
+      usage: "[pattern | team:x | market:y | number] [all]",
+      summary: "What is failing or late now",
+      run: showIncidents,
+    },
+  ],
+  actions: {
+    "incident.acknowledge": acknowledgeIncident,
+    "incident.more": chooseFromMenu,
+    "incident.mark": markAll,
+    "incident.review": (context) => openReview(context, context.parsed(target).id),
+    "incident.rerun": async (context) =>
+      offerRerun(context, await stillFailed(context, context.parsed(target).id)),
+    "incident.show": (context) =>
+      showPrivately(context, "Incident", async () =>
+        incidentMessage(await getIncident(context.services, context.actor, context.parsed(target).id)),
+      ),
+  },
+  views: {
+    async "incident.review"({ services, actor, values, metadata }) {
+      await editIncident(services, actor, {
+        id: target.parse(metadata).id,
+        cause: z.enum(CAUSES).parse(values.text("cause")),
+        note: values.text("note") ?? "",
+        close: values.list("close").length > 0,
+      });
+    },
+  },
+};

@@ -1,0 +1,3 @@
+import type { Feature } from "../../src/slack/feature.ts";
+
+export const alertsFeature: Feature = {};

@@ -1,0 +1,103 @@
+import type { View } from "@slack/web-api";
+import { z } from "zod";
+import { subscribeModal, type SubscribeForm } from "../../blocks/alerts/forms.ts";
+import { subscribedMessage } from "../../blocks/alerts/subscriptions.ts";
+import type { Message } from "../../blocks/message.ts";
+import { readSubscription } from "../../src/alerts/typed-request.ts";
+import { ALERT_KINDS, DEFAULT_ALERT_KINDS, isChannelId } from "../../src/model/subscription.ts";
+import { listSubscriptions, subscribe, type SubscribeRequest } from "../../src/operations/subscriptions.ts";
+import type { Context, Feature } from "../../src/slack/feature.ts";
+import { pipelineNames, recipientOf } from "./recipient.ts";
+import { topicChoices } from "./topic-choices.ts";
+
+const kindsSchema = z.array(z.enum(ALERT_KINDS));
+
+export function subscribeForm(
+  { services, userId, channelId }: Context,
+  filled: Partial<SubscribeForm>,
+): View {
+  const digestAt = services.project.settings.digest.at;
+  return subscribeModal({
+    topics: [],
+    kinds: DEFAULT_ALERT_KINDS,
+    userId,
+    channelId,
+    recipient: userId,
+    digestAt,
+    ...filled,
+  });
+}
+
+async function confirmed(context: Context, request: SubscribeRequest): Promise<Message> {
+  const { services, actor } = context;
+  const timezone = isChannelId(request.recipient) ? undefined : context.timezone;
+  const result = await subscribe(services, actor, { ...request, timezone });
+  return subscribedMessage({ ...result, digest: services.project.settings.digest });
+}
+
+export const subscribeFeature: Feature = {
+  verbs: [
+    {
+      name: "subscribe",
+      slash: true,
+      usage: "[pattern | team:x | market:y] [failure sla success digest] [here]",
+      summary: "Get alerts by direct message, or in this channel",
+      async run(context) {
+        const { words } = context;
+        if (words.length === 0)
+          return context.openModal("Subscribe to alerts", () => subscribeForm(context, {}));
+        const { topics, kinds, audience } = readSubscription(words, await pipelineNames(context));
+        const recipient = recipientOf(context, audience);
+        if (topics.length === 0 && kinds.join() === "digest") topics.push("*");
+        if (topics.length > 0) return context.reply(await confirmed(context, { recipient, topics, kinds }));
+        return context.openModal("Subscribe to alerts", () =>
+          subscribeForm(context, { recipient, ...(kinds.length > 0 && { kinds }) }),
+        );
+      },
+    },
+  ],
+  actions: {
+    "subscribe.open": (context) =>
+      context.openModal("Subscribe to alerts", async () => {
+        const { services, actor, userId, value } = context;
+        if (!value) return subscribeForm(context, {});
+        const { subscriptions } = await listSubscriptions(services, actor, [userId]);
+        const own = subscriptions.find(({ scope, target }) => scope === "pipeline" && target === value);
+        return subscribeForm(context, {
+          topics: [{ scope: "pipeline", target: value }],
+          ...(own && { kinds: own.kinds, replaces: own.id }),
+        });
+      }),
+    async "subscribe.swap"(context) {
+      const { id, recipient, topic } = context.parsed(
+        z.object({ id: z.int(), recipient: z.string(), topic: z.string() }),
+      );
+      const { subscriptions } = await listSubscriptions(context.services, context.actor, [recipient]);
+      const kinds = subscriptions.find((one) => one.id === id)?.kinds;
+      await context.replace(await confirmed(context, { recipient, topics: [topic], kinds, replaces: id }));
+    },
+    async "subscribe.undo"(context) {
+      const { topic, ...request } = context.parsed(
+        z.object({ recipient: z.string(), topic: z.string(), kinds: kindsSchema }),
+      );
+      await context.replace(await confirmed(context, { ...request, topics: [topic] }));
+    },
+  },
+  views: {
+    async subscribe(context) {
+      const { values } = context;
+      const { replaces, recipient } = z
+        .object({ replaces: z.int().optional(), recipient: z.string() })
+        .parse(context.metadata);
+      const request = {
+        recipient: values.text("recipient") ?? recipient,
+        topics: values.list("topics"),
+        kinds: kindsSchema.parse(values.list("kinds")),
+        replaces,
+      };
+      await context.reply(await confirmed(context, request));
+      await context.refreshHome();
+    },
+  },
+  options: { "pick.topic": topicChoices },
+};

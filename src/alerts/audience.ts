@@ -1,0 +1,127 @@
+import type { Catalog } from "../model/catalog.ts";
+import type { IncidentDeadline, IncidentDetail } from "../model/incident.ts";
+import type { Settings } from "../model/settings.ts";
+import {
+  topicCovers,
+  topicLabel,
+  type AlertSubject,
+  type Mute,
+  type Subscription,
+} from "../model/subscription.ts";
+import { muteOf } from "./subscriptions.ts";
+
+/** One way in which an incident touches a pipeline. */
+export interface Concern extends AlertSubject {
+  role: "cause" | "held" | "at-risk" | "missed";
+}
+
+export interface Listener {
+  concerns: Concern[];
+  /** Why a direct message came to this person. */
+  why: string | undefined;
+}
+
+export function transportOf(recipient: string): "email" | "webhook" | "channel" | "direct" {
+  if (recipient.startsWith("mailto:")) return "email";
+  if (/^https?:/i.test(recipient)) return "webhook";
+  return /^[UWSD][A-Z0-9]+$/.test(recipient) ? "direct" : "channel";
+}
+
+function concernsOf(detail: IncidentDetail, catalog: Catalog): Concern[] {
+  const concern = (
+    role: Concern["role"],
+    { pipeline, partition }: Pick<IncidentDeadline, "pipeline" | "partition">,
+  ): Concern => {
+    return { role, pipeline, partition, team: catalog.pipelines.get(pipeline)?.team };
+  };
+  const partitions = detail.partitions.length > 0 ? detail.partitions : [""];
+  return [
+    ...partitions.map((partition) => concern("cause", { pipeline: detail.pipeline, partition })),
+    ...detail.held.map((run) => concern("held", run)),
+    ...detail.deadlines
+      .filter(({ state }) => state !== "met")
+      .map((deadline) => concern(deadline.state === "missed" ? "missed" : "at-risk", deadline)),
+  ];
+}
+
+/** Everyone an incident should reach, each once, however many ways it concerns them. */
+export function audienceOf(
+  detail: IncidentDetail,
+  subscriptions: Subscription[],
+  catalog: Catalog,
+  settings: Settings,
+): Map<string, Listener> {
+  const audience = new Map<string, Listener>();
+  const add = (recipient: string, concerns: Concern[], why?: string): void => {
+    const listener = audience.get(recipient);
+    audience.set(recipient, {
+      concerns: listener?.concerns.concat(concerns) ?? concerns,
+      why: listener?.why ?? why,
+    });
+  };
+  const failure = detail.kind === "failure";
+  const concerns = concernsOf(detail, catalog);
+  const groups = new Map<string, Concern[]>();
+  for (const concern of concerns) {
+    const key = `${concern.role}\n${concern.pipeline}`;
+    groups
+      .set(key, groups.get(key) ?? [])
+      .get(key)!
+      .push(concern);
+  }
+
+  for (const group of groups.values()) {
+    const { role, pipeline } = group[0]!;
+    if (role === "held") continue;
+    const { owners = [], alerts } = catalog.pipelines.get(pipeline) ?? {};
+    const channel = alerts?.channel ?? settings.channels.alerts;
+    // The message goes where the failure is, or where the deadline is. A miss reaches that pipeline's own channel too.
+    const announced = role === "missed" || role === (failure ? "cause" : "at-risk");
+    // A group is mentioned in the channel; writing to each member as well would wake a whole team twice.
+    const people = owners.filter((owner) => !channel || !owner.startsWith("S"));
+    for (const owner of people) add(owner, group, `you own ${pipeline}`);
+    if (!announced) continue;
+    for (const address of alerts?.email ?? []) add(`mailto:${address}`, group);
+    if (channel) add(channel, group);
+    else if (owners.length === 0) {
+      for (const admin of settings.admins)
+        add(admin, group, `${pipeline} has no owners and no alerts channel`);
+    }
+  }
+
+  for (const subscription of subscriptions) {
+    const wanted = concerns.filter((concern) => {
+      const kind = failure && (concern.role === "cause" || concern.role === "held") ? "failure" : "sla";
+      return subscription.kinds.includes(kind) && topicCovers(subscription, concern);
+    });
+    if (wanted.length > 0)
+      add(subscription.recipient, wanted, `you subscribe to ${topicLabel(subscription)}`);
+  }
+  return audience;
+}
+
+/**
+ * When the recipient may hear of the incident again, if they are muted. Muting a cause mutes what it holds up too,
+ * but not another pipeline's missed deadline.
+ */
+export function silencedUntil(
+  recipient: string,
+  concerns: Concern[],
+  detail: IncidentDetail,
+  mutes: Mute[],
+): Date | undefined {
+  if (mutes.length === 0) return undefined;
+  const partitions = detail.partitions.length > 0 ? detail.partitions : [""];
+  const ofCause = partitions.map((partition) =>
+    muteOf(mutes, recipient, { ...detail, partition }, detail.id),
+  );
+  const inherited = ofCause.every(Boolean) ? ofCause[0] : undefined;
+  let until: Date | undefined;
+  for (const concern of concerns) {
+    const mute =
+      muteOf(mutes, recipient, concern, detail.id) ?? (concern.role === "missed" ? undefined : inherited);
+    if (!mute) return undefined;
+    if (!until || mute.endsAt < until) until = mute.endsAt;
+  }
+  return until;
+}

@@ -1,0 +1,137 @@
+import { claimChanges } from "../engine/changes.ts";
+import type { Change, ChangeReader } from "../model/change.ts";
+import { earliest, later, SECOND } from "../model/clock.ts";
+import type { Duty } from "../model/duty.ts";
+import type { Catalog } from "../model/catalog.ts";
+import { isFinalRun } from "../model/run.ts";
+import type { Services } from "../services.ts";
+import { checkDeadlines } from "./deadline-check.ts";
+import { retrackDeadlines, trackDeadlines } from "./deadline-rows.ts";
+import { definitionAlertDuty } from "./definition-alert.ts";
+import { recordFailures } from "./failures.ts";
+import { ALERTS_DUTY, reviewOpenIncidents, withAlerts, type AlertWork } from "./incident-store.ts";
+import { summarisePauses } from "./pause-summary.ts";
+import { reviewDueIncidents } from "./review.ts";
+import { edgesAbove } from "./steps.ts";
+import { flushSuccesses, gatherSuccesses } from "./successes.ts";
+import { outsideTransports } from "./transports.ts";
+
+function isTrouble(change: Change): boolean {
+  if (change.kind === "task") return change.what === "ended" && change.state === "failed";
+  const { state, previous, generation } = change;
+  if (state === "failed" || state === "blocked" || state === "cancelled") return true;
+  return previous === "failed" || previous === "blocked" || (generation > 1 && isFinalRun(state));
+}
+
+function isRoutine(change: Change): boolean {
+  if (change.kind === "task") return change.hasSla && change.what === "ended";
+  return isFinalRun(change.state) || (change.hasSla && change.previous === null);
+}
+
+/** Ordinary successes wait for the duty's next round, so that a busy engine wakes nobody. */
+export const alertReaders: ChangeReader[] = [
+  { name: ALERTS_DUTY, urgent: true, wants: isTrouble },
+  { name: "alerts-routine", urgent: false, wants: (change) => isRoutine(change) && !isTrouble(change) },
+];
+
+/** Asks for a review of each incident that these changes may have ended, widened or brought back. */
+async function touchIncidents({ tx, now }: AlertWork, changes: Change[]): Promise<void> {
+  const troubled = changes.filter((change) => isTrouble(change) || change.state === "skipped");
+  const blocked = changes.filter(({ state }) => state === "blocked").map(({ runId }) => runId);
+  const above = blocked.length > 0 ? await edgesAbove(tx, blocked) : [];
+  const succeeded = changes.filter(({ kind, state }) => kind === "run" && state === "succeeded");
+  await tx.query(
+    `update incidents set review_at = $3 where id in (
+       select incident_id from incident_runs where run_id = any ($1)
+       union select id from incidents where resolved_at is null and (pipeline = any ($2)
+         or kind = 'late' and exists (select from deadlines where incident_id = id and pipeline = any ($2))))`,
+    [
+      [...troubled.map(({ runId }) => runId), ...above.flatMap(({ parentId }) => parentId ?? [])],
+      [...new Set(succeeded.map(({ pipeline }) => pipeline))],
+      now,
+    ],
+  );
+}
+
+/** Changes only say where to look: replicas may read them out of order, so each step reads the runs themselves. */
+async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: boolean }> {
+  const claims = [];
+  for (const { name } of alertReaders) claims.push(await claimChanges(work.tx, name));
+  const changes = claims.flatMap((claim) => claim.changes);
+  if (changes.length === 0) return { timed: [], more: false };
+  const idsOf = (wanted: (change: Change) => boolean): number[] => [
+    ...new Set(changes.filter(wanted).map(({ runId }) => runId)),
+  ];
+  const timed = idsOf(({ hasSla }) => hasSla);
+  await trackDeadlines(work, timed);
+  await recordFailures(
+    work,
+    idsOf(({ state }) => state === "failed"),
+  );
+  await touchIncidents(work, changes);
+  await gatherSuccesses(work, changes);
+  return { timed, more: claims.some((claim) => claim.more) };
+}
+
+interface Agenda {
+  changed: boolean;
+  deadline: Date | null;
+  review: Date | null;
+  successes: Date | null;
+  pause: Date | null;
+}
+
+async function agendaOf({ db }: Services): Promise<Agenda> {
+  const [agenda] = await db.query<Agenda>(
+    `select exists (select from changes where reader = any ($1)) as changed,
+       (select min(check_at) from deadlines where check_at is not null) as deadline,
+       (select min(review_at) from incidents where review_at is not null) as review,
+       (select min(quiet_until) from success_notices where gathered <> '{}') as successes,
+       (select min(ends_at) from pauses where not exists (select from pause_summaries where pause_id = id)) as pause`,
+    [alertReaders.map(({ name }) => name)],
+  );
+  return agenda!;
+}
+
+function alertsDuty(services: Services): Duty {
+  // Forgetting this, as a restart does, only costs one needless comparison of the open deadlines.
+  let tracked: Catalog | undefined;
+  return {
+    name: ALERTS_DUTY,
+    role: "scheduler",
+    every: 2 * SECOND,
+    async pass(now) {
+      let more = false;
+      let agenda = await agendaOf(services);
+      const isDue = (time: Date | null): boolean => time !== null && time <= now;
+      const revised = (await services.engine.catalog()).revision !== tracked?.revision;
+      const { changed, deadline, review, successes, pause } = agenda;
+      if (revised || changed || [deadline, review, successes, pause].some(isDue)) {
+        tracked = await withAlerts(services, async (work) => {
+          if (work.catalog.revision !== tracked?.revision) {
+            await retrackDeadlines(
+              work,
+              JSON.stringify(work.catalog.pauses) !== JSON.stringify(tracked?.pauses),
+            );
+            await reviewOpenIncidents(work);
+          }
+          const read = await readChanges(work);
+          more = read.more;
+          await checkDeadlines(work, read.timed);
+          await reviewDueIncidents(work);
+          if (isDue(successes)) await flushSuccesses(work);
+          if (isDue(pause)) await summarisePauses(work);
+          return work.catalog;
+        });
+        agenda = await agendaOf(services);
+      }
+      // A pause's summary waits for the planner, which is not to be hurried by asking again at once.
+      const summary = isDue(agenda.pause) ? later(now, SECOND) : agenda.pause;
+      return earliest([more ? now : null, agenda.deadline, agenda.review, agenda.successes, summary]);
+    },
+  };
+}
+
+export function alertDuties(services: Services): Duty[] {
+  return [alertsDuty(services), definitionAlertDuty(services), ...outsideTransports(services)];
+}

@@ -1,0 +1,66 @@
+import type { Catalog } from "../model/catalog.ts";
+import { HOUR, MINUTE } from "../model/clock.ts";
+import { isThreatened, type IncidentDetail, type News } from "../model/incident.ts";
+import type { Ledger } from "./ledger.ts";
+
+/** Repeats join an incident quietly, but one that goes on failing says so this often. */
+const REPEAT_NEWS_INTERVAL = 12 * HOUR;
+/** A hundred reruns that fail one after another are one piece of news. */
+const RERUN_NEWS_INTERVAL = 5 * MINUTE;
+
+export type Turn = "resolved" | "reopened" | undefined;
+
+/** What has happened since the last review that an edit, which notifies nobody, would not get across. Marks it as said. */
+export function takeNews(detail: IncidentDetail, turn: Turn, ledger: Ledger, now: number): News[] {
+  const { said } = ledger;
+  const news: News[] = [];
+  const open = !detail.resolvedAt;
+  if (turn) news.push({ kind: turn });
+
+  if (detail.kind === "failure") {
+    const rerunFailed =
+      detail.failedReruns > (ledger.failedReruns ?? 0) && now - (said.rerun ?? 0) >= RERUN_NEWS_INTERVAL;
+    const repeated = detail.lastFailedAt.getTime() - (said.failure ?? 0) >= REPEAT_NEWS_INTERVAL;
+    if (open && (rerunFailed || repeated)) {
+      const first = said.failure === undefined;
+      news.push({ kind: first ? "failed" : rerunFailed ? "rerun-failed" : "failed-again" });
+      said.failure = now;
+      if (rerunFailed && !first) said.rerun = now;
+    }
+    ledger.failedReruns = detail.failedReruns;
+  }
+
+  const keyOf = ({ pipeline, task, date }: IncidentDetail["deadlines"][number]): string =>
+    `missed ${pipeline} ${task} ${date}`;
+  const missed = detail.deadlines.filter(
+    (deadline) =>
+      deadline.state === "missed" &&
+      said[keyOf(deadline)] === undefined &&
+      // Once a failure is over, its own run's deadline passing is no news.
+      (open || deadline.pipeline !== detail.pipeline),
+  );
+  for (const deadline of missed) said[keyOf(deadline)] = now;
+  if (missed.length > 0) news.push({ kind: "missed", deadlines: missed });
+  return news;
+}
+
+export interface Escalation {
+  key: string;
+  at: number;
+  to: string[];
+}
+
+/** The steps still to take if nobody acknowledges: those of what failed, and of each pipeline that is late. */
+export function pendingEscalations(detail: IncidentDetail, catalog: Catalog, ledger: Ledger): Escalation[] {
+  if (detail.resolvedAt || detail.acknowledgedAt) return [];
+  const failure = detail.kind === "failure";
+  const late = detail.deadlines.filter(
+    (deadline) => isThreatened(deadline) && (!failure || deadline.state === "missed"),
+  );
+  const pipelines = new Set([...(failure ? [detail.pipeline] : []), ...late.map(({ pipeline }) => pipeline)]);
+  const since = ledger.said.reopened ?? detail.openedAt.getTime();
+  return [...pipelines]
+    .flatMap((pipeline) => catalog.pipelines.get(pipeline)?.alerts.escalate ?? [])
+    .map(({ after, to }) => ({ key: `escalate ${since} ${after} ${to.join(" ")}`, at: since + after, to }))
+    .filter(({ key }) => ledger.said[key] === undefined);
+}

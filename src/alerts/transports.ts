@@ -1,0 +1,146 @@
+import { incidentFacts, incidentHeadline } from "../../blocks/alerts/incident.ts";
+import { newsLine } from "../../blocks/alerts/news.ts";
+import { clipMiddle, escapeText, plainOf } from "../../blocks/text.ts";
+import { sendEmail, type Email } from "../email/smtp.ts";
+import { SECOND } from "../model/clock.ts";
+import type { Duty } from "../model/duty.ts";
+import { PermanentError } from "../model/errors.ts";
+import type { IncidentDetail, News } from "../model/incident.ts";
+import { enqueueFor, hashOf } from "../outbox/enqueue.ts";
+import { transportDuty } from "../outbox/transport.ts";
+import type { Services } from "../services.ts";
+import { transportOf } from "./audience.ts";
+import type { AlertWork } from "./incident-store.ts";
+
+const WEBHOOK_TIMEOUT = 15 * SECOND;
+const ERROR_IN_EMAIL = 4000;
+
+/** Something to tell by email or webhook, neither of which can be edited afterwards. */
+export interface OutsideNotice {
+  to: string;
+  sequence: number;
+  first: boolean;
+  news: News[];
+}
+
+interface WebhookCall {
+  url: string;
+  body: object;
+}
+
+function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideNotice): Omit<Email, "from"> {
+  const thread = `incident-${detail.id}-${detail.openedAt.getTime()}`;
+  const idOf = (suffix: string): string => `<${thread}${suffix}@signalbox.invalid>`;
+  const paragraphs = [
+    !first && news.map((item) => plainOf(newsLine(detail, item))).join("\n"),
+    [incidentHeadline(detail), ...incidentFacts(detail)].map(plainOf).join("\n"),
+    !detail.resolvedAt && detail.error.includes("\n") && clipMiddle(detail.error, ERROR_IN_EMAIL),
+    [detail.runbook && `Runbook: ${detail.runbook}`, detail.link && `The job: ${detail.link}`]
+      .filter(Boolean)
+      .join("\n"),
+    `Incident ${detail.id}. To act on it, type /pipelines incidents ${detail.id} in Slack.`,
+  ];
+  return {
+    to: [to.slice("mailto:".length)],
+    subject: `[Signalbox] ${plainOf(incidentHeadline(detail))}`,
+    text: paragraphs.filter(Boolean).join("\n\n"),
+    messageId: idOf(first ? "" : `-${sequence}`),
+    references: first ? undefined : idOf(""),
+  };
+}
+
+function webhookOf(detail: IncidentDetail, { to, news }: OutsideNotice): WebhookCall {
+  const { id, kind, pipeline, team, task, partitions, error, cause, link, runbook, openedAt, resolvedAt } =
+    detail;
+  return {
+    url: to,
+    body: {
+      event: resolvedAt
+        ? "resolved"
+        : news.some((item) => item.kind === "escalated")
+          ? "escalated"
+          : "updated",
+      // Escaped, so that the URL may be a Slack incoming webhook.
+      text: [incidentHeadline(detail), ...incidentFacts(detail)]
+        .map((line) => escapeText(plainOf(line)))
+        .join("\n"),
+      incident: {
+        id,
+        kind,
+        pipeline,
+        team,
+        task,
+        partitions,
+        error,
+        cause,
+        link,
+        runbook,
+        openedAt,
+        resolvedAt,
+      },
+    },
+  };
+}
+
+export async function enqueueOutside(
+  { services, tx }: AlertWork,
+  detail: IncidentDetail,
+  notices: OutsideNotice[],
+): Promise<void> {
+  const keyOf = ({ to, sequence }: OutsideNotice): string =>
+    `incident:${detail.id}:${hashOf(to)}:${sequence}`;
+  const by = (transport: string): OutsideNotice[] =>
+    notices.filter(({ to }) => transportOf(to) === transport);
+  const emails = by("email").map((notice) => ({
+    key: keyOf(notice),
+    to: notice.to,
+    payload: emailOf(detail, notice),
+  }));
+  // A webhook's path is often its password, and `to` is shown when it fails.
+  const calls = by("webhook").map((notice) => ({
+    key: keyOf(notice),
+    to: new URL(notice.to).host,
+    payload: webhookOf(detail, notice),
+  }));
+  await enqueueFor(services, tx, "email", emails);
+  await enqueueFor(services, tx, "webhook", calls);
+}
+
+async function callWebhook(
+  { url, body }: WebhookCall,
+  { key, to }: { key: string; to: string },
+): Promise<void> {
+  const target = new URL(url);
+  const login = `${decodeURIComponent(target.username)}:${decodeURIComponent(target.password)}`;
+  target.username = target.password = "";
+  const response = await fetch(target, {
+    method: "POST",
+    headers: {
+      "content-type": "application/json",
+      "idempotency-key": key,
+      ...(login !== ":" && { authorization: `Basic ${Buffer.from(login).toString("base64")}` }),
+    },
+    body: JSON.stringify(body),
+    redirect: "manual",
+    signal: AbortSignal.timeout(WEBHOOK_TIMEOUT),
+  });
+  await response.body?.cancel();
+  if (response.ok) return;
+  const problem = `The webhook at ${to} answered ${response.status}.`;
+  throw response.status >= 500 || [408, 429].includes(response.status)
+    ? new Error(problem)
+    : new PermanentError(problem);
+}
+
+async function mail({ env, project }: Services, email: Omit<Email, "from">): Promise<void> {
+  const { from } = project.settings.email;
+  if (!from) throw new PermanentError("Alert emails have no sender. Set email.from in signalbox.yml.");
+  await sendEmail(env.SMTP_URL, { ...email, from });
+}
+
+export function outsideTransports(services: Services): Duty[] {
+  return [
+    transportDuty(services, { name: "email", send: (email: Omit<Email, "from">) => mail(services, email) }),
+    transportDuty(services, { name: "webhook", send: callWebhook }),
+  ];
+}

@@ -1,0 +1,154 @@
+import { recordAudit } from "../access/audit.ts";
+import { authorize, isAllowed } from "../access/permissions.ts";
+import { HAS_FAILED } from "../alerts/failures.ts";
+import { assessIncident, type StoredIncident } from "../alerts/incident-detail.ts";
+import { findIncidents } from "../alerts/incident-list.ts";
+import { withAlerts, type AlertWork } from "../alerts/incident-store.ts";
+import { findStored, reviewIncident } from "../alerts/review.ts";
+import { activeMutes } from "../alerts/subscriptions.ts";
+import { coverageOf, findTopic, pipelinesIn } from "../alerts/topics.ts";
+import { actorKey, type Actor } from "../model/actor.ts";
+import { Refusal } from "../model/errors.ts";
+import type { IncidentCause, IncidentDetail, IncidentSummary } from "../model/incident.ts";
+import type { Services } from "../services.ts";
+
+export const LONGEST_NOTE = 2000;
+
+export interface IncidentQuery {
+  /** As typed: a pipeline pattern, `team:x` or `market:y`. It also finds the incidents that hold those up. */
+  topic?: string | undefined;
+  state?: "open" | "resolved" | undefined;
+  limit?: number | undefined;
+}
+
+export async function listIncidents(
+  services: Services,
+  actor: Actor,
+  query: IncidentQuery = {},
+): Promise<IncidentSummary[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const catalog = await services.engine.catalog();
+  const topic = query.topic === undefined ? undefined : findTopic(catalog, query.topic);
+  return findIncidents(services.db, {
+    state: query.state,
+    limit: query.limit ?? 1000,
+    touching: topic && {
+      pipelines: pipelinesIn(catalog, topic).map(({ name }) => name),
+      partitions: topic.scope === "market" ? coverageOf(catalog, topic).matches : undefined,
+    },
+  });
+}
+
+export async function storedIncident(work: AlertWork, id: number): Promise<StoredIncident> {
+  const stored = await findStored(work, id);
+  if (!stored) throw new Refusal("not_found", `There is no incident ${id}.`);
+  return stored;
+}
+
+export async function getIncident(services: Services, actor: Actor, id: number): Promise<IncidentDetail> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return withAlerts(services, async (work) => {
+    const stored = await storedIncident(work, id);
+    return (await assessIncident(work, stored, await activeMutes(work.tx, work.now))).detail;
+  });
+}
+
+/** The ids of an incident's runs that are still failed, oldest first. */
+export async function failedRunsOf(services: Services, actor: Actor, id: number): Promise<number[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const runs = await services.db.query<{ id: number }>(
+    `select id from incident_runs join runs on id = run_id
+     where incident_id = $1 and role = 'cause' and (${HAS_FAILED("runs")} or state = 'cancelled') order by id`,
+    [id],
+  );
+  return runs.map((run) => run.id);
+}
+
+/** Besides those who may change the pipeline: the owners of what it holds up, and whoever it escalates to. */
+export async function authorizeHandling(
+  { services, tx, catalog }: AlertWork,
+  actor: Actor,
+  incident: StoredIncident,
+): Promise<void> {
+  const { settings } = services.project;
+  const members = await tx.query<{ pipeline: string }>(
+    "select distinct pipeline from incident_runs where incident_id = $1",
+    [incident.id],
+  );
+  const owners = members
+    .flatMap(({ pipeline }) => catalog.pipelines.get(pipeline) ?? [])
+    .flatMap((pipeline) => [...pipeline.owners, ...pipeline.alerts.escalate.flatMap((step) => step.to)]);
+  if (isAllowed(settings, actor, { kind: "run", pipeline: { name: "", owners } })) return;
+  const pipeline = catalog.pipelines.get(incident.pipeline) ?? { name: incident.pipeline, owners: [] };
+  authorize(settings, actor, { kind: "run", pipeline });
+}
+
+export interface Acknowledgement {
+  outcome: "acknowledged" | "already-acknowledged" | "already-resolved";
+  incident: IncidentDetail;
+}
+
+/** Stops escalation. An incident whose runs have just recovered is resolved instead. */
+export function acknowledge(services: Services, actor: Actor, id: number): Promise<Acknowledgement> {
+  return withAlerts(services, async (work) => {
+    const stored = await storedIncident(work, id);
+    await authorizeHandling(work, actor, stored);
+    const over = stored.resolvedAt !== null || (await assessIncident(work, stored, [])).recovered;
+    const outcome = over
+      ? "already-resolved"
+      : stored.acknowledgedAt
+        ? "already-acknowledged"
+        : "acknowledged";
+    if (outcome === "acknowledged") {
+      Object.assign(stored, { acknowledgedAt: work.now, acknowledgedBy: actorKey(actor) });
+      await recordAudit(work.tx, [
+        { at: work.now, actor, action: "acknowledge", subject: stored.pipeline, detail: { incident: id } },
+      ]);
+    }
+    return { outcome, incident: await reviewIncident(work, stored) };
+  });
+}
+
+export interface IncidentEdit {
+  id: number;
+  cause?: IncidentCause | undefined;
+  /** Empty removes it. */
+  note?: string | undefined;
+  /** Closes an incident that will not recover by itself. Its runs stay as they are. */
+  close?: boolean | undefined;
+}
+
+export async function editIncident(
+  services: Services,
+  actor: Actor,
+  { id, cause, note, close }: IncidentEdit,
+): Promise<IncidentDetail> {
+  if (note && note.length > LONGEST_NOTE) {
+    const problem = `A note has at most ${LONGEST_NOTE} characters; this one has ${note.length}.`;
+    throw new Refusal("too_large", problem, { note: problem });
+  }
+  return withAlerts(services, async (work) => {
+    const stored = await storedIncident(work, id);
+    await authorizeHandling(work, actor, stored);
+    const closes = !!close && !stored.resolvedAt;
+    if (cause && cause !== stored.cause) Object.assign(stored, { cause, causeSetBy: actorKey(actor) });
+    if (note !== undefined) stored.note = note.trim() || null;
+    if (closes) stored.resolvedBy = actorKey(actor);
+    await work.tx.query(
+      "update incidents set cause = $2, cause_set_by = $3, note = $4, resolved_by = $5 where id = $1",
+      [id, stored.cause, stored.causeSetBy, stored.note, stored.resolvedBy],
+    );
+    const action = closes ? "close-incident" : "annotate-incident";
+    await recordAudit(work.tx, [
+      {
+        at: work.now,
+        actor,
+        action,
+        subject: stored.pipeline,
+        why: note || undefined,
+        detail: { incident: id, cause: stored.cause },
+      },
+    ]);
+    return reviewIncident(work, stored);
+  });
+}

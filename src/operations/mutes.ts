@@ -1,0 +1,123 @@
+import { recordAudit } from "../access/audit.ts";
+import { authorize } from "../access/permissions.ts";
+import { reviewOpenIncidents, withAlerts, type AlertWork } from "../alerts/incident-store.ts";
+import { activeMutes } from "../alerts/subscriptions.ts";
+import { findTopic, parseTopic, pipelinesIn } from "../alerts/topics.ts";
+import { actorKey, type Actor } from "../model/actor.ts";
+import { DAY, HOUR, later } from "../model/clock.ts";
+import { Refusal } from "../model/errors.ts";
+import { EVERYONE, topicText, type Mute } from "../model/subscription.ts";
+import type { Services } from "../services.ts";
+import { authorizeHandling, storedIncident } from "./incidents.ts";
+import { authorizeFor } from "./subscriptions.ts";
+
+const LONGEST_MUTE_DAYS = 30;
+
+type Muted = Pick<Mute, "recipient" | "scope" | "target">;
+
+/** Silencing something for everyone takes the right to change it. */
+async function authorizeMute(
+  work: AlertWork,
+  actor: Actor,
+  { recipient, scope, target }: Muted,
+): Promise<void> {
+  const { services, catalog } = work;
+  const { settings } = services.project;
+  if (scope === "incident") {
+    const incident = await storedIncident(work, Number(target));
+    return recipient === EVERYONE
+      ? authorizeHandling(work, actor, incident)
+      : authorizeFor(services, actor, recipient);
+  }
+  if (recipient !== EVERYONE) return authorizeFor(services, actor, recipient);
+  if (scope === "market") return authorize(settings, actor, { kind: "markets" });
+  const pipelines = pipelinesIn(catalog, { scope, target });
+  if (pipelines.length === 0) authorize(settings, actor, { kind: "operate" });
+  for (const pipeline of pipelines) authorize(settings, actor, { kind: "run", pipeline });
+}
+
+function incidentIn(typed: string): Pick<Mute, "scope" | "target"> | undefined {
+  const [, id] = /^incident[: ]#?(\d{1,15})$/i.exec(typed.trim()) ?? [];
+  return id === undefined ? undefined : { scope: "incident", target: String(Number(id)) };
+}
+
+export interface MuteRequest {
+  /** A Slack user or channel, or `everyone`. */
+  recipient: string;
+  /** As typed: a pipeline pattern, `team:x`, `market:y` or `incident:7`. */
+  topic: string;
+  /** An hour from now if absent. */
+  until?: Date | undefined;
+}
+
+export function mute(
+  services: Services,
+  actor: Actor,
+  { recipient, topic, until }: MuteRequest,
+): Promise<Mute> {
+  return withAlerts(services, async (work) => {
+    const { tx, catalog, now } = work;
+    const muted = { recipient, ...(incidentIn(topic) ?? findTopic(catalog, topic)) };
+    await authorizeMute(work, actor, muted);
+    const endsAt = until ?? later(now, HOUR);
+    if (endsAt <= now) throw new Refusal("invalid", "A mute must end in the future.");
+    if (endsAt > later(now, LONGEST_MUTE_DAYS * DAY)) {
+      throw new Refusal(
+        "invalid",
+        `A mute lasts at most ${LONGEST_MUTE_DAYS} days. To stop hearing for good, unsubscribe.`,
+      );
+    }
+    await tx.query("delete from mutes where ends_at <= $1", [now]);
+    const [saved] = await tx.query<Mute>(
+      `insert into mutes (recipient, scope, target, ends_at, muted_by) values ($1, $2, $3, $4, $5)
+       on conflict (recipient, scope, target) do update set ends_at = excluded.ends_at, muted_by = excluded.muted_by
+       returning *`,
+      [recipient, muted.scope, muted.target, endsAt, actorKey(actor)],
+    );
+    await recordAudit(tx, [
+      {
+        at: now,
+        actor,
+        action: "mute",
+        subject: topicText(muted),
+        detail: { recipient, until: endsAt.toISOString() },
+      },
+    ]);
+    await reviewOpenIncidents(work);
+    return saved!;
+  });
+}
+
+/** Ends one mute by its id, or a recipient's mutes of a topic; `*` ends all of theirs. */
+export function unmute(
+  services: Services,
+  actor: Actor,
+  request: { id: number } | Omit<MuteRequest, "until">,
+): Promise<Mute[]> {
+  return withAlerts(services, async (work) => {
+    const { tx, catalog, now } = work;
+    const text =
+      "topic" in request && topicText(incidentIn(request.topic) ?? parseTopic(catalog, request.topic));
+    const ended = (await activeMutes(tx, now)).filter((one) =>
+      "id" in request
+        ? one.id === request.id
+        : one.recipient === request.recipient && [topicText(one), "*"].includes(String(text)),
+    );
+    if (ended.length === 0)
+      throw new Refusal("not_found", "There is no such mute: it may have ended already.");
+    for (const one of ended) await authorizeMute(work, actor, one);
+    await tx.query("delete from mutes where id = any ($1)", [ended.map(({ id }) => id)]);
+    await recordAudit(
+      tx,
+      ended.map((one) => ({
+        at: now,
+        actor,
+        action: "unmute",
+        subject: topicText(one),
+        detail: { recipient: one.recipient },
+      })),
+    );
+    await reviewOpenIncidents(work);
+    return ended;
+  });
+}
