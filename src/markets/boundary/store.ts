@@ -1,4 +1,4 @@
-import type { Sql } from "../../storage/database.ts";
+import { type Database, type Sql, sqlOn } from "../../storage/database.ts";
 import { areaKm2, coverage, type MultiPolygon, type Position, type Spot, totalCount } from "./geometry.ts";
 
 export interface BoundaryFacts {
@@ -20,8 +20,9 @@ const SQUARES_PER_DEGREE = 2_000;
 const DOTS = 3_000;
 
 /** Where riders' trips start and end. Moves by the operator's own staff go to warehouses, and are left out. */
-export function loadTripEnds(sql: Sql, marketId: number): Promise<Spot[]> {
-  return sql.search<Spot>(
+export function loadTripEnds(db: Database, marketId: number): Promise<Spot[]> {
+  // Millions of trips can take longer than ordinary statements are allowed.
+  return sqlOn(db.pool, 0).search<Spot>(
     `select y::float8 / ${SQUARES_PER_DEGREE} as lat, x::float8 / ${SQUARES_PER_DEGREE} as lng, count(*)
      from mds_trips, lateral (values
        ((start_lat * ${SQUARES_PER_DEGREE})::integer, (start_lng * ${SQUARES_PER_DEGREE})::integer),
@@ -56,8 +57,8 @@ export function measureBoundary(
 }
 
 /** Null if there are too few trips to tell. */
-export async function boundaryFromTrips(sql: Sql, marketId: number, now: Date): Promise<Boundary | null> {
-  const spots = await loadTripEnds(sql, marketId);
+export async function boundaryFromTrips(db: Database, marketId: number, now: Date): Promise<Boundary | null> {
+  const spots = await loadTripEnds(db, marketId);
   const { deriveBoundary } = await import("./derive.ts");
   const geometry = deriveBoundary(spots);
   return geometry && measureBoundary(geometry, "derived", spots, now);

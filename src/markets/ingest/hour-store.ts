@@ -23,6 +23,7 @@ interface StoredHour {
   state: HourState;
   tries: number;
   digest: string | null;
+  rejected: number;
   wasRead: boolean;
 }
 
@@ -31,7 +32,7 @@ const CLAIM = `
   insert into mds_hours as h (market_id, hour, kind, state, tries, added, rejected, deviations, examples, changed, read_at)
   values ($1, $2, $3, 'open', 0, 0, 0, '{}', '[]', false, $4)
   on conflict (market_id, hour, kind) do update set read_at = $4
-  returning state, tries, digest, state <> 'open' as was_read`;
+  returning state, tries, digest, rejected, state <> 'open' as was_read`;
 
 const SETTLE = `
   update mds_hours set state = $4, gap = $5, gap_detail = $6, tries = $7, next_read_at = $8, digest = $9,
@@ -60,7 +61,7 @@ export async function storeReading(
     const differs = packed.count > 0 && packed.digest !== before.digest;
     let added = differs ? await upsertRecords(tx, marketId, hour, packed) : 0;
     // A record that has turned unreadable has not been withdrawn.
-    if (differs && before.digest !== null && reading.read?.rejected === 0)
+    if (differs && before.digest !== null && (reading.read?.rejected ?? 0) <= before.rejected)
       added -= await withdrawOthers(tx, marketId, hour, packed);
 
     const gap = before.state === "complete" ? undefined : reading.gap;

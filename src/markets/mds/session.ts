@@ -19,6 +19,8 @@ interface HeldToken {
 }
 
 const RENEW_AT_SHARE_OF_LIFETIME = 0.8;
+/** By status. A new token may itself expire while its request waits out a back-off, and some operators say 403 for 401. */
+const RENEWALS: Record<number, number> = { 401: 2, 403: 1 };
 
 /** Shared by an operator's cities, which would otherwise each sign in at every sync. Losing it costs one sign-in. */
 const heldTokens = new Map<string, HeldToken>();
@@ -55,12 +57,11 @@ export function openSession(options: SessionOptions): Session {
         "address",
         `These credentials are for ${origin} and are not sent to ${url.origin}.`,
       );
-    const token = await tokenOtherThan();
-    const reply = await sendWith(token, url, accept);
-    // Some operators answer 403 for a token that expired early.
-    const refused = reply.status === 401 || reply.status === 403;
-    return refused && credentials.kind !== "token"
-      ? sendWith(await tokenOtherThan(token), url, accept)
-      : reply;
+    let token: HeldToken | undefined;
+    for (let renewals = 0; ; renewals++) {
+      token = await tokenOtherThan(token);
+      const reply = await sendWith(token, url, accept);
+      if (credentials.kind === "token" || renewals >= (RENEWALS[reply.status] ?? 0)) return reply;
+    }
   };
 }

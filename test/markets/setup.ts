@@ -1,0 +1,102 @@
+import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { startTestSignalbox } from "../support/signalbox.ts";
+import { startSlack } from "../support/slack.ts";
+
+export const NOW = "2027-03-05T12:30:00Z";
+
+export const settingsFile = (limits = "concurrentRequests: 4, requestsPerSecond: 5000") => ({
+  "signalbox.yml": `
+admins: [U0ADMIN]
+operators: [S0OPS]
+channels: { alerts: C0ALERTS }
+mds: { allowHosts: [127.0.0.1], ${limits} }`,
+});
+
+/** Signalbox with a sample operator on the same clock, and the calls that market tests share. */
+export async function startMarkets({ files = {}, operator: operatorOptions = {}, ...options } = {}) {
+  const box = await startTestSignalbox({ now: NOW, ...options, files: { ...settingsFile(), ...files } });
+  const operator = await startSampleOperator({
+    now: () => box.clock.now(),
+    tripsPerHour: 10,
+    ...operatorOptions,
+  });
+
+  async function api(method, path, body?) {
+    const isFile = typeof body === "string";
+    const response = await fetch(box.url + path, {
+      method,
+      headers: {
+        authorization: `Bearer ${box.token}`,
+        "content-type": isFile ? "text/plain" : "application/json",
+      },
+      body: isFile ? body : JSON.stringify(body),
+    });
+    return response.json();
+  }
+
+  async function finished({ id, error }) {
+    if (error) throw new Error(error.message);
+    await box.finished(Number(id));
+    return api("GET", `/v1/runs/${id}`);
+  }
+
+  const params = (city, more = {}) => ({
+    city,
+    operator: "Acme",
+    timezone: "America/New_York",
+    mdsUrl: operator.cityUrl(city),
+    mdsToken: operator.token,
+    historyDays: 1,
+    ...more,
+  });
+
+  return {
+    box,
+    operator,
+    api,
+    params,
+    finished,
+    onboard: async (city, more = {}) =>
+      finished(await api("POST", "/v1/pipelines/onboard-city/runs", { params: params(city, more) })),
+    market: (key) => api("GET", `/v1/markets/${key}`),
+    query: (text, values?) => box.services.db.query(text, values),
+    async stop() {
+      await box.stop();
+      await operator.close();
+    },
+  };
+}
+
+export const errorOf = (run) => run.tasks.find(({ error }) => error)?.error;
+
+/** The names of the tables in which the text appears anywhere. */
+export async function tablesHolding(db, text) {
+  const tables = await db.query(
+    "select format('%I.%I', schemaname, tablename) as name from pg_tables where schemaname not in ('pg_catalog', 'information_schema')",
+  );
+  const holding = [];
+  for (const { name } of tables)
+    if (
+      (await db.search(`select from ${name} as stored where strpos(stored::text, $1) > 0 limit 1`, [text]))
+        .length > 0
+    )
+      holding.push(name);
+  return holding;
+}
+
+/** The same, with the Slack sandbox connected. */
+export async function startMarketsInSlack(options = {}) {
+  let clock = { now: () => new Date(NOW) };
+  const slack = await startSlack({ clock: { now: () => clock.now() } });
+  const markets = await startMarkets({ ...options, env: slack.env });
+  clock = markets.box.clock;
+  await slack.connected();
+  return {
+    ...markets,
+    slack,
+    async stop() {
+      await markets.stop();
+      await slack.close();
+    },
+  };
+}
