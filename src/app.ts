@@ -115,7 +115,7 @@ async function assemble(
   await migrate(db);
   const realTime = new DatabaseClock();
   await realTime.sync(db);
-  const clockSync = setInterval(() => realTime.sync(db).catch(() => {}), MINUTE);
+  const clockSync = setInterval(() => void realTime.sync(db).catch(() => {}), MINUTE);
   onStop(() => clearInterval(clockSync));
   const clock = options.clock ?? realTime;
   const queue = new Queue(await openBackend(db, env, log), tuning.lease, log);
@@ -141,7 +141,7 @@ async function assemble(
     sweepDuty(db, engine, queue, (type) => services.project.jobTypes.get(type)?.adopts ?? false),
     ...alertDuties(services),
     ...reportDuties(services),
-    ...metricsDuties(services),
+    ...metricsDuties(services, () => slack.health()),
     ...slack.duties,
   ];
   const duties = new Duties(

@@ -1,7 +1,7 @@
 import type { Run } from "../model/run.ts";
 import type { Task } from "../model/task.ts";
 import type { Batch } from "./batch.ts";
-import { admit, applyReleases, type Candidate, candidateOf } from "./rules/admission.ts";
+import { admit, applyReleases, type Candidate, candidateOf, isRun } from "./rules/admission.ts";
 
 const PAGE = "unnest($1::text[], $2::int[]) as page(key, size)";
 
@@ -69,6 +69,17 @@ export async function admitWaiters(batch: Batch): Promise<boolean> {
     keys = keysOf(waiters);
     await batch.loadLimits(keys);
   }
-  admit(snapshot, candidates);
+  admit(
+    snapshot,
+    candidates.filter(({ subject }) => isRun(subject)),
+  );
+  const tasks = candidates.filter(({ subject }) => !isRun(subject));
+  if (agenda.admittedRuns.length === 0) {
+    admit(snapshot, tasks);
+    return true;
+  }
+  // The first tasks of the runs just admitted may outrank these, so these wait for the next pass.
+  for (const { subject } of tasks) if (subject.parkedOn === null) agenda.readyTasks.add(subject as Task);
+  for (const [key, places] of openings) if (!key.startsWith("runs:")) agenda.openings.set(key, places);
   return true;
 }

@@ -47,7 +47,7 @@ export interface TaskSecrets {
   get(name: string): Promise<string | undefined>;
   set(name: string, value: string): Promise<void>;
   /** Redacts a value obtained elsewhere, such as a short-lived token. */
-  hide(value: string): void;
+  hide: (value: string) => void;
 }
 
 export interface TaskPartitions {

@@ -43,6 +43,8 @@ export interface JobContext<Settings = Json> extends Omit<TaskContext, "settings
   services: Services;
   /** A named connection with its secret references resolved (and redacted from then on). */
   connection: (name: string) => Promise<JsonObject>;
+  /** Masks every secret that the attempt has been given. */
+  redact: (text: string) => string;
   /** Adds raw output to the log. Chunks may split lines and secrets. */
   write: (chunk: string) => void;
 }
@@ -58,7 +60,7 @@ export interface JobType<Settings = unknown, Handle = unknown> {
   schema: ZodType<Settings>;
   /** Keys of the settings that are never templated; `true` for all of them. */
   literal?: string[] | true;
-  /** By key of the settings: how a value is escaped when a template puts it into a longer text. */
+  /** By key of the settings (`""` when they are one text): how a value is escaped when a template puts it into a longer text. */
   escape?: Record<string, (text: string) => string>;
   /** The types of connection that `settings.connection` may name, each with its schema. */
   connections?: Record<string, ZodType>;

@@ -20,8 +20,7 @@ export function connectPostgres(url: string, log: Logger): Database {
     enginePool: createPool({ ...single, idleTimeoutMillis: 0, pipeline: true }, log),
     leasePool: createPool(single, log),
   };
-  return createDatabase(
-    pools,
-    async () => void (await Promise.all(Object.values(pools).map((pool) => pool.end()))),
-  );
+  return createDatabase(pools, async () => {
+    await Promise.all(Object.values(pools).map((pool) => pool.end()));
+  });
 }

@@ -35,7 +35,8 @@ export class Heartbeat {
 
   /** Beats for as long as there are turns. */
   keepBeating(): void {
-    this.#timer ??= setTimeout(() => {
+    if (this.#timer) return;
+    this.#timer = setTimeout(() => {
       void this.#beat()
         .catch((err: unknown) => this.#log.debug({ err }, "A heartbeat failed"))
         .finally(() => {

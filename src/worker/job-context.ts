@@ -15,7 +15,7 @@ type Scope = Parameters<typeof render>[1];
 function fillSettings({ literal = [], escape }: JobType, settings: Json, scope: Scope): Json {
   if (literal === true) return settings;
   if (settings === null || typeof settings !== "object" || Array.isArray(settings))
-    return render(settings, scope);
+    return render(settings, scope, escape?.[""]);
   const entries = Object.entries(settings);
   return Object.fromEntries(
     entries.map(([key, value]) => [key, literal.includes(key) ? value : render(value, scope, escape?.[key])]),
@@ -69,6 +69,7 @@ export async function jobContextOf(
     idempotent: definition.idempotent,
     services,
     connection: (name) => resolveConnection(services.project.settings, name, services.env, base.secrets.hide),
+    redact: (text) => turn.redactor.text(text),
     write: (chunk) => turn.write(chunk),
   };
 }

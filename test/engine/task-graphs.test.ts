@@ -11,7 +11,7 @@ import { makeGates } from "../support/gates.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 
 const gates = makeGates();
-const ran = [];
+const ran: string[] = [];
 let broken = true;
 const SECRET = "tok+a/b=123";
 

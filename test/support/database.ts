@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { cp, mkdir, mkdtemp, rename, rm, stat } from "node:fs/promises";
+import { cp, mkdir, mkdtemp, readFile, rename, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Redis } from "ioredis";
@@ -55,9 +55,10 @@ export async function emptyRedis(env) {
 
 /** Making and migrating a PGlite takes seconds, so tests copy one that is kept for as long as the migrations stay the same. */
 async function embeddedTemplate() {
-  const source = Object.values(migrations)
-    .map((migration) => migration.up.toString())
-    .join();
+  const files = Object.keys(migrations).map((name) =>
+    readFile(join(import.meta.dirname, `../../migrations/${name}.ts`)),
+  );
+  const source = Buffer.concat(await Promise.all(files));
   const cache = join(import.meta.dirname, "../../node_modules/.cache/signalbox");
   const template = join(cache, createHash("sha256").update(source).digest("hex").slice(0, 16));
   if (await stat(template).catch(() => false)) return template;
