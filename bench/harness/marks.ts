@@ -41,3 +41,9 @@ def mark():
     with open(${JSON.stringify(path)}, "a") as marks:
         marks.write(f"{time.time()}\\n")
 `;
+
+/** For a file in a project folder. The path is relative, so that the source and its version are the same in every run. */
+export const MARK_IN_JAVASCRIPT = `import { openSync, writeSync } from "node:fs";
+
+const marks = openSync("marks", "a");
+const mark = async () => void writeSync(marks, (performance.timeOrigin + performance.now()) / 1000 + "\\n");`;

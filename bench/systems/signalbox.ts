@@ -3,13 +3,14 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { startSlackSandbox } from "../../src/sandbox/slack/sandbox.ts";
-import { markInPython } from "../harness/marks.ts";
+import { MARK_IN_JAVASCRIPT, markInPython } from "../harness/marks.ts";
 import { withClient } from "../harness/postgres.ts";
 import { startService } from "../harness/service.ts";
 import { until } from "../harness/until.ts";
 import { atOnce, type Setting, type StartSystem, tasksOf } from "./system.ts";
 
-export type TaskKind = "function" | "script" | "python";
+/** `waiting` is a function that first waits 100 ms, as a call to another service would. */
+export type TaskKind = "function" | "waiting" | "script" | "python";
 
 export const BUILD = process.env.BENCH_BUILD ?? fileURLToPath(new URL("../../dist", import.meta.url));
 export const MAIN = join(BUILD, "src/main.js");
@@ -39,17 +40,15 @@ export async function writePipelines(
     tasks: tasksOf(stages),
   }));
   await mkdir(join(folder, "pipelines"), { recursive: true });
-  if (kind === "function") {
-    const source = `import { openSync, writeSync } from "node:fs";
-import { pipeline } from "signalbox";
-
-const marks = openSync(${JSON.stringify(marksPath)}, "a");
-const mark = async () => void writeSync(marks, (performance.timeOrigin + performance.now()) / 1000 + "\\n");
+  if (kind === "function" || kind === "waiting") {
+    const source = `import { pipeline } from "signalbox";
+${MARK_IN_JAVASCRIPT}
+const work = ${kind === "waiting" ? "() => new Promise((resolve) => setTimeout(resolve, 100)).then(mark)" : "mark"};
 
 export default ${JSON.stringify(pipelines)}.map(({ settings, tasks }) =>
   pipeline(settings, ({ task }) => {
     const made = {};
-    for (const { name, needs } of tasks) made[name] = task(name, { needs: needs.map((need) => made[need]) }, mark);
+    for (const { name, needs } of tasks) made[name] = task(name, { needs: needs.map((need) => made[need]) }, work);
   }),
 );
 `;

@@ -1,0 +1,22 @@
+import { until } from "../../harness/until.ts";
+import type { Installation } from "../installation.ts";
+
+/** Onboarded for real, so it has trips and a boundary. */
+export const MARKET = "operator-0-city-0";
+
+/** Starts a run that stays open, waiting for an approval, and returns its id. */
+export async function heldRun({ api, number }: Installation): Promise<string> {
+  const { id } = await api<{ id: string }>("POST", "/v1/pipelines/held/runs", {});
+  const waiting = "select count(*) from tasks where run_id = $1 and waiting_for is not null";
+  await until("a run to wait for its approval", () => number(waiting, [id]));
+  return id;
+}
+
+/** Fails a run, which opens or joins an incident. */
+export async function failure({ api, number }: Installation): Promise<{ run: string; incident: number }> {
+  const { id: run } = await api<{ id: string }>("POST", "/v1/pipelines/fails-0/runs", {});
+  const incidentOf = (): Promise<number> =>
+    number("select incident_id from incident_runs where run_id = $1", [run]);
+  await until("an incident", incidentOf);
+  return { run, incident: await incidentOf() };
+}
