@@ -10,7 +10,11 @@ import { taskSchema } from "./task-schema.ts";
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
 function convert(schema: z.ZodType, override?: (node: JsonSchema) => void): JsonSchema {
-  const { $schema: _, ...converted } = z.toJSONSchema(schema, {
+  const {
+    $schema: _,
+    definitions: _json,
+    ...converted
+  } = z.toJSONSchema(schema, {
     io: "input",
     target: "draft-7",
     unrepresentable: "any",
@@ -20,12 +24,20 @@ function convert(schema: z.ZodType, override?: (node: JsonSchema) => void): Json
       override?.(jsonSchema);
     },
   });
-  return converted;
+  // The only schema that refers to itself is that of any JSON value, which allows everything.
+  return JSON.parse(
+    JSON.stringify(converted, (key, value: unknown) => (key === "$ref" ? undefined : value)),
+  ) as JsonSchema;
 }
 
 /** Where a job wants a number, a list or one of a few words, a template will do too. */
 function allowTemplate(node: JsonSchema): void {
-  if (!node.enum && !node.pattern && !node.format && [undefined, "string"].includes(node.type as string))
+  if (
+    !node.enum &&
+    !node.pattern &&
+    !node.format &&
+    [undefined, "string", "object"].includes(node.type as string)
+  )
     return;
   const { description, ...rest } = node;
   for (const key of Object.keys(node)) delete node[key];

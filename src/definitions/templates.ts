@@ -1,8 +1,10 @@
 import { createRequire } from "node:module";
 import type * as Liquidjs from "liquidjs";
 import type { TaskContext } from "../jobs/context.ts";
+import type { JobType } from "../jobs/job.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
+import { isMapping } from "./source.ts";
 
 export type TemplateScope = Pick<TaskContext, "date" | "params"> &
   Partial<Pick<TaskContext, "slot" | "period" | "previous" | "partition" | "parent">> & {
@@ -89,6 +91,22 @@ export function render(value: Json, scope: TemplateScope, escape?: Escape): Json
   if (Array.isArray(value)) return value.map((item) => render(item, scope, escape));
   return Object.fromEntries(
     Object.entries(value).map(([key, member]) => [key, render(member, scope, escape)]),
+  );
+}
+
+/** A job's settings, filled in as its type asks: some keys are left alone, and others escape what is put in. */
+export function renderSettings(
+  { literal = [], escape }: Pick<JobType, "literal" | "escape">,
+  settings: Json,
+  scope: TemplateScope,
+): Json {
+  if (literal === true) return settings;
+  if (!isMapping(settings)) return render(settings, scope, escape?.[""]);
+  return Object.fromEntries(
+    Object.entries(settings).map(([key, value]) => [
+      key,
+      literal.includes(key) ? value : render(value, scope, escape?.[key]),
+    ]),
   );
 }
 

@@ -5,10 +5,8 @@ import type { TaskDefinition } from "../model/pipeline.ts";
 import type { Project } from "../model/project.ts";
 import { didYouMean } from "../model/suggest.ts";
 import { readProject } from "../project.ts";
-import { templatedSettings } from "./compile-job.ts";
 import { errorsIn, listProblems } from "./problems.ts";
-import { isMapping } from "./source.ts";
-import { render } from "./templates.ts";
+import { render, renderSettings } from "./templates.ts";
 import { type RunContext, type RunOptions, trialContext } from "./trial-context.ts";
 
 export interface TrialOptions extends RunOptions {
@@ -92,10 +90,10 @@ async function tryTask(
     Object.entries(task.inputs).map(([input, from]) => [input, tasks[from]?.output ?? null]),
   );
   try {
-    const { settings } = task.job;
-    const filled = render(templatedSettings(task.job, project.jobTypes), { ...run, tasks });
-    result.settings =
-      isMapping(settings) && isMapping(filled) ? { ...settings, ...filled } : (filled ?? settings);
+    result.settings = renderSettings(project.jobTypes.get(task.job.type) ?? {}, task.job.settings, {
+      ...run,
+      tasks,
+    });
     result.env = render(task.env, { ...run, tasks });
     const log = (line: string): void => void result.logs.push(line);
     const output = await work?.({ task: task.name, inputs, log, progress: () => {}, checkpoint, ...run });

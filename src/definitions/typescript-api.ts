@@ -3,11 +3,12 @@ import type { TaskFunction } from "../jobs/context.ts";
 import type { JobType } from "../jobs/job.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
+import type { Jobs } from "./job-keys.ts";
 import type { pipelineSchema } from "./pipeline-schema.ts";
 import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
 import type { taskSchema } from "./task-schema.ts";
 
-export type { PipelineSource };
+export type { Jobs, PipelineSource };
 
 export interface ParamSpec extends Partial<Omit<Param, "choices">> {
   choices?: readonly string[];
@@ -46,22 +47,6 @@ export interface TaskOptions<Inputs extends Handles = Handles> extends Omit<
   needs?: readonly (TaskHandle | string)[];
   inputs?: Inputs;
 }
-
-/** The job keys, with the same settings as in YAML. A project that defines its own type can add it here by declaration merging. */
-export interface Jobs extends Record<
-  | "python"
-  | "sql"
-  | "http"
-  | "email"
-  | "airflow"
-  | "oozie"
-  | "lambda"
-  | "emr"
-  | "approval"
-  | "event"
-  | "script",
-  Json
-> {}
 
 export type JobTask = TaskOptions & Partial<Jobs>;
 

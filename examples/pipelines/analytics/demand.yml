@@ -1,0 +1,32 @@
+# yaml-language-server: $schema=../../../schema/pipeline.schema.json
+
+name: demand-model
+description: Forecasts tomorrow's demand for each zone and hour
+team: analytics
+owners: [U0ANA]
+schedule: "0 2 * * *" # With both, it needs its slot and its parents.
+after: [trips-daily, ingest-weather]
+tasks:
+  features:
+    warehouse: { table: ml.demand_features, rows: 172000, minutes: 11 }
+    pool: warehouse
+  train:
+    needs: [features]
+    warehouse: { table: ml.demand_forecast, rows: 7200, minutes: 24 }
+    timeout: 2h
+---
+name: ridership-report
+description: The report that city managers read with their first coffee
+team: analytics
+owners: [U0ANA]
+after: [demand-model]
+sla: "06:00"
+priority: high
+alerts: { channel: C0ANALYTICS }
+tasks:
+  aggregate:
+    warehouse: { table: reports.ridership, rows: 310, minutes: 7 }
+    pool: warehouse
+  publish:
+    needs: [aggregate]
+    script: sh scripts/publish.sh ridership

@@ -1,0 +1,137 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Ajv } from "ajv";
+import { describe, expect, test } from "vitest";
+import { parseAllDocuments } from "yaml";
+import { jsonSchemas } from "../../src/definitions/json-schema.ts";
+import { settingsSchema } from "../../src/definitions/settings.ts";
+import { readProject } from "../../src/project.ts";
+import { tryPipeline } from "../../src/testing.ts";
+import { folderWith, load, yamlOf } from "./project.ts";
+
+const root = fileURLToPath(new URL("../..", import.meta.url));
+const read = (path: string) => readFileSync(join(root, path), "utf8");
+const pages = [...readdirSync(root), ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)].filter(
+  (path) => path.endsWith(".md"),
+);
+
+const blocks = pages.flatMap((page) => {
+  const text = read(page);
+  return [...text.matchAll(/^```(ya?ml|ts|typescript)\n(.*?)^```/gms)].map(
+    ({ 1: language, 2: code, index }) => ({
+      where: `${page}:${text.slice(0, index).split("\n").length}`,
+      yaml: language!.startsWith("y"),
+      code: code!,
+    }),
+  );
+});
+const documentsOf = (yaml: string): Record<string, any>[] =>
+  parseAllDocuments(yaml).map((document) => document.toJS());
+const isSettings = (document: object) => Object.keys(document).every((key) => key in settingsSchema.shape);
+// Kubernetes, Compose and CI files are other programs' to check.
+const isForeign = (document: object) =>
+  ["apiVersion", "services", "jobs", "steps"].some((key) => key in document);
+
+const examples = blocks.filter(({ yaml, code }) => yaml && !documentsOf(code).some(isForeign));
+const documents = examples.flatMap(({ code }) => documentsOf(code));
+/** An example may use any connection or pool that the docs set up. */
+const settings = Object.fromEntries(
+  ["connections", "pools"].map((key) => [
+    key,
+    Object.assign({}, ...documents.filter(isSettings).map((document) => document[key])),
+  ]),
+);
+
+/** A page may show only a pipeline's keys, only its tasks, or only one task. */
+function asPipeline(document: Record<string, any>, taskKeys: string[]) {
+  if (document.name || document.tasks)
+    return { name: "example", tasks: { work: { script: "true" } }, ...document };
+  const isTask = (value: unknown) => Object.keys(value ?? {}).some((key) => taskKeys.includes(key));
+  if (isTask(document)) return { name: "example", period: "day", tasks: { work: document } };
+  if (!document.alerts && Object.values(document).every(isTask))
+    return { name: "example", period: "day", tasks: document };
+  return { name: "example", tasks: { work: { script: "true" } }, ...document };
+}
+
+describe("the README and docs", () => {
+  test.each(examples)("the YAML at $where is valid, with no warning", async ({ code }) => {
+    const written = documentsOf(code);
+    if (written.every(isSettings)) return expect((await load({ "signalbox.yml": code })).report).toBe("");
+    const { jobTypes } = await load({});
+    const { report } = await load({
+      "signalbox.yml": JSON.stringify(written.find(isSettings) ?? settings),
+      "pipelines/a.yml": written
+        .filter((each) => !isSettings(each))
+        .map((each) => JSON.stringify(asPipeline(each, [...jobTypes.keys()])))
+        .join("\n---\n"),
+      "pipelines/parents.yml": yamlOf(
+        Object.fromEntries(
+          Object.entries({ "ingest-hourly": "period: hour", "audience-model": "period: day" }).filter(
+            ([name]) => !written.some((each) => each.name === name),
+          ),
+        ),
+      ),
+    });
+    expect(report).toBe("");
+  });
+
+  test.each(blocks.filter(({ code }) => code.includes('from "signalbox";')))(
+    "the TypeScript at $where loads",
+    async ({ code }) => {
+      const { report } = await load({ "signalbox.yml": JSON.stringify(settings), "pipelines/a.ts": code });
+      expect(report).toBe("");
+    },
+  );
+
+  test("the unit test that they show passes", async () => {
+    const [greet, shown] = ['name: "greet"', "tryPipeline("].map(
+      (mark) =>
+        blocks.find(({ where, code }) => where.startsWith("docs/pipelines") && code.includes(mark))!.code,
+    );
+    const dir = folderWith({ "pipelines/greet.ts": greet! });
+    const body = shown!.replace(/^import .*$/gm, "");
+    const run = new (Object.getPrototypeOf(async () => {}).constructor)("assert", "tryPipeline", body);
+    const { strict } = await import("node:assert");
+    await expect(
+      run(strict, (name: string, options: object) => tryPipeline(name, { ...options, dir })),
+    ).resolves.toBeUndefined();
+  });
+});
+
+test("the examples folder is valid, with no warning", async () => {
+  const { problems, pipelines } = await readProject(join(root, "examples"));
+  expect(problems).toEqual([]);
+  for (const { name } of pipelines.filter(({ team }) => team))
+    expect(read("examples/README.md")).toContain(`\`${name}\``);
+});
+
+describe("the JSON Schemas", () => {
+  const shipped = (name: string) => JSON.parse(read(`schema/${name}.schema.json`));
+  const ajv = new Ajv({ strict: false, validateFormats: false });
+  const [isPipeline, isSettingsFile] = [ajv.compile(shipped("pipeline")), ajv.compile(shipped("signalbox"))];
+
+  test('are up to date (if not, run "npm run schema")', async () => {
+    const generated = JSON.parse(JSON.stringify(jsonSchemas((await load({})).jobTypes)));
+    expect({
+      "pipeline.schema.json": shipped("pipeline"),
+      "signalbox.schema.json": shipped("signalbox"),
+    }).toEqual(generated);
+  });
+
+  test("accept what the docs show", () => {
+    for (const document of documents.filter((each) => each.name && each.tasks))
+      expect(isPipeline(document) || isPipeline.errors).toBe(true);
+    for (const document of documents.filter(isSettings))
+      expect(isSettingsFile(document) || isSettingsFile.errors).toBe(true);
+  });
+
+  test.each([
+    { schedul: "@daily" },
+    { priority: "urgent" },
+    { tasks: { a: { retries: 1 } } },
+    { tasks: { a: { script: "x", retrys: 1 } } },
+  ])("mark %j as wrong", (mistake) => {
+    expect(isPipeline({ name: "a", tasks: { a: { script: "x" } }, ...mistake })).toBe(false);
+  });
+});
