@@ -2,7 +2,8 @@ import type { ChangeReader } from "../model/change.ts";
 import type { Clock } from "../model/clock.ts";
 import type { Run } from "../model/run.ts";
 import type { Task, TaskRef } from "../model/task.ts";
-import { type Database, type Sql, sqlOn, withClient } from "../storage/database.ts";
+import { type Database, withClient } from "../storage/database.ts";
+import { oneAtATime, pipelined } from "../storage/pipelining.ts";
 import { Batch, DRAW_RUN_IDS, LOAD_RUNS, LOAD_TASKS, refValues } from "./batch.ts";
 import type { CatalogCache } from "./catalog.ts";
 import { changesOf, recordChanges } from "./changes.ts";
@@ -38,21 +39,10 @@ const SILENT_AFTER = 15_000;
 
 // Every statement here goes by an index, but a plan made while a table was small would go on scanning it once it is
 // large. Plain index scans also let Postgres forget dead entries, which bitmap scans do not.
-const PLANNER = `set local enable_seqscan = off; set local enable_bitmapscan = off; set local enable_hashjoin = off;
-  set local enable_mergejoin = off; set local jit = off; set local plan_cache_mode = force_generic_plan`;
-const BEGIN = `begin; ${PLANNER}; select pg_advisory_xact_lock(${ENGINE_LOCK})`;
-const BEGIN_GUARDED = `begin; set local idle_in_transaction_session_timeout = ${FROZEN_AFTER}; ${BEGIN.slice(6)}`;
-
-/** For the embedded database, whose connection cannot take a statement before it has answered the last. */
-function oneAtATime(sql: Sql): Sql {
-  let last: Promise<unknown> = Promise.resolve();
-  const next = <Row>(send: () => Promise<Row[]>): Promise<Row[]> =>
-    (last = last.then(send)) as Promise<Row[]>;
-  return {
-    query: (text, values) => next(() => sql.query(text, values)),
-    search: (text, values) => next(() => sql.search(text, values)),
-  };
-}
+const LOCK = `select set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+  set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true),
+  set_config('plan_cache_mode', 'force_generic_plan', true), set_config('idle_in_transaction_session_timeout', $1, true),
+  pg_advisory_xact_lock(${ENGINE_LOCK})`;
 
 /** Runs the commands as one transaction: lock and load, decide, write in bulk. */
 export async function commit(
@@ -61,11 +51,12 @@ export async function commit(
 ): Promise<Committed> {
   const actions: (() => void)[] = [];
   const committed = await withClient(db.enginePool, async (client) => {
-    const sql = db.embedded ? oneAtATime(sqlOn(client, 0)) : sqlOn(client, SILENT_AFTER);
+    const sql = db.embedded ? oneAtATime(client) : pipelined(client, SILENT_AFTER);
     const refs = commands.flatMap((command) => command.tasks ?? []);
     const newRuns = commands.reduce((sum, command) => sum + (command.newRuns ?? 0), 0);
-    const [, [head], runs, tasks, ids] = await Promise.all([
-      sql.query(db.embedded ? BEGIN : BEGIN_GUARDED),
+    const [, , [head], runs, tasks, ids] = await Promise.all([
+      sql.query("begin"),
+      sql.query(LOCK, [db.embedded ? 0 : FROZEN_AFTER]),
       sql.query<{ revision: number; now: Date }>(
         "select revision, clock_timestamp() as now from catalog",
         [],

@@ -1,6 +1,6 @@
 import { later } from "../model/clock.ts";
 import type { Sql } from "../storage/database.ts";
-import { camelCase } from "../storage/rows.ts";
+import { camelCase, recordsJson } from "../storage/rows.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
 
 /** From `"run_id bigint, …"`: the column names, and the shape of the matching objects for `json_to_recordset`. */
@@ -61,18 +61,18 @@ const WRITE_FAILED_ATTEMPTS = `insert into failed_attempts (${attempt.names.join
 export function writeSnapshot(sql: Sql, snapshot: Snapshot, lease: number): Promise<unknown>[] {
   const { runs, tasks, limits, outputs, failedAttempts } = snapshot.unwritten;
   const sent: Promise<unknown>[] = [];
-  if (runs.size > 0) sent.push(sql.query(WRITE_RUNS, [JSON.stringify([...runs])]));
+  if (runs.size > 0) sent.push(sql.query(WRITE_RUNS, [recordsJson(runs)]));
   if (tasks.size > 0) {
     const rows = Array.from(tasks, (row) => {
       const output = outputs.get(row);
       if (row.handle === null && output === undefined) return row;
       return { ...row, output, handle: row.handle === null ? null : JSON.stringify(row.handle) };
     });
-    sent.push(sql.query(WRITE_TASKS, [JSON.stringify(rows), later(snapshot.realNow, lease).toISOString()]));
+    sent.push(sql.query(WRITE_TASKS, [recordsJson(rows), later(snapshot.realNow, lease).toISOString()]));
   }
-  if (limits.size > 0) sent.push(sql.query(WRITE_LIMITS, [JSON.stringify([...limits])]));
+  if (limits.size > 0) sent.push(sql.query(WRITE_LIMITS, [recordsJson(limits)]));
   if (failedAttempts.length > 0)
-    sent.push(sql.query(WRITE_FAILED_ATTEMPTS, [JSON.stringify(failedAttempts.splice(0))]));
+    sent.push(sql.query(WRITE_FAILED_ATTEMPTS, [recordsJson(failedAttempts.splice(0))]));
   for (const written of [runs, tasks, limits, outputs]) written.clear();
   return sent;
 }

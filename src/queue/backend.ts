@@ -21,6 +21,7 @@ const SILENT_AFTER = 10_000;
 export async function redisBackend(url: string, prefix: string, log: Logger): Promise<Backend> {
   const options = {
     maxRetriesPerRequest: null,
+    enableAutoPipelining: true,
     retryStrategy: () => RECONNECT_DELAY,
     connectTimeout: 3000,
     socketTimeout: SILENT_AFTER,

@@ -6,7 +6,8 @@ import type { Backend } from "./backend.ts";
 
 /** BullMQ keeps a client checked out to listen on. With one connection in all, it gets a stand-in that shares it. */
 function sharedPool(pool: pg.Pool, listener: pg.PoolClient): PgPool {
-  const query = (text: string, values?: unknown[]): Promise<pg.QueryResult> => pool.query(text, values);
+  const query = (text: string, values?: unknown[]): Promise<pg.QueryResult> =>
+    withClient(pool, (client) => client.query(text, values));
   const connect = async (): Promise<EventEmitter> => {
     const client = new EventEmitter();
     const repeat = (message: pg.Notification): void => void client.emit("notification", message);

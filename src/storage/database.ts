@@ -61,7 +61,7 @@ export function isUnavailable(error: unknown): boolean {
 }
 
 /** `timeout` is how long a silent connection is trusted, in milliseconds. */
-export function sqlOn(client: pg.Pool | pg.ClientBase, timeout: number): Sql {
+export function sqlOn(client: pg.ClientBase, timeout: number): Sql {
   async function send<Row>(text: string, values?: unknown[], name?: string): Promise<Row[]> {
     const config = {
       text,
@@ -109,7 +109,9 @@ export function createDatabase(pools: Pools, close: () => Promise<void>): Databa
   const embedded = pool === pools.enginePool;
   const timeout = embedded ? 0 : 30_000;
   return {
-    ...sqlOn(pool, timeout),
+    // Not `pool.query`: it drops the connection at any error, which the embedded database's one session cannot take.
+    query: (text, values) => withClient(pool, (client) => sqlOn(client, timeout).query(text, values)),
+    search: (text, values) => withClient(pool, (client) => sqlOn(client, timeout).search(text, values)),
     embedded,
     ...pools,
     knex: knexFactory({ client: "pg", connectionPool: pool }),

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import type { Task } from "../model/task.ts";
 import { deliveryId } from "../queue/queue.ts";
-import { type Database, type Sql, sqlOn } from "../storage/database.ts";
+import { type Database, sqlOn, withClient } from "../storage/database.ts";
 import type { Turn } from "./turn.ts";
 
 const BEAT_EVERY = 400;
@@ -17,7 +17,7 @@ const BEAT = `
 
 /** Renews a worker's leases in one statement, which also brings back cancels, timeouts and lost leases. */
 export class Heartbeat {
-  readonly #sql: Sql;
+  readonly #db: Database;
   readonly #worker: string;
   readonly #lease: number;
   readonly #turns: ReadonlySet<Turn>;
@@ -25,8 +25,7 @@ export class Heartbeat {
   #timer: NodeJS.Timeout | undefined;
 
   constructor(db: Database, worker: string, lease: number, turns: ReadonlySet<Turn>, log: Logger) {
-    // A connection that has died silently must be given up well before the leases run out.
-    this.#sql = sqlOn(db.leasePool, db.embedded ? 0 : lease / 3);
+    this.#db = db;
     this.#worker = worker;
     this.#lease = lease;
     this.#turns = turns;
@@ -50,7 +49,11 @@ export class Heartbeat {
     const turns = [...this.#turns];
     if (turns.length === 0) return;
     const values = [this.#worker, this.#lease, turns.map((turn) => turn.delivery.runId)];
-    const rows = await this.#sql.search<Pick<Task, "runId" | "name" | "turn" | "stop">>(BEAT, values);
+    // A connection that has died silently must be given up well before the leases run out.
+    const timeout = this.#db.embedded ? 0 : this.#lease / 3;
+    const rows = await withClient(this.#db.leasePool, (client) =>
+      sqlOn(client, timeout).search<Pick<Task, "runId" | "name" | "turn" | "stop">>(BEAT, values),
+    );
     const held = new Map(rows.map((row) => [deliveryId(row), row.stop]));
     for (const turn of turns) {
       const stop = held.get(deliveryId(turn.delivery));

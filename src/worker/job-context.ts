@@ -1,29 +1,17 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { render } from "../definitions/templates.ts";
+import { render, renderSettings, type TemplateScope } from "../definitions/templates.ts";
 import { asText, resolveConnection, resolveEnv } from "../jobs/connections.ts";
 import type { TaskContext } from "../jobs/context.ts";
 import type { JobContext, JobType } from "../jobs/job.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
-import type { Json, JsonObject } from "../model/json.ts";
+import type { JsonObject } from "../model/json.ts";
 import type { Services } from "../services.ts";
 import type { Outputs } from "./task-context.ts";
 import type { Turn } from "./turn.ts";
 
-type Scope = Parameters<typeof render>[1];
-
-function fillSettings({ literal = [], escape }: JobType, settings: Json, scope: Scope): Json {
-  if (literal === true) return settings;
-  if (settings === null || typeof settings !== "object" || Array.isArray(settings))
-    return render(settings, scope, escape?.[""]);
-  const entries = Object.entries(settings);
-  return Object.fromEntries(
-    entries.map(([key, value]) => [key, literal.includes(key) ? value : render(value, scope, escape?.[key])]),
-  );
-}
-
 /** A filled-in value becomes text at once, so that no parameter can pass for a reference to a secret. */
-function fillEnv(env: JsonObject, scope: Scope): JsonObject {
+function fillEnv(env: JsonObject, scope: TemplateScope): JsonObject {
   return Object.fromEntries(
     Object.entries(env).map(([name, value]) => [
       name,
@@ -46,7 +34,7 @@ export async function jobContextOf(
   let filled: { settings: unknown; env: JsonObject };
   try {
     filled = {
-      settings: type.schema.parse(fillSettings(type, definition.job.settings, scope)),
+      settings: type.schema.parse(renderSettings(type, definition.job.settings, scope)),
       env: fillEnv(definition.env, scope),
     };
   } catch (error) {
@@ -57,9 +45,7 @@ export async function jobContextOf(
   const taskHash = createHash("sha256").update(task.name).digest("hex").slice(0, 12);
   return {
     ...base,
-    get signal() {
-      return turn.signal;
-    },
+
     settings: filled.settings,
     key: `sb-${catalog.installation}-${run.id}-${run.generation}-${task.attempts}-${taskHash}`,
     resumed,

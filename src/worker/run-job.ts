@@ -60,9 +60,10 @@ async function stopWork(
   handle: unknown,
 ): Promise<Report> {
   if (!type.cancel || (handle === null && !type.adopts)) return { kind: "stopped" };
-  turn.renewSignal();
+  // The calls that stop the work need a signal that is not aborted.
+  const stopping = { ...context, signal: new AbortController().signal };
   try {
-    if ((await type.cancel(handle ?? undefined, context)) === "stopped") return { kind: "stopped" };
+    if ((await type.cancel(handle ?? undefined, stopping)) === "stopped") return { kind: "stopped" };
     return {
       ...askAgain(turn, context, `Stopping on ${type.name}`, handle),
       checkIn: STOP_CHECK,

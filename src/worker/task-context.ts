@@ -67,8 +67,13 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
       checkpoint.value = value;
     },
   };
+  const { date, slot, period, previous, partition } = scopeOf(catalog, pipeline, run);
   return {
-    ...scopeOf(catalog, pipeline, run),
+    date,
+    slot,
+    period,
+    previous,
+    partition,
     run: { id: run.id, pipeline: run.pipeline, generation: run.generation, startedBy: run.startedBy },
     task: task.name,
     attempt: task.attempts,
@@ -81,9 +86,7 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
     log: (line) => turn.write(`${line}\n`),
     progress: (progress) => turn.progress(progress),
     checkpoint,
-    get signal() {
-      return turn.signal;
-    },
+    signal: turn.signal,
     secrets: {
       hide,
       async get(name) {

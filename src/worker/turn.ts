@@ -54,7 +54,7 @@ export class Turn {
   reporting = false;
   readonly #services: Services;
   readonly #holder: Holder;
-  #abort: AbortController | undefined;
+  readonly #abort = new AbortController();
   #onStop: (() => void) | undefined;
   #log: AttemptLog | undefined;
   #unsentLog: LogPart[] = [];
@@ -73,24 +73,19 @@ export class Turn {
   }
 
   get signal(): AbortSignal {
-    return (this.#abort ??= new AbortController()).signal;
+    return this.#abort.signal;
   }
 
   stop(reason: StopReason): void {
     if (this.stopped && reason !== "lost") return;
     this.stopped = reason;
-    (this.#abort ??= new AbortController()).abort(new Error(STOP_MESSAGES[reason]));
+    this.#abort.abort(new Error(STOP_MESSAGES[reason]));
     this.#onStop?.();
   }
 
-  /** Cheaper than listening to `signal`, which most tasks never need made. */
+  /** Cheaper than listening to `signal`. */
   whenStopped(): Promise<void> {
     return new Promise((resolve) => (this.#onStop = resolve));
-  }
-
-  /** For the calls that stop the work: they need a signal that is not aborted yet. */
-  renewSignal(): void {
-    this.#abort = undefined;
   }
 
   write(chunk: string): void {
