@@ -1,0 +1,216 @@
+import { hash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { slotsBetween } from "../../src/calendar/timetable.ts";
+import { pipeline, type TaskContext } from "../../src/index.ts";
+import { SYSTEM } from "../../src/model/actor.ts";
+import type { Catalog } from "../../src/model/catalog.ts";
+import { HOUR, later } from "../../src/model/clock.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { isFinalRun, type Run, slotOf } from "../../src/model/run.ts";
+import { backfill } from "../../src/operations/backfill.ts";
+import { cancel } from "../../src/operations/cancel.ts";
+import { putPartition } from "../../src/operations/partitions.ts";
+import { pause } from "../../src/operations/pause.ts";
+import { rerun } from "../../src/operations/rerun.ts";
+import { needsOf } from "../../src/planner/needs.ts";
+import type { TestSignalbox } from "../support/signalbox.ts";
+import { deeds, graph } from "./random-graph.ts";
+import { start } from "./world.ts";
+
+// SEEDS=100-150 tries more.
+const [firstSeed = 1, lastSeed = firstSeed] = (process.env.SEEDS ?? "1-3").split("-").map(Number);
+const seeds = Array.from({ length: lastSeed - firstSeed + 1 }, (_, index) => firstSeed + index);
+const POOL = 2;
+
+// Postgres itself notes the state of every run as each start commits, so the check cannot race with the engine.
+const WITNESS = `
+  create table starts (order_of serial, run_id bigint, generation int, world json);
+  create function note_start() returns trigger language plpgsql as $$ begin
+    insert into starts (run_id, generation, world) select new.id, new.generation,
+      json_object_agg(id, json_build_array(state, generation, skip, replaced_by)) from runs;
+    return null;
+  end $$;
+  create constraint trigger started after update on runs deferrable initially deferred for each row
+    when (new.state = 'running' and (old.state <> 'running' or old.generation <> new.generation)) execute function note_start();
+  create constraint trigger born_started after insert on runs deferrable initially deferred for each row
+    when (new.state = 'running') execute function note_start()`;
+
+interface Start {
+  runId: number;
+  generation: number;
+  world: Record<number, [state: string, generation: number, skip: string | null, replacedBy: number | null]>;
+}
+
+/** The tasks' own account of what ran. One attempt in nine fails, until `mended`. */
+function makeWork(seed: number) {
+  const work = { mended: false, faults: [] as string[], succeeded: new Set<string>(), failures: 0 };
+  const holders = new Map<string, number>();
+  const begun = new Set<string>();
+  const perform = (limit: string, capacity: number) => async (context: TaskContext<{}, {}>) => {
+    const { run, task, attempt, slot, partition } = context;
+    const key = `${run.pipeline} ${partition?.key} ${slot?.toISOString()} ${task} generation ${run.generation}`;
+    if (work.succeeded.has(key) || begun.has(`${key} ${attempt}`)) work.faults.push(`${key} ran twice`);
+    begun.add(`${key} ${attempt}`);
+    holders.set(limit, (holders.get(limit) ?? 0) + 1);
+    if (holders.get(limit)! > capacity) work.faults.push(`${limit} is over its limit`);
+    const dice = hash("sha1", `${seed} ${key} ${attempt}`, "buffer");
+    await sleep(dice[0]! % 6);
+    holders.set(limit, holders.get(limit)! - 1);
+    if (!work.mended && dice[1]! % 9 === 0) throw new Error(`failure ${++work.failures}`);
+    work.succeeded.add(key);
+  };
+  return { work, perform };
+}
+
+async function act(box: TestSignalbox, { kind, pick, hours }: { kind: string; pick: number; hours: number }) {
+  if (kind === "wait") return box.advance(hours * HOUR);
+  const runs = (await box.runs()).filter((run) =>
+    kind === "cancel" ? run.state !== "scheduled" && !isFinalRun(run.state) : run.startedAt,
+  );
+  const run = runs[pick % runs.length];
+  if (!run) return;
+  const { services } = box;
+  if (kind === "cancel") return cancel(services, SYSTEM, { runId: run.id });
+  if (kind === "pause")
+    return pause(services, SYSTEM, {
+      kind: "pipeline",
+      target: run.pipeline,
+      until: later(box.clock.now(), hours * HOUR),
+    });
+  if (kind === "backfill")
+    return backfill(services, SYSTEM, {
+      pipeline: run.pipeline,
+      from: run.date,
+      to: run.date,
+      downstream: hours % 2 === 0,
+    });
+  return rerun(services, SYSTEM, { runIds: [run.id], downstream: kind === "cascade" });
+}
+
+/** Works out each run's parents from the definitions, without the engine's stored edges. */
+function parentFinder(catalog: Catalog, runs: Run[]) {
+  const byKey = new Map(runs.map((run) => [`${run.pipeline} ${run.partition} ${run.slotKey}`, run]));
+  return (run: Run) =>
+    needsOf(catalog.pipelines.get(run.pipeline)!, run.partition, slotOf(run)!, catalog).map((need) => ({
+      need,
+      parent: byKey.get(`${need.pipeline} ${need.partition} ${need.key}`),
+    }));
+}
+
+const label = (run: Run) => `${run.pipeline} ${run.partition} ${run.slotKey} (${run.id})`;
+
+test.each(seeds)(
+  "on random graph %i, runs follow their parents, once each and within limits, and all finish when mended",
+  async (seed) => {
+    const [[definitions, script]] = fc.sample(fc.tuple(graph, deeds), {
+      seed,
+      numRuns: 1,
+      unbiased: true,
+    }) as [any];
+    const { work, perform } = makeWork(seed);
+    const pipelines = definitions.map((options: { name: string }) =>
+      pipeline(options, ({ task }) => {
+        const first = task("pooled", { pool: "shared", retries: 1, retryDelay: "0s" }, perform("pool", POOL));
+        task("alone", { needs: [first], concurrency: 1 }, perform(options.name, 1));
+      }),
+    );
+    // New York's clocks go forward on the second night.
+    const box = await start({
+      pipelines,
+      now: "2027-03-12T20:00Z",
+      files: { "signalbox.yml": `pools: { shared: ${POOL} }` },
+    });
+    await box.settle();
+    await box.services.db.knex.raw(WITNESS);
+    const startedUnwatched = new Set((await box.runs()).filter((run) => run.startedAt).map((run) => run.id));
+    await putPartition(box.services, SYSTEM, { set: "city", key: "tokyo", timezone: "Asia/Tokyo" });
+    await putPartition(box.services, SYSTEM, { set: "city", key: "chicago", timezone: "America/Chicago" });
+
+    for (const deed of script) {
+      await act(box, deed).catch((error) => expect(error).toBeInstanceOf(Refusal));
+      if (deed.settles) await box.settle();
+    }
+    work.mended = true;
+    await box.advance(15 * HOUR);
+    for (let round = 0; round < 30; round++) {
+      await box.settle();
+      const broken = (await box.runs()).filter(
+        (run) => ["failed", "cancelled"].includes(run.state) || (run.stale && isFinalRun(run.state)),
+      );
+      if (broken.length === 0) break;
+      await rerun(box.services, SYSTEM, {
+        runIds: broken.map((run) => run.id),
+        downstream: true,
+        laterPeriods: true,
+      });
+    }
+
+    const [runs, catalog, now] = [await box.runs(), await box.services.engine.catalog(), box.clock.now()];
+    const parentsOf = parentFinder(catalog, runs);
+    const byId = new Map(runs.map((run) => [run.id, run]));
+    const starts = await box.services.db.query<Start>("select * from starts order by order_of");
+    const { faults } = work;
+
+    for (const { runId, generation, world } of starts) {
+      const run = byId.get(runId)!;
+      for (const { need, parent } of parentsOf(run)) {
+        let seen = parent && world[parent.id];
+        while (seen?.[2] === "replaced" && seen[3] !== runId) seen = world[seen[3]!];
+        const excused = seen
+          ? seen[0] === "skipped" && (seen[2] === "before-start" || need.pipeline === run.pipeline)
+          : need.optional;
+        if (seen?.[0] !== "succeeded" && !excused)
+          faults.push(`${label(run)} started while ${need.pipeline} ${need.key} was ${seen?.[0]}`);
+        const readOld =
+          parent && world[parent.id]?.[0] === "succeeded" && world[parent.id]![1] !== parent.generation;
+        if (readOld && generation === run.generation && run.state === "succeeded")
+          faults.push(`${label(run)} read an old ${label(parent)} and was never stale`);
+      }
+      const active = runs.filter(
+        (other) =>
+          other.pipeline === run.pipeline &&
+          other.partition === run.partition &&
+          world[other.id]?.[0] === "running",
+      );
+      if (active.length > catalog.pipelines.get(run.pipeline)!.maxActiveRuns!)
+        faults.push(`${run.pipeline} had ${active.length} active runs`);
+    }
+    if (new Set(starts.map(({ runId, generation }) => `${runId} ${generation}`)).size < starts.length)
+      faults.push("a generation started twice");
+
+    const awaitsFuture = (run: Run): boolean =>
+      !isFinalRun(run.state) &&
+      (run.slot! > now ||
+        parentsOf(run).some(({ need, parent }) => {
+          const standIn = parent?.replacedBy ? byId.get(parent.replacedBy) : parent;
+          return standIn ? standIn !== run && awaitsFuture(standIn) : !need.optional && need.slot > now;
+        }));
+    for (const run of runs) {
+      const done = (run.state === "succeeded" && !run.stale) || run.state === "skipped";
+      if (!done && !awaitsFuture(run))
+        faults.push(`${label(run)} is left ${run.state}${run.stale ? " and stale" : ""}: ${run.reason}`);
+      if (
+        run.state === "succeeded" &&
+        !startedUnwatched.has(run.id) &&
+        !starts.some(({ runId }) => runId === run.id)
+      )
+        faults.push(`${label(run)} succeeded unseen`);
+    }
+    for (const { name, partitions } of definitions) {
+      for (const key of partitions ? ["tokyo", "chicago"] : [""]) {
+        const timetable = catalog.timetableOf(name, key)!;
+        const made = new Set(
+          runs.filter((run) => run.pipeline === name && run.partition === key).map((run) => run.slotKey),
+        );
+        for (const slot of slotsBetween(timetable, timetable.start, now))
+          if (!made.has(slot.key)) faults.push(`${name} ${key} has no run for ${slot.key}`);
+      }
+    }
+
+    expect(faults, JSON.stringify(definitions)).toEqual([]);
+    // The walk must have been eventful, or it shows nothing.
+    expect(Math.min(work.failures, runs.filter((run) => run.generation > 1).length)).toBeGreaterThan(0);
+  },
+);
