@@ -1,0 +1,121 @@
+import { randomBytes } from "node:crypto";
+import { cp, mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import pg from "pg";
+import { type Servers, startServers } from "../scripts/servers.ts";
+import { DAY, MINUTE } from "../src/model/clock.ts";
+import { type SampleOperator, startSampleOperator } from "../src/sandbox/mds/operator.ts";
+import { type SlackSandbox, startSlackSandbox } from "../src/sandbox/slack/sandbox.ts";
+import { type Sql, sqlOn } from "../src/storage/database.ts";
+import { Member } from "./member.ts";
+import { type Platform, startPlatform } from "./platform.ts";
+import { PAST_DAYS } from "./project/shapes.ts";
+import { startProxy } from "./proxy.ts";
+
+export interface ClusterOptions {
+  dir: string;
+  /** The built product's entry point. */
+  main: string;
+  /** Milliseconds. */
+  lease: number;
+  concurrency?: number;
+}
+
+export interface Cluster extends ClusterOptions {
+  members: Member[];
+  servers: Servers;
+  /** Straight to Postgres, past every proxy. */
+  sql: Sql;
+  slack: SlackSandbox;
+  platform: Platform;
+  operator: SampleOperator;
+  token: string;
+  /** The value of a secret parameter that tasks do their best to leak. */
+  password: string;
+  secrets: Record<string, string>;
+  /** The names of the secrets that were sent to Redis. */
+  sentToRedis: Set<string>;
+  journal: string;
+  firstMinute: Date;
+  firstDay: Date;
+  stop(): Promise<void>;
+}
+
+export const TRIPS_PER_HOUR = 20;
+const SKEWS = [-30_000, 0, 30_000];
+
+function floored(time: number, step: number): Date {
+  return new Date(Math.floor(time / step) * step);
+}
+
+/** Three schedulers and three workers whose clocks lie a minute apart, all started at once on an empty database. */
+export async function startCluster(options: ClusterOptions): Promise<Cluster> {
+  const { dir, main, lease, concurrency = 64 } = options;
+  const [journal, project] = [join(dir, "journal"), join(dir, "project")];
+  await mkdir(journal);
+  await cp(join(import.meta.dirname, "project"), project, { recursive: true });
+  const secret = (): string => randomBytes(18).toString("hex");
+  const [token, password] = [secret(), secret()];
+  const servers = await startServers();
+  const slack = await startSlackSandbox({ manifest: join(import.meta.dirname, "../manifest.yml") });
+  const platform = await startPlatform();
+  const operator = await startSampleOperator({ token: secret(), tripsPerHour: TRIPS_PER_HOUR });
+  const firstMinute = floored(Date.now() - 2 * MINUTE, MINUTE);
+  const firstDay = floored(Date.now() - PAST_DAYS * DAY, DAY);
+  const secretEnv = {
+    SIGNALBOX_API_TOKEN: token,
+    SIGNALBOX_SECRET_KEY: randomBytes(32).toString("base64"),
+    CHAOS_AIRFLOW_TOKEN: secret(),
+  };
+  const secrets = { ...secretEnv, password, "the operator's token": operator.token };
+  const sentToRedis = new Set<string>();
+  const watchRedis = (bytes: Buffer): void => {
+    for (const [name, value] of Object.entries(secrets)) if (bytes.includes(value)) sentToRedis.add(name);
+  };
+  const env = {
+    ...secretEnv,
+    ...slack.env,
+    PATH: process.env.PATH,
+    SIGNALBOX_DIR: project,
+    SIGNALBOX_LEASE: `${lease}ms`,
+    SIGNALBOX_CONCURRENCY: String(concurrency),
+    CHAOS_JOURNAL: journal,
+    CHAOS_AIRFLOW_URL: platform.url,
+    CHAOS_FIRST_MINUTE: firstMinute.toISOString(),
+    CHAOS_FIRST_DAY: firstDay.toISOString().slice(0, 10),
+  };
+  const members: Member[] = [];
+  for (const kind of ["scheduler", "worker"] as const) {
+    for (const [index, skew] of SKEWS.entries()) {
+      const name = `${kind}-${index + 1}`;
+      members.push(
+        new Member({
+          name,
+          kind,
+          role: kind === "worker" ? "worker" : "scheduler,slack",
+          node: ["--require", join(import.meta.dirname, "skew.cjs"), main],
+          env: { ...env, CHAOS_SKEW: String(skew) },
+          logFile: join(dir, `${name}.log`),
+          postgres: await startProxy(servers.databaseUrl),
+          redis: await startProxy(servers.redisUrl, watchRedis),
+        }),
+      );
+    }
+  }
+  const pool = new pg.Pool({ connectionString: servers.databaseUrl, max: 2, application_name: "chaos" });
+  pool.on("error", () => {});
+  await Promise.all(members.map((member) => member.start()));
+  return {
+    ...options,
+    ...{ members, servers, slack, platform, operator, token, password, secrets, sentToRedis },
+    ...{ journal, firstMinute, firstDay, sql: sqlOn(pool, MINUTE) },
+    async stop() {
+      await Promise.all(members.map((member) => member.stop()));
+      for (const { options: links } of members)
+        for (const proxy of [links.postgres, links.redis]) proxy.close();
+      platform.close();
+      await Promise.all([pool.end(), slack.close(), operator.close()]);
+      await servers.stop();
+    },
+  };
+}

@@ -1,0 +1,166 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { DAY, MINUTE, SECOND } from "../src/model/clock.ts";
+import type { Cluster } from "./cluster.ts";
+import { PAST_DAYS, SHAPES, SINGLE_USE } from "./project/shapes.ts";
+import type { Random } from "./random.ts";
+
+/** A trigger that Signalbox said yes to. */
+export interface Accepted {
+  pipeline: string;
+  ticket: string;
+  run: number;
+}
+
+/** Small on purpose: a short run must meet each kind. `fan` and `chain` make up the volume. */
+const WEIGHTS = {
+  chain: 12,
+  fan: 8,
+  pooled: 2,
+  keyed: 4,
+  rated: 2,
+  serial: 2,
+  flaky: 1,
+  fragile: 2,
+  secretive: 1,
+  remote: 1,
+  shell: 1,
+  region: 1,
+  rerun: 2,
+  rare: 1,
+};
+const RARE = { doomed: 2, late: 2, onboard: 1 };
+export const REGIONAL = ["left", "right", "join", "report"];
+
+export function tasksIn(pipeline: string): number {
+  return Object.keys(SHAPES[pipeline]?.tasks ?? {}).length;
+}
+
+/** Asks for work through the API, as a careful client would, and remembers what was promised. */
+export class Load {
+  readonly accepted: Accepted[] = [];
+  readonly regions: string[] = [];
+  readonly cities: string[] = [];
+  /** Runs that were rerun with downstream, each once. */
+  readonly rerun = new Set<number>();
+  /** Answers that no fault excuses. */
+  readonly problems: string[] = [];
+  /** Recorded tasks asked for so far, without retries and reruns. */
+  tasks = 0;
+  readonly #cluster: Cluster;
+  readonly #random: Random;
+  readonly #kinds: Generator<keyof typeof WEIGHTS, never>;
+  readonly #rare: Generator<keyof typeof RARE, never>;
+  readonly #used = { doomed: 0, late: 0, onboard: 0 };
+  readonly #inFlight = new Set<Promise<unknown>>();
+  #tickets = 0;
+  #calls = 0;
+
+  constructor(cluster: Cluster, random: Random) {
+    this.#cluster = cluster;
+    this.#random = random;
+    this.#kinds = random.deal(WEIGHTS);
+    this.#rare = random.deal(RARE);
+  }
+
+  get unanswered(): number {
+    return this.#inFlight.size;
+  }
+
+  async answered(): Promise<void> {
+    await Promise.all(this.#inFlight);
+  }
+
+  /** Asks for the next piece of the mix. */
+  more(): void {
+    const kind = this.#kinds.next().value;
+    if (kind === "region") this.#track(this.#addRegion());
+    else if (kind === "rerun") this.#track(this.#rerunOne());
+    else if (kind === "rare") this.#somethingRare();
+    else if (kind === "keyed") this.trigger(kind, { customer: this.#random.pick(["a", "b"]) });
+    else this.trigger(kind, kind === "secretive" ? { password: this.#cluster.password } : {});
+  }
+
+  trigger(pipeline: string, given: object = {}): void {
+    const ticket = `ticket-${this.#tickets++}`;
+    const params = pipeline === "onboard-city" ? given : { ...given, ticket };
+    this.tasks += tasksIn(pipeline);
+    const asked = this.#call("POST", `/v1/pipelines/${pipeline}/runs`, { params, idempotencyKey: ticket });
+    this.#track(asked.then(({ id }) => this.accepted.push({ pipeline, ticket, run: Number(id) })));
+  }
+
+  /** Cancels what was accepted, and forgets it. */
+  async cancelAll(): Promise<void> {
+    await Promise.all(
+      this.accepted.splice(0).map(({ run }) => this.#call("POST", `/v1/runs/${run}/cancel`, {})),
+    );
+  }
+
+  #somethingRare(): void {
+    const kind = this.#rare.next().value;
+    const index = this.#used[kind]++;
+    if (index >= SINGLE_USE) return;
+    if (kind !== "onboard") return this.trigger(`${kind}-${index}`);
+    const { operator } = this.#cluster;
+    const city = `city-${index}`;
+    this.cities.push(city);
+    const feed = { mdsUrl: operator.cityUrl(city), mdsToken: operator.token, historyDays: 1 };
+    this.trigger("onboard-city", { city, operator: "acme", timezone: "UTC", ...feed });
+  }
+
+  /** Its past days fall due at once, in two pipelines that a third joins. */
+  async #addRegion(): Promise<void> {
+    const key = `region-${this.regions.length}`;
+    this.regions.push(key);
+    this.tasks += (PAST_DAYS + 1) * REGIONAL.reduce((sum, name) => sum + tasksIn(name), 0);
+    await this.#call("PUT", `/v1/partitions/region/${key}`, {});
+  }
+
+  /** One of the latest, so that what depends on it is often still running. */
+  async #rerunOne(): Promise<void> {
+    const back = Math.floor(this.#random.between(0, 4));
+    const text = `select id from runs where pipeline in ('left', 'right') and state = 'succeeded' and generation = 1
+      order by id desc limit 1 offset $1`;
+    const [run] = await this.#cluster.sql.query<{ id: number }>(text, [back]).catch(() => []);
+    if (!run || this.rerun.has(run.id)) return;
+    this.rerun.add(run.id);
+    await this.#call("POST", `/v1/runs/${run.id}/rerun`, {
+      downstream: true,
+      idempotencyKey: `rerun-${run.id}`,
+    });
+  }
+
+  #track(work: Promise<unknown>): void {
+    const tracked = work
+      .catch((error: Error) => this.problems.push(error.message))
+      .finally(() => this.#inFlight.delete(tracked));
+    this.#inFlight.add(tracked);
+  }
+
+  /** Tries one scheduler after another until one answers. The first may still be working on it, which is the point. */
+  async #call(method: string, path: string, body: object): Promise<{ id?: string }> {
+    const { members, token } = this.#cluster;
+    const deadline = performance.now() + 2 * MINUTE;
+    while (performance.now() < deadline) {
+      const urls = members.flatMap(({ url, options }) => (options.kind === "scheduler" && url) || []);
+      const reply = await fetch(`${urls[this.#calls++ % urls.length]}${path}`, {
+        method,
+        headers: { authorization: `Bearer ${token}` },
+        body: JSON.stringify(body),
+        signal: AbortSignal.timeout(3 * SECOND),
+      })
+        .then(async (response) => ({ status: response.status, text: await response.text() }))
+        .catch(() => undefined);
+      if (reply?.status === 200) return JSON.parse(reply.text);
+      if (reply && reply.status !== 503)
+        throw new Error(`${method} ${path} was answered ${reply.status}: ${reply.text}`);
+      await sleep(300);
+    }
+    throw new Error(`${method} ${path} was never answered.`);
+  }
+}
+
+/** Every slot from `first` up to `last`, as ISO times. */
+export function slotsOf(first: Date, last: Date, step: typeof MINUTE | typeof DAY): string[] {
+  const count = Math.floor((last.getTime() - first.getTime()) / step) + 1;
+  return Array.from({ length: count }, (_, index) => new Date(first.getTime() + index * step).toISOString());
+}
