@@ -64,7 +64,7 @@ export function claim(sql: Sql, lane: Lane, now: Date): Promise<SlackRow[]> {
        set spent_until = greatest(spent_until, now()) + (select count(*) from chosen where paced) * interval '${PROGRESS_EDIT_SECONDS} seconds'
        where exists (select from chosen where paced)
      )
-     update outbox o set turn = turn + 1, lease_until = now() + interval '${LEASE_SECONDS} seconds',
+     update outbox o set turn = o.turn + 1, lease_until = now() + interval '${LEASE_SECONDS} seconds',
        doubt_since = case when o.ts is null then coalesce(o.doubt_since, $1) end
      from chosen left join outbox parent on parent.key = chosen.thread_of
      where o.id = chosen.id

@@ -71,7 +71,7 @@ class Directory {
       settings.admins,
       settings.operators,
       settings.viewers,
-      ...pipelines.map(({ owners }) => owners),
+      ...pipelines.map(({ owners, alerts }) => [...owners, ...alerts.escalate.flatMap((step) => step.to)]),
     ];
     const groups = [...new Set(named.flat())].filter(isGroupId);
     const [standing, members] = await Promise.all([

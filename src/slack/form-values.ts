@@ -47,6 +47,10 @@ export class FormValues {
     }
   }
 
+  ids(): string[] {
+    return [...this.#controls.keys()];
+  }
+
   /** Trimmed; undefined when left empty. */
   text(id: string): string | undefined {
     return this.list(id)[0];

@@ -83,15 +83,13 @@ export function listen(app: App, client: WebClient, services: Services, handlers
     const carried = unpackMetadata(view.private_metadata);
     const requestId = `${view.id}:${view.callback_id}`;
     const conversation = converse({ ...carried, userId: body.user.id, requestId });
-    const work = conversation
-      .context()
-      .then((context) =>
-        handler({
-          ...context,
-          ...contentsOf(view),
-          download: (file, most) => download(services, file, most),
-        }),
-      );
+    const work = conversation.context().then((context) =>
+      handler({
+        ...context,
+        ...contentsOf(view),
+        download: (file, most) => download(services, file, most),
+      }),
+    );
     await answerSubmission(services, conversation, view, work, ack as AckFn<ViewResponseAction>);
   });
 
@@ -141,7 +139,7 @@ function actionContext(
     value,
     surface: body.view ? (body.view.type === "home" ? "home" : "modal") : isPrivate ? "private" : "message",
     parsed(schema) {
-      const result = schema.safeParse(parseJson(value));
+      const result = schema.safeParse(value.includes("\\u0000") ? undefined : parseJson(value));
       if (result.success) return result.data;
       throw new Refusal("invalid", "Signalbox does not recognise that button. Nothing was changed.");
     },

@@ -1,0 +1,49 @@
+import type { InputBlock } from "@slack/web-api";
+import { isDate } from "../src/calendar/dates.ts";
+import type { Json } from "../src/model/json.ts";
+import type { Param } from "../src/model/pipeline.ts";
+import { datePicker, input, select, textBox } from "./forms.ts";
+
+const YES_NO = [
+  { label: "Yes", value: "true" },
+  { label: "No", value: "false" },
+];
+
+/** An input for each parameter. A secret is never filled in. */
+export function paramInputs(
+  params: Record<string, Param>,
+  initial: Record<string, Json | undefined>,
+  idOf = (name: string): string => name,
+): InputBlock[] {
+  return Object.entries(params).map(([name, param]) => {
+    const hint = [param.description, param.type === "secret" && "Stored encrypted, and never shown again."];
+    const value = Object.hasOwn(initial, name) ? initial[name] : undefined;
+    return input(idOf(name), param.label ?? name, controlFor(param, value ?? param.default), {
+      optional: !param.required,
+      hint: hint.filter(Boolean).join(" "),
+    });
+  });
+}
+
+/** Slack's options cannot hold every list of choices. The others are typed. */
+function fitsSelect(choices: string[]): boolean {
+  return (
+    choices.length > 0 && choices.length <= 100 && choices.every((choice) => choice && choice.length <= 75)
+  );
+}
+
+function controlFor({ type, choices = [] }: Param, value: Json | undefined): InputBlock["element"] {
+  const text = value === undefined || typeof value === "string" ? value : JSON.stringify(value);
+  if (type === "secret") return textBox();
+  if (type === "boolean") return select(YES_NO, text);
+  if (type === "date") return datePicker(text && isDate(text) ? text : undefined);
+  if (type === "choice" && fitsSelect(choices)) {
+    return select(
+      choices.map((choice) => ({ label: choice, value: choice })),
+      text,
+    );
+  }
+  // A longer default stays out of the form, and applies if the field is left empty.
+  const initial = text && text.length <= 3000 ? text : undefined;
+  return textBox({ initial, multiline: type === "json" || text?.includes("\n") });
+}

@@ -1,0 +1,29 @@
+import type { AuditRow } from "../../src/operations/audit.ts";
+import { actions, button, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { actorMention } from "../people.ts";
+import { bold, clip, firstLine, join, md } from "../text.ts";
+import { dateTime } from "../times.ts";
+
+export interface AuditFilter {
+  subject?: string | undefined;
+  actor?: string | undefined;
+}
+
+export function auditMessage(filter: AuditFilter, entries: AuditRow[], next: string | null): Message {
+  const scope = md`${filter.subject && md` to ${bold(filter.subject)}`}${filter.actor && md` by ${actorMention(filter.actor)}`}`;
+  if (entries.length === 0) return message(md`No changes${scope} are on record.`);
+  const headline = md`🧾 Changes${scope}, newest first`;
+  const rows = entries.map(({ at, actor, action, subject, why }) =>
+    join([
+      dateTime(at),
+      actorMention(actor),
+      md`${action} ${bold(clip(subject, 80))}`,
+      why && `“${firstLine(why, 120)}”`,
+    ]),
+  );
+  return message(headline, [
+    sections([headline, ...rows]),
+    actions(next !== null && button("Older", "audit.older", { ...filter, cursor: next })),
+  ]);
+}

@@ -1,0 +1,64 @@
+import type { Logs } from "../../src/operations/logs.ts";
+import { actions, button, context, option, plainText, section } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { rerunButton } from "../run-buttons.ts";
+import { runName } from "../run-label.ts";
+import { bold, clip, codeBlock, firstLine, isWebUrl, join, md } from "../text.ts";
+import { count } from "../words.ts";
+
+const LINES_SHOWN = 40;
+const LONGEST_LINE = 300;
+// oxlint-disable-next-line no-control-regex
+const COLOUR_CODES = /\u001b\[[0-9;?]*[A-Za-z]/g;
+
+/** The end of a log says most. The whole of it is a click away, as a file. */
+export function logsMessage({
+  run,
+  task,
+  tasks,
+  generation,
+  attempt,
+  attempts,
+  text,
+  error,
+  link,
+}: Logs): Message {
+  const headline = join([
+    md`📜 ${runName(run)}`,
+    bold(task),
+    attempts > 1 && `attempt ${attempt} of ${attempts}`,
+    generation < run.generation && "before the last rerun",
+  ]);
+  const all = text.trimEnd().split("\n");
+  const tail = all.slice(-LINES_SHOWN).map((line) => clip(line.replace(COLOUR_CODES, ""), LONGEST_LINE));
+  const empty =
+    attempts === 0 ? "This task has not run." : "This attempt wrote nothing, or its log is no longer kept.";
+  const here = { id: run.id, task, generation };
+  const others = tasks
+    .slice(0, 25)
+    .map((name, index) => option({ label: name, value: JSON.stringify([run.id, index]) }));
+  return message(headline, [
+    section(headline),
+    error && section(md`🔴 ${firstLine(error, 500)}`),
+    error?.trim().includes("\n") &&
+      !text.includes(error.trim().split("\n").at(-1)!) &&
+      section(codeBlock(error, 1500)),
+    section(text.trim() ? codeBlock(tail.join("\n")) : empty),
+    all.length > LINES_SHOWN && context(`The last ${LINES_SHOWN} of ${count(all.length)} lines.`),
+    actions(
+      run.state === "failed" && rerunButton(run),
+      text.trim() !== "" && button("Send me the whole log", "run.log-file", { ...here, attempt }),
+      attempt > 1 && button("Earlier attempt", "run.logs", { ...here, attempt: attempt - 1 }),
+      attempt < attempts && button("Later attempt", "run.logs", { ...here, attempt: attempt + 1 }),
+      link !== null && isWebUrl(link) && button("Open on its platform", "link", undefined, { url: link }),
+      tasks.length > 1 && {
+        type: "static_select",
+        action_id: "run.logs-of",
+        placeholder: plainText("Another task", 150),
+        options: others,
+      },
+    ),
+    tasks.length > others.length &&
+      context(md`For any other task: \`/pipelines logs ${run.pipeline} ${run.date} task:name\``),
+  ]);
+}

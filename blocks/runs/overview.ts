@@ -1,0 +1,158 @@
+import type { Button } from "@slack/web-api";
+import type { Pipeline } from "../../src/model/pipeline.ts";
+import type { Run } from "../../src/model/run.ts";
+import { MINUTE, SECOND } from "../../src/model/clock.ts";
+import type { History } from "../../src/operations/history.ts";
+import type { Lineage, LineageNode } from "../../src/operations/lineage.ts";
+import { actions, type Blocks, button, context, picture, section, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { chart, table } from "../native.ts";
+import { mentions } from "../people.ts";
+import { rerunButton, verbButton } from "../run-buttons.ts";
+import { runDetail, runName, runWhen } from "../run-label.ts";
+import { stateEmoji, stateLabel, tallyText } from "../states.ts";
+import { bold, clip, code, firstLine, join, lines, link, md, type Text } from "../text.ts";
+import { dateTime, duration } from "../times.ts";
+import { count, plural, some } from "../words.ts";
+import { MOST_BOXES } from "./graphs.ts";
+
+function scheduleOf({ schedule, period, timezone, after, on }: Pipeline): Text {
+  const parents = [...new Set(after.map(({ pipeline }) => pipeline))];
+  const triggers = join([
+    schedule &&
+      ("cron" in schedule ? md`${code(schedule.cron)} ${timezone}` : `at each partition's ${schedule.value}`),
+    period && `every ${period}`,
+    parents.length > 0 && `after ${some(parents)}`,
+    on.length > 0 && `on ${some(on)}`,
+  ]);
+  return triggers.source ? triggers : "started by hand";
+}
+
+/** What `show` adds below a run, or shows alone for a pipeline that has none. */
+export function pipelineBlocks(pipeline: Pipeline, run?: Run): Blocks {
+  const { name, description, team, owners, runbook } = pipeline;
+  return [
+    context(
+      lines([
+        description && clip(description, 300),
+        join([
+          scheduleOf(pipeline),
+          team,
+          owners.length > 0 && md`owned by ${mentions(owners)}`,
+          runbook && link(runbook, "Runbook"),
+        ]),
+      ]),
+    ),
+    actions(
+      run ? run.state === "succeeded" && rerunButton(run) : verbButton("Start a run", `trigger ${name}`),
+      run && verbButton("History", `history ${name} ${run.partition && `market="${run.partition}"`}`),
+      verbButton("Lineage", `lineage ${name}`),
+      button("Subscribe", "subscribe.open", name),
+    ),
+  ];
+}
+
+function tookOf({ startedAt, finishedAt }: Run): number | undefined {
+  return startedAt && finishedAt ? finishedAt.getTime() - startedAt.getTime() : undefined;
+}
+
+export function historyMessage({ pipeline, runs, next, typicalDuration }: History): Message {
+  const headline = join([
+    md`📈 ${bold(pipeline.name)}`,
+    runs.length > 0 ? `last ${plural(runs.length, "run")}` : "has not run yet",
+    typicalDuration !== null && `usually takes ${duration(typicalDuration)}`,
+  ]);
+  const rows = runs.map((run) => {
+    const took = tookOf(run);
+    const late = run.deadline && run.succeededAt && run.succeededAt > run.deadline;
+    const notes = [
+      run.state !== "succeeded" && run.reason && firstLine(run.reason, 60),
+      late && "late",
+      run.stale && "stale",
+      run.generation > 1 && "rerun",
+    ];
+    return [
+      runDetail(run),
+      stateLabel(run.state),
+      took === undefined ? "" : duration(took),
+      notes.filter(Boolean).join(", "),
+    ];
+  });
+  const failed = runs.find((run) => run.state === "failed");
+  return message(headline, [
+    sections([headline, tallyText(runs.map((run) => run.state))]),
+    rows.length > 0 && table(["Run", "State", "Took", "Note"], rows),
+    durationChart(runs),
+    context(next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`),
+    actions(
+      failed && rerunButton(failed, { label: `Rerun ${runDetail(failed)}` }),
+      verbButton("Show", `show ${pipeline.name}`),
+      verbButton("Lineage", `lineage ${pipeline.name}`),
+    ),
+  ]);
+}
+
+/** Only where each run has a name of its own on the axis. */
+function durationChart(runs: Run[]): Blocks {
+  const timed = runs
+    .filter((run) => tookOf(run) !== undefined)
+    .slice(0, 20)
+    .reverse();
+  const categories = timed.map(runWhen);
+  const longest = Math.max(...timed.map((run) => tookOf(run)!));
+  if (timed.length < 3 || longest < SECOND || new Set(categories).size < timed.length) return [];
+  const [name, unit] = longest > 2 * MINUTE ? ["Minutes", MINUTE] : ["Seconds", SECOND];
+  const values = timed.map((run) => Number((tookOf(run)! / unit).toFixed(1)));
+  return [chart({ title: "How long each run took", type: "bar", categories, series: [{ name, values }] })];
+}
+
+export function lineageMessage({ pipeline, nodes, omitted }: Lineage, svg: string): Message {
+  const side = (which: LineageNode["side"]): LineageNode[] => nodes.filter((node) => node.side === which);
+  const [upstream, downstream] = [side("upstream"), side("downstream")];
+  const headline = md`🧭 ${bold(pipeline.name)} has ${plural(upstream.length, "pipeline")} upstream and ${count(downstream.length)} downstream${omitted > 0 && `, and ${count(omitted)} more further away`}.`;
+  const listed = (label: string, list: LineageNode[]): Text | false =>
+    list.length > 0 &&
+    md`*${label}:* ${some(
+      list.map(({ name, latest }) =>
+        latest && latest.state !== "succeeded" ? `${name} (${stateLabel(latest.state)})` : name,
+      ),
+      15,
+    )}`;
+  return message(headline, [
+    sections([headline, listed("Reads", upstream), listed("Feeds", downstream)]),
+    picture(svg, `The lineage of ${pipeline.name}`),
+    nodes.length > MOST_BOXES && context(`The picture shows the nearest ${MOST_BOXES}.`),
+    actions(
+      verbButton("Task graph", `lineage ${pipeline.name} tasks`),
+      verbButton("Show", `show ${pipeline.name}`),
+    ),
+  ]);
+}
+
+export function taskGraphMessage(
+  pipeline: Pipeline,
+  run: Run | undefined,
+  svg: string,
+  standsAlone = false,
+): Message {
+  const headline = join([
+    md`🧭 ${run ? runName(run) : bold(pipeline.name)}`,
+    standsAlone && "reads and feeds no other pipeline",
+    plural(pipeline.tasks.length, "task"),
+  ]);
+  return message(headline, [section(headline), picture(svg, `The task graph of ${pipeline.name}`)]);
+}
+
+const MOST_OFFERED = 10;
+
+/** For a command that matched several runs. They come most pressing first. */
+export function whichRunMessage(runs: Run[], buttonFor: (run: Run) => Button): Message {
+  const question = md`${bold(runs[0]!.pipeline)} has ${plural(runs.length, "run")} like that. Which one?`;
+  return message(question, [
+    sections([question, tallyText(runs.map((run) => run.state))]),
+    runs
+      .slice(0, MOST_OFFERED)
+      .map((run) => section(`${stateEmoji(run.state)} ${runDetail(run)} · ${run.state}`, buttonFor(run))),
+    runs.length > MOST_OFFERED && context("Add a time or a market to the command to reach the others."),
+  ]);
+}

@@ -1,0 +1,53 @@
+import type { Run } from "../../src/model/run.ts";
+import { actions, button, context, section, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { actorMention } from "../people.ts";
+import { showButton } from "../run-buttons.ts";
+import { bold, md, type Mrkdwn } from "../text.ts";
+import { plural } from "../words.ts";
+import { byPipeline } from "./group-card.ts";
+import { spanOf } from "./rerun-preview.ts";
+
+export interface RerunNews {
+  id: string;
+  kind: string;
+  requestedBy: string;
+  /** In the order they run. */
+  runs: Run[];
+}
+
+const MOST_LISTED = 10;
+
+function whatHappened({ kind, requestedBy, runs }: RerunNews): Mrkdwn {
+  const [name, first] = [...byPipeline(runs)][0]!;
+  const verb = kind === "backfill" ? "is backfilling" : "is rerunning";
+  return md`${actorMention(requestedBy)} ${verb} ${bold(name)} (${spanOf(first)})`;
+}
+
+export function ownerNotice(news: RerunNews, owned: Run[]): Message {
+  const below = [...byPipeline(owned)].filter(([name]) => name !== news.runs[0]!.pipeline);
+  const headline = md`🔄 ${whatHappened(news)}${below.length > 0 ? ", and with it yours:" : ", which you own."}`;
+  return message(headline, [
+    section(headline),
+    sections([
+      ...below.slice(0, MOST_LISTED).map(([name, runs]) => md`• ${bold(name)} · ${spanOf(runs)}`),
+      below.length > MOST_LISTED && `…and ${plural(below.length - MOST_LISTED, "more pipeline")}`,
+    ]),
+    context("Nothing is needed from you. You will hear if one fails."),
+    actions(showButton(owned[0]!)),
+  ]);
+}
+
+export function askOwnerMessage(news: RerunNews, stale: Run[]): Message {
+  const { pipeline } = stale[0]!;
+  const question = md`❓ Should ${bold(pipeline)} (${spanOf(stale)}) run again?`;
+  return message(question, [
+    section(
+      md`${question}\n${whatHappened(news)}, which it reads. It asks to be consulted first, so it stays stale until you decide.`,
+    ),
+    actions(
+      button("Rerun", "rerun.asked", { id: news.id, pipeline }, { style: "primary" }),
+      button("Leave it stale", "rerun.declined", { id: news.id, pipeline }),
+    ),
+  ]);
+}

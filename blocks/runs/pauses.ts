@@ -1,0 +1,96 @@
+import type { ModalView } from "@slack/web-api";
+import type { Pause } from "../../src/model/pause.ts";
+import type { Run } from "../../src/model/run.ts";
+import { input, modal, search, textBox } from "../forms.ts";
+import { actions, button, context, section, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { actorMention, mention } from "../people.ts";
+import { verbButton } from "../run-buttons.ts";
+import { runName } from "../run-label.ts";
+import { bold, code, firstLine, md, type Mrkdwn } from "../text.ts";
+import { dateTime } from "../times.ts";
+import { plural, some } from "../words.ts";
+import { reasonInput } from "./run-forms.ts";
+
+type Target = Pick<Pause, "kind" | "target">;
+
+const MOST_LISTED = 20;
+
+function nameOf({ kind, target }: Target): Mrkdwn {
+  const name = target.includes("*") ? code(target) : bold(target);
+  return kind === "pipeline" ? name : md`${kind === "partition" ? "market" : kind} ${name}`;
+}
+
+function windowOf({ startsAt, endsAt, reason }: Pause, now: Date): Mrkdwn {
+  const from = startsAt > now && md`from ${dateTime(startsAt)} `;
+  return md`${from}until ${endsAt ? dateTime(endsAt) : "someone resumes it"}${reason && `: ${firstLine(reason, 200)}`}`;
+}
+
+function resumeButton({ kind, target }: Target): ReturnType<typeof button> {
+  return button("Resume", "pause.resume", { kind, target });
+}
+
+export function pausedMessage(
+  { pause, pipelines, threatened }: { pause: Pause; pipelines: string[]; threatened: Run[] },
+  now: Date,
+): Message {
+  const headline = md`⏸️ ${actorMention(pause.pausedBy)} paused ${nameOf(pause)} ${windowOf(pause, now)}`;
+  const covers =
+    pipelines.length > 0 && pipelines.join() !== pause.target && `It covers ${some(pipelines, 8)}. `;
+  return message(headline, [
+    section(headline),
+    sections([
+      threatened.length > 0 && `⚠️ This threatens ${plural(threatened.length, "deadline")}:`,
+      ...threatened
+        .slice(0, 8)
+        .map((run) => md`• ${runName(run)}${run.deadline && md`, due ${dateTime(run.deadline, run.zone)}`}`),
+      threatened.length > 8 && `…and ${threatened.length - 8} more`,
+    ]),
+    context(md`${covers}Tasks that are running will finish.`),
+    actions(resumeButton(pause)),
+  ]);
+}
+
+export function resumedMessage(userId: string, target: Target, missed: number): Message {
+  const catchUp =
+    missed > 0 &&
+    ` ${plural(missed, "slot")} passed meanwhile; each pipeline's catchup setting decides which run now.`;
+  return message(md`▶️ ${mention(userId)} resumed ${nameOf(target)}.${catchUp}`);
+}
+
+export function pausesMessage(pauses: Pause[], now: Date): Message {
+  const headline = pauses.length > 0 ? `⏸️ ${plural(pauses.length, "pause")}` : "Nothing is paused.";
+  return message(headline, [
+    section(headline),
+    pauses
+      .slice(0, MOST_LISTED)
+      .map((pause) =>
+        section(
+          md`${nameOf(pause)}, by ${actorMention(pause.pausedBy)}, ${windowOf(pause, now)}`,
+          resumeButton(pause),
+        ),
+      ),
+    pauses.length > MOST_LISTED &&
+      context(md`Resume the others by name: ${code("/pipelines resume <name>")}.`),
+    actions(verbButton("Pause something…", "pause")),
+  ]);
+}
+
+export function pauseForm(timezone: string): ModalView {
+  const hint = `Such as 18:00, tomorrow 6am, mon or 2h. Times are in ${timezone}.`;
+  return modal({
+    title: "Pause",
+    submit: "Pause",
+    callbackId: "pause",
+    blocks: [
+      input(
+        "target",
+        "What",
+        search("pause.target", { placeholder: "A pipeline, pattern, team, market or pool" }),
+      ),
+      input("from", "From", textBox({ placeholder: "Now" }), { optional: true }),
+      input("until", "Until", textBox({ placeholder: "Someone resumes it" }), { optional: true, hint }),
+      reasonInput(),
+    ],
+  });
+}

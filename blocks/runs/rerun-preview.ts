@@ -1,0 +1,196 @@
+import type { ModalView } from "@slack/web-api";
+import type { Pipeline } from "../../src/model/pipeline.ts";
+import type { Run } from "../../src/model/run.ts";
+import type { RerunResult } from "../../src/operations/rerun.ts";
+import { checkboxes, input, modal, textBox } from "../forms.ts";
+import { actions, type Blocks, button, context, option, plainText, section, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { actorMention, mentions } from "../people.ts";
+import { rerunButton, showButton } from "../run-buttons.ts";
+import { runName, runWhen } from "../run-label.ts";
+import { stateLabel } from "../states.ts";
+import { type Absent, bold, code, join, lines, md, type Text } from "../text.ts";
+import { duration } from "../times.ts";
+import { plural, some } from "../words.ts";
+import { byPipeline } from "./group-card.ts";
+
+export interface Preview {
+  draftId: string;
+  kind: "rerun" | "backfill";
+  result: RerunResult;
+  pipelines: ReadonlyMap<string, Pipeline>;
+  userId: string;
+  fromTask?: string | undefined;
+  downstream: boolean;
+  /** The dependants that a rerun with downstream would take along, left out or not. */
+  dependants: string[];
+  exclude: string[];
+  why?: string | undefined;
+}
+
+const MOST_LISTED = 20;
+/** Slack has room for ten checkboxes in a group. Past a few groups, a search is quicker. */
+const CHECKBOXES = { group: 10, most: 40 };
+
+const STALE_BECAUSE: Record<RerunResult["leftStale"][number]["why"], string> = {
+  excluded: "left out",
+  protected: "it never reruns with its parents",
+  ask: "its owners will be asked",
+  "own-future": "later periods",
+  "below-stale": "it reads something stale",
+  "not-asked": "downstream",
+};
+
+/** "5 Mar", "5 Mar, 2 markets" or "1 Mar to 5 Mar, 5 runs". */
+export function spanOf(runs: Run[]): string {
+  const timeOf = (run: Run): number =>
+    run.cadence === "intraday" ? run.slot!.getTime() : Date.parse(run.date);
+  const sorted = runs.toSorted((a, b) => timeOf(a) - timeOf(b));
+  const [first, last] = [runWhen(sorted[0]!), runWhen(sorted.at(-1)!)];
+  const keys = new Set(runs.map((run) => run.partition));
+  return [
+    first === last ? first : `${first} to ${last}`,
+    keys.size > 1 ? plural(keys.size, "market") : runs[0]!.partition,
+    runs.length > keys.size && plural(runs.length, "run"),
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+function headlineOf({ kind, result: { runs, estimate } }: Preview): Text {
+  const pipelines = byPipeline(runs).size;
+  const scope = `${plural(runs.length, "run")}${pipelines > 1 ? ` in ${plural(pipelines, "pipeline")}` : ""}`;
+  return md`This ${kind}s ${bold(scope)}${estimate ? `, about ${duration(estimate)}` : ""}:`;
+}
+
+/** Pipelines with the same number run side by side. */
+function stepLines({ result, pipelines, fromTask }: Preview): (Text | Absent)[] {
+  const groups = [...byPipeline(result.runs)];
+  const steps = new Map<string, number>();
+  for (const [name] of groups) {
+    const parents = pipelines.get(name)?.after.map((parent) => steps.get(parent.pipeline) ?? 0) ?? [];
+    steps.set(name, Math.max(0, ...parents) + 1);
+  }
+  const rows = groups.toSorted(([a], [b]) => steps.get(a)! - steps.get(b)!).slice(0, MOST_LISTED);
+  return [
+    ...rows.map(([name, runs], index) => {
+      const { team, owners = [] } = pipelines.get(name) ?? {};
+      return join([
+        md`${groups.length > 1 && `${steps.get(name)}. `}${bold(name)}`,
+        spanOf(runs),
+        index === 0 && extentOf(runs, fromTask),
+        runs.some((run) => run.state === "running") && "⚠️ running now, and will be stopped first",
+        owners.length > 0 ? mentions(owners.slice(0, 3)) : team,
+      ]);
+    }),
+    groups.length > MOST_LISTED && `…and ${plural(groups.length - MOST_LISTED, "more pipeline")}`,
+  ];
+}
+
+function extentOf(runs: Run[], fromTask: string | undefined): Text | Absent {
+  if (fromTask) return md`from ${code(fromTask)}`;
+  return runs.every((run) => run.state === "failed" && !run.stale) && "from what failed";
+}
+
+function staleLines({ result }: Preview): (Text | Absent)[] {
+  const reasons = new Map(result.leftStale.map(({ run, why }) => [run.pipeline, why]));
+  const groups = [...byPipeline(result.leftStale.map(({ run }) => run))];
+  return [
+    groups.length > 0 && "⚠️ These will not rerun, and will be marked stale:",
+    ...groups
+      .slice(0, 8)
+      .map(([name, runs]) => join([md`• ${name}`, spanOf(runs), STALE_BECAUSE[reasons.get(name)!]])),
+    groups.length > 8 && `…and ${plural(groups.length - 8, "more pipeline")}`,
+  ];
+}
+
+function body(preview: Preview): Blocks {
+  const { result, pipelines, userId, kind } = preview;
+  const owners = [...byPipeline(result.runs).keys()].flatMap((name) => pipelines.get(name)?.owners ?? []);
+  return [
+    sections([headlineOf(preview), ...stepLines(preview)]),
+    sections(staleLines(preview)),
+    context(
+      lines([
+        result.newVersions.length > 0 &&
+          `${some(result.newVersions)} changed since: the newest definition is used.`,
+        kind === "backfill" && "A backfill runs at low priority.",
+        owners.some((owner) => owner !== userId) && "Their owners will be told.",
+      ]),
+    ),
+  ];
+}
+
+export function previewMessage(preview: Preview): Message {
+  const { draftId, kind, downstream, dependants, result } = preview;
+  return message(headlineOf(preview), [
+    body(preview),
+    actions(
+      button(kind === "rerun" ? "Rerun" : "Backfill", "rerun.confirm", draftId, { style: "primary" }),
+      dependants.length > 0 && !downstream && button("Include downstream", "rerun.downstream", draftId),
+      dependants.length > 0 && downstream && button("Leave some out", "rerun.choose", draftId),
+      result.leftStale.some(({ why }) => why === "own-future") &&
+        button("Include later periods", "rerun.later", draftId),
+      button("Cancel", "rerun.drop"),
+    ),
+  ]);
+}
+
+/** The same preview with its choices. It follows each tick. */
+export function previewForm(preview: Preview): ModalView {
+  const { draftId, kind, downstream, dependants, why } = preview;
+  const verb = kind === "rerun" ? "Rerun" : "Backfill";
+  return modal({
+    title: verb,
+    callbackId: "rerun.confirm",
+    submit: verb,
+    metadata: draftId,
+    blocks: [
+      body(preview),
+      dependants.length > 0 &&
+        (downstream ? choices(preview) : actions(button("Include downstream", "rerun.downstream", draftId))),
+      input("why", "Reason", textBox({ initial: why, placeholder: "For the audit log" }), { optional: true }),
+    ],
+  });
+}
+
+function choices({ dependants, exclude, pipelines }: Preview): Blocks {
+  const options = { optional: true, dispatch: true };
+  const choiceOf = (name: string): { label: string; value: string; description?: string } => {
+    return { label: name, value: name, description: pipelines.get(name)?.team };
+  };
+  if (dependants.length > CHECKBOXES.most) {
+    const picker = {
+      type: "multi_external_select" as const,
+      action_id: "rerun.refresh",
+      min_query_length: 0,
+      placeholder: plainText("Type to search", 150),
+      ...(exclude.length > 0 && {
+        initial_options: exclude.map((name) => option({ label: name, value: name })),
+      }),
+    };
+    return [input("leave-out", "Leave out", picker, options)];
+  }
+  const kept = dependants.filter((name) => !exclude.includes(name));
+  return Array.from({ length: Math.ceil(dependants.length / CHECKBOXES.group) }, (_, group) => {
+    const names = dependants.slice(group * CHECKBOXES.group, (group + 1) * CHECKBOXES.group);
+    const boxes = { ...checkboxes(names.map(choiceOf), kept), action_id: "rerun.refresh" };
+    const hint = group === 0 ? "Untick a pipeline to leave it, and what reads it, stale." : undefined;
+    return input(`keep-${group}`, group === 0 ? "Downstream pipelines" : "More pipelines", boxes, {
+      ...options,
+      hint,
+    });
+  });
+}
+
+export function alreadyRerunMessage(runs: Run[]): Message {
+  const [run] = runs as [Run];
+  const what =
+    run.origin === "rerun" || run.origin === "backfill"
+      ? md`was already rerun by ${actorMention(run.startedBy)}`
+      : "needs no rerun";
+  const text = md`${runName(run)} ${what}, and is now ${stateLabel(run.state)}. Nothing more was started.`;
+  return message(text, [
+    section(text, run.state === "failed" ? rerunButton(run, { label: "Rerun again" }) : showButton(run)),
+  ]);
+}

@@ -1,0 +1,166 @@
+import type { ModalView } from "@slack/web-api";
+import type { Pipeline } from "../../src/model/pipeline.ts";
+import type { Run } from "../../src/model/run.ts";
+import { checkboxes, datePicker, input, modal, search, select, textBox } from "../forms.ts";
+import { type Block, type Blocks, type Choice, context, section } from "../layout.ts";
+import { runDetail, runName } from "../run-label.ts";
+import { stateLabel } from "../states.ts";
+import { md } from "../text.ts";
+import { wallTime } from "../times.ts";
+
+export const MARKS = ["succeeded", "failed", "skipped"] as const;
+export type Mark = (typeof MARKS)[number];
+
+/** What a form that picks a pipeline knows so far. */
+export interface Picked {
+  verb: string;
+  pipeline?: Pipeline | undefined;
+  run?: Run | undefined;
+  partition?: string | undefined;
+  task?: string | undefined;
+  from?: string | undefined;
+  to?: string | undefined;
+  state?: Mark | undefined;
+  downstream?: boolean;
+}
+
+export function runChoice(run: Run): Choice {
+  const started = run.slot ? "" : ` ${wallTime(run.createdAt, run.zone)}, ad hoc`;
+  return { label: `${stateLabel(run.state)} · ${runDetail(run)}${started}`, value: String(run.id) };
+}
+
+/** Slack keeps a field's value while its id is unchanged, so those that depend on the pipeline carry its name. */
+export function fieldOf(name: string, pipeline: string | undefined): string {
+  return `${name}:${pipeline ?? ""}`;
+}
+
+export function pipelineInput(pipeline: Pipeline | undefined, sourceId = "form.pipeline"): Block {
+  return input("pipeline", "Pipeline", search(sourceId, { initial: pipeline?.name }), { dispatch: true });
+}
+
+export function partitionInput(pipeline: Pipeline, initial: string | undefined, hint?: string): Block {
+  const label = pipeline.partitions === "market" ? "Market" : `Partition (${pipeline.partitions})`;
+  const picker = search("pick.partition", { initial });
+  return input(fieldOf("partition", pipeline.name), label, picker, { optional: Boolean(hint), hint });
+}
+
+export function reasonInput(): Block {
+  return input("why", "Reason", textBox({ placeholder: "For the audit log" }), { optional: true });
+}
+
+function runInput({ pipeline, run }: Picked): Block {
+  const picker = search("pick.run", {
+    initial: run && runChoice(run),
+    placeholder: "The one that needs attention, or the latest",
+  });
+  const hint = "Type a date, a time or a market to find an older run.";
+  return input(fieldOf("run", pipeline?.name), "Run", picker, { optional: true, hint });
+}
+
+function taskInput({ pipeline, task }: Picked, label: string, placeholder: string): Block | false {
+  const picker = search("pick.task", { initial: task, placeholder });
+  return (
+    pipeline?.tasks.length !== 1 && input(fieldOf("task", pipeline?.name), label, picker, { optional: true })
+  );
+}
+
+function downstreamInput({ downstream }: Picked): Block {
+  const choice = {
+    label: "Also rerun everything downstream",
+    value: "downstream",
+    description: "You see the list first, and can leave some out.",
+  };
+  return input("downstream", "Downstream", checkboxes([choice], downstream ? ["downstream"] : []), {
+    optional: true,
+  });
+}
+
+function markInput(state: Mark | undefined): Block {
+  return input(
+    "state",
+    "Mark as",
+    select(
+      MARKS.map((value) => ({ label: stateLabel(value), value })),
+      state,
+    ),
+  );
+}
+
+const FORMS: Record<string, { title: string; submit: string; fields: (picked: Picked) => Blocks }> = {
+  rerun: {
+    title: "Rerun",
+    submit: "Preview",
+    fields: (picked) => [
+      runInput(picked),
+      taskInput(picked, "From task", "What failed, or all of a run that succeeded"),
+      downstreamInput(picked),
+    ],
+  },
+  backfill: {
+    title: "Backfill",
+    submit: "Preview",
+    fields: (picked) => [
+      input("from", "First date", datePicker(picked.from)),
+      input("to", "Last date", datePicker(picked.to)),
+      picked.pipeline?.partitions &&
+        partitionInput(picked.pipeline, picked.partition, "Leave it empty for all."),
+      downstreamInput(picked),
+    ],
+  },
+  why: { title: "Why?", submit: "Explain", fields: (picked) => [runInput(picked)] },
+  show: { title: "Show a run", submit: "Show", fields: (picked) => [runInput(picked)] },
+  logs: {
+    title: "Logs",
+    submit: "Show",
+    fields: (picked) => [runInput(picked), taskInput(picked, "Task", "The one that failed, or the last")],
+  },
+  cancel: {
+    title: "Cancel a run",
+    submit: "Cancel the run",
+    fields: (picked) => [runInput(picked), reasonInput()],
+  },
+  mark: {
+    title: "Mark a run",
+    submit: "Mark",
+    fields: (picked) => [
+      runInput(picked),
+      taskInput(picked, "Task", "The whole run"),
+      markInput(picked.state),
+      reasonInput(),
+    ],
+  },
+  history: { title: "History", submit: "Show", fields: () => [] },
+  lineage: { title: "Lineage", submit: "Show", fields: () => [] },
+};
+
+export function formTitle(verb: string): string {
+  return FORMS[verb]!.title;
+}
+
+/** What a command opens when its arguments are missing. */
+export function pickerForm(picked: Picked): ModalView {
+  const { title, submit, fields } = FORMS[picked.verb]!;
+  return modal({
+    title,
+    submit,
+    close: "Close",
+    callbackId: `form.${picked.verb}`,
+    metadata: { verb: picked.verb, pipeline: picked.pipeline?.name },
+    blocks: [pipelineInput(picked.pipeline), fields(picked)],
+  });
+}
+
+export function markForm(run: Run, state: Mark): ModalView {
+  return modal({
+    title: "Mark a run",
+    submit: "Mark",
+    callbackId: "run.mark",
+    metadata: { id: run.id, generation: run.generation },
+    blocks: [
+      section(md`${runName(run)} is ${stateLabel(run.state)}.`),
+      markInput(state),
+      reasonInput(),
+      context("Marking runs nothing. Once it is marked succeeded, whatever waits for it goes ahead."),
+    ],
+  });
+}

@@ -1,0 +1,70 @@
+import type { Run } from "../../src/model/run.ts";
+import type { Cause, Explanation } from "../../src/operations/why.ts";
+import { actions, type Blocks, section, sections } from "../layout.ts";
+import { message, type Message } from "../message.ts";
+import { actorMention } from "../people.ts";
+import { logsButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
+import { runLabel, runName } from "../run-label.ts";
+import { stateEmoji } from "../states.ts";
+import { firstLine, join, md, type Text } from "../text.ts";
+import { dateTime, relative } from "../times.ts";
+import { plural } from "../words.ts";
+
+export type Culprit = Run & { acknowledgedBy: string | null };
+
+interface Why {
+  explanation: Explanation;
+  /** The failed and cancelled runs that the causes name, with who has acknowledged each. */
+  culprits: Map<number, Culprit>;
+  now: Date;
+}
+
+const MOST_LINES = 20;
+/** Slack drops ordinary spaces at the start of a line. */
+const INDENT = "\u2003";
+
+export function causesInOrder(causes: Cause[], depth = 0): { cause: Cause; depth: number }[] {
+  return causes.flatMap((cause) => [{ cause, depth }, ...causesInOrder(cause.causes, depth + 1)]);
+}
+
+export function whyMessage({ explanation: { run, summary, causes }, culprits, now }: Why): Message {
+  const due =
+    run.deadline &&
+    !run.succeededAt &&
+    md` Due ${dateTime(run.deadline, run.zone)}, ${relative(run.deadline, now)}.`;
+
+  const headline = md`${stateEmoji(run.state)} ${runName(run)} ${summary.slice(runLabel(run).length + 1)}${due}`;
+  const all = causesInOrder(causes);
+  const blocks: Blocks = [];
+  let waiting: Text[] = [headline];
+  const offered = new Set([run.id]);
+  for (const { cause, depth } of all.slice(0, MOST_LINES)) {
+    const culprit = cause.runId === undefined ? undefined : culprits.get(cause.runId);
+    const isRoot = culprit && cause.causes.length === 0 && !offered.has(culprit.id);
+    const line = join([
+      md`${INDENT.repeat(Math.min(depth, 8))}└ ${firstLine(cause.text, 300)}`,
+      cause.until && relative(cause.until, now),
+      isRoot && culprit.acknowledgedBy && md`acknowledged by ${actorMention(culprit.acknowledgedBy)}`,
+    ]);
+    if (isRoot) {
+      offered.add(culprit.id);
+      blocks.push(sections(waiting), section(line, rerunButton(culprit)));
+      waiting = [];
+    } else waiting.push(line);
+  }
+  const root = [...culprits.values()][0];
+  return message(headline, [
+    blocks,
+    sections([
+      ...waiting,
+      all.length > MOST_LINES && `…and ${plural(all.length - MOST_LINES, "more cause")}`,
+    ]),
+    actions(
+      culprits.has(run.id) && rerunButton(run),
+      run.stale && !culprits.has(run.id) && rerunButton(run),
+      root && logsButton(root),
+      all.some(({ cause }) => cause.kind === "pause") && verbButton("Pauses", "resume"),
+      showButton(run),
+    ),
+  ]);
+}

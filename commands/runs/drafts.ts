@@ -1,0 +1,99 @@
+import { randomUUID } from "node:crypto";
+import { byPipeline } from "../../blocks/runs/group-card.ts";
+import { type Preview, spanOf } from "../../blocks/runs/rerun-preview.ts";
+import { plural } from "../../blocks/words.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { backfill } from "../../src/operations/backfill.ts";
+import type { CascadeRequest } from "../../src/operations/cascade.ts";
+import { findPipeline } from "../../src/operations/names.ts";
+import { rerun, type RerunResult } from "../../src/operations/rerun.ts";
+import type { Context } from "../../src/slack/feature.ts";
+import { follow } from "../../src/slack/follow.ts";
+
+export type Subject =
+  | { kind: "rerun"; runIds: number[]; generation?: number | undefined; fromTask?: string | undefined }
+  | { kind: "backfill"; pipeline: string; from: string; to: string; partition?: string | undefined };
+
+/** A rerun or backfill that a person is considering. Each change of mind is a new draft with the same request id. */
+export type Draft = Subject & {
+  requestId: string;
+  downstream: boolean;
+  laterPeriods?: boolean;
+  exclude: string[];
+  why?: string | undefined;
+  /** The pipelines that its preview offered to leave out. */
+  dependants?: string[];
+};
+
+export interface StoredDraft {
+  draft: Draft & { dependants: string[] };
+  createdAt: Date;
+}
+
+function ask({ services, actor }: Context, draft: Draft, more: CascadeRequest): Promise<RerunResult> {
+  return draft.kind === "rerun"
+    ? rerun(services, actor, { ...draft, ...more })
+    : backfill(services, actor, { ...draft, ...more });
+}
+
+/** Works out what the draft would do, and stores it for the preview's buttons. */
+export async function previewOf(context: Context, given: Draft): Promise<Preview> {
+  const { services, userId } = context;
+  const catalog = await services.engine.catalog();
+  const draft = { ...given, exclude: given.exclude.map((name) => findPipeline(catalog, name).name) };
+  const result = await ask(context, draft, { dryRun: true });
+  const [root] = byPipeline(result.runs).keys();
+  const optional = result.leftStale.filter(
+    ({ why }) => why !== "protected" && why !== "ask" && why !== "own-future",
+  );
+  const affected = byPipeline([...result.runs, ...optional.map(({ run }) => run)]).keys();
+  const names = [...new Set([...affected, ...draft.exclude])].filter((name) => name !== root);
+  // The checkboxes keep their order while the person ticks them.
+  const dependants = [...new Set([...(given.dependants ?? []), ...names])];
+  const draftId = randomUUID();
+  await services.db.query(
+    "insert into rerun_drafts (id, user_id, draft, created_at) values ($1, $2, $3, $4)",
+    [draftId, userId, JSON.stringify({ ...draft, dependants }), services.clock.now()],
+  );
+  return { ...draft, draftId, result, dependants, userId, pipelines: catalog.pipelines };
+}
+
+export async function loadDraft(
+  { services, userId }: Pick<Context, "services" | "userId">,
+  id: unknown,
+): Promise<StoredDraft> {
+  const [stored] = await services.db.query<StoredDraft>(
+    "select draft, created_at from rerun_drafts where id = $1 and user_id = $2",
+    [String(id), userId],
+  );
+  if (stored) return stored;
+  throw new Refusal(
+    "not_found",
+    "That preview has expired, or is someone else's. Nothing was changed. Type /rerun for a new one.",
+  );
+}
+
+/** Starts it, with one progress message for all of its runs. */
+export function startDraft(context: Context, draft: Draft): Promise<RerunResult> {
+  const { services, channelId: channel, userId } = context;
+  return ask(context, draft, {
+    watched: true,
+    onStarted: (tx, result) => {
+      const runIds = result.runs.map((run) => run.id);
+      return follow(services, tx, {
+        key: result.groupId,
+        runIds,
+        channel,
+        userId,
+        title: titleOf(draft, result),
+      });
+    },
+  });
+}
+
+function titleOf({ kind }: Draft, { runs }: RerunResult): string | undefined {
+  if (runs.length === 1) return undefined;
+  const [name, own] = [...byPipeline(runs)][0]!;
+  const below = runs.length > own.length ? ` and ${plural(runs.length - own.length, "run")} downstream` : "";
+  return `${kind === "rerun" ? "Rerun" : "Backfill"} of ${name} (${spanOf(own)})${below}`;
+}

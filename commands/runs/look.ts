@@ -1,0 +1,132 @@
+import type { Button } from "@slack/web-api";
+import { z } from "zod";
+import { section } from "../../blocks/layout.ts";
+import { message, type Message } from "../../blocks/message.ts";
+import { logsButton, showButton, whyButton } from "../../blocks/run-buttons.ts";
+import { runLabel } from "../../blocks/run-label.ts";
+import { logsMessage } from "../../blocks/runs/logs.ts";
+import { pipelineBlocks, whichRunMessage } from "../../blocks/runs/overview.ts";
+import { runCard } from "../../blocks/runs/run-card.ts";
+import { formTitle } from "../../blocks/runs/run-forms.ts";
+import { causesInOrder, type Culprit, whyMessage } from "../../blocks/runs/why.ts";
+import { tally } from "../../blocks/states.ts";
+import { bold, md, Mrkdwn } from "../../blocks/text.ts";
+import { timeLeft } from "../../src/alerts/forecast.ts";
+import type { Run } from "../../src/model/run.ts";
+import { logs, type LogsRequest } from "../../src/operations/logs.ts";
+import { findPipeline } from "../../src/operations/names.ts";
+import { findRuns, getRun } from "../../src/operations/runs.ts";
+import { why } from "../../src/operations/why.ts";
+import { enqueue } from "../../src/outbox/enqueue.ts";
+import type { ActionContext, Context, VerbContext } from "../../src/slack/feature.ts";
+import { runId } from "./pickers.ts";
+import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
+import { showInPlace, showPrivately } from "./show-privately.ts";
+
+/** The ways of looking at one run. */
+export const LOOKS = {
+  show: { button: showButton, build: runMessage },
+  why: { button: whyButton, build: explanationMessage },
+  logs: { button: logsButton, build: (context, id, task) => logMessage(context, { runId: id, task }) },
+} satisfies Record<
+  string,
+  { button(run: Run): Button; build(context: Context, id: number, task?: string): Promise<Message> }
+>;
+
+export type Look = keyof typeof LOOKS;
+
+export async function runMessage({ services, actor }: Context, id: number): Promise<Message> {
+  const detail = await getRun(services, actor, id);
+  const card = runCard({ ...detail, timeLeft: await timeLeft(services, detail.run) });
+  return message(new Mrkdwn(card.text), [card.blocks, pipelineBlocks(detail.pipeline, detail.run)]);
+}
+
+async function explanationMessage({ services, actor }: Context, id: number): Promise<Message> {
+  const explanation = await why(services, actor, { runId: id });
+  const named = causesInOrder(explanation.causes).flatMap(({ cause }) => cause.runId ?? []);
+  const culprits = await services.db.query<Culprit>(
+    `select runs.*, (
+       select acknowledged_by from incident_runs join incidents on incidents.id = incident_id
+       where run_id = runs.id and role = 'cause' and resolved_at is null limit 1) as acknowledged_by
+     from runs where id = any($1) and state in ('failed', 'cancelled')`,
+    [[id, ...named]],
+  );
+  return whyMessage({
+    explanation,
+    culprits: new Map(culprits.map((run) => [run.id, run])),
+    now: services.clock.now(),
+  });
+}
+
+async function logMessage({ services, actor }: Context, request: LogsRequest): Promise<Message> {
+  return logsMessage(await logs(services, actor, request));
+}
+
+export function mostPressingFirst(runs: Run[]): Run[] {
+  const order = tally(runs.map((run) => run.state)).map(([state]) => state);
+  return runs.toReversed().sort((a, b) => order.indexOf(a.state) - order.indexOf(b.state));
+}
+
+export async function lookCommand(look: Look, context: VerbContext): Promise<void> {
+  const words = runWordsOf(context);
+  const { pipeline, task } = words;
+  if (!pipeline) return openPicker(context, { verb: look });
+  await showPrivately(context, formTitle(look), async () => {
+    const { services, actor } = context;
+    if (look === "show" && (await findRuns(services, actor, { pipeline })).length === 0) {
+      const found = findPipeline(await services.engine.catalog(), pipeline);
+      const headline = md`${bold(found.name)} has not run yet.`;
+      return message(headline, [section(headline), pipelineBlocks(found)]);
+    }
+    const runs = mostPressingFirst(await runsNamed(context, { ...words, pipeline }));
+    const troubled = runs.filter((run) => run.state === "failed" || run.state === "blocked");
+    if (runs.length === 1 || troubled.length === 1)
+      return LOOKS[look].build(context, (troubled[0] ?? runs[0]!).id, task);
+    return whichRunMessage(runs, look === "logs" ? (run) => logsButton(run, task) : LOOKS[look].button);
+  });
+}
+
+export function onLookClicked(look: "show" | "why", context: ActionContext): Promise<void> {
+  const { id } = context.parsed(z.object({ id: runId }));
+  return showPrivately(context, formTitle(look), () => LOOKS[look].build(context, id));
+}
+
+export function showLogs(context: Context, id: number, task?: string): Promise<void> {
+  return showPrivately(context, "Logs", () => logMessage(context, { runId: id, task }));
+}
+
+const logValue = z.object({
+  id: runId,
+  task: z.string().optional(),
+  generation: z.int32().positive().optional(),
+  attempt: z.int32().positive().optional(),
+});
+
+export function onLogsClicked(context: ActionContext): Promise<void> {
+  const { id, ...which } = context.parsed(logValue);
+  const show = which.attempt ? showInPlace : showPrivately;
+  return show(context, "Logs", () => logMessage(context, { runId: id, ...which }));
+}
+
+/** The option holds the task's position, since a name may not fit. */
+export function onOtherTaskPicked(context: ActionContext): Promise<void> {
+  const [id, position] = context.parsed(z.tuple([runId, z.int().nonnegative()]));
+  return showInPlace(context, "Logs", async () => {
+    const { tasks } = await getRun(context.services, context.actor, id);
+    return logMessage(context, { runId: id, task: tasks[position]?.name });
+  });
+}
+
+export async function onLogFileClicked(context: ActionContext): Promise<void> {
+  const { services, actor, userId, requestId } = context;
+  const { id, ...which } = context.parsed(logValue);
+  const { run, task, attempt, text } = await logs(services, actor, { runId: id, ...which });
+  const name = `${run.pipeline}-${run.date}-${task}-${attempt}.log`.replace(/[^\w.-]/g, "_");
+  const file = { name, title: `${runLabel(run)}: ${task}`, content: text || "The log is empty.\n" };
+  await services.db.transaction((tx) =>
+    enqueue(services, tx, [{ key: `log:${requestId}`, to: userId, file, priority: "final" }]),
+  );
+  await showPrivately(context, "Logs", async () =>
+    message("The whole log is on its way to your messages from Signalbox."),
+  );
+}

@@ -1,0 +1,98 @@
+import { z } from "zod";
+import { message, type Message } from "../../blocks/message.ts";
+import { mention } from "../../blocks/people.ts";
+import { RUNS_IN_BUTTON } from "../../blocks/run-buttons.ts";
+import { alreadyRerunMessage, previewMessage, spanOf } from "../../blocks/runs/rerun-preview.ts";
+import { bold, md } from "../../blocks/text.ts";
+import { authorize } from "../../src/access/permissions.ts";
+import { loadRuns } from "../../src/engine/queries.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { isFinalRun, type Run } from "../../src/model/run.ts";
+import { findPipeline } from "../../src/operations/names.ts";
+import { noSuchRun } from "../../src/operations/runs.ts";
+import type { ActionContext, Context } from "../../src/slack/feature.ts";
+import { previewOf, startDraft, type Subject } from "./drafts.ts";
+import { runId } from "./pickers.ts";
+import { draftOf, startedMessage, subjectOf } from "./rerun.ts";
+import { showPrivately, surfaceOf } from "./show-privately.ts";
+
+/** One click is enough to mend a failure. Redoing work that succeeded, here or downstream, is previewed first. */
+async function rerunOrPreview(context: Context, subject: Subject): Promise<Message | undefined> {
+  const draft = draftOf(context, subject);
+  const preview = await previewOf(context, draft);
+  const { repeated, runs, leftStale } = preview.result;
+  if (repeated) return alreadyRerunMessage(runs);
+  const onlyMends =
+    leftStale.length === 0 && runs.every((run) => run.state === "failed" || run.state === "cancelled");
+  if (!onlyMends) return previewMessage(preview);
+  const started = await startDraft(context, draft);
+  return started.repeated ? alreadyRerunMessage(started.runs) : undefined;
+}
+
+/** In a channel the progress message is answer enough. */
+async function answer(context: Context, work: () => Promise<Message | undefined>): Promise<void> {
+  const surface = surfaceOf(context);
+  if (surface === "home" || surface === "modal") {
+    await showPrivately(context, "Rerun", async () => (await work()) ?? startedMessage(context));
+    if (surface === "home") await context.refreshHome((context as ActionContext).metadata);
+    return;
+  }
+  const reply = await work();
+  if (reply) await context.reply(reply);
+}
+
+const rerunValue = z.object({ id: runId, generation: z.int32().positive(), fromTask: z.string().optional() });
+
+export function onRerunClicked(context: ActionContext): Promise<void> {
+  const { id, generation, fromTask } = context.parsed(rerunValue);
+  return answer(context, () =>
+    rerunOrPreview(context, { kind: "rerun", runIds: [id], generation, fromTask }),
+  );
+}
+
+/** Reruns those of the runs that are still failed or cancelled. */
+export function offerRerun(context: Context, runIds: number[]): Promise<void> {
+  return answer(context, async () => {
+    const runs = await loadRuns(context.services.db, runIds);
+    if (runs.length === 0) throw noSuchRun(runIds[0] ?? 0);
+    const failed = runs.filter((run) => run.state === "failed" || run.state === "cancelled");
+    return failed.length > 0 ? rerunOrPreview(context, subjectOf(failed)) : alreadyRerunMessage(runs);
+  });
+}
+
+export function onRerunAllClicked(context: ActionContext): Promise<void> {
+  return offerRerun(context, context.parsed(z.array(runId).min(1).max(RUNS_IN_BUTTON)));
+}
+
+/** The runs that an owner was asked about and that are stale still. */
+async function askedAbout(context: ActionContext): Promise<Run[]> {
+  const { services, actor } = context;
+  const asked = context.parsed(z.object({ id: z.string(), pipeline: z.string() }));
+  const pipeline = findPipeline(await services.engine.catalog(), asked.pipeline);
+  authorize(services.project.settings, actor, { kind: "run", pipeline });
+  const [stored] = await services.db.query<{ ids: number[] }>(
+    "select asked_run_ids as ids from reruns where id = $1",
+    [asked.id],
+  );
+  const runs = await loadRuns(services.db, stored?.ids ?? []);
+  const stale = runs.filter((run) => run.pipeline === pipeline.name && run.stale && isFinalRun(run.state));
+  if (stale.length > 0) return stale;
+  throw new Refusal("conflict", `${pipeline.name} is no longer stale, or is being rerun already.`);
+}
+
+export async function onOwnerAgreed(context: ActionContext): Promise<void> {
+  const draft = draftOf(context, subjectOf(await askedAbout(context)), { downstream: true });
+  const preview = await previewOf(context, draft);
+  if (preview.dependants.length > 0) return context.reply(previewMessage(preview));
+  await startDraft(context, draft);
+}
+
+export async function onOwnerDeclined(context: ActionContext): Promise<void> {
+  const stale = await askedAbout(context);
+  const { pipeline } = stale[0]!;
+  await context.announce(
+    message(
+      md`${mention(context.userId)} is leaving ${bold(pipeline)} (${spanOf(stale)}) stale. It can be rerun at any time.`,
+    ),
+  );
+}

@@ -1,0 +1,163 @@
+import type { View } from "@slack/web-api";
+import type { Choice } from "../../blocks/layout.ts";
+import { message, type Message } from "../../blocks/message.ts";
+import { mention } from "../../blocks/people.ts";
+import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/runs/rerun-preview.ts";
+import { md } from "../../blocks/text.ts";
+import { HOUR, later } from "../../src/model/clock.ts";
+import type { Run } from "../../src/model/run.ts";
+import type {
+  ActionContext,
+  Context,
+  OptionsContext,
+  VerbContext,
+  ViewContext,
+} from "../../src/slack/feature.ts";
+import { type Draft, loadDraft, previewOf, startDraft, type StoredDraft, type Subject } from "./drafts.ts";
+import { matching, pickedField, pickedRun } from "./pickers.ts";
+import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
+import { asModal, showPrivately } from "./show-privately.ts";
+
+/** After this long the runs may have moved on, so a confirmation gets a fresh preview first. */
+const PREVIEW_HOLDS = HOUR;
+
+export function subjectOf(runs: Run[], fromTask?: string): Subject {
+  const generation = runs.length === 1 ? runs[0]!.generation : undefined;
+  return { kind: "rerun", runIds: runs.map((run) => run.id), generation, fromTask };
+}
+
+export function draftOf(
+  { requestId }: Context,
+  subject: Subject,
+  choices: Partial<Pick<Draft, "downstream" | "exclude" | "why">> = {},
+): Draft {
+  const { exclude = [], why } = choices;
+  return {
+    ...subject,
+    requestId,
+    downstream: Boolean(choices.downstream) || exclude.length > 0,
+    exclude,
+    why,
+  };
+}
+
+export async function previewAsMessage(context: Context, draft: Draft): Promise<Message> {
+  const preview = await previewOf(context, draft);
+  return preview.result.repeated ? alreadyRerunMessage(preview.result.runs) : previewMessage(preview);
+}
+
+export async function previewAsForm(context: Context, draft: Draft): Promise<View> {
+  const preview = await previewOf(context, draft);
+  return preview.result.repeated
+    ? asModal("Rerun", alreadyRerunMessage(preview.result.runs))
+    : previewForm(preview);
+}
+
+export function startedMessage({ channelId, userId }: Context): Message {
+  return message(
+    md`🔄 Started. Follow it in ${channelId === userId || channelId.startsWith("D") ? "your messages from Signalbox" : mention(channelId)}.`,
+  );
+}
+
+export async function rerunCommand(context: VerbContext): Promise<void> {
+  const words = runWordsOf(context);
+  const { pipeline, task } = words;
+  if (!pipeline) return openPicker(context, { verb: "rerun", downstream: words.downstream });
+  await showPrivately(context, "Rerun", async () => {
+    const runs = await runsNamed(context, { ...words, pipeline });
+    return previewAsMessage(context, draftOf(context, subjectOf(runs, task), words));
+  });
+}
+
+export async function onRerunFormSubmitted(context: ViewContext): Promise<View> {
+  const subject = subjectOf([await pickedRun(context)], pickedField(context, "task"));
+  return previewAsForm(
+    context,
+    draftOf(context, subject, { downstream: context.values.list("downstream").length > 0 }),
+  );
+}
+
+function isOld({ services }: Context, { createdAt }: StoredDraft): boolean {
+  return later(createdAt, PREVIEW_HOLDS) < services.clock.now();
+}
+
+/** Shows the changed draft in place of the preview that was clicked, be that a message or a form. */
+async function revise(context: ActionContext, draft: Draft): Promise<void> {
+  if (context.surface === "modal") return context.updateModal(await previewAsForm(context, draft));
+  return context.replace(await previewAsMessage(context, draft));
+}
+
+export function reviseWith(
+  change: Partial<Pick<Draft, "downstream" | "laterPeriods">>,
+): (context: ActionContext) => Promise<void> {
+  return async (context) =>
+    revise(context, { ...(await loadDraft(context, context.value)).draft, ...change });
+}
+
+export async function onConfirmClicked(context: ActionContext): Promise<void> {
+  const stored = await loadDraft(context, context.value);
+  if (isOld(context, stored)) {
+    await revise(context, stored.draft);
+    return context.reply(
+      message(
+        "That preview was over an hour old, so nothing was started. Check the fresh one and confirm again.",
+      ),
+    );
+  }
+  const { repeated, runs } = await startDraft(context, stored.draft);
+  if (context.surface === "modal") {
+    return context.updateModal(
+      asModal("Rerun", repeated ? alreadyRerunMessage(runs) : startedMessage(context)),
+    );
+  }
+  await (repeated ? context.replace(alreadyRerunMessage(runs)) : context.dismiss());
+}
+
+export function onLeaveSomeOutClicked(context: ActionContext): Promise<void> {
+  const build = async (): Promise<View> =>
+    previewAsForm(context, (await loadDraft(context, context.value)).draft);
+  return context.surface === "modal"
+    ? build().then(context.updateModal)
+    : context.openModal("Leave some out", build);
+}
+
+/** The draft as the form now stands. */
+function withChoices({ values }: Pick<ViewContext, "values">, { draft }: StoredDraft): Draft {
+  if (!draft.downstream) return { ...draft, why: values.text("why") };
+  const kept = values
+    .ids()
+    .filter((id) => id.startsWith("keep-"))
+    .flatMap((id) => values.list(id));
+  const exclude = values.ids().includes("leave-out")
+    ? values.list("leave-out")
+    : draft.dependants.filter((name) => !kept.includes(name));
+  return { ...draft, exclude, why: values.text("why") };
+}
+
+export async function onChoiceChanged(context: ActionContext): Promise<void> {
+  await revise(context, withChoices(context, await loadDraft(context, context.metadata)));
+}
+
+export async function leaveOutOptions(context: OptionsContext): Promise<Choice[]> {
+  const { draft } = await loadDraft(context, context.metadata);
+  return matching(
+    draft.dependants.map((name) => ({ label: name, value: name })),
+    context.query,
+  );
+}
+
+export async function onPreviewSubmitted(context: ViewContext): Promise<View | void> {
+  const stored = await loadDraft(context, context.metadata);
+  const draft = withChoices(context, stored);
+  if (isOld(context, stored)) return previewAsForm(context, draft);
+  const { repeated, runs } = await startDraft(context, draft);
+  if (repeated) return asModal("Rerun", alreadyRerunMessage(runs));
+  await context.dismiss();
+}
+
+export function onPreviewDropped(context: ActionContext): Promise<void> {
+  const dropped = message("Cancelled. Nothing was changed.");
+  return context.surface === "modal"
+    ? context.updateModal(asModal("Rerun", dropped))
+    : context.replace(dropped);
+}

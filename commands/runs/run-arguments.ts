@@ -1,0 +1,63 @@
+import { formTitle, type Picked, pickerForm } from "../../blocks/runs/run-forms.ts";
+import { day } from "../../blocks/times.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { didYouMean } from "../../src/model/suggest.ts";
+import type { Run } from "../../src/model/run.ts";
+import { findPipeline } from "../../src/operations/names.ts";
+import { readRunWords, type RunWords } from "../../src/operations/run-words.ts";
+import { findRuns } from "../../src/operations/runs.ts";
+import type { Context, VerbContext } from "../../src/slack/feature.ts";
+import { todayOf } from "../arguments.ts";
+
+/** It uses this process's definitions rather than the database, so that a form can still open in time. */
+export function runWordsOf(context: VerbContext, words = context.words): RunWords {
+  const pipelines = new Map(
+    context.services.project.pipelines.map((pipeline) => [pipeline.name.toLowerCase(), pipeline]),
+  );
+  return readRunWords(words, {
+    today: todayOf(context),
+    tasksOf: (name) => pipelines.get(name)?.tasks.map((task) => task.name),
+  });
+}
+
+export function openPicker(context: Context, picked: Picked): Promise<void> {
+  return context.openModal(formTitle(picked.verb), () => pickerForm(picked));
+}
+
+/** The runs that the words name: at least one, oldest first. */
+export async function runsNamed(
+  context: Context,
+  words: Partial<RunWords> & { pipeline: string },
+): Promise<[Run, ...Run[]]> {
+  const { services, actor } = context;
+  const pipeline = findPipeline(await services.engine.catalog(), words.pipeline);
+  if (words.partition && !pipeline.partitions) {
+    const known = ["downstream", "today", "yesterday", ...pipeline.tasks.map(({ name }) => name)];
+    const hint =
+      didYouMean(words.partition, known) || " Dates look like yesterday, mon, 5 Mar or 2027-03-05.";
+    throw new Refusal(
+      "invalid",
+      `"${words.partition.slice(0, 80)}" is not a date, a time or a task, and ${pipeline.name} has no markets.${hint}`,
+    );
+  }
+  const [first, ...others] = await findRuns(services, actor, words);
+  if (first) return [first, ...others];
+
+  const { date, to, time, partition } = words;
+  if (!date && !time) {
+    throw new Refusal(
+      "not_found",
+      `${pipeline.name} has no runs${partition ? ` for ${partition}` : ""} yet. "/trigger ${pipeline.name}" starts one.`,
+    );
+  }
+  const when = [
+    date && (to ? `from ${day(date)} to ${day(to)}` : `on ${day(date)}`),
+    time && `at ${time}`,
+    partition && `for ${partition}`,
+  ];
+  const remedy =
+    date && !time && date <= todayOf(context)
+      ? `"/pipelines backfill ${pipeline.name} ${date}${to ? ` to ${to}` : ""}" creates missing runs.`
+      : `"/pipelines history ${pipeline.name}" lists its runs, with times in its own zone.`;
+  throw new Refusal("not_found", `${pipeline.name} has no run ${when.filter(Boolean).join(" ")}. ${remedy}`);
+}

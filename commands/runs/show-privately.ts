@@ -1,0 +1,36 @@
+import type { ModalView } from "@slack/web-api";
+import { classicForm } from "../../blocks/fallbacks.ts";
+import { modal } from "../../blocks/forms.ts";
+import type { Message } from "../../blocks/message.ts";
+import type { ActionContext, Context } from "../../src/slack/feature.ts";
+
+export function asModal(title: string, { blocks }: Message): ModalView {
+  return modal({ title, blocks: blocks.map(classicForm) });
+}
+
+export function surfaceOf(context: Context): ActionContext["surface"] | undefined {
+  return (context as Partial<ActionContext>).surface;
+}
+
+/** Answers where the person is looking: in the channel, or in a modal when they are in App Home or in one already. */
+export async function showPrivately(
+  context: Context,
+  title: string,
+  build: () => Promise<Message>,
+): Promise<void> {
+  const surface = surfaceOf(context);
+  if (surface === "home") return context.openModal(title, async () => asModal(title, await build()));
+  if (surface === "modal") return (context as ActionContext).updateModal(asModal(title, await build()));
+  return context.reply(await build());
+}
+
+/** The same, in place of the private message that was clicked. */
+export async function showInPlace(
+  context: ActionContext,
+  title: string,
+  build: () => Promise<Message>,
+): Promise<void> {
+  return context.surface === "private"
+    ? context.replace(await build())
+    : showPrivately(context, title, build);
+}

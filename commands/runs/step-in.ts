@@ -1,0 +1,192 @@
+import { z } from "zod";
+import { message } from "../../blocks/message.ts";
+import { mention } from "../../blocks/people.ts";
+import { cancelButton, markButton } from "../../blocks/run-buttons.ts";
+import { runName } from "../../blocks/run-label.ts";
+import { whichRunMessage } from "../../blocks/runs/overview.ts";
+import { formTitle, type Mark, markForm, MARKS, pickerForm } from "../../blocks/runs/run-forms.ts";
+import { stateLabel } from "../../blocks/states.ts";
+import { code, firstLine, md } from "../../blocks/text.ts";
+import { plural } from "../../blocks/words.ts";
+import { authorize } from "../../src/access/permissions.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { isFinalRun, type Run } from "../../src/model/run.ts";
+import { cancel } from "../../src/operations/cancel.ts";
+import { mark } from "../../src/operations/mark.ts";
+import { findPipeline } from "../../src/operations/names.ts";
+import { bare, takeWhy } from "../../src/operations/run-words.ts";
+import { getRun, listRuns } from "../../src/operations/runs.ts";
+import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
+import { mostPressingFirst } from "./look.ts";
+import { pickedField, pickedRun, runId } from "./pickers.ts";
+import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
+
+const seenRun = z.object({ id: runId, generation: z.int() });
+
+/** The run, unless it has been rerun since the person saw it. */
+async function runAsSeen({ services, actor }: Context, seen: z.infer<typeof seenRun>): Promise<Run> {
+  const { run } = await getRun(services, actor, seen.id);
+  if (run.generation === seen.generation) return run;
+  throw new Refusal(
+    "conflict",
+    `${run.pipeline} has been rerun since, and is now ${run.state}. Nothing was changed.`,
+  );
+}
+
+async function cancelRun(context: Context, seen: Run, why?: string): Promise<void> {
+  if (seen.state === "cancelled" || seen.stopping === "cancelled") {
+    throw new Refusal("conflict", `That run of ${seen.pipeline} has been cancelled already.`);
+  }
+  const run = await cancel(context.services, context.actor, { runId: seen.id, why });
+  await context.announce(
+    message(md`🚫 ${mention(context.userId)} cancelled ${runName(run)}${why && `: ${firstLine(why)}`}`),
+  );
+}
+
+export async function cancelCommand(context: VerbContext): Promise<void> {
+  const words = runWordsOf(context);
+  const { pipeline, date, time, task } = words;
+  if (!pipeline) return openPicker(context, { verb: "cancel" });
+  if (task || words.downstream)
+    throw new Refusal("invalid", "Cancel takes one whole run. What depends on it is then blocked.");
+  const [named, ...others] = await runsNamed(context, { ...words, pipeline });
+  const candidates =
+    date || time
+      ? [named, ...others].filter((run) => !isFinalRun(run.state))
+      : await underWay(context, named, Boolean(words.partition));
+  if (candidates.length > 1)
+    return context.reply(whichRunMessage(mostPressingFirst(candidates), cancelButton));
+  if (!candidates[0])
+    throw new Refusal(
+      "conflict",
+      `${named.pipeline} has no such run under way. Name a date to cancel one that is still to come.`,
+    );
+  await cancelRun(context, candidates[0], words.why);
+}
+
+async function underWay({ services, actor }: Context, like: Run, samePartition: boolean): Promise<Run[]> {
+  const filter = { pipeline: like.pipeline, partition: samePartition ? like.partition : undefined };
+  const states = ["running", "queued", "waiting", "blocked"] as const;
+  const pages = await Promise.all(states.map((state) => listRuns(services, actor, { ...filter, state })));
+  return pages.flatMap((page) => page.runs);
+}
+
+export async function onCancelClicked(context: ActionContext): Promise<void> {
+  await cancelRun(context, await runAsSeen(context, context.parsed(seenRun)));
+}
+
+export async function onCancelFormSubmitted(context: ViewContext): Promise<void> {
+  await cancelRun(context, await pickedRun(context), context.values.text("why"));
+}
+
+/** Last first, so that nothing starts in the place of what was just cancelled. Others' runs are left if they are not yours to cancel. */
+export async function onCancelGroupClicked(context: ActionContext): Promise<void> {
+  const { services, actor } = context;
+  const open = await services.db.query<Run>(
+    `select runs.* from progress_runs followed join runs on runs.id = run_id
+     where key = $1 and finished_at is null and stopping is distinct from 'cancelled' order by position desc`,
+    [context.value],
+  );
+  let cancelled = 0;
+  let refusal = new Refusal("conflict", "Nothing there is left to cancel.");
+  for (const run of open) {
+    try {
+      await cancel(services, actor, { runId: run.id });
+      cancelled++;
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.code === "unavailable") throw error;
+      if (error.code === "forbidden") refusal = error;
+    }
+  }
+  if (cancelled > 0)
+    await context.announce(message(md`🚫 ${mention(context.userId)} cancelled ${plural(cancelled, "run")}.`));
+  if (cancelled === 0 || refusal.code === "forbidden") throw refusal;
+}
+
+const MARK_WORDS: [RegExp, Mark][] = [
+  [/^(succeeded|success|successful|ok|done)$/i, "succeeded"],
+  [/^(failed|fail|failure)$/i, "failed"],
+  [/^(skipped|skip)$/i, "skipped"],
+];
+
+function markOf(word: string): Mark | undefined {
+  return MARK_WORDS.find(([pattern]) => pattern.test(bare(word).replace(/^(--)?(state[=:])?/i, "")))?.[1];
+}
+
+async function markRun(
+  context: Context,
+  { id }: Run,
+  state: Mark,
+  task?: string,
+  why?: string,
+): Promise<void> {
+  const run = await mark(context.services, context.actor, { runId: id, state, task, why });
+  const what = md`${task && md`${code(task)} of `}${runName(run)}`;
+  await context.announce(
+    message(
+      md`${mention(context.userId)} marked ${what} as ${stateLabel(state)}${why && `: ${firstLine(why)}`}`,
+    ),
+  );
+}
+
+export async function markCommand(context: VerbContext): Promise<void> {
+  const { words: typed, why } = takeWhy(context.words);
+  const at = typed.findLastIndex((word) => markOf(word));
+  const state = at < 0 ? undefined : markOf(typed[at]!);
+  const words = runWordsOf(
+    context,
+    typed.filter((word, index) => index !== at && word.toLowerCase() !== "as"),
+  );
+  const { pipeline, task } = words;
+  if (!pipeline) return openPicker(context, { verb: "mark", state });
+  if (!state) {
+    return context.openModal(formTitle("mark"), async () => {
+      const [run] = mostPressingFirst(await runsNamed(context, { ...words, pipeline }));
+      return pickerForm({
+        verb: "mark",
+        pipeline: findPipeline(await context.services.engine.catalog(), pipeline),
+        run,
+        task,
+      });
+    });
+  }
+  const runs = await runsNamed(context, { ...words, pipeline });
+  if (runs.length === 1) {
+    if (runs[0].state === "scheduled" && !words.date) {
+      throw new Refusal(
+        "conflict",
+        `${runs[0].pipeline} has not run yet. Name a date to mark a run that is still to come.`,
+      );
+    }
+    return markRun(context, runs[0], state, task, why);
+  }
+  if (task)
+    throw new Refusal("invalid", `That matches ${runs.length} runs. Add a time or a market to say which.`);
+  await context.reply(whichRunMessage(mostPressingFirst(runs), (run) => markButton(run, state)));
+}
+
+/** Opens a form that asks why. */
+export function askToMark(context: Context, id: number, state: Mark): Promise<void> {
+  const { services, actor } = context;
+  return context.openModal(formTitle("mark"), async () => {
+    const { run, pipeline } = await getRun(services, actor, id);
+    const newest = (await services.engine.catalog()).pipelines.get(run.pipeline);
+    authorize(services.project.settings, actor, { kind: "run", pipeline: newest ?? pipeline });
+    return markForm(run, state);
+  });
+}
+
+export function onMarkClicked(context: ActionContext): Promise<void> {
+  const { id, state } = context.parsed(z.object({ id: runId, state: z.enum(MARKS) }));
+  return askToMark(context, id, state);
+}
+
+/** For the form that picks a run, and for the one that a button opened on a run. */
+export async function onMarkFormSubmitted(context: ViewContext): Promise<void> {
+  const { values } = context;
+  const state = MARKS.find((one) => one === values.text("state"));
+  if (!state) throw new Refusal("invalid", "Pick a state.", { state: "Pick a state." });
+  const seen = seenRun.safeParse(context.metadata).data;
+  const run = await (seen ? runAsSeen(context, seen) : pickedRun(context));
+  await markRun(context, run, state, pickedField(context, "task"), values.text("why"));
+}

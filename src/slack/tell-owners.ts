@@ -1,0 +1,78 @@
+import { byPipeline } from "../../blocks/runs/group-card.ts";
+import { askOwnerMessage, ownerNotice, type RerunNews } from "../../blocks/runs/owner-notices.ts";
+import { loadRuns } from "../engine/queries.ts";
+import type { Catalog } from "../model/catalog.ts";
+import { later } from "../model/clock.ts";
+import type { Run } from "../model/run.ts";
+import { enqueue, type Outgoing } from "../outbox/enqueue.ts";
+import { UNSENT_KEPT } from "../outbox/tidy.ts";
+import type { Services } from "../services.ts";
+
+interface StoredRerun {
+  id: string;
+  kind: string;
+  requestedBy: string;
+  runIds: number[];
+  askedRunIds: number[];
+  createdAt: Date;
+}
+
+const BATCH = 20;
+
+/** Reads stored reruns, so that owners hear of those made through the API too. True if more may be waiting. */
+export function tellOwners(services: Services): Promise<boolean> {
+  return services.db.transaction(async (tx) => {
+    const reruns = await tx.query<StoredRerun>(
+      `update reruns set owners_told = true
+       where id in (select id from reruns where not owners_told order by created_at limit ${BATCH} for update skip locked)
+       returning *`,
+    );
+    const catalog = await services.engine.catalog(tx);
+    for (const rerun of reruns) {
+      if (later(rerun.createdAt, UNSENT_KEPT) < services.clock.now()) continue;
+      const loaded = new Map(
+        (await loadRuns(tx, [...rerun.runIds, ...rerun.askedRunIds])).map((run) => [run.id, run]),
+      );
+      const runsOf = (ids: number[]): Run[] => ids.flatMap((id) => loaded.get(id) ?? []);
+      const news = { ...rerun, runs: runsOf(rerun.runIds) };
+      if (news.runs.length === 0) continue;
+      await enqueue(services, tx, [
+        ...notices(catalog, news),
+        ...questions(services, catalog, news, runsOf(rerun.askedRunIds)),
+      ]);
+    }
+    return reruns.length === BATCH;
+  });
+}
+
+/** One message for each owner, whatever number of their pipelines it touches. */
+function notices(catalog: Catalog, news: RerunNews): Outgoing[] {
+  const owned = new Map<string, Run[]>();
+  for (const [name, runs] of byPipeline(news.runs)) {
+    for (const owner of catalog.pipelines.get(name)?.owners ?? []) {
+      if (`slack:${owner}` !== news.requestedBy) owned.set(owner, (owned.get(owner) ?? []).concat(runs));
+    }
+  }
+  return [...owned].map(([to, runs]) => {
+    return {
+      key: `rerun:${to}:${news.id}`,
+      to,
+      message: ownerNotice(news, runs),
+      priority: "normal",
+      mode: "once",
+    };
+  });
+}
+
+function questions(services: Services, catalog: Catalog, news: RerunNews, asked: Run[]): Outgoing[] {
+  const { channels, admins } = services.project.settings;
+  return [...byPipeline(asked)].flatMap(([name, runs]) => {
+    const pipeline = catalog.pipelines.get(name);
+    const channel = pipeline?.alerts.channel ?? channels.alerts;
+    const recipients = pipeline?.owners.length ? pipeline.owners : channel ? [channel] : admins;
+    const message = askOwnerMessage(news, runs);
+    return recipients.map((to): Outgoing => {
+      return { key: `rerun-ask:${to}:${name}:${news.id}`, to, message, priority: "normal", mode: "once" };
+    });
+  });
+}
