@@ -118,6 +118,9 @@ export async function up(db: Knex): Promise<void> {
       next_turn_until double precision not null default 0
     );
 
+    -- Onboarding runs that have stored their credentials. A rerun must not put them back over rotated ones.
+    create table mds_credential_runs (run_id bigint primary key);
+
     -- A checked batch of cities between its preview and its start. Its runs have its id as their group.
     create table market_batches (
       id text primary key,

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
-import { type Problems, quoted, readDetails, readWholeNumber } from "./details.ts";
+import { asText, type Problems, quoted, readDetails, readWholeNumber } from "./details.ts";
 import { marketKey, slug } from "./key.ts";
 import type { MarketDetails } from "./market.ts";
 import { type AddressPolicy, checkAddress } from "./mds/address-guard.ts";
@@ -60,7 +60,7 @@ export interface CityRequest {
 }
 
 function readName(value: unknown, field: "city" | "operator", problems: Problems): string {
-  const name = String(value ?? "")
+  const name = asText(value)
     .normalize("NFC")
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim();
@@ -73,7 +73,7 @@ function readName(value: unknown, field: "city" | "operator", problems: Problems
 
 /** People paste the URL they tested with, so an endpoint and its hour are taken off again. */
 export function readFeedUrl(value: unknown, policy: AddressPolicy, problems: Problems): string {
-  const typed = String(value ?? "").trim();
+  const typed = asText(value).trim();
   const spelled = /^[a-z][a-z0-9+.-]*:\/\//i.test(typed) ? typed : `https://${typed}`;
   if (typed.length > 2_000 || /\s/.test(typed) || !URL.canParse(spelled)) {
     problems.mdsUrl = typed

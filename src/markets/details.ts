@@ -19,19 +19,25 @@ export const DETAIL_FIELDS = [
 const MAX_PLACES = 2_000;
 const MAX_PLACES_CHARACTERS = 200_000;
 
-export const quoted = (value: unknown): string =>
-  `"${(typeof value === "string" ? value : JSON.stringify(value)).slice(0, 60)}"`;
+/** Forms and cells give text; the API may give any JSON. */
+export const asText = (value: unknown): string =>
+  typeof value === "string" ? value : value === null || value === undefined ? "" : JSON.stringify(value);
+
+export const quoted = (value: unknown): string => `"${asText(value).slice(0, 60)}"`;
 
 /** A whole number as spreadsheets write it, or a sentence. "1.000" could be one or a thousand, and is refused. */
 export function readWholeNumber(value: unknown, least: number, most: number): number | string {
-  const number =
-    typeof value === "number" ? value : Number(/^\+?(\d+)(?:[.,]00?)?$/.exec(String(value).trim())?.[1]);
+  const text = asText(value)
+    .normalize("NFKC")
+    .trim()
+    .replace(/(?<=\d) (?=\d{3}$)/, "");
+  const number = /^\+?\d+([.,]00?|(\.\d+)?e\+?\d+)?$/i.test(text) ? Number(text.replace(",", ".")) : NaN;
   if (Number.isInteger(number) && number >= least && number <= most) return number;
-  return `${quoted(value)} is not a whole number from ${least} to ${most}.`;
+  return `${quoted(value)} is not a whole number from ${least} to ${most}, written without separators.`;
 }
 
 function readShifts(value: unknown): string[] | string {
-  const entries = (Array.isArray(value) ? value.join(",") : String(value))
+  const entries = (Array.isArray(value) ? value.join(",") : asText(value))
     .toLowerCase()
     .replace(/\s+/g, " ")
     .replace(/ (?=[ap]\.?m)| ?([-–]) ?/g, "$1")
@@ -90,7 +96,7 @@ export function readDetails(given: Record<string, unknown>, problems: Problems):
   read("vanCapacity", count);
 
   if (given.timezone !== undefined) {
-    const typed = String(given.timezone).trim().slice(0, 100);
+    const typed = asText(given.timezone).trim().slice(0, 100);
     const zone = findZone(typed);
     if (zone) details.timezone = zone;
     else problems.timezone = typed ? zoneProblem(typed) : "The time zone is needed.";

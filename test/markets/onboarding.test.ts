@@ -243,6 +243,9 @@ test("rotated credentials are checked first, then serve all the operator's citie
     }),
   );
   expect(sync.state, errorOf(sync)).toBe("succeeded");
+  const [first] = await box.runs("onboard-city");
+  await api("POST", `/v1/runs/${first.id}/rerun`, {});
+  expect(await finished(first)).toMatchObject({ generation: 2, state: "succeeded" });
   operator.configure({ token: TOKEN });
   await api("PUT", "/v1/operators/acme/credentials", { mdsToken: TOKEN });
 });

@@ -89,7 +89,7 @@ export async function startMarketsInSlack(options = {}) {
   let clock = { now: () => new Date(NOW) };
   const slack = await startSlack({ clock: { now: () => clock.now() } });
   const markets = await startMarkets({ ...options, env: slack.env });
-  clock = markets.box.clock;
+  clock = markets.box.services.clock;
   await slack.connected();
   return {
     ...markets,

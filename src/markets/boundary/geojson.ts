@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Refusal } from "../../model/errors.ts";
+import { messageOf, Refusal } from "../../model/errors.ts";
 import type { Market } from "../market.ts";
 import type { MultiPolygon, Position } from "./geometry.ts";
 import type { Boundary } from "./store.ts";
@@ -29,9 +29,9 @@ export function readGeoJson(bytes: Uint8Array): MultiPolygon {
   const nodes: (Node | null | undefined)[] = [];
   try {
     nodes.push(JSON.parse(new TextDecoder().decode(bytes)));
-  } catch {
+  } catch (error) {
     throw invalid(
-      "The file is not GeoJSON: it must be plain JSON in UTF-8. Convert a shapefile or KML first.",
+      `The file is not GeoJSON (${messageOf(error)}). A shapefile or KML must be converted first.`,
     );
   }
   const coordinates: Position[][][] = [];

@@ -1,4 +1,4 @@
-import { type Database, type Sql, sqlOn } from "../../storage/database.ts";
+import { type Database, type Sql, sqlOn, withClient } from "../../storage/database.ts";
 import { areaKm2, coverage, type MultiPolygon, type Position, type Spot, totalCount } from "./geometry.ts";
 
 export interface BoundaryFacts {
@@ -22,14 +22,16 @@ const DOTS = 3_000;
 /** Where riders' trips start and end. Moves by the operator's own staff go to warehouses, and are left out. */
 export function loadTripEnds(db: Database, marketId: number): Promise<Spot[]> {
   // Millions of trips can take longer than ordinary statements are allowed.
-  return sqlOn(db.pool, 0).search<Spot>(
-    `select y::float8 / ${SQUARES_PER_DEGREE} as lat, x::float8 / ${SQUARES_PER_DEGREE} as lng, count(*)
+  return withClient(db.pool, (client) =>
+    sqlOn(client, 0).search<Spot>(
+      `select y::float8 / ${SQUARES_PER_DEGREE} as lat, x::float8 / ${SQUARES_PER_DEGREE} as lng, count(*)
      from mds_trips, lateral (values
        ((start_lat * ${SQUARES_PER_DEGREE})::integer, (start_lng * ${SQUARES_PER_DEGREE})::integer),
        ((end_lat * ${SQUARES_PER_DEGREE})::integer, (end_lng * ${SQUARES_PER_DEGREE})::integer)) as ends (y, x)
      where market_id = $1 and y is not null and coalesce(trip_type, '') not in ('rebalance', 'maintenance')
      group by y, x`,
-    [marketId],
+      [marketId],
+    ),
   );
 }
 

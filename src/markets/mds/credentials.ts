@@ -86,7 +86,7 @@ export function credentialsFrom(given: {
   if (!mdsToken && !mdsCredentials) return undefined;
   let input: unknown;
   try {
-    input = mdsToken ? tokenCredentials(String(mdsToken)) : mdsCredentials;
+    input = typeof mdsToken === "string" && mdsToken ? tokenCredentials(mdsToken) : mdsCredentials;
     if (typeof input === "string") input = JSON.parse(input);
   } catch {
     return 'mdsCredentials must be JSON, such as {"kind": "oauth2", "tokenUrl": …}.';

@@ -50,12 +50,17 @@ export async function marketOf({ sql }: StepContext, key: string): Promise<Marke
 /** Everything that can be wrong with the request is found here, before anything is stored. */
 export async function checkCredentials(context: StepContext): Promise<FeedDialects> {
   const request = requestOf(context);
-  const given = credentialsFrom(context.params as JsonObject);
+  const { sql, run } = context;
+  const storedBefore = await sql.query("select from mds_credential_runs where run_id = $1", [run.id]);
+  const given = storedBefore.length > 0 ? undefined : credentialsFrom(context.params as JsonObject);
   if (typeof given === "string") throw new PermanentError(given);
-  const clash = keyClash(await loadMarket(context.sql, request.key), request.operator);
+  const clash = keyClash(await loadMarket(sql, request.key), request.operator);
   if (clash) throw new PermanentError(clash);
   const dialects = await failFastForPeople(() => checkFeed(context, request, given, { tries: 2 }));
-  if (given) await storeCredentials(context, request, given);
+  if (given) {
+    await storeCredentials(context, request, given);
+    await sql.query("insert into mds_credential_runs values ($1) on conflict do nothing", [run.id]);
+  }
   context.progress(describeDialects(dialects));
   return dialects;
 }

@@ -1,0 +1,124 @@
+import type { ModalView } from "@slack/web-api";
+import type { Batch, BatchCheck, BatchCity } from "../../src/markets/operations/batch.ts";
+import { input, modal, textBox } from "../forms.ts";
+import { button, context, divider, header, section, sections } from "../layout.ts";
+import { bold, clip, codeBlock, firstLine, join, md, type Mrkdwn } from "../text.ts";
+import { count, plural, some } from "../words.ts";
+
+export const CSV_VIEW = "markets.check-csv";
+export const BATCH_VIEW = "markets.start-batch";
+export const OPEN_FORM_ACTION = "markets.onboard";
+export const RETRY_ACTION = "markets.retry";
+export const CSV_INPUT = "csv";
+
+const EXAMPLE = `City,Operator,Time zone,MDS URL,Shifts,Vans
+Louisville,Acme,America/New_York,https://mds.example.com/louisville,06:00 14:00,4`;
+
+const PROBLEMS_LISTED = 100;
+const CITIES_LISTED = 150;
+/** A modal holds 100 blocks. */
+export const CREDENTIAL_BOXES = 40;
+const FAILURES_LISTED = 90;
+
+/** Each try gets a new block id, which empties the file picker for the corrected file. */
+export function csvForm(failed?: Pick<BatchCheck, "problems"> & { tries: number }): ModalView {
+  const { problems = [], tries = 0 } = failed ?? {};
+  const picker = { type: "file_input" as const, action_id: CSV_INPUT, max_files: 1 };
+  return modal({
+    title: "Onboard many cities",
+    callbackId: CSV_VIEW,
+    submit: "Check file",
+    metadata: { tries },
+    blocks: [
+      failed
+        ? section(md`⚠️ *${plural(problems.length, "row needs", "rows need")} fixing.* Nothing was started.`)
+        : section(
+            "Every row is checked, and you see a preview before anything starts.",
+            button("Just one city", OPEN_FORM_ACTION),
+          ),
+      sections([
+        ...problems
+          .slice(0, PROBLEMS_LISTED)
+          .map(({ row, city, problem }) => md`*Row ${row}*${city && ` (${city})`}: ${clip(problem, 600)}`),
+        problems.length > PROBLEMS_LISTED && `…and ${count(problems.length - PROBLEMS_LISTED)} more.`,
+      ]),
+      input(`${CSV_INPUT}-${tries}`, "CSV file", picker),
+      section(codeBlock(EXAMPLE)),
+      context(
+        "The first four columns are needed. Also: Days of history, Warehouses, Deployment spots, Van capacity. Credentials are never in the file: you are asked for them next.",
+      ),
+    ],
+  });
+}
+
+function cityLine({ city, historyDays, details, changes }: BatchCity): Mrkdwn {
+  if (changes) return md`• ${bold(city)} · update: ${changes.join("; ") || "no settings change"}`;
+  const { timezone, warehouses, deploymentSpots, shifts, vans } = details;
+  return join([
+    md`• ${bold(city)}`,
+    timezone,
+    plural(historyDays, "day"),
+    warehouses && plural(warehouses.length, "warehouse"),
+    deploymentSpots && plural(deploymentSpots.length, "spot"),
+    shifts && plural(shifts.length, "shift"),
+    typeof vans === "number" && plural(vans, "van"),
+  ]);
+}
+
+export const credentialsBlockId = (row: number): string => `credentials-${row}`;
+
+export function batchPreview({ id, cities, lackCredentials }: Batch, ignoredColumns: string[]): ModalView {
+  const updates = cities.filter(({ changes }) => changes).length;
+  const listed = cities.slice(0, CITIES_LISTED);
+  const operators = [...new Set(cities.map(({ operator }) => operator))];
+  const total = plural(cities.length, "city", "cities");
+  return modal({
+    title: "Onboard many cities",
+    callbackId: BATCH_VIEW,
+    submit: `Onboard ${total}`,
+    metadata: { id },
+    blocks: [
+      section(
+        md`✅ *${total} of ${plural(operators.length, "operator")}*${updates > 0 && `: ${count(cities.length - updates)} new, ${plural(updates, "update")}`}. Every row is in order.`,
+      ),
+      ignoredColumns.length > 0 &&
+        context(`Columns that are not used: ${some(ignoredColumns.map((name) => clip(name, 40)))}.`),
+      lackCredentials.slice(0, CREDENTIAL_BOXES).map(([first]) =>
+        input(credentialsBlockId(first!.row), `${first!.operator}'s MDS token`, textBox(), {
+          hint: `For ${new URL(first!.mdsUrl).host}, stored encrypted. If it takes no fixed token, paste its credentials as JSON, or onboard one city on its own first.`,
+        }),
+      ),
+      divider(),
+      sections([
+        ...operators.flatMap((operator) => {
+          const own = listed.filter((city) => city.operator === operator);
+          return own.length > 0 ? [bold(operator), ...own.map(cityLine)] : [];
+        }),
+        cities.length > listed.length && `…and ${count(cities.length - listed.length)} more.`,
+      ]),
+    ],
+  });
+}
+
+export interface FailedCity {
+  runId: number;
+  label: string;
+  error: string;
+}
+
+export function failedCities(failed: FailedCity[]): ModalView {
+  return modal({
+    title: "Edit and retry",
+    blocks: [
+      failed.length === 0
+        ? section("✅ No city of this batch is failed now.")
+        : header(`${plural(failed.length, "city", "cities")} failed`),
+      failed
+        .slice(0, FAILURES_LISTED)
+        .map(({ runId, label, error }) =>
+          section(md`🔴 ${bold(label)}\n${firstLine(error, 300)}`, button("Edit", RETRY_ACTION, { runId })),
+        ),
+      failed.length > FAILURES_LISTED && context(`…and ${count(failed.length - FAILURES_LISTED)} more.`),
+    ],
+  });
+}

@@ -1,0 +1,71 @@
+import type { MarketOverview } from "../../src/markets/overview.ts";
+import { actions, type Blocks, button, context, section } from "../layout.ts";
+import { type Message, message } from "../message.ts";
+import { bold, code, join, md, type Mrkdwn } from "../text.ts";
+import { relative } from "../times.ts";
+import { count, plural } from "../words.ts";
+import { OPEN_FORM_ACTION } from "./batch-forms.ts";
+
+export const SHOW_ACTION = "markets.show";
+export const PAGE_ACTION = "markets.page";
+const PAGE_SIZE = 15;
+
+export function marketStatus({ state, behind, syncedAt, gapHours }: MarketOverview, now: Date): Mrkdwn {
+  const synced = syncedAt && `synced ${relative(syncedAt, now)}`;
+  const gaps = gapHours > 0 && `${plural(gapHours, "hour")} missing`;
+  if (state === "onboarding") return join(["⏳ Onboarding not finished"]);
+  if (state === "retired") return join(["⚪ Retired"]);
+  if (state === "paused") return join(["⏸️ Paused", synced, gaps]);
+  return join([behind ? "🔴 Behind" : "✅ Fresh", synced, gaps]);
+}
+
+/** One row a market, each with its own button. They work in App Home too. */
+export function marketRows(markets: MarketOverview[], now: Date): Blocks {
+  return markets.map((market) =>
+    section(
+      md`${bold(market.name)} (${market.operator})\n${marketStatus(market, now)}`,
+      button("Show", SHOW_ACTION, market.key),
+    ),
+  );
+}
+
+export function marketCounts(markets: MarketOverview[]): Mrkdwn {
+  const tally = (word: string, matches: (market: MarketOverview) => boolean): string | false =>
+    markets.some(matches) && `${count(markets.filter(matches).length)} ${word}`;
+  return join([
+    bold(plural(markets.length, "market")),
+    tally("fresh", ({ state, behind }) => state === "active" && !behind),
+    tally("behind", ({ behind }) => behind),
+    ...["onboarding", "paused", "retired"].map((word) => tally(word, ({ state }) => state === word)),
+  ]);
+}
+
+export function marketList(
+  markets: MarketOverview[],
+  now: Date,
+  { search, from }: { search: string; from: number },
+): Message {
+  const onboard = button("Onboard a city", OPEN_FORM_ACTION, undefined, {
+    style: markets.length === 0 ? "primary" : undefined,
+  });
+  if (markets.length === 0) {
+    const text = search
+      ? `No market matches "${search}".`
+      : "There are no markets yet. Onboarding the first takes its MDS URL and a token.";
+    return message(text, [section(text), actions(onboard)]);
+  }
+  const to = Math.min(from + PAGE_SIZE, markets.length);
+  return message(plural(markets.length, "market"), [
+    section(marketCounts(markets)),
+    marketRows(markets.slice(from, to), now),
+    markets.length > PAGE_SIZE &&
+      context(
+        md`${from + 1} to ${to} of ${count(markets.length)}. Narrow it with ${code("/pipelines markets <city, operator or state>")}.`,
+      ),
+    actions(
+      from > 0 && button("Previous", PAGE_ACTION, { search, from: Math.max(0, from - PAGE_SIZE) }),
+      to < markets.length && button("Next", PAGE_ACTION, { search, from: to }),
+      onboard,
+    ),
+  ]);
+}

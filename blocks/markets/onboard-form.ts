@@ -1,0 +1,104 @@
+import type { ModalView } from "@slack/web-api";
+import { DEFAULT_HISTORY_DAYS } from "../../src/markets/city-request.ts";
+import type { Param } from "../../src/model/pipeline.ts";
+import { input, modal, search, textBox } from "../forms.ts";
+import { type Blocks, button, context, divider, header, section, sections } from "../layout.ts";
+import { paramInputs } from "../param-inputs.ts";
+import { firstLine, md } from "../text.ts";
+import { credentialInputs, type SignIn } from "./credential-inputs.ts";
+import { type FormText, operationInputs, zoneInput } from "./detail-inputs.ts";
+
+export const ONBOARD_VIEW = "markets.onboard";
+export const OPERATOR_SOURCE = "markets.operator";
+export const OPEN_CSV_ACTION = "markets.csv";
+
+export interface OnboardForm {
+  text: FormText;
+  signIn: SignIn;
+  /** Set once an operator that has cities is picked. */
+  knownOperator?: { name: string; urlPattern: string | undefined } | undefined;
+  addedParams: Record<string, Param>;
+  /** Why the run that is being retried failed. */
+  failure?: string | undefined;
+  /** The market exists: what going ahead would change. */
+  changes?: string[] | undefined;
+  metadata: unknown;
+}
+
+export function onboardForm(form: OnboardForm): ModalView {
+  const { text, knownOperator, changes, failure } = form;
+  const urlPattern = knownOperator?.urlPattern;
+  return modal({
+    title: changes ? "Update a market" : failure ? "Edit and retry" : "Onboard a city",
+    callbackId: ONBOARD_VIEW,
+    submit: changes ? "Apply update" : failure ? "Retry" : "Onboard",
+    metadata: form.metadata,
+    blocks: [
+      opening(form),
+      input("city", "City", textBox({ initial: text.city, placeholder: "Louisville" })),
+      input(
+        "operator",
+        "Operator",
+        search(OPERATOR_SOURCE, { initial: text.operator, placeholder: "Pick one, or type a new name" }),
+        { dispatch: true },
+      ),
+      zoneInput(text.timezone),
+      header("MDS feed"),
+      input(
+        "mdsUrl",
+        "MDS URL",
+        textBox({ initial: text.mdsUrl, placeholder: urlPattern ?? "https://mds.example.com/louisville" }),
+        {
+          optional: urlPattern !== undefined,
+          hint: urlPattern
+            ? `Leave it empty to use ${urlPattern}`
+            : "The part before /trips. The MDS version is detected.",
+        },
+      ),
+      credentialInputs(form.signIn, knownOperator?.name),
+      input(
+        "historyDays",
+        "Days of history",
+        textBox({ initial: text.historyDays ?? String(DEFAULT_HISTORY_DAYS) }),
+      ),
+      header("Operations"),
+      context(
+        changes
+          ? "What you leave empty stays as it is."
+          : "You can fill these in later, with /pipelines markets.",
+      ),
+      operationInputs(text),
+      Object.keys(form.addedParams).length > 0 && [divider(), paramInputs(form.addedParams, text)],
+    ],
+  });
+}
+
+function opening({ text, changes, failure }: OnboardForm): Blocks {
+  if (changes)
+    return [
+      sections([
+        md`*${text.city} (${text.operator}) is already a market.* ${changes.length > 0 ? "This update changes:" : "None of its settings change."}`,
+        ...changes.map((change) => md`• ${change}`),
+      ]),
+      context("Stored trips stay. Missing hours are tried again, and a derived boundary is recomputed."),
+      divider(),
+    ];
+  if (failure) return [section(md`🔴 ${firstLine(failure, 500)}`), divider()];
+  return [
+    section(
+      "Signalbox checks the feed, loads its history, keeps it in sync and draws the city's boundary.",
+      button("Many cities? Use a CSV", OPEN_CSV_ACTION),
+    ),
+  ];
+}
+
+export function alreadyStarted(city: string): ModalView {
+  return modal({
+    title: "Onboard a city",
+    blocks: [
+      section(
+        md`✅ *${city}* was submitted already, so nothing more was started. Its progress is in the channel.`,
+      ),
+    ],
+  });
+}

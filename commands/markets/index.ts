@@ -1,0 +1,74 @@
+import { BATCH_VIEW, CSV_VIEW, OPEN_FORM_ACTION, RETRY_ACTION } from "../../blocks/markets/batch-forms.ts";
+import { SIGN_IN_ACTION } from "../../blocks/markets/credential-inputs.ts";
+import { ZONE_SOURCE } from "../../blocks/markets/detail-inputs.ts";
+import { MARKET_ACTIONS } from "../../blocks/markets/market.ts";
+import { BOUNDARY_VIEW, CREDENTIALS_VIEW, EDIT_VIEW } from "../../blocks/markets/market-forms.ts";
+import { PAGE_ACTION, SHOW_ACTION } from "../../blocks/markets/market-list.ts";
+import { ONBOARD_VIEW, OPEN_CSV_ACTION, OPERATOR_SOURCE } from "../../blocks/markets/onboard-form.ts";
+import { ONBOARD_CITY } from "../../src/markets/city-request.ts";
+import type { Feature } from "../../src/slack/feature.ts";
+import { openCsvForm, openFailedCities, submitBatch, submitCsv } from "./batch.ts";
+import { signInOf } from "./credential-values.ts";
+import * as manage from "./manage.ts";
+import { changingMarket, marketsVerb, openMarket, turnPage } from "./markets.ts";
+import {
+  openEmptyForm,
+  openOnboarding,
+  openRetry,
+  operatorPicked,
+  signInPicked,
+  submitOnboarding,
+} from "./onboard-city.ts";
+import { operatorChoices, zoneChoices } from "./pickers.ts";
+import { FAILED_CITIES_ACTION, onboardingProgress } from "./progress.ts";
+
+export const marketsFeature: Feature = {
+  verbs: [
+    {
+      name: ONBOARD_CITY,
+      slash: true,
+      usage: "[city]",
+      summary: "Onboard a city, or a CSV of cities",
+      run: openOnboarding,
+    },
+    {
+      name: "markets",
+      usage: "[show | edit | boundary | credentials | pause | resume | retire] [market]",
+      summary: "List markets with their freshness, or change one",
+      run: marketsVerb,
+    },
+  ],
+  actions: {
+    [OPEN_FORM_ACTION]: openEmptyForm,
+    [OPEN_CSV_ACTION]: openCsvForm,
+    [OPERATOR_SOURCE]: operatorPicked,
+    [SIGN_IN_ACTION](context) {
+      const { data } = manage.rotationMetadata.safeParse(context.metadata);
+      return data
+        ? manage.openCredentials(context, data.rotating, signInOf(context.values))
+        : signInPicked(context);
+    },
+    [RETRY_ACTION]: openRetry,
+    [FAILED_CITIES_ACTION]: openFailedCities,
+    [PAGE_ACTION]: turnPage,
+    [SHOW_ACTION]: openMarket,
+    [MARKET_ACTIONS.edit]: (context) => manage.openEdit(context, context.value),
+    [MARKET_ACTIONS.boundary]: (context) => manage.openBoundary(context, context.value),
+    [MARKET_ACTIONS.credentials]: (context) => manage.openCredentials(context, context.value),
+    [MARKET_ACTIONS.geoJson]: async (context) =>
+      context.reply(await manage.sendGeoJson(context, context.value)),
+    [MARKET_ACTIONS.pause]: changingMarket(manage.pauseAndTell),
+    [MARKET_ACTIONS.resume]: changingMarket(manage.resumeAndTell),
+    [MARKET_ACTIONS.retire]: changingMarket(manage.retireAndTell),
+  },
+  views: {
+    [ONBOARD_VIEW]: submitOnboarding,
+    [CSV_VIEW]: submitCsv,
+    [BATCH_VIEW]: submitBatch,
+    [EDIT_VIEW]: manage.submitEdit,
+    [CREDENTIALS_VIEW]: manage.submitCredentials,
+    [BOUNDARY_VIEW]: manage.submitBoundary,
+  },
+  options: { [ZONE_SOURCE]: zoneChoices, [OPERATOR_SOURCE]: operatorChoices },
+  progress: { [ONBOARD_CITY]: onboardingProgress },
+};

@@ -1,0 +1,166 @@
+import type { View } from "@slack/web-api";
+import { z } from "zod";
+import type { SignIn } from "../../blocks/markets/credential-inputs.ts";
+import { detailsAsText, fitsBox, type FormText } from "../../blocks/markets/detail-inputs.ts";
+import { alreadyStarted, type OnboardForm, onboardForm } from "../../blocks/markets/onboard-form.ts";
+import { authorize } from "../../src/access/permissions.ts";
+import { findZone } from "../../src/calendar/zones.ts";
+import { addedByProject } from "../../src/markets/city-request.ts";
+import { asText, readDetails } from "../../src/markets/details.ts";
+import { slug } from "../../src/markets/key.ts";
+import { loadMarket } from "../../src/markets/market.ts";
+import { onboardingPipeline } from "../../src/markets/operations/batch.ts";
+import { failedOnboarding } from "../../src/markets/operations/failed.ts";
+import { onboard } from "../../src/markets/operations/onboard.ts";
+import { type KnownOperator, listOperators } from "../../src/markets/operations/read.ts";
+import { CITY_PLACEHOLDER, urlPatternOf } from "../../src/markets/url-pattern.ts";
+import type { JsonObject } from "../../src/model/json.ts";
+import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
+import { follow } from "../../src/slack/follow.ts";
+import type { FormValues } from "../../src/slack/form-values.ts";
+import { blameInputs, credentialParams, hasTypedCredentials, signInOf } from "./credential-values.ts";
+import { showModal } from "./modals.ts";
+
+const TITLE = "Onboard a city";
+
+const formMetadata = z
+  .object({
+    /** The failed run that this form corrects. */
+    retryOf: z.number().optional(),
+    /** The fingerprint of the update that the form previews. */
+    confirm: z.string().optional(),
+  })
+  .catch({});
+type FormMetadata = z.output<typeof formMetadata>;
+
+async function knownOperator({ services, actor }: Context, name = ""): Promise<KnownOperator | undefined> {
+  return (await listOperators(services, actor)).find(({ key }) => key === slug(name));
+}
+
+/** Secret parameters are left out: Slack keeps what was typed in them, and we never send it back. */
+function typedText({ services }: Context, values: FormValues): FormText {
+  const shown = Object.entries(onboardingPipeline(services).params).filter(
+    ([, { type }]) => type !== "secret",
+  );
+  return Object.fromEntries(shown.map(([name]) => [name, values.text(name)]));
+}
+
+async function formFor(
+  context: Context,
+  text: FormText,
+  signIn: SignIn,
+  metadata: FormMetadata,
+  more: Pick<OnboardForm, "changes"> = {},
+): Promise<View> {
+  const { services, actor } = context;
+  authorize(services.project.settings, actor, { kind: "markets" });
+  const operator = await knownOperator(context, text.operator);
+  const failed =
+    metadata.retryOf === undefined ? undefined : await failedOnboarding(services, actor, metadata.retryOf);
+  return onboardForm({
+    text,
+    signIn: signIn === "stored" && !operator ? "token" : signIn,
+    knownOperator: operator && { name: operator.name, urlPattern: urlPatternOf(operator) },
+    addedParams: addedByProject(onboardingPipeline(services).params),
+    failure: failed?.error,
+    metadata,
+    ...more,
+  });
+}
+
+/** `/onboard-city [city]`. A market's key fills the form with that market, to update it. */
+export async function openOnboarding(context: VerbContext): Promise<void> {
+  const city = context.words.join(" ").slice(0, 60);
+  await context.openModal(TITLE, async () => {
+    const market = await loadMarket(context.services.db, city.toLowerCase());
+    const text = market
+      ? { ...detailsAsText(market), city: market.name, operator: market.operator, mdsUrl: market.mdsUrl }
+      : { city, timezone: findZone(city) };
+    return formFor(context, text, "stored", {});
+  });
+}
+
+export function openEmptyForm(context: ActionContext): Promise<void> {
+  return showModal(context, TITLE, () => formFor(context, {}, "token", {}));
+}
+
+export function openRetry(context: ActionContext): Promise<void> {
+  const { runId } = context.parsed(z.object({ runId: z.number().int() }));
+  return showModal(context, "Edit and retry", async () => {
+    const { run } = await failedOnboarding(context.services, context.actor, runId);
+    const given = Object.entries(run.params).map(([name, value]) => [name, asText(value)]);
+    // A detail that could not be read is shown as it was given, to be corrected.
+    const details = readDetails(run.params, {});
+    const readable = Object.entries(detailsAsText(details)).filter(([name]) => name in details);
+    return formFor(context, Object.fromEntries([...given, ...readable]), "stored", { retryOf: runId });
+  });
+}
+
+/** An operator that has cities brings its stored credentials and the pattern of its URLs. */
+export async function operatorPicked(context: ActionContext): Promise<void> {
+  const { values, metadata } = context;
+  const signIn = hasTypedCredentials(values) ? signInOf(values) : "stored";
+  await context.updateModal(
+    await formFor(context, typedText(context, values), signIn, {
+      retryOf: formMetadata.parse(metadata).retryOf,
+    }),
+  );
+}
+
+export async function signInPicked(context: ActionContext): Promise<void> {
+  const { values, metadata } = context;
+  await context.updateModal(
+    await formFor(context, typedText(context, values), signInOf(values), {
+      retryOf: formMetadata.parse(metadata).retryOf,
+    }),
+  );
+}
+
+export async function submitOnboarding(context: ViewContext): Promise<View | void> {
+  const { services, actor, values, requestId, channelId, userId } = context;
+  const { retryOf, confirm } = formMetadata.parse(context.metadata);
+  const text = typedText(context, values);
+  const operator = await knownOperator(context, text.operator);
+  const mdsUrl =
+    text.mdsUrl ?? (operator && urlPatternOf(operator))?.replace(CITY_PLACEHOLDER, slug(text.city ?? ""));
+  const retried = retryOf === undefined ? undefined : (await failedOnboarding(services, actor, retryOf)).run;
+  const added = Object.keys(addedByProject(onboardingPipeline(services).params)).map((name) => [
+    name,
+    values.text(name),
+  ]);
+  const given = { ...text, ...Object.fromEntries(added), mdsUrl, ...credentialParams(values) };
+  // Places too many for a text box were not in the form, and carry over from the run that is retried.
+  for (const [field, carried] of Object.entries(detailsAsText(readDetails(retried?.params ?? {}, {}))))
+    if (!fitsBox(carried)) given[field] ??= carried;
+
+  const batchId = retried?.groupId?.startsWith("batch-") ? retried.groupId : undefined;
+  const result = await onboard(services, actor, {
+    params: Object.fromEntries(
+      Object.entries(given).filter(([, value]) => value !== undefined),
+    ) as JsonObject,
+    confirm,
+    idempotencyKey: requestId,
+    groupId: batchId,
+    async onCreated(tx, run) {
+      // In a batch's message the corrected city takes the place of the one that failed.
+      if (batchId)
+        await tx.query("delete from progress_runs where key = $1 and run_id = $2", [batchId, retryOf]);
+      await follow(services, tx, {
+        key: batchId ?? `run:${run.id}`,
+        runIds: [run.id],
+        channel: channelId,
+        userId,
+      });
+    },
+  }).catch((error: unknown) => blameInputs(error, values));
+
+  if (result.outcome === "repeated") return alreadyStarted(result.request.city);
+  if (result.outcome === "preview")
+    return formFor(
+      context,
+      text,
+      signInOf(values),
+      { retryOf, confirm: result.fingerprint },
+      { changes: result.changes },
+    );
+}

@@ -1,0 +1,55 @@
+import type { Choice } from "../../blocks/layout.ts";
+import { some } from "../../blocks/words.ts";
+import { timeIn } from "../../src/calendar/zones.ts";
+import { slug } from "../../src/markets/key.ts";
+import { listOperators } from "../../src/markets/operations/read.ts";
+import { searchZones } from "../../src/markets/zone-search.ts";
+import type { OptionsContext } from "../../src/slack/feature.ts";
+
+const ZONES_OFFERED = 25;
+
+/** Each zone shows its time now, so that a wrong pick is noticed. Before any typing, the likely ones come first. */
+export async function zoneChoices({
+  services,
+  actor,
+  query,
+  values,
+  timezone,
+}: OptionsContext): Promise<Choice[]> {
+  let zones = searchZones(query);
+  if (!query.trim()) {
+    const city = values.text("city");
+    const operator = (await listOperators(services, actor)).find(
+      ({ key }) => key === slug(values.text("operator") ?? ""),
+    );
+    zones = [
+      ...(city ? searchZones(city) : []),
+      ...(operator?.cities.map((other) => other.timezone) ?? []),
+      timezone,
+      ...zones,
+    ];
+  }
+  const now = services.clock.now();
+  return [...new Set(zones)]
+    .slice(0, ZONES_OFFERED)
+    .map((zone) => ({ label: zone, value: zone, description: `${timeIn(now, zone)} now` }));
+}
+
+/** Known operators first, so that a second spelling of one does not become a second operator. */
+export async function operatorChoices({ services, actor, query }: OptionsContext): Promise<Choice[]> {
+  const typed = query.trim().slice(0, 60);
+  const operators = await listOperators(services, actor);
+  const known = operators
+    .filter(({ key, name }) => key.includes(slug(typed)) || name.toLowerCase().includes(typed.toLowerCase()))
+    .slice(0, 99)
+    .map(({ name, cities }) => ({
+      label: name,
+      value: name,
+      description: some(
+        cities.map((city) => city.name),
+        2,
+      ),
+    }));
+  const isNew = slug(typed) !== "" && !operators.some(({ key }) => key === slug(typed));
+  return isNew ? [...known, { label: typed, value: typed, description: "New operator" }] : known;
+}

@@ -1,0 +1,53 @@
+import { button } from "../../blocks/layout.ts";
+import { RETRY_ACTION } from "../../blocks/markets/batch-forms.ts";
+import { boundaryBlocks, boundaryButtons, dataQuality, marketTitle } from "../../blocks/markets/market.ts";
+import { SHOW_ACTION } from "../../blocks/markets/market-list.ts";
+import { RUNS_IN_BUTTON, verbButton } from "../../blocks/run-buttons.ts";
+import { plural } from "../../blocks/words.ts";
+import { marketKey } from "../../src/markets/key.ts";
+import { loadMarket } from "../../src/markets/market.ts";
+import { getMarket } from "../../src/markets/operations/read.ts";
+import { SYSTEM } from "../../src/model/actor.ts";
+import type { Run } from "../../src/model/run.ts";
+import type { ProgressExtension } from "../../src/slack/feature.ts";
+
+export const FAILED_CITIES_ACTION = "markets.failed";
+
+const cityOf = ({ params }: Run): { name: string; operator: string } => ({
+  name: params.city as string,
+  operator: params.operator as string,
+});
+
+export const labelOfOnboarding = (run: Run): string => marketTitle(cityOf(run));
+
+/** What an onboarding's progress message shows beyond its tasks: the boundary when done, the way out when failed. */
+export const onboardingProgress: ProgressExtension = async (services, { runs, finished }) => {
+  const failed = runs.filter(({ state }) => state === "failed" || state === "cancelled").map(({ id }) => id);
+  const retry =
+    failed.length === 1
+      ? button("Edit and retry", RETRY_ACTION, { runId: failed[0] })
+      : button("Edit and retry", FAILED_CITIES_ACTION, failed.slice(0, RUNS_IN_BUTTON));
+  const buttons = failed.length > 0 ? [retry] : [];
+  const [run] = runs;
+  if (!run || runs.length > 1) {
+    if (finished) buttons.push(verbButton("Markets", "markets"));
+    return {
+      title: `Onboarding ${plural(runs.length, "city", "cities")}`,
+      labelOf: labelOfOnboarding,
+      buttons,
+    };
+  }
+
+  const title = `Onboarding ${labelOfOnboarding(run)}`;
+  if (run.state !== "succeeded") return { title, buttons };
+  const { name, operator } = cityOf(run);
+  const key = marketKey(operator, name);
+  // A run that was marked succeeded may have made no market.
+  if (!(await loadMarket(services.db, key))) return { title };
+  const { market, data, boundary } = await getMarket(services, SYSTEM, key);
+  return {
+    title,
+    blocks: [dataQuality(data, market.timezone), boundary && boundaryBlocks(market, boundary)],
+    buttons: [button("Show market", SHOW_ACTION, key), ...boundaryButtons(market, boundary)],
+  };
+};
