@@ -58,7 +58,7 @@ function causesOf({ tx }: AlertWork, { id, resolvedAt }: Incident): Promise<Caus
        from cause group by partition, slot is null
      )
      select runs.*, grouped.*, unsettled is not null and ${SUPERSEDED("runs")} as superseded
-     from grouped join runs using (id) order by unsettled is null, last_failed_at desc, id desc`,
+     from grouped join runs using (id) order by unsettled is null, last_failed_at desc, runs.id desc`,
     [id, resolvedAt !== null],
   );
 }
