@@ -1,21 +1,23 @@
 import type { HomeView } from "@slack/web-api";
-import type { MarketOverview } from "../../src/markets/overview.ts";
+
 import type { Home } from "../../src/operations/home.ts";
 import { incidentRows } from "../alerts/incident-list.ts";
 import { subscriptionRows } from "../alerts/subscriptions.ts";
+import { approvalList } from "../approvals/approval.ts";
 import { home } from "../forms.ts";
 import { actions, type Blocks, button, context, divider, header, section, sections } from "../layout.ts";
+import { marketCounts, marketRows } from "../markets/market-list.ts";
 import { showButton, verbButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
-import { bold, join, lines, md, type Mrkdwn } from "../text.ts";
-import { duration, relative, time } from "../times.ts";
+import { bold, join, md } from "../text.ts";
+import { duration, time } from "../times.ts";
 import { count, plural } from "../words.ts";
 import { boardPicker, boardSummary, boardTitle, doneOf, rowsLeftOut, statusOf } from "./board.ts";
 
 const BOARD_ROWS = 15;
 const MARKET_ROWS = 6;
 
-function needsYou({ mine, otherIncidents }: Home): Blocks {
+function needsYou({ mine, approvals, otherIncidents }: Home): Blocks {
   const more = mine.total - mine.incidents.length;
   const rest = join([
     more > 0 && `…and ${count(more)} more`,
@@ -24,9 +26,9 @@ function needsYou({ mine, otherIncidents }: Home): Blocks {
   ]);
   return [
     header("Needs you"),
-    mine.total > 0
-      ? incidentRows(mine.incidents, { limit: mine.incidents.length })
-      : section("✅ Nothing needs you."),
+    mine.total + approvals.length === 0 && section("✅ Nothing needs you."),
+    approvals.length > 0 && approvalList(approvals).blocks,
+    incidentRows(mine.incidents, { limit: mine.incidents.length }),
     rest.source && section(rest, verbButton("All incidents", "incidents")),
   ];
 }
@@ -53,23 +55,14 @@ function runningNow({ running, runningInAll, madeAt }: Home): Blocks {
   ];
 }
 
-function marketLine({ name, operator, state, behind, syncedAt }: MarketOverview, now: Date): Mrkdwn {
-  const emoji = behind ? "⚠️" : { onboarding: "🔄", active: "✅", paused: "⏸️", retired: "⏭️" }[state];
-  const synced = syncedAt && `synced ${relative(syncedAt, now)}`;
-  return md`${emoji} ${bold(name)} (${operator}) ${join([behind ? "behind" : state, synced], ", ")}`;
-}
-
 function marketsPart({ markets, mayOnboard, madeAt }: Home): Blocks {
-  const behind = markets.filter((market) => market.behind).length;
-  const shown = markets.slice(0, MARKET_ROWS).map((market) => marketLine(market, madeAt));
   return [
     header("Markets"),
-    section(markets.length > 0 ? lines(shown) : "No city has been onboarded yet."),
-    markets.length > MARKET_ROWS &&
-      context(`${plural(markets.length, "market")} in all, ${count(behind)} behind`),
+    section(markets.length > 0 ? marketCounts(markets) : "No city has been onboarded yet."),
+    marketRows(markets.slice(0, MARKET_ROWS), madeAt),
     actions(
       mayOnboard && verbButton("Onboard a city", "onboard-city"),
-      markets.length > 0 && verbButton("All markets", "markets"),
+      markets.length > MARKET_ROWS && verbButton("All markets", "markets"),
     ),
   ];
 }

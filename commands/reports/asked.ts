@@ -1,6 +1,8 @@
+import { MARKET_SET } from "../../src/markets/market.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/suggest.ts";
+import { findName, findPartition, findPipeline } from "../../src/operations/names.ts";
 import { type Filter, marketsOf, teamsOf } from "../../src/operations/report-scope.ts";
 import type { Grouping } from "../../src/reports/board.ts";
 import type { Context } from "../../src/slack/feature.ts";
@@ -15,6 +17,7 @@ export interface Asked {
   when: string;
 }
 
+const LONGEST_NAME = 3;
 const GROUPING = /^(pipeline|team|market)s?$/i;
 const FILTER = /^(?:--)?(pipeline|team|market)(?:[:=](.*))?$/i;
 
@@ -23,12 +26,20 @@ export function wordsIn(value: string): string[] {
   return Array.from(value.matchAll(/"([^"]*)"|\S+/g), ([word, quoted]) => quoted ?? word);
 }
 
+function succeeds(find: () => unknown): boolean {
+  try {
+    return Boolean(find());
+  } catch (error) {
+    if (error instanceof Refusal && error.code === "not_found") return false;
+    throw error;
+  }
+}
+
 function kindOfName(catalog: Catalog, word: string): keyof Filter | undefined {
-  const typed = word.toLowerCase();
-  if (teamsOf(catalog).some((team) => team.toLowerCase() === typed)) return "team";
-  if (typed.includes("*") || [...catalog.pipelines.keys()].some((name) => name.toLowerCase() === typed))
-    return "pipeline";
-  return marketsOf(catalog).some((key) => key === typed || key.endsWith(`-${typed}`)) ? "market" : undefined;
+  if (word.includes("*")) return "pipeline";
+  if (succeeds(() => findName(word, teamsOf(catalog), "team"))) return "team";
+  if (succeeds(() => findPipeline(catalog, word))) return "pipeline";
+  return succeeds(() => findPartition(catalog, MARKET_SET, word)) ? "market" : undefined;
 }
 
 /** `isWhen` says whether some words are a date or period; `examples` are offered if they are not. */
@@ -56,16 +67,23 @@ export async function readWords(
     else if (/^here$/i.test(word)) asked.here = true;
     else if (!/^(for|on|all)$/i.test(word)) rest.push(word);
   }
-  const isSettled = (some: string[]): boolean => some.length === 0 || isWhen(some.join(" "));
-  const unknown = isSettled(rest)
-    ? rest
-    : rest.filter((word) => {
-        const kind = kindOfName(catalog, word);
-        if (kind) narrow(kind, word);
-        return !kind;
-      });
+  // A name may be several words, as in "New York yesterday", and comes before or after the date.
+  const takeNames = (some: string[]): string[] => {
+    if (some.length === 0 || isWhen(some.join(" "))) return some;
+    for (let length = Math.min(some.length, LONGEST_NAME); length > 0; length--) {
+      for (const from of new Set([0, some.length - length])) {
+        const name = some.slice(from, from + length).join(" ");
+        const kind = length > 1 && name.includes("*") ? undefined : kindOfName(catalog, name);
+        if (!kind) continue;
+        narrow(kind, name);
+        return takeNames(some.toSpliced(from, length));
+      }
+    }
+    return some;
+  };
+  const unknown = takeNames(rest);
   asked.when = unknown.join(" ");
-  if (isSettled(unknown)) return asked;
+  if (unknown.length === 0 || isWhen(asked.when)) return asked;
   const stray = unknown.find((word) => !isWhen(word)) ?? asked.when;
   const suggestion = didYouMean(stray, [
     ...teamsOf(catalog),

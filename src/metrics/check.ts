@@ -1,5 +1,6 @@
 import { messageOf } from "../model/errors.ts";
 import type { Services } from "../services.ts";
+import { statusOf } from "./status.ts";
 
 export interface DatadogCheck {
   state: "off" | "ok" | "failed";
@@ -10,7 +11,7 @@ export interface DatadogCheck {
 /** Asks Datadog whether the key is good. It submits nothing. */
 export async function checkDatadog(env: Services["env"]): Promise<DatadogCheck> {
   if (!env.DD_API_KEY) return { state: "off", message: "DD_API_KEY is not set, so no metrics are sent." };
-  const { configurationFor, datadogUrl, statusOf } = await import("./client.ts");
+  const { configurationFor, datadogUrl } = await import("./client.ts");
   const { AuthenticationApi } =
     await import("@datadog/datadog-api-client/dist/packages/datadog-api-client-v1/apis/AuthenticationApi.js");
   const url = datadogUrl(env);

@@ -4,9 +4,12 @@ import type { Duty } from "../model/duty.ts";
 import { messageOf } from "../model/errors.ts";
 import { isFinalRun } from "../model/run.ts";
 import type { Services } from "../services.ts";
+import type { SlackHealth } from "../slack/service.ts";
 import type { Datadog } from "./client.ts";
 import { flush, takeTurn } from "./flush.ts";
-import { FLUSH_SECONDS } from "./metric.ts";
+import { readGauges } from "./gauges.ts";
+import { FLUSH_SECONDS, gaugeSeries } from "./metric.ts";
+import { sendUnsent } from "./send.ts";
 
 /** Register it only when Datadog is set up: nothing else would claim its changes. */
 export const metricsReader: ChangeReader = {
@@ -19,52 +22,51 @@ export const metricsReader: ChangeReader = {
 };
 
 /** Counting and sending are duties apart, so that changes go on being claimed while Datadog hangs. */
-export function metricsDuties(services: Services): Duty[] {
+export function metricsDuties(services: Services, slackHealth?: () => SlackHealth): Duty[] {
   const { db, env, log, queue } = services;
   if (!env.DD_API_KEY) return [];
   const every = FLUSH_SECONDS * SECOND;
-  let datadog: Datadog | undefined;
+  let connected: Datadog | undefined;
   let isFailing = false;
 
-  async function send(now: Date): Promise<boolean> {
-    const [{ connectDatadog }, { readGauges }, { sendUnsent }] = await Promise.all([
-      import("./client.ts"),
-      import("./gauges.ts"),
-      import("./send.ts"),
-    ]);
-    datadog ??= connectDatadog(env);
+  /** A failure waits for the next pass, and is logged once. `send` says whether it has more to send. */
+  function sending(send: (datadog: Datadog, now: Date) => Promise<boolean>): Duty["pass"] {
+    return async (now) => {
+      try {
+        connected ??= (await import("./client.ts")).connectDatadog(env);
+        const more = await send(connected, now);
+        isFailing = false;
+        return more ? now : undefined;
+      } catch (error) {
+        if (!isFailing) log.warn(`Metrics cannot be sent to Datadog; counts are kept: ${messageOf(error)}`);
+        isFailing = true;
+        return undefined;
+      }
+    };
+  }
+
+  async function count(now: Date): Promise<undefined> {
+    if (await flush(services, now)) queue.wake("datadog");
+  }
+
+  async function sendMetrics(datadog: Datadog, now: Date): Promise<boolean> {
     // Gauges are not stored: one that could not be sent is soon out of date.
     if (await takeTurn(db, "gauged_at", now, MINUTE))
       await datadog.sendSeries(await readGauges(services, now));
     return sendUnsent(services, datadog);
   }
 
+  /** Only the process that holds the connection knows how it is. */
+  async function sendSlackHealth(datadog: Datadog, now: Date): Promise<boolean> {
+    const state = slackHealth?.().state ?? "off";
+    if (state !== "off")
+      await datadog.sendSeries([gaugeSeries("slack.connected", [], Number(state === "connected"), now)]);
+    return false;
+  }
+
   return [
-    {
-      name: metricsReader.name,
-      role: "scheduler",
-      every,
-      async pass(now) {
-        if (await flush(services, now)) queue.wake("datadog");
-        return undefined;
-      },
-    },
-    {
-      name: "datadog",
-      role: "scheduler",
-      every,
-      async pass(now) {
-        try {
-          const more = await send(now);
-          if (isFailing) log.info("Datadog takes metrics again");
-          isFailing = false;
-          return more ? now : undefined;
-        } catch (error) {
-          if (!isFailing) log.warn(`Metrics cannot be sent to Datadog, and are kept: ${messageOf(error)}`);
-          isFailing = true;
-          return undefined;
-        }
-      },
-    },
+    { name: metricsReader.name, role: "scheduler", every, pass: count },
+    { name: "datadog", role: "scheduler", every, pass: sending(sendMetrics) },
+    { name: "datadog-slack", role: "slack", every: MINUTE, pass: sending(sendSlackHealth) },
   ];
 }

@@ -7,7 +7,8 @@ import type { Monitor } from "@datadog/datadog-api-client/dist/packages/datadog-
 import { ObjectSerializer } from "@datadog/datadog-api-client/dist/packages/datadog-api-client-v1/models/ObjectSerializer.js";
 import { messageOf, Refusal } from "../model/errors.ts";
 import type { Services } from "../services.ts";
-import { configurationFor, datadogUrl, statusOf } from "./client.ts";
+import { configurationFor, datadogUrl } from "./client.ts";
+import { statusOf } from "./status.ts";
 
 export interface Installed {
   name: string;

@@ -10,6 +10,7 @@ export type Gauge =
   | "scheduler.lag"
   | "definitions.problems"
   | "workers.alive"
+  | "slack.connected"
   | "runs.open"
   | "queue.depth"
   | "queue.oldest_age"

@@ -1,8 +1,9 @@
 import { later } from "../model/clock.ts";
 import type { Services } from "../services.ts";
-import { type Datadog, type DatadogEvent, statusOf } from "./client.ts";
+import type { Datadog, DatadogEvent } from "./client.ts";
 import { OLDEST_POINT } from "./flush.ts";
 import { type Sample, seriesOf } from "./metric.ts";
+import { statusOf } from "./status.ts";
 
 type Unsent = { id: number; at: Date } & (
   | { kind: "samples"; body: Sample[] }

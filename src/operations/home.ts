@@ -9,11 +9,13 @@ import { type Board, boardOf } from "../reports/board.ts";
 import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "../reports/incidents.ts";
 import { EVERYTHING, IN_SCOPE, type Scope, scopeOfTopics, scopeValues } from "../reports/scope.ts";
 import type { Services } from "../services.ts";
+import { listApprovals, type PendingApproval } from "./approvals.ts";
 import { beginReading, type Filter } from "./report-scope.ts";
 
 export interface Home {
   madeAt: Date;
   mine: NeedsSomeone;
+  approvals: PendingApproval[];
   /** Open incidents that are other people's. */
   otherIncidents: number;
   board: Board;
@@ -26,8 +28,12 @@ export interface Home {
   mutes: Mute[];
 }
 
-const MOST_INCIDENTS = 8;
+const MOST_INCIDENTS = 6;
 const MOST_RUNNING = 6;
+
+function isAmong(actor: Actor, ids: string[]): boolean {
+  return actor.kind === "slack" && ids.some((id) => id === actor.id || actor.groups.includes(id));
+}
 
 /** What the person owns or follows. Operators and admins answer for everything. */
 function concernOf(
@@ -41,8 +47,8 @@ function concernOf(
     catalog,
     subscriptions.filter(({ kinds }) => kinds.join() !== "success"),
   );
-  const ids = [actor.id, ...actor.groups];
-  const owned = [...catalog.pipelines.values()].filter(({ owners }) => owners.some((id) => ids.includes(id)));
+
+  const owned = [...catalog.pipelines.values()].filter(({ owners }) => isAmong(actor, owners));
   const pipelines = followed.pipelines && new Set([...followed.pipelines, ...owned.map(({ name }) => name)]);
   return { ...followed, pipelines };
 }
@@ -56,7 +62,7 @@ export async function home(
   const { catalog, scope } = await beginReading(services, actor, request);
   const now = clock.now();
   const subscriptions = await subscriptionsOf(db, [actor.id]);
-  const [mine, open, board, running, markets, mutes] = await Promise.all([
+  const [mine, open, board, running, markets, mutes, approvals] = await Promise.all([
     needsSomeone(db, concernOf(services, catalog, actor, subscriptions), MOST_INCIDENTS),
     openIncidentsIn(db, EVERYTHING),
     boardOf(services, catalog, { scope, zone: request.zone }),
@@ -67,10 +73,12 @@ export async function home(
     ),
     loadOverviews(db, now),
     activeMutes(db, now),
+    listApprovals(services, actor),
   ]);
   return {
     madeAt: now,
     mine,
+    approvals: approvals.filter(({ approval }) => isAmong(actor, approval.approvers)),
     otherIncidents: open.length - mine.total,
     board,
     running,

@@ -6,12 +6,12 @@ import type { Actor } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { Refusal } from "../model/errors.ts";
 import { matchesPattern } from "../model/pattern.ts";
-import { didYouMean } from "../model/suggest.ts";
+
 import { NO_TEAM } from "../reports/board.ts";
 import { EVERYTHING, labelOf, type Scope } from "../reports/scope.ts";
 import { untallyChangedRuns } from "../reports/tallies.ts";
 import type { Services } from "../services.ts";
-import { findPartition } from "./names.ts";
+import { findName, findPartition } from "./names.ts";
 
 /** Each of these narrows a board, digest or report further, by a name or a pattern. */
 export interface Filter {
@@ -28,13 +28,11 @@ export function marketsOf(catalog: Catalog): string[] {
   return catalog.partitionsOf(MARKET_SET).map(({ key }) => key);
 }
 
-function matching(what: string, pattern: string, names: string[]): Set<string> {
-  const found = names.includes(pattern) ? [pattern] : names.filter((name) => matchesPattern(pattern, name));
-  if (found.length > 0) return new Set(found);
-  throw new Refusal(
-    "not_found",
-    `There is no ${what} "${pattern.slice(0, 100)}".${didYouMean(pattern, names)}`,
-  );
+function matching(what: string, typed: string, names: string[]): Set<string> {
+  if (!typed.includes("*")) return new Set([findName(typed, names, what)]);
+  const found = names.filter((name) => matchesPattern(typed, name));
+  if (found.length === 0) throw new Refusal("not_found", `No ${what} matches "${typed}".`);
+  return new Set(found);
 }
 
 function marketsNamed(catalog: Catalog, typed: string): Set<string> {

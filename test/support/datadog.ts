@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import express from "express";
 import { type Clock, systemClock } from "../../src/model/clock.ts";
 
@@ -21,6 +21,7 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
     fault: undefined as Fault | undefined,
   };
   const age = (second: number) => clock.now().getTime() / 1000 - second;
+  const hanging: Socket[] = [];
   const app = express();
   const refuse = (response: express.Response, status: number, why: string) => {
     state.violations.push(why);
@@ -37,7 +38,7 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
     }
     if (Number(request.get("content-length")) > 3_200_000) return refuse(response, 413, "Payload too large");
     const { fault } = state;
-    if (fault === "hang") return;
+    if (fault === "hang") return void hanging.push(request.socket);
     if (fault === "lose-reply") response.json = () => (request.socket.destroy(), response);
     else if (fault) return void response.status(fault.status).json({ errors: ["Unavailable"] });
     next();
@@ -118,7 +119,7 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
     /** Ends a fault, and cuts the requests that it left hanging. */
     recover() {
       state.fault = undefined;
-      server.closeAllConnections();
+      for (const socket of hanging.splice(0)) socket.destroy();
     },
     async close() {
       server.closeAllConnections();
