@@ -1,6 +1,7 @@
 import type { Batch } from "./batch.ts";
 import { resetRuns } from "./generations.ts";
 import { reviewRuns, wakeDependants } from "./lineage.ts";
+import { restIfIdle } from "./rules/run-state.ts";
 import { raiseRun, startRun } from "./rules/run-tasks.ts";
 import { advanceDependants } from "./rules/task-state.ts";
 import { admitWaiters } from "./waiters.ts";
@@ -49,6 +50,8 @@ export async function settle(batch: Batch): Promise<void> {
     else if (agenda.movedRuns.size > 0) await wakeDependants(batch, drain(agenda.movedRuns));
     else if (agenda.reviews.size > 0) await reviewRuns(batch, drain(agenda.reviews));
     else if (agenda.raises.size > 0) await raisePriorities(batch);
+    else if (agenda.idleRuns.size > 0)
+      for (const run of drain(agenda.idleRuns)) restIfIdle(batch.snapshot, run);
     else if (!(await admitWaiters(batch))) return;
   }
 }

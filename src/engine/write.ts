@@ -21,7 +21,8 @@ const run =
   idempotency_key text, created_at timestamptz, version text, slot timestamptz, cadence text, period_start timestamptz,
   period_end timestamptz, date date, zone text, state text, generation int, priority int, origin text, started_by text,
   group_id text, watched bool, stale bool, partial bool, reason text, skip text, replaced_by bigint, parked_on text,
-  awaits text, stopping text, rerun_from text, open_tasks int, failed_tasks int, deadline timestamptz,
+  awaits text, stopping text, rerun_from text, open_tasks int, failed_tasks int,
+  busy_tasks int, resting bool, deadline timestamptz,
   succeeded_at timestamptz, ready_at timestamptz, started_at timestamptz, finished_at timestamptz`);
 
 const WRITE_RUNS = `insert into runs (${run.names.join(", ")})
@@ -31,7 +32,7 @@ const WRITE_RUNS = `insert into runs (${run.names.join(", ")})
 const task =
   columns(`run_id bigint, name text, state text, priority int, queue text, attempts int, failures int,
   unmet_needs int, upstream text, parked_on text, holds json, turn int, offered_at timestamptz, worker text,
-  due_at timestamptz, timeout_at timestamptz, stop text, waiting_for text, wake_on text, link text, error text,
+  due_at timestamptz, timeout_at timestamptz, stop text, waits bool, waiting_for text, wake_on text, link text, error text,
   ready_at timestamptz, started_at timestamptz, finished_at timestamptz`);
 
 // Handles and outputs travel as JSON text: they may hold escapes, such as a NUL, that Postgres stores but will not parse.

@@ -27,7 +27,7 @@ function limitText({ key, capacity, window }: Limit, used: number): string {
 function holdersOf(sql: Sql, key: string, run: Run): Promise<(Run & { task?: string })[]> {
   if (key.startsWith("runs:")) {
     const text =
-      "select * from runs where pipeline = $1 and partition = $2 and finished_at is null and state = 'running' order by id";
+      "select * from runs where pipeline = $1 and partition = $2 and finished_at is null and state = 'running' and not resting order by id";
     return sql.search(text, [run.pipeline, run.partition]);
   }
   return sql.search(

@@ -1,6 +1,6 @@
 import { loadTasks } from "../engine/queries.ts";
 import { graphOf } from "../engine/rules/graph.ts";
-import { taskLimits } from "../engine/rules/limit-keys.ts";
+import { runLimits, taskLimits } from "../engine/rules/limit-keys.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Pipeline } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
@@ -42,14 +42,11 @@ async function taskCause(
       until: task.dueAt ?? undefined,
     });
   if (task.parkedOn !== null) {
-    const limits = taskLimits(
-      catalog,
-      run,
-      pipeline,
-      graphOf(pipeline).tasks.get(task.name)!,
-      services.clock.now(),
-    );
-    const limit = await limitCause(services.db, catalog, run, task.parkedOn, limits);
+    const now = services.clock.now();
+    const limits = run.resting
+      ? runLimits(catalog, run, pipeline, now)
+      : taskLimits(catalog, run, pipeline, graphOf(pipeline).tasks.get(task.name)!, now);
+    const limit = await limitCause(services.db, catalog, run, run.parkedOn ?? task.parkedOn, limits);
     return cause(limit.kind, `waits: ${limit.text}`, { until: limit.until, causes: limit.causes });
   }
   const unserved = task.offeredAt !== null && !(await isServed(services.db, task.queue));

@@ -71,6 +71,10 @@ export interface Run {
   rerunFrom: string | null;
   openTasks: number;
   failedTasks: number;
+  /** Tasks that are queued, retrying or at work, as opposed to waiting for something outside. */
+  busyTasks: number;
+  /** It runs, but only waits for events or people, so it has given up its place under `maxActiveRuns`. */
+  resting: boolean;
   /** The SLA's deadline. */
   deadline: Date | null;
   /** When it first succeeded, in any generation: a later rerun neither meets nor misses the deadline again. */

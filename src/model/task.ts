@@ -57,6 +57,8 @@ export interface Task extends TaskRef {
   stop: "cancel" | "timeout" | null;
   /** What a remote job or a wait is checked by. */
   handle: Json;
+  /** It waits for an event, a person or an observed job, and holds no place. */
+  waits: boolean;
   /** What a running task without a worker waits for, in words. */
   waitingFor: string | null;
   /** A key that `nudge` wakes it by. */
@@ -69,6 +71,10 @@ export interface Task extends TaskRef {
   /** Of the latest attempt. */
   startedAt: Date | null;
   finishedAt: Date | null;
+}
+
+export function isBusy({ state, waits }: Task): boolean {
+  return state === "queued" || state === "retrying" || (state === "running" && !waits);
 }
 
 /** A task with the larger values that transitions never load. */

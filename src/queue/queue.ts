@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { DelayedError, type Queue as Producer, type Processor, type Worker } from "bullmq";
 import type { Logger } from "pino";
 import type { Duty } from "../model/duty.ts";
@@ -64,7 +65,9 @@ export class Queue {
 
   /** Offers that no worker has been given yet. */
   async size(queue: string): Promise<number> {
-    return this.ready() ? this.#producer(`tasks-${queue}`).count() : Infinity;
+    if (!this.ready()) return Infinity;
+    // Should Redis go away now, the count would wait for it for ever.
+    return Promise.race([this.#producer(`tasks-${queue}`).count(), sleep(2000, Infinity, { ref: false })]);
   }
 
   /** `handle` may answer with milliseconds, to have the task delivered again then, perhaps elsewhere. */

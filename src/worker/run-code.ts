@@ -4,6 +4,7 @@ import type { TaskContext } from "../jobs/context.ts";
 import { SECOND } from "../model/clock.ts";
 import { PermanentError } from "../model/errors.ts";
 import type { Project } from "../model/project.ts";
+import { isUnavailable } from "../storage/database.ts";
 import { failure, reportOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
 
@@ -42,7 +43,9 @@ export async function runCode(
     report = reportOf(turn.redactor, { state: "succeeded", output });
   } catch (error) {
     if (error instanceof Error && !(error instanceof PermanentError) && error.stack) context.log(error.stack);
-    report = thrownReport(turn.redactor, error);
+    // Our own database's outage is no fault of the task's, so one that can be repeated keeps its retries.
+    const restarts = isUnavailable(error) && turn.claim.definition.idempotent;
+    report = restarts ? { kind: "lost", adopts: false } : thrownReport(turn.redactor, error);
   }
   // A function that was told to stop may return early, which is no success.
   if (!turn.stopped) return report;

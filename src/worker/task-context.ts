@@ -90,22 +90,23 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
     secrets: {
       hide,
       async get(name) {
-        const value = await readSecret(db, secretBox, name);
+        const value = await turn.persist(() => readSecret(db, secretBox, name));
         if (value !== undefined) hide(value);
         return value;
       },
-      set: (name, value) => (hide(value), writeSecret(db, secretBox, name, value)),
+      set: (name, value) => (hide(value), turn.persist(() => writeSecret(db, secretBox, name, value))),
     },
     partitions: {
-      get: async (set, key) => (await engine.catalog()).partition(set, key),
-      put: (set, key, edit) => engine.transact((batch) => savePartition(batch, set, key, edit)),
+      get: async (set, key) => (await turn.persist(() => engine.catalog())).partition(set, key),
+      put: (set, key, edit) =>
+        turn.persist(() => engine.transact((batch) => savePartition(batch, set, key, edit))),
     },
     db: db.knex,
     sql: db,
     settings: services.project.settings,
     now: () => services.clock.now(),
     markStale: async (window, reason) => {
-      await engine.transact((batch) => markWindowStale(batch, run, window));
+      await turn.persist(() => engine.transact((batch) => markWindowStale(batch, run, window)));
       turn.write(
         `What read ${window.from.toISOString()} to ${window.to.toISOString()} is now stale: ${reason}\n`,
       );

@@ -88,6 +88,28 @@ export class Turn {
     return new Promise((resolve) => (this.#onStop = resolve));
   }
 
+  /**
+   * Called last before the work begins. A worker that was frozen or cut off since it asked for the task, at `askedAt`,
+   * may have lost it meanwhile, and must not start what another worker is running.
+   */
+  async confirmLease(askedAt: number): Promise<void> {
+    const { lease } = this.#services.engine;
+    const renew =
+      "update tasks set lease_until = clock_timestamp() + $3 * interval '1 ms' where run_id = $1 and name = $2";
+    for (let since = askedAt; performance.now() - since > lease / 2 && !this.stopped;) {
+      since = performance.now();
+      const held = await this.#whileLeased([], (batch, task) =>
+        batch.send(batch.tx.query(renew, [task.runId, task.name, lease])),
+      );
+      if (!held) this.stop("lost");
+    }
+  }
+
+  /** Waits out a database outage. */
+  persist<Result>(call: () => Promise<Result>): Promise<Result> {
+    return persist(call, this.#holder.closing);
+  }
+
   write(chunk: string): void {
     (this.#log ??= new AttemptLog(this.redactor)).write(chunk);
     this.#flushSoon();
@@ -116,7 +138,7 @@ export class Turn {
     this.reporting = true;
     if (this.#flushing) await this.#flushing;
     this.#log?.end();
-    if (this.#log) await persist(() => this.#sendLog(), this.#holder.closing);
+    if (this.#log) await this.persist(() => this.#sendLog());
     const { runId, name } = this.delivery;
     const dependants = report.kind === "succeeded" ? graphOf(this.claim.pipeline).dependants.get(name)! : [];
     const progress = this.#progress;
@@ -135,10 +157,7 @@ export class Turn {
       if (task) write(batch, task);
       return task !== undefined;
     };
-    return persist(
-      () => this.#services.engine.submit({ tasks: [this.delivery, ...also], apply }),
-      this.#holder.closing,
-    );
+    return this.persist(() => this.#services.engine.submit({ tasks: [this.delivery, ...also], apply }));
   }
 
   #flushSoon(): void {

@@ -118,12 +118,13 @@ export class Worker {
 
   async #handle(delivery: Delivery): Promise<number | undefined> {
     try {
+      const askedAt = performance.now();
       let result = await this.#claim(delivery, (found) => this.#hasItsCode(found));
       if (result.kind === "declined") {
         if (await this.#anotherIsBetter(result.claim)) return PASS_ON_AFTER;
         result = await this.#claim(delivery, () => true);
       }
-      if (result.kind === "claimed") await this.#takeTurn(result.claim);
+      if (result.kind === "claimed") await this.#takeTurn(result.claim, askedAt);
     } catch (err) {
       this.#services.log.error(
         { err, delivery },
@@ -155,7 +156,7 @@ export class Worker {
     return !upToDate && clock.now().getTime() - task.readyAt!.getTime() < WAIT_FOR_NEWER;
   }
 
-  async #takeTurn(claimed: Claim): Promise<void> {
+  async #takeTurn(claimed: Claim, askedAt: number): Promise<void> {
     const turn = new Turn(
       this.#services,
       { id: this.id, closing: this.#closing.signal },
@@ -165,18 +166,21 @@ export class Worker {
     this.#turns.add(turn);
     this.#heartbeat.keepBeating();
     try {
-      await turn.report(await this.#work(turn).catch((error: unknown) => thrownReport(turn.redactor, error)));
+      await turn.report(
+        await this.#work(turn, askedAt).catch((error: unknown) => thrownReport(turn.redactor, error)),
+      );
     } finally {
       this.#turns.delete(turn);
     }
   }
 
-  async #work(turn: Turn): Promise<Report> {
+  async #work(turn: Turn, askedAt: number): Promise<Report> {
     const services = this.#services;
     const { project } = services;
     const { run, definition } = turn.claim;
     const ownVersion = this.#versions.get(run.pipeline);
-    const given = await persist(() => loadGiven(services.db, turn), this.#closing.signal);
+    const given = await turn.persist(() => loadGiven(services.db, turn));
+    await turn.confirmLease(askedAt);
     const context = taskContextOf(services, turn, given);
     if (definition.job.type === CODE_JOB) return runCode(turn, project, ownVersion, context);
     const type = project.jobTypes.get(definition.job.type);

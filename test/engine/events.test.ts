@@ -6,7 +6,7 @@ import { rerun } from "../../src/operations/rerun.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 
 const pipelines = [
-  pipeline({ name: "landed", period: "day", maxActiveRuns: 1 }, { wait: { event: "export-landed" } }),
+  pipeline({ name: "landed", period: "day" }, { wait: { event: "export-landed" } }),
   pipeline({ name: "model", after: ["landed"] }, ({ task }) => void task("build", async () => {})),
   pipeline({ name: "import", on: ["file"], params: { path: { type: "string" } } }, ({ task }) => {
     task("read", async ({ params }) => ({ rows: params.path.length }));
@@ -34,7 +34,8 @@ test("an event's own time picks the period, whether it comes early, late or twic
   await post({ name: "export-landed", id: "b", at: "2027-02-02T05:00:00Z", payload: { rows: 2 } });
   expect((await onDate("landed", "2027-02-01")).state).toBe("running");
   await box.liveUntil("2027-02-02T00:00:00Z");
-  expect((await onDate("model", "2027-02-02")).state).toBe("waiting");
+  expect((await onDate("model", "2027-02-01")).state).toBe("waiting");
+  expect((await onDate("model", "2027-02-02")).state).toBe("succeeded");
 
   await post({ name: "export-landed", id: "a", at: "2027-02-01T23:00:00Z" });
   expect((await post({ name: "export-landed", id: "a", at: "2027-02-01T23:00:00Z" })).duplicate).toBe(true);

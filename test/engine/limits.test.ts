@@ -3,7 +3,9 @@ import { pipeline } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, MINUTE, SECOND } from "../../src/model/clock.ts";
 import { cancel } from "../../src/operations/cancel.ts";
+import { postEvent } from "../../src/operations/events.ts";
 import { pause, resume } from "../../src/operations/pause.ts";
+import { why } from "../../src/operations/why.ts";
 import { makeGates } from "../support/gates.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 
@@ -138,4 +140,27 @@ test("a pool that is made larger lets its waiters in", async () => {
   await box.edit({ "signalbox.yml": "pools: { db: 7 }" });
   await expect.poll(() => gates.inside().sort()).toEqual(["l0", "l1", "l2", "l3", "l4", "l5", "l6"]);
   gates.openAll();
+});
+
+test("a run that only waits for an event gives up its place, and needs it back to go on", async () => {
+  const gates = makeGates();
+  const waiter = pipeline({ name: "waiter", maxActiveRuns: 1, params }, ({ task }) => {
+    const landed = task("landed", { event: "go" });
+    for (const side of ["left", "right"])
+      task(side, { needs: [landed] }, ({ params }) => gates.pass(`${params.who} ${side}`));
+  });
+  box = await startTestSignalbox({ pipelines: [waiter] });
+  const runs = [await start("waiter", "one"), await start("waiter", "two")];
+  await box.settle();
+  expect(await box.runs("waiter")).toMatchObject([{ state: "running" }, { state: "running" }]);
+  for (const id of ["1", "2"]) await postEvent(box.services, SYSTEM, { name: "go", id });
+  await expect.poll(() => gates.inside().length).toBe(2);
+  const first = gates.inside()[0].split(" ")[0];
+  const { id: runId } = runs[first === "one" ? 1 : 0];
+  await expect
+    .poll(async () => (await why(box.services, SYSTEM, { runId })).causes[0].text)
+    .toBe("left waits: maxActiveRuns is 1, and 1 is running");
+  expect(gates.entered.toSorted()).toEqual([`${first} left`, `${first} right`]);
+  gates.openAll();
+  expect((await box.finished(runId)).state).toBe("succeeded");
 });

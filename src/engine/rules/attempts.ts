@@ -119,7 +119,14 @@ function suspend(snapshot: Snapshot, task: Task, report: Extract<Report, { kind:
   const timeoutAt = task.stop === null ? task.timeoutAt : null;
   if (!report.keepsPlaces) releaseHolds(snapshot, task);
   const dueAt = earliest([lookAgain ? null : checkAt, timeoutAt]) ?? null;
-  snapshot.editTask(task, { ...shown, handle: report.handle, wakeOn, worker: null, dueAt });
+  snapshot.editTask(task, {
+    ...shown,
+    waits: task.waits || !report.keepsPlaces,
+    handle: report.handle,
+    wakeOn,
+    worker: null,
+    dueAt,
+  });
   if (moved) snapshot.recordTask(task, "progress");
   if (lookAgain) offerTask(snapshot, task);
 }

@@ -14,6 +14,11 @@ export function activeRunsKey(run: Run): string {
   return `runs:${run.pipeline}:${run.partition}`;
 }
 
+/** Where a resting run's tasks wait until the run has its place back. */
+export function restingKey(run: Run): string {
+  return `resting:${run.id}`;
+}
+
 export function pauseKey(id: number): string {
   return `pause:${id}`;
 }
@@ -54,6 +59,7 @@ export function taskLimits(
   task: TaskDefinition,
   now: Date,
 ): Limit[] {
+  if (run.resting) return [{ key: restingKey(run), capacity: 0 }];
   const limits = pauseLimits(catalog, run, now, task.pool);
   if (task.concurrency !== undefined || task.rate) {
     const key = task.concurrencyKey ? concurrencyKeyOf(catalog, run, pipeline, task.concurrencyKey) : "";

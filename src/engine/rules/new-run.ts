@@ -78,6 +78,8 @@ export function newRun(catalog: Catalog, now: Date, { id, pipeline, partition, o
     rerunFrom: null,
     openTasks: 0,
     failedTasks: 0,
+    busyTasks: 0,
+    resting: false,
     deadline: pipeline.sla && !slot ? deadlineAfter(pipeline.sla, now, zone) : null,
     succeededAt: null,
     createdAt: now,

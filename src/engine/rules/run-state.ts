@@ -8,13 +8,25 @@ export function standingOf(state: RunState): "good" | "bad" | "open" {
   return state === "blocked" || isFinalRun(state) ? "bad" : "open";
 }
 
+function releaseRunPlace({ agenda }: Snapshot, run: Run): void {
+  if (run.state === "running" && !run.resting)
+    agenda.releases.push({ limit: { key: activeRunsKey(run), capacity: 0 } });
+}
+
+/** A run that only waits must not keep later runs back: yesterday's missing event says nothing about today's. */
+export function restIfIdle(snapshot: Snapshot, run: Run): void {
+  if (run.state !== "running" || run.busyTasks > 0) return;
+  releaseRunPlace(snapshot, run);
+  snapshot.editRun(run, { resting: true });
+}
+
 /** The one way a run changes state: it gives up what the old state held, and tells its dependants. */
 export function moveRun(snapshot: Snapshot, run: Run, state: RunState, edit: Partial<Run> = {}): void {
   const { agenda, now } = snapshot;
   const causeMoved = state === "blocked" && edit.reason !== run.reason;
   if (standingOf(state) !== standingOf(run.state) || causeMoved) agenda.movedRuns.add(run);
   if (run.parkedOn !== null) agenda.unparked.push(run.parkedOn);
-  if (run.state === "running") agenda.releases.push({ limit: { key: activeRunsKey(run), capacity: 0 } });
+  releaseRunPlace(snapshot, run);
   if (state === "queued") agenda.readyRuns.add(run);
   else agenda.readyRuns.delete(run);
   snapshot.editRun(run, {
@@ -23,6 +35,7 @@ export function moveRun(snapshot: Snapshot, run: Run, state: RunState, edit: Par
     parkedOn: null,
     awaits: null,
     stopping: null,
+    resting: false,
     skip: null,
     finishedAt: isFinalRun(state) ? now : null,
     ...(state === "queued" && { readyAt: now }),

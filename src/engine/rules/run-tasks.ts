@@ -2,14 +2,22 @@ import type { Run } from "../../model/run.ts";
 import { isFinalTask } from "../../model/task.ts";
 import { stopTask } from "./attempts.ts";
 import { withDescendants } from "./graph.ts";
+import { restingKey } from "./limit-keys.ts";
 import { finishIfDone, moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { endTask, offerTask, pendingTask, readyTask } from "./task-state.ts";
 
 // Rules that act on all of a run's tasks at once. The caller has loaded them.
 
-/** Starts an admitted run on the newest definition. Tasks that a rerun kept stay as they are. */
+/** Starts an admitted run on the newest definition, or wakes a resting one. Tasks that a rerun kept stay as they are. */
 export function startRun(snapshot: Snapshot, run: Run): void {
+  if (run.resting) {
+    snapshot.editRun(run, { resting: false });
+    snapshot.agenda.openings.set(restingKey(run), run.busyTasks);
+    // What it woke for may have been cancelled while it waited for its place.
+    snapshot.agenda.idleRuns.add(run);
+    return;
+  }
   const version = snapshot.catalog.pipelines.get(run.pipeline)?.version ?? run.version;
   moveRun(snapshot, run, "running", { version, startedAt: snapshot.now });
   const { pipeline } = snapshot.graph(run);

@@ -2,7 +2,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import type { TaskChange } from "../../model/change.ts";
 import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run, RunState } from "../../model/run.ts";
-import type { Limit, Task, TaskRef } from "../../model/task.ts";
+import { isBusy, type Limit, type Task, type TaskRef } from "../../model/task.ts";
 import { type Graph, graphOf } from "./graph.ts";
 
 export interface LimitUse {
@@ -36,6 +36,8 @@ export class Agenda {
   reviews = new Set<Run>();
   /** Run id to the priority it inherits. */
   raises = new Map<number, number>();
+  /** Runs that may have nothing left to do but wait. */
+  idleRuns = new Set<Run>();
   readyRuns = new Set<Run>();
   admittedRuns: Run[] = [];
   readyTasks = new Set<Task>();
@@ -115,7 +117,12 @@ export class Snapshot {
   }
 
   editTask(task: Task, edit: Partial<Task>): void {
+    const wasBusy = isBusy(task);
     this.unwritten.tasks.add(Object.assign(task, edit));
+    if (isBusy(task) === wasBusy) return;
+    const run = this.runOf(task);
+    this.editRun(run, { busyTasks: run.busyTasks + (wasBusy ? -1 : 1) });
+    if (run.busyTasks === 0) this.agenda.idleRuns.add(run);
   }
 
   recordTask(task: Task, what: TaskChange["what"], elapsedSince?: Date | null, lost?: boolean): void {

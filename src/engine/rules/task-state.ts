@@ -23,6 +23,7 @@ export function pendingTask(run: Run, name: string, queue: string, turn = 0): Ta
     timeoutAt: null,
     stop: null,
     handle: null,
+    waits: false,
     waitingFor: null,
     wakeOn: null,
     link: null,
@@ -58,6 +59,7 @@ export function restTask(snapshot: Snapshot, task: Task, state: TaskState, edit:
     timeoutAt: null,
     stop: null,
     handle: null,
+    waits: false,
     waitingFor: null,
     wakeOn: null,
     ...edit,
@@ -67,6 +69,8 @@ export function restTask(snapshot: Snapshot, task: Task, state: TaskState, edit:
 export function queueTask(snapshot: Snapshot, task: Task): void {
   restTask(snapshot, task, "queued", { readyAt: snapshot.now });
   snapshot.agenda.readyTasks.add(task);
+  const run = snapshot.runOf(task);
+  if (run.resting && run.parkedOn === null) snapshot.agenda.readyRuns.add(run);
 }
 
 function didFail(state: TaskState): boolean {
