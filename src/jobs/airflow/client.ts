@@ -74,7 +74,9 @@ export class AirflowClient {
     const body = jsonOf<Body & { detail?: unknown }>(reply);
     if (reply.status === 404 && body?.detail !== undefined) return undefined;
     if (reply.status === 404 && !body)
-      throw new Error(`Airflow's API is not at ${this.#connection.url} (404)`);
+      throw new Error(
+        `Airflow ${this.version}'s API is not at ${this.#connection.url}. Check the url and version`,
+      );
     if (!reply.ok) throw airflowError(reply, doing);
     if (!body) throw new Error(`What answers at ${this.#connection.url} is not Airflow's API`);
     return body;

@@ -70,6 +70,7 @@ export async function sendOnce<Result>(
 ): Promise<Result> {
   if (context.idempotent) return send();
   if (sentAt(context)) throw outcomeUnknown(what, "the worker that sent the request was lost");
+  context.signal.throwIfAborted();
   try {
     return await sendNoted(context, send);
   } catch (error) {

@@ -1,0 +1,75 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import { type ParsedMail, simpleParser } from "mailparser";
+import { SMTPServer } from "smtp-server";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
+import { HOSTILE, projectOf, runTask } from "./project.ts";
+
+const text = "{{ params.text }}";
+const received: { to: string[]; mail: ParsedMail }[] = [];
+const server = new SMTPServer({
+  authOptional: true,
+  disableReverseLookup: true,
+  disabledCommands: ["STARTTLS"],
+  onRcptTo: ({ address }, _session, done) =>
+    done(address.startsWith("gone") ? new Error("No such user") : undefined),
+  onData(stream, { envelope }, done) {
+    void simpleParser(stream).then((mail) => {
+      received.push({ to: envelope.rcptTo.map(({ address }) => address), mail });
+      done();
+    });
+  },
+});
+let box: TestSignalbox;
+
+beforeAll(async () => {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const email = { to: "data@example.com", subject: "Report for {{ date }}", text: "Done" };
+  const jobs = {
+    body: { email: { ...email, bcc: ["audit@example.com"], text: `Note: ${text}`, html: `<p>${text}</p>` } },
+    subject: { email: { ...email, subject: `About ${text}` } },
+    recipient: { email: { ...email, to: ["data@example.com", text] }, retries: 1 },
+  };
+  box = await startTestSignalbox({
+    files: projectOf(jobs, { email: { from: "signalbox@example.com" } }),
+    env: { SMTP_URL: `smtp://127.0.0.1:${(server.server.address() as AddressInfo).port}` },
+  });
+});
+afterAll(async () => {
+  await box.stop();
+  await new Promise<void>((resolve) => server.close(resolve));
+});
+
+test("a templated email arrives, with awkward text as text in both bodies", async () => {
+  expect((await runTask(box, "body", { text: HOSTILE })).state).toBe("succeeded");
+  const { to, mail } = received.at(-1)!;
+  expect([to, mail.subject]).toEqual([["data@example.com", "audit@example.com"], "Report for 2027-02-01"]);
+  // Mail has one way to end a line.
+  expect(mail.text!.trimEnd()).toBe(`Note: ${HOSTILE.replace("\r", "")}`);
+  expect(mail.html).toContain("&#60;b&#62;&#38;amp;");
+  expect(mail.html).not.toContain("<b>");
+});
+
+test("a subject keeps awkward text, but refuses a line break", async () => {
+  const oneLine = HOSTILE.replace(/[\r\n]/g, "");
+  await runTask(box, "subject", { text: oneLine });
+  expect(received.at(-1)!.mail.subject).toBe(`About ${oneLine}`);
+  expect((await runTask(box, "subject", { text: HOSTILE })).error).toContain("cannot hold a line break");
+});
+
+test("a parameter is one recipient, never two", async () => {
+  const { error } = await runTask(box, "recipient", { text: "a@example.com, b@example.com" });
+  expect(error).toContain("Give one email address");
+});
+
+test("a refused recipient fails the task by name, and the others are not sent it twice", async () => {
+  const before = received.length;
+  const task = await runTask(box, "recipient", { text: "gone@example.com" });
+  expect(task).toMatchObject({
+    state: "failed",
+    attempts: 1,
+    error: expect.stringContaining("gone@example.com"),
+  });
+  expect(received.slice(before).map(({ to }) => to)).toEqual([["data@example.com"]]);
+});
