@@ -8,6 +8,8 @@ export async function up(db: Knex): Promise<void> {
       key text not null unique,
       transport text not null,
       destination text not null,
+      -- A channel hears before the hundreds who may be subscribed to the same news.
+      direct boolean generated always as (left(destination, 1) in ('U', 'W')) stored,
       fallback_to text,
       thread_of text,
       priority smallint not null,
@@ -29,7 +31,7 @@ export async function up(db: Knex): Promise<void> {
       sent_at timestamptz,
       error text
     );
-    create index outbox_pending on outbox (transport, priority, queued_at, id) where due_at is not null;
+    create index outbox_pending on outbox (transport, priority, direct, queued_at, id) where due_at is not null;
     create index outbox_pending_replies on outbox (thread_of, id) where due_at is not null and thread_of is not null;
     create index outbox_by_age on outbox (queued_at);
 

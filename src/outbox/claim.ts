@@ -52,13 +52,13 @@ const IN_LANE: Record<Lane, string> = {
 export function claim(sql: Sql, lane: Lane, now: Date): Promise<SlackRow[]> {
   return sql.query<SlackRow>(
     `with candidates as (
-       select o.id, o.destination, o.priority, o.queued_at, o.doubt_since, o.thread_of, ${SCOPE} as scope, ${PACED} as paced
+       select o.id, o.destination, o.priority, o.direct, o.queued_at, o.doubt_since, o.thread_of, ${SCOPE} as scope, ${PACED} as paced
        from outbox o where ${IN_LANE[lane]} and ${SENDABLE}
-       order by o.priority, o.queued_at, o.id limit ${BATCH * 4}
+       order by o.priority, o.direct, o.queued_at, o.id limit ${BATCH * 4}
        for update of o skip locked
      ), chosen as (
        select * from (select distinct on (destination) * from candidates order by destination, priority, queued_at, id) firsts
-       order by priority, queued_at, id limit ${BATCH}
+       order by priority, direct, queued_at, id limit ${BATCH}
      ), spent as (
        update progress_allowance
        set spent_until = greatest(spent_until, now()) + (select count(*) from chosen where paced) * interval '${PROGRESS_EDIT_SECONDS} seconds'

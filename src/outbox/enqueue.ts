@@ -62,7 +62,8 @@ export async function enqueue(services: Caller, tx: Transaction, items: Outgoing
     destination: to,
     fallback_to: fallbackTo,
     thread_of: threadOf,
-    priority: PRIORITIES.indexOf(priority),
+    // An upload is slow, so it never shares a lane with alerts.
+    priority: PRIORITIES.indexOf(file ? "final" : priority),
     payload: JSON.stringify({ message, file, broadcast, mode } satisfies SlackPayload),
     mode: file ? "once" : mode,
   }));

@@ -1,4 +1,5 @@
 import type { ChangeReader } from "../model/change.ts";
+import { isFinalRun } from "../model/run.ts";
 
 export const progressReader: ChangeReader = {
   name: "progress",
@@ -7,6 +8,6 @@ export const progressReader: ChangeReader = {
     change.watched ||
     (change.kind === "run" &&
       (change.origin === "rerun" || change.origin === "backfill") &&
-      change.elapsed === undefined),
+      !isFinalRun(change.state)),
   urgent: true,
 };

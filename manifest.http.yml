@@ -1,0 +1,67 @@
+# For HTTP mode. Replace signalbox.example.com with your own host first. See docs/slack-setup.md.
+display_information:
+  name: Signalbox
+  description: Run, watch and rerun your pipelines, and hear when they need you.
+  background_color: "#1f2a37"
+features:
+  bot_user:
+    display_name: Signalbox
+    always_online: true
+  app_home:
+    home_tab_enabled: true
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+  slash_commands:
+    - command: /onboard-city
+      description: Onboard a city, or a CSV of cities
+      usage_hint: "[city]"
+      should_escape: true
+      url: https://signalbox.example.com/slack/events
+    - command: /rerun
+      description: Run a pipeline again, with what depends on it if you like
+      usage_hint: "[pipeline] [date] [market] [from task] [downstream]"
+      should_escape: true
+      url: https://signalbox.example.com/slack/events
+    - command: /trigger
+      description: Start a pipeline now
+      usage_hint: "[pipeline] [key=value ...]"
+      should_escape: true
+      url: https://signalbox.example.com/slack/events
+    - command: /subscribe
+      description: Hear about failures, deadlines or the daily digest
+      usage_hint: "[pattern | team:x | market:y] [failure sla success digest] [here]"
+      should_escape: true
+      url: https://signalbox.example.com/slack/events
+    - command: /pipelines
+      description: See and steer your pipelines
+      usage_hint: "today | why | show | logs | history | lineage | pause | help"
+      should_escape: true
+      url: https://signalbox.example.com/slack/events
+oauth_config:
+  scopes:
+    bot:
+      - channels:history
+      - channels:read
+      - chat:write
+      - chat:write.public
+      - commands
+      - files:read
+      - files:write
+      - groups:history
+      - groups:read
+      - im:history
+      - im:write
+      - usergroups:read
+      - users:read
+settings:
+  socket_mode_enabled: false
+  interactivity:
+    is_enabled: true
+    request_url: https://signalbox.example.com/slack/events
+    message_menu_options_url: https://signalbox.example.com/slack/events
+  event_subscriptions:
+    request_url: https://signalbox.example.com/slack/events
+    bot_events:
+      - app_home_opened
+  org_deploy_enabled: false
+  token_rotation_enabled: false

@@ -1,0 +1,59 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { SECOND } from "../../src/model/clock.ts";
+import { claim } from "../../src/outbox/claim.ts";
+import { deliver } from "../../src/outbox/deliver.ts";
+import { enqueue, URGENT_LANE } from "../../src/outbox/enqueue.ts";
+import { slackClient } from "../../src/slack/client.ts";
+import { type Platform, startWithSlack } from "../slack/platform.ts";
+import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
+import { textOf } from "../support/slack.ts";
+import { note, send } from "./rig.ts";
+
+let p: Platform;
+let other: TestSignalbox;
+beforeAll(async () => {
+  p = await startWithSlack({ servers: true });
+  other = await startTestSignalbox({ share: p.box });
+});
+afterAll(async () => {
+  await other.stop();
+  await p.stop();
+});
+
+const texts = (channel: string) => p.slack.messages(channel).map(textOf);
+
+test("two replicas post each message once, and end it on its newest state", async () => {
+  const channels = ["C0ALERTS", "C0GENERAL", "U0ANA", "U0OPS"];
+  const states = (state: string) =>
+    Array.from({ length: 60 }, (_, n) => note(`both:${n}`, `${n} ${state}`, { to: channels[n % 4]! }));
+  await Promise.all([send(p.box, ...states("open")), send(other, ...states("open"))]);
+  await Promise.all([send(p.box, ...states("done")), other.tick()]);
+  await expect
+    .poll(() => channels.flatMap(texts).sort())
+    .toEqual(
+      states("done")
+        .map(({ message }) => message!.text)
+        .sort(),
+    );
+});
+
+test("a Retry-After that one replica got holds the other too", async () => {
+  p.slack.faults.inject("chat.postMessage", { rateLimit: 30 });
+  await send(p.box, note("held:1", "first", { to: "C0DATA" }));
+  await send(other, note("held:2", "second", { to: "C0DATA" }));
+  expect(texts("C0DATA")).toEqual([]);
+  await other.advance(30 * SECOND);
+  await expect.poll(() => texts("C0DATA").sort()).toEqual(["first", "second"]);
+});
+
+test("a replica that died between posting and recording it leaves no duplicate", async () => {
+  const { services, clock } = p.box;
+  const [row] = await services.db.transaction(async (tx) => {
+    await enqueue(services, tx, [note("orphan", "posted once", { to: "C0ANALYTICS" })]);
+    return claim(tx, URGENT_LANE, clock.now());
+  });
+  await deliver(await slackClient(services), row!);
+  await services.db.query("update outbox set lease_until = now() - interval '1 second' where key = 'orphan'");
+  await send(other, note("orphan", "and then edited", { to: "C0ANALYTICS" }));
+  await expect.poll(() => texts("C0ANALYTICS")).toEqual(["and then edited"]);
+});

@@ -1,0 +1,179 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { pipeline } from "../../src/definitions/typescript-api.ts";
+import { SYSTEM } from "../../src/model/actor.ts";
+import { MINUTE, SECOND } from "../../src/model/clock.ts";
+import { mark } from "../../src/operations/mark.ts";
+import { triggerMany } from "../../src/operations/trigger.ts";
+import { follow } from "../../src/slack/follow.ts";
+import { note, send } from "../outbox/rig.ts";
+import { makeGates } from "../support/gates.ts";
+import { buttonsOf, textOf } from "../support/slack.ts";
+import { type Platform, startWithSlack } from "./platform.ts";
+
+const gates = makeGates();
+const TRACE = `Traceback <!channel> @here\n${"  at <frame> & more\n".repeat(1000)}ValueError: the last line`;
+let mended = false;
+
+const pipelines = [
+  pipeline({ name: "city" }, ({ task }) => {
+    const check = task("check", { label: "Check credentials" }, ({ progress }) => progress("MDS 1.2"));
+    const ingest = task(
+      "ingest",
+      { label: "Ingest history", needs: [check] },
+      async ({ progress, signal, run }) => {
+        progress({ done: 1318, total: 2160, text: "1,318 of 2,160 hours" });
+        await gates.pass(`city-${run.generation}`, signal);
+        if (!mended) throw new Error("the operator said 403");
+      },
+    );
+    task("boundary", { label: "Assign boundary", needs: [ingest] }, () => {});
+  }),
+  pipeline({ name: "wide" }, ({ task }) => {
+    for (let n = 0; n < 500; n++) {
+      task(`part-${n}`, async ({ signal }) => {
+        if (n === 7) throw new Error("part 7 is corrupt");
+        if (n === 499) await gates.pass("wide", signal);
+      });
+    }
+  }),
+  pipeline({ name: "long" }, ({ task }) => {
+    let last = task("step-0", () => {});
+    for (let n = 1; n < 120; n++) {
+      last = task(`step-${n}`, { needs: [last] }, ({ log }) => {
+        if (n !== 60) return;
+        log(TRACE);
+        throw new Error(TRACE);
+      });
+    }
+  }),
+  pipeline({ name: "one", params: { n: { type: "number" } }, maxActiveRuns: 100 }, ({ task }) => {
+    task("work", ({ params }) => {
+      if (params.n < 0) throw new Error(`number ${params.n} is bad`);
+    });
+  }),
+  pipeline({ name: "loud", progress: "C0DATA" }, ({ task }) => void task("work", () => {})),
+];
+
+let p: Platform;
+beforeAll(async () => {
+  p = await startWithSlack({
+    pipelines,
+    files: { "pipelines/hold.yml": "name: hold\nmaxActiveRuns: 200\ntasks: { wait: { event: go } }" },
+  });
+});
+afterAll(() => p.stop());
+
+function startAll(
+  name: string,
+  params: object[],
+  where: (index: number) => { key: string; channel: string },
+) {
+  const { services } = p.box;
+  return triggerMany(
+    services,
+    SYSTEM,
+    params.map((values, index) => ({
+      pipeline: name,
+      params: { ...values },
+      watched: true,
+      onCreated: (tx, run) => follow(services, tx, { ...where(index), runIds: [run.id] }),
+    })),
+  );
+}
+
+test("one message follows a run from its start to its failure, and its button reruns from there", async () => {
+  await p.admin.command("/trigger city");
+  const progress = await p.slack.message("C0GENERAL", /▓▓▓▓▓▓░░░░ 61% · 1,318 of 2,160 hours/);
+  expect(textOf(progress)).toMatch(
+    /Check credentials · done · MDS 1.2.*Assign boundary · after Ingest history/s,
+  );
+  expect(buttonsOf(progress)).toEqual(["Logs", "Graph", "Cancel"]);
+  await p.box.advance(5 * MINUTE);
+  await gates.open("city-1");
+  await expect.poll(() => textOf(progress)).toMatch(/failed after 5 min.*failed: .*the operator said 403/s);
+  await expect
+    .poll(() => p.slack.thread(progress).map(textOf))
+    .toEqual([expect.stringMatching(/^<@U0ADMIN> .*failed/)]);
+
+  mended = true;
+  await p.admin.click(progress, "Rerun from Ingest history");
+  await gates.open("city-2");
+  await expect
+    .poll(() => p.slack.messages("C0GENERAL").map(textOf))
+    .toEqual([
+      expect.stringMatching(/was rerun by <@U0ADMIN> · now ✅ succeeded/),
+      expect.stringMatching(/ · succeeded.*Rerun by <@U0ADMIN>/s),
+    ]);
+});
+
+test("a run of 500 tasks shows counts, what failed and what is running", async () => {
+  await p.admin.command("/trigger wide");
+  const progress = await p.slack.message("C0GENERAL", /499 of 500 tasks done/);
+  expect(textOf(progress)).toMatch(/1 failed.*498 succeeded.*part 7 is corrupt.*part-499 · running/s);
+  await gates.open("wide");
+  await expect.poll(() => textOf(progress)).toMatch(/\*wide\*.* · failed/);
+  await p.admin.click(progress, "Graph");
+  expect((await p.admin.reply(/500 tasks/)).blocks.map(({ type }) => type)).toContain("image");
+});
+
+test("a 20,000-character trace in a 120-step run reaches people, head and tail, and pings nobody", async () => {
+  await p.admin.command("/trigger long");
+  const progress = await p.slack.message("C0GENERAL", /\*long\*.* · failed/);
+  await p.slack.message("C0ALERTS", /long.*Traceback <!channel>/s);
+  await p.admin.click(progress, "Logs");
+  expect(textOf(await p.admin.reply(/📜/))).toMatch(/Traceback <!channel>.*ValueError: the last line/s);
+  expect(p.slack.pings.filter(({ target }) => !target.startsWith("U"))).toEqual([]);
+});
+
+test("a batch of 100 runs is one message, which names those that failed and reruns them", async () => {
+  await startAll(
+    "one",
+    Array.from({ length: 100 }, (_, n) => ({ n: n - 2 })),
+    () => ({ key: "batch", channel: "C0ANALYTICS" }),
+  );
+  const batch = await p.slack.message("C0ANALYTICS", /98 of 100 succeeded/);
+  expect(p.slack.messages("C0ANALYTICS")).toEqual([batch]);
+  expect(textOf(batch)).toMatch(/number -2 is bad.*number -1 is bad/s);
+  await p.admin.click(batch, "Rerun all 2");
+  await p.slack.message("C0ANALYTICS", /Rerun of one.*0 of 2 succeeded/);
+});
+
+test("a pipeline that asks for progress gets it for runs that nobody started from Slack", async () => {
+  await p.box.trigger("loud");
+  await p.slack.message("C0DATA", /\*loud\*.* · succeeded/);
+  expect(p.slack.messages("C0DATA")).toHaveLength(1);
+});
+
+test("through a 429 and a 500 the alert arrives once, ahead of 100 runs' edits, and each of those ends on its final state", async () => {
+  p.slack.workspace.addChannel({ id: "C0BUSY", name: "busy" });
+  await startAll(
+    "hold",
+    Array.from({ length: 100 }, () => ({})),
+    (n) => ({ key: `busy-${n}`, channel: "C0BUSY" }),
+  );
+  await expect.poll(() => p.slack.messages("C0BUSY")).toHaveLength(100);
+  await p.box.settle();
+  await p.box.advance(MINUTE);
+
+  p.slack.limits.enabled = true;
+  p.slack.faults.inject("chat.postMessage", { rateLimit: 30 });
+  p.slack.faults.inject("chat.postMessage", { status: 500 });
+  await send(p.box, note("urgent", "the warehouse is down"));
+  const since = p.slack.calls.length;
+  for (const run of await p.box.runs("hold"))
+    await mark(p.box.services, SYSTEM, { runId: run.id, state: "succeeded" });
+  await p.box.settle();
+  await expect
+    .poll(() => p.box.services.db.query("select from progress_messages where changed <> rendered"))
+    .toEqual([]);
+  await p.box.liveUntil(new Date(p.box.clock.now().getTime() + 200 * SECOND));
+
+  const calls = p.slack.calls.slice(since).filter(({ method }) => method.startsWith("chat."));
+  expect(calls.slice(0, 3).map(({ method, status }) => `${method} ${status}`)).toEqual([
+    "chat.postMessage 500",
+    "chat.postMessage 200",
+    "chat.update 200",
+  ]);
+  expect(p.slack.messages("C0ALERTS").filter(({ text }) => text === "the warehouse is down")).toHaveLength(1);
+  expect(p.slack.messages("C0BUSY").filter(({ text }) => /· succeeded/.test(text))).toHaveLength(100);
+});
