@@ -1,8 +1,10 @@
 import type { ModalView } from "@slack/web-api";
 import type { Batch, BatchCheck, BatchCity } from "../../src/markets/operations/batch.ts";
+import { MINUTE } from "../../src/model/clock.ts";
 import { input, modal, textBox } from "../forms.ts";
 import { button, context, divider, header, section, sections } from "../layout.ts";
 import { bold, clip, codeBlock, firstLine, join, md, type Mrkdwn } from "../text.ts";
+import { duration } from "../times.ts";
 import { count, plural, some } from "../words.ts";
 
 export const CSV_VIEW = "markets.check-csv";
@@ -67,9 +69,14 @@ function cityLine({ city, historyDays, details, changes }: BatchCity): Mrkdwn {
 
 export const credentialsBlockId = (row: number): string => `credentials-${row}`;
 
-export function batchPreview({ id, cities, lackCredentials }: Batch, ignoredColumns: string[]): ModalView {
+export function batchPreview(
+  { id, cities, lackCredentials, leastDuration }: Batch,
+  ignoredColumns: string[],
+): ModalView {
   const updates = cities.filter(({ changes }) => changes).length;
-  const listed = cities.slice(0, CITIES_LISTED);
+  const warned = cities.filter(({ warning }) => warning);
+  // Updates come first, since they are what a preview must not hide.
+  const listed = cities.toSorted((a, b) => Number(!a.changes) - Number(!b.changes)).slice(0, CITIES_LISTED);
   const operators = [...new Set(cities.map(({ operator }) => operator))];
   const total = plural(cities.length, "city", "cities");
   return modal({
@@ -79,7 +86,12 @@ export function batchPreview({ id, cities, lackCredentials }: Batch, ignoredColu
     metadata: { id },
     blocks: [
       section(
-        md`✅ *${total} of ${plural(operators.length, "operator")}*${updates > 0 && `: ${count(cities.length - updates)} new, ${plural(updates, "update")}`}. Every row is in order.`,
+        md`✅ *${total} of ${plural(operators.length, "operator")}*${updates > 0 && `: ${count(cities.length - updates)} new, ${plural(updates, "update")}`}.${leastDuration >= MINUTE && ` Loading their history takes ${duration(leastDuration)} or more, at the pace set for each operator.`}`,
+      ),
+      sections(
+        warned
+          .slice(0, PROBLEMS_LISTED)
+          .map(({ row, city, warning }) => md`⚠️ *Row ${row}* (${city}): ${warning}`),
       ),
       ignoredColumns.length > 0 &&
         context(`Columns that are not used: ${some(ignoredColumns.map((name) => clip(name, 40)))}.`),

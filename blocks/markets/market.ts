@@ -13,7 +13,7 @@ import type { MarketReport } from "../../src/markets/operations/read.ts";
 import type { Place } from "../../src/markets/places.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import { modal } from "../forms.ts";
-import { actions, type Blocks, button, context, picture, section } from "../layout.ts";
+import { actions, type Block, type Blocks, button, context, picture, section } from "../layout.ts";
 import { type Message, message } from "../message.ts";
 import { bold, clip, code, join, lines, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";
@@ -35,12 +35,16 @@ const GAPS_LISTED = 4;
 export const marketTitle = ({ name, operator }: Pick<Market, "name" | "operator">): string =>
   `${name} (${operator})`;
 
+export function boundaryPicture(market: Market, boundary: Boundary): Block {
+  return picture(
+    boundarySvg(boundary, market),
+    `The boundary of ${market.name} over its trips: ${describeBoundary(boundary)}`,
+  );
+}
+
 export function boundaryBlocks(market: Market, boundary: Boundary): Blocks {
-  const facts = describeBoundary(boundary);
-  return [
-    section(md`*Boundary:* ${facts}${boundary.source === "uploaded" && " · uploaded"}`),
-    picture(boundarySvg(boundary, market), `The boundary of ${market.name} over its trips: ${facts}`),
-  ];
+  const facts = md`*Boundary:* ${describeBoundary(boundary)}${boundary.source === "uploaded" && " · uploaded"}`;
+  return [section(facts), boundaryPicture(market, boundary)];
 }
 
 export function boundaryButtons({ key }: Market, boundary: Boundary | undefined): Button[] {

@@ -22,18 +22,20 @@ export interface OnboardForm {
   failure?: string | undefined;
   /** The market exists: what going ahead would change. */
   changes?: string[] | undefined;
+  warning?: string | undefined;
   metadata: unknown;
 }
 
 export function onboardForm(form: OnboardForm): ModalView {
-  const { text, knownOperator, changes, failure } = form;
+  const { text, knownOperator, changes, failure, warning } = form;
   const urlPattern = knownOperator?.urlPattern;
   return modal({
     title: changes ? "Update a market" : failure ? "Edit and retry" : "Onboard a city",
     callbackId: ONBOARD_VIEW,
-    submit: changes ? "Apply update" : failure ? "Retry" : "Onboard",
+    submit: changes ? "Apply update" : warning ? "Onboard anyway" : failure ? "Retry" : "Onboard",
     metadata: form.metadata,
     blocks: [
+      warning && section(md`⚠️ *Check the URL.* ${warning}`),
       opening(form),
       input("city", "City", textBox({ initial: text.city, placeholder: "Louisville" })),
       input(

@@ -9,7 +9,9 @@ import { ONBOARD_CITY } from "../../src/markets/city-request.ts";
 import type { Feature } from "../../src/slack/feature.ts";
 import { openCsvForm, openFailedCities, submitBatch, submitCsv } from "./batch.ts";
 import { signInOf } from "./credential-values.ts";
-import * as manage from "./manage.ts";
+import { openBoundary, sendGeoJson, submitBoundary } from "./boundary.ts";
+import { openEdit, pauseAndTell, resumeAndTell, retireAndTell, submitEdit } from "./change.ts";
+import { openCredentials, rotationMetadata, submitCredentials } from "./rotate-credentials.ts";
 import { changingMarket, marketsVerb, openMarket, turnPage } from "./markets.ts";
 import {
   openEmptyForm,
@@ -43,31 +45,28 @@ export const marketsFeature: Feature = {
     [OPEN_CSV_ACTION]: openCsvForm,
     [OPERATOR_SOURCE]: operatorPicked,
     [SIGN_IN_ACTION](context) {
-      const { data } = manage.rotationMetadata.safeParse(context.metadata);
-      return data
-        ? manage.openCredentials(context, data.rotating, signInOf(context.values))
-        : signInPicked(context);
+      const { data } = rotationMetadata.safeParse(context.metadata);
+      return data ? openCredentials(context, data.rotating, signInOf(context.values)) : signInPicked(context);
     },
     [RETRY_ACTION]: openRetry,
     [FAILED_CITIES_ACTION]: openFailedCities,
     [PAGE_ACTION]: turnPage,
     [SHOW_ACTION]: openMarket,
-    [MARKET_ACTIONS.edit]: (context) => manage.openEdit(context, context.value),
-    [MARKET_ACTIONS.boundary]: (context) => manage.openBoundary(context, context.value),
-    [MARKET_ACTIONS.credentials]: (context) => manage.openCredentials(context, context.value),
-    [MARKET_ACTIONS.geoJson]: async (context) =>
-      context.reply(await manage.sendGeoJson(context, context.value)),
-    [MARKET_ACTIONS.pause]: changingMarket(manage.pauseAndTell),
-    [MARKET_ACTIONS.resume]: changingMarket(manage.resumeAndTell),
-    [MARKET_ACTIONS.retire]: changingMarket(manage.retireAndTell),
+    [MARKET_ACTIONS.edit]: (context) => openEdit(context, context.value),
+    [MARKET_ACTIONS.boundary]: (context) => openBoundary(context, context.value),
+    [MARKET_ACTIONS.credentials]: (context) => openCredentials(context, context.value),
+    [MARKET_ACTIONS.geoJson]: async (context) => context.reply(await sendGeoJson(context, context.value)),
+    [MARKET_ACTIONS.pause]: changingMarket(pauseAndTell),
+    [MARKET_ACTIONS.resume]: changingMarket(resumeAndTell),
+    [MARKET_ACTIONS.retire]: changingMarket(retireAndTell),
   },
   views: {
     [ONBOARD_VIEW]: submitOnboarding,
     [CSV_VIEW]: submitCsv,
     [BATCH_VIEW]: submitBatch,
-    [EDIT_VIEW]: manage.submitEdit,
-    [CREDENTIALS_VIEW]: manage.submitCredentials,
-    [BOUNDARY_VIEW]: manage.submitBoundary,
+    [EDIT_VIEW]: submitEdit,
+    [CREDENTIALS_VIEW]: submitCredentials,
+    [BOUNDARY_VIEW]: submitBoundary,
   },
   options: { [ZONE_SOURCE]: zoneChoices, [OPERATOR_SOURCE]: operatorChoices },
   progress: { [ONBOARD_CITY]: onboardingProgress },

@@ -3,16 +3,11 @@ import { marketMessage, marketModal, retireQuestion } from "../../blocks/markets
 import { marketList } from "../../blocks/markets/market-list.ts";
 import { findMarket } from "../../src/markets/operations/find.ts";
 import { getMarket, listMarkets } from "../../src/markets/operations/read.ts";
-import { Refusal } from "../../src/model/errors.ts";
+import { MARKET_STATES } from "../../src/markets/overview.ts";
 import type { ActionContext, Context, VerbContext } from "../../src/slack/feature.ts";
-import {
-  openBoundary,
-  openCredentials,
-  openEdit,
-  pauseAndTell,
-  resumeAndTell,
-  sendGeoJson,
-} from "./manage.ts";
+import { openBoundary, sendGeoJson } from "./boundary.ts";
+import { openEdit, pauseAndTell, resumeAndTell } from "./change.ts";
+import { openCredentials } from "./rotate-credentials.ts";
 import { showModal } from "./modals.ts";
 
 async function show({ services, actor, reply }: Context, typed: string): Promise<void> {
@@ -44,14 +39,9 @@ export async function marketsVerb(context: VerbContext): Promise<void> {
   const search = (action || first.toLowerCase() === "list" ? rest : [first, ...rest]).join(" ").slice(0, 100);
   const markets = await listMarkets(services, actor, search);
   if (search && markets.length === 1) return show(context, markets[0]!.key);
-  if (search && markets.length === 0) {
-    // It may be a market by another spelling, or a typo worth a suggestion.
-    const meant = await findMarket(services.db, search).catch((error: unknown) => {
-      if (error instanceof Refusal && !error.message.includes("?")) return undefined;
-      throw error;
-    });
-    if (meant) return show(context, meant.key);
-  }
+  // It may be a market by another spelling, or a typo worth a suggestion.
+  const isState = [...MARKET_STATES, "behind"].includes(search.toLowerCase());
+  if (search && markets.length === 0 && !isState) return show(context, search);
   await context.reply(marketList(markets, services.clock.now(), { search, from: 0 }));
 }
 

@@ -1,6 +1,6 @@
 import type { View } from "@slack/web-api";
 import { z } from "zod";
-import type { SignIn } from "../../blocks/markets/credential-inputs.ts";
+import { type SignIn, signInBlockId } from "../../blocks/markets/credential-inputs.ts";
 import { detailsAsText, fitsBox, type FormText } from "../../blocks/markets/detail-inputs.ts";
 import { alreadyStarted, type OnboardForm, onboardForm } from "../../blocks/markets/onboard-form.ts";
 import { authorize } from "../../src/access/permissions.ts";
@@ -50,7 +50,7 @@ async function formFor(
   text: FormText,
   signIn: SignIn,
   metadata: FormMetadata,
-  more: Pick<OnboardForm, "changes"> = {},
+  more: Pick<OnboardForm, "changes" | "warning"> = {},
 ): Promise<View> {
   const { services, actor } = context;
   authorize(services.project.settings, actor, { kind: "markets" });
@@ -99,6 +99,9 @@ export function openRetry(context: ActionContext): Promise<void> {
 /** An operator that has cities brings its stored credentials and the pattern of its URLs. */
 export async function operatorPicked(context: ActionContext): Promise<void> {
   const { values, metadata } = context;
+  const offersStored = values.text(signInBlockId(true)) !== undefined;
+  // Redrawing closes a picker that the person has moved on to, so it is not done for nothing.
+  if (!offersStored && !(await knownOperator(context, values.text("operator")))) return;
   const signIn = hasTypedCredentials(values) ? signInOf(values) : "stored";
   await context.updateModal(
     await formFor(context, typedText(context, values), signIn, {
@@ -161,6 +164,6 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
       text,
       signInOf(values),
       { retryOf, confirm: result.fingerprint },
-      { changes: result.changes },
+      { changes: result.changes, warning: result.warning },
     );
 }

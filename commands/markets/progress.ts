@@ -1,6 +1,6 @@
 import { button } from "../../blocks/layout.ts";
 import { RETRY_ACTION } from "../../blocks/markets/batch-forms.ts";
-import { boundaryBlocks, boundaryButtons, dataQuality, marketTitle } from "../../blocks/markets/market.ts";
+import { boundaryPicture, boundaryButtons, dataQuality, marketTitle } from "../../blocks/markets/market.ts";
 import { SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import { RUNS_IN_BUTTON, verbButton } from "../../blocks/run-buttons.ts";
 import { plural } from "../../blocks/words.ts";
@@ -47,7 +47,7 @@ export const onboardingProgress: ProgressExtension = async (services, { runs, fi
   const { market, data, boundary } = await getMarket(services, SYSTEM, key);
   return {
     title,
-    blocks: [dataQuality(data, market.timezone), boundary && boundaryBlocks(market, boundary)],
+    blocks: [dataQuality(data, market.timezone), boundary && boundaryPicture(market, boundary)],
     buttons: [button("Show market", SHOW_ACTION, key), ...boundaryButtons(market, boundary)],
   };
 };

@@ -56,3 +56,12 @@ export function onboardingChanges(market: Market, request: CityRequest, now: Dat
     earlierDays > 0 && `History: goes back ${earlierDays} more ${earlierDays === 1 ? "day" : "days"}`,
   ].filter((line) => line !== false);
 }
+
+/** A URL copied from another city and left as it was would fill this market with that city's trips. */
+export function sharedFeedWarning(
+  request: CityRequest,
+  others: Pick<Market, "key" | "name" | "mdsUrl">[],
+): string | undefined {
+  const other = others.find(({ key, mdsUrl }) => mdsUrl === request.mdsUrl && key !== request.key);
+  return other && `It has the same MDS URL as ${other.name}, so both would get the same trips.`;
+}

@@ -85,7 +85,7 @@ describe("one city", () => {
     );
     await expect.poll(onboardings).toBe(1);
 
-    const progress = await shown(/Boundary:/);
+    const progress = await shown(/GeoJSON/);
     expect(textOf(progress)).toMatch(/Louisville \(Acme\).*MDS 1\.2.*1 warehouse.*km².*covering/s);
     expect(progress.blocks.some(({ type }) => type === "image")).toBe(true);
     expect(await onboardings()).toBe(1);
@@ -93,7 +93,7 @@ describe("one city", () => {
   });
 
   test("the finished message offers the GeoJSON, and the token is nowhere", async () => {
-    await ops.click(await shown(/Boundary:/), "GeoJSON");
+    await ops.click(await shown(/GeoJSON/), "GeoJSON");
     await ops.reply(/direct messages/);
     await box.tick();
     const file = [...slack.workspace.files.values()].find(({ name }) => name === "acme-louisville.geojson");
@@ -107,11 +107,18 @@ describe("one city", () => {
     expect(
       (await ops.submit(await ops.modal(/Leave it empty to use/), { "Days of history": "1" })).errors,
     ).toBeUndefined();
-    await shown(/Paris \(Acme\).*Boundary:/s);
+    await shown(/Paris \(Acme\).*GeoJSON/s);
     expect(await market("acme-paris")).toMatchObject({
       timezone: "Europe/Paris",
       mdsUrl: operator.cityUrl("Paris"),
     });
+  });
+
+  test("a URL left over from another city is questioned", async () => {
+    const before = await onboardings();
+    await ops.submit(await openForm(), fields("Lyon", { "MDS URL": operator.cityUrl("Paris") }));
+    expect((await ops.modal(/same MDS URL as Paris/)).submit.text).toBe("Onboard anyway");
+    expect(await onboardings()).toBe(before);
   });
 
   test("an existing market is updated only after a preview", async () => {
@@ -143,6 +150,10 @@ describe("one city", () => {
     await ops.submit(await ops.modal(/refused the credentials/), {});
     await box.settle();
     expect(await market("acme-austin")).toMatchObject({ state: "active", vans: 3 });
+    await box.advance(60_000);
+    expect(await query("select resolved_at is not null as resolved from incidents")).toEqual([
+      { resolved: true },
+    ]);
   });
 
   test.each([

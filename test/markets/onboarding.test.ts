@@ -161,6 +161,53 @@ test("an empty hour is complete, a 404 is a gap, and the time before the service
   });
 });
 
+test("one hour that always fails is a gap, not a failed onboarding", async () => {
+  operator.configure({
+    intercept: ({ hour, kind }) =>
+      hour === "2027-03-04T20" && kind === "trips" ? { status: 500 } : undefined,
+  });
+  expect((await onboard("Graz", { operator: "Flaky" })).state).toBe("succeeded");
+  expect((await market("flaky-graz")).gaps).toMatchObject([
+    { from: "2027-03-04T20:00:00.000Z", kinds: ["trips"], reason: "failed" },
+  ]);
+});
+
+test("an outage stops the ingest early, and its retry leaves no gap", async () => {
+  operator.configure({
+    intercept: ({ hour }) =>
+      hour >= "2027-03-04T18" && hour < "2027-03-05T06" ? { status: 200, body: "Back soon" } : undefined,
+  });
+  const started = await api("POST", "/v1/pipelines/onboard-city/runs", {
+    params: params("Linz", { operator: "Down" }),
+  });
+  await expect
+    .poll(async () => (await box.tasks(Number(started.id)))["ingest-history"])
+    .toMatchObject({ state: "retrying", error: expect.stringMatching(/The feed is down/) });
+  expect(operator.requests.filter(({ city }) => city === "linz").length).toBeLessThan(30);
+  operator.configure({ intercept: undefined });
+  await box.advance(60_000);
+  expect((await finished(started)).state).toBe("succeeded");
+  expect(await market("down-linz")).toMatchObject({ trips: tripsOfLastDay("linz"), gaps: [] });
+});
+
+test("0,0, the operator's own moves and off-street events stay out of the boundary", async () => {
+  const depot = (index) => ({ lat: 30.45 + (index % 5) * 0.004, lng: -97.74 });
+  const alter = (records, { kind }) =>
+    records.map((record, index) => {
+      if (kind === "events") return { ...record, vehicle_state: "removed", location: depot(index) };
+      return [
+        record,
+        { ...record, trip_type: ["rebalance"], end_location: depot(index) },
+        { ...record, end_location: { lat: 0, lng: 0 } },
+      ][index % 3];
+    });
+  operator.configure({ versions: ["2.0"], alter });
+  await onboard("Austin", { operator: "Depot" });
+  const latitudes = (await market("depot-austin")).boundary.coordinates.flat(2).map(([, lat]) => lat);
+  expect(Math.min(...latitudes)).toBeGreaterThan(30.1);
+  expect(Math.max(...latitudes)).toBeLessThan(30.4);
+});
+
 test("a history of only 404s fails", async () => {
   operator.configure({ intercept: () => ({ status: 404 }) });
   expect(errorOf(await onboard("Atlantis"))).toMatch(/404 for every hour/);

@@ -1,4 +1,5 @@
 import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { apiOf } from "../support/api.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 
@@ -21,18 +22,7 @@ export async function startMarkets({ files = {}, operator: operatorOptions = {},
     ...operatorOptions,
   });
 
-  async function api(method, path, body?) {
-    const isFile = typeof body === "string";
-    const response = await fetch(box.url + path, {
-      method,
-      headers: {
-        authorization: `Bearer ${box.token}`,
-        "content-type": isFile ? "text/plain" : "application/json",
-      },
-      body: isFile ? body : JSON.stringify(body),
-    });
-    return response.json();
-  }
+  const api = async (method, path, body?) => (await apiOf(box)(method, path, body)).body;
 
   async function finished({ id, error }) {
     if (error) throw new Error(error.message);

@@ -103,12 +103,19 @@ export const marketRoutes: Route[] = [
       confirm: z.boolean().optional(),
       idempotencyKey: z.string().max(200).optional(),
     }),
-    reply: z.object({ key: z.string(), changes: z.array(z.string()).optional(), run: runSchema.optional() }),
+    reply: z.object({
+      key: z.string(),
+      changes: z.array(z.string()).optional(),
+      warning: z.string().optional(),
+      run: runSchema.optional(),
+    }),
     async handle({ services, actor, body }) {
       const result = await onboard(services, actor, { ...body, params: body.params as JsonObject });
       return {
         key: result.request.key,
-        ...(result.outcome === "preview" ? { changes: result.changes } : { run: runJson(result.run) }),
+        ...(result.outcome === "preview"
+          ? { changes: result.changes, warning: result.warning }
+          : { run: runJson(result.run) }),
       };
     },
   }),

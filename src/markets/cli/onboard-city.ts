@@ -30,20 +30,23 @@ async function onboardOne(call: VerbCall, city: string): Promise<VerbResult> {
   const { api, options } = call;
   const fields = Object.fromEntries(FIELD_OPTIONS.map((name) => [name, options[name]]));
   const params = { city, ...fields, ...(await readCredentials(options.credentials)) };
-  const reply = await api.post<{ key: string; changes?: string[]; run?: Wire<RunJson> }>("/v1/markets", {
-    params,
-    confirm: options.yes === true,
-  });
+  const reply = await api.post<{ key: string; changes?: string[]; warning?: string; run?: Wire<RunJson> }>(
+    "/v1/markets",
+    {
+      params,
+      confirm: options.yes === true,
+    },
+  );
   if (reply.run) return started(call, [reply.run]);
-  const changes = reply.changes?.length ? reply.changes : ["None of its settings change."];
-  return {
-    data: reply,
-    text: [
-      `${reply.key} is already a market. This update would change:`,
-      ...changes.map((line) => `  ${line}`),
-      GO_AHEAD,
-    ].join("\n"),
-  };
+  const { key, changes, warning } = reply;
+  const lines = [
+    changes &&
+      `${key} is already a market. ${changes.length > 0 ? "This update changes:" : "None of its settings change."}`,
+    ...(changes ?? []).map((line) => `  ${line}`),
+    warning,
+    GO_AHEAD,
+  ];
+  return { data: reply, text: lines.filter(Boolean).join("\n") };
 }
 
 async function onboardFile(call: VerbCall, file: string): Promise<VerbResult> {
@@ -89,6 +92,7 @@ async function onboardFile(call: VerbCall, file: string): Promise<VerbResult> {
       ["MARKET", "CITY", "OPERATOR", "TIME ZONE", "DAYS", "WAREHOUSES", "SPOTS", "SHIFTS", "VANS", ""],
       ...rows,
     ]),
+    ...batch.cities.flatMap(({ row, city, warning }) => (warning ? `Row ${row} (${city}): ${warning}` : [])),
     ...(ignoredColumns.length > 0 ? [`Columns that are not used: ${ignoredColumns.join(", ")}.`] : []),
     ...batch.lackCredentials.map(
       ([first]) =>

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { authorize } from "../../access/permissions.ts";
 import { resolveParams } from "../../definitions/params.ts";
 import type { Actor } from "../../model/actor.ts";
-import { DAY, later } from "../../model/clock.ts";
+import { DAY, later, SECOND } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
@@ -20,6 +20,10 @@ import {
   readCityRequest,
 } from "../city-request.ts";
 import { credentialsName, missingCredentials } from "../feed-access.ts";
+import { sharedFeedWarning } from "../changes.ts";
+import { slug } from "../key.ts";
+import type { Market } from "../market.ts";
+import { RECORD_KINDS } from "../mds/versions.ts";
 import { marketsBeingOnboarded } from "./find.ts";
 import { alreadyOnboarding, changesToExisting } from "./onboard.ts";
 
@@ -29,6 +33,7 @@ export interface BatchCity extends CityRequest {
   extras: JsonObject;
   /** Set when the market exists: what would change. */
   changes?: string[];
+  warning?: string;
 }
 
 export interface Batch {
@@ -36,6 +41,8 @@ export interface Batch {
   cities: BatchCity[];
   /** For each operator and origin that has no credentials yet, its cities in the batch. */
   lackCredentials: BatchCity[][];
+  /** The least time, in milliseconds, that the new cities' histories take at the operators' request rate. */
+  leastDuration: number;
 }
 
 export interface RowProblem {
@@ -72,6 +79,9 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
   const { rows, ignoredColumns } = readCityTable(csv, pipeline.params);
   const underWay = await marketsBeingOnboarded(db);
   const cities = new Map<string, BatchCity>();
+  const feeds = await db.query<Pick<Market, "key" | "name" | "mdsUrl">>(
+    "select key, name, mds_url from markets",
+  );
 
   async function checkRow({ row, cells, problem }: CsvRow): Promise<string | undefined> {
     if (problem) return problem;
@@ -80,9 +90,6 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
     const { request } = read;
     const twin = cities.get(request.key);
     if (twin) return `It is the same market as row ${twin.row}.`;
-    const sameFeed = [...cities.values()].find(({ mdsUrl }) => mdsUrl === request.mdsUrl);
-    if (sameFeed)
-      return `It has the same MDS URL as row ${sameFeed.row}, so it would get the trips of ${sameFeed.city}.`;
     if (underWay.has(request.key)) return alreadyOnboarding(request);
     const extras = addedByProject(cells);
     resolveParams(pipeline, { ...extras, ...paramsOf(request) });
@@ -90,8 +97,10 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
       ...request,
       row,
       extras,
+      warning: sharedFeedWarning(request, feeds),
       changes: await changesToExisting(services, request, false),
     });
+    feeds.push({ ...request, name: request.city });
     return undefined;
   }
 
@@ -115,7 +124,7 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
   return { batch: await loadBatch(services, id), problems, ignoredColumns };
 }
 
-export async function loadBatch({ db }: Services, id: string): Promise<Batch> {
+export async function loadBatch({ db, project }: Services, id: string): Promise<Batch> {
   const [stored] = await db.query<{ cities: BatchCity[] }>(
     "select cities from market_batches where id = $1",
     [id],
@@ -130,7 +139,16 @@ export async function loadBatch({ db }: Services, id: string): Promise<Batch> {
     [...feeds.keys()],
   ]))
     feeds.delete(name);
-  return { id, cities: stored.cities, lackCredentials: [...feeds.values()] };
+  const leastDuration =
+    (mostRequestsToOneOperator(stored.cities) / project.settings.mds.requestsPerSecond) * SECOND;
+  return { id, cities: stored.cities, lackCredentials: [...feeds.values()], leastDuration };
+}
+
+function mostRequestsToOneOperator(cities: BatchCity[]): number {
+  const days = new Map<string, number>();
+  for (const { operator, historyDays, changes } of cities)
+    if (!changes) days.set(slug(operator), (days.get(slug(operator)) ?? 0) + historyDays);
+  return Math.max(0, ...days.values()) * 24 * RECORD_KINDS.length;
 }
 
 /** Starts one run for each city, all or none. Starting a batch twice starts it once. */

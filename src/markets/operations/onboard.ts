@@ -7,7 +7,7 @@ import type { Run } from "../../model/run.ts";
 import { trigger } from "../../operations/trigger.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../storage/database.ts";
-import { onboardingChanges } from "../changes.ts";
+import { onboardingChanges, sharedFeedWarning } from "../changes.ts";
 import {
   addedByProject,
   type CityRequest,
@@ -17,6 +17,7 @@ import {
   readCityRequest,
 } from "../city-request.ts";
 import type { Problems } from "../details.ts";
+import { marketsSharingCredentials } from "../feed-access.ts";
 import { keyClash, loadMarket } from "../market.ts";
 import { credentialsFrom } from "../mds/credentials.ts";
 import { loadOverviews } from "../overview.ts";
@@ -26,7 +27,7 @@ import { marketsBeingOnboarded } from "./find.ts";
 export interface OnboardRequest {
   /** The parameters of `onboard-city`, as typed. */
   params: JsonObject;
-  /** Goes ahead with an update: true for any, or the `fingerprint` of the preview that the person saw. */
+  /** Goes ahead with an update, or past a warning: true for any, or the `fingerprint` of the preview that the person saw. */
   confirm?: string | boolean;
   idempotencyKey?: string;
   groupId?: string;
@@ -34,7 +35,13 @@ export interface OnboardRequest {
 }
 
 export type Onboarding =
-  | { outcome: "preview"; request: CityRequest; changes: string[]; fingerprint: string }
+  | {
+      outcome: "preview";
+      request: CityRequest;
+      changes: string[] | undefined;
+      warning: string | undefined;
+      fingerprint: string;
+    }
   | { outcome: "started" | "repeated"; request: CityRequest; run: Run };
 
 export function refuseFields(problems: Problems): Refusal {
@@ -70,9 +77,10 @@ export async function onboard(services: Services, actor: Actor, asked: OnboardRe
       throw new Refusal("conflict", alreadyOnboarding(request), { city: alreadyOnboarding(request) });
     const changes = await changesToExisting(services, request, credentials !== undefined);
     await tryFeed(services, request, credentials);
-    const fingerprint = hash("sha1", JSON.stringify([request.key, changes]), "base64url");
-    if (changes && confirm !== true && confirm !== fingerprint)
-      return { outcome: "preview", request, changes, fingerprint };
+    const warning = sharedFeedWarning(request, await marketsSharingCredentials(db, request));
+    const fingerprint = hash("sha1", JSON.stringify([request.key, changes, warning]), "base64url");
+    if ((changes || warning) && confirm !== true && confirm !== fingerprint)
+      return { outcome: "preview", request, changes, warning, fingerprint };
   }
 
   const { run, created } = await trigger(services, actor, {

@@ -92,7 +92,7 @@ export async function createMarket(
     deploymentSpots.length > 0 && plural(deploymentSpots.length, "deployment spot"),
     shifts.length > 0 && plural(shifts.length, "shift"),
     vans !== null &&
-      `${plural(vans, "van")}${market.vanCapacity === null ? "" : ` for ${count(market.vanCapacity)}`}`,
+      `${plural(vans, "van")}${market.vanCapacity === null ? "" : ` carrying ${count(market.vanCapacity)} each`}`,
   ];
   context.progress(facts.filter(Boolean).join(", ") || key);
   return { key, name: market.name, operator: market.operator, timezone: market.timezone };
