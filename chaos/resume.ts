@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND } from "../src/model/clock.ts";
 import type { Cluster } from "./cluster.ts";
-import { type Execution, grouped, readJournal } from "./evidence.ts";
+import { grouped, readJournal } from "./evidence.ts";
 import { type Fault, type FaultName, Saboteur } from "./faults.ts";
 import { Load } from "./load.ts";
 import { Random } from "./random.ts";
@@ -17,24 +17,21 @@ const OUTAGES: FaultName[] = [
   "Redis unreachable",
 ];
 
-/** From the fault's end, or the worker's death, until the slowest run has begun a task again. */
-async function resumeTime({ journal }: Cluster, since: number, giveUpAfter: number): Promise<number> {
-  for (const began = performance.now(); performance.now() - began < giveUpAfter; await sleep(500)) {
-    // A task that was already on its way proves nothing, so a run counts once it has begun two.
-    const later = readJournal(journal).filter((execution) => execution.began > since);
-    const seconds = [...grouped(later, ({ run }) => String(run)).values()].flatMap((list) => list[1] ?? []);
-    if (seconds.length === RUNS) return Math.max(...seconds.map((execution) => execution.began)) - since;
+/** From a worker's death, or any other fault's end, until the slowest run has begun a task again. */
+async function resumeTime({ journal, lease }: Cluster, { from, to, pid }: Fault): Promise<number> {
+  const since = pid ? from : to;
+  // After a server's fault, a task that was already on its way proves nothing, so a run counts once it has begun two.
+  const proof = pid ? 0 : 1;
+  for (const began = performance.now(); performance.now() - began < lease + 20 * SECOND; await sleep(500)) {
+    const later = readJournal(journal).filter(
+      (execution) => execution.began > since && execution.pid !== pid,
+    );
+    const proofs = [...grouped(later, ({ run }) => String(run)).values()].flatMap(
+      (list) => list[proof] ?? [],
+    );
+    if (proofs.length === RUNS) return Math.max(...proofs.map((execution) => execution.began)) - since;
   }
   return Infinity;
-}
-
-/** From the worker's death until each attempt that it left unfinished has been taken over. */
-function takeOverTime(executions: Execution[], { pid, from }: Fault): number {
-  const lost = executions.filter((execution) => execution.pid === pid && execution.ended === undefined);
-  const next = lost.map(({ run, began }) =>
-    executions.find((other) => other.run === run && other.began > began),
-  );
-  return Math.max(0, ...next.map((execution) => (execution?.began ?? Infinity) - from));
 }
 
 async function slackReply({ slack }: Cluster): Promise<string> {
@@ -76,13 +73,7 @@ export async function measureResumes(cluster: Cluster, seed: number, rounds: num
         const reply = await sleep(SECOND).then(() => slackReply(cluster));
         report(/cannot reach its database/.test(reply), `With Postgres down, Slack says: ${reply}`);
       }
-      const fault = (await striking)!;
-      const resumed = await resumeTime(
-        cluster,
-        name === "worker killed" ? fault.from : fault.to,
-        lease + 20 * SECOND,
-      );
-      times.push(name === "worker killed" ? takeOverTime(readJournal(cluster.journal), fault) : resumed);
+      times.push(await resumeTime(cluster, (await striking)!));
     }
     const limit = name === "worker killed" ? lease : PROMISED;
     const figures = times.map((time) => (time / SECOND).toFixed(1)).join(", ");
