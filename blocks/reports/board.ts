@@ -1,5 +1,6 @@
 import { addDays } from "../../src/calendar/dates.ts";
 import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
+import { incidentRows } from "../alerts/incident-list.ts";
 import { search } from "../forms.ts";
 import { actions, type Blocks, button, context, type Control, header, section } from "../layout.ts";
 import { type Message, message } from "../message.ts";
@@ -7,12 +8,21 @@ import { table } from "../native.ts";
 import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
 import { runDetail } from "../run-label.ts";
 import { stateEmoji } from "../states.ts";
-import { bold, clip, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
 import { day, longDay, wallTime } from "../times.ts";
 import { count, plural, progressBar, some } from "../words.ts";
-import { deadlinesMet, listed, nextDeadline, riskLine, standings, successes, withScope } from "./phrases.ts";
+import {
+  deadlinesMet,
+  listed,
+  nextDeadline,
+  riskLine,
+  shortName,
+  standings,
+  successes,
+  withScope,
+} from "./phrases.ts";
 
-const ROWS_IN_MESSAGE = 25;
+const ROWS_IN_MESSAGE = 20;
 const HEADINGS: Record<Grouping, string> = { pipeline: "Pipeline", team: "Team", market: "Market" };
 
 export function boardTitle({ isToday, date }: Board): string {
@@ -44,9 +54,11 @@ export function boardSummary(board: Board): Blocks {
 }
 
 export function statusOf(row: BoardRow, zone: string): string {
+  if (row.nextAt && row.succeeded + row.toCome === row.expected)
+    return `${stateEmoji("scheduled")} next ${wallTime(row.nextAt, zone)}`;
   const [worst = `${stateEmoji("succeeded")} succeeded`, second] = standings(row);
-  const next = row.nextAt && !second ? `, next ${wallTime(row.nextAt, zone)}` : "";
-  return [worst, second].filter(Boolean).join("  ") + next;
+
+  return [worst, second].filter(Boolean).join("  ");
 }
 
 export function doneOf({ succeeded, expected }: BoardRow): string {
@@ -65,7 +77,7 @@ function troubleRow({ name, run, failed, blocked, overdue }: Trouble): Blocks {
   const others = failed + blocked > 1 && `, and ${plural(failed + blocked - 1, "other run")}`;
   const what = md`${stateEmoji(run.state)} ${bold(name)} (${runDetail(run)}) ${run.state}${others}`;
   const next = run.state === "failed" ? rerunButton(run) : whyButton(run);
-  return [section(lines([what, run.reason && firstLine(run.reason, 140)]), next)];
+  return [section(lines([what, run.reason && firstLine(run.reason.replace(/^Blocked: /, ""), 140)]), next)];
 }
 
 /** The type-ahead that narrows today's board, in a message or in App Home. */
@@ -92,22 +104,21 @@ function controls(board: Board): Control[] {
 
 export function boardMessage(board: Board): Message {
   const { rows, zone, by, scope, troubles, troubled, otherIncidents, otherDates } = board;
+  const moreIncidents = otherIncidents.total - otherIncidents.incidents.length;
   const shown = rows.slice(0, ROWS_IN_MESSAGE);
   return message(join([boardTitle(board), scope, score(board)]), [
     header(scope ? `${boardTitle(board)} · ${scope}` : boardTitle(board)),
     boardSummary(board),
+    incidentRows(otherIncidents.incidents, { limit: otherIncidents.incidents.length }),
+    moreIncidents > 0 &&
+      section(`…and ${plural(moreIncidents, "more open incident")}`, verbButton("Incidents", "incidents")),
     troubles.map(troubleRow),
     troubled > troubles.length &&
       context(`…and ${plural(troubled - troubles.length, "more pipeline")} in trouble`),
-    otherIncidents > 0 &&
-      section(
-        `🔴 ${plural(otherIncidents, "incident is", "incidents are")} open${troubled > 0 ? " besides" : ""}.`,
-        verbButton("Incidents", "incidents"),
-      ),
     shown.length > 0 &&
       table(
         [HEADINGS[by], "Succeeded", "Status"],
-        shown.map((row) => [clip(row.name, 50), doneOf(row), statusOf(row, zone)]),
+        shown.map((row) => [shortName(row.name), doneOf(row), statusOf(row, zone)]),
       ),
     context(
       join([

@@ -23,8 +23,8 @@ import {
   withScope,
 } from "./phrases.ts";
 
-const MOST_LINES = 4;
-const MOST_PAUSES = 8;
+const MOST_LINES = 3;
+const MOST_PAUSES = { inFull: 3, byName: 12 };
 
 /** The one thing to know, for someone who reads no further. */
 function verdictOf({ totals, deadlines, present }: Digest): [emoji: string, words: string] {
@@ -61,12 +61,24 @@ function slowLine({ pipeline, took, usually, runs }: Slowdown): Mrkdwn {
   return md`🐢 ${bold(pipeline)} took ${duration(took)}${runs > 1 && " a run"}, usually ${duration(usually)}`;
 }
 
-function pauseLine({ kind, target, startsAt, endsAt, reason }: Pause, { madeAt, zone }: Digest): Mrkdwn {
-  const what = kind === "pipeline" ? target : `${kind === "partition" ? "market" : kind}:${target}`;
+function pausedName({ kind, target }: Pause): string {
+  return kind === "pipeline" ? target : `${kind === "partition" ? "market" : kind}:${target}`;
+}
+
+function pauseLine(pause: Pause, { madeAt, zone }: Digest): Mrkdwn {
+  const { startsAt, endsAt, reason } = pause;
+
   const from =
     startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : `for ${duration(+madeAt - +startsAt)} now`;
   const until = endsAt ? md`until ${dateTime(endsAt, zone)}` : "with no end set";
-  return md`⏸️ ${bold(what)} ${from}, ${until}${reason && `: ${firstLine(reason, 80)}`}`;
+  return md`⏸️ ${bold(pausedName(pause))} ${from}, ${until}${reason && `: ${firstLine(reason, 80)}`}`;
+}
+
+function pausesPart({ pauses }: Present, digest: Digest): Mrkdwn | undefined {
+  const { inFull, byName } = MOST_PAUSES;
+  const first = listed("Paused", pauses.slice(0, inFull), inFull, (pause) => pauseLine(pause, digest));
+  const others = pauses.slice(inFull).map(pausedName);
+  return first && lines([first, others.length > 0 && `⏸️ Also ${some(others, byName)}`]);
 }
 
 /** What went wrong and needs nobody now. */
@@ -93,9 +105,7 @@ function needsYou({ open }: Present): Blocks {
   if (open.total === 0) return [];
   const more = open.total - open.incidents.length;
   return [
-    section(md`
-_Needs you_
-    `),
+    section(bold("Needs you")),
     incidentRows(open.incidents, { limit: open.incidents.length }),
     more > 0 && section(`…and ${count(more)} more`, verbButton("All incidents", "incidents")),
   ];
@@ -131,7 +141,7 @@ export function digestMessage(digest: Digest): Message {
     present && listed("At risk", present.ahead.atRisk, MOST_LINES, (deadline) => riskLine(deadline, zone)),
     listed("Late", digest.misses, MOST_LINES, (miss) => missLine(miss, zone)),
     listed("Slower than usual", digest.slowdowns, MOST_LINES, slowLine),
-    present && listed("Paused", present.pauses, MOST_PAUSES, (pause) => pauseLine(pause, digest)),
+    present && pausesPart(present, digest),
     pastTrouble(digest),
     present && restOfDay(present, zone),
   ];

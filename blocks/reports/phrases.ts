@@ -47,6 +47,11 @@ export function deadlinesMet({ met, missed }: DeadlineTotals): string | undefine
   return met + missed > 0 ? `${count(met)} of ${plural(met + missed, "deadline")} met` : undefined;
 }
 
+/** For a table's cell. Long names tend to differ at their ends, so the middle goes. */
+export function shortName(name: string): string {
+  return name.length <= 40 ? name : `${name.slice(0, 22)}…${name.slice(-17)}`;
+}
+
 export function named({ pipeline, partition }: { pipeline: string; partition: string }): Mrkdwn {
   return md`${bold(pipeline)}${partition && ` (${partition})`}`;
 }

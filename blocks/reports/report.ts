@@ -6,10 +6,10 @@ import type { CauseRow, Report } from "../../src/reports/report.ts";
 import { actions, type Block, button, context, header, section } from "../layout.ts";
 import { type Message, message } from "../message.ts";
 import { chart, table } from "../native.ts";
-import { bold, clip, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
 import { day, duration, longDay } from "../times.ts";
 import { count, plural } from "../words.ts";
-import { deadlinesMet, listed, successes, withScope } from "./phrases.ts";
+import { deadlinesMet, listed, shortName, successes, withScope } from "./phrases.ts";
 
 const MOST_PIPELINES = 10;
 const MOST_POINTS = 20;
@@ -55,12 +55,12 @@ function causeLine({ cause, incidents, failedRuns, missedDeadlines, timeToRecove
 
 function flakyLine({ pipeline, task, flakyRuns, failedAttempts }: FlakyTask): string {
   const attempts = plural(failedAttempts, "failed attempt");
-  return `• ${clip(pipeline, 60)} › ${clip(task, 60)}: ${plural(flakyRuns, "run")} needed another try (${attempts})`;
+  return `• ${pipeline} › ${task}: ${plural(flakyRuns, "run")} needed another try (${attempts})`;
 }
 
 function incidentLine({ pipeline, cause, note, openedAt, resolvedAt }: PastIncident): string {
   const length = resolvedAt ? duration(+resolvedAt - +openedAt) : "still open";
-  return `• ${clip(pipeline, 60)}: ${length} · ${CAUSE_LABELS[cause]}${note ? ` · “${firstLine(note, 150)}”` : ""}`;
+  return `• ${pipeline}: ${length} · ${CAUSE_LABELS[cause]}${note ? ` · “${firstLine(note, 150)}”` : ""}`;
 }
 
 function troubleChart({ days }: Report): Block | undefined {
@@ -111,9 +111,9 @@ export function reportMessage(report: Report, note?: string): Message {
         troubled
           .slice(0, MOST_PIPELINES)
           .map((row) => [
-            clip(row.pipeline, 50),
+            shortName(row.pipeline),
             `${count(row.failures)} of ${count(row.runs)}`,
-            count(row.failuresBefore),
+            before.runs > 0 ? count(row.failuresBefore) : "",
             count(row.missed),
           ]),
       ),

@@ -63,7 +63,9 @@ export async function home(
   const now = clock.now();
   const subscriptions = await subscriptionsOf(db, [actor.id]);
   const [mine, open, board, running, markets, mutes, approvals] = await Promise.all([
-    needsSomeone(db, concernOf(services, catalog, actor, subscriptions), MOST_INCIDENTS),
+    openIncidentsIn(db, concernOf(services, catalog, actor, subscriptions)).then((all) =>
+      needsSomeone(db, all, MOST_INCIDENTS),
+    ),
     openIncidentsIn(db, EVERYTHING),
     boardOf(services, catalog, { scope, zone: request.zone }),
     db.search<Run & { total: number }>(

@@ -57,14 +57,9 @@ function scopeOf(catalog: Catalog, filter: Filter): Scope {
   const chosen = [...catalog.pipelines.values()].filter(
     ({ name, team = NO_TEAM }) => (found.pipeline?.has(name) ?? true) && (found.team?.has(team) ?? true),
   );
-  const pipelines = new Set(chosen.map(({ name }) => name));
-  if (!found.market) return { ...EVERYTHING, label, pipelines };
-  return {
-    label,
-    pipelines: new Set(),
-    markets: found.market,
-    marketPipelines: labels.length > 1 ? pipelines : null,
-  };
+  if (!found.market) return { ...EVERYTHING, label, pipelines: new Set(chosen.map(({ name }) => name)) };
+  const perMarket = chosen.filter(({ partitions }) => partitions === MARKET_SET).map(({ name }) => name);
+  return { label, pipelines: new Set(), markets: found.market, marketPipelines: new Set(perMarket) };
 }
 
 /** What every board, digest and report starts with. */

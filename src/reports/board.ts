@@ -13,7 +13,7 @@ import {
   type DeadlineTotals,
 } from "./deadlines.ts";
 import type { Span } from "./expected.ts";
-import { openIncidentsIn } from "./incidents.ts";
+import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
 import { type Scope, type Subject, subjectsIn } from "./scope.ts";
 
 export type Grouping = "pipeline" | "team" | "market";
@@ -42,7 +42,7 @@ export interface Board {
   troubles: Trouble[];
   troubled: number;
   /** Open incidents that no failure on the board stands for, such as yesterday's. */
-  otherIncidents: number;
+  otherIncidents: NeedsSomeone;
   hasMarkets: boolean;
   by: Grouping;
   /** Worst first. */
@@ -60,6 +60,7 @@ export interface BoardRequest {
 
 export const NO_TEAM = "(no team)";
 const MOST_TROUBLES = 5;
+const MOST_INCIDENTS = 2;
 const READABLE_ROWS = 30;
 
 function urgencyOf(row: Progress): number {
@@ -76,7 +77,7 @@ function urgencyOf(row: Progress): number {
 function rowsOf(cells: Cell[], nameOf: (cell: Cell) => string): BoardRow[] {
   return [...groupedBy(cells, nameOf)]
     .filter(([name]) => name !== "")
-    .map(([name, group]) => ({ name, ...sumOf(group) }))
+    .map(([name, group]) => Object.assign(sumOf(group), { name }))
     .map((row) => ({ row, urgency: urgencyOf(row) }))
     .sort(
       (a, b) => a.urgency - b.urgency || b.row.failed - a.row.failed || (a.row.name < b.row.name ? -1 : 1),
@@ -163,7 +164,11 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
     ahead,
     troubles: worst.map((row) => ({ ...row, run: runs.find(({ id }) => id === row.troubleId) ?? null })),
     troubled: troubled.length,
-    otherIncidents: isToday ? incidents.filter(({ pipeline }) => !shown.has(pipeline)).length : 0,
+    otherIncidents: await needsSomeone(
+      db,
+      isToday ? incidents.filter(({ pipeline }) => !shown.has(pipeline)) : [],
+      MOST_INCIDENTS,
+    ),
     hasMarkets: cells.some((cell) => names.market(cell) !== ""),
     by,
     rows: rowsOf(cells, names[by]),

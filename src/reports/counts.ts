@@ -41,7 +41,6 @@ export interface Cell extends Progress {
 }
 
 const SUMMED = [...STORED, ...UNPLANNED, "expected", "recovered"] as const;
-const NOTHING = Object.fromEntries(SUMMED.map((name) => [name, 0])) as Counts;
 
 /** The condition on `half_hour_counts`, with `spanValues` as $5 to $7. */
 export const IN_SPAN = "(date = $5::date or half_hour >= $6::timestamptz and half_hour < $7::timestamptz)";
@@ -79,7 +78,8 @@ export async function cellsIn(
   }
   for (const { pipeline, partition, slots, due, nextAt } of expectationsIn(catalog, scope, span, now)) {
     const key = `${pipeline} ${partition}`;
-    const cell = cells.get(key) ?? { ...noProgress(), pipeline, partition, adHoc: 0, timed: 0, seconds: 0 };
+    const cell =
+      cells.get(key) ?? Object.assign(noProgress(), { pipeline, partition, adHoc: 0, timed: 0, seconds: 0 });
     const planned = cell.expected - cell.adHoc;
     const unplanned = Math.max(0, slots - planned);
     const behind = Math.max(0, due - planned);
@@ -95,7 +95,23 @@ export async function cellsIn(
 }
 
 function noProgress(): Progress {
-  return { ...NOTHING, nextAt: null, troubleId: null };
+  return {
+    expected: 0,
+    succeeded: 0,
+    failed: 0,
+    cancelled: 0,
+    skipped: 0,
+    running: 0,
+    queued: 0,
+    waiting: 0,
+    blocked: 0,
+    overdue: 0,
+    paused: 0,
+    toCome: 0,
+    recovered: 0,
+    nextAt: null,
+    troubleId: null,
+  };
 }
 
 export function sumOf(parts: Progress[]): Progress {

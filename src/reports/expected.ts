@@ -1,7 +1,8 @@
-import { slotsBetween, slotsOnDates } from "../calendar/timetable.ts";
+import { slotsBetween } from "../calendar/timetable.ts";
+import { startOfDate } from "../calendar/zones.ts";
 import type { World } from "../model/catalog.ts";
-import { MINUTE } from "../model/clock.ts";
-import type { Timetable } from "../model/slot.ts";
+import { HOUR, MINUTE } from "../model/clock.ts";
+import type { Slot, Timetable } from "../model/slot.ts";
 import { type Scope, subjectsIn } from "./scope.ts";
 
 /** The runs dated one day, or those whose slot or trigger lies in `[from, until)`. Runs are counted by the half hour. */
@@ -21,44 +22,74 @@ export interface Expectation {
 
 /** A slot this young is still being planned. */
 const GRACE = MINUTE;
-const MOST_REMEMBERED = 20_000;
+const MOST_SPANS_REMEMBERED = 12;
 
-const remembered = new Map<string, number[]>();
-const keys = new WeakMap<Timetable, string>();
+/** By span, then by schedule: a thousand markets have only a few schedules between them. */
+const remembered = new Map<string, Map<string, number[]>>();
+const scheduleKeys = new WeakMap<Timetable, string>();
 
-/** A thousand markets have only a few schedules between them, so each is worked out once. */
-function instantsOf(timetable: Timetable, span: Span, spanKey: string): number[] {
-  let key = keys.get(timetable);
-  // When the first era began makes no difference to its slots.
-  key ??= JSON.stringify(timetable.eras.map((era, index) => (index === 0 ? era.rule : era)));
-  keys.set(timetable, key);
-  let instants = remembered.get(key + spanKey);
-  if (!instants) {
-    const slots =
-      "date" in span
-        ? slotsOnDates(timetable, span.date, span.date)
-        : slotsBetween(timetable, span.from, span.until);
-    instants = Array.from(slots, ({ at }) => at.getTime());
-    if (remembered.size >= MOST_REMEMBERED) remembered.clear();
-    remembered.set(key + spanKey, instants);
+function slotsIn(timetable: Timetable, span: Span): Slot[] {
+  if (!("date" in span)) return [...slotsBetween(timetable, span.from, span.until)];
+  const zones = timetable.eras.flatMap(({ rule }) => rule?.zone ?? []);
+  const midnights = zones.map((zone) => startOfDate(span.date, zone).getTime());
+  if (midnights.length === 0) return [];
+  // The margin is for a day that the clocks lengthen, and a slot that they push across midnight.
+  const [from, to] = [Math.min(...midnights) - 3 * HOUR, Math.max(...midnights) + 27 * HOUR];
+  return [...slotsBetween(timetable, new Date(from), new Date(to))].filter(({ date }) => date === span.date);
+}
+
+function instantsIn(span: Span): (timetable: Timetable) => number[] {
+  const spanKey = JSON.stringify(span);
+  const known = remembered.get(spanKey) ?? new Map<string, number[]>();
+  // The least recently used goes first.
+  remembered.delete(spanKey);
+  remembered.set(spanKey, known);
+  if (remembered.size > MOST_SPANS_REMEMBERED) remembered.delete(remembered.keys().next().value!);
+  return (timetable) => {
+    // When the first era began makes no difference to its slots.
+    const key =
+      scheduleKeys.get(timetable) ??
+      JSON.stringify(timetable.eras.map((era, index) => (index === 0 ? era.rule : era)));
+    scheduleKeys.set(timetable, key);
+    if (!known.has(key))
+      known.set(
+        key,
+        slotsIn(timetable, span).map(({ at }) => at.getTime()),
+      );
+    return known.get(key)!;
+  };
+}
+
+/** How many of the rising instants come before the time. */
+function countBefore(instants: number[], time: number): number {
+  let [low, high] = [0, instants.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (instants[middle]! < time) low = middle + 1;
+    else high = middle;
   }
-  return instants;
+  return low;
 }
 
 export function* expectationsIn(world: World, scope: Scope, span: Span, now: Date): Iterable<Expectation> {
-  const spanKey = JSON.stringify(span);
-  const nowTime = now.getTime();
+  const instantsOf = instantsIn(span);
   for (const { pipeline, partition, retiredAt } of subjectsIn(world, scope)) {
     const timetable = world.timetableOf(pipeline, partition);
     if (!timetable) continue;
-    const [start, end] = [timetable.start.getTime(), retiredAt?.getTime() ?? Infinity];
-    const expectation: Expectation = { pipeline, partition, slots: 0, due: 0, ahead: 0, nextAt: null };
-    for (const instant of instantsOf(timetable, span, spanKey)) {
-      if (instant < start || instant >= end) continue;
-      expectation.slots++;
-      if (instant <= nowTime - GRACE) expectation.due++;
-      else if (instant > nowTime && expectation.ahead++ === 0) expectation.nextAt = new Date(instant);
-    }
-    if (expectation.slots > 0) yield expectation;
+    const instants = instantsOf(timetable);
+    const first = countBefore(instants, timetable.start.getTime());
+    const end = countBefore(instants, retiredAt?.getTime() ?? Infinity);
+    if (end <= first) continue;
+    const firstAfter = (time: number): number =>
+      Math.min(end, Math.max(first, countBefore(instants, time + 1)));
+    const next = firstAfter(now.getTime());
+    yield {
+      pipeline,
+      partition,
+      slots: end - first,
+      due: firstAfter(now.getTime() - GRACE) - first,
+      ahead: end - next,
+      nextAt: next < end ? new Date(instants[next]!) : null,
+    };
   }
 }

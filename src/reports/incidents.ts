@@ -23,8 +23,7 @@ export interface NeedsSomeone {
   total: number;
 }
 
-export async function needsSomeone(sql: Sql, scope: Scope, most: number): Promise<NeedsSomeone> {
-  const open = await openIncidentsIn(sql, scope);
+export async function needsSomeone(sql: Sql, open: OpenIncident[], most: number): Promise<NeedsSomeone> {
   const found = await Promise.all(open.slice(0, most).map(({ id }) => findIncidents(sql, { id })));
   return { incidents: found.flat(), total: open.length };
 }

@@ -6,7 +6,7 @@ import type { Sql } from "../storage/database.ts";
 import { halfHourOf } from "./counts.ts";
 import { deadlinesAhead, type DeadlinesAhead } from "./deadlines.ts";
 import { expectationsIn } from "./expected.ts";
-import { needsSomeone, type NeedsSomeone } from "./incidents.ts";
+import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
 import { covers, type Scope } from "./scope.ts";
 
 /** How things stand now, and what the rest of the day holds. */
@@ -18,7 +18,7 @@ export interface Present {
   ahead: DeadlinesAhead;
 }
 
-const MOST_INCIDENTS = 5;
+const MOST_INCIDENTS = 4;
 
 function touchesScope(catalog: Catalog, scope: Scope, pause: Pause): boolean {
   if (scope.pipelines === null) return true;
@@ -41,7 +41,7 @@ export async function presentOf(
   now: Date,
 ): Promise<Present> {
   const [open, ahead] = await Promise.all([
-    needsSomeone(sql, scope, MOST_INCIDENTS),
+    openIncidentsIn(sql, scope).then((all) => needsSomeone(sql, all, MOST_INCIDENTS)),
     deadlinesAhead(sql, scope, now),
   ]);
   const midnight = startOfDate(addDays(dateIn(now, zone), 1), zone);

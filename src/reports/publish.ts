@@ -76,7 +76,8 @@ async function compose(
       period: kind,
       date: addDays(edition.date, -1),
     });
-    return reportPosts(key, to, report);
+    // Such as last month's, on an installation's first day.
+    return report.totals.runs + report.before.runs === 0 ? [] : reportPosts(key, to, report);
   }
   const digest = await digestOf(services, catalog, { scope, zone, span: { from, until } });
   return [{ key, to, priority: "normal", mode: "once", message: digestMessage(digest) }];

@@ -7,20 +7,25 @@ export interface Scope {
   label: string | null;
   /** Covered with all their partitions. Null: every pipeline. */
   pipelines: ReadonlySet<string> | null;
-  /** Covered besides, in `marketPipelines` or, if that is null, in any pipeline. */
+  /** Covered besides, in `marketPipelines`. */
   markets: ReadonlySet<string>;
-  marketPipelines: ReadonlySet<string> | null;
+  marketPipelines: ReadonlySet<string>;
 }
 
-export const EVERYTHING: Scope = { label: null, pipelines: null, markets: new Set(), marketPipelines: null };
+export const EVERYTHING: Scope = {
+  label: null,
+  pipelines: null,
+  markets: new Set(),
+  marketPipelines: new Set(),
+};
 
 /** The condition on `pipeline` and `partition`. It takes `scopeValues` as $1 to $4 and needs `search`, to fold away. */
 export const IN_SCOPE = `($1::boolean or pipeline = any ($2::text[])
-  or partition = any ($3::text[]) and ($4::text[] is null or pipeline = any ($4)))`;
+  or partition = any ($3::text[]) and pipeline = any ($4::text[]))`;
 
 export function scopeValues({ pipelines, markets, marketPipelines }: Scope): unknown[] {
   const listed = (names: ReadonlySet<string> | null): string[] | null => (names?.size ? [...names] : null);
-  return [pipelines === null, listed(pipelines), listed(markets), marketPipelines && [...marketPipelines]];
+  return [pipelines === null, listed(pipelines), listed(markets), listed(marketPipelines)];
 }
 
 export function coversPipeline(scope: Scope, pipeline: string): boolean {
@@ -29,7 +34,7 @@ export function coversPipeline(scope: Scope, pipeline: string): boolean {
 
 export function covers(scope: Scope, pipeline: string, partition: string): boolean {
   if (coversPipeline(scope, pipeline)) return true;
-  return scope.markets.has(partition) && (scope.marketPipelines?.has(pipeline) ?? true);
+  return scope.markets.has(partition) && scope.marketPipelines.has(pipeline);
 }
 
 export interface Subject {
@@ -64,6 +69,6 @@ export function scopeOfTopics(catalog: Catalog, topics: Topic[]): Scope {
     label: topics.map(labelOf).join(", "),
     pipelines: covered.length === pipelines.length ? null : new Set(covered),
     markets: new Set(keys.filter((key) => isCovered("", undefined, key))),
-    marketPipelines: null,
+    marketPipelines: new Set(pipelines.filter(({ partitions }) => partitions).map(({ name }) => name)),
   };
 }

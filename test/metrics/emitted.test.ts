@@ -22,6 +22,8 @@ afterAll(async () => {
 const read = (path: string) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
 
 beforeAll(async () => {
+  // The first points must arrive before the clock jumps.
+  await box.tick();
   const { db } = box.services;
   await db.query(`insert into markets (key, name, operator, operator_key, timezone, mds_url, dialects, warehouses,
       deployment_spots, shifts, extras, history_from, read_until, synced_at, created_at)
@@ -45,7 +47,7 @@ beforeAll(async () => {
        lease_until = now() - interval '1 minute' where run_id = $1`,
     [id, now()],
   );
-  await box.finished(id);
+  await box.settle();
   await box.advance(MINUTE);
   await box.advance(MINUTE);
 });
