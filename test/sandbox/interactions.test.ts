@@ -139,7 +139,7 @@ describe("Slack's rules", () => {
     const { id, hash } = await openModal(modal("Form", fields("old", "A")));
     const update = { view_id: id, hash, view: modal("Form", fields("new", "B")) };
     const { view } = await app.client.views.update(update);
-    expect(view?.state?.values).toMatchObject({
+    expect((view as any).state.values).toMatchObject({
       name: { value: { value: "old" } },
       b: { value: { value: "new" } },
     });
@@ -156,7 +156,10 @@ describe("Slack's rules", () => {
   test("a response URL works five times, for thirty minutes", async () => {
     await start();
     const responders: any[] = [];
-    app.command("/x", async ({ ack, respond }) => void (responders.push(respond), await ack()));
+    app.command("/x", async ({ ack, respond }) => {
+      responders.push(respond);
+      await ack();
+    });
     await slack.as("U0ANA").command("/x");
     await slack.as("U0ANA").command("/x");
     for (let use = 1; use <= 5; use++) await responders[0](`reply ${use}`);

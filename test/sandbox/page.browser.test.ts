@@ -99,7 +99,10 @@ test("a suggested command opens a form whose every kind of input reaches the app
 
 test("a button asks for confirmation first, and an overflow menu sends its option", async () => {
   const actions: any[] = [];
-  app.action(/stop|more/, async ({ ack, action }) => void (actions.push(action), await ack()));
+  app.action(/stop|more/, async ({ ack, action }) => {
+    actions.push(action);
+    await ack();
+  });
   const confirm = { text: plain("Really?"), confirm: plain("Do it"), deny: plain("Leave it") };
   const more = { type: "overflow", action_id: "more", options: [option("Logs")] };
   await post([{ type: "actions", elements: [button("Stop", { confirm }), more] }]);

@@ -9,7 +9,9 @@ import { clientFor, section } from "./sample-app.ts";
 test("each shape of payload is recorded once, and the script names those that are refused", async () => {
   const fixtures = await mkdtemp(join(tmpdir(), "blocks-"));
   const slack = await startSlack({ manifest: undefined, fixtures });
-  onTestFinished(async () => void (await Promise.all([slack.close(), rm(fixtures, { recursive: true })])));
+  onTestFinished(async () => {
+    await Promise.all([slack.close(), rm(fixtures, { recursive: true })]);
+  });
   const client = clientFor(slack);
   for (const text of ["one", "two"])
     await client.chat.postMessage({ channel: "C0DATA", text, blocks: [section(text)] });

@@ -106,7 +106,10 @@ export function select(element, field) {
   };
   input.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (!list.matches(":popover-open")) return void (step && offer(""));
+    if (!list.matches(":popover-open")) {
+      if (step) void offer("");
+      return;
+    }
     if (step) {
       active = Math.max(0, Math.min(active + step, entries.length - 1));
       draw("No matches");

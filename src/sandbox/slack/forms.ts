@@ -1,6 +1,7 @@
 import type { types } from "@slack/bolt";
 import { z } from "zod";
 import { type Control, controlsOf, type Option, type PlacedControl } from "./block-kit/controls.ts";
+import { Refusal } from "./refusal.ts";
 
 /** What a person has put into one control: text, a date, ids (of people, channels or files) or options. */
 export type Entry = string | number | string[] | Option | Option[] | null;
@@ -113,4 +114,18 @@ export function formErrors(blocks: types.KnownBlock[], entries: Entries): Record
     if (error) errors[placed.blockId] = error;
   }
   return errors;
+}
+
+/** An error that names no input block would leave the person with a modal that does nothing. */
+export function fieldErrors(blocks: types.KnownBlock[], errors: unknown): Record<string, string> {
+  const named = Object.entries(errors ?? {});
+  const inputs = blocks.filter((block) => block.type === "input").map((block) => block.block_id);
+  if (
+    named.length === 0 ||
+    named.some(([id, text]) => !inputs.includes(id) || typeof text !== "string" || !text)
+  )
+    throw new Refusal("invalid_response", [
+      `errors must map input block ids to text: ${JSON.stringify(errors)}`,
+    ]);
+  return Object.fromEntries(named);
 }

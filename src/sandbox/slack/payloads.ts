@@ -3,7 +3,7 @@ import type { Block } from "./block-kit/surfaces.ts";
 import { type Entries, stateValues } from "./forms.ts";
 import type { Message } from "./messages.ts";
 import type { SlackState } from "./state.ts";
-import type { View } from "./views.ts";
+import { isView, type View } from "./views.ts";
 import { APP_ID, BOT_ID, BOT_USER_ID, TEAM_ID } from "./workspace.ts";
 
 /** The shapes in which Slack describes its things to an app. */
@@ -57,5 +57,24 @@ export function viewPayload(state: SlackState, view: View): Payload {
     root_view_id: stack[0]?.id ?? view.id,
     previous_view_id: stack[stack.indexOf(view) - 1]?.id ?? null,
     state: statePayload(state, view.blocks, entries),
+  };
+}
+
+/** Where an interaction happened. */
+export function containerPayload(state: SlackState, surface: Message | View): Payload {
+  if (isView(surface))
+    return { container: { type: "view", view_id: surface.id }, view: viewPayload(state, surface) };
+  const { channel, ts, thread_ts, ephemeralTo } = surface;
+  return {
+    container: {
+      type: "message",
+      channel_id: channel,
+      message_ts: ts,
+      thread_ts,
+      is_ephemeral: Boolean(ephemeralTo),
+    },
+    channel: { id: channel, name: state.workspace.channels.get(channel)?.name },
+    // Slack keeps no copy of an ephemeral message to send back.
+    message: ephemeralTo ? undefined : messagePayload(state, surface),
   };
 }

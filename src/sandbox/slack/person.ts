@@ -2,13 +2,21 @@ import { controlsOf, optionsOf, type Option, type PlacedControl } from "./block-
 import { offeredOptions } from "./block-kit/elements.ts";
 import { schemaProblems } from "./block-kit/surfaces.ts";
 import type { Courier } from "./delivery/courier.ts";
-import { enter, type Entries, type Entry, formErrors, sentValue, startingEntries } from "./forms.ts";
+import {
+  enter,
+  type Entries,
+  type Entry,
+  fieldErrors,
+  formErrors,
+  sentValue,
+  startingEntries,
+} from "./forms.ts";
 import type { Message } from "./messages.ts";
-import { messagePayload, type Payload, statePayload, viewPayload } from "./payloads.ts";
+import { containerPayload, type Payload, statePayload, viewPayload } from "./payloads.ts";
 import { Refusal } from "./refusal.ts";
 import type { SlackState } from "./state.ts";
 import { asSlackSends } from "./typed-text.ts";
-import type { View } from "./views.ts";
+import { isView, type View } from "./views.ts";
 import { APP_ID, directChannelId, found, TEAM_ID } from "./workspace.ts";
 
 export type Surface = Message | View;
@@ -16,8 +24,6 @@ export type ControlAddress = Pick<PlacedControl, "blockId" | "actionId">;
 export interface Submission {
   errors?: Record<string, string>;
 }
-
-const isView = (surface: Surface): surface is View => "hash" in surface;
 
 /** What one person can do in Slack. The page and the tests both act through this. */
 export class Person {
@@ -118,7 +124,7 @@ export class Person {
       trigger_id: this.#trigger(view),
       response_urls: [],
     });
-    if (ack.response_action === "errors") return { errors: fieldErrors(view, ack.errors) };
+    if (ack.response_action === "errors") return { errors: fieldErrors(view.blocks, ack.errors) };
     if (ack.response_action === "update") views.update(view, ack.view);
     else if (ack.response_action === "push") views.push(view, ack.view);
     else views.close(view, ack.response_action === "clear");
@@ -186,42 +192,10 @@ export class Person {
   }
 }
 
-function containerPayload(state: SlackState, surface: Surface): Payload {
-  if (isView(surface))
-    return { container: { type: "view", view_id: surface.id }, view: viewPayload(state, surface) };
-  const { channel, ts, thread_ts, ephemeralTo } = surface;
-  return {
-    container: {
-      type: "message",
-      channel_id: channel,
-      message_ts: ts,
-      thread_ts,
-      is_ephemeral: Boolean(ephemeralTo),
-    },
-    channel: { id: channel, name: state.workspace.channels.get(channel)?.name },
-    // Slack keeps no copy of an ephemeral message to send back.
-    message: ephemeralTo ? undefined : messagePayload(state, surface),
-  };
-}
-
 function locate(surface: Surface, { blockId, actionId }: ControlAddress): PlacedControl {
   const placed = controlsOf(surface.blocks).find(
     (each) => each.blockId === blockId && each.actionId === actionId,
   );
   if (!placed) throw new Refusal("not_found", ["that control is no longer there"]);
   return placed;
-}
-
-/** An error that names no input block would leave the person with a modal that does nothing. */
-function fieldErrors(view: View, errors: unknown): Record<string, string> {
-  const named = Object.entries(errors ?? {});
-  const inputs = view.blocks.filter((block) => block.type === "input").map((block) => block.block_id);
-  if (
-    named.length === 0 ||
-    named.some(([id, text]) => !inputs.includes(id) || typeof text !== "string" || !text)
-  )
-    throw new Refusal("invalid_response", [
-      `errors must map input block ids to text: ${JSON.stringify(errors)}`,
-    ]);
-  return Object.fromEntries(named);
 }

@@ -19,6 +19,8 @@ export interface View extends ViewContent {
   revision: number;
 }
 
+export const isView = (surface: object): surface is View => "hash" in surface;
+
 interface Trigger {
   user: string;
   channel?: string;
