@@ -22,18 +22,19 @@ const flags = new Command("npm run bench:scale --")
     positive,
     1,
   )
+  .option("--past-runs <count>", "sets the large installation's history apart from its size", positive)
   .option("--repeats <count>", "samples of each timing", positive, 5)
   .option("--load <runs>", "runs started each second while people's requests are timed", positive, 50)
   .option("--seed-only", "build the databases and stop")
   .option("--out <path>", "where to write the .json", "bench/.cache/results/scale")
   .parse()
-  .opts<VisitPlan & { size: number; seedOnly?: true; out: string }>();
+  .opts<VisitPlan & { size: number; pastRuns?: number; seedOnly?: true; out: string }>();
 
 const scaled = (name: keyof Size): number => Math.max(SMALL[name], Math.round(LARGE[name] * flags.size));
 const largeSize = {
   pipelines: scaled("pipelines"),
   markets: scaled("markets"),
-  pastRuns: scaled("pastRuns"),
+  pastRuns: flags.pastRuns ?? scaled("pastRuns"),
 };
 const servers = await startServers({ dataDir: fileURLToPath(new URL(".cache/postgres", import.meta.url)) });
 

@@ -22,7 +22,7 @@ export interface Installation extends Arena {
   slack: TestSlack;
   operator: SampleOperator;
   /** The first column of the first row, as a number. */
-  number(query: string, values?: unknown[]): Promise<number>;
+  number: (query: string, values?: unknown[]) => Promise<number>;
 }
 
 /** Runs Signalbox on the arena's project and database, with Slack and an MDS operator, its clock held before midnight. */

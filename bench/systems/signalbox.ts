@@ -87,6 +87,7 @@ export function signalbox(kind: TaskKind, extraWorkers = 0): StartSystem {
       // The first start migrates, which is left out of every system's start time.
       await (await startService([MAIN, "start"], folder, env)).stop();
       const server = await startService([MAIN, "start"], folder, env);
+      await slack.connected();
       const workers = await atOnce(extraWorkers, () =>
         startService([MAIN, "start", "--role", "worker"], folder, env),
       );

@@ -12,13 +12,6 @@ type Call = <Reply>(
   body?: unknown,
 ) => Promise<Reply | undefined>;
 
-const RING = [
-  [-85.8, 38.2],
-  [-85.7, 38.2],
-  [-85.7, 38.3],
-  [-85.8, 38.2],
-];
-
 async function read(call: Call, installation: Installation): Promise<void> {
   const run = await todaysRun(installation, "daily-1");
   const lists = [
@@ -29,7 +22,16 @@ async function read(call: Call, installation: Installation): Promise<void> {
     "runs ?pipeline=mds-sync&limit=1000",
   ];
   const reports = ["today", "today ?team=team-0", "digest", "report ?period=week", "report ?period=month"];
-  const others = ["openapi.json", "pauses", "incidents", "subscriptions", "markets", "audit", "tokens"];
+  const others = [
+    "openapi.json",
+    "server",
+    "pauses",
+    "incidents",
+    "subscriptions",
+    "markets",
+    "audit",
+    "tokens",
+  ];
   for (const path of [...lists, ...reports, ...others]) await call(`GET /v1/${path}`);
   for (const path of ["/healthz", "/readyz"]) await call(`GET ${path}`);
   for (const part of ["", "/why", "/logs"]) await call(`GET /v1/runs/{id}${part}`, [run]);
@@ -66,15 +68,16 @@ async function handleAlerts(call: Call, installation: Installation): Promise<voi
 }
 
 async function manageMarkets(call: Call, { operator }: Installation, round: number): Promise<void> {
-  const boundary = new Blob([JSON.stringify({ type: "Polygon", coordinates: [RING] })], {
-    type: "application/geo+json",
-  });
   await call("GET /v1/markets/{key}", [MARKET]);
   await call("PATCH /v1/markets/{key}", [MARKET], { vans: round + 1 });
   for (const verb of ["pause", "resume", "boundary/recompute"])
     await call(`POST /v1/markets/{key}/${verb}`, [MARKET], {});
-  await call("PUT /v1/markets/{key}/boundary", [MARKET], boundary);
-  await call("GET /v1/markets/{key}/boundary", [MARKET]);
+  const boundary = JSON.stringify(await call("GET /v1/markets/{key}/boundary", [MARKET]));
+  await call(
+    "PUT /v1/markets/{key}/boundary",
+    [MARKET],
+    new Blob([boundary], { type: "application/geo+json" }),
+  );
   await call("POST /v1/markets/{key}/retire", ["operator-0-city-9"], {});
   await call("PUT /v1/partitions/{set}/{key}", ["market", "operator-0-city-9"], { active: true });
   await call("PUT /v1/operators/{operator}/credentials", ["operator-0"], { mdsToken: operator.token });

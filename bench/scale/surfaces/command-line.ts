@@ -53,7 +53,7 @@ const LINES = [
 /** Each timing is a whole process, Node's own start included. */
 export async function timeCommandLine(installation: Installation, rounds: number): Promise<Timings> {
   const run = execa({ cwd: installation.folder, env: installation.env, extendEnv: false, stdin: "ignore" });
-  const fillers: Record<string, () => unknown> = {
+  const fillers: Record<string, () => string | Promise<string | number>> = {
     "{held}": () => heldRun(installation),
     "{incident}": async () => (await failure(installation)).incident,
     "{unique}": () => `x${randomUUID().slice(0, 8)}`,
