@@ -1,9 +1,9 @@
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, md, type Mrkdwn, type Text } from "../text.ts";
 import { dateTime, duration, time } from "../times.ts";
-import { count, plural } from "../words.ts";
+import { plural, some } from "../words.ts";
 
-const MOST_LINES = 4;
+const MOST_LINES = 3;
 
 function lateBy({ finishedAt, dueAt }: IncidentDeadline): number {
   return finishedAt ? finishedAt.getTime() - dueAt.getTime() : 0;
@@ -12,50 +12,65 @@ function lateBy({ finishedAt, dueAt }: IncidentDeadline): number {
 /** Lower is more pressing. */
 function rank(deadline: IncidentDeadline): number {
   if (deadline.state === "missed") return deadline.pending ? 0 : 2;
+  if (deadline.state === "met") return 4;
   return isThreatened(deadline) ? 1 : 3;
 }
 
-function lineOf(deadline: IncidentDeadline, alike: number, stuck: boolean): Mrkdwn {
-  const { pipeline, task, partition, state, dueAt, expectedAt, fixBy, zone } = deadline;
-  const which = alike > 1 ? ` (${plural(alike, "run")})` : partition && ` (${partition})`;
-  const name = md`${bold(pipeline)}${task && ` › ${task}`}${which}`;
-  const due = dateTime(dueAt, zone);
-  if (state === "met") return md`✅ ${name} met its deadline.`;
-  if (state === "missed") {
-    const late = deadline.finishedAt && ` by ${duration(lateBy(deadline))}`;
-    return md`⏰ ${name} missed its deadline${late}: it was due ${due}.`;
-  }
-  if (!isThreatened(deadline) && expectedAt) return md`🟢 ${name} is back on track for ${due}.`;
-  if (expectedAt) {
-    const over = duration(expectedAt.getTime() - dueAt.getTime());
-    return md`⚠️ ${name} is at risk: due ${due}, expected about ${time(expectedAt, zone)}, ${over} late.`;
-  }
-  return md`⚠️ ${name} is at risk: due ${due}.${stuck && fixBy && md` Fix this by ${bold(time(fixBy, zone))} to make it.`}`;
+function byUrgency(a: IncidentDeadline, b: IncidentDeadline): number {
+  const actBy = ({ fixBy, dueAt, expectedAt }: IncidentDeadline): number =>
+    (fixBy ?? dueAt).getTime() - Math.max(0, (expectedAt ?? dueAt).getTime() - dueAt.getTime());
+  return rank(a) - rank(b) || lateBy(b) - lateBy(a) || actBy(a) - actBy(b);
 }
 
-/** The most pressing deadlines, a line for each pipeline. */
+function nameOf(alike: IncidentDeadline[], pipelines: string[]): Mrkdwn {
+  if (pipelines.length > 1) return bold(some(pipelines, 2));
+  const { pipeline, task, partition } = alike[0]!;
+  const runs = alike.filter((one) => one.task === task).reduce((sum, one) => sum + one.count, 0);
+  const which = runs > 1 ? plural(runs, "run") : partition;
+  return md`${bold(pipeline)}${task && ` › ${task}`}${which && ` (${which})`}`;
+}
+
+/** One line for deadlines that share a fate, with the times of the most pressing. */
+function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
+  const first = alike[0]!;
+  const { state, dueAt, expectedAt, fixBy, zone } = first;
+  const pipelines = [...new Set(alike.map(({ pipeline }) => pipeline))];
+  const name = nameOf(alike, pipelines);
+  const [is, deadline] = pipelines.length > 1 ? ["are", "their deadlines"] : ["is", "its deadline"];
+  const due = dateTime(dueAt, zone);
+  if (state === "met") return md`✅ ${name} met ${deadline}.`;
+  if (state === "missed") {
+    const late = first.finishedAt && ` by ${alike.length > 1 ? "up to " : ""}${duration(lateBy(first))}`;
+    return md`⏰ ${name} missed ${deadline}${late}, due ${due}.`;
+  }
+  if (!isThreatened(first)) return md`🟢 ${name} ${is} back on track for ${due}.`;
+  const over = expectedAt && duration(expectedAt.getTime() - dueAt.getTime());
+  const outlook = expectedAt
+    ? md` ${stuck ? "Even if this is fixed now, expect" : "Expected at about"} ${time(expectedAt, zone)}, ${over} late.`
+    : fixBy && md` Fix this by ${bold(time(fixBy, zone))} to make it.`;
+  return md`⚠️ ${name} ${is} at risk, due ${due}.${outlook}`;
+}
+
+/** The most pressing deadlines first. `stuck`: nothing moves until a person acts. */
 export function deadlineLines(deadlines: IncidentDeadline[], stuck = false): Text[] {
-  const urgency = (deadline: IncidentDeadline): number =>
-    (deadline.state === "open" && deadline.fixBy ? deadline.fixBy : deadline.dueAt).getTime();
-  const groups = new Map<string, { first: IncidentDeadline; alike: number }>();
-  for (const deadline of deadlines.toSorted(
-    (a, b) => rank(a) - rank(b) || lateBy(b) - lateBy(a) || urgency(a) - urgency(b),
-  )) {
+  const groups = new Map<string, IncidentDeadline[]>();
+  const lineKeys = new Map<string, string>();
+  for (const deadline of deadlines.toSorted(byUrgency)) {
     if (deadline.state === "open" && !deadline.pending) continue;
-    const key = `${deadline.pipeline} ${deadline.task} ${rank(deadline)} ${deadline.state}`;
-    const { first = deadline, alike = 0 } = groups.get(key) ?? {};
-    groups.set(key, { first, alike: alike + deadline.count });
+    // A pipeline's runs share a line, and so do pipelines that are due together.
+    const own = `${rank(deadline)} ${deadline.pipeline} ${deadline.task}`;
+    const key = lineKeys.get(own) ?? `${rank(deadline)} ${deadline.dueAt.getTime()}`;
+    lineKeys.set(own, key);
+    groups
+      .set(key, groups.get(key) ?? [])
+      .get(key)!
+      .push(deadline);
   }
   const all = [...groups.values()];
-  const shown = all.length > MOST_LINES + 1 ? all.slice(0, MOST_LINES) : all;
-  const rest = all.slice(shown.length);
-  const missed = rest.filter(({ first }) => first.state === "missed").length;
-  return [
-    ...shown.map(({ first, alike }) => lineOf(first, alike, stuck)),
-    ...(rest.length > 0
-      ? [
-          `And ${plural(rest.length, "more deadline")}${missed > 0 ? `, ${count(missed)} of them missed` : ""}.`,
-        ]
-      : []),
-  ];
+  const rest = all
+    .slice(MOST_LINES)
+    .flat()
+    .reduce((sum, one) => sum + one.count, 0);
+  const shown = all.slice(0, MOST_LINES).map((alike) => lineOf(alike, stuck));
+  return rest > 0 ? [...shown, `And ${plural(rest, "more deadline")}.`] : shown;
 }

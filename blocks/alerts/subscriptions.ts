@@ -55,7 +55,7 @@ function coverageLine(subscription: Subscription & Coverage): Text | false {
   const { scope, target, matches, suggestion } = subscription;
   if (matches.length === 0) {
     const advice = suggestion
-      ? md`Did you mean ${topicName(suggestion)}?`
+      ? md`Did you mean ${topicName(suggestion)}? If not, the subscription stays, for any added later.`
       : "It will cover any that is added later.";
     return md`⚠️ ${topicName(subscription)} matches no ${scope === "market" ? scope : "pipeline"} yet. ${advice}`;
   }
@@ -73,7 +73,8 @@ function coverageBlock(subscription: Subscription & Coverage, headline: Text): B
       { id, recipient, topic: topicText(suggestion) },
       { style: "primary" },
     );
-  return section(lines([headline, coverageLine(subscription)]), swap);
+  // After a likely typo, "You are subscribed" is the last thing to lead with.
+  return section(lines([!suggestion && headline, coverageLine(subscription)]), swap);
 }
 
 export interface Confirmation {

@@ -22,9 +22,11 @@ function ofRunning({ tasks, history }: RunStep): Holdup {
     return said(`${task.name} has failed and is waiting to try again.`, "unknown");
   if (task?.parkedOn) return said(`${task.name} is waiting for a free place (${task.parkedOn}).`, "capacity");
   if (task?.state === "queued") return said(`No worker has taken ${task.name} yet.`, "capacity");
-  if (task?.waitingFor) return said(`${task.name} is waiting: ${task.waitingFor}`, "upstream");
+
   const typical = usual(history.tasks.get(task?.name ?? "")?.work ?? history.work);
   const comparison = typical > 0 ? ` It usually takes ${duration(typical)}.` : "";
+  if (task?.waitingFor)
+    return said(`${task.name} is waiting for ${task.waitingFor}.${comparison}`, "upstream");
   return said(`${task?.name ?? "It"} is still running.${comparison}`, "timeout");
 }
 

@@ -53,16 +53,16 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
     deadlines.map((deadline) => deadline.runId),
   );
   const results = outlooks([...steps.values()], now.getTime());
-  const timeOf = (time: number | undefined): Date | null =>
-    time === undefined ? null : new Date(Math.round(time / MINUTE) * MINUTE);
+  const minuteOf = (time: number | undefined, round: (minutes: number) => number): Date | null =>
+    time === undefined ? null : new Date(round(time / MINUTE) * MINUTE);
   return deadlines.flatMap((deadline): Lateness[] => {
     const step = steps.get(deadline.runId);
     const outlook = step && results.get(step);
     if (!outlook) return deadline.state === "missed" ? [{ deadline }] : [];
     const risk = assessRisk(outlook, deadline.task, deadline.dueAt.getTime(), now.getTime());
     const late = { deadline, bottleneck: risk.bottleneck as RunStep, outlook: results.get(risk.bottleneck) };
-    deadline.expectedAt = timeOf(risk.expectedAt);
-    deadline.fixBy = timeOf(risk.fixBy);
+    deadline.expectedAt = minuteOf(risk.expectedAt, Math.ceil);
+    deadline.fixBy = minuteOf(risk.fixBy, Math.floor);
     if (deadline.state === "missed") return [late];
 
     const raised = risk.atRisk && !pauseOf(catalog, deadline, deadline.dueAt);
@@ -86,8 +86,12 @@ export async function checkDeadlines(work: AlertWork, changedRunIds: number[]): 
     deadline.finishedAt = deadline.doneAt;
     if (deadline.state !== "open") continue;
     deadline.state = outcomeOf(deadline, !!pauseOf(catalog, deadline, deadline.dueAt), now);
-    const stopped = deadline.runFinishedAt !== null || deadline.incidentId !== null;
-    if (deadline.state === "missed" || (deadline.state === "open" && (deadline.checkAt! <= now || stopped))) {
+    const troubled =
+      deadline.runFinishedAt !== null || deadline.runState === "blocked" || deadline.incidentId !== null;
+    if (
+      deadline.state === "missed" ||
+      (deadline.state === "open" && (deadline.checkAt! <= now || troubled))
+    ) {
       toForecast.push(deadline);
     }
     deadline.checkAt = deadline.state === "open" ? deadline.checkAt : null;

@@ -117,14 +117,13 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
     const priority = !earlier ? urgency : transport === "channel" ? channelEdit : editPriority;
     if (priority) {
       const message = transport === "direct" ? incidentMessage(detail, why) : shared;
-      const fallbackTo = transport === "channel" ? services.project.settings.channels.alerts : undefined;
+
       slack.push({
         key,
         to,
         message,
         priority,
         mode: earlier && mode,
-        fallbackTo: fallbackTo === to ? undefined : fallbackTo,
       });
     }
     // A first message says it all; but some of a group may have had theirs already, and must still be roused.

@@ -8,7 +8,7 @@ const MARGIN = 0.25;
 export interface Risk {
   atRisk: boolean;
   bottleneck: Step;
-  /** Epoch milliseconds, as are the rest. Undefined while it is stuck, or with too little history. */
+  /** Epoch milliseconds, as are the rest. Undefined with too little history, or while `fixBy` is set. */
   expectedAt: number | undefined;
   /** The last moment at which putting the stuck work right still meets the deadline. */
   fixBy: number | undefined;
@@ -23,13 +23,16 @@ export function assessRisk(outlook: Outlook, task: string, dueAt: number, now: n
   const margin = Math.min(doubt, MARGIN * (dueAt - now));
   // Parts with no history count as nothing, so a known bottleneck that ends too late is reason enough.
   const tooSlow = finish > dueAt + margin && head.history.work.length >= ENOUGH_HISTORY;
+  const fixable = stuck && evidence > 0 && finish <= dueAt;
   const interval = Math.min(HOUR, (dueAt + margin - finish) / 4);
   const next = head.slot > now ? Math.min(head.slot, now + 6 * HOUR) : now + interval;
   return {
     atRisk: !!stuck || pausedPast || tooSlow,
     bottleneck: stuck?.step ?? head,
-    expectedAt: !stuck && (tooSlow || evidence >= ENOUGH_HISTORY) ? finish : undefined,
-    fixBy: stuck && evidence > 0 ? dueAt - stuck.afterFix + (outlook.finish - finish) : undefined,
+    expectedAt: (stuck ? evidence > 0 && !fixable : tooSlow || evidence >= ENOUGH_HISTORY)
+      ? finish
+      : undefined,
+    fixBy: fixable ? dueAt - stuck.afterFix + (outlook.finish - finish) : undefined,
     // Whole minutes, so that deadlines share their checks.
     checkAt: Math.min(dueAt, Math.ceil(Math.max(next, now + 1) / MINUTE) * MINUTE),
   };

@@ -1,4 +1,4 @@
-import { incidentFacts, incidentHeadline } from "../../blocks/alerts/incident.ts";
+import { incidentLines } from "../../blocks/alerts/incident-lines.ts";
 import { newsLine } from "../../blocks/alerts/news.ts";
 import { clipMiddle, escapeText, plainOf } from "../../blocks/text.ts";
 import { sendEmail, type Email } from "../email/smtp.ts";
@@ -31,9 +31,10 @@ interface WebhookCall {
 function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideNotice): Omit<Email, "from"> {
   const thread = `incident-${detail.id}-${detail.openedAt.getTime()}`;
   const idOf = (suffix: string): string => `<${thread}${suffix}@signalbox.invalid>`;
+  const story = incidentLines(detail).map(plainOf);
   const paragraphs = [
     !first && news.map((item) => plainOf(newsLine(detail, item))).join("\n"),
-    [incidentHeadline(detail), ...incidentFacts(detail)].map(plainOf).join("\n"),
+    story.join("\n"),
     !detail.resolvedAt && detail.error.includes("\n") && clipMiddle(detail.error, ERROR_IN_EMAIL),
     [detail.runbook && `Runbook: ${detail.runbook}`, detail.link && `The job: ${detail.link}`]
       .filter(Boolean)
@@ -42,7 +43,7 @@ function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideN
   ];
   return {
     to: [to.slice("mailto:".length)],
-    subject: `[Signalbox] ${plainOf(incidentHeadline(detail))}`,
+    subject: `[Signalbox] ${story[0]}`,
     text: paragraphs.filter(Boolean).join("\n\n"),
     messageId: idOf(first ? "" : `-${sequence}`),
     references: first ? undefined : idOf(""),
@@ -61,7 +62,7 @@ function webhookOf(detail: IncidentDetail, { to, news }: OutsideNotice): Webhook
           ? "escalated"
           : "updated",
       // Escaped, so that the URL may be a Slack incoming webhook.
-      text: [incidentHeadline(detail), ...incidentFacts(detail)]
+      text: incidentLines(detail)
         .map((line) => escapeText(plainOf(line)))
         .join("\n"),
       incident: {

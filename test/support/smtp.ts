@@ -10,10 +10,12 @@ export interface ReceivedEmail {
 }
 
 function unquoted(text: string): string {
+  const end = text.indexOf("\n\n");
   const bytes = text
+    .slice(end)
     .replaceAll("=\n", "")
     .replace(/=([0-9A-F]{2})/g, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
-  return Buffer.from(bytes, "latin1").toString();
+  return text.slice(0, end) + Buffer.from(bytes, "latin1").toString();
 }
 
 /** A mail server on loopback. Each reply put in `refusals`, such as "451 busy", answers one recipient. */

@@ -1,0 +1,79 @@
+import type { IncidentDetail } from "../../src/model/incident.ts";
+import { actorMention } from "../people.ts";
+import { runDetail, runWhen } from "../run-label.ts";
+import { bold, code, firstLine, join, md, type Absent, type Mrkdwn, type Text } from "../text.ts";
+import { dateTime, duration } from "../times.ts";
+import { count, plural, some } from "../words.ts";
+import { deadlineLines } from "./deadline-lines.ts";
+
+/** More names than this would push the deadlines off a phone's screen. */
+export const HELD_NAMES_IN_LINE = 4;
+const ORDINALS = ["Second", "Third", "Fourth", "Fifth"];
+
+function headlineOf({ kind, pipeline, run, partitions, resolvedAt, resolvedBy }: IncidentDetail): Mrkdwn {
+  const name = bold(pipeline);
+  if (kind === "late") return md`✅ ${resolvedBy ? "Closed" : "Resolved"}: the delay in ${name}`;
+  const over = resolvedBy ? md`✅ Closed: the failure of ${name}` : md`✅ Resolved: ${name} recovered`;
+  return join([
+    resolvedAt ? over : md`🔴 ${name} failed`,
+    run && (partitions.length > 1 ? runWhen(run) : runDetail(run)),
+  ]);
+}
+
+function causeLine({ kind, pipeline, task, attempts, error, run, partitions }: IncidentDetail): Mrkdwn {
+  const cause = firstLine(error, 300);
+  if (kind === "late") {
+    const which = partitions.length > 1 ? some(partitions, 3) : run && runDetail(run);
+    return md`Bottleneck: ${bold(pipeline)}${which && ` (${which})`}. ${cause}`;
+  }
+  return task ? md`${code(task)} failed${attempts > 1 && ` ${attempts} times`}: ${cause}` : md`${cause}`;
+}
+
+function spreadLine({ runs, partitions, unrecovered, resolvedAt }: IncidentDetail): Text | Absent {
+  if (runs < 2) return undefined;
+  if (partitions.length < 2) return `${count(runs)} runs have failed this way.`;
+  const back = resolvedAt ? 0 : partitions.length - unrecovered.length;
+  const where = `${count(runs)} runs have failed this way, in ${some(back > 0 && unrecovered.length > 0 ? unrecovered : partitions, 4)}.`;
+  return back > 0 ? `${where} ${count(back)} of ${count(partitions.length)} have recovered.` : where;
+}
+
+export function heldPipelines({ held, resolvedAt }: IncidentDetail): string[] {
+  return resolvedAt ? [] : [...new Set(held.map(({ pipeline }) => pipeline))];
+}
+
+function heldLine(detail: IncidentDetail): Text | Absent {
+  const names = heldPipelines(detail);
+  if (names.length === 0) return undefined;
+  return `Holds up ${names.length > HELD_NAMES_IN_LINE ? plural(names.length, "pipeline") : some(names)}.`;
+}
+
+function statusLine(detail: IncidentDetail): Text | Absent {
+  const { kind, run, resolvedAt, resolvedBy, openedAt, failed, rerunning } = detail;
+  if (!resolvedAt) {
+    if (rerunning === 0) return undefined;
+    return rerunning === 1 && run && !run.finishedAt
+      ? md`🔄 Being rerun by ${actorMention(run.startedBy)}.`
+      : `🔄 Rerunning ${plural(rerunning, "run")}.`;
+  }
+  const when = md`${dateTime(resolvedAt, run?.zone)}, after ${duration(resolvedAt.getTime() - openedAt.getTime())}`;
+  if (resolvedBy) return md`Closed by ${actorMention(resolvedBy)} ${when}.`;
+  if (kind === "late") return undefined;
+  return md`Resolved ${when}.${failed > 0 && ` ${plural(failed, "failed run was", "failed runs were")} not rerun.`}`;
+}
+
+function repeatLine({ timesThisWeek, resolvedAt }: IncidentDetail): Text | Absent {
+  if (timesThisWeek < 2 || resolvedAt) return undefined;
+  const ordinal = ORDINALS[timesThisWeek - 2];
+  return ordinal ? `${ordinal} time this week.` : `${count(timesThisWeek)} times this week.`;
+}
+
+/** What happened, why, what it affects and where it stands: a line each. The first is the headline. */
+export function incidentLines(detail: IncidentDetail): Text[] {
+  const { kind, resolvedAt, failed } = detail;
+  const deadlines = deadlineLines(detail.deadlines, failed > 0);
+  const story =
+    kind === "late"
+      ? [resolvedAt && headlineOf(detail), ...deadlines, causeLine(detail)]
+      : [headlineOf(detail), causeLine(detail), spreadLine(detail), heldLine(detail), ...deadlines];
+  return [...story, repeatLine(detail), statusLine(detail)].filter((line): line is Text => !!line);
+}
