@@ -100,7 +100,7 @@ function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): P
   }
 
   const from = readTime(options.from ?? "now", zone);
-  const to = readTime(options.to ?? "9999-01-01", zone);
+  const to = readTime(options.to ?? "2999-01-01", zone);
   if (to < from) throw new Refusal("invalid", "--to is before --from.");
   const runs: PlannedRun[] = [];
   let size = 0;

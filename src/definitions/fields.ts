@@ -2,20 +2,26 @@ import { z } from "zod";
 import { parseDuration, parseTime } from "../calendar/typed-times.ts";
 import { findZone, zoneProblem } from "../calendar/zones.ts";
 import { DAY } from "../model/clock.ts";
+import { messageOf } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import type { Sla } from "../model/pipeline.ts";
 
 // The kinds of value that definitions and settings are made of, each as people write it.
 
-/** Text that a reader turns into a value, or into a complaint when it returns undefined. */
+/** Text that a reader turns into a value, or into a complaint when it throws or returns undefined. */
 export function readAs<Value>(
   read: (text: string) => Value | undefined,
   complain: (text: string) => string,
 ): z.ZodType<Value, string | number> {
   return z.union([z.string(), z.number()]).transform((written, context) => {
-    const value = read(String(written));
-    if (value === undefined) context.addIssue({ code: "custom", message: complain(String(written)) });
-    return value as Value;
+    try {
+      const value = read(String(written));
+      if (value !== undefined) return value;
+      context.addIssue({ code: "custom", message: complain(String(written)) });
+    } catch (error) {
+      context.addIssue({ code: "custom", message: messageOf(error) });
+    }
+    return z.NEVER;
   });
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { normalCron, parseCron } from "../calendar/cron.ts";
-import { parseInstant } from "../calendar/typed-dates.ts";
+import { parseDate, parseInstant } from "../calendar/typed-dates.ts";
 import { DAY } from "../model/clock.ts";
 import { messageOf } from "../model/errors.ts";
 import { PRIORITIES } from "../model/pipeline.ts";
@@ -14,6 +14,17 @@ const cron = z.string().transform((written, context) => {
   }
   return { cron: normalCron(written) };
 });
+
+/** A date needs its year, since a definition must mean the same whenever it is read. */
+function readStart(written: string): string | undefined {
+  if (parseInstant(written, "UTC")) return written.trim();
+  return /\b\d{4}\b/.test(written) && !/ago/i.test(written) ? parseDate(written, "2000-01-01") : undefined;
+}
+
+const start = field.readAs(
+  readStart,
+  (written) => `"${written}" is not a date. Write it like 2027-03-05 or 2027-03-05T06:00.`,
+);
 
 const timesFromPartition = z.strictObject({
   value: z.string().min(1).describe("The partition value that lists times of day"),
@@ -98,13 +109,7 @@ export const pipelineSchema = z.strictObject({
     .describe("Five-field cron, or times from each partition"),
   period: field.oneOf(["hour", "day", "week", "month"]).optional().describe("One slot at the start of each"),
   timezone: field.zone.optional().describe("A region, such as Asia/Kolkata; UTC by default"),
-  start: field
-    .readAs(
-      (written) => (parseInstant(written, "UTC") ? written.trim() : undefined),
-      (written) => `"${written}" is not a date. Write it like 2027-03-05 or 2027-03-05T06:00.`,
-    )
-    .optional()
-    .describe("No earlier slot runs unless someone asks for it"),
+  start: start.optional().describe("No earlier slot runs unless someone asks for it"),
   catchup: field.oneOf(["all", "latest", "none"]).default("all").describe("Which missed slots run"),
   partitions: field.name.optional().describe("A partition set, such as market: one run for each key"),
   after: field

@@ -5,6 +5,7 @@ import { messageOf } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Problem } from "../model/project.ts";
 import { createImporter, type ImportModule, lineInCode, locateError } from "./module-file.ts";
+import { errorsIn } from "./problems.ts";
 import { isMapping, type LocatedSource, sourceOf } from "./source.ts";
 import { readYaml, type YamlDocument } from "./yaml-file.ts";
 
@@ -41,7 +42,9 @@ export async function readProjectFiles(dir: string, api: () => Promise<object>):
     let text = "";
     try {
       text = await readText(join(dir, file));
-      if (SETTINGS_FILES.includes(file)) {
+      if (text.trim() === "") {
+        complain(1, "The file is empty.", "warning");
+      } else if (SETTINGS_FILES.includes(file)) {
         const [document, second] = readYaml(text, complain);
         if (second || found.settings)
           complain(second?.lineOf([]) ?? 1, "The settings must be one document in one file.");
@@ -78,7 +81,7 @@ export async function readProjectFiles(dir: string, api: () => Promise<object>):
       const { line, message } = locateError(error, join(dir, file));
       complain(line, message);
     }
-    if (found.problems.length === problemsBefore) return;
+    if (errorsIn(found.problems.slice(problemsBefore)).length === 0) return;
     for (const [, name = ""] of text.matchAll(/\bname: *["']?([\w.-]+)/g)) found.unreadable.add(name);
   }
 

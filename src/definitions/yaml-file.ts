@@ -7,12 +7,12 @@ import {
   isSeq,
   LineCounter,
   type Node,
-  parseAllDocuments,
   visit,
   type YAMLError,
 } from "yaml";
 import { messageOf } from "../model/errors.ts";
 import { jsonProblem } from "./plain-json.ts";
+import { parseWithinLimits } from "./yaml-limits.ts";
 import { isMapping, type Path } from "./source.ts";
 
 export interface YamlDocument {
@@ -25,17 +25,12 @@ export interface YamlDocument {
 type Complain = (line: number, message: string) => void;
 
 /** The documents that could be parsed. Mistakes that YAML would swallow, or name obscurely, get their real cause. */
-export function readYaml(text: string, complain: Complain): YamlDocument[] {
+export function readYaml(written: string, complain: Complain): YamlDocument[] {
+  // YAML counts a lone carriage return as a line break, but the library does not.
+  const text = written.replace(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => Math.max(1, lineCounter.linePos(offset).line);
-  // The library's own check for repeated keys takes quadratic time.
-  const documents = parseAllDocuments(text, {
-    lineCounter,
-    merge: true,
-    uniqueKeys: false,
-    prettyErrors: false,
-    logLevel: "error",
-  });
+  const documents = parseWithinLimits(text, lineCounter, complain);
   const lines = text.split("\n");
   return documents.flatMap((document): YamlDocument[] => {
     const problems = new Map<number, string>();
@@ -67,7 +62,9 @@ function explain(error: YAMLError, lines: string[], number: number): [line: numb
 function causeOf(error: YAMLError, line: string): string {
   if (error.code === "TAB_AS_INDENT" || /^ *\t/.test(line))
     return "This line is indented with a tab. YAML allows only spaces.";
-  if (error.code === "RESOURCE_EXHAUSTION") return "It is nested too deeply.";
+  if (line.startsWith("```")) return "Remove the ``` lines, which came along from Markdown.";
+  if (/:\u00a0/.test(line))
+    return "A no-break space follows the colon, as happens in pasting. Use a plain space.";
   const [, start, hazard] = /(?:^\s*-|:)\s+(([*@`%!])|\{\{)/.exec(line) ?? /[[,]\s*([#@*])/.exec(line) ?? [];
   if (start)
     return `Put quotes around a value that starts with ${start}${hazard === "*" ? ', as in "*/5 * * * *"' : ""}.`;

@@ -46,7 +46,8 @@ describe("a pipeline is refused for", () => {
     ["four fields", 'schedule: "5 4 * *"', /has 4 fields/],
     ["six fields", 'schedule: "0 0 12 * * 2"', /has 6 fields/],
     ["a zone's abbreviation", "timezone: EST", /Use a region/],
-    ["an ambiguous start", "start: 03/05/2027", /like 2027-03-05/],
+    ["an ambiguous start", "start: 03/05/2027", /3 May or 5 Mar/],
+    ["a start with no year", "start: 5 Mar", /like 2027-03-05/],
     ["a period that its schedule overfills", 'schedule: "@hourly"\nperiod: day', /does not fire once a day/],
     ["times from partitions it does not have", "schedule: { value: shifts }", /needs "partitions"/],
     ["an owner who is not an id", "owners: [analyst]", /Use a Slack id/],
@@ -221,7 +222,8 @@ describe("limits", () => {
   test.each([
     ["size", `# ${"x".repeat(LIMITS.definitionBytes)}`, /larger than 5 MiB/],
     ["nesting", `name: ${"[".repeat(40)}${"]".repeat(40)}`, /nested more than 32/],
-    ["nesting, by far", `name: ${"[".repeat(20_000)}${"]".repeat(20_000)}`, /nested/],
+    ["nesting, by far", `name: ${"[".repeat(1e6)}${"]".repeat(1e6)}`, /nested more than 32/],
+    ["items", `name: [${"1,".repeat(2e6)}]`, /more than 1000000 words/],
     ["aliases", `x-0: &a0 [x, x]\n${doubling}`, /alias/i],
     ["aliases, by holding itself", "name: &loop [*loop]", /nested|alias/i],
   ])("a file past the limit of %s is refused", async (_, text, reason) => {

@@ -30,6 +30,7 @@ tasks:
     needs: [extract]
     script: ./load.sh
     env: { REGION: "{{ params.region }}" }
+start: 2027-03-05
 `;
 
 test("a definition compiles to milliseconds, with its defaults filled in", async () => {
@@ -56,6 +57,8 @@ test("a definition compiles to milliseconds, with its defaults filled in", async
 
 test.each([
   ["Windows line ends", CLEAN.replaceAll("\n", "\r\n")],
+  ["carriage returns alone", CLEAN.replaceAll("\n", "\r")],
+  ["a month's name in a date", CLEAN.replace("2027-03-05", "5 Mar 2027")],
   ["a byte-order mark", `\uFEFF${CLEAN}`],
   ["empty documents and comments around it", `# Reports\n---\n\n---\n${CLEAN}---\n`],
   ["an unquoted time", CLEAN.replace('"06:00"', "06:00")],
@@ -107,7 +110,8 @@ test.each([
   ],
   ["tabs", CLEAN.replace("  channel", "\tchannel"), /:8: This line is indented with a tab/],
   ["no-break spaces", CLEAN.replace("  region", "\u00a0\u00a0region"), /:11: .*no-break spaces/],
-  ["no line between two pipelines", `${CLEAN}name: other\n`, /:25: "name" appears twice.*---/],
+  ["no line between two pipelines", `${CLEAN}name: other\n`, /:26: "name" appears twice.*---/],
+  ["Markdown fences", `\`\`\`yaml\n${CLEAN}\`\`\`\n`, /:1: Remove the ``` lines/],
   ["UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), /:1: .*Save it as UTF-8/],
 ])("saved with %s, the message names the cause", async (_, text, cause) => {
   const { report, pipelines } = await load({ "pipelines/a.yml": text });
