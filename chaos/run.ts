@@ -8,6 +8,7 @@ import { SECOND } from "../src/model/clock.ts";
 import { buildProduct, type Safeguard, SAFEGUARDS } from "./build.ts";
 import { orphansOf } from "./checks/outside.ts";
 import { startCluster } from "./cluster.ts";
+import { tryLimits } from "./limits/try-limits.ts";
 import { measureResumes, RESUME_CONCURRENCY } from "./resume.ts";
 import { runSoak } from "./soak.ts";
 import { runStorm } from "./storm.ts";
@@ -34,6 +35,7 @@ const options = new Command("npm run chaos --")
     "spread the tasks over this time, and watch memory, connections and keys",
     whole,
   )
+  .option("--limits", "try each stated limit, under a cap on memory and time")
   .option("--resume <rounds>", "measure how soon work resumes after each fault alone", whole)
   .addOption(
     new Option(
@@ -44,6 +46,7 @@ const options = new Command("npm run chaos --")
   .parse()
   .opts<
     Record<"seed" | "tasks" | "faults" | "gap" | "lease", number> & {
+      limits?: true;
       soak?: number;
       resume?: number;
       without?: Safeguard;
@@ -56,6 +59,10 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 const { seed, tasks, soak, resume, without } = options;
 const dir = await mkdtemp(join(tmpdir(), "signalbox-chaos-"));
 const main = await buildProduct(dir, without);
+if (options.limits) {
+  const failures = await tryLimits(dir, main).finally(() => rm(dir, { recursive: true }));
+  process.exit(failures === 0 ? 0 : 1);
+}
 const cluster = await startCluster({
   dir,
   main,

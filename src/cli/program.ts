@@ -40,7 +40,7 @@ async function programFor(typed: string | undefined): Promise<Command> {
   const program = new Command("signalbox")
     .description("A pipeline scheduler and alerting hub that people run from Slack")
     .version(VERSION)
-    .enablePositionalOptions()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .addHelpText("after", FOOTER)
     .commandsGroup("For a project folder:");
   for (const [name, [summary, load]] of Object.entries(LOCAL)) {

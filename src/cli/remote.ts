@@ -4,6 +4,7 @@ import { print } from "./print.ts";
 import type { Verb, VerbCall } from "./verb.ts";
 import { accessVerbs } from "./verbs/access.ts";
 import { alertVerbs } from "./verbs/alerts.ts";
+import { approvalsVerb } from "./verbs/approvals.ts";
 import { controlVerbs } from "./verbs/control.ts";
 import { lookVerbs } from "./verbs/look.ts";
 import { marketVerbs } from "./verbs/markets.ts";
@@ -12,7 +13,7 @@ import { startVerbs } from "./verbs/starting.ts";
 
 const GROUPS: Record<string, Verb[]> = {
   "Look:": [...reportVerbs, ...lookVerbs],
-  "Act:": [...startVerbs, ...controlVerbs],
+  "Act:": [...startVerbs, ...controlVerbs, approvalsVerb],
   "Alerts:": alertVerbs,
   "Markets:": marketVerbs,
   "Access:": accessVerbs,

@@ -5,8 +5,6 @@ import { startSlack } from "../support/slack.ts";
 
 const settings = `${files["signalbox.yml"]}viewers: [U0VIEWER]\nmds: { allowHosts: [127.0.0.1], requestsPerSecond: 5000 }\n`;
 
-const gate = "name: gate\ntasks: { ask: { approval: { approvers: [U0OPS], message: Ship it } } }";
-
 /** One market, one open approval, and one failed run of `ingest` (owned by U0OWNER) with its incident. Slack arrives over signed HTTP. */
 export async function startGuarded() {
   let clock = { now: () => new Date(0) };
@@ -15,7 +13,7 @@ export async function startGuarded() {
   const markets = await startMarkets({
     now: "2027-02-01T01:59:00Z",
     env: slack.env,
-    files: { ...files, "signalbox.yml": settings, "pipelines/gate.yml": gate },
+    files: { ...files, "signalbox.yml": settings },
   });
   const { box } = markets;
   clock = box.clock;

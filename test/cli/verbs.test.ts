@@ -58,6 +58,14 @@ test("pause, cancel and mark say what they did, and are audited", async () => {
   expect((await cli("audit hold")).out).toMatch(/token:environment +mark +hold +\d+ +done by hand/);
 });
 
+test("an approval can be listed and given", async () => {
+  const run = await box.trigger("gate");
+  await box.settle();
+  const [, id] = /^(\S+) +gate +ask .*Ship it$/m.exec((await cli("approvals")).out)!;
+  expect((await cli(`approvals approve ${id}`)).out).toBe("ask is approved.");
+  expect((await box.finished(run.id)).state).toBe("succeeded");
+});
+
 test.each([
   ["rerun ingst", 'Did you mean "ingest"?'],
   ["rerun ingest 01/02", "Is 01/02 1 Feb or 2 Jan?"],

@@ -1,5 +1,7 @@
+import { readFile } from "node:fs/promises";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, expect, test } from "vitest";
+import { routes } from "../../src/http/routes/index.ts";
 import { LIMITS } from "../../src/model/limits.ts";
 import { apiOf } from "../support/api.ts";
 import { startTestSignalbox, writeFiles } from "../support/signalbox.ts";
@@ -198,4 +200,12 @@ test("health is open and names each part", async () => {
       body: { ok: true, checks: { database: { ok: true }, queue: { ok: true } } },
     });
   }
+});
+
+test("the manual lists every call", async () => {
+  const manual = await readFile(new URL("../../docs/api.md", import.meta.url), "utf8");
+  const calls = Object.values(routes).flatMap((group) =>
+    group.map(({ method, path }) => `${method.toUpperCase()} ${path}`),
+  );
+  expect(calls.filter((call) => !manual.includes(`\`${call}\``))).toEqual([]);
 });

@@ -33,6 +33,10 @@ owners: [U0OWNER]
 tasks:
   wait: { event: never }
 ---
+name: gate
+tasks:
+  ask: { approval: { approvers: [U0OPS], message: Ship it } }
+---
 name: landed
 on: [orders]
 tasks:
