@@ -1,16 +1,9 @@
-import type { DataVisualizationBlock, KnownBlock, TaskCardBlock } from "@slack/web-api";
+import type { DataVisualizationBlock, KnownBlock } from "@slack/web-api";
 import { type Block, type Blocks, isPicture, sections } from "./layout.ts";
 import { message, type Message } from "./message.ts";
-import { stateEmoji } from "./states.ts";
+
 import { bold, clipMiddle, escapeText, join, md, Mrkdwn, type Text } from "./text.ts";
 import { count } from "./words.ts";
-
-const STATES = {
-  pending: "pending",
-  in_progress: "running",
-  complete: "succeeded",
-  error: "failed",
-} as const;
 
 /** What to try in turn when Slack refuses a message: without its newer blocks and pictures, then as text alone. */
 export function simplerForms(original: Message): { text: string; blocks: Block[] }[] {
@@ -24,7 +17,7 @@ export function simplerForms(original: Message): { text: string; blocks: Block[]
   return JSON.stringify(classic.blocks) === JSON.stringify(original.blocks) ? [asText] : [classic, asText];
 }
 
-/** A chart, table or plan as sections, which modals and App Home need too. */
+/** A chart or table as sections, which modals and App Home need too. */
 export function classicForm(block: Block): Blocks {
   const known = block as KnownBlock;
   if (known.type === "data_visualization") return sections(chartLines(known));
@@ -32,12 +25,7 @@ export function classicForm(block: Block): Blocks {
     const rows = known.rows.map((row) => join(row.map((cell) => ("text" in cell ? cell.text : ""))));
     return sections(rows.map((row, index) => (index === 0 ? bold(row) : row)));
   }
-  if (known.type !== "plan") return [block];
-  const tasks = (known.tasks ?? []) as TaskCardBlock[];
-  return sections([
-    bold(known.title),
-    ...tasks.map((task) => `${stateEmoji(STATES[task.status])} ${task.title}`),
-  ]);
+  return [block];
 }
 
 function chartLines({ title, chart }: DataVisualizationBlock): Text[] {

@@ -1,10 +1,4 @@
-import type {
-  DataVisualizationBlock,
-  PlanBlock,
-  RichTextBlock,
-  TableBlock,
-  TaskCardBlock,
-} from "@slack/web-api";
+import type { DataVisualizationBlock, TableBlock } from "@slack/web-api";
 import { clip } from "./text.ts";
 
 // Slack's newer blocks, for messages only. fallbacks.ts rewrites each for a workspace that refuses it.
@@ -45,28 +39,4 @@ export function table(heading: string[], rows: (string | number)[][]): TableBloc
     type: "table",
     rows: cells.filter((row) => (bytes += Buffer.byteLength(JSON.stringify(row))) < 7000),
   };
-}
-
-export interface PlanTask {
-  title: string;
-  status: TaskCardBlock["status"];
-  details?: string | undefined;
-}
-
-export function plan(title: string, tasks: PlanTask[]): PlanBlock {
-  return {
-    type: "plan",
-    title: clip(title, 150),
-    tasks: tasks.slice(0, 50).map((task, index): TaskCardBlock => ({
-      type: "task_card",
-      task_id: `task-${index}`,
-      title: clip(task.title, 150),
-      status: task.status,
-      ...(task.details && { details: literal(task.details) }),
-    })),
-  };
-}
-
-function literal(text: string): RichTextBlock {
-  return { type: "rich_text", elements: [{ type: "rich_text_section", elements: [{ type: "text", text }] }] };
 }

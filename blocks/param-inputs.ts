@@ -18,11 +18,20 @@ export function paramInputs(
   return Object.entries(params).map(([name, param]) => {
     const hint = [param.description, param.type === "secret" && "Stored encrypted, and never shown again."];
     const value = Object.hasOwn(initial, name) ? initial[name] : undefined;
-    return input(idOf(name), param.label ?? name, controlFor(param, value ?? param.default), {
+    return input(idOf(name), param.label ?? labelOf(name), controlFor(param, value ?? param.default), {
       optional: !param.required,
       hint: hint.filter(Boolean).join(" "),
     });
   });
+}
+
+/** `historyDays` and `history_days` read "History days". */
+function labelOf(name: string): string {
+  const words = name.replace(
+    /([a-z\d])([A-Z])(?=[a-z])/g,
+    (_, a: string, b: string) => `${a} ${b.toLowerCase()}`,
+  );
+  return words.replace(/[_-]+/g, " ").replace(/^./, (first) => first.toUpperCase());
 }
 
 /** Slack's options cannot hold every list of choices. The others are typed. */

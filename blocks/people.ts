@@ -17,9 +17,5 @@ export function actorMention(key: string | null): Mrkdwn {
   const [kind, ...rest] = (key ?? "system").split(":");
   const id = rest.join(":");
   if (kind === "slack") return mention(id);
-  return kind === "token"
-    ? md`the API (${id})`
-    : md`
-Signalbox
-      `;
+  return kind === "token" ? md`the API (${id})` : md`Signalbox`;
 }

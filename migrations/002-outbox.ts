@@ -54,6 +54,7 @@ export async function up(db: Knex): Promise<void> {
       channel text not null,
       user_id text,
       title text,
+      note text,
       created_at timestamptz not null,
       -- It needs rendering while these two differ.
       changed bigint not null default 1,

@@ -14,7 +14,8 @@ const MOST_ARROWS = 150;
 const TONES: Partial<Record<State, Tone>> = {
   succeeded: "good",
   failed: "bad",
-  blocked: "bad",
+  blocked: "held",
+  upstream_failed: "held",
   running: "busy",
   retrying: "busy",
 };

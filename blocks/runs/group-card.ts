@@ -14,10 +14,12 @@ export interface GroupCard {
   /** In the order they run. */
   runs: Run[];
   timeLeft?: number | undefined;
+  /** By run id: the task it is on. */
+  activity: Map<number, string>;
   extras?: ProgressExtras;
 }
 
-const ALL_LISTED = 12;
+export const ALL_LISTED = 12;
 const LISTED_OF_A_KIND = 4;
 
 /** Nothing more will happen without a person. */
@@ -25,7 +27,7 @@ export function isAtRest(runs: Run[]): boolean {
   return runs.every((run) => isFinalRun(run.state) || run.state === "blocked");
 }
 
-export function groupState(runs: Run[]): State {
+function groupState(runs: Run[]): State {
   if (!isAtRest(runs))
     return runs.some((run) => run.state === "running" || run.finishedAt) ? "running" : "queued";
   return tally(runs.map((run) => run.state))[0]![0];
@@ -41,7 +43,7 @@ export function byPipeline(runs: Run[]): Map<string, Run[]> {
 }
 
 /** A cascade, a backfill or a batch, as one message. */
-export function groupCard({ key, runs, timeLeft, extras = {} }: GroupCard): Message {
+export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupCard): Message {
   const { title = plural(runs.length, "run"), labelOf = runLabel } = extras;
   const state = groupState(runs);
   const atRest = isAtRest(runs);
@@ -59,7 +61,7 @@ export function groupCard({ key, runs, timeLeft, extras = {} }: GroupCard): Mess
   const line = (run: Run): Text => {
     const why =
       run.state !== "succeeded" && run.state !== "running" && run.reason && firstLine(run.reason, 160);
-    return join([md`${stateEmoji(run.state)} ${labelOf(run)}`, run.state, why]);
+    return join([md`${stateEmoji(run.state)} ${labelOf(run)}`, run.state, activity.get(run.id), why]);
   };
   return message(headline, [
     section(headline),

@@ -16,11 +16,13 @@ import { dateTime, duration } from "../times.ts";
 import { count, plural, some } from "../words.ts";
 import { MOST_BOXES } from "./graphs.ts";
 
-function scheduleOf({ schedule, period, timezone, after, on }: Pipeline): Text {
+function scheduleOf({ schedule, period, timezone, partitions, after, on }: Pipeline): Text {
   const parents = [...new Set(after.map(({ pipeline }) => pipeline))];
   const triggers = join([
     schedule &&
-      ("cron" in schedule ? md`${code(schedule.cron)} ${timezone}` : `at each partition's ${schedule.value}`),
+      ("cron" in schedule
+        ? md`${code(schedule.cron)} ${timezone ?? (partitions ? "in each one's zone" : "UTC")}`
+        : `at each partition's ${schedule.value}`),
     period && `every ${period}`,
     parents.length > 0 && `after ${some(parents)}`,
     on.length > 0 && `on ${some(on)}`,
@@ -60,7 +62,7 @@ export function historyMessage({ pipeline, runs, next, typicalDuration }: Histor
   const headline = join([
     md`📈 ${bold(pipeline.name)}`,
     runs.length > 0 ? `last ${plural(runs.length, "run")}` : "has not run yet",
-    typicalDuration !== null && `usually takes ${duration(typicalDuration)}`,
+    Boolean(typicalDuration) && `usually takes ${duration(typicalDuration!)}`,
   ]);
   const rows = runs.map((run) => {
     const took = tookOf(run);

@@ -3,7 +3,17 @@ import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import type { RerunResult } from "../../src/operations/rerun.ts";
 import { checkboxes, input, modal, textBox } from "../forms.ts";
-import { actions, type Blocks, button, context, option, plainText, section, sections } from "../layout.ts";
+import {
+  actions,
+  type Blocks,
+  button,
+  context,
+  type Control,
+  option,
+  plainText,
+  section,
+  sections,
+} from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mentions } from "../people.ts";
 import { rerunButton, showButton } from "../run-buttons.ts";
@@ -121,16 +131,24 @@ function body(preview: Preview): Blocks {
   ];
 }
 
+/** Ways to take along what would be left stale. */
+function widenings({ draftId, result: { leftStale } }: Preview): (Control | Absent)[] {
+  const reasons = new Set(leftStale.map(({ why }) => why));
+  return [
+    reasons.has("not-asked") && button("Include downstream", "rerun.downstream", draftId),
+    reasons.has("own-future") && button("Include later periods", "rerun.later", draftId),
+  ];
+}
+
 export function previewMessage(preview: Preview): Message {
-  const { draftId, kind, downstream, dependants, result } = preview;
+  const { draftId, kind, downstream, dependants } = preview;
   return message(headlineOf(preview), [
     body(preview),
     actions(
       button(kind === "rerun" ? "Rerun" : "Backfill", "rerun.confirm", draftId, { style: "primary" }),
-      dependants.length > 0 && !downstream && button("Include downstream", "rerun.downstream", draftId),
+
       dependants.length > 0 && downstream && button("Leave some out", "rerun.choose", draftId),
-      result.leftStale.some(({ why }) => why === "own-future") &&
-        button("Include later periods", "rerun.later", draftId),
+      ...widenings(preview),
       button("Cancel", "rerun.drop"),
     ),
   ]);
@@ -138,7 +156,7 @@ export function previewMessage(preview: Preview): Message {
 
 /** The same preview with its choices. It follows each tick. */
 export function previewForm(preview: Preview): ModalView {
-  const { draftId, kind, downstream, dependants, why } = preview;
+  const { draftId, kind, downstream, why } = preview;
   const verb = kind === "rerun" ? "Rerun" : "Backfill";
   return modal({
     title: verb,
@@ -147,8 +165,8 @@ export function previewForm(preview: Preview): ModalView {
     metadata: draftId,
     blocks: [
       body(preview),
-      dependants.length > 0 &&
-        (downstream ? choices(preview) : actions(button("Include downstream", "rerun.downstream", draftId))),
+      downstream && choices(preview),
+      actions(...widenings(preview)),
       input("why", "Reason", textBox({ initial: why, placeholder: "For the audit log" }), { optional: true }),
     ],
   });

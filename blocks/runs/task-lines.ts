@@ -59,6 +59,7 @@ function details(
   const { state, attempts, startedAt, finishedAt, progress } = task;
   const took = startedAt && finishedAt && duration(finishedAt.getTime() - startedAt.getTime());
   const said = progress?.text && firstLine(progress.text);
+  const bar = progress?.total ? progressBar(progress.done ?? 0, progress.total) : "";
   const error = task.error && firstLine(task.error);
   switch (state) {
     case "pending":
@@ -73,10 +74,8 @@ function details(
       return [
         task.stop
           ? "stopping"
-          : progress?.total
-            ? progressBar(progress.done ?? 0, progress.total)
-            : "running",
-        said || (task.waitingFor && firstLine(task.waitingFor)),
+          : bar || (task.waitingFor ? `waiting for ${firstLine(task.waitingFor)}` : "running"),
+        said,
         attempts > 1 && `attempt ${attempts}`,
       ];
     case "retrying":

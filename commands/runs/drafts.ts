@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { type Preview, spanOf } from "../../blocks/runs/rerun-preview.ts";
-import { plural } from "../../blocks/words.ts";
+import { firstLine } from "../../blocks/text.ts";
+import { plural, some } from "../../blocks/words.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { backfill } from "../../src/operations/backfill.ts";
 import type { CascadeRequest } from "../../src/operations/cascade.ts";
@@ -86,9 +87,21 @@ export function startDraft(context: Context, draft: Draft): Promise<RerunResult>
         channel,
         userId,
         title: titleOf(draft, result),
+        note: noteOf(draft, result),
       });
     },
   });
+}
+
+function noteOf({ why }: Draft, { leftStale, newVersions }: RerunResult): string {
+  const stale = [...new Set(leftStale.map(({ run }) => run.pipeline))];
+  return [
+    why && `“${firstLine(why)}”`,
+    stale.length > 0 && `Left stale: ${some(stale)}`,
+    newVersions.length > 0 && `On a newer definition: ${some(newVersions)}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function titleOf({ kind }: Draft, { runs }: RerunResult): string | undefined {

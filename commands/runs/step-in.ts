@@ -79,7 +79,7 @@ export async function onCancelFormSubmitted(context: ViewContext): Promise<void>
   await cancelRun(context, await pickedRun(context), context.values.text("why"));
 }
 
-/** Last first, so that nothing starts in the place of what was just cancelled. Others' runs are left if they are not yours to cancel. */
+/** Last first, so that nothing starts in the place of what was just cancelled. Runs that are not the person's to cancel go on. */
 export async function onCancelGroupClicked(context: ActionContext): Promise<void> {
   const { services, actor } = context;
   const open = await services.db.query<Run>(

@@ -1,6 +1,6 @@
 import { escapeXml, FONT } from "./svg.ts";
 
-export type Tone = "good" | "bad" | "busy" | "idle";
+export type Tone = "good" | "bad" | "held" | "busy" | "idle";
 
 export interface GraphNode {
   id: string;
@@ -20,6 +20,7 @@ export interface Graph {
 const COLOURS: Record<Tone, { fill: string; line: string }> = {
   good: { fill: "#e6f6ec", line: "#1a7f4b" },
   bad: { fill: "#fdeaea", line: "#c62828" },
+  held: { fill: "#fff4e0", line: "#9a5b00" },
   busy: { fill: "#e7f0fd", line: "#1f63c6" },
   idle: { fill: "#f4f5f7", line: "#6b7280" },
 };

@@ -16,6 +16,9 @@ const FRESH_FOR = 5 * MINUTE;
 /** Slack allows 20 group look-ups a minute. An answer up to this old stands in when it refuses one. */
 const USABLE_FOR = 60 * MINUTE;
 
+/** More than these are read in one call, which returns every group of the workspace. */
+const FEW_GROUPS = 5;
+
 const directories = new WeakMap<Services, Directory>();
 
 export function directoryOf(services: Services): Directory {
@@ -76,9 +79,25 @@ class Directory {
     const groups = [...new Set(named.flat())].filter(isGroupId);
     const [standing, members] = await Promise.all([
       this.#standing(id),
-      Promise.all(groups.map((group) => this.membersOf(group).catch((): string[] => []))),
+      Promise.all(
+        groups.map((group) =>
+          (groups.length > FEW_GROUPS ? this.#fromAllGroups(group) : this.membersOf(group)).catch(
+            (): string[] => [],
+          ),
+        ),
+      ),
     ]);
     return { kind: "slack", id, standing, groups: groups.filter((_, index) => members[index]!.includes(id)) };
+  }
+
+  async #fromAllGroups(group: string): Promise<string[]> {
+    const members = await this.#cached("all groups", async () => {
+      const { usergroups = [] } = await (
+        await slackClient(this.#services)
+      ).usergroups.list({ include_users: true });
+      return new Map(usergroups.map(({ id, users = [] }) => [id, users]));
+    });
+    return members.get(group) ?? [];
   }
 
   async #standing(id: string): Promise<Person["standing"]> {

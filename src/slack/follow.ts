@@ -10,6 +10,8 @@ export interface Following {
   /** Who asked. They get the message themselves if Signalbox cannot post in the channel. */
   userId?: string;
   title?: string | undefined;
+  /** Small print, such as the reason given. */
+  note?: string | undefined;
 }
 
 /** The outbox key of a progress message, for replies in its thread. */
@@ -21,11 +23,11 @@ export function progressKey(key: string): string {
 export async function follow(
   services: Pick<Services, "clock" | "queue">,
   tx: Transaction,
-  { key, runIds, channel, userId, title }: Following,
+  { key, runIds, channel, userId, title, note }: Following,
 ): Promise<void> {
   await tx.query(
     `with followed as (
-       insert into progress_messages (key, channel, user_id, title, created_at) values ($1, $2, $3, $4, $5)
+       insert into progress_messages (key, channel, user_id, title, created_at, note) values ($1, $2, $3, $4, $5, $7)
        on conflict (key) do update set changed = progress_messages.changed + 1
      )
      insert into progress_runs (key, run_id, generation)
@@ -33,7 +35,7 @@ export async function follow(
      from unnest($6::bigint[]) with ordinality as given (id, position)
      order by position
      on conflict do nothing`,
-    [key, channel, userId ?? null, title ?? null, services.clock.now(), runIds],
+    [key, channel, userId ?? null, title ?? null, services.clock.now(), runIds, note || null],
   );
   tx.afterCommit(() => services.queue.wake(progressReader.name));
 }

@@ -1,6 +1,7 @@
+import { context } from "../../blocks/layout.ts";
 import { message, type Message } from "../../blocks/message.ts";
 import { mention } from "../../blocks/people.ts";
-import { groupCard, isAtRest } from "../../blocks/runs/group-card.ts";
+import { ALL_LISTED, groupCard, isAtRest } from "../../blocks/runs/group-card.ts";
 import { runCard, supersededCard } from "../../blocks/runs/run-card.ts";
 import { md, Mrkdwn } from "../../blocks/text.ts";
 import { timeLeftOfAll } from "../alerts/forecast.ts";
@@ -19,6 +20,7 @@ export interface Followed {
   channel: string;
   userId: string | null;
   title: string | null;
+  note: string | null;
   createdAt: Date;
 }
 
@@ -69,12 +71,32 @@ async function liveCard(
   extras: ProgressExtras,
 ): Promise<Message> {
   const timeLeft = isAtRest(runs) ? undefined : await timeLeftOfAll(services, runs);
-  if (runs.length > 1) return groupCard({ key, runs, timeLeft, extras });
+  if (runs.length > 1)
+    return groupCard({ key, runs, timeLeft, extras, activity: await activityOf(services, runs) });
   return runCard({ ...(await getRun(services, SYSTEM, runs[0]!.id)), timeLeft, extras });
 }
 
+/** What the first few running runs are busy with: a task of each. */
+async function activityOf({ db, engine }: Services, runs: Run[]): Promise<Map<number, string>> {
+  const activity = new Map<number, string>();
+  for (const run of runs.filter(({ state }) => state === "running").slice(0, ALL_LISTED)) {
+    const [task] = await db.query<{ name: string }>(
+      "select name from tasks where run_id = $1 and state in ('running', 'retrying') order by name limit 1",
+      [run.id],
+    );
+    const { tasks } = await engine.definition(run.version);
+    if (task && tasks.length > 1)
+      activity.set(run.id, tasks.find(({ name }) => name === task.name)?.label ?? task.name);
+  }
+  return activity;
+}
+
 /** A fault in a feature's additions costs only those additions. */
-async function extrasFor(services: Services, { title }: Followed, runs: Run[]): Promise<ProgressExtras> {
+async function extrasFor(
+  services: Services,
+  { title, note }: Followed,
+  runs: Run[],
+): Promise<ProgressExtras> {
   const { progressExtensions } = await import("../../commands/index.ts");
   const pipeline = runs[0]!.pipeline;
   const extend = runs.every((run) => run.pipeline === pipeline)
@@ -86,5 +108,5 @@ async function extrasFor(services: Services, { title }: Followed, runs: Run[]): 
     services.log.error({ err, pipeline }, "A progress message's additions could not be made");
     return undefined;
   });
-  return { ...extras, title: extras?.title ?? title ?? undefined };
+  return { ...extras, title: extras?.title ?? title ?? undefined, blocks: [extras?.blocks, context(note)] };
 }

@@ -8,9 +8,7 @@ import type { Services } from "../services.ts";
 export function explain(services: Pick<Services, "log">, error: unknown): Mrkdwn {
   if (!(error instanceof Refusal)) {
     services.log.error({ err: error }, "A Slack request failed");
-    return md`
-⚠️ Something went wrong in Signalbox, and it has been logged. Check whether your request took effect before trying again.
-    `;
+    return md`⚠️ Something went wrong in Signalbox, and it has been logged. Check whether your request took effect before trying again.`;
   }
   const text = escapeText(clip(error.message, 2000));
   if (error.code !== "forbidden") return md`⚠️ ${new Mrkdwn(text)}`;

@@ -57,7 +57,7 @@ test("a slow submission is acknowledged in time, and delivered twice it starts o
   const form = await p.admin.modal(/Says hello/);
   setDatabase("slow");
   p.slack.faults.repeatNextDelivery();
-  await p.admin.submit(form, { city: "Oslo" });
+  await p.admin.submit(form, { City: "Oslo" });
   expect(textOf(form)).toMatch(/Working on it/);
   setDatabase("up");
   await expect.poll(() => textOf(form)).toMatch(/Done/);
@@ -69,7 +69,7 @@ test("while the database is down people are told so, and a form keeps what they 
   await p.admin.command("/trigger greet");
   const form = await p.admin.modal(/Says hello/);
   setDatabase("down");
-  await p.admin.submit(form, { city: "Lima" });
+  await p.admin.submit(form, { City: "Lima" });
   await p.admin.modal(/cannot reach its database/);
   await p.slack.as("U0OPS").ask("/rerun ingest", /cannot reach its database/);
   await p.slack.as("U0OPS").ask("/pipelines help", /Start and rerun/);

@@ -35,10 +35,10 @@ describe("/trigger", () => {
   test("opens a filled-in form when a parameter is missing, and puts errors beside their fields", async () => {
     await p.admin.command("/trigger greet tone=Brisk");
     const form = await p.admin.modal(/Says hello/);
-    const { errors } = await p.admin.submit(form, { city: "Oslo", times: "many" });
+    const { errors } = await p.admin.submit(form, { City: "Oslo", Times: "many" });
     expect(errors).toEqual({ "param.times:greet": expect.stringMatching(/"many" is not a number/) });
     p.slack.faults.repeatNextDelivery();
-    await p.admin.submit(form, { times: "3", loud: "Yes" });
+    await p.admin.submit(form, { Times: "3", Loud: "Yes" });
     await p.slack.message("C0GENERAL", /succeeded.*Oslo/s);
     expect(await p.box.runs("greet")).toHaveLength(2);
     expect((await latest("greet")).params).toEqual({ city: "Oslo", times: 3, tone: "brisk", loud: true });

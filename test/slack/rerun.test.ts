@@ -35,7 +35,9 @@ test("a downstream rerun is previewed in order, then runs once under one progres
   p.slack.faults.repeatNextDelivery();
   await p.admin.click(preview, "Rerun");
   const progress = await p.slack.message("C0GENERAL", /3 of 3 succeeded/);
-  expect(textOf(progress)).toMatch(/Rerun of ingest \(4 Mar\) and 2 runs downstream.*Rerun by <@U0ADMIN>/s);
+  expect(textOf(progress)).toMatch(
+    /Rerun of ingest \(4 Mar\) and 2 runs downstream.*Left stale: archive and export.*Rerun by <@U0ADMIN>/s,
+  );
   expect(p.slack.messages("C0GENERAL")).toEqual([progress]);
   expect(await generations("2027-03-04")).toEqual([2, 2, 2, 1, 1]);
 });
