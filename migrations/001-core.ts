@@ -134,6 +134,7 @@ export async function up(db: Knex): Promise<void> {
       primary key (child_id, parent_pipeline, parent_partition, parent_key)
     );
     create index edges_by_parent on edges (parent_id) where parent_id is not null;
+    create index edges_by_period on edges (parent_pipeline, parent_partition, parent_key) where parent_id is not null;
     create index edges_unlinked on edges (parent_pipeline, parent_partition, parent_key) where parent_id is null;
 
     create table tasks (

@@ -48,7 +48,7 @@ export interface Signalbox {
   services: Services;
   url: string;
   /** Runs this process's duties until nothing more is due, and says when something next will be. */
-  tick(): Promise<Date | undefined>;
+  tick(only?: string[]): Promise<Date | undefined>;
   /** Reads the project folder again. A broken definition is reported while the last good one keeps running. */
   reload(): Promise<Project>;
   /** Lets the attempts in flight finish first. */
@@ -166,7 +166,7 @@ async function assemble(
   return {
     services,
     url: http.url,
-    tick: () => duties.runUntilQuiet(),
+    tick: (only) => duties.runUntilQuiet(only),
     async reload() {
       const loaded = await readProject(dir, options.pipelines);
       services.project = hasSettingsError(loaded.problems)

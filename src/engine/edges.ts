@@ -9,7 +9,7 @@ export interface NewEdge extends Need {
 }
 
 /** The run that stands for `parent`: itself, or the one that `catchup: latest` ran in its place. */
-export const STAND_IN = `case when parent.skip = 'replaced' then coalesce((
+const STAND_IN = `case when parent.skip = 'replaced' then coalesce((
   select id from runs where pipeline = parent.pipeline and partition = parent.partition and slot > parent.slot
     and skip is distinct from 'replaced' order by slot limit 1), parent.id) else parent.id end`;
 

@@ -48,11 +48,12 @@ const LINK_FRESH = `
 // A pipeline that depends on its own past looks past skipped runs.
 const LINK_OWN_PAST = `
   update edges set parent_id = coalesce((
-    select id from runs where pipeline = parent.pipeline and partition = parent.partition and slot < parent.slot
-      and state <> 'skipped' order by slot desc limit 1), parent.id)
-  from runs child, runs parent
-  where edges.child_id = any($1) and child.id = edges.child_id and parent.id = edges.parent_id
-    and parent.pipeline = child.pipeline and parent.state = 'skipped'`;
+    select id from runs where pipeline = meant.pipeline and partition = meant.partition and slot < meant.slot
+      and state <> 'skipped' order by slot desc limit 1), meant.id)
+  from runs child, runs meant
+  where edges.child_id = any($1) and child.id = edges.child_id and edges.parent_pipeline = child.pipeline
+    and meant.pipeline = child.pipeline and meant.partition = edges.parent_partition
+    and meant.slot_key = edges.parent_key and meant.state = 'skipped'`;
 
 const RECORD_READS = `
   update edges set read_generation = (select generation from runs where id = parent_id and state = 'succeeded')

@@ -7,6 +7,7 @@ import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
 import type { Run } from "../model/run.ts";
 import { isFinalTask } from "../model/task.ts";
+import { restoreEdges } from "../planner/downstream.ts";
 import type { Services } from "../services.ts";
 import { changeRun, type RunRequest } from "./change-run.ts";
 import { findName } from "./names.ts";
@@ -26,6 +27,7 @@ async function markRun(batch: Batch, run: Run, { state }: MarkRequest, reason: s
     ...(state === "succeeded" && { stale: false }),
   };
   if (run.state === "running") return stopRun(snapshot, run, state, edit);
+  if (state === "succeeded") await restoreEdges(batch.tx, [run]);
   if (run.state === "succeeded" && state !== "succeeded") await markDependantsStale(batch, [run.id]);
   moveRun(snapshot, run, state, { ...edit, finishedAt: run.state === state ? run.finishedAt : snapshot.now });
   snapshot.agenda.movedRuns.add(run);

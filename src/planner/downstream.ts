@@ -1,4 +1,3 @@
-import { STAND_IN } from "../engine/edges.ts";
 import { loadRuns } from "../engine/queries.ts";
 import { Refusal } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
@@ -8,9 +7,10 @@ import type { Link } from "./cascade.ts";
 
 const MOST_LINKS = 10 * LIMITS.runsInRerun;
 
-/** Edges that were meant for runs which `catchup: latest` replaced, and now point at their stand-ins. */
-const REPLACED_EDGES = `runs parent, lateral (select ${STAND_IN} as id) stand_in
-  where parent.id = any($1) and parent.skip = 'replaced' and edges.parent_id = stand_in.id
+/** Edges that were meant for skipped runs, and now point past them or at their stand-ins. */
+const DIVERTED_EDGES = `runs parent
+  where parent.id = any($1) and parent.state = 'skipped' and edges.parent_id <> parent.id
+    and edges.parent_pipeline = parent.pipeline and edges.parent_partition = parent.partition
     and edges.parent_key = parent.slot_key`;
 
 export function tooManyRuns(): Refusal {
@@ -20,11 +20,11 @@ export function tooManyRuns(): Refusal {
   );
 }
 
-/** Points dependants back at replaced runs that are now to run after all. */
+/** Points dependants back at skipped runs that now count after all. */
 export async function restoreEdges(sql: Sql, runs: Run[]): Promise<void> {
-  const ids = runs.filter((run) => run.skip === "replaced").map((run) => run.id);
+  const ids = runs.filter((run) => run.state === "skipped").map((run) => run.id);
   if (ids.length > 0)
-    await sql.search(`update edges set parent_id = parent.id from ${REPLACED_EDGES}`, [ids]);
+    await sql.search(`update edges set parent_id = parent.id from ${DIVERTED_EDGES}`, [ids]);
 }
 
 /** Every run below these whose slot has come, and the edges that lead to them. */
@@ -34,7 +34,7 @@ export async function loadDownstream(sql: Sql, runs: Run[]): Promise<{ below: Ru
     `with recursive below(parent_id, child_id) as (
        (select null::bigint, unnest($1::bigint[])
         union all
-        select parent.id, edges.child_id from edges, ${REPLACED_EDGES})
+        select parent.id, edges.child_id from edges, ${DIVERTED_EDGES})
        union
        select edges.parent_id, edges.child_id from below,
          lateral (select * from edges where edges.parent_id = below.child_id offset 0) edges)

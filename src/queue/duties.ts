@@ -25,18 +25,22 @@ export class Duties {
     for (const loop of this.#loops) loop.wake();
   }
 
-  /** For a clock that is moved by hand: passes until nothing is due and no duty has woken another. */
-  async runUntilQuiet(): Promise<Date | undefined> {
-    const next = new Map<DutyLoop, Date | undefined>();
-    for (const loop of this.#loops) this.#woken.add(loop);
+  /**
+   * For a clock that is moved by hand: passes until nothing is due and no duty has woken another. With `only`, the
+   * duties it does not name pass only if they were woken or said they would be due.
+   */
+  async runUntilQuiet(only?: string[]): Promise<Date | undefined> {
+    const isDue = ({ due }: DutyLoop): boolean => due !== undefined && due <= this.#clock.now();
+    for (const loop of this.#loops) {
+      if (!only || only.includes(loop.duty.name) || isDue(loop)) this.#woken.add(loop);
+    }
     // A set is iterated in order of insertion, so a duty woken meanwhile comes round again.
     for (const loop of this.#woken) {
       this.#woken.delete(loop);
-      const due = await loop.pass();
-      next.set(loop, due);
-      if (due && due <= this.#clock.now()) this.#woken.add(loop);
+      await loop.pass();
+      if (isDue(loop)) this.#woken.add(loop);
     }
-    return earliest(next.values());
+    return earliest(this.#loops.map((loop) => loop.due));
   }
 
   async stop(): Promise<void> {

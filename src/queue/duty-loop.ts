@@ -11,6 +11,8 @@ const RETRY_AFTER = SECOND;
 /** Runs one duty's passes, one at a time: when woken, when it said more is due, and on its own timer. */
 export class DutyLoop {
   readonly duty: Duty;
+  /** What the last pass answered. */
+  due: Date | undefined;
   readonly #clock: Clock;
   readonly #log: Logger;
   #timer: NodeJS.Timeout | undefined;
@@ -41,6 +43,7 @@ export class DutyLoop {
     this.#last = pass.then(
       (next) => {
         this.#failing = false;
+        this.due = next;
         const due = next ? next.getTime() - this.#clock.now().getTime() : Infinity;
         this.#passIn(Math.min(due, this.duty.every ?? DEFAULT_EVERY));
       },

@@ -29,21 +29,26 @@ async function isBusy({ services }: Signalbox): Promise<boolean> {
 }
 
 /** Waits until no worker has anything to do and no duty is due. Says when one next will be. */
-export async function settle(app: Signalbox): Promise<Date | undefined> {
+export async function settle(app: Signalbox, only?: string[]): Promise<Date | undefined> {
   const { engine } = app.services;
   for (;;) {
     for (let pause = 2; await isBusy(app); pause = Math.min(2 * pause, 25)) await sleep(pause);
     await engine.idle();
     const commits = engine.commits;
-    const next = await app.tick();
+    const next = await app.tick(only);
     // Work that began during the tick may have left more for the duties.
     if (engine.commits === commits && !(await isBusy(app))) return next;
   }
 }
 
-/** Lives through the time until `end`, stopping wherever something is due. */
-export async function liveUntil(app: Signalbox, clock: ManualClock, end: Date): Promise<void> {
-  for (let next = await settle(app); clock.now() < end; next = await settle(app)) {
+/** Lives through the time until `end`, stopping wherever something is due. `only` names the duties to ask at every stop. */
+export async function liveUntil(
+  app: Signalbox,
+  clock: ManualClock,
+  end: Date,
+  only?: string[],
+): Promise<void> {
+  for (let next = await settle(app, only); clock.now() < end; next = await settle(app, only)) {
     clock.set(next && next < end ? next : end);
   }
 }
