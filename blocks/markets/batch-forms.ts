@@ -19,7 +19,7 @@ Louisville,Acme,America/New_York,https://mds.example.com/louisville,06:00 14:00,
 const PROBLEMS_LISTED = 100;
 const CITIES_LISTED = 150;
 /** A modal holds 100 blocks. */
-export const CREDENTIAL_BOXES = 40;
+const CREDENTIAL_BOXES = 40;
 const FAILURES_LISTED = 90;
 
 /** Each try gets a new block id, which empties the file picker for the corrected file. */

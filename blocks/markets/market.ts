@@ -97,11 +97,7 @@ function details({ market, overview, data, boundary }: MarketReport, now: Date):
       ]),
     ),
     dataQuality(data, timezone),
-    boundary
-      ? boundaryBlocks(market, boundary)
-      : section(md`
-_Boundary:_ none yet
-        `),
+    boundary ? boundaryBlocks(market, boundary) : section(md`*Boundary:* none yet`),
     actions(
       button("Edit", MARKET_ACTIONS.edit, key),
       ...boundaryButtons(market, boundary),

@@ -38,11 +38,14 @@ async function knownOperator({ services, actor }: Context, name = ""): Promise<K
 }
 
 /** Secret parameters are left out: Slack keeps what was typed in them, and we never send it back. */
-function typedText({ services }: Context, values: FormValues): FormText {
-  const shown = Object.entries(onboardingPipeline(services).params).filter(
-    ([, { type }]) => type !== "secret",
+function shownFields({ services }: Context): string[] {
+  return Object.entries(onboardingPipeline(services).params).flatMap(([name, { type }]) =>
+    type === "secret" ? [] : name,
   );
-  return Object.fromEntries(shown.map(([name]) => [name, values.text(name)]));
+}
+
+function typedText(context: Context, values: FormValues): FormText {
+  return Object.fromEntries(shownFields(context).map((name) => [name, values.text(name)]));
 }
 
 async function formFor(
@@ -68,15 +71,29 @@ async function formFor(
   });
 }
 
-/** `/onboard-city [city]`. A market's key fills the form with that market, to update it. */
+/** `/onboard-city [city] [operator=Acme …]`. A market's key fills the form with that market, to update it. */
 export async function openOnboarding(context: VerbContext): Promise<void> {
-  const city = context.words.join(" ").slice(0, 60);
+  const { services, words } = context;
+  const city = words
+    .filter((word) => !word.includes("="))
+    .join(" ")
+    .slice(0, 60);
+  const named = shownFields(context).flatMap((field) => {
+    const word = words.find((each) => each.toLowerCase().startsWith(`${field.toLowerCase()}=`));
+    return word
+      ? [[field, word.slice(field.length + 1, field.length + 1 + (field === "operator" ? 60 : 2000))]]
+      : [];
+  });
   await context.openModal(TITLE, async () => {
-    const market = await loadMarket(context.services.db, city.toLowerCase());
-    const text = market
-      ? { ...detailsAsText(market), city: market.name, operator: market.operator, mdsUrl: market.mdsUrl }
-      : { city, timezone: findZone(city) };
-    return formFor(context, text, "stored", {});
+    const market = await loadMarket(services.db, city.toLowerCase());
+    const known = market && {
+      ...detailsAsText(market),
+      city: market.name,
+      operator: market.operator,
+      mdsUrl: market.mdsUrl,
+    };
+    const text: FormText = { city, ...known, ...Object.fromEntries(named) };
+    return formFor(context, { ...text, timezone: findZone(text.timezone ?? city) }, "stored", {});
   });
 }
 
@@ -92,7 +109,10 @@ export function openRetry(context: ActionContext): Promise<void> {
     // A detail that could not be read is shown as it was given, to be corrected.
     const details = readDetails(run.params, {});
     const readable = Object.entries(detailsAsText(details)).filter(([name]) => name in details);
-    return formFor(context, Object.fromEntries([...given, ...readable]), "stored", { retryOf: runId });
+    const text: FormText = Object.fromEntries([...given, ...readable]);
+    // Slack refuses a whole view whose picker starts on a value that is too long.
+    const pickers = { timezone: details.timezone, operator: text.operator?.slice(0, 60) };
+    return formFor(context, { ...text, ...pickers }, "stored", { retryOf: runId });
   });
 }
 

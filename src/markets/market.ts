@@ -41,12 +41,8 @@ export const NO_DETAILS: Omit<MarketDetails, "timezone"> = {
   vanCapacity: null,
 };
 
-export async function loadMarkets(sql: Sql, keys: string[]): Promise<Market[]> {
-  return sql.query<Market>("select * from markets where key = any($1)", [keys]);
-}
-
 export async function loadMarket(sql: Sql, key: string): Promise<Market | undefined> {
-  return (await loadMarkets(sql, [key]))[0];
+  return (await sql.query<Market>("select * from markets where key = $1", [key]))[0];
 }
 
 export type MarketToSave = Omit<Market, "id" | "readUntil" | "syncedAt">;

@@ -3,7 +3,7 @@ import type { Sql } from "../storage/database.ts";
 import { expectedBefore } from "./ingest/data-report.ts";
 
 export const MARKET_STATES = ["onboarding", "active", "paused", "retired"] as const;
-export type MarketState = (typeof MARKET_STATES)[number];
+type MarketState = (typeof MARKET_STATES)[number];
 
 export interface MarketOverview {
   key: string;

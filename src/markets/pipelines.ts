@@ -25,7 +25,7 @@ import {
 import { syncMarket } from "./steps/sync.ts";
 
 /** The built-in steps, for a project's own to take as `inputs` or `needs`. */
-export interface OnboardingSteps {
+interface OnboardingSteps {
   market: TaskHandle<CreatedMarket>;
   history: TaskHandle<DataTotals>;
   sync: TaskHandle;

@@ -82,7 +82,11 @@ describe("uploaded boundaries", () => {
   test.each([
     ["<kml/>", /not GeoJSON/],
     ["null", /no Polygon/],
+    [
+      { type: "Polygon", coordinates: [times(2000, (_, index) => [index / 1e4, index % 2])] },
+      /too intricate/,
+    ],
     [{ type: "Polygon", coordinates: [[[1, 2]]] }, /at least three/],
     [{ type: "Polygon", coordinates: [square.map(([x, y]) => [x + 500_000, y])] }, /WGS 84/],
-  ])("%j is refused with its cause", (value, cause) => expect(() => read(value)).toThrow(cause));
+  ])("file %# is refused with its cause", (value, cause) => expect(() => read(value)).toThrow(cause));
 });

@@ -65,6 +65,8 @@ Köln;Acme;Berlin;mds.example.com/koeln/;;;;`,
 
   test.each([
     ["", /no header row/],
+    [CLEAN + "\n".repeat(20_000) + "x", /more than 10000 rows/],
+    [CLEAN.replace("vans", "x,".repeat(300)), /more than 200 columns/],
     ["city,operator\nParis,Acme", /lacks Time zone, MDS URL/],
     ["city,operator,timezone,url\n", /no cities/],
     [CLEAN.replace("vans", "API token"), /never in the file/],

@@ -252,6 +252,15 @@ describe("replies", () => {
     await expect(fetch()).rejects.toThrow(/HTTP 404 for page 2/);
   });
 
+  test("endless paging ends the detection at once, with its own message", async () => {
+    let page = 0;
+    const { detect } = await start({
+      intercept: () => ({ status: 200, body: { trips: [], links: { next: `?page=${++page}` } } }),
+    });
+    await expect(detect()).rejects.toThrow(/more than 2000 pages/);
+    expect(page).toBe(2000);
+  });
+
   test("a compressed reply is read", async () => {
     const reply = {
       status: 200,

@@ -48,7 +48,9 @@ test.each([
 function models() {
   const ajv = new Ajv2020(options);
   const folder = join(schemas, "2.0/models");
-  for (const file of readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".yaml"))) {
+  for (const file of readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((name) =>
+    name.endsWith(".yaml"),
+  )) {
     // Two faults of the published files: `contains` holds a list, and ordinary events match more than one mode.
     const schema = parse(readFileSync(join(folder, file), "utf8"), (key, value) =>
       key === "contains" && Array.isArray(value) ? { enum: value } : value,

@@ -123,7 +123,7 @@ describe("one city", () => {
 
   test("an existing market is updated only after a preview", async () => {
     const before = await onboardings();
-    await ops.submit(await openForm("acme-paris"), { Vans: "7", "Days of history": "1" });
+    await ops.submit(await openForm("acme-paris vans=7 historydays=1"), {});
     const preview = await ops.modal(/already a market.*Vans: none → 7/s);
     expect(await onboardings()).toBe(before);
     await ops.submit(preview, {});

@@ -135,7 +135,7 @@ test("a rerun after a failed ingest resumes where it stopped", async () => {
   operator.requests.length = 0;
   await api("POST", `/v1/runs/${failed.id}/rerun`, {});
   expect((await finished(failed)).state).toBe("succeeded");
-  expect(operator.requests.map(({ hour }) => hour).sort()[0]).toBe("2027-03-05T01");
+  expect(operator.requests.map(({ hour }) => String(hour)).sort()[0]).toBe("2027-03-05T01");
   expect((await market("acme-portland")).trips).toBe(tripsOfLastDay("portland"));
 });
 
@@ -268,7 +268,9 @@ test.each([
 
 test("a token that works for one city only does not replace the operator's", async () => {
   operator.configure({
-    intercept: ({ headers, city }) => void (city === "oslo" && (headers.authorization = `Bearer ${TOKEN}`)),
+    intercept: ({ headers, city }) => {
+      if (city === "oslo") headers.authorization = `Bearer ${TOKEN}`;
+    },
   });
   expect(errorOf(await onboard("Oslo", { mdsToken: "oslo-only" }))).toMatch(
     /do not work for .*share one set/,

@@ -120,7 +120,9 @@ test(
     };
     const victim = startWorker();
     operator.configure({
-      intercept: () => void (operator.requests.length === 150 && victim.kill("SIGKILL")),
+      intercept: () => {
+        if (operator.requests.length === 150) victim.kill("SIGKILL");
+      },
     });
     const { id } = await api("POST", "/v1/pipelines/onboard-city/runs", {
       params: params("Louisville", { historyDays: 7 }),

@@ -3,7 +3,7 @@ import { apiOf } from "../support/api.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 
-export const NOW = "2027-03-05T12:30:00Z";
+const NOW = "2027-03-05T12:30:00Z";
 
 export const settingsFile = (limits = "concurrentRequests: 4, requestsPerSecond: 5000") => ({
   "signalbox.yml": `
@@ -50,7 +50,7 @@ export async function startMarkets({ files = {}, operator: operatorOptions = {},
       finished(await api("POST", "/v1/pipelines/onboard-city/runs", { params: params(city, more) })),
     market: (key) => api("GET", `/v1/markets/${key}`),
     query: (text, values?) => box.services.db.query(text, values),
-    async stop() {
+    stop: async () => {
       await box.stop();
       await operator.close();
     },
@@ -84,7 +84,7 @@ export async function startMarketsInSlack(options = {}) {
   return {
     ...markets,
     slack,
-    async stop() {
+    stop: async () => {
       await markets.stop();
       await slack.close();
     },

@@ -12,7 +12,7 @@ schedule: "0 * * * *"
 catchup: latest
 after: [mds-sync]
 tasks: { report: { script: "true" } }`;
-const { box, operator, api, onboard, market, query, stop } = await startMarkets({
+const { box, operator, api, finished, onboard, market, query, stop } = await startMarkets({
   now: "2027-03-05T09:30:00Z",
   files: { "pipelines/report.yml": consumer },
 });
@@ -28,7 +28,7 @@ async function syncAt(time) {
   );
   return api("GET", `/v1/runs/${id}`);
 }
-const stored = async (view, hour) =>
+const stored = async (view: string, hour: string) =>
   (await query(`select count(*) from ${view} where hour = $1`, [`${hour}:00Z`]))[0].count;
 const staleReports = async () =>
   (await query("select slot from runs where pipeline = 'hourly-report' and stale order by slot")).map(
@@ -133,4 +133,10 @@ test("a feed that has gone silent fails its sync instead of passing for fresh", 
   operator.configure({ intercept: () => ({ status: 404 }) });
   expect(errorOf(await syncAt("2027-03-10T00:00:00Z"))).toMatch(/no trips since 2027-03-08T19:00 UTC/);
   expect((await market(KEY)).behind).toBe(true);
+});
+
+test("a key that joined the set without a feed has nothing to sync, and raises no failure", async () => {
+  await api("PUT", "/v1/partitions/market/by-hand", { timezone: "UTC" });
+  const run = await finished(await api("POST", "/v1/pipelines/mds-sync/runs", { partition: "by-hand" }));
+  expect(run).toMatchObject({ state: "succeeded", tasks: [{ output: null }] });
 });

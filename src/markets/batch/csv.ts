@@ -7,6 +7,10 @@ import { slug } from "../key.ts";
 import { MAX_CITIES, MAX_CSV_BYTES } from "./limits.ts";
 
 const TITLE_LINES_SEARCHED = 50;
+const MAX_LINES = 10 * MAX_CITIES;
+const MAX_COLUMNS = 200;
+/** A spreadsheet may save every row that was ever formatted. */
+const TRAILING_BLANK_ROWS = /(?<![\s,;|])[\s,;|]+$/;
 const REQUIRED = ["city", "operator", "timezone", "mdsUrl"];
 
 export interface CsvRow {
@@ -49,8 +53,13 @@ export function readCityTable(bytes: Uint8Array, params: Record<string, Param>):
       ),
     ),
   );
-  const { lines, headerAt } = splitBelowHeader(decode(bytes), fields);
-  const headings = lines[headerAt] ?? [];
+  const { lines, headerAt } = splitBelowHeader(decode(bytes).replace(TRAILING_BLANK_ROWS, ""), fields);
+  if (lines.length > MAX_LINES)
+    throw new Refusal("too_large", `The file has more than ${MAX_LINES} rows, counting blank ones.`);
+  const header = lines[headerAt] ?? [];
+  if (header.slice(MAX_COLUMNS).some(Boolean))
+    throw new Refusal("too_large", `The file has more than ${MAX_COLUMNS} columns.`);
+  const headings = header.slice(0, MAX_COLUMNS);
   const columns = headings.map((heading) => fields.get(folded(heading)));
   const ignoredColumns = headings.filter((heading, index) => heading && !columns[index]);
   checkColumns(headings, columns, params, fields);
@@ -100,12 +109,18 @@ function splitBelowHeader(
     }).findIndex(
       (line) =>
         new Set(
-          line.map((cell) => fields.get(folded(cell))).filter((name) => name && REQUIRED.includes(name)),
+          line
+            .slice(0, MAX_COLUMNS)
+            .map((cell) => fields.get(folded(cell)))
+            .filter((name) => name && REQUIRED.includes(name)),
         ).size >= 2,
     );
     if (headerAt < 0) continue;
     try {
-      return { lines: parse(text, options).map((line) => line.map((cell) => cell.trim())), headerAt };
+      return {
+        lines: parse(text, { ...options, to: MAX_LINES + 1 }).map((line) => line.map((cell) => cell.trim())),
+        headerAt,
+      };
     } catch (error) {
       throw new Refusal(
         "invalid",

@@ -6,6 +6,8 @@ import type { Boundary } from "./store.ts";
 
 export const MAX_GEOJSON_BYTES = 2 * 2 ** 20;
 
+const MOST_CROSSINGS = 1_000;
+
 const ring = z.array(z.array(z.number()).min(2)).min(3);
 const polygon = z.array(ring).min(1);
 
@@ -49,7 +51,20 @@ export function readGeoJson(bytes: Uint8Array): MultiPolygon {
     for (const rings of polygons.data) coordinates.push(rings.map(closedRing));
   }
   if (coordinates.length === 0) throw invalid("The file has no Polygon or MultiPolygon.");
+  if (averageCrossings(coordinates.flat()) > MOST_CROSSINGS)
+    throw new Refusal("too_large", "The shape is too intricate. Simplify it first.");
   return { type: "MultiPolygon", coordinates };
+}
+
+/** How many edges a line from west to east meets, which is what testing a point against the shape costs. */
+function averageCrossings(rings: Position[][]): number {
+  let [south, north, climbed] = [90, -90, 0];
+  for (const positions of rings)
+    for (const [index, [, lat]] of positions.entries()) {
+      [south, north] = [Math.min(south, lat), Math.max(north, lat)];
+      climbed += Math.abs(lat - (positions[index - 1]?.[1] ?? lat));
+    }
+  return climbed / (north - south || 1);
 }
 
 function closedRing(points: number[][]): Position[] {

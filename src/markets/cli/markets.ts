@@ -2,7 +2,7 @@ import { plural } from "../../../blocks/words.ts";
 import { path, type Wire } from "../../cli/client.ts";
 import { table } from "../../cli/table.ts";
 import type { VerbCall, VerbResult } from "../../cli/verb.ts";
-import type { MarketJson } from "../../http/routes/markets.ts";
+import type { MarketJson } from "../market-json.ts";
 import { Refusal } from "../../model/errors.ts";
 import { type BoundaryFacts, describeBoundary } from "../boundary/store.ts";
 import { DETAIL_FIELDS } from "../details.ts";

@@ -71,7 +71,7 @@ export type CredentialsInput = z.input<typeof credentialsSchema>;
 export type CredentialKind = Credentials["kind"];
 
 /** People paste what the operator sent them, which may be "Bearer abc" or "Bird abc" as well as "abc". */
-export function tokenCredentials(pasted: string): CredentialsInput {
+function tokenCredentials(pasted: string): CredentialsInput {
   const [, scheme, token = pasted] = /^(?:authorization:\s*)?([a-z]+) +(\S+)$/i.exec(pasted.trim()) ?? [];
   return { kind: "token", token, ...(scheme && { scheme }) };
 }

@@ -1,8 +1,8 @@
 /**
- * `address` and `credentials` need a person. `unreachable` and `busy` may pass. `reply` is about one answer,
+ * `address` and `credentials` need a person. `unreachable` and `busy` may pass. `reply` and `too_large` are about one answer,
  * such as a body that is not MDS.
  */
-export type FeedFault = "address" | "credentials" | "unreachable" | "busy" | "reply";
+export type FeedFault = "address" | "credentials" | "unreachable" | "busy" | "reply" | "too_large";
 
 /** Its message never quotes a query string or a reply, since either may hold a secret. */
 export class FeedError extends Error {

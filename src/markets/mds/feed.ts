@@ -73,7 +73,7 @@ async function fetchPages(endpoint: Endpoint, path: string, query: Record<string
     }
   }
   throw new FeedError(
-    "reply",
+    "too_large",
     `${url.host} sent more than ${MAX_PAGES} pages or ${MAX_REPLY_BYTES / 2 ** 20} MB for one hour.`,
   );
 }

@@ -83,7 +83,7 @@ type RoutePoint = { properties?: { timestamp?: unknown } | null } | null;
 function routeEnds(route: unknown): [unknown, unknown] {
   const features = (route as { features?: unknown } | null | undefined)?.features;
   if (!Array.isArray(features)) return [undefined, undefined];
-  const timeOf = (point: RoutePoint): number => Number(point?.properties?.timestamp);
+  const timeOf = (point: RoutePoint): number => readNumber(point?.properties?.timestamp) ?? NaN;
   const points = (features as RoutePoint[]).toSorted((a, b) => timeOf(a) - timeOf(b) || 0);
   return [points[0], points.at(-1)];
 }

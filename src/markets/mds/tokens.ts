@@ -1,6 +1,7 @@
 import { createPrivateKey, randomUUID, sign } from "node:crypto";
 import type { Credentials } from "./credentials.ts";
 import { FeedError } from "./feed-error.ts";
+import { readNumber } from "./fields.ts";
 import type { Send } from "./sender.ts";
 import { type FeedReply, jsonOf } from "./transport.ts";
 
@@ -85,7 +86,7 @@ function tokenIn(reply: FeedReply, url: URL, paths: string[]): Token {
       "credentials",
       `The sign-in reply from ${url.host} has no token in ${paths.join(" or ")}.`,
     );
-  return { value, lifetimeSeconds: Number(at("expires_in")) || ASSUMED_LIFETIME_SECONDS };
+  return { value, lifetimeSeconds: readNumber(at("expires_in")) || ASSUMED_LIFETIME_SECONDS };
 }
 
 function signJwt({ privateKey, issuer, keyId, audience, claims }: Of<"jwt">, origin: string): Token {

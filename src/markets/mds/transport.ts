@@ -97,7 +97,7 @@ async function readBody(incoming: IncomingMessage, url: URL): Promise<Buffer> {
     size += chunk.length;
     if (size > MAX_REPLY_BYTES)
       throw new FeedError(
-        "reply",
+        "too_large",
         `${url.host} sent more than ${MAX_REPLY_BYTES / 2 ** 20} MB in one reply.`,
       );
     chunks.push(chunk);

@@ -45,7 +45,7 @@ export interface Batch {
   leastDuration: number;
 }
 
-export interface RowProblem {
+interface RowProblem {
   row: number;
   city: string;
   problem: string;

@@ -9,7 +9,7 @@ import { FeedError } from "../mds/feed-error.ts";
 /** Long enough for a slow feed; an operator that has asked for a long pause must not leave a person waiting. */
 const CHECK_WITHIN_MS = 60_000;
 
-export function feedAccessOf({ db, project, clock, secretBox }: Services): FeedAccess {
+function feedAccessOf({ db, project, clock, secretBox }: Services): FeedAccess {
   return {
     sql: db,
     settings: project.settings,

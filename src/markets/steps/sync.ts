@@ -3,10 +3,10 @@ import { DAY, HOUR, later } from "../../model/clock.ts";
 import { hoursToRead } from "../ingest/hour-store.ts";
 import { kindsOf, readOpenHour } from "../ingest/read-hours.ts";
 import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";
-import type { Market } from "../market.ts";
+import { loadMarket, type Market } from "../market.ts";
 import { formatHour, hourOf } from "../mds/hours.ts";
 import { failFastForPeople } from "./feed-errors.ts";
-import { marketOf, type StepContext } from "./onboarding.ts";
+import type { StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor } from "./reading.ts";
 
 export interface Synced {
@@ -22,10 +22,15 @@ export interface Synced {
 const LONGEST_SILENCE = DAY;
 
 /** Reads every hour not read yet, however long the outage, and those that are due to be read again. */
-export function syncMarket(context: StepContext, lookbackHours: number | undefined): Promise<Synced> {
+export function syncMarket(context: StepContext, lookbackHours: number | undefined): Promise<Synced | null> {
   return failFastForPeople(async () => {
     const { sql } = context;
-    const market = await marketOf(context, context.partition?.key ?? "");
+    const market = await loadMarket(sql, context.partition?.key ?? "");
+    if (!market) {
+      // Keys can also join the set through the partitions API.
+      context.progress("nothing to sync: this market was not onboarded with an MDS feed");
+      return null;
+    }
     const now = context.now();
     const until = new Date(hourOf(now));
     // Someone who asks for a sync wants the feed's latest word, not the schedule's economy.
