@@ -13,7 +13,7 @@ let page: Page;
 beforeAll(async () => {
   slack = await startSlack({
     manifest: undefined,
-    suggestions: [{ command: "/form", description: "Fill in a form" }],
+    suggestions: [{ command: "/form", description: "Fill in a form", values: { Name: "Sample", Vans: "3" } }],
   });
   app = await startBolt(slack);
   browser = await openPage(slack);
@@ -61,7 +61,7 @@ test("a suggested command opens a form whose every kind of input reaches the app
   const view_id = slack.as("U0ADMIN").modals[0]!.id;
   await app.client.views.update({ view_id, view: modal("Form", [section("Updated"), ...fields]) });
   await page.getByText("Updated").waitFor();
-  await page.getByLabel("Vans").fill("3");
+  await page.getByRole("button", { name: "Fill in sample values" }).click();
   for (const [label, typed, picked] of [
     ["Zone", "kol", "Asia/Kolkata"],
     ["Teams", "op", "Ops"],

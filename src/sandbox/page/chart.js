@@ -8,7 +8,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact" });
 
 function ticksCovering(values) {
   const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
-  const rough = (high - low || 4) / 4;
+  const rough = Math.max((high - low) / 4, values.every(Number.isInteger) ? 1 : 0);
   const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
   const first = Math.floor(low / step);
   const count = Math.max(1, Math.ceil(high / step) - first) + 1;

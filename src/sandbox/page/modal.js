@@ -1,5 +1,6 @@
 import { blocks } from "./blocks.js";
 import { byId, h } from "./dom.js";
+import { sampleButton } from "./samples.js";
 import { surfaceOf } from "./surface.js";
 import { perform, seen } from "./workspace.js";
 
@@ -11,6 +12,11 @@ function showErrors(form, errors) {
   const slots = [...form.querySelectorAll(".error[data-block]")];
   for (const slot of slots) slot.textContent = errors[slot.dataset.block] ?? "";
   slots.find((slot) => slot.textContent)?.parentElement.scrollIntoView({ block: "nearest" });
+}
+
+function redraw() {
+  shown = { id: shown?.id };
+  showModal();
 }
 
 function draw(view, surface) {
@@ -36,7 +42,7 @@ function draw(view, surface) {
       ),
     ),
     h("div", { class: "scroller", tabindex: -1 }, blocks(view.blocks, surface)),
-    h("footer", {}, back, submit),
+    h("footer", {}, sampleButton(view, surface, redraw), back, submit),
   );
   form.onsubmit = async (event) => {
     event.preventDefault();

@@ -14,6 +14,8 @@ const REDRAW_MS = 40;
 export interface Suggestion {
   command: string;
   description: string;
+  /** By label: text, or what to search for, that the page offers to fill into the modal that has those fields. */
+  values?: Record<string, string>;
 }
 
 /** What the page sends: each kind of deed reads the fields it needs. */
