@@ -1,0 +1,121 @@
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import { type AddressInfo, createServer } from "node:net";
+import { dirname, join } from "node:path";
+import { type Logger, pino } from "pino";
+import { type Signalbox, startSignalbox } from "../../app.ts";
+import type { Environment } from "../../environment.ts";
+import { DEFAULT_PORT } from "../../http/server.ts";
+import { type Clock, systemClock } from "../../model/clock.ts";
+import type { Project } from "../../model/project.ts";
+import { type SampleOperator, startSampleOperator } from "../mds/operator.ts";
+import type { Suggestion } from "../slack/page-routes.ts";
+import { type SlackSandbox, startSlackSandbox } from "../slack/sandbox.ts";
+import { databaseIn, type SavedState, saveState } from "./saved-state.ts";
+import { welcomeProject } from "./welcome.ts";
+
+export const PACKAGE_DIR = dirname(createRequire(import.meta.url).resolve("signalbox/package.json"));
+
+export interface LocalOptions {
+  /** With SLACK_BOT_TOKEN in it, real Slack is used in place of the sandbox. */
+  env: Environment;
+  stateDir: string;
+  state: SavedState;
+  clock?: Clock;
+  suggest(operator: SampleOperator): Suggestion[];
+}
+
+/** Signalbox on the embedded database, with a sample MDS operator and a Slack to talk to. */
+export interface Local {
+  app: Signalbox;
+  token: string;
+  operator: SampleOperator;
+  slack: SlackSandbox | undefined;
+  reload(): Promise<Project>;
+  stop(): Promise<void>;
+}
+
+export async function startLocal({
+  env,
+  stateDir,
+  state,
+  clock = systemClock,
+  suggest,
+}: LocalOptions): Promise<Local> {
+  const port = Number(env.PORT || (await portOrAny(DEFAULT_PORT)));
+  const operatorPort = await portOrAny(state.operatorPort ?? DEFAULT_PORT + 2, port);
+  // Saved before anything is sealed with its key.
+  if (state.operatorPort === undefined) await saveState(stateDir, Object.assign(state, { operatorPort }));
+  const operator = await startSampleOperator({ port: operatorPort, now: () => clock.now() });
+  const slack = env.SLACK_BOT_TOKEN
+    ? undefined
+    : await startSlackSandbox({
+        port: await portOrAny(DEFAULT_PORT + 1, port),
+        manifest: join(PACKAGE_DIR, "manifest.yml"),
+        keepIn: join(stateDir, "slack.json"),
+        suggestions: suggest(operator),
+        clock,
+      });
+  const closeStandIns = async (): Promise<void> =>
+    void (await Promise.all([slack?.close(), operator.close()]));
+
+  const token = env.SIGNALBOX_API_TOKEN || state.apiToken;
+  const keys = { SIGNALBOX_API_TOKEN: token, SIGNALBOX_SECRET_KEY: state.secretKey };
+  const app = await startSignalbox({
+    env: { ...env, ...slack?.env, ...keys, PORT: env.PORT || String(port) },
+    embeddedDir: databaseIn(stateDir),
+    log: terminalLog(env),
+    clock,
+  }).catch(async (error: unknown) => {
+    await closeStandIns();
+    throw error;
+  });
+
+  function adapt(project: Project): Project {
+    const { mds } = project.settings;
+    project.settings.mds = {
+      ...mds,
+      allowHosts: [...new Set([...mds.allowHosts, new URL(operator.origin).host])],
+    };
+    if (slack) welcomeProject(project, slack.workspace);
+    return project;
+  }
+  adapt(app.services.project);
+  await slack?.connected();
+  return {
+    app,
+    token,
+    operator,
+    slack,
+    reload: async () => adapt(await app.reload()),
+    stop: () => app.stop().then(closeStandIns),
+  };
+}
+
+/** The usual port if it is free, so that the address stays the same from one start to the next. */
+async function portOrAny(wanted: number, promised?: number): Promise<number> {
+  const probe = createServer().listen(wanted === promised ? 0 : wanted, "127.0.0.1");
+  try {
+    await once(probe, "listening");
+  } catch (error) {
+    if (wanted === 0) throw error;
+    return portOrAny(0);
+  }
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return port;
+}
+
+/** Someone is reading, so warnings come as sentences rather than JSON. */
+function terminalLog(env: Environment): Logger {
+  const write = (line: string): void => {
+    const { msg, err } = JSON.parse(line) as { msg?: string; err?: { message: string } };
+    console.error([msg, err?.message].filter(Boolean).join(": "));
+  };
+  return pino({ level: env.LOG_LEVEL || "warn" }, { write });
+}
+
+/** Opens the form filled in for the sample operator. */
+export function onboardingCommand(operator: SampleOperator): string {
+  return `/onboard-city Louisville operator=Acme timezone=America/New_York historyDays=7 mdsUrl=${operator.cityUrl("Louisville")}`;
+}
