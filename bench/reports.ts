@@ -46,7 +46,7 @@ const pipelines = Array.from({ length: SIZE.pipelines }, (_, index) => {
 });
 
 async function addMarketsOnce(databaseUrl: string): Promise<boolean> {
-  const db = await connectPostgres(databaseUrl, log);
+  const db = connectPostgres(databaseUrl, log);
   await migrate(db);
   const isNew = (await db.query("select from markets limit 1")).length === 0;
   const zones = zoneNames().filter((_, index) => index % 10 === 0);

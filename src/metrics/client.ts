@@ -12,7 +12,10 @@ import { SECOND } from "../model/clock.ts";
 import type { Services } from "../services.ts";
 import { type Series, tagList } from "./metric.ts";
 
-export type DatadogEvent = EventCreateRequest;
+export type DatadogEvent = Pick<
+  EventCreateRequest,
+  "title" | "text" | "alertType" | "aggregationKey" | "dateHappened" | "tags"
+>;
 
 const TIMEOUT = 10 * SECOND;
 
@@ -44,7 +47,8 @@ export function connectDatadog(env: Services["env"]): Datadog {
   const configuration = configurationFor(env);
   const metrics = new MetricsApi(configuration);
   const events = new EventsApi(configuration);
-  const common = tagList({ env: env.DD_ENV });
+  // Always there, since a monitor grouped by a tag does not see points that lack it.
+  const common = tagList({ env: env.DD_ENV || "none" });
   return {
     async sendSeries(all) {
       for (let from = 0; from < all.length; from += SERIES_IN_REQUEST) {

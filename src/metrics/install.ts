@@ -40,12 +40,9 @@ async function installMonitor(api: MonitorsApi, monitor: Monitor, notify: string
   const [known] = await api.listMonitors({ monitorTags: monitor.tags![0] });
   // Installing again without --notify must not leave a monitor that tells nobody.
   const handles = notify.length > 0 ? notify : (known?.message?.match(/(?<=^|\s)@\S+/g) ?? []);
-  const body = {
-    ...monitor,
-    message: monitor.message + (handles.length > 0 ? NOTIFY + handles.join(" ") : ""),
-  };
-  if (known) await api.updateMonitor({ monitorId: known.id!, body });
-  else await api.createMonitor({ body });
+  if (handles.length > 0) monitor.message += NOTIFY + handles.join(" ");
+  if (known) await api.updateMonitor({ monitorId: known.id!, body: monitor });
+  else await api.createMonitor({ body: monitor });
   return { name: `Monitor: ${monitor.name}`, outcome: known ? "updated" : "created" };
 }
 

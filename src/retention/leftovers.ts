@@ -34,9 +34,6 @@ const LEFTOVERS: Leftover[] = [
   },
   { table: "workers", where: "seen_at < now() - interval '1 day'" },
   { table: "reruns", where: "created_at < cutoff" },
-  { table: "rerun_drafts", where: "created_at < cutoff", keep: 30 * DAY },
-  { table: "progress_messages", where: "created_at < cutoff" },
-  { table: "outbox", where: "queued_at < cutoff and due_at is null", keep: 400 * DAY },
   { table: "mutes", where: "ends_at < cutoff", keep: 30 * DAY },
   // These three pile up if Datadog is switched off, or only some processes have its key.
   {

@@ -11,7 +11,7 @@ let now = () => new Date("2027-03-01T00:00:00Z");
 const clock = { now: () => now() };
 const [datadog, slack] = await Promise.all([startDatadog({ clock }), startSlack({ clock })]);
 const { box, broken, flaky, passTime } = await startPlatform({
-  env: { ...datadog.env, ...slack.env, DD_ENV: "test" },
+  env: { ...datadog.env, ...slack.env },
 });
 now = () => box.clock.now();
 afterAll(async () => {

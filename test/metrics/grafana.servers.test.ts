@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import pg from "pg";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -12,11 +13,14 @@ const dashboards = readdirSync(new URL("dashboards", folder)).map((file) =>
 const [datasource] = parse(read("provisioning/datasources/signalbox.yml")).datasources;
 
 const { box, broken, flaky, passTime } = await startPlatform({ servers: true });
+// Roles belong to the whole server, so the test has one of its own.
+const role = `reader_${randomBytes(6).toString("hex")}`;
 const reader = new pg.Client(
-  Object.assign(new URL(box.env.DATABASE_URL!), { username: datasource.user, password: "dummy" }).href,
+  Object.assign(new URL(box.env.DATABASE_URL!), { username: role, password: "dummy" }).href,
 );
 afterAll(async () => {
   await reader.end();
+  await box.services.db.query(`drop owned by ${role}; drop role ${role}`);
   await box.stop();
 });
 
@@ -24,8 +28,9 @@ beforeAll(async () => {
   broken.add("ingest 2027-03-01 19").add("placement 2027-03-02");
   flaky.add("ingest 2027-03-02");
   await passTime("2027-03-03T10:00:00Z");
-  for (let times = 0; times < 2; times++) await box.services.db.query(read("reader-role.sql"));
-  await box.services.db.query("alter role signalbox_reader password 'dummy'");
+  for (let times = 0; times < 2; times++)
+    await box.services.db.query(read("reader-role.sql").replaceAll(datasource.user, role));
+  await box.services.db.query(`alter role ${role} password 'dummy'`);
   await reader.connect();
 });
 

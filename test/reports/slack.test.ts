@@ -32,11 +32,12 @@ test("with no runs yet, every surface reads well", async () => {
   expect(textOf(await admin.openHome())).toMatch(/Nothing needs you[^]*Nothing is running[^]*No city/);
 });
 
-test("the digest gives the verdict first, then what needs someone, and its button mends it", async () => {
+test("the digest gives the verdict first, then what needs someone, and leads on to the board and the week", async () => {
   await slack.as("U0MEMBER").ask("/subscribe team:ops digest");
   await passTime("2027-03-02T10:00:00Z");
   broken.add("ingest 2027-03-02 19");
   await pause(box.services, SYSTEM, { kind: "pipeline", target: "export", why: "<!channel> migration" });
+  await passTime("2027-03-03T08:00:00Z");
   await passTime("2027-03-03T09:00:00Z");
 
   const post = await slack.message("C0DATA", /Wednesday 3 March/);
@@ -126,4 +127,14 @@ test("consecutive digests count every run exactly once", async () => {
   const runs = (await box.runs()).filter(({ slot }) => slot! < new Date("2027-03-08T10:00:00Z"));
   expect(digests).toHaveLength(8);
   expect(counted.reduce((sum, count) => sum + count)).toBe(runs.length);
+});
+
+test("a failure can be mended from the digest alone", async () => {
+  broken.clear();
+  await admin.click(posts("C0DATA", /^📋/).at(-1)!, "Rerun");
+  await expect
+    .poll(async () => (await box.runs("ingest")).filter(({ state }) => state === "failed"))
+    .toEqual([]);
+  await box.settle();
+  expect((await admin.ask("/pipelines digest 2 Mar")).text).toMatch(/All clear/);
 });
