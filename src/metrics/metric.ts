@@ -1,9 +1,9 @@
 // Every metric we emit, without its `signalbox.` prefix. Times are in seconds.
 
-export const COUNTS = ["run.finished", "task.finished", "task.retries", "task.lost", "sla.results"] as const;
+const COUNTS = ["run.finished", "task.finished", "task.retries", "task.lost", "sla.results"] as const;
 
 /** Each goes out as two gauges, `.avg` and `.max`: a distribution costs five custom metrics and cannot be resent. */
-export const TIMINGS = ["run.duration", "run.schedule_delay", "task.duration", "task.queue_wait"] as const;
+const TIMINGS = ["run.duration", "run.schedule_delay", "task.duration", "task.queue_wait"] as const;
 
 export type Gauge =
   | "scheduler.heartbeat"

@@ -49,7 +49,7 @@ export function incidentsOpened(sql: Sql, scope: Scope, from: Date, until: Date)
   );
 }
 
-export function median(values: number[]): number | null {
+function median(values: number[]): number | null {
   if (values.length === 0) return null;
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;
