@@ -78,3 +78,22 @@ test("a run finishes on the definition it started with, the next takes the new o
   await rerun(box.services, SYSTEM, { runIds: [first.id] });
   expect(await succeeded(first.id)).toEqual(["a succeeded", "d succeeded"]);
 });
+
+test("a skipped day that is run after all is no longer looked past by the day after it", async () => {
+  const { define, ran } = recorder();
+  const total = define("total", {
+    period: "day",
+    catchup: "latest",
+    maxActiveRuns: 3,
+    after: { pipeline: "total", offset: -1 },
+  });
+  const box = await start({ pipelines: [total] });
+  await box.settle();
+  await box.moveTo("2027-02-03T12:00Z");
+  await box.settle();
+  expect(ran).toEqual(["total 02-01", "total 02-03"]);
+
+  await backfill(box.services, SYSTEM, { pipeline: "total", from: "2027-02-02", to: "2027-02-02" });
+  await box.settle();
+  expect(await runOn(box, "total", "02-03")).toMatchObject({ stale: true });
+});
