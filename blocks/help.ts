@@ -20,7 +20,7 @@ function commandOf({ name, slash }: Described): string {
   return slash ? `/${name}` : `/pipelines ${name}`;
 }
 
-export function usageOf(verb: Described): Mrkdwn {
+function usageOf(verb: Described): Mrkdwn {
   return code(`${commandOf(verb)} ${verb.usage ?? ""}`.trim());
 }
 

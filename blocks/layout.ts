@@ -30,7 +30,7 @@ export function flatten(blocks: Blocks): Block[] {
 }
 
 /** Without `verbatim`, Slack would make a ping of a bare @here. It rejects empty text. */
-export function mrkdwn(text: Text, max = TEXT_LIMIT): MrkdwnElement {
+function mrkdwn(text: Text, max = TEXT_LIMIT): MrkdwnElement {
   return { type: "mrkdwn", text: clipMiddle(sourceOf(text), max) || " ", verbatim: true };
 }
 

@@ -55,7 +55,7 @@ function details(
   definition: TaskDefinition | undefined,
   awaited: string[],
   zone: string,
-): (Text | Absent | "")[] {
+): (Text | Absent)[] {
   const { state, attempts, startedAt, finishedAt, progress } = task;
   const took = startedAt && finishedAt && duration(finishedAt.getTime() - startedAt.getTime());
   const said = progress?.text && firstLine(progress.text);

@@ -1,4 +1,4 @@
-import type { Run } from "../../src/model/run.ts";
+import type { Culprit } from "../../src/operations/related-runs.ts";
 import type { Cause, Explanation } from "../../src/operations/why.ts";
 import { actions, type Blocks, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
@@ -9,8 +9,6 @@ import { stateEmoji } from "../states.ts";
 import { firstLine, join, md, type Text } from "../text.ts";
 import { dateTime, relative } from "../times.ts";
 import { plural } from "../words.ts";
-
-export type Culprit = Run & { acknowledgedBy: string | null };
 
 interface Why {
   explanation: Explanation;

@@ -145,7 +145,6 @@ export const runsFeature: Feature = {
       asModal("Lineage", await overview.lineageOf(context, pickers.pickedPipeline(context))),
   },
   options: {
-    "pick.pipeline": pickers.pipelineOptions,
     "form.pipeline": pickers.pipelineOptions,
     "trigger.pipeline": pickers.pipelineOptions,
     "pick.partition": pickers.partitionOptions,

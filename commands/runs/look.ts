@@ -8,13 +8,14 @@ import { logsMessage } from "../../blocks/runs/logs.ts";
 import { pipelineBlocks, whichRunMessage } from "../../blocks/runs/overview.ts";
 import { runCard } from "../../blocks/runs/run-card.ts";
 import { formTitle } from "../../blocks/runs/run-forms.ts";
-import { causesInOrder, type Culprit, whyMessage } from "../../blocks/runs/why.ts";
+import { causesInOrder, whyMessage } from "../../blocks/runs/why.ts";
 import { tally } from "../../blocks/states.ts";
 import { bold, md, Mrkdwn } from "../../blocks/text.ts";
 import { timeLeft } from "../../src/alerts/forecast.ts";
 import type { Run } from "../../src/model/run.ts";
 import { logs, type LogsRequest } from "../../src/operations/logs.ts";
 import { findPipeline } from "../../src/operations/names.ts";
+import { culpritsAmong } from "../../src/operations/related-runs.ts";
 import { findRuns, getRun } from "../../src/operations/runs.ts";
 import { why } from "../../src/operations/why.ts";
 import { enqueue } from "../../src/outbox/enqueue.ts";
@@ -44,13 +45,7 @@ export async function runMessage({ services, actor }: Context, id: number): Prom
 async function explanationMessage({ services, actor }: Context, id: number): Promise<Message> {
   const explanation = await why(services, actor, { runId: id });
   const named = causesInOrder(explanation.causes).flatMap(({ cause }) => cause.runId ?? []);
-  const culprits = await services.db.query<Culprit>(
-    `select runs.*, (
-       select acknowledged_by from incident_runs join incidents on incidents.id = incident_id
-       where run_id = runs.id and role = 'cause' and resolved_at is null limit 1) as acknowledged_by
-     from runs where id = any($1) and state in ('failed', 'cancelled')`,
-    [[id, ...named]],
-  );
+  const culprits = await culpritsAmong(services, actor, [id, ...named]);
   return whyMessage({
     explanation,
     culprits: new Map(culprits.map((run) => [run.id, run])),
@@ -89,10 +84,6 @@ export async function lookCommand(look: Look, context: VerbContext): Promise<voi
 export function onLookClicked(look: "show" | "why", context: ActionContext): Promise<void> {
   const { id } = context.parsed(z.object({ id: runId }));
   return showPrivately(context, formTitle(look), () => LOOKS[look].build(context, id));
-}
-
-export function showLogs(context: Context, id: number, task?: string): Promise<void> {
-  return showPrivately(context, "Logs", () => logMessage(context, { runId: id, task }));
 }
 
 const logValue = z.object({

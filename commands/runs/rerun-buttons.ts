@@ -4,12 +4,8 @@ import { mention } from "../../blocks/people.ts";
 import { RUNS_IN_BUTTON } from "../../blocks/run-buttons.ts";
 import { alreadyRerunMessage, previewMessage, spanOf } from "../../blocks/runs/rerun-preview.ts";
 import { bold, md } from "../../blocks/text.ts";
-import { authorize } from "../../src/access/permissions.ts";
-import { loadRuns } from "../../src/engine/queries.ts";
-import { Refusal } from "../../src/model/errors.ts";
-import { isFinalRun, type Run } from "../../src/model/run.ts";
-import { findPipeline } from "../../src/operations/names.ts";
-import { noSuchRun } from "../../src/operations/runs.ts";
+import type { Run } from "../../src/model/run.ts";
+import { getRuns, runsAskedAbout } from "../../src/operations/related-runs.ts";
 import type { ActionContext, Context } from "../../src/slack/feature.ts";
 import { previewOf, startDraft, type Subject } from "./drafts.ts";
 import { runId } from "./pickers.ts";
@@ -53,8 +49,7 @@ export function onRerunClicked(context: ActionContext): Promise<void> {
 /** Reruns those of the runs that are still failed or cancelled. */
 export function offerRerun(context: Context, runIds: number[]): Promise<void> {
   return answer(context, async () => {
-    const runs = await loadRuns(context.services.db, runIds);
-    if (runs.length === 0) throw noSuchRun(runIds[0] ?? 0);
+    const runs = await getRuns(context.services, context.actor, runIds);
     const failed = runs.filter((run) => run.state === "failed" || run.state === "cancelled");
     return failed.length > 0 ? rerunOrPreview(context, subjectOf(failed)) : alreadyRerunMessage(runs);
   });
@@ -64,20 +59,9 @@ export function onRerunAllClicked(context: ActionContext): Promise<void> {
   return offerRerun(context, context.parsed(z.array(runId).min(1).max(RUNS_IN_BUTTON)));
 }
 
-/** The runs that an owner was asked about and that are stale still. */
-async function askedAbout(context: ActionContext): Promise<Run[]> {
-  const { services, actor } = context;
+function askedAbout(context: ActionContext): Promise<Run[]> {
   const asked = context.parsed(z.object({ id: z.string(), pipeline: z.string() }));
-  const pipeline = findPipeline(await services.engine.catalog(), asked.pipeline);
-  authorize(services.project.settings, actor, { kind: "run", pipeline });
-  const [stored] = await services.db.query<{ ids: number[] }>(
-    "select asked_run_ids as ids from reruns where id = $1",
-    [asked.id],
-  );
-  const runs = await loadRuns(services.db, stored?.ids ?? []);
-  const stale = runs.filter((run) => run.pipeline === pipeline.name && run.stale && isFinalRun(run.state));
-  if (stale.length > 0) return stale;
-  throw new Refusal("conflict", `${pipeline.name} is no longer stale, or is being rerun already.`);
+  return runsAskedAbout(context.services, context.actor, asked);
 }
 
 export async function onOwnerAgreed(context: ActionContext): Promise<void> {

@@ -1,4 +1,4 @@
 // What other features' menus can do to a run.
-export { showLogs } from "./look.ts";
+
 export { offerRerun } from "./rerun-buttons.ts";
 export { askToMark } from "./step-in.ts";

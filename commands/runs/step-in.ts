@@ -14,6 +14,7 @@ import { isFinalRun, type Run } from "../../src/model/run.ts";
 import { cancel } from "../../src/operations/cancel.ts";
 import { mark } from "../../src/operations/mark.ts";
 import { findPipeline } from "../../src/operations/names.ts";
+import { openRunsFollowed } from "../../src/operations/related-runs.ts";
 import { bare, takeWhy } from "../../src/operations/run-words.ts";
 import { getRun, listRuns } from "../../src/operations/runs.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
@@ -82,14 +83,10 @@ export async function onCancelFormSubmitted(context: ViewContext): Promise<void>
 /** Last first, so that nothing starts in the place of what was just cancelled. Runs that are not the person's to cancel go on. */
 export async function onCancelGroupClicked(context: ActionContext): Promise<void> {
   const { services, actor } = context;
-  const open = await services.db.query<Run>(
-    `select runs.* from progress_runs followed join runs on runs.id = run_id
-     where key = $1 and finished_at is null and stopping is distinct from 'cancelled' order by position desc`,
-    [context.value],
-  );
+  const open = await openRunsFollowed(services, actor, context.value);
   let cancelled = 0;
   let refusal = new Refusal("conflict", "Nothing there is left to cancel.");
-  for (const run of open) {
+  for (const run of open.toReversed()) {
     try {
       await cancel(services, actor, { runId: run.id });
       cancelled++;

@@ -5,13 +5,13 @@ import type { Sql, Transaction } from "../storage/database.ts";
 
 /** In the order they are sent. `final` is the last state of a progress message; only `progress` is paced. */
 export const PRIORITIES = ["alert", "normal", "final", "progress"] as const;
-export type Priority = (typeof PRIORITIES)[number];
+type Priority = (typeof PRIORITIES)[number];
 
 /** Each is a duty of its own, so that a slow edit or upload never stands in front of an alert. */
 export const URGENT_LANE = "outbox";
 export const PROGRESS_LANE = "outbox-progress";
 
-export interface OutgoingFile {
+interface OutgoingFile {
   name: string;
   title?: string;
   content: string;
@@ -19,7 +19,7 @@ export interface OutgoingFile {
 }
 
 /** A repeated key edits the message. With `once` it is ignored instead; with `edit`, a new key is. */
-export type Mode = "once" | "edit";
+type Mode = "once" | "edit";
 
 export interface SlackPayload {
   message?: Message | undefined;
@@ -126,13 +126,4 @@ async function store(services: Caller, sql: Sql, transport: string, rows: NewRow
     ],
   );
   return changed.map((row) => row.priority);
-}
-
-/** Where a message is in Slack, once it has been posted. */
-export async function placeOf(sql: Sql, key: string): Promise<{ channel: string; ts: string } | undefined> {
-  const [place] = await sql.query<{ channel: string; ts: string }>(
-    "select channel, ts from outbox where key = $1 and ts is not null",
-    [key],
-  );
-  return place;
 }

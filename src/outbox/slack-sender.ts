@@ -53,8 +53,10 @@ export function slackSenders(services: Services): Duty[] {
 }
 
 async function send(services: Services, lane: Lane, row: SlackRow): Promise<void> {
-  const failed = async (error: unknown): Promise<undefined> =>
-    void (await handleFailure(services, lane, row, failureOf(error)));
+  const failed = async (error: unknown): Promise<undefined> => {
+    await handleFailure(services, lane, row, failureOf(error));
+    return undefined;
+  };
   if (isGroupId(row.destination)) {
     const members = await directoryOf(services).membersOf(row.destination).catch(failed);
     if (members) await passToMembers(services, row, members);

@@ -5,7 +5,7 @@ import type { Services } from "../services.ts";
 import { slackClient } from "./client.ts";
 import { failureOf } from "./failures.ts";
 
-export interface Person {
+interface Person {
   name: string;
   timezone: string;
   standing: "member" | "guest" | "outsider";

@@ -5,7 +5,7 @@ import { messageOf } from "../model/errors.ts";
  * - `limited`: wait as told. `unsure`: it may have gone through. `broken`: nothing will work until the token is mended.
  * - `destination`: nobody to deliver to. `target`: the message to edit or reply to is gone. `payload`: send less.
  */
-export type FailureKind = "limited" | "unsure" | "broken" | "destination" | "target" | "payload";
+type FailureKind = "limited" | "unsure" | "broken" | "destination" | "target" | "payload";
 
 export interface Failure {
   kind: FailureKind;

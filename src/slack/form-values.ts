@@ -62,6 +62,6 @@ export class FormValues {
 
   files(id: string): UploadedFile[] {
     const files = this.#controls.get(id)?.files ?? [];
-    return files.map(({ id, name, size = 0, url_private = "" }) => ({ id, name, size, url_private }));
+    return files.map(({ id, name, size = 0, url_private }) => ({ id, name, size, url_private }));
   }
 }

@@ -1,4 +1,3 @@
-import { message, type Message } from "../../blocks/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { clip, escapeText, md, Mrkdwn } from "../../blocks/text.ts";
 import { Refusal } from "../model/errors.ts";
@@ -13,8 +12,4 @@ export function explain(services: Pick<Services, "log">, error: unknown): Mrkdwn
   const text = escapeText(clip(error.message, 2000));
   if (error.code !== "forbidden") return md`⚠️ ${new Mrkdwn(text)}`;
   return md`🔒 ${new Mrkdwn(text.replace(/\b[UWS][A-Z0-9]{3,}\b/g, (id) => mention(id).source))}`;
-}
-
-export function refusalMessage(services: Pick<Services, "log">, error: unknown): Message {
-  return message(explain(services, error));
 }

@@ -56,6 +56,11 @@ test("a state stored while the last one is on its way is sent after it", async (
   expect(texts()).toEqual(["done"]);
 });
 
+test("text that Postgres cannot hold as text does not fail the caller's transaction", async () => {
+  await post("a", "binary \0 output \ud83d");
+  expect(texts()).toEqual([expect.stringMatching(/^binary . output/s)]);
+});
+
 test("once ignores a repeat, and edit ignores a key that was never sent", async () => {
   await post("a", "digest", { mode: "once" });
   await post("a", "digest again", { mode: "once" });

@@ -1,7 +1,10 @@
 import { expect } from "vitest";
+import { SYSTEM } from "../../src/model/actor.ts";
+import { triggerMany } from "../../src/operations/trigger.ts";
 import { ManualClock } from "../../src/sandbox/fast-forward.ts";
 import type { SlackSandboxOptions } from "../../src/sandbox/slack/sandbox.ts";
-import { startTestSignalbox, type TestOptions } from "../support/signalbox.ts";
+import { follow } from "../../src/slack/follow.ts";
+import { startTestSignalbox, type TestOptions, type TestSignalbox } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 
 const SETTINGS = "admins: [U0ADMIN]\noperators: [S0OPS]\nchannels: { alerts: C0ALERTS }\n";
@@ -31,6 +34,25 @@ export async function startWithSlack(options: TestOptions = {}, sandbox: SlackSa
       expect(slack.refusals.filter(({ error }) => !NOT_OUR_FAULT.includes(error!))).toEqual([]);
     },
   };
+}
+
+/** Starts a run for each set of parameters, followed where `where` says. */
+export function startAll(
+  { services }: TestSignalbox,
+  name: string,
+  params: object[],
+  where: (index: number) => { key: string; channel: string },
+) {
+  return triggerMany(
+    services,
+    SYSTEM,
+    params.map((values, index) => ({
+      pipeline: name,
+      params: { ...values },
+      watched: true,
+      onCreated: (tx, run) => follow(services, tx, { ...where(index), runIds: [run.id] }),
+    })),
+  );
 }
 
 export type Platform = Awaited<ReturnType<typeof startWithSlack>>;

@@ -1,14 +1,9 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
-import { MINUTE, SECOND } from "../../src/model/clock.ts";
-import { mark } from "../../src/operations/mark.ts";
-import { triggerMany } from "../../src/operations/trigger.ts";
-import { follow } from "../../src/slack/follow.ts";
-import { note, send } from "../outbox/rig.ts";
+import { MINUTE } from "../../src/model/clock.ts";
 import { makeGates } from "../support/gates.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
-import { type Platform, startWithSlack } from "./platform.ts";
+import { type Platform, startAll, startWithSlack } from "./platform.ts";
 
 const gates = makeGates();
 const TRACE = `Traceback <!channel> @here\n${"  at <frame> & more\n".repeat(1000)}ValueError: the last line`;
@@ -63,24 +58,6 @@ beforeAll(async () => {
 });
 afterAll(() => p.stop());
 
-function startAll(
-  name: string,
-  params: object[],
-  where: (index: number) => { key: string; channel: string },
-) {
-  const { services } = p.box;
-  return triggerMany(
-    services,
-    SYSTEM,
-    params.map((values, index) => ({
-      pipeline: name,
-      params: { ...values },
-      watched: true,
-      onCreated: (tx, run) => follow(services, tx, { ...where(index), runIds: [run.id] }),
-    })),
-  );
-}
-
 test("one message follows a run from its start to its failure, and its button reruns from there", async () => {
   await p.admin.command("/trigger city");
   const progress = await p.slack.message("C0GENERAL", /▓▓▓▓▓▓░░░░ 61% · 1,318 of 2,160 hours/);
@@ -108,7 +85,8 @@ test("one message follows a run from its start to its failure, and its button re
 
 test("a run of 500 tasks shows counts, what failed and what is running", async () => {
   await p.admin.command("/trigger wide");
-  const progress = await p.slack.message("C0GENERAL", /499 of 500 tasks done/);
+  const progress = await p.slack.message("C0GENERAL", /\*wide\*/);
+  await expect.poll(() => textOf(progress), { timeout: 50_000 }).toMatch(/499 of 500 tasks done/);
   expect(textOf(progress)).toMatch(/1 failed.*498 succeeded.*part 7 is corrupt.*part-499 · running/s);
   await gates.open("wide");
   await expect.poll(() => textOf(progress)).toMatch(/\*wide\*.* · failed/);
@@ -127,6 +105,7 @@ test("a 20,000-character trace in a 120-step run reaches people, head and tail, 
 
 test("a batch of 100 runs is one message, which names those that failed and reruns them", async () => {
   await startAll(
+    p.box,
     "one",
     Array.from({ length: 100 }, (_, n) => ({ n: n - 2 })),
     () => ({ key: "batch", channel: "C0ANALYTICS" }),
@@ -144,36 +123,10 @@ test("a pipeline that asks for progress gets it for runs that nobody started fro
   expect(p.slack.messages("C0DATA")).toHaveLength(1);
 });
 
-test("through a 429 and a 500 the alert arrives once, ahead of 100 runs' edits, and each of those ends on its final state", async () => {
-  p.slack.workspace.addChannel({ id: "C0BUSY", name: "busy" });
-  await startAll(
-    "hold",
-    Array.from({ length: 100 }, () => ({})),
-    (n) => ({ key: `busy-${n}`, channel: "C0BUSY" }),
-  );
-  await expect.poll(() => p.slack.messages("C0BUSY")).toHaveLength(100);
-  await p.box.settle();
-  await p.box.advance(MINUTE);
-
-  p.slack.limits.enabled = true;
-  p.slack.faults.inject("chat.postMessage", { rateLimit: 30 });
-  p.slack.faults.inject("chat.postMessage", { status: 500 });
-  await send(p.box, note("urgent", "the warehouse is down"));
-  const since = p.slack.calls.length;
-  for (const run of await p.box.runs("hold"))
-    await mark(p.box.services, SYSTEM, { runId: run.id, state: "succeeded" });
-  await p.box.settle();
-  await expect
-    .poll(() => p.box.services.db.query("select from progress_messages where changed <> rendered"))
-    .toEqual([]);
-  await p.box.liveUntil(new Date(p.box.clock.now().getTime() + 200 * SECOND));
-
-  const calls = p.slack.calls.slice(since).filter(({ method }) => method.startsWith("chat."));
-  expect(calls.slice(0, 3).map(({ method, status }) => `${method} ${status}`)).toEqual([
-    "chat.postMessage 500",
-    "chat.postMessage 200",
-    "chat.update 200",
-  ]);
-  expect(p.slack.messages("C0ALERTS").filter(({ text }) => text === "the warehouse is down")).toHaveLength(1);
-  expect(p.slack.messages("C0BUSY").filter(({ text }) => /· succeeded/.test(text))).toHaveLength(100);
+test("a batch's button cancels all that is left of it", async () => {
+  await startAll(p.box, "hold", [{}, {}, {}], () => ({ key: "to-cancel", channel: "C0ANALYTICS" }));
+  const batch = await p.slack.message("C0ANALYTICS", /0 of 3 done/);
+  await p.admin.click(batch, "Cancel the rest");
+  await p.slack.message("C0ANALYTICS", /<@U0ADMIN> cancelled 3 runs/);
+  await expect.poll(() => textOf(batch)).toMatch(/cancelled · 0 of 3 succeeded/);
 });

@@ -1,6 +1,10 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { home } from "../../blocks/forms.ts";
+import { actions } from "../../blocks/layout.ts";
+import { rerunButton } from "../../blocks/run-buttons.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import { rerun } from "../../src/operations/rerun.ts";
+import { slackClient } from "../../src/slack/client.ts";
 import { writeFiles } from "../support/signalbox.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
 import { DATA_PLATFORM, type Platform, startWithSlack } from "./platform.ts";
@@ -147,4 +151,18 @@ test("owners hear of a rerun that was made outside Slack too", async () => {
     { runIds: [(await runOn("report", "2027-03-06")).id] },
   );
   await p.slack.message("U0ANA", /the API \(deploy\) is rerunning \*report\* \(6 Mar\)/);
+});
+
+test("a Rerun button in App Home answers in a modal, and the progress comes as a direct message", async () => {
+  await writeFiles(p.box.dir, { broken: "" });
+  await p.box.moveTo("2027-03-07T02:00:00Z");
+  await p.box.settle();
+  await writeFiles(p.box.dir, { broken: null });
+  const owner = p.slack.as("U0OWNER");
+  const { id, generation } = await runOn("ingest", "2027-03-07");
+  const client = await slackClient(p.box.services);
+  await client.views.publish({ user_id: owner.id, view: home([actions(rerunButton({ id, generation }))]) });
+  await owner.click(await owner.home(), "Rerun");
+  await owner.modal(/Started/);
+  await p.slack.message("U0OWNER", /\*ingest\* \(7 Mar\) · succeeded/);
 });
