@@ -10,8 +10,13 @@ export class Mrkdwn {
 export type Text = string | number | Mrkdwn;
 export type Absent = false | null | undefined;
 
+/** Half an emoji, as left by output that was cut, cannot be encoded in a request. */
+function whole(text: string): string {
+  return text.replace(/[\p{Cs}\0]/gu, "\ufffd");
+}
+
 export function escapeText(text: string): string {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return whole(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
 function unescapeText(text: string): string {
@@ -63,7 +68,7 @@ export function link(url: string, label: string): Mrkdwn {
 
 /** For plain text. It never cuts a character in two. */
 export function clip(text: string, max: number): string {
-  return text.length <= max ? text : `${text.slice(0, max - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+  return whole(text.length <= max ? text : `${text.slice(0, max - 1).replace(/[\ud800-\udbff]$/, "")}…`);
 }
 
 export function firstLine(text: string, max = 200): string {

@@ -23,6 +23,8 @@ import { wakeLater } from "./wake-later.ts";
 const LONGEST_BACK_OFF = 30 * SECOND;
 /** An alert that has failed this often no longer keeps progress waiting: about a quarter of an hour. */
 const FAILURES_AHEAD = 30;
+/** This many messages unanswered in a row are an outage, rather than something about one message. */
+const OUTAGE = 8;
 const BATCHES_IN_PASS = 25;
 
 export function slackSenders(services: Services): Duty[] {
@@ -33,6 +35,7 @@ export function slackSenders(services: Services): Duty[] {
     every: 10 * SECOND,
     async pass() {
       if (!slackIsOn(services)) return undefined;
+      let unanswered = 0;
       for (let batch = 0; batch < BATCHES_IN_PASS; batch++) {
         const now = services.clock.now();
         const rows = await claim(services.db, lane, now);
@@ -44,7 +47,12 @@ export function slackSenders(services: Services): Duty[] {
           if (lane === PROGRESS_LANE && batch > 0) services.queue.wake(URGENT_LANE);
           return next ?? undefined;
         }
-        await Promise.all(rows.map((row) => whileLeased(services.db, row, () => send(services, lane, row))));
+        const failures = await Promise.all(
+          rows.map((row) => whileLeased(services.db, row, () => send(services, lane, row))),
+        );
+        unanswered = failures.every((failure) => failure?.kind === "unsure") ? unanswered + rows.length : 0;
+        // A long queue is then probed a batch a second.
+        if (unanswered >= OUTAGE) await hold(services.db, EVERYTHING, later(now, SECOND), "outage");
       }
       return services.clock.now();
     },
@@ -52,10 +60,10 @@ export function slackSenders(services: Services): Duty[] {
   return [sender(URGENT_LANE), sender(PROGRESS_LANE)];
 }
 
-async function send(services: Services, lane: Lane, row: SlackRow): Promise<void> {
-  const failed = async (error: unknown): Promise<undefined> => {
-    await handleFailure(services, lane, row, failureOf(error));
-    return undefined;
+async function send(services: Services, lane: Lane, row: SlackRow): Promise<Failure | undefined> {
+  let failure: Failure | undefined;
+  const failed = (error: unknown): undefined => {
+    failure = failureOf(error);
   };
   if (isGroupId(row.destination)) {
     const members = await directoryOf(services).membersOf(row.destination).catch(failed);
@@ -64,6 +72,8 @@ async function send(services: Services, lane: Lane, row: SlackRow): Promise<void
     const sent = await deliver(await slackClient(services), row).catch(failed);
     if (sent) await markSent(services.db, row, sent, services.clock.now());
   }
+  if (failure) await handleFailure(services, lane, row, failure);
+  return failure;
 }
 
 async function passToMembers(services: Services, row: SlackRow, members: string[]): Promise<void> {
@@ -121,11 +131,8 @@ async function wait(services: Services, lane: Lane, row: SlackRow, failure: Fail
   else if (kind === "broken") {
     log.error({ reason }, "Slack refuses the bot token. Messages are kept until it is mended");
     await hold(db, EVERYTHING, until, reason);
-  } else if (row.failures > 0) {
-    if (row.failures === 1) log.warn({ key: row.key, reason }, "Slack is not answering. Messages are kept");
-    // During an outage, a long queue is probed a batch a second.
-    await hold(db, EVERYTHING, later(now, SECOND), reason);
-  }
+  } else if (row.failures === 1)
+    log.warn({ key: row.key, reason }, "Slack is not answering. Messages are kept");
   if (lane === URGENT_LANE && row.failures < FAILURES_AHEAD)
     await hold(db, PROGRESS, until, "alerts go first");
 

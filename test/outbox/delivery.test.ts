@@ -56,7 +56,7 @@ test("a state stored while the last one is on its way is sent after it", async (
   expect(texts()).toEqual(["done"]);
 });
 
-test("text that Postgres cannot hold as text does not fail the caller's transaction", async () => {
+test("a null character or half an emoji does not stop a message", async () => {
   await post("a", "binary \0 output \ud83d");
   expect(texts()).toEqual([expect.stringMatching(/^binary . output/s)]);
 });
@@ -161,6 +161,20 @@ test("when a channel is gone the admins are told once, and get its alerts", asyn
     "export failed",
   ]);
   expect(await outboxBacklog(p.box.services.db)).toEqual([]);
+});
+
+test("a message that Slack keeps failing on holds up no other alert", async () => {
+  p.slack.faults.inject(
+    "chat.postMessage",
+    { error: "internal_error" },
+    { times: Infinity, when: ({ text }) => text === "cursed" },
+  );
+  await post("a", "cursed");
+  for (const text of ["one", "two", "three"]) {
+    await p.box.advance(30 * SECOND);
+    await post(text, text);
+    expect(texts().at(-1)).toBe(text);
+  }
 });
 
 test("a limit on one channel holds up no other", async () => {
