@@ -1,6 +1,6 @@
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, md, type Mrkdwn, type Text } from "../text.ts";
-import { dateTime, duration, time } from "../times.ts";
+import { dateTime, duration } from "../times.ts";
 import { plural, some } from "../words.ts";
 
 const MOST_LINES = 3;
@@ -46,8 +46,8 @@ function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
   if (!isThreatened(first)) return md`🟢 ${name} ${is} back on track for ${due}.`;
   const over = expectedAt && duration(expectedAt.getTime() - dueAt.getTime());
   const outlook = expectedAt
-    ? md` ${stuck ? "Even if this is fixed now, expect" : "Expected at about"} ${time(expectedAt, zone)}, ${over} late.`
-    : fixBy && md` Fix this by ${bold(time(fixBy, zone))} to make it.`;
+    ? md` ${stuck ? "Even if this is fixed now, expect it" : "Expected"} ${dateTime(expectedAt, zone)}, ${over} late.`
+    : fixBy && md` Fix this by ${bold(dateTime(fixBy, zone))} to make it.`;
   return md`⚠️ ${name} ${is} at risk, due ${due}.${outlook}`;
 }
 

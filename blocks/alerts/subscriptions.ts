@@ -1,4 +1,3 @@
-import type { Button } from "@slack/web-api";
 import {
   EVERYONE,
   isChannelId,
@@ -36,10 +35,6 @@ function kindsText(kinds: AlertKind[]): string {
 export function topicName(topic: Pick<Mute, "scope" | "target">): Mrkdwn {
   const label = topicLabel(topic);
   return label.includes("*") ? code(topicText(topic)) : bold(label);
-}
-
-export function subscribeButton(pipeline: string): Button {
-  return button("Subscribe", "subscribe.open", pipeline);
 }
 
 export function coverageText({ scope, target, matches }: Topic & Coverage): string {

@@ -1,5 +1,6 @@
 import type { IncidentCause } from "../model/incident.ts";
 import type { Run } from "../model/run.ts";
+import { hashOf } from "../outbox/enqueue.ts";
 
 const STATUS = String.raw`(?:http|status|answered|code)\D{0,12}`;
 
@@ -40,7 +41,7 @@ export function sortCause(error: string): IncidentCause {
   return SIGNS.find(([, sign]) => sign.test(line))?.[0] ?? "unknown";
 }
 
-/** The error's first line without what differs from run to run: its partition, parameters, ids, paths and numbers. */
+/** A hash of the error's first line without what differs from run to run: its partition, parameters, ids, paths and numbers. */
 export function signatureOf(
   error: string,
   run: Pick<Run, "partition" | "params">,
@@ -51,12 +52,12 @@ export function signatureOf(
     .sort((a, b) => b.length - a.length);
   let line = causeLine(error).toLowerCase();
   for (const particular of particulars) line = line.replaceAll(particular.toLowerCase(), "#");
-  return line
+  const kind = line
     .replace(/(https?:\/\/[^\s/]+)\S*/g, "$1")
     .replace(/\b(?=[a-f-]*\d)[\da-f][\da-f-]{7,}\b/g, "#")
     .replace(
       new RegExp(`(${STATUS}[45]\\d\\d\\b)|\\d+(?:[.,]\\d+)*`, "g"),
       (_, status?: string) => status ?? "#",
-    )
-    .slice(0, 300);
+    );
+  return hashOf(kind);
 }

@@ -11,7 +11,7 @@ const BATCH = 2000;
 /** Once raised, a forecast only keeps its message current, and each change to it costs an edit. */
 const RAISED_CHECK_INTERVAL = 5 * MINUTE;
 
-export interface Deadline extends DeadlineFacts {
+interface Deadline extends DeadlineFacts {
   runId: number;
   task: string;
   pipeline: string;

@@ -1,17 +1,16 @@
 import { isFinalRun, type Edge, type Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
 import { outlooks } from "./critical-path.ts";
+import { indexedTransaction } from "./incident-store.ts";
 import { loadSteps, stepsOf } from "./steps.ts";
 
 /** When each unfinished run should end, upstream work included. One that is stuck or has no history is left out. */
-export async function expectedFinishes(
-  { db, engine, clock }: Services,
-  runs: Run[],
-): Promise<Map<number, Date>> {
+async function expectedFinishes({ db, engine, clock }: Services, runs: Run[]): Promise<Map<number, Date>> {
   const ids = runs.filter((run) => !isFinalRun(run.state)).map((run) => run.id);
   const finishes = new Map<number, Date>();
   if (ids.length === 0) return finishes;
-  const steps = await loadSteps(db, await engine.catalog(), ids);
+  const catalog = await engine.catalog();
+  const steps = await indexedTransaction(db, (tx) => loadSteps(tx, catalog, ids));
   const results = outlooks([...steps.values()], clock.now().getTime());
   for (const id of ids) {
     const step = steps.get(id);

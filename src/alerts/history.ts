@@ -36,8 +36,9 @@ const timingsOf = (candidates: string): string => `
 
 const OF_PARTITION = timingsOf(`select * from runs
   where pipeline = wanted.pipeline and partition = wanted.partition and slot is not null order by slot desc`);
+// With `=`, Postgres may read the primary key backwards, through every other pipeline's runs.
 const OF_PIPELINE = timingsOf(`select * from runs
-  where pipeline = wanted.pipeline and finished_at is not null order by id desc`);
+  where pipeline between wanted.pipeline and wanted.pipeline and finished_at is not null order by pipeline desc, id desc`);
 
 async function readHistories(sql: Sql, statement: string, wanted: Series[]): Promise<History[]> {
   if (wanted.length === 0) return [];

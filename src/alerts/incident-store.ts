@@ -2,7 +2,7 @@ import type { Catalog } from "../model/catalog.ts";
 import type { Incident } from "../model/incident.ts";
 import type { Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
-import type { Transaction } from "../storage/database.ts";
+import type { Database, Transaction } from "../storage/database.ts";
 
 /** One transaction's work on alerts. */
 export interface AlertWork {
@@ -14,13 +14,25 @@ export interface AlertWork {
 
 export const ALERTS_DUTY = "alerts";
 
+/** Postgres overestimates a walk along edges. Left alone, it would compile it, and scan all past runs to join them. */
+export function indexedTransaction<Result>(
+  db: Database,
+  work: (tx: Transaction) => Promise<Result>,
+): Promise<Result> {
+  return db.transaction(async (tx) => {
+    await tx.query(`set local jit = off; set local enable_seqscan = off; set local enable_hashjoin = off;
+      set local enable_mergejoin = off; set local plan_cache_mode = force_custom_plan`);
+    return work(tx);
+  });
+}
+
 /** Replicas and clicks take turns, so that one cause is never opened twice and a click never races a recovery. */
 export async function withAlerts<Result>(
   services: Services,
   work: (work: AlertWork) => Promise<Result>,
 ): Promise<Result> {
   const catalog = await services.engine.catalog();
-  return services.db.transaction(async (tx) => {
+  return indexedTransaction(services.db, async (tx) => {
     await tx.query("select pg_advisory_xact_lock(hashtext('signalbox alerts'))");
     return work({ services, tx, catalog, now: services.clock.now() });
   });

@@ -12,7 +12,7 @@ import type { TaskStatus } from "./task-path.ts";
 const MOST_TASKS_TIMED = 200;
 const MOST_RUNS_AHEAD = 5000;
 
-export type OpenTask = TaskStatus & Pick<Task, "runId" | "waitingFor" | "parkedOn">;
+type OpenTask = TaskStatus & Pick<Task, "runId" | "waitingFor" | "parkedOn">;
 
 export interface RunStep extends Step {
   run: Run | undefined;

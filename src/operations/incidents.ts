@@ -12,7 +12,7 @@ import { Refusal } from "../model/errors.ts";
 import type { IncidentCause, IncidentDetail, IncidentSummary } from "../model/incident.ts";
 import type { Services } from "../services.ts";
 
-export const LONGEST_NOTE = 2000;
+const LONGEST_NOTE = 2000;
 
 export interface IncidentQuery {
   /** As typed: a pipeline pattern, `team:x` or `market:y`. It also finds the incidents that hold those up. */

@@ -110,6 +110,16 @@ test("failures of one kind across partitions are one incident, resolved only whe
   expect(textOf(about("sync")[0]!)).toMatch(/Resolved.*3 failed runs were not rerun/s);
 });
 
+test("a failed task alerts without waiting for the run's other branches, and only once", async () => {
+  await hub.box.edit({
+    "pipelines/wide.yml": "name: wide\ntasks: { quick: { script: 'exit 1' }, slow: { event: slow } }",
+  });
+  await hub.run("wide");
+  expect([about("wide").length, (await hub.box.runs("wide"))[0]!.state]).toEqual([1, "running"]);
+  await hub.finish("slow");
+  expect([about("wide").length, threadOf("wide")]).toEqual([1, []]);
+});
+
 test("another kind of error is another incident", async () => {
   await fail("different", "HTTP 401 from the vendor");
   await fail("different", "HTTP 500 from the vendor");

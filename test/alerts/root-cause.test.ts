@@ -84,7 +84,7 @@ test("a slow parent warns once before the deadline, and the same message follows
   await hub.box.liveUntil("2027-02-04T05:00Z");
   const [alert] = hub.slack.messages("C0ALERTS");
   expect(textOf(alert!)).toMatch(
-    /report-a and report-b\* are at risk.*Expected at about.*Bottleneck: \*ingest\*/s,
+    /report-a and report-b\* are at risk.*Expected 4 Feb.*Bottleneck: \*ingest\*/s,
   );
 
   await hub.finish("ingest", "failed");
@@ -119,11 +119,11 @@ test("past durations give the time left, a rerun's length and the time to fix a 
   ).toBe((3 * 60 + 48) * MINUTE);
 
   await hub.finish("ingest", "failed");
-  expect(hub.alerts()).toEqual([expect.stringContaining("Fix this by *04:12 UTC* to make it")]);
+  expect(hub.alerts()).toEqual([expect.stringContaining("Fix this by *4 Feb 04:12 UTC* to make it")]);
   await hub.at("2027-02-04T04:30Z");
   await expect
     .poll(() => hub.alerts()[0])
-    .toContain("Even if this is fixed now, expect 06:18 UTC, 18 min late");
+    .toContain("Even if this is fixed now, expect it 4 Feb 06:18 UTC, 18 min late");
 });
 
 test("children that are late only because their parent finished late share one incident, which names it", async () => {

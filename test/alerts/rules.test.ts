@@ -3,7 +3,9 @@ import { expect, test } from "vitest";
 import { signatureOf, sortCause } from "../../src/alerts/classify.ts";
 import { outlooks, type Step } from "../../src/alerts/critical-path.ts";
 import { remaining } from "../../src/alerts/durations.ts";
+import { alertReaders } from "../../src/alerts/duties.ts";
 import { assessRisk } from "../../src/alerts/risk.ts";
+import type { RunChange } from "../../src/model/change.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
 
 function step(pipeline: string, minutes: number[], more: Partial<Step> = {}): Step {
@@ -73,6 +75,30 @@ test("with too little history, only a failed or paused upstream puts a deadline 
     atRisk: false,
     checkAt: 10 * MINUTE,
   });
+});
+
+test("an ordinary run leaves one change for alerts, and wakes nobody", () => {
+  const run = {
+    kind: "run",
+    at: 0,
+    runId: 1,
+    pipeline: "a",
+    partition: "",
+    generation: 1,
+    watched: false,
+    origin: "schedule",
+    hasSla: false,
+  } as const;
+  const states = ["scheduled", "waiting", "queued", "running", "succeeded"] as const;
+  const life = states.map((state, index): RunChange => ({
+    ...run,
+    state,
+    previous: states[index - 1] ?? null,
+  }));
+  const wanted = alertReaders.flatMap((reader) =>
+    life.filter((change) => reader.wants(change)).map(({ state }) => [state, reader.urgent]),
+  );
+  expect(wanted).toEqual([["succeeded", false]]);
 });
 
 test("one freak run in the history does not make a slight overrun look like another", () => {

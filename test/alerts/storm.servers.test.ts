@@ -126,7 +126,7 @@ test(
       expect(
         hub
           .alerts(place)
-          .map((text) => /Resolved: \*(\w+)\*/.exec(text)?.[1])
+          .map((text) => /Resolved: \*(\w+)\*/.exec(text)?.[1] ?? text)
           .sort(),
       ).toEqual(causes);
     }

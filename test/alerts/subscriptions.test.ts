@@ -22,9 +22,9 @@ beforeAll(async () => {
   ana = hub.slack.as("U0ANA");
 });
 afterAll(() => hub.close());
-beforeEach(
-  async () => void (await hub.box.services.db.query("delete from subscriptions; delete from mutes")),
-);
+beforeEach(async () => {
+  await hub.box.services.db.query("delete from subscriptions; delete from mutes");
+});
 afterEach(() => expect(hub.slack.refusals).toEqual([]));
 
 async function stored(recipient = "U0ANA") {
@@ -89,6 +89,16 @@ test("the form searches pipelines, teams and patterns, and can change a subscrip
   await ana.click(await ana.ask("/subscribe team:ml failure", /already/), "Change");
   await ana.submit(await ana.modal(/Change subscription.*Tell me about/s), { kinds: ["Daily digest"] });
   await expect.poll(stored).toEqual(["ingest-* failure", "team:ml digest"]);
+});
+
+test("the buttons on a pipeline and in App Home subscribe and unsubscribe", async () => {
+  await ana.click(await ana.ask("/pipelines show model", /Subscribe/), "Subscribe");
+  await ana.submit(await ana.modal(/Tell me about/), {});
+  await expect.poll(stored).toEqual(["model failure sla"]);
+  await ana.click(await ana.openHome(/🔔 \*model\*/), "Unsubscribe");
+  await ana.click(await ana.home(/You have no subscriptions/), "Add subscription");
+  await ana.submit(await ana.modal(/Tell me about/), { topics: ["*"] });
+  await ana.home(/all pipelines/);
 });
 
 test("here subscribes the channel, which is told who did it", async () => {

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { createInterface } from "node:readline";
 
-export interface ReceivedEmail {
+interface ReceivedEmail {
   from: string;
   to: string[];
   /** Headers and body as sent, with quoted-printable undone. */
@@ -45,7 +45,7 @@ export async function startSmtp() {
     emails,
     refusals,
     env: { SMTP_URL: `smtp://127.0.0.1:${(server.address() as AddressInfo).port}` },
-    close() {
+    close: () => {
       for (const socket of sockets) socket.destroy();
       server.close();
     },
