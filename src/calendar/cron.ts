@@ -12,7 +12,7 @@ export interface Cron {
   cadence: Cadence;
   /** Both day fields are restricted, so a day that matches either one fires. */
   eitherDay: boolean;
-  firesOn(day: number): boolean;
+  firesOn: (day: number) => boolean;
 }
 
 /** The longest wait between two firings: a fifth Monday in February can take 40 years. */

@@ -4,7 +4,7 @@ import { addDays } from "../calendar/dates.ts";
 import { dateIn } from "../calendar/zones.ts";
 import { DAY, MINUTE, systemClock } from "../model/clock.ts";
 import { catchUp, CatchingUpClock, makeHistory } from "../sandbox/local/history.ts";
-import { onboardingCommand, PACKAGE_DIR, startLocal } from "../sandbox/local/local.ts";
+import { onboardingSuggestion, PACKAGE_DIR, startLocal } from "../sandbox/local/local.ts";
 import { forgetState, readState, saveState } from "../sandbox/local/saved-state.ts";
 import type { SampleOperator } from "../sandbox/mds/operator.ts";
 import type { Suggestion } from "../sandbox/slack/page-routes.ts";
@@ -81,10 +81,7 @@ function suggest(operator: SampleOperator): Suggestion[] {
       command: "/pipelines why trips-daily",
       description: "Last night's ingest failed. See what it holds up, then rerun it from #alerts",
     },
-    {
-      command: onboardingCommand(operator),
-      description: "Onboard a city. The form is filled in, and Acme's token is already stored",
-    },
+    onboardingSuggestion(operator),
     {
       command: `/rerun ingest-hourly ${earlier} 03:00 downstream`,
       description: "Rerun one hour, and all that was built on it",

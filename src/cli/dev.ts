@@ -6,7 +6,7 @@ import { errorsIn } from "../definitions/problems.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Project } from "../model/project.ts";
 import { lastChanged } from "../project.ts";
-import { type Local, onboardingCommand, startLocal } from "../sandbox/local/local.ts";
+import { type Local, onboardingSuggestion, startLocal } from "../sandbox/local/local.ts";
 import { forgetState, readState } from "../sandbox/local/saved-state.ts";
 import type { SampleOperator } from "../sandbox/mds/operator.ts";
 import type { Suggestion } from "../sandbox/slack/page-routes.ts";
@@ -81,10 +81,7 @@ function suggest(operator: SampleOperator): Suggestion[] {
   return [
     { command: "/trigger", description: "Start one of your pipelines" },
     { command: "/pipelines today", description: "What should run today, against what did" },
-    {
-      command: onboardingCommand(operator),
-      description: `Onboard a city from the sample operator, whose token is ${operator.token}`,
-    },
+    onboardingSuggestion(operator),
     { command: "/pipelines help", description: "All the commands" },
   ];
 }

@@ -100,7 +100,11 @@ function compileTask(
     job.type === "script" &&
     /\{\{\s*(date|slot|period|previous|partition|params|tasks)\b/.test(JSON.stringify(job.settings))
   ) {
-    report(["script"], 'A script line is never templated. Put the template in "env" and use "$NAME" here.');
+    report(
+      ["script"],
+      'A script line is never templated. Put the template in "env" and use "$NAME" here.',
+      "warning",
+    );
   }
   return { name, ...fields, needs, job };
 }

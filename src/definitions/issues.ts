@@ -14,7 +14,7 @@ const KINDS: Record<string, string> = {
   record: "a mapping of keys to values",
 };
 
-export function unknownKey(key: string, known: string[]): string {
+function unknownKey(key: string, known: string[]): string {
   return `Unknown key "${key}".${didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`}`;
 }
 

@@ -5,7 +5,7 @@ import { messageOf } from "../model/errors.ts";
 import { isSource, type Path, type PipelineSource } from "./source.ts";
 import { isJobType } from "./typescript-api.ts";
 
-export interface ModuleExports {
+interface ModuleExports {
   sources: PipelineSource[];
   jobTypes: JobType[];
 }

@@ -86,7 +86,7 @@ const param = z
     ...rest,
   }));
 
-export const paramName = z
+const paramName = z
   .string()
   .regex(
     /^[A-Za-z][\w-]{0,99}$/,

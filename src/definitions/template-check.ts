@@ -6,7 +6,7 @@ import { parseTemplate } from "./templates.ts";
 /** The names that a template may read. `true` is a value whose inside we cannot know; text says why a name is out of reach. */
 export type Names = true | string | ReadonlyMap<string, Names>;
 
-export function namesOf(members: Record<string, Names>): ReadonlyMap<string, Names> {
+function namesOf(members: Record<string, Names>): ReadonlyMap<string, Names> {
   return new Map(Object.entries(members));
 }
 

@@ -50,7 +50,7 @@ export interface TaskOptions<Inputs extends Handles = Handles> extends Omit<
 
 export type JobTask = TaskOptions & Partial<Jobs>;
 
-export interface AddTask<Params> {
+interface AddTask<Params> {
   <Output>(name: string, run: TaskFunction<Record<never, never>, Params, Output>): TaskHandle<Output>;
   <Output, Inputs extends Handles = Record<never, never>>(
     name: string,

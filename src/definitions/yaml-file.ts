@@ -17,7 +17,7 @@ import { isMapping, type Path } from "./source.ts";
 
 export interface YamlDocument {
   value: unknown;
-  lineOf(path: Path): number;
+  lineOf: (path: Path) => number;
   /** A problem in it has been reported already. */
   damaged: boolean;
 }

@@ -78,7 +78,6 @@ describe("a pipeline is refused for", () => {
       /could never start.*only 2 places/,
     ],
     ["a key with no limit", script("concurrencyKey: x"), /needs "concurrency" or "rate"/],
-    ["a template in a script line", task('script: "echo {{ date }}"'), /never templated/],
     ["an undeclared parameter", script('env: { A: "{{ params.x }}" }'), /Unknown name "params.x"/],
     ["a slot it does not have", script('env: { A: "{{ slot }}" }'), /runs have no slot/],
     ["a template left open", script('env: { A: "{{ date" }'), /never closed/],
@@ -150,6 +149,7 @@ describe("a pipeline is refused for", () => {
 test.each([
   [{ a: 'schedule: "0 2 * * *"\nafter: b', b: "period: hour" }, /would wait some 21 hours.*offset: -1/],
   [{ a: 'schedule: "0 9 1-7 * 1"' }, /either matches.*1, 2, 3, 4, 5, 6, 7, 8, 15, 22, 29/],
+  [{ a: task('script: "echo {{ date }}"') }, /never templated/],
   [{ a: 'schedule: "*/45 * * * *"' }, /00:00, 00:45, 01:00, 01:45/],
   [
     { a: 'schedule: "0 2 * * *"\nafter: b\nsla: "06:00"', b: 'schedule: "0 1 * * 2"' },

@@ -21,7 +21,10 @@ async function startDev(dir: string) {
     all: true,
     reject: false,
   });
-  onTestFinished(async () => void (child.kill(), await child));
+  onTestFinished(async () => {
+    child.kill();
+    await child;
+  });
   let output = "";
   child.all.on("data", (chunk) => (output += chunk));
   const printed = (text: RegExp) => expect.poll(() => output, { timeout: 100_000 }).toMatch(text);

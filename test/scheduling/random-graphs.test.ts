@@ -20,7 +20,7 @@ import { deeds, graph } from "./random-graph.ts";
 import { start } from "./world.ts";
 
 // SEEDS=100-150 tries more.
-const [firstSeed = 1, lastSeed = firstSeed] = (process.env.SEEDS ?? "1-3").split("-").map(Number);
+const [firstSeed = 1, lastSeed = firstSeed] = (process.env.SEEDS ?? "19-21").split("-").map(Number);
 const seeds = Array.from({ length: lastSeed - firstSeed + 1 }, (_, index) => firstSeed + index);
 const POOL = 2;
 

@@ -13,7 +13,7 @@ tasks:
     warehouse: { table: staging.trips, rows: 4200 }
   load:
     needs: [extract]
-    warehouse: { table: raw.trips, rows: "{{ tasks.extract.output.rows }}", minutes: 4 }
+    warehouse: { table: raw.trips, rows: "{{ tasks.extract.output.rows }}" }
     pool: warehouse
     retries: 2
     retryDelay: 1m

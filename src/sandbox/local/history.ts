@@ -27,7 +27,7 @@ export interface Replay {
   local: Local;
   clock: CatchingUpClock;
   signal: AbortSignal;
-  onStride(): void;
+  onStride: () => void;
 }
 
 const OPERATOR: Actor = { kind: "slack", id: "U0OPS", groups: ["S0OPS"], standing: "member" };
@@ -38,6 +38,10 @@ const WORKING_HOURS = { from: 6, to: 20 };
 // A market syncs every five minutes, so the first one comes late: just long enough ago to have had a shift.
 const MARKET_AGE = 1.5 * HOUR;
 const MARKET_ZONE = "Europe/Lisbon";
+
+const WELCOME = `Welcome. Signalbox has been running our example pipelines for two weeks, and its daily digests are in <#C0DATA>.
+Last night's ingest failed and is holding up today's reports: it is in <#C0ALERTS>, with a *Rerun* button.
+For more, pick something under *Try*, or type \`/pipelines help\`.`;
 
 export async function makeHistory(replay: Replay): Promise<void> {
   const { app, operator } = replay.local;
@@ -56,6 +60,7 @@ export async function makeHistory(replay: Replay): Promise<void> {
   const params = { city: "Lisbon", operator: "Acme", timezone: MARKET_ZONE, ...feed, ...fleet };
   await trigger(app.services, OPERATOR, { pipeline: "onboard-city", params });
   await goLive(replay);
+  replay.local.slack?.state.messages.post({ channel: "C0GENERAL", user: OPERATOR.id }, { text: WELCOME });
 }
 
 /** Lives through the time that the demo was off. */

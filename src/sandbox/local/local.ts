@@ -22,7 +22,7 @@ export interface LocalOptions {
   stateDir: string;
   state: SavedState;
   clock?: Clock;
-  suggest(operator: SampleOperator): Suggestion[];
+  suggest: (operator: SampleOperator) => Suggestion[];
 }
 
 /** Signalbox on the embedded database, with a sample MDS operator and a Slack to talk to. */
@@ -52,12 +52,13 @@ export async function startLocal({
     : await startSlackSandbox({
         port: await portOrAny(DEFAULT_PORT + 1, port),
         manifest: join(PACKAGE_DIR, "manifest.yml"),
-        keepIn: join(stateDir, "slack.json"),
+        keepIn: join(stateDir, "slack.bin"),
         suggestions: suggest(operator),
         clock,
       });
-  const closeStandIns = async (): Promise<void> =>
-    void (await Promise.all([slack?.close(), operator.close()]));
+  const closeStandIns = async (): Promise<void> => {
+    await Promise.all([slack?.close(), operator.close()]);
+  };
 
   const token = env.SIGNALBOX_API_TOKEN || state.apiToken;
   const keys = { SIGNALBOX_API_TOKEN: token, SIGNALBOX_SECRET_KEY: state.secretKey };
@@ -115,7 +116,11 @@ function terminalLog(env: Environment): Logger {
   return pino({ level: env.LOG_LEVEL || "warn" }, { write });
 }
 
-/** Opens the form filled in for the sample operator. */
-export function onboardingCommand(operator: SampleOperator): string {
-  return `/onboard-city Louisville operator=Acme timezone=America/New_York historyDays=7 mdsUrl=${operator.cityUrl("Louisville")}`;
+export function onboardingSuggestion(operator: SampleOperator): Suggestion {
+  const feed = { "MDS URL": operator.cityUrl("Louisville"), "MDS token": operator.token };
+  return {
+    command: "/onboard-city Louisville historyDays=30",
+    description: "Onboard a city from the sample operator",
+    values: { Operator: "Acme", "Time zone": "America/New_York", ...feed },
+  };
 }
