@@ -1,8 +1,8 @@
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { runGroup } from "../../src/jobs/process/group.ts";
 import { cleanEnvironment } from "../../src/jobs/process/task-process.ts";
+
+export { freePort } from "../servers.ts";
 
 export interface Daemon {
   /** Waits until `ready` holds; fails with the daemon's last output if it ends first. */
@@ -11,14 +11,6 @@ export interface Daemon {
 }
 
 const START_TIMEOUT = 300_000;
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
-}
 
 /** Runs a server as a guarded process group, so it cannot outlive this process. */
 export function startDaemon(command: string[], cwd: string, env: Record<string, string> = {}): Daemon {

@@ -135,7 +135,7 @@ test("a callback ends the task at once, and only its signed address is believed"
   await run.suspended();
   const address = service.jobs.at(-1)!.input.notify;
   expect(lastCall().headers["signalbox-callback-url"]).toBe(address);
-  const altered = address.slice(0, -20) + [...address.slice(-20)].reverse().join("");
+  const altered = address.slice(0, -20) + "A".repeat(20);
   expect((await callBack(altered, { status: "succeeded" })).status).toBe(404);
   await callBack(address, { status: "running" });
   await run.until(async () => (await run.task()).waitingFor?.includes("status is running"), 0);

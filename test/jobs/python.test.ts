@@ -35,6 +35,7 @@ let box: TestSignalbox;
 beforeAll(async () => {
   const jobs = {
     call: { python: { call: "optimiser.run:echo", args: { text: "{{ params.text }}", vans: 2 } } },
+    "big-id": { python: { call: "builtins:int", args: ["1234567890123456789"] } },
     coroutine: { python: { call: "optimiser.run:plan", args: ["{{ date }}"] } },
     crash: { python: { call: "optimiser.run:crash", args: ["{{ params.secret }}"] } },
     file: { python: { file: "program.py", args: ["{{ params.text }}", 7] } },
@@ -56,6 +57,10 @@ test("a function gets its arguments unchanged, and its return value is the outpu
 
 test("a coroutine is awaited, and dates, decimals and dataclasses become JSON", async () => {
   expect((await runTask(box, "coroutine")).output).toEqual({ day: "2027-02-01", cost: "1.10" });
+});
+
+test("an integer too large for JavaScript keeps every digit, as text", async () => {
+  expect((await runTask(box, "big-id")).output).toBe("1234567890123456789");
 });
 
 test("an exception is the cause, followed by its traceback, with secrets hidden", async () => {

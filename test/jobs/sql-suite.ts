@@ -37,7 +37,10 @@ export function testSql(
     database = await start();
     const jobs = {
       create: job({ file: "create.sql" }),
-      replace: job({ query: ["delete from notes", insert, "select body from notes"], values }),
+      replace: job({
+        query: ["delete from notes", insert, "select body from notes"],
+        values: [...values, "spare"],
+      }),
       read: job({ query: "select body from notes" }),
       kinds: job({
         query:

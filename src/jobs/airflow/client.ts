@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { PermanentError } from "../../model/errors.ts";
 import { connectionText, type Resolved, secretReference } from "../connections.ts";
+import { exactJson } from "../exact-json.ts";
 import { webAddress } from "../fields.ts";
-import { basicAuthorization, below, isPassing, jsonOf, type Reply, request } from "../remote/request.ts";
+import { basicAuthorization, below, isPassing, type Reply, request } from "../remote/request.ts";
 
 export const airflowConnection = z.strictObject({
   type: z.literal("airflow"),
@@ -29,7 +30,7 @@ const tokens = new Map<string, Promise<string>>();
 
 /** Airflow's own words, which are a string, a list of problems or (with raw SQL, so not shown) an object. */
 function detailOf(reply: Reply): string {
-  const body = jsonOf<{ detail?: unknown; title?: string; error?: string }>(reply);
+  const body = exactJson<{ detail?: unknown; title?: string; error?: string }>(reply.text);
   if (Array.isArray(body?.detail)) {
     const problems = body.detail as { loc?: string[]; msg?: string }[];
     return problems.map(({ loc = [], msg }) => `${loc.at(-1)}: ${msg}`).join("; ");
@@ -71,7 +72,7 @@ export class AirflowClient {
   /** Undefined when Airflow says that it has no such thing. A 404 from a proxy in front of it is an outage. */
   async find<Body>(path: string, doing: string): Promise<Body | undefined> {
     const reply = await this.send("GET", path);
-    const body = jsonOf<Body & { detail?: unknown }>(reply);
+    const body = exactJson<Body & { detail?: unknown }>(reply.text);
     if (reply.status === 404 && body?.detail !== undefined) return undefined;
     if (reply.status === 404 && !body)
       throw new Error(
@@ -109,7 +110,7 @@ export class AirflowClient {
       headers: { "content-type": "application/json" },
       body: JSON.stringify({ username, password }),
     });
-    const token = jsonOf<{ access_token?: string }>(reply)?.access_token;
+    const token = exactJson<{ access_token?: string }>(reply.text)?.access_token;
     if (token) return token;
     if (reply.status !== 404 && reply.status !== 405) throw airflowError(reply, `sign in as ${username}`);
     throw new PermanentError(

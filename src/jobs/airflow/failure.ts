@@ -1,4 +1,4 @@
-import { jsonOf } from "../remote/request.ts";
+import { exactJson } from "../exact-json.ts";
 import { tracebackIn } from "../traceback.ts";
 import type { AirflowClient } from "./client.ts";
 
@@ -22,7 +22,7 @@ interface TaskLog {
 const TASKS_NAMED = 5;
 
 function readEntries(text: string): TaskLog {
-  const entries = text.split("\n").flatMap((line) => jsonOf<LogEntry>({ text: line }) ?? []);
+  const entries = text.split("\n").flatMap((line) => exactJson<LogEntry>(line) ?? []);
   const exception = entries.findLast((entry) => entry.error_detail?.length)?.error_detail?.[0];
   return {
     lines: entries.filter((entry) => entry.timestamp).map((entry) => `${entry.timestamp} ${entry.event}`),
@@ -52,7 +52,7 @@ export async function explainFailure(
   log: (line: string) => void,
 ): Promise<string> {
   const reply = await client.send("GET", `${run}/taskInstances?state=failed`);
-  const failed = jsonOf<{ task_instances?: TaskInstance[]; total_entries: number }>(reply);
+  const failed = exactJson<{ task_instances?: TaskInstance[]; total_entries: number }>(reply.text);
   const [first, ...others] = failed?.task_instances ?? [];
   if (!failed || !first)
     return "The Airflow run failed with no failed task: it timed out or was marked failed";

@@ -17,7 +17,10 @@ export async function findObservedRun(
   const query = new URLSearchParams({ order_by: `-${field}`, limit: String(PAGE) });
   if (client.version === 3) query.set("run_after_gte", window.from.toISOString());
   if (window.to) query.set(`${field}_lte`, window.to.toISOString());
-  const page = await client.find<{ dag_runs: DagRun[] }>(`${dagPath(dag)}/dagRuns?${query}`, "list its runs");
+  const page = await client.find<{ dag_runs: DagRun[] }>(
+    `${dagPath(dag)}/dagRuns?${query.toString()}`,
+    "list its runs",
+  );
   const runs = (page?.dag_runs ?? []).filter((run) => isWithin(dueTimeOf(run), window));
   return runs.find((run) => run.run_type === "scheduled") ?? runs[0];
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { channel, positiveDuration, slackIds } from "../../definitions/fields.ts";
 import type { Approval } from "../../model/approval.ts";
 import { DAY, later } from "../../model/clock.ts";
+import { directoryOf } from "../../slack/directory.ts";
 import { asText } from "../connections.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
 import { approvalWakeKey, closeApproval, loadApproval, openApproval } from "./store.ts";
@@ -20,14 +21,19 @@ function close({ services, key }: Context, state: Approval["state"]): Promise<un
   return services.db.transaction((tx) => closeApproval(services, tx, key, { state }));
 }
 
+/** An error or a progress line is plain text, where an id would mean nothing to its reader. */
+async function nameOf({ services }: Context, userId: string): Promise<string> {
+  const person = await directoryOf(services)
+    .person(userId)
+    .catch(() => undefined);
+  return person?.name ?? userId;
+}
+
 async function look(context: Context): Promise<JobOutcome<object>> {
-  const { state, expiresAt, approvers, decidedBy, decidedAt, why } = (await loadApproval(
-    context.sql,
-    context.key,
-  ))!;
+  const { state, expiresAt, decidedBy, decidedAt, why } = (await loadApproval(context.sql, context.key))!;
   const left = expiresAt.getTime() - context.now().getTime();
   if (state === "open" && left > 0) {
-    const detail = `approval by ${approvers.join(" or ")}`;
+    const detail = "approval (see /pipelines approvals)";
     return { state: "waiting", handle: {}, checkIn: left, wakeOn: approvalWakeKey(context.key), detail };
   }
   if (state === "open") {
@@ -35,12 +41,13 @@ async function look(context: Context): Promise<JobOutcome<object>> {
     return look(context);
   }
   const by = decidedBy?.replace(/^slack:/, "");
+  const name = by && by !== decidedBy ? await nameOf(context, by) : by;
   if (state === "approved") {
-    context.progress(`Approved by ${by}`);
+    context.progress(`Approved by ${name}`);
     return { state: "succeeded", output: { approvedBy: by, at: decidedAt, why } };
   }
   const error = by
-    ? `Rejected by ${by}${why ? `: ${why}` : ""}`
+    ? `Rejected by ${name}${why ? `: ${why}` : ""}`
     : "The approval expired: nobody answered in time";
   return { state: "failed", error, permanent: true };
 }

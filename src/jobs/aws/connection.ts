@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { MINUTE } from "../../model/clock.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { connectionText, type Resolved } from "../connections.ts";
 import { connectionName, webAddress } from "../fields.ts";
@@ -54,7 +55,12 @@ function configOf({
     credentials: accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
     // The SDK would send a start again after a reset or a 500, and so run the job twice.
     maxAttempts: 1,
-    requestHandler: { httpAgent: agent, httpsAgent: agent },
+    requestHandler: {
+      httpAgent: agent,
+      httpsAgent: agent,
+      requestTimeout: MINUTE,
+      throwOnRequestTimeout: true,
+    },
   };
 }
 
@@ -93,7 +99,7 @@ export function consoleLink({ region }: AwsConnection, service: string, page: st
 export async function probeAws(connection: AwsConnection): Promise<string> {
   const lambda = await lambdaClient(connection);
   try {
-    await lambda.getAccountSettings({}, { abortSignal: AbortSignal.timeout(20_000) });
+    await lambda.getAccountSettings();
   } catch (error) {
     // Only credentials that AWS knows get as far as being denied, and no task needs this permission.
     if ((error as Error).name !== "AccessDeniedException") throw awsError(error);

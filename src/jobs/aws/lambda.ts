@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { MINUTE } from "../../model/clock.ts";
+import { exactJson } from "../exact-json.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
 import { giveUpAfter, sendOnce } from "../remote/once.ts";
-import { jsonOf } from "../remote/request.ts";
-import { withDeadline } from "../remote/deadline.ts";
+
 import {
   awsConnection,
   awsError,
@@ -36,7 +36,7 @@ const LONGEST_INVOCATION = 31 * MINUTE;
 const PATIENCE = 10 * MINUTE;
 
 function describeFailure(text: string): string {
-  const { errorType, errorMessage, trace, stackTrace } = jsonOf<FunctionFailure>({ text }) ?? {};
+  const { errorType, errorMessage, trace, stackTrace } = exactJson<FunctionFailure>(text) ?? {};
   const cause = [errorType, errorMessage].filter(Boolean).join(": ") || text || "The function failed";
   return [cause, trace ?? stackTrace ?? []].flat().join("\n");
 }
@@ -59,9 +59,9 @@ async function invoke(context: JobContext<LambdaSettings>): Promise<JobOutcome<n
     ClientContext: btoa(JSON.stringify({ custom: { signalboxKey: context.key } })),
   };
   const reply = await sendOnce(context, `the Lambda function ${name}`, () =>
-    withDeadline(context.signal, LONGEST_INVOCATION, (abortSignal) =>
-      lambda.invoke(input, { abortSignal }),
-    ).catch((error: unknown) => Promise.reject(awsError(error))),
+    lambda
+      .invoke(input, { abortSignal: context.signal, requestTimeout: LONGEST_INVOCATION })
+      .catch((error: unknown) => Promise.reject(awsError(error))),
   );
   context.write(logTail(reply.LogResult));
   const text = reply.Payload?.transformToString() ?? "";
@@ -69,7 +69,7 @@ async function invoke(context: JobContext<LambdaSettings>): Promise<JobOutcome<n
   const link = consoleLink(aws, "lambda", page);
   // A function that throws still answers 200.
   if (reply.FunctionError) return { state: "failed", error: describeFailure(text), link };
-  const output = jsonOf({ text });
+  const output = exactJson(text);
   return { state: "succeeded", output: output === undefined ? text || null : output, link };
 }
 

@@ -57,7 +57,7 @@ export class EmrClient {
         stepConfig(step, step.name ?? `step ${index + 1}`, "TERMINATE_CLUSTER"),
       ),
     };
-    return (await this.#call((emr, options) => emr.runJobFlow(input, options))).JobFlowId!;
+    return (await this.#call((emr) => emr.runJobFlow(input))).JobFlowId!;
   }
 
   async addStep(cluster: string, step: StepSettings, defaultName: string, tag: string): Promise<string> {
@@ -66,16 +66,16 @@ export class EmrClient {
       JobFlowId: cluster,
       Steps: [stepConfig(step, tagged(step.name ?? defaultName, tag), "CONTINUE")],
     };
-    return (await this.#call((emr, options) => emr.addJobFlowSteps(input, options))).StepIds![0]!;
+    return (await this.#call((emr) => emr.addJobFlowSteps(input))).StepIds![0]!;
   }
 
   async cluster(id: string): Promise<Cluster> {
-    return (await this.#call((emr, options) => emr.describeCluster({ ClusterId: id }, options))).Cluster!;
+    return (await this.#call((emr) => emr.describeCluster({ ClusterId: id }))).Cluster!;
   }
 
   async step(cluster: string, id: string): Promise<StepSummary | undefined> {
     const input = { ClusterId: cluster, StepIds: [id] };
-    return (await this.#call((emr, options) => emr.listSteps(input, options))).Steps?.[0];
+    return (await this.#call((emr) => emr.listSteps(input))).Steps?.[0];
   }
 
   /** Newest first, and at least as far back as `since`. */
@@ -83,7 +83,7 @@ export class EmrClient {
     const steps: StepSummary[] = [];
     let Marker: string | undefined;
     do {
-      const page = await this.#call((emr, options) => emr.listSteps({ ClusterId: cluster, Marker }, options));
+      const page = await this.#call((emr) => emr.listSteps({ ClusterId: cluster, Marker }));
       steps.push(...(page.Steps ?? []));
       Marker = page.Marker;
     } while (Marker && !(since && createdAt(steps.at(-1)!) < later(since, -SKEW)));
@@ -96,7 +96,7 @@ export class EmrClient {
     const window = { CreatedAfter: later(since, -SKEW), CreatedBefore: until };
     let Marker: string | undefined;
     do {
-      const page = await this.#call((emr, options) => emr.listClusters({ ...window, Marker }, options));
+      const page = await this.#call((emr) => emr.listClusters({ ...window, Marker }));
       clusters.push(...(page.Clusters ?? []));
       Marker = page.Marker;
     } while (Marker);
@@ -105,18 +105,16 @@ export class EmrClient {
 
   async cancelSteps(cluster: string, ids: string[]): Promise<void> {
     const input = { ClusterId: cluster, StepIds: ids, StepCancellationOption: "TERMINATE_PROCESS" as const };
-    await this.#call((emr, options) => emr.cancelSteps(input, options));
+    await this.#call((emr) => emr.cancelSteps(input));
   }
 
   async terminate(cluster: string): Promise<void> {
-    await this.#call((emr, options) => emr.terminateJobFlows({ JobFlowIds: [cluster] }, options));
+    await this.#call((emr) => emr.terminateJobFlows({ JobFlowIds: [cluster] }));
   }
 
-  async #call<Reply>(
-    send: (emr: EMR, options: { abortSignal: AbortSignal }) => Promise<Reply>,
-  ): Promise<Reply> {
+  async #call<Reply>(send: (emr: EMR) => Promise<Reply>): Promise<Reply> {
     try {
-      return await send(await emrClient(this.aws), { abortSignal: AbortSignal.timeout(MINUTE) });
+      return await send(await emrClient(this.aws));
     } catch (error) {
       throw awsError(error);
     }

@@ -4,8 +4,9 @@ import type { Json } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { asText } from "../connections.ts";
 
+import { exactJson } from "../exact-json.ts";
 import type { JobContext, JobOutcome } from "../job.ts";
-import { isPassing, jsonOf, type Reply } from "../remote/request.ts";
+import { isPassing, type Reply } from "../remote/request.ts";
 import { nextCheck } from "../remote/tracking.ts";
 import { callbackWakeKey, readCallback } from "./callbacks.ts";
 import { type Endpoint, escapeForUrl } from "./endpoint.ts";
@@ -23,7 +24,7 @@ export interface Exchange {
 }
 
 export function bodyOf(reply: Reply): Json {
-  const json = jsonOf<Json>(reply);
+  const json = exactJson<Json>(reply.text);
   return json === undefined ? reply.text || null : json;
 }
 

@@ -2,7 +2,7 @@ import { HOUR, MINUTE } from "../../model/clock.ts";
 
 import type { JsonObject } from "../../model/json.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
-import { withDeadline } from "../remote/deadline.ts";
+
 import { giveUpAfter, sendOnce, TurnedAway } from "../remote/once.ts";
 import { isPassing, type Reply, type Request, request } from "../remote/request.ts";
 import { holdingOn } from "../remote/tracking.ts";
@@ -65,9 +65,11 @@ async function start(exchange: Exchange): Promise<JobOutcome<HttpHandle>> {
   const first = await firstRequest(exchange);
   const accepted = (reply: Reply): boolean => reply.ok || !!options.accept?.includes(reply.status);
   async function send(): Promise<Reply> {
-    const reply = await withDeadline(context.signal, LONGEST_REQUEST, (signal) =>
-      endpoint.send(endpoint.url, { ...first, signal }),
-    );
+    const reply = await endpoint.send(endpoint.url, {
+      ...first,
+      signal: context.signal,
+      timeout: LONGEST_REQUEST,
+    });
     context.log(`${first.method} to ${endpoint.url.host}: ${reply.status}`);
     if (accepted(reply)) return reply;
     if (NOT_TAKEN.includes(reply.status)) throw new TurnedAway(describeRefusal(endpoint.url, reply));

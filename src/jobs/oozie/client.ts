@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { PermanentError } from "../../model/errors.ts";
 import { connectionText, type Resolved, secretReference } from "../connections.ts";
+import { exactJson } from "../exact-json.ts";
 import { webAddress } from "../fields.ts";
-import { basicAuthorization, below, isPassing, jsonOf, type Reply, request } from "../remote/request.ts";
+import { basicAuthorization, below, isPassing, type Reply, request } from "../remote/request.ts";
 
 export const oozieConnection = z.strictObject({
   type: z.literal("oozie"),
@@ -50,7 +51,7 @@ function refusal(reply: Reply, doing: string): Error {
 
 function bodyOf<Body>(reply: Reply, doing: string): Body {
   if (!reply.ok) throw refusal(reply, doing);
-  const body = jsonOf<Body>(reply);
+  const body = exactJson<Body>(reply.text);
   if (!body) throw new Error(`Oozie's answer was not JSON when asked to ${doing}`);
   return body;
 }
@@ -117,7 +118,7 @@ export class OozieClient {
       "content-type": "application/xml;charset=UTF-8",
       ...(password && { authorization: basicAuthorization(username, password) }),
     };
-    const search = new URLSearchParams({ ...query, "user.name": username });
+    const search = new URLSearchParams({ ...query, "user.name": username }).toString();
     return request(below(url, `/v2${path}?${search}`), { method, headers, body });
   }
 }

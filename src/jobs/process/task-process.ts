@@ -8,6 +8,7 @@ import { SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 
+import { exactJson } from "../exact-json.ts";
 import type { JobContext, JobOutcome } from "../job.ts";
 import { type Exit, runGroup } from "./group.ts";
 
@@ -84,11 +85,11 @@ async function readOutput(file: string): Promise<JobOutcome<never>> {
     throw new PermanentError(`The output is ${size} bytes; the limit is ${LIMITS.outputBytes}.`);
   }
   const text = size === 0 ? "" : (await readFile(file, "utf8")).trim();
-  try {
-    return { state: "succeeded", output: text === "" ? null : JSON.parse(text) };
-  } catch {
-    throw new PermanentError("What the task wrote to $SIGNALBOX_OUTPUT is not one JSON value.");
-  }
+  const output = exactJson(text || "null");
+  if (output !== undefined) return { state: "succeeded", output };
+  throw new PermanentError(
+    "What the task wrote to $SIGNALBOX_OUTPUT is not one JSON value (NaN and comments are not JSON).",
+  );
 }
 
 /** Runs a task as a local process, and turns how it ended into the attempt's outcome. */

@@ -9,7 +9,8 @@ type Sender = Pick<JobContext<unknown>, "checkpoint" | "key" | "now">;
 /** The platform turned the request away for now, without acting on it. */
 export class TurnedAway extends Error {}
 
-const NO_CONNECTION = /^UND_ERR_(CONNECT_TIMEOUT|INVALID_ARG)$|CERT|^ERR_TLS|^ERR_SSL_WRONG|^UNABLE_TO_/;
+/** A header that cannot be written, or a certificate that is not trusted. */
+const NO_CONNECTION = /^ERR_INVALID_(CHAR|HTTP_TOKEN)$|CERT|^UNABLE_TO_VERIFY/;
 
 function neverSent(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.every(neverSent);

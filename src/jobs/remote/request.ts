@@ -1,5 +1,7 @@
-import type { Agent } from "undici";
+import http from "node:http";
+import https from "node:https";
 import { MINUTE } from "../../model/clock.ts";
+import { durationText } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 
@@ -7,8 +9,9 @@ export interface Request {
   method?: string;
   headers?: Record<string, string>;
   body?: string;
-  /** Without one the request is given a minute. */
   signal?: AbortSignal;
+  /** Milliseconds for the whole exchange; a minute by default. */
+  timeout?: number;
 }
 
 export interface Reply {
@@ -23,15 +26,6 @@ export interface Reply {
 /** Above what a task may keep, since a platform's own replies repeat what we sent it. */
 const REPLY_BYTES = 4 * LIMITS.outputBytes;
 
-let agents: Promise<{ reading: Agent; writing: Agent }> | undefined;
-
-async function createAgents(): Promise<{ reading: Agent; writing: Agent }> {
-  const { Agent } = await import("undici");
-  const patient = { headersTimeout: 0, bodyTimeout: 0 };
-  // A kept connection that the server has just closed looks like a lost reply, so writes get a new one.
-  return { reading: new Agent(patient), writing: new Agent({ ...patient, pipelining: 0 }) };
-}
-
 async function readTail(body: AsyncIterable<Buffer>): Promise<{ text: string; cut: boolean }> {
   const chunks: Buffer[] = [];
   let size = 0;
@@ -44,35 +38,35 @@ async function readTail(body: AsyncIterable<Buffer>): Promise<{ text: string; cu
   return { text: cut ? text.replace(/^.*/, "") : text, cut };
 }
 
-/** One request, sent once: no repeats and no redirects. */
-export async function request(url: URL, { method = "GET", headers, body, signal }: Request): Promise<Reply> {
-  const { reading, writing } = await (agents ??= createAgents());
+/** One request, sent once: no repeats and no redirects. `fetch` would cap the wait at five minutes. */
+export async function request(url: URL, options: Request): Promise<Reply> {
+  const { method = "GET", headers, body, signal, timeout = MINUTE } = options;
+  const outgoing = (url.protocol === "https:" ? https : http).request(url, {
+    method,
+    headers: { "user-agent": "signalbox", ...headers },
+    signal,
+    // A kept connection that the server has just closed looks like a lost reply, so a write gets a new one.
+    agent: method === "GET" ? undefined : false,
+  });
+  const timer = setTimeout(
+    () => outgoing.destroy(new Error(`no reply in ${durationText(timeout)}`)),
+    timeout,
+  );
   try {
-    const response = await (method === "GET" ? reading : writing).request({
-      origin: url.origin,
-      path: url.pathname + url.search,
-      method,
-      headers: { "user-agent": "signalbox", ...headers },
-      body,
-      signal: signal ?? AbortSignal.timeout(MINUTE),
+    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      outgoing.on("response", resolve).on("error", reject).end(body);
     });
+    const status = response.statusCode!;
     return {
-      status: response.statusCode,
-      ok: response.statusCode >= 200 && response.statusCode < 300,
-      header: (name) => [response.headers[name]].flat()[0],
-      ...(await readTail(response.body)),
+      status,
+      ok: status >= 200 && status < 300,
+      header: (name) => response.headersDistinct[name]?.[0],
+      ...(await readTail(response)),
     };
   } catch (cause) {
-    throw new Error(`No answer from ${url.host}: ${messageOf(cause)}`, { cause });
-  }
-}
-
-/** Undefined if the body is not JSON. */
-export function jsonOf<Body>(reply: Pick<Reply, "text">): Body | undefined {
-  try {
-    return JSON.parse(reply.text) as Body;
-  } catch {
-    return undefined;
+    throw new Error(`${url.host} did not answer: ${messageOf(cause)}`, { cause });
+  } finally {
+    clearTimeout(timer);
   }
 }
 

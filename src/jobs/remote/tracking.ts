@@ -9,10 +9,10 @@ export interface Window {
   to?: Date;
 }
 
-/** A tenth of the job's age: a short job is noticed at once, and a long one costs its platform a call a minute. */
+/** A quarter of the job's age: a short job is noticed at once, and a long one costs its platform a call a minute. */
 export function nextCheck(context: Omit<Tracker, "settings">): number {
   const age = context.now().getTime() - context.startedAt.getTime();
-  return Math.round(Math.min(Math.max(age / 10, SECOND), MINUTE));
+  return Math.round(Math.min(Math.max(age / 4, SECOND), MINUTE));
 }
 
 /** An observed job is someone else's work, so it waits and holds none of our places. */

@@ -35,7 +35,8 @@ export async function openMysql(settings: SqlConnection): Promise<Session> {
   return {
     run(text, values, listener) {
       // `query` would splice the values into the text on our side; `execute` binds them on the server.
-      const query = values.length > 0 ? connection.execute(text, values) : connection.query(text);
+      const bound = values.slice(0, text.split("?").length - 1);
+      const query = bound.length > 0 ? connection.execute(text, bound) : connection.query(text);
       let changed = 0;
       let hasRows = false;
       return new Promise((resolve, reject) => {

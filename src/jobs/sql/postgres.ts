@@ -1,8 +1,11 @@
+import { randomUUID } from "node:crypto";
 import pg from "pg";
-import type { Json, JsonObject } from "../../model/json.ts";
+import type { JsonObject } from "../../model/json.ts";
 import { CONNECT_TIMEOUT, type Session, type SqlConnection } from "./session.ts";
 
 const { builtins } = pg.types;
+const DATE_ARRAYS = [1115, 1182];
+const TEXT_ARRAY = 1009;
 
 /** Left to itself the driver reads dates in the worker's own zone, and gives every count as text. */
 function parserOf(type: number): (text: string) => unknown {
@@ -12,26 +15,19 @@ function parserOf(type: number): (text: string) => unknown {
   return pg.types.getTypeParser(DATE_ARRAYS.includes(type) ? TEXT_ARRAY : type) as (text: string) => unknown;
 }
 
-const DATE_ARRAYS = [1115, 1182];
-const TEXT_ARRAY = 1009;
-
-async function connect({
-  url,
-  host,
-  port,
-  database,
-  username,
-  password,
-  ssl,
-}: SqlConnection): Promise<pg.Client> {
+async function connect(
+  { url, host, port, database, username, password, ssl }: SqlConnection,
+  name: string,
+): Promise<pg.Client> {
   const address = url ? new URL(url) : undefined;
   // The driver lets a URL with no password override one given beside it.
   if (address && username) address.username = encodeURIComponent(username);
   if (address && password) address.password = encodeURIComponent(password);
+  address?.searchParams.delete("application_name");
   const client = new pg.Client({
     ...(address ? { connectionString: address.href } : { host, port, database, user: username, password }),
     ssl,
-    application_name: "signalbox-task",
+    application_name: name,
     connectionTimeoutMillis: CONNECT_TIMEOUT,
     keepAlive: true,
     types: { getTypeParser: parserOf } as pg.CustomTypesConfig,
@@ -43,17 +39,20 @@ async function connect({
 }
 
 export async function openPostgres(connection: SqlConnection, log: (line: string) => void): Promise<Session> {
-  const client = await connect(connection);
+  // Stopped by name, since behind a pooler a process id may have passed to someone else.
+  const name = `signalbox-${randomUUID()}`;
+  const client = await connect(connection, name);
   client.on("notice", (notice) => log(`${notice.severity}: ${notice.message}`));
   // So that a statement does not outlive a killed worker. Servers before 14, and Redshift, refuse the setting.
   await client.query("set client_connection_check_interval = 2000").catch(() => {});
-  let backend: number | undefined;
+
   return {
-    async run(text, values: Json[], listener) {
-      // Asked inside the transaction, since a pooler picks the backend only then.
-      if (listener)
-        backend ??= (await client.query<{ pid: number }>("select pg_backend_pid() as pid")).rows[0]?.pid;
-      const query = new pg.Query<JsonObject>({ text, values });
+    run(text, values, listener) {
+      const highest = [...text.matchAll(/\$(\d+)/g)].reduce(
+        (most, [, index]) => Math.max(most, Number(index)),
+        0,
+      );
+      const query = new pg.Query<JsonObject>({ text, values: values.slice(0, highest) });
       let current: unknown;
       return new Promise((resolve, reject) => {
         query.on("row", (row, result) => {
@@ -72,8 +71,10 @@ export async function openPostgres(connection: SqlConnection, log: (line: string
       });
     },
     async interrupt() {
-      const other = await connect(connection);
-      await other.query("select pg_terminate_backend($1)", [backend]).finally(() => other.end());
+      const other = await connect(connection, "signalbox");
+      await other
+        .query("select pg_terminate_backend(pid) from pg_stat_activity where application_name = $1", [name])
+        .finally(() => other.end());
     },
     close: () => client.end(),
     // Bad data, a broken constraint, a wrong password, a syntax error. A missing table may yet be made.

@@ -26,7 +26,7 @@ export type SqlConnection = Resolved<z.infer<typeof fields>>;
 
 /** One connection to a database, for one attempt. */
 export interface Session {
-  /** Hands over rows as they come. With several statements in the text, `onResult` is called as each begins. */
+  /** Binds as many of the values as the text asks for, and hands over rows as they come.  */
   run(text: string, values: Json[], listener?: RowListener): Promise<{ changed: number }>;
   /** Stops the running statement on the server, which closing the socket would not. */
   interrupt(): Promise<void>;
@@ -36,6 +36,7 @@ export interface Session {
 }
 
 export interface RowListener {
+  /** Another statement's rows begin. */
   onResult(): void;
   onRow(row: JsonObject): void;
 }

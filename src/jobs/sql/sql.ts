@@ -17,6 +17,7 @@ const NOT_TEMPLATED =
 const query = z
   .string()
   .regex(/\S/, "The query is empty")
+  .regex(/^[^\0]*$/, "The query holds a NUL. Save it as UTF-8")
   .refine((text) => !TEMPLATE.test(text), NOT_TEMPLATED);
 
 const schema = z
@@ -46,11 +47,12 @@ function open(connection: SqlConnection, log: (line: string) => void = () => {})
 
 async function statementsOf({ settings, projectDir }: Context): Promise<string[]> {
   if (settings.query) return [settings.query].flat();
-  const bytes = await readFile(resolve(projectDir, settings.file!)).catch((error: unknown) => {
-    throw new PermanentError(`Cannot read ${settings.file}: ${messageOf(error)}`);
-  });
-  const text = new TextDecoder().decode(bytes);
-  if (text.includes("\0")) throw new PermanentError(`${settings.file} is not UTF-8 text. Save it as UTF-8.`);
+  const text = await readFile(resolve(projectDir, settings.file!))
+    .then((bytes) => new TextDecoder("utf-8", { fatal: true }).decode(bytes))
+    .catch((error: unknown) => {
+      throw new PermanentError(`Cannot read ${settings.file} as UTF-8 text: ${messageOf(error)}`);
+    });
+
   const problem = query.safeParse(text).error?.issues[0];
   if (problem) throw new PermanentError(`${settings.file}: ${problem.message}.`);
   return [text];
@@ -67,7 +69,7 @@ async function runStatements(
   if (transaction) await session.run("begin", []);
   for (const text of statements) {
     context.signal.throwIfAborted();
-    changed += (await session.run(text, /\$\d|\?/.test(text) ? values : [], rows)).changed;
+    changed += (await session.run(text, values, rows)).changed;
   }
   context.log(`${rows.count} rows returned, ${changed} changed`);
   // Leaving without a commit undoes the task's changes.
@@ -81,7 +83,7 @@ async function runStatements(
   context.signal.throwIfAborted();
   if (transaction) {
     await session.run("commit", []).catch((failure: unknown) => {
-      const answered = session.isMistake(failure) || /^40/.test((failure as { code?: string }).code ?? "");
+      const answered = session.isMistake(failure) || (failure as { code?: string }).code?.startsWith("40");
       throw answered || context.idempotent ? failure : outcomeUnknown("the commit", messageOf(failure));
     });
   }
@@ -126,6 +128,6 @@ export const sqlJob: JobType<SqlSettings, never> = {
     const session = await open(connection as SqlConnection);
     const rows = new Rows();
     await session.run("select version() as version", [], rows).finally(() => session.close());
-    return (rows.kept[0]?.version as string).split(" on ")[0]!;
+    return (rows.kept[0]!.version as string).split(" on ")[0]!;
   },
 };
