@@ -23,7 +23,7 @@ export interface Exchange {
   endpoint: Endpoint;
 }
 
-export function bodyOf(reply: Reply): Json {
+function bodyOf(reply: Reply): Json {
   const json = exactJson<Json>(reply.text);
   return json === undefined ? reply.text || null : json;
 }

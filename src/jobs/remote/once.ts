@@ -24,7 +24,7 @@ function neverSent(error: unknown): boolean {
   );
 }
 
-export function startedNothing(error: unknown): boolean {
+function startedNothing(error: unknown): boolean {
   return error instanceof TurnedAway || error instanceof PermanentError || neverSent(error);
 }
 
