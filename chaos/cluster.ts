@@ -1,12 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { cp, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import pg from "pg";
+import { pino } from "pino";
 import { type Servers, startServers } from "../scripts/servers.ts";
 import { DAY, MINUTE } from "../src/model/clock.ts";
 import { type SampleOperator, startSampleOperator } from "../src/sandbox/mds/operator.ts";
 import { type SlackSandbox, startSlackSandbox } from "../src/sandbox/slack/sandbox.ts";
-import { type Sql, sqlOn } from "../src/storage/database.ts";
+import type { Sql } from "../src/storage/database.ts";
+import { connectPostgres } from "../src/storage/postgres.ts";
 import { Member } from "./member.ts";
 import { type Platform, startPlatform } from "./platform.ts";
 import { PAST_DAYS } from "./project/shapes.ts";
@@ -102,19 +103,29 @@ export async function startCluster(options: ClusterOptions): Promise<Cluster> {
       );
     }
   }
-  const pool = new pg.Pool({ connectionString: servers.databaseUrl, max: 2, application_name: "chaos" });
-  pool.on("error", () => {});
+  const sql = connectPostgres(`${servers.databaseUrl}?application_name=chaos`, pino({ level: "silent" }));
   await Promise.all(members.map((member) => member.start()));
   return {
     ...options,
-    ...{ members, servers, slack, platform, operator, token, password, secrets, sentToRedis },
-    ...{ journal, firstMinute, firstDay, sql: sqlOn(pool, MINUTE) },
+    members,
+    servers,
+    slack,
+    platform,
+    operator,
+    token,
+    password,
+    secrets,
+    sentToRedis,
+    journal,
+    firstMinute,
+    firstDay,
+    sql,
     async stop() {
       await Promise.all(members.map((member) => member.stop()));
       for (const { options: links } of members)
         for (const proxy of [links.postgres, links.redis]) proxy.close();
       platform.close();
-      await Promise.all([pool.end(), slack.close(), operator.close()]);
+      await Promise.all([sql.close(), slack.close(), operator.close()]);
       await servers.stop();
     },
   };

@@ -36,7 +36,7 @@ export interface Fault {
   pid?: number;
 }
 
-export async function emptyRedis(url: string): Promise<void> {
+async function emptyRedis(url: string): Promise<void> {
   const redis = new Redis(url).on("error", () => {});
   await redis.flushall().finally(() => redis.disconnect());
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { DAY, MINUTE, SECOND } from "../src/model/clock.ts";
+import { MINUTE, SECOND } from "../src/model/clock.ts";
 import type { Cluster } from "./cluster.ts";
 import { PAST_DAYS, SHAPES, SINGLE_USE } from "./project/shapes.ts";
 import type { Random } from "./random.ts";
@@ -31,7 +31,7 @@ const WEIGHTS = {
 const RARE = { doomed: 2, late: 2, onboard: 1 };
 export const REGIONAL = ["left", "right", "join", "report"];
 
-export function tasksIn(pipeline: string): number {
+function tasksIn(pipeline: string): number {
   return Object.keys(SHAPES[pipeline]?.tasks ?? {}).length;
 }
 
@@ -70,12 +70,13 @@ export class Load {
     await Promise.all(this.#inFlight);
   }
 
-  /** Asks for the next piece of the mix. */
-  more(): void {
+  /** Asks for the next piece of the mix. `bulk` multiplies only the kinds that no limit paces. */
+  more(bulk: number): void {
     const kind = this.#kinds.next().value;
     if (kind === "region") this.#track(this.#addRegion());
     else if (kind === "rerun") this.#track(this.#rerunOne());
     else if (kind === "rare") this.#somethingRare();
+    else if (kind === "fan" || kind === "chain") for (let made = 0; made < bulk; made++) this.trigger(kind);
     else if (kind === "keyed") this.trigger(kind, { customer: this.#random.pick(["a", "b"]) });
     else this.trigger(kind, kind === "secretive" ? { password: this.#cluster.password } : {});
   }
@@ -160,7 +161,7 @@ export class Load {
 }
 
 /** Every slot from `first` up to `last`, as ISO times. */
-export function slotsOf(first: Date, last: Date, step: typeof MINUTE | typeof DAY): string[] {
+export function slotsOf(first: Date, last: Date, step: number): string[] {
   const count = Math.floor((last.getTime() - first.getTime()) / step) + 1;
   return Array.from({ length: count }, (_, index) => new Date(first.getTime() + index * step).toISOString());
 }

@@ -3,7 +3,7 @@ import type { AddressInfo } from "node:net";
 import express from "express";
 import { moment } from "./project/journal.ts";
 
-export interface RemoteJob {
+interface RemoteJob {
   ticket: string;
   began: number;
   ended: number;

@@ -52,7 +52,7 @@ export async function startProxy(serverUrl: string, watch?: (sent: Buffer) => vo
     refuse() {
       refusals++;
       for (const socket of open()) socket.destroy();
-      return () => void refusals--;
+      return () => refusals--;
     },
     stall() {
       stalls++;

@@ -20,8 +20,10 @@ export interface Storm {
   weights?: Partial<Record<FaultName, number>>;
 }
 
-const MOST_OPEN_RUNS = 400;
-const MOST_UNANSWERED = 100;
+const MOST_OPEN_RUNS = 800;
+const MOST_UNANSWERED = 300;
+/** Tasks a second at which the plain mix keeps its pools and its rate busy. */
+const MIX_SATURATES_AT = 120;
 /** Longer than any wait that a fault can leave behind, such as a silent connection's or a retry's. */
 const STUCK_AFTER = 45 * SECOND;
 
@@ -43,11 +45,13 @@ async function runDown(left: () => Promise<number>): Promise<void> {
 /** Spreads the load over the faults' time, and holds back while the cluster is behind. */
 async function feed(cluster: Cluster, load: Load, storm: Storm): Promise<void> {
   const began = performance.now();
+  const perSecond = (storm.tasks * SECOND) / (storm.faults * storm.gap);
+  const bulk = Math.max(1, Math.round(perSecond / MIX_SATURATES_AT));
   let [slowAt, movedAt] = [0, began];
   while (load.tasks < storm.tasks && performance.now() - movedAt < STUCK_AFTER) {
     const now = performance.now();
     const open = await openRuns(cluster, new Date()).catch(() => 0);
-    const due = Math.min(storm.tasks, (storm.tasks * (now - began)) / (storm.faults * storm.gap));
+    const due = Math.min(storm.tasks, (perSecond * (now - began)) / SECOND);
     let room = Math.min(MOST_OPEN_RUNS - open, MOST_UNANSWERED) - load.unanswered;
     if (room > 0) movedAt = now;
     // Whenever a worker is struck, it should have a long attempt in hand.
@@ -55,7 +59,7 @@ async function feed(cluster: Cluster, load: Load, storm: Storm): Promise<void> {
       load.trigger("slow");
       slowAt = now + 500;
     }
-    while (room-- > 0 && load.tasks < due) load.more();
+    for (; room > 0 && load.tasks < due; room -= bulk) load.more(bulk);
     await sleep(200);
   }
   if (load.tasks < storm.tasks)

@@ -6,5 +6,5 @@ export interface Trial {
   name: string;
   /** What the answer must say. */
   expected: RegExp;
-  attempt(): Promise<string>;
+  attempt: () => Promise<string>;
 }

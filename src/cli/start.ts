@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { Command } from "commander";
 import { startSignalbox } from "../app.ts";
 import { addressProblem } from "../doctor/addresses.ts";
@@ -29,15 +30,18 @@ export function command(): Command {
           [...problems, 'To try Signalbox without servers, run "signalbox dev".'].join("\n"),
         );
       }
-      const { services, url, reload, stop } = await startSignalbox({ env, roles });
+      // Left to itself, V8 lets garbage pile up to four times the live heap on a large machine.
+      setFlagsFromString("--heap-growing-percent=30");
+      const app = await startSignalbox({ env, roles });
+      const { services, url } = app;
       const { log } = services;
       process.on(
         "SIGHUP",
-        () => void reload().catch((err: unknown) => log.error({ err }, "The reload failed")),
+        () => void app.reload().catch((err: unknown) => log.error({ err }, "The reload failed")),
       );
       const served = serveUntilSignal(async (signal) => {
         log.info({ signal }, "Draining: running tasks may finish, and no new ones are taken");
-        await stop();
+        await app.stop();
       });
       log.info({ url, roles, pipelines: services.project.pipelines.length }, "Signalbox is ready");
       await served;

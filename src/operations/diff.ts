@@ -17,7 +17,7 @@ export interface Edit {
   after: unknown;
 }
 
-export interface PipelineChange extends Stakeholder {
+interface PipelineChange extends Stakeholder {
   kind: "added" | "changed" | "removed";
   /** Empty for a change that lies only in the source of code tasks. */
   edits: Edit[];

@@ -25,6 +25,8 @@ export interface Lineage {
   omitted: number;
 }
 
+type Reached = Pick<LineageNode, "side" | "distance"> & { found: Pipeline };
+
 const MOST_NODES = 200;
 
 export async function lineage(
@@ -37,7 +39,7 @@ export async function lineage(
   const pipeline = findPipeline(catalog, request.pipeline);
   const parentsOf = (child: Pipeline): Pipeline[] =>
     child.after.flatMap((dependency) => catalog.pipelines.get(dependency.pipeline) ?? []);
-  const along = (side: LineageNode["side"], step: (from: Pipeline) => readonly Pipeline[]) =>
+  const along = (side: LineageNode["side"], step: (from: Pipeline) => readonly Pipeline[]): Reached[] =>
     [...distancesFrom(pipeline, step)].map(([found, distance]) => ({ found, side, distance }));
   const reached = [
     { found: pipeline, side: "self" as const, distance: 0 },

@@ -13,7 +13,8 @@ const [slack, smtp, closed] = await Promise.all([startSlack({ mode: "http" }), s
 const box = await startTestSignalbox({ files, env: slack.env });
 afterAll(async () => {
   await box.stop();
-  await Promise.all([slack.close(), smtp.close()]);
+  await slack.close();
+  smtp.close();
 });
 const nowhere = `127.0.0.1:${closed}`;
 const sound = { ...box.env, ...smtp.env, SIGNALBOX_URL: box.url, SIGNALBOX_PUBLIC_URL: box.url };

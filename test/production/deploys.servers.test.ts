@@ -90,7 +90,7 @@ test("a rolling restart onto changed definitions, under load, fails no run and l
   const env = { ...storage.env, PATH: process.env.PATH, SIGNALBOX_API_TOKEN: token };
   const start = async (dir: string) => {
     const replica = startReplica({ env: { ...env, SIGNALBOX_DIR: dir } });
-    onTestFinished(async () => void (await replica.end("SIGKILL")));
+    onTestFinished(() => replica.signal("SIGKILL"));
     return { ...replica, api: apiOf({ url: await replica.ready, token }) };
   };
   onTestFinished(() => storage.drop());
@@ -129,5 +129,5 @@ test("a rolling restart onto changed definitions, under load, fails no run and l
     details.filter((run) => run.state !== "succeeded" || run.tasks.some((task) => task.attempts !== 1)),
   ).toEqual([]);
   const shapes = new Set(details.map((run) => run.tasks.map((task) => task.name).join(" ")));
-  expect([...shapes].sort()).toEqual(["first second", "first second third", "new last", "old last"]);
+  expect(shapes).toEqual(new Set(["first second", "first second third", "new last", "old last"]));
 }, 120_000);
