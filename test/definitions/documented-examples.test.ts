@@ -45,6 +45,8 @@ const settings = Object.fromEntries(
 
 /** A page may show only a pipeline's keys, only its tasks, or only one task. */
 function asPipeline(document: Record<string, any>, taskKeys: string[]) {
+  if (document.tasks && Object.keys(document).length === 1)
+    return { name: "example", period: "day", ...document };
   if (document.name || document.tasks)
     return { name: "example", tasks: { work: { script: "true" } }, ...document };
   const isTask = (value: unknown) => Object.keys(value ?? {}).some((key) => taskKeys.includes(key));
