@@ -93,7 +93,12 @@ export function requestTrials(url: string, token: string, operator: SampleOperat
     ["A log of 300 MiB", () => outcome("chatters"), /^succeeded, within the limits: the end/],
     ["An error of one 100 MiB line", () => outcome("rambles"), /^failed, within the limits/],
     ["A CSV with the most cities", () => call("/v1/market-batches", cities(MAX_CITIES)), /^200/],
-    ["A CSV of 20,000 cities", () => call("/v1/market-batches", cities(20_000)), /^413.*at most 1000 cities/],
+    ["A CSV of 5,000 cities", () => call("/v1/market-batches", cities(5000)), /^413.*at most 1000 cities/],
+    [
+      "A CSV of a million blank rows",
+      () => call("/v1/market-batches", cities(1) + "\n".repeat(1e6)),
+      /^413.*rows/,
+    ],
     ["A backfill just within", () => backfill("2026-01-01", "2026-01-13"), /^200/],
     [
       "A backfill of every minute of a century",

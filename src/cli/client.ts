@@ -56,7 +56,8 @@ export function apiClient(base: string, token: string): ApiClient {
     const reply: unknown = type.includes("json") ? await response.json() : await response.text();
     if (response.ok && !type.includes("html")) return reply as Reply;
     const { error } = reply as { error?: { code?: RefusalCode; message?: string } };
-    if (error?.code && error.message) throw new Refusal(error.code, error.message);
+    const server = response.status === 401 ? ` The server asked was ${url.origin}.` : "";
+    if (error?.code && error.message) throw new Refusal(error.code, error.message + server);
     throw new Refusal(
       response.status >= 500 ? "unavailable" : "invalid",
       `${url.origin} answered ${response.status}, but not as Signalbox does. Is SIGNALBOX_URL right?`,

@@ -1,11 +1,11 @@
 import { setFlagsFromString } from "node:v8";
 import { Command } from "commander";
 import { startSignalbox } from "../app.ts";
-import { addressProblem } from "../doctor/addresses.ts";
 import type { Role } from "../model/duty.ts";
 import { Refusal } from "../model/errors.ts";
 import { didYouMean } from "../model/suggest.ts";
 import { serveUntilSignal } from "./signals.ts";
+import { refuseBadStart, withAdvice } from "./start-problems.ts";
 
 const ROLES: Role[] = ["slack", "scheduler", "worker"];
 
@@ -21,24 +21,20 @@ export function command(): Command {
     .action(async (options: { role: string[]; queues?: string }) => {
       const roles = rolesOf(options.role);
       const env = { ...process.env, ...(options.queues && { SIGNALBOX_QUEUES: options.queues }) };
-      const problems = [addressProblem(env, "DATABASE_URL"), addressProblem(env, "REDIS_URL")].flatMap(
-        (problem) => (problem ? `${problem.message} ${problem.fix}` : []),
-      );
-      if (problems.length > 0) {
-        throw new Refusal(
-          "invalid",
-          [...problems, 'To try Signalbox without servers, run "signalbox dev".'].join("\n"),
-        );
-      }
+      await refuseBadStart(env);
       // Left to itself, V8 lets garbage pile up to four times the live heap on a large machine.
       setFlagsFromString("--heap-growing-percent=30");
-      const app = await startSignalbox({ env, roles });
+      const app = await startSignalbox({ env, roles }).catch(async (error: unknown) => {
+        throw await withAdvice(error, env);
+      });
       const { services, url } = app;
       const { log } = services;
-      process.on(
-        "SIGHUP",
-        () => void app.reload().catch((err: unknown) => log.error({ err }, "The reload failed")),
-      );
+      process.on("SIGHUP", () => {
+        app.reload().then(
+          ({ pipelines }) => log.info({ pipelines: pipelines.length }, "Reloaded the project"),
+          (err: unknown) => log.error({ err }, "The reload failed"),
+        );
+      });
       const served = serveUntilSignal(async (signal) => {
         log.info({ signal }, "Draining: running tasks may finish, and no new ones are taken");
         await app.stop();

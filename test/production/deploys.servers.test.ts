@@ -9,6 +9,7 @@ import { migrations } from "../../migrations/index.ts";
 import { startReplica } from "../../scripts/replica.ts";
 import { startSignalbox } from "../../src/app.ts";
 import { apiOf } from "../support/api.ts";
+import { runCli } from "../support/cli.ts";
 import { serverStorage } from "../support/database.ts";
 import { startTestSignalbox, writeFiles } from "../support/signalbox.ts";
 
@@ -37,6 +38,18 @@ test("replicas that start together on an empty database migrate and register onc
   await storage.drop();
 });
 
+test("a start in the wrong folder removes no pipeline, and one on the wrong database says how to mend it", async () => {
+  const files = { "pipelines/a.yml": 'name: a\ntasks: { only: { script: "true" } }' };
+  const box = await startTestSignalbox({ servers: true, files });
+  onTestFinished(() => box.stop());
+  expect((await runCli({ ...box.env, SIGNALBOX_DIR: await folder({}) }, "start")).err).toContain(
+    "set SIGNALBOX_DIR",
+  );
+  expect((await box.services.engine.catalog()).pipelines.has("a")).toBe(true);
+  const mistyped = startReplica({ env: { ...box.env, DATABASE_URL: `${box.env.DATABASE_URL}_x` } });
+  await expect(mistyped.ready).rejects.toThrow("createdb");
+});
+
 test("on SIGTERM a worker finishes what it has, takes nothing new, and logs only JSON", async () => {
   const pipeline = `name: long
 tasks:
@@ -59,6 +72,8 @@ tasks:
   const run = await box.trigger("long");
   await expect.poll(() => existsSync(join(box.dir, "begun"))).toBe(true);
 
+  worker.signal("SIGHUP");
+  await expect.poll(() => lines.join()).toContain("Reloaded");
   worker.signal("SIGTERM");
   await expect.poll(() => lines.join()).toContain("Draining");
   await writeFiles(box.dir, { go: "" });

@@ -49,7 +49,7 @@ export const lookVerbs: Verb[] = [
       const data = await call.api.get<{ summary: string; causes: Wire<CauseJson>[] }>(
         path`/v1/runs/${run.id}/why`,
       );
-      return { data, text: [`${runTitle(run)}: ${data.summary}`, ...causeLines(data.causes)].join("\n") };
+      return { data, text: [data.summary, ...causeLines(data.causes)].join("\n") };
     },
   },
   {

@@ -51,8 +51,12 @@ async function cascade(call: VerbCall, where: string, words: RunWords, request: 
 async function paramsFrom(file: string | undefined): Promise<object> {
   if (file === undefined) return {};
   const params = await json(file === "-" ? process.stdin : createReadStream(file)).catch((error: Error) => {
-    // The parser's own message quotes the file, which may hold a secret.
-    throw new Refusal("invalid", error instanceof SyntaxError ? `${file} is not valid JSON.` : error.message);
+    // The parser's own message gives either a position or a quote, and the file may hold a secret.
+    const cause = /in JSON at position \d+/.test(error.message) ? `: ${error.message}` : "";
+    throw new Refusal(
+      "invalid",
+      error instanceof SyntaxError ? `${file} is not valid JSON${cause}.` : error.message,
+    );
   });
   if (typeof params === "object" && params !== null && !Array.isArray(params)) return params;
   throw new Refusal("invalid", `${file} must hold one JSON object, such as {"region": "eu"}.`);
