@@ -137,24 +137,28 @@ export class Load {
     this.#inFlight.add(tracked);
   }
 
-  /** Tries one scheduler after another until one answers. The first may still be working on it, which is the point. */
+  /** Tries one scheduler after another, ever more patiently. The first may still be working on it, which is the point. */
   async #call(method: string, path: string, body: object): Promise<{ id?: string }> {
     const { members, token } = this.#cluster;
     const deadline = performance.now() + 2 * MINUTE;
-    while (performance.now() < deadline) {
+    for (
+      let patience = 3 * SECOND;
+      performance.now() < deadline;
+      patience = Math.min(2 * patience, 20 * SECOND)
+    ) {
       const urls = members.flatMap(({ url, options }) => (options.kind === "scheduler" && url) || []);
       const reply = await fetch(`${urls[this.#calls++ % urls.length]}${path}`, {
         method,
         headers: { authorization: `Bearer ${token}` },
         body: JSON.stringify(body),
-        signal: AbortSignal.timeout(3 * SECOND),
+        signal: AbortSignal.timeout(patience),
       })
         .then(async (response) => ({ status: response.status, text: await response.text() }))
         .catch(() => undefined);
       if (reply?.status === 200) return JSON.parse(reply.text);
       if (reply && reply.status !== 503)
         throw new Error(`${method} ${path} was answered ${reply.status}: ${reply.text}`);
-      await sleep(300);
+      await sleep(patience / 10);
     }
     throw new Error(`${method} ${path} was never answered.`);
   }
