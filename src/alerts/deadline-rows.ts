@@ -1,6 +1,7 @@
 import { deadlineAfter } from "../calendar/deadline.ts";
+import type { Sla } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
-import { slaStart } from "../planner/needs.ts";
+import { slotDeadline } from "../planner/slot-deadline.ts";
 import type { AlertWork } from "./incident-store.ts";
 
 /** A deadline binds the first try at work that was due, not a backfill or a rerun of something long past. */
@@ -16,18 +17,17 @@ async function taskDeadlines(
     Pick<Run, "id" | "pipeline" | "slot" | "zone" | "createdAt"> & { lastParent: Date | null }
   >(
     `select id, pipeline, slot, zone, created_at,
-       (select max(parent_slot) from edges where child_id = id and parent_key <> 'fresh') as last_parent
+       (select max(parent_slot) from edges where child_id = id and parent_key <> 'fresh'
+         and parent_pipeline <> pipeline) as last_parent
      from runs where id = any ($1) and pipeline = any ($2)`,
     [runIds, timed.map((pipeline) => pipeline.name)],
   );
   return runs.flatMap(({ id, pipeline, slot, zone, createdAt, lastParent }) => {
     const definition = catalog.pipelines.get(pipeline)!;
-    const from = slot
-      ? slaStart(definition, slot, lastParent ? [{ key: "", slot: lastParent }] : [])
-      : createdAt;
-    return definition.tasks.flatMap(({ name, sla }) =>
-      sla ? [{ id, task: name, due: deadlineAfter(sla, from, zone) }] : [],
-    );
+    const needs = lastParent ? [{ pipeline: "", key: "", slot: lastParent }] : [];
+    const dueOf = (sla: Sla): Date =>
+      slot ? slotDeadline(definition, sla, { at: slot, zone }, needs) : deadlineAfter(sla, createdAt, zone);
+    return definition.tasks.flatMap(({ name, sla }) => (sla ? [{ id, task: name, due: dueOf(sla) }] : []));
   });
 }
 

@@ -1,5 +1,4 @@
 import { Command } from "commander";
-import { deadlineAfter } from "../calendar/deadline.ts";
 import { ruleAt, slotsBetween } from "../calendar/timetable.ts";
 import { parseInstant, parseMoment } from "../calendar/typed-dates.ts";
 import { dateIn, findZone, timeIn, zoneProblem } from "../calendar/zones.ts";
@@ -11,8 +10,9 @@ import type { Pipeline } from "../model/pipeline.ts";
 import type { Project } from "../model/project.ts";
 import { FRESH, type Need, type Slot } from "../model/slot.ts";
 import { didYouMean } from "../model/suggest.ts";
-import { needsOf, slaStart } from "../planner/needs.ts";
+import { needsOf } from "../planner/needs.ts";
 import { ruleProblem } from "../planner/rules.ts";
+import { slotDeadline } from "../planner/slot-deadline.ts";
 import { readProject } from "../project.ts";
 import { print } from "./print.ts";
 import { projectFolder } from "./project-folder.ts";
@@ -132,7 +132,7 @@ function describePlan({ name, sla, schedule }: Pipeline, runs: PlannedRun[]): st
       if (own[0]?.key === FRESH) return `${parent}: any run from ${first}`;
       return own.length === 1 ? `${parent}: ${first}` : `${parent}: ${own.length} runs, ${first} to ${last}`;
     });
-    const due = sla ? local(deadlineAfter(sla, slaStart({ schedule }, slot.at, needs), zone)) : "";
+    const due = sla ? local(slotDeadline({ name, schedule }, sla, slot, needs)) : "";
     return [[local(slot.at), due, parents[0]], ...parents.slice(1).map((parent) => ["", "", parent])];
   });
   return table([[`Slot (${zone})`, sla ? "Due" : "", rows[0]?.[2] ? "Needs" : ""], ...rows]);

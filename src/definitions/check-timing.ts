@@ -1,13 +1,13 @@
 import { parseCron } from "../calendar/cron.ts";
 import { addDays, dayNumber } from "../calendar/dates.ts";
-import { deadlineAfter } from "../calendar/deadline.ts";
 import { nextSlot, ruleAt } from "../calendar/timetable.ts";
 import { dateIn, startOfDate, timeIn } from "../calendar/zones.ts";
 import { DAY, HOUR, later, MINUTE } from "../model/clock.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Pipeline, Sla } from "../model/pipeline.ts";
 import { FRESH, type Need, type Slot } from "../model/slot.ts";
-import { needsOf, slaStart } from "../planner/needs.ts";
+import { needsOf } from "../planner/needs.ts";
+import { slotDeadline } from "../planner/slot-deadline.ts";
 import type { SampleWorld } from "./sample-world.ts";
 import type { Path, Report } from "./source.ts";
 
@@ -63,7 +63,7 @@ export class TimingCheck {
 
   #checkDeadline(pipeline: Pipeline, sla: Sla, samples: Sample[], path: Path, report: Report): void {
     const misses = ({ slot, needs, wait }: Sample): boolean =>
-      wait.until >= deadlineAfter(sla, slaStart(pipeline, slot.at, needs), slot.zone);
+      wait.until >= slotDeadline(pipeline, sla, slot, needs);
     const missed = samples.find(misses);
     if (!missed) return;
     // A partition's own zone may bring it nearer to a parent that has none.

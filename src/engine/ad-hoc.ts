@@ -4,10 +4,19 @@ import { messageOf } from "../model/errors.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Pipeline } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
+import { wellFormed } from "../model/well-formed.ts";
+import { isSlotted } from "../planner/rules.ts";
 import type { Batch } from "./batch.ts";
 import { insertEdges } from "./edges.ts";
 import { newRun, type RunSeed } from "./rules/new-run.ts";
 import { moveRun, openRun } from "./rules/run-state.ts";
+
+const UNSTARTABLE = "It could not start:";
+
+/** It was given values that will not do, and so has only its defaults. */
+export function lacksParams(run: Run): boolean {
+  return run.state === "failed" && run.reason !== null && run.reason.startsWith(UNSTARTABLE);
+}
 
 /** The keys that a run without a key of its own stands for: all the active ones. */
 export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): string[] {
@@ -35,7 +44,8 @@ export async function startUnattended(
     run.params = resolveParams(seed.pipeline, Object.fromEntries(declared)).params;
     openRun(snapshot, run);
   } catch (error) {
-    moveRun(snapshot, run, "failed", { reason: `It could not start: ${messageOf(error)}` });
+    // The message quotes the start of a value, which may end in half an emoji.
+    moveRun(snapshot, run, "failed", { reason: wellFormed(`${UNSTARTABLE} ${messageOf(error)}`) });
   }
   return run;
 }
@@ -44,11 +54,11 @@ export async function startUnattended(
 export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<void> {
   const { catalog, now } = batch.snapshot;
   for (const parent of succeeded) {
-    if (parent.slot || catalog.timetableOf(parent.pipeline, parent.partition)?.eras.at(-1)?.rule) continue;
+    if (parent.slot) continue;
     // The same object only in the transaction of its first success. After a rerun its followers exist already.
     if (parent.succeededAt !== now) continue;
     for (const pipeline of catalog.dependantsOf(parent.pipeline)) {
-      if (pipeline.schedule || pipeline.period) continue;
+      if (isSlotted(pipeline, catalog.pipelines)) continue;
       for (const partition of keysFor(catalog, pipeline, parent.partition)) {
         const key = `after:${parent.id}:${partition}`;
         const run = await startUnattended(

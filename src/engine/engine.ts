@@ -83,7 +83,7 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
   }
 }
 
-export async function nudgeTasks(batch: Batch, key: string): Promise<void> {
+async function nudgeTasks(batch: Batch, key: string): Promise<void> {
   for (const task of await batch.queryTasks("tasks where wake_on = $1", [key]))
     checkTask(batch.snapshot, task);
 }

@@ -39,11 +39,13 @@ export async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> 
   await startFollowers(batch, succeeded);
 }
 
+// Any success will do, so a child does not stay with one whose rerun has come to nothing.
 const LINK_FRESH = `
   update edges set parent_id = (
     select id from runs where pipeline = parent_pipeline and partition = parent_partition and slot >= parent_slot
       and state = 'succeeded' order by slot desc limit 1)
-  where child_id = any($1) and parent_key = '${FRESH}' and parent_id is null`;
+  where child_id = any($1) and parent_key = '${FRESH}' and (parent_id is null
+    or (select state in ('failed', 'cancelled', 'skipped') from runs where id = parent_id))`;
 
 // A pipeline that depends on its own past looks past skipped runs.
 const LINK_OWN_PAST = `

@@ -1,5 +1,5 @@
 import type { Batch } from "./batch.ts";
-import { resetRuns } from "./generations.ts";
+import { loadEarlierTasks, resetRuns } from "./generations.ts";
 import { reviewRuns, wakeDependants } from "./lineage.ts";
 import { restIfIdle } from "./rules/run-state.ts";
 import { raiseRun, startRun } from "./rules/run-tasks.ts";
@@ -33,7 +33,10 @@ async function raisePriorities(batch: Batch): Promise<void> {
 
 async function startRuns(batch: Batch): Promise<void> {
   const runs = batch.snapshot.agenda.admittedRuns.splice(0);
-  await batch.loadAllTasks(runs.filter((run) => run.generation > 1));
+  await loadEarlierTasks(
+    batch,
+    runs.filter((run) => run.generation > 1),
+  );
   for (const run of runs) startRun(batch.snapshot, run);
 }
 

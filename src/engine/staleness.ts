@@ -1,5 +1,7 @@
+import { isUnstarted, type Run } from "../model/run.ts";
 import type { Sql } from "../storage/database.ts";
 import type { Batch } from "./batch.ts";
+import { resetTasks, WHOLE_RUN } from "./generations.ts";
 
 /** A run that has read its parents, and so can be out of date. */
 const HAS_READ = "child.state in ('running', 'succeeded', 'failed', 'cancelled')";
@@ -28,8 +30,13 @@ export async function markStale(batch: Batch, ids: number[]): Promise<void> {
 
 /** What these runs produced has changed, so whatever read it is stale. */
 export async function markDependantsStale(batch: Batch, parentIds: number[]): Promise<void> {
-  const text = "select distinct child_id as id from edges where parent_id = any($1)";
-  const children = await batch.tx.query<{ id: number }>(text, [parentIds]);
+  const children = await batch.tx.query<Pick<Run, "id" | "state" | "generation">>(
+    "select distinct id, state, generation from edges join runs on id = child_id where parent_id = any($1)",
+    [parentIds],
+  );
+  // A rerun that has not started yet may have kept tasks, and those read the old data.
+  const keeping = children.filter((child) => isUnstarted(child.state) && child.generation > 1);
+  await resetTasks(batch, await batch.loadRuns(keeping.map((child) => child.id)), () => WHOLE_RUN);
   await markStale(
     batch,
     children.map((child) => child.id),

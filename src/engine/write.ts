@@ -27,7 +27,11 @@ const run =
 
 const WRITE_RUNS = `insert into runs (${run.names.join(", ")})
   select * from json_to_recordset($1) as r(${run.shape})
-  on conflict (id) do update set ${takeNew(run.names.slice(run.names.indexOf("version")))}`;
+  on conflict (id) do update set ${takeNew(run.names.slice(run.names.indexOf("version")))},
+    -- Left alone once they are fixed: parameters can be large, and keys are rotated outside the lock.
+    params = case when runs.state = 'running' then runs.params else excluded.params end,
+    sealed_params = case when runs.state = 'scheduled' then excluded.sealed_params else runs.sealed_params end,
+    idempotency_key = excluded.idempotency_key`;
 
 const task =
   columns(`run_id bigint, name text, state text, priority int, queue text, attempts int, failures int,

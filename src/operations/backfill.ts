@@ -6,7 +6,7 @@ import { loadBackfill } from "../planner/backfill.ts";
 import { isSlotted } from "../planner/rules.ts";
 import type { Services } from "../services.ts";
 import { type CascadeRequest, type RerunResult, runCascade } from "./cascade.ts";
-import { findPartitionOf, findPipeline } from "./names.ts";
+import { findActivePartitionOf, findPipeline } from "./names.ts";
 
 export interface BackfillRequest extends CascadeRequest {
   pipeline: string;
@@ -32,7 +32,7 @@ export function backfill(services: Services, actor: Actor, request: BackfillRequ
         `${pipeline.name} has no schedule, so it has no dates to fill. Trigger it instead.`,
       );
     }
-    const partition = request.partition ? findPartitionOf(catalog, pipeline, request.partition) : "";
+    const partition = request.partition ? findActivePartitionOf(catalog, pipeline, request.partition) : "";
     const exclude = request.exclude?.map((name) => findPipeline(catalog, name).name);
     const asked = await loadBackfill(
       sql,

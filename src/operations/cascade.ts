@@ -44,7 +44,11 @@ export function kindOf(
   origin: Cause["origin"],
   request: CascadeOptions & { fromTask?: string | undefined },
 ): string {
-  return [origin, request.downstream ? "downstream" : "", request.fromTask ?? ""].join(" ").trim();
+  const { downstream, fromTask, laterPeriods, exclude = [] } = request;
+  const without = exclude.map((name) => `-${name}`).sort();
+  return [origin, downstream && "downstream", fromTask, laterPeriods && "+later", ...without]
+    .filter(Boolean)
+    .join(" ");
 }
 
 async function plan(

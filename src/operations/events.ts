@@ -2,15 +2,13 @@ import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
 import { keysFor, startUnattended } from "../engine/ad-hoc.ts";
 import type { Batch } from "../engine/batch.ts";
-import { nudgeTasks } from "../engine/engine.ts";
-import { markDependantsStale, markStale } from "../engine/staleness.ts";
 import { eventKey } from "../jobs/event.ts";
 import type { Actor } from "../model/actor.ts";
-import { DAY, later } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Run } from "../model/run.ts";
+import { outdateReaders, wakeReaders } from "../planner/event-readers.ts";
 import type { Services } from "../services.ts";
 
 export interface EventRequest {
@@ -30,28 +28,6 @@ export interface EventResult {
   runs: Run[];
 }
 
-/** Runs of this period that took an earlier event are now behind. One that only waits for events has nothing to redo itself. */
-async function outdateReaders(batch: Batch, name: string, partition: string, at: Date): Promise<void> {
-  const runs = await batch.queryRuns(
-    `select distinct on (runs.id) runs.* from events join event_uses on event_seq = seq join runs on runs.id = run_id
-     join tasks on tasks.run_id = runs.id and tasks.name = event_uses.task
-     where events.name = $1 and at between $4 and $5 and ($2 = '' or runs.partition = $2)
-       and period_start <= $3 and $3 < period_end and tasks.state = 'succeeded'`,
-    [name, partition, at, later(at, -32 * DAY), later(at, 32 * DAY)],
-  );
-  if (runs.length === 0) return;
-  const doesWork = (run: Run): boolean =>
-    batch.snapshot.graph(run).pipeline.tasks.some((task) => task.job.type !== "event");
-  await markDependantsStale(
-    batch,
-    runs.map((run) => run.id),
-  );
-  await markStale(
-    batch,
-    runs.filter(doesWork).map((run) => run.id),
-  );
-}
-
 export async function postEvent(services: Services, actor: Actor, event: EventRequest): Promise<EventResult> {
   authorize(services.project.settings, actor, { kind: "operate" });
   const { name, partition = "", status = "succeeded", payload = null } = event;
@@ -68,8 +44,8 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
       [name, event.id, at, partition, status, payloadText, now],
     );
     if (!stored) return { duplicate: true, runs: [] };
-    await outdateReaders(batch, name, partition, at);
-    await nudgeTasks(batch, eventKey(name));
+    await outdateReaders(batch, { name, partition, at });
+    await wakeReaders(batch, eventKey(name), { name, partition, at });
     const values = payload !== null && typeof payload === "object" && !Array.isArray(payload) ? payload : {};
     const runs: Run[] = [];
     for (const pipeline of status === "succeeded" ? catalog.pipelines.values() : []) {

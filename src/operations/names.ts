@@ -61,3 +61,9 @@ export function findPartitionOf(catalog: Catalog, pipeline: Pipeline, typed: str
   if (pipeline.partitions !== undefined) return findPartition(catalog, pipeline.partitions, typed).key;
   throw new Refusal("invalid", `${pipeline.name} is not partitioned, so "${typed}" means nothing to it.`);
 }
+
+export function findActivePartitionOf(catalog: Catalog, pipeline: Pipeline, typed: string): string {
+  const key = findPartitionOf(catalog, pipeline, typed);
+  if (!catalog.partition(pipeline.partitions!, key)!.retiredAt) return key;
+  throw new Refusal("conflict", `${key} is retired.`);
+}

@@ -1,4 +1,5 @@
 import { authorize } from "../access/permissions.ts";
+import { lacksParams } from "../engine/ad-hoc.ts";
 import { loadRuns } from "../engine/queries.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
@@ -64,11 +65,17 @@ export function rerun(services: Services, actor: Actor, request: RerunRequest): 
     const repeats = await sameUnderWay(sql, actor, request, runs);
     if (repeats) return { repeats };
 
-    const targets = runs.filter((run) => !isUnstarted(run.state));
+    const targets = runs.filter((run) => !isUnstarted(run.state) && !lacksParams(run));
     if (targets.length > 0)
       return { targets, fromTask: fromTask ? { name: fromTask, runIds: request.runIds } : undefined };
     const [run] = runs as [Run];
     const reason = run.reason ? ` ${run.reason}` : "";
+    if (lacksParams(run)) {
+      throw new Refusal(
+        "conflict",
+        `This run of ${run.pipeline} has no usable parameters, so trigger a new one with the right values.${reason}`,
+      );
+    }
     throw new Refusal(
       "conflict",
       `${run.pipeline} (${run.date}) is ${run.state} and has not started, so there is nothing to rerun. It starts by itself when it can.${reason}`,

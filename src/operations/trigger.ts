@@ -1,11 +1,13 @@
 import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
+import { withoutGaps } from "../calendar/gaps.ts";
 import { nextSlot, previousSlot, slotHolding } from "../calendar/timetable.ts";
 import { dateIn } from "../calendar/zones.ts";
 import { resolveParams } from "../definitions/params.ts";
 import type { Batch } from "../engine/batch.ts";
 import { newRun } from "../engine/rules/new-run.ts";
 import { openRun } from "../engine/rules/run-state.ts";
+import type { Snapshot } from "../engine/rules/snapshot.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { later } from "../model/clock.ts";
@@ -17,7 +19,7 @@ import { planRuns } from "../planner/plan.ts";
 import { ruleProblem } from "../planner/rules.ts";
 import type { Services } from "../services.ts";
 import type { Transaction } from "../storage/database.ts";
-import { findPartitionOf, findPipeline } from "./names.ts";
+import { findActivePartitionOf, findPipeline } from "./names.ts";
 
 export interface TriggerRequest {
   pipeline: string;
@@ -43,11 +45,7 @@ export interface TriggerResult {
 }
 
 function partitionFor(catalog: Catalog, pipeline: Pipeline, typed: string | undefined): string {
-  if (typed) {
-    const key = findPartitionOf(catalog, pipeline, typed);
-    if (!catalog.partition(pipeline.partitions!, key)!.retiredAt) return key;
-    throw new Refusal("conflict", `${key} is retired.`);
-  }
+  if (typed) return findActivePartitionOf(catalog, pipeline, typed);
   if (pipeline.partitions === undefined) return "";
   const example = catalog.partitionsOf(pipeline.partitions).find((one) => !one.retiredAt)?.key;
   const hint = example ? `Name one, such as ${example}.` : "There is none yet.";
@@ -57,7 +55,7 @@ function partitionFor(catalog: Catalog, pipeline: Pipeline, typed: string | unde
 }
 
 /** An instant inside a day, week or month stands for its slot. An intraday slot has to be exact, to leave no doubt. */
-function slotFor(catalog: Catalog, pipeline: Pipeline, partition: string, instant: Date): Slot {
+function slotFor({ catalog, now }: Snapshot, pipeline: Pipeline, partition: string, instant: Date): Slot {
   const timetable = catalog.timetableOf(pipeline.name, partition);
   if (!timetable?.eras.at(-1)?.rule) {
     const problem = ruleProblem(pipeline, catalog.partition(pipeline.partitions ?? "", partition), catalog);
@@ -66,7 +64,13 @@ function slotFor(catalog: Catalog, pipeline: Pipeline, partition: string, instan
       problem ?? `${pipeline.name} has no schedule, so it has no slots. Leave the slot out.`,
     );
   }
-  const slot = slotHolding(timetable, instant);
+  const slot = slotHolding(timetable, instant) ?? slotHolding(withoutGaps(timetable), instant);
+  if (slot && slot.period.start > now && slot.at < timetable.start) {
+    throw new Refusal(
+      "invalid",
+      `That slot is still to come, and lies before ${pipeline.name} starts (${timetable.start.toISOString()}). Trigger it once its time has come.`,
+    );
+  }
   if (slot && (slot.cadence !== "intraday" || slot.at.getTime() === instant.getTime())) return slot;
   const nearest = [previousSlot(timetable, instant), nextSlot(timetable, instant)].flatMap(
     (one) => one?.at.toISOString() ?? [],
@@ -104,7 +108,7 @@ async function createRun(
     request.params,
     dateIn(now, pipeline.timezone ?? "UTC"),
   );
-  const slot = request.slot && slotFor(catalog, pipeline, partition, request.slot);
+  const slot = request.slot && slotFor(snapshot, pipeline, partition, request.slot);
   const run = slot
     ? (await planRuns(batch, [{ pipeline, partition, slot }], "manual"))[0]!
     : snapshot.addRun(

@@ -1,9 +1,11 @@
+import { runLabel } from "../calendar/labels.ts";
 import type { Batch } from "../engine/batch.ts";
 import { WHOLE_RUN } from "../engine/generations.ts";
 import { priorityOf } from "../engine/rules/new-run.ts";
 import { openRun } from "../engine/rules/run-state.ts";
 import { stopRun } from "../engine/rules/run-tasks.ts";
 import { markDependantsStale } from "../engine/staleness.ts";
+import { Refusal } from "../model/errors.ts";
 import { isUnstarted, type Run, slotOf } from "../model/run.ts";
 import { restoreEdges } from "./downstream.ts";
 import { planRuns, replanEdges } from "./plan.ts";
@@ -15,6 +17,21 @@ export interface Cause {
   watched: boolean;
   /** Applies to the runs with these ids; the others rerun whole, since their parents change. */
   fromTask: { name: string; runIds: number[] } | undefined;
+}
+
+/** Edits replan only the runs that wait. One that had ended may still name slots that are gone, or lack new keys. */
+async function withOutdatedEdges({ snapshot, tx }: Batch, runs: Run[]): Promise<Run[]> {
+  const rows = await tx.query<{ id: number }>(
+    "select distinct child_id as id from edges where child_id = any($1) and parent_id is null and not optional",
+    [runs.map((run) => run.id)],
+  );
+  const unlinked = new Set(rows.map((row) => row.id));
+  return runs.filter(
+    (run) =>
+      run.startedAt === null ||
+      unlinked.has(run.id) ||
+      snapshot.catalog.pipelines.get(run.pipeline)?.version !== run.version,
+  );
 }
 
 /** Resets every run of a cascade in this one transaction, creating those that do not exist. Gives them back in order. */
@@ -39,10 +56,10 @@ export async function applyCascade(batch: Batch, planned: Run[], cause: Cause): 
   const runs = planned.map((run) => createdFor.get(run.id) ?? snapshot.runs.get(run.id)!);
 
   const started = existing.filter((run) => !isUnstarted(run.state));
-  replanEdges(
-    batch,
-    started.filter((run) => pipelines.get(run.pipeline)?.version !== run.version),
-  );
+  const [unplanned] = replanEdges(batch, await withOutdatedEdges(batch, started));
+  if (unplanned) throw new Refusal("conflict", `${runLabel(unplanned)}: ${unplanned.reason}`);
+  // The edges that were planned just now still saw these as skipped.
+  await restoreEdges(batch.tx, existing);
   await batch.loadAllTasks(started.filter((run) => run.state === "running"));
   for (const run of runs) {
     const following = { groupId, watched: run.watched || cause.watched };
@@ -53,7 +70,9 @@ export async function applyCascade(batch: Batch, planned: Run[], cause: Cause): 
       snapshot.agenda.reviews.add(run);
     } else {
       const fromTask = cause.fromTask?.runIds.includes(run.id) ? cause.fromTask.name : undefined;
-      const rerunFrom = fromTask ?? (run.state === "succeeded" ? WHOLE_RUN : null);
+      // Where no task failed, as in a run that was marked failed afterwards, starting from the failed ones would do nothing.
+      const noneFailed = run.finishedAt !== null && run.startedAt !== null && run.failedTasks === 0;
+      const rerunFrom = fromTask ?? (run.state === "succeeded" || noneFailed ? WHOLE_RUN : null);
       const priority = priorityOf(pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline, origin);
       const edit = { ...following, origin, startedBy, rerunFrom, priority };
       if (run.state === "running") {

@@ -1,3 +1,4 @@
+import { withoutGaps } from "../calendar/gaps.ts";
 import { slotsBetween, slotsOnDates } from "../calendar/timetable.ts";
 import { keysFor } from "../engine/ad-hoc.ts";
 import { newRun } from "../engine/rules/new-run.ts";
@@ -41,7 +42,7 @@ function* candidates(
     if (!timetable || !rule || (partition !== "" && !keys.has("") && !keys.has(partition))) continue;
     const step = Math.max(STEP[rule.cadence], STEP[slots[0]!.cadence]);
     const end = new Date(Math.min(to + steps * step, now.getTime() + 1));
-    for (const slot of slotsBetween(timetable, later(new Date(from), -step), end))
+    for (const slot of slotsBetween(withoutGaps(timetable), later(new Date(from), -step), end))
       yield { pipeline: child, partition, slot };
   }
 }
@@ -64,7 +65,7 @@ export async function loadBackfill(
   };
   for (const partition of keysFor(catalog, range.pipeline, range.partition)) {
     const timetable = catalog.timetableOf(range.pipeline.name, partition);
-    for (const slot of timetable ? slotsOnDates(timetable, range.from, range.to) : []) {
+    for (const slot of timetable ? slotsOnDates(withoutGaps(timetable), range.from, range.to) : []) {
       if (slot.at > now) break;
       want(range.pipeline, partition, slot);
     }

@@ -1,4 +1,5 @@
 import { addDays, coarser, firstDateOf, type LongCadence } from "../calendar/dates.ts";
+import { plannedSlot, withoutGaps } from "../calendar/gaps.ts";
 import { periodOf } from "../calendar/periods.ts";
 import { previousSlot, ruleAt, slotsBetween, slotsOnDates } from "../calendar/timetable.ts";
 import { dateIn, startOfDate, toWall } from "../calendar/zones.ts";
@@ -16,7 +17,8 @@ interface Child {
 
 /** The parent runs that one run needs. It stops at one more than `LIMITS.parentsOfRun`. */
 export function needsOf(pipeline: Pipeline, partition: string, slot: Slot, world: World): Need[] {
-  const child = { slot, timetable: world.timetableOf(pipeline.name, partition) };
+  const own = world.timetableOf(pipeline.name, partition);
+  const child = { slot, timetable: own && withoutGaps(own) };
   const needs = new Map<string, Need>();
   for (const dependency of pipeline.after) {
     const set = world.pipelines.get(dependency.pipeline)?.partitions;
@@ -54,7 +56,12 @@ function* needsOfEveryKey(
     }
   }
   // With nothing to read, the child must be skipped rather than succeed.
-  if (!anyActive) yield* tooEarly;
+  if (!anyActive) yield* tooEarly.length > 0 ? tooEarly : [noRunOf(dependency, "", child)];
+}
+
+/** Stands for a parent that has no slots or no keys at all, which is like one that has not started. */
+function noRunOf({ pipeline }: Dependency, partition: string, { slot }: Child): Need {
+  return { pipeline, partition, key: slot.key, slot: slot.at, optional: true };
 }
 
 function* needsOfKey(dependency: Dependency, partition: string, child: Child, world: World): Iterable<Need> {
@@ -66,13 +73,16 @@ function* needsOfKey(dependency: Dependency, partition: string, child: Child, wo
   const timetable = world.timetableOf(pipeline, partition);
   let none = true;
   if (timetable) {
-    for (const { key, at } of parentSlots(dependency, timetable, child)) {
+    // Slots that a gap took away are like those before the start: an older run must not pass for them.
+    const whole = withoutGaps(timetable);
+    for (const slot of parentSlots(dependency, whole, child)) {
       none = false;
-      yield { pipeline, partition, key, slot: at, optional: at < timetable.start };
+      const planned = whole === timetable ? slot : plannedSlot(timetable, slot);
+      const { key, at } = planned ?? slot;
+      yield { pipeline, partition, key, slot: at, optional: !planned || at < timetable.start };
     }
   }
-  // A parent that has no slots at all is like one that has not started.
-  if (none) yield { pipeline, partition, key: child.slot.key, slot: child.slot.at, optional: true };
+  if (none) yield noRunOf(dependency, partition, child);
 }
 
 function* parentSlots(dependency: Dependency, parent: Timetable, child: Child): Iterable<Slot> {
@@ -134,14 +144,4 @@ function* slotsTouching(parent: Timetable, start: Date, end: Date): Iterable<Slo
     const from = hourly ? at - (toWall(at, slot.zone) % HOUR) : at;
     if (from < end.getTime() && from + (hourly ? HOUR : 1) > start.getTime()) yield slot;
   }
-}
-
-/** What a slotted run's deadlines count from: its slot or, if it has no `schedule`, the last parent slot that it needs. */
-export function slaStart(
-  { schedule }: Pick<Pipeline, "schedule">,
-  slot: Date,
-  needs: Pick<Need, "key" | "slot">[],
-): Date {
-  if (schedule) return slot;
-  return needs.reduce((last, need) => (need.key !== FRESH && need.slot > last ? need.slot : last), slot);
 }

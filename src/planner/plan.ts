@@ -1,4 +1,3 @@
-import { deadlineAfter } from "../calendar/deadline.ts";
 import type { Batch } from "../engine/batch.ts";
 import { insertEdges } from "../engine/edges.ts";
 import { newRun } from "../engine/rules/new-run.ts";
@@ -10,7 +9,8 @@ import type { Pipeline } from "../model/pipeline.ts";
 import { type Origin, type Run, type RunState, slotOf } from "../model/run.ts";
 import { type Need, type Slot } from "../model/slot.ts";
 import type { Sql } from "../storage/database.ts";
-import { needsOf, slaStart } from "./needs.ts";
+import { needsOf } from "./needs.ts";
+import { slotDeadline } from "./slot-deadline.ts";
 
 export interface WantedRun {
   pipeline: Pipeline;
@@ -39,8 +39,8 @@ export function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Run[]> {
   );
 }
 
-/** Stores what a slotted run needs, and with that its deadline. */
-export function planEdges(batch: Batch, run: Run, pipeline: Pipeline): void {
+/** Stores what a slotted run needs, and with that its deadline. False if it cannot, which fails the run. */
+function planEdges(batch: Batch, run: Run, pipeline: Pipeline): boolean {
   const { snapshot } = batch;
   const slot = slotOf(run)!;
   let needs: Need[];
@@ -51,24 +51,26 @@ export function planEdges(batch: Batch, run: Run, pipeline: Pipeline): void {
     }
   } catch (error) {
     // One pipeline that cannot be planned must not stop the others.
-    return moveRun(snapshot, run, "failed", { reason: `It could not be planned: ${messageOf(error)}` });
+    moveRun(snapshot, run, "failed", { reason: `It could not be planned: ${messageOf(error)}` });
+    return false;
   }
   for (const need of needs)
     batch.gather(insertEdges, { ...need, childId: run.id, childPipeline: run.pipeline });
-  if (run.generation > 1 || run.startedAt || run.origin === "backfill") return;
-  const deadline = pipeline.sla && deadlineAfter(pipeline.sla, slaStart(pipeline, slot.at, needs), slot.zone);
+  if (run.generation > 1 || run.startedAt || run.origin === "backfill") return true;
+  const deadline = pipeline.sla && slotDeadline(pipeline, pipeline.sla, slot, needs);
   // Nobody could have met a deadline that passed before the pipeline was registered.
   const registered = snapshot.catalog.timetableOf(run.pipeline, run.partition)?.eras[0]?.from ?? 0;
   snapshot.editRun(run, { deadline: deadline && deadline.getTime() > registered ? deadline : null });
+  return true;
 }
 
-/** Plans these runs' edges again, from the newest definitions and timetables. */
-export function replanEdges(batch: Batch, runs: Run[]): void {
+/** Plans these runs' edges again, from the newest definitions and timetables. Gives back those that failed. */
+export function replanEdges(batch: Batch, runs: Run[]): Run[] {
   const { catalog } = batch.snapshot;
   const slotted = runs.filter((run) => run.slot && catalog.pipelines.has(run.pipeline));
-  if (slotted.length === 0) return;
+  if (slotted.length === 0) return [];
   batch.send(batch.tx.query("delete from edges where child_id = any($1)", [slotted.map((run) => run.id)]));
-  for (const run of slotted) planEdges(batch, run, catalog.pipelines.get(run.pipeline)!);
+  return slotted.filter((run) => !planEdges(batch, run, catalog.pipelines.get(run.pipeline)!));
 }
 
 /** Points the edges that were waiting for these new runs at them. */

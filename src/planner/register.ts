@@ -2,7 +2,8 @@ import { createHash } from "node:crypto";
 import type { Batch } from "../engine/batch.ts";
 import { reopenLimits } from "../engine/due.ts";
 import type { Project } from "../model/project.ts";
-import { type Subject, syncTimetables } from "./timetables.ts";
+import type { Subject } from "./timetable-edit.ts";
+import { syncTimetables } from "./timetables.ts";
 
 export interface Release {
   project: Project;

@@ -1,53 +1,12 @@
-import { isDeepStrictEqual } from "node:util";
-import { nextSlot, slotHolding } from "../calendar/timetable.ts";
+import { plannedSlot } from "../calendar/gaps.ts";
+import { nextSlot } from "../calendar/timetable.ts";
 import type { Batch } from "../engine/batch.ts";
-import { defaultsOf, slotFields } from "../engine/rules/new-run.ts";
+import { defaultsOf, slotFields, upgradeTo } from "../engine/rules/new-run.ts";
 import { moveRun } from "../engine/rules/run-state.ts";
-import type { Catalog } from "../model/catalog.ts";
 import { later } from "../model/clock.ts";
-import type { Run } from "../model/run.ts";
-import type { Timetable } from "../model/slot.ts";
+import { type Run, slotOf } from "../model/run.ts";
 import { planRuns, replanEdges } from "./plan.ts";
-import { ruleOf, startOf } from "./rules.ts";
-
-export interface Subject {
-  pipeline: string;
-  partition: string;
-}
-
-interface Edit extends Subject, Timetable {
-  /** Where planning goes on from, unless older slots are still unhandled. */
-  from: Date;
-}
-
-function isGone(catalog: Catalog, { pipeline, partition }: Subject): boolean {
-  const definition = catalog.pipelines.get(pipeline);
-  if (!definition) return true;
-  if (definition.partitions === undefined) return partition !== "";
-  return catalog.partition(definition.partitions, partition)?.retiredAt !== null;
-}
-
-/** The timetable as it should be from now on, if that differs from the stored one. */
-function editOf(catalog: Catalog, subject: Subject, now: Date): Edit | undefined {
-  const pipeline = isGone(catalog, subject) ? undefined : catalog.pipelines.get(subject.pipeline);
-  const partition = pipeline?.partitions
-    ? catalog.partition(pipeline.partitions, subject.partition)
-    : undefined;
-  const rule = pipeline ? ruleOf(pipeline, partition, catalog) : null;
-  const stored = catalog.timetableOf(subject.pipeline, subject.partition);
-  const ownStart = pipeline && rule ? startOf(pipeline, rule.zone) : stored?.start;
-  if (!stored) {
-    const start = ownStart ?? now;
-    return rule ? { ...subject, start, eras: [{ from: now.getTime(), rule }], from: start } : undefined;
-  }
-  const start = ownStart ?? new Date(stored.eras[0]!.from);
-  const sameRule = isDeepStrictEqual(stored.eras.at(-1)!.rule, rule);
-  if (sameRule && start.getTime() === stored.start.getTime()) return undefined;
-  const eras = sameRule
-    ? stored.eras
-    : [...stored.eras, { from: Math.max(now.getTime(), stored.eras.at(-1)!.from), rule }];
-  return { ...subject, start, eras, from: (ownStart && start < stored.start) || start > now ? start : now };
-}
+import { type Edit, editOf, isGone, type Subject } from "./timetable-edit.ts";
 
 function unstartedRuns(
   batch: Batch,
@@ -70,9 +29,9 @@ async function moveScheduled(batch: Batch, edits: Edit[]): Promise<void> {
     edits.map(({ pipeline, partition }) => ({ pipeline, partition })),
   )) {
     const timetable = snapshot.catalog.timetableOf(run.pipeline, run.partition)!;
-    const slot = slotHolding(timetable, run.periodStart!);
+    const slot = plannedSlot(timetable, slotOf(run)!);
     const gone = isGone(snapshot.catalog, run);
-    if (run.state === "scheduled" && !gone && slot?.key === run.slotKey && slot.at >= timetable.start) {
+    if (run.state === "scheduled" && !gone && slot) {
       snapshot.editRun(run, slotFields(slot));
     } else if (run.state === "scheduled" && (run.slot! > snapshot.now || !gone)) {
       snapshot.runs.delete(run.id);
@@ -107,7 +66,10 @@ async function replan(
   for (const run of runs) {
     const pipeline = catalog.pipelines.get(run.pipeline)!;
     const untouched = run.state === "scheduled" && run.startedBy === null;
-    snapshot.editRun(run, { version: pipeline.version, ...(untouched && defaultsOf(pipeline, run.origin)) });
+    snapshot.editRun(run, {
+      ...upgradeTo(pipeline, run),
+      ...(untouched && defaultsOf(pipeline, run.origin)),
+    });
     // Recorded as if new, since its deadline may have moved.
     snapshot.before.set(run, null);
     snapshot.agenda.reviews.add(run);

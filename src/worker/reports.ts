@@ -4,6 +4,7 @@ import { SECOND } from "../model/clock.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
+import { wellFormed } from "../model/well-formed.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 
 const DEFAULT_CHECK = 10 * SECOND;
@@ -15,7 +16,7 @@ export function storable(redactor: Redactor, text: string, longest: number): str
   const safe = redactor.text(text.replaceAll("\0", ""));
   const cut =
     safe.length > longest ? `${safe.slice(0, longest / 2)}\n…\n${safe.slice(3 - longest / 2)}` : safe;
-  return Buffer.from(cut).toString();
+  return wellFormed(cut);
 }
 
 export function failure(redactor: Redactor, error: string, permanent: boolean): Report & { kind: "failed" } {

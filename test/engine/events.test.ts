@@ -90,3 +90,18 @@ test("ad hoc runs take one event each", async () => {
     "succeeded",
   ]);
 });
+
+test("an event checks only the runs of its own period, and still outdates one whose tasks were pruned", async () => {
+  await box.liveUntil("2027-02-04T00:00:00Z");
+  const turnOf = async (date) => (await box.tasks((await onDate("landed", date)).id)).wait.turn;
+  const before = await turnOf("2027-02-04");
+  await post({ name: "export-landed", id: "c", at: "2027-02-03T05:00:00Z" });
+  expect(await turnOf("2027-02-04")).toBe(before);
+  expect(await onDate("model", "2027-02-03")).toMatchObject({ state: "succeeded", stale: false });
+
+  await box.services.db.query("delete from tasks where run_id = $1", [
+    (await onDate("landed", "2027-02-03")).id,
+  ]);
+  await post({ name: "export-landed", id: "c2", at: "2027-02-03T06:00:00Z" });
+  expect((await onDate("model", "2027-02-03")).stale).toBe(true);
+});

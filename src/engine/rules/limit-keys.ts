@@ -4,6 +4,7 @@ import { pauseAt } from "../../model/pause.ts";
 import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Limit } from "../../model/task.ts";
+import { wellFormed } from "../../model/well-formed.ts";
 import { scopeOf } from "./scope.ts";
 
 const DEFAULT_ACTIVE_RUNS = { slotted: 1, adHoc: 16 };
@@ -45,7 +46,8 @@ export function runLimits(catalog: Catalog, run: Run, own: Pipeline, now: Date):
 function concurrencyKeyOf(catalog: Catalog, run: Run, pipeline: Pipeline, template: string): string {
   try {
     const value = render(template, scopeOf(catalog, pipeline, run));
-    return (typeof value === "string" ? value : JSON.stringify(value)).slice(0, LONGEST_CONCURRENCY_KEY);
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    return wellFormed(text.slice(0, LONGEST_CONCURRENCY_KEY));
   } catch {
     // Runs with no value for the key share one limit, which errs on the gentle side.
     return "";

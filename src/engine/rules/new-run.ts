@@ -21,6 +21,12 @@ export function defaultsOf(pipeline: Pipeline, origin: Origin): Pick<Run, "prior
   };
 }
 
+/** Moves a run to a newer definition. Parameters that it was given stay; new ones take their defaults. */
+export function upgradeTo(pipeline: Pipeline, run: Run): Pick<Run, "version" | "params"> {
+  const { params } = defaultsOf(pipeline, run.origin);
+  return { version: pipeline.version, params: { ...params, ...run.params } };
+}
+
 export function slotFields(
   slot: Slot,
 ): Pick<Run, "slot" | "slotKey" | "cadence" | "periodStart" | "periodEnd" | "date" | "zone"> {

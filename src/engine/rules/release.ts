@@ -37,7 +37,9 @@ export function statusOf(catalog: Catalog, child: Run, link: ParentLink): LinkSt
   ) {
     return "before-start";
   }
-  if (link.parentPartition !== child.partition && isRetired(catalog, link)) return "retired";
+  // What was waived stays so when its key comes back.
+  if (link.parentPartition !== child.partition && (link.skip === "retired" || isRetired(catalog, link)))
+    return "retired";
   return link.state !== null && standingOf(link.state) === "bad" ? "blocking" : "unmet";
 }
 
@@ -56,6 +58,17 @@ function blockedText(catalog: Catalog, link: ParentLink): string {
   if (link.state === "blocked" && link.reason) return link.reason;
   const fate = link.state === "failed" ? "failed" : `was ${link.state}`;
   return `Blocked: ${parentText(catalog, link)} ${fate}.${link.reason ? ` ${link.reason}` : ""}`;
+}
+
+/** Why a parent that is not needed has no run. */
+function absenceText(catalog: Catalog, link: ParentLink): string {
+  const set = catalog.pipelines.get(link.parentPipeline)?.partitions;
+  if (set !== undefined && link.parentPartition === "") return `has no active ${set} to run for`;
+  if (link.state !== null) return "was skipped, having nothing to read";
+  const timetable = catalog.timetableOf(link.parentPipeline, link.parentPartition);
+  return timetable && link.parentSlot < timetable.start
+    ? "lies before that pipeline's start"
+    : "was never scheduled: that pipeline had no slots then";
 }
 
 function hold(snapshot: Snapshot, run: Run, state: RunState, link: ParentLink, reason: string): void {
@@ -102,7 +115,7 @@ export function reviewRun(snapshot: Snapshot, run: Run, links: ParentLink[], mix
     hold(snapshot, run, "waiting", last, `Waits for ${parentText(catalog, last)}.`);
   } else if (empty >= 0) {
     const skip = statuses[empty] === "retired" ? "retired" : "before-start";
-    const cause = skip === "retired" ? "was retired" : "lies before that pipeline's start";
+    const cause = skip === "retired" ? "was retired" : absenceText(catalog, links[empty]!);
     moveRun(snapshot, run, "skipped", {
       skip,
       reason: `Skipped: ${parentText(catalog, links[empty]!)} ${cause}.`,

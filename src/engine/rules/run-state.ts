@@ -23,7 +23,8 @@ export function restIfIdle(snapshot: Snapshot, run: Run): void {
 /** The one way a run changes state: it gives up what the old state held, and tells its dependants. */
 export function moveRun(snapshot: Snapshot, run: Run, state: RunState, edit: Partial<Run> = {}): void {
   const { agenda, now } = snapshot;
-  const causeMoved = state === "blocked" && edit.reason !== run.reason;
+  // Its dependants name it as their cause, and some kinds of skip let them go on.
+  const causeMoved = standingOf(state) === "bad" && (state !== run.state || edit.reason !== run.reason);
   if (standingOf(state) !== standingOf(run.state) || causeMoved) agenda.movedRuns.add(run);
   if (run.parkedOn !== null) agenda.unparked.push(run.parkedOn);
   releaseRunPlace(snapshot, run);

@@ -3,6 +3,7 @@ import { isFinalTask } from "../../model/task.ts";
 import { stopTask } from "./attempts.ts";
 import { withDescendants } from "./graph.ts";
 import { restingKey } from "./limit-keys.ts";
+import { upgradeTo } from "./new-run.ts";
 import { finishIfDone, moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { endTask, offerTask, pendingTask, readyTask } from "./task-state.ts";
@@ -18,8 +19,9 @@ export function startRun(snapshot: Snapshot, run: Run): void {
     snapshot.agenda.idleRuns.add(run);
     return;
   }
-  const version = snapshot.catalog.pipelines.get(run.pipeline)?.version ?? run.version;
-  moveRun(snapshot, run, "running", { version, startedAt: snapshot.now });
+  const newest = snapshot.catalog.pipelines.get(run.pipeline);
+  if (newest && newest.version !== run.version) snapshot.editRun(run, upgradeTo(newest, run));
+  moveRun(snapshot, run, "running", { startedAt: snapshot.now });
   const { pipeline } = snapshot.graph(run);
   const tasks = snapshot.tasksOf(run.id);
   const toRun = withDescendants(pipeline, (name) => tasks.get(name)?.state !== "succeeded");
