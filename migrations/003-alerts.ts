@@ -67,6 +67,8 @@ export async function up(db: Knex): Promise<void> {
       partition text not null,
       generation integer not null,
       joined_at timestamptz not null,
+      -- For a failed ad hoc run: a later run has done the same thing.
+      redone boolean not null default false,
       primary key (incident_id, run_id)
     );
     create index incident_runs_by_run on incident_runs (run_id);

@@ -127,7 +127,10 @@ export function muteModal({ topic, userId, channelId, recipient }: MuteForm): Mo
   });
 }
 
-export function reviewModal({ id, kind, pipeline, error, cause, note, resolvedAt }: Incident): ModalView {
+export function reviewModal(
+  { id, kind, pipeline, error, cause, note, resolvedAt }: Incident,
+  closes = false,
+): ModalView {
   const closing = {
     value: "close",
     label: "Close this incident",
@@ -159,7 +162,8 @@ export function reviewModal({ id, kind, pipeline, error, cause, note, resolvedAt
         }),
         { optional: true },
       ),
-      !resolvedAt && input("close", "Close", checkboxes([closing]), { optional: true }),
+      !resolvedAt &&
+        input("close", "Close", checkboxes([closing], closes ? ["close"] : []), { optional: true }),
     ],
   });
 }

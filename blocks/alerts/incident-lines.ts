@@ -48,7 +48,7 @@ function heldLine(detail: IncidentDetail): Text | Absent {
 }
 
 function statusLine(detail: IncidentDetail): Text | Absent {
-  const { kind, run, resolvedAt, resolvedBy, openedAt, failed, rerunning } = detail;
+  const { kind, run, resolvedAt, resolvedBy, openedAt, rerunning } = detail;
   if (!resolvedAt) {
     if (rerunning === 0) return undefined;
     return rerunning === 1 && run && !run.finishedAt
@@ -58,6 +58,7 @@ function statusLine(detail: IncidentDetail): Text | Absent {
   const when = md`${dateTime(resolvedAt, run?.zone)}, after ${duration(resolvedAt.getTime() - openedAt.getTime())}`;
   if (resolvedBy) return md`Closed by ${actorMention(resolvedBy)} ${when}.`;
   if (kind === "late") return undefined;
+  const failed = detail.failed + detail.redone;
   return md`Resolved ${when}.${failed > 0 && ` ${plural(failed, "failed run was", "failed runs were")} not rerun.`}`;
 }
 

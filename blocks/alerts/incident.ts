@@ -39,6 +39,7 @@ function controlsOf({
       item("Mute", "mute"),
       kind === "failure" && failed > 0 && item("Mark succeeded", "mark"),
       item("Cause and note", "review"),
+      item("Close incident", "close"),
     ]),
   );
 }

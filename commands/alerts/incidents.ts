@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { muteModal, reviewModal } from "../../blocks/alerts/forms.ts";
-import { incidentListMessage, markAllQuestion } from "../../blocks/alerts/incident-list.ts";
+import { incidentListMessage, markAllQuestion, MOST_COUNTED } from "../../blocks/alerts/incident-list.ts";
 import { incidentMessage } from "../../blocks/alerts/incident.ts";
 import { message } from "../../blocks/message.ts";
 import { actorMention } from "../../blocks/people.ts";
@@ -36,7 +36,7 @@ async function showIncidents({ services, actor, words, reply }: VerbContext): Pr
   const incidents = await listIncidents(
     services,
     actor,
-    history ? { topic, limit: 8 } : { topic, state: "open" },
+    history ? { topic, limit: 8 } : { topic, state: "open", limit: MOST_COUNTED },
   );
   await reply(incidentListMessage(incidents, topic, history));
 }
@@ -66,15 +66,17 @@ async function acknowledgeIncident(context: ActionContext): Promise<void> {
     await context.reply(message(md`👀 You acknowledged ${name}. It will not escalate.`));
 }
 
-function openReview(context: ActionContext, id: number): Promise<void> {
+function openReview(context: ActionContext, id: number, closes = false): Promise<void> {
   return context.openModal("Cause and note", async () =>
-    reviewModal(await getIncident(context.services, context.actor, id)),
+    reviewModal(await getIncident(context.services, context.actor, id), closes),
   );
 }
 
 async function chooseFromMenu(context: ActionContext): Promise<void> {
-  const { id, choice } = context.parsed(target.extend({ choice: z.enum(["mute", "mark", "review"]) }));
-  if (choice === "review") return openReview(context, id);
+  const { id, choice } = context.parsed(
+    target.extend({ choice: z.enum(["mute", "mark", "review", "close"]) }),
+  );
+  if (choice === "review" || choice === "close") return openReview(context, id, choice === "close");
   if (choice === "mute") {
     const recipient = isChannelId(context.channelId) ? EVERYONE : context.userId;
     return context.openModal("Mute alerts", () =>

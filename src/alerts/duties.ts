@@ -3,7 +3,7 @@ import type { Change, ChangeReader } from "../model/change.ts";
 import { earliest, later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Catalog } from "../model/catalog.ts";
-import { isFinalRun } from "../model/run.ts";
+import { isFinalRun, type RunState } from "../model/run.ts";
 import type { Services } from "../services.ts";
 import { checkDeadlines } from "./deadline-check.ts";
 import { retrackDeadlines, trackDeadlines } from "./deadline-rows.ts";
@@ -11,6 +11,7 @@ import { definitionAlertDuty } from "./definition-alert.ts";
 import { recordFailures } from "./failures.ts";
 import { ALERTS_DUTY, reviewOpenIncidents, withAlerts, type AlertWork } from "./incident-store.ts";
 import { summarisePauses } from "./pause-summary.ts";
+import { noteRedone } from "./redone.ts";
 import { reviewDueIncidents } from "./review.ts";
 import { edgesAbove } from "./steps.ts";
 import { flushSuccesses, gatherSuccesses } from "./successes.ts";
@@ -68,6 +69,9 @@ async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: bo
     work,
     idsOf(({ state }) => state === "failed"),
   );
+  const endedAs = (state: RunState): Change[] =>
+    changes.filter((change) => change.kind === "run" && change.state === state);
+  await noteRedone(work, endedAs("succeeded"), endedAs("failed"));
   await touchIncidents(work, changes);
   await gatherSuccesses(work, changes);
   return { timed, more: claims.some((claim) => claim.more) };

@@ -21,19 +21,22 @@ export interface Assessment {
 
 export const STORED_COLUMNS = `${INCIDENT_COLUMNS}, ledger`;
 
-/** True once a later run of the same pipeline and partition has succeeded. A backfill proves nothing about today. */
+/**
+ * True once a later slot of the same pipeline and partition has succeeded since. A backfill proves nothing about today.
+ * An ad hoc run has no later slot: see `noteRedone`.
+ */
 const SUPERSEDED = (run: string): string => `case when ${run}.slot is not null
   then exists (select from runs next where (next.pipeline, next.partition) = (${run}.pipeline, ${run}.partition)
     and next.slot > ${run}.slot and next.state = 'succeeded' and next.origin <> 'backfill'
-    and (${run}.origin = 'schedule' or next.finished_at > ${run}.finished_at))
-  else exists (select from runs next where (next.pipeline, next.partition) = (${run}.pipeline, ${run}.partition)
-    and next.id > ${run}.id and next.state = 'succeeded' and next.created_at >= ${run}.finished_at
-    and (next.group_id = ${run}.group_id) is not true) end`;
+    and (next.finished_at > ${run}.finished_at or ${run}.origin = 'schedule' and next.finished_at = ${run}.finished_at))
+  else (select redone from incident_runs where run_id = ${run}.id and role = 'cause'
+    order by generation desc, redone desc limit 1) is true end`;
 
 /** The run that stands for one partition's failures: the newest that has not been put right, else the newest. */
 interface Cause extends Run {
   total: number;
   failed: number;
+  redone: number;
   rerunning: number;
   failedReruns: number;
   lastFailedAt: Date;
@@ -45,13 +48,14 @@ interface Cause extends Run {
 function causesOf({ tx }: AlertWork, { id, resolvedAt }: Incident): Promise<Cause[]> {
   return tx.query(
     `with cause as (
-       select runs.*, member.generation as failed_generation, member.joined_at,
+       select runs.*, member.generation as failed_generation, member.joined_at, member.redone,
          -- What a run does after its incident is over belongs to a new one.
          runs.state in ('succeeded', 'skipped') or ($2 and runs.generation > member.generation) as settled
        from incident_runs member join runs on runs.id = run_id where incident_id = $1 and role = 'cause'
      ), grouped as (
-       select (array_agg(id order by settled, slot desc, id desc))[1] as id, count(*) as total,
-         count(*) filter (where not settled and ${HAS_FAILED("cause")}) as failed,
+       select (array_agg(id order by settled, redone, slot desc, id desc))[1] as id, count(*) as total,
+         count(*) filter (where not settled and not redone and ${HAS_FAILED("cause")}) as failed,
+         count(*) filter (where not settled and redone and state = 'failed') as redone,
          count(*) filter (where not settled and finished_at is null and generation > failed_generation) as rerunning,
          sum(failed_generation - 1) as failed_reruns, max(joined_at) as last_failed_at,
          array_agg(id) filter (where not settled) as unsettled
@@ -67,6 +71,7 @@ function deadlinesOf({ tx }: AlertWork, incidentId: number): Promise<IncidentDea
   return tx.query(
     `select shown.*, runs.slot, runs.cadence, runs.zone,
        shown.finished_at is null and coalesce(runs.skip, 'missed') = 'missed'
+         and (runs.slot is not null or runs.state <> 'cancelled')
          and (runs.finished_at is null or not ${SUPERSEDED("runs")}) as pending
      from (
        select distinct on (pipeline, partition, task, state, finished_at is null)
@@ -116,7 +121,7 @@ export async function assessIncident(
   );
 
   const definition = work.catalog.pipelines.get(incident.pipeline);
-  const sum = (field: "total" | "failed" | "rerunning" | "failedReruns"): number =>
+  const sum = (field: "total" | "failed" | "redone" | "rerunning" | "failedReruns"): number =>
     causes.reduce((total, cause) => total + cause[field], 0);
   const partitionsOf = (runs: Run[]): string[] =>
     [...new Set(runs.map((run) => run.partition))].filter(Boolean).sort();
@@ -140,6 +145,7 @@ export async function assessIncident(
       partitions: partitionsOf(causes),
       unrecovered: partitionsOf(unrecovered),
       failed: sum("failed"),
+      redone: sum("redone"),
       rerunning: failure ? sum("rerunning") : 0,
       failedReruns: sum("failedReruns"),
       lastFailedAt: new Date(

@@ -95,7 +95,7 @@ export async function addMembers({ tx, now }: AlertWork, members: Member[]): Pro
        as member (incident bigint, id bigint, role text, pipeline text, partition text, generation integer)
      order by incident, id, role
      on conflict (incident_id, run_id) do update
-       set role = 'cause', generation = excluded.generation, joined_at = excluded.joined_at
+       set role = 'cause', generation = excluded.generation, joined_at = excluded.joined_at, redone = false
        where excluded.role = 'cause' and (incident_runs.role, incident_runs.generation) <> ('cause', excluded.generation)`,
     [JSON.stringify(rows), now],
   );

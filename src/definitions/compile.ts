@@ -12,6 +12,9 @@ import { readParam } from "./params.ts";
 import { pipelineSchema } from "./pipeline-schema.ts";
 import { jsonProblem } from "./plain-json.ts";
 import { type PipelineSource, type Report, within } from "./source.ts";
+import { checkTemplates, templateNames } from "./template-check.ts";
+
+const SUBJECT_NAMES = ["date", "partition", "params"];
 
 /**
  * Checks all that can be checked of one pipeline alone. If it reports an error, the result lacks the faulty parts and
@@ -41,6 +44,10 @@ export function compilePipeline(
     params: spec.params && params.length === 0 && Object.keys(spec.params).length > 0 ? undefined : params,
   };
   const tasks = compileTasks(source, facts, jobTypes, within(report, "tasks"));
+  const ownValues = [...templateNames({ ...facts, tasks: [] })].filter(([key]) =>
+    SUBJECT_NAMES.includes(key),
+  );
+  checkTemplates(fields.subject, new Map(ownValues), within(report, "subject"));
 
   const json = JSON.stringify({ name, ...fields, tasks });
   if (JSON.stringify(spec).length > LIMITS.definitionBytes) {

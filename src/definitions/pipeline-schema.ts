@@ -125,6 +125,13 @@ export const pipelineSchema = z.strictObject({
     .describe("For each partition; 1 if slotted, 16 if ad hoc"),
   onUpstreamRerun: field.oneOf(["auto", "ask", "stale"]).default("auto"),
   alerts: alerts.prefault({}),
+  subject: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      "A template: what an ad hoc run is about. A later success with the same value recovers its failure",
+    ),
   progress: field.channel.optional().describe("A channel that gets a progress message for every run"),
   params: z.record(paramName, param).default({}),
   tasks: z.unknown().optional(),

@@ -64,6 +64,8 @@ export function onboardCity<const Specs extends ParamSpecs = Record<never, never
       // Each operator's own limits pace a batch. A limit on runs would let one operator's cities hold up another's.
       maxActiveRuns: 10_000,
       params: CITY_PARAMS,
+      // The market, so that a second try with a corrected URL or token recovers the first.
+      subject: `{{ params.operator | remove: "'" | slugify: "latin" }}-{{ params.city | remove: "'" | slugify: "latin" }}`,
     },
     ({ task }) => {
       const perOperator = { concurrency: 2, concurrencyKey: '{{ params.operator | slugify: "latin" }}' };

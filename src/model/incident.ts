@@ -92,6 +92,8 @@ export interface IncidentDetail extends Incident {
   failed: number;
   rerunning: number;
   failedReruns: number;
+  /** Failed ad hoc runs that a later run has made good. Not in `failed`: a rerun would bring back their old parameters. */
+  redone: number;
   lastFailedAt: Date;
   held: { pipeline: string; partition: string }[];
   deadlines: IncidentDeadline[];

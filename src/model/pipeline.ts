@@ -31,6 +31,8 @@ export interface Pipeline {
   maxActiveRuns?: number;
   onUpstreamRerun: "auto" | "ask" | "stale";
   alerts: AlertRouting;
+  /** A template: what an ad hoc run is about, and so which later success recovers its failure. Absent: all its parameters. */
+  subject?: string;
   /** A channel that gets a progress message for every run. */
   progress?: string;
   params: Record<string, Param>;

@@ -58,7 +58,8 @@ export async function failedRunsOf(services: Services, actor: Actor, id: number)
   authorize(services.project.settings, actor, { kind: "read" });
   const runs = await services.db.query<{ id: number }>(
     `select id from incident_runs join runs on id = run_id
-     where incident_id = $1 and role = 'cause' and (${HAS_FAILED("runs")} or state = 'cancelled') order by id`,
+     where incident_id = $1 and role = 'cause' and not redone
+       and (${HAS_FAILED("runs")} or state = 'cancelled') order by id`,
     [id],
   );
   return runs.map((run) => run.id);
