@@ -1,3 +1,4 @@
+import { SECOND } from "../../src/model/clock.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
 import { stateEmoji, stateWord, tallyText } from "../states.ts";
@@ -20,7 +21,7 @@ export function taskLines(pipeline: Pipeline, tasks: TaskDetail[], zone: string)
     return join([
       md`${stateEmoji(task.state)} ${label}`,
       ...details(task, definition, awaited, zone),
-      task.link && link(task.link, `Open in ${platformOf(definition)}`),
+      task.link && link(task.link, linkLabel(definition)),
     ]);
   };
   if (tasks.length <= ALL_LISTED) return tasks.map(line);
@@ -45,9 +46,10 @@ export function taskLines(pipeline: Pipeline, tasks: TaskDetail[], zone: string)
   ];
 }
 
-function platformOf(definition: TaskDefinition | undefined): string {
+function linkLabel(definition: TaskDefinition | undefined): string {
   const type = definition?.job.type ?? "";
-  return { airflow: "Airflow", oozie: "Oozie", emr: "EMR", lambda: "Lambda" }[type] ?? "its platform";
+  const platform = { airflow: "Airflow", oozie: "Oozie", emr: "EMR", lambda: "Lambda" }[type];
+  return platform ? `Open in ${platform}` : "Open the job";
 }
 
 function details(
@@ -57,13 +59,13 @@ function details(
   zone: string,
 ): (Text | Absent)[] {
   const { state, attempts, startedAt, finishedAt, progress } = task;
-  const took = startedAt && finishedAt && duration(finishedAt.getTime() - startedAt.getTime());
+  const took = startedAt && finishedAt ? finishedAt.getTime() - startedAt.getTime() : 0;
   const said = progress?.text && firstLine(progress.text);
   const bar = progress?.total ? progressBar(progress.done ?? 0, progress.total) : "";
   const error = task.error && firstLine(task.error);
   switch (state) {
     case "pending":
-      return [awaited.length > 0 ? `after ${some(awaited, 2)}` : "pending"];
+      return [awaited.length > 0 ? `after ${some(awaited, awaited.length > 3 ? 2 : 3)}` : "pending"];
     case "queued":
       return [
         task.parkedOn
@@ -85,7 +87,7 @@ function details(
         error,
       ];
     case "succeeded":
-      return [`done${took && took !== "0 s" ? ` in ${took}` : ""}`, said];
+      return [took >= SECOND ? `done in ${duration(took)}` : "done", said];
     case "failed":
       return [`failed${attempts > 1 ? ` ${attempts} times` : ""}${error ? `: ${error}` : ""}`];
     case "upstream_failed":

@@ -3,18 +3,18 @@ import { message } from "../../blocks/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { cancelButton, markButton } from "../../blocks/run-buttons.ts";
 import { runName } from "../../blocks/run-label.ts";
+import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { whichRunMessage } from "../../blocks/runs/overview.ts";
 import { formTitle, type Mark, markForm, MARKS, pickerForm } from "../../blocks/runs/run-forms.ts";
 import { stateLabel } from "../../blocks/states.ts";
 import { code, firstLine, md } from "../../blocks/text.ts";
-import { plural } from "../../blocks/words.ts";
+import { plural, some } from "../../blocks/words.ts";
 import { authorize } from "../../src/access/permissions.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
-import { cancel } from "../../src/operations/cancel.ts";
+import { cancel, cancelFollowed } from "../../src/operations/cancel.ts";
 import { mark } from "../../src/operations/mark.ts";
 import { findPipeline } from "../../src/operations/names.ts";
-import { openRunsFollowed } from "../../src/operations/related-runs.ts";
 import { bare, takeWhy } from "../../src/operations/run-words.ts";
 import { getRun, listRuns } from "../../src/operations/runs.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
@@ -80,24 +80,17 @@ export async function onCancelFormSubmitted(context: ViewContext): Promise<void>
   await cancelRun(context, await pickedRun(context), context.values.text("why"));
 }
 
-/** Last first, so that nothing starts in the place of what was just cancelled. Runs that are not the person's to cancel go on. */
 export async function onCancelGroupClicked(context: ActionContext): Promise<void> {
-  const { services, actor } = context;
-  const open = await openRunsFollowed(services, actor, context.value);
-  let cancelled = 0;
-  let refusal = new Refusal("conflict", "Nothing there is left to cancel.");
-  for (const run of open.toReversed()) {
-    try {
-      await cancel(services, actor, { runId: run.id });
-      cancelled++;
-    } catch (error) {
-      if (!(error instanceof Refusal) || error.code === "unavailable") throw error;
-      if (error.code === "forbidden") refusal = error;
-    }
-  }
-  if (cancelled > 0)
-    await context.announce(message(md`🚫 ${mention(context.userId)} cancelled ${plural(cancelled, "run")}.`));
-  if (cancelled === 0 || refusal.code === "forbidden") throw refusal;
+  const { cancelled, spared } = await cancelFollowed(context.services, context.actor, context.value);
+  const namesOf = (runs: Run[]): string => some([...byPipeline(runs).keys()], 3);
+  const goOn =
+    spared.length > 0 &&
+    ` ${plural(spared.length, "run")} of ${namesOf(spared)} will go on: only the owners, operators and admins can cancel them.`;
+  await context.announce(
+    message(
+      md`🚫 ${mention(context.userId)} cancelled ${plural(cancelled.length, "run")} of ${namesOf(cancelled)}.${goOn}`,
+    ),
+  );
 }
 
 const MARK_WORDS: [RegExp, Mark][] = [

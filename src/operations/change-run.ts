@@ -1,6 +1,7 @@
 import { recordAudit } from "../access/audit.ts";
-import { authorize } from "../access/permissions.ts";
+import { type Action, authorize } from "../access/permissions.ts";
 import type { Batch } from "../engine/batch.ts";
+import type { Snapshot } from "../engine/rules/snapshot.ts";
 import type { Actor } from "../model/actor.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Run } from "../model/run.ts";
@@ -10,6 +11,14 @@ import { noSuchRun } from "./runs.ts";
 export interface RunRequest {
   runId: number;
   why?: string | undefined;
+}
+
+/** The pipeline's owners of today decide, unless it has been removed. */
+export function changeTo(snapshot: Snapshot, run: Run): Action {
+  return {
+    kind: "run",
+    pipeline: snapshot.catalog.pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline,
+  };
 }
 
 /** A person's change to one run, with its tasks loaded: checked, made and audited in one transaction. */
@@ -24,8 +33,7 @@ export function changeRun(
     const { snapshot } = batch;
     const [run] = await batch.loadRuns([runId]);
     if (!run) throw noSuchRun(runId);
-    const pipeline = snapshot.catalog.pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline;
-    authorize(services.project.settings, actor, { kind: "run", pipeline });
+    authorize(services.project.settings, actor, changeTo(snapshot, run));
     await batch.loadAllTasks([run]);
     await change(batch, run);
     batch.gather(recordAudit, { ...audit, at: snapshot.now, actor, subject: run.pipeline, runId, why });

@@ -49,11 +49,40 @@ const pipelines = [
   pipeline({ name: "loud", progress: "C0DATA" }, ({ task }) => void task("work", () => {})),
 ];
 
+const YAML_PIPELINES = `
+name: hold
+maxActiveRuns: 2
+tasks: { wait: { cluster: { minutes: 600 } } }
+---
+name: owned
+owners: [U0ANA]
+tasks: { wait: { event: go } }
+---
+name: train
+tasks: { fit: { cluster: { minutes: 20 } } }
+`;
+
+const CLUSTER_JOB = `
+import { defineJobType, z } from "signalbox";
+export const cluster = defineJobType({
+  name: "cluster",
+  schema: z.object({ minutes: z.number() }),
+  start: async ({ settings }) => ({
+    state: "running",
+    handle: null,
+    checkIn: settings.minutes * 60_000,
+    link: "https://cluster.example.com/jobs?id=7&tab=log",
+  }),
+  check: async () => ({ state: "succeeded" }),
+  cancel: async () => "stopped",
+});
+`;
+
 let p: Platform;
 beforeAll(async () => {
   p = await startWithSlack({
     pipelines,
-    files: { "pipelines/hold.yml": "name: hold\nmaxActiveRuns: 200\ntasks: { wait: { event: go } }" },
+    files: { "pipelines/all.yml": YAML_PIPELINES, "pipelines/cluster.ts": CLUSTER_JOB },
   });
 });
 afterAll(() => p.stop());
@@ -123,10 +152,44 @@ test("a pipeline that asks for progress gets it for runs that nobody started fro
   expect(p.slack.messages("C0DATA")).toHaveLength(1);
 });
 
-test("a batch's button cancels all that is left of it", async () => {
-  await startAll(p.box, "hold", [{}, {}, {}], () => ({ key: "to-cancel", channel: "C0ANALYTICS" }));
-  const batch = await p.slack.message("C0ANALYTICS", /0 of 3 done/);
+test("a running task links to its platform, and earlier runs give the time left", async () => {
+  for (let earlier = 0; earlier < 3; earlier++) {
+    const { id } = await p.box.trigger("train");
+    await p.box.settle();
+    await p.box.advance(20 * MINUTE);
+    await p.box.finished(id);
+  }
+  await p.admin.command("/trigger train");
+  const progress = await p.slack.message("C0GENERAL", /\*train\*.* · running · about 20 min left/);
+  await expect
+    .poll(() => JSON.stringify(progress.blocks))
+    .toContain("<https://cluster.example.com/jobs?id=7&amp;tab=log|Open the job>");
+  await p.box.advance(20 * MINUTE);
+  await expect.poll(() => textOf(progress)).toMatch(/succeeded after 20 min\n.*done in 20 min.*Open the job/);
+});
+
+test("a batch's button cancels all that is left at once, so that no queued run starts meanwhile", async () => {
+  const params = Array.from({ length: 200 }, () => ({}));
+  await startAll(p.box, "hold", params, () => ({ key: "to-cancel", channel: "C0ANALYTICS" }));
+  await p.box.settle();
+  const batch = await p.slack.message("C0ANALYTICS", /0 of 200 done/);
+  const auditedBefore = await p.audited();
   await p.admin.click(batch, "Cancel the rest");
-  await p.slack.message("C0ANALYTICS", /<@U0ADMIN> cancelled 3 runs/);
-  await expect.poll(() => textOf(batch)).toMatch(/cancelled · 0 of 3 succeeded/);
+  await p.slack.message("C0ANALYTICS", /<@U0ADMIN> cancelled 200 runs of hold\.$/);
+  await expect.poll(() => textOf(batch)).toMatch(/cancelled · 0 of 200 succeeded/);
+  expect((await p.box.runs("hold")).filter((run) => run.startedAt)).toHaveLength(2);
+  expect(await p.audited()).toBe(auditedBefore + 200);
+});
+
+test("the button spares the runs that are not the person's to cancel, and says so", async () => {
+  const where = () => ({ key: "mixed", channel: "C0DATA" });
+  await startAll(p.box, "owned", [{}], where);
+  await startAll(p.box, "hold", [{}], where);
+  const batch = await p.slack.message("C0DATA", /0 of 2 done/);
+  const owner = p.slack.as("U0ANA");
+  await owner.click(batch, "Cancel the rest");
+  await p.slack.message("C0DATA", /cancelled 1 run of owned. 1 run of hold will go on/);
+  await owner.click(batch, "Cancel the rest");
+  await owner.reply(/Only its owners, operators and admins can change hold/);
+  expect((await p.box.runs("hold")).at(-1)).toMatchObject({ finishedAt: null, stopping: null });
 });
