@@ -9,7 +9,7 @@ type Described = Pick<Verb, "name" | "slash" | "usage" | "summary">;
 const TOPICS: [heading: string, verbs: string[]][] = [
   ["Start and rerun", ["onboard-city", "trigger", "rerun", "backfill"]],
   ["See what is happening", ["today", "why", "show", "logs", "history", "lineage", "markets"]],
-  ["Step in", ["cancel", "mark", "pause", "resume"]],
+  ["Step in", ["cancel", "mark", "pause", "resume", "approvals"]],
   ["Alerts", ["subscribe", "subscriptions", "unsubscribe", "incidents", "mute", "unmute"]],
   ["Look back", ["digest", "report", "audit"]],
 ];

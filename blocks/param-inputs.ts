@@ -26,7 +26,7 @@ export function paramInputs(
 }
 
 /** `historyDays` and `history_days` read "History days". */
-function labelOf(name: string): string {
+export function labelOf(name: string): string {
   const words = name.replace(
     /([a-z\d])([A-Z])(?=[a-z])/g,
     (_, a: string, b: string) => `${a} ${b.toLowerCase()}`,

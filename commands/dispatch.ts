@@ -1,11 +1,16 @@
 import { helpMessage, verbHelpMessage } from "../blocks/help.ts";
+import { section } from "../blocks/layout.ts";
+import { message } from "../blocks/message.ts";
+import { verbButton } from "../blocks/run-buttons.ts";
 import { clip } from "../blocks/text.ts";
 import { Refusal } from "../src/model/errors.ts";
 import { didYouMean } from "../src/model/suggest.ts";
 import { splitWords } from "../src/model/typed-words.ts";
 import type { Context, Verb } from "../src/slack/feature.ts";
+import { explain } from "../src/slack/refusals.ts";
 
 const ASKS_FOR_HELP = /^(help|--help|-h|\?)$/i;
+const LONGEST_BUTTON_VALUE = 2000;
 const SYNONYMS: Record<string, string> = {
   log: "logs",
   graph: "lineage",
@@ -28,8 +33,31 @@ export async function dispatch(
   // A pasted example brings its own command along.
   const pasted = typed[0]?.startsWith("/") ? typed.shift()! : command;
   const named = pasted.slice(1).toLowerCase();
-  const [name = "today", ...words] = named === "pipelines" ? typed : [named, ...typed];
+  const words = named === "pipelines" ? typed : [named, ...typed];
+  try {
+    await runVerb(verbs, context, words);
+  } catch (error) {
+    const fix = error instanceof Refusal && correction(words, error.message);
+    if (!fix) throw error;
+    const problem = explain(context.services, error);
+    await context.reply(message(problem, [section(problem, verbButton(`Use ${fix.meant}`, fix.text))]));
+  }
+}
 
+/** The command with a mistyped word put right. Parameters may hold secrets, which must not go into a button. */
+function correction(words: string[], refusal: string): { meant: string; text: string } | undefined {
+  const [, typo, meant] = /"([^"]+)"[^"]* Did you mean "([^"]+)"\?/.exec(refusal) ?? [];
+  const at = words.findIndex((word) => word.toLowerCase() === typo?.toLowerCase());
+  if (!meant || at < 0 || words.some((word) => /[="]/.test(word))) return undefined;
+  const text = words
+    .with(at, meant)
+    .map((word) => (/\s/.test(word) ? `"${word}"` : word))
+    .join(" ");
+  return text.length <= LONGEST_BUTTON_VALUE ? { meant, text } : undefined;
+}
+
+async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promise<void> {
+  const [name = "today", ...words] = typed;
   if (ASKS_FOR_HELP.test(name)) {
     return context.reply(words[0] ? verbHelpMessage(findVerb(verbs, context, words[0])) : helpMessage(verbs));
   }

@@ -22,12 +22,16 @@ function byUrgency(a: IncidentDeadline, b: IncidentDeadline): number {
   return rank(a) - rank(b) || lateBy(b) - lateBy(a) || actBy(a) - actBy(b);
 }
 
+function runsIn(alike: IncidentDeadline[]): number {
+  return alike.filter(({ task }) => task === alike[0]!.task).reduce((sum, one) => sum + one.count, 0);
+}
+
 function nameOf(alike: IncidentDeadline[], pipelines: string[]): Mrkdwn {
   if (pipelines.length > 1) return bold(some(pipelines, 2));
   const { pipeline, task, partition } = alike[0]!;
-  const runs = alike.filter((one) => one.task === task).reduce((sum, one) => sum + one.count, 0);
-  const which = runs > 1 ? plural(runs, "run") : partition;
-  return md`${bold(pipeline)}${task && ` › ${task}`}${which && ` (${which})`}`;
+  const runs = runsIn(alike);
+  const name = md`${bold(pipeline)}${task && ` › ${task}`}`;
+  return runs > 1 ? md`${plural(runs, "run")} of ${name}` : md`${name}${partition && ` (${partition})`}`;
 }
 
 /** One line for deadlines that share a fate, with the times of the most pressing. */
@@ -36,7 +40,8 @@ function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
   const { state, dueAt, expectedAt, fixBy, zone } = first;
   const pipelines = [...new Set(alike.map(({ pipeline }) => pipeline))];
   const name = nameOf(alike, pipelines);
-  const [is, deadline] = pipelines.length > 1 ? ["are", "their deadlines"] : ["is", "its deadline"];
+  const several = pipelines.length > 1 || runsIn(alike) > 1;
+  const [is, deadline] = several ? ["are", "their deadlines"] : ["is", "its deadline"];
   const due = dateTime(dueAt, zone);
   if (state === "met") return md`✅ ${name} met ${deadline}.`;
   if (state === "missed") {
@@ -72,5 +77,5 @@ export function deadlineLines(deadlines: IncidentDeadline[], stuck = false): Tex
     .flat()
     .reduce((sum, one) => sum + one.count, 0);
   const shown = all.slice(0, MOST_LINES).map((alike) => lineOf(alike, stuck));
-  return rest > 0 ? [...shown, `And ${plural(rest, "more deadline")}.`] : shown;
+  return rest > 0 ? [...shown, `…and ${plural(rest, "more deadline")}`] : shown;
 }

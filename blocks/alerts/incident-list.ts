@@ -3,9 +3,12 @@ import { actions, button, context, section, type Block, type Blocks, flatten } f
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
 import { verbButton } from "../run-buttons.ts";
-import { bold, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, code, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
 import { dateTime, duration } from "../times.ts";
 import { count, plural, some } from "../words.ts";
+
+/** As many open incidents as are read for one list. */
+export const MOST_COUNTED = 1000;
 
 function rowText(incident: IncidentSummary): Mrkdwn {
   const { kind, pipeline, task, partitions, runs, heldPipelines, openedAt, resolvedAt, acknowledgedBy } =
@@ -55,7 +58,10 @@ export function incidentRows(
   const more = incidents.length - rows.length;
   return flatten([
     rows,
-    more > 0 && context(md`And ${count(more)} more: \`/pipelines incidents\` takes a pipeline or a team.`),
+    more > 0 &&
+      context(
+        md`…and ${count(more)} more. Narrow it down: ${code("/pipelines incidents <pipeline or team>")}`,
+      ),
   ]);
 }
 
@@ -71,7 +77,7 @@ export function incidentListMessage(
       ? bold(`Latest incidents${suffix}`)
       : `✅ No incidents${suffix} so far.`
     : open > 0
-      ? bold(`${plural(open, "open incident")}${suffix}`)
+      ? bold(`${open >= MOST_COUNTED ? "At least " : ""}${plural(open, "open incident")}${suffix}`)
       : `✅ No open incidents${suffix}.`;
   return message(title, [
     section(title),

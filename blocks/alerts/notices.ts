@@ -12,7 +12,7 @@ const MOST_LINES = 15;
 
 function firstOf(rows: Text[]): Text[] {
   return rows.length > MOST_LINES
-    ? [...rows.slice(0, MOST_LINES), `And ${count(rows.length - MOST_LINES)} more.`]
+    ? [...rows.slice(0, MOST_LINES), `…and ${count(rows.length - MOST_LINES)} more`]
     : rows;
 }
 

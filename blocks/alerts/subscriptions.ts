@@ -91,7 +91,7 @@ export function subscribedMessage({ subscriptions, changed, digest }: Confirmati
   const single = subscriptions.length === 1;
   return message(headlineOf(subscriptions[0]!), [
     subscriptions.slice(0, MOST_CONFIRMED).map((one) => coverageBlock(one, headlineOf(one))),
-    more > 0 && section(`And ${count(more)} more.`),
+    more > 0 && section(`…and ${count(more)} more`),
     noSla && section(md`⚠️ None of these has an ${code("sla")} yet, so there are no deadlines to hear of.`),
     context(
       join([
@@ -116,7 +116,7 @@ export function unsubscribedMessage(ended: Subscription[]): Message {
   const rows = ended
     .slice(0, MOST_ROWS)
     .map((one) => md`🔕 ${who} will no longer get ${kindsText(one.kinds)} for ${topicName(one)}.`);
-  const text = lines([...rows, ended.length > MOST_ROWS && `And ${count(ended.length - MOST_ROWS)} more.`]);
+  const text = lines([...rows, ended.length > MOST_ROWS && `…and ${count(ended.length - MOST_ROWS)} more`]);
   const undo =
     ended.length === 1 && button("Undo", "subscribe.undo", { recipient, topic: topicText(ended[0]!), kinds });
   return message(rows[0]!, [section(text, undo)]);
@@ -133,7 +133,7 @@ export function channelChangeMessage(
       : md`🔕 ${actorMention(actor)} unsubscribed this channel from ${topicName(one)}: ${kindsText(one.kinds)}.`;
   return message(headlineOf(changed[0]!), [
     section(lines(changed.slice(0, MOST_ROWS).map(headlineOf))),
-    changed.length > MOST_ROWS && context(`And ${count(changed.length - MOST_ROWS)} more.`),
+    changed.length > MOST_ROWS && context(`…and ${count(changed.length - MOST_ROWS)} more`),
   ]);
 }
 
@@ -188,7 +188,7 @@ export function subscriptionRows({ subscriptions, mutes }: Following): Block[] {
     mutes
       .slice(0, MOST_CONFIRMED)
       .map((one) => section(muteLine(one), button("Unmute", "mute.end", { id: one.id }))),
-    mutes.length > MOST_CONFIRMED && context(`And ${plural(mutes.length - MOST_CONFIRMED, "more mute")}.`),
+    mutes.length > MOST_CONFIRMED && context(`…and ${plural(mutes.length - MOST_CONFIRMED, "more mute")}`),
     actions(
       button("Add subscription", "subscribe.open", undefined, {
         style: rows.length === 0 ? "primary" : undefined,

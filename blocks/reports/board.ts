@@ -2,13 +2,13 @@ import { addDays } from "../../src/calendar/dates.ts";
 import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
 import { incidentRows } from "../alerts/incident-list.ts";
 import { search } from "../forms.ts";
-import { actions, type Blocks, button, context, type Control, header, section } from "../layout.ts";
+import { actions, type Blocks, button, context, type Control, header, section, sections } from "../layout.ts";
 import { type Message, message } from "../message.ts";
 import { table } from "../native.ts";
 import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
-import { runDetail } from "../run-label.ts";
+import { reasonOf, runDetail } from "../run-label.ts";
 import { stateEmoji } from "../states.ts";
-import { bold, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, join, lines, md, type Mrkdwn } from "../text.ts";
 import { day, longDay, wallTime } from "../times.ts";
 import { count, plural, progressBar, some } from "../words.ts";
 import {
@@ -42,22 +42,25 @@ function score({ totals, deadlines, isToday }: Board): Mrkdwn {
 }
 
 export function boardSummary(board: Board): Blocks {
-  const { totals, ahead, zone } = board;
+  const { totals } = board;
   return [
     section(lines([score(board), totals.expected > 0 && progressBar(totals.succeeded, totals.expected)])),
     context(join(standings(totals))),
-    ahead?.next &&
-      section(
-        listed("At risk", ahead.atRisk, 3, (each) => riskLine(each, zone)) ?? nextDeadline(ahead, zone)!,
-      ),
   ];
+}
+
+export function boardDeadlines({ ahead, zone }: Board): Blocks {
+  if (!ahead) return [];
+  return sections([
+    listed("At risk", ahead.atRisk, 3, (each) => riskLine(each, zone)),
+    nextDeadline(ahead, zone),
+  ]);
 }
 
 export function statusOf(row: BoardRow, zone: string): string {
   if (row.nextAt && row.succeeded + row.toCome === row.expected)
     return `${stateEmoji("scheduled")} next ${wallTime(row.nextAt, zone)}`;
   const [worst = `${stateEmoji("succeeded")} succeeded`, second] = standings(row);
-
   return [worst, second].filter(Boolean).join("  ");
 }
 
@@ -76,8 +79,21 @@ function troubleRow({ name, run, failed, blocked, overdue }: Trouble): Blocks {
   }
   const others = failed + blocked > 1 && `, and ${plural(failed + blocked - 1, "other run")}`;
   const what = md`${stateEmoji(run.state)} ${bold(name)} (${runDetail(run)}) ${run.state}${others}`;
-  const next = run.state === "failed" ? rerunButton(run) : whyButton(run);
-  return [section(lines([what, run.reason && firstLine(run.reason.replace(/^Blocked: /, ""), 140)]), next)];
+  return [
+    section(lines([what, reasonOf(run, 140)]), run.state === "failed" ? rerunButton(run) : whyButton(run)),
+  ];
+}
+
+/** Pipelines that one cause blocks share a row. */
+function troubleRows(troubles: Trouble[]): Blocks {
+  const causeOf = ({ name, run }: Trouble): string => (run?.state === "blocked" && run.reason) || name;
+  return [...new Set(troubles.map(causeOf))].map((cause) => {
+    const alike = troubles.filter((trouble) => causeOf(trouble) === cause);
+    if (alike.length === 1) return troubleRow(alike[0]!);
+    const run = alike[0]!.run!;
+    const what = md`${stateEmoji("blocked")} ${bold(some(alike.map(({ name }) => name)))} are blocked`;
+    return [section(lines([what, reasonOf(run, 140)]), whyButton(run))];
+  });
 }
 
 /** The type-ahead that narrows today's board, in a message or in App Home. */
@@ -112,13 +128,14 @@ export function boardMessage(board: Board): Message {
     incidentRows(otherIncidents.incidents, { limit: otherIncidents.incidents.length }),
     moreIncidents > 0 &&
       section(`…and ${plural(moreIncidents, "more open incident")}`, verbButton("Incidents", "incidents")),
-    troubles.map(troubleRow),
+    troubleRows(troubles),
     troubled > troubles.length &&
       context(`…and ${plural(troubled - troubles.length, "more pipeline")} in trouble`),
+    boardDeadlines(board),
     shown.length > 0 &&
       table(
-        [HEADINGS[by], "Succeeded", "Status"],
-        shown.map((row) => [shortName(row.name), doneOf(row), statusOf(row, zone)]),
+        [HEADINGS[by], "Status", "Succeeded"],
+        shown.map((row) => [shortName(row.name), statusOf(row, zone), doneOf(row)]),
       ),
     context(
       join([

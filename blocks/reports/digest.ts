@@ -24,7 +24,7 @@ import {
 } from "./phrases.ts";
 
 const MOST_LINES = 3;
-const MOST_PAUSES = { inFull: 3, byName: 12 };
+const MOST_PAUSES = { inFull: 3, byName: 5 };
 
 /** The one thing to know, for someone who reads no further. */
 function verdictOf({ totals, deadlines, present }: Digest): [emoji: string, words: string] {
@@ -33,7 +33,7 @@ function verdictOf({ totals, deadlines, present }: Digest): [emoji: string, word
   if (open > 0) return ["🔴", `${plural(open, "incident is", "incidents are")} open`];
   if (totals.overdue > 0) return ["⚠️", `${plural(totals.overdue, "run")} did not start`];
   if (totals.blocked > 0) return ["⛔", `${plural(totals.blocked, "run is", "runs are")} blocked`];
-  if (atRisk > 0) return ["🟠", `${plural(atRisk, "deadline is", "deadlines are")} at risk`];
+  if (atRisk > 0) return ["⚠️", `${plural(atRisk, "deadline is", "deadlines are")} at risk`];
   if (totals.failed + deadlines.missed > 0) {
     if (present) return ["🟡", "Some trouble, but nothing is open now"];
     return ["🟡", totals.failed > 0 ? `${plural(totals.failed, "run")} failed` : "Late, but nothing failed"];
@@ -67,7 +67,6 @@ function pausedName({ kind, target }: Pause): string {
 
 function pauseLine(pause: Pause, { madeAt, zone }: Digest): Mrkdwn {
   const { startsAt, endsAt, reason } = pause;
-
   const from =
     startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : `for ${duration(+madeAt - +startsAt)} now`;
   const until = endsAt ? md`until ${dateTime(endsAt, zone)}` : "with no end set";
@@ -92,7 +91,7 @@ function pastTrouble({ failures, recovery, totals, present }: Digest): Mrkdwn | 
   const fixed = [
     timeToRecover !== null &&
       `${plural(resolved, "incident")} resolved${resolved > 1 ? ", typically" : ""} in ${duration(timeToRecover)}`,
-    totals.recovered > 0 && `${plural(totals.recovered, "failed run")} rerun or marked`,
+    totals.recovered > 0 && `${plural(totals.recovered, "failed run")} put right`,
   ].filter(Boolean);
   const all = lines([
     names.length > 0 && md`*${shown.size > 0 ? "Also failed" : "Failed"}:* ${some(names, MOST_LINES)}`,

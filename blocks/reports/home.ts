@@ -1,5 +1,4 @@
 import type { HomeView } from "@slack/web-api";
-
 import type { Home } from "../../src/operations/home.ts";
 import { incidentRows } from "../alerts/incident-list.ts";
 import { subscriptionRows } from "../alerts/subscriptions.ts";
@@ -12,7 +11,15 @@ import { runName } from "../run-label.ts";
 import { bold, join, md } from "../text.ts";
 import { duration, time } from "../times.ts";
 import { count, plural } from "../words.ts";
-import { boardPicker, boardSummary, boardTitle, doneOf, rowsLeftOut, statusOf } from "./board.ts";
+import {
+  boardDeadlines,
+  boardPicker,
+  boardSummary,
+  boardTitle,
+  doneOf,
+  rowsLeftOut,
+  statusOf,
+} from "./board.ts";
 
 const BOARD_ROWS = 15;
 const MARKET_ROWS = 6;
@@ -33,14 +40,15 @@ function needsYou({ mine, approvals, otherIncidents }: Home): Blocks {
   ];
 }
 
-function todaysBoard({ board }: Home): Blocks {
+function todaysBoard({ board, madeAt }: Home): Blocks {
   const rows = board.rows.slice(0, BOARD_ROWS);
   return [
     header(boardTitle(board)),
-    actions(boardPicker(board)),
+    actions(boardPicker(board), button("Refresh", "home.refresh")),
     boardSummary(board),
+    boardDeadlines(board),
     sections(rows.map((row) => md`${bold(row.name)}  ${doneOf(row)} · ${statusOf(row, board.zone)}`)),
-    context(rowsLeftOut(board, BOARD_ROWS)),
+    context(join([rowsLeftOut(board, BOARD_ROWS), md`As of ${time(madeAt, board.zone)}`])),
   ];
 }
 
@@ -69,10 +77,9 @@ function marketsPart({ markets, mayOnboard, madeAt }: Home): Blocks {
 
 /** `filter` comes back with each click, so that the board stays narrowed. */
 export function homeView(data: Home, filter: string): HomeView {
-  const { subscriptions, mutes, madeAt, board } = data;
+  const { subscriptions, mutes } = data;
   return home(
     [
-      section(md`As of ${time(madeAt, board.zone)}`, button("Refresh", "home.refresh")),
       needsYou(data),
       divider(),
       todaysBoard(data),

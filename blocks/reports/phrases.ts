@@ -69,10 +69,12 @@ export function listed<Item>(
 }
 
 export function riskLine(deadline: Deadline, zone: string): Mrkdwn {
-  const { dueAt, expectedAt, heldUpBy, pipeline } = deadline;
+  const { dueAt, expectedAt, heldUpBy, pipeline, runs } = deadline;
+  const what =
+    runs > 1 ? md`${plural(runs, "run")} of ${bold(pipeline)}, the first` : md`${named(deadline)} is`;
   return join(
     [
-      md`🟠 ${named(deadline)} is due ${dateTime(dueAt, zone)}`,
+      md`⚠️ ${what} due ${dateTime(dueAt, zone)}`,
       expectedAt && expectedAt > dueAt && md`expected at ${time(expectedAt, zone)}`,
       heldUpBy !== null && heldUpBy !== pipeline && `held up by ${heldUpBy}`,
     ],
@@ -80,9 +82,10 @@ export function riskLine(deadline: Deadline, zone: string): Mrkdwn {
   );
 }
 
+/** One at risk has a line of its own. */
 export function nextDeadline({ next }: DeadlinesAhead, zone: string): Mrkdwn | undefined {
-  if (!next) return undefined;
-  return md`Next deadline: ${named(next)}, ${dateTime(next.dueAt, zone)}, ${next.atRisk ? "at risk" : "on track"}`;
+  if (!next || next.atRisk) return undefined;
+  return md`Next deadline: ${named(next)}, ${dateTime(next.dueAt, zone)}, on track`;
 }
 
 /** A command's words for the same scope. A subscriber's several topics have none, and so lead to everything. */

@@ -35,7 +35,7 @@ function trends({ totals, before }: Report): Mrkdwn {
   const { recovered, timeToRecover } = totals;
   const stillOpen = totals.incidents - totals.resolved;
   return lines([
-    line("Failures", "failures", recovered > 0 ? ` (${count(recovered)} since rerun or marked)` : ""),
+    line("Failures", "failures", recovered > 0 ? ` (${count(recovered)} since put right)` : ""),
     totals.met + totals.missed + before.missed > 0 && line("Deadlines missed", "missed"),
     line("Incidents", "incidents", stillOpen > 0 ? ` (${count(stillOpen)} still open)` : ""),
     timeToRecover !== null &&
@@ -83,7 +83,8 @@ function troubleChart({ days }: Report): Block | undefined {
   return chart({ title, type: "bar", categories: groups.map(([first]) => day(first!.date)), series });
 }
 
-export function reportMessage(report: Report, note?: string): Message {
+/** `csvNote` says where the CSV went, if it has been sent. */
+export function reportMessage(report: Report, csvNote?: string): Message {
   const { period, scope, totals, before } = report;
   const troubled = report.pipelines.filter(({ failures, missed }) => failures + missed > 0);
   const score = join([
@@ -107,14 +108,14 @@ export function reportMessage(report: Report, note?: string): Message {
       : section(trends(report)),
     troubled.length > 0 &&
       table(
-        ["Pipeline", "Failures", "Before", "Missed"],
+        ["Pipeline", "Failures", "Late", "Failures before"],
         troubled
           .slice(0, MOST_PIPELINES)
           .map((row) => [
             shortName(row.pipeline),
             `${count(row.failures)} of ${count(row.runs)}`,
-            before.runs > 0 ? count(row.failuresBefore) : "",
             count(row.missed),
+            before.runs > 0 ? count(row.failuresBefore) : "",
           ]),
       ),
     troubled.length > MOST_PIPELINES &&
@@ -125,7 +126,7 @@ export function reportMessage(report: Report, note?: string): Message {
       join([
         `${day(totals.from)} to ${day(totals.to)}`,
         before.runs > 0 && `against ${day(before.from)} to ${day(before.to)}`,
-        note,
+        csvNote,
       ]),
     ),
     actions(
@@ -136,7 +137,7 @@ export function reportMessage(report: Report, note?: string): Message {
       ),
       !report.soFar &&
         button(`Next ${period} →`, "report.turn", wordsFor(firstDateOf(period, totals.from, 1))),
-      totals.runs > 0 && button("Send me the CSV", "report.csv", wordsFor(totals.from)),
+      totals.runs > 0 && !csvNote && button("Send me the CSV", "report.csv", wordsFor(totals.from)),
     ),
   ]);
 }

@@ -10,15 +10,38 @@ export interface AuditFilter {
   actor?: string | undefined;
 }
 
+const DEEDS: Record<string, string> = {
+  acknowledge: "acknowledged",
+  "annotate-incident": "annotated an incident of",
+  backfill: "backfilled",
+  cancel: "cancelled",
+  "close-incident": "closed an incident of",
+  "create-token": "created the token",
+  "edit-market": "edited",
+  event: "sent the event",
+  mark: "marked",
+  mute: "muted",
+  pause: "paused",
+  "put-partition": "set",
+  rerun: "reran",
+  resume: "resumed",
+  "revoke-token": "revoked the token",
+  "set-credentials": "set the credentials of",
+  subscribe: "subscribed to",
+  trigger: "started",
+  unmute: "unmuted",
+  unsubscribe: "unsubscribed from",
+};
+
 export function auditMessage(filter: AuditFilter, entries: AuditRow[], next: string | null): Message {
   const scope = md`${filter.subject && md` to ${bold(filter.subject)}`}${filter.actor && md` by ${actorMention(filter.actor)}`}`;
   if (entries.length === 0) return message(md`No changes${scope} are on record.`);
   const headline = md`🧾 Changes${scope}, newest first`;
-  const rows = entries.map(({ at, actor, action, subject, why }) =>
+  const rows = entries.map(({ at, actor, action, subject, why, detail }) =>
     join([
       dateTime(at),
-      actorMention(actor),
-      md`${action} ${bold(clip(subject, 80))}`,
+      md`${actorMention(actor)} ${DEEDS[action] ?? action} ${bold(clip(subject, 80))}`,
+      typeof detail.downstreamOf === "string" && `downstream of ${detail.downstreamOf}`,
       why && `“${firstLine(why, 120)}”`,
     ]),
   );

@@ -46,7 +46,12 @@ export function lineageGraph({ nodes, edges }: Lineage): Graph {
 
 function windowOf({ offset, last, fresh }: Dependency): string {
   if (fresh !== undefined) return `fresh ${duration(fresh)}`;
-  return [offset !== 0 && `offset ${offset}`, last > 1 && `last ${last}`].filter(Boolean).join(", ");
+  return [
+    offset !== 0 && (offset === -1 ? "previous period" : `offset ${offset}`),
+    last > 1 && `last ${last}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** A large graph is drawn by stages: the tasks at one depth share a box, and a long middle is folded into one. */

@@ -2,10 +2,10 @@ import { isFinalRun, type Run } from "../../src/model/run.ts";
 import type { ProgressExtras } from "../../src/slack/feature.ts";
 import { actions, button, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
-import { logsButton, rerunAllButton } from "../run-buttons.ts";
-import { runDetail, runLabel } from "../run-label.ts";
+import { logsButton, rerunAllButton, whyButton } from "../run-buttons.ts";
+import { reasonOf, runDetail, runLabel } from "../run-label.ts";
 import { type State, stateEmoji, tally, tallyText } from "../states.ts";
-import { type Absent, bold, firstLine, join, md, type Text } from "../text.ts";
+import { type Absent, bold, join, md, type Text } from "../text.ts";
 import { count, plural, progressBar } from "../words.ts";
 import { originOf, timeLeftText } from "./run-card.ts";
 
@@ -58,14 +58,15 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
       : `${count(done)} of ${count(runs.length)} done`,
     !atRest && timeLeftText(timeLeft),
   ]);
+  const blocked = runs.filter((run) => run.state === "blocked");
   const line = (run: Run): Text => {
-    const why =
-      run.state !== "succeeded" && run.state !== "running" && run.reason && firstLine(run.reason, 160);
+    const why = !["succeeded", "running", "blocked"].includes(run.state) && reasonOf(run, 160);
     return join([md`${stateEmoji(run.state)} ${labelOf(run)}`, run.state, activity.get(run.id), why]);
   };
   return message(headline, [
     section(headline),
     sections(runs.length <= ALL_LISTED ? runs.map(line) : summaryLines(runs, done, line)),
+    failed.length === 0 && blocked[0] && section(`Held up because ${reasonOf(blocked[0], 300)}`),
     extras.blocks,
     context(originOf(runs[0]!)),
     actions(
@@ -74,7 +75,7 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
           failed.map((run) => run.id),
           failed.length === 1 ? "Rerun the failed one" : undefined,
         ),
-      failed[0] && logsButton(failed[0]),
+      failed[0] ? logsButton(failed[0]) : blocked[0] && whyButton(blocked[0]),
       done < runs.length &&
         button("Cancel the rest", "progress.cancel", key, {
           confirm: "This cancels every run here that has not finished.",

@@ -9,9 +9,9 @@ import { message, type Message } from "../message.ts";
 import { chart, table } from "../native.ts";
 import { mentions } from "../people.ts";
 import { rerunButton, verbButton } from "../run-buttons.ts";
-import { runDetail, runName, runWhen } from "../run-label.ts";
+import { reasonOf, runDetail, runName, runWhen } from "../run-label.ts";
 import { stateEmoji, stateLabel, tallyText } from "../states.ts";
-import { bold, clip, code, firstLine, join, lines, link, md, type Text } from "../text.ts";
+import { bold, clip, code, join, lines, link, md, type Text } from "../text.ts";
 import { dateTime, duration } from "../times.ts";
 import { count, plural, some } from "../words.ts";
 import { MOST_BOXES } from "./graphs.ts";
@@ -68,7 +68,7 @@ export function historyMessage({ pipeline, runs, next, typicalDuration }: Histor
     const took = tookOf(run);
     const late = run.deadline && run.succeededAt && run.succeededAt > run.deadline;
     const notes = [
-      run.state !== "succeeded" && run.reason && firstLine(run.reason, 60),
+      run.state !== "succeeded" && reasonOf(run, 60),
       late && "late",
       run.stale && "stale",
       run.generation > 1 && "rerun",

@@ -1,3 +1,4 @@
+import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { actions, button, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
@@ -14,14 +15,15 @@ export interface RerunNews {
   requestedBy: string;
   /** In the order they run. */
   runs: Run[];
+  pipelines: ReadonlyMap<string, Pipeline>;
 }
 
 const MOST_LISTED = 10;
 
-function whatHappened({ kind, requestedBy, runs }: RerunNews): Mrkdwn {
+function whatHappened({ kind, requestedBy, runs, pipelines }: RerunNews): Mrkdwn {
   const [name, first] = [...byPipeline(runs)][0]!;
-  const verb = kind === "backfill" ? "is backfilling" : "is rerunning";
-  return md`${actorMention(requestedBy)} ${verb} ${bold(name)} (${spanOf(first)})`;
+  const verb = kind.startsWith("backfill") ? "is backfilling" : "is rerunning";
+  return md`${actorMention(requestedBy)} ${verb} ${bold(name)} (${spanOf(first, pipelines)})`;
 }
 
 export function ownerNotice(news: RerunNews, owned: Run[]): Message {
@@ -30,7 +32,9 @@ export function ownerNotice(news: RerunNews, owned: Run[]): Message {
   return message(headline, [
     section(headline),
     sections([
-      ...below.slice(0, MOST_LISTED).map(([name, runs]) => md`• ${bold(name)} · ${spanOf(runs)}`),
+      ...below
+        .slice(0, MOST_LISTED)
+        .map(([name, runs]) => md`• ${bold(name)} · ${spanOf(runs, news.pipelines)}`),
       below.length > MOST_LISTED && `…and ${plural(below.length - MOST_LISTED, "more pipeline")}`,
     ]),
     context("Nothing is needed from you. You will hear if one fails."),
@@ -40,7 +44,7 @@ export function ownerNotice(news: RerunNews, owned: Run[]): Message {
 
 export function askOwnerMessage(news: RerunNews, stale: Run[]): Message {
   const { pipeline } = stale[0]!;
-  const question = md`❓ Should ${bold(pipeline)} (${spanOf(stale)}) run again?`;
+  const question = md`❓ Should ${bold(pipeline)} (${spanOf(stale, news.pipelines)}) run again?`;
   return message(question, [
     section(
       md`${question}\n${whatHappened(news)}, which it reads. It asks to be consulted first, so it stays stale until you decide.`,

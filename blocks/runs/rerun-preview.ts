@@ -35,6 +35,8 @@ export interface Preview {
   /** The dependants that a rerun with downstream would take along, left out or not. */
   dependants: string[];
   exclude: string[];
+  /** Runs outside the rerun that would block some of it. */
+  blockers: string[];
   why?: string | undefined;
 }
 
@@ -46,31 +48,32 @@ const STALE_BECAUSE: Record<RerunResult["leftStale"][number]["why"], string> = {
   excluded: "left out",
   protected: "it never reruns with its parents",
   ask: "its owners will be asked",
-  "own-future": "later periods",
+  "own-future": "it builds on these periods",
   "below-stale": "it reads something stale",
   "not-asked": "downstream",
 };
 
 /** "5 Mar", "5 Mar, 2 markets" or "1 Mar to 5 Mar, 5 runs". */
-export function spanOf(runs: Run[]): string {
+export function spanOf(runs: Run[], pipelines: ReadonlyMap<string, Pipeline>): string {
   const timeOf = (run: Run): number =>
     run.cadence === "intraday" ? run.slot!.getTime() : Date.parse(run.date);
   const sorted = runs.toSorted((a, b) => timeOf(a) - timeOf(b));
   const [first, last] = [runWhen(sorted[0]!), runWhen(sorted.at(-1)!)];
   const keys = new Set(runs.map((run) => run.partition));
+  const noun = pipelines.get(runs[0]!.pipeline)?.partitions === "market" ? "market" : "partition";
   return [
     first === last ? first : `${first} to ${last}`,
-    keys.size > 1 ? plural(keys.size, "market") : runs[0]!.partition,
+    keys.size > 1 ? plural(keys.size, noun) : runs[0]!.partition,
     runs.length > keys.size && plural(runs.length, "run"),
   ]
     .filter(Boolean)
     .join(", ");
 }
 
-function headlineOf({ kind, result: { runs, estimate } }: Preview): Text {
+function headlineOf({ kind, blockers, result: { runs, estimate } }: Preview): Text {
   const pipelines = byPipeline(runs).size;
   const scope = `${plural(runs.length, "run")}${pipelines > 1 ? ` in ${plural(pipelines, "pipeline")}` : ""}`;
-  return md`This ${kind}s ${bold(scope)}${estimate ? `, about ${duration(estimate)}` : ""}:`;
+  return md`This ${kind}s ${bold(scope)}${estimate && blockers.length === 0 ? `, about ${duration(estimate)}` : ""}:`;
 }
 
 /** Pipelines with the same number run side by side. */
@@ -87,7 +90,7 @@ function stepLines({ result, pipelines, fromTask }: Preview): (Text | Absent)[] 
       const { team, owners = [] } = pipelines.get(name) ?? {};
       return join([
         md`${groups.length > 1 && `${steps.get(name)}. `}${bold(name)}`,
-        spanOf(runs),
+        spanOf(runs, pipelines),
         index === 0 && extentOf(runs, fromTask),
         runs.some((run) => run.state === "running") && "⚠️ running now, and will be stopped first",
         owners.length > 0 ? mentions(owners.slice(0, 3)) : team,
@@ -102,23 +105,27 @@ function extentOf(runs: Run[], fromTask: string | undefined): Text | Absent {
   return runs.every((run) => run.state === "failed" && !run.stale) && "from what failed";
 }
 
-function staleLines({ result }: Preview): (Text | Absent)[] {
+function staleLines({ result, pipelines }: Preview): (Text | Absent)[] {
   const reasons = new Map(result.leftStale.map(({ run, why }) => [run.pipeline, why]));
   const groups = [...byPipeline(result.leftStale.map(({ run }) => run))];
   return [
     groups.length > 0 && "⚠️ These will not rerun, and will be marked stale:",
     ...groups
       .slice(0, 8)
-      .map(([name, runs]) => join([md`• ${name}`, spanOf(runs), STALE_BECAUSE[reasons.get(name)!]])),
+      .map(([name, runs]) =>
+        join([md`• ${name}`, spanOf(runs, pipelines), STALE_BECAUSE[reasons.get(name)!]]),
+      ),
     groups.length > 8 && `…and ${plural(groups.length - 8, "more pipeline")}`,
   ];
 }
 
 function body(preview: Preview): Blocks {
-  const { result, pipelines, userId, kind } = preview;
+  const { result, pipelines, userId, kind, blockers } = preview;
   const owners = [...byPipeline(result.runs).keys()].flatMap((name) => pipelines.get(name)?.owners ?? []);
   return [
     sections([headlineOf(preview), ...stepLines(preview)]),
+    blockers.length > 0 &&
+      section(md`⛔ Some of this will stay blocked until you also mend ${bold(some(blockers, 3))}.`),
     sections(staleLines(preview)),
     context(
       lines([
@@ -146,7 +153,6 @@ export function previewMessage(preview: Preview): Message {
     body(preview),
     actions(
       button(kind === "rerun" ? "Rerun" : "Backfill", "rerun.confirm", draftId, { style: "primary" }),
-
       dependants.length > 0 && downstream && button("Leave some out", "rerun.choose", draftId),
       ...widenings(preview),
       button("Cancel", "rerun.drop"),

@@ -7,7 +7,7 @@ import { actions, context, type Control, section, sections } from "../layout.ts"
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
 import { cancelButton, graphButton, logsButton, rerunButton, whyButton } from "../run-buttons.ts";
-import { runName } from "../run-label.ts";
+import { reasonOf, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel } from "../states.ts";
 import { type Absent, bold, clip, firstLine, join, link, md, type Mrkdwn } from "../text.ts";
 import { dateTime, duration } from "../times.ts";
@@ -54,12 +54,12 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
   const reasonIsNews = run.state !== "running" && !(run.state === "failed" && failed.length > 0);
   return message(headline, [
     section(headline),
-    reasonIsNews && run.reason && section(firstLine(run.reason, 500)),
+    reasonIsNews && run.reason && section(reasonOf(run, 500)),
     (hasRun || !over) && sections(taskLines(pipeline, tasks, run.zone)),
     extras.blocks,
     context(
       join([
-        originOf(run),
+        (run.startedAt || run.startedBy) && originOf(run),
         !extras.title && paramsText(run),
         run.deadline && !run.succeededAt && md`due ${dateTime(run.deadline, run.zone)}`,
         run.stale && "⚠️ stale: something it read has changed since",

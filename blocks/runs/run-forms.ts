@@ -2,7 +2,8 @@ import type { ModalView } from "@slack/web-api";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { checkboxes, datePicker, input, modal, search, select, textBox } from "../forms.ts";
-import { type Block, type Blocks, type Choice, context, section } from "../layout.ts";
+import { type Block, type Blocks, type Choice, section } from "../layout.ts";
+import { labelOf } from "../param-inputs.ts";
 import { runDetail, runName } from "../run-label.ts";
 import { stateLabel } from "../states.ts";
 import { md } from "../text.ts";
@@ -39,7 +40,7 @@ export function pipelineInput(pipeline: Pipeline | undefined, sourceId = "form.p
 }
 
 export function partitionInput(pipeline: Pipeline, initial: string | undefined, hint?: string): Block {
-  const label = pipeline.partitions === "market" ? "Market" : `Partition (${pipeline.partitions})`;
+  const label = labelOf(pipeline.partitions!);
   const picker = search("pick.partition", { initial });
   return input(fieldOf("partition", pipeline.name), label, picker, { optional: Boolean(hint), hint });
 }
@@ -83,6 +84,7 @@ function markInput(state: Mark | undefined): Block {
       MARKS.map((value) => ({ label: stateLabel(value), value })),
       state,
     ),
+    { hint: "Marking runs nothing. Once it is marked succeeded, whatever waits for it goes ahead." },
   );
 }
 
@@ -156,11 +158,6 @@ export function markForm(run: Run, state: Mark): ModalView {
     submit: "Mark",
     callbackId: "run.mark",
     metadata: { id: run.id, generation: run.generation },
-    blocks: [
-      section(md`${runName(run)} is ${stateLabel(run.state)}.`),
-      markInput(state),
-      reasonInput(),
-      context("Marking runs nothing. Once it is marked succeeded, whatever waits for it goes ahead."),
-    ],
+    blocks: [section(md`${runName(run)} is ${stateLabel(run.state)}.`), markInput(state), reasonInput()],
   });
 }

@@ -6,7 +6,7 @@ import { actorMention } from "../people.ts";
 import { logsButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
 import { runLabel, runName } from "../run-label.ts";
 import { stateEmoji } from "../states.ts";
-import { firstLine, join, md, type Text } from "../text.ts";
+import { firstLine, join, lines, md, type Text } from "../text.ts";
 import { dateTime, relative } from "../times.ts";
 import { plural } from "../words.ts";
 
@@ -19,7 +19,7 @@ interface Why {
 
 const MOST_LINES = 20;
 /** Slack drops ordinary spaces at the start of a line. */
-const INDENT = "\u2003";
+const INDENT = "\u2002";
 
 export function causesInOrder(causes: Cause[], depth = 0): { cause: Cause; depth: number }[] {
   return causes.flatMap((cause) => [{ cause, depth }, ...causesInOrder(cause.causes, depth + 1)]);
@@ -29,14 +29,14 @@ export function whyMessage({ explanation: { run, summary, causes }, culprits, no
   const due =
     run.deadline &&
     !run.succeededAt &&
-    md` Due ${dateTime(run.deadline, run.zone)}, ${relative(run.deadline, now)}.`;
+    md` ${run.deadline < now ? "It was due" : "Due"} ${dateTime(run.deadline, run.zone)}, ${relative(run.deadline, now)}.`;
 
   const headline = md`${stateEmoji(run.state)} ${runName(run)} ${summary.slice(runLabel(run).length + 1)}${due}`;
   const all = causesInOrder(causes);
   const blocks: Blocks = [];
   let waiting: Text[] = [headline];
   const offered = new Set([run.id]);
-  for (const { cause, depth } of all.slice(0, MOST_LINES)) {
+  for (const [index, { cause, depth }] of all.slice(0, MOST_LINES).entries()) {
     const culprit = cause.runId === undefined ? undefined : culprits.get(cause.runId);
     const isRoot = culprit && cause.causes.length === 0 && !offered.has(culprit.id);
     const line = join([
@@ -46,7 +46,9 @@ export function whyMessage({ explanation: { run, summary, causes }, culprits, no
     ]);
     if (isRoot) {
       offered.add(culprit.id);
-      blocks.push(sections(waiting), section(line, rerunButton(culprit)));
+      // The button goes beside the line that names its run.
+      const naming = all[index - 1]?.cause.runId === culprit.id && waiting.pop();
+      blocks.push(sections(waiting), section(lines([naming, line]), rerunButton(culprit)));
       waiting = [];
     } else waiting.push(line);
   }

@@ -3,10 +3,12 @@ import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { type Preview, spanOf } from "../../blocks/runs/rerun-preview.ts";
 import { firstLine } from "../../blocks/text.ts";
 import { plural, some } from "../../blocks/words.ts";
+import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { backfill } from "../../src/operations/backfill.ts";
 import type { CascadeRequest } from "../../src/operations/cascade.ts";
 import { findPipeline } from "../../src/operations/names.ts";
+import { blockersOf } from "../../src/operations/related-runs.ts";
 import { rerun, type RerunResult } from "../../src/operations/rerun.ts";
 import type { Context } from "../../src/slack/feature.ts";
 import { follow } from "../../src/slack/follow.ts";
@@ -56,7 +58,8 @@ export async function previewOf(context: Context, given: Draft): Promise<Preview
     "insert into rerun_drafts (id, user_id, draft, created_at) values ($1, $2, $3, $4)",
     [draftId, userId, JSON.stringify({ ...draft, dependants }), services.clock.now()],
   );
-  return { ...draft, draftId, result, dependants, userId, pipelines: catalog.pipelines };
+  const blockers = await blockersOf(services, context.actor, result.runs);
+  return { ...draft, draftId, result, dependants, blockers, userId, pipelines: catalog.pipelines };
 }
 
 export async function loadDraft(
@@ -75,8 +78,9 @@ export async function loadDraft(
 }
 
 /** Starts it, with one progress message for all of its runs. */
-export function startDraft(context: Context, draft: Draft): Promise<RerunResult> {
+export async function startDraft(context: Context, draft: Draft): Promise<RerunResult> {
   const { services, channelId: channel, userId } = context;
+  const catalog = await services.engine.catalog();
   return ask(context, draft, {
     watched: true,
     onStarted: (tx, result) => {
@@ -86,7 +90,7 @@ export function startDraft(context: Context, draft: Draft): Promise<RerunResult>
         runIds,
         channel,
         userId,
-        title: titleOf(draft, result),
+        title: titleOf(draft, result, catalog),
         note: noteOf(draft, result),
       });
     },
@@ -104,9 +108,9 @@ function noteOf({ why }: Draft, { leftStale, newVersions }: RerunResult): string
     .join(" · ");
 }
 
-function titleOf({ kind }: Draft, { runs }: RerunResult): string | undefined {
+function titleOf({ kind }: Draft, { runs }: RerunResult, { pipelines }: Catalog): string | undefined {
   if (runs.length === 1) return undefined;
   const [name, own] = [...byPipeline(runs)][0]!;
   const below = runs.length > own.length ? ` and ${plural(runs.length - own.length, "run")} downstream` : "";
-  return `${kind === "rerun" ? "Rerun" : "Backfill"} of ${name} (${spanOf(own)})${below}`;
+  return `${kind === "rerun" ? "Rerun" : "Backfill"} of ${name} (${spanOf(own, pipelines)})${below}`;
 }

@@ -74,9 +74,10 @@ export async function onOwnerAgreed(context: ActionContext): Promise<void> {
 export async function onOwnerDeclined(context: ActionContext): Promise<void> {
   const stale = await askedAbout(context);
   const { pipeline } = stale[0]!;
+  const { pipelines } = await context.services.engine.catalog();
   await context.announce(
     message(
-      md`${mention(context.userId)} is leaving ${bold(pipeline)} (${spanOf(stale)}) stale. It can be rerun at any time.`,
+      md`${mention(context.userId)} is leaving ${bold(pipeline)} (${spanOf(stale, pipelines)}) stale. It can be rerun at any time.`,
     ),
   );
 }

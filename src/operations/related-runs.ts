@@ -1,5 +1,6 @@
 import { authorize } from "../access/permissions.ts";
-import { loadRuns } from "../engine/queries.ts";
+import { loadParentLinks, loadRuns } from "../engine/queries.ts";
+import { parentText, statusOf } from "../engine/rules/release.ts";
 import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
 import { isFinalRun, type Run } from "../model/run.ts";
@@ -34,14 +35,16 @@ export async function runsAskedAbout(
   throw new Refusal("conflict", `${pipeline.name} is no longer stale, or is being rerun already.`);
 }
 
-/** The runs of a progress message that could still be cancelled, in the order they run. */
-export function openRunsFollowed(services: Services, actor: Actor, key: string): Promise<Run[]> {
+/** In words, the parents outside these runs that would block them if they ran again now. */
+export async function blockersOf(services: Services, actor: Actor, runs: Run[]): Promise<string[]> {
   authorize(services.project.settings, actor, { kind: "read" });
-  return services.db.query<Run>(
-    `select runs.* from progress_runs join runs on runs.id = run_id
-     where key = $1 and finished_at is null and stopping is distinct from 'cancelled' order by position`,
-    [key],
+  const catalog = await services.engine.catalog();
+  const byId = new Map(runs.map((run) => [run.id, run]));
+  const blocking = (await loadParentLinks(services.db, [...byId.keys()])).filter(
+    (link) => !byId.has(link.parentId!) && statusOf(catalog, byId.get(link.childId)!, link) === "blocking",
   );
+  const parents = new Map(blocking.map((link) => [link.parentId, link]));
+  return [...parents.values()].map((link) => parentText(catalog, link));
 }
 
 export type Culprit = Run & { acknowledgedBy: string | null };

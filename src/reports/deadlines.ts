@@ -30,6 +30,8 @@ export interface Deadline {
   expectedAt: Date | null;
   heldUpBy: string | null;
   atRisk: boolean;
+  /** How many of the pipeline's runs stand as this one does. */
+  runs: number;
 }
 
 export interface DeadlinesAhead {
@@ -73,11 +75,12 @@ export function missesIn(sql: Sql, scope: Scope, span: Span): Promise<Miss[]> {
 export async function deadlinesAhead(sql: Sql, scope: Scope, now: Date): Promise<DeadlinesAhead> {
   const ahead = await sql.search<Deadline>(
     `with ahead as (
-       select pipeline, partition, run_id, due_at, expected_at, held_up_by, at_risk_at is not null as at_risk
+       select pipeline, partition, run_id, due_at, expected_at, held_up_by, at_risk_at is not null as at_risk,
+         count(*) over (partition by pipeline, task, at_risk_at is null) as runs
        from deadlines where check_at is not null and due_at > $5 and due_at <= $6 and ${IN_SCOPE}
      )
-     (select distinct on (pipeline) * from ahead where at_risk order by pipeline, due_at)
-     union (select * from ahead order by due_at, at_risk desc, pipeline limit 1)
+     (select distinct on (pipeline) * from ahead where at_risk order by pipeline, due_at, run_id, runs)
+     union (select * from ahead order by due_at, at_risk desc, pipeline, run_id, runs limit 1)
      order by due_at, at_risk desc, pipeline`,
     [...scopeValues(scope), now, later(now, DAY)],
   );

@@ -34,7 +34,7 @@ export function tellOwners(services: Services): Promise<boolean> {
         (await loadRuns(tx, [...rerun.runIds, ...rerun.askedRunIds])).map((run) => [run.id, run]),
       );
       const runsOf = (ids: number[]): Run[] => ids.flatMap((id) => loaded.get(id) ?? []);
-      const news = { ...rerun, runs: runsOf(rerun.runIds) };
+      const news = { ...rerun, runs: runsOf(rerun.runIds), pipelines: catalog.pipelines };
       if (news.runs.length === 0) continue;
       await enqueue(services, tx, [
         ...notices(catalog, news),

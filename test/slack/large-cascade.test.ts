@@ -49,7 +49,10 @@ test("lineage draws the nearest pipelines and says so", async () => {
 
 test("a pipeline's own later periods are rerun only when asked for", async () => {
   await p.admin.click(
-    await p.admin.ask("/rerun running-total yesterday downstream", /1 run.*5 Mar · later periods/s),
+    await p.admin.ask(
+      "/rerun running-total yesterday downstream",
+      /1 run.*5 Mar · it builds on these periods/s,
+    ),
     "Include later periods",
   );
   await p.admin.reply(/4 Mar to 5 Mar, 2 runs/);

@@ -69,7 +69,10 @@ test("pipelines that are unticked are left stale, and the form shows that before
   expect(await generations("2027-03-03")).toEqual([2, 2, 1, 1, 1]);
   expect((await runOn("report", "2027-03-03")).stale).toBe(true);
   await expect.poll(() => p.slack.ephemerals("U0ADMIN").map(textOf).join()).not.toMatch(/This reruns/);
-  await p.admin.ask("/pipelines audit model", /<@U0ADMIN> · rerun \*model\* · “late files”/);
+  await p.admin.ask(
+    "/pipelines audit model",
+    /<@U0ADMIN> reran \*model\* · downstream of ingest · “late files”/,
+  );
 });
 
 test("without arguments it opens a form with pickers and a downstream checkbox", async () => {
