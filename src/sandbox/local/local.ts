@@ -121,6 +121,6 @@ export function onboardingSuggestion(operator: SampleOperator): Suggestion {
   return {
     command: "/onboard-city Louisville historyDays=30",
     description: "Onboard a city from the sample operator",
-    values: { Operator: "Acme", "Time zone": "America/New_York", ...feed },
+    values: { City: "Louisville", Operator: "Acme", "Time zone": "America/New_York", ...feed },
   };
 }
