@@ -13,7 +13,7 @@ import { describeSpread } from "./harness/statistics.ts";
 
 const flags = new Command("npm run bench --")
   .description(
-    "Peers are installed into bench/.cache on first use; Temporal and Airflow need micromamba. Linux only.",
+    "Peers are installed into bench/.cache on first use; temporal, airflow and python need micromamba. Linux only.",
   )
   .addOption(someOf("--systems <names>", Object.keys(CONTENDERS)))
   .addOption(someOf("--workloads <names>", ["idle", ...Object.keys(WORKLOADS)]))

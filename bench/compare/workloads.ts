@@ -29,7 +29,7 @@ export function pipelinesOf({ chain, fan }: Sizes): Record<string, Stages> {
 }
 
 /** Submits runs, checks that exactly `tasks` tasks ran, and says how many milliseconds passed. */
-export async function timeRuns(
+async function timeRuns(
   { system, marks }: Omit<Trial, "sizes">,
   pipeline: string,
   runs: number,

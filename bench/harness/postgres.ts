@@ -11,7 +11,7 @@ export async function withClient<T>(url: string, work: (client: pg.Client) => Pr
   }
 }
 
-export const databaseAt = (serverUrl: string, name: string): string => new URL(`/${name}`, serverUrl).href;
+const databaseAt = (serverUrl: string, name: string): string => new URL(`/${name}`, serverUrl).href;
 
 /** Replaces any database of that name on the bench's own server. */
 export async function freshDatabase(

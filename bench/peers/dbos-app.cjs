@@ -38,11 +38,12 @@ async function main() {
   await DBOS.launch();
   if (DISPATCH === "queue") await DBOS.registerQueue("tasks", { minPollingIntervalMs: pollingIntervalMs });
   const open = [];
-  createServer(async ({ url }, response) => {
+  async function answer({ url }, response) {
     if (url.startsWith("/runs/")) open.push(await DBOS.startWorkflow(run)(url.slice("/runs/".length)));
     if (url === "/settle") await Promise.all(open.splice(0).map((handle) => handle.getResult()));
     response.end();
-  }).listen(Number(PORT), "127.0.0.1");
+  }
+  createServer((request, response) => void answer(request, response)).listen(Number(PORT), "127.0.0.1");
 }
 
 void main();

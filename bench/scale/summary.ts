@@ -2,7 +2,7 @@ import type { Verdict } from "../compare/targets.ts";
 import { figure } from "../harness/statistics.ts";
 import type { Visit } from "./visit.ts";
 
-export function under(target: string, measured: number | undefined, most: number): Verdict[] {
+function under(target: string, measured: number | undefined, most: number): Verdict[] {
   return measured === undefined
     ? []
     : [{ target: `${target}: under ${most}`, measured: figure(measured), met: measured < most }];

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { condaEnvironment } from "../../scripts/platforms/conda.ts";
 import { startSlackSandbox } from "../../src/sandbox/slack/sandbox.ts";
 import { MARK_IN_JAVASCRIPT, markInPython } from "../harness/marks.ts";
 import { withClient } from "../harness/postgres.ts";
@@ -27,6 +28,11 @@ export function productionEnv({
     // For `--cpu-prof`, when tuning.
     NODE_OPTIONS: process.env.BENCH_NODE_OPTIONS ?? "",
   };
+}
+
+/** The build that Airflow runs on: an interpreter's own start is most of what such a task costs. */
+async function airflowsPython(): Promise<string> {
+  return join(await condaEnvironment("python", ["python=3.13"]), "python");
 }
 
 /** Writes the benchmark's pipelines as a user would: function tasks in JavaScript, the others in YAML. */
@@ -57,7 +63,7 @@ export default ${JSON.stringify(pipelines)}.map(({ settings, tasks }) =>
   const job =
     kind === "script"
       ? { script: 'date +%s.%N >> "$MARKS"', env: { MARKS: marksPath } }
-      : { python: { call: "marks:mark" } };
+      : { python: { call: "marks:mark", interpreter: await airflowsPython() } };
   const documents = pipelines.map(({ settings, tasks }) =>
     JSON.stringify({
       ...settings,

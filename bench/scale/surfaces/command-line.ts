@@ -45,6 +45,7 @@ const LINES = [
   "markets",
   `markets ${MARKET}`,
   "onboard-city {unique} --operator operator-0 --timezone UTC --history-days 1 --mds-url {feed}",
+  "approvals",
   "audit",
   "tokens",
   "rotate-key",

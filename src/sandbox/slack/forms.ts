@@ -36,7 +36,7 @@ export const holdsMany = ({ type }: Control): boolean => /^multi_|checkboxes|fil
 const isEmpty = (entry: Entry | undefined): boolean =>
   Array.isArray(entry) ? entry.length === 0 : (entry ?? "") === "";
 
-export const entryOf = (entries: Entries, { blockId, actionId }: PlacedControl): Entry =>
+const entryOf = (entries: Entries, { blockId, actionId }: PlacedControl): Entry =>
   entries[blockId]?.[actionId] ?? null;
 
 export function enter(entries: Entries, { blockId, actionId }: PlacedControl, entry: Entry): void {
