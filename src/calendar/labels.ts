@@ -1,13 +1,18 @@
+import { format } from "date-fns/format";
+import { parseISO } from "date-fns/parseISO";
 import type { Run } from "../model/run.ts";
 import { timeIn } from "./zones.ts";
-
-const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
 export type LabelledRun = Pick<Run, "pipeline" | "partition" | "date" | "slot" | "cadence" | "zone">;
 
 /** "5 Mar". A calendar date is printed as it is, so that no zone can shift it. */
 export function day(date: string): string {
-  return `${Number(date.slice(8))} ${MONTHS[Number(date.slice(5, 7)) - 1]}`;
+  return format(parseISO(date), "d MMM");
+}
+
+/** "Friday 5 March". */
+export function longDay(date: string): string {
+  return format(parseISO(date), "EEEE d MMMM");
 }
 
 /** The run's date, with its time where the pipeline runs more than once a day. Both are in the run's own zone. */

@@ -1,5 +1,6 @@
 import type { Catalog } from "../model/catalog.ts";
 import { DAY, later } from "../model/clock.ts";
+import { groupedBy } from "../model/group-by.ts";
 import type { Partition } from "../model/partition.ts";
 import type { Pause } from "../model/pause.ts";
 import type { Pipeline } from "../model/pipeline.ts";
@@ -8,14 +9,6 @@ import type { Sql } from "../storage/database.ts";
 
 // Ended pauses are kept this long, to tell which slots and deadlines passed under them.
 const PAUSE_MEMORY = 62 * DAY;
-
-function grouped<Item>(pairs: [string, Item][]): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const [key, item] of pairs) {
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
 
 /** This process's copy of the catalog and of the definitions, which never change once stored. */
 export class CatalogCache {
@@ -57,16 +50,14 @@ export class CatalogCache {
       [later(now, -PAUSE_MEMORY)],
     );
     const pipelines = current.map((row) => this.definitions.get(row.version)!);
-    const sets = grouped(partitions.map((partition) => [partition.set, partition]));
+    const sets = groupedBy(partitions, (partition) => partition.set);
     const byKey = new Map(partitions.map((partition) => [`${partition.set}/${partition.key}`, partition]));
-    const dependants = grouped(
-      pipelines.flatMap((child) =>
-        [...new Set(child.after.map((parent) => parent.pipeline))].map((name): [string, Pipeline] => [
-          name,
-          child,
-        ]),
-      ),
-    );
+    const dependants = new Map<string, Pipeline[]>();
+    for (const child of pipelines) {
+      for (const name of new Set(child.after.map((parent) => parent.pipeline))) {
+        if (!dependants.get(name)?.push(child)) dependants.set(name, [child]);
+      }
+    }
     const tables = new Map<string, Timetable>(
       timetables.map((row) => [
         `${row.pipeline}/${row.partition}`,

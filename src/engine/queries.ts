@@ -9,8 +9,6 @@ export const TASK_COLUMNS = `tasks.run_id, tasks.name, tasks.state, tasks.priori
   tasks.worker, tasks.due_at, tasks.timeout_at, tasks.stop, tasks.handle, tasks.waits, tasks.waiting_for, tasks.wake_on, tasks.link,
   tasks.error, tasks.ready_at, tasks.started_at, tasks.finished_at`;
 
-export const RUN_COLUMNS = "runs.*";
-
 export function loadRuns(sql: Sql, ids: number[]): Promise<Run[]> {
   return sql.search<Run>("select * from runs where id = any($1) order by id", [ids]);
 }

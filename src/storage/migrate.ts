@@ -9,7 +9,7 @@ const migrationSource: Knex.MigrationSource<string> = {
   getMigrations: async () => Object.keys(migrations),
   getMigrationName: (name) => name,
   getMigration: async (name) => ({
-    up: (db) => migrations[name]!.up(db),
+    up: migrations[name]!,
     down: () => Promise.reject(new Error("Migrations only go forward; restore a backup instead.")),
   }),
 };

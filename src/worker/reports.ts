@@ -12,7 +12,7 @@ const LONGEST_DETAIL = 500;
 const LONGEST_LINK = 2000;
 
 /** Redacted, then cut to its head and tail, and fit for a Postgres text: no NUL, no half of a surrogate pair. */
-export function storable(redactor: Redactor, text: string, longest: number): string {
+function storable(redactor: Redactor, text: string, longest: number): string {
   const safe = redactor.text(text.replaceAll("\0", ""));
   const cut =
     safe.length > longest ? `${safe.slice(0, longest / 2)}\n…\n${safe.slice(3 - longest / 2)}` : safe;

@@ -10,8 +10,6 @@ import { migrate } from "../../src/storage/migrate.ts";
 
 const { TEST_DATABASE_URL, TEST_REDIS_URL } = process.env;
 
-export const onServers = Boolean(TEST_DATABASE_URL);
-
 export interface TestStorage {
   env: Record<string, string>;
   embeddedDir?: string;
@@ -76,7 +74,7 @@ async function embeddedTemplate() {
 }
 
 export async function testStorage(): Promise<TestStorage> {
-  if (onServers) return serverStorage();
+  if (TEST_DATABASE_URL) return serverStorage();
   const embeddedDir = await mkdtemp(join(tmpdir(), "signalbox-test-db-"));
   await cp(await embeddedTemplate(), embeddedDir, { recursive: true });
   return { env: {}, embeddedDir, drop: () => rm(embeddedDir, { recursive: true, force: true }) };

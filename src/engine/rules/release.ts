@@ -18,7 +18,7 @@ export interface ParentLink extends Edge {
 
 export type LinkStatus = "met" | "unmet" | "blocking" | "before-start" | "retired";
 
-export function edgeKey(edge: Edge): string {
+function edgeKey(edge: Edge): string {
   return `${edge.parentPipeline}/${edge.parentPartition}/${edge.parentKey}`;
 }
 

@@ -26,7 +26,7 @@ export interface FailedAttempt {
 }
 
 /** What the rules have left to do. Each item needs rows that may not be loaded yet; `settle` loads them and goes on. */
-export class Agenda {
+class Agenda {
   endedTasks: Task[] = [];
   /** Runs that have stopped and now take their next generation. */
   resets = new Set<Run>();
