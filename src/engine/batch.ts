@@ -15,6 +15,16 @@ export function refValues(refs: TaskRef[]): [number[], string[]] {
   return [refs.map((ref) => ref.runId), refs.map((ref) => ref.name)];
 }
 
+/** Names a run by its idempotency key. */
+export interface KeyedRun {
+  pipeline: string;
+  key: string;
+}
+
+export function keyedId({ pipeline, key }: KeyedRun): string {
+  return `${pipeline}/${key}`;
+}
+
 type Writer<Item> = (sql: Sql, items: Item[]) => Promise<unknown>;
 
 /**
@@ -31,6 +41,8 @@ export class Batch {
   readonly #gathered = new Map<Writer<never>, unknown[]>();
   #sent: Promise<unknown>[] = [];
   spareRunIds: number[] = [];
+  /** By `keyedId`; null for a key that is known to have no run. */
+  readonly keyed = new Map<string, Run | null>();
 
   constructor(connection: Transaction, snapshot: Snapshot, cache: CatalogCache, lease: number) {
     this.snapshot = snapshot;
@@ -120,6 +132,19 @@ export class Batch {
     if (runs.length === 0) return;
     const text = `select ${TASK_COLUMNS} from tasks where run_id = any($1)`;
     await this.adoptTasks(await this.#fetch<Task>(text, [runs.map((run) => run.id)]));
+  }
+
+  async loadKeyed(refs: KeyedRun[]): Promise<void> {
+    const missing = refs.filter((ref) => !this.keyed.has(keyedId(ref)));
+    if (missing.length === 0) return;
+    const runs = await this.queryRuns(
+      `select runs.* from unnest($1::text[], $2::text[]) as ref(pipeline, idempotency_key)
+       join runs using (pipeline, idempotency_key)`,
+      [missing.map((ref) => ref.pipeline), missing.map((ref) => ref.key)],
+    );
+    for (const ref of missing) this.keyed.set(keyedId(ref), null);
+    for (const run of runs)
+      this.keyed.set(keyedId({ pipeline: run.pipeline, key: run.idempotencyKey! }), run);
   }
 
   async loadLimits(keys: Iterable<string>): Promise<void> {

@@ -41,7 +41,7 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
     this.lease = storage.lease;
   }
 
-  /** Shares a commit with other callers. `apply` runs again, alone, if another's failure rolls the batch back. */
+  /** Shares a commit with other callers. `apply` runs again if another's failure rolls the batch back. */
   submit<Result>(command: Command<Result>): Promise<Result> {
     return this.#group.add(command, false);
   }

@@ -4,16 +4,17 @@ import type { Run } from "../model/run.ts";
 import type { Task, TaskRef } from "../model/task.ts";
 import { type Database, withClient } from "../storage/database.ts";
 import { oneAtATime, pipelined } from "../storage/pipelining.ts";
-import { Batch, DRAW_RUN_IDS, LOAD_RUNS, LOAD_TASKS, refValues } from "./batch.ts";
+import { Batch, DRAW_RUN_IDS, type KeyedRun, LOAD_RUNS, LOAD_TASKS, refValues } from "./batch.ts";
 import type { CatalogCache } from "./catalog.ts";
 import { changesOf, recordChanges } from "./changes.ts";
 import { Snapshot } from "./rules/snapshot.ts";
 import { settle } from "./settle.ts";
 
-/** One caller's part of a batch. What it names is loaded in the same round trip as the lock. */
+/** One caller's part of a batch. What it names is loaded for all of them at once, mostly in the lock's own round trip. */
 export interface Command<Result = unknown> {
   tasks?: TaskRef[];
   newRuns?: number;
+  keyed?: KeyedRun | undefined;
   apply(batch: Batch): Result | Promise<Result>;
 }
 
@@ -81,6 +82,7 @@ export async function commit(
     batch.spareRunIds = ids.map((row) => row.id);
     await batch.adoptRuns(runs);
     await batch.adoptTasks(tasks);
+    await batch.loadKeyed(commands.flatMap((command) => command.keyed ?? []));
 
     const results: unknown[] = [];
     try {

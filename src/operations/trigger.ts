@@ -4,7 +4,7 @@ import { withoutGaps } from "../calendar/gaps.ts";
 import { nextSlot, previousSlot, slotHolding } from "../calendar/timetable.ts";
 import { dateIn } from "../calendar/zones.ts";
 import { resolveParams } from "../definitions/params.ts";
-import type { Batch } from "../engine/batch.ts";
+import { type Batch, keyedId } from "../engine/batch.ts";
 import { newRun } from "../engine/rules/new-run.ts";
 import { openRun } from "../engine/rules/run-state.ts";
 import type { Snapshot } from "../engine/rules/snapshot.ts";
@@ -97,11 +97,10 @@ async function createRun(
   const pipeline = findPipeline(catalog, request.pipeline);
   authorize(services.project.settings, actor, { kind: "run", pipeline });
   const { idempotencyKey = null } = request;
-  if (idempotencyKey !== null) {
-    const text = "select * from runs where pipeline = $1 and idempotency_key = $2";
-    const [earlier] = await batch.queryRuns(text, [pipeline.name, idempotencyKey]);
-    if (earlier) return { run: earlier, created: false };
-  }
+  const keyed = idempotencyKey === null ? undefined : { pipeline: pipeline.name, key: idempotencyKey };
+  if (keyed) await batch.loadKeyed([keyed]);
+  const earlier = keyed && batch.keyed.get(keyedId(keyed));
+  if (earlier) return { run: earlier, created: false };
   const partition = partitionFor(catalog, pipeline, request.partition);
   const { params, secrets } = resolveParams(
     pipeline,
@@ -125,6 +124,7 @@ async function createRun(
     groupId: request.groupId ?? null,
     watched: run.watched || (request.watched ?? false),
   };
+  if (keyed) batch.keyed.set(keyedId(keyed), run);
   // A period that has not begun has no data yet, so its run waits for the slot.
   if (slot && slot.period.start > now) snapshot.editRun(run, { ...asked, reason: "Waits for its slot." });
   else openRun(snapshot, run, asked);
@@ -147,7 +147,9 @@ async function createRun(
 }
 
 export function trigger(services: Services, actor: Actor, request: TriggerRequest): Promise<TriggerResult> {
+  const { pipeline, idempotencyKey: key } = request;
   return services.engine.submit({
+    keyed: key === undefined ? undefined : { pipeline, key },
     newRuns: request.slot ? 0 : 1,
     apply: (batch) => createRun(services, actor, batch, request),
   });

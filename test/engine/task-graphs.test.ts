@@ -218,3 +218,18 @@ test("one refused trigger does not take its batch down with it", async () => {
   expect(results[1].reason.message).toBe('There is no pipeline "hgue". Did you mean "huge"?');
   expect(results[2].value.id).toBe(results[3].value.id);
 });
+
+test("hundreds of keyed triggers, with repeats and a bad one among them, take a few commits", async () => {
+  const { engine } = box.services;
+  const before = engine.commits;
+  const asked = Array.from({ length: 256 }, (_, index) =>
+    box.trigger(index === 100 ? "nothing" : "flaky", {
+      idempotencyKey: `key ${index % 8}`,
+      params: { permanent: true },
+    }),
+  );
+  const results = await Promise.allSettled(asked);
+  expect(engine.commits - before).toBeLessThan(12);
+  const ids = results.flatMap((result) => (result.status === "fulfilled" ? [result.value.id] : []));
+  expect([ids.length, new Set(ids).size]).toEqual([255, 8]);
+});
