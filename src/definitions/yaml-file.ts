@@ -70,6 +70,10 @@ function causeOf(error: YAMLError, line: string): string {
     return `Put quotes around a value that starts with ${start}${hazard === "*" ? ', as in "*/5 * * * *"' : ""}.`;
   if (error.code === "BLOCK_AS_IMPLICIT_KEY" && /: .*: /.test(line))
     return 'Put quotes around a value that holds ": ".';
+  const [, key] = /^\s*([\w-]+):[^\s/]/.exec(line) ?? [];
+  if (key) return `Put a space after "${key}:".`;
+  if (/^\s*[\w-]+:\s+("[^"]*"|'[^']*'|\[ [^\]]*\])\s*[^\s#,\]}]/.test(line))
+    return "YAML ends this value at its closing quote or bracket. Write | after the colon, and the value on the next line, indented.";
   return `This is not valid YAML: ${error.message.replace(/\.?$/, ".")}`;
 }
 

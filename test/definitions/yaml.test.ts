@@ -97,6 +97,17 @@ test.each([
     CLEAN.replace('"0 2 * * *"', "@daily"),
     /:3: Put quotes around a value that starts with @/,
   ],
+  ["no space after a colon", CLEAN.replace('schedule: "', 'schedule:"'), /:3: Put a space after "schedule:"/],
+  [
+    "a script that opens with a test",
+    CLEAN.replace("./load.sh", "[ -f x ] && ./load.sh"),
+    /Write \| after the colon/,
+  ],
+  [
+    "a script that opens with a quoted path",
+    CLEAN.replace("./load.sh", '"$HOME/load.sh" --all'),
+    /Write \| after the colon/,
+  ],
   ["curly quotes", CLEAN.replace('"0 2 * * *"', "“0 2 * * *”"), /:3: .*curly quotes/],
   [
     "an unquoted template",
