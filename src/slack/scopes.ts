@@ -22,3 +22,7 @@ export const METHOD_SCOPES: Record<string, string[]> = {
 export const BOT_SCOPES = [
   ...new Set(["commands", "files:read", ...Object.values(METHOD_SCOPES).flat()]),
 ].sort();
+
+export function missingScopes(granted: readonly string[]): string[] {
+  return BOT_SCOPES.filter((scope) => !granted.includes(scope));
+}

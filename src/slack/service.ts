@@ -9,6 +9,7 @@ import type { Connection } from "./bolt.ts";
 import { slackClient, slackIsOn } from "./client.ts";
 import { failureOf } from "./failures.ts";
 import { progressDuty } from "./progress.ts";
+import { BOT_SCOPES, missingScopes } from "./scopes.ts";
 
 export interface SlackHealth {
   state: "off" | "connected" | "down";
@@ -30,12 +31,17 @@ export function createSlack(services: Services, { serves }: { serves: boolean })
   const active = serves && slackIsOn(services);
   let connection: Connection | undefined;
   let tokenProblem: string | undefined;
+  let lacking = "";
   let tokenTimer: NodeJS.Timeout | undefined;
 
   async function checkToken(): Promise<void> {
     try {
-      await (await slackClient(services)).auth.test();
+      const identity = await (await slackClient(services)).auth.test();
       tokenProblem = undefined;
+      const missing = missingScopes(identity.response_metadata?.scopes ?? BOT_SCOPES).join(", ");
+      if (missing && missing !== lacking)
+        log.warn(`The Slack app lacks the scopes ${missing}. "signalbox doctor" says how to mend it.`);
+      lacking = missing;
     } catch (error) {
       const { kind, reason } = failureOf(error);
       if (kind !== "broken" || tokenProblem) return;

@@ -35,7 +35,12 @@ export function createSocket(services: Services, appToken: string): Socket {
         lastError = undefined;
         return connection;
       } catch (error) {
-        lastError = failureOf(error).reason;
+        const { kind, reason } = failureOf(error);
+        if (kind === "broken" && reason !== lastError)
+          services.log.error(
+            `Slack refuses SLACK_APP_TOKEN (${reason}). "signalbox doctor" says how to mend it.`,
+          );
+        lastError = reason;
         const wait = Math.min(LONGEST_WAIT, SECOND * 2 ** failures);
         await sleep(wait, undefined, { signal: closing.signal }).catch(() => {});
       }
