@@ -36,17 +36,22 @@ async function runDemo(fresh: boolean): Promise<void> {
   const ownEnv = Object.entries(process.env).filter(([name]) => !REAL_SERVICES.test(name));
   const env = { ...Object.fromEntries(ownEnv), SIGNALBOX_DIR: join(PACKAGE_DIR, "examples") };
   if (!resumes)
-    console.log("Making two weeks of history, by running the examples on a fast clock. This happens once.");
+    console.log(
+      "Making two weeks of history, by running the examples on a fast clock. This happens once, and takes a minute or so.",
+    );
   const local = await startLocal({ env, stateDir, state, clock, suggest });
 
   const stopping = new AbortController();
   const remember = async (): Promise<void> => {
     if (resumes || clock.live) await saveState(stateDir, { ...state, livedUntil: +clock.now() });
   };
+  let shownDay = -1;
   const onStride = (): void => {
     const day = Math.floor((+clock.now() - +firstDay) / DAY);
-    if (!resumes && process.stdout.isTTY)
-      process.stdout.write(`\r${"▓".repeat(day).padEnd(HISTORY_DAYS, "░")} ${dateIn(clock.now(), "UTC")}`);
+    if (resumes || day === shownDay) return;
+    shownDay = day;
+    const bar = `${"▓".repeat(day).padEnd(HISTORY_DAYS, "░")} ${dateIn(clock.now(), "UTC")}`;
+    process.stdout.write(process.stdout.isTTY ? `\r${bar}` : `${bar}\n`);
   };
   const replay = (resumes ? catchUp : makeHistory)({ local, clock, signal: stopping.signal, onStride }).then(
     remember,

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
@@ -28,6 +29,7 @@ export function command(): Command {
       const dir = projectFolder();
       const stateDir = resolve(dir, ".signalbox", "dev");
       if (options.fresh) await forgetState(stateDir);
+      if (!existsSync(stateDir)) console.log(`Making a local database in ${stateDir}. This happens once.`);
       const loadedAt = await lastChanged(dir);
       const local = await startLocal({
         env: process.env,
