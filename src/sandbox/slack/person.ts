@@ -193,9 +193,9 @@ export class Person {
 }
 
 function locate(surface: Surface, { blockId, actionId }: ControlAddress): PlacedControl {
-  const placed = controlsOf(surface.blocks).find(
-    (each) => each.blockId === blockId && each.actionId === actionId,
-  );
+  const named = controlsOf(surface.blocks).filter((each) => each.actionId === actionId);
+  // An edit renews generated block ids, and can land between a click and its confirmation.
+  const placed = named.find((each) => each.blockId === blockId) ?? (named.length === 1 && named[0]);
   if (!placed) throw new Refusal("not_found", ["that control is no longer there"]);
   return placed;
 }
