@@ -23,10 +23,10 @@ export function rerunButton(run: RunRef, options: { label?: string; fromTask?: s
 }
 
 /** Reruns those of the runs that have not succeeded by the time of the click. */
-export function rerunAllButton(runIds: number[], label?: string): Button {
+export function rerunFailedButton(runIds: number[]): Button {
   const ids = runIds.slice(0, RUNS_IN_BUTTON);
-  const standard = ids.length < runIds.length ? `Rerun the first ${ids.length}` : `Rerun all ${ids.length}`;
-  return button(label ?? standard, "run.rerun-all", ids, { style: "primary" });
+  const which = `${ids.length < runIds.length ? "first " : ""}${ids.length === 1 ? "one" : ids.length}`;
+  return button(`Rerun the ${which} that failed`, "run.rerun-all", ids, { style: "primary" });
 }
 
 export function logsButton(run: Pick<RunRef, "id">, task?: string): Button {

@@ -1,22 +1,15 @@
-import { day } from "../src/calendar/labels.ts";
+import { day, longDay } from "../src/calendar/labels.ts";
 import { dateIn, timeIn } from "../src/calendar/zones.ts";
 import { SECOND } from "../src/model/clock.ts";
 import { durationText } from "../src/model/duration.ts";
 import { md, type Mrkdwn } from "./text.ts";
 
-export { day, durationText as duration, timeIn as wallTime };
+export { day, durationText as duration, longDay, timeIn as wallTime };
 
 export function relative(instant: Date, now: Date): string {
   const ahead = instant.getTime() - now.getTime();
   if (Math.abs(ahead) < SECOND) return "just now";
   return ahead > 0 ? `in ${durationText(ahead)}` : `${durationText(ahead)} ago`;
-}
-
-/** "Friday 5 March" */
-export function longDay(date: string): string {
-  return new Date(date)
-    .toLocaleDateString("en-GB", { weekday: "long", day: "numeric", month: "long", timeZone: "UTC" })
-    .replace(",", "");
 }
 
 function inReadersZone(instant: Date, tokens: string, fallback: string): Mrkdwn {

@@ -41,7 +41,7 @@ function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
   const pipelines = [...new Set(alike.map(({ pipeline }) => pipeline))];
   const name = nameOf(alike, pipelines);
   const several = pipelines.length > 1 || runsIn(alike) > 1;
-  const [is, deadline] = several ? ["are", "their deadlines"] : ["is", "its deadline"];
+  const [is, it, deadline] = several ? ["are", "them", "their deadlines"] : ["is", "it", "its deadline"];
   const due = dateTime(dueAt, zone);
   if (state === "met") return md`✅ ${name} met ${deadline}.`;
   if (state === "missed") {
@@ -51,7 +51,7 @@ function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
   if (!isThreatened(first)) return md`🟢 ${name} ${is} back on track for ${due}.`;
   const over = expectedAt && duration(expectedAt.getTime() - dueAt.getTime());
   const outlook = expectedAt
-    ? md` ${stuck ? "Even if this is fixed now, expect it" : "Expected"} ${dateTime(expectedAt, zone)}, ${over} late.`
+    ? md` ${stuck ? `Even if this is fixed now, expect ${it}` : "Expected"} ${dateTime(expectedAt, zone)}, ${over} late.`
     : fixBy && md` Fix this by ${bold(dateTime(fixBy, zone))} to make it.`;
   return md`⚠️ ${name} ${is} at risk, due ${due}.${outlook}`;
 }

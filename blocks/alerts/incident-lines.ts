@@ -71,7 +71,11 @@ function repeatLine({ timesThisWeek, resolvedAt }: IncidentDetail): Text | Absen
 /** What happened, why, what it affects and where it stands: a line each. The first is the headline. */
 export function incidentLines(detail: IncidentDetail): Text[] {
   const { kind, resolvedAt, failed } = detail;
-  const deadlines = deadlineLines(detail.deadlines, failed > 0);
+  // With no forecast, only the failure put a deadline at risk.
+  const current = detail.deadlines.filter(
+    ({ state, expectedAt }) => !resolvedAt || state !== "open" || expectedAt,
+  );
+  const deadlines = deadlineLines(current, failed > 0);
   const story =
     kind === "late"
       ? [resolvedAt && headlineOf(detail), ...deadlines, causeLine(detail)]

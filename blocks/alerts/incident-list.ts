@@ -32,7 +32,8 @@ function rowText(incident: IncidentSummary): Mrkdwn {
     failure ? md`🔴 ${name} failing since ${since}` : md`⏰ ${name} late since ${since}`,
     `${failure && task ? `${task}: ` : ""}${firstLine(incident.error, 150)}`,
     join([
-      runs > 1 && plural(runs, "run"),
+      runs > 1 && failure && `${count(runs)} runs have failed this way`,
+      runs > 1 && !failure && plural(runs, "run"),
       heldPipelines.length > 0 && `Holds up ${some(heldPipelines, 2)}`,
       acknowledgedBy && md`👀 ${actorMention(acknowledgedBy)} is on it`,
     ]),

@@ -134,7 +134,7 @@ export function boardMessage(board: Board): Message {
     boardDeadlines(board),
     shown.length > 0 &&
       table(
-        [HEADINGS[by], "Status", "Succeeded"],
+        [HEADINGS[by], "Status", "Done"],
         shown.map((row) => [shortName(row.name), statusOf(row, zone), doneOf(row)]),
       ),
     context(

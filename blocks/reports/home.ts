@@ -53,13 +53,16 @@ function todaysBoard({ board, madeAt }: Home): Blocks {
 }
 
 function runningNow({ running, runningInAll, madeAt }: Home): Blocks {
+  const more = running.reduce((left, { alike }) => left - alike, runningInAll);
   return [
     header("Running now"),
     running.length === 0 && section("Nothing is running."),
-    running.map((run) =>
-      section(md`🔄 ${runName(run)} running for ${duration(+madeAt - +run.startedAt!)}`, showButton(run)),
-    ),
-    runningInAll > running.length && context(`…and ${count(runningInAll - running.length)} more`),
+    running.map((run) => {
+      const what =
+        run.alike > 1 ? md`${plural(run.alike, "run")} of ${bold(run.pipeline)}, the oldest` : runName(run);
+      return section(md`🔄 ${what} running for ${duration(+madeAt - +run.startedAt!)}`, showButton(run));
+    }),
+    more > 0 && context(`…and ${count(more)} more`),
   ];
 }
 

@@ -108,14 +108,14 @@ export function reportMessage(report: Report, csvNote?: string): Message {
       : section(trends(report)),
     troubled.length > 0 &&
       table(
-        ["Pipeline", "Failures", "Late", "Failures before"],
+        ["Pipeline", "Failures", "Late", ...(before.runs > 0 ? ["Failures before"] : [])],
         troubled
           .slice(0, MOST_PIPELINES)
           .map((row) => [
             shortName(row.pipeline),
             `${count(row.failures)} of ${count(row.runs)}`,
             count(row.missed),
-            before.runs > 0 ? count(row.failuresBefore) : "",
+            ...(before.runs > 0 ? [count(row.failuresBefore)] : []),
           ]),
       ),
     troubled.length > MOST_PIPELINES &&

@@ -4,6 +4,7 @@ import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
 import { bold, clip, firstLine, join, md } from "../text.ts";
 import { dateTime } from "../times.ts";
+import { plural } from "../words.ts";
 
 export interface AuditFilter {
   subject?: string | undefined;
@@ -41,6 +42,7 @@ export function auditMessage(filter: AuditFilter, entries: AuditRow[], next: str
     join([
       dateTime(at),
       md`${actorMention(actor)} ${DEEDS[action] ?? action} ${bold(clip(subject, 80))}`,
+      typeof detail.runs === "number" && detail.runs > 1 && plural(detail.runs, "run"),
       typeof detail.downstreamOf === "string" && `downstream of ${detail.downstreamOf}`,
       why && `“${firstLine(why, 120)}”`,
     ]),

@@ -1,8 +1,9 @@
+import { groupedBy } from "../../src/model/group-by.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
 import type { ProgressExtras } from "../../src/slack/feature.ts";
 import { actions, button, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
-import { logsButton, rerunAllButton, whyButton } from "../run-buttons.ts";
+import { logsButton, rerunFailedButton, whyButton } from "../run-buttons.ts";
 import { reasonOf, runDetail, runLabel } from "../run-label.ts";
 import { type State, stateEmoji, tally, tallyText } from "../states.ts";
 import { type Absent, bold, join, md, type Text } from "../text.ts";
@@ -34,12 +35,7 @@ function groupState(runs: Run[]): State {
 }
 
 export function byPipeline(runs: Run[]): Map<string, Run[]> {
-  const groups = new Map<string, Run[]>();
-  for (const run of runs) {
-    if (!groups.has(run.pipeline)) groups.set(run.pipeline, []);
-    groups.get(run.pipeline)!.push(run);
-  }
-  return groups;
+  return groupedBy(runs, (run) => run.pipeline);
 }
 
 /** A cascade, a backfill or a batch, as one message. */
@@ -60,8 +56,14 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
   ]);
   const blocked = runs.filter((run) => run.state === "blocked");
   const line = (run: Run): Text => {
-    const why = !["succeeded", "running", "blocked"].includes(run.state) && reasonOf(run, 160);
-    return join([md`${stateEmoji(run.state)} ${labelOf(run)}`, run.state, activity.get(run.id), why]);
+    const why = ["succeeded", "running", "blocked"].includes(run.state) ? "" : reasonOf(run, 160);
+    const reasonSaysIt = run.state === "waiting" ? why.startsWith("Waits for") : why.includes(run.state);
+    return join([
+      md`${stateEmoji(run.state)} ${labelOf(run)}`,
+      !reasonSaysIt && run.state,
+      activity.get(run.id),
+      why,
+    ]);
   };
   return message(headline, [
     section(headline),
@@ -70,11 +72,7 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
     extras.blocks,
     context(originOf(runs[0]!)),
     actions(
-      failed.length > 0 &&
-        rerunAllButton(
-          failed.map((run) => run.id),
-          failed.length === 1 ? "Rerun the failed one" : undefined,
-        ),
+      failed.length > 0 && rerunFailedButton(failed.map((run) => run.id)),
       failed[0] ? logsButton(failed[0]) : blocked[0] && whyButton(blocked[0]),
       done < runs.length &&
         button("Cancel the rest", "progress.cancel", key, {

@@ -76,7 +76,7 @@ function headlineOf({ kind, blockers, result: { runs, estimate } }: Preview): Te
   return md`This ${kind}s ${bold(scope)}${estimate && blockers.length === 0 ? `, about ${duration(estimate)}` : ""}:`;
 }
 
-/** Pipelines with the same number run side by side. */
+/** Pipelines under one number run side by side. */
 function stepLines({ result, pipelines, fromTask }: Preview): (Text | Absent)[] {
   const groups = [...byPipeline(result.runs)];
   const steps = new Map<string, number>();
@@ -88,8 +88,10 @@ function stepLines({ result, pipelines, fromTask }: Preview): (Text | Absent)[] 
   return [
     ...rows.map(([name, runs], index) => {
       const { team, owners = [] } = pipelines.get(name) ?? {};
+      const step = steps.get(name);
+      const number = index > 0 && steps.get(rows[index - 1]![0]) === step ? "\u2003 " : `${step}. `;
       return join([
-        md`${groups.length > 1 && `${steps.get(name)}. `}${bold(name)}`,
+        md`${groups.length > 1 && number}${bold(name)}`,
         spanOf(runs, pipelines),
         index === 0 && extentOf(runs, fromTask),
         runs.some((run) => run.state === "running") && "⚠️ running now, and will be stopped first",

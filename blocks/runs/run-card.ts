@@ -6,7 +6,7 @@ import type { ProgressExtras } from "../../src/slack/feature.ts";
 import { actions, context, type Control, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
-import { cancelButton, graphButton, logsButton, rerunButton, whyButton } from "../run-buttons.ts";
+import { cancelButton, graphButton, logsButton, rerunButton, verbButton, whyButton } from "../run-buttons.ts";
 import { reasonOf, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel } from "../states.ts";
 import { type Absent, bold, clip, firstLine, join, link, md, type Mrkdwn } from "../text.ts";
@@ -67,8 +67,17 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
         run.state === "failed" && pipeline.runbook && link(pipeline.runbook, "Runbook"),
       ]),
     ),
-    actions(...nextSteps(run, pipeline, failed, hasRun), ...(extras.buttons ?? [])),
+    actions(
+      ...nextSteps(run, pipeline, failed, hasRun),
+      awaitsApproval(pipeline, tasks) && verbButton("Approvals", "approvals"),
+      ...(extras.buttons ?? []),
+    ),
   ]);
+}
+
+function awaitsApproval(pipeline: Pipeline, tasks: TaskDetail[]): boolean {
+  const asking = new Set(pipeline.tasks.filter(({ job }) => job.type === "approval").map(({ name }) => name));
+  return tasks.some(({ name, state }) => state === "running" && asking.has(name));
 }
 
 function paramsText({ params }: Run): string {

@@ -12,8 +12,6 @@ export type Action =
   | { kind: "markets" }
   | { kind: "admin" };
 
-type Person = Extract<Actor, { kind: "slack" }>;
-
 /** Running these is changing markets, whoever owns them. */
 const MARKET_PIPELINES = ["onboard-city", "mds-sync"];
 
@@ -78,8 +76,8 @@ function entitled(settings: Settings, action: Action): string[] {
   ];
 }
 
-function isListed(person: Person, ids: string[]): boolean {
-  return ids.some((id) => id === person.id || person.groups.includes(id));
+export function isListed(actor: Actor, ids: string[]): boolean {
+  return actor.kind === "slack" && ids.some((id) => id === actor.id || actor.groups.includes(id));
 }
 
 function ruleFor(action: Action): string {

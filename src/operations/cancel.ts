@@ -5,6 +5,7 @@ import { stopRun } from "../engine/rules/run-tasks.ts";
 import type { Snapshot } from "../engine/rules/snapshot.ts";
 import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
+import { groupedBy } from "../model/group-by.ts";
 import { isFinalRun, type Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
 import { changeRun, changeTo, type RunRequest } from "./change-run.ts";
@@ -47,10 +48,10 @@ export function cancelFollowed(
     const [cancelled, spared] = [open.filter(mayCancel), open.filter((run) => !mayCancel(run))];
     if (cancelled.length === 0) authorize(settings, actor, changeTo(snapshot, open[0]));
     await batch.loadAllTasks(cancelled.filter((run) => run.state === "running"));
-    for (const run of cancelled) {
-      cancelOpenRun(snapshot, run);
-      const { now: at } = snapshot;
-      batch.gather(recordAudit, { action: "cancel", at, actor, subject: run.pipeline, runId: run.id });
+    for (const run of cancelled) cancelOpenRun(snapshot, run);
+    for (const [subject, runs] of groupedBy(cancelled, (run) => run.pipeline)) {
+      const entry = { action: "cancel", subject, runId: runs[0]!.id, detail: { runs: runs.length } };
+      batch.gather(recordAudit, { ...entry, at: snapshot.now, actor });
     }
     return { cancelled, spared };
   });

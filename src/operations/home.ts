@@ -1,4 +1,4 @@
-import { isAllowed } from "../access/permissions.ts";
+import { isAllowed, isListed } from "../access/permissions.ts";
 import { activeMutes, subscriptionsOf } from "../alerts/subscriptions.ts";
 import { loadOverviews, type MarketOverview } from "../markets/overview.ts";
 import type { Actor } from "../model/actor.ts";
@@ -19,8 +19,8 @@ export interface Home {
   /** Open incidents that are other people's. */
   otherIncidents: number;
   board: Board;
-  /** Longest first; the board's filter applies. */
-  running: Run[];
+  /** Each pipeline's oldest run, with how many it has running. Longest first; the board's filter applies. */
+  running: (Run & { alike: number })[];
   runningInAll: number;
   markets: MarketOverview[];
   mayOnboard: boolean;
@@ -30,10 +30,6 @@ export interface Home {
 
 const MOST_INCIDENTS = 6;
 const MOST_RUNNING = 6;
-
-function isAmong(actor: Actor, ids: string[]): boolean {
-  return actor.kind === "slack" && ids.some((id) => id === actor.id || actor.groups.includes(id));
-}
 
 /** What the person owns or follows. Operators and admins answer for everything. */
 function concernOf(
@@ -48,7 +44,7 @@ function concernOf(
     subscriptions.filter(({ kinds }) => kinds.join() !== "success"),
   );
 
-  const owned = [...catalog.pipelines.values()].filter(({ owners }) => isAmong(actor, owners));
+  const owned = [...catalog.pipelines.values()].filter(({ owners }) => isListed(actor, owners));
   const pipelines = followed.pipelines && new Set([...followed.pipelines, ...owned.map(({ name }) => name)]);
   return { ...followed, pipelines };
 }
@@ -68,9 +64,11 @@ export async function home(
     ),
     openIncidentsIn(db, EVERYTHING),
     boardOf(services, catalog, { scope, zone: request.zone }),
-    db.search<Run & { total: number }>(
-      `select *, count(*) over () as total from runs where finished_at is null and state = 'running' and ${IN_SCOPE}
-       order by started_at, id limit ${MOST_RUNNING}`,
+    db.search<Run & { alike: number; total: number }>(
+      `select * from (
+         select distinct on (pipeline) *, count(*) over (partition by pipeline) as alike, count(*) over () as total
+         from runs where finished_at is null and state = 'running' and ${IN_SCOPE} order by pipeline, started_at, id
+       ) oldest order by started_at, id limit ${MOST_RUNNING}`,
       scopeValues(scope),
     ),
     loadOverviews(db, now),
@@ -80,7 +78,7 @@ export async function home(
   return {
     madeAt: now,
     mine,
-    approvals: approvals.filter(({ approval }) => isAmong(actor, approval.approvers)),
+    approvals: approvals.filter(({ approval }) => isListed(actor, approval.approvers)),
     otherIncidents: open.length - mine.total,
     board,
     running,

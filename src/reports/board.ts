@@ -2,9 +2,10 @@ import { dateIn } from "../calendar/zones.ts";
 import { loadRuns } from "../engine/queries.ts";
 import { MARKET_SET } from "../markets/market.ts";
 import type { Catalog } from "../model/catalog.ts";
+import { groupedBy } from "../model/group-by.ts";
 import type { Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
-import { type Cell, cellsIn, groupedBy, type Progress, sumOf } from "./counts.ts";
+import { type Cell, cellsIn, type Progress, sumOf } from "./counts.ts";
 import {
   deadlineResults,
   deadlinesAhead,

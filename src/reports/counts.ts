@@ -123,13 +123,3 @@ export function sumOf(parts: Progress[]): Progress {
   sum.nextAt = earliest(parts.map(({ nextAt }) => nextAt)) ?? null;
   return sum;
 }
-
-export function groupedBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
-}

@@ -1,10 +1,11 @@
 import { digestMessage } from "../../blocks/reports/digest.ts";
 import { addDays } from "../calendar/dates.ts";
 import { DAY, earliest, later } from "../model/clock.ts";
+import { groupedBy } from "../model/group-by.ts";
 import type { Subscription, Topic } from "../model/subscription.ts";
 import { enqueue, type Outgoing } from "../outbox/enqueue.ts";
 import type { Services } from "../services.ts";
-import { groupedBy, halfHourOf } from "./counts.ts";
+import { halfHourOf } from "./counts.ts";
 import { digestOf } from "./digest.ts";
 import { type Edition, type EditionKind, editionsAround, isTooLate } from "./editions.ts";
 import { reportPosts } from "./report-posts.ts";

@@ -1,9 +1,9 @@
 import { addDays, dayNumber, firstDateOf } from "../calendar/dates.ts";
 import { dateIn, startOfDate } from "../calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
+import { groupedBy } from "../model/group-by.ts";
 import type { IncidentCause } from "../model/incident.ts";
 import type { Services } from "../services.ts";
-import { groupedBy } from "./counts.ts";
 import { incidentsOpened, type PastIncident, type Recovery, recoveryOf } from "./incidents.ts";
 import { type FlakyTask, flakyTasks, type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
 import type { Scope } from "./scope.ts";

@@ -1,6 +1,7 @@
 import { SECOND } from "../model/clock.ts";
+import { groupedBy } from "../model/group-by.ts";
 import type { Sql } from "../storage/database.ts";
-import { type Cell, groupedBy } from "./counts.ts";
+import { type Cell } from "./counts.ts";
 
 /** Times are a run's average, in milliseconds. */
 export interface Slowdown {

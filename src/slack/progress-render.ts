@@ -26,6 +26,7 @@ export interface Followed {
 
 /** An edit notifies nobody, so whoever has waited this long is told of the end in the thread. */
 const WORTH_TELLING = 2 * MINUTE;
+const ENDS_TO_GO_BY = 5;
 
 export async function renderProgress(
   services: Services,
@@ -71,9 +72,21 @@ async function liveCard(
   extras: ProgressExtras,
 ): Promise<Message> {
   const timeLeft = isAtRest(runs) ? undefined : await timeLeftOfAll(services, runs);
-  if (runs.length > 1)
-    return groupCard({ key, runs, timeLeft, extras, activity: await activityOf(services, runs) });
+  if (runs.length > 1) {
+    const atThisPace = timeLeftAtPace(runs, services.clock.now());
+    const longer = atThisPace === undefined ? timeLeft : Math.max(atThisPace, timeLeft ?? 0);
+    return groupCard({ key, runs, timeLeft: longer, extras, activity: await activityOf(services, runs) });
+  }
   return runCard({ ...(await getRun(services, SYSTEM, runs[0]!.id)), timeLeft, extras });
+}
+
+/** The forecast does not know that a batch's runs compete for pools and workers; the rate at which they end shows it. */
+function timeLeftAtPace(runs: Run[], now: Date): number | undefined {
+  const ends = runs.flatMap(({ state, finishedAt }) => (state === "succeeded" ? finishedAt!.getTime() : []));
+  if (ends.length < ENDS_TO_GO_BY || runs.some(({ pipeline }) => pipeline !== runs[0]!.pipeline))
+    return undefined;
+  const left = runs.filter(({ state }) => !isFinalRun(state)).length;
+  return Math.round((left * (now.getTime() - Math.min(...ends))) / (ends.length - 1));
 }
 
 /** What the first few running runs are busy with: a task of each. */

@@ -58,6 +58,10 @@ name: owned
 owners: [U0ANA]
 tasks: { wait: { event: go } }
 ---
+name: queue-up
+maxActiveRuns: 100
+tasks: { load: { cluster: { minutes: 1 }, concurrency: 1 } }
+---
 name: train
 tasks: { fit: { cluster: { minutes: 20 } } }
 `;
@@ -142,7 +146,7 @@ test("a batch of 100 runs is one message, which names those that failed and reru
   const batch = await p.slack.message("C0ANALYTICS", /98 of 100 succeeded/);
   expect(p.slack.messages("C0ANALYTICS")).toEqual([batch]);
   expect(textOf(batch)).toMatch(/number -2 is bad.*number -1 is bad/s);
-  await p.admin.click(batch, "Rerun all 2");
+  await p.admin.click(batch, "Rerun the 2 that failed");
   await p.slack.message("C0ANALYTICS", /Rerun of one.*0 of 2 succeeded/);
 });
 
@@ -168,17 +172,26 @@ test("a running task links to its platform, and earlier runs give the time left"
   await expect.poll(() => textOf(progress)).toMatch(/succeeded after 20 min\n.*done in 20 min.*Open the job/);
 });
 
+test("a batch whose runs take turns gives its time left by the pace so far", async () => {
+  const params = Array.from({ length: 20 }, () => ({}));
+  await startAll(p.box, "queue-up", params, () => ({ key: "turns", channel: "C0DATA" }));
+  for (let turn = 0; turn < 6; turn++) {
+    await p.box.settle();
+    await p.box.advance(MINUTE);
+  }
+  await p.slack.message("C0DATA", /6 of 20 done · about 14 min left/);
+});
+
 test("a batch's button cancels all that is left at once, so that no queued run starts meanwhile", async () => {
   const params = Array.from({ length: 200 }, () => ({}));
   await startAll(p.box, "hold", params, () => ({ key: "to-cancel", channel: "C0ANALYTICS" }));
   await p.box.settle();
   const batch = await p.slack.message("C0ANALYTICS", /0 of 200 done/);
-  const auditedBefore = await p.audited();
   await p.admin.click(batch, "Cancel the rest");
   await p.slack.message("C0ANALYTICS", /<@U0ADMIN> cancelled 200 runs of hold\.$/);
   await expect.poll(() => textOf(batch)).toMatch(/cancelled · 0 of 200 succeeded/);
   expect((await p.box.runs("hold")).filter((run) => run.startedAt)).toHaveLength(2);
-  expect(await p.audited()).toBe(auditedBefore + 200);
+  await p.admin.ask("/pipelines audit hold", /cancelled \*hold\* · 200 runs/);
 });
 
 test("the button spares the runs that are not the person's to cancel, and says so", async () => {
