@@ -123,7 +123,7 @@ test("past durations give the time left, a rerun's length and the time to fix a 
   await hub.at("2027-02-04T04:30Z");
   await expect
     .poll(() => hub.alerts()[0])
-    .toContain("Even if this is fixed now, expect it 4 Feb 06:18 UTC, 18 min late");
+    .toContain("Even if this is fixed now, expect them 4 Feb 06:18 UTC, 18 min late");
 });
 
 test("children that are late only because their parent finished late share one incident, which names it", async () => {
