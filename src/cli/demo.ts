@@ -11,6 +11,7 @@ import type { Suggestion } from "../sandbox/slack/page-routes.ts";
 import { localBanner } from "./local-banner.ts";
 import { announceLocal } from "./local-server.ts";
 import { serveUntilSignal } from "./signals.ts";
+import { refuseBadSettings } from "./start-problems.ts";
 
 const HISTORY_DAYS = 14;
 // Made-up failures must never reach a real workspace, inbox or dashboard.
@@ -24,6 +25,7 @@ export function command(): Command {
 }
 
 async function runDemo(fresh: boolean): Promise<void> {
+  refuseBadSettings(process.env);
   const here = process.env.SIGNALBOX_DIR ?? ".";
   const stateDir = resolve(here, ".signalbox", "demo");
   const firstDay = new Date(addDays(dateIn(systemClock.now(), "UTC"), -HISTORY_DAYS));

@@ -15,6 +15,7 @@ import { localBanner } from "./local-banner.ts";
 import { announceLocal } from "./local-server.ts";
 import { projectFolder } from "./project-folder.ts";
 import { serveUntilSignal } from "./signals.ts";
+import { refuseBadSettings } from "./start-problems.ts";
 
 // Polling, because watching misses an editor's save-by-rename, and anything on a mounted volume.
 const LOOK_EVERY = 300;
@@ -26,6 +27,7 @@ export function command(): Command {
     )
     .option("--fresh", "empty the local database first")
     .action(async (options: { fresh?: boolean }) => {
+      refuseBadSettings(process.env);
       const dir = projectFolder();
       const stateDir = resolve(dir, ".signalbox", "dev");
       if (options.fresh) await forgetState(stateDir);

@@ -1,8 +1,7 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { Command } from "commander";
 import { messageOf, Refusal } from "../model/errors.ts";
 import { VERSION } from "../version.ts";
+import { loadEnvFile } from "./env-file.ts";
 
 /** Commands that work on a project folder. Each brings in much of the app, so only the one typed is loaded. */
 const LOCAL: Record<string, [summary: string, load: () => Promise<{ command(): Command }>]> = {
@@ -24,8 +23,7 @@ Commands for a server need SIGNALBOX_URL and SIGNALBOX_API_TOKEN, unless "dev" o
 
 export async function runProgram(args: string[]): Promise<void> {
   try {
-    const settings = join(process.env.SIGNALBOX_DIR ?? ".", ".env");
-    if (existsSync(settings)) process.loadEnvFile(settings);
+    await loadEnvFile(process.env.SIGNALBOX_DIR ?? ".", process.env);
     const program = await programFor(args[0] === "help" ? args[1] : args[0]);
     await program.parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
   } catch (error) {

@@ -2,6 +2,7 @@ import pg from "pg";
 import { addressProblem } from "../doctor/addresses.ts";
 import { ANSWER_WITHIN, type Finding } from "../doctor/finding.ts";
 import { checkPostgres } from "../doctor/postgres.ts";
+import { settingProblems } from "../doctor/settings.ts";
 import type { Environment } from "../environment.ts";
 import { MDS_SYNC, ONBOARD_CITY } from "../markets/city-request.ts";
 import { Refusal } from "../model/errors.ts";
@@ -14,7 +15,13 @@ function linesOf(findings: (Finding | undefined)[]): string[] {
   );
 }
 
+export function refuseBadSettings(env: Environment): void {
+  const problems = linesOf(settingProblems(env));
+  if (problems.length > 0) throw new Refusal("invalid", problems.join("\n"));
+}
+
 export async function refuseBadStart(env: Environment): Promise<void> {
+  refuseBadSettings(env);
   const problems = linesOf([addressProblem(env, "DATABASE_URL"), addressProblem(env, "REDIS_URL")]);
   if (problems.length > 0) {
     throw new Refusal(

@@ -1,6 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { Command } from "commander";
 import { startSignalbox } from "../app.ts";
+import { checkKeys } from "../doctor/project.ts";
 import type { Role } from "../model/duty.ts";
 import { Refusal } from "../model/errors.ts";
 import { didYouMean } from "../model/suggest.ts";
@@ -29,6 +30,7 @@ export function command(): Command {
       });
       const { services, url } = app;
       const { log } = services;
+      for (const { state, message, fix } of checkKeys(env)) if (state !== "ok") log.warn(`${message} ${fix}`);
       process.on("SIGHUP", () => {
         app.reload().then(
           ({ pipelines }) => log.info({ pipelines: pipelines.length }, "Reloaded the project"),

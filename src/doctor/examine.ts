@@ -7,12 +7,14 @@ import { checkPostgres } from "./postgres.ts";
 import { checkConnections, checkKeys, checkProject } from "./project.ts";
 import { checkRedis } from "./redis.ts";
 import { checkServer } from "./server.ts";
+import { checkSettings } from "./settings.ts";
 import { checkSlack } from "./slack.ts";
 
 /** Every check, side by side. None changes anything, so it is safe against production. */
 export async function examine(env: Services["env"], project: Project): Promise<Finding[]> {
   const queues = new Set(project.pipelines.flatMap(({ tasks }) => tasks.map(({ queue }) => queue)));
   const remote = await Promise.all([
+    checkSettings(env),
     checkPostgres(env, [...queues]),
     checkRedis(env),
     checkSlack(env, project),

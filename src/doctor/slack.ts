@@ -4,7 +4,7 @@ import type { Project } from "../model/project.ts";
 import type { Services } from "../services.ts";
 import { clientOptions, slackApiUrl } from "../slack/client.ts";
 import { failureOf } from "../slack/failures.ts";
-import { BOT_SCOPES } from "../slack/scopes.ts";
+import { missingScopes } from "../slack/scopes.ts";
 import { failed, type Finding, ok } from "./finding.ts";
 import { checkChannels, checkPeople } from "./slack-places.ts";
 
@@ -31,7 +31,7 @@ export async function checkSlack(env: Services["env"], project: Project): Promis
       : "Let this machine reach slack.com:443.";
     return [failed("Slack", `${slackApiUrl({ env })} gave no usable answer: ${identity.reason}.`, fix)];
   }
-  const missing = BOT_SCOPES.filter((scope) => !identity.response_metadata?.scopes?.includes(scope));
+  const missing = missingScopes(identity.response_metadata?.scopes ?? []);
   return [
     ok("Slack", `Signed in to ${identity.team} as @${identity.user}.`),
     missing.length === 0
