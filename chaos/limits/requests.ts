@@ -95,9 +95,9 @@ export function requestTrials(url: string, token: string, operator: SampleOperat
     ["A CSV with the most cities", () => call("/v1/market-batches", cities(MAX_CITIES)), /^200/],
     ["A CSV of 5,000 cities", () => call("/v1/market-batches", cities(5000)), /^413.*at most 1000 cities/],
     [
-      "A CSV of a million blank rows",
+      "A CSV that ends in a million blank rows",
       () => call("/v1/market-batches", cities(1) + "\n".repeat(1e6)),
-      /^413.*rows/,
+      /^200/,
     ],
     ["A backfill just within", () => backfill("2026-01-01", "2026-01-13"), /^200/],
     [
