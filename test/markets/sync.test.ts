@@ -26,7 +26,7 @@ async function syncAt(time) {
     "select min(id) as id from runs where pipeline = 'mds-sync' and started_at = $1",
     [time],
   );
-  return api("GET", `/v1/runs/${id}`);
+  return api("GET", `/v1/runs/${Number(id)}`);
 }
 const stored = async (view: string, hour: string) =>
   (await query(`select count(*) from ${view} where hour = $1`, [`${hour}:00Z`]))[0].count;
