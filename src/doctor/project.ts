@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { resolveConnection } from "../jobs/connections.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Project } from "../model/project.ts";
+import { settlesWithin } from "../model/within.ts";
 import { SecretBox } from "../secrets/box.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import type { Services } from "../services.ts";
@@ -64,10 +64,9 @@ export function checkConnections(env: Services["env"], { settings, jobTypes }: P
         const connection = await resolveConnection(settings, name, env, (secret) => redactor.hide(secret));
         if (!prober?.probe)
           return ok(check, "Its secrets are set. This type cannot be tried without running a task.");
-        const silence = sleep(2 * ANSWER_WITHIN, undefined, { ref: false }).then(() => {
-          throw new Error("It did not answer in time.");
-        });
-        return ok(check, redactor.text(await Promise.race([prober.probe(connection), silence])));
+        const probing = prober.probe(connection);
+        if (!(await settlesWithin(probing, 2 * ANSWER_WITHIN))) throw new Error("It did not answer in time.");
+        return ok(check, redactor.text(await probing));
       } catch (error) {
         const fix = `Check the address and credentials under "connections: ${name}" in signalbox.yml.`;
         return failed(check, redactor.text(messageOf(error)), fix);

@@ -1,11 +1,11 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { App, HTTPReceiver } from "@slack/bolt";
 import { handlers } from "../../commands/index.ts";
+import { settlesWithin } from "../model/within.ts";
 import type { Services } from "../services.ts";
 import { clientOptions, sdkLogger, slackClient } from "./client.ts";
 import { listen } from "./listeners.ts";
 import { createSocket } from "./socket.ts";
-import { settlesWithin } from "./within.ts";
 
 export interface Connection {
   /** In HTTP mode. It checks the signature. */

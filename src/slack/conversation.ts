@@ -4,6 +4,7 @@ import { isPicture, section } from "../../blocks/layout.ts";
 import { message, type Message } from "../../blocks/message.ts";
 import { authorize } from "../access/permissions.ts";
 import { Refusal } from "../model/errors.ts";
+import { settlesWithin } from "../model/within.ts";
 import { enqueue } from "../outbox/enqueue.ts";
 import type { Services } from "../services.ts";
 import { directoryOf } from "./directory.ts";
@@ -13,7 +14,6 @@ import { onceProcessed, present } from "./present.ts";
 import { explain } from "./refusals.ts";
 import { uploadPicture, withImages } from "./uploads.ts";
 import { packMetadata, type Whereabouts } from "./view-metadata.ts";
-import { settlesWithin } from "./within.ts";
 
 export interface Origin extends Whereabouts {
   userId: string;

@@ -4,6 +4,7 @@ import { home } from "../../blocks/forms.ts";
 import { option, section } from "../../blocks/layout.ts";
 import { Refusal } from "../model/errors.ts";
 import { fromSlack } from "../model/typed-words.ts";
+import { settlesWithin } from "../model/within.ts";
 import type { Services } from "../services.ts";
 import { Conversation, type Origin } from "./conversation.ts";
 import { download } from "./download.ts";
@@ -12,7 +13,6 @@ import { FormValues, valuesOf } from "./form-values.ts";
 import { explain } from "./refusals.ts";
 import { answerSubmission } from "./submission.ts";
 import { parseJson, unpackMetadata } from "./view-metadata.ts";
-import { settlesWithin } from "./within.ts";
 
 /** Every feature's handlers together. */
 export interface Handlers

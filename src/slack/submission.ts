@@ -4,11 +4,11 @@ import { modal } from "../../blocks/forms.ts";
 import { section } from "../../blocks/layout.ts";
 import { bold, clip, lines, md, type Text } from "../../blocks/text.ts";
 import { Refusal } from "../model/errors.ts";
+import { settlesWithin } from "../model/within.ts";
 import type { Services } from "../services.ts";
 import type { Conversation } from "./conversation.ts";
 import { explain } from "./refusals.ts";
 import { unpackMetadata } from "./view-metadata.ts";
-import { settlesWithin } from "./within.ts";
 
 /** Of Slack's three seconds. Errors can go beside their fields only in the acknowledgement. */
 const PATIENCE = 2200;

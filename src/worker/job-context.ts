@@ -56,6 +56,6 @@ export async function jobContextOf(
     services,
     connection: (name) => resolveConnection(services.project.settings, name, services.env, base.secrets.hide),
     redact: (text) => turn.redactor.text(text),
-    write: (chunk) => turn.write(chunk),
+    write: (chunk) => turn.commentary.write(chunk),
   };
 }

@@ -83,8 +83,8 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
       Object.entries(definition.inputs).map(([name, from]) => [name, given.tasks[from]?.output ?? null]),
     ),
     parent: given.parent,
-    log: (line) => turn.write(`${line}\n`),
-    progress: (progress) => turn.progress(progress),
+    log: (line) => turn.commentary.write(`${line}\n`),
+    progress: (progress) => turn.commentary.progress(progress),
     checkpoint,
     signal: turn.signal,
     secrets: {
@@ -107,7 +107,7 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
     now: () => services.clock.now(),
     markStale: async (window, reason) => {
       await turn.persist(() => engine.transact((batch) => markWindowStale(batch, run, window)));
-      turn.write(
+      turn.commentary.write(
         `What read ${window.from.toISOString()} to ${window.to.toISOString()} is now stale: ${reason}\n`,
       );
     },

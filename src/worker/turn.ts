@@ -9,8 +9,8 @@ import type { Delivery } from "../queue/queue.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Services } from "../services.ts";
 import type { Sql } from "../storage/database.ts";
-import { AttemptLog, type LogPart } from "./attempt-log.ts";
 import { type Claim, leasedTask } from "./claim.ts";
+import { Commentary } from "./commentary.ts";
 import { writeLog } from "./logs.ts";
 import { persist } from "./persist.ts";
 
@@ -22,8 +22,6 @@ const STOP_MESSAGES: Record<StopReason, string> = {
   lost: "This worker has lost the task's lease.",
   shutdown: "The worker is shutting down.",
 };
-const FLUSH_EVERY = 400;
-const LONGEST_PROGRESS_TEXT = 500;
 
 function columnWriter(column: string): (sql: Sql, rows: (TaskRef & { json: string })[]) => Promise<unknown> {
   const text = `update tasks set ${column} = row.json::json
@@ -49,6 +47,7 @@ export class Turn {
   readonly delivery: Delivery;
   readonly claim: Claim;
   readonly redactor: Redactor;
+  readonly commentary: Commentary;
   stopped: StopReason | undefined;
   /** Its report is on its way, so its lease may be gone without having been lost. */
   reporting = false;
@@ -56,11 +55,6 @@ export class Turn {
   readonly #holder: Holder;
   readonly #abort = new AbortController();
   #onStop: (() => void) | undefined;
-  #log: AttemptLog | undefined;
-  #unsentLog: LogPart[] = [];
-  #progress: Progress | undefined;
-  #timer: NodeJS.Timeout | undefined;
-  #flushing: Promise<void> | undefined;
 
   constructor(services: Services, holder: Holder, claim: Claim, redactor: Redactor) {
     const { runId, name, turn } = claim.task;
@@ -70,6 +64,10 @@ export class Turn {
     this.stopped = claim.task.stop ?? undefined;
     this.#services = services;
     this.#holder = holder;
+    this.commentary = new Commentary(redactor, services.log, {
+      log: (parts) => writeLog(services.db, this.delivery, claim.run.generation, claim.task.attempts, parts),
+      progress: (progress) => this.#storeProgress(progress),
+    });
   }
 
   get signal(): AbortSignal {
@@ -110,17 +108,6 @@ export class Turn {
     return persist(call, this.#holder.closing);
   }
 
-  write(chunk: string): void {
-    (this.#log ??= new AttemptLog(this.redactor)).write(chunk);
-    this.#flushSoon();
-  }
-
-  progress(given: Progress | string): void {
-    const { done, total, text } = typeof given === "string" ? ({ text: given } as Progress) : given;
-    this.#progress = { done, total, text: text && this.redactor.text(text).slice(0, LONGEST_PROGRESS_TEXT) };
-    this.#flushSoon();
-  }
-
   async saveCheckpoint(value: Json): Promise<void> {
     const json = this.redactor.json(value) ?? "null";
     if (json.length > LIMITS.outputBytes) {
@@ -134,14 +121,10 @@ export class Turn {
 
   /** Ends the turn. The log goes first, so that an alert can quote it. */
   async report(report: Report): Promise<void> {
-    clearTimeout(this.#timer);
     this.reporting = true;
-    if (this.#flushing) await this.#flushing;
-    this.#log?.end();
-    if (this.#log) await this.persist(() => this.#sendLog());
+    const progress = await this.commentary.end(this.#holder.closing);
     const { runId, name } = this.delivery;
     const dependants = report.kind === "succeeded" ? graphOf(this.claim.pipeline).dependants.get(name)! : [];
-    const progress = this.#progress;
     await this.#whileLeased(
       dependants.map((dependant) => ({ runId, name: dependant })),
       (batch, task) => {
@@ -160,42 +143,10 @@ export class Turn {
     return this.persist(() => this.#services.engine.submit({ tasks: [this.delivery, ...also], apply }));
   }
 
-  #flushSoon(): void {
-    if (this.#timer || this.reporting) return;
-    this.#timer = setTimeout(() => {
-      this.#flushing = this.#flush().finally(() => {
-        this.#timer = undefined;
-        if (this.#progress || this.#log?.waiting || this.#unsentLog.length > 0) this.#flushSoon();
-      });
-    }, FLUSH_EVERY);
-  }
-
-  async #flush(): Promise<void> {
-    const progress = this.#progress;
-    try {
-      await this.#sendLog();
-      if (!progress) return;
-      await this.#whileLeased([], (batch, task) => {
-        batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
-        batch.snapshot.recordTask(task, "progress");
-      });
-      if (this.#progress === progress) this.#progress = undefined;
-    } catch (err) {
-      this.#services.log.debug({ err }, "A task's log or progress will be stored later");
-    }
-  }
-
-  async #sendLog(): Promise<void> {
-    const parts = new Map([...this.#unsentLog, ...(this.#log?.take() ?? [])].map((one) => [one.part, one]));
-    this.#unsentLog = [...parts.values()];
-    if (parts.size === 0) return;
-    await writeLog(
-      this.#services.db,
-      this.delivery,
-      this.claim.run.generation,
-      this.claim.task.attempts,
-      this.#unsentLog,
-    );
-    this.#unsentLog = [];
+  #storeProgress(progress: Progress): Promise<unknown> {
+    return this.#whileLeased([], (batch, task) => {
+      batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
+      batch.snapshot.recordTask(task, "progress");
+    });
   }
 }

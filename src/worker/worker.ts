@@ -1,23 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Batch } from "../engine/batch.ts";
-import type { Report } from "../engine/rules/attempts.ts";
-import { MINUTE } from "../model/clock.ts";
-import { didYouMean } from "../model/suggest.ts";
+import { MINUTE, SECOND } from "../model/clock.ts";
+import { settlesWithin } from "../model/within.ts";
 import { type Consumer, type Delivery, deliveryId } from "../queue/queue.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import type { Services } from "../services.ts";
 import { claim, type Claim, type ClaimResult } from "./claim.ts";
 import { Heartbeat } from "./heartbeat.ts";
-import { jobContextOf } from "./job-context.ts";
 import { persist } from "./persist.ts";
 import { announce, isServed, PRESENCE_EVERY, stillHere, withdraw } from "./presence.ts";
-import { failure, thrownReport } from "./reports.ts";
-import { CODE_JOB, runCode } from "./run-code.ts";
-import { runJob } from "./run-job.ts";
-import { loadGiven, taskContextOf } from "./task-context.ts";
+import { thrownReport } from "./reports.ts";
+import { CODE_JOB } from "./run-code.ts";
 import { Turn } from "./turn.ts";
+import { work } from "./work.ts";
 
 export interface WorkerOptions {
   /** `*` stands for every queue that the project names. */
@@ -92,16 +88,10 @@ export class Worker {
   async drain(grace: number): Promise<void> {
     this.#draining = true;
     clearInterval(this.#presence);
-    const quietly = (work: Promise<unknown>): Promise<unknown> =>
-      Promise.race([work.catch(() => {}), sleep(1000, undefined, { ref: false })]);
-    await quietly(
-      Promise.all([
-        ...[...this.#consumers.values()].map((one) => one.pause()),
-        withdraw(this.#services.db, this.id),
-      ]),
-    );
+    const pauses = [...this.#consumers.values()].map((one) => one.pause());
+    await settlesWithin(Promise.all([...pauses, withdraw(this.#services.db, this.id)]), SECOND);
     const finished = Promise.allSettled(this.#inHand.values());
-    await Promise.race([finished, sleep(grace, undefined, { ref: false })]);
+    await settlesWithin(finished, grace);
     for (const turn of this.#turns) turn.stop("shutdown");
     this.#closing.abort();
     await finished;
@@ -166,26 +156,10 @@ export class Worker {
     this.#turns.add(turn);
     this.#heartbeat.keepBeating();
     try {
-      await turn.report(
-        await this.#work(turn, askedAt).catch((error: unknown) => thrownReport(turn.redactor, error)),
-      );
+      const working = work(this.#services, turn, this.#versions.get(claimed.run.pipeline), askedAt);
+      await turn.report(await working.catch((error: unknown) => thrownReport(turn.redactor, error)));
     } finally {
       this.#turns.delete(turn);
     }
-  }
-
-  async #work(turn: Turn, askedAt: number): Promise<Report> {
-    const services = this.#services;
-    const { project } = services;
-    const { run, definition } = turn.claim;
-    const ownVersion = this.#versions.get(run.pipeline);
-    const given = await turn.persist(() => loadGiven(services.db, turn));
-    await turn.confirmLease(askedAt);
-    const context = taskContextOf(services, turn, given);
-    if (definition.job.type === CODE_JOB) return runCode(turn, project, ownVersion, context);
-    const type = project.jobTypes.get(definition.job.type);
-    if (type) return runJob(turn, type, await jobContextOf(services, turn, type, context, given.tasks));
-    const hint = didYouMean(definition.job.type, project.jobTypes.keys());
-    return failure(turn.redactor, `This worker has no job type "${definition.job.type}".${hint}`, true);
   }
 }
