@@ -1,10 +1,10 @@
-import { day, longDay } from "../src/calendar/labels.ts";
+import { day } from "../src/calendar/labels.ts";
 import { dateIn, timeIn } from "../src/calendar/zones.ts";
 import { SECOND } from "../src/model/clock.ts";
 import { durationText } from "../src/model/duration.ts";
 import { md, type Mrkdwn } from "./text.ts";
 
-export { day, durationText as duration, longDay, timeIn as wallTime };
+export { durationText as duration };
 
 export function relative(instant: Date, now: Date): string {
   const ahead = instant.getTime() - now.getTime();

@@ -1,4 +1,6 @@
 import { addDays } from "../../src/calendar/dates.ts";
+import { day, longDay, runDetail } from "../../src/calendar/labels.ts";
+import { timeIn } from "../../src/calendar/zones.ts";
 import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
 import { incidentRows } from "../alerts/incident-list.ts";
 import { search } from "../forms.ts";
@@ -6,10 +8,9 @@ import { actions, type Blocks, button, context, type Control, header, section, s
 import { type Message, message } from "../message.ts";
 import { table } from "../native.ts";
 import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
-import { reasonOf, runDetail } from "../run-label.ts";
+import { reasonOf } from "../run-label.ts";
 import { stateEmoji } from "../states.ts";
 import { bold, join, lines, md, type Mrkdwn } from "../text.ts";
-import { day, longDay, wallTime } from "../times.ts";
 import { count, plural, progressBar, some } from "../words.ts";
 import {
   deadlinesMet,
@@ -59,7 +60,7 @@ export function boardDeadlines({ ahead, zone }: Board): Blocks {
 
 export function statusOf(row: BoardRow, zone: string): string {
   if (row.nextAt && row.succeeded + row.toCome === row.expected)
-    return `${stateEmoji("scheduled")} next ${wallTime(row.nextAt, zone)}`;
+    return `${stateEmoji("scheduled")} next ${timeIn(row.nextAt, zone)}`;
   const [worst = `${stateEmoji("succeeded")} succeeded`, second] = standings(row);
   return [worst, second].filter(Boolean).join("  ");
 }

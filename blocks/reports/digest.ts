@@ -1,4 +1,6 @@
-import { dateIn } from "../../src/calendar/zones.ts";
+import { day, longDay } from "../../src/calendar/labels.ts";
+import { dateIn, timeIn } from "../../src/calendar/zones.ts";
+import { durationText } from "../../src/model/duration.ts";
 import type { Pause } from "../../src/model/pause.ts";
 import type { Miss } from "../../src/reports/deadlines.ts";
 import type { Digest } from "../../src/reports/digest.ts";
@@ -10,7 +12,7 @@ import { type Message, message } from "../message.ts";
 import { chart } from "../native.ts";
 import { verbButton } from "../run-buttons.ts";
 import { bold, clip, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
-import { dateTime, day, duration, longDay, wallTime } from "../times.ts";
+import { dateTime } from "../times.ts";
 import { count, plural, some } from "../words.ts";
 import {
   deadlinesMet,
@@ -45,7 +47,7 @@ function verdictOf({ totals, deadlines, present }: Digest): [emoji: string, word
 function missLine(miss: Miss, zone: string): Mrkdwn {
   const { pipeline, task, dueAt, finishedAt, heldUpBy, misses } = miss;
   const lateness = finishedAt
-    ? `was ${duration(+finishedAt - +dueAt)} late`
+    ? `was ${durationText(+finishedAt - +dueAt)} late`
     : md`was due ${dateTime(dueAt, zone)} and is not done`;
   return join(
     [
@@ -58,7 +60,7 @@ function missLine(miss: Miss, zone: string): Mrkdwn {
 }
 
 function slowLine({ pipeline, took, usually, runs }: Slowdown): Mrkdwn {
-  return md`🐢 ${bold(pipeline)} took ${duration(took)}${runs > 1 && " a run"}, usually ${duration(usually)}`;
+  return md`🐢 ${bold(pipeline)} took ${durationText(took)}${runs > 1 && " a run"}, usually ${durationText(usually)}`;
 }
 
 function pausedName({ kind, target }: Pause): string {
@@ -68,7 +70,7 @@ function pausedName({ kind, target }: Pause): string {
 function pauseLine(pause: Pause, { madeAt, zone }: Digest): Mrkdwn {
   const { startsAt, endsAt, reason } = pause;
   const from =
-    startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : `for ${duration(+madeAt - +startsAt)} now`;
+    startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : `for ${durationText(+madeAt - +startsAt)} now`;
   const until = endsAt ? md`until ${dateTime(endsAt, zone)}` : "with no end set";
   return md`⏸️ ${bold(pausedName(pause))} ${from}, ${until}${reason && `: ${firstLine(reason, 80)}`}`;
 }
@@ -90,7 +92,7 @@ function pastTrouble({ failures, recovery, totals, present }: Digest): Mrkdwn | 
   const { resolved, timeToRecover } = recovery;
   const fixed = [
     timeToRecover !== null &&
-      `${plural(resolved, "incident")} resolved${resolved > 1 ? ", typically" : ""} in ${duration(timeToRecover)}`,
+      `${plural(resolved, "incident")} resolved${resolved > 1 ? ", typically" : ""} in ${durationText(timeToRecover)}`,
     totals.recovered > 0 && `${plural(totals.recovered, "failed run")} put right`,
   ].filter(Boolean);
   const all = lines([
@@ -122,7 +124,7 @@ function runsChart({ stretches, zone }: Digest): Block | undefined {
     { name: "Other", values: stretches.map(({ other }) => other) },
   ].filter(({ values }) => values.some((value) => value > 0));
   // Labels must differ, and a day and a bit has some times twice.
-  const labels = stretches.map(({ from }) => wallTime(from, zone));
+  const labels = stretches.map(({ from }) => timeIn(from, zone));
   const categories = stretches.map(({ from }, index) =>
     labels.indexOf(labels[index]!) < index ? `${day(dateIn(from, zone))} ${labels[index]}` : labels[index]!,
   );

@@ -1,4 +1,5 @@
 import type { HomeView } from "@slack/web-api";
+import { durationText } from "../../src/model/duration.ts";
 import type { Home } from "../../src/operations/home.ts";
 import { incidentRows } from "../alerts/incident-list.ts";
 import { subscriptionRows } from "../alerts/subscriptions.ts";
@@ -9,7 +10,7 @@ import { marketCounts, marketRows } from "../markets/market-list.ts";
 import { showButton, verbButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
 import { bold, join, md } from "../text.ts";
-import { duration, time } from "../times.ts";
+import { time } from "../times.ts";
 import { count, plural } from "../words.ts";
 import {
   boardDeadlines,
@@ -60,7 +61,7 @@ function runningNow({ running, runningInAll, madeAt }: Home): Blocks {
     running.map((run) => {
       const what =
         run.alike > 1 ? md`${plural(run.alike, "run")} of ${bold(run.pipeline)}, the oldest` : runName(run);
-      return section(md`🔄 ${what} running for ${duration(+madeAt - +run.startedAt!)}`, showButton(run));
+      return section(md`🔄 ${what} running for ${durationText(+madeAt - +run.startedAt!)}`, showButton(run));
     }),
     more > 0 && context(`…and ${count(more)} more`),
   ];

@@ -1,4 +1,6 @@
 import { addDays, firstDateOf } from "../../src/calendar/dates.ts";
+import { day, longDay } from "../../src/calendar/labels.ts";
+import { durationText } from "../../src/model/duration.ts";
 import { CAUSE_LABELS } from "../../src/model/incident.ts";
 import type { PastIncident } from "../../src/reports/incidents.ts";
 import type { FlakyTask } from "../../src/reports/outcomes.ts";
@@ -7,7 +9,6 @@ import { actions, type Block, button, context, header, section } from "../layout
 import { type Message, message } from "../message.ts";
 import { chart, table } from "../native.ts";
 import { bold, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
-import { day, duration, longDay } from "../times.ts";
 import { count, plural } from "../words.ts";
 import { deadlinesMet, listed, shortName, successes, withScope } from "./phrases.ts";
 
@@ -39,7 +40,7 @@ function trends({ totals, before }: Report): Mrkdwn {
     totals.met + totals.missed + before.missed > 0 && line("Deadlines missed", "missed"),
     line("Incidents", "incidents", stillOpen > 0 ? ` (${count(stillOpen)} still open)` : ""),
     timeToRecover !== null &&
-      md`*Median time to recover:* ${duration(timeToRecover)}${trend(timeToRecover, before.timeToRecover, duration)}`,
+      md`*Median time to recover:* ${durationText(timeToRecover)}${trend(timeToRecover, before.timeToRecover, durationText)}`,
   ]);
 }
 
@@ -48,7 +49,7 @@ function causeLine({ cause, incidents, failedRuns, missedDeadlines, timeToRecove
     plural(incidents, "incident"),
     failedRuns > 0 && plural(failedRuns, "failed run"),
     missedDeadlines > 0 && plural(missedDeadlines, "missed deadline"),
-    timeToRecover !== null && `${duration(timeToRecover)} to recover`,
+    timeToRecover !== null && `${durationText(timeToRecover)} to recover`,
   ];
   return md`• ${CAUSE_LABELS[cause]}: ${join(facts, ", ")}`;
 }
@@ -59,7 +60,7 @@ function flakyLine({ pipeline, task, flakyRuns, failedAttempts }: FlakyTask): st
 }
 
 function incidentLine({ pipeline, cause, note, openedAt, resolvedAt }: PastIncident): string {
-  const length = resolvedAt ? duration(+resolvedAt - +openedAt) : "still open";
+  const length = resolvedAt ? durationText(+resolvedAt - +openedAt) : "still open";
   return `• ${pipeline}: ${length} · ${CAUSE_LABELS[cause]}${note ? ` · “${firstLine(note, 150)}”` : ""}`;
 }
 

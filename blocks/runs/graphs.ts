@@ -1,10 +1,10 @@
+import { runWhen } from "../../src/calendar/labels.ts";
+import { durationText } from "../../src/model/duration.ts";
 import type { Dependency, Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
 import type { Lineage } from "../../src/operations/lineage.ts";
 import type { Graph, GraphNode, Tone } from "../../src/pictures/graph.ts";
-import { runWhen } from "../run-label.ts";
 import { type State, stateWord, tally } from "../states.ts";
-import { duration } from "../times.ts";
 import { count, plural } from "../words.ts";
 
 /** More boxes than this cannot be read in Slack's preview, and take long to lay out. */
@@ -45,7 +45,7 @@ export function lineageGraph({ nodes, edges }: Lineage): Graph {
 }
 
 function windowOf({ offset, last, fresh }: Dependency): string {
-  if (fresh !== undefined) return `fresh ${duration(fresh)}`;
+  if (fresh !== undefined) return `fresh ${durationText(fresh)}`;
   return [
     offset !== 0 && (offset === -1 ? "previous period" : `offset ${offset}`),
     last > 1 && `last ${last}`,

@@ -1,10 +1,11 @@
+import { runDetail, runLabel } from "../../src/calendar/labels.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
 import type { ProgressExtras } from "../../src/slack/feature.ts";
 import { actions, button, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { logsButton, rerunFailedButton, whyButton } from "../run-buttons.ts";
-import { reasonOf, runDetail, runLabel } from "../run-label.ts";
+import { reasonOf } from "../run-label.ts";
 import { type State, stateEmoji, tally, tallyText } from "../states.ts";
 import { type Absent, bold, join, md, type Text } from "../text.ts";
 import { count, plural, progressBar } from "../words.ts";

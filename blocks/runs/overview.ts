@@ -1,4 +1,6 @@
 import type { Button } from "@slack/web-api";
+import { runDetail, runWhen } from "../../src/calendar/labels.ts";
+import { durationText } from "../../src/model/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { MINUTE, SECOND } from "../../src/model/clock.ts";
@@ -9,10 +11,10 @@ import { message, type Message } from "../message.ts";
 import { chart, table } from "../native.ts";
 import { mentions } from "../people.ts";
 import { rerunButton, verbButton } from "../run-buttons.ts";
-import { reasonOf, runDetail, runName, runWhen } from "../run-label.ts";
+import { reasonOf, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel, tallyText } from "../states.ts";
 import { bold, clip, code, join, lines, link, md, type Text } from "../text.ts";
-import { dateTime, duration } from "../times.ts";
+import { dateTime } from "../times.ts";
 import { count, plural, some } from "../words.ts";
 import { MOST_BOXES } from "./graphs.ts";
 
@@ -62,7 +64,7 @@ export function historyMessage({ pipeline, runs, next, typicalDuration }: Histor
   const headline = join([
     md`📈 ${bold(pipeline.name)}`,
     runs.length > 0 ? `last ${plural(runs.length, "run")}` : "has not run yet",
-    Boolean(typicalDuration) && `usually takes ${duration(typicalDuration!)}`,
+    Boolean(typicalDuration) && `usually takes ${durationText(typicalDuration!)}`,
   ]);
   const rows = runs.map((run) => {
     const took = tookOf(run);
@@ -76,7 +78,7 @@ export function historyMessage({ pipeline, runs, next, typicalDuration }: Histor
     return [
       runDetail(run),
       stateLabel(run.state),
-      took === undefined ? "" : duration(took),
+      took === undefined ? "" : durationText(took),
       notes.filter(Boolean).join(", "),
     ];
   });

@@ -1,7 +1,9 @@
 import type { ModalView } from "@slack/web-api";
+import { runWhen } from "../../src/calendar/labels.ts";
+import { durationText } from "../../src/model/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
-import type { RerunResult } from "../../src/operations/rerun.ts";
+import type { RerunResult } from "../../src/operations/cascade.ts";
 import { checkboxes, input, modal, textBox } from "../forms.ts";
 import {
   actions,
@@ -17,10 +19,9 @@ import {
 import { message, type Message } from "../message.ts";
 import { actorMention, mentions } from "../people.ts";
 import { rerunButton, showButton } from "../run-buttons.ts";
-import { runName, runWhen } from "../run-label.ts";
+import { runName } from "../run-label.ts";
 import { stateLabel } from "../states.ts";
 import { type Absent, bold, code, join, lines, md, type Text } from "../text.ts";
-import { duration } from "../times.ts";
 import { plural, some } from "../words.ts";
 import { byPipeline } from "./group-card.ts";
 
@@ -73,7 +74,7 @@ export function spanOf(runs: Run[], pipelines: ReadonlyMap<string, Pipeline>): s
 function headlineOf({ kind, blockers, result: { runs, estimate } }: Preview): Text {
   const pipelines = byPipeline(runs).size;
   const scope = `${plural(runs.length, "run")}${pipelines > 1 ? ` in ${plural(pipelines, "pipeline")}` : ""}`;
-  return md`This ${kind}s ${bold(scope)}${estimate && blockers.length === 0 ? `, about ${duration(estimate)}` : ""}:`;
+  return md`This ${kind}s ${bold(scope)}${estimate && blockers.length === 0 ? `, about ${durationText(estimate)}` : ""}:`;
 }
 
 /** Pipelines under one number run side by side. */

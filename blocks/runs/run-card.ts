@@ -1,4 +1,5 @@
 import { MINUTE } from "../../src/model/clock.ts";
+import { durationText } from "../../src/model/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
@@ -10,7 +11,7 @@ import { cancelButton, graphButton, logsButton, rerunButton, verbButton, whyButt
 import { reasonOf, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel } from "../states.ts";
 import { type Absent, bold, clip, firstLine, join, link, md, type Mrkdwn } from "../text.ts";
-import { dateTime, duration } from "../times.ts";
+import { dateTime } from "../times.ts";
 import { taskLines } from "./task-lines.ts";
 
 export interface RunCard {
@@ -32,7 +33,7 @@ const STARTED: Record<Run["origin"], string> = {
 
 export function timeLeftText(milliseconds: number | undefined): string | undefined {
   if (milliseconds === undefined) return undefined;
-  return milliseconds < MINUTE ? "under a minute left" : `about ${duration(milliseconds)} left`;
+  return milliseconds < MINUTE ? "under a minute left" : `about ${durationText(milliseconds)} left`;
 }
 
 export function originOf(run: Run): Mrkdwn {
@@ -43,7 +44,7 @@ export function originOf(run: Run): Mrkdwn {
 /** One run: its progress message, and the body of `show`. */
 export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard): Message {
   const over = isFinalRun(run.state);
-  const took = over && run.startedAt && duration(run.finishedAt!.getTime() - run.startedAt.getTime());
+  const took = over && run.startedAt && durationText(run.finishedAt!.getTime() - run.startedAt.getTime());
   const headline = join([
     md`${stateEmoji(run.state)} ${extras.title ? bold(extras.title) : runName(run)}`,
     run.stopping ? "stopping" : `${run.state}${took && took !== "0 s" ? ` after ${took}` : ""}`,

@@ -1,13 +1,14 @@
 import type { ModalView } from "@slack/web-api";
+import { runDetail } from "../../src/calendar/labels.ts";
+import { timeIn } from "../../src/calendar/zones.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { checkboxes, datePicker, input, modal, search, select, textBox } from "../forms.ts";
 import { type Block, type Blocks, type Choice, section } from "../layout.ts";
 import { labelOf } from "../param-inputs.ts";
-import { runDetail, runName } from "../run-label.ts";
+import { runName } from "../run-label.ts";
 import { stateLabel } from "../states.ts";
 import { md } from "../text.ts";
-import { wallTime } from "../times.ts";
 
 export const MARKS = ["succeeded", "failed", "skipped"] as const;
 export type Mark = (typeof MARKS)[number];
@@ -26,7 +27,7 @@ export interface Picked {
 }
 
 export function runChoice(run: Run): Choice {
-  const started = run.slot ? "" : ` ${wallTime(run.createdAt, run.zone)}, ad hoc`;
+  const started = run.slot ? "" : ` ${timeIn(run.createdAt, run.zone)}, ad hoc`;
   return { label: `${stateLabel(run.state)} · ${runDetail(run)}${started}`, value: String(run.id) };
 }
 

@@ -1,9 +1,10 @@
 import { SECOND } from "../../src/model/clock.ts";
+import { durationText } from "../../src/model/duration.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
 import { stateEmoji, stateWord, tallyText } from "../states.ts";
 import { type Absent, bold, clip, firstLine, join, link, md, type Text } from "../text.ts";
-import { duration, time } from "../times.ts";
+import { time } from "../times.ts";
 import { count, progressBar, some } from "../words.ts";
 
 /** Up to this many tasks get a line each. A larger run shows counts, what failed and what is running. */
@@ -87,7 +88,7 @@ function details(
         error,
       ];
     case "succeeded":
-      return [took >= SECOND ? `done in ${duration(took)}` : "done", said];
+      return [took >= SECOND ? `done in ${durationText(took)}` : "done", said];
     case "failed":
       return [`failed${attempts > 1 ? ` ${attempts} times` : ""}${error ? `: ${error}` : ""}`];
     case "upstream_failed":

@@ -1,4 +1,5 @@
 import type { ModalView } from "@slack/web-api";
+import { runWhen } from "../../src/calendar/labels.ts";
 import type { Json } from "../../src/model/json.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
@@ -7,7 +8,6 @@ import { modal } from "../forms.ts";
 import { actions, button, context, section } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { paramInputs } from "../param-inputs.ts";
-import { runWhen } from "../run-label.ts";
 import { bold, clip, md } from "../text.ts";
 import { fieldOf, partitionInput, pipelineInput } from "./run-forms.ts";
 

@@ -1,10 +1,12 @@
+import { runLabel } from "../../src/calendar/labels.ts";
+import type { Cause } from "../../src/explain/cause.ts";
 import type { Culprit } from "../../src/operations/related-runs.ts";
-import type { Cause, Explanation } from "../../src/operations/why.ts";
+import type { Explanation } from "../../src/operations/why.ts";
 import { actions, type Blocks, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
 import { logsButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
-import { runLabel, runName } from "../run-label.ts";
+import { runName } from "../run-label.ts";
 import { stateEmoji } from "../states.ts";
 import { firstLine, join, lines, md, type Text } from "../text.ts";
 import { dateTime, relative } from "../times.ts";

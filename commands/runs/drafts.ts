@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { type Preview, spanOf } from "../../blocks/runs/rerun-preview.ts";
 import { firstLine } from "../../blocks/text.ts";
@@ -6,10 +5,11 @@ import { plural, some } from "../../blocks/words.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { backfill } from "../../src/operations/backfill.ts";
-import type { CascadeRequest } from "../../src/operations/cascade.ts";
+import type { CascadeRequest, RerunResult } from "../../src/operations/cascade.ts";
 import { findPipeline } from "../../src/operations/names.ts";
 import { blockersOf } from "../../src/operations/related-runs.ts";
-import { rerun, type RerunResult } from "../../src/operations/rerun.ts";
+import { rerun } from "../../src/operations/rerun.ts";
+import { readDraft, saveDraft } from "../../src/slack/draft-store.ts";
 import type { Context } from "../../src/slack/feature.ts";
 import { follow } from "../../src/slack/follow.ts";
 
@@ -53,11 +53,7 @@ export async function previewOf(context: Context, given: Draft): Promise<Preview
   const names = [...new Set([...affected, ...draft.exclude])].filter((name) => name !== root);
   // The checkboxes keep their order while the person ticks them.
   const dependants = [...new Set([...(given.dependants ?? []), ...names])];
-  const draftId = randomUUID();
-  await services.db.query(
-    "insert into rerun_drafts (id, user_id, draft, created_at) values ($1, $2, $3, $4)",
-    [draftId, userId, JSON.stringify({ ...draft, dependants }), services.clock.now()],
-  );
+  const draftId = await saveDraft(services, userId, { ...draft, dependants });
   const blockers = await blockersOf(services, context.actor, result.runs);
   return { ...draft, draftId, result, dependants, blockers, userId, pipelines: catalog.pipelines };
 }
@@ -66,10 +62,7 @@ export async function loadDraft(
   { services, userId }: Pick<Context, "services" | "userId">,
   id: unknown,
 ): Promise<StoredDraft> {
-  const [stored] = await services.db.query<StoredDraft>(
-    "select draft, created_at from rerun_drafts where id = $1 and user_id = $2",
-    [String(id), userId],
-  );
+  const stored = await readDraft<StoredDraft["draft"]>(services, userId, String(id));
   if (stored) return stored;
   throw new Refusal(
     "not_found",

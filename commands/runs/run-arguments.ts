@@ -1,11 +1,11 @@
 import { formTitle, type Picked, pickerForm } from "../../blocks/runs/run-forms.ts";
-import { day } from "../../blocks/times.ts";
+import { day } from "../../src/calendar/labels.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/suggest.ts";
 import type { Run } from "../../src/model/run.ts";
+import { findRuns } from "../../src/operations/find-runs.ts";
 import { findPipeline } from "../../src/operations/names.ts";
 import { readRunWords, type RunWords } from "../../src/operations/run-words.ts";
-import { findRuns } from "../../src/operations/runs.ts";
 import type { Context, VerbContext } from "../../src/slack/feature.ts";
 import { todayOf } from "../arguments.ts";
 

@@ -4,8 +4,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
 import { cleanEnvironment } from "../../src/jobs/process/task-process.ts";
+import { freePort } from "../servers.ts";
 import { condaEnvironment } from "./conda.ts";
-import { freePort, startDaemon } from "./daemon.ts";
+import { startDaemon } from "./daemon.ts";
 
 export interface AirflowOptions {
   /** Python source by file name. */

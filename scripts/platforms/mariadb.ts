@@ -4,7 +4,8 @@ import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
 import { createConnection } from "mysql2/promise";
-import { freePort, startDaemon } from "./daemon.ts";
+import { freePort } from "../servers.ts";
+import { startDaemon } from "./daemon.ts";
 
 const SERVER = "/usr/sbin/mariadbd";
 

@@ -1,7 +1,8 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { freePort } from "../servers.ts";
 import { condaEnvironment } from "./conda.ts";
-import { freePort, startDaemon } from "./daemon.ts";
+import { startDaemon } from "./daemon.ts";
 
 /** moto, an AWS stand-in that is good for the shape of requests, on loopback. */
 export async function startMoto(): Promise<{ url: string; stop(): Promise<void> }> {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { RerunResult } from "../operations/rerun.ts";
+import type { RerunResult } from "../operations/cascade.ts";
 import { name, reason } from "./fields.ts";
 import { runJson, runSchema, runsJson } from "./run-json.ts";
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import type { Cause } from "../explain/cause.ts";
 import { Refusal } from "../model/errors.ts";
 import { PRIORITIES } from "../model/pipeline.ts";
 import { FINAL_RUN_STATES, OPEN_RUN_STATES, type Run } from "../model/run.ts";
 import { FINAL_TASK_STATES, type TaskDetail } from "../model/task.ts";
-import type { Cause } from "../operations/why.ts";
 
 export const runState = z.enum([...OPEN_RUN_STATES, ...FINAL_RUN_STATES]);
 

@@ -5,6 +5,7 @@ import { loadRuns } from "../engine/queries.ts";
 import { settle } from "../engine/settle.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
+import { groupedBy } from "../model/group-by.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Run } from "../model/run.ts";
 import { applyCascade, type Cause } from "../planner/apply-cascade.ts";
@@ -121,23 +122,17 @@ export async function runCascade(
         snapshot.now,
       ],
     );
-    const counts = new Map<string, { runId: number; runs: number }>();
-    for (const run of runs)
-      counts.set(run.pipeline, {
-        runId: counts.get(run.pipeline)?.runId ?? run.id,
-        runs: (counts.get(run.pipeline)?.runs ?? 0) + 1,
-      });
     const from = asked.targets[0]!.pipeline;
     await recordAudit(
       tx,
-      [...counts].map(([subject, { runId, runs: count }]) => ({
+      [...groupedBy(runs, (run) => run.pipeline)].map(([subject, own]) => ({
         at: snapshot.now,
         actor,
         action: origin,
         subject,
-        runId,
+        runId: own[0]!.id,
         why: request.why,
-        detail: { runs: count, ...(subject !== from && { downstreamOf: from }) },
+        detail: { runs: own.length, ...(subject !== from && { downstreamOf: from }) },
       })),
     );
     const result = { groupId, repeated: false, runs, leftStale, newVersions: planned.newVersions };

@@ -10,8 +10,6 @@ import { type CascadeRequest, kindOf, type RerunResult, runCascade } from "./cas
 import { findName } from "./names.ts";
 import { noSuchRun } from "./runs.ts";
 
-export type { RerunResult };
-
 export interface RerunRequest extends CascadeRequest {
   runIds: number[];
   /** This task and those below it. Default: those that did not succeed, or all of a run that did. */

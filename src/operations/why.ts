@@ -8,8 +8,6 @@ import type { Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
 import { noSuchRun } from "./runs.ts";
 
-export type { Cause };
-
 export interface Explanation {
   run: Run;
   /** Such as "viewership-report (5 Mar) is blocked." */

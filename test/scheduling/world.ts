@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
+import type { Cause } from "../../src/explain/cause.ts";
 import { pipeline, type PipelineOptions, type TaskContext, type TaskOptions } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import type { Cause } from "../../src/operations/why.ts";
 import { why } from "../../src/operations/why.ts";
 import { startTestSignalbox, type TestOptions, type TestSignalbox } from "../support/signalbox.ts";
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { backfill } from "../../operations/backfill.ts";
 import { getPipeline, listDefinitions } from "../../operations/catalog.ts";
+import { findRuns } from "../../operations/find-runs.ts";
 import { history } from "../../operations/history.ts";
 import { lineage } from "../../operations/lineage.ts";
-import { findRuns } from "../../operations/runs.ts";
 import { count, isoDate, name, page } from "../fields.ts";
 import { requestIdOf, rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
 import { type Route, route } from "../route.ts";

@@ -1,6 +1,7 @@
 import { parse } from "csv-parse/sync";
 import { hourOf } from "../../markets/mds/hours.ts";
 import { DAY, HOUR } from "../../model/clock.ts";
+import { groupedBy } from "../../model/group-by.ts";
 import { type SampleTrip, uuidSeries } from "./activity.ts";
 
 const ASSUMED_DURATION_MS = 600_000;
@@ -32,12 +33,9 @@ export function recordedTripsByHour(csv: string, now: Date): Map<number, SampleT
   });
   const lastEnd = trips.reduce((latest, { endTime }) => Math.max(latest, endTime), 0);
   const shift = Math.floor((hourOf(now) - HOUR - lastEnd) / DAY) * DAY;
-  const byHour = new Map<number, SampleTrip[]>();
   for (const trip of trips) {
     trip.startTime += shift;
     trip.endTime += shift;
-    const hour = hourOf(trip.endTime);
-    if (!byHour.get(hour)?.push(trip)) byHour.set(hour, [trip]);
   }
-  return byHour;
+  return groupedBy(trips, (trip) => hourOf(trip.endTime));
 }
