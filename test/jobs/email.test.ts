@@ -1,30 +1,14 @@
-import { once } from "node:events";
-import type { AddressInfo } from "node:net";
-import { type ParsedMail, simpleParser } from "mailparser";
-import { SMTPServer } from "smtp-server";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
+import { startSmtp } from "../support/smtp.ts";
 import { HOSTILE, projectOf, runTask } from "./project.ts";
 
 const text = "{{ params.text }}";
-const received: { to: string[]; mail: ParsedMail }[] = [];
-const server = new SMTPServer({
-  authOptional: true,
-  disableReverseLookup: true,
-  disabledCommands: ["STARTTLS"],
-  onRcptTo: ({ address }, _session, done) =>
-    done(address.startsWith("gone") ? new Error("No such user") : undefined),
-  onData(stream, { envelope }, done) {
-    void simpleParser(stream).then((mail) => {
-      received.push({ to: envelope.rcptTo.map(({ address }) => address), mail });
-      done();
-    });
-  },
-});
+const smtp = await startSmtp();
+const received = smtp.emails;
 let box: TestSignalbox;
 
 beforeAll(async () => {
-  await once(server.listen(0, "127.0.0.1"), "listening");
   const email = { to: "data@example.com", subject: "Report for {{ date }}", text: "Done" };
   const jobs = {
     body: { email: { ...email, bcc: ["audit@example.com"], text: `Note: ${text}`, html: `<p>${text}</p>` } },
@@ -33,12 +17,12 @@ beforeAll(async () => {
   };
   box = await startTestSignalbox({
     files: projectOf(jobs, { email: { from: "signalbox@example.com" } }),
-    env: { SMTP_URL: `smtp://127.0.0.1:${(server.server.address() as AddressInfo).port}` },
+    env: smtp.env,
   });
 });
 afterAll(async () => {
   await box.stop();
-  await new Promise<void>((resolve) => server.close(resolve));
+  smtp.close();
 });
 
 test("a templated email arrives, with awkward text as text in both bodies", async () => {

@@ -1,53 +1,49 @@
 import { once } from "node:events";
-import { createServer, type AddressInfo, type Socket } from "node:net";
-import { createInterface } from "node:readline";
+import type { AddressInfo } from "node:net";
+import { type ParsedMail, simpleParser } from "mailparser";
+import { SMTPServer } from "smtp-server";
 
 interface ReceivedEmail {
   from: string;
   to: string[];
-  /** Headers and body as sent, with quoted-printable undone. */
+  /** The headers as sent, then the decoded plain body. */
   text: string;
+  mail: ParsedMail;
 }
 
-function unquoted(text: string): string {
-  const end = text.indexOf("\n\n");
-  const bytes = text
-    .slice(end)
-    .replaceAll("=\n", "")
-    .replace(/=([0-9A-F]{2})/g, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
-  return text.slice(0, end) + Buffer.from(bytes, "latin1").toString();
-}
-
-/** A mail server on loopback. Each reply put in `refusals`, such as "451 busy", answers one recipient. */
+/**
+ * A mail server on loopback. Each reply put in `refusals`, such as "451 busy", answers one recipient,
+ * and an address that starts with "gone" does not exist.
+ */
 export async function startSmtp() {
   const emails: ReceivedEmail[] = [];
   const refusals: string[] = [];
-  const sockets = new Set<Socket>();
-  const server = createServer((socket) => {
-    sockets.add(socket.on("error", () => socket.destroy()));
-    const say = (reply: string) => void socket.write(`${reply}\r\n`);
-    let email: ReceivedEmail = { from: "", to: [], text: "" };
-    let reading = false;
-    say("220 ready");
-    createInterface({ input: socket, crlfDelay: Infinity }).on("line", (line) => {
-      const address = /<(.*?)>/.exec(line)?.[1] ?? "";
-      if (reading && line !== ".") return void (email.text += `${line}\n`);
-      if (reading) emails.push({ ...email, text: unquoted(email.text) });
-      else if (line.startsWith("MAIL")) email = { from: address, to: [], text: "" };
-      else if (line.startsWith("RCPT") && refusals.length > 0) return say(refusals.shift()!);
-      else if (line.startsWith("RCPT")) email.to.push(address);
-      reading = line === "DATA";
-      say(reading ? "354 go on" : "250 ok");
-    });
+  const server = new SMTPServer({
+    authOptional: true,
+    disableReverseLookup: true,
+    disabledCommands: ["STARTTLS"],
+    closeTimeout: 1,
+    onRcptTo({ address }, _session, done) {
+      const reply = address.startsWith("gone") ? "550 No such user" : refusals.shift();
+      done(reply && Object.assign(new Error(reply.slice(4)), { responseCode: Number.parseInt(reply) }));
+    },
+    onData(stream, { envelope }, done) {
+      void simpleParser(stream).then((mail) => {
+        emails.push({
+          from: envelope.mailFrom.address,
+          to: envelope.rcptTo.map(({ address }) => address),
+          text: `${mail.headerLines.map(({ line }) => line).join("\n")}\n\n${mail.text}`,
+          mail,
+        });
+        done();
+      });
+    },
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     emails,
     refusals,
-    env: { SMTP_URL: `smtp://127.0.0.1:${(server.address() as AddressInfo).port}` },
-    close: () => {
-      for (const socket of sockets) socket.destroy();
-      server.close();
-    },
+    env: { SMTP_URL: `smtp://127.0.0.1:${(server.server.address() as AddressInfo).port}` },
+    close: () => server.close(),
   };
 }
