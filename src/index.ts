@@ -20,3 +20,4 @@ export type { JobContext, JobOutcome, JobType } from "./jobs/job.ts";
 export { onboardCity } from "./markets/pipelines.ts";
 export { PermanentError } from "./model/errors.ts";
 export type { Json, JsonObject } from "./model/json.ts";
+export type { ParamsCheck } from "./model/project.ts";

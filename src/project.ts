@@ -1,6 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { loadProject } from "./definitions/load.ts";
+import { hasSettingsError, loadProject } from "./definitions/load.ts";
 import { errorsIn } from "./definitions/problems.ts";
 import type { PipelineSource } from "./definitions/typescript-api.ts";
 import { builtInJobTypes } from "./jobs/built-in.ts";
@@ -15,6 +15,7 @@ export function readProject(dir: string, extra: PipelineSource[] = []): Promise<
 /** While a file is broken, the pipelines that are missing keep the definition and code that they had. */
 export function keepLastGood(before: Project, loaded: Project): Project {
   if (errorsIn(loaded.problems).length === 0) return loaded;
+  if (hasSettingsError(loaded.problems)) return { ...before, problems: loaded.problems };
   const names = new Set(loaded.pipelines.map(({ name }) => name));
   const kept = before.pipelines.filter(({ name }) => !names.has(name));
   return {
@@ -22,6 +23,7 @@ export function keepLastGood(before: Project, loaded: Project): Project {
     pipelines: [...loaded.pipelines, ...kept],
     jobTypes: new Map([...before.jobTypes, ...loaded.jobTypes]),
     code: new Map([...loaded.code, ...[...before.code].filter(([name]) => !names.has(name))]),
+    checks: new Map([...loaded.checks, ...[...before.checks].filter(([name]) => !names.has(name))]),
   };
 }
 

@@ -46,8 +46,14 @@ export async function loadProject(folder: string, options: LoadOptions): Promise
 
   const pipelines = assemble(sources, { settings, settingsDamaged, jobTypes, unreadable }, problems);
   const code = new Map(sources.map(({ source }) => [String(source.spec.name), source.code]));
+  // The last good definition of an unreadable pipeline can still be started, so the built-in checks stay in force.
+  const checked = [
+    ...options.builtIn.filter(({ spec }) => unreadable.has(String(spec.name))),
+    ...sources.map(({ source }) => source),
+  ];
+  const checks = new Map(checked.map((source) => [String(source.spec.name), source.checks]));
   problems.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
-  return { dir, settings, pipelines, jobTypes, code, problems };
+  return { dir, settings, pipelines, jobTypes, code, checks, problems };
 }
 
 /** While this holds, `settings` has defaults in place of what could not be read. */

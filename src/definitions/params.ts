@@ -4,6 +4,7 @@ import { messageOf, Refusal } from "../model/errors.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Param, Pipeline } from "../model/pipeline.ts";
+import type { Project } from "../model/project.ts";
 import { didYouMean } from "../model/suggest.ts";
 import { parseFlag } from "./fields.ts";
 import { jsonProblem } from "./plain-json.ts";
@@ -47,8 +48,26 @@ export function resolveParams(
       problems.set(name, messageOf(error));
     }
   }
-  if (problems.size === 0) return resolved;
-  const message = [...problems].map(([name, problem]) => `${name}: ${problem}`).join("\n");
+  refuseAny([...problems]);
+  return resolved;
+}
+
+/** Applies the pipeline's own `check`, which knows more of its parameters than their types. */
+export function checkParams(
+  { checks, settings }: Pick<Project, "checks" | "settings">,
+  pipeline: string,
+  { params, secrets }: ResolvedParams,
+): void {
+  for (const check of checks.get(pipeline) ?? []) {
+    const found = check(structuredClone({ ...params, ...secrets }), { settings }) ?? {};
+    if (found instanceof Promise) throw new Refusal("invalid", `The check of ${pipeline} cannot be async.`);
+    refuseAny(Object.entries(found).filter((entry): entry is [string, string] => !!entry[1]));
+  }
+}
+
+function refuseAny(problems: [name: string, problem: string][]): void {
+  if (problems.length === 0) return;
+  const message = problems.map(([name, problem]) => `${name}: ${problem}`).join("\n");
   throw new Refusal("invalid", message, Object.fromEntries(problems));
 }
 

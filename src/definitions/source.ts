@@ -1,5 +1,5 @@
 import type { TaskFunction } from "../jobs/context.ts";
-import type { Problem } from "../model/project.ts";
+import type { ParamsCheck, Problem } from "../model/project.ts";
 
 /** A pipeline as its author wrote it, not yet checked. YAML and TypeScript both produce this shape. */
 export interface PipelineSource {
@@ -7,6 +7,8 @@ export interface PipelineSource {
   readonly spec: Readonly<Record<string, unknown>>;
   /** The functions of code tasks, by task name. */
   readonly code: ReadonlyMap<string, TaskFunction>;
+  /** Its own, after those of the pipelines that it extends. */
+  readonly checks: readonly ParamsCheck[];
 }
 
 /** Keys and list positions, from the top of a document. */
@@ -25,8 +27,9 @@ export interface LocatedSource {
 export function sourceOf(
   spec: PipelineSource["spec"],
   code: PipelineSource["code"] = new Map(),
+  checks: PipelineSource["checks"] = [],
 ): PipelineSource {
-  return { kind: "signalbox.pipeline", spec, code };
+  return { kind: "signalbox.pipeline", spec, code, checks };
 }
 
 export function isMapping(value: unknown): value is Record<string, unknown> {

@@ -3,6 +3,7 @@ import type { TaskFunction } from "../jobs/context.ts";
 import type { JobType } from "../jobs/job.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
+import type { ParamsCheck } from "../model/project.ts";
 import type { Jobs } from "./job-keys.ts";
 import type { pipelineSchema } from "./pipeline-schema.ts";
 import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
@@ -77,33 +78,45 @@ export interface PipelineOptions<Specs extends ParamSpecs = ParamSpecs> extends 
 > {
   name: string;
   params?: Specs;
+  /** Refuses parameters before a run is made. It sees secret ones too. */
+  check?: ParamsCheck<ParamValues<Specs>>;
 }
 
 /** Defines a pipeline. Export it, or an array of them, from a file in `pipelines/`. */
 export function pipeline<const Specs extends ParamSpecs = Record<never, never>>(
-  options: PipelineOptions<Specs>,
+  { check, ...options }: PipelineOptions<Specs>,
   tasks: Tasks<ParamValues<Specs>>,
 ): PipelineSource {
-  return withTasks(sourceOf({ ...options }), tasks);
+  return withTasks(sourceOf(options, undefined, checksOf(check)), tasks);
 }
 
 export interface Extension<Specs extends ParamSpecs = ParamSpecs, BaseParams = JsonObject> extends Partial<
-  PipelineOptions<Specs>
+  Omit<PipelineOptions<Specs>, "check">
 > {
+  check?: ParamsCheck<BaseParams & ParamValues<Specs>>;
   tasks?: Tasks<BaseParams & ParamValues<Specs>>;
 }
 
-/** A copy of `base` with more parameters and tasks. Any other option replaces the base's. */
+/** A copy of `base` with more parameters, checks and tasks. Any other option replaces the base's. */
 export function extendPipeline<
   const Specs extends ParamSpecs = Record<never, never>,
   BaseParams = JsonObject,
->(base: PipelineSource, { params, tasks = {}, ...options }: Extension<Specs, BaseParams>): PipelineSource {
+>(
+  base: PipelineSource,
+  { params, check, tasks = {}, ...options }: Extension<Specs, BaseParams>,
+): PipelineSource {
   const spec = {
     ...base.spec,
     ...options,
     params: { ...(base.spec.params as ParamSpecs | undefined), ...params },
   };
-  return withTasks(sourceOf(spec, base.code), tasks);
+  return withTasks(sourceOf(spec, base.code, [...base.checks, ...checksOf(check)]), tasks);
+}
+
+function checksOf(check: unknown): ParamsCheck[] {
+  if (check === undefined) return [];
+  if (typeof check === "function") return [check as ParamsCheck];
+  throw new Error('"check" must be a function of the parameters.');
 }
 
 function withTasks<Params>(base: PipelineSource, tasks: Tasks<Params> = {}): PipelineSource {
@@ -130,7 +143,7 @@ function withTasks<Params>(base: PipelineSource, tasks: Tasks<Params> = {}): Pip
       "The function that adds a pipeline's tasks cannot be async. Await what it needs before it.",
     );
   }
-  return sourceOf({ ...base.spec, tasks: Object.fromEntries(specs) }, code);
+  return sourceOf({ ...base.spec, tasks: Object.fromEntries(specs) }, code, base.checks);
 }
 
 const JOB_TYPE = "signalbox.job-type";

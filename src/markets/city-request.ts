@@ -1,9 +1,11 @@
 import type { JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
+import type { Settings } from "../model/settings.ts";
 import { asText, type Problems, quoted, readDetails, readWholeNumber } from "./details.ts";
 import { marketKey, slug } from "./key.ts";
 import type { MarketDetails } from "./market.ts";
 import { type AddressPolicy, checkAddress } from "./mds/address-guard.ts";
+import { credentialsFrom } from "./mds/credentials.ts";
 import { FeedError } from "./mds/feed-error.ts";
 
 export const ONBOARD_CITY = "onboard-city";
@@ -12,6 +14,8 @@ export const MDS_SYNC = "mds-sync";
 export const DEFAULT_HISTORY_DAYS = 90;
 const MAX_HISTORY_DAYS = 3_650;
 const MAX_NAME_LENGTH = 60;
+const SECRET_NAME =
+  /token|key|secret|passw|pwd|credential|signature|authori[sz]ation|bearer|jwt|(^|[_.-])(auth|pass|sig)$/i;
 
 export const CITY_PARAMS = {
   city: { type: "string", required: true, label: "City" },
@@ -82,6 +86,7 @@ export function readFeedUrl(value: unknown, policy: AddressPolicy, problems: Pro
     return "";
   }
   const url = new URL(spelled);
+  const names = [...url.searchParams.keys(), ...new URLSearchParams(url.hash.slice(1)).keys()];
   url.hash = "";
   url.pathname = url.pathname.replace(/(\/(trips|status_changes|events(\/historical|\/recent)?))?\/?$/, "");
   for (const name of ["end_time", "event_time", "start_time"]) url.searchParams.delete(name);
@@ -91,7 +96,7 @@ export function readFeedUrl(value: unknown, policy: AddressPolicy, problems: Pro
     if (!(error instanceof FeedError)) throw error;
     problems.mdsUrl = error.message;
   }
-  if ([...url.searchParams.keys()].some((name) => /token|key|secret|password/i.test(name)))
+  if (names.some((name) => SECRET_NAME.test(name)))
     problems.mdsUrl =
       "The URL seems to hold a secret, and URLs are not stored encrypted. Give it as credentials instead.";
   return url.href;
@@ -120,6 +125,18 @@ export function readCityRequest(
       details: { timezone, ...details },
     },
   };
+}
+
+/** What can be judged without the feed. A run stores its parameters in clear, and a bad URL may hold a password. */
+export function checkCityParams(
+  params: Record<string, unknown>,
+  { settings }: { settings: Settings },
+): Problems {
+  const { problems = {} } = readCityRequest(params, settings.mds);
+  const credentials = credentialsFrom(params);
+  if (typeof credentials === "string")
+    problems[params.mdsCredentials ? "mdsCredentials" : "mdsToken"] = credentials;
+  return problems;
 }
 
 /** The parameters of `onboard-city` that read back as this request. */

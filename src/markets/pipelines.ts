@@ -10,7 +10,8 @@ import {
   extendPipeline,
 } from "../definitions/typescript-api.ts";
 import type { JsonObject } from "../model/json.ts";
-import { addedByProject, CITY_PARAMS, MDS_SYNC, ONBOARD_CITY } from "./city-request.ts";
+import type { ParamsCheck } from "../model/project.ts";
+import { addedByProject, checkCityParams, CITY_PARAMS, MDS_SYNC, ONBOARD_CITY } from "./city-request.ts";
 import type { DataTotals } from "./ingest/data-report.ts";
 import { MARKET_SET } from "./market.ts";
 import { ingestHistory } from "./steps/ingest-history.ts";
@@ -32,7 +33,12 @@ interface OnboardingSteps {
   boundary: TaskHandle<AssignedBoundary | null>;
 }
 
-export interface OnboardCityOptions<Specs extends ParamSpecs> extends Omit<PipelineOptions<Specs>, "name"> {
+export interface OnboardCityOptions<Specs extends ParamSpecs> extends Omit<
+  PipelineOptions<Specs>,
+  "name" | "check"
+> {
+  /** Applies after the built-in one. */
+  check?: ParamsCheck<ParamValues<typeof CITY_PARAMS> & ParamValues<Specs>>;
   /** A function that adds tasks, or tasks by name as in YAML. */
   tasks?:
     | ((builder: Builder<ParamValues<typeof CITY_PARAMS & Specs>> & OnboardingSteps) => unknown)
@@ -64,6 +70,7 @@ export function onboardCity<const Specs extends ParamSpecs = Record<never, never
       // Each operator's own limits pace a batch. A limit on runs would let one operator's cities hold up another's.
       maxActiveRuns: 10_000,
       params: CITY_PARAMS,
+      check: checkCityParams,
       // The market, so that a second try with a corrected URL or token recovers the first.
       subject: `{{ params.operator | remove: "'" | slugify: "latin" }}-{{ params.city | remove: "'" | slugify: "latin" }}`,
     },

@@ -1,7 +1,14 @@
 import type { TaskFunction } from "../jobs/context.ts";
 import type { JobType } from "../jobs/job.ts";
+import type { JsonObject } from "./json.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Settings } from "./settings.ts";
+
+/** Judges the parameters of a run before it is stored. It gives a sentence for each one that will not do. */
+export type ParamsCheck<Params = JsonObject> = (
+  params: Params,
+  context: { settings: Settings },
+) => Readonly<Record<string, string | undefined>> | undefined;
 
 /** A project folder as this process loaded it. */
 export interface Project {
@@ -12,6 +19,8 @@ export interface Project {
   jobTypes: ReadonlyMap<string, JobType>;
   /** The functions of code tasks: pipeline name, then task name. */
   code: ReadonlyMap<string, ReadonlyMap<string, TaskFunction>>;
+  /** By pipeline name. */
+  checks: ReadonlyMap<string, readonly ParamsCheck[]>;
   /** What could not be loaded. While there are any, a registered pipeline missing from `pipelines` keeps its last good definition. */
   problems: Problem[];
 }

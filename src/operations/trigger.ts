@@ -3,7 +3,7 @@ import { authorize } from "../access/permissions.ts";
 import { withoutGaps } from "../calendar/gaps.ts";
 import { nextSlot, previousSlot, slotHolding } from "../calendar/timetable.ts";
 import { dateIn } from "../calendar/zones.ts";
-import { resolveParams } from "../definitions/params.ts";
+import { checkParams, resolveParams } from "../definitions/params.ts";
 import { type Batch, keyedId } from "../engine/batch.ts";
 import { newRun } from "../engine/rules/new-run.ts";
 import { openRun } from "../engine/rules/run-state.ts";
@@ -107,6 +107,7 @@ async function createRun(
     request.params,
     dateIn(now, pipeline.timezone ?? "UTC"),
   );
+  checkParams(services.project, pipeline.name, { params, secrets });
   const slot = request.slot && slotFor(snapshot, pipeline, partition, request.slot);
   const run = slot
     ? (await planRuns(batch, [{ pipeline, partition, slot }], "manual"))[0]!

@@ -47,7 +47,7 @@ export async function marketOf({ sql }: StepContext, key: string): Promise<Marke
   return market;
 }
 
-/** Everything that can be wrong with the request is found here, before anything is stored. */
+/** Everything that can be wrong with the request is found here at the latest, before a market or credentials are stored. */
 export async function checkCredentials(context: StepContext): Promise<FeedDialects> {
   const request = requestOf(context);
   const { sql, run } = context;
