@@ -1,6 +1,7 @@
+import { durationText } from "../../src/model/duration.ts";
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, md, type Mrkdwn, type Text } from "../text.ts";
-import { dateTime, duration } from "../times.ts";
+import { dateTime } from "../times.ts";
 import { plural, some } from "../words.ts";
 
 const MOST_LINES = 3;
@@ -45,11 +46,11 @@ function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
   const due = dateTime(dueAt, zone);
   if (state === "met") return md`✅ ${name} met ${deadline}.`;
   if (state === "missed") {
-    const late = first.finishedAt && ` by ${alike.length > 1 ? "up to " : ""}${duration(lateBy(first))}`;
+    const late = first.finishedAt && ` by ${alike.length > 1 ? "up to " : ""}${durationText(lateBy(first))}`;
     return md`⏰ ${name} missed ${deadline}${late}, due ${due}.`;
   }
   if (!isThreatened(first)) return md`🟢 ${name} ${is} back on track for ${due}.`;
-  const over = expectedAt && duration(expectedAt.getTime() - dueAt.getTime());
+  const over = expectedAt && durationText(expectedAt.getTime() - dueAt.getTime());
   const outlook = expectedAt
     ? md` ${stuck ? `Even if this is fixed now, expect ${it}` : "Expected"} ${dateTime(expectedAt, zone)}, ${over} late.`
     : fixBy && md` Fix this by ${bold(dateTime(fixBy, zone))} to make it.`;

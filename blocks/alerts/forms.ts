@@ -1,5 +1,6 @@
 import type { ModalView, RadioButtons } from "@slack/web-api";
 import { HOUR } from "../../src/model/clock.ts";
+import { durationText } from "../../src/model/duration.ts";
 import { CAUSE_LABELS, CAUSES, type Incident } from "../../src/model/incident.ts";
 import {
   EVERYONE,
@@ -13,7 +14,6 @@ import {
 import { checkboxes, input, modal, search, select, textBox } from "../forms.ts";
 import { context, option, plainText, section, type Choice } from "../layout.ts";
 import { bold, code, firstLine, md } from "../text.ts";
-import { duration } from "../times.ts";
 import { topicName } from "./subscriptions.ts";
 
 /** Slack's limit on an option's value. */
@@ -103,7 +103,7 @@ export interface MuteForm {
 
 export function muteModal({ topic, userId, channelId, recipient }: MuteForm): ModalView {
   const lengths = [1, 2, 4, 8, 24, 72, 168].map((hours) => ({
-    label: duration(hours * HOUR),
+    label: durationText(hours * HOUR),
     value: `${hours}h`,
   }));
   const audiences = [

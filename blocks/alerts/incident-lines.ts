@@ -1,8 +1,9 @@
-import type { IncidentDetail } from "../../src/model/incident.ts";
+import { runDetail, runWhen } from "../../src/calendar/labels.ts";
+import { durationText } from "../../src/model/duration.ts";
+import type { IncidentDetail, IncidentSummary } from "../../src/model/incident.ts";
 import { actorMention } from "../people.ts";
-import { runDetail, runWhen } from "../run-label.ts";
 import { bold, code, firstLine, join, md, type Absent, type Mrkdwn, type Text } from "../text.ts";
-import { dateTime, duration } from "../times.ts";
+import { dateTime } from "../times.ts";
 import { count, plural, some } from "../words.ts";
 import { deadlineLines } from "./deadline-lines.ts";
 
@@ -10,31 +11,49 @@ import { deadlineLines } from "./deadline-lines.ts";
 export const HELD_NAMES_IN_LINE = 4;
 const ORDINALS = ["Second", "Third", "Fourth", "Fifth"];
 
-function headlineOf({ kind, pipeline, run, partitions, resolvedAt, resolvedBy }: IncidentDetail): Mrkdwn {
+const shortened = (subjects: string[]): string[] => subjects.map((subject) => firstLine(subject, 80));
+
+/** What tells an incident's runs apart: their subjects, or else their partitions. */
+export function namesOf({
+  subjects,
+  partitions,
+}: Pick<IncidentSummary, "subjects" | "partitions">): string[] {
+  return subjects.length > 0 ? shortened(subjects) : partitions;
+}
+
+function headlineOf(detail: IncidentDetail): Mrkdwn {
+  const { kind, pipeline, run, resolvedAt, resolvedBy } = detail;
+  const names = namesOf(detail);
   const name = bold(pipeline);
   if (kind === "late") return md`✅ ${resolvedBy ? "Closed" : "Resolved"}: the delay in ${name}`;
   const over = resolvedBy ? md`✅ Closed: the failure of ${name}` : md`✅ Resolved: ${name} recovered`;
   return join([
     resolvedAt ? over : md`🔴 ${name} failed`,
-    run && (partitions.length > 1 ? runWhen(run) : runDetail(run)),
+    run && (names.length > 1 ? runWhen(run) : runDetail({ ...run, partition: names[0] ?? "" })),
   ]);
 }
 
-function causeLine({ kind, pipeline, task, attempts, error, run, partitions }: IncidentDetail): Mrkdwn {
+function causeLine(detail: IncidentDetail): Mrkdwn {
+  const { kind, pipeline, task, attempts, error, run } = detail;
   const cause = firstLine(error, 300);
   if (kind === "late") {
-    const which = partitions.length > 1 ? some(partitions, 3) : run && runDetail(run);
+    const names = namesOf(detail);
+    const which = names.length > 1 ? some(names, 3) : run && runDetail({ ...run, partition: names[0] ?? "" });
     return md`Bottleneck: ${bold(pipeline)}${which && ` (${which})`}. ${cause}`;
   }
   return task ? md`${code(task)} failed${attempts > 1 && ` ${attempts} times`}: ${cause}` : md`${cause}`;
 }
 
-function spreadLine({ runs, partitions, unrecovered, resolvedAt }: IncidentDetail): Text | Absent {
+function spreadLine(detail: IncidentDetail): Text | Absent {
+  const { runs, resolvedAt } = detail;
   if (runs < 2) return undefined;
-  if (partitions.length < 2) return `${count(runs)} runs have failed this way.`;
-  const back = resolvedAt ? 0 : partitions.length - unrecovered.length;
-  const where = `${count(runs)} runs have failed this way, in ${some(back > 0 && unrecovered.length > 0 ? unrecovered : partitions, 4)}.`;
-  return back > 0 ? `${where} ${count(back)} of ${count(partitions.length)} have recovered.` : where;
+  const names = namesOf(detail);
+  if (names.length < 2) return `${count(runs)} runs have failed this way.`;
+  const bySubject = detail.subjects.length > 0;
+  const unrecovered = bySubject ? shortened(detail.unrecoveredSubjects) : detail.unrecovered;
+  const back = resolvedAt ? 0 : names.length - unrecovered.length;
+  const where = `${count(runs)} runs have failed this way, ${bySubject ? "for" : "in"} ${some(back > 0 && unrecovered.length > 0 ? unrecovered : names, 4)}.`;
+  return back > 0 ? `${where} ${count(back)} of ${count(names.length)} have recovered.` : where;
 }
 
 export function heldPipelines({ held, resolvedAt }: IncidentDetail): string[] {
@@ -55,7 +74,7 @@ function statusLine(detail: IncidentDetail): Text | Absent {
       ? md`🔄 Being rerun by ${actorMention(run.startedBy)}.`
       : `🔄 Rerunning ${plural(rerunning, "run")}.`;
   }
-  const when = md`${dateTime(resolvedAt, run?.zone)}, after ${duration(resolvedAt.getTime() - openedAt.getTime())}`;
+  const when = md`${dateTime(resolvedAt, run?.zone)}, after ${durationText(resolvedAt.getTime() - openedAt.getTime())}`;
   if (resolvedBy) return md`Closed by ${actorMention(resolvedBy)} ${when}.`;
   if (kind === "late") return undefined;
   const failed = detail.failed + detail.redone;

@@ -1,24 +1,26 @@
+import { durationText } from "../../src/model/duration.ts";
 import { CAUSE_LABELS, type IncidentSummary } from "../../src/model/incident.ts";
 import { actions, button, context, section, type Block, type Blocks, flatten } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
 import { verbButton } from "../run-buttons.ts";
 import { bold, code, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
-import { dateTime, duration } from "../times.ts";
+import { dateTime } from "../times.ts";
 import { count, plural, some } from "../words.ts";
+import { namesOf } from "./incident-lines.ts";
 
 /** As many open incidents as are read for one list. */
 export const MOST_COUNTED = 1000;
 
 function rowText(incident: IncidentSummary): Mrkdwn {
-  const { kind, pipeline, task, partitions, runs, heldPipelines, openedAt, resolvedAt, acknowledgedBy } =
-    incident;
-  const name = md`${bold(pipeline)}${partitions.length > 0 && ` (${some(partitions, 2)})`}`;
+  const { kind, pipeline, task, runs, heldPipelines, openedAt, resolvedAt, acknowledgedBy } = incident;
+  const names = namesOf(incident);
+  const name = md`${bold(pipeline)}${names.length > 0 && ` (${some(names, 2)})`}`;
   const failure = kind === "failure";
   const since = dateTime(openedAt);
   if (resolvedAt) {
     return lines([
-      md`✅ ${name} ${failure ? "failed" : "was late"} ${since}, resolved after ${duration(resolvedAt.getTime() - openedAt.getTime())}`,
+      md`✅ ${name} ${failure ? "failed" : "was late"} ${since}, resolved after ${durationText(resolvedAt.getTime() - openedAt.getTime())}`,
       join(
         [
           incident.cause !== "unknown" && CAUSE_LABELS[incident.cause],

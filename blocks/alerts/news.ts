@@ -1,9 +1,9 @@
+import { runLabel } from "../../src/calendar/labels.ts";
+import { durationText } from "../../src/model/duration.ts";
 import type { IncidentDetail, News } from "../../src/model/incident.ts";
 import { message, type Message } from "../message.ts";
 import { mentions } from "../people.ts";
-import { runLabel } from "../run-label.ts";
 import { bold, firstLine, lines, md, type Text } from "../text.ts";
-import { duration } from "../times.ts";
 import { some } from "../words.ts";
 import { deadlineLines } from "./deadline-lines.ts";
 
@@ -31,7 +31,7 @@ export function newsLine(detail: IncidentDetail, news: News): Text {
       return md`🔴 Reopened: ${name} now holds up ${some(names) || "another deadline"}.`;
     }
     case "resolved":
-      return `✅ ${resolvedBy ? "Closed" : "Resolved"} after ${duration(resolvedAt!.getTime() - openedAt.getTime())}.`;
+      return `✅ ${resolvedBy ? "Closed" : "Resolved"} after ${durationText(resolvedAt!.getTime() - openedAt.getTime())}.`;
   }
 }
 

@@ -1,3 +1,4 @@
+import { durationText } from "../../src/model/duration.ts";
 import type { Pause } from "../../src/model/pause.ts";
 import type { Problem } from "../../src/model/project.ts";
 import { actions, context, section, sections } from "../layout.ts";
@@ -5,7 +6,6 @@ import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
 import { showButton, verbButton } from "../run-buttons.ts";
 import { bold, code, firstLine, join, md, type Text } from "../text.ts";
-import { duration } from "../times.ts";
 import { count, plural } from "../words.ts";
 
 const MOST_LINES = 15;
@@ -27,7 +27,7 @@ export function successMessage(successes: Successes): Message {
   const total = entries.reduce((sum, [, one]) => sum + one.count, 0);
   if (total === 1) {
     const [pipeline, { runId, when, took }] = entries[0]!;
-    const line = join([md`✅ ${bold(pipeline)} succeeded`, when, !!took && `took ${duration(took)}`]);
+    const line = join([md`✅ ${bold(pipeline)} succeeded`, when, !!took && `took ${durationText(took)}`]);
     return message(line, [section(line, showButton({ id: runId }))]);
   }
   const title = md`✅ ${bold(`${count(total)} runs succeeded`)}`;
@@ -50,7 +50,7 @@ export function pauseSummaryMessage(pause: Pause & { endsAt: Date }, toll: Pause
     pause.kind === "pipeline"
       ? pause.target
       : `${pause.kind === "partition" ? "market" : pause.kind} ${pause.target}`;
-  const title = md`▶️ ${bold(target)} has resumed after a pause of ${duration(pause.endsAt.getTime() - pause.startsAt.getTime())}`;
+  const title = md`▶️ ${bold(target)} has resumed after a pause of ${durationText(pause.endsAt.getTime() - pause.startsAt.getTime())}`;
   const rows = toll.map(({ pipeline, skipped, catchingUp }) => {
     const fates = [
       skipped > 0 && `${plural(skipped, "slot")} skipped`,

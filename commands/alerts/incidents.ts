@@ -18,8 +18,9 @@ import {
 } from "../../src/operations/incidents.ts";
 import { mark } from "../../src/operations/mark.ts";
 import type { ActionContext, Feature, VerbContext } from "../../src/slack/feature.ts";
-import { askToMark, offerRerun } from "../runs/shared-actions.ts";
+import { offerRerun } from "../runs/rerun-buttons.ts";
 import { asModal, showPrivately } from "../runs/show-privately.ts";
+import { askToMark } from "../runs/step-in.ts";
 
 const target = z.object({ id: z.int() });
 const HISTORY_WORDS = /^(all|resolved|recent|history)$/i;

@@ -1,4 +1,4 @@
-import { duration } from "../../blocks/times.ts";
+import { durationText } from "../model/duration.ts";
 import type { IncidentCause } from "../model/incident.ts";
 import type { Pause } from "../model/pause.ts";
 import type { Run } from "../model/run.ts";
@@ -24,7 +24,7 @@ function ofRunning({ tasks, history }: RunStep): Holdup {
   if (task?.state === "queued") return said(`No worker has taken ${task.name} yet.`, "capacity");
 
   const typical = usual(history.tasks.get(task?.name ?? "")?.work ?? history.work);
-  const comparison = typical > 0 ? ` It usually takes ${duration(typical)}.` : "";
+  const comparison = typical > 0 ? ` It usually takes ${durationText(typical)}.` : "";
   if (task?.waitingFor)
     return said(`${task.name} is waiting for ${task.waitingFor}.${comparison}`, "upstream");
   return said(`${task?.name ?? "It"} is still running.${comparison}`, "timeout");
@@ -35,7 +35,7 @@ export function holdupOf(run: Run | undefined, step: RunStep | undefined, pause:
   const said = (error: string, cause: IncidentCause): Holdup => ({ task: "", error, cause });
   if (run?.state === "succeeded") {
     const took = run.startedAt
-      ? `, after running for ${duration(run.finishedAt!.getTime() - run.startedAt.getTime())}`
+      ? `, after running for ${durationText(run.finishedAt!.getTime() - run.startedAt.getTime())}`
       : "";
     return said(`It finished late${took}.`, "timeout");
   }

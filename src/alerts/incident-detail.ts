@@ -6,6 +6,7 @@ import { HAS_FAILED } from "./failures.ts";
 import { INCIDENT_COLUMNS } from "./incident-list.ts";
 import { runsBelow, type AlertWork, type Member } from "./incident-store.ts";
 import type { Ledger } from "./ledger.ts";
+import { withSubjects } from "./subjects.ts";
 import { muteOf } from "./subscriptions.ts";
 
 export interface StoredIncident extends Incident {
@@ -120,6 +121,7 @@ export async function assessIncident(
     [incident.pipeline, incident.kind, later(incident.openedAt, -7 * DAY), incident.id],
   );
 
+  const [named] = await withSubjects(work.tx, work.catalog, [incident]);
   const definition = work.catalog.pipelines.get(incident.pipeline);
   const sum = (field: "total" | "failed" | "redone" | "rerunning" | "failedReruns"): number =>
     causes.reduce((total, cause) => total + cause[field], 0);
@@ -137,7 +139,7 @@ export async function assessIncident(
       ? unrecovered.length + heldRuns.length === 0
       : !deadlines.some(({ pending }) => pending),
     detail: {
-      ...incident,
+      ...named!,
       owners: definition?.owners ?? [],
       runbook: definition?.runbook,
       run: unrecovered[0] ?? causes[0],

@@ -1,5 +1,7 @@
-import type { IncidentSummary } from "../model/incident.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { IncidentSubjects, IncidentSummary } from "../model/incident.ts";
 import type { Sql } from "../storage/database.ts";
+import { withSubjects } from "./subjects.ts";
 
 export const INCIDENT_COLUMNS = `id, kind, pipeline, team, task, error, attempts, link, cause, cause_set_by, note,
   opened_at, acknowledged_at, acknowledged_by, resolved_at, resolved_by`;
@@ -20,9 +22,13 @@ export interface IncidentFilter {
 const ORDER = "resolved_at is not null, resolved_at is null and acknowledged_at is not null, id desc";
 
 /** Open ones first, of those the unacknowledged first, then the newest. */
-export function findIncidents(sql: Sql, filter: IncidentFilter = {}): Promise<IncidentSummary[]> {
+export async function findIncidents(
+  sql: Sql,
+  catalog: Catalog,
+  filter: IncidentFilter = {},
+): Promise<IncidentSummary[]> {
   const { id, state, pipelines, touching, from, to, limit } = filter;
-  return sql.search(
+  const found = await sql.search<Omit<IncidentSummary, keyof IncidentSubjects>>(
     `select found.*, members.* from (
        select ${INCIDENT_COLUMNS} from incidents
        where ($1::bigint is null or id = $1)
@@ -42,4 +48,5 @@ export function findIncidents(sql: Sql, filter: IncidentFilter = {}): Promise<In
      ) members order by ${ORDER}`,
     [id, state, pipelines, from, to, limit, touching?.pipelines, touching?.partitions],
   );
+  return withSubjects(sql, catalog, found);
 }

@@ -1,10 +1,9 @@
-import { render } from "../definitions/templates.ts";
 import { upgradeTo } from "../engine/rules/new-run.ts";
-import { scopeOf } from "../engine/rules/scope.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Change } from "../model/change.ts";
 import type { Run } from "../model/run.ts";
 import type { AlertWork } from "./incident-store.ts";
+import { subjectOf } from "./subjects.ts";
 
 type Ended = Pick<Change, "runId" | "pipeline">;
 
@@ -16,12 +15,7 @@ function ownSubjectOf(catalog: Catalog, run: Run): unknown {
   const pipeline = catalog.pipelines.get(run.pipeline);
   if (!pipeline) return run.params;
   const { params } = upgradeTo(pipeline, run);
-  try {
-    if (pipeline.subject) return render(pipeline.subject, scopeOf(catalog, pipeline, { ...run, params }));
-  } catch {
-    // It lacks what the template reads, which leaves its parameters to go by.
-  }
-  return Object.keys(pipeline.params).map((name) => params[name] ?? null);
+  return subjectOf(catalog, run) ?? Object.keys(pipeline.params).map((name) => params[name] ?? null);
 }
 
 /** What each run is about: its partition, its `subject` or parameters, and what the run that it followed was about. */

@@ -1,5 +1,5 @@
 import { successMessage, type Successes } from "../../blocks/alerts/notices.ts";
-import { runDetail } from "../../blocks/run-label.ts";
+import { runDetail } from "../calendar/labels.ts";
 import { loadRuns } from "../engine/queries.ts";
 import type { Change } from "../model/change.ts";
 import { later, MINUTE } from "../model/clock.ts";

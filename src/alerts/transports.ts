@@ -72,6 +72,7 @@ function webhookOf(detail: IncidentDetail, { to, news }: OutsideNotice): Webhook
         team,
         task,
         partitions,
+        subjects: detail.subjects,
         error,
         cause,
         link,

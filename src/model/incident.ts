@@ -52,8 +52,14 @@ export interface Incident {
   resolvedBy: string | null;
 }
 
+/** What its ad hoc runs were about, by their pipeline's `subject`. Empty without one. */
+export interface IncidentSubjects {
+  subjects: string[];
+  unrecoveredSubjects: string[];
+}
+
 /** An incident with enough of its runs for one line in a list. */
-export interface IncidentSummary extends Incident {
+export interface IncidentSummary extends Incident, IncidentSubjects {
   /** How many runs failed, or were the bottleneck. */
   runs: number;
   /** Their partitions, without the empty one. */
@@ -79,7 +85,7 @@ export interface IncidentDeadline extends Pick<
 }
 
 /** An incident as its runs stand now. */
-export interface IncidentDetail extends Incident {
+export interface IncidentDetail extends Incident, IncidentSubjects {
   owners: string[];
   runbook: string | undefined;
   /** The run to look at first. A bottleneck that was never planned has none. */

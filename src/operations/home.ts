@@ -60,7 +60,7 @@ export async function home(
   const subscriptions = await subscriptionsOf(db, [actor.id]);
   const [mine, open, board, running, markets, mutes, approvals] = await Promise.all([
     openIncidentsIn(db, concernOf(services, catalog, actor, subscriptions)).then((all) =>
-      needsSomeone(db, all, MOST_INCIDENTS),
+      needsSomeone(db, catalog, all, MOST_INCIDENTS),
     ),
     openIncidentsIn(db, EVERYTHING),
     boardOf(services, catalog, { scope, zone: request.zone }),

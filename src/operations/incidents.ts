@@ -29,7 +29,7 @@ export async function listIncidents(
   authorize(services.project.settings, actor, { kind: "read" });
   const catalog = await services.engine.catalog();
   const topic = query.topic === undefined ? undefined : findTopic(catalog, query.topic);
-  return findIncidents(services.db, {
+  return findIncidents(services.db, catalog, {
     state: query.state,
     limit: query.limit ?? 1000,
     touching: topic && {

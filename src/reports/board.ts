@@ -167,6 +167,7 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
     troubled: troubled.length,
     otherIncidents: await needsSomeone(
       db,
+      catalog,
       isToday ? incidents.filter(({ pipeline }) => !shown.has(pipeline)) : [],
       MOST_INCIDENTS,
     ),

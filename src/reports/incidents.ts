@@ -1,4 +1,5 @@
 import { findIncidents } from "../alerts/incident-list.ts";
+import type { Catalog } from "../model/catalog.ts";
 import type { Incident, IncidentSummary } from "../model/incident.ts";
 import type { Sql } from "../storage/database.ts";
 import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
@@ -23,8 +24,13 @@ export interface NeedsSomeone {
   total: number;
 }
 
-export async function needsSomeone(sql: Sql, open: OpenIncident[], most: number): Promise<NeedsSomeone> {
-  const found = await Promise.all(open.slice(0, most).map(({ id }) => findIncidents(sql, { id })));
+export async function needsSomeone(
+  sql: Sql,
+  catalog: Catalog,
+  open: OpenIncident[],
+  most: number,
+): Promise<NeedsSomeone> {
+  const found = await Promise.all(open.slice(0, most).map(({ id }) => findIncidents(sql, catalog, { id })));
   return { incidents: found.flat(), total: open.length };
 }
 

@@ -41,7 +41,7 @@ export async function presentOf(
   now: Date,
 ): Promise<Present> {
   const [open, ahead] = await Promise.all([
-    openIncidentsIn(sql, scope).then((all) => needsSomeone(sql, all, MOST_INCIDENTS)),
+    openIncidentsIn(sql, scope).then((all) => needsSomeone(sql, catalog, all, MOST_INCIDENTS)),
     deadlinesAhead(sql, scope, now),
   ]);
   const midnight = startOfDate(addDays(dateIn(now, zone), 1), zone);

@@ -12,7 +12,9 @@ test("a failed onboarding recovers with its own city's corrected try, not with a
     await box.settle();
     return listIncidents(box.services, SYSTEM, { topic: "onboard-city", state: "open" });
   };
-  expect(await openAfter("Louisville", "failed", { mdsToken: "mistyped-token" })).toHaveLength(1);
+  expect(await openAfter("Louisville", "failed", { mdsToken: "mistyped-token" })).toMatchObject([
+    { subjects: ["acme-louisville"] },
+  ]);
   expect(await openAfter("Austin", "succeeded")).toHaveLength(1);
   const corrected = { operator: "ACME", mdsUrl: `${operator.cityUrl("Louisville")}/` };
   expect(await openAfter("Louisville", "succeeded", corrected)).toEqual([]);

@@ -13,6 +13,7 @@ beforeAll(async () => {
   hub = await openHub([
     { name: "export", params },
     { name: "connect", params, subject: "{{ params.city | downcase }}" },
+    { name: "named", params, subject: "{{ params.city }}" },
     { name: "lead", params },
     { name: "follow", after: "lead" },
     { name: "abandoned", owners: ["U0OWNER"] },
@@ -50,6 +51,18 @@ test("with a subject, a corrected try recovers it, and another subject does not"
   expect(await openFor("connect")).toHaveLength(1);
   await run("connect", { city: "AUSTIN", url: "https://b.example.com" });
   expect(await openFor("connect")).toEqual([]);
+});
+
+test("an incident names the subjects of its runs, and those still to recover", async () => {
+  const alert = () => hub.alerts().find((text) => text.includes("*named*"));
+  await run("named", { city: "Austin" }, "named");
+  expect(alert()).toMatch(/\*named\* failed · 1 Feb, Austin/);
+  await run("named", { city: "<!here>" }, "named");
+  await expect.poll(alert).toContain("2 runs have failed this way, for <!here> and Austin.");
+  await hub.slack.as("U0OWNER").ask("/pipelines incidents named", /named\* \(<!here> and Austin\) failing/);
+  await run("named", { city: "<!here>" });
+  await expect.poll(alert).toContain("for Austin. 1 of 2 have recovered.");
+  expect(hub.slack.pings.filter(({ target }) => target === "here")).toEqual([]);
 });
 
 test("a follower is about whatever its parent was about", async () => {

@@ -1,3 +1,4 @@
+import { some } from "../../../blocks/words.ts";
 import { Refusal } from "../../model/errors.ts";
 import { CAUSES, type IncidentSummary } from "../../model/incident.ts";
 import {
@@ -18,9 +19,12 @@ type Covered = Subscription & Coverage;
 const TO = { "--to <id>": "the Slack user or channel" };
 
 function incidentTable(incidents: Listed[]): string {
-  const rows = incidents.map(({ id, state, kind, pipeline, task, runs, openedAt, cause, error }) => {
-    return [id, state, kind, pipeline, task, runs, openedAt, cause, error.slice(0, 100)];
-  });
+  const rows = incidents.map(
+    ({ id, state, kind, pipeline, subjects, task, runs, openedAt, cause, error }) => {
+      const name = subjects.length > 0 ? `${pipeline} (${some(subjects, 2).slice(0, 100)})` : pipeline;
+      return [id, state, kind, name, task, runs, openedAt, cause, error.slice(0, 100)];
+    },
+  );
   return table([["ID", "STATE", "KIND", "PIPELINE", "TASK", "RUNS", "OPENED", "CAUSE", "ERROR"], ...rows]);
 }
 

@@ -29,6 +29,7 @@ const incident = z.looseObject({
   note: z.string().nullable(),
   runs: z.int(),
   partitions: z.array(z.string()),
+  subjects: z.array(z.string()).describe("What its ad hoc runs were about, if the pipeline has a subject"),
   openedAt: z.date(),
   resolvedAt: z.date().nullable(),
 });

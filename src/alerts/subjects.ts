@@ -1,0 +1,58 @@
+import { render } from "../definitions/templates.ts";
+import { upgradeTo } from "../engine/rules/new-run.ts";
+import { scopeOf } from "../engine/rules/scope.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { Incident, IncidentSubjects } from "../model/incident.ts";
+import type { Run } from "../model/run.ts";
+import type { Sql } from "../storage/database.ts";
+
+const MOST_RUNS_NAMED = 1000;
+
+/** By the newest definition. Undefined without a `subject`, or if the run lacks what that reads. */
+export function subjectOf(catalog: Catalog, run: Run): string | undefined {
+  const pipeline = catalog.pipelines.get(run.pipeline);
+  if (!pipeline?.subject) return undefined;
+  try {
+    const { params } = upgradeTo(pipeline, run);
+    const subject = render(pipeline.subject, scopeOf(catalog, pipeline, { ...run, params }));
+    return typeof subject === "string" ? subject : JSON.stringify(subject);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Adds what each incident's ad hoc runs were about, which their date alone does not tell apart. */
+export async function withSubjects<Found extends Pick<Incident, "id" | "pipeline">>(
+  sql: Sql,
+  catalog: Catalog,
+  incidents: Found[],
+): Promise<(Found & IncidentSubjects)[]> {
+  const ids = incidents
+    .filter(({ pipeline }) => catalog.pipelines.get(pipeline)?.subject)
+    .map(({ id }) => id);
+  const found = new Map(ids.map((id) => [id, { all: new Set<string>(), unrecovered: new Set<string>() }]));
+  const causes =
+    ids.length === 0
+      ? []
+      : await sql.query<Run & { incidentId: number; recovered: boolean }>(
+          `select cause.* from unnest($1::bigint[]) as incident (id), lateral (
+             select runs.*, incident_id, redone or state in ('succeeded', 'skipped') as recovered
+             from incident_runs join runs on runs.id = run_id
+             where incident_id = incident.id and role = 'cause' and slot is null
+             order by run_id desc limit ${MOST_RUNS_NAMED}) cause`,
+          [ids],
+        );
+  for (const run of causes) {
+    const subject = subjectOf(catalog, run)?.trim();
+    if (!subject) continue;
+    const name =
+      run.partition && !subject.includes(run.partition) ? `${subject} (${run.partition})` : subject;
+    const { all, unrecovered } = found.get(run.incidentId)!;
+    all.add(name);
+    if (!run.recovered) unrecovered.add(name);
+  }
+  return incidents.map((incident) => {
+    const { all = [], unrecovered = [] } = found.get(incident.id) ?? {};
+    return { ...incident, subjects: [...all].sort(), unrecoveredSubjects: [...unrecovered].sort() };
+  });
+}
