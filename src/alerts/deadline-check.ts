@@ -24,13 +24,14 @@ interface Deadline extends DeadlineFacts {
   atRiskAt: Date | null;
   heldUpBy: string | null;
   incidentId: number | null;
+  incidentOver: boolean;
   checkAt: Date | null;
 }
 
 function dueOrChanged({ tx, now }: AlertWork, runIds: number[]): Promise<Deadline[]> {
   return tx.query(
     `select due.*, runs.generation, runs.slot, runs.state as run_state, runs.skip, runs.finished_at as run_finished_at,
-       tasks.state as task_state,
+       tasks.state as task_state, incidents.resolved_at is not null as incident_over,
        least(runs.succeeded_at, case when tasks.state = 'succeeded' then tasks.finished_at end) as done_at
      from (
        (select * from deadlines where check_at <= $2 order by check_at limit ${BATCH})
@@ -38,6 +39,7 @@ function dueOrChanged({ tx, now }: AlertWork, runIds: number[]): Promise<Deadlin
      ) due
      left join runs on runs.id = due.run_id
      left join tasks on (tasks.run_id, tasks.name) = (due.run_id, due.task)
+     left join incidents on incidents.id = due.incident_id
      order by due.due_at, due.run_id`,
     [runIds, now],
   );
@@ -67,6 +69,9 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
 
     const raised = risk.atRisk && !pauseOf(catalog, deadline, deadline.dueAt);
     if (raised) deadline.atRiskAt ??= now;
+    // `atRiskAt` stays as history. With no forecast to go by, the risk lasts as long as its incident.
+    else if (deadline.expectedAt ? deadline.expectedAt <= deadline.dueAt : deadline.incidentOver)
+      deadline.heldUpBy = null;
     const checkAt = deadline.atRiskAt
       ? Math.max(risk.checkAt, now.getTime() + RAISED_CHECK_INTERVAL)
       : risk.checkAt;

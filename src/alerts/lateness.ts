@@ -96,7 +96,7 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
     "select id, pipeline from incidents where id = any ($1) and resolved_at is null",
     [late.flatMap(({ deadline }) => deadline.incidentId ?? [])],
   );
-  const stillOpen = new Set(inUse.map(({ id }) => id));
+  const stillOpen = new Map(inUse.map(({ id, pipeline }) => [id, pipeline]));
   const diagnoses = new Map<number, Diagnosis>();
   const members: Member[] = [];
 
@@ -108,8 +108,10 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
       stillOpen.has(deadline.incidentId!) &&
       incident?.id !== deadline.incidentId &&
       incident?.kind !== "failure"
-    )
+    ) {
+      deadline.heldUpBy ??= stillOpen.get(deadline.incidentId!)!;
       continue;
+    }
     const pause = outlook?.pause ?? (outlook?.stuck && pauseOf(work.catalog, root, work.now));
     const holdup = holdupOf(run, bottleneck, pause);
     const found: Diagnosis = {

@@ -6,7 +6,7 @@ import type { IncidentDetail } from "../model/incident.ts";
 import type { Mute, Subscription } from "../model/subscription.ts";
 import { isUnavailable } from "../storage/database.ts";
 import { assessIncident, STORED_COLUMNS, type StoredIncident } from "./incident-detail.ts";
-import { addMembers, type AlertWork } from "./incident-store.ts";
+import { addMembers, ALERTS_DUTY, type AlertWork } from "./incident-store.ts";
 import type { Turn } from "./news.ts";
 import { notify } from "./notify.ts";
 import { activeMutes, subscriptionsTo } from "./subscriptions.ts";
@@ -46,6 +46,14 @@ async function review(
     "update incidents set resolved_at = $2, acknowledged_at = $3, acknowledged_by = $4, ledger = $5, review_at = $6 where id = $1",
     [id, detail.resolvedAt, detail.acknowledgedAt, detail.acknowledgedBy, JSON.stringify(ledger), next],
   );
+
+  if (turn === "resolved") {
+    await tx.query(
+      "update deadlines set check_at = least(check_at, $2) where incident_id = $1 and state = 'open'",
+      [id, now],
+    );
+    tx.afterCommit(() => services.queue.wake(ALERTS_DUTY));
+  }
 
   const title = `${detail.pipeline} ${detail.kind === "failure" ? "failed" : "is late"}`;
   const states = [...(opened ? ["opened" as const] : []), ...(turn === "resolved" ? [turn] : [])];

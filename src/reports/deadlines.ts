@@ -71,12 +71,12 @@ export function missesIn(sql: Sql, scope: Scope, span: Span): Promise<Miss[]> {
   );
 }
 
-/** Open deadlines of the next 24 hours. */
+/** Open deadlines of the next 24 hours. One is at risk now while something holds it up; `at_risk_at` is history. */
 export async function deadlinesAhead(sql: Sql, scope: Scope, now: Date): Promise<DeadlinesAhead> {
   const ahead = await sql.search<Deadline>(
     `with ahead as (
-       select pipeline, partition, run_id, due_at, expected_at, held_up_by, at_risk_at is not null as at_risk,
-         count(*) over (partition by pipeline, task, at_risk_at is null) as runs
+       select pipeline, partition, run_id, due_at, expected_at, held_up_by, held_up_by is not null as at_risk,
+         count(*) over (partition by pipeline, task, held_up_by is null) as runs
        from deadlines where check_at is not null and due_at > $5 and due_at <= $6 and ${IN_SCOPE}
      )
      (select distinct on (pipeline) * from ahead where at_risk order by pipeline, due_at, run_id, runs)

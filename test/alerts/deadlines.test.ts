@@ -3,6 +3,7 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import { backfill } from "../../src/operations/backfill.ts";
 import { pause } from "../../src/operations/pause.ts";
+import { today } from "../../src/operations/today.ts";
 import { startHub } from "./hub.ts";
 
 const berlin = (description: string) => `
@@ -128,4 +129,24 @@ test("an edited SLA moves the next deadline, and a removed one drops it", async 
   expect(await dueTimes("sla: 1h")).toEqual([new Date("2027-02-01T08:00Z")]);
   expect(await dueTimes('sla: "10:00"')).toEqual([new Date("2027-02-01T10:00Z")]);
   expect(await dueTimes("")).toEqual([]);
+});
+
+test("a deadline with no forecast is off the board's risks once its incident resolves, and back if it fails again", async () => {
+  const hub = await startHub([
+    { name: "feed", schedule: "0 2 * * *" },
+    { name: "board", schedule: "0 7 * * *", after: ["feed"], sla: "09:00" },
+  ]);
+  const atRisk = async () =>
+    (await today(hub.box.services, SYSTEM)).ahead!.atRisk.map(({ pipeline }) => pipeline);
+  hub.errors.set("feed", "boom");
+  await hub.at("2027-02-01T02:00Z");
+  expect(await atRisk()).toEqual(["board"]);
+  await hub.mend("feed");
+  expect(await atRisk()).toEqual([]);
+  expect(await hub.deadlines("board")).toMatchObject([
+    { state: "open", atRiskAt: new Date("2027-02-01T02:00Z") },
+  ]);
+  hub.errors.set("board", "boom");
+  await hub.at("2027-02-01T07:00Z");
+  expect(await atRisk()).toEqual(["board"]);
 });
