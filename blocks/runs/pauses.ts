@@ -1,5 +1,5 @@
 import type { ModalView } from "@slack/web-api";
-import type { Pause } from "../../src/model/pause.ts";
+import { MOST_THREATS, type Pause } from "../../src/model/pause.ts";
 import type { Run } from "../../src/model/run.ts";
 import { input, modal, search, textBox } from "../forms.ts";
 import { actions, button, context, section, sections } from "../layout.ts";
@@ -40,7 +40,8 @@ export function pausedMessage(
   return message(headline, [
     section(headline),
     sections([
-      threatened.length > 0 && `⚠️ This threatens ${plural(threatened.length, "deadline")}:`,
+      threatened.length > 0 &&
+        `⚠️ This threatens ${threatened.length >= MOST_THREATS ? "at least " : ""}${plural(threatened.length, "deadline")}:`,
       ...threatened
         .slice(0, 8)
         .map((run) => md`• ${runName(run)}${run.deadline && md`, due ${dateTime(run.deadline, run.zone)}`}`),

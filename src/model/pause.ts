@@ -2,6 +2,9 @@ import { matchesPattern } from "./pattern.ts";
 
 export type PauseKind = "pipeline" | "team" | "partition" | "pool";
 
+/** A new pause names at most this many of the deadlines that it threatens. */
+export const MOST_THREATS = 100;
+
 export interface Pause {
   id: number;
   kind: PauseKind;

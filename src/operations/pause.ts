@@ -8,8 +8,8 @@ import { Refusal } from "../model/errors.ts";
 import type { Pause, PauseKind } from "../model/pause.ts";
 import type { Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
-import type { Sql } from "../storage/database.ts";
 import { authorizeScope, covered, resolveTarget, subjectOf } from "./pause-scope.ts";
+import { threatenedBy } from "./pause-threats.ts";
 
 export interface PauseTarget {
   kind: PauseKind;
@@ -29,21 +29,6 @@ export interface PauseResult {
   pipelines: string[];
   /** Runs, here or downstream, that the pause holds up and that have a deadline during it or soon after. */
   threatened: Run[];
-}
-
-function threatenedBy(sql: Sql, paused: Pause, pipelines: string[]): Promise<Run[]> {
-  return sql.search<Run>(
-    `with recursive held(id) as (
-       select id from runs where finished_at is null and pipeline = any($1) and ($2::text is null or partition = $2)
-         and ($4::timestamptz is null or slot is null or slot < $4)
-       union
-       select child_id from held join edges on edges.parent_id = held.id)
-     select runs.* from held join runs using (id)
-     where finished_at is null and succeeded_at is null and deadline > $3
-       and ($4 is null or deadline < $4::timestamptz + interval '1 hour')
-     order by deadline limit 100`,
-    [pipelines, paused.kind === "partition" ? paused.target : null, paused.startsAt, paused.endsAt],
-  );
 }
 
 /** Nothing under the pause starts; running tasks finish. Pausing what is paused already replaces that pause. */
@@ -74,7 +59,8 @@ export async function pause(services: Services, actor: Actor, request: PauseRequ
     ]);
     return { pause: stored!, pipelines: pipelines.map(({ name }) => name) };
   });
-  return { ...result, threatened: await threatenedBy(services.db, result.pause, result.pipelines) };
+  const { db, engine, clock } = services;
+  return { ...result, threatened: await threatenedBy(db, await engine.catalog(), result.pause, clock.now()) };
 }
 
 function openPauses(catalog: Catalog, now: Date): Pause[] {

@@ -100,7 +100,9 @@ export const controlRoutes: Route[] = [
     reply: z.object({
       pause: pauseSchema,
       pipelines: z.array(z.string()),
-      threatened: z.array(runSchema).describe("Runs whose deadline it puts at risk"),
+      threatened: z
+        .array(runSchema)
+        .describe("Runs whose deadline it puts at risk. One not planned yet has a negative id"),
     }),
     async handle({ services, actor, body }) {
       const result = await pause(services, actor, body);
