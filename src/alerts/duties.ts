@@ -79,6 +79,8 @@ async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: bo
 
 interface Agenda {
   changed: boolean;
+  /** Differs whenever a mute has been set, moved or ended early. */
+  mutes: string;
   deadline: Date | null;
   review: Date | null;
   successes: Date | null;
@@ -88,6 +90,7 @@ interface Agenda {
 async function agendaOf({ db }: Services): Promise<Agenda> {
   const [agenda] = await db.query<Agenda>(
     `select exists (select from changes where reader = any ($1)) as changed,
+       (select md5(coalesce(string_agg(id || ' ' || ends_at, ',' order by id), '')) from mutes) as mutes,
        (select min(check_at) from deadlines where check_at is not null) as deadline,
        (select min(review_at) from incidents where review_at is not null) as review,
        (select min(quiet_until) from success_notices where gathered <> '{}') as successes,
@@ -98,8 +101,9 @@ async function agendaOf({ db }: Services): Promise<Agenda> {
 }
 
 function alertsDuty(services: Services): Duty {
-  // Forgetting this, as a restart does, only costs one needless comparison of the open deadlines.
+  // Forgetting these, as a restart does, only costs one needless look at the open deadlines and incidents.
   let tracked: Catalog | undefined;
+  let trackedMutes: string | undefined;
   return {
     name: ALERTS_DUTY,
     role: "scheduler",
@@ -109,16 +113,17 @@ function alertsDuty(services: Services): Duty {
       let agenda = await agendaOf(services);
       const isDue = (time: Date | null): boolean => time !== null && time <= now;
       const revised = (await services.engine.catalog()).revision !== tracked?.revision;
-      const { changed, deadline, review, successes, pause } = agenda;
-      if (revised || changed || [deadline, review, successes, pause].some(isDue)) {
+      const { changed, mutes, deadline, review, successes, pause } = agenda;
+      if (revised || mutes !== trackedMutes || changed || [deadline, review, successes, pause].some(isDue)) {
         tracked = await withAlerts(services, async (work) => {
-          if (work.catalog.revision !== tracked?.revision) {
+          const isNewCatalog = work.catalog.revision !== tracked?.revision;
+          if (isNewCatalog) {
             await retrackDeadlines(
               work,
               JSON.stringify(work.catalog.pauses) !== JSON.stringify(tracked?.pauses),
             );
-            await reviewOpenIncidents(work);
           }
+          if (isNewCatalog || mutes !== trackedMutes) await reviewOpenIncidents(work);
           const read = await readChanges(work);
           more = read.more;
           await checkDeadlines(work, read.timed);
@@ -127,6 +132,7 @@ function alertsDuty(services: Services): Duty {
           if (isDue(pause)) await summarisePauses(work);
           return work.catalog;
         });
+        trackedMutes = mutes;
         agenda = await agendaOf(services);
       }
       // A pause's summary waits for the planner, which is not to be hurried by asking again at once.

@@ -26,15 +26,23 @@ export function indexedTransaction<Result>(
   });
 }
 
-/** Replicas and clicks take turns, so that one cause is never opened twice and a click never races a recovery. */
-export async function withAlerts<Result>(
+/** For work that decides nothing about an incident, and so need not wait for its turn. */
+export async function besideAlerts<Result>(
   services: Services,
   work: (work: AlertWork) => Promise<Result>,
 ): Promise<Result> {
   const catalog = await services.engine.catalog();
-  return indexedTransaction(services.db, async (tx) => {
-    await tx.query("select pg_advisory_xact_lock(hashtext('signalbox alerts'))");
-    return work({ services, tx, catalog, now: services.clock.now() });
+  return indexedTransaction(services.db, (tx) => work({ services, tx, catalog, now: services.clock.now() }));
+}
+
+/** Replicas and clicks take turns, so that one cause is never opened twice and a click never races a recovery. */
+export function withAlerts<Result>(
+  services: Services,
+  work: (work: AlertWork) => Promise<Result>,
+): Promise<Result> {
+  return besideAlerts(services, async (begun) => {
+    await begun.tx.query("select pg_advisory_xact_lock(hashtext('signalbox alerts'))");
+    return work({ ...begun, now: services.clock.now() });
   });
 }
 
@@ -107,9 +115,8 @@ export async function askForReview({ tx, now }: AlertWork, incidentIds: number[]
 }
 
 /** For a change that may bear on any open incident, such as a mute or a new definition. */
-export async function reviewOpenIncidents({ services, tx, now }: AlertWork): Promise<void> {
+export async function reviewOpenIncidents({ tx, now }: AlertWork): Promise<void> {
   await tx.query("update incidents set review_at = $1 where resolved_at is null", [now]);
-  tx.afterCommit(() => services.queue.wake(ALERTS_DUTY));
 }
 
 /** The unstarted runs that wait, directly or not, for these. `fresh` runs also hold up whatever wants recent data. */

@@ -1,6 +1,6 @@
 import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
-import { reviewOpenIncidents, withAlerts, type AlertWork } from "../alerts/incident-store.ts";
+import { ALERTS_DUTY, besideAlerts, type AlertWork } from "../alerts/incident-store.ts";
 import { activeMutes } from "../alerts/subscriptions.ts";
 import { findTopic, parseTopic, pipelinesIn } from "../alerts/topics.ts";
 import { actorKey, type Actor } from "../model/actor.ts";
@@ -41,6 +41,17 @@ function incidentIn(typed: string): Pick<Mute, "scope" | "target"> | undefined {
   return id === undefined ? undefined : { scope: "incident", target: String(Number(id)) };
 }
 
+/** The alerts duty sees for itself that mutes have changed, so nobody waits behind its forecasts to silence something. */
+function changeMutes<Result>(
+  services: Services,
+  change: (work: AlertWork) => Promise<Result>,
+): Promise<Result> {
+  return besideAlerts(services, (work) => {
+    work.tx.afterCommit(() => services.queue.wake(ALERTS_DUTY));
+    return change(work);
+  });
+}
+
 export interface MuteRequest {
   /** A Slack user or channel, or `everyone`. */
   recipient: string;
@@ -55,7 +66,7 @@ export function mute(
   actor: Actor,
   { recipient, topic, until }: MuteRequest,
 ): Promise<Mute> {
-  return withAlerts(services, async (work) => {
+  return changeMutes(services, async (work) => {
     const { tx, catalog, now } = work;
     const muted = { recipient, ...(incidentIn(topic) ?? findTopic(catalog, topic)) };
     await authorizeMute(work, actor, muted);
@@ -83,7 +94,6 @@ export function mute(
         detail: { recipient, until: endsAt.toISOString() },
       },
     ]);
-    await reviewOpenIncidents(work);
     return saved!;
   });
 }
@@ -94,7 +104,7 @@ export function unmute(
   actor: Actor,
   request: { id: number } | Omit<MuteRequest, "until">,
 ): Promise<Mute[]> {
-  return withAlerts(services, async (work) => {
+  return changeMutes(services, async (work) => {
     const { tx, catalog, now } = work;
     const text =
       "topic" in request && topicText(incidentIn(request.topic) ?? parseTopic(catalog, request.topic));
@@ -106,7 +116,8 @@ export function unmute(
     if (ended.length === 0)
       throw new Refusal("not_found", "There is no such mute: it may have ended already.");
     for (const one of ended) await authorizeMute(work, actor, one);
-    await tx.query("delete from mutes where id = any ($1)", [ended.map(({ id }) => id)]);
+    // The row stays until the next mute, so that the duty notices even one that ended as soon as it began.
+    await tx.query("update mutes set ends_at = $2 where id = any ($1)", [ended.map(({ id }) => id), now]);
     await recordAudit(
       tx,
       ended.map((one) => ({
@@ -117,7 +128,6 @@ export function unmute(
         detail: { recipient: one.recipient },
       })),
     );
-    await reviewOpenIncidents(work);
     return ended;
   });
 }
