@@ -1,4 +1,5 @@
 import { isUnstarted, type Run } from "../model/run.ts";
+import { FRESH } from "../model/slot.ts";
 import type { Sql } from "../storage/database.ts";
 import type { Batch } from "./batch.ts";
 import { resetTasks, WHOLE_RUN } from "./generations.ts";
@@ -28,11 +29,16 @@ export async function markStale(batch: Batch, ids: number[]): Promise<void> {
   for (const run of queued) snapshot.agenda.reviews.add(run);
 }
 
-/** What these runs produced has changed, so whatever read it is stale. */
-export async function markDependantsStale(batch: Batch, parentIds: number[]): Promise<void> {
+/** What these runs produced has changed, so whatever read it is stale. Of `freshIds`, only what read them as `fresh`. */
+export async function markDependantsStale(
+  batch: Batch,
+  parentIds: number[],
+  freshIds: number[] = [],
+): Promise<void> {
   const children = await batch.tx.query<Pick<Run, "id" | "state" | "generation">>(
-    "select distinct id, state, generation from edges join runs on id = child_id where parent_id = any($1)",
-    [parentIds],
+    `select distinct id, state, generation from edges join runs on id = child_id
+     where parent_id = any($1::bigint[] || $2::bigint[]) and (parent_key = '${FRESH}' or parent_id = any($1))`,
+    [parentIds, freshIds],
   );
   // A rerun that has not started yet may have kept tasks, and those read the old data.
   const keeping = children.filter((child) => isUnstarted(child.state) && child.generation > 1);

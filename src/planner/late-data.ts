@@ -19,5 +19,18 @@ export async function markWindowStale(
   await markDependantsStale(
     batch,
     runs.map((run) => run.id),
+    await readAsFreshSince(batch, finder, from),
   );
+}
+
+/** A `fresh` dependant has no window: it reads all that is there, so every run from then on gave it the old data. */
+async function readAsFreshSince({ snapshot, tx }: Batch, finder: Run, from: Date): Promise<number[]> {
+  const dependencies = snapshot.catalog.dependantsOf(finder.pipeline).flatMap(({ after }) => after);
+  if (!dependencies.some(({ pipeline, fresh }) => pipeline === finder.pipeline && fresh !== undefined))
+    return [];
+  const runs = await tx.query<{ id: number }>(
+    "select id from runs where pipeline = $1 and partition = $2 and slot >= $3 and id <> $4",
+    [finder.pipeline, finder.partition, from, finder.id],
+  );
+  return runs.map((run) => run.id);
 }

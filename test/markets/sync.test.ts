@@ -11,8 +11,15 @@ partitions: market
 schedule: "0 * * * *"
 catchup: latest
 after: [mds-sync]
-tasks: { report: { script: "true" } }`;
-const { box, operator, api, finished, onboard, market, query, stop } = await startMarkets({
+tasks: { report: { script: "true" } }
+---
+name: shift-plan
+partitions: market
+schedule: "55 4,7,8 * * *"
+catchup: none
+after: [{ pipeline: mds-sync, fresh: 15m }]
+tasks: { plan: { script: "true" } }`;
+const { box, operator, api, finished, params, onboard, market, query, stop } = await startMarkets({
   now: "2027-03-05T09:30:00Z",
   files: { "pipelines/report.yml": consumer },
 });
@@ -30,8 +37,8 @@ async function syncAt(time) {
 }
 const stored = async (view: string, hour: string) =>
   (await query(`select count(*) from ${view} where hour = $1`, [`${hour}:00Z`]))[0].count;
-const staleReports = async () =>
-  (await query("select slot from runs where pipeline = 'hourly-report' and stale order by slot")).map(
+const staleReports = async (pipeline = "hourly-report") =>
+  (await query("select slot from runs where pipeline = $1 and stale order by slot", [pipeline])).map(
     ({ slot }) => slot.toISOString(),
   );
 
@@ -60,13 +67,26 @@ test("100 events that become 103 two hours later are stored as 103, and their co
   await syncAt("2027-03-05T11:00:00Z");
   await syncAt("2027-03-05T11:05:00Z");
   expect(await stored("market_events", "2027-03-05T10")).toBe(100);
+  await syncAt("2027-03-05T12:55:00Z");
   expect(await staleReports()).toEqual([]);
+  expect(await staleReports("shift-plan")).toEqual([]);
 
   operator.configure({ alter: eventsOfTen(103) });
   const run = await syncAt("2027-03-05T13:05:00Z");
   expect(await stored("market_events", "2027-03-05T10")).toBe(103);
   expect(run.tasks[0].output.changedHours).toEqual(["2027-03-05T10"]);
   expect(await staleReports()).toContain("2027-03-05T11:00:00.000Z");
+});
+
+test("a fresh consumer goes stale if it ran after the changed hour began, and a report on another hour does not", async () => {
+  expect(await box.runs("shift-plan")).toMatchObject([
+    { slot: new Date("2027-03-05T09:55Z"), state: "succeeded", stale: false },
+    { slot: new Date("2027-03-05T12:55Z"), state: "succeeded", stale: true },
+    { state: "scheduled", stale: false },
+  ]);
+  expect(await box.runs("hourly-report")).toContainEqual(
+    expect.objectContaining({ slot: new Date("2027-03-05T12:00Z"), state: "succeeded", stale: false }),
+  );
 });
 
 test("withdrawn records go, but neither an empty reply nor a 404 removes an hour", async () => {
@@ -139,4 +159,32 @@ test("a key that joined the set without a feed has nothing to sync, and raises n
   await api("PUT", "/v1/partitions/market/by-hand", { timezone: "UTC" });
   const run = await finished(await api("POST", "/v1/pipelines/mds-sync/runs", { partition: "by-hand" }));
   expect(run).toMatchObject({ state: "succeeded", tasks: [{ output: null }] });
+});
+
+test("a sync leaves a longer history to the onboarding that reads it, and takes over if that is given up", async () => {
+  await onboard("Austin");
+  await box.settle();
+  const isOld = ({ city, hour }) => city === "austin" && hour >= "2027-03-08T12" && hour < "2027-03-09T00";
+  const down = ({ city, hour }) => city === "austin" && hour < "2027-03-08T12";
+  operator.configure({
+    intercept: (request) => (down(request) ? { status: 200, body: "Back soon" } : undefined),
+  });
+  const { id } = await api("POST", "/v1/pipelines/onboard-city/runs", {
+    params: params("Austin", { historyDays: 2 }),
+  });
+  await expect.poll(async () => (await box.tasks(Number(id)))["ingest-history"].state).toBe("retrying");
+
+  operator.configure({ intercept: undefined });
+  const oldHoursAsked = async () => {
+    operator.requests.length = 0;
+    const request = { partition: "acme-austin", params: { lookbackHours: 1 } };
+    expect((await finished(await api("POST", "/v1/pipelines/mds-sync/runs", request))).state).toBe(
+      "succeeded",
+    );
+    return operator.requests.filter(isOld).length;
+  };
+  expect(await oldHoursAsked()).toBe(0);
+  await api("POST", `/v1/runs/${id}/cancel`, {});
+  await finished({ id });
+  expect(await oldHoursAsked()).toBe(12 * 2);
 });

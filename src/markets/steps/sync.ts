@@ -5,6 +5,7 @@ import { kindsOf, readOpenHour } from "../ingest/read-hours.ts";
 import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";
 import { loadMarket, type Market } from "../market.ts";
 import { formatHour, hourOf } from "../mds/hours.ts";
+import { marketsBeingOnboarded } from "../operations/find.ts";
 import { failFastForPeople } from "./feed-errors.ts";
 import type { StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor } from "./reading.ts";
@@ -36,10 +37,11 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
     // Someone who asks for a sync wants the feed's latest word, not the schedule's economy.
     const byHand = context.slot === null;
     const lookback = lookbackHours === undefined ? (byHand ? TRAILING_WINDOW : 0) : lookbackHours * HOUR;
+    const ownStart = await startBesideOnboarding(context, market);
     const hours = await hoursToRead(sql, {
       marketId: market.id,
       kinds: kindsOf(market),
-      from: market.readUntil,
+      from: ownStart ?? market.readUntil,
       until,
       dueBy: now,
       everyHourFrom: lookback > 0 ? later(until, -lookback) : undefined,
@@ -72,12 +74,22 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
     await sql.query(
       // An onboarding may have moved read_until back meanwhile, to read a longer history.
       "update markets set read_until = case when read_until = $2 then $3 else read_until end, synced_at = $4 where id = $1",
-      [market.id, market.readUntil, until, now],
+      [market.id, market.readUntil, ownStart ? market.readUntil : until, now],
     );
     const late = changedHours.length > 0 ? `, late data in ${plural(changedHours.length, "hour")}` : "";
     context.progress(`${plural(synced.trips, "new trip")}, ${count(synced.events)} new events${late}`);
     return { ...synced, changedHours };
   });
+}
+
+/**
+ * While an onboarding reads a longer history, the sync carries on from its own last hour: otherwise it would ask for
+ * the same old hours, and new ones would wait behind them. Whatever that onboarding leaves, a later sync reads.
+ */
+async function startBesideOnboarding({ sql }: StepContext, market: Market): Promise<Date | undefined> {
+  const { key, readUntil, historyFrom, syncedAt } = market;
+  if (!syncedAt || readUntil > historyFrom || !(await marketsBeingOnboarded(sql)).has(key)) return undefined;
+  return new Date(hourOf(syncedAt));
 }
 
 /** The flag is cleared only afterwards, so that a crash in between repeats the marking rather than losing it. */
