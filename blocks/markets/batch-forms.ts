@@ -1,10 +1,10 @@
 import type { ModalView } from "@slack/web-api";
 import type { Batch, BatchCheck, BatchCity } from "../../src/markets/operations/batch.ts";
 import { MINUTE } from "../../src/model/clock.ts";
+import { durationText } from "../../src/model/duration.ts";
 import { input, modal, textBox } from "../forms.ts";
 import { button, context, divider, header, section, sections } from "../layout.ts";
 import { bold, clip, codeBlock, firstLine, join, md, type Mrkdwn } from "../text.ts";
-import { duration } from "../times.ts";
 import { count, plural, some } from "../words.ts";
 
 export const CSV_VIEW = "markets.check-csv";
@@ -86,7 +86,7 @@ export function batchPreview(
     metadata: { id },
     blocks: [
       section(
-        md`✅ *${total} of ${plural(operators.length, "operator")}*${updates > 0 && `: ${count(cities.length - updates)} new, ${plural(updates, "update")}`}.${leastDuration >= MINUTE && ` Loading their history takes ${duration(leastDuration)} or more, at the pace set for each operator.`}`,
+        md`✅ *${total} of ${plural(operators.length, "operator")}*${updates > 0 && `: ${count(cities.length - updates)} new, ${plural(updates, "update")}`}.${leastDuration >= MINUTE && ` Loading their history takes ${durationText(leastDuration)} or more, at the pace set for each operator.`}`,
       ),
       sections(
         warned

@@ -7,6 +7,7 @@ import {
   describeDeviations,
   GAP_WORDS,
   type GapRange,
+  UNCHECKED_POSITIONS,
 } from "../../src/markets/ingest/data-report.ts";
 import type { Market } from "../../src/markets/market.ts";
 import type { MarketReport } from "../../src/markets/operations/read.ts";
@@ -57,9 +58,18 @@ function gapLine({ from, to, kinds, reason, nextTryAt }: GapRange, zone: string)
   return md`• ${hours} of ${kinds.join(" and ")} from ${dateTime(from, zone)}: ${GAP_WORDS[reason]}, ${nextTryAt ? "will be tried again" : "given up"}`;
 }
 
+/** `cities` names those that it is true of, in a message about several. */
+export function uncheckedPositions(cities: string[] = []): Block {
+  const which = cities.length > 0 && `${some(cities)}: `;
+  return section(
+    md`⚠️ ${which}${UNCHECKED_POSITIONS} If the boundary is in the wrong place, add one to the market, read the history again with ${code("/trigger mds-sync <market> lookbackHours=<hours>")}, and recompute the boundary.`,
+  );
+}
+
 /** What the feed lacked or got wrong. Nothing when all was well. */
 export function dataQuality({ gapHours, gaps, deviations }: DataReport, zone: string): Blocks {
-  const oddities = describeDeviations(deviations);
+  const { unchecked_coordinates: unchecked, ...others } = deviations;
+  const oddities = describeDeviations(others);
   return [
     gapHours > 0 &&
       section(
@@ -69,6 +79,7 @@ export function dataQuality({ gapHours, gaps, deviations }: DataReport, zone: st
           gaps.length > GAPS_LISTED && md`…and earlier ones, listed in the ${code("market_hours")} view.`,
         ]),
       ),
+    !!unchecked && uncheckedPositions(),
     oddities.length > 0 && context(`In the feed: ${oddities.join(" · ")}.`),
   ];
 }

@@ -1,9 +1,16 @@
 import { button } from "../../blocks/layout.ts";
 import { RETRY_ACTION } from "../../blocks/markets/batch-forms.ts";
-import { boundaryPicture, boundaryButtons, dataQuality, marketTitle } from "../../blocks/markets/market.ts";
+import {
+  boundaryPicture,
+  boundaryButtons,
+  dataQuality,
+  marketTitle,
+  uncheckedPositions,
+} from "../../blocks/markets/market.ts";
 import { SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import { RUNS_IN_BUTTON, verbButton } from "../../blocks/run-buttons.ts";
 import { plural } from "../../blocks/words.ts";
+import { marketsUnchecked } from "../../src/markets/ingest/data-report.ts";
 import { marketKey } from "../../src/markets/key.ts";
 import { loadMarket } from "../../src/markets/market.ts";
 import { getMarket } from "../../src/markets/operations/read.ts";
@@ -31,7 +38,13 @@ export const onboardingProgress: ProgressExtension = async (services, { runs, fi
   const [run] = runs;
   if (!run || runs.length > 1) {
     if (finished) buttons.push(verbButton("Markets", "markets"));
+    const done = finished ? runs.filter(({ state }) => state === "succeeded").map(cityOf) : [];
+    const unchecked = await marketsUnchecked(
+      services.db,
+      done.map(({ name, operator }) => marketKey(operator, name)),
+    );
     return {
+      blocks: [unchecked.length > 0 && uncheckedPositions(unchecked)],
       title: `Onboarding ${plural(runs.length, "city", "cities")}`,
       labelOf: labelOfOnboarding,
       buttons,

@@ -280,3 +280,30 @@ describe("/pipelines markets", () => {
     await ops.ask("/pipelines markets louisvile", /Did you mean/);
   });
 });
+
+test("/trigger refuses a password in the URL, and stores it nowhere", async () => {
+  const before = await onboardings();
+  const url = operator.cityUrl("Graz").replace("//", "//user:hunter2@");
+  await ops.ask(
+    `/trigger onboard-city city=Graz operator=Acme timezone=UTC mdsUrl=${url}`,
+    /Take the user name and password out/,
+  );
+  expect(await onboardings()).toBe(before);
+  expect(await tablesHolding(box.services.db, "hunter2")).toEqual([]);
+});
+
+test("the finished message says when latitude and longitude could not be checked", async () => {
+  operator.configure({ token: TOKEN });
+  await ops.submit(await openForm(), fields("Lisbon", { Operator: "Bare", "Time zone": "Europe/Lisbon" }));
+  await expect.poll(async () => (await market("bare-lisbon")).state).toBe("active");
+  expect(textOf(await shown(/Onboarding Lisbon.*Show market/s))).toContain("could not be checked for a swap");
+});
+
+test("a batch names the cities whose latitude and longitude could not be checked", async () => {
+  const rows = ["Paris", "Portland"].map((city) => `${city},Bare,UTC,${operator.cityUrl(city)},1`);
+  const file = ops.upload("cities.csv", ["city,operator,timezone,mdsUrl,historyDays", ...rows].join("\n"));
+  await ops.click(await openForm(), "Many cities? Use a CSV");
+  await ops.submit(await ops.modal(/CSV file/), { "CSV file": file });
+  await ops.submit(await ops.modal(/2 cities of 1 operator/));
+  await shown(/Onboarding 2 cities.*⚠️ Paris: Latitude and longitude could not be checked/s);
+});

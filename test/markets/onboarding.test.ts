@@ -8,6 +8,9 @@ import { errorOf, startMarkets, tablesHolding } from "./setup.ts";
 const TOKEN = "tok+a/b=123";
 const extended = onboardCity({
   params: { region: { choices: ["north", "south"], default: "north" } },
+  check: (given) => ({
+    vans: given.region === "south" && given.vans === 0 ? "The south needs vans." : undefined,
+  }),
   tasks({ task, market, boundary }) {
     task("tell-crm", { inputs: { market, boundary } }, ({ inputs, params, log }) => {
       log(`${params.mdsToken} ${encodeURIComponent(params.mdsToken ?? "")}`);
@@ -86,6 +89,8 @@ test("onboarding again adds no duplicates and keeps what is left out, and a long
     vans: 4,
     shifts: before.shifts,
   });
+  // The market's first sync is due at this very minute, and its requests are not the onboarding's.
+  await box.settle();
   operator.requests.length = 0;
   await onboard("Louisville", { historyDays: 2 });
   expect(operator.requests.length).toBeLessThan(48 + 6);
@@ -101,7 +106,6 @@ test.each([
     { mdsToken: undefined, operator: "Other" },
     /No credentials are stored for Other/,
   ],
-  ["an unknown zone", { timezone: "America/New_Yrok" }, /Did you mean "America\/New_York"/],
   [
     "a private address",
     { mdsUrl: operator.cityUrl("x").replace("http://127.0.0.1", "https://localhost") },
@@ -115,6 +119,31 @@ test.each([
       "select from markets where name = 'Nowhere' union all select from secrets where name like 'mds:other%'",
     ),
   ).toEqual([]);
+});
+
+const withLogin = operator.cityUrl("x").replace("//", "//user:hunter2@");
+
+test.each([
+  ["a password in the URL", { mdsUrl: withLogin }, /mdsUrl: Take the user name and password out/],
+  ["a token in its query", { mdsUrl: `${operator.cityUrl("x")}?access_token=hunter2` }, /hold a secret/],
+  ["a signature in its query", { mdsUrl: `${operator.cityUrl("x")}?sig=hunter2` }, /hold a secret/],
+  ["a token in its fragment", { mdsUrl: `${operator.cityUrl("x")}#token=hunter2` }, /hold a secret/],
+  ["a URL that its password breaks", { mdsUrl: withLogin.replace("@", "/x@") }, /not a URL/],
+  ["an unknown zone", { timezone: "America/New_Yrok" }, /Did you mean "America\/New_York"/],
+  ["unreadable credentials", { mdsToken: undefined, mdsCredentials: "{hunter2" }, /must be JSON/],
+])("%s is refused before a run is stored", async (_, more, cause) => {
+  const before = await box.runs("onboard-city");
+  const { error } = await api("POST", "/v1/pipelines/onboard-city/runs", { params: params("Nowhere", more) });
+  expect(error).toMatchObject({ code: "invalid", message: expect.stringMatching(cause) });
+  expect(JSON.stringify(error)).not.toContain("hunter2");
+  expect(await box.runs("onboard-city")).toHaveLength(before.length);
+  expect(await tablesHolding(box.services.db, "hunter2")).toEqual([]);
+});
+
+test("a project's own check applies as well as the built-in one", async () => {
+  await expect(onboard("Nowhere", { region: "south", vans: 0 })).rejects.toThrow(
+    "vans: The south needs vans.",
+  );
 });
 
 test("stored credentials are not sent to another origin of the same operator", async () => {
@@ -206,6 +235,19 @@ test("0,0, the operator's own moves and off-street events stay out of the bounda
   const latitudes = (await market("depot-austin")).boundary.coordinates.flat(2).map(([, lat]) => lat);
   expect(Math.min(...latitudes)).toBeGreaterThan(30.1);
   expect(Math.max(...latitudes)).toBeLessThan(30.4);
+});
+
+test("positions that are plausible either way round are reported as unchecked, until a place decides it", async () => {
+  const noteOf = (run) => run.tasks.find(({ name }) => name === "ingest-history").progress.text;
+  expect(noteOf(await onboard("Louisville", { operator: "Plain" }))).not.toContain("not checked");
+  expect(noteOf(await onboard("Berlin", { operator: "Bare" }))).toContain(
+    "not checked for swapped latitude and longitude",
+  );
+  expect((await market("bare-berlin")).deviations.unchecked_coordinates).toBeGreaterThan(0);
+
+  await api("PATCH", "/v1/markets/bare-berlin", { warehouses: "Depot, 52.52, 13.40" });
+  await finished(await api("POST", "/v1/pipelines/mds-sync/runs", { partition: "bare-berlin" }));
+  expect((await market("bare-berlin")).deviations).toEqual({});
 });
 
 test("a history of only 404s fails", async () => {

@@ -74,6 +74,20 @@ export function describeDeviations(deviations: DeviationCounts): string[] {
   );
 }
 
+export const UNCHECKED_POSITIONS =
+  "Latitude and longitude could not be checked for a swap: without a warehouse or deployment spot, either order is plausible.";
+
+/** Those of these markets that hold records whose positions could not be checked. */
+export async function marketsUnchecked(sql: Sql, keys: string[]): Promise<string[]> {
+  const markets = await sql.query<{ name: string }>(
+    `select name from markets where key = any($1)
+       and exists (select from mds_hours where market_id = markets.id and deviations ? 'unchecked_coordinates')
+     order by name`,
+    [keys],
+  );
+  return markets.map(({ name }) => name);
+}
+
 export const GAP_WORDS: Record<GapKind, string> = {
   not_ready: "not published yet",
   not_found: "not found (404)",

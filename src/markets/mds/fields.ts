@@ -5,6 +5,7 @@ export type Repair =
   | "time_in_seconds"
   | "time_as_text"
   | "swapped_coordinates"
+  | "unchecked_coordinates"
   | "no_location"
   | "far_from_market"
   | "impossible_distance"
@@ -73,7 +74,10 @@ export function readLocation(value: unknown, { centre, note }: FieldContext): Po
   if (lat !== null && lng !== null && (Math.abs(lat) > 0.01 || Math.abs(lng) > 0.01)) {
     const given = { lat, lng };
     const valid = Math.abs(lat) <= 90 && Math.abs(lng) <= 180;
-    if (valid && (centre ? distanceKm(given, centre) <= MARKET_RADIUS_KM : isInhabited(lat))) return given;
+    if (valid && (centre ? distanceKm(given, centre) <= MARKET_RADIUS_KM : isInhabited(lat))) {
+      if (!centre && isInhabited(lng)) note("unchecked_coordinates");
+      return given;
+    }
     const swapped = { lat: lng, lng: lat };
     if (
       Math.abs(lat) <= 180 &&

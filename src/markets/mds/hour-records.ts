@@ -69,6 +69,7 @@ export const DEVIATION_WORDS: Record<Deviation, string> = {
   time_in_seconds: "with times in seconds, converted",
   time_as_text: "with times as text, converted",
   swapped_coordinates: "with latitude and longitude swapped, corrected",
+  unchecked_coordinates: "not checked for swapped latitude and longitude",
   no_location: "without a location",
   far_from_market: "far from the market",
   impossible_distance: "with an impossible distance, left empty",

@@ -58,6 +58,8 @@ export function ingestHistory(context: StepContext, key: string): Promise<DataTo
       plural(events, "event"),
       gapHours > 0 && `${plural(gapHours, "hour")} missing`,
       rejected > 0 && `${count(rejected)} rejected`,
+      deviations.unchecked_coordinates &&
+        "not checked for swapped latitude and longitude (no warehouse or spot)",
     ];
     context.progress(facts.filter(Boolean).join(", "));
     return { trips, events, rejected, gapHours };
