@@ -7,7 +7,7 @@ import { rerun } from "../../src/operations/rerun.ts";
 import { subscribe } from "../../src/operations/subscriptions.ts";
 import { trigger } from "../../src/operations/trigger.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
-import { startSlack, textOf } from "../support/slack.ts";
+import { type Message, startSlack, textOf } from "../support/slack.ts";
 
 const SETTINGS = `
 admins: [U0ADMIN]
@@ -90,6 +90,9 @@ export async function openHub(
     },
   };
 }
+
+/** Alerts and edits of earlier tests may still be arriving. Only a private reply is the answer to a command. */
+export const isAnswer = ({ ephemeralTo }: Message) => !!ephemeralTo;
 
 export type Hub = Awaited<ReturnType<typeof openHub>>;
 

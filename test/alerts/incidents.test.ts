@@ -4,7 +4,7 @@ import { HOUR, MINUTE } from "../../src/model/clock.ts";
 import { listIncidents } from "../../src/operations/incidents.ts";
 import { putPartition } from "../../src/operations/partitions.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
-import { openHub, type Hub } from "./hub.ts";
+import { isAnswer, openHub, type Hub } from "./hub.ts";
 
 let hub: Hub;
 const plain = [
@@ -259,10 +259,10 @@ test("Mark succeeded settles every failed run of an incident", async () => {
 
 test("the list shows what is open, and takes a name in any case or suggests one", async () => {
   const member = hub.slack.as("U0MEMBER");
-  expect(textOf(await member.ask("/pipelines incidents Guarded", /open incident/))).toMatch(
-    /1 open incident.*guarded\* failing since/s,
-  );
-  expect(textOf(await member.ask("/pipelines incidents export"))).toContain("No open incidents for export");
-  expect(textOf(await member.ask("/pipelines incidents export all"))).toContain("resolved after");
-  expect(textOf(await member.ask("/pipelines incidents gaurded"))).toContain('Did you mean "guarded"');
+  const answerTo = async (words: string) =>
+    textOf(await member.ask(`/pipelines incidents ${words}`, isAnswer));
+  expect(await answerTo("Guarded")).toMatch(/1 open incident.*guarded\* failing since/s);
+  expect(await answerTo("export")).toContain("No open incidents for export");
+  expect(await answerTo("export all")).toContain("resolved after");
+  expect(await answerTo("gaurded")).toContain('Did you mean "guarded"');
 });

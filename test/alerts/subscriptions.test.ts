@@ -5,7 +5,7 @@ import { topicText } from "../../src/model/subscription.ts";
 import { putPartition } from "../../src/operations/partitions.ts";
 import { listSubscriptions } from "../../src/operations/subscriptions.ts";
 import { textOf, type TestPerson } from "../support/slack.ts";
-import { openHub, type Hub } from "./hub.ts";
+import { isAnswer, openHub, type Hub } from "./hub.ts";
 
 let hub: Hub;
 let ana: TestPerson;
@@ -49,10 +49,10 @@ test.each([
 });
 
 test("the reply says what a pattern covers, and a second try adds kinds or changes nothing", async () => {
-  expect(textOf(await ana.ask("/subscribe ingest-*"))).toContain(
+  expect(textOf(await ana.ask("/subscribe ingest-*", isAnswer))).toContain(
     "2 pipelines today (ingest-daily and ingest-hourly)",
   );
-  expect(textOf(await ana.ask("/subscribe ingest-*"))).toContain("already subscribed");
+  expect(textOf(await ana.ask("/subscribe ingest-*", isAnswer))).toContain("already subscribed");
   await ana.ask("/subscribe ingest-* digest", /The digest comes at 09:00/);
   expect(await stored()).toEqual(["ingest-* failure sla digest"]);
 });
@@ -110,21 +110,21 @@ test("here subscribes the channel, which is told who did it", async () => {
 });
 
 test("unsubscribing takes a kind, a topic or everything, and can be undone", async () => {
-  await ana.ask("/subscribe model ingest-*");
+  await ana.ask("/subscribe model ingest-*", isAnswer);
   await ana.ask("/pipelines unsubscribe ingest-daily", /The one to ingest-\* covers it/);
   await ana.ask("/pipelines unsubscribe model sla", /no longer get deadlines/);
-  const reply = await ana.ask("/pipelines unsubscribe ingest-*");
+  const reply = await ana.ask("/pipelines unsubscribe ingest-*", isAnswer);
   expect(await stored()).toEqual(["model failure"]);
   await ana.click(reply, "Undo");
   await expect.poll(stored).toHaveLength(2);
-  await ana.ask("/pipelines unsubscribe all");
+  await ana.ask("/pipelines unsubscribe all", isAnswer);
   await ana.ask("/pipelines subscriptions", /You have no subscriptions/);
 });
 
 test("a personal mute silences one person, who hears when it ends", async () => {
   const told = (channel: string) =>
     hub.alerts(channel).filter((text) => text.includes("ingest-daily* failed")).length;
-  await ana.ask("/subscribe ingest-daily");
+  await ana.ask("/subscribe ingest-daily", isAnswer);
   await ana.ask("/pipelines mute ingest-* for 2 hours", /muted for you until/);
   hub.errors.set("ingest-daily", "boom");
   await hub.run("ingest-daily");
