@@ -6,14 +6,14 @@ import type { PipelineSource } from "./definitions/typescript-api.ts";
 import { Engine } from "./engine/engine.ts";
 import { sweepDuty } from "./engine/sweep.ts";
 import { type Environment, required, tuningOf } from "./environment.ts";
-import type { Health } from "./http/health.ts";
+import { checkHealth } from "./http/health.ts";
 import { startHttp } from "./http/server.ts";
 import { metricsDuties, metricsReader } from "./metrics/duties.ts";
 import { type Clock, MINUTE } from "./model/clock.ts";
 import type { Duty, Role } from "./model/duty.ts";
-import { messageOf, Refusal } from "./model/errors.ts";
+import { Refusal } from "./model/errors.ts";
 import type { Project } from "./model/project.ts";
-import { register } from "./planner/register.ts";
+import { registerProject } from "./planner/register-project.ts";
 import { tickDuty } from "./planner/tick.ts";
 import { keepLastGood, lastChanged, readProject } from "./project.ts";
 import { type Backend, redisBackend } from "./queue/backend.ts";
@@ -67,35 +67,6 @@ async function openBackend(db: Database, env: Environment, log: Logger): Promise
   if (db.embedded) return (await import("./queue/embedded-backend.ts")).embeddedBackend(db.pool);
   const [catalog] = await db.query<{ installation: string }>("select installation from catalog");
   return redisBackend(env.REDIS_URL!, `signalbox-${catalog!.installation}`, log);
-}
-
-async function registerProject(
-  { engine, project, env, log }: Services,
-  deployedAt: Date | undefined,
-): Promise<void> {
-  for (const { file, line, message, severity } of project.problems) {
-    log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
-  }
-  const release = { project, deployedAt, label: env.SIGNALBOX_RELEASE ?? "" };
-  if ((await engine.transact((batch) => register(batch, release))) !== "older") return;
-  log.warn(
-    "Newer definitions are registered, and stay. To roll back to these on purpose, give SIGNALBOX_RELEASE a new value.",
-  );
-}
-
-async function checkHealth(
-  { db, queue }: Services,
-  slack: { state: string; detail: string },
-): Promise<Health> {
-  const database = await db.query("select").then(
-    () => ({ ok: true }),
-    (error: unknown) => ({ ok: false, detail: messageOf(error) }),
-  );
-  return {
-    database,
-    queue: queue.ready() ? { ok: true } : { ok: false, detail: "Redis cannot be reached." },
-    slack: { ok: slack.state !== "down", detail: slack.detail },
-  };
 }
 
 async function assemble(
@@ -169,9 +140,7 @@ async function assemble(
     tick: (only) => duties.runUntilQuiet(only),
     async reload() {
       const loaded = await readProject(dir, options.pipelines);
-      services.project = hasSettingsError(loaded.problems)
-        ? { ...services.project, problems: loaded.problems }
-        : keepLastGood(services.project, loaded);
+      services.project = keepLastGood(services.project, loaded);
       await worker?.serve();
       await registerProject(services, undefined);
       duties.start();
