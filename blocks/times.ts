@@ -4,8 +4,6 @@ import { SECOND } from "../src/model/clock.ts";
 import { durationText } from "../src/model/duration.ts";
 import { md, type Mrkdwn } from "./text.ts";
 
-export { durationText as duration };
-
 export function relative(instant: Date, now: Date): string {
   const ahead = instant.getTime() - now.getTime();
   if (Math.abs(ahead) < SECOND) return "just now";
