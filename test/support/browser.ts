@@ -54,7 +54,10 @@ export async function openPage(slack: { url: string }, viewpoint: Viewpoint = {}
   }
 }
 
-/** Saves what a person sees, with their open modal on top, in a window tall enough to hold it. */
+/**
+ * Saves what a person sees, with their open modal on top, in a window tall enough to hold it.
+ * @public For looking at a surface while working on it, so no test has to call it.
+ */
 export async function screenshot(
   slack: { url: string },
   path: string,
