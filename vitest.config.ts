@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 // A test that needs more than Node says so in its file name, so that none has to skip itself.
@@ -6,6 +7,10 @@ const filesOf = (kind: string): string => `test/**/*.${kind}.test.ts`;
 
 export default defineConfig({
   test: {
+    // Most tests wait on a database or a server, so one more worker than cores keeps them all busy.
+    maxWorkers: Math.min(availableParallelism() + 1, 6),
+    // Each file starts its own app and database; loading the modules afresh as well would double the time.
+    isolate: false,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 20_000, interval: 20 } },

@@ -120,6 +120,7 @@ export async function up(db: Knex): Promise<void> {
     create index runs_by_date on runs (date, pipeline);
     create index runs_open on runs (pipeline, partition) where finished_at is null;
     create index runs_parked on runs (parked_on, priority, coalesce(slot, ready_at), id) where parked_on is not null;
+    create index runs_unsuccessful on runs (state, id) where state in ('failed', 'cancelled', 'skipped');
     create index runs_by_group on runs (group_id) where group_id is not null;
 
     create table edges (
