@@ -18,7 +18,17 @@ const extended = onboardCity({
     });
   },
 });
-const { box, operator, api, params, finished, onboard, market, query, stop } = await startMarkets({
+const {
+  box,
+  operator,
+  api,
+  params,
+  finished,
+  onboard: onboardOnly,
+  market,
+  query,
+  stop,
+} = await startMarkets({
   pipelines: [extended],
   operator: { token: TOKEN },
 });
@@ -32,6 +42,13 @@ afterEach(() =>
     token: TOKEN,
   }),
 );
+
+/** A new market's first sync is due at this very minute. Left to run, it would add requests and events at any moment. */
+async function onboard(city, more = {}) {
+  const run = await onboardOnly(city, more);
+  await box.settle();
+  return run;
+}
 
 const tripsOfLastDay = (city) =>
   Array.from({ length: 24 }, (_, index) =>
@@ -89,8 +106,6 @@ test("onboarding again adds no duplicates and keeps what is left out, and a long
     vans: 4,
     shifts: before.shifts,
   });
-  // The market's first sync is due at this very minute, and its requests are not the onboarding's.
-  await box.settle();
   operator.requests.length = 0;
   await onboard("Louisville", { historyDays: 2 });
   expect(operator.requests.length).toBeLessThan(48 + 6);
