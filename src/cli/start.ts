@@ -23,8 +23,9 @@ export function command(): Command {
       const roles = rolesOf(options.role);
       const env = { ...process.env, ...(options.queues && { SIGNALBOX_QUEUES: options.queues }) };
       await refuseBadStart(env);
-      // Left to itself, V8 lets garbage pile up to four times the live heap on a large machine.
-      setFlagsFromString("--heap-growing-percent=30");
+      // Left to itself, V8 lets garbage pile up to four times the live heap on a large machine. Lower than
+      // this, collecting it costs a fifth of the throughput.
+      setFlagsFromString("--heap-growing-percent=70");
       const app = await startSignalbox({ env, roles }).catch(async (error: unknown) => {
         throw await withAdvice(error, env);
       });
