@@ -55,7 +55,11 @@ export class TestPerson {
     await this.#acting().command(this.#channel, line, raw);
   }
 
-  async ask(line: string, match?: Match<Message>): Promise<Message> {
+  /** By default the private reply, so that an alert or digest that lands meanwhile is not taken for it. */
+  async ask(
+    line: string,
+    match: Match<Message> = ({ ephemeralTo }) => ephemeralTo === this.id,
+  ): Promise<Message> {
     await this.command(line);
     return this.reply(match);
   }
