@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JsonObject, PermanentError, pipeline, type TaskContext } from "signalbox";
 import { moment, record } from "../journal.ts";
@@ -10,8 +11,6 @@ const params = {
   customer: { type: "string", required: false },
   password: { type: "secret", required: false },
 } as const;
-
-let executions = 0;
 
 async function behave(id: string, { does, sleep: pause }: TaskShape, context: Context): Promise<void> {
   if (pause) await sleep(pause);
@@ -35,7 +34,8 @@ async function behave(id: string, { does, sleep: pause }: TaskShape, context: Co
 }
 
 async function perform(shape: TaskShape, context: Context): Promise<string> {
-  const id = `${process.pid}.${executions++}`;
+  // Not a counter: SIGHUP makes a worker load this file again, which would start one over.
+  const id = randomUUID();
   record({
     id,
     pid: process.pid,
