@@ -47,13 +47,15 @@ async function feed(cluster: Cluster, load: Load, storm: Storm): Promise<void> {
   const began = performance.now();
   const perSecond = (storm.tasks * SECOND) / (storm.faults * storm.gap);
   const bulk = Math.max(1, Math.round(perSecond / MIX_SATURATES_AT));
-  let [slowAt, movedAt] = [0, began];
+  let [slowAt, movedAt, wereOpen] = [0, began, 0];
   while (load.tasks < storm.tasks && performance.now() - movedAt < STUCK_AFTER) {
     const now = performance.now();
     const open = await openRuns(cluster, new Date()).catch(() => 0);
     const due = Math.min(storm.tasks, (perSecond * (now - began)) / SECOND);
     let room = Math.min(MOST_OPEN_RUNS - open, MOST_UNANSWERED) - load.unanswered;
-    if (room > 0) movedAt = now;
+    // A backlog that is being worked off is slow, not stuck.
+    if (room > 0 || open < wereOpen) movedAt = now;
+    wereOpen = open;
     // Whenever a worker is struck, it should have a long attempt in hand.
     if (room > 0 && now > slowAt) {
       load.trigger("slow");
