@@ -5,6 +5,8 @@ import { isUnstarted, type Run } from "../model/run.ts";
 import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
 import { planRuns, type WantedRun, wantedId } from "./plan.ts";
 
+// Workers get their turn between passes, so at midnight a few large passes queue everything sooner than many small ones.
+const TIMETABLES_IN_PASS = 3000;
 const SLOTS_IN_PASS = 1000;
 
 const SKIP_REASONS = {
@@ -54,7 +56,7 @@ export async function handleDueSlots(batch: Batch): Promise<void> {
   const { snapshot, tx } = batch;
   const { catalog, now } = snapshot;
   const cursors = await tx.query<Cursor>(
-    `select pipeline, partition, due_at from timetables where due_at <= $1 order by due_at limit ${SLOTS_IN_PASS}`,
+    `select pipeline, partition, due_at from timetables where due_at <= $1 order by due_at limit ${TIMETABLES_IN_PASS}`,
     [now],
   );
   if (cursors.length === 0) return;
