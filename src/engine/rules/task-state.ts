@@ -3,6 +3,19 @@ import type { Task, TaskState } from "../../model/task.ts";
 import { finishIfDone } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
 
+const NOTHING_IN_FLIGHT = {
+  parkedOn: null,
+  offeredAt: null,
+  worker: null,
+  dueAt: null,
+  timeoutAt: null,
+  stop: null,
+  handle: null,
+  waits: false,
+  waitingFor: null,
+  wakeOn: null,
+} satisfies Partial<Task>;
+
 export function pendingTask(run: Run, name: string, queue: string, turn = 0): Task {
   return {
     runId: run.id,
@@ -14,18 +27,9 @@ export function pendingTask(run: Run, name: string, queue: string, turn = 0): Ta
     failures: 0,
     unmetNeeds: 0,
     upstream: "succeeded",
-    parkedOn: null,
     holds: [],
     turn,
-    offeredAt: null,
-    worker: null,
-    dueAt: null,
-    timeoutAt: null,
-    stop: null,
-    handle: null,
-    waits: false,
-    waitingFor: null,
-    wakeOn: null,
+    ...NOTHING_IN_FLIGHT,
     link: null,
     error: null,
     readyAt: null,
@@ -52,16 +56,7 @@ export function restTask(snapshot: Snapshot, task: Task, state: TaskState, edit:
   snapshot.agenda.readyTasks.delete(task);
   snapshot.editTask(task, {
     state,
-    parkedOn: null,
-    offeredAt: null,
-    worker: null,
-    dueAt: null,
-    timeoutAt: null,
-    stop: null,
-    handle: null,
-    waits: false,
-    waitingFor: null,
-    wakeOn: null,
+    ...NOTHING_IN_FLIGHT,
     ...edit,
   });
 }
