@@ -13,8 +13,9 @@ function lateBy({ finishedAt, dueAt }: IncidentDeadline): number {
 /** Lower is more pressing. */
 function rank(deadline: IncidentDeadline): number {
   if (deadline.state === "missed") return deadline.pending ? 0 : 2;
-  if (deadline.state === "met") return 4;
-  return isThreatened(deadline) ? 1 : 3;
+  if (deadline.state === "met") return 5;
+  if (!deadline.raised) return 3;
+  return isThreatened(deadline) ? 1 : 4;
 }
 
 function byUrgency(a: IncidentDeadline, b: IncidentDeadline): number {
@@ -39,7 +40,7 @@ function nameOf(alike: IncidentDeadline[], pipelines: string[]): Mrkdwn {
 function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
   const first = alike[0]!;
   const { state, dueAt, expectedAt, fixBy, zone } = first;
-  const pipelines = [...new Set(alike.map(({ pipeline }) => pipeline))];
+  const pipelines = [...new Set(alike.map(({ pipeline }) => pipeline))].sort();
   const name = nameOf(alike, pipelines);
   const several = pipelines.length > 1 || runsIn(alike) > 1;
   const [is, it, deadline] = several ? ["are", "them", "their deadlines"] : ["is", "it", "its deadline"];
@@ -49,24 +50,33 @@ function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
     const late = first.finishedAt && ` by ${alike.length > 1 ? "up to " : ""}${durationText(lateBy(first))}`;
     return md`⏰ ${name} missed ${deadline}${late}, due ${due}.`;
   }
+  const advice = fixBy && md` Fix this by ${bold(dateTime(fixBy, zone))} to make it.`;
+  if (!first.raised) return md`🕒 ${name} ${is} due ${due}.${advice}`;
   if (!isThreatened(first)) return md`🟢 ${name} ${is} back on track for ${due}.`;
   const over = expectedAt && durationText(expectedAt.getTime() - dueAt.getTime());
   const outlook = expectedAt
     ? md` ${stuck ? `Even if this is fixed now, expect ${it}` : "Expected"} ${dateTime(expectedAt, zone)}, ${over} late.`
-    : fixBy && md` Fix this by ${bold(dateTime(fixBy, zone))} to make it.`;
+    : advice;
   return md`⚠️ ${name} ${is} at risk, due ${due}.${outlook}`;
 }
 
-/** The most pressing deadlines first. `stuck`: nothing moves until a person acts. */
-export function deadlineLines(deadlines: IncidentDeadline[], stuck = false): Text[] {
+/** The reader's own deadlines first, and the most pressing first. `stuck`: nothing moves until a person acts. */
+export function deadlineLines(
+  deadlines: IncidentDeadline[],
+  stuck: boolean,
+  own: IncidentDeadline[] = [],
+): Text[] {
+  const owned = new Set(own);
+  const side = (deadline: IncidentDeadline): number => (owned.has(deadline) ? 0 : 1);
   const groups = new Map<string, IncidentDeadline[]>();
   const lineKeys = new Map<string, string>();
-  for (const deadline of deadlines.toSorted(byUrgency)) {
-    if (deadline.state === "open" && !deadline.pending) continue;
+  for (const deadline of deadlines.toSorted((a, b) => side(a) - side(b) || byUrgency(a, b))) {
+    if (deadline.state === "open" && !(deadline.pending && (deadline.raised || stuck))) continue;
     // A pipeline's runs share a line, and so do pipelines that are due together.
-    const own = `${rank(deadline)} ${deadline.pipeline} ${deadline.task}`;
-    const key = lineKeys.get(own) ?? `${rank(deadline)} ${deadline.dueAt.getTime()}`;
-    lineKeys.set(own, key);
+    const fate = `${side(deadline)} ${rank(deadline)}`;
+    const work = `${fate} ${deadline.pipeline} ${deadline.task}`;
+    const key = lineKeys.get(work) ?? `${fate} ${deadline.dueAt.getTime()}`;
+    lineKeys.set(work, key);
     groups
       .set(key, groups.get(key) ?? [])
       .get(key)!

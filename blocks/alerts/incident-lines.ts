@@ -1,6 +1,12 @@
 import { runDetail, runWhen } from "../../src/calendar/labels.ts";
 import { durationText } from "../../src/model/duration.ts";
-import type { IncidentDetail, IncidentSummary } from "../../src/model/incident.ts";
+import {
+  currentDeadlines,
+  isThreatened,
+  type IncidentDeadline,
+  type IncidentDetail,
+  type IncidentSummary,
+} from "../../src/model/incident.ts";
 import { actorMention } from "../people.ts";
 import { bold, code, firstLine, join, md, type Absent, type Mrkdwn, type Text } from "../text.ts";
 import { dateTime } from "../times.ts";
@@ -88,16 +94,18 @@ function repeatLine({ timesThisWeek, resolvedAt }: IncidentDetail): Text | Absen
 }
 
 /** What happened, why, what it affects and where it stands: a line each. The first is the headline. */
-export function incidentLines(detail: IncidentDetail): Text[] {
+export function incidentLines(detail: IncidentDetail, own?: IncidentDeadline[]): Text[] {
   const { kind, resolvedAt, failed } = detail;
-  // With no forecast, only the failure put a deadline at risk.
-  const current = detail.deadlines.filter(
-    ({ state, expectedAt }) => !resolvedAt || state !== "open" || expectedAt,
-  );
-  const deadlines = deadlineLines(current, failed > 0);
+  const current = currentDeadlines(detail);
+  const deadlines = deadlineLines(current, failed > 0, own);
+  const failure = [headlineOf(detail), causeLine(detail), spreadLine(detail), heldLine(detail)];
+  // A warning must not come under the headline of a recovery.
+  const aftermath = resolvedAt && !detail.resolvedBy && current.some(isThreatened);
   const story =
     kind === "late"
       ? [resolvedAt && headlineOf(detail), ...deadlines, causeLine(detail)]
-      : [headlineOf(detail), causeLine(detail), spreadLine(detail), heldLine(detail), ...deadlines];
+      : aftermath
+        ? [...deadlines, ...failure]
+        : [...failure, ...deadlines];
   return [...story, repeatLine(detail), statusLine(detail)].filter((line): line is Text => !!line);
 }

@@ -1,4 +1,4 @@
-import { CAUSE_LABELS, type IncidentDetail } from "../../src/model/incident.ts";
+import { CAUSE_LABELS, type IncidentDeadline, type IncidentDetail } from "../../src/model/incident.ts";
 import { actions, button, context, overflow, section, type Block } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mentions } from "../people.ts";
@@ -44,10 +44,10 @@ function controlsOf({
   );
 }
 
-/** `why` says how a direct message came to its reader. */
-export function incidentMessage(detail: IncidentDetail, why?: string): Message {
+/** `why` says how a direct message came to its reader, and `own` which of the deadlines are theirs. */
+export function incidentMessage(detail: IncidentDetail, why?: string, own?: IncidentDeadline[]): Message {
   const { id, resolvedAt, acknowledgedBy, mutedUntil, escalatedTo, runbook, cause, note, owners } = detail;
-  const [headline = "", ...facts] = incidentLines(detail);
+  const [headline = "", ...facts] = incidentLines(detail, own);
   const held = heldPipelines(detail);
   const trace = detail.error.trim().split("\n").slice(1).join("\n").trim();
   const open = !resolvedAt;

@@ -18,8 +18,9 @@ export function newsLine(detail: IncidentDetail, news: News): Text {
       return md`🔴 ${name} failed too: ${cause}`;
     case "rerun-failed":
       return md`🔴 The rerun of ${name} failed: ${cause}`;
+    case "at-risk":
     case "missed":
-      return lines(deadlineLines(news.deadlines));
+      return lines(deadlineLines(news.deadlines, detail.failed > 0));
     case "escalated": {
       const people = news.to.filter((target) => !target.includes("/"));
       return md`📣 Nobody has acknowledged this, so it goes to ${people.length > 0 ? mentions(people) : "the escalation webhook"}.`;

@@ -39,9 +39,17 @@ function concernsOf(detail: IncidentDetail, catalog: Catalog): Concern[] {
     ...partitions.map((partition) => concern("cause", { pipeline: detail.pipeline, partition })),
     ...detail.held.map((run) => concern("held", run)),
     ...detail.deadlines
-      .filter(({ state }) => state !== "met")
+      .filter(({ state, raised }) => state === "missed" || (state === "open" && raised))
       .map((deadline) => concern(deadline.state === "missed" ? "missed" : "at-risk", deadline)),
   ];
+}
+
+/** The deadlines of the pipelines and partitions that these concerns are about. */
+export function deadlinesFor(concerns: Concern[], deadlines: IncidentDeadline[]): IncidentDeadline[] {
+  if (deadlines.length === 0) return [];
+  const keyOf = ({ pipeline, partition }: Concern | IncidentDeadline): string => `${pipeline}\n${partition}`;
+  const keys = new Set(concerns.map(keyOf));
+  return deadlines.filter((deadline) => keys.has(keyOf(deadline)));
 }
 
 /** Everyone an incident should reach, each once, however many ways it concerns them. */

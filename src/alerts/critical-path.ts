@@ -1,12 +1,13 @@
 import type { Pause } from "../model/pause.ts";
-import type { TaskDefinition } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
-import { remaining, usual, type History } from "./durations.ts";
-import { leftByProgress, taskEnds, type TaskStatus } from "./task-path.ts";
+import { certain, latest, likeliest, shuffled, sum, type Draws } from "./draws.ts";
+import { ENOUGH_REPAIRS, type History } from "./durations.ts";
+import { remaining } from "./lengths.ts";
+import { lastOf, leftByProgress, taskEnds, type RunTasks } from "./task-path.ts";
 
 /** Work that is still to be done: a run that has not succeeded, or a slot whose run does not exist yet. */
 export interface Step {
-  run: Pick<Run, "id" | "state" | "startedAt"> | undefined;
+  run: Pick<Run, "id" | "state" | "startedAt" | "finishedAt"> | undefined;
   pipeline: string;
   partition: string;
   /** Epoch milliseconds; zero for an ad hoc run. */
@@ -15,30 +16,52 @@ export interface Step {
   maxActiveRuns: number;
   history: History;
   /** Absent where the run is timed as a whole. */
-  tasks?: { definitions: Pick<TaskDefinition, "name" | "needs" | "if">[]; statuses: TaskStatus[] };
+  tasks?: RunTasks;
+  /** If it has failed: how long its team took to rerun earlier failures, shortest first. */
+  repairs?: number[];
   pauseAt(time: number): Pause | undefined;
+}
+
+/** Work that goes nowhere until a person acts. */
+export interface Stuck {
+  step: Step;
+  /** From then until the end of the step whose outlook this is. */
+  afterFix: Draws;
 }
 
 export interface Outlook {
   /** When it ends if whatever is stuck is put right now. Work with no history counts as taking no time. */
+  finishes: Draws;
+  /** The middle one of those. */
   finish: number;
-  /** How much sooner it could end if everything on the critical path matched its best time. */
-  doubt: number;
-  /** The finish of each task, where the step has them. */
-  taskFinishes: Map<string, number>;
+  /** The same for each task that has a deadline. */
+  taskFinishes: Map<string, Draws>;
   /** The start of the critical path: what it is really waiting for. */
   head: Step;
-  /** Upstream work that goes nowhere until a person acts, and how long the rest takes after that. */
-  stuck: { step: Step; afterFix: number } | undefined;
+  /** The earliest slot of the work that it starts with. */
+  begins: number;
+  /** Of the stuck work upstream, what has the longest way to go. */
+  stuck: Stuck | undefined;
+  /** When it ends if each failure is rerun as soon as usual. Undefined if there is no telling for some stuck work. */
+  repaired: Draws | undefined;
   /** The pause that puts off the critical path. */
   pause: Pause | undefined;
   /** The fewest past runs that any part of the estimate rests on. */
   evidence: number;
 }
 
-function hasStopped({ run, tasks }: Step): boolean {
-  if (tasks?.statuses.some((task) => task.state === "failed")) return true;
-  return run?.state === "failed" || run?.state === "cancelled" || run?.state === "skipped";
+/** When the step failed, which for a run with other branches is before it ends. */
+export function failedAt({ run, tasks }: Step): Date | undefined {
+  const task = tasks?.statuses.find(({ state }) => state === "failed");
+  return task?.finishedAt ?? (run?.state === "failed" ? run.finishedAt! : undefined);
+}
+
+/** When someone will rerun the step, if it has failed and the past can say. */
+function repairOf(step: Step, now: number): Draws | undefined {
+  const { pipeline, repairs = [] } = step;
+  const since = failedAt(step);
+  if (!since || repairs.length < ENOUGH_REPAIRS) return undefined;
+  return sum(certain(now), shuffled(remaining(repairs, now - since.getTime()), pipeline));
 }
 
 /** Parents first, and otherwise in the order the engine would start them. Not recursive: a backfill's chain is long. */
@@ -62,19 +85,23 @@ function inOrder(steps: Step[]): Step[] {
   return ordered;
 }
 
-function ownWork(step: Step, now: number): { length: number; ends: Map<string, number>; evidence: number } {
+function ownWork(step: Step, now: number): { length: Draws; ends: Map<string, Draws>; evidence: number } {
   const { run, tasks, history } = step;
-  const ends = tasks
-    ? taskEnds(tasks.definitions, tasks.statuses, history.tasks, now)
-    : new Map<string, number>();
+  const name = `${step.pipeline}\n${step.partition}\n${step.slot || run?.id}`;
+  const ends = tasks ? taskEnds(name, tasks, history.tasks, now) : new Map<string, Draws>();
   const reportsProgress = tasks?.statuses.some((task) => leftByProgress(task, now) !== undefined) ?? false;
   const evidence = Math.max(history.work.length, Number(reportsProgress));
   if (tasks?.statuses.length && (history.tasks.size > 0 || reportsProgress)) {
-    return { length: Math.max(0, ...ends.values()), ends, evidence };
+    return { length: lastOf([...ends.values()]), ends, evidence };
   }
-  const running = run?.state === "running" && run.startedAt;
-  const length = running ? remaining(history.work, now - running.getTime()) : usual(history.work);
-  return { length, ends, evidence };
+  const elapsed = run?.state === "running" && run.startedAt ? now - run.startedAt.getTime() : 0;
+  return { length: shuffled(remaining(history.work, elapsed), name), ends, evidence };
+}
+
+function furthest(stuck: Stuck[]): Stuck | undefined {
+  return stuck.length < 2
+    ? stuck[0]
+    : stuck.reduce((a, b) => (likeliest(b.afterFix) > likeliest(a.afterFix) ? b : a));
 }
 
 /** Forecasts every step, along its parents and behind the earlier runs of its own pipeline. */
@@ -82,56 +109,66 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
   const results = new Map<Step, Outlook>();
   const lanes = new Map<string, Outlook[]>();
   for (const step of inOrder(steps)) {
-    const running = step.run?.state === "running";
+    const state = step.run?.state;
     const { length, ends, evidence } = ownWork(step, now);
     const parents = step.parents.flatMap((parent) => results.get(parent) ?? []);
+    let start = state === "running" ? now : Math.max(now, step.slot);
+    let starts = certain(start);
     const outlook: Outlook = {
-      finish: 0,
-      doubt: 0,
+      finishes: starts,
+      finish: start,
       taskFinishes: new Map(),
       head: step,
+      begins: parents.length > 0 ? Infinity : step.slot,
       stuck: undefined,
+      repaired: undefined,
       pause: undefined,
       evidence,
     };
-    let start = running ? now : Math.max(now, step.slot);
     const follow = (earlier: Outlook): void => {
+      starts = latest(starts, earlier.finishes);
+      outlook.begins = Math.min(outlook.begins, earlier.begins);
       if (earlier.finish < start) return;
       start = earlier.finish;
-      outlook.doubt = earlier.doubt;
       outlook.head = earlier.head;
       outlook.pause = earlier.pause;
     };
 
+    const above = furthest(parents.flatMap((parent) => parent.stuck ?? []));
+    if (state === "cancelled" || state === "skipped" || failedAt(step))
+      outlook.stuck = { step, afterFix: length };
+    else if (above) outlook.stuck = { step: above.step, afterFix: sum(above.afterFix, length) };
     for (const parent of parents) {
       follow(parent);
       outlook.evidence = Math.min(outlook.evidence, parent.evidence);
-      if (parent.stuck && parent.stuck.afterFix + length > (outlook.stuck?.afterFix ?? -1)) {
-        outlook.stuck = { step: parent.stuck.step, afterFix: parent.stuck.afterFix + length };
-      }
     }
-    if (hasStopped(step)) outlook.stuck = { step, afterFix: length };
 
     const key = `${step.pipeline}\n${step.partition}`;
     const lane = lanes.get(key) ?? [];
     lanes.set(key, lane);
-    if (!running && !outlook.stuck && lane.length >= step.maxActiveRuns) follow(lane.shift()!);
+    if (state !== "running" && !outlook.stuck && lane.length >= step.maxActiveRuns) follow(lane.shift()!);
 
+    const repairs = parents.filter(({ stuck }) => stuck).map(({ repaired }) => repaired);
+    if (outlook.stuck?.step === step) repairs.push(repairOf(step, now));
     const pause = step.pauseAt(start);
     if (pause?.endsAt) {
-      start = pause.endsAt.getTime();
-      Object.assign(outlook, { head: step, pause, doubt: 0 });
+      starts = latest(starts, certain(pause.endsAt.getTime()));
+      Object.assign(outlook, { head: step, pause });
     } else if (pause && start <= now) {
       // An open-ended pause may well be lifted in time, so it counts only once it holds something up.
       outlook.stuck ??= { step, afterFix: length };
+      repairs.push(undefined);
     }
-    // A slot with no run has no edges either, so its own parents show only in how late it usually ends.
-    if (!step.run) start = Math.max(start, step.slot + usual(step.history.lags) - length);
 
-    const best = (step.history.work[0] ?? 0) - (running ? now - step.run!.startedAt!.getTime() : 0);
-    outlook.doubt += Math.max(0, length - Math.max(0, best));
-    outlook.finish = start + length;
-    for (const [name, end] of ends) outlook.taskFinishes.set(name, start + end);
+    outlook.finishes = sum(starts, length);
+    if (outlook.stuck && repairs.every((repair) => repair !== undefined))
+      outlook.repaired = sum(repairs.reduce(latest, starts), length);
+    // A slot with no run has no edges either, so its own parents show only in how late it usually ends.
+    if (!step.run)
+      outlook.finishes = latest(outlook.finishes, sum(certain(step.slot), remaining(step.history.lags)));
+    outlook.finish = likeliest(outlook.finishes);
+    for (const { name, sla } of step.tasks?.definitions ?? [])
+      if (sla) outlook.taskFinishes.set(name, sum(starts, ends.get(name)!));
     if (!outlook.stuck)
       lane.splice(lane.findLastIndex(({ finish }) => finish <= outlook.finish) + 1, 0, outlook);
     results.set(step, outlook);

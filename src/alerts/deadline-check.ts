@@ -1,9 +1,10 @@
 import { noteForMetrics, type MetricNote } from "../metrics/notes.ts";
 import { MINUTE } from "../model/clock.ts";
 import { attachToIncidents, type Lateness } from "./lateness.ts";
-import { outlooks } from "./critical-path.ts";
+import { failedAt, outlooks } from "./critical-path.ts";
 import { outcomeOf, type DeadlineFacts } from "./deadline-outcome.ts";
 import { askForReview, type AlertWork } from "./incident-store.ts";
+import { loadRepairs } from "./repairs.ts";
 import { assessRisk } from "./risk.ts";
 import { loadSteps, pauseOf, type RunStep } from "./steps.ts";
 
@@ -45,6 +46,13 @@ function dueOrChanged({ tx, now }: AlertWork, runIds: number[]): Promise<Deadlin
   );
 }
 
+async function addRepairs({ tx, catalog, now }: AlertWork, steps: RunStep[]): Promise<void> {
+  const failed = steps.filter(failedAt);
+  const teamOf = ({ pipeline }: RunStep): string => catalog.pipelines.get(pipeline)?.team ?? "";
+  const repairs = await loadRepairs(tx, failed.map(teamOf), now);
+  for (const step of failed) step.repairs = repairs.get(teamOf(step));
+}
+
 /** Forecasts the open deadlines, and finds what each newly threatened or missed one is waiting for. */
 async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Lateness[]> {
   if (deadlines.length === 0) return [];
@@ -54,6 +62,7 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
     catalog,
     deadlines.map((deadline) => deadline.runId),
   );
+  await addRepairs(work, [...steps.values()]);
   const results = outlooks([...steps.values()], now.getTime());
   const minuteOf = (time: number | undefined, round: (minutes: number) => number): Date | null =>
     time === undefined ? null : new Date(round(time / MINUTE) * MINUTE);
@@ -61,13 +70,15 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
     const step = steps.get(deadline.runId);
     const outlook = step && results.get(step);
     if (!outlook) return deadline.state === "missed" ? [{ deadline }] : [];
-    const risk = assessRisk(outlook, deadline.task, deadline.dueAt.getTime(), now.getTime());
+    const risk = assessRisk(step, outlook, deadline.task, deadline.dueAt.getTime(), now.getTime());
     const late = { deadline, bottleneck: risk.bottleneck as RunStep, outlook: results.get(risk.bottleneck) };
     deadline.expectedAt = minuteOf(risk.expectedAt, Math.ceil);
     deadline.fixBy = minuteOf(risk.fixBy, Math.floor);
     if (deadline.state === "missed") return [late];
 
-    const raised = risk.atRisk && !pauseOf(catalog, deadline, deadline.dueAt);
+    const binding = !pauseOf(catalog, deadline, deadline.dueAt);
+    // Once raised, it does not take the benefit of the doubt again.
+    const raised = binding && (risk.atRisk || (!!outlook.stuck && !!deadline.atRiskAt));
     if (raised) deadline.atRiskAt ??= now;
     // `atRiskAt` stays as history. With no forecast to go by, the risk lasts as long as its incident.
     else if (deadline.expectedAt ? deadline.expectedAt <= deadline.dueAt : deadline.incidentOver)
@@ -76,7 +87,8 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
       ? Math.max(risk.checkAt, now.getTime() + RAISED_CHECK_INTERVAL)
       : risk.checkAt;
     deadline.checkAt = new Date(Math.min(checkAt, deadline.dueAt.getTime()));
-    return raised ? [late] : [];
+    if (raised) return [late];
+    return binding && outlook.stuck ? [{ ...late, hasTime: true }] : [];
   });
 }
 

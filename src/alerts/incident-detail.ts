@@ -77,9 +77,11 @@ function deadlinesOf({ tx }: AlertWork, incidentId: number): Promise<IncidentDea
      from (
        select distinct on (pipeline, partition, task, state, finished_at is null)
          run_id, task, pipeline, partition, date, state, due_at, finished_at, expected_at, fix_by,
+         at_risk_at is not null as raised,
          count(*) over (partition by pipeline, partition, task, state, finished_at is null)
        from deadlines where incident_id = $1 and state <> 'waived'
-       order by pipeline, partition, task, state, finished_at is null, case when state = 'open' then due_at end, due_at desc
+       order by pipeline, partition, task, state, finished_at is null,
+         state = 'open' and at_risk_at is null, case when state = 'open' then due_at end, due_at desc
      ) shown join runs on runs.id = run_id order by due_at, run_id, task`,
     [incidentId],
   );

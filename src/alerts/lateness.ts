@@ -14,7 +14,7 @@ import {
 import { rootCauses } from "./root-cause.ts";
 import { pauseOf, type RunStep } from "./steps.ts";
 
-/** A deadline that is at risk or missed. One whose run has since succeeded has no bottleneck left. */
+/** A deadline that is held up, at risk or missed. One whose run has since succeeded has no bottleneck left. */
 export interface Lateness {
   deadline: Pick<Run, "pipeline" | "partition" | "generation"> & {
     runId: number;
@@ -24,6 +24,8 @@ export interface Lateness {
   bottleneck?: RunStep;
   /** The bottleneck's own. */
   outlook?: Outlook | undefined;
+  /** It is not at risk yet: a failure holds it up, but should be put right in time. */
+  hasTime?: boolean;
 }
 
 interface Blamed extends Lateness {
@@ -141,7 +143,7 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
     }
     members.push({ incidentId: incident.id, role: "held", run: { ...deadline, id: deadline.runId } });
     deadline.incidentId = incident.id;
-    deadline.heldUpBy = root.pipeline;
+    deadline.heldUpBy = one.hasTime ? null : root.pipeline;
   }
   for (const [id, found] of diagnoses) await rediagnose(work, id, found);
   await addMembers(work, members);

@@ -1,7 +1,7 @@
 /** What has gone out for one incident. Times are epoch milliseconds. */
 export interface Ledger {
-  /** By Slack id, `mailto:` address or webhook URL. */
-  told: Record<string, { why?: string | undefined; silenced?: boolean }>;
+  /** By Slack id, `mailto:` address or webhook URL. `warned`: they know that a deadline of theirs is in danger. */
+  told: Record<string, { why?: string | undefined; silenced?: boolean; warned?: boolean }>;
   /** When each piece of news was given, by its key. */
   said: Record<string, number>;
   escalatedTo?: string[];

@@ -1,10 +1,16 @@
 import { incidentMessage } from "../../blocks/alerts/incident.ts";
 import { newsMessage } from "../../blocks/alerts/news.ts";
 import { DAY, earliest, MINUTE } from "../model/clock.ts";
-import { isThreatened, type IncidentDetail, type News } from "../model/incident.ts";
+import {
+  currentDeadlines,
+  isThreatened,
+  type IncidentDeadline,
+  type IncidentDetail,
+  type News,
+} from "../model/incident.ts";
 import type { Mute, Subscription } from "../model/subscription.ts";
 import { enqueue, hashOf, type Outgoing } from "../outbox/enqueue.ts";
-import { audienceOf, silencedUntil, transportOf, type Listener } from "./audience.ts";
+import { audienceOf, deadlinesFor, silencedUntil, transportOf, type Listener } from "./audience.ts";
 import type { AlertWork } from "./incident-store.ts";
 import type { Ledger } from "./ledger.ts";
 import { pendingEscalations, takeNews, type Turn } from "./news.ts";
@@ -67,6 +73,9 @@ function isNewsTo(recipient: string, listener: Listener | undefined, news: News)
   return listener?.concerns.some(({ role, pipeline }) => role === "missed" && late.has(pipeline)) ?? false;
 }
 
+const deadlinesIn = (news: News[]): IncidentDeadline[] =>
+  news.flatMap((item) => ("deadlines" in item ? item.deadlines : []));
+
 /** Tells everyone what they have not yet heard, and returns when there will next be something to tell. */
 export async function notify(work: AlertWork, review: Review): Promise<Date | undefined> {
   const { services, catalog, now } = work;
@@ -80,6 +89,7 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
   const shared = incidentMessage(detail);
   // The outbox forgets old messages, and a late correction must not post them anew.
   const mode = detail.resolvedAt && now.getTime() - detail.resolvedAt.getTime() > DAY ? "edit" : undefined;
+  const threats = currentDeadlines(detail).filter(isThreatened);
   const slack: Outgoing[] = [];
   const outside: OutsideNotice[] = [];
   const wakes = [escalation.next, ledger.catchUpAt ? new Date(ledger.catchUpAt) : undefined];
@@ -87,6 +97,7 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
 
   for (const to of new Set([...Object.keys(ledger.told), ...audience.keys(), ...escalation.to])) {
     const listener = audience.get(to);
+    const transport = transportOf(to);
     const escalated = escalation.to.includes(to);
     const concerns = listener?.concerns ?? [
       { ...detail, partition: detail.run?.partition ?? "", role: "cause" },
@@ -94,19 +105,24 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
     const silenced = escalated ? undefined : silencedUntil(to, concerns, detail, mutes);
     const heard = silenced ? [] : news.filter((item) => isNewsTo(to, listener, item));
     const earlier = ledger.told[to];
+    // Once for each recipient, however many deadlines come to be at risk one after another.
+    const timed = concerns.filter(({ role }) => role === "at-risk" || role === "missed");
+    const theirs = transport === "channel" ? threats : deadlinesFor(timed, threats);
+    const dangers = silenced || earlier?.warned ? [] : theirs;
+    const atRisk = dangers.filter(({ state }) => state === "open");
+    if (atRisk.length > 0) heard.push({ kind: "at-risk", deadlines: atRisk });
     if (!detail.resolvedAt) wakes.push(silenced);
-    if (
-      !earlier &&
-      (silenced || (detail.resolvedAt && !untold && !heard.some(({ kind }) => kind === "missed")))
-    )
-      continue;
+    if (!earlier && (silenced || (detail.resolvedAt && !untold && deadlinesIn(heard).length === 0))) continue;
     if (earlier?.silenced && !silenced && !detail.resolvedAt && !escalated)
       heard.unshift({ kind: "unmuted" });
     const why = earlier ? earlier.why : escalated ? "nobody had acknowledged it" : listener?.why;
-    ledger.told[to] = { why, ...(silenced && { silenced: true }) };
+    ledger.told[to] = {
+      why,
+      ...(silenced && { silenced: true }),
+      ...((earlier?.warned || dangers.length > 0) && { warned: true }),
+    };
 
     const key = `incident:${detail.id}:${to}`;
-    const transport = transportOf(to);
     if (transport === "email" || transport === "webhook") {
       if (!earlier || heard.length > 0) outside.push({ to, sequence, first: !earlier, news: heard });
       continue;
@@ -116,8 +132,10 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
     const channelEdit = editPriority === "final" ? "alert" : "progress";
     const priority = !earlier ? urgency : transport === "channel" ? channelEdit : editPriority;
     if (priority) {
-      const message = transport === "direct" ? incidentMessage(detail, why) : shared;
-
+      const message =
+        transport === "direct"
+          ? incidentMessage(detail, why, deadlinesFor(concerns, detail.deadlines))
+          : shared;
       slack.push({
         key,
         to,
@@ -128,9 +146,9 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
     }
     // A first message says it all; but some of a group may have had theirs already, and must still be roused.
     if (heard.length > 0 && (earlier || (escalated && to.startsWith("S")))) {
-      const owners = heard
-        .flatMap((item) => (item.kind === "missed" ? item.deadlines : []))
-        .flatMap(({ pipeline }) => catalog.pipelines.get(pipeline)?.owners ?? []);
+      const owners = deadlinesIn(heard).flatMap(
+        ({ pipeline }) => catalog.pipelines.get(pipeline)?.owners ?? [],
+      );
       const message = newsMessage(
         detail,
         heard,

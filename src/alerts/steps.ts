@@ -132,7 +132,7 @@ export async function stepsOf(
 
   const begun = runs.filter((run) => byTask(run) && (run.state === "running" || run.state === "failed"));
   const tasks = await sql.query<OpenTask>(
-    `select run_id, name, state, ready_at, started_at, due_at, progress, waiting_for, parked_on
+    `select run_id, name, state, ready_at, started_at, finished_at, due_at, progress, waiting_for, parked_on
      from tasks where run_id = any ($1)`,
     [begun.map((run) => run.id)],
   );

@@ -1,8 +1,18 @@
 import type { TaskDefinition } from "../model/pipeline.ts";
 import type { TaskDetail } from "../model/task.ts";
-import { NO_TIMING, remaining, usual, type Timing } from "./durations.ts";
+import { certain, latest, NOTHING, shuffled, sum, type Draws } from "./draws.ts";
+import { NO_TIMING, type Timing } from "./durations.ts";
+import { remaining } from "./lengths.ts";
 
-export type TaskStatus = Pick<TaskDetail, "name" | "state" | "readyAt" | "startedAt" | "dueAt" | "progress">;
+export type TaskStatus = Pick<
+  TaskDetail,
+  "name" | "state" | "readyAt" | "startedAt" | "finishedAt" | "dueAt" | "progress"
+>;
+
+export interface RunTasks {
+  definitions: Pick<TaskDefinition, "name" | "needs" | "if" | "sla">[];
+  statuses: TaskStatus[];
+}
 
 /** Before this share is done, a task's own progress says too little about its pace. */
 const TELLING_PROGRESS = 0.05;
@@ -14,28 +24,35 @@ export function leftByProgress({ state, progress, startedAt }: TaskStatus, now: 
   return ((now - startedAt.getTime()) * (1 - share)) / share;
 }
 
-function workLeft(task: TaskStatus | undefined, { work, waits }: Timing, now: number): number {
+function workLeft(task: TaskStatus | undefined, { work, waits }: Timing, now: number): Draws {
   const since = (time: Date | null): number => now - (time?.getTime() ?? now);
-  if (task?.state === "succeeded" || task?.state === "skipped") return 0;
-  if (task?.state === "running") return leftByProgress(task, now) ?? remaining(work, since(task.startedAt));
-  if (task?.state === "queued") return remaining(waits, since(task.readyAt)) + usual(work);
-  if (task?.state === "retrying") return Math.max(0, -since(task.dueAt)) + usual(work);
-  return usual(waits) + usual(work);
+  if (task?.state === "succeeded" || task?.state === "skipped") return NOTHING;
+  if (task?.state === "running") {
+    const reported = leftByProgress(task, now);
+    return reported === undefined ? remaining(work, since(task.startedAt)) : remaining([reported]);
+  }
+  if (task?.state === "retrying") return sum(certain(Math.max(0, -since(task.dueAt))), remaining(work));
+  const wait = remaining(waits, task?.state === "queued" ? since(task.readyAt) : 0);
+  return sum(shuffled(wait, "wait"), remaining(work));
 }
 
-/** How long until each task ends if the run carries on now. Failed tasks count as still to do. */
+/** How long until each task ends if the named run carries on now. Failed tasks count as still to do. */
 export function taskEnds(
-  definitions: Pick<TaskDefinition, "name" | "needs" | "if">[],
-  statuses: TaskStatus[],
+  runName: string,
+  { definitions, statuses }: RunTasks,
   timings: Map<string, Timing>,
   now: number,
-): Map<string, number> {
+): Map<string, Draws> {
   const byName = new Map(statuses.map((task) => [task.name, task]));
-  const ends = new Map<string, number>();
+  const ends = new Map<string, Draws>();
   for (const { name, needs, if: condition } of definitions) {
-    const start = Math.max(0, ...needs.map((need) => ends.get(need) ?? 0));
     const timing = condition === "failure" ? NO_TIMING : (timings.get(name) ?? NO_TIMING);
-    ends.set(name, start + workLeft(byName.get(name), timing, now));
+    const left = shuffled(workLeft(byName.get(name), timing, now), `${runName}\n${name}`);
+    ends.set(name, sum(lastOf(needs.map((need) => ends.get(need) ?? NOTHING)), left));
   }
   return ends;
+}
+
+export function lastOf(lengths: Draws[]): Draws {
+  return lengths.length === 0 ? NOTHING : lengths.reduce(latest);
 }

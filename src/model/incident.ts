@@ -80,6 +80,8 @@ export interface IncidentDeadline extends Pick<
   finishedAt: Date | null;
   expectedAt: Date | null;
   fixBy: Date | null;
+  /** It has been called at risk, though it may be back on track. */
+  raised: boolean;
   /** The work is not done, and nothing has taken its place. */
   pending: boolean;
 }
@@ -110,12 +112,17 @@ export interface IncidentDetail extends Incident, IncidentSubjects {
 }
 
 /** Missed and still not done, or expected to be missed. */
-export function isThreatened({ state, pending, expectedAt, dueAt }: IncidentDeadline): boolean {
-  return pending && (state === "missed" || !expectedAt || expectedAt > dueAt);
+export function isThreatened({ state, pending, raised, expectedAt, dueAt }: IncidentDeadline): boolean {
+  return pending && (state === "missed" || (raised && (!expectedAt || expectedAt > dueAt)));
+}
+
+/** Those worth showing. With no forecast, only the failure put a deadline at risk, so the risk ends with it. */
+export function currentDeadlines({ deadlines, resolvedAt }: IncidentDetail): IncidentDeadline[] {
+  return deadlines.filter(({ state, expectedAt }) => !resolvedAt || state !== "open" || expectedAt);
 }
 
 /** Something to say in an incident's thread. */
 export type News =
   | { kind: "failed" | "failed-again" | "rerun-failed" | "resolved" | "reopened" | "unmuted" }
-  | { kind: "missed"; deadlines: IncidentDeadline[] }
+  | { kind: "at-risk" | "missed"; deadlines: IncidentDeadline[] }
   | { kind: "escalated"; to: string[] };

@@ -1,6 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { ALERTS_DUTY } from "../alerts/incident-store.ts";
 import type { Signalbox } from "../app.ts";
+import { TICK } from "../engine/engine.ts";
 import type { Clock } from "../model/clock.ts";
+
+/** The other duties say when they are due, or are woken; passing them at every step would only add to the wait. */
+export const POLLING_DUTIES = [TICK, ALERTS_DUTY];
 
 /** A clock that stands still until it is set. */
 export class ManualClock implements Clock {

@@ -1,15 +1,13 @@
-import { ALERTS_DUTY } from "../../alerts/incident-store.ts";
 import type { Signalbox } from "../../app.ts";
 import { addDays } from "../../calendar/dates.ts";
 import { dateIn, timeIn } from "../../calendar/zones.ts";
-import { TICK } from "../../engine/engine.ts";
 import { type Actor, SYSTEM } from "../../model/actor.ts";
 import { HOUR, later, systemClock } from "../../model/clock.ts";
 import { putPartition } from "../../operations/partitions.ts";
 import { pause } from "../../operations/pause.ts";
 import { rerun } from "../../operations/rerun.ts";
 import { trigger } from "../../operations/trigger.ts";
-import { liveUntil, ManualClock } from "../fast-forward.ts";
+import { liveUntil, ManualClock, POLLING_DUTIES } from "../fast-forward.ts";
 import type { Local } from "./local.ts";
 
 // Nothing here writes a result: the real engine runs the examples, and this plays the people around it.
@@ -31,8 +29,6 @@ export interface Replay {
 }
 
 const OPERATOR: Actor = { kind: "slack", id: "U0OPS", groups: ["S0OPS"], standing: "member" };
-// The other duties say when they are due, or are woken; passing them at every step would only add to the wait.
-const POLLING_DUTIES = [TICK, ALERTS_DUTY];
 const STRIDE = 3 * HOUR;
 const WORKING_HOURS = { from: 6, to: 20 };
 // A market syncs every five minutes, so the first one comes late: just long enough ago to have had a shift.
