@@ -40,7 +40,7 @@ function definitionOf(run: SimulatedRun): PipelineSource {
 
 interface Happening {
   at: number;
-  act(app: Signalbox): Promise<unknown>;
+  act: (app: Signalbox) => Promise<unknown>;
 }
 
 function happeningsOf(run: SimulatedRun): Happening[] {

@@ -116,7 +116,12 @@ function watchDay(runs: SimulatedRun[], past: SimulatedRun[][]): Verdict[] {
     );
     for (const verdict of due) {
       const step = steps.get(verdict.run)!;
-      const { atRisk, checkAt } = assessRisk(step, results.get(step)!, "", verdict.run.deadline, now);
+      const { atRisk, checkAt } = assessRisk(
+        step,
+        results.get(step)!,
+        { task: "", dueAt: verdict.run.deadline, checkAt: now },
+        now,
+      );
       if (atRisk) verdict.flaggedAt = now;
       const above = failures.filter(({ run, failedAt }) => failedAt > now && needs(verdict.run, run));
       verdict.checkAt = Math.min(checkAt, ...above.map(({ failedAt }) => failedAt));

@@ -30,7 +30,9 @@ export const COLUMNS = [
   "Misses",
   "Recall",
   "Precision",
+  "Precision of timely alarms",
   "Median lead",
+  "Recall at 16 min",
   "Recall at 30 min",
   "Months on target",
 ];
@@ -46,8 +48,10 @@ export function score(months: Verdict[][]): string[] {
     String(all.filter(missed).length),
     percent(recall(all, TARGET.notice)),
     percent(precision(all)),
+    percent(precision(all.filter((verdict) => lead(verdict) >= TARGET.notice))),
     `${Math.round(spreadOf(leads).median / MINUTE)} min`,
-    percent(recall(all, 2 * TARGET.notice)),
+    percent(recall(all, 16 * MINUTE)),
+    percent(recall(all, 30 * MINUTE)),
     `${onTarget.length} of ${months.length}`,
   ];
 }

@@ -2,7 +2,6 @@ import { runDetail, runWhen } from "../../src/calendar/labels.ts";
 import { durationText } from "../../src/model/duration.ts";
 import {
   currentDeadlines,
-  isThreatened,
   type IncidentDeadline,
   type IncidentDetail,
   type IncidentSummary,
@@ -98,14 +97,9 @@ export function incidentLines(detail: IncidentDetail, own?: IncidentDeadline[]):
   const { kind, resolvedAt, failed } = detail;
   const current = currentDeadlines(detail);
   const deadlines = deadlineLines(current, failed > 0, own);
-  const failure = [headlineOf(detail), causeLine(detail), spreadLine(detail), heldLine(detail)];
-  // A warning must not come under the headline of a recovery.
-  const aftermath = resolvedAt && !detail.resolvedBy && current.some(isThreatened);
   const story =
     kind === "late"
       ? [resolvedAt && headlineOf(detail), ...deadlines, causeLine(detail)]
-      : aftermath
-        ? [...deadlines, ...failure]
-        : [...failure, ...deadlines];
+      : [headlineOf(detail), causeLine(detail), spreadLine(detail), heldLine(detail), ...deadlines];
   return [...story, repeatLine(detail), statusLine(detail)].filter((line): line is Text => !!line);
 }

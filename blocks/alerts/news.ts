@@ -38,6 +38,8 @@ export function newsLine(detail: IncidentDetail, news: News): Text {
 
 /** A reply in the incident's thread. Bad news mentions the owners, since a reply alone notifies only those in the thread. */
 export function newsMessage(detail: IncidentDetail, news: News[], owners: string[]): Message {
-  const bad = news.some(({ kind }) => kind !== "resolved" && kind !== "escalated") && !detail.resolvedAt;
+  const bad = news.some(({ kind }) =>
+    detail.resolvedAt ? kind === "missed" : kind !== "resolved" && kind !== "escalated",
+  );
   return message(lines([...news.map((item) => newsLine(detail, item)), bad && mentions(owners)]));
 }

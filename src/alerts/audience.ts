@@ -1,14 +1,7 @@
 import type { Catalog } from "../model/catalog.ts";
 import type { IncidentDeadline, IncidentDetail } from "../model/incident.ts";
 import type { Settings } from "../model/settings.ts";
-import {
-  topicCovers,
-  topicLabel,
-  type AlertSubject,
-  type Mute,
-  type Subscription,
-} from "../model/subscription.ts";
-import { muteOf } from "./subscriptions.ts";
+import { topicCovers, topicLabel, type AlertSubject, type Subscription } from "../model/subscription.ts";
 
 /** One way in which an incident touches a pipeline. */
 export interface Concern extends AlertSubject {
@@ -85,8 +78,8 @@ export function audienceOf(
     const channel = alerts?.channel ?? settings.channels.alerts;
     // The message goes where the failure is, or where the deadline is. A miss reaches that pipeline's own channel too.
     const announced = role === "missed" || role === (failure ? "cause" : "at-risk");
-    // A group is mentioned in the channel; writing to each member as well would wake a whole team twice.
-    const people = owners.filter((owner) => !channel || !owner.startsWith("S"));
+    // Where the channel mentions a group, writing to each member as well would wake a whole team twice.
+    const people = owners.filter((owner) => !(announced && channel) || !owner.startsWith("S"));
     for (const owner of people) add(owner, group, `you own ${pipeline}`);
     if (!announced) continue;
     for (const address of alerts?.email ?? []) add(`mailto:${address}`, group);
@@ -106,30 +99,4 @@ export function audienceOf(
       add(subscription.recipient, wanted, `you subscribe to ${topicLabel(subscription)}`);
   }
   return audience;
-}
-
-/**
- * When the recipient may hear of the incident again, if they are muted. Muting a cause mutes what it holds up too,
- * but not another pipeline's missed deadline.
- */
-export function silencedUntil(
-  recipient: string,
-  concerns: Concern[],
-  detail: IncidentDetail,
-  mutes: Mute[],
-): Date | undefined {
-  if (mutes.length === 0) return undefined;
-  const partitions = detail.partitions.length > 0 ? detail.partitions : [""];
-  const ofCause = partitions.map((partition) =>
-    muteOf(mutes, recipient, { ...detail, partition }, detail.id),
-  );
-  const inherited = ofCause.every(Boolean) ? ofCause[0] : undefined;
-  let until: Date | undefined;
-  for (const concern of concerns) {
-    const mute =
-      muteOf(mutes, recipient, concern, detail.id) ?? (concern.role === "missed" ? undefined : inherited);
-    if (!mute) return undefined;
-    if (!until || mute.endsAt < until) until = mute.endsAt;
-  }
-  return until;
 }

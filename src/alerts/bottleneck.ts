@@ -37,8 +37,10 @@ export function holdupOf(run: Run | undefined, step: RunStep | undefined, pause:
     const took = run.startedAt
       ? `, after running for ${durationText(run.finishedAt!.getTime() - run.startedAt.getTime())}`
       : "";
-    return said(`It finished late${took}.`, "timeout");
+    return said(`It ${run.generation > 1 ? "was rerun and " : ""}finished late${took}.`, "timeout");
   }
+  if (run?.state === "failed")
+    return said("It failed, and its incident was closed without a rerun.", "upstream");
   if (run?.state === "cancelled" || run?.state === "skipped") {
     return said(
       `It was ${run.state}. ${run.reason ?? ""}`.trim(),

@@ -134,22 +134,29 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
       outlook.pause = earlier.pause;
     };
 
-    const above = furthest(parents.flatMap((parent) => parent.stuck ?? []));
-    if (state === "cancelled" || state === "skipped" || failedAt(step))
-      outlook.stuck = { step, afterFix: length };
-    else if (above) outlook.stuck = { step: above.step, afterFix: sum(above.afterFix, length) };
     for (const parent of parents) {
       follow(parent);
       outlook.evidence = Math.min(outlook.evidence, parent.evidence);
     }
+    const stopped = state === "cancelled" || state === "skipped" || failedAt(step) !== undefined;
+    const stuckAbove = parents.filter(({ stuck }) => stuck);
 
-    const key = `${step.pipeline}\n${step.partition}`;
+    // Stuck runs hold no place now, but will wait behind each other once they are let go.
+    const key = `${step.pipeline}\n${step.partition}\n${stopped || stuckAbove.length > 0}`;
     const lane = lanes.get(key) ?? [];
     lanes.set(key, lane);
-    if (state !== "running" && !outlook.stuck && lane.length >= step.maxActiveRuns) follow(lane.shift()!);
+    const ahead = state !== "running" && lane.length >= step.maxActiveRuns ? lane.shift() : undefined;
+    if (ahead) follow(ahead);
 
-    const repairs = parents.filter(({ stuck }) => stuck).map(({ repaired }) => repaired);
-    if (outlook.stuck?.step === step) repairs.push(repairOf(step, now));
+    const blocker = stopped ? step : furthest(stuckAbove.map(({ stuck }) => stuck!))?.step;
+    if (blocker && ahead?.stuck) stuckAbove.push(ahead);
+    if (blocker) {
+      const afterFix = sum(lastOf(stuckAbove.map(({ stuck }) => stuck!.afterFix)), length);
+      outlook.stuck = { step: blocker, afterFix };
+    }
+    const repairs = stuckAbove.map(({ repaired }) => repaired);
+    if (stopped) repairs.push(repairOf(step, now));
+
     const pause = step.pauseAt(start);
     if (pause?.endsAt) {
       starts = latest(starts, certain(pause.endsAt.getTime()));
@@ -169,8 +176,7 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
     outlook.finish = likeliest(outlook.finishes);
     for (const { name, sla } of step.tasks?.definitions ?? [])
       if (sla) outlook.taskFinishes.set(name, sum(starts, ends.get(name)!));
-    if (!outlook.stuck)
-      lane.splice(lane.findLastIndex(({ finish }) => finish <= outlook.finish) + 1, 0, outlook);
+    lane.splice(lane.findLastIndex(({ finish }) => finish <= outlook.finish) + 1, 0, outlook);
     results.set(step, outlook);
   }
   return results;

@@ -1,10 +1,10 @@
 import { noteForMetrics, type MetricNote } from "../metrics/notes.ts";
 import { MINUTE } from "../model/clock.ts";
 import { attachToIncidents, type Lateness } from "./lateness.ts";
-import { failedAt, outlooks } from "./critical-path.ts";
+import { outlooks } from "./critical-path.ts";
 import { outcomeOf, type DeadlineFacts } from "./deadline-outcome.ts";
 import { askForReview, type AlertWork } from "./incident-store.ts";
-import { loadRepairs } from "./repairs.ts";
+import { addRepairs } from "./repairs.ts";
 import { assessRisk } from "./risk.ts";
 import { loadSteps, pauseOf, type RunStep } from "./steps.ts";
 
@@ -46,13 +46,6 @@ function dueOrChanged({ tx, now }: AlertWork, runIds: number[]): Promise<Deadlin
   );
 }
 
-async function addRepairs({ tx, catalog, now }: AlertWork, steps: RunStep[]): Promise<void> {
-  const failed = steps.filter(failedAt);
-  const teamOf = ({ pipeline }: RunStep): string => catalog.pipelines.get(pipeline)?.team ?? "";
-  const repairs = await loadRepairs(tx, failed.map(teamOf), now);
-  for (const step of failed) step.repairs = repairs.get(teamOf(step));
-}
-
 /** Forecasts the open deadlines, and finds what each newly threatened or missed one is waiting for. */
 async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Lateness[]> {
   if (deadlines.length === 0) return [];
@@ -64,21 +57,32 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
   );
   await addRepairs(work, [...steps.values()]);
   const results = outlooks([...steps.values()], now.getTime());
-  const minuteOf = (time: number | undefined, round: (minutes: number) => number): Date | null =>
-    time === undefined ? null : new Date(round(time / MINUTE) * MINUTE);
   return deadlines.flatMap((deadline): Lateness[] => {
+    const { task, dueAt } = deadline;
+    const warned = deadline.atRiskAt !== null;
     const step = steps.get(deadline.runId);
     const outlook = step && results.get(step);
-    if (!outlook) return deadline.state === "missed" ? [{ deadline }] : [];
-    const risk = assessRisk(step, outlook, deadline.task, deadline.dueAt.getTime(), now.getTime());
-    const late = { deadline, bottleneck: risk.bottleneck as RunStep, outlook: results.get(risk.bottleneck) };
-    deadline.expectedAt = minuteOf(risk.expectedAt, Math.ceil);
-    deadline.fixBy = minuteOf(risk.fixBy, Math.floor);
+    if (!outlook) return deadline.state === "missed" ? [{ deadline, warned }] : [];
+    const risk = assessRisk(
+      step,
+      outlook,
+      { task, dueAt: dueAt.getTime(), checkAt: (deadline.checkAt ?? now).getTime() },
+      now.getTime(),
+    );
+    const late = {
+      deadline,
+      warned,
+      bottleneck: risk.bottleneck as RunStep,
+      outlook: results.get(risk.bottleneck),
+    };
+    deadline.expectedAt =
+      risk.expectedAt === undefined ? null : new Date(Math.ceil(risk.expectedAt / MINUTE) * MINUTE);
+    deadline.fixBy = risk.fixBy === undefined ? null : new Date(risk.fixBy);
     if (deadline.state === "missed") return [late];
 
-    const binding = !pauseOf(catalog, deadline, deadline.dueAt);
+    const binding = !pauseOf(catalog, deadline, dueAt);
     // Once raised, it does not take the benefit of the doubt again.
-    const raised = binding && (risk.atRisk || (!!outlook.stuck && !!deadline.atRiskAt));
+    const raised = binding && (risk.atRisk || (!!outlook.stuck && warned));
     if (raised) deadline.atRiskAt ??= now;
     // `atRiskAt` stays as history. With no forecast to go by, the risk lasts as long as its incident.
     else if (deadline.expectedAt ? deadline.expectedAt <= deadline.dueAt : deadline.incidentOver)

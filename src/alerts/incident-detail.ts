@@ -75,13 +75,14 @@ function deadlinesOf({ tx }: AlertWork, incidentId: number): Promise<IncidentDea
          and (runs.slot is not null or runs.state <> 'cancelled')
          and (runs.finished_at is null or not ${SUPERSEDED("runs")}) as pending
      from (
-       select distinct on (pipeline, partition, task, state, finished_at is null)
+       select distinct on (pipeline, partition, task, state, finished_at is null, unraised)
          run_id, task, pipeline, partition, date, state, due_at, finished_at, expected_at, fix_by,
          at_risk_at is not null as raised,
-         count(*) over (partition by pipeline, partition, task, state, finished_at is null)
-       from deadlines where incident_id = $1 and state <> 'waived'
-       order by pipeline, partition, task, state, finished_at is null,
-         state = 'open' and at_risk_at is null, case when state = 'open' then due_at end, due_at desc
+         count(*) over (partition by pipeline, partition, task, state, finished_at is null, unraised)
+       from deadlines, lateral (select state = 'open' and at_risk_at is null as unraised) held
+       where incident_id = $1 and state <> 'waived'
+       order by pipeline, partition, task, state, finished_at is null, unraised,
+         case when state = 'open' then due_at end, due_at desc
      ) shown join runs on runs.id = run_id order by due_at, run_id, task`,
     [incidentId],
   );

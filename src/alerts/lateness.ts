@@ -21,6 +21,8 @@ export interface Lateness {
     heldUpBy: string | null;
     incidentId: number | null;
   };
+  /** It had been called at risk before this look. */
+  warned: boolean;
   bottleneck?: RunStep;
   /** The bottleneck's own. */
   outlook?: Outlook | undefined;
@@ -54,14 +56,14 @@ async function blame({ tx, now }: AlertWork, late: Lateness[]): Promise<Blamed[]
   });
 }
 
-type Candidate = Pick<Incident, "id" | "kind" | "pipeline" | "resolvedAt"> & {
+type Candidate = Pick<Incident, "id" | "kind" | "pipeline" | "resolvedAt" | "resolvedBy"> & {
   runIds: number[];
   partitions: string[];
 };
 
 function candidatesFor({ tx }: AlertWork, blamed: Blamed[]): Promise<Candidate[]> {
   return tx.query(
-    `select id, kind, pipeline, resolved_at,
+    `select id, kind, pipeline, resolved_at, resolved_by,
        array(select run_id from incident_runs where incident_id = id and role = 'cause' and run_id = any ($2)) as run_ids,
        array(select distinct partition from incident_runs where incident_id = id and role = 'cause') as partitions
      from incidents where id in (
@@ -73,10 +75,19 @@ function candidatesFor({ tx }: AlertWork, blamed: Blamed[]): Promise<Candidate[]
 }
 
 /** The incident about this very run, even if resolved; else one that its pipeline has open. */
-function incidentFor({ root, run }: Blamed, candidates: Candidate[]): Candidate | undefined {
+function incidentFor(
+  { deadline, warned, root, run, outlook }: Blamed,
+  candidates: Candidate[],
+): Candidate | undefined {
+  // A failure that is over for good can be neither acknowledged nor escalated, so it is no place for a first warning.
+  const canTell = ({ id, kind, resolvedAt, resolvedBy }: Candidate): boolean =>
+    kind === "late" ||
+    !resolvedAt ||
+    (!resolvedBy && !!outlook?.stuck) ||
+    (warned && id === deadline.incidentId);
   const open = candidates.filter(({ pipeline, resolvedAt }) => pipeline === root.pipeline && !resolvedAt);
   return (
-    candidates.find(({ runIds }) => run && runIds.includes(run.id)) ??
+    candidates.find((candidate) => run && candidate.runIds.includes(run.id) && canTell(candidate)) ??
     open.find(
       ({ kind, partitions }) =>
         kind === "late" || (run?.state !== "succeeded" && partitions.includes(root.partition)),
@@ -132,6 +143,7 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
           kind: "late",
           pipeline: root.pipeline,
           resolvedAt: null,
+          resolvedBy: null,
           runIds: [],
           partitions: [],
         }),

@@ -1,7 +1,14 @@
+export interface Told {
+  why?: string | undefined;
+  silenced?: boolean;
+  /** They know that a deadline of theirs is in danger. */
+  warned?: boolean;
+}
+
 /** What has gone out for one incident. Times are epoch milliseconds. */
 export interface Ledger {
-  /** By Slack id, `mailto:` address or webhook URL. `warned`: they know that a deadline of theirs is in danger. */
-  told: Record<string, { why?: string | undefined; silenced?: boolean; warned?: boolean }>;
+  /** By Slack id, `mailto:` address or webhook URL. */
+  told: Record<string, Told>;
   /** When each piece of news was given, by its key. */
   said: Record<string, number>;
   escalatedTo?: string[];

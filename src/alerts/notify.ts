@@ -1,16 +1,11 @@
 import { incidentMessage } from "../../blocks/alerts/incident.ts";
 import { newsMessage } from "../../blocks/alerts/news.ts";
 import { DAY, earliest, MINUTE } from "../model/clock.ts";
-import {
-  currentDeadlines,
-  isThreatened,
-  type IncidentDeadline,
-  type IncidentDetail,
-  type News,
-} from "../model/incident.ts";
+import { isThreatened, type IncidentDetail } from "../model/incident.ts";
 import type { Mute, Subscription } from "../model/subscription.ts";
 import { enqueue, hashOf, type Outgoing } from "../outbox/enqueue.ts";
-import { audienceOf, deadlinesFor, silencedUntil, transportOf, type Listener } from "./audience.ts";
+import { audienceOf, deadlinesFor, transportOf } from "./audience.ts";
+import { hearingOf, threatsIn, type Bulletin } from "./hearing.ts";
 import type { AlertWork } from "./incident-store.ts";
 import type { Ledger } from "./ledger.ts";
 import { pendingEscalations, takeNews, type Turn } from "./news.ts";
@@ -60,27 +55,11 @@ function directEdits({ detail, ledger }: Review, now: number): Outgoing["priorit
   return priority;
 }
 
-/** A channel follows the whole story. A person is disturbed again only by what is new to them and bad. */
-function isNewsTo(recipient: string, listener: Listener | undefined, news: News): boolean {
-  const transport = transportOf(recipient);
-  if (news.kind === "escalated") return transport === "channel" || news.to.includes(recipient);
-  if (transport === "channel") return true;
-  if (news.kind === "resolved") return transport !== "direct";
-  const roles = listener?.concerns.map(({ role }) => role) ?? [];
-  if (news.kind !== "missed")
-    return news.kind !== "rerun-failed" && roles.includes(news.kind === "reopened" ? "held" : "cause");
-  const late = new Set(news.deadlines.map(({ pipeline }) => pipeline));
-  return listener?.concerns.some(({ role, pipeline }) => role === "missed" && late.has(pipeline)) ?? false;
-}
-
-const deadlinesIn = (news: News[]): IncidentDeadline[] =>
-  news.flatMap((item) => ("deadlines" in item ? item.deadlines : []));
-
 /** Tells everyone what they have not yet heard, and returns when there will next be something to tell. */
 export async function notify(work: AlertWork, review: Review): Promise<Date | undefined> {
   const { services, catalog, now } = work;
   const { detail, ledger, mutes } = review;
-  const untold = ledger.content === undefined;
+  const first = ledger.content === undefined;
   const audience = audienceOf(detail, review.subscriptions, catalog, services.project.settings);
   const escalation = escalate(work, review);
   const news = takeNews(detail, review.turn, ledger, now.getTime());
@@ -89,7 +68,14 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
   const shared = incidentMessage(detail);
   // The outbox forgets old messages, and a late correction must not post them anew.
   const mode = detail.resolvedAt && now.getTime() - detail.resolvedAt.getTime() > DAY ? "edit" : undefined;
-  const threats = currentDeadlines(detail).filter(isThreatened);
+  const bulletin: Bulletin = {
+    detail,
+    news,
+    threats: threatsIn(detail),
+    escalatedTo: escalation.to,
+    mutes,
+    first,
+  };
   const slack: Outgoing[] = [];
   const outside: OutsideNotice[] = [];
   const wakes = [escalation.next, ledger.catchUpAt ? new Date(ledger.catchUpAt) : undefined];
@@ -99,28 +85,11 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
     const listener = audience.get(to);
     const transport = transportOf(to);
     const escalated = escalation.to.includes(to);
-    const concerns = listener?.concerns ?? [
-      { ...detail, partition: detail.run?.partition ?? "", role: "cause" },
-    ];
-    const silenced = escalated ? undefined : silencedUntil(to, concerns, detail, mutes);
-    const heard = silenced ? [] : news.filter((item) => isNewsTo(to, listener, item));
     const earlier = ledger.told[to];
-    // Once for each recipient, however many deadlines come to be at risk one after another.
-    const timed = concerns.filter(({ role }) => role === "at-risk" || role === "missed");
-    const theirs = transport === "channel" ? threats : deadlinesFor(timed, threats);
-    const dangers = silenced || earlier?.warned ? [] : theirs;
-    const atRisk = dangers.filter(({ state }) => state === "open");
-    if (atRisk.length > 0) heard.push({ kind: "at-risk", deadlines: atRisk });
-    if (!detail.resolvedAt) wakes.push(silenced);
-    if (!earlier && (silenced || (detail.resolvedAt && !untold && deadlinesIn(heard).length === 0))) continue;
-    if (earlier?.silenced && !silenced && !detail.resolvedAt && !escalated)
-      heard.unshift({ kind: "unmuted" });
-    const why = earlier ? earlier.why : escalated ? "nobody had acknowledged it" : listener?.why;
-    ledger.told[to] = {
-      why,
-      ...(silenced && { silenced: true }),
-      ...((earlier?.warned || dangers.length > 0) && { warned: true }),
-    };
+    const { heard, told, wakeAt } = hearingOf(bulletin, to, listener, ledger);
+    wakes.push(wakeAt);
+    if (!told) continue;
+    ledger.told[to] = told;
 
     const key = `incident:${detail.id}:${to}`;
     if (transport === "email" || transport === "webhook") {
@@ -134,25 +103,20 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
     if (priority) {
       const message =
         transport === "direct"
-          ? incidentMessage(detail, why, deadlinesFor(concerns, detail.deadlines))
+          ? incidentMessage(detail, told.why, deadlinesFor(listener?.concerns ?? [], detail.deadlines))
           : shared;
-      slack.push({
-        key,
-        to,
-        message,
-        priority,
-        mode: earlier && mode,
-      });
+      slack.push({ key, to, message, priority, mode: earlier && mode });
     }
     // A first message says it all; but some of a group may have had theirs already, and must still be roused.
     if (heard.length > 0 && (earlier || (escalated && to.startsWith("S")))) {
-      const owners = deadlinesIn(heard).flatMap(
-        ({ pipeline }) => catalog.pipelines.get(pipeline)?.owners ?? [],
-      );
+      // Those whose deadline is only at risk are written to themselves.
+      const owners = heard
+        .flatMap((item) => (item.kind === "missed" ? item.deadlines : []))
+        .flatMap(({ pipeline }) => catalog.pipelines.get(pipeline)?.owners ?? []);
       const message = newsMessage(
         detail,
         heard,
-        transport === "channel" ? [...detail.owners, ...owners] : [],
+        transport === "channel" ? [...(detail.resolvedAt ? [] : detail.owners), ...owners] : [],
       );
       slack.push({ key: `${key}:${sequence}`, to, threadOf: key, message, priority: urgency, mode: "once" });
     }

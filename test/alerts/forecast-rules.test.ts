@@ -28,8 +28,8 @@ function step(pipeline: string, minutes: number[], more: Partial<Step> = {}): St
   };
 }
 
-const riskOf = (last: Step, dueAt: number, now = 0, task = "") =>
-  assessRisk(last, outlooks([last], now).get(last)!, task, dueAt, now);
+const riskOf = (last: Step, dueAt: number, now = 0, task = "", checkAt = now) =>
+  assessRisk(last, outlooks([last], now).get(last)!, { task, dueAt, checkAt }, now);
 
 /** Looks again whenever the forecast asks to, while nothing changes. */
 function raisedAt(last: Step, dueAt: number) {
@@ -198,4 +198,26 @@ test.each([
   ["the run's own failure", failed(), true],
 ])("with four hours to go, %s", (_, last, atRisk) => {
   expect(riskOf(last, 4 * HOUR).atRisk).toBe(atRisk);
+});
+
+test("runs that a failure blocks will still wait behind each other once it is mended", () => {
+  const parents = [failed({ history: step("", [1, 1, 1]).history })];
+  const hours = [1, 2, 3, 4, 5, 6].map((slot) => step("load", [30, 30, 30], { parents, slot }));
+  expect(riskOf(below(...hours), 3 * HOUR).atRisk).toBe(true);
+  expect(riskOf(below(...hours), 10 * HOUR).fixBy! / MINUTE).toBeCloseTo(600 - 1 - 7 * 30, -1);
+});
+
+test("a last call that comes late is still the last call, but only once", () => {
+  const running = step("job", [40, 50, 60, 70, 90], { run: runIn("running") });
+  const lookMeantFor = (minute: number) =>
+    riskOf(running, 55 * MINUTE, 43 * MINUTE, "", minute * MINUTE).atRisk;
+  expect([lookMeantFor(39.5), lookMeantFor(43)]).toEqual([true, false]);
+});
+
+test("the deadlines that one failure holds up share their checks", () => {
+  const parent = failed();
+  const children = Array.from({ length: 200 }, (_, index) =>
+    step(`c${index}`, [20, 22, 25 + index / 50], { parents: [parent] }),
+  );
+  expect(new Set(children.map((child) => raisedAt(child, 4 * HOUR))).size).toBeLessThan(6);
 });

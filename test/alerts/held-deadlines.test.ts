@@ -1,98 +1,160 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
+import { EVERYONE } from "../../src/model/subscription.ts";
+import { editIncident } from "../../src/operations/incidents.ts";
+import { mute } from "../../src/operations/mutes.ts";
+import { rerun } from "../../src/operations/rerun.ts";
 import { today } from "../../src/operations/today.ts";
-import { startHub, type Hub } from "./hub.ts";
+import { startHub, type Hub, type Sketch } from "./hub.ts";
 
-const LATER = ["06:10", "06:20", "06:30", "06:40"];
+interface Setting {
+  report?: Partial<Sketch>;
+  feed?: Partial<Sketch>;
+  others?: Sketch[];
+  /** Deals with the failure of 02:00, by 02:30 unless it moves the clock itself. */
+  repair?: (hub: Hub, date: string) => Promise<unknown>;
+  beforeFailure?: (hub: Hub) => Promise<unknown>;
+}
 
 /**
- * `feed` fails on five days out of eight, and is rerun half an hour later. Each report then takes an hour, so the one
- * that is due at 06:00 needs a fix by 05:00. On the ninth day, `feed` has just failed again.
+ * `feed` fails on five days out of eight, and is rerun half an hour later. `report` then takes an hour and is due at
+ * 06:00, so it needs a fix by 05:00. On the ninth day, `feed` has just failed again.
  */
-async function afterRepairs(team = "feeds"): Promise<Hub> {
+async function ninthDay({ report, feed, others = [], repair, beforeFailure }: Setting = {}) {
   const hub = await startHub(
     [
-      { name: "report", after: ["feed"], sla: "06:00", waits: true, owners: ["U0ANA"] },
-      ...LATER.map((sla, index) => ({
-        name: `export-${index}`,
-        after: ["report"],
-        sla,
-        owners: index === 3 ? ["U0OWNER"] : [],
-      })),
-      { name: "feed", schedule: "0 2 * * *", team: "feeds" },
+      { name: "feed", schedule: "0 2 * * *", team: "feeds", ...feed },
+      { name: "report", after: ["feed"], sla: "06:00", waits: true, owners: ["U0ANA"], ...report },
+      ...others,
     ],
     { now: "2027-01-31T23:30Z" },
   );
   for (let day = 1; day <= 8; day++) {
-    const fails = day > 3;
-    if (fails) hub.errors.set("feed", "boom");
-    await hub.at(`2027-02-0${day}T02:00Z`);
-    if (fails) {
-      await hub.at(`2027-02-0${day}T02:30Z`);
+    const date = `2027-02-0${day}`;
+    if (day > 3) hub.errors.set("feed", "boom");
+    await hub.at(`${date}T02:00Z`);
+    if (day > 3) {
+      await (repair ? repair(hub, date) : hub.at(`${date}T02:30Z`));
       await hub.mend("feed");
     }
-    await hub.at(`2027-02-0${day}T03:${fails ? 30 : "00"}Z`);
+    await hub.at(new Date(hub.box.clock.now().getTime() + 3_600_000).toISOString());
     await hub.finish("report");
   }
-  await hub.box.services.db.query("update incidents set team = $1", [team]);
-  expect([hub.alerts().length, hub.alerts("U0ANA").length]).toEqual([5, 5]);
+  await beforeFailure?.(hub);
   hub.errors.set("feed", "boom");
   await hub.at("2027-02-09T02:00Z");
-  return hub;
+  const isToday = ({ ts }: { ts: string }) => Number(ts) * 1000 >= Date.parse("2027-02-09");
+  const earlier = (place: string) => hub.slack.messages(place).filter((message) => !isToday(message));
+  return {
+    ...hub,
+    /** Today's messages, and below them today's replies. */
+    alerts: (place = "C0ALERTS") => hub.alerts(place).slice(earlier(place).length),
+    thread: (place = "C0ALERTS") => hub.thread(place).slice(earlier(place).flatMap(hub.slack.thread).length),
+    until: (time: string) => hub.box.liveUntil(`2027-02-09T${time}Z`),
+    atRisk: async () => (await today(hub.box.services, SYSTEM)).ahead!.atRisk.map(({ pipeline }) => pipeline),
+  };
 }
 
-const atRisk = async (hub: Hub) =>
-  (await today(hub.box.services, SYSTEM)).ahead!.atRisk.map(({ pipeline }) => pipeline);
-const replies = (hub: Hub) => hub.thread().slice(5);
+const WARNING = expect.stringMatching(/report\* is at risk.*Fix this by/);
 
 test("a failure with hours to spare gives the time to fix it by, and disturbs no dependant if it is mended", async () => {
-  const hub = await afterRepairs();
-  expect(hub.alerts()[5]).toMatch(/report\* is due 9 Feb 06:00 UTC. Fix this by \*9 Feb 0(4:59|5:00) UTC/);
-  expect(hub.alerts()[5]).not.toContain("at risk");
-  expect(await atRisk(hub)).toEqual([]);
+  const day = await ninthDay();
+  expect(day.alerts()).toEqual([
+    expect.stringMatching(/report\* is due 9 Feb 06:00 UTC. Fix this by \*9 Feb 0(4:59|5:00) UTC/),
+  ]);
+  expect(await day.atRisk()).toEqual([]);
 
-  await hub.box.liveUntil("2027-02-09T04:00Z");
-  await hub.mend("feed");
-  expect(hub.alerts()[5]).not.toMatch(/at risk|on track|Fix this/);
-  await hub.box.liveUntil("2027-02-09T05:00Z");
-  await hub.finish("report");
-  expect(hub.alerts("U0ANA")).toHaveLength(5);
-  expect((await hub.deadlines("report"))[8]).toMatchObject({ state: "met", atRiskAt: null });
+  await day.at("2027-02-09T04:00Z");
+  await day.mend("feed");
+  expect(day.alerts()[0]).not.toMatch(/at risk|on track|Fix this/);
+  await day.until("05:00");
+  await day.finish("report");
+  expect(day.alerts("U0ANA")).toEqual([]);
+  expect((await day.deadlines("report"))[8]).toMatchObject({ state: "met", atRiskAt: null });
 });
 
 test("left alone, it warns each person once while there is still time, and of their own deadline first", async () => {
-  const hub = await afterRepairs();
-  await hub.box.liveUntil("2027-02-09T04:45Z");
-  expect(hub.alerts("U0ANA").slice(5)).toEqual([expect.stringMatching(/report\* is at risk.*Fix this by/)]);
-  expect(replies(hub)).toEqual([expect.stringMatching(/report\* is at risk.*Fix this by.*<@U0ANA>/s)]);
-  expect(await atRisk(hub)).toEqual(["report"]);
+  const others = [1, 2, 3, 4].map((n) => ({
+    name: `export-${n}`,
+    after: ["report"],
+    sla: `06:${n}0`,
+    owners: n === 4 ? ["U0MEMBER"] : [],
+  }));
+  const day = await ninthDay({ others });
+  await day.until("04:45");
+  expect([day.alerts("U0ANA"), day.thread(), await day.atRisk()]).toEqual([[WARNING], [WARNING], ["report"]]);
 
-  await hub.box.restart();
-  await hub.box.liveUntil("2027-02-09T05:25Z");
-  expect(await atRisk(hub)).toHaveLength(5);
-  expect(hub.alerts("U0OWNER").slice(5)).toEqual([
-    expect.stringMatching(/Holds up 5 pipelines.\n⚠️ \*export-3\* is at risk/),
+  await day.box.restart();
+  await day.until("05:25");
+  expect(await day.atRisk()).toHaveLength(5);
+  expect(day.alerts("U0MEMBER")).toEqual([
+    expect.stringMatching(/Holds up 5 pipelines.\n⚠️ \*export-4\* is at risk/),
   ]);
-  expect([hub.alerts().length, replies(hub).length, hub.thread("U0ANA").length]).toEqual([6, 1, 0]);
+  expect([day.alerts().length, day.thread().length, day.thread("U0ANA").length]).toEqual([1, 1, 0]);
 });
 
-test("a dependant that runs out of time after the failure has resolved still warns its owner", async () => {
-  const hub = await afterRepairs();
-  await hub.box.liveUntil("2027-02-09T04:30Z");
-  await hub.mend("feed");
-  await hub.box.liveUntil("2027-02-09T05:45Z");
-  expect(hub.alerts("U0ANA").slice(5)).toEqual([
-    expect.stringMatching(/^⚠️ \*report\* is at risk.*Resolved/s),
-  ]);
-  expect(hub.alerts()).toHaveLength(6);
-  expect(replies(hub)).toEqual([
-    expect.stringContaining("Resolved"),
-    expect.stringContaining("*report* is at risk"),
-  ]);
+test("the warning reaches a group, and whoever can fix the failure, though its own deadline was at risk first", async () => {
+  const day = await ninthDay({ report: { owners: ["S0OPS"] }, feed: { sla: "08:00", owners: ["U0OWNER"] } });
+  expect(day.alerts()).toEqual([expect.stringMatching(/feed\* is at risk.*report\* is due/s)]);
+  await day.until("04:45");
+  expect(day.thread()).toEqual([expect.stringMatching(/report\* is at risk.*<@U0OWNER>/s)]);
+  expect(day.alerts("U0OPS")).toEqual([WARNING]);
 });
 
-test("another team's quick repairs give no benefit of the doubt", async () => {
-  const hub = await afterRepairs("billing");
-  expect(await atRisk(hub)).toHaveLength(5);
-  expect(hub.alerts("U0ANA")).toHaveLength(6);
+test("muting the cause for everyone does not take a dependant's warning away, but a person's own mute does", async () => {
+  const day = await ninthDay({ report: { owners: ["U0ANA", "U0MEMBER"] } });
+  for (const recipient of [EVERYONE, "U0MEMBER"])
+    await mute(day.box.services, SYSTEM, { recipient, topic: "feed", until: new Date("2027-02-09T08:00Z") });
+  await day.until("04:45");
+  expect([day.alerts("U0ANA"), day.alerts("U0MEMBER"), day.thread()]).toEqual([[WARNING], [], []]);
+
+  await day.at("2027-02-09T06:00Z");
+  expect(day.thread()).toEqual([expect.stringMatching(/^⏰ \*report\* missed/)]);
+  await day.at("2027-02-09T08:00Z");
+  expect(day.thread().slice(1)).toEqual([expect.stringContaining("The mute is over")]);
+});
+
+test("closing the failure without a rerun warns its dependants at once", async () => {
+  const day = await ninthDay();
+  await editIncident(day.box.services, SYSTEM, { id: 6, close: true });
+  await day.box.settle();
+  const warning = expect.stringMatching(
+    /^⚠️ \*report\* is at risk.*Fix this by.*feed.*closed without a rerun/s,
+  );
+  expect([day.alerts().slice(1), day.alerts("U0ANA")]).toEqual([[warning], [warning]]);
+});
+
+test("a deadline that comes to be at risk after the failure has resolved gets an incident that can escalate", async () => {
+  const day = await ninthDay({ report: { alerts: { escalate: [{ after: "5m", to: ["U0ADMIN"] }] } } });
+  await day.at("2027-02-09T04:30Z");
+  await day.mend("feed");
+  await day.until("06:00");
+  const late = expect.stringMatching(/report\* missed.*Bottleneck: \*feed\*.*was rerun and finished late/s);
+  expect(day.alerts()).toEqual([expect.stringMatching(/^✅ Resolved/), late]);
+  expect([day.alerts("U0ANA"), day.alerts("U0ADMIN")]).toEqual([[late], [late]]);
+});
+
+test.each<[string, Setting]>([
+  [
+    "were another team's",
+    { beforeFailure: (hub) => hub.box.services.db.query("update incidents set team = 'billing'") },
+  ],
+  [
+    "were given up on",
+    { beforeFailure: (hub) => hub.box.services.db.query("update incidents set resolved_by = 'slack:U0OPS'") },
+  ],
+  [
+    "took hours, though their last rerun came at once",
+    {
+      async repair(hub, date) {
+        await hub.at(`${date}T08:00Z`);
+        const failed = (await hub.box.runs("feed")).filter(({ state }) => state === "failed");
+        await rerun(hub.box.services, SYSTEM, { runIds: failed.map(({ id }) => id) });
+        await hub.box.settle();
+      },
+    },
+  ],
+])("there is no benefit of the doubt if the earlier repairs %s", async (_, setting) => {
+  const day = await ninthDay(setting);
+  expect([await day.atRisk(), day.alerts("U0ANA")]).toEqual([["report"], [WARNING]]);
 });

@@ -206,7 +206,7 @@ test("a long trace keeps its head and tail, and pings nobody", async () => {
     "hostile",
     `<!channel> @here broke\nHEAD ${"<!channel> & frame\n".repeat(1100)}TAIL`,
   );
-  expect(textOf(alert)).toMatch(/<!channel> @here broke.*HEAD.*…/s);
+  expect(textOf(alert)).toMatch(/<!channel> @here broke.*HEAD.*….*TAIL/s);
   expect(hub.slack.pings.filter(({ target }) => ["here", "channel"].includes(target))).toEqual([]);
 });
 
