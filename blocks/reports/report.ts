@@ -23,6 +23,9 @@ export function reportTitle({ period, totals, soFar }: Report): string {
   return `📊 ${name}${soFar ? " so far" : ""}`;
 }
 
+const days = ({ from, to }: { from: string; to: string }): string =>
+  from === to ? day(from) : `${day(from)} to ${day(to)}`;
+
 function trend(now: number, before: number | null, write: (value: number) => string): string {
   if (before === null) return "";
   if (write(now) === write(before)) return ", the same as before";
@@ -123,13 +126,7 @@ export function reportMessage(report: Report, csvNote?: string): Message {
       context(`…and ${plural(troubled.length - MOST_PIPELINES, "more pipeline")}, in the CSV`),
     topics.map((topic) => topic && section(topic)),
     troubleChart(report),
-    context(
-      join([
-        `${day(totals.from)} to ${day(totals.to)}`,
-        before.runs > 0 && `against ${day(before.from)} to ${day(before.to)}`,
-        csvNote,
-      ]),
-    ),
+    context(join([days(totals), before.runs > 0 && `against ${days(before)}`, csvNote])),
     actions(
       button(
         `← ${period === "week" ? "Week" : "Month"} before`,
