@@ -1,4 +1,5 @@
 import type { Catalog } from "../model/catalog.ts";
+import { groupedBy } from "../model/group-by.ts";
 import type { IncidentDeadline, IncidentDetail } from "../model/incident.ts";
 import type { Settings } from "../model/settings.ts";
 import { topicCovers, topicLabel, type AlertSubject, type Subscription } from "../model/subscription.ts";
@@ -62,14 +63,7 @@ export function audienceOf(
   };
   const failure = detail.kind === "failure";
   const concerns = concernsOf(detail, catalog);
-  const groups = new Map<string, Concern[]>();
-  for (const concern of concerns) {
-    const key = `${concern.role}\n${concern.pipeline}`;
-    groups
-      .set(key, groups.get(key) ?? [])
-      .get(key)!
-      .push(concern);
-  }
+  const groups = groupedBy(concerns, ({ role, pipeline }) => `${role}\n${pipeline}`);
 
   for (const group of groups.values()) {
     const { role, pipeline } = group[0]!;

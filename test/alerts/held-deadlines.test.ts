@@ -49,7 +49,8 @@ async function ninthDay({ report, feed, others = [], repair, beforeFailure }: Se
     ...hub,
     /** Today's messages, and below them today's replies. */
     alerts: (place = "C0ALERTS") => hub.alerts(place).slice(earlier(place).length),
-    thread: (place = "C0ALERTS") => hub.thread(place).slice(earlier(place).flatMap(hub.slack.thread).length),
+    thread: (place = "C0ALERTS") =>
+      hub.thread(place).slice(earlier(place).flatMap((parent) => hub.slack.thread(parent)).length),
     until: (time: string) => hub.box.liveUntil(`2027-02-09T${time}Z`),
     atRisk: async () => (await today(hub.box.services, SYSTEM)).ahead!.atRisk.map(({ pipeline }) => pipeline),
   };
