@@ -34,13 +34,14 @@ function ofRunning({ tasks, history }: RunStep): Holdup {
 export function holdupOf(run: Run | undefined, step: RunStep | undefined, pause: Pause | undefined): Holdup {
   const said = (error: string, cause: IncidentCause): Holdup => ({ task: "", error, cause });
   if (run?.state === "succeeded") {
+    if (run.generation > 1) return said("It was rerun and finished late.", "unknown");
     const took = run.startedAt
       ? `, after running for ${durationText(run.finishedAt!.getTime() - run.startedAt.getTime())}`
       : "";
-    return said(`It ${run.generation > 1 ? "was rerun and " : ""}finished late${took}.`, "timeout");
+    return said(`It finished late${took}.`, "timeout");
   }
   if (run?.state === "failed")
-    return said("It failed, and its incident was closed without a rerun.", "upstream");
+    return said("It failed, and its incident was closed without a rerun.", "unknown");
   if (run?.state === "cancelled" || run?.state === "skipped") {
     return said(
       `It was ${run.state}. ${run.reason ?? ""}`.trim(),
