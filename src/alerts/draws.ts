@@ -5,7 +5,7 @@ import { crc32 } from "node:zlib";
 export type Draws = readonly number[];
 
 /** Odd, so that one future is the middle one. */
-export const FUTURES = 99;
+const FUTURES = 99;
 const SHUFFLES = 509;
 
 const PLACES = Array.from({ length: FUTURES }, (_, place) => place);
