@@ -41,6 +41,13 @@ export async function writeFiles(dir: string, files: Record<string, string | nul
   }
 }
 
+/** A test that times out names only itself, not the step that it was waiting for. */
+function watched<Result>(step: string, work: Promise<Result>): Promise<Result> {
+  const test = expect.getState().currentTestName;
+  const timer = setTimeout(() => console.error(`After 45 s, "${test}" still waits for ${step}.`), 45_000);
+  return work.finally(() => clearTimeout(timer));
+}
+
 /** The real app, on PGlite or, when TEST_DATABASE_URL is set, on real Postgres and Redis. */
 export async function startTestSignalbox(given: TestOptions = {}) {
   const { share } = given;
@@ -51,7 +58,9 @@ export async function startTestSignalbox(given: TestOptions = {}) {
   const dir = ownsDir ? await mkdtemp(join(tmpdir(), "signalbox-test-")) : share.dir;
   if (ownsDir) await mkdir(join(dir, "pipelines"));
   await writeFiles(dir, options.files ?? {});
-  const storage = share ? undefined : await (options.servers ? serverStorage() : testStorage());
+  const storage = share
+    ? undefined
+    : await watched("a database", options.servers ? serverStorage() : testStorage());
   const real = options.now === "real";
   const clock =
     share?.clock ?? new ManualClock(real ? new Date() : new Date(options.now ?? "2027-02-01T00:00:00Z"));
@@ -77,7 +86,7 @@ export async function startTestSignalbox(given: TestOptions = {}) {
       embeddedDir: storage?.embeddedDir,
       clock: real ? undefined : clock,
     });
-  let app: Signalbox = await start();
+  let app: Signalbox = await watched("the app to start", start());
 
   const box = {
     dir,
@@ -95,10 +104,10 @@ export async function startTestSignalbox(given: TestOptions = {}) {
       return app.url;
     },
     tick: () => app.tick(),
-    settle: () => settle(app),
+    settle: () => watched("the app to settle", settle(app)),
     async moveTo(time: string | Date) {
       clock.set(new Date(time));
-      await app.tick();
+      await watched("the duties", app.tick());
     },
     advance: (milliseconds: number) => box.moveTo(later(clock.now(), milliseconds)),
     liveUntil: (time: string | Date) => liveUntil(app, clock, new Date(time)),
@@ -120,7 +129,7 @@ export async function startTestSignalbox(given: TestOptions = {}) {
     },
     async edit(files: Record<string, string | null>) {
       await writeFiles(dir, files);
-      return app.reload();
+      return watched("a reload", app.reload());
     },
     /** `meanwhile` runs while the app is down. */
     async restart(meanwhile?: () => unknown) {
