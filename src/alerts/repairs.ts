@@ -33,11 +33,12 @@ async function loadRepairs(sql: Sql, teams: string[], now: Date): Promise<Map<st
   return new Map(rows.map(({ team, repairs }) => [team, repairs]));
 }
 
-/** Of these failed runs, those whose incident is still open, so that someone can be expected to mend them. */
-async function beingTended(sql: Sql, runIds: number[]): Promise<Set<number>> {
+/** Of these failed runs, those whose incident is over, so that nobody can be expected to mend them. A new one has none yet. */
+async function leftFailed(sql: Sql, runIds: number[]): Promise<Set<number>> {
   const rows = await sql.query<{ runId: number }>(
-    `select run_id from incident_runs join incidents on id = incident_id
-     where run_id = any ($1) and role = 'cause' and kind = 'failure' and resolved_at is null`,
+    `select run_id from incident_runs member join incidents on incidents.id = incident_id join runs on runs.id = run_id
+     where run_id = any ($1) and role = 'cause' and kind = 'failure' and member.generation = runs.generation
+     group by run_id having bool_and(resolved_at is not null)`,
     [runIds],
   );
   return new Set(rows.map(({ runId }) => runId));
@@ -49,9 +50,9 @@ export async function addRepairs({ tx, catalog, now }: AlertWork, steps: RunStep
   if (failed.length === 0) return;
   const teamOf = ({ pipeline }: RunStep): string => catalog.pipelines.get(pipeline)?.team ?? "";
   const repairs = await loadRepairs(tx, failed.map(teamOf), now);
-  const tended = await beingTended(
+  const abandoned = await leftFailed(
     tx,
     failed.map(({ run }) => run!.id),
   );
-  for (const step of failed) if (tended.has(step.run!.id)) step.repairs = repairs.get(teamOf(step));
+  for (const step of failed) if (!abandoned.has(step.run!.id)) step.repairs = repairs.get(teamOf(step));
 }

@@ -117,7 +117,7 @@ test("unsubscribing takes a kind, a topic or everything, and can be undone", asy
   expect(await stored()).toEqual(["model failure"]);
   await ana.click(reply, "Undo");
   await expect.poll(stored).toHaveLength(2);
-  await ana.ask("/pipelines unsubscribe all", isAnswer);
+  await ana.ask("/pipelines unsubscribe all", /no longer get.*no longer get/s);
   await ana.ask("/pipelines subscriptions", /You have no subscriptions/);
 });
 
