@@ -1,9 +1,9 @@
 import type { Pause } from "../model/pause.ts";
 import type { Run } from "../model/run.ts";
-import { certain, latest, likeliest, shuffled, sum, type Draws } from "./draws.ts";
+import { certain, lastOf, latest, likeliest, shuffled, sum, type Draws } from "./draws.ts";
 import { ENOUGH_REPAIRS, type History } from "./durations.ts";
 import { remaining } from "./lengths.ts";
-import { lastOf, leftByProgress, taskEnds, type RunTasks } from "./task-path.ts";
+import { leftByProgress, taskEnds, type RunTasks } from "./task-path.ts";
 
 /** Work that is still to be done: a run that has not succeeded, or a slot whose run does not exist yet. */
 export interface Step {

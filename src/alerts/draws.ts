@@ -28,6 +28,10 @@ export function latest(one: Draws, other: Draws): Draws {
   return one.map((value, future) => Math.max(value, other[future]!));
 }
 
+export function lastOf(lengths: Draws[]): Draws {
+  return lengths.length === 0 ? NOTHING : lengths.reduce(latest);
+}
+
 export function likeliest(draws: Draws): number {
   return new Float64Array(draws).sort()[(FUTURES - 1) / 2]!;
 }

@@ -7,7 +7,7 @@ import {
 } from "../model/incident.ts";
 import type { Mute } from "../model/subscription.ts";
 import { deadlinesFor, transportOf, type Concern, type Listener } from "./audience.ts";
-import type { Ledger, Told } from "./ledger.ts";
+import type { Told } from "./ledger.ts";
 import { causeMutedUntil, silencedUntil } from "./silence.ts";
 
 /** What one review of an incident has to tell. */
@@ -36,6 +36,13 @@ export function threatsIn(detail: IncidentDetail): IncidentDeadline[] {
   );
 }
 
+/** A channel cares about them all, and anyone else about their own. */
+function threatsTo(recipient: string, concerns: Concern[], threats: IncidentDeadline[]): IncidentDeadline[] {
+  if (transportOf(recipient) === "channel") return threats;
+  const timed = concerns.filter(({ role }) => role === "at-risk" || role === "missed");
+  return deadlinesFor(timed, threats);
+}
+
 /** A channel follows the whole story. A person is disturbed again only by what is new to them and bad. */
 function isNewsTo(recipient: string, listener: Listener | undefined, news: News): boolean {
   const transport = transportOf(recipient);
@@ -54,21 +61,15 @@ export function hearingOf(
   bulletin: Bulletin,
   to: string,
   listener: Listener | undefined,
-  ledger: Ledger,
+  earlier: Told | undefined,
 ): Hearing {
   const { detail, news, threats, mutes } = bulletin;
-  const earlier = ledger.told[to];
   const escalated = bulletin.escalatedTo.includes(to);
   const concerns: Concern[] = listener?.concerns ?? [
     { ...detail, partition: detail.run?.partition ?? "", role: "cause" },
   ];
-  const timed = concerns.filter(({ role }) => role === "at-risk" || role === "missed");
   // One warning each, however many deadlines come to be at risk one after another.
-  const unwarned = earlier?.warned
-    ? []
-    : transportOf(to) === "channel"
-      ? threats
-      : deadlinesFor(timed, threats);
+  const unwarned = earlier?.warned ? [] : threatsTo(to, concerns, threats);
   const silenced = escalated ? undefined : silencedUntil(to, concerns, detail, mutes, unwarned.length > 0);
   // A dependant's deadline can get through a mute that is still on.
   const muted =

@@ -86,7 +86,7 @@ export async function notify(work: AlertWork, review: Review): Promise<Date | un
     const transport = transportOf(to);
     const escalated = escalation.to.includes(to);
     const earlier = ledger.told[to];
-    const { heard, told, wakeAt } = hearingOf(bulletin, to, listener, ledger);
+    const { heard, told, wakeAt } = hearingOf(bulletin, to, listener, earlier);
     wakes.push(wakeAt);
     if (!told) continue;
     ledger.told[to] = told;

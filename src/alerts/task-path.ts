@@ -1,6 +1,6 @@
 import type { TaskDefinition } from "../model/pipeline.ts";
 import type { TaskDetail } from "../model/task.ts";
-import { certain, latest, NOTHING, shuffled, sum, type Draws } from "./draws.ts";
+import { certain, lastOf, NOTHING, shuffled, sum, type Draws } from "./draws.ts";
 import { NO_TIMING, type Timing } from "./durations.ts";
 import { remaining } from "./lengths.ts";
 
@@ -51,8 +51,4 @@ export function taskEnds(
     ends.set(name, sum(lastOf(needs.map((need) => ends.get(need) ?? NOTHING)), left));
   }
   return ends;
-}
-
-export function lastOf(lengths: Draws[]): Draws {
-  return lengths.length === 0 ? NOTHING : lengths.reduce(latest);
 }
