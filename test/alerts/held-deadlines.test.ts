@@ -94,6 +94,16 @@ test("left alone, it warns each person once while there is still time, and of th
   expect([day.alerts().length, day.thread().length, day.thread("U0ANA").length]).toEqual([1, 1, 0]);
 });
 
+test("of one pipeline's runs, only those that are short of time are called at risk", async () => {
+  const day = await ninthDay({
+    others: [{ name: "digest", schedule: "0,15 2 * * *", after: ["feed"], sla: "3h" }],
+  });
+  await day.until("04:50");
+  expect(day.alerts()).toEqual([
+    expect.stringMatching(/⚠️ \*digest\* is at risk, due 9 Feb 05:00.*🕒 \*digest\* is due 9 Feb 05:15/s),
+  ]);
+});
+
 test("the warning reaches a group, and whoever can fix the failure, though its own deadline was at risk first", async () => {
   const day = await ninthDay({ report: { owners: ["S0OPS"] }, feed: { sla: "08:00", owners: ["U0OWNER"] } });
   expect(day.alerts()).toEqual([expect.stringMatching(/feed\* is at risk.*report\* is due/s)]);
