@@ -21,16 +21,19 @@ export const metricsReader: ChangeReader = {
   urgent: false,
 };
 
-/** Counting and sending are duties apart, so that changes go on being claimed while Datadog hangs. */
+/**
+ * Counting and sending are duties apart, so that changes go on being claimed while Datadog hangs. So are metrics and
+ * events, since Datadog can fail or throttle one while it takes the other.
+ */
 export function metricsDuties(services: Services, slackHealth?: () => SlackHealth): Duty[] {
   const { db, env, log, queue } = services;
   if (!env.DD_API_KEY) return [];
   const every = FLUSH_SECONDS * SECOND;
   let connected: Datadog | undefined;
-  let isFailing = false;
 
   /** A failure waits for the next pass, and is logged once. `send` says whether it has more to send. */
-  function sending(send: (datadog: Datadog, now: Date) => Promise<boolean>): Duty["pass"] {
+  function sending(what: string, send: (datadog: Datadog, now: Date) => Promise<boolean>): Duty["pass"] {
+    let isFailing = false;
     return async (now) => {
       try {
         connected ??= (await import("./client.ts")).connectDatadog(env);
@@ -38,7 +41,8 @@ export function metricsDuties(services: Services, slackHealth?: () => SlackHealt
         isFailing = false;
         return more ? now : undefined;
       } catch (error) {
-        if (!isFailing) log.warn(`Metrics cannot be sent to Datadog; counts are kept: ${messageOf(error)}`);
+        if (!isFailing)
+          log.warn(`${what} cannot be sent to Datadog; it will be tried again: ${messageOf(error)}`);
         isFailing = true;
         return undefined;
       }
@@ -46,15 +50,19 @@ export function metricsDuties(services: Services, slackHealth?: () => SlackHealt
   }
 
   async function count(now: Date): Promise<undefined> {
-    if (await flush(services, now)) queue.wake("datadog");
+    if (!(await flush(services, now))) return;
+    queue.wake("datadog");
+    queue.wake("datadog-events");
   }
 
   async function sendMetrics(datadog: Datadog, now: Date): Promise<boolean> {
     // Gauges are not stored: one that could not be sent is soon out of date.
     if (await takeTurn(db, "gauged_at", now, MINUTE))
       await datadog.sendSeries(await readGauges(services, now));
-    return sendUnsent(services, datadog);
+    return sendUnsent(services, datadog, "samples");
   }
+
+  const sendEvents = (datadog: Datadog): Promise<boolean> => sendUnsent(services, datadog, "event");
 
   /** Only the process that holds the connection knows how it is. */
   async function sendSlackHealth(datadog: Datadog, now: Date): Promise<boolean> {
@@ -66,7 +74,8 @@ export function metricsDuties(services: Services, slackHealth?: () => SlackHealt
 
   return [
     { name: metricsReader.name, role: "scheduler", every, pass: count },
-    { name: "datadog", role: "scheduler", every, pass: sending(sendMetrics) },
-    { name: "datadog-slack", role: "slack", every: MINUTE, pass: sending(sendSlackHealth) },
+    { name: "datadog", role: "scheduler", every, pass: sending("A batch of metrics", sendMetrics) },
+    { name: "datadog-events", role: "scheduler", every, pass: sending("An event", sendEvents) },
+    { name: "datadog-slack", role: "slack", every: MINUTE, pass: sending("Slack's health", sendSlackHealth) },
   ];
 }

@@ -12,16 +12,20 @@ type Unsent = { id: number; at: Date } & (
 
 const SENDS_IN_PASS = 20;
 
-/** Sends stored batches and events, oldest first and one in memory at a time. True if more are left. */
-export async function sendUnsent({ db, clock, log }: Services, datadog: Datadog): Promise<boolean> {
+/** Sends the stored batches or events, oldest first and one in memory at a time. True if more are left. */
+export async function sendUnsent(
+  { db, clock, log }: Services,
+  datadog: Datadog,
+  kind: Unsent["kind"],
+): Promise<boolean> {
   for (let sends = 0; sends < SENDS_IN_PASS; sends++) {
     const [next] = await db.query<Unsent>(
       `update datadog_unsent set held_until = now() + interval '2 minutes'
        where id = (
-         select id from datadog_unsent where held_until < now() and (kind = 'event' or at >= $1)
+         select id from datadog_unsent where kind = $1 and held_until < now() and (kind = 'event' or at >= $2)
          order by id limit 1 for update skip locked
        ) returning id, kind, at, body`,
-      [later(clock.now(), -OLDEST_POINT)],
+      [kind, later(clock.now(), -OLDEST_POINT)],
     );
     if (!next) return false;
     try {
@@ -32,10 +36,7 @@ export async function sendUnsent({ db, clock, log }: Services, datadog: Datadog)
         await db.query("update datadog_unsent set held_until = 'epoch' where id = $1", [next.id]);
         throw error;
       }
-      log.error(
-        { err: error, kind: next.kind },
-        "Datadog refused a submission for its content, so it is dropped",
-      );
+      log.error({ err: error, kind }, "Datadog refused a submission for its content, so it is dropped");
     }
     await db.query("delete from datadog_unsent where id = $1", [next.id]);
   }

@@ -12,7 +12,10 @@ const work = pipeline({ name: "work", team: "Data" }, ({ task }) => {
   });
   task("second", { needs: [first] }, async () => null);
 });
-const one = await startTestSignalbox({ servers: true, env: datadog.env, pipelines: [work] });
+const doomed = ["first", "second"].map((name) =>
+  pipeline({ name, team: "Ops" }, ({ task }) => void task("only", () => Promise.reject(new Error(name)))),
+);
+const one = await startTestSignalbox({ servers: true, env: datadog.env, pipelines: [work, ...doomed] });
 const two = await startTestSignalbox({ share: one });
 now = () => one.clock.now();
 afterAll(async () => {
@@ -47,7 +50,7 @@ async function expectTrueCounts() {
     )
     .toBe(0);
   for (const state of ["succeeded", "failed"]) {
-    const tags = [`state:${state}`, "pipeline:work", "team:data"];
+    const tags = [`state:${state}`];
     expect(datadog.sum("signalbox.run.finished", tags)).toBe(await count(`runs where state = '${state}'`));
     expect(datadog.sum("signalbox.task.finished", tags)).toBe(await count(`tasks where state = '${state}'`));
   }
@@ -59,7 +62,8 @@ test("with two replicas, the summed counts equal the database's", async () => {
   for (const gap of [0, 300, 10 * SECOND, 9.9 * SECOND, 10 * SECOND])
     await Promise.all([runSome(20), pass(gap)]);
   await expectTrueCounts();
-  expect(datadog.sum("signalbox.run.finished")).toBe(100);
+  expect(datadog.sum("signalbox.run.finished", ["pipeline:work", "team:data"])).toBe(100);
+  expect(datadog.sum("signalbox.task.finished", ["pipeline:work", "team:data"])).toBe(200);
 });
 
 test("a batch that arrived although its reply was lost is not counted twice", async () => {
@@ -72,6 +76,28 @@ test("a batch that arrived although its reply was lost is not counted twice", as
   await one.restart();
   datadog.recover();
   await expectTrueCounts();
+});
+
+test.each([
+  ["events", "counts", "first"],
+  ["series", "events", "second"],
+])("while Datadog fails only its %s, the %s still arrive", async (failing, _, name) => {
+  const tag = `pipeline:${name}`;
+  const arrived = () => ({
+    series: datadog.sum("signalbox.run.finished", [tag]),
+    events: datadog.events.filter(({ tags }) => tags.includes(tag)).length,
+  });
+  Object.assign(datadog, { fault: { status: 429 }, faultyPath: `/api/v1/${failing}` });
+  await runSome(1);
+  await pass(10 * SECOND);
+  await one.finished((await one.trigger(name)).id);
+  // The first pass opens the incident, without the time for a flush.
+  await pass(0);
+  await pass(10 * SECOND);
+  await expect.poll(arrived).toEqual({ series: 1, events: 1, [failing]: 0 });
+  datadog.recover();
+  await expectTrueCounts();
+  expect(arrived()).toEqual({ series: 1, events: 1 });
 });
 
 test("tasks run while Datadog hangs", async () => {

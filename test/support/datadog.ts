@@ -19,6 +19,8 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
     monitors: [] as any[],
     requests: 0,
     fault: undefined as Fault | undefined,
+    /** The fault is for this path alone. */
+    faultyPath: undefined as string | undefined,
   };
   const age = (second: number) => clock.now().getTime() / 1000 - second;
   const hanging: Socket[] = [];
@@ -37,7 +39,7 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
       return void response.status(403).json({ errors: ["Forbidden"] });
     }
     if (Number(request.get("content-length")) > 3_200_000) return refuse(response, 413, "Payload too large");
-    const { fault } = state;
+    const fault = (state.faultyPath ?? request.path) === request.path ? state.fault : undefined;
     if (fault === "hang") return void hanging.push(request.socket);
     if (fault === "lose-reply") response.json = () => (request.socket.destroy(), response);
     else if (fault) return void response.status(fault.status).json({ errors: ["Unavailable"] });
@@ -118,7 +120,7 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
         .at(-1)?.value,
     /** Ends a fault, and cuts the requests that it left hanging. */
     recover() {
-      state.fault = undefined;
+      state.fault = state.faultyPath = undefined;
       for (const socket of hanging.splice(0)) socket.destroy();
     },
     async close() {
