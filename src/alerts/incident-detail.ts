@@ -6,8 +6,8 @@ import { HAS_FAILED } from "./failures.ts";
 import { INCIDENT_COLUMNS } from "./incident-list.ts";
 import { runsBelow, type AlertWork, type Member } from "./incident-store.ts";
 import type { Ledger } from "./ledger.ts";
+import { causeMutedUntil } from "./silence.ts";
 import { withSubjects } from "./subjects.ts";
-import { muteOf } from "./subscriptions.ts";
 
 export interface StoredIncident extends Incident {
   ledger: Ledger;
@@ -133,9 +133,7 @@ export async function assessIncident(
   const held = new Map(
     heldRuns.map(({ pipeline, partition }) => [`${pipeline}\n${partition}`, { pipeline, partition }]),
   );
-  const globalMutes = (causes.length > 0 ? causes : [{ partition: "" }]).map(({ partition }) =>
-    muteOf(mutes, EVERYONE, { ...incident, partition }, incident.id),
-  );
+  const partitions = partitionsOf(causes);
   return {
     heldRuns,
     recovered: failure
@@ -147,7 +145,7 @@ export async function assessIncident(
       runbook: definition?.runbook,
       run: unrecovered[0] ?? causes[0],
       runs: sum("total"),
-      partitions: partitionsOf(causes),
+      partitions,
       unrecovered: partitionsOf(unrecovered),
       failed: sum("failed"),
       redone: sum("redone"),
@@ -159,7 +157,7 @@ export async function assessIncident(
       held: [...held.values()],
       deadlines,
       timesThisWeek: week!.times,
-      mutedUntil: globalMutes.every(Boolean) ? globalMutes[0]!.endsAt : undefined,
+      mutedUntil: causeMutedUntil(EVERYONE, { ...incident, partitions }, mutes),
       escalatedTo: ledger.escalatedTo ?? [],
     },
   };

@@ -1,16 +1,22 @@
+import { earliest } from "../model/clock.ts";
 import type { IncidentDetail } from "../model/incident.ts";
 import { EVERYONE, type Mute } from "../model/subscription.ts";
 import type { Concern } from "./audience.ts";
 import { muteOf } from "./subscriptions.ts";
 
-function muteOfCause(recipient: string, detail: IncidentDetail, mutes: Mute[]): Mute | undefined {
-  const partitions = detail.partitions.length > 0 ? detail.partitions : [""];
-  const found = partitions.map((partition) => muteOf(mutes, recipient, { ...detail, partition }, detail.id));
-  return found.every(Boolean) ? found[0] : undefined;
+type Cause = Pick<IncidentDetail, "id" | "pipeline" | "team" | "partitions">;
+
+/** A cause is muted only while each of its partitions is. */
+export function causeMutedUntil(recipient: string, cause: Cause, mutes: Mute[]): Date | undefined {
+  const partitions = cause.partitions.length > 0 ? cause.partitions : [""];
+  return firstEnd(
+    partitions.map((partition) => muteOf(mutes, recipient, { ...cause, partition }, cause.id)?.endsAt),
+  );
 }
 
-export function causeMutedUntil(recipient: string, detail: IncidentDetail, mutes: Mute[]): Date | undefined {
-  return muteOfCause(recipient, detail, mutes)?.endsAt;
+/** Undefined unless all of them are muted. */
+function firstEnd(ends: (Date | undefined)[]): Date | undefined {
+  return ends.every(Boolean) ? earliest(ends) : undefined;
 }
 
 /**
@@ -25,17 +31,15 @@ export function silencedUntil(
   owed: boolean,
 ): Date | undefined {
   if (mutes.length === 0) return undefined;
-  const inherited = muteOfCause(recipient, detail, mutes);
+  const inherited = causeMutedUntil(recipient, detail, mutes);
   const chosen = mutes.filter((mute) => mute.recipient !== EVERYONE);
-  const inheritedByChoice = owed ? muteOfCause(recipient, detail, chosen) : undefined;
-  let until: Date | undefined;
-  for (const concern of concerns) {
-    const warns = owed && concern.role === "at-risk" && concern.pipeline !== detail.pipeline;
-    const mute = warns
-      ? (muteOf(mutes, recipient, concern) ?? inheritedByChoice)
-      : (muteOf(mutes, recipient, concern, detail.id) ?? (concern.role === "missed" ? undefined : inherited));
-    if (!mute) return undefined;
-    if (!until || mute.endsAt < until) until = mute.endsAt;
-  }
-  return until;
+  const inheritedByChoice = owed ? causeMutedUntil(recipient, detail, chosen) : undefined;
+  return firstEnd(
+    concerns.map((concern) => {
+      const warns = owed && concern.role === "at-risk" && concern.pipeline !== detail.pipeline;
+      if (warns) return muteOf(mutes, recipient, concern)?.endsAt ?? inheritedByChoice;
+      const own = muteOf(mutes, recipient, concern, detail.id)?.endsAt;
+      return own ?? (concern.role === "missed" ? undefined : inherited);
+    }),
+  );
 }
