@@ -22,6 +22,9 @@ export const PROGRESS = "progress";
 export const PROGRESS_EDIT_SECONDS = 2;
 const PROGRESS_BURST = 10;
 
+/** An alert that has failed this often no longer keeps progress waiting: about a quarter of an hour. */
+export const FAILURES_AHEAD = 30;
+
 const BATCH = 8;
 const FINAL = PRIORITIES.indexOf("final");
 const PACED = `o.priority = ${PRIORITIES.indexOf("progress")} and o.ts is not null`;
@@ -39,11 +42,16 @@ const SENDABLE = `
     and not exists (select from outbox s
       where s.thread_of = o.thread_of and s.due_at is not null and s.id < o.id and s.ts is null and s.priority <= o.priority)))`;
 
+/** Alerts only: a slow upload, or a steady flow of replies, would otherwise stop progress. */
+const ALERT_ON_ITS_WAY = `o.transport = 'slack' and o.priority = ${PRIORITIES.indexOf("alert")}
+  and o.due_at is not null and o.lease_until >= now() and o.failures < ${FAILURES_AHEAD}`;
+
 const IN_LANE: Record<Lane, string> = {
   [URGENT_LANE]: `o.priority < ${FINAL}`,
   [PROGRESS_LANE]: `o.priority >= ${FINAL}
     and not exists (select from outbox_holds where until > $1 and scope = '${PROGRESS}')
     and not exists (select from outbox o where o.priority < ${FINAL} and ${SENDABLE})
+    and not exists (select from outbox o where ${ALERT_ON_ITS_WAY})
     and (not (${PACED}) or
       (select spent_until from progress_allowance) < now() + interval '${PROGRESS_EDIT_SECONDS * PROGRESS_BURST} seconds')`,
 };

@@ -7,6 +7,7 @@ import { type Failure, failureOf } from "../slack/failures.ts";
 import {
   claim,
   EVERYTHING,
+  FAILURES_AHEAD,
   hold,
   type Lane,
   outlook,
@@ -21,8 +22,6 @@ import { reportGone } from "./undeliverable.ts";
 import { wakeLater } from "./wake-later.ts";
 
 const LONGEST_BACK_OFF = 30 * SECOND;
-/** An alert that has failed this often no longer keeps progress waiting: about a quarter of an hour. */
-const FAILURES_AHEAD = 30;
 /** This many messages unanswered in a row are an outage, rather than something about one message. */
 const OUTAGE = 8;
 const BATCHES_IN_PASS = 25;

@@ -3,6 +3,7 @@ import { SECOND } from "../../src/model/clock.ts";
 import { claim } from "../../src/outbox/claim.ts";
 import { deliver } from "../../src/outbox/deliver.ts";
 import { enqueue, URGENT_LANE } from "../../src/outbox/enqueue.ts";
+import { markSent } from "../../src/outbox/rows.ts";
 import { slackClient } from "../../src/slack/client.ts";
 import { type Platform, startWithSlack } from "../slack/platform.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
@@ -56,4 +57,31 @@ test("a replica that died between posting and recording it leaves no duplicate",
   await services.db.query("update outbox set lease_until = now() - interval '1 second' where key = 'orphan'");
   await send(other, note("orphan", "and then edited", { to: "C0ANALYTICS" }));
   await expect.poll(() => texts("C0ANALYTICS")).toEqual(["and then edited"]);
+});
+
+test("progress waits for an alert that another replica is sending, and goes on even if that replica dies", async () => {
+  const { services, clock } = p.box;
+  const beginSending = (key: string) =>
+    services.db.transaction(async (tx) => {
+      await enqueue(services, tx, [note(key, key)]);
+      return (await claim(tx, URGENT_LANE, clock.now()))[0]!;
+    });
+  const ending = (text: string) => note(text, text, { to: "C0BEHIND", priority: "final" });
+  p.slack.workspace.addChannel({ id: "C0BEHIND", name: "behind" });
+
+  const row = await beginSending("on its way");
+  await send(other, ending("first"));
+  expect(texts("C0BEHIND")).toEqual([]);
+  await markSent(services.db, row, await deliver(await slackClient(services), row), clock.now());
+  await other.tick();
+  await expect.poll(() => texts("C0BEHIND")).toEqual(["first"]);
+
+  await beginSending("abandoned");
+  await send(other, ending("second"));
+  await services.db.query(
+    "update outbox set lease_until = now() - interval '1 second' where key = 'abandoned'",
+  );
+  await other.tick();
+  await expect.poll(() => texts("C0BEHIND")).toEqual(["first", "second"]);
+  expect(texts("C0ALERTS").at(-1)).toBe("abandoned");
 });
