@@ -50,9 +50,17 @@ async function expectTrueCounts() {
     )
     .toBe(0);
   for (const state of ["succeeded", "failed"]) {
-    const tags = [`state:${state}`];
-    expect(datadog.sum("signalbox.run.finished", tags)).toBe(await count(`runs where state = '${state}'`));
-    expect(datadog.sum("signalbox.task.finished", tags)).toBe(await count(`tasks where state = '${state}'`));
+    for (const [name, team] of Object.entries({ work: "data", first: "ops", second: "ops" })) {
+      const tags = [`state:${state}`, `pipeline:${name}`, `team:${team}`];
+      expect(datadog.sum("signalbox.run.finished", tags)).toBe(
+        await count(`runs where state = '${state}' and pipeline = '${name}'`),
+      );
+      expect(datadog.sum("signalbox.task.finished", tags)).toBe(
+        await count(
+          `tasks where state = '${state}' and run_id in (select id from runs where pipeline = '${name}')`,
+        ),
+      );
+    }
   }
   expect(datadog.sum("signalbox.task.retries")).toBe(await count("tasks where attempts = 2"));
   expect(datadog.violations).toEqual([]);
@@ -62,8 +70,8 @@ test("with two replicas, the summed counts equal the database's", async () => {
   for (const gap of [0, 300, 10 * SECOND, 9.9 * SECOND, 10 * SECOND])
     await Promise.all([runSome(20), pass(gap)]);
   await expectTrueCounts();
-  expect(datadog.sum("signalbox.run.finished", ["pipeline:work", "team:data"])).toBe(100);
-  expect(datadog.sum("signalbox.task.finished", ["pipeline:work", "team:data"])).toBe(200);
+  expect(datadog.sum("signalbox.run.finished")).toBe(100);
+  expect(datadog.sum("signalbox.task.finished")).toBe(200);
 });
 
 test("a batch that arrived although its reply was lost is not counted twice", async () => {
