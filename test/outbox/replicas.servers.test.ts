@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SECOND } from "../../src/model/clock.ts";
-import { claim } from "../../src/outbox/claim.ts";
+import { claim, FAILURES_AHEAD } from "../../src/outbox/claim.ts";
 import { deliver } from "../../src/outbox/deliver.ts";
 import { enqueue, URGENT_LANE } from "../../src/outbox/enqueue.ts";
 import { markSent } from "../../src/outbox/rows.ts";
@@ -22,6 +22,18 @@ afterAll(async () => {
 });
 
 const texts = (channel: string) => p.slack.messages(channel).map(textOf);
+
+/** Claims a new message as a sender does, before any other can. */
+const beginSending = (text: string, more = {}) =>
+  p.box.services.db.transaction(async (tx) => {
+    await enqueue(p.box.services, tx, [note(text, text, more)]);
+    return (await claim(tx, URGENT_LANE, p.box.clock.now()))[0]!;
+  });
+
+async function finishSending(row) {
+  const { services, clock } = p.box;
+  await markSent(services.db, row, await deliver(await slackClient(services), row), clock.now());
+}
 
 test("two replicas post each message once, and end it on its newest state", async () => {
   const channels = ["C0ALERTS", "C0GENERAL", "U0ANA", "U0OPS"];
@@ -48,31 +60,23 @@ test("a Retry-After that one replica got holds the other too", async () => {
 });
 
 test("a replica that died between posting and recording it leaves no duplicate", async () => {
-  const { services, clock } = p.box;
-  const [row] = await services.db.transaction(async (tx) => {
-    await enqueue(services, tx, [note("orphan", "posted once", { to: "C0ANALYTICS" })]);
-    return claim(tx, URGENT_LANE, clock.now());
-  });
-  await deliver(await slackClient(services), row!);
+  const { services } = p.box;
+  const row = await beginSending("posted once", { key: "orphan", to: "C0ANALYTICS" });
+  await deliver(await slackClient(services), row);
   await services.db.query("update outbox set lease_until = now() - interval '1 second' where key = 'orphan'");
   await send(other, note("orphan", "and then edited", { to: "C0ANALYTICS" }));
   await expect.poll(() => texts("C0ANALYTICS")).toEqual(["and then edited"]);
 });
 
 test("progress waits for an alert that another replica is sending, and goes on even if that replica dies", async () => {
-  const { services, clock } = p.box;
-  const beginSending = (key: string) =>
-    services.db.transaction(async (tx) => {
-      await enqueue(services, tx, [note(key, key)]);
-      return (await claim(tx, URGENT_LANE, clock.now()))[0]!;
-    });
+  const { services } = p.box;
   const ending = (text: string) => note(text, text, { to: "C0BEHIND", priority: "final" });
   p.slack.workspace.addChannel({ id: "C0BEHIND", name: "behind" });
 
   const row = await beginSending("on its way");
   await send(other, ending("first"));
   expect(texts("C0BEHIND")).toEqual([]);
-  await markSent(services.db, row, await deliver(await slackClient(services), row), clock.now());
+  await finishSending(row);
   await other.tick();
   await expect.poll(() => texts("C0BEHIND")).toEqual(["first"]);
 
@@ -84,4 +88,16 @@ test("progress waits for an alert that another replica is sending, and goes on e
   await other.tick();
   await expect.poll(() => texts("C0BEHIND")).toEqual(["first", "second"]);
   expect(texts("C0ALERTS").at(-1)).toBe("abandoned");
+});
+
+test.each([
+  ["a message that is no alert", "normal", 0],
+  ["an alert that keeps failing", "alert", FAILURES_AHEAD],
+] as const)("progress does not wait while %s is being sent", async (key, priority, failures) => {
+  const row = await beginSending(key, { priority });
+  await p.box.services.db.query("update outbox set failures = $1 where key = $2", [failures, key]);
+  await send(other, note(`beside ${key}`, `beside ${key}`, { to: "C0GENERAL", priority: "final" }));
+  await expect.poll(() => texts("C0GENERAL")).toContain(`beside ${key}`);
+  expect(texts("C0ALERTS")).not.toContain(key);
+  await finishSending(row);
 });
