@@ -1,4 +1,5 @@
 import { durationText } from "../../src/model/duration.ts";
+import { groupedBy } from "../../src/model/group-by.ts";
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, md, type Mrkdwn, type Text } from "../text.ts";
 import { dateTime } from "../times.ts";
@@ -68,20 +69,18 @@ export function deadlineLines(
 ): Text[] {
   const owned = new Set(own);
   const side = (deadline: IncidentDeadline): number => (owned.has(deadline) ? 0 : 1);
-  const groups = new Map<string, IncidentDeadline[]>();
+  const listed = deadlines
+    .filter(({ state, pending, raised }) => state !== "open" || (pending && (raised || stuck)))
+    .sort((a, b) => side(a) - side(b) || byUrgency(a, b));
   const lineKeys = new Map<string, string>();
-  for (const deadline of deadlines.toSorted((a, b) => side(a) - side(b) || byUrgency(a, b))) {
-    if (deadline.state === "open" && !(deadline.pending && (deadline.raised || stuck))) continue;
+  const groups = groupedBy(listed, (deadline) => {
     // A pipeline's runs share a line, and so do pipelines that are due together.
     const fate = `${side(deadline)} ${rank(deadline)}`;
     const work = `${fate} ${deadline.pipeline} ${deadline.task}`;
     const key = lineKeys.get(work) ?? `${fate} ${deadline.dueAt.getTime()}`;
     lineKeys.set(work, key);
-    groups
-      .set(key, groups.get(key) ?? [])
-      .get(key)!
-      .push(deadline);
-  }
+    return key;
+  });
   const all = [...groups.values()];
   const rest = all
     .slice(MOST_LINES)

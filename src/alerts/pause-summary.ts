@@ -1,5 +1,6 @@
 import { pauseSummaryMessage, type PauseToll } from "../../blocks/alerts/notices.ts";
 import { later, MINUTE } from "../model/clock.ts";
+import { groupedBy } from "../model/group-by.ts";
 import { pauseCovers, type Pause } from "../model/pause.ts";
 import { enqueue } from "../outbox/enqueue.ts";
 import type { AlertWork } from "./incident-store.ts";
@@ -53,20 +54,16 @@ export async function summarisePauses(work: AlertWork): Promise<void> {
     const toll = await tollOf(work, pause);
     if (!toll) continue;
     await tx.query("insert into pause_summaries values ($1)", [pause.id]);
-    const byChannel = new Map<string, PauseToll[]>();
-    for (const row of toll) {
-      const to =
-        catalog.pipelines.get(row.pipeline)?.alerts.channel ?? services.project.settings.channels.alerts;
-      if (to)
-        byChannel
-          .set(to, byChannel.get(to) ?? [])
-          .get(to)!
-          .push(row);
-    }
+    const byChannel = groupedBy(
+      toll,
+      ({ pipeline }) =>
+        catalog.pipelines.get(pipeline)?.alerts.channel ?? services.project.settings.channels.alerts,
+    );
     await enqueue(
       services,
       tx,
-      [...byChannel].map(([to, rows]) => {
+      [...byChannel].flatMap(([to, rows]) => {
+        if (!to) return [];
         return {
           key: `pause-summary:${pause.id}:${to}`,
           to,
