@@ -8,6 +8,8 @@ import { APP_ID } from "../workspace.ts";
 import type { Transport } from "./transport.ts";
 
 const MOST_SOCKETS = 10;
+/** Slack closes the socket with code 1009 on a longer frame. */
+const LONGEST_FRAME = 20_480;
 
 export class SocketMode {
   readonly #server: WebSocketServer;
@@ -15,7 +17,7 @@ export class SocketMode {
   #turn = 0;
 
   constructor(server: Server, path: string) {
-    this.#server = new WebSocketServer({ server, path });
+    this.#server = new WebSocketServer({ server, path, maxPayload: LONGEST_FRAME });
     this.#server.on("connection", (socket) => this.#greet(socket));
   }
 
