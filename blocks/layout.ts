@@ -38,8 +38,9 @@ export function plainText(text: string, max: number): PlainTextElement {
   return { type: "plain_text", text: clip(text, max) || " " };
 }
 
+/** Without `expand`, Slack may fold all but the first lines, and with them what a button would confirm. */
 export function section(text: Text, accessory?: SectionBlock["accessory"] | Absent): SectionBlock {
-  return { type: "section", text: mrkdwn(text), ...(accessory && { accessory }) };
+  return { type: "section", text: mrkdwn(text), expand: true, ...(accessory && { accessory }) };
 }
 
 /** Packs lines into as few sections as will hold them. */

@@ -37,6 +37,7 @@ export function table(heading: string[], rows: (string | number)[][]): TableBloc
   let bytes = 0;
   return {
     type: "table",
+    column_settings: heading.map(() => ({ is_wrapped: true })),
     rows: cells.filter((row) => (bytes += Buffer.byteLength(JSON.stringify(row))) < 7000),
   };
 }

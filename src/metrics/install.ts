@@ -57,15 +57,22 @@ export async function installInDatadog(env: Services["env"], notify: string[]): 
   }
   const configuration = configurationFor(env);
   const handles = notify.map((handle) => (handle.startsWith("@") ? handle : `@${handle}`));
+  const monitors = shipped<Monitor[]>("monitors.json", "Array<Monitor>");
+  const installed: Installed[] = [];
   try {
-    const installed = [await installDashboard(new DashboardsApi(configuration))];
-    for (const monitor of shipped<Monitor[]>("monitors.json", "Array<Monitor>")) {
+    // Monitors first: they are what wakes someone, and must not depend on the dashboard being accepted.
+    for (const monitor of monitors) {
       installed.push(await installMonitor(new MonitorsApi(configuration), monitor, handles));
     }
-    return installed;
+    return [...installed, await installDashboard(new DashboardsApi(configuration))];
   } catch (error) {
+    const done =
+      installed.length === monitors.length ? "The monitors are in place; the dashboard is not. " : "";
     const hint =
       statusOf(error) === 403 ? "Check DD_API_KEY, DD_APP_KEY and DD_SITE." : "It is safe to try again.";
-    throw new Refusal("unavailable", `Installing at ${datadogUrl(env)} failed: ${messageOf(error)}\n${hint}`);
+    throw new Refusal(
+      "unavailable",
+      `Installing at ${datadogUrl(env)} failed: ${messageOf(error)}\n${done}${hint}`,
+    );
   }
 }

@@ -45,6 +45,15 @@ test("installing again keeps whom the monitors notify", async () => {
     expect(message).toMatch(/[^@]*Notify: @pagerduty-data @ops@example.com$/);
 });
 
+test("the monitors are installed even if the dashboard is refused", async () => {
+  datadog.monitors.length = 0;
+  Object.assign(datadog, { fault: { status: 400 }, faultyPath: "/api/v1/dashboard" });
+  const installing = installInDatadog(datadog.env, []).finally(() => datadog.recover());
+  await expect(installing).rejects.toThrow(/failed/);
+  expect(datadog.monitors).toHaveLength(shipped("monitors.json").length);
+  await expect(installing).rejects.toThrow(/monitors are in place/);
+});
+
 test("a missing or wrong key is named", async () => {
   await expect(installInDatadog({ ...datadog.env, DD_APP_KEY: "" }, [])).rejects.toThrow(/Set DD_APP_KEY/);
   await expect(installInDatadog({ ...datadog.env, DD_APP_KEY: "x" }, [])).rejects.toThrow(

@@ -86,6 +86,11 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
   app.get("/api/v1/monitor", (request, response) => {
     response.json(state.monitors.filter(({ tags }) => tags.includes(request.query.monitor_tags)));
   });
+  app.use("/api/v1/dashboard", ({ body }, response, next) => {
+    const freeOnly = /"type":"(event_stream|event_timeline)"/.exec(JSON.stringify(body ?? {}))?.[1];
+    if (freeOnly && body.layout_type !== "free") refuse(response, 400, `${freeOnly} needs a free layout`);
+    else next();
+  });
   for (const [path, list, idOf] of [
     ["dashboard", state.dashboards, String],
     ["monitor", state.monitors, Number],

@@ -13,6 +13,10 @@ const joined = (parts: unknown[], separator: string) => parts.map(words).filter(
 function words(node: any): string {
   if (node === undefined || node === null) return "";
   if (typeof node === "string") return node;
+  // Slack may fold a section that does not ask to be expanded.
+  const lines = node.type === "section" && !node.expand ? (node.text?.text.split("\n") ?? []) : [];
+  if (lines.length > 5)
+    return words({ ...node, expand: true, text: { ...node.text, text: `${lines.slice(0, 5).join("\n")}…` } });
   switch (node.type) {
     case "mrkdwn":
       return decoded(node.text);

@@ -16,12 +16,21 @@ function image({ slack_file: file, image_url, alt_text }) {
   return picture(file ? fileAddress(file.id ?? file.url.split("/").at(-2)) : image_url, alt_text);
 }
 
+/** Slack may fold a section that does not ask to be expanded. People report about five lines. */
+function folded(text) {
+  const lines = text.text.split("\n");
+  if (lines.length <= 5) return textObject(text);
+  const unfold = ({ target }) => target.parentNode.replaceChildren(textObject(text));
+  const start = textObject({ ...text, text: lines.slice(0, 5).join("\n") });
+  return h("div", {}, start, h("button", { type: "button", onclick: unfold }, "See more"));
+}
+
 function section(block, surface) {
   const { text, fields, accessory } = block;
   const words = h(
     "div",
     {},
-    textObject(text),
+    text && !block.expand ? folded(text) : textObject(text),
     fields && h("div", { class: "fields" }, fields.map(textObject)),
   );
   return [

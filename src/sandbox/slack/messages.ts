@@ -4,7 +4,7 @@ import { type Block, checkMessageBlocks } from "./block-kit/surfaces.ts";
 import type { Fixtures } from "./fixtures.ts";
 import { mentionsIn, type Ping } from "./pings.ts";
 import { Refusal } from "./refusal.ts";
-import { BOT_USER_ID, found, isMember, type Workspace } from "./workspace.ts";
+import { BOT_USER_ID, found, isMember, isReady, type Workspace } from "./workspace.ts";
 
 export interface Metadata {
   event_type: string;
@@ -54,7 +54,7 @@ export class Messages {
   }
 
   post(placement: Placement, content: Content): Message {
-    const blocks = this.#accept(content, placement.files !== undefined);
+    const blocks = this.#accept(content, placement);
     const parent = this.all.find(
       ({ channel, ts }) => channel === placement.channel && ts === placement.thread_ts,
     );
@@ -80,7 +80,7 @@ export class Messages {
 
   /** Text without blocks removes the blocks, metadata is kept unless given, and nobody is notified. */
   edit(message: Message, content: Content): void {
-    message.blocks = this.#accept(content, false);
+    message.blocks = this.#accept(content, message);
     message.text = content.text ?? message.text;
     message.metadata = content.metadata ?? message.metadata;
     message.edits += 1;
@@ -117,9 +117,12 @@ export class Messages {
     });
   }
 
-  #accept(content: Content, hasFiles: boolean): Block[] {
+  #accept(content: Content, { files, ephemeralTo }: Placement): Block[] {
     const blocks = checkMessageBlocks(content.blocks ?? []);
-    if (!content.text && blocks.length === 0 && !hasFiles) throw new Refusal("no_text");
+    if (!content.text && blocks.length === 0 && !files) throw new Refusal("no_text");
+    const rich = blocks.findIndex(({ type }) => ["image", "table", "data_visualization"].includes(type));
+    if (ephemeralTo && rich >= 0 && this.#workspace.rules.plainPrivateReplies)
+      throw new Refusal("invalid_blocks", [`[ERROR] unsupported type [json-pointer:/blocks/${rich}/type]`]);
     checkImages(this.#workspace, blocks);
     if (blocks.length > 0) this.#fixtures.record({ blocks });
     return withIds(blocks);
@@ -133,13 +136,13 @@ export class Messages {
   }
 }
 
-/** An image may show only a picture whose upload has been completed. */
+/** An image may show only a picture whose upload has been completed and processed. */
 export function checkImages(workspace: Workspace, blocks: Block[]): void {
   for (const { node, pointer } of nodesOf(blocks, "/blocks")) {
     const source = node.slack_file as { id?: string; url?: string } | undefined;
     if (!source) continue;
     const file = workspace.files.get(source.id ?? source.url?.split("/").at(-2) ?? "");
-    if (!file?.complete || !/\.(png|jpe?g|gif)$/i.test(file.name))
+    if (!file || !isReady(file) || !/\.(png|jpe?g|gif)$/i.test(file.name))
       throw new Refusal("invalid_blocks", [
         `[ERROR] invalid slack file [json-pointer:${pointer}/slack_file]`,
       ]);

@@ -4,13 +4,16 @@ import { type Entries, stateValues } from "./forms.ts";
 import type { Message } from "./messages.ts";
 import type { SlackState } from "./state.ts";
 import { isView, type View } from "./views.ts";
-import { APP_ID, BOT_ID, BOT_USER_ID, TEAM_ID } from "./workspace.ts";
+import { APP_ID, BOT_ID, BOT_USER_ID, isReady, TEAM_ID } from "./workspace.ts";
 
 /** The shapes in which Slack describes its things to an app. */
 export type Payload = Record<string, unknown>;
 
+const MIME_TYPES: Record<string, string> = { png: "image/png", csv: "text/csv" };
+
 export function filePayload({ workspace, origin }: SlackState, id: string): Payload {
-  const { name, title, user, bytes } = workspace.file(id);
+  const file = workspace.file(id);
+  const { name, title, user, bytes } = file;
   const url = `${origin}/files/${id}/${encodeURIComponent(name)}`;
   const filetype = extname(name).slice(1).toLowerCase();
   return {
@@ -18,7 +21,9 @@ export function filePayload({ workspace, origin }: SlackState, id: string): Payl
     name,
     title,
     user,
-    filetype,
+    // Both are empty until the file has been processed.
+    filetype: isReady(file) ? filetype : "",
+    mimetype: isReady(file) ? (MIME_TYPES[filetype] ?? "application/octet-stream") : "",
     size: bytes?.length ?? 0,
     url_private: url,
     url_private_download: url,

@@ -42,6 +42,17 @@ export interface StoredFile {
   user: string;
   bytes?: Buffer;
   complete: boolean;
+  /** In real time. Until then Slack is still scanning it. */
+  readyAt?: number;
+}
+
+/** What differs from one workspace, or one day, to the next. A test may change these at any time. */
+interface Rules {
+  /** The real time for which a finished upload cannot be shown yet. */
+  uploadMs: number;
+  uploadsDisabled: boolean;
+  /** Private replies may hold no picture, table or chart. Slack does not promise that they can. */
+  plainPrivateReplies: boolean;
 }
 
 const USERS: User[] = [
@@ -72,6 +83,7 @@ export class Workspace extends EventEmitter<{ change: [] }> {
   readonly channels = new Map<string, Channel>();
   readonly groups = new Map<string, Group>();
   readonly files = new Map<string, StoredFile>();
+  readonly rules: Rules = { uploadMs: 0, uploadsDisabled: false, plainPrivateReplies: false };
   /** Rises with every change, so that "since I clicked" needs no clock. */
   revision = 0;
   serial = 0;
@@ -136,6 +148,8 @@ export class Workspace extends EventEmitter<{ change: [] }> {
 
 /** The direct message of a user id; any other id is a channel's already. */
 export const directChannelId = (id: string): string => id.replace(/^[UW]/, "D");
+
+export const isReady = ({ complete, readyAt = 0 }: StoredFile): boolean => complete && readyAt <= Date.now();
 
 export const isMember = (channel: Channel, user: string): boolean => channel.members?.includes(user) ?? true;
 

@@ -23,6 +23,7 @@ export const fileMethods: Record<string, Method> = {
     writing,
     { filename: z.string(), length: z.coerce.number().positive() },
     ({ workspace, origin }, { filename }) => {
+      if (workspace.rules.uploadsDisabled) throw new Refusal("file_uploads_disabled");
       const { id } = workspace.addFile({
         name: filename,
         title: filename,
@@ -40,7 +41,8 @@ export const fileMethods: Record<string, Method> = {
     for (const { id, title } of args.files) {
       const file = state.workspace.file(id);
       if (!file.bytes || file.complete) throw new Refusal("file_not_found");
-      Object.assign(file, { complete: true, title: title ?? file.title });
+      const readyAt = Date.now() + state.workspace.rules.uploadMs;
+      Object.assign(file, { complete: true, readyAt, title: title ?? file.title });
     }
     const files = args.files.map(({ id }) => id);
     if (channel) {
@@ -48,6 +50,16 @@ export const fileMethods: Record<string, Method> = {
       state.messages.post({ channel: channel.id, thread_ts: args.thread_ts, files }, content);
     }
     return { files: files.map((id) => filePayload(state, id)) };
+  }),
+
+  "files.delete": method({ ...writing, perMinute: TIER[3] }, { file: z.string() }, (state, { file }) => {
+    if (state.workspace.file(file).user !== BOT_USER_ID) throw new Refusal("cant_delete_file");
+    for (const share of state.messages.all.filter(({ files }) => files?.includes(file)))
+      share.files = share.files!.filter((id) => id !== file);
+    for (const emptied of state.messages.all.filter(({ files, text }) => files?.length === 0 && !text))
+      state.messages.remove(emptied);
+    state.workspace.files.delete(file);
+    return {};
   }),
 
   "files.info": method({ scope: "files:read", perMinute: TIER[4] }, { file: z.string() }, (state, args) => ({
