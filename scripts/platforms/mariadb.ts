@@ -9,8 +9,8 @@ import { startDaemon } from "./daemon.ts";
 
 const SERVER = "/usr/sbin/mariadbd";
 
-/** A private MariaDB on loopback, with an empty database. */
-export async function startMariaDb(): Promise<{ url: string; stop(): Promise<void> }> {
+/** A private MariaDB on loopback, with an empty database. `options` go to the server. */
+export async function startMariaDb(options: string[] = []): Promise<{ url: string; stop(): Promise<void> }> {
   if (!existsSync(SERVER)) throw new Error("MariaDB is missing. Install it: apt-get install mariadb-server");
   const dir = await mkdtemp(join(tmpdir(), "signalbox-mariadb-"));
   const port = await freePort();
@@ -21,7 +21,7 @@ export async function startMariaDb(): Promise<{ url: string; stop(): Promise<voi
     "--skip-test-db",
   ]);
   const listening = ["--bind-address=127.0.0.1", `--port=${port}`, `--socket=${dir}/socket`];
-  const server = startDaemon([SERVER, ...common, ...listening], dir);
+  const server = startDaemon([SERVER, ...common, ...listening, ...options], dir);
   await server.until(async () => {
     const connection = await createConnection({ host: "127.0.0.1", port, user: "root" });
     return connection

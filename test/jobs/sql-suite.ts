@@ -10,6 +10,8 @@ const DIALECTS = {
     sleep: "select pg_sleep(60)",
     sleepers:
       "select 1 from pg_stat_activity where query = 'select pg_sleep(60)' and datname = current_database()",
+    limited: (user: string) => [`create role ${user} login connection limit 1`],
+    bit: "boolean",
     many: "select generate_series(1, 300000) as n",
   },
   mysql: {
@@ -17,6 +19,11 @@ const DIALECTS = {
     version: /MariaDB/,
     sleep: "select sleep(60)",
     sleepers: "select 1 from information_schema.processlist where info = 'select sleep(60)'",
+    limited: (user: string) => [
+      `create user ${user}@localhost with max_user_connections 1`,
+      `grant select on warehouse.* to ${user}@localhost`,
+    ],
+    bit: "bit(1)",
     many: "select seq as n from seq_1_to_300000",
   },
 };
@@ -26,10 +33,16 @@ export function testSql(
   type: keyof typeof DIALECTS,
   start: () => Promise<{ url: string; stop(): Promise<void> }>,
 ) {
-  const { value, version, sleep, sleepers, many } = DIALECTS[type];
+  const { value, version, sleep, sleepers, many, limited, bit } = DIALECTS[type];
   const job = (settings: object) => ({ sql: { connection: "warehouse", ...settings } });
   const values = ["{{ params.text }}"];
   const insert = `insert into notes values (${value})`;
+  const user = `single_${process.pid}`;
+  const among = (operator: string, list: unknown[]) =>
+    job({
+      query: `select x from (select 'a' as x union select 'b' union select 'c') t where x ${operator} ( ${value} ) order by x`,
+      values: [list],
+    });
   let database: Awaited<ReturnType<typeof start>>;
   let box: TestSignalbox;
 
@@ -60,8 +73,53 @@ export function testSql(
       counted: job({ query: many, check: "not-empty", output: false }),
       slow: { ...job({ query: sleep }), timeout: "10s" },
       sleepers: job({ query: sleepers }),
+      twins: job({ query: "select 1 = 0 as ok, 1 = 1 as ok", check: "all-true" }),
+      unnamed: job({ query: "select count(null) = count(*), count(*) > 0", check: "all-true" }),
+      columns: job({ query: "select 1 as id, 2 as id, 3 as id_2" }),
+      flag: job({
+        query: [
+          `create temporary table flags (ok ${bit})`,
+          "insert into flags values (false)",
+          "select ok from flags",
+        ],
+        check: "all-true",
+      }),
+      "first-untrue": job({ query: ["select 0 as a", "select 1 as b"], check: "all-true" }),
+      "first-has-rows": job({ query: "select 1 as a; select 1 from notes where 1 = 0", check: "empty" }),
+      "first-has-none": job({ query: "select 1 from notes where 1 = 0; select 1 as a", check: "not-empty" }),
+      "no-query": job({ query: "delete from notes where 1 = 0", check: "empty" }),
+      among: among("in", ["a", "c"]),
+      "among-none": among("in", []),
+      outside: among("not in", ["a"]),
+      "outside-none": among("not in", []),
+      quoted: job({
+        query: `select /* $5? it's */ 'why? $4;' as a, concat(${value}, '') as b -- or $3?`.replace(
+          "$1",
+          "$$1::text",
+        ),
+        values: ["one", "two", "three", "four", "five"],
+      }),
+      short: job({ query: type === "mysql" ? "select ?, ?" : "select $1, $2", values: ["one"] }),
+      second: job({ query: "select $2::int + $2 as n", values: ["unused", 2] }),
+      script: job({
+        query: `delete from notes where body = ${value}; select body from notes where body = ${value};`,
+        values: ["x", "x"],
+      }),
+      vacuum: job({ query: "vacuum notes; analyze notes;", transaction: false }),
+      "vacuum-inside": { ...job({ query: "vacuum notes; analyze notes;" }), retries: 1 },
+      bodies: job({
+        query: `create function pg_temp.f(int) returns int language sql begin atomic select case when true then $1 end; end;
+          do $x$ begin perform ';'; end $x$; /* a /* ; */ ; */ select pg_temp.f(2) as "a;b", E'\\';' as c; -- done`,
+        transaction: false,
+      }),
+      uncommitted: job({ query: ["begin", "insert into notes values ('lost')"], transaction: false }),
+      limit: job({ query: limited(user) }),
+      single: { sql: { connection: "single", query: sleep }, timeout: "10s" },
+      kill: job({ query: `kill user ${user}` }),
+      unlimit: job({ query: `drop user ${user}${type === "mysql" ? "@localhost" : ""}` }),
     };
-    const files = projectOf(jobs, { connections: { warehouse: { type, url: { env: "WAREHOUSE_URL" } } } });
+    const warehouse = { type, url: { env: "WAREHOUSE_URL" } };
+    const files = projectOf(jobs, { connections: { warehouse, single: { ...warehouse, username: user } } });
     const create =
       "\uFEFF-- Notes\r\ncreate table notes (body text);\r\ninsert into notes values ('first');\r\n";
     box = await startTestSignalbox({
@@ -104,6 +162,79 @@ export function testSql(
     expect(found.error).toBe('Check failed: expected no rows, found 1\n{"body":"kept"}');
     expect((await runTask(box, "present")).error).toContain("returned no rows");
     expect((await runTask(box, "zero")).error).toContain('total is "0.00"');
+  });
+
+  test("columns that share a name are all checked and all kept", async () => {
+    expect((await runTask(box, "twins")).error).toMatch(/^Check failed: ok is (false|0)/);
+    expect((await runTask(box, "unnamed")).state).toBe("failed");
+    expect((await runTask(box, "columns")).output).toEqual([{ id: 1, id_3: 2, id_2: 3 }]);
+  });
+
+  test("a flag that is off is not true", async () => {
+    expect((await runTask(box, "flag")).error).toMatch(/^Check failed: ok is (false|0)/);
+  });
+
+  test.each([
+    ["first-untrue", "Check failed in query 1 of 2: a is 0"],
+    ["first-has-rows", "Check failed in query 1 of 2: expected no rows, found 1"],
+    ["first-has-none", "Check failed in query 1 of 2: the query returned no rows"],
+    ["no-query", "nothing to check"],
+  ])("a check covers every query: %s", async (pipeline, error) => {
+    expect((await runTask(box, pipeline)).error).toContain(error);
+  });
+
+  test.each([
+    ["among", "ac"],
+    ["among-none", ""],
+    ["outside", "bc"],
+    ["outside-none", "abc"],
+  ])("a list stands for its items after IN: %s", async (pipeline, found) => {
+    expect((await runTask(box, pipeline)).output).toEqual(found.split("").map((x) => ({ x })));
+  });
+
+  test("a placeholder in a comment or a string is none, and one without a value is named", async () => {
+    expect((await runTask(box, "quoted")).output).toEqual([{ a: "why? $4;", b: "one" }]);
+    expect((await runTask(box, "short")).error).toContain("asks for value 2, but values has 1");
+  });
+
+  if (type === "postgres") {
+    test("a statement may use any of the values, also in a text of several", async () => {
+      expect((await runTask(box, "second")).output).toEqual([{ n: 4 }]);
+      expect((await runTask(box, "script")).output).toEqual([]);
+    });
+
+    test("without a transaction each statement runs by itself, and with one the error says so", async () => {
+      expect((await runTask(box, "vacuum")).state).toBe("succeeded");
+      expect((await runTask(box, "bodies")).output).toEqual([{ "a;b": 2, c: "';" }]);
+      expect(await runTask(box, "vacuum-inside")).toMatchObject({
+        attempts: 1,
+        error: expect.stringContaining("transaction: false"),
+      });
+    });
+  } else {
+    test("a text of several statements with values is refused with the reason", async () => {
+      expect((await runTask(box, "script")).error).toContain("Make query a list");
+    });
+  }
+
+  test("a transaction that is left open is no success", async () => {
+    expect((await runTask(box, "uncommitted")).error).toContain("never committed");
+  });
+
+  test("a statement that a second session cannot stop is not counted as stopped while it runs", async () => {
+    expect((await runTask(box, "limit")).state).toBe("succeeded");
+    const run = await begin(box, "single");
+    const running = async () => (await runTask(box, "sleepers")).output;
+    await expect.poll(running).toHaveLength(1);
+    await box.advance(10_000);
+    if (type === "mysql") {
+      await expect.poll(run.log).toContain("may still be running");
+      expect((await run.task()).state).toBe("running");
+      await runTask(box, "kill");
+    }
+    expect((await run.ended(0)).error).toMatch(/timed out/i);
+    expect(await running()).toEqual([]);
+    await runTask(box, "unlimit");
   });
 
   test("a syntax error is not retried", async () => {

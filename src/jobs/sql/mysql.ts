@@ -1,30 +1,46 @@
 import { once } from "node:events";
-import type { Connection, ResultSetHeader } from "mysql2";
-import type { JsonObject } from "../../model/json.ts";
+import type { Connection, FieldPacket, ResultSetHeader } from "mysql2";
+import type { Json } from "../../model/json.ts";
 import { CONNECT_TIMEOUT, type Session, type SqlConnection } from "./session.ts";
+import { tlsOf } from "./tls.ts";
 
-async function connect({
-  url,
-  host,
-  port,
-  database,
-  username,
-  password,
-  ssl,
-}: SqlConnection): Promise<Connection> {
+const BIT = 16;
+const IN_TRANSACTION = 1;
+
+/** The driver gives a BIT as bytes. */
+function numberOf(bits: Buffer): Json {
+  const digits = BigInt(`0x0${bits.toString("hex")}`).toString();
+  return Number.isSafeInteger(Number(digits)) ? Number(digits) : digits;
+}
+
+async function connect(settings: SqlConnection): Promise<Connection> {
+  const { host, port, database, username, password } = settings;
+  const { url, mode = "off", files } = await tlsOf(settings);
   const { createConnection } = await import("mysql2");
-  const connection = createConnection({
-    ...(url ? { uri: url } : { host, port, database }),
-    user: username,
-    password,
-    ssl: ssl ? { ...(ssl === true ? {} : ssl), rejectUnauthorized: true, verifyIdentity: true } : undefined,
-    connectTimeout: CONNECT_TIMEOUT,
-    multipleStatements: true,
-    dateStrings: true,
-    supportBigNumbers: true,
+  const checks = {
+    rejectUnauthorized: mode === "issuer" || mode === "full",
+    verifyIdentity: mode === "full",
+  };
+  const driverDecides = url?.searchParams.has("ssl") && !checks.rejectUnauthorized;
+  async function open(encrypted: boolean): Promise<Connection> {
+    const connection = createConnection({
+      ...(url ? { uri: url.href } : { host, port, database }),
+      user: username,
+      password,
+      ssl: encrypted ? { ...files, ...checks } : undefined,
+      connectTimeout: CONNECT_TIMEOUT,
+      multipleStatements: true,
+      rowsAsArray: true,
+      dateStrings: true,
+      supportBigNumbers: true,
+    });
+    await once(connection, "connect");
+    return connection;
+  }
+  return open(mode !== "off" && !driverDecides).catch((error: { code?: string }) => {
+    if (mode === "if-offered" && error.code === "HANDSHAKE_NO_SSL_SUPPORT") return open(false);
+    throw error;
   });
-  await once(connection, "connect");
-  return connection;
 }
 
 export async function openMysql(settings: SqlConnection): Promise<Session> {
@@ -35,22 +51,30 @@ export async function openMysql(settings: SqlConnection): Promise<Session> {
   return {
     run(text, values, listener) {
       // `query` would splice the values into the text on our side; `execute` binds them on the server.
-      const bound = values.slice(0, text.split("?").length - 1);
-      const query = bound.length > 0 ? connection.execute(text, bound) : connection.query(text);
+      const query = values.length > 0 ? connection.execute(text, values) : connection.query(text);
       let changed = 0;
-      let hasRows = false;
+      let columns: FieldPacket[] | undefined;
       return new Promise((resolve, reject) => {
         fail = reject;
         query.on("fields", (fields: unknown) => {
-          hasRows = fields !== undefined;
-          if (hasRows) listener?.onResult();
+          columns = fields as FieldPacket[] | undefined;
+          if (columns) listener?.onResult(columns.map((column) => column.name));
         });
         query.on("result", (result: unknown) => {
-          if (hasRows) listener?.onRow(result as JsonObject);
-          else changed += (result as ResultSetHeader).affectedRows;
+          if (Array.isArray(result)) {
+            listener?.onRow(
+              result.map((cell: Json, index) =>
+                columns![index]!.columnType === BIT && Buffer.isBuffer(cell) ? numberOf(cell) : cell,
+              ),
+            );
+          } else changed += (result as ResultSetHeader).affectedRows;
         });
         query.on("error", reject).on("end", () => resolve({ changed }));
       });
+    },
+    async inTransaction() {
+      const [{ serverStatus }] = await connection.promise().query<ResultSetHeader>("do 0");
+      return (serverStatus & IN_TRANSACTION) !== 0;
     },
     async interrupt() {
       const other = (await connect(settings)).promise();

@@ -1,11 +1,15 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import type { JsonObject } from "../../model/json.ts";
+import type { Json } from "../../model/json.ts";
 import { CONNECT_TIMEOUT, type Session, type SqlConnection } from "./session.ts";
+import { tlsOf } from "./tls.ts";
 
 const { builtins } = pg.types;
 const DATE_ARRAYS = [1115, 1182];
 const TEXT_ARRAY = 1009;
+/** How often, in milliseconds, the server is asked to look whether we are still there. */
+const CLIENT_CHECK = 2000;
 
 /** Left to itself the driver reads dates in the worker's own zone, and gives every count as text. */
 function parserOf(type: number): (text: string) => unknown {
@@ -15,11 +19,15 @@ function parserOf(type: number): (text: string) => unknown {
   return pg.types.getTypeParser(DATE_ARRAYS.includes(type) ? TEXT_ARRAY : type) as (text: string) => unknown;
 }
 
-async function connect(
-  { url, host, port, database, username, password, ssl }: SqlConnection,
-  name: string,
-): Promise<pg.Client> {
-  const address = url ? new URL(url) : undefined;
+async function connect(settings: SqlConnection, name: string): Promise<pg.Client> {
+  const { host, port, database, username, password } = settings;
+  const { url: address, mode, files } = await tlsOf(settings);
+  const ssl = mode &&
+    mode !== "off" && {
+      ...files,
+      rejectUnauthorized: mode !== "unchecked",
+      ...(mode === "issuer" && { checkServerIdentity: () => undefined }),
+    };
   // The driver lets a URL with no password override one given beside it.
   if (address && username) address.username = encodeURIComponent(username);
   if (address && password) address.password = encodeURIComponent(password);
@@ -30,6 +38,7 @@ async function connect(
     application_name: name,
     connectionTimeoutMillis: CONNECT_TIMEOUT,
     keepAlive: true,
+    keepAliveInitialDelayMillis: 10_000,
     types: { getTypeParser: parserOf } as pg.CustomTypesConfig,
   });
   // The running statement fails with the same error.
@@ -44,40 +53,47 @@ export async function openPostgres(connection: SqlConnection, log: (line: string
   const client = await connect(connection, name);
   client.on("notice", (notice) => log(`${notice.severity}: ${notice.message}`));
   // So that a statement does not outlive a killed worker. Servers before 14, and Redshift, refuse the setting.
-  await client.query("set client_connection_check_interval = 2000").catch(() => {});
+  const checksClient = await client.query(`set client_connection_check_interval = ${CLIENT_CHECK}`).then(
+    () => true,
+    () => false,
+  );
+  let status = "I";
+  client.connection.on("readyForQuery", (message: { status: string }) => (status = message.status));
+
+  async function terminate(): Promise<void> {
+    const other = await connect(connection, "signalbox");
+    const { rowCount } = await other
+      .query("select pg_terminate_backend(pid) from pg_stat_activity where application_name = $1", [name])
+      .finally(() => other.end());
+    if (!rowCount) throw new Error("its session was not found");
+  }
 
   return {
     run(text, values, listener) {
-      const highest = [...text.matchAll(/\$(\d+)/g)].reduce(
-        (most, [, index]) => Math.max(most, Number(index)),
-        0,
-      );
-      const query = new pg.Query<JsonObject>({ text, values: values.slice(0, highest) });
-      let current: unknown;
-      return new Promise((resolve, reject) => {
-        query.on("row", (row, result) => {
-          if (result !== current) listener?.onResult();
-          current = result;
-          listener?.onRow(row);
-        });
+      const query = new pg.Query<Json[]>({ text, values, rowMode: "array" } as pg.QueryConfig);
+      // The query itself has no event for a result without rows.
+      const onColumns = ({ fields }: { fields: pg.FieldDef[] }): void =>
+        listener?.onResult(fields.map((field) => field.name));
+      client.connection.on("rowDescription", onColumns);
+      return new Promise<{ changed: number }>((resolve, reject) => {
+        query.on("row", (row) => listener?.onRow(row));
         query.on("error", reject).on("end", (ended) => {
-          const results = [ended].flat();
-          const last = results.findLast((result) => result.fields.length > 0);
-          if (last && last !== current) listener?.onResult();
-          const writes = results.filter((result) => result.command !== "SELECT");
+          const writes = [ended].flat().filter((result) => result.command !== "SELECT");
           resolve({ changed: writes.reduce((sum, result) => sum + (result.rowCount ?? 0), 0) });
         });
         client.query(query);
-      });
+      }).finally(() => client.connection.off("rowDescription", onColumns));
     },
-    async interrupt() {
-      const other = await connect(connection, "signalbox");
-      await other
-        .query("select pg_terminate_backend(pid) from pg_stat_activity where application_name = $1", [name])
-        .finally(() => other.end());
-    },
+    inTransaction: async () => status !== "I",
+    interrupt: () =>
+      terminate().catch(async (error: unknown) => {
+        if (!checksClient) throw error;
+        await client.end();
+        await sleep(CLIENT_CHECK * 1.25);
+      }),
     close: () => client.end(),
     // Bad data, a broken constraint, a wrong password, a syntax error. A missing table may yet be made.
-    isMistake: (error) => error instanceof pg.DatabaseError && /^(22|23|28|42601)/.test(error.code ?? ""),
+    isMistake: (error) =>
+      error instanceof pg.DatabaseError && /^(22|23|28|25001|42601)/.test(error.code ?? ""),
   };
 }

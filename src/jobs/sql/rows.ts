@@ -7,45 +7,87 @@ export type Check = (typeof CHECKS)[number];
 
 const ROWS_SHOWN = 5;
 
-/** A decimal arrives as text, and MySQL has only 0 for false. */
+/** A decimal, an interval and Postgres's bytes arrive as text, and MySQL has only 0 for false. */
 function isTrue(value: Json): boolean {
-  return Boolean(value) && !(typeof value === "string" && /^(-?0*\.?0*|f|false)$/i.test(value));
+  if (Buffer.isBuffer(value)) return isTrue(value.toString("latin1").replaceAll("\0", "0"));
+  if (Array.isArray(value)) return value.length > 0 && value.every(isTrue);
+  if (typeof value !== "string") return Boolean(value);
+  return !/^((-|\\x)?[0.:]*|f|false|nan)$/i.test(value.trim());
 }
 
-/** The rows of the last statement that has any. All are counted and checked; only what fits an output is kept. */
+/** A repeated name gets a number, as in `id` and `id_2`, so that no column hides another. */
+function distinct(columns: string[]): string[] {
+  const taken = new Set(columns);
+  return columns.map((column, index) => {
+    if (columns.indexOf(column) === index) return column;
+    let number = 2;
+    while (taken.has(`${column}_${number}`)) number += 1;
+    taken.add(`${column}_${number}`);
+    return `${column}_${number}`;
+  });
+}
+
+/** Checks the rows of every query, and keeps those of the last one as far as they fit an output. */
 export class Rows implements RowListener {
   kept: JsonObject[] = [];
   count = 0;
+  /** How many statements gave rows, or could have. */
+  queries = 0;
+  readonly #check: Check | undefined;
+  #columns: string[] = [];
   #bytes = 0;
   #untrue: JsonObject | undefined;
+  #failed: { query: number; why: string } | undefined;
+
+  constructor(check?: Check) {
+    this.#check = check;
+  }
 
   get fit(): boolean {
     return this.kept.length === this.count;
   }
 
-  onResult(): void {
+  onResult(columns: string[]): void {
+    this.#judge();
+    this.queries += 1;
+    this.#columns = distinct(columns);
     [this.kept, this.count, this.#bytes, this.#untrue] = [[], 0, 0, undefined];
   }
 
-  onRow(row: JsonObject): void {
+  onRow(values: Json[]): void {
+    const row = Object.fromEntries(this.#columns.map((column, index) => [column, values[index]!]));
     this.count += 1;
-    if (!this.#untrue && !Object.values(row).every(isTrue)) this.#untrue = row;
+    if (this.#check === "all-true" && !this.#untrue && !values.every(isTrue)) this.#untrue = row;
     if (this.#bytes >= LIMITS.outputBytes) return;
     this.#bytes += Buffer.byteLength(JSON.stringify(row)) + 1;
     if (this.#bytes < LIMITS.outputBytes) this.kept.push(row);
   }
 
-  /** Why the rows fail the check, if they do. */
-  failure(check: Check): string | undefined {
-    if (check === "empty") {
+  /** Why the check fails, if it does. */
+  failure(): string | undefined {
+    if (this.#check && this.queries === 0)
+      return "Check failed: no statement is a query, so there is nothing to check";
+    this.#judge();
+    if (!this.#failed) return undefined;
+    const where = this.queries > 1 ? ` in query ${this.#failed.query} of ${this.queries}` : "";
+    return `Check failed${where}: ${this.#failed.why}`;
+  }
+
+  #judge(): void {
+    const why = this.#check && this.queries > 0 && this.#fault();
+    if (why) this.#failed ??= { query: this.queries, why };
+  }
+
+  #fault(): string | undefined {
+    if (this.#check === "empty") {
       if (this.count === 0) return undefined;
       const sample = this.kept.slice(0, ROWS_SHOWN).map((row) => JSON.stringify(row));
-      return [`Check failed: expected no rows, found ${this.count}`, ...sample].join("\n");
+      return [`expected no rows, found ${this.count}`, ...sample].join("\n");
     }
-    if (this.count === 0) return "Check failed: the query returned no rows";
-    if (check === "not-empty" || !this.#untrue) return undefined;
+    if (this.count === 0) return "the query returned no rows";
+    if (!this.#untrue) return undefined;
     const columns = Object.entries(this.#untrue).filter(([, value]) => !isTrue(value));
     const found = columns.map(([name, value]) => `${name} is ${JSON.stringify(value)}`).join(", ");
-    return `Check failed: ${found}\n${JSON.stringify(this.#untrue)}`;
+    return `${found}\n${JSON.stringify(this.#untrue)}`;
   }
 }

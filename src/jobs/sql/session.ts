@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Json, JsonObject } from "../../model/json.ts";
+import type { Json } from "../../model/json.ts";
 import { connectionText, type Resolved } from "../connections.ts";
 
 export function sqlConnection<Type extends string>(type: Type): z.ZodType {
@@ -26,9 +26,10 @@ export type SqlConnection = Resolved<z.infer<typeof fields>>;
 
 /** One connection to a database, for one attempt. */
 export interface Session {
-  /** Binds as many of the values as the text asks for, and hands over rows as they come.  */
+  /** Binds the values, which must be those that the text asks for, and hands over rows as they come. */
   run(text: string, values: Json[], listener?: RowListener): Promise<{ changed: number }>;
-  /** Stops the running statement on the server, which closing the socket would not. */
+  inTransaction(): Promise<boolean>;
+  /** Stops the running statement on the server, which closing the socket would not. Throws if it may go on. */
   interrupt(): Promise<void>;
   close(): Promise<void>;
   /** The statement itself is at fault, so trying it again would not help. */
@@ -37,8 +38,8 @@ export interface Session {
 
 export interface RowListener {
   /** Another statement's rows begin. */
-  onResult(): void;
-  onRow(row: JsonObject): void;
+  onResult(columns: string[]): void;
+  onRow(values: Json[]): void;
 }
 
 export const CONNECT_TIMEOUT = 30_000;

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { connectionName } from "../fields.ts";
@@ -9,10 +10,14 @@ import { openMysql } from "./mysql.ts";
 import { openPostgres } from "./postgres.ts";
 import { CHECKS, Rows } from "./rows.ts";
 import { type Session, type SqlConnection, sqlConnection } from "./session.ts";
+import { mysqlStatements, postgresStatements, type Statement } from "./statements.ts";
 
 const TEMPLATE = /\{\{-?\s*(date|slot|period|previous|partition|params|tasks|parent|run)\b/;
 const NOT_TEMPLATED =
   "SQL is never templated. Put $1 (Postgres) or ? (MySQL) there, and the template under values";
+
+const NEEDS_NO_TRANSACTION = 'Set "transaction: false" on the task.';
+const STOP_AGAIN = 5000;
 
 const query = z
   .string()
@@ -45,7 +50,7 @@ function open(connection: SqlConnection, log: (line: string) => void = () => {})
   return connection.type === "mysql" ? openMysql(connection) : openPostgres(connection, log);
 }
 
-async function statementsOf({ settings, projectDir }: Context): Promise<string[]> {
+async function textsOf({ settings, projectDir }: Context): Promise<string[]> {
   if (settings.query) return [settings.query].flat();
   const text = await readFile(resolve(projectDir, settings.file!))
     .then((bytes) => new TextDecoder("utf-8", { fatal: true }).decode(bytes))
@@ -60,20 +65,20 @@ async function statementsOf({ settings, projectDir }: Context): Promise<string[]
 
 async function runStatements(
   session: Session,
-  statements: string[],
+  statements: Statement[],
   context: Context,
 ): Promise<JobOutcome<never>> {
-  const { values = [], check, output = true, transaction = true } = context.settings;
-  const rows = new Rows();
+  const { check, output = true, transaction = true } = context.settings;
+  const rows = new Rows(check);
   let changed = 0;
   if (transaction) await session.run("begin", []);
-  for (const text of statements) {
+  for (const { text, values } of statements) {
     context.signal.throwIfAborted();
     changed += (await session.run(text, values, rows)).changed;
   }
   context.log(`${rows.count} rows returned, ${changed} changed`);
   // Leaving without a commit undoes the task's changes.
-  const error = check && rows.failure(check);
+  const error = rows.failure();
   if (error) return { state: "failed", error };
   if (output && !rows.fit) {
     throw new PermanentError(
@@ -86,8 +91,28 @@ async function runStatements(
       const answered = session.isMistake(failure) || (failure as { code?: string }).code?.startsWith("40");
       throw answered || context.idempotent ? failure : outcomeUnknown("the commit", messageOf(failure));
     });
+  } else if (await session.inTransaction()) {
+    throw new PermanentError(
+      "The statements began a transaction and never committed it, so it was rolled back.",
+    );
   }
   return { state: "succeeded", output: output ? rows.kept : null };
+}
+
+/** Keeps trying until the statement has been stopped or has ended, since a retry must not run beside it. */
+async function stop(session: Session, work: Promise<unknown>, log: Context["log"]): Promise<void> {
+  const ended = work.then(
+    () => true,
+    () => true,
+  );
+  for (let first = true; ; first = false) {
+    try {
+      return await session.interrupt();
+    } catch (error) {
+      if (first) log(`The statement could not be stopped yet, and may still be running: ${messageOf(error)}`);
+      if (await Promise.race([ended, sleep(STOP_AGAIN, false, { ref: false })])) return;
+    }
+  }
 }
 
 export const sqlJob: JobType<SqlSettings, never> = {
@@ -96,24 +121,27 @@ export const sqlJob: JobType<SqlSettings, never> = {
   literal: ["connection", "query", "file"],
   connections: { postgres: sqlConnection("postgres"), mysql: sqlConnection("mysql") },
   async start(context) {
-    const statements = await statementsOf(context);
-    const session = await open(
-      (await context.connection(context.settings.connection)) as SqlConnection,
-      context.log,
+    const { values = [], transaction = true } = context.settings;
+    const texts = await textsOf(context);
+    const connection = (await context.connection(context.settings.connection)) as SqlConnection;
+    const statements = texts.flatMap((text) =>
+      connection.type === "mysql"
+        ? mysqlStatements(text, values)
+        : postgresStatements(text, values, !transaction),
     );
+    const session = await open(connection, context.log);
+    const work = runStatements(session, statements, context);
     let interrupted: Promise<void> | undefined;
     function interrupt(): void {
-      interrupted = session
-        .interrupt()
-        .catch((error: unknown) => context.log(`The statement could not be stopped: ${messageOf(error)}`))
-        .then(() => session.close());
+      interrupted = stop(session, work, context.log).then(() => session.close());
     }
     context.signal.addEventListener("abort", interrupt);
     try {
-      return await runStatements(session, statements, context);
+      return await work;
     } catch (error) {
-      const { detail, hint } = error as { detail?: string; hint?: string };
-      const message = [messageOf(error), detail, hint].filter(Boolean).join("\n");
+      const { detail, hint, code } = error as { detail?: string; hint?: string; code?: string };
+      const advice = transaction && code === "25001" ? NEEDS_NO_TRANSACTION : hint;
+      const message = [messageOf(error), detail, advice].filter(Boolean).join("\n");
       return {
         state: "failed",
         error: message,
