@@ -1,6 +1,7 @@
 import type { ModalView, RadioButtons } from "@slack/web-api";
 import { HOUR } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/duration.ts";
+import { type FieldText, seenIn } from "../../src/model/edits.ts";
 import { CAUSE_LABELS, CAUSES, type Incident } from "../../src/model/incident.ts";
 import {
   EVERYONE,
@@ -33,6 +34,8 @@ function radios(choices: Choice[], initial: string): RadioButtons {
   const options = choices.map(option);
   return { type: "radio_buttons", options, initial_option: options.find(({ value }) => value === initial) };
 }
+
+export const kindsAsText = (kinds: AlertKind[] = []): FieldText => ({ kinds: kinds.toSorted().join(", ") });
 
 export interface SubscribeForm {
   topics: Topic[];
@@ -73,7 +76,7 @@ export function subscribeModal({
     title: replaces ? "Change subscription" : "Subscribe to alerts",
     callbackId: "subscribe",
     submit: replaces ? "Save" : "Subscribe",
-    metadata: { replaces, recipient },
+    metadata: { replaces, recipient, seen: replaces && seenIn(kindsAsText(kinds)) },
     blocks: [
       input(
         "topics",
@@ -127,6 +130,10 @@ export function muteModal({ topic, userId, channelId, recipient }: MuteForm): Mo
   });
 }
 
+export function reviewAsText({ cause, note }: Partial<Pick<Incident, "cause" | "note">>): FieldText {
+  return { cause: cause && CAUSE_LABELS[cause], note: note ?? undefined };
+}
+
 export function reviewModal(
   { id, kind, pipeline, error, cause, note, resolvedAt }: Incident,
   closes = false,
@@ -140,7 +147,7 @@ export function reviewModal(
     title: "Cause and note",
     callbackId: "incident.review",
     submit: "Save",
-    metadata: { id },
+    metadata: { id, seen: seenIn(reviewAsText({ cause, note })) },
     blocks: [
       section(md`${bold(pipeline)} ${kind === "failure" ? "failed" : "was late"}: ${firstLine(error)}`),
       input(

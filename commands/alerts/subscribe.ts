@@ -4,6 +4,7 @@ import { subscribeModal, type SubscribeForm } from "../../blocks/alerts/forms.ts
 import { subscribedMessage } from "../../blocks/alerts/subscriptions.ts";
 import type { Message } from "../../blocks/message.ts";
 import { readSubscription } from "../../src/alerts/typed-request.ts";
+import { editMetadata } from "../../src/model/edits.ts";
 import { ALERT_KINDS, DEFAULT_ALERT_KINDS, isChannelId } from "../../src/model/subscription.ts";
 import { listSubscriptions, subscribe, type SubscribeRequest } from "../../src/operations/subscriptions.ts";
 import type { Context, Feature } from "../../src/slack/feature.ts";
@@ -86,14 +87,15 @@ export const subscribeFeature: Feature = {
   views: {
     async subscribe(context) {
       const { values } = context;
-      const { replaces, recipient } = z
-        .object({ replaces: z.int().optional(), recipient: z.string() })
+      const { replaces, recipient, seen } = editMetadata
+        .extend({ replaces: z.int().optional(), recipient: z.string() })
         .parse(context.metadata);
       const request = {
         recipient: values.text("recipient") ?? recipient,
         topics: values.list("topics"),
         kinds: kindsSchema.parse(values.list("kinds")),
         replaces,
+        seen,
       };
       await context.reply(await confirmed(context, request));
       await context.refreshHome();

@@ -1,3 +1,4 @@
+import { kindsAsText } from "../../blocks/alerts/forms.ts";
 import { channelChangeMessage } from "../../blocks/alerts/subscriptions.ts";
 import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
@@ -10,6 +11,7 @@ import {
 import { coverageOf, parseTopic } from "../alerts/topics.ts";
 import { findZone, zoneProblem } from "../calendar/zones.ts";
 import { actorKey, type Actor } from "../model/actor.ts";
+import { editedFields, type Seen } from "../model/edits.ts";
 import { Refusal } from "../model/errors.ts";
 import { matchesPattern } from "../model/pattern.ts";
 import {
@@ -82,6 +84,8 @@ export interface SubscribeRequest {
   timezone?: string | undefined;
   /** The id of a subscription that these take the place of. */
   replaces?: number | undefined;
+  /** What the form that changes it was opened with. */
+  seen?: Seen | undefined;
 }
 
 /** A topic that matches nothing yet is kept, for what is added later; the result says so. */
@@ -103,11 +107,13 @@ export async function subscribe(
   const topics = new Map(
     request.topics.map((typed) => parseTopic(catalog, typed)).map((topic) => [topicText(topic), topic]),
   );
-  const asked = request.kinds?.length ? request.kinds : DEFAULT_ALERT_KINDS;
+  const given = request.kinds?.length ? request.kinds : DEFAULT_ALERT_KINDS;
 
   return services.db.transaction(async (tx) => {
     const existing = await subscriptionsOf(tx, [recipient]);
     const replaced = existing.find(({ id }) => id === replaces);
+    const edited = editedFields(kindsAsText(given), request.seen, kindsAsText(replaced?.kinds));
+    const asked = replaced && !edited.kinds ? replaced.kinds : given;
     const before = new Map(existing.map((one) => [topicText(one), one]));
     if (new Set([...before.keys(), ...topics.keys()]).size > MOST_SUBSCRIPTIONS) throw tooMany;
     const dropped = replaced && !topics.has(topicText(replaced));

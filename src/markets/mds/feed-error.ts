@@ -7,6 +7,8 @@ export type FeedFault = "address" | "credentials" | "unreachable" | "busy" | "re
 /** Its message never quotes a query string or a reply, since either may hold a secret. */
 export class FeedError extends Error {
   readonly fault: FeedFault;
+  /** Set when the sign-in's address is at fault, and not the feed's: the field of the credentials that holds it. */
+  signInField: "tokenUrl" | "loginUrl" | undefined;
 
   constructor(fault: FeedFault, message: string) {
     super(message);

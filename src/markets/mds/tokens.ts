@@ -22,12 +22,19 @@ export async function obtainToken(credentials: Credentials, origin: string, send
     case "token":
       return { value: credentials.token, lifetimeSeconds: Infinity };
     case "oauth2":
-      return clientCredentialsGrant(credentials, send);
+      return clientCredentialsGrant(credentials, send).catch(blame("tokenUrl"));
     case "login":
-      return logIn(credentials, send);
+      return logIn(credentials, send).catch(blame("loginUrl"));
     case "jwt":
       return signJwt(credentials, origin);
   }
+}
+
+function blame(field: FeedError["signInField"]): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof FeedError && error.fault !== "credentials") error.signInField = field;
+    throw error;
+  };
 }
 
 async function clientCredentialsGrant(credentials: Of<"oauth2">, send: Send): Promise<Token> {
@@ -72,6 +79,11 @@ async function logIn({ loginUrl, fields, sendAs, tokenField }: Of<"login">, send
 }
 
 function tokenIn(reply: FeedReply, url: URL, paths: string[]): Token {
+  if (reply.status === 404 || reply.status === 405)
+    throw new FeedError(
+      "address",
+      `There is no sign-in at ${url.host}${url.pathname} (HTTP ${reply.status}).`,
+    );
   if (reply.status >= 300)
     throw new FeedError(
       "credentials",

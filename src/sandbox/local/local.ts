@@ -8,6 +8,7 @@ import type { Environment } from "../../environment.ts";
 import { DEFAULT_PORT } from "../../http/server.ts";
 import { type Clock, systemClock } from "../../model/clock.ts";
 import type { Project } from "../../model/project.ts";
+import type { Services } from "../../services.ts";
 import { type SampleOperator, startSampleOperator } from "../mds/operator.ts";
 import type { Suggestion } from "../slack/page-routes.ts";
 import { type SlackSandbox, startSlackSandbox } from "../slack/sandbox.ts";
@@ -15,6 +16,8 @@ import { databaseIn, type SavedState, saveState } from "./saved-state.ts";
 import { welcomeProject } from "./welcome.ts";
 
 export const PACKAGE_DIR = dirname(createRequire(import.meta.url).resolve("signalbox/package.json"));
+
+const LAST_PORT = 65_535;
 
 export interface LocalOptions {
   /** With SLACK_BOT_TOKEN in it, real Slack is used in place of the sandbox. */
@@ -43,14 +46,16 @@ export async function startLocal({
   suggest,
 }: LocalOptions): Promise<Local> {
   const port = Number(env.PORT || (await portOrAny(DEFAULT_PORT)));
-  const operatorPort = await portOrAny(state.operatorPort ?? DEFAULT_PORT + 2, port);
+  const base = Number(env.PORT || DEFAULT_PORT);
+  const beside = (step: number): number => (base > 0 && base + step <= LAST_PORT ? base + step : 0);
+  const operatorPort = await portOrAny(beside(2) || (state.operatorPort ?? 0), port);
   // Saved before anything is sealed with its key.
   if (state.operatorPort === undefined) await saveState(stateDir, Object.assign(state, { operatorPort }));
   const operator = await startSampleOperator({ port: operatorPort, now: () => clock.now() });
   const slack = env.SLACK_BOT_TOKEN
     ? undefined
     : await startSlackSandbox({
-        port: await portOrAny(DEFAULT_PORT + 1, port),
+        port: await portOrAny(beside(1), port),
         manifest: join(PACKAGE_DIR, "manifest.yml"),
         keepIn: join(stateDir, "slack.bin"),
         suggestions: suggest(operator),
@@ -82,6 +87,10 @@ export async function startLocal({
     return project;
   }
   adapt(app.services.project);
+  if (state.operatorPort !== operatorPort) {
+    await moveMarkets(app.services, `http://127.0.0.1:${state.operatorPort}`, operator.origin);
+    await saveState(stateDir, Object.assign(state, { operatorPort }));
+  }
   await slack?.connected();
   return {
     app,
@@ -91,6 +100,16 @@ export async function startLocal({
     reload: async () => adapt(await app.reload()),
     stop: () => app.stop().then(closeStandIns),
   };
+}
+
+/** Markets and their credentials hold the sample operator's origin, so they follow it to another port. */
+function moveMarkets({ db }: Services, from: string, to: string): Promise<unknown> {
+  return db.query(
+    `with moved as (update markets set mds_url = replace(mds_url, $1, $2) where starts_with(mds_url, $1 || '/'))
+     update secrets set name = replace(name, $1, $2)
+     where name like 'mds:%:' || $1 and replace(name, $1, $2) not in (select name from secrets)`,
+    [from, to],
+  );
 }
 
 /** The usual port if it is free, so that the address stays the same from one start to the next. */

@@ -9,7 +9,7 @@ import { Refusal } from "../../model/errors.ts";
 export interface SavedState {
   secretKey: string;
   apiToken: string;
-  /** Markets store the sample operator's URL, so it has to come back on the same port. */
+  /** The port in the URLs of the markets that read the sample operator. */
   operatorPort?: number;
   /** The demo's history is complete up to this time, in epoch milliseconds. */
   livedUntil?: number;
