@@ -11,6 +11,15 @@ features:
     home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
+  shortcuts:
+    - name: Rerun
+      type: global
+      callback_id: rerun
+      description: Run a pipeline again
+    - name: Onboard a city
+      type: global
+      callback_id: onboard-city
+      description: Onboard a city, or a CSV of cities
   slash_commands:
     - command: /onboard-city
       description: Onboard a city, or a CSV of cities
@@ -35,6 +44,7 @@ features:
 oauth_config:
   scopes:
     bot:
+      - app_mentions:read
       - channels:history
       - channels:read
       - chat:write
@@ -55,5 +65,7 @@ settings:
   event_subscriptions:
     bot_events:
       - app_home_opened
+      - app_mention
+      - message.im
   org_deploy_enabled: false
   token_rotation_enabled: false

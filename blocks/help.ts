@@ -1,6 +1,7 @@
 import type { Verb } from "../src/slack/feature.ts";
 import { actions, context, section, sections } from "./layout.ts";
 import { message, type Message } from "./message.ts";
+import { mention } from "./people.ts";
 import { verbButton } from "./run-buttons.ts";
 import { bold, code, join, md, type Mrkdwn } from "./text.ts";
 
@@ -10,9 +11,11 @@ const TOPICS: [heading: string, verbs: string[]][] = [
   ["Start and rerun", ["onboard-city", "trigger", "rerun", "backfill"]],
   ["See what is happening", ["today", "why", "show", "logs", "history", "lineage", "markets"]],
   ["Step in", ["cancel", "mark", "pause", "resume", "approvals"]],
-  ["Alerts", ["subscribe", "subscriptions", "unsubscribe", "incidents", "mute", "unmute"]],
+  ["Alerts", ["subscribe", "subscriptions", "unsubscribe", "incidents", "ack", "mute", "unmute"]],
   ["Look back", ["digest", "report", "audit"]],
 ];
+
+const IN_THREADS = ["why", "logs", "rerun downstream", "ack", "mute 2h"];
 
 const DATES = md`Dates can be ${join(["today", "yesterday", "mon", "5 Mar", "2027-03-05", "1 Mar to 5 Mar"].map(code), ", ")}.`;
 
@@ -38,6 +41,7 @@ export function helpMessage(verbs: Described[]): Message {
     topics,
     context(
       md`${code("/pipelines help rerun")} shows what a command takes. Leave the arguments out to get a form.`,
+      md`In the thread of an incident or a run, mention Signalbox with ${join(IN_THREADS.map(code), ", ")} or any other command.`,
     ),
     actions(
       verbButton("Today", "today"),
@@ -52,4 +56,16 @@ export function verbHelpMessage(verb: Described): Message {
     section(md`${usageOf(verb)}\n${verb.summary}`),
     /date|range/.test(verb.usage ?? "") && context(DATES),
   ]);
+}
+
+export function notACommandMessage(botId: string): Message {
+  return message(
+    md`Nothing was done. To give a command, begin with the mention: ${mention(botId)} ${code("help")}.`,
+  );
+}
+
+/** Slack opens a form only after a click. */
+export function openFormMessage(title: string, command: string): Message {
+  const text = md`${bold(title)} needs a form.`;
+  return message(text, [section(text, { ...verbButton("Open the form", command), style: "primary" })]);
 }

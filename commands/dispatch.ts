@@ -1,4 +1,4 @@
-import { helpMessage, verbHelpMessage } from "../blocks/help.ts";
+import { helpMessage, openFormMessage, verbHelpMessage } from "../blocks/help.ts";
 import { section } from "../blocks/layout.ts";
 import { message } from "../blocks/message.ts";
 import { verbButton } from "../blocks/run-buttons.ts";
@@ -8,6 +8,7 @@ import { didYouMean } from "../src/model/suggest.ts";
 import { splitWords } from "../src/model/typed-words.ts";
 import type { Context, Verb } from "../src/slack/feature.ts";
 import { explain } from "../src/slack/refusals.ts";
+import { subjectOfThread } from "../src/slack/thread-subject.ts";
 
 const ASKS_FOR_HELP = /^(help|--help|-h|\?)$/i;
 const LONGEST_BUTTON_VALUE = 2000;
@@ -20,6 +21,7 @@ const SYNONYMS: Record<string, string> = {
   unpause: "resume",
   stop: "cancel",
   status: "today",
+  acknowledge: "ack",
 };
 
 /** Runs `/pipelines <verb> …`, or a verb's own slash command. */
@@ -35,7 +37,15 @@ export async function dispatch(
   const named = pasted.slice(1).toLowerCase();
   const words = named === "pipelines" ? typed : [named, ...typed];
   try {
-    await runVerb(verbs, context, words);
+    await runVerb(
+      verbs,
+      {
+        ...context,
+        about: await subjectOfThread(context),
+        ...(context.typedAs && { openModal: (title: string) => offerForm(context, title, words) }),
+      },
+      words,
+    );
   } catch (error) {
     const fix = error instanceof Refusal && correction(words, error.message);
     if (!fix) throw error;
@@ -49,11 +59,30 @@ function correction(words: string[], refusal: string): { meant: string; text: st
   const [, typo, meant] = /"([^"]+)"[^"]* Did you mean "([^"]+)"\?/.exec(refusal) ?? [];
   const at = words.findIndex((word) => word.toLowerCase() === typo?.toLowerCase());
   if (!meant || at < 0 || words.some((word) => /[="]/.test(word))) return undefined;
-  const text = words
-    .with(at, meant)
-    .map((word) => (/\s/.test(word) ? `"${word}"` : word))
-    .join(" ");
+  const text = commandText(words.with(at, meant));
   return text.length <= LONGEST_BUTTON_VALUE ? { meant, text } : undefined;
+}
+
+function commandText(words: string[]): string {
+  return words.map((word) => (/\s/.test(word) ? `“${word}”` : word)).join(" ");
+}
+
+/** The button repeats the command, less its secrets, which the form asks for. */
+function offerForm({ services, reply }: Context, title: string, words: string[]): Promise<void> {
+  const secrets = services.project.pipelines.flatMap(({ params }) =>
+    Object.keys(params)
+      .filter((name) => params[name]!.type === "secret")
+      .map((name) => name.toLowerCase()),
+  );
+  const joined = words.join("\0").replaceAll("\0=\0", "=").split("\0");
+  const text = commandText(
+    joined.filter((word) => !secrets.includes(/^(?:--)?([^=]*)=/.exec(word)?.[1]?.toLowerCase() ?? "")),
+  );
+  if (text.length <= LONGEST_BUTTON_VALUE) return reply(openFormMessage(title, text));
+  throw new Refusal(
+    "too_large",
+    "That needs a form, and is too long to carry into one. Type it as a slash command.",
+  );
 }
 
 async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promise<void> {
@@ -70,11 +99,12 @@ async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promis
 
   const verb = findVerb(verbs, context, name);
   if (words.length === 1 && ASKS_FOR_HELP.test(words[0]!)) return context.reply(verbHelpMessage(verb));
-  await verb.run({ ...context, words, text: words.join(" ") });
+  const reply = verb.answersAloud && context.typedAs === "mention" ? context.announce : context.reply;
+  await verb.run({ ...context, reply, words, text: words.join(" ") });
 }
 
 function verbNamed(verbs: Verb[], typed: string): Verb | undefined {
-  const name = typed.toLowerCase().replace(/^[-/]+/, "");
+  const name = typed.toLowerCase().replace(/^[-/]+|[?!.,]+$/g, "");
   return verbs.find((verb) => verb.name === name) ?? verbs.find((verb) => verb.name === SYNONYMS[name]);
 }
 

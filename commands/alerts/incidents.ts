@@ -3,7 +3,6 @@ import { muteModal, reviewModal } from "../../blocks/alerts/forms.ts";
 import { incidentListMessage, markAllQuestion, MOST_COUNTED } from "../../blocks/alerts/incident-list.ts";
 import { incidentMessage } from "../../blocks/alerts/incident.ts";
 import { message } from "../../blocks/message.ts";
-import { actorMention } from "../../blocks/people.ts";
 import { bold, md } from "../../blocks/text.ts";
 import { plural } from "../../blocks/words.ts";
 import { Refusal } from "../../src/model/errors.ts";
@@ -21,6 +20,7 @@ import type { ActionContext, Feature, VerbContext } from "../../src/slack/featur
 import { offerRerun } from "../runs/rerun-buttons.ts";
 import { asModal, showPrivately } from "../runs/show-privately.ts";
 import { askToMark } from "../runs/step-in.ts";
+import { ackVerb, nothingToAcknowledge } from "./ack.ts";
 
 const target = z.object({ id: z.int() });
 const HISTORY_WORDS = /^(all|resolved|recent|history)$/i;
@@ -53,15 +53,12 @@ async function stillFailed({ services, actor }: ActionContext, id: number): Prom
 }
 
 async function acknowledgeIncident(context: ActionContext): Promise<void> {
-  const { outcome, incident } = await acknowledge(context.services, context.actor, context.parsed(target).id);
+  const result = await acknowledge(context.services, context.actor, context.parsed(target).id);
+  const { incident } = result;
   const name = bold(incident.pipeline);
   if (context.surface === "home") await context.refreshHome();
-  if (outcome === "already-resolved")
-    return context.reply(message(md`✅ ${name} is already resolved, so there is nothing to acknowledge.`));
-  if (outcome === "already-acknowledged")
-    return context.reply(
-      message(md`👀 ${actorMention(incident.acknowledgedBy)} has already acknowledged ${name}.`),
-    );
+  const late = nothingToAcknowledge(result);
+  if (late) return context.reply(late);
   if (context.surface === "modal") await context.updateModal(asModal("Incident", incidentMessage(incident)));
   if (context.surface === "private")
     await context.reply(message(md`👀 You acknowledged ${name}. It will not escalate.`));
@@ -115,6 +112,7 @@ export const incidentsFeature: Feature = {
       summary: "What is failing or late now",
       run: showIncidents,
     },
+    ackVerb,
   ],
   actions: {
     "incident.acknowledge": acknowledgeIncident,

@@ -3,6 +3,8 @@ import { muteModal } from "../../blocks/alerts/forms.ts";
 import { mutedMessage, unmutedMessage } from "../../blocks/alerts/mutes.ts";
 import { readMute } from "../../src/alerts/typed-request.ts";
 import { parseMoment } from "../../src/calendar/typed-dates.ts";
+import { EVERYONE, isChannelId } from "../../src/model/subscription.ts";
+import { mayHandle } from "../../src/operations/incidents.ts";
 import { mute, unmute, type MuteRequest } from "../../src/operations/mutes.ts";
 import type { Context, Feature, VerbContext } from "../../src/slack/feature.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";
@@ -10,20 +12,32 @@ import { pipelineNames, recipientOf } from "./recipient.ts";
 async function muteAndTell(context: Context, request: MuteRequest): Promise<void> {
   const muted = await mute(context.services, context.actor, request);
   // An incident's own message shows that it is muted, and a second one would only add to the noise.
-  const tell =
-    muted.recipient === context.userId || muted.scope === "incident" ? context.reply : context.announce;
+  const shownAlready = muted.scope === "incident" && context.typedAs !== "mention";
+  const tell = muted.recipient === context.userId || shownAlready ? context.reply : context.announce;
   await tell(mutedMessage(muted));
 }
 
+/** In an incident's thread in a channel it means that incident: for everyone, if the person may decide that. */
 async function typedMute(context: VerbContext): Promise<Partial<MuteRequest> & { recipient: string }> {
-  const { words, services, timezone } = context;
+  const { words, services, timezone, about } = context;
   const { audience, ...request } = readMute(
     words,
     await pipelineNames(context),
     services.clock.now(),
     timezone,
   );
-  return { ...request, recipient: recipientOf(context, audience) };
+  if (!about || (request.topic && !/^(this|it)$/i.test(request.topic)))
+    return { ...request, recipient: recipientOf(context, audience) };
+  const { incidentId, pipeline } = about;
+  const forAll = !audience && incidentId !== undefined && isChannelId(context.channelId);
+  return {
+    until: request.until,
+    topic: incidentId === undefined ? pipeline : `incident:${incidentId}`,
+    recipient:
+      forAll && (await mayHandle(services, context.actor, incidentId))
+        ? EVERYONE
+        : recipientOf(context, audience),
+  };
 }
 
 export const muteFeature: Feature = {

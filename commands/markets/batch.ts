@@ -75,7 +75,14 @@ export async function submitBatch(context: ViewContext): Promise<View | void> {
 
   const { repeated } = await startBatch(services, actor, {
     id,
-    onCreated: (tx, run) => follow(services, tx, { key: id, runIds: [run.id], channel: channelId, userId }),
+    onCreated: (tx, run) =>
+      follow(services, tx, {
+        key: id,
+        runIds: [run.id],
+        channel: channelId,
+        threadTs: context.threadTs,
+        userId,
+      }),
   });
   if (repeated) return alreadyStarted("This batch");
 }

@@ -29,6 +29,7 @@ export const marketsFeature: Feature = {
     {
       name: ONBOARD_CITY,
       slash: true,
+      shortcut: "Onboard a city",
       usage: "[city] [operator=…]",
       summary: "Onboard a city, or a CSV of cities",
       run: openOnboarding,

@@ -172,6 +172,7 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
         key: batchId ?? `run:${run.id}`,
         runIds: [run.id],
         channel: channelId,
+        threadTs: context.threadTs,
         userId,
       });
     },

@@ -72,7 +72,7 @@ export async function loadDraft(
 
 /** Starts it, with one progress message for all of its runs. */
 export async function startDraft(context: Context, draft: Draft): Promise<RerunResult> {
-  const { services, channelId: channel, userId } = context;
+  const { services, channelId: channel, threadTs, userId } = context;
   const catalog = await services.engine.catalog();
   return ask(context, draft, {
     watched: true,
@@ -82,6 +82,7 @@ export async function startDraft(context: Context, draft: Draft): Promise<RerunR
         key: result.groupId,
         runIds,
         channel,
+        threadTs,
         userId,
         title: titleOf(draft, result, catalog),
         note: noteOf(draft, result),

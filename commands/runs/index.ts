@@ -35,6 +35,7 @@ export const runsFeature: Feature = {
     {
       name: "rerun",
       slash: true,
+      shortcut: "Rerun",
       usage: `${RUN} [from <task>] [downstream] [except <pipelines>] [because …]`,
       summary: "Run again, with all that depends on it if you like",
       run: rerun.rerunCommand,
@@ -47,12 +48,14 @@ export const runsFeature: Feature = {
     },
     {
       name: "why",
+      answersAloud: true,
       usage: RUN,
       summary: "What a run waits for, or why it failed",
       run: (context) => look.lookCommand("why", context),
     },
     {
       name: "show",
+      answersAloud: true,
       usage: RUN,
       summary: "A run and its tasks",
       run: (context) => look.lookCommand("show", context),

@@ -4,8 +4,8 @@ import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/suggest.ts";
 import type { Run } from "../../src/model/run.ts";
 import { findRuns } from "../../src/operations/find-runs.ts";
-import { findPipeline } from "../../src/operations/names.ts";
-import { readRunWords, type RunWords } from "../../src/operations/run-words.ts";
+import { findPartitionOf, findPipeline } from "../../src/operations/names.ts";
+import { bare, readRunWords, type RunWords } from "../../src/operations/run-words.ts";
 import type { Context, VerbContext } from "../../src/slack/feature.ts";
 import { todayOf } from "../arguments.ts";
 
@@ -14,10 +14,44 @@ export function runWordsOf(context: VerbContext, words = context.words): RunWord
   const pipelines = new Map(
     context.services.project.pipelines.map((pipeline) => [pipeline.name.toLowerCase(), pipeline]),
   );
-  return readRunWords(words, {
+  const tasksOf = (name: string): string[] | undefined => pipelines.get(name)?.tasks.map((task) => task.name);
+  const { about } = context;
+  return readRunWords(about ? inThread(words, about.pipeline, tasksOf) : words, {
     today: todayOf(context),
-    tasksOf: (name) => pipelines.get(name)?.tasks.map((task) => task.name),
+    tasksOf,
   });
+}
+
+/** As in "why did this fail?". */
+const SMALL_TALK = /^(this|it|that|did|does|is|has|fail|failed|failing|late|stuck|blocked)$/;
+
+/** Puts the thread's pipeline first, unless the words name another. */
+function inThread(
+  words: string[],
+  pipeline: string,
+  tasksOf: (name: string) => string[] | undefined,
+): string[] {
+  const end = words.findIndex((word) => /^-*(except|exclude|because|why|reason)\b/i.test(word));
+  const [head, tail] = end < 0 ? [words, []] : [words.slice(0, end), words.slice(end)];
+  const nameOf = (word: string): string =>
+    bare(word)
+      .toLowerCase()
+      .replace(/^-*pipeline[=:]/, "");
+  const isTask = (word: string): boolean => tasksOf(pipeline)?.includes(nameOf(word)) ?? false;
+  if (head.some((word) => tasksOf(nameOf(word)) && !isTask(word))) return words;
+  return [pipeline, ...head.filter((word) => isTask(word) || !SMALL_TALK.test(nameOf(word))), ...tail];
+}
+
+/** The runs of the thread that the words mean. None if they give a date or a time, which look beyond it. */
+export async function threadRuns(
+  { services, about }: Context,
+  words: Partial<RunWords> & { pipeline: string },
+): Promise<Run[]> {
+  if (!about || words.date || words.time) return [];
+  const catalog = await services.engine.catalog();
+  const pipeline = findPipeline(catalog, words.pipeline);
+  const key = words.partition && findPartitionOf(catalog, pipeline, words.partition);
+  return about.runs.filter((run) => run.pipeline === pipeline.name && (!key || run.partition === key));
 }
 
 export function openPicker(context: Context, picked: Picked): Promise<void> {
@@ -40,7 +74,10 @@ export async function runsNamed(
       `"${words.partition.slice(0, 80)}" is not a date, a time or a task, and ${pipeline.name} has no markets.${hint}`,
     );
   }
-  const [first, ...others] = await findRuns(services, actor, words);
+  const discussed = await threadRuns(context, words);
+  const failed = discussed.filter(({ state }) => state === "failed");
+  const [first, ...others] =
+    [failed, discussed].find((runs) => runs.length > 0) ?? (await findRuns(services, actor, words));
   if (first) return [first, ...others];
 
   const { date, to, time, partition } = words;

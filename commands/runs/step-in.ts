@@ -20,7 +20,7 @@ import { getRun, listRuns } from "../../src/operations/runs.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
 import { mostPressingFirst } from "./look.ts";
 import { pickedField, pickedRun, runId } from "./pickers.ts";
-import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
+import { openPicker, runsNamed, runWordsOf, threadRuns } from "./run-arguments.ts";
 
 const seenRun = z.object({ id: runId, generation: z.int() });
 
@@ -51,9 +51,11 @@ export async function cancelCommand(context: VerbContext): Promise<void> {
   if (task || words.downstream)
     throw new Refusal("invalid", "Cancel takes one whole run. What depends on it is then blocked.");
   const [named, ...others] = await runsNamed(context, { ...words, pipeline });
+  const discussed = await threadRuns(context, { ...words, pipeline });
+  const meant = date || time ? [named, ...others] : discussed;
   const candidates =
-    date || time
-      ? [named, ...others].filter((run) => !isFinalRun(run.state))
+    meant.length > 0
+      ? meant.filter((run) => !isFinalRun(run.state))
       : await underWay(context, named, Boolean(words.partition));
   if (candidates.length > 1)
     return context.reply(whichRunMessage(mostPressingFirst(candidates), cancelButton));

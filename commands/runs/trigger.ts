@@ -24,7 +24,7 @@ const TITLE = "Start a run";
 const PARTITION_KEYS = /^(market|partition)$/i;
 
 async function start(context: Context, request: TriggerRequest): Promise<TriggerResult> {
-  const { services, actor, requestId, channelId: channel, userId } = context;
+  const { services, actor, requestId, channelId: channel, threadTs, userId } = context;
   const result = await trigger(services, actor, {
     ...request,
     idempotencyKey: `slack:${requestId}`,
@@ -34,6 +34,7 @@ async function start(context: Context, request: TriggerRequest): Promise<Trigger
         key: `run:${run.id}:${run.generation}:${channel}`,
         runIds: [run.id],
         channel,
+        threadTs,
         userId,
       }),
   });

@@ -4,14 +4,16 @@ import type { Project } from "../model/project.ts";
 import type { Services } from "../services.ts";
 import { clientOptions, slackApiUrl } from "../slack/client.ts";
 import { failureOf } from "../slack/failures.ts";
-import { missingScopes } from "../slack/scopes.ts";
-import { failed, type Finding, ok } from "./finding.ts";
+import { MENTIONS_SCOPE, missingScopes } from "../slack/scopes.ts";
+import { failed, type Finding, ok, warning } from "./finding.ts";
 import { checkChannels, checkPeople } from "./slack-places.ts";
 
 const BOT_TOKEN_FIX =
   'Copy the "Bot User OAuth Token" (xoxb-…) from "OAuth & Permissions" in the app\'s settings.';
 const APP_TOKEN_FIX =
   'Under "Basic Information", "App-Level Tokens", make a token (xapp-…) with the scope connections:write, and turn on "Socket Mode".';
+const MANIFEST_FIX =
+  'Paste manifest.yml into "App Manifest" in the app\'s settings, then reinstall it to the workspace.';
 
 export async function checkSlack(env: Services["env"], project: Project): Promise<Finding[]> {
   const token = env.SLACK_BOT_TOKEN;
@@ -31,20 +33,29 @@ export async function checkSlack(env: Services["env"], project: Project): Promis
       : "Let this machine reach slack.com:443.";
     return [failed("Slack", `${slackApiUrl({ env })} gave no usable answer: ${identity.reason}.`, fix)];
   }
-  const missing = missingScopes(identity.response_metadata?.scopes ?? []);
+  const scopes = identity.response_metadata?.scopes ?? [];
+  const missing = missingScopes(scopes);
   return [
     ok("Slack", `Signed in to ${identity.team} as @${identity.user}.`),
     missing.length === 0
       ? ok("Slack scopes", "The app has all that it needs.")
-      : failed(
-          "Slack scopes",
-          `The app lacks ${missing.join(", ")}.`,
-          'Paste manifest.yml into "App Manifest" in the app\'s settings, then reinstall it to the workspace.',
-        ),
+      : failed("Slack scopes", `The app lacks ${missing.join(", ")}.`, MANIFEST_FIX),
+    checkMentions(scopes),
     await checkDelivery(env, new WebClient(env.SLACK_APP_TOKEN, options)),
     ...(await checkChannels(client, project, identity.user ?? "signalbox")),
     ...(await checkPeople(client, project)),
   ];
+}
+
+/** A bot token cannot read the app's events or shortcuts, so the scope stands for the manifest that has them all. */
+function checkMentions(scopes: string[]): Finding {
+  const check = "Slack mentions";
+  if (scopes.includes(MENTIONS_SCOPE)) return ok(check, `The app has ${MENTIONS_SCOPE}.`);
+  return warning(
+    check,
+    `The app lacks ${MENTIONS_SCOPE}, so its manifest is an older one, without commands in threads and direct messages (the events app_mention and message.im) or shortcuts. All else works.`,
+    MANIFEST_FIX,
+  );
 }
 
 async function checkDelivery(env: Services["env"], appClient: WebClient): Promise<Finding> {

@@ -153,3 +153,16 @@ export async function editIncident(
     return reviewIncident(work, stored);
   });
 }
+
+/** Whether the actor may acknowledge, edit and mute the incident for everyone. */
+export function mayHandle(services: Services, actor: Actor, id: number): Promise<boolean> {
+  return withAlerts(services, async (work) => {
+    try {
+      await authorizeHandling(work, actor, await storedIncident(work, id));
+      return true;
+    } catch (error) {
+      if (error instanceof Refusal && error.code === "forbidden") return false;
+      throw error;
+    }
+  });
+}

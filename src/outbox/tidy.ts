@@ -23,6 +23,8 @@ export function tidyDuty({ db }: Services): Duty {
            delete from progress_messages where key in (select key from progress_messages where created_at < $2 limit ${BATCH})
          ), drafts as (
            delete from rerun_drafts where created_at < $1
+         ), handled as (
+           delete from slack_messages_handled where handled_at < $1
          ), holds as (
            delete from outbox_holds where until < $1
          )

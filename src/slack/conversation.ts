@@ -6,6 +6,7 @@ import { authorize } from "../access/permissions.ts";
 import { Refusal } from "../model/errors.ts";
 import { settlesWithin } from "../model/within.ts";
 import { enqueue } from "../outbox/enqueue.ts";
+import { keyOfThread } from "../outbox/threads.ts";
 import type { Services } from "../services.ts";
 import { directoryOf } from "./directory.ts";
 import { failureOf } from "./failures.ts";
@@ -20,8 +21,11 @@ export interface Origin extends Whereabouts {
   requestId: string;
   triggerId?: string | undefined;
   inModal?: boolean;
-  threadTs?: string | undefined;
+  typedAs?: Context["typedAs"];
 }
+
+/** Marks an answer in a direct message, which its buttons may replace as they would an ephemeral one. */
+export const REPLY_EVENT = "signalbox_reply";
 
 /** A view that takes longer than this to build gets a loading view first. */
 const QUICK = 400;
@@ -44,7 +48,7 @@ export class Conversation {
   /** Refuses those who may not even look. */
   async context(): Promise<Context> {
     const services = this.#services;
-    const { userId, channelId = userId, requestId } = this.#origin;
+    const { userId, channelId = userId, requestId, threadTs, typedAs } = this.#origin;
     const actor = await directoryOf(services).actor(userId);
     authorize(services.project.settings, actor, { kind: "read" });
     const person = await directoryOf(services)
@@ -55,6 +59,8 @@ export class Conversation {
       actor,
       userId,
       channelId,
+      threadTs,
+      typedAs,
       requestId,
       timezone: person.timezone,
       reply: (answer) => this.reply(answer),
@@ -71,14 +77,32 @@ export class Conversation {
   /** Straight to Slack, so that it works while the database is down. Without a live response URL it is a DM. */
   async reply(answer: Message, replace = false): Promise<void> {
     const client = this.#client;
-    const { responseUrl, userId, threadTs } = this.#origin;
+    const { responseUrl, userId, channelId, threadTs, typedAs } = this.#origin;
     const send = async ({ text, blocks }: Message): Promise<void> => {
       const content = { text, ...(blocks.length > 0 && { blocks }), unfurl_links: false };
       const body = { ...content, response_type: "ephemeral", replace_original: replace, thread_ts: threadTs };
       if (responseUrl && (await respond(responseUrl, body))) return;
-      await client.chat.postMessage({ ...content, channel: userId });
+      if (typedAs === "mention" && (await this.#postEphemeral({ ...content, channel: channelId! }))) return;
+      await client.chat.postMessage({
+        ...content,
+        channel: userId,
+        ...(typedAs === "direct message" && threadTs && { thread_ts: threadTs }),
+        metadata: { event_type: REPLY_EVENT, event_payload: { to: userId } },
+      });
     };
     await present(answer, (picture) => uploadPicture(client, picture), send);
+  }
+
+  /** False where Signalbox may not post. */
+  async #postEphemeral(content: Pick<Message, "text"> & { channel: string }): Promise<boolean> {
+    const { userId: user, threadTs } = this.#origin;
+    try {
+      await this.#client.chat.postEphemeral({ ...content, user, ...(threadTs && { thread_ts: threadTs }) });
+      return true;
+    } catch (error) {
+      if (failureOf(error).kind === "payload") throw error;
+      return false;
+    }
   }
 
   async #dismiss(): Promise<void> {
@@ -148,13 +172,14 @@ export class Conversation {
   }
 
   async #announce(to: string, news: Message): Promise<void> {
-    const { requestId, userId } = this.#origin;
+    const { requestId, userId, threadTs } = this.#origin;
     const key = `announce:${requestId}:${this.#announcements++}`;
-    await this.#services.db.transaction((tx) =>
-      enqueue(this.#services, tx, [
-        { key, to, message: news, priority: "normal", mode: "once", fallbackTo: userId },
-      ]),
-    );
+    await this.#services.db.transaction(async (tx) => {
+      const threadOf = await keyOfThread(tx, to, threadTs, this.#services.clock.now());
+      await enqueue(this.#services, tx, [
+        { key, to, threadOf, message: news, priority: "normal", mode: "once", fallbackTo: userId },
+      ]);
+    });
   }
 }
 

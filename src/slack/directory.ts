@@ -60,6 +60,12 @@ class Directory {
     });
   }
 
+  /** The id by which people mention Signalbox. */
+  async botId(): Promise<string> {
+    const client = await slackClient(this.#services);
+    return (await this.#cached("workspace", () => client.auth.test())).user_id!;
+  }
+
   membersOf(group: string): Promise<string[]> {
     return this.#cached(group, async () => {
       const client = await slackClient(this.#services);

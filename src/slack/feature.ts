@@ -26,6 +26,10 @@ export interface Verb {
   name: string;
   /** It is also a slash command of its own. */
   slash?: boolean;
+  /** The name of its global shortcut, which runs it with no arguments. */
+  shortcut?: string;
+  /** Asked by a mention, it answers where everyone in the conversation can read it. */
+  answersAloud?: boolean;
   /** Its arguments, for help. */
   usage?: string;
   summary: string;
@@ -39,6 +43,12 @@ export interface Context {
   timezone: string;
   /** Where the person is, or was when they opened the modal. Their own id, meaning a DM, if nowhere. */
   channelId: string;
+  /** The thread that they are in. Answers, announcements and progress go there. */
+  threadTs?: string | undefined;
+  /** What that thread is about. Looked up for commands only. */
+  about?: ThreadSubject | undefined;
+  /** Set when the command was a message. Slack lets no form open from one. */
+  typedAs?: "mention" | "direct message" | undefined;
   /** The same for a repeated delivery and for a form submitted twice. */
   requestId: string;
   /** Only this person sees it. */
@@ -50,6 +60,13 @@ export interface Context {
   /** Slack allows three seconds to open a modal, so do slow work inside `build`: a loading view covers it. */
   openModal: (title: string, build: () => View | Promise<View>) => Promise<void>;
   refreshHome: (state?: unknown) => Promise<void>;
+}
+
+export interface ThreadSubject {
+  /** The one that a command means if it names none. */
+  pipeline: string;
+  runs: Run[];
+  incidentId: number | undefined;
 }
 
 export interface VerbContext extends Context {

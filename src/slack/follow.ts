@@ -1,3 +1,4 @@
+import { keyOfThread } from "../outbox/threads.ts";
 import type { Services } from "../services.ts";
 import type { Transaction } from "../storage/database.ts";
 import { progressReader } from "./progress-reader.ts";
@@ -7,6 +8,7 @@ export interface Following {
   key: string;
   runIds: number[];
   channel: string;
+  threadTs?: string | undefined;
   /** Who asked. They get the message themselves if Signalbox cannot post in the channel. */
   userId?: string;
   title?: string | undefined;
@@ -23,11 +25,13 @@ export function progressKey(key: string): string {
 export async function follow(
   services: Pick<Services, "clock" | "queue">,
   tx: Transaction,
-  { key, runIds, channel, userId, title, note }: Following,
+  { key, runIds, channel, threadTs, userId, title, note }: Following,
 ): Promise<void> {
+  const threadOf = await keyOfThread(tx, channel, threadTs, services.clock.now());
   await tx.query(
     `with followed as (
-       insert into progress_messages (key, channel, user_id, title, created_at, note) values ($1, $2, $3, $4, $5, $7)
+       insert into progress_messages (key, channel, user_id, title, created_at, note, thread_of)
+       values ($1, $2, $3, $4, $5, $7, $8)
        on conflict (key) do update set changed = progress_messages.changed + 1
      )
      insert into progress_runs (key, run_id, generation)
@@ -35,7 +39,16 @@ export async function follow(
      from unnest($6::bigint[]) with ordinality as given (id, position)
      order by position
      on conflict do nothing`,
-    [key, channel, userId ?? null, title ?? null, services.clock.now(), runIds, note || null],
+    [
+      key,
+      channel,
+      userId ?? null,
+      title ?? null,
+      services.clock.now(),
+      runIds,
+      note || null,
+      threadOf ?? null,
+    ],
   );
   tx.afterCommit(() => services.queue.wake(progressReader.name));
 }

@@ -1,17 +1,20 @@
 import type { AckFn, App, BlockAction, ViewOutput, ViewResponseAction, ViewStateValue } from "@slack/bolt";
 import type { WebClient } from "@slack/web-api";
 import { home } from "../../blocks/forms.ts";
+import { notACommandMessage } from "../../blocks/help.ts";
 import { option, section } from "../../blocks/layout.ts";
 import { Refusal } from "../model/errors.ts";
 import { fromSlack } from "../model/typed-words.ts";
 import { settlesWithin } from "../model/within.ts";
 import type { Services } from "../services.ts";
-import { Conversation, type Origin } from "./conversation.ts";
+import { Conversation, type Origin, REPLY_EVENT } from "./conversation.ts";
+import { directoryOf } from "./directory.ts";
 import { download } from "./download.ts";
 import type { ActionContext, Context, Feature } from "./feature.ts";
 import { FormValues, valuesOf } from "./form-values.ts";
 import { explain } from "./refusals.ts";
 import { answerSubmission } from "./submission.ts";
+import { afterMention, claimMessage, isNewFromPerson, type TypedMessage } from "./typed-messages.ts";
 import { parseJson, unpackMetadata } from "./view-metadata.ts";
 
 /** Every feature's handlers together. */
@@ -57,6 +60,32 @@ export function listen(app: App, client: WebClient, services: Services, handlers
     );
   });
 
+  app.shortcut(ANY, async ({ ack, body }) => {
+    await ack();
+    const { user, trigger_id: triggerId, callback_id: verb } = body;
+    await handle({ userId: user.id, triggerId, requestId: triggerId }, (context) =>
+      handlers.command(context, "/pipelines", verb),
+    );
+  });
+
+  async function onMessage(typed: TypedMessage, typedAs: Origin["typedAs"]): Promise<void> {
+    if (!isNewFromPerson(typed)) return;
+    const { user: userId, channel: channelId, ts, thread_ts: threadTs, text = "" } = typed;
+    const requestId = `${channelId}:${ts}`;
+    await handle({ userId, channelId, threadTs, typedAs, requestId }, async (context) => {
+      const botId = await directoryOf(services).botId();
+      if (!(await claimMessage(services, requestId))) return;
+      const command = afterMention(text, botId) ?? (typedAs === "direct message" ? text : undefined);
+      if (command === undefined) return context.reply(notACommandMessage(botId));
+      await handlers.command(context, "/pipelines", fromSlack(command).trim() || "help");
+    });
+  }
+
+  app.event("app_mention", ({ event }) => onMessage(event, "mention"));
+  app.event("message", async ({ event }) => {
+    if (event.channel_type === "im") await onMessage(event, "direct message");
+  });
+
   app.action<BlockAction>(ANY, async ({ ack, body, action }) => {
     await ack();
     const handler = own(handlers.actions, action.action_id);
@@ -66,9 +95,8 @@ export function listen(app: App, client: WebClient, services: Services, handlers
       userId: body.user.id,
       channelId: body.channel?.id ?? carried.channelId,
       responseUrl: body.response_url || carried.responseUrl,
-      isPrivate: body.view ? carried.isPrivate : Boolean(body.container?.is_ephemeral),
-      threadTs:
-        body.message?.thread_ts === body.message?.ts ? undefined : (body.message?.thread_ts as string),
+      isPrivate: body.view ? carried.isPrivate : isOnPrivateMessage(body),
+      threadTs: body.view ? carried.threadTs : threadOfClick(body),
       triggerId: body.trigger_id,
       requestId: body.trigger_id,
       inModal: body.view?.type === "modal",
@@ -119,6 +147,16 @@ function own<Handler>(handlers: Record<string, Handler>, id: string): Handler | 
   return Object.hasOwn(handlers, name) ? handlers[name] : undefined;
 }
 
+function isOnPrivateMessage({ container, message }: BlockAction): boolean {
+  return Boolean(container?.is_ephemeral) || message?.metadata?.event_type === REPLY_EVENT;
+}
+
+/** A thread's first message is in the channel. Of an ephemeral message, Slack sends only the container. */
+function threadOfClick({ container, message }: BlockAction): string | undefined {
+  const threadTs = (message?.thread_ts ?? container?.thread_ts) as string | undefined;
+  return threadTs === (message?.ts ?? container?.message_ts) ? undefined : threadTs;
+}
+
 function contentsOf(view: ViewOutput | undefined): { values: FormValues; metadata: unknown } {
   return {
     values: new FormValues(view?.state?.values),
@@ -132,7 +170,7 @@ function actionContext(
   body: BlockAction,
   value: string,
 ): ActionContext {
-  const isPrivate = Boolean(body.container?.is_ephemeral);
+  const isPrivate = isOnPrivateMessage(body);
   return {
     ...context,
     ...contentsOf(body.view),

@@ -18,6 +18,7 @@ import { progressKey } from "./follow.ts";
 export interface Followed {
   key: string;
   channel: string;
+  threadOf: string | null;
   userId: string | null;
   title: string | null;
   note: string | null;
@@ -45,7 +46,7 @@ export async function renderProgress(
   const extras = await extrasFor(services, followed, runs);
   const card = superseded ? supersededCard(first, extras.title) : await liveCard(services, key, runs, extras);
 
-  const place = { to: channel, fallbackTo: userId ?? undefined };
+  const place = { to: channel, threadOf: followed.threadOf ?? undefined, fallbackTo: userId ?? undefined };
   const outgoing: Outgoing[] = [
     { ...place, key: progressKey(key), message: card, priority: atRest ? "final" : "progress" },
   ];
@@ -56,7 +57,7 @@ export async function renderProgress(
     outgoing.push({
       ...place,
       key: `${progressKey(key)}:end:${runs.every((run) => run.state === "succeeded")}`,
-      threadOf: progressKey(key),
+      threadOf: place.threadOf ?? progressKey(key),
       message: message(md`${mention(userId)} ${new Mrkdwn(card.text)}`),
       priority: "final",
       mode: "once",

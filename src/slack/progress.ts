@@ -28,7 +28,7 @@ export function progressDuty(services: Services): Duty {
       const more = await db.transaction((tx) => noteChanges(services, tx, now));
       if (!slackIsOn(services)) return more ? now : undefined;
       const due = await db.query<Followed & { changed: number }>(
-        `select key, channel, user_id, title, note, created_at, changed from progress_messages
+        `select key, channel, thread_of, user_id, title, note, created_at, changed from progress_messages
          where changed <> rendered and rest_until <= now() order by rest_until limit ${RENDERS_IN_PASS}`,
       );
       for (const followed of due) await render(services, followed);

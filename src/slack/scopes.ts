@@ -1,6 +1,7 @@
 /** The bot scopes that each Slack method we call needs. A test holds this against the code and the manifest. */
 export const METHOD_SCOPES: Record<string, string[]> = {
   "auth.test": [],
+  "chat.postEphemeral": ["chat:write"],
   "chat.postMessage": ["chat:write", "chat:write.public"],
   "chat.update": ["chat:write"],
   "conversations.history": ["channels:history", "groups:history", "im:history"],
@@ -18,11 +19,15 @@ export const METHOD_SCOPES: Record<string, string[]> = {
   "views.update": [],
 };
 
+/** An app installed without it works, but hears no mentions. It came with the direct messages and the shortcuts. */
+export const MENTIONS_SCOPE = "app_mentions:read";
+
 /** `files:read` is for downloading what people attach to a modal. */
 export const BOT_SCOPES = [
-  ...new Set(["commands", "files:read", ...Object.values(METHOD_SCOPES).flat()]),
+  ...new Set(["commands", "files:read", MENTIONS_SCOPE, ...Object.values(METHOD_SCOPES).flat()]),
 ].sort();
 
+/** Those that Signalbox cannot work without. */
 export function missingScopes(granted: readonly string[]): string[] {
-  return BOT_SCOPES.filter((scope) => !granted.includes(scope));
+  return BOT_SCOPES.filter((scope) => scope !== MENTIONS_SCOPE && !granted.includes(scope));
 }

@@ -70,6 +70,15 @@ test("a missing scope is named", async () => {
   await narrow.close();
 });
 
+test("an app from the older manifest is sound, with a warning of what it lacks", async () => {
+  const older = await startSlack({ scopes: BOT_SCOPES.filter((scope) => scope !== "app_mentions:read") });
+  const findings = await examine({ ...sound, ...older.env }, box.services.project);
+  expect(findings.filter(({ check, state }) => check.startsWith("Slack") && state !== "ok")).toMatchObject([
+    { state: "warning", message: expect.stringMatching(/threads and direct messages.*shortcuts/) },
+  ]);
+  await older.close();
+});
+
 test("channels that the bot cannot use and people who do not exist are named, with where they are written", async () => {
   slack.workspace.addChannel({ id: "C0UNINVITED", name: "uninvited", botIsMember: false });
   slack.workspace.addChannel({ id: "C0OLD", name: "old", archived: true });

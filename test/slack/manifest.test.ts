@@ -32,7 +32,14 @@ test("the manifest has the scopes of every Slack method that the code calls, and
 });
 
 test("the manifest subscribes to every event that the code listens for", () => {
-  expect(manifest.settings.event_subscriptions.bot_events).toEqual(found(/app\.event\("(\w+)"/g));
+  const heard = found(/app\.event\("(\w+)"/g).map((event) => (event === "message" ? "message.im" : event));
+  expect(manifest.settings.event_subscriptions.bot_events).toEqual(heard);
+});
+
+test("the manifest has every shortcut in the code, and no other", () => {
+  expect(manifest.features.shortcuts.map(({ name, callback_id }) => [callback_id, name])).toEqual(
+    verbs.filter(({ shortcut }) => shortcut).map(({ name, shortcut }) => [name, shortcut]),
+  );
 });
 
 test("the HTTP manifest is the same app with request URLs", () => {

@@ -55,6 +55,15 @@ export class TestPerson {
     await this.#acting().command(this.#channel, line, raw);
   }
 
+  /** Posts a message, in the thread of `parent` if given. */
+  say(text: string, parent?: Message): Promise<Message> {
+    return this.#acting().say(parent?.channel ?? this.#channel, text, parent?.ts);
+  }
+
+  shortcut(name: string): Promise<void> {
+    return this.#acting().shortcut(name);
+  }
+
   /** By default the private reply, so that an alert or digest that lands meanwhile is not taken for it. */
   async ask(
     line: string,

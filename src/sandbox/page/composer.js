@@ -1,8 +1,13 @@
 import { h } from "./dom.js";
 import { perform, place, seen } from "./workspace.js";
 
-function completions(typed) {
-  if (!typed.startsWith("/")) return [];
+function completions(typed, inThread) {
+  const people = seen.users.map(({ name, bot }) => ({ command: `@${name} `, description: bot && "App" }));
+  if (typed.startsWith("@"))
+    return people.filter(
+      ({ command }) => command.toLowerCase().startsWith(typed.toLowerCase()) && command !== typed,
+    );
+  if (inThread || !typed.startsWith("/")) return [];
   const declared = seen.commands.map(({ command, description, usage_hint }) => ({
     command: `${command} `,
     description,
@@ -13,7 +18,7 @@ function completions(typed) {
     .slice(0, 8);
 }
 
-/** The box that messages and commands are typed in. Tab completes a command; the up arrow recalls the last one. */
+/** The box that messages and commands are typed in. Tab completes a command or a name; the up arrow recalls the last one. */
 export function composer({ label, inThread }) {
   const input = h("input", {
     "aria-label": label,
@@ -40,7 +45,7 @@ export function composer({ label, inThread }) {
         usage_hint,
         h("small", {}, description),
       );
-    hints.replaceChildren(...(inThread ? [] : completions(input.value).map(hint)));
+    hints.replaceChildren(...completions(input.value, inThread).map(hint));
   }
 
   async function onsubmit(event) {
@@ -57,7 +62,7 @@ export function composer({ label, inThread }) {
   input.oninput = showHints;
   input.onblur = () => hints.replaceChildren();
   input.onkeydown = (event) => {
-    const [first] = completions(input.value);
+    const [first] = completions(input.value, inThread);
     if (event.key === "Tab" && first) fill(first.command);
     else if (event.key === "ArrowUp" && recalled > 0) fill(sent[--recalled]);
     else return;

@@ -1,5 +1,5 @@
 import { byId, h, showKeyed } from "./dom.js";
-import { addressOf, place, seen } from "./workspace.js";
+import { addressOf, perform, place, seen } from "./workspace.js";
 
 /** For each person and channel, the timestamp of the newest message that they have had on screen. */
 const read = new Map();
@@ -28,6 +28,15 @@ function entry(show, name) {
 
 const heading = (text) => [text, () => h("h2", {}, text)];
 
+function shortcutEntry({ name }) {
+  const onclick = (event) => {
+    event.preventDefault();
+    document.body.classList.remove("menu-open");
+    void perform("shortcut", { text: name });
+  };
+  return [`shortcut ${name}`, () => h("a", { href: "#", role: "button", onclick }, `⚡ ${name}`)];
+}
+
 export function suggestionButton({ command, description }, onTry) {
   return h(
     "button",
@@ -52,6 +61,7 @@ export function showSidebar(onTry) {
     heading("Signalbox"),
     entry("home", "App Home"),
     entry(place().direct, "Direct messages"),
+    ...(seen.shortcuts.length > 0 ? [heading("Shortcuts"), ...seen.shortcuts.map(shortcutEntry)] : []),
   ]);
   const suggestions = seen.suggestions.map((each) => [each.command, () => suggestionButton(each, onTry)]);
   showKeyed(byId("suggestions"), suggestions.length > 0 ? [heading("Try"), ...suggestions] : []);

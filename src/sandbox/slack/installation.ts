@@ -14,6 +14,7 @@ export interface Installation {
   signingSecret: string;
   scopes: string[];
   commands?: SlashCommand[];
+  shortcuts: { name: string; callback_id: string }[];
   events: string[];
   homeTab: boolean;
   messagesTab: boolean;
@@ -35,6 +36,7 @@ export async function install(manifestPath?: string, scopes?: string[]): Promise
     return {
       ...credentials,
       scopes: scopes ?? EVERY_SCOPE,
+      shortcuts: [],
       events: ["app_home_opened"],
       homeTab: true,
       messagesTab: true,
@@ -45,6 +47,7 @@ export async function install(manifestPath?: string, scopes?: string[]): Promise
     ...credentials,
     scopes: scopes ?? oauth_config?.scopes?.bot ?? [],
     commands: features?.slash_commands ?? [],
+    shortcuts: features?.shortcuts ?? [],
     events: settings?.event_subscriptions?.bot_events ?? [],
     homeTab: features?.app_home?.home_tab_enabled ?? false,
     messagesTab: features?.app_home?.messages_tab_enabled ?? false,

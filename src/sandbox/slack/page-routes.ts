@@ -40,6 +40,7 @@ function snapshot(state: SlackState, person: Person, suggestions: Suggestion[]):
     revision: workspace.revision,
     suggestions,
     commands: app.commands ?? [],
+    shortcuts: app.shortcuts,
     users: [...workspace.users.values()],
     groups: [...workspace.groups.values()],
     channels,
@@ -73,6 +74,8 @@ function perform(state: SlackState, person: Person, kind: string, deed: Deed): u
       if (deed.thread)
         throw new Refusal("not_in_threads", ["Slack does not run an app's commands in threads"]);
       return person.command(deed.channel, deed.text);
+    case "shortcut":
+      return person.shortcut(deed.text);
     case "act":
       return person.act(surface(), deed, deed.entry);
     case "search":

@@ -12,12 +12,12 @@ import {
   startingEntries,
 } from "./forms.ts";
 import type { Message } from "./messages.ts";
-import { containerPayload, type Payload, statePayload, viewPayload } from "./payloads.ts";
+import { containerPayload, messagePayload, type Payload, statePayload, viewPayload } from "./payloads.ts";
 import { Refusal } from "./refusal.ts";
 import type { SlackState } from "./state.ts";
-import { asSlackSends } from "./typed-text.ts";
+import { asMessageText, asSlackSends } from "./typed-text.ts";
 import { isView, type View } from "./views.ts";
-import { APP_ID, directChannelId, found, TEAM_ID } from "./workspace.ts";
+import { APP_ID, BOT_USER_ID, directChannelId, found, TEAM_ID } from "./workspace.ts";
 
 export type Surface = Message | View;
 export type ControlAddress = Pick<PlacedControl, "blockId" | "actionId">;
@@ -38,12 +38,47 @@ export class Person {
     this.#courier = courier;
   }
 
-  say(channel: string, text: string, thread_ts?: string): Message {
-    const { messages, workspace } = this.#state;
-    return messages.post(
-      { channel, thread_ts, user: this.id },
-      { text: asSlackSends(workspace, text, true) },
+  async say(channel: string, text: string, thread_ts?: string): Promise<Message> {
+    const message = this.#post(channel, text, thread_ts);
+    await this.tellApp(message);
+    return message;
+  }
+
+  async edit(message: Message, text: string): Promise<void> {
+    this.#state.messages.edit(message, { text: asMessageText(this.#state.workspace, text) });
+    await this.tellApp(message);
+  }
+
+  /**
+   * Sends the event that a message causes. An app hears of mentions only in channels that it is in, and again when
+   * one is edited. A direct message is never a mention, and its edit is a message of another subtype.
+   */
+  async tellApp(message: Message): Promise<void> {
+    const { channel, ts, text, edits } = message;
+    const where = found(this.#state.workspace.channels.get(channel), "channel_not_found");
+    const said = {
+      ...messagePayload(this.#state, message),
+      ...(edits > 0 && { edited: { user: this.id, ts } }),
+    };
+    if (where.user) {
+      const event = edits > 0 ? { type: "message", subtype: "message_changed", message: said, ts } : said;
+      await this.#sendEvent("message.im", { ...event, channel, channel_type: "im" });
+    } else if (where.botIsMember !== false && text.includes(`<@${BOT_USER_ID}>`)) {
+      await this.#sendEvent("app_mention", { ...said, type: "app_mention", channel });
+    }
+  }
+
+  /** A global shortcut, by its name. Slack does not say which channel the person was in. */
+  async shortcut(name: string): Promise<void> {
+    const { app, views } = this.#state;
+    const { callback_id } = found(
+      app.shortcuts.find((each) => each.name === name),
+      "unknown_shortcut",
     );
+    await this.#interact("shortcut", undefined, {
+      callback_id,
+      trigger_id: views.issueTrigger({ user: this.id, fromModal: false }),
+    });
   }
 
   async command(channel: string, line: string, raw = false): Promise<void> {
@@ -71,7 +106,7 @@ export class Person {
       response_url: `${origin}/respond/${responseId}`,
       trigger_id: views.issueTrigger({ user: this.id, channel, fromModal: false }),
     });
-    if (ack.response_type === "in_channel") this.say(channel, line);
+    if (ack.response_type === "in_channel") this.#post(channel, line);
     if (ack.text || ack.blocks) responseUrls.reply(responseId, ack);
   }
 
@@ -140,23 +175,31 @@ export class Person {
   }
 
   async openApp(tab: "home" | "messages"): Promise<void> {
-    const { app, views, workspace, now } = this.#state;
-    if (!app.events.includes("app_home_opened")) return;
-    const home = tab === "home" ? views.homes.get(this.id) : undefined;
+    const home = tab === "home" ? this.#state.views.homes.get(this.id) : undefined;
+    await this.#sendEvent("app_home_opened", {
+      type: "app_home_opened",
+      user: this.id,
+      channel: directChannelId(this.id),
+      tab,
+      view: home && viewPayload(this.#state, home),
+    });
+  }
+
+  #post(channel: string, text: string, thread_ts?: string): Message {
+    const { messages, workspace } = this.#state;
+    return messages.post({ channel, thread_ts, user: this.id }, { text: asMessageText(workspace, text) });
+  }
+
+  async #sendEvent(subscription: string, event: Payload): Promise<void> {
+    const { app, workspace, now } = this.#state;
+    if (!app.events.includes(subscription)) return;
     await this.#courier.deliver("events_api", {
       type: "event_callback",
       team_id: TEAM_ID,
       api_app_id: APP_ID,
       event_id: workspace.newId("Ev"),
       event_time: Math.floor(now() / 1000),
-      event: {
-        type: "app_home_opened",
-        user: this.id,
-        channel: directChannelId(this.id),
-        tab,
-        view: home && viewPayload(this.#state, home),
-        event_ts: (now() / 1000).toFixed(6),
-      },
+      event: { ...event, event_ts: (now() / 1000).toFixed(6) },
     });
   }
 
@@ -178,7 +221,7 @@ export class Person {
     return this.#state.views.issueTrigger({ user: this.id, channel: surface.channel, fromModal });
   }
 
-  #interact(type: string, surface: Surface, details: Payload): Promise<Payload> {
+  #interact(type: string, surface: Surface | undefined, details: Payload): Promise<Payload> {
     const { name, team = TEAM_ID } = this.#state.workspace.user(this.id);
     return this.#courier.deliver("interactive", {
       type,
@@ -186,7 +229,7 @@ export class Person {
       team: { id: TEAM_ID, domain: "sandbox" },
       api_app_id: APP_ID,
       is_enterprise_install: false,
-      ...containerPayload(this.#state, surface),
+      ...(surface && containerPayload(this.#state, surface)),
       ...details,
     });
   }

@@ -25,3 +25,14 @@ export function asSlackSends(workspace: Workspace, text: string, linkify: boolea
     return REFERENCE.test(word) ? word : linked(workspace, word);
   });
 }
+
+/** In a message, a person is a bare id, and punctuation may follow the name. */
+export function asMessageText(workspace: Workspace, text: string): string {
+  const ids = new Map([...workspace.users.values()].map(({ name, id }) => [name.toLowerCase(), id]));
+  return asSlackSends(workspace, text, true)
+    .replace(/<@(\w+)\|[^<>]*>/g, "<@$1>")
+    .replace(/(?<!\S)@([\w-]+)/g, (typed, name: string) => {
+      const id = ids.get(name.toLowerCase());
+      return id ? `<@${id}>` : typed;
+    });
+}

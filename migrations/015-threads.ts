@@ -1,0 +1,18 @@
+import type { Knex } from "knex";
+
+export async function up(db: Knex): Promise<void> {
+  await db.raw(`
+    -- Mentions and direct messages that were taken as commands, so that one delivered again does not act twice.
+    create table slack_messages_handled (
+      id text primary key,
+      handled_at timestamptz not null
+    );
+
+    -- The outbox key of the thread that a progress message is in, if it was asked for in one.
+    alter table progress_messages add column thread_of text;
+    create index progress_messages_by_thread on progress_messages (thread_of) where thread_of is not null;
+
+    -- Finds what a thread is about from its first message.
+    create index outbox_by_ts on outbox (ts) where ts is not null;
+  `);
+}
