@@ -46,10 +46,7 @@ export interface PauseToll {
 }
 
 export function pauseSummaryMessage(pause: Pause & { endsAt: Date }, toll: PauseToll[]): Message {
-  const target =
-    pause.kind === "pipeline"
-      ? pause.target
-      : `${pause.kind === "partition" ? "market" : pause.kind} ${pause.target}`;
+  const target = pause.kind === "pipeline" ? pause.target : `${pause.set ?? pause.kind} ${pause.target}`;
   const title = md`▶️ ${bold(target)} has resumed after a pause of ${durationText(pause.endsAt.getTime() - pause.startsAt.getTime())}`;
   const rows = toll.map(({ pipeline, skipped, catchingUp }) => {
     const fates = [

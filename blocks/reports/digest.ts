@@ -1,7 +1,7 @@
 import { day, longDay } from "../../src/calendar/labels.ts";
 import { dateIn, timeIn } from "../../src/calendar/zones.ts";
 import { durationText } from "../../src/model/duration.ts";
-import type { Pause } from "../../src/model/pause.ts";
+import { type Pause, pauseName } from "../../src/model/pause.ts";
 import type { Miss } from "../../src/reports/deadlines.ts";
 import type { Digest } from "../../src/reports/digest.ts";
 import type { Present } from "../../src/reports/present.ts";
@@ -63,22 +63,18 @@ function slowLine({ pipeline, took, usually, runs }: Slowdown): Mrkdwn {
   return md`🐢 ${bold(pipeline)} took ${durationText(took)}${runs > 1 && " a run"}, usually ${durationText(usually)}`;
 }
 
-function pausedName({ kind, target }: Pause): string {
-  return kind === "pipeline" ? target : `${kind === "partition" ? "market" : kind}:${target}`;
-}
-
 function pauseLine(pause: Pause, { madeAt, zone }: Digest): Mrkdwn {
   const { startsAt, endsAt, reason } = pause;
   const from =
     startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : `for ${durationText(+madeAt - +startsAt)} now`;
   const until = endsAt ? md`until ${dateTime(endsAt, zone)}` : "with no end set";
-  return md`⏸️ ${bold(pausedName(pause))} ${from}, ${until}${reason && `: ${firstLine(reason, 80)}`}`;
+  return md`⏸️ ${bold(pauseName(pause))} ${from}, ${until}${reason && `: ${firstLine(reason, 80)}`}`;
 }
 
 function pausesPart({ pauses }: Present, digest: Digest): Mrkdwn | undefined {
   const { inFull, byName } = MOST_PAUSES;
   const first = listed("Paused", pauses.slice(0, inFull), inFull, (pause) => pauseLine(pause, digest));
-  const others = pauses.slice(inFull).map(pausedName);
+  const others = pauses.slice(inFull).map(pauseName);
   return first && lines([first, others.length > 0 && `⏸️ Also ${some(others, byName)}`]);
 }
 

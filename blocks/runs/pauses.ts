@@ -1,8 +1,9 @@
 import type { ModalView } from "@slack/web-api";
 import { MOST_THREATS, type Pause } from "../../src/model/pause.ts";
 import type { Run } from "../../src/model/run.ts";
+import type { ResumeResult } from "../../src/operations/pause.ts";
 import { input, modal, search, textBox } from "../forms.ts";
-import { actions, button, context, section, sections } from "../layout.ts";
+import { actions, type Blocks, button, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mention } from "../people.ts";
 import { verbButton } from "../run-buttons.ts";
@@ -12,13 +13,12 @@ import { dateTime } from "../times.ts";
 import { plural, some } from "../words.ts";
 import { reasonInput } from "./run-forms.ts";
 
-type Target = Pick<Pause, "kind" | "target">;
-
 const MOST_LISTED = 20;
+const MOST_BESIDE = 5;
 
-function nameOf({ kind, target }: Target): Mrkdwn {
+function nameOf({ kind, target, set }: Pause): Mrkdwn {
   const name = target.includes("*") ? code(target) : bold(target);
-  return kind === "pipeline" ? name : md`${kind === "partition" ? "market" : kind} ${name}`;
+  return kind === "pipeline" ? name : md`${set ?? kind} ${name}`;
 }
 
 function windowOf({ startsAt, endsAt, reason }: Pause, now: Date): Mrkdwn {
@@ -26,8 +26,8 @@ function windowOf({ startsAt, endsAt, reason }: Pause, now: Date): Mrkdwn {
   return md`${from}until ${endsAt ? dateTime(endsAt) : "someone resumes it"}${reason && `: ${firstLine(reason, 200)}`}`;
 }
 
-function resumeButton({ kind, target }: Target): ReturnType<typeof button> {
-  return button("Resume", "pause.resume", { kind, target });
+function resumeButton({ id }: Pause): ReturnType<typeof button> {
+  return button("Resume", "pause.resume", { id });
 }
 
 export function pausedMessage(
@@ -52,25 +52,63 @@ export function pausedMessage(
   ]);
 }
 
-export function resumedMessage(userId: string, target: Target, missed: number): Message {
+function pauseRow(pause: Pause, now: Date): ReturnType<typeof section> {
+  return section(
+    md`${nameOf(pause)}, by ${actorMention(pause.pausedBy)}, ${windowOf(pause, now)}`,
+    resumeButton(pause),
+  );
+}
+
+/** The pauses that stand in the way of what a message is about. Nobody is mentioned, since they need do nothing. */
+export function pauseNotes(lead: string, pauses: Pause[], now: Date): Blocks {
+  if (pauses.length === 0) return [];
+  return [
+    sections([
+      `⏸️ ${lead}:`,
+      ...pauses
+        .slice(0, MOST_BESIDE)
+        .map((pause) => md`• ${nameOf(pause)} is paused ${windowOf(pause, now)}`),
+      pauses.length > MOST_BESIDE && `…and ${plural(pauses.length - MOST_BESIDE, "more pause")}`,
+    ]),
+  ];
+}
+
+export function resumedMessage(
+  userId: string,
+  { pauses, remaining, missed }: ResumeResult,
+  now: Date,
+): Message {
+  const [pause] = pauses as [Pause];
+  const holding = remaining.filter(({ startsAt }) => startsAt <= now);
+  const toCome = remaining.filter(({ startsAt }) => startsAt > now);
+  const did =
+    pause.startsAt > now ? "called off a pause of" : holding.length > 0 ? "ended a pause of" : "resumed";
   const catchUp =
     missed > 0 &&
     ` ${plural(missed, "slot")} passed meanwhile; each pipeline's catchup setting decides which run now.`;
-  return message(md`▶️ ${mention(userId)} resumed ${nameOf(target)}.${catchUp}`);
+  const headline = md`${did === "resumed" && "▶️ "}${mention(userId)} ${did} ${nameOf(pause)}.${catchUp}`;
+  return message(headline, [
+    section(headline),
+    holding.length > 0 && section("⏸️ Still paused:"),
+    holding.slice(0, MOST_BESIDE).map((one) => pauseRow(one, now)),
+    pauseNotes("Still to come", toCome, now),
+    holding.length > MOST_BESIDE && actions(verbButton(`All ${holding.length} pauses`, "resume")),
+  ]);
+}
+
+export function whichPauseMessage(pauses: Pause[], now: Date): Message {
+  const headline = md`Which pause of ${nameOf(pauses[0]!)} should end? Nothing was changed.`;
+  return message(headline, [
+    section(headline),
+    pauses.slice(0, MOST_LISTED).map((pause) => pauseRow(pause, now)),
+  ]);
 }
 
 export function pausesMessage(pauses: Pause[], now: Date): Message {
   const headline = pauses.length > 0 ? `⏸️ ${plural(pauses.length, "pause")}` : "Nothing is paused.";
   return message(headline, [
     section(headline),
-    pauses
-      .slice(0, MOST_LISTED)
-      .map((pause) =>
-        section(
-          md`${nameOf(pause)}, by ${actorMention(pause.pausedBy)}, ${windowOf(pause, now)}`,
-          resumeButton(pause),
-        ),
-      ),
+    pauses.slice(0, MOST_LISTED).map((pause) => pauseRow(pause, now)),
     pauses.length > MOST_LISTED &&
       context(md`Resume the others by name: ${code("/pipelines resume <name>")}.`),
     actions(verbButton("Pause something…", "pause")),

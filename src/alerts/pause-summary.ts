@@ -1,7 +1,7 @@
 import { pauseSummaryMessage, type PauseToll } from "../../blocks/alerts/notices.ts";
 import { later, MINUTE } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
-import { pauseCovers, type Pause } from "../model/pause.ts";
+import { type Pause, pauseTouches } from "../model/pause.ts";
 import { enqueue } from "../outbox/enqueue.ts";
 import type { AlertWork } from "./incident-store.ts";
 import { pauseOf } from "./steps.ts";
@@ -13,11 +13,9 @@ type Ended = Pause & { endsAt: Date };
 /** The pipelines that a pause held, in at least one partition. */
 function pipelinesUnder({ catalog }: AlertWork, pause: Pause): string[] {
   const partition = pause.kind === "partition" ? pause.target : "";
-  return [...catalog.pipelines.values()]
-    .filter(({ name, team, tasks }) =>
-      tasks.some(({ pool }) => pauseCovers(pause, { pipeline: name, team, partition, pool })),
-    )
-    .map(({ name }) => name);
+  return [...catalog.pipelines.keys()].filter((pipeline) =>
+    pauseTouches(catalog, pause, { pipeline, partition }),
+  );
 }
 
 /** Undefined while the planner has yet to deal with the slots that passed. */
@@ -54,8 +52,10 @@ export async function summarisePauses(work: AlertWork): Promise<void> {
     const toll = await tollOf(work, pause);
     if (!toll) continue;
     await tx.query("insert into pause_summaries values ($1)", [pause.id]);
+    // A pipeline that another pause still holds has not resumed.
+    const partition = pause.kind === "partition" ? pause.target : "";
     const byChannel = groupedBy(
-      toll,
+      toll.filter(({ pipeline }) => !pauseOf(catalog, { pipeline, partition }, pause.endsAt)),
       ({ pipeline }) =>
         catalog.pipelines.get(pipeline)?.alerts.channel ?? services.project.settings.channels.alerts,
     );

@@ -1,5 +1,5 @@
 import type { Catalog } from "../model/catalog.ts";
-import { pauseAt, type Pause } from "../model/pause.ts";
+import { isInForce, type Pause, pauseTouches } from "../model/pause.ts";
 import type { Pipeline } from "../model/pipeline.ts";
 import type { Edge, Run } from "../model/run.ts";
 import type { Task } from "../model/task.ts";
@@ -28,13 +28,9 @@ export function pauseOf(
   { pipeline, partition }: Pick<Run, "pipeline" | "partition">,
   time: Date,
 ): Pause | undefined {
-  if (catalog.pauses.length === 0) return undefined;
-  const { team, tasks = [] } = catalog.pipelines.get(pipeline) ?? {};
-  for (const pool of new Set(tasks.map((task) => task.pool))) {
-    const pause = pauseAt(catalog.pauses, { pipeline, team, partition, pool }, time);
-    if (pause) return pause;
-  }
-  return undefined;
+  return catalog.pauses.find(
+    (pause) => isInForce(pause, time) && pauseTouches(catalog, pause, { pipeline, partition }),
+  );
 }
 
 /** The unmet edges above these runs, all the way up. */

@@ -5,7 +5,7 @@ import { loadParentLinks, loadRuns } from "../engine/queries.ts";
 import { runLimits } from "../engine/rules/limit-keys.ts";
 import { type ParentLink, parentText, statusOf } from "../engine/rules/release.ts";
 import type { Catalog } from "../model/catalog.ts";
-import { pauseAt } from "../model/pause.ts";
+import { pausesAt } from "../model/pause.ts";
 import type { Run } from "../model/run.ts";
 import { FRESH } from "../model/slot.ts";
 import type { Services } from "../services.ts";
@@ -50,6 +50,8 @@ export class Explainer {
         return [...causes, ...this.#pauses(run.pipeline, run.partition, services.clock.now())];
       }
       case "queued": {
+        const pauses = this.#pauses(run.pipeline, run.partition, services.clock.now());
+        if (pauses.length > 0) return pauses;
         const limits = runLimits(
           this.#catalog,
           run,
@@ -73,9 +75,7 @@ export class Explainer {
   }
 
   #pauses(pipeline: string, partition: string, time: Date): Cause[] {
-    const { pauses, pipelines } = this.#catalog;
-    const pause = pauseAt(pauses, { pipeline, partition, team: pipelines.get(pipeline)?.team }, time);
-    return pause ? [pauseCause(pause)] : [];
+    return pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseCause);
   }
 
   async #staleness(run: Run): Promise<Cause[]> {

@@ -88,13 +88,13 @@ const outbox: Source = async ({ db }, now) => {
 };
 
 const markets: Source = async ({ db, engine }, now) => {
-  const { pauses } = await engine.catalog();
+  const catalog = await engine.catalog();
   const rows = await db.query<{ market: string; since: Date }>(
     `select key as market, coalesce(synced_at, partitions.created_at) as since
      from markets join partitions using (key) where set = 'market' and retired_at is null`,
   );
   return rows
-    .filter(({ market }) => !pauseAt(pauses, { pipeline: "mds-sync", partition: market }, now))
+    .filter(({ market }) => !pauseAt(catalog, { pipeline: "mds-sync", partition: market }, now))
     .map(({ market, since }) => ["market.staleness", secondsSince(since, now), { market }]);
 };
 

@@ -1,3 +1,4 @@
+import type { Catalog } from "./catalog.ts";
 import { matchesPattern } from "./pattern.ts";
 
 export type PauseKind = "pipeline" | "team" | "partition" | "pool";
@@ -5,11 +6,18 @@ export type PauseKind = "pipeline" | "team" | "partition" | "pool";
 /** A new pause names at most this many of the deadlines that it threatens. */
 export const MOST_THREATS = 100;
 
-export interface Pause {
-  id: number;
+/** What a pause holds. */
+export interface PauseScope {
   kind: PauseKind;
   /** A pipeline pattern, a team, a partition (market) key or a pool. */
   target: string;
+  /** For a partition: its set, since two sets may have the same key. */
+  set?: string | null | undefined;
+}
+
+/** Pauses are independent: each has its own window, and work is held while any of them covers it. */
+export interface Pause extends PauseScope {
+  id: number;
   startsAt: Date;
   /** Resuming sets this too: past pauses stay, since they explain missed slots and deadlines. */
   endsAt: Date | null;
@@ -19,20 +27,60 @@ export interface Pause {
 
 export interface PauseSubject {
   pipeline: string;
-  team?: string | undefined;
   partition: string;
   pool?: string | undefined;
 }
 
-export function pauseCovers(pause: Pick<Pause, "kind" | "target">, subject: PauseSubject): boolean {
-  if (pause.kind === "pipeline") return matchesPattern(pause.target, subject.pipeline);
-  return subject[pause.kind] === pause.target;
+type Paused = Pick<Catalog, "pipelines" | "pauses">;
+
+/** As people type it: `ingest-*`, `team:ml` or `market:acme-lyon`. */
+export function pauseName({ kind, target, set }: PauseScope): string {
+  if (kind === "pipeline") return target;
+  if (set && ["pipeline", "team", "pool", "partition"].includes(set)) return `partition:${set}/${target}`;
+  return `${set ?? kind}:${target}`;
 }
 
-/** The pause that holds the subject at that time, if any. */
-export function pauseAt(pauses: Pause[], subject: PauseSubject, time: Date): Pause | undefined {
-  return pauses.find(
-    (pause) =>
-      pause.startsAt <= time && (!pause.endsAt || time < pause.endsAt) && pauseCovers(pause, subject),
+export function pauseCovers({ pipelines }: Paused, scope: PauseScope, subject: PauseSubject): boolean {
+  const { kind, target, set } = scope;
+  if (kind === "pipeline") return matchesPattern(target, subject.pipeline);
+  if (kind === "pool") return subject.pool === target;
+  const pipeline = pipelines.get(subject.pipeline);
+  if (kind === "team") return pipeline?.team === target;
+  return subject.partition === target && pipeline?.partitions === set;
+}
+
+/** Whether it holds the run, or one of its tasks. */
+export function pauseTouches(
+  catalog: Paused,
+  scope: PauseScope,
+  { pipeline, partition }: PauseSubject,
+): boolean {
+  if (scope.kind !== "pool") return pauseCovers(catalog, scope, { pipeline, partition });
+  return catalog.pipelines.get(pipeline)?.tasks.some(({ pool }) => pool === scope.target) ?? false;
+}
+
+export function isInForce({ startsAt, endsAt }: Pause, time: Date): boolean {
+  return startsAt <= time && (!endsAt || time < endsAt);
+}
+
+/** In force, or still to come. */
+export function openPauses({ pauses }: Paused, now: Date): Pause[] {
+  return pauses.filter(({ startsAt, endsAt }) => !endsAt || (endsAt > now && endsAt > startsAt));
+}
+
+/** Every pause that holds the subject at that time. */
+export function pausesAt(catalog: Paused, subject: PauseSubject, time: Date): Pause[] {
+  return catalog.pauses.filter((pause) => isInForce(pause, time) && pauseCovers(catalog, pause, subject));
+}
+
+/** The first of those. */
+export function pauseAt(catalog: Paused, subject: PauseSubject, time: Date): Pause | undefined {
+  return pausesAt(catalog, subject, time)[0];
+}
+
+/** The pauses that hold any of these runs now, or will have begun to by `until`. */
+export function pausesOver(catalog: Paused, runs: PauseSubject[], now: Date, until = now): Pause[] {
+  return openPauses(catalog, now).filter(
+    (pause) => pause.startsAt <= until && runs.some((run) => pauseTouches(catalog, pause, run)),
   );
 }

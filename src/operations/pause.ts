@@ -1,19 +1,19 @@
 import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
 import { keysFor } from "../engine/ad-hoc.ts";
+import type { Batch } from "../engine/batch.ts";
 import { pauseKey } from "../engine/rules/limit-keys.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
+import { earliest } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
-import type { Pause, PauseKind } from "../model/pause.ts";
+import { isInForce, openPauses, type Pause, pauseAt, pauseName, type PauseScope } from "../model/pause.ts";
 import type { Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
-import { authorizeScope, covered, resolveTarget, subjectOf } from "./pause-scope.ts";
+import { authorizeScope, covered, overlap, resolveScope } from "./pause-scope.ts";
 import { threatenedBy } from "./pause-threats.ts";
 
-export interface PauseTarget {
-  kind: PauseKind;
-  target: string;
+export interface PauseTarget extends PauseScope {
   why?: string | undefined;
 }
 
@@ -31,69 +31,136 @@ export interface PauseResult {
   threatened: Run[];
 }
 
-/** Nothing under the pause starts; running tasks finish. Pausing what is paused already replaces that pause. */
+/** One pause by its id, or those of a target. `all` takes other people's and those to come as well. */
+export type ResumeRequest =
+  | { id: number; why?: string | undefined }
+  | (PauseTarget & { all?: boolean | undefined });
+
+export interface ResumeResult {
+  pauses: Pause[];
+  /** Other pauses, in force or to come, over some of the same runs. */
+  remaining: Pause[];
+  /** The slots that passed under it, of what nothing holds any more. */
+  missed: number;
+}
+
+/** The target has several pauses, and ending the wrong one would undo somebody's decision. */
+export class WhichPause extends Refusal {
+  readonly pauses: Pause[];
+
+  constructor(pauses: Pause[]) {
+    const listed = pauses.map(
+      ({ id, pausedBy, reason }) => `${id} by ${pausedBy}${reason ? ` (${reason})` : ""}`,
+    );
+    super(
+      "conflict",
+      `${pauseName(pauses[0]!)} has several pauses: ${listed.join(", ")}. Resume one by its id, or all.`,
+    );
+    this.pauses = pauses;
+  }
+}
+
+function sameScope(a: PauseScope, b: PauseScope): boolean {
+  return pauseName(a) === pauseName(b);
+}
+
+/** Nothing under the pause starts; running tasks finish. No other pause changes. Asking twice alike makes one pause. */
 export async function pause(services: Services, actor: Actor, request: PauseRequest): Promise<PauseResult> {
-  const { kind, until = null, why = null } = request;
+  const { until = null, why = null } = request;
+  const pausedBy = actorKey(actor);
   const result = await services.engine.transact(async (batch) => {
     const { snapshot, tx } = batch;
     const { catalog, now } = snapshot;
-    const target = resolveTarget(catalog, kind, request.target);
-    const pipelines = covered(catalog, { kind, target });
-    authorizeScope(services, actor, kind, pipelines);
+    const scope = resolveScope(catalog, request);
+    const under = covered(catalog, scope);
+    authorizeScope(services, actor, scope.kind, under);
+    const pipelines = under.map(({ name }) => name);
     const from = request.from && request.from > now ? request.from : now;
     if (until && until <= from) throw new Refusal("invalid", "The pause would end before it begins.");
-    const replaced = await tx.query<{ id: number }>(
-      `update pauses set ends_at = $3 where kind = $1 and target = $2 and starts_at <= $3
-         and (ends_at is null or ends_at > $3) returning id`,
-      [kind, target, from],
+    const same = openPauses(catalog, now).find(
+      (one) =>
+        sameScope(one, scope) &&
+        one.pausedBy === pausedBy &&
+        one.reason === why &&
+        Math.max(+one.startsAt, +now) === +from &&
+        one.endsAt?.getTime() === until?.getTime(),
     );
-    for (const { id } of replaced) snapshot.agenda.openings.set(pauseKey(id), 1);
+    if (same) return { pause: same, pipelines };
     const [stored] = await tx.query<Pause>(
-      "insert into pauses (kind, target, starts_at, ends_at, paused_by, reason) values ($1, $2, $3, $4, $5, $6) returning *",
-      [kind, target, from, until, actorKey(actor), why],
+      `insert into pauses (kind, target, set, starts_at, ends_at, paused_by, reason)
+       values ($1, $2, $3, $4, $5, $6, $7) returning *`,
+      [scope.kind, scope.target, scope.set, from, until, pausedBy, why],
     );
     await batch.reloadCatalog();
     const detail = { from: from.toISOString(), until: until?.toISOString() ?? null };
     await recordAudit(tx, [
-      { at: now, actor, action: "pause", subject: subjectOf(stored!), why: request.why, detail },
+      { at: now, actor, action: "pause", subject: pauseName(scope), why: request.why, detail },
     ]);
-    return { pause: stored!, pipelines: pipelines.map(({ name }) => name) };
+    return { pause: stored!, pipelines };
   });
   const { db, engine, clock } = services;
   return { ...result, threatened: await threatenedBy(db, await engine.catalog(), result.pause, clock.now()) };
 }
 
-function openPauses(catalog: Catalog, now: Date): Pause[] {
-  return catalog.pauses.filter(({ startsAt, endsAt }) => !endsAt || (endsAt > now && endsAt > startsAt));
+function touching(catalog: Catalog, scope: PauseScope, now: Date): Pause[] {
+  return openPauses(catalog, now).filter((one) => sameScope(one, scope) || overlap(catalog, scope, one));
 }
 
-/** Ends the target's pause or, if it has none now, calls off those to come. `missed` counts the slots that passed under it. */
-export function resume(
-  services: Services,
-  actor: Actor,
-  request: PauseTarget,
-): Promise<{ pauses: Pause[]; missed: number }> {
-  const { kind } = request;
+function scopeToResume(catalog: Catalog, request: ResumeRequest, now: Date): PauseScope {
+  // What was paused may since have been removed, and must still be resumable.
+  if (!("id" in request))
+    return openPauses(catalog, now).find((one) => sameScope(one, request)) ?? resolveScope(catalog, request);
+  const found = catalog.pauses.find(({ id }) => id === request.id);
+  if (found) return found;
+  throw new Refusal("not_found", `There is no pause ${request.id}, or it ended long ago.`);
+}
+
+/** Of a target's pauses: the actor's own in force, or else the one person's that can be meant. Those to come go last. */
+function meantPauses(pauses: Pause[], actor: Actor, now: Date): Pause[] {
+  const isOwn = ({ pausedBy }: Pause): boolean => pausedBy === actorKey(actor);
+  const inForce = pauses.filter((one) => isInForce(one, now));
+  const likeliest = inForce.length > 0 ? inForce : pauses;
+  if (likeliest.some(isOwn)) return likeliest.filter(isOwn);
+  if (pauses.some(isOwn) || new Set(likeliest.map(({ pausedBy }) => pausedBy)).size > 1)
+    throw new WhichPause(pauses);
+  return likeliest;
+}
+
+async function missedSlots({ snapshot, tx }: Batch, scope: PauseScope, since: Date): Promise<number> {
+  const { catalog, now } = snapshot;
+  if (scope.kind === "pool") return 0;
+  const keys = covered(catalog, scope)
+    .flatMap((pipeline) =>
+      keysFor(catalog, pipeline, scope.kind === "partition" ? scope.target : "").map((partition) => ({
+        pipeline: pipeline.name,
+        partition,
+      })),
+    )
+    .filter((key) => !pauseAt(catalog, key, now));
+  const [slots] = await tx.query<{ missed: number }>(
+    `select count(*) as missed from json_to_recordset($1) as key(pipeline text, partition text)
+     join runs using (pipeline, partition) where slot >= $2 and slot <= $3 and started_at is null`,
+    [JSON.stringify(keys), since, now],
+  );
+  return slots!.missed;
+}
+
+/** Ends a pause, or calls off one that is still to come. */
+export function resume(services: Services, actor: Actor, request: ResumeRequest): Promise<ResumeResult> {
   return services.engine.transact(async (batch) => {
     const { snapshot, tx } = batch;
     const { catalog, now } = snapshot;
-    const open = openPauses(catalog, now);
-    // What was paused may since have been removed, and must still be resumable.
-    const target = open.some((one) => one.kind === kind && one.target === request.target)
-      ? request.target
-      : resolveTarget(catalog, kind, request.target);
-    const pipelines = covered(catalog, { kind, target });
-    authorizeScope(services, actor, kind, pipelines);
-    const own = open.filter((one) => one.kind === kind && one.target === target);
-    const active = own.filter((one) => one.startsAt <= now);
-    if (own.length === 0) {
-      const wider = open.filter((one) =>
-        covered(catalog, one).some((pipeline) => pipelines.includes(pipeline)),
-      );
-      const hint = wider.length > 0 ? ` These pauses touch it: ${wider.map(subjectOf).join(", ")}.` : "";
-      throw new Refusal("conflict", `${subjectOf({ kind, target })} has no pause of its own.${hint}`);
+    const scope = scopeToResume(catalog, request, now);
+    authorizeScope(services, actor, scope.kind, covered(catalog, scope));
+    const near = touching(catalog, scope, now);
+    const named = near.filter((one) => ("id" in request ? one.id === request.id : sameScope(one, scope)));
+    if (named.length === 0) {
+      const problem =
+        "id" in request ? "That pause has ended already." : `${pauseName(scope)} has no pause of its own.`;
+      const hint = near.length > 0 ? ` These pauses touch it: ${near.map(pauseName).join(", ")}.` : "";
+      throw new Refusal("conflict", problem + hint);
     }
-    const ids = (active.length > 0 ? active : own).map((one) => one.id);
+    const ids = ("id" in request || request.all ? named : meantPauses(named, actor, now)).map(({ id }) => id);
     const pauses = await tx.query<Pause>(
       "update pauses set ends_at = greatest(starts_at, $2) where id = any($1) returning *",
       [ids, now],
@@ -101,23 +168,11 @@ export function resume(
     for (const id of ids) snapshot.agenda.openings.set(pauseKey(id), 1);
     await batch.reloadCatalog();
     await recordAudit(tx, [
-      { at: now, actor, action: "resume", subject: subjectOf({ kind, target }), why: request.why },
+      { at: now, actor, action: "resume", subject: pauseName(scope), why: request.why },
     ]);
-    const keys =
-      kind === "pool"
-        ? []
-        : pipelines.flatMap((pipeline) =>
-            keysFor(catalog, pipeline, kind === "partition" ? target : "").map((partition) => ({
-              pipeline: pipeline.name,
-              partition,
-            })),
-          );
-    const [slots] = await tx.query<{ missed: number }>(
-      `select count(*) as missed from json_to_recordset($1) as key(pipeline text, partition text)
-       join runs using (pipeline, partition) where slot >= $2 and slot <= $3 and started_at is null`,
-      [JSON.stringify(keys), pauses[0]!.startsAt, now],
-    );
-    return { pauses, missed: slots!.missed };
+    const since = earliest(pauses.map(({ startsAt }) => startsAt))!;
+    const remaining = near.filter(({ id }) => !ids.includes(id));
+    return { pauses, remaining, missed: await missedSlots(batch, scope, since) };
   });
 }
 

@@ -17,9 +17,7 @@ export interface DueSlots {
 }
 
 export function wasPaused(catalog: Catalog, pipeline: Pipeline, partition: string, time: Date): boolean {
-  return (
-    pauseAt(catalog.pauses, { pipeline: pipeline.name, team: pipeline.team, partition }, time) !== undefined
-  );
+  return pauseAt(catalog, { pipeline: pipeline.name, partition }, time) !== undefined;
 }
 
 /** Up to `most` of the slots from the cursor to now. */

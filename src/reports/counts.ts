@@ -83,8 +83,7 @@ export async function cellsIn(
     const planned = cell.expected - cell.adHoc;
     const unplanned = Math.max(0, slots - planned);
     const behind = Math.max(0, due - planned);
-    const { team } = catalog.pipelines.get(pipeline)!;
-    const isPaused = behind > 0 && pauseAt(catalog.pauses, { pipeline, team, partition }, now);
+    const isPaused = behind > 0 && pauseAt(catalog, { pipeline, partition }, now);
     cell[isPaused ? "paused" : "overdue"] = behind;
     cell.toCome = unplanned - behind;
     cell.expected += unplanned;

@@ -1,7 +1,7 @@
 import { addDays } from "../calendar/dates.ts";
 import { dateIn, startOfDate } from "../calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
-import { type Pause, pauseCovers } from "../model/pause.ts";
+import { type Pause, pauseTouches } from "../model/pause.ts";
 import type { Sql } from "../storage/database.ts";
 import { halfHourOf } from "./counts.ts";
 import { deadlinesAhead, type DeadlinesAhead } from "./deadlines.ts";
@@ -22,13 +22,12 @@ const MOST_INCIDENTS = 4;
 
 function touchesScope(catalog: Catalog, scope: Scope, pause: Pause): boolean {
   if (scope.pipelines === null) return true;
-  return [...catalog.pipelines.values()].some(({ name: pipeline, team, partitions: set, tasks }) => {
+  return [...catalog.pipelines.values()].some(({ name: pipeline, partitions: set }) => {
     const keys = pause.kind === "partition" ? [pause.target] : [...scope.markets];
     const partitions = set ? keys.filter((key) => catalog.partition(set, key)) : [];
     return ["", ...partitions].some(
       (partition) =>
-        covers(scope, pipeline, partition) &&
-        tasks.some(({ pool }) => pauseCovers(pause, { pipeline, team, partition, pool })),
+        covers(scope, pipeline, partition) && pauseTouches(catalog, pause, { pipeline, partition }),
     );
   });
 }

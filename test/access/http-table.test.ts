@@ -54,6 +54,7 @@ const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] =
   ["PUT /v1/partitions/:set/:key", "markets", "/v1/partitions/market/acme-lisbon", { values: { tier: 1 } }],
   ["POST /v1/pauses", "run", undefined, { target: "greet" }],
   ["POST /v1/pauses/resume", "run", undefined, { target: "greet" }],
+  ["POST /v1/pauses/:id/resume", "run", "/v1/pauses/1/resume"],
   ["POST /v1/subscriptions", "run", undefined, { recipient: "U0ANA", topics: ["ingest"] }],
   ["DELETE /v1/subscriptions", "run", "/v1/subscriptions?recipient=U0ANA&topic=ingest"],
   ["POST /v1/mutes", "run", undefined, { topic: "ingest" }],

@@ -1,27 +1,33 @@
 import { Refusal } from "../../model/errors.ts";
-import type { Pause, PauseKind } from "../../model/pause.ts";
+import { type Pause, pauseName } from "../../model/pause.ts";
+import { readPauseTarget, readPauseWindow, readPauseWords } from "../../operations/pause-words.ts";
+import type { ResumeResult } from "../../operations/pause.ts";
 import { takeWhy } from "../../operations/run-words.ts";
 import { path, type Wire } from "../client.ts";
-import { meantRun, momentOption, RUN_ARGUMENTS, textOption, WHY_OPTION } from "../meant.ts";
-import { localTime, runText, runTitle, type ShownRun } from "../run-text.ts";
+import { meantRun, RUN_ARGUMENTS, serverTime, textOption, WHY_OPTION } from "../meant.ts";
+import { localTime, localZone, runText, runTitle, type ShownRun } from "../run-text.ts";
 import { table } from "../table.ts";
 import type { Verb, VerbCall } from "../verb.ts";
 import { followRuns } from "../wait.ts";
 
 const OUTCOMES = ["succeeded", "failed", "skipped"];
-const TARGET = "a pipeline, a pattern such as 'client-*', team:x, market:y or pool:z";
+const TARGET = "a pipeline, a pattern such as 'client-*', team:x, market:y, <set>:<key> or pool:z";
 
-function pauseTarget(call: VerbCall): { kind: PauseKind; target: string; why: string | undefined } {
-  const { words, why } = takeWhy(call.words);
-  const [, prefix = "pipeline", target = ""] = /^(?:(team|market|partition|pool)[: ] *)?(.*)$/is.exec(
-    words.join(" "),
-  )!;
-  const kind = prefix.toLowerCase().replace("market", "partition") as PauseKind;
-  return { kind, target, why: textOption(call, "why") ?? why };
+function pauseText(pause: Wire<Pause>): string {
+  return `${pauseName(pause)} from ${localTime(pause.startsAt)} until ${localTime(pause.endsAt) || "resumed"}`;
 }
 
-function pauseName({ kind, target }: Wire<Pause>): string {
-  return kind === "pipeline" ? target : `${kind}:${target}`;
+function askToResume(call: VerbCall): Promise<Wire<ResumeResult>> {
+  const { words, why = textOption(call, "why") } = takeWhy(call.words);
+  const id = textOption(call, "id");
+  if ((id === undefined) === (words.length === 0))
+    throw new Refusal("invalid", 'Name either a target or an --id. "signalbox pauses" lists them.');
+  if (id !== undefined) return call.api.post(path`/v1/pauses/${id}/resume`, { why });
+  return call.api.post("/v1/pauses/resume", {
+    ...readPauseTarget(words.join(" ")),
+    all: call.options.all,
+    why,
+  });
 }
 
 export const controlVerbs: Verb[] = [
@@ -63,18 +69,24 @@ export const controlVerbs: Verb[] = [
     options: {
       "--from <time>": "default: now",
       "--until <time>": "such as 2h, 18:00 or tomorrow 6am (default: until resumed)",
+      "--for <length>": "such as 2h, counted from its start",
       ...WHY_OPTION,
     },
     examples: ['pause pool:warehouse --from 22:00 --until "tomorrow 2am" --why upgrade'],
     async run(call) {
-      const window = { from: await momentOption(call, "from"), until: await momentOption(call, "until") };
+      const words = readPauseWords(call.words);
+      const typed = {
+        from: textOption(call, "from") ?? words.from,
+        until: textOption(call, "until") ?? textOption(call, "for") ?? words.until,
+      };
       const data = await call.api.post<{ pause: Wire<Pause>; threatened: ShownRun[] }>("/v1/pauses", {
-        ...pauseTarget(call),
-        ...window,
+        ...readPauseTarget(words.target),
+        ...readPauseWindow(typed, await serverTime(call.api), localZone()),
+        why: textOption(call, "why") ?? words.why,
       });
       const { pause, threatened } = data;
       const lines = [
-        `Paused ${pauseName(pause)} from ${localTime(pause.startsAt)} until ${localTime(pause.endsAt) || "resumed"}.`,
+        `Paused ${pauseText(pause)}.`,
         ...threatened.map((run) => `This threatens ${runTitle(run)}, due ${localTime(run.deadline)}.`),
       ];
       return { data, text: lines.join("\n") };
@@ -82,17 +94,23 @@ export const controlVerbs: Verb[] = [
   },
   {
     name: "resume",
-    arguments: "<target...>",
-    summary: "End a pause",
-    options: WHY_OPTION,
+    arguments: "[target...]",
+    summary: "End a target's pause: your own, or else the only one",
+    options: {
+      "--id <id>": 'one pause, as "pauses" lists it',
+      "--all": "every pause of the target, other people's and those to come too",
+      ...WHY_OPTION,
+    },
     async run(call) {
-      const data = await call.api.post<{ pauses: Wire<Pause>[]; missed: number }>(
-        "/v1/pauses/resume",
-        pauseTarget(call),
-      );
+      const data = await askToResume(call);
+      const now = await serverTime(call.api);
       const missed =
         data.missed > 0 ? ` Slots missed meanwhile, which follow "catchup": ${data.missed}.` : "";
-      return { data, text: `Resumed ${pauseName(data.pauses[0]!)}.${missed}` };
+      const remaining = data.remaining.map(
+        (one) =>
+          `Still ${new Date(one.startsAt) > now ? "to come" : "paused"}: ${pauseText(one)}, by ${one.pausedBy} (id ${one.id}).`,
+      );
+      return { data, text: [`Resumed ${pauseName(data.pauses[0]!)}.${missed}`, ...remaining].join("\n") };
     },
   },
   {
@@ -101,6 +119,7 @@ export const controlVerbs: Verb[] = [
     async run({ api }) {
       const data = await api.get<{ pauses: Wire<Pause>[] }>("/v1/pauses");
       const rows = data.pauses.map((pause) => [
+        String(pause.id),
         pauseName(pause),
         localTime(pause.startsAt),
         localTime(pause.endsAt) || "resumed",
@@ -108,7 +127,9 @@ export const controlVerbs: Verb[] = [
         pause.reason,
       ]);
       const text =
-        rows.length > 0 ? table([["PAUSED", "FROM", "UNTIL", "BY", "WHY"], ...rows]) : "Nothing is paused.";
+        rows.length > 0
+          ? table([["ID", "PAUSED", "FROM", "UNTIL", "BY", "WHY"], ...rows])
+          : "Nothing is paused.";
       return { data, text };
     },
   },

@@ -27,12 +27,7 @@ export function pauseKey(id: number): string {
 /** A pause is a limit with no places. */
 export function pauseLimits(catalog: Catalog, run: Run, now: Date, pool?: string): Limit[] {
   if (catalog.pauses.length === 0) return [];
-  const { team } = catalog.pipelines.get(run.pipeline) ?? {};
-  const pause = pauseAt(
-    catalog.pauses,
-    { pipeline: run.pipeline, partition: run.partition, team, pool },
-    now,
-  );
+  const pause = pauseAt(catalog, { pipeline: run.pipeline, partition: run.partition, pool }, now);
   return pause ? [{ key: pauseKey(pause.id), capacity: 0, until: pause.endsAt ?? undefined }] : [];
 }
 

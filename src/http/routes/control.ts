@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Refusal } from "../../model/errors.ts";
 import type { Partition } from "../../model/partition.ts";
 import { listPartitions } from "../../operations/catalog.ts";
 import { postEvent } from "../../operations/events.ts";
@@ -13,6 +14,7 @@ const kind = z.enum(["pipeline", "team", "partition", "pool"]);
 const pauseTarget = {
   kind: kind.default("pipeline"),
   target: name.describe("A pipeline or a pattern such as `client-*`, a team, a market or a pool"),
+  set: name.optional().describe("A partition's set. Needed only if several sets have that key"),
   why: reason,
 };
 
@@ -20,10 +22,17 @@ const pauseSchema = z.object({
   id: z.number(),
   kind,
   target: z.string(),
+  set: z.string().nullish(),
   startsAt: z.date(),
   endsAt: z.date().nullable(),
   pausedBy: z.string(),
   reason: z.string().nullable(),
+});
+
+const resumedSchema = z.object({
+  pauses: z.array(pauseSchema),
+  remaining: z.array(pauseSchema).describe("Other pauses, in force or to come, over some of the same runs"),
+  missed: z.number().describe("Slots that passed under it"),
 });
 
 const partitionSchema = z.object({
@@ -112,12 +121,26 @@ export const controlRoutes: Route[] = [
   route({
     method: "post",
     path: "/v1/pauses/resume",
-    summary: "End a pause",
-    body: z.strictObject(pauseTarget),
-    reply: z.object({
-      pauses: z.array(pauseSchema),
-      missed: z.number().describe("Slots that passed under it"),
+    summary: "End a target's pause: your own, or else the only one",
+    body: z.strictObject({
+      ...pauseTarget,
+      all: z
+        .boolean()
+        .optional()
+        .describe("Every pause of this target, other people's and those to come too"),
     }),
+    reply: resumedSchema,
     handle: ({ services, actor, body }) => resume(services, actor, body),
+  }),
+  route({
+    method: "post",
+    path: "/v1/pauses/:id/resume",
+    summary: "End one pause",
+    body: z.strictObject({ why: reason }),
+    reply: resumedSchema,
+    handle({ services, actor, params, body }) {
+      if (!/^\d{1,15}$/.test(params.id)) throw new Refusal("not_found", "A pause's id is a number.");
+      return resume(services, actor, { ...body, id: Number(params.id) });
+    },
   }),
 ];

@@ -72,13 +72,17 @@ export async function pauseMarket(
 ): Promise<{ market: Market; threatened: Run[] }> {
   authorize(services.project.settings, actor, { kind: "markets" });
   const market = await findMarket(services.db, typed);
-  const { threatened } = await pause(services, actor, { kind: "partition", target: market.key });
+  const { threatened } = await pause(services, actor, {
+    kind: "partition",
+    set: MARKET_SET,
+    target: market.key,
+  });
   return { market, threatened };
 }
 
 export async function resumeMarket(services: Services, actor: Actor, typed: string): Promise<Market> {
   authorize(services.project.settings, actor, { kind: "markets" });
   const market = await findMarket(services.db, typed);
-  await resume(services, actor, { kind: "partition", target: market.key });
+  await resume(services, actor, { kind: "partition", set: MARKET_SET, target: market.key });
   return market;
 }
