@@ -1,20 +1,28 @@
 import type { DataVisualizationBlock, KnownBlock } from "@slack/web-api";
-import { type Block, type Blocks, isPicture, sections } from "./layout.ts";
+import { type Block, type Blocks, context, sections } from "./layout.ts";
 import { message, type Message } from "./message.ts";
 
-import { bold, clipMiddle, escapeText, join, md, Mrkdwn, type Text } from "./text.ts";
+import { bold, clip, clipMiddle, escapeText, join, md, Mrkdwn, type Text } from "./text.ts";
 import { count } from "./words.ts";
 
-/** What to try in turn when Slack refuses a message: without its newer blocks and pictures, then as text alone. */
-export function simplerForms(original: Message): { text: string; blocks: Block[] }[] {
-  const classic = message(
-    new Mrkdwn(original.text),
-    original.blocks.map((block) =>
-      isPicture(block) ? sections([md`_The picture could not be shown: ${block.alt}_`]) : classicForm(block),
-    ),
+/** What to try in turn when Slack refuses a message: without pictures, without its newer blocks, then as text alone. */
+export function simplerForms(original: Message): Message[] {
+  const summary = new Mrkdwn(original.text);
+  const plain = message(summary, withoutImages(original.blocks));
+  const classic = message(summary, plain.blocks.map(classicForm));
+  const forms = [original, plain, classic, { text: clipMiddle(textForm(classic), 3800), blocks: [] }];
+  const shapes = forms.map(({ blocks }) => JSON.stringify(blocks));
+  return forms.filter((_, index) => index > 0 && shapes[index] !== shapes[index - 1]);
+}
+
+export function pictureNotShown(description: string, reason?: string): Block {
+  return context(md`The picture could not be shown${reason && ` (${clip(reason, 200)})`}: ${description}`)!;
+}
+
+export function withoutImages(blocks: Block[]): Block[] {
+  return (blocks as KnownBlock[]).map((block) =>
+    block.type === "image" ? pictureNotShown(block.alt_text) : block,
   );
-  const asText = { text: clipMiddle(textForm(classic), 3900), blocks: [] };
-  return JSON.stringify(classic.blocks) === JSON.stringify(original.blocks) ? [asText] : [classic, asText];
 }
 
 /** A chart or table as sections, which modals and App Home need too. */

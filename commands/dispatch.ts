@@ -1,3 +1,4 @@
+import { suffixed } from "../blocks/environment.ts";
 import { helpMessage, openFormMessage, verbHelpMessage } from "../blocks/help.ts";
 import { section } from "../blocks/layout.ts";
 import { message } from "../blocks/message.ts";
@@ -34,7 +35,8 @@ export async function dispatch(
   const typed = splitWords(text);
   // A pasted example brings its own command along.
   const pasted = typed[0]?.startsWith("/") ? typed.shift()! : command;
-  const named = pasted.slice(1).toLowerCase();
+  const { suffix } = context.services.project.settings.slack;
+  const named = pasted.slice(1).toLowerCase().replace(new RegExp(`${suffixed("", suffix)}$`), "");
   const words = named === "pipelines" ? typed : [named, ...typed];
   try {
     await runVerb(

@@ -7,6 +7,7 @@ import { up as markets } from "./005-markets.ts";
 import { up as jobs } from "./006-jobs.ts";
 import { up as access } from "./007-access.ts";
 import { up as pausesAndReruns } from "./010-pauses-and-reruns.ts";
+import { up as pictures } from "./013-pictures.ts";
 import { up as threads } from "./015-threads.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
@@ -19,5 +20,6 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "006-jobs": jobs,
   "007-access": access,
   "010-pauses-and-reruns": pausesAndReruns,
+  "013-pictures": pictures,
   "015-threads": threads,
 };

@@ -23,7 +23,7 @@ export interface OnboardForm {
   /** The market exists: what going ahead would change. */
   changes?: string[] | undefined;
   warning?: string | undefined;
-  metadata: unknown;
+  metadata: object;
 }
 
 export function onboardForm(form: OnboardForm): ModalView {
@@ -33,7 +33,8 @@ export function onboardForm(form: OnboardForm): ModalView {
     title: changes ? "Update a market" : failure ? "Edit and retry" : "Onboard a city",
     callbackId: ONBOARD_VIEW,
     submit: changes ? "Apply update" : warning ? "Onboard anyway" : failure ? "Retry" : "Onboard",
-    metadata: form.metadata,
+    // The zone picker gets no form values, so it reads the city here.
+    metadata: { ...form.metadata, city: text.city?.slice(0, 100) },
     blocks: [
       warning && section(md`⚠️ *Check the URL.* ${warning}`),
       opening(form),
@@ -99,7 +100,7 @@ export function alreadyStarted(city: string): ModalView {
     title: "Onboard a city",
     blocks: [
       section(
-        md`✅ *${city}* was submitted already, so nothing more was started. Its progress is in the channel.`,
+        md`✅ *${city}* was submitted already, so nothing more was started.`,
       ),
     ],
   });

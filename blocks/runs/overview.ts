@@ -133,6 +133,8 @@ export function lineageMessage({ pipeline, nodes, omitted }: Lineage, svg: strin
   ]);
 }
 
+const TASKS_LISTED = 12;
+
 export function taskGraphMessage(
   pipeline: Pipeline,
   run: Run | undefined,
@@ -144,7 +146,15 @@ export function taskGraphMessage(
     standsAlone && "reads and feeds no other pipeline",
     plural(pipeline.tasks.length, "task"),
   ]);
-  return message(headline, [section(headline), picture(svg, `The task graph of ${pipeline.name}`)]);
+  // The picture comes later, if at all.
+  const listed = pipeline.tasks
+    .slice(0, TASKS_LISTED)
+    .map(({ name, needs }) => md`• ${name}${needs.length > 0 && `, after ${some(needs)}`}`);
+  const more = pipeline.tasks.length - listed.length;
+  return message(headline, [
+    sections([headline, ...listed, more > 0 && `…and ${count(more)} more`]),
+    picture(svg, `The task graph of ${pipeline.name}`),
+  ]);
 }
 
 const MOST_OFFERED = 10;

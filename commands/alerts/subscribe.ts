@@ -2,11 +2,14 @@ import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { subscribeModal, type SubscribeForm } from "../../blocks/alerts/forms.ts";
 import { subscribedMessage } from "../../blocks/alerts/subscriptions.ts";
+import { INVITE } from "../../blocks/environment.ts";
 import type { Message } from "../../blocks/message.ts";
 import { readSubscription } from "../../src/alerts/typed-request.ts";
 import { editMetadata } from "../../src/model/edits.ts";
+import { Refusal } from "../../src/model/errors.ts";
 import { ALERT_KINDS, DEFAULT_ALERT_KINDS, isChannelId } from "../../src/model/subscription.ts";
 import { listSubscriptions, subscribe, type SubscribeRequest } from "../../src/operations/subscriptions.ts";
+import { directoryOf } from "../../src/slack/directory.ts";
 import type { Context, Feature } from "../../src/slack/feature.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";
 import { topicChoices } from "./topic-choices.ts";
@@ -31,6 +34,12 @@ export function subscribeForm(
 
 async function confirmed(context: Context, request: SubscribeRequest): Promise<Message> {
   const { services, actor } = context;
+  if (!(await directoryOf(services).canPostIn(request.recipient))) {
+    throw new Refusal(
+      "invalid",
+      `Signalbox cannot post in that channel, so nothing was changed. Type "${INVITE}" there, then try again.`,
+    );
+  }
   const timezone = isChannelId(request.recipient) ? undefined : context.timezone;
   const result = await subscribe(services, actor, { ...request, timezone });
   return subscribedMessage({ ...result, digest: services.project.settings.digest });

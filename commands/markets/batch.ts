@@ -55,7 +55,7 @@ async function storeFor(
 }
 
 export async function submitBatch(context: ViewContext): Promise<View | void> {
-  const { services, actor, values, channelId, userId } = context;
+  const { services, actor, values } = context;
   const { id } = z.object({ id: z.string() }).parse(context.metadata);
   const problems: Record<string, string> = {};
   const { lackCredentials } = await loadBatch(services, id);
@@ -73,15 +73,14 @@ export async function submitBatch(context: ViewContext): Promise<View | void> {
   const batch = await loadBatch(services, id);
   if (batch.lackCredentials.length > 0) return batchPreview(batch, []);
 
+  const place = await context.place();
   const { repeated } = await startBatch(services, actor, {
     id,
     onCreated: (tx, run) =>
       follow(services, tx, {
         key: id,
         runIds: [run.id],
-        channel: channelId,
-        threadTs: context.threadTs,
-        userId,
+        ...place,
       }),
   });
   if (repeated) return alreadyStarted("This batch");

@@ -140,7 +140,7 @@ export async function signInPicked(context: ActionContext): Promise<void> {
 }
 
 export async function submitOnboarding(context: ViewContext): Promise<View | void> {
-  const { services, actor, values, requestId, channelId, userId } = context;
+  const { services, actor, values, requestId } = context;
   const { retryOf, confirm } = formMetadata.parse(context.metadata);
   const text = typedText(context, values);
   const operator = await knownOperator(context, text.operator);
@@ -157,6 +157,7 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
     if (!fitsBox(carried)) given[field] ??= carried;
 
   const batchId = retried?.groupId?.startsWith("batch-") ? retried.groupId : undefined;
+  const place = await context.place();
   const result = await onboard(services, actor, {
     params: Object.fromEntries(
       Object.entries(given).filter(([, value]) => value !== undefined),
@@ -171,9 +172,7 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
       await follow(services, tx, {
         key: batchId ?? `run:${run.id}`,
         runIds: [run.id],
-        channel: channelId,
-        threadTs: context.threadTs,
-        userId,
+        ...place,
       });
     },
   }).catch((error: unknown) => blameInputs(error, values));

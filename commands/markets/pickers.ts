@@ -1,3 +1,4 @@
+import { z } from "zod";
 import type { Choice } from "../../blocks/layout.ts";
 import { some } from "../../blocks/words.ts";
 import { timeIn } from "../../src/calendar/zones.ts";
@@ -7,25 +8,24 @@ import { searchZones } from "../../src/markets/zone-search.ts";
 import type { OptionsContext } from "../../src/slack/feature.ts";
 
 const ZONES_OFFERED = 25;
+const openedWith = z.object({ city: z.string().optional() }).catch({});
 
 /** Each zone shows its time now, so that a wrong pick is noticed. Before any typing, the likely ones come first. */
 export async function zoneChoices({
   services,
   actor,
   query,
-  values,
+  metadata,
   timezone,
 }: OptionsContext): Promise<Choice[]> {
   let zones = searchZones(query);
   if (!query.trim()) {
-    const city = values.text("city");
-    const operator = (await listOperators(services, actor)).find(
-      ({ key }) => key === slug(values.text("operator") ?? ""),
-    );
+    const { city } = openedWith.parse(metadata);
+    const operators = await listOperators(services, actor);
     zones = [
       ...(city ? searchZones(city) : []),
-      ...(operator?.cities.map((other) => other.timezone) ?? []),
       timezone,
+      ...operators.flatMap(({ cities }) => cities.map((other) => other.timezone)),
       ...zones,
     ];
   }

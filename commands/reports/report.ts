@@ -6,7 +6,7 @@ import type { Report } from "../../src/reports/report.ts";
 import type { ActionContext, Context, Verb } from "../../src/slack/feature.ts";
 import { readWords, wordsIn } from "./asked.ts";
 
-const CSV_SENT = "The CSV is in your direct messages with Signalbox.";
+const CSV_SENT = "The CSV is on its way to your direct messages with Signalbox.";
 
 async function reportFor(context: Context, words: string[]): Promise<{ found: Report; here: boolean }> {
   const { services, actor, timezone } = context;
@@ -26,9 +26,9 @@ export const reportVerb: Verb = {
   usage: "[last] [week | month] [team:x] [market:y] [here]",
   summary: "Failures, misses and their causes, with a CSV",
   async run(context) {
-    const { services, requestId, channelId, userId } = context;
+    const { services, requestId, userId } = context;
     const { found, here } = await reportFor(context, context.words);
-    if (here) return sendReport(services, found, { requestId, to: channelId, fallbackTo: userId });
+    if (here) return sendReport(services, found, { requestId, to: (await context.place()).channel, fallbackTo: userId });
     // A private reply cannot carry a file.
     const hasRows = found.pipelines.length > 0;
     await context.reply(reportMessage(found, hasRows ? CSV_SENT : undefined));

@@ -72,7 +72,8 @@ export async function loadDraft(
 
 /** Starts it, with one progress message for all of its runs. */
 export async function startDraft(context: Context, draft: Draft): Promise<RerunResult> {
-  const { services, channelId: channel, threadTs, userId } = context;
+  const { services } = context;
+  const { channel, threadTs, userId } = await context.place();
   const catalog = await services.engine.catalog();
   return ask(context, draft, {
     watched: true,

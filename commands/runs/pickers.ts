@@ -48,8 +48,8 @@ export async function pipelineOptions({ services, query }: OptionsContext): Prom
   );
 }
 
-async function chosenPipeline({ services, values, metadata }: OptionsContext): Promise<Pipeline | undefined> {
-  const name = formState.parse(metadata).pipeline ?? values.text("pipeline") ?? "";
+async function chosenPipeline({ services, metadata }: OptionsContext): Promise<Pipeline | undefined> {
+  const name = formState.parse(metadata).pipeline ?? "";
   return (await services.engine.catalog()).pipelines.get(name);
 }
 

@@ -53,9 +53,10 @@ export async function previewAsForm(context: Context, draft: Draft): Promise<Vie
     : previewForm(preview);
 }
 
-export function startedMessage({ channelId, userId }: Context): Message {
+export async function startedMessage({ place }: Context): Promise<Message> {
+  const { channel, userId } = await place();
   return message(
-    md`🔄 Started. Follow it in ${channelId === userId || channelId.startsWith("D") ? "your messages from Signalbox" : mention(channelId)}.`,
+    md`🔄 Started. Follow it in ${channel === userId || channel.startsWith("D") ? "your messages from Signalbox" : mention(channel)}.`,
   );
 }
 
@@ -107,7 +108,7 @@ export async function onConfirmClicked(context: ActionContext): Promise<void> {
   const { repeated, runs } = await startDraft(context, stored.draft);
   if (context.surface === "modal") {
     return context.updateModal(
-      asModal("Rerun", repeated ? alreadyRerunMessage(runs) : startedMessage(context)),
+      asModal("Rerun", repeated ? alreadyRerunMessage(runs) : await startedMessage(context)),
     );
   }
   await (repeated ? context.replace(alreadyRerunMessage(runs)) : context.dismiss());

@@ -24,7 +24,8 @@ const TITLE = "Start a run";
 const PARTITION_KEYS = /^(market|partition)$/i;
 
 async function start(context: Context, request: TriggerRequest): Promise<TriggerResult> {
-  const { services, actor, requestId, channelId: channel, threadTs, userId } = context;
+  const { services, actor, requestId } = context;
+  const { channel, threadTs, userId } = await context.place();
   const result = await trigger(services, actor, {
     ...request,
     idempotencyKey: `slack:${requestId}`,

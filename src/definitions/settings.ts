@@ -19,6 +19,16 @@ export const settingsSchema = z.strictObject({
   digest: z
     .strictObject({ at: field.timeOfDay.default("09:00"), timezone: field.zone.default("UTC") })
     .prefault({}),
+  slack: z
+    .strictObject({
+      // Slack allows a command 32 characters, and "/onboard-city-" takes 14.
+      suffix: z
+        .string()
+        .regex(/^[a-z0-9][a-z0-9-]{0,17}$/, 'Use up to 18 lower-case letters, digits and hyphens, such as "staging".')
+        .optional()
+        .describe('With "staging", the commands are /rerun-staging and so on'),
+    })
+    .default({}),
   email: z.strictObject({ from: z.string().min(1).optional() }).default({}),
   pools: z.record(field.name, places).default({}).describe("Places shared by tasks of any pipeline"),
   mds: z

@@ -8,6 +8,8 @@ export interface Settings {
   viewers: string[];
   channels: { alerts?: string; digest?: string };
   digest: { at: string; timezone: string };
+  /** Ends the name of every slash command, so that several installations can share a workspace. */
+  slack: { suffix?: string };
   email: { from?: string };
   pools: Record<string, number>;
   mds: { allowHosts: string[]; concurrentRequests: number; requestsPerSecond: number };

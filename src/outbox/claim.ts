@@ -10,6 +10,7 @@ export interface SlackRow extends Claimed {
   /** From before this claim, which itself puts a post in doubt until its outcome is stored. */
   doubtSince: Date | null;
   claimedAt: Date;
+  pictureChecks: number;
   parentChannel: string | null;
   parentTs: string | null;
 }
@@ -33,9 +34,10 @@ const SCOPE = `case when o.ts is not null then 'chat.update'
   when o.destination like 'S%' then 'usergroups'
   else 'chat.postMessage:' || o.destination end`;
 
-/** A reply waits for its parent and for the replies before it. */
+/** A reply waits for its parent and for the replies before it. Slack is asked about a picture once a second at most. */
 const SENDABLE = `
   o.transport = 'slack' and o.due_at <= $1 and (o.lease_until is null or o.lease_until < now())
+  and (o.picture_checks < 2 or o.picture_checked_at < now() - interval '1 second')
   and not exists (select from outbox_holds where until > $1 and scope in ('${EVERYTHING}', ${SCOPE}))
   and (o.thread_of is null or o.ts is not null or (
     not exists (select from outbox p where p.key = o.thread_of and p.ts is null and p.due_at is not null)
@@ -77,7 +79,7 @@ export function claim(sql: Sql, lane: Lane, now: Date): Promise<SlackRow[]> {
      from chosen left join outbox parent on parent.key = chosen.thread_of
      where o.id = chosen.id
      returning o.id, o.key, o.destination, o.fallback_to, o.thread_of, o.priority, o.payload, o.hash, o.turn, o.failures,
-       o.marker, o.channel, o.ts, o.uploads, chosen.scope, chosen.doubt_since, $1 as claimed_at,
+       o.marker, o.channel, o.ts, o.uploads, o.picture_checks, chosen.scope, chosen.doubt_since, $1 as claimed_at,
        parent.channel as parent_channel, parent.ts as parent_ts`,
     [now],
   );

@@ -1,11 +1,15 @@
 import type { WebClient } from "@slack/web-api";
-import type { PictureBlock } from "../../blocks/layout.ts";
+import { labelledText } from "../../blocks/environment.ts";
+import { isPicture, type PictureBlock } from "../../blocks/layout.ts";
 import type { Message } from "../../blocks/message.ts";
 import { escapeText } from "../../blocks/text.ts";
 import { MINUTE, SECOND } from "../model/clock.ts";
+import type { Services } from "../services.ts";
+import { slackClient } from "../slack/client.ts";
 import { failureOf } from "../slack/failures.ts";
+import { NEVER_READY, PENDING, type PictureState, stateOfUpload, statesOf, uploadPicture, withPictures } from "../slack/pictures.ts";
 import { present } from "../slack/present.ts";
-import { upload, uploadPicture } from "../slack/uploads.ts";
+import { upload } from "../slack/uploads.ts";
 import type { SlackRow } from "./claim.ts";
 import { hashOf } from "./enqueue.ts";
 import type { Sent } from "./rows.ts";
@@ -14,26 +18,57 @@ const EVENT_TYPE = "signalbox_message";
 /** Allows for our clock being ahead of Slack's. */
 const CLOCK_SKEW = 2 * MINUTE;
 const PAGES_SEARCHED = 5;
+/** About two minutes of asking. */
+const MOST_PICTURE_CHECKS = 60;
+const UPLOAD_TRIES = 3;
 
 /** Makes Slack show the row's state, or throws Slack's error. */
-export async function deliver(client: WebClient, row: SlackRow): Promise<Sent> {
+export async function deliver(services: Services, row: SlackRow): Promise<Sent> {
+  const client = await slackClient(services);
   const { message, file } = row.payload;
   if (file) {
     const channel = await conversationOf(client, row);
     const share = {
       channel,
       threadTs: row.parentTs ?? undefined,
-      comment: file.comment && escapeText(file.comment),
+      comment: labelledText(escapeText(file.comment ?? ""), services.project.settings.slack.suffix) || undefined,
     };
     await upload(client, { name: file.name, title: file.title, bytes: Buffer.from(file.content), share });
     return { hash: row.hash, channel };
   }
   const found = row.doubtSince && !row.ts ? await lookUp(client, row, row.doubtSince) : undefined;
-  if (found) return found;
+  if (found) return { ...found, awaitsPicture: message!.blocks.some(isPicture) };
 
-  const fileOf = async (picture: PictureBlock): Promise<string> =>
-    (row.uploads[hashOf(picture.svg)] ??= await uploadPicture(client, picture));
-  return present(message!, fileOf, (form) => (row.ts ? edit(client, row, form) : post(client, row, form)));
+  const pictures = await statesOf(message!.blocks, (picture) => pictureState(client, row, picture));
+  const states = [...pictures.values()];
+  const awaitsPicture = states.some((state) => state.is === "pending");
+  if (awaitsPicture && row.pictureChecks > 0)
+    return { hash: row.hash, channel: row.channel!, ts: row.ts!, awaitsPicture };
+
+  let pictureRefused = states.find((state) => state.is === "failed")?.reason;
+  const ready = { ...message!, blocks: withPictures(message!.blocks, pictures) };
+  const sent = await present(services, ready, (form) =>
+    (row.ts ? edit : post)(client, row, form).catch((error: unknown) => {
+      const { kind, reason } = failureOf(error);
+      if (kind === "file") pictureRefused = reason;
+      throw error;
+    }),
+  );
+  return { ...sent, awaitsPicture, pictureRefused };
+}
+
+/** A picture is uploaded once for all the edits of its message, and only after the words have gone. */
+async function pictureState(client: WebClient, row: SlackRow, picture: PictureBlock): Promise<PictureState> {
+  const key = hashOf(picture.svg);
+  if (!row.uploads[key] && row.pictureChecks === 0) return PENDING;
+  try {
+    const state = await stateOfUpload(client, (row.uploads[key] ??= await uploadPicture(client, picture)));
+    return state.is === "pending" && row.pictureChecks > MOST_PICTURE_CHECKS ? NEVER_READY : state;
+  } catch (error) {
+    const { kind, reason } = failureOf(error);
+    const tries = kind === "limited" ? MOST_PICTURE_CHECKS : kind === "unsure" ? UPLOAD_TRIES : 0;
+    return row.pictureChecks < tries ? PENDING : { is: "failed", reason };
+  }
 }
 
 async function post(client: WebClient, row: SlackRow, { text, blocks }: Message): Promise<Sent> {

@@ -113,6 +113,7 @@ async function store(services: Caller, sql: Sql, transport: string, rows: NewRow
      on conflict (key) do update set
        payload = excluded.payload,
        hash = excluded.hash,
+       picture_checks = 0,
        priority = case when outbox.due_at is null then excluded.priority else least(outbox.priority, excluded.priority) end,
        queued_at = case when outbox.due_at is null then excluded.queued_at else outbox.queued_at end,
        due_at = coalesce(outbox.due_at, excluded.due_at)

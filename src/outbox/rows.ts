@@ -1,6 +1,6 @@
 import { later, SECOND } from "../model/clock.ts";
 import type { Sql } from "../storage/database.ts";
-import type { SlackPayload } from "./enqueue.ts";
+import { PRIORITIES, type SlackPayload } from "./enqueue.ts";
 
 /** A row as it was when a sender claimed it. The caller may store a newer state meanwhile. */
 export interface Claimed<Payload = SlackPayload> {
@@ -25,6 +25,10 @@ export interface Sent {
   hash: string;
   channel?: string | undefined;
   ts?: string | undefined;
+  /** The words are there, and a picture is still to come. */
+  awaitsPicture?: boolean;
+  /** Why a picture was left out. */
+  pictureRefused?: string | undefined;
 }
 
 type Claim = Pick<Claimed, "id" | "turn" | "hash" | "uploads">;
@@ -65,6 +69,19 @@ export async function markSent(sql: Sql, row: Claim, sent: Sent, now: Date): Pro
   );
 }
 
+/** Keeps the row pending, behind the alerts. */
+export async function awaitPicture(sql: Sql, row: Claim, sent: Sent, now: Date): Promise<void> {
+  await sql.query(
+    `update outbox set
+       picture_checks = case when hash = $3 then picture_checks + 1 else 0 end,
+       priority = case when hash = $3 then ${PRIORITIES.indexOf("final")} else priority end,
+       picture_checked_at = now(), lease_until = null,
+       due_at = $4, sent_at = $4, channel = $5, ts = $6, uploads = $7, doubt_since = null, failures = 0, error = null
+     where id = $1 and turn = $2`,
+    [row.id, row.turn, sent.hash, now, sent.channel, sent.ts, JSON.stringify(row.uploads)],
+  );
+}
+
 export async function postpone(
   sql: Sql,
   row: Claim,
@@ -96,7 +113,7 @@ export async function giveUp(sql: Sql, row: Claim, error: string): Promise<void>
 export async function repost(sql: Sql, row: Claim, to: string, threadOf: string | null): Promise<void> {
   await sql.query(
     `update outbox set destination = $3, thread_of = $4, channel = null, ts = null, marker = gen_random_uuid(),
-       lease_until = null, doubt_since = null
+       picture_checks = 0,       lease_until = null, doubt_since = null
      where id = $1 and turn = $2`,
     [row.id, row.turn, to, threadOf],
   );

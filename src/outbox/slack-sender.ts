@@ -1,7 +1,7 @@
 import { later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Services } from "../services.ts";
-import { slackClient, slackIsOn } from "../slack/client.ts";
+import { slackIsOn } from "../slack/client.ts";
 import { directoryOf, isGroupId } from "../slack/directory.ts";
 import { type Failure, failureOf } from "../slack/failures.ts";
 import {
@@ -17,8 +17,8 @@ import {
 } from "./claim.ts";
 import { deliver } from "./deliver.ts";
 import { enqueue, type Outgoing, PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "./enqueue.ts";
-import { giveUp, markSent, postpone, repost, retryTime, whileLeased } from "./rows.ts";
-import { reportGone } from "./undeliverable.ts";
+import { awaitPicture, giveUp, markSent, postpone, repost, retryTime, type Sent, whileLeased } from "./rows.ts";
+import { reportFileRefused, reportGone, reportRefused, reportUploads } from "./undeliverable.ts";
 import { wakeLater } from "./wake-later.ts";
 
 const LONGEST_BACK_OFF = 30 * SECOND;
@@ -68,11 +68,25 @@ async function send(services: Services, lane: Lane, row: SlackRow): Promise<Fail
     const members = await directoryOf(services).membersOf(row.destination).catch(failed);
     if (members) await passToMembers(services, row, members);
   } else {
-    const sent = await deliver(await slackClient(services), row).catch(failed);
-    if (sent) await markSent(services.db, row, sent, services.clock.now());
+    const sent = await deliver(services, row).catch(failed);
+    if (sent) await record(services, row, sent);
   }
   if (failure) await handleFailure(services, lane, row, failure);
   return failure;
+}
+
+async function record(services: Services, row: SlackRow, sent: Sent): Promise<void> {
+  const { pictureRefused } = sent;
+  await (sent.awaitsPicture ? awaitPicture : markSent)(services.db, row, sent, services.clock.now());
+  if (pictureRefused) await services.db.transaction((tx) => reportUploads(services, tx, pictureRefused));
+}
+
+/** Whether the same call may succeed later. */
+function mayPass({ payload, failures }: SlackRow, { kind, reason, unlisted }: Failure): boolean {
+  // An app that may not upload can still post, so this must not hold the other messages.
+  if (payload.file && reason === "missing_scope") return false;
+  if (unlisted) return failures < FAILURES_AHEAD;
+  return kind === "limited" || kind === "unsure" || kind === "broken";
 }
 
 async function passToMembers(services: Services, row: SlackRow, members: string[]): Promise<void> {
@@ -102,7 +116,7 @@ async function handleFailure(services: Services, lane: Lane, row: SlackRow, fail
   const { db, log } = services;
   const { kind, reason } = failure;
   const about = { key: row.key, to: row.destination, reason };
-  if (kind === "limited" || kind === "unsure" || kind === "broken") return wait(services, lane, row, failure);
+  if (mayPass(row, failure)) return wait(services, lane, row, failure);
 
   if (kind === "target" && (row.ts || row.threadOf)) {
     return repost(db, row, row.destination, row.ts ? row.threadOf : null);
@@ -113,7 +127,8 @@ async function handleFailure(services: Services, lane: Lane, row: SlackRow, fail
   log.warn(about, "Slack will not take a message");
   await db.transaction(async (tx) => {
     await giveUp(tx, row, reason);
-    if (kind === "destination") await reportGone(services, tx, row, reason);
+    if (row.payload.file) await reportFileRefused(services, tx, row, reason);
+    else await (kind === "destination" ? reportGone : reportRefused)(services, tx, row, reason);
   });
 }
 

@@ -1,7 +1,10 @@
 import type { View, WebClient } from "@slack/web-api";
+import { INVITE, labelledMessage, labelledView } from "../../blocks/environment.ts";
+import { withoutImages } from "../../blocks/fallbacks.ts";
 import { modal } from "../../blocks/forms.ts";
-import { isPicture, section } from "../../blocks/layout.ts";
+import { isPicture, type PictureBlock, section } from "../../blocks/layout.ts";
 import { message, type Message } from "../../blocks/message.ts";
+import { code, md } from "../../blocks/text.ts";
 import { authorize } from "../access/permissions.ts";
 import { Refusal } from "../model/errors.ts";
 import { settlesWithin } from "../model/within.ts";
@@ -9,11 +12,11 @@ import { enqueue } from "../outbox/enqueue.ts";
 import { keyOfThread } from "../outbox/threads.ts";
 import type { Services } from "../services.ts";
 import { directoryOf } from "./directory.ts";
-import { failureOf } from "./failures.ts";
-import type { Context, Feature } from "./feature.ts";
-import { onceProcessed, present } from "./present.ts";
+import { failureOf, refusesContent } from "./failures.ts";
+import type { Context, Feature, Place } from "./feature.ts";
+import { withPictures, withUploadedPictures } from "./pictures.ts";
+import { present } from "./present.ts";
 import { explain } from "./refusals.ts";
-import { uploadPicture, withImages } from "./uploads.ts";
 import { packMetadata, type Whereabouts } from "./view-metadata.ts";
 
 export interface Origin extends Whereabouts {
@@ -37,6 +40,7 @@ export class Conversation {
   readonly #origin: Origin;
   readonly #home: Feature["home"];
   #announcements = 0;
+  #place: Promise<Place> | undefined;
 
   constructor(services: Services, client: WebClient, origin: Origin, home: Feature["home"]) {
     this.#services = services;
@@ -65,7 +69,8 @@ export class Conversation {
       timezone: person.timezone,
       reply: (answer) => this.reply(answer),
       dismiss: () => this.#dismiss(),
-      announce: (news) => this.#announce(channelId, news),
+      announce: (news) => this.#announce(news),
+      place: () => (this.#place ??= this.#findPlace()),
       openModal: (title, build) => this.#openModal(title, build),
       refreshHome: async (state) => {
         if (this.#home) await this.publishHome(await this.#home({ ...context, state }));
@@ -76,21 +81,40 @@ export class Conversation {
 
   /** Straight to Slack, so that it works while the database is down. Without a live response URL it is a DM. */
   async reply(answer: Message, replace = false): Promise<void> {
-    const client = this.#client;
+    const words = { ...answer, blocks: answer.blocks.filter((block) => !isPicture(block)) };
+    await present(this.#services, words, (form) => this.#sendPrivately(form, replace));
+    for (const picture of answer.blocks.filter(isPicture)) this.#meanwhile(this.#replyWithPicture(picture));
+  }
+
+  /** A message of its own: a response URL cannot be aimed at the reply, and might replace something else. */
+  async #replyWithPicture(picture: PictureBlock): Promise<void> {
+    const shown = message(picture.alt, await withUploadedPictures(this.#client, [picture]));
+    const form = labelledMessage(shown, this.#services.project.settings.slack.suffix);
+    try {
+      await this.#sendPrivately(form, false);
+    } catch (error) {
+      if (!refusesContent(error)) throw error;
+      // Slack does not promise that an ephemeral message can show a file.
+      const note = await this.#client.chat.postMessage({ ...form, channel: this.#origin.userId }).then(
+        () => message("The picture is in your direct messages with Signalbox."),
+        () => ({ ...shown, blocks: withoutImages(shown.blocks) }),
+      );
+      await this.reply(note);
+    }
+  }
+
+  async #sendPrivately({ text, blocks }: Message, replace: boolean): Promise<void> {
     const { responseUrl, userId, channelId, threadTs, typedAs } = this.#origin;
-    const send = async ({ text, blocks }: Message): Promise<void> => {
-      const content = { text, ...(blocks.length > 0 && { blocks }), unfurl_links: false };
-      const body = { ...content, response_type: "ephemeral", replace_original: replace, thread_ts: threadTs };
-      if (responseUrl && (await respond(responseUrl, body))) return;
-      if (typedAs === "mention" && (await this.#postEphemeral({ ...content, channel: channelId! }))) return;
-      await client.chat.postMessage({
-        ...content,
-        channel: userId,
-        ...(typedAs === "direct message" && threadTs && { thread_ts: threadTs }),
-        metadata: { event_type: REPLY_EVENT, event_payload: { to: userId } },
-      });
-    };
-    await present(answer, (picture) => uploadPicture(client, picture), send);
+    const content = { text, ...(blocks.length > 0 && { blocks }), unfurl_links: false };
+    const body = { ...content, response_type: "ephemeral", replace_original: replace, thread_ts: threadTs };
+    if (responseUrl && (await respond(responseUrl, body))) return;
+    if (typedAs === "mention" && (await this.#postEphemeral({ ...content, channel: channelId! }))) return;
+    await this.#client.chat.postMessage({
+      ...content,
+      channel: userId,
+      ...(typedAs === "direct message" && threadTs && { thread_ts: threadTs }),
+      metadata: { event_type: REPLY_EVENT, event_payload: { to: userId } },
+    });
   }
 
   /** False where Signalbox may not post. */
@@ -100,7 +124,7 @@ export class Conversation {
       await this.#client.chat.postEphemeral({ ...content, user, ...(threadTs && { thread_ts: threadTs }) });
       return true;
     } catch (error) {
-      if (failureOf(error).kind === "payload") throw error;
+      if (refusesContent(error)) throw error;
       return false;
     }
   }
@@ -123,30 +147,44 @@ export class Conversation {
   }
 
   async publishHome(view: View): Promise<void> {
-    await this.#show(view, (ready) =>
-      this.#client.views.publish({ user_id: this.#origin.userId, view: ready }),
-    );
+    const user_id = this.#origin.userId;
+    await this.#show(view, (content) => this.#client.views.publish({ user_id, ...content }));
   }
 
   async updateModal(viewId: string, view: View): Promise<void> {
-    await this.#show(view, (ready) => this.#client.views.update({ view_id: viewId, view: ready }));
+    await this.#show(view, (content) => this.#client.views.update({ view_id: viewId, ...content }));
   }
 
-  /** A view as Slack takes it: pictures uploaded, and a note of where the person was. */
-  async prepare(view: View): Promise<View> {
-    const blocks = await withImages(view.blocks, (picture) => uploadPicture(this.#client, picture));
-    return { ...view, blocks, private_metadata: packMetadata(this.#origin, view.private_metadata) };
+  /** A view as Slack takes it at once: without its pictures, and with a note of where the person was. */
+  prepare(view: View): View {
+    const private_metadata = packMetadata(this.#origin, view.private_metadata);
+    const ready = { ...view, blocks: withPictures(view.blocks), private_metadata };
+    return labelledView(ready, this.#services.project.settings.slack.suffix);
   }
 
-  async #show<Result>(view: View, send: (ready: View) => Promise<Result>): Promise<Result> {
-    const ready = await this.prepare(view);
-    return onceProcessed(view.blocks.some(isPicture), () => send(ready));
+  /** Pictures follow, unless the view has changed by then: Slack refuses an update with an old hash. */
+  async #show(
+    view: View,
+    send: (content: { view: View; hash?: string }) => Promise<{ view?: { hash?: string } }>,
+  ): Promise<void> {
+    const hash = (await send({ view: this.prepare(view) })).view?.hash;
+    if (!view.blocks.some(isPicture)) return;
+    const update = (blocks: View["blocks"]): Promise<unknown> =>
+      send({ view: this.prepare({ ...view, blocks }), hash });
+    this.#meanwhile(
+      withUploadedPictures(this.#client, view.blocks).then((blocks) =>
+        update(blocks).catch((error: unknown) => {
+          if (!refusesContent(error)) throw error;
+          return update(withoutImages(blocks));
+        }),
+      ),
+    );
   }
 
   async #open(view: View): Promise<string> {
     const { triggerId, inModal } = this.#origin;
     if (!triggerId) throw new Error("This request cannot open a modal");
-    const request = { trigger_id: triggerId, view: await this.prepare(view) };
+    const request = { trigger_id: triggerId, view: this.prepare(view) };
     try {
       const opened = await (inModal ? this.#client.views.push(request) : this.#client.views.open(request));
       return opened.view!.id!;
@@ -171,9 +209,27 @@ export class Conversation {
     });
   }
 
-  async #announce(to: string, news: Message): Promise<void> {
-    const { requestId, userId, threadTs } = this.#origin;
-    const key = `announce:${requestId}:${this.#announcements++}`;
+  async #findPlace(): Promise<Place> {
+    const { userId, channelId = userId, threadTs } = this.#origin;
+    if (await directoryOf(this.#services).canPostIn(channelId)) return { channel: channelId, threadTs, userId };
+    const notice = md`Signalbox cannot post in this conversation, so what it would post here goes to your direct messages. To add it to a private channel, type ${code(INVITE)}.`;
+    this.#meanwhile(this.reply(message(notice)));
+    return { channel: userId, userId };
+  }
+
+  /** For what the person's request does not wait for. */
+  #meanwhile(work: Promise<unknown>): void {
+    work.catch((error: unknown) => {
+      const { reason } = failureOf(error);
+      // The view was closed, or has moved on.
+      if (reason !== "not_found" && reason !== "hash_conflict")
+        this.#services.log.warn({ reason }, "Slack did not take the rest of an answer");
+    });
+  }
+
+  async #announce(news: Message): Promise<void> {
+    const key = `announce:${this.#origin.requestId}:${this.#announcements++}`;
+    const { channel: to, threadTs, userId } = await (this.#place ??= this.#findPlace());
     await this.#services.db.transaction(async (tx) => {
       const threadOf = await keyOfThread(tx, to, threadTs, this.#services.clock.now());
       await enqueue(this.#services, tx, [
@@ -192,7 +248,7 @@ async function respond(url: string, body: object): Promise<boolean> {
     signal: AbortSignal.timeout(10_000),
   }).catch(() => undefined);
   const answer = (await response?.text()) ?? "";
-  const refusal = /invalid_blocks|msg_(blocks_)?too_long/.exec(answer)?.[0];
+  const refusal = /invalid_blocks|msg_(blocks_)?too_long|slack_connect_\w+/.exec(answer)?.[0];
   if (refusal)
     throw Object.assign(new Error(`Slack refused a reply: ${answer}`), { data: { error: refusal } });
   return response?.ok ?? false;

@@ -1,6 +1,7 @@
 import type { Actor } from "../model/actor.ts";
 import { MINUTE } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
+import { isChannelId } from "../model/subscription.ts";
 import type { Services } from "../services.ts";
 import { slackClient } from "./client.ts";
 import { failureOf } from "./failures.ts";
@@ -71,6 +72,16 @@ class Directory {
       const client = await slackClient(this.#services);
       return (await client.usergroups.users.list({ usergroup: group })).users ?? [];
     });
+  }
+
+  /** A private channel without the bot is unknown to it. Only a yes is remembered, so an invitation counts at once. */
+  async canPostIn(id: string): Promise<boolean> {
+    if (!isChannelId(id)) return true;
+    const client = await slackClient(this.#services);
+    return this.#cached(id, () => client.conversations.info({ channel: id })).then(
+      () => true,
+      (error: unknown) => failureOf(error).reason !== "channel_not_found",
+    );
   }
 
   /** A group that cannot be read grants nothing. */

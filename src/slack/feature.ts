@@ -57,9 +57,17 @@ export interface Context {
   dismiss: () => Promise<void>;
   /** Everyone in the channel sees it. It goes through the outbox. */
   announce: (message: Message) => Promise<void>;
+  /** Where a message for everyone goes. If Signalbox cannot post where the person is, they are told, and get it. */
+  place: () => Promise<Place>;
   /** Slack allows three seconds to open a modal, so do slow work inside `build`: a loading view covers it. */
   openModal: (title: string, build: () => View | Promise<View>) => Promise<void>;
   refreshHome: (state?: unknown) => Promise<void>;
+}
+
+export interface Place {
+  channel: string;
+  threadTs?: string | undefined;
+  userId: string;
 }
 
 export interface ThreadSubject {
@@ -98,9 +106,9 @@ export interface HomeContext extends Context {
   state: unknown;
 }
 
+/** It has no form values, since Slack sends stale ones or none. Put what a picker depends on in the metadata. */
 export interface OptionsContext extends Pick<Context, "services" | "actor" | "userId" | "timezone"> {
   query: string;
-  values: FormValues;
   metadata: unknown;
 }
 

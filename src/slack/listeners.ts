@@ -7,6 +7,7 @@ import { Refusal } from "../model/errors.ts";
 import { fromSlack } from "../model/typed-words.ts";
 import { settlesWithin } from "../model/within.ts";
 import type { Services } from "../services.ts";
+import { thoseThatFit } from "./acknowledgement.ts";
 import { Conversation, type Origin, REPLY_EVENT } from "./conversation.ts";
 import { directoryOf } from "./directory.ts";
 import { download } from "./download.ts";
@@ -123,12 +124,13 @@ export function listen(app: App, client: WebClient, services: Services, handlers
 
   app.options(ANY, async ({ ack, body }) => {
     const source = own(handlers.options, body.action_id);
+    const { metadata } = unpackMetadata(body.view?.private_metadata);
     const choices = converse({ userId: body.user.id, requestId: "" })
       .context()
-      .then((context) => source?.({ ...context, ...contentsOf(body.view), query: body.value.trim() }) ?? [])
+      .then((context) => source?.({ ...context, metadata, query: body.value.trim() }) ?? [])
       .catch((error: unknown) => (explain(services, error), []));
     const found = (await settlesWithin(choices, 2500)) ? await choices : [];
-    await ack({ options: found.slice(0, 100).map(option) });
+    await ack({ options: thoseThatFit(found.slice(0, 100).map(option)) });
   });
 
   app.event("app_home_opened", async ({ event }) => {

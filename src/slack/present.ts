@@ -1,50 +1,29 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { labelledMessage } from "../../blocks/environment.ts";
 import { simplerForms } from "../../blocks/fallbacks.ts";
-import { isPicture, type PictureBlock } from "../../blocks/layout.ts";
 import type { Message } from "../../blocks/message.ts";
-import { failureOf } from "./failures.ts";
-import { withImages } from "./uploads.ts";
+import type { Services } from "../services.ts";
+import { refusesContent } from "./failures.ts";
 
-/** Slack processes an upload after accepting it, and until then refuses a block that shows it. */
-const PICTURE_WAITS = [500, 1500];
-
-export async function onceProcessed<Result>(
-  hasPicture: boolean,
-  send: () => Promise<Result>,
-): Promise<Result> {
-  for (const wait of hasPicture ? PICTURE_WAITS : []) {
-    try {
-      return await send();
-    } catch (error) {
-      if (failureOf(error).kind !== "payload") throw error;
-      await sleep(wait);
-    }
-  }
-  return send();
-}
-
-/** Sends a message in the richest form that Slack accepts. */
+/** Sends a message in the richest form that Slack accepts. Its pictures must have been dealt with. */
 export async function present<Result>(
+  { project }: Pick<Services, "project">,
   message: Message,
-  fileOf: (picture: PictureBlock) => Promise<string>,
   send: (form: Message) => Promise<Result>,
 ): Promise<Result> {
   let refusal: unknown;
-  // A picture that cannot be made or uploaded must not cost the words around it.
-  const blocks = await withImages(message.blocks, fileOf).catch(() => undefined);
-  try {
-    if (blocks)
-      return await onceProcessed(message.blocks.some(isPicture), () => send({ ...message, blocks }));
-  } catch (error) {
-    if (failureOf(error).kind !== "payload") throw error;
-  }
-  for (const form of simplerForms(message)) {
+  for (const form of formsOf(message)) {
     try {
-      return await send(form);
+      return await send(labelledMessage(form, project.settings.slack.suffix));
     } catch (error) {
-      if (failureOf(error).kind !== "payload") throw error;
+      if (!refusesContent(error)) throw error;
       refusal = error;
     }
   }
   throw refusal;
+}
+
+/** The simpler forms are worked out only if they are needed. */
+function* formsOf(message: Message): Generator<Message> {
+  yield message;
+  yield* simplerForms(message);
 }

@@ -10,6 +10,7 @@ export const METHOD_SCOPES: Record<string, string[]> = {
   "conversations.open": ["im:write"],
   "files.getUploadURLExternal": ["files:write"],
   "files.completeUploadExternal": ["files:write"],
+  "files.info": ["files:read"],
   "usergroups.list": ["usergroups:read"],
   "usergroups.users.list": ["usergroups:read"],
   "users.info": ["users:read"],
@@ -22,9 +23,8 @@ export const METHOD_SCOPES: Record<string, string[]> = {
 /** An app installed without it works, but hears no mentions. It came with the direct messages and the shortcuts. */
 export const MENTIONS_SCOPE = "app_mentions:read";
 
-/** `files:read` is for downloading what people attach to a modal. */
 export const BOT_SCOPES = [
-  ...new Set(["commands", "files:read", MENTIONS_SCOPE, ...Object.values(METHOD_SCOPES).flat()]),
+  ...new Set(["commands", MENTIONS_SCOPE, ...Object.values(METHOD_SCOPES).flat()]),
 ].sort();
 
 /** Those that Signalbox cannot work without. */

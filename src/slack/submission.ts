@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ViewOutput, ViewResponseAction } from "@slack/bolt";
 import type { View } from "@slack/web-api";
+import { withSuffix } from "../../blocks/environment.ts";
 import { modal } from "../../blocks/forms.ts";
-import { section } from "../../blocks/layout.ts";
+import { isPicture, section } from "../../blocks/layout.ts";
 import { EditConflict } from "../model/edits.ts";
 import { settlesWithin } from "../model/within.ts";
 import type { Services } from "../services.ts";
@@ -26,10 +27,10 @@ export async function answerSubmission(
   work: Promise<View | void>,
   ack: (response?: ViewResponseAction) => Promise<void>,
 ): Promise<void> {
-  /** False if the view is too large for an acknowledgement, and a small one stands in for it. */
+  /** False if the view is too large for an acknowledgement or has a picture to come, and a small one stands in for it. */
   const update = async (view: View): Promise<boolean> => {
-    const ready = await conversation.prepare(view);
-    const fits = fitsAcknowledgement(ready);
+    const ready = conversation.prepare(view);
+    const fits = fitsAcknowledgement(ready) && !view.blocks.some(isPicture);
     if (fits) await ack({ response_action: "update", view: ready });
     else await standIn(services, form, ack);
     return fits;
@@ -43,7 +44,7 @@ export async function answerSubmission(
   } catch (error) {
     // Errors in the acknowledgement can neither record a conflict as seen, nor take an earlier notice away.
     const problems = quick && !(error instanceof EditConflict) && !hasNotice(form) && problemsIn(form, error);
-    if (problems) return ack({ response_action: "errors", errors: fieldErrors(problems) });
+    if (problems) return ack({ response_action: "errors", errors: fieldErrors(withSuffix(problems, services.project.settings.slack.suffix)) });
     next = withError(form, error, () => explain(services, error));
   }
   if (quick && !next) return ack();

@@ -1,6 +1,4 @@
 import type { WebClient } from "@slack/web-api";
-import { type Block, isPicture, type PictureBlock } from "../../blocks/layout.ts";
-import { renderPng } from "../pictures/png.ts";
 
 export interface Upload {
   name: string;
@@ -29,26 +27,4 @@ export async function upload(client: WebClient, { name, title, bytes, share }: U
     ...where,
   } as never);
   return target.file_id!;
-}
-
-export async function uploadPicture(client: WebClient, picture: PictureBlock): Promise<string> {
-  return upload(client, {
-    name: "picture.png",
-    title: picture.alt.slice(0, 200),
-    bytes: await renderPng(picture.svg),
-  });
-}
-
-/** Swaps each picture for an image block that shows the uploaded file. */
-export function withImages(
-  blocks: Block[],
-  fileOf: (picture: PictureBlock) => Promise<string>,
-): Promise<Block[]> {
-  return Promise.all(
-    blocks.map(async (block) =>
-      isPicture(block)
-        ? { type: "image", alt_text: block.alt, slack_file: { id: await fileOf(block) } }
-        : block,
-    ),
-  );
 }

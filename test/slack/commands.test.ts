@@ -97,9 +97,10 @@ describe("looking", () => {
 
   test("lineage and the task graph come as pictures", async () => {
     const lineage = await p.admin.ask("/pipelines lineage model", /1 pipeline upstream and 3 downstream/);
-    expect(lineage.blocks.map(({ type }) => type)).toContain("image");
+    expect((await p.admin.reply(/The lineage of model/)).blocks.map(({ type }) => type)).toContain("image");
     await p.admin.click(lineage, "Task graph");
-    expect((await p.admin.reply(/1 task/)).blocks.map(({ type }) => type)).toContain("image");
+    await p.admin.reply(/1 task/);
+    expect((await p.admin.reply(/The task graph of model/)).blocks.map(({ type }) => type)).toContain("image");
   });
 
   test.each([

@@ -124,7 +124,8 @@ test("a run of 500 tasks shows counts, what failed and what is running", async (
   await gates.open("wide");
   await expect.poll(() => textOf(progress)).toMatch(/\*wide\*.* · failed/);
   await p.admin.click(progress, "Graph");
-  expect((await p.admin.reply(/500 tasks/)).blocks.map(({ type }) => type)).toContain("image");
+  await p.admin.reply(/500 tasks/);
+  expect((await p.admin.reply(/The task graph of wide/)).blocks.map(({ type }) => type)).toContain("image");
 });
 
 test("a 20,000-character trace in a 120-step run reaches people, head and tail, and pings nobody", async () => {

@@ -8,9 +8,13 @@ const PATIENCE_MS = 15_000;
 
 export type Match<T> = string | RegExp | ((candidate: T) => boolean);
 
+/** An update on condition that the view is still as it was, which the app expects Slack to refuse at times. */
+const cameTooLate = ({ method, args, error }: Call) =>
+  method.startsWith("views.") && Boolean(args.hash ?? args.external_id) && /^(not_found|hash_conflict)$/.test(error!);
+
 /** Calls that Slack refused through the app's own fault. */
 export const refusalsOf = (sandbox: SlackSandbox): Call[] =>
-  sandbox.calls.filter((call) => call.error && !call.injected);
+  sandbox.calls.filter((call) => call.error && !call.injected && !cameTooLate(call));
 
 function matches<T extends Surface>(candidate: T, match: Match<T> = ""): boolean {
   if (typeof match === "function") return match(candidate);

@@ -141,7 +141,9 @@ export class Person {
   async search(surface: Surface, address: ControlAddress, value: string): Promise<Option[]> {
     if (value.length < (locate(surface, address).control.min_query_length ?? 3)) return [];
     const query = { block_id: address.blockId, action_id: address.actionId, value };
-    const offer = await this.#interact("block_suggestion", surface, query);
+    // Slack does not send what has been entered so far.
+    const view = isView(surface) && { view: { ...viewPayload(this.#state, surface), state: { values: {} } } };
+    const offer = await this.#interact("block_suggestion", surface, { ...query, ...view });
     const problems = schemaProblems(offeredOptions, offer, "");
     if (problems.length > 0) throw new Refusal("invalid_options", problems);
     return optionsOf(offer);
