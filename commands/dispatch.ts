@@ -36,7 +36,10 @@ export async function dispatch(
   // A pasted example brings its own command along.
   const pasted = typed[0]?.startsWith("/") ? typed.shift()! : command;
   const { suffix } = context.services.project.settings.slack;
-  const named = pasted.slice(1).toLowerCase().replace(new RegExp(`${suffixed("", suffix)}$`), "");
+  const named = pasted
+    .slice(1)
+    .toLowerCase()
+    .replace(new RegExp(`${suffixed("", suffix)}$`), "");
   const words = named === "pipelines" ? typed : [named, ...typed];
   try {
     await runVerb(

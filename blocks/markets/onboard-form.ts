@@ -98,10 +98,6 @@ function opening({ text, changes, failure }: OnboardForm): Blocks {
 export function alreadyStarted(city: string): ModalView {
   return modal({
     title: "Onboard a city",
-    blocks: [
-      section(
-        md`✅ *${city}* was submitted already, so nothing more was started.`,
-      ),
-    ],
+    blocks: [section(md`✅ *${city}* was submitted already, so nothing more was started.`)],
   });
 }

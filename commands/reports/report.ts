@@ -28,7 +28,12 @@ export const reportVerb: Verb = {
   async run(context) {
     const { services, requestId, userId } = context;
     const { found, here } = await reportFor(context, context.words);
-    if (here) return sendReport(services, found, { requestId, to: (await context.place()).channel, fallbackTo: userId });
+    if (here)
+      return sendReport(services, found, {
+        requestId,
+        to: (await context.place()).channel,
+        fallbackTo: userId,
+      });
     // A private reply cannot carry a file.
     const hasRows = found.pipelines.length > 0;
     await context.reply(reportMessage(found, hasRows ? CSV_SENT : undefined));

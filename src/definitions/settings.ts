@@ -24,7 +24,10 @@ export const settingsSchema = z.strictObject({
       // Slack allows a command 32 characters, and "/onboard-city-" takes 14.
       suffix: z
         .string()
-        .regex(/^[a-z0-9][a-z0-9-]{0,17}$/, 'Use up to 18 lower-case letters, digits and hyphens, such as "staging".')
+        .regex(
+          /^[a-z0-9][a-z0-9-]{0,17}$/,
+          'Use up to 18 lower-case letters, digits and hyphens, such as "staging".',
+        )
         .optional()
         .describe('With "staging", the commands are /rerun-staging and so on'),
     })

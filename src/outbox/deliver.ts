@@ -7,7 +7,15 @@ import { MINUTE, SECOND } from "../model/clock.ts";
 import type { Services } from "../services.ts";
 import { slackClient } from "../slack/client.ts";
 import { failureOf } from "../slack/failures.ts";
-import { NEVER_READY, PENDING, type PictureState, stateOfUpload, statesOf, uploadPicture, withPictures } from "../slack/pictures.ts";
+import {
+  NEVER_READY,
+  PENDING,
+  type PictureState,
+  stateOfUpload,
+  statesOf,
+  uploadPicture,
+  withPictures,
+} from "../slack/pictures.ts";
 import { present } from "../slack/present.ts";
 import { upload } from "../slack/uploads.ts";
 import type { SlackRow } from "./claim.ts";
@@ -31,7 +39,8 @@ export async function deliver(services: Services, row: SlackRow): Promise<Sent> 
     const share = {
       channel,
       threadTs: row.parentTs ?? undefined,
-      comment: labelledText(escapeText(file.comment ?? ""), services.project.settings.slack.suffix) || undefined,
+      comment:
+        labelledText(escapeText(file.comment ?? ""), services.project.settings.slack.suffix) || undefined,
     };
     await upload(client, { name: file.name, title: file.title, bytes: Buffer.from(file.content), share });
     return { hash: row.hash, channel };

@@ -17,7 +17,16 @@ import {
 } from "./claim.ts";
 import { deliver } from "./deliver.ts";
 import { enqueue, type Outgoing, PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "./enqueue.ts";
-import { awaitPicture, giveUp, markSent, postpone, repost, retryTime, type Sent, whileLeased } from "./rows.ts";
+import {
+  awaitPicture,
+  giveUp,
+  markSent,
+  postpone,
+  repost,
+  retryTime,
+  type Sent,
+  whileLeased,
+} from "./rows.ts";
 import { reportFileRefused, reportGone, reportRefused, reportUploads } from "./undeliverable.ts";
 import { wakeLater } from "./wake-later.ts";
 

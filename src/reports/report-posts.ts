@@ -19,5 +19,7 @@ export function reportPosts(key: string, to: string, report: Report, fallbackTo?
     mode: "once",
     message: reportMessage(report),
   };
-  return report.pipelines.length > 0 ? [post, { ...csvPost(key, to, report), threadOf: key, fallbackTo }] : [post];
+  return report.pipelines.length > 0
+    ? [post, { ...csvPost(key, to, report), threadOf: key, fallbackTo }]
+    : [post];
 }

@@ -211,7 +211,8 @@ export class Conversation {
 
   async #findPlace(): Promise<Place> {
     const { userId, channelId = userId, threadTs } = this.#origin;
-    if (await directoryOf(this.#services).canPostIn(channelId)) return { channel: channelId, threadTs, userId };
+    if (await directoryOf(this.#services).canPostIn(channelId))
+      return { channel: channelId, threadTs, userId };
     const notice = md`Signalbox cannot post in this conversation, so what it would post here goes to your direct messages. To add it to a private channel, type ${code(INVITE)}.`;
     this.#meanwhile(this.reply(message(notice)));
     return { channel: userId, userId };

@@ -28,7 +28,10 @@ const KINDS: [FailureKind, RegExp][] = [
     "file",
     /^(file_.*|slack_connect_.*|storage_limit_reached|blocked_file_type|max_file_sharing_exceeded|unable_to_share_files|posting_to_channel_denied|missing_file_data)$/,
   ],
-  ["broken", /^(invalid_auth|not_authed|token_(revoked|expired)|account_inactive|missing_scope|accesslimited|not_allowed_token_type|two_factor_setup_required|team_access_not_granted|enterprise_is_restricted)$/],
+  [
+    "broken",
+    /^(invalid_auth|not_authed|token_(revoked|expired)|account_inactive|missing_scope|accesslimited|not_allowed_token_type|two_factor_setup_required|team_access_not_granted|enterprise_is_restricted)$/,
+  ],
   [
     "destination",
     /^(channel_not_found|invalid_channel|app_access_restricted|not_in_channel|is_archived|is_inactive|restricted_action.*|messages_tab_disabled|user_(not_found|disabled|not_visible)|no_such_subteam|cannot_dm_bot|plan_upgrade_required|access_denied|ekm_access_denied|no_permission|posting_to_general_channel_denied)$/,

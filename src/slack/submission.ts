@@ -44,7 +44,11 @@ export async function answerSubmission(
   } catch (error) {
     // Errors in the acknowledgement can neither record a conflict as seen, nor take an earlier notice away.
     const problems = quick && !(error instanceof EditConflict) && !hasNotice(form) && problemsIn(form, error);
-    if (problems) return ack({ response_action: "errors", errors: fieldErrors(withSuffix(problems, services.project.settings.slack.suffix)) });
+    if (problems)
+      return ack({
+        response_action: "errors",
+        errors: fieldErrors(withSuffix(problems, services.project.settings.slack.suffix)),
+      });
     next = withError(form, error, () => explain(services, error));
   }
   if (quick && !next) return ack();

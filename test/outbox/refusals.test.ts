@@ -68,7 +68,11 @@ test("with uploads disabled a message goes without its picture, and the admin he
 
 test("a channel that takes no files still gets the words around a picture", async () => {
   const error = "slack_connect_file_link_sharing_blocked";
-  slack.faults.inject("*", { error }, { times: Infinity, when: (args) => /slack_file/.test(JSON.stringify(args)) });
+  slack.faults.inject(
+    "*",
+    { error },
+    { times: Infinity, when: (args) => /slack_file/.test(JSON.stringify(args)) },
+  );
   await send(box, map("one"));
   expect(texts(to)).toEqual([expect.stringMatching(/Austin\n.*could not be shown/)]);
   expect(texts("U0ADMIN")).toEqual([expect.stringContaining(error)]);

@@ -4,7 +4,6 @@ import { claim, FAILURES_AHEAD } from "../../src/outbox/claim.ts";
 import { deliver } from "../../src/outbox/deliver.ts";
 import { enqueue, URGENT_LANE } from "../../src/outbox/enqueue.ts";
 import { markSent } from "../../src/outbox/rows.ts";
-import { slackClient } from "../../src/slack/client.ts";
 import { type Platform, startWithSlack } from "../slack/platform.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { textOf } from "../support/slack.ts";
@@ -32,7 +31,7 @@ const beginSending = (text: string, more = {}) =>
 
 async function finishSending(row) {
   const { services, clock } = p.box;
-  await markSent(services.db, row, await deliver(await slackClient(services), row), clock.now());
+  await markSent(services.db, row, await deliver(services, row), clock.now());
 }
 
 test("two replicas post each message once, and end it on its newest state", async () => {
@@ -62,7 +61,7 @@ test("a Retry-After that one replica got holds the other too", async () => {
 test("a replica that died between posting and recording it leaves no duplicate", async () => {
   const { services } = p.box;
   const row = await beginSending("posted once", { key: "orphan", to: "C0ANALYTICS" });
-  await deliver(await slackClient(services), row);
+  await deliver(services, row);
   await services.db.query("update outbox set lease_until = now() - interval '1 second' where key = 'orphan'");
   await send(other, note("orphan", "and then edited", { to: "C0ANALYTICS" }));
   await expect.poll(() => texts("C0ANALYTICS")).toEqual(["and then edited"]);

@@ -116,7 +116,7 @@ test("Monday's report is posted once, with its CSV in the thread; a private one 
     failed: "1",
   });
 
-  await admin.ask("/pipelines report March", /CSV is in your direct messages/);
+  await admin.ask("/pipelines report March", /CSV is on its way to your direct messages/);
   await slack.message("U0ADMIN", /March 2027 so far/);
   expect(slack.refusals).toEqual([]);
 });

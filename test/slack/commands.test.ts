@@ -100,7 +100,9 @@ describe("looking", () => {
     expect((await p.admin.reply(/The lineage of model/)).blocks.map(({ type }) => type)).toContain("image");
     await p.admin.click(lineage, "Task graph");
     await p.admin.reply(/1 task/);
-    expect((await p.admin.reply(/The task graph of model/)).blocks.map(({ type }) => type)).toContain("image");
+    expect((await p.admin.reply(/The task graph of model/)).blocks.map(({ type }) => type)).toContain(
+      "image",
+    );
   });
 
   test.each([

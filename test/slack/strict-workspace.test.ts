@@ -66,7 +66,8 @@ describe("in a private channel without the bot", () => {
   });
 
   test("subscribing the channel is refused until the bot is invited", async () => {
-    const subscribed = () => p.box.services.db.query("select from subscriptions where recipient = 'C0SECRET'");
+    const subscribed = () =>
+      p.box.services.db.query("select from subscriptions where recipient = 'C0SECRET'");
     await inSecret().ask("/subscribe ingest here", INVITE_ME);
     expect(await subscribed()).toEqual([]);
     p.slack.workspace.channels.get("C0SECRET")!.botIsMember = true;

@@ -10,7 +10,9 @@ export type Match<T> = string | RegExp | ((candidate: T) => boolean);
 
 /** An update on condition that the view is still as it was, which the app expects Slack to refuse at times. */
 const cameTooLate = ({ method, args, error }: Call) =>
-  method.startsWith("views.") && Boolean(args.hash ?? args.external_id) && /^(not_found|hash_conflict)$/.test(error!);
+  method.startsWith("views.") &&
+  Boolean(args.hash ?? args.external_id) &&
+  /^(not_found|hash_conflict)$/.test(error!);
 
 /** Calls that Slack refused through the app's own fault. */
 export const refusalsOf = (sandbox: SlackSandbox): Call[] =>
