@@ -1,6 +1,6 @@
 import type { InputBlock } from "@slack/web-api";
 import { isDate } from "../src/calendar/dates.ts";
-import type { Json } from "../src/model/json.ts";
+import { type Json, stringifyJson } from "../src/model/json.ts";
 import type { Param } from "../src/model/pipeline.ts";
 import { datePicker, input, select, textBox } from "./forms.ts";
 
@@ -42,7 +42,7 @@ function fitsSelect(choices: string[]): boolean {
 }
 
 function controlFor({ type, choices = [] }: Param, value: Json | undefined): InputBlock["element"] {
-  const text = value === undefined || typeof value === "string" ? value : JSON.stringify(value);
+  const text = value === undefined || typeof value === "string" ? value : stringifyJson(value);
   if (type === "secret") return textBox();
   if (type === "boolean") return select(YES_NO, text);
   if (type === "date") return datePicker(text && isDate(text) ? text : undefined);

@@ -19,5 +19,5 @@ export type { TaskContext, TaskFunction } from "./jobs/context.ts";
 export type { JobContext, JobOutcome, JobType } from "./jobs/job.ts";
 export { onboardCity } from "./markets/pipelines.ts";
 export { PermanentError } from "./model/errors.ts";
-export type { Json, JsonObject } from "./model/json.ts";
+export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./model/json.ts";
 export type { ParamsCheck } from "./model/project.ts";

@@ -1,5 +1,6 @@
 import { MINUTE } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/duration.ts";
+import { stringifyJson } from "../../src/model/json.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
@@ -83,7 +84,7 @@ function awaitsApproval(pipeline: Pipeline, tasks: TaskDetail[]): boolean {
 
 function paramsText({ params }: Run): string {
   const pairs = Object.entries(params).map(
-    ([name, value]) => `${name}=${firstLine(typeof value === "string" ? value : JSON.stringify(value), 60)}`,
+    ([name, value]) => `${name}=${firstLine(typeof value === "string" ? value : stringifyJson(value), 60)}`,
   );
   return clip(pairs.join(", "), 300);
 }

@@ -3,7 +3,9 @@ import { upgradeTo } from "../engine/rules/new-run.ts";
 import { scopeOf } from "../engine/rules/scope.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Incident, IncidentSubjects } from "../model/incident.ts";
+import { stringifyJson } from "../model/json.ts";
 import type { Run } from "../model/run.ts";
+import { wellFormed } from "../model/well-formed.ts";
 import type { Sql } from "../storage/database.ts";
 
 const MOST_RUNS_NAMED = 1000;
@@ -15,7 +17,7 @@ export function subjectOf(catalog: Catalog, run: Run): string | undefined {
   try {
     const { params } = upgradeTo(pipeline, run);
     const subject = render(pipeline.subject, scopeOf(catalog, pipeline, { ...run, params }));
-    return typeof subject === "string" ? subject : JSON.stringify(subject);
+    return wellFormed(typeof subject === "string" ? subject : stringifyJson(subject));
   } catch {
     return undefined;
   }

@@ -1,4 +1,5 @@
 import { messageOf, Refusal, type RefusalCode } from "../model/errors.ts";
+import { parseJson, stringifyJson } from "../model/json.ts";
 
 type Query = Record<string, string | number | boolean | undefined>;
 
@@ -43,7 +44,7 @@ export function apiClient(base: string, token: string): ApiClient {
         authorization: `Bearer ${token}`,
         "content-type": isFile ? "application/octet-stream" : "application/json",
       },
-      body: isFile ? body : JSON.stringify(body),
+      body: isFile ? body : stringifyJson(body),
       signal: AbortSignal.timeout(ANSWER_WITHIN),
     }).catch((error: Error) => {
       const cause = messageOf(error.cause ?? error);
@@ -53,7 +54,8 @@ export function apiClient(base: string, token: string): ApiClient {
       );
     });
     const type = response.headers.get("content-type") ?? "";
-    const reply: unknown = type.includes("json") ? await response.json() : await response.text();
+    const text = await response.text();
+    const reply: unknown = type.includes("json") ? parseJson(text) : text;
     if (response.ok && !type.includes("html")) return reply as Reply;
     const { error } = reply as { error?: { code?: RefusalCode; message?: string } };
     const server = response.status === 401 ? ` The server asked was ${url.origin}.` : "";

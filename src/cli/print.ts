@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { stringifyJson } from "../model/json.ts";
 
 /** Logs, errors and reasons are other people's text, and must not be able to drive the terminal. */
 export function plain(text: string): string {
@@ -6,5 +7,5 @@ export function plain(text: string): string {
 }
 
 export function print(json: boolean, data: unknown, text: string): void {
-  console.log(json ? JSON.stringify(data, null, 2) : plain(text));
+  console.log(json ? stringifyJson(data, 2) : plain(text));
 }

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { parseCron } from "../calendar/cron.ts";
 import { coarser } from "../calendar/dates.ts";
 import { messageOf } from "../model/errors.ts";
+import { parseJson, stringifyJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Param, Pipeline } from "../model/pipeline.ts";
 import type { JobTypes } from "./compile-job.ts";
@@ -49,14 +50,14 @@ export function compilePipeline(
   );
   checkTemplates(fields.subject, new Map(ownValues), within(report, "subject"));
 
-  const json = JSON.stringify({ name, ...fields, tasks });
+  const json = stringifyJson({ name, ...fields, tasks });
   if (JSON.stringify(spec).length > LIMITS.definitionBytes) {
     report([], `The definition is larger than ${LIMITS.definitionBytes / 1024 / 1024} MiB.`);
   }
   if (json.replaceAll("\\\\", "").includes("\\u0000")) report([], "The definition holds a null character.");
   const hash = createHash("sha256").update(json);
   for (const run of source.code.values()) hash.update(String(run));
-  return { ...(JSON.parse(json) as Pipeline), version: hash.digest("hex").slice(0, 16) };
+  return { ...parseJson<Pipeline>(json), version: hash.digest("hex").slice(0, 16) };
 }
 
 function checkSchedule(

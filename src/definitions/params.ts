@@ -1,7 +1,15 @@
 import { parseDate } from "../calendar/typed-dates.ts";
 import { isDate } from "../calendar/dates.ts";
 import { messageOf, Refusal } from "../model/errors.ts";
-import type { Json, JsonObject } from "../model/json.ts";
+import {
+  copyJson,
+  ExactNumber,
+  type Json,
+  type JsonObject,
+  numberFrom,
+  parseJson,
+  stringifyJson,
+} from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Param, Pipeline } from "../model/pipeline.ts";
 import type { Project } from "../model/project.ts";
@@ -59,7 +67,7 @@ export function checkParams(
   { params, secrets }: ResolvedParams,
 ): void {
   for (const check of checks.get(pipeline) ?? []) {
-    const found = check(structuredClone({ ...params, ...secrets }), { settings }) ?? {};
+    const found = check(copyJson<JsonObject>({ ...params, ...secrets }), { settings }) ?? {};
     if (found instanceof Promise) throw new Refusal("invalid", `The check of ${pipeline} cannot be async.`);
     refuseAny(Object.entries(found).filter((entry): entry is [string, string] => !!entry[1]));
   }
@@ -80,22 +88,19 @@ function refuseOversized(given: unknown): void {
   if (!isMapping(given)) throw new Refusal("invalid", "The parameters must be a mapping of names to values.");
   const problem = jsonProblem(given);
   if (problem) throw new Refusal("invalid", `${String(problem.path[0])}: ${problem.message}`);
-  const text = JSON.stringify(given);
-  if (Buffer.byteLength(text) > LIMITS.paramsBytes) {
+  if (Buffer.byteLength(stringifyJson(given)) > LIMITS.paramsBytes) {
     throw new Refusal("too_large", `The parameters are larger than ${LIMITS.paramsBytes / 1024} KiB.`);
-  }
-  // Postgres can store neither, and JSON.stringify escapes a surrogate only when it is alone.
-  if (/\\u(0000|d[89a-f])/.test(text.replaceAll("\\\\", ""))) {
-    throw new Refusal("invalid", "The parameters hold a null character or half of an emoji.");
   }
 }
 
 /** The value as its declared type. What it throws never quotes a secret. */
 export function readParam(param: Param, value: unknown, today?: string): Json {
   if (param.type === "json") return typeof value === "string" ? readJson(value) : (value as Json);
-  if (typeof value === "object")
+  if (typeof value === "object" && !(value instanceof ExactNumber))
     throw new Error(`It must be one ${param.type} value, not a list or mapping.`);
   const text = String(value as string | number | boolean);
+  // Text goes on to variables, keys and messages, which can hold neither. A JSON value may.
+  if (/[\0\p{Surrogate}]/u.test(text)) fail("It must be valid Unicode, without the null character (NUL).");
   const typed = text.trim();
   const shown = `"${typed.slice(0, 60)}"`;
   switch (param.type) {
@@ -105,7 +110,7 @@ export function readParam(param: Param, value: unknown, today?: string): Json {
       return typed;
     case "number":
       if (/^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(typed) && Number.isFinite(Number(typed)))
-        return Number(typed);
+        return numberFrom(asJsonNumber(typed));
       throw new Error(`${shown} is not a number. Write it like 1500 or 2.5, with no separators.`);
     case "boolean":
       return parseFlag(typed) ?? fail(`${shown} is neither true nor false.`);
@@ -125,6 +130,13 @@ export function readParam(param: Param, value: unknown, today?: string): Json {
   }
 }
 
+/** From `+007.`, `.5` and the like. */
+function asJsonNumber(typed: string): string {
+  return typed
+    .replace(/^\+?(-?)0*(\d*)/, (_, sign: string, whole: string) => sign + (whole || "0"))
+    .replace(/\.(?!\d)/, "");
+}
+
 function fail(message: string): never {
   throw new Error(message);
 }
@@ -134,7 +146,7 @@ function readJson(text: string): Json {
   if (!/^\s*[[{]/.test(text)) return text;
   let value: Json;
   try {
-    value = JSON.parse(text) as Json;
+    value = parseJson(text);
   } catch (error) {
     return fail(`It is not valid JSON: ${messageOf(error)}.`);
   }

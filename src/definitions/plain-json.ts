@@ -1,3 +1,4 @@
+import { ExactNumber } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Path } from "./source.ts";
 
@@ -7,6 +8,10 @@ export function jsonProblem(value: unknown, path: Path = []): { path: Path; mess
     return undefined;
   if (typeof value === "number")
     return Number.isFinite(value) ? undefined : { path, message: `${value} is not a usable number.` };
+  if (value instanceof ExactNumber) {
+    const usable = Number.isFinite(Number(value.value));
+    return usable ? undefined : { path, message: `${value.value.slice(0, 30)} is not a usable number.` };
+  }
   if (
     typeof value !== "object" ||
     !(Array.isArray(value) || Object.prototype.toString.call(value) === "[object Object]")

@@ -1,4 +1,5 @@
 import type { TaskFunction } from "../jobs/context.ts";
+import { isJsonObject } from "../model/json.ts";
 import type { ParamsCheck, Problem } from "../model/project.ts";
 
 /** A pipeline as its author wrote it, not yet checked. YAML and TypeScript both produce this shape. */
@@ -33,7 +34,7 @@ export function sourceOf(
 }
 
 export function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return isJsonObject(value);
 }
 
 export function isSource(value: unknown): value is PipelineSource {

@@ -3,7 +3,8 @@ import type * as Liquidjs from "liquidjs";
 import type { TaskContext } from "../jobs/context.ts";
 import type { JobType } from "../jobs/job.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
-import type { Json } from "../model/json.ts";
+import { copyJson, isJsonObject, type Json, stringifyJson } from "../model/json.ts";
+import { keepDigitsInFilters } from "./number-filters.ts";
 import { isMapping } from "./source.ts";
 
 export type TemplateScope = Pick<TaskContext, "date" | "params"> &
@@ -31,6 +32,7 @@ function liquid(): NonNullable<typeof loaded> {
       library,
       engine: new library.Liquid({ ...strict, timezoneOffset: 0, memoryLimit: 20_000_000 }),
     };
+    keepDigitsInFilters(loaded.engine);
   }
   return loaded;
 }
@@ -87,8 +89,8 @@ type Escape = (text: string) => string;
  */
 export function render(value: Json, scope: TemplateScope, escape?: Escape): Json {
   if (typeof value === "string") return value.includes("{{") ? renderText(value, scope, escape) : value;
-  if (value === null || typeof value !== "object") return value;
   if (Array.isArray(value)) return value.map((item) => render(item, scope, escape));
+  if (!isJsonObject(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, member]) => [key, render(member, scope, escape)]),
   );
@@ -116,7 +118,7 @@ function renderText(template: string, scope: TemplateScope, escape: Escape | und
   const texts = parts.map((part) => {
     if (typeof part === "string") return part;
     const value = evaluate(part, scope);
-    const text = typeof value === "object" && value !== null ? JSON.stringify(value) : String(value ?? "");
+    const text = typeof value === "object" && value !== null ? stringifyJson(value) : String(value ?? "");
     return escape && part.value.filters.at(-1)?.name !== "raw" ? escape(text) : text;
   });
   return texts.join("");
@@ -134,9 +136,7 @@ function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Jso
   try {
     const context = new library.Context(visible, engine.options, { sync: true });
     const result: unknown = library.toValue(library.toValueSync(value.value(context, false)));
-    return typeof result === "object"
-      ? (JSON.parse(JSON.stringify(result)) as Json)
-      : ((result ?? null) as Json);
+    return typeof result === "object" ? copyJson(result) : ((result ?? null) as Json);
   } catch (error) {
     const slotless =
       !scope.slot && reads.some(([root = ""]) => ["slot", "period", "previous"].includes(root));

@@ -1,6 +1,6 @@
 import type { TaskContext, TaskFunction } from "../jobs/context.ts";
 import { messageOf } from "../model/errors.ts";
-import type { Json } from "../model/json.ts";
+import { copyJson, type Json } from "../model/json.ts";
 import type { TaskDefinition } from "../model/pipeline.ts";
 import type { Project } from "../model/project.ts";
 import { didYouMean } from "../model/suggest.ts";
@@ -98,7 +98,7 @@ async function tryTask(
     const log = (line: string): void => void result.logs.push(line);
     const output = await work?.({ task: task.name, inputs, log, progress: () => {}, checkpoint, ...run });
     // As in a real run, dependants get what survives being stored.
-    return { ...result, output: JSON.parse(JSON.stringify(output) ?? "null") as Json };
+    return { ...result, output: copyJson(output) };
   } catch (error) {
     return { ...result, state: "failed", error: messageOf(error) };
   }

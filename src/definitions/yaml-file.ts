@@ -14,6 +14,7 @@ import { messageOf } from "../model/errors.ts";
 import { jsonProblem } from "./plain-json.ts";
 import { parseWithinLimits } from "./yaml-limits.ts";
 import { isMapping, type Path } from "./source.ts";
+import { keepWrittenNumbers } from "./yaml-numbers.ts";
 
 export interface YamlDocument {
   value: unknown;
@@ -149,19 +150,7 @@ function inspect(document: Document, note: Note): boolean {
       return undefined;
     },
   });
-  visit(document, {
-    Scalar(place, node, parents) {
-      if (typeof node.value !== "number" || !node.source || String(node.value) === node.source) return;
-      // YAML reads 1.10 as 1.1 and 007 as 7. Where text is meant, or digits would be lost, keep what was written.
-      const keys = parents.slice(-3).map((parent) => ("key" in parent ? String(parent.key) : ""));
-      const meantAsText =
-        place === "key" ||
-        keys[0] === "env" ||
-        keys[1] === "choices" ||
-        ["default", "name"].includes(keys[2] ?? "");
-      if (meantAsText || /^(0\d+|\d{16,})$/.test(node.source)) node.value = node.source;
-    },
-  });
+  keepWrittenNumbers(document);
   return readable;
 }
 

@@ -35,15 +35,6 @@ export function errorHandler(log: Logger): ErrorRequestHandler {
     if (error.type === "entity.too.large") {
       return sendError(response, "too_large", `The body is over the limit of ${LIMITS.requestBytes} bytes.`);
     }
-    // The parser's own message quotes the body, which may hold a secret.
-    if (error.type === "entity.parse.failed") {
-      const position = /at position \d+/.exec(error.message)?.[0];
-      return sendError(
-        response,
-        "invalid",
-        `The body is not a valid JSON object${position ? ` (${position})` : ""}.`,
-      );
-    }
     if (error.status && error.status < 500) return sendError(response, "invalid", error.message);
     // Postgres's classes for a value it cannot take, or one too long for an index.
     if (/^(22|54)\w{3}$/.test(error.code ?? "")) {

@@ -1,13 +1,34 @@
 import type { ZodObject, ZodType, z } from "zod";
-import { Refusal } from "../model/errors.ts";
+import { messageOf, Refusal } from "../model/errors.ts";
+import { parseJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import { didYouMean } from "../model/suggest.ts";
 
 const MOST_PROBLEMS_TOLD = 5;
 
-export function parseBody(schema: ZodType, body: unknown): unknown {
+/** These are stored as JSON, which can hold any text. */
+const ANY_TEXT = ["params", "payload"];
+
+export function parseBody(schema: ZodType, text: string | undefined): unknown {
+  const body = text ? readJson(text) : {};
   checkShape(body, 0);
-  return parse(schema, body ?? {}, "field");
+  return parse(schema, body, "field");
+}
+
+function readJson(text: string): unknown {
+  let position: string | undefined;
+  try {
+    if (/^\s*[[{]/.test(text)) return parseJson(text);
+  } catch (error) {
+    if (error instanceof RangeError) throw tooDeep();
+    // The parser's own message quotes the body, which may hold a secret.
+    position = /at position \d+/.exec(messageOf(error))?.[0];
+  }
+  throw new Refusal("invalid", `The body is not a valid JSON object${position ? ` (${position})` : ""}.`);
+}
+
+function tooDeep(): Refusal {
+  return new Refusal("too_large", `The body is nested more than ${LIMITS.nestingDepth} levels deep.`);
 }
 
 /** An empty value, as in `?pipeline=&state=failed`, is no filter. */
@@ -42,13 +63,14 @@ function describe(issue: z.core.$ZodIssue, known: string[], noun: string): strin
 }
 
 /** Refuses what would overflow the stack of whatever walks it later, and what Postgres cannot store. */
-function checkShape(value: unknown, depth: number): void {
-  if (typeof value === "string" && /[\0\p{Surrogate}]/u.test(value)) {
+function checkShape(value: unknown, depth: number, anyText = false): void {
+  if (!anyText && typeof value === "string" && /[\0\p{Surrogate}]/u.test(value)) {
     throw new Refusal("invalid", "Text must be valid Unicode, without the NUL character.");
   }
   if (typeof value !== "object" || value === null) return;
-  if (depth > LIMITS.nestingDepth) {
-    throw new Refusal("too_large", `The body is nested more than ${LIMITS.nestingDepth} levels deep.`);
+  if (depth > LIMITS.nestingDepth) throw tooDeep();
+  for (const [key, item] of Object.entries(value)) {
+    checkShape(key, depth + 1, anyText);
+    checkShape(item, depth + 1, anyText || (depth === 0 && ANY_TEXT.includes(key)));
   }
-  for (const item of Array.isArray(value) ? value : Object.entries(value).flat()) checkShape(item, depth + 1);
 }

@@ -6,6 +6,7 @@ import { tokenChecker } from "../access/tokens.ts";
 import type { Actor } from "../model/actor.ts";
 import { SECOND } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
+import { stringifyJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import { didYouMean } from "../model/suggest.ts";
 import type { Services } from "../services.ts";
@@ -37,7 +38,7 @@ export async function startHttp(
   const authenticate = authenticator(services);
   // Whatever the Content-Type: `curl -d` labels JSON as a form.
   const anyType = { type: (): boolean => true, limit: LIMITS.requestBytes };
-  const [json, raw] = [express.json(anyType), express.raw(anyType)];
+  const [json, raw] = [express.text(anyType), express.raw(anyType)];
   for (const route of Object.values(routes).flat()) {
     const reader = route.upload ? [raw] : route.body ? [json] : [];
     app[route.method](route.path, ...(route.open ? [] : [authenticate]), ...reader, handler(services, route));
@@ -103,7 +104,7 @@ function handler(services: Services, route: Route): RequestHandler {
       headers: request.headers,
     });
     if (result instanceof Download) response.type(result.mediaType).send(result.content);
-    else response.type("json").end(JSON.stringify(result ?? {}));
+    else response.type("json").end(stringifyJson(result ?? {}));
   };
 }
 

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { z } from "zod";
 import { messageOf, PermanentError } from "../model/errors.ts";
-import type { Json, JsonObject } from "../model/json.ts";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../model/json.ts";
 import type { Settings } from "../model/settings.ts";
 import { didYouMean } from "../model/suggest.ts";
 
@@ -35,8 +35,8 @@ async function readReference(reference: z.infer<typeof secretReference>, env: En
 }
 
 async function resolveValue(value: Json, env: Environment, hide: Hide): Promise<Json> {
-  if (value === null || typeof value !== "object") return value;
   if (Array.isArray(value)) return Promise.all(value.map((item) => resolveValue(item, env, hide)));
+  if (!isJsonObject(value)) return value;
   const reference = secretReference.safeParse(value);
   if (!reference.success) return resolveMembers(value, env, hide);
   const secret = await readReference(reference.data, env);
@@ -88,5 +88,5 @@ export async function resolveEnv(
 
 export function asText(value: Json): string {
   if (value === null) return "";
-  return typeof value === "string" ? value : JSON.stringify(value);
+  return typeof value === "string" ? value : stringifyJson(value);
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Json } from "../model/json.ts";
+import { type Json, stringifyJson } from "../model/json.ts";
 import type { Sql } from "../storage/database.ts";
 import type { JobContext, JobOutcome, JobType } from "./job.ts";
 
@@ -65,7 +65,7 @@ async function look(context: JobContext<Settings>): Promise<JobOutcome<object>> 
     return { state: "waiting", handle: {}, wakeOn: eventKey(name), detail };
   }
   if (event.status === "succeeded") return { state: "succeeded", output: event.payload };
-  const payload = event.payload === null ? "" : `\n${JSON.stringify(event.payload)}`;
+  const payload = event.payload === null ? "" : `\n${stringifyJson(event.payload)}`;
   return { state: "failed", error: `The event "${name}" (${event.id}) reported a failure.${payload}` };
 }
 

@@ -1,17 +1,22 @@
-import type { Json } from "../model/json.ts";
+import { findInJson, type Json, parseJson } from "../model/json.ts";
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-
-function keepDigits(token: string): string {
-  return /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
-}
-
-/** Undefined if it is not JSON. An integer past 2^53 becomes text: rounded, an id would name something else. */
+/** Undefined if it is not JSON. */
 export function exactJson<Value = Json>(text: string): Value | undefined {
   try {
-    const value = JSON.parse(text) as Value;
-    return /\d{16}/.test(text) ? (JSON.parse(text.replace(STRING_OR_NUMBER, keepDigits)) as Value) : value;
+    return parseJson<Value>(text);
   } catch {
     return undefined;
   }
+}
+
+const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity/g;
+
+/** Python's json.dump writes NaN and Infinity bare. If that is all that ails the text, this says where. */
+export function nonFiniteIn(text: string): string | undefined {
+  const marked = text.replace(STRING_OR_NON_FINITE, (token) =>
+    token[0] === '"' ? token : `"\\u0000${token}"`,
+  );
+  const isMark = (item: unknown): boolean => ["\0NaN", "\0Infinity", "\0-Infinity"].includes(item as string);
+  const found = findInJson(exactJson(marked), isMark);
+  return found && `${found.path || "it"} is ${(found.item as string).slice(1)}`;
 }

@@ -2,6 +2,8 @@ import { execFile } from "node:child_process";
 import { resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
+import { json } from "../definitions/fields.ts";
+import { stringifyJson } from "../model/json.ts";
 import { asText } from "./connections.ts";
 import type { JobContext, JobType } from "./job.ts";
 import { cleanEnvironment, processFields, runTaskProcess } from "./process/task-process.ts";
@@ -15,7 +17,7 @@ const options = z
       .regex(/^[\p{L}\w.]+:[\p{L}\w.]+$/u, "Write it as module:function, such as optimiser.run:main")
       .optional(),
     args: z
-      .union([z.array(z.json()), z.record(z.string(), z.json())])
+      .union([z.array(json), z.record(z.string(), json)])
       .optional()
       .describe("A list is positional. A map gives keywords to a call, and --name=value to a file"),
     interpreter: z.string().min(1).optional().describe("python3 by default"),
@@ -44,10 +46,32 @@ def plain(value):
     if isinstance(value, (decimal.Decimal, uuid.UUID, os.PathLike)):
         return str(value)
     raise TypeError("The function returned a %s, which JSON cannot hold" % type(value).__name__)
+class LongFloat(float):
+    def __repr__(self):
+        return self.digits
+def read_float(digits):
+    if len(digits) < 16 or repr(float(digits)) == digits:
+        return float(digits)
+    number = LongFloat(digits)
+    number.digits = digits
+    return number
+def dump(value, path):
+    if isinstance(value, LongFloat):
+        return value.digits
+    if isinstance(value, float) and value - value != 0:
+        raise ValueError("In the result, %s is %s, which JSON cannot hold" % (path.lstrip(".") or "the value", json.dumps(value)))
+    if isinstance(value, dict):
+        members = (json.dumps({key: 0})[1:-2] + dump(item, "%s.%s" % (path, key)) for key, item in value.items())
+        return "{%s}" % ",".join(members)
+    if isinstance(value, (list, tuple)):
+        return "[%s]" % ",".join(dump(item, "%s[%d]" % (path, index)) for index, item in enumerate(value))
+    if value is None or isinstance(value, (str, int, float)):
+        return json.dumps(value)
+    return dump(plain(value), path)
 output = os.environ["SIGNALBOX_OUTPUT"]
 sys.path[0] = os.getcwd()
 module, name = sys.argv.pop().split(":")
-args = json.loads(sys.stdin.buffer.read())
+args = json.loads(sys.stdin.buffer.read(), parse_float=read_float)
 __import__(module)
 function = sys.modules[module]
 for part in name.split("."):
@@ -58,7 +82,7 @@ if hasattr(result, "__await__"):
     result = asyncio.run(result)
 if result is not None:
     with open(output, "w") as file:
-        file.write(json.dumps(result, default=plain, allow_nan=False))
+        file.write(dump(result, ""))
 `;
 
 const defaultInterpreters = new Map<string, Promise<string>>();
@@ -108,7 +132,7 @@ export const pythonJob: JobType<PythonSettings, never> = {
     const interpreter = await interpreterOf(settings, context);
     const activate = venv ? 'export VIRTUAL_ENV="${1%/bin/python}" PATH="${1%/python}:$PATH"; ' : "";
     const program = call
-      ? { args: [interpreter, "-c", CALLER, call], input: JSON.stringify(args) }
+      ? { args: [interpreter, "-c", CALLER, call], input: stringifyJson(args) }
       : { args: [interpreter, "--", file!, ...commandLineOf(args)] };
     return runTaskProcess(context, {
       script: `${activate}exec "$@"`,

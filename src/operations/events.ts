@@ -5,7 +5,7 @@ import type { Batch } from "../engine/batch.ts";
 import { eventKey } from "../jobs/event.ts";
 import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
-import type { Json } from "../model/json.ts";
+import { isJsonObject, type Json, stringifyJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Run } from "../model/run.ts";
 import { outdateReaders, wakeReaders } from "../planner/event-readers.ts";
@@ -31,7 +31,7 @@ export interface EventResult {
 export async function postEvent(services: Services, actor: Actor, event: EventRequest): Promise<EventResult> {
   authorize(services.project.settings, actor, { kind: "operate" });
   const { name, partition = "", status = "succeeded", payload = null } = event;
-  const payloadText = JSON.stringify(payload);
+  const payloadText = stringifyJson(payload);
   if (payloadText.length > LIMITS.paramsBytes) {
     throw new Refusal("too_large", `An event's payload may take ${LIMITS.paramsBytes / 1024} KiB at most.`);
   }
@@ -46,7 +46,7 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
     if (!stored) return { duplicate: true, runs: [] };
     await outdateReaders(batch, { name, partition, at });
     await wakeReaders(batch, eventKey(name), { name, partition, at });
-    const values = payload !== null && typeof payload === "object" && !Array.isArray(payload) ? payload : {};
+    const values = isJsonObject(payload) ? payload : {};
     const runs: Run[] = [];
     for (const pipeline of status === "succeeded" ? catalog.pipelines.values() : []) {
       if (!pipeline.on.includes(name)) continue;

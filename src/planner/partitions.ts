@@ -1,6 +1,7 @@
 import { findZone, zoneProblem } from "../calendar/zones.ts";
 import type { Batch } from "../engine/batch.ts";
 import { Refusal } from "../model/errors.ts";
+import { stringifyJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Partition, PartitionEdit } from "../model/partition.ts";
 import { syncTimetables } from "./timetables.ts";
@@ -15,7 +16,7 @@ function checked(set: string, key: string, edit: PartitionEdit): PartitionEdit {
       `A partition's ${what} is up to 128 letters, digits, dots, dashes and underscores.`,
     );
   }
-  if (JSON.stringify(edit.values ?? {}).length > LIMITS.paramsBytes) {
+  if (stringifyJson(edit.values ?? {}).length > LIMITS.paramsBytes) {
     throw new Refusal("too_large", `A partition's values may take ${LIMITS.paramsBytes / 1024} KiB at most.`);
   }
   if (edit.timezone === undefined) return edit;
@@ -39,7 +40,7 @@ export async function savePartition(
      on conflict (set, key) do update set timezone = coalesce($3, partitions.timezone),
        "values" = partitions."values" || excluded."values",
        retired_at = case when $5 then null else coalesce(partitions.retired_at, excluded.retired_at) end`,
-    [set, key, edit.timezone ?? null, JSON.stringify(edit.values ?? {}), edit.active ?? null, snapshot.now],
+    [set, key, edit.timezone ?? null, stringifyJson(edit.values ?? {}), edit.active ?? null, snapshot.now],
   );
   await batch.reloadCatalog();
   const pipelines = [...snapshot.catalog.pipelines.values()].filter(

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Batch } from "../engine/batch.ts";
 import { reopenLimits } from "../engine/due.ts";
+import { stringifyJson } from "../model/json.ts";
 import type { Project } from "../model/project.ts";
 import type { Subject } from "./timetable-edit.ts";
 import { syncTimetables } from "./timetables.ts";
@@ -66,7 +67,7 @@ export async function register(batch: Batch, release: Release): Promise<Registra
       name: pipeline.name,
       version: pipeline.version,
       team: pipeline.team,
-      text: JSON.stringify(pipeline),
+      text: stringifyJson(pipeline),
     })),
   );
   const given = "json_to_recordset($1) as p(name text, version text, team text, text text)";

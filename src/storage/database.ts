@@ -6,7 +6,7 @@ import { camelRows, columnTypes } from "./rows.ts";
 export interface Sql {
   /**
    * Runs a statement with `$1`-style values. Column names come back in camelCase, `bigint` as a number, `date` as text.
-   * Statements are prepared by their text, so never build one from data. Pass `JSON.stringify(value)` for json.
+   * Statements are prepared by their text, so never build one from data. Pass `stringifyJson(value)` for json.
    */
   query<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
   /** The same, planned afresh each time: for optional filters, where one plan cannot suit all values. */

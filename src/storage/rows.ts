@@ -1,11 +1,14 @@
 import pg from "pg";
+import { parseJson, stringifyJson } from "../model/json.ts";
 
-const { INT8, NUMERIC, DATE, TIMESTAMPTZ } = pg.types.builtins;
+const { INT8, NUMERIC, DATE, TIMESTAMPTZ, JSON: JSON_TEXT, JSONB } = pg.types.builtins;
 const INT8_ARRAY = 1016;
 
 const parsers: Record<number, (text: string) => unknown> = {
   [INT8]: Number,
   [NUMERIC]: Number,
+  [JSON_TEXT]: parseJson,
+  [JSONB]: parseJson,
   [INT8_ARRAY]: (text) => JSON.parse(`[${text.slice(1, -1).toLowerCase()}]`),
   // pg would make a date local midnight, which is another day in other zones.
   [DATE]: (text) => text,
@@ -58,5 +61,5 @@ export function recordsJson(rows: Iterable<object>): string {
     }
     return record;
   });
-  return JSON.stringify(records);
+  return stringifyJson(records);
 }

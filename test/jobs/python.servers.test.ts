@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { ExactNumber } from "../../src/model/json.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { HOSTILE, projectOf, runTask } from "./project.ts";
 
@@ -60,7 +61,7 @@ test("a coroutine is awaited, and dates, decimals and dataclasses become JSON", 
 });
 
 test("an integer too large for JavaScript keeps every digit, as text", async () => {
-  expect((await runTask(box, "big-id")).output).toBe("1234567890123456789");
+  expect((await runTask(box, "big-id")).output).toEqual(new ExactNumber("1234567890123456789"));
 });
 
 test("an exception is the cause, followed by its traceback, with secrets hidden", async () => {

@@ -1,4 +1,5 @@
 import { Refusal } from "../../model/errors.ts";
+import { parseJson } from "../../model/json.ts";
 import { type Pause, pauseName } from "../../model/pause.ts";
 import { readPauseTarget, readPauseWindow, readPauseWords } from "../../operations/pause-words.ts";
 import type { ResumeResult } from "../../operations/pause.ts";
@@ -160,7 +161,7 @@ export const controlVerbs: Verb[] = [
 
 function payloadOf(call: VerbCall): unknown {
   try {
-    return JSON.parse(textOption(call, "payload") ?? "null");
+    return parseJson(textOption(call, "payload") ?? "null");
   } catch {
     throw new Refusal("invalid", `--payload is not valid JSON. Write it like '{"rows": 12}'.`);
   }

@@ -1,7 +1,8 @@
 import { createReadStream } from "node:fs";
-import { json } from "node:stream/consumers";
+import { text } from "node:stream/consumers";
 import type { RerunJson } from "../../http/rerun-json.ts";
 import { Refusal } from "../../model/errors.ts";
+import { isJsonObject, parseJson } from "../../model/json.ts";
 import type { RunWords } from "../../operations/run-words.ts";
 import { path, type Wire } from "../client.ts";
 import { meantRuns, meantWords, RUN_ARGUMENTS, textOption, WHY_OPTION } from "../meant.ts";
@@ -50,15 +51,17 @@ async function cascade(call: VerbCall, where: string, words: RunWords, request: 
 
 async function paramsFrom(file: string | undefined): Promise<object> {
   if (file === undefined) return {};
-  const params = await json(file === "-" ? process.stdin : createReadStream(file)).catch((error: Error) => {
-    // The parser's own message gives either a position or a quote, and the file may hold a secret.
-    const cause = /in JSON at position \d+/.test(error.message) ? `: ${error.message}` : "";
-    throw new Refusal(
-      "invalid",
-      error instanceof SyntaxError ? `${file} is not valid JSON${cause}.` : error.message,
-    );
-  });
-  if (typeof params === "object" && params !== null && !Array.isArray(params)) return params;
+  const params = await text(file === "-" ? process.stdin : createReadStream(file))
+    .then(parseJson)
+    .catch((error: Error) => {
+      // The parser's own message gives either a position or a quote, and the file may hold a secret.
+      const cause = /in JSON at position \d+/.test(error.message) ? `: ${error.message}` : "";
+      throw new Refusal(
+        "invalid",
+        error instanceof SyntaxError ? `${file} is not valid JSON${cause}.` : error.message,
+      );
+    });
+  if (isJsonObject(params)) return params;
   throw new Refusal("invalid", `${file} must hold one JSON object, such as {"region": "eu"}.`);
 }
 

@@ -1,5 +1,6 @@
 import { render } from "../../definitions/templates.ts";
 import type { Catalog } from "../../model/catalog.ts";
+import { stringifyJson } from "../../model/json.ts";
 import { pauseAt } from "../../model/pause.ts";
 import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
@@ -41,7 +42,7 @@ export function runLimits(catalog: Catalog, run: Run, own: Pipeline, now: Date):
 function concurrencyKeyOf(catalog: Catalog, run: Run, pipeline: Pipeline, template: string): string {
   try {
     const value = render(template, scopeOf(catalog, pipeline, run));
-    const text = typeof value === "string" ? value : JSON.stringify(value);
+    const text = typeof value === "string" ? value : stringifyJson(value);
     return wellFormed(text.slice(0, LONGEST_CONCURRENCY_KEY));
   } catch {
     // Runs with no value for the key share one limit, which errs on the gentle side.

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Refusal } from "../../model/errors.ts";
+import { ExactNumber } from "../../model/json.ts";
 import type { Partition } from "../../model/partition.ts";
 import { listPartitions } from "../../operations/catalog.ts";
 import { postEvent } from "../../operations/events.ts";
@@ -8,6 +9,11 @@ import { listPauses, pause, resume } from "../../operations/pause.ts";
 import { instant, json, jsonObject, name, reason } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 import { runSchema, runsJson } from "../run-json.ts";
+
+const eventId = z.preprocess(
+  (id) => (id instanceof ExactNumber ? id.value : id),
+  z.union([name, z.int().transform(String)]),
+);
 
 const kind = z.enum(["pipeline", "team", "partition", "pool"]);
 
@@ -56,7 +62,7 @@ export const controlRoutes: Route[] = [
     summary: "Tell Signalbox that something happened elsewhere",
     body: z.strictObject({
       name,
-      id: z.union([name, z.int().transform(String)]).describe("The same name and id twice is one event"),
+      id: eventId.describe("The same name and id twice is one event"),
       at: instant.optional().describe("The time its data stands for. Default: now"),
       partition: name.optional(),
       status: z.enum(["succeeded", "failed"]).optional(),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { PermanentError } from "../../model/errors.ts";
+import { stringifyJson } from "../../model/json.ts";
 import { connectionText, type Resolved, secretReference } from "../connections.ts";
 import { exactJson } from "../exact-json.ts";
 import { webAddress } from "../fields.ts";
@@ -62,7 +63,7 @@ export class AirflowClient {
     const url = below(this.#connection.url, `/api/v${this.version - 1}${path}`);
     const attempt = async (): Promise<Reply> => {
       const headers = { accept, "content-type": "application/json", ...(await this.#authorization()) };
-      return request(url, { method, headers, body: JSON.stringify(body) });
+      return request(url, { method, headers, body: stringifyJson(body) });
     };
     const reply = await attempt();
     const stale = reply.status === 401 || (reply.status === 403 && reply.text.includes("Invalid JWT"));

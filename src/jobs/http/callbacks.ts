@@ -1,5 +1,5 @@
 import { PermanentError, Refusal } from "../../model/errors.ts";
-import type { Json } from "../../model/json.ts";
+import { type Json, parseJson, stringifyJson } from "../../model/json.ts";
 import type { Services } from "../../services.ts";
 import type { JobContext } from "../job.ts";
 import { below } from "../remote/request.ts";
@@ -33,7 +33,7 @@ export async function readCallback(context: JobContext<unknown>): Promise<Json |
     "select sealed_body from callbacks where key = $1",
     [context.key],
   );
-  return row?.sealedBody ? (JSON.parse(context.services.secretBox.open(row.sealedBody)) as Json) : undefined;
+  return row?.sealedBody ? parseJson(context.services.secretBox.open(row.sealedBody)) : undefined;
 }
 
 function keyIn(services: Services, token: string): string | undefined {
@@ -51,7 +51,7 @@ export async function receiveCallback(services: Services, token: string, body: u
     key &&
     (await services.db.query(
       "update callbacks set sealed_body = $2, received_at = $3 where key = $1 returning key",
-      [key, services.secretBox.seal(JSON.stringify(body ?? null)), services.clock.now()],
+      [key, services.secretBox.seal(stringifyJson(body ?? null)), services.clock.now()],
     ));
   if (!key || !stored?.length) throw new Refusal("not_found", "No task expects a callback at this address.");
   await services.engine.nudge(callbackWakeKey(key));

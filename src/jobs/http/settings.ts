@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { positiveDuration } from "../../definitions/fields.ts";
+import { json, positiveDuration } from "../../definitions/fields.ts";
 import { connectionText, type Resolved, secretReference } from "../connections.ts";
 import { connectionName, webAddress } from "../fields.ts";
 
@@ -43,7 +43,7 @@ const options = z
     method: method.optional().describe("POST when there is a body or a callback, otherwise GET"),
     query: z.record(z.string(), z.json()).optional(),
     headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), headerValue).optional(),
-    json: z.json().optional(),
+    json: json.optional(),
     form: z.record(z.string(), z.json()).optional(),
     body: z.string().optional(),
     accept: z

@@ -1,16 +1,29 @@
 import { once } from "node:events";
 import type { Connection, FieldPacket, ResultSetHeader } from "mysql2";
-import type { Json } from "../../model/json.ts";
+import { type Json, parseJson, stringifyJson } from "../../model/json.ts";
 import { CONNECT_TIMEOUT, type Session, type SqlConnection } from "./session.ts";
 import { tlsOf } from "./tls.ts";
 
 const BIT = 16;
+const JSON_COLUMN = 245;
 const IN_TRANSACTION = 1;
 
 /** The driver gives a BIT as bytes. */
 function numberOf(bits: Buffer): Json {
   const digits = BigInt(`0x0${bits.toString("hex")}`).toString();
   return Number.isSafeInteger(Number(digits)) ? Number(digits) : digits;
+}
+
+function cellOf(cell: Json, { columnType, extendedFormat }: FieldPacket): Json {
+  if (columnType === BIT && Buffer.isBuffer(cell)) return numberOf(cell);
+  // MariaDB's JSON is text that is marked as such.
+  const isJson = columnType === JSON_COLUMN || extendedFormat === "json";
+  return isJson && typeof cell === "string" ? parseJson(cell) : cell;
+}
+
+/** The server reads the digits of a long number from text. */
+function bindable(value: Json): string | number | boolean | null {
+  return typeof value === "object" && value !== null ? stringifyJson(value) : value;
 }
 
 async function connect(settings: SqlConnection): Promise<Connection> {
@@ -33,6 +46,7 @@ async function connect(settings: SqlConnection): Promise<Connection> {
       rowsAsArray: true,
       dateStrings: true,
       supportBigNumbers: true,
+      jsonStrings: true,
     });
     await once(connection, "connect");
     return connection;
@@ -51,7 +65,8 @@ export async function openMysql(settings: SqlConnection): Promise<Session> {
   return {
     run(text, values, listener) {
       // `query` would splice the values into the text on our side; `execute` binds them on the server.
-      const query = values.length > 0 ? connection.execute(text, values) : connection.query(text);
+      const query =
+        values.length > 0 ? connection.execute(text, values.map(bindable)) : connection.query(text);
       let changed = 0;
       let columns: FieldPacket[] | undefined;
       return new Promise((resolve, reject) => {
@@ -62,11 +77,7 @@ export async function openMysql(settings: SqlConnection): Promise<Session> {
         });
         query.on("result", (result: unknown) => {
           if (Array.isArray(result)) {
-            listener?.onRow(
-              result.map((cell: Json, index) =>
-                columns![index]!.columnType === BIT && Buffer.isBuffer(cell) ? numberOf(cell) : cell,
-              ),
-            );
+            listener?.onRow(result.map((cell: Json, index) => cellOf(cell, columns![index]!)));
           } else changed += (result as ResultSetHeader).affectedRows;
         });
         query.on("error", reject).on("end", () => resolve({ changed }));

@@ -1,22 +1,58 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import type { Json } from "../../model/json.ts";
+import { isJsonObject, type Json, parseJson, stringifyJson } from "../../model/json.ts";
 import { CONNECT_TIMEOUT, type Session, type SqlConnection } from "./session.ts";
 import { tlsOf } from "./tls.ts";
 
 const { builtins } = pg.types;
-const DATE_ARRAYS = [1115, 1182];
-const TEXT_ARRAY = 1009;
+const TEXT_ARRAY: number = 1009;
+/** The type of an array's elements, by the array's type. */
+const ELEMENTS: Record<number, number | undefined> = {
+  199: builtins.JSON,
+  1001: builtins.BYTEA,
+  1016: builtins.INT8,
+  1021: builtins.FLOAT4,
+  1022: builtins.FLOAT8,
+  1115: builtins.TIMESTAMP,
+  1182: builtins.DATE,
+  1185: builtins.TIMESTAMPTZ,
+  1187: builtins.INTERVAL,
+  1231: builtins.NUMERIC,
+  3807: builtins.JSONB,
+};
 /** How often, in milliseconds, the server is asked to look whether we are still there. */
 const CLIENT_CHECK = 2000;
 
-/** Left to itself the driver reads dates in the worker's own zone, and gives every count as text. */
+/** Left to itself the driver reads dates in the worker's own zone, gives every count as text and rounds long numbers. */
 function parserOf(type: number): (text: string) => unknown {
   if (type === builtins.INT8) return (text) => (Number.isSafeInteger(Number(text)) ? Number(text) : text);
   const asWritten: number[] = [builtins.DATE, builtins.TIMESTAMP, builtins.INTERVAL, builtins.BYTEA];
   if (asWritten.includes(type)) return (text) => text;
-  return pg.types.getTypeParser(DATE_ARRAYS.includes(type) ? TEXT_ARRAY : type) as (text: string) => unknown;
+  if (type === builtins.JSON || type === builtins.JSONB) return parseJson;
+  // JSON has no NaN or Infinity.
+  if (type === builtins.FLOAT4 || type === builtins.FLOAT8)
+    return (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
+  if (type === builtins.TIMESTAMPTZ) return instantOf;
+  const element = ELEMENTS[type];
+  if (element === undefined) return pg.types.getTypeParser(type) as (text: string) => unknown;
+  const parse = parserOf(element);
+  const each = (item: unknown): unknown =>
+    Array.isArray(item) ? item.map(each) : typeof item === "string" ? parse(item) : item;
+  return (text) => each(pg.types.getTypeParser(TEXT_ARRAY)(text));
+}
+
+/** In UTC, with the microseconds that a Date would drop. */
+function instantOf(text: string): string {
+  const date: unknown = pg.types.getTypeParser(builtins.TIMESTAMPTZ)(text);
+  if (!(date instanceof Date)) return text;
+  return date.toISOString().replace("Z", `${/\.\d{3}(\d+)/.exec(text)?.[1] ?? ""}Z`);
+}
+
+/** A list is bound as an array, and a mapping as JSON. */
+function bindable(value: Json): Json {
+  if (Array.isArray(value)) return value.map(bindable);
+  return isJsonObject(value) ? stringifyJson(value) : value;
 }
 
 async function connect(settings: SqlConnection, name: string): Promise<pg.Client> {
@@ -70,7 +106,11 @@ export async function openPostgres(connection: SqlConnection, log: (line: string
 
   return {
     run(text, values, listener) {
-      const query = new pg.Query<Json[]>({ text, values, rowMode: "array" } as pg.QueryConfig);
+      const query = new pg.Query<Json[]>({
+        text,
+        values: values.map(bindable),
+        rowMode: "array",
+      } as pg.QueryConfig);
       // The query itself has no event for a result without rows.
       const onColumns = ({ fields }: { fields: pg.FieldDef[] }): void =>
         listener?.onResult(fields.map((field) => field.name));

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../model/json.ts";
+import { type Json, type JsonObject, stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { RowListener } from "./session.ts";
 
@@ -59,7 +59,7 @@ export class Rows implements RowListener {
     this.count += 1;
     if (this.#check === "all-true" && !this.#untrue && !values.every(isTrue)) this.#untrue = row;
     if (this.#bytes >= LIMITS.outputBytes) return;
-    this.#bytes += Buffer.byteLength(JSON.stringify(row)) + 1;
+    this.#bytes += Buffer.byteLength(stringifyJson(row)) + 1;
     if (this.#bytes < LIMITS.outputBytes) this.kept.push(row);
   }
 
@@ -81,13 +81,13 @@ export class Rows implements RowListener {
   #fault(): string | undefined {
     if (this.#check === "empty") {
       if (this.count === 0) return undefined;
-      const sample = this.kept.slice(0, ROWS_SHOWN).map((row) => JSON.stringify(row));
+      const sample = this.kept.slice(0, ROWS_SHOWN).map((row) => stringifyJson(row));
       return [`expected no rows, found ${this.count}`, ...sample].join("\n");
     }
     if (this.count === 0) return "the query returned no rows";
     if (!this.#untrue) return undefined;
     const columns = Object.entries(this.#untrue).filter(([, value]) => !isTrue(value));
-    const found = columns.map(([name, value]) => `${name} is ${JSON.stringify(value)}`).join(", ");
-    return `${found}\n${JSON.stringify(this.#untrue)}`;
+    const found = columns.map(([name, value]) => `${name} is ${stringifyJson(value)}`).join(", ");
+    return `${found}\n${stringifyJson(this.#untrue)}`;
   }
 }

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { json } from "../../definitions/fields.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { connectionName } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
@@ -34,7 +35,7 @@ const schema = z
       .describe("One statement, or a list run in order"),
     file: z.string().optional().describe("A file of SQL, relative to the project"),
     values: z
-      .array(z.json())
+      .array(json)
       .optional()
       .describe("Bound to $1, $2 (Postgres) or each ? (MySQL) of every statement"),
     check: z.enum(CHECKS).optional(),
