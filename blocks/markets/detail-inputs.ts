@@ -1,4 +1,4 @@
-import type { MarketDetails } from "../../src/markets/market.ts";
+import type { Market, MarketDetails } from "../../src/markets/market.ts";
 import { formatPlaces } from "../../src/markets/places.ts";
 import { input, search, textBox } from "../forms.ts";
 import { type Block, type Blocks, context } from "../layout.ts";
@@ -23,6 +23,11 @@ export function detailsAsText(details: Partial<MarketDetails>): FormText {
     vans: details.vans?.toString(),
     vanCapacity: details.vanCapacity?.toString(),
   };
+}
+
+/** A market as the onboarding form shows it. */
+export function marketAsText(market: Market): FormText {
+  return { ...detailsAsText(market), city: market.name, operator: market.operator, mdsUrl: market.mdsUrl };
 }
 
 export function zoneInput(initial: string | undefined): Block {

@@ -3,7 +3,8 @@ import { editForm } from "../../blocks/markets/market-forms.ts";
 import { message } from "../../blocks/message.ts";
 import { lines, md } from "../../blocks/text.ts";
 import { some } from "../../blocks/words.ts";
-import { editMarket, pauseMarket, resumeMarket, retireMarket } from "../../src/markets/operations/change.ts";
+import { editMarket } from "../../src/markets/operations/change.ts";
+import { pauseMarket, resumeMarket, retireMarket } from "../../src/markets/operations/life-cycle.ts";
 import type { Context, ViewContext } from "../../src/slack/feature.ts";
 import { showModal } from "./modals.ts";
 import { did, marketToChange, ofMarket } from "./market-action.ts";
@@ -36,7 +37,7 @@ export async function pauseAndTell(context: Context, typed: string): Promise<voi
 }
 
 export async function resumeAndTell(context: Context, typed: string): Promise<void> {
-  const market = await resumeMarket(context.services, context.actor, typed);
+  const { market } = await resumeMarket(context.services, context.actor, typed);
   await context.announce(
     message(md`▶️ ${did(context, "resumed", market)}. The next sync reads what was missed.`),
   );

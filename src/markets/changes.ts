@@ -1,5 +1,5 @@
 import { DAY } from "../model/clock.ts";
-import { type CityRequest, fieldLabel } from "./city-request.ts";
+import { type CityRequest, fieldLabel, MAX_HISTORY_DAYS } from "./city-request.ts";
 import { DETAIL_FIELDS } from "./details.ts";
 import type { Market, MarketDetails } from "./market.ts";
 import { hourOf } from "./mds/hours.ts";
@@ -7,6 +7,11 @@ import { formatPlaces, type Place } from "./places.ts";
 
 export function historyStart(now: Date, historyDays: number): Date {
   return new Date(hourOf(now) - historyDays * DAY);
+}
+
+/** The days of history that leave a market's as it is. */
+export function historyDaysOf({ historyFrom }: Market, now: Date): number {
+  return Math.min(MAX_HISTORY_DAYS, Math.max(1, Math.floor((hourOf(now) - historyFrom.getTime()) / DAY)));
 }
 
 const NAMES_LISTED = 4;

@@ -1,3 +1,4 @@
+import { parseFlag } from "../definitions/fields.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
 import type { Settings } from "../model/settings.ts";
@@ -12,7 +13,7 @@ export const ONBOARD_CITY = "onboard-city";
 export const MDS_SYNC = "mds-sync";
 
 export const DEFAULT_HISTORY_DAYS = 90;
-const MAX_HISTORY_DAYS = 3_650;
+export const MAX_HISTORY_DAYS = 3_650;
 const MAX_NAME_LENGTH = 60;
 const SECRET_NAME =
   /token|key|secret|passw|pwd|credential|signature|authori[sz]ation|bearer|jwt|(^|[_.-])(auth|pass|sig)$/i;
@@ -45,6 +46,13 @@ export const CITY_PARAMS = {
   shifts: { type: "json", required: false, label: "Shifts" },
   vans: { type: "number", required: false, label: "Vans" },
   vanCapacity: { type: "number", required: false, label: "Van capacity" },
+  sameFeed: {
+    type: "choice",
+    choices: ["yes", "no"],
+    required: false,
+    label: "Same feed",
+    description: "For a market's new MDS URL: yes keeps its history, no replaces it",
+  },
 } as const satisfies Record<string, Param>;
 
 /** Of a pipeline's parameters or their values, those that a project added. */
@@ -59,6 +67,8 @@ export interface CityRequest {
   operator: string;
   mdsUrl: string;
   historyDays: number;
+  /** Whether a new URL leads to the feed that the market has read so far. */
+  sameFeed?: boolean | undefined;
   /** When the market exists, what is left out stays as it is. */
   details: Partial<MarketDetails> & { timezone: string };
 }
@@ -112,6 +122,9 @@ export function readCityRequest(
   const operator = readName(given.operator, "operator", problems);
   const mdsUrl = readFeedUrl(given.mdsUrl, policy, problems);
   const { timezone, ...details } = readDetails({ ...given, timezone: given.timezone ?? "" }, problems);
+  const answer = asText(given.sameFeed).trim();
+  const sameFeed = parseFlag(answer);
+  if (answer && sameFeed === undefined) problems.sameFeed = `${quoted(answer)} is neither yes nor no.`;
   const historyDays = readWholeNumber(given.historyDays ?? DEFAULT_HISTORY_DAYS, 1, MAX_HISTORY_DAYS);
   if (typeof historyDays === "string") return { problems: { ...problems, historyDays } };
   if (!timezone || Object.keys(problems).length > 0) return { problems };
@@ -122,6 +135,7 @@ export function readCityRequest(
       operator,
       mdsUrl,
       historyDays,
+      sameFeed,
       details: { timezone, ...details },
     },
   };
@@ -140,15 +154,23 @@ export function checkCityParams(
 }
 
 /** The parameters of `onboard-city` that read back as this request. */
-export function paramsOf({ city, operator, mdsUrl, historyDays, details }: CityRequest): JsonObject {
+export function paramsOf({
+  city,
+  operator,
+  mdsUrl,
+  historyDays,
+  sameFeed,
+  details,
+}: CityRequest): JsonObject {
   const given = Object.entries(details).filter(([, value]) => value !== null);
-  return { city, operator, mdsUrl, historyDays, ...Object.fromEntries(given) } as JsonObject;
+  const answer = sameFeed !== undefined && { sameFeed: sameFeed ? "yes" : "no" };
+  return { city, operator, mdsUrl, historyDays, ...answer, ...Object.fromEntries(given) } as JsonObject;
 }
 
 export function fieldLabel(field: string): string {
   return (
     (CITY_PARAMS as Record<string, Param>)[field]?.label ??
-    field.replace(/^./, (first) => first.toUpperCase())
+    field.replace(/^./, (first) => first.toUpperCase()).replace(/Url$/, " URL")
   );
 }
 

@@ -31,6 +31,10 @@ export interface Market extends MarketDetails {
   readUntil: Date;
   syncedAt: Date | null;
   createdAt: Date;
+  /** Its first onboarding has not set up the sync yet. */
+  unfinished: boolean;
+  /** What read the records of its former feed has not been marked stale yet. */
+  historyReplaced: boolean;
 }
 
 export const NO_DETAILS: Omit<MarketDetails, "timezone"> = {
@@ -45,7 +49,12 @@ export async function loadMarket(sql: Sql, key: string): Promise<Market | undefi
   return (await sql.query<Market>("select * from markets where key = $1", [key]))[0];
 }
 
-export type MarketToSave = Omit<Market, "id" | "readUntil" | "syncedAt">;
+/** Other changes to the market wait until the transaction ends. */
+export async function lockMarket(tx: Sql, key: string): Promise<Market | undefined> {
+  return (await tx.query<Market>("select * from markets where key = $1 for update", [key]))[0];
+}
+
+export type MarketToSave = Omit<Market, "id" | "readUntil" | "syncedAt" | "unfinished" | "historyReplaced">;
 
 /** Creates or updates. History only ever grows backwards, and a longer one is read from its new start. */
 export async function saveMarket(sql: Sql, market: MarketToSave): Promise<Market> {

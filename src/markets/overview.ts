@@ -26,7 +26,7 @@ export function loadOverviews(sql: Sql, now: Date, keys?: string[]): Promise<Mar
   return sql.search<MarketOverview>(
     `select *, state = 'active' and coalesce(synced_at < $2, true) as behind from (
        select m.key, m.name, m.operator, m.timezone, m.synced_at,
-         case when p.key is null then 'onboarding' when p.retired_at is not null then 'retired'
+         case when p.key is null or m.unfinished then 'onboarding' when p.retired_at is not null then 'retired'
            when m.key in (select target from pauses where set = 'market' and starts_at <= $1 and coalesce(ends_at > $1, true))
            then 'paused' else 'active' end as state,
          (select hour + interval '1 hour' from mds_hours where market_id = m.id and kind = 'trips' and state = 'complete'

@@ -74,6 +74,8 @@ const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] =
   ["POST /v1/market-batches", "markets", undefined, "city,operator,timezone,mdsUrl\nFaro,Acme,UTC,nowhere"],
   ["POST /v1/market-batches/:id/start", "markets", "/v1/market-batches/unknown/start"],
   ["POST /v1/markets/:key/retire", "markets", `${market}/retire`],
+  ["POST /v1/markets/:key/restore", "markets", `${market}/restore`],
+  ["DELETE /v1/markets/:key", "markets", "/v1/markets/unknown"],
   ["POST /v1/approvals/:id", "admin", `/v1/approvals/${world.approval}`, { decision: "approved" }],
   ["GET /v1/tokens", "admin"],
   ["POST /v1/tokens", "admin", undefined, { name: "another", scopes: ["admin"] }],

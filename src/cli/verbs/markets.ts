@@ -18,6 +18,7 @@ export const marketVerbs: Verb[] = [
       "--operator <name>": "the city's operator",
       "--mds-url <url>": "the feed's base URL",
       "--history-days <days>": "days of history to load (default 90)",
+      "--same-feed <yes|no>": "for a market's new URL: yes keeps its history, no replaces it",
       ...DETAIL_OPTIONS,
       "--credentials <file>":
         "a file that holds the token, or other credentials as JSON; - for standard input",
@@ -33,9 +34,11 @@ export const marketVerbs: Verb[] = [
   {
     name: "markets",
     arguments: "[words...]",
-    summary: "List markets; show, edit, pause, resume or retire one; handle its boundary or credentials",
+    summary:
+      "List markets; show, edit, pause, resume, retire, restore or delete one; handle its boundary or credentials",
     options: {
       ...DETAIL_OPTIONS,
+      "--yes": "with delete: go ahead instead of previewing it",
       "--upload <file>": "with boundary: a GeoJSON file to use instead",
       "--recompute": "with boundary: derive it from the trips again",
       "--credentials <file>": "with credentials: the file that holds them (default: standard input)",

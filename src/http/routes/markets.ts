@@ -3,18 +3,36 @@ import { boundaryFeature } from "../../markets/boundary/geojson.ts";
 import { boundaryFacts, marketJson, marketSchema, overviewSchema } from "../../markets/market-json.ts";
 import { checkBatch, startBatch } from "../../markets/operations/batch.ts";
 import { type BoundaryChange, recomputeBoundary, uploadBoundary } from "../../markets/operations/boundary.ts";
-import { editMarket, pauseMarket, resumeMarket, retireMarket } from "../../markets/operations/change.ts";
+import { editMarket } from "../../markets/operations/change.ts";
 import { setCredentials } from "../../markets/operations/credentials.ts";
+import {
+  deleteMarket,
+  pauseMarket,
+  type Released,
+  restoreMarket,
+  resumeMarket,
+  retireMarket,
+} from "../../markets/operations/life-cycle.ts";
 import { onboard } from "../../markets/operations/onboard.ts";
 import { getMarket, listMarkets } from "../../markets/operations/read.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
+import { pauseName } from "../../model/pause.ts";
 import { type Route, route } from "../route.ts";
 import { runJson, runSchema, runsJson } from "../run-json.ts";
 
 const factsOf = ({ boundary }: BoundaryChange): z.output<typeof boundaryFacts> =>
   boundaryFacts.parse(boundary);
 const anyValue = z.unknown().optional();
+
+const released = z.object({
+  key: z.string(),
+  heldBy: z.array(z.string()).describe("The pauses that still hold its sync"),
+});
+const releasedJson = ({ market, heldBy }: Released): z.output<typeof released> => ({
+  key: market.key,
+  heldBy: heldBy.map(pauseName),
+});
 
 export const marketRoutes: Route[] = [
   route({
@@ -43,6 +61,7 @@ export const marketRoutes: Route[] = [
       key: z.string(),
       changes: z.array(z.string()).optional(),
       warning: z.string().optional(),
+      question: z.string().optional().describe("To be answered with the parameter sameFeed"),
       run: runSchema.optional(),
     }),
     async handle({ services, actor, body }) {
@@ -50,7 +69,7 @@ export const marketRoutes: Route[] = [
       return {
         key: result.request.key,
         ...(result.outcome === "preview"
-          ? { changes: result.changes, warning: result.warning }
+          ? { changes: result.changes, warning: result.warning, question: result.question }
           : { run: runJson(result.run) }),
       };
     },
@@ -93,10 +112,9 @@ export const marketRoutes: Route[] = [
     method: "post",
     path: "/v1/markets/:key/resume",
     summary: "Resume a paused market",
-    reply: z.object({ key: z.string() }),
-    handle: async ({ services, actor, params }) => ({
-      key: (await resumeMarket(services, actor, params.key)).key,
-    }),
+    reply: released,
+    handle: async ({ services, actor, params }) =>
+      releasedJson(await resumeMarket(services, actor, params.key)),
   }),
   route({
     method: "post",
@@ -105,6 +123,23 @@ export const marketRoutes: Route[] = [
     reply: z.object({ key: z.string() }),
     handle: async ({ services, actor, params }) => ({
       key: (await retireMarket(services, actor, params.key)).key,
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/restore",
+    summary: "Bring a retired market back",
+    reply: released,
+    handle: async ({ services, actor, params }) =>
+      releasedJson(await restoreMarket(services, actor, params.key)),
+  }),
+  route({
+    method: "delete",
+    path: "/v1/markets/:key",
+    summary: "Delete a retired or half-made market, with its data",
+    reply: z.object({ key: z.string() }),
+    handle: async ({ services, actor, params }) => ({
+      key: (await deleteMarket(services, actor, params.key)).key,
     }),
   }),
   route({

@@ -7,6 +7,7 @@ import { Refusal } from "../../model/errors.ts";
 import { type BoundaryFacts, describeBoundary } from "../boundary/store.ts";
 import { DETAIL_FIELDS } from "../details.ts";
 import { describeDeviations } from "../ingest/data-report.ts";
+import { checkTransition } from "../life-cycle.ts";
 import type { StoredCredentials } from "../operations/credentials.ts";
 import type { MarketOverview } from "../overview.ts";
 import { readCredentials, readGivenFile } from "./files.ts";
@@ -16,8 +17,9 @@ type Action = (call: VerbCall, name: string) => Promise<VerbResult>;
 const stateChange =
   (action: string, done: string): Action =>
   async ({ api }, name) => {
-    const data = await api.post<{ key: string }>(path`/v1/markets/${name}/${action}`);
-    return { data, text: `${done} ${data.key}.` };
+    const data = await api.post<{ key: string; heldBy?: string[] }>(path`/v1/markets/${name}/${action}`);
+    const held = data.heldBy?.length ? ` Its sync is still paused by ${data.heldBy.join(", ")}.` : "";
+    return { data, text: `${done} ${data.key}.${held}` };
   };
 
 const ACTIONS = new Map<string, Action>([
@@ -28,6 +30,8 @@ const ACTIONS = new Map<string, Action>([
   ["pause", stateChange("pause", "Paused")],
   ["resume", stateChange("resume", "Resumed")],
   ["retire", stateChange("retire", "Retired")],
+  ["restore", stateChange("restore", "Brought back")],
+  ["delete", remove],
 ]);
 
 export async function markets(call: VerbCall): Promise<VerbResult> {
@@ -93,6 +97,15 @@ async function edit({ api, options }: VerbCall, name: string): Promise<VerbResul
   const fields = Object.fromEntries(DETAIL_FIELDS.map((field) => [field, options[field]]));
   const data = await api.patch<{ changes: string[] }>(path`/v1/markets/${name}`, fields);
   return { data, text: data.changes.join("\n") || "Nothing changed." };
+}
+
+async function remove({ api, options }: VerbCall, name: string): Promise<VerbResult> {
+  const market = await api.get<Wire<MarketJson>>(path`/v1/markets/${name}`);
+  const what = `${market.key}, with its ${plural(market.trips, "trip")} and ${plural(market.events, "event")}`;
+  checkTransition(market, "delete", false);
+  if (!options.yes)
+    return { data: market, text: `This deletes ${what}, and cannot be undone. Add --yes to go ahead.` };
+  return { data: await api.delete(path`/v1/markets/${market.key}`), text: `Deleted ${what}.` };
 }
 
 async function boundary({ api, options }: VerbCall, name: string): Promise<VerbResult> {

@@ -5,6 +5,7 @@ import type { VerbCall, VerbResult } from "../../cli/verb.ts";
 import { followRuns } from "../../cli/wait.ts";
 import type { RunJson } from "../../http/run-json.ts";
 import { Refusal } from "../../model/errors.ts";
+import { HOW_TO_ANSWER } from "../feed-change.ts";
 import type { BatchCheck } from "../operations/batch.ts";
 import { readCredentials, readGivenFile } from "./files.ts";
 
@@ -18,6 +19,7 @@ const FIELD_OPTIONS = [
   "shifts",
   "vans",
   "vanCapacity",
+  "sameFeed",
 ];
 const GO_AHEAD = "Nothing was started. Add --yes to go ahead.";
 
@@ -30,20 +32,24 @@ async function onboardOne(call: VerbCall, city: string): Promise<VerbResult> {
   const { api, options } = call;
   const fields = Object.fromEntries(FIELD_OPTIONS.map((name) => [name, options[name]]));
   const params = { city, ...fields, ...(await readCredentials(options.credentials)) };
-  const reply = await api.post<{ key: string; changes?: string[]; warning?: string; run?: Wire<RunJson> }>(
-    "/v1/markets",
-    {
-      params,
-      confirm: options.yes === true,
-    },
-  );
+  const reply = await api.post<{
+    key: string;
+    changes?: string[];
+    warning?: string;
+    question?: string;
+    run?: Wire<RunJson>;
+  }>("/v1/markets", {
+    params,
+    confirm: options.yes === true,
+  });
   if (reply.run) return started(call, [reply.run]);
-  const { key, changes, warning } = reply;
+  const { key, changes, warning, question } = reply;
   const lines = [
     changes &&
       `${key} is already a market. ${changes.length > 0 ? "This update changes:" : "None of its settings change."}`,
     ...(changes ?? []).map((line) => `  ${line}`),
     warning,
+    question && options.sameFeed === undefined && `${question} ${HOW_TO_ANSWER}`,
     GO_AHEAD,
   ];
   return { data: reply, text: lines.filter(Boolean).join("\n") };

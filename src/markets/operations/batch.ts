@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { authorize } from "../../access/permissions.ts";
 import { resolveParams } from "../../definitions/params.ts";
 import type { Actor } from "../../model/actor.ts";
@@ -20,12 +21,13 @@ import {
   readCityRequest,
 } from "../city-request.ts";
 import { credentialsName, missingCredentials } from "../feed-access.ts";
+import { HOW_TO_ANSWER } from "../feed-change.ts";
 import { sharedFeedWarning } from "../changes.ts";
 import { slug } from "../key.ts";
 import type { Market } from "../market.ts";
 import { RECORD_KINDS } from "../mds/versions.ts";
 import { marketsBeingOnboarded } from "./find.ts";
-import { alreadyOnboarding, changesToExisting } from "./onboard.ts";
+import { alreadyOnboarding, overExisting, previewUpdate } from "./onboard.ts";
 
 export interface BatchCity extends CityRequest {
   row: number;
@@ -85,7 +87,7 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
 
   async function checkRow({ row, cells, problem }: CsvRow): Promise<string | undefined> {
     if (problem) return problem;
-    const read = readCityRequest(cells, project.settings.mds);
+    const read = readCityRequest(await overExisting(services, cells), project.settings.mds);
     if (read.problems) return describeProblems(read.problems);
     const { request } = read;
     const twin = cities.get(request.key);
@@ -93,12 +95,14 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
     if (underWay.has(request.key)) return alreadyOnboarding(request);
     const extras = addedByProject(cells);
     resolveParams(pipeline, { ...extras, ...paramsOf(request) });
+    const { changes, question } = await previewUpdate(services, request, false);
+    if (question && request.sameFeed === undefined) return `${question} ${HOW_TO_ANSWER}`;
     cities.set(request.key, {
       ...request,
       row,
       extras,
       warning: sharedFeedWarning(request, feeds),
-      changes: await changesToExisting(services, request, false),
+      changes,
     });
     feeds.push({ ...request, name: request.city });
     return undefined;
@@ -151,6 +155,24 @@ function mostRequestsToOneOperator(cities: BatchCity[]): number {
   return Math.max(0, ...days.values()) * 24 * RECORD_KINDS.length;
 }
 
+/** What was previewed is what runs: a market may have been onboarded, edited or retired since. */
+async function refuseOutdated(services: Services, id: string, cities: BatchCity[]): Promise<void> {
+  const { db } = services;
+  const underWay = await marketsBeingOnboarded(db);
+  let outdated: BatchCity | undefined;
+  for (const city of cities) {
+    const { changes } = await previewUpdate(services, city, false);
+    if (underWay.has(city.key) || !isDeepStrictEqual(changes, city.changes)) outdated ??= city;
+  }
+  // Looked at last, since the batch's own runs change its markets too.
+  const started = "select from runs where pipeline = $1 and idempotency_key = $2";
+  if (!outdated || (await db.query(started, [ONBOARD_CITY, `${id}:${outdated.key}`])).length > 0) return;
+  throw new Refusal(
+    "conflict",
+    `${outdated.city} (row ${outdated.row}) has changed since the preview, so nothing was started. Upload the file again.`,
+  );
+}
+
 /** Starts one run for each city, all or none. Starting a batch twice starts it once. */
 export async function startBatch(
   services: Services,
@@ -164,6 +186,7 @@ export async function startBatch(
       "invalid",
       lackCredentials.map(([feed]) => missingCredentials(feed!).message).join(" "),
     );
+  await refuseOutdated(services, id, cities);
   const results = await triggerMany(
     services,
     actor,

@@ -4,6 +4,12 @@ import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { ONBOARD_CITY } from "../city-request.ts";
+import { asText } from "../details.ts";
+import { marketKey } from "../key.ts";
+
+/** The key of the market that an onboarding with these parameters is for. */
+export const keyOnboardedBy = ({ params }: Pick<Run, "params">): string =>
+  marketKey(asText(params.operator), asText(params.city));
 
 export interface FailedOnboarding {
   run: Run;
@@ -33,6 +39,9 @@ export async function failedOnboarding(
 ): Promise<FailedOnboarding> {
   const [failed] = await failedOnboardings(services, actor, [runId]);
   if (!failed)
-    throw new Refusal("conflict", "That onboarding has been rerun since, so there is nothing to retry.");
+    throw new Refusal(
+      "conflict",
+      "That onboarding has been rerun or replaced since, so there is nothing to retry.",
+    );
   return failed;
 }

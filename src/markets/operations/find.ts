@@ -2,6 +2,7 @@ import { Refusal } from "../../model/errors.ts";
 import { didYouMean } from "../../model/suggest.ts";
 import type { Sql } from "../../storage/database.ts";
 import { marketKey, slug } from "../key.ts";
+import { beingOnboarded } from "../life-cycle.ts";
 import { loadMarket, type Market } from "../market.ts";
 
 /** A market by its key, by operator and city, or by the city alone when only one operator has it. */
@@ -12,9 +13,9 @@ export async function findMarket(sql: Sql, typed: string): Promise<Market> {
   const known = await sql.query<Pick<Market, "key" | "name" | "operator">>(
     "select key, name, operator from markets order by key",
   );
-  const matches = known.filter(({ name, operator }) =>
-    [name, `${operator} ${name}`, `${name} ${operator}`].some((spelling) => slug(spelling) === wanted),
-  );
+  const isMeant = ({ name, operator }: Pick<Market, "name" | "operator">): boolean =>
+    [name, `${operator} ${name}`, `${name} ${operator}`].some((spelling) => slug(spelling) === wanted);
+  const matches = known.filter(isMeant);
   if (matches.length > 1)
     throw new Refusal(
       "invalid",
@@ -22,6 +23,8 @@ export async function findMarket(sql: Sql, typed: string): Promise<Market> {
     );
   const market = matches[0] && (await loadMarket(sql, matches[0].key));
   if (market) return market;
+  const coming = (await citiesBeingOnboarded(sql)).find(isMeant);
+  if (coming) throw beingOnboarded(coming.name, coming.operator);
   const suggestion =
     didYouMean(
       wanted,
@@ -34,11 +37,14 @@ export async function findMarket(sql: Sql, typed: string): Promise<Market> {
   throw new Refusal("not_found", `There is no market "${typed.slice(0, 100)}".${suggestion}`);
 }
 
-/** The keys of the markets that a run is onboarding now. */
-export async function marketsBeingOnboarded(sql: Sql): Promise<Set<string>> {
-  const runs = await sql.query<{ operator: string; city: string }>(
-    `select params->>'operator' as operator, params->>'city' as city
+function citiesBeingOnboarded(sql: Sql): Promise<Pick<Market, "name" | "operator">[]> {
+  return sql.query(
+    `select params->>'operator' as operator, params->>'city' as name
      from runs where pipeline = 'onboard-city' and finished_at is null`,
   );
-  return new Set(runs.map(({ operator, city }) => marketKey(operator, city)));
+}
+
+/** The keys of the markets that a run is onboarding now. */
+export async function marketsBeingOnboarded(sql: Sql): Promise<Set<string>> {
+  return new Set((await citiesBeingOnboarded(sql)).map(({ operator, name }) => marketKey(operator, name)));
 }

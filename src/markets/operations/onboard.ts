@@ -1,13 +1,15 @@
 import { hash } from "node:crypto";
+import { marketAsText } from "../../../blocks/markets/detail-inputs.ts";
 import { authorize } from "../../access/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
+import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { Run } from "../../model/run.ts";
 import { trigger } from "../../operations/trigger.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../storage/database.ts";
-import { onboardingChanges, sharedFeedWarning } from "../changes.ts";
+import { historyDaysOf, onboardingChanges, sharedFeedWarning } from "../changes.ts";
 import {
   addedByProject,
   type CityRequest,
@@ -18,11 +20,14 @@ import {
 } from "../city-request.ts";
 import type { Problems } from "../details.ts";
 import { marketsSharingCredentials } from "../feed-access.ts";
+import { HISTORY_REPLACED, HOW_TO_ANSWER, sameFeedQuestion } from "../feed-change.ts";
 import { keyClash, loadMarket } from "../market.ts";
 import { credentialsFrom } from "../mds/credentials.ts";
 import { loadOverviews } from "../overview.ts";
+import { keyOnboardedBy } from "./failed.ts";
 import { tryFeed } from "./feed-check.ts";
 import { marketsBeingOnboarded } from "./find.ts";
+import { dropMisnamed, pausesOnSync } from "./life-cycle.ts";
 
 export interface OnboardRequest {
   /** The parameters of `onboard-city`, as typed. */
@@ -31,6 +36,12 @@ export interface OnboardRequest {
   confirm?: string | boolean;
   idempotencyKey?: string;
   groupId?: string;
+  /** The market that the form was filled in with, and how it was then. Only what the person changed is applied. */
+  editing?: { key: string; seen: Seen } | undefined;
+  /** The failed onboarding that this one corrects. */
+  retried?: Run | undefined;
+  /** Called once the feed has answered, which takes a while. It throws to start nothing. */
+  beforeStart?: (request: CityRequest) => Promise<void>;
   onCreated?: (tx: Transaction, run: Run) => Promise<void>;
 }
 
@@ -40,6 +51,8 @@ export type Onboarding =
       request: CityRequest;
       changes: string[] | undefined;
       warning: string | undefined;
+      /** To be answered with the parameter `sameFeed`. */
+      question: string | undefined;
       fingerprint: string;
     }
   | { outcome: "started" | "repeated"; request: CityRequest; run: Run };
@@ -52,11 +65,27 @@ export function alreadyOnboarding({ city, operator }: CityRequest): string {
   return `${city} (${operator}) is being onboarded already. Wait for that to finish, or cancel it.`;
 }
 
+/** For a market that exists, fills in what was left out or left alone, so that it stays as it is. */
+export async function overExisting(
+  { db, clock }: Services,
+  params: JsonObject,
+  editing?: OnboardRequest["editing"],
+): Promise<JsonObject> {
+  const market = await loadMarket(db, keyOnboardedBy({ params }));
+  if (!market) return params;
+  const historyDays = historyDaysOf(market, clock.now());
+  if (editing?.key !== market.key) return { ...params, historyDays: params.historyDays ?? historyDays };
+  const { name: city, operator, mdsUrl, timezone } = market;
+  const edited = editedFields(params, editing.seen, marketAsText(market)) as JsonObject;
+  return { city, operator, mdsUrl, timezone, historyDays, ...edited };
+}
+
 /** Starts `onboard-city` only once the fields are right and the feed has answered. An update is previewed first. */
 export async function onboard(services: Services, actor: Actor, asked: OnboardRequest): Promise<Onboarding> {
   const { db, project } = services;
-  const { params, confirm, idempotencyKey, groupId, onCreated } = asked;
+  const { confirm, idempotencyKey, groupId, retried, onCreated } = asked;
   authorize(project.settings, actor, { kind: "markets" });
+  const params = await overExisting(services, asked.params, asked.editing);
   const read = readCityRequest(params, project.settings.mds);
   const credentials = credentialsFrom(params);
   if (typeof credentials === "string") throw refuseFields({ ...read.problems, credentials });
@@ -75,12 +104,20 @@ export async function onboard(services: Services, actor: Actor, asked: OnboardRe
   if (!isRepeat) {
     if (underWay)
       throw new Refusal("conflict", alreadyOnboarding(request), { city: alreadyOnboarding(request) });
-    const changes = await changesToExisting(services, request, credentials !== undefined);
+    const { changes, question } = await previewUpdate(services, request, credentials !== undefined);
     await tryFeed(services, request, credentials);
-    const warning = sharedFeedWarning(request, await marketsSharingCredentials(db, request));
-    const fingerprint = hash("sha1", JSON.stringify([request.key, changes, warning]), "base64url");
-    if ((changes || warning) && confirm !== true && confirm !== fingerprint)
-      return { outcome: "preview", request, changes, warning, fingerprint };
+    const others = (await marketsSharingCredentials(db, request)).filter(
+      ({ key, unfinished }) => !(unfinished && retried && key === keyOnboardedBy(retried)),
+    );
+    const warning = sharedFeedWarning(request, others);
+    // The answer to the question is given after the preview, so it is no part of what was seen.
+    const shown = [request.key, changes?.filter((line) => line !== HISTORY_REPLACED), warning, question];
+    const fingerprint = hash("sha1", JSON.stringify(shown), "base64url");
+    if ((changes || warning || question) && confirm !== true && confirm !== fingerprint)
+      return { outcome: "preview", request, changes, warning, question, fingerprint };
+    if (question && request.sameFeed === undefined)
+      throw refuseFields({ sameFeed: `${question} ${HOW_TO_ANSWER}` });
+    await asked.beforeStart?.(request);
   }
 
   const { run, created } = await trigger(services, actor, {
@@ -96,25 +133,35 @@ export async function onboard(services: Services, actor: Actor, asked: OnboardRe
     watched: onCreated !== undefined,
     onCreated,
   });
+  if (created && retried && keyOnboardedBy(retried) !== request.key)
+    await dropMisnamed(services, actor, retried, `${request.city} (${request.operator})`);
   return { outcome: created ? "started" : "repeated", request, run };
 }
 
-/** Undefined for a market that is new, or that never finished onboarding. */
-export async function changesToExisting(
-  { db, clock }: Services,
+/** `changes` is undefined for a market that is new, or that never finished onboarding. */
+export async function previewUpdate(
+  services: Services,
   request: CityRequest,
   newCredentials: boolean,
-): Promise<string[] | undefined> {
+): Promise<{ changes?: string[]; question?: string | undefined }> {
+  const { db, clock } = services;
   const market = await loadMarket(db, request.key);
   const clash = keyClash(market, request.operator);
   if (clash) throw refuseFields({ city: clash });
-  const [overview] = market ? await loadOverviews(db, clock.now(), [market.key]) : [];
-  if (!market || overview?.state === "onboarding") return undefined;
-  return [
-    ...(overview?.state === "retired" ? ["It is retired, and becomes active again"] : []),
+  if (!market) return {};
+  const question = await sameFeedQuestion(db, market, request);
+  const [overview] = await loadOverviews(db, clock.now(), [market.key]);
+  if (overview?.state === "onboarding") return { question };
+  const comeback =
+    overview?.state === "retired" &&
+    ((await pausesOnSync(services, market)).length > 0
+      ? "comes back, but a pause holds its sync"
+      : "becomes active again");
+  const changes = [
+    comeback && `It is retired, and ${comeback}`,
     ...onboardingChanges(market, request, clock.now()),
-    ...(newCredentials
-      ? [`Credentials: replaced for all of ${market.operator}'s cities at this address`]
-      : []),
+    question !== undefined && request.sameFeed === false && HISTORY_REPLACED,
+    newCredentials && `Credentials: replaced for all of ${market.operator}'s cities at this address`,
   ];
+  return { changes: changes.filter((line) => line !== false), question };
 }

@@ -2,14 +2,18 @@ import { count, plural } from "../../../blocks/words.ts";
 import type { TaskContext } from "../../jobs/context.ts";
 import { PermanentError } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
+import type { Sql } from "../../storage/database.ts";
 import { boundaryFromTrips, describeBoundary, loadBoundary, saveBoundary } from "../boundary/store.ts";
 import { historyStart } from "../changes.ts";
 import { type CityRequest, describeProblems, readCityRequest } from "../city-request.ts";
 import { checkFeed, describeDialects, storeCredentials } from "../feed-access.ts";
+import { dropOrphanedRecords, forgetHistory, HOW_TO_ANSWER, sameFeedQuestion } from "../feed-change.ts";
 import { slug } from "../key.ts";
+import { isSettled, settleOnboardings } from "../life-cycle.ts";
 import {
   keyClash,
   loadMarket,
+  lockMarket,
   type Market,
   MARKET_SET,
   NO_DETAILS,
@@ -47,15 +51,35 @@ export async function marketOf({ sql }: StepContext, key: string): Promise<Marke
   return market;
 }
 
+async function settledMarket({ sql }: StepContext, { key, city }: CityRequest): Promise<Market> {
+  const market = await loadMarket(sql, key);
+  if (!market)
+    throw new PermanentError(
+      `${city} was deleted after this onboarding. Onboard it anew with /onboard-city.`,
+    );
+  return market;
+}
+
+async function refuseGuess(sql: Sql, market: Market | undefined, request: CityRequest): Promise<void> {
+  const question = request.sameFeed === undefined && (await sameFeedQuestion(sql, market, request));
+  if (question) throw new PermanentError(`${question} ${HOW_TO_ANSWER}`);
+}
+
 /** Everything that can be wrong with the request is found here at the latest, before a market or credentials are stored. */
 export async function checkCredentials(context: StepContext): Promise<FeedDialects> {
   const request = requestOf(context);
   const { sql, run } = context;
+  if (await isSettled(sql, request.key, run.id)) {
+    context.progress("checked already");
+    return (await settledMarket(context, request)).dialects;
+  }
   const storedBefore = await sql.query("select from mds_credential_runs where run_id = $1", [run.id]);
   const given = storedBefore.length > 0 ? undefined : credentialsFrom(context.params as JsonObject);
   if (typeof given === "string") throw new PermanentError(given);
-  const clash = keyClash(await loadMarket(sql, request.key), request.operator);
+  const existing = await loadMarket(sql, request.key);
+  const clash = keyClash(existing, request.operator);
   if (clash) throw new PermanentError(clash);
+  await refuseGuess(sql, existing, request);
   const dialects = await failFastForPeople(() => checkFeed(context, request, given, { tries: 2 }));
   if (given) {
     await storeCredentials(context, request, given);
@@ -65,27 +89,56 @@ export async function checkCredentials(context: StepContext): Promise<FeedDialec
   return dialects;
 }
 
+async function applyRequest(
+  context: StepContext,
+  request: CityRequest,
+  dialects: FeedDialects,
+  extras: JsonObject,
+): Promise<Market> {
+  const { sql, partitions, run } = context;
+  const { key, city, operator, mdsUrl, historyDays, sameFeed, details } = request;
+  // This comes first, since the rest is not repeated once it has been done.
+  if (
+    (await loadMarket(sql, key))?.unfinished === false &&
+    (await partitions.get(MARKET_SET, key))?.retiredAt
+  )
+    await partitions.put(MARKET_SET, key, { active: true });
+  return sql.transaction(async (tx) => {
+    const existing = await lockMarket(tx, key);
+    await refuseGuess(tx, existing, request);
+    if (existing && existing.mdsUrl !== mdsUrl && !sameFeed) await forgetHistory(tx, existing);
+    const market = await saveMarket(tx, {
+      ...NO_DETAILS,
+      ...existing,
+      ...details,
+      key,
+      name: city,
+      operator,
+      operatorKey: slug(operator),
+      mdsUrl,
+      dialects,
+      extras: { ...existing?.extras, ...extras },
+      historyFrom: historyStart(context.now(), historyDays),
+      createdAt: context.now(),
+    });
+    if (!existing) await tx.query("update markets set unfinished = true where key = $1", [key]);
+    await settleOnboardings(tx, key, run.id);
+    return market;
+  });
+}
+
 export async function createMarket(
   context: StepContext,
   dialects: FeedDialects,
   extras: JsonObject,
 ): Promise<CreatedMarket> {
-  const { key, city, operator, mdsUrl, historyDays, details } = requestOf(context);
-  const existing = await loadMarket(context.sql, key);
-  const market = await saveMarket(context.sql, {
-    ...NO_DETAILS,
-    ...existing,
-    ...details,
-    key,
-    name: city,
-    operator,
-    operatorKey: slug(operator),
-    mdsUrl,
-    dialects,
-    extras: { ...existing?.extras, ...extras },
-    historyFrom: historyStart(context.now(), historyDays),
-    createdAt: context.now(),
-  });
+  const request = requestOf(context);
+  const { key } = request;
+  const settled = await isSettled(context.sql, key, context.run.id);
+  const market = await (settled
+    ? settledMarket(context, request)
+    : applyRequest(context, request, dialects, extras));
+  if (request.sameFeed === false) await dropOrphanedRecords(context.sql);
   const { warehouses, deploymentSpots, shifts, vans } = market;
   const facts = [
     warehouses.length > 0 && plural(warehouses.length, "warehouse"),
@@ -94,19 +147,20 @@ export async function createMarket(
     vans !== null &&
       `${plural(vans, "van")}${market.vanCapacity === null ? "" : ` carrying ${count(market.vanCapacity)} each`}`,
   ];
-  context.progress(facts.filter(Boolean).join(", ") || key);
+  context.progress(settled ? "its settings stay as they are" : facts.filter(Boolean).join(", ") || key);
   return { key, name: market.name, operator: market.operator, timezone: market.timezone };
 }
 
 /** Becoming a key of the partition set starts `mds-sync`, and every other pipeline that runs for each market. */
 export async function setUpSync(context: StepContext, key: string): Promise<void> {
   const market = await marketOf(context, key);
-  await context.partitions.put(MARKET_SET, key, {
+  const { retiredAt } = await context.partitions.put(MARKET_SET, key, {
     timezone: market.timezone,
     values: partitionValues(market),
-    active: true,
+    ...(market.unfinished && { active: true }),
   });
-  context.progress("every 5 minutes");
+  await context.sql.query("update markets set unfinished = false where key = $1", [key]);
+  context.progress(retiredAt ? "none: the market stays retired" : "every 5 minutes");
 }
 
 export async function assignBoundary(context: StepContext, key: string): Promise<AssignedBoundary | null> {

@@ -1,0 +1,147 @@
+import { recordAudit } from "../../access/audit.ts";
+import { authorize } from "../../access/permissions.ts";
+import type { Actor } from "../../model/actor.ts";
+import { openPauses, type Pause, pausesAt, type PauseScope } from "../../model/pause.ts";
+import type { Run } from "../../model/run.ts";
+import { mark } from "../../operations/mark.ts";
+import { putPartition } from "../../operations/partitions.ts";
+import { pause, resume } from "../../operations/pause.ts";
+import type { Services } from "../../services.ts";
+import { MDS_SYNC, ONBOARD_CITY } from "../city-request.ts";
+import { dropOrphanedRecords } from "../feed-change.ts";
+import { checkTransition, settleOnboardings, type Transition } from "../life-cycle.ts";
+import { type Market, MARKET_SET } from "../market.ts";
+import { loadOverviews } from "../overview.ts";
+import { keyOnboardedBy } from "./failed.ts";
+import { findMarket, marketsBeingOnboarded } from "./find.ts";
+
+export interface Released {
+  market: Market;
+  /** The pauses that still hold its sync. */
+  heldBy: Pause[];
+}
+
+const scopeOf = ({ key }: Market): PauseScope => ({ kind: "partition", set: MARKET_SET, target: key });
+
+async function hasOpenPause({ engine, clock }: Services, { key }: Market): Promise<boolean> {
+  return openPauses(await engine.catalog(), clock.now()).some(
+    ({ set, target }) => set === MARKET_SET && target === key,
+  );
+}
+
+export async function pausesOnSync({ engine, clock }: Services, { key }: Market): Promise<Pause[]> {
+  return pausesAt(await engine.catalog(), { pipeline: MDS_SYNC, partition: key }, clock.now());
+}
+
+/** The market, if the actor may make that change to it now. */
+export async function marketFor(
+  services: Services,
+  actor: Actor,
+  typed: string,
+  transition: Transition,
+): Promise<Market> {
+  const { db, project, clock } = services;
+  authorize(project.settings, actor, { kind: "markets" });
+  const market = await findMarket(db, typed);
+  const [overview] = await loadOverviews(db, clock.now(), [market.key]);
+  // A pause that is still to come can be called off.
+  const state =
+    transition === "resume" && overview!.state === "active" && (await hasOpenPause(services, market))
+      ? "paused"
+      : overview!.state;
+  checkTransition({ ...overview!, state }, transition, (await marketsBeingOnboarded(db)).has(market.key));
+  return market;
+}
+
+export async function pauseMarket(
+  services: Services,
+  actor: Actor,
+  typed: string,
+): Promise<{ market: Market; threatened: Run[] }> {
+  const market = await marketFor(services, actor, typed, "pause");
+  const { threatened } = await pause(services, actor, scopeOf(market));
+  return { market, threatened };
+}
+
+export async function resumeMarket(services: Services, actor: Actor, typed: string): Promise<Released> {
+  const market = await marketFor(services, actor, typed, "resume");
+  await resume(services, actor, scopeOf(market));
+  return { market, heldBy: await pausesOnSync(services, market) };
+}
+
+/** Nothing new runs for it, so its pauses end too. Its data stays. */
+export async function retireMarket(services: Services, actor: Actor, typed: string): Promise<Market> {
+  const market = await marketFor(services, actor, typed, "retire");
+  await settleOnboardings(services.db, market.key);
+  await putPartition(services, actor, { set: MARKET_SET, key: market.key, active: false });
+  if (await hasOpenPause(services, market))
+    await resume(services, actor, { ...scopeOf(market), all: true, why: "The market was retired" });
+  return market;
+}
+
+/** Brings a retired market back as it was. Its next sync reads the hours since. */
+export async function restoreMarket(services: Services, actor: Actor, typed: string): Promise<Released> {
+  const market = await marketFor(services, actor, typed, "restore");
+  await putPartition(services, actor, { set: MARKET_SET, key: market.key, active: true });
+  return { market, heldBy: await pausesOnSync(services, market) };
+}
+
+/** For a market made by mistake. Its runs stay as history, and the operator keeps its credentials. */
+export async function deleteMarket(services: Services, actor: Actor, typed: string): Promise<Market> {
+  const market = await marketFor(services, actor, typed, "delete");
+  const { key, name, mdsUrl } = market;
+  await giveUpFailures(services, actor, key, `${name} was deleted`);
+  await services.engine.transact(async (batch) => {
+    const { tx, snapshot } = batch;
+    await tx.query("delete from markets where key = $1", [key]);
+    await settleOnboardings(tx, key);
+    // Past runs refer to the retired key, so it stays, without values for a new market to inherit.
+    await tx.query(
+      `update partitions set "values" = '{}' where set = $1 and key = $2 and retired_at is not null`,
+      [MARKET_SET, key],
+    );
+    await batch.reloadCatalog();
+    await recordAudit(tx, [
+      {
+        at: snapshot.now,
+        actor,
+        action: "delete-market",
+        subject: `market:${key}`,
+        detail: { name, mdsUrl },
+      },
+    ]);
+  });
+  await dropOrphanedRecords(services.db);
+  return market;
+}
+
+/** Nothing can mend these runs any more. Skipping them ends their incidents. */
+async function giveUpFailures(services: Services, actor: Actor, key: string, why: string): Promise<void> {
+  const failed = await services.db.search<Run>(
+    `select * from runs where pipeline = $1 and state = 'failed' or id in (
+       select run_id from incidents join incident_runs r on incident_id = incidents.id
+       where resolved_at is null and r.pipeline = $2 and r.partition = $3) and state = 'failed'`,
+    [ONBOARD_CITY, MDS_SYNC, key],
+  );
+  for (const run of failed.filter((one) => (one.partition || keyOnboardedBy(one)) === key))
+    await mark(services, actor, { runId: run.id, state: "skipped", why });
+}
+
+/** A retry under another name takes the place of the failed onboarding, and of the half-made market that it left. */
+export async function dropMisnamed(
+  services: Services,
+  actor: Actor,
+  failed: Run,
+  city: string,
+): Promise<void> {
+  const { db, clock } = services;
+  const key = keyOnboardedBy(failed);
+  await mark(services, actor, {
+    runId: failed.id,
+    state: "skipped",
+    why: `it is onboarded as ${city} instead`,
+  });
+  const [left] = await loadOverviews(db, clock.now(), [key]);
+  if (left?.state === "onboarding" && !(await marketsBeingOnboarded(db)).has(key))
+    await deleteMarket(services, actor, key);
+}
