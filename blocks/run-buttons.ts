@@ -1,5 +1,6 @@
 import type { Button } from "@slack/web-api";
 import { button } from "./layout.ts";
+import { clip } from "./text.ts";
 
 // Buttons that any message may carry. Each click is checked afresh against the run and the person.
 
@@ -45,16 +46,27 @@ export function showButton(run: Pick<RunRef, "id">, label = "Show"): Button {
   return button(label, "run.show", { id: run.id });
 }
 
-export function cancelButton(run: RunRef): Button {
+/** As much of a reason as fits in a button or a form's metadata, even if all of it needs escaping. */
+export function carried(why: string | undefined): string | undefined {
+  return why && clip(why, 900);
+}
+
+export function cancelButton(run: RunRef, why?: string): Button {
   const confirm = "This cancels the run and stops the tasks that are running.";
-  return button("Cancel", "run.cancel", { id: run.id, generation: run.generation }, { confirm });
+  return button(
+    "Cancel",
+    "run.cancel",
+    { id: run.id, generation: run.generation, why: carried(why) },
+    { confirm },
+  );
 }
 
 export function markButton(
   run: Pick<RunRef, "id">,
   state: "succeeded" | "failed" | "skipped" = "succeeded",
+  why?: string,
 ): Button {
-  return button(`Mark ${state}`, "run.mark", { id: run.id, state });
+  return button(`Mark ${state}`, "run.mark", { id: run.id, state, why: carried(why) });
 }
 
 /** Does what typing `/pipelines <text>` would. */

@@ -1,12 +1,26 @@
-import { type LabelledRun, runDetail } from "../src/calendar/labels.ts";
+import { day, type LabelledRun, runDetail } from "../src/calendar/labels.ts";
+import { timeIn } from "../src/calendar/zones.ts";
 import type { Run } from "../src/model/run.ts";
-import { bold, firstLine, md, type Mrkdwn } from "./text.ts";
+import { bold, clip, firstLine, md, type Mrkdwn } from "./text.ts";
 
 /** For showing beside the run's state, which a stored reason may repeat. */
 export function reasonOf({ reason }: Pick<Run, "reason">, max: number): string {
-  return firstLine(reason?.replace(/^(Blocked|Cancelled): /, "") ?? "", max);
+  return firstLine(reason?.replace(/^(Blocked: |Skipped: |Cancelled:? )/, "") ?? "", max);
 }
 
 export function runName(run: LabelledRun): Mrkdwn {
   return md`${bold(run.pipeline)} (${runDetail(run)})`;
+}
+
+export function paramsText({ params }: Pick<Run, "params">, max: number): string {
+  const pairs = Object.entries(params).map(
+    ([name, value]) => `${name}=${firstLine(typeof value === "string" ? value : JSON.stringify(value), 60)}`,
+  );
+  return clip(pairs.join(", "), max);
+}
+
+/** With the time, for a run that has no slot: a date may have many of those. */
+export function runMoment(run: Run): string {
+  if (run.slot) return runDetail(run);
+  return [`${day(run.date)} ${timeIn(run.createdAt, run.zone)}`, run.partition].filter(Boolean).join(", ");
 }

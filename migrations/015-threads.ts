@@ -14,5 +14,9 @@ export async function up(db: Knex): Promise<void> {
 
     -- Finds what a thread is about from its first message.
     create index outbox_by_ts on outbox (ts) where ts is not null;
+
+    -- Audit rows now name their run's date, since they outlive the run.
+    update audit set detail = jsonb_strip_nulls(jsonb_build_object('date', runs.date, 'partition', nullif(runs.partition, ''))) || detail
+    from runs where runs.id = audit.run_id and coalesce(detail ->> 'runs', '1') = '1';
   `);
 }

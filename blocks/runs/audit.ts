@@ -1,8 +1,10 @@
+import { day } from "../../src/calendar/labels.ts";
 import type { AuditRow } from "../../src/operations/audit.ts";
 import { actions, button, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
-import { actorMention } from "../people.ts";
-import { bold, clip, firstLine, join, md } from "../text.ts";
+import { actorMention, mention } from "../people.ts";
+import { type State, stateLabel } from "../states.ts";
+import { bold, clip, code, firstLine, join, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { plural } from "../words.ts";
 
@@ -34,21 +36,39 @@ const DEEDS: Record<string, string> = {
   unsubscribe: "unsubscribed from",
 };
 
+function auditLine({ at, actor, action, subject, why, detail }: AuditRow): Mrkdwn {
+  const text = (name: string): string | undefined =>
+    typeof detail[name] === "string" ? detail[name] : undefined;
+  const [date, lastDate, task, recipient] = ["date", "lastDate", "task", "recipient"].map(text);
+  const dates = date && join([day(date), text("time"), lastDate && `to ${day(lastDate)}`], " ");
+  const [from, until] = ["from", "until"].map(text).map((time) => (time ? new Date(time) : undefined));
+  const deed = [
+    actorMention(actor),
+    DEEDS[action] ?? action,
+    task && md`${code(task)} of`,
+    bold(clip(subject, 80)),
+    dates && md`(${join([dates, text("partition")], ", ")})`,
+    action === "mark" && `as ${stateLabel(detail.state as State)}`,
+    recipient && `slack:${recipient}` !== actor && md`for ${mention(recipient)}`,
+    from && from > at && md`from ${dateTime(from)}`,
+    until ? md`until ${dateTime(until)}` : action === "pause" && "until resumed",
+  ];
+  return join([
+    dateTime(at),
+    join(deed, " "),
+    typeof detail.incident === "number" && `incident ${detail.incident}`,
+    typeof detail.runs === "number" && detail.runs > 1 && plural(detail.runs, "run"),
+    text("downstreamOf") && `downstream of ${text("downstreamOf")}`,
+    why && `“${firstLine(why, 120)}”`,
+  ]);
+}
+
 export function auditMessage(filter: AuditFilter, entries: AuditRow[], next: string | null): Message {
   const scope = md`${filter.subject && md` to ${bold(filter.subject)}`}${filter.actor && md` by ${actorMention(filter.actor)}`}`;
   if (entries.length === 0) return message(md`No changes${scope} are on record.`);
   const headline = md`🧾 Changes${scope}, newest first`;
-  const rows = entries.map(({ at, actor, action, subject, why, detail }) =>
-    join([
-      dateTime(at),
-      md`${actorMention(actor)} ${DEEDS[action] ?? action} ${bold(clip(subject, 80))}`,
-      typeof detail.runs === "number" && detail.runs > 1 && plural(detail.runs, "run"),
-      typeof detail.downstreamOf === "string" && `downstream of ${detail.downstreamOf}`,
-      why && `“${firstLine(why, 120)}”`,
-    ]),
-  );
   return message(headline, [
-    sections([headline, ...rows]),
+    sections([headline, ...entries.map(auditLine)]),
     actions(next !== null && button("Older", "audit.older", { ...filter, cursor: next })),
   ]);
 }

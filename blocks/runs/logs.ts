@@ -3,13 +3,20 @@ import { actions, button, context, option, plainText, section } from "../layout.
 import { message, type Message } from "../message.ts";
 import { rerunButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
-import { bold, clip, codeBlock, firstLine, isWebUrl, join, md } from "../text.ts";
+import { bold, clip, codeBlock, escapeText, firstLine, isWebUrl, join, md } from "../text.ts";
 import { count } from "../words.ts";
 
-const LINES_SHOWN = 40;
+const MOST_LINES = 40;
+/** What one code block holds uncut. */
+const ROOM = 2890;
 const LONGEST_LINE = 300;
 // oxlint-disable-next-line no-control-regex
 const COLOUR_CODES = /\u001b\[[0-9;?]*[A-Za-z]/g;
+
+function tailThatFits(all: string[]): string[] {
+  const last = all.slice(-MOST_LINES).map((line) => clip(line.replace(COLOUR_CODES, ""), LONGEST_LINE));
+  return last.slice(last.findIndex((_, index) => escapeText(last.slice(index).join("\n")).length <= ROOM));
+}
 
 /** The end of a log says most. The whole of it is a click away, as a file. */
 export function logsMessage({
@@ -30,7 +37,7 @@ export function logsMessage({
     generation < run.generation && "before the last rerun",
   ]);
   const all = text.trimEnd().split("\n");
-  const tail = all.slice(-LINES_SHOWN).map((line) => clip(line.replace(COLOUR_CODES, ""), LONGEST_LINE));
+  const tail = tailThatFits(all);
   const empty =
     attempts === 0 ? "This task has not run." : "This attempt wrote nothing, or its log is no longer kept.";
   const here = { id: run.id, task, generation };
@@ -44,7 +51,7 @@ export function logsMessage({
       !text.includes(error.trim().split("\n").at(-1)!) &&
       section(codeBlock(error, 1500)),
     section(text.trim() ? codeBlock(tail.join("\n")) : empty),
-    all.length > LINES_SHOWN && context(`The last ${LINES_SHOWN} of ${count(all.length)} lines.`),
+    all.length > tail.length && context(`The last ${tail.length} of ${count(all.length)} lines.`),
     actions(
       run.state === "failed" && rerunButton(run),
       text.trim() !== "" && button("Send me the whole log", "run.log-file", { ...here, attempt }),

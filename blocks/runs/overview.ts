@@ -9,9 +9,9 @@ import type { Lineage, LineageNode } from "../../src/operations/lineage.ts";
 import { actions, type Blocks, button, context, picture, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { chart, table } from "../native.ts";
-import { mentions } from "../people.ts";
+import { actorMention, mentions } from "../people.ts";
 import { rerunButton, verbButton } from "../run-buttons.ts";
-import { reasonOf, runName } from "../run-label.ts";
+import { paramsText, reasonOf, runMoment, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel, tallyText } from "../states.ts";
 import { bold, clip, code, join, lines, link, md, type Text } from "../text.ts";
 import { dateTime } from "../times.ts";
@@ -64,28 +64,25 @@ export function historyMessage({ pipeline, runs, next, typicalDuration }: Histor
   const headline = join([
     md`📈 ${bold(pipeline.name)}`,
     runs.length > 0 ? `last ${plural(runs.length, "run")}` : "has not run yet",
-    Boolean(typicalDuration) && `usually takes ${durationText(typicalDuration!)}`,
+    (typicalDuration ?? 0) >= SECOND / 10 && `usually takes ${durationText(typicalDuration!)}`,
   ]);
   const rows = runs.map((run) => {
     const took = tookOf(run);
     const late = run.deadline && run.succeededAt && run.succeededAt > run.deadline;
     const notes = [
-      run.state !== "succeeded" && reasonOf(run, 60),
-      late && "late",
-      run.stale && "stale",
-      run.generation > 1 && "rerun",
-    ];
-    return [
-      runDetail(run),
       stateLabel(run.state),
-      took === undefined ? "" : durationText(took),
-      notes.filter(Boolean).join(", "),
+      run.stale && "stale",
+      late && "late",
+      run.generation > 1 && "rerun",
+      run.state !== "succeeded" && reasonOf(run, 60).replace(/\.$/, ""),
     ];
+    // A fourth column would be out of view on a phone.
+    return [runMoment(run), notes.filter(Boolean).join(" · "), took === undefined ? "" : durationText(took)];
   });
   const failed = runs.find((run) => run.state === "failed");
   return message(headline, [
     sections([headline, tallyText(runs.map((run) => run.state))]),
-    rows.length > 0 && table(["Run", "State", "Took", "Note"], rows),
+    rows.length > 0 && table(["Run", "State", "Took"], rows),
     durationChart(runs),
     context(next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`),
     actions(
@@ -164,9 +161,10 @@ export function whichRunMessage(runs: Run[], buttonFor: (run: Run) => Button): M
   const question = md`${bold(runs[0]!.pipeline)} has ${plural(runs.length, "run")} like that. Which one?`;
   return message(question, [
     sections([question, tallyText(runs.map((run) => run.state))]),
-    runs
-      .slice(0, MOST_OFFERED)
-      .map((run) => section(`${stateEmoji(run.state)} ${runDetail(run)} · ${run.state}`, buttonFor(run))),
+    runs.slice(0, MOST_OFFERED).map((run) => {
+      const facts = [run.state, run.startedBy && actorMention(run.startedBy), paramsText(run, 120)];
+      return section(join([`${stateEmoji(run.state)} ${runMoment(run)}`, ...facts]), buttonFor(run));
+    }),
     runs.length > MOST_OFFERED && context("Add a time or a market to the command to reach the others."),
   ]);
 }

@@ -115,7 +115,7 @@ export function pausesMessage(pauses: Pause[], now: Date): Message {
   ]);
 }
 
-export function pauseForm(timezone: string): ModalView {
+export function pauseForm(timezone: string, why?: string): ModalView {
   const hint = `Such as 18:00, tomorrow 6am, mon or 2h. Times are in ${timezone}.`;
   return modal({
     title: "Pause",
@@ -129,7 +129,7 @@ export function pauseForm(timezone: string): ModalView {
       ),
       input("from", "From", textBox({ placeholder: "Now" }), { optional: true }),
       input("until", "Until", textBox({ placeholder: "Someone resumes it" }), { optional: true, hint }),
-      reasonInput(),
+      reasonInput(why),
     ],
   });
 }

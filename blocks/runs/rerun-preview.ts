@@ -1,5 +1,6 @@
 import type { ModalView } from "@slack/web-api";
 import { runWhen } from "../../src/calendar/labels.ts";
+import { SECOND } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
@@ -74,7 +75,7 @@ export function spanOf(runs: Run[], pipelines: ReadonlyMap<string, Pipeline>): s
 function headlineOf({ kind, blockers, result: { runs, estimate } }: Preview): Text {
   const pipelines = byPipeline(runs).size;
   const scope = `${plural(runs.length, "run")}${pipelines > 1 ? ` in ${plural(pipelines, "pipeline")}` : ""}`;
-  return md`This ${kind}s ${bold(scope)}${estimate && blockers.length === 0 ? `, about ${durationText(estimate)}` : ""}:`;
+  return md`This ${kind}s ${bold(scope)}${estimate && estimate >= SECOND && blockers.length === 0 ? `, about ${durationText(estimate)}` : ""}:`;
 }
 
 /** Pipelines under one number run side by side. */

@@ -9,9 +9,9 @@ import { actions, context, type Control, section, sections } from "../layout.ts"
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
 import { cancelButton, graphButton, logsButton, rerunButton, verbButton, whyButton } from "../run-buttons.ts";
-import { reasonOf, runName } from "../run-label.ts";
+import { paramsText, reasonOf, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel } from "../states.ts";
-import { type Absent, bold, clip, firstLine, join, link, md, type Mrkdwn } from "../text.ts";
+import { type Absent, bold, clip, join, link, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { taskLines } from "./task-lines.ts";
 
@@ -62,7 +62,7 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
     context(
       join([
         (run.startedAt || run.startedBy) && originOf(run),
-        !extras.title && paramsText(run),
+        !extras.title && paramsText(run, 300),
         run.deadline && !run.succeededAt && md`due ${dateTime(run.deadline, run.zone)}`,
         run.stale && "⚠️ stale: something it read has changed since",
         run.partial && "partial: it ran without some parent runs",
@@ -80,13 +80,6 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
 function awaitsApproval(pipeline: Pipeline, tasks: TaskDetail[]): boolean {
   const asking = new Set(pipeline.tasks.filter(({ job }) => job.type === "approval").map(({ name }) => name));
   return tasks.some(({ name, state }) => state === "running" && asking.has(name));
-}
-
-function paramsText({ params }: Run): string {
-  const pairs = Object.entries(params).map(
-    ([name, value]) => `${name}=${firstLine(typeof value === "string" ? value : stringifyJson(value), 60)}`,
-  );
-  return clip(pairs.join(", "), 300);
 }
 
 function nextSteps(

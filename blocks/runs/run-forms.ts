@@ -1,12 +1,11 @@
 import type { ModalView } from "@slack/web-api";
-import { runDetail } from "../../src/calendar/labels.ts";
-import { timeIn } from "../../src/calendar/zones.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { checkboxes, datePicker, input, modal, search, select, textBox } from "../forms.ts";
 import { type Block, type Blocks, type Choice, section } from "../layout.ts";
 import { labelOf } from "../param-inputs.ts";
-import { runName } from "../run-label.ts";
+import { carried } from "../run-buttons.ts";
+import { paramsText, runMoment, runName } from "../run-label.ts";
 import { stateLabel } from "../states.ts";
 import { md } from "../text.ts";
 
@@ -17,18 +16,23 @@ export type Mark = (typeof MARKS)[number];
 export interface Picked {
   verb: string;
   pipeline?: Pipeline | undefined;
-  run?: Run | undefined;
+  run?: Choice | undefined;
   partition?: string | undefined;
   task?: string | undefined;
   from?: string | undefined;
   to?: string | undefined;
   state?: Mark | undefined;
   downstream?: boolean;
+  why?: string | undefined;
 }
 
-export function runChoice(run: Run): Choice {
-  const started = run.slot ? "" : ` ${timeIn(run.createdAt, run.zone)}, ad hoc`;
-  return { label: `${stateLabel(run.state)} · ${runDetail(run)}${started}`, value: String(run.id) };
+/** `starter` is a name, since an option cannot hold a mention. */
+export function runChoice(run: Run, starter: string | undefined): Choice {
+  return {
+    label: `${stateLabel(run.state)} · ${runMoment(run)}${run.slot ? "" : ", ad hoc"}`,
+    value: String(run.id),
+    description: [starter, paramsText(run, 75)].filter(Boolean).join(" · "),
+  };
 }
 
 /** Slack keeps a field's value while its id is unchanged, so those that depend on the pipeline carry its name. */
@@ -46,14 +50,16 @@ export function partitionInput(pipeline: Pipeline, initial: string | undefined, 
   return input(fieldOf("partition", pipeline.name), label, picker, { optional: Boolean(hint), hint });
 }
 
-export function reasonInput(): Block {
-  return input("why", "Reason", textBox({ placeholder: "For the audit log" }), { optional: true });
+export function reasonInput(initial?: string): Block {
+  return input("why", "Reason", textBox({ initial: carried(initial), placeholder: "For the audit log" }), {
+    optional: true,
+  });
 }
 
-function runInput({ pipeline, run }: Picked): Block {
+function runInput({ verb, pipeline, run }: Picked): Block {
   const picker = search("pick.run", {
-    initial: run && runChoice(run),
-    placeholder: "The one that needs attention, or the latest",
+    initial: run,
+    placeholder: verb === "cancel" ? "The one under way" : "The one that needs attention, or the latest",
   });
   const hint = "Type a date, a time or a market to find an older run.";
   return input(fieldOf("run", pipeline?.name), "Run", picker, { optional: true, hint });
@@ -120,7 +126,7 @@ const FORMS: Record<string, { title: string; submit: string; fields: (picked: Pi
   cancel: {
     title: "Cancel a run",
     submit: "Cancel the run",
-    fields: (picked) => [runInput(picked), reasonInput()],
+    fields: (picked) => [runInput(picked), reasonInput(picked.why)],
   },
   mark: {
     title: "Mark a run",
@@ -129,7 +135,7 @@ const FORMS: Record<string, { title: string; submit: string; fields: (picked: Pi
       runInput(picked),
       taskInput(picked, "Task", "The whole run"),
       markInput(picked.state),
-      reasonInput(),
+      reasonInput(picked.why),
     ],
   },
   history: { title: "History", submit: "Show", fields: () => [] },
@@ -148,17 +154,17 @@ export function pickerForm(picked: Picked): ModalView {
     submit,
     close: "Close",
     callbackId: `form.${picked.verb}`,
-    metadata: { verb: picked.verb, pipeline: picked.pipeline?.name },
+    metadata: { verb: picked.verb, pipeline: picked.pipeline?.name, why: carried(picked.why) },
     blocks: [pipelineInput(picked.pipeline), fields(picked)],
   });
 }
 
-export function markForm(run: Run, state: Mark): ModalView {
+export function markForm(run: Run, state: Mark, why?: string): ModalView {
   return modal({
     title: "Mark a run",
     submit: "Mark",
     callbackId: "run.mark",
     metadata: { id: run.id, generation: run.generation },
-    blocks: [section(md`${runName(run)} is ${stateLabel(run.state)}.`), markInput(state), reasonInput()],
+    blocks: [section(md`${runName(run)} is ${stateLabel(run.state)}.`), markInput(state), reasonInput(why)],
   });
 }

@@ -9,7 +9,7 @@ import { actions, button, context, section } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { paramInputs } from "../param-inputs.ts";
 import { bold, clip, md } from "../text.ts";
-import { fieldOf, partitionInput, pipelineInput } from "./run-forms.ts";
+import { fieldOf, partitionInput, pipelineInput, reasonInput } from "./run-forms.ts";
 
 export function paramField(pipeline: Pipeline, name: string): string {
   return fieldOf(`param.${name}`, pipeline.name);
@@ -19,6 +19,7 @@ export function triggerForm(
   pipeline: Pipeline | undefined,
   given: Record<string, Json> = {},
   partition?: string,
+  why?: string,
 ): ModalView {
   return modal({
     title: "Start a run",
@@ -30,6 +31,7 @@ export function triggerForm(
       context(pipeline?.description && clip(pipeline.description, 500)),
       pipeline?.partitions && partitionInput(pipeline, partition),
       pipeline && paramInputs(pipeline.params, given, (name) => paramField(pipeline, name)),
+      Boolean(why) && reasonInput(why),
     ],
   });
 }

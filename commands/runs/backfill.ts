@@ -3,7 +3,7 @@ import { formTitle, pickerForm } from "../../blocks/runs/run-forms.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { findPartitionOf, findPipeline } from "../../src/operations/names.ts";
 import type { VerbContext, ViewContext } from "../../src/slack/feature.ts";
-import { pickedField, pickedPipeline } from "./pickers.ts";
+import { carriedReason, pickedField, pickedPipeline } from "./pickers.ts";
 import { draftOf, previewAsForm, previewAsMessage } from "./rerun.ts";
 import { runWordsOf } from "./run-arguments.ts";
 import { showPrivately } from "./show-privately.ts";
@@ -26,7 +26,15 @@ export async function backfillCommand(context: VerbContext): Promise<void> {
     const catalog = await context.services.engine.catalog();
     const found = pipeline === undefined ? undefined : findPipeline(catalog, pipeline);
     const key = found && partition && findPartitionOf(catalog, found, partition);
-    return pickerForm({ verb: "backfill", pipeline: found, partition: key, from, to, downstream });
+    return pickerForm({
+      verb: "backfill",
+      pipeline: found,
+      partition: key,
+      from,
+      to,
+      downstream,
+      why: words.why,
+    });
   });
 }
 
@@ -46,6 +54,9 @@ export function onBackfillFormSubmitted(context: ViewContext): Promise<View> {
   };
   return previewAsForm(
     context,
-    draftOf(context, subject, { downstream: values.list("downstream").length > 0 }),
+    draftOf(context, subject, {
+      downstream: values.list("downstream").length > 0,
+      why: carriedReason(context),
+    }),
   );
 }

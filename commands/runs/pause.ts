@@ -44,7 +44,7 @@ async function pauseAndSay(context: Context, target: PauseTarget, typed: TypedWi
 
 export async function pauseCommand(context: VerbContext): Promise<void> {
   const { target, why, ...window } = readPauseWords(context.words);
-  if (!target) return context.openModal("Pause", () => pauseForm(context.timezone));
+  if (!target) return context.openModal("Pause", () => pauseForm(context.timezone, why));
   if (/^list$/i.test(target)) return showPauses(context);
   await pauseAndSay(context, { ...readPauseTarget(target), why }, window);
 }

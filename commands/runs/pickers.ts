@@ -4,18 +4,19 @@ import { fieldOf, MARKS, pickerForm, runChoice } from "../../blocks/runs/run-for
 import { takeWhen } from "../../src/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
-import type { Run } from "../../src/model/run.ts";
+import { isFinalRun, type Run } from "../../src/model/run.ts";
 import { nearest } from "../../src/model/suggest.ts";
 import { findRuns } from "../../src/operations/find-runs.ts";
 import { history } from "../../src/operations/history.ts";
 import { findPipeline } from "../../src/operations/names.ts";
-import { getRun } from "../../src/operations/runs.ts";
-import type { ActionContext, OptionsContext, ViewContext } from "../../src/slack/feature.ts";
+import { getRun, listRuns } from "../../src/operations/runs.ts";
+import { directoryOf } from "../../src/slack/directory.ts";
+import type { ActionContext, Context, OptionsContext, ViewContext } from "../../src/slack/feature.ts";
 import { todayOf } from "../arguments.ts";
 import { runsNamed } from "./run-arguments.ts";
 
 const formState = z
-  .object({ verb: z.string().default(""), pipeline: z.string().optional() })
+  .object({ verb: z.string().default(""), pipeline: z.string().optional(), why: z.string().optional() })
   .catch({ verb: "" });
 
 /** Slack's limit for an option's value. */
@@ -77,26 +78,61 @@ export async function runOptions(context: OptionsContext): Promise<Choice[]> {
   const pipeline = (await chosenPipeline(context))?.name;
   if (!pipeline) return [];
   const { rest, ...when } = takeWhen(query.split(/\s+/), todayOf(context));
+  const cancels = formState.parse(context.metadata).verb === "cancel";
   const runs =
     when.date || when.time
       ? await findRuns(services, actor, { pipeline, ...when })
-      : (await history(services, actor, { pipeline, limit: query ? 1000 : 100 })).runs;
-  return matching(runs.map(runChoice), rest.join(" "));
+      : cancels
+        ? await runsUnderWay(context, { pipeline })
+        : (await history(services, actor, { pipeline, limit: query ? 1000 : 100 })).runs;
+  const offered = runs.filter((run) => !cancels || !isFinalRun(run.state));
+  return matching(await runChoices(context, offered), rest.join(" "));
+}
+
+export function runChoices({ services }: Pick<Context, "services">, runs: Run[]): Promise<Choice[]> {
+  const nameOf = async (actorKey: string | null): Promise<string | undefined> => {
+    const [kind, id = ""] = actorKey?.split(":") ?? [];
+    if (kind !== "slack") return kind === "token" ? id : undefined;
+    return (
+      await directoryOf(services)
+        .person(id)
+        .catch(() => undefined)
+    )?.name;
+  };
+  return Promise.all(runs.map(async (run) => runChoice(run, await nameOf(run.startedBy))));
+}
+
+/** Those that are running come first. */
+export async function runsUnderWay(
+  { services, actor }: Pick<Context, "services" | "actor">,
+  filter: { pipeline: string; partition?: string | undefined },
+): Promise<Run[]> {
+  const states = ["running", "queued", "waiting", "blocked"] as const;
+  const pages = await Promise.all(states.map((state) => listRuns(services, actor, { ...filter, state })));
+  return pages.flatMap((page) => page.runs);
+}
+
+/** What followed `because` in the command that opened the form. */
+export function carriedReason({ metadata }: ViewContext): string | undefined {
+  return formState.parse(metadata).why;
 }
 
 /** Picking a pipeline fills in the run that most likely is meant. */
 export async function onPipelinePicked(context: ActionContext): Promise<void> {
   const { services, actor, values } = context;
-  const { verb } = formState.parse(context.metadata);
+  const { verb, why } = formState.parse(context.metadata);
   if (!context.value) return;
   const pipeline = findPipeline(await services.engine.catalog(), context.value);
-  const [run] = await findRuns(services, actor, { pipeline: pipeline.name });
+  const query = { pipeline: pipeline.name };
+  const likely = await (verb === "cancel" ? runsUnderWay(context, query) : findRuns(services, actor, query));
+  const [run] = await runChoices(context, likely.slice(0, 1));
   const state = MARKS.find((mark) => mark === values.text("state"));
   const kept = {
     from: values.text("from"),
     to: values.text("to"),
     downstream: values.list("downstream").length > 0,
     state,
+    why,
   };
   await context.updateModal(pickerForm({ verb, pipeline, run, ...kept }));
 }
@@ -116,7 +152,12 @@ export async function pickedRun(context: ViewContext): Promise<Run> {
   const pipeline = pickedPipeline(context);
   const id = runId.safeParse(Number(pickedField(context, "run"))).data;
   const run = id === undefined ? undefined : (await getRun(context.services, context.actor, id)).run;
-  return run?.pipeline === pipeline ? run : (await runsNamed(context, { pipeline }))[0];
+  if (run?.pipeline === pipeline) return run;
+  if (formState.parse(context.metadata).verb !== "cancel") return (await runsNamed(context, { pipeline }))[0];
+  const [only, ...others] = await runsUnderWay(context, { pipeline });
+  if (only && others.length === 0) return only;
+  const problem = only ? "Several runs are under way. Pick one." : `${pipeline} has no run under way.`;
+  throw new Refusal("invalid", problem, { [fieldOf("run", pipeline)]: problem });
 }
 
 export const runId = z.int().positive();

@@ -14,7 +14,7 @@ import type {
   ViewContext,
 } from "../../src/slack/feature.ts";
 import { type Draft, loadDraft, previewOf, startDraft, type StoredDraft, type Subject } from "./drafts.ts";
-import { matching, pickedField, pickedRun } from "./pickers.ts";
+import { carriedReason, matching, pickedField, pickedRun } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
 import { asModal, showPrivately } from "./show-privately.ts";
 
@@ -63,7 +63,7 @@ export async function startedMessage({ place }: Context): Promise<Message> {
 export async function rerunCommand(context: VerbContext): Promise<void> {
   const words = runWordsOf(context);
   const { pipeline, task } = words;
-  if (!pipeline) return openPicker(context, { verb: "rerun", downstream: words.downstream });
+  if (!pipeline) return openPicker(context, { verb: "rerun", downstream: words.downstream, why: words.why });
   await showPrivately(context, "Rerun", async () => {
     const runs = await runsNamed(context, { ...words, pipeline });
     return previewAsMessage(context, draftOf(context, subjectOf(runs, task), words));
@@ -74,7 +74,10 @@ export async function onRerunFormSubmitted(context: ViewContext): Promise<View> 
   const subject = subjectOf([await pickedRun(context)], pickedField(context, "task"));
   return previewAsForm(
     context,
-    draftOf(context, subject, { downstream: context.values.list("downstream").length > 0 }),
+    draftOf(context, subject, {
+      downstream: context.values.list("downstream").length > 0,
+      why: carriedReason(context),
+    }),
   );
 }
 

@@ -16,13 +16,13 @@ import { cancel, cancelFollowed } from "../../src/operations/cancel.ts";
 import { mark } from "../../src/operations/mark.ts";
 import { findPipeline } from "../../src/operations/names.ts";
 import { bare, takeWhy } from "../../src/operations/run-words.ts";
-import { getRun, listRuns } from "../../src/operations/runs.ts";
+import { getRun } from "../../src/operations/runs.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
 import { mostPressingFirst } from "./look.ts";
-import { pickedField, pickedRun, runId } from "./pickers.ts";
+import { pickedField, pickedRun, runChoices, runId, runsUnderWay } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf, threadRuns } from "./run-arguments.ts";
 
-const seenRun = z.object({ id: runId, generation: z.int() });
+const seenRun = z.object({ id: runId, generation: z.int(), why: z.string().optional() });
 
 /** The run, unless it has been rerun since the person saw it. */
 async function runAsSeen({ services, actor }: Context, seen: z.infer<typeof seenRun>): Promise<Run> {
@@ -47,7 +47,7 @@ async function cancelRun(context: Context, seen: Run, why?: string): Promise<voi
 export async function cancelCommand(context: VerbContext): Promise<void> {
   const words = runWordsOf(context);
   const { pipeline, date, time, task } = words;
-  if (!pipeline) return openPicker(context, { verb: "cancel" });
+  if (!pipeline) return openPicker(context, { verb: "cancel", why: words.why });
   if (task || words.downstream)
     throw new Refusal("invalid", "Cancel takes one whole run. What depends on it is then blocked.");
   const [named, ...others] = await runsNamed(context, { ...words, pipeline });
@@ -56,9 +56,14 @@ export async function cancelCommand(context: VerbContext): Promise<void> {
   const candidates =
     meant.length > 0
       ? meant.filter((run) => !isFinalRun(run.state))
-      : await underWay(context, named, Boolean(words.partition));
+      : await runsUnderWay(context, {
+          pipeline: named.pipeline,
+          partition: words.partition && named.partition,
+        });
   if (candidates.length > 1)
-    return context.reply(whichRunMessage(mostPressingFirst(candidates), cancelButton));
+    return context.reply(
+      whichRunMessage(mostPressingFirst(candidates), (run) => cancelButton(run, words.why)),
+    );
   if (!candidates[0])
     throw new Refusal(
       "conflict",
@@ -67,15 +72,9 @@ export async function cancelCommand(context: VerbContext): Promise<void> {
   await cancelRun(context, candidates[0], words.why);
 }
 
-async function underWay({ services, actor }: Context, like: Run, samePartition: boolean): Promise<Run[]> {
-  const filter = { pipeline: like.pipeline, partition: samePartition ? like.partition : undefined };
-  const states = ["running", "queued", "waiting", "blocked"] as const;
-  const pages = await Promise.all(states.map((state) => listRuns(services, actor, { ...filter, state })));
-  return pages.flatMap((page) => page.runs);
-}
-
 export async function onCancelClicked(context: ActionContext): Promise<void> {
-  await cancelRun(context, await runAsSeen(context, context.parsed(seenRun)));
+  const seen = context.parsed(seenRun);
+  await cancelRun(context, await runAsSeen(context, seen), seen.why);
 }
 
 export async function onCancelFormSubmitted(context: ViewContext): Promise<void> {
@@ -130,15 +129,17 @@ export async function markCommand(context: VerbContext): Promise<void> {
     typed.filter((word, index) => index !== at && word.toLowerCase() !== "as"),
   );
   const { pipeline, task } = words;
-  if (!pipeline) return openPicker(context, { verb: "mark", state });
+  if (!pipeline) return openPicker(context, { verb: "mark", state, why });
   if (!state) {
     return context.openModal(formTitle("mark"), async () => {
-      const [run] = mostPressingFirst(await runsNamed(context, { ...words, pipeline }));
+      const runs = mostPressingFirst(await runsNamed(context, { ...words, pipeline }));
+      const [run] = await runChoices(context, runs.slice(0, 1));
       return pickerForm({
         verb: "mark",
         pipeline: findPipeline(await context.services.engine.catalog(), pipeline),
         run,
         task,
+        why,
       });
     });
   }
@@ -154,23 +155,25 @@ export async function markCommand(context: VerbContext): Promise<void> {
   }
   if (task)
     throw new Refusal("invalid", `That matches ${runs.length} runs. Add a time or a market to say which.`);
-  await context.reply(whichRunMessage(mostPressingFirst(runs), (run) => markButton(run, state)));
+  await context.reply(whichRunMessage(mostPressingFirst(runs), (run) => markButton(run, state, why)));
 }
 
 /** Opens a form that asks why. */
-export function askToMark(context: Context, id: number, state: Mark): Promise<void> {
+export function askToMark(context: Context, id: number, state: Mark, why?: string): Promise<void> {
   const { services, actor } = context;
   return context.openModal(formTitle("mark"), async () => {
     const { run, pipeline } = await getRun(services, actor, id);
     const newest = (await services.engine.catalog()).pipelines.get(run.pipeline);
     authorize(services.project.settings, actor, { kind: "run", pipeline: newest ?? pipeline });
-    return markForm(run, state);
+    return markForm(run, state, why);
   });
 }
 
 export function onMarkClicked(context: ActionContext): Promise<void> {
-  const { id, state } = context.parsed(z.object({ id: runId, state: z.enum(MARKS) }));
-  return askToMark(context, id, state);
+  const { id, state, why } = context.parsed(
+    z.object({ id: runId, state: z.enum(MARKS), why: z.string().optional() }),
+  );
+  return askToMark(context, id, state, why);
 }
 
 /** For the form that picks a run, and for the one that a button opened on a run. */

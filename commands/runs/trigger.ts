@@ -124,24 +124,33 @@ export async function triggerCommand(context: VerbContext): Promise<void> {
   }
   await context.openModal(TITLE, async () => {
     const key = partition && findPartitionOf(await services.engine.catalog(), pipeline, partition);
-    return triggerForm(pipeline, params, key);
+    return triggerForm(pipeline, params, key, why);
   });
 }
 
 export async function onTriggerPipelinePicked(context: ActionContext): Promise<void> {
-  if (context.value) await context.updateModal(triggerForm(await pipelineNamed(context, context.value)));
+  if (!context.value) return;
+  const pipeline = await pipelineNamed(context, context.value);
+  await context.updateModal(triggerForm(pipeline, {}, undefined, context.values.text("why")));
 }
 
 export async function onTriggerFormSubmitted(context: ViewContext): Promise<View | void> {
   const pipeline = await pipelineNamed(context, pickedPipeline(context));
   const names = Object.keys(pipeline.params);
+  const why = context.values.text("why");
   const shown = z.object({ pipeline: z.string() }).safeParse(context.metadata).data?.pipeline;
-  if (shown !== pipeline.name && (names.length > 0 || pipeline.partitions)) return triggerForm(pipeline);
+  if (shown !== pipeline.name && (names.length > 0 || pipeline.partitions))
+    return triggerForm(pipeline, {}, undefined, why);
   const params = Object.fromEntries(
     names.map((name) => [name, context.values.text(paramField(pipeline, name))]),
   );
   try {
-    await start(context, { pipeline: pipeline.name, params, partition: pickedField(context, "partition") });
+    await start(context, {
+      pipeline: pipeline.name,
+      params,
+      partition: pickedField(context, "partition"),
+      why,
+    });
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const idOf = (name: string): string =>

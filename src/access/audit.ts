@@ -1,5 +1,7 @@
+import { timeIn } from "../calendar/zones.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import type { JsonObject } from "../model/json.ts";
+import type { Run } from "../model/run.ts";
 import type { Sql } from "../storage/database.ts";
 
 export interface AuditEntry {
@@ -13,6 +15,19 @@ export interface AuditEntry {
   why?: string | undefined;
   /** Kept for ever and shown to every member, so it must hold no secret. */
   detail?: JsonObject | undefined;
+}
+
+/** Which runs it was, for `detail`: the row outlives them. */
+export function auditedRuns(runs: Run[]): JsonObject {
+  const dates = runs.map((run) => run.date).sort();
+  const [{ slot, cadence, zone, partition, createdAt }] = runs as [Run];
+  const moment = runs.length === 1 && (!slot || cadence === "intraday") && (slot ?? createdAt);
+  return {
+    date: dates[0]!,
+    ...(dates.at(-1) !== dates[0] && { lastDate: dates.at(-1)! }),
+    ...(moment && { time: timeIn(moment, zone) }),
+    ...(partition && runs.every((run) => run.partition === partition) && { partition }),
+  };
 }
 
 /** Pass the transaction that makes the change, so that neither exists without the other. */

@@ -37,7 +37,8 @@ export function isAllowed(settings: Settings, actor: Actor, asked: Action): bool
       actor.scopes.includes(SCOPE_NEEDED[action.kind])
     );
   }
-  if (looks && (actor.standing === "member" || isListed(actor, settings.viewers))) return true;
+  if (looks && (actor.standing === "member" || actor.isOwner || isListed(actor, settings.viewers)))
+    return true;
   return isListed(actor, entitled(settings, action));
 }
 

@@ -20,7 +20,9 @@ const MONTHS = "january february march april may june july august september octo
   " ",
 );
 const WEEKDAYS = "sunday monday tuesday wednesday thursday friday saturday".split(" ");
-const NAMED_DAYS = new Map(Object.entries({ today: 0, yesterday: -1, yday: -1, tomorrow: 1 }));
+const NAMED_DAYS = new Map(
+  Object.entries({ today: 0, yesterday: -1, yday: -1, "last night": -1, tomorrow: 1 }),
+);
 
 function indexIn(names: string[], word = ""): number {
   return word.length < 3 ? -1 : names.findIndex((name) => name.startsWith(word));
@@ -158,6 +160,8 @@ export interface When {
   /** Set only for a range of several dates. */
   to?: string;
   time?: string;
+  /** "last night": the night that began on `date`. */
+  night?: boolean;
   /** The words that were neither, in order. */
   rest: string[];
 }
@@ -175,6 +179,7 @@ export function takeWhen(typed: string[], today: string, direction: Direction = 
     if (time) return Boolean((when.time = time));
     const range = when.date ? undefined : parseDateRange(phrase.replace(/^on /i, ""), today, direction);
     if (range) Object.assign(when, { date: range.from }, range.to > range.from && { to: range.to });
+    if (range && tidy(phrase) === "last night") when.night = true;
     return range !== undefined;
   };
   for (let index = 0; index < words.length;) {

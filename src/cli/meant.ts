@@ -60,7 +60,7 @@ export async function meantRuns(call: VerbCall): Promise<RunWords & { runs: Show
   }
   const words = await meantWords(call);
   const { pipeline, date, to, time, partition } = words;
-  const query = { date, to, time, partition };
+  const query = { date, to, time, partition, night: words.night ? "true" : undefined };
   const { runs } = await call.api.get<{ runs: ShownRun[] }>(path`/v1/pipelines/${pipeline}/runs`, query);
   if (runs.length > 0) return { ...words, runs };
   const asked = [date, to && `to ${to}`, time, partition].filter(Boolean).join(" ");

@@ -8,6 +8,8 @@ export type Actor =
       /** The user groups the person is in, of those that settings and pipelines name. */
       groups: string[];
       standing: "member" | "guest" | "outsider";
+      /** Whether some pipeline lists them as an owner, which lets even a guest look. */
+      isOwner?: boolean;
     }
   | { kind: "token"; id: string; scopes: Scope[] }
   | { kind: "system"; id: string };

@@ -2,7 +2,9 @@ import { authorize } from "../access/permissions.ts";
 import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
 import type { JsonObject } from "../model/json.ts";
+import { pauseName, type PauseScope } from "../model/pause.ts";
 import type { Services } from "../services.ts";
+import { covered } from "./pause-scope.ts";
 
 export interface AuditRow {
   id: number;
@@ -24,7 +26,16 @@ export interface AuditRequest {
   cursor?: string | undefined;
 }
 
-/** Newest first. */
+/** The teams, patterns, pools and markets that were ever paused and that cover this pipeline. */
+async function pauseSubjects({ db, engine }: Services, subject: string | undefined): Promise<string[]> {
+  const catalog = await engine.catalog();
+  const pipeline = catalog.pipelines.get(subject?.toLowerCase() ?? "");
+  if (!pipeline) return [];
+  const targets = await db.query<PauseScope>(`select distinct kind, target, "set" from pauses`);
+  return targets.filter((target) => covered(catalog, target).includes(pipeline)).map(pauseName);
+}
+
+/** Newest first. A pipeline's rows include the wider pauses that stopped it. */
 export async function listAudit(
   services: Services,
   actor: Actor,
@@ -37,10 +48,16 @@ export async function listAudit(
   const limit = Math.min(request.limit ?? 20, 1000);
   const rows = await services.db.search<AuditRow>(
     `select * from audit
-     where ($1::text is null or subject in ($1, lower($1)))
+     where ($1::text is null or subject in ($1, lower($1)) or (subject = any($5) and action in ('pause', 'resume')))
        and ($2::text is null or actor = $2) and ($3::bigint is null or id < $3)
      order by id desc limit $4`,
-    [request.subject ?? null, request.actor ?? null, request.cursor ?? null, limit + 1],
+    [
+      request.subject ?? null,
+      request.actor ?? null,
+      request.cursor ?? null,
+      limit + 1,
+      await pauseSubjects(services, request.subject),
+    ],
   );
   const entries = rows.slice(0, limit);
   return { entries, next: rows.length > limit ? String(entries.at(-1)!.id) : null };

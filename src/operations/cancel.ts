@@ -1,4 +1,4 @@
-import { recordAudit } from "../access/audit.ts";
+import { auditedRuns, recordAudit } from "../access/audit.ts";
 import { authorize, isAllowed } from "../access/permissions.ts";
 import { moveRun } from "../engine/rules/run-state.ts";
 import { stopRun } from "../engine/rules/run-tasks.ts";
@@ -50,7 +50,12 @@ export function cancelFollowed(
     await batch.loadAllTasks(cancelled.filter((run) => run.state === "running"));
     for (const run of cancelled) cancelOpenRun(snapshot, run);
     for (const [subject, runs] of groupedBy(cancelled, (run) => run.pipeline)) {
-      const entry = { action: "cancel", subject, runId: runs[0]!.id, detail: { runs: runs.length } };
+      const entry = {
+        action: "cancel",
+        subject,
+        runId: runs[0]!.id,
+        detail: { ...auditedRuns(runs), runs: runs.length },
+      };
       batch.gather(recordAudit, { ...entry, at: snapshot.now, actor });
     }
     return { cancelled, spared };

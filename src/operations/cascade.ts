@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { recordAudit } from "../access/audit.ts";
+import { auditedRuns, recordAudit } from "../access/audit.ts";
 import { estimateDuration } from "../alerts/forecast.ts";
 import { loadRuns } from "../engine/queries.ts";
 import { settle } from "../engine/settle.ts";
@@ -132,7 +132,7 @@ export async function runCascade(
         subject,
         runId: own[0]!.id,
         why: request.why,
-        detail: { runs: own.length, ...(subject !== from && { downstreamOf: from }) },
+        detail: { ...auditedRuns(own), runs: own.length, ...(subject !== from && { downstreamOf: from }) },
       })),
     );
     const result = { groupId, repeated: false, runs, leftStale, newVersions: planned.newVersions };

@@ -1,4 +1,4 @@
-import { recordAudit } from "../access/audit.ts";
+import { auditedRuns, recordAudit } from "../access/audit.ts";
 import { type Action, authorize } from "../access/permissions.ts";
 import type { Batch } from "../engine/batch.ts";
 import type { Snapshot } from "../engine/rules/snapshot.ts";
@@ -36,7 +36,16 @@ export function changeRun(
     authorize(services.project.settings, actor, changeTo(snapshot, run));
     await batch.loadAllTasks([run]);
     await change(batch, run);
-    batch.gather(recordAudit, { ...audit, at: snapshot.now, actor, subject: run.pipeline, runId, why });
+    const detail = { ...auditedRuns([run]), ...audit.detail };
+    batch.gather(recordAudit, {
+      ...audit,
+      detail,
+      at: snapshot.now,
+      actor,
+      subject: run.pipeline,
+      runId,
+      why,
+    });
     return run;
   });
 }

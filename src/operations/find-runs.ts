@@ -16,7 +16,11 @@ export interface RunQuery {
   to?: string | undefined;
   /** `HH:MM` in the run's zone. */
   time?: string | undefined;
+  /** The night that began on `date`, if the pipeline ran in it; or else that date. */
+  night?: boolean | undefined;
 }
+
+const NIGHT = { from: "18:00", until: "08:00" };
 
 // How far back "the one that needs attention" looks, in runs.
 const RECENT = 200;
@@ -61,7 +65,12 @@ export async function findRuns(services: Services, actor: Actor, query: RunQuery
        order by coalesce(slot, created_at), partition, id limit ${LIMITS.runsInRerun + 1}`,
       [pipeline.name, partition, first, last],
     );
-  let runs = await find(from, to);
+  const fellInNight = (run: Run): boolean => {
+    const at = timeIn(run.slot ?? run.createdAt, run.zone);
+    return run.state !== "scheduled" && (run.date === from ? at >= NIGHT.from : at < NIGHT.until);
+  };
+  const overnight = query.night ? (await find(from, addDays(from, 1))).filter(fellInNight) : [];
+  let runs = overnight.length > 0 ? overnight : await find(from, to);
   const cadence = catalog.timetableOf(pipeline.name, partition ?? "")?.eras.at(-1)?.rule?.cadence;
   if (runs.length === 0 && (cadence === "week" || cadence === "month")) {
     runs = await find(firstDateOf(cadence, from), addDays(firstDateOf(cadence, to, 1), -1));

@@ -9,6 +9,7 @@ export interface RunWords {
   /** The last date of a range. */
   to?: string | undefined;
   time?: string | undefined;
+  night?: boolean | undefined;
   task?: string | undefined;
   downstream: boolean;
   exclude: string[];

@@ -1,4 +1,4 @@
-import { recordAudit } from "../access/audit.ts";
+import { auditedRuns, recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
 import { withoutGaps } from "../calendar/gaps.ts";
 import { nextSlot, previousSlot, slotHolding } from "../calendar/timetable.ts";
@@ -129,7 +129,7 @@ async function createRun(
   // A period that has not begun has no data yet, so its run waits for the slot.
   if (slot && slot.period.start > now) snapshot.editRun(run, { ...asked, reason: "Waits for its slot." });
   else openRun(snapshot, run, asked);
-  const detail = { partition, slot: slot?.at.toISOString() ?? null };
+  const detail = { ...auditedRuns([run]), partition, slot: slot?.at.toISOString() ?? null };
   batch.gather(recordAudit, {
     at: now,
     actor,

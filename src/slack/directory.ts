@@ -104,7 +104,9 @@ class Directory {
         ),
       ),
     ]);
-    return { kind: "slack", id, standing, groups: groups.filter((_, index) => members[index]!.includes(id)) };
+    const own = groups.filter((_, index) => members[index]!.includes(id));
+    const isOwner = pipelines.some(({ owners }) => [id, ...own].some((one) => owners.includes(one)));
+    return { kind: "slack", id, standing, groups: own, isOwner };
   }
 
   async #fromAllGroups(group: string): Promise<string[]> {

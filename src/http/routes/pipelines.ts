@@ -64,6 +64,10 @@ export const pipelineRoutes: Route[] = [
       date: isoDate.optional(),
       to: isoDate.optional().describe("The last date of a range"),
       time: z.iso.time({ precision: -1 }).optional().describe("HH:MM in the run's zone"),
+      night: z
+        .stringbool()
+        .optional()
+        .describe("The night that began on the date, if the pipeline ran in it"),
       partition: name.optional(),
     }),
     reply: z.object({ runs: z.array(runSchema) }),
