@@ -1,4 +1,5 @@
-# For HTTP mode. Replace signalbox.example.com with your own host first. See docs/slack-setup.md.
+# Printed by "signalbox manifest --http <url>". See docs/slack-setup.md.
+# Paste it at https://api.slack.com/apps > Create New App > From a manifest.
 display_information:
   name: Signalbox
   description: Run, watch and rerun your pipelines, and hear when they need you.
@@ -15,35 +16,35 @@ features:
     - name: Rerun
       type: global
       callback_id: rerun
-      description: Run a pipeline again
+      description: Run again, with all that depends on it if you like
     - name: Onboard a city
       type: global
       callback_id: onboard-city
       description: Onboard a city, or a CSV of cities
   slash_commands:
-    - command: /onboard-city
-      description: Onboard a city, or a CSV of cities
-      usage_hint: "[city]"
+    - command: /trigger
+      description: Start a pipeline now
+      usage_hint: "[pipeline] [market] [key=value …]"
       should_escape: true
       url: https://signalbox.example.com/slack/events
     - command: /rerun
-      description: Run a pipeline again, with what depends on it if you like
-      usage_hint: "[pipeline] [date] [market] [from task] [downstream]"
-      should_escape: true
-      url: https://signalbox.example.com/slack/events
-    - command: /trigger
-      description: Start a pipeline now
-      usage_hint: "[pipeline] [key=value ...]"
+      description: Run again, with all that depends on it if you like
+      usage_hint: "[pipeline] [date] [time] [market] [from <task>] [downstream] [except <pipelines>] [because …]"
       should_escape: true
       url: https://signalbox.example.com/slack/events
     - command: /subscribe
-      description: Hear about failures, deadlines or the daily digest
+      description: Get alerts by direct message, or in this channel
       usage_hint: "[pattern | team:x | market:y] [failure sla success digest] [here]"
+      should_escape: true
+      url: https://signalbox.example.com/slack/events
+    - command: /onboard-city
+      description: Onboard a city, or a CSV of cities
+      usage_hint: "[city] [operator=…]"
       should_escape: true
       url: https://signalbox.example.com/slack/events
     - command: /pipelines
       description: See and steer your pipelines
-      usage_hint: "today | why | show | logs | history | lineage | pause | help"
+      usage_hint: today | why | show | logs | history | lineage | pause | help
       should_escape: true
       url: https://signalbox.example.com/slack/events
 oauth_config:

@@ -1,4 +1,5 @@
 import type { Verb } from "../src/slack/feature.ts";
+import { BOT, slash } from "./environment.ts";
 import { actions, context, section, sections } from "./layout.ts";
 import { message, type Message } from "./message.ts";
 import { mention } from "./people.ts";
@@ -19,8 +20,8 @@ const IN_THREADS = ["why", "logs", "rerun downstream", "ack", "mute 2h"];
 
 const DATES = md`Dates can be ${join(["today", "yesterday", "mon", "5 Mar", "2027-03-05", "1 Mar to 5 Mar"].map(code), ", ")}.`;
 
-function commandOf({ name, slash }: Described): string {
-  return slash ? `/${name}` : `/pipelines ${name}`;
+function commandOf(verb: Described): string {
+  return verb.slash ? slash(verb.name) : slash("pipelines", verb.name);
 }
 
 function usageOf(verb: Described): Mrkdwn {
@@ -40,8 +41,8 @@ export function helpMessage(verbs: Described[]): Message {
   return message("What Signalbox can do", [
     topics,
     context(
-      md`${code("/pipelines help rerun")} shows what a command takes. Leave the arguments out to get a form.`,
-      md`In the thread of an incident or a run, mention Signalbox with ${join(IN_THREADS.map(code), ", ")} or any other command.`,
+      md`${code(slash("pipelines", "help rerun"))} shows what a command takes. Leave the arguments out to get a form.`,
+      md`In the thread of an incident or a run, mention ${BOT} with ${join(IN_THREADS.map(code), ", ")} or any other command.`,
     ),
     actions(
       verbButton("Today", "today"),

@@ -1,4 +1,4 @@
-import { suffixed } from "../blocks/environment.ts";
+import { slash, suffixed } from "../blocks/environment.ts";
 import { helpMessage, openFormMessage, verbHelpMessage } from "../blocks/help.ts";
 import { section } from "../blocks/layout.ts";
 import { message } from "../blocks/message.ts";
@@ -119,6 +119,6 @@ function findVerb(verbs: Verb[], context: Context, typed: string): Verb {
   const known = ["help", ...[...verbs, ...context.services.project.pipelines].map(({ name }) => name)];
   throw new Refusal(
     "invalid",
-    `There is no command "${clip(typed, 60)}".${didYouMean(typed, known)} "/pipelines help" lists them all.`,
+    `There is no command "${clip(typed, 60)}".${didYouMean(typed, known)} "${slash("pipelines")} help" lists them all.`,
   );
 }

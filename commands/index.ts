@@ -7,7 +7,7 @@ import { marketsFeature } from "./markets/index.ts";
 import { reportsFeature } from "./reports/index.ts";
 import { runsFeature } from "./runs/index.ts";
 
-const features = [runsFeature, alertsFeature, reportsFeature, marketsFeature, approvalsFeature];
+export const features = [runsFeature, alertsFeature, reportsFeature, marketsFeature, approvalsFeature];
 
 export const verbs: Verb[] = features.flatMap((feature) => feature.verbs ?? []);
 

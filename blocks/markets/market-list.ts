@@ -1,4 +1,5 @@
 import type { MarketOverview } from "../../src/markets/overview.ts";
+import { slash } from "../environment.ts";
 import { actions, type Blocks, button, context, section } from "../layout.ts";
 import { type Message, message } from "../message.ts";
 import { bold, code, join, md, type Mrkdwn } from "../text.ts";
@@ -60,7 +61,7 @@ export function marketList(
     marketRows(markets.slice(from, to), now),
     markets.length > PAGE_SIZE &&
       context(
-        md`${from + 1} to ${to} of ${count(markets.length)}. Narrow it with ${code("/pipelines markets <city, operator or state>")}.`,
+        md`${from + 1} to ${to} of ${count(markets.length)}. Narrow it with ${code(slash("pipelines", "markets <city, operator or state>"))}.`,
       ),
     actions(
       from > 0 && button("Previous", PAGE_ACTION, { search, from: Math.max(0, from - PAGE_SIZE) }),

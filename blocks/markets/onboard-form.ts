@@ -1,6 +1,7 @@
 import type { ModalView } from "@slack/web-api";
 import { DEFAULT_HISTORY_DAYS } from "../../src/markets/city-request.ts";
 import type { Param } from "../../src/model/pipeline.ts";
+import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
 import { type Blocks, button, context, divider, header, section, sections } from "../layout.ts";
 import { paramInputs } from "../param-inputs.ts";
@@ -68,7 +69,7 @@ export function onboardForm(form: OnboardForm): ModalView {
       context(
         changes
           ? "What you leave empty stays as it is."
-          : "You can fill these in later, with /pipelines markets.",
+          : `You can fill these in later, with ${slash("pipelines")} markets.`,
       ),
       operationInputs(text),
       Object.keys(form.addedParams).length > 0 && [divider(), paramInputs(form.addedParams, text)],

@@ -1,3 +1,4 @@
+import { slash } from "../../blocks/environment.ts";
 import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { type Preview, spanOf } from "../../blocks/runs/rerun-preview.ts";
 import { firstLine } from "../../blocks/text.ts";
@@ -66,7 +67,7 @@ export async function loadDraft(
   if (stored) return stored;
   throw new Refusal(
     "not_found",
-    "That preview has expired, or is someone else's. Nothing was changed. Type /rerun for a new one.",
+    `That preview has expired, or is someone else's. Nothing was changed. Type ${slash("rerun")} for a new one.`,
   );
 }
 

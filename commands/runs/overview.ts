@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { slash } from "../../blocks/environment.ts";
 import type { Message } from "../../blocks/message.ts";
 import { auditMessage } from "../../blocks/runs/audit.ts";
 import { lineageGraph, taskGraph } from "../../blocks/runs/graphs.ts";
@@ -28,7 +29,7 @@ export async function historyCommand(context: VerbContext): Promise<void> {
   if (date)
     throw new Refusal(
       "invalid",
-      `History lists the latest runs. For a date, use "/pipelines show ${pipeline} ${date}".`,
+      `History lists the latest runs. For a date, use "${slash("pipelines")} show ${pipeline} ${date}".`,
     );
   await showPrivately(context, "History", () => historyOf(context, { pipeline, partition }));
 }

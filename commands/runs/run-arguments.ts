@@ -1,3 +1,4 @@
+import { slash } from "../../blocks/environment.ts";
 import { formTitle, type Picked, pickerForm } from "../../blocks/runs/run-forms.ts";
 import { day } from "../../src/calendar/labels.ts";
 import { Refusal } from "../../src/model/errors.ts";
@@ -84,7 +85,7 @@ export async function runsNamed(
   if (!date && !time) {
     throw new Refusal(
       "not_found",
-      `${pipeline.name} has no runs${partition ? ` for ${partition}` : ""} yet. "/trigger ${pipeline.name}" starts one.`,
+      `${pipeline.name} has no runs${partition ? ` for ${partition}` : ""} yet. "${slash("trigger")} ${pipeline.name}" starts one.`,
     );
   }
   const when = [
@@ -94,7 +95,7 @@ export async function runsNamed(
   ];
   const remedy =
     date && !time && date <= todayOf(context)
-      ? `"/pipelines backfill ${pipeline.name} ${date}${to ? ` to ${to}` : ""}" creates missing runs.`
-      : `"/pipelines history ${pipeline.name}" lists its runs, with times in its own zone.`;
+      ? `"${slash("pipelines")} backfill ${pipeline.name} ${date}${to ? ` to ${to}` : ""}" creates missing runs.`
+      : `"${slash("pipelines")} history ${pipeline.name}" lists its runs, with times in its own zone.`;
   throw new Refusal("not_found", `${pipeline.name} has no run ${when.filter(Boolean).join(" ")}. ${remedy}`);
 }

@@ -9,11 +9,12 @@ import { table } from "./table.ts";
 export function command(): Command {
   return new Command("doctor")
     .description(
-      "Check the definitions, Postgres, Redis, Slack, connections, Datadog and email. It changes nothing.",
+      "Check the definitions, Postgres, Redis, Slack, connections, Datadog and email. Without --slack-test it changes nothing.",
     )
     .option("--json", "print JSON")
-    .action(async ({ json = false }: { json?: boolean }) => {
-      const findings = await examine(process.env, await readProject(projectFolder()));
+    .option("--slack-test <channel>", "also post, edit, upload and remove one of each kind of message there")
+    .action(async ({ json = false, slackTest }: { json?: boolean; slackTest?: string }) => {
+      const findings = await examine(process.env, await readProject(projectFolder()), slackTest);
       const failures = findings.filter(({ state }) => state === "failed").length;
       const verdict = failures === 0 ? "Nothing stands in the way." : `${failures} to mend.`;
       print(json, { ok: failures === 0, findings }, `${table(findings.flatMap(rowsOf))}\n\n${verdict}`);

@@ -11,6 +11,7 @@ const LOCAL: Record<string, [summary: string, load: () => Promise<{ command(): C
   validate: ["Check the definitions, offline", () => import("./validate.ts")],
   plan: ["List a pipeline's slots and what each needs, offline", () => import("./plan.ts")],
   diff: ["Compare this folder with the running server", () => import("./diff.ts")],
+  manifest: ["Print the manifest for your Slack app", () => import("./manifest.ts")],
   doctor: ["Check the set-up and say how to mend it", () => import("./doctor.ts")],
   start: ["Run in production, on Postgres and Redis", () => import("./start.ts")],
   datadog: ["Install the Datadog dashboard and monitors", () => import("./datadog.ts")],

@@ -10,14 +10,18 @@ import { checkServer } from "./server.ts";
 import { checkSettings } from "./settings.ts";
 import { checkSlack } from "./slack.ts";
 
-/** Every check, side by side. None changes anything, so it is safe against production. */
-export async function examine(env: Services["env"], project: Project): Promise<Finding[]> {
+/** Every check, side by side. None changes anything, but for the test messages in `testChannel`. */
+export async function examine(
+  env: Services["env"],
+  project: Project,
+  testChannel?: string,
+): Promise<Finding[]> {
   const queues = new Set(project.pipelines.flatMap(({ tasks }) => tasks.map(({ queue }) => queue)));
   const remote = await Promise.all([
     checkSettings(env),
     checkPostgres(env, [...queues]),
     checkRedis(env),
-    checkSlack(env, project),
+    checkSlack(env, project, testChannel),
     checkConnections(env, project),
     checkDatadog(env).then((finding) => ({ check: "Datadog", ...finding })),
     checkEmail(env, project),

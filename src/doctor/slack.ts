@@ -6,17 +6,25 @@ import { clientOptions, slackApiUrl } from "../slack/client.ts";
 import { failureOf } from "../slack/failures.ts";
 import { MENTIONS_SCOPE, missingScopes } from "../slack/scopes.ts";
 import { failed, type Finding, ok, warning } from "./finding.ts";
+import { checkBlocks } from "./slack-blocks.ts";
 import { checkChannels, checkPeople } from "./slack-places.ts";
+import { testSlack } from "./slack-test.ts";
 
 const BOT_TOKEN_FIX =
   'Copy the "Bot User OAuth Token" (xoxb-…) from "OAuth & Permissions" in the app\'s settings.';
 const APP_TOKEN_FIX =
   'Under "Basic Information", "App-Level Tokens", make a token (xapp-…) with the scope connections:write, and turn on "Socket Mode".';
 const MANIFEST_FIX =
-  'Paste manifest.yml into "App Manifest" in the app\'s settings, then reinstall it to the workspace.';
+  'Paste what "signalbox manifest" prints into "App Manifest" in the app\'s settings, then reinstall it to the workspace.';
 
-export async function checkSlack(env: Services["env"], project: Project): Promise<Finding[]> {
+export async function checkSlack(
+  env: Services["env"],
+  project: Project,
+  testChannel?: string,
+): Promise<Finding[]> {
   const token = env.SLACK_BOT_TOKEN;
+  if (!token && testChannel !== undefined)
+    return [failed("Slack", "SLACK_BOT_TOKEN is not set, so there is nothing to test.", BOT_TOKEN_FIX)];
   if (!token)
     return [{ check: "Slack", state: "off", message: "SLACK_BOT_TOKEN is not set, so Slack is off." }];
   if (!/^(xoxe\.)?xoxb-/.test(token))
@@ -44,6 +52,8 @@ export async function checkSlack(env: Services["env"], project: Project): Promis
     await checkDelivery(env, new WebClient(env.SLACK_APP_TOKEN, options)),
     ...(await checkChannels(client, project, identity.user ?? "signalbox")),
     ...(await checkPeople(client, project)),
+    ...(await checkBlocks(client)),
+    ...(testChannel === undefined ? [] : await testSlack(client, testChannel, project.settings.slack.suffix)),
   ];
 }
 

@@ -42,7 +42,7 @@ const KINDS: [FailureKind, RegExp][] = [
   ],
   [
     "payload",
-    /^(invalid_(blocks.*|attachments|arguments|metadata_.*)|msg_(blocks_)?too_long|no_text|block_mismatch|attachment_payload_limit_exceeded|metadata_too_large|view_too_large)$/,
+    /^(invalid_(blocks.*|view|attachments|arguments|metadata_.*)|msg_(blocks_)?too_long|no_text|block_mismatch|attachment_payload_limit_exceeded|metadata_too_large|view_too_large)$/,
   ],
 ];
 

@@ -1,6 +1,7 @@
 /** The bot scopes that each Slack method we call needs. A test holds this against the code and the manifest. */
 export const METHOD_SCOPES: Record<string, string[]> = {
   "auth.test": [],
+  "chat.delete": ["chat:write"],
   "chat.postEphemeral": ["chat:write"],
   "chat.postMessage": ["chat:write", "chat:write.public"],
   "chat.update": ["chat:write"],
@@ -10,6 +11,7 @@ export const METHOD_SCOPES: Record<string, string[]> = {
   "conversations.open": ["im:write"],
   "files.getUploadURLExternal": ["files:write"],
   "files.completeUploadExternal": ["files:write"],
+  "files.delete": ["files:write"],
   "files.info": ["files:read"],
   "usergroups.list": ["usergroups:read"],
   "usergroups.users.list": ["usergroups:read"],

@@ -33,7 +33,7 @@ async function look(context: Context): Promise<JobOutcome<object>> {
   const { state, expiresAt, decidedBy, decidedAt, why } = (await loadApproval(context.sql, context.key))!;
   const left = expiresAt.getTime() - context.now().getTime();
   if (state === "open" && left > 0) {
-    const detail = "approval (see /pipelines approvals)";
+    const detail = 'approval (the "approvals" command lists it)';
     return { state: "waiting", handle: {}, checkIn: left, wakeOn: approvalWakeKey(context.key), detail };
   }
   if (state === "open") {

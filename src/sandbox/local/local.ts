@@ -3,12 +3,14 @@ import { createRequire } from "node:module";
 import { type AddressInfo, createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { type Logger, pino } from "pino";
+import { features } from "../../../commands/index.ts";
 import { type Signalbox, startSignalbox } from "../../app.ts";
 import type { Environment } from "../../environment.ts";
 import { DEFAULT_PORT } from "../../http/server.ts";
 import { type Clock, systemClock } from "../../model/clock.ts";
 import type { Project } from "../../model/project.ts";
 import type { Services } from "../../services.ts";
+import { manifestOf } from "../../slack/manifest.ts";
 import { type SampleOperator, startSampleOperator } from "../mds/operator.ts";
 import type { Suggestion } from "../slack/page-routes.ts";
 import { type SlackSandbox, startSlackSandbox } from "../slack/sandbox.ts";
@@ -83,7 +85,13 @@ export async function startLocal({
       ...mds,
       allowHosts: [...new Set([...mds.allowHosts, new URL(operator.origin).host])],
     };
-    if (slack) welcomeProject(project, slack.workspace);
+    if (slack) {
+      welcomeProject(project, slack.workspace);
+      // Messages name the commands with the project's suffix, and the page's suggestions name them without.
+      slack.state.app.commands = [...new Set([undefined, project.settings.slack.suffix])].flatMap(
+        (suffix) => manifestOf(features, { suffix }).features!.slash_commands!,
+      );
+    }
     return project;
   }
   adapt(app.services.project);
