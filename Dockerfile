@@ -6,9 +6,9 @@ COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:20-bookworm-slim
-# tini reaps the processes that scripts leave behind, and python3 runs `python` tasks.
+# tini reaps the processes that scripts leave behind, bash runs `script` tasks, and python3 `python` tasks.
 RUN apt-get update \
-  && apt-get install --yes --no-install-recommends ca-certificates python3 tini \
+  && apt-get install --yes --no-install-recommends bash ca-certificates python3 tini \
   && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/signalbox /opt/signalbox
 RUN chmod +x /opt/signalbox/dist/src/main.js \

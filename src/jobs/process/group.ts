@@ -22,6 +22,8 @@ export interface GroupRequest {
 export interface Exit {
   code: number | null;
   signal: NodeJS.Signals | null;
+  /** It succeeded, but left other processes running. */
+  leftWork: boolean;
 }
 
 /** Bounds the wait for what cannot be hurried: a process stuck in the kernel, and a daemon that left with our pipe. */
@@ -48,7 +50,7 @@ async function holdsOnlyZombies(id: number): Promise<boolean> {
   return true;
 }
 
-async function endsWithin(id: number, signal: NodeJS.Signals, milliseconds: number): Promise<boolean> {
+async function endsWithin(id: number, signal: NodeJS.Signals | 0, milliseconds: number): Promise<boolean> {
   if (!signalGroup(id, signal)) return true;
   const deadline = performance.now() + milliseconds;
   for (let pause = 5; performance.now() < deadline; pause = Math.min(pause * 2, 200)) {
@@ -100,9 +102,11 @@ export async function runGroup(request: GroupRequest): Promise<Exit> {
   await Promise.race([exited, aborted]);
   request.signal.removeEventListener("abort", onAbort);
 
+  // bash does not wait for the reader in `tee >(gzip > copy.gz)`, which has yet to write its last bytes.
+  const leftWork = child.exitCode === 0 && !(await endsWithin(id, 0, STRAGGLERS));
   if (!(await endsWithin(id, "SIGTERM", request.grace))) await endsWithin(id, "SIGKILL", STRAGGLERS);
   const [code, signal] = await exited;
   release();
   await drain(output);
-  return { code, signal };
+  return { code, signal, leftWork };
 }

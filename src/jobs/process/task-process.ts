@@ -1,4 +1,4 @@
-import { mkdtemp, readFile, rm, stat } from "node:fs/promises";
+import { mkdtemp, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
@@ -21,6 +21,8 @@ export const processFields = {
 export interface TaskProcess {
   script: string;
   args?: string[];
+  /** A program's text. It is put in a file, whose name is the last argument. */
+  source?: string;
   input?: string;
   cwd?: string;
   grace?: number;
@@ -29,6 +31,8 @@ export interface TaskProcess {
 }
 
 const INHERITED = ["PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR"];
+const LEFT_WORK =
+  "Stopped what was still running in the background. To let it finish, end the script with `wait`.";
 const TAIL_CHARACTERS = 32_000;
 const LINES_IN_ERROR = 15;
 /** Linux's limit on one argument or variable. */
@@ -76,7 +80,10 @@ function describeExit(exit: Exit, lines: string[]): string {
   const ending = exit.signal ? `killed by ${exit.signal}` : `exit code ${exit.code}`;
   const last = lines.at(-1)?.trim();
   if (last === undefined) return `The process failed without a message (${ending})`;
-  return [`${last} (${ending})`, ...(lines.length > 1 ? lines.slice(-LINES_IN_ERROR) : [])].join("\n");
+  const hint = /required file not found|bad interpreter|\\r['’]/.test(last)
+    ? ". Is its #! line wrong, or was it saved with Windows line endings (CRLF)?"
+    : "";
+  return [`${last}${hint} (${ending})`, ...(lines.length > 1 ? lines.slice(-LINES_IN_ERROR) : [])].join("\n");
 }
 
 async function readOutput(file: string): Promise<JobOutcome<never>> {
@@ -95,7 +102,7 @@ async function readOutput(file: string): Promise<JobOutcome<never>> {
 /** Runs a task as a local process, and turns how it ended into the attempt's outcome. */
 export async function runTaskProcess(
   context: JobContext<unknown>,
-  { script, args = [], input, cwd: folder = ".", grace = 5 * SECOND, explain }: TaskProcess,
+  { script, args = [], source, input, cwd: folder = ".", grace = 5 * SECOND, explain }: TaskProcess,
 ): Promise<JobOutcome<never>> {
   for (const [name, value] of Object.entries(context.env))
     refuseUnpassable(`env.${name}`, `${name}=${value}`);
@@ -107,10 +114,12 @@ export async function runTaskProcess(
   const scratch = await mkdtemp(join(tmpdir(), "signalbox-task-"));
   const outputFile = join(scratch, "output.json");
   let tail = "";
+  const sourceFile = join(scratch, "script");
   try {
+    if (source !== undefined) await writeFile(sourceFile, source);
     const exit = await runGroup({
       script,
-      args,
+      args: source === undefined ? args : [...args, sourceFile],
       input,
       cwd,
       env: environmentOf(context, outputFile),
@@ -123,8 +132,9 @@ export async function runTaskProcess(
     });
     // A script that tidies up on SIGTERM may exit with 0, but it has not done its work.
     context.signal.throwIfAborted();
+    if (exit.leftWork) context.log(LEFT_WORK);
     if (exit.code === 0) return await readOutput(outputFile);
-    const lines = lastLines(tail);
+    const lines = lastLines(tail).map((line) => line.replaceAll(`${scratch}/`, ""));
     return { state: "failed", error: explain?.(lines) ?? describeExit(exit, lines) };
   } finally {
     await rm(scratch, { recursive: true, force: true });
