@@ -192,7 +192,7 @@ test("a batch's button cancels all that is left at once, so that no queued run s
   await p.slack.message("C0ANALYTICS", /<@U0ADMIN> cancelled 200 runs of hold\.$/);
   await expect.poll(() => textOf(batch)).toMatch(/cancelled · 0 of 200 succeeded/);
   expect((await p.box.runs("hold")).filter((run) => run.startedAt)).toHaveLength(2);
-  await p.admin.ask("/pipelines audit hold", /cancelled \*hold\* · 200 runs/);
+  await p.admin.ask("/pipelines audit hold", /cancelled \*hold\* \(5 Mar\) · 200 runs/);
 });
 
 test("the button spares the runs that are not the person's to cancel, and says so", async () => {

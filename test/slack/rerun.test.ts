@@ -71,7 +71,7 @@ test("pipelines that are unticked are left stale, and the form shows that before
   await expect.poll(() => p.slack.ephemerals("U0ADMIN").map(textOf).join()).not.toMatch(/This reruns/);
   await p.admin.ask(
     "/pipelines audit model",
-    /<@U0ADMIN> reran \*model\* · downstream of ingest · “late files”/,
+    /<@U0ADMIN> reran \*model\* \(3 Mar\) · downstream of ingest · “late files”/,
   );
 });
 
