@@ -5,8 +5,8 @@ import { pipeline } from "node:stream/promises";
 import { from as copyFrom } from "pg-copy-streams";
 import { containsTest } from "../src/markets/boundary/geometry.ts";
 import { boundaryFromTrips } from "../src/markets/boundary/store.ts";
-import type { Point } from "../src/markets/places.ts";
-import { districtsOf, moved, seededRandom, uuidSeries } from "../src/sandbox/mds/activity.ts";
+import { moved, type Point } from "../src/markets/places.ts";
+import { districtsOf, seededRandom, uuidSeries } from "../src/sandbox/mds/activity.ts";
 import { peakMemoryMb, withSignalbox } from "./market-rig.ts";
 
 const sizes =

@@ -62,7 +62,7 @@ function gapLine({ from, to, kinds, reason, nextTryAt }: GapRange, zone: string)
 export function uncheckedPositions(cities: string[] = []): Block {
   const which = cities.length > 0 && `${some(cities)}: `;
   return section(
-    md`⚠️ ${which}${UNCHECKED_POSITIONS} If the boundary is in the wrong place, add one to the market, read the history again with ${code("/trigger mds-sync <market> lookbackHours=<hours>")}, and recompute the boundary.`,
+    md`⚠️ ${which}${UNCHECKED_POSITIONS} If the boundary is in the wrong place, set the market's time zone.`,
   );
 }
 

@@ -1,8 +1,8 @@
-import { tzOffset } from "@date-fns/tz/tzOffset";
 import { parseTime } from "../calendar/typed-times.ts";
 import { findZone, zoneProblem } from "../calendar/zones.ts";
 import type { MarketDetails } from "./market.ts";
 import { distanceKm, formatPlaces, MARKET_RADIUS_KM, parsePlaces, type Place } from "./places.ts";
+import { placeAgainstZone } from "./whereabouts.ts";
 
 /** Sentences by field name, for a form to show beside its fields and a CSV beside its rows. */
 export type Problems = Record<string, string>;
@@ -67,14 +67,6 @@ function readPlaces(value: unknown, noun: string): Place[] | string {
   return places && places.length <= MAX_PLACES ? places : `A market can have at most ${MAX_PLACES} of these.`;
 }
 
-/** A zone's offset gives a rough longitude. A position that fits it only the other way round was typed that way. */
-function looksSwapped({ lat, lng }: Place, zone: string): boolean {
-  if (zone === "UTC") return false;
-  const meridian = tzOffset(zone, new Date(Date.UTC(2025, 0))) / 4;
-  const off = (degrees: number): number => Math.abs(((degrees - meridian + 540) % 360) - 180);
-  return off(lng) > 30 && off(lat) < 25 && Math.abs(lng) <= 90;
-}
-
 /** Reads details as typed in a form or a cell, or as JSON. A field that is absent stays absent; an empty one is cleared. */
 export function readDetails(given: Record<string, unknown>, problems: Problems): Partial<MarketDetails> {
   const details: Partial<MarketDetails> = {};
@@ -109,9 +101,11 @@ export function readDetails(given: Record<string, unknown>, problems: Problems):
     if (far)
       problems[field] =
         `${quoted(far.name)} is ${Math.round(distanceKm(far, first))} km from ${quoted(first.name)}. Check the signs, and that latitude comes first.`;
-    else if (details[field]?.[0] === first && details.timezone && looksSwapped(first, details.timezone))
-      problems[field] =
-        `${quoted(first.name)} is nowhere near ${details.timezone}. Give the latitude first: ${first.lng}, ${first.lat}.`;
+    else if (details[field]?.[0] === first && details.timezone) {
+      const { place, zone } = placeAgainstZone(first, asText(given.city), details.timezone);
+      if (place) problems[field] = place;
+      if (zone) problems.timezone = zone;
+    }
   }
   return details;
 }

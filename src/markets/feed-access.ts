@@ -1,13 +1,15 @@
 import type { Settings } from "../model/settings.ts";
 import type { Sql } from "../storage/database.ts";
-import { type CityRequest, DEFAULT_HISTORY_DAYS } from "./city-request.ts";
+import { type CityRequest, DEFAULT_HISTORY_DAYS, describeProblems } from "./city-request.ts";
+import type { Problems } from "./details.ts";
 import { slug } from "./key.ts";
 import type { Market } from "./market.ts";
 import { type Credentials, credentialsSchema, secretsIn } from "./mds/credentials.ts";
-import { detectDialects, type FeedDialects } from "./mds/detect.ts";
+import { detectDialects, type FeedDialects, moreTripEnds } from "./mds/detect.ts";
 import { FeedError } from "./mds/feed-error.ts";
 import { operatorGate } from "./mds/operator-limit.ts";
 import { openSession, type Session } from "./mds/session.ts";
+import { contradictions } from "./whereabouts.ts";
 
 /** What it takes to reach operators' feeds. A task's context is one; operations make one from their services. */
 export interface FeedAccess {
@@ -85,23 +87,47 @@ export async function marketsSharingCredentials(sql: Sql, feed: Feed): Promise<M
   return markets.filter((market) => credentialsName(market) === credentialsName(feed));
 }
 
+/** The feed works, but its trips are not where the fields say that the market is. */
+export class Misplaced extends FeedError {
+  readonly problems: Problems;
+
+  constructor(problems: Problems) {
+    super("address", describeProblems(problems));
+    this.problems = problems;
+  }
+}
+
+/** Fewer than this may be an operator's test rides. */
+const ENOUGH_TRIP_ENDS = 20;
+
 /**
  * Reads real hours from the feed, with the credentials given or else those stored, and changes nothing.
+ * A city's zone and places must fit the trips in them.
  * Given credentials would replace the operator's, so they must also work for a city that it already has.
  */
 export async function checkFeed(
   access: FeedAccess,
-  feed: Feed & Partial<Pick<CityRequest, "historyDays">>,
+  feed: Feed & Partial<Pick<CityRequest, "historyDays" | "city" | "details">>,
   given: Credentials | undefined,
   patience: Patience,
 ): Promise<FeedDialects> {
   const session = sessionFor(access, feed, given ?? (await storedCredentials(access, feed)), patience);
-  const dialects = await detectDialects(
-    session,
-    feed.mdsUrl,
-    access.now(),
-    feed.historyDays ?? DEFAULT_HISTORY_DAYS,
-  );
+  const { mdsUrl: baseUrl, city, details, historyDays = DEFAULT_HISTORY_DAYS } = feed;
+  const { trips, events, tripEnds } = await detectDialects(session, baseUrl, access.now(), historyDays);
+  const dialects = { trips, events };
+  if (city !== undefined) {
+    const stated = { ...details, name: city };
+    let problems = contradictions(tripEnds, stated);
+    if (problems && tripEnds.length < ENOUGH_TRIP_ENDS) {
+      const more = await moreTripEnds(
+        { session, baseUrl, kind: "trips", dialect: trips },
+        access.now(),
+        historyDays,
+      );
+      problems = contradictions([...tripEnds, ...more], stated);
+    }
+    if (problems) throw new Misplaced(problems);
+  }
   if (!given || (await access.secrets.get(credentialsName(feed))) === JSON.stringify(given)) return dialects;
 
   const other = (await marketsSharingCredentials(access.sql, feed)).find(

@@ -20,6 +20,7 @@ export const boundaryFacts = z.object({
   source: z.enum(["derived", "uploaded"]),
   areaKm2: z.number(),
   parts: z.number(),
+  place: z.string().describe('Where on Earth it is, such as "near Madrid, Spain"'),
   coverage: z.number().nullable(),
   updatedAt: z.date(),
 });

@@ -2,7 +2,7 @@ import type { JsonObject } from "../model/json.ts";
 import type { Sql } from "../storage/database.ts";
 import { slug } from "./key.ts";
 import type { FeedDialects } from "./mds/detect.ts";
-import type { Place, Point } from "./places.ts";
+import type { Place } from "./places.ts";
 
 /** The partition set that holds one key for each onboarded market. */
 export const MARKET_SET = "market";
@@ -92,11 +92,6 @@ export function partitionValues(market: Market): JsonObject {
   const plain = (places: Place[]): JsonObject[] => places.map((place) => ({ ...place }));
   const places = { warehouses: plain(market.warehouses), deploymentSpots: plain(market.deploymentSpots) };
   return { ...extras, name, operator, shifts, vans, vanCapacity, ...places };
-}
-
-/** Where people say the market is, which shows up a feed that swaps latitude and longitude. */
-export function statedCentre({ warehouses, deploymentSpots }: MarketDetails): Point | null {
-  return deploymentSpots[0] ?? warehouses[0] ?? null;
 }
 
 /** "Acme East" in "Port" and "Acme" in "East Port" would share a key. */

@@ -20,6 +20,29 @@ export function distanceKm(a: Point, b: Point): number {
   return Math.sqrt((a.lat - b.lat) ** 2 + east ** 2) * KM_PER_DEGREE;
 }
 
+/** The point so many kilometres away, to about a metre. The bearing is in radians from north. */
+export function moved({ lat, lng }: Point, km: number, bearing: number): Point {
+  const rounded = (degrees: number): number => Math.round(degrees * 1e5) / 1e5;
+  return {
+    lat: rounded(lat + (km * Math.cos(bearing)) / KM_PER_DEGREE),
+    lng: rounded(lng + (km * Math.sin(bearing)) / (KM_PER_DEGREE * Math.cos((lat * Math.PI) / 180))),
+  };
+}
+
+/** A point in the busiest region, since test data from another city can be as dense as the real thing. */
+export function middleOf(points: (Point & { count?: number })[]): Point | undefined {
+  const regions = new Map<string, Point & { count: number }>();
+  for (const { lat, lng, count = 1 } of points) {
+    const key = `${Math.round(lat)} ${Math.round(lng)}`;
+    const sum = regions.get(key) ?? { lat: 0, lng: 0, count: 0 };
+    regions.set(key, { lat: sum.lat + lat * count, lng: sum.lng + lng * count, count: sum.count + count });
+  }
+  const [busiest] = [...regions.values()].sort((a, b) => b.count - a.count);
+  return busiest && { lat: busiest.lat / busiest.count, lng: busiest.lng / busiest.count };
+}
+
+export const swapped = ({ lat, lng }: Point): Point => ({ lat: lng, lng: lat });
+
 // A whole number is a house number or half of a pair with decimal commas, never a usable coordinate.
 const DEGREES = String.raw`([-+]?\d{1,3}(?:\.\d+|,\d+))°?`;
 const COORDINATES = new RegExp(

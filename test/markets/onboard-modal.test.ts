@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, describe, expect, test } from "vitest";
 import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
-import { startMarketsInSlack, tablesHolding } from "./setup.ts";
+import { startMarketsInSlack, tablesHolding, zoneOf } from "./setup.ts";
 
 const TOKEN = "tok+a/b=123";
 const { box, slack, operator, market, query, stop } = await startMarketsInSlack({
@@ -19,7 +19,7 @@ afterEach(async () => {
 const fields = (city, more = {}) => ({
   City: city,
   Operator: "Acme",
-  "Time zone": "America/New_York",
+  "Time zone": zoneOf(city),
   "MDS URL": operator.cityUrl(city),
   "MDS token": TOKEN,
   "Days of history": "1",
@@ -227,9 +227,9 @@ describe("/pipelines markets", () => {
     expect(textOf(list)).toMatch(/Austin.*Fresh.*Louisville.*Paris/s);
     await ops.click(list, "Show");
     await ops.click(await ops.modal(/acme-austin/), "Edit");
-    await ops.submit(await ops.modal(/Edit Austin/), { "Time zone": "America/Chicago", Vans: "" });
+    await ops.submit(await ops.modal(/Edit Austin/), { "Time zone": "America/Winnipeg", Vans: "" });
     await shown(/edited \*Austin.*Vans: 3 → none/s);
-    expect(await market("acme-austin")).toMatchObject({ timezone: "America/Chicago", vans: null });
+    expect(await market("acme-austin")).toMatchObject({ timezone: "America/Winnipeg", vans: null });
   });
 
   test("pauses, resumes and retires, but not for a mere member", async () => {
@@ -294,16 +294,22 @@ test("/trigger refuses a password in the URL, and stores it nowhere", async () =
 
 test("the finished message says when latitude and longitude could not be checked", async () => {
   operator.configure({ token: TOKEN });
-  await ops.submit(await openForm(), fields("Lisbon", { Operator: "Bare", "Time zone": "Europe/Lisbon" }));
-  await expect.poll(async () => (await market("bare-lisbon")).state).toBe("active");
-  expect(textOf(await shown(/Onboarding Lisbon.*Show market/s))).toContain("could not be checked for a swap");
+  await ops.submit(
+    await openForm(),
+    fields("Getafe", { Operator: "Bare", "Time zone": "UTC", "MDS URL": operator.cityUrl("Madrid") }),
+  );
+  await expect.poll(async () => (await market("bare-getafe")).state).toBe("active");
+  expect(textOf(await shown(/Onboarding Getafe.*Show market/s))).toContain("could not be checked for a swap");
 });
 
 test("a batch names the cities whose latitude and longitude could not be checked", async () => {
-  const rows = ["Paris", "Portland"].map((city) => `${city},Bare,UTC,${operator.cityUrl(city)},1`);
+  const rows = [
+    `Tivoli,Bare,UTC,${operator.cityUrl("Rome")},1`,
+    `Portland,Bare,UTC,${operator.cityUrl("Portland")},1`,
+  ];
   const file = ops.upload("cities.csv", ["city,operator,timezone,mdsUrl,historyDays", ...rows].join("\n"));
   await ops.click(await openForm(), "Many cities? Use a CSV");
   await ops.submit(await ops.modal(/CSV file/), { "CSV file": file });
   await ops.submit(await ops.modal(/2 cities of 1 operator/));
-  await shown(/Onboarding 2 cities.*⚠️ Paris: Latitude and longitude could not be checked/s);
+  await shown(/Onboarding 2 cities.*⚠️ Tivoli: Latitude and longitude could not be checked/s);
 });

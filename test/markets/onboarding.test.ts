@@ -255,14 +255,16 @@ test("0,0, the operator's own moves and off-street events stay out of the bounda
 test("positions that are plausible either way round are reported as unchecked, until a place decides it", async () => {
   const noteOf = (run) => run.tasks.find(({ name }) => name === "ingest-history").progress.text;
   expect(noteOf(await onboard("Louisville", { operator: "Plain" }))).not.toContain("not checked");
-  expect(noteOf(await onboard("Berlin", { operator: "Bare" }))).toContain(
-    "not checked for swapped latitude and longitude",
-  );
-  expect((await market("bare-berlin")).deviations.unchecked_coordinates).toBeGreaterThan(0);
+  expect(
+    noteOf(
+      await onboard("Getafe", { operator: "Bare", timezone: "UTC", mdsUrl: operator.cityUrl("Madrid") }),
+    ),
+  ).toContain("not checked for swapped latitude and longitude");
+  expect((await market("bare-getafe")).deviations.unchecked_coordinates).toBeGreaterThan(0);
 
-  await api("PATCH", "/v1/markets/bare-berlin", { warehouses: "Depot, 52.52, 13.40" });
-  await finished(await api("POST", "/v1/pipelines/mds-sync/runs", { partition: "bare-berlin" }));
-  expect((await market("bare-berlin")).deviations).toEqual({});
+  await api("PATCH", "/v1/markets/bare-getafe", { warehouses: "Depot, 40.31, -3.73" });
+  await finished(await api("POST", "/v1/pipelines/mds-sync/runs", { partition: "bare-getafe" }));
+  expect((await market("bare-getafe")).deviations).toEqual({});
 });
 
 test("a history of only 404s fails", async () => {
@@ -382,11 +384,11 @@ test("an uploaded boundary outlasts onboarding again, until someone recomputes i
 
 test("a market can be edited, paused, retired and brought back", async () => {
   expect(
-    (await api("PATCH", "/v1/markets/portland", { timezone: "los angeles", shifts: ["05:30"] })).changes,
-  ).toEqual(["Time zone: America/New_York → America/Los_Angeles", "Shifts: none → 05:30"]);
+    (await api("PATCH", "/v1/markets/portland", { timezone: "tijuana", shifts: ["05:30"] })).changes,
+  ).toEqual(["Time zone: America/Los_Angeles → America/Tijuana", "Shifts: none → 05:30"]);
   expect(
     await query(`select timezone, "values"->'shifts' as shifts from partitions where key = 'acme-portland'`),
-  ).toEqual([{ timezone: "America/Los_Angeles", shifts: ["05:30"] }]);
+  ).toEqual([{ timezone: "America/Tijuana", shifts: ["05:30"] }]);
   for (const [action, state] of [
     ["pause", "paused"],
     ["resume", "active"],
@@ -395,7 +397,7 @@ test("a market can be edited, paused, retired and brought back", async () => {
     await api("POST", `/v1/markets/portland/${action}`);
     expect((await market("acme-portland")).state).toBe(state);
   }
-  const again = { params: params("Portland", { timezone: "America/Los_Angeles", mdsToken: undefined }) };
+  const again = { params: params("Portland", { timezone: "America/Tijuana", mdsToken: undefined }) };
   expect(await api("POST", "/v1/markets", again)).toEqual({
     key: "acme-portland",
     changes: ["It is retired, and becomes active again"],

@@ -1,3 +1,6 @@
+import { zoneAt } from "../../src/markets/atlas.ts";
+import { slug } from "../../src/markets/key.ts";
+import { districtsOf } from "../../src/sandbox/mds/activity.ts";
 import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
 import { apiOf } from "../support/api.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
@@ -12,6 +15,12 @@ operators: [S0OPS]
 channels: { alerts: C0ALERTS }
 mds: { allowHosts: [127.0.0.1], ${limits} }`,
 });
+
+/** The zone in which the sample operator has this city's trips. */
+export function zoneOf(city) {
+  const zone = zoneAt(districtsOf(slug(city))[0].centre);
+  return zone.startsWith("America/Kentucky") ? "America/New_York" : zone;
+}
 
 /** Signalbox with a sample operator on the same clock, and the calls that market tests share. */
 export async function startMarkets({ files = {}, operator: operatorOptions = {}, ...options } = {}) {
@@ -33,7 +42,7 @@ export async function startMarkets({ files = {}, operator: operatorOptions = {},
   const params = (city, more = {}) => ({
     city,
     operator: "Acme",
-    timezone: "America/New_York",
+    timezone: zoneOf(city),
     mdsUrl: operator.cityUrl(city),
     mdsToken: operator.token,
     historyDays: 1,

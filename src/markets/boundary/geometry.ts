@@ -37,26 +37,48 @@ interface Edge {
 
 const BANDS = 1024;
 
-/** A point-in-polygon test that looks only at the edges near the point's latitude. */
-export function containsTest({ coordinates }: MultiPolygon): (point: Point) => boolean {
+/** Finds the edges that come within `margin` degrees of a latitude, and a few more. */
+function edgesByLatitude({ coordinates }: MultiPolygon, margin = 0): (lat: number) => Edge[] {
   const edges = coordinates.flatMap((rings, polygon) =>
     rings.flatMap((ring) => ring.slice(1).map((to, index): Edge => ({ polygon, from: ring[index]!, to }))),
   );
   const south = edges.reduce((least, { to }) => Math.min(least, to[1]), 90);
   const north = edges.reduce((most, { to }) => Math.max(most, to[1]), -90);
-  const bandOf = (lat: number): number => Math.floor(((lat - south) / (north - south || 1)) * BANDS);
+  const bandOf = (lat: number): number =>
+    Math.floor(((lat - south + margin) / (north - south + 2 * margin || 1)) * BANDS);
   const bands: Edge[][] = [];
   for (const edge of edges) {
     const [low, high] = [
-      bandOf(Math.min(edge.from[1], edge.to[1])),
-      bandOf(Math.max(edge.from[1], edge.to[1])),
+      bandOf(Math.min(edge.from[1], edge.to[1]) - margin),
+      bandOf(Math.max(edge.from[1], edge.to[1]) + margin),
     ];
     for (let band = low; band <= high; band++) (bands[band] ??= []).push(edge);
   }
+  return (lat) => bands[bandOf(lat)] ?? [];
+}
+
+/** Whether an edge runs through the square that reaches `margin` degrees each way from a point. */
+export function nearEdgeTest(boundary: MultiPolygon, margin: number): (point: Point) => boolean {
+  const edgesAt = edgesByLatitude(boundary, margin);
+  return ({ lat, lng }) =>
+    edgesAt(lat).some(({ from, to }) => {
+      const [east, north] = [to[0] - from[0], to[1] - from[1]];
+      return (
+        Math.abs(from[0] + east / 2 - lng) <= Math.abs(east) / 2 + margin &&
+        Math.abs(from[1] + north / 2 - lat) <= Math.abs(north) / 2 + margin &&
+        Math.abs(east * (lat - from[1]) - north * (lng - from[0])) <=
+          margin * (Math.abs(east) + Math.abs(north))
+      );
+    });
+}
+
+/** A point-in-polygon test that looks only at the edges near the point's latitude. */
+export function containsTest(boundary: MultiPolygon): (point: Point) => boolean {
+  const edgesAt = edgesByLatitude(boundary);
   return ({ lat, lng }) => {
     // Counted by polygon, since the zones of an uploaded boundary may overlap.
     const inside = new Set<number>();
-    for (const { polygon, from, to } of bands[bandOf(lat)] ?? []) {
+    for (const { polygon, from, to } of edgesAt(lat)) {
       if (from[1] > lat === to[1] > lat) continue;
       const crossing = from[0] + ((lat - from[1]) / (to[1] - from[1])) * (to[0] - from[0]);
       if (crossing > lng && !inside.delete(polygon)) inside.add(polygon);

@@ -2,7 +2,7 @@ import { escapeXml, FONT } from "../../pictures/svg.ts";
 import type { MarketDetails } from "../market.ts";
 import { KM_PER_DEGREE } from "../places.ts";
 import type { Position } from "./geometry.ts";
-import { type Boundary, describeBoundary } from "./store.ts";
+import { type Boundary, describeSize } from "./store.ts";
 
 const WIDTH = 900;
 const MAP_HEIGHT = 600;
@@ -90,7 +90,8 @@ export function boundarySvg(boundary: Boundary, { warehouses, deploymentSpots }:
       .join("")}" stroke="${COLOURS.trip}" stroke-opacity="0.5" stroke-width="3.5" stroke-linecap="round"/>`,
     ...places("spot", deploymentSpots),
     ...places("warehouse", warehouses),
-    label(24, MAP_HEIGHT + 32, describeBoundary(boundary), 21),
+    label(24, MAP_HEIGHT + 32, describeSize(boundary), 21),
+    label(24, 30, boundary.place, 24),
     ...legend.map(
       ([kind, text], index) =>
         MARKS[kind](32 + index * 150, MAP_HEIGHT + 56) + label(46 + index * 150, MAP_HEIGHT + 62, text),

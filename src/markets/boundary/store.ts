@@ -1,10 +1,22 @@
 import { type Database, type Sql, sqlOn, withClient } from "../../storage/database.ts";
-import { areaKm2, coverage, type MultiPolygon, type Position, type Spot, totalCount } from "./geometry.ts";
+import { describePosition } from "../atlas.ts";
+import { middleOf } from "../places.ts";
+import {
+  areaKm2,
+  coverage,
+  type MultiPolygon,
+  nearEdgeTest,
+  type Position,
+  type Spot,
+  totalCount,
+} from "./geometry.ts";
 
 export interface BoundaryFacts {
   source: "derived" | "uploaded";
   areaKm2: number;
   parts: number;
+  /** Where on Earth it is, such as "near Madrid, Spain". */
+  place: string;
   /** The share of trip ends inside it when it was made; null if there were none. */
   coverage: number | null;
   updatedAt: Date;
@@ -20,19 +32,47 @@ const SQUARES_PER_DEGREE = 2_000;
 const DOTS = 3_000;
 
 /** Where riders' trips start and end. Moves by the operator's own staff go to warehouses, and are left out. */
-export function loadTripEnds(db: Database, marketId: number): Promise<Spot[]> {
-  // Millions of trips can take longer than ordinary statements are allowed.
-  return withClient(db.pool, (client) =>
-    sqlOn(client, 0).search<Spot>(
-      `select y::float8 / ${SQUARES_PER_DEGREE} as lat, x::float8 / ${SQUARES_PER_DEGREE} as lng, count(*)
-     from mds_trips, lateral (values
-       ((start_lat * ${SQUARES_PER_DEGREE})::integer, (start_lng * ${SQUARES_PER_DEGREE})::integer),
-       ((end_lat * ${SQUARES_PER_DEGREE})::integer, (end_lng * ${SQUARES_PER_DEGREE})::integer)) as ends (y, x)
-     where market_id = $1 and y is not null and coalesce(trip_type, '') not in ('rebalance', 'maintenance')
-     group by y, x`,
-      [marketId],
-    ),
+const TRIP_ENDS = `
+  select lat, lng, (lat * ${SQUARES_PER_DEGREE})::integer as y, (lng * ${SQUARES_PER_DEGREE})::integer as x
+  from mds_trips, lateral (values (start_lat, start_lng), (end_lat, end_lng)) as ends (lat, lng)
+  where market_id = $1 and lat is not null and coalesce(trip_type, '') not in ('rebalance', 'maintenance')`;
+
+/** Millions of trips can take longer than ordinary statements are allowed. */
+const searchAtLength = (db: Database, text: string, values: unknown[]): Promise<Spot[]> =>
+  withClient(db.pool, (client) => sqlOn(client, 0).search<Spot>(text, values));
+
+function loadSquares(db: Database, marketId: number): Promise<Spot[]> {
+  return searchAtLength(
+    db,
+    `select y::float8 / ${SQUARES_PER_DEGREE} as lat, x::float8 / ${SQUARES_PER_DEGREE} as lng, count(*)
+     from (${TRIP_ENDS}) as ends group by y, x`,
+    [marketId],
   );
+}
+
+/** A square that the edge runs through is replaced by the points in it, so that each is counted where it is. */
+async function exactAtEdge(
+  db: Database,
+  marketId: number,
+  geometry: MultiPolygon,
+  squares: Spot[],
+): Promise<Spot[]> {
+  const cut = new Set(squares.filter(nearEdgeTest(geometry, 0.51 / SQUARES_PER_DEGREE)));
+  if (cut.size === 0) return squares;
+  const indexes = (axis: "lat" | "lng"): number[] =>
+    [...cut].map((square) => Math.round(square[axis] * SQUARES_PER_DEGREE));
+  const points = await searchAtLength(
+    db,
+    `select lat, lng, count(*) from (${TRIP_ENDS}) as ends
+     where (y, x) in (select * from unnest($2::integer[], $3::integer[])) group by lat, lng`,
+    [marketId, indexes("lat"), indexes("lng")],
+  );
+  return [...squares.filter((square) => !cut.has(square)), ...points];
+}
+
+function placeOf({ coordinates }: MultiPolygon): string {
+  const corners = coordinates.flatMap(([outer = []]) => outer.slice(1).map(([lng, lat]) => ({ lat, lng })));
+  return describePosition(middleOf(corners)!);
 }
 
 /** Every nth trip end, so that the dots are as dense as the trips. */
@@ -44,26 +84,31 @@ function thinned(spots: Spot[]): Position[] {
     .map(({ lat, lng }) => [lng, lat]);
 }
 
-export function measureBoundary(
-  geometry: MultiPolygon,
-  source: Boundary["source"],
-  spots: Spot[],
-  now: Date,
-): Boundary {
-  const facts = {
+/** `squares` saves reading the trips again. */
+export async function measureBoundary(
+  db: Database,
+  marketId: number,
+  shape: Pick<Boundary, "geometry" | "source" | "updatedAt">,
+  squares?: Spot[],
+): Promise<Boundary> {
+  const { geometry } = shape;
+  squares ??= await loadSquares(db, marketId);
+  return {
+    ...shape,
     areaKm2: areaKm2(geometry),
     parts: geometry.coordinates.length,
-    coverage: coverage(geometry, spots),
+    place: placeOf(geometry),
+    coverage: coverage(geometry, await exactAtEdge(db, marketId, geometry, squares)),
+    dots: thinned(squares),
   };
-  return { geometry, source, ...facts, dots: thinned(spots), updatedAt: now };
 }
 
 /** Null if there are too few trips to tell. */
 export async function boundaryFromTrips(db: Database, marketId: number, now: Date): Promise<Boundary | null> {
-  const spots = await loadTripEnds(db, marketId);
+  const squares = await loadSquares(db, marketId);
   const { deriveBoundary } = await import("./derive.ts");
-  const geometry = deriveBoundary(spots);
-  return geometry && measureBoundary(geometry, "derived", spots, now);
+  const geometry = deriveBoundary(squares);
+  return geometry && measureBoundary(db, marketId, { geometry, source: "derived", updatedAt: now }, squares);
 }
 
 export async function saveBoundary(sql: Sql, marketId: number, boundary: Boundary): Promise<void> {
@@ -87,15 +132,18 @@ export async function saveBoundary(sql: Sql, marketId: number, boundary: Boundar
 }
 
 export async function loadBoundary(sql: Sql, marketId: number): Promise<Boundary | undefined> {
-  const [boundary] = await sql.query<Boundary>(
+  const [boundary] = await sql.query<Omit<Boundary, "place">>(
     "select source, geometry, area_km2, parts, coverage, dots, updated_at from boundaries where market_id = $1",
     [marketId],
   );
-  return boundary;
+  return boundary && { ...boundary, place: placeOf(boundary.geometry) };
 }
 
-export function describeBoundary({ areaKm2, parts, coverage }: Omit<BoundaryFacts, "updatedAt">): string {
+export function describeSize({ areaKm2, parts, coverage }: Omit<BoundaryFacts, "updatedAt">): string {
   const area = `${areaKm2.toFixed(1)} km²${parts > 1 ? ` in ${parts} parts` : ""}`;
   // Rounded down, so that 100% means all.
   return coverage === null ? area : `${area}, covering ${Math.floor(coverage * 1000) / 10}% of trip ends`;
 }
+
+export const describeBoundary = (facts: Omit<BoundaryFacts, "updatedAt">): string =>
+  `${facts.place}: ${describeSize(facts)}`;

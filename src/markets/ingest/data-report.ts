@@ -74,8 +74,7 @@ export function describeDeviations(deviations: DeviationCounts): string[] {
   );
 }
 
-export const UNCHECKED_POSITIONS =
-  "Latitude and longitude could not be checked for a swap: without a warehouse or deployment spot, either order is plausible.";
+export const UNCHECKED_POSITIONS = "Latitude and longitude could not be checked for a swap.";
 
 /** Those of these markets that hold records whose positions could not be checked. */
 export async function marketsUnchecked(sql: Sql, keys: string[]): Promise<string[]> {

@@ -19,6 +19,12 @@ export interface Gap {
 /** What one read brought. A gap may come with records, all of them rejected. */
 export type Reading = { gap: Gap; read?: HourRecords } | { gap?: undefined; read: HourRecords };
 
+export interface Stored {
+  added: number;
+  /** Records that the hour held before, and that the operator no longer serves. */
+  withdrawn: number;
+}
+
 interface StoredHour {
   state: HourState;
   tries: number;
@@ -42,14 +48,14 @@ const SETTLE = `
 
 /**
  * Stores an hour's records and its outcome together, so that an ingest killed at any point resumes exactly.
- * `askedAt` is when the request was made. Returns the change in the number of stored records.
+ * `askedAt` is when the request was made.
  */
 export async function storeReading(
   db: Database,
   ref: HourRef,
   reading: Reading,
   askedAt: Date,
-): Promise<number> {
+): Promise<Stored> {
   const { marketId, kind } = ref;
   const hour = new Date(ref.hour);
   const packed = packRecords(kind, reading.read?.records ?? []);
@@ -59,13 +65,14 @@ export async function storeReading(
     // Neither a failure nor an empty list is believed over records already had: operators send both by mistake.
     const keepsRecords = before.digest !== null && packed.count === 0;
     const differs = packed.count > 0 && packed.digest !== before.digest;
-    let added = differs ? await upsertRecords(tx, marketId, hour, packed) : 0;
+    const added = differs ? await upsertRecords(tx, marketId, hour, packed) : 0;
     // A record that has turned unreadable has not been withdrawn.
-    if (differs && before.digest !== null && (reading.read?.rejected ?? 0) <= before.rejected)
-      added -= await withdrawOthers(tx, marketId, hour, packed);
+    const withdraws = differs && before.digest !== null && (reading.read?.rejected ?? 0) <= before.rejected;
+    const withdrawn = withdraws ? await withdrawOthers(tx, marketId, hour, packed) : 0;
 
     const gap = before.state === "complete" ? undefined : reading.gap;
-    const state = gap ? "gap" : finished ? "complete" : "open";
+    const stillClosed = before.state === "no_service" && gap?.kind === "not_found";
+    const state = stillClosed ? "no_service" : gap ? "gap" : finished ? "complete" : "open";
     const { tries, nextReadAt } = nextRead(ref.hour, state, before.tries, askedAt);
     const report = keepsRecords ? undefined : reading.read;
     await tx.query(SETTLE, [
@@ -78,13 +85,13 @@ export async function storeReading(
       tries,
       nextReadAt,
       differs ? packed.digest : before.digest,
-      added,
+      added - withdrawn,
       differs && before.wasRead,
       report?.rejected,
       JSON.stringify(report?.deviations),
       JSON.stringify(report?.examples),
     ]);
-    return added;
+    return { added, withdrawn };
   });
 }
 
@@ -124,6 +131,19 @@ export function hoursToRead(sql: Sql, query: DueQuery): Promise<DueHour[]> {
          and (next_read_at <= $5 or hour >= $6 or (state = 'gap' and $7))
      ) as due order by failed_before, due.hour, kind desc`,
     [query.marketId, query.kinds, query.from, query.until, query.dueBy, query.everyHourFrom, query.gaps],
+  );
+}
+
+/** Hours that were read in a version that had no records are due again, in the version that has. */
+export async function rereadEmptyHours(
+  sql: Sql,
+  marketId: number,
+  kind: RecordKind,
+  now: Date,
+): Promise<void> {
+  await sql.query(
+    "update mds_hours set next_read_at = $3 where market_id = $1 and kind = $2 and digest is null and state <> 'open'",
+    [marketId, kind, now],
   );
 }
 

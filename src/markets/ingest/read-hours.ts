@@ -1,12 +1,14 @@
 import type { Database } from "../../storage/database.ts";
-import { type Market, statedCentre } from "../market.ts";
+import type { Market } from "../market.ts";
 import { type Answer, type Endpoint, fetchHour, fetchRecentEvents, refusedCredentials } from "../mds/feed.ts";
 import { FeedError } from "../mds/feed-error.ts";
-import { readHourRecords } from "../mds/hour-records.ts";
+import { type HourRecords, readHourRecords } from "../mds/hour-records.ts";
 import { hourOf } from "../mds/hours.ts";
+import { sentPositions } from "../mds/records.ts";
 import type { Session } from "../mds/session.ts";
 import { RECORD_KINDS, type RecordKind } from "../mds/versions.ts";
-import { type DueHour, type Gap, type Reading, storeReading } from "./hour-store.ts";
+import { locateReply } from "../whereabouts.ts";
+import { type DueHour, type Gap, type Reading, type Stored, storeReading } from "./hour-store.ts";
 
 export interface Reader {
   db: Database;
@@ -17,9 +19,8 @@ export interface Reader {
   parallel: number;
 }
 
-export interface HourResult {
+export interface HourResult extends Stored {
   due: DueHour;
-  added: number;
   rejected: number;
   gap?: Gap;
 }
@@ -49,9 +50,9 @@ export async function readHours(
     for (let due = hours[next++]; due && errors.length === 0; due = hours[next++]) {
       const askedAt = reader.now();
       const reading = await read(reader, due);
-      const added = await storeReading(reader.db, { marketId: reader.market.id, ...due }, reading, askedAt);
+      const stored = await storeReading(reader.db, { marketId: reader.market.id, ...due }, reading, askedAt);
       const { gap } = reading;
-      onRead({ due, added, rejected: reading.read?.rejected ?? 0, gap });
+      onRead({ due, ...stored, rejected: reading.read?.rejected ?? 0, gap });
       streak = gap?.kind === "failed" ? streak + 1 : 0;
       if (!gap || streak < OUTAGE_STREAK) continue;
       if (!due.failedBefore) throw new FeedError("busy", `The feed is down. ${gap.detail}`);
@@ -65,6 +66,11 @@ export async function readHours(
     Array.from({ length: reader.parallel }, () => work().catch((error) => errors.push(error))),
   );
   if (errors.length > 0) throw errors[0];
+}
+
+function readReply(market: Market, kind: RecordKind, raws: unknown[], hour: number): HourRecords {
+  const located = locateReply(sentPositions(raws), market);
+  return readHourRecords(kind, raws, hour, located && !located.unchecked ? located.centre : null);
 }
 
 async function read(reader: Reader, { kind, hour }: DueHour): Promise<Reading> {
@@ -81,7 +87,7 @@ async function read(reader: Reader, { kind, hour }: DueHour): Promise<Reading> {
     const gapKind = answer.outcome === "unsupported" ? "refused" : answer.outcome;
     return { gap: { kind: gapKind, detail: `The feed answered HTTP ${answer.status}.` } };
   }
-  const read = readHourRecords(kind, answer.records, hour, statedCentre(reader.market));
+  const read = readReply(reader.market, kind, answer.records, hour);
   if (read.records.length > 0 || !read.deviations.wrong_hour) return { read };
   return { read, gap: { kind: "wrong_hour", detail: "The feed answered with records of another day." } };
 }
@@ -94,22 +100,15 @@ export class VersionRefused extends FeedError {
 }
 
 /** Reads the events of the hour still running. Many feeds do not offer them; the hour is read in full once it ends. */
-export async function readOpenHour(reader: Reader): Promise<{ added: number } | { unavailable: string }> {
+export async function readOpenHour(reader: Reader): Promise<Stored | { unavailable: string }> {
   const now = reader.now();
   const hour = hourOf(now);
-  if (!reader.market.dialects.events || now.getTime() === hour) return { added: 0 };
+  if (!reader.market.dialects.events || now.getTime() === hour) return { added: 0, withdrawn: 0 };
   try {
     const answer = await fetchRecentEvents(endpointOf(reader, "events"), hour, now.getTime());
     if (answer.outcome !== "records") return { unavailable: `HTTP ${answer.status}` };
-    const read = readHourRecords("events", answer.records, hour, statedCentre(reader.market));
-    return {
-      added: await storeReading(
-        reader.db,
-        { marketId: reader.market.id, kind: "events", hour },
-        { read },
-        now,
-      ),
-    };
+    const read = readReply(reader.market, "events", answer.records, hour);
+    return await storeReading(reader.db, { marketId: reader.market.id, kind: "events", hour }, { read }, now);
   } catch (error) {
     if (error instanceof FeedError) return { unavailable: error.message };
     throw error;

@@ -1,6 +1,6 @@
 import { HOUR, MINUTE } from "../../model/clock.ts";
 
-/** `open` is the hour still running. `no_service` lies before the first hour that the feed has. */
+/** `open` is the hour still running. `no_service` lies before the feed's first hour, or in a regular closure. */
 export type HourState = "complete" | "open" | "gap" | "no_service";
 
 /** Why an hour could not be had. `failed` is a server error, no answer, or an answer that is not MDS. */

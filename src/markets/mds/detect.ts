@@ -2,8 +2,17 @@ import { type Answer, type Endpoint, fetchHour, refusedCredentials } from "./fee
 import { FeedError } from "./feed-error.ts";
 import { hourOf } from "./hours.ts";
 import { HOUR } from "../../model/clock.ts";
+import type { Point } from "../places.ts";
+import { sentPositions } from "./records.ts";
 import type { Session } from "./session.ts";
-import { candidateDialects, type Dialect, MDS_VERSIONS, type RecordKind } from "./versions.ts";
+import {
+  candidateDialects,
+  type Dialect,
+  isVersion2,
+  MDS_VERSIONS,
+  RECORD_KINDS,
+  type RecordKind,
+} from "./versions.ts";
 
 /** A feed may offer no events. */
 export interface FeedDialects {
@@ -14,15 +23,25 @@ export interface FeedDialects {
 /** Hours ago: past the usual publication lag, at different times of day, then further back for a paused service. */
 const PROBE_AGES = [6, 13, 26, 2, 24 * 7 + 3, 24 * 30 + 9];
 
+export interface Detection extends FeedDialects {
+  /** The kinds whose version was shown by records. The others were only accepted. */
+  proven: RecordKind[];
+  /** Where some of its trips ended, as sent. */
+  tripEnds: Point[];
+}
+
+function probeHours(now: Date, historyDays: number): number[] {
+  return [...PROBE_AGES, historyDays * 24 - 1].map((age) => hourOf(now) - age * HOUR);
+}
+
 /** Finds how a feed wants to be asked by reading real hours, since accepting a version proves nothing. */
 export async function detectDialects(
   session: Session,
   baseUrl: string,
   now: Date,
   historyDays: number,
-): Promise<FeedDialects> {
-  const ages = [...PROBE_AGES, historyDays * 24 - 1];
-  const hours = ages.map((age) => hourOf(now) - age * HOUR);
+): Promise<Detection> {
+  const hours = probeHours(now, historyDays);
   const trips = await probe({ session, baseUrl, kind: "trips" }, candidateDialects(), hours);
   if (!trips.dialect) throw explain(trips.refusals, new URL(baseUrl));
 
@@ -35,46 +54,77 @@ export async function detectDialects(
   const events = await probe({ session, baseUrl, kind: "events" }, candidates, [
     ...new Set([hour, ...hours]),
   ]);
-  if (events.dialect) return { trips: dialect, events: events.dialect };
   // Events that are only late or broken for now must not be taken for events that are not offered.
-  const offered = events.refusals.some(({ outcome }) => outcome === "not_ready" || outcome === "busy");
-  return { trips: dialect, events: offered ? dialect : null };
+  const offered =
+    !events.dialect && events.refusals.some(({ outcome }) => outcome === "not_ready" || outcome === "busy");
+  return {
+    trips: dialect,
+    events: events.dialect ?? (offered ? dialect : null),
+    proven: RECORD_KINDS.filter((kind) => ({ trips, events })[kind].records?.length),
+    tripEnds: sentPositions(trips.records),
+  };
+}
+
+/** Trip ends from all the hours that detection may try, for when one hour's are too few to go by. */
+export async function moreTripEnds(trips: Endpoint, now: Date, historyDays: number): Promise<Point[]> {
+  const ends: Point[] = [];
+  for (const hour of probeHours(now, historyDays)) {
+    const answer = await fetchHour(trips, hour).catch(asMiss);
+    if (answer.outcome === "records") ends.push(...sentPositions(answer.records));
+  }
+  return ends;
 }
 
 type Miss = Exclude<Answer, { outcome: "records" }> | { outcome: "busy" | "reply"; error: FeedError };
-type Probed = { dialect: Dialect; hour: number } | { dialect?: undefined; refusals: Miss[] };
+type Found = { dialect: Dialect; hour: number; records: unknown[] };
+type Probed = Found | { dialect?: undefined; records?: undefined; refusals: Miss[] };
 
 /** One hour may be broken. This many mean that the server is. */
 const MOST_BUSY_REPLIES = 3;
+const HOURS_FOR_EACH_SPELLING = 2;
 
 async function probe(feed: Omit<Endpoint, "dialect">, dialects: Dialect[], hours: number[]): Promise<Probed> {
   const refusals: Miss[] = [];
   const candidates = new Set(dialects);
-  for (const hour of hours) {
+  // Some servers answer a version that they lack with an empty list, so that counts only if no records are found.
+  let empty: Found | undefined;
+  for (const [index, hour] of hours.entries()) {
     const pathsWithoutHour: Dialect[] = [];
+    const emptyVersions = new Set<string>();
     for (const dialect of candidates) {
+      // Each spelling of a version gets a few hours, so that a feed with no records is not asked hundreds of times.
+      if (index >= HOURS_FOR_EACH_SPELLING && emptyVersions.has(dialect.version)) continue;
       if (pathsWithoutHour.some((other) => samePath(feed.kind, other, dialect))) continue;
       const answer = await fetchHour({ ...feed, dialect }, hour).catch(asMiss);
-      if (answer.outcome === "records")
-        return { dialect: asStated(feed.kind, dialect, answer.statedVersion), hour };
+      if (answer.outcome === "records") {
+        const found = {
+          dialect: asStated(feed.kind, dialect, answer.statedVersion),
+          hour,
+          records: answer.records,
+        };
+        if (found.records.length > 0) return found;
+        empty ??= found;
+        emptyVersions.add(dialect.version);
+        continue;
+      }
       refusals.push(answer);
       const seen = refusals.filter(({ outcome }) => outcome === answer.outcome).length;
-      if (answer.outcome === "busy" && seen === MOST_BUSY_REPLIES) return { refusals };
+      if (answer.outcome === "busy" && seen === MOST_BUSY_REPLIES) return empty ?? { refusals };
       // These say nothing about the version, so the same path is asked again for another hour.
       if (["not_found", "not_ready", "busy"].includes(answer.outcome)) pathsWithoutHour.push(dialect);
       else candidates.delete(dialect);
       // A server that wants a trailing slash answers 404 without one.
-      if (answer.outcome === "not_found" && seen === 1 && feed.kind === "trips")
+      if (answer.outcome === "not_found" && seen === 1 && !empty && feed.kind === "trips")
         for (const other of dialects) candidates.add({ ...other, trailingSlash: true });
     }
   }
-  return { refusals };
+  return empty ?? { refusals };
 }
 
 function samePath(kind: RecordKind, a: Dialect, b: Dialect): boolean {
   return (
     a.trailingSlash === b.trailingSlash &&
-    (kind === "trips" || (a.version === "2.0") === (b.version === "2.0"))
+    (kind === "trips" || isVersion2(a.version) === isVersion2(b.version))
   );
 }
 

@@ -19,6 +19,7 @@ export type Answer =
 
 interface Page {
   version?: unknown;
+  error?: unknown;
   data?: Page;
   trips?: unknown;
   events?: unknown;
@@ -60,8 +61,10 @@ async function fetchPages(endpoint: Endpoint, path: string, query: Record<string
     const page = (reply.status === 204 ? { [kind]: [] } : jsonOf(reply)) as Page | null | undefined;
     // The shape is taken from the body, since servers do not always answer in the version they accepted.
     const holder = page?.data ?? page;
-    const records = kind === "trips" ? holder?.trips : (holder?.status_changes ?? holder?.events);
-    if (!Array.isArray(records))
+    const lists = kind === "trips" ? [holder?.trips] : [holder?.status_changes, holder?.events];
+    // Servers written in Go send null for a list with nothing in it.
+    const records = lists.find(Array.isArray) ?? (lists.includes(null) && !page?.error ? [] : undefined);
+    if (!records)
       throw new FeedError("reply", `${url.host}${url.pathname} did not answer with a list of MDS ${kind}.`);
     pages.push(records);
 

@@ -1,4 +1,4 @@
-import { distanceKm, MARKET_RADIUS_KM, type Point } from "../places.ts";
+import { distanceKm, MARKET_RADIUS_KM, type Point, swapped } from "../places.ts";
 
 /** Something wrong with a record that was stored all the same, repaired where possible. */
 export type Repair =
@@ -16,7 +16,7 @@ export type Repair =
   | "duplicate";
 
 export interface FieldContext {
-  /** Where the market is, if anyone has said. */
+  /** Where the market is, if that could be told. */
   centre: Point | null;
   note: (repair: Repair) => void;
 }
@@ -66,25 +66,31 @@ interface Located {
 /** Nobody rents scooters beyond these latitudes, so a value past them is a longitude. */
 const isInhabited = (lat: number): boolean => lat > -56 && lat < 72;
 
-/** Reads a 2.x `{lat, lng}` or an earlier GeoJSON point feature. */
-export function readLocation(value: unknown, { centre, note }: FieldContext): Point | null {
+/** A 2.x `{lat, lng}` or an earlier GeoJSON point feature, as it was sent. 0,0 is a GPS without a fix. */
+export function sentLocation(value: unknown): Point | null {
   const located = value as Located | null | undefined;
   const lat = readNumber(located?.lat ?? located?.geometry?.coordinates?.[1]);
   const lng = readNumber(located?.lng ?? located?.geometry?.coordinates?.[0]);
-  if (lat !== null && lng !== null && (Math.abs(lat) > 0.01 || Math.abs(lng) > 0.01)) {
-    const given = { lat, lng };
-    const valid = Math.abs(lat) <= 90 && Math.abs(lng) <= 180;
+  if (lat === null || lng === null) return null;
+  const [least, most] = [Math.min(Math.abs(lat), Math.abs(lng)), Math.max(Math.abs(lat), Math.abs(lng))];
+  return most > 0.01 && most <= 180 && least <= 90 ? { lat, lng } : null;
+}
+
+export function readLocation(value: unknown, { centre, note }: FieldContext): Point | null {
+  const given = sentLocation(value);
+  if (given) {
+    const { lat, lng } = given;
+    const valid = Math.abs(lat) <= 90;
     if (valid && (centre ? distanceKm(given, centre) <= MARKET_RADIUS_KM : isInhabited(lat))) {
       if (!centre && isInhabited(lng)) note("unchecked_coordinates");
       return given;
     }
-    const swapped = { lat: lng, lng: lat };
     if (
-      Math.abs(lat) <= 180 &&
-      (centre ? distanceKm(swapped, centre) <= MARKET_RADIUS_KM : isInhabited(lng))
+      Math.abs(lng) <= 90 &&
+      (centre ? distanceKm(swapped(given), centre) <= MARKET_RADIUS_KM : isInhabited(lng))
     ) {
       note("swapped_coordinates");
-      return swapped;
+      return swapped(given);
     }
     if (valid) {
       note("far_from_market");

@@ -1,7 +1,15 @@
 import { hash } from "node:crypto";
 import { HOUR } from "../../model/clock.ts";
 import type { Point } from "../places.ts";
-import { type FieldContext, readLocation, readNumber, readText, readTexts, readTime } from "./fields.ts";
+import {
+  type FieldContext,
+  readLocation,
+  readNumber,
+  readText,
+  readTexts,
+  readTime,
+  sentLocation,
+} from "./fields.ts";
 
 interface VehicleRecord {
   /** Unique within a market and kind. */
@@ -76,6 +84,20 @@ export function readTrip(raw: RawRecord, context: FieldContext): Trip | Rejectio
     durationSeconds: within(readNumber(raw.trip_duration ?? raw.duration), MAX_TRIP_SECONDS),
     distanceMetres,
   };
+}
+
+const POSITIONS_SAMPLED = 200;
+
+/** Where some of these trips ended or events happened, with latitude and longitude as they were sent. */
+export function sentPositions(raws: unknown[]): Point[] {
+  const step = Math.ceil(raws.length / POSITIONS_SAMPLED);
+  return (raws as (RawRecord | null)[])
+    .filter((_, index) => index % step === 0)
+    .flatMap(
+      (raw) =>
+        sentLocation(raw?.end_location ?? raw?.location ?? raw?.event_location ?? routeEnds(raw?.route)[1]) ??
+        [],
+    );
 }
 
 type RoutePoint = { properties?: { timestamp?: unknown } | null } | null;

@@ -1,5 +1,5 @@
-/** Newest first, the order in which a feed is asked for them. */
-export const MDS_VERSIONS = ["2.0", "1.2", "1.1", "1.0", "0.4"] as const;
+/** The order in which a feed is asked for them. 2.1 is read as 2.0 is, so it comes second. */
+export const MDS_VERSIONS = ["2.0", "2.1", "1.2", "1.1", "1.0", "0.4"] as const;
 export type MdsVersion = (typeof MDS_VERSIONS)[number];
 
 export const RECORD_KINDS = ["trips", "events"] as const;
@@ -12,6 +12,8 @@ export interface Dialect {
   trailingSlash: boolean;
 }
 
+export const isVersion2 = (version: MdsVersion): boolean => version.startsWith("2.");
+
 export function mediaType(version: MdsVersion): string {
   return `application/vnd.mds${version === "0.4" ? ".provider" : ""}+json;version=${version}`;
 }
@@ -20,6 +22,7 @@ export function mediaType(version: MdsVersion): string {
 export function candidateDialects(): Dialect[] {
   const standard = MDS_VERSIONS.map((version) => ({ version, accept: mediaType(version) }));
   const irregular = [
+    ...standard.map(({ version, accept }) => ({ version, accept: `${accept}.0` })),
     { version: "2.0" as const, accept: "application/vnd.mds.provider+json;version=2.0" },
     ...standard.map(({ version, accept }) => ({ version, accept: `${accept}, application/json;q=0.5` })),
   ];
@@ -28,9 +31,9 @@ export function candidateDialects(): Dialect[] {
 
 export function hourlyEndpoint(kind: RecordKind, version: MdsVersion): { path: string; parameter: string } {
   if (kind === "trips") return { path: "trips", parameter: "end_time" };
-  return { path: version === "2.0" ? "events/historical" : "status_changes", parameter: "event_time" };
+  return { path: isVersion2(version) ? "events/historical" : "status_changes", parameter: "event_time" };
 }
 
 export function recentEventsPath(version: MdsVersion): string {
-  return version === "2.0" ? "events/recent" : "events";
+  return isVersion2(version) ? "events/recent" : "events";
 }

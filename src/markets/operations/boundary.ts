@@ -4,13 +4,8 @@ import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import { readGeoJson } from "../boundary/geojson.ts";
-import {
-  type Boundary,
-  boundaryFromTrips,
-  loadTripEnds,
-  measureBoundary,
-  saveBoundary,
-} from "../boundary/store.ts";
+import { areaKm2 } from "../boundary/geometry.ts";
+import { type Boundary, boundaryFromTrips, measureBoundary, saveBoundary } from "../boundary/store.ts";
 import type { Market } from "../market.ts";
 import { findMarket } from "./find.ts";
 
@@ -44,18 +39,15 @@ export async function uploadBoundary(
 ): Promise<BoundaryChange> {
   authorize(services.project.settings, actor, { kind: "markets" });
   const market = await findMarket(services.db, typed);
-  const geometry = readGeoJson(geoJson);
-  const boundary = measureBoundary(
-    geometry,
-    "uploaded",
-    await loadTripEnds(services.db, market.id),
-    services.clock.now(),
-  );
-  if (boundary.areaKm2 === 0) throw new Refusal("invalid", "The shape in the file has no area.");
+  const { withoutOverlaps } = await import("../boundary/overlaps.ts");
+  const geometry = withoutOverlaps(readGeoJson(geoJson));
+  if (areaKm2(geometry) === 0) throw new Refusal("invalid", "The shape in the file has no area.");
+  const updatedAt = services.clock.now();
+  const boundary = await measureBoundary(services.db, market.id, { geometry, source: "uploaded", updatedAt });
   if (boundary.coverage === 0)
     throw new Refusal(
       "invalid",
-      `That area holds none of ${market.name}'s trips. Is it the right city, with longitude before latitude?`,
+      `That area is ${boundary.place} and holds none of ${market.name}'s trips. Is it the right city, with longitude before latitude?`,
     );
   return store(services, actor, { market, boundary }, "upload-boundary");
 }

@@ -7,7 +7,9 @@ import { savePartition } from "../../planner/partitions.ts";
 import type { Services } from "../../services.ts";
 import { detailChanges } from "../changes.ts";
 import { type Problems, readDetails } from "../details.ts";
+import { latestTripEnds } from "../ingest/stored-positions.ts";
 import { lockMarket, type Market, MARKET_SET, partitionValues, saveMarket } from "../market.ts";
+import { contradictions } from "../whereabouts.ts";
 import { findMarket } from "./find.ts";
 import { refuseFields } from "./onboard.ts";
 
@@ -38,6 +40,9 @@ export async function editMarket(
       { ...(moves && { warehouses, deploymentSpots }), ...edited, timezone: edited.timezone ?? timezone },
       problems,
     );
+    const misplaced = moves && contradictions(await latestTripEnds(tx, before.id), { ...before, ...details });
+    // An edit cannot change the URL, so what would be blamed on it is the zone's fault.
+    if (misplaced) throw refuseFields(misplaced.mdsUrl ? { timezone: misplaced.mdsUrl } : misplaced);
     if (Object.keys(problems).length > 0) throw refuseFields(problems);
     const changes = detailChanges(before, details);
     if (changes.length === 0) return { market: before, changes };

@@ -1,7 +1,7 @@
 import { Refusal } from "../../model/errors.ts";
 import { readSecret, writeSecret } from "../../secrets/store.ts";
 import type { Services } from "../../services.ts";
-import { checkFeed, type Feed, type FeedAccess, IMPATIENT } from "../feed-access.ts";
+import { checkFeed, type Feed, type FeedAccess, IMPATIENT, Misplaced } from "../feed-access.ts";
 import type { Credentials } from "../mds/credentials.ts";
 import type { FeedDialects } from "../mds/detect.ts";
 import { FeedError } from "../mds/feed-error.ts";
@@ -21,7 +21,7 @@ function feedAccessOf({ db, project, clock, secretBox }: Services): FeedAccess {
   };
 }
 
-/** Tries a feed for someone who is waiting. A refusal blames the field `credentials` or `mdsUrl`. */
+/** Tries a feed for someone who is waiting. A refusal blames the field `credentials` or `mdsUrl`, or one that the trips contradict. */
 export async function tryFeed(
   services: Services,
   feed: Feed,
@@ -34,6 +34,7 @@ export async function tryFeed(
     const error = signal.aborted
       ? new FeedError("busy", "The feed is too busy to be checked now. Try again in a few minutes.")
       : thrown;
+    if (error instanceof Misplaced) throw new Refusal("invalid", error.message, error.problems);
     if (!(error instanceof FeedError)) throw error;
     throw new Refusal("invalid", error.message, {
       [error.fault === "credentials" ? "credentials" : "mdsUrl"]: error.message,

@@ -1,11 +1,15 @@
 import { count, plural } from "../../../blocks/words.ts";
 import { HOUR } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
+import { Misplaced } from "../feed-access.ts";
 import { type DataTotals, describeDeviations, loadDataReport, loadTotals } from "../ingest/data-report.ts";
 import { hoursToRead, markTimeBeforeService } from "../ingest/hour-store.ts";
+import { markClosures } from "../ingest/quiet-hours.ts";
 import { kindsOf } from "../ingest/read-hours.ts";
+import { latestTripEnds } from "../ingest/stored-positions.ts";
 import type { Market } from "../market.ts";
 import { hourOf } from "../mds/hours.ts";
+import { contradictions } from "../whereabouts.ts";
 import { failFastForPeople } from "./feed-errors.ts";
 import { marketOf, type StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor } from "./reading.ts";
@@ -34,14 +38,18 @@ export function ingestHistory(context: StepContext, key: string): Promise<DataTo
     let left = hours.length;
     const done = (): number => total - Math.ceil(left / kinds.length);
     if (done() > 0) context.log(`Resuming: ${count(done())} of ${plural(total, "hour")} are stored already.`);
-    await readAndLog(context, await readerFor(context, market), hours, ({ due, added }) => {
+    await readAndLog(context, await readerFor(context, market), hours, ({ due, added, withdrawn }) => {
       left--;
-      stored[due.kind] += added;
+      stored[due.kind] += added - withdrawn;
       const text = `${count(done())} of ${plural(total, "hour")}, ${plural(stored.trips, "trip")}`;
       context.progress({ done: done(), total, text });
     });
     await refuseEmptyHistory(context, market, total * kinds.length);
+    // The hours that the feed was checked with may have had no trips.
+    const problems = contradictions(await latestTripEnds(sql, market.id), market);
+    if (problems) throw new Misplaced(problems);
     await markTimeBeforeService(sql, market.id);
+    await markClosures(sql, market);
     await sql.query(
       "update markets set read_until = greatest(read_until, $2), synced_at = $3 where id = $1",
       [market.id, until, context.now()],
@@ -58,8 +66,7 @@ export function ingestHistory(context: StepContext, key: string): Promise<DataTo
       plural(events, "event"),
       gapHours > 0 && `${plural(gapHours, "hour")} missing`,
       rejected > 0 && `${count(rejected)} rejected`,
-      deviations.unchecked_coordinates &&
-        "not checked for swapped latitude and longitude (no warehouse or spot)",
+      deviations.unchecked_coordinates && "not checked for swapped latitude and longitude",
     ];
     context.progress(facts.filter(Boolean).join(", "));
     return { trips, events, rejected, gapHours };

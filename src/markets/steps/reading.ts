@@ -1,7 +1,10 @@
+import { DAY, later } from "../../model/clock.ts";
 import { sessionFor, storedCredentials, checkFeed, describeDialects } from "../feed-access.ts";
-import type { DueHour } from "../ingest/hour-store.ts";
-import { type HourResult, type Reader, readHours, VersionRefused } from "../ingest/read-hours.ts";
+import { type DueHour, rereadEmptyHours } from "../ingest/hour-store.ts";
+import { type HourResult, kindsOf, type Reader, readHours, VersionRefused } from "../ingest/read-hours.ts";
 import type { Market } from "../market.ts";
+import { detectDialects, type FeedDialects } from "../mds/detect.ts";
+import { FeedError } from "../mds/feed-error.ts";
 import { formatHour } from "../mds/hours.ts";
 import type { StepContext } from "./onboarding.ts";
 
@@ -16,6 +19,38 @@ export async function readerFor(context: StepContext, market: Market): Promise<R
     now: context.now,
     parallel: Math.min(context.settings.mds.concurrentRequests, MOST_HOURS_IN_MEMORY),
   };
+}
+
+async function saveDialects({ sql }: StepContext, market: Market, dialects: FeedDialects): Promise<void> {
+  market.dialects = dialects;
+  await sql.query("update markets set dialects = $2 where id = $1", [market.id, JSON.stringify(dialects)]);
+}
+
+/** A day without a record may be a version that the feed accepts but does not have. Only records change the version. */
+export async function recheckSilentVersions(
+  context: StepContext,
+  { market, session }: Reader,
+): Promise<void> {
+  const { sql } = context;
+  const now = context.now();
+  const heard = await sql.query<{ kind: string }>(
+    "select distinct kind from mds_hours where market_id = $1 and hour >= $2 and digest is not null",
+    [market.id, later(now, -DAY)],
+  );
+  const silent = kindsOf(market).filter((kind) => !heard.some((row) => row.kind === kind));
+  if (silent.length === 0) return;
+  // Whatever else is wrong with the feed, reading its hours will say.
+  const found = await detectDialects(session, market.mdsUrl, now, 1).catch((error: unknown) => {
+    if (!(error instanceof FeedError)) throw error;
+  });
+  for (const kind of silent) {
+    if (!found?.proven.includes(kind) || found[kind]?.accept === market.dialects[kind]?.accept) continue;
+    await rereadEmptyHours(sql, market.id, kind, now);
+    await saveDialects(context, market, { ...market.dialects, [kind]: found[kind] });
+    context.log(
+      `The feed has its ${kind} in another version. It now speaks ${describeDialects(market.dialects)}.`,
+    );
+  }
 }
 
 /** Reads the hours, logs what went wrong with each, and follows a feed that has moved to another MDS version. */
@@ -38,11 +73,7 @@ export async function readAndLog(
   } catch (error) {
     if (!(error instanceof VersionRefused)) throw error;
     const { market } = reader;
-    market.dialects = await checkFeed(context, market, undefined, {});
-    await context.sql.query("update markets set dialects = $2 where id = $1", [
-      market.id,
-      JSON.stringify(market.dialects),
-    ]);
+    await saveDialects(context, market, await checkFeed(context, market, undefined, {}));
     context.log(`${error.message} It now speaks ${describeDialects(market.dialects)}.`);
     await readHours(
       reader,

@@ -1,26 +1,31 @@
-import { count, plural } from "../../../blocks/words.ts";
+import { plural } from "../../../blocks/words.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { hoursToRead } from "../ingest/hour-store.ts";
+import { markClosures } from "../ingest/quiet-hours.ts";
 import { kindsOf, readOpenHour } from "../ingest/read-hours.ts";
 import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";
+import { settleUncheckedHours } from "../ingest/stored-positions.ts";
 import { loadMarket, type Market } from "../market.ts";
 import { formatHour, hourOf } from "../mds/hours.ts";
 import { marketsBeingOnboarded } from "../operations/find.ts";
 import { failFastForPeople } from "./feed-errors.ts";
 import type { StepContext } from "./onboarding.ts";
-import { readAndLog, readerFor } from "./reading.ts";
+import { readAndLog, readerFor, recheckSilentVersions } from "./reading.ts";
 
 export interface Synced {
-  /** Records added, less those withdrawn. */
+  /** New records. */
   trips: number;
   events: number;
+  /** Records that the operator no longer serves, and that were removed. */
+  withdrawn: { trips: number; events: number };
   rejected: number;
   /** Finished hours that late data changed, as MDS writes hours. */
   changedHours: string[];
 }
 
-/** A feed that has had no new hour for this long is gone, whatever status it answers with. */
+/** A feed that has had no new hour for this long, closures aside, is gone, whatever status it answers with. */
 const LONGEST_SILENCE = DAY;
+const VERSION_RECHECK_EVERY = 6 * HOUR;
 
 /** Reads every hour not read yet, however long the outage, and those that are due to be read again. */
 export function syncMarket(context: StepContext, lookbackHours: number | undefined): Promise<Synced | null> {
@@ -38,6 +43,11 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
     const byHand = context.slot === null;
     const lookback = lookbackHours === undefined ? (byHand ? TRAILING_WINDOW : 0) : lookbackHours * HOUR;
     const ownStart = await startBesideOnboarding(context, market);
+    const reader = await readerFor(context, market);
+    const period = (time: Date): number => Math.floor(time.getTime() / VERSION_RECHECK_EVERY);
+    if (byHand || period(until) > period(ownStart ?? market.readUntil))
+      await recheckSilentVersions(context, reader);
+    if (byHand || until > market.readUntil) await settleUncheckedHours(sql, market, now);
     const hours = await hoursToRead(sql, {
       marketId: market.id,
       kinds: kindsOf(market),
@@ -48,21 +58,26 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
       gaps: byHand,
     });
 
-    const synced = { trips: 0, events: 0, rejected: 0 };
+    const synced = { trips: 0, events: 0, withdrawn: { trips: 0, events: 0 }, rejected: 0 };
     const answered = new Set<string>();
     const failures = new Map<string, string>();
-    const reader = await readerFor(context, market);
     let done = 0;
-    await readAndLog(context, reader, hours, ({ due, added, rejected, gap }) => {
+    let anyNotFound = false;
+    await readAndLog(context, reader, hours, ({ due, added, withdrawn, rejected, gap }) => {
       synced[due.kind] += added;
+      synced.withdrawn[due.kind] += withdrawn;
       synced.rejected += rejected;
+      anyNotFound ||= gap?.kind === "not_found";
       if (!gap) answered.add(due.kind);
       else if (gap.kind === "failed") failures.set(due.kind, gap.detail);
       context.progress({ done: ++done, total: hours.length });
     });
+    if (anyNotFound || until > market.readUntil) await markClosures(sql, market);
     const open = await readOpenHour(reader);
-    if ("added" in open) synced.events += open.added;
-    else
+    if ("added" in open) {
+      synced.events += open.added;
+      synced.withdrawn.events += open.withdrawn;
+    } else
       context.log(
         `The running hour's events are not available (${open.unavailable}); they follow when it ends.`,
       );
@@ -76,8 +91,15 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
       "update markets set read_until = case when read_until = $2 then $3 else read_until end, synced_at = $4 where id = $1",
       [market.id, market.readUntil, ownStart ? market.readUntil : until, now],
     );
-    const late = changedHours.length > 0 ? `, late data in ${plural(changedHours.length, "hour")}` : "";
-    context.progress(`${plural(synced.trips, "new trip")}, ${count(synced.events)} new events${late}`);
+    const { withdrawn } = synced;
+    const facts = [
+      plural(synced.trips, "new trip"),
+      plural(synced.events, "new event"),
+      withdrawn.trips > 0 && `${plural(withdrawn.trips, "trip")} withdrawn`,
+      withdrawn.events > 0 && `${plural(withdrawn.events, "event")} withdrawn`,
+      changedHours.length > 0 && `late data in ${plural(changedHours.length, "hour")}`,
+    ];
+    context.progress(facts.filter(Boolean).join(", "));
     return { ...synced, changedHours };
   });
 }
@@ -112,11 +134,13 @@ async function markConsumersStale({ sql, markStale }: StepContext, market: Marke
 }
 
 async function refuseSilence({ sql }: StepContext, market: Market, now: Date): Promise<void> {
-  const [newest] = await sql.query<{ hour: Date }>(
-    "select hour from mds_hours where market_id = $1 and kind = 'trips' and state = 'complete' order by hour desc limit 1",
+  const [newest] = await sql.query<{ hour: Date; closedSince: number }>(
+    `select hour, (select count(*) from mds_hours where market_id = $1 and kind = 'trips' and state = 'no_service'
+                   and hour > newest.hour) as closed_since
+     from mds_hours newest where market_id = $1 and kind = 'trips' and state = 'complete' order by hour desc limit 1`,
     [market.id],
   );
-  if (newest && now.getTime() - newest.hour.getTime() > LONGEST_SILENCE + HOUR)
+  if (newest && now.getTime() - newest.hour.getTime() > LONGEST_SILENCE + (newest.closedSince + 1) * HOUR)
     throw new Error(
       `The feed has served no trips since ${formatHour(newest.hour.getTime())}:00 UTC. If the service has stopped, pause or retire the market.`,
     );

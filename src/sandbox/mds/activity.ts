@@ -1,6 +1,8 @@
 import { hash } from "node:crypto";
 import { HOUR } from "../../model/clock.ts";
-import { KM_PER_DEGREE, type Point } from "../../markets/places.ts";
+import { townsNamed } from "../../markets/atlas.ts";
+import { slug } from "../../markets/key.ts";
+import { moved, type Point } from "../../markets/places.ts";
 
 export interface SampleTrip {
   id: string;
@@ -56,6 +58,10 @@ const KNOWN_CENTRES = new Map<string, Point>(
     lisbon: { lat: 38.74, lng: -9.15 },
     bengaluru: { lat: 12.97, lng: 77.59 },
     "sao-paulo": { lat: -23.55, lng: -46.63 },
+    "san-jose": { lat: 9.93, lng: -84.08 },
+    koln: { lat: 50.94, lng: 6.96 },
+    [slug("東京")]: { lat: 35.68, lng: 139.75 },
+    [slug("大阪")]: { lat: 34.69, lng: 135.5 },
   }),
 );
 
@@ -64,18 +70,11 @@ export interface District {
   radiusKm: number;
 }
 
-export function moved({ lat, lng }: Point, km: number, bearing: number): Point {
-  const rounded = (degrees: number): number => Math.round(degrees * 1e5) / 1e5;
-  return {
-    lat: rounded(lat + (km * Math.cos(bearing)) / KM_PER_DEGREE),
-    lng: rounded(lng + (km * Math.sin(bearing)) / (KM_PER_DEGREE * Math.cos((lat * Math.PI) / 180))),
-  };
-}
-
-/** A centre, three neighbourhoods that touch it and a campus that does not. */
+/** A centre, three neighbourhoods that touch it and a campus that does not. An unknown city lies in America/New_York. */
 export function districtsOf(city: string): District[] {
   const random = seededRandom(city);
-  const centre = KNOWN_CENTRES.get(city) ?? { lat: 35 + random() * 15, lng: -5 + random() * 30 };
+  const centre = KNOWN_CENTRES.get(city) ??
+    townsNamed(city)[0] ?? { lat: 37 + random() * 4, lng: -83 + random() * 5 };
   const around = (km: number, radiusKm: number): District => ({
     centre: moved(centre, km, random() * 2 * Math.PI),
     radiusKm,

@@ -1,5 +1,5 @@
 import type { RawRecord } from "../../markets/mds/records.ts";
-import type { MdsVersion, RecordKind } from "../../markets/mds/versions.ts";
+import { isVersion2, type MdsVersion, type RecordKind } from "../../markets/mds/versions.ts";
 import { distanceKm, type Point } from "../../markets/places.ts";
 import { type SampleEvent, type SampleTrip, uuidSeries } from "./activity.ts";
 
@@ -18,7 +18,7 @@ const WORDS: Record<SampleEvent["cause"], [string, string, string]> = {
 
 function vehicleFields(vehicle: number, version: MdsVersion): RawRecord {
   const fields: RawRecord = { provider_id: PROVIDER_ID, device_id: deviceId(vehicle) };
-  if (version === "2.0") return fields;
+  if (isVersion2(version)) return fields;
   fields.provider_name = "Sample operator";
   fields.vehicle_id = `S-${vehicle}`;
   fields.vehicle_type = "scooter";
@@ -37,7 +37,7 @@ export function tripRecord(trip: SampleTrip, version: MdsVersion): RawRecord {
   return Object.assign(
     vehicleFields(trip.vehicle, version),
     { trip_id: trip.id, start_time: startTime, end_time: endTime },
-    version === "2.0"
+    isVersion2(version)
       ? { start_location: { ...start }, end_location: { ...end }, duration, distance }
       : {
           trip_duration: duration,
@@ -53,7 +53,7 @@ export function eventRecord(event: SampleEvent, version: MdsVersion): RawRecord 
   const [state, oldState, oldReason] = WORDS[cause];
   const battery = cause === "battery_low" ? 8 : 30 + (time % 70);
   const record = vehicleFields(event.vehicle, version);
-  if (version === "2.0")
+  if (isVersion2(version))
     return Object.assign(record, {
       event_id: event.id,
       timestamp: time,
@@ -73,6 +73,6 @@ export function eventRecord(event: SampleEvent, version: MdsVersion): RawRecord 
 }
 
 export function replyBody(kind: RecordKind, records: unknown[], version: MdsVersion): RawRecord {
-  if (version === "2.0") return { version: "2.0.0", [kind]: records };
+  if (isVersion2(version)) return { version: `${version}.0`, [kind]: records };
   return { version: `${version}.0`, data: { [kind === "trips" ? "trips" : "status_changes"]: records } };
 }
