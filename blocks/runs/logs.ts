@@ -1,4 +1,5 @@
 import type { Logs } from "../../src/operations/logs.ts";
+import { slash } from "../environment.ts";
 import { actions, button, context, option, plainText, section } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { rerunButton } from "../run-buttons.ts";
@@ -66,6 +67,6 @@ export function logsMessage({
       },
     ),
     tasks.length > others.length &&
-      context(md`For any other task: \`/pipelines logs ${run.pipeline} ${run.date} task:name\``),
+      context(md`For any other task: \`${slash("pipelines")} logs ${run.pipeline} ${run.date} task:name\``),
   ]);
 }

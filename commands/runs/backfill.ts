@@ -1,4 +1,5 @@
 import type { View } from "@slack/web-api";
+import { slash } from "../../blocks/environment.ts";
 import { formTitle, pickerForm } from "../../blocks/runs/run-forms.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { findPartitionOf, findPipeline } from "../../src/operations/names.ts";
@@ -15,7 +16,7 @@ export async function backfillCommand(context: VerbContext): Promise<void> {
   if (words.time || words.task) {
     throw new Refusal(
       "invalid",
-      "A backfill takes whole runs on whole dates. For one time or one task, use /rerun.",
+      `A backfill takes whole runs on whole dates. For one time or one task, use ${slash("rerun")}.`,
     );
   }
   if (pipeline && from && to) {

@@ -1,5 +1,6 @@
 import type { View } from "@slack/web-api";
 import { z } from "zod";
+import { slash } from "../../blocks/environment.ts";
 import { fieldOf } from "../../blocks/runs/run-forms.ts";
 import { adHocMessage, paramField, triggerForm } from "../../blocks/runs/trigger-form.ts";
 import { authorize } from "../../src/access/permissions.ts";
@@ -76,7 +77,7 @@ function readArguments(
   if (params.size === 0 && takeWhen(loose, todayOf(context)).date) {
     throw new Refusal(
       "invalid",
-      `/trigger starts a run now. For a date, use "/rerun ${pipeline.name} <date>" or "/pipelines backfill ${pipeline.name} <dates>".`,
+      `${slash("trigger")} starts a run now. For a date, use "${slash("rerun")} ${pipeline.name} <date>" or "${slash("pipelines")} backfill ${pipeline.name} <dates>".`,
     );
   }
   if (loose.length > 0 && !pipeline.partitions) {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, test } from "vitest";
-import { input, modal, textBox } from "../../blocks/forms.ts";
+import { input, modal, search, textBox } from "../../blocks/forms.ts";
 import { section } from "../../blocks/layout.ts";
 import { handlers } from "../../commands/index.ts";
 import { Refusal } from "../../src/model/errors.ts";
@@ -52,4 +52,13 @@ test("errors for every field of a long form each reach their field", async () =>
     throw new Refusal("invalid", "Wrong.", Object.fromEntries(ids.map((id) => [id, "語".repeat(500)])));
   });
   expect(Object.keys((await admin.submit(form)).errors)).toEqual(ids);
+});
+
+test("a picker offers as many long options as an acknowledgement holds, the first ones first", async () => {
+  const long = "語".repeat(70);
+  handlers.options.trial = () => ids.map((value) => ({ label: long, value, description: long }));
+  const form = await open([input("pick", "Pick", search("trial"))], async () => {});
+  const offered = (await admin.search(form, "Pick", "")).map(({ value }) => value);
+  expect(offered.length).toBeGreaterThan(30);
+  expect(offered).toEqual(ids.slice(0, offered.length));
 });

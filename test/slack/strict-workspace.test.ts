@@ -126,3 +126,20 @@ describe("a private reply", () => {
     await p.slack.message("U0ADMIN", (each) => hasImage(each) && /task graph/.test(each.text));
   });
 });
+
+test("a form shows its words at once, and its picture when that is ready", async () => {
+  const card = await p.admin.ask("/pipelines lineage ingest", /Feeds/);
+  await p.admin.reply(hasImage);
+  const home = await p.admin.openHome();
+  home.blocks = card.blocks;
+  p.slack.workspace.rules.uploadMs = 1000;
+  await p.admin.click(home, "Task graph");
+  await p.admin.modal(/extract[^]*on its way/);
+  await p.admin.modal(hasImage);
+});
+
+test("the zone picker puts the city's zone first, although Slack sends it no form values", async () => {
+  await p.admin.command("/onboard-city Lisbon");
+  const [first] = await p.admin.search(await p.admin.modal(/MDS URL/), "Time zone", "");
+  expect(first!.value).toBe("Europe/Lisbon");
+});

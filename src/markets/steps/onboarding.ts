@@ -47,16 +47,13 @@ function requestOf({ params, settings }: StepContext): CityRequest {
 
 export async function marketOf({ sql }: StepContext, key: string): Promise<Market> {
   const market = await loadMarket(sql, key);
-  if (!market) throw new PermanentError(`There is no market "${key}". Onboard it with /onboard-city.`);
+  if (!market) throw new PermanentError(`There is no market "${key}". Onboard it first.`);
   return market;
 }
 
 async function settledMarket({ sql }: StepContext, { key, city }: CityRequest): Promise<Market> {
   const market = await loadMarket(sql, key);
-  if (!market)
-    throw new PermanentError(
-      `${city} was deleted after this onboarding. Onboard it anew with /onboard-city.`,
-    );
+  if (!market) throw new PermanentError(`${city} was deleted after this onboarding. Onboard it anew.`);
   return market;
 }
 
