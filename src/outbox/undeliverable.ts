@@ -54,7 +54,7 @@ export async function reportRefused(
 }
 
 export async function reportUploads(services: Services, tx: Transaction, reason: string): Promise<void> {
-  const text = md`⚠️ Slack did not take a file or picture from Signalbox (${code(firstLine(reason))}), so a message went without it. ${code("signalbox doctor --slack-test")} shows what this workspace allows.`;
+  const text = md`⚠️ Slack did not take a file or picture from Signalbox (${code(firstLine(reason))}), so a message went without it. ${code("signalbox doctor --slack-test <channel>")} shows what this workspace allows.`;
   await tellAdmins(services, tx, "uploads", text);
 }
 

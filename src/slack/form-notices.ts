@@ -28,8 +28,8 @@ const isNotice = ({ block_id }: View["blocks"][number]): boolean => block_id?.st
 
 export const hasNotice = (form: ViewOutput): boolean => form.blocks.some(isNotice);
 
-export function titleOf({ blocks: [first], title }: ViewOutput): string {
-  return first?.block_id?.startsWith(TOP) ? first.block_id.slice(TOP.length) : title.text;
+export function titleOf({ blocks, title }: ViewOutput): string {
+  return blocks.find(({ block_id }) => block_id?.startsWith(TOP))?.block_id!.slice(TOP.length) ?? title.text;
 }
 
 function inputLabels(form: ViewOutput): Map<string, string> {

@@ -6,8 +6,9 @@ import { handlers } from "../../commands/index.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { startWithSlack } from "./platform.ts";
 
-const { slack, admin, stop } = await startWithSlack();
-afterAll(stop);
+const platform = await startWithSlack();
+const { slack, admin } = platform;
+afterAll(() => platform.stop());
 
 const ids = Array.from({ length: 60 }, (_, index) => `box-${index}`);
 const longForm = ids.map((id) => input(id, id, textBox(), { optional: true, hint: "é".repeat(200) }));

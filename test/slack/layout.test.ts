@@ -6,8 +6,9 @@ import { note, send } from "../outbox/rig.ts";
 import { textOf } from "../support/slack.ts";
 import { startWithSlack } from "./platform.ts";
 
-const { slack, box, stop } = await startWithSlack();
-afterAll(stop);
+const platform = await startWithSlack();
+const { slack, box } = platform;
+afterAll(() => platform.stop());
 
 test("a long list is never folded", async () => {
   const list = Array.from({ length: 20 }, (_, index) => `task ${index}`).join("\n");
