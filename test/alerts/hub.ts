@@ -108,3 +108,24 @@ export async function startHub(sketches: Sketch[], options?: HubOptions): Promis
   });
   return hub;
 }
+
+/** Each call gives the people whom Slack has notified since the last, once for each direct message or mention. */
+export function watchPings({ slack }: Hub): () => string[] {
+  const all = () => [
+    ...slack.state.messages.all
+      .filter(({ channel, ephemeralTo }) => channel.startsWith("D") && !ephemeralTo)
+      .map(({ channel, ts }) => ({ id: `${channel} ${ts}`, people: [channel.replace("D", "U")] })),
+    ...slack.pings
+      .filter(({ channel }) => !channel.startsWith("D"))
+      .map(({ channel, ts, target }) => ({
+        id: `${channel} ${ts} ${target}`,
+        people: slack.workspace.groups.get(target)?.members ?? [target],
+      })),
+  ];
+  const seen = new Set(all().map(({ id }) => id));
+  return () =>
+    all()
+      .filter(({ id }) => !seen.has(id) && seen.add(id))
+      .flatMap(({ people }) => people)
+      .sort();
+}
