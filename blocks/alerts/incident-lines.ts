@@ -2,6 +2,7 @@ import { runDetail, runWhen } from "../../src/calendar/labels.ts";
 import { durationText } from "../../src/model/duration.ts";
 import {
   currentDeadlines,
+  type Incident,
   type IncidentDeadline,
   type IncidentDetail,
   type IncidentSummary,
@@ -38,9 +39,15 @@ function headlineOf(detail: IncidentDetail): Mrkdwn {
   ]);
 }
 
+/** What a bottleneck was doing, once the delay is over. What follows a colon is a person's own words. */
+export function causeText({ kind, error, resolvedAt }: Incident): string {
+  if (kind !== "late" || !resolvedAt) return error;
+  return error.replace(/^[^:]*/, (ours) => ours.replace(/ is /g, " was ").replace(/ has /g, " had "));
+}
+
 function causeLine(detail: IncidentDetail): Mrkdwn {
-  const { kind, pipeline, task, attempts, error, run } = detail;
-  const cause = firstLine(error, 300);
+  const { kind, pipeline, task, attempts, run } = detail;
+  const cause = firstLine(causeText(detail), 300);
   if (kind === "late") {
     const names = namesOf(detail);
     const which = names.length > 1 ? some(names, 3) : run && runDetail({ ...run, partition: names[0] ?? "" });

@@ -1,30 +1,31 @@
+import type { Button } from "@slack/web-api";
 import { durationText } from "../../src/model/duration.ts";
-import { CAUSE_LABELS, type IncidentSummary } from "../../src/model/incident.ts";
+import { CAUSE_LABELS, type IncidentSummary, type IncidentView, type Reader } from "../../src/model/incident.ts";
 import { actions, button, context, section, type Block, type Blocks, flatten } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
-import { verbButton } from "../run-buttons.ts";
 import { bold, code, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { count, plural, some } from "../words.ts";
-import { namesOf } from "./incident-lines.ts";
+import { causeText, namesOf } from "./incident-lines.ts";
+import { mutedNote, unmuteButton } from "./mutes.ts";
 
 /** As many open incidents as are read for one list. */
 export const MOST_COUNTED = 1000;
 
-function rowText(incident: IncidentSummary): Mrkdwn {
-  const { kind, pipeline, task, runs, heldPipelines, openedAt, resolvedAt, acknowledgedBy } = incident;
+function rowText(incident: IncidentSummary, { interest, mute }: IncidentView): Mrkdwn {
+  const { id, escalatedTo, rerunning, kind, pipeline, task, runs, heldPipelines, openedAt, resolvedAt, acknowledgedBy } = incident;
   const names = namesOf(incident);
   const name = md`${bold(pipeline)}${names.length > 0 && ` (${some(names, 2)})`}`;
   const failure = kind === "failure";
   const since = dateTime(openedAt);
   if (resolvedAt) {
     return lines([
-      md`✅ ${name} ${failure ? "failed" : "was late"} ${since}, resolved after ${durationText(resolvedAt.getTime() - openedAt.getTime())}`,
+      md`✅ ${name} ${failure ? "failed" : "was late"} ${since}, ${incident.resolvedBy ? "closed" : "resolved"} after ${durationText(+resolvedAt - +openedAt)} · Incident ${id}`,
       join(
         [
           incident.cause !== "unknown" && CAUSE_LABELS[incident.cause],
-          firstLine(incident.note ?? incident.error, 150),
+          firstLine(incident.note ?? causeText(incident), 150),
         ],
         ": ",
       ),
@@ -37,7 +38,11 @@ function rowText(incident: IncidentSummary): Mrkdwn {
       runs > 1 && failure && `${count(runs)} runs have failed this way`,
       runs > 1 && !failure && plural(runs, "run"),
       heldPipelines.length > 0 && `Holds up ${some(heldPipelines, 2)}`,
+      rerunning > 0 && "🔄 Being rerun",
       acknowledgedBy && md`👀 ${actorMention(acknowledgedBy)} is on it`,
+      !acknowledgedBy && escalatedTo.length > 0 && (interest === "escalated" ? md`📣 ${bold("Escalated to you")}` : "📣 Escalated"),
+      mute && mutedNote(mute),
+      `Incident ${id}`,
     ]),
   ]);
 }
@@ -45,18 +50,21 @@ function rowText(incident: IncidentSummary): Mrkdwn {
 /** `full` gives each open incident a row of buttons rather than only its next step. */
 export function incidentRows(
   incidents: IncidentSummary[],
-  options: { limit: number; full?: boolean },
+  options: { limit: number; full?: boolean; reader?: Reader | undefined },
 ): Block[] {
   const rows = incidents.slice(0, options.limit).map((incident): Blocks => {
-    const { id, kind, resolvedAt, acknowledgedAt } = incident;
+    const { id, resolvedAt, acknowledgedAt, rerunnable } = incident;
+    const view = options.reader?.incidents.get(id) ?? {};
+    const { mayRerun = true, mayHandle = true } = view;
+    const text = rowText(incident, view);
     const details = button("Details", "incident.show", { id });
-    const rerun =
-      kind === "failure" && !resolvedAt && button("Rerun", "incident.rerun", { id }, { style: "primary" });
-    if (!options.full || resolvedAt) return [section(rowText(incident), rerun || details)];
-    return [
-      section(rowText(incident)),
-      actions(rerun, !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }), details),
-    ];
+    const steps = [
+      mayRerun && rerunnable > 0 && button("Rerun", "incident.rerun", { id }, { style: "primary" }),
+      mayHandle && !resolvedAt && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
+      unmuteButton(view),
+    ].filter((step) => !!step);
+    if (!options.full || steps.length === 0) return [section(text, steps[0] ?? details)];
+    return [section(text), actions(...steps, details)];
   });
   const more = incidents.length - rows.length;
   return flatten([
@@ -68,10 +76,16 @@ export function incidentRows(
   ]);
 }
 
+/** Shows what `/pipelines incidents <words>` would, where the person is looking. */
+export function incidentsButton(label: string, words = ""): Button {
+  return button(label, "incident.list", words.trim());
+}
+
 export function incidentListMessage(
   incidents: IncidentSummary[],
   about: string | undefined,
   history: boolean,
+  reader: Reader,
 ): Message {
   const open = incidents.filter(({ resolvedAt }) => !resolvedAt).length;
   const suffix = about ? ` for ${about}` : "";
@@ -84,8 +98,8 @@ export function incidentListMessage(
       : `✅ No open incidents${suffix}.`;
   return message(title, [
     section(title),
-    incidentRows(incidents, { limit: 8, full: true }),
-    actions(!history && verbButton("Show resolved ones too", `incidents ${about ?? ""} all`)),
+    incidentRows(incidents, { limit: 8, full: true, reader }),
+    actions(!history && incidentsButton("Show resolved ones too", `${about ?? ""} all`)),
   ]);
 }
 

@@ -1,4 +1,4 @@
-import { CAUSE_LABELS, type IncidentDeadline, type IncidentDetail } from "../../src/model/incident.ts";
+import { CAUSE_LABELS, type IncidentDeadline, type IncidentDetail, type IncidentView } from "../../src/model/incident.ts";
 import { actions, button, context, overflow, section, type Block } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mentions } from "../people.ts";
@@ -7,19 +7,14 @@ import { clip, codeBlock, join, lines, link, md, plainOf } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { count, some } from "../words.ts";
 import { HELD_NAMES_IN_LINE, heldPipelines, incidentLines } from "./incident-lines.ts";
+import { mutedNote, unmuteButton } from "./mutes.ts";
 
 const TRACE_CHARACTERS = 700;
 const HELD_NAMES = 50;
 
-function controlsOf({
-  id,
-  kind,
-  run,
-  task,
-  failed,
-  acknowledgedAt,
-  resolvedAt,
-}: IncidentDetail): Block | undefined {
+function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefined {
+  const { id, kind, run, task, failed, acknowledgedAt, resolvedAt } = detail;
+  const { mayRerun = true, mayHandle = true } = view;
   const item = (label: string, choice: string): { label: string; value: unknown } => ({
     label,
     value: { id, choice },
@@ -29,24 +24,35 @@ function controlsOf({
     failed > 1
       ? button(`Rerun ${count(failed)} runs`, "incident.rerun", { id }, { style: "primary" })
       : run && (failed === 1 || (stopped && !resolvedAt)) && rerunButton(run);
-  if (resolvedAt) return actions(failed > 0 && rerun, button("Cause and note", "incident.review", { id }));
+  if (resolvedAt)
+    return actions(mayRerun && failed > 0 && rerun, mayHandle && button("Cause and note", "incident.review", { id }));
   return actions(
-    rerun,
-    !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
+    mayRerun && rerun,
+    mayHandle && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
     run && kind === "failure" && logsButton(run, task || undefined),
     run && kind === "late" && (run.startedAt ? showButton(run, "Show the bottleneck") : whyButton(run)),
+    unmuteButton(view),
     overflow("incident.more", [
       item("Mute", "mute"),
-      kind === "failure" && failed > 0 && item("Mark succeeded", "mark"),
-      item("Cause and note", "review"),
-      item("Close incident", "close"),
+      mayRerun && kind === "failure" && failed > 0 && item("Mark succeeded", "mark"),
+      mayHandle && item("Cause and note", "review"),
+      mayHandle && item("Close incident", "close"),
     ]),
   );
 }
 
-/** `why` says how a direct message came to its reader, and `own` which of the deadlines are theirs. */
-export function incidentMessage(detail: IncidentDetail, why?: string, own?: IncidentDeadline[]): Message {
-  const { id, resolvedAt, acknowledgedBy, mutedUntil, escalatedTo, runbook, cause, note, owners } = detail;
+interface Address {
+  /** How a direct message came to its reader. */
+  why?: string | undefined;
+  /** The deadlines that are the reader's own. */
+  own?: IncidentDeadline[];
+  /** Whom to name beside the headline. */
+  owners?: string[];
+}
+
+export function incidentMessage(detail: IncidentDetail, view: IncidentView = {}, address: Address = {}): Message {
+  const { id, resolvedAt, acknowledgedBy, mutedUntil, escalatedTo, runbook, cause, note } = detail;
+  const { why, own, owners = detail.owners } = address;
   const [headline = "", ...facts] = incidentLines(detail, own);
   const held = heldPipelines(detail);
   const trace = detail.error.trim().split("\n").slice(1).join("\n").trim();
@@ -60,7 +66,7 @@ export function incidentMessage(detail: IncidentDetail, why?: string, own?: Inci
       join([
         acknowledgedBy && md`👀 Acknowledged by ${actorMention(acknowledgedBy)}`,
         open && !acknowledgedBy && escalatedTo.length > 0 && md`📣 Escalated to ${mentions(escalatedTo)}`,
-        open && mutedUntil && md`🔕 Muted until ${dateTime(mutedUntil)}`,
+        open && (view.mute ? mutedNote(view.mute) : mutedUntil && md`🔕 Muted until ${dateTime(mutedUntil)}`),
         runbook && link(runbook, "Runbook"),
         detail.link && link(detail.link, "Open the job"),
         cause !== "unknown" && `Cause: ${CAUSE_LABELS[cause].toLowerCase()}`,
@@ -68,6 +74,6 @@ export function incidentMessage(detail: IncidentDetail, why?: string, own?: Inci
         why && `Sent because ${why}`,
       ]),
     ),
-    controlsOf(detail),
+    controlsOf(detail, view),
   ]);
 }

@@ -1,9 +1,24 @@
-import { EVERYONE, isChannelId, type Mute } from "../../src/model/subscription.ts";
+import type { Button } from "@slack/web-api";
+import type { IncidentView } from "../../src/model/incident.ts";
+import { EVERYONE, isChannelId, topicLabel, type ListedMute, type Mute } from "../../src/model/subscription.ts";
 import { button, context, section } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mention } from "../people.ts";
-import { code, join, md } from "../text.ts";
-import { muteLine, topicName } from "./subscriptions.ts";
+import { code, join, md, type Mrkdwn } from "../text.ts";
+import { dateTime } from "../times.ts";
+import { muteLine, muteRows, topicName } from "./subscriptions.ts";
+
+/** For an incident's own message or row. */
+export function mutedNote({ recipient, endsAt }: Mute): Mrkdwn {
+  const whose = recipient !== EVERYONE && (isChannelId(recipient) ? " here" : " for you");
+  return md`🔕 Muted${whose} until ${dateTime(endsAt)}`;
+}
+
+/** It names a mute that covers more than the incident, since that is what it ends. */
+export function unmuteButton({ mute, mayUnmute = true }: IncidentView): Button | undefined {
+  if (!mute || !mayUnmute) return undefined;
+  return button(mute.scope === "incident" ? "Unmute" : `Unmute ${topicLabel(mute)}`, "mute.end", { id: mute.id });
+}
 
 export function mutedMessage(mute: Mute): Message {
   const shared = mute.recipient === EVERYONE || isChannelId(mute.recipient);
@@ -14,12 +29,20 @@ export function mutedMessage(mute: Mute): Message {
         "Whatever is still wrong then alerts again",
         shared
           ? md`Muted by ${actorMention(mute.mutedBy)}`
-          : md`Others still hear; add ${code("everyone")} to mute it for all`,
+          : md`An escalation still reaches you · Owners can add ${code("everyone")} to mute it for all`,
       ]),
     ),
   ]);
 }
 
-export function unmutedMessage(ended: Mute[], userId: string): Message {
-  return message(md`🔔 ${mention(userId)} unmuted ${join(ended.slice(0, 20).map(topicName), ", ")}.`);
+/** `remaining` are the mutes that still cover some of what was asked for. */
+export function unmutedMessage(ended: Mute[], userId: string, remaining: ListedMute[] = []): Message {
+  const headline =
+    ended.length > 0
+      ? md`🔔 ${mention(userId)} unmuted ${join(ended.slice(0, 20).map(topicName), ", ")}.`
+      : "That has no mute of its own, but it is muted:";
+  return message(headline, [
+    section(join([headline, ended.length > 0 && remaining.length > 0 && "Still muted:"], " ")),
+    muteRows(remaining),
+  ]);
 }

@@ -15,7 +15,7 @@ import { noteRedone } from "./redone.ts";
 import { reviewDueIncidents } from "./review.ts";
 import { edgesAbove } from "./steps.ts";
 import { flushSuccesses, gatherSuccesses } from "./successes.ts";
-import { outsideTransports } from "./transports.ts";
+import { outsideTransports } from "./notify/transports.ts";
 
 function isTrouble(change: Change): boolean {
   if (change.kind === "task") return change.what === "ended" && change.state === "failed";
@@ -79,8 +79,8 @@ async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: bo
 
 interface Agenda {
   changed: boolean;
-  /** Differs whenever a mute has been set, moved or ended early. */
-  mutes: string;
+  /** Differs whenever a mute has been set, moved or ended early, or a subscription has changed. */
+  audience: string;
   deadline: Date | null;
   review: Date | null;
   successes: Date | null;
@@ -90,7 +90,8 @@ interface Agenda {
 async function agendaOf({ db }: Services): Promise<Agenda> {
   const [agenda] = await db.query<Agenda>(
     `select exists (select from changes where reader = any ($1)) as changed,
-       (select md5(coalesce(string_agg(id || ' ' || ends_at, ',' order by id), '')) from mutes) as mutes,
+       (select md5(coalesce(string_agg(id || ' ' || ends_at, ',' order by id), '')) from mutes)
+         || (select md5(coalesce(string_agg(id || kinds::text, ',' order by id), '')) from subscriptions) as audience,
        (select min(check_at) from deadlines where check_at is not null) as deadline,
        (select min(review_at) from incidents where review_at is not null) as review,
        (select min(quiet_until) from success_notices where gathered <> '{}') as successes,
@@ -103,7 +104,7 @@ async function agendaOf({ db }: Services): Promise<Agenda> {
 function alertsDuty(services: Services): Duty {
   // Forgetting these, as a restart does, only costs one needless look at the open deadlines and incidents.
   let tracked: Catalog | undefined;
-  let trackedMutes: string | undefined;
+  let trackedAudience: string | undefined;
   return {
     name: ALERTS_DUTY,
     role: "scheduler",
@@ -113,8 +114,8 @@ function alertsDuty(services: Services): Duty {
       let agenda = await agendaOf(services);
       const isDue = (time: Date | null): boolean => time !== null && time <= now;
       const revised = (await services.engine.catalog()).revision !== tracked?.revision;
-      const { changed, mutes, deadline, review, successes, pause } = agenda;
-      if (revised || mutes !== trackedMutes || changed || [deadline, review, successes, pause].some(isDue)) {
+      const { changed, audience, deadline, review, successes, pause } = agenda;
+      if (revised || audience !== trackedAudience || changed || [deadline, review, successes, pause].some(isDue)) {
         tracked = await withAlerts(services, async (work) => {
           const isNewCatalog = work.catalog.revision !== tracked?.revision;
           if (isNewCatalog) {
@@ -123,7 +124,7 @@ function alertsDuty(services: Services): Duty {
               JSON.stringify(work.catalog.pauses) !== JSON.stringify(tracked?.pauses),
             );
           }
-          if (isNewCatalog || mutes !== trackedMutes) await reviewOpenIncidents(work);
+          if (isNewCatalog || audience !== trackedAudience) await reviewOpenIncidents(work);
           const read = await readChanges(work);
           more = read.more;
           await checkDeadlines(work, read.timed);
@@ -132,7 +133,7 @@ function alertsDuty(services: Services): Duty {
           if (isDue(pause)) await summarisePauses(work);
           return work.catalog;
         });
-        trackedMutes = mutes;
+        trackedAudience = audience;
         agenda = await agendaOf(services);
       }
       // A pause's summary waits for the planner, which is not to be hurried by asking again at once.

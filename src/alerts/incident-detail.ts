@@ -5,8 +5,8 @@ import { EVERYONE, type Mute } from "../model/subscription.ts";
 import { HAS_FAILED } from "./failures.ts";
 import { INCIDENT_COLUMNS } from "./incident-list.ts";
 import { runsBelow, type AlertWork, type Member } from "./incident-store.ts";
-import type { Ledger } from "./ledger.ts";
-import { causeMutedUntil } from "./silence.ts";
+import type { Ledger } from "./notify/ledger.ts";
+import { muteOfCause } from "./notify/mute.ts";
 import { withSubjects } from "./subjects.ts";
 
 export interface StoredIncident extends Incident {
@@ -157,7 +157,7 @@ export async function assessIncident(
       held: [...held.values()],
       deadlines,
       timesThisWeek: week!.times,
-      mutedUntil: causeMutedUntil(EVERYONE, { ...incident, partitions }, mutes),
+      mutedUntil: muteOfCause(mutes, EVERYONE, { ...incident, partitions })?.endsAt,
       escalatedTo: ledger.escalatedTo ?? [],
     },
   };

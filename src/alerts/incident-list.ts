@@ -1,6 +1,7 @@
 import type { Catalog } from "../model/catalog.ts";
 import type { IncidentSubjects, IncidentSummary } from "../model/incident.ts";
 import type { Sql } from "../storage/database.ts";
+import { HAS_FAILED } from "./failures.ts";
 import { withSubjects } from "./subjects.ts";
 
 export const INCIDENT_COLUMNS = `id, kind, pipeline, team, task, error, attempts, link, cause, cause_set_by, note,
@@ -29,8 +30,8 @@ export async function findIncidents(
 ): Promise<IncidentSummary[]> {
   const { id, state, pipelines, touching, from, to, limit } = filter;
   const found = await sql.search<Omit<IncidentSummary, keyof IncidentSubjects>>(
-    `select found.*, members.* from (
-       select ${INCIDENT_COLUMNS} from incidents
+    `select found.*, members.*, progress.* from (
+       select ${INCIDENT_COLUMNS}, coalesce(ledger -> 'escalatedTo', '[]') as escalated_to from incidents
        where ($1::bigint is null or id = $1)
          and ($2::text is null or $2 = 'open' and resolved_at is null or $2 = 'resolved' and resolved_at is not null)
          and ($3::text[] is null or pipeline = any ($3))
@@ -45,7 +46,12 @@ export async function findIncidents(
          coalesce(array_agg(distinct pipeline) filter (where role = 'held' and pipeline <> found.pipeline), '{}')
            as held_pipelines
        from incident_runs where incident_id = found.id
-     ) members order by ${ORDER}`,
+     ) members, lateral (
+       select count(*) filter (where finished_at is null and runs.generation > member.generation) as rerunning,
+         count(*) filter (where not redone and (${HAS_FAILED("runs")} or state = 'cancelled')) as rerunnable
+       from incident_runs member, lateral (select * from runs where id = run_id offset 0) runs
+       where incident_id = found.id and role = 'cause' and found.resolved_at is null
+     ) progress order by ${ORDER}`,
     [id, state, pipelines, from, to, limit, touching?.pipelines, touching?.partitions],
   );
   return withSubjects(sql, catalog, found);

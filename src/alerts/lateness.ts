@@ -18,6 +18,7 @@ import { pauseOf, type RunStep } from "./steps.ts";
 export interface Lateness {
   deadline: Pick<Run, "pipeline" | "partition" | "generation"> & {
     runId: number;
+    state: string;
     heldUpBy: string | null;
     incidentId: number | null;
   };
@@ -79,12 +80,14 @@ function incidentFor(
   { deadline, warned, root, run, outlook }: Blamed,
   candidates: Candidate[],
 ): Candidate | undefined {
-  // A failure that is over for good can be neither acknowledged nor escalated, so it is no place for a first warning.
-  const canTell = ({ id, kind, resolvedAt, resolvedBy }: Candidate): boolean =>
-    kind === "late" ||
-    !resolvedAt ||
-    (!resolvedBy && !!outlook?.stuck) ||
-    (warned && id === deadline.incidentId);
+  const canTell = ({ id, kind, pipeline, resolvedAt, resolvedBy }: Candidate): boolean => {
+    const mayReopen = !resolvedBy && (kind === "late" || !!outlook?.stuck);
+    if (!resolvedAt || mayReopen) return true;
+    // One that is over for good can be neither acknowledged nor escalated. So it is no place for a dependant's miss
+    // that still needs someone, nor a failure's for a first warning.
+    if (deadline.state === "missed" && outlook && deadline.pipeline !== pipeline) return false;
+    return kind === "late" || (warned && id === deadline.incidentId);
+  };
   const open = candidates.filter(({ pipeline, resolvedAt }) => pipeline === root.pipeline && !resolvedAt);
   return (
     candidates.find((candidate) => run && candidate.runIds.includes(run.id) && canTell(candidate)) ??

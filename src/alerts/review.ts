@@ -7,8 +7,9 @@ import type { Mute, Subscription } from "../model/subscription.ts";
 import { isUnavailable } from "../storage/database.ts";
 import { assessIncident, STORED_COLUMNS, type StoredIncident } from "./incident-detail.ts";
 import { addMembers, ALERTS_DUTY, type AlertWork } from "./incident-store.ts";
-import type { Turn } from "./news.ts";
-import { notify } from "./notify.ts";
+import type { Turn } from "./notify/news.ts";
+import { notify } from "./notify/notify.ts";
+import { acknowledgeByRerun } from "./rerun-acknowledgement.ts";
 import { activeMutes, subscriptionsTo } from "./subscriptions.ts";
 
 const BATCH = 50;
@@ -36,6 +37,7 @@ async function review(
     ledger.said.reopened = now.getTime();
     Object.assign(detail, { resolvedAt: null, acknowledgedAt: null, acknowledgedBy: null });
   }
+  await acknowledgeByRerun(work, detail, ledger);
   const opened = ledger.content === undefined || turn === "reopened";
   await addMembers(
     work,

@@ -1,4 +1,5 @@
 import type { Run } from "./run.ts";
+import type { Mute } from "./subscription.ts";
 
 export const CAUSES = [
   "code",
@@ -65,6 +66,33 @@ export interface IncidentSummary extends Incident, IncidentSubjects {
   /** Their partitions, without the empty one. */
   partitions: string[];
   heldPipelines: string[];
+  /** While it is open: its runs that are on their way again, and those that could be. */
+  rerunning: number;
+  rerunnable: number;
+  escalatedTo: string[];
+}
+
+export interface IncidentRights {
+  /** Rerun or mark its runs. */
+  mayRerun: boolean;
+  /** Acknowledge, annotate or close it, or mute it for everyone. */
+  mayHandle: boolean;
+  mayUnmute: boolean;
+}
+
+/** An incident as one reader stands to it. Where many read along, as in a channel, no right is given and all are offered. */
+export interface IncidentView extends Partial<IncidentRights> {
+  interest?: "escalated" | "notified" | "affected" | undefined;
+  mute?: Mute | undefined;
+}
+
+/** Whom a page or message is made for. */
+export interface Reader {
+  /** Every open incident, by id. */
+  incidents: ReadonlyMap<number, IncidentView>;
+  /** The ids of those that need the reader, most pressing first. */
+  needed: number[];
+  mayChange: (pipeline: string) => boolean;
 }
 
 /** Stands for all of an incident's deadlines that share its pipeline, partition, task and fate. */

@@ -1,6 +1,5 @@
-import type { Catalog } from "../model/catalog.ts";
-import { HOUR, MINUTE } from "../model/clock.ts";
-import { isThreatened, type IncidentDetail, type News } from "../model/incident.ts";
+import { HOUR, MINUTE } from "../../model/clock.ts";
+import type { IncidentDetail, News } from "../../model/incident.ts";
 import type { Ledger } from "./ledger.ts";
 
 /** Repeats join an incident quietly, but one that goes on failing says so this often. */
@@ -44,23 +43,3 @@ export function takeNews(detail: IncidentDetail, turn: Turn, ledger: Ledger, now
   return news;
 }
 
-export interface Escalation {
-  key: string;
-  at: number;
-  to: string[];
-}
-
-/** The steps still to take if nobody acknowledges: those of what failed, and of each pipeline that is late. */
-export function pendingEscalations(detail: IncidentDetail, catalog: Catalog, ledger: Ledger): Escalation[] {
-  if (detail.resolvedAt || detail.acknowledgedAt) return [];
-  const failure = detail.kind === "failure";
-  const late = detail.deadlines.filter(
-    (deadline) => isThreatened(deadline) && (!failure || deadline.state === "missed"),
-  );
-  const pipelines = new Set([...(failure ? [detail.pipeline] : []), ...late.map(({ pipeline }) => pipeline)]);
-  const since = ledger.said.reopened ?? detail.openedAt.getTime();
-  return [...pipelines]
-    .flatMap((pipeline) => catalog.pipelines.get(pipeline)?.alerts.escalate ?? [])
-    .map(({ after, to }) => ({ key: `escalate ${since} ${after} ${to.join(" ")}`, at: since + after, to }))
-    .filter(({ key }) => ledger.said[key] === undefined);
-}

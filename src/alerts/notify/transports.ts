@@ -1,16 +1,16 @@
-import { incidentLines } from "../../blocks/alerts/incident-lines.ts";
-import { newsLine } from "../../blocks/alerts/news.ts";
-import { clipMiddle, escapeText, plainOf } from "../../blocks/text.ts";
-import { sendEmail, type Email } from "../email/smtp.ts";
-import { SECOND } from "../model/clock.ts";
-import type { Duty } from "../model/duty.ts";
-import { PermanentError } from "../model/errors.ts";
-import type { IncidentDetail, News } from "../model/incident.ts";
-import { enqueueFor, hashOf } from "../outbox/enqueue.ts";
-import { transportDuty } from "../outbox/transport.ts";
-import type { Services } from "../services.ts";
-import { transportOf } from "./audience.ts";
-import type { AlertWork } from "./incident-store.ts";
+import { incidentLines } from "../../../blocks/alerts/incident-lines.ts";
+import { newsLine } from "../../../blocks/alerts/news.ts";
+import { clipMiddle, escapeText, plainOf } from "../../../blocks/text.ts";
+import { sendEmail, type Email } from "../../email/smtp.ts";
+import { SECOND } from "../../model/clock.ts";
+import type { Duty } from "../../model/duty.ts";
+import { PermanentError } from "../../model/errors.ts";
+import type { IncidentDetail, News } from "../../model/incident.ts";
+import { enqueueFor, hashOf } from "../../outbox/enqueue.ts";
+import { transportDuty } from "../../outbox/transport.ts";
+import type { Services } from "../../services.ts";
+import { recipientAt } from "../../model/recipient.ts";
+import type { AlertWork } from "../incident-store.ts";
 
 const WEBHOOK_TIMEOUT = 15 * SECOND;
 const ERROR_IN_EMAIL = 4000;
@@ -92,7 +92,7 @@ export async function enqueueOutside(
   const keyOf = ({ to, sequence }: OutsideNotice): string =>
     `incident:${detail.id}:${hashOf(to)}:${sequence}`;
   const by = (transport: string): OutsideNotice[] =>
-    notices.filter(({ to }) => transportOf(to) === transport);
+    notices.filter(({ to }) => recipientAt(to).kind === transport);
   const emails = by("email").map((notice) => ({
     key: keyOf(notice),
     to: notice.to,

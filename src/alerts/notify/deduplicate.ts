@@ -1,0 +1,95 @@
+import type { News } from "../../model/incident.ts";
+import { isDirect } from "../../model/recipient.ts";
+import type { Told } from "./ledger.ts";
+import { muteOfCause, silencingMute } from "./mute.ts";
+import type { Muted, Notice, Update } from "./notice.ts";
+import type { Concern, Route } from "./route.ts";
+
+/** A channel follows the whole story. A person is disturbed again only by what is new to them and bad. */
+function isNewsTo({ recipient, concerns, responsible }: Route, news: News): boolean {
+  if (recipient.kind === "channel") return true;
+  switch (news.kind) {
+    case "escalated":
+      return news.to.includes(recipient.address);
+    case "resolved":
+      return !isDirect(recipient);
+    case "rerun-failed":
+      return responsible;
+    case "missed": {
+      const late = new Set(news.deadlines.map(({ pipeline }) => pipeline));
+      return concerns.some(({ role, pipeline }) => role === "missed" && late.has(pipeline));
+    }
+    default:
+      return concerns.some(({ role }) => role === (news.kind === "reopened" ? "held" : "cause"));
+  }
+}
+
+function mutedMembersOf({ detail }: Update, { memberMutes, earlier }: Muted): Told["mutedMembers"] {
+  const before = earlier?.mutedMembers ?? {};
+  const now = [...memberMutes.keys()].map((person) => [person, before[person] ?? !!earlier]);
+  // A mute that outlasts the incident leaves nothing to catch up on.
+  const members = { ...(detail.resolvedAt && before), ...Object.fromEntries(now) };
+  return Object.keys(members).length > 0 ? members : undefined;
+}
+
+/** What is left to tell one recipient. Undefined while they are to get no message at all. */
+function noticeFor(update: Update, muted: Muted): Notice | undefined {
+  const { detail, mutes } = update;
+  const { recipient, route, earlier, unwarned, mute } = muted;
+  const escalated = update.escalatingTo.includes(recipient.address);
+  const hears = route !== undefined && (escalated || !mute);
+  const news = hears ? update.news.filter((item) => isNewsTo(route, item)) : [];
+  const atRisk = hears ? unwarned.filter(({ state }) => state === "open") : [];
+  if (atRisk.length > 0) news.push({ kind: "at-risk", deadlines: atRisk });
+  const isOldStory = detail.resolvedAt && !update.first && !news.some((item) => "deadlines" in item);
+  if (!earlier && (!hears || isOldStory)) return undefined;
+
+  // A dependant's deadline can get through a mute that is still on.
+  const wasSilenced = route && earlier?.silenced;
+  const silenced = !!route && !!(mute ?? (wasSilenced && muteOfCause(mutes, recipient.address, detail)));
+  if (wasSilenced && !silenced && !detail.resolvedAt && !escalated) news.unshift({ kind: "unmuted" });
+  const told: Told = {
+    ...earlier,
+    why: earlier ? earlier.why : route?.why,
+    concern: route?.concerns[0] ?? earlier?.concern,
+    silenced: silenced || undefined,
+    warned: earlier?.warned || (hears && unwarned.length > 0) || undefined,
+    shownMute: mute && `${mute.id} ${+mute.endsAt}`,
+    mutedMembers: mutedMembersOf(update, muted),
+  };
+  return { ...muted, news, told, pings: [] };
+}
+
+/** Whether a channel's message or reply has something for an owner with these concerns. */
+function isForOwner({ detail, ledger }: Update, notice: Notice, owner: string, concerns: Concern[]): boolean {
+  const open = !detail.resolvedAt;
+  const ownsCause = open && concerns.some(({ role }) => role === "cause");
+  // Someone with a message of their own is not behind just because the channel is.
+  const isBehind = open && !ledger.told[owner];
+  if (!notice.earlier && isBehind) return true;
+  return notice.news.some((item) => {
+    if (item.kind === "unmuted") return isBehind;
+    if (!("deadlines" in item)) return ownsCause && item.kind !== "escalated";
+    // A channel that joins late is warned of what the others already know.
+    if (item.kind === "at-risk" && (!open || !notice.earlier)) return false;
+    return ownsCause || item.deadlines.some((late) => concerns.some((own) => own.pipeline === late.pipeline));
+  });
+}
+
+/** Drops what each recipient has heard already, and gives each owner one ping: a direct message, or else one mention. */
+export function deduplicate(update: Update, recipients: Muted[]): Notice[] {
+  const notices = recipients.flatMap((muted) => noticeFor(update, muted) ?? []);
+  const loud = notices.filter(({ earlier, news }) => !earlier || news.length > 0);
+  const pinged = new Set(loud.map(({ recipient }) => recipient.address));
+  for (const notice of loud) {
+    for (const [owner, concerns] of notice.route?.owners ?? []) {
+      if (pinged.has(owner) || !isForOwner(update, notice, owner, concerns)) continue;
+      const isWarning = notice.news.some(({ kind }) => kind === "at-risk");
+      if (silencingMute(update.mutes, owner, update.detail, concerns, isWarning)) continue;
+      pinged.add(owner);
+      notice.pings.push(owner);
+    }
+    if (!notice.earlier && notice.pings.length > 0) notice.told.pings = notice.pings;
+  }
+  return notices;
+}

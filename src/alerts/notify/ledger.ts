@@ -1,0 +1,35 @@
+import type { Concern } from "./route.ts";
+
+/** What one recipient has had of an incident. */
+export interface Told {
+  why?: string | undefined;
+  /** What brought it to them. While that would still do so, they follow the incident to its end. */
+  concern?: Concern | undefined;
+  /** They are to be reminded when their mute ends. */
+  silenced?: boolean | undefined;
+  /** The mute that their message shows. */
+  shownMute?: string | undefined;
+  /** They know that a deadline of theirs is in danger. */
+  warned?: boolean | undefined;
+  /** For a channel: whom its first message pings. Kept, since an edit may overtake that message in the outbox. */
+  pings?: string[] | undefined;
+  /** For a group: the people who have muted it for themselves, and whether they had its message before that. */
+  mutedMembers?: Record<string, boolean> | undefined;
+}
+
+/** What has gone out for one incident. Times are epoch milliseconds. */
+export interface Ledger {
+  /** By the recipient's address. */
+  told: Record<string, Told>;
+  /** When each piece of news was given, by its key. */
+  said: Record<string, number>;
+  escalatedTo?: string[];
+  failedReruns?: number;
+  /** Set while the incident is acknowledged only by this rerun. */
+  acknowledgingRerun?: string | undefined;
+  /** Hashes of the message: of what matters at once, and of all of it. */
+  gist?: string;
+  content?: string;
+  /** When the direct messages, which skip small changes, are to catch up. */
+  catchUpAt?: number | undefined;
+}

@@ -1,0 +1,160 @@
+import { incidentMessage } from "../../../blocks/alerts/incident.ts";
+import { newsMessage } from "../../../blocks/alerts/news.ts";
+import type { Actor } from "../../model/actor.ts";
+import { DAY, MINUTE } from "../../model/clock.ts";
+import { groupedBy } from "../../model/group-by.ts";
+import { isThreatened, type IncidentRights, type News } from "../../model/incident.ts";
+import { recipientAt } from "../../model/recipient.ts";
+import { EVERYONE } from "../../model/subscription.ts";
+import { hashOf, type Outgoing } from "../../outbox/enqueue.ts";
+import { respondersOf, rightsOf } from "../rights.ts";
+import { muteOfCause, ownMutes, silencingMute } from "./mute.ts";
+import type { Notice, Update } from "./notice.ts";
+import { concernsOf, deadlinesFor } from "./route.ts";
+
+/** Slack allows about 50 edits a minute in all, so direct messages take small changes only once those have stopped. */
+const QUIET_BEFORE_CATCH_UP = 10 * MINUTE;
+
+type Content = Pick<Outgoing, "message" | "variants" | "pings" | "members">;
+
+/** How direct messages are to be brought up to date, if at all. Notes the decision in the ledger. */
+function directEdits({ detail, ledger }: Update, now: number): Outgoing["priority"] | undefined {
+  const { kind, resolvedAt, acknowledgedAt, mutedUntil, note, cause, deadlines } = detail;
+  const states = [
+    ...new Set(deadlines.map((deadline) => `${deadline.state} ${isThreatened(deadline)}`)),
+  ].sort();
+  const gist = hashOf(
+    JSON.stringify([kind, resolvedAt, acknowledgedAt, mutedUntil, note, cause, detail.rerunning > 0, states]),
+  );
+  const content = hashOf(JSON.stringify(incidentMessage(detail)));
+  if (content !== ledger.content && ledger.content !== undefined)
+    ledger.catchUpAt = now + QUIET_BEFORE_CATCH_UP;
+  const priority =
+    gist !== ledger.gist ? "final" : (ledger.catchUpAt ?? Infinity) <= now ? "progress" : undefined;
+  Object.assign(ledger, { gist, content }, priority && { catchUpAt: undefined });
+  return priority;
+}
+
+/** The owners whom a channel's message names: all but those who have muted it for themselves. */
+function ownersNamed({ detail, mutes }: Update, { route }: Notice): string[] {
+  const owners = new Set([...detail.owners, ...(route?.owners.keys() ?? [])]);
+  return [...owners].filter(
+    (owner) => !silencingMute(ownMutes(mutes), owner, detail, route?.owners.get(owner) ?? []),
+  );
+}
+
+/** A direct message has the buttons that its address may use, and a variant for readers whose groups allow more. */
+function directContent(update: Update, notice: Notice, responders: string[]): Content {
+  const { detail, settings, mutes } = update;
+  const { recipient, route, told } = notice;
+  const mute = notice.mute ?? muteOfCause(mutes, EVERYONE, detail);
+  const own = deadlinesFor(route?.concerns ?? [], detail.deadlines);
+  const rightsAs = (...ids: string[]): IncidentRights => {
+    const actor: Actor = { kind: "slack", id: recipient.address, groups: ids, standing: "member" };
+    return rightsOf(update, actor, detail.pipeline, responders, mute);
+  };
+  const messageWith = (rights: IncidentRights): Outgoing["message"] & {} =>
+    incidentMessage(detail, { ...rights, mute }, { why: told.why, own });
+  const strength = (rights: IncidentRights): number => Object.values(rights).filter(Boolean).length;
+
+  const least = rightsAs();
+  const entitled = [...new Set([...settings.admins, ...settings.operators, ...responders])].filter((id) => {
+    const { kind } = recipientAt(id);
+    return kind === "group" || (kind === "person" && recipient.kind === "group");
+  });
+  const variants = [...groupedBy(entitled, (id) => JSON.stringify(rightsAs(id))).values()]
+    .map((readers) => ({ readers, rights: rightsAs(readers[0]!) }))
+    .filter(({ rights }) => strength(rights) > strength(least))
+    .sort((a, b) => strength(b.rights) - strength(a.rights))
+    .map(({ readers, rights }) => ({ readers, message: messageWith(rights) }));
+  const members = route ? { except: Object.keys(told.mutedMembers ?? {}) } : { only: [] };
+  return {
+    message: messageWith(least),
+    ...(variants.length > 0 && { variants }),
+    ...(recipient.kind === "group" && { members }),
+  };
+}
+
+function channelContent(update: Update, notice: Notice): Content {
+  const { detail, mutes } = update;
+  const mute = notice.mute ?? muteOfCause(mutes, EVERYONE, detail);
+  const message = incidentMessage(detail, { mute }, { owners: ownersNamed(update, notice) });
+  return { message, pings: notice.told.pings ?? [] };
+}
+
+/** The replies that tell a recipient their news. A first message says it all, so it has none. */
+function repliesTo(update: Update, notice: Notice, sequence: number): Outgoing[] {
+  const { detail, ledger, catalog } = update;
+  const { recipient, route, earlier, news, told, pings } = notice;
+  const reply = (to: string, items: News[], content: Content = {}, owners: string[] = []): Outgoing => {
+    const threadOf = `incident:${detail.id}:${to}`;
+    const message = newsMessage(detail, items, owners);
+    const priority = urgencyOf(update, notice);
+    return { key: `${threadOf}:${sequence}`, to, threadOf, message, priority, mode: "once", ...content };
+  };
+  const { address } = recipient;
+
+  if (recipient.kind === "channel") {
+    if (!earlier || news.length === 0) return [];
+    const late = news
+      .flatMap((item) => (item.kind === "missed" ? item.deadlines : []))
+      .flatMap(({ pipeline }) => catalog.pipelines.get(pipeline)?.owners ?? []);
+    const concerned = new Set([...(detail.resolvedAt ? [] : detail.owners), ...late, ...pings]);
+    const owners = ownersNamed(update, notice).filter((id) => concerned.has(id) && route?.owners.has(id));
+    return [reply(address, news, { pings }, owners)];
+  }
+
+  const except = Object.keys(told.mutedMembers ?? {});
+  if (news.length === 0) {
+    const unmuted = Object.entries(earlier?.mutedMembers ?? {})
+      .filter(([person, hadMessage]) => hadMessage && route && !notice.mute && !except.includes(person))
+      .map(([person]) => person);
+    return unmuted.length > 0 ? [reply(address, [{ kind: "unmuted" }], { members: { only: unmuted } })] : [];
+  }
+  if (earlier) return [reply(address, news, recipient.kind === "group" ? { members: { except } } : {})];
+
+  // Whoever has the message already, themselves or through another group, would see only an edit.
+  const others = Object.keys(ledger.told).map(recipientAt);
+  const groups = others.filter(({ kind }) => kind === "group").map((group) => group.address);
+  if (recipient.kind === "person") {
+    return groups
+      .filter((group) => ledger.told[group]!.mutedMembers?.[address] !== false)
+      .map((group) => reply(group, news, { members: { only: [address] } }))
+      .map((item) => ({ ...item, key: `${item.key}:${address}` }));
+  }
+  const only = [...groups, ...others.filter(({ kind }) => kind === "person").map((one) => one.address)];
+  return only.length > 0 ? [reply(address, news, { members: { only, except } })] : [];
+}
+
+/** Hundreds of direct messages about one cause must not keep the next cause out of the channel. */
+function urgencyOf({ escalatingTo }: Update, { recipient }: Notice): Outgoing["priority"] {
+  return recipient.kind === "channel" || escalatingTo.includes(recipient.address) ? "alert" : "normal";
+}
+
+/** The Slack messages, edits and replies that these notices come to. */
+export function render(update: Update, notices: Notice[], sequence: number, now: number): Outgoing[] {
+  const { detail, catalog } = update;
+  const edits = directEdits(update, now);
+  // The outbox forgets old messages, and a late correction must not post them anew.
+  const isOld = detail.resolvedAt && now - detail.resolvedAt.getTime() > DAY;
+  const responders = respondersOf(
+    catalog,
+    concernsOf(detail, catalog).map(({ pipeline }) => pipeline),
+  );
+  return notices.flatMap((notice): Outgoing[] => {
+    const { recipient, earlier, told } = notice;
+    const inChannel = recipient.kind === "channel";
+    const muteChanged =
+      JSON.stringify([told.shownMute, told.mutedMembers]) !==
+      JSON.stringify([earlier?.shownMute, earlier?.mutedMembers]);
+    const edit = muteChanged ? "final" : edits;
+    const channelEdit = edit === "final" ? "alert" : "progress";
+    const priority = !earlier ? urgencyOf(update, notice) : inChannel ? channelEdit : edit;
+    const replies = repliesTo(update, notice, sequence);
+    if (!priority) return replies;
+    const content = inChannel ? channelContent(update, notice) : directContent(update, notice, responders);
+    const key = `incident:${detail.id}:${recipient.address}`;
+    const mode = earlier && isOld ? "edit" : undefined;
+    return [{ key, to: recipient.address, priority, mode, ...content }, ...replies];
+  });
+}

@@ -1,0 +1,118 @@
+// Who needs to know of an incident. Messages, mentions, App Home and digests all ask here.
+import type { Catalog } from "../../model/catalog.ts";
+import { groupedBy } from "../../model/group-by.ts";
+import type { IncidentDeadline, IncidentDetail } from "../../model/incident.ts";
+import { recipientAt, type Recipient } from "../../model/recipient.ts";
+import { topicCovers, topicLabel, type AlertSubject, type Subscription } from "../../model/subscription.ts";
+import type { Rules } from "../rights.ts";
+
+/** One way in which an incident touches a pipeline. */
+export interface Concern extends AlertSubject {
+  role: "cause" | "held" | "at-risk" | "missed";
+}
+
+export interface Routing extends Rules {
+  subscriptions: Subscription[];
+}
+
+/** As much of an incident as decides who hears of it. */
+export interface Routable extends Pick<
+  IncidentDetail,
+  "id" | "kind" | "pipeline" | "team" | "partitions" | "held" | "escalatedTo"
+> {
+  deadlines: Pick<IncidentDeadline, "pipeline" | "partition" | "state" | "raised">[];
+}
+
+export interface Route {
+  recipient: Recipient;
+  /** Empty for someone who hears only because it was escalated to them. */
+  concerns: Concern[];
+  /** Why a direct message came to this person. */
+  why: string | undefined;
+  /** They answer for the cause, rather than just follow it. */
+  responsible: boolean;
+  /** In a pipeline's own channel: the owners who may be pinged there, and over what. */
+  owners: Map<string, Concern[]>;
+}
+
+export function concernsOf(incident: Routable, catalog: Catalog): Concern[] {
+  const concern = (role: Concern["role"], { pipeline, partition }: AlertSubject): Concern => {
+    return { role, pipeline, partition, team: catalog.pipelines.get(pipeline)?.team };
+  };
+  const partitions = incident.partitions.length > 0 ? incident.partitions : [""];
+  return [
+    ...partitions.map((partition) => concern("cause", { pipeline: incident.pipeline, partition })),
+    ...incident.held.map((run) => concern("held", run)),
+    ...incident.deadlines
+      .filter(({ state, raised }) => state === "missed" || (state === "open" && raised))
+      .map((deadline) => concern(deadline.state === "missed" ? "missed" : "at-risk", deadline)),
+  ];
+}
+
+/** The deadlines of the pipelines and partitions that these concerns are about. */
+export function deadlinesFor(concerns: Concern[], deadlines: IncidentDeadline[]): IncidentDeadline[] {
+  if (deadlines.length === 0) return [];
+  const keyOf = ({ pipeline, partition }: AlertSubject): string => `${pipeline}\n${partition}`;
+  const keys = new Set(concerns.map(keyOf));
+  return deadlines.filter((deadline) => keys.has(keyOf(deadline)));
+}
+
+/** Everyone these concerns should reach, by address: each once, however many ways it concerns them. */
+export function routesOf(
+  { catalog, settings, subscriptions }: Routing,
+  { kind, escalatedTo }: Pick<Routable, "kind" | "escalatedTo">,
+  concerns: Concern[],
+): Map<string, Route> {
+  const routes = new Map<string, Route>();
+  const add = (address: string, over: Concern[], why?: string, responsible = false): Route => {
+    const earlier = routes.get(address);
+    const route: Route = {
+      recipient: recipientAt(address),
+      concerns: earlier?.concerns.concat(over) ?? over,
+      why: earlier?.why ?? why,
+      responsible: earlier?.responsible || responsible,
+      owners: earlier?.owners ?? new Map(),
+    };
+    routes.set(address, route);
+    return route;
+  };
+  const failure = kind === "failure";
+  const causes = concerns.filter(({ role }) => role === "cause");
+  const ownersOf = ([concern]: Concern[]): string[] =>
+    (concern && catalog.pipelines.get(concern.pipeline)?.owners) ?? [];
+
+  for (const alike of groupedBy(concerns, ({ role, pipeline }) => `${role}\n${pipeline}`).values()) {
+    const { role, pipeline } = alike[0]!;
+    if (role === "held") continue;
+    const { owners = [], alerts } = catalog.pipelines.get(pipeline) ?? {};
+    const channel = alerts?.channel ?? settings.channels.alerts;
+    // The message goes where the failure is, or where the deadline is. A miss reaches that pipeline's own channel too.
+    const announced = role === "missed" || role === (failure ? "cause" : "at-risk");
+    // A group is mentioned in the channel if there is one, and otherwise its members are written to.
+    const written = owners.filter((owner) => !(announced && channel) || recipientAt(owner).kind !== "group");
+    for (const owner of written) add(owner, alike, `you own ${pipeline}`, role === "cause");
+    if (!announced) continue;
+    for (const address of alerts?.email ?? []) add(`mailto:${address}`, alike);
+    if (channel) {
+      const { owners: mentioned } = add(channel, alike);
+      for (const over of role === "cause" ? [alike] : [causes, alike]) {
+        for (const owner of ownersOf(over))
+          mentioned.set(owner, [...new Set([...(mentioned.get(owner) ?? []), ...over])]);
+      }
+    } else if (owners.length === 0) {
+      for (const admin of settings.admins)
+        add(admin, alike, `${pipeline} has no owners and no alerts channel`, role === "cause");
+    }
+  }
+
+  for (const subscription of subscriptions) {
+    const wanted = concerns.filter((concern) => {
+      const needed = failure && (concern.role === "cause" || concern.role === "held") ? "failure" : "sla";
+      return subscription.kinds.includes(needed) && topicCovers(subscription, concern);
+    });
+    if (wanted.length > 0)
+      add(subscription.recipient, wanted, `you subscribe to ${topicLabel(subscription)}`);
+  }
+  for (const address of escalatedTo) add(address, [], "nobody had acknowledged it");
+  return routes;
+}
