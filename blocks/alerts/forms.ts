@@ -15,6 +15,7 @@ import {
 import { checkboxes, input, modal, search, select, textBox } from "../forms.ts";
 import { context, option, plainText, section, type Choice } from "../layout.ts";
 import { bold, code, firstLine, md } from "../text.ts";
+import { causeText } from "./incident-lines.ts";
 import { topicName } from "./subscriptions.ts";
 
 /** Slack's limit on an option's value. */
@@ -66,7 +67,7 @@ export function subscribeModal({
     { value: "failure", label: "Failures", description: "It failed, or a failure upstream blocks it" },
     { value: "sla", label: "Deadlines", description: "A warning before one is missed, and word if it is" },
     { value: "success", label: "Successes", description: "Those close together come as one message" },
-    { value: "digest", label: "Daily digest", description: `A summary of just these, at ${digestAt}` },
+    { value: "digest", label: "Daily digest", description: `A summary of these, at ${digestAt}` },
   ];
   const destinations = [
     { value: userId, label: "Me, by direct message" },
@@ -102,9 +103,10 @@ export interface MuteForm {
   userId: string;
   channelId: string;
   recipient: string;
+  mayMuteForEveryone: boolean;
 }
 
-export function muteModal({ topic, userId, channelId, recipient }: MuteForm): ModalView {
+export function muteModal({ topic, userId, channelId, recipient, mayMuteForEveryone }: MuteForm): ModalView {
   const lengths = [1, 2, 4, 8, 24, 72, 168].map((hours) => ({
     label: durationText(hours * HOUR),
     value: `${hours}h`,
@@ -112,8 +114,9 @@ export function muteModal({ topic, userId, channelId, recipient }: MuteForm): Mo
   const audiences = [
     { value: userId, label: "Only me" },
     ...(isChannelId(channelId) ? [{ value: channelId, label: "This channel" }] : []),
-    { value: EVERYONE, label: "Everyone", description: "Also holds back escalation" },
+    ...(mayMuteForEveryone ? [{ value: EVERYONE, label: "Everyone", description: "Also holds back escalation" }] : []),
   ];
+  const chosen = audiences.some(({ value }) => value === recipient) ? recipient : userId;
   return modal({
     title: "Mute alerts",
     callbackId: "mute",
@@ -124,7 +127,7 @@ export function muteModal({ topic, userId, channelId, recipient }: MuteForm): Mo
         ? section(md`Mute ${topicName(topic)}.`)
         : input("topic", "Pipeline, team or market", search("pick.topic")),
       input("length", "For how long", select(lengths, "1h")),
-      input("recipient", "For whom", radios(audiences, recipient)),
+      input("recipient", "For whom", radios(audiences, chosen)),
       context("Messages still update. If it is not fixed when the mute ends, you hear again."),
     ],
   });
@@ -135,9 +138,10 @@ export function reviewAsText({ cause, note }: Partial<Pick<Incident, "cause" | "
 }
 
 export function reviewModal(
-  { id, kind, pipeline, error, cause, note, resolvedAt }: Incident,
+  incident: Incident,
   closes = false,
 ): ModalView {
+  const { id, kind, pipeline, cause, note, resolvedAt } = incident;
   const closing = {
     value: "close",
     label: "Close this incident",
@@ -149,7 +153,7 @@ export function reviewModal(
     submit: "Save",
     metadata: { id, seen: seenIn(reviewAsText({ cause, note })) },
     blocks: [
-      section(md`${bold(pipeline)} ${kind === "failure" ? "failed" : "was late"}: ${firstLine(error)}`),
+      section(md`${bold(pipeline)} ${kind === "failure" ? "failed" : "was late"}: ${firstLine(causeText(incident))}`),
       input(
         "cause",
         "Cause",

@@ -5,11 +5,12 @@ import {
   topicText,
   type AlertKind,
   type Coverage,
+  type ListedMute,
   type Mute,
   type Subscription,
   type Topic,
 } from "../../src/model/subscription.ts";
-import { actions, button, context, flatten, overflow, section, type Block } from "../layout.ts";
+import { actions, button, context, flatten, overflow, section, type Block, type Blocks } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mention } from "../people.ts";
 import { verbButton } from "../run-buttons.ts";
@@ -109,31 +110,67 @@ export function subscribedMessage({ subscriptions, changed, digest }: Confirmati
   ]);
 }
 
-export function unsubscribedMessage(ended: Subscription[]): Message {
-  if (ended.length === 0) return message("There was nothing to unsubscribe from.");
-  const { recipient, kinds } = ended[0]!;
+/** `choices` are buttons that each do a command. */
+export function strayWordQuestion(
+  word: string,
+  suggestion: Topic | undefined,
+  choices: [label: string, command: string][],
+): Message {
+  const hint = suggestion && md` Did you mean ${topicName(suggestion)}?`;
+  const question = md`❓ ${bold(word)} matches no pipeline yet, nor a team or market, so nothing has changed.${hint}`;
+  return message(question, [
+    section(question),
+    context(md`The kinds of alert are ${code("failure")}, ${code("sla")}, ${code("success")} and ${code("digest")}, which is daily.`),
+    actions(...choices.map(([label, command]) => command.length <= 2000 && verbButton(label, command))),
+  ]);
+}
+
+export function endAllQuestion(subscriptions: Subscription[]): Message {
+  const { recipient } = subscriptions[0]!;
+  const names = code(some(subscriptions.map(topicText), 10));
+  const question = md`❓ There is no subscription to ${code("*")} itself. End those to ${names}?`;
+  return message(question, [
+    section(question),
+    actions(
+      button(`End all ${count(subscriptions.length)}`, "unsubscribe.all", { recipient }, { style: "danger" }),
+      verbButton("Choose", "subscriptions"),
+    ),
+  ]);
+}
+
+/** `undoId` is that of the stored list of what was ended. `still` is why some of those alerts will go on. */
+export function unsubscribedMessage(ended: Subscription[], undoId: string, still: string | undefined): Message {
+  const { recipient } = ended[0]!;
   const who = isChannelId(recipient) ? mention(recipient) : "You";
   const rows = ended
     .slice(0, MOST_ROWS)
-    .map((one) => md`🔕 ${who} will no longer get ${kindsText(one.kinds)} for ${topicName(one)}.`);
-  const text = lines([...rows, ended.length > MOST_ROWS && `…and ${count(ended.length - MOST_ROWS)} more`]);
-  const undo =
-    ended.length === 1 && button("Undo", "subscribe.undo", { recipient, topic: topicText(ended[0]!), kinds });
-  return message(rows[0]!, [section(text, undo)]);
+    .map((one) =>
+      still
+        ? md`🔕 Unsubscribed from ${topicName(one)}: ${kindsText(one.kinds)}.`
+        : md`🔕 ${who} will no longer get ${kindsText(one.kinds)} for ${topicName(one)}.`,
+    );
+  const text = lines([
+    ...rows,
+    ended.length > MOST_ROWS && `…and ${count(ended.length - MOST_ROWS)} more`,
+    still && md`${who} will still get some of these alerts, because ${still}.`,
+  ]);
+  return message(rows[0]!, [section(text, button("Undo", "unsubscribe.undo", undoId))]);
 }
 
-export function channelChangeMessage(
-  actor: string,
-  action: "subscribe" | "unsubscribe",
-  changed: (Subscription & Coverage)[],
-): Message {
-  const headlineOf = (one: Subscription): Mrkdwn =>
-    action === "subscribe"
+export interface SubscriptionChange extends Subscription {
+  action: "subscribe" | "unsubscribe";
+}
+
+export function channelChangeMessage(actor: string, changes: SubscriptionChange[]): Message {
+  const headlineOf = (one: SubscriptionChange): Mrkdwn =>
+    one.action === "subscribe"
       ? md`🔔 ${actorMention(actor)} subscribed this channel to ${topicName(one)}: ${kindsText(one.kinds)}.`
       : md`🔕 ${actorMention(actor)} unsubscribed this channel from ${topicName(one)}: ${kindsText(one.kinds)}.`;
-  return message(headlineOf(changed[0]!), [
-    section(lines(changed.slice(0, MOST_ROWS).map(headlineOf))),
-    changed.length > MOST_ROWS && context(`…and ${count(changed.length - MOST_ROWS)} more`),
+  // What a change dropped comes last, and must not be cut.
+  const shown = changes.length > MOST_ROWS ? [...changes.slice(0, MOST_ROWS - 1), changes.at(-1)!] : changes;
+  return message(headlineOf(changes[0]!), [
+    section(lines(shown.map(headlineOf))),
+    changes.length > MOST_ROWS && context(`…and ${count(changes.length - MOST_ROWS)} more`),
   ]);
 }
 
@@ -147,9 +184,18 @@ export function muteLine({ recipient, endsAt, ...topic }: Mute): Mrkdwn {
   return md`🔕 ${topicName(topic)} is muted ${audience} until ${dateTime(endsAt)}.`;
 }
 
+export function muteRows(mutes: ListedMute[]): Blocks {
+  return [
+    mutes
+      .slice(0, MOST_CONFIRMED)
+      .map((one) => section(muteLine(one), (one.mayEnd ?? true) && button("Unmute", "mute.end", { id: one.id }))),
+    mutes.length > MOST_CONFIRMED && context(`…and ${plural(mutes.length - MOST_CONFIRMED, "more mute")}`),
+  ];
+}
+
 export interface Following {
   subscriptions: (Subscription & Partial<Coverage>)[];
-  mutes: Mute[];
+  mutes: ListedMute[];
 }
 
 export function subscriptionRows({ subscriptions, mutes }: Following): Block[] {
@@ -185,10 +231,7 @@ export function subscriptionRows({ subscriptions, mutes }: Following): Block[] {
         ),
     rest.length > 0 &&
       context(md`And ${code(some(rest, 40))}. ${code("/pipelines unsubscribe <name>")} ends one.`),
-    mutes
-      .slice(0, MOST_CONFIRMED)
-      .map((one) => section(muteLine(one), button("Unmute", "mute.end", { id: one.id }))),
-    mutes.length > MOST_CONFIRMED && context(`…and ${plural(mutes.length - MOST_CONFIRMED, "more mute")}`),
+    muteRows(mutes),
     actions(
       button("Add subscription", "subscribe.open", undefined, {
         style: rows.length === 0 ? "primary" : undefined,

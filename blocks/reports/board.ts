@@ -1,8 +1,9 @@
 import { addDays } from "../../src/calendar/dates.ts";
 import { day, longDay, runDetail } from "../../src/calendar/labels.ts";
 import { timeIn } from "../../src/calendar/zones.ts";
+import type { Reader } from "../../src/model/incident.ts";
 import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
-import { incidentRows } from "../alerts/incident-list.ts";
+import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { search } from "../forms.ts";
 import { actions, type Blocks, button, context, type Control, header, section, sections } from "../layout.ts";
 import { type Message, message } from "../message.ts";
@@ -10,7 +11,7 @@ import { table } from "../native.ts";
 import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
 import { reasonOf } from "../run-label.ts";
 import { stateEmoji } from "../states.ts";
-import { bold, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, join, lines, md, plainOf, type Mrkdwn, type Text } from "../text.ts";
 import { count, plural, progressBar, some } from "../words.ts";
 import {
   deadlinesMet,
@@ -58,9 +59,9 @@ export function boardDeadlines({ ahead, zone }: Board): Blocks {
   ]);
 }
 
-export function statusOf(row: BoardRow, zone: string): string {
+export function statusOf(row: BoardRow, timeOf: (next: Date) => Text): Text {
   if (row.nextAt && row.succeeded + row.toCome === row.expected)
-    return `${stateEmoji("scheduled")} next ${timeIn(row.nextAt, zone)}`;
+    return md`${stateEmoji("scheduled")} next ${timeOf(row.nextAt)}`;
   const [worst = `${stateEmoji("succeeded")} succeeded`, second] = standings(row);
   return [worst, second].filter(Boolean).join("  ");
 }
@@ -73,7 +74,7 @@ export function rowsLeftOut({ rows, by }: Board, shown: number): string | false 
   return rows.length > shown && `The first ${shown} of ${plural(rows.length, by)}, worst first`;
 }
 
-function troubleRow({ name, run, failed, blocked, overdue }: Trouble): Blocks {
+function troubleRow({ name, run, failed, blocked, overdue }: Trouble, reader: Reader): Blocks {
   if (!run) {
     const text = md`⚠️ ${bold(name)}: ${plural(overdue, "run")} should have started by now`;
     return [section(text, verbButton("Show", `show ${name}`))];
@@ -81,16 +82,16 @@ function troubleRow({ name, run, failed, blocked, overdue }: Trouble): Blocks {
   const others = failed + blocked > 1 && `, and ${plural(failed + blocked - 1, "other run")}`;
   const what = md`${stateEmoji(run.state)} ${bold(name)} (${runDetail(run)}) ${run.state}${others}`;
   return [
-    section(lines([what, reasonOf(run, 140)]), run.state === "failed" ? rerunButton(run) : whyButton(run)),
+    section(lines([what, reasonOf(run, 140)]), run.state === "failed" && reader.mayChange(name) ? rerunButton(run) : whyButton(run)),
   ];
 }
 
 /** Pipelines that one cause blocks share a row. */
-function troubleRows(troubles: Trouble[]): Blocks {
+function troubleRows(troubles: Trouble[], reader: Reader): Blocks {
   const causeOf = ({ name, run }: Trouble): string => (run?.state === "blocked" && run.reason) || name;
   return [...new Set(troubles.map(causeOf))].map((cause) => {
     const alike = troubles.filter((trouble) => causeOf(trouble) === cause);
-    if (alike.length === 1) return troubleRow(alike[0]!);
+    if (alike.length === 1) return troubleRow(alike[0]!, reader);
     const run = alike[0]!.run!;
     const what = md`${stateEmoji("blocked")} ${bold(some(alike.map(({ name }) => name)))} are blocked`;
     return [section(lines([what, reasonOf(run, 140)]), whyButton(run))];
@@ -119,24 +120,24 @@ function controls(board: Board): Control[] {
   ];
 }
 
-export function boardMessage(board: Board): Message {
+export function boardMessage(board: Board, reader: Reader): Message {
   const { rows, zone, by, scope, troubles, troubled, otherIncidents, otherDates } = board;
   const moreIncidents = otherIncidents.total - otherIncidents.incidents.length;
   const shown = rows.slice(0, ROWS_IN_MESSAGE);
   return message(join([boardTitle(board), scope, score(board)]), [
     header(scope ? `${boardTitle(board)} · ${scope}` : boardTitle(board)),
     boardSummary(board),
-    incidentRows(otherIncidents.incidents, { limit: otherIncidents.incidents.length }),
+    incidentRows(otherIncidents.incidents, { limit: otherIncidents.incidents.length, reader }),
     moreIncidents > 0 &&
-      section(`…and ${plural(moreIncidents, "more open incident")}`, verbButton("Incidents", "incidents")),
-    troubleRows(troubles),
+      section(`…and ${plural(moreIncidents, "more open incident")}`, incidentsButton("Incidents")),
+    troubleRows(troubles, reader),
     troubled > troubles.length &&
       context(`…and ${plural(troubled - troubles.length, "more pipeline")} in trouble`),
     boardDeadlines(board),
     shown.length > 0 &&
       table(
         [HEADINGS[by], "Status", "Done"],
-        shown.map((row) => [shortName(row.name), statusOf(row, zone), doneOf(row)]),
+        shown.map((row) => [shortName(row.name), plainOf(statusOf(row, (next) => timeIn(next, zone))), doneOf(row)]),
       ),
     context(
       join([

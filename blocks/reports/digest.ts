@@ -1,17 +1,19 @@
 import { day, longDay } from "../../src/calendar/labels.ts";
 import { dateIn, timeIn } from "../../src/calendar/zones.ts";
+import { HOUR } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/duration.ts";
+import type { Reader } from "../../src/model/incident.ts";
 import { type Pause, pauseName } from "../../src/model/pause.ts";
 import type { Miss } from "../../src/reports/deadlines.ts";
 import type { Digest } from "../../src/reports/digest.ts";
 import type { Present } from "../../src/reports/present.ts";
 import type { Slowdown } from "../../src/reports/slower.ts";
-import { incidentRows } from "../alerts/incident-list.ts";
+import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { actions, type Block, type Blocks, button, context, header, section } from "../layout.ts";
 import { type Message, message } from "../message.ts";
 import { chart } from "../native.ts";
 import { verbButton } from "../run-buttons.ts";
-import { bold, clip, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, clip, code, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { count, plural, some } from "../words.ts";
 import {
@@ -79,32 +81,35 @@ function pausesPart({ pauses }: Present, digest: Digest): Mrkdwn | undefined {
 }
 
 /** What went wrong and needs nobody now. */
-function pastTrouble({ failures, recovery, totals, present }: Digest): Mrkdwn | undefined {
+function pastTrouble({ failures, ended, recovery, totals, present }: Digest): Mrkdwn | undefined {
   const shown = new Set(present?.open.incidents.map(({ pipeline }) => pipeline));
   const others = failures.filter(({ pipeline }) => !shown.has(pipeline));
   const names = others.map(({ pipeline, failed }) =>
     failed > 1 ? `${pipeline} (${count(failed)})` : pipeline,
   );
   const { resolved, timeToRecover } = recovery;
+  const namesOf = (closed: boolean): string =>
+    some([...new Set(ended.filter(({ resolvedBy }) => !!resolvedBy === closed).map(({ pipeline }) => pipeline))], MOST_LINES);
   const fixed = [
     timeToRecover !== null &&
-      `${plural(resolved, "incident")} resolved${resolved > 1 ? ", typically" : ""} in ${durationText(timeToRecover)}`,
+      `${plural(resolved, "incident")} resolved${resolved > 1 ? ", typically" : ""} in ${durationText(timeToRecover)} (${namesOf(false)})`,
     totals.recovered > 0 && `${plural(totals.recovered, "failed run")} put right`,
   ].filter(Boolean);
   const all = lines([
     names.length > 0 && md`*${shown.size > 0 ? "Also failed" : "Failed"}:* ${some(names, MOST_LINES)}`,
     fixed.length > 0 && md`*Fixed:* ${fixed.join(" · ")}`,
+    recovery.closed > 0 && md`*Closed without a fix:* ${namesOf(true)}`,
   ]);
   return all.source ? all : undefined;
 }
 
-function needsYou({ open }: Present): Blocks {
+function needsYou({ open }: Present, reader: Reader): Blocks {
   if (open.total === 0) return [];
   const more = open.total - open.incidents.length;
   return [
     section(bold("Needs you")),
-    incidentRows(open.incidents, { limit: open.incidents.length }),
-    more > 0 && section(`…and ${count(more)} more`, verbButton("All incidents", "incidents")),
+    incidentRows(open.incidents, { limit: open.incidents.length, reader }),
+    more > 0 && section(`…and ${count(more)} more`, incidentsButton("All incidents")),
   ];
 }
 
@@ -117,6 +122,7 @@ function runsChart({ stretches, zone }: Digest): Block | undefined {
   const series = [
     { name: "Succeeded", values: stretches.map(({ succeeded }) => succeeded) },
     { name: "Failed", values: stretches.map(({ failed }) => failed) },
+    { name: "Blocked", values: stretches.map(({ blocked }) => blocked) },
     { name: "Other", values: stretches.map(({ other }) => other) },
   ].filter(({ values }) => values.some((value) => value > 0));
   // Labels must differ, and a day and a bit has some times twice.
@@ -124,10 +130,13 @@ function runsChart({ stretches, zone }: Digest): Block | undefined {
   const categories = stretches.map(({ from }, index) =>
     labels.indexOf(labels[index]!) < index ? `${day(dateIn(from, zone))} ${labels[index]}` : labels[index]!,
   );
-  return chart({ title: `Runs by hour (${zone})`, type: "bar", categories, series });
+  const [first, second] = stretches;
+  const hours = first && second ? (+second.from - +first.from) / HOUR : 1;
+  const title = hours === 1 ? "Runs by hour" : `Runs, ${hours} hours to a bar`;
+  return chart({ title: `${title} (${zone})`, type: "bar", categories, series });
 }
 
-export function digestMessage(digest: Digest): Message {
+export function digestMessage(digest: Digest, reader: Reader): Message {
   const { date, zone, scope, since, totals, present } = digest;
   const [emoji, verdict] = verdictOf(digest);
   const score = [
@@ -148,11 +157,11 @@ export function digestMessage(digest: Digest): Message {
     context(
       join([
         since ? md`Since ${dateTime(since, zone)}` : `Runs dated ${day(date)}`,
-        scope && clip(scope, 200),
+        scope && code(clip(scope, 200)),
         ...standings(totals),
       ]),
     ),
-    present && needsYou(present),
+    present && needsYou(present, reader),
     topics.map((topic) => topic && section(topic)),
     runsChart(digest),
     actions(

@@ -1,7 +1,7 @@
 import type { HomeView } from "@slack/web-api";
 import { durationText } from "../../src/model/duration.ts";
 import type { Home } from "../../src/operations/home.ts";
-import { incidentRows } from "../alerts/incident-list.ts";
+import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { subscriptionRows } from "../alerts/subscriptions.ts";
 import { approvalList } from "../approvals/approval.ts";
 import { home } from "../forms.ts";
@@ -25,7 +25,7 @@ import {
 const BOARD_ROWS = 15;
 const MARKET_ROWS = 6;
 
-function needsYou({ mine, approvals, otherIncidents }: Home): Blocks {
+function needsYou({ reader, mine, approvals, otherIncidents }: Home): Blocks {
   const more = mine.total - mine.incidents.length;
   const rest = join([
     more > 0 && `…and ${count(more)} more`,
@@ -36,8 +36,8 @@ function needsYou({ mine, approvals, otherIncidents }: Home): Blocks {
     header("Needs you"),
     mine.total + approvals.length === 0 && section("✅ Nothing needs you."),
     approvals.length > 0 && approvalList(approvals).blocks,
-    incidentRows(mine.incidents, { limit: mine.incidents.length }),
-    rest.source && section(rest, verbButton("All incidents", "incidents")),
+    incidentRows(mine.incidents, { limit: mine.incidents.length, full: true, reader }),
+    rest.source && section(rest, incidentsButton("All incidents")),
   ];
 }
 
@@ -48,7 +48,7 @@ function todaysBoard({ board, madeAt }: Home): Blocks {
     actions(boardPicker(board), button("Refresh", "home.refresh")),
     boardSummary(board),
     boardDeadlines(board),
-    sections(rows.map((row) => md`${bold(row.name)}  ${doneOf(row)} · ${statusOf(row, board.zone)}`)),
+    sections(rows.map((row) => md`${bold(row.name)}  ${doneOf(row)} · ${statusOf(row, (next) => time(next, board.zone))}`)),
     context(join([rowsLeftOut(board, BOARD_ROWS), md`As of ${time(madeAt, board.zone)}`])),
   ];
 }

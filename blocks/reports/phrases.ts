@@ -85,10 +85,14 @@ export function riskLine(deadline: Deadline, zone: string): Mrkdwn {
 /** One at risk has a line of its own. */
 export function nextDeadline({ next }: DeadlinesAhead, zone: string): Mrkdwn | undefined {
   if (!next || next.atRisk) return undefined;
-  return md`Next deadline: ${named(next)}, ${dateTime(next.dueAt, zone)}, on track`;
+  const outlook = next.fixBy ? md`held up by a failure that must be fixed by ${dateTime(next.fixBy, zone)}` : "on track";
+  return md`Next deadline: ${named(next)}, ${dateTime(next.dueAt, zone)}, ${outlook}`;
 }
 
-/** A command's words for the same scope. A subscriber's several topics have none, and so lead to everything. */
+/** As much of a button's value as a scope may take. */
+const LONGEST_SCOPE = 1900;
+
+/** A command's words for the same scope. One too long for a button leads to everything. */
 export function withScope(words: string, scope: string | null): string {
-  return scope === null || scope.includes(", ") ? words : `${words} ${scope}`.trim();
+  return scope === null || scope.length > LONGEST_SCOPE ? words : `${words} ${scope}`.trim();
 }

@@ -37,11 +37,15 @@ function trends({ totals, before }: Report): Mrkdwn {
   const line = (label: string, figure: "failures" | "missed" | "incidents", remark = ""): Mrkdwn =>
     md`*${label}:* ${count(totals[figure])}${remark}${trend(totals[figure], compared(before[figure]), count)}`;
   const { recovered, timeToRecover } = totals;
-  const stillOpen = totals.incidents - totals.resolved;
+  const stillOpen = totals.incidents - totals.resolved - totals.closed;
+  const unfixed = [
+    stillOpen > 0 && `${count(stillOpen)} still open`,
+    totals.closed > 0 && `${count(totals.closed)} closed without a fix`,
+  ].filter(Boolean);
   return lines([
     line("Failures", "failures", recovered > 0 ? ` (${count(recovered)} since put right)` : ""),
     totals.met + totals.missed + before.missed > 0 && line("Deadlines missed", "missed"),
-    line("Incidents", "incidents", stillOpen > 0 ? ` (${count(stillOpen)} still open)` : ""),
+    line("Incidents", "incidents", unfixed.length > 0 ? ` (${unfixed.join(", ")})` : ""),
     timeToRecover !== null &&
       md`*Median time to recover:* ${durationText(timeToRecover)}${trend(timeToRecover, before.timeToRecover, durationText)}`,
   ]);
@@ -62,8 +66,8 @@ function flakyLine({ pipeline, task, flakyRuns, failedAttempts }: FlakyTask): st
   return `• ${pipeline} › ${task}: ${plural(flakyRuns, "run")} needed another try (${attempts})`;
 }
 
-function incidentLine({ pipeline, cause, note, openedAt, resolvedAt }: PastIncident): string {
-  const length = resolvedAt ? durationText(+resolvedAt - +openedAt) : "still open";
+function incidentLine({ pipeline, cause, note, openedAt, resolvedAt, resolvedBy }: PastIncident): string {
+  const length = resolvedAt ? `${resolvedBy ? "closed after " : ""}${durationText(+resolvedAt - +openedAt)}` : "still open";
   return `• ${pipeline}: ${length} · ${CAUSE_LABELS[cause]}${note ? ` · “${firstLine(note, 150)}”` : ""}`;
 }
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { muteModal, reviewModal } from "../../blocks/alerts/forms.ts";
+import { reviewModal } from "../../blocks/alerts/forms.ts";
 import { incidentListMessage, markAllQuestion, MOST_COUNTED } from "../../blocks/alerts/incident-list.ts";
 import { incidentMessage } from "../../blocks/alerts/incident.ts";
-import { message } from "../../blocks/message.ts";
+import { message, type Message } from "../../blocks/message.ts";
 import { bold, md } from "../../blocks/text.ts";
 import { plural } from "../../blocks/words.ts";
 import { Refusal } from "../../src/model/errors.ts";
@@ -14,18 +14,32 @@ import {
   failedRunsOf,
   getIncident,
   listIncidents,
+  mayHandle,
 } from "../../src/operations/incidents.ts";
 import { mark } from "../../src/operations/mark.ts";
-import type { ActionContext, Feature, VerbContext } from "../../src/slack/feature.ts";
+import { readerFor } from "../../src/operations/readers.ts";
+import type { ActionContext, Context, Feature } from "../../src/slack/feature.ts";
 import { offerRerun } from "../runs/rerun-buttons.ts";
 import { asModal, showPrivately } from "../runs/show-privately.ts";
 import { askToMark } from "../runs/step-in.ts";
 import { ackVerb, nothingToAcknowledge } from "./ack.ts";
+import { muteForm } from "./mute.ts";
 
 const target = z.object({ id: z.int() });
 const HISTORY_WORDS = /^(all|resolved|recent|history)$/i;
 
-async function showIncidents({ services, actor, words, reply }: VerbContext): Promise<void> {
+async function ownIncidentMessage({ services, actor }: Context, id: number): Promise<Message> {
+  const detail = await getIncident(services, actor, id);
+  const reader = await readerFor(services, actor);
+  const view = reader.incidents.get(id) ?? {
+    mayRerun: reader.mayChange(detail.pipeline),
+    mayHandle: await mayHandle(services, actor, id),
+  };
+  return incidentMessage(detail, view);
+}
+
+async function incidentsAskedFor(context: Context, words: string[]): Promise<Message> {
+  const { services, actor } = context;
   const history = words.some((word) => HISTORY_WORDS.test(word));
   const topic =
     words
@@ -33,13 +47,13 @@ async function showIncidents({ services, actor, words, reply }: VerbContext): Pr
       .join(":")
       .replace("::", ":") || undefined;
   const [, id] = /^#?(\d{1,15})$/.exec(topic ?? "") ?? [];
-  if (id) return reply(incidentMessage(await getIncident(services, actor, Number(id))));
+  if (id) return ownIncidentMessage(context, Number(id));
   const incidents = await listIncidents(
     services,
     actor,
     history ? { topic, limit: 8 } : { topic, state: "open", limit: MOST_COUNTED },
   );
-  await reply(incidentListMessage(incidents, topic, history));
+  return incidentListMessage(incidents, topic, history, await readerFor(services, actor));
 }
 
 async function stillFailed({ services, actor }: ActionContext, id: number): Promise<number[]> {
@@ -56,12 +70,12 @@ async function acknowledgeIncident(context: ActionContext): Promise<void> {
   const result = await acknowledge(context.services, context.actor, context.parsed(target).id);
   const { incident } = result;
   const name = bold(incident.pipeline);
-  if (context.surface === "home") await context.refreshHome();
+  if (context.surface === "home") await context.refreshHome(context.metadata);
   const late = nothingToAcknowledge(result);
   if (late) return context.reply(late);
-  if (context.surface === "modal") await context.updateModal(asModal("Incident", incidentMessage(incident)));
+  if (context.surface === "modal") await context.updateModal(asModal("Incident", await ownIncidentMessage(context, incident.id)));
   if (context.surface === "private")
-    await context.reply(message(md`👀 You acknowledged ${name}. It will not escalate.`));
+    await context.reply(message(md`👀 You acknowledged ${name}. Its escalation has stopped.`));
 }
 
 function openReview(context: ActionContext, id: number, closes = false): Promise<void> {
@@ -78,7 +92,7 @@ async function chooseFromMenu(context: ActionContext): Promise<void> {
   if (choice === "mute") {
     const recipient = isChannelId(context.channelId) ? EVERYONE : context.userId;
     return context.openModal("Mute alerts", () =>
-      muteModal({ ...context, topic: { scope: "incident", target: String(id) }, recipient }),
+      muteForm(context, { topic: { scope: "incident", target: String(id) }, recipient }),
     );
   }
   const runIds = await stillFailed(context, id);
@@ -110,7 +124,7 @@ export const incidentsFeature: Feature = {
       name: "incidents",
       usage: "[pattern | team:x | market:y | number] [all]",
       summary: "What is failing or late now",
-      run: showIncidents,
+      run: async (context) => context.reply(await incidentsAskedFor(context, context.words)),
     },
     ackVerb,
   ],
@@ -122,9 +136,9 @@ export const incidentsFeature: Feature = {
     "incident.rerun": async (context) =>
       offerRerun(context, await stillFailed(context, context.parsed(target).id)),
     "incident.show": (context) =>
-      showPrivately(context, "Incident", async () =>
-        incidentMessage(await getIncident(context.services, context.actor, context.parsed(target).id)),
-      ),
+      showPrivately(context, "Incident", () => ownIncidentMessage(context, context.parsed(target).id)),
+    "incident.list": (context) =>
+      showPrivately(context, "Incidents", () => incidentsAskedFor(context, context.value.split(" "))),
   },
   views: {
     async "incident.review"({ services, actor, values, metadata }) {

@@ -1,13 +1,41 @@
+import type { View } from "@slack/web-api";
 import { z } from "zod";
-import { muteModal } from "../../blocks/alerts/forms.ts";
+import { muteModal, type MuteForm } from "../../blocks/alerts/forms.ts";
 import { mutedMessage, unmutedMessage } from "../../blocks/alerts/mutes.ts";
 import { readMute } from "../../src/alerts/typed-request.ts";
 import { parseMoment } from "../../src/calendar/typed-dates.ts";
-import { EVERYONE, isChannelId } from "../../src/model/subscription.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { EVERYONE, isChannelId, type ListedMute } from "../../src/model/subscription.ts";
 import { mayHandle } from "../../src/operations/incidents.ts";
-import { mute, unmute, type MuteRequest } from "../../src/operations/mutes.ts";
+import { listMutes, mayMuteForEveryone, mute, unmute, type MuteRequest } from "../../src/operations/mutes.ts";
 import type { Context, Feature, VerbContext } from "../../src/slack/feature.ts";
+import { asModal } from "../runs/show-privately.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";
+
+export async function muteForm(
+  { services, actor, userId, channelId }: Context,
+  filled: Pick<MuteForm, "topic" | "recipient"> & { channelId?: string },
+): Promise<View> {
+  const mayMute = await mayMuteForEveryone(services, actor, filled.topic);
+  return muteModal({ userId, channelId, ...filled, mayMuteForEveryone: mayMute });
+}
+
+async function unmuteAndTell(context: VerbContext): Promise<void> {
+  const { services, actor, userId, channelId } = context;
+  const { topic = "*", recipient } = await typedMute(context);
+  const remaining = (): Promise<ListedMute[]> =>
+    listMutes(services, actor, { topic, recipients: [recipient, userId, channelId] });
+  const ended = await unmute(services, actor, { topic, recipient }).catch(async (error: unknown) => {
+    if (error instanceof Refusal && error.code === "not_found" && (await remaining()).length > 0) return [];
+    throw error;
+  });
+  const isPublic = ended.length > 0 && recipient !== userId;
+  // A person's own mutes are nobody else's business, and in a channel every button is offered.
+  const left = isPublic
+    ? (await remaining()).filter((one) => one.recipient !== userId).map((one) => ({ ...one, mayEnd: true }))
+    : await remaining();
+  await (isPublic ? context.announce : context.reply)(unmutedMessage(ended, userId, left));
+}
 
 async function muteAndTell(context: Context, request: MuteRequest): Promise<void> {
   const muted = await mute(context.services, context.actor, request);
@@ -49,26 +77,22 @@ export const muteFeature: Feature = {
       async run(context) {
         const { topic, recipient, until } = await typedMute(context);
         if (topic ?? until) return muteAndTell(context, { topic: topic ?? "*", recipient, until });
-        return context.openModal("Mute alerts", () => muteModal({ ...context, topic: undefined, recipient }));
+        return context.openModal("Mute alerts", () => muteForm(context, { topic: undefined, recipient }));
       },
     },
     {
       name: "unmute",
       usage: "[pattern | team:x | market:y] [here | everyone]",
       summary: "End a mute early",
-      async run(context) {
-        const { topic = "*", recipient } = await typedMute(context);
-        const ended = await unmute(context.services, context.actor, { topic, recipient });
-        await (recipient === context.userId ? context.reply : context.announce)(
-          unmutedMessage(ended, context.userId),
-        );
-      },
+      run: unmuteAndTell,
     },
   ],
   actions: {
     async "mute.end"(context) {
       const ended = await unmute(context.services, context.actor, context.parsed(z.object({ id: z.int() })));
-      if (context.surface === "home") return context.refreshHome();
+      if (context.surface === "home") return context.refreshHome(context.metadata);
+      if (context.surface === "modal")
+        return context.updateModal(asModal("Unmute", unmutedMessage(ended, context.userId)));
       await (context.surface === "message" ? context.announce : context.replace)(
         unmutedMessage(ended, context.userId),
       );

@@ -1,24 +1,59 @@
 import { z } from "zod";
-import { muteModal } from "../../blocks/alerts/forms.ts";
-import { subscriptionsMessage, unsubscribedMessage } from "../../blocks/alerts/subscriptions.ts";
+import { endAllQuestion, unsubscribedMessage } from "../../blocks/alerts/subscriptions.ts";
+import { message, type Message } from "../../blocks/message.ts";
 import { readSubscription } from "../../src/alerts/typed-request.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { listSubscriptions, unsubscribe } from "../../src/operations/subscriptions.ts";
-import type { ActionContext, Context, Feature } from "../../src/slack/feature.ts";
+import { groupedBy } from "../../src/model/group-by.ts";
+import { topicText, type AlertKind } from "../../src/model/subscription.ts";
+import { whyStillAlerted } from "../../src/operations/readers.ts";
+import { listSubscriptions, subscribe, unsubscribe, type UnsubscribeRequest } from "../../src/operations/subscriptions.ts";
+import { readDraft, saveDraft } from "../../src/slack/draft-store.ts";
+import type { ActionContext, Context, Feature, VerbContext } from "../../src/slack/feature.ts";
+import { muteForm } from "./mute.ts";
+import { ownSubscriptions } from "./own-subscriptions.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";
 import { subscribeForm } from "./subscribe.ts";
 
-async function showSubscriptions({ services, actor, userId, channelId, reply }: Context): Promise<void> {
-  await reply(subscriptionsMessage(await listSubscriptions(services, actor, [userId, channelId])));
+type Undo = { recipient: string; topics: string[]; kinds: AlertKind[] }[];
+
+async function unsubscribed({ services, actor, userId }: Context, request: UnsubscribeRequest): Promise<Message> {
+  const ended = await unsubscribe(services, actor, request);
+  if (ended.length === 0) return message("There was nothing to unsubscribe from.");
+  const undo: Undo = ended.map((one) => ({ recipient: one.recipient, topics: [topicText(one)], kinds: one.kinds }));
+  const undoId = await saveDraft(services, userId, { undo });
+  return unsubscribedMessage(ended, undoId, await whyStillAlerted(services, actor, ended));
+}
+
+async function undoUnsubscribe(context: ActionContext): Promise<void> {
+  const { services, actor, userId, timezone } = context;
+  const stored = await readDraft<{ undo?: Undo }>(services, userId, context.value);
+  if (!stored?.draft.undo) throw new Refusal("not_found", "It is too late to undo that. Subscribe again instead.");
+  for (const [, alike] of groupedBy(stored.draft.undo, ({ kinds }) => kinds.join())) {
+    const request = { ...alike[0]!, topics: alike.flatMap(({ topics }) => topics) };
+    await subscribe(services, actor, { ...request, timezone: request.recipient === userId ? timezone : undefined });
+  }
+  await context.replace(await ownSubscriptions(context));
+}
+
+async function unsubscribeAsTyped(context: VerbContext): Promise<Message> {
+  const { topics, kinds, audience } = readSubscription(context.words, await pipelineNames(context));
+  if (topics.length + kinds.length === 0) return ownSubscriptions(context);
+  const recipient = recipientOf(context, audience);
+  if (topics.includes("*") && kinds.length === 0) {
+    const { subscriptions } = await listSubscriptions(context.services, context.actor, [recipient]);
+    const isUnclear = subscriptions.length > 1 && !subscriptions.some((one) => topicText(one) === "*");
+    if (isUnclear) return endAllQuestion(subscriptions);
+  }
+  return unsubscribed(context, { recipient, topics: topics.length > 0 ? topics : ["all"], kinds });
 }
 
 async function changeSubscription(context: ActionContext): Promise<void> {
-  const { services, actor, userId } = context;
+  const { services, actor } = context;
   const schema = z.object({ id: z.int(), recipient: z.string(), choice: z.enum(["edit", "mute", "end"]) });
   const { id, recipient, choice } = context.parsed(schema);
   if (choice === "end") {
-    const ended = await unsubscribe(services, actor, { recipient, id });
-    return context.surface === "home" ? context.refreshHome() : context.replace(unsubscribedMessage(ended));
+    const answer = await unsubscribed(context, { recipient, id });
+    return context.surface === "home" ? context.refreshHome(context.metadata) : context.replace(answer);
   }
   await context.openModal(choice === "edit" ? "Change subscription" : "Mute alerts", async () => {
     const found = (await listSubscriptions(services, actor, [recipient])).subscriptions.find(
@@ -27,7 +62,7 @@ async function changeSubscription(context: ActionContext): Promise<void> {
     if (!found) throw new Refusal("not_found", "That subscription has been ended.");
     return choice === "edit"
       ? subscribeForm(context, { topics: [found], kinds: found.kinds, recipient, replaces: id })
-      : muteModal({ topic: found, userId, channelId: recipient, recipient });
+      : muteForm(context, { topic: found, channelId: recipient, recipient });
   });
 }
 
@@ -36,23 +71,21 @@ export const subscriptionsFeature: Feature = {
     {
       name: "subscriptions",
       summary: "Your subscriptions and mutes, and this channel's",
-      run: showSubscriptions,
+      run: async (context) => context.reply(await ownSubscriptions(context)),
     },
     {
       name: "unsubscribe",
       usage: "[pattern | team:x | market:y | all] [kinds] [here]",
       summary: "End a subscription, or some of its kinds",
-      async run(context) {
-        const { topics, kinds, audience } = readSubscription(context.words, await pipelineNames(context));
-        if (topics.length + kinds.length === 0) return showSubscriptions(context);
-        const request = {
-          recipient: recipientOf(context, audience),
-          topics: topics.length > 0 ? topics : ["*"],
-          kinds,
-        };
-        await context.reply(unsubscribedMessage(await unsubscribe(context.services, context.actor, request)));
-      },
+      run: async (context) => context.reply(await unsubscribeAsTyped(context)),
     },
   ],
-  actions: { "subscription.change": changeSubscription },
+  actions: {
+    "subscription.change": changeSubscription,
+    "unsubscribe.undo": undoUnsubscribe,
+    async "unsubscribe.all"(context) {
+      const { recipient } = context.parsed(z.object({ recipient: z.string() }));
+      await context.replace(await unsubscribed(context, { recipient, topics: ["all"] }));
+    },
+  },
 };

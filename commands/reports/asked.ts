@@ -17,6 +17,8 @@ export interface Asked {
   when: string;
 }
 
+type Narrowing = Exclude<keyof Filter, "anyOf">;
+
 const LONGEST_NAME = 3;
 const GROUPING = /^(pipeline|team|market)s?$/i;
 const FILTER = /^(?:--)?(pipeline|team|market)(?:[:=](.*))?$/i;
@@ -35,7 +37,7 @@ function succeeds(find: () => unknown): boolean {
   }
 }
 
-function kindOfName(catalog: Catalog, word: string): keyof Filter | undefined {
+function kindOfName(catalog: Catalog, word: string): Narrowing | undefined {
   if (word.includes("*")) return "pipeline";
   if (succeeds(() => findName(word, teamsOf(catalog), "team"))) return "team";
   if (succeeds(() => findPipeline(catalog, word))) return "pipeline";
@@ -51,7 +53,7 @@ export async function readWords(
 ): Promise<Asked> {
   const catalog = await services.engine.catalog();
   const asked: Asked = { filter: {}, by: undefined, here: false, when: "" };
-  const narrow = (kind: keyof Filter, name: string | undefined): void => {
+  const narrow = (kind: Narrowing, name: string | undefined): void => {
     if (!name) throw new Refusal("invalid", `Say which ${kind}, as in ${kind}:name.`);
     if (asked.filter[kind]) throw new Refusal("invalid", `Name one ${kind}, or a pattern with * in it.`);
     asked.filter[kind] = name;
@@ -59,11 +61,16 @@ export async function readWords(
   const rest: string[] = [];
   for (let index = 0; index < words.length; index++) {
     const word = words[index]!;
+    const isOr = (offset: number): boolean => /^or$/i.test(words[index + offset] ?? "");
+    if (isOr(-1) || isOr(0) || isOr(1)) {
+      if (!isOr(0)) (asked.filter.anyOf ??= []).push(word);
+      continue;
+    }
     const [, kind, name] = FILTER.exec(word) ?? [];
     const grouping = /^(--)?by$/i.test(word) && GROUPING.exec(words[++index] ?? "");
     if (grouping === null) throw new Refusal("invalid", "Say by pipeline, by team or by market.");
     if (grouping) asked.by = grouping[1]!.toLowerCase() as Grouping;
-    else if (kind) narrow(kind.toLowerCase() as keyof Filter, name || words[++index]);
+    else if (kind) narrow(kind.toLowerCase() as Narrowing, name || words[++index]);
     else if (/^here$/i.test(word)) asked.here = true;
     else if (!/^(for|on|all)$/i.test(word)) rest.push(word);
   }
@@ -82,6 +89,8 @@ export async function readWords(
     return some;
   };
   const unknown = takeNames(rest);
+  if (asked.filter.anyOf && Object.keys(asked.filter).length > 1)
+    throw new Refusal("invalid", `Put "or" between all of the filters, or between none.`);
   asked.when = unknown.join(" ");
   if (unknown.length === 0 || isWhen(asked.when)) return asked;
   const stray = unknown.find((word) => !isWhen(word)) ?? asked.when;

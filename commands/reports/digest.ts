@@ -1,5 +1,6 @@
 import { digestMessage } from "../../blocks/reports/digest.ts";
 import { digest } from "../../src/operations/digest.ts";
+import { readerFor } from "../../src/operations/readers.ts";
 import type { Verb } from "../../src/slack/feature.ts";
 import { readDayWords } from "./today.ts";
 
@@ -10,7 +11,8 @@ export const digestVerb: Verb = {
   async run(context) {
     const { services, actor, timezone, words } = context;
     const { filter, when, here } = await readDayWords(context, words);
-    const found = await digest(services, actor, { ...filter, date: when, zone: timezone });
-    await (here ? context.announce : context.reply)(digestMessage(found));
+    const reader = await readerFor(services, actor, here);
+    const found = await digest(services, actor, { ...filter, date: when, zone: timezone, reader });
+    await (here ? context.announce : context.reply)(digestMessage(found, reader));
   },
 };

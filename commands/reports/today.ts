@@ -3,6 +3,7 @@ import type { Message } from "../../blocks/message.ts";
 import { boardMessage } from "../../blocks/reports/board.ts";
 import { parseDate } from "../../src/calendar/typed-dates.ts";
 import { dateIn } from "../../src/calendar/zones.ts";
+import { readerFor } from "../../src/operations/readers.ts";
 import { marketsOf, teamsOf } from "../../src/operations/report-scope.ts";
 import { today } from "../../src/operations/today.ts";
 import { labelOf } from "../../src/reports/scope.ts";
@@ -19,9 +20,10 @@ export function readDayWords(context: Context, words: string[]): Promise<Asked> 
   );
 }
 
-async function boardFor(context: Context, { filter, by, when }: Asked): Promise<Message> {
+async function boardFor(context: Context, { filter, by, when, here }: Asked): Promise<Message> {
   return boardMessage(
     await today(context.services, context.actor, { ...filter, by, date: when, zone: context.timezone }),
+    await readerFor(context.services, context.actor, here),
   );
 }
 

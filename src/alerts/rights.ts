@@ -38,11 +38,12 @@ export function rightsOf(
   mute?: Mute,
 ): IncidentRights {
   const may = (action: Action): boolean => isAllowed(settings, actor, action);
-  const mayHandle = may({ kind: "run", pipeline: { name: "", owners: responders } });
+  const mayRerun = may(changeOf(catalog, pipeline));
+  const mayHandle = mayRerun || may({ kind: "run", pipeline: { name: "", owners: responders } });
   const mayUnmute =
     mute?.recipient !== EVERYONE ||
     (mute.scope === "incident"
       ? mayHandle
       : actionsToMute(catalog, { scope: mute.scope, target: mute.target }).every(may));
-  return { mayRerun: may(changeOf(catalog, pipeline)), mayHandle, mayUnmute };
+  return { mayRerun, mayHandle, mayUnmute };
 }

@@ -31,6 +31,12 @@ export interface Mute {
   mutedBy: string;
 }
 
+/** A mute as it is shown to someone. */
+export interface ListedMute extends Mute {
+  /** False if that takes a right which they lack. */
+  mayEnd?: boolean;
+}
+
 export interface AlertSubject {
   pipeline: string;
   team?: string | null | undefined;

@@ -1,6 +1,7 @@
 import { dateIn } from "../calendar/zones.ts";
 import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
+import type { Reader } from "../model/incident.ts";
 import { type Digest, digestOf, lastDay } from "../reports/digest.ts";
 import type { Services } from "../services.ts";
 import { beginReading, type Filter, typedDate } from "./report-scope.ts";
@@ -10,6 +11,8 @@ export interface DigestRequest extends Filter {
   date?: string | undefined;
   /** Default: the digest's zone. */
   zone?: string | undefined;
+  /** Unless it is filtered, the incidents that they have been notified of come first. */
+  reader?: Reader | undefined;
 }
 
 /** A date begins here before anywhere else. */
@@ -26,5 +29,5 @@ export async function digest(services: Services, actor: Actor, request: DigestRe
       `${date} has not begun, so it has no digest. "today ${date}" shows what is planned.`,
     );
   }
-  return digestOf(services, catalog, { scope, zone, span: date ? { date } : lastDay(now) });
+  return digestOf(services, catalog, { scope, zone, span: date ? { date } : lastDay(now), reader: scope.label ? undefined : request.reader });
 }

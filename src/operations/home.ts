@@ -1,19 +1,21 @@
 import { isAllowed, isListed } from "../access/permissions.ts";
+import { readerOf } from "../alerts/notify/reader.ts";
 import { activeMutes, subscriptionsOf } from "../alerts/subscriptions.ts";
 import { loadOverviews, type MarketOverview } from "../markets/overview.ts";
 import type { Actor } from "../model/actor.ts";
-import type { Catalog } from "../model/catalog.ts";
+import type { Reader } from "../model/incident.ts";
 import type { Run } from "../model/run.ts";
 import type { Mute, Subscription } from "../model/subscription.ts";
 import { type Board, boardOf } from "../reports/board.ts";
-import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "../reports/incidents.ts";
-import { EVERYTHING, IN_SCOPE, type Scope, scopeOfTopics, scopeValues } from "../reports/scope.ts";
+import { needsSomeone, type NeedsSomeone } from "../reports/incidents.ts";
+import { IN_SCOPE, scopeValues } from "../reports/scope.ts";
 import type { Services } from "../services.ts";
 import { listApprovals, type PendingApproval } from "./approvals.ts";
 import { beginReading, type Filter } from "./report-scope.ts";
 
 export interface Home {
   madeAt: Date;
+  reader: Reader;
   mine: NeedsSomeone;
   approvals: PendingApproval[];
   /** Open incidents that are other people's. */
@@ -31,24 +33,6 @@ export interface Home {
 const MOST_INCIDENTS = 6;
 const MOST_RUNNING = 6;
 
-/** What the person owns or follows. Operators and admins answer for everything. */
-function concernOf(
-  { project }: Services,
-  catalog: Catalog,
-  actor: Actor,
-  subscriptions: Subscription[],
-): Scope {
-  if (actor.kind !== "slack" || isAllowed(project.settings, actor, { kind: "operate" })) return EVERYTHING;
-  const followed = scopeOfTopics(
-    catalog,
-    subscriptions.filter(({ kinds }) => kinds.join() !== "success"),
-  );
-
-  const owned = [...catalog.pipelines.values()].filter(({ owners }) => isListed(actor, owners));
-  const pipelines = followed.pipelines && new Set([...followed.pipelines, ...owned.map(({ name }) => name)]);
-  return { ...followed, pipelines };
-}
-
 export async function home(
   services: Services,
   actor: Actor,
@@ -58,11 +42,9 @@ export async function home(
   const { catalog, scope } = await beginReading(services, actor, request);
   const now = clock.now();
   const subscriptions = await subscriptionsOf(db, [actor.id]);
-  const [mine, open, board, running, markets, mutes, approvals] = await Promise.all([
-    openIncidentsIn(db, concernOf(services, catalog, actor, subscriptions)).then((all) =>
-      needsSomeone(db, catalog, all, MOST_INCIDENTS),
-    ),
-    openIncidentsIn(db, EVERYTHING),
+  const reader = await readerOf(services, actor);
+  const [mine, board, running, markets, mutes, approvals] = await Promise.all([
+    needsSomeone(db, catalog, reader.needed, MOST_INCIDENTS),
     boardOf(services, catalog, { scope, zone: request.zone }),
     db.search<Run & { alike: number; total: number }>(
       `select * from (
@@ -77,9 +59,10 @@ export async function home(
   ]);
   return {
     madeAt: now,
+    reader,
     mine,
     approvals: approvals.filter(({ approval }) => isListed(actor, approval.approvers)),
-    otherIncidents: open.length - mine.total,
+    otherIncidents: reader.incidents.size - mine.total,
     board,
     running,
     runningInAll: running[0]?.total ?? 0,

@@ -1,10 +1,11 @@
 import { recordAudit } from "../access/audit.ts";
-import { authorize, isAllowed } from "../access/permissions.ts";
+import { authorize } from "../access/permissions.ts";
 import { HAS_FAILED } from "../alerts/failures.ts";
 import { assessIncident, type StoredIncident } from "../alerts/incident-detail.ts";
 import { findIncidents } from "../alerts/incident-list.ts";
 import { withAlerts, type AlertWork } from "../alerts/incident-store.ts";
 import { findStored, reviewIncident } from "../alerts/review.ts";
+import { changeOf, respondersOf, rightsOf } from "../alerts/rights.ts";
 import { activeMutes } from "../alerts/subscriptions.ts";
 import { coverageOf, findTopic, pipelinesIn } from "../alerts/topics.ts";
 import { actorKey, type Actor } from "../model/actor.ts";
@@ -76,12 +77,12 @@ export async function authorizeHandling(
     "select distinct pipeline from incident_runs where incident_id = $1",
     [incident.id],
   );
-  const owners = members
-    .flatMap(({ pipeline }) => catalog.pipelines.get(pipeline) ?? [])
-    .flatMap((pipeline) => [...pipeline.owners, ...pipeline.alerts.escalate.flatMap((step) => step.to)]);
-  if (isAllowed(settings, actor, { kind: "run", pipeline: { name: "", owners } })) return;
-  const pipeline = catalog.pipelines.get(incident.pipeline) ?? { name: incident.pipeline, owners: [] };
-  authorize(settings, actor, { kind: "run", pipeline });
+  const owners = respondersOf(
+    catalog,
+    members.map(({ pipeline }) => pipeline),
+  );
+  if (!rightsOf({ catalog, settings }, actor, incident.pipeline, owners).mayHandle)
+    authorize(settings, actor, changeOf(catalog, incident.pipeline));
 }
 
 export interface Acknowledgement {
@@ -97,10 +98,12 @@ export function acknowledge(services: Services, actor: Actor, id: number): Promi
     const over = stored.resolvedAt !== null || (await assessIncident(work, stored, [])).recovered;
     const outcome = over
       ? "already-resolved"
-      : stored.acknowledgedAt
+      : stored.acknowledgedAt && !stored.ledger.acknowledgingRerun
         ? "already-acknowledged"
         : "acknowledged";
     if (outcome === "acknowledged") {
+      // Unlike a rerun's, this acknowledgement lasts.
+      delete stored.ledger.acknowledgingRerun;
       Object.assign(stored, { acknowledgedAt: work.now, acknowledgedBy: actorKey(actor) });
       await recordAudit(work.tx, [
         { at: work.now, actor, action: "acknowledge", subject: stored.pipeline, detail: { incident: id } },

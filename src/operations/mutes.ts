@@ -1,12 +1,15 @@
 import { recordAudit } from "../access/audit.ts";
-import { authorize } from "../access/permissions.ts";
+import { authorize, isAllowed } from "../access/permissions.ts";
 import { ALERTS_DUTY, besideAlerts, type AlertWork } from "../alerts/incident-store.ts";
+import { findStored } from "../alerts/review.ts";
+import { actionsToMute } from "../alerts/rights.ts";
 import { activeMutes } from "../alerts/subscriptions.ts";
 import { findTopic, parseTopic, pipelinesIn } from "../alerts/topics.ts";
 import { actorKey, type Actor } from "../model/actor.ts";
 import { DAY, HOUR, later } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
-import { EVERYONE, topicText, type Mute } from "../model/subscription.ts";
+import { matchesPattern } from "../model/pattern.ts";
+import { EVERYONE, topicText, type ListedMute, type Mute, type Topic } from "../model/subscription.ts";
 import type { Services } from "../services.ts";
 import { authorizeHandling, storedIncident } from "./incidents.ts";
 import { authorizeFor } from "./subscriptions.ts";
@@ -30,10 +33,65 @@ async function authorizeMute(
       : authorizeFor(services, actor, recipient);
   }
   if (recipient !== EVERYONE) return authorizeFor(services, actor, recipient);
-  if (scope === "market") return authorize(settings, actor, { kind: "markets" });
-  const pipelines = pipelinesIn(catalog, { scope, target });
-  if (pipelines.length === 0) authorize(settings, actor, { kind: "operate" });
-  for (const pipeline of pipelines) authorize(settings, actor, { kind: "run", pipeline });
+  for (const action of actionsToMute(catalog, { scope, target })) authorize(settings, actor, action);
+}
+
+function mayMute(work: AlertWork, actor: Actor, muted: Muted): Promise<boolean> {
+  return authorizeMute(work, actor, muted).then(
+    () => true,
+    (error: unknown) => (error instanceof Refusal ? false : Promise.reject(error)),
+  );
+}
+
+/** Without a topic: whether there is any pipeline that they may mute for everyone. */
+export function mayMuteForEveryone(
+  services: Services,
+  actor: Actor,
+  topic: Pick<Mute, "scope" | "target"> | undefined,
+): Promise<boolean> {
+  return besideAlerts(services, async (work) => {
+    if (topic) return mayMute(work, actor, { ...topic, recipient: EVERYONE });
+    const actions = actionsToMute(work.catalog, { scope: "pipeline", target: "*" });
+    return actions.some((action) => isAllowed(services.project.settings, actor, action));
+  });
+}
+
+/** An incident stands for the pipeline that caused it. */
+async function topicOf(work: AlertWork, { scope, target }: Pick<Mute, "scope" | "target">): Promise<Topic> {
+  if (scope !== "incident") return { scope, target };
+  return { scope: "pipeline", target: (await findStored(work, Number(target)))?.pipeline ?? "" };
+}
+
+/** The mutes of these recipients, and of everyone, that silence some of what was typed. */
+async function mutesOver(work: AlertWork, typed: string, recipients: string[]): Promise<Mute[]> {
+  const { tx, catalog, now } = work;
+  const asked = incidentIn(typed) ?? parseTopic(catalog, typed);
+  const names = new Set(pipelinesIn(catalog, await topicOf(work, asked)).map(({ name }) => name));
+  const found: Mute[] = [];
+  for (const one of await activeMutes(tx, now)) {
+    if (one.recipient !== EVERYONE && !recipients.includes(one.recipient)) continue;
+    const overlaps =
+      topicText(asked) === "*" ||
+      (one.scope === asked.scope && (one.scope === "market" || one.scope === "incident")
+        ? matchesPattern(one.target, asked.target) || matchesPattern(asked.target, one.target)
+        : pipelinesIn(catalog, await topicOf(work, one)).some(({ name }) => names.has(name)));
+    if (overlaps) found.push(one);
+  }
+  return found;
+}
+
+export function listMutes(
+  services: Services,
+  actor: Actor,
+  { topic = "*", recipients }: { topic?: string; recipients: string[] },
+): Promise<ListedMute[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return besideAlerts(services, async (work) => {
+    const listed: ListedMute[] = [];
+    for (const one of await mutesOver(work, topic, recipients))
+      listed.push({ ...one, mayEnd: await mayMute(work, actor, one) });
+    return listed;
+  });
 }
 
 function incidentIn(typed: string): Pick<Mute, "scope" | "target"> | undefined {
@@ -113,8 +171,16 @@ export function unmute(
         ? one.id === request.id
         : one.recipient === request.recipient && [topicText(one), "*"].includes(String(text)),
     );
-    if (ended.length === 0)
-      throw new Refusal("not_found", "There is no such mute: it may have ended already.");
+    if (ended.length === 0) {
+      const others = "topic" in request ? await mutesOver(work, request.topic, [request.recipient]) : [];
+      const names = others.slice(0, 5).map((one) => `${topicText(one)} for ${one.recipient}`);
+      throw new Refusal(
+        "not_found",
+        names.length > 0
+          ? `That has no mute of its own. What mutes it is the mute of ${names.join(", and of ")}.`
+          : "There is no such mute: it may have ended already.",
+      );
+    }
     for (const one of ended) await authorizeMute(work, actor, one);
     // The row stays until the next mute, so that the duty notices even one that ended as soon as it began.
     await tx.query("update mutes set ends_at = $2 where id = any ($1)", [ended.map(({ id }) => id), now]);

@@ -1,4 +1,5 @@
 import { authorize } from "../access/permissions.ts";
+import { parseTopic } from "../alerts/topics.ts";
 import { parseDate } from "../calendar/typed-dates.ts";
 import { dateIn } from "../calendar/zones.ts";
 import { MARKET_SET } from "../markets/market.ts";
@@ -8,7 +9,7 @@ import { Refusal } from "../model/errors.ts";
 import { matchesPattern } from "../model/pattern.ts";
 
 import { NO_TEAM } from "../reports/board.ts";
-import { EVERYTHING, labelOf, type Scope } from "../reports/scope.ts";
+import { EVERYTHING, labelOf, type Scope, scopeOfTopics } from "../reports/scope.ts";
 import { untallyChangedRuns } from "../reports/tallies.ts";
 import type { Services } from "../services.ts";
 import { findName, findPartition } from "./names.ts";
@@ -18,6 +19,8 @@ export interface Filter {
   pipeline?: string | undefined;
   team?: string | undefined;
   market?: string | undefined;
+  /** In place of those: topics as in a subscription, any of which may cover a run. */
+  anyOf?: string[] | undefined;
 }
 
 export function teamsOf(catalog: Catalog): string[] {
@@ -41,6 +44,7 @@ function marketsNamed(catalog: Catalog, typed: string): Set<string> {
 }
 
 function scopeOf(catalog: Catalog, filter: Filter): Scope {
+  if (filter.anyOf) return scopeOfTopics(catalog, filter.anyOf.map((typed) => parseTopic(catalog, typed)));
   const found = {
     pipeline: filter.pipeline
       ? matching("pipeline", filter.pipeline, [...catalog.pipelines.keys()])

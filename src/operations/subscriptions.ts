@@ -1,5 +1,5 @@
 import { kindsAsText } from "../../blocks/alerts/forms.ts";
-import { channelChangeMessage } from "../../blocks/alerts/subscriptions.ts";
+import { channelChangeMessage, type SubscriptionChange } from "../../blocks/alerts/subscriptions.ts";
 import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
 import {
@@ -52,13 +52,12 @@ async function record(
   services: Services,
   tx: Transaction,
   actor: Actor,
-  action: "subscribe" | "unsubscribe",
-  changed: CoveredSubscription[],
+  changes: SubscriptionChange[],
 ): Promise<void> {
   const at = services.clock.now();
   await recordAudit(
     tx,
-    changed.map(({ recipient, kinds, ...topic }) => ({
+    changes.map(({ action, recipient, kinds, ...topic }) => ({
       at,
       actor,
       action,
@@ -66,12 +65,12 @@ async function record(
       detail: { recipient, kinds },
     })),
   );
-  const to = changed[0]?.recipient;
+  const to = changes[0]?.recipient;
   if (!to || !isChannelId(to)) return;
-  const message = channelChangeMessage(actorKey(actor), action, changed);
+  const message = channelChangeMessage(actorKey(actor), changes);
   const fallbackTo = actor.kind === "slack" ? actor.id : undefined;
   await enqueue(services, tx, [
-    { key: `${action}:${crypto.randomUUID()}`, to, message, priority: "normal", mode: "once", fallbackTo },
+    { key: `subscriptions:${crypto.randomUUID()}`, to, message, priority: "normal", mode: "once", fallbackTo },
   ]);
 }
 
@@ -128,7 +127,9 @@ export async function subscribe(
       changed ||= String(kinds) !== String(old?.kinds);
       const [saved] = await tx.query<Subscription>(
         `insert into subscriptions (recipient, scope, target, kinds, created_at) values ($1, $2, $3, $4, $5)
-         on conflict (recipient, scope, target) do update set kinds = excluded.kinds returning ${SUBSCRIPTION_COLUMNS}`,
+         on conflict (recipient, scope, target) do update set kinds = excluded.kinds, digest_added_at =
+           case when 'digest' = any (subscriptions.kinds) then subscriptions.digest_added_at else $5 end
+         returning ${SUBSCRIPTION_COLUMNS}`,
         [recipient, topic.scope, topic.target, kinds, services.clock.now()],
       );
       subscriptions.push({ ...saved!, ...coverageOf(catalog, topic) });
@@ -137,14 +138,18 @@ export async function subscribe(
     const zone = timezone || (existing[0]?.timezone ?? null);
     await tx.query("update subscriptions set timezone = $2 where recipient = $1", [recipient, zone]);
     for (const subscription of subscriptions) subscription.timezone = zone;
-    if (changed) await record(services, tx, actor, "subscribe", subscriptions);
+    const kept = subscriptions.find(({ id }) => id === replaced?.id)?.kinds ?? [];
+    const lost = replaced?.kinds.filter((kind) => !kept.includes(kind)) ?? [];
+    const changes: SubscriptionChange[] = subscriptions.map((one) => ({ ...one, action: "subscribe" }));
+    if (replaced && lost.length > 0) changes.push({ ...replaced, kinds: lost, action: "unsubscribe" });
+    if (changed) await record(services, tx, actor, changes);
     return { subscriptions, changed };
   });
 }
 
 export interface UnsubscribeRequest {
   recipient: string;
-  /** As typed. `*` or `all` ends every subscription. */
+  /** As typed. `all` ends every subscription. A pattern ends the subscription to that very pattern, or else all that it matches. */
   topics?: string[] | undefined;
   id?: number | undefined;
   /** Only these kinds; all of them if absent. */
@@ -164,11 +169,16 @@ export async function unsubscribe(
   return services.db.transaction(async (tx) => {
     const existing = await subscriptionsOf(tx, [recipient]);
     const chosen = new Set(existing.filter((one) => one.id === id));
-    for (const topic of topics.map((typed) => parseTopic(catalog, typed))) {
+    for (const typed of topics) {
+      const topic = parseTopic(catalog, typed);
       const everything = topicText(topic) === "*";
-      const found = existing.filter(
-        (one) => everything || (one.scope === topic.scope && matchesPattern(topic.target, one.target)),
-      );
+      const isAll = everything && !typed.includes("*");
+      const exact = existing.find((one) => !isAll && topicText(one) === topicText(topic));
+      const found = exact
+        ? [exact]
+        : existing.filter(
+            (one) => everything || (one.scope === topic.scope && matchesPattern(topic.target, one.target)),
+          );
       if (found.length === 0 && !everything) throw notSubscribed(topicText(topic), existing);
       for (const one of found) chosen.add(one);
     }
@@ -185,7 +195,7 @@ export async function unsubscribe(
         kinds: one.kinds.filter((kind) => kinds.includes(kind)),
       });
     }
-    await record(services, tx, actor, "unsubscribe", ended);
+    await record(services, tx, actor, ended.map((one) => ({ ...one, action: "unsubscribe" })));
     return ended;
   });
 }

@@ -28,6 +28,8 @@ export interface Deadline {
   runId: number;
   dueAt: Date;
   expectedAt: Date | null;
+  /** Set while a failure upstream holds it up. */
+  fixBy: Date | null;
   heldUpBy: string | null;
   atRisk: boolean;
   /** How many of the pipeline's runs stand as this one does. */
@@ -75,7 +77,7 @@ export function missesIn(sql: Sql, scope: Scope, span: Span): Promise<Miss[]> {
 export async function deadlinesAhead(sql: Sql, scope: Scope, now: Date): Promise<DeadlinesAhead> {
   const ahead = await sql.search<Deadline>(
     `with ahead as (
-       select pipeline, partition, run_id, due_at, expected_at, held_up_by, held_up_by is not null as at_risk,
+       select pipeline, partition, run_id, due_at, expected_at, fix_by, held_up_by, held_up_by is not null as at_risk,
          count(*) over (partition by pipeline, task, held_up_by is null) as runs
        from deadlines where check_at is not null and due_at > $5 and due_at <= $6 and ${IN_SCOPE}
      )

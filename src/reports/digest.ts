@@ -3,11 +3,12 @@ import { dateIn, startOfDate } from "../calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { DAY, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
+import type { Reader } from "../model/incident.ts";
 import type { Services } from "../services.ts";
 import { cellsIn, type Counts, HALF_HOUR, halfHourOf, sumOf } from "./counts.ts";
 import { deadlineResults, deadlineTotals, type DeadlineTotals, type Miss, missesIn } from "./deadlines.ts";
 import type { Span } from "./expected.ts";
-import { incidentsOpened, type Recovery, recoveryOf } from "./incidents.ts";
+import { type EndedIncident, incidentsEnded, type Recovery, recoveryOf } from "./incidents.ts";
 import { type Present, presentOf } from "./present.ts";
 import { coversPipeline, type Scope } from "./scope.ts";
 import { type Slowdown, slowdownsOf } from "./slower.ts";
@@ -27,6 +28,8 @@ export interface Digest {
   failures: { pipeline: string; failed: number }[];
   misses: Miss[];
   slowdowns: Slowdown[];
+  /** The incidents that ended in it, whenever they opened, and their figures. */
+  ended: EndedIncident[];
   recovery: Recovery;
   stretches: Stretch[];
   /** Null in the digest of a past date. */
@@ -37,6 +40,8 @@ export interface DigestRequest {
   scope: Scope;
   zone: string;
   span: Span;
+  /** The incidents that they have been notified of are listed first, in the scope or not. */
+  reader?: Reader | undefined;
 }
 
 /** The last 24 hours, and the half hour that has begun. */
@@ -64,9 +69,9 @@ export async function digestOf(
     }),
     deadlineResults(db, scope, span).then(deadlineTotals),
     missesIn(db, scope, span),
-    incidentsOpened(db, scope, from, until),
+    incidentsEnded(db, scope, from, until),
     stretchesOf(db, scope, span, from, until),
-    date === dateIn(now, zone) ? presentOf(db, catalog, scope, zone, now) : null,
+    date === dateIn(now, zone) ? presentOf(db, catalog, scope, zone, now, request.reader) : null,
   ]);
   const { nextAt: _next, troubleId: _trouble, ...totals } = sumOf(cells);
   const failing = groupedBy(
@@ -86,6 +91,7 @@ export async function digestOf(
       .sort((a, b) => b.failed - a.failed || (a.pipeline < b.pipeline ? -1 : 1)),
     misses,
     slowdowns,
+    ended: incidents,
     recovery: recoveryOf(incidents),
     stretches,
     present,

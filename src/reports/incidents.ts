@@ -27,16 +27,16 @@ export interface NeedsSomeone {
 export async function needsSomeone(
   sql: Sql,
   catalog: Catalog,
-  open: OpenIncident[],
+  ids: number[],
   most: number,
 ): Promise<NeedsSomeone> {
-  const found = await Promise.all(open.slice(0, most).map(({ id }) => findIncidents(sql, catalog, { id })));
-  return { incidents: found.flat(), total: open.length };
+  const found = await Promise.all(ids.slice(0, most).map((id) => findIncidents(sql, catalog, { id })));
+  return { incidents: found.flat(), total: ids.length };
 }
 
 export interface PastIncident extends Pick<
   Incident,
-  "id" | "pipeline" | "cause" | "note" | "openedAt" | "resolvedAt"
+  "id" | "pipeline" | "cause" | "note" | "openedAt" | "resolvedAt" | "resolvedBy"
 > {
   /** Of its runs in the scope. */
   failedRuns: number;
@@ -45,12 +45,23 @@ export interface PastIncident extends Pick<
 
 export function incidentsOpened(sql: Sql, scope: Scope, from: Date, until: Date): Promise<PastIncident[]> {
   return sql.search(
-    `select id, pipeline, cause, note, opened_at, resolved_at,
+    `select id, pipeline, cause, note, opened_at, resolved_at, resolved_by,
        (select count(*) from incident_runs
         where incident_id = incidents.id and kind = 'failure' and role = 'cause' and ${IN_SCOPE}) as failed_runs,
        (select count(*) from deadlines
         where incident_id = incidents.id and state = 'missed' and ${IN_SCOPE}) as missed_deadlines
      from incidents where opened_at >= $5 and opened_at < $6 and ${CONCERNS_SCOPE} order by id`,
+    [...scopeValues(scope), from, until],
+  );
+}
+
+export type EndedIncident = Pick<PastIncident, "pipeline" | "openedAt" | "resolvedAt" | "resolvedBy">;
+
+/** Those that were resolved or closed in a stretch of time, whenever they opened. */
+export function incidentsEnded(sql: Sql, scope: Scope, from: Date, until: Date): Promise<EndedIncident[]> {
+  return sql.search(
+    `select pipeline, opened_at, resolved_at, resolved_by from incidents
+     where resolved_at >= $5 and resolved_at < $6 and ${CONCERNS_SCOPE} order by id`,
     [...scopeValues(scope), from, until],
   );
 }
@@ -64,11 +75,16 @@ function median(values: number[]): number | null {
 
 export interface Recovery {
   resolved: number;
+  /** By a person, without a fix. They have no time to recover. */
+  closed: number;
   /** The median, in milliseconds. */
   timeToRecover: number | null;
 }
 
-export function recoveryOf(incidents: PastIncident[]): Recovery {
-  const times = incidents.flatMap(({ openedAt, resolvedAt }) => (resolvedAt ? +resolvedAt - +openedAt : []));
-  return { resolved: times.length, timeToRecover: median(times) };
+export function recoveryOf(incidents: EndedIncident[]): Recovery {
+  const times = incidents.flatMap(({ openedAt, resolvedAt, resolvedBy }) =>
+    resolvedAt && !resolvedBy ? +resolvedAt - +openedAt : [],
+  );
+  const closed = incidents.filter(({ resolvedBy }) => resolvedBy).length;
+  return { resolved: times.length, closed, timeToRecover: median(times) };
 }

@@ -1,6 +1,7 @@
 import { addDays } from "../calendar/dates.ts";
 import { dateIn, startOfDate } from "../calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
+import type { Reader } from "../model/incident.ts";
 import { type Pause, pauseTouches } from "../model/pause.ts";
 import type { Sql } from "../storage/database.ts";
 import { halfHourOf } from "./counts.ts";
@@ -38,9 +39,11 @@ export async function presentOf(
   scope: Scope,
   zone: string,
   now: Date,
+  reader?: Reader,
 ): Promise<Present> {
+  const theirs = reader?.needed.filter((id) => reader.incidents.get(id)?.interest !== "affected") ?? [];
   const [open, ahead] = await Promise.all([
-    openIncidentsIn(sql, scope).then((all) => needsSomeone(sql, catalog, all, MOST_INCIDENTS)),
+    openIncidentsIn(sql, scope).then((all) => needsSomeone(sql, catalog, [...new Set([...theirs, ...all.map(({ id }) => id)])], MOST_INCIDENTS)),
     deadlinesAhead(sql, scope, now),
   ]);
   const midnight = startOfDate(addDays(dateIn(now, zone), 1), zone);

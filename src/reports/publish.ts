@@ -1,10 +1,14 @@
 import { digestMessage } from "../../blocks/reports/digest.ts";
+import { readerOf } from "../alerts/notify/reader.ts";
 import { addDays } from "../calendar/dates.ts";
+import type { Actor } from "../model/actor.ts";
 import { DAY, earliest, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
+import { recipientAt } from "../model/recipient.ts";
 import type { Subscription, Topic } from "../model/subscription.ts";
 import { enqueue, type Outgoing } from "../outbox/enqueue.ts";
 import type { Services } from "../services.ts";
+import { directoryOf } from "../slack/directory.ts";
 import { halfHourOf } from "./counts.ts";
 import { digestOf } from "./digest.ts";
 import { type Edition, type EditionKind, editionsAround, isTooLate } from "./editions.ts";
@@ -13,7 +17,7 @@ import { reportOf } from "./report.ts";
 import { EVERYTHING, scopeOfTopics } from "./scope.ts";
 import { untallyChangedRuns } from "./tallies.ts";
 
-interface Reader {
+interface Subscriber {
   kind: EditionKind;
   recipient: string;
   zone: string;
@@ -35,37 +39,46 @@ const EDITIONS_IN_PASS = 10;
 /** After a longer gap, a digest starts afresh rather than go back to the last one. */
 const LONGEST_DIGEST = 7 * DAY;
 
-async function readersOf({ db, project }: Services): Promise<Reader[]> {
+async function subscribersOf({ db, project }: Services): Promise<Subscriber[]> {
   const { channels, digest } = project.settings;
   const central = (["digest", "week", "month"] as const).flatMap((kind) =>
     channels.digest
       ? [{ kind, recipient: channels.digest, zone: digest.timezone, topics: null, since: null }]
       : [],
   );
-  const subscriptions = await db.query<Subscription & { createdAt: Date }>(
-    "select * from subscriptions where 'digest' = any (kinds) and recipient <> $1 order by id",
+  const subscriptions = await db.query<Subscription & { since: Date }>(
+    `select *, coalesce(digest_added_at, created_at) as since from subscriptions
+     where 'digest' = any (kinds) and recipient <> $1 order by id`,
     [channels.digest ?? ""],
   );
-  const subscribers = [...groupedBy(subscriptions, ({ recipient }) => recipient)].map(
+  const personal = [...groupedBy(subscriptions, ({ recipient }) => recipient)].map(
     ([recipient, topics]) => ({
       kind: "digest" as const,
       recipient,
       zone: topics.findLast(({ timezone }) => timezone)?.timezone ?? digest.timezone,
       topics,
-      since: earliest(topics.map(({ createdAt }) => createdAt))!,
+      since: earliest(topics.map(({ since }) => since))!,
     }),
   );
-  return [...central, ...subscribers];
+  return [...central, ...personal];
+}
+
+/** Undefined for a channel. A digest does not wait for Slack to say which groups its reader is in. */
+async function personAt(services: Services, id: string): Promise<Actor | undefined> {
+  if (recipientAt(id).kind !== "person") return undefined;
+  return directoryOf(services)
+    .actor(id)
+    .catch((): Actor => ({ kind: "slack", id, groups: [], standing: "member" }));
 }
 
 async function compose(
   services: Services,
-  reader: Reader,
+  subscriber: Subscriber,
   edition: Edition,
   from: Date,
   until: Date,
 ): Promise<Outgoing[]> {
-  const { kind, recipient: to, zone, topics } = reader;
+  const { kind, recipient: to, zone, topics } = subscriber;
   const key = `${kind}:${edition.date}:${to}`;
   await untallyChangedRuns(services.db);
   const catalog = await services.engine.catalog();
@@ -80,8 +93,9 @@ async function compose(
     // Such as last month's, on an installation's first day.
     return report.totals.runs + report.before.runs === 0 ? [] : reportPosts(key, to, report);
   }
-  const digest = await digestOf(services, catalog, { scope, zone, span: { from, until } });
-  return [{ key, to, priority: "normal", mode: "once", message: digestMessage(digest) }];
+  const reader = await readerOf(services, await personAt(services, to));
+  const digest = await digestOf(services, catalog, { scope, zone, span: { from, until }, reader });
+  return [{ key, to, priority: "normal", mode: "once", message: digestMessage(digest, reader) }];
 }
 
 /** The row and the message commit together, and the row only moves forwards: so one edition, whoever else tries. */
@@ -99,14 +113,14 @@ async function record(services: Services, sent: Sent, posts: Outgoing[]): Promis
 
 /** Posts the digests and reports that are owed, and returns when the next will be. */
 export async function publishEditions(services: Services, now: Date): Promise<Date | undefined> {
-  const readers = await readersOf(services);
-  if (readers.length === 0) return undefined;
+  const subscribers = await subscribersOf(services);
+  if (subscribers.length === 0) return undefined;
   const rows = await services.db.query<Sent>("select * from editions", []);
   const lastSent = new Map(rows.map((row) => [`${row.kind}:${row.recipient}`, row]));
   const nextTimes: Date[] = [];
   let published = 0;
-  for (const reader of readers) {
-    const { kind, recipient, zone, since } = reader;
+  for (const subscriber of subscribers) {
+    const { kind, recipient, zone, since } = subscriber;
     const { latest, next } = editionsAround(kind, services.project.settings.digest.at, zone, now);
     const last = lastSent.get(`${kind}:${recipient}`);
     const sent = { kind, recipient, period: latest.date };
@@ -125,7 +139,7 @@ export async function publishEditions(services: Services, now: Date): Promise<Da
       await record(
         services,
         { ...sent, coveredUntil: until },
-        await compose(services, reader, latest, from, until),
+        await compose(services, subscriber, latest, from, until),
       );
       published++;
     } catch (err) {

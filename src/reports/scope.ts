@@ -3,7 +3,7 @@ import { topicCovers, topicText, type Topic } from "../model/subscription.ts";
 
 /** Which runs a board, digest or report is about. */
 export interface Scope {
-  /** The words that ask for it, or a list of topics with commas. Null when it covers everything. */
+  /** The words that ask for it. Null when it covers everything. */
   label: string | null;
   /** Covered with all their partitions. Null: every pipeline. */
   pipelines: ReadonlySet<string> | null;
@@ -66,7 +66,7 @@ export function scopeOfTopics(catalog: Catalog, topics: Topic[]): Scope {
   const keys = [...sets].flatMap((set) => catalog.partitionsOf(set).map(({ key }) => key));
   const covered = pipelines.filter(({ name, team }) => isCovered(name, team, "")).map(({ name }) => name);
   return {
-    label: topics.map(labelOf).join(", "),
+    label: topics.some((topic) => topicText(topic) === "*") ? null : topics.map(labelOf).join(" or "),
     pipelines: covered.length === pipelines.length ? null : new Set(covered),
     markets: new Set(keys.filter((key) => isCovered("", undefined, key))),
     marketPipelines: new Set(pipelines.filter(({ partitions }) => partitions).map(({ name }) => name)),

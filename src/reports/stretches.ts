@@ -9,6 +9,8 @@ export interface Stretch {
   from: Date;
   succeeded: number;
   failed: number;
+  blocked: number;
+  /** Cancelled, skipped or not finished. */
   other: number;
 }
 
@@ -23,8 +25,8 @@ export async function stretchesOf(
   end: Date,
 ): Promise<Stretch[]> {
   const halfHours = await sql.search<Stretch>(
-    `select half_hour as "from", sum(succeeded) as succeeded, sum(failed) as failed,
-       sum(cancelled + skipped + waiting + blocked + queued + running) as other
+    `select half_hour as "from", sum(succeeded) as succeeded, sum(failed) as failed, sum(blocked) as blocked,
+       sum(cancelled + skipped + waiting + queued + running) as other
      from half_hour_counts where ${IN_SCOPE} and ${IN_SPAN} and scheduled = 0 group by 1`,
     [...scopeValues(scope), ...spanValues(span)],
   );
@@ -34,11 +36,11 @@ export async function stretchesOf(
   const width = Math.ceil((last + 1 - first) / MOST_STRETCHES / HOUR) * HOUR;
   const indexOf = (time: number): number => Math.floor((time - first) / width);
   const stretches = Array.from({ length: indexOf(last) + 1 }, (_, index) => {
-    return { from: new Date(first + index * width), succeeded: 0, failed: 0, other: 0 };
+    return { from: new Date(first + index * width), succeeded: 0, failed: 0, blocked: 0, other: 0 };
   });
   for (const halfHour of halfHours) {
     const stretch = stretches[indexOf(+halfHour.from)]!;
-    for (const outcome of ["succeeded", "failed", "other"] as const) stretch[outcome] += halfHour[outcome];
+    for (const outcome of ["succeeded", "failed", "blocked", "other"] as const) stretch[outcome] += halfHour[outcome];
   }
   return stretches;
 }

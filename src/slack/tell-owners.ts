@@ -1,9 +1,12 @@
 import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { askOwnerMessage, ownerNotice, type RerunNews } from "../../blocks/runs/owner-notices.ts";
+import { mutingOf } from "../alerts/notify/mute.ts";
+import { activeMutes } from "../alerts/subscriptions.ts";
 import { loadRuns } from "../engine/queries.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { later } from "../model/clock.ts";
 import type { Run } from "../model/run.ts";
+import type { Mute } from "../model/subscription.ts";
 import { enqueue, type Outgoing } from "../outbox/enqueue.ts";
 import { UNSENT_KEPT } from "../outbox/tidy.ts";
 import type { Services } from "../services.ts";
@@ -28,6 +31,7 @@ export function tellOwners(services: Services): Promise<boolean> {
        returning *`,
     );
     const catalog = await services.engine.catalog(tx);
+    const mutes = reruns.length > 0 ? await activeMutes(tx, services.clock.now()) : [];
     for (const rerun of reruns) {
       if (later(rerun.createdAt, UNSENT_KEPT) < services.clock.now()) continue;
       const loaded = new Map(
@@ -37,7 +41,7 @@ export function tellOwners(services: Services): Promise<boolean> {
       const news = { ...rerun, runs: runsOf(rerun.runIds), pipelines: catalog.pipelines };
       if (news.runs.length === 0) continue;
       await enqueue(services, tx, [
-        ...notices(catalog, news),
+        ...notices(catalog, news, mutes),
         ...questions(services, catalog, news, runsOf(rerun.askedRunIds)),
       ]);
     }
@@ -45,18 +49,22 @@ export function tellOwners(services: Services): Promise<boolean> {
   });
 }
 
-/** One message for each owner, whatever number of their pipelines it touches. */
-function notices(catalog: Catalog, news: RerunNews): Outgoing[] {
+/** One message for each owner, whatever number of their pipelines it touches, unless they have muted them all. */
+function notices(catalog: Catalog, news: RerunNews, mutes: Mute[]): Outgoing[] {
   const owned = new Map<string, Run[]>();
   for (const [name, runs] of byPipeline(news.runs)) {
     for (const owner of catalog.pipelines.get(name)?.owners ?? []) {
       if (`slack:${owner}` !== news.requestedBy) owned.set(owner, (owned.get(owner) ?? []).concat(runs));
     }
   }
-  return [...owned].map(([to, runs]) => {
+  return [...owned].flatMap(([to, runs]) => {
+    const subjects = runs.map((run) => ({ ...run, team: catalog.pipelines.get(run.pipeline)?.team }));
+    const { muted, except } = mutingOf(mutes, to, subjects);
+    if (muted) return [];
     return {
       key: `rerun:${to}:${news.id}`,
       to,
+      members: { except: [...except, news.requestedBy.replace("slack:", "")] },
       message: ownerNotice(news, runs),
       priority: "normal",
       mode: "once",

@@ -1,0 +1,12 @@
+import { subscriptionsMessage } from "../../blocks/alerts/subscriptions.ts";
+import type { Message } from "../../blocks/message.ts";
+import { listMutes } from "../../src/operations/mutes.ts";
+import { listSubscriptions } from "../../src/operations/subscriptions.ts";
+import type { Context } from "../../src/slack/feature.ts";
+
+export async function ownSubscriptions({ services, actor, userId, channelId }: Context): Promise<Message> {
+  const recipients = [userId, channelId];
+  const { subscriptions } = await listSubscriptions(services, actor, recipients);
+  return subscriptionsMessage({ subscriptions, mutes: await listMutes(services, actor, { recipients }) });
+}
+
