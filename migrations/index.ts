@@ -9,6 +9,7 @@ import { up as access } from "./007-access.ts";
 import { up as pausesAndReruns } from "./010-pauses-and-reruns.ts";
 import { up as marketLifeCycle } from "./012-market-life-cycle.ts";
 import { up as pictures } from "./013-pictures.ts";
+import { up as notifying } from "./014-notifying.ts";
 import { up as threads } from "./015-threads.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
@@ -23,5 +24,6 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "010-pauses-and-reruns": pausesAndReruns,
   "012-market-life-cycle": marketLifeCycle,
   "013-pictures": pictures,
+  "014-notifying": notifying,
   "015-threads": threads,
 };

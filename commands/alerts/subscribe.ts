@@ -12,6 +12,7 @@ import { listSubscriptions, subscribe, type SubscribeRequest } from "../../src/o
 import { directoryOf } from "../../src/slack/directory.ts";
 import type { Context, Feature } from "../../src/slack/feature.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";
+import { strayWordAnswer } from "./stray-words.ts";
 import { topicChoices } from "./topic-choices.ts";
 
 const kindsSchema = z.array(z.enum(ALERT_KINDS));
@@ -56,7 +57,10 @@ export const subscribeFeature: Feature = {
         const { words } = context;
         if (words.length === 0)
           return context.openModal("Subscribe to alerts", () => subscribeForm(context, {}));
-        const { topics, kinds, audience } = readSubscription(words, await pipelineNames(context));
+        const typed = readSubscription(words, await pipelineNames(context));
+        const answer = await strayWordAnswer(context, typed);
+        if (answer) return context.reply(answer);
+        const { topics, kinds, audience } = typed;
         const recipient = recipientOf(context, audience);
         if (topics.length === 0 && kinds.join() === "digest") topics.push("*");
         if (topics.length > 0) return context.reply(await confirmed(context, { recipient, topics, kinds }));
@@ -86,6 +90,7 @@ export const subscribeFeature: Feature = {
       const kinds = subscriptions.find((one) => one.id === id)?.kinds;
       await context.replace(await confirmed(context, { recipient, topics: [topic], kinds, replaces: id }));
     },
+    // In messages from before Undo took a stored list.
     async "subscribe.undo"(context) {
       const { topic, ...request } = context.parsed(
         z.object({ recipient: z.string(), topic: z.string(), kinds: kindsSchema }),

@@ -27,6 +27,12 @@ export interface SlackPayload {
   /** A thread reply that the channel sees too. */
   broadcast?: boolean | undefined;
   mode?: Mode | undefined;
+  /** In place of `message` for a person who is among a variant's people and groups. The first that fits is sent. */
+  variants?: { readers: string[]; message: Message }[] | undefined;
+  /** The only people and groups whom its mentions may ping. Absent: all. */
+  pings?: string[] | undefined;
+  /** Which members of a group get it. The others get only edits of a message that they have already. */
+  members?: { only?: string[]; except?: string[] } | undefined;
 }
 
 export interface Outgoing extends SlackPayload {
@@ -57,14 +63,14 @@ export function hashOf(text: string): string {
 }
 
 export async function enqueue(services: Caller, tx: Transaction, items: Outgoing[]): Promise<void> {
-  const rows = items.map(({ key, to, priority, threadOf, fallbackTo, message, file, broadcast, mode }) => ({
+  const rows = items.map(({ key, to, priority, threadOf, fallbackTo, message, file, broadcast, mode, variants, pings, members }) => ({
     key,
     destination: to,
     fallback_to: fallbackTo,
     thread_of: threadOf,
     // An upload is slow, so it never shares a lane with alerts.
     priority: PRIORITIES.indexOf(file ? "final" : priority),
-    payload: JSON.stringify({ message, file, broadcast, mode } satisfies SlackPayload),
+    payload: JSON.stringify({ message, file, broadcast, mode, variants, pings, members } satisfies SlackPayload),
     mode: file ? "once" : mode,
   }));
   const priorities = await store(services, tx, "slack", rows);

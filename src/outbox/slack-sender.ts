@@ -2,7 +2,7 @@ import { later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Services } from "../services.ts";
 import { slackIsOn } from "../slack/client.ts";
-import { directoryOf, isGroupId } from "../slack/directory.ts";
+import { isGroupId } from "../slack/directory.ts";
 import { type Failure, failureOf } from "../slack/failures.ts";
 import {
   claim,
@@ -17,6 +17,7 @@ import {
 } from "./claim.ts";
 import { deliver } from "./deliver.ts";
 import { enqueue, type Outgoing, PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "./enqueue.ts";
+import { asSent, membersFor } from "./readers.ts";
 import {
   awaitPicture,
   giveUp,
@@ -74,10 +75,10 @@ async function send(services: Services, lane: Lane, row: SlackRow): Promise<Fail
     failure = failureOf(error);
   };
   if (isGroupId(row.destination)) {
-    const members = await directoryOf(services).membersOf(row.destination).catch(failed);
+    const members = await membersFor(services, row).catch(failed);
     if (members) await passToMembers(services, row, members);
   } else {
-    const sent = await deliver(services, row).catch(failed);
+    const sent = await deliver(services, await asSent(services, row)).catch(failed);
     if (sent) await record(services, row, sent);
   }
   if (failure) await handleFailure(services, lane, row, failure);
@@ -98,17 +99,20 @@ function mayPass({ payload, failures }: SlackRow, { kind, reason, unlisted }: Fa
   return kind === "limited" || kind === "unsure" || kind === "broken";
 }
 
-async function passToMembers(services: Services, row: SlackRow, members: string[]): Promise<void> {
+async function passToMembers(services: Services, row: SlackRow, members: Map<string, boolean>): Promise<void> {
   const group = row.destination;
-  const copies = members.map((member): Outgoing => {
+  const isOnce = row.payload.mode === "once";
+  const copies = [...members].flatMap(([member, wanted]): Outgoing | [] => {
+    if (isOnce && !wanted) return [];
     const own = (key: string): string =>
       key.includes(group) ? key.replace(group, member) : `${key}:${member}`;
     const threadOf = row.threadOf ? own(row.threadOf) : undefined;
     // An edit may have overtaken the group's first message, which its members must still get.
-    const mode = row.payload.mode === "once" ? "once" : undefined;
+    const mode = isOnce ? "once" : wanted ? undefined : "edit";
     return {
       ...row.payload,
       mode,
+      members: undefined,
       key: own(row.key),
       to: member,
       threadOf,

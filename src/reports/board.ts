@@ -168,7 +168,7 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
     otherIncidents: await needsSomeone(
       db,
       catalog,
-      isToday ? incidents.filter(({ pipeline }) => !shown.has(pipeline)) : [],
+      isToday ? incidents.filter(({ pipeline }) => !shown.has(pipeline)).map(({ id }) => id) : [],
       MOST_INCIDENTS,
     ),
     hasMarkets: cells.some((cell) => names.market(cell) !== ""),
