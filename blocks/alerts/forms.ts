@@ -114,7 +114,9 @@ export function muteModal({ topic, userId, channelId, recipient, mayMuteForEvery
   const audiences = [
     { value: userId, label: "Only me" },
     ...(isChannelId(channelId) ? [{ value: channelId, label: "This channel" }] : []),
-    ...(mayMuteForEveryone ? [{ value: EVERYONE, label: "Everyone", description: "Also holds back escalation" }] : []),
+    ...(mayMuteForEveryone
+      ? [{ value: EVERYONE, label: "Everyone", description: "Also holds back escalation" }]
+      : []),
   ];
   const chosen = audiences.some(({ value }) => value === recipient) ? recipient : userId;
   return modal({
@@ -137,10 +139,7 @@ export function reviewAsText({ cause, note }: Partial<Pick<Incident, "cause" | "
   return { cause: cause && CAUSE_LABELS[cause], note: note ?? undefined };
 }
 
-export function reviewModal(
-  incident: Incident,
-  closes = false,
-): ModalView {
+export function reviewModal(incident: Incident, closes = false): ModalView {
   const { id, kind, pipeline, cause, note, resolvedAt } = incident;
   const closing = {
     value: "close",
@@ -153,7 +152,9 @@ export function reviewModal(
     submit: "Save",
     metadata: { id, seen: seenIn(reviewAsText({ cause, note })) },
     blocks: [
-      section(md`${bold(pipeline)} ${kind === "failure" ? "failed" : "was late"}: ${firstLine(causeText(incident))}`),
+      section(
+        md`${bold(pipeline)} ${kind === "failure" ? "failed" : "was late"}: ${firstLine(causeText(incident))}`,
+      ),
       input(
         "cause",
         "Cause",

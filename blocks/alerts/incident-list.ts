@@ -1,6 +1,11 @@
 import type { Button } from "@slack/web-api";
 import { durationText } from "../../src/model/duration.ts";
-import { CAUSE_LABELS, type IncidentSummary, type IncidentView, type Reader } from "../../src/model/incident.ts";
+import {
+  CAUSE_LABELS,
+  type IncidentSummary,
+  type IncidentView,
+  type Reader,
+} from "../../src/model/incident.ts";
 import { actions, button, context, section, type Block, type Blocks, flatten } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
@@ -14,7 +19,19 @@ import { mutedNote, unmuteButton } from "./mutes.ts";
 export const MOST_COUNTED = 1000;
 
 function rowText(incident: IncidentSummary, { interest, mute }: IncidentView): Mrkdwn {
-  const { id, escalatedTo, rerunning, kind, pipeline, task, runs, heldPipelines, openedAt, resolvedAt, acknowledgedBy } = incident;
+  const {
+    id,
+    escalatedTo,
+    rerunning,
+    kind,
+    pipeline,
+    task,
+    runs,
+    heldPipelines,
+    openedAt,
+    resolvedAt,
+    acknowledgedBy,
+  } = incident;
   const names = namesOf(incident);
   const name = md`${bold(pipeline)}${names.length > 0 && ` (${some(names, 2)})`}`;
   const failure = kind === "failure";
@@ -40,7 +57,9 @@ function rowText(incident: IncidentSummary, { interest, mute }: IncidentView): M
       heldPipelines.length > 0 && `Holds up ${some(heldPipelines, 2)}`,
       rerunning > 0 && "🔄 Being rerun",
       acknowledgedBy && md`👀 ${actorMention(acknowledgedBy)} is on it`,
-      !acknowledgedBy && escalatedTo.length > 0 && (interest === "escalated" ? md`📣 ${bold("Escalated to you")}` : "📣 Escalated"),
+      !acknowledgedBy &&
+        escalatedTo.length > 0 &&
+        (interest === "escalated" ? md`📣 ${bold("Escalated to you")}` : "📣 Escalated"),
       mute && mutedNote(mute),
       `Incident ${id}`,
     ]),
@@ -53,13 +72,14 @@ export function incidentRows(
   options: { limit: number; full?: boolean; reader?: Reader | undefined },
 ): Block[] {
   const rows = incidents.slice(0, options.limit).map((incident): Blocks => {
-    const { id, resolvedAt, acknowledgedAt, rerunnable } = incident;
+    const { id, kind, resolvedAt, acknowledgedAt, rerunnable, rerunning } = incident;
+    const awaitsRerun = rerunnable > 0 || (kind === "failure" && !resolvedAt && rerunning === 0);
     const view = options.reader?.incidents.get(id) ?? {};
     const { mayRerun = true, mayHandle = true } = view;
     const text = rowText(incident, view);
     const details = button("Details", "incident.show", { id });
     const steps = [
-      mayRerun && rerunnable > 0 && button("Rerun", "incident.rerun", { id }, { style: "primary" }),
+      mayRerun && awaitsRerun && button("Rerun", "incident.rerun", { id }, { style: "primary" }),
       mayHandle && !resolvedAt && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
       unmuteButton(view),
     ].filter((step) => !!step);

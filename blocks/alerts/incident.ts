@@ -1,4 +1,9 @@
-import { CAUSE_LABELS, type IncidentDeadline, type IncidentDetail, type IncidentView } from "../../src/model/incident.ts";
+import {
+  CAUSE_LABELS,
+  type IncidentDeadline,
+  type IncidentDetail,
+  type IncidentView,
+} from "../../src/model/incident.ts";
 import { actions, button, context, overflow, section, type Block } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mentions } from "../people.ts";
@@ -25,7 +30,10 @@ function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefin
       ? button(`Rerun ${count(failed)} runs`, "incident.rerun", { id }, { style: "primary" })
       : run && (failed === 1 || (stopped && !resolvedAt)) && rerunButton(run);
   if (resolvedAt)
-    return actions(mayRerun && failed > 0 && rerun, mayHandle && button("Cause and note", "incident.review", { id }));
+    return actions(
+      mayRerun && failed > 0 && rerun,
+      mayHandle && button("Cause and note", "incident.review", { id }),
+    );
   return actions(
     mayRerun && rerun,
     mayHandle && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
@@ -50,7 +58,11 @@ interface Address {
   owners?: string[];
 }
 
-export function incidentMessage(detail: IncidentDetail, view: IncidentView = {}, address: Address = {}): Message {
+export function incidentMessage(
+  detail: IncidentDetail,
+  view: IncidentView = {},
+  address: Address = {},
+): Message {
   const { id, resolvedAt, acknowledgedBy, mutedUntil, escalatedTo, runbook, cause, note } = detail;
   const { why, own, owners = detail.owners } = address;
   const [headline = "", ...facts] = incidentLines(detail, own);

@@ -1,6 +1,12 @@
 import type { Button } from "@slack/web-api";
 import type { IncidentView } from "../../src/model/incident.ts";
-import { EVERYONE, isChannelId, topicLabel, type ListedMute, type Mute } from "../../src/model/subscription.ts";
+import {
+  EVERYONE,
+  isChannelId,
+  topicLabel,
+  type ListedMute,
+  type Mute,
+} from "../../src/model/subscription.ts";
 import { button, context, section } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mention } from "../people.ts";
@@ -17,7 +23,9 @@ export function mutedNote({ recipient, endsAt }: Mute): Mrkdwn {
 /** It names a mute that covers more than the incident, since that is what it ends. */
 export function unmuteButton({ mute, mayUnmute = true }: IncidentView): Button | undefined {
   if (!mute || !mayUnmute) return undefined;
-  return button(mute.scope === "incident" ? "Unmute" : `Unmute ${topicLabel(mute)}`, "mute.end", { id: mute.id });
+  return button(mute.scope === "incident" ? "Unmute" : `Unmute ${topicLabel(mute)}`, "mute.end", {
+    id: mute.id,
+  });
 }
 
 export function mutedMessage(mute: Mute): Message {

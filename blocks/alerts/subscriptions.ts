@@ -120,7 +120,9 @@ export function strayWordQuestion(
   const question = md`❓ ${bold(word)} matches no pipeline yet, nor a team or market, so nothing has changed.${hint}`;
   return message(question, [
     section(question),
-    context(md`The kinds of alert are ${code("failure")}, ${code("sla")}, ${code("success")} and ${code("digest")}, which is daily.`),
+    context(
+      md`The kinds of alert are ${code("failure")}, ${code("sla")}, ${code("success")} and ${code("digest")}, which is daily.`,
+    ),
     actions(...choices.map(([label, command]) => command.length <= 2000 && verbButton(label, command))),
   ]);
 }
@@ -139,7 +141,11 @@ export function endAllQuestion(subscriptions: Subscription[]): Message {
 }
 
 /** `undoId` is that of the stored list of what was ended. `still` is why some of those alerts will go on. */
-export function unsubscribedMessage(ended: Subscription[], undoId: string, still: string | undefined): Message {
+export function unsubscribedMessage(
+  ended: Subscription[],
+  undoId: string,
+  still: string | undefined,
+): Message {
   const { recipient } = ended[0]!;
   const who = isChannelId(recipient) ? mention(recipient) : "You";
   const rows = ended
@@ -188,7 +194,9 @@ export function muteRows(mutes: ListedMute[]): Blocks {
   return [
     mutes
       .slice(0, MOST_CONFIRMED)
-      .map((one) => section(muteLine(one), (one.mayEnd ?? true) && button("Unmute", "mute.end", { id: one.id }))),
+      .map((one) =>
+        section(muteLine(one), (one.mayEnd ?? true) && button("Unmute", "mute.end", { id: one.id })),
+      ),
     mutes.length > MOST_CONFIRMED && context(`…and ${plural(mutes.length - MOST_CONFIRMED, "more mute")}`),
   ];
 }

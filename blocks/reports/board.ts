@@ -82,7 +82,10 @@ function troubleRow({ name, run, failed, blocked, overdue }: Trouble, reader: Re
   const others = failed + blocked > 1 && `, and ${plural(failed + blocked - 1, "other run")}`;
   const what = md`${stateEmoji(run.state)} ${bold(name)} (${runDetail(run)}) ${run.state}${others}`;
   return [
-    section(lines([what, reasonOf(run, 140)]), run.state === "failed" && reader.mayChange(name) ? rerunButton(run) : whyButton(run)),
+    section(
+      lines([what, reasonOf(run, 140)]),
+      run.state === "failed" && reader.mayChange(name) ? rerunButton(run) : whyButton(run),
+    ),
   ];
 }
 
@@ -137,7 +140,11 @@ export function boardMessage(board: Board, reader: Reader): Message {
     shown.length > 0 &&
       table(
         [HEADINGS[by], "Status", "Done"],
-        shown.map((row) => [shortName(row.name), plainOf(statusOf(row, (next) => timeIn(next, zone))), doneOf(row)]),
+        shown.map((row) => [
+          shortName(row.name),
+          plainOf(statusOf(row, (next) => timeIn(next, zone))),
+          doneOf(row),
+        ]),
       ),
     context(
       join([

@@ -48,7 +48,11 @@ function todaysBoard({ board, madeAt }: Home): Blocks {
     actions(boardPicker(board), button("Refresh", "home.refresh")),
     boardSummary(board),
     boardDeadlines(board),
-    sections(rows.map((row) => md`${bold(row.name)}  ${doneOf(row)} · ${statusOf(row, (next) => time(next, board.zone))}`)),
+    sections(
+      rows.map(
+        (row) => md`${bold(row.name)}  ${doneOf(row)} · ${statusOf(row, (next) => time(next, board.zone))}`,
+      ),
+    ),
     context(join([rowsLeftOut(board, BOARD_ROWS), md`As of ${time(madeAt, board.zone)}`])),
   ];
 }

@@ -85,7 +85,9 @@ export function riskLine(deadline: Deadline, zone: string): Mrkdwn {
 /** One at risk has a line of its own. */
 export function nextDeadline({ next }: DeadlinesAhead, zone: string): Mrkdwn | undefined {
   if (!next || next.atRisk) return undefined;
-  const outlook = next.fixBy ? md`held up by a failure that must be fixed by ${dateTime(next.fixBy, zone)}` : "on track";
+  const outlook = next.fixBy
+    ? md`held up by a failure that must be fixed by ${dateTime(next.fixBy, zone)}`
+    : "on track";
   return md`Next deadline: ${named(next)}, ${dateTime(next.dueAt, zone)}, ${outlook}`;
 }
 

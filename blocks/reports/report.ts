@@ -67,7 +67,9 @@ function flakyLine({ pipeline, task, flakyRuns, failedAttempts }: FlakyTask): st
 }
 
 function incidentLine({ pipeline, cause, note, openedAt, resolvedAt, resolvedBy }: PastIncident): string {
-  const length = resolvedAt ? `${resolvedBy ? "closed after " : ""}${durationText(+resolvedAt - +openedAt)}` : "still open";
+  const length = resolvedAt
+    ? `${resolvedBy ? "closed after " : ""}${durationText(+resolvedAt - +openedAt)}`
+    : "still open";
   return `• ${pipeline}: ${length} · ${CAUSE_LABELS[cause]}${note ? ` · “${firstLine(note, 150)}”` : ""}`;
 }
 

@@ -73,7 +73,8 @@ async function acknowledgeIncident(context: ActionContext): Promise<void> {
   if (context.surface === "home") await context.refreshHome(context.metadata);
   const late = nothingToAcknowledge(result);
   if (late) return context.reply(late);
-  if (context.surface === "modal") await context.updateModal(asModal("Incident", await ownIncidentMessage(context, incident.id)));
+  if (context.surface === "modal")
+    await context.updateModal(asModal("Incident", await ownIncidentMessage(context, incident.id)));
   if (context.surface === "private")
     await context.reply(message(md`👀 You acknowledged ${name}. Its escalation has stopped.`));
 }

@@ -9,4 +9,3 @@ export async function ownSubscriptions({ services, actor, userId, channelId }: C
   const { subscriptions } = await listSubscriptions(services, actor, recipients);
   return subscriptionsMessage({ subscriptions, mutes: await listMutes(services, actor, { recipients }) });
 }
-

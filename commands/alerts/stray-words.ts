@@ -37,13 +37,19 @@ export async function strayWordAnswer(
   const what = named.join(", ");
   const choices: [label: string, command: string][] = [];
   if (ENDING.test(stray)) {
-    choices.push([what ? `Unsubscribe from ${what}` : "My subscriptions", command("unsubscribe", [...named, ...kinds])]);
+    choices.push([
+      what ? `Unsubscribe from ${what}` : "My subscriptions",
+      command("unsubscribe", [...named, ...kinds]),
+    ]);
   } else {
     if (HOW_OFTEN.test(stray))
       choices.push([`Daily digest${what && ` of ${what}`}`, command("subscribe", [...named, "digest"])]);
     if (what) choices.push([`Subscribe to ${what}`, command("subscribe", [...named, ...kinds])]);
   }
   const literal = strays.map((word) => `pipeline:${word}`);
-  choices.push([`Follow ${strays.join(", ")} anyway`, command("subscribe", [...named, ...literal, ...kinds])]);
+  choices.push([
+    `Follow ${strays.join(", ")} anyway`,
+    command("subscribe", [...named, ...literal, ...kinds]),
+  ]);
   return strayWordQuestion(stray, coverageOf(catalog, parseTopic(catalog, stray)).suggestion, choices);
 }

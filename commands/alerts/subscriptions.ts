@@ -6,7 +6,12 @@ import { Refusal } from "../../src/model/errors.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { topicText, type AlertKind } from "../../src/model/subscription.ts";
 import { whyStillAlerted } from "../../src/operations/readers.ts";
-import { listSubscriptions, subscribe, unsubscribe, type UnsubscribeRequest } from "../../src/operations/subscriptions.ts";
+import {
+  listSubscriptions,
+  subscribe,
+  unsubscribe,
+  type UnsubscribeRequest,
+} from "../../src/operations/subscriptions.ts";
 import { readDraft, saveDraft } from "../../src/slack/draft-store.ts";
 import type { ActionContext, Context, Feature, VerbContext } from "../../src/slack/feature.ts";
 import { muteForm } from "./mute.ts";
@@ -16,10 +21,17 @@ import { subscribeForm } from "./subscribe.ts";
 
 type Undo = { recipient: string; topics: string[]; kinds: AlertKind[] }[];
 
-async function unsubscribed({ services, actor, userId }: Context, request: UnsubscribeRequest): Promise<Message> {
+async function unsubscribed(
+  { services, actor, userId }: Context,
+  request: UnsubscribeRequest,
+): Promise<Message> {
   const ended = await unsubscribe(services, actor, request);
   if (ended.length === 0) return message("There was nothing to unsubscribe from.");
-  const undo: Undo = ended.map((one) => ({ recipient: one.recipient, topics: [topicText(one)], kinds: one.kinds }));
+  const undo: Undo = ended.map((one) => ({
+    recipient: one.recipient,
+    topics: [topicText(one)],
+    kinds: one.kinds,
+  }));
   const undoId = await saveDraft(services, userId, { undo });
   return unsubscribedMessage(ended, undoId, await whyStillAlerted(services, actor, ended));
 }
@@ -27,10 +39,14 @@ async function unsubscribed({ services, actor, userId }: Context, request: Unsub
 async function undoUnsubscribe(context: ActionContext): Promise<void> {
   const { services, actor, userId, timezone } = context;
   const stored = await readDraft<{ undo?: Undo }>(services, userId, context.value);
-  if (!stored?.draft.undo) throw new Refusal("not_found", "It is too late to undo that. Subscribe again instead.");
+  if (!stored?.draft.undo)
+    throw new Refusal("not_found", "It is too late to undo that. Subscribe again instead.");
   for (const [, alike] of groupedBy(stored.draft.undo, ({ kinds }) => kinds.join())) {
     const request = { ...alike[0]!, topics: alike.flatMap(({ topics }) => topics) };
-    await subscribe(services, actor, { ...request, timezone: request.recipient === userId ? timezone : undefined });
+    await subscribe(services, actor, {
+      ...request,
+      timezone: request.recipient === userId ? timezone : undefined,
+    });
   }
   await context.replace(await ownSubscriptions(context));
 }

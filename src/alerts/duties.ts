@@ -115,7 +115,12 @@ function alertsDuty(services: Services): Duty {
       const isDue = (time: Date | null): boolean => time !== null && time <= now;
       const revised = (await services.engine.catalog()).revision !== tracked?.revision;
       const { changed, audience, deadline, review, successes, pause } = agenda;
-      if (revised || audience !== trackedAudience || changed || [deadline, review, successes, pause].some(isDue)) {
+      if (
+        revised ||
+        audience !== trackedAudience ||
+        changed ||
+        [deadline, review, successes, pause].some(isDue)
+      ) {
         tracked = await withAlerts(services, async (work) => {
           const isNewCatalog = work.catalog.revision !== tracked?.revision;
           if (isNewCatalog) {

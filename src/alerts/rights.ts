@@ -26,7 +26,9 @@ export function respondersOf(catalog: Catalog, pipelines: Iterable<string>): str
 export function actionsToMute(catalog: Catalog, topic: Topic): Action[] {
   if (topic.scope === "market") return [{ kind: "markets" }];
   const pipelines = pipelinesIn(catalog, topic);
-  return pipelines.length > 0 ? pipelines.map((pipeline) => ({ kind: "run", pipeline })) : [{ kind: "operate" }];
+  return pipelines.length > 0
+    ? pipelines.map((pipeline) => ({ kind: "run", pipeline }))
+    : [{ kind: "operate" }];
 }
 
 /** What someone may do about an incident, given the responders of all that it affects and the mute that is on it. */

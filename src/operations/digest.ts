@@ -29,5 +29,10 @@ export async function digest(services: Services, actor: Actor, request: DigestRe
       `${date} has not begun, so it has no digest. "today ${date}" shows what is planned.`,
     );
   }
-  return digestOf(services, catalog, { scope, zone, span: date ? { date } : lastDay(now), reader: scope.label ? undefined : request.reader });
+  return digestOf(services, catalog, {
+    scope,
+    zone,
+    span: date ? { date } : lastDay(now),
+    reader: scope.label ? undefined : request.reader,
+  });
 }

@@ -25,7 +25,9 @@ export async function whyStillAlerted(
   const catalog = await services.engine.catalog();
   const concerns = ended.flatMap((one) => {
     const partition = one.scope === "market" ? (coverageOf(catalog, one).matches[0] ?? "") : "";
-    const roles = one.kinds.flatMap((kind) => (kind === "failure" ? "cause" : kind === "sla" ? "missed" : []));
+    const roles = one.kinds.flatMap((kind) =>
+      kind === "failure" ? "cause" : kind === "sla" ? "missed" : [],
+    );
     return pipelinesIn(catalog, one).flatMap(({ name: pipeline, team }) =>
       roles.map((role): Concern => ({ role, pipeline, team, partition })),
     );

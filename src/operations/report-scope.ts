@@ -44,7 +44,11 @@ function marketsNamed(catalog: Catalog, typed: string): Set<string> {
 }
 
 function scopeOf(catalog: Catalog, filter: Filter): Scope {
-  if (filter.anyOf) return scopeOfTopics(catalog, filter.anyOf.map((typed) => parseTopic(catalog, typed)));
+  if (filter.anyOf)
+    return scopeOfTopics(
+      catalog,
+      filter.anyOf.map((typed) => parseTopic(catalog, typed)),
+    );
   const found = {
     pipeline: filter.pipeline
       ? matching("pipeline", filter.pipeline, [...catalog.pipelines.keys()])

@@ -70,7 +70,14 @@ async function record(
   const message = channelChangeMessage(actorKey(actor), changes);
   const fallbackTo = actor.kind === "slack" ? actor.id : undefined;
   await enqueue(services, tx, [
-    { key: `subscriptions:${crypto.randomUUID()}`, to, message, priority: "normal", mode: "once", fallbackTo },
+    {
+      key: `subscriptions:${crypto.randomUUID()}`,
+      to,
+      message,
+      priority: "normal",
+      mode: "once",
+      fallbackTo,
+    },
   ]);
 }
 
@@ -195,7 +202,12 @@ export async function unsubscribe(
         kinds: one.kinds.filter((kind) => kinds.includes(kind)),
       });
     }
-    await record(services, tx, actor, ended.map((one) => ({ ...one, action: "unsubscribe" })));
+    await record(
+      services,
+      tx,
+      actor,
+      ended.map((one) => ({ ...one, action: "unsubscribe" })),
+    );
     return ended;
   });
 }

@@ -63,16 +63,39 @@ export function hashOf(text: string): string {
 }
 
 export async function enqueue(services: Caller, tx: Transaction, items: Outgoing[]): Promise<void> {
-  const rows = items.map(({ key, to, priority, threadOf, fallbackTo, message, file, broadcast, mode, variants, pings, members }) => ({
-    key,
-    destination: to,
-    fallback_to: fallbackTo,
-    thread_of: threadOf,
-    // An upload is slow, so it never shares a lane with alerts.
-    priority: PRIORITIES.indexOf(file ? "final" : priority),
-    payload: JSON.stringify({ message, file, broadcast, mode, variants, pings, members } satisfies SlackPayload),
-    mode: file ? "once" : mode,
-  }));
+  const rows = items.map(
+    ({
+      key,
+      to,
+      priority,
+      threadOf,
+      fallbackTo,
+      message,
+      file,
+      broadcast,
+      mode,
+      variants,
+      pings,
+      members,
+    }) => ({
+      key,
+      destination: to,
+      fallback_to: fallbackTo,
+      thread_of: threadOf,
+      // An upload is slow, so it never shares a lane with alerts.
+      priority: PRIORITIES.indexOf(file ? "final" : priority),
+      payload: JSON.stringify({
+        message,
+        file,
+        broadcast,
+        mode,
+        variants,
+        pings,
+        members,
+      } satisfies SlackPayload),
+      mode: file ? "once" : mode,
+    }),
+  );
   const priorities = await store(services, tx, "slack", rows);
   const lanes = priorities.map((index) =>
     index < PRIORITIES.indexOf("final") ? URGENT_LANE : PROGRESS_LANE,

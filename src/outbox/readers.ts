@@ -23,7 +23,10 @@ export async function membersFor(services: Services, row: SlackRow): Promise<Map
   return new Map(members.map((member) => [member, wanted.includes(member) && !except.includes(member)]));
 }
 
-async function messageFor(services: Services, { destination, payload }: SlackRow): Promise<Message | undefined> {
+async function messageFor(
+  services: Services,
+  { destination, payload }: SlackRow,
+): Promise<Message | undefined> {
   for (const { readers, message } of payload.variants ?? []) {
     // Each click is checked anyway, so a group that cannot be read costs nobody their buttons.
     const people = await peopleAmong(services, readers).catch(() => [destination]);

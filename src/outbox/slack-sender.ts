@@ -99,7 +99,11 @@ function mayPass({ payload, failures }: SlackRow, { kind, reason, unlisted }: Fa
   return kind === "limited" || kind === "unsure" || kind === "broken";
 }
 
-async function passToMembers(services: Services, row: SlackRow, members: Map<string, boolean>): Promise<void> {
+async function passToMembers(
+  services: Services,
+  row: SlackRow,
+  members: Map<string, boolean>,
+): Promise<void> {
   const group = row.destination;
   const isOnce = row.payload.mode === "once";
   const copies = [...members].flatMap(([member, wanted]): Outgoing | [] => {

@@ -43,7 +43,9 @@ export async function presentOf(
 ): Promise<Present> {
   const theirs = reader?.needed.filter((id) => reader.incidents.get(id)?.interest !== "affected") ?? [];
   const [open, ahead] = await Promise.all([
-    openIncidentsIn(sql, scope).then((all) => needsSomeone(sql, catalog, [...new Set([...theirs, ...all.map(({ id }) => id)])], MOST_INCIDENTS)),
+    openIncidentsIn(sql, scope).then((all) =>
+      needsSomeone(sql, catalog, [...new Set([...theirs, ...all.map(({ id }) => id)])], MOST_INCIDENTS),
+    ),
     deadlinesAhead(sql, scope, now),
   ]);
   const midnight = startOfDate(addDays(dateIn(now, zone), 1), zone);

@@ -51,15 +51,13 @@ async function subscribersOf({ db, project }: Services): Promise<Subscriber[]> {
      where 'digest' = any (kinds) and recipient <> $1 order by id`,
     [channels.digest ?? ""],
   );
-  const personal = [...groupedBy(subscriptions, ({ recipient }) => recipient)].map(
-    ([recipient, topics]) => ({
-      kind: "digest" as const,
-      recipient,
-      zone: topics.findLast(({ timezone }) => timezone)?.timezone ?? digest.timezone,
-      topics,
-      since: earliest(topics.map(({ since }) => since))!,
-    }),
-  );
+  const personal = [...groupedBy(subscriptions, ({ recipient }) => recipient)].map(([recipient, topics]) => ({
+    kind: "digest" as const,
+    recipient,
+    zone: topics.findLast(({ timezone }) => timezone)?.timezone ?? digest.timezone,
+    topics,
+    since: earliest(topics.map(({ since }) => since))!,
+  }));
   return [...central, ...personal];
 }
 

@@ -40,7 +40,8 @@ export async function stretchesOf(
   });
   for (const halfHour of halfHours) {
     const stretch = stretches[indexOf(+halfHour.from)]!;
-    for (const outcome of ["succeeded", "failed", "blocked", "other"] as const) stretch[outcome] += halfHour[outcome];
+    for (const outcome of ["succeeded", "failed", "blocked", "other"] as const)
+      stretch[outcome] += halfHour[outcome];
   }
   return stretches;
 }

@@ -77,14 +77,19 @@ test("an unsubscribe does not promise silence to someone who will still hear", a
   await owner.ask("/subscribe model");
   expect(textOf(await owner.ask("/pipelines unsubscribe model"))).toContain("because you own model");
   await ana.ask("/subscribe export-a export-*");
-  expect(textOf(await ana.ask("/pipelines unsubscribe export-a"))).toMatch(/because you subscribe to export-/);
+  expect(textOf(await ana.ask("/pipelines unsubscribe export-a"))).toMatch(
+    /because you subscribe to export-/,
+  );
 });
 
 test("changing a channel's subscription tells the channel what was dropped", async () => {
   const inData = hub.slack.as("U0ANA", "C0DATA");
   await inData.click(await inData.ask("/subscribe model here"), "Change");
   await inData.submit(await inData.modal(/Change subscription.*Tell me/s), { kinds: ["Successes"] });
-  await hub.slack.message("C0DATA", /successes.*unsubscribed this channel from \*model\*: failures and dead/s);
+  await hub.slack.message(
+    "C0DATA",
+    /successes.*unsubscribed this channel from \*model\*: failures and dead/s,
+  );
 });
 
 test("the mute form offers Everyone only to someone who may mute for everyone", async () => {

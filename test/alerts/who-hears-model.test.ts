@@ -9,7 +9,13 @@ import { rerun } from "../../src/operations/rerun.ts";
 import { unsubscribe } from "../../src/operations/subscriptions.ts";
 import { startHub, watchPings } from "./hub.ts";
 
-const [OWNER, ON_CALL, SECOND_LINE, FOLLOWER, CHANNEL] = ["U0OWNER", "U0ONCALL", "U0ANA", "U0MEMBER", "C0DATA"];
+const [OWNER, ON_CALL, SECOND_LINE, FOLLOWER, CHANNEL] = [
+  "U0OWNER",
+  "U0ONCALL",
+  "U0ANA",
+  "U0MEMBER",
+  "C0DATA",
+];
 const PEOPLE = [OWNER, ON_CALL, SECOND_LINE, FOLLOWER];
 const STEPS = [
   { after: 15, to: "S0ONCALL", reaches: ON_CALL },
@@ -87,7 +93,13 @@ class Model {
       open.lastRerunNews = this.now;
     } else if (kind === "fail") {
       const people = { escalated: new Set<string>(), told: new Set<string>(), hushed: new Set<string>() };
-      this.incident = { openedAt: this.now, acknowledged: false, rerunning: false, lastRerunNews: -1, ...people };
+      this.incident = {
+        openedAt: this.now,
+        acknowledged: false,
+        rerunning: false,
+        lastRerunNews: -1,
+        ...people,
+      };
     }
     if (kind === "succeed" || kind === "close") {
       if (open!.told.has(CHANNEL)) tell(CHANNEL);
@@ -137,7 +149,8 @@ test("in any order of events, those who should hear are pinged once, nobody else
     const perform: Record<Event["kind"], (recipient: string) => Promise<unknown>> = {
       subscribe: (recipient) => hub.follow(recipient, topic),
       unsubscribe: (recipient) => unsubscribe(services, SYSTEM, { recipient, topics: [topic] }),
-      mute: (recipient) => mute(services, SYSTEM, { recipient, topic, until: later(box.clock.now(), 30 * MINUTE) }),
+      mute: (recipient) =>
+        mute(services, SYSTEM, { recipient, topic, until: later(box.clock.now(), 30 * MINUTE) }),
       unmute: (recipient) => unmute(services, SYSTEM, { recipient, topic }),
       wait: () => box.advance(10 * MINUTE),
       fail: async () => (model.incident ?? (await hub.run(topic))) && hub.finish(topic, "failed"),
@@ -160,7 +173,12 @@ test("in any order of events, those who should hear are pinged once, nobody else
 
       // One reader a step, since Home is the slow part.
       const id = PEOPLE[history.length % PEOPLE.length]!;
-      const actor: Actor = { kind: "slack", id, groups: id === ON_CALL ? ["S0ONCALL"] : [], standing: "member" };
+      const actor: Actor = {
+        kind: "slack",
+        id,
+        groups: id === ON_CALL ? ["S0ONCALL"] : [],
+        standing: "member",
+      };
       const { mine, reader } = await home(services, actor, { zone: "UTC" });
       const shown = mine.incidents.map((incident) => ({
         acknowledged: !!incident.acknowledgedAt,

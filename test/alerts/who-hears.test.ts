@@ -148,7 +148,14 @@ test("a rerun acknowledges its incident until it fails", async () => {
 
 const feedAndReport = (report: Partial<Sketch>): Sketch[] => [
   { name: "feed", schedule: "0 2 * * *" },
-  { name: "report", after: ["feed"], sla: "06:00", alerts: { channel: "C0DATA" }, ...report },
+  {
+    name: "report",
+    schedule: "0 2 * * *",
+    after: ["feed"],
+    sla: "06:00",
+    alerts: { channel: "C0DATA" },
+    ...report,
+  },
 ];
 
 test("a deadline missed behind a closed incident leads its own message, which its owners can acknowledge", async () => {

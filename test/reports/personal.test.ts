@@ -9,7 +9,7 @@ let hub: Hub;
 beforeAll(async () => {
   hub = await openHub([
     { name: "feed", schedule: "0 3 * * *", team: "feeds" },
-    { name: "model", after: ["feed"], team: "ml" },
+    { name: "model", schedule: "0 3 * * *", after: ["feed"], team: "ml" },
     { name: "export", schedule: "0 22 * * *" },
     { name: "abandoned", owners: ["U0OWNER"] },
   ]);
@@ -43,7 +43,9 @@ test("a personal digest has what its reader's Home has, and its buttons keep its
 });
 
 test("the chart says how long a bar is, and shows blocked runs", () => {
-  const { title, chart } = digestsOf("U0ANA")[0]!.blocks.find(({ type }) => type === "data_visualization") as any;
+  const { title, chart } = digestsOf("U0ANA")[0]!.blocks.find(
+    ({ type }) => type === "data_visualization",
+  ) as any;
   expect([title, chart.series.map(({ name }) => name)]).toEqual([
     "Runs, 2 hours to a bar (UTC)",
     ["Failed", "Blocked"],
@@ -78,7 +80,7 @@ test("reports and lists call a closed incident closed, and leave it out of the t
     /Incidents:\* 2 \(1 closed without a fix\)\n\*Median time to recover:\* 9 h.*abandoned: closed after/s,
   );
   expect(textOf(await admin.ask("/pipelines incidents abandoned all"))).toContain("closed after");
-  expect(await hub.box.services.db.query("select seconds_to_recover from reporting.incidents order by id")).toEqual(
-    [{ secondsToRecover: null }, { secondsToRecover: 9 * 3600 }],
-  );
+  expect(
+    await hub.box.services.db.query("select seconds_to_recover from reporting.incidents order by id"),
+  ).toEqual([{ secondsToRecover: null }, { secondsToRecover: 9 * 3600 }]);
 });

@@ -24,9 +24,13 @@ function isNewsTo({ recipient, concerns, responsible }: Route, news: News): bool
   }
 }
 
-function mutedMembersOf({ detail }: Update, { memberMutes, earlier }: Muted): Told["mutedMembers"] {
+function mutedMembersOf(
+  { detail, escalatingTo }: Update,
+  { recipient, memberMutes, earlier }: Muted,
+): Told["mutedMembers"] {
   const before = earlier?.mutedMembers ?? {};
-  const now = [...memberMutes.keys()].map((person) => [person, before[person] ?? !!earlier]);
+  const escalated = escalatingTo.includes(recipient.address);
+  const now = [...memberMutes.keys()].map((person) => [person, escalated || (before[person] ?? !!earlier)]);
   // A mute that outlasts the incident leaves nothing to catch up on.
   const members = { ...(detail.resolvedAt && before), ...Object.fromEntries(now) };
   return Object.keys(members).length > 0 ? members : undefined;

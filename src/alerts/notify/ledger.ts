@@ -13,7 +13,7 @@ export interface Told {
   warned?: boolean | undefined;
   /** For a channel: whom its first message pings. Kept, since an edit may overtake that message in the outbox. */
   pings?: string[] | undefined;
-  /** For a group: the people who have muted it for themselves, and whether they had its message before that. */
+  /** For a group: the people who have muted it for themselves, and whether they have its message all the same. */
   mutedMembers?: Record<string, boolean> | undefined;
 }
 

@@ -42,4 +42,3 @@ export function takeNews(detail: IncidentDetail, turn: Turn, ledger: Ledger, now
   if (missed.length > 0) news.push({ kind: "missed", deadlines: missed });
   return news;
 }
-

@@ -50,7 +50,8 @@ function route(update: Update): Routed[] {
   );
   return [...new Set([...routes.keys(), ...Object.keys(ledger.told)])].map((address) => {
     const earlier = ledger.told[address];
-    const subscriptions = (): Subscription[] => update.subscriptions.filter((one) => one.recipient === address);
+    const subscriptions = (): Subscription[] =>
+      update.subscriptions.filter((one) => one.recipient === address);
     const found =
       routes.get(address) ??
       (earlier?.concern &&
@@ -68,9 +69,7 @@ function mute({ detail, mutes }: Update, recipients: Routed[]): Muted[] {
     const { recipient, route: found, unwarned } = routed;
     const muteFor = (address: string, among: Mute[]): Mute | undefined =>
       silencingMute(among, address, detail, found?.concerns ?? [], unwarned.length > 0);
-    // A personal mute does not stop an escalation.
-    const mayOptOut = recipient.kind === "group" && !detail.escalatedTo.includes(recipient.address);
-    const memberMutes = (mayOptOut ? people : []).flatMap((person) => {
+    const memberMutes = (recipient.kind === "group" ? people : []).flatMap((person) => {
       const own = muteFor(person, chosen);
       return own ? [[person, own] as const] : [];
     });

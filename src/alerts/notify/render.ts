@@ -67,7 +67,10 @@ function directContent(update: Update, notice: Notice, responders: string[]): Co
     .filter(({ rights }) => strength(rights) > strength(least))
     .sort((a, b) => strength(b.rights) - strength(a.rights))
     .map(({ readers, rights }) => ({ readers, message: messageWith(rights) }));
-  const members = route ? { except: Object.keys(told.mutedMembers ?? {}) } : { only: [] };
+  const except = Object.entries(told.mutedMembers ?? {}).flatMap(([id, hasMessage]) =>
+    hasMessage ? [] : id,
+  );
+  const members = route ? { except } : { only: [] };
   return {
     message: messageWith(least),
     ...(variants.length > 0 && { variants }),
@@ -104,7 +107,8 @@ function repliesTo(update: Update, notice: Notice, sequence: number): Outgoing[]
     return [reply(address, news, { pings }, owners)];
   }
 
-  const except = Object.keys(told.mutedMembers ?? {});
+  // A personal mute does not stop an escalation.
+  const except = update.escalatingTo.includes(address) ? [] : Object.keys(told.mutedMembers ?? {});
   if (news.length === 0) {
     const unmuted = Object.entries(earlier?.mutedMembers ?? {})
       .filter(([person, hadMessage]) => hadMessage && route && !notice.mute && !except.includes(person))
