@@ -1,5 +1,6 @@
 import { day, type LabelledRun, runDetail } from "../src/calendar/labels.ts";
 import { timeIn } from "../src/calendar/zones.ts";
+import { stringifyJson } from "../src/model/json.ts";
 import type { Run } from "../src/model/run.ts";
 import { bold, clip, firstLine, md, type Mrkdwn } from "./text.ts";
 
@@ -14,7 +15,7 @@ export function runName(run: LabelledRun): Mrkdwn {
 
 export function paramsText({ params }: Pick<Run, "params">, max: number): string {
   const pairs = Object.entries(params).map(
-    ([name, value]) => `${name}=${firstLine(typeof value === "string" ? value : JSON.stringify(value), 60)}`,
+    ([name, value]) => `${name}=${firstLine(typeof value === "string" ? value : stringifyJson(value), 60)}`,
   );
   return clip(pairs.join(", "), max);
 }

@@ -6,6 +6,7 @@ import { up as reports } from "./004-reports.ts";
 import { up as markets } from "./005-markets.ts";
 import { up as jobs } from "./006-jobs.ts";
 import { up as access } from "./007-access.ts";
+import { up as sealedValues } from "./009-sealed-values.ts";
 import { up as pausesAndReruns } from "./010-pauses-and-reruns.ts";
 import { up as marketLifeCycle } from "./012-market-life-cycle.ts";
 import { up as pictures } from "./013-pictures.ts";
@@ -21,6 +22,7 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "005-markets": markets,
   "006-jobs": jobs,
   "007-access": access,
+  "009-sealed-values": sealedValues,
   "010-pauses-and-reruns": pausesAndReruns,
   "012-market-life-cycle": marketLifeCycle,
   "013-pictures": pictures,

@@ -22,6 +22,8 @@ import { Queue } from "./queue/queue.ts";
 import { reportDuties } from "./reports/duties.ts";
 import { talliesReader } from "./reports/tally-reader.ts";
 import { SecretBox } from "./secrets/box.ts";
+import { configuredSecrets } from "./secrets/configured.ts";
+import { Vault } from "./secrets/vault.ts";
 import type { Services } from "./services.ts";
 import { progressReader } from "./slack/progress-reader.ts";
 import { createSlack } from "./slack/service.ts";
@@ -76,6 +78,7 @@ async function assemble(
   const { env, roles = ALL_ROLES, log = pino({ level: env.LOG_LEVEL || "info" }) } = options;
   const tuning = tuningOf(env, options.embeddedDir !== undefined);
   const secretBox = new SecretBox(env);
+  const vault = new Vault(secretBox);
   const dir = env.SIGNALBOX_DIR || ".";
   const project = await readProject(dir, options.pipelines);
   if (hasSettingsError(project.problems))
@@ -99,11 +102,16 @@ async function assemble(
   ];
   // The margin is the sweep's time to notice.
   const engine = new Engine(
-    { db, clock, readers, lease: Math.round(Math.max(tuning.lease * 0.6, tuning.lease - 2000)) },
+    { db, clock, readers, vault, lease: Math.round(Math.max(tuning.lease * 0.6, tuning.lease - 2000)) },
     queue,
   );
   onStop(() => engine.idle());
-  const services: Services = { db, clock, log, env, project, engine, queue, secretBox };
+  const services: Services = { db, clock, log, env, project, engine, queue, secretBox, vault };
+  // Again every minute, since a file with a secret in it may be rotated.
+  const learnSecrets = (): void => vault.hideEverywhere(configuredSecrets(env, services.project));
+  const relearning = setInterval(learnSecrets, MINUTE);
+  onStop(() => clearInterval(relearning));
+  learnSecrets();
   await registerProject(services, await lastChanged(dir));
 
   const slack = createSlack(services, { serves: roles.includes("slack") });
@@ -141,6 +149,7 @@ async function assemble(
     async reload() {
       const loaded = await readProject(dir, options.pipelines);
       services.project = keepLastGood(services.project, loaded);
+      learnSecrets();
       await worker?.serve();
       await registerProject(services, undefined);
       duties.start();

@@ -5,6 +5,7 @@ import type { Clock } from "./model/clock.ts";
 import type { Project } from "./model/project.ts";
 import type { Queue } from "./queue/queue.ts";
 import type { SecretBox } from "./secrets/box.ts";
+import type { Vault } from "./secrets/vault.ts";
 import type { Database } from "./storage/database.ts";
 
 /** What operations, duties and interfaces are handed. */
@@ -19,4 +20,5 @@ export interface Services {
   engine: Engine;
   queue: Queue;
   secretBox: SecretBox;
+  vault: Vault;
 }

@@ -164,7 +164,9 @@ export async function onTriggerFormSubmitted(context: ViewContext): Promise<View
 /** Runs the slot that was offered after an ad hoc run. If it has run already, that is a rerun, and is previewed. */
 export async function onRunSlotClicked(context: ActionContext): Promise<void> {
   const { id, slot } = context.parsed(z.object({ id: runId, slot: z.iso.datetime() }));
-  const { pipeline, partition, params } = (await getRun(context.services, context.actor, id)).run;
+  const { run: adHoc } = await getRun(context.services, context.actor, id);
+  const { pipeline, partition } = adHoc;
+  const params = context.services.vault.loadParams(adHoc);
   const { run, created } = await start(context, { pipeline, partition, params, slot: new Date(slot) });
   if (created) return context.dismiss();
   const rerunning = isFinalRun(run.state) && draftOf(context, subjectOf([run]));

@@ -2,6 +2,8 @@ import { Command } from "commander";
 import { errorsIn, listProblems } from "../definitions/problems.ts";
 import { durationText } from "../model/duration.ts";
 import { Refusal } from "../model/errors.ts";
+import { copyJson, stringifyJson } from "../model/json.ts";
+import { shownDefinition } from "../operations/catalog.ts";
 import { type Definitions, diff, type Diff, type Edit, type Stakeholder } from "../operations/diff.ts";
 import { readProject } from "../project.ts";
 import { connect, URL_OPTION } from "./connect.ts";
@@ -25,7 +27,10 @@ export function command(): Command {
       if (errorsIn(problems).length > 0) throw new Refusal("invalid", listProblems(errorsIn(problems)));
       const running = await (await connect(options.url)).get<Definitions>("/v1/pipelines");
       // Through JSON like the server's, so that a key set to undefined is no difference.
-      const result = diff(running, JSON.parse(JSON.stringify({ pipelines, pools: settings.pools })));
+      const result = diff(
+        running,
+        copyJson({ pipelines: pipelines.map(shownDefinition), pools: settings.pools }),
+      );
       const changes = result.changes.length + result.pools.length > 0;
       print(options.json ?? false, result, changes ? diffText(result) : "No changes.");
       if (changes && options.exitCode) process.exitCode = 2;
@@ -51,7 +56,7 @@ function editText({ path, before, after }: Edit): string {
   if (/^tasks\.[^.]+$/.test(path)) return `${path}: ${after === undefined ? "removed" : "added"}`;
   const shown = (value: unknown): string => {
     if (typeof value === "number" && DURATIONS.test(path)) return durationText(value);
-    const text = JSON.stringify(value) ?? "none";
+    const text = stringifyJson(value) ?? "none";
     return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
   };
   return `${path}: ${shown(before)} → ${shown(after)}`;

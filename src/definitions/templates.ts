@@ -3,13 +3,16 @@ import type * as Liquidjs from "liquidjs";
 import type { TaskContext } from "../jobs/context.ts";
 import type { JobType } from "../jobs/job.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
-import { copyJson, isJsonObject, type Json, stringifyJson } from "../model/json.ts";
+import { copyJson, isJsonObject, type Json, parseJson, stringifyJson } from "../model/json.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import { keepDigitsInFilters } from "./number-filters.ts";
 import { isMapping } from "./source.ts";
 
 export type TemplateScope = Pick<TaskContext, "date" | "params"> &
   Partial<Pick<TaskContext, "slot" | "period" | "previous" | "partition" | "parent">> & {
     tasks?: Record<string, { output: Json }>;
+    /** Learns what filters make of a secret. */
+    redactor?: Redactor;
   };
 
 export interface Expression {
@@ -124,8 +127,36 @@ function renderText(template: string, scope: TemplateScope, escape: Escape | und
   return texts.join("");
 }
 
-function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Json {
+function valueOf(value: Liquidjs.Value, visible: object): Json {
   const { library, engine } = liquid();
+  const context = new library.Context(visible, engine.options, { sync: true });
+  const result: unknown = library.toValue(library.toValueSync(value.value(context, false)));
+  return typeof result === "object" ? copyJson(result) : ((result ?? null) as Json);
+}
+
+const textsIn = (value: Json): string[] =>
+  typeof value === "string"
+    ? [value]
+    : Array.isArray(value) || isJsonObject(value)
+      ? Object.values(value).flatMap(textsIn)
+      : [];
+
+/** A filter can change a secret past recognition. Text that comes out differently once secrets are masked is one too. */
+function hideDerived(value: Liquidjs.Value, visible: object, result: Json, redactor: Redactor): void {
+  const json = stringifyJson(visible);
+  const masked = redactor.json(json);
+  if (masked === json) return;
+  let harmless: string[] = [];
+  try {
+    harmless = textsIn(valueOf(value, parseJson<object>(masked)));
+  } catch {
+    // It cannot be worked out without the secret.
+  }
+  const known = new Set(harmless);
+  for (const text of textsIn(result)) if (!known.has(redactor.text(text))) redactor.hide(text);
+}
+
+function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Json {
   const visible: Record<string, unknown> = {};
   for (const [root = "", key = ""] of reads) {
     // Liquid reads anything under null as empty; left undefined, it is an error.
@@ -134,9 +165,9 @@ function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Jso
     if (root === "params" && key) visible.params = { [key]: null, ...(visible.params as object) };
   }
   try {
-    const context = new library.Context(visible, engine.options, { sync: true });
-    const result: unknown = library.toValue(library.toValueSync(value.value(context, false)));
-    return typeof result === "object" ? copyJson(result) : ((result ?? null) as Json);
+    const result = valueOf(value, visible);
+    if (value.filters.length > 0 && scope.redactor) hideDerived(value, visible, result, scope.redactor);
+    return result;
   } catch (error) {
     const slotless =
       !scope.slot && reads.some(([root = ""]) => ["slot", "period", "previous"].includes(root));

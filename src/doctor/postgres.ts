@@ -2,6 +2,7 @@ import pg from "pg";
 import { migrations } from "../../migrations/index.ts";
 import { messageOf } from "../model/errors.ts";
 import { SecretBox } from "../secrets/box.ts";
+import { everythingSealed } from "../secrets/store.ts";
 import type { Services } from "../services.ts";
 import { type Sql, sqlOn } from "../storage/database.ts";
 import { appliedMigrations } from "../storage/migrate.ts";
@@ -87,12 +88,11 @@ async function checkSchema(sql: Sql): Promise<{ finding: Finding; current: boole
 }
 
 async function checkStoredSecrets(sql: Sql, env: Services["env"]): Promise<Finding[]> {
-  const rows = await sql.query<{ sealed: string }>(
-    "select sealed from secrets union all select sealed_params from runs where sealed_params is not null",
-  );
+  const rows: string[] = [];
+  for await (const sealed of everythingSealed(sql)) rows.push(sealed);
   if (rows.length === 0) return [];
   const unreadableWith = (keys: Services["env"]): number =>
-    rows.filter(({ sealed }) => {
+    rows.filter((sealed) => {
       try {
         new SecretBox(keys).open(sealed);
         return false;

@@ -1,5 +1,6 @@
 import type { Run } from "../model/run.ts";
 import type { Task, TaskRef } from "../model/task.ts";
+import type { Vault } from "../secrets/vault.ts";
 import type { Sql, Transaction } from "../storage/database.ts";
 import type { CatalogCache } from "./catalog.ts";
 import { TASK_COLUMNS } from "./queries.ts";
@@ -35,6 +36,7 @@ export class Batch {
   readonly snapshot: Snapshot;
   /** Sees everything that the rules have changed so far. */
   readonly tx: Transaction;
+  readonly vault: Vault;
   readonly #sql: Sql;
   readonly #cache: CatalogCache;
   readonly #lease: number;
@@ -44,8 +46,9 @@ export class Batch {
   /** By `keyedId`; null for a key that is known to have no run. */
   readonly keyed = new Map<string, Run | null>();
 
-  constructor(connection: Transaction, snapshot: Snapshot, cache: CatalogCache, lease: number) {
+  constructor(connection: Transaction, snapshot: Snapshot, cache: CatalogCache, vault: Vault, lease: number) {
     this.snapshot = snapshot;
+    this.vault = vault;
     this.#sql = connection;
     this.#cache = cache;
     this.#lease = lease;

@@ -19,7 +19,8 @@ const ARCHIVE = `
   from runs where id = any($1)`;
 
 const CLEAR_TASKS = `
-  update tasks set progress = null, checkpoint = case when ref.resumes then checkpoint end
+  update tasks set progress = null, checkpoint = case when ref.resumes then checkpoint end,
+    sealed_output = null, sealed_checkpoint = case when ref.resumes then sealed_checkpoint end
   from unnest($1::bigint[], $2::text[], $3::bool[]) as ref(run_id, name, resumes)
   where tasks.run_id = ref.run_id and tasks.name = ref.name`;
 

@@ -2,6 +2,7 @@ import type { ChangeReader } from "../model/change.ts";
 import type { Clock } from "../model/clock.ts";
 import type { Run } from "../model/run.ts";
 import type { Task, TaskRef } from "../model/task.ts";
+import type { Vault } from "../secrets/vault.ts";
 import { type Database, withClient } from "../storage/database.ts";
 import { oneAtATime, pipelined } from "../storage/pipelining.ts";
 import { Batch, DRAW_RUN_IDS, type KeyedRun, LOAD_RUNS, LOAD_TASKS, refValues } from "./batch.ts";
@@ -23,6 +24,7 @@ export interface Storage {
   clock: Clock;
   cache: CatalogCache;
   readers: ChangeReader[];
+  vault: Vault;
   /** Milliseconds. */
   lease: number;
 }
@@ -47,7 +49,7 @@ const LOCK = `select set_config('enable_seqscan', 'off', true), set_config('enab
 
 /** Runs the commands as one transaction: lock and load, decide, write in bulk. */
 export async function commit(
-  { db, clock, cache, readers, lease }: Storage,
+  { db, clock, cache, readers, vault, lease }: Storage,
   commands: Command[],
 ): Promise<Committed> {
   const actions: (() => void)[] = [];
@@ -77,6 +79,7 @@ export async function commit(
       { ...sql, client, afterCommit: (action) => void actions.push(action) },
       snapshot,
       cache,
+      vault,
       lease,
     );
     batch.spareRunIds = ids.map((row) => row.id);

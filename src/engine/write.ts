@@ -1,4 +1,5 @@
 import { later } from "../model/clock.ts";
+import { stringifyJson } from "../model/json.ts";
 import type { Sql } from "../storage/database.ts";
 import { camelCase, recordsJson } from "../storage/rows.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
@@ -16,8 +17,7 @@ function takeNew(names: string[]): string {
   return names.map((name) => `${name} = excluded.${name}`).join(", ");
 }
 
-const run =
-  columns(`id bigint, pipeline text, partition text, slot_key text, params jsonb, sealed_params text,
+const run = columns(`id bigint, pipeline text, partition text, slot_key text, params text, sealed_params text,
   idempotency_key text, created_at timestamptz, version text, slot timestamptz, cadence text, period_start timestamptz,
   period_end timestamptz, date date, zone text, state text, generation int, priority int, origin text, started_by text,
   group_id text, watched bool, stale bool, partial bool, reason text, skip text, replaced_by bigint, parked_on text,
@@ -25,8 +25,10 @@ const run =
   busy_tasks int, resting bool, deadline timestamptz,
   succeeded_at timestamptz, ready_at timestamptz, started_at timestamptz, finished_at timestamptz`);
 
+// Parameters travel as JSON text, for the same reason as outputs below.
 const WRITE_RUNS = `insert into runs (${run.names.join(", ")})
-  select * from json_to_recordset($1) as r(${run.shape})
+  select ${run.names.map((name) => (name === "params" ? "params::json" : `"${camelCase(name)}"`)).join(", ")}
+  from json_to_recordset($1) as r(${run.shape})
   on conflict (id) do update set ${takeNew(run.names.slice(run.names.indexOf("version")))},
     -- Left alone once they are fixed: parameters can be large, and keys are rotated outside the lock.
     params = case when runs.state = 'running' then runs.params else excluded.params end,
@@ -66,12 +68,15 @@ const WRITE_FAILED_ATTEMPTS = `insert into failed_attempts (${attempt.names.join
 export function writeSnapshot(sql: Sql, snapshot: Snapshot, lease: number): Promise<unknown>[] {
   const { runs, tasks, limits, outputs, failedAttempts } = snapshot.unwritten;
   const sent: Promise<unknown>[] = [];
-  if (runs.size > 0) sent.push(sql.query(WRITE_RUNS, [recordsJson(runs)]));
+  if (runs.size > 0) {
+    const rows = Array.from(runs, (row) => ({ ...row, params: stringifyJson(row.params) }));
+    sent.push(sql.query(WRITE_RUNS, [recordsJson(rows)]));
+  }
   if (tasks.size > 0) {
     const rows = Array.from(tasks, (row) => {
       const output = outputs.get(row);
       if (row.handle === null && output === undefined) return row;
-      return { ...row, output, handle: row.handle === null ? null : JSON.stringify(row.handle) };
+      return { ...row, output, handle: row.handle === null ? null : stringifyJson(row.handle) };
     });
     sent.push(sql.query(WRITE_TASKS, [recordsJson(rows), later(snapshot.realNow, lease).toISOString()]));
   }

@@ -41,9 +41,6 @@ async function resolveValue(value: Json, env: Environment, hide: Hide): Promise<
   if (!reference.success) return resolveMembers(value, env, hide);
   const secret = await readReference(reference.data, env);
   hide(secret);
-  // An error may quote the password of a database URL without the rest of it.
-  const password = URL.canParse(secret) && new URL(secret).password;
-  if (password) hide(password);
   return secret;
 }
 

@@ -12,6 +12,7 @@ interface StoredEvent {
   id: string;
   status: string;
   payload: Json;
+  sealedPayload: string | null;
 }
 
 export function eventKey(name: string): string {
@@ -64,7 +65,10 @@ async function look(context: JobContext<Settings>): Promise<JobOutcome<object>> 
     const detail = `the event "${name}"${context.period ? ` for ${context.period.start.toISOString()} to ${context.period.end.toISOString()}` : ""}`;
     return { state: "waiting", handle: {}, wakeOn: eventKey(name), detail };
   }
-  if (event.status === "succeeded") return { state: "succeeded", output: event.payload };
+  if (event.status === "succeeded") {
+    const output = context.services.vault.load(event.payload, event.sealedPayload, context.secrets);
+    return { state: "succeeded", output };
+  }
   const payload = event.payload === null ? "" : `\n${stringifyJson(event.payload)}`;
   return { state: "failed", error: `The event "${name}" (${event.id}) reported a failure.${payload}` };
 }

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { authorize } from "../access/permissions.ts";
 import type { Actor } from "../model/actor.ts";
 import type { Partition } from "../model/partition.ts";
@@ -6,16 +7,24 @@ import type { Services } from "../services.ts";
 import type { Definitions } from "./diff.ts";
 import { findPipeline } from "./names.ts";
 
+/** A webhook's address is its password, so only the host is shown. The hash tells two of them apart. */
+export function shownDefinition(pipeline: Pipeline): Pipeline {
+  const shown = (to: string): string =>
+    /^https?:/.test(to) ? `${URL.parse(to)?.origin ?? ""}/[redacted]#${hash("sha256", to).slice(0, 4)}` : to;
+  const escalate = pipeline.alerts.escalate.map((step) => ({ ...step, to: step.to.map(shown) }));
+  return { ...pipeline, alerts: { ...pipeline.alerts, escalate } };
+}
+
 /** As registered, which during a deploy may be newer than what this process loaded. */
 export async function listDefinitions(services: Services, actor: Actor): Promise<Definitions> {
   authorize(services.project.settings, actor, { kind: "read" });
   const { pipelines, pools } = await services.engine.catalog();
-  return { pipelines: [...pipelines.values()], pools };
+  return { pipelines: [...pipelines.values()].map(shownDefinition), pools };
 }
 
 export async function getPipeline(services: Services, actor: Actor, typed: string): Promise<Pipeline> {
   authorize(services.project.settings, actor, { kind: "read" });
-  return findPipeline(await services.engine.catalog(), typed);
+  return shownDefinition(findPipeline(await services.engine.catalog(), typed));
 }
 
 export async function listPartitions(

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { isJsonObject } from "../model/json.ts";
 import type { Pipeline, Sla } from "../model/pipeline.ts";
 import { distancesFrom } from "./lineage.ts";
 
@@ -99,13 +100,9 @@ function comparable({ version: _version, tasks, ...rest }: Pipeline): object {
 }
 
 function editsBetween(before: unknown, after: unknown, path: string): Edit[] {
-  if (!isRecord(before) || !isRecord(after))
+  if (!isJsonObject(before) || !isJsonObject(after))
     return isDeepStrictEqual(before, after) ? [] : [{ path, before, after }];
   return Object.keys({ ...before, ...after }).flatMap((key) =>
     editsBetween(before[key], after[key], path ? `${path}.${key}` : key),
   );
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -2,6 +2,7 @@ import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
 import { keysFor, startUnattended } from "../engine/ad-hoc.ts";
 import type { Batch } from "../engine/batch.ts";
+import { asText } from "../jobs/connections.ts";
 import { eventKey } from "../jobs/event.ts";
 import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
@@ -38,15 +39,22 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
   const apply = async (batch: Batch): Promise<EventResult> => {
     const { catalog, now } = batch.snapshot;
     const at = event.at ?? now;
+    const values = isJsonObject(payload) ? payload : {};
+    const redactor = services.vault.redactor();
+    for (const { on, params } of catalog.pipelines.values()) {
+      for (const [key, { type }] of on.includes(name) ? Object.entries(params) : [])
+        if (type === "secret" && Object.hasOwn(values, key)) redactor.hide(asText(values[key]!).trim());
+    }
+    const { shown, sealed } = services.vault.store(payloadText, redactor);
     const [stored] = await batch.tx.query<{ seq: number }>(
-      `insert into events (name, id, at, partition, status, payload, received_at) values ($1, $2, $3, $4, $5, $6, $7)
+      `insert into events (name, id, at, partition, status, payload, sealed_payload, received_at)
+       values ($1, $2, $3, $4, $5, $6, $7, $8)
        on conflict (name, id) do nothing returning seq`,
-      [name, event.id, at, partition, status, payloadText, now],
+      [name, event.id, at, partition, status, shown, sealed, now],
     );
     if (!stored) return { duplicate: true, runs: [] };
     await outdateReaders(batch, { name, partition, at });
     await wakeReaders(batch, eventKey(name), { name, partition, at });
-    const values = isJsonObject(payload) ? payload : {};
     const runs: Run[] = [];
     for (const pipeline of status === "succeeded" ? catalog.pipelines.values() : []) {
       if (!pipeline.on.includes(name)) continue;

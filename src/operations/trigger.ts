@@ -117,8 +117,7 @@ async function createRun(
   if (run.state !== "scheduled") return { run, created: false };
 
   const asked: Partial<Run> = {
-    params,
-    sealedParams: Object.keys(secrets).length > 0 ? services.secretBox.seal(JSON.stringify(secrets)) : null,
+    ...services.vault.storeParams(params, secrets),
     idempotencyKey,
     origin: "manual",
     startedBy: actorKey(actor),

@@ -1,6 +1,11 @@
+import { isJsonObject, type Json, parseJson, stringifyJson } from "../model/json.ts";
+import { partsOf } from "./parts.ts";
+
 const MASK = "[redacted]";
 // Masking anything shorter would mangle ordinary text and hide next to nothing.
 const SHORTEST_SECRET = 4;
+
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
 
 /** The ways a secret is likely to be printed. */
 function spellings(secret: string): string[] {
@@ -17,7 +22,13 @@ function spellings(secret: string): string[] {
     encoded.replace(/%[0-9A-F]{2}/g, (escape) => escape.toLowerCase()),
     encoded.replaceAll("%2F", "/"),
     new URLSearchParams({ s: secret }).toString().slice(2),
-    JSON.stringify(secret).slice(1, -1),
+    inJson(secret),
+    // As Python writes it, in JSON and in a repr.
+    inJson(secret).replace(/[^\0-~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
+    secret.replaceAll("\\", "\\\\"),
+    secret.replace(/[\\']/g, "\\$&"),
+    // As `set -x` quotes it.
+    secret.replaceAll("'", "'\\''"),
     bytes.toString("base64").replace(/=+$/, ""),
   ];
 }
@@ -26,31 +37,52 @@ function spellings(secret: string): string[] {
 export class Redactor {
   /** Longest first, so that one secret inside another leaves nothing showing. */
   #hidden: string[];
+  /** The same as they stand in JSON text. */
+  #escaped: string[];
+  /** Those whose spellings and parts are hidden already. */
+  #secrets: string[];
 
+  /** The lists are shared with `base` until one of the two learns a secret. */
   constructor(base?: Redactor) {
-    this.#hidden = base ? base.#hidden : [];
+    [this.#hidden, this.#escaped, this.#secrets] = base
+      ? [base.#hidden, base.#escaped, base.#secrets]
+      : [[], [], []];
   }
 
   hide(secret: string): void {
-    if (secret.length < SHORTEST_SECRET) return;
-    this.#hidden = [...new Set([...this.#hidden, ...spellings(secret)])].sort((a, b) => b.length - a.length);
+    if (secret.length < SHORTEST_SECRET || this.#secrets.includes(secret)) return;
+    const parts = [secret, ...partsOf(secret).filter((part) => part.length >= SHORTEST_SECRET)];
+    this.#secrets = [...this.#secrets, secret];
+    this.#hidden = [...new Set([...this.#hidden, ...parts.flatMap(spellings)])].sort(
+      (a, b) => b.length - a.length,
+    );
+    this.#escaped = this.#hidden.map(inJson);
   }
 
   text(text: string): string {
     return this.#hidden.reduce((result, secret) => result.replaceAll(secret, MASK), text);
   }
 
-  /** JSON text with every string and key redacted; undefined for what JSON cannot hold. */
-  json(value: unknown): string | undefined {
-    const text = JSON.stringify(value) as string | undefined;
-    const shows = (secret: string): boolean => text?.includes(JSON.stringify(secret).slice(1, -1)) ?? false;
-    if (!this.#hidden.some(shows)) return text;
-    return JSON.stringify(JSON.parse(text!), (_, item: unknown) => {
-      if (typeof item === "string") return this.text(item);
-      if (typeof item === "number") return this.#hidden.includes(String(item)) ? MASK : item;
-      if (item === null || typeof item !== "object" || Array.isArray(item)) return item;
-      return Object.fromEntries(Object.entries(item).map(([key, inner]) => [this.text(key), inner]));
-    });
+  /** The secrets in JSON text, as it spells them. */
+  foundIn(json: string): string[] {
+    return this.#hidden.filter((_, index) => json.includes(this.#escaped[index]!));
+  }
+
+  /** JSON text with every string and key redacted. */
+  json(json: string): string {
+    return this.foundIn(json).length === 0 ? json : stringifyJson(this.#value(parseJson(json)));
+  }
+
+  #value(value: Json): Json {
+    if (typeof value === "string") return this.text(value);
+    if (Array.isArray(value)) return value.map((item) => this.#value(item));
+    if (isJsonObject(value))
+      return Object.fromEntries(
+        Object.entries(value).map(([key, member]) => [this.text(key), this.#value(member)]),
+      );
+    return value !== null && typeof value !== "boolean" && this.#hidden.includes(String(value))
+      ? MASK
+      : value;
   }
 
   /** Redacts a stream's text so far, holding back an end that the next chunk could complete into a secret. */

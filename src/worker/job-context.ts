@@ -5,7 +5,7 @@ import { asText, resolveConnection, resolveEnv } from "../jobs/connections.ts";
 import type { TaskContext } from "../jobs/context.ts";
 import type { JobContext, JobType } from "../jobs/job.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
-import type { JsonObject } from "../model/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../model/json.ts";
 import type { Services } from "../services.ts";
 import type { Outputs } from "./task-context.ts";
 import type { Turn } from "./turn.ts";
@@ -20,6 +20,17 @@ function fillEnv(env: JsonObject, scope: TemplateScope): JsonObject {
   );
 }
 
+/** A setting that cannot take a long number as a number gets its digits as text. */
+function parseSettings({ schema }: JobType, settings: Json): unknown {
+  const asGiven = schema.safeParse(settings);
+  if (asGiven.success) return asGiven.data;
+  let fitting = JSON.parse(JSON.stringify(settings)) as JsonObject;
+  for (const [key, value] of isJsonObject(settings) ? Object.entries(settings) : []) {
+    if (schema.safeParse({ ...fitting, [key]: value }).success) fitting = { ...fitting, [key]: value };
+  }
+  return schema.parse(fitting);
+}
+
 /** The task's context with what a job type needs besides. Settings that cannot be filled in are a permanent fault. */
 export async function jobContextOf(
   services: Services,
@@ -30,11 +41,11 @@ export async function jobContextOf(
 ): Promise<JobContext<unknown>> {
   const { run, task, definition, catalog, resumed } = turn.claim;
   const { date, slot, period, previous, partition, params, parent } = base;
-  const scope = { date, slot, period, previous, partition, params, parent, tasks };
+  const scope = { date, slot, period, previous, partition, params, parent, tasks, redactor: turn.redactor };
   let filled: { settings: unknown; env: JsonObject };
   try {
     filled = {
-      settings: type.schema.parse(renderSettings(type, definition.job.settings, scope)),
+      settings: parseSettings(type, renderSettings(type, definition.job.settings, scope)),
       env: fillEnv(definition.env, scope),
     };
   } catch (error) {

@@ -2,7 +2,7 @@ import type { Report } from "../engine/rules/attempts.ts";
 import type { JobOutcome } from "../jobs/job.ts";
 import { SECOND } from "../model/clock.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
-import type { Json } from "../model/json.ts";
+import { findInJson, type Json, stringifyJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import { wellFormed } from "../model/well-formed.ts";
 import type { Redactor } from "../secrets/redactor.ts";
@@ -31,9 +31,19 @@ export function thrownReport(redactor: Redactor, error: unknown): Report {
   );
 }
 
+/** An output or a checkpoint as JSON. JSON.stringify would write NaN as null without a word. */
+export function valueJson(value: unknown): string | undefined {
+  const json = stringifyJson(value) as string | undefined;
+  const isLost = (item: unknown): boolean => typeof item === "number" && !Number.isFinite(item);
+  const lost = json?.includes("null") && findInJson(value, isLost);
+  if (lost) throw new PermanentError(`${lost.path || "it"} is ${String(lost.item)}, which JSON cannot hold.`);
+  return json;
+}
+
+/** Its output is still the true one. The turn seals it as it is stored. */
 function successReport(redactor: Redactor, value: unknown, link: string | undefined): Report {
   try {
-    const output = redactor.json(value);
+    const output = valueJson(value);
     const bytes = Buffer.byteLength(output ?? "");
     if (bytes <= LIMITS.outputBytes) return { kind: "succeeded", output, link };
     const [size, limit] = [bytes, LIMITS.outputBytes].map((count) => Math.ceil(count / 1024));

@@ -1,6 +1,7 @@
 import { scopeOf } from "../engine/rules/scope.ts";
 import type { TaskContext } from "../jobs/context.ts";
-import type { Json, JsonObject } from "../model/json.ts";
+import type { Json } from "../model/json.ts";
+import type { Run } from "../model/run.ts";
 import { markWindowStale } from "../planner/late-data.ts";
 import { savePartition } from "../planner/partitions.ts";
 import { readSecret, writeSecret } from "../secrets/store.ts";
@@ -17,38 +18,53 @@ export interface Given {
   parent: TaskContext["parent"];
 }
 
-async function loadOutputs(sql: Sql, runId: number, names: string[] | null): Promise<Outputs> {
-  const rows = await sql.query<{ name: string; output: Json }>(
-    "select name, output from tasks where run_id = $1 and ($2::text[] is null or name = any($2))",
+async function loadOutputs(sql: Sql, turn: Turn, runId: number, names: string[] | null): Promise<Outputs> {
+  const rows = await sql.query<{ name: string; output: Json; sealed: string | null }>(
+    `select name, output, case when output is not null then sealed_output end as sealed
+     from tasks where run_id = $1 and ($2::text[] is null or name = any($2))`,
     [runId, names],
   );
-  return Object.fromEntries(rows.map(({ name, output }) => [name, { output }]));
-}
-
-async function loadParent(sql: Sql, runId: number): Promise<TaskContext["parent"]> {
-  const [parent] = await sql.query<{ id: number; pipeline: string; params: JsonObject }>(
-    "select id, pipeline, params from edges join runs on runs.id = edges.parent_id where child_id = $1",
-    [runId],
+  return Object.fromEntries(
+    rows.map(({ name, output, sealed }) => [
+      name,
+      { output: turn.vault.load(output, sealed, turn.redactor) },
+    ]),
   );
-  return parent
-    ? { pipeline: parent.pipeline, params: parent.params, tasks: await loadOutputs(sql, parent.id, null) }
-    : null;
 }
 
-export async function loadGiven(sql: Sql, { claim }: Turn): Promise<Given> {
-  const { run, task, pipeline, definition, resumed } = claim;
+async function loadCheckpoint(sql: Sql, turn: Turn): Promise<Json | undefined> {
+  const [saved] = await sql.query<{ checkpoint: Json; sealed: string | null }>(
+    "select checkpoint, sealed_checkpoint as sealed from tasks where run_id = $1 and name = $2",
+    [turn.delivery.runId, turn.delivery.name],
+  );
+  return saved && (turn.vault.load(saved.checkpoint, saved.sealed, turn.redactor) ?? undefined);
+}
+
+async function loadParent(sql: Sql, turn: Turn): Promise<TaskContext["parent"]> {
+  const [parent] = await sql.query<Pick<Run, "id" | "pipeline" | "params" | "sealedParams">>(
+    "select id, pipeline, params, sealed_params from edges join runs on runs.id = edges.parent_id where child_id = $1",
+    [turn.delivery.runId],
+  );
+  if (!parent) return null;
+  return {
+    pipeline: parent.pipeline,
+    params: turn.vault.loadOpenParams(parent, turn.redactor),
+    tasks: await loadOutputs(sql, turn, parent.id, null),
+  };
+}
+
+export async function loadGiven(sql: Sql, turn: Turn): Promise<Given> {
+  const { run, task, pipeline, definition, resumed } = turn.claim;
   const templates = JSON.stringify([definition.job.settings, definition.env]);
   const mentioned = templates.includes("tasks")
     ? pipeline.tasks.filter(({ name }) => templates.includes(name))
     : [];
   const names = [...Object.values(definition.inputs), ...mentioned.map(({ name }) => name)];
   const hasPast = resumed || task.attempts > 1 || run.generation > 1;
-  const text = "select checkpoint from tasks where run_id = $1 and name = $2";
-  const [saved] = hasPast ? await sql.query<{ checkpoint: Json }>(text, [run.id, task.name]) : [];
   return {
-    tasks: names.length > 0 ? await loadOutputs(sql, run.id, names) : {},
-    checkpoint: saved?.checkpoint ?? undefined,
-    parent: !run.slot && pipeline.after.length > 0 ? await loadParent(sql, run.id) : null,
+    tasks: names.length > 0 ? await loadOutputs(sql, turn, run.id, names) : {},
+    checkpoint: hasPast ? await loadCheckpoint(sql, turn) : undefined,
+    parent: !run.slot && pipeline.after.length > 0 ? await loadParent(sql, turn) : null,
   };
 }
 
@@ -56,10 +72,6 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
   const { db, engine, secretBox } = services;
   const { run, task, pipeline, definition, catalog } = turn.claim;
   const hide = (value: string): void => turn.redactor.hide(value);
-  const secretParams: Record<string, string> = run.sealedParams
-    ? JSON.parse(secretBox.open(run.sealedParams))
-    : {};
-  Object.values(secretParams).forEach(hide);
   const checkpoint: TaskContext["checkpoint"] = {
     value: given.checkpoint,
     async save(value) {
@@ -78,7 +90,7 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
     task: task.name,
     attempt: task.attempts,
     zone: run.zone,
-    params: { ...run.params, ...secretParams },
+    params: turn.vault.loadParams(run, turn.redactor),
     inputs: Object.fromEntries(
       Object.entries(definition.inputs).map(([name, from]) => [name, given.tasks[from]?.output ?? null]),
     ),
@@ -94,19 +106,21 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
         if (value !== undefined) hide(value);
         return value;
       },
-      set: (name, value) => (hide(value), turn.persist(() => writeSecret(db, secretBox, name, value))),
+      set: (name, value) => (
+        hide(value),
+        turn.write((batch) => writeSecret(batch.tx, secretBox, name, value))
+      ),
     },
     partitions: {
       get: async (set, key) => (await turn.persist(() => engine.catalog())).partition(set, key),
-      put: (set, key, edit) =>
-        turn.persist(() => engine.transact((batch) => savePartition(batch, set, key, edit))),
+      put: (set, key, edit) => turn.write((batch) => savePartition(batch, set, key, edit)),
     },
     db: db.knex,
     sql: db,
     settings: services.project.settings,
     now: () => services.clock.now(),
     markStale: async (window, reason) => {
-      await turn.persist(() => engine.transact((batch) => markWindowStale(batch, run, window)));
+      await turn.write((batch) => markWindowStale(batch, run, window));
       turn.commentary.write(
         `What read ${window.from.toISOString()} to ${window.to.toISOString()} is now stale: ${reason}\n`,
       );

@@ -1,18 +1,20 @@
 import type { Batch } from "../engine/batch.ts";
 import { applyReport, type Report } from "../engine/rules/attempts.ts";
 import { graphOf } from "../engine/rules/graph.ts";
-import { PermanentError } from "../model/errors.ts";
+import { messageOf, PermanentError } from "../model/errors.ts";
 import type { Json } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Progress, Task, TaskRef } from "../model/task.ts";
 import type { Delivery } from "../queue/queue.ts";
 import type { Redactor } from "../secrets/redactor.ts";
+import type { Vault } from "../secrets/vault.ts";
 import type { Services } from "../services.ts";
 import type { Sql } from "../storage/database.ts";
 import { type Claim, leasedTask } from "./claim.ts";
 import { Commentary } from "./commentary.ts";
 import { writeLog } from "./logs.ts";
 import { persist } from "./persist.ts";
+import { failure, valueJson } from "./reports.ts";
 
 export type StopReason = "cancel" | "timeout" | "lost" | "shutdown";
 
@@ -23,9 +25,11 @@ const STOP_MESSAGES: Record<StopReason, string> = {
   shutdown: "The worker is shutting down.",
 };
 
-function columnWriter(column: string): (sql: Sql, rows: (TaskRef & { json: string })[]) => Promise<unknown> {
-  const text = `update tasks set ${column} = row.json::json
-    from json_to_recordset($1) as row("runId" bigint, name text, json text)
+type Write = TaskRef & { json?: string; sealed?: string | null };
+
+function columnWriter(assignments: string): (sql: Sql, rows: Write[]) => Promise<unknown> {
+  const text = `update tasks set ${assignments}
+    from json_to_recordset($1) as row("runId" bigint, name text, json text, sealed text)
     where tasks.run_id = row."runId" and tasks.name = row.name`;
   // One statement may not update a row twice, so only each task's last value goes.
   return (sql, rows) =>
@@ -33,8 +37,9 @@ function columnWriter(column: string): (sql: Sql, rows: (TaskRef & { json: strin
       JSON.stringify([...new Map(rows.map((row) => [`${row.runId}/${row.name}`, row])).values()]),
     ]);
 }
-const writeProgress = columnWriter("progress");
-const writeCheckpoint = columnWriter("checkpoint");
+const writeProgress = columnWriter("progress = row.json::json");
+const writeCheckpoint = columnWriter("checkpoint = row.json::json, sealed_checkpoint = row.sealed");
+const writeSealedOutput = columnWriter("sealed_output = row.sealed");
 
 export interface Holder {
   id: string;
@@ -47,12 +52,15 @@ export class Turn {
   readonly delivery: Delivery;
   readonly claim: Claim;
   readonly redactor: Redactor;
+  readonly vault: Vault;
   readonly commentary: Commentary;
   stopped: StopReason | undefined;
   /** Its report is on its way, so its lease may be gone without having been lost. */
   reporting = false;
   readonly #services: Services;
   readonly #holder: Holder;
+  /** Such a turn is a job type tidying up, which may need to write. */
+  readonly #beganStopping: boolean;
   readonly #abort = new AbortController();
   #onStop: (() => void) | undefined;
 
@@ -61,9 +69,11 @@ export class Turn {
     this.delivery = { runId, name, turn };
     this.claim = claim;
     this.redactor = redactor;
+    this.vault = services.vault;
     this.stopped = claim.task.stop ?? undefined;
     this.#services = services;
     this.#holder = holder;
+    this.#beganStopping = this.stopped !== undefined;
     this.commentary = new Commentary(redactor, services.log, {
       log: (parts) => writeLog(services.db, this.delivery, claim.run.generation, claim.task.attempts, parts),
       progress: (progress) => this.#storeProgress(progress),
@@ -109,19 +119,44 @@ export class Turn {
   }
 
   async saveCheckpoint(value: Json): Promise<void> {
-    const json = this.redactor.json(value) ?? "null";
+    const json = valueJson(value) ?? "null";
     if (json.length > LIMITS.outputBytes) {
       throw new PermanentError(`A checkpoint may take ${LIMITS.outputBytes / 1024} KiB at most.`);
     }
-    if (await this.#whileLeased([], (batch) => batch.gather(writeCheckpoint, { ...this.delivery, json })))
-      return;
+    const { shown, sealed } = this.vault.store(json, this.redactor);
+    const row = { ...this.delivery, json: shown, sealed };
+    if (await this.#whileLeased([], (batch) => batch.gather(writeCheckpoint, row))) return;
     this.stop("lost");
     throw new Error(STOP_MESSAGES.lost);
   }
 
+  /** A write that outlives the attempt. It is refused once the attempt is lost, or has been told to stop. */
+  async write<Result>(work: (batch: Batch) => Promise<Result>): Promise<Result> {
+    const apply = async (batch: Batch): Promise<{ result: Result } | { refused: StopReason }> => {
+      const task = leasedTask(batch, this.delivery, this.#holder.id);
+      if (!task) return { refused: this.stopped ?? "lost" };
+      return task.stop && !this.#beganStopping ? { refused: task.stop } : { result: await work(batch) };
+    };
+    const outcome = await this.persist(() => this.#services.engine.submit({ tasks: [this.delivery], apply }));
+    if ("result" in outcome) return outcome.result;
+    this.stop(outcome.refused);
+    throw new Error(STOP_MESSAGES[outcome.refused]);
+  }
+
+  #sealOutput(report: Report): [Report, string | null] {
+    if (report.kind !== "succeeded" || report.output === undefined) return [report, null];
+    try {
+      const { shown, sealed } = this.vault.store(report.output, this.redactor);
+      return [{ ...report, output: shown }, sealed];
+    } catch (error) {
+      return [failure(this.redactor, `Its output holds a secret. ${messageOf(error)}`, true), null];
+    }
+  }
+
   /** Ends the turn. The log goes first, so that an alert can quote it. */
-  async report(report: Report): Promise<void> {
+  async report(given: Report): Promise<void> {
     this.reporting = true;
+    const [report, sealed] = this.#sealOutput(given);
     const progress = await this.commentary.end(this.#holder.closing);
     const { runId, name } = this.delivery;
     const dependants = report.kind === "succeeded" ? graphOf(this.claim.pipeline).dependants.get(name)! : [];
@@ -129,6 +164,7 @@ export class Turn {
       dependants.map((dependant) => ({ runId, name: dependant })),
       (batch, task) => {
         if (progress) batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
+        if (sealed) batch.gather(writeSealedOutput, { ...this.delivery, sealed });
         applyReport(batch.snapshot, task, report);
       },
     );

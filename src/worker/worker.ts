@@ -4,7 +4,6 @@ import type { Batch } from "../engine/batch.ts";
 import { MINUTE, SECOND } from "../model/clock.ts";
 import { settlesWithin } from "../model/within.ts";
 import { type Consumer, type Delivery, deliveryId } from "../queue/queue.ts";
-import { Redactor } from "../secrets/redactor.ts";
 import type { Services } from "../services.ts";
 import { claim, type Claim, type ClaimResult } from "./claim.ts";
 import { Heartbeat } from "./heartbeat.ts";
@@ -22,14 +21,6 @@ export interface WorkerOptions {
   concurrency: number;
 }
 
-const OWN_SECRETS = [
-  "SIGNALBOX_SECRET_KEY",
-  "SIGNALBOX_API_TOKEN",
-  "SLACK_BOT_TOKEN",
-  "SLACK_APP_TOKEN",
-  "SLACK_SIGNING_SECRET",
-  "DD_API_KEY",
-];
 // How long a code task waits for a worker with the newest definitions, during a rolling restart.
 const WAIT_FOR_NEWER = 10 * MINUTE;
 const PASS_ON_AFTER = 150;
@@ -43,7 +34,6 @@ export class Worker {
   readonly #inHand = new Map<string, Promise<unknown>>();
   readonly #consumers = new Map<string, Consumer>();
   readonly #closing = new AbortController();
-  readonly #redactor = new Redactor();
   readonly #heartbeat: Heartbeat;
   #versions = new Map<string, string>();
   #presence: NodeJS.Timeout | undefined;
@@ -53,7 +43,6 @@ export class Worker {
     this.#services = services;
     this.#options = options;
     this.#heartbeat = new Heartbeat(services.db, this.id, services.engine.lease, this.#turns, services.log);
-    for (const name of OWN_SECRETS) this.#redactor.hide(services.env[name] ?? "");
     services.engine.on("stop", (task) => {
       for (const turn of this.#turns)
         if (deliveryId(turn.delivery) === deliveryId(task)) turn.stop(task.stop!);
@@ -151,7 +140,7 @@ export class Worker {
       this.#services,
       { id: this.id, closing: this.#closing.signal },
       claimed,
-      new Redactor(this.#redactor),
+      this.#services.vault.redactor(),
     );
     this.#turns.add(turn);
     this.#heartbeat.keepBeating();

@@ -8,7 +8,7 @@ import { SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 
-import { exactJson } from "../exact-json.ts";
+import { exactJson, nonFiniteIn } from "../exact-json.ts";
 import type { JobContext, JobOutcome } from "../job.ts";
 import { type Exit, runGroup } from "./group.ts";
 
@@ -94,6 +94,8 @@ async function readOutput(file: string): Promise<JobOutcome<never>> {
   const text = size === 0 ? "" : (await readFile(file, "utf8")).trim();
   const output = exactJson(text || "null");
   if (output !== undefined) return { state: "succeeded", output };
+  const nonFinite = nonFiniteIn(text);
+  if (nonFinite) throw new PermanentError(`In $SIGNALBOX_OUTPUT, ${nonFinite}, which JSON cannot hold.`);
   throw new PermanentError(
     "What the task wrote to $SIGNALBOX_OUTPUT is not one JSON value (NaN and comments are not JSON).",
   );
