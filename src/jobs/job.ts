@@ -27,10 +27,13 @@ export type JobOutcome<Handle = Json> =
       link?: string;
     };
 
+/** `abandoned`: the work cannot be stopped and may go on, so only an `idempotent` task is retried after it. */
+export type StopOutcome = "stopped" | "stopping" | "abandoned";
+
 export interface JobContext<Settings = Json> extends Omit<TaskContext, "settings"> {
   /** The task's job settings, with templates filled in and checked by the type's schema. */
   settings: Settings;
-  /** Unique to the attempt, and the same when another worker takes it over. Letters, digits and dashes; at most 64. */
+  /** Unique to the attempt, also across a restore, and the same when another worker takes it over. Letters, digits and dashes; at most 64. */
   key: string;
   /** A worker may have begun this attempt before it was lost. */
   resumed: boolean;
@@ -75,7 +78,9 @@ export interface JobType<Settings = unknown, Handle = unknown> {
    * Stops the work. Answer `stopping` until it has really stopped: its places stay held and you are asked again.
    * The handle is undefined when a start may have gone through without us hearing of it.
    */
-  cancel?(handle: Handle | undefined, context: JobContext<Settings>): Promise<"stopped" | "stopping">;
+  cancel?(handle: Handle | undefined, context: JobContext<Settings>): Promise<StopOutcome>;
+  /** What may still be running, for when it cannot be stopped: "EMR cluster j-123". */
+  nameOf?(handle: Handle, settings: Settings): string | undefined;
   /** For `doctor`: resolves with a line on what was found, or throws what is wrong. */
   probe?(connection: JsonObject): Promise<string>;
 }

@@ -11,13 +11,13 @@ const GIVE_UP_AFTER = 30 * MINUTE;
 const STOP_CHECK = 2 * SECOND;
 
 /** Keeps the job as it is, to be asked about again: soon at first, then less often. */
-function askAgain(
+export function askAgain(
   turn: Turn,
-  context: JobContext<unknown>,
+  context: Pick<JobContext, "now">,
   detail: string,
   handle: unknown,
 ): Report & { kind: "suspended" } {
-  const age = context.now().getTime() - context.startedAt.getTime();
+  const age = context.now().getTime() - turn.claim.task.startedAt!.getTime();
   const checkIn = Math.min(Math.max(age / 4, STOP_CHECK), 30 * SECOND);
   const { wakeOn } = turn.claim.task;
   const report = reportOf(turn.redactor, {
@@ -53,29 +53,51 @@ async function advance(turn: Turn, type: JobType, context: JobContext<unknown>):
   }
 }
 
+/** A stop that the platform refuses is tried for as long as it takes, unless a person has settled the run by marking it. */
+export function stopRefused(
+  turn: Turn,
+  context: Pick<JobContext, "now">,
+  job: string,
+  handle: unknown,
+  error: unknown,
+): Report {
+  const { stopping } = turn.claim.run;
+  const marked = stopping !== null && stopping !== "cancelled";
+  if (marked && error instanceof PermanentError) return abandoned(turn, job);
+  const advice = error instanceof PermanentError ? " Mend that, or mark the run to give up." : "";
+  const detail = `${job} to stop. It may still be running: ${messageOf(error).replace(/\.?$/, ".")}${advice}`;
+  return { ...askAgain(turn, context, detail, handle), stopping: true };
+}
+
+function abandoned(turn: Turn, job: string): Report {
+  const { error } = failure(
+    turn.redactor,
+    `Signalbox could not stop ${job}, which may still be running.`,
+    true,
+  );
+  return { kind: "stopped", leftRunning: error };
+}
+
 async function stopWork(
   turn: Turn,
   type: JobType,
   context: JobContext<unknown>,
   handle: unknown,
+  waits: boolean,
 ): Promise<Report> {
-  if (!type.cancel || (handle === null && !type.adopts)) return { kind: "stopped" };
+  if (handle === null && !(type.adopts && type.cancel)) return { kind: "stopped" };
+  const job = (handle !== null && type.nameOf?.(handle, context.settings)) || `the ${type.name} job`;
+  if (!type.cancel) return waits ? { kind: "stopped" } : abandoned(turn, job);
   // The calls that stop the work need a signal that is not aborted.
   const stopping = { ...context, signal: new AbortController().signal };
   try {
-    if ((await type.cancel(handle ?? undefined, stopping)) === "stopped") return { kind: "stopped" };
-    return {
-      ...askAgain(turn, context, `Stopping on ${type.name}`, handle),
-      checkIn: STOP_CHECK,
-      stopping: true,
-    };
+    const outcome = await type.cancel(handle ?? undefined, stopping);
+    if (outcome === "stopped") return { kind: "stopped" };
+    if (outcome === "abandoned") return abandoned(turn, job);
+    return { ...askAgain(turn, context, `${job} to stop`, handle), checkIn: STOP_CHECK, stopping: true };
   } catch (error) {
     context.log(`It could not be stopped: ${messageOf(error)}`);
-    if (error instanceof PermanentError) return { kind: "stopped" };
-    return {
-      ...askAgain(turn, context, `Stopping; no answer from ${type.name}: ${messageOf(error)}`, handle),
-      stopping: true,
-    };
+    return stopRefused(turn, context, job, handle, error);
   }
 }
 
@@ -83,7 +105,9 @@ async function stopWork(
 export async function runJob(turn: Turn, type: JobType, context: JobContext<unknown>): Promise<Report> {
   const report = turn.stopped ? undefined : await advance(turn, type, context);
   if (!turn.stopped) return report!;
-  const handle = report?.kind === "suspended" ? report.handle : turn.claim.task.handle;
-  if (turn.stopped === "cancel" || turn.stopped === "timeout") return stopWork(turn, type, context, handle);
+  const { handle, waits } =
+    report?.kind === "suspended" ? { ...report, waits: !report.keepsPlaces } : turn.claim.task;
+  if (turn.stopped === "cancel" || turn.stopped === "timeout")
+    return stopWork(turn, type, context, handle, waits);
   return report?.kind === "suspended" ? report : { kind: "lost", adopts: type.adopts ?? false };
 }

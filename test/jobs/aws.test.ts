@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { lambdaJob } from "../../src/jobs/aws/lambda.ts";
+import { emrSchema } from "../../src/jobs/emr/settings.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { EmrStandIn } from "../support/platforms/emr.ts";
 import { LambdaStandIn } from "../support/platforms/lambda.ts";
@@ -157,4 +158,32 @@ test("thirty steps are started and polled without ever being throttled, even aft
   for (const job of emr.jobs) emr.succeed(job);
   for (const run of runs) expect((await run.ended(3000)).state).toBe("succeeded");
   expect(emr.throttled).toBe(0);
+});
+
+test.each([
+  [{ Instances: { Ec2SubnetID: "subnet-1" } }, "Instances.Ec2SubnetID", /Did you mean "?Ec2SubnetId/],
+  [
+    { Instances: { InstanceGroups: [{ InstanceTyp: "m5" }] } },
+    "Instances.InstanceGroups.0.InstanceTyp",
+    /InstanceType/,
+  ],
+  [
+    { Instances: {}, Configurations: [{ Configurations: [{ Propertys: {} }] }] },
+    "Configurations.0.Configurations.0.Propertys",
+    /Properties/,
+  ],
+  [{ Instances: {}, Applications: ["Spark"] }, "Applications.0", /a map/],
+  [{ Instances: { Ec2SubnetIds: "subnet-1" } }, "Instances.Ec2SubnetIds", /a list/],
+])("a part of a cluster that the SDK would drop is refused: %j", (create, path, message) => {
+  const { issues } = emrSchema.safeParse({ create, steps }).error!;
+  expect(issues.map((issue) => issue.path.join("."))).toEqual([`create.${path}`]);
+  expect(issues[0]!.message).toMatch(message);
+});
+
+test("a cluster's free-form maps and templates are accepted", () => {
+  const create = {
+    Instances: { Ec2SubnetIds: "{{ params.subnets }}", InstanceCount: "{{ params.size }}" },
+    Configurations: [{ Classification: "spark-defaults", Properties: { "spark.executor.cores": "4" } }],
+  };
+  expect(emrSchema.safeParse({ create, steps }).error).toBeUndefined();
 });

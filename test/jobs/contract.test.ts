@@ -1,4 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { SYSTEM } from "../../src/model/actor.ts";
+import { mark } from "../../src/operations/mark.ts";
 import { REMOTE_TYPES } from "../support/platforms/remote-types.ts";
 import type { StandIn } from "../support/platforms/stand-in.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
@@ -19,8 +21,13 @@ beforeAll(async () => {
     [name, job],
     [`${name}-retried`, { ...job, retries: 2, retryDelay: "1s" }],
     [`${name}-timed`, { ...job, timeout: "10m" }],
+    [`${name}-timed-retried`, { ...job, timeout: "10m", retries: 2, retryDelay: "1s" }],
+    [`${name}-with-secret`, { ...job, env: { TOKEN: { env: "JOB_TOKEN" } } }],
   ]);
-  box = await startTestSignalbox({ files: projectOf(Object.fromEntries(jobs), { connections }) });
+  box = await startTestSignalbox({
+    files: projectOf(Object.fromEntries(jobs), { connections }),
+    env: { JOB_TOKEN: "a-job-token" },
+  });
 });
 
 afterAll(async () => {
@@ -32,6 +39,7 @@ describe.each(REMOTE_TYPES)("$name", (type) => {
   let platform: StandIn;
   beforeAll(() => void (platform = platforms.get(type.name)!));
   afterEach(() => {
+    platform.refusesCredentials = false;
     expect(platform.malformed).toEqual([]);
     expect(Math.max(0, ...platform.startsByKey().values())).toBeLessThan(2);
   });
@@ -104,7 +112,65 @@ describe.each(REMOTE_TYPES)("$name", (type) => {
     expect(platform.jobs.length).toBe(before + 1);
   });
 
+  if (!type.tracked) {
+    test("does not retry after a timeout, since the job could not be stopped, and says that it may be running", async () => {
+      const { run, starts } = await started(`${type.name}-timed-retried`);
+      await box.advance(600_000);
+      await run.until(async () => (await run.task()).error);
+      expect(await run.task()).toMatchObject({
+        state: "failed",
+        attempts: 1,
+        error: expect.stringMatching(/^Timed out.*may still be running/s),
+      });
+      expect(starts()).toBe(1);
+    });
+  }
+
   if (type.tracked) {
+    test("keeps trying to stop a job while its credentials are refused, and retries only once it has", async () => {
+      const { run, job, starts } = await started(`${type.name}-timed-retried`);
+      await run.suspended();
+      platform.refusesCredentials = true;
+      await box.advance(600_000);
+      for (let minute = 0; minute < 3; minute++) await box.advance(60_000).then(box.settle);
+      expect(await run.task()).toMatchObject({
+        state: "running",
+        attempts: 1,
+        waitingFor: expect.stringMatching(/may still be running/),
+      });
+      platform.refusesCredentials = false;
+      await run.until(() => starts() === 2);
+      expect(job.state).toBe("stopped");
+      platform.succeed(platform.jobs.at(-1)!);
+      expect((await run.ended()).state).toBe("succeeded");
+    });
+
+    test("gives up on a stop that is refused once a person marks the run", async () => {
+      const { run, job } = await started(type.name);
+      await run.suspended();
+      platform.refusesCredentials = true;
+      await run.cancel();
+      await box.advance(60_000).then(box.settle);
+      expect((await box.run(run.id)).state).toBe("running");
+      await mark(box.services, SYSTEM, { runId: run.id, state: "failed" });
+      expect((await run.ended()).error).toMatch(/may still be running/);
+      platform.succeed(job);
+    });
+
+    test("keeps track of a job while the worker cannot read one of the task's secrets", async () => {
+      const { run, job } = await started(`${type.name}-with-secret`);
+      await run.suspended();
+      delete box.env.JOB_TOKEN;
+      await box.advance(60_000).then(box.settle);
+      box.env.JOB_TOKEN = "a-job-token";
+      expect(await run.task()).toMatchObject({
+        state: "running",
+        waitingFor: expect.stringMatching(/JOB_TOKEN/),
+      });
+      platform.succeed(job);
+      expect(await run.ended()).toMatchObject({ state: "succeeded", attempts: 1 });
+    });
+
     test("keeps track of the job through an outage of hours", async () => {
       const { run, job, starts } = await started(type.name);
       await run.suspended();
@@ -130,6 +196,17 @@ describe.each(REMOTE_TYPES)("$name", (type) => {
   });
 
   if (type.findsItsJob) {
+    test("goes on looking for a job whose start got no reply, while its credentials are refused", async () => {
+      platform.nextStartReply = "lost";
+      const { run, job } = await started(type.name);
+      await run.suspended();
+      platform.refusesCredentials = true;
+      await box.advance(60_000).then(box.settle);
+      platform.refusesCredentials = false;
+      platform.succeed(job);
+      expect(await run.ended()).toMatchObject({ state: "succeeded", attempts: 1 });
+    });
+
     test("stops a job whose start it never heard back from", async () => {
       platform.nextStartReply = "lost";
       const { run, job, starts } = await started(type.name);

@@ -1,3 +1,4 @@
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { WebServiceStandIn } from "../support/platforms/web-service.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
@@ -28,6 +29,7 @@ beforeAll(async () => {
     get: job({ url: "/status" }),
     post: { ...job({ url: "/items", method: "post" }), retries: 1, retryDelay: "0s" },
     tolerant: job({ url: "/items", method: "DELETE", accept: [404] }),
+    filtered: job({ url: "/items", method: "DELETE", json: { day: "é" } }),
     discarding: job({ url: "/status", output: false }),
     polled: job({ url: "/exports", method: "POST", poll }),
     called: job({ url: "/jobs", json: { day: "{{ date }}" }, callback: { as: "notify" } }),
@@ -151,4 +153,31 @@ test("a callback that arrives before the reply is not lost", async () => {
     );
   };
   expect(await runTask(box, "called")).toMatchObject({ state: "failed", error: "disk full" });
+});
+
+test("a DELETE's body arrives, with its length", async () => {
+  service.other = () => ({ body: {} });
+  expect((await runTask(box, "filtered")).state).toBe("succeeded");
+  expect(lastCall()).toMatchObject({ body: '{"day":"é"}', headers: { "content-length": "12" } });
+});
+
+test.each([
+  ["gzip", gzipSync],
+  ["br", brotliCompressSync],
+  ["deflate", deflateSync],
+])("a reply that is packed with %s unasked is unpacked", async (encoding, pack) => {
+  service.other = () => ({ headers: { "content-encoding": encoding }, body: pack('{"rows":3}') });
+  expect((await runTask(box, "get")).output).toEqual({ rows: 3 });
+});
+
+test("a reply is read in the character set that it names", async () => {
+  const headers = { "content-type": "text/plain; charset=ISO-8859-1" };
+  service.other = () => ({ headers, body: Buffer.from("Málaga", "latin1") });
+  expect((await runTask(box, "get")).output).toBe("Málaga");
+});
+
+test("a reply that is not text is refused rather than stored as garbage", async () => {
+  service.other = () => ({ headers: { "content-type": "application/zip" }, body: gzipSync("rows") });
+  expect((await runTask(box, "get")).error).toMatch(/succeeded, but its reply is not text.*output: false/);
+  expect((await runTask(box, "discarding")).state).toBe("succeeded");
 });

@@ -22,7 +22,8 @@ export type Report =
       /** The worker knew of the stop, and the platform is still carrying it out. */
       stopping?: boolean;
     }
-  | { kind: "stopped" }
+  /** `leftRunning` says what could not be stopped. */
+  | { kind: "stopped"; leftRunning?: string }
   /** The worker is gone, or is going. `adopts`: the job type can pick up what it began. */
   | { kind: "lost"; adopts: boolean };
 
@@ -97,10 +98,11 @@ function failAttempt(
   kind: FailedAttempt["kind"],
   error: string,
   final = false,
+  cancelled = "Cancelled.",
 ): void {
   const { retries, retryDelay } = snapshot.definitionOf(task);
   if (task.stop === "cancel") {
-    recordFailure(snapshot, task, "cancelled", kind === "lost" ? error : "Cancelled.");
+    recordFailure(snapshot, task, "cancelled", cancelled);
     return endTask(snapshot, task, "cancelled");
   }
   recordFailure(snapshot, task, kind, error);
@@ -134,7 +136,7 @@ function suspend(snapshot: Snapshot, task: Task, report: Extract<Report, { kind:
 function loseWorker(snapshot: Snapshot, task: Task, adopts: boolean): void {
   if (adopts || task.handle !== null) return offerTask(snapshot, task);
   const restarts = snapshot.definitionOf(task).idempotent && task.attempts - task.failures <= FREE_RESTARTS;
-  if (!restarts || task.stop !== null) return failAttempt(snapshot, task, "lost", LOST);
+  if (!restarts || task.stop !== null) return failAttempt(snapshot, task, "lost", LOST, false, LOST);
   recordFailure(snapshot, task, "lost", LOST);
   retryAfter(snapshot, task, 0, true);
 }
@@ -149,8 +151,11 @@ export function applyReport(snapshot: Snapshot, task: Task, report: Report): voi
       snapshot.editTask(task, { link: report.link ?? task.link });
       return failAttempt(snapshot, task, "error", report.error, report.permanent);
     case "stopped": {
-      const timeout = snapshot.definitionOf(task).timeout ?? 0;
-      return failAttempt(snapshot, task, "timeout", `Timed out after ${durationText(timeout)}.`);
+      const { timeout = 0, idempotent } = snapshot.definitionOf(task);
+      const left = report.leftRunning ? ` ${report.leftRunning}` : "";
+      const error = `Timed out after ${durationText(timeout)}.${left}`;
+      // A retry would run beside the job that goes on.
+      return failAttempt(snapshot, task, "timeout", error, left !== "" && !idempotent, `Cancelled.${left}`);
     }
     case "suspended":
       return suspend(snapshot, task, report);

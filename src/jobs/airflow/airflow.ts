@@ -2,7 +2,7 @@ import { z } from "zod";
 import { PermanentError } from "../../model/errors.ts";
 import { connectionName, observe } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
-import { describeWindow, holdingOn, observedWindow, underway } from "../remote/tracking.ts";
+import { describeWindow, holdingOn, observedWindow, underway, untilAnswered } from "../remote/tracking.ts";
 import {
   AirflowClient,
   type AirflowConnection,
@@ -130,8 +130,9 @@ export const airflowJob: JobType<AirflowSettings, Handle> = {
   async start(context) {
     const client = await clientOf(context);
     if (context.settings.observe) return watch(client, context);
-    const begun = await readRun(client, context.settings.dag, ownRunId(context));
-    return begun ? outcomeOf(client, begun, context) : trigger(client, context);
+    const look = readRun(client, context.settings.dag, ownRunId(context));
+    const begun = await (context.resumed ? untilAnswered(look) : look);
+    return begun ? untilAnswered(outcomeOf(client, begun, context)) : trigger(client, context);
   },
   check: holdingOn(async ({ runId }, context) => {
     const client = await clientOf(context);
@@ -151,6 +152,7 @@ export const airflowJob: JobType<AirflowSettings, Handle> = {
     if (!reply.ok) throw airflowError(reply, "stop the run");
     return "stopped";
   },
+  nameOf: ({ runId }, { dag }) => `Airflow run ${runId} of ${dag}`,
   async probe(connection) {
     const client = new AirflowClient(connection as AirflowConnection);
     const dags = await client.find<{ total_entries: number }>("/dags?limit=1", "list its DAGs");

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { MINUTE } from "../../model/clock.ts";
 import { exactJson } from "../exact-json.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
-import { giveUpAfter, sendOnce } from "../remote/once.ts";
+import { giveUpAfter, sendOnce, stopUnstoppable } from "../remote/once.ts";
 
 import {
   awsConnection,
@@ -80,5 +80,6 @@ export const lambdaJob: JobType<LambdaSettings, never> = {
   connections: { aws: awsConnection },
   adopts: true,
   start: (context) => invoke(context).catch((error: unknown) => giveUpAfter(PATIENCE, context, error)),
+  cancel: async (_handle, context) => stopUnstoppable(context),
   probe: probeAws,
 };

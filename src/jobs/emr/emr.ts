@@ -48,11 +48,17 @@ async function takeTurn(context: Context, { turn, ...handle }: EmrHandle): Promi
   }
 }
 
+/** Nothing runs on a cluster that EMR does not know. Any other refusal leaves that open. */
+function unlessUnknown(error: unknown): undefined {
+  if (error instanceof PermanentError && error.message.startsWith("InvalidRequest")) return undefined;
+  throw error;
+}
+
 async function stopCluster(client: EmrClient, context: Context, known: string | undefined): Stopping {
   const found = known ? { id: known } : await trace(context, clusterLaunch(client, context));
   if (typeof found === "string") return found === "none" ? "stopped" : "stopping";
-  const cluster = await client.cluster(found.id);
-  if (clusterHasEnded(cluster)) return "stopped";
+  const cluster = await client.cluster(found.id).catch(unlessUnknown);
+  if (!cluster || clusterHasEnded(cluster)) return "stopped";
   if (cluster.Status?.State !== "TERMINATING") await client.terminate(found.id);
   return "stopping";
 }
@@ -61,7 +67,7 @@ async function stopSteps(client: EmrClient, context: Context, cluster: string, a
   const next = await trace(context, stepLaunch(client, context, added.length));
   if (next === "unsure") return "stopping";
   const id = next === "none" ? added.at(-1) : next.id;
-  const step = id && (await client.step(cluster, id));
+  const step = id && (await client.step(cluster, id).catch(unlessUnknown));
   if (!step || !stepIsOpen(step)) return "stopped";
   if (step.Status?.State !== "CANCEL_PENDING") await client.cancelSteps(cluster, [id]);
   return "stopping";
@@ -81,11 +87,9 @@ export const emrJob: JobType<EmrSettings, EmrHandle> = {
     const client = new EmrClient(await awsOf(context));
     if (!(await tryTurn(context.sql, quotaOf(client, "stop"), context.now()))) return "stopping";
     if (cluster && steps) return stopSteps(client, context, cluster, handle?.steps ?? []);
-    return stopCluster(client, context, cluster ?? handle?.cluster).catch((error: unknown) => {
-      // EMR knows no such cluster.
-      if (error instanceof PermanentError && error.message.startsWith("InvalidRequest")) return "stopped";
-      throw error;
-    });
+    return stopCluster(client, context, cluster ?? handle?.cluster);
   },
+  nameOf: ({ cluster, steps }) =>
+    steps.length > 0 ? `EMR step ${steps.at(-1)}` : cluster && `EMR cluster ${cluster}`,
   probe: probeAws,
 };

@@ -1,6 +1,7 @@
 import { MINUTE } from "../../model/clock.ts";
 import type { JobContext } from "../job.ts";
 import { sendNoted, sentAt } from "../remote/once.ts";
+import { untilAnswered } from "../remote/tracking.ts";
 import type { EmrClient } from "./client.ts";
 import type { EmrSettings } from "./settings.ts";
 
@@ -46,7 +47,7 @@ export async function trace(
 ): Promise<{ id: string } | "unsure" | "none"> {
   const sent = sentAt({ ...context, key: tag });
   if (!sent) return "none";
-  const id = await find();
+  const id = await untilAnswered(find());
   if (id) return { id };
   return context.now().getTime() - sent.getTime() < LISTING_DELAY ? "unsure" : "none";
 }

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { awsFields } from "../aws/connection.ts";
 import { observe } from "../fields.ts";
+import { clusterProblems } from "./request-shape.ts";
 
-/** The SDK drops a member that it does not know without a word, so a misspelt one is refused here. */
+/** Those of a RunJobFlow request that a task may set, named here for editors. */
 const CLUSTER_MEMBERS =
   `AdditionalInfo AmiVersion Applications AutoScalingRole AutoTerminationPolicy BootstrapActions
   Configurations CustomAmiId EbsRootVolumeIops EbsRootVolumeSize EbsRootVolumeThroughput ExtendedSupport JobFlowRole
@@ -10,11 +11,15 @@ const CLUSTER_MEMBERS =
   PlacementGroupConfigs ReleaseLabel RepoUpgradeOnBoot ScaleDownBehavior SecurityConfiguration ServiceRole
   StepExecutionRoleArn Tags VisibleToAllUsers`.split(/\s+/);
 
-const cluster = z.strictObject({
-  ...Object.fromEntries(CLUSTER_MEMBERS.map((name) => [name, z.json().optional()])),
-  Name: z.string().optional(),
-  Instances: z.record(z.string(), z.json()),
-});
+const cluster = z
+  .strictObject({
+    ...Object.fromEntries(CLUSTER_MEMBERS.map((name) => [name, z.json().optional()])),
+    Name: z.string().optional(),
+    Instances: z.record(z.string(), z.json()),
+  })
+  .superRefine((create, check) => {
+    for (const problem of clusterProblems(create)) check.addIssue({ code: "custom", ...problem });
+  });
 
 const step = z.strictObject({
   name: z.string().optional(),

@@ -5,7 +5,8 @@ import { LIMITS } from "../../model/limits.ts";
 import { asText } from "../connections.ts";
 
 import { exactJson } from "../exact-json.ts";
-import type { JobContext, JobOutcome } from "../job.ts";
+import type { JobContext, JobOutcome, StopOutcome } from "../job.ts";
+import { stopUnstoppable } from "../remote/once.ts";
 import { isPassing, type Reply } from "../remote/request.ts";
 import { nextCheck } from "../remote/tracking.ts";
 import { callbackWakeKey, readCallback } from "./callbacks.ts";
@@ -39,10 +40,10 @@ export function describeRefusal(url: URL, reply: Reply): string {
 
 export function succeed({ options }: Exchange, reply: Reply): JobOutcome<never> {
   if (options.output === false) return { state: "succeeded" };
-  if (!reply.cut && Buffer.byteLength(reply.text) <= LIMITS.outputBytes) {
-    return { state: "succeeded", output: bodyOf(reply) };
-  }
-  const error = `The request succeeded, but its reply is over ${LIMITS.outputBytes} bytes. Set "output: false".`;
+  const tooLarge = reply.cut || Buffer.byteLength(reply.text) > LIMITS.outputBytes;
+  if (!tooLarge && !reply.binary) return { state: "succeeded", output: bodyOf(reply) };
+  const problem = tooLarge ? `over ${LIMITS.outputBytes} bytes` : "not text";
+  const error = `The request succeeded, but its reply is ${problem}. Set "output: false".`;
   return { state: "failed", error, permanent: true };
 }
 
@@ -121,19 +122,17 @@ export async function follow(exchange: Exchange, handle: HttpHandle): Promise<Jo
     : { state: "succeeded", output: options.output === false ? null : body };
 }
 
-export async function stop(
-  exchange: Exchange,
-  handle: HttpHandle | undefined,
-): Promise<"stopped" | "stopping"> {
+export async function stop(exchange: Exchange, handle: HttpHandle | undefined): Promise<StopOutcome> {
   const { context, options, endpoint } = exchange;
-  if (!handle?.cancel) {
-    context.log("The server was not told to stop, so its work may go on.");
-    return "stopped";
-  }
+  if (!handle) return stopUnstoppable(context);
+  if (!handle.cancel) return "abandoned";
   const url = reveal(context, handle.cancel);
   const reply = await endpoint.send(url, { method: options.cancel?.method?.toUpperCase() ?? "DELETE" });
   if (isPassing(reply.status)) throw new Error(describeRefusal(url, reply));
-  if (!reply.ok) context.log(`When asked to stop, ${describeRefusal(url, reply)}`);
-  if (reply.status !== 202 || !handle.poll) return "stopped";
-  return (await follow(exchange, handle)).state === "running" ? "stopping" : "stopped";
+  if ([401, 403].includes(reply.status)) throw new PermanentError(describeRefusal(url, reply));
+  if (reply.ok && (reply.status !== 202 || !handle.poll)) return "stopped";
+  // A refusal may mean that the job has just ended, or that this is not how it is stopped. Only its status can tell.
+  if ((await follow(exchange, handle)).state !== "running") return "stopped";
+  if (reply.ok) return "stopping";
+  throw new PermanentError(describeRefusal(url, reply));
 }

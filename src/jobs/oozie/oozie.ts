@@ -3,7 +3,14 @@ import { later, MINUTE } from "../../model/clock.ts";
 import { asText } from "../connections.ts";
 import { connectionName, observe } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
-import { describeWindow, holdingOn, isWithin, observedWindow, underway } from "../remote/tracking.ts";
+import {
+  describeWindow,
+  holdingOn,
+  isWithin,
+  observedWindow,
+  underway,
+  untilAnswered,
+} from "../remote/tracking.ts";
 import { type Action, OozieClient, type OozieConnection, oozieConnection, type Workflow } from "./client.ts";
 
 /** Why Oozie would not hand this text to the workflow as it is. */
@@ -122,8 +129,10 @@ export const oozieJob: JobType<OozieSettings, Handle> = {
   async start(context) {
     const client = await clientOf(context);
     if (context.settings.observe) return watch(client, context);
-    const id =
-      chosenId(context) ?? (await client.idOf(externalId(context))) ?? (await submit(client, context));
+    const chosen = chosenId(context);
+    if (chosen) return untilAnswered(track(client, chosen, context));
+    const look = client.idOf(externalId(context));
+    const id = (await (context.resumed ? untilAnswered(look) : look)) ?? (await submit(client, context));
     // Oozie may hold two with our key. Only one is stored, by the worker with the lease, and only that one is started.
     await context.checkpoint.save({ key: context.key, id });
     context.log(`Submitted ${id}`);
@@ -141,6 +150,7 @@ export const oozieJob: JobType<OozieSettings, Handle> = {
     await client.act(id, "kill");
     return OPEN.includes(await client.statusOf(id)) ? "stopping" : "stopped";
   },
+  nameOf: ({ id }) => `Oozie workflow ${id}`,
   async probe(connection) {
     const { total } = await new OozieClient(connection as OozieConnection).list("status=RUNNING");
     return `Oozie, ${total} workflows running`;

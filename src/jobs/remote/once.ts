@@ -1,5 +1,5 @@
 import { messageOf, PermanentError } from "../../model/errors.ts";
-import type { JobContext, JobOutcome } from "../job.ts";
+import type { JobContext, JobOutcome, StopOutcome } from "../job.ts";
 
 // For platforms that cannot recognise a repeated start. A note is stored before the request goes out, and is taken
 // back only when the request is known to have started nothing. Whoever finds the note must not simply send again.
@@ -9,8 +9,9 @@ type Sender = Pick<JobContext<unknown>, "checkpoint" | "key" | "now">;
 /** The platform turned the request away for now, without acting on it. */
 export class TurnedAway extends Error {}
 
-/** A header that cannot be written, or a certificate that is not trusted. */
-const NO_CONNECTION = /^ERR_INVALID_(CHAR|HTTP_TOKEN)$|CERT|^UNABLE_TO_VERIFY/;
+/** A header that cannot be written, a connection that never opened, or a certificate that is not trusted. */
+const NO_CONNECTION =
+  /^ERR_INVALID_(CHAR|HTTP_TOKEN)$|^UND_ERR_(INVALID_ARG|CONNECT_TIMEOUT)$|CERT|^UNABLE_TO_VERIFY/;
 
 function neverSent(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.every(neverSent);
@@ -61,6 +62,11 @@ export function giveUpAfter(
 /** It is permanent: a retry could do the work a second time, so that is left to a person. */
 export function outcomeUnknown(what: string, why: string): PermanentError {
   return new PermanentError(`Outcome unknown: ${what} may have run (${why}). Check before you rerun it.`);
+}
+
+/** For a cancel of what `sendOnce` began, which nothing can call back. */
+export function stopUnstoppable(context: JobContext<unknown>): StopOutcome {
+  return context.idempotent || sentAt(context) ? "abandoned" : "stopped";
 }
 
 /** Sends a start that nothing can look up afterwards, at most once unless the task says a repeat is harmless. */

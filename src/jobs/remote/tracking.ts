@@ -29,14 +29,17 @@ export function underway<Handle>(
   };
 }
 
-/** A refused check, say for a changed password, is no reason to abandon a job that goes on. It is asked again. */
+/** A refused look, say for a changed password, is no reason to abandon a job that may go on. It is asked again. */
+export function untilAnswered<Result>(look: Promise<Result>): Promise<Result> {
+  return look.catch((error: unknown) => {
+    throw error instanceof PermanentError ? new Error(error.message) : error;
+  });
+}
+
 export function holdingOn<Handle, Context>(
   check: (handle: Handle, context: Context) => Promise<JobOutcome<NoInfer<Handle>>>,
 ): typeof check {
-  return (handle, context) =>
-    check(handle, context).catch((error: unknown) => {
-      throw error instanceof PermanentError ? new Error(error.message) : error;
-    });
+  return (handle, context) => untilAnswered(check(handle, context));
 }
 
 /** When an observed job must have begun to count as this run's: in its period, or for an ad hoc run, since the task did. */

@@ -27,9 +27,14 @@ export interface Call {
 export interface Answer {
   status?: number;
   headers?: Record<string, string>;
-  /** Text is sent as it is, and anything else as JSON. */
+  /** Text and bytes are sent as they are, and anything else as JSON. */
   body?: unknown;
 }
+
+const SIGN_IN_REFUSED: Answer = {
+  status: 403,
+  body: { __type: "UnrecognizedClientException", message: "Bad credentials", detail: "Bad credentials" },
+};
 
 /** A platform on loopback that counts what it starts, and fails on request. */
 export abstract class StandIn {
@@ -41,6 +46,8 @@ export abstract class StandIn {
   readonly malformed: string[] = [];
   /** What becomes of the reply to the next start. The job begins either way. */
   nextStartReply: "lost" | "withheld" | undefined;
+  /** Answers every call as a platform does once the password has been changed. */
+  refusesCredentials = false;
   /** Called as each job begins: finish it here, or set a timer, to run unattended. */
   onStart: (job: RemoteJob) => void = () => {};
   #port = 0;
@@ -133,11 +140,15 @@ export abstract class StandIn {
       body,
     };
     this.calls.push(call);
-    const { status = 200, headers, body: reply } = await this.answer(call);
+    const {
+      status = 200,
+      headers,
+      body: reply,
+    } = this.refusesCredentials ? SIGN_IN_REFUSED : await this.answer(call);
     if (this.#fates.get(call) === "lost") return void request.socket.destroy();
     if (this.#fates.get(call) === "withheld")
       await new Promise<void>((resolve) => this.#withheld.push(resolve));
-    const isText = typeof reply === "string";
+    const isText = typeof reply === "string" || Buffer.isBuffer(reply);
     response.writeHead(status, { "content-type": isText ? "text/plain" : "application/json", ...headers });
     response.end(isText ? reply : JSON.stringify(reply));
   }
