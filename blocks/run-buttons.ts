@@ -30,6 +30,16 @@ export function rerunFailedButton(runIds: number[]): Button {
   return button(`Rerun the ${which} that failed`, "run.rerun-all", ids, { style: "primary" });
 }
 
+/** Lets those of the runs go on that are still held at the time of the click. */
+export function releaseButton(runIds: number[]): Button {
+  const ids = runIds.slice(0, RUNS_IN_BUTTON);
+  const label =
+    runIds.length === 1
+      ? "Release"
+      : `Release ${ids.length < runIds.length ? "the first " : ""}${ids.length}`;
+  return button(label, "run.release", ids);
+}
+
 export function logsButton(run: Pick<RunRef, "id">, task?: string): Button {
   return button("Logs", "run.logs", { id: run.id, task });
 }

@@ -1,7 +1,6 @@
 import { runDetail, runLabel } from "../../src/calendar/labels.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
-import type { ProgressExtras } from "../../src/slack/feature.ts";
 import { actions, button, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { logsButton, rerunFailedButton, whyButton } from "../run-buttons.ts";
@@ -9,7 +8,7 @@ import { reasonOf } from "../run-label.ts";
 import { type State, stateEmoji, tally, tallyText } from "../states.ts";
 import { type Absent, bold, join, md, type Text } from "../text.ts";
 import { count, plural, progressBar } from "../words.ts";
-import { originOf, timeLeftText } from "./run-card.ts";
+import { type CardExtras, originOf, timeLeftText } from "./run-card.ts";
 
 export interface GroupCard {
   key: string;
@@ -18,7 +17,7 @@ export interface GroupCard {
   timeLeft?: number | undefined;
   /** By run id: the task it is on. */
   activity: Map<number, string>;
-  extras?: ProgressExtras;
+  extras?: CardExtras;
 }
 
 export const ALL_LISTED = 12;
@@ -68,6 +67,7 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
   };
   return message(headline, [
     section(headline),
+    extras.notes,
     sections(runs.length <= ALL_LISTED ? runs.map(line) : summaryLines(runs, done, line)),
     failed.length === 0 && blocked[0] && section(`Held up because ${reasonOf(blocked[0], 300)}`),
     extras.blocks,
@@ -77,7 +77,8 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
       failed[0] ? logsButton(failed[0]) : blocked[0] && whyButton(blocked[0]),
       done < runs.length &&
         button("Cancel the rest", "progress.cancel", key, {
-          confirm: "This cancels every run here that has not finished.",
+          confirm:
+            "This cancels every run here that has not finished. One that has not restarted yet stays as it was.",
         }),
       ...(extras.buttons ?? []),
     ),

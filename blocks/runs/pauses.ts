@@ -1,5 +1,6 @@
 import type { ModalView } from "@slack/web-api";
-import { MOST_THREATS, type Pause } from "../../src/model/pause.ts";
+import type { Catalog } from "../../src/model/catalog.ts";
+import { MOST_THREATS, type Pause, pausesOver } from "../../src/model/pause.ts";
 import type { Run } from "../../src/model/run.ts";
 import type { ResumeResult } from "../../src/operations/pause.ts";
 import { input, modal, search, textBox } from "../forms.ts";
@@ -59,7 +60,7 @@ function pauseRow(pause: Pause, now: Date): ReturnType<typeof section> {
   );
 }
 
-/** The pauses that stand in the way of what a message is about. Nobody is mentioned, since they need do nothing. */
+/** The pauses that stand in the way of what a message is about. */
 export function pauseNotes(lead: string, pauses: Pause[], now: Date): Blocks {
   if (pauses.length === 0) return [];
   return [
@@ -71,6 +72,12 @@ export function pauseNotes(lead: string, pauses: Pause[], now: Date): Blocks {
       pauses.length > MOST_BESIDE && `…and ${plural(pauses.length - MOST_BESIDE, "more pause")}`,
     ]),
   ];
+}
+
+/** For a card: the pauses over those of its runs that have not finished. */
+export function pausesInTheWay(catalog: Catalog, runs: Run[], now: Date): Blocks {
+  const open = runs.filter((run) => !run.finishedAt);
+  return pauseNotes("Waits for a pause to end", pausesOver(catalog, open, now), now);
 }
 
 export function resumedMessage(

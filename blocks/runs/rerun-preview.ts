@@ -19,12 +19,13 @@ import {
 } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mentions } from "../people.ts";
-import { rerunButton, showButton } from "../run-buttons.ts";
+import { releaseButton, rerunButton, showButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
 import { stateLabel } from "../states.ts";
 import { type Absent, bold, code, join, lines, md, type Text } from "../text.ts";
 import { plural, some } from "../words.ts";
 import { byPipeline } from "./group-card.ts";
+import { pauseNotes } from "./pauses.ts";
 
 export interface Preview {
   draftId: string;
@@ -40,6 +41,9 @@ export interface Preview {
   /** Runs outside the rerun that would block some of it. */
   blockers: string[];
   why?: string | undefined;
+  /** Why it takes the place of a preview that was confirmed. */
+  renewed?: string | undefined;
+  now: Date;
 }
 
 const MOST_LISTED = 20;
@@ -53,6 +57,12 @@ const STALE_BECAUSE: Record<RerunResult["leftStale"][number]["why"], string> = {
   "own-future": "it builds on these periods",
   "below-stale": "it reads something stale",
   "not-asked": "downstream",
+};
+
+const HELD_BECAUSE: Record<RerunResult["held"][number]["why"], string> = {
+  excluded: "left out",
+  already: "held already",
+  "below-held": "it waits for a held run",
 };
 
 /** "5 Mar", "5 Mar, 2 markets" or "1 Mar to 5 Mar, 5 runs". */
@@ -109,28 +119,91 @@ function extentOf(runs: Run[], fromTask: string | undefined): Text | Absent {
   return runs.every((run) => run.state === "failed" && !run.stale) && "from what failed";
 }
 
-function staleLines({ result, pipelines }: Preview): (Text | Absent)[] {
-  const reasons = new Map(result.leftStale.map(({ run, why }) => [run.pipeline, why]));
-  const groups = [...byPipeline(result.leftStale.map(({ run }) => run))];
+/** A line for each of the first few pipelines. */
+function listed(lead: string, runs: Run[], detail: (runs: Run[]) => Text | Absent): Blocks {
+  const groups = [...byPipeline(runs)];
   return [
-    groups.length > 0 && "⚠️ These will not rerun, and will be marked stale:",
-    ...groups
-      .slice(0, 8)
-      .map(([name, runs]) =>
-        join([md`• ${name}`, spanOf(runs, pipelines), STALE_BECAUSE[reasons.get(name)!]]),
-      ),
-    groups.length > 8 && `…and ${plural(groups.length - 8, "more pipeline")}`,
+    sections([
+      groups.length > 0 && lead,
+      ...groups.slice(0, 8).map(([name, own]) => join([md`• ${name}`, detail(own)])),
+      groups.length > 8 && `…and ${plural(groups.length - 8, "more pipeline")}`,
+    ]),
   ];
+}
+
+function leftLines<Why extends string>(
+  { pipelines }: Preview,
+  lead: string,
+  left: { run: Run; why: Why }[],
+  because: Record<Why, string>,
+): Blocks {
+  const reasons = new Map(left.map(({ run, why }) => [run, because[why]]));
+  return listed(lead, [...reasons.keys()], (runs) =>
+    join([spanOf(runs, pipelines), reasons.get(runs.at(-1)!)]),
+  );
+}
+
+/** Each date, where a range would seem to take in dates that have not succeeded. */
+function succeededLines({ kind, result, pipelines }: Preview): Blocks {
+  if (kind !== "backfill") return [];
+  const all = byPipeline(result.runs);
+  const succeeded = result.runs.filter((run) => run.state === "succeeded");
+  return listed("✅ These have succeeded already, and will run again:", succeeded, (runs) => {
+    const { length } = all.get(runs[0]!.pipeline)!;
+    if (runs.length === length) return spanOf(runs, pipelines);
+    return `${some([...new Set(runs.map((run) => runWhen(run)))], 10)} (${runs.length} of ${length})`;
+  });
+}
+
+/** What starts, or does not, beside the runs that are rerun. */
+function besides(preview: Preview): Blocks {
+  const { result, pipelines } = preview;
+  const span = (runs: Run[]): string => spanOf(runs, pipelines);
+  const followers = (held: boolean): string[] =>
+    result.followers.filter((name) => result.excluded.includes(name) === held);
+  return [
+    listed(
+      "▶️ These are held, and will be released:",
+      result.runs.filter((run) => run.held),
+      span,
+    ),
+    listed("▶️ These are blocked, and carry on once their parents succeed:", result.carryOn, span),
+    followers(false).length > 0 && section(md`▶️ To carry on once this succeeds: ${some(followers(false))}.`),
+    leftLines(
+      preview,
+      "✋ These have not started, and are held until someone releases them:",
+      result.held,
+      HELD_BECAUSE,
+    ),
+    followers(true).length > 0 && section(md`✋ Held until someone releases it: ${some(followers(true))}.`),
+    leftLines(preview, "⚠️ These will not rerun, and will be marked stale:", result.leftStale, STALE_BECAUSE),
+  ];
+}
+
+/** For a progress message: the runs that its rerun left out, with a way to let them go on. */
+export function heldNotes(held: Run[], pipelines: ReadonlyMap<string, Pipeline>): Blocks {
+  return [...byPipeline(held)]
+    .slice(0, 8)
+    .map(([name, runs]) =>
+      section(
+        md`✋ ${bold(name)} (${spanOf(runs, pipelines)}) was left out, and held.`,
+        releaseButton(runs.map(({ id }) => id)),
+      ),
+    );
 }
 
 function body(preview: Preview): Blocks {
   const { result, pipelines, userId, kind, blockers } = preview;
   const owners = [...byPipeline(result.runs).keys()].flatMap((name) => pipelines.get(name)?.owners ?? []);
   return [
+    preview.renewed &&
+      section(`⚠️ ${preview.renewed}, so nothing was started. Check this and confirm again.`),
     sections([headlineOf(preview), ...stepLines(preview)]),
     blockers.length > 0 &&
       section(md`⛔ Some of this will stay blocked until you also mend ${bold(some(blockers, 3))}.`),
-    sections(staleLines(preview)),
+    pauseNotes("Some of this will wait for a pause to end", result.pauses, preview.now),
+    succeededLines(preview),
+    besides(preview),
     context(
       lines([
         result.newVersions.length > 0 &&
@@ -203,7 +276,10 @@ function choices({ dependants, exclude, pipelines }: Preview): Blocks {
   return Array.from({ length: Math.ceil(dependants.length / CHECKBOXES.group) }, (_, group) => {
     const names = dependants.slice(group * CHECKBOXES.group, (group + 1) * CHECKBOXES.group);
     const boxes = { ...checkboxes(names.map(choiceOf), kept), action_id: "rerun.refresh" };
-    const hint = group === 0 ? "Untick a pipeline to leave it, and what reads it, stale." : undefined;
+    const hint =
+      group === 0
+        ? "Untick a pipeline to leave it, and what reads it, stale. One that has not started is held."
+        : undefined;
     return input(`keep-${group}`, group === 0 ? "Downstream pipelines" : "More pipelines", boxes, {
       ...options,
       hint,

@@ -5,22 +5,36 @@ import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
 import type { ProgressExtras } from "../../src/slack/feature.ts";
-import { actions, context, type Control, section, sections } from "../layout.ts";
+import { actions, type Blocks, context, type Control, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
-import { cancelButton, graphButton, logsButton, rerunButton, verbButton, whyButton } from "../run-buttons.ts";
+import {
+  cancelButton,
+  graphButton,
+  logsButton,
+  releaseButton,
+  rerunButton,
+  showButton,
+  verbButton,
+  whyButton,
+} from "../run-buttons.ts";
 import { paramsText, reasonOf, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel } from "../states.ts";
 import { type Absent, bold, clip, join, link, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { taskLines } from "./task-lines.ts";
 
+export interface CardExtras extends ProgressExtras {
+  /** What stands in the way, straight under the headline. */
+  notes?: Blocks;
+}
+
 export interface RunCard {
   run: Run;
   pipeline: Pipeline;
   tasks: TaskDetail[];
   timeLeft?: number | undefined;
-  extras?: ProgressExtras;
+  extras?: CardExtras;
 }
 
 const STARTED: Record<Run["origin"], string> = {
@@ -56,6 +70,7 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
   const reasonIsNews = run.state !== "running" && !(run.state === "failed" && failed.length > 0);
   return message(headline, [
     section(headline),
+    extras.notes,
     reasonIsNews && run.reason && section(reasonOf(run, 500)),
     (hasRun || !over) && sections(taskLines(pipeline, tasks, run.zone)),
     extras.blocks,
@@ -93,11 +108,18 @@ function nextSteps(
     only && pipeline.tasks.length > 1 ? `Rerun from ${clip(only.label ?? only.name, 40)}` : "Rerun";
   return [
     (run.state === "failed" || run.state === "cancelled") && rerunButton(run, { label }),
+    run.held && releaseButton([run.id]),
     isUnstarted(run.state) && whyButton(run),
     hasRun && logsButton(run),
     pipeline.tasks.length > 1 && graphButton(run),
     !isFinalRun(run.state) && !run.stopping && cancelButton(run),
   ];
+}
+
+/** What a progress message becomes when its rerun is cancelled before it has begun. */
+export function calledOffCard(run: Run): Message {
+  const text = md`🚫 The rerun of ${runName(run)} was cancelled before it began · now ${stateLabel(run.state)}`;
+  return message(text, [section(text, showButton(run))]);
 }
 
 /** What a progress message becomes once its run has been rerun under another. */

@@ -5,7 +5,7 @@ import type { Explanation } from "../../src/operations/why.ts";
 import { actions, type Blocks, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
-import { logsButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
+import { logsButton, releaseButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
 import { stateEmoji } from "../states.ts";
 import { firstLine, join, lines, md, type Text } from "../text.ts";
@@ -54,6 +54,7 @@ export function whyMessage({ explanation: { run, summary, causes }, culprits, no
       waiting = [];
     } else waiting.push(line);
   }
+  const held = all.flatMap(({ cause }) => (cause.kind === "held" ? cause.runId! : []));
   const root = [...culprits.values()][0];
   return message(headline, [
     blocks,
@@ -64,6 +65,7 @@ export function whyMessage({ explanation: { run, summary, causes }, culprits, no
     actions(
       culprits.has(run.id) && rerunButton(run),
       run.stale && !culprits.has(run.id) && rerunButton(run),
+      held.length > 0 && releaseButton(held),
       root && logsButton(root),
       all.some(({ cause }) => cause.kind === "pause") && verbButton("Pauses", "resume"),
       showButton(run),

@@ -27,6 +27,8 @@ export type Draft = Subject & {
   why?: string | undefined;
   /** The pipelines that its preview offered to leave out. */
   dependants?: string[];
+  /** The fingerprint of the plan that its preview showed. */
+  preview?: string;
 };
 
 export interface StoredDraft {
@@ -41,7 +43,7 @@ function ask({ services, actor }: Context, draft: Draft, more: CascadeRequest): 
 }
 
 /** Works out what the draft would do, and stores it for the preview's buttons. */
-export async function previewOf(context: Context, given: Draft): Promise<Preview> {
+export async function previewOf(context: Context, given: Draft, renewed?: string): Promise<Preview> {
   const { services, userId } = context;
   const catalog = await services.engine.catalog();
   const draft = { ...given, exclude: given.exclude.map((name) => findPipeline(catalog, name).name) };
@@ -50,13 +52,45 @@ export async function previewOf(context: Context, given: Draft): Promise<Preview
   const optional = result.leftStale.filter(
     ({ why }) => why !== "protected" && why !== "ask" && why !== "own-future",
   );
-  const affected = byPipeline([...result.runs, ...optional.map(({ run }) => run)]).keys();
-  const names = [...new Set([...affected, ...draft.exclude])].filter((name) => name !== root);
+  const unstarted = result.held.filter(({ why }) => why !== "already");
+  const affected = byPipeline([...result.runs, ...[...optional, ...unstarted].map(({ run }) => run)]).keys();
+  const names = [...new Set([...affected, ...result.followers, ...draft.exclude])].filter(
+    (name) => name !== root,
+  );
   // The checkboxes keep their order while the person ticks them.
   const dependants = [...new Set([...(given.dependants ?? []), ...names])];
-  const draftId = await saveDraft(services, userId, { ...draft, dependants });
+  const draftId = await saveDraft(services, userId, { ...draft, dependants, preview: result.fingerprint });
   const blockers = await blockersOf(services, context.actor, result.runs);
-  return { ...draft, draftId, result, dependants, blockers, userId, pipelines: catalog.pipelines };
+  const { pipelines } = catalog;
+  return {
+    ...draft,
+    draftId,
+    result,
+    dependants,
+    blockers,
+    userId,
+    pipelines,
+    renewed,
+    now: services.clock.now(),
+  };
+}
+
+/**
+ * A form may be submitted before its preview has followed the last tick. Leaving more out starts nothing that was not
+ * shown, so that needs no second look, as long as the preview itself still holds.
+ */
+export async function narrowed<Shown extends Draft>(
+  context: Context,
+  shown: Draft,
+  draft: Shown,
+): Promise<Shown> {
+  const leavesMoreOut =
+    draft.exclude.length > shown.exclude.length &&
+    shown.exclude.every((name) => draft.exclude.includes(name));
+  if (!leavesMoreOut) return draft;
+  const { fingerprint } = await ask(context, draft, { dryRun: true });
+  const holds = (await ask(context, shown, { dryRun: true })).fingerprint === shown.preview;
+  return holds ? { ...draft, preview: fingerprint } : draft;
 }
 
 export async function loadDraft(
@@ -71,8 +105,8 @@ export async function loadDraft(
   );
 }
 
-/** Starts it, with one progress message for all of its runs. */
-export async function startDraft(context: Context, draft: Draft): Promise<RerunResult> {
+/** Starts what its preview showed, with one progress message for all of its runs. */
+export async function startDraft(context: Context, draft: Draft & { preview: string }): Promise<RerunResult> {
   const { services } = context;
   const { channel, threadTs, userId } = await context.place();
   const catalog = await services.engine.catalog();

@@ -107,6 +107,7 @@ export const runsFeature: Feature = {
   actions: {
     "run.rerun": buttons.onRerunClicked,
     "run.rerun-all": buttons.onRerunAllClicked,
+    "run.release": buttons.onReleaseClicked,
     "run.show": (context) => look.onLookClicked("show", context),
     "run.why": (context) => look.onLookClicked("why", context),
     "run.logs": look.onLogsClicked,

@@ -5,6 +5,7 @@ import { message, type Message } from "../../blocks/message.ts";
 import { logsButton, showButton, whyButton } from "../../blocks/run-buttons.ts";
 import { logsMessage } from "../../blocks/runs/logs.ts";
 import { pipelineBlocks, whichRunMessage } from "../../blocks/runs/overview.ts";
+import { pausesInTheWay } from "../../blocks/runs/pauses.ts";
 import { runCard } from "../../blocks/runs/run-card.ts";
 import { formTitle } from "../../blocks/runs/run-forms.ts";
 import { causesInOrder, whyMessage } from "../../blocks/runs/why.ts";
@@ -39,7 +40,9 @@ export type Look = keyof typeof LOOKS;
 
 export async function runMessage({ services, actor }: Context, id: number): Promise<Message> {
   const detail = await getRun(services, actor, id);
-  const card = runCard({ ...detail, timeLeft: await timeLeft(services, detail.run) });
+  const notes = pausesInTheWay(await services.engine.catalog(), [detail.run], services.clock.now());
+  const left = notes.length > 0 ? undefined : await timeLeft(services, detail.run);
+  const card = runCard({ ...detail, timeLeft: left, extras: { notes } });
   return message(new Mrkdwn(card.text), [card.blocks, pipelineBlocks(detail.pipeline, detail.run)]);
 }
 

@@ -19,9 +19,10 @@ async function rerunOrPreview(context: Context, subject: Subject): Promise<Messa
   const { repeated, runs, leftStale } = preview.result;
   if (repeated) return alreadyRerunMessage(runs);
   const onlyMends =
-    leftStale.length === 0 && runs.every((run) => run.state === "failed" || run.state === "cancelled");
+    leftStale.length === 0 &&
+    runs.every((run) => run.held || run.state === "failed" || run.state === "cancelled");
   if (!onlyMends) return previewMessage(preview);
-  const started = await startDraft(context, draft);
+  const started = await startDraft(context, { ...draft, preview: preview.result.fingerprint });
   return started.repeated ? alreadyRerunMessage(started.runs) : undefined;
 }
 
@@ -59,6 +60,15 @@ export function onRerunAllClicked(context: ActionContext): Promise<void> {
   return offerRerun(context, context.parsed(z.array(runId).min(1).max(RUNS_IN_BUTTON)));
 }
 
+export function onReleaseClicked(context: ActionContext): Promise<void> {
+  const runIds = context.parsed(z.array(runId).min(1).max(RUNS_IN_BUTTON));
+  return answer(context, async () => {
+    const held = (await getRuns(context.services, context.actor, runIds)).filter((run) => run.held);
+    if (held.length === 0) return message("That is no longer held. Nothing more was started.");
+    return rerunOrPreview(context, subjectOf(held));
+  });
+}
+
 function askedAbout(context: ActionContext): Promise<Run[]> {
   const asked = context.parsed(z.object({ id: z.string(), pipeline: z.string() }));
   return runsAskedAbout(context.services, context.actor, asked);
@@ -68,7 +78,7 @@ export async function onOwnerAgreed(context: ActionContext): Promise<void> {
   const draft = draftOf(context, subjectOf(await askedAbout(context)), { downstream: true });
   const preview = await previewOf(context, draft);
   if (preview.dependants.length > 0) return context.reply(previewMessage(preview));
-  await startDraft(context, draft);
+  await startDraft(context, { ...draft, preview: preview.result.fingerprint });
 }
 
 export async function onOwnerDeclined(context: ActionContext): Promise<void> {

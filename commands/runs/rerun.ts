@@ -6,6 +6,8 @@ import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/r
 import { md } from "../../blocks/text.ts";
 import { HOUR, later } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
+import { PreviewChanged } from "../../src/operations/cascade-plan.ts";
+import type { RerunResult } from "../../src/operations/cascade.ts";
 import type {
   ActionContext,
   Context,
@@ -13,12 +15,20 @@ import type {
   VerbContext,
   ViewContext,
 } from "../../src/slack/feature.ts";
-import { type Draft, loadDraft, previewOf, startDraft, type StoredDraft, type Subject } from "./drafts.ts";
+import {
+  type Draft,
+  loadDraft,
+  narrowed,
+  previewOf,
+  startDraft,
+  type StoredDraft,
+  type Subject,
+} from "./drafts.ts";
 import { carriedReason, matching, pickedField, pickedRun } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
 import { asModal, showPrivately } from "./show-privately.ts";
 
-/** After this long the runs may have moved on, so a confirmation gets a fresh preview first. */
+/** After this long the person may have forgotten what it said, so a confirmation gets a fresh preview first. */
 const PREVIEW_HOLDS = HOUR;
 
 export function subjectOf(runs: Run[], fromTask?: string): Subject {
@@ -41,13 +51,13 @@ export function draftOf(
   };
 }
 
-export async function previewAsMessage(context: Context, draft: Draft): Promise<Message> {
-  const preview = await previewOf(context, draft);
+export async function previewAsMessage(context: Context, draft: Draft, renewed?: string): Promise<Message> {
+  const preview = await previewOf(context, draft, renewed);
   return preview.result.repeated ? alreadyRerunMessage(preview.result.runs) : previewMessage(preview);
 }
 
-export async function previewAsForm(context: Context, draft: Draft): Promise<View> {
-  const preview = await previewOf(context, draft);
+export async function previewAsForm(context: Context, draft: Draft, renewed?: string): Promise<View> {
+  const preview = await previewOf(context, draft, renewed);
   return preview.result.repeated
     ? asModal("Rerun", alreadyRerunMessage(preview.result.runs))
     : previewForm(preview);
@@ -65,7 +75,7 @@ export async function rerunCommand(context: VerbContext): Promise<void> {
   const { pipeline, task } = words;
   if (!pipeline) return openPicker(context, { verb: "rerun", downstream: words.downstream, why: words.why });
   await showPrivately(context, "Rerun", async () => {
-    const runs = await runsNamed(context, { ...words, pipeline });
+    const runs = await runsNamed(context, { ...words, pipeline, allFailed: true });
     return previewAsMessage(context, draftOf(context, subjectOf(runs, task), words));
   });
 }
@@ -81,14 +91,22 @@ export async function onRerunFormSubmitted(context: ViewContext): Promise<View> 
   );
 }
 
-function isOld({ services }: Context, { createdAt }: StoredDraft): boolean {
-  return later(createdAt, PREVIEW_HOLDS) < services.clock.now();
+/** Starts what was previewed, or says why it needs a fresh preview. */
+async function confirm(context: Context, { draft, createdAt }: StoredDraft): Promise<RerunResult | string> {
+  if (later(createdAt, PREVIEW_HOLDS) < context.services.clock.now())
+    return "That preview was over an hour old";
+  try {
+    return await startDraft(context, { ...draft, preview: draft.preview ?? "" });
+  } catch (error) {
+    if (error instanceof PreviewChanged) return "The runs have changed since that preview";
+    throw error;
+  }
 }
 
 /** Shows the changed draft in place of the preview that was clicked, be that a message or a form. */
-async function revise(context: ActionContext, draft: Draft): Promise<void> {
-  if (context.surface === "modal") return context.updateModal(await previewAsForm(context, draft));
-  return context.replace(await previewAsMessage(context, draft));
+async function revise(context: ActionContext, draft: Draft, renewed?: string): Promise<void> {
+  if (context.surface === "modal") return context.updateModal(await previewAsForm(context, draft, renewed));
+  return context.replace(await previewAsMessage(context, draft, renewed));
 }
 
 export function reviseWith(
@@ -100,15 +118,9 @@ export function reviseWith(
 
 export async function onConfirmClicked(context: ActionContext): Promise<void> {
   const stored = await loadDraft(context, context.value);
-  if (isOld(context, stored)) {
-    await revise(context, stored.draft);
-    return context.reply(
-      message(
-        "That preview was over an hour old, so nothing was started. Check the fresh one and confirm again.",
-      ),
-    );
-  }
-  const { repeated, runs } = await startDraft(context, stored.draft);
+  const started = await confirm(context, stored);
+  if (typeof started === "string") return revise(context, stored.draft, started);
+  const { repeated, runs } = started;
   if (context.surface === "modal") {
     return context.updateModal(
       asModal("Rerun", repeated ? alreadyRerunMessage(runs) : await startedMessage(context)),
@@ -126,7 +138,7 @@ export function onLeaveSomeOutClicked(context: ActionContext): Promise<void> {
 }
 
 /** The draft as the form now stands. */
-function withChoices({ values }: Pick<ViewContext, "values">, { draft }: StoredDraft): Draft {
+function withChoices({ values }: Pick<ViewContext, "values">, { draft }: StoredDraft): StoredDraft["draft"] {
   if (!draft.downstream) return { ...draft, why: values.text("why") };
   const kept = values
     .ids()
@@ -152,9 +164,10 @@ export async function leaveOutOptions(context: OptionsContext): Promise<Choice[]
 
 export async function onPreviewSubmitted(context: ViewContext): Promise<View | void> {
   const stored = await loadDraft(context, context.metadata);
-  const draft = withChoices(context, stored);
-  if (isOld(context, stored)) return previewAsForm(context, draft);
-  const { repeated, runs } = await startDraft(context, draft);
+  const draft = await narrowed(context, stored.draft, withChoices(context, stored));
+  const started = await confirm(context, { ...stored, draft });
+  if (typeof started === "string") return previewAsForm(context, draft, started);
+  const { repeated, runs } = started;
   if (repeated) return asModal("Rerun", alreadyRerunMessage(runs));
   await context.dismiss();
 }

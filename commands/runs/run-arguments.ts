@@ -4,7 +4,7 @@ import { day } from "../../src/calendar/labels.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/suggest.ts";
 import type { Run } from "../../src/model/run.ts";
-import { findRuns } from "../../src/operations/find-runs.ts";
+import { findRuns, type RunQuery } from "../../src/operations/find-runs.ts";
 import { findPartitionOf, findPipeline } from "../../src/operations/names.ts";
 import { bare, readRunWords, type RunWords } from "../../src/operations/run-words.ts";
 import type { Context, VerbContext } from "../../src/slack/feature.ts";
@@ -62,7 +62,7 @@ export function openPicker(context: Context, picked: Picked): Promise<void> {
 /** The runs that the words name: at least one, oldest first. */
 export async function runsNamed(
   context: Context,
-  words: Partial<RunWords> & { pipeline: string },
+  words: Partial<RunWords> & RunQuery,
 ): Promise<[Run, ...Run[]]> {
   const { services, actor } = context;
   const pipeline = findPipeline(await services.engine.catalog(), words.pipeline);

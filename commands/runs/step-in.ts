@@ -39,8 +39,12 @@ async function cancelRun(context: Context, seen: Run, why?: string): Promise<voi
     throw new Refusal("conflict", `That run of ${seen.pipeline} has been cancelled already.`);
   }
   const run = await cancel(context.services, context.actor, { runId: seen.id, why });
+  const what =
+    run.generation < seen.generation
+      ? md`the rerun of ${runName(run)}, which stays ${run.state}`
+      : runName(run);
   await context.announce(
-    message(md`🚫 ${mention(context.userId)} cancelled ${runName(run)}${why && `: ${firstLine(why)}`}`),
+    message(md`🚫 ${mention(context.userId)} cancelled ${what}${why && `: ${firstLine(why)}`}`),
   );
 }
 
@@ -82,14 +86,21 @@ export async function onCancelFormSubmitted(context: ViewContext): Promise<void>
 }
 
 export async function onCancelGroupClicked(context: ActionContext): Promise<void> {
-  const { cancelled, spared } = await cancelFollowed(context.services, context.actor, context.value);
+  const { cancelled, spared, restored } = await cancelFollowed(
+    context.services,
+    context.actor,
+    context.value,
+  );
   const namesOf = (runs: Run[]): string => some([...byPipeline(runs).keys()], 3);
+  const kept =
+    restored.length > 0 &&
+    ` ${plural(restored.length, "run")} had not restarted, and ${restored.length === 1 ? "stays as it was" : "stay as they were"}.`;
   const goOn =
     spared.length > 0 &&
     ` ${plural(spared.length, "run")} of ${namesOf(spared)} will go on: only the owners, operators and admins can cancel them.`;
   await context.announce(
     message(
-      md`🚫 ${mention(context.userId)} cancelled ${plural(cancelled.length, "run")} of ${namesOf(cancelled)}.${goOn}`,
+      md`🚫 ${mention(context.userId)} cancelled ${plural(cancelled.length, "run")} of ${namesOf(cancelled)}.${kept}${goOn}`,
     ),
   );
 }
@@ -143,7 +154,7 @@ export async function markCommand(context: VerbContext): Promise<void> {
       });
     });
   }
-  const runs = await runsNamed(context, { ...words, pipeline });
+  const runs = await runsNamed(context, { ...words, pipeline, allFailed: true });
   if (runs.length === 1) {
     if (runs[0].state === "scheduled" && !words.date) {
       throw new Refusal(

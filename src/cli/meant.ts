@@ -46,7 +46,10 @@ export async function meantWords(call: VerbCall): Promise<RunWords & { pipeline:
   return { ...read, pipeline: name, why: textOption(call, "why") ?? read.why };
 }
 
-export async function meantRuns(call: VerbCall): Promise<RunWords & { runs: ShownRun[] }> {
+export async function meantRuns(
+  call: VerbCall,
+  more: { allFailed?: "true" } = {},
+): Promise<RunWords & { runs: ShownRun[] }> {
   const [first = "", ...rest] = call.words;
   if (/^\d+$/.test(first)) {
     const run = await call.api.get<ShownRun>(path`/v1/runs/${first}`);
@@ -60,7 +63,7 @@ export async function meantRuns(call: VerbCall): Promise<RunWords & { runs: Show
   }
   const words = await meantWords(call);
   const { pipeline, date, to, time, partition } = words;
-  const query = { date, to, time, partition, night: words.night ? "true" : undefined };
+  const query = { date, to, time, partition, night: words.night ? "true" : undefined, ...more };
   const { runs } = await call.api.get<{ runs: ShownRun[] }>(path`/v1/pipelines/${pipeline}/runs`, query);
   if (runs.length > 0) return { ...words, runs };
   const asked = [date, to && `to ${to}`, time, partition].filter(Boolean).join(" ");

@@ -9,6 +9,7 @@ import { isSlotted } from "../planner/rules.ts";
 import type { Batch } from "./batch.ts";
 import { insertEdges } from "./edges.ts";
 import { newRun, type RunSeed } from "./rules/new-run.ts";
+import { holdRun } from "./rules/release.ts";
 import { moveRun, openRun } from "./rules/run-state.ts";
 
 const UNSTARTABLE = "It could not start:";
@@ -50,6 +51,19 @@ export async function startUnattended(
   return run;
 }
 
+/** The pipelines that get one run for each ad hoc run of this one that succeeds. */
+export function followersOf(catalog: Catalog, name: string): Pipeline[] {
+  return catalog.dependantsOf(name).filter((pipeline) => !isSlotted(pipeline, catalog.pipelines));
+}
+
+async function leftOutOf({ tx }: Batch, run: Run): Promise<string[]> {
+  if (run.generation === 1) return [];
+  const [rerun] = await tx.query<{ excluded: string[] }>("select excluded from reruns where id = $1", [
+    run.groupId,
+  ]);
+  return rerun?.excluded ?? [];
+}
+
 /** Starts the pipelines that follow an ad hoc pipeline: one run for each of its runs that succeeds. */
 export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<void> {
   const { catalog, now } = batch.snapshot;
@@ -57,8 +71,8 @@ export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<vo
     if (parent.slot) continue;
     // The same object only in the transaction of its first success. After a rerun its followers exist already.
     if (parent.succeededAt !== now) continue;
-    for (const pipeline of catalog.dependantsOf(parent.pipeline)) {
-      if (isSlotted(pipeline, catalog.pipelines)) continue;
+    const leftOut = await leftOutOf(batch, parent);
+    for (const pipeline of followersOf(catalog, parent.pipeline)) {
       for (const partition of keysFor(catalog, pipeline, parent.partition)) {
         const key = `after:${parent.id}:${partition}`;
         const run = await startUnattended(
@@ -67,6 +81,7 @@ export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<vo
           key,
           parent.params,
         );
+        if (leftOut.includes(pipeline.name) && !run.finishedAt) holdRun(batch.snapshot, run);
         const need = {
           pipeline: parent.pipeline,
           partition: parent.partition,

@@ -17,6 +17,8 @@ function runChanges(snapshot: Snapshot): RunChange[] {
         : run.generation > 1
           ? run.readyAt
           : (run.slot ?? run.createdAt);
+    // A run that was put back as it was has not succeeded or failed anew: its rerun was cancelled.
+    const calledOff = before !== null && before.generation > run.generation;
     changes.push({
       kind: "run",
       at,
@@ -30,6 +32,7 @@ function runChanges(snapshot: Snapshot): RunChange[] {
       origin: run.origin,
       hasSla: snapshot.graph(run).hasSla,
       elapsed: since ? Math.max(0, at - since.getTime()) : undefined,
+      ...(calledOff && { state: "cancelled", generation: before.generation, elapsed: undefined }),
     });
   }
   return changes;

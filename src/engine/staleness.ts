@@ -7,8 +7,11 @@ import { resetTasks, WHOLE_RUN } from "./generations.ts";
 /** A run that has read its parents, and so can be out of date. */
 const HAS_READ = "child.state in ('running', 'succeeded', 'failed', 'cancelled')";
 
-/** Marks these runs stale, with everything below them that has already run. Those about to start look again. */
-export async function markStale(batch: Batch, ids: number[]): Promise<void> {
+/**
+ * Marks these runs stale, with everything below them that has already run. Those about to start look again.
+ * `pending`: nothing has changed yet, but a parent is to run again.
+ */
+export async function markStale(batch: Batch, ids: number[], pending = false): Promise<void> {
   if (ids.length === 0) return;
   const { snapshot } = batch;
   const marked = await batch.tx.query<{ id: number }>(
@@ -16,9 +19,11 @@ export async function markStale(batch: Batch, ids: number[]): Promise<void> {
        select id from runs child where id = any($1) and ${HAS_READ}
        union
        select child.id from below join edges on edges.parent_id = below.id
-       join runs child on child.id = edges.child_id where ${HAS_READ} and not child.stale)
-     update runs set stale = true where id = any(array(select id from below)) returning id`,
-    [ids],
+       join runs child on child.id = edges.child_id where ${HAS_READ} and not child.stale),
+     backups as (update run_backups set stale = true, stale_pending = false where run_id = any($1) and not $2)
+     update runs set stale = true, stale_pending = $2 and (stale_pending or not stale)
+     where id = any(array(select id from below)) returning id`,
+    [ids, pending],
   );
   for (const { id } of marked) Object.assign(snapshot.runs.get(id) ?? {}, { stale: true });
   const queued = await batch.queryRuns(
@@ -33,7 +38,7 @@ export async function markStale(batch: Batch, ids: number[]): Promise<void> {
 export async function markDependantsStale(
   batch: Batch,
   parentIds: number[],
-  freshIds: number[] = [],
+  { freshIds = [], pending = false }: { freshIds?: number[]; pending?: boolean } = {},
 ): Promise<void> {
   const children = await batch.tx.query<Pick<Run, "id" | "state" | "generation">>(
     `select distinct id, state, generation from edges join runs on id = child_id
@@ -46,7 +51,25 @@ export async function markDependantsStale(
   await markStale(
     batch,
     children.map((child) => child.id),
+    pending,
   );
+}
+
+const UNMARK = `
+  update runs child set stale = false
+  where id = any($1::bigint[] || array(select child_id from edges where parent_id = any($1))) and stale and stale_pending
+    and ${HAS_READ} and not exists (
+      select from edges join runs parent on parent.id = edges.parent_id
+      where edges.child_id = child.id and (parent.stale or parent.finished_at is null
+        or read_generation is distinct from case when parent.state = 'succeeded' then parent.generation end))
+  returning id`;
+
+/** The reruns of these runs were called off. They, and those below, are fresh again if their parents are as they read them. */
+export async function unmarkStale({ snapshot, tx }: Batch, ids: number[]): Promise<void> {
+  for (let fresh = ids; fresh.length > 0;) {
+    fresh = (await tx.query<{ id: number }>(UNMARK, [fresh])).map(({ id }) => id);
+    for (const id of fresh) Object.assign(snapshot.runs.get(id) ?? {}, { stale: false });
+  }
 }
 
 /**

@@ -20,7 +20,7 @@ function takeNew(names: string[]): string {
 const run = columns(`id bigint, pipeline text, partition text, slot_key text, params text, sealed_params text,
   idempotency_key text, created_at timestamptz, version text, slot timestamptz, cadence text, period_start timestamptz,
   period_end timestamptz, date date, zone text, state text, generation int, priority int, origin text, started_by text,
-  group_id text, watched bool, stale bool, partial bool, reason text, skip text, replaced_by bigint, parked_on text,
+  group_id text, watched bool, stale bool, held bool, partial bool, reason text, skip text, replaced_by bigint, parked_on text,
   awaits text, stopping text, rerun_from text, open_tasks int, failed_tasks int,
   busy_tasks int, resting bool, deadline timestamptz,
   succeeded_at timestamptz, ready_at timestamptz, started_at timestamptz, finished_at timestamptz`);

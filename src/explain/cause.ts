@@ -3,6 +3,8 @@ export type CauseKind =
   | "parents"
   | "parent"
   | "pause"
+  /** Left out of a rerun. */
+  | "held"
   | "limit"
   | "retry"
   /** For an event, an approval or an observed job. */

@@ -22,6 +22,15 @@ export function stateText(run: Run): string {
   return run.state === "cancelled" || run.state === "skipped" ? `was ${run.state}` : `is ${run.state}`;
 }
 
+function heldCause({ id }: Run): Cause {
+  return {
+    kind: "held",
+    text: "it was left out of a rerun, and is held until someone releases it",
+    runId: id,
+    causes: [],
+  };
+}
+
 /** Walks up from a run, along the stored edges, to what really holds it. */
 export class Explainer {
   readonly #services: Services;
@@ -46,7 +55,11 @@ export class Explainer {
       case "waiting":
       case "blocked": {
         const parents = await this.#parents(run, depth);
-        const causes = parents.length > 0 ? parents : await this.#staleness(run);
+        const causes = run.held
+          ? [heldCause(run), ...parents]
+          : parents.length > 0
+            ? parents
+            : await this.#staleness(run);
         return [...causes, ...this.#pauses(run.pipeline, run.partition, services.clock.now())];
       }
       case "queued": {

@@ -54,6 +54,8 @@ export interface Run {
   watched: boolean;
   /** Something it read has changed since. */
   stale: boolean;
+  /** Someone left it out of a rerun before it had started. It stays blocked until someone releases it. */
+  held: boolean;
   /** It ran without some parent slots, which lay before their start or were waived. */
   partial: boolean;
   /** One line on why it waits, or why it ended as it did. */

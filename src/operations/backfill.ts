@@ -20,7 +20,8 @@ export interface BackfillRequest extends CascadeRequest {
 /** A rerun over a range of dates, at low priority, that also creates the runs which do not exist. */
 export function backfill(services: Services, actor: Actor, request: BackfillRequest): Promise<RerunResult> {
   const { from, to } = request;
-  return runCascade(services, actor, "backfill", request, async (sql, catalog) => {
+  const subject = JSON.stringify([request.pipeline, from, to, request.partition]).toLowerCase();
+  return runCascade(services, actor, { origin: "backfill", subject }, request, async (sql, catalog) => {
     const pipeline = findPipeline(catalog, request.pipeline);
     authorize(services.project.settings, actor, { kind: "run", pipeline });
     const notDate = [from, to].find((date) => !isDate(date));

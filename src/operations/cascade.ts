@@ -5,20 +5,25 @@ import { loadRuns } from "../engine/queries.ts";
 import { settle } from "../engine/settle.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
+import { later } from "../model/clock.ts";
+import { Refusal } from "../model/errors.ts";
 import { groupedBy } from "../model/group-by.ts";
-import { LIMITS } from "../model/limits.ts";
+import { type Pause, pausesOver } from "../model/pause.ts";
 import type { Run } from "../model/run.ts";
 import { applyCascade, type Cause } from "../planner/apply-cascade.ts";
-import { type Cascade, type CascadeOptions, type Link, planCascade } from "../planner/cascade.ts";
-import { loadDownstream, tooManyRuns } from "../planner/downstream.ts";
+import type { CascadeOptions, Link } from "../planner/cascade.ts";
 import type { Services } from "../services.ts";
 import type { Sql, Transaction } from "../storage/database.ts";
-import { findPipeline } from "./names.ts";
+import { loadPlan, type Plan, PreviewChanged } from "./cascade-plan.ts";
 
 export interface CascadeRequest extends CascadeOptions {
   /** Asking again with the same id does nothing more. It becomes the group's id. */
   requestId?: string | undefined;
+  /** A program's own name for the request. Using it for a different one is refused. */
+  idempotencyKey?: string | undefined;
   dryRun?: boolean | undefined;
+  /** The fingerprint of a dry run. If the plan is no longer that one, nothing starts. */
+  preview?: string | undefined;
   watched?: boolean | undefined;
   why?: string | undefined;
   /** Writes in the transaction that resets the runs. */
@@ -26,12 +31,12 @@ export interface CascadeRequest extends CascadeOptions {
 }
 
 /** In a preview the runs are as they are now, and those that a backfill would create have negative ids. */
-export interface RerunResult extends Cascade {
+export interface RerunResult extends Plan {
   groupId: string;
   /** It had been asked for already, so nothing new was started. */
   repeated: boolean;
-  /** Pipelines whose runs take a newer definition than they had. */
-  newVersions: string[];
+  /** Those that stand in its way. */
+  pauses: Pause[];
   /** Milliseconds; in a preview, where there is history to go by. */
   estimate?: number | undefined;
 }
@@ -52,90 +57,127 @@ export function kindOf(
     .join(" ");
 }
 
-async function plan(
-  sql: Sql,
-  catalog: Catalog,
-  request: CascadeRequest,
-  asked: Exclude<Asked, { repeats: Run[] }>,
-): Promise<Cascade & { newVersions: string[] }> {
-  const { targets, below = [], links = [] } = asked;
-  const stored = await loadDownstream(sql, [...targets, ...below]);
-  const exclude = request.exclude?.map((name) => findPipeline(catalog, name).name);
-  const cascade = planCascade(
-    targets,
-    [...stored.below, ...below],
-    [...stored.links, ...links],
-    catalog.pipelines,
-    { ...request, exclude },
-  );
-  if (cascade.runs.length > LIMITS.runsInRerun) throw tooManyRuns();
-  const outdated = cascade.runs.filter(
-    (run) => (catalog.pipelines.get(run.pipeline)?.version ?? run.version) !== run.version,
-  );
-  return { ...cascade, newVersions: [...new Set(outdated.map((run) => run.pipeline))] };
-}
-
 function repeatOf(groupId: string, runs: Run[]): RerunResult {
-  return { groupId, repeated: true, runs, leftStale: [], newVersions: [] };
+  const nothing = {
+    leftStale: [],
+    held: [],
+    carryOn: [],
+    excluded: [],
+    followers: [],
+    newVersions: [],
+    pauses: [],
+  };
+  return { ...nothing, groupId, repeated: true, runs, fingerprint: "" };
 }
 
-/** What reruns and backfills share: a preview takes no lock, and the real thing plans afresh under it. */
+/** The runs of the request that had this id before, if one did. */
+async function earlierRuns(
+  sql: Sql,
+  groupId: string,
+  asked: { kind: string; subject: string; key: string | undefined },
+): Promise<Run[] | undefined> {
+  const [earlier] = await sql.query<{ runIds: number[]; kind: string; subject: string | null }>(
+    "select run_ids, kind, subject from reruns where id = $1",
+    [groupId],
+  );
+  if (!earlier) return undefined;
+  // The previews of one Slack request share its id, however its choices changed.
+  if (
+    asked.key === undefined ||
+    (earlier.kind === asked.kind && (earlier.subject ?? asked.subject) === asked.subject)
+  )
+    return loadRuns(sql, earlier.runIds);
+  throw new Refusal(
+    "conflict",
+    `The idempotency key "${asked.key}" was used for a different request, so nothing was started. Give each request its own key.`,
+  );
+}
+
+/**
+ * What reruns and backfills share: a preview takes no lock, and the real thing plans afresh under it.
+ * `subject` says in short what was asked for.
+ */
 export async function runCascade(
   services: Services,
   actor: Actor,
-  origin: Cause["origin"],
+  { origin, subject }: { origin: Cause["origin"]; subject: string },
   request: CascadeRequest,
   ask: (sql: Sql, catalog: Catalog) => Promise<Asked>,
 ): Promise<RerunResult> {
-  const groupId = request.requestId ?? randomUUID();
+  const key = request.idempotencyKey;
+  // Keys chosen by programs must not meet the ids that Slack's previews carry.
+  const groupId = key === undefined ? (request.requestId ?? randomUUID()) : `api:${key}`;
   if (request.dryRun) {
     const catalog = await services.engine.catalog();
     const asked = await ask(services.db, catalog);
     if ("repeats" in asked) return repeatOf(groupId, asked.repeats);
-    const planned = await plan(services.db, catalog, request, asked);
-    return { ...planned, groupId, repeated: false, estimate: await estimateDuration(services, planned.runs) };
+    const planned = await loadPlan(services.db, catalog, request, asked);
+    const estimate = await estimateDuration(services, planned.runs);
+    const now = services.clock.now();
+    const pauses = pausesOver(catalog, planned.runs, now, later(now, estimate ?? 0));
+    return {
+      ...planned,
+      groupId,
+      repeated: false,
+      pauses,
+      estimate: pauses.length > 0 ? undefined : estimate,
+    };
   }
   return services.engine.transact(async (batch) => {
     const { tx, snapshot } = batch;
     const asked = await ask(tx, snapshot.catalog);
-    const [earlier] = await tx.query<{ runIds: number[] }>("select run_ids from reruns where id = $1", [
-      groupId,
-    ]);
-    if (earlier) return repeatOf(groupId, await loadRuns(tx, earlier.runIds));
-    if ("repeats" in asked) return repeatOf(asked.repeats[0]?.groupId ?? groupId, asked.repeats);
+    const kind = kindOf(origin, request);
+    const earlier = await earlierRuns(tx, groupId, { kind, subject, key });
+    if (earlier) return repeatOf(groupId, earlier);
+    const record = (more: {
+      runs: Run[];
+      asked?: Run[];
+      held?: Run[];
+      excluded?: string[];
+      told?: true;
+    }): Promise<unknown> =>
+      tx.query(
+        `insert into reruns (id, kind, subject, requested_by, created_at, excluded, owners_told, run_ids, asked_run_ids, held_run_ids)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+        [
+          ...[groupId, kind, subject, actorKey(actor), snapshot.now, more.excluded ?? [], more.told ?? false],
+          ...[more.runs, more.asked, more.held].map((runs = []) => JSON.stringify(runs.map((run) => run.id))),
+        ],
+      );
+    if ("repeats" in asked) {
+      // The key is used up all the same, or repeating the call once those runs have ended would start them again.
+      if (key !== undefined) await record({ runs: asked.repeats, told: true });
+      return repeatOf(asked.repeats[0]?.groupId ?? groupId, asked.repeats);
+    }
 
-    const planned = await plan(tx, snapshot.catalog, request, asked);
+    const planned = await loadPlan(tx, snapshot.catalog, request, asked);
+    if (request.preview !== undefined && request.preview !== planned.fingerprint) throw new PreviewChanged();
     const startedBy = actorKey(actor);
     const cause = { origin, groupId, startedBy, watched: request.watched ?? false, fromTask: asked.fromTask };
-    const runs = await applyCascade(batch, planned.runs, cause);
+    const runs = await applyCascade(batch, planned, cause);
     await settle(batch);
     const leftStale = planned.leftStale.map(({ run, why }) => ({ run: { ...run, stale: true }, why }));
-    const toAsk = leftStale.filter(({ why }) => why === "ask").map(({ run }) => run.id);
-    await tx.query(
-      "insert into reruns (id, kind, requested_by, run_ids, asked_run_ids, created_at) values ($1, $2, $3, $4, $5, $6)",
-      [
-        groupId,
-        kindOf(origin, request),
-        startedBy,
-        JSON.stringify(runs.map((run) => run.id)),
-        JSON.stringify(toAsk),
-        snapshot.now,
-      ],
-    );
+    await record({
+      runs,
+      excluded: planned.excluded,
+      asked: leftStale.filter(({ why }) => why === "ask").map(({ run }) => run),
+      held: planned.held.filter(({ why }) => why !== "below-held").map(({ run }) => run),
+    });
     const from = asked.targets[0]!.pipeline;
     await recordAudit(
       tx,
-      [...groupedBy(runs, (run) => run.pipeline)].map(([subject, own]) => ({
+      [...groupedBy(runs, (run) => run.pipeline)].map(([pipeline, own]) => ({
         at: snapshot.now,
         actor,
         action: origin,
-        subject,
+        subject: pipeline,
         runId: own[0]!.id,
         why: request.why,
-        detail: { ...auditedRuns(own), runs: own.length, ...(subject !== from && { downstreamOf: from }) },
+        detail: { ...auditedRuns(own), runs: own.length, ...(pipeline !== from && { downstreamOf: from }) },
       })),
     );
-    const result = { groupId, repeated: false, runs, leftStale, newVersions: planned.newVersions };
+    const pauses = pausesOver(snapshot.catalog, runs, snapshot.now);
+    const result = { ...planned, groupId, repeated: false, runs, leftStale, pauses };
     await request.onStarted?.(tx, result);
     return result;
   });

@@ -1,8 +1,10 @@
 import { authorize } from "../access/permissions.ts";
 import { addDays, firstDateOf } from "../calendar/dates.ts";
 import { dateIn, timeIn } from "../calendar/zones.ts";
+import { keysFor } from "../engine/ad-hoc.ts";
 import type { Actor } from "../model/actor.ts";
 import { DAY, later } from "../model/clock.ts";
+import { groupedBy } from "../model/group-by.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Run, RunState } from "../model/run.ts";
 import type { Services } from "../services.ts";
@@ -16,14 +18,16 @@ export interface RunQuery {
   to?: string | undefined;
   /** `HH:MM` in the run's zone. */
   time?: string | undefined;
+  /** With no date: the newest failed run of every partition that has one, rather than just one of them. */
+  allFailed?: boolean | undefined;
   /** The night that began on `date`, if the pipeline ran in it; or else that date. */
   night?: boolean | undefined;
 }
 
 const NIGHT = { from: "18:00", until: "08:00" };
 
-// How far back "the one that needs attention" looks, in runs.
-const RECENT = 200;
+// How far back "the one that needs attention" looks among ad hoc runs.
+const RECENT_AD_HOC = 200;
 const ATTENTION: Partial<Record<RunState, number>> = {
   failed: 1,
   blocked: 2,
@@ -32,19 +36,51 @@ const ATTENTION: Partial<Record<RunState, number>> = {
   queued: 5,
 };
 
-async function mostPressing(services: Services, pipeline: string, partition: string | null): Promise<Run[]> {
-  const recent = await services.db.search<Run>(
-    `select * from runs where pipeline = $1 and ($2::text is null or partition = $2) order by id desc limit ${RECENT}`,
-    [pipeline, partition],
-  );
+// By slot and not by id, which a backfill of old dates would fill. An old failure that everyone has moved on from is
+// not what "the run" means, so each partition gives its latest run, and those of the two days before that are unwell.
+const RECENT_RUNS = `
+  with latest as (
+    select latest.* from unnest($2::text[]) as key, lateral (
+      select * from runs where pipeline = $1 and partition = key and slot is not null and state <> 'scheduled'
+        and (slot <= $3 or started_at is not null or finished_at is null)
+      order by slot desc limit 1) latest)
+  select * from latest
+  union all
+  select unwell.* from latest, lateral (
+    select * from runs where pipeline = $1 and partition = latest.partition and state = any($4)
+      and slot >= latest.slot - interval '2 days' and slot < latest.slot offset 0) unwell
+  union all
+  (select * from runs where pipeline = $1 and partition = any($2) and (slot is null or state = 'scheduled')
+     and id >= coalesce((select id from runs where pipeline = $1 order by id desc offset $5 limit 1), 0)
+   order by id desc limit ${RECENT_AD_HOC} + cardinality($2))`;
+
+/** Most pressing first. */
+async function recentRuns(services: Services, pipeline: string, keys: string[]): Promise<Run[]> {
+  const recent = await services.db.search<Run>(RECENT_RUNS, [
+    pipeline,
+    keys,
+    services.clock.now(),
+    Object.keys(ATTENTION),
+    LIMITS.runsInRerun,
+  ]);
   const timeOf = (run: Run): number => (run.slot ?? run.createdAt).getTime();
   recent.sort((a, b) => timeOf(b) - timeOf(a) || b.id - a.id);
   const latest = recent.find((run) => run.state !== "scheduled");
-  // An old failure that everyone has moved on from is not what "the run" means.
   const since = latest ? timeOf(latest) - 2 * DAY : 0;
-  const rank = (run: Run): number =>
-    (timeOf(run) < since ? undefined : ATTENTION[run.state]) ?? (run.state === "scheduled" ? 9 : 8);
-  return recent.sort((a, b) => rank(a) - rank(b)).slice(0, 1);
+  const rank = (run: Run): number => ATTENTION[run.state] ?? (run.state === "scheduled" ? 9 : 8);
+  return recent.filter((run) => timeOf(run) >= since).sort((a, b) => rank(a) - rank(b));
+}
+
+async function mostPressing(
+  services: Services,
+  pipeline: string,
+  keys: string[],
+  allFailed = false,
+): Promise<Run[]> {
+  const recent = await recentRuns(services, pipeline, keys);
+  if (!allFailed || recent[0]?.state !== "failed") return recent.slice(0, 1);
+  const failed = recent.filter((run) => run.state === "failed");
+  return [...groupedBy(failed, (run) => run.partition).values()].map(([newest]) => newest!).reverse();
 }
 
 /** The runs that a person means, oldest first. With no date: the one that needs attention, or else the latest. */
@@ -54,7 +90,14 @@ export async function findRuns(services: Services, actor: Actor, query: RunQuery
   const pipeline = findPipeline(catalog, query.pipeline);
   const partition = query.partition ? findPartitionOf(catalog, pipeline, query.partition) : null;
   const { date, time } = query;
-  if (date === undefined && time === undefined) return mostPressing(services, pipeline.name, partition);
+  if (date === undefined && time === undefined) {
+    const known = catalog.partitionsOf(pipeline.partitions ?? "");
+    const active = keysFor(catalog, pipeline, "");
+    const keys = partition
+      ? [partition]
+      : ["", ...(active.length > 0 ? active : known.map(({ key }) => key))];
+    return mostPressing(services, pipeline.name, [...new Set(keys)], query.allFailed);
+  }
   const now = services.clock.now();
   const [from, to] = date
     ? [date, query.to ?? date]

@@ -26,7 +26,11 @@ async function sameUnderWay(
   runs: Run[],
 ): Promise<Run[] | undefined> {
   const groupId = runs[0]?.groupId;
-  if (!runs.every((run) => run.origin === "rerun" && run.groupId === groupId && !isFinalRun(run.state)))
+  if (
+    !runs.every(
+      (run) => run.origin === "rerun" && run.groupId === groupId && !run.held && !isFinalRun(run.state),
+    )
+  )
     return undefined;
   const [same] = await sql.query<{ runIds: number[] }>(
     "select run_ids from reruns where id = $1 and kind = $2 and requested_by = $3",
@@ -35,8 +39,10 @@ async function sameUnderWay(
   return same && loadRuns(sql, same.runIds);
 }
 
+/** A run that is held has not started, so rerunning it releases it. */
 export function rerun(services: Services, actor: Actor, request: RerunRequest): Promise<RerunResult> {
-  return runCascade(services, actor, "rerun", request, async (sql, catalog) => {
+  const subject = [...new Set(request.runIds)].sort().join();
+  return runCascade(services, actor, { origin: "rerun", subject }, request, async (sql, catalog) => {
     const runs = await loadRuns(sql, request.runIds);
     const found = new Set(runs.map((run) => run.id));
     const missing = request.runIds.find((id) => !found.has(id));
@@ -63,7 +69,7 @@ export function rerun(services: Services, actor: Actor, request: RerunRequest): 
     const repeats = await sameUnderWay(sql, actor, request, runs);
     if (repeats) return { repeats };
 
-    const targets = runs.filter((run) => !isUnstarted(run.state) && !lacksParams(run));
+    const targets = runs.filter((run) => run.held || (!isUnstarted(run.state) && !lacksParams(run)));
     if (targets.length > 0)
       return { targets, fromTask: fromTask ? { name: fromTask, runIds: request.runIds } : undefined };
     const [run] = runs as [Run];

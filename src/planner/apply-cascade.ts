@@ -1,12 +1,15 @@
 import { runLabel } from "../calendar/labels.ts";
 import type { Batch } from "../engine/batch.ts";
 import { WHOLE_RUN } from "../engine/generations.ts";
+import { backUpRuns } from "../engine/rerun-backups.ts";
 import { priorityOf } from "../engine/rules/new-run.ts";
+import { holdRun } from "../engine/rules/release.ts";
 import { openRun } from "../engine/rules/run-state.ts";
 import { stopRun } from "../engine/rules/run-tasks.ts";
 import { markDependantsStale } from "../engine/staleness.ts";
 import { Refusal } from "../model/errors.ts";
 import { isUnstarted, type Run, slotOf } from "../model/run.ts";
+import type { Cascade } from "./cascade.ts";
 import { restoreEdges } from "./downstream.ts";
 import { planRuns, replanEdges } from "./plan.ts";
 
@@ -35,15 +38,23 @@ async function withOutdatedEdges({ snapshot, tx }: Batch, runs: Run[]): Promise<
 }
 
 /** Resets every run of a cascade in this one transaction, creating those that do not exist. Gives them back in order. */
-export async function applyCascade(batch: Batch, planned: Run[], cause: Cause): Promise<Run[]> {
+export async function applyCascade(
+  batch: Batch,
+  { runs: planned, held }: Cascade,
+  cause: Cause,
+): Promise<Run[]> {
   const { snapshot } = batch;
   const { pipelines } = snapshot.catalog;
   const { origin, groupId, startedBy } = cause;
   const existing = await batch.adoptRuns(planned.filter((run) => run.id > 0));
+  await backUpRuns(batch.tx, existing, snapshot.now);
+  const leftOut = held.filter(({ why }) => why === "excluded").map(({ run }) => run);
+  for (const run of await batch.adoptRuns(leftOut)) holdRun(snapshot, run);
   await restoreEdges(batch.tx, existing);
   await markDependantsStale(
     batch,
     existing.map((run) => run.id),
+    { pending: true },
   );
   const missing = planned.filter((run) => run.id < 0);
   const wanted = missing.map((run) => ({
@@ -66,7 +77,7 @@ export async function applyCascade(batch: Batch, planned: Run[], cause: Cause): 
     if (run.state === "scheduled") {
       openRun(snapshot, run, { ...following, startedBy });
     } else if (isUnstarted(run.state)) {
-      snapshot.editRun(run, following);
+      snapshot.editRun(run, { ...following, held: false });
       snapshot.agenda.reviews.add(run);
     } else {
       const fromTask = cause.fromTask?.runIds.includes(run.id) ? cause.fromTask.name : undefined;

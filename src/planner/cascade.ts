@@ -20,6 +20,10 @@ export interface Cascade {
   /** Parents before their dependants, older periods first. */
   runs: Run[];
   leftStale: { run: Run; why: LeftStale }[];
+  /** Runs that have not started and will not: left out now, left out earlier, or below one of those. */
+  held: { run: Run; why: "excluded" | "already" | "below-held" }[];
+  /** Blocked runs outside the cascade that go on by themselves once their parents have succeeded. */
+  carryOn: Run[];
 }
 
 /** Why a pipeline does not follow its parents' rerun, if it does not. */
@@ -54,7 +58,7 @@ function inOrder(runs: Map<number, Run>, links: Link[]): { run: Run; parents: Ru
   return ordered;
 }
 
-/** Sorts the runs below the targets into those that run again and those that are left stale. */
+/** Sorts the runs below the targets into those that run again, are left stale, are held, or carry on. */
 export function planCascade(
   targets: Run[],
   below: Run[],
@@ -65,29 +69,35 @@ export function planCascade(
   const asked = new Set(targets.map((run) => run.id));
   const again = new Set<Run>();
   const left = new Map<Run, LeftStale>();
+  const held = new Map<Run, Cascade["held"][number]["why"]>();
+  const goingOn = new Set<Run>();
   for (const { run, parents } of inOrder(
     new Map([...below, ...targets].map((run) => [run.id, run])),
     links,
   )) {
     const changed = parents.filter((parent) => again.has(parent));
     const belowStale = parents.some((parent) => left.has(parent));
+    const belowHeld = parents.some((parent) => held.has(parent));
     if (asked.has(run.id)) {
       again.add(run);
+    } else if (isUnstarted(run.state) && run.id > 0) {
+      // It has read nothing yet, so it cannot be stale: unless it is held, it runs when its parents have.
+      if (changed.length === 0 && !belowHeld && !parents.some((parent) => goingOn.has(parent))) continue;
+      if (run.held) held.set(run, "already");
+      else if (options.exclude?.includes(run.pipeline)) held.set(run, "excluded");
+      else if (belowHeld) held.set(run, "below-held");
+      else if (options.downstream && changed.length > 0) again.add(run);
+      else goingOn.add(run);
     } else if (
       (changed.length > 0 || belowStale) &&
       (run.state !== "skipped" || run.skip === "before-start")
     ) {
       const refusal = refusalOf(pipelines.get(run.pipeline), options);
       const ownFuture = !options.laterPeriods && changed.every((parent) => parent.pipeline === run.pipeline);
-      // It has read nothing yet, so it cannot be stale: it carries on whether it is listed or not.
-      if (isUnstarted(run.state) && run.id > 0) {
-        if (options.downstream && changed.length > 0) again.add(run);
-        continue;
-      }
       const why =
         refusal === "not-asked"
           ? refusal
-          : belowStale
+          : belowStale || belowHeld
             ? "below-stale"
             : (refusal ?? (ownFuture ? "own-future" : undefined));
       if (why) left.set(run, why);
@@ -97,5 +107,10 @@ export function planCascade(
   const leftStale = [...left]
     .filter(([run]) => run.id > 0 && run.state !== "skipped")
     .map(([run, why]) => ({ run, why }));
-  return { runs: [...again], leftStale };
+  return {
+    runs: [...again],
+    leftStale,
+    held: [...held].map(([run, why]) => ({ run, why })),
+    carryOn: [...goingOn].filter((run) => run.state === "blocked"),
+  };
 }

@@ -19,7 +19,7 @@ export async function markWindowStale(
   await markDependantsStale(
     batch,
     runs.map((run) => run.id),
-    await readAsFreshSince(batch, finder, from),
+    { freshIds: await readAsFreshSince(batch, finder, from) },
   );
 }
 

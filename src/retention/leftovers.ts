@@ -33,6 +33,12 @@ const LEFTOVERS: Leftover[] = [
     keep: 0,
   },
   { table: "workers", where: "seen_at < now() - interval '1 day'" },
+  {
+    table: "run_backups",
+    where:
+      "created_at <= cutoff and exists (select from runs where id = run_id and runs.finished_at is not null)",
+    keep: 0,
+  },
   { table: "reruns", where: "created_at < cutoff" },
   { table: "mutes", where: "ends_at < cutoff", keep: 30 * DAY },
   // These three pile up if Datadog is switched off, or only some processes have its key.

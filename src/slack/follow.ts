@@ -32,7 +32,7 @@ export async function follow(
     `with followed as (
        insert into progress_messages (key, channel, user_id, title, created_at, note, thread_of)
        values ($1, $2, $3, $4, $5, $7, $8)
-       on conflict (key) do update set changed = progress_messages.changed + 1
+       on conflict (key) do update set changed = progress_messages.changed + 1, ended = false
      )
      insert into progress_runs (key, run_id, generation)
      select $1, id, coalesce((select generation + (stopping is not distinct from 'rerun')::int from runs where runs.id = given.id), 1)

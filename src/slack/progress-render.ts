@@ -2,7 +2,9 @@ import { context } from "../../blocks/layout.ts";
 import { message, type Message } from "../../blocks/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { ALL_LISTED, groupCard, isAtRest } from "../../blocks/runs/group-card.ts";
-import { runCard, supersededCard } from "../../blocks/runs/run-card.ts";
+import { pausesInTheWay } from "../../blocks/runs/pauses.ts";
+import { heldNotes } from "../../blocks/runs/rerun-preview.ts";
+import { calledOffCard, runCard, supersededCard } from "../../blocks/runs/run-card.ts";
 import { md, Mrkdwn } from "../../blocks/text.ts";
 import { timeLeftOfAll } from "../alerts/forecast.ts";
 import { SYSTEM } from "../model/actor.ts";
@@ -14,6 +16,7 @@ import type { Services } from "../services.ts";
 import { isUnavailable } from "../storage/database.ts";
 import type { ProgressExtras } from "./feature.ts";
 import { progressKey } from "./follow.ts";
+import { asTheGroupLeftThem, followedRuns, heldBy } from "./followed-runs.ts";
 
 export interface Followed {
   key: string;
@@ -32,19 +35,22 @@ const ENDS_TO_GO_BY = 5;
 export async function renderProgress(
   services: Services,
   followed: Followed,
-): Promise<{ outgoing: Outgoing[]; atRest: boolean }> {
+): Promise<{ outgoing: Outgoing[]; atRest: boolean; ended: boolean }> {
   const { key, channel, userId, createdAt } = followed;
-  const runs = await services.db.query<Run & { followedGeneration: number }>(
-    `select runs.*, followed.generation as followed_generation
-     from progress_runs followed join runs on runs.id = followed.run_id where followed.key = $1 order by followed.position`,
-    [key],
-  );
-  const [first] = runs;
-  if (!first) return { outgoing: [], atRest: true };
+  const now = services.clock.now();
+  const current = await followedRuns(services.db, key);
+  const [first] = current;
+  if (!first) return { outgoing: [], atRest: true, ended: false };
+  const isGroup = current.length > 1;
+  const runs = isGroup ? await asTheGroupLeftThem(services.db, key, current, now) : current;
   const atRest = isAtRest(runs);
-  const superseded = runs.length === 1 && first.generation > first.followedGeneration;
+  const superseded = !isGroup && (first.superseded || first.calledOff);
   const extras = await extrasFor(services, followed, runs);
-  const card = superseded ? supersededCard(first, extras.title) : await liveCard(services, key, runs, extras);
+  const card = !superseded
+    ? await liveCard(services, key, runs, extras)
+    : first.calledOff
+      ? calledOffCard(first)
+      : supersededCard(first, extras.title);
 
   const place = { to: channel, threadOf: followed.threadOf ?? undefined, fallbackTo: userId ?? undefined };
   const outgoing: Outgoing[] = [
@@ -63,18 +69,23 @@ export async function renderProgress(
       mode: "once",
     });
   }
-  return { outgoing, atRest };
+  return { outgoing, atRest, ended: isGroup && runs.every((run) => isFinalRun(run.state)) };
 }
 
 async function liveCard(
   services: Services,
   key: string,
   runs: Run[],
-  extras: ProgressExtras,
+  added: ProgressExtras,
 ): Promise<Message> {
-  const timeLeft = isAtRest(runs) ? undefined : await timeLeftOfAll(services, runs);
+  const catalog = await services.engine.catalog();
+  const notes = pausesInTheWay(catalog, runs, services.clock.now());
+  const held = heldNotes(await heldBy(services.db, key), catalog.pipelines);
+  const extras = { ...added, notes, blocks: [held, added.blocks] };
+  const unknown = isAtRest(runs) || notes.length > 0;
+  const timeLeft = unknown ? undefined : await timeLeftOfAll(services, runs);
   if (runs.length > 1) {
-    const atThisPace = timeLeftAtPace(runs, services.clock.now());
+    const atThisPace = unknown ? undefined : timeLeftAtPace(runs, services.clock.now());
     const longer = atThisPace === undefined ? timeLeft : Math.max(atThisPace, timeLeft ?? 0);
     return groupCard({ key, runs, timeLeft: longer, extras, activity: await activityOf(services, runs) });
   }

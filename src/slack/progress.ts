@@ -57,7 +57,7 @@ async function noteChanges(services: Services, tx: Transaction, now: Date): Prom
        select key, bool_or(run_id = any($2)) as by_run from progress_runs where run_id = any($1) group by key
      ), locked as (
        select key from progress_messages
-       where key in (select key from touched union select key from progress_messages where refresh_at <= $3)
+       where not ended and key in (select key from touched union select key from progress_messages where refresh_at <= $3)
        order by key for no key update
      )
      update progress_messages m set changed = changed + 1, refresh_at = null,
@@ -93,10 +93,10 @@ async function followInOwnChannels(services: Services, tx: Transaction, changes:
 async function render(services: Services, followed: Followed & { changed: number }): Promise<void> {
   const { renderProgress } = await import("./progress-render.ts");
   const began = performance.now();
-  const { outgoing, atRest } = await renderProgress(services, followed).catch((err: unknown) => {
+  const { outgoing, atRest, ended } = await renderProgress(services, followed).catch((err: unknown) => {
     if (isUnavailable(err)) throw err;
     services.log.error({ err, key: followed.key }, "A progress message could not be rendered");
-    return { outgoing: [], atRest: false };
+    return { outgoing: [], atRest: false, ended: false };
   });
   const shortRest = Math.min(10 * SECOND, (performance.now() - began) * REST_FACTOR);
   const now = services.clock.now();
@@ -104,11 +104,11 @@ async function render(services: Services, followed: Followed & { changed: number
   await services.db.transaction(async (tx) => {
     // Another replica may have stored a newer state meanwhile.
     const newest = await tx.query(
-      `update progress_messages set rendered = $2, refresh_at = $3,
+      `update progress_messages set rendered = $2, refresh_at = $3, ended = $6 and changed = $2,
          short_rest_until = now() + $4::float8 * interval '1 ms',
          rest_until = now() + (case when changed = $2 then $5::float8 else $4::float8 end) * interval '1 ms'
        where key = $1 and rendered < $2 returning 1`,
-      [followed.key, followed.changed, refreshAt, shortRest, Math.max(REST, shortRest)],
+      [followed.key, followed.changed, refreshAt, shortRest, Math.max(REST, shortRest), ended],
     );
     if (newest.length > 0) await enqueue(services, tx, outgoing);
   });

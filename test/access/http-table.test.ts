@@ -1,6 +1,8 @@
 import { afterAll, expect, test } from "vitest";
 import { SCOPES } from "../../src/access/tokens.ts";
 import { routes } from "../../src/http/routes/index.ts";
+import { SYSTEM } from "../../src/model/actor.ts";
+import { pause } from "../../src/operations/pause.ts";
 import { apiOf } from "../support/api.ts";
 import { startGuarded } from "./setup.ts";
 
@@ -26,6 +28,8 @@ const square = {
   ],
 };
 const market = "/v1/markets/acme-lisbon";
+
+const paused = (await pause(world.box.services, SYSTEM, { kind: "pipeline", target: "gate" })).pause;
 
 /** Every call that changes something, or that not every token may make: the scope it takes, and a request. */
 const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] = [
@@ -54,7 +58,7 @@ const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] =
   ["PUT /v1/partitions/:set/:key", "markets", "/v1/partitions/market/acme-lisbon", { values: { tier: 1 } }],
   ["POST /v1/pauses", "run", undefined, { target: "greet" }],
   ["POST /v1/pauses/resume", "run", undefined, { target: "greet" }],
-  ["POST /v1/pauses/:id/resume", "run", "/v1/pauses/1/resume"],
+  ["POST /v1/pauses/:id/resume", "run", `/v1/pauses/${paused.id}/resume`],
   ["POST /v1/subscriptions", "run", undefined, { recipient: "U0ANA", topics: ["ingest"] }],
   ["DELETE /v1/subscriptions", "run", "/v1/subscriptions?recipient=U0ANA&topic=ingest"],
   ["POST /v1/mutes", "run", undefined, { topic: "ingest" }],

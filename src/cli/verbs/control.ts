@@ -41,7 +41,9 @@ export const controlVerbs: Verb[] = [
       const { run, why } = await meantRun(call);
       const asked = await call.api.post<ShownRun>(path`/v1/runs/${run.id}/cancel`, { why });
       const [data = asked] = call.options.wait ? await followRuns(call.api, [run.id]) : [];
-      return { data, text: `${runTitle(data)}: ${data.state === "running" ? "stopping" : data.state}` };
+      const state = data.state === "running" ? "stopping" : data.state;
+      const calledOff = data.generation < run.generation ? "its rerun had not begun, so it stays " : "";
+      return { data, text: `${runTitle(data)}: ${calledOff}${state}` };
     },
   },
   {

@@ -3,10 +3,11 @@ import { text } from "node:stream/consumers";
 import type { RerunJson } from "../../http/rerun-json.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isJsonObject, parseJson } from "../../model/json.ts";
+import { pauseName } from "../../model/pause.ts";
 import type { RunWords } from "../../operations/run-words.ts";
 import { path, type Wire } from "../client.ts";
 import { meantRuns, meantWords, RUN_ARGUMENTS, textOption, WHY_OPTION } from "../meant.ts";
-import { runsTable, runTitle, type ShownRun } from "../run-text.ts";
+import { localTime, runsTable, runTitle, type ShownRun } from "../run-text.ts";
 import type { Verb, VerbCall, VerbResult } from "../verb.ts";
 import { followRuns, outcomeOf, WAIT_OPTION } from "../wait.ts";
 
@@ -16,18 +17,29 @@ const KEY_OPTION = {
 
 const CASCADE_OPTIONS = {
   "--downstream": "also every run that depends on it",
-  "--exclude <pipelines>": "leave these out, separated by commas; they go stale",
+  "--exclude <pipelines>":
+    "leave these out, separated by commas; they go stale, or are held if they have not started",
   "--later-periods": "also the later periods of a pipeline that depends on its own past",
   "--dry-run": "only list what would run",
+  "--preview <token>": "from --dry-run: start nothing unless it is still that plan",
   ...WAIT_OPTION,
   ...KEY_OPTION,
   ...WHY_OPTION,
 };
 
 async function cascade(call: VerbCall, where: string, words: RunWords, request: object): Promise<VerbResult> {
-  const { downstream = words.downstream, laterPeriods, dryRun, idempotencyKey, wait } = call.options;
+  const { downstream = words.downstream, laterPeriods, dryRun, preview, idempotencyKey, wait } = call.options;
   const exclude = [...words.exclude, ...(textOption(call, "exclude")?.match(/[^\s,]+/g) ?? [])];
-  const body = { ...request, downstream, exclude, laterPeriods, dryRun, idempotencyKey, why: words.why };
+  const body = {
+    ...request,
+    downstream,
+    exclude,
+    laterPeriods,
+    dryRun,
+    preview,
+    idempotencyKey,
+    why: words.why,
+  };
   const data = await call.api.post<Wire<RerunJson>>(where, body);
   const waits = Boolean(wait && !dryRun);
   if (waits)
@@ -38,12 +50,26 @@ async function cascade(call: VerbCall, where: string, words: RunWords, request: 
   const count = `${data.runs.length} ${data.runs.length === 1 ? "run" : "runs"}`;
   const succeeded = data.runs.filter(({ state }) => state === "succeeded").length;
   const started = data.repeated ? `This was asked for already. Its ${count}:` : `Started ${count}:`;
-  const stale = [...new Set(data.leftStale.map(({ run, why }) => `${run.pipeline} (${why})`))];
+  const [stale = [], held = []] = [data.leftStale, data.held].map((left) => [
+    ...new Set(left.map(({ run, why }) => `${run.pipeline} (${why})`)),
+  ]);
+  const carryOn = [...new Set([...data.carryOn.map(({ pipeline }) => pipeline), ...data.followers])].filter(
+    (name) => !exclude.includes(name),
+  );
   const lines = [
     dryRun ? `This would run ${count}:` : waits ? `${succeeded} of ${count} succeeded:` : started,
     runsTable(data.runs),
     stale.length > 0 && `Left stale: ${stale.join(", ")}.`,
+    held.length > 0 && `Held: ${held.join(", ")}. Rerun a held run to release it.`,
+    carryOn.length > 0 && `Carrying on once their parents succeed: ${carryOn.join(", ")}.`,
+    ...data.pauses.map(
+      (pause) =>
+        `${pauseName(pause)} is paused until ${localTime(pause.endsAt) || "resumed"}${pause.reason ? `: ${pause.reason}` : "."}`,
+    ),
     data.newVersions.length > 0 && `With a newer definition than before: ${data.newVersions.join(", ")}.`,
+    dryRun &&
+      !data.repeated &&
+      `To run this and nothing else, replace --dry-run with --preview ${data.preview}`,
   ];
   const failed = waits && data.runs.some(({ state }) => state !== "succeeded" && state !== "skipped");
   return { data, text: lines.filter(Boolean).join("\n"), failed };
@@ -122,7 +148,7 @@ export const startVerbs: Verb[] = [
       "rerun audience-model 1 Mar to 5 Mar from train --wait",
     ],
     async run(call) {
-      const { runs, ...words } = await meantRuns(call);
+      const { runs, ...words } = await meantRuns(call, { allFailed: "true" });
       const fromTask = call.options.fromTask ?? words.task;
       return cascade(call, "/v1/reruns", words, { runIds: runs.map(({ id }) => id), fromTask });
     },

@@ -74,6 +74,7 @@ export function newRun(catalog: Catalog, now: Date, { id, pipeline, partition, o
     idempotencyKey: null,
     groupId: null,
     stale: false,
+    held: false,
     partial: false,
     reason: null,
     skip: null,

@@ -78,6 +78,12 @@ function hold(snapshot: Snapshot, run: Run, state: RunState, link: ParentLink, r
   }
 }
 
+/** Keeps an unstarted run blocked, whatever its parents do. */
+export function holdRun(snapshot: Snapshot, run: Run): void {
+  snapshot.editRun(run, { held: true });
+  snapshot.agenda.reviews.add(run);
+}
+
 /** A parent pipeline none of whose runs is left to read. */
 function emptyParent(run: Run, links: ParentLink[], statuses: LinkStatus[]): number {
   const read = new Set(
@@ -92,6 +98,11 @@ function emptyParent(run: Run, links: ParentLink[], statuses: LinkStatus[]): num
  */
 export function reviewRun(snapshot: Snapshot, run: Run, links: ParentLink[], mixed: boolean): boolean {
   if (!isUnstarted(run.state) || run.state === "scheduled") return false;
+  if (run.held) {
+    const reason = `Blocked: ${runLabel(run)} was left out of a rerun, and is held until someone releases it.`;
+    if (run.reason !== reason) moveRun(snapshot, run, "blocked", { reason });
+    return false;
+  }
   const { catalog } = snapshot;
   const statuses = links.map((link) => statusOf(catalog, run, link));
   let blocking: ParentLink | undefined;

@@ -39,6 +39,7 @@ export function moveRun(snapshot: Snapshot, run: Run, state: RunState, edit: Par
     resting: false,
     skip: null,
     finishedAt: isFinalRun(state) ? now : null,
+    ...(isFinalRun(state) && { held: false }),
     ...(state === "queued" && { readyAt: now }),
     ...(state === "succeeded" && { succeededAt: run.succeededAt ?? now }),
     ...edit,

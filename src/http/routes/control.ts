@@ -7,6 +7,7 @@ import { postEvent } from "../../operations/events.ts";
 import { putPartition } from "../../operations/partitions.ts";
 import { listPauses, pause, resume } from "../../operations/pause.ts";
 import { instant, json, jsonObject, name, reason } from "../fields.ts";
+import { pauseKind, pauseSchema } from "../pause-json.ts";
 import { type Route, route } from "../route.ts";
 import { runSchema, runsJson } from "../run-json.ts";
 
@@ -15,25 +16,12 @@ const eventId = z.preprocess(
   z.union([name, z.int().transform(String)]),
 );
 
-const kind = z.enum(["pipeline", "team", "partition", "pool"]);
-
 const pauseTarget = {
-  kind: kind.default("pipeline"),
+  kind: pauseKind.default("pipeline"),
   target: name.describe("A pipeline or a pattern such as `client-*`, a team, a market or a pool"),
   set: name.optional().describe("A partition's set. Needed only if several sets have that key"),
   why: reason,
 };
-
-const pauseSchema = z.object({
-  id: z.number(),
-  kind,
-  target: z.string(),
-  set: z.string().nullish(),
-  startsAt: z.date(),
-  endsAt: z.date().nullable(),
-  pausedBy: z.string(),
-  reason: z.string().nullable(),
-});
 
 const resumedSchema = z.object({
   pauses: z.array(pauseSchema),

@@ -5,7 +5,7 @@ import { findRuns } from "../../operations/find-runs.ts";
 import { history } from "../../operations/history.ts";
 import { lineage } from "../../operations/lineage.ts";
 import { count, isoDate, name, page } from "../fields.ts";
-import { requestIdOf, rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
+import { rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
 import { type Route, route } from "../route.ts";
 import { runJson, runSchema, runsJson } from "../run-json.ts";
 
@@ -69,6 +69,10 @@ export const pipelineRoutes: Route[] = [
         .optional()
         .describe("The night that began on the date, if the pipeline ran in it"),
       partition: name.optional(),
+      allFailed: z
+        .stringbool()
+        .optional()
+        .describe("With no date: the failed run of every partition that has one"),
     }),
     reply: z.object({ runs: z.array(runSchema) }),
     handle: async ({ services, actor, params, query }) => ({
@@ -108,7 +112,7 @@ export const pipelineRoutes: Route[] = [
     body: z.strictObject({ from: isoDate, to: isoDate, partition: name.optional(), ...rerunOptions }),
     reply: rerunSchema,
     async handle({ services, actor, params, body }) {
-      const request = { ...body, pipeline: params.name, requestId: requestIdOf(body.idempotencyKey) };
+      const request = { ...body, pipeline: params.name };
       return rerunJson(await backfill(services, actor, request));
     },
   }),

@@ -8,7 +8,7 @@ import { getRun, listRuns } from "../../operations/runs.ts";
 import { trigger } from "../../operations/trigger.ts";
 import { why } from "../../operations/why.ts";
 import { count, instant, isoDate, jsonObject, name, page, reason } from "../fields.ts";
-import { requestIdOf, rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
+import { rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
 import { type Call, type Route, route } from "../route.ts";
 import {
   causeJson,
@@ -134,9 +134,7 @@ export const runRoutes: Route[] = [
     reply: rerunSchema,
     async handle({ services, actor, params, body }) {
       const runIds = [runIdOf(params.id)];
-      return rerunJson(
-        await rerun(services, actor, { ...body, runIds, requestId: requestIdOf(body.idempotencyKey) }),
-      );
+      return rerunJson(await rerun(services, actor, { ...body, runIds }));
     },
   }),
   route({
@@ -147,9 +145,7 @@ export const runRoutes: Route[] = [
     reply: rerunSchema,
     async handle({ services, actor, body }) {
       const runIds = body.runIds.map(runIdOf);
-      return rerunJson(
-        await rerun(services, actor, { ...body, runIds, requestId: requestIdOf(body.idempotencyKey) }),
-      );
+      return rerunJson(await rerun(services, actor, { ...body, runIds }));
     },
   }),
   route({
