@@ -1,82 +1,49 @@
-// Derives boundaries of generated cities in which one trip in a hundred is a stray, from trips stored in Postgres.
-//   npx tsx bench/boundary.ts [trips...]
-import { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
-import { from as copyFrom } from "pg-copy-streams";
-import { containsTest } from "../src/markets/boundary/geometry.ts";
-import { boundaryFromTrips } from "../src/markets/boundary/store.ts";
-import { moved, type Point } from "../src/markets/places.ts";
-import { districtsOf, seededRandom, uuidSeries } from "../src/sandbox/mds/activity.ts";
-import { peakMemoryMb, withSignalbox } from "./market-rig.ts";
+// Derives the boundaries of generated cities as their histories grow, and scores each on trips that it has not seen.
+//   npx tsx bench/boundary.ts [tuning | held-out] [trips...]
+import { deriveBoundary } from "../src/markets/boundary/derive.ts";
+import { areaKm2, containsTest, type Spot } from "../src/markets/boundary/geometry.ts";
+import { SQUARES_PER_DEGREE } from "../src/markets/boundary/store.ts";
+import type { Point } from "../src/markets/places.ts";
+import { type Random, seededRandom } from "../src/sandbox/mds/activity.ts";
+import type { City } from "./boundary/city.ts";
+import * as tuning from "./boundary/tuning-cities.ts";
 
-const sizes =
-  process.argv.length > 2 ? process.argv.slice(2).map(Number) : [500, 5_000, 50_000, 500_000, 5_000_000];
+const SETS: Record<string, Record<string, (name: string, layout: Random) => City>> = { tuning };
+const [set = "held-out", ...given] = process.argv.slice(2);
+const sizes = given.length > 0 ? given.map(Number) : [500, 5_000, 24_999, 25_000, 500_000, 5_000_000];
+const SCORED_TRIPS = 10_000;
 
-interface GeneratedTrip {
-  start: Point;
-  end: Point;
-  stray: boolean;
+/** Counts an end in its square, as the query that loads stored trips does. */
+function add(squares: Map<number, Spot>, { lat, lng }: Point): void {
+  const [y, x] = [Math.round(lat * SQUARES_PER_DEGREE), Math.round(lng * SQUARES_PER_DEGREE)];
+  const square = squares.get(y * 1e6 + x);
+  if (square) square.count++;
+  else squares.set(y * 1e6 + x, { lat: y / SQUARES_PER_DEGREE, lng: x / SQUARES_PER_DEGREE, count: 1 });
 }
 
-/** Districts fade out like a bell curve, so no edge gives the answer away. Strays lie 14 to 44 km from the centre. */
-function* tripsOf(count: number): Generator<GeneratedTrip> {
-  const random = seededRandom(`trips ${count}`);
-  const districts = districtsOf(`city ${count}`);
-  const bearing = (): number => random() * 2 * Math.PI;
-  for (let index = 0; index < count; index++) {
-    if (index % 100 === 0) {
-      const start = moved(districts[0]!.centre, 14 + 30 * Math.sqrt(random()), bearing());
-      yield { start, end: moved(start, random(), bearing()), stray: true };
-      continue;
-    }
-    const { centre, radiusKm } = districts[Math.floor(random() ** 1.5 * districts.length)]!;
-    const point = (): Point => moved(centre, 0.7 * radiusKm * Math.sqrt(-2 * Math.log(random())), bearing());
-    yield { start: point(), end: point(), stray: false };
-  }
-}
-
-function* rowsOf(count: number): Generator<string> {
-  const uuid = uuidSeries("bench");
-  let rows = "";
-  let index = 0;
-  for (const { start, end } of tripsOf(count)) {
-    rows += `${count}\t${uuid(index++)}\tepoch\tepoch\t-\t${start.lat}\t${start.lng}\t${end.lat}\t${end.lng}\n`;
-    if (index % 1000 > 0 && index < count) continue;
-    yield rows;
-    rows = "";
-  }
-}
-
-await withSignalbox(async ({ db, clock }) => {
-  const results = [];
+const results = [];
+for (const [kind, make] of Object.entries(SETS[set]!)) {
+  const city = make(kind, seededRandom(`${kind} layout`));
+  const random = seededRandom(`${kind} trips`);
+  const unseen = Array.from({ length: SCORED_TRIPS }, () => city.trip(random)).flat();
+  const strays = Array.from({ length: SCORED_TRIPS }, () => city.stray(random)).flat();
+  const squares = new Map<number, Spot>();
+  let made = 0;
   for (const trips of sizes) {
-    const copy = copyFrom(
-      "copy mds_trips (market_id, key, hour, at, trip_id, start_lat, start_lng, end_lat, end_lng) from stdin",
-    );
-    await db.transaction((tx) => pipeline(Readable.from(rowsOf(trips)), tx.client.query(copy)));
-    const started = performance.now();
-    const boundary = (await boundaryFromTrips(db, trips, clock.now()))!;
-    const seconds = Number(((performance.now() - started) / 1000).toFixed(2));
-
-    const contains = containsTest(boundary.geometry);
-    const tally = { real: 0, covered: 0, strays: 0, straysInside: 0 };
-    for (const { start, end, stray } of tripsOf(trips)) {
-      tally[stray ? "strays" : "real"]++;
-      if (stray && (contains(start) || contains(end))) tally.straysInside++;
-      if (!stray && contains(start) && contains(end)) tally.covered++;
-    }
-    const { strays, straysInside } = tally;
-    const coveredPercent = Number(((100 * tally.covered) / tally.real).toFixed(2));
+    for (; made < trips; made++)
+      for (const end of random() < city.strayShare ? city.stray(random) : city.trip(random)) add(squares, end);
+    const boundary = deriveBoundary([...squares.values()])!;
+    const contains = containsTest(boundary);
+    const percent = (ends: Point[]): number => Number(((100 * ends.filter(contains).length) / ends.length).toFixed(2));
     results.push({
+      kind,
       trips,
-      coveredPercent,
-      strays,
-      straysInside,
-      areaKm2: Math.round(boundary.areaKm2),
-      parts: boundary.parts,
-      seconds,
-      peakMemoryMb: peakMemoryMb(),
+      areaKm2: Number(areaKm2(boundary).toFixed(1)),
+      parts: boundary.coordinates.length,
+      endsInside: percent(unseen),
+      straysInside: percent(strays),
+      stationsInside: `${city.stations.filter(contains).length}/${city.stations.length}`,
     });
   }
-  console.table(results);
-});
+}
+console.table(results);

@@ -46,6 +46,30 @@ describe("derived boundaries", () => {
     expect(coverage(boundary, [...fix, ...elsewhere])).toBe(0);
   });
 
+  /** Busy in the middle and ever quieter outwards, with two rarely used stations well outside. */
+  function stations(trips) {
+    const random = seededRandom("stations");
+    const centre = { lat: 38.25, lng: -85.75 };
+    const all = times(51, (_, rank) => ({
+      ...moved(centre, rank < 49 ? 0.45 * Math.sqrt(rank) : rank - 43, random() * 2 * Math.PI),
+      weight: rank < 49 ? 0.9 ** rank : 0.004,
+    }));
+    return all.map(({ weight, ...point }) => ({ ...point, count: Math.ceil((2 * trips * weight) / 10) }));
+  }
+
+  test.each([10_000, 24_999, 25_000, 5_000_000])("of %i docked trips hold every station", (trips) => {
+    expect(coverage(deriveBoundary(stations(trips)), stations(trips))).toBe(1);
+  });
+
+  test("stay as they are when the same places have more trips", () => {
+    for (const ends of [stations(10_000), spots(city("a", 700).real, 3)]) {
+      const [few, ...more] = [1, 2, 30, 1_000].map((factor) =>
+        deriveBoundary(ends.map((spot) => ({ ...spot, count: spot.count * factor }))),
+      );
+      for (const boundary of more) expect(areaKm2(boundary) / areaKm2(few)).toBeCloseTo(1, 1);
+    }
+  });
+
   test("are not made up from a handful of trips", () => {
     expect(deriveBoundary([])).toBeNull();
     expect(deriveBoundary(city("a", 3).real)).toBeNull();

@@ -1,87 +1,111 @@
-import { cellsToMultiPolygon, gridDisk, latLngToCell } from "h3-js";
-import { distanceKm, MARKET_RADIUS_KM } from "../places.ts";
-import {
-  areaKm2,
-  type MultiPolygon,
-  type Position,
-  type Spot,
-  totalCount,
-  weightedQuantile,
-} from "./geometry.ts";
+import { cellsToMultiPolygon, cellToLatLng, gridDisk, latLngToCell } from "h3-js";
+import { distanceKm, MARKET_RADIUS_KM, middleOf, type Point } from "../places.ts";
+import { areaKm2, type MultiPolygon, type Position, type Spot, weightedQuantile } from "./geometry.ts";
+
+// Every limit here is a distance or a share, so that more trips from the same places give the same shape.
+// The exceptions are the three FEWEST_ counts, which only keep a trip or two from making a place.
 
 /** Cells of about 0.1 km², 350 m from one centre to the next. */
 const RESOLUTION = 9;
-/** A stray trip has two ends. It takes a few trips near each other to make a place. */
-const MIN_NEIGHBOURS = 3;
-const MIN_ISLAND_ENDS = 8;
-const MIN_ISLAND_SHARE = 0.0005;
-/** Ground this much quieter than the typical trip end's is not served, unless that would cut too many trips. */
-const QUIET_SHARE_OF_TYPICAL = 0.012;
+/** Rings of cells, about 1 km: density is judged over this distance, and gaps of twice this are closed. */
+const REACH = 3;
+const FEWEST_NEIGHBOURS = 3;
+const FEWEST_AT_STATION = 4;
+const FEWEST_ON_ISLAND = 8;
+
+/** Ground is served down to the density that leaves out this share of ends... */
 const MOST_ENDS_CUT = 0.02;
-/** Ends that all share one or two cells far from the rest are a depot or a default GPS fix, unless they are many. */
-const MIN_ISLAND_CELLS = 3;
-const MIN_SINGLE_PLACE_SHARE = 0.02;
+/** ...kept between these shares of the typical end's density, whether strays are many or none. */
+const QUIET_SHARE = { least: 0.002, most: 0.012 };
+
+/** A station is a cell this many times busier than most cells around it, however quiet its neighbourhood is. */
+const STATION_CONTRAST = 10;
+const LEAST_STATION_SHARE_OF_TYPICAL = 0.002;
+/** A place that is a ride away from another belongs to the service. One that is not may be a default GPS fix. */
+const RIDE_KM = { least: 0.7, most: 8 };
+const LEAST_ISLAND_SHARE = 0.0005;
+const LEAST_ISLAND_CELLS = 4;
+const LEAST_LONE_PLACE_SHARE = 0.02;
 /** A smaller hole is a block where no trip happened to end; a larger one is a lake or an airport. */
-const MIN_HOLE_KM2 = 1;
+const LEAST_HOLE_KM2 = 1;
 
-type Counts = Map<string, number>;
+interface Cell {
+  id: string;
+  count: number;
+  /** The mean count of the cells within reach. */
+  density: number;
+  /** The ends within reach. */
+  neighbours: number;
+  standsOut: boolean;
+}
 
-/** The served area: where trip ends are dense, with small gaps closed. Null if there are too few trips to tell. */
+/** The served area: dense ground and stations, with the gaps between them closed. Null if there are too few trips to tell. */
 export function deriveBoundary(spots: Spot[]): MultiPolygon | null {
-  if (spots.length === 0) return null;
-  const counts = countByCell(nearTheMiddle(spots));
-  const total = totalCount(spots);
-  // Fewer trips lie farther apart, so density is judged over more rings of cells.
-  const reach = total < 5_000 ? 3 : total < 50_000 ? 2 : 1;
-  const dense = denseCells(counts, reach);
-  const closed = shrink(grow(dense, reach), reach === 1 ? 1 : reach - 1);
-  const islands = connectedParts(closed).filter((cells) => isServed(cells, counts, total));
-  if (islands.length === 0) return null;
-  const polygons = cellsToMultiPolygon(islands.flat(), true).map((rings) =>
-    rings.map((ring) => ring.map(rounded)),
-  );
-  const isLarge = (ring: Position[]): boolean =>
-    areaKm2({ type: "MultiPolygon", coordinates: [[ring]] }) >= MIN_HOLE_KM2;
-  return {
-    type: "MultiPolygon",
-    coordinates: polygons.map((rings) => rings.filter((ring, index) => index === 0 || isLarge(ring))),
-  };
+  const middle = middleOf(spots);
+  if (!middle) return null;
+  const cells = countByCell(spots.filter((spot) => distanceKm(spot, middle) <= MARKET_RADIUS_KM));
+  const stations = stationsAmong(cells);
+  const used = new Map([...denseAmong(cells), ...stations].map((cell) => [cell.id, cell]));
+  const islands = connectedParts(shrink(grow([...used.keys()], REACH), REACH - 1));
+  const served = servedAmong(islands, used, new Set(stations), sumOf(cells));
+  return served.length === 0 ? null : outline(served.flat());
 }
 
-const rounded = ([lng, lat]: number[]): Position => [Number(lng!.toFixed(6)), Number(lat!.toFixed(6))];
+const sumOf = (cells: Cell[]): number => cells.reduce((sum, { count }) => sum + count, 0);
 
-/** Test data from another city can be as dense as the real thing. */
-function nearTheMiddle(spots: Spot[]): Spot[] {
-  const regions = new Map<string, Spot>();
-  for (const spot of spots) {
-    const key = `${Math.round(spot.lat)} ${Math.round(spot.lng)}`;
-    regions.set(key, { ...spot, count: spot.count + (regions.get(key)?.count ?? 0) });
-  }
-  const busiest = [...regions.values()].reduce((a, b) => (b.count > a.count ? b : a));
-  return spots.filter((spot) => distanceKm(spot, busiest) <= MARKET_RADIUS_KM);
-}
-
-function countByCell(spots: Spot[]): Counts {
-  const counts: Counts = new Map();
+function countByCell(spots: Spot[]): Cell[] {
+  const counts = new Map<string, number>();
   for (const { lat, lng, count } of spots) {
-    const cell = latLngToCell(lat, lng, RESOLUTION);
-    counts.set(cell, (counts.get(cell) ?? 0) + count);
+    const id = latLngToCell(lat, lng, RESOLUTION);
+    counts.set(id, (counts.get(id) ?? 0) + count);
   }
-  return counts;
+  return [...counts].map(([id, count]) => {
+    const around = gridDisk(id, REACH).map((near) => counts.get(near) ?? 0);
+    const neighbours = around.reduce((sum, each) => sum + each, 0);
+    const standsOut = around.filter((each) => each * STATION_CONTRAST <= count).length > around.length / 2;
+    return { id, count, neighbours, density: neighbours / around.length, standsOut };
+  });
 }
 
-function denseCells(counts: Counts, reach: number): string[] {
-  const cells = [...counts].map(([cell, count]) => ({
-    cell,
-    count,
-    density: gridDisk(cell, reach).reduce((sum, near) => sum + (counts.get(near) ?? 0), 0),
-  }));
+function denseAmong(cells: Cell[]): Cell[] {
   const quantile = (share: number): number => weightedQuantile(cells, ({ density }) => density, share);
-  const threshold = Math.max(
-    MIN_NEIGHBOURS,
-    Math.min(quantile(0.5) * QUIET_SHARE_OF_TYPICAL, quantile(MOST_ENDS_CUT)),
+  const typical = quantile(0.5);
+  const quiet = Math.min(Math.max(quantile(MOST_ENDS_CUT), typical * QUIET_SHARE.least), typical * QUIET_SHARE.most);
+  // A cell must have its own part of that density, or strays beside a busy edge would push the edge outwards.
+  return cells.filter(
+    ({ count, density, neighbours }) => neighbours >= FEWEST_NEIGHBOURS && density >= quiet && count >= quiet / 2,
   );
-  return cells.filter(({ density }) => density >= threshold).map(({ cell }) => cell);
+}
+
+function stationsAmong(cells: Cell[]): Cell[] {
+  const typical = weightedQuantile(cells, ({ count }) => count, 0.5);
+  const least = Math.max(FEWEST_AT_STATION, typical * LEAST_STATION_SHARE_OF_TYPICAL);
+  return cells.filter(({ count, standsOut }) => standsOut && count >= least);
+}
+
+function centreOf({ id }: Cell): Point {
+  const [lat, lng] = cellToLatLng(id);
+  return { lat, lng };
+}
+
+/** Islands that are districts or very busy, and then those with a station that is a ride away from them. */
+function servedAmong(islands: string[][], used: Map<string, Cell>, stations: Set<Cell>, total: number): string[][] {
+  const all = islands.map((ids) => {
+    const cells = ids.flatMap((id) => used.get(id) ?? []);
+    return { ids, cells, ends: sumOf(cells), points: cells.map(centreOf), docks: cells.filter((cell) => stations.has(cell)).map(centreOf) };
+  });
+  const isRide = (from: Point[], to: Point[]): boolean =>
+    from.some((a) => to.some((b) => distanceKm(a, b) >= RIDE_KM.least && distanceKm(a, b) <= RIDE_KM.most));
+  const docks = all.flatMap((island) => island.docks);
+  const served = new Set(
+    all.filter((island) => {
+      const isSpread = island.cells.length >= LEAST_ISLAND_CELLS || isRide(island.docks, docks);
+      return island.ends >= Math.max(FEWEST_ON_ISLAND, total * (isSpread ? LEAST_ISLAND_SHARE : LEAST_LONE_PLACE_SHARE));
+    }),
+  );
+  for (const { points } of served)
+    for (const island of all) if (!served.has(island) && isRide(island.docks, points)) served.add(island);
+  return [...served].map(({ ids }) => ids);
 }
 
 function grow(cells: string[], rings: number): Set<string> {
@@ -104,9 +128,14 @@ function connectedParts(cells: Set<string>): string[][] {
   return parts;
 }
 
-function isServed(island: string[], counts: Counts, total: number): boolean {
-  const used = island.map((cell) => counts.get(cell) ?? 0).filter((count) => count > 0);
-  const ends = used.reduce((sum, count) => sum + count, 0);
-  const share = used.length < MIN_ISLAND_CELLS ? MIN_SINGLE_PLACE_SHARE : MIN_ISLAND_SHARE;
-  return ends >= Math.max(MIN_ISLAND_ENDS, total * share);
+const rounded = ([lng, lat]: number[]): Position => [Number(lng!.toFixed(6)), Number(lat!.toFixed(6))];
+
+function outline(cells: string[]): MultiPolygon {
+  const polygons = cellsToMultiPolygon(cells, true).map((rings) => rings.map((ring) => ring.map(rounded)));
+  const isLarge = (ring: Position[]): boolean =>
+    areaKm2({ type: "MultiPolygon", coordinates: [[ring]] }) >= LEAST_HOLE_KM2;
+  return {
+    type: "MultiPolygon",
+    coordinates: polygons.map((rings) => rings.filter((ring, index) => index === 0 || isLarge(ring))),
+  };
 }

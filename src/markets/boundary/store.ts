@@ -28,7 +28,7 @@ export interface Boundary extends BoundaryFacts {
 }
 
 /** Squares of about 55 m: far finer than a boundary's cells, yet few enough to hold whatever the number of trips. */
-const SQUARES_PER_DEGREE = 2_000;
+export const SQUARES_PER_DEGREE = 2_000;
 const DOTS = 3_000;
 
 /** Where riders' trips start and end. Moves by the operator's own staff go to warehouses, and are left out. */
