@@ -6,9 +6,10 @@ import { SQUARES_PER_DEGREE } from "../src/markets/boundary/store.ts";
 import type { Point } from "../src/markets/places.ts";
 import { type Random, seededRandom } from "../src/sandbox/mds/activity.ts";
 import type { City } from "./boundary/city.ts";
+import * as heldOut from "./boundary/held-out-cities.ts";
 import * as tuning from "./boundary/tuning-cities.ts";
 
-const SETS: Record<string, Record<string, (name: string, layout: Random) => City>> = { tuning };
+const SETS: Record<string, Record<string, (name: string, layout: Random) => City>> = { tuning, "held-out": heldOut };
 const [set = "held-out", ...given] = process.argv.slice(2);
 const sizes = given.length > 0 ? given.map(Number) : [500, 5_000, 24_999, 25_000, 500_000, 5_000_000];
 const SCORED_TRIPS = 10_000;
