@@ -9,7 +9,10 @@ import type { City } from "./boundary/city.ts";
 import * as heldOut from "./boundary/held-out-cities.ts";
 import * as tuning from "./boundary/tuning-cities.ts";
 
-const SETS: Record<string, Record<string, (name: string, layout: Random) => City>> = { tuning, "held-out": heldOut };
+const SETS: Record<string, Record<string, (name: string, layout: Random) => City>> = {
+  tuning,
+  "held-out": heldOut,
+};
 const [set = "held-out", ...given] = process.argv.slice(2);
 const sizes = given.length > 0 ? given.map(Number) : [500, 5_000, 24_999, 25_000, 500_000, 5_000_000];
 const SCORED_TRIPS = 10_000;
@@ -32,10 +35,12 @@ for (const [kind, make] of Object.entries(SETS[set]!)) {
   let made = 0;
   for (const trips of sizes) {
     for (; made < trips; made++)
-      for (const end of random() < city.strayShare ? city.stray(random) : city.trip(random)) add(squares, end);
+      for (const end of random() < city.strayShare ? city.stray(random) : city.trip(random))
+        add(squares, end);
     const boundary = deriveBoundary([...squares.values()])!;
     const contains = containsTest(boundary);
-    const percent = (ends: Point[]): number => Number(((100 * ends.filter(contains).length) / ends.length).toFixed(2));
+    const percent = (ends: Point[]): number =>
+      Number(((100 * ends.filter(contains).length) / ends.length).toFixed(2));
     results.push({
       kind,
       trips,

@@ -7,7 +7,8 @@ import type { City } from "./city.ts";
 type Km = [number, number];
 
 const between = (random: Random, low: number, high: number): number => low + (high - low) * random();
-const normal = (random: Random): number => Math.sqrt(-2 * Math.log(random())) * Math.cos(2 * Math.PI * random());
+const normal = (random: Random): number =>
+  Math.sqrt(-2 * Math.log(random())) * Math.cos(2 * Math.PI * random());
 
 function mapAt({ lat, lng }: Point): (km: Km) => Point {
   const kmEast = KM_PER_DEGREE * Math.cos((lat * Math.PI) / 180);
@@ -43,7 +44,11 @@ export function gridCity(_: string, layout: Random): City {
     const bank = east > 0 ? 1.5 : 0;
     return random() < 0.5 ? [block(east) + bank, north] : [east + bank, block(north)];
   };
-  const hotSpot = byPopularity(Array.from({ length: 40 }, () => onStreet(layout)), 1, layout);
+  const hotSpot = byPopularity(
+    Array.from({ length: 40 }, () => onStreet(layout)),
+    1,
+    layout,
+  );
   const end = (random: Random): Point => {
     const [east, north] = random() < 0.5 ? hotSpot(random) : onStreet(random);
     return at([east + 0.03 * normal(random), north + 0.03 * normal(random)]);
@@ -77,6 +82,9 @@ export function dockedMetro(_: string, layout: Random): City {
 /** 14 stations along a valley, 1 to 3 km apart. */
 export function dockedValley(_: string, layout: Random): City {
   let east = -14;
-  const places = Array.from({ length: 14 }, (): Km => [(east += between(layout, 1, 3)), between(layout, -0.5, 0.5)]);
+  const places = Array.from({ length: 14 }, (): Km => [
+    (east += between(layout, 1, 3)),
+    between(layout, -0.5, 0.5),
+  ]);
   return withStations(places, mapAt({ lat: 46.2, lng: 7.3 }), 20, layout);
 }

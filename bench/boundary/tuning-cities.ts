@@ -34,7 +34,9 @@ export function dockless(name: string): City {
 /** 51 stations, ever quieter and farther apart towards the edge, with 10 m of GPS error. */
 export function docked(name: string, layout: Random): City {
   const { centre } = districtsOf(name)[0]!;
-  const stations = Array.from({ length: 51 }, (_, rank) => moved(centre, 0.3 + 0.02 * rank ** 1.4, bearing(layout)));
+  const stations = Array.from({ length: 51 }, (_, rank) =>
+    moved(centre, 0.3 + 0.02 * rank ** 1.4, bearing(layout)),
+  );
   const end = (random: Random): Point => {
     const rank = Math.floor(-11 * Math.log(random())) % stations.length;
     return bell(stations[rank]!, 0.01, random);

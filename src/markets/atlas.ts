@@ -42,6 +42,11 @@ export function townsNamed(name: string): Point[] {
 /** Within this distance a point is named after the largest town, so that a suburb does not stand for its city. */
 const NEAR_KM = 25;
 
+/** A second opinion on the map of zones, which strays far from some borders. */
+export function zonesOfTownsNear(point: Point): string[] {
+  return towns().flatMap((town) => (distanceKm(town, point) <= NEAR_KM && town.timezone) || []);
+}
+
 /** Such as "near Madrid, Spain" or "80 km from Malindi, Kenya". */
 export function describePosition(point: Point): string {
   const all = towns().map((town) => ({ town, km: distanceKm(town, point) }));

@@ -1,5 +1,5 @@
 import { toWall } from "../calendar/zones.ts";
-import { describePosition, townsNamed, zonesAround } from "./atlas.ts";
+import { describePosition, townsNamed, zonesAround, zonesOfTownsNear } from "./atlas.ts";
 import type { Problems } from "./details.ts";
 import type { MarketDetails } from "./market.ts";
 import { distanceKm, MARKET_RADIUS_KM, middleOf, type Place, type Point, swapped } from "./places.ts";
@@ -27,7 +27,8 @@ const sameClocks = (a: string, b: string): boolean =>
 
 /** Europe/Paris does for Madrid, and UTC is a choice that is open to any market. */
 const keepsTime = (point: Point, zone = "UTC"): boolean =>
-  zone === "UTC" || zonesAround(point).some((local) => sameClocks(local, zone));
+  zone === "UTC" ||
+  [zonesAround, zonesOfTownsNear].some((zones) => zones(point).some((local) => sameClocks(local, zone)));
 
 /** Stricter, for moving a point: Istanbul's clocks are Nairobi's too. */
 const liesIn = (point: Point, zone = "UTC"): boolean =>

@@ -1,5 +1,7 @@
 import { join } from "node:path";
 import { afterAll, afterEach, describe, expect, test } from "vitest";
+import { cityMapping } from "city-timezones";
+import { contradictions, locate } from "../../src/markets/whereabouts.ts";
 import { runCli } from "../support/cli.ts";
 import { textOf } from "../support/slack.ts";
 import { errorOf, startMarketsInSlack } from "./setup.ts";
@@ -69,6 +71,16 @@ describe.each(MISTAKES)("%s in %s with the warehouse '%s'", (city, timezone, war
       expect(out + err).toMatch(labelled);
     }
   });
+});
+
+test("no large town on Earth is moved, or refused its own zone", () => {
+  const towns = cityMapping.filter(({ pop, timezone }) => pop > 1e6 && timezone);
+  expect(towns.length).toBeGreaterThan(300);
+  const misjudged = towns.filter((town) => {
+    const stated = { name: "Unlisted", timezone: town.timezone };
+    return locate([town], stated).swaps || contradictions([town], stated);
+  });
+  expect(misjudged).toEqual([]);
 });
 
 test("a URL is blamed when the name and the zone agree with each other and not with its trips", async () => {

@@ -70,10 +70,14 @@ function countByCell(spots: Spot[]): Cell[] {
 function denseAmong(cells: Cell[]): Cell[] {
   const quantile = (share: number): number => weightedQuantile(cells, ({ density }) => density, share);
   const typical = quantile(0.5);
-  const quiet = Math.min(Math.max(quantile(MOST_ENDS_CUT), typical * QUIET_SHARE.least), typical * QUIET_SHARE.most);
+  const quiet = Math.min(
+    Math.max(quantile(MOST_ENDS_CUT), typical * QUIET_SHARE.least),
+    typical * QUIET_SHARE.most,
+  );
   // A cell must have its own part of that density, or strays beside a busy edge would push the edge outwards.
   return cells.filter(
-    ({ count, density, neighbours }) => neighbours >= FEWEST_NEIGHBOURS && density >= quiet && count >= quiet / 2,
+    ({ count, density, neighbours }) =>
+      neighbours >= FEWEST_NEIGHBOURS && density >= quiet && count >= quiet / 2,
   );
 }
 
@@ -89,10 +93,21 @@ function centreOf({ id }: Cell): Point {
 }
 
 /** Islands that are districts or very busy, and then those with a station that is a ride away from them. */
-function servedAmong(islands: string[][], used: Map<string, Cell>, stations: Set<Cell>, total: number): string[][] {
+function servedAmong(
+  islands: string[][],
+  used: Map<string, Cell>,
+  stations: Set<Cell>,
+  total: number,
+): string[][] {
   const all = islands.map((ids) => {
     const cells = ids.flatMap((id) => used.get(id) ?? []);
-    return { ids, cells, ends: sumOf(cells), points: cells.map(centreOf), docks: cells.filter((cell) => stations.has(cell)).map(centreOf) };
+    return {
+      ids,
+      cells,
+      ends: sumOf(cells),
+      points: cells.map(centreOf),
+      docks: cells.filter((cell) => stations.has(cell)).map(centreOf),
+    };
   });
   const isRide = (from: Point[], to: Point[]): boolean =>
     from.some((a) => to.some((b) => distanceKm(a, b) >= RIDE_KM.least && distanceKm(a, b) <= RIDE_KM.most));
@@ -100,7 +115,10 @@ function servedAmong(islands: string[][], used: Map<string, Cell>, stations: Set
   const served = new Set(
     all.filter((island) => {
       const isSpread = island.cells.length >= LEAST_ISLAND_CELLS || isRide(island.docks, docks);
-      return island.ends >= Math.max(FEWEST_ON_ISLAND, total * (isSpread ? LEAST_ISLAND_SHARE : LEAST_LONE_PLACE_SHARE));
+      return (
+        island.ends >=
+        Math.max(FEWEST_ON_ISLAND, total * (isSpread ? LEAST_ISLAND_SHARE : LEAST_LONE_PLACE_SHARE))
+      );
     }),
   );
   for (const { points } of served)
