@@ -10,7 +10,7 @@ type Described = Pick<Verb, "name" | "slash" | "usage" | "summary">;
 
 const TOPICS: [heading: string, verbs: string[]][] = [
   ["Start and rerun", ["onboard-city", "trigger", "rerun", "backfill"]],
-  ["See what is happening", ["today", "why", "show", "logs", "history", "lineage", "markets"]],
+  ["See what is happening", ["today", "why", "show", "logs", "stale", "history", "lineage", "markets"]],
   ["Step in", ["cancel", "mark", "pause", "resume", "approvals"]],
   ["Alerts", ["subscribe", "subscriptions", "unsubscribe", "incidents", "ack", "mute", "unmute"]],
   ["Look back", ["digest", "report", "audit"]],
@@ -41,7 +41,7 @@ export function helpMessage(verbs: Described[]): Message {
   return message("What Signalbox can do", [
     topics,
     context(
-      md`${code(slash("pipelines", "help rerun"))} shows what a command takes. Leave the arguments out to get a form.`,
+      md`${code(slash("pipelines", "help rerun"))} shows what a command takes. One that needs more than you typed opens a form.`,
       md`In the thread of an incident or a run, mention ${BOT} with ${join(IN_THREADS.map(code), ", ")} or any other command.`,
     ),
     actions(

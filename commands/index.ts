@@ -6,8 +6,16 @@ import { dispatch } from "./dispatch.ts";
 import { marketsFeature } from "./markets/index.ts";
 import { reportsFeature } from "./reports/index.ts";
 import { runsFeature } from "./runs/index.ts";
+import { staleFeature } from "./runs/stale.ts";
 
-export const features = [runsFeature, alertsFeature, reportsFeature, marketsFeature, approvalsFeature];
+export const features = [
+  runsFeature,
+  staleFeature,
+  alertsFeature,
+  reportsFeature,
+  marketsFeature,
+  approvalsFeature,
+];
 
 export const verbs: Verb[] = features.flatMap((feature) => feature.verbs ?? []);
 

@@ -10,6 +10,7 @@ import { type Message, message } from "../message.ts";
 import { table } from "../native.ts";
 import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
 import { reasonOf } from "../run-label.ts";
+import { staleRow } from "../runs/stale.ts";
 import { stateEmoji } from "../states.ts";
 import { bold, join, lines, md, plainOf, type Mrkdwn, type Text } from "../text.ts";
 import { count, plural, progressBar, some } from "../words.ts";
@@ -136,6 +137,7 @@ export function boardMessage(board: Board, reader: Reader): Message {
     troubleRows(troubles, reader),
     troubled > troubles.length &&
       context(`…and ${plural(troubled - troubles.length, "more pipeline")} in trouble`),
+    staleRow(board.stale, reader.mayChange),
     boardDeadlines(board),
     shown.length > 0 &&
       table(

@@ -13,6 +13,7 @@ import { actions, type Block, type Blocks, button, context, header, section } fr
 import { type Message, message } from "../message.ts";
 import { chart } from "../native.ts";
 import { verbButton } from "../run-buttons.ts";
+import { staleRow } from "../runs/stale.ts";
 import { bold, clip, code, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { count, plural, some } from "../words.ts";
@@ -38,6 +39,7 @@ function verdictOf({ totals, deadlines, present }: Digest): [emoji: string, word
   if (totals.overdue > 0) return ["⚠️", `${plural(totals.overdue, "run")} did not start`];
   if (totals.blocked > 0) return ["⛔", `${plural(totals.blocked, "run is", "runs are")} blocked`];
   if (atRisk > 0) return ["⚠️", `${plural(atRisk, "deadline is", "deadlines are")} at risk`];
+  if (present?.stale.length) return ["🟡", "Some work is stale"];
   if (totals.failed + deadlines.missed > 0) {
     if (present) return ["🟡", "Some trouble, but nothing is open now"];
     return ["🟡", totals.failed > 0 ? `${plural(totals.failed, "run")} failed` : "Late, but nothing failed"];
@@ -164,7 +166,7 @@ export function digestMessage(digest: Digest, reader: Reader): Message {
         ...standings(totals),
       ]),
     ),
-    present && needsYou(present, reader),
+    present && [needsYou(present, reader), staleRow(present.stale, reader.mayChange)],
     topics.map((topic) => topic && section(topic)),
     runsChart(digest),
     actions(

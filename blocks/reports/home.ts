@@ -9,6 +9,7 @@ import { actions, type Blocks, button, context, divider, header, section, sectio
 import { marketCounts, marketRows } from "../markets/market-list.ts";
 import { showButton, verbButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
+import { staleRow } from "../runs/stale.ts";
 import { bold, join, md } from "../text.ts";
 import { time } from "../times.ts";
 import { count, plural } from "../words.ts";
@@ -25,7 +26,7 @@ import {
 const BOARD_ROWS = 15;
 const MARKET_ROWS = 6;
 
-function needsYou({ reader, mine, approvals, otherIncidents }: Home): Blocks {
+function needsYou({ reader, mine, stale, approvals, otherIncidents }: Home): Blocks {
   const more = mine.total - mine.incidents.length;
   const rest = join([
     more > 0 && `…and ${count(more)} more`,
@@ -34,9 +35,10 @@ function needsYou({ reader, mine, approvals, otherIncidents }: Home): Blocks {
   ]);
   return [
     header("Needs you"),
-    mine.total + approvals.length === 0 && section("✅ Nothing needs you."),
+    mine.total + approvals.length + stale.length === 0 && section("✅ Nothing needs you."),
     approvals.length > 0 && approvalList(approvals).blocks,
     incidentRows(mine.incidents, { limit: mine.incidents.length, full: true, reader }),
+    staleRow(stale, reader.mayChange),
     rest.source && section(rest, incidentsButton("All incidents")),
   ];
 }

@@ -1,10 +1,11 @@
-import { addDays, firstDateOf } from "../../src/calendar/dates.ts";
+import { addDays } from "../../src/calendar/dates.ts";
 import { day, longDay } from "../../src/calendar/labels.ts";
 import { durationText } from "../../src/model/duration.ts";
 import { CAUSE_LABELS } from "../../src/model/incident.ts";
 import type { PastIncident } from "../../src/reports/incidents.ts";
 import type { FlakyTask } from "../../src/reports/outcomes.ts";
 import type { CauseRow, Report } from "../../src/reports/report.ts";
+import { startOfSpan } from "../../src/reports/report-span.ts";
 import { actions, type Block, button, context, header, section } from "../layout.ts";
 import { type Message, message } from "../message.ts";
 import { chart, table } from "../native.ts";
@@ -16,10 +17,11 @@ const MOST_PIPELINES = 10;
 const MOST_POINTS = 20;
 
 export function reportTitle({ period, totals, soFar }: Report): string {
-  const name =
-    period === "week"
-      ? `Week of ${day(totals.from)}`
-      : `${longDay(totals.from).split(" ")[2]} ${totals.from.slice(0, 4)}`;
+  const name = {
+    days: days(totals),
+    week: `Week of ${day(totals.from)}`,
+    month: `${longDay(totals.from).split(" ")[2]} ${totals.from.slice(0, 4)}`,
+  }[period];
   return `📊 ${name}${soFar ? " so far" : ""}`;
 }
 
@@ -106,7 +108,12 @@ export function reportMessage(report: Report, csvNote?: string): Message {
     listed("Flakiest tasks", report.flakiest.slice(0, 5), Infinity, flakyLine),
     listed("Longest incidents", report.longest, Infinity, incidentLine),
   ];
-  const wordsFor = (date: string): string => withScope(`${period} ${date}`, scope);
+  const span = { period, date: totals.from, to: totals.to };
+  const wordsFor = (shift: number): string => {
+    const from = startOfSpan(span, shift);
+    const to = addDays(startOfSpan(span, shift + 1), -1);
+    return withScope(period === "days" ? `${from} to ${to}` : `${period} ${from}`, scope);
+  };
   const isQuiet = [totals, before].every(
     ({ failures, missed, incidents }) => failures + missed + incidents === 0,
   );
@@ -135,13 +142,12 @@ export function reportMessage(report: Report, csvNote?: string): Message {
     context(join([days(totals), before.runs > 0 && `against ${days(before)}`, csvNote])),
     actions(
       button(
-        `← ${period === "week" ? "Week" : "Month"} before`,
+        `← ${{ days: "Days", week: "Week", month: "Month" }[period]} before`,
         "report.turn",
-        wordsFor(addDays(totals.from, -1)),
+        wordsFor(-1),
       ),
-      !report.soFar &&
-        button(`Next ${period} →`, "report.turn", wordsFor(firstDateOf(period, totals.from, 1))),
-      totals.runs > 0 && !csvNote && button("Send me the CSV", "report.csv", wordsFor(totals.from)),
+      !report.soFar && button(`Next ${period} →`, "report.turn", wordsFor(1)),
+      totals.runs > 0 && !csvNote && button("Send me the CSV", "report.csv", wordsFor(0)),
     ),
   ]);
 }

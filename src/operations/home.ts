@@ -8,7 +8,8 @@ import type { Run } from "../model/run.ts";
 import type { Mute, Subscription } from "../model/subscription.ts";
 import { type Board, boardOf } from "../reports/board.ts";
 import { needsSomeone, type NeedsSomeone } from "../reports/incidents.ts";
-import { IN_SCOPE, scopeValues } from "../reports/scope.ts";
+import { EVERYTHING, IN_SCOPE, scopeValues } from "../reports/scope.ts";
+import { type StaleWork, staleWorkIn } from "../reports/stale.ts";
 import type { Services } from "../services.ts";
 import { listApprovals, type PendingApproval } from "./approvals.ts";
 import { beginReading, type Filter } from "./report-scope.ts";
@@ -17,6 +18,8 @@ export interface Home {
   madeAt: Date;
   reader: Reader;
   mine: NeedsSomeone;
+  /** In the pipelines that the person may rerun. */
+  stale: StaleWork[];
   approvals: PendingApproval[];
   /** Open incidents that are other people's. */
   otherIncidents: number;
@@ -43,7 +46,7 @@ export async function home(
   const now = clock.now();
   const subscriptions = await subscriptionsOf(db, [actor.id]);
   const reader = await readerOf(services, actor);
-  const [mine, board, running, markets, mutes, approvals] = await Promise.all([
+  const [mine, board, running, markets, mutes, approvals, stale] = await Promise.all([
     needsSomeone(db, catalog, reader.needed, MOST_INCIDENTS),
     boardOf(services, catalog, { scope, zone: request.zone }),
     db.search<Run & { alike: number; total: number }>(
@@ -56,11 +59,13 @@ export async function home(
     loadOverviews(db, now),
     activeMutes(db, now),
     listApprovals(services, actor),
+    staleWorkIn(db, catalog, EVERYTHING),
   ]);
   return {
     madeAt: now,
     reader,
     mine,
+    stale: stale.filter(({ pipeline }) => reader.mayChange(pipeline)),
     approvals: approvals.filter(({ approval }) => isListed(actor, approval.approvers)),
     otherIncidents: reader.incidents.size - mine.total,
     board,

@@ -1,31 +1,32 @@
-import { firstDateOf } from "../calendar/dates.ts";
-import { parseDate } from "../calendar/typed-dates.ts";
+import { dayNumber, firstDateOf } from "../calendar/dates.ts";
+import { parseDate, parseDateRange } from "../calendar/typed-dates.ts";
 import { dateIn } from "../calendar/zones.ts";
 import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
 import { enqueue } from "../outbox/enqueue.ts";
 import { csvPost, reportPosts } from "../reports/report-posts.ts";
 import { type Report, reportOf, type ReportPeriod } from "../reports/report.ts";
+import { type ReportSpan, startOfSpan } from "../reports/report-span.ts";
 import type { Services } from "../services.ts";
 import { beginReading, type Filter } from "./report-scope.ts";
 
 export interface ReportRequest extends Filter {
-  /** As a person types it: `week`, `last month`, `March`, `2027-03`, or `week` or `month` with a date in it. */
+  /** As a person types it: `week`, `last month`, `March`, `2027-03`, `last 30 days`, or `week` or `month` with a date in it. */
   period?: string | undefined;
 }
 
+const MOST_DAYS = 366;
 const PERIOD_WORD = /\b(?:(this|last|previous) )?(week|month)(?:ly)?\b(?: (?:of|to date|so far)\b)?/;
 
-/** Undefined if the words name no week or month. Unless it says otherwise, that is the current one. */
-export function periodNamed(
-  typed: string,
-  today: string,
-): { period: ReportPeriod; date: string } | undefined {
+/** Undefined if the words name no week, month or range of dates. Unless they say otherwise, a week or month is the current one. */
+export function periodNamed(typed: string, today: string): ReportSpan | undefined {
   const text = typed.toLowerCase().replace(/\s+/g, " ");
   const [, side, named] = PERIOD_WORD.exec(text) ?? [];
   const rest = text.replace(PERIOD_WORD, "").trim();
   const period = (named ?? "week") as ReportPeriod;
   if (rest === "") return { period, date: firstDateOf(period, today, side && side !== "this" ? -1 : 0) };
+  const range = named ? undefined : parseDateRange(rest, today);
+  if (range && range.to > range.from) return { period: "days", date: range.from, to: range.to };
   const month = /^\d{4}-\d\d$/.test(rest) ? `${rest}-01` : /^[a-z]+( \d{4})?$/.test(rest) && `1 ${rest}`;
   const first = month && named !== "week" && parseDate(month, today);
   // A month without a year is its last occurrence.
@@ -46,15 +47,17 @@ export async function report(services: Services, actor: Actor, request: ReportRe
   if (!named) {
     throw new Refusal(
       "invalid",
-      `"${request.period}" is not a week or month. Try week, last month, March or week 5 Mar.`,
+      `"${request.period}" is not a week or month. Try week, last month, March, week 5 Mar or last 30 days.`,
     );
   }
-  if (firstDateOf(named.period, named.date) > today) {
+  if (startOfSpan(named) > today) {
     throw new Refusal(
       "invalid",
-      `The ${named.period} of ${named.date} has not begun, so there is nothing to report.`,
+      `The ${named.period === "days" ? "range from" : `${named.period} of`} ${named.date} has not begun, so there is nothing to report.`,
     );
   }
+  if (named.period === "days" && dayNumber(named.to) - dayNumber(named.date) >= MOST_DAYS)
+    throw new Refusal("too_large", `A report covers at most ${MOST_DAYS} days.`);
   return reportOf(services, catalog, { scope, zone, ...named });
 }
 

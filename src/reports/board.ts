@@ -16,6 +16,7 @@ import {
 import type { Span } from "./expected.ts";
 import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
 import { type Scope, type Subject, subjectsIn } from "./scope.ts";
+import { type StaleWork, staleWorkIn } from "./stale.ts";
 
 export type Grouping = "pipeline" | "team" | "market";
 
@@ -44,6 +45,8 @@ export interface Board {
   troubled: number;
   /** Open incidents that no failure on the board stands for, such as yesterday's. */
   otherIncidents: NeedsSomeone;
+  /** Of any date. Empty on the board of another day than today. */
+  stale: StaleWork[];
   hasMarkets: boolean;
   by: Grouping;
   /** Worst first. */
@@ -171,6 +174,7 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
       isToday ? incidents.filter(({ pipeline }) => !shown.has(pipeline)).map(({ id }) => id) : [],
       MOST_INCIDENTS,
     ),
+    stale: isToday ? await staleWorkIn(db, catalog, scope) : [],
     hasMarkets: cells.some((cell) => names.market(cell) !== ""),
     by,
     rows: rowsOf(cells, names[by]),

@@ -9,10 +9,12 @@ import { deadlinesAhead, type DeadlinesAhead } from "./deadlines.ts";
 import { expectationsIn } from "./expected.ts";
 import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
 import { covers, type Scope } from "./scope.ts";
+import { type StaleWork, staleWorkIn } from "./stale.ts";
 
 /** How things stand now, and what the rest of the day holds. */
 export interface Present {
   open: NeedsSomeone;
+  stale: StaleWork[];
   pauses: Pause[];
   /** Slots left before midnight. */
   toCome: number;
@@ -61,5 +63,5 @@ export async function presentOf(
   const isOpenToday = ({ startsAt, endsAt }: Pause): boolean =>
     startsAt < midnight && (!endsAt || endsAt > now);
   const pauses = catalog.pauses.filter((pause) => isOpenToday(pause) && touchesScope(catalog, scope, pause));
-  return { open, pauses, toCome, ahead };
+  return { open, stale: await staleWorkIn(sql, catalog, scope), pauses, toCome, ahead };
 }

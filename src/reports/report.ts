@@ -1,4 +1,4 @@
-import { addDays, dayNumber, firstDateOf } from "../calendar/dates.ts";
+import { addDays, dayNumber } from "../calendar/dates.ts";
 import { dateIn, startOfDate } from "../calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
@@ -6,6 +6,7 @@ import type { IncidentCause } from "../model/incident.ts";
 import type { Services } from "../services.ts";
 import { incidentsOpened, type PastIncident, type Recovery, recoveryOf } from "./incidents.ts";
 import { type FlakyTask, flakyTasks, type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
+import { type ReportSpan, startOfSpan } from "./report-span.ts";
 import type { Scope } from "./scope.ts";
 
 export type ReportPeriod = "week" | "month";
@@ -36,7 +37,7 @@ export interface CauseRow extends Recovery {
 }
 
 export interface Report {
-  period: ReportPeriod;
+  period: ReportSpan["period"];
   scope: string | null;
   /** The period is not over, so `before` covers only as many days of the one before. */
   soFar: boolean;
@@ -51,13 +52,7 @@ export interface Report {
   longest: PastIncident[];
 }
 
-export interface ReportRequest {
-  scope: Scope;
-  zone: string;
-  period: ReportPeriod;
-  /** Any date in the period. */
-  date: string;
-}
+export type ReportRequest = ReportSpan & { scope: Scope; zone: string };
 
 const MOST_LONGEST = 3;
 
@@ -78,14 +73,14 @@ export async function reportOf(
   catalog: Catalog,
   request: ReportRequest,
 ): Promise<Report> {
-  const { scope, zone, period, date } = request;
+  const { scope, zone, period } = request;
   const now = clock.now();
   const today = dateIn(now, zone);
-  const from = firstDateOf(period, date);
-  const last = addDays(firstDateOf(period, date, 1), -1);
+  const from = startOfSpan(request);
+  const last = addDays(startOfSpan(request, 1), -1);
   const soFar = today <= last;
   const dates = { from, to: soFar ? today : last };
-  const earlierFrom = firstDateOf(period, date, -1);
+  const earlierFrom = startOfSpan(request, -1);
   const asManyDays = addDays(earlierFrom, dayNumber(dates.to) - dayNumber(from));
   const earlierDates = { from: earlierFrom, to: soFar && asManyDays < from ? asManyDays : addDays(from, -1) };
   const incidentsOn = (days: typeof dates): Promise<PastIncident[]> =>

@@ -10,6 +10,7 @@ import { slackClient, slackIsOn } from "./client.ts";
 import { failureOf } from "./failures.ts";
 import { progressDuty } from "./progress.ts";
 import { BOT_SCOPES, missingScopes } from "./scopes.ts";
+import { staleNoticesDuty } from "./stale-notices.ts";
 
 export interface SlackHealth {
   state: "off" | "connected" | "down";
@@ -57,7 +58,12 @@ export function createSlack(services: Services, { serves }: { serves: boolean })
     });
 
   return {
-    duties: [...slackSenders(services), progressDuty(services), tidyDuty(services)],
+    duties: [
+      ...slackSenders(services),
+      progressDuty(services),
+      staleNoticesDuty(services),
+      tidyDuty(services),
+    ],
     router: active && !env.SLACK_APP_TOKEN ? httpRouter() : undefined,
     async start() {
       if (!serves) return;

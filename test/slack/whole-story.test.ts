@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { nearest } from "../../src/model/suggest.ts";
-import { textOf } from "../support/slack.ts";
+import { buttonsOf, textOf } from "../support/slack.ts";
 import { DATA_PLATFORM, type Platform, startWithSlack } from "./platform.ts";
 
 const MORE = `
@@ -111,6 +111,14 @@ test("a log says how many lines it really shows, and they are its last", async (
 test("last night is the run of that night, before or after midnight", async () => {
   expect(textOf(await p.admin.ask("/pipelines show evening last night"))).toContain("(4 Mar)");
   expect(textOf(await p.admin.ask("/pipelines show ingest last night"))).toContain("(5 Mar)");
+});
+
+test("a report covers the last 30 days, against the 30 before", async () => {
+  const report = await p.admin.ask("/pipelines report last 30 days");
+  expect(textOf(report)).toContain("📊 3 Feb to 4 Mar");
+  await p.admin.click(report, buttonsOf(report)[0]!);
+  await p.admin.reply("📊 4 Jan to 2 Feb");
+  await p.admin.ask("/pipelines report last 900 days", /at most 366 days/);
 });
 
 test("history does not repeat a state in its note, and puts notes beside the state", async () => {

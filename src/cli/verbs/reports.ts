@@ -1,9 +1,11 @@
+import { plural, some } from "../../../blocks/words.ts";
 import { CAUSE_LABELS } from "../../model/incident.ts";
 import type { Board } from "../../reports/board.ts";
 import type { Counts } from "../../reports/counts.ts";
 import type { DeadlineTotals } from "../../reports/deadlines.ts";
 import type { Digest } from "../../reports/digest.ts";
 import type { Report, Summary } from "../../reports/report.ts";
+import type { StaleWork } from "../../reports/stale.ts";
 import type { Wire } from "../client.ts";
 import { table } from "../table.ts";
 import type { Verb, VerbCall } from "../verb.ts";
@@ -105,6 +107,17 @@ function reportText({ totals, before, pipelines, causes, flakiest }: Wire<Report
   );
 }
 
+function staleText(stale: StaleWork[]): string {
+  const runs = stale.reduce((sum, each) => sum + each.runs, 0);
+  if (runs === 0) return "Nothing is stale.";
+  const advice =
+    '"signalbox rerun <pipeline> <dates> --downstream" mends them: begin with the furthest upstream.';
+  return page(`${plural(runs, "run is", "runs are")} stale. ${advice}`, [
+    ["PIPELINE", "RUNS", "FROM", "TO", "PARTITIONS"],
+    stale.map((each) => [each.pipeline, each.runs, each.from, each.to, some(each.partitions, 3)]),
+  ]);
+}
+
 export const reportVerbs: Verb[] = [
   {
     name: "today",
@@ -118,6 +131,16 @@ export const reportVerbs: Verb[] = [
         by: call.options.by,
       });
       return { data, text: boardText(data) };
+    },
+  },
+  {
+    name: "stale",
+    summary: "Runs that read data which has changed since",
+    options: FILTERS,
+    examples: ["stale", "stale --team analytics"],
+    async run(call) {
+      const data = await call.api.get<{ stale: StaleWork[] }>("/v1/stale", queryOf(call, "date"));
+      return { data, text: staleText(data.stale) };
     },
   },
   {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { digest } from "../../operations/digest.ts";
 import { report } from "../../operations/report.ts";
+import { listStale } from "../../operations/stale.ts";
 import { today } from "../../operations/today.ts";
 import { reportCsv } from "../../reports/report-csv.ts";
 import { name } from "../fields.ts";
@@ -43,6 +44,13 @@ export const reportRoutes: Route[] = [
   }),
   route({
     method: "get",
+    path: "/v1/stale",
+    summary: "For each pipeline, the runs that succeeded on data that has changed since",
+    query: z.strictObject(filter),
+    handle: async ({ services, actor, query }) => ({ stale: await listStale(services, actor, query) }),
+  }),
+  route({
+    method: "get",
     path: "/v1/digest",
     summary: "The digest of the last 24 hours, or of a date",
     query: z.strictObject({ ...filter, date }),
@@ -54,7 +62,7 @@ export const reportRoutes: Route[] = [
     summary: "Failures and missed deadlines of a week or month",
     query: z.strictObject({
       ...filter,
-      period: name.optional().describe("Such as week, last month, 2027-03 or week 2027-03-05"),
+      period: name.optional().describe("Such as week, last month, last 30 days, 2027-03 or week 2027-03-05"),
       format: z.enum(["json", "csv"]).default("json"),
     }),
     async handle({ services, actor, query }) {

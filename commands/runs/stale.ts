@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { message } from "../../blocks/message.ts";
+import { staleList } from "../../blocks/runs/stale.ts";
+import { isAllowed } from "../../src/access/permissions.ts";
+import { changeOf } from "../../src/alerts/rights.ts";
+import { listStale, runsToRefresh } from "../../src/operations/stale.ts";
+import type { ActionContext, Feature, VerbContext } from "../../src/slack/feature.ts";
+import { readWords } from "../reports/asked.ts";
+import { draftOf, previewAsMessage } from "./rerun.ts";
+import { showPrivately } from "./show-privately.ts";
+
+function staleCommand(context: VerbContext): Promise<void> {
+  const { services, actor, words } = context;
+  return showPrivately(context, "Stale runs", async () => {
+    const { filter } = await readWords(context, words, () => false, "a pipeline, team:name or market:name");
+    const catalog = await services.engine.catalog();
+    return staleList(await listStale(services, actor, filter), (name) =>
+      isAllowed(services.project.settings, actor, changeOf(catalog, name)),
+    );
+  });
+}
+
+const selection = z.object({ pipelines: z.array(z.string()), partitions: z.array(z.string()).optional() });
+
+/** It redoes work that succeeded, so it is always previewed. */
+function onRerunStaleClicked(context: ActionContext): Promise<void> {
+  return showPrivately(context, "Rerun", async () => {
+    const runIds = await runsToRefresh(context.services, context.actor, context.parsed(selection));
+    if (runIds.length === 0)
+      return message("✅ None of that is stale any more, or it is being rerun already.");
+    return previewAsMessage(context, draftOf(context, { kind: "rerun", runIds }, { downstream: true }));
+  });
+}
+
+export const staleFeature: Feature = {
+  verbs: [
+    {
+      name: "stale",
+      usage: "[pattern | team:x | market:y]",
+      summary: "Runs that read data which has changed since",
+      run: staleCommand,
+    },
+  ],
+  actions: { "stale.rerun": onRerunStaleClicked },
+};

@@ -1,0 +1,57 @@
+import type { Catalog } from "../model/catalog.ts";
+import { groupedBy } from "../model/group-by.ts";
+import type { Run } from "../model/run.ts";
+import type { Sql } from "../storage/database.ts";
+import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
+
+/** A pipeline's runs that succeeded on data that has changed since. */
+export interface StaleWork {
+  pipeline: string;
+  runs: number;
+  /** The dates of the first and the last. */
+  from: string;
+  to: string;
+  /** Empty for a pipeline that has none. */
+  partitions: string[];
+}
+
+export type StaleRun = Pick<Run, "id" | "generation" | "pipeline" | "partition" | "date">;
+
+/** A stale run that failed is a failure, and is reported as one. The index `runs_stale` has this condition. */
+export const IS_STALE = "stale and state = 'succeeded'";
+
+/** Nobody can be asked to mend the work of a removed pipeline or a retired partition. */
+export function isCurrent(catalog: Catalog, { pipeline, partition }: StaleRun): boolean {
+  const found = catalog.pipelines.get(pipeline);
+  return (
+    found !== undefined && !(found.partitions && catalog.partition(found.partitions, partition)?.retiredAt)
+  );
+}
+
+/** Oldest first. */
+export async function staleRunsIn(sql: Sql, catalog: Catalog, scope: Scope): Promise<StaleRun[]> {
+  const runs = await sql.search<StaleRun>(
+    `select id, generation, pipeline, partition, date from runs where ${IS_STALE} and ${IN_SCOPE} order by date, id`,
+    scopeValues(scope),
+  );
+  return runs.filter((run) => isCurrent(catalog, run));
+}
+
+export function staleWorkOf(runs: StaleRun[]): StaleWork[] {
+  return [...groupedBy(runs, (run) => run.pipeline)].map(([pipeline, own]) => {
+    const dates = own.map(({ date }) => date).sort();
+    const partitions = [...new Set(own.map(({ partition }) => partition))].filter(Boolean).sort();
+    return { pipeline, runs: own.length, from: dates[0]!, to: dates.at(-1)!, partitions };
+  });
+}
+
+export async function staleWorkIn(sql: Sql, catalog: Catalog, scope: Scope): Promise<StaleWork[]> {
+  return staleWorkOf(await staleRunsIn(sql, catalog, scope));
+}
+
+/** For a query that begins `with recursive`: the runs in $1, and the stale runs that they read, however far up. */
+export const STALE_ABOVE = `above(id) as (
+  select unnest($1::bigint[])
+  union
+  select parent.id from above join edges on edges.child_id = above.id
+  join runs parent on parent.id = edges.parent_id where parent.stale)`;
