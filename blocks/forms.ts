@@ -22,15 +22,26 @@ export interface ModalParts {
   close?: string;
   /** Any JSON, up to about 2,800 characters. It comes back as the handler's `metadata`. */
   metadata?: unknown;
+  /** Its handler is slow, and asks with `refuseIfClosed` whether the person has given up. */
+  cancellable?: boolean;
   blocks: Blocks;
 }
 
-export function modal({ title, callbackId, submit, close, metadata, blocks }: ModalParts): ModalView {
+export function modal({
+  title,
+  callbackId,
+  submit,
+  close,
+  metadata,
+  cancellable,
+  blocks,
+}: ModalParts): ModalView {
   return {
     type: "modal",
     title: plainText(title, 24),
     close: plainText(close ?? (submit ? "Cancel" : "Close"), 24),
     ...(submit && { submit: plainText(submit, 24) }),
+    ...(cancellable && { notify_on_close: true }),
     ...(callbackId && { callback_id: callbackId }),
     ...(metadata !== undefined && { private_metadata: JSON.stringify(metadata) }),
     blocks: fit(flatten(blocks), VIEW_ROOM),

@@ -1,4 +1,5 @@
 import type { ModalView } from "@slack/web-api";
+import { HISTORY_REPLACED } from "../../src/markets/feed-change.ts";
 import type { Batch, BatchCheck, BatchCity } from "../../src/markets/operations/batch.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/duration.ts";
@@ -47,7 +48,7 @@ export function csvForm(failed?: Pick<BatchCheck, "problems"> & { tries: number 
       input(`${CSV_INPUT}-${tries}`, "CSV file", picker),
       section(codeBlock(EXAMPLE)),
       context(
-        "The first four columns are needed. Also: Days of history, Warehouses, Deployment spots, Van capacity. Credentials are never in the file: you are asked for them next.",
+        "The first four columns are needed. Also: Days of history, Warehouses, Deployment spots, Van capacity. Credentials are never in the file: you are asked for a new operator's next.",
       ),
     ],
   });
@@ -75,8 +76,10 @@ export function batchPreview(
 ): ModalView {
   const updates = cities.filter(({ changes }) => changes).length;
   const warned = cities.filter(({ warning }) => warning);
+  const replaced = cities.filter(({ changes }) => changes?.includes(HISTORY_REPLACED));
+  const weight = ({ changes }: BatchCity): number => (changes ? changes.length + 1 : 0);
   // Updates come first, since they are what a preview must not hide.
-  const listed = cities.toSorted((a, b) => Number(!a.changes) - Number(!b.changes)).slice(0, CITIES_LISTED);
+  const listed = cities.toSorted((a, b) => weight(b) - weight(a)).slice(0, CITIES_LISTED);
   const operators = [...new Set(cities.map(({ operator }) => operator))];
   const total = plural(cities.length, "city", "cities");
   return modal({
@@ -84,10 +87,15 @@ export function batchPreview(
     callbackId: BATCH_VIEW,
     submit: `Onboard ${total}`,
     metadata: { id },
+    cancellable: true,
     blocks: [
       section(
         md`✅ *${total} of ${plural(operators.length, "operator")}*${updates > 0 && `: ${count(cities.length - updates)} new, ${plural(updates, "update")}`}.${leastDuration >= MINUTE && ` Loading their history takes ${durationText(leastDuration)} or more, at the pace set for each operator.`}`,
       ),
+      replaced.length > 0 &&
+        section(
+          md`⚠️ The stored history of ${some(replaced.map(({ city }) => city))} is deleted, and read from the new URL.`,
+        ),
       sections(
         warned
           .slice(0, PROBLEMS_LISTED)
@@ -118,19 +126,22 @@ export interface FailedCity {
   error: string;
 }
 
-export function failedCities(failed: FailedCity[]): ModalView {
+/** `others` failed too, but did not fit the button. */
+export function failedCities(failed: FailedCity[], others: number): ModalView {
+  const total = failed.length + others;
+  const unlisted = total - Math.min(failed.length, FAILURES_LISTED);
   return modal({
     title: "Edit and retry",
     blocks: [
-      failed.length === 0
+      total === 0
         ? section("✅ No city of this batch is failed now.")
-        : header(`${plural(failed.length, "city", "cities")} failed`),
+        : header(`${plural(total, "city", "cities")} failed`),
       failed
         .slice(0, FAILURES_LISTED)
         .map(({ runId, label, error }) =>
           section(md`🔴 ${bold(label)}\n${firstLine(error, 300)}`, button("Edit", RETRY_ACTION, { runId })),
         ),
-      failed.length > FAILURES_LISTED && context(`…and ${count(failed.length - FAILURES_LISTED)} more.`),
+      unlisted > 0 && context(`…and ${count(unlisted)} more.`),
     ],
   });
 }

@@ -16,7 +16,8 @@ const LABELS: Record<SignIn, string> = {
   headers: "API key or other headers",
 };
 
-const KEPT_SECRET = "Stored encrypted and never shown again. All of the operator's cities use it.";
+const KEPT_SECRET =
+  "Stored encrypted and never shown again. All of the operator's cities at this address use it.";
 
 /** Slack keeps a choice for as long as its block id stays, so offering stored credentials takes a new one. */
 export const signInBlockId = (hasStored: boolean): string => (hasStored ? "signInOrStored" : "signIn");

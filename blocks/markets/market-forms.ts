@@ -1,5 +1,8 @@
 import type { ModalView } from "@slack/web-api";
+import { type Boundary, describeBoundary } from "../../src/markets/boundary/store.ts";
 import type { Market } from "../../src/markets/market.ts";
+import type { MarketReport } from "../../src/markets/operations/read.ts";
+import { type FieldText, seenIn } from "../../src/model/edits.ts";
 import { input, modal } from "../forms.ts";
 import { context, section } from "../layout.ts";
 import { bold, md } from "../text.ts";
@@ -12,13 +15,19 @@ export const EDIT_VIEW = "markets.save";
 export const CREDENTIALS_VIEW = "markets.rotate";
 export const BOUNDARY_VIEW = "markets.set-boundary";
 
-export function editForm(market: Market): ModalView {
+/** `onPage`: it was opened from the market's private message, which is then brought up to date. */
+export function editForm(market: Market, onPage: boolean): ModalView {
   const text = detailsAsText(market);
   return modal({
     title: `Edit ${market.name}`,
     callbackId: EDIT_VIEW,
     submit: "Save",
-    metadata: { key: market.key, fields: Object.keys(text).filter((field) => fitsBox(text[field])) },
+    metadata: {
+      key: market.key,
+      onPage,
+      seen: seenIn(text),
+      fields: Object.keys(text).filter((field) => fitsBox(text[field])),
+    },
     blocks: [
       zoneInput(market.timezone),
       operationInputs(text),
@@ -37,6 +46,7 @@ export function credentialsForm(market: Market, sharing: Market[], signIn: SignI
     title: "Rotate credentials",
     callbackId: CREDENTIALS_VIEW,
     submit: "Check and save",
+    cancellable: true,
     metadata: { rotating: market.key },
     blocks: [
       section(md`${bold(market.operator)} at ${new URL(market.mdsUrl).host}, used by ${cities}.`),
@@ -46,12 +56,16 @@ export function credentialsForm(market: Market, sharing: Market[], signIn: SignI
   });
 }
 
-export function boundaryForm(market: Market): ModalView {
+export function boundaryAsText(boundary: Boundary | undefined): FieldText {
+  return { file: boundary && `${boundary.source}, ${describeBoundary(boundary)}` };
+}
+
+export function boundaryForm({ market, boundary }: MarketReport, onPage: boolean): ModalView {
   return modal({
     title: "Change boundary",
     callbackId: BOUNDARY_VIEW,
     submit: "Replace boundary",
-    metadata: { key: market.key },
+    metadata: { key: market.key, onPage, seen: seenIn(boundaryAsText(boundary)) },
     blocks: [
       section(
         md`Upload your own boundary for ${bold(marketTitle(market))}, or leave this empty to recompute it from all trips so far.`,
@@ -62,7 +76,7 @@ export function boundaryForm(market: Market): ModalView {
         { type: "file_input", max_files: 1 },
         {
           optional: true,
-          hint: "Polygons in longitude and latitude. An uploaded boundary stays until someone changes it here.",
+          hint: "Polygons in longitude and latitude. An uploaded boundary stays until someone replaces it.",
         },
       ),
     ],

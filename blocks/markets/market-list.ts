@@ -2,6 +2,7 @@ import type { MarketOverview } from "../../src/markets/overview.ts";
 import { slash } from "../environment.ts";
 import { actions, type Blocks, button, context, section } from "../layout.ts";
 import { type Message, message } from "../message.ts";
+import { verbButton } from "../run-buttons.ts";
 import { bold, code, join, md, type Mrkdwn } from "../text.ts";
 import { relative } from "../times.ts";
 import { count, plural } from "../words.ts";
@@ -21,11 +22,16 @@ export function marketStatus({ state, behind, syncedAt, gapHours }: MarketOvervi
 }
 
 /** One row a market, each with its own button. They work in App Home too. */
-export function marketRows(markets: MarketOverview[], now: Date): Blocks {
+export function marketRows(markets: MarketOverview[], now: Date, action?: string): Blocks {
   return markets.map((market) =>
     section(
       md`${bold(market.name)} (${market.operator})\n${marketStatus(market, now)}`,
-      button("Show", SHOW_ACTION, market.key),
+      action
+        ? verbButton(
+            action.replace(/^./, (first) => first.toUpperCase()),
+            `markets ${action} ${market.key}`,
+          )
+        : button("Show", SHOW_ACTION, market.key),
     ),
   );
 }
@@ -41,31 +47,45 @@ export function marketCounts(markets: MarketOverview[]): Mrkdwn {
   ]);
 }
 
+export interface ListPage {
+  search: string;
+  from: number;
+  /** The list asks which market to do this to. */
+  action?: string | undefined;
+}
+
 export function marketList(
   markets: MarketOverview[],
   now: Date,
-  { search, from }: { search: string; from: number },
+  page: ListPage,
+  mayOnboard: boolean,
 ): Message {
-  const onboard = button("Onboard a city", OPEN_FORM_ACTION, undefined, {
-    style: markets.length === 0 ? "primary" : undefined,
-  });
+  const { search, from, action } = page;
+  const onboard =
+    mayOnboard &&
+    !action &&
+    button("Onboard a city", OPEN_FORM_ACTION, undefined, {
+      style: markets.length === 0 ? "primary" : undefined,
+    });
   if (markets.length === 0) {
-    const text = search
-      ? `No market matches "${search}".`
-      : "There are no markets yet. Onboarding the first takes its MDS URL and a token.";
+    const text = action
+      ? `There is no market to use "${action}" on.`
+      : search
+        ? `No market matches "${search}".`
+        : "There are no markets yet. Onboarding the first takes its MDS URL and a token.";
     return message(text, [section(text), actions(onboard)]);
   }
   const to = Math.min(from + PAGE_SIZE, markets.length);
   return message(plural(markets.length, "market"), [
-    section(marketCounts(markets)),
-    marketRows(markets.slice(from, to), now),
+    section(action ? "Which market?" : marketCounts(markets)),
+    marketRows(markets.slice(from, to), now, action),
     markets.length > PAGE_SIZE &&
       context(
-        md`${from + 1} to ${to} of ${count(markets.length)}. Narrow it with ${code(slash("pipelines", "markets <city, operator or state>"))}.`,
+        md`${from + 1} to ${to} of ${count(markets.length)}. Narrow it with ${code(slash("pipelines", `markets ${action ? `${action} <market>` : "<city, operator or state>"}`))}.`,
       ),
     actions(
-      from > 0 && button("Previous", PAGE_ACTION, { search, from: Math.max(0, from - PAGE_SIZE) }),
-      to < markets.length && button("Next", PAGE_ACTION, { search, from: to }),
+      from > 0 && button("Previous", PAGE_ACTION, { ...page, from: Math.max(0, from - PAGE_SIZE) }),
+      to < markets.length && button("Next", PAGE_ACTION, { ...page, from: to }),
       onboard,
     ),
   ]);

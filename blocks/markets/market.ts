@@ -9,6 +9,7 @@ import {
   type GapRange,
   UNCHECKED_POSITIONS,
 } from "../../src/markets/ingest/data-report.ts";
+import { allows } from "../../src/markets/life-cycle.ts";
 import type { Market } from "../../src/markets/market.ts";
 import type { MarketReport } from "../../src/markets/operations/read.ts";
 import type { Place } from "../../src/markets/places.ts";
@@ -29,6 +30,8 @@ export const MARKET_ACTIONS = {
   pause: "markets.pause",
   resume: "markets.resume",
   retire: "markets.retire",
+  restore: "markets.restore",
+  delete: "markets.delete",
 } as const;
 
 const GAPS_LISTED = 4;
@@ -48,14 +51,16 @@ export function boundaryBlocks(market: Market, boundary: Boundary): Blocks {
   return [section(facts), boundaryPicture(market, boundary)];
 }
 
-export function boundaryButtons({ key }: Market, boundary: Boundary | undefined): Button[] {
-  const change = button(boundary ? "Change boundary" : "Add a boundary", MARKET_ACTIONS.boundary, key);
-  return boundary ? [button("GeoJSON", MARKET_ACTIONS.geoJson, key), change] : [change];
+const geoJsonButton = ({ key }: Market): Button => button("GeoJSON", MARKET_ACTIONS.geoJson, key);
+
+export function boundaryButtons(market: Market, boundary: Boundary | undefined): Button[] {
+  const change = button(boundary ? "Change boundary" : "Add a boundary", MARKET_ACTIONS.boundary, market.key);
+  return boundary ? [geoJsonButton(market), change] : [change];
 }
 
-function gapLine({ from, to, kinds, reason, nextTryAt }: GapRange, zone: string): Mrkdwn {
+function gapLine({ from, to, kinds, reason, nextTryAt }: GapRange, zone: string, syncs: boolean): Mrkdwn {
   const hours = plural((to.getTime() - from.getTime()) / HOUR, "hour");
-  return md`• ${hours} of ${kinds.join(" and ")} from ${dateTime(from, zone)}: ${GAP_WORDS[reason]}, ${nextTryAt ? "will be tried again" : "given up"}`;
+  return md`• ${hours} of ${kinds.join(" and ")} from ${dateTime(from, zone)}: ${GAP_WORDS[reason]}, ${nextTryAt ? `will be tried again${syncs ? "" : " once it syncs"}` : "given up"}`;
 }
 
 /** `cities` names those that it is true of, in a message about several. */
@@ -67,7 +72,7 @@ export function uncheckedPositions(cities: string[] = []): Block {
 }
 
 /** What the feed lacked or got wrong. Nothing when all was well. */
-export function dataQuality({ gapHours, gaps, deviations }: DataReport, zone: string): Blocks {
+export function dataQuality({ gapHours, gaps, deviations }: DataReport, zone: string, syncs = true): Blocks {
   const { unchecked_coordinates: unchecked, ...others } = deviations;
   const oddities = describeDeviations(others);
   return [
@@ -75,7 +80,7 @@ export function dataQuality({ gapHours, gaps, deviations }: DataReport, zone: st
       section(
         lines([
           md`⚠️ *${plural(gapHours, "hour")} missing*`,
-          ...gaps.slice(0, GAPS_LISTED).map((gap) => gapLine(gap, zone)),
+          ...gaps.slice(0, GAPS_LISTED).map((gap) => gapLine(gap, zone, syncs)),
           gaps.length > GAPS_LISTED && md`…and earlier ones, listed in the ${code("market_hours")} view.`,
         ]),
       ),
@@ -84,7 +89,8 @@ export function dataQuality({ gapHours, gaps, deviations }: DataReport, zone: st
   ];
 }
 
-function details({ market, overview, data, boundary }: MarketReport, now: Date): Blocks {
+function details(report: MarketReport, now: Date, mayChange: boolean): Blocks {
+  const { market, overview, data, boundary } = report;
   const { key, timezone, shifts, vans, vanCapacity } = market;
   const named = (places: Place[]): string =>
     some(
@@ -107,41 +113,60 @@ function details({ market, overview, data, boundary }: MarketReport, now: Date):
         md`*Deployment spots:* ${named(market.deploymentSpots)}`,
       ]),
     ),
-    dataQuality(data, timezone),
+    dataQuality(data, timezone, overview.state === "active"),
     boundary ? boundaryBlocks(market, boundary) : section(md`*Boundary:* none yet`),
+    mayChange ? changeButtons(report) : boundary && actions(geoJsonButton(market)),
+  ];
+}
+
+function changeButtons({ market, overview: { state }, boundary }: MarketReport): Blocks {
+  const { key } = market;
+  const asking = (ending: Ending): Button | false =>
+    allows(state, ending) &&
+    endButton(market, ending, `${ENDINGS[ending].doing} ${market.name} ${ENDINGS[ending].does}`);
+  return [
     actions(
+      allows(state, "restore") && button("Bring back", MARKET_ACTIONS.restore, key, { style: "primary" }),
       button("Edit", MARKET_ACTIONS.edit, key),
       ...boundaryButtons(market, boundary),
       button("Rotate credentials", MARKET_ACTIONS.credentials, key),
-      overview.state === "active" && button("Pause", MARKET_ACTIONS.pause, key),
-      overview.state === "paused" && button("Resume", MARKET_ACTIONS.resume, key),
-      overview.state !== "retired" && retireButton(market),
+      state === "active" && button("Pause", MARKET_ACTIONS.pause, key),
+      allows(state, "resume") && button("Resume", MARKET_ACTIONS.resume, key),
+      asking("retire"),
+      asking("delete"),
     ),
   ];
 }
 
-const RETIRING =
-  "stops its sync and every pipeline that runs for it. Its data stays, and onboarding it again brings it back.";
+const ENDINGS = {
+  retire: {
+    label: "Retire",
+    doing: "Retiring",
+    does: "stops its sync and every pipeline that runs for it; runs under way finish. Its data stays, and it can be brought back.",
+  },
+  delete: {
+    label: "Delete",
+    doing: "Deleting",
+    does: "removes its settings, trips, events and boundary. This cannot be undone.",
+  },
+};
+export type Ending = keyof typeof ENDINGS;
 
-function retireButton(market: Market): Button {
-  return button("Retire", MARKET_ACTIONS.retire, market.key, {
-    style: "danger",
-    confirm: `Retiring ${market.name} ${RETIRING}`,
-  });
+/** Deleting carries the id, so that an old button cannot delete a later market of the same name. */
+function endButton({ key, id }: Market, ending: Ending, confirm?: string): Button {
+  const value = ending === "delete" ? { key, id } : key;
+  return button(ENDINGS[ending].label, MARKET_ACTIONS[ending], value, { style: "danger", confirm });
 }
 
-export function retireQuestion(market: Market): Message {
-  const text = md`Retiring ${bold(marketTitle(market))} ${RETIRING}`;
-  return message(text, [
-    section(text),
-    actions(button("Retire", MARKET_ACTIONS.retire, market.key, { style: "danger" })),
-  ]);
+export function endingQuestion(market: Market, ending: Ending): Message {
+  const text = md`${ENDINGS[ending].doing} ${bold(marketTitle(market))} ${ENDINGS[ending].does}`;
+  return message(text, [section(text), actions(endButton(market, ending))]);
 }
 
-export function marketMessage(report: MarketReport, now: Date): Message {
-  return message(marketTitle(report.market), details(report, now));
+export function marketMessage(report: MarketReport, now: Date, mayChange: boolean): Message {
+  return message(marketTitle(report.market), details(report, now, mayChange));
 }
 
-export function marketModal(report: MarketReport, now: Date): ModalView {
-  return modal({ title: report.market.name, blocks: details(report, now) });
+export function marketModal(report: MarketReport, now: Date, mayChange: boolean): ModalView {
+  return modal({ title: report.market.name, blocks: details(report, now, mayChange) });
 }

@@ -3,9 +3,10 @@ import { DEFAULT_HISTORY_DAYS } from "../../src/markets/city-request.ts";
 import type { Param } from "../../src/model/pipeline.ts";
 import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
-import { type Blocks, button, context, divider, header, section, sections } from "../layout.ts";
+import { type Blocks, button, context, divider, header, option, section, sections } from "../layout.ts";
 import { paramInputs } from "../param-inputs.ts";
 import { firstLine, md } from "../text.ts";
+import { OPEN_FORM_ACTION } from "./batch-forms.ts";
 import { credentialInputs, type SignIn } from "./credential-inputs.ts";
 import { type FormText, operationInputs, zoneInput } from "./detail-inputs.ts";
 
@@ -24,21 +25,36 @@ export interface OnboardForm {
   /** The market exists: what going ahead would change. */
   changes?: string[] | undefined;
   warning?: string | undefined;
+  /** Whether a new URL is the same feed. */
+  question?: string | undefined;
+  /** The form was filled in with a market's settings. */
+  prefilled?: boolean;
   metadata: object;
 }
 
 export function onboardForm(form: OnboardForm): ModalView {
-  const { text, knownOperator, changes, failure, warning } = form;
-  const urlPattern = knownOperator?.urlPattern;
+  const { text, knownOperator, changes, failure, warning, question } = form;
+  const updates = Boolean(changes || form.prefilled);
+  const urlPattern = updates ? undefined : knownOperator?.urlPattern;
   return modal({
-    title: changes ? "Update a market" : failure ? "Edit and retry" : "Onboard a city",
+    title: updates ? "Update a market" : failure ? "Edit and retry" : "Onboard a city",
     callbackId: ONBOARD_VIEW,
-    submit: changes ? "Apply update" : warning ? "Onboard anyway" : failure ? "Retry" : "Onboard",
+    submit: changes
+      ? "Apply update"
+      : warning
+        ? "Onboard anyway"
+        : failure
+          ? "Retry"
+          : updates
+            ? "Preview"
+            : "Onboard",
+    cancellable: true,
     // The zone picker gets no form values, so it reads the city here.
     metadata: { ...form.metadata, city: text.city?.slice(0, 100) },
     blocks: [
       warning && section(md`⚠️ *Check the URL.* ${warning}`),
       opening(form),
+      question && sameFeedInput(question),
       input("city", "City", textBox({ initial: text.city, placeholder: "Louisville" })),
       input(
         "operator",
@@ -53,7 +69,7 @@ export function onboardForm(form: OnboardForm): ModalView {
         "MDS URL",
         textBox({ initial: text.mdsUrl, placeholder: urlPattern ?? "https://mds.example.com/louisville" }),
         {
-          optional: urlPattern !== undefined,
+          optional: updates || urlPattern !== undefined,
           hint: urlPattern
             ? `Leave it empty to use ${urlPattern}`
             : "The part before /trips. The MDS version is detected.",
@@ -63,31 +79,59 @@ export function onboardForm(form: OnboardForm): ModalView {
       input(
         "historyDays",
         "Days of history",
-        textBox({ initial: text.historyDays ?? String(DEFAULT_HISTORY_DAYS) }),
+        textBox({ initial: text.historyDays ?? (updates ? undefined : String(DEFAULT_HISTORY_DAYS)) }),
+        updates ? { optional: true, hint: "Empty keeps its history as long as it is." } : {},
       ),
       header("Operations"),
       context(
-        changes
+        updates
           ? "What you leave empty stays as it is."
           : `You can fill these in later, with ${slash("pipelines")} markets.`,
       ),
       operationInputs(text),
       Object.keys(form.addedParams).length > 0 && [divider(), paramInputs(form.addedParams, text)],
+      (changes || warning || question) && section("☝️ Before you go on, read the top of this form."),
     ],
   });
 }
 
-function opening({ text, changes, failure }: OnboardForm): Blocks {
+function sameFeedInput(question: string): Blocks {
+  const options = [
+    { value: "yes", label: "Yes, it has only moved", description: "The stored trips and events stay" },
+    {
+      value: "no",
+      label: "No, it is another feed",
+      description: "They are deleted, and read from the new URL",
+    },
+  ].map(option);
+  return [input("sameFeed", "Same feed?", { type: "radio_buttons", options }, { hint: question }), divider()];
+}
+
+function opening({ text, changes, failure, question, prefilled }: OnboardForm): Blocks {
   if (changes)
     return [
       sections([
         md`*${text.city} (${text.operator}) is already a market.* ${changes.length > 0 ? "This update changes:" : "None of its settings change."}`,
         ...changes.map((change) => md`• ${change}`),
       ]),
-      context("Stored trips stay. Missing hours are tried again, and a derived boundary is recomputed."),
+      context(
+        `${question ? "" : "Stored trips stay. "}Missing hours are tried again, and a derived boundary is recomputed.`,
+      ),
       divider(),
     ];
-  if (failure) return [section(md`🔴 ${firstLine(failure, 500)}`), divider()];
+  if (failure)
+    return [
+      section(md`🔴 ${firstLine(failure, 500)}`),
+      context("If you correct the city or the operator, a half-made market of the old name is deleted."),
+      divider(),
+    ];
+  if (prefilled)
+    return [
+      section(
+        "This city is already a market, and these are its settings. You see what would change before it does.",
+        button("Start empty", OPEN_FORM_ACTION),
+      ),
+    ];
   return [
     section(
       "Signalbox checks the feed, loads its history, keeps it in sync and draws the city's boundary.",

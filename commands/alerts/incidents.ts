@@ -5,6 +5,7 @@ import { incidentMessage } from "../../blocks/alerts/incident.ts";
 import { message, type Message } from "../../blocks/message.ts";
 import { bold, md } from "../../blocks/text.ts";
 import { plural } from "../../blocks/words.ts";
+import { editMetadata } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { CAUSES } from "../../src/model/incident.ts";
 import { EVERYONE, isChannelId } from "../../src/model/subscription.ts";
@@ -148,6 +149,7 @@ export const incidentsFeature: Feature = {
         cause: z.enum(CAUSES).parse(values.text("cause")),
         note: values.text("note") ?? "",
         close: values.list("close").length > 0,
+        seen: editMetadata.parse(metadata).seen,
       });
     },
   },

@@ -14,6 +14,7 @@ import { type BatchCity, checkBatch, loadBatch, startBatch } from "../../src/mar
 import { setCredentials } from "../../src/markets/operations/credentials.ts";
 import { failedOnboardings } from "../../src/markets/operations/failed.ts";
 import { Refusal } from "../../src/model/errors.ts";
+import { refuseIfClosed } from "../../src/slack/closed-forms.ts";
 import type { ActionContext, ViewContext } from "../../src/slack/feature.ts";
 import { follow } from "../../src/slack/follow.ts";
 import { labelOfOnboarding } from "./progress.ts";
@@ -74,6 +75,7 @@ export async function submitBatch(context: ViewContext): Promise<View | void> {
   if (batch.lackCredentials.length > 0) return batchPreview(batch, []);
 
   const place = await context.place();
+  await refuseIfClosed(context, "no city of the file was onboarded");
   const { repeated } = await startBatch(services, actor, {
     id,
     onCreated: (tx, run) =>
@@ -87,11 +89,18 @@ export async function submitBatch(context: ViewContext): Promise<View | void> {
 }
 
 export function openFailedCities(context: ActionContext): Promise<void> {
-  const runIds = context.parsed(z.array(z.number().int()));
+  const ids = z.array(z.number().int());
+  const { runIds, others } = context.parsed(
+    z.union([
+      z.object({ runIds: ids, others: z.number() }),
+      ids.transform((all) => ({ runIds: all, others: 0 })),
+    ]),
+  );
   return showModal(context, "Edit and retry", async () => {
     const failed = await failedOnboardings(context.services, context.actor, runIds);
     return failedCities(
       failed.map(({ run, error }) => ({ runId: run.id, label: labelOfOnboarding(run), error })),
+      others,
     );
   });
 }

@@ -1,27 +1,31 @@
 import { actions, section } from "../../blocks/layout.ts";
 import { boundaryBlocks, boundaryButtons, marketTitle } from "../../blocks/markets/market.ts";
-import { boundaryForm } from "../../blocks/markets/market-forms.ts";
+import { boundaryAsText, boundaryForm } from "../../blocks/markets/market-forms.ts";
 import { type Message, message } from "../../blocks/message.ts";
 import { md } from "../../blocks/text.ts";
 import { boundaryFeature, MAX_GEOJSON_BYTES } from "../../src/markets/boundary/geojson.ts";
 import { recomputeBoundary, uploadBoundary } from "../../src/markets/operations/boundary.ts";
 import { getMarket } from "../../src/markets/operations/read.ts";
+import { editedFields } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { enqueue } from "../../src/outbox/enqueue.ts";
 import type { Context, ViewContext } from "../../src/slack/feature.ts";
 import { blameInput, showModal } from "./modals.ts";
-import { did, marketToChange, ofMarket } from "./market-action.ts";
+import { did, marketPage, marketToChange, ofMarket } from "./market-action.ts";
 
-export function openBoundary(context: Context, typed: string): Promise<void> {
-  return showModal(context, "Change boundary", async () =>
-    boundaryForm(await marketToChange(context, typed)),
-  );
+export function openBoundary(context: Context, typed: string, onPage = false): Promise<void> {
+  return showModal(context, "Change boundary", async () => {
+    const { key } = await marketToChange(context, typed);
+    return boundaryForm(await getMarket(context.services, context.actor, key), onPage);
+  });
 }
 
 export async function submitBoundary(context: ViewContext): Promise<void> {
   const { services, actor, values, download } = context;
-  const { key } = ofMarket.parse(context.metadata);
+  const { key, seen, onPage } = ofMarket.parse(context.metadata);
   const [file] = values.files("file");
+  // Submitting this form always replaces the boundary, so any change meanwhile is a conflict.
+  editedFields({ file: "new" }, seen, boundaryAsText((await getMarket(services, actor, key)).boundary));
   const { market, boundary } = await blameInput("file", async () =>
     file
       ? uploadBoundary(services, actor, key, await download(file, MAX_GEOJSON_BYTES))
@@ -35,6 +39,7 @@ export async function submitBoundary(context: ViewContext): Promise<void> {
       actions(...boundaryButtons(market, boundary)),
     ]),
   );
+  if (onPage) await context.replace(await marketPage(context, key));
 }
 
 /** The file goes to the person who asked, so that a channel does not fill with copies. */

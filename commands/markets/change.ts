@@ -1,29 +1,44 @@
 import { z } from "zod";
 import { editForm } from "../../blocks/markets/market-forms.ts";
 import { message } from "../../blocks/message.ts";
-import { lines, md } from "../../blocks/text.ts";
+import { actorMention } from "../../blocks/people.ts";
+import { code, join, lines, md } from "../../blocks/text.ts";
 import { some } from "../../blocks/words.ts";
 import { editMarket } from "../../src/markets/operations/change.ts";
-import { pauseMarket, resumeMarket, retireMarket } from "../../src/markets/operations/life-cycle.ts";
+import {
+  deleteMarket,
+  pauseMarket,
+  type Released,
+  restoreMarket,
+  resumeMarket,
+  retireMarket,
+} from "../../src/markets/operations/life-cycle.ts";
+import { pauseName } from "../../src/model/pause.ts";
 import type { Context, ViewContext } from "../../src/slack/feature.ts";
 import { showModal } from "./modals.ts";
-import { did, marketToChange, ofMarket } from "./market-action.ts";
+import { did, marketPage, marketToChange, ofMarket } from "./market-action.ts";
 
-export function openEdit(context: Context, typed: string): Promise<void> {
-  return showModal(context, "Edit market", async () => editForm(await marketToChange(context, typed)));
+export function openEdit(context: Context, typed: string, onPage = false): Promise<void> {
+  return showModal(context, "Edit market", async () =>
+    editForm(await marketToChange(context, typed), onPage),
+  );
 }
 
 export async function submitEdit(context: ViewContext): Promise<void> {
-  const { key, fields } = ofMarket.extend({ fields: z.array(z.string()) }).parse(context.metadata);
+  const { key, fields, seen, onPage } = ofMarket
+    .extend({ fields: z.array(z.string()) })
+    .parse(context.metadata);
   const typed = Object.fromEntries(fields.map((field) => [field, context.values.text(field) ?? ""]));
   const { market, changes } = await editMarket(context.services, context.actor, {
     market: key,
     fields: typed,
+    seen,
   });
   if (changes.length > 0)
     await context.announce(
       message(lines([md`✏️ ${did(context, "edited", market)}`, ...changes.map((change) => `• ${change}`)])),
     );
+  if (onPage) await context.replace(await marketPage(context, key));
 }
 
 export async function pauseAndTell(context: Context, typed: string): Promise<void> {
@@ -36,11 +51,26 @@ export async function pauseAndTell(context: Context, typed: string): Promise<voi
   );
 }
 
+function tellReleased(context: Context, verb: string, { market, heldBy }: Released): Promise<void> {
+  const pauses = heldBy.map((pause) => md`${code(pauseName(pause))} by ${actorMention(pause.pausedBy)}`);
+  const next =
+    pauses.length > 0
+      ? md`Its sync is still paused: ${join(pauses)}.`
+      : "The next sync reads what was missed.";
+  return context.announce(message(md`▶️ ${did(context, verb, market)}. ${next}`));
+}
+
 export async function resumeAndTell(context: Context, typed: string): Promise<void> {
-  const { market } = await resumeMarket(context.services, context.actor, typed);
-  await context.announce(
-    message(md`▶️ ${did(context, "resumed", market)}. The next sync reads what was missed.`),
-  );
+  await tellReleased(context, "resumed", await resumeMarket(context.services, context.actor, typed));
+}
+
+export async function restoreAndTell(context: Context, typed: string): Promise<void> {
+  await tellReleased(context, "brought back", await restoreMarket(context.services, context.actor, typed));
+}
+
+export async function deleteAndTell(context: Context, typed: string): Promise<void> {
+  const market = await deleteMarket(context.services, context.actor, typed);
+  await context.announce(message(md`🗑️ ${did(context, "deleted", market)}, with its trips and events.`));
 }
 
 export async function retireAndTell(context: Context, typed: string): Promise<void> {

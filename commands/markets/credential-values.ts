@@ -56,7 +56,7 @@ export function credentialParams(values: FormValues): { mdsToken?: string; mdsCr
 
 /** Moves an operation's field problems to the inputs that stand for them. `others` maps further names to block ids. */
 export function blameInputs(error: unknown, values: FormValues, others: Record<string, string> = {}): never {
-  if (!(error instanceof Refusal)) throw error;
+  if (!(error instanceof Refusal) || error.code !== "invalid") throw error;
   const blockIds: Record<string, string | undefined> = {
     credentials: INPUTS[signInOf(values)][0],
     ...others,

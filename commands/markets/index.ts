@@ -10,9 +10,17 @@ import type { Feature } from "../../src/slack/feature.ts";
 import { openCsvForm, openFailedCities, submitBatch, submitCsv } from "./batch.ts";
 import { signInOf } from "./credential-values.ts";
 import { openBoundary, sendGeoJson, submitBoundary } from "./boundary.ts";
-import { openEdit, pauseAndTell, resumeAndTell, retireAndTell, submitEdit } from "./change.ts";
+import {
+  openEdit,
+  pauseAndTell,
+  restoreAndTell,
+  resumeAndTell,
+  retireAndTell,
+  submitEdit,
+} from "./change.ts";
 import { openCredentials, rotationMetadata, submitCredentials } from "./rotate-credentials.ts";
-import { changingMarket, marketsVerb, openMarket, turnPage } from "./markets.ts";
+import { isOnPage } from "./market-action.ts";
+import { changingMarket, marketsVerb, onDeleteClicked, openMarket, turnPage } from "./markets.ts";
 import {
   openEmptyForm,
   openOnboarding,
@@ -36,7 +44,7 @@ export const marketsFeature: Feature = {
     },
     {
       name: "markets",
-      usage: "[show | edit | boundary | credentials | pause | resume | retire] [market]",
+      usage: "[show | edit | boundary | credentials | pause | resume | retire | restore | delete] [market]",
       summary: "List markets with their freshness, or change one",
       run: marketsVerb,
     },
@@ -53,13 +61,15 @@ export const marketsFeature: Feature = {
     [FAILED_CITIES_ACTION]: openFailedCities,
     [PAGE_ACTION]: turnPage,
     [SHOW_ACTION]: openMarket,
-    [MARKET_ACTIONS.edit]: (context) => openEdit(context, context.value),
-    [MARKET_ACTIONS.boundary]: (context) => openBoundary(context, context.value),
+    [MARKET_ACTIONS.edit]: (context) => openEdit(context, context.value, isOnPage(context)),
+    [MARKET_ACTIONS.boundary]: (context) => openBoundary(context, context.value, isOnPage(context)),
     [MARKET_ACTIONS.credentials]: (context) => openCredentials(context, context.value),
     [MARKET_ACTIONS.geoJson]: async (context) => context.reply(await sendGeoJson(context, context.value)),
     [MARKET_ACTIONS.pause]: changingMarket(pauseAndTell),
     [MARKET_ACTIONS.resume]: changingMarket(resumeAndTell),
     [MARKET_ACTIONS.retire]: changingMarket(retireAndTell),
+    [MARKET_ACTIONS.restore]: changingMarket(restoreAndTell),
+    [MARKET_ACTIONS.delete]: onDeleteClicked,
   },
   views: {
     [ONBOARD_VIEW]: submitOnboarding,

@@ -1,20 +1,24 @@
 import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { type SignIn, signInBlockId } from "../../blocks/markets/credential-inputs.ts";
-import { detailsAsText, fitsBox, type FormText } from "../../blocks/markets/detail-inputs.ts";
+import { detailsAsText, fitsBox, type FormText, marketAsText } from "../../blocks/markets/detail-inputs.ts";
 import { alreadyStarted, type OnboardForm, onboardForm } from "../../blocks/markets/onboard-form.ts";
 import { authorize } from "../../src/access/permissions.ts";
 import { findZone } from "../../src/calendar/zones.ts";
 import { addedByProject } from "../../src/markets/city-request.ts";
 import { asText, readDetails } from "../../src/markets/details.ts";
 import { slug } from "../../src/markets/key.ts";
-import { loadMarket } from "../../src/markets/market.ts";
+import type { Market } from "../../src/markets/market.ts";
 import { onboardingPipeline } from "../../src/markets/operations/batch.ts";
 import { failedOnboarding } from "../../src/markets/operations/failed.ts";
+import { findMarket } from "../../src/markets/operations/find.ts";
 import { onboard } from "../../src/markets/operations/onboard.ts";
 import { type KnownOperator, listOperators } from "../../src/markets/operations/read.ts";
 import { CITY_PLACEHOLDER, urlPatternOf } from "../../src/markets/url-pattern.ts";
+import { editMetadata, seenIn } from "../../src/model/edits.ts";
+import { Refusal } from "../../src/model/errors.ts";
 import type { JsonObject } from "../../src/model/json.ts";
+import { refuseIfClosed } from "../../src/slack/closed-forms.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
 import { follow } from "../../src/slack/follow.ts";
 import type { FormValues } from "../../src/slack/form-values.ts";
@@ -23,12 +27,14 @@ import { showModal } from "./modals.ts";
 
 const TITLE = "Onboard a city";
 
-const formMetadata = z
-  .object({
+const formMetadata = editMetadata
+  .extend({
     /** The failed run that this form corrects. */
     retryOf: z.number().optional(),
     /** The fingerprint of the update that the form previews. */
     confirm: z.string().optional(),
+    /** The market that the form was filled in with. */
+    key: z.string().optional(),
   })
   .catch({});
 type FormMetadata = z.output<typeof formMetadata>;
@@ -53,7 +59,7 @@ async function formFor(
   text: FormText,
   signIn: SignIn,
   metadata: FormMetadata,
-  more: Pick<OnboardForm, "changes" | "warning"> = {},
+  more: Pick<OnboardForm, "changes" | "warning" | "question"> = {},
 ): Promise<View> {
   const { services, actor } = context;
   authorize(services.project.settings, actor, { kind: "markets" });
@@ -66,14 +72,22 @@ async function formFor(
     knownOperator: operator && { name: operator.name, urlPattern: urlPatternOf(operator) },
     addedParams: addedByProject(onboardingPipeline(services).params),
     failure: failed?.error,
+    prefilled: metadata.key !== undefined,
     metadata,
     ...more,
   });
 }
 
-/** `/onboard-city [city] [operator=Acme …]`. A market's key fills the form with that market, to update it. */
+function marketNamed({ services }: Context, typed: string): Promise<Market | undefined> {
+  return findMarket(services.db, typed).catch((error: unknown) => {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  });
+}
+
+/** `/onboard-city [city] [operator=Acme …]`. A market's key or name fills the form with that market, to update it. */
 export async function openOnboarding(context: VerbContext): Promise<void> {
-  const { services, words } = context;
+  const { words } = context;
   const city = words
     .filter((word) => !word.includes("="))
     .join(" ")
@@ -85,15 +99,12 @@ export async function openOnboarding(context: VerbContext): Promise<void> {
       : [];
   });
   await context.openModal(TITLE, async () => {
-    const market = await loadMarket(services.db, city.toLowerCase());
-    const known = market && {
-      ...detailsAsText(market),
-      city: market.name,
-      operator: market.operator,
-      mdsUrl: market.mdsUrl,
-    };
-    const text: FormText = { city, ...known, ...Object.fromEntries(named) };
-    return formFor(context, { ...text, timezone: findZone(text.timezone ?? city) }, "stored", {});
+    const given: FormText = Object.fromEntries(named);
+    const market = await marketNamed(context, `${given.operator ?? ""} ${city}`);
+    const known = market && marketAsText(market);
+    const text: FormText = { city, ...known, ...given };
+    const editing = known && { key: market.key, seen: seenIn(known) };
+    return formFor(context, { ...text, timezone: findZone(text.timezone ?? city) }, "stored", { ...editing });
   });
 }
 
@@ -125,7 +136,8 @@ export async function operatorPicked(context: ActionContext): Promise<void> {
   const signIn = hasTypedCredentials(values) ? signInOf(values) : "stored";
   await context.updateModal(
     await formFor(context, typedText(context, values), signIn, {
-      retryOf: formMetadata.parse(metadata).retryOf,
+      ...formMetadata.parse(metadata),
+      confirm: undefined,
     }),
   );
 }
@@ -134,18 +146,22 @@ export async function signInPicked(context: ActionContext): Promise<void> {
   const { values, metadata } = context;
   await context.updateModal(
     await formFor(context, typedText(context, values), signInOf(values), {
-      retryOf: formMetadata.parse(metadata).retryOf,
+      ...formMetadata.parse(metadata),
+      confirm: undefined,
     }),
   );
 }
 
 export async function submitOnboarding(context: ViewContext): Promise<View | void> {
   const { services, actor, values, requestId } = context;
-  const { retryOf, confirm } = formMetadata.parse(context.metadata);
+  const metadata = formMetadata.parse(context.metadata);
+  const { retryOf, confirm, key, seen } = metadata;
   const text = typedText(context, values);
   const operator = await knownOperator(context, text.operator);
   const mdsUrl =
-    text.mdsUrl ?? (operator && urlPatternOf(operator))?.replace(CITY_PLACEHOLDER, slug(text.city ?? ""));
+    text.mdsUrl ??
+    operator?.cities.find(({ name }) => slug(name) === slug(text.city ?? ""))?.mdsUrl ??
+    (operator && urlPatternOf(operator))?.replace(CITY_PLACEHOLDER, slug(text.city ?? ""));
   const retried = retryOf === undefined ? undefined : (await failedOnboarding(services, actor, retryOf)).run;
   const added = Object.keys(addedByProject(onboardingPipeline(services).params)).map((name) => [
     name,
@@ -163,6 +179,9 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
       Object.entries(given).filter(([, value]) => value !== undefined),
     ) as JsonObject,
     confirm,
+    editing: key && seen ? { key, seen } : undefined,
+    retried,
+    beforeStart: ({ city }) => refuseIfClosed(context, `${city} was not onboarded`),
     idempotencyKey: requestId,
     groupId: batchId,
     async onCreated(tx, run) {
@@ -183,7 +202,7 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
       context,
       text,
       signInOf(values),
-      { retryOf, confirm: result.fingerprint },
-      { changes: result.changes, warning: result.warning },
+      { ...metadata, confirm: result.fingerprint },
+      { changes: result.changes, warning: result.warning, question: result.question },
     );
 }

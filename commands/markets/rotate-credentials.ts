@@ -10,6 +10,7 @@ import { setCredentials } from "../../src/markets/operations/credentials.ts";
 import { findMarket } from "../../src/markets/operations/find.ts";
 import { listOperators } from "../../src/markets/operations/read.ts";
 import { slug } from "../../src/markets/key.ts";
+import { refuseIfClosed } from "../../src/slack/closed-forms.ts";
 import type { Context, ViewContext } from "../../src/slack/feature.ts";
 import { blameInputs, credentialParams } from "./credential-values.ts";
 import { showModal } from "./modals.ts";
@@ -38,6 +39,7 @@ export async function submitCredentials(context: ViewContext): Promise<void> {
     operator,
     mdsUrl,
     ...credentialParams(values),
+    beforeSave: () => refuseIfClosed(context, `${operator}'s credentials stay as they were`),
   }).catch((error: unknown) => blameInputs(error, values));
   await context.announce(
     message(

@@ -16,6 +16,8 @@ const TRANSITIONS = {
 
 export type Transition = keyof typeof TRANSITIONS;
 
+export const isTransition = (word?: string): word is Transition => Object.hasOwn(TRANSITIONS, word ?? "");
+
 export function allows(state: MarketState, transition: Transition): boolean {
   return (TRANSITIONS[transition] as MarketState[]).includes(state);
 }

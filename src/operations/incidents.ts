@@ -1,3 +1,4 @@
+import { reviewAsText } from "../../blocks/alerts/forms.ts";
 import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
 import { HAS_FAILED } from "../alerts/failures.ts";
@@ -9,6 +10,7 @@ import { changeOf, respondersOf, rightsOf } from "../alerts/rights.ts";
 import { activeMutes } from "../alerts/subscriptions.ts";
 import { coverageOf, findTopic, pipelinesIn } from "../alerts/topics.ts";
 import { actorKey, type Actor } from "../model/actor.ts";
+import { editedFields, type Seen } from "../model/edits.ts";
 import { Refusal } from "../model/errors.ts";
 import type { IncidentCause, IncidentDetail, IncidentSummary } from "../model/incident.ts";
 import type { Services } from "../services.ts";
@@ -120,12 +122,14 @@ export interface IncidentEdit {
   note?: string | undefined;
   /** Closes an incident that will not recover by itself. Its runs stay as they are. */
   close?: boolean | undefined;
+  /** What the form was opened with. */
+  seen?: Seen | undefined;
 }
 
 export async function editIncident(
   services: Services,
   actor: Actor,
-  { id, cause, note, close }: IncidentEdit,
+  { id, cause, note, close, seen }: IncidentEdit,
 ): Promise<IncidentDetail> {
   if (note && note.length > LONGEST_NOTE) {
     const problem = `A note has at most ${LONGEST_NOTE} characters; this one has ${note.length}.`;
@@ -135,8 +139,10 @@ export async function editIncident(
     const stored = await storedIncident(work, id);
     await authorizeHandling(work, actor, stored);
     const closes = !!close && !stored.resolvedAt;
-    if (cause && cause !== stored.cause) Object.assign(stored, { cause, causeSetBy: actorKey(actor) });
-    if (note !== undefined) stored.note = note.trim() || null;
+    const edited = editedFields(reviewAsText({ cause, note }), seen, reviewAsText(stored));
+    if (cause && edited.cause && cause !== stored.cause)
+      Object.assign(stored, { cause, causeSetBy: actorKey(actor) });
+    if (edited.note !== undefined) stored.note = edited.note.trim() || null;
     if (closes) stored.resolvedBy = actorKey(actor);
     await work.tx.query(
       "update incidents set cause = $2, cause_set_by = $3, note = $4, resolved_by = $5 where id = $1",
@@ -149,7 +155,7 @@ export async function editIncident(
         actor,
         action,
         subject: stored.pipeline,
-        why: note || undefined,
+        why: edited.note || undefined,
         detail: { incident: id, cause: stored.cause },
       },
     ]);

@@ -99,6 +99,8 @@ export interface ActionContext extends Context {
 export interface ViewContext extends Context {
   values: FormValues;
   metadata: unknown;
+  /** Replaces the private message whose button led to the form; from anywhere else it is a `reply`. */
+  replace: (message: Message) => Promise<void>;
   download: (file: UploadedFile, maxBytes: number) => Promise<Buffer>;
 }
 
@@ -116,6 +118,8 @@ export interface ProgressExtras {
   title?: string | undefined;
   blocks?: Blocks | undefined;
   buttons?: Control[] | undefined;
+  /** Running it again as it is cannot help, so that is not offered. */
+  hideRerun?: boolean;
   /** Names one run of a batch. */
   labelOf?: (run: Run) => string;
 }

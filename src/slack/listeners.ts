@@ -8,6 +8,7 @@ import { fromSlack } from "../model/typed-words.ts";
 import { settlesWithin } from "../model/within.ts";
 import type { Services } from "../services.ts";
 import { thoseThatFit } from "./acknowledgement.ts";
+import { noteClosed } from "./closed-forms.ts";
 import { Conversation, type Origin, REPLY_EVENT } from "./conversation.ts";
 import { directoryOf } from "./directory.ts";
 import { download } from "./download.ts";
@@ -106,20 +107,26 @@ export function listen(app: App, client: WebClient, services: Services, handlers
     await handle(origin, (context, talk) => handler(actionContext(context, talk, body, value)));
   });
 
-  app.view(ANY, async ({ ack, body, view }) => {
+  app.view({ callback_id: ANY, type: "view_submission" }, async ({ ack, body, view }) => {
     const handler = own(handlers.views, view.callback_id);
-    if (!handler || body.type !== "view_submission") return ack();
+    if (!handler) return ack();
     const carried = unpackMetadata(view.private_metadata);
-    const requestId = `${view.id}:${view.callback_id}`;
+    const requestId = requestIdOf(view);
     const conversation = converse({ ...carried, userId: body.user.id, requestId });
     const work = conversation.context().then((context) =>
       handler({
         ...context,
         ...contentsOf(view),
+        replace: (answer) => conversation.reply(answer, carried.isPrivate),
         download: (file, most) => download(services, file, most),
       }),
     );
     await answerSubmission(services, conversation, view, work, ack as AckFn<ViewResponseAction>);
+  });
+
+  app.view({ callback_id: ANY, type: "view_closed" }, async ({ ack, view }) => {
+    await ack();
+    await noteClosed(services, requestIdOf(view));
   });
 
   app.options(ANY, async ({ ack, body }) => {
@@ -143,6 +150,8 @@ export function listen(app: App, client: WebClient, services: Services, handlers
     }
   });
 }
+
+const requestIdOf = (view: ViewOutput): string => `${view.id}:${view.callback_id}`;
 
 function own<Handler>(handlers: Record<string, Handler>, id: string): Handler | undefined {
   const [name = ""] = id.split("#");

@@ -5,11 +5,13 @@ import type { View } from "@slack/web-api";
 import { withSuffix } from "../../blocks/environment.ts";
 import { modal } from "../../blocks/forms.ts";
 import { isPicture, section } from "../../blocks/layout.ts";
+import { message } from "../../blocks/message.ts";
 import { EditConflict } from "../model/edits.ts";
 import { settlesWithin } from "../model/within.ts";
 import type { Services } from "../services.ts";
 import { fieldErrors, fitsAcknowledgement } from "./acknowledgement.ts";
 import { slackClient } from "./client.ts";
+import { FormClosed } from "./closed-forms.ts";
 import type { Conversation } from "./conversation.ts";
 import { failureOf } from "./failures.ts";
 import { hasNotice, problemsIn, titleOf, whileWorking, withError, WORKING } from "./form-notices.ts";
@@ -42,6 +44,10 @@ export async function answerSubmission(
   try {
     next = await work;
   } catch (error) {
+    if (error instanceof FormClosed) {
+      if (quick) await ack();
+      return conversation.reply(message(error.message));
+    }
     // Errors in the acknowledgement can neither record a conflict as seen, nor take an earlier notice away.
     const problems = quick && !(error instanceof EditConflict) && !hasNotice(form) && problemsIn(form, error);
     if (problems)
@@ -53,10 +59,11 @@ export async function answerSubmission(
   }
   if (quick && !next) return ack();
   if (quick && next && (await update(next))) return;
-  await conversation.updateModal(
-    form.id,
-    next ?? modal({ title: titleOf(form), blocks: [section("✅ Done.")] }),
-  );
+  const outcome = next ?? modal({ title: titleOf(form), blocks: [section("✅ Done.")] });
+  await conversation.updateModal(form.id, outcome).catch((error: unknown) => {
+    // The person has closed the form meanwhile.
+    if (failureOf(error).reason !== "not_found") throw error;
+  });
 }
 
 /**

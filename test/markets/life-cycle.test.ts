@@ -1,7 +1,18 @@
 import { afterAll, afterEach, describe, expect, test } from "vitest";
+import { up } from "../../migrations/012-market-life-cycle.ts";
+import { runCli } from "../support/cli.ts";
 import { startMarkets } from "./setup.ts";
 
-const { box, operator, api, params, finished, onboard, market, query, stop } = await startMarkets();
+const { box, operator, api, params, finished, onboard, market, query, stop } = await startMarkets({
+  files: {
+    "pipelines/report.yml": `
+name: report
+partitions: market
+schedule: "40 * * * *"
+after: [{ pipeline: mds-sync, fresh: 15m }]
+tasks: { count: { script: "true" } }`,
+  },
+});
 afterAll(stop);
 afterEach(() => operator.configure({ intercept: undefined }));
 
@@ -150,6 +161,20 @@ describe("a new URL for a market that has records", () => {
     expect(right.boundary).not.toEqual(wrong.boundary);
   });
 
+  test("marks what read the replaced history as stale", async () => {
+    await onboard("Naples", { mdsUrl: operator.cityUrl("Orlando") });
+    const reports = () =>
+      query(
+        "select stale from runs where pipeline = 'report' and partition = 'acme-naples' and state = 'succeeded'",
+      );
+    while ((await reports()).length === 0) await box.advance(300_000).then(() => box.settle());
+    expect(await reports()).toEqual([{ stale: false }]);
+    await finished((await corrected("Naples", { sameFeed: "no" })).run);
+    await box.advance(300_000);
+    await box.settle();
+    expect(await reports()).toEqual([{ stale: true }]);
+  });
+
   test("keeps the history if the feed has only moved", async () => {
     const ids = await tripIds("acme-miami");
     const mdsUrl = `${operator.cityUrl("Miami")}?region=south`;
@@ -167,4 +192,30 @@ test("edits of different fields at the same moment are all kept", async () => {
   expect(await query(`select "values" from partitions where key = 'acme-miami'`)).toMatchObject([
     { values: expected },
   ]);
+});
+
+test("the command line asks about a new URL, brings a market back, and previews a deletion", async () => {
+  const cli = (line) => runCli({ SIGNALBOX_URL: box.url, SIGNALBOX_API_TOKEN: box.token }, line.split(" "));
+  await onboard("Reno", { mdsUrl: operator.cityUrl("Sparks") });
+  const update = `onboard-city Reno --operator Acme --timezone America/New_York --mds-url ${operator.cityUrl("Reno")}`;
+  expect((await cli(update)).out).toMatch(/same feed\?.*--same-feed/s);
+  expect((await cli(`${update} --same-feed no`)).out).toMatch(/trips and events are deleted/);
+  await ask("reno", "retire");
+  expect((await cli("markets restore reno")).out).toMatch(/Brought back acme-reno/);
+  await ask("reno", "retire");
+  expect((await cli("markets delete reno")).out).toMatch(/cannot be undone. Add --yes/);
+  expect(await stateOf("acme-reno")).toBe("retired");
+  expect((await cli("markets delete reno --yes")).out).toMatch(/^Deleted acme-reno/);
+});
+
+test("an onboarding from before the upgrade does not undo an edit either", async () => {
+  const run = await onboard("Toledo", { vans: 2 });
+  await api("PATCH", "/v1/markets/toledo", { vans: 9 });
+  await box.services.db.knex.transaction(async (tx) => {
+    await tx.raw(`drop table market_onboardings, closed_forms;
+      alter table markets drop column unfinished, drop column history_replaced`);
+    await up(tx);
+  });
+  await rerun(run);
+  expect((await market("acme-toledo")).vans).toBe(9);
 });

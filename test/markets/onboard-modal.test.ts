@@ -234,8 +234,7 @@ describe("/pipelines markets", () => {
 
   test("pauses, resumes and retires, but not for a mere member", async () => {
     const member = slack.as("U0MEMBER");
-    await member.click(await member.ask("/pipelines markets show austin", /acme-austin/), "Pause");
-    await member.reply(/Only operators and admins/);
+    await member.ask("/pipelines markets pause austin", /Only operators and admins/);
     await ops.command("/pipelines markets pause Austin");
     await expect.poll(async () => (await market("acme-austin")).state).toBe("paused");
     await ops.click(await ops.ask("/pipelines markets austin", /Paused/), "Resume");

@@ -20,6 +20,8 @@ export interface CredentialsRequest {
   mdsUrl?: string;
   mdsToken?: string;
   mdsCredentials?: unknown;
+  /** Called once the feed has answered, which takes a while. It throws to store nothing. */
+  beforeSave?: () => Promise<void>;
 }
 
 export interface StoredCredentials {
@@ -41,6 +43,7 @@ export async function setCredentials(
   if (typeof credentials === "string") throw refuseFields({ credentials });
   const feed = await feedToTry(services, actor, request);
   await tryFeed(services, feed, credentials);
+  await request.beforeSave?.();
 
   const { origin } = new URL(feed.mdsUrl);
   await db.transaction(async (tx) => {

@@ -21,7 +21,7 @@ function feedAccessOf({ db, project, clock, secretBox }: Services): FeedAccess {
   };
 }
 
-/** Tries a feed for someone who is waiting. A refusal blames the field `credentials` or `mdsUrl`, or one that the trips contradict. */
+/** Tries a feed for someone who is waiting. A refusal blames `credentials`, the sign-in's URL, `mdsUrl`, or one that the trips contradict. */
 export async function tryFeed(
   services: Services,
   feed: Feed,
@@ -36,8 +36,9 @@ export async function tryFeed(
       : thrown;
     if (error instanceof Misplaced) throw new Refusal("invalid", error.message, error.problems);
     if (!(error instanceof FeedError)) throw error;
-    throw new Refusal("invalid", error.message, {
-      [error.fault === "credentials" ? "credentials" : "mdsUrl"]: error.message,
-    });
+    // Stored credentials have no fields of their own in a form.
+    const signIn = error.signInField && (credentials ? error.signInField : "credentials");
+    const field = signIn ?? (error.fault === "credentials" ? "credentials" : "mdsUrl");
+    throw new Refusal("invalid", error.message, { [field]: error.message });
   }
 }

@@ -82,6 +82,10 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
         `The running hour's events are not available (${open.unavailable}); they follow when it ends.`,
       );
 
+    if (market.historyReplaced && !ownStart) {
+      await context.markStale({ from: market.historyFrom, to: now }, "The market's history was replaced");
+      await sql.query("update markets set history_replaced = false where id = $1", [market.id]);
+    }
     const changedHours = await markConsumersStale(context, market);
     for (const [kind, detail] of failures)
       if (!answered.has(kind)) throw new Error(`No ${kind} could be read. ${detail}`);
