@@ -33,13 +33,13 @@ export async function history(services: Services, actor: Actor, request: History
   const limit = Math.min(request.limit ?? 20, 1000);
   // Two index walks, since an old slot may have a new id and an ad hoc run has no slot.
   const runs = await services.db.search<Run>(
-    `select * from (
-       (select * from runs where pipeline = $1 and ($2::text is null or partition = $2) and state <> 'scheduled'
+    `select * from runs where id in (
+       (select id from runs where pipeline = $1 and ($2::text is null or partition = $2) and state <> 'scheduled'
         order by id desc limit $3)
        union
-       (select * from runs where pipeline = $1 and partition = $2 and slot is not null and state <> 'scheduled'
+       (select id from runs where pipeline = $1 and partition = $2 and slot is not null and state <> 'scheduled'
         order by slot desc limit $3)
-     ) recent order by coalesce(slot, created_at) desc, id desc limit $3`,
+     ) order by coalesce(slot, created_at) desc, id desc limit $3`,
     [pipeline.name, partition ?? (pipeline.partitions ? null : ""), limit],
   );
   const [next] = await services.db.search<Run>(
