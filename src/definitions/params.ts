@@ -14,6 +14,7 @@ import { LIMITS } from "../model/limits.ts";
 import type { Param, Pipeline } from "../model/pipeline.ts";
 import type { Project } from "../model/project.ts";
 import { didYouMean } from "../model/suggest.ts";
+import { isUnstorableText } from "../model/well-formed.ts";
 import { parseFlag } from "./fields.ts";
 import { jsonProblem } from "./plain-json.ts";
 import { isMapping } from "./source.ts";
@@ -93,14 +94,15 @@ function refuseOversized(given: unknown): void {
   }
 }
 
+export const TEXT_RULE = "It must be valid Unicode, without the null character (NUL).";
+
 /** The value as its declared type. What it throws never quotes a secret. */
 export function readParam(param: Param, value: unknown, today?: string): Json {
   if (param.type === "json") return typeof value === "string" ? readJson(value) : (value as Json);
   if (typeof value === "object" && !(value instanceof ExactNumber))
     throw new Error(`It must be one ${param.type} value, not a list or mapping.`);
   const text = String(value as string | number | boolean);
-  // Text goes on to variables, keys and messages, which can hold neither. A JSON value may.
-  if (/[\0\p{Surrogate}]/u.test(text)) fail("It must be valid Unicode, without the null character (NUL).");
+  if (isUnstorableText(text)) fail(TEXT_RULE);
   const typed = text.trim();
   const shown = `"${typed.slice(0, 60)}"`;
   switch (param.type) {

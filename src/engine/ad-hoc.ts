@@ -6,6 +6,7 @@ import type { Pipeline } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
 import { wellFormed } from "../model/well-formed.ts";
 import { isSlotted } from "../planner/rules.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import type { Batch } from "./batch.ts";
 import { insertEdges } from "./edges.ts";
 import { newRun, type RunSeed } from "./rules/new-run.ts";
@@ -27,26 +28,32 @@ export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): st
 }
 
 /**
- * Makes the ad hoc run that an event or a parent's success asks for, with those of `values` that the pipeline declares.
- * Nobody is there to be refused, so values that will not do make a failed run, which alerts.
+ * Makes the ad hoc run that an event or a parent's success asks for, with those of the values that the pipeline declares.
+ * Nobody is there to be refused, so values that will not do, or cannot be decrypted, make a failed run, which alerts.
  */
 export async function startUnattended(
   batch: Batch,
   seed: Omit<RunSeed, "id">,
   key: string,
-  values: JsonObject,
+  readValues: () => JsonObject,
+  redactor: Redactor,
 ): Promise<Run> {
   const { snapshot } = batch;
   const [id] = await batch.newRunIds(1);
   const run = snapshot.addRun(newRun(snapshot.catalog, snapshot.now, { ...seed, id: id! }));
   run.idempotencyKey = key;
-  const declared = Object.entries(values).filter(([name]) => Object.hasOwn(seed.pipeline.params, name));
   try {
-    run.params = resolveParams(seed.pipeline, Object.fromEntries(declared)).params;
+    const declared = Object.entries(readValues()).filter(([name]) =>
+      Object.hasOwn(seed.pipeline.params, name),
+    );
+    const { params, secrets } = resolveParams(seed.pipeline, Object.fromEntries(declared));
+    Object.assign(run, batch.vault.storeParams(params, secrets, redactor));
     openRun(snapshot, run);
   } catch (error) {
     // The message quotes the start of a value, which may end in half an emoji.
-    moveRun(snapshot, run, "failed", { reason: wellFormed(`${UNSTARTABLE} ${messageOf(error)}`) });
+    moveRun(snapshot, run, "failed", {
+      reason: wellFormed(`${UNSTARTABLE} ${redactor.text(messageOf(error))}`),
+    });
   }
   return run;
 }
@@ -74,12 +81,14 @@ export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<vo
     const leftOut = await leftOutOf(batch, parent);
     for (const pipeline of followersOf(catalog, parent.pipeline)) {
       for (const partition of keysFor(catalog, pipeline, parent.partition)) {
+        const redactor = batch.vault.redactor();
         const key = `after:${parent.id}:${partition}`;
         const run = await startUnattended(
           batch,
           { pipeline, partition, origin: "parent" },
           key,
-          parent.params,
+          () => batch.vault.loadOpenParams(parent, redactor),
+          redactor,
         );
         if (leftOut.includes(pipeline.name) && !run.finishedAt) holdRun(batch.snapshot, run);
         const need = {

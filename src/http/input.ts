@@ -3,6 +3,7 @@ import { messageOf, Refusal } from "../model/errors.ts";
 import { parseJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import { didYouMean } from "../model/suggest.ts";
+import { isUnstorableText } from "../model/well-formed.ts";
 
 const MOST_PROBLEMS_TOLD = 5;
 
@@ -64,7 +65,7 @@ function describe(issue: z.core.$ZodIssue, known: string[], noun: string): strin
 
 /** Refuses what would overflow the stack of whatever walks it later, and what Postgres cannot store. */
 function checkShape(value: unknown, depth: number, anyText = false): void {
-  if (!anyText && typeof value === "string" && /[\0\p{Surrogate}]/u.test(value)) {
+  if (!anyText && isUnstorableText(value)) {
     throw new Refusal("invalid", "Text must be valid Unicode, without the NUL character.");
   }
   if (typeof value !== "object" || value === null) return;

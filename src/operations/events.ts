@@ -1,5 +1,6 @@
 import { recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
+import { TEXT_RULE } from "../definitions/params.ts";
 import { keysFor, startUnattended } from "../engine/ad-hoc.ts";
 import type { Batch } from "../engine/batch.ts";
 import { asText } from "../jobs/connections.ts";
@@ -9,6 +10,7 @@ import { Refusal } from "../model/errors.ts";
 import { isJsonObject, type Json, stringifyJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Run } from "../model/run.ts";
+import { isUnstorableText } from "../model/well-formed.ts";
 import { outdateReaders, wakeReaders } from "../planner/event-readers.ts";
 import type { Services } from "../services.ts";
 
@@ -42,8 +44,11 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
     const values = isJsonObject(payload) ? payload : {};
     const redactor = services.vault.redactor();
     for (const { on, params } of catalog.pipelines.values()) {
-      for (const [key, { type }] of on.includes(name) ? Object.entries(params) : [])
-        if (type === "secret" && Object.hasOwn(values, key)) redactor.hide(asText(values[key]!).trim());
+      for (const [key, { type }] of on.includes(name) ? Object.entries(params) : []) {
+        if (type === "json" || !Object.hasOwn(values, key)) continue;
+        if (isUnstorableText(values[key])) throw new Refusal("invalid", `payload.${key}: ${TEXT_RULE}`);
+        if (type === "secret") redactor.hide(asText(values[key]!).trim());
+      }
     }
     const { shown, sealed } = services.vault.store(payloadText, redactor);
     const [stored] = await batch.tx.query<{ seq: number }>(
@@ -70,7 +75,8 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
             batch,
             { pipeline, partition: key, origin: "event" },
             `event:${stored.seq}:${key}`,
-            values,
+            () => values,
+            redactor,
           ),
         );
       }

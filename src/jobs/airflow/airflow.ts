@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { json } from "../../definitions/fields.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { connectionName, observe } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
@@ -19,7 +20,7 @@ const schema = z
   .strictObject({
     connection: connectionName,
     dag: z.string().min(1),
-    conf: z.record(z.string(), z.json()).optional(),
+    conf: z.record(z.string(), json).optional(),
     logicalDate: z.string().optional().describe("A time with its offset, or a date (midnight UTC)"),
     whenPaused: z.enum(["fail", "wait", "unpause"]).optional().describe("fail by default"),
     observe,

@@ -1,5 +1,7 @@
 import { z } from "zod";
+import { json } from "../../definitions/fields.ts";
 import { MINUTE } from "../../model/clock.ts";
+import { stringifyJson } from "../../model/json.ts";
 import { exactJson } from "../exact-json.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
 import { giveUpAfter, sendOnce, stopUnstoppable } from "../remote/once.ts";
@@ -18,7 +20,7 @@ const schema = z.strictObject({
   ...awsFields,
   function: z.string().min(1).describe("A name or ARN"),
   qualifier: z.string().optional().describe("A version or alias"),
-  payload: z.json().optional(),
+  payload: json.optional(),
 });
 
 export type LambdaSettings = z.infer<typeof schema>;
@@ -54,7 +56,7 @@ async function invoke(context: JobContext<LambdaSettings>): Promise<JobOutcome<n
   const input = {
     FunctionName: name,
     Qualifier: qualifier,
-    Payload: JSON.stringify(payload),
+    Payload: stringifyJson(payload),
     LogType: "Tail" as const,
     ClientContext: btoa(JSON.stringify({ custom: { signalboxKey: context.key } })),
   };

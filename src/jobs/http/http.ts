@@ -1,6 +1,6 @@
 import { HOUR, MINUTE } from "../../model/clock.ts";
 
-import type { JsonObject } from "../../model/json.ts";
+import { type JsonObject, stringifyJson } from "../../model/json.ts";
 import type { JobContext, JobOutcome, JobType } from "../job.ts";
 
 import { giveUpAfter, sendOnce, TurnedAway } from "../remote/once.ts";
@@ -43,7 +43,7 @@ function contentOf({ json, form, body, callback }: HttpOptions, callbackUrl?: st
   if (body !== undefined) return ["text/plain; charset=utf-8", body];
   const { as } = detailsOf(callback);
   const value = as ? { ...(json as JsonObject), [as]: callbackUrl } : json;
-  return value === undefined ? [] : ["application/json", JSON.stringify(value)];
+  return value === undefined ? [] : ["application/json", stringifyJson(value)];
 }
 
 async function firstRequest({ context, options }: Exchange): Promise<Request> {
