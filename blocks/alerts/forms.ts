@@ -65,7 +65,7 @@ export function subscribeModal({
     .map(option);
   const kindChoices: Choice[] = [
     { value: "failure", label: "Failures", description: "It failed, or a failure upstream blocks it" },
-    { value: "sla", label: "Deadlines", description: "A warning before one is missed, and word if it is" },
+    { value: "sla", label: "Deadlines", description: "When one is at risk, and if it is missed" },
     { value: "success", label: "Successes", description: "Those close together come as one message" },
     { value: "digest", label: "Daily digest", description: `A summary of these, at ${digestAt}` },
   ];

@@ -124,7 +124,7 @@ export function incidentListMessage(
 }
 
 export function markAllQuestion(id: number, runIds: number[]): Message {
-  const question = `Mark ${plural(runIds.length, "failed run")} as succeeded? They will not run again, and whatever waits for them will start.`;
+  const question = `Mark ${plural(runIds.length, "failed run")} as succeeded? They will not run again, and nothing will wait for them any more.`;
   return message(question, [
     section(question),
     actions(button("Mark succeeded", "incident.mark", { id, upTo: runIds.at(-1) }, { style: "danger" })),

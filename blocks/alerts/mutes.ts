@@ -35,6 +35,7 @@ export function mutedMessage(mute: Mute): Message {
     context(
       join([
         "Whatever is still wrong then alerts again",
+        mute.scope !== "incident" && mute.target !== "*" && "Other pipelines' missed deadlines still alert",
         shared
           ? md`Muted by ${actorMention(mute.mutedBy)}`
           : md`An escalation still reaches you · Owners can add ${code("everyone")} to mute it for all`,

@@ -18,6 +18,8 @@ export interface Assessment {
   heldRuns: Member["run"][];
   /** Nothing is left to put right. */
   recovered: boolean;
+  /** All that failed was removed or retired without having been put right. */
+  abandoned: boolean;
 }
 
 export const STORED_COLUMNS = `${INCIDENT_COLUMNS}, ledger`;
@@ -136,6 +138,10 @@ export async function assessIncident(
   const partitions = partitionsOf(causes);
   return {
     heldRuns,
+    abandoned:
+      failure &&
+      causes.length > 0 &&
+      causes.every((cause) => cause.unsettled && !cause.superseded && isGone(work, cause)),
     recovered: failure
       ? unrecovered.length + heldRuns.length === 0
       : !deadlines.some(({ pending }) => pending),

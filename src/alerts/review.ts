@@ -1,5 +1,6 @@
 import { firstLine } from "../../blocks/text.ts";
 import { noteForMetrics } from "../metrics/notes.ts";
+import { actorKey, SYSTEM } from "../model/actor.ts";
 import { messageOf } from "../model/errors.ts";
 import { later, MINUTE } from "../model/clock.ts";
 import type { IncidentDetail } from "../model/incident.ts";
@@ -22,11 +23,12 @@ async function review(
 ): Promise<IncidentDetail> {
   const { services, tx, now } = work;
   const { id, ledger } = stored;
-  const { detail, heldRuns, recovered } = await assessIncident(work, stored, mutes);
+  const { detail, heldRuns, recovered, abandoned } = await assessIncident(work, stored, mutes);
   let turn: Turn;
   if (!detail.resolvedAt && (recovered || detail.resolvedBy)) {
     turn = "resolved";
     detail.resolvedAt = now;
+    if (abandoned) detail.resolvedBy ??= actorKey(SYSTEM);
   } else if (
     detail.resolvedAt &&
     !detail.resolvedBy &&
@@ -45,8 +47,17 @@ async function review(
   );
   const next = await notify(work, { detail, turn, ledger, subscriptions, mutes });
   await tx.query(
-    "update incidents set resolved_at = $2, acknowledged_at = $3, acknowledged_by = $4, ledger = $5, review_at = $6 where id = $1",
-    [id, detail.resolvedAt, detail.acknowledgedAt, detail.acknowledgedBy, JSON.stringify(ledger), next],
+    `update incidents set resolved_at = $2, acknowledged_at = $3, acknowledged_by = $4, ledger = $5, review_at = $6,
+       resolved_by = $7 where id = $1`,
+    [
+      id,
+      detail.resolvedAt,
+      detail.acknowledgedAt,
+      detail.acknowledgedBy,
+      JSON.stringify(ledger),
+      next,
+      detail.resolvedBy,
+    ],
   );
 
   if (turn === "resolved") {

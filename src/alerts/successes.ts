@@ -92,8 +92,8 @@ export async function flushSuccesses(work: AlertWork): Promise<void> {
     for (const [key, one] of Object.entries(gathered).sort(([, a], [, b]) => a.runId - b.runId)) {
       const [pipeline = "", partition = ""] = key.split("\n");
       const subject = { pipeline, partition, team: catalog.pipelines.get(pipeline)?.team };
-      // They may have unsubscribed or muted it since it was gathered.
-      if (hearersOf(subject, own, mutes).length === 0) continue;
+      // They may have unsubscribed or muted it since it was gathered. A key from an older release names no partition.
+      if (key.includes("\n") && hearersOf(subject, own, mutes).length === 0) continue;
       successes.set(pipeline, { ...one, count: one.count + (successes.get(pipeline)?.count ?? 0) });
     }
     if (successes.size === 0) return [];

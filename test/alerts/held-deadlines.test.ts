@@ -5,6 +5,7 @@ import { editIncident } from "../../src/operations/incidents.ts";
 import { mute } from "../../src/operations/mutes.ts";
 import { rerun } from "../../src/operations/rerun.ts";
 import { today } from "../../src/operations/today.ts";
+import { textOf } from "../support/slack.ts";
 import { startHub, type Hub, type Sketch } from "./hub.ts";
 
 interface Setting {
@@ -64,6 +65,9 @@ test("a failure with hours to spare gives the time to fix it by, and disturbs no
     expect.stringMatching(/report\* is due 9 Feb 06:00 UTC. Fix this by \*9 Feb 0(4:59|5:00) UTC/),
   ]);
   expect(await day.atRisk()).toEqual([]);
+  expect(textOf(await day.slack.as("U0ANA").ask("/pipelines today"))).toMatch(
+    /Next deadline: \*report\*.*held up by a failure that must be fixed by/,
+  );
 
   await day.at("2027-02-09T04:00Z");
   await day.mend("feed");

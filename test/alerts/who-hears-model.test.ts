@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM, type Actor } from "../../src/model/actor.ts";
 import { later, MINUTE } from "../../src/model/clock.ts";
 import { home } from "../../src/operations/home.ts";
@@ -7,7 +7,7 @@ import { acknowledge, editIncident, listIncidents } from "../../src/operations/i
 import { mute, unmute } from "../../src/operations/mutes.ts";
 import { rerun } from "../../src/operations/rerun.ts";
 import { unsubscribe } from "../../src/operations/subscriptions.ts";
-import { startHub, watchPings } from "./hub.ts";
+import { openHub, watchPings, type Hub } from "./hub.ts";
 
 const [OWNER, ON_CALL, SECOND_LINE, FOLLOWER, CHANNEL] = [
   "U0OWNER",
@@ -131,18 +131,25 @@ const STORIES = fc.sample(fc.array(event, { minLength: 40, maxLength: 40 }), {
   numRuns: Number(process.env.STORIES ?? 4),
 });
 
-test("in any order of events, those who should hear are pinged once, nobody else is, and Home agrees", async () => {
+let hub: Hub;
+
+beforeAll(async () => {
   const escalate = STEPS.map(({ after, to }) => ({ after: `${after}m`, to: [to] }));
-  const hub = await startHub(
+  hub = await openHub(
     STORIES.map((_, index) => ({ name: `job-${index}`, owners: [OWNER], waits: true, alerts: { escalate } })),
   );
-  const { box, slack } = hub;
-  const { services } = box;
-  const pings = watchPings(hub);
-  const alertsInChannel = () =>
-    slack.state.messages.lasting(CHANNEL).filter(({ text }) => !text.includes("this channel")).length;
+});
+afterAll(() => hub.close());
 
-  for (const [index, story] of STORIES.entries()) {
+test.each([...STORIES.entries()])(
+  "in story %i, those who should hear are pinged once, nobody else is, and Home agrees",
+  async (index, story) => {
+    const { box, slack } = hub;
+    const { services } = box;
+    const pings = watchPings(hub);
+    const alertsInChannel = () =>
+      slack.state.messages.lasting(CHANNEL).filter(({ text }) => !text.includes("this channel")).length;
+
     const topic = `job-${index}`;
     const model = new Model();
     const openId = async () => (await listIncidents(services, SYSTEM, { topic, state: "open" }))[0]!.id;
@@ -189,5 +196,5 @@ test("in any order of events, those who should hear are pinged once, nobody else
       const state = { acknowledged: !!acknowledged, rerunning, muted: model.isMuted(id) };
       expect(shown, `Home of ${id}. ${trail}`).toEqual(model.isConcerned(id) ? [state] : []);
     }
-  }
-});
+  },
+);

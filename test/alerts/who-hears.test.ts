@@ -199,3 +199,17 @@ test("a delay that is over is told in the past tense", async () => {
   const list = await day.slack.as("U0ADMIN").ask("/pipelines incidents all");
   for (const text of [day.alerts()[0], textOf(list)]) expect(text).toMatch(/resolved.*load was waiting/is);
 });
+
+test("an incident whose pipeline is removed is closed, since nothing recovered", async () => {
+  await hub.box.edit({ "pipelines/gone.yml": "name: gone\ntasks: { a: { script: 'exit 1' } }" });
+  await hub.run("gone");
+  const alert = about("gone");
+  await hub.box.edit({ "pipelines/gone.yml": null });
+  await hub.box.settle();
+  expect(textOf(alert)).toMatch(/^✅ Closed: the failure of \*gone\*.*Closed by Signalbox/s);
+  expect(
+    (await listIncidents(hub.box.services, SYSTEM)).find(({ pipeline }) => pipeline === "gone"),
+  ).toMatchObject({
+    resolvedBy: "system:signalbox",
+  });
+});
