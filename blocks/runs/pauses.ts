@@ -74,10 +74,13 @@ export function pauseNotes(lead: string, pauses: Pause[], now: Date): Blocks {
   ];
 }
 
-/** For a card: the pauses over those of its runs that have not finished. */
+/** For a card: the pauses over those of its runs that have not finished. One that ends before a run's slot is not in its way. */
 export function pausesInTheWay(catalog: Catalog, runs: Run[], now: Date): Blocks {
   const open = runs.filter((run) => !run.finishedAt);
-  return pauseNotes("Waits for a pause to end", pausesOver(catalog, open, now), now);
+  const pauses = pausesOver(catalog, open, now).filter(({ endsAt }) =>
+    open.some(({ slot }) => !endsAt || !slot || slot < endsAt),
+  );
+  return pauseNotes("No further task starts under a pause", pauses, now);
 }
 
 export function resumedMessage(

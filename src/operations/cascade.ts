@@ -6,7 +6,6 @@ import { settle } from "../engine/settle.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { later } from "../model/clock.ts";
-import { Refusal } from "../model/errors.ts";
 import { groupedBy } from "../model/group-by.ts";
 import { type Pause, pausesOver } from "../model/pause.ts";
 import type { Run } from "../model/run.ts";
@@ -15,6 +14,7 @@ import type { CascadeOptions, Link } from "../planner/cascade.ts";
 import type { Services } from "../services.ts";
 import type { Sql, Transaction } from "../storage/database.ts";
 import { loadPlan, type Plan, PreviewChanged } from "./cascade-plan.ts";
+import { keyInUse } from "./names.ts";
 
 export interface CascadeRequest extends CascadeOptions {
   /** Asking again with the same id does nothing more. It becomes the group's id. */
@@ -87,10 +87,7 @@ async function earlierRuns(
     (earlier.kind === asked.kind && (earlier.subject ?? asked.subject) === asked.subject)
   )
     return loadRuns(sql, earlier.runIds);
-  throw new Refusal(
-    "conflict",
-    `The idempotency key "${asked.key}" was used for a different request, so nothing was started. Give each request its own key.`,
-  );
+  throw keyInUse(asked.key);
 }
 
 /**

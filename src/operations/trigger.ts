@@ -19,7 +19,7 @@ import { planRuns } from "../planner/plan.ts";
 import { ruleProblem } from "../planner/rules.ts";
 import type { Services } from "../services.ts";
 import type { Transaction } from "../storage/database.ts";
-import { findActivePartitionOf, findPipeline } from "./names.ts";
+import { findActivePartitionOf, findPartitionOf, findPipeline, keyInUse } from "./names.ts";
 
 export interface TriggerRequest {
   pipeline: string;
@@ -86,6 +86,13 @@ function currentSlotOf(timetable: Timetable | undefined, now: Date): Slot | unde
   return slotHolding(timetable, now) ?? previousSlot(timetable, later(now, 1));
 }
 
+/** Parameters are not compared: a retry may well carry a newer timestamp, or mean another "yesterday". */
+function isSameRun(snapshot: Snapshot, pipeline: Pipeline, request: TriggerRequest, run: Run): boolean {
+  const partition = request.partition ? findPartitionOf(snapshot.catalog, pipeline, request.partition) : "";
+  if (partition !== run.partition) return false;
+  return (request.slot ? slotFor(snapshot, pipeline, partition, request.slot).key : null) === run.slotKey;
+}
+
 async function createRun(
   services: Services,
   actor: Actor,
@@ -100,7 +107,8 @@ async function createRun(
   const keyed = idempotencyKey === null ? undefined : { pipeline: pipeline.name, key: idempotencyKey };
   if (keyed) await batch.loadKeyed([keyed]);
   const earlier = keyed && batch.keyed.get(keyedId(keyed));
-  if (earlier) return { run: earlier, created: false };
+  if (earlier && isSameRun(snapshot, pipeline, request, earlier)) return { run: earlier, created: false };
+  if (earlier) throw keyInUse(keyed.key);
   const partition = partitionFor(catalog, pipeline, request.partition);
   const { params, secrets } = resolveParams(
     pipeline,

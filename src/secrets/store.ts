@@ -19,6 +19,8 @@ const SEALED_COLUMNS = [
   { table: "runs", key: ["id"], column: "sealed_params" },
   { table: "tasks", key: ["run_id", "name"], column: "sealed_output" },
   { table: "tasks", key: ["run_id", "name"], column: "sealed_checkpoint" },
+  { table: "task_backups", key: ["run_id", "name"], column: "sealed_output" },
+  { table: "task_backups", key: ["run_id", "name"], column: "sealed_checkpoint" },
   { table: "events", key: ["seq"], column: "sealed_payload" },
   { table: "callbacks", key: ["key"], column: "sealed_body" },
 ];
