@@ -10,6 +10,7 @@ import {
   type Subscription,
   type Topic,
 } from "../../src/model/subscription.ts";
+import { slash } from "../environment.ts";
 import { actions, button, context, flatten, overflow, section, type Block, type Blocks } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mention } from "../people.ts";
@@ -238,7 +239,7 @@ export function subscriptionRows({ subscriptions, mutes }: Following): Block[] {
           "You have no subscriptions. Follow a pipeline, a team or a market to hear when it fails or runs late.",
         ),
     rest.length > 0 &&
-      context(md`And ${code(some(rest, 40))}. ${code("/pipelines unsubscribe <name>")} ends one.`),
+      context(md`And ${code(some(rest, 40))}. ${code(slash("pipelines", "unsubscribe <name>"))} ends one.`),
     muteRows(mutes),
     actions(
       button("Add subscription", "subscribe.open", undefined, {
