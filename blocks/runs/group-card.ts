@@ -73,7 +73,7 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
     extras.blocks,
     context(originOf(runs[0]!)),
     actions(
-      failed.length > 0 && rerunFailedButton(failed.map((run) => run.id)),
+      failed.length > 0 && !extras.hideRerun && rerunFailedButton(failed.map((run) => run.id)),
       failed[0] ? logsButton(failed[0]) : blocked[0] && whyButton(blocked[0]),
       done < runs.length &&
         button("Cancel the rest", "progress.cancel", key, {

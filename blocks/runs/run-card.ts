@@ -85,7 +85,7 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
       ]),
     ),
     actions(
-      ...nextSteps(run, pipeline, failed, hasRun),
+      ...nextSteps(run, pipeline, failed, hasRun, extras),
       awaitsApproval(pipeline, tasks) && verbButton("Approvals", "approvals"),
       ...(extras.buttons ?? []),
     ),
@@ -102,12 +102,13 @@ function nextSteps(
   pipeline: Pipeline,
   failed: TaskDetail[],
   hasRun: boolean,
+  { hideRerun }: ProgressExtras,
 ): (Control | Absent)[] {
   const only = failed.length === 1 ? pipeline.tasks.find(({ name }) => name === failed[0]!.name) : undefined;
   const label =
     only && pipeline.tasks.length > 1 ? `Rerun from ${clip(only.label ?? only.name, 40)}` : "Rerun";
   return [
-    (run.state === "failed" || run.state === "cancelled") && rerunButton(run, { label }),
+    (run.state === "failed" || run.state === "cancelled") && !hideRerun && rerunButton(run, { label }),
     run.held && releaseButton([run.id]),
     isUnstarted(run.state) && whyButton(run),
     hasRun && logsButton(run),

@@ -10,6 +10,7 @@ import { stateLabel } from "../../blocks/states.ts";
 import { code, firstLine, md } from "../../blocks/text.ts";
 import { plural, some } from "../../blocks/words.ts";
 import { authorize } from "../../src/access/permissions.ts";
+import { subjectOf } from "../../src/alerts/subjects.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
 import { cancel, cancelFollowed } from "../../src/operations/cancel.ts";
@@ -39,10 +40,9 @@ async function cancelRun(context: Context, seen: Run, why?: string): Promise<voi
     throw new Refusal("conflict", `That run of ${seen.pipeline} has been cancelled already.`);
   }
   const run = await cancel(context.services, context.actor, { runId: seen.id, why });
-  const what =
-    run.generation < seen.generation
-      ? md`the rerun of ${runName(run)}, which stays ${run.state}`
-      : runName(run);
+  const subject = subjectOf(await context.services.engine.catalog(), run);
+  const name = md`${runName(run)}${subject && ` for ${firstLine(subject, 100)}`}`;
+  const what = run.generation < seen.generation ? md`the rerun of ${name}, which stays ${run.state}` : name;
   await context.announce(
     message(md`🚫 ${mention(context.userId)} cancelled ${what}${why && `: ${firstLine(why)}`}`),
   );
