@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import type * as CronParser from "cron-parser";
 import { DAY, HOUR, MINUTE } from "../model/clock.ts";
 import { messageOf, Refusal } from "../model/errors.ts";
-import type { Cadence } from "../model/slot.ts";
+import { type Cadence, MONTHS_IN } from "../model/slot.ts";
 
 /** A cron expression's fields, expanded. It knows wall times only: zones come later. */
 export interface Cron {
@@ -23,6 +23,9 @@ const SHORTHANDS = new Map([
   ["@daily", "0 0 * * *"],
   ["@weekly", "0 0 * * 0"],
   ["@monthly", "0 0 1 * *"],
+  ["@quarterly", "0 0 1 */3 *"],
+  ["@yearly", "0 0 1 1 *"],
+  ["@annually", "0 0 1 1 *"],
 ]);
 
 const parsed = new Map<string, Cron>();
@@ -72,7 +75,18 @@ function expand(text: string): Cron {
   if (times.length > 1) cadence = "intraday";
   else if (byDay && !byWeekday && days.size === 1) cadence = "month";
   else if (byWeekday && !byDay && weekdays.size === 1) cadence = /[#L]/.test(weekdayText) ? "month" : "week";
+  if (cadence === "month") cadence = monthsCadence([...months]);
   return { times, allHours: hour.values.length === 24, cadence, eitherDay: byDay && byWeekday, firesOn };
+}
+
+/** The period of which each holds exactly one of these months (from 1), such as the quarter for 2, 5, 8 and 11. */
+function monthsCadence(months: number[]): Cadence {
+  const fitting = Object.entries(MONTHS_IN).find(
+    ([, length]) =>
+      months.length * length === 12 &&
+      new Set(months.map((month) => Math.ceil(month / length))).size === months.length,
+  );
+  return (fitting?.[0] as Cadence | undefined) ?? "month";
 }
 
 function readFields(text: string, expression: string): CronParser.CronFieldCollection {

@@ -1,5 +1,5 @@
 import { DAY } from "../model/clock.ts";
-import type { Cadence } from "../model/slot.ts";
+import { type Cadence, MONTHS_IN } from "../model/slot.ts";
 
 // Calendar dates are `YYYY-MM-DD` strings, which belong to no zone and sort as text.
 
@@ -30,15 +30,23 @@ export function weekdayOf(date: string): number {
   return new Date(date).getUTCDay();
 }
 
-/** The first date of the day, week (from Monday) or month that lies `steps` periods from the one holding `date`. */
+/** The first date of the period (a week starts on Monday) that lies `steps` periods from the one holding `date`. */
 export function firstDateOf(cadence: LongCadence, date: string, steps = 0): string {
   if (cadence === "day") return steps === 0 ? date : addDays(date, steps);
   if (cadence === "week") return addDays(date, steps * 7 - ((weekdayOf(date) + 6) % 7));
   const day = new Date(date);
-  return dateOfDay(Date.UTC(day.getUTCFullYear(), day.getUTCMonth() + steps, 1) / DAY);
+  const months = MONTHS_IN[cadence];
+  const month = (Math.floor(day.getUTCMonth() / months) + steps) * months;
+  return dateOfDay(Date.UTC(day.getUTCFullYear(), month, 1) / DAY);
 }
 
-const FINEST_FIRST: Cadence[] = ["intraday", "day", "week", "month"];
+/** The most days that one period takes. */
+export function daysIn(cadence: Cadence): number {
+  if (cadence === "week") return 7;
+  return cadence === "intraday" || cadence === "day" ? 1 : 31 * MONTHS_IN[cadence];
+}
+
+const FINEST_FIRST = ["intraday", "day", "week", ...Object.keys(MONTHS_IN)];
 
 export function coarser<C extends Cadence>(one: C, other: C): C {
   return FINEST_FIRST.indexOf(one) >= FINEST_FIRST.indexOf(other) ? one : other;

@@ -1,9 +1,9 @@
-import type { Period, Rule, Slot } from "../model/slot.ts";
+import { MONTHS_IN, type Period, type Rule, type Slot } from "../model/slot.ts";
 import { firstDateOf, type LongCadence } from "./dates.ts";
 import { firingsOf } from "./rule.ts";
 import { dateIn, startOfDate } from "./zones.ts";
 
-/** The day, week or month that lies `steps` from the one holding `date`. */
+/** The period that lies `steps` from the one holding `date`. */
 export function periodOf(cadence: LongCadence, date: string, zone: string, steps = 0): Period {
   const first = firstDateOf(cadence, date, steps);
   return {
@@ -13,10 +13,15 @@ export function periodOf(cadence: LongCadence, date: string, zone: string, steps
   };
 }
 
-const KEYS: Record<LongCadence, (date: string) => string> = {
-  day: (date) => `D${date}`,
-  week: (date) => `W${date}`,
-  month: (date) => `M${date.slice(0, 7)}`,
+const KEY_LETTERS: Record<LongCadence, string> = {
+  day: "D",
+  week: "W",
+  month: "M",
+  "two-month": "B",
+  quarter: "Q",
+  "four-month": "T",
+  "half-year": "H",
+  year: "Y",
 };
 
 /** The slot of one of a rule's firings. */
@@ -31,5 +36,6 @@ export function slotAt(rule: Rule, instant: number): Slot {
   }
   const date = firings.dateOf(instant);
   const period = periodOf(cadence, date, zone);
-  return { at, key: KEYS[cadence](period.date), date, zone, cadence, period };
+  const key = KEY_LETTERS[cadence] + (cadence in MONTHS_IN ? period.date.slice(0, 7) : period.date);
+  return { at, key, date, zone, cadence, period };
 }

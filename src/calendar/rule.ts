@@ -1,7 +1,7 @@
 import { DAY } from "../model/clock.ts";
-import type { Cadence, Rule } from "../model/slot.ts";
+import { type Cadence, MONTHS_IN, type Rule } from "../model/slot.ts";
 import { type Cron, LONGEST_GAP_DAYS, normalCron, parseCron } from "./cron.ts";
-import { dateOfDay } from "./dates.ts";
+import { dateOfDay, dayNumber, firstDateOf, type LongCadence } from "./dates.ts";
 import { fromWall, occurrences, sinceMidnight, toWall } from "./zones.ts";
 
 /** What a `Rule` holds. It has `cron`, or `times` and `before`. */
@@ -13,7 +13,12 @@ interface RuleFields {
   before?: number;
   /** The zone whose clocks it follows, when its dates are in another. */
   follows?: string;
+  /** It fires only for periods in which one of these has a slot. */
+  parents?: ParentDays[];
 }
+
+/** The days on which a parent has slots, and how many periods back its child reads. */
+type ParentDays = { rule: Rule; offset: number };
 
 export function cronRule(cron: string, zone: string, cadence = parseCron(cron).cadence): Rule {
   return { zone, cadence, cron: normalCron(cron) };
@@ -28,8 +33,26 @@ export function timesRule(times: string[], before: number, zone: string): Rule {
 const PERIOD_STARTS = { hour: "0 * * * *", day: "0 0 * * *", week: "0 0 * * 1", month: "0 0 1 * *" };
 
 /** One slot at the start of each. */
-export function periodRule(period: keyof typeof PERIOD_STARTS, zone: string): Rule {
-  return cronRule(PERIOD_STARTS[period], zone);
+export function periodRule(period: "hour" | LongCadence, zone: string): Rule {
+  const starts: Partial<Record<typeof period, string>> = PERIOD_STARTS;
+  return cronRule(starts[period] ?? `0 0 1 */${MONTHS_IN[period as keyof typeof MONTHS_IN]} *`, zone);
+}
+
+/** One slot at the start of each period for which a parent has a slot of its own to be read. */
+export function followingRule(cadence: LongCadence, zone: string, given: ParentDays[]): Rule {
+  const parents = given.flatMap(({ rule, offset }) => {
+    const { cron = PERIOD_STARTS.day, parents: above }: RuleFields = rule;
+    // Flattened, or a long chain of joins would double the rule at each step.
+    if (above && rule.cadence === cadence)
+      return above.map((one) => ({ ...one, offset: one.offset + offset }));
+    // Only the days count, so that moving a parent's time of day is no edit of its child.
+    const days = above ? { ...rule, zone: "UTC" } : cronRule(cron.replace(/^\S+ \S+/, "0 0"), "UTC", "day");
+    return [{ rule: days, offset }];
+  });
+  const every = periodRule(cadence, zone);
+  if (parents.some(({ rule }) => firingsOf(rule).firesEach(cadence))) return every;
+  const distinct = new Map(parents.map((parent) => [JSON.stringify(parent), parent]));
+  return { ...every, parents: [...distinct.keys()].sort().map((key) => distinct.get(key)!) };
 }
 
 /** The same instants, dated in another zone. */
@@ -44,14 +67,37 @@ export class Firings {
   readonly #zone: string;
   readonly #before: number;
   readonly #days = new Map<number, number[]>();
+  readonly #firesEach = new Map<LongCadence, boolean>();
   #perYear: number | undefined;
 
-  constructor({ zone, follows, cron, times = [], before = 0 }: RuleFields) {
+  constructor({ zone, cadence, follows, cron, times = [], before = 0, parents }: RuleFields) {
     this.#zone = follows ?? zone;
     this.#before = before;
-    this.#pattern = cron
+    const own = cron
       ? parseCron(cron)
       : { times: times.map(sinceMidnight), allHours: false, firesOn: () => true };
+    const hasParent = (day: number): boolean =>
+      parents!.some(({ rule, offset }) =>
+        firingsOf(rule).#firesIn(cadence as LongCadence, dateOfDay(day), offset),
+      );
+    this.#pattern = parents ? { ...own, firesOn: (day) => own.firesOn(day) && hasParent(day) } : own;
+  }
+
+  /** Whether no period goes without a firing. Weekdays and leap years repeat after 28 years. */
+  firesEach(cadence: LongCadence): boolean {
+    if (!this.#firesEach.has(cadence)) {
+      let date = "2001-01-01";
+      while (date < "2029" && this.#firesIn(cadence, date, 0)) date = firstDateOf(cadence, date, 1);
+      this.#firesEach.set(cadence, date >= "2029");
+    }
+    return this.#firesEach.get(cadence)!;
+  }
+
+  #firesIn(cadence: LongCadence, date: string, steps: number): boolean {
+    const end = dayNumber(firstDateOf(cadence, date, steps + 1));
+    for (let day = dayNumber(firstDateOf(cadence, date, steps)); day < end; day++)
+      if (this.#pattern.firesOn(day)) return true;
+    return false;
   }
 
   get perYear(): number {

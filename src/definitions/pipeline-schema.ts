@@ -107,7 +107,10 @@ export const pipelineSchema = z.strictObject({
     .union([cron, timesFromPartition])
     .optional()
     .describe("Five-field cron, or times from each partition"),
-  period: field.oneOf(["hour", "day", "week", "month"]).optional().describe("One slot at the start of each"),
+  period: field
+    .oneOf(["hour", "day", "week", "month", "quarter", "year"])
+    .optional()
+    .describe("One slot at the start of each"),
   timezone: field.zone.optional().describe("A region, such as Asia/Kolkata; UTC by default"),
   start: start.optional().describe("No earlier slot runs unless someone asks for it"),
   catchup: field.oneOf(["all", "latest", "none"]).default("all").describe("Which missed slots run"),

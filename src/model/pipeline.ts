@@ -15,7 +15,7 @@ export interface Pipeline {
   runbook?: string;
   /** Five-field cron, or times of day taken from a value of each partition. */
   schedule?: { cron: string } | { value: string; before: number };
-  period?: "hour" | "day" | "week" | "month";
+  period?: "hour" | "day" | "week" | "month" | "quarter" | "year";
   timezone?: string;
   /** As written: a date, or a date and time, read in the pipeline's zone unless it has an offset. */
   start?: string;

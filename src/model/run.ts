@@ -106,6 +106,6 @@ export interface Edge {
 export function slotOf(run: Run): Slot | undefined {
   const { slot: at, slotKey: key, cadence, periodStart: start, periodEnd: end, date, zone } = run;
   if (!at || !key || !cadence || !start || !end) return undefined;
-  const periodDate = { intraday: date, day: date, week: key.slice(1), month: `${key.slice(1)}-01` }[cadence];
+  const periodDate = cadence === "intraday" || cadence === "day" ? date : key.slice(1).padEnd(10, "-01");
   return { at, key, date, zone, cadence, period: { date: periodDate, start, end } };
 }

@@ -1,6 +1,9 @@
 import type { JsonObject } from "./json.ts";
 
-export type Cadence = "intraday" | "day" | "week" | "month";
+/** Periods of whole months, by their length. Each year begins one of each. */
+export const MONTHS_IN = { month: 1, "two-month": 2, quarter: 3, "four-month": 4, "half-year": 6, year: 12 };
+
+export type Cadence = "intraday" | "day" | "week" | keyof typeof MONTHS_IN;
 
 export interface Period {
   /** The local date on which it starts. */
@@ -11,7 +14,7 @@ export interface Period {
 
 export interface Slot {
   at: Date;
-  /** Names the period: one run for each key. `D2027-03-05`, `W2027-03-01`, `M2027-03`, or an intraday slot's ISO instant. */
+  /** Names the period: one run for each key. `D2027-03-05`, `W2027-03-01`, `M2027-03`, `Q2027-04`, or an intraday slot's ISO instant. */
   key: string;
   /** The slot's date in `zone`. */
   date: string;

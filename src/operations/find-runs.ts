@@ -115,7 +115,7 @@ export async function findRuns(services: Services, actor: Actor, query: RunQuery
   const overnight = query.night ? (await find(from, addDays(from, 1))).filter(fellInNight) : [];
   let runs = overnight.length > 0 ? overnight : await find(from, to);
   const cadence = catalog.timetableOf(pipeline.name, partition ?? "")?.eras.at(-1)?.rule?.cadence;
-  if (runs.length === 0 && (cadence === "week" || cadence === "month")) {
+  if (runs.length === 0 && cadence && cadence !== "intraday" && cadence !== "day") {
     runs = await find(firstDateOf(cadence, from), addDays(firstDateOf(cadence, to, 1), -1));
   }
   // Ad hoc runs of a slotted pipeline stand for no date.

@@ -1,3 +1,4 @@
+import { daysIn } from "../calendar/dates.ts";
 import { withoutGaps } from "../calendar/gaps.ts";
 import { slotsBetween, slotsOnDates } from "../calendar/timetable.ts";
 import { keysFor } from "../engine/ad-hoc.ts";
@@ -22,8 +23,6 @@ export interface BackfillRange {
   to: string;
 }
 
-const STEP = { intraday: DAY, day: DAY, week: 7 * DAY, month: 31 * DAY };
-
 /** The slots of `child` that could need one of the parent's between the two instants. */
 function* candidates(
   catalog: Catalog,
@@ -40,7 +39,7 @@ function* candidates(
     const timetable = catalog.timetableOf(child.name, partition);
     const rule = timetable?.eras.at(-1)?.rule;
     if (!timetable || !rule || (partition !== "" && !keys.has("") && !keys.has(partition))) continue;
-    const step = Math.max(STEP[rule.cadence], STEP[slots[0]!.cadence]);
+    const step = Math.max(daysIn(rule.cadence), daysIn(slots[0]!.cadence)) * DAY;
     const end = new Date(Math.min(to + steps * step, now.getTime() + 1));
     for (const slot of slotsBetween(withoutGaps(timetable), later(new Date(from), -step), end))
       yield { pipeline: child, partition, slot };

@@ -1,5 +1,5 @@
 import { coarser } from "../calendar/dates.ts";
-import { cronRule, datedIn, firingsOf, periodRule, timesRule } from "../calendar/rule.ts";
+import { cronRule, datedIn, firingsOf, followingRule, periodRule, timesRule } from "../calendar/rule.ts";
 import { parseInstant } from "../calendar/typed-dates.ts";
 import { parseTime } from "../calendar/typed-times.ts";
 import { isZone, zoneProblem } from "../calendar/zones.ts";
@@ -70,8 +70,10 @@ function derive(
   if (schedule) return cronRule(schedule.cron, zone ?? "UTC", period === "hour" ? undefined : period);
   if (period) return periodRule(period, zone ?? "UTC");
 
-  const rules: Rule[] = [];
-  for (const parent of parentsOf(pipeline, pipelines)) {
+  const parents: { rule: Rule; offset: number }[] = [];
+  for (const { pipeline: name, offset } of pipeline.after) {
+    const parent = pipelines.get(name);
+    if (!parent || name === pipeline.name) continue;
     const key = `${parent.name}/${partition?.key ?? ""}`;
     if (!known.has(key)) {
       // Marked first, so that a cycle left by a half-applied edit ends.
@@ -80,12 +82,13 @@ function derive(
     }
     const rule = known.get(key);
     if (typeof rule === "string") return rule;
-    if (rule) rules.push(rule);
+    if (rule) parents.push({ rule, offset });
   }
-  return ruleFromParents(rules, zone);
+  return ruleFromParents(parents, zone);
 }
 
-function ruleFromParents(rules: Rule[], ownZone: string | undefined): Derived {
+function ruleFromParents(parents: { rule: Rule; offset: number }[], ownZone: string | undefined): Derived {
+  const rules = parents.map(({ rule }) => rule);
   const zones = [...new Set(rules.map((rule) => rule.zone))];
   if (zones[0] === undefined) return null;
   if (ownZone === undefined && zones.length > 1) {
@@ -93,7 +96,7 @@ function ruleFromParents(rules: Rule[], ownZone: string | undefined): Derived {
   }
   const zone = ownZone ?? zones[0];
   const cadence = rules.map((rule) => rule.cadence).reduce(coarser);
-  if (cadence !== "intraday") return periodRule(cadence, zone);
+  if (cadence !== "intraday") return followingRule(cadence, zone, parents);
   const sparsest = rules.reduce((best, rule) =>
     firingsOf(rule).perYear < firingsOf(best).perYear ? rule : best,
   );

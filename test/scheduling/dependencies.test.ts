@@ -146,3 +146,64 @@ test("a child that wants fresh data waits for the next success when the last is 
   const starts = (await box.runs("plan")).slice(0, 2).map((run) => run.startedAt);
   expect(starts).toEqual([new Date("2027-02-01T01:10Z"), new Date("2027-02-01T02:00Z")]);
 });
+
+test.each([
+  ["0 6 1 */3 *", "04-01", "2027-01-01", 90],
+  ["@quarterly", "04-01", "2027-01-01", 90],
+  ["0 6 * 2,5,8,11 1#1", "05-03", "2027-01-01", 90],
+  ["0 6 1 */2 *", "03-01", "2027-01-01", 59],
+  ["0 6 1 1,7 *", "07-01", "2027-01-01", 181],
+  ["0 6 1 7 *", "07-01", "2026-01-01", 365],
+  ["0 6 1 3,4,5 *", "03-01", "2027-02-01", 28],
+])("the period before a run of %s is the whole time between two runs", async (schedule, day, first, days) => {
+  const { define } = recorder();
+  const pipelines = [
+    define("daily", { schedule: "0 1 * * *" }),
+    define("close", { schedule, after: [{ pipeline: "daily", offset: -1 }] }),
+  ];
+  const box = await start({ pipelines, now: "2027-02-10T00:00Z" });
+  const needs = await box.services.db.query("select parent_key from edges where child_id = $1 order by 1", [
+    (await runOn(box, "close", day)).id,
+  ]);
+  expect([needs[0].parentKey, needs.length]).toEqual([`D${first}`, days]);
+});
+
+test("a fix to January reruns the quarter, whose tasks are told the quarter's dates", async () => {
+  const { define, ran } = recorder();
+  let previous;
+  const pipelines = [
+    define("monthly", { period: "month" }),
+    define("close", { period: "quarter", after: [{ pipeline: "monthly", offset: -1 }] }, (context) => {
+      previous = context.previous;
+    }),
+  ];
+  const box = await start({ pipelines, now: "2027-01-01T00:00Z" });
+  await box.moveTo("2027-04-01T01:00Z").then(box.settle);
+  expect(previous).toMatchObject({ date: "2027-01-01", end: new Date("2027-04-01T00:00Z") });
+  ran.length = 0;
+  await rerun(box.services, SYSTEM, {
+    runIds: [(await runOn(box, "monthly", "01-01")).id],
+    downstream: true,
+  });
+  await box.settle();
+  expect(ran).toEqual(["monthly 01-01", "close 04-01"]);
+});
+
+test("a pipeline with no schedule of its own runs only when a parent has a slot", async () => {
+  const { define, ran } = recorder();
+  const pipelines = [
+    define("weekdays", { schedule: "0 1 * * 1-5" }),
+    define("saturdays", { schedule: "0 1 * * 6", period: "day" }),
+    define("child", { after: ["weekdays"] }),
+    define("grandchild", { after: ["child"] }),
+    define("day-after", { after: [{ pipeline: "child", offset: -1 }] }),
+    define("either", { after: ["weekdays", "saturdays"] }),
+  ];
+  const box = await start({ pipelines, now: "2027-02-04T00:00Z" });
+  await box.liveUntil("2027-02-09T12:00Z");
+  const days = (name) => ran.filter((label) => label.startsWith(`${name} `)).map((label) => label.slice(-2));
+  expect(days("child")).toEqual(["04", "05", "08", "09"]);
+  expect(days("grandchild")).toEqual(["04", "05", "08", "09"]);
+  expect(days("day-after")).toEqual(["05", "06", "09"]);
+  expect(days("either")).toEqual(["06", "08", "09"]);
+});
