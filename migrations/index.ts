@@ -12,6 +12,7 @@ import { up as marketLifeCycle } from "./012-market-life-cycle.ts";
 import { up as pictures } from "./013-pictures.ts";
 import { up as notifying } from "./014-notifying.ts";
 import { up as threads } from "./015-threads.ts";
+import { up as attemptKeys } from "./016-attempt-keys.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -28,4 +29,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "013-pictures": pictures,
   "014-notifying": notifying,
   "015-threads": threads,
+  "016-attempt-keys": attemptKeys,
 };

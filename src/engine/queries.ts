@@ -5,7 +5,7 @@ import type { ParentLink } from "./rules/release.ts";
 
 /** A task without its output, progress and checkpoint, which can be large. */
 export const TASK_COLUMNS = `tasks.run_id, tasks.name, tasks.state, tasks.priority, tasks.queue, tasks.attempts,
-  tasks.failures, tasks.unmet_needs, tasks.upstream, tasks.parked_on, tasks.holds, tasks.turn, tasks.offered_at,
+  tasks.failures, tasks.key_suffix, tasks.unmet_needs, tasks.upstream, tasks.parked_on, tasks.holds, tasks.turn, tasks.offered_at,
   tasks.worker, tasks.due_at, tasks.timeout_at, tasks.stop, tasks.handle, tasks.waits, tasks.waiting_for, tasks.wake_on, tasks.link,
   tasks.error, tasks.ready_at, tasks.started_at, tasks.finished_at`;
 

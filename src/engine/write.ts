@@ -36,7 +36,7 @@ const WRITE_RUNS = `insert into runs (${run.names.join(", ")})
     idempotency_key = excluded.idempotency_key`;
 
 const task =
-  columns(`run_id bigint, name text, state text, priority int, queue text, attempts int, failures int,
+  columns(`run_id bigint, name text, state text, priority int, queue text, attempts int, failures int, key_suffix text,
   unmet_needs int, upstream text, parked_on text, holds json, turn int, offered_at timestamptz, worker text,
   due_at timestamptz, timeout_at timestamptz, stop text, waits bool, waiting_for text, wake_on text, link text, error text,
   ready_at timestamptz, started_at timestamptz, finished_at timestamptz`);

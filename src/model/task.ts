@@ -39,6 +39,8 @@ export interface Task extends TaskRef {
   attempts: number;
   /** Attempts that used up a retry. */
   failures: number;
+  /** Ends the attempt's key. It is the real time of its start, since a restored database hands out run ids again. */
+  keySuffix: string;
   unmetNeeds: number;
   /** The worst that its finished needs have come to. */
   upstream: "succeeded" | "skipped" | "failed";

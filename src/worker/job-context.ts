@@ -58,7 +58,7 @@ export async function jobContextOf(
     ...base,
 
     settings: filled.settings,
-    key: `sb-${catalog.installation}-${run.id}-${run.generation}-${task.attempts}-${taskHash}`,
+    key: `sb-${catalog.installation}-${run.id}-${run.generation}-${task.attempts}-${taskHash}${task.keySuffix}`,
     resumed,
     startedAt: task.startedAt!,
     env: await resolveEnv(filled.env, services.env, base.secrets.hide),

@@ -3,8 +3,10 @@ import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { postgresProgram } from "../../scripts/servers.ts";
 import { pipeline } from "../../src/index.ts";
+import { begin, projectOf } from "../jobs/project.ts";
 import { apiOf } from "../support/api.ts";
 import { emptyRedis, serverStorage } from "../support/database.ts";
+import { AirflowStandIn } from "../support/platforms/airflow.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 
 test("a dump restored into a new database, with an empty Redis, carries on where it stopped", async () => {
@@ -63,4 +65,32 @@ test("a dump restored into a new database, with an empty Redis, carries on where
     `first ${runs[1].id}`,
     "saved",
   ]);
+});
+
+test("after a restore, a run that gets a lost run's id starts its own job, and one that was in flight is found", async () => {
+  const airflow = await new AirflowStandIn(3).up();
+  const job = { airflow: { connection: "airflow", dag: "nightly", conf: { text: "{{ params.text }}" } } };
+  const files = projectOf({ load: job }, { connections: { airflow: airflow.connection } });
+  const box = await startTestSignalbox({ servers: true, files });
+  const target = await serverStorage();
+  onTestFinished(() => box.stop().then(() => Promise.all([target.drop(), airflow.down()])));
+  airflow.nextStartReply = "lost";
+  const inFlight = await begin(box, "load", { text: "in flight" });
+  await inFlight.suspended();
+  const dump = join(box.dir, "signalbox.dump");
+  await execa(postgresProgram("pg_dump"), ["--format", "custom", "--file", dump, box.env.DATABASE_URL!]);
+  airflow.onStart = (started) => airflow.succeed(started);
+  const lost = await begin(box, "load", { text: "lost" });
+  await lost.ended();
+
+  await box.restart(async () => {
+    await execa(postgresProgram("pg_restore"), ["--dbname", target.env.DATABASE_URL, dump]);
+    await emptyRedis(box.env);
+    Object.assign(box.env, target.env);
+  });
+  const next = await begin(box, "load", { text: "next" });
+  expect(next.id).toBe(lost.id);
+  airflow.succeed(airflow.jobs[0]!);
+  for (const run of [next, inFlight]) expect((await run.ended()).state).toBe("succeeded");
+  expect(airflow.jobs.map(({ input }) => input.text)).toEqual(["in flight", "lost", "next"]);
 });

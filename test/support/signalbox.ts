@@ -14,7 +14,7 @@ import { isFinalRun, type Run } from "../../src/model/run.ts";
 import { getRun } from "../../src/operations/runs.ts";
 import { trigger } from "../../src/operations/trigger.ts";
 import { liveUntil, ManualClock, settle } from "../../src/sandbox/fast-forward.ts";
-import { serverStorage, testStorage } from "./database.ts";
+import { serverStorage, type TestStorage, testStorage } from "./database.ts";
 
 export interface TestOptions {
   /** The project folder's files; null deletes one. */
@@ -26,6 +26,8 @@ export interface TestOptions {
   roles?: Role[];
   /** Another replica of this one: the same database, keys and clock, and by default the same project. */
   share?: { dir: string; env: Record<string, string | undefined>; clock: ManualClock; options: TestOptions };
+  /** In place of an empty database. It is dropped at the end. */
+  storage?: TestStorage;
   /** Insist on real Postgres and Redis. */
   servers?: boolean;
   /** Start although the project has errors. */
@@ -60,7 +62,7 @@ export async function startTestSignalbox(given: TestOptions = {}) {
   await writeFiles(dir, options.files ?? {});
   const storage = share
     ? undefined
-    : await watched("a database", options.servers ? serverStorage() : testStorage());
+    : (options.storage ?? (await watched("a database", options.servers ? serverStorage() : testStorage())));
   const real = options.now === "real";
   const clock =
     share?.clock ?? new ManualClock(real ? new Date() : new Date(options.now ?? "2027-02-01T00:00:00Z"));

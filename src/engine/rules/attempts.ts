@@ -52,6 +52,7 @@ export function claimTask(snapshot: Snapshot, task: Task, worker: string): boole
   snapshot.editTask(task, {
     state: "running",
     attempts: task.attempts + 1,
+    keySuffix: snapshot.realNow.getTime().toString(36),
     holds: task.holds.filter((limit) => !limit.window),
     worker,
     offeredAt: null,

@@ -25,6 +25,7 @@ export function pendingTask(run: Run, name: string, queue: string, turn = 0): Ta
     queue,
     attempts: 0,
     failures: 0,
+    keySuffix: "",
     unmetNeeds: 0,
     upstream: "succeeded",
     holds: [],
