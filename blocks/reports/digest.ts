@@ -70,7 +70,7 @@ function slowLine({ pipeline, took, usually, runs }: Slowdown): Mrkdwn {
 function pauseLine(pause: Pause, { madeAt, zone }: Digest): Mrkdwn {
   const { startsAt, endsAt, reason } = pause;
   const from =
-    startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : `for ${durationText(+madeAt - +startsAt)} now`;
+    startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : md`since ${dateTime(startsAt, zone)}`;
   const until = endsAt ? md`until ${dateTime(endsAt, zone)}` : "with no end set";
   return md`⏸️ ${bold(pauseName(pause))} ${from}, ${until}${reason && `: ${firstLine(reason, 80)}`}`;
 }

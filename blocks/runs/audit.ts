@@ -16,6 +16,7 @@ export interface AuditFilter {
 const DEEDS: Record<string, string> = {
   acknowledge: "acknowledged",
   "annotate-incident": "annotated an incident of",
+  approve: "approved",
   backfill: "backfilled",
   cancel: "cancelled",
   "close-incident": "closed an incident of",
@@ -26,6 +27,7 @@ const DEEDS: Record<string, string> = {
   mute: "muted",
   pause: "paused",
   "put-partition": "set",
+  reject: "rejected",
   rerun: "reran",
   resume: "resumed",
   "revoke-token": "revoked the token",

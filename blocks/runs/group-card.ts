@@ -78,7 +78,7 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
       done < runs.length &&
         button("Cancel the rest", "progress.cancel", key, {
           confirm:
-            "This cancels every run here that has not finished. One that has not restarted yet stays as it was.",
+            "This cancels every unfinished run here that you may change. One that has not restarted yet stays as it was.",
         }),
       ...(extras.buttons ?? []),
     ),

@@ -165,6 +165,7 @@ export function whichRunMessage(runs: Run[], buttonFor: (run: Run) => Button): M
       const facts = [run.state, run.startedBy && actorMention(run.startedBy), paramsText(run, 120)];
       return section(join([`${stateEmoji(run.state)} ${runMoment(run)}`, ...facts]), buttonFor(run));
     }),
-    runs.length > MOST_OFFERED && context("Add a time or a market to the command to reach the others."),
+    runs.length > MOST_OFFERED &&
+      context("Add a date, a time or a market to the command to reach the others."),
   ]);
 }

@@ -50,10 +50,11 @@ const MOST_LISTED = 20;
 /** Slack has room for ten checkboxes in a group. Past a few groups, a search is quicker. */
 const CHECKBOXES = { group: 10, most: 40 };
 
-const STALE_BECAUSE: Record<RerunResult["leftStale"][number]["why"], string> = {
+const STALE_BECAUSE: Record<RerunResult["leftStale"][number]["why"] | "ask-unowned", string> = {
   excluded: "left out",
   protected: "it never reruns with its parents",
   ask: "its owners will be asked",
+  "ask-unowned": "the alerts channel or the admins will be asked",
   "own-future": "it builds on these periods",
   "below-stale": "it reads something stale",
   "not-asked": "downstream",
@@ -159,6 +160,12 @@ function succeededLines({ kind, result, pipelines }: Preview): Blocks {
 function besides(preview: Preview): Blocks {
   const { result, pipelines } = preview;
   const span = (runs: Run[]): string => spanOf(runs, pipelines);
+  const leftStale = result.leftStale.map(({ run, why }) => {
+    return {
+      run,
+      why: why === "ask" && !pipelines.get(run.pipeline)?.owners.length ? ("ask-unowned" as const) : why,
+    };
+  });
   const followers = (held: boolean): string[] =>
     result.followers.filter((name) => result.excluded.includes(name) === held);
   return [
@@ -176,7 +183,7 @@ function besides(preview: Preview): Blocks {
       HELD_BECAUSE,
     ),
     followers(true).length > 0 && section(md`✋ Held until someone releases it: ${some(followers(true))}.`),
-    leftLines(preview, "⚠️ These will not rerun, and will be marked stale:", result.leftStale, STALE_BECAUSE),
+    leftLines(preview, "⚠️ These will not rerun, and will be marked stale:", leftStale, STALE_BECAUSE),
   ];
 }
 
@@ -194,7 +201,8 @@ export function heldNotes(held: Run[], pipelines: ReadonlyMap<string, Pipeline>)
 
 function body(preview: Preview): Blocks {
   const { result, pipelines, userId, kind, blockers } = preview;
-  const owners = [...byPipeline(result.runs).keys()].flatMap((name) => pipelines.get(name)?.owners ?? []);
+  const touched = byPipeline([...result.runs, ...result.leftStale.map(({ run }) => run)]);
+  const owners = [...touched.keys()].flatMap((name) => pipelines.get(name)?.owners ?? []);
   return [
     preview.renewed &&
       section(`⚠️ ${preview.renewed}, so nothing was started. Check this and confirm again.`),
@@ -209,7 +217,7 @@ function body(preview: Preview): Blocks {
         result.newVersions.length > 0 &&
           `${some(result.newVersions)} changed since: the newest definition is used.`,
         kind === "backfill" && "A backfill runs at low priority.",
-        owners.some((owner) => owner !== userId) && "Their owners will be told.",
+        owners.some((owner) => owner !== userId) && "Their owners will be told, unless they have muted them.",
       ]),
     ),
   ];

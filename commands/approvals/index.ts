@@ -5,7 +5,7 @@ import { decideApproval, getApproval, listApprovals } from "../../src/operations
 import { directoryOf, isGroupId } from "../../src/slack/directory.ts";
 import type { ActionContext, Feature } from "../../src/slack/feature.ts";
 
-/** An actor knows only the groups that settings and owners name, and an approval may name others. */
+/** An actor knows only the groups that the newest definitions name, and an open approval may name others. */
 async function actorAmong({ services, actor, userId }: ActionContext, approvers: string[]): Promise<Actor> {
   if (actor.kind !== "slack" || approvers.includes(userId)) return actor;
   const groups = approvers.filter(isGroupId);
@@ -20,6 +20,7 @@ async function answer(context: ActionContext, decision: Decision): Promise<void>
   const { services, value: key } = context;
   const { approvers } = await getApproval(services, context.actor, key);
   await decideApproval(services, await actorAmong(context, approvers), { key, decision });
+  if (context.surface === "home") await context.refreshHome(context.metadata);
   if (context.surface === "private")
     await context.replace(approvalList(await listApprovals(services, context.actor)));
 }

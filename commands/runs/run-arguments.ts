@@ -1,6 +1,7 @@
 import { slash } from "../../blocks/environment.ts";
 import { formTitle, type Picked, pickerForm } from "../../blocks/runs/run-forms.ts";
 import { day } from "../../src/calendar/labels.ts";
+import { isSlotted } from "../../src/planner/rules.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/suggest.ts";
 import type { Run } from "../../src/model/run.ts";
@@ -94,7 +95,10 @@ export async function runsNamed(
     partition && `for ${partition}`,
   ];
   const remedy =
-    date && !time && date <= todayOf(context)
+    date &&
+    !time &&
+    date <= todayOf(context) &&
+    isSlotted(pipeline, (await services.engine.catalog()).pipelines)
       ? `"${slash("pipelines")} backfill ${pipeline.name} ${date}${to ? ` to ${to}` : ""}" creates missing runs.`
       : `"${slash("pipelines")} history ${pipeline.name}" lists its runs, with times in its own zone.`;
   throw new Refusal("not_found", `${pipeline.name} has no run ${when.filter(Boolean).join(" ")}. ${remedy}`);

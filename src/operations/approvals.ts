@@ -1,4 +1,4 @@
-import { recordAudit } from "../access/audit.ts";
+import { auditedRuns, recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
 import { loadRuns } from "../engine/queries.ts";
 import { approvalWakeKey, closeApproval, loadApproval, openApprovals } from "../jobs/approval/store.ts";
@@ -59,7 +59,15 @@ export async function decideApproval(
       const [run] = await loadRuns(tx, [asked.runId]);
       const action = decision === "approved" ? "approve" : "reject";
       await recordAudit(tx, [
-        { at, actor, action, subject: run!.pipeline, runId: asked.runId, why, detail: { task: asked.task } },
+        {
+          at,
+          actor,
+          action,
+          subject: run!.pipeline,
+          runId: asked.runId,
+          why,
+          detail: { ...auditedRuns([run!]), task: asked.task },
+        },
       ]);
     }
   });

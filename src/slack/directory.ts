@@ -2,6 +2,7 @@ import type { Actor } from "../model/actor.ts";
 import { MINUTE } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
 import { isChannelId } from "../model/subscription.ts";
+import type { TaskDefinition } from "../model/pipeline.ts";
 import type { Services } from "../services.ts";
 import { slackClient } from "./client.ts";
 import { failureOf } from "./failures.ts";
@@ -29,6 +30,10 @@ export function directoryOf(services: Services): Directory {
 
 export function isGroupId(id: string): boolean {
   return id.startsWith("S");
+}
+
+function approversOf({ job }: TaskDefinition): string[] {
+  return job.type === "approval" ? [(job.settings as { approvers: string | string[] }).approvers].flat() : [];
 }
 
 /** Who people are, by asking Slack. It never reads the database, so a modal can open while that is slow. */
@@ -92,6 +97,7 @@ class Directory {
       settings.operators,
       settings.viewers,
       ...pipelines.map(({ owners, alerts }) => [...owners, ...alerts.escalate.flatMap((step) => step.to)]),
+      ...pipelines.flatMap(({ tasks }) => tasks.map(approversOf)),
     ];
     const groups = [...new Set(named.flat())].filter(isGroupId);
     const [standing, members] = await Promise.all([

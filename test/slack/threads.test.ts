@@ -57,7 +57,7 @@ test("mute 2h mutes that incident: for everyone if the person may, or else for t
   slack.workspace.addUser({ id: "U0READER", name: "reader" });
   const reader = slack.as("U0READER", "C0ALERTS");
   await reader.say("@Signalbox mute 2h", incident);
-  await reader.reply(inThread(incident, /Others still hear/));
+  await reader.reply(inThread(incident, /muted for you/));
   const owner = slack.as("U0OWNER", "C0ALERTS");
   await owner.say("@Signalbox mute 2h", incident);
   await slack.message("C0ALERTS", inThread(incident, /Muted by/));
@@ -139,7 +139,7 @@ test("talk about Signalbox, an edit and Signalbox's own words are not commands",
 test("a mention that Slack delivers again after a restart acts once", async () => {
   const { admin, slack, box } = platform;
   const said = await admin.say("@Signalbox mute model 1h");
-  await admin.reply(/Others still hear/);
+  await admin.reply(/muted for you/);
   const before = await audited("mute");
   await box.restart();
   await slack.person("U0ADMIN").tellApp(said);
