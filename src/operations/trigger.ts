@@ -88,9 +88,9 @@ function currentSlotOf(timetable: Timetable | undefined, now: Date): Slot | unde
 
 /** Parameters are not compared: a retry may well carry a newer timestamp, or mean another "yesterday". */
 function isSameRun(snapshot: Snapshot, pipeline: Pipeline, request: TriggerRequest, run: Run): boolean {
-  const partition = request.partition ? findPartitionOf(snapshot.catalog, pipeline, request.partition) : "";
-  if (partition !== run.partition) return false;
-  return (request.slot ? slotFor(snapshot, pipeline, partition, request.slot).key : null) === run.slotKey;
+  const { partition, slot } = request;
+  if (partition && findPartitionOf(snapshot.catalog, pipeline, partition) !== run.partition) return false;
+  return !slot || slotFor(snapshot, pipeline, run.partition, slot).key === run.slotKey;
 }
 
 async function createRun(

@@ -8,7 +8,8 @@ test("a partition's pause from before sets were stored goes on holding all that 
   for (const [name, up] of Object.entries(migrations)) {
     if (name.startsWith("010")) {
       await db.exec(`
-        insert into partitions (set, key, created_at) values ('region', 'us', now()), ('market', 'us', now());
+        insert into partitions (set, key, values, created_at) values
+          ('region', 'us', '{}', now()), ('market', 'us', '{}', now());
         insert into pauses (kind, target, starts_at, ends_at, paused_by) values
           ('partition', 'us', now(), null, 'open'), ('partition', 'us', '2020-01-01', '2020-01-02', 'past'),
           ('team', 'us', now(), null, 'team')`);
