@@ -32,11 +32,13 @@ async function loadOutputs(sql: Sql, turn: Turn, runId: number, names: string[] 
   );
 }
 
-async function loadCheckpoint(sql: Sql, turn: Turn): Promise<Json | undefined> {
-  const [saved] = await sql.query<{ checkpoint: Json; sealed: string | null }>(
-    "select checkpoint, sealed_checkpoint as sealed from tasks where run_id = $1 and name = $2",
+/** What earlier turns left: it gives the checkpoint, and makes the handle whole. */
+async function loadPast(sql: Sql, turn: Turn): Promise<Json | undefined> {
+  const [saved] = await sql.query<{ checkpoint: Json; sealed: string | null; sealedHandle: string | null }>(
+    "select checkpoint, sealed_checkpoint as sealed, sealed_handle from tasks where run_id = $1 and name = $2",
     [turn.delivery.runId, turn.delivery.name],
   );
+  if (saved?.sealedHandle) turn.unsealHandle(saved.sealedHandle);
   return saved && (turn.vault.load(saved.checkpoint, saved.sealed, turn.redactor) ?? undefined);
 }
 
@@ -63,7 +65,7 @@ export async function loadGiven(sql: Sql, turn: Turn): Promise<Given> {
   const hasPast = resumed || task.attempts > 1 || run.generation > 1;
   return {
     tasks: names.length > 0 ? await loadOutputs(sql, turn, run.id, names) : {},
-    checkpoint: hasPast ? await loadCheckpoint(sql, turn) : undefined,
+    checkpoint: hasPast ? await loadPast(sql, turn) : undefined,
     parent: !run.slot && pipeline.after.length > 0 ? await loadParent(sql, turn) : null,
   };
 }

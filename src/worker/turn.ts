@@ -2,7 +2,7 @@ import type { Batch } from "../engine/batch.ts";
 import { applyReport, type Report } from "../engine/rules/attempts.ts";
 import { graphOf } from "../engine/rules/graph.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
-import type { Json } from "../model/json.ts";
+import { type Json, parseJson, stringifyJson } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Progress, Task, TaskRef } from "../model/task.ts";
 import type { Delivery } from "../queue/queue.ts";
@@ -40,6 +40,7 @@ function columnWriter(assignments: string): (sql: Sql, rows: Write[]) => Promise
 const writeProgress = columnWriter("progress = row.json::json");
 const writeCheckpoint = columnWriter("checkpoint = row.json::json, sealed_checkpoint = row.sealed");
 const writeSealedOutput = columnWriter("sealed_output = row.sealed");
+const writeSealedHandle = columnWriter("sealed_handle = row.sealed");
 
 export interface Holder {
   id: string;
@@ -62,6 +63,7 @@ export class Turn {
   /** Such a turn is a job type tidying up, which may need to write. */
   readonly #beganStopping: boolean;
   readonly #abort = new AbortController();
+  #hadSealedHandle = false;
   #onStop: (() => void) | undefined;
 
   constructor(services: Services, holder: Holder, claim: Claim, redactor: Redactor) {
@@ -143,20 +145,40 @@ export class Turn {
     throw new Error(STOP_MESSAGES[outcome.refused]);
   }
 
-  #sealOutput(report: Report): [Report, string | null] {
-    if (report.kind !== "succeeded" || report.output === undefined) return [report, null];
+  /** The claim has the handle as it is stored, with its secrets masked. */
+  unsealHandle(sealed: string): void {
+    const { task } = this.claim;
+    if (task.handle !== null) task.handle = this.vault.load(task.handle, sealed, this.redactor);
+    this.#hadSealedHandle = true;
+  }
+
+  /** The report as it may be stored, and the write of what had to be sealed. */
+  #seal(report: Report): [Report, ((batch: Batch) => void)?] {
+    const writing = (writer: typeof writeSealedOutput, sealed: string | null) => (batch: Batch) =>
+      batch.gather(writer, { ...this.delivery, sealed });
     try {
-      const { shown, sealed } = this.vault.store(report.output, this.redactor);
-      return [{ ...report, output: shown }, sealed];
+      if (report.kind === "succeeded" && report.output !== undefined) {
+        const { shown, sealed } = this.vault.store(report.output, this.redactor);
+        if (sealed) return [{ ...report, output: shown }, writing(writeSealedOutput, sealed)];
+      } else if (report.kind === "suspended") {
+        const { shown, sealed } = this.vault.store(stringifyJson(report.handle), this.redactor);
+        if (sealed || this.#hadSealedHandle)
+          return [{ ...report, handle: parseJson(shown) }, writing(writeSealedHandle, sealed)];
+      }
+      return [report];
     } catch (error) {
-      return [failure(this.redactor, `Its output holds a secret. ${messageOf(error)}`, true), null];
+      const what =
+        report.kind === "suspended"
+          ? "Its job was started, but cannot be followed"
+          : "Its output cannot be kept";
+      return [failure(this.redactor, `${what}. ${messageOf(error)}`, true)];
     }
   }
 
   /** Ends the turn. The log goes first, so that an alert can quote it. */
   async report(given: Report): Promise<void> {
     this.reporting = true;
-    const [report, sealed] = this.#sealOutput(given);
+    const [report, writeSealed] = this.#seal(given);
     const progress = await this.commentary.end(this.#holder.closing);
     const { runId, name } = this.delivery;
     const dependants = report.kind === "succeeded" ? graphOf(this.claim.pipeline).dependants.get(name)! : [];
@@ -164,7 +186,7 @@ export class Turn {
       dependants.map((dependant) => ({ runId, name: dependant })),
       (batch, task) => {
         if (progress) batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
-        if (sealed) batch.gather(writeSealedOutput, { ...this.delivery, sealed });
+        writeSealed?.(batch);
         applyReport(batch.snapshot, task, report);
       },
     );

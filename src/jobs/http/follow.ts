@@ -14,7 +14,7 @@ import { type Endpoint, escapeForUrl } from "./endpoint.ts";
 import { detailsOf, type HttpOptions } from "./settings.ts";
 import { causeIn, fieldOf, verdictOn } from "./status.ts";
 
-/** Addresses; one that holds a secret is sealed. */
+/** Addresses. */
 export type HttpHandle = { poll?: string; cancel?: string };
 
 /** One attempt's request and what follows it. */
@@ -58,7 +58,7 @@ function fillFrom(reply: Reply, address: string): string {
   });
 }
 
-export function handleFor({ options, endpoint, context }: Exchange, reply: Reply): HttpHandle {
+export function handleFor({ options, endpoint }: Exchange, reply: Reply): HttpHandle {
   const { poll, cancel } = options;
   const location = reply.header("location");
   const pollAddress = detailsOf(poll).url;
@@ -70,15 +70,12 @@ export function handleFor({ options, endpoint, context }: Exchange, reply: Reply
     );
   };
   return {
-    ...(poll && { poll: conceal(context, addressOf(pollAddress)) }),
-    ...(cancel && { cancel: conceal(context, addressOf(cancel.url ?? pollAddress)) }),
+    ...(poll && { poll: addressOf(pollAddress) }),
+    ...(cancel && { cancel: addressOf(cancel.url ?? pollAddress) }),
   };
 }
 
-function conceal({ services, redact }: JobContext<unknown>, address: string): string {
-  return redact(address) === address ? address : services.secretBox.seal(address);
-}
-
+/** The first release sealed an address that held a secret inside the handle itself. */
 function reveal({ services }: JobContext<unknown>, stored: string): URL {
   return new URL(URL.canParse(stored) ? stored : services.secretBox.open(stored));
 }
