@@ -47,6 +47,12 @@ export function slotHolding(timetable: Timetable, instant: Date): Slot | undefin
   return ifHolding(previousSlot(timetable, later(instant, 1))) ?? ifHolding(nextSlot(timetable, instant));
 }
 
+/** The slot whose period holds the instant or, on a day that the schedule leaves out, the one before. */
+export function currentSlotOf(timetable: Timetable | undefined, now: Date): Slot | undefined {
+  if (!timetable?.eras.findLast(({ from }, index) => index === 0 || from <= +now)?.rule) return undefined;
+  return slotHolding(timetable, now) ?? previousSlot(timetable, later(now, 1));
+}
+
 /** The slots whose own dates lie between the two, inclusive. */
 export function* slotsOnDates(timetable: Timetable, fromDate: string, toDate: string): Iterable<Slot> {
   // No zone is a whole day from UTC.

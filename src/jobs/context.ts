@@ -14,8 +14,9 @@ export interface TaskContext<Inputs = Record<string, Json>, Params = JsonObject>
   attempt: number;
   date: string;
   zone: string;
-  /** These three are null for an ad hoc run. */
+  /** Null for an ad hoc run. */
   slot: Date | null;
+  /** An ad hoc run has those of the slot that was current when it was triggered. Null if the pipeline has no slots. */
   period: Period | null;
   previous: Period | null;
   partition: { set: string; key: string; timezone: string | null; values: JsonObject } | null;

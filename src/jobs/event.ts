@@ -26,10 +26,10 @@ export function eventKey(name: string): string {
 function nextEvent(
   sql: Sql,
   name: string,
-  { run, task, period, partition }: JobContext<Settings>,
+  { run, task, slot, period, partition }: JobContext<Settings>,
 ): Promise<StoredEvent[]> {
   const key = partition?.key ?? "";
-  if (period) {
+  if (slot && period) {
     return sql.query(
       `select * from events where name = $1 and partition in ($2, '') and at >= $3 and at < $4
          and seq > (select coalesce(max(event_seq), 0) from event_uses where run_id = $5 and task = $6)
@@ -62,7 +62,7 @@ async function look(context: JobContext<Settings>): Promise<JobOutcome<object>> 
     return taken ?? next;
   });
   if (!event) {
-    const detail = `the event "${name}"${context.period ? ` for ${context.period.start.toISOString()} to ${context.period.end.toISOString()}` : ""}`;
+    const detail = `the event "${name}"${context.slot && context.period ? ` for ${context.period.start.toISOString()} to ${context.period.end.toISOString()}` : ""}`;
     return { state: "waiting", handle: {}, wakeOn: eventKey(name), detail };
   }
   if (event.status === "succeeded") {

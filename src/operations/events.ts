@@ -29,6 +29,8 @@ export interface EventResult {
   duplicate: boolean;
   /** Those it started through `on`. */
   runs: Run[];
+  /** Pipelines that start on it and could not. The others must not lose the event for that. */
+  notStarted: { pipeline: string; reason: string }[];
 }
 
 export async function postEvent(services: Services, actor: Actor, event: EventRequest): Promise<EventResult> {
@@ -57,18 +59,18 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
        on conflict (name, id) do nothing returning seq`,
       [name, event.id, at, partition, status, shown, sealed, now],
     );
-    if (!stored) return { duplicate: true, runs: [] };
+    if (!stored) return { duplicate: true, runs: [], notStarted: [] };
     await outdateReaders(batch, { name, partition, at });
     await wakeReaders(batch, eventKey(name), { name, partition, at });
     const runs: Run[] = [];
+    const notStarted: EventResult["notStarted"] = [];
     for (const pipeline of status === "succeeded" ? catalog.pipelines.values() : []) {
       if (!pipeline.on.includes(name)) continue;
       const keys = keysFor(catalog, pipeline, partition);
-      if (keys.length === 0 && partition)
-        throw new Refusal(
-          "not_found",
-          `${pipeline.name} starts on this event, but has no active ${pipeline.partitions} "${partition}".`,
-        );
+      if (keys.length === 0) {
+        const reason = `It has no active ${pipeline.partitions}${partition && ` "${partition}"`}.`;
+        notStarted.push({ pipeline: pipeline.name, reason });
+      }
       for (const key of keys) {
         runs.push(
           await startUnattended(
@@ -86,9 +88,9 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
       actor,
       action: "event",
       subject: `event:${name}`,
-      detail: { id: event.id, status },
+      detail: { id: event.id, status, ...(notStarted.length > 0 && { notStarted }) },
     });
-    return { duplicate: false, runs };
+    return { duplicate: false, runs, notStarted };
   };
   return services.engine.submit({ apply });
 }

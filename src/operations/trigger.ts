@@ -1,7 +1,7 @@
 import { auditedRuns, recordAudit } from "../access/audit.ts";
 import { authorize } from "../access/permissions.ts";
 import { withoutGaps } from "../calendar/gaps.ts";
-import { nextSlot, previousSlot, slotHolding } from "../calendar/timetable.ts";
+import { currentSlotOf, nextSlot, previousSlot, slotHolding } from "../calendar/timetable.ts";
 import { dateIn } from "../calendar/zones.ts";
 import { checkParams, resolveParams } from "../definitions/params.ts";
 import { type Batch, keyedId } from "../engine/batch.ts";
@@ -10,11 +10,10 @@ import { openRun } from "../engine/rules/run-state.ts";
 import type { Snapshot } from "../engine/rules/snapshot.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
-import { later } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
 import type { Pipeline } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
-import type { Slot, Timetable } from "../model/slot.ts";
+import type { Slot } from "../model/slot.ts";
 import { planRuns } from "../planner/plan.ts";
 import { ruleProblem } from "../planner/rules.ts";
 import type { Services } from "../services.ts";
@@ -79,11 +78,6 @@ function slotFor({ catalog, now }: Snapshot, pipeline: Pipeline, partition: stri
     "invalid",
     `${pipeline.name} has no slot at ${instant.toISOString()}. The nearest are ${nearest.join(" and ")}.`,
   );
-}
-
-function currentSlotOf(timetable: Timetable | undefined, now: Date): Slot | undefined {
-  if (!timetable?.eras.at(-1)?.rule) return undefined;
-  return slotHolding(timetable, now) ?? previousSlot(timetable, later(now, 1));
 }
 
 /** Parameters are not compared: a retry may well carry a newer timestamp, or mean another "yesterday". */

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { render, renderSettings, type TemplateScope } from "../definitions/templates.ts";
+import { datedSlotOf } from "../engine/rules/scope.ts";
 import { asText, resolveConnection, resolveEnv } from "../jobs/connections.ts";
 import type { TaskContext } from "../jobs/context.ts";
 import type { JobContext, JobType } from "../jobs/job.ts";
@@ -40,7 +41,8 @@ export async function jobContextOf(
   tasks: Outputs,
 ): Promise<JobContext<unknown>> {
   const { run, task, definition, catalog, resumed } = turn.claim;
-  const { date, slot, period, previous, partition, params, parent } = base;
+  const { date, period, previous, partition, params, parent } = base;
+  const slot = datedSlotOf(catalog, run)?.at ?? null;
   const scope = { date, slot, period, previous, partition, params, parent, tasks, redactor: turn.redactor };
   let filled: { settings: unknown; env: JsonObject };
   try {

@@ -3,6 +3,8 @@ import { pipeline } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { postEvent } from "../../src/operations/events.ts";
 import { rerun } from "../../src/operations/rerun.ts";
+import { start } from "../scheduling/world.ts";
+import { apiOf } from "../support/api.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 
 const pipelines = [
@@ -104,4 +106,38 @@ test("an event checks only the runs of its own period, and still outdates one wh
   ]);
   await post({ name: "export-landed", id: "c2", at: "2027-02-03T06:00:00Z" });
   expect((await onDate("model", "2027-02-03")).stale).toBe(true);
+});
+
+test("an event that one pipeline cannot take still reaches the others, and the reply names that one", async () => {
+  const tasks = { work: { script: "true" } };
+  const own = await start({
+    pipelines: [
+      pipeline({ name: "per-region", on: ["drop"], partitions: "region" }, tasks),
+      pipeline({ name: "archive", on: ["drop"] }, tasks),
+    ],
+  });
+  const reply = await apiOf(own)("POST", "/v1/events", { name: "drop", id: "1", partition: "mars" });
+  expect(reply).toMatchObject({
+    status: 200,
+    body: {
+      runs: [{ pipeline: "archive" }],
+      notStarted: [{ pipeline: "per-region", reason: 'It has no active region "mars".' }],
+    },
+  });
+  const forAll = await apiOf(own)("POST", "/v1/events", { name: "drop", id: "2" });
+  expect(forAll.body.notStarted).toEqual([{ pipeline: "per-region", reason: "It has no active region." }]);
+});
+
+test("a scheduled pipeline that is triggered by hand has the current slot's dates, and still takes events in order", async () => {
+  const env = { DATES: "{{ slot }} {{ period.date }} {{ previous.date }}" };
+  const script = 'echo "\\"$DATES [$SIGNALBOX_SLOT]\\"" > "$SIGNALBOX_OUTPUT"';
+  const tasks = { dates: { script, env }, wait: { event: "late" } };
+  const own = await start({
+    now: "2027-02-03T12:00Z",
+    pipelines: [pipeline({ name: "daily", schedule: "0 2 * * *" }, tasks)],
+  });
+  await postEvent(own.services, SYSTEM, { name: "late", id: "1", at: new Date("2027-01-01") });
+  const { id } = await own.trigger("daily");
+  expect((await own.finished(id)).state).toBe("succeeded");
+  expect((await own.tasks(id)).dates.output).toBe("2027-02-03T02:00:00.000Z 2027-02-03 2027-02-02 []");
 });

@@ -1,3 +1,4 @@
+import type { EventResult } from "../../operations/events.ts";
 import { Refusal } from "../../model/errors.ts";
 import { parseJson } from "../../model/json.ts";
 import { type Pause, pauseName } from "../../model/pause.ts";
@@ -151,11 +152,14 @@ export const controlVerbs: Verb[] = [
       const [name, id] = call.words;
       const { at, partition, failed } = call.options;
       const body = { name, id, at, partition, status: failed && "failed", payload: payloadOf(call) };
-      const data = await call.api.post<{ duplicate: boolean; runs: ShownRun[] }>("/v1/events", body);
+      const data = await call.api.post<Omit<EventResult, "runs"> & { runs: ShownRun[] }>("/v1/events", body);
       const started = data.runs.map((run) => `Started ${runTitle(run)}.`);
+      const missed = data.notStarted.map(({ pipeline, reason }) => `${pipeline} did not start. ${reason}`);
       return {
         data,
-        text: data.duplicate ? "That event was known already." : ["Recorded.", ...started].join("\n"),
+        text: data.duplicate
+          ? "That event was known already."
+          : ["Recorded.", ...started, ...missed].join("\n"),
       };
     },
   },

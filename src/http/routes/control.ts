@@ -59,10 +59,13 @@ export const controlRoutes: Route[] = [
     reply: z.object({
       duplicate: z.boolean(),
       runs: z.array(runSchema).describe("Those it started through `on`"),
+      notStarted: z
+        .array(z.object({ pipeline: z.string(), reason: z.string() }))
+        .describe("Pipelines that start on it and could not"),
     }),
     async handle({ services, actor, body }) {
-      const { duplicate, runs } = await postEvent(services, actor, body);
-      return { duplicate, runs: runsJson(runs) };
+      const { runs, ...rest } = await postEvent(services, actor, body);
+      return { ...rest, runs: runsJson(runs) };
     },
   }),
   route({

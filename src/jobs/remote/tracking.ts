@@ -43,8 +43,12 @@ export function holdingOn<Handle, Context>(
 }
 
 /** When an observed job must have begun to count as this run's: in its period, or for an ad hoc run, since the task did. */
-export function observedWindow({ period, startedAt }: Pick<JobContext, "period" | "startedAt">): Window {
-  return period ? { from: period.start, to: period.end } : { from: startedAt };
+export function observedWindow({
+  slot,
+  period,
+  startedAt,
+}: Pick<JobContext, "slot" | "period" | "startedAt">): Window {
+  return slot && period ? { from: period.start, to: period.end } : { from: startedAt };
 }
 
 export function isWithin(time: Date | string | null | undefined, { from, to }: Window): boolean {
