@@ -2,7 +2,7 @@ import type { IncidentCause } from "../model/incident.ts";
 import type { Run } from "../model/run.ts";
 import { hashOf } from "../outbox/enqueue.ts";
 
-const STATUS = String.raw`(?:http|status|answered|code)\D{0,12}`;
+const STATUS = String.raw`(?:http|status|answered|code|returned error)\D{0,12}`;
 
 /** The first that matches wins. */
 const SIGNS: [IncidentCause, RegExp][] = (
@@ -52,7 +52,10 @@ export function signatureOf(
     .sort((a, b) => b.length - a.length);
   let line = causeLine(error).toLowerCase();
   for (const particular of particulars) line = line.replaceAll(particular.toLowerCase(), "#");
+  // With no message, the exit code is all that tells one failure from another.
+  if (line.startsWith("the process failed without a message")) return hashOf(line);
   const kind = line
+    .replace(/\/tmp\/tmp[^\s/'"]+/g, "/tmp/#")
     .replace(/(https?:\/\/[^\s/]+)\S*/g, "$1")
     .replace(/\b(?=[a-f-]*\d)[\da-f][\da-f-]{7,}\b/g, "#")
     .replace(

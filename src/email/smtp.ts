@@ -1,3 +1,4 @@
+import { Socket } from "node:net";
 import type { SendMailOptions } from "nodemailer";
 import { messageOf, PermanentError } from "../model/errors.ts";
 
@@ -14,6 +15,13 @@ export type Email = Pick<
 
 const TIMEOUT = 30_000;
 
+/** The mailer takes no signal, but it does take a socket. */
+function socketFor(signal: AbortSignal): Socket {
+  const socket = new Socket({ signal }).on("error", () => {});
+  // Connecting revives a socket that was stopped while the server's name was looked up.
+  return socket.on("connect", () => signal.aborted && socket.destroy(signal.reason as Error));
+}
+
 /** Throws a `PermanentError` when trying again would not help. */
 export async function sendEmail(
   smtpUrl: string | undefined,
@@ -29,6 +37,7 @@ export async function sendEmail(
   signal?.throwIfAborted();
   const transport = nodemailer.createTransport({
     url: smtpUrl,
+    socket: signal && socketFor(signal),
     connectionTimeout: TIMEOUT,
     greetingTimeout: TIMEOUT,
     socketTimeout: TIMEOUT,

@@ -7,7 +7,6 @@ import { stringifyJson } from "../model/json.ts";
 import { asText } from "./connections.ts";
 import type { JobContext, JobType } from "./job.ts";
 import { cleanEnvironment, processFields, runTaskProcess } from "./process/task-process.ts";
-import { tracebackIn } from "./traceback.ts";
 
 const options = z
   .strictObject({
@@ -33,7 +32,7 @@ type Options = z.infer<typeof options>;
 
 // Every import here is paid for by every task, so the rarer ones wait until they are needed.
 const CALLER = `
-import json, os, sys
+import atexit, json, os, sys, threading
 def plain(value):
     for method in ("isoformat", "tolist"):
         if hasattr(value, method):
@@ -68,6 +67,18 @@ def dump(value, path):
     if value is None or isinstance(value, (str, int, float)):
         return json.dumps(value)
     return dump(plain(value), path)
+def fail():
+    sys.stdout.flush()
+    os._exit(1)
+# Python exits with 0 after a thread's exception. Registered first, this runs last.
+crashed = []
+atexit.register(lambda: crashed and fail())
+print_crash = getattr(threading, "excepthook", None)
+def on_crash(crash):
+    print_crash(crash)
+    if crash.exc_type is not SystemExit and crash.thread and not crash.thread.daemon:
+        crashed.append(True)
+threading.excepthook = on_crash
 output = os.environ["SIGNALBOX_OUTPUT"]
 sys.path[0] = os.getcwd()
 module, name = sys.argv.pop().split(":")
@@ -76,10 +87,16 @@ __import__(module)
 function = sys.modules[module]
 for part in name.split("."):
     function = getattr(function, part)
-result = function(**args) if isinstance(args, dict) else function(*args)
-if hasattr(result, "__await__"):
-    import asyncio
-    result = asyncio.run(result)
+try:
+    result = function(**args) if isinstance(args, dict) else function(*args)
+    if hasattr(result, "__await__"):
+        import asyncio
+        result = asyncio.run(result)
+except SystemExit as stop:
+    # An exit code has 8 bits, so the 256 of a failed os.system() would become 0.
+    if isinstance(stop.code, int) and stop.code and stop.code % 256 == 0:
+        sys.exit("The function exited with %d" % stop.code)
+    raise
 if result is not None:
     with open(output, "w") as file:
         file.write(dump(result, ""))
@@ -139,7 +156,7 @@ export const pythonJob: JobType<PythonSettings, never> = {
       ...program,
       cwd,
       grace,
-      explain: tracebackIn,
+      isPython: true,
     });
   },
 };

@@ -5,16 +5,19 @@ import { SECOND } from "../model/clock.ts";
 import { PermanentError } from "../model/errors.ts";
 import type { Project } from "../model/project.ts";
 import { isUnavailable } from "../storage/database.ts";
+import { outputOf } from "./code-result.ts";
 import { failure, reportOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
 
 export const CODE_JOB = "function";
 // A function cannot be killed. One that ignores its signal for this long is left behind, and its writes are refused.
 const STOP_GRACE = 5 * SECOND;
+const ABANDONED = Symbol("abandoned");
 
-async function abandoned(turn: Turn): Promise<void> {
+async function abandoned(turn: Turn): Promise<typeof ABANDONED> {
   await turn.whenStopped();
   await sleep(STOP_GRACE, undefined, { ref: false });
+  return ABANDONED;
 }
 
 /** One attempt at a code task. */
@@ -39,7 +42,9 @@ export async function runCode(
   }
   let report: Report | undefined;
   try {
-    const output = turn.stopped ? undefined : await Promise.race([code(context), abandoned(turn)]);
+    const output = turn.stopped ? undefined : await Promise.race([outputOf(code(context)), abandoned(turn)]);
+    if (output === ABANDONED)
+      context.log("The function ignored its signal, and may still be running on this worker.");
     report = reportOf(turn.redactor, { state: "succeeded", output });
   } catch (error) {
     if (error instanceof Error && !(error instanceof PermanentError) && error.stack) context.log(error.stack);

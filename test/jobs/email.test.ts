@@ -1,4 +1,8 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { SMTPServer } from "smtp-server";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { sendEmail } from "../../src/email/smtp.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { startSmtp } from "../support/smtp.ts";
 import { HOSTILE, projectOf, runTask } from "./project.ts";
@@ -56,4 +60,42 @@ test("a refused recipient fails the task by name, and the others are not sent it
     error: expect.stringContaining("gone@example.com"),
   });
   expect(received.slice(before).map(({ to }) => to)).toEqual([["data@example.com"]]);
+});
+
+test("an email that is stopped while the server is slow is never sent", async () => {
+  const slow = createServer().listen(0, "127.0.0.1");
+  onTestFinished(() => void slow.close());
+  await once(slow, "listening");
+  const stop = new AbortController();
+  const email = { from: "a@example.com", to: ["b@example.com"], subject: "Late", text: "Late" };
+  const sending = sendEmail(`smtp://127.0.0.1:${(slow.address() as AddressInfo).port}`, email, stop.signal);
+  const failure = sending.catch((error: Error) => error.message);
+  const [socket] = await once(slow, "connection");
+  stop.abort();
+  socket.on("error", () => {}).write("220 ready\r\n");
+  const heard = await new Promise((resolve) => socket.once("data", resolve).once("close", () => resolve("")));
+  socket.destroy();
+  expect([String(heard), await failure]).toEqual(["", expect.stringContaining("did not take")]);
+});
+
+test("an email that can be stopped is still encrypted from the first byte with smtps", async () => {
+  const secure: boolean[] = [];
+  const server = new SMTPServer({
+    secure: true,
+    authOptional: true,
+    disableReverseLookup: true,
+    closeTimeout: 1,
+    onData(stream, session, done) {
+      secure.push(session.secure);
+      stream.on("end", done).resume();
+    },
+  }).on("error", () => {});
+  onTestFinished(() => server.close());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const url = `smtps://127.0.0.1:${(server.server.address() as AddressInfo).port}`;
+  const email = { from: "a@example.com", to: ["b@example.com"], subject: "Hello", text: "Hello" };
+  const { signal } = new AbortController();
+  await expect(sendEmail(url, email, signal)).rejects.toThrow(/certificate/);
+  await sendEmail(`${url}?tls.rejectUnauthorized=false`, email, signal);
+  expect(secure).toEqual([true]);
 });

@@ -26,6 +26,22 @@ def crash(token):
     except KeyError as error:
         raise ValueError("no depot for " + token) from error
 
+def threaded():
+    import threading
+    threading.Thread(target=lambda: __import__("time").sleep(0.1) or 1 / 0).start()
+    return "started"
+
+def shell_status():
+    sys.exit(os.system("exit 1"))
+
+def gives_up():
+    import logging
+    try:
+        raise TimeoutError("slow")
+    except TimeoutError:
+        logging.exception("retrying")
+    sys.exit("the feed has no trips")
+
 def where():
     return [sys.prefix, os.environ["VIRTUAL_ENV"]]
 `;
@@ -42,6 +58,9 @@ beforeAll(async () => {
     file: { python: { file: "program.py", args: ["{{ params.text }}", 7] } },
     flags: { python: { file: "program.py", args: { day: "{{ date }}" } } },
     venv: { python: { call: "optimiser.run:where", venv: ".venv" } },
+    threaded: { python: "optimiser.run:threaded" },
+    "shell-status": { python: "optimiser.run:shell_status" },
+    "gives-up": { python: "optimiser.run:gives_up" },
     "no-module": { python: "optimizer.run:echo" },
     "no-interpreter": { python: { file: "program.py", interpreter: "python0" } },
   };
@@ -69,6 +88,14 @@ test("an exception is the cause, followed by its traceback, with secrets hidden"
   expect(error).toMatch(
     /^ValueError: no depot for \[redacted\]\nTraceback.*\n {2}File ".*run\.py", line \d+, in crash/,
   );
+});
+
+test.each([
+  ["threaded", /^ZeroDivisionError/],
+  ["shell-status", /^The function exited with 256/],
+  ["gives-up", /^the feed has no trips/],
+])("a function that fails without raising is a failure, with its own cause: %s", async (name, cause) => {
+  expect(await runTask(box, name)).toMatchObject({ state: "failed", error: expect.stringMatching(cause) });
 });
 
 test("a file gets a list as its arguments, and a map as options", async () => {

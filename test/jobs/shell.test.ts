@@ -40,6 +40,9 @@ const SUCCEEDING: Record<string, [unknown, string]> = {
 const FAILING: Record<string, [unknown, RegExp]> = {
   dump: ["nosuchdump | gzip > backup.gz", /line 1: nosuchdump: command not found \(exit code 127\)$/],
   "before-head": ["true\nnosuchdump | head -1", /line 2: nosuchdump: command not found/],
+  "before-grep": ["nosuchdump | grep -v x", /nosuchdump: command not found/],
+  "no-match": ["echo a | grep -q b", /line 1: failed: grep -q b/],
+  "false-test": ["[[ -e nothing ]]", /line 1: failed: \[\[ -e nothing/],
   "in-group": ["{ false; echo carried on; } | cat", /exit code 1/],
   "in-substitution": ["x=$(false; echo carried on)", /exit code 1/],
   "bash-line": ["#!/usr/bin/env bash\nnosuchdump | gzip > backup.gz", /nosuchdump: command not found/],

@@ -9,6 +9,10 @@ const PRELUDE = [
   "shopt -s inherit_errexit 2>/dev/null || :",
   // A writer that is ended by SIGPIPE (141) was only cut short by a reader that had enough.
   "_signalbox_writer() { local last=$?; trap '{ exit 0; } 2>/dev/null' PIPE; trap '{ (($? != 141)) || exit 0; } 2>/dev/null' EXIT; return $last; }",
+  // These fail without a word, and whatever was printed last would be taken for the cause. $3 holds the statuses of the
+  // whole pipe, since an earlier command that failed has its own message.
+  `_signalbox_failed() { [[ $- == *e* && ($2 == '[['* || $2 == '(('* || $3 =~ ^(0\\ )*1$) ]] || return 0; case $2 in test\\ *|\\[*|\\(\\(*|grep\\ *|cmp\\ *) echo "script: line $1: failed: $2" >&2;; esac; }`,
+  `trap '{ _signalbox_failed $LINENO "$BASH_COMMAND" "\${PIPESTATUS[*]}" 2>&3; } 3>&2 2>/dev/null' ERR`,
   // A bare `wait` would succeed whatever became of the jobs. One that the script has ended itself (143) is no failure.
   "wait() { if (($#)); then builtin wait \"$@\"; return; fi; local job code worst=0 IFS=$'\\n'",
   // Through a file beside the script, since `$(jobs -p)` leaves out those that have ended.

@@ -10,7 +10,8 @@ import { LIMITS } from "../../model/limits.ts";
 
 import { exactJson, nonFiniteIn } from "../exact-json.ts";
 import type { JobContext, JobOutcome } from "../job.ts";
-import { type Exit, runGroup } from "./group.ts";
+import { describeFailure } from "./failure.ts";
+import { runGroup } from "./group.ts";
 
 /** The settings that every local process has. */
 export const processFields = {
@@ -26,15 +27,15 @@ export interface TaskProcess {
   input?: string;
   cwd?: string;
   grace?: number;
-  /** Finds the error in the last lines printed, where the language has a better one than the last line. */
-  explain?: (lines: string[]) => string | undefined;
+  /** An uncaught exception is then reported with its whole traceback. */
+  isPython?: boolean;
 }
 
 const INHERITED = ["PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR"];
 const LEFT_WORK =
   "Stopped what was still running in the background. To let it finish, end the script with `wait`.";
-const TAIL_CHARACTERS = 32_000;
-const LINES_IN_ERROR = 15;
+/** Enough to reach the error above a JVM's stacks. */
+const TAIL_CHARACTERS = 128_000;
 /** Linux's limit on one argument or variable. */
 const LONGEST_VALUE = 128 * 1024 - 1;
 
@@ -76,16 +77,6 @@ function lastLines(tail: string): string[] {
   return lines.map((line) => stripVTControlCharacters(line).trimEnd()).filter(Boolean);
 }
 
-function describeExit(exit: Exit, lines: string[]): string {
-  const ending = exit.signal ? `killed by ${exit.signal}` : `exit code ${exit.code}`;
-  const last = lines.at(-1)?.trim();
-  if (last === undefined) return `The process failed without a message (${ending})`;
-  const hint = /required file not found|bad interpreter|\\r['’]/.test(last)
-    ? ". Is its #! line wrong, or was it saved with Windows line endings (CRLF)?"
-    : "";
-  return [`${last}${hint} (${ending})`, ...(lines.length > 1 ? lines.slice(-LINES_IN_ERROR) : [])].join("\n");
-}
-
 async function readOutput(file: string): Promise<JobOutcome<never>> {
   const size = (await stat(file).catch(() => undefined))?.size ?? 0;
   if (size > LIMITS.outputBytes) {
@@ -104,7 +95,7 @@ async function readOutput(file: string): Promise<JobOutcome<never>> {
 /** Runs a task as a local process, and turns how it ended into the attempt's outcome. */
 export async function runTaskProcess(
   context: JobContext<unknown>,
-  { script, args = [], source, input, cwd: folder = ".", grace = 5 * SECOND, explain }: TaskProcess,
+  { script, args = [], source, input, cwd: folder = ".", grace = 5 * SECOND, isPython = false }: TaskProcess,
 ): Promise<JobOutcome<never>> {
   for (const [name, value] of Object.entries(context.env))
     refuseUnpassable(`env.${name}`, `${name}=${value}`);
@@ -129,7 +120,8 @@ export async function runTaskProcess(
       signal: context.signal,
       onOutput(chunk) {
         context.write(chunk);
-        tail = (chunk.length >= TAIL_CHARACTERS ? chunk : tail + chunk).slice(-TAIL_CHARACTERS);
+        tail += chunk;
+        if (tail.length > 2 * TAIL_CHARACTERS) tail = tail.slice(-TAIL_CHARACTERS);
       },
     });
     // A script that tidies up on SIGTERM may exit with 0, but it has not done its work.
@@ -137,7 +129,7 @@ export async function runTaskProcess(
     if (exit.leftWork) context.log(LEFT_WORK);
     if (exit.code === 0) return await readOutput(outputFile);
     const lines = lastLines(tail).map((line) => line.replaceAll(`${scratch}/`, ""));
-    return { state: "failed", error: explain?.(lines) ?? describeExit(exit, lines) };
+    return { state: "failed", error: describeFailure(exit, lines, isPython) };
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
