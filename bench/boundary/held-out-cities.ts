@@ -1,4 +1,4 @@
-// Cities built another way, written after the boundary's constants were fixed. Do not tune on them.
+// Cities built another way, to try the boundary on shapes that its constants were not chosen on.
 import { KM_PER_DEGREE, type Point } from "../../src/markets/places.ts";
 import type { Random } from "../../src/sandbox/mds/activity.ts";
 import type { City } from "./city.ts";

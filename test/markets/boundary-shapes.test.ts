@@ -70,6 +70,14 @@ describe("derived boundaries", () => {
     }
   });
 
+  test("take no chance cluster of strays for a station", () => {
+    const random = seededRandom("scatter");
+    const { real, districts } = city("a", 1_500);
+    const strays = spots(times(1_500, () => moved(districts[0].centre, 11 + random() * 4, random() * 2 * Math.PI)));
+    const busy = real.map((spot) => ({ ...spot, count: 100 }));
+    expect(coverage(deriveBoundary([...busy, ...strays]), strays)).toBe(0);
+  });
+
   test("are not made up from a handful of trips", () => {
     expect(deriveBoundary([])).toBeNull();
     expect(deriveBoundary(city("a", 3).real)).toBeNull();

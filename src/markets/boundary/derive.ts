@@ -3,14 +3,15 @@ import { distanceKm, MARKET_RADIUS_KM, middleOf, type Point } from "../places.ts
 import { areaKm2, type MultiPolygon, type Position, type Spot, weightedQuantile } from "./geometry.ts";
 
 // Every limit here is a distance or a share, so that more trips from the same places give the same shape.
-// The exceptions are the three FEWEST_ counts, which only keep a trip or two from making a place.
+// The exceptions are the FEWEST_ counts, which only keep chance from making a place.
 
 /** Cells of about 0.1 km², 350 m from one centre to the next. */
 const RESOLUTION = 9;
 /** Rings of cells, about 1 km: density is judged over this distance, and gaps of twice this are closed. */
 const REACH = 3;
 const FEWEST_NEIGHBOURS = 3;
-const FEWEST_AT_STATION = 4;
+/** Among strays that touch every cell, a few land together by chance. */
+const FEWEST_AT_STATION = { alone: 4, amongStrays: 20 };
 const FEWEST_ON_ISLAND = 8;
 
 /** Ground is served down to the density that leaves out this share of ends... */
@@ -62,7 +63,10 @@ function countByCell(spots: Spot[]): Cell[] {
   return [...counts].map(([id, count]) => {
     const around = gridDisk(id, REACH).map((near) => counts.get(near) ?? 0);
     const neighbours = around.reduce((sum, each) => sum + each, 0);
-    const standsOut = around.filter((each) => each * STATION_CONTRAST <= count).length > around.length / 2;
+    const touched = (around.filter((each) => each > 0).length - 1) / around.length;
+    const standsOut =
+      count >= Math.max(FEWEST_AT_STATION.alone, touched * FEWEST_AT_STATION.amongStrays) &&
+      around.filter((each) => each * STATION_CONTRAST <= count).length > around.length / 2;
     return { id, count, neighbours, density: neighbours / around.length, standsOut };
   });
 }
@@ -83,8 +87,7 @@ function denseAmong(cells: Cell[]): Cell[] {
 
 function stationsAmong(cells: Cell[]): Cell[] {
   const typical = weightedQuantile(cells, ({ count }) => count, 0.5);
-  const least = Math.max(FEWEST_AT_STATION, typical * LEAST_STATION_SHARE_OF_TYPICAL);
-  return cells.filter(({ count, standsOut }) => standsOut && count >= least);
+  return cells.filter(({ count, standsOut }) => standsOut && count >= typical * LEAST_STATION_SHARE_OF_TYPICAL);
 }
 
 function centreOf({ id }: Cell): Point {
