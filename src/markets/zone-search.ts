@@ -1,4 +1,5 @@
 import { zoneNames } from "../calendar/zones.ts";
+import { townsNamed, zoneAt } from "./atlas.ts";
 
 /** Other words that people search a zone by. */
 const ALSO_KNOWN_AS: Record<string, string> = {
@@ -25,12 +26,13 @@ const folded = (text: string): string =>
     .replace(/[\s_/]+/g, " ")
     .trim();
 
-/** Zones with a word that starts as typed come before those that merely contain it. */
+/** Zones with a word that starts as typed come first, then those of towns of that name, then those that merely contain it. */
 export function searchZones(typed: string): string[] {
   const wanted = folded(typed);
   if (!wanted) return Object.keys(ALSO_KNOWN_AS);
   const words = (zone: string): string => ` ${folded(zone)} ${ALSO_KNOWN_AS[zone] ?? ""}`;
   const zones = [...Object.keys(ALSO_KNOWN_AS), ...zoneNames()];
   const matching = (text: string): string[] => zones.filter((zone) => words(zone).includes(text));
-  return [...new Set([...matching(` ${wanted}`), ...matching(wanted)])];
+  const ofTowns = townsNamed(typed).map(zoneAt).filter((zone) => zones.includes(zone));
+  return [...new Set([...matching(` ${wanted}`), ...ofTowns, ...matching(wanted)])];
 }

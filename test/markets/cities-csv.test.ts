@@ -126,6 +126,8 @@ describe("fields", () => {
     ["new y", "America/New_York"],
     ["india", "Asia/Kolkata"],
     ["São", "America/Sao_Paulo"],
+    ["Sacramento", "America/Los_Angeles"],
+    ["málaga", "Europe/Madrid"],
     ["pacific", "America/Los_Angeles"],
   ])("searching zones for %s offers %s first", (typed, zone) => expect(searchZones(typed)[0]).toBe(zone));
 });

@@ -146,4 +146,4 @@ export function describeSize({ areaKm2, parts, coverage }: Omit<BoundaryFacts, "
 }
 
 export const describeBoundary = (facts: Omit<BoundaryFacts, "updatedAt">): string =>
-  `${facts.place}: ${describeSize(facts)}`;
+  `${facts.place} · ${describeSize(facts)}`;
