@@ -33,6 +33,8 @@ export function searchZones(typed: string): string[] {
   const words = (zone: string): string => ` ${folded(zone)} ${ALSO_KNOWN_AS[zone] ?? ""}`;
   const zones = [...Object.keys(ALSO_KNOWN_AS), ...zoneNames()];
   const matching = (text: string): string[] => zones.filter((zone) => words(zone).includes(text));
-  const ofTowns = townsNamed(typed).map(zoneAt).filter((zone) => zones.includes(zone));
+  const ofTowns = townsNamed(typed)
+    .map(zoneAt)
+    .filter((zone) => zones.includes(zone));
   return [...new Set([...matching(` ${wanted}`), ...ofTowns, ...matching(wanted)])];
 }

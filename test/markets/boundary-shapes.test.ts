@@ -73,7 +73,9 @@ describe("derived boundaries", () => {
   test("take no chance cluster of strays for a station", () => {
     const random = seededRandom("scatter");
     const { real, districts } = city("a", 1_500);
-    const strays = spots(times(1_500, () => moved(districts[0].centre, 11 + random() * 4, random() * 2 * Math.PI)));
+    const strays = spots(
+      times(1_500, () => moved(districts[0].centre, 11 + random() * 4, random() * 2 * Math.PI)),
+    );
     const busy = real.map((spot) => ({ ...spot, count: 100 }));
     expect(coverage(deriveBoundary([...busy, ...strays]), strays)).toBe(0);
   });

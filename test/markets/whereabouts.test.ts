@@ -128,7 +128,21 @@ test("with nothing to tell the order by, records stay as sent with a short warni
   await api("PATCH", "/v1/markets/acme-leganes", { timezone: "Europe/Madrid" });
   await sync("acme-leganes");
   expect(await latitudeOf("acme-leganes")).toBe(40);
+  expect((await market("acme-leganes")).boundaryFacts.place).toBe("near Madrid, Spain");
   expect(Object.keys((await market("acme-leganes")).deviations)).toEqual(["swapped_coordinates"]);
+});
+
+test("a history that an earlier release swapped by mistake is read again", async () => {
+  await onboard("Rome", { historyDays: 3 });
+  await box.settle();
+  const ofRome = "market_id = (select id from markets where key = 'acme-rome')";
+  await query(`update mds_trips set end_lat = end_lng, end_lng = end_lat where ${ofRome}`);
+  await query(
+    `update mds_hours set digest = 'swapped', deviations = '{"swapped_coordinates": 1}' where ${ofRome}`,
+  );
+  await sync("acme-rome");
+  expect(await latitudeOf("acme-rome")).toBe(42);
+  expect((await market("acme-rome")).deviations).toEqual({});
 });
 
 test("a zone is checked against the history when the hours tried first had no trips", async () => {

@@ -87,7 +87,9 @@ function denseAmong(cells: Cell[]): Cell[] {
 
 function stationsAmong(cells: Cell[]): Cell[] {
   const typical = weightedQuantile(cells, ({ count }) => count, 0.5);
-  return cells.filter(({ count, standsOut }) => standsOut && count >= typical * LEAST_STATION_SHARE_OF_TYPICAL);
+  return cells.filter(
+    ({ count, standsOut }) => standsOut && count >= typical * LEAST_STATION_SHARE_OF_TYPICAL,
+  );
 }
 
 function centreOf({ id }: Cell): Point {

@@ -1,9 +1,11 @@
 import type { Sql } from "../../storage/database.ts";
 import type { Market } from "../market.ts";
+import type { Repair } from "../mds/fields.ts";
 import type { Point } from "../places.ts";
 import { locate } from "../whereabouts.ts";
 
 const SAMPLE_SIZE = 2_000;
+const IN_DOUBT: Repair[] = ["unchecked_coordinates", "swapped_coordinates"];
 
 /** Where the newest trips ended: enough to tell where a market is. */
 export function latestTripEnds(sql: Sql, marketId: number): Promise<Point[]> {
@@ -14,21 +16,24 @@ export function latestTripEnds(sql: Sql, marketId: number): Promise<Point[]> {
   );
 }
 
-/** Once it can be told whether unchecked hours were swapped, they lose their mark, and are read again if they were. */
-export async function settleUncheckedHours(sql: Sql, market: Market, now: Date): Promise<void> {
-  const unchecked = "market_id = $1 and deviations ? 'unchecked_coordinates'";
+/**
+ * Judges the hours whose positions were unchecked or swapped by what is known of the market now. If they are stored the
+ * wrong way round they become due again, and this returns true.
+ */
+export async function reviewStoredPositions(sql: Sql, market: Market, now: Date): Promise<boolean> {
   const ends = await sql.query<Point>(
     `select end_lat as lat, end_lng as lng from mds_trips
-     where market_id = $1 and end_lat is not null
-       and hour in (select hour from mds_hours where ${unchecked} and kind = 'trips' order by hour desc limit 24)
+     where market_id = $1 and end_lat is not null and hour = any(array(
+       select hour from mds_hours where market_id = $1 and kind = 'trips' and deviations ?| $2::text[] order by hour desc limit 24))
      limit ${SAMPLE_SIZE}`,
-    [market.id],
+    [market.id, IN_DOUBT],
   );
   const located = locate(ends, market);
-  if (!located || located.unchecked) return;
+  if (!located || located.unchecked) return false;
   await sql.query(
-    `update mds_hours set deviations = deviations - 'unchecked_coordinates', next_read_at = coalesce($2, next_read_at)
-     where ${unchecked}`,
-    [market.id, located.swaps ? now : null],
+    `update mds_hours set deviations = deviations - $2::text[], next_read_at = coalesce($3, next_read_at)
+     where market_id = $1 and deviations ?| $2::text[]`,
+    [market.id, ...(located.swaps ? [IN_DOUBT, now] : [["unchecked_coordinates"], null])],
   );
+  return located.swaps;
 }

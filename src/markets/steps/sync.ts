@@ -4,12 +4,12 @@ import { hoursToRead } from "../ingest/hour-store.ts";
 import { markClosures } from "../ingest/quiet-hours.ts";
 import { kindsOf, readOpenHour } from "../ingest/read-hours.ts";
 import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";
-import { settleUncheckedHours } from "../ingest/stored-positions.ts";
+import { reviewStoredPositions } from "../ingest/stored-positions.ts";
 import { loadMarket, type Market } from "../market.ts";
 import { formatHour, hourOf } from "../mds/hours.ts";
 import { marketsBeingOnboarded } from "../operations/find.ts";
 import { failFastForPeople } from "./feed-errors.ts";
-import type { StepContext } from "./onboarding.ts";
+import { assignBoundary, type StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor, recheckSilentVersions } from "./reading.ts";
 
 export interface Synced {
@@ -47,7 +47,7 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
     const period = (time: Date): number => Math.floor(time.getTime() / VERSION_RECHECK_EVERY);
     if (byHand || period(until) > period(ownStart ?? market.readUntil))
       await recheckSilentVersions(context, reader);
-    if (byHand || until > market.readUntil) await settleUncheckedHours(sql, market, now);
+    const misplaced = (byHand || until > market.readUntil) && (await reviewStoredPositions(sql, market, now));
     const hours = await hoursToRead(sql, {
       marketId: market.id,
       kinds: kindsOf(market),
@@ -86,6 +86,7 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
       await context.markStale({ from: market.historyFrom, to: now }, "The market's history was replaced");
       await sql.query("update markets set history_replaced = false where id = $1", [market.id]);
     }
+    if (misplaced) await assignBoundary(context, market.key);
     const changedHours = await markConsumersStale(context, market);
     for (const [kind, detail] of failures)
       if (!answered.has(kind)) throw new Error(`No ${kind} could be read. ${detail}`);
