@@ -12,6 +12,7 @@ import {
   type Mute,
   type Topic,
 } from "../../src/model/subscription.ts";
+import { slash } from "../environment.ts";
 import { checkboxes, input, modal, search, select, textBox } from "../forms.ts";
 import { context, option, plainText, section, type Choice } from "../layout.ts";
 import { bold, code, firstLine, md } from "../text.ts";
@@ -93,7 +94,8 @@ export function subscribeModal({
       ),
       input("kinds", "Tell me about", checkboxes(kindChoices, kinds)),
       !replaces && isChannelId(channelId) && input("recipient", "Send to", radios(destinations, recipient)),
-      !replaces && context(md`Quicker next time: ${code("/subscribe team:analytics failure digest")}`),
+      !replaces &&
+        context(md`Quicker next time: ${code(slash("subscribe", "team:analytics failure digest"))}`),
     ],
   });
 }

@@ -6,6 +6,7 @@ import {
   type IncidentView,
   type Reader,
 } from "../../src/model/incident.ts";
+import { slash } from "../environment.ts";
 import { actions, button, context, section, type Block, type Blocks, flatten } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
@@ -91,7 +92,7 @@ export function incidentRows(
     rows,
     more > 0 &&
       context(
-        md`…and ${count(more)} more. Narrow it down: ${code("/pipelines incidents <pipeline or team>")}`,
+        md`…and ${count(more)} more. Narrow it down: ${code(slash("pipelines", "incidents <pipeline or team>"))}`,
       ),
   ]);
 }

@@ -3,6 +3,7 @@ import type { Catalog } from "../../src/model/catalog.ts";
 import { MOST_THREATS, type Pause, pausesOver } from "../../src/model/pause.ts";
 import type { Run } from "../../src/model/run.ts";
 import type { ResumeResult } from "../../src/operations/pause.ts";
+import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
 import { actions, type Blocks, button, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
@@ -120,7 +121,7 @@ export function pausesMessage(pauses: Pause[], now: Date): Message {
     section(headline),
     pauses.slice(0, MOST_LISTED).map((pause) => pauseRow(pause, now)),
     pauses.length > MOST_LISTED &&
-      context(md`Resume the others by name: ${code("/pipelines resume <name>")}.`),
+      context(md`Resume the others by name: ${code(slash("pipelines", "resume <name>"))}.`),
     actions(verbButton("Pause something…", "pause")),
   ]);
 }

@@ -33,11 +33,11 @@ const hasImage = ({ blocks }) => blocks.some(({ type }) => type === "image");
 const inSecret = () => p.slack.as("U0ADMIN", "C0SECRET");
 const INVITE_ME = /\/invite @Signalbox/;
 
-async function onboard(city: string) {
+async function onboard(city: string, zone: string) {
   await inSecret().command(`/onboard-city ${city}`);
   const { errors } = await inSecret().submit(await inSecret().modal(/MDS URL/), {
     Operator: "Acme",
-    "Time zone": "America/New_York",
+    "Time zone": zone,
     "MDS URL": operator.cityUrl(city),
     "MDS token": operator.token,
     "Days of history": "1",
@@ -86,13 +86,13 @@ describe("in a private channel without the bot", () => {
 
   test("a city is onboarded while uploads take 5 s, and its map follows", async () => {
     p.slack.workspace.rules.uploadMs = 5000;
-    const progress = await onboard("Louisville");
+    const progress = await onboard("Louisville", "America/New_York");
     await p.slack.message("U0ADMIN", (each) => each === progress && hasImage(each));
   });
 
   test("a city is onboarded while uploads are disabled", async () => {
     p.slack.workspace.rules.uploadsDisabled = true;
-    await onboard("Austin");
+    await onboard("Austin", "America/Chicago");
     await p.slack.message("U0ADMIN", /Austin.*could not be shown \(file_uploads_disabled\)/s);
   });
 });

@@ -1,5 +1,6 @@
 import { incidentLines } from "../../../blocks/alerts/incident-lines.ts";
 import { newsLine } from "../../../blocks/alerts/news.ts";
+import { slash, withSuffix } from "../../../blocks/environment.ts";
 import { clipMiddle, escapeText, plainOf } from "../../../blocks/text.ts";
 import { sendEmail, type Email } from "../../email/smtp.ts";
 import { SECOND } from "../../model/clock.ts";
@@ -39,7 +40,7 @@ function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideN
     [detail.runbook && `Runbook: ${detail.runbook}`, detail.link && `The job: ${detail.link}`]
       .filter(Boolean)
       .join("\n"),
-    `Incident ${detail.id}. To act on it, type /pipelines incidents ${detail.id} in Slack.`,
+    `Incident ${detail.id}. To act on it, type ${slash("pipelines", "incidents")} ${detail.id} in Slack.`,
   ];
   return {
     to: [to.slice("mailto:".length)],
@@ -96,7 +97,7 @@ export async function enqueueOutside(
   const emails = by("email").map((notice) => ({
     key: keyOf(notice),
     to: notice.to,
-    payload: emailOf(detail, notice),
+    payload: withSuffix(emailOf(detail, notice), services.project.settings.slack.suffix),
   }));
   // A webhook's path is often its password, and `to` is shown when it fails.
   const calls = by("webhook").map((notice) => ({
