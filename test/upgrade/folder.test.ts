@@ -1,0 +1,3 @@
+import { testReleased } from "./released.ts";
+
+testReleased("embedded");
