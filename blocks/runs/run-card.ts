@@ -1,6 +1,5 @@
 import { MINUTE } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/duration.ts";
-import { stringifyJson } from "../../src/model/json.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
