@@ -1,4 +1,4 @@
-import type { ProgressExtension, Verb } from "../src/slack/feature.ts";
+import type { ActionContext, ProgressExtension, Verb } from "../src/slack/feature.ts";
 import type { Handlers } from "../src/slack/listeners.ts";
 import { alertsFeature } from "./alerts/index.ts";
 import { approvalsFeature } from "./approvals/index.ts";
@@ -6,6 +6,7 @@ import { dispatch } from "./dispatch.ts";
 import { marketsFeature } from "./markets/index.ts";
 import { reportsFeature } from "./reports/index.ts";
 import { runsFeature } from "./runs/index.ts";
+import { showPrivately } from "./runs/show-privately.ts";
 import { staleFeature } from "./runs/stale.ts";
 
 export const features = [
@@ -23,11 +24,17 @@ export const progressExtensions: ReadonlyMap<string, ProgressExtension> = new Ma
   features.flatMap((feature) => Object.entries(feature.progress ?? {})),
 );
 
+/** App Home has no channel, so a plain reply would go to the person's direct messages, out of their sight. */
+function answeringInHome(context: ActionContext): ActionContext {
+  if (context.surface !== "home") return context;
+  return { ...context, reply: (answer) => showPrivately(context, "Signalbox", async () => answer) };
+}
+
 export const handlers: Handlers = {
   command: (context, command, text) => dispatch(verbs, context, command, text),
   actions: Object.assign(
     {
-      verb: (context) => dispatch(verbs, context, "/pipelines", context.value),
+      verb: (context) => dispatch(verbs, answeringInHome(context), "/pipelines", context.value),
     } satisfies Handlers["actions"],
     ...features.map((feature) => feature.actions),
   ),

@@ -1,4 +1,6 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { actions } from "../../blocks/layout.ts";
+import { verbButton } from "../../blocks/run-buttons.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { topicText } from "../../src/model/subscription.ts";
 import { mute, unmute } from "../../src/operations/mutes.ts";
@@ -107,4 +109,12 @@ test("the mute form offers Everyone only to someone who may mute for everyone", 
 test("All incidents in Home opens there, and each row has its number", async () => {
   await ana.click(await ana.openHome(), "All incidents");
   expect(textOf(await ana.modal(/1 open incident/))).toContain("Incident 1");
+});
+
+test("any other button in Home that stands for a command answers there too", async () => {
+  const home = await ana.openHome();
+  home.blocks.push(actions(verbButton("All markets", "markets")) as any);
+  if (ana.modals[0]) await ana.closeModal();
+  await ana.click(home, "All markets");
+  expect(textOf(await ana.modal(/city|market/i))).not.toContain("incident");
 });
