@@ -106,7 +106,6 @@ export function testReleased(kind: keyof typeof OPEN) {
     const alert = await slack.message("C0ALERTS", /ingest\* failed/);
     const owner = slack.as("U0OWNER", "C0ALERTS");
     await owner.click(alert, "Rerun");
-    await owner.click(await owner.reply(/rerun/i), "Rerun");
     expect((await box.finished((await latest("report")).id)).state).toBe("succeeded");
     await box.settle();
     expect((await api("GET", "/v1/incidents/1")).body).toMatchObject({ state: "resolved" });
