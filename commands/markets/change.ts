@@ -2,6 +2,7 @@ import { z } from "zod";
 import { editForm } from "../../blocks/markets/market-forms.ts";
 import { message } from "../../blocks/message.ts";
 import { actorMention } from "../../blocks/people.ts";
+import { whichPauseMessage } from "../../blocks/runs/pauses.ts";
 import { code, join, lines, md } from "../../blocks/text.ts";
 import { some } from "../../blocks/words.ts";
 import { editMarket } from "../../src/markets/operations/change.ts";
@@ -14,6 +15,7 @@ import {
   retireMarket,
 } from "../../src/markets/operations/life-cycle.ts";
 import { pauseName } from "../../src/model/pause.ts";
+import { WhichPause } from "../../src/operations/pause.ts";
 import type { Context, ViewContext } from "../../src/slack/feature.ts";
 import { showModal } from "./modals.ts";
 import { did, marketPage, marketToChange, ofMarket } from "./market-action.ts";
@@ -61,7 +63,13 @@ function tellReleased(context: Context, verb: string, { market, heldBy }: Releas
 }
 
 export async function resumeAndTell(context: Context, typed: string): Promise<void> {
-  await tellReleased(context, "resumed", await resumeMarket(context.services, context.actor, typed));
+  const { services, actor } = context;
+  try {
+    await tellReleased(context, "resumed", await resumeMarket(services, actor, typed));
+  } catch (error) {
+    if (!(error instanceof WhichPause)) throw error;
+    await context.reply(whichPauseMessage(error.pauses, services.clock.now()));
+  }
 }
 
 export async function restoreAndTell(context: Context, typed: string): Promise<void> {

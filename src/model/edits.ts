@@ -25,7 +25,7 @@ export class EditConflict extends Refusal {
   constructor(theirs: FieldText) {
     const problems = Object.entries(theirs).map(([field, text]) => [
       field,
-      `Someone changed this while this form was open, so nothing was saved. Submit again to replace ${text ? `theirs:\n${text}` : "their empty value."}`,
+      `Someone changed this while this form was open, so nothing was saved. Submit again to replace their value.\n${text ? `They saved:\n${text}` : "They left it empty."}`,
     ]);
     super("conflict", "Someone changed this while the form was open.", Object.fromEntries(problems));
     this.seen = seenIn(theirs);

@@ -8,7 +8,7 @@ const { box, operator, api, params, finished, onboard, market, query, stop } = a
     "pipelines/report.yml": `
 name: report
 partitions: market
-schedule: "40 * * * *"
+schedule: "*/10 * * * *"
 after: [{ pipeline: mds-sync, fresh: 15m }]
 tasks: { count: { script: "true" } }`,
   },
@@ -162,14 +162,14 @@ describe("a new URL for a market that has records", () => {
   });
 
   test("marks what read the replaced history as stale", async () => {
-    await onboard("Naples", { mdsUrl: operator.cityUrl("Orlando") });
+    expect((await onboard("Newark", { mdsUrl: operator.cityUrl("Albany") })).state).toBe("succeeded");
     const reports = () =>
       query(
-        "select stale from runs where pipeline = 'report' and partition = 'acme-naples' and state = 'succeeded'",
+        "select stale from runs where pipeline = 'report' and partition = 'acme-newark' and state = 'succeeded'",
       );
     while ((await reports()).length === 0) await box.advance(300_000).then(() => box.settle());
     expect(await reports()).toEqual([{ stale: false }]);
-    await finished((await corrected("Naples", { sameFeed: "no" })).run);
+    await finished((await corrected("Newark", { sameFeed: "no" })).run);
     await box.advance(300_000);
     await box.settle();
     expect(await reports()).toEqual([{ stale: true }]);
@@ -196,16 +196,16 @@ test("edits of different fields at the same moment are all kept", async () => {
 
 test("the command line asks about a new URL, brings a market back, and previews a deletion", async () => {
   const cli = (line) => runCli({ SIGNALBOX_URL: box.url, SIGNALBOX_API_TOKEN: box.token }, line.split(" "));
-  await onboard("Reno", { mdsUrl: operator.cityUrl("Sparks") });
-  const update = `onboard-city Reno --operator Acme --timezone America/New_York --mds-url ${operator.cityUrl("Reno")}`;
+  await onboard("Dayton", { mdsUrl: operator.cityUrl("Buffalo") });
+  const update = `onboard-city Dayton --operator Acme --timezone America/New_York --mds-url ${operator.cityUrl("Dayton")}`;
   expect((await cli(update)).out).toMatch(/same feed\?.*--same-feed/s);
   expect((await cli(`${update} --same-feed no`)).out).toMatch(/trips and events are deleted/);
-  await ask("reno", "retire");
-  expect((await cli("markets restore reno")).out).toMatch(/Brought back acme-reno/);
-  await ask("reno", "retire");
-  expect((await cli("markets delete reno")).out).toMatch(/cannot be undone. Add --yes/);
-  expect(await stateOf("acme-reno")).toBe("retired");
-  expect((await cli("markets delete reno --yes")).out).toMatch(/^Deleted acme-reno/);
+  await ask("dayton", "retire");
+  expect((await cli("markets restore dayton")).out).toMatch(/Brought back acme-dayton/);
+  await ask("dayton", "retire");
+  expect((await cli("markets delete dayton")).out).toMatch(/cannot be undone. Add --yes/);
+  expect(await stateOf("acme-dayton")).toBe("retired");
+  expect((await cli("markets delete dayton --yes")).out).toMatch(/^Deleted acme-dayton/);
 });
 
 test("an onboarding from before the upgrade does not undo an edit either", async () => {

@@ -105,6 +105,14 @@ describe("a market's page", () => {
     expect((await ops.modal()).title.text).toBe("Edit Boston");
   });
 
+  test("promises no sync while someone else's pause still holds it", async () => {
+    for (const person of [ops, admin])
+      await person.ask("/pipelines markets pause boston", new RegExp(`${person.id}> paused`));
+    await ops.ask("/pipelines markets resume boston", /resumed.*still paused.*U0ADMIN/s);
+    await box.advance(5_000);
+    await admin.ask("/pipelines markets resume boston", /U0ADMIN> resumed.*next sync/s);
+  });
+
   test("brings a retired market back with one button, and the city's name fills the form in", async () => {
     await api("POST", "/v1/markets/boston/retire");
     expect(JSON.stringify(await open(ops, "/onboard-city Boston"))).toContain(operator.cityUrl("Boston"));
