@@ -40,7 +40,7 @@ export function pauseName({ kind, target, set }: PauseScope): string {
   return `${set ?? kind}:${target}`;
 }
 
-export function pauseCovers({ pipelines }: Paused, scope: PauseScope, subject: PauseSubject): boolean {
+function pauseCovers({ pipelines }: Paused, scope: PauseScope, subject: PauseSubject): boolean {
   const { kind, target, set } = scope;
   if (kind === "pipeline") return matchesPattern(target, subject.pipeline);
   if (kind === "pool") return subject.pool === target;

@@ -41,7 +41,7 @@ async function sameUnderWay(
 
 /** A run that is held has not started, so rerunning it releases it. */
 export function rerun(services: Services, actor: Actor, request: RerunRequest): Promise<RerunResult> {
-  const subject = [...new Set(request.runIds)].sort().join();
+  const subject = [...new Set(request.runIds)].sort((a, b) => a - b).join();
   return runCascade(services, actor, { origin: "rerun", subject }, request, async (sql, catalog) => {
     const runs = await loadRuns(sql, request.runIds);
     const found = new Set(runs.map((run) => run.id));

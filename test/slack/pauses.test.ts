@@ -23,7 +23,8 @@ partitions: client
 tasks: { go: { script: "true" } }
 `;
 
-const { box, slack, admin, stop } = await startWithSlack({ files: { "pipelines/all.yml": PIPELINES } });
+const platform = await startWithSlack({ files: { "pipelines/all.yml": PIPELINES } });
+const { box, slack, admin } = platform;
 const ops = slack.as("U0OPS");
 const api = apiOf(box);
 const cli = (line: string) =>
@@ -34,7 +35,7 @@ for (const set of ["region", "client"]) await putPartition(box.services, SYSTEM,
 afterEach(async () => {
   for (const { id } of await pauses()) await resume(box.services, SYSTEM, { id });
 });
-afterAll(stop);
+afterAll(() => platform.stop());
 
 test("a second pause of the same target leaves the first as it was", async () => {
   await admin.ask("/pipelines pause team:data", /paused team/);

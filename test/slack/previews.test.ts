@@ -48,16 +48,17 @@ after: [once]
 tasks: { go: { script: "true" } }
 `;
 
-const { box, slack, admin, stop } = await startWithSlack({
+const platform = await startWithSlack({
   files: {
-    "signalbox.yml": `admins: [U0ADMIN]\noperators: [S0OPS]\nchannels: { alerts: C0ALERTS }\npools: { ${NAMES.map((name) => `${name}: 4`)} }`,
+    "signalbox.yml": `admins: [U0ADMIN]\noperators: [S0OPS]\nchannels: { alerts: C0ALERTS }\npools: { ${NAMES.map((name) => `${name}: 4`).join()} }`,
     "pipelines/all.yml": [...NAMES.map((name) => chain(name, "maxActiveRuns: 4")), OTHERS].join("---"),
     held: "",
     mend: "",
     once: "",
   },
 });
-afterAll(stop);
+const { box, slack, admin } = platform;
+afterAll(() => platform.stop());
 await box.settle();
 const ops = slack.as("U0OPS");
 const api = apiOf(box);
