@@ -137,7 +137,13 @@ export async function runCascade(
         `insert into reruns (id, kind, subject, requested_by, created_at, excluded, owners_told, run_ids, asked_run_ids, held_run_ids)
          values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
         [
-          ...[groupId, kind, subject, actorKey(actor), snapshot.now, more.excluded ?? [], more.told ?? false],
+          groupId,
+          kind,
+          subject,
+          actorKey(actor),
+          snapshot.now,
+          more.excluded ?? [],
+          more.told ?? false,
           ...[more.runs, more.asked, more.held].map((runs = []) => JSON.stringify(runs.map((run) => run.id))),
         ],
       );

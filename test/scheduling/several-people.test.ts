@@ -15,7 +15,7 @@ import { follow } from "../../src/slack/follow.ts";
 import { recorder, start } from "./world.ts";
 
 // SEEDS=100-150 tries more.
-const [firstSeed = 1, lastSeed = firstSeed] = (process.env.SEEDS ?? "6-7").split("-").map(Number);
+const [firstSeed = 1, lastSeed = firstSeed] = (process.env.SEEDS ?? "6-8").split("-").map(Number);
 const seeds = Array.from({ length: lastSeed - firstSeed + 1 }, (_, index) => firstSeed + index);
 
 const PARENTS: Record<string, string[]> = {
