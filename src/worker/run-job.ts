@@ -105,6 +105,9 @@ async function stopWork(
 export async function runJob(turn: Turn, type: JobType, context: JobContext<unknown>): Promise<Report> {
   const report = turn.stopped ? undefined : await advance(turn, type, context);
   if (!turn.stopped) return report!;
+  // It may have finished, or merely returned early. Neither a success nor a retry would be safe.
+  if (report?.kind === "succeeded" && turn.stopped === "timeout")
+    return { kind: "stopped", leftRunning: "It then reported success, so its work may be done." };
   const { handle, waits } =
     report?.kind === "suspended" ? { ...report, waits: !report.keepsPlaces } : turn.claim.task;
   if (turn.stopped === "cancel" || turn.stopped === "timeout")

@@ -71,3 +71,19 @@ test("every pipeline and connection on the page is valid", async () => {
   );
   expect(tasks.length).toBeGreaterThan(9);
 });
+
+test("work that ends well just as it times out is not done a second time", async () => {
+  await box.edit({
+    ...projectOf({ late: { slow: {}, timeout: "1m", retries: 2, retryDelay: "0s" } }),
+    "pipelines/slow.ts": `import { defineJobType, z } from "signalbox";
+      export default defineJobType({ name: "slow", schema: z.object({}), start: ({ signal }) =>
+        new Promise((resolve) => signal.addEventListener("abort", () => resolve({ state: "succeeded" }))) });`,
+  });
+  const run = await begin(box, "late");
+  await run.until(async () => (await run.task()).worker, 0);
+  expect(await run.ended(60_000)).toMatchObject({
+    state: "failed",
+    attempts: 1,
+    error: expect.stringMatching(/^Timed out.*then reported success/),
+  });
+});
