@@ -20,11 +20,10 @@ test(
     await ops.submit(await ops.modal(/CSV file/), { "CSV file": file });
     await ops.submit(await ops.modal(/1,000 cities of 1 operator/), { "Acme's MDS token": operator.token });
 
-    await slack.message("C0GENERAL", /Onboarding 1,000 cities/);
+    const started = () => query("select count(*) from runs where pipeline = 'onboard-city'");
+    await expect.poll(started, { timeout: 60_000 }).toEqual([{ count: 1000 }]);
     await box.advance(5_000);
-    expect(await query("select count(*) from runs where pipeline = 'onboard-city'")).toEqual([
-      { count: 1000 },
-    ]);
+    await slack.message("C0GENERAL", /Onboarding 1,000 cities/);
     expect(slack.messages("C0GENERAL")).toHaveLength(1);
     expect(slack.refusals).toEqual([]);
   },
