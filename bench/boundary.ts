@@ -6,8 +6,8 @@ import { SQUARES_PER_DEGREE } from "../src/markets/boundary/store.ts";
 import type { Point } from "../src/markets/places.ts";
 import { type Random, seededRandom } from "../src/sandbox/mds/activity.ts";
 import type { City } from "./boundary/city.ts";
-import * as heldOut from "./boundary/held-out-cities.ts";
-import * as tuning from "./boundary/tuning-cities.ts";
+import { coastCity, dockedMetro, dockedValley, gridCity } from "./boundary/held-out-cities.ts";
+import { docked, dockless } from "./boundary/tuning-cities.ts";
 
 const SETS: Record<string, Record<string, (name: string, layout: Random) => City>> = {
   tuning,
