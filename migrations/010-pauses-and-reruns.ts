@@ -37,7 +37,7 @@ export async function up(db: Knex): Promise<void> {
     alter table run_backups add primary key (run_id);
     create table task_backups as
     select run_id, name, turn, queue, state, attempts, failures, upstream, error, link, ready_at, started_at, finished_at,
-      output, sealed_output, progress, checkpoint, sealed_checkpoint
+      output, sealed_output, progress, checkpoint, sealed_checkpoint, '' as key_suffix
     from tasks with no data;
     alter table task_backups add primary key (run_id, name),
       add foreign key (run_id) references run_backups on delete cascade;

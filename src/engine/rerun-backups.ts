@@ -10,7 +10,7 @@ import { unmarkStale } from "./staleness.ts";
 const RUN_COLUMNS = `version, state, reason, skip, replaced_by, stale, partial, origin, started_by, group_id, priority,
   open_tasks, failed_tasks, ready_at, started_at, finished_at, generation`;
 const TASK_COLUMNS = `queue, state, attempts, failures, upstream, error, link, ready_at, started_at, finished_at, output,
-  sealed_output, progress, checkpoint, sealed_checkpoint`;
+  sealed_output, progress, checkpoint, sealed_checkpoint, key_suffix`;
 
 export async function backUpRuns(sql: Sql, runs: Run[], now: Date): Promise<void> {
   const ids = runs.filter((run) => run.finishedAt).map((run) => run.id);

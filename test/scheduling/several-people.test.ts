@@ -195,7 +195,9 @@ test.each(seeds)(
         if (!(error instanceof Refusal) || error.code !== "conflict") throw error;
         if (error instanceof PreviewChanged) seen.renewed++;
       }
-      await box.settle();
+      // Settling is the slow part, and there is nothing to wait for unless a run is at work or the clock has moved.
+      if (kind === "wait" || ran.length > 0 || (await box.runs()).some(({ state }) => state === "running"))
+        await box.settle();
 
       const after = await world();
       for (const name of ran) {
