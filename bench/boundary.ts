@@ -10,8 +10,8 @@ import { coastCity, dockedMetro, dockedValley, gridCity } from "./boundary/held-
 import { docked, dockless } from "./boundary/tuning-cities.ts";
 
 const SETS: Record<string, Record<string, (name: string, layout: Random) => City>> = {
-  tuning,
-  "held-out": heldOut,
+  tuning: { docked, dockless },
+  "held-out": { coastCity, dockedMetro, dockedValley, gridCity },
 };
 const [set = "held-out", ...given] = process.argv.slice(2);
 const sizes = given.length > 0 ? given.map(Number) : [500, 5_000, 24_999, 25_000, 500_000, 5_000_000];
