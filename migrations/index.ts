@@ -13,6 +13,7 @@ import { up as pictures } from "./013-pictures.ts";
 import { up as notifying } from "./014-notifying.ts";
 import { up as threads } from "./015-threads.ts";
 import { up as attemptKeys } from "./016-attempt-keys.ts";
+import { up as sealedPartitionValues } from "./018-sealed-partition-values.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -30,4 +31,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "014-notifying": notifying,
   "015-threads": threads,
   "016-attempt-keys": attemptKeys,
+  "018-sealed-partition-values": sealedPartitionValues,
 };

@@ -94,9 +94,11 @@ function refuseOversized(given: unknown): void {
   }
 }
 
+const LONGEST_QUOTED = 60;
+
 export const TEXT_RULE = "It must be valid Unicode, without the null character (NUL).";
 
-/** The value as its declared type. What it throws never quotes a secret. */
+/** The value as its declared type. What it throws quotes a value whole or not at all, so that it can be masked. */
 export function readParam(param: Param, value: unknown, today?: string): Json {
   if (param.type === "json") return typeof value === "string" ? readJson(value) : (value as Json);
   if (typeof value === "object" && !(value instanceof ExactNumber))
@@ -104,7 +106,7 @@ export function readParam(param: Param, value: unknown, today?: string): Json {
   const text = String(value as string | number | boolean);
   if (isUnstorableText(text)) fail(TEXT_RULE);
   const typed = text.trim();
-  const shown = `"${typed.slice(0, 60)}"`;
+  const shown = typed.length > LONGEST_QUOTED ? `A text of ${typed.length} characters` : `"${typed}"`;
   switch (param.type) {
     case "string":
       return text;
@@ -150,7 +152,8 @@ function readJson(text: string): Json {
   try {
     value = parseJson(text);
   } catch (error) {
-    return fail(`It is not valid JSON: ${messageOf(error)}.`);
+    // The parser's message goes on to quote a few characters from around the fault.
+    return fail(`It is not valid JSON: ${messageOf(error).replace(/, (\.\.\.)?".*/s, "")}.`);
   }
   refuseOversized({ value });
   return value;

@@ -4,7 +4,10 @@ export interface Partition {
   set: string;
   key: string;
   timezone: string | null;
+  /** In the catalog, their secrets are masked. */
   values: JsonObject;
+  /** Those that hold a secret, encrypted. */
+  sealedValues?: string | null;
   createdAt: Date;
   retiredAt: Date | null;
 }

@@ -31,16 +31,22 @@ export async function savePartition(
   set: string,
   key: string,
   given: PartitionEdit,
+  redactor = batch.vault.redactor(),
 ): Promise<Partition> {
-  const { snapshot } = batch;
+  const { snapshot, tx, vault } = batch;
   const edit = checked(set, key, given);
-  await batch.tx.query(
-    `insert into partitions (set, key, timezone, "values", created_at, retired_at)
-     values ($1, $2, $3, $4, $6, case when not $5::bool then $6::timestamptz end)
+  // Locked and read afresh, since keys are rotated behind the catalog's back.
+  const [old] = await tx.query<Partition>("select * from partitions where set = $1 and key = $2 for update", [set, key]);
+  const { params: shown, sealedParams: sealed } = edit.values
+    ? vault.storeParams({ ...(old && vault.loadPartition(old, redactor).values), ...edit.values }, {}, redactor)
+    : { params: old?.values ?? {}, sealedParams: old?.sealedValues ?? null };
+  await tx.query(
+    `insert into partitions (set, key, timezone, "values", sealed_values, created_at, retired_at)
+     values ($1, $2, $3, $4, $7, $6, case when not $5::bool then $6::timestamptz end)
      on conflict (set, key) do update set timezone = coalesce($3, partitions.timezone),
-       "values" = partitions."values" || excluded."values",
+       "values" = excluded."values", sealed_values = excluded.sealed_values,
        retired_at = case when $5 then null else coalesce(partitions.retired_at, excluded.retired_at) end`,
-    [set, key, edit.timezone ?? null, stringifyJson(edit.values ?? {}), edit.active ?? null, snapshot.now],
+    [set, key, edit.timezone ?? null, stringifyJson(shown), edit.active ?? null, snapshot.now, sealed],
   );
   await batch.reloadCatalog();
   const pipelines = [...snapshot.catalog.pipelines.values()].filter(

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { isJsonObject, type Json, parseJson, stringifyJson } from "../model/json.ts";
 import { partsOf } from "./parts.ts";
 
@@ -60,6 +61,15 @@ export class Redactor {
   }
 
   text(text: string): string {
+    const masked = this.#mask(text);
+    if (!masked.includes("\u001b")) return masked;
+    // Colours inside a secret, as `grep --color` puts them, hide it from a search but not from a reader.
+    const plain = stripVTControlCharacters(masked);
+    const plainMasked = this.#mask(plain);
+    return plainMasked === plain ? masked : plainMasked;
+  }
+
+  #mask(text: string): string {
     return this.#hidden.reduce((result, secret) => result.replaceAll(secret, MASK), text);
   }
 

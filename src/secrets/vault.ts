@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../model/json.ts";
+import type { Partition } from "../model/partition.ts";
 import type { Run } from "../model/run.ts";
 import type { SecretBox } from "./box.ts";
 import { Redactor } from "./redactor.ts";
@@ -74,6 +75,12 @@ export class Vault {
   loadOpenParams(run: StoredParams, redactor: Redactor): JsonObject {
     const all = Object.entries(this.loadParams(run, redactor));
     return Object.fromEntries(all.filter(([name]) => Object.hasOwn(run.params, name)));
+  }
+
+  /** The partition with its values as they were given. */
+  loadPartition({ sealedValues = null, ...partition }: Partition, redactor: Redactor): Partition {
+    const values = this.loadParams({ params: partition.values, sealedParams: sealedValues }, redactor);
+    return { ...partition, values };
   }
 
   #seal(json: string, secrets: string[]): string {

@@ -1,6 +1,7 @@
 import { scopeOf } from "../engine/rules/scope.ts";
 import type { TaskContext } from "../jobs/context.ts";
 import type { Json } from "../model/json.ts";
+import type { Partition } from "../model/partition.ts";
 import type { Run } from "../model/run.ts";
 import { markWindowStale } from "../planner/late-data.ts";
 import { savePartition } from "../planner/partitions.ts";
@@ -82,12 +83,13 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
     },
   };
   const { date, slot, period, previous, partition } = scopeOf(catalog, pipeline, run);
+  const whole = (stored: Partition): Partition => turn.vault.loadPartition(stored, turn.redactor);
   return {
     date,
     slot,
     period,
     previous,
-    partition,
+    partition: partition && { ...partition, values: whole(catalog.partition(partition.set, partition.key)!).values },
     run: { id: run.id, pipeline: run.pipeline, generation: run.generation, startedBy: run.startedBy },
     task: task.name,
     attempt: task.attempts,
@@ -114,8 +116,11 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
       ),
     },
     partitions: {
-      get: async (set, key) => (await turn.persist(() => engine.catalog())).partition(set, key),
-      put: (set, key, edit) => turn.write((batch) => savePartition(batch, set, key, edit)),
+      async get(set, key) {
+        const stored = (await turn.persist(() => engine.catalog())).partition(set, key);
+        return stored && whole(stored);
+      },
+      put: async (set, key, edit) => whole(await turn.write((batch) => savePartition(batch, set, key, edit, turn.redactor))),
     },
     db: db.knex,
     sql: db,

@@ -105,6 +105,10 @@ export function testSql(
         query: `delete from notes where body = ${value}; select body from notes where body = ${value};`,
         values: ["x", "x"],
       }),
+      instants: job({
+        query: `select '2027-03-05 10:00:00.123456+02'::timestamptz as zoned, '2027-03-05 10:00:00.000001'::timestamp as plain,
+          array['2027-03-05 10:00:00.9999+00'::timestamptz] as list, '2027-03-05 10:00:00.5+00'::timestamptz as short`,
+      }),
       vacuum: job({ query: "vacuum notes; analyze notes;", transaction: false }),
       "vacuum-inside": { ...job({ query: "vacuum notes; analyze notes;" }), retries: 1 },
       bodies: job({
@@ -198,6 +202,12 @@ export function testSql(
   });
 
   if (type === "postgres") {
+    test("a timestamp keeps its microseconds", async () => {
+      expect((await runTask(box, "instants")).output).toEqual([
+        { zoned: "2027-03-05T08:00:00.123456Z", plain: "2027-03-05 10:00:00.000001", list: ["2027-03-05T10:00:00.9999Z"], short: "2027-03-05T10:00:00.500Z" },
+      ]);
+    });
+
     test("a statement may use any of the values, also in a text of several", async () => {
       expect((await runTask(box, "second")).output).toEqual([{ n: 4 }]);
       expect((await runTask(box, "script")).output).toEqual([]);

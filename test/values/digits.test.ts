@@ -2,8 +2,11 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
-import { runTask } from "../jobs/project.ts";
+import { parseJson } from "../../src/model/json.ts";
+import { begin, runTask } from "../jobs/project.ts";
 import { runCli } from "../support/cli.ts";
+import { AirflowStandIn } from "../support/platforms/airflow.ts";
+import { LambdaStandIn } from "../support/platforms/lambda.ts";
 import { WebServiceStandIn } from "../support/platforms/web-service.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { startSlack, type TestSlack, textOf } from "../support/slack.ts";
@@ -12,6 +15,9 @@ import { rawApi } from "./setup.ts";
 const ID = "9007199254740993";
 const PRICE = "0.1234567890123456789012";
 const web = new WebServiceStandIn();
+const clock = { now: () => box.clock.now() };
+const lambda = new LambdaStandIn(clock);
+const airflow = new AirflowStandIn(3, clock);
 let box: TestSignalbox;
 let slack: TestSlack;
 
@@ -27,7 +33,7 @@ const notANumber = pipeline({ name: "not-a-number" }, (p) => {
 });
 
 beforeAll(async () => {
-  [slack] = await Promise.all([startSlack(), web.up()]);
+  [slack] = await Promise.all([startSlack(), web.up(), lambda.up(), airflow.up()]);
   const yaml = `
 name: send
 on: [arrived]
@@ -58,12 +64,20 @@ tasks:
       query: { version: 1.10, id: -${ID} }
       json: { id: ${ID}, debt: -${ID}, price: ${PRICE}, ratio: 0.50 }
 ---
+name: invoke
+params: { id: { type: number, default: ${ID} } }
+tasks: { job: { lambda: { connection: aws, function: report, payload: { id: "{{ params.id }}", price: ${PRICE} } } } }
+---
+name: dag
+params: { id: { type: number, default: ${ID} } }
+tasks: { job: { airflow: { connection: airflow, dag: nightly, conf: { id: "{{ params.id }}", price: ${PRICE} } } } }
+---
 name: arguments
 tasks: { job: { python: { interpreter: ./print, file: job.py, args: [1.10, 007, 1e3, -${ID}, ${PRICE}] } } }
 `;
   box = await startTestSignalbox({
     files: {
-      "signalbox.yml": "admins: [U0ADMIN]",
+      "signalbox.yml": JSON.stringify({ admins: ["U0ADMIN"], connections: { aws: lambda.connection, airflow: airflow.connection } }),
       "pipelines/all.yml": yaml,
       print: '#!/bin/sh\nshift 2; echo "$@"\n',
     },
@@ -73,7 +87,7 @@ tasks: { job: { python: { interpreter: ./print, file: job.py, args: [1.10, 007, 
 });
 afterAll(async () => {
   await box.stop();
-  await Promise.all([web.down(), slack.close()]);
+  await Promise.all([web.down(), lambda.down(), airflow.down(), slack.close()]);
 });
 
 async function sentBy(start: () => Promise<unknown>) {
@@ -142,6 +156,21 @@ test("numbers in YAML reach a request and a program as they were written", async
   expect(call.body).toBe(`{"id":${ID},"debt":-${ID},"price":${PRICE},"ratio":0.5}`);
   expect([call.query.get("version"), call.query.get("id")]).toEqual(["1.10", `-${ID}`]);
   expect((await runTask(box, "arguments")).log).toBe(`1.10 007 1e3 -${ID} ${PRICE}\n`);
+});
+
+test("a Lambda function gets every digit, and its reply keeps them", async () => {
+  const sent = `{"id":${ID},"price":${PRICE}}`;
+  lambda.onStart = (job) => lambda.succeed(job, parseJson(sent));
+  const { runId } = await runTask(box, "invoke");
+  expect(lambda.calls.at(-1)!.body).toBe(sent);
+  expect(await rawApi(box, "GET", `/v1/runs/${runId}`)).toContain(`"output":${sent}`);
+});
+
+test("an Airflow run's conf has every digit", async () => {
+  airflow.dags.set("nightly", { paused: false });
+  await (await begin(box, "dag")).suspended();
+  const trigger = airflow.calls.find(({ method, path }) => method === "POST" && path.endsWith("/dagRuns"));
+  expect(trigger!.body).toContain(`"conf":{"id":${ID},"price":${PRICE}}`);
 });
 
 test("a bigint survives a checkpoint and an output", async () => {

@@ -60,6 +60,15 @@ tasks:
       PLAIN: "{{ params.token | prepend: 'public/' | split: '/' | first }}"
     script: cat print.txt; echo "$LOUD $CUT $PLAIN"
 ---
+name: typed
+on: [typed]
+params: { count: { type: number, default: 1 }, extra: { type: json, required: false } }
+tasks: { job: { script: "true" } }
+---
+name: regional
+partitions: region
+tasks: { job: { env: { V: "{{ partition.values.login }}" }, script: 'echo "$V \${#V}"' } }
+---
 name: ticketed
 tasks: { job: { ticket: {} } }
 ---
@@ -108,6 +117,14 @@ const pipelines = [
   pipeline({ name: "follower", after: ["on-event"], params: { path: { type: "string" } } }, (p) => {
     p.task("job", ({ params, parent }) => void seen.push(params, parent!.params));
   }),
+  pipeline({ name: "add-region", params: { token } }, (p) => {
+    p.task("job", async ({ params, partitions }) => {
+      await partitions.put("region", "eu", { values: { login: `as ${params.token}`, vans: 1 } });
+    });
+  }),
+  pipeline({ name: "read-region" }, (p) => {
+    p.task("job", async ({ partitions }) => void seen.push((await partitions.get("region", "eu"))!.values));
+  }),
   pipeline({ name: "slow" }, (p) => {
     p.task("job", { timeout: "1m" }, async (context) => {
       late = context;
@@ -155,6 +172,42 @@ test("an event's secrets reach its run, and the true values reach what follows t
   await expect.poll(() => seen.length).toBe(3);
   expect(seen).toEqual([{ token: "event-token-1", path }, { path }, { path }]);
   expect(reply + (await dumpOf(box))).not.toMatch(/event-token-1|lake-7f3a9c/);
+});
+
+test("a value that will not do is never quoted in part, since half a secret cannot be masked", async () => {
+  const payloads = [{ count: "x".repeat(52) + BUCKET }, { extra: `{"a": ${BUCKET}}` }, { count: BUCKET }];
+  const reasons: string[] = [];
+  for (const [id, payload] of payloads.entries()) {
+    const reply = await rawApi(box, "POST", "/v1/events", JSON.stringify({ name: "typed", id, payload }));
+    reasons.push(JSON.parse(reply).runs[0].reason);
+  }
+  expect(reasons).toEqual([
+    expect.stringContaining("count: A text of 63 characters is not a number"),
+    expect.stringMatching(/extra: It is not valid JSON: Unexpected token 'l'\.$/),
+    expect.stringContaining('count: "[redacted]" is not a number'),
+  ]);
+  expect(await dumpOf(box)).not.toContain("lake-7f");
+});
+
+test("a secret that a program has coloured in part is masked, and other colours stay", async () => {
+  await box.edit({ "print.txt": "lake-\u001b[31m7f3\u001b[ma9c\n" });
+  expect((await runTask(box, "print")).log).toBe("[redacted]\n");
+  await box.edit({ "print.txt": `\u001b[31m${BUCKET}\u001b[m\n` });
+  expect((await runTask(box, "print")).log).toBe("\u001b[31m[redacted]\u001b[m\n");
+});
+
+test("a partition's values reach tasks whole through later edits, and their secrets reach nobody else", async () => {
+  seen.length = 0;
+  await runTask(box, "add-region", { token: "region-token-1" });
+  const edit = JSON.stringify({ values: { path: `s3://${BUCKET}`, vans: 2 } });
+  const reply = await rawApi(box, "PUT", "/v1/partitions/region/eu", edit);
+  expect(JSON.parse(reply).values).toEqual({ login: "as [redacted]", path: "s3://[redacted]", vans: 2 });
+  const { id } = await box.finished((await box.trigger("regional", { partition: "eu" })).id);
+  expect((await logs(box.services, SYSTEM, { runId: id })).text).toBe("as [redacted] 17\n");
+  expect(await dumpOf(box)).not.toMatch(/region-token-1|lake-7f3a9c/);
+  await rawApi(box, "PUT", "/v1/partitions/region/eu", '{"values":{"path":"none"}}');
+  await runTask(box, "read-region");
+  expect(seen).toEqual([{ login: "as region-token-1", path: "none", vans: 2 }]);
 });
 
 test("running the slot after an ad hoc run uses the same parameters, secrets included", async () => {
@@ -213,11 +266,12 @@ test("an escalation URL is shown by its host alone, and is no difference to diff
   expect(out).not.toMatch(/Xk29|routing-/);
 });
 
-test("outputs, checkpoints and handles that hold a secret outlive a change of key, and stay masked downstream", async () => {
+test("outputs, checkpoints, handles and partition values that hold a secret outlive a change of key, and stay masked downstream", async () => {
   seen.length = 0;
   await runTask(box, "store");
   const { runId } = await runTask(box, "resume");
   expect((await logs(box.services, SYSTEM, { runId, task: "job" })).text).toMatch(/^Bearer \[redacted\]\n/);
+  await runTask(box, "add-region", { token: TOKEN });
   const remote = await begin(box, "ticketed");
   await expect.poll(async () => (await remote.task()).handle).not.toBeNull();
   expect(await dumpOf(box)).not.toMatch(new RegExp(`${TOKEN}|ticket-51c7`));
@@ -231,4 +285,6 @@ test("outputs, checkpoints and handles that hold a secret outlive a change of ke
   broken = false;
   await rawApi(box, "POST", `/v1/runs/${runId}/rerun`, "{}");
   await expect.poll(() => seen).toEqual([{ login: `Bearer ${TOKEN}` }, { next: `Bearer ${TOKEN}` }]);
+  await runTask(box, "read-region");
+  expect(seen.at(-1)).toMatchObject({ login: `as ${TOKEN}` });
 });

@@ -39,7 +39,7 @@ const partitionSchema = z.object({
   retiredAt: z.date().nullable(),
 });
 
-function partitionJson(partition: Partition): z.output<typeof partitionSchema> {
+function partitionJson({ sealedValues: _, ...partition }: Partition): z.output<typeof partitionSchema> {
   return { ...partition, active: partition.retiredAt === null };
 }
 

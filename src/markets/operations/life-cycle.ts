@@ -97,7 +97,8 @@ export async function deleteMarket(services: Services, actor: Actor, typed: stri
     await settleOnboardings(tx, key);
     // Past runs refer to the retired key, so it stays, without values for a new market to inherit.
     await tx.query(
-      `update partitions set "values" = '{}' where set = $1 and key = $2 and retired_at is not null`,
+      `update partitions set "values" = '{}', sealed_values = null
+       where set = $1 and key = $2 and retired_at is not null`,
       [MARKET_SET, key],
     );
     await batch.reloadCatalog();

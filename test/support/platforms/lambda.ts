@@ -1,3 +1,4 @@
+import { stringifyJson } from "../../../src/model/json.ts";
 import { type Answer, type Call, StandIn } from "./stand-in.ts";
 
 export function awsConnectionTo(url: string): object {
@@ -34,7 +35,7 @@ export class LambdaStandIn extends StandIn {
     const job = this.begin(call, key, key, JSON.parse(call.body));
     await this.untilEnded(job, call);
     const headers = { "x-amz-log-result": btoa(`START RequestId: ${job.id}\nloading\n`) };
-    if (job.state !== "failed") return { headers, body: JSON.stringify(job.output ?? null) };
+    if (job.state !== "failed") return { headers, body: stringifyJson(job.output ?? null) };
     const body = {
       errorType: "OSError",
       errorMessage: job.error,
