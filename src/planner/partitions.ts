@@ -36,9 +36,16 @@ export async function savePartition(
   const { snapshot, tx, vault } = batch;
   const edit = checked(set, key, given);
   // Locked and read afresh, since keys are rotated behind the catalog's back.
-  const [old] = await tx.query<Partition>("select * from partitions where set = $1 and key = $2 for update", [set, key]);
+  const [old] = await tx.query<Partition>("select * from partitions where set = $1 and key = $2 for update", [
+    set,
+    key,
+  ]);
   const { params: shown, sealedParams: sealed } = edit.values
-    ? vault.storeParams({ ...(old && vault.loadPartition(old, redactor).values), ...edit.values }, {}, redactor)
+    ? vault.storeParams(
+        { ...(old && vault.loadPartition(old, redactor).values), ...edit.values },
+        {},
+        redactor,
+      )
     : { params: old?.values ?? {}, sealedParams: old?.sealedValues ?? null };
   await tx.query(
     `insert into partitions (set, key, timezone, "values", sealed_values, created_at, retired_at)

@@ -89,7 +89,10 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
     slot,
     period,
     previous,
-    partition: partition && { ...partition, values: whole(catalog.partition(partition.set, partition.key)!).values },
+    partition: partition && {
+      ...partition,
+      values: whole(catalog.partition(partition.set, partition.key)!).values,
+    },
     run: { id: run.id, pipeline: run.pipeline, generation: run.generation, startedBy: run.startedBy },
     task: task.name,
     attempt: task.attempts,
@@ -120,7 +123,8 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
         const stored = (await turn.persist(() => engine.catalog())).partition(set, key);
         return stored && whole(stored);
       },
-      put: async (set, key, edit) => whole(await turn.write((batch) => savePartition(batch, set, key, edit, turn.redactor))),
+      put: async (set, key, edit) =>
+        whole(await turn.write((batch) => savePartition(batch, set, key, edit, turn.redactor))),
     },
     db: db.knex,
     sql: db,

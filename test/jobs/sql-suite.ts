@@ -204,7 +204,12 @@ export function testSql(
   if (type === "postgres") {
     test("a timestamp keeps its microseconds", async () => {
       expect((await runTask(box, "instants")).output).toEqual([
-        { zoned: "2027-03-05T08:00:00.123456Z", plain: "2027-03-05 10:00:00.000001", list: ["2027-03-05T10:00:00.9999Z"], short: "2027-03-05T10:00:00.500Z" },
+        {
+          zoned: "2027-03-05T08:00:00.123456Z",
+          plain: "2027-03-05 10:00:00.000001",
+          list: ["2027-03-05T10:00:00.9999Z"],
+          short: "2027-03-05T10:00:00.500Z",
+        },
       ]);
     });
 

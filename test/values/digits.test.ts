@@ -77,7 +77,10 @@ tasks: { job: { python: { interpreter: ./print, file: job.py, args: [1.10, 007, 
 `;
   box = await startTestSignalbox({
     files: {
-      "signalbox.yml": JSON.stringify({ admins: ["U0ADMIN"], connections: { aws: lambda.connection, airflow: airflow.connection } }),
+      "signalbox.yml": JSON.stringify({
+        admins: ["U0ADMIN"],
+        connections: { aws: lambda.connection, airflow: airflow.connection },
+      }),
       "pipelines/all.yml": yaml,
       print: '#!/bin/sh\nshift 2; echo "$@"\n',
     },
