@@ -1,10 +1,12 @@
+import { runDetail } from "../../src/calendar/labels.ts";
 import { durationText } from "../../src/model/duration.ts";
 import type { Pause } from "../../src/model/pause.ts";
 import type { Problem } from "../../src/model/project.ts";
+import type { Run } from "../../src/model/run.ts";
 import { actions, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
-import { showButton, verbButton } from "../run-buttons.ts";
+import { logsButton, showButton, verbButton } from "../run-buttons.ts";
 import { bold, code, firstLine, join, md, type Text } from "../text.ts";
 import { count, plural } from "../words.ts";
 
@@ -67,6 +69,24 @@ export function pauseSummaryMessage(pause: Pause & { endsAt: Date }, toll: Pause
       ]),
     ),
     actions(!!only && verbButton("Backfill", `backfill ${only}`), verbButton("Today", "today")),
+  ]);
+}
+
+/** A run with a task that was told to stop and has not. */
+export interface StuckStop extends Run {
+  task: string;
+  stop: "cancel" | "timeout";
+  waitingFor: string | null;
+}
+
+export function stuckStopMessage(run: StuckStop): Message {
+  const title = md`⚠️ ${bold(run.pipeline)} has a job that will not stop · ${runDetail(run)}`;
+  const ending = run.stop === "timeout" ? "timed out" : "was cancelled";
+  const detail = run.waitingFor ? `Waiting for ${firstLine(run.waitingFor, 600)}` : "It may still be running.";
+  return message(title, [
+    sections([title, md`${code(run.task)} ${ending}. ${detail}`]),
+    context("Signalbox keeps trying. Until the job stops, the task keeps its place and is not retried."),
+    actions(showButton(run), logsButton(run, run.task)),
   ]);
 }
 

@@ -14,6 +14,7 @@ import { summarisePauses } from "./pause-summary.ts";
 import { noteRedone } from "./redone.ts";
 import { reviewDueIncidents } from "./review.ts";
 import { edgesAbove } from "./steps.ts";
+import { stuckStopsDuty } from "./stuck-stops.ts";
 import { flushSuccesses, gatherSuccesses } from "./successes.ts";
 import { outsideTransports } from "./notify/transports.ts";
 
@@ -149,5 +150,5 @@ function alertsDuty(services: Services): Duty {
 }
 
 export function alertDuties(services: Services): Duty[] {
-  return [alertsDuty(services), definitionAlertDuty(services), ...outsideTransports(services)];
+  return [alertsDuty(services), definitionAlertDuty(services), stuckStopsDuty(services), ...outsideTransports(services)];
 }

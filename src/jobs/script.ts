@@ -9,6 +9,10 @@ const line = z.string().regex(/\S/, "The script is empty");
 const shell = z
   .string()
   .regex(/\S/, "Name a shell, such as sh")
+  .refine(
+    (command) => !/\{0\}|\s-c\s*$/.test(command),
+    "Leave out -c and {0}: the script is added as the last argument",
+  )
   .optional()
   .describe("What runs the script, with any options. By default its #! line, or else bash");
 const schema = z.union([line, z.strictObject({ run: line, shell, ...processFields })]);

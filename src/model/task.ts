@@ -84,3 +84,6 @@ export interface TaskDetail extends Task {
   output: Json;
   progress: Progress | null;
 }
+
+/** In a task's `waitingFor` while the platform refuses to stop its job. */
+export const STOP_REFUSED = "It may still be running";

@@ -2,6 +2,7 @@ import type { Report } from "../engine/rules/attempts.ts";
 import type { JobContext, JobType } from "../jobs/job.ts";
 import { MINUTE, SECOND } from "../model/clock.ts";
 import { messageOf, PermanentError } from "../model/errors.ts";
+import { STOP_REFUSED } from "../model/task.ts";
 import { isUnavailable } from "../storage/database.ts";
 import { failure, reportOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
@@ -65,7 +66,7 @@ export function stopRefused(
   const marked = stopping !== null && stopping !== "cancelled";
   if (marked && error instanceof PermanentError) return abandoned(turn, job);
   const advice = error instanceof PermanentError ? " Mend that, or mark the run to give up." : "";
-  const detail = `${job} to stop. It may still be running: ${messageOf(error).replace(/\.?$/, ".")}${advice}`;
+  const detail = `${job} to stop. ${STOP_REFUSED}: ${messageOf(error).replace(/\.?$/, ".")}${advice}`;
   return { ...askAgain(turn, context, detail, handle), stopping: true };
 }
 

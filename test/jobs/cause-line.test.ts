@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { signatureOf } from "../../src/alerts/classify.ts";
+import { causeIn } from "../../src/jobs/process/cause-line.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { projectOf, runTask } from "./project.ts";
 
@@ -44,6 +45,21 @@ test("a killed process is not blamed on its last line", async () => {
 test("an error is found above a long stack, but not after much other work", async () => {
   expect(await causeOf("distant")).toBe("Error: no depot (exit code 1)");
   expect(await causeOf("recovered")).toBe("gave up at lyon (exit code 1)");
+});
+
+const NO_FILE = "rm: cannot remove 'old.tmp': No such file or directory";
+
+test.each([
+  [["loading", "ERROR: export is empty"], "ERROR: export is empty"],
+  [["using the cache", "Row count too low: 3 < 100"], "Row count too low: 3 < 100"],
+  [["falling back", "FATAL: no rows for today", "cleaning up"], "FATAL: no rows for today"],
+  [["Upload rejected: bucket is full"], `Upload rejected: bucket is full, after: ${NO_FILE}`],
+  [["cleaning up", "ERROR: the nightly load failed, see above"], NO_FILE],
+  [["checking", "Validation failed: 3 trips have no depot"], "Validation failed: 3 trips have no depot"],
+  [["Error on line 3"], NO_FILE],
+  [["cleaning up"], NO_FILE],
+])("after an error that may have been handled, %j has the cause %j", (rest, cause) => {
+  expect(causeIn([NO_FILE, ...rest])?.text).toBe(cause);
 });
 
 test("two errors of one task that end in the same summary make two incidents, and a repeat makes none", async () => {

@@ -87,6 +87,11 @@ test("a redirected POST is a failure, never a GET that looks like success", asyn
   expect((await runTask(box, "post")).error).toContain("answered 301: it redirects to /items/");
 });
 
+test("a 304 is not called a redirect", async () => {
+  service.other = () => ({ status: 304 });
+  expect((await runTask(box, "post")).error).toMatch(/answered 304$/);
+});
+
 test.each([
   [400, 1, /answered 400: no such day/],
   [500, 2, /answered 500: no such day/],

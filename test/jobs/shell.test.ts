@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { scriptJob } from "../../src/jobs/script.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { projectOf, runTask } from "./project.ts";
 
@@ -33,6 +34,9 @@ const SUCCEEDING: Record<string, [unknown, string]> = {
   "named-program": [{ run: "console.log(6 * 7)", shell: "node" }, "42\n"],
   "slow-reader": ["echo late > >(sleep 0.2; cat)", "late\n"],
   "own-kill": ["sleep 60 & kill $!; true & wait; echo done", "done\n"],
+  "own-hard-kill": ["{ sleep 60 & kill -9 $!; sleep 60 & kill -HUP $!; wait; } 2>/dev/null; echo done", "done\n"],
+  alias: ["alias greet='echo hello'\ngreet", "hello\n"],
+  "own-groups": ["GROUPS='north south'; echo $GROUPS", "north south\n"],
   converted: ["tr -d '\\r' < windows.sh > unix.sh; sh unix.sh", "hello\n"],
 };
 
@@ -43,6 +47,9 @@ const FAILING: Record<string, [unknown, RegExp]> = {
   "before-grep": ["nosuchdump | grep -v x", /nosuchdump: command not found/],
   "no-match": ["echo a | grep -q b", /line 1: failed: grep -q b/],
   "false-test": ["[[ -e nothing ]]", /line 1: failed: \[\[ -e nothing/],
+  "too-slow": ["echo loading\ntimeout 0.01 sleep 60", /line 2: failed: timeout 0.01 sleep 60/],
+  differs: ["echo comparing\necho a | diff - /dev/null > /dev/null", /line 2: failed: diff/],
+  "killed-by-another": ["sh -c 'kill -9 $$' & wait", /exit code 137|SIGKILL/],
   "in-group": ["{ false; echo carried on; } | cat", /exit code 1/],
   "in-substitution": ["x=$(false; echo carried on)", /exit code 1/],
   "bash-line": ["#!/usr/bin/env bash\nnosuchdump | gzip > backup.gz", /nosuchdump: command not found/],
@@ -86,4 +93,8 @@ test.each(Object.keys(FAILING))("a script with a failing part stops there and fa
 
 test("the log says so when a script's end cuts its background work short", async () => {
   expect((await runTask(box, "left-behind")).log).toContain("still running in the background");
+});
+
+test.each(["bash -e {0}", "bash -c", "python3 -c"])("`shell: %s` is refused with the reason", (shell) => {
+  expect(scriptJob.schema.safeParse({ run: "true", shell }).error?.message).toMatch(/Leave out -c and \{0\}/);
 });

@@ -33,7 +33,8 @@ function bodyOf(reply: Reply): Json {
 export function describeRefusal(url: URL, reply: Reply): string {
   const body = bodyOf(reply);
   const isPage = reply.header("content-type")?.includes("html");
-  const moved = reply.status < 400 && `it redirects to ${reply.header("location")}`;
+  const location = reply.header("location");
+  const moved = reply.status < 400 && location && `it redirects to ${location}`;
   const cause = moved || (causeIn(body) ?? (isPage ? "" : asText(body)));
   return `${url.host} answered ${reply.status}${cause && `: ${cause}`}`;
 }

@@ -7,17 +7,20 @@ const PRELUDE = [
   "BASH_ARGV0=script",
   // Without it `$(a; b)` carries on after `a` fails. macOS's bash 3 lacks it.
   "shopt -s inherit_errexit 2>/dev/null || :",
+  // As sh does.
+  "shopt -s expand_aliases",
   // A writer that is ended by SIGPIPE (141) was only cut short by a reader that had enough.
   "_signalbox_writer() { local last=$?; trap '{ exit 0; } 2>/dev/null' PIPE; trap '{ (($? != 141)) || exit 0; } 2>/dev/null' EXIT; return $last; }",
   // These fail without a word, and whatever was printed last would be taken for the cause. $3 holds the statuses of the
   // whole pipe, since an earlier command that failed has its own message.
-  `_signalbox_failed() { [[ $- == *e* && ($2 == '[['* || $2 == '(('* || $3 =~ ^(0\\ )*1$) ]] || return 0; case $2 in test\\ *|\\[*|\\(\\(*|grep\\ *|cmp\\ *) echo "script: line $1: failed: $2" >&2;; esac; }`,
+  `_signalbox_failed() { [[ $- == *e* && ($2 == '[['* || $2 == '(('* || $3 =~ ^(0\\ )*1$ || $2 == timeout\\ * && $3 == *124) ]] || return 0; case $2 in test\\ *|\\[*|\\(\\(*|grep\\ *|cmp\\ *|diff\\ *|timeout\\ *) [[ $2 == timeout* && $3 != *124 ]] || echo "script: line $1: failed: $2" >&2;; esac; }`,
   `trap '{ _signalbox_failed $LINENO "$BASH_COMMAND" "\${PIPESTATUS[*]}" 2>&3; } 3>&2 2>/dev/null' ERR`,
-  // A bare `wait` would succeed whatever became of the jobs. One that the script has ended itself (143) is no failure.
+  // A bare `wait` would succeed whatever became of the jobs. One that the script has ended itself is no failure.
+  'kill() { [[ ${1-} == -0 ]] || _signalbox_killed+=" $* "; builtin kill "$@"; }',
   "wait() { if (($#)); then builtin wait \"$@\"; return; fi; local job code worst=0 IFS=$'\\n'",
   // Through a file beside the script, since `$(jobs -p)` leaves out those that have ended.
   'local list="$BASH_SOURCE.jobs${BASHPID-}"; jobs -p >| "$list"',
-  'for job in $(< "$list"); do code=0; builtin wait "$job" || code=$?; ((code == 0 || code == 143)) || worst=$code; done',
+  'for job in $(< "$list"); do code=0; builtin wait "$job" || code=$?; ((code == 0 || code == 143)) || [[ $code -gt 128 && ${_signalbox_killed-} == *[[:space:]]$job[[:space:]]* ]] || worst=$code; done',
   "builtin wait; return $worst; }",
 ].join("; ");
 
@@ -51,5 +54,7 @@ export function strictBash(script: string): string {
     ])
     .sort((a, b) => a.at - b.at);
   const pieces = insertions.map(({ at, text }, index) => script.slice(insertions[index - 1]?.at, at) + text);
-  return `${PRELUDE}; ${pieces.join("")}${script.slice(insertions.at(-1)?.at)}`;
+  // bash would silently ignore a script's own value for it.
+  const freed = /\bGROUPS=/.test(script) ? "unset GROUPS; " : "";
+  return `${PRELUDE}; ${freed}${pieces.join("")}${script.slice(insertions.at(-1)?.at)}`;
 }

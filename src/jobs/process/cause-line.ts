@@ -35,7 +35,10 @@ const DBT =
 /** An exception within another: Node's cause, and a member of a Python exception group. */
 const NESTED = /^\s+(\[cause\]:|\|) (?=[\w.]*(Error|Exception)\b)/;
 const COMPLAINT =
-  /\b(error|fatal|critical|fail(ed|ure)|cannot|can't|could ?n[o']t|unable|denied|refused|invalid|missing|timed out|no|not)\b/i;
+  /\b(error|fatal|critical|fail(ed|ure)|cannot|can't|could ?n[o']t|unable|denied|refused|invalid|missing|timed out|no|not|rejected|mismatch|exceed(s|ed)|is empty|too \w+)\b/i;
+/** Words with which a script passes on a failure, and which add nothing to the error above them. */
+const PASSED_ON =
+  /\b((fail(ed|ure|ing)|abort(ed|ing))(?!.*(: | because ))|exit(ed|ing)?|giving up|above|(on|at) line|occurred|went wrong|retry(ing)?|continuing|ignor(ed|ing))\b/i;
 /** How a program introduces a traceback that it has caught. */
 const LOGGED = /\b(ERROR|WARN|WARNING)\b|[Rr]etrying/;
 
@@ -62,6 +65,16 @@ export function causeIn(printed: string[]): Cause | undefined {
     return { text: text.replace(/^(Caused by)?: /, ""), index, isError };
   }
 
+  /** An error and, later, a complaint in plain words. The program may have handled the first, or be reporting it. */
+  function eitherOf(error: number, complaint: number, linesSinceError: number): Cause {
+    const [earlier, later] = [causeAt(error, true), causeAt(complaint, true)];
+    const isAdvice = complaint !== last && !/^\W*(ERROR|FATAL|CRITICAL)\b/.test(later.text);
+    if (isAdvice || PASSED_ON.test(later.text) || earlier.text.includes(later.text)) return earlier;
+    const wentOn = linesSinceError > linesSinceComplaint + 1;
+    return wentOn ? later : { ...earlier, text: `${later.text.replace(/\.$/, "")}, after: ${earlier.text}` };
+  }
+
+  let linesSinceComplaint = 0;
   let complaint: number | undefined;
   let last: number | undefined;
   for (let index = lines.length - 1, passed = 0; index >= 0 && passed < STILL_RECENT; index -= 1) {
@@ -76,10 +89,12 @@ export function causeIn(printed: string[]): Cause | undefined {
     if (!endsTraceback && AFTERMATH.test(line) && !/^\w*(Error|Exception):/.test(line)) continue;
     if (endsTraceback || STATED.test(line)) {
       const caught = endsTraceback && LOGGED.test(lines[heading - 1] ?? "");
-      return causeAt(caught && complaint === lines.length - 1 ? complaint : index, true);
+      if (caught && complaint === lines.length - 1) return causeAt(complaint, true);
+      return complaint === undefined ? causeAt(index, true) : eitherOf(index, complaint, passed);
     }
-    if (passed < COMPLAINTS_WITHIN && COMPLAINT.test(line) && !/\b(0|no) (errors|fail)/i.test(line))
-      complaint ??= index;
+    const complains = COMPLAINT.test(line) && !/\b(0|no) (errors|fail)/i.test(line);
+    if (complains && complaint === undefined && passed < COMPLAINTS_WITHIN)
+      [complaint, linesSinceComplaint] = [index, passed];
     last ??= index;
     passed += 1;
   }
