@@ -82,7 +82,9 @@ export interface StuckStop extends Run {
 export function stuckStopMessage(run: StuckStop): Message {
   const title = md`⚠️ ${bold(run.pipeline)} has a job that will not stop · ${runDetail(run)}`;
   const ending = run.stop === "timeout" ? "timed out" : "was cancelled";
-  const detail = run.waitingFor ? `Waiting for ${firstLine(run.waitingFor, 600)}` : "It may still be running.";
+  const detail = run.waitingFor
+    ? `Waiting for ${firstLine(run.waitingFor, 600)}`
+    : "It may still be running.";
   return message(title, [
     sections([title, md`${code(run.task)} ${ending}. ${detail}`]),
     context("Signalbox keeps trying. Until the job stops, the task keeps its place and is not retried."),

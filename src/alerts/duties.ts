@@ -150,5 +150,10 @@ function alertsDuty(services: Services): Duty {
 }
 
 export function alertDuties(services: Services): Duty[] {
-  return [alertsDuty(services), definitionAlertDuty(services), stuckStopsDuty(services), ...outsideTransports(services)];
+  return [
+    alertsDuty(services),
+    definitionAlertDuty(services),
+    stuckStopsDuty(services),
+    ...outsideTransports(services),
+  ];
 }

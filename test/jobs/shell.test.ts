@@ -34,7 +34,10 @@ const SUCCEEDING: Record<string, [unknown, string]> = {
   "named-program": [{ run: "console.log(6 * 7)", shell: "node" }, "42\n"],
   "slow-reader": ["echo late > >(sleep 0.2; cat)", "late\n"],
   "own-kill": ["sleep 60 & kill $!; true & wait; echo done", "done\n"],
-  "own-hard-kill": ["{ sleep 60 & kill -9 $!; sleep 60 & kill -HUP $!; wait; } 2>/dev/null; echo done", "done\n"],
+  "own-hard-kill": [
+    "{ sleep 60 & kill -9 $!; sleep 60 & kill -HUP $!; wait; } 2>/dev/null; echo done",
+    "done\n",
+  ],
   alias: ["alias greet='echo hello'\ngreet", "hello\n"],
   "own-groups": ["GROUPS='north south'; echo $GROUPS", "north south\n"],
   converted: ["tr -d '\\r' < windows.sh > unix.sh; sh unix.sh", "hello\n"],
