@@ -14,6 +14,7 @@ import { up as notifying } from "./014-notifying.ts";
 import { up as threads } from "./015-threads.ts";
 import { up as attemptKeys } from "./016-attempt-keys.ts";
 import { up as sealedPartitionValues } from "./018-sealed-partition-values.ts";
+import { up as takenAlong } from "./021-taken-along.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -32,4 +33,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "015-threads": threads,
   "016-attempt-keys": attemptKeys,
   "018-sealed-partition-values": sealedPartitionValues,
+  "021-taken-along": takenAlong,
 };

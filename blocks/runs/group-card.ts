@@ -78,7 +78,7 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
       done < runs.length &&
         button("Cancel the rest", "progress.cancel", key, {
           confirm:
-            "This cancels every unfinished run here that you may change. One that has not restarted yet stays as it was.",
+            "This cancels every unfinished run here that you may change. A run that was only taken along, or has not restarted, stays as it was.",
         }),
       ...(extras.buttons ?? []),
     ),

@@ -93,6 +93,18 @@ export async function narrowed<Shown extends Draft>(
   return holds ? { ...draft, preview: fingerprint } : draft;
 }
 
+/** The draft for its run as it is now, if somebody else's rerun of that run has left stale what the draft would rerun. */
+export async function stillWanted(
+  context: Context,
+  draft: Draft,
+  repeat: RerunResult,
+): Promise<Draft | undefined> {
+  if (draft.kind !== "rerun" || !draft.downstream || repeat.groupId === draft.requestId) return undefined;
+  const anew = { ...draft, generation: undefined };
+  const { runs, repeated } = await ask(context, anew, { dryRun: true });
+  return !repeated && runs.some((run) => run.stale && !draft.runIds.includes(run.id)) ? anew : undefined;
+}
+
 export async function loadDraft(
   { services, userId }: Pick<Context, "services" | "userId">,
   id: unknown,
@@ -127,11 +139,9 @@ export async function startDraft(context: Context, draft: Draft & { preview: str
   });
 }
 
-function noteOf({ why }: Draft, { leftStale, newVersions }: RerunResult): string {
-  const stale = [...new Set(leftStale.map(({ run }) => run.pipeline))];
+function noteOf({ why }: Draft, { newVersions }: RerunResult): string {
   return [
     why && `“${firstLine(why)}”`,
-    stale.length > 0 && `Left stale: ${some(stale)}`,
     newVersions.length > 0 && `On a newer definition: ${some(newVersions)}`,
   ]
     .filter(Boolean)

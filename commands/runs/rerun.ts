@@ -21,6 +21,7 @@ import {
   narrowed,
   previewOf,
   startDraft,
+  stillWanted,
   type StoredDraft,
   type Subject,
 } from "./drafts.ts";
@@ -91,14 +92,23 @@ export async function onRerunFormSubmitted(context: ViewContext): Promise<View> 
   );
 }
 
-/** Starts what was previewed, or says why it needs a fresh preview. */
-async function confirm(context: Context, { draft, createdAt }: StoredDraft): Promise<RerunResult | string> {
+/** A draft that needs a fresh preview, and why. */
+interface Renewal {
+  draft: Draft;
+  renewed: string;
+}
+
+/** Starts what was previewed, unless that no longer holds. */
+async function confirm(context: Context, { draft, createdAt }: StoredDraft): Promise<RerunResult | Renewal> {
   if (later(createdAt, PREVIEW_HOLDS) < context.services.clock.now())
-    return "That preview was over an hour old";
+    return { draft, renewed: "That preview was over an hour old" };
   try {
-    return await startDraft(context, { ...draft, preview: draft.preview ?? "" });
+    const started = await startDraft(context, { ...draft, preview: draft.preview ?? "" });
+    const anew = started.repeated && (await stillWanted(context, draft, started));
+    return anew ? { draft: anew, renewed: "Someone has rerun it since, but not all that reads it" } : started;
   } catch (error) {
-    if (error instanceof PreviewChanged) return "The runs have changed since that preview";
+    if (error instanceof PreviewChanged)
+      return { draft, renewed: "The runs have changed since that preview" };
     throw error;
   }
 }
@@ -119,7 +129,7 @@ export function reviseWith(
 export async function onConfirmClicked(context: ActionContext): Promise<void> {
   const stored = await loadDraft(context, context.value);
   const started = await confirm(context, stored);
-  if (typeof started === "string") return revise(context, stored.draft, started);
+  if ("renewed" in started) return revise(context, started.draft, started.renewed);
   const { repeated, runs } = started;
   if (context.surface === "modal") {
     return context.updateModal(
@@ -166,7 +176,7 @@ export async function onPreviewSubmitted(context: ViewContext): Promise<View | v
   const stored = await loadDraft(context, context.metadata);
   const draft = await narrowed(context, stored.draft, withChoices(context, stored));
   const started = await confirm(context, { ...stored, draft });
-  if (typeof started === "string") return previewAsForm(context, draft, started);
+  if ("renewed" in started) return previewAsForm(context, started.draft, started.renewed);
   const { repeated, runs } = started;
   if (repeated) return asModal("Rerun", alreadyRerunMessage(runs));
   await context.dismiss();

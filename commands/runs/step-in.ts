@@ -19,6 +19,7 @@ import { findPipeline } from "../../src/operations/names.ts";
 import { bare, takeWhy } from "../../src/operations/run-words.ts";
 import { getRun } from "../../src/operations/runs.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
+import { redraw } from "../../src/slack/follow.ts";
 import { mostPressingFirst } from "./look.ts";
 import { pickedField, pickedRun, runChoices, runId, runsUnderWay } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf, threadRuns } from "./run-arguments.ts";
@@ -91,10 +92,11 @@ export async function onCancelGroupClicked(context: ActionContext): Promise<void
     context.actor,
     context.value,
   );
+  await redraw(context.services, context.value);
   const namesOf = (runs: Run[]): string => some([...byPipeline(runs).keys()], 3);
   const kept =
     restored.length > 0 &&
-    ` ${plural(restored.length, "run")} had not restarted, and ${restored.length === 1 ? "stays as it was" : "stay as they were"}.`;
+    ` ${plural(restored.length, "run")} had not begun, and ${restored.length === 1 ? "stays as it was" : "stay as they were"}.`;
   const goOn =
     spared.length > 0 &&
     ` ${plural(spared.length, "run")} of ${namesOf(spared)} will go on: only the owners, operators and admins can cancel them.`;

@@ -6,6 +6,7 @@ import { moveRun } from "../engine/rules/run-state.ts";
 import { stopRun } from "../engine/rules/run-tasks.ts";
 import type { Snapshot } from "../engine/rules/snapshot.ts";
 import { settle } from "../engine/settle.ts";
+import { giveBack } from "../engine/taken-along.ts";
 import type { Actor } from "../model/actor.ts";
 import { Refusal } from "../model/errors.ts";
 import { groupedBy } from "../model/group-by.ts";
@@ -46,7 +47,9 @@ export function cancel(services: Services, actor: Actor, request: RunRequest): P
       throw new Refusal("conflict", `This run of ${run.pipeline} has already ended: ${run.state}.`);
     const waiting = await notBegun(batch.tx, [run]);
     if (waiting.length === 0) return cancelOpenRun(batch.snapshot, run, request.why);
-    await callOff(batch, [run, ...(await waitingBelow(batch, waiting))]);
+    const below = await waitingBelow(batch, waiting);
+    const given = new Set(await giveBack(batch, run.groupId!, below));
+    await callOff(batch, [run, ...below.filter((one) => !given.has(one))]);
   });
 }
 
@@ -74,8 +77,10 @@ export function cancelFollowed(
     const [cancelled, spared] = [open.filter(mayCancel), open.filter((run) => !mayCancel(run))];
     if (cancelled.length === 0) authorize(settings, actor, changeTo(snapshot, open[0]));
     await batch.loadAllTasks(cancelled.filter((run) => run.state === "running"));
-    const restored = new Set(await notBegun(batch.tx, cancelled));
-    for (const run of cancelled) if (!restored.has(run)) cancelOpenRun(snapshot, run);
+    const given = new Set(await giveBack(batch, key, cancelled));
+    const own = cancelled.filter((run) => !given.has(run));
+    const restored = new Set(await notBegun(batch.tx, own));
+    for (const run of own) if (!restored.has(run)) cancelOpenRun(snapshot, run);
     await callOff(batch, [...restored]);
     for (const [subject, runs] of groupedBy(cancelled, (run) => run.pipeline)) {
       const entry = {
@@ -86,6 +91,6 @@ export function cancelFollowed(
       };
       batch.gather(recordAudit, { ...entry, at: snapshot.now, actor });
     }
-    return { cancelled, spared, restored: [...restored] };
+    return { cancelled, spared, restored: [...restored, ...given] };
   });
 }

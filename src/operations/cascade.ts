@@ -3,6 +3,7 @@ import { auditedRuns, recordAudit } from "../access/audit.ts";
 import { estimateDuration } from "../alerts/forecast.ts";
 import { loadRuns } from "../engine/queries.ts";
 import { settle } from "../engine/settle.ts";
+import { takenAlong } from "../engine/taken-along.ts";
 import { type Actor, actorKey } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { later } from "../model/clock.ts";
@@ -130,12 +131,15 @@ export async function runCascade(
       runs: Run[];
       asked?: Run[];
       held?: Run[];
+      stale?: Run[];
+      along?: object[];
       excluded?: string[];
       told?: true;
     }): Promise<unknown> =>
       tx.query(
-        `insert into reruns (id, kind, subject, requested_by, created_at, excluded, owners_told, run_ids, asked_run_ids, held_run_ids)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+        `insert into reruns (id, kind, subject, requested_by, created_at, excluded, owners_told, taken_along,
+           run_ids, asked_run_ids, held_run_ids, stale_run_ids)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
         [
           groupId,
           kind,
@@ -144,7 +148,10 @@ export async function runCascade(
           snapshot.now,
           more.excluded ?? [],
           more.told ?? false,
-          ...[more.runs, more.asked, more.held].map((runs = []) => JSON.stringify(runs.map((run) => run.id))),
+          JSON.stringify(more.along ?? []),
+          ...[more.runs, more.asked, more.held, more.stale].map((runs = []) =>
+            JSON.stringify(runs.map((run) => run.id)),
+          ),
         ],
       );
     if ("repeats" in asked) {
@@ -157,11 +164,14 @@ export async function runCascade(
     if (request.preview !== undefined && request.preview !== planned.fingerprint) throw new PreviewChanged();
     const startedBy = actorKey(actor);
     const cause = { origin, groupId, startedBy, watched: request.watched ?? false, fromTask: asked.fromTask };
+    const along = takenAlong(planned.runs);
     const runs = await applyCascade(batch, planned, cause);
     await settle(batch);
     const leftStale = planned.leftStale.map(({ run, why }) => ({ run: { ...run, stale: true }, why }));
     await record({
       runs,
+      along,
+      stale: leftStale.map(({ run }) => run),
       excluded: planned.excluded,
       asked: leftStale.filter(({ why }) => why === "ask").map(({ run }) => run),
       held: planned.held.filter(({ why }) => why !== "below-held").map(({ run }) => run),

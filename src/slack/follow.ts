@@ -21,6 +21,12 @@ export function progressKey(key: string): string {
   return `progress:${key}`;
 }
 
+/** For a change to a progress message that no change to its runs announces. */
+export async function redraw({ db, queue }: Pick<Services, "db" | "queue">, key: string): Promise<void> {
+  await db.query("update progress_messages set changed = changed + 1 where key = $1", [key]);
+  await queue.wake(progressReader.name);
+}
+
 /** Starts a progress message, or adds runs to one. The runs must be `watched`. */
 export async function follow(
   services: Pick<Services, "clock" | "queue">,

@@ -39,9 +39,21 @@ export async function asTheGroupLeftThem(
   );
   return runs.map((run) => {
     if (!run.calledOff) return { ...run, ...asked, ...outcomes.get(run.id) };
-    const reason = isFinalRun(run.state) ? `It had not restarted, and stays ${run.state}.` : null;
+    const stays = isFinalRun(run.state) || run.state === "blocked";
+    const reason = `Its rerun was cancelled, so it ${stays ? `stays ${run.state}` : "goes on as it would have"}.`;
     return { ...run, ...asked, state: "cancelled", reason, finishedAt: run.finishedAt ?? now };
   });
+}
+
+/** The pipelines that a rerun has left stale so far: by leaving them out, or by being cancelled before it reached them. */
+export async function leftStaleBy(sql: Sql, key: string, followed: FollowedRun[]): Promise<string[]> {
+  const leftOut = await sql.query<Pick<Run, "pipeline">>(
+    `select pipeline from reruns, jsonb_array_elements_text(stale_run_ids) with ordinality as stale_run (id, position)
+     join runs on runs.id = stale_run.id::bigint where reruns.id = $1 and stale group by pipeline order by min(position)`,
+    [key],
+  );
+  const unreached = followed.filter((run) => run.calledOff && run.stale);
+  return [...new Set([...unreached, ...leftOut].map(({ pipeline }) => pipeline))];
 }
 
 /** The runs that a rerun left out, and that nobody has released yet. */

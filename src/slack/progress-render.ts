@@ -6,6 +6,7 @@ import { pausesInTheWay } from "../../blocks/runs/pauses.ts";
 import { heldNotes } from "../../blocks/runs/rerun-preview.ts";
 import { calledOffCard, runCard, supersededCard } from "../../blocks/runs/run-card.ts";
 import { md, Mrkdwn } from "../../blocks/text.ts";
+import { some } from "../../blocks/words.ts";
 import { timeLeftOfAll } from "../alerts/forecast.ts";
 import { SYSTEM } from "../model/actor.ts";
 import { MINUTE } from "../model/clock.ts";
@@ -16,7 +17,7 @@ import type { Services } from "../services.ts";
 import { isUnavailable } from "../storage/database.ts";
 import type { ProgressExtras } from "./feature.ts";
 import { progressKey } from "./follow.ts";
-import { asTheGroupLeftThem, followedRuns, heldBy } from "./followed-runs.ts";
+import { asTheGroupLeftThem, followedRuns, heldBy, leftStaleBy } from "./followed-runs.ts";
 
 export interface Followed {
   key: string;
@@ -45,7 +46,9 @@ export async function renderProgress(
   const runs = isGroup ? await asTheGroupLeftThem(services.db, key, current, now) : current;
   const atRest = isAtRest(runs);
   const superseded = !isGroup && (first.superseded || first.calledOff);
-  const extras = await extrasFor(services, followed, runs);
+  const stale = await leftStaleBy(services.db, key, current);
+  const note = [followed.note, stale.length > 0 && `Left stale: ${some(stale)}`].filter(Boolean).join(" · ");
+  const extras = await extrasFor(services, { ...followed, note }, runs);
   const card = !superseded
     ? await liveCard(services, key, runs, extras)
     : first.calledOff

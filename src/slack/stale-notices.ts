@@ -31,6 +31,15 @@ export function staleNoticesDuty(services: Services): Duty {
   };
 }
 
+/** A rerun that has not begun can still be called off, and what it made stale is then fresh again. */
+const BELOW_UNBEGUN = `below(id) as (
+  select child.id from runs child join edges on edges.child_id = child.id join runs parent on parent.id = edges.parent_id
+  where child.stale and child.state = 'succeeded' and child.stale_pending
+    and parent.started_at is null and parent.finished_at is null
+  union
+  select child.id from below join edges on edges.parent_id = below.id
+  join runs child on child.id = edges.child_id where child.stale and child.stale_pending)`;
+
 /** Also forgets the runs that were mended, since they may go stale again. */
 async function claimNewlyStale(tx: Transaction): Promise<StaleRun[]> {
   const [turn] = await tx.query<{ taken: boolean }>(
@@ -42,9 +51,10 @@ async function claimNewlyStale(tx: Transaction): Promise<StaleRun[]> {
        (select from runs where id = run_id and runs.generation = stale_notices.generation and ${IS_STALE})`,
   );
   return tx.query<StaleRun>(
-    `with claimed as (
+    `with recursive ${BELOW_UNBEGUN}, claimed as (
        insert into stale_notices (run_id, generation) select id, generation from runs
-       where ${IS_STALE} and not exists (select from stale_notices where run_id = id) returning run_id)
+       where ${IS_STALE} and not exists (select from stale_notices where run_id = id)
+         and id not in (select id from below) returning run_id)
      select id, generation, pipeline, partition, date from claimed join runs on id = run_id order by date, id`,
   );
 }
