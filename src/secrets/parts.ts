@@ -4,9 +4,12 @@ const SECRET_NAME =
   /pass(?!enger)|pwd|secret|token|credential|signature|authorization|key(?![a-z])|^(sig|auth|pin)$/i;
 /** `token_type` and `PASSWORD_FILE` only say something about a secret. */
 const ABOUT_A_SECRET = /(type|ur[il]|endpoint|header|name|method|scheme|style|file|path|dir|_in|_at)$/i;
+/** Names that only sound like a secret's. Their values, such as `date`, are words that every log has. */
+const LOOKALIKE =
+  /(sort|partition|foreign|unique|cache|object|public)[_-]?key|max[_-]?tokens|tokeni[sz]er|(by|com)pass/gi;
 
 export function namesASecret(name: string): boolean {
-  return SECRET_NAME.test(name) && !ABOUT_A_SECRET.test(name);
+  return SECRET_NAME.test(name.replace(LOOKALIKE, "_")) && !ABOUT_A_SECRET.test(name);
 }
 
 const HOST_OR_EMAIL = /^([\w.+-]+@)?([a-z\d-]+\.)+[a-z]{2,}(:\d+)?$/;

@@ -29,6 +29,10 @@ const ENV = {
   WAREHOUSE_USER: "analytics",
   PARTNER: "partner-9d2e71",
   SMTP_URL: "smtp://mailer:mail-pass-1@127.0.0.1:1",
+  PARTITION_KEY: "date",
+  SORT_KEY: "trip_id",
+  MAX_TOKENS: "1000000",
+  BYPASS_CACHE: "always",
   DD_APP_KEY: "dd-app-key-1",
   AWS_SECRET_ACCESS_KEY: "aws-secret-1",
   SIGNALBOX_PREVIOUS_SECRET_KEY: randomBytes(32).toString("base64"),
@@ -235,7 +239,8 @@ test("a task that has timed out can write neither a secret nor a partition, then
 test("every secret that the process is configured with is masked in a task that was given none", async () => {
   const secrets = ["p%40ss%2Fw0rd", "p@ss/w0rd", "mail-pass-1", "file-token-1", "routing-93ab", ENV.PARTNER];
   secrets.push(ENV.DD_APP_KEY, ENV.AWS_SECRET_ACCESS_KEY, ENV.SIGNALBOX_PREVIOUS_SECRET_KEY, BUCKET);
-  const ordinary = "analytics reader warehouse.example.com sales mailer hooks.example.com";
+  const ordinary =
+    "analytics reader warehouse.example.com sales mailer hooks.example.com updated trip_id 1000000 always";
   await box.edit({ "print.txt": [...secrets, ordinary, ""].join("\n") });
   const { log, error } = await runTask(box, "print");
   expect(log).toBe(`${"[redacted]\n".repeat(secrets.length)}${ordinary}\n`);
