@@ -104,8 +104,12 @@ async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promis
 
   const verb = findVerb(verbs, context, name);
   if (words.length === 1 && ASKS_FOR_HELP.test(words[0]!)) return context.reply(verbHelpMessage(verb));
-  const reply = verb.answersAloud && context.typedAs === "mention" ? context.announce : context.reply;
-  await verb.run({ ...context, reply, words, text: words.join(" ") });
+  const aloud = verb.answersAloud && context.typedAs === "mention";
+  // Looking at a run must not wake its owners.
+  const reply: Context["reply"] = aloud
+    ? (answer) => context.announce(answer, { quiet: true })
+    : context.reply;
+  await verb.run({ ...context, aloud, reply, words, text: words.join(" ") });
 }
 
 function verbNamed(verbs: Verb[], typed: string): Verb | undefined {

@@ -1,6 +1,7 @@
 import { runLabel } from "../../src/calendar/labels.ts";
 import { durationText } from "../../src/model/duration.ts";
 import type { IncidentDetail, News } from "../../src/model/incident.ts";
+import { button, section } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { mentions } from "../people.ts";
 import { bold, firstLine, lines, md, type Text } from "../text.ts";
@@ -42,4 +43,10 @@ export function newsMessage(detail: IncidentDetail, news: News[], owners: string
     detail.resolvedAt ? kind === "missed" : kind !== "resolved" && kind !== "escalated",
   );
   return message(lines([...news.map((item) => newsLine(detail, item)), bad && mentions(owners)]));
+}
+
+/** The end of a mute, for someone who has no message of the incident. */
+export function reminderMessage(detail: IncidentDetail): Message {
+  const text = newsLine(detail, { kind: "unmuted" });
+  return message(text, [section(text, button("Details", "incident.show", { id: detail.id }))]);
 }

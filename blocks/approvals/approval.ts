@@ -30,19 +30,21 @@ function headline({ state, task, decidedBy }: Approval, run: Run): Mrkdwn {
   }
 }
 
-function approvalBlocks(approval: Approval, run: Run, longest: number): Blocks {
+function approvalBlocks(approval: Approval, run: Run, longest: number, mayAnswer = true): Blocks {
   const { key, state, approvers, expiresAt, decidedAt, why } = approval;
   const open = state === "open";
   const started = run.startedBy && md`Started by ${actorMention(run.startedBy)}`;
   const when = open
-    ? md`${mentions(approvers)} can answer until ${dateTime(expiresAt, run.zone)}`
+    ? md`Waiting for ${mentions(approvers)} until ${dateTime(expiresAt, run.zone)}`
     : dateTime(decidedAt!, run.zone);
   return [
     section(lines([headline(approval, run), clip(approval.message, longest)])),
     context(lines([why && md`Why: ${clip(why, 500)}`, when, started || undefined])),
     actions(
-      open && button("Approve", APPROVE, key, { style: "primary" }),
-      open && button("Reject", REJECT, key, { style: "danger", confirm: "Rejecting fails the task." }),
+      open && mayAnswer && button("Approve", APPROVE, key, { style: "primary" }),
+      open &&
+        mayAnswer &&
+        button("Reject", REJECT, key, { style: "danger", confirm: "Rejecting fails the task." }),
       showButton(run, "Show run"),
     ),
   ];
@@ -52,11 +54,13 @@ export function approvalMessage(approval: Approval, run: Run): Message {
   return message(headline(approval, run), approvalBlocks(approval, run, 2500));
 }
 
-export function approvalList(pending: { approval: Approval; run: Run }[]): Message {
+export function approvalList(pending: { approval: Approval; run: Run; mayAnswer?: boolean }[]): Message {
   if (pending.length === 0) return message("Nothing is waiting for approval.");
   const summary = `${plural(pending.length, "task")} waiting for approval`;
   return message(summary, [
     context(pending.length > MOST_LISTED ? `${summary}; these expire first` : summary),
-    pending.slice(0, MOST_LISTED).map(({ approval, run }) => approvalBlocks(approval, run, 150)),
+    pending
+      .slice(0, MOST_LISTED)
+      .map(({ approval, run, mayAnswer }) => approvalBlocks(approval, run, 150, mayAnswer)),
   ]);
 }

@@ -7,7 +7,7 @@ import { approvalList } from "../approvals/approval.ts";
 import { home } from "../forms.ts";
 import { actions, type Blocks, button, context, divider, header, section, sections } from "../layout.ts";
 import { marketCounts, marketRows } from "../markets/market-list.ts";
-import { showButton, verbButton } from "../run-buttons.ts";
+import { showButton, verbButton, whyButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
 import { staleRow } from "../runs/stale.ts";
 import { bold, join, md } from "../text.ts";
@@ -22,12 +22,14 @@ import {
   rowsLeftOut,
   statusOf,
 } from "./board.ts";
+import { riskLine } from "./phrases.ts";
 
 const BOARD_ROWS = 15;
 const MARKET_ROWS = 6;
+const RISK_ROWS = 3;
 
-function needsYou({ reader, mine, stale, approvals, otherIncidents }: Home): Blocks {
-  const more = mine.total - mine.incidents.length;
+function needsYou({ reader, mine, atRisk, stale, approvals, otherIncidents, board }: Home): Blocks {
+  const more = mine.total - mine.incidents.length + Math.max(0, atRisk.length - RISK_ROWS);
   const rest = join([
     more > 0 && `…and ${count(more)} more`,
     otherIncidents > 0 &&
@@ -35,9 +37,12 @@ function needsYou({ reader, mine, stale, approvals, otherIncidents }: Home): Blo
   ]);
   return [
     header("Needs you"),
-    mine.total + approvals.length + stale.length === 0 && section("✅ Nothing needs you."),
+    mine.total + atRisk.length + approvals.length + stale.length === 0 && section("✅ Nothing needs you."),
     approvals.length > 0 && approvalList(approvals).blocks,
     incidentRows(mine.incidents, { limit: mine.incidents.length, full: true, reader }),
+    atRisk
+      .slice(0, RISK_ROWS)
+      .map((deadline) => section(riskLine(deadline, board.zone), whyButton({ id: deadline.runId }))),
     staleRow(stale, reader.mayChange),
     rest.source && section(rest, incidentsButton("All incidents")),
   ];

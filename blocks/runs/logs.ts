@@ -20,17 +20,10 @@ function tailThatFits(all: string[]): string[] {
 }
 
 /** The end of a log says most. The whole of it is a click away, as a file. */
-export function logsMessage({
-  run,
-  task,
-  tasks,
-  generation,
-  attempt,
-  attempts,
-  text,
-  error,
-  link,
-}: Logs): Message {
+export function logsMessage(
+  { run, task, tasks, generation, attempt, attempts, text, error, link }: Logs,
+  mayChange: boolean,
+): Message {
   const headline = join([
     md`📜 ${runName(run)}`,
     bold(task),
@@ -54,7 +47,7 @@ export function logsMessage({
     section(text.trim() ? codeBlock(tail.join("\n")) : empty),
     all.length > tail.length && context(`The last ${tail.length} of ${count(all.length)} lines.`),
     actions(
-      run.state === "failed" && rerunButton(run),
+      mayChange && run.state === "failed" && rerunButton(run),
       text.trim() !== "" && button("Send me the whole log", "run.log-file", { ...here, attempt }),
       attempt > 1 && button("Earlier attempt", "run.logs", { ...here, attempt: attempt - 1 }),
       attempt < attempts && button("Later attempt", "run.logs", { ...here, attempt: attempt + 1 }),

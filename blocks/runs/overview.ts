@@ -33,7 +33,7 @@ function scheduleOf({ schedule, period, timezone, partitions, after, on }: Pipel
 }
 
 /** What `show` adds below a run, or shows alone for a pipeline that has none. */
-export function pipelineBlocks(pipeline: Pipeline, run?: Run): Blocks {
+export function pipelineBlocks(pipeline: Pipeline, mayChange: boolean, run?: Run): Blocks {
   const { name, description, team, owners, runbook } = pipeline;
   return [
     context(
@@ -48,7 +48,8 @@ export function pipelineBlocks(pipeline: Pipeline, run?: Run): Blocks {
       ]),
     ),
     actions(
-      run ? run.state === "succeeded" && rerunButton(run) : verbButton("Start a run", `trigger ${name}`),
+      mayChange &&
+        (run ? run.state === "succeeded" && rerunButton(run) : verbButton("Start a run", `trigger ${name}`)),
       run && verbButton("History", `history ${name} ${run.partition && `market="${run.partition}"`}`),
       verbButton("Lineage", `lineage ${name}`),
       button("Subscribe", "subscribe.open", name),
@@ -60,7 +61,10 @@ function tookOf({ startedAt, finishedAt }: Run): number | undefined {
   return startedAt && finishedAt ? finishedAt.getTime() - startedAt.getTime() : undefined;
 }
 
-export function historyMessage({ pipeline, runs, next, typicalDuration }: History): Message {
+export function historyMessage(
+  { pipeline, runs, next, typicalDuration }: History,
+  mayChange: boolean,
+): Message {
   const headline = join([
     md`📈 ${bold(pipeline.name)}`,
     runs.length > 0 ? `last ${plural(runs.length, "run")}` : "has not run yet",
@@ -86,7 +90,7 @@ export function historyMessage({ pipeline, runs, next, typicalDuration }: Histor
     durationChart(runs),
     context(next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`),
     actions(
-      failed && rerunButton(failed, { label: `Rerun ${runDetail(failed)}` }),
+      mayChange && failed && rerunButton(failed, { label: `Rerun ${runDetail(failed)}` }),
       verbButton("Show", `show ${pipeline.name}`),
       verbButton("Lineage", `lineage ${pipeline.name}`),
     ),

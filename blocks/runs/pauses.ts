@@ -54,10 +54,10 @@ export function pausedMessage(
   ]);
 }
 
-function pauseRow(pause: Pause, now: Date): ReturnType<typeof section> {
+function pauseRow(pause: Pause, now: Date, mayResume = true): ReturnType<typeof section> {
   return section(
     md`${nameOf(pause)}, by ${actorMention(pause.pausedBy)}, ${windowOf(pause, now)}`,
-    resumeButton(pause),
+    mayResume && resumeButton(pause),
   );
 }
 
@@ -115,11 +115,11 @@ export function whichPauseMessage(pauses: Pause[], now: Date): Message {
   ]);
 }
 
-export function pausesMessage(pauses: Pause[], now: Date): Message {
+export function pausesMessage(pauses: Pause[], now: Date, mayResume: (pause: Pause) => boolean): Message {
   const headline = pauses.length > 0 ? `⏸️ ${plural(pauses.length, "pause")}` : "Nothing is paused.";
   return message(headline, [
     section(headline),
-    pauses.slice(0, MOST_LISTED).map((pause) => pauseRow(pause, now)),
+    pauses.slice(0, MOST_LISTED).map((pause) => pauseRow(pause, now, mayResume(pause))),
     pauses.length > MOST_LISTED &&
       context(md`Resume the others by name: ${code(slash("pipelines", "resume <name>"))}.`),
     actions(verbButton("Pause something…", "pause")),

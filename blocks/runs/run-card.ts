@@ -26,6 +26,8 @@ import { taskLines } from "./task-lines.ts";
 export interface CardExtras extends ProgressExtras {
   /** What stands in the way, straight under the headline. */
   notes?: Blocks;
+  /** Its only reader may not change the run. */
+  readOnly?: boolean;
 }
 
 export interface RunCard {
@@ -101,18 +103,21 @@ function nextSteps(
   pipeline: Pipeline,
   failed: TaskDetail[],
   hasRun: boolean,
-  { hideRerun }: ProgressExtras,
+  { hideRerun, readOnly }: CardExtras,
 ): (Control | Absent)[] {
   const only = failed.length === 1 ? pipeline.tasks.find(({ name }) => name === failed[0]!.name) : undefined;
   const label =
     only && pipeline.tasks.length > 1 ? `Rerun from ${clip(only.label ?? only.name, 40)}` : "Rerun";
   return [
-    (run.state === "failed" || run.state === "cancelled") && !hideRerun && rerunButton(run, { label }),
-    run.held && releaseButton([run.id]),
+    (run.state === "failed" || run.state === "cancelled") &&
+      !hideRerun &&
+      !readOnly &&
+      rerunButton(run, { label }),
+    run.held && !readOnly && releaseButton([run.id]),
     isUnstarted(run.state) && whyButton(run),
     hasRun && logsButton(run),
     pipeline.tasks.length > 1 && graphButton(run),
-    !isFinalRun(run.state) && !run.stopping && cancelButton(run),
+    !isFinalRun(run.state) && !run.stopping && !readOnly && cancelButton(run),
   ];
 }
 

@@ -69,7 +69,7 @@ export function staleList(work: StaleWork[], mayChange: (pipeline: string) => bo
       .slice(0, MOST_LISTED)
       .map((each) => section(workLine(each), own.includes(each) && rerunStaleButton([each], "Rerun"))),
     context(leftOut(work)),
-    context("You see a preview first. To keep a run as it is, mark it succeeded."),
+    own.length > 0 && context("You see a preview first. To keep a run as it is, mark it succeeded."),
     actions(own.length > 1 && rerunStaleButton(own, own.length < work.length ? "Rerun yours" : "Rerun all")),
   ]);
 }

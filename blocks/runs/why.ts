@@ -16,6 +16,9 @@ interface Why {
   explanation: Explanation;
   /** The failed and cancelled runs that the causes name, with who has acknowledged each. */
   culprits: Map<number, Culprit>;
+  /** The held runs among the causes that the reader may release. */
+  releasable: number[];
+  mayChange: (pipeline: string) => boolean;
   now: Date;
 }
 
@@ -27,7 +30,13 @@ export function causesInOrder(causes: Cause[], depth = 0): { cause: Cause; depth
   return causes.flatMap((cause) => [{ cause, depth }, ...causesInOrder(cause.causes, depth + 1)]);
 }
 
-export function whyMessage({ explanation: { run, summary, causes }, culprits, now }: Why): Message {
+export function whyMessage({
+  explanation: { run, summary, causes },
+  culprits,
+  releasable,
+  mayChange,
+  now,
+}: Why): Message {
   const due =
     run.deadline &&
     !run.succeededAt &&
@@ -50,11 +59,13 @@ export function whyMessage({ explanation: { run, summary, causes }, culprits, no
       offered.add(culprit.id);
       // The button goes beside the line that names its run.
       const naming = all[index - 1]?.cause.runId === culprit.id && waiting.pop();
-      blocks.push(sections(waiting), section(lines([naming, line]), rerunButton(culprit)));
+      blocks.push(
+        sections(waiting),
+        section(lines([naming, line]), mayChange(culprit.pipeline) && rerunButton(culprit)),
+      );
       waiting = [];
     } else waiting.push(line);
   }
-  const held = all.flatMap(({ cause }) => (cause.kind === "held" ? cause.runId! : []));
   const root = [...culprits.values()][0];
   return message(headline, [
     blocks,
@@ -63,9 +74,8 @@ export function whyMessage({ explanation: { run, summary, causes }, culprits, no
       all.length > MOST_LINES && `…and ${plural(all.length - MOST_LINES, "more cause")}`,
     ]),
     actions(
-      culprits.has(run.id) && rerunButton(run),
-      run.stale && !culprits.has(run.id) && rerunButton(run),
-      held.length > 0 && releaseButton(held),
+      (culprits.has(run.id) || run.stale) && mayChange(run.pipeline) && rerunButton(run),
+      releasable.length > 0 && releaseButton(releasable),
       root && logsButton(root),
       all.some(({ cause }) => cause.kind === "pause") && verbButton("Pauses", "resume"),
       showButton(run),

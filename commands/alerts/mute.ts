@@ -6,7 +6,7 @@ import { readMute } from "../../src/alerts/typed-request.ts";
 import { parseMoment } from "../../src/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { EVERYONE, isChannelId, type ListedMute } from "../../src/model/subscription.ts";
-import { mayHandle } from "../../src/operations/incidents.ts";
+import { getIncident, mayHandle } from "../../src/operations/incidents.ts";
 import { listMutes, mayMuteForEveryone, mute, unmute, type MuteRequest } from "../../src/operations/mutes.ts";
 import type { Context, Feature, VerbContext } from "../../src/slack/feature.ts";
 import { asModal } from "../runs/show-privately.ts";
@@ -56,7 +56,11 @@ async function typedMute(context: VerbContext): Promise<Partial<MuteRequest> & {
   );
   if (!about || (request.topic && !/^(this|it)$/i.test(request.topic)))
     return { ...request, recipient: recipientOf(context, audience) };
-  const { incidentId, pipeline } = about;
+  const { pipeline } = about;
+  // The next failure opens another incident, which a mute of one that is over would not hold back.
+  const incident =
+    about.incidentId === undefined ? undefined : await getIncident(services, context.actor, about.incidentId);
+  const incidentId = incident?.resolvedAt ? undefined : incident?.id;
   const forAll = !audience && incidentId !== undefined && isChannelId(context.channelId);
   return {
     until: request.until,

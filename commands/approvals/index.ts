@@ -1,12 +1,14 @@
 import { APPROVE, approvalList, REJECT } from "../../blocks/approvals/approval.ts";
+import type { Message } from "../../blocks/message.ts";
+import { isListed } from "../../src/access/permissions.ts";
 import type { Actor } from "../../src/model/actor.ts";
 import type { Decision } from "../../src/model/approval.ts";
 import { decideApproval, getApproval, listApprovals } from "../../src/operations/approvals.ts";
 import { directoryOf, isGroupId } from "../../src/slack/directory.ts";
-import type { ActionContext, Feature } from "../../src/slack/feature.ts";
+import type { ActionContext, Context, Feature } from "../../src/slack/feature.ts";
 
 /** An actor knows only the groups that the newest definitions name, and an open approval may name others. */
-async function actorAmong({ services, actor, userId }: ActionContext, approvers: string[]): Promise<Actor> {
+async function actorAmong({ services, actor, userId }: Context, approvers: string[]): Promise<Actor> {
   if (actor.kind !== "slack" || approvers.includes(userId)) return actor;
   const groups = approvers.filter(isGroupId);
   const members = await Promise.all(groups.map((group) => directoryOf(services).membersOf(group)));
@@ -16,13 +18,21 @@ async function actorAmong({ services, actor, userId }: ActionContext, approvers:
   };
 }
 
+async function ownList(context: Context): Promise<Message> {
+  const pending = await listApprovals(context.services, context.actor);
+  const approvers = [...new Set(pending.flatMap(({ approval }) => approval.approvers))];
+  const reader = await actorAmong(context, approvers.filter(isGroupId)).catch(() => context.actor);
+  return approvalList(
+    pending.map((one) => ({ ...one, mayAnswer: isListed(reader, one.approval.approvers) })),
+  );
+}
+
 async function answer(context: ActionContext, decision: Decision): Promise<void> {
   const { services, value: key } = context;
   const { approvers } = await getApproval(services, context.actor, key);
   await decideApproval(services, await actorAmong(context, approvers), { key, decision });
   if (context.surface === "home") await context.refreshHome(context.metadata);
-  if (context.surface === "private")
-    await context.replace(approvalList(await listApprovals(services, context.actor)));
+  if (context.surface === "private") await context.replace(await ownList(context));
 }
 
 export const approvalsFeature: Feature = {
@@ -30,7 +40,7 @@ export const approvalsFeature: Feature = {
     {
       name: "approvals",
       summary: "List the tasks that wait for approval",
-      run: async ({ services, actor, reply }) => reply(approvalList(await listApprovals(services, actor))),
+      run: async (context) => context.reply(await ownList(context)),
     },
   ],
   actions: {

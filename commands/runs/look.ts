@@ -17,12 +17,13 @@ import type { Run } from "../../src/model/run.ts";
 import { findRuns } from "../../src/operations/find-runs.ts";
 import { logs, type LogsRequest } from "../../src/operations/logs.ts";
 import { findPipeline } from "../../src/operations/names.ts";
-import { culpritsAmong } from "../../src/operations/related-runs.ts";
+import { culpritsAmong, getRuns } from "../../src/operations/related-runs.ts";
 import { getRun } from "../../src/operations/runs.ts";
 import { why } from "../../src/operations/why.ts";
 import { enqueue } from "../../src/outbox/enqueue.ts";
 import type { ActionContext, Context, VerbContext } from "../../src/slack/feature.ts";
 import { runId } from "./pickers.ts";
+import { changeableBy } from "./rights.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
 import { showInPlace, showPrivately } from "./show-privately.ts";
 
@@ -38,27 +39,40 @@ export const LOOKS = {
 
 export type Look = keyof typeof LOOKS;
 
-export async function runMessage({ services, actor }: Context, id: number): Promise<Message> {
+export async function runMessage(context: Context, id: number): Promise<Message> {
+  const { services, actor } = context;
   const detail = await getRun(services, actor, id);
+  const mayChange = (await changeableBy(context))(detail.run.pipeline);
   const notes = pausesInTheWay(await services.engine.catalog(), [detail.run], services.clock.now());
   const left = notes.length > 0 ? undefined : await timeLeft(services, detail.run);
-  const card = runCard({ ...detail, timeLeft: left, extras: { notes } });
-  return message(new Mrkdwn(card.text), [card.blocks, pipelineBlocks(detail.pipeline, detail.run)]);
+  const card = runCard({ ...detail, timeLeft: left, extras: { notes, readOnly: !mayChange } });
+  return message(new Mrkdwn(card.text), [
+    card.blocks,
+    pipelineBlocks(detail.pipeline, mayChange, detail.run),
+  ]);
 }
 
-async function explanationMessage({ services, actor }: Context, id: number): Promise<Message> {
+async function explanationMessage(context: Context, id: number): Promise<Message> {
+  const { services, actor } = context;
   const explanation = await why(services, actor, { runId: id });
-  const named = causesInOrder(explanation.causes).flatMap(({ cause }) => cause.runId ?? []);
+  const causes = causesInOrder(explanation.causes).map(({ cause }) => cause);
+  const named = causes.flatMap(({ runId: other }) => other ?? []);
+  const heldIds = causes.flatMap((cause) => (cause.kind === "held" ? cause.runId! : []));
+  const held = heldIds.length > 0 ? await getRuns(services, actor, heldIds) : [];
+  const mayChange = await changeableBy(context);
   const culprits = await culpritsAmong(services, actor, [id, ...named]);
   return whyMessage({
     explanation,
     culprits: new Map(culprits.map((run) => [run.id, run])),
+    releasable: held.filter((run) => mayChange(run.pipeline)).map((run) => run.id),
+    mayChange,
     now: services.clock.now(),
   });
 }
 
-async function logMessage({ services, actor }: Context, request: LogsRequest): Promise<Message> {
-  return logsMessage(await logs(services, actor, request));
+async function logMessage(context: Context, request: LogsRequest): Promise<Message> {
+  const found = await logs(context.services, context.actor, request);
+  return logsMessage(found, (await changeableBy(context))(found.run.pipeline));
 }
 
 export function mostPressingFirst(runs: Run[]): Run[] {
@@ -75,7 +89,10 @@ export async function lookCommand(look: Look, context: VerbContext): Promise<voi
     if (look === "show" && (await findRuns(services, actor, { pipeline })).length === 0) {
       const found = findPipeline(await services.engine.catalog(), pipeline);
       const headline = md`${bold(found.name)} has not run yet.`;
-      return message(headline, [section(headline), pipelineBlocks(found)]);
+      return message(headline, [
+        section(headline),
+        pipelineBlocks(found, (await changeableBy(context))(found.name)),
+      ]);
     }
     const runs = mostPressingFirst(await runsNamed(context, { ...words, pipeline }));
     const troubled = runs.filter((run) => run.state === "failed" || run.state === "blocked");

@@ -14,13 +14,15 @@ import { getRun } from "../../src/operations/runs.ts";
 import { graphSvg } from "../../src/pictures/graph.ts";
 import type { ActionContext, Context, VerbContext } from "../../src/slack/feature.ts";
 import { runId } from "./pickers.ts";
+import { changeableBy } from "./rights.ts";
 import { openPicker, runWordsOf } from "./run-arguments.ts";
 import { showInPlace, showPrivately } from "./show-privately.ts";
 
 const RUNS_IN_HISTORY = 14;
 
-export async function historyOf({ services, actor }: Context, request: HistoryRequest): Promise<Message> {
-  return historyMessage(await history(services, actor, { ...request, limit: RUNS_IN_HISTORY }));
+export async function historyOf(context: Context, request: HistoryRequest): Promise<Message> {
+  const found = await history(context.services, context.actor, { ...request, limit: RUNS_IN_HISTORY });
+  return historyMessage(found, (await changeableBy(context))(found.pipeline.name));
 }
 
 export async function historyCommand(context: VerbContext): Promise<void> {

@@ -10,6 +10,7 @@ import {
 import { Refusal } from "../../src/model/errors.ts";
 import { matchesPattern } from "../../src/model/pattern.ts";
 import { pauseName } from "../../src/model/pause.ts";
+import { mayResume } from "../../src/operations/pause-scope.ts";
 import {
   readPauseTarget,
   readPauseWindow,
@@ -82,9 +83,12 @@ export async function pauseTargetOptions({ services, query }: OptionsContext): P
 
 function showPauses(context: Context): Promise<void> {
   const { services, actor } = context;
-  return showPrivately(context, "Pauses", async () =>
-    pausesMessage(await listPauses(services, actor), services.clock.now()),
-  );
+  return showPrivately(context, "Pauses", async () => {
+    const catalog = await services.engine.catalog();
+    return pausesMessage(await listPauses(services, actor), services.clock.now(), (one) =>
+      mayResume(services, actor, catalog, one),
+    );
+  });
 }
 
 async function resumeAndSay(context: Context, request: ResumeRequest): Promise<void> {

@@ -7,6 +7,7 @@ import type { Reader } from "../model/incident.ts";
 import type { Run } from "../model/run.ts";
 import type { Mute, Subscription } from "../model/subscription.ts";
 import { type Board, boardOf } from "../reports/board.ts";
+import { type Deadline, deadlinesAhead } from "../reports/deadlines.ts";
 import { needsSomeone, type NeedsSomeone } from "../reports/incidents.ts";
 import { EVERYTHING, IN_SCOPE, scopeValues } from "../reports/scope.ts";
 import { type StaleWork, staleWorkIn } from "../reports/stale.ts";
@@ -18,6 +19,8 @@ export interface Home {
   madeAt: Date;
   reader: Reader;
   mine: NeedsSomeone;
+  /** Deadlines of pipelines that the person may rerun, which none of their open incidents stands for. */
+  atRisk: Deadline[];
   /** In the pipelines that the person may rerun. */
   stale: StaleWork[];
   approvals: PendingApproval[];
@@ -46,7 +49,7 @@ export async function home(
   const now = clock.now();
   const subscriptions = await subscriptionsOf(db, [actor.id]);
   const reader = await readerOf(services, actor);
-  const [mine, board, running, markets, mutes, approvals, stale] = await Promise.all([
+  const [mine, board, running, markets, mutes, approvals, stale, ahead] = await Promise.all([
     needsSomeone(db, catalog, reader.needed, MOST_INCIDENTS),
     boardOf(services, catalog, { scope, zone: request.zone }),
     db.search<Run & { alike: number; total: number }>(
@@ -60,11 +63,16 @@ export async function home(
     activeMutes(db, now),
     listApprovals(services, actor),
     staleWorkIn(db, catalog, EVERYTHING),
+    deadlinesAhead(db, EVERYTHING, now),
   ]);
+  const told = new Set(mine.incidents.flatMap(({ pipeline, heldPipelines }) => [pipeline, ...heldPipelines]));
   return {
     madeAt: now,
     reader,
     mine,
+    atRisk: ahead.atRisk.filter(
+      ({ pipeline, heldUpBy }) => reader.mayChange(pipeline) && !told.has(pipeline) && !told.has(heldUpBy!),
+    ),
     stale: stale.filter(({ pipeline }) => reader.mayChange(pipeline)),
     approvals: approvals.filter(({ approval }) => isListed(actor, approval.approvers)),
     otherIncidents: reader.incidents.size - mine.total,

@@ -1,4 +1,4 @@
-import { authorize } from "../access/permissions.ts";
+import { type Action, authorize, isAllowed } from "../access/permissions.ts";
 import type { Actor } from "../model/actor.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { Refusal } from "../model/errors.ts";
@@ -65,14 +65,23 @@ export function overlap(catalog: Catalog, a: PauseScope, b: PauseScope): boolean
 }
 
 /** Owners may pause their own pipelines; a market or a pool belongs to everyone. */
+function actionsToPause(kind: PauseKind, pipelines: Pipeline[]): Action[] {
+  if (kind === "partition") return [{ kind: "markets" }];
+  if (kind === "pool" || pipelines.length === 0) return [{ kind: "operate" }];
+  return pipelines.map((pipeline) => ({ kind: "run", pipeline }));
+}
+
 export function authorizeScope(
   { project }: Services,
   actor: Actor,
   kind: PauseKind,
   pipelines: Pipeline[],
 ): void {
-  if (kind === "partition") return authorize(project.settings, actor, { kind: "markets" });
-  if (kind === "pool" || pipelines.length === 0)
-    return authorize(project.settings, actor, { kind: "operate" });
-  for (const pipeline of pipelines) authorize(project.settings, actor, { kind: "run", pipeline });
+  for (const action of actionsToPause(kind, pipelines)) authorize(project.settings, actor, action);
+}
+
+export function mayResume({ project }: Services, actor: Actor, catalog: Catalog, scope: PauseScope): boolean {
+  return actionsToPause(scope.kind, covered(catalog, scope)).every((action) =>
+    isAllowed(project.settings, actor, action),
+  );
 }

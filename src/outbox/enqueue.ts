@@ -31,6 +31,8 @@ export interface SlackPayload {
   variants?: { readers: string[]; message: Message }[] | undefined;
   /** The only people and groups whom its mentions may ping. Absent: all. */
   pings?: string[] | undefined;
+  /** For a group among `pings`: the people and groups whom its mention is not to ping. */
+  spared?: Record<string, string[]> | undefined;
   /** Which members of a group get it. The others get only edits of a message that they have already. */
   members?: { only?: string[]; except?: string[] } | undefined;
 }
@@ -76,6 +78,7 @@ export async function enqueue(services: Caller, tx: Transaction, items: Outgoing
       mode,
       variants,
       pings,
+      spared,
       members,
     }) => ({
       key,
@@ -91,6 +94,7 @@ export async function enqueue(services: Caller, tx: Transaction, items: Outgoing
         mode,
         variants,
         pings,
+        spared,
         members,
       } satisfies SlackPayload),
       mode: file ? "once" : mode,

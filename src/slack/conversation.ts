@@ -69,7 +69,7 @@ export class Conversation {
       timezone: person.timezone,
       reply: (answer) => this.reply(answer),
       dismiss: () => this.#dismiss(),
-      announce: (news) => this.#announce(news),
+      announce: (news, options) => this.#announce(news, options?.quiet),
       place: () => (this.#place ??= this.#findPlace()),
       openModal: (title, build) => this.#openModal(title, build),
       refreshHome: async (state) => {
@@ -228,13 +228,14 @@ export class Conversation {
     });
   }
 
-  async #announce(news: Message): Promise<void> {
+  async #announce(news: Message, quiet = false): Promise<void> {
     const key = `announce:${this.#origin.requestId}:${this.#announcements++}`;
     const { channel: to, threadTs, userId } = await (this.#place ??= this.#findPlace());
     await this.#services.db.transaction(async (tx) => {
       const threadOf = await keyOfThread(tx, to, threadTs, this.#services.clock.now());
+      const pings = quiet ? [] : undefined;
       await enqueue(this.#services, tx, [
-        { key, to, threadOf, message: news, priority: "normal", mode: "once", fallbackTo: userId },
+        { key, to, threadOf, message: news, pings, priority: "normal", mode: "once", fallbackTo: userId },
       ]);
     });
   }

@@ -49,14 +49,16 @@ export interface Context {
   about?: ThreadSubject | undefined;
   /** Set when the command was a message. Slack lets no form open from one. */
   typedAs?: "mention" | "direct message" | undefined;
+  /** Set when `reply` answers where everyone in the conversation can read it. */
+  aloud?: boolean | undefined;
   /** The same for a repeated delivery and for a form submitted twice. */
   requestId: string;
   /** Only this person sees it. */
   reply: (message: Message) => Promise<void>;
   /** Removes the private message whose button led here, if one did. */
   dismiss: () => Promise<void>;
-  /** Everyone in the channel sees it. It goes through the outbox. */
-  announce: (message: Message) => Promise<void>;
+  /** Everyone in the channel sees it. It goes through the outbox. `quiet` keeps its mentions from pinging. */
+  announce: (message: Message, options?: { quiet: boolean }) => Promise<void>;
   /** Where a message for everyone goes. If Signalbox cannot post where the person is, they are told, and get it. */
   place: () => Promise<Place>;
   /** Slack allows three seconds to open a modal, so do slow work inside `build`: a loading view covers it. */

@@ -3,6 +3,7 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, later, MINUTE } from "../../src/model/clock.ts";
 import { editIncident, listIncidents } from "../../src/operations/incidents.ts";
 import { mute } from "../../src/operations/mutes.ts";
+import { pause } from "../../src/operations/pause.ts";
 import { rerun } from "../../src/operations/rerun.ts";
 import { unsubscribe } from "../../src/operations/subscriptions.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
@@ -14,7 +15,10 @@ const paged = { escalate: { after: "15m", to: ["S0ONCALL"] } };
 
 beforeAll(async () => {
   hub = await openHub([
-    ...["left", "quiet", "spread", "followed", "hushed", "batch"].map((name) => ({ name, owners })),
+    ...["left", "quiet", "spread", "followed", "hushed", "batch", "seen", "over"].map((name) => ({
+      name,
+      owners,
+    })),
     { name: "shared", owners: ["S0OPS"] },
     { name: "retried", owners, waits: true, alerts: paged },
     { name: "paged", owners, alerts: paged },
@@ -79,6 +83,36 @@ test("a direct message and a private reply have only the buttons that their read
     expect(buttonsOf(reply).join(), words).not.toMatch(/Rerun|Acknowledge/);
   }
   expect(buttonsOf(await hub.slack.as("U0OPS").ask("/pipelines incidents"))).toContain("Rerun");
+});
+
+test("private replies about runs and pauses offer changes only to those who may make them", async () => {
+  await fail("seen");
+  await pause(hub.box.services, SYSTEM, { kind: "pipeline", target: "seen" });
+  for (const words of ["show seen", "why seen", "logs seen", "history seen", "show over", "resume"]) {
+    const offered = async (reader: string) =>
+      buttonsOf(
+        await hub.slack.as(reader).ask(`/pipelines ${words}`, (reply) => reply.ephemeralTo === reader),
+      ).join();
+    expect(await offered("U0MEMBER"), words).not.toMatch(/Rerun|Start a run|Resume/);
+    expect(await offered("U0OWNER"), words).toMatch(/Rerun|Start a run|Resume/);
+  }
+});
+
+test("an answer in a thread has every button, and names the owners without pinging them", async () => {
+  const pings = watchPings(hub);
+  await hub.slack.as("U0MEMBER").say("@Signalbox show", about("seen"));
+  const answer = await hub.slack.message("C0ALERTS", /owned by <@U0OWNER>/);
+  expect(buttonsOf(answer)).toContain("Rerun");
+  expect(pings()).not.toContain("U0OWNER");
+});
+
+test("mute, under an incident that is over, mutes its pipeline for the asker", async () => {
+  await fail("over");
+  const alert = about("over");
+  await hub.mend("over");
+  const owner = hub.slack.as("U0OWNER");
+  await owner.say("@Signalbox mute 2h", alert);
+  expect(textOf(await owner.reply(/is muted/))).toContain("*over* is muted for you");
 });
 
 test("owners are pinged once, however many channels follow their pipeline", async () => {
@@ -189,6 +223,43 @@ test("a member of a group that is written to can mute it for themselves, and hea
   expect(pings()).toEqual(["U0MEMBER"]);
   await day.at(until.toISOString());
   expect(pings()).toEqual(["U0ANA"]);
+});
+
+test("a group's mention spares those who get a direct message or have muted it, until that mute ends", async () => {
+  const groups = [{ id: "S0TEAM", handle: "team", members: ["U0ANA", "U0MEMBER", "U0OWNER"] }];
+  const day = await startHub([{ name: "feed", owners: ["S0TEAM"] }], { slack: { groups } });
+  const until = later(day.box.clock.now(), HOUR);
+  for (const recipient of ["U0ANA", "U0ADMIN"])
+    await mute(day.box.services, SYSTEM, { recipient, topic: "feed", until });
+  await day.follow("U0MEMBER", "feed");
+  day.errors.set("feed", "boom");
+  const pings = watchPings(day);
+  const run = await day.run("feed");
+  expect(pings()).toEqual(["U0MEMBER", "U0OWNER"]);
+  expect(day.alerts()[0]).toMatch(/^[^\n]* · <!subteam\^S0TEAM>\n/);
+
+  await rerun(
+    day.box.services,
+    { kind: "slack", id: "U0OWNER", groups: ["S0TEAM"], standing: "member" },
+    { runIds: [run.id] },
+  );
+  await day.box.settle();
+  expect(day.thread()).toEqual([expect.stringContaining("The rerun of")]);
+  expect(pings()).not.toContain("U0ANA");
+  await day.at(until.toISOString());
+  expect(pings()).toEqual(["U0ANA"]);
+  expect(day.alerts("U0ANA")).toEqual([expect.stringMatching(/The mute is over.*\[Details\]/s)]);
+});
+
+test("Home tells an owner of a deadline that is still at risk after its incident was closed", async () => {
+  const day = await startHub(feedAndReport({ owners: ["U0ANA"] }));
+  day.errors.set("feed", "boom");
+  await day.at("2027-02-01T02:00Z");
+  const needs = async (id: string) => textOf(await day.slack.as(id).openHome()).split("Today ·")[0];
+  expect(await needs("U0ANA")).not.toContain("is due");
+  await editIncident(day.box.services, SYSTEM, { id: 1, close: true });
+  expect(await needs("U0ANA")).toMatch(/^Needs you\s+⚠️ \*report\* is due.*held up by feed\s+\[Why\?\]/);
+  expect(await needs("U0MEMBER")).toContain("Nothing needs you");
 });
 
 test("a delay that is over is told in the past tense", async () => {

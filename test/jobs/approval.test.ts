@@ -54,6 +54,15 @@ test("only a named person can approve, and who did is recorded", async () => {
   expect(entries).toMatchObject([{ action: "approve", subject: "publish", runId: run.id }]);
 });
 
+test("the list of approvals has Approve only for those who are asked", async () => {
+  const { run, question } = await ask("plans");
+  expect(textOf(question)).toContain("Waiting for <@U0ANA>, <!subteam^S0ONCALL> until");
+  expect(buttonsOf(await slack.as("U0ADMIN").ask("/pipelines approvals"))).toEqual(["Show run"]);
+  const onCall = slack.as("U0ONCALL");
+  await onCall.click(await onCall.ask("/pipelines approvals"), "Approve");
+  expect((await run.ended(0)).output).toMatchObject({ approvedBy: "U0ONCALL" });
+});
+
 test("a member of a named group can reject, which no retry asks again", async () => {
   const { run, question } = await ask("fees");
   await slack.as("U0ONCALL", "C0DATA").click(question, "Reject");

@@ -1,5 +1,5 @@
 import type { News } from "../../model/incident.ts";
-import { isDirect } from "../../model/recipient.ts";
+import { isDirect, recipientAt } from "../../model/recipient.ts";
 import type { Told } from "./ledger.ts";
 import { muteOfCause, silencingMute } from "./mute.ts";
 import type { Muted, Notice, Update } from "./notice.ts";
@@ -60,6 +60,10 @@ function noticeFor(update: Update, muted: Muted): Notice | undefined {
     warned: earlier?.warned || (hears && unwarned.length > 0) || undefined,
     shownMute: mute && `${mute.id} ${+mute.endsAt}`,
     mutedMembers: mutedMembersOf(update, muted),
+    mutedOwners:
+      muted.ownerMutes.size > 0
+        ? Object.fromEntries([...muted.ownerMutes].map(([group, within]) => [group, [...within.keys()]]))
+        : undefined,
   };
   return { ...muted, news, told, pings: [] };
 }
@@ -80,20 +84,41 @@ function isForOwner({ detail, ledger }: Update, notice: Notice, owner: string, c
   });
 }
 
+/** Whom each group's mention is to leave out: those who are pinged elsewhere, and those who have muted it. */
+function sparedBy({ pings, told }: Notice, elsewhere: string[]): Told["spared"] {
+  const spared = pings
+    .filter((owner) => recipientAt(owner).kind === "group")
+    .map((group): [string, string[]] => [group, [...elsewhere, ...(told.mutedOwners?.[group] ?? [])]])
+    .filter(([, people]) => people.length > 0);
+  return spared.length > 0 ? Object.fromEntries(spared) : undefined;
+}
+
 /** Drops what each recipient has heard already, and gives each owner one ping: a direct message, or else one mention. */
 export function deduplicate(update: Update, recipients: Muted[]): Notice[] {
   const notices = recipients.flatMap((muted) => noticeFor(update, muted) ?? []);
   const loud = notices.filter(({ earlier, news }) => !earlier || news.length > 0);
   const pinged = new Set(loud.map(({ recipient }) => recipient.address));
+  // Some of these groups' members hear nothing through them, and may still want another group's mention.
+  const partlyMuted = new Set(
+    notices.flatMap(({ recipient, memberMutes, ownerMutes }) =>
+      memberMutes.size > 0 ? [recipient.address] : [...ownerMutes.keys()],
+    ),
+  );
   for (const notice of loud) {
-    for (const [owner, concerns] of notice.route?.owners ?? []) {
+    if (!notice.route?.owners.size) continue;
+    const elsewhere = [...pinged].filter(
+      (address) => isDirect(recipientAt(address)) && !partlyMuted.has(address),
+    );
+    for (const [owner, concerns] of notice.route.owners) {
       if (pinged.has(owner) || !isForOwner(update, notice, owner, concerns)) continue;
       const isWarning = notice.news.some(({ kind }) => kind === "at-risk");
       if (silencingMute(update.mutes, owner, update.detail, concerns, isWarning)) continue;
       pinged.add(owner);
       notice.pings.push(owner);
     }
-    if (!notice.earlier && notice.pings.length > 0) notice.told.pings = notice.pings;
+    notice.spared = sparedBy(notice, elsewhere);
+    if (!notice.earlier && notice.pings.length > 0)
+      Object.assign(notice.told, { pings: notice.pings, spared: notice.spared });
   }
   return notices;
 }

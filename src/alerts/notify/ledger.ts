@@ -13,6 +13,10 @@ export interface Told {
   warned?: boolean | undefined;
   /** For a channel: whom its first message pings. Kept, since an edit may overtake that message in the outbox. */
   pings?: string[] | undefined;
+  /** For a channel: whom the groups among those pings leave out. */
+  spared?: Record<string, string[]> | undefined;
+  /** For a channel: by owning group, the people who have muted it for themselves and may be in that group. */
+  mutedOwners?: Record<string, string[]> | undefined;
   /** For a group: the people who have muted it for themselves, and whether they have its message all the same. */
   mutedMembers?: Record<string, boolean> | undefined;
 }

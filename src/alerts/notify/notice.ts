@@ -30,6 +30,8 @@ export interface Muted extends Routed {
   mute: Mute | undefined;
   /** For a group: the mutes of people who may be in it, by person. */
   memberMutes: Map<string, Mute>;
+  /** For a channel: the same for each owning group that it may mention. */
+  ownerMutes: Map<string, Map<string, Mute>>;
 }
 
 export interface Notice extends Muted {
@@ -39,4 +41,6 @@ export interface Notice extends Muted {
   told: Told;
   /** For a channel: whom its message or reply is to ping. */
   pings: string[];
+  /** For a channel: whom the mention of each group among those is to leave out. */
+  spared?: Told["spared"];
 }

@@ -17,7 +17,7 @@ import { muteOfCause, ownMutes, peopleWithMutes, silencingMute } from "./mute.ts
 import { takeNews, type Turn } from "./news.ts";
 import type { Muted, Notice, Routed, Update } from "./notice.ts";
 import { render } from "./render.ts";
-import { concernsOf, deadlinesFor, routesOf, type Route } from "./route.ts";
+import { concernsOf, deadlinesFor, routesOf, type Concern, type Route } from "./route.ts";
 import { enqueueOutside } from "./transports.ts";
 
 export interface Review {
@@ -67,22 +67,36 @@ function mute({ detail, mutes }: Update, recipients: Routed[]): Muted[] {
   const people = peopleWithMutes(mutes);
   return recipients.map((routed) => {
     const { recipient, route: found, unwarned } = routed;
-    const muteFor = (address: string, among: Mute[]): Mute | undefined =>
-      silencingMute(among, address, detail, found?.concerns ?? [], unwarned.length > 0);
-    const memberMutes = (recipient.kind === "group" ? people : []).flatMap((person) => {
-      const own = muteFor(person, chosen);
-      return own ? [[person, own] as const] : [];
-    });
-    return { ...routed, mute: muteFor(recipient.address, mutes), memberMutes: new Map(memberMutes) };
+    const concerns = found?.concerns ?? [];
+    const muteFor = (address: string, among: Mute[], over: Concern[]): Mute | undefined =>
+      silencingMute(among, address, detail, over, unwarned.length > 0);
+    const mutesWithin = (address: string, over: Concern[]): Map<string, Mute> =>
+      new Map(
+        (recipientAt(address).kind === "group" ? people : []).flatMap((person) => {
+          const own = muteFor(person, chosen, over);
+          return own ? [[person, own] as const] : [];
+        }),
+      );
+    const ownerMutes = [...(found?.owners ?? [])]
+      .map(([owner, over]) => [owner, mutesWithin(owner, over)] as const)
+      .filter(([, within]) => within.size > 0);
+    return {
+      ...routed,
+      mute: muteFor(recipient.address, mutes, concerns),
+      memberMutes: mutesWithin(recipient.address, concerns),
+      ownerMutes: new Map(ownerMutes),
+    };
   });
 }
 
 /** When a mute ends, whatever is still wrong is to be told. */
 function muteEnds({ detail, mutes }: Update, recipients: Muted[]): (Date | undefined)[] {
   if (detail.resolvedAt) return [];
-  return recipients.flatMap(({ recipient, earlier, mute: own, memberMutes }) => [
+  return recipients.flatMap(({ recipient, earlier, mute: own, memberMutes, ownerMutes }) => [
     (own ?? (earlier?.silenced ? muteOfCause(mutes, recipient.address, detail) : undefined))?.endsAt,
-    ...[...memberMutes.values()].map(({ endsAt }) => endsAt),
+    ...[memberMutes, ...ownerMutes.values()].flatMap((within) =>
+      [...within.values()].map(({ endsAt }) => endsAt),
+    ),
   ]);
 }
 

@@ -1,10 +1,10 @@
 import { incidentMessage } from "../../../blocks/alerts/incident.ts";
-import { newsMessage } from "../../../blocks/alerts/news.ts";
+import { newsMessage, reminderMessage } from "../../../blocks/alerts/news.ts";
 import type { Actor } from "../../model/actor.ts";
 import { DAY, MINUTE } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { isThreatened, type IncidentRights, type News } from "../../model/incident.ts";
-import { recipientAt } from "../../model/recipient.ts";
+import { isDirect, recipientAt } from "../../model/recipient.ts";
 import { EVERYONE } from "../../model/subscription.ts";
 import { hashOf, type Outgoing } from "../../outbox/enqueue.ts";
 import { respondersOf, rightsOf } from "../rights.ts";
@@ -15,7 +15,7 @@ import { concernsOf, deadlinesFor } from "./route.ts";
 /** Slack allows about 50 edits a minute in all, so direct messages take small changes only once those have stopped. */
 const QUIET_BEFORE_CATCH_UP = 10 * MINUTE;
 
-type Content = Pick<Outgoing, "message" | "variants" | "pings" | "members">;
+type Content = Pick<Outgoing, "message" | "variants" | "pings" | "spared" | "members">;
 
 /** How direct messages are to be brought up to date, if at all. Notes the decision in the ledger. */
 function directEdits({ detail, ledger }: Update, now: number): Outgoing["priority"] | undefined {
@@ -82,7 +82,7 @@ function channelContent(update: Update, notice: Notice): Content {
   const { detail, mutes } = update;
   const mute = notice.mute ?? muteOfCause(mutes, EVERYONE, detail);
   const message = incidentMessage(detail, { mute }, { owners: ownersNamed(update, notice) });
-  return { message, pings: notice.told.pings ?? [] };
+  return { message, pings: notice.told.pings ?? [], spared: notice.told.spared };
 }
 
 /** The replies that tell a recipient their news. A first message says it all, so it has none. */
@@ -104,7 +104,7 @@ function repliesTo(update: Update, notice: Notice, sequence: number): Outgoing[]
       .flatMap(({ pipeline }) => catalog.pipelines.get(pipeline)?.owners ?? []);
     const concerned = new Set([...(detail.resolvedAt ? [] : detail.owners), ...late, ...pings]);
     const owners = ownersNamed(update, notice).filter((id) => concerned.has(id) && route?.owners.has(id));
-    return [reply(address, news, { pings }, owners)];
+    return [reply(address, news, { pings, spared: notice.spared }, owners)];
   }
 
   // A personal mute does not stop an escalation.
@@ -130,6 +130,31 @@ function repliesTo(update: Update, notice: Notice, sequence: number): Outgoing[]
   return only.length > 0 ? [reply(address, news, { members: { only, except } })] : [];
 }
 
+/** Those whom a group's mention left out have no message to reply under, so the end of their mute is told directly. */
+function remindersOf({ detail }: Update, notices: Notice[], sequence: number): Outgoing[] {
+  if (detail.resolvedAt) return [];
+  const except = notices
+    .filter(({ recipient, route, memberMutes }) => route && isDirect(recipient) && memberMutes.size === 0)
+    .map(({ recipient }) => recipient.address);
+  // A channel that is muted, or has news, mentions the group itself when there is something to say.
+  const quiet = notices.filter(({ route, mute, pings }) => route && !mute && pings.length === 0);
+  return quiet.flatMap(({ earlier, told }) =>
+    Object.entries(earlier?.mutedOwners ?? {}).flatMap(([group, people]): Outgoing | [] => {
+      const only = people.filter((person) => !told.mutedOwners?.[group]?.includes(person));
+      if (only.length === 0) return [];
+      const key = `incident:${detail.id}:${group}:unmuted:${sequence}`;
+      return {
+        key,
+        to: group,
+        message: reminderMessage(detail),
+        priority: "normal",
+        mode: "once",
+        members: { only, except },
+      };
+    }),
+  );
+}
+
 /** Hundreds of direct messages about one cause must not keep the next cause out of the channel. */
 function urgencyOf({ escalatingTo }: Update, { recipient }: Notice): Outgoing["priority"] {
   return recipient.kind === "channel" || escalatingTo.includes(recipient.address) ? "alert" : "normal";
@@ -145,7 +170,7 @@ export function render(update: Update, notices: Notice[], sequence: number, now:
     catalog,
     concernsOf(detail, catalog).map(({ pipeline }) => pipeline),
   );
-  return notices.flatMap((notice): Outgoing[] => {
+  const messages = notices.flatMap((notice): Outgoing[] => {
     const { recipient, earlier, told } = notice;
     const inChannel = recipient.kind === "channel";
     const muteChanged =
@@ -161,4 +186,5 @@ export function render(update: Update, notices: Notice[], sequence: number, now:
     const mode = earlier && isOld ? "edit" : undefined;
     return [{ key, to: recipient.address, priority, mode, ...content }, ...replies];
   });
+  return [...messages, ...remindersOf(update, notices, sequence)];
 }

@@ -1,0 +1,13 @@
+import { isAllowed } from "../../src/access/permissions.ts";
+import { changeOf } from "../../src/alerts/rights.ts";
+import type { Context } from "../../src/slack/feature.ts";
+
+/** For which pipelines an answer is to offer changes: those that its reader may change, or all if a channel reads it. */
+export async function changeableBy({
+  services,
+  actor,
+  aloud,
+}: Context): Promise<(pipeline: string) => boolean> {
+  const catalog = await services.engine.catalog();
+  return (pipeline) => !!aloud || isAllowed(services.project.settings, actor, changeOf(catalog, pipeline));
+}
