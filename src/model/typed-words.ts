@@ -4,6 +4,8 @@ import { Refusal } from "./errors.ts";
 const LONGEST_COMMAND = 4000;
 
 const REFERENCE = /<([^<>]*)>/g;
+/** Words formatted as code, a value after `=` whose backticks are its own, or stray ones. */
+const BACKTICKS = /`+([^`]+)`+|(=(?:"[^"]*"|'[^']*'|“[^”]*”|[{[].*[}\]]|[^\s`]\S*))|`+/gs;
 const CLOSING_QUOTES: Record<string, string> = {
   '"': '"“”',
   "“": '"“”',
@@ -40,7 +42,7 @@ export function splitWords(typed: string): string[] {
   const text = typed
     .replace(/[\u200b\u2060\ufeff\u00ad\u200e\u200f\0]/g, "")
     .replace(/[\u2010\u2011\u2212]/g, "-")
-    .replace(/`+/g, "")
+    .replace(BACKTICKS, (_, code?: string, value?: string) => code ?? value ?? "")
     .trim()
     .replace(/^\*(?=\S+\s)([^*]*[^*\s])\*$/, "$1");
   const words: string[] = [];

@@ -156,3 +156,9 @@ test("any text at all is read or refused, and never throws anything else", () =>
 test("a command past the limit is refused", () => {
   expect(() => fromSlack("x".repeat(4001))).toThrow(/up to 4000 characters/);
 });
+
+test("backticks inside a value stay, and those around words go", () => {
+  const values = 'key=p`w` query="select `id` from t" extra={"a": "b `c` d"}';
+  expect(splitWords(values)).toEqual(["key=p`w`", "query=select `id` from t", 'extra={"a": "b `c` d"}']);
+  expect(splitWords('`export a=1` b=`2` ```c="3 4"```')).toEqual(["export", "a=1", "b=2", "c=3 4"]);
+});
