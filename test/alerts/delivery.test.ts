@@ -7,6 +7,21 @@ import { MINUTE, SECOND } from "../../src/model/clock.ts";
 import { startSmtp } from "../support/smtp.ts";
 import { startHub } from "./hub.ts";
 
+/** It answers its first call with 503. */
+async function startWebhook() {
+  const calls: { key: unknown; body: unknown }[] = [];
+  const server = createServer((request, response) => {
+    void json(request).then((body) => {
+      calls.push({ key: request.headers["idempotency-key"], body });
+      response.writeHead(calls.length === 1 ? 503 : 200).end();
+    });
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/hook/s3cret`;
+  return { url, calls };
+}
+
 test("alerts raised while Slack is down for ten minutes all arrive once, across a restart", async () => {
   const hub = await startHub([{ name: "first" }, { name: "second", sla: "5m" }, { name: "third" }]);
   await hub.follow("U0ANA", "*");
@@ -82,6 +97,22 @@ test("email tells of a failure once, after a busy server, and of its recovery in
   ]);
 });
 
+test("the emails and webhooks of a second environment say which it is", async () => {
+  const smtp = await startSmtp();
+  onTestFinished(smtp.close);
+  const { url, calls } = await startWebhook();
+  const alerts = { email: ["data@example.com"], escalate: { after: "10m", to: [url] } };
+  const hub = await startHub([{ name: "job", alerts }], { env: smtp.env });
+  await hub.box.edit({ "signalbox.yml": "email: { from: alerts@example.com }\nslack: { suffix: staging }" });
+  hub.errors.set("job", "boom");
+  await hub.run("job");
+  await hub.box.liveUntil("2027-02-01T00:45Z");
+  const { subject, text } = smtp.emails[0]!.mail;
+  expect.soft(subject).toMatch(/^\[Signalbox-staging\] .*job failed/);
+  expect.soft(text).toMatch(/type \/pipelines-staging incidents \d+ in Slack/);
+  expect(calls[0]!.body).toMatchObject({ environment: "staging", text: expect.stringMatching(/^\[staging\] /) });
+});
+
 test("without a mail server, the admins hear that an email could not go", async () => {
   const hub = await startHub([{ name: "job", alerts: { email: ["data@example.com"] } }]);
   hub.errors.set("job", "boom");
@@ -90,16 +121,7 @@ test("without a mail server, the admins hear that an email could not go", async 
 });
 
 test("an escalation webhook is retried under one key, hears of the recovery, and its path is shown nowhere", async () => {
-  const calls: { key: unknown; body: unknown }[] = [];
-  const server = createServer((request, response) => {
-    void json(request).then((body) => {
-      calls.push({ key: request.headers["idempotency-key"], body });
-      response.writeHead(calls.length === 1 ? 503 : 200).end();
-    });
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close());
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/hook/s3cret`;
+  const { url, calls } = await startWebhook();
   const hub = await startHub([{ name: "job", alerts: { escalate: { after: "10m", to: [url] } } }]);
   hub.errors.set("job", "boom");
   await hub.run("job");

@@ -1,6 +1,6 @@
 import { incidentLines } from "../../../blocks/alerts/incident-lines.ts";
 import { newsLine } from "../../../blocks/alerts/news.ts";
-import { slash, withSuffix } from "../../../blocks/environment.ts";
+import { labelledText, slash, suffixed, withSuffix } from "../../../blocks/environment.ts";
 import { clipMiddle, escapeText, plainOf } from "../../../blocks/text.ts";
 import { sendEmail, type Email } from "../../email/smtp.ts";
 import { SECOND } from "../../model/clock.ts";
@@ -29,9 +29,9 @@ interface WebhookCall {
   body: object;
 }
 
-function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideNotice): Omit<Email, "from"> {
+function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideNotice, suffix: string | undefined): Omit<Email, "from"> {
   const thread = `incident-${detail.id}-${detail.openedAt.getTime()}`;
-  const idOf = (suffix: string): string => `<${thread}${suffix}@signalbox.invalid>`;
+  const idOf = (ending: string): string => `<${thread}${ending}@signalbox.invalid>`;
   const story = incidentLines(detail).map(plainOf);
   const paragraphs = [
     !first && news.map((item) => plainOf(newsLine(detail, item))).join("\n"),
@@ -44,14 +44,14 @@ function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideN
   ];
   return {
     to: [to.slice("mailto:".length)],
-    subject: `[Signalbox] ${story[0]}`,
-    text: paragraphs.filter(Boolean).join("\n\n"),
+    subject: `[${suffixed("Signalbox", suffix)}] ${story[0]}`,
+    text: withSuffix(paragraphs.filter(Boolean).join("\n\n"), suffix),
     messageId: idOf(first ? "" : `-${sequence}`),
     references: first ? undefined : idOf(""),
   };
 }
 
-function webhookOf(detail: IncidentDetail, { to, news }: OutsideNotice): WebhookCall {
+function webhookOf(detail: IncidentDetail, { to, news }: OutsideNotice, suffix: string | undefined): WebhookCall {
   const { id, kind, pipeline, team, task, partitions, error, cause, link, runbook, openedAt, resolvedAt } =
     detail;
   return {
@@ -63,9 +63,10 @@ function webhookOf(detail: IncidentDetail, { to, news }: OutsideNotice): Webhook
           ? "escalated"
           : "updated",
       // Escaped, so that the URL may be a Slack incoming webhook.
-      text: incidentLines(detail)
+      text: labelledText(incidentLines(detail)
         .map((line) => escapeText(plainOf(line)))
-        .join("\n"),
+        .join("\n"), suffix),
+      environment: suffix,
       incident: {
         id,
         kind,
@@ -90,6 +91,7 @@ export async function enqueueOutside(
   detail: IncidentDetail,
   notices: OutsideNotice[],
 ): Promise<void> {
+  const { suffix } = services.project.settings.slack;
   const keyOf = ({ to, sequence }: OutsideNotice): string =>
     `incident:${detail.id}:${hashOf(to)}:${sequence}`;
   const by = (transport: string): OutsideNotice[] =>
@@ -97,13 +99,13 @@ export async function enqueueOutside(
   const emails = by("email").map((notice) => ({
     key: keyOf(notice),
     to: notice.to,
-    payload: withSuffix(emailOf(detail, notice), services.project.settings.slack.suffix),
+    payload: emailOf(detail, notice, suffix),
   }));
   // A webhook's path is often its password, and `to` is shown when it fails.
   const calls = by("webhook").map((notice) => ({
     key: keyOf(notice),
     to: new URL(notice.to).host,
-    payload: webhookOf(detail, notice),
+    payload: webhookOf(detail, notice, suffix),
   }));
   await enqueueFor(services, tx, "email", emails);
   await enqueueFor(services, tx, "webhook", calls);

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { type AddressInfo, createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { type Logger, pino } from "pino";
+import { suffixed } from "../../../blocks/environment.ts";
 import { features } from "../../../commands/index.ts";
 import { type Signalbox, startSignalbox } from "../../app.ts";
 import type { Environment } from "../../environment.ts";
@@ -14,6 +15,7 @@ import { manifestOf } from "../../slack/manifest.ts";
 import { type SampleOperator, startSampleOperator } from "../mds/operator.ts";
 import type { Suggestion } from "../slack/page-routes.ts";
 import { type SlackSandbox, startSlackSandbox } from "../slack/sandbox.ts";
+import { BOT_USER_ID } from "../slack/workspace.ts";
 import { databaseIn, type SavedState, saveState } from "./saved-state.ts";
 import { welcomeProject } from "./welcome.ts";
 
@@ -87,6 +89,7 @@ export async function startLocal({
     };
     if (slack) {
       welcomeProject(project, slack.workspace);
+      slack.workspace.users.get(BOT_USER_ID)!.name = suffixed("Signalbox", project.settings.slack.suffix);
       // Messages name the commands with the project's suffix, and the page's suggestions name them without.
       slack.state.app.commands = [...new Set([undefined, project.settings.slack.suffix])].flatMap(
         (suffix) => manifestOf(features, { suffix }).features!.slash_commands!,
