@@ -12,6 +12,7 @@ import { explain } from "../src/slack/refusals.ts";
 import { subjectOfThread } from "../src/slack/thread-subject.ts";
 
 const ASKS_FOR_HELP = /^(help|--help|-h|\?)$/i;
+const GREETING = /^(hi|hello|hey)( there)?[!.?]*$/i;
 const LONGEST_BUTTON_VALUE = 2000;
 const SYNONYMS: Record<string, string> = {
   log: "logs",
@@ -35,11 +36,7 @@ export async function dispatch(
   const typed = splitWords(text);
   // A pasted example brings its own command along.
   const pasted = typed[0]?.startsWith("/") ? typed.shift()! : command;
-  const { suffix } = context.services.project.settings.slack;
-  const named = pasted
-    .slice(1)
-    .toLowerCase()
-    .replace(new RegExp(`${suffixed("", suffix)}$`), "");
+  const named = withoutSuffix(context, pasted.slice(1));
   const words = named === "pipelines" ? typed : [named, ...typed];
   try {
     await runVerb(
@@ -102,6 +99,9 @@ async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promis
     return findVerb(verbs, context, "show").run({ ...context, words: typed, text: typed.join(" ") });
   }
 
+  const meant = verbNamed(verbs, name) ? undefined : asCommand(verbs, context, typed);
+  if (meant) return runVerb(verbs, context, meant);
+
   const verb = findVerb(verbs, context, name);
   if (words.length === 1 && ASKS_FOR_HELP.test(words[0]!)) return context.reply(verbHelpMessage(verb));
   const aloud = verb.answersAloud && context.typedAs === "mention";
@@ -110,6 +110,21 @@ async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promis
     ? (answer) => context.announce(answer, { quiet: true })
     : context.reply;
   await verb.run({ ...context, aloud, reply, words, text: words.join(" ") });
+}
+
+/** What else people write in a message: a greeting, a slash command without its slash, or "onboard a city". */
+function asCommand(verbs: Verb[], context: Context, typed: string[]): string[] | undefined {
+  if (GREETING.test(typed.join(" "))) return ["help"];
+  const name = withoutSuffix(context, typed[0]!);
+  if (name === "pipelines") return typed.slice(1);
+  if (verbNamed(verbs, name)) return typed.with(0, name);
+  const next = typed[1]?.toLowerCase() === "a" ? 2 : 1;
+  const joined = verbNamed(verbs, `${name}-${typed[next]}`);
+  return joined && [joined.name, ...typed.slice(next + 1)];
+}
+
+function withoutSuffix({ services }: Context, command: string): string {
+  return command.toLowerCase().replace(new RegExp(`${suffixed("", services.project.settings.slack.suffix)}$`), "");
 }
 
 function verbNamed(verbs: Verb[], typed: string): Verb | undefined {

@@ -91,6 +91,21 @@ test("messages and Home say which installation they are from, and people's own w
   expect(textOf(await admin.openHome())).toMatch(/^🏷️ \*staging\*/);
 });
 
+test.each([
+  ["Hi!", /Start and rerun/],
+  ["pipelines", /Today · /],
+  ["pipelines history greet", /greet.*has not run yet/],
+  ["pipelines-staging history greet", /greet.*has not run yet/],
+  ["rerun-staging help", /`\/rerun-staging \[pipeline\]/],
+  ["onboard city help", /`\/onboard-city-staging \[city\]/],
+  ["onboard a city help", /`\/onboard-city-staging \[city\]/],
+  ["/rerun-production ingest", /no command "rerun-production"/],
+])("the direct message %j is understood", async (text, answer) => {
+  const direct = slack.as("U0ADMIN", "U0ADMIN");
+  await direct.say(text);
+  expect(textOf(await direct.reply())).toMatch(answer);
+});
+
 test("a form that comes back twice has one label, and keeps its title", async () => {
   handlers.views.trial = async () => Promise.reject(new Refusal("conflict", "Not today."));
   const trigger = slack.state.views.issueTrigger({ user: admin.id, fromModal: false });
