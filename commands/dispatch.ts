@@ -124,7 +124,9 @@ function asCommand(verbs: Verb[], context: Context, typed: string[]): string[] |
 }
 
 function withoutSuffix({ services }: Context, command: string): string {
-  return command.toLowerCase().replace(new RegExp(`${suffixed("", services.project.settings.slack.suffix)}$`), "");
+  return command
+    .toLowerCase()
+    .replace(new RegExp(`${suffixed("", services.project.settings.slack.suffix)}$`), "");
 }
 
 function verbNamed(verbs: Verb[], typed: string): Verb | undefined {

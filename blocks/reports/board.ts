@@ -60,9 +60,11 @@ export function boardDeadlines({ ahead, zone }: Board): Blocks {
   ]);
 }
 
+const isYetToRun = (row: BoardRow): row is BoardRow & { nextAt: Date } =>
+  row.nextAt !== null && row.succeeded + row.toCome === row.expected;
+
 export function statusOf(row: BoardRow, timeOf: (next: Date) => Text): Text {
-  if (row.nextAt && row.succeeded + row.toCome === row.expected)
-    return md`${stateEmoji("scheduled")} next ${timeOf(row.nextAt)}`;
+  if (isYetToRun(row)) return md`${stateEmoji("scheduled")} next ${timeOf(row.nextAt)}`;
   const [worst = `${stateEmoji("succeeded")} succeeded`, second] = standings(row);
   return [worst, second].filter(Boolean).join("  ");
 }
@@ -71,8 +73,8 @@ export function doneOf({ succeeded, expected }: BoardRow): string {
   return `${count(succeeded)} of ${count(expected)}`;
 }
 
-export function rowsLeftOut({ rows, by }: Board, shown: number): string | false {
-  return rows.length > shown && `The first ${shown} of ${plural(rows.length, by)}, worst first`;
+export function rowsLeftOut({ rows, by }: Board, shown: number, opening = "The first"): string | false {
+  return rows.length > shown && `${opening} ${shown} of ${plural(rows.length, by)}, worst first`;
 }
 
 function troubleRow({ name, run, failed, blocked, overdue }: Trouble, reader: Reader): Blocks {
@@ -100,6 +102,16 @@ function troubleRows(troubles: Trouble[], reader: Reader): Blocks {
     const what = md`${stateEmoji("blocked")} ${bold(some(alike.map(({ name }) => name)))} are blocked`;
     return [section(lines([what, reasonOf(run, 140)]), whyButton(run))];
   });
+}
+
+/** In words too, since Slack does not promise to show a table in a private reply. Pipelines have rows of their own. */
+function groupsInTrouble({ rows, by }: Board): Blocks {
+  const names = rows
+    .filter(({ failed, blocked, overdue }) => failed + blocked + overdue > 0)
+    .map(({ name }) => name);
+  return sections([
+    by !== "pipeline" && names.length > 0 && md`*${HEADINGS[by]}s in trouble:* ${some(names)}`,
+  ]);
 }
 
 /** The type-ahead that narrows today's board, in a message or in App Home. */
@@ -139,6 +151,7 @@ export function boardMessage(board: Board, reader: Reader): Message {
       context(`…and ${plural(troubled - troubles.length, "more pipeline")} in trouble`),
     staleRow(board.stale, reader.mayChange),
     boardDeadlines(board),
+    groupsInTrouble(board),
     shown.length > 0 &&
       table(
         [HEADINGS[by], "Status", "Done"],
@@ -150,8 +163,8 @@ export function boardMessage(board: Board, reader: Reader): Message {
       ),
     context(
       join([
-        rowsLeftOut(board, shown.length),
-        shown.some(({ nextAt }) => nextAt) && `Times in ${zone}`,
+        rowsLeftOut(board, shown.length, "The table has the first"),
+        shown.some(isYetToRun) && `The table's times are in ${zone}`,
         otherDates.length > 0 && `Includes ${some(otherDates.map(day))} where that is the local date`,
       ]),
     ),

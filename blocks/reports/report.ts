@@ -10,7 +10,7 @@ import { actions, type Block, button, context, header, section } from "../layout
 import { type Message, message } from "../message.ts";
 import { chart, table } from "../native.ts";
 import { bold, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
-import { count, plural } from "../words.ts";
+import { count, plural, some } from "../words.ts";
 import { deadlinesMet, listed, shortName, successes, withScope } from "./phrases.ts";
 
 const MOST_PIPELINES = 10;
@@ -123,6 +123,14 @@ export function reportMessage(report: Report, csvNote?: string): Message {
     isQuiet
       ? totals.runs > 0 && section("✅ No failures, no missed deadlines and no incidents.")
       : section(trends(report)),
+    // Slack does not promise to show a table in a private reply.
+    troubled.length > 0 &&
+      section(
+        md`*Most trouble:* ${some(
+          troubled.map(({ pipeline }) => pipeline),
+          3,
+        )}`,
+      ),
     troubled.length > 0 &&
       table(
         ["Pipeline", "Failures", "Late", ...(before.runs > 0 ? ["Failures before"] : [])],
@@ -136,7 +144,7 @@ export function reportMessage(report: Report, csvNote?: string): Message {
           ]),
       ),
     troubled.length > MOST_PIPELINES &&
-      context(`…and ${plural(troubled.length - MOST_PIPELINES, "more pipeline")}, in the CSV`),
+      context(`The CSV has all ${count(troubled.length)} pipelines that had trouble.`),
     topics.map((topic) => topic && section(topic)),
     troubleChart(report),
     context(join([days(totals), before.runs > 0 && `against ${days(before)}`, csvNote])),

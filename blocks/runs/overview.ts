@@ -83,9 +83,16 @@ export function historyMessage(
     // A fourth column would be out of view on a phone.
     return [runMoment(run), notes.filter(Boolean).join(" · "), took === undefined ? "" : durationText(took)];
   });
-  const failed = runs.find((run) => run.state === "failed");
+  const failures = runs.filter((run) => run.state === "failed");
+  const [[latest], [failed]] = [runs, failures];
   return message(headline, [
-    sections([headline, tallyText(runs.map((run) => run.state))]),
+    sections([
+      headline,
+      tallyText(runs.map((run) => run.state)),
+      // Slack does not promise to show a table in a private reply.
+      failed && md`*Failed:* ${some(failures.map((run) => runDetail(run)))}`,
+      latest && md`*Latest:* ${runDetail(latest)} · ${stateLabel(latest.state)}`,
+    ]),
     rows.length > 0 && table(["Run", "State", "Took"], rows),
     durationChart(runs),
     context(next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`),

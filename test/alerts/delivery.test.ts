@@ -110,7 +110,10 @@ test("the emails and webhooks of a second environment say which it is", async ()
   const { subject, text } = smtp.emails[0]!.mail;
   expect.soft(subject).toMatch(/^\[Signalbox-staging\] .*job failed/);
   expect.soft(text).toMatch(/type \/pipelines-staging incidents \d+ in Slack/);
-  expect(calls[0]!.body).toMatchObject({ environment: "staging", text: expect.stringMatching(/^\[staging\] /) });
+  expect(calls[0]!.body).toMatchObject({
+    environment: "staging",
+    text: expect.stringMatching(/^\[staging\] /),
+  });
 });
 
 test("without a mail server, the admins hear that an email could not go", async () => {

@@ -87,6 +87,6 @@ test("with 5,000 pipelines and every kind of trouble, each surface fits Slack wh
     /2,500 of 5,000 runs succeeded[^]*At risk[^]*Late[^]*Slower[^]*took 50 min, usually 10 min[^]*Paused/,
   );
   expect(buttonsOf(shown.digest)).toEqual(expect.arrayContaining(["Rerun", "All incidents", "Today"]));
-  expect(textOf(shown.today)).toMatch(/The first 20 of 120 teams/);
+  expect(textOf(shown.today)).toMatch(/The table has the first 20 of 120 teams/);
   expect(textOf(shown.report)).toMatch(/Failures:\* 2,500[^]*2,490 more pipelines/);
 });

@@ -89,6 +89,17 @@ test("the board's own controls turn its pages", async () => {
   await admin.reply(/Tuesday 2 March · team:ml/);
 });
 
+test.each([
+  ["history ingest", /\*Failed:\* 2 Mar 19:00[^]*\*Latest:\* 3 Mar .*succeeded/],
+  ["report 1 Mar to 3 Mar", /\*Most trouble:\* ingest and viewership/],
+  ["today yesterday by team", /\*Teams in trouble:\* .*platform/],
+  ["today", /ingest.* failing[^]*model and viewership.* blocked(?![^]*Times in)/],
+])("the private answer to %j stands even if Slack drops its table and chart", async (typed, wanted) => {
+  const reply = await admin.ask(`/pipelines ${typed}`);
+  const blocks = reply.blocks.filter(({ type }) => type !== "table" && type !== "data_visualization");
+  expect(textOf({ ...reply, blocks })).toMatch(wanted);
+});
+
 test("App Home shows each person what needs them, and keeps its filter", async () => {
   expect(textOf(await slack.as("U0OWNER").openHome())).toMatch(/Needs you\s+🔴 \*ingest\*/);
   const member = slack.as("U0MEMBER");

@@ -29,7 +29,11 @@ interface WebhookCall {
   body: object;
 }
 
-function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideNotice, suffix: string | undefined): Omit<Email, "from"> {
+function emailOf(
+  detail: IncidentDetail,
+  { to, sequence, first, news }: OutsideNotice,
+  suffix: string | undefined,
+): Omit<Email, "from"> {
   const thread = `incident-${detail.id}-${detail.openedAt.getTime()}`;
   const idOf = (ending: string): string => `<${thread}${ending}@signalbox.invalid>`;
   const story = incidentLines(detail).map(plainOf);
@@ -51,7 +55,11 @@ function emailOf(detail: IncidentDetail, { to, sequence, first, news }: OutsideN
   };
 }
 
-function webhookOf(detail: IncidentDetail, { to, news }: OutsideNotice, suffix: string | undefined): WebhookCall {
+function webhookOf(
+  detail: IncidentDetail,
+  { to, news }: OutsideNotice,
+  suffix: string | undefined,
+): WebhookCall {
   const { id, kind, pipeline, team, task, partitions, error, cause, link, runbook, openedAt, resolvedAt } =
     detail;
   return {
@@ -63,9 +71,12 @@ function webhookOf(detail: IncidentDetail, { to, news }: OutsideNotice, suffix: 
           ? "escalated"
           : "updated",
       // Escaped, so that the URL may be a Slack incoming webhook.
-      text: labelledText(incidentLines(detail)
-        .map((line) => escapeText(plainOf(line)))
-        .join("\n"), suffix),
+      text: labelledText(
+        incidentLines(detail)
+          .map((line) => escapeText(plainOf(line)))
+          .join("\n"),
+        suffix,
+      ),
       environment: suffix,
       incident: {
         id,
