@@ -16,7 +16,9 @@ const [OWNER, ON_CALL, SECOND_LINE, FOLLOWER, CHANNEL] = [
   "U0MEMBER",
   "C0DATA",
 ];
-const PEOPLE = [OWNER, ON_CALL, SECOND_LINE, FOLLOWER];
+/** Owns the report that needs each story's first run, and is due this many minutes after it. */
+const [DEPENDANT, DUE] = ["U0GUEST", 35];
+const PEOPLE = [OWNER, ON_CALL, SECOND_LINE, FOLLOWER, DEPENDANT];
 const STEPS = [
   { after: 15, to: "S0ONCALL", reaches: ON_CALL },
   { after: 45, to: SECOND_LINE, reaches: SECOND_LINE },
@@ -43,6 +45,7 @@ interface Incident {
   openedAt: number;
   acknowledged: false | "by hand" | "by a rerun";
   rerunning: boolean;
+  deadline: "at risk" | "missed" | undefined;
   lastRerunNews: number;
   escalated: Set<string>;
   /** Who has its message, and which of them were muted when last looked at. */
@@ -50,20 +53,29 @@ interface Incident {
   hushed: Set<string>;
 }
 
-/** Who should hear what, as docs/alerts.md puts it, for one pipeline. Times are in minutes. */
+/** Who should hear what, as docs/alerts.md puts it, for a pipeline and its dependant. Times are in minutes. */
 class Model {
   now = 0;
   subscribed = new Set<string>();
   mutes = new Map<string, number>();
   incident: Incident | undefined;
+  hasFailed = false;
+  reportIsFresh = false;
 
   isMuted = (who: string) => [who, "everyone"].some((one) => (this.mutes.get(one) ?? 0) > this.now);
   follows = (who: string) => who === OWNER || this.subscribed.has(who);
-  isConcerned = (who: string) => !!this.incident && (this.follows(who) || this.incident.escalated.has(who));
+  depends = (who: string) => who === DEPENDANT && !!this.incident?.deadline;
+  isConcerned = (who: string) =>
+    !!this.incident && (this.follows(who) || this.incident.escalated.has(who) || this.depends(who));
+  /** A mute of the pipeline does not hide its dependant's missed deadline. */
+  isSilenced = (who: string) => this.isMuted(who) && !(this.depends(who) && this.incident?.deadline === "missed");
 
   isPossible({ kind, who }: Event): boolean {
     if (kind === "unsubscribe") return this.subscribed.has(who);
     if (kind === "unmute") return (this.mutes.get(who) ?? 0) > this.now;
+    // Each of these would let the deadline open a second incident.
+    if (kind === "wait" && !this.hasFailed) return false;
+    if (kind === "close" && this.incident?.deadline === "at risk") return false;
     if (kind === "fail") return !this.incident || this.incident.rerunning;
     if (kind === "succeed") return !!this.incident?.rerunning;
     if (kind === "acknowledge") return !!this.incident;
@@ -75,6 +87,7 @@ class Model {
   apply({ kind, who }: Event): string[] {
     const hear = new Set<string>();
     const tell = (one: string) => this.follows(one) && !this.isMuted(one) && hear.add(one);
+    const stale: string[] = [];
     const open = this.incident;
     if (kind === "subscribe") this.subscribed.add(who);
     if (kind === "unsubscribe") this.subscribed.delete(who);
@@ -97,17 +110,29 @@ class Model {
         openedAt: this.now,
         acknowledged: false,
         rerunning: false,
+        deadline: this.hasFailed ? undefined : "at risk",
         lastRerunNews: -1,
         ...people,
       };
+      // Only their own mute can take this one warning from them.
+      if (!this.hasFailed && (this.mutes.get(DEPENDANT) ?? 0) <= this.now) hear.add(DEPENDANT);
+      // Starting the pipeline again reruns its slot, which is news of its own to whoever has read it.
+      if (this.reportIsFresh) stale.push(DEPENDANT);
+      Object.assign(this, { hasFailed: true, reportIsFresh: false });
     }
     if (kind === "succeed" || kind === "close") {
       if (open!.told.has(CHANNEL)) tell(CHANNEL);
+      this.reportIsFresh = kind === "succeed" && !!open!.deadline;
       this.incident = undefined;
     }
 
     const { incident } = this;
     if (!incident) return [...hear];
+    if (incident.deadline === "at risk" && this.now >= DUE) {
+      incident.deadline = "missed";
+      hear.add(DEPENDANT);
+      [OWNER, CHANNEL].forEach(tell);
+    }
     for (const { after, reaches } of STEPS) {
       const isDue = this.now >= incident.openedAt + after && !incident.escalated.has(reaches);
       if (!isDue || incident.acknowledged || this.isMuted("everyone")) continue;
@@ -121,7 +146,7 @@ class Model {
       if (hear.has(one)) incident.told.add(one);
       incident.hushed[this.isMuted(one) && this.isConcerned(one) ? "add" : "delete"](one);
     }
-    return [...hear].sort();
+    return [...hear, ...stale].sort();
   }
 }
 
@@ -134,23 +159,31 @@ const STORIES = fc.sample(fc.array(event, { minLength: 40, maxLength: 40 }), {
 let hub: Hub;
 
 beforeAll(async () => {
-  const escalate = STEPS.map(({ after, to }) => ({ after: `${after}m`, to: [to] }));
-  hub = await openHub(
-    STORIES.map((_, index) => ({ name: `job-${index}`, owners: [OWNER], waits: true, alerts: { escalate } })),
-  );
+  hub = await openHub([]);
 });
 afterAll(() => hub.close());
+
+/** Adds a story's two pipelines, and moves to the slot of both. */
+async function begin(name: string, day: number) {
+  const schedule = `0 2 ${day} 2 *`;
+  const alerts = { escalate: STEPS.map(({ after, to }) => ({ after: `${after}m`, to: [to] })) };
+  const job = { name, schedule, owners: [OWNER], alerts, tasks: { load: { event: name } } };
+  const report = { name: `report-${day}`, schedule, after: [name], owners: [DEPENDANT], sla: `${DUE}m`, tasks: { send: { script: "true" } } };
+  await hub.box.edit(Object.fromEntries([job, report].map((one) => [`pipelines/${one.name}.yml`, JSON.stringify(one)])));
+  await hub.at(new Date(Date.UTC(2027, 1, day, 2)).toISOString());
+}
 
 test.each([...STORIES.entries()])(
   "in story %i, those who should hear are pinged once, nobody else is, and Home agrees",
   async (index, story) => {
     const { box, slack } = hub;
     const { services } = box;
+    const topic = `job-${index}`;
+    await begin(topic, index + 1);
     const pings = watchPings(hub);
     const alertsInChannel = () =>
       slack.state.messages.lasting(CHANNEL).filter(({ text }) => !text.includes("this channel")).length;
 
-    const topic = `job-${index}`;
     const model = new Model();
     const openId = async () => (await listIncidents(services, SYSTEM, { topic, state: "open" }))[0]!.id;
     const perform: Record<Event["kind"], (recipient: string) => Promise<unknown>> = {
@@ -160,13 +193,16 @@ test.each([...STORIES.entries()])(
         mute(services, SYSTEM, { recipient, topic, until: later(box.clock.now(), 30 * MINUTE) }),
       unmute: (recipient) => unmute(services, SYSTEM, { recipient, topic }),
       wait: () => box.advance(10 * MINUTE),
-      fail: async () => (model.incident ?? (await hub.run(topic))) && hub.finish(topic, "failed"),
+      fail: async () => {
+        if (model.hasFailed && !model.incident) await hub.run(topic);
+        await hub.finish(topic, "failed");
+      },
       succeed: () => hub.finish(topic),
-      rerun: async () => rerun(services, SYSTEM, { runIds: [(await box.runs(topic)).at(-1)!.id] }),
+      rerun: async () => rerun(services, SYSTEM, { runIds: [(await box.runs(topic)).findLast(({ state }) => state === "failed")!.id] }),
       acknowledge: async () => acknowledge(services, SYSTEM, await openId()),
       close: async () => editIncident(services, SYSTEM, { id: await openId(), close: true }),
     };
-    const ending = [{ kind: "succeed", who: "" } as const, { kind: "close", who: "" } as const];
+    const ending = (["fail", "rerun", "succeed"] as const).map((kind) => ({ kind, who: "" }));
     const history: string[] = [];
     for (const step of [...story, ...ending]) {
       if (!model.isPossible(step)) continue;
@@ -193,7 +229,7 @@ test.each([...STORIES.entries()])(
         muted: !!reader?.incidents.get(incident.id)?.mute,
       }));
       const { acknowledged, rerunning } = model.incident ?? {};
-      const state = { acknowledged: !!acknowledged, rerunning, muted: model.isMuted(id) };
+      const state = { acknowledged: !!acknowledged, rerunning, muted: model.isSilenced(id) || model.isMuted("everyone") };
       expect(shown, `Home of ${id}. ${trail}`).toEqual(model.isConcerned(id) ? [state] : []);
     }
   },
