@@ -68,7 +68,8 @@ class Model {
   isConcerned = (who: string) =>
     !!this.incident && (this.follows(who) || this.incident.escalated.has(who) || this.depends(who));
   /** A mute of the pipeline does not hide its dependant's missed deadline. */
-  isSilenced = (who: string) => this.isMuted(who) && !(this.depends(who) && this.incident?.deadline === "missed");
+  isSilenced = (who: string) =>
+    this.isMuted(who) && !(this.depends(who) && this.incident?.deadline === "missed");
 
   isPossible({ kind, who }: Event): boolean {
     if (kind === "unsubscribe") return this.subscribed.has(who);
@@ -168,8 +169,17 @@ async function begin(name: string, day: number) {
   const schedule = `0 2 ${day} 2 *`;
   const alerts = { escalate: STEPS.map(({ after, to }) => ({ after: `${after}m`, to: [to] })) };
   const job = { name, schedule, owners: [OWNER], alerts, tasks: { load: { event: name } } };
-  const report = { name: `report-${day}`, schedule, after: [name], owners: [DEPENDANT], sla: `${DUE}m`, tasks: { send: { script: "true" } } };
-  await hub.box.edit(Object.fromEntries([job, report].map((one) => [`pipelines/${one.name}.yml`, JSON.stringify(one)])));
+  const report = {
+    name: `report-${day}`,
+    schedule,
+    after: [name],
+    owners: [DEPENDANT],
+    sla: `${DUE}m`,
+    tasks: { send: { script: "true" } },
+  };
+  await hub.box.edit(
+    Object.fromEntries([job, report].map((one) => [`pipelines/${one.name}.yml`, JSON.stringify(one)])),
+  );
   await hub.at(new Date(Date.UTC(2027, 1, day, 2)).toISOString());
 }
 
@@ -198,7 +208,10 @@ test.each([...STORIES.entries()])(
         await hub.finish(topic, "failed");
       },
       succeed: () => hub.finish(topic),
-      rerun: async () => rerun(services, SYSTEM, { runIds: [(await box.runs(topic)).findLast(({ state }) => state === "failed")!.id] }),
+      rerun: async () =>
+        rerun(services, SYSTEM, {
+          runIds: [(await box.runs(topic)).findLast(({ state }) => state === "failed")!.id],
+        }),
       acknowledge: async () => acknowledge(services, SYSTEM, await openId()),
       close: async () => editIncident(services, SYSTEM, { id: await openId(), close: true }),
     };
@@ -229,7 +242,11 @@ test.each([...STORIES.entries()])(
         muted: !!reader?.incidents.get(incident.id)?.mute,
       }));
       const { acknowledged, rerunning } = model.incident ?? {};
-      const state = { acknowledged: !!acknowledged, rerunning, muted: model.isSilenced(id) || model.isMuted("everyone") };
+      const state = {
+        acknowledged: !!acknowledged,
+        rerunning,
+        muted: model.isSilenced(id) || model.isMuted("everyone"),
+      };
       expect(shown, `Home of ${id}. ${trail}`).toEqual(model.isConcerned(id) ? [state] : []);
     }
   },
