@@ -132,7 +132,11 @@ test("runs can be cancelled and marked, and the audit trail says who and why", a
 test("events, partitions and pauses go through", async () => {
   const event = { name: "orders", id: 7, at: "2027-02-01T05:30:00+05:30" };
   expect((await api("POST", "/v1/events", event)).body).toMatchObject({ runs: [{ pipeline: "landed" }] });
-  expect((await api("POST", "/v1/events", event)).body).toEqual({ duplicate: true, runs: [] });
+  expect((await api("POST", "/v1/events", event)).body).toEqual({
+    duplicate: true,
+    runs: [],
+    notStarted: [],
+  });
   await api("PUT", "/v1/partitions/region/eu", { timezone: "Europe/Paris", values: { tier: 1 } });
   await api("PUT", "/v1/partitions/region/eu", { active: false });
   expect((await api("GET", "/v1/partitions/region")).body.partitions).toMatchObject([

@@ -39,8 +39,9 @@ const partitionSchema = z.object({
   retiredAt: z.date().nullable(),
 });
 
-function partitionJson({ sealedValues: _, ...partition }: Partition): z.output<typeof partitionSchema> {
-  return { ...partition, active: partition.retiredAt === null };
+function partitionJson(partition: Partition): z.output<typeof partitionSchema> {
+  const { set, key, timezone, values, createdAt, retiredAt } = partition;
+  return { set, key, timezone, values, createdAt, retiredAt, active: retiredAt === null };
 }
 
 export const controlRoutes: Route[] = [
