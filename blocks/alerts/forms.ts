@@ -37,7 +37,19 @@ function radios(choices: Choice[], initial: string): RadioButtons {
   return { type: "radio_buttons", options, initial_option: options.find(({ value }) => value === initial) };
 }
 
-export const kindsAsText = (kinds: AlertKind[] = []): FieldText => ({ kinds: kinds.toSorted().join(", ") });
+const KIND_CHOICES = {
+  failure: "Failures",
+  sla: "Deadlines",
+  success: "Successes",
+  digest: "Daily digest",
+} satisfies Record<AlertKind, string>;
+
+export const kindsAsText = (kinds: AlertKind[] = []): FieldText => ({
+  kinds: kinds
+    .toSorted()
+    .map((kind) => KIND_CHOICES[kind])
+    .join(", "),
+});
 
 export interface SubscribeForm {
   topics: Topic[];
@@ -65,10 +77,18 @@ export function subscribeModal({
     .filter(({ value }) => value.length <= LONGEST_CHOICE)
     .map(option);
   const kindChoices: Choice[] = [
-    { value: "failure", label: "Failures", description: "It failed, or a failure upstream blocks it" },
-    { value: "sla", label: "Deadlines", description: "When one is at risk, and if it is missed" },
-    { value: "success", label: "Successes", description: "Those close together come as one message" },
-    { value: "digest", label: "Daily digest", description: `A summary of these, at ${digestAt}` },
+    {
+      value: "failure",
+      label: KIND_CHOICES.failure,
+      description: "It failed, or a failure upstream blocks it",
+    },
+    { value: "sla", label: KIND_CHOICES.sla, description: "When one is at risk, and if it is missed" },
+    {
+      value: "success",
+      label: KIND_CHOICES.success,
+      description: "Those close together come as one message",
+    },
+    { value: "digest", label: KIND_CHOICES.digest, description: `A summary of these, at ${digestAt}` },
   ];
   const destinations = [
     { value: userId, label: "Me, by direct message" },

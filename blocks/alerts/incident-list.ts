@@ -8,6 +8,7 @@ import {
 } from "../../src/model/incident.ts";
 import { slash } from "../environment.ts";
 import { actions, button, context, section, type Block, type Blocks, flatten } from "../layout.ts";
+import { correctionOf } from "../markets/retry-button.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
 import { bold, code, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
@@ -80,7 +81,9 @@ export function incidentRows(
     const text = rowText(incident, view);
     const details = button("Details", "incident.show", { id });
     const steps = [
-      mayRerun && awaitsRerun && button("Rerun", "incident.rerun", { id }, { style: "primary" }),
+      mayRerun &&
+        awaitsRerun &&
+        (correctionOf(incident) ?? button("Rerun", "incident.rerun", { id }, { style: "primary" })),
       mayHandle && !resolvedAt && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
       unmuteButton(view),
     ].filter((step) => !!step);

@@ -5,6 +5,7 @@ import {
   type IncidentView,
 } from "../../src/model/incident.ts";
 import { actions, button, context, overflow, section, type Block } from "../layout.ts";
+import { correctionOf } from "../markets/retry-button.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mentions } from "../people.ts";
 import { logsButton, rerunButton, showButton, whyButton } from "../run-buttons.ts";
@@ -26,9 +27,10 @@ function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefin
   });
   const stopped = run?.state === "failed" || run?.state === "cancelled" || run?.state === "skipped";
   const rerun =
-    failed > 1
+    correctionOf(detail) ??
+    (failed > 1
       ? button(`Rerun ${count(failed)} runs`, "incident.rerun", { id }, { style: "primary" })
-      : run && (failed === 1 || (stopped && !resolvedAt)) && rerunButton(run);
+      : run && (failed === 1 || (stopped && !resolvedAt)) && rerunButton(run));
   if (resolvedAt)
     return actions(
       mayRerun && failed > 0 && rerun,

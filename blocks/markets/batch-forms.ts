@@ -7,11 +7,11 @@ import { input, modal, textBox } from "../forms.ts";
 import { button, context, divider, header, section, sections } from "../layout.ts";
 import { bold, clip, codeBlock, firstLine, join, md, type Mrkdwn } from "../text.ts";
 import { count, plural, some } from "../words.ts";
+import { RETRY_ACTION } from "./retry-button.ts";
 
 export const CSV_VIEW = "markets.check-csv";
 export const BATCH_VIEW = "markets.start-batch";
 export const OPEN_FORM_ACTION = "markets.onboard";
-export const RETRY_ACTION = "markets.retry";
 export const CSV_INPUT = "csv";
 
 const EXAMPLE = `City,Operator,Time zone,MDS URL,Shifts,Vans

@@ -1,10 +1,11 @@
-import { BATCH_VIEW, CSV_VIEW, OPEN_FORM_ACTION, RETRY_ACTION } from "../../blocks/markets/batch-forms.ts";
+import { BATCH_VIEW, CSV_VIEW, OPEN_FORM_ACTION } from "../../blocks/markets/batch-forms.ts";
 import { SIGN_IN_ACTION } from "../../blocks/markets/credential-inputs.ts";
 import { ZONE_SOURCE } from "../../blocks/markets/detail-inputs.ts";
 import { MARKET_ACTIONS } from "../../blocks/markets/market.ts";
 import { BOUNDARY_VIEW, CREDENTIALS_VIEW, EDIT_VIEW } from "../../blocks/markets/market-forms.ts";
 import { PAGE_ACTION, SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import { ONBOARD_VIEW, OPEN_CSV_ACTION, OPERATOR_SOURCE } from "../../blocks/markets/onboard-form.ts";
+import { FAILED_CITIES_ACTION, RETRY_ACTION } from "../../blocks/markets/retry-button.ts";
 import { ONBOARD_CITY } from "../../src/markets/city-request.ts";
 import type { Feature } from "../../src/slack/feature.ts";
 import { openCsvForm, openFailedCities, submitBatch, submitCsv } from "./batch.ts";
@@ -30,7 +31,7 @@ import {
   submitOnboarding,
 } from "./onboard-city.ts";
 import { operatorChoices, zoneChoices } from "./pickers.ts";
-import { FAILED_CITIES_ACTION, onboardingProgress } from "./progress.ts";
+import { onboardingProgress } from "./progress.ts";
 
 export const marketsFeature: Feature = {
   verbs: [

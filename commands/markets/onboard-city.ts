@@ -8,9 +8,10 @@ import { findZone } from "../../src/calendar/zones.ts";
 import { addedByProject } from "../../src/markets/city-request.ts";
 import { asText, readDetails } from "../../src/markets/details.ts";
 import { slug } from "../../src/markets/key.ts";
-import type { Market } from "../../src/markets/market.ts";
+import { isSettled } from "../../src/markets/life-cycle.ts";
+import { loadMarket, type Market } from "../../src/markets/market.ts";
 import { onboardingPipeline } from "../../src/markets/operations/batch.ts";
-import { failedOnboarding } from "../../src/markets/operations/failed.ts";
+import { failedOnboarding, keyOnboardedBy } from "../../src/markets/operations/failed.ts";
 import { findMarket } from "../../src/markets/operations/find.ts";
 import { onboard } from "../../src/markets/operations/onboard.ts";
 import { type KnownOperator, listOperators } from "../../src/markets/operations/read.ts";
@@ -18,6 +19,7 @@ import { CITY_PLACEHOLDER, urlPatternOf } from "../../src/markets/url-pattern.ts
 import { editMetadata, seenIn } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import type { JsonObject } from "../../src/model/json.ts";
+import type { Run } from "../../src/model/run.ts";
 import { refuseIfClosed } from "../../src/slack/closed-forms.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../../src/slack/feature.ts";
 import { follow } from "../../src/slack/follow.ts";
@@ -72,7 +74,7 @@ async function formFor(
     knownOperator: operator && { name: operator.name, urlPattern: urlPatternOf(operator) },
     addedParams: addedByProject(onboardingPipeline(services).params),
     failure: failed?.error,
-    prefilled: metadata.key !== undefined,
+    prefilled: metadata.key !== undefined && !failed,
     metadata,
     ...more,
   });
@@ -112,18 +114,33 @@ export function openEmptyForm(context: ActionContext): Promise<void> {
   return showModal(context, TITLE, () => formFor(context, {}, "token", {}));
 }
 
+/** What a retry starts from. Once the run has applied its fields the market has them, with whatever was edited since. */
+async function retryFields(
+  { services: { db } }: Context,
+  run: Run,
+): Promise<{ text: FormText; market: Market | undefined }> {
+  const given = Object.entries(run.params).flatMap(([name, value]) =>
+    value === null ? [] : [[name, asText(value)]],
+  );
+  // A detail that could not be read is shown as it was given, to be corrected.
+  const details = readDetails(run.params, {});
+  const readable = Object.entries(detailsAsText(details)).filter(([name]) => name in details);
+  const asked: FormText = Object.fromEntries([...given, ...readable]);
+  const market = await loadMarket(db, keyOnboardedBy(run));
+  const known = market && marketAsText(market);
+  const applied = market && (await isSettled(db, market.key, run.id));
+  return { text: applied ? { ...asked, ...known } : { ...known, ...asked }, market };
+}
+
 export function openRetry(context: ActionContext): Promise<void> {
   const { runId } = context.parsed(z.object({ runId: z.number().int() }));
   return showModal(context, "Edit and retry", async () => {
     const { run } = await failedOnboarding(context.services, context.actor, runId);
-    const given = Object.entries(run.params).map(([name, value]) => [name, asText(value)]);
-    // A detail that could not be read is shown as it was given, to be corrected.
-    const details = readDetails(run.params, {});
-    const readable = Object.entries(detailsAsText(details)).filter(([name]) => name in details);
-    const text: FormText = Object.fromEntries([...given, ...readable]);
+    const { text, market } = await retryFields(context, run);
     // Slack refuses a whole view whose picker starts on a value that is too long.
-    const pickers = { timezone: details.timezone, operator: text.operator?.slice(0, 60) };
-    return formFor(context, { ...text, ...pickers }, "stored", { retryOf: runId });
+    const pickers = { timezone: findZone(text.timezone ?? ""), operator: text.operator?.slice(0, 60) };
+    const editing = market && { key: market.key, seen: seenIn(marketAsText(market)) };
+    return formFor(context, { ...text, ...pickers }, "stored", { retryOf: runId, ...editing });
   });
 }
 
@@ -168,9 +185,14 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
     values.text(name),
   ]);
   const given = { ...text, ...Object.fromEntries(added), mdsUrl, ...credentialParams(values) };
-  // Places too many for a text box were not in the form, and carry over from the run that is retried.
-  for (const [field, carried] of Object.entries(detailsAsText(readDetails(retried?.params ?? {}, {}))))
-    if (!fitsBox(carried)) given[field] ??= carried;
+  if (retried) {
+    const { text: carried, market } = await retryFields(context, retried);
+    for (const field of ["warehouses", "deploymentSpots", "shifts"]) {
+      // Places too many for a text box were not in the form. An emptied one may be the very correction.
+      if (!fitsBox(carried[field])) given[field] ??= carried[field];
+      else if (market?.unfinished) given[field] ??= "";
+    }
+  }
 
   const batchId = retried?.groupId?.startsWith("batch-") ? retried.groupId : undefined;
   const place = await context.place();

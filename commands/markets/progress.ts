@@ -1,5 +1,4 @@
 import { button } from "../../blocks/layout.ts";
-import { RETRY_ACTION } from "../../blocks/markets/batch-forms.ts";
 import {
   boundaryPicture,
   boundaryButtons,
@@ -8,7 +7,8 @@ import {
   uncheckedPositions,
 } from "../../blocks/markets/market.ts";
 import { SHOW_ACTION } from "../../blocks/markets/market-list.ts";
-import { RUNS_IN_BUTTON, verbButton } from "../../blocks/run-buttons.ts";
+import { retryButton, STEPS_THAT_JUDGE_FIELDS } from "../../blocks/markets/retry-button.ts";
+import { verbButton } from "../../blocks/run-buttons.ts";
 import { plural } from "../../blocks/words.ts";
 import { marketsUnchecked } from "../../src/markets/ingest/data-report.ts";
 import { marketKey } from "../../src/markets/key.ts";
@@ -19,8 +19,6 @@ import type { Run } from "../../src/model/run.ts";
 import type { ProgressExtension } from "../../src/slack/feature.ts";
 import type { Sql } from "../../src/storage/database.ts";
 
-export const FAILED_CITIES_ACTION = "markets.failed";
-
 const cityOf = ({ params }: Run): { name: string; operator: string } => ({
   name: params.city as string,
   operator: params.operator as string,
@@ -28,12 +26,11 @@ const cityOf = ({ params }: Run): { name: string; operator: string } => ({
 
 export const labelOfOnboarding = (run: Run): string => marketTitle(cityOf(run));
 
-/** These steps retry whatever may pass, so a failure at the first attempt is a wrong URL or refused credentials. */
 async function needCorrecting(sql: Sql, runIds: number[]): Promise<boolean> {
   const stuck = await sql.query(
     `select distinct run_id from tasks where run_id = any($1) and state = 'failed' and attempts = 1
-       and name in ('check-credentials', 'create-market', 'ingest-history')`,
-    [runIds],
+       and name = any($2)`,
+    [runIds, STEPS_THAT_JUDGE_FIELDS],
   );
   return stuck.length === runIds.length;
 }
@@ -42,18 +39,7 @@ async function needCorrecting(sql: Sql, runIds: number[]): Promise<boolean> {
 export const onboardingProgress: ProgressExtension = async (services, { runs, finished }) => {
   const failed = runs.filter(({ state }) => state === "failed" || state === "cancelled").map(({ id }) => id);
   const hideRerun = failed.length > 0 && (await needCorrecting(services.db, failed));
-  const look = { style: hideRerun ? ("primary" as const) : undefined };
-  const runIds = failed.slice(0, RUNS_IN_BUTTON);
-  const retry =
-    failed.length === 1
-      ? button("Edit and retry", RETRY_ACTION, { runId: failed[0] }, look)
-      : button(
-          "Edit and retry",
-          FAILED_CITIES_ACTION,
-          { runIds, others: failed.length - runIds.length },
-          look,
-        );
-  const buttons = failed.length > 0 ? [retry] : [];
+  const buttons = failed.length > 0 ? [retryButton(failed, hideRerun ? "primary" : undefined)] : [];
   const [run] = runs;
   if (!run || runs.length > 1) {
     if (finished) buttons.push(verbButton("Markets", "markets"));

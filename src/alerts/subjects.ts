@@ -36,9 +36,10 @@ export async function withSubjects<Found extends Pick<Incident, "id" | "pipeline
   const causes =
     ids.length === 0
       ? []
-      : await sql.query<Run & { incidentId: number; recovered: boolean }>(
+      : await sql.query<Run & { incidentId: number; recovered: boolean; outright: boolean }>(
           `select cause.* from unnest($1::bigint[]) as incident (id), lateral (
-             select runs.*, incident_id, redone or state in ('succeeded', 'skipped') as recovered
+             select runs.*, incident_id, redone or state in ('succeeded', 'skipped') as recovered,
+               exists (select from tasks where tasks.run_id = runs.id and tasks.state = 'failed' and attempts = 1) as outright
              from incident_runs join runs on runs.id = run_id
              where incident_id = incident.id and role = 'cause' and slot is null
              order by run_id desc limit ${MOST_RUNS_NAMED}) cause`,
@@ -55,6 +56,14 @@ export async function withSubjects<Found extends Pick<Incident, "id" | "pipeline
   }
   return incidents.map((incident) => {
     const { all = [], unrecovered = [] } = found.get(incident.id) ?? {};
-    return { ...incident, subjects: [...all].sort(), unrecoveredSubjects: [...unrecovered].sort() };
+    const failed = causes.filter(
+      ({ incidentId, recovered, state }) => incidentId === incident.id && !recovered && state === "failed",
+    );
+    return {
+      ...incident,
+      subjects: [...all].sort(),
+      unrecoveredSubjects: [...unrecovered].sort(),
+      failedOutright: failed.every(({ outright }) => outright) ? failed.map(({ id }) => id) : [],
+    };
   });
 }

@@ -2,14 +2,16 @@ import type { Settings } from "../model/settings.ts";
 import type { Sql } from "../storage/database.ts";
 import { type CityRequest, DEFAULT_HISTORY_DAYS, describeProblems } from "./city-request.ts";
 import type { Problems } from "./details.ts";
-import { slug } from "./key.ts";
-import type { Market } from "./market.ts";
+import { latestTripEnds } from "./ingest/stored-positions.ts";
+import { marketKey, slug } from "./key.ts";
+import { loadMarket, type Market } from "./market.ts";
 import { type Credentials, credentialsSchema, secretsIn } from "./mds/credentials.ts";
 import { detectDialects, type FeedDialects, moreTripEnds } from "./mds/detect.ts";
 import { FeedError } from "./mds/feed-error.ts";
 import { operatorGate } from "./mds/operator-limit.ts";
 import { openSession, type Session } from "./mds/session.ts";
-import { contradictions } from "./whereabouts.ts";
+import type { Point } from "./places.ts";
+import { anotherCity, contradictions } from "./whereabouts.ts";
 
 /** What it takes to reach operators' feeds. A task's context is one; operations make one from their services. */
 export interface FeedAccess {
@@ -107,7 +109,7 @@ const ENOUGH_TRIP_ENDS = 20;
  */
 export async function checkFeed(
   access: FeedAccess,
-  feed: Feed & Partial<Pick<CityRequest, "historyDays" | "city" | "details">>,
+  feed: Feed & Partial<Pick<CityRequest, "historyDays" | "city" | "details" | "sameFeed">>,
   given: Credentials | undefined,
   patience: Patience,
 ): Promise<FeedDialects> {
@@ -116,15 +118,21 @@ export async function checkFeed(
   const { trips, events, tripEnds } = await detectDialects(session, baseUrl, access.now(), historyDays);
   const dialects = { trips, events };
   if (city !== undefined) {
-    const stated = { ...details, name: city };
-    let problems = contradictions(tripEnds, stated);
+    // A market's new URL must also fit what is known of it already.
+    const market = await loadMarket(access.sql, marketKey(feed.operator, city));
+    const moving = market?.mdsUrl === baseUrl ? undefined : market;
+    const stored = moving && feed.sameFeed ? await latestTripEnds(access.sql, moving.id) : [];
+    const stated = { ...moving, ...details, name: city };
+    const judge = (ends: Point[]): Problems | undefined =>
+      anotherCity(ends, stored, stated) ?? contradictions(ends, stated);
+    let problems = judge(tripEnds);
     if (problems && tripEnds.length < ENOUGH_TRIP_ENDS) {
       const more = await moreTripEnds(
         { session, baseUrl, kind: "trips", dialect: trips },
         access.now(),
         historyDays,
       );
-      problems = contradictions([...tripEnds, ...more], stated);
+      problems = judge([...tripEnds, ...more]);
     }
     if (problems) throw new Misplaced(problems);
   }

@@ -53,8 +53,14 @@ export function locate(ends: Point[], stated: Stated): Located | undefined {
   const sent = middleOf(ends);
   if (!sent) return undefined;
   const [asSent, otherWay] = [evidenceFor(sent, stated), evidenceFor(swapped(sent), stated)];
-  const swaps = otherWay > asSent || Math.abs(sent.lat) > 90;
-  const unchecked = asSent === 1 && otherWay === 1 && !placesOf(stated).some((place) => isNear(place, sent));
+  const undecided = asSent === otherWay && !placesOf(stated).some((place) => isNear(place, sent));
+  // Tel Aviv, swapped, lies in Cyprus, which has the same clocks.
+  const inOwnZone = (point: Point): boolean => zonesAround(point).includes(stated.timezone ?? "UTC");
+  const swaps =
+    otherWay > asSent ||
+    Math.abs(sent.lat) > 90 ||
+    (undecided && inOwnZone(swapped(sent)) && !inOwnZone(sent));
+  const unchecked = undecided && asSent === 1;
   return { centre: swaps ? swapped(sent) : sent, swaps, unchecked };
 }
 
@@ -101,6 +107,16 @@ export function contradictions(ends: Point[], stated: Stated): Problems | undefi
       `${quotedName(far)} is ${Math.round(distanceKm(far, centre))} km from the trips, which are ${where}. ${advice}`;
   }
   return Object.keys(problems).length > 0 ? problems : undefined;
+}
+
+/** A feed that has only moved has its trips where they were. */
+export function anotherCity(ends: Point[], stored: Point[], stated: Stated): Problems | undefined {
+  const [now, before] = [locate(ends, stated), locate(stored, stated)];
+  if (!now || !before || [now.centre, swapped(now.centre)].some((point) => isNear(point, before.centre)))
+    return undefined;
+  return {
+    mdsUrl: `It is not the same feed: its trips are ${describePosition(now.centre)}, and the stored ones ${describePosition(before.centre)}.`,
+  };
 }
 
 /** What can be told without the feed. Where either the place or the zone could be wrong, the trips must decide. */

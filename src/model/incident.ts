@@ -57,6 +57,8 @@ export interface Incident {
 export interface IncidentSubjects {
   subjects: string[];
   unrecoveredSubjects: string[];
+  /** The ids of those that are still failed, if every one of them failed at its first attempt. */
+  failedOutright: number[];
 }
 
 /** An incident with enough of its runs for one line in a list. */

@@ -56,7 +56,7 @@ export function withError(form: ViewOutput, error: unknown, explained: () => Tex
   const labels = inputLabels(form);
   const own = editMetadata.loose().safeParse(unpackMetadata(form.private_metadata).metadata).data;
   return withNotice(form, {
-    title: `⚠️ Check ${labels.get(problems[0]![0])}`,
+    title: error instanceof EditConflict ? "⚠️ Not saved yet" : `⚠️ Check ${labels.get(problems[0]![0])}`,
     text: lines(problems.map(([id, problem]) => md`⚠️ ${bold(labels.get(id)!)}: ${firstLine(problem, 300)}`)),
     fields: Object.fromEntries(problems),
     ...(error instanceof EditConflict && { metadata: { ...own, seen: { ...own?.seen, ...error.seen } } }),

@@ -42,6 +42,7 @@ test("a subscription's form warns when its kinds were changed meanwhile", async 
   const form = await owner.modal(/Change subscription/);
   await hub.follow("U0OWNER", "export", "sla");
   await owner.submit(form, { kinds: ["Successes"] });
-  await owner.modal(/while this form was open/);
+  const warned = await owner.modal(/while this form was open.*They saved:\nFailures, Deadlines/s);
+  expect(warned.title.text).toBe("⚠️ Not saved yet");
   expect(await stored("select kinds from subscriptions")).toEqual([{ kinds: ["failure", "sla"] }]);
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, test } from "vitest";
 import { credentialsFrom, credentialsSchema } from "../../src/markets/mds/credentials.ts";
@@ -92,6 +93,21 @@ describe("versions", () => {
       intercept: ({ url }) => (url.pathname.endsWith("/") ? undefined : { status: 404 }),
     });
     expect(await detect()).toMatchObject({ trips: { trailingSlash: true }, events: { trailingSlash: true } });
+  });
+
+  test("after a 404, the other hours are asked for together", async () => {
+    const { detect, operator } = await start({ intercept: () => sleep(20, { status: 404 }) });
+    await expect(detect()).rejects.toThrow(/404 for every hour/);
+    expect(operator.peak.concurrent).toBeGreaterThan(3);
+    expect(operator.requests).toHaveLength(14);
+  });
+
+  test("a feed that needs a trailing slash and has only old hours is still found", async () => {
+    const { detect } = await start({
+      intercept: ({ url, hour }) =>
+        url.pathname.endsWith("/") && hour < "2027-03-01" ? undefined : { status: 404 },
+    });
+    expect(await detect()).toMatchObject({ trips: { version: "1.2", trailingSlash: true } });
   });
 
   test("missing and broken hours do not hide the version", async () => {

@@ -87,7 +87,9 @@ describe("one city", () => {
 
     const progress = await shown(/GeoJSON/);
     expect(textOf(progress)).toMatch(/Louisville \(Acme\).*MDS 1\.2.*1 warehouse.*km².*covering/s);
-    expect(progress.blocks.some(({ type }) => type === "image")).toBe(true);
+    // The message does not wait for its picture.
+    await box.advance(5_000);
+    await expect.poll(() => progress.blocks.map(({ type }) => type)).toContain("image");
     expect(await onboardings()).toBe(1);
     expect(slack.messages("C0GENERAL")).toHaveLength(1);
   });

@@ -83,6 +83,17 @@ test("no large town on Earth is moved, or refused its own zone", () => {
   expect(misjudged).toEqual([]);
 });
 
+test("a swap into a neighbour with the same clocks is told by the zone's own name", () => {
+  const [telAviv, cyprus] = [
+    { lat: 32.08, lng: 34.78 },
+    { lat: 34.78, lng: 32.08 },
+  ];
+  const stated = { name: "Ramat Gan", timezone: "Asia/Jerusalem" };
+  expect(locate([cyprus], stated)).toMatchObject({ centre: telAviv, swaps: true });
+  expect(locate([telAviv], stated).swaps).toBe(false);
+  expect(locate([cyprus], { ...stated, warehouses: [{ name: "Depot", ...cyprus }] }).swaps).toBe(false);
+});
+
 test("a URL is blamed when the name and the zone agree with each other and not with its trips", async () => {
   const run = await onboard("Lisbon", { timezone: "Europe/Lisbon", mdsUrl: operator.cityUrl("Austin") });
   expect(errorOf(run)).toMatch(/^MDS URL: .*near Austin, Texas/);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { parseMoment } from "../../calendar/typed-dates.ts";
 import { Refusal } from "../../model/errors.ts";
-import { CAUSES, type Incident, type IncidentDetail } from "../../model/incident.ts";
+import { CAUSES, type Incident, type IncidentDetail, type IncidentSubjects } from "../../model/incident.ts";
 import { ALERT_KINDS, EVERYONE } from "../../model/subscription.ts";
 import {
   acknowledge,
@@ -55,7 +55,7 @@ function idOf(text: string): number {
   return Number(text);
 }
 
-function withState<Found extends Incident>(found: Found): Found & { state: string } {
+function withState({ failedOutright: _, ...found }: Incident & Partial<IncidentSubjects>): object {
   return { ...found, state: found.resolvedAt ? "resolved" : found.acknowledgedAt ? "acknowledged" : "open" };
 }
 

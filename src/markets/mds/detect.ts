@@ -88,6 +88,11 @@ async function probe(feed: Omit<Endpoint, "dialect">, dialects: Dialect[], hours
   const candidates = new Set(dialects);
   // Some servers answer a version that they lack with an empty list, so that counts only if no records are found.
   let empty: Found | undefined;
+  const askedAhead = new Map<string, Answer | Miss>();
+  const keyOf = ({ accept, trailingSlash }: Dialect, hour: number): string =>
+    `${accept} ${trailingSlash} ${hour}`;
+  const ask = async (dialect: Dialect, hour: number): Promise<Answer | Miss> =>
+    askedAhead.get(keyOf(dialect, hour)) ?? fetchHour({ ...feed, dialect }, hour).catch(asMiss);
   for (const [index, hour] of hours.entries()) {
     const pathsWithoutHour: Dialect[] = [];
     const emptyVersions = new Set<string>();
@@ -95,7 +100,7 @@ async function probe(feed: Omit<Endpoint, "dialect">, dialects: Dialect[], hours
       // Each spelling of a version gets a few hours, so that a feed with no records is not asked hundreds of times.
       if (index >= HOURS_FOR_EACH_SPELLING && emptyVersions.has(dialect.version)) continue;
       if (pathsWithoutHour.some((other) => samePath(feed.kind, other, dialect))) continue;
-      const answer = await fetchHour({ ...feed, dialect }, hour).catch(asMiss);
+      const answer = await ask(dialect, hour);
       if (answer.outcome === "records") {
         const found = {
           dialect: asStated(feed.kind, dialect, answer.statedVersion),
@@ -117,6 +122,15 @@ async function probe(feed: Omit<Endpoint, "dialect">, dialects: Dialect[], hours
       if (answer.outcome === "not_found" && seen === 1 && !empty && feed.kind === "trips")
         for (const other of dialects) candidates.add({ ...other, trailingSlash: true });
     }
+    // It looks like a wrong URL, and someone may be waiting to hear so: the other hours are asked for together.
+    if (index === 0 && !empty && refusals.every(({ outcome }) => outcome === "not_found"))
+      // A request that fails is made again in its turn, which reports it.
+      await Promise.allSettled(
+        hours.slice(1).map(async (later) => {
+          for (const dialect of pathsWithoutHour)
+            askedAhead.set(keyOf(dialect, later), await ask(dialect, later));
+        }),
+      );
   }
   return empty ?? { refusals };
 }

@@ -74,8 +74,9 @@ export async function overExisting(
   const market = await loadMarket(db, keyOnboardedBy({ params }));
   if (!market) return params;
   const historyDays = historyDaysOf(market, clock.now());
-  if (editing?.key !== market.key) return { ...params, historyDays: params.historyDays ?? historyDays };
   const { name: city, operator, mdsUrl, timezone } = market;
+  if (editing?.key !== market.key)
+    return { mdsUrl, timezone, ...params, historyDays: params.historyDays ?? historyDays };
   const edited = editedFields(params, editing.seen, marketAsText(market)) as JsonObject;
   return { city, operator, mdsUrl, timezone, historyDays, ...edited };
 }
