@@ -1,6 +1,8 @@
 import { slash } from "../../blocks/environment.ts";
 import { formTitle, type Picked, pickerForm } from "../../blocks/runs/run-forms.ts";
+import { withoutGaps } from "../../src/calendar/gaps.ts";
 import { day } from "../../src/calendar/labels.ts";
+import { slotsOnDates } from "../../src/calendar/timetable.ts";
 import { isSlotted } from "../../src/planner/rules.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/suggest.ts";
@@ -66,7 +68,8 @@ export async function runsNamed(
   words: Partial<RunWords> & RunQuery,
 ): Promise<[Run, ...Run[]]> {
   const { services, actor } = context;
-  const pipeline = findPipeline(await services.engine.catalog(), words.pipeline);
+  const catalog = await services.engine.catalog();
+  const pipeline = findPipeline(catalog, words.pipeline);
   if (words.partition && !pipeline.partitions) {
     const known = ["downstream", "today", "yesterday", ...pipeline.tasks.map(({ name }) => name)];
     const hint =
@@ -94,12 +97,16 @@ export async function runsNamed(
     time && `at ${time}`,
     partition && `for ${partition}`,
   ];
+  const keys = pipeline.partitions ? catalog.partitionsOf(pipeline.partitions).map(({ key }) => key) : [""];
+  const hasSlot = keys.some((key) => {
+    const timetable = catalog.timetableOf(pipeline.name, key);
+    const [slot] = date && timetable ? slotsOnDates(withoutGaps(timetable), date, to ?? date) : [];
+    return slot !== undefined;
+  });
+  const isDayOff = !hasSlot && isSlotted(pipeline, catalog.pipelines) && date;
   const remedy =
-    date &&
-    !time &&
-    date <= todayOf(context) &&
-    isSlotted(pipeline, (await services.engine.catalog()).pipelines)
+    date && !time && date <= todayOf(context) && hasSlot && isSlotted(pipeline, catalog.pipelines)
       ? `"${slash("pipelines")} backfill ${pipeline.name} ${date}${to ? ` to ${to}` : ""}" creates missing runs.`
-      : `"${slash("pipelines")} history ${pipeline.name}" lists its runs, with times in its own zone.`;
+      : `${isDayOff ? "It is not scheduled then. " : ""}"${slash("pipelines")} history ${pipeline.name}" lists its runs, with times in its own zone.`;
   throw new Refusal("not_found", `${pipeline.name} has no run ${when.filter(Boolean).join(" ")}. ${remedy}`);
 }
