@@ -132,6 +132,6 @@ test("no text names a slash command except through slash()", () => {
         .map((line) => `${path}: ${line.trim()}`),
     )
     // Comments may, and so may the calls that hand a command to the dispatcher.
-    .filter((line) => literal.test(line) && !/^\S+ (\/\/|\/?\*)|context, "\/pipelines",/.test(line));
+    .filter((line) => literal.test(line) && !/^\S+ (\/\/|\/?\*)|context\)?, "\/pipelines",/.test(line));
   expect(found).toEqual([]);
 });
