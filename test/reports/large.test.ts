@@ -88,5 +88,7 @@ test("with 5,000 pipelines and every kind of trouble, each surface fits Slack wh
   );
   expect(buttonsOf(shown.digest)).toEqual(expect.arrayContaining(["Rerun", "All incidents", "Today"]));
   expect(textOf(shown.today)).toMatch(/The table has the first 20 of 120 teams/);
-  expect(textOf(shown.report)).toMatch(/Failures:\* 2,500[^]*2,490 more pipelines/);
+  expect(textOf(shown.report)).toMatch(
+    /Failures:\* 2,500[^]*and 2,497 more[^]*The CSV has all 2,500 pipelines/,
+  );
 });
