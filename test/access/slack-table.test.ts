@@ -52,6 +52,7 @@ const LOOKS = [
   "digest",
   "report",
   "markets",
+  "stale",
 ];
 
 const paused = (kind: "pipeline" | "pool" | "partition", target: string) => () =>
@@ -60,6 +61,9 @@ const holding = () => box.trigger("hold");
 const unpaused = () => world.api("POST", "/v1/markets/acme-lisbon/resume", {});
 const muted = () =>
   mute(box.services, SYSTEM, { topic: "ingest", recipient: "everyone", until: new Date("2027-02-02") });
+
+const unacknowledged = () =>
+  box.services.db.query("update incidents set acknowledged_at = null, acknowledged_by = null");
 
 /** The command, the least role that may give it, and what has to be so beforehand. */
 const CHANGES: [line: string, least: string, prepare?: () => Promise<unknown>][] = [
@@ -74,6 +78,7 @@ const CHANGES: [line: string, least: string, prepare?: () => Promise<unknown>][]
   ["resume greet", "owner", paused("pipeline", "greet")],
   ["mute ingest 1h everyone", "owner"],
   ["unmute ingest everyone", "owner", muted],
+  ["ack 1", "owner", unacknowledged],
   ["pause pool:warehouse", "operator"],
   ["resume pool:warehouse", "operator", paused("pool", "warehouse")],
   ["trigger mds-sync lisbon", "operator"],

@@ -17,7 +17,10 @@ test("--wait shows progress and exits with the run's result", async () => {
   expect(good.err).toContain("say: succeeded");
   expect(JSON.parse(good.out)).toMatchObject({ state: "succeeded", params: { city: "São Paulo" } });
   const bad = await cli("trigger greet city=nowhere --wait");
-  expect(bad).toMatchObject({ code: 1, out: expect.stringContaining("hello nowhere (exit code 1)") });
+  expect(bad).toMatchObject({
+    code: 1,
+    out: expect.stringContaining('failed: test "$CITY" != nowhere (exit code 1)'),
+  });
 });
 
 test("a failure is found, explained and rerun by the words that Slack takes", async () => {

@@ -26,7 +26,7 @@ const POOL = 2;
 
 // Postgres itself notes the state of every run as each start commits, so the check cannot race with the engine.
 const WITNESS = `
-  create table starts (order_of serial, run_id bigint, generation int, world json);
+  create table starts (order_of serial, run_id bigint, generation int, world json, called_off bool);
   create function note_start() returns trigger language plpgsql as $$ begin
     insert into starts (run_id, generation, world) select new.id, new.generation,
       json_object_agg(id, json_build_array(state, generation, skip, replaced_by)) from runs;
@@ -35,11 +35,19 @@ const WITNESS = `
   create constraint trigger started after update on runs deferrable initially deferred for each row
     when (new.state = 'running' and (old.state <> 'running' or old.generation <> new.generation)) execute function note_start();
   create constraint trigger born_started after insert on runs deferrable initially deferred for each row
-    when (new.state = 'running') execute function note_start()`;
+    when (new.state = 'running') execute function note_start();
+  -- A rerun that is cancelled before any task began gives its generation back. The tasks' own account shows if one had.
+  create function note_called_off() returns trigger language plpgsql as $$ begin
+    update starts set called_off = true where run_id = old.id and generation = old.generation;
+    return null;
+  end $$;
+  create trigger called_off after update on runs for each row
+    when (new.generation < old.generation) execute function note_called_off()`;
 
 interface Start {
   runId: number;
   generation: number;
+  calledOff: boolean | null;
   world: Record<number, [state: string, generation: number, skip: string | null, replacedBy: number | null]>;
 }
 
@@ -153,7 +161,7 @@ test.each(seeds)(
     const starts = await box.services.db.query<Start>("select * from starts order by order_of");
     const { faults } = work;
 
-    for (const { runId, generation, world } of starts) {
+    for (const { runId, generation, world, calledOff } of starts) {
       const run = byId.get(runId)!;
       for (const { need, parent } of parentsOf(run)) {
         let seen = parent && world[parent.id];
@@ -165,7 +173,7 @@ test.each(seeds)(
           faults.push(`${label(run)} started while ${need.pipeline} ${need.key} was ${seen?.[0]}`);
         const readOld =
           parent && world[parent.id]?.[0] === "succeeded" && world[parent.id]![1] !== parent.generation;
-        if (readOld && generation === run.generation && run.state === "succeeded")
+        if (readOld && !calledOff && generation === run.generation && run.state === "succeeded")
           faults.push(`${label(run)} read an old ${label(parent)} and was never stale`);
       }
       const active = runs.filter(
@@ -177,7 +185,8 @@ test.each(seeds)(
       if (active.length > catalog.pipelines.get(run.pipeline)!.maxActiveRuns!)
         faults.push(`${run.pipeline} had ${active.length} active runs`);
     }
-    if (new Set(starts.map(({ runId, generation }) => `${runId} ${generation}`)).size < starts.length)
+    const lasting = starts.filter(({ calledOff }) => !calledOff);
+    if (new Set(lasting.map(({ runId, generation }) => `${runId} ${generation}`)).size < lasting.length)
       faults.push("a generation started twice");
 
     const awaitsFuture = (run: Run): boolean =>
