@@ -71,6 +71,11 @@ export function cancelButton(run: RunRef, why?: string): Button {
   );
 }
 
+/** It ends that one pause. */
+export function resumeButton({ id }: { id: number }, why?: string): Button {
+  return button("Resume", "pause.resume", { id, why: carried(why) });
+}
+
 export function markButton(
   run: Pick<RunRef, "id">,
   state: "succeeded" | "failed" | "skipped" = "succeeded",

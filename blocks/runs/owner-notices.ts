@@ -37,7 +37,7 @@ export function ownerNotice(news: RerunNews, owned: Run[]): Message {
         .map(([name, runs]) => md`• ${bold(name)} · ${spanOf(runs, news.pipelines)}`),
       below.length > MOST_LISTED && `…and ${plural(below.length - MOST_LISTED, "more pipeline")}`,
     ]),
-    context("Nothing is needed from you. You will hear if one fails."),
+    context("Nothing is needed from you. You will hear if a run of yours fails."),
     actions(showButton(owned[0]!)),
   ]);
 }

@@ -5,12 +5,12 @@ import type { Run } from "../../src/model/run.ts";
 import type { ResumeResult } from "../../src/operations/pause.ts";
 import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
-import { actions, type Blocks, button, context, section, sections } from "../layout.ts";
+import { actions, type Blocks, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mention } from "../people.ts";
-import { verbButton } from "../run-buttons.ts";
+import { resumeButton, verbButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
-import { bold, code, firstLine, md, type Mrkdwn } from "../text.ts";
+import { bold, clip, code, firstLine, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { plural, some } from "../words.ts";
 import { reasonInput } from "./run-forms.ts";
@@ -26,10 +26,6 @@ function nameOf({ kind, target, set }: Pause): Mrkdwn {
 function windowOf({ startsAt, endsAt, reason }: Pause, now: Date): Mrkdwn {
   const from = startsAt > now && md`from ${dateTime(startsAt)} `;
   return md`${from}until ${endsAt ? dateTime(endsAt) : "someone resumes it"}${reason && `: ${firstLine(reason, 200)}`}`;
-}
-
-function resumeButton({ id }: Pause): ReturnType<typeof button> {
-  return button("Resume", "pause.resume", { id });
 }
 
 export function pausedMessage(
@@ -54,10 +50,18 @@ export function pausedMessage(
   ]);
 }
 
-function pauseRow(pause: Pause, now: Date, mayResume = true): ReturnType<typeof section> {
+function pauseRow(pause: Pause, now: Date, mayResume = true, why?: string): ReturnType<typeof section> {
   return section(
     md`${nameOf(pause)}, by ${actorMention(pause.pausedBy)}, ${windowOf(pause, now)}`,
-    mayResume && resumeButton(pause),
+    mayResume && resumeButton(pause, why),
+  );
+}
+
+/** Each button carries the reason that was typed, and together they must still fit a message. */
+function pauseRows(pauses: Pause[], now: Date, mayResume: (pause: Pause) => boolean, why?: string): Blocks {
+  const listed = pauses.slice(0, MOST_LISTED);
+  return listed.map((pause) =>
+    pauseRow(pause, now, mayResume(pause), why && clip(why, Math.floor(2000 / listed.length))),
   );
 }
 
@@ -88,6 +92,7 @@ export function resumedMessage(
   userId: string,
   { pauses, remaining, missed }: ResumeResult,
   now: Date,
+  why?: string,
 ): Message {
   const [pause] = pauses as [Pause];
   const holding = remaining.filter(({ startsAt }) => startsAt <= now);
@@ -97,7 +102,7 @@ export function resumedMessage(
   const catchUp =
     missed > 0 &&
     ` ${plural(missed, "slot")} passed meanwhile; each pipeline's catchup setting decides which run now.`;
-  const headline = md`${did === "resumed" && "▶️ "}${mention(userId)} ${did} ${nameOf(pause)}.${catchUp}`;
+  const headline = md`${did === "resumed" && "▶️ "}${mention(userId)} ${did} ${nameOf(pause)}${why && `: ${firstLine(why).replace(/\.$/, "")}`}.${catchUp}`;
   return message(headline, [
     section(headline),
     holding.length > 0 && section("⏸️ Still paused:"),
@@ -107,19 +112,21 @@ export function resumedMessage(
   ]);
 }
 
-export function whichPauseMessage(pauses: Pause[], now: Date): Message {
+export function whichPauseMessage(pauses: Pause[], now: Date, why?: string): Message {
   const headline = md`Which pause of ${nameOf(pauses[0]!)} should end? Nothing was changed.`;
-  return message(headline, [
-    section(headline),
-    pauses.slice(0, MOST_LISTED).map((pause) => pauseRow(pause, now)),
-  ]);
+  return message(headline, [section(headline), pauseRows(pauses, now, () => true, why)]);
 }
 
-export function pausesMessage(pauses: Pause[], now: Date, mayResume: (pause: Pause) => boolean): Message {
+export function pausesMessage(
+  pauses: Pause[],
+  now: Date,
+  mayResume: (pause: Pause) => boolean,
+  why?: string,
+): Message {
   const headline = pauses.length > 0 ? `⏸️ ${plural(pauses.length, "pause")}` : "Nothing is paused.";
   return message(headline, [
     section(headline),
-    pauses.slice(0, MOST_LISTED).map((pause) => pauseRow(pause, now, mayResume(pause))),
+    pauseRows(pauses, now, mayResume, why),
     pauses.length > MOST_LISTED &&
       context(md`Resume the others by name: ${code(slash("pipelines", "resume <name>"))}.`),
     actions(verbButton("Pause something…", "pause")),

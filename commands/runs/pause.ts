@@ -81,12 +81,15 @@ export async function pauseTargetOptions({ services, query }: OptionsContext): P
   );
 }
 
-function showPauses(context: Context): Promise<void> {
+function showPauses(context: Context, why?: string): Promise<void> {
   const { services, actor } = context;
   return showPrivately(context, "Pauses", async () => {
     const catalog = await services.engine.catalog();
-    return pausesMessage(await listPauses(services, actor), services.clock.now(), (one) =>
-      mayResume(services, actor, catalog, one),
+    return pausesMessage(
+      await listPauses(services, actor),
+      services.clock.now(),
+      (one) => mayResume(services, actor, catalog, one),
+      why,
     );
   });
 }
@@ -95,21 +98,24 @@ async function resumeAndSay(context: Context, request: ResumeRequest): Promise<v
   const { services, actor, userId } = context;
   try {
     const result = await resume(services, actor, request);
-    await context.announce(resumedMessage(userId, result, services.clock.now()));
+    await context.announce(resumedMessage(userId, result, services.clock.now(), request.why));
   } catch (error) {
     if (!(error instanceof WhichPause)) throw error;
-    await context.reply(whichPauseMessage(error.pauses, services.clock.now()));
+    await context.reply(whichPauseMessage(error.pauses, services.clock.now(), request.why));
   }
 }
 
 export function resumeCommand(context: VerbContext): Promise<void> {
   const { words, why } = takeWhy(context.words);
   return words.length === 0
-    ? showPauses(context)
+    ? showPauses(context, why)
     : resumeAndSay(context, { ...readPauseTarget(words.join(" ")), why });
 }
 
-const resumeValue = z.union([z.object({ id: z.int() }), z.object({ kind: z.string(), target: z.string() })]);
+const resumeValue = z.union([
+  z.object({ id: z.int(), why: z.string().optional() }),
+  z.object({ kind: z.string(), target: z.string() }),
+]);
 
 export async function onResumeClicked(context: ActionContext): Promise<void> {
   const { services, actor } = context;

@@ -72,7 +72,8 @@ export async function renderProgress(
       mode: "once",
     });
   }
-  return { outgoing, atRest, ended: isGroup && runs.every((run) => isFinalRun(run.state)) };
+  const ended = isGroup ? runs.every((run) => isFinalRun(run.state)) : first.calledOff;
+  return { outgoing, atRest, ended };
 }
 
 async function liveCard(

@@ -26,7 +26,9 @@ tasks: { go: { script: "true" } }
 
 const platform = await startWithSlack({
   files: {
-    "pipelines/all.yml": ["blocked", "freed", "shared", "noted", "half", "told"].map(chain).join("---"),
+    "pipelines/all.yml": ["blocked", "freed", "shared", "noted", "half", "told", "twice"]
+      .map(chain)
+      .join("---"),
     blocked: "",
     freed: "",
   },
@@ -121,4 +123,16 @@ test("owners hear that their work is stale once the rerun has begun, since until
   await letGo("told");
   await box.advance(60_000);
   await expect.poll(notices).toHaveLength(1);
+});
+
+test("the message of a rerun that was called off does not follow the next one", async () => {
+  await hold("twice");
+  const first = await rerun(admin, "twice", "");
+  await admin.click(first, "Cancel");
+  const before = textOf(await slack.message("C0GENERAL", /rerun of \*twice\*.*before it began/));
+  await rerun(ops, "twice", "");
+  await slack.message("C0GENERAL", /twice.*queued.*Rerun by <@U0OPS>/s);
+  await box.advance(60_000);
+  await box.settle();
+  expect(textOf(first)).toBe(before);
 });

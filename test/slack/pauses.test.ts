@@ -73,6 +73,18 @@ test("resuming by name ends one's own pause, and asks which when it could be sev
   expect(await pauses()).toEqual([]);
 });
 
+test.each([
+  ["", /2 pauses/],
+  ["load", /Which pause/],
+])("the reason of `resume %s` reaches the audit log through the list that follows", async (target, list) => {
+  await cli("pause load");
+  await ops.ask("/pipelines pause load", /paused/);
+  const why = `the disks of ${target || "all"} are back`;
+  await admin.click(await admin.ask(`/pipelines resume ${target} because ${why}`, list), "Resume");
+  await admin.reply(new RegExp(`ended a pause of \\*load\\*: ${why}`));
+  await admin.ask("/pipelines audit load", new RegExp(`resumed.*${why}`));
+});
+
 test("pausing twice alike makes one pause", async () => {
   await cli("pause load");
   await cli("pause load");
