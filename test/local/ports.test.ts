@@ -68,7 +68,7 @@ test(
     const project = folderWith({ "signalbox.yml": "admins: [U0ADMIN]\nslack: { suffix: staging }" });
     const env = { PORT: String(await freePorts()), SIGNALBOX_DIR: project };
     const local = await startLocal({ env, stateDir, state: await readState(stateDir), suggest: () => [] });
-    onTestFinished(local.stop);
+    onTestFinished(() => local.stop());
     const admin = new TestPerson(local.slack!, "U0ADMIN", "C0GENERAL", new Map());
     await admin.ask("/pipelines-staging help", /mention @Signalbox-staging/);
     expect((await admin.say("@Signalbox-staging help")).text).toBe("<@U0BOT> help");
