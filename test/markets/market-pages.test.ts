@@ -102,7 +102,7 @@ describe("a market's page", () => {
 
   test("is asked for when an action names no market", async () => {
     await ops.click(await ops.ask("/pipelines markets edit", /Which market/), "Edit");
-    expect((await ops.modal()).title.text).toBe("Edit Boston");
+    expect((await ops.modal(/Vans/)).title.text).toBe("Edit Boston");
   });
 
   test("promises no sync while someone else's pause still holds it", async () => {

@@ -55,7 +55,8 @@ function idOf(text: string): number {
   return Number(text);
 }
 
-function withState({ failedOutright: _, ...found }: Incident & Partial<IncidentSubjects>): object {
+function withState(shown: Incident & Partial<IncidentSubjects>): object {
+  const { failedOutright: _, ...found } = shown;
   return { ...found, state: found.resolvedAt ? "resolved" : found.acknowledgedAt ? "acknowledged" : "open" };
 }
 
