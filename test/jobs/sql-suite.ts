@@ -84,6 +84,8 @@ export function testSql(
         ],
         check: "all-true",
       }),
+      "row-value": job({ query: "select (1 = 1, 1 = 0) as ok", check: "all-true" }),
+      "no-money": job({ query: "select 0::money as ok", check: "all-true" }),
       "first-untrue": job({ query: ["select 0 as a", "select 1 as b"], check: "all-true" }),
       "first-has-rows": job({ query: "select 1 as a; select 1 from notes where 1 = 0", check: "empty" }),
       "first-has-none": job({ query: "select 1 from notes where 1 = 0; select 1 as a", check: "not-empty" }),
@@ -173,6 +175,15 @@ export function testSql(
     expect((await runTask(box, "unnamed")).state).toBe("failed");
     expect((await runTask(box, "columns")).output).toEqual([{ id: 1, id_3: 2, id_2: 3 }]);
   });
+
+  if (type === "postgres") {
+    test.each(["row-value", "no-money"])(
+      "a false or zero that arrives as longer text is not true: %s",
+      async (name) => {
+        expect((await runTask(box, name)).error).toMatch(/^Check failed: ok is/);
+      },
+    );
+  }
 
   test("a flag that is off is not true", async () => {
     expect((await runTask(box, "flag")).error).toMatch(/^Check failed: ok is (false|0)/);

@@ -7,12 +7,14 @@ export type Check = (typeof CHECKS)[number];
 
 const ROWS_SHOWN = 5;
 
-/** A decimal, an interval and Postgres's bytes arrive as text, and MySQL has only 0 for false. */
+/** A decimal, money, an interval, a row value and Postgres's bytes arrive as text, and MySQL has only 0 for false. */
 function isTrue(value: Json): boolean {
   if (Buffer.isBuffer(value)) return isTrue(value.toString("latin1").replaceAll("\0", "0"));
   if (Array.isArray(value)) return value.length > 0 && value.every(isTrue);
   if (typeof value !== "string") return Boolean(value);
-  return !/^((-|\\x)?[0.:]*|f|false|nan)$/i.test(value.trim());
+  const rowValue = /^\((.*)\)$/s.exec(value)?.[1];
+  if (rowValue !== undefined) return rowValue.split(",").every(isTrue);
+  return !/^((-|\\x)?[\p{Sc}0.,:\s]*|f|false|nan)$/iu.test(value.trim());
 }
 
 /** A repeated name gets a number, as in `id` and `id_2`, so that no column hides another. */
