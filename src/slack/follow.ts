@@ -24,7 +24,7 @@ export function progressKey(key: string): string {
 /** For a change to a progress message that no change to its runs announces. */
 export async function redraw({ db, queue }: Pick<Services, "db" | "queue">, key: string): Promise<void> {
   await db.query("update progress_messages set changed = changed + 1 where key = $1", [key]);
-  await queue.wake(progressReader.name);
+  queue.wake(progressReader.name);
 }
 
 /** Starts a progress message, or adds runs to one. The runs must be `watched`. */

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Actor } from "../../src/model/actor.ts";
 import { later, MINUTE } from "../../src/model/clock.ts";
 import { Refusal } from "../../src/model/errors.ts";
@@ -70,7 +70,7 @@ const outcome = ({ state, generation, startedAt, finishedAt, startedBy }: Run) =
 const below = (name: string): string[] =>
   NAMES.filter((child) => PARENTS[child]!.includes(name)).flatMap((child) => [child, ...below(child)]);
 
-/** Yields after each stage. It first hands over its app, for the caller to stop. */
+/** Yields once it is set up, and after each stage. It first hands over its app, for the caller to stop. */
 async function* walk(seed: number, started: (box: TestSignalbox) => void) {
   const { define, ran, failing } = recorder();
   for (const name of ["ingest 02-02", "clean 02-03", "model 02-04"]) failing.add(name);
@@ -89,6 +89,7 @@ async function* walk(seed: number, started: (box: TestSignalbox) => void) {
   const { services, clock } = box;
   await box.settle();
   failing.clear();
+  yield;
   const world = async () =>
     new Map((await box.runs()).filter(({ state }) => state !== "scheduled").map((run) => [label(run), run]));
 
@@ -252,6 +253,7 @@ async function* walk(seed: number, started: (box: TestSignalbox) => void) {
 describe.each(seeds)("people preview, confirm, cancel and pause in any order (seed %i)", (seed) => {
   let box: TestSignalbox | undefined;
   const stages = walk(seed, (started) => (box = started));
+  beforeAll(async () => void (await stages.next()));
   afterAll(() => box?.stop());
 
   test.each(Array.from({ length: STEPS / STAGE }, (_, stage) => (stage + 1) * STAGE))(
