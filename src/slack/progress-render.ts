@@ -93,7 +93,8 @@ async function liveCard(
     const longer = atThisPace === undefined ? timeLeft : Math.max(atThisPace, timeLeft ?? 0);
     return groupCard({ key, runs, timeLeft: longer, extras, activity: await activityOf(services, runs) });
   }
-  return runCard({ ...(await getRun(services, SYSTEM, runs[0]!.id)), timeLeft, extras });
+  // The run as the extras saw it, or a card could say "succeeded" without what is added for a success.
+  return runCard({ ...(await getRun(services, SYSTEM, runs[0]!.id)), run: runs[0]!, timeLeft, extras });
 }
 
 /** The forecast does not know that a batch's runs compete for pools and workers; the rate at which they end shows it. */
