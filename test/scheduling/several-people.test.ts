@@ -253,7 +253,7 @@ async function* walk(seed: number, started: (box: TestSignalbox) => void) {
 describe.each(seeds)("people preview, confirm, cancel and pause in any order (seed %i)", (seed) => {
   let box: TestSignalbox | undefined;
   const stages = walk(seed, (started) => (box = started));
-  beforeAll(async () => void (await stages.next()));
+  beforeAll(() => stages.next());
   afterAll(() => box?.stop());
 
   test.each(Array.from({ length: STEPS / STAGE }, (_, stage) => (stage + 1) * STAGE))(
