@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { from as copyFrom } from "pg-copy-streams";
 import { boundaryFromTrips } from "../src/markets/boundary/store.ts";
-import { seededRandom, uuidSeries } from "../src/sandbox/mds/activity.ts";
+import { seededRandom, uuidSeries } from "../sandbox/mds/activity.ts";
 import { dockless } from "./boundary/tuning-cities.ts";
 import { peakMemoryMb, withSignalbox } from "./market-rig.ts";
 

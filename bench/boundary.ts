@@ -4,7 +4,7 @@ import { deriveBoundary } from "../src/markets/boundary/derive.ts";
 import { areaKm2, containsTest, type Spot } from "../src/markets/boundary/geometry.ts";
 import { SQUARES_PER_DEGREE } from "../src/markets/boundary/store.ts";
 import type { Point } from "../src/markets/places.ts";
-import { type Random, seededRandom } from "../src/sandbox/mds/activity.ts";
+import { type Random, seededRandom } from "../sandbox/mds/activity.ts";
 import type { City } from "./boundary/city.ts";
 import { coastCity, dockedMetro, dockedValley, gridCity } from "./boundary/held-out-cities.ts";
 import { docked, dockless } from "./boundary/tuning-cities.ts";

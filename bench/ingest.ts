@@ -7,7 +7,7 @@ import { parseArgs } from "node:util";
 import type { MdsVersion } from "../src/markets/mds/versions.ts";
 import { SYSTEM } from "../src/model/actor.ts";
 import { isFinalRun } from "../src/model/run.ts";
-import { SAMPLE_TOKEN, startSampleOperator } from "../src/sandbox/mds/operator.ts";
+import { SAMPLE_TOKEN, startSampleOperator } from "../sandbox/mds/operator.ts";
 
 const RECORDS_PER_TRIP = 3.2;
 
@@ -29,8 +29,8 @@ async function serveOperator(): Promise<void> {
 
 async function measure(): Promise<void> {
   const { peakMemoryMb, withSignalbox } = await import("./market-rig.ts");
-  const { getRun } = await import("../src/operations/runs.ts");
-  const { trigger } = await import("../src/operations/trigger.ts");
+  const { getRun } = await import("../src/operations/runs/runs.ts");
+  const { trigger } = await import("../src/operations/runs/trigger.ts");
   const operator = fork(import.meta.filename, process.argv.slice(2));
   const [mdsUrl] = (await once(operator, "message")) as [string];
   await withSignalbox(async (services) => {

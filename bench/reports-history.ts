@@ -1,5 +1,5 @@
 // A large installation's past, written straight into the tables: living through it would take days.
-import type { Sql } from "../src/storage/database.ts";
+import type { Sql } from "../src/platform/storage/database.ts";
 
 const RUN_COLUMNS = `pipeline, partition, version, slot, slot_key, cadence, period_start, period_end, date, zone, state,
   origin, created_at, started_at, finished_at, succeeded_at`;

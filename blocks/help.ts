@@ -1,4 +1,4 @@
-import type { Verb } from "../src/slack/feature.ts";
+import type { Verb } from "../commands/toolkit/feature.ts";
 import { BOT, slash } from "./environment.ts";
 import { actions, context, section, sections } from "./layout.ts";
 import { message, type Message } from "./message.ts";

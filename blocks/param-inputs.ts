@@ -1,5 +1,5 @@
 import type { InputBlock } from "@slack/web-api";
-import { isDate } from "../src/calendar/dates.ts";
+import { isDate } from "../src/model/calendar/dates.ts";
 import { type Json, stringifyJson } from "../src/model/json.ts";
 import type { Param } from "../src/model/pipeline.ts";
 import { datePicker, input, select, textBox } from "./forms.ts";

@@ -1,5 +1,5 @@
-import { day, type LabelledRun, runDetail } from "../src/calendar/labels.ts";
-import { timeIn } from "../src/calendar/zones.ts";
+import { day, type LabelledRun, runDetail } from "../src/model/calendar/labels.ts";
+import { timeIn } from "../src/model/calendar/zones.ts";
 import { stringifyJson } from "../src/model/json.ts";
 import type { Run } from "../src/model/run.ts";
 import { bold, clip, firstLine, md, type Mrkdwn } from "./text.ts";

@@ -1,7 +1,7 @@
-import { day } from "../src/calendar/labels.ts";
-import { dateIn, timeIn } from "../src/calendar/zones.ts";
+import { day } from "../src/model/calendar/labels.ts";
+import { dateIn, timeIn } from "../src/model/calendar/zones.ts";
 import { SECOND } from "../src/model/clock.ts";
-import { durationText } from "../src/model/duration.ts";
+import { durationText } from "../src/model/text/duration.ts";
 import { md, type Mrkdwn } from "./text.ts";
 
 export function relative(instant: Date, now: Date): string {

@@ -7,12 +7,20 @@ const ROOT = join(import.meta.dirname, "..");
 /** The safeguards that can be cut out of the copy, to show that the checker notices. */
 export const SAFEGUARDS = {
   "lease-check": {
-    file: "src/worker/turn.js",
+    file: "src/execution/worker/turn.js",
     find: /leasedTask\(batch, this\.delivery, this\.#holder\.id\)/,
     put: "batch.snapshot.task(this.delivery)",
   },
-  sweep: { file: "src/engine/sweep.js", find: /async pass\(\) \{/, put: "async pass() { return undefined;" },
-  "admission-lock": { file: "src/engine/transitions.js", find: /pg_advisory_xact_lock/, put: "abs" },
+  sweep: {
+    file: "src/scheduler/engine/sweep.js",
+    find: /async pass\(\) \{/,
+    put: "async pass() { return undefined;",
+  },
+  "admission-lock": {
+    file: "src/scheduler/engine/transitions.js",
+    find: /pg_advisory_xact_lock/,
+    put: "abs",
+  },
 };
 
 export type Safeguard = keyof typeof SAFEGUARDS;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import type { Server } from "../scripts/servers.ts";
-import type { Fault as SlackFault } from "../src/sandbox/slack/faults.ts";
+import type { Fault as SlackFault } from "../sandbox/slack/faults.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Member } from "./member.ts";
 import { moment } from "./project/journal.ts";

@@ -1,5 +1,5 @@
-import { dateIn } from "../src/calendar/zones.ts";
-import type { Context } from "../src/slack/feature.ts";
+import { dateIn } from "../src/model/calendar/zones.ts";
+import type { Context } from "./toolkit/feature.ts";
 
 type Reader = Pick<Context, "services" | "timezone">;
 

@@ -5,11 +5,11 @@ import { message } from "../blocks/message.ts";
 import { verbButton } from "../blocks/run-buttons.ts";
 import { clip } from "../blocks/text.ts";
 import { Refusal } from "../src/model/errors.ts";
-import { didYouMean } from "../src/model/suggest.ts";
-import { splitWords } from "../src/model/typed-words.ts";
-import type { Context, Verb } from "../src/slack/feature.ts";
-import { explain } from "../src/slack/refusals.ts";
-import { subjectOfThread } from "../src/slack/thread-subject.ts";
+import { didYouMean } from "../src/model/text/suggest.ts";
+import { splitWords } from "../src/model/text/typed-words.ts";
+import type { Context, Verb } from "./toolkit/feature.ts";
+import { explain } from "./toolkit/refusals.ts";
+import { subjectOfThread } from "./toolkit/thread-subject.ts";
 
 const ASKS_FOR_HELP = /^(help|--help|-h|\?)$/i;
 const GREETING = /^(hi|hello|hey)( there)?[!.?]*$/i;

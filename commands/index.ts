@@ -1,5 +1,5 @@
-import type { ActionContext, ProgressExtension, Verb } from "../src/slack/feature.ts";
-import type { Handlers } from "../src/slack/listeners.ts";
+import type { ActionContext, ProgressExtension, Verb } from "./toolkit/feature.ts";
+import type { Handlers } from "../src/interfaces/slack/listeners.ts";
 import { alertsFeature } from "./alerts/index.ts";
 import { approvalsFeature } from "./approvals/index.ts";
 import { dispatch } from "./dispatch.ts";

@@ -6,15 +6,16 @@ import { up as reports } from "./004-reports.ts";
 import { up as markets } from "./005-markets.ts";
 import { up as jobs } from "./006-jobs.ts";
 import { up as access } from "./007-access.ts";
-import { up as sealedValues } from "./009-sealed-values.ts";
-import { up as pausesAndReruns } from "./010-pauses-and-reruns.ts";
-import { up as marketLifeCycle } from "./012-market-life-cycle.ts";
-import { up as pictures } from "./013-pictures.ts";
-import { up as notifying } from "./014-notifying.ts";
-import { up as threads } from "./015-threads.ts";
-import { up as attemptKeys } from "./016-attempt-keys.ts";
-import { up as sealedPartitionValues } from "./018-sealed-partition-values.ts";
-import { up as takenAlong } from "./021-taken-along.ts";
+import { up as sealedValues } from "./008-sealed-values.ts";
+import { up as pausesAndReruns } from "./009-pauses-and-reruns.ts";
+import { up as marketLifeCycle } from "./010-market-life-cycle.ts";
+import { up as pictures } from "./011-pictures.ts";
+import { up as notifying } from "./012-notifying.ts";
+import { up as threads } from "./013-threads.ts";
+import { up as attemptKeys } from "./014-attempt-keys.ts";
+import { up as sealedPartitionValues } from "./015-sealed-partition-values.ts";
+import { up as takenAlong } from "./016-taken-along.ts";
+import { up as stateChecks } from "./017-state-checks.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -25,13 +26,14 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "005-markets": markets,
   "006-jobs": jobs,
   "007-access": access,
-  "009-sealed-values": sealedValues,
-  "010-pauses-and-reruns": pausesAndReruns,
-  "012-market-life-cycle": marketLifeCycle,
-  "013-pictures": pictures,
-  "014-notifying": notifying,
-  "015-threads": threads,
-  "016-attempt-keys": attemptKeys,
-  "018-sealed-partition-values": sealedPartitionValues,
-  "021-taken-along": takenAlong,
+  "008-sealed-values": sealedValues,
+  "009-pauses-and-reruns": pausesAndReruns,
+  "010-market-life-cycle": marketLifeCycle,
+  "011-pictures": pictures,
+  "012-notifying": notifying,
+  "013-threads": threads,
+  "014-attempt-keys": attemptKeys,
+  "015-sealed-partition-values": sealedPartitionValues,
+  "016-taken-along": takenAlong,
+  "017-state-checks": stateChecks,
 };

@@ -1,5 +1,6 @@
 // The compiler emits only what it compiles; pages, Python helpers and templates are copied beside its output.
 import { chmodSync, cpSync } from "node:fs";
 
-cpSync("src", "dist/src", { recursive: true, filter: (path) => !path.endsWith(".ts") });
+for (const folder of ["src", "sandbox"])
+  cpSync(folder, `dist/${folder}`, { recursive: true, filter: (path) => !path.endsWith(".ts") });
 chmodSync("dist/src/main.js", 0o755);

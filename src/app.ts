@@ -1,37 +1,37 @@
 import { type Logger, pino } from "pino";
 import { alertDuties, alertReaders } from "./alerts/duties.ts";
-import { hasSettingsError } from "./definitions/load.ts";
+import { hasSettingsError } from "./definitions/files/load.ts";
 import { errorsIn, listProblems } from "./definitions/problems.ts";
 import type { PipelineSource } from "./definitions/typescript-api.ts";
-import { Engine } from "./engine/engine.ts";
-import { sweepDuty } from "./engine/sweep.ts";
-import { type Environment, required, tuningOf } from "./environment.ts";
-import { checkHealth } from "./http/health.ts";
-import { startHttp } from "./http/server.ts";
-import { metricsDuties, metricsReader } from "./metrics/duties.ts";
+import { Engine } from "./scheduler/engine/engine.ts";
+import { sweepDuty } from "./scheduler/engine/sweep.ts";
+import { type Environment, required, tuningOf } from "./platform/environment.ts";
+import { checkHealth } from "./interfaces/http/health.ts";
+import { startHttp } from "./interfaces/http/server.ts";
+import { metricsDuties, metricsReader } from "./reports/metrics/duties.ts";
 import { type Clock, MINUTE } from "./model/clock.ts";
 import type { Duty, Role } from "./model/duty.ts";
 import { Refusal } from "./model/errors.ts";
-import type { Project } from "./model/project.ts";
-import { registerProject } from "./planner/register-project.ts";
-import { tickDuty } from "./planner/tick.ts";
-import { keepLastGood, lastChanged, readProject } from "./project.ts";
-import { type Backend, redisBackend } from "./queue/backend.ts";
-import { Duties } from "./queue/duties.ts";
-import { Queue } from "./queue/queue.ts";
+import type { Project } from "./definitions/project.ts";
+import { registerProject } from "./scheduler/planner/register-project.ts";
+import { tickDuty } from "./scheduler/planner/tick.ts";
+import { keepLastGood, lastChanged, readProject } from "./launch/read-project.ts";
+import { type Backend, redisBackend } from "./platform/queue/backend.ts";
+import { Duties } from "./platform/queue/duties.ts";
+import { Queue } from "./platform/queue/queue.ts";
 import { reportDuties } from "./reports/duties.ts";
 import { talliesReader } from "./reports/tally-reader.ts";
-import { SecretBox } from "./secrets/box.ts";
-import { configuredSecrets } from "./secrets/configured.ts";
-import { Vault } from "./secrets/vault.ts";
+import { SecretBox } from "./platform/secrets/box.ts";
+import { configuredSecrets } from "./platform/secrets/configured.ts";
+import { Vault } from "./platform/secrets/vault.ts";
 import type { Services } from "./services.ts";
-import { progressReader } from "./slack/progress-reader.ts";
-import { createSlack } from "./slack/service.ts";
-import { DatabaseClock } from "./storage/database-clock.ts";
-import type { Database } from "./storage/database.ts";
-import { migrate } from "./storage/migrate.ts";
-import { connectPostgres } from "./storage/postgres.ts";
-import { Worker } from "./worker/worker.ts";
+import { progressReader } from "./interfaces/slack/progress/progress-reader.ts";
+import { createSlack } from "./interfaces/slack/service.ts";
+import { DatabaseClock } from "./platform/storage/database-clock.ts";
+import type { Database } from "./platform/storage/database.ts";
+import { migrate } from "./platform/storage/migrate.ts";
+import { connectPostgres } from "./platform/storage/postgres.ts";
+import { Worker } from "./execution/worker/worker.ts";
 
 export interface SignalboxOptions {
   env: Environment;
@@ -60,13 +60,13 @@ export interface Signalbox {
 const ALL_ROLES: Role[] = ["slack", "scheduler", "worker"];
 
 async function openDatabase({ env, embeddedDir }: SignalboxOptions, log: Logger): Promise<Database> {
-  if (embeddedDir) return (await import("./storage/embedded.ts")).openEmbedded(embeddedDir, log);
+  if (embeddedDir) return (await import("./platform/storage/embedded.ts")).openEmbedded(embeddedDir, log);
   required(env, "REDIS_URL", "redis://host:6379");
   return connectPostgres(required(env, "DATABASE_URL", "postgres://user:password@host/signalbox"), log);
 }
 
 async function openBackend(db: Database, env: Environment, log: Logger): Promise<Backend> {
-  if (db.embedded) return (await import("./queue/embedded-backend.ts")).embeddedBackend(db.pool);
+  if (db.embedded) return (await import("./platform/queue/embedded-backend.ts")).embeddedBackend(db.pool);
   const [catalog] = await db.query<{ installation: string }>("select installation from catalog");
   return redisBackend(env.REDIS_URL!, `signalbox-${catalog!.installation}`, log);
 }

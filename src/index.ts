@@ -15,9 +15,9 @@ export type {
   TaskOptions,
   Tasks,
 } from "./definitions/typescript-api.ts";
-export type { TaskContext, TaskFunction } from "./jobs/context.ts";
-export type { JobContext, JobOutcome, JobType } from "./jobs/job.ts";
+export type { TaskContext, TaskFunction } from "./definitions/task-context.ts";
+export type { JobContext, JobOutcome, JobType } from "./definitions/job-type.ts";
 export { onboardCity } from "./markets/pipelines.ts";
 export { PermanentError } from "./model/errors.ts";
 export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./model/json.ts";
-export type { ParamsCheck } from "./model/project.ts";
+export type { ParamsCheck } from "./definitions/project.ts";

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { runProgram } from "./cli/program.ts";
+import { runProgram } from "./launch/program.ts";
 
 // The reader has seen enough, as with `signalbox logs x | head`.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));

@@ -1,12 +1,12 @@
 import type { Logger } from "pino";
-import type { Engine } from "./engine/engine.ts";
-import type { Environment } from "./environment.ts";
+import type { Engine } from "./scheduler/engine/engine.ts";
+import type { Environment } from "./platform/environment.ts";
 import type { Clock } from "./model/clock.ts";
-import type { Project } from "./model/project.ts";
-import type { Queue } from "./queue/queue.ts";
-import type { SecretBox } from "./secrets/box.ts";
-import type { Vault } from "./secrets/vault.ts";
-import type { Database } from "./storage/database.ts";
+import type { Project } from "./definitions/project.ts";
+import type { Queue } from "./platform/queue/queue.ts";
+import type { SecretBox } from "./platform/secrets/box.ts";
+import type { Vault } from "./platform/secrets/vault.ts";
+import type { Database } from "./platform/storage/database.ts";
 
 /** What operations, duties and interfaces are handed. */
 export interface Services {

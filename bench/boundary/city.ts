@@ -1,5 +1,5 @@
 import type { Point } from "../../src/markets/places.ts";
-import type { Random } from "../../src/sandbox/mds/activity.ts";
+import type { Random } from "../../sandbox/mds/activity.ts";
 
 export type Trip = [start: Point, end: Point];
 

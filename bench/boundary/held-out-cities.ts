@@ -1,6 +1,6 @@
 // Cities built another way, to try the boundary on shapes that its constants were not chosen on.
 import { KM_PER_DEGREE, type Point } from "../../src/markets/places.ts";
-import type { Random } from "../../src/sandbox/mds/activity.ts";
+import type { Random } from "../../sandbox/mds/activity.ts";
 import type { City } from "./city.ts";
 
 /** Kilometres east and north of the centre. */

@@ -1,6 +1,6 @@
 // The cities that the boundary's constants were chosen on.
 import { moved, type Point } from "../../src/markets/places.ts";
-import { districtsOf, type Random } from "../../src/sandbox/mds/activity.ts";
+import { districtsOf, type Random } from "../../sandbox/mds/activity.ts";
 import type { City } from "./city.ts";
 
 const bearing = (random: Random): number => random() * 2 * Math.PI;

@@ -1,4 +1,4 @@
-import { escapeXml } from "../../src/pictures/svg.ts";
+import { escapeXml } from "../../src/platform/pictures/svg.ts";
 import type { Conditions } from "../harness/results.ts";
 import { figure } from "../harness/statistics.ts";
 import { type Measure, MEASURES, type Outcome } from "./measure.ts";

@@ -10,12 +10,12 @@ import type { PipelineSource } from "../../src/definitions/typescript-api.ts";
 import { pipeline } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { DAY, HOUR, MINUTE } from "../../src/model/clock.ts";
-import { postEvent } from "../../src/operations/events.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { liveUntil, ManualClock, POLLING_DUTIES } from "../../src/sandbox/fast-forward.ts";
-import { startSlackSandbox } from "../../src/sandbox/slack/sandbox.ts";
-import type { Call } from "../../src/sandbox/slack/state.ts";
-import { directChannelId } from "../../src/sandbox/slack/workspace.ts";
+import { postEvent } from "../../src/operations/runs/events.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { liveUntil, ManualClock, POLLING_DUTIES } from "../../sandbox/fast-forward.ts";
+import { startSlackSandbox } from "../../sandbox/slack/sandbox.ts";
+import type { Call } from "../../sandbox/slack/state.ts";
+import { directChannelId } from "../../sandbox/slack/workspace.ts";
 import { WARM_UP_DAYS, type SimulatedRun } from "./month.ts";
 import type { Verdict } from "./score.ts";
 

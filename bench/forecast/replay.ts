@@ -1,13 +1,13 @@
 // Shows a simulated month to the forecast's rules, as the database would, but without one.
-import { outlooks, type Step } from "../../src/alerts/critical-path.ts";
-import type { History } from "../../src/alerts/durations.ts";
-import { HISTORY_RUNS } from "../../src/alerts/history.ts";
-import { assessRisk } from "../../src/alerts/risk.ts";
-import type { TaskStatus } from "../../src/alerts/task-path.ts";
+import { outlooks, type Step } from "../../src/alerts/forecast/critical-path.ts";
+import type { DurationHistory } from "../../src/alerts/forecast/durations.ts";
+import { HISTORY_RUNS } from "../../src/alerts/forecast/history.ts";
+import { assessRisk } from "../../src/alerts/forecast/risk.ts";
+import type { TaskStatus } from "../../src/alerts/forecast/task-path.ts";
 import { WARM_UP_DAYS, type SimulatedRun, type SimulatedTask } from "./month.ts";
 import type { Verdict } from "./score.ts";
 
-function historyOf(past: SimulatedRun[]): History {
+function historyOf(past: SimulatedRun[]): DurationHistory {
   const runs = past.filter((run) => run.tasks.every((task) => !task.failedAt)).slice(-HISTORY_RUNS);
   const sorted = (length: (run: SimulatedRun) => number): number[] => runs.map(length).sort((a, b) => a - b);
   return {
@@ -46,7 +46,7 @@ function statusAt(task: SimulatedTask, now: number): TaskStatus {
 
 function stepsAt(
   runs: SimulatedRun[],
-  histories: History[],
+  histories: DurationHistory[],
   repairs: number[],
   now: number,
 ): Map<SimulatedRun, Step> {

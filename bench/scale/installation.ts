@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import pg from "pg";
 import type { Role } from "../../src/model/duty.ts";
-import { type SampleOperator, startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { type SampleOperator, startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { startSlack, type TestSlack } from "../../test/support/slack.ts";
 import type { Arena } from "../harness/arena.ts";
 import type { Api } from "../harness/http.ts";

@@ -3,7 +3,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { condaEnvironment } from "../../scripts/platforms/conda.ts";
-import { startSlackSandbox } from "../../src/sandbox/slack/sandbox.ts";
+import { startSlackSandbox } from "../../sandbox/slack/sandbox.ts";
 import { MARK_IN_JAVASCRIPT, markInPython } from "../harness/marks.ts";
 import { withClient } from "../harness/postgres.ts";
 import { startService } from "../harness/service.ts";

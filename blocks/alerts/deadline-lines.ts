@@ -1,4 +1,4 @@
-import { durationText } from "../../src/model/duration.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, md, type Mrkdwn, type Text } from "../text.ts";

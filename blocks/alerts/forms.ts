@@ -1,6 +1,6 @@
 import type { ModalView, RadioButtons } from "@slack/web-api";
 import { HOUR } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import { type FieldText, seenIn } from "../../src/model/edits.ts";
 import { CAUSE_LABELS, CAUSES, type Incident } from "../../src/model/incident.ts";
 import {

@@ -1,5 +1,5 @@
-import { runDetail, runWhen } from "../../src/calendar/labels.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { runDetail, runWhen } from "../../src/model/calendar/labels.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import {
   currentDeadlines,
   type Incident,

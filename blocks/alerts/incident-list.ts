@@ -1,5 +1,5 @@
 import type { Button } from "@slack/web-api";
-import { durationText } from "../../src/model/duration.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import {
   CAUSE_LABELS,
   type IncidentSummary,

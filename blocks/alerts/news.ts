@@ -1,5 +1,5 @@
-import { runLabel } from "../../src/calendar/labels.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { runLabel } from "../../src/model/calendar/labels.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import type { IncidentDetail, News } from "../../src/model/incident.ts";
 import { button, section } from "../layout.ts";
 import { message, type Message } from "../message.ts";

@@ -1,7 +1,7 @@
-import { runDetail } from "../../src/calendar/labels.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { runDetail } from "../../src/model/calendar/labels.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import type { Pause } from "../../src/model/pause.ts";
-import type { Problem } from "../../src/model/project.ts";
+import type { Problem } from "../../src/definitions/project.ts";
 import type { Run } from "../../src/model/run.ts";
 import { actions, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";

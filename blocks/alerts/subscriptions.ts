@@ -202,12 +202,12 @@ export function muteRows(mutes: ListedMute[]): Blocks {
   ];
 }
 
-export interface Following {
+export interface FollowedTopics {
   subscriptions: (Subscription & Partial<Coverage>)[];
   mutes: ListedMute[];
 }
 
-export function subscriptionRows({ subscriptions, mutes }: Following): Block[] {
+export function subscriptionRows({ subscriptions, mutes }: FollowedTopics): Block[] {
   const rows = subscriptions.slice(0, MOST_ROWS).map((one) => {
     const { id, recipient, kinds, matches } = one;
     const item = (label: string, choice: string): { label: string; value: unknown } => ({
@@ -249,6 +249,6 @@ export function subscriptionRows({ subscriptions, mutes }: Following): Block[] {
   ]);
 }
 
-export function subscriptionsMessage(following: Following): Message {
+export function subscriptionsMessage(following: FollowedTopics): Message {
   return message("Your subscriptions", [section(bold("Subscriptions")), subscriptionRows(following)]);
 }

@@ -1,8 +1,8 @@
 import type { ModalView } from "@slack/web-api";
 import { HISTORY_REPLACED } from "../../src/markets/feed-change.ts";
-import type { Batch, BatchCheck, BatchCity } from "../../src/markets/operations/batch.ts";
+import type { CityBatch, BatchCheck, BatchCity } from "../../src/markets/operations/batch.ts";
 import { MINUTE } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import { input, modal, textBox } from "../forms.ts";
 import { button, context, divider, header, section, sections } from "../layout.ts";
 import { bold, clip, codeBlock, firstLine, join, md, type Mrkdwn } from "../text.ts";
@@ -71,7 +71,7 @@ function cityLine({ city, historyDays, details, changes }: BatchCity): Mrkdwn {
 export const credentialsBlockId = (row: number): string => `credentials-${row}`;
 
 export function batchPreview(
-  { id, cities, lackCredentials, leastDuration }: Batch,
+  { id, cities, lackCredentials, leastDuration }: CityBatch,
   ignoredColumns: string[],
 ): ModalView {
   const updates = cities.filter(({ changes }) => changes).length;

@@ -1,6 +1,6 @@
-import { addDays } from "../../src/calendar/dates.ts";
-import { day, longDay, runDetail } from "../../src/calendar/labels.ts";
-import { timeIn } from "../../src/calendar/zones.ts";
+import { addDays } from "../../src/model/calendar/dates.ts";
+import { day, longDay, runDetail } from "../../src/model/calendar/labels.ts";
+import { timeIn } from "../../src/model/calendar/zones.ts";
 import type { Reader } from "../../src/model/incident.ts";
 import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";

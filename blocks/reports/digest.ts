@@ -1,7 +1,7 @@
-import { day, longDay } from "../../src/calendar/labels.ts";
-import { dateIn, timeIn } from "../../src/calendar/zones.ts";
+import { day, longDay } from "../../src/model/calendar/labels.ts";
+import { dateIn, timeIn } from "../../src/model/calendar/zones.ts";
 import { HOUR } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import type { Reader } from "../../src/model/incident.ts";
 import { type Pause, pauseName } from "../../src/model/pause.ts";
 import type { Miss } from "../../src/reports/deadlines.ts";

@@ -1,6 +1,6 @@
 import type { HomeView } from "@slack/web-api";
-import { durationText } from "../../src/model/duration.ts";
-import type { Home } from "../../src/operations/home.ts";
+import { durationText } from "../../src/model/text/duration.ts";
+import type { Home } from "../../src/operations/reports/home.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { subscriptionRows } from "../alerts/subscriptions.ts";
 import { approvalList } from "../approvals/approval.ts";

@@ -1,6 +1,6 @@
-import { addDays } from "../../src/calendar/dates.ts";
-import { day, longDay } from "../../src/calendar/labels.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { addDays } from "../../src/model/calendar/dates.ts";
+import { day, longDay } from "../../src/model/calendar/labels.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import { CAUSE_LABELS } from "../../src/model/incident.ts";
 import type { PastIncident } from "../../src/reports/incidents.ts";
 import type { FlakyTask } from "../../src/reports/outcomes.ts";

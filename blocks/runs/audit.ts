@@ -1,5 +1,5 @@
-import { day } from "../../src/calendar/labels.ts";
-import type { AuditRow } from "../../src/operations/audit.ts";
+import { day } from "../../src/model/calendar/labels.ts";
+import type { AuditRow } from "../../src/operations/access/audit.ts";
 import { actions, button, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention, mention } from "../people.ts";

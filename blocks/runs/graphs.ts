@@ -1,9 +1,9 @@
-import { runWhen } from "../../src/calendar/labels.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { runWhen } from "../../src/model/calendar/labels.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import type { Dependency, Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
-import type { Lineage } from "../../src/operations/lineage.ts";
-import type { Graph, GraphNode, Tone } from "../../src/pictures/graph.ts";
+import type { Lineage } from "../../src/operations/pipelines/lineage.ts";
+import type { GraphPicture, GraphNode, Tone } from "../../src/platform/pictures/graph.ts";
 import { type State, stateWord, tally } from "../states.ts";
 import { count, plural } from "../words.ts";
 
@@ -24,7 +24,7 @@ function toneOf(state: State | undefined): Tone {
   return (state && TONES[state]) ?? "idle";
 }
 
-export function lineageGraph({ nodes, edges }: Lineage): Graph {
+export function lineageGraph({ nodes, edges }: Lineage): GraphPicture {
   const shown = nodes.slice(0, MOST_BOXES);
   const names = new Set(shown.map(({ name }) => name));
   return {
@@ -55,7 +55,7 @@ function windowOf({ offset, last, fresh }: Dependency): string {
 }
 
 /** A large graph is drawn by stages: the tasks at one depth share a box, and a long middle is folded into one. */
-export function taskGraph(pipeline: Pipeline, tasks: TaskDetail[] = []): Graph {
+export function taskGraph(pipeline: Pipeline, tasks: TaskDetail[] = []): GraphPicture {
   const states = new Map(tasks.map((task) => [task.name, task.state]));
   const boxOf = boxesOf(pipeline.tasks);
   const boxes = new Map<string, TaskDefinition[]>();

@@ -1,4 +1,4 @@
-import { runDetail, runLabel } from "../../src/calendar/labels.ts";
+import { runDetail, runLabel } from "../../src/model/calendar/labels.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
 import { actions, button, context, section, sections } from "../layout.ts";

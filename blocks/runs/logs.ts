@@ -1,4 +1,4 @@
-import type { Logs } from "../../src/operations/logs.ts";
+import type { Logs } from "../../src/operations/runs/logs.ts";
 import { slash } from "../environment.ts";
 import { actions, button, context, option, plainText, section } from "../layout.ts";
 import { message, type Message } from "../message.ts";

@@ -1,11 +1,11 @@
 import type { Button } from "@slack/web-api";
-import { runDetail, runWhen } from "../../src/calendar/labels.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { runDetail, runWhen } from "../../src/model/calendar/labels.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { MINUTE, SECOND } from "../../src/model/clock.ts";
-import type { History } from "../../src/operations/history.ts";
-import type { Lineage, LineageNode } from "../../src/operations/lineage.ts";
+import type { History } from "../../src/operations/runs/history.ts";
+import type { Lineage, LineageNode } from "../../src/operations/pipelines/lineage.ts";
 import { actions, type Blocks, button, context, picture, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { chart, table } from "../native.ts";

@@ -1,10 +1,10 @@
 import type { ModalView } from "@slack/web-api";
-import { runWhen } from "../../src/calendar/labels.ts";
+import { runWhen } from "../../src/model/calendar/labels.ts";
 import { SECOND } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
-import type { RerunResult } from "../../src/operations/cascade.ts";
+import type { RerunResult } from "../../src/operations/reruns/cascade.ts";
 import { checkboxes, input, modal, textBox } from "../forms.ts";
 import {
   actions,

@@ -1,9 +1,9 @@
 import { MINUTE } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
-import type { ProgressExtras } from "../../src/slack/feature.ts";
+import type { ProgressExtras } from "../../commands/toolkit/feature.ts";
 import { actions, type Blocks, context, type Control, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";

@@ -1,5 +1,5 @@
 import type { Button } from "@slack/web-api";
-import { day } from "../../src/calendar/labels.ts";
+import { day } from "../../src/model/calendar/labels.ts";
 import type { StaleWork } from "../../src/reports/stale.ts";
 import { actions, type Block, button, context, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";

@@ -1,5 +1,5 @@
 import { SECOND } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/duration.ts";
+import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
 import { stateEmoji, stateWord, tallyText } from "../states.ts";

@@ -1,5 +1,5 @@
 import type { ModalView } from "@slack/web-api";
-import { runWhen } from "../../src/calendar/labels.ts";
+import { runWhen } from "../../src/model/calendar/labels.ts";
 import type { Json } from "../../src/model/json.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";

@@ -1,7 +1,7 @@
-import { runLabel } from "../../src/calendar/labels.ts";
-import type { Cause } from "../../src/explain/cause.ts";
-import type { Culprit } from "../../src/operations/related-runs.ts";
-import type { Explanation } from "../../src/operations/why.ts";
+import { runLabel } from "../../src/model/calendar/labels.ts";
+import type { Reason } from "../../src/scheduler/explain/reason.ts";
+import type { Culprit } from "../../src/operations/runs/related-runs.ts";
+import type { Explanation } from "../../src/operations/runs/why.ts";
 import { actions, type Blocks, section, sections } from "../layout.ts";
 import { message, type Message } from "../message.ts";
 import { actorMention } from "../people.ts";
@@ -26,7 +26,7 @@ const MOST_LINES = 20;
 /** Slack drops ordinary spaces at the start of a line. */
 const INDENT = "\u2002";
 
-export function causesInOrder(causes: Cause[], depth = 0): { cause: Cause; depth: number }[] {
+export function causesInOrder(causes: Reason[], depth = 0): { cause: Reason; depth: number }[] {
   return causes.flatMap((cause) => [{ cause, depth }, ...causesInOrder(cause.causes, depth + 1)]);
 }
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { postgresProgram } from "../../scripts/servers.ts";
 import { HOUR } from "../../src/model/clock.ts";
-import { generateTrips } from "../../src/sandbox/mds/activity.ts";
+import { generateTrips } from "../../sandbox/mds/activity.ts";
 import { type Cluster, TRIPS_PER_HOUR } from "../cluster.ts";
 import type { Evidence, StoredRun } from "../evidence.ts";
 

@@ -3,7 +3,7 @@ import { gzipSync } from "node:zlib";
 import { MAX_CITIES } from "../../src/markets/batch/limits.ts";
 import { MAX_REPLY_BYTES } from "../../src/markets/mds/transport.ts";
 import { LIMITS } from "../../src/model/limits.ts";
-import type { SampleOperator } from "../../src/sandbox/mds/operator.ts";
+import type { SampleOperator } from "../../sandbox/mds/operator.ts";
 import type { Trial } from "./trial.ts";
 
 const MIB = 2 ** 20;

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { startReplica } from "../../scripts/replica.ts";
 import { startServers } from "../../scripts/servers.ts";
 import { messageOf } from "../../src/model/errors.ts";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { definitionTrials } from "./definitions.ts";
 import { PROJECT, requestTrials } from "./requests.ts";
 import { HEAP_CAP_MIB, RESIDENT_CAP_MIB, TIME_CAP } from "./trial.ts";

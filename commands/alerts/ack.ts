@@ -2,9 +2,9 @@ import { message, type Message } from "../../blocks/message.ts";
 import { actorMention, mention } from "../../blocks/people.ts";
 import { bold, md } from "../../blocks/text.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { acknowledge, type Acknowledgement, listIncidents } from "../../src/operations/incidents.ts";
-import { bare } from "../../src/operations/run-words.ts";
-import type { Verb, VerbContext } from "../../src/slack/feature.ts";
+import { acknowledge, type Acknowledgement, listIncidents } from "../../src/operations/alerts/incidents.ts";
+import { bare } from "../../src/operations/runs/run-words.ts";
+import type { Verb, VerbContext } from "../toolkit/feature.ts";
 
 /** Undefined if this acknowledgement was the one that counted. */
 export function nothingToAcknowledge({ outcome, incident }: Acknowledgement): Message | undefined {

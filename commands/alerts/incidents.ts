@@ -16,10 +16,10 @@ import {
   getIncident,
   listIncidents,
   mayHandle,
-} from "../../src/operations/incidents.ts";
-import { mark } from "../../src/operations/mark.ts";
-import { readerFor } from "../../src/operations/readers.ts";
-import type { ActionContext, Context, Feature } from "../../src/slack/feature.ts";
+} from "../../src/operations/alerts/incidents.ts";
+import { mark } from "../../src/operations/runs/mark.ts";
+import { readerFor } from "../../src/operations/alerts/readers.ts";
+import type { ActionContext, Context, Feature } from "../toolkit/feature.ts";
 import { offerRerun } from "../runs/rerun-buttons.ts";
 import { asModal, showPrivately } from "../runs/show-privately.ts";
 import { askToMark } from "../runs/step-in.ts";

@@ -1,4 +1,4 @@
-import type { Feature } from "../../src/slack/feature.ts";
+import type { Feature } from "../toolkit/feature.ts";
 import { incidentsFeature } from "./incidents.ts";
 import { muteFeature } from "./mute.ts";
 import { subscribeFeature } from "./subscribe.ts";

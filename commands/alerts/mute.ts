@@ -2,13 +2,19 @@ import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { muteModal, type MuteForm } from "../../blocks/alerts/forms.ts";
 import { mutedMessage, unmutedMessage } from "../../blocks/alerts/mutes.ts";
-import { readMute } from "../../src/alerts/typed-request.ts";
-import { parseMoment } from "../../src/calendar/typed-dates.ts";
+import { readMute } from "../../src/operations/alerts/typed-request.ts";
+import { parseMoment } from "../../src/model/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { EVERYONE, isChannelId, type ListedMute } from "../../src/model/subscription.ts";
-import { getIncident, mayHandle } from "../../src/operations/incidents.ts";
-import { listMutes, mayMuteForEveryone, mute, unmute, type MuteRequest } from "../../src/operations/mutes.ts";
-import type { Context, Feature, VerbContext } from "../../src/slack/feature.ts";
+import { getIncident, mayHandle } from "../../src/operations/alerts/incidents.ts";
+import {
+  listMutes,
+  mayMuteForEveryone,
+  mute,
+  unmute,
+  type MuteRequest,
+} from "../../src/operations/alerts/mutes.ts";
+import type { Context, Feature, VerbContext } from "../toolkit/feature.ts";
 import { asModal } from "../runs/show-privately.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";
 

@@ -1,8 +1,8 @@
 import { subscriptionsMessage } from "../../blocks/alerts/subscriptions.ts";
 import type { Message } from "../../blocks/message.ts";
-import { listMutes } from "../../src/operations/mutes.ts";
-import { listSubscriptions } from "../../src/operations/subscriptions.ts";
-import type { Context } from "../../src/slack/feature.ts";
+import { listMutes } from "../../src/operations/alerts/mutes.ts";
+import { listSubscriptions } from "../../src/operations/alerts/subscriptions.ts";
+import type { Context } from "../toolkit/feature.ts";
 
 export async function ownSubscriptions({ services, actor, userId, channelId }: Context): Promise<Message> {
   const recipients = [userId, channelId];

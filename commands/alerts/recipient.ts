@@ -1,5 +1,5 @@
 import { isChannelId } from "../../src/model/subscription.ts";
-import type { Context } from "../../src/slack/feature.ts";
+import type { Context } from "../toolkit/feature.ts";
 
 /** `here`, typed in a direct message, means the person. */
 export function recipientOf({ userId, channelId }: Context, audience: string | undefined): string {

@@ -1,8 +1,8 @@
 import { strayWordQuestion } from "../../blocks/alerts/subscriptions.ts";
 import type { Message } from "../../blocks/message.ts";
-import { coverageOf, parseTopic } from "../../src/alerts/topics.ts";
-import type { TypedRequest } from "../../src/alerts/typed-request.ts";
-import type { Context } from "../../src/slack/feature.ts";
+import { coverageOf, parseTopic } from "../../src/alerts/notify/topics.ts";
+import type { TypedRequest } from "../../src/operations/alerts/typed-request.ts";
+import type { Context } from "../toolkit/feature.ts";
 import { ownSubscriptions } from "./own-subscriptions.ts";
 
 const LISTING = /^(list|ls|show|mine|status|subscriptions?)$/i;

@@ -4,13 +4,17 @@ import { subscribeModal, type SubscribeForm } from "../../blocks/alerts/forms.ts
 import { subscribedMessage } from "../../blocks/alerts/subscriptions.ts";
 import { INVITE } from "../../blocks/environment.ts";
 import type { Message } from "../../blocks/message.ts";
-import { readSubscription } from "../../src/alerts/typed-request.ts";
+import { readSubscription } from "../../src/operations/alerts/typed-request.ts";
 import { editMetadata } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { ALERT_KINDS, DEFAULT_ALERT_KINDS, isChannelId } from "../../src/model/subscription.ts";
-import { listSubscriptions, subscribe, type SubscribeRequest } from "../../src/operations/subscriptions.ts";
-import { directoryOf } from "../../src/slack/directory.ts";
-import type { Context, Feature } from "../../src/slack/feature.ts";
+import {
+  listSubscriptions,
+  subscribe,
+  type SubscribeRequest,
+} from "../../src/operations/alerts/subscriptions.ts";
+import { directoryOf } from "../../src/platform/slack/directory.ts";
+import type { Context, Feature } from "../toolkit/feature.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";
 import { strayWordAnswer } from "./stray-words.ts";
 import { topicChoices } from "./topic-choices.ts";

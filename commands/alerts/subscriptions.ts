@@ -1,19 +1,19 @@
 import { z } from "zod";
 import { endAllQuestion, unsubscribedMessage } from "../../blocks/alerts/subscriptions.ts";
 import { message, type Message } from "../../blocks/message.ts";
-import { readSubscription } from "../../src/alerts/typed-request.ts";
+import { readSubscription } from "../../src/operations/alerts/typed-request.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { topicText, type AlertKind } from "../../src/model/subscription.ts";
-import { whyStillAlerted } from "../../src/operations/readers.ts";
+import { whyStillAlerted } from "../../src/operations/alerts/readers.ts";
 import {
   listSubscriptions,
   subscribe,
   unsubscribe,
   type UnsubscribeRequest,
-} from "../../src/operations/subscriptions.ts";
-import { readDraft, saveDraft } from "../../src/slack/draft-store.ts";
-import type { ActionContext, Context, Feature, VerbContext } from "../../src/slack/feature.ts";
+} from "../../src/operations/alerts/subscriptions.ts";
+import { readDraft, saveDraft } from "../toolkit/draft-store.ts";
+import type { ActionContext, Context, Feature, VerbContext } from "../toolkit/feature.ts";
 import { muteForm } from "./mute.ts";
 import { ownSubscriptions } from "./own-subscriptions.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";

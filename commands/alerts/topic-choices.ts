@@ -1,11 +1,11 @@
 import { LONGEST_CHOICE, topicChoice } from "../../blocks/alerts/forms.ts";
 import { coverageText } from "../../blocks/alerts/subscriptions.ts";
 import type { Choice } from "../../blocks/layout.ts";
-import { coverageOf, namesIn } from "../../src/alerts/topics.ts";
-import { matchesPattern } from "../../src/model/pattern.ts";
+import { coverageOf, namesIn } from "../../src/alerts/notify/topics.ts";
+import { matchesPattern } from "../../src/model/text/pattern.ts";
 import { topicText, type Topic } from "../../src/model/subscription.ts";
-import { nearest } from "../../src/model/suggest.ts";
-import type { OptionsContext } from "../../src/slack/feature.ts";
+import { nearest } from "../../src/model/text/suggest.ts";
+import type { OptionsContext } from "../toolkit/feature.ts";
 
 /** So that a thousand pipelines leave room in Slack's hundred options for teams and markets. */
 const MOST = { team: 15, pipeline: 55, market: 25 } as const;

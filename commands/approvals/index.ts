@@ -1,11 +1,11 @@
 import { APPROVE, approvalList, REJECT } from "../../blocks/approvals/approval.ts";
 import type { Message } from "../../blocks/message.ts";
-import { isListed } from "../../src/access/permissions.ts";
+import { isListed } from "../../src/model/permissions.ts";
 import type { Actor } from "../../src/model/actor.ts";
 import type { Decision } from "../../src/model/approval.ts";
-import { decideApproval, getApproval, listApprovals } from "../../src/operations/approvals.ts";
-import { directoryOf, isGroupId } from "../../src/slack/directory.ts";
-import type { ActionContext, Context, Feature } from "../../src/slack/feature.ts";
+import { decideApproval, getApproval, listApprovals } from "../../src/operations/runs/approvals.ts";
+import { directoryOf, isGroupId } from "../../src/platform/slack/directory.ts";
+import type { ActionContext, Context, Feature } from "../toolkit/feature.ts";
 
 /** An actor knows only the groups that the newest definitions name, and an open approval may name others. */
 async function actorAmong({ services, actor, userId }: Context, approvers: string[]): Promise<Actor> {

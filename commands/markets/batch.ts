@@ -14,9 +14,9 @@ import { type BatchCity, checkBatch, loadBatch, startBatch } from "../../src/mar
 import { setCredentials } from "../../src/markets/operations/credentials.ts";
 import { failedOnboardings } from "../../src/markets/operations/failed.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { refuseIfClosed } from "../../src/slack/closed-forms.ts";
-import type { ActionContext, ViewContext } from "../../src/slack/feature.ts";
-import { follow } from "../../src/slack/follow.ts";
+import { refuseIfClosed } from "../toolkit/closed-forms.ts";
+import type { ActionContext, ViewContext } from "../toolkit/feature.ts";
+import { follow } from "../toolkit/follow.ts";
 import { labelOfOnboarding } from "./progress.ts";
 import { blameInput, showModal } from "./modals.ts";
 

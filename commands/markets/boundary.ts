@@ -8,8 +8,8 @@ import { recomputeBoundary, uploadBoundary } from "../../src/markets/operations/
 import { getMarket } from "../../src/markets/operations/read.ts";
 import { editedFields } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { enqueue } from "../../src/outbox/enqueue.ts";
-import type { Context, ViewContext } from "../../src/slack/feature.ts";
+import { enqueue } from "../../src/alerts/outbox/enqueue.ts";
+import type { Context, ViewContext } from "../toolkit/feature.ts";
 import { blameInput, showModal } from "./modals.ts";
 import { did, marketPage, marketToChange, ofMarket } from "./market-action.ts";
 

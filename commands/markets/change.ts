@@ -15,8 +15,8 @@ import {
   retireMarket,
 } from "../../src/markets/operations/life-cycle.ts";
 import { pauseName } from "../../src/model/pause.ts";
-import { WhichPause } from "../../src/operations/pause.ts";
-import type { Context, ViewContext } from "../../src/slack/feature.ts";
+import { WhichPause } from "../../src/operations/pauses/pause.ts";
+import type { Context, ViewContext } from "../toolkit/feature.ts";
 import { showModal } from "./modals.ts";
 import { did, marketPage, marketToChange, ofMarket } from "./market-action.ts";
 

@@ -1,7 +1,7 @@
 import { SIGN_IN_ACTION, SIGN_INS, type SignIn } from "../../blocks/markets/credential-inputs.ts";
 import { credentialsSchema } from "../../src/markets/mds/credentials.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import type { FormValues } from "../../src/slack/form-values.ts";
+import type { FormValues } from "../toolkit/form-values.ts";
 
 /** The inputs of each way to sign in. Refused credentials are blamed on the first. */
 const INPUTS: Record<SignIn, string[]> = {

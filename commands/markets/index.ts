@@ -7,7 +7,7 @@ import { PAGE_ACTION, SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import { ONBOARD_VIEW, OPEN_CSV_ACTION, OPERATOR_SOURCE } from "../../blocks/markets/onboard-form.ts";
 import { FAILED_CITIES_ACTION, RETRY_ACTION } from "../../blocks/markets/retry-button.ts";
 import { ONBOARD_CITY } from "../../src/markets/city-request.ts";
-import type { Feature } from "../../src/slack/feature.ts";
+import type { Feature } from "../toolkit/feature.ts";
 import { openCsvForm, openFailedCities, submitBatch, submitCsv } from "./batch.ts";
 import { signInOf } from "./credential-values.ts";
 import { openBoundary, sendGeoJson, submitBoundary } from "./boundary.ts";

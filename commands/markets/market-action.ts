@@ -3,12 +3,12 @@ import { marketMessage, marketTitle } from "../../blocks/markets/market.ts";
 import type { Message } from "../../blocks/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { bold, md, type Mrkdwn } from "../../blocks/text.ts";
-import { authorize, isAllowed } from "../../src/access/permissions.ts";
+import { authorize, isAllowed } from "../../src/model/permissions.ts";
 import type { Market } from "../../src/markets/market.ts";
 import { findMarket } from "../../src/markets/operations/find.ts";
 import { getMarket } from "../../src/markets/operations/read.ts";
 import { editMetadata } from "../../src/model/edits.ts";
-import type { ActionContext, Context } from "../../src/slack/feature.ts";
+import type { ActionContext, Context } from "../toolkit/feature.ts";
 
 /** The metadata of a form that changes a market. */
 export const ofMarket = editMetadata.extend({ key: z.string(), onPage: z.boolean().optional() });

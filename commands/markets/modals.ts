@@ -1,6 +1,6 @@
 import type { View } from "@slack/web-api";
 import { Refusal } from "../../src/model/errors.ts";
-import type { ActionContext, Context } from "../../src/slack/feature.ts";
+import type { ActionContext, Context } from "../toolkit/feature.ts";
 
 /** Opens a modal or, for a click inside one, takes its place. */
 export async function showModal(

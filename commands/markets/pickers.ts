@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Choice } from "../../blocks/layout.ts";
 import { some } from "../../blocks/words.ts";
-import { timeIn } from "../../src/calendar/zones.ts";
+import { timeIn } from "../../src/model/calendar/zones.ts";
 import { slug } from "../../src/markets/key.ts";
 import { listOperators } from "../../src/markets/operations/read.ts";
 import { searchZones } from "../../src/markets/zone-search.ts";
-import type { OptionsContext } from "../../src/slack/feature.ts";
+import type { OptionsContext } from "../toolkit/feature.ts";
 
 const ZONES_OFFERED = 25;
 const openedWith = z.object({ city: z.string().optional() }).catch({});

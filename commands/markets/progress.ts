@@ -16,8 +16,8 @@ import { loadMarket } from "../../src/markets/market.ts";
 import { getMarket } from "../../src/markets/operations/read.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import type { Run } from "../../src/model/run.ts";
-import type { ProgressExtension } from "../../src/slack/feature.ts";
-import type { Sql } from "../../src/storage/database.ts";
+import type { ProgressExtension } from "../toolkit/feature.ts";
+import type { Sql } from "../../src/platform/storage/database.ts";
 
 const cityOf = ({ params }: Run): { name: string; operator: string } => ({
   name: params.city as string,

@@ -1,14 +1,14 @@
 import { MARKET_SET } from "../../src/markets/market.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { didYouMean } from "../../src/model/suggest.ts";
-import { findName, findPartition, findPipeline } from "../../src/operations/names.ts";
-import { type Filter, marketsOf, teamsOf } from "../../src/operations/report-scope.ts";
+import { didYouMean } from "../../src/model/text/suggest.ts";
+import { findName, findPartition, findPipeline } from "../../src/operations/pipelines/names.ts";
+import { type Filter, marketsOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
 import type { Grouping } from "../../src/reports/board.ts";
-import type { Context } from "../../src/slack/feature.ts";
+import type { Context } from "../toolkit/feature.ts";
 
 /** What the words after `today`, `digest` or `report` ask for. */
-export interface Asked {
+export interface ReportQuery {
   filter: Filter;
   by: Grouping | undefined;
   /** Post it in the channel rather than privately. */
@@ -50,9 +50,9 @@ export async function readWords(
   words: string[],
   isWhen: (text: string) => boolean,
   examples: string,
-): Promise<Asked> {
+): Promise<ReportQuery> {
   const catalog = await services.engine.catalog();
-  const asked: Asked = { filter: {}, by: undefined, here: false, when: "" };
+  const asked: ReportQuery = { filter: {}, by: undefined, here: false, when: "" };
   const narrow = (kind: Narrowing, name: string | undefined): void => {
     if (!name) throw new Refusal("invalid", `Say which ${kind}, as in ${kind}:name.`);
     if (asked.filter[kind]) throw new Refusal("invalid", `Name one ${kind}, or a pattern with * in it.`);

@@ -1,7 +1,7 @@
 import { digestMessage } from "../../blocks/reports/digest.ts";
-import { digest } from "../../src/operations/digest.ts";
-import { readerFor } from "../../src/operations/readers.ts";
-import type { Verb } from "../../src/slack/feature.ts";
+import { digest } from "../../src/operations/reports/digest.ts";
+import { readerFor } from "../../src/operations/alerts/readers.ts";
+import type { Verb } from "../toolkit/feature.ts";
 import { readDayWords } from "./today.ts";
 
 export const digestVerb: Verb = {

@@ -2,8 +2,8 @@ import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { homeView } from "../../blocks/reports/home.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { home } from "../../src/operations/home.ts";
-import type { HomeContext } from "../../src/slack/feature.ts";
+import { home } from "../../src/operations/reports/home.ts";
+import type { HomeContext } from "../toolkit/feature.ts";
 import { wordsIn } from "./asked.ts";
 import { readDayWords } from "./today.ts";
 

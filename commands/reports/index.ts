@@ -1,4 +1,4 @@
-import type { Feature } from "../../src/slack/feature.ts";
+import type { Feature } from "../toolkit/feature.ts";
 import { digestVerb } from "./digest.ts";
 import { showHome } from "./home.ts";
 import { reportVerb, sendCsv, showReport, turnReport } from "./report.ts";

@@ -1,9 +1,9 @@
 import { message } from "../../blocks/message.ts";
 import { reportMessage } from "../../blocks/reports/report.ts";
-import { dateIn } from "../../src/calendar/zones.ts";
-import { periodNamed, report, sendReport } from "../../src/operations/report.ts";
+import { dateIn } from "../../src/model/calendar/zones.ts";
+import { periodNamed, report, sendReport } from "../../src/operations/reports/report.ts";
 import type { Report } from "../../src/reports/report.ts";
-import type { ActionContext, Context, Verb } from "../../src/slack/feature.ts";
+import type { ActionContext, Context, Verb } from "../toolkit/feature.ts";
 import { readWords, wordsIn } from "./asked.ts";
 
 const CSV_SENT = "The CSV is on its way to your direct messages with Signalbox.";

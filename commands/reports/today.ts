@@ -1,16 +1,16 @@
 import type { Choice } from "../../blocks/layout.ts";
 import type { Message } from "../../blocks/message.ts";
 import { boardMessage } from "../../blocks/reports/board.ts";
-import { parseDate } from "../../src/calendar/typed-dates.ts";
-import { dateIn } from "../../src/calendar/zones.ts";
-import { readerFor } from "../../src/operations/readers.ts";
-import { marketsOf, teamsOf } from "../../src/operations/report-scope.ts";
-import { today } from "../../src/operations/today.ts";
+import { parseDate } from "../../src/model/calendar/typed-dates.ts";
+import { dateIn } from "../../src/model/calendar/zones.ts";
+import { readerFor } from "../../src/operations/alerts/readers.ts";
+import { marketsOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
+import { today } from "../../src/operations/reports/today.ts";
 import { labelOf } from "../../src/reports/scope.ts";
-import type { ActionContext, Context, OptionsContext, Verb } from "../../src/slack/feature.ts";
-import { type Asked, readWords, wordsIn } from "./asked.ts";
+import type { ActionContext, Context, OptionsContext, Verb } from "../toolkit/feature.ts";
+import { type ReportQuery, readWords, wordsIn } from "./asked.ts";
 
-export function readDayWords(context: Context, words: string[]): Promise<Asked> {
+export function readDayWords(context: Context, words: string[]): Promise<ReportQuery> {
   const date = dateIn(context.services.clock.now(), context.timezone);
   return readWords(
     context,
@@ -20,7 +20,7 @@ export function readDayWords(context: Context, words: string[]): Promise<Asked> 
   );
 }
 
-async function boardFor(context: Context, { filter, by, when, here }: Asked): Promise<Message> {
+async function boardFor(context: Context, { filter, by, when, here }: ReportQuery): Promise<Message> {
   return boardMessage(
     await today(context.services, context.actor, { ...filter, by, date: when, zone: context.timezone }),
     await readerFor(context.services, context.actor, here),

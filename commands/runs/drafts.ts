@@ -5,21 +5,21 @@ import { firstLine } from "../../blocks/text.ts";
 import { plural, some } from "../../blocks/words.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { backfill } from "../../src/operations/backfill.ts";
-import type { CascadeRequest, RerunResult } from "../../src/operations/cascade.ts";
-import { findPipeline } from "../../src/operations/names.ts";
-import { blockersOf } from "../../src/operations/related-runs.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { readDraft, saveDraft } from "../../src/slack/draft-store.ts";
-import type { Context } from "../../src/slack/feature.ts";
-import { follow } from "../../src/slack/follow.ts";
+import { backfill } from "../../src/operations/reruns/backfill.ts";
+import type { CascadeRequest, RerunResult } from "../../src/operations/reruns/cascade.ts";
+import { findPipeline } from "../../src/operations/pipelines/names.ts";
+import { blockersOf } from "../../src/operations/runs/related-runs.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { readDraft, saveDraft } from "../toolkit/draft-store.ts";
+import type { Context } from "../toolkit/feature.ts";
+import { follow } from "../toolkit/follow.ts";
 
-export type Subject =
+export type DraftRequest =
   | { kind: "rerun"; runIds: number[]; generation?: number | undefined; fromTask?: string | undefined }
   | { kind: "backfill"; pipeline: string; from: string; to: string; partition?: string | undefined };
 
 /** A rerun or backfill that a person is considering. Each change of mind is a new draft with the same request id. */
-export type Draft = Subject & {
+export type Draft = DraftRequest & {
   requestId: string;
   downstream: boolean;
   laterPeriods?: boolean;

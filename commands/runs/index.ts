@@ -1,5 +1,5 @@
 import { formTitle } from "../../blocks/runs/run-forms.ts";
-import type { Feature, ViewContext } from "../../src/slack/feature.ts";
+import type { Feature, ViewContext } from "../toolkit/feature.ts";
 import { backfillCommand, onBackfillFormSubmitted } from "./backfill.ts";
 import * as look from "./look.ts";
 import * as overview from "./overview.ts";

@@ -8,15 +8,15 @@ import {
   whichPauseMessage,
 } from "../../blocks/runs/pauses.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { matchesPattern } from "../../src/model/pattern.ts";
+import { matchesPattern } from "../../src/model/text/pattern.ts";
 import { pauseName } from "../../src/model/pause.ts";
-import { mayResume } from "../../src/operations/pause-scope.ts";
+import { mayResume } from "../../src/operations/pauses/pause-scope.ts";
 import {
   readPauseTarget,
   readPauseWindow,
   readPauseWords,
   type TypedWindow,
-} from "../../src/operations/pause-words.ts";
+} from "../../src/operations/pauses/pause-words.ts";
 import {
   listPauses,
   pause,
@@ -24,15 +24,9 @@ import {
   resume,
   type ResumeRequest,
   WhichPause,
-} from "../../src/operations/pause.ts";
-import { takeWhy } from "../../src/operations/run-words.ts";
-import type {
-  ActionContext,
-  Context,
-  OptionsContext,
-  VerbContext,
-  ViewContext,
-} from "../../src/slack/feature.ts";
+} from "../../src/operations/pauses/pause.ts";
+import { takeWhy } from "../../src/operations/runs/run-words.ts";
+import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { matching } from "./pickers.ts";
 import { showPrivately } from "./show-privately.ts";
 

@@ -1,17 +1,17 @@
 import { z } from "zod";
 import type { Choice } from "../../blocks/layout.ts";
 import { fieldOf, MARKS, pickerForm, runChoice } from "../../blocks/runs/run-forms.ts";
-import { takeWhen } from "../../src/calendar/typed-dates.ts";
+import { takeWhen } from "../../src/model/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
-import { nearest } from "../../src/model/suggest.ts";
-import { findRuns } from "../../src/operations/find-runs.ts";
-import { history } from "../../src/operations/history.ts";
-import { findPipeline } from "../../src/operations/names.ts";
-import { getRun, listRuns } from "../../src/operations/runs.ts";
-import { directoryOf } from "../../src/slack/directory.ts";
-import type { ActionContext, Context, OptionsContext, ViewContext } from "../../src/slack/feature.ts";
+import { nearest } from "../../src/model/text/suggest.ts";
+import { findRuns } from "../../src/operations/runs/find-runs.ts";
+import { history } from "../../src/operations/runs/history.ts";
+import { findPipeline } from "../../src/operations/pipelines/names.ts";
+import { getRun, listRuns } from "../../src/operations/runs/runs.ts";
+import { directoryOf } from "../../src/platform/slack/directory.ts";
+import type { ActionContext, Context, OptionsContext, ViewContext } from "../toolkit/feature.ts";
 import { todayOf } from "../arguments.ts";
 import { runsNamed } from "./run-arguments.ts";
 

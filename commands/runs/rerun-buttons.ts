@@ -5,15 +5,15 @@ import { RUNS_IN_BUTTON } from "../../blocks/run-buttons.ts";
 import { alreadyRerunMessage, previewMessage, spanOf } from "../../blocks/runs/rerun-preview.ts";
 import { bold, md } from "../../blocks/text.ts";
 import type { Run } from "../../src/model/run.ts";
-import { getRuns, runsAskedAbout } from "../../src/operations/related-runs.ts";
-import type { ActionContext, Context } from "../../src/slack/feature.ts";
-import { previewOf, startDraft, type Subject } from "./drafts.ts";
+import { getRuns, runsAskedAbout } from "../../src/operations/runs/related-runs.ts";
+import type { ActionContext, Context } from "../toolkit/feature.ts";
+import { previewOf, startDraft, type DraftRequest } from "./drafts.ts";
 import { runId } from "./pickers.ts";
 import { draftOf, startedMessage, subjectOf } from "./rerun.ts";
 import { showPrivately, surfaceOf } from "./show-privately.ts";
 
 /** One click is enough to mend a failure. Redoing work that succeeded, here or downstream, is previewed first. */
-async function rerunOrPreview(context: Context, subject: Subject): Promise<Message | undefined> {
+async function rerunOrPreview(context: Context, subject: DraftRequest): Promise<Message | undefined> {
   const draft = draftOf(context, subject);
   const preview = await previewOf(context, draft);
   const { repeated, runs, leftStale } = preview.result;

@@ -6,15 +6,9 @@ import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/r
 import { md } from "../../blocks/text.ts";
 import { HOUR, later } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
-import { PreviewChanged } from "../../src/operations/cascade-plan.ts";
-import type { RerunResult } from "../../src/operations/cascade.ts";
-import type {
-  ActionContext,
-  Context,
-  OptionsContext,
-  VerbContext,
-  ViewContext,
-} from "../../src/slack/feature.ts";
+import { PreviewChanged } from "../../src/operations/reruns/cascade-plan.ts";
+import type { RerunResult } from "../../src/operations/reruns/cascade.ts";
+import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import {
   type Draft,
   loadDraft,
@@ -23,7 +17,7 @@ import {
   startDraft,
   stillWanted,
   type StoredDraft,
-  type Subject,
+  type DraftRequest,
 } from "./drafts.ts";
 import { carriedReason, matching, pickedField, pickedRun } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
@@ -32,14 +26,14 @@ import { asModal, showPrivately } from "./show-privately.ts";
 /** After this long the person may have forgotten what it said, so a confirmation gets a fresh preview first. */
 const PREVIEW_HOLDS = HOUR;
 
-export function subjectOf(runs: Run[], fromTask?: string): Subject {
+export function subjectOf(runs: Run[], fromTask?: string): DraftRequest {
   const generation = runs.length === 1 ? runs[0]!.generation : undefined;
   return { kind: "rerun", runIds: runs.map((run) => run.id), generation, fromTask };
 }
 
 export function draftOf(
   { requestId }: Context,
-  subject: Subject,
+  subject: DraftRequest,
   choices: Partial<Pick<Draft, "downstream" | "exclude" | "why">> = {},
 ): Draft {
   const { exclude = [], why } = choices;

@@ -1,6 +1,6 @@
-import { isAllowed } from "../../src/access/permissions.ts";
-import { changeOf } from "../../src/alerts/rights.ts";
-import type { Context } from "../../src/slack/feature.ts";
+import { isAllowed } from "../../src/model/permissions.ts";
+import { changeOf } from "../../src/alerts/incidents/rights.ts";
+import type { Context } from "../toolkit/feature.ts";
 
 /** For which pipelines an answer is to offer changes: those that its reader may change, or all if a channel reads it. */
 export async function changeableBy({

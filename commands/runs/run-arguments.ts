@@ -1,16 +1,16 @@
 import { slash } from "../../blocks/environment.ts";
 import { formTitle, type Picked, pickerForm } from "../../blocks/runs/run-forms.ts";
-import { withoutGaps } from "../../src/calendar/gaps.ts";
-import { day } from "../../src/calendar/labels.ts";
-import { slotsOnDates } from "../../src/calendar/timetable.ts";
-import { isSlotted } from "../../src/planner/rules.ts";
+import { withoutGaps } from "../../src/model/calendar/gaps.ts";
+import { day } from "../../src/model/calendar/labels.ts";
+import { slotsOnDates } from "../../src/model/calendar/timetable.ts";
+import { isSlotted } from "../../src/model/schedules/schedule-of.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { didYouMean } from "../../src/model/suggest.ts";
+import { didYouMean } from "../../src/model/text/suggest.ts";
 import type { Run } from "../../src/model/run.ts";
-import { findRuns, type RunQuery } from "../../src/operations/find-runs.ts";
-import { findPartitionOf, findPipeline } from "../../src/operations/names.ts";
-import { bare, readRunWords, type RunWords } from "../../src/operations/run-words.ts";
-import type { Context, VerbContext } from "../../src/slack/feature.ts";
+import { findRuns, type RunQuery } from "../../src/operations/runs/find-runs.ts";
+import { findPartitionOf, findPipeline } from "../../src/operations/pipelines/names.ts";
+import { bare, readRunWords, type RunWords } from "../../src/operations/runs/run-words.ts";
+import type { Context, VerbContext } from "../toolkit/feature.ts";
 import { todayOf } from "../arguments.ts";
 
 /** It uses this process's definitions rather than the database, so that a form can still open in time. */

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { message } from "../../blocks/message.ts";
 import { staleList } from "../../blocks/runs/stale.ts";
-import { isAllowed } from "../../src/access/permissions.ts";
-import { changeOf } from "../../src/alerts/rights.ts";
-import { listStale, runsToRefresh } from "../../src/operations/stale.ts";
-import type { ActionContext, Feature, VerbContext } from "../../src/slack/feature.ts";
+import { isAllowed } from "../../src/model/permissions.ts";
+import { changeOf } from "../../src/alerts/incidents/rights.ts";
+import { listStale, runsToRefresh } from "../../src/operations/reruns/stale.ts";
+import type { ActionContext, Feature, VerbContext } from "../toolkit/feature.ts";
 import { readWords } from "../reports/asked.ts";
 import { draftOf, previewAsMessage } from "./rerun.ts";
 import { showPrivately } from "./show-privately.ts";

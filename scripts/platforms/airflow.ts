@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
-import { cleanEnvironment } from "../../src/jobs/process/task-process.ts";
+import { cleanEnvironment } from "../../src/execution/jobs/process/task-process.ts";
 import { freePort } from "../servers.ts";
 import { condaEnvironment } from "./conda.ts";
 import { startDaemon } from "./daemon.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { runGroup } from "../../src/jobs/process/group.ts";
-import { cleanEnvironment } from "../../src/jobs/process/task-process.ts";
+import { runGroup } from "../../src/execution/jobs/process/group.ts";
+import { cleanEnvironment } from "../../src/execution/jobs/process/task-process.ts";
 
 export { freePort } from "../servers.ts";
 

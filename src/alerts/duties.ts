@@ -1,21 +1,21 @@
-import { claimChanges } from "../engine/changes.ts";
+import { claimChanges } from "../scheduler/engine/changes.ts";
 import type { Change, ChangeReader } from "../model/change.ts";
 import { earliest, later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { isFinalRun, type RunState } from "../model/run.ts";
 import type { Services } from "../services.ts";
-import { checkDeadlines } from "./deadline-check.ts";
-import { retrackDeadlines, trackDeadlines } from "./deadline-rows.ts";
-import { definitionAlertDuty } from "./definition-alert.ts";
-import { recordFailures } from "./failures.ts";
-import { ALERTS_DUTY, reviewOpenIncidents, withAlerts, type AlertWork } from "./incident-store.ts";
-import { summarisePauses } from "./pause-summary.ts";
-import { noteRedone } from "./redone.ts";
-import { reviewDueIncidents } from "./review.ts";
-import { edgesAbove } from "./steps.ts";
-import { stuckStopsDuty } from "./stuck-stops.ts";
-import { flushSuccesses, gatherSuccesses } from "./successes.ts";
+import { checkDeadlines } from "./forecast/deadline-check.ts";
+import { retrackDeadlines, trackDeadlines } from "./forecast/deadline-rows.ts";
+import { definitionAlertDuty } from "./notify/definition-alert.ts";
+import { recordFailures } from "./incidents/failures.ts";
+import { ALERTS_DUTY, reviewOpenIncidents, withAlerts, type AlertWork } from "./incidents/incident-store.ts";
+import { summarisePauses } from "./notify/pause-summary.ts";
+import { noteRedone } from "./incidents/redone.ts";
+import { reviewDueIncidents } from "./incidents/review.ts";
+import { edgesAbove } from "./forecast/steps.ts";
+import { stuckStopsDuty } from "./notify/stuck-stops.ts";
+import { flushSuccesses, gatherSuccesses } from "./notify/successes.ts";
 import { outsideTransports } from "./notify/transports.ts";
 
 function isTrouble(change: Change): boolean {

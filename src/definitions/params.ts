@@ -1,5 +1,5 @@
-import { parseDate } from "../calendar/typed-dates.ts";
-import { isDate } from "../calendar/dates.ts";
+import { parseDate } from "../model/calendar/typed-dates.ts";
+import { isDate } from "../model/calendar/dates.ts";
 import { messageOf, Refusal } from "../model/errors.ts";
 import {
   copyJson,
@@ -12,11 +12,11 @@ import {
 } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Param, Pipeline } from "../model/pipeline.ts";
-import type { Project } from "../model/project.ts";
-import { didYouMean } from "../model/suggest.ts";
-import { isUnstorableText } from "../model/well-formed.ts";
-import { parseFlag } from "./fields.ts";
-import { jsonProblem } from "./plain-json.ts";
+import type { Project } from "./project.ts";
+import { didYouMean } from "../model/text/suggest.ts";
+import { isUnstorableText } from "../model/text/well-formed.ts";
+import { parseFlag } from "./schemas/fields.ts";
+import { jsonProblem } from "./schemas/plain-json.ts";
 import { isMapping } from "./source.ts";
 
 export interface ResolvedParams {

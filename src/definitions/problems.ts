@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Problem } from "../model/project.ts";
+import type { Problem } from "./project.ts";
 
 /** `file:line: problem`, one a line, which editors and CI turn into links. `dir` goes before each file. */
 export function listProblems(problems: Problem[], dir = "."): string {

@@ -1,6 +1,6 @@
-import type { TaskFunction } from "../jobs/context.ts";
+import type { TaskFunction } from "./task-context.ts";
 import { isJsonObject } from "../model/json.ts";
-import type { ParamsCheck, Problem } from "../model/project.ts";
+import type { ParamsCheck, Problem } from "./project.ts";
 
 /** A pipeline as its author wrote it, not yet checked. YAML and TypeScript both produce this shape. */
 export interface PipelineSource {
@@ -15,7 +15,7 @@ export interface PipelineSource {
 /** Keys and list positions, from the top of a document. */
 export type Path = readonly PropertyKey[];
 
-export type Report = (path: Path, message: string, severity?: Problem["severity"]) => void;
+export type ReportProblem = (path: Path, message: string, severity?: Problem["severity"]) => void;
 
 export interface LocatedSource {
   source: PipelineSource;
@@ -42,6 +42,6 @@ export function isSource(value: unknown): value is PipelineSource {
 }
 
 /** Reports under a longer path. */
-export function within(report: Report, ...prefix: Path): Report {
+export function within(report: ReportProblem, ...prefix: Path): ReportProblem {
   return (path, message, severity) => report([...prefix, ...path], message, severity);
 }

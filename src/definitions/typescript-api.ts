@@ -1,13 +1,13 @@
 import type { z } from "zod";
-import type { TaskFunction } from "../jobs/context.ts";
-import type { JobType } from "../jobs/job.ts";
+import type { TaskFunction } from "./task-context.ts";
+import type { JobType } from "./job-type.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
-import type { ParamsCheck } from "../model/project.ts";
-import type { Jobs } from "./job-keys.ts";
-import type { pipelineSchema } from "./pipeline-schema.ts";
+import type { ParamsCheck } from "./project.ts";
+import type { Jobs } from "./schemas/job-keys.ts";
+import type { pipelineSchema } from "./schemas/pipeline-schema.ts";
 import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
-import type { taskSchema } from "./task-schema.ts";
+import type { taskSchema } from "./schemas/task-schema.ts";
 
 export type { Jobs, PipelineSource };
 

@@ -1,4 +1,4 @@
-import { parseFlag } from "../definitions/fields.ts";
+import { parseFlag } from "../definitions/schemas/fields.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
 import type { Settings } from "../model/settings.ts";

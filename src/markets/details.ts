@@ -1,5 +1,5 @@
-import { parseTime } from "../calendar/typed-times.ts";
-import { findZone, zoneProblem } from "../calendar/zones.ts";
+import { parseTime } from "../model/calendar/typed-times.ts";
+import { findZone, zoneProblem } from "../model/calendar/zones.ts";
 import type { MarketDetails } from "./market.ts";
 import { distanceKm, formatPlaces, MARKET_RADIUS_KM, parsePlaces, type Place } from "./places.ts";
 import { placeAgainstZone } from "./whereabouts.ts";

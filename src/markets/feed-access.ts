@@ -1,5 +1,5 @@
 import type { Settings } from "../model/settings.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { type CityRequest, DEFAULT_HISTORY_DAYS, describeProblems } from "./city-request.ts";
 import type { Problems } from "./details.ts";
 import { latestTripEnds } from "./ingest/stored-positions.ts";
@@ -9,7 +9,7 @@ import { type Credentials, credentialsSchema, secretsIn } from "./mds/credential
 import { detectDialects, type FeedDialects, moreTripEnds } from "./mds/detect.ts";
 import { FeedError } from "./mds/feed-error.ts";
 import { operatorGate } from "./mds/operator-limit.ts";
-import { openSession, type Session } from "./mds/session.ts";
+import { openSession, type FeedSession } from "./mds/session.ts";
 import type { Point } from "./places.ts";
 import { anotherCity, contradictions } from "./whereabouts.ts";
 
@@ -66,7 +66,7 @@ export function sessionFor(
   feed: Feed,
   credentials: Credentials,
   patience: Patience = {},
-): Session {
+): FeedSession {
   const { mds } = access.settings;
   for (const secret of secretsIn(credentials)) access.secrets.hide?.(secret);
   return openSession({

@@ -1,5 +1,5 @@
 import { Refusal } from "../model/errors.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { ONBOARD_CITY } from "./city-request.ts";
 import type { MarketOverview } from "./overview.ts";
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../model/json.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { slug } from "./key.ts";
 import type { FeedDialects } from "./mds/detect.ts";
 import type { Place } from "./places.ts";

@@ -1,5 +1,5 @@
 import { MINUTE } from "../model/clock.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { expectedBefore } from "./ingest/data-report.ts";
 
 export const MARKET_STATES = ["onboarding", "active", "paused", "retired"] as const;

@@ -10,7 +10,7 @@ import {
   extendPipeline,
 } from "../definitions/typescript-api.ts";
 import type { JsonObject } from "../model/json.ts";
-import type { ParamsCheck } from "../model/project.ts";
+import type { ParamsCheck } from "../definitions/project.ts";
 import { addedByProject, checkCityParams, CITY_PARAMS, MDS_SYNC, ONBOARD_CITY } from "./city-request.ts";
 import type { DataTotals } from "./ingest/data-report.ts";
 import { MARKET_SET } from "./market.ts";

@@ -1,4 +1,4 @@
-import { toWall } from "../calendar/zones.ts";
+import { toWall } from "../model/calendar/zones.ts";
 import { describePosition, townsNamed, zonesAround, zonesOfTownsNear } from "./atlas.ts";
 import type { Problems } from "./details.ts";
 import type { MarketDetails } from "./market.ts";

@@ -1,4 +1,4 @@
-import { zoneNames } from "../calendar/zones.ts";
+import { zoneNames } from "../model/calendar/zones.ts";
 import { townsNamed, zoneAt } from "./atlas.ts";
 
 /** Other words that people search a zone by. */

@@ -1,4 +1,4 @@
-export type Scope = "read" | "run" | "markets" | "admin";
+export type TokenScope = "read" | "run" | "markets" | "admin";
 
 /** Who is asking. Every operation checks it, and every change is audited under it. */
 export type Actor =
@@ -11,7 +11,7 @@ export type Actor =
       /** Whether some pipeline lists them as an owner, which lets even a guest look. */
       isOwner?: boolean;
     }
-  | { kind: "token"; id: string; scopes: Scope[] }
+  | { kind: "token"; id: string; scopes: TokenScope[] }
   | { kind: "system"; id: string };
 
 export const SYSTEM: Actor = { kind: "system", id: "signalbox" };

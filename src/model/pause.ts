@@ -1,5 +1,5 @@
 import type { Catalog } from "./catalog.ts";
-import { matchesPattern } from "./pattern.ts";
+import { matchesPattern } from "./text/pattern.ts";
 
 export type PauseKind = "pipeline" | "team" | "partition" | "pool";
 

@@ -35,7 +35,7 @@ export interface Timetable {
 }
 
 /** One parent run that a run needs. The parent may not exist yet. */
-export interface Need {
+export interface PlannedEdge {
   pipeline: string;
   /** Empty when the parent is not partitioned. */
   partition: string;

@@ -1,4 +1,4 @@
-import { matchesPattern } from "./pattern.ts";
+import { matchesPattern } from "./text/pattern.ts";
 
 export const ALERT_KINDS = ["failure", "sla", "success", "digest"] as const;
 export type AlertKind = (typeof ALERT_KINDS)[number];

@@ -1,11 +1,11 @@
-import { dateIn } from "../calendar/zones.ts";
-import { loadRuns } from "../engine/queries.ts";
+import { dateIn } from "../model/calendar/zones.ts";
+import { loadRuns } from "../scheduler/engine/queries.ts";
 import { MARKET_SET } from "../markets/market.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
-import { type Cell, cellsIn, type Progress, sumOf } from "./counts.ts";
+import { type Cell, cellsIn, type DayProgress, sumOf } from "./counts.ts";
 import {
   deadlineResults,
   deadlinesAhead,
@@ -15,12 +15,12 @@ import {
 } from "./deadlines.ts";
 import type { Span } from "./expected.ts";
 import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
-import { type Scope, type Subject, subjectsIn } from "./scope.ts";
+import { type ReportScope, type ReportRow, subjectsIn } from "./scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 
 export type Grouping = "pipeline" | "team" | "market";
 
-export interface BoardRow extends Progress {
+export interface BoardRow extends DayProgress {
   name: string;
 }
 
@@ -37,7 +37,7 @@ export interface Board {
   isToday: boolean;
   zone: string;
   scope: string | null;
-  totals: Progress;
+  totals: DayProgress;
   deadlines: DeadlineTotals;
   ahead: DeadlinesAhead | null;
   /** The worst few, of `troubled` in all. */
@@ -54,7 +54,7 @@ export interface Board {
 }
 
 export interface BoardRequest {
-  scope: Scope;
+  scope: ReportScope;
   /** Absent: today, which for each pipeline and market is the date in its own zone. */
   date?: string | undefined;
   zone: string;
@@ -67,7 +67,7 @@ const MOST_TROUBLES = 5;
 const MOST_INCIDENTS = 2;
 const READABLE_ROWS = 30;
 
-function urgencyOf(row: Progress): number {
+function urgencyOf(row: DayProgress): number {
   const signs = [
     row.failed,
     row.blocked + row.overdue,
@@ -104,11 +104,11 @@ function datesOf(
   catalog: Catalog,
   request: BoardRequest,
   now: Date,
-): [(subject: Subject) => string, string[]] {
+): [(subject: ReportRow) => string, string[]] {
   const { scope, date, zone } = request;
   if (date) return [() => date, [date]];
   const byZone = new Map<string, string>();
-  const dateOf = ({ pipeline, partition }: Subject): string => {
+  const dateOf = ({ pipeline, partition }: ReportRow): string => {
     const own = zoneOf(catalog, pipeline, partition);
     if (!byZone.has(own)) byZone.set(own, dateIn(now, own));
     return byZone.get(own)!;
@@ -125,7 +125,7 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
   const now = clock.now();
   const isToday = request.date === undefined;
   const [dateOf, dates] = datesOf(catalog, request, now);
-  const onOwnDates = async <Row extends Subject>(load: (span: Span) => Promise<Row[]>): Promise<Row[]> => {
+  const onOwnDates = async <Row extends ReportRow>(load: (span: Span) => Promise<Row[]>): Promise<Row[]> => {
     const loaded = await Promise.all(dates.map((date) => load({ date })));
     return loaded.flatMap((rows, index) => rows.filter((row) => dateOf(row) === dates[index]));
   };

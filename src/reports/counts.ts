@@ -1,9 +1,9 @@
 import type { Catalog } from "../model/catalog.ts";
 import { earliest, MINUTE } from "../model/clock.ts";
 import { pauseAt } from "../model/pause.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { expectationsIn, type Span } from "./expected.ts";
-import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
+import { IN_SCOPE, type ReportScope, scopeValues } from "./scope.ts";
 
 export const HALF_HOUR = 30 * MINUTE;
 
@@ -26,14 +26,14 @@ export type Standing = (typeof STORED)[number] | (typeof UNPLANNED)[number];
 /** Every run or slot is in exactly one standing, and `expected` is their sum. */
 export type Counts = Record<Standing | "expected" | "recovered", number>;
 
-export interface Progress extends Counts {
+export interface DayProgress extends Counts {
   nextAt: Date | null;
   /** The newest run that failed or is blocked. */
   troubleId: number | null;
 }
 
 /** Expected against actual, for one pipeline and partition. */
-export interface Cell extends Progress {
+export interface Cell extends DayProgress {
   pipeline: string;
   partition: string;
   timed: number;
@@ -58,7 +58,7 @@ type StoredCell = Omit<Cell, (typeof UNPLANNED)[number] | "expected" | "nextAt">
 export async function cellsIn(
   sql: Sql,
   catalog: Catalog,
-  scope: Scope,
+  scope: ReportScope,
   span: Span,
   now: Date,
 ): Promise<Cell[]> {
@@ -93,7 +93,7 @@ export async function cellsIn(
   return [...cells.values()];
 }
 
-function noProgress(): Progress {
+function noProgress(): DayProgress {
   return {
     expected: 0,
     succeeded: 0,
@@ -113,7 +113,7 @@ function noProgress(): Progress {
   };
 }
 
-export function sumOf(parts: Progress[]): Progress {
+export function sumOf(parts: DayProgress[]): DayProgress {
   const sum = noProgress();
   for (const part of parts) {
     for (const name of SUMMED) sum[name] += part[name];

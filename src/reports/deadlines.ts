@@ -1,8 +1,8 @@
 import { DAY, later } from "../model/clock.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { spanValues } from "./counts.ts";
 import type { Span } from "./expected.ts";
-import { IN_SCOPE, type Scope, scopeValues, type Subject } from "./scope.ts";
+import { IN_SCOPE, type ReportScope, scopeValues, type ReportRow } from "./scope.ts";
 
 export interface DeadlineTotals {
   met: number;
@@ -44,7 +44,11 @@ export interface DeadlinesAhead {
 
 const DUE_IN_SPAN = "(date = $5::date or due_at >= $6::timestamptz and due_at < $7::timestamptz)";
 
-export function deadlineResults(sql: Sql, scope: Scope, span: Span): Promise<(Subject & DeadlineTotals)[]> {
+export function deadlineResults(
+  sql: Sql,
+  scope: ReportScope,
+  span: Span,
+): Promise<(ReportRow & DeadlineTotals)[]> {
   return sql.search(
     `select pipeline, partition,
        count(*) filter (where state = 'met') as met, count(*) filter (where state = 'missed') as missed
@@ -61,7 +65,7 @@ export function deadlineTotals(results: DeadlineTotals[]): DeadlineTotals {
 }
 
 /** Those still not done first, then the latest. */
-export function missesIn(sql: Sql, scope: Scope, span: Span): Promise<Miss[]> {
+export function missesIn(sql: Sql, scope: ReportScope, span: Span): Promise<Miss[]> {
   return sql.search(
     `select * from (
        select distinct on (pipeline) pipeline, partition, task, run_id, due_at, finished_at, held_up_by,
@@ -74,7 +78,7 @@ export function missesIn(sql: Sql, scope: Scope, span: Span): Promise<Miss[]> {
 }
 
 /** Open deadlines of the next 24 hours. One is at risk now while something holds it up; `at_risk_at` is history. */
-export async function deadlinesAhead(sql: Sql, scope: Scope, now: Date): Promise<DeadlinesAhead> {
+export async function deadlinesAhead(sql: Sql, scope: ReportScope, now: Date): Promise<DeadlinesAhead> {
   const ahead = await sql.search<Deadline>(
     `with ahead as (
        select pipeline, partition, run_id, due_at, expected_at, fix_by, held_up_by, held_up_by is not null as at_risk,

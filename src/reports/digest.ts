@@ -1,5 +1,5 @@
-import { addDays } from "../calendar/dates.ts";
-import { dateIn, startOfDate } from "../calendar/zones.ts";
+import { addDays } from "../model/calendar/dates.ts";
+import { dateIn, startOfDate } from "../model/calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { DAY, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
@@ -10,7 +10,7 @@ import { deadlineResults, deadlineTotals, type DeadlineTotals, type Miss, misses
 import type { Span } from "./expected.ts";
 import { type EndedIncident, incidentsEnded, type Recovery, recoveryOf } from "./incidents.ts";
 import { type Present, presentOf } from "./present.ts";
-import { coversPipeline, type Scope } from "./scope.ts";
+import { coversPipeline, type ReportScope } from "./scope.ts";
 import { type Slowdown, slowdownsOf } from "./slower.ts";
 import { type Stretch, stretchesOf } from "./stretches.ts";
 
@@ -36,8 +36,8 @@ export interface Digest {
   present: Present | null;
 }
 
-export interface DigestRequest {
-  scope: Scope;
+export interface DigestSpan {
+  scope: ReportScope;
   zone: string;
   span: Span;
   /** The incidents that they have been notified of are listed first, in the scope or not. */
@@ -52,7 +52,7 @@ export function lastDay(now: Date): Span {
 export async function digestOf(
   { db, clock }: Services,
   catalog: Catalog,
-  request: DigestRequest,
+  request: DigestSpan,
 ): Promise<Digest> {
   const { scope, zone, span } = request;
   const now = clock.now();

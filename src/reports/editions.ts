@@ -1,6 +1,6 @@
 // When a digest or report is owed. An edition is named by its local date, which a clock change cannot repeat or skip.
-import { firstDateOf } from "../calendar/dates.ts";
-import { dateIn, instantAt } from "../calendar/zones.ts";
+import { firstDateOf } from "../model/calendar/dates.ts";
+import { dateIn, instantAt } from "../model/calendar/zones.ts";
 import { HOUR } from "../model/clock.ts";
 import type { ReportPeriod } from "./report.ts";
 

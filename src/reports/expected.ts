@@ -1,9 +1,9 @@
-import { slotsBetween } from "../calendar/timetable.ts";
-import { startOfDate } from "../calendar/zones.ts";
+import { slotsBetween } from "../model/calendar/timetable.ts";
+import { startOfDate } from "../model/calendar/zones.ts";
 import type { World } from "../model/catalog.ts";
 import { HOUR, MINUTE } from "../model/clock.ts";
 import type { Slot, Timetable } from "../model/slot.ts";
-import { type Scope, subjectsIn } from "./scope.ts";
+import { type ReportScope, subjectsIn } from "./scope.ts";
 
 /** The runs dated one day, or those whose slot or trigger lies in `[from, until)`. Runs are counted by the half hour. */
 export type Span = { date: string } | { from: Date; until: Date };
@@ -71,7 +71,12 @@ function countBefore(instants: number[], time: number): number {
   return low;
 }
 
-export function* expectationsIn(world: World, scope: Scope, span: Span, now: Date): Iterable<Expectation> {
+export function* expectationsIn(
+  world: World,
+  scope: ReportScope,
+  span: Span,
+  now: Date,
+): Iterable<Expectation> {
   const instantsOf = instantsIn(span);
   for (const { pipeline, partition, retiredAt } of subjectsIn(world, scope)) {
     const timetable = world.timetableOf(pipeline, partition);

@@ -1,8 +1,8 @@
-import { findIncidents } from "../alerts/incident-list.ts";
+import { findIncidents } from "../alerts/incidents/incident-list.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Incident, IncidentSummary } from "../model/incident.ts";
-import type { Sql } from "../storage/database.ts";
-import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
+import type { Sql } from "../platform/storage/database.ts";
+import { IN_SCOPE, type ReportScope, scopeValues } from "./scope.ts";
 
 /** An incident concerns a scope if it failed or holds up any run in it. */
 const CONCERNS_SCOPE = `($1 or exists (select from incident_runs where incident_id = incidents.id and ${IN_SCOPE}))`;
@@ -10,7 +10,7 @@ const CONCERNS_SCOPE = `($1 or exists (select from incident_runs where incident_
 export type OpenIncident = Pick<Incident, "id" | "pipeline" | "openedAt">;
 
 /** Unacknowledged first, then the newest. */
-export function openIncidentsIn(sql: Sql, scope: Scope): Promise<OpenIncident[]> {
+export function openIncidentsIn(sql: Sql, scope: ReportScope): Promise<OpenIncident[]> {
   return sql.search(
     `select id, pipeline, opened_at from incidents where resolved_at is null and ${CONCERNS_SCOPE}
      order by acknowledged_at is not null, id desc`,
@@ -43,7 +43,12 @@ export interface PastIncident extends Pick<
   missedDeadlines: number;
 }
 
-export function incidentsOpened(sql: Sql, scope: Scope, from: Date, until: Date): Promise<PastIncident[]> {
+export function incidentsOpened(
+  sql: Sql,
+  scope: ReportScope,
+  from: Date,
+  until: Date,
+): Promise<PastIncident[]> {
   return sql.search(
     `select id, pipeline, cause, note, opened_at, resolved_at, resolved_by,
        (select count(*) from incident_runs
@@ -58,7 +63,12 @@ export function incidentsOpened(sql: Sql, scope: Scope, from: Date, until: Date)
 export type EndedIncident = Pick<PastIncident, "pipeline" | "openedAt" | "resolvedAt" | "resolvedBy">;
 
 /** Those that were resolved or closed in a stretch of time, whenever they opened. */
-export function incidentsEnded(sql: Sql, scope: Scope, from: Date, until: Date): Promise<EndedIncident[]> {
+export function incidentsEnded(
+  sql: Sql,
+  scope: ReportScope,
+  from: Date,
+  until: Date,
+): Promise<EndedIncident[]> {
   return sql.search(
     `select pipeline, opened_at, resolved_at, resolved_by from incidents
      where resolved_at >= $5 and resolved_at < $6 and ${CONCERNS_SCOPE} order by id`,

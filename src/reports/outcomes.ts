@@ -1,7 +1,7 @@
-import { addDays, dayNumber } from "../calendar/dates.ts";
-import type { DateRange } from "../calendar/typed-dates.ts";
-import type { Sql } from "../storage/database.ts";
-import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
+import { addDays, dayNumber } from "../model/calendar/dates.ts";
+import type { DateRange } from "../model/calendar/typed-dates.ts";
+import type { Sql } from "../platform/storage/database.ts";
+import { IN_SCOPE, type ReportScope, scopeValues } from "./scope.ts";
 
 const FIGURES = [
   "runs",
@@ -31,7 +31,7 @@ export interface FlakyTask {
 const MOST_FLAKY = 10;
 
 /** Listed one by one, so that a market's tallies are found by index on each date. */
-function valuesFor(scope: Scope, { from, to }: DateRange): unknown[] {
+function valuesFor(scope: ReportScope, { from, to }: DateRange): unknown[] {
   const dates = Array.from({ length: dayNumber(to) - dayNumber(from) + 1 }, (_, index) =>
     addDays(from, index),
   );
@@ -48,7 +48,7 @@ export function sumOfOutcomes(parts: Iterable<Partial<Outcomes> | undefined>): O
 /** The same runs and deadlines, summed in two ways. */
 export async function outcomesBy(
   sql: Sql,
-  scope: Scope,
+  scope: ReportScope,
   range: DateRange,
 ): Promise<Record<"pipelines" | "dates", Map<string, Outcomes>>> {
   type Row = Partial<Outcomes> & { pipeline: string | null; date: string | null };
@@ -79,7 +79,7 @@ export async function outcomesBy(
   return sums;
 }
 
-export function flakyTasks(sql: Sql, scope: Scope, range: DateRange): Promise<FlakyTask[]> {
+export function flakyTasks(sql: Sql, scope: ReportScope, range: DateRange): Promise<FlakyTask[]> {
   return sql.search(
     `select pipeline, task, sum(flaky_runs) as flaky_runs, sum(failed_attempts) as failed_attempts
      from task_counts where ${IN_SCOPE} and date = any ($5::date[])

@@ -1,14 +1,14 @@
-import { addDays } from "../calendar/dates.ts";
-import { dateIn, startOfDate } from "../calendar/zones.ts";
+import { addDays } from "../model/calendar/dates.ts";
+import { dateIn, startOfDate } from "../model/calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Reader } from "../model/incident.ts";
 import { type Pause, pauseTouches } from "../model/pause.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { halfHourOf } from "./counts.ts";
 import { deadlinesAhead, type DeadlinesAhead } from "./deadlines.ts";
 import { expectationsIn } from "./expected.ts";
 import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
-import { covers, type Scope } from "./scope.ts";
+import { covers, type ReportScope } from "./scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 
 /** How things stand now, and what the rest of the day holds. */
@@ -23,7 +23,7 @@ export interface Present {
 
 const MOST_INCIDENTS = 4;
 
-function touchesScope(catalog: Catalog, scope: Scope, pause: Pause): boolean {
+function touchesScope(catalog: Catalog, scope: ReportScope, pause: Pause): boolean {
   if (scope.pipelines === null) return true;
   return [...catalog.pipelines.values()].some(({ name: pipeline, partitions: set }) => {
     const keys = pause.kind === "partition" ? [pause.target] : [...scope.markets];
@@ -38,7 +38,7 @@ function touchesScope(catalog: Catalog, scope: Scope, pause: Pause): boolean {
 export async function presentOf(
   sql: Sql,
   catalog: Catalog,
-  scope: Scope,
+  scope: ReportScope,
   zone: string,
   now: Date,
   reader?: Reader,

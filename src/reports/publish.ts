@@ -1,14 +1,14 @@
 import { digestMessage } from "../../blocks/reports/digest.ts";
 import { readerOf } from "../alerts/notify/reader.ts";
-import { addDays } from "../calendar/dates.ts";
+import { addDays } from "../model/calendar/dates.ts";
 import type { Actor } from "../model/actor.ts";
 import { DAY, earliest, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
 import { recipientAt } from "../model/recipient.ts";
 import type { Subscription, Topic } from "../model/subscription.ts";
-import { enqueue, type Outgoing } from "../outbox/enqueue.ts";
+import { enqueue, type Outgoing } from "../alerts/outbox/enqueue.ts";
 import type { Services } from "../services.ts";
-import { directoryOf } from "../slack/directory.ts";
+import { directoryOf } from "../platform/slack/directory.ts";
 import { halfHourOf } from "./counts.ts";
 import { digestOf } from "./digest.ts";
 import { type Edition, type EditionKind, editionsAround, isTooLate } from "./editions.ts";

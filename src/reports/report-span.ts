@@ -1,4 +1,4 @@
-import { addDays, dayNumber, firstDateOf } from "../calendar/dates.ts";
+import { addDays, dayNumber, firstDateOf } from "../model/calendar/dates.ts";
 
 /** The week or month that holds `date`, or the days from `date` to `to`. */
 export type ReportSpan =

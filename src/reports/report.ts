@@ -1,5 +1,5 @@
-import { addDays, dayNumber } from "../calendar/dates.ts";
-import { dateIn, startOfDate } from "../calendar/zones.ts";
+import { addDays, dayNumber } from "../model/calendar/dates.ts";
+import { dateIn, startOfDate } from "../model/calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { IncidentCause } from "../model/incident.ts";
@@ -7,7 +7,7 @@ import type { Services } from "../services.ts";
 import { incidentsOpened, type PastIncident, type Recovery, recoveryOf } from "./incidents.ts";
 import { type FlakyTask, flakyTasks, type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
 import { type ReportSpan, startOfSpan } from "./report-span.ts";
-import type { Scope } from "./scope.ts";
+import type { ReportScope } from "./scope.ts";
 
 export type ReportPeriod = "week" | "month";
 
@@ -52,7 +52,7 @@ export interface Report {
   longest: PastIncident[];
 }
 
-export type ReportRequest = ReportSpan & { scope: Scope; zone: string };
+export type ReportSelection = ReportSpan & { scope: ReportScope; zone: string };
 
 const MOST_LONGEST = 3;
 
@@ -71,7 +71,7 @@ function causesOf(incidents: PastIncident[]): CauseRow[] {
 export async function reportOf(
   { db, clock }: Services,
   catalog: Catalog,
-  request: ReportRequest,
+  request: ReportSelection,
 ): Promise<Report> {
   const { scope, zone, period } = request;
   const now = clock.now();

@@ -2,7 +2,7 @@ import type { Catalog, World } from "../model/catalog.ts";
 import { topicCovers, topicText, type Topic } from "../model/subscription.ts";
 
 /** Which runs a board, digest or report is about. */
-export interface Scope {
+export interface ReportScope {
   /** The words that ask for it. Null when it covers everything. */
   label: string | null;
   /** Covered with all their partitions. Null: every pipeline. */
@@ -12,7 +12,7 @@ export interface Scope {
   marketPipelines: ReadonlySet<string>;
 }
 
-export const EVERYTHING: Scope = {
+export const EVERYTHING: ReportScope = {
   label: null,
   pipelines: null,
   markets: new Set(),
@@ -23,26 +23,29 @@ export const EVERYTHING: Scope = {
 export const IN_SCOPE = `($1::boolean or pipeline = any ($2::text[])
   or partition = any ($3::text[]) and pipeline = any ($4::text[]))`;
 
-export function scopeValues({ pipelines, markets, marketPipelines }: Scope): unknown[] {
+export function scopeValues({ pipelines, markets, marketPipelines }: ReportScope): unknown[] {
   const listed = (names: ReadonlySet<string> | null): string[] | null => (names?.size ? [...names] : null);
   return [pipelines === null, listed(pipelines), listed(markets), listed(marketPipelines)];
 }
 
-export function coversPipeline(scope: Scope, pipeline: string): boolean {
+export function coversPipeline(scope: ReportScope, pipeline: string): boolean {
   return scope.pipelines?.has(pipeline) ?? true;
 }
 
-export function covers(scope: Scope, pipeline: string, partition: string): boolean {
+export function covers(scope: ReportScope, pipeline: string, partition: string): boolean {
   if (coversPipeline(scope, pipeline)) return true;
   return scope.markets.has(partition) && scope.marketPipelines.has(pipeline);
 }
 
-export interface Subject {
+export interface ReportRow {
   pipeline: string;
   partition: string;
 }
 
-export function* subjectsIn(world: World, scope: Scope): Iterable<Subject & { retiredAt: Date | null }> {
+export function* subjectsIn(
+  world: World,
+  scope: ReportScope,
+): Iterable<ReportRow & { retiredAt: Date | null }> {
   for (const { name: pipeline, partitions: set } of world.pipelines.values()) {
     for (const { key: partition, retiredAt } of set
       ? world.partitionsOf(set)
@@ -58,7 +61,7 @@ export function labelOf(topic: Topic): string {
 }
 
 /** Whatever any of the topics covers. */
-export function scopeOfTopics(catalog: Catalog, topics: Topic[]): Scope {
+export function scopeOfTopics(catalog: Catalog, topics: Topic[]): ReportScope {
   const isCovered = (pipeline: string, team: string | undefined, partition: string): boolean =>
     topics.some((topic) => topicCovers(topic, { pipeline, team, partition }));
   const pipelines = [...catalog.pipelines.values()];

@@ -1,6 +1,6 @@
 import { SECOND } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { type Cell } from "./counts.ts";
 
 /** Times are a run's average, in milliseconds. */

@@ -1,8 +1,8 @@
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { Run } from "../model/run.ts";
-import type { Sql } from "../storage/database.ts";
-import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
+import type { Sql } from "../platform/storage/database.ts";
+import { IN_SCOPE, type ReportScope, scopeValues } from "./scope.ts";
 
 /** A pipeline's runs that succeeded on data that has changed since. */
 export interface StaleWork {
@@ -29,7 +29,7 @@ export function isCurrent(catalog: Catalog, { pipeline, partition }: StaleRun): 
 }
 
 /** Oldest first. */
-export async function staleRunsIn(sql: Sql, catalog: Catalog, scope: Scope): Promise<StaleRun[]> {
+export async function staleRunsIn(sql: Sql, catalog: Catalog, scope: ReportScope): Promise<StaleRun[]> {
   const runs = await sql.search<StaleRun>(
     `select id, generation, pipeline, partition, date from runs where ${IS_STALE} and ${IN_SCOPE} order by date, id`,
     scopeValues(scope),
@@ -45,7 +45,7 @@ export function staleWorkOf(runs: StaleRun[]): StaleWork[] {
   });
 }
 
-export async function staleWorkIn(sql: Sql, catalog: Catalog, scope: Scope): Promise<StaleWork[]> {
+export async function staleWorkIn(sql: Sql, catalog: Catalog, scope: ReportScope): Promise<StaleWork[]> {
   return staleWorkOf(await staleRunsIn(sql, catalog, scope));
 }
 

@@ -1,8 +1,8 @@
 import { HOUR } from "../model/clock.ts";
-import type { Sql } from "../storage/database.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { IN_SPAN, spanValues } from "./counts.ts";
 import type { Span } from "./expected.ts";
-import { IN_SCOPE, type Scope, scopeValues } from "./scope.ts";
+import { IN_SCOPE, type ReportScope, scopeValues } from "./scope.ts";
 
 /** One bar of the digest's chart. */
 export interface Stretch {
@@ -19,7 +19,7 @@ const MOST_STRETCHES = 20;
 
 export async function stretchesOf(
   sql: Sql,
-  scope: Scope,
+  scope: ReportScope,
   span: Span,
   start: Date,
   end: Date,

@@ -1,7 +1,7 @@
 // Reports cannot count millions of runs on demand, and the engine must not count for them. So finished runs are added
 // to tallies here, afterwards, and the `*_counts` views add the few runs that are not in the tallies yet.
-import { claimChanges } from "../engine/changes.ts";
-import type { Database, Transaction } from "../storage/database.ts";
+import { claimChanges } from "../scheduler/engine/changes.ts";
+import type { Database, Transaction } from "../platform/storage/database.ts";
 import { talliesReader } from "./tally-reader.ts";
 
 const IDS_IN_STEP = 10_000;

@@ -1,8 +1,8 @@
 import { afterAll, expect, test } from "vitest";
-import { SCOPES } from "../../src/access/tokens.ts";
-import { routes } from "../../src/http/routes/index.ts";
+import { SCOPES } from "../../src/operations/access/token-rules.ts";
+import { routes } from "../../src/interfaces/http/routes/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { pause } from "../../src/operations/pause.ts";
+import { pause } from "../../src/operations/pauses/pause.ts";
 import { apiOf } from "../support/api.ts";
 import { startGuarded } from "./setup.ts";
 

@@ -3,8 +3,8 @@ import { afterAll, describe, expect, test } from "vitest";
 import { button } from "../../blocks/layout.ts";
 import { handlers, verbs } from "../../commands/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { mute } from "../../src/operations/mutes.ts";
-import { pause } from "../../src/operations/pause.ts";
+import { mute } from "../../src/operations/alerts/mutes.ts";
+import { pause } from "../../src/operations/pauses/pause.ts";
 import { buttonsOf, type TestPerson, textOf } from "../support/slack.ts";
 import { startGuarded } from "./setup.ts";
 

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { DAY } from "../../src/model/clock.ts";
-import { SecretBox } from "../../src/secrets/box.ts";
-import { readSecret, writeSecret } from "../../src/secrets/store.ts";
+import { SecretBox } from "../../src/platform/secrets/box.ts";
+import { readSecret, writeSecret } from "../../src/platform/secrets/store.ts";
 import { files } from "../http/project.ts";
 import { apiOf } from "../support/api.ts";
 import { runCli } from "../support/cli.ts";

@@ -3,8 +3,8 @@ import { actions } from "../../blocks/layout.ts";
 import { verbButton } from "../../blocks/run-buttons.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { topicText } from "../../src/model/subscription.ts";
-import { mute, unmute } from "../../src/operations/mutes.ts";
-import { listSubscriptions } from "../../src/operations/subscriptions.ts";
+import { mute, unmute } from "../../src/operations/alerts/mutes.ts";
+import { listSubscriptions } from "../../src/operations/alerts/subscriptions.ts";
 import { buttonsOf, textOf, type TestPerson } from "../support/slack.ts";
 import { openHub, type Hub } from "./hub.ts";
 

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR } from "../../src/model/clock.ts";
-import { backfill } from "../../src/operations/backfill.ts";
-import { pause } from "../../src/operations/pause.ts";
-import { today } from "../../src/operations/today.ts";
+import { backfill } from "../../src/operations/reruns/backfill.ts";
+import { pause } from "../../src/operations/pauses/pause.ts";
+import { today } from "../../src/operations/reports/today.ts";
 import { startHub } from "./hub.ts";
 
 const berlin = (description: string) => `

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { outlooks, type Step } from "../../src/alerts/critical-path.ts";
-import { chanceAfter, likeliest } from "../../src/alerts/draws.ts";
-import { remaining } from "../../src/alerts/lengths.ts";
-import { assessRisk } from "../../src/alerts/risk.ts";
+import { outlooks, type Step } from "../../src/alerts/forecast/critical-path.ts";
+import { chanceAfter, likeliest } from "../../src/alerts/forecast/draws.ts";
+import { remaining } from "../../src/alerts/forecast/lengths.ts";
+import { assessRisk } from "../../src/alerts/forecast/risk.ts";
 import { HOUR, MINUTE, SECOND } from "../../src/model/clock.ts";
 
 const lengths = (minutes: number[]) => minutes.map((length) => length * MINUTE);

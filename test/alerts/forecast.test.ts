@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { estimateDuration, timeLeft } from "../../src/alerts/forecast.ts";
+import { estimateDuration, timeLeft } from "../../src/alerts/forecast/forecast.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { textOf } from "../support/slack.ts";
 import { startHub, type Hub } from "./hub.ts";

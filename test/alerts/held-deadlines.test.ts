@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { EVERYONE } from "../../src/model/subscription.ts";
-import { editIncident } from "../../src/operations/incidents.ts";
-import { mute } from "../../src/operations/mutes.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { today } from "../../src/operations/today.ts";
+import { editIncident } from "../../src/operations/alerts/incidents.ts";
+import { mute } from "../../src/operations/alerts/mutes.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { today } from "../../src/operations/reports/today.ts";
 import { textOf } from "../support/slack.ts";
 import { startHub, type Hub, type Sketch } from "./hub.ts";
 

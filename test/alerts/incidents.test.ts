@@ -1,8 +1,8 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { actorKey, SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
-import { listIncidents } from "../../src/operations/incidents.ts";
-import { putPartition } from "../../src/operations/partitions.ts";
+import { listIncidents } from "../../src/operations/alerts/incidents.ts";
+import { putPartition } from "../../src/operations/pipelines/partitions.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
 import { isAnswer, openHub, type Hub } from "./hub.ts";
 
@@ -153,8 +153,9 @@ test("Acknowledge a moment after the recovery leaves it resolved, and says so", 
   const owner = hub.slack.as("U0OWNER");
   await owner.click(stale, "Acknowledge");
   await owner.reply(/already resolved/);
+  // The rerun itself acknowledges the incident, if it is seen before it ends.
   expect(await listIncidents(hub.box.services, SYSTEM, { topic: "raced" })).toMatchObject([
-    { acknowledgedAt: null, resolvedAt: expect.any(Date) },
+    { acknowledgedBy: expect.toBeOneOf([null, actorKey(SYSTEM)]), resolvedAt: expect.any(Date) },
   ]);
   expect(textOf(alert)).toContain("Resolved");
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { reviewOpenIncidents, withAlerts } from "../../src/alerts/incident-store.ts";
+import { reviewOpenIncidents, withAlerts } from "../../src/alerts/incidents/incident-store.ts";
 import { startHub } from "./hub.ts";
 
 test("mute and unmute answer while a pass over the alerts is under way, and show in the incident after it", async () => {

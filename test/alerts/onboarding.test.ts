@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { listIncidents } from "../../src/operations/incidents.ts";
+import { listIncidents } from "../../src/operations/alerts/incidents.ts";
 import { startMarkets } from "../markets/setup.ts";
 
 const { box, onboard, operator, stop } = await startMarkets();

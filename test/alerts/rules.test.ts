@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { signatureOf, sortCause } from "../../src/alerts/classify.ts";
+import { signatureOf, sortCause } from "../../src/alerts/incidents/classify.ts";
 import { alertReaders } from "../../src/alerts/duties.ts";
 import type { RunChange } from "../../src/model/change.ts";
 

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { SECOND } from "../../src/model/clock.ts";
-import { acknowledge } from "../../src/operations/incidents.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { triggerMany } from "../../src/operations/trigger.ts";
+import { acknowledge } from "../../src/operations/alerts/incidents.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { triggerMany } from "../../src/operations/runs/trigger.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { textOf } from "../support/slack.ts";
 import { startHub, type Hub } from "./hub.ts";

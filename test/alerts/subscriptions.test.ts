@@ -2,8 +2,8 @@ import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
 import { topicText } from "../../src/model/subscription.ts";
-import { putPartition } from "../../src/operations/partitions.ts";
-import { listSubscriptions } from "../../src/operations/subscriptions.ts";
+import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { listSubscriptions } from "../../src/operations/alerts/subscriptions.ts";
 import { textOf, type TestPerson } from "../support/slack.ts";
 import { isAnswer, openHub, type Hub } from "./hub.ts";
 

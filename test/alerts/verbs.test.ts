@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { apiClient } from "../../src/cli/client.ts";
-import type { VerbCall } from "../../src/cli/verb.ts";
-import { alertVerbs } from "../../src/cli/verbs/alerts.ts";
+import { apiClient } from "../../src/interfaces/cli/client.ts";
+import type { VerbCall } from "../../src/interfaces/cli/verb.ts";
+import { alertVerbs } from "../../src/interfaces/cli/verbs/alerts.ts";
 import { startHub } from "./hub.ts";
 
 test("the command line subscribes, mutes and handles an incident through the API", async () => {

@@ -2,11 +2,11 @@ import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM, type Actor } from "../../src/model/actor.ts";
 import { later, MINUTE } from "../../src/model/clock.ts";
-import { home } from "../../src/operations/home.ts";
-import { acknowledge, editIncident, listIncidents } from "../../src/operations/incidents.ts";
-import { mute, unmute } from "../../src/operations/mutes.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { unsubscribe } from "../../src/operations/subscriptions.ts";
+import { home } from "../../src/operations/reports/home.ts";
+import { acknowledge, editIncident, listIncidents } from "../../src/operations/alerts/incidents.ts";
+import { mute, unmute } from "../../src/operations/alerts/mutes.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { unsubscribe } from "../../src/operations/alerts/subscriptions.ts";
 import { openHub, watchPings, type Hub } from "./hub.ts";
 
 const [OWNER, ON_CALL, SECOND_LINE, FOLLOWER, CHANNEL] = [

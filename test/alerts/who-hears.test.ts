@@ -1,11 +1,11 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, later, MINUTE } from "../../src/model/clock.ts";
-import { editIncident, listIncidents } from "../../src/operations/incidents.ts";
-import { mute } from "../../src/operations/mutes.ts";
-import { pause } from "../../src/operations/pause.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { unsubscribe } from "../../src/operations/subscriptions.ts";
+import { editIncident, listIncidents } from "../../src/operations/alerts/incidents.ts";
+import { mute } from "../../src/operations/alerts/mutes.ts";
+import { pause } from "../../src/operations/pauses/pause.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { unsubscribe } from "../../src/operations/alerts/subscriptions.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
 import { openHub, startHub, watchPings, type Hub, type Sketch } from "./hub.ts";
 

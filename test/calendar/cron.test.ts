@@ -2,9 +2,9 @@ import { readFileSync } from "node:fs";
 import { CronExpressionParser } from "cron-parser";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseCron } from "../../src/calendar/cron.ts";
-import { cronRule } from "../../src/calendar/rule.ts";
-import { nextSlot, previousSlot, steadyTimetable } from "../../src/calendar/timetable.ts";
+import { parseCron } from "../../src/model/calendar/cron.ts";
+import { cronRule } from "../../src/model/calendar/rule.ts";
+import { nextSlot, previousSlot, steadyTimetable } from "../../src/model/calendar/timetable.ts";
 import { Refusal } from "../../src/model/errors.ts";
 
 // The expected instants come from an independent implementation on Python's zoneinfo.

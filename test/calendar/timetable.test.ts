@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { deadlineAfter } from "../../src/calendar/deadline.ts";
-import { cronRule, timesRule } from "../../src/calendar/rule.ts";
+import { deadlineAfter } from "../../src/model/calendar/deadline.ts";
+import { cronRule, timesRule } from "../../src/model/calendar/rule.ts";
 import {
   nextSlot,
   previousPeriod,
@@ -10,8 +10,8 @@ import {
   slotsBetween,
   slotsOnDates,
   steadyTimetable,
-} from "../../src/calendar/timetable.ts";
-import { dateIn, findZone } from "../../src/calendar/zones.ts";
+} from "../../src/model/calendar/timetable.ts";
+import { dateIn, findZone } from "../../src/model/calendar/zones.ts";
 import { DAY, HOUR, later, MINUTE } from "../../src/model/clock.ts";
 import type { Rule, Timetable } from "../../src/model/slot.ts";
 

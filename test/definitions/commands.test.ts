@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { command as init } from "../../src/cli/init.ts";
-import { command as plan } from "../../src/cli/plan.ts";
-import { command as validate } from "../../src/cli/validate.ts";
+import { command as init } from "../../src/launch/init.ts";
+import { command as plan } from "../../src/launch/plan.ts";
+import { command as validate } from "../../src/launch/validate.ts";
 import { tryPipeline } from "../../src/testing.ts";
 import { folderWith, yamlOf } from "./project.ts";
 

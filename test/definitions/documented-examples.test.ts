@@ -4,9 +4,9 @@ import { fileURLToPath } from "node:url";
 import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { jsonSchemas } from "../../src/definitions/json-schema.ts";
-import { settingsSchema } from "../../src/definitions/settings.ts";
-import { readProject } from "../../src/project.ts";
+import { jsonSchemas } from "../../src/definitions/schemas/json-schema.ts";
+import { settingsSchema } from "../../src/definitions/schemas/settings.ts";
+import { readProject } from "../../src/launch/read-project.ts";
 import { tryPipeline } from "../../src/testing.ts";
 import { folderWith, load, yamlOf } from "./project.ts";
 

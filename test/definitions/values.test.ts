@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { resolveParams } from "../../src/definitions/params.ts";
-import { render } from "../../src/definitions/templates.ts";
+import { render } from "../../src/definitions/templates/templates.ts";
 import { PermanentError, Refusal } from "../../src/model/errors.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 

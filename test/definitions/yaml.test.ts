@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compilePipeline } from "../../src/definitions/compile.ts";
+import { compilePipeline } from "../../src/definitions/compile/compile.ts";
 import { isMapping, sourceOf } from "../../src/definitions/source.ts";
-import { readYaml } from "../../src/definitions/yaml-file.ts";
-import { builtInJobTypes } from "../../src/jobs/built-in.ts";
+import { readYaml } from "../../src/definitions/files/yaml-file.ts";
+import { builtInJobTypes } from "../../src/execution/jobs/built-in.ts";
 import { load } from "./project.ts";
 
 const CLEAN = `name: report

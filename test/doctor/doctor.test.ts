@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { freePort } from "../../scripts/servers.ts";
-import { examine } from "../../src/doctor/examine.ts";
-import { BOT_SCOPES } from "../../src/slack/scopes.ts";
+import { examine } from "../../src/interfaces/doctor/examine.ts";
+import { BOT_SCOPES } from "../../src/platform/slack/scopes.ts";
 import { files } from "../http/project.ts";
 import { runCli } from "../support/cli.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";

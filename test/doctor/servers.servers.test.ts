@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
-import { checkPostgres } from "../../src/doctor/postgres.ts";
-import { checkRedis } from "../../src/doctor/redis.ts";
-import { writeSecret } from "../../src/secrets/store.ts";
+import { checkPostgres } from "../../src/interfaces/doctor/postgres.ts";
+import { checkRedis } from "../../src/interfaces/doctor/redis.ts";
+import { writeSecret } from "../../src/platform/secrets/store.ts";
 import { serverStorage } from "../support/database.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { postEvent } from "../../src/operations/events.ts";
-import { rerun } from "../../src/operations/rerun.ts";
+import { postEvent } from "../../src/operations/runs/events.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { start } from "../scheduling/world.ts";
 import { apiOf } from "../support/api.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";

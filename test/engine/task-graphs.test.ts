@@ -3,10 +3,10 @@ import { pipeline } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, MINUTE, SECOND } from "../../src/model/clock.ts";
 import { PermanentError } from "../../src/model/errors.ts";
-import { cancel } from "../../src/operations/cancel.ts";
-import { mark } from "../../src/operations/mark.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { readLog } from "../../src/worker/logs.ts";
+import { cancel } from "../../src/operations/runs/cancel.ts";
+import { mark } from "../../src/operations/runs/mark.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { readLog } from "../../src/execution/worker/logs.ts";
 import { makeGates } from "../support/gates.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 

@@ -2,9 +2,9 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { PermanentError } from "../../src/model/errors.ts";
-import { pause } from "../../src/operations/pause.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { why } from "../../src/operations/why.ts";
+import { pause } from "../../src/operations/pauses/pause.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { why } from "../../src/operations/runs/why.ts";
 import { makeGates } from "../support/gates.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readHourRecords } from "../../src/markets/mds/hour-records.ts";
 import { MDS_VERSIONS, RECORD_KINDS } from "../../src/markets/mds/versions.ts";
-import { eventsOf, generateTrips } from "../../src/sandbox/mds/activity.ts";
-import { eventRecord, tripRecord } from "../../src/sandbox/mds/wire.ts";
+import { eventsOf, generateTrips } from "../../sandbox/mds/activity.ts";
+import { eventRecord, tripRecord } from "../../sandbox/mds/wire.ts";
 
 const hour = Date.parse("2027-03-05T14:00:00Z");
 const trips = generateTrips("louisville", hour, 4);

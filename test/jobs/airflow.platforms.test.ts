@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Airflow, startAirflow } from "../../scripts/platforms/airflow.ts";
-import { airflowJob } from "../../src/jobs/airflow/airflow.ts";
+import { airflowJob } from "../../src/execution/jobs/airflow/airflow.ts";
 import { isFinalTask } from "../../src/model/task.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { begin, following, HOSTILE, isAlive, projectOf } from "./project.ts";

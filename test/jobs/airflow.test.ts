@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { airflowJob } from "../../src/jobs/airflow/airflow.ts";
+import { airflowJob } from "../../src/execution/jobs/airflow/airflow.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { AirflowStandIn } from "../support/platforms/airflow.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";

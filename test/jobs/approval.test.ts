@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { listAudit } from "../../src/operations/audit.ts";
+import { listAudit } from "../../src/operations/access/audit.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { buttonsOf, startSlack, type TestSlack, textOf } from "../support/slack.ts";
 import { begin, HOSTILE, projectOf } from "./project.ts";

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { lambdaJob } from "../../src/jobs/aws/lambda.ts";
-import { emrSchema } from "../../src/jobs/emr/settings.ts";
+import { lambdaJob } from "../../src/execution/jobs/aws/lambda.ts";
+import { emrSchema } from "../../src/execution/jobs/emr/settings.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { EmrStandIn } from "../support/platforms/emr.ts";
 import { LambdaStandIn } from "../support/platforms/lambda.ts";

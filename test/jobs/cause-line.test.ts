@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { signatureOf } from "../../src/alerts/classify.ts";
-import { causeIn } from "../../src/jobs/process/cause-line.ts";
+import { signatureOf } from "../../src/alerts/incidents/classify.ts";
+import { causeIn } from "../../src/execution/jobs/process/cause-line.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { projectOf, runTask } from "./project.ts";
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { SMTPServer } from "smtp-server";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { sendEmail } from "../../src/email/smtp.ts";
+import { sendEmail } from "../../src/platform/smtp.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { startSmtp } from "../support/smtp.ts";
 import { HOSTILE, projectOf, runTask } from "./project.ts";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { oozieJob } from "../../src/jobs/oozie/oozie.ts";
+import { oozieJob } from "../../src/execution/jobs/oozie/oozie.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { OozieStandIn } from "../support/platforms/oozie.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";

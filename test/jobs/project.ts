@@ -3,8 +3,8 @@ import { expect } from "vitest";
 import { stringify } from "yaml";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { isFinalTask } from "../../src/model/task.ts";
-import { cancel } from "../../src/operations/cancel.ts";
-import { logs } from "../../src/operations/logs.ts";
+import { cancel } from "../../src/operations/runs/cancel.ts";
+import { logs } from "../../src/operations/runs/logs.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
 
 export const HOSTILE = `it's "quoted" $(touch pwned) \`id\` {{ params.text }} <b>&amp;</b> ]]> \${HOME} \\n ; -- %s ?\r\nline two\né 🚲`;

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { scriptJob } from "../../src/jobs/script.ts";
+import { scriptJob } from "../../src/execution/jobs/script.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { projectOf, runTask } from "./project.ts";
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { sqlJob } from "../../src/jobs/sql/sql.ts";
+import { sqlJob } from "../../src/execution/jobs/sql/sql.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { begin, HOSTILE, projectOf, runTask } from "./project.ts";
 

@@ -7,8 +7,8 @@ import { pino } from "pino";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { startMariaDb } from "../../scripts/platforms/mariadb.ts";
 import { type Servers, startServers } from "../../scripts/servers.ts";
-import { sqlJob } from "../../src/jobs/sql/sql.ts";
-import { connectPostgres } from "../../src/storage/postgres.ts";
+import { sqlJob } from "../../src/execution/jobs/sql/sql.ts";
+import { connectPostgres } from "../../src/platform/storage/postgres.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "signalbox-tls-"));
 const [certFile, keyFile] = [join(dir, "server.crt"), join(dir, "server.key")];

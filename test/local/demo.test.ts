@@ -3,10 +3,10 @@ import { expect, onTestFinished, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { DAY } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { CatchingUpClock, makeHistory } from "../../src/sandbox/local/history.ts";
-import { PACKAGE_DIR, startLocal } from "../../src/sandbox/local/local.ts";
-import { readState } from "../../src/sandbox/local/saved-state.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { CatchingUpClock, makeHistory } from "../../sandbox/local/history.ts";
+import { PACKAGE_DIR, startLocal } from "../../sandbox/local/local.ts";
+import { readState } from "../../sandbox/local/saved-state.ts";
 import { folderWith } from "../definitions/project.ts";
 
 test(

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import { startLocal } from "../../src/sandbox/local/local.ts";
-import { readState } from "../../src/sandbox/local/saved-state.ts";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { startLocal } from "../../sandbox/local/local.ts";
+import { readState } from "../../sandbox/local/saved-state.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { folderWith } from "../definitions/project.ts";
 import { apiOf } from "../support/api.ts";
 import { TestPerson } from "../support/slack-person.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { checkAddress, guardedLookup } from "../../src/markets/mds/address-guard.ts";
 import { exchange } from "../../src/markets/mds/transport.ts";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 
 // Only the last test opens a socket, and only to its own sample operator.
 const check =

@@ -3,7 +3,7 @@ import { deriveBoundary } from "../../src/markets/boundary/derive.ts";
 import { readGeoJson } from "../../src/markets/boundary/geojson.ts";
 import { areaKm2, containsTest, coverage } from "../../src/markets/boundary/geometry.ts";
 import { moved } from "../../src/markets/places.ts";
-import { districtsOf, pointIn, seededRandom } from "../../src/sandbox/mds/activity.ts";
+import { districtsOf, pointIn, seededRandom } from "../../sandbox/mds/activity.ts";
 
 const spots = (points, count = 1) => points.map((point) => ({ ...point, count }));
 const times = (count, make) => Array.from({ length: count }, make);

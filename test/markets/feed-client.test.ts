@@ -7,8 +7,8 @@ import { fetchHour } from "../../src/markets/mds/feed.ts";
 import { readHourRecords } from "../../src/markets/mds/hour-records.ts";
 import { openSession } from "../../src/markets/mds/session.ts";
 import { MDS_VERSIONS, mediaType } from "../../src/markets/mds/versions.ts";
-import { generateTrips } from "../../src/sandbox/mds/activity.ts";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { generateTrips } from "../../sandbox/mds/activity.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 
 const now = new Date("2027-03-05T12:30:00Z");
 const hour = Date.parse("2027-03-04T21:00:00Z");

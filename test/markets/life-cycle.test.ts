@@ -1,5 +1,5 @@
 import { afterAll, afterEach, describe, expect, test } from "vitest";
-import { up } from "../../migrations/012-market-life-cycle.ts";
+import { up } from "../../migrations/010-market-life-cycle.ts";
 import { runCli } from "../support/cli.ts";
 import { startMarkets } from "./setup.ts";
 

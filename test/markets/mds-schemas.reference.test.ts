@@ -6,7 +6,7 @@ import Ajv2020 from "ajv/dist/2020.js";
 import { afterAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { mediaType } from "../../src/markets/mds/versions.ts";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 
 const schemas = join(process.env.SIGNALBOX_REFERENCE_DATA, "mds");
 const operator = await startSampleOperator({

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, describe, expect, test } from "vitest";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
 import { startMarketsInSlack, tablesHolding, zoneOf } from "./setup.ts";
 

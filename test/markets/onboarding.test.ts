@@ -1,8 +1,8 @@
 import { afterAll, afterEach, expect, test } from "vitest";
 import { onboardCity } from "../../src/markets/pipelines.ts";
 import { HOUR } from "../../src/model/clock.ts";
-import { generateTrips } from "../../src/sandbox/mds/activity.ts";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { generateTrips } from "../../sandbox/mds/activity.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { errorOf, startMarkets, tablesHolding } from "./setup.ts";
 
 const TOKEN = "tok+a/b=123";

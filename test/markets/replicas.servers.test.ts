@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { operatorGate } from "../../src/markets/mds/operator-limit.ts";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { settingsFile, startMarkets } from "./setup.ts";
 

@@ -1,7 +1,7 @@
 import { zoneAt } from "../../src/markets/atlas.ts";
 import { slug } from "../../src/markets/key.ts";
-import { districtsOf } from "../../src/sandbox/mds/activity.ts";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { districtsOf } from "../../sandbox/mds/activity.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { apiOf } from "../support/api.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";

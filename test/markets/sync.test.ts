@@ -1,7 +1,7 @@
 import { afterAll, afterEach, expect, test } from "vitest";
 import { nextRead } from "../../src/markets/ingest/read-schedule.ts";
 import { HOUR } from "../../src/model/clock.ts";
-import { generateTrips } from "../../src/sandbox/mds/activity.ts";
+import { generateTrips } from "../../sandbox/mds/activity.ts";
 import { errorOf, startMarkets } from "./setup.ts";
 
 const KEY = "acme-louisville";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { MINUTE } from "../../src/model/clock.ts";
-import { rerun } from "../../src/operations/rerun.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { startPlatform } from "../reports/platform.ts";
 import { startDatadog } from "../support/datadog.ts";
 import { startSlack } from "../support/slack.ts";

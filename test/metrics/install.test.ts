@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { checkDatadog } from "../../src/metrics/check.ts";
-import { connectDatadog } from "../../src/metrics/client.ts";
-import { installInDatadog } from "../../src/metrics/install.ts";
-import { gaugeSeries, tagList } from "../../src/metrics/metric.ts";
+import { checkDatadog } from "../../src/reports/metrics/check.ts";
+import { connectDatadog } from "../../src/reports/metrics/client.ts";
+import { installInDatadog } from "../../src/reports/metrics/install.ts";
+import { gaugeSeries, tagList } from "../../src/reports/metrics/metric.ts";
 import { startDatadog } from "../support/datadog.ts";
 
 const datadog = await startDatadog();

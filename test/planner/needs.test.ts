@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { nextSlot, steadyTimetable } from "../../src/calendar/timetable.ts";
+import { nextSlot, steadyTimetable } from "../../src/model/calendar/timetable.ts";
 import type { World } from "../../src/model/catalog.ts";
 import type { Partition } from "../../src/model/partition.ts";
-import { needsOf } from "../../src/planner/needs.ts";
-import { isSlotted, ruleOf, ruleProblem } from "../../src/planner/rules.ts";
+import { needsOf } from "../../src/model/schedules/needs.ts";
+import { isSlotted, ruleOf, ruleProblem } from "../../src/model/schedules/schedule-of.ts";
 import { load, yamlOf } from "../definitions/project.ts";
 
 const at = (time: string) => new Date(`2027-${time}Z`);

@@ -4,8 +4,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { startProxy } from "../../chaos/proxy.ts";
 import { startReplica } from "../../scripts/replica.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { postEvent } from "../../src/operations/events.ts";
-import { claim } from "../../src/worker/claim.ts";
+import { postEvent } from "../../src/operations/runs/events.ts";
+import { claim } from "../../src/execution/worker/claim.ts";
 import { emptyRedis } from "../support/database.ts";
 import { startTestSignalbox, type TestOptions, writeFiles } from "../support/signalbox.ts";
 

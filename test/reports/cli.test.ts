@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { apiClient } from "../../src/cli/client.ts";
-import { reportVerbs } from "../../src/cli/verbs/reports.ts";
+import { apiClient } from "../../src/interfaces/cli/client.ts";
+import { reportVerbs } from "../../src/interfaces/cli/verbs/reports.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { today } from "../../src/operations/today.ts";
+import { today } from "../../src/operations/reports/today.ts";
 import { startPlatform } from "./platform.ts";
 
 const { box, broken, passTime } = await startPlatform();

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { addDays } from "../../src/calendar/dates.ts";
+import { addDays } from "../../src/model/calendar/dates.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
-import { periodNamed } from "../../src/operations/report.ts";
+import { periodNamed } from "../../src/operations/reports/report.ts";
 import { editionsAround, isTooLate } from "../../src/reports/editions.ts";
 
 const CLOCK_CHANGES = [

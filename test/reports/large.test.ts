@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { CAUSES } from "../../src/model/incident.ts";
-import { pause } from "../../src/operations/pause.ts";
+import { pause } from "../../src/operations/pauses/pause.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { buttonsOf, startSlack, textOf } from "../support/slack.ts";
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { editIncident } from "../../src/operations/incidents.ts";
+import { editIncident } from "../../src/operations/alerts/incidents.ts";
 import { openHub, type Hub } from "../alerts/hub.ts";
 import { textOf } from "../support/slack.ts";
 

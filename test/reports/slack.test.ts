@@ -1,7 +1,7 @@
 import { parse } from "csv-parse/sync";
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { pause } from "../../src/operations/pause.ts";
+import { pause } from "../../src/operations/pauses/pause.ts";
 import { buttonsOf, startSlack, textOf } from "../support/slack.ts";
 import { startPlatform } from "./platform.ts";
 

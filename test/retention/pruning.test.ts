@@ -1,9 +1,9 @@
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { digest } from "../../src/operations/digest.ts";
-import { postEvent } from "../../src/operations/events.ts";
-import { report } from "../../src/operations/report.ts";
-import { rerun } from "../../src/operations/rerun.ts";
+import { digest } from "../../src/operations/reports/digest.ts";
+import { postEvent } from "../../src/operations/runs/events.ts";
+import { report } from "../../src/operations/reports/report.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { SETTINGS, startPlatform } from "../reports/platform.ts";
 
 const { box, broken, flaky, passTime } = await startPlatform({ now: "2027-03-22T00:00:00Z" });

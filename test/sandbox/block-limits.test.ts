@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkMessageBlocks, checkView } from "../../src/sandbox/slack/block-kit/surfaces.ts";
+import { checkMessageBlocks, checkView } from "../../sandbox/slack/block-kit/surfaces.ts";
 import { button, input, modal, option, plain, section } from "./sample-app.ts";
 
 const times = <T>(count: number, make: (index: number) => T) =>

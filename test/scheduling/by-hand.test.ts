@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { backfill } from "../../src/operations/backfill.ts";
-import { cancel } from "../../src/operations/cancel.ts";
-import { mark } from "../../src/operations/mark.ts";
-import { pause, resume } from "../../src/operations/pause.ts";
-import { rerun } from "../../src/operations/rerun.ts";
-import { trigger } from "../../src/operations/trigger.ts";
+import { backfill } from "../../src/operations/reruns/backfill.ts";
+import { cancel } from "../../src/operations/runs/cancel.ts";
+import { mark } from "../../src/operations/runs/mark.ts";
+import { pause, resume } from "../../src/operations/pauses/pause.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { trigger } from "../../src/operations/runs/trigger.ts";
 import { recorder, runOn, start } from "./world.ts";
 
 test("a trigger for a planned slot keeps its parameters, secrets and key", async () => {

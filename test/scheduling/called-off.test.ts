@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { cancel } from "../../src/operations/cancel.ts";
-import { putPartition } from "../../src/operations/partitions.ts";
-import { pause, resume } from "../../src/operations/pause.ts";
-import { rerun } from "../../src/operations/rerun.ts";
+import { cancel } from "../../src/operations/runs/cancel.ts";
+import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { pause, resume } from "../../src/operations/pauses/pause.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { recorder, runOn, start } from "./world.ts";
 
 const daily = { schedule: "0 2 * * *", start: "2027-02-01" };

@@ -1,8 +1,8 @@
 import { onTestFinished } from "vitest";
-import type { Cause } from "../../src/explain/cause.ts";
+import type { Reason } from "../../src/scheduler/explain/reason.ts";
 import { pipeline, type PipelineOptions, type TaskContext, type TaskOptions } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { why } from "../../src/operations/why.ts";
+import { why } from "../../src/operations/runs/why.ts";
 import { startTestSignalbox, type TestOptions, type TestSignalbox } from "../support/signalbox.ts";
 
 export async function start(options: TestOptions) {
@@ -41,7 +41,7 @@ export async function runOn(box: TestSignalbox, name: string, day: string) {
 
 /** Everything that `why` says of a run. */
 export async function explain(box: TestSignalbox, runId: number) {
-  const lines = (causes: Cause[]): string[] =>
+  const lines = (causes: Reason[]): string[] =>
     causes.flatMap((cause) => [cause.text, ...lines(cause.causes)]);
   const { summary, causes } = await why(box.services, SYSTEM, { runId });
   return [summary, ...lines(causes)].join("\n");

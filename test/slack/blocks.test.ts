@@ -4,8 +4,8 @@ import { actions, button, section } from "../../blocks/layout.ts";
 import { message } from "../../blocks/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { bold, code, codeBlock, link, md } from "../../blocks/text.ts";
-import { graphSvg } from "../../src/pictures/graph.ts";
-import { renderPng } from "../../src/pictures/png.ts";
+import { graphSvg } from "../../src/platform/pictures/graph.ts";
+import { renderPng } from "../../src/platform/pictures/png.ts";
 
 const hostile = fc
   .array(fc.constantFrom("<!channel>", "<@U1>", "&", "<", ">", "|", "😀", "```", "*", "text ", "\n"), {

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { pause, resume } from "../../src/operations/pause.ts";
+import { pause, resume } from "../../src/operations/pauses/pause.ts";
 import { writeFiles } from "../support/signalbox.ts";
 import { type TestPerson, textOf } from "../support/slack.ts";
 import { startWithSlack } from "./platform.ts";

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { verbs } from "../../commands/index.ts";
-import { BOT_SCOPES, METHOD_SCOPES } from "../../src/slack/scopes.ts";
+import { BOT_SCOPES, METHOD_SCOPES } from "../../src/platform/slack/scopes.ts";
 
 const read = (path: string) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
 const manifest = parse(read("manifest.yml"));
@@ -12,7 +12,7 @@ const source = ["src", "commands"]
       (file) => `${dir}/${String(file)}`,
     ),
   )
-  .filter((path) => path.endsWith(".ts") && !path.startsWith("src/sandbox"))
+  .filter((path) => path.endsWith(".ts"))
   .map(read)
   .join("\n");
 const found = (pattern: RegExp) =>

@@ -1,9 +1,9 @@
 import { afterAll, afterEach, expect, test } from "vitest";
 import { actions, button } from "../../blocks/layout.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { putPartition } from "../../src/operations/partitions.ts";
-import { listPauses, resume } from "../../src/operations/pause.ts";
-import { slackClient } from "../../src/slack/client.ts";
+import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { listPauses, resume } from "../../src/operations/pauses/pause.ts";
+import { slackClient } from "../../src/platform/slack/client.ts";
 import { apiOf } from "../support/api.ts";
 import { runCli } from "../support/cli.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";

@@ -1,9 +1,9 @@
 import { expect } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { triggerMany } from "../../src/operations/trigger.ts";
-import { ManualClock } from "../../src/sandbox/fast-forward.ts";
-import type { SlackSandboxOptions } from "../../src/sandbox/slack/sandbox.ts";
-import { follow } from "../../src/slack/follow.ts";
+import { triggerMany } from "../../src/operations/runs/trigger.ts";
+import { ManualClock } from "../../sandbox/fast-forward.ts";
+import type { SlackSandboxOptions } from "../../sandbox/slack/sandbox.ts";
+import { follow } from "../../commands/toolkit/follow.ts";
 import { startTestSignalbox, type TestOptions, type TestSignalbox } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 

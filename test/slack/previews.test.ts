@@ -1,9 +1,9 @@
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { backfill } from "../../src/operations/backfill.ts";
-import { cancel } from "../../src/operations/cancel.ts";
-import { putPartition } from "../../src/operations/partitions.ts";
-import { pause, resume } from "../../src/operations/pause.ts";
+import { backfill } from "../../src/operations/reruns/backfill.ts";
+import { cancel } from "../../src/operations/runs/cancel.ts";
+import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { pause, resume } from "../../src/operations/pauses/pause.ts";
 import { apiOf } from "../support/api.ts";
 import { runCli } from "../support/cli.ts";
 import { writeFiles } from "../support/signalbox.ts";

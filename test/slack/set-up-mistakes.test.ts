@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { BOT_SCOPES } from "../../src/slack/scopes.ts";
-import { createSlack } from "../../src/slack/service.ts";
+import { BOT_SCOPES } from "../../src/platform/slack/scopes.ts";
+import { createSlack } from "../../src/interfaces/slack/service.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { startSampleOperator } from "../../src/sandbox/mds/operator.ts";
+import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { settingsFile } from "../markets/setup.ts";
 import { textOf } from "../support/slack.ts";
 import { DATA_PLATFORM, type Platform, startWithSlack } from "./platform.ts";

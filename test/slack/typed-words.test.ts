@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { escapeText } from "../../blocks/text.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { fromSlack, splitWords } from "../../src/model/typed-words.ts";
-import { readRunWords } from "../../src/operations/run-words.ts";
+import { fromSlack, splitWords } from "../../src/model/text/typed-words.ts";
+import { readRunWords } from "../../src/operations/runs/run-words.ts";
 
 const TASKS: Record<string, string[]> = {
   "ingest-hourly": ["extract", "load", "mon"],

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { nearest } from "../../src/model/suggest.ts";
+import { nearest } from "../../src/model/text/suggest.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
 import { DATA_PLATFORM, type Platform, startWithSlack } from "./platform.ts";
 

@@ -1,5 +1,5 @@
 import { vi } from "vitest";
-import { runProgram } from "../../src/cli/program.ts";
+import { runProgram } from "../../src/launch/program.ts";
 
 /** Runs the command line in this process, which costs far less than starting one. */
 export async function runCli(env: Record<string, string | undefined>, line: string | string[]) {

@@ -6,7 +6,7 @@ import { Redis } from "ioredis";
 import pg from "pg";
 import { pino } from "pino";
 import { migrations } from "../../migrations/index.ts";
-import { migrate } from "../../src/storage/migrate.ts";
+import { migrate } from "../../src/platform/storage/migrate.ts";
 
 const { TEST_DATABASE_URL, TEST_REDIS_URL } = process.env;
 
@@ -62,8 +62,8 @@ async function embeddedTemplate() {
   if (await stat(template).catch(() => false)) return template;
   await mkdir(cache, { recursive: true });
   const building = await mkdtemp(join(cache, "building-"));
-  const { openEmbedded } = await import("../../src/storage/embedded.ts");
-  const { embeddedBackend } = await import("../../src/queue/embedded-backend.ts");
+  const { openEmbedded } = await import("../../src/platform/storage/embedded.ts");
+  const { embeddedBackend } = await import("../../src/platform/queue/embedded-backend.ts");
   const db = await openEmbedded(building, pino({ level: "silent" }));
   await migrate(db);
   await embeddedBackend(db.pool);

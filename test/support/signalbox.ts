@@ -11,9 +11,9 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import { later } from "../../src/model/clock.ts";
 import type { Role } from "../../src/model/duty.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
-import { getRun } from "../../src/operations/runs.ts";
-import { trigger } from "../../src/operations/trigger.ts";
-import { liveUntil, ManualClock, settle } from "../../src/sandbox/fast-forward.ts";
+import { getRun } from "../../src/operations/runs/runs.ts";
+import { trigger } from "../../src/operations/runs/trigger.ts";
+import { liveUntil, ManualClock, settle } from "../../sandbox/fast-forward.ts";
 import { serverStorage, type TestStorage, testStorage } from "./database.ts";
 
 export interface TestOptions {

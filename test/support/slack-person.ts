@@ -3,13 +3,13 @@ import {
   type Option,
   optionsOf,
   type PlacedControl,
-} from "../../src/sandbox/slack/block-kit/controls.ts";
-import { enter, type Entry, holdsMany } from "../../src/sandbox/slack/forms.ts";
-import type { Message } from "../../src/sandbox/slack/messages.ts";
-import type { Person, Submission, Surface } from "../../src/sandbox/slack/person.ts";
-import type { SlackSandbox } from "../../src/sandbox/slack/sandbox.ts";
-import type { View } from "../../src/sandbox/slack/views.ts";
-import { directChannelId } from "../../src/sandbox/slack/workspace.ts";
+} from "../../sandbox/slack/block-kit/controls.ts";
+import { enter, type Entry, holdsMany } from "../../sandbox/slack/forms.ts";
+import type { Message } from "../../sandbox/slack/messages.ts";
+import type { Person, Submission, Surface } from "../../sandbox/slack/person.ts";
+import type { SlackSandbox } from "../../sandbox/slack/sandbox.ts";
+import type { View } from "../../sandbox/slack/views.ts";
+import { directChannelId } from "../../sandbox/slack/workspace.ts";
 import { textOf } from "./slack-text.ts";
 import { type Match, waitFor } from "./slack-wait.ts";
 

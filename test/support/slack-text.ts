@@ -1,5 +1,5 @@
-import { controlsOf } from "../../src/sandbox/slack/block-kit/controls.ts";
-import type { Surface } from "../../src/sandbox/slack/person.ts";
+import { controlsOf } from "../../sandbox/slack/block-kit/controls.ts";
+import type { Surface } from "../../sandbox/slack/person.ts";
 
 const decoded = (text: string) =>
   text

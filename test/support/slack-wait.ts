@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import type { Surface } from "../../src/sandbox/slack/person.ts";
-import type { SlackSandbox } from "../../src/sandbox/slack/sandbox.ts";
-import type { Call } from "../../src/sandbox/slack/state.ts";
+import type { Surface } from "../../sandbox/slack/person.ts";
+import type { SlackSandbox } from "../../sandbox/slack/sandbox.ts";
+import type { Call } from "../../sandbox/slack/state.ts";
 import { textOf } from "./slack-text.ts";
 
 const PATIENCE_MS = 15_000;

@@ -1,19 +1,19 @@
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import type { Message } from "../../src/sandbox/slack/messages.ts";
+import type { Message } from "../../sandbox/slack/messages.ts";
 import {
   type SlackSandbox,
   type SlackSandboxOptions,
   startSlackSandbox,
-} from "../../src/sandbox/slack/sandbox.ts";
-import type { Call } from "../../src/sandbox/slack/state.ts";
-import { directChannelId } from "../../src/sandbox/slack/workspace.ts";
+} from "../../sandbox/slack/sandbox.ts";
+import type { Call } from "../../sandbox/slack/state.ts";
+import { directChannelId } from "../../sandbox/slack/workspace.ts";
 import { TestPerson } from "./slack-person.ts";
 import { type Match, refusalsOf, waitFor } from "./slack-wait.ts";
 
 export { buttonsOf, textOf } from "./slack-text.ts";
 export type { Message, TestPerson };
-export type { View } from "../../src/sandbox/slack/views.ts";
+export type { View } from "../../sandbox/slack/views.ts";
 
 const MANIFEST = fileURLToPath(new URL("../../manifest.yml", import.meta.url));
 

@@ -2,11 +2,11 @@ import { randomBytes } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readParam } from "../../src/definitions/params.ts";
-import { nonFiniteIn } from "../../src/jobs/exact-json.ts";
+import { nonFiniteIn } from "../../src/execution/jobs/exact-json.ts";
 import { ExactNumber, parseJson, stringifyJson } from "../../src/model/json.ts";
-import { SecretBox } from "../../src/secrets/box.ts";
-import { Redactor } from "../../src/secrets/redactor.ts";
-import { Vault } from "../../src/secrets/vault.ts";
+import { SecretBox } from "../../src/platform/secrets/box.ts";
+import { Redactor } from "../../src/platform/secrets/redactor.ts";
+import { Vault } from "../../src/platform/secrets/vault.ts";
 
 describe("numbers", () => {
   test("whatever JavaScript wrote is read and written as JSON itself would", () => {

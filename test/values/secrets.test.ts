@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
-import type { TaskContext } from "../../src/jobs/context.ts";
+import type { TaskContext } from "../../src/definitions/task-context.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { logs } from "../../src/operations/logs.ts";
-import { rotateKey } from "../../src/operations/rotate-key.ts";
+import { logs } from "../../src/operations/runs/logs.ts";
+import { rotateKey } from "../../src/operations/access/rotate-key.ts";
 import { begin, runTask } from "../jobs/project.ts";
 import { runCli } from "../support/cli.ts";
 import { startTestSignalbox, type TestSignalbox, writeFiles } from "../support/signalbox.ts";

@@ -3,10 +3,10 @@ import { isDirect, recipientAt } from "../../model/recipient.ts";
 import type { Told } from "./ledger.ts";
 import { muteOfCause, silencingMute } from "./mute.ts";
 import type { Muted, Notice, Update } from "./notice.ts";
-import type { Concern, Route } from "./route.ts";
+import type { Concern, AlertRoute } from "./route.ts";
 
 /** A channel follows the whole story. A person is disturbed again only by what is new to them and bad. */
-function isNewsTo({ recipient, concerns, responsible }: Route, news: News): boolean {
+function isNewsTo({ recipient, concerns, responsible }: AlertRoute, news: News): boolean {
   if (recipient.kind === "channel") return true;
   switch (news.kind) {
     case "escalated":

@@ -1,9 +1,9 @@
 import { recipientAt } from "../../model/recipient.ts";
 import { EVERYONE, type AlertSubject, type Mute } from "../../model/subscription.ts";
-import { muteOf } from "../subscriptions.ts";
+import { muteOf } from "./subscriptions.ts";
 import type { Concern, Routable } from "./route.ts";
 
-type Cause = Pick<Routable, "id" | "pipeline" | "team" | "partitions">;
+type Mutable = Pick<Routable, "id" | "pipeline" | "team" | "partitions">;
 
 /** The one that ends first, if there is a mute for each. */
 function firstToEnd(mutes: (Mute | undefined)[]): Mute | undefined {
@@ -12,7 +12,7 @@ function firstToEnd(mutes: (Mute | undefined)[]): Mute | undefined {
 }
 
 /** A cause is muted only while each of its partitions is. */
-export function muteOfCause(mutes: Mute[], address: string, cause: Cause): Mute | undefined {
+export function muteOfCause(mutes: Mute[], address: string, cause: Mutable): Mute | undefined {
   const partitions = cause.partitions.length > 0 ? cause.partitions : [""];
   return firstToEnd(partitions.map((partition) => muteOf(mutes, address, { ...cause, partition }, cause.id)));
 }
@@ -29,7 +29,7 @@ export function ownMutes(mutes: Mute[]): Mute[] {
 export function silencingMute(
   mutes: Mute[],
   address: string,
-  cause: Cause,
+  cause: Mutable,
   concerns: Concern[],
   owed = false,
 ): Mute | undefined {

@@ -7,10 +7,10 @@ const REPEAT_NEWS_INTERVAL = 12 * HOUR;
 /** A hundred reruns that fail one after another are one piece of news. */
 const RERUN_NEWS_INTERVAL = 5 * MINUTE;
 
-export type Turn = "resolved" | "reopened" | undefined;
+export type StateChange = "resolved" | "reopened" | undefined;
 
 /** What has happened since the last review that an edit, which notifies nobody, would not get across. Marks it as said. */
-export function takeNews(detail: IncidentDetail, turn: Turn, ledger: Ledger, now: number): News[] {
+export function takeNews(detail: IncidentDetail, turn: StateChange, ledger: Ledger, now: number): News[] {
   const { said } = ledger;
   const news: News[] = [];
   const open = !detail.resolvedAt;

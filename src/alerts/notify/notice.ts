@@ -3,7 +3,7 @@ import type { IncidentDeadline, IncidentDetail, News } from "../../model/inciden
 import type { Recipient } from "../../model/recipient.ts";
 import type { Mute } from "../../model/subscription.ts";
 import type { Ledger, Told } from "./ledger.ts";
-import type { Route, Routing } from "./route.ts";
+import type { AlertRoute, Routing } from "./route.ts";
 
 /** One review of an incident, with what has happened since the last. */
 export interface Update extends Routing {
@@ -20,7 +20,7 @@ export interface Update extends Routing {
 export interface Routed {
   recipient: Recipient;
   /** Undefined for one who has the message but follows it no more, and so gets only edits. */
-  route: Route | undefined;
+  route: AlertRoute | undefined;
   earlier: Told | undefined;
   /** The deadlines that they have yet to be warned of. */
   unwarned: IncidentDeadline[];

@@ -8,28 +8,28 @@ import {
 } from "../../model/incident.ts";
 import { isDirect, recipientAt } from "../../model/recipient.ts";
 import type { Mute, Subscription } from "../../model/subscription.ts";
-import { enqueue } from "../../outbox/enqueue.ts";
-import type { AlertWork } from "../incident-store.ts";
+import { enqueue } from "../outbox/enqueue.ts";
+import type { AlertWork } from "../incidents/incident-store.ts";
 import { deduplicate } from "./deduplicate.ts";
 import { escalate } from "./escalation.ts";
 import type { Ledger } from "./ledger.ts";
 import { muteOfCause, ownMutes, peopleWithMutes, silencingMute } from "./mute.ts";
-import { takeNews, type Turn } from "./news.ts";
+import { takeNews, type StateChange } from "./news.ts";
 import type { Muted, Notice, Routed, Update } from "./notice.ts";
 import { render } from "./render.ts";
-import { concernsOf, deadlinesFor, routesOf, type Concern, type Route } from "./route.ts";
+import { concernsOf, deadlinesFor, routesOf, type Concern, type AlertRoute } from "./route.ts";
 import { enqueueOutside } from "./transports.ts";
 
 export interface Review {
   detail: IncidentDetail;
-  turn: Turn;
+  turn: StateChange;
   ledger: Ledger;
   subscriptions: Subscription[];
   mutes: Mute[];
 }
 
 /** A channel cares about every deadline in danger, and anyone else about their own. */
-function threatsTo({ recipient, concerns }: Route, threats: IncidentDeadline[]): IncidentDeadline[] {
+function threatsTo({ recipient, concerns }: AlertRoute, threats: IncidentDeadline[]): IncidentDeadline[] {
   if (recipient.kind === "channel") return threats;
   const timed = concerns.filter(({ role }) => role === "at-risk" || role === "missed");
   return deadlinesFor(timed, threats);

@@ -1,10 +1,10 @@
-import { isAllowed, isListed } from "../../access/permissions.ts";
+import { isAllowed, isListed } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { IncidentView, Reader } from "../../model/incident.ts";
 import { EVERYONE, topicCovers } from "../../model/subscription.ts";
 import type { Services } from "../../services.ts";
-import { changeOf, respondersOf, rightsOf } from "../rights.ts";
-import { activeMutes, subscriptionsOf } from "../subscriptions.ts";
+import { changeOf, respondersOf, rightsOf } from "../incidents/rights.ts";
+import { activeMutes, subscriptionsOf } from "./subscriptions.ts";
 import { muteOfCause, silencingMute } from "./mute.ts";
 import { concernsOf, routesOf, type Concern, type Routable, type Routing } from "./route.ts";
 

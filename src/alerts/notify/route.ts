@@ -4,7 +4,7 @@ import { groupedBy } from "../../model/group-by.ts";
 import type { IncidentDeadline, IncidentDetail } from "../../model/incident.ts";
 import { recipientAt, type Recipient } from "../../model/recipient.ts";
 import { topicCovers, topicLabel, type AlertSubject, type Subscription } from "../../model/subscription.ts";
-import type { Rules } from "../rights.ts";
+import type { Rules } from "../incidents/rights.ts";
 
 /** One way in which an incident touches a pipeline. */
 export interface Concern extends AlertSubject {
@@ -23,7 +23,7 @@ export interface Routable extends Pick<
   deadlines: Pick<IncidentDeadline, "pipeline" | "partition" | "state" | "raised">[];
 }
 
-export interface Route {
+export interface AlertRoute {
   recipient: Recipient;
   /** Empty for someone who hears only because it was escalated to them. */
   concerns: Concern[];
@@ -62,11 +62,11 @@ export function routesOf(
   { catalog, settings, subscriptions }: Routing,
   { kind, escalatedTo }: Pick<Routable, "kind" | "escalatedTo">,
   concerns: Concern[],
-): Map<string, Route> {
-  const routes = new Map<string, Route>();
-  const add = (address: string, over: Concern[], why?: string, responsible = false): Route => {
+): Map<string, AlertRoute> {
+  const routes = new Map<string, AlertRoute>();
+  const add = (address: string, over: Concern[], why?: string, responsible = false): AlertRoute => {
     const earlier = routes.get(address);
-    const route: Route = {
+    const route: AlertRoute = {
       recipient: recipientAt(address),
       concerns: earlier?.concerns.concat(over) ?? over,
       why: earlier?.why ?? why,

@@ -1,7 +1,7 @@
 import { parse } from "csv-parse/sync";
 import { Refusal } from "../../model/errors.ts";
 import type { Param } from "../../model/pipeline.ts";
-import { nearest } from "../../model/suggest.ts";
+import { nearest } from "../../model/text/suggest.ts";
 import { fieldLabel } from "../city-request.ts";
 import { slug } from "../key.ts";
 import { MAX_CITIES, MAX_CSV_BYTES } from "./limits.ts";

@@ -1,4 +1,4 @@
-import { escapeXml, FONT } from "../../pictures/svg.ts";
+import { escapeXml, FONT } from "../../platform/pictures/svg.ts";
 import type { MarketDetails } from "../market.ts";
 import { KM_PER_DEGREE } from "../places.ts";
 import type { Position } from "./geometry.ts";

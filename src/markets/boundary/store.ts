@@ -1,4 +1,4 @@
-import { type Database, type Sql, sqlOn, withClient } from "../../storage/database.ts";
+import { type Database, type Sql, sqlOn, withClient } from "../../platform/storage/database.ts";
 import { describePosition } from "../atlas.ts";
 import { middleOf } from "../places.ts";
 import {

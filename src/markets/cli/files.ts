@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
-import type { VerbCall } from "../../cli/verb.ts";
+import type { VerbCall } from "../../interfaces/cli/verb.ts";
 import { messageOf, Refusal } from "../../model/errors.ts";
 import { pastedCredentials } from "../mds/credentials.ts";
 

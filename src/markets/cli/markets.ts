@@ -1,7 +1,7 @@
 import { plural } from "../../../blocks/words.ts";
-import { path, type Wire } from "../../cli/client.ts";
-import { table } from "../../cli/table.ts";
-import type { VerbCall, VerbResult } from "../../cli/verb.ts";
+import { path, type Wire } from "../../interfaces/cli/client.ts";
+import { table } from "../../interfaces/cli/table.ts";
+import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";
 import type { MarketJson } from "../market-json.ts";
 import { Refusal } from "../../model/errors.ts";
 import { type BoundaryFacts, describeBoundary } from "../boundary/store.ts";

@@ -1,9 +1,9 @@
 import { plural } from "../../../blocks/words.ts";
-import { path, type Wire } from "../../cli/client.ts";
-import { table } from "../../cli/table.ts";
-import type { VerbCall, VerbResult } from "../../cli/verb.ts";
-import { followRuns } from "../../cli/wait.ts";
-import type { RunJson } from "../../http/run-json.ts";
+import { path, type Wire } from "../../interfaces/cli/client.ts";
+import { table } from "../../interfaces/cli/table.ts";
+import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";
+import { followRuns } from "../../interfaces/cli/wait.ts";
+import type { RunJson } from "../../interfaces/http/run-json.ts";
 import { Refusal } from "../../model/errors.ts";
 import { HOW_TO_ANSWER } from "../feed-change.ts";
 import type { BatchCheck } from "../operations/batch.ts";

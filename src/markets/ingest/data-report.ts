@@ -1,6 +1,6 @@
 import { plural } from "../../../blocks/words.ts";
 import { HOUR } from "../../model/clock.ts";
-import type { Sql } from "../../storage/database.ts";
+import type { Sql } from "../../platform/storage/database.ts";
 import { type Deviation, DEVIATION_WORDS, type DeviationCounts } from "../mds/hour-records.ts";
 import type { RecordKind } from "../mds/versions.ts";
 import { type GapKind, PUBLICATION_LAG } from "./read-schedule.ts";

@@ -1,5 +1,5 @@
 import { HOUR } from "../../model/clock.ts";
-import type { Database, Sql } from "../../storage/database.ts";
+import type { Database, Sql } from "../../platform/storage/database.ts";
 import type { HourRecords } from "../mds/hour-records.ts";
 import type { RecordKind } from "../mds/versions.ts";
 import { type GapKind, type HourState, nextRead } from "./read-schedule.ts";
@@ -19,7 +19,7 @@ export interface Gap {
 /** What one read brought. A gap may come with records, all of them rejected. */
 export type Reading = { gap: Gap; read?: HourRecords } | { gap?: undefined; read: HourRecords };
 
-export interface Stored {
+export interface StoredCounts {
   added: number;
   /** Records that the hour held before, and that the operator no longer serves. */
   withdrawn: number;
@@ -55,7 +55,7 @@ export async function storeReading(
   ref: HourRef,
   reading: Reading,
   askedAt: Date,
-): Promise<Stored> {
+): Promise<StoredCounts> {
   const { marketId, kind } = ref;
   const hour = new Date(ref.hour);
   const packed = packRecords(kind, reading.read?.records ?? []);

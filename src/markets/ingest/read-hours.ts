@@ -1,25 +1,31 @@
-import type { Database } from "../../storage/database.ts";
+import type { Database } from "../../platform/storage/database.ts";
 import type { Market } from "../market.ts";
-import { type Answer, type Endpoint, fetchHour, fetchRecentEvents, refusedCredentials } from "../mds/feed.ts";
+import {
+  type Answer,
+  type FeedEndpoint,
+  fetchHour,
+  fetchRecentEvents,
+  refusedCredentials,
+} from "../mds/feed.ts";
 import { FeedError } from "../mds/feed-error.ts";
 import { type HourRecords, readHourRecords } from "../mds/hour-records.ts";
 import { hourOf } from "../mds/hours.ts";
 import { sentPositions } from "../mds/records.ts";
-import type { Session } from "../mds/session.ts";
+import type { FeedSession } from "../mds/session.ts";
 import { RECORD_KINDS, type RecordKind } from "../mds/versions.ts";
 import { locateReply } from "../whereabouts.ts";
-import { type DueHour, type Gap, type Reading, type Stored, storeReading } from "./hour-store.ts";
+import { type DueHour, type Gap, type Reading, type StoredCounts, storeReading } from "./hour-store.ts";
 
-export interface Reader {
+export interface FeedReader {
   db: Database;
   market: Market;
-  session: Session;
+  session: FeedSession;
   now: () => Date;
   /** Hours under way at once. The operator's limit decides how many of them are at the server. */
   parallel: number;
 }
 
-export interface HourResult extends Stored {
+export interface HourResult extends StoredCounts {
   due: DueHour;
   rejected: number;
   gap?: Gap;
@@ -32,13 +38,13 @@ export function kindsOf(market: Market): RecordKind[] {
   return RECORD_KINDS.filter((kind) => market.dialects[kind]);
 }
 
-function endpointOf({ market, session }: Reader, kind: RecordKind): Endpoint {
+function endpointOf({ market, session }: FeedReader, kind: RecordKind): FeedEndpoint {
   return { session, baseUrl: market.mdsUrl, kind, dialect: market.dialects[kind] ?? market.dialects.trips };
 }
 
 /** Fetches and stores each hour on its own, holding only `parallel` of them in memory. */
 export async function readHours(
-  reader: Reader,
+  reader: FeedReader,
   hours: DueHour[],
   onRead: (result: HourResult) => void,
 ): Promise<void> {
@@ -73,7 +79,7 @@ function readReply(market: Market, kind: RecordKind, raws: unknown[], hour: numb
   return readHourRecords(kind, raws, hour, located && !located.unchecked ? located.centre : null);
 }
 
-async function read(reader: Reader, { kind, hour }: DueHour): Promise<Reading> {
+async function read(reader: FeedReader, { kind, hour }: DueHour): Promise<Reading> {
   let answer: Answer;
   try {
     answer = await fetchHour(endpointOf(reader, kind), hour);
@@ -100,7 +106,7 @@ export class VersionRefused extends FeedError {
 }
 
 /** Reads the events of the hour still running. Many feeds do not offer them; the hour is read in full once it ends. */
-export async function readOpenHour(reader: Reader): Promise<Stored | { unavailable: string }> {
+export async function readOpenHour(reader: FeedReader): Promise<StoredCounts | { unavailable: string }> {
   const now = reader.now();
   const hour = hourOf(now);
   if (!reader.market.dialects.events || now.getTime() === hour) return { added: 0, withdrawn: 0 };

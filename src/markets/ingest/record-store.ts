@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Sql } from "../../storage/database.ts";
+import type { Sql } from "../../platform/storage/database.ts";
 import type { Trip, VehicleEvent } from "../mds/records.ts";
 import type { RecordKind } from "../mds/versions.ts";
 

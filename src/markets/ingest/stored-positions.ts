@@ -1,4 +1,4 @@
-import type { Sql } from "../../storage/database.ts";
+import type { Sql } from "../../platform/storage/database.ts";
 import type { Market } from "../market.ts";
 import type { Repair } from "../mds/fields.ts";
 import type { Point } from "../places.ts";

@@ -1,10 +1,10 @@
-import { type Answer, type Endpoint, fetchHour, refusedCredentials } from "./feed.ts";
+import { type Answer, type FeedEndpoint, fetchHour, refusedCredentials } from "./feed.ts";
 import { FeedError } from "./feed-error.ts";
 import { hourOf } from "./hours.ts";
 import { HOUR } from "../../model/clock.ts";
 import type { Point } from "../places.ts";
 import { sentPositions } from "./records.ts";
-import type { Session } from "./session.ts";
+import type { FeedSession } from "./session.ts";
 import {
   candidateDialects,
   type Dialect,
@@ -36,7 +36,7 @@ function probeHours(now: Date, historyDays: number): number[] {
 
 /** Finds how a feed wants to be asked by reading real hours, since accepting a version proves nothing. */
 export async function detectDialects(
-  session: Session,
+  session: FeedSession,
   baseUrl: string,
   now: Date,
   historyDays: number,
@@ -66,7 +66,7 @@ export async function detectDialects(
 }
 
 /** Trip ends from all the hours that detection may try, for when one hour's are too few to go by. */
-export async function moreTripEnds(trips: Endpoint, now: Date, historyDays: number): Promise<Point[]> {
+export async function moreTripEnds(trips: FeedEndpoint, now: Date, historyDays: number): Promise<Point[]> {
   const ends: Point[] = [];
   for (const hour of probeHours(now, historyDays)) {
     const answer = await fetchHour(trips, hour).catch(asMiss);
@@ -83,7 +83,11 @@ type Probed = Found | { dialect?: undefined; records?: undefined; refusals: Miss
 const MOST_BUSY_REPLIES = 3;
 const HOURS_FOR_EACH_SPELLING = 2;
 
-async function probe(feed: Omit<Endpoint, "dialect">, dialects: Dialect[], hours: number[]): Promise<Probed> {
+async function probe(
+  feed: Omit<FeedEndpoint, "dialect">,
+  dialects: Dialect[],
+  hours: number[],
+): Promise<Probed> {
   const refusals: Miss[] = [];
   const candidates = new Set(dialects);
   // Some servers answer a version that they lack with an empty list, so that counts only if no records are found.

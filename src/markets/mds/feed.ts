@@ -1,12 +1,12 @@
 import { FeedError } from "./feed-error.ts";
 import { formatHour } from "./hours.ts";
 import { linkWithinOrigin } from "./sender.ts";
-import type { Session } from "./session.ts";
+import type { FeedSession } from "./session.ts";
 import { jsonOf, MAX_REPLY_BYTES } from "./transport.ts";
 import { type Dialect, hourlyEndpoint, recentEventsPath, type RecordKind } from "./versions.ts";
 
-export interface Endpoint {
-  session: Session;
+export interface FeedEndpoint {
+  session: FeedSession;
   baseUrl: string;
   kind: RecordKind;
   dialect: Dialect;
@@ -29,18 +29,22 @@ interface Page {
 
 const MAX_PAGES = 2_000;
 
-export function fetchHour(endpoint: Endpoint, hour: number): Promise<Answer> {
+export function fetchHour(endpoint: FeedEndpoint, hour: number): Promise<Answer> {
   const { path, parameter } = hourlyEndpoint(endpoint.kind, endpoint.dialect.version);
   return fetchPages(endpoint, path, { [parameter]: formatHour(hour) });
 }
 
 /** The hourly endpoints answer only for finished hours. */
-export function fetchRecentEvents(endpoint: Endpoint, from: number, to: number): Promise<Answer> {
+export function fetchRecentEvents(endpoint: FeedEndpoint, from: number, to: number): Promise<Answer> {
   const query = { start_time: String(from), end_time: String(to) };
   return fetchPages(endpoint, recentEventsPath(endpoint.dialect.version), query);
 }
 
-async function fetchPages(endpoint: Endpoint, path: string, query: Record<string, string>): Promise<Answer> {
+async function fetchPages(
+  endpoint: FeedEndpoint,
+  path: string,
+  query: Record<string, string>,
+): Promise<Answer> {
   const { session, kind, dialect } = endpoint;
   let url = new URL(endpoint.baseUrl);
   url.pathname = `${url.pathname.replace(/\/$/, "")}/${path}${dialect.trailingSlash ? "/" : ""}`;

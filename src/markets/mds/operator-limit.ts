@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Settings } from "../../model/settings.ts";
-import type { Sql } from "../../storage/database.ts";
+import type { Sql } from "../../platform/storage/database.ts";
 import type { Gate, Outcome } from "./sender.ts";
 
 export type RequestLimits = Pick<Settings["mds"], "concurrentRequests" | "requestsPerSecond">;

@@ -11,7 +11,7 @@ export interface SessionOptions extends SenderOptions {
 }
 
 /** A GET with the operator's credentials. */
-export type Session = (url: URL, accept: string) => Promise<FeedReply>;
+export type FeedSession = (url: URL, accept: string) => Promise<FeedReply>;
 
 interface HeldToken {
   value: string;
@@ -25,7 +25,7 @@ const RENEWALS: Record<number, number> = { 401: 2, 403: 1 };
 /** Shared by an operator's cities, which would otherwise each sign in at every sync. Losing it costs one sign-in. */
 const heldTokens = new Map<string, HeldToken>();
 
-export function openSession(options: SessionOptions): Session {
+export function openSession(options: SessionOptions): FeedSession {
   const { origin, credentials } = options;
   const send = createSender(options);
   const identity = createHash("sha256")

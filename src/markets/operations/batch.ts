@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { authorize } from "../../access/permissions.ts";
+import { authorize } from "../../model/permissions.ts";
 import { resolveParams } from "../../definitions/params.ts";
 import type { Actor } from "../../model/actor.ts";
 import { DAY, later, SECOND } from "../../model/clock.ts";
@@ -8,9 +8,9 @@ import { Refusal } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
-import { triggerMany } from "../../operations/trigger.ts";
+import { triggerMany } from "../../operations/runs/trigger.ts";
 import type { Services } from "../../services.ts";
-import type { Transaction } from "../../storage/database.ts";
+import type { Transaction } from "../../platform/storage/database.ts";
 import type { CsvRow } from "../batch/csv.ts";
 import {
   addedByProject,
@@ -38,7 +38,7 @@ export interface BatchCity extends CityRequest {
   warning?: string;
 }
 
-export interface Batch {
+export interface CityBatch {
   id: string;
   cities: BatchCity[];
   /** For each operator and origin that has no credentials yet, its cities in the batch. */
@@ -55,7 +55,7 @@ interface RowProblem {
 
 /** A file with any problem makes no batch, so that nothing is half onboarded. */
 export interface BatchCheck {
-  batch: Batch | null;
+  batch: CityBatch | null;
   problems: RowProblem[];
   ignoredColumns: string[];
 }
@@ -128,7 +128,7 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
   return { batch: await loadBatch(services, id), problems, ignoredColumns };
 }
 
-export async function loadBatch({ db, project }: Services, id: string): Promise<Batch> {
+export async function loadBatch({ db, project }: Services, id: string): Promise<CityBatch> {
   const [stored] = await db.query<{ cities: BatchCity[] }>(
     "select cities from market_batches where id = $1",
     [id],

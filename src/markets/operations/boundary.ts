@@ -1,5 +1,5 @@
-import { recordAudit } from "../../access/audit.ts";
-import { authorize } from "../../access/permissions.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";

@@ -1,9 +1,9 @@
 import { detailsAsText } from "../../../blocks/markets/detail-inputs.ts";
-import { recordAudit } from "../../access/audit.ts";
-import { authorize } from "../../access/permissions.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
-import { savePartition } from "../../planner/partitions.ts";
+import { savePartition } from "../../scheduler/planner/partitions.ts";
 import type { Services } from "../../services.ts";
 import { detailChanges } from "../changes.ts";
 import { type Problems, readDetails } from "../details.ts";

@@ -1,9 +1,9 @@
-import { recordAudit } from "../../access/audit.ts";
-import { authorize } from "../../access/permissions.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
-import { didYouMean } from "../../model/suggest.ts";
-import { writeSecret } from "../../secrets/store.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import { writeSecret } from "../../platform/secrets/store.ts";
 import type { Services } from "../../services.ts";
 import { readFeedUrl } from "../city-request.ts";
 import type { Problems } from "../details.ts";

@@ -1,4 +1,4 @@
-import { authorize } from "../../access/permissions.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";

@@ -1,6 +1,6 @@
 import { Refusal } from "../../model/errors.ts";
-import { didYouMean } from "../../model/suggest.ts";
-import type { Sql } from "../../storage/database.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import type { Sql } from "../../platform/storage/database.ts";
 import { marketKey, slug } from "../key.ts";
 import { beingOnboarded } from "../life-cycle.ts";
 import { loadMarket, type Market } from "../market.ts";

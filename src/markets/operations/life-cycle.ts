@@ -1,11 +1,11 @@
-import { recordAudit } from "../../access/audit.ts";
-import { authorize } from "../../access/permissions.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { openPauses, type Pause, pausesAt, type PauseScope } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
-import { mark } from "../../operations/mark.ts";
-import { putPartition } from "../../operations/partitions.ts";
-import { pause, resume } from "../../operations/pause.ts";
+import { mark } from "../../operations/runs/mark.ts";
+import { putPartition } from "../../operations/pipelines/partitions.ts";
+import { pause, resume } from "../../operations/pauses/pause.ts";
 import type { Services } from "../../services.ts";
 import { MDS_SYNC, ONBOARD_CITY } from "../city-request.ts";
 import { dropOrphanedRecords } from "../feed-change.ts";

@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
 import { marketAsText } from "../../../blocks/markets/detail-inputs.ts";
-import { authorize } from "../../access/permissions.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { Run } from "../../model/run.ts";
-import { trigger } from "../../operations/trigger.ts";
+import { trigger } from "../../operations/runs/trigger.ts";
 import type { Services } from "../../services.ts";
-import type { Transaction } from "../../storage/database.ts";
+import type { Transaction } from "../../platform/storage/database.ts";
 import { historyDaysOf, onboardingChanges, sharedFeedWarning } from "../changes.ts";
 import {
   addedByProject,

@@ -1,4 +1,4 @@
-import { authorize } from "../../access/permissions.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Services } from "../../services.ts";
 import { type Boundary, loadBoundary } from "../boundary/store.ts";

@@ -1,8 +1,8 @@
 import { count, plural } from "../../../blocks/words.ts";
-import type { TaskContext } from "../../jobs/context.ts";
+import type { TaskContext } from "../../definitions/task-context.ts";
 import { PermanentError } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
-import type { Sql } from "../../storage/database.ts";
+import type { Sql } from "../../platform/storage/database.ts";
 import { boundaryFromTrips, describeBoundary, loadBoundary, saveBoundary } from "../boundary/store.ts";
 import { historyStart } from "../changes.ts";
 import { type CityRequest, describeProblems, readCityRequest } from "../city-request.ts";

@@ -1,7 +1,13 @@
 import { DAY, later } from "../../model/clock.ts";
 import { sessionFor, storedCredentials, checkFeed, describeDialects } from "../feed-access.ts";
 import { type DueHour, rereadEmptyHours } from "../ingest/hour-store.ts";
-import { type HourResult, kindsOf, type Reader, readHours, VersionRefused } from "../ingest/read-hours.ts";
+import {
+  type HourResult,
+  kindsOf,
+  type FeedReader,
+  readHours,
+  VersionRefused,
+} from "../ingest/read-hours.ts";
 import type { Market } from "../market.ts";
 import { detectDialects, type FeedDialects } from "../mds/detect.ts";
 import { FeedError } from "../mds/feed-error.ts";
@@ -11,7 +17,7 @@ import type { StepContext } from "./onboarding.ts";
 const MOST_HOURS_IN_MEMORY = 8;
 
 /** The credentials are read afresh, so that a retry or the next sync picks up rotated ones. */
-export async function readerFor(context: StepContext, market: Market): Promise<Reader> {
+export async function readerFor(context: StepContext, market: Market): Promise<FeedReader> {
   return {
     db: context.sql,
     market,
@@ -29,7 +35,7 @@ async function saveDialects({ sql }: StepContext, market: Market, dialects: Feed
 /** A day without a record may be a version that the feed accepts but does not have. Only records change the version. */
 export async function recheckSilentVersions(
   context: StepContext,
-  { market, session }: Reader,
+  { market, session }: FeedReader,
 ): Promise<void> {
   const { sql } = context;
   const now = context.now();
@@ -56,7 +62,7 @@ export async function recheckSilentVersions(
 /** Reads the hours, logs what went wrong with each, and follows a feed that has moved to another MDS version. */
 export async function readAndLog(
   context: StepContext,
-  reader: Reader,
+  reader: FeedReader,
   hours: DueHour[],
   onRead: (result: HourResult) => void,
 ): Promise<void> {

@@ -1,0 +1,15 @@
+import { mention } from "../../blocks/people.ts";
+import { clip, escapeText, md, Mrkdwn } from "../../blocks/text.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import type { Services } from "../../src/services.ts";
+
+/** What to tell the person. A fault of ours is logged, and its details, which may hold anything, stay there. */
+export function explain(services: Pick<Services, "log">, error: unknown): Mrkdwn {
+  if (!(error instanceof Refusal)) {
+    services.log.error({ err: error }, "A Slack request failed");
+    return md`⚠️ Something went wrong in Signalbox, and it has been logged. Check whether your request took effect before trying again.`;
+  }
+  const text = escapeText(clip(error.message, 2000));
+  if (error.code !== "forbidden") return md`⚠️ ${new Mrkdwn(text)}`;
+  return md`🔒 ${new Mrkdwn(text.replace(/\b[UWS][A-Z0-9]{3,}\b/g, (id) => mention(id).source))}`;
+}

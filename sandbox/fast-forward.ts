@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ALERTS_DUTY } from "../src/alerts/incidents/incident-store.ts";
+import type { Signalbox } from "../src/app.ts";
+import { TICK } from "../src/scheduler/engine/engine.ts";
+import type { Clock } from "../src/model/clock.ts";
+
+/** The other duties say when they are due, or are woken; passing them at every step would only add to the wait. */
+export const POLLING_DUTIES = [TICK, ALERTS_DUTY];
+
+/** A clock that stands still until it is set. */
+export class ManualClock implements Clock {
+  #now: Date;
+
+  constructor(now: Date) {
+    this.#now = now;
+  }
+
+  now(): Date {
+    return new Date(this.#now);
+  }
+
+  set(now: Date): void {
+    this.#now = now;
+  }
+}
+
+/** Whether a worker has, or is about to have, anything to do. */
+async function isBusy({ services }: Signalbox): Promise<boolean> {
+  const rows = await services.db.query(
+    `select from tasks where worker is not null union all
+     select from tasks where offered_at is not null and queue in (select unnest(queues) from workers) limit 1`,
+  );
+  return rows.length > 0;
+}
+
+/** Waits until no worker has anything to do and no duty is due. Says when one next will be. */
+export async function settle(app: Signalbox, only?: string[]): Promise<Date | undefined> {
+  const { engine } = app.services;
+  for (;;) {
+    for (let pause = 2; await isBusy(app); pause = Math.min(2 * pause, 25)) await sleep(pause);
+    await engine.idle();
+    const commits = engine.commits;
+    const next = await app.tick(only);
+    // Work that began during the tick may have left more for the duties.
+    if (engine.commits === commits && !(await isBusy(app))) return next;
+  }
+}
+
+/** Lives through the time until `end`, stopping wherever something is due. `only` names the duties to ask at every stop. */
+export async function liveUntil(
+  app: Signalbox,
+  clock: ManualClock,
+  end: Date,
+  only?: string[],
+): Promise<void> {
+  for (let next = await settle(app, only); clock.now() < end; next = await settle(app, only)) {
+    clock.set(next && next < end ? next : end);
+  }
+}

@@ -1,0 +1,51 @@
+import { isAllowed, type Action } from "../../model/permissions.ts";
+import type { Actor } from "../../model/actor.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import type { IncidentRights } from "../../model/incident.ts";
+import type { Settings } from "../../model/settings.ts";
+import { EVERYONE, type Mute, type Topic } from "../../model/subscription.ts";
+import { pipelinesIn } from "../notify/topics.ts";
+
+export interface Rules {
+  catalog: Catalog;
+  settings: Settings;
+}
+
+export function changeOf(catalog: Catalog, name: string): Action {
+  return { kind: "run", pipeline: catalog.pipelines.get(name) ?? { name, owners: [] } };
+}
+
+/** The owners of these pipelines, and whoever they escalate to. */
+export function respondersOf(catalog: Catalog, pipelines: Iterable<string>): string[] {
+  return [...new Set(pipelines)]
+    .flatMap((name) => catalog.pipelines.get(name) ?? [])
+    .flatMap(({ owners, alerts }) => [...owners, ...alerts.escalate.flatMap((step) => step.to)]);
+}
+
+/** Muting a topic for everyone takes the right to change all that it covers. */
+export function actionsToMute(catalog: Catalog, topic: Topic): Action[] {
+  if (topic.scope === "market") return [{ kind: "markets" }];
+  const pipelines = pipelinesIn(catalog, topic);
+  return pipelines.length > 0
+    ? pipelines.map((pipeline) => ({ kind: "run", pipeline }))
+    : [{ kind: "operate" }];
+}
+
+/** What someone may do about an incident, given the responders of all that it affects and the mute that is on it. */
+export function rightsOf(
+  { catalog, settings }: Rules,
+  actor: Actor,
+  pipeline: string,
+  responders: string[],
+  mute?: Mute,
+): IncidentRights {
+  const may = (action: Action): boolean => isAllowed(settings, actor, action);
+  const mayRerun = may(changeOf(catalog, pipeline));
+  const mayHandle = mayRerun || may({ kind: "run", pipeline: { name: "", owners: responders } });
+  const mayUnmute =
+    mute?.recipient !== EVERYONE ||
+    (mute.scope === "incident"
+      ? mayHandle
+      : actionsToMute(catalog, { scope: mute.scope, target: mute.target }).every(may));
+  return { mayRerun, mayHandle, mayUnmute };
+}

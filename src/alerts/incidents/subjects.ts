@@ -1,0 +1,69 @@
+import { render } from "../../definitions/templates/templates.ts";
+import { upgradeTo } from "../../scheduler/rules/new-run.ts";
+import { scopeOf } from "../../scheduler/rules/scope.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import type { Incident, IncidentSubjects } from "../../model/incident.ts";
+import { stringifyJson } from "../../model/json.ts";
+import type { Run } from "../../model/run.ts";
+import { wellFormed } from "../../model/text/well-formed.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+
+const MOST_RUNS_NAMED = 1000;
+
+/** By the newest definition. Undefined without a `subject`, or if the run lacks what that reads. */
+export function subjectOf(catalog: Catalog, run: Run): string | undefined {
+  const pipeline = catalog.pipelines.get(run.pipeline);
+  if (!pipeline?.subject) return undefined;
+  try {
+    const { params } = upgradeTo(pipeline, run);
+    const subject = render(pipeline.subject, scopeOf(catalog, pipeline, { ...run, params }));
+    return wellFormed(typeof subject === "string" ? subject : stringifyJson(subject));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Adds what each incident's ad hoc runs were about, which their date alone does not tell apart. */
+export async function withSubjects<Found extends Pick<Incident, "id" | "pipeline">>(
+  sql: Sql,
+  catalog: Catalog,
+  incidents: Found[],
+): Promise<(Found & IncidentSubjects)[]> {
+  const ids = incidents
+    .filter(({ pipeline }) => catalog.pipelines.get(pipeline)?.subject)
+    .map(({ id }) => id);
+  const found = new Map(ids.map((id) => [id, { all: new Set<string>(), unrecovered: new Set<string>() }]));
+  const causes =
+    ids.length === 0
+      ? []
+      : await sql.query<Run & { incidentId: number; recovered: boolean; outright: boolean }>(
+          `select cause.* from unnest($1::bigint[]) as incident (id), lateral (
+             select runs.*, incident_id, redone or state in ('succeeded', 'skipped') as recovered,
+               exists (select from tasks where tasks.run_id = runs.id and tasks.state = 'failed' and attempts = 1) as outright
+             from incident_runs join runs on runs.id = run_id
+             where incident_id = incident.id and role = 'cause' and slot is null
+             order by run_id desc limit ${MOST_RUNS_NAMED}) cause`,
+          [ids],
+        );
+  for (const run of causes) {
+    const subject = subjectOf(catalog, run)?.trim();
+    if (!subject) continue;
+    const name =
+      run.partition && !subject.includes(run.partition) ? `${subject} (${run.partition})` : subject;
+    const { all, unrecovered } = found.get(run.incidentId)!;
+    all.add(name);
+    if (!run.recovered) unrecovered.add(name);
+  }
+  return incidents.map((incident) => {
+    const { all = [], unrecovered = [] } = found.get(incident.id) ?? {};
+    const failed = causes.filter(
+      ({ incidentId, recovered, state }) => incidentId === incident.id && !recovered && state === "failed",
+    );
+    return {
+      ...incident,
+      subjects: [...all].sort(),
+      unrecoveredSubjects: [...unrecovered].sort(),
+      failedOutright: failed.every(({ outright }) => outright) ? failed.map(({ id }) => id) : [],
+    };
+  });
+}

@@ -1,0 +1,97 @@
+import type { Catalog } from "../../model/catalog.ts";
+import { Refusal } from "../../model/errors.ts";
+import { matchesPattern } from "../../model/text/pattern.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { topicCovers, type Coverage, type Topic } from "../../model/subscription.ts";
+import { didYouMean, nearest } from "../../model/text/suggest.ts";
+
+const LONGEST_TARGET = 200;
+const SCOPES = new Map<string, Topic["scope"]>([
+  ["pipeline", "pipeline"],
+  ["team", "team"],
+  ["market", "market"],
+  ["city", "market"],
+  ["partition", "market"],
+]);
+
+export function isScopeWord(word: string): boolean {
+  return SCOPES.has(word.toLowerCase().replace(/[:=]$/, ""));
+}
+
+export function namesIn(catalog: Catalog, scope: Topic["scope"]): string[] {
+  const pipelines = [...catalog.pipelines.values()];
+  if (scope === "pipeline") return pipelines.map(({ name }) => name).sort();
+  if (scope === "team") return [...new Set(pipelines.flatMap(({ team }) => team ?? []))].sort();
+  const sets = [...new Set(pipelines.flatMap(({ partitions }) => partitions ?? []))];
+  const active = sets.flatMap((set) => catalog.partitionsOf(set).filter(({ retiredAt }) => !retiredAt));
+  return [...new Set(active.map(({ key }) => key))].sort();
+}
+
+/** A market's key ends in its city, which is what people call it. */
+function knownName(catalog: Catalog, scope: Topic["scope"], typed: string): string | undefined {
+  const names = namesIn(catalog, scope);
+  const slug = typed.replaceAll(" ", "-");
+  const exact = names.find((name) => [typed, slug].includes(name.toLowerCase()));
+  const cities = scope === "market" ? names.filter((name) => name.endsWith(`-${slug}`)) : [];
+  return exact ?? (cities.length > 1 ? `*-${slug}` : cities[0]);
+}
+
+/** Reads `ingest-*`, `team:ml` or `market:austin`. A bare name that only a team or a market has means that one. */
+export function parseTopic(catalog: Catalog, typed: string): Topic {
+  const [, prefix, rest = ""] = /^(?:(\w+)\s*[:=]\s*)?(.*)$/s.exec(typed.trim().toLowerCase())!;
+  const scope = prefix === undefined ? undefined : SCOPES.get(prefix);
+  if (prefix !== undefined && !scope) {
+    throw new Refusal(
+      "invalid",
+      `"${prefix}:" is not something to follow: use a pipeline, team:name or market:name.${didYouMean(prefix, SCOPES.keys())}`,
+    );
+  }
+  const target = rest.replace(/\*+/g, "*");
+  if (!target) throw new Refusal("invalid", `Name a ${scope ?? "pipeline"}, or a pattern with * in it.`);
+  if (target.length > LONGEST_TARGET)
+    throw new Refusal("too_large", `A name or pattern has at most ${LONGEST_TARGET} characters.`);
+  for (const candidate of scope ? [scope] : (["pipeline", "team", "market"] as const)) {
+    const name = knownName(catalog, candidate, target);
+    if (name) return { scope: candidate, target: name };
+  }
+  if (!/^[\p{L}\p{N}*_. /&-]+$/u.test(target)) {
+    throw new Refusal(
+      "invalid",
+      `"${target}" is not a name. In a pattern, * stands for anything, as in ingest-*.`,
+    );
+  }
+  return { scope: scope ?? "pipeline", target: ["all", "everything"].includes(target) ? "*" : target };
+}
+
+export function pipelinesIn(catalog: Catalog, topic: Topic): Pipeline[] {
+  return [...catalog.pipelines.values()].filter(({ name, team, partitions }) =>
+    topic.scope === "market" ? partitions : topicCovers(topic, { pipeline: name, team, partition: "" }),
+  );
+}
+
+export function coverageOf(catalog: Catalog, topic: Topic): Coverage {
+  const { scope, target } = topic;
+  const pipelines = pipelinesIn(catalog, topic);
+  const names = namesIn(catalog, scope);
+  const matches =
+    scope === "market"
+      ? names.filter((key) => matchesPattern(target, key))
+      : pipelines.map(({ name }) => name).sort();
+  const stem = target.replaceAll("*", "");
+  const family = !target.includes("*") && names.filter((name) => name.startsWith(target)).length > 1;
+  const meant = matches.length > 0 ? undefined : family ? `${target}*` : nearest(stem, names);
+  return {
+    matches,
+    suggestion: meant === undefined ? undefined : { scope, target: meant },
+    hasSla: pipelines.some(({ sla, tasks }) => sla ?? tasks.some((task) => task.sla)),
+  };
+}
+
+/** For commands that act on what exists now, where a topic that matches nothing can only be a mistake. */
+export function findTopic(catalog: Catalog, typed: string): Topic {
+  const topic = parseTopic(catalog, typed);
+  const { matches, suggestion } = coverageOf(catalog, topic);
+  if (matches.length > 0 || topic.target === "*") return topic;
+  const hint = suggestion ? ` Did you mean "${suggestion.target}"?` : "";
+  throw new Refusal("not_found", `No ${topic.scope} matches "${topic.target}".${hint}`);
+}

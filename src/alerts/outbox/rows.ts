@@ -1,0 +1,124 @@
+import { later, SECOND } from "../../model/clock.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import { PRIORITIES, type SlackPayload } from "./enqueue.ts";
+
+/** A row as it was when a sender claimed it. The caller may store a newer state meanwhile. */
+export interface Claimed<Payload = SlackPayload> {
+  id: number;
+  key: string;
+  destination: string;
+  fallbackTo: string | null;
+  threadOf: string | null;
+  priority: number;
+  payload: Payload;
+  hash: string;
+  turn: number;
+  failures: number;
+  marker: string;
+  channel: string | null;
+  ts: string | null;
+  uploads: Record<string, string>;
+}
+
+export interface Sent {
+  /** Of the state that Slack now shows. */
+  hash: string;
+  channel?: string | undefined;
+  ts?: string | undefined;
+  /** The words are there, and a picture is still to come. */
+  awaitsPicture?: boolean;
+  /** Why a picture was left out. */
+  pictureRefused?: string | undefined;
+}
+
+type Claim = Pick<Claimed, "id" | "turn" | "hash" | "uploads">;
+
+/** A sender renews its leases while it works, so this is how long a dead one holds a message up. */
+export const LEASE_SECONDS = 15;
+
+export async function whileLeased<Result>(
+  sql: Sql,
+  row: Claim,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const renew = (): void =>
+    void sql
+      .query(
+        `update outbox set lease_until = now() + interval '${LEASE_SECONDS} seconds'
+         where id = $1 and turn = $2 and lease_until is not null`,
+        [row.id, row.turn],
+      )
+      .catch(() => {});
+  const timer = setInterval(renew, (LEASE_SECONDS * SECOND) / 3);
+  try {
+    return await work();
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+/** The row stays pending if its state moved on during the call. */
+export async function markSent(sql: Sql, row: Claim, sent: Sent, now: Date): Promise<void> {
+  await sql.query(
+    `update outbox set
+       due_at = case when hash = $3 then null else $4::timestamptz end,
+       queued_at = $4, sent_at = $4, channel = $5, ts = $6, uploads = $7,
+       lease_until = null, doubt_since = null, failures = 0, error = null
+     where id = $1 and turn = $2`,
+    [row.id, row.turn, sent.hash, now, sent.channel ?? null, sent.ts ?? null, JSON.stringify(row.uploads)],
+  );
+}
+
+/** Keeps the row pending, behind the alerts. */
+export async function awaitPicture(sql: Sql, row: Claim, sent: Sent, now: Date): Promise<void> {
+  await sql.query(
+    `update outbox set
+       picture_checks = case when hash = $3 then picture_checks + 1 else 0 end,
+       priority = case when hash = $3 then ${PRIORITIES.indexOf("final")} else priority end,
+       picture_checked_at = now(), lease_until = null,
+       due_at = $4, sent_at = $4, channel = $5, ts = $6, uploads = $7, doubt_since = null, failures = 0, error = null
+     where id = $1 and turn = $2`,
+    [row.id, row.turn, sent.hash, now, sent.channel, sent.ts, JSON.stringify(row.uploads)],
+  );
+}
+
+export async function postpone(
+  sql: Sql,
+  row: Claim,
+  {
+    until,
+    error,
+    failed,
+    doubtSince,
+  }: { until: Date; error: string; failed: boolean; doubtSince?: Date | null },
+): Promise<void> {
+  await sql.query(
+    `update outbox set due_at = $3, error = $4, failures = failures + $5, doubt_since = $6, uploads = $7, lease_until = null
+     where id = $1 and turn = $2`,
+    [row.id, row.turn, until, error, Number(failed), doubtSince ?? null, JSON.stringify(row.uploads)],
+  );
+}
+
+/** A newer state of the message will be tried afresh. */
+export async function giveUp(sql: Sql, row: Claim, error: string): Promise<void> {
+  await sql.query(
+    `update outbox set due_at = case when hash = $3 then null else due_at end, error = $4, failures = 0,
+       lease_until = null, doubt_since = null
+     where id = $1 and turn = $2`,
+    [row.id, row.turn, row.hash, error],
+  );
+}
+
+/** Forgets where the message was, so that it is posted anew. */
+export async function repost(sql: Sql, row: Claim, to: string, threadOf: string | null): Promise<void> {
+  await sql.query(
+    `update outbox set destination = $3, thread_of = $4, channel = null, ts = null, marker = gen_random_uuid(),
+       picture_checks = 0,       lease_until = null, doubt_since = null
+     where id = $1 and turn = $2`,
+    [row.id, row.turn, to, threadOf],
+  );
+}
+
+export function retryTime(now: Date, failures: number, longest: number): Date {
+  return later(now, Math.min(longest, SECOND * 2 ** failures));
+}

@@ -1,0 +1,71 @@
+import { MINUTE, SECOND } from "../../model/clock.ts";
+import type { Duty } from "../../model/duty.ts";
+import { messageOf, PermanentError } from "../../model/errors.ts";
+import type { Services } from "../../services.ts";
+import { transportLane } from "./enqueue.ts";
+import { type Claimed, giveUp, LEASE_SECONDS, markSent, postpone, retryTime, whileLeased } from "./rows.ts";
+import { reportUnsent } from "./undeliverable.ts";
+
+/** A way out other than Slack. */
+export interface Transport<Payload> {
+  name: string;
+  /** Resolves once the other side has accepted it. A `PermanentError` gives up; any other is tried again. */
+  send(payload: Payload, about: { key: string; to: string }): Promise<unknown>;
+}
+
+const LONGEST_BACK_OFF = 5 * MINUTE;
+/** About a day of trying. */
+const MOST_FAILURES = 300;
+const BATCH = 8;
+
+export function transportDuty<Payload>(services: Services, transport: Transport<Payload>): Duty {
+  const { db } = services;
+  return {
+    name: transportLane(transport.name),
+    role: "scheduler",
+    every: 15 * SECOND,
+    async pass(now) {
+      const rows = await db.query<Claimed<Payload>>(
+        `update outbox set turn = turn + 1, lease_until = now() + interval '${LEASE_SECONDS} seconds'
+         where id in (
+           select id from outbox where transport = $1 and due_at <= $2 and (lease_until is null or lease_until < now())
+           order by due_at, id limit ${BATCH} for update skip locked)
+         returning *`,
+        [transport.name, now],
+      );
+      await Promise.all(rows.map((row) => whileLeased(db, row, () => send(services, transport, row))));
+      const [next] = await db.query<{ at: Date | null }>(
+        "select min(due_at) as at from outbox where transport = $1 and due_at is not null and lease_until is null",
+        [transport.name],
+      );
+      return next?.at ?? undefined;
+    },
+  };
+}
+
+async function send<Payload>(
+  services: Services,
+  transport: Transport<Payload>,
+  row: Claimed<Payload>,
+): Promise<void> {
+  const { db, clock, log } = services;
+  try {
+    await transport.send(row.payload, { key: row.key, to: row.destination });
+  } catch (failure) {
+    const error = messageOf(failure);
+    if (row.failures === 0)
+      log.warn({ transport: transport.name, reason: error }, "An alert could not be sent");
+    if (!(failure instanceof PermanentError) && row.failures < MOST_FAILURES) {
+      return postpone(db, row, {
+        until: retryTime(clock.now(), row.failures, LONGEST_BACK_OFF),
+        error,
+        failed: true,
+      });
+    }
+    return db.transaction(async (tx) => {
+      await giveUp(tx, row, error);
+      await reportUnsent(services, tx, transport.name, error);
+    });
+  }
+  await markSent(db, row, { hash: row.hash }, clock.now());
+}

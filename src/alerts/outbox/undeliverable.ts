@@ -1,0 +1,105 @@
+import { INVITE } from "../../../blocks/environment.ts";
+import { message } from "../../../blocks/message.ts";
+import { mention } from "../../../blocks/people.ts";
+import { code, firstLine, md, type Mrkdwn } from "../../../blocks/text.ts";
+import type { Services } from "../../services.ts";
+import type { Transaction } from "../../platform/storage/database.ts";
+import { enqueue, type Outgoing, PRIORITIES } from "./enqueue.ts";
+import type { Claimed } from "./rows.ts";
+
+/** Once a day for each subject. */
+async function tellAdmins(services: Services, tx: Transaction, subject: string, text: Mrkdwn): Promise<void> {
+  const today = services.clock.now().toISOString().slice(0, 10);
+  const notices = services.project.settings.admins.map((admin): Outgoing => {
+    const key = `undeliverable:${today}:${subject}:${admin}`;
+    return { key, to: admin, message: message(text), priority: "alert", mode: "once" };
+  });
+  await enqueue(services, tx, notices);
+}
+
+/** The admins hear that a channel or group is gone, and get the alerts that were meant for it. */
+export async function reportGone(
+  services: Services,
+  tx: Transaction,
+  row: Claimed,
+  reason: string,
+): Promise<void> {
+  const { destination } = row;
+  if (reason === "app_access_restricted") return reportRefused(services, tx, row, reason);
+  // A person who has left needs no mending, and an admin who has left must not be told of it for ever.
+  if (/^[UWD]/.test(destination) || isForAdmins(row)) return;
+  const remedy = destination.startsWith("S")
+    ? "Check that the user group exists, or change the setting that names it."
+    : "Invite Signalbox to it, unarchive it, or change the setting or subscription that names it.";
+  const text = md`⚠️ Signalbox cannot post to ${mention(destination)} (${code(destination)}: ${reason}). ${remedy} Until then its alerts come to you.`;
+  await tellAdmins(services, tx, `to-${destination.toLowerCase()}`, text);
+  await copyAlertToAdmins(services, tx, row);
+}
+
+function isForAdmins({ key }: Claimed): boolean {
+  return key.startsWith("undeliverable:") || key.startsWith("copy:");
+}
+
+/** Slack refuses a message for good, although its channel or person is there. */
+export async function reportRefused(
+  services: Services,
+  tx: Transaction,
+  row: Claimed,
+  reason: string,
+): Promise<void> {
+  if (isForAdmins(row)) return;
+  const text = md`⚠️ Slack refuses Signalbox's messages to ${mention(row.destination)} (${code(reason)}). A workspace admin may have restricted the app. Alerts that are refused come to you.`;
+  await tellAdmins(services, tx, `${reason}-${row.destination.toLowerCase()}`, text);
+  await copyAlertToAdmins(services, tx, row);
+}
+
+export async function reportUploads(services: Services, tx: Transaction, reason: string): Promise<void> {
+  const text = md`⚠️ Slack did not take a file or picture from Signalbox (${code(firstLine(reason))}), so a message went without it. ${code("signalbox doctor --slack-test <channel>")} shows what this workspace allows.`;
+  await tellAdmins(services, tx, "uploads", text);
+}
+
+/** Whoever expected the file reads, in its place, why it is not there. */
+export async function reportFileRefused(
+  services: Services,
+  tx: Transaction,
+  row: Claimed,
+  reason: string,
+): Promise<void> {
+  const uninvited = reason === "not_in_channel";
+  const why = uninvited
+    ? md`Signalbox is not a member of this channel. To add it, type ${code(INVITE)}.`
+    : md`Slack refused it (${code(reason)}).`;
+  const notice = message(md`📎 ${code(row.payload.file!.name)} could not be attached: ${why}`);
+  const place = { to: row.destination, threadOf: row.threadOf ?? undefined };
+  await enqueue(services, tx, [
+    { key: `${row.key}:refused`, ...place, message: notice, priority: "normal", mode: "once" },
+  ]);
+  if (!uninvited) await reportUploads(services, tx, reason);
+}
+
+async function copyAlertToAdmins(services: Services, tx: Transaction, row: Claimed): Promise<void> {
+  const { payload } = row;
+  if (PRIORITIES[row.priority] !== "alert" || !payload.message) return;
+  const copies = services.project.settings.admins.map((admin): Outgoing => {
+    const threadOf = row.threadOf ? `copy:${row.threadOf}:${admin}` : undefined;
+    return {
+      key: `copy:${row.key}:${admin}`,
+      to: admin,
+      threadOf,
+      message: payload.message,
+      priority: "alert",
+    };
+  });
+  await enqueue(services, tx, copies);
+}
+
+/** The destination is left out: a webhook's address is a secret. */
+export async function reportUnsent(
+  services: Services,
+  tx: Transaction,
+  transport: string,
+  reason: string,
+): Promise<void> {
+  const text = md`⚠️ Signalbox gave up on sending an alert by ${transport}: ${firstLine(reason, 500)}`;
+  await tellAdmins(services, tx, transport, text);
+}

@@ -1,0 +1,78 @@
+import type { JobType } from "../job-type.ts";
+import type { Json } from "../../model/json.ts";
+import type { TaskDefinition } from "../../model/pipeline.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import { check } from "../schemas/issues.ts";
+import { isMapping, type Path, type ReportProblem, within } from "../source.ts";
+import { taskSchema } from "../schemas/task-schema.ts";
+
+type Job = TaskDefinition["job"];
+export type JobTypes = ReadonlyMap<string, JobType>;
+
+export const CODE_JOB = "function";
+
+/** The job keys that a definition may use. */
+export function jobKeys(jobTypes: JobTypes): string[] {
+  return [...jobTypes.keys()].filter((key) => key !== CODE_JOB);
+}
+
+/** Finds a task's one job, and checks its settings as far as can be done before templates are filled in. */
+export function compileJob(
+  spec: Record<string, unknown>,
+  { hasCode, observe }: { hasCode: boolean; observe: boolean | undefined },
+  jobTypes: JobTypes,
+  report: ReportProblem,
+): Job | undefined {
+  const others = Object.keys(spec).filter(
+    (key) => !Object.hasOwn(taskSchema.shape, key) && spec[key] !== undefined,
+  );
+  const jobs = others.flatMap((key) => (key === CODE_JOB ? [] : (jobTypes.get(key) ?? [])));
+  const [type] = jobs;
+  const unknown = others.filter((key) => !jobs.some(({ name }) => name === key));
+  for (const key of unknown.slice(0, 50)) {
+    const known = [...Object.keys(taskSchema.shape), ...jobKeys(jobTypes)];
+    const hint =
+      didYouMean(key, known) ||
+      (type || hasCode ? "" : ` The job types are ${jobKeys(jobTypes).join(", ")}.`);
+    report([key], `Unknown key "${key}".${hint}`);
+  }
+
+  const names = [...(hasCode ? ["a function"] : []), ...jobs.map(({ name }) => name)];
+  if (names.length > 1)
+    report([], `A task has one job, but this has ${names.join(" and ")}. Make it two tasks.`);
+  if (hasCode) return { type: CODE_JOB, settings: null };
+  if (!type) {
+    if (unknown.length === 0) report([], `It has no job. Give it one of ${jobKeys(jobTypes).join(", ")}.`);
+    return undefined;
+  }
+
+  const written = spec[type.name] as Json;
+  if (observe && !isMapping(written)) report(["observe"], `A ${type.name} job cannot be observed.`);
+  const job = {
+    type: type.name,
+    settings: observe && isMapping(written) ? { ...written, observe } : written,
+  };
+  const templated = templatedSettings(job, jobTypes);
+  check(type.schema, job.settings, (path, message) => {
+    // A template stands for a value of any type, which is checked again once it is known.
+    const pending = !message.startsWith("Unknown key") && holdsTemplate(templated, path);
+    if (!pending) within(report, type.name)(path, message);
+  });
+  return job;
+}
+
+/** The part of a job's settings in which templates are filled in. */
+export function templatedSettings({ type, settings }: Job, jobTypes: JobTypes): Json {
+  const literal = jobTypes.get(type)?.literal ?? [];
+  if (literal === true) return null;
+  if (literal.length === 0 || !isMapping(settings)) return settings;
+  return Object.fromEntries(Object.entries(settings).filter(([key]) => !literal.includes(key)));
+}
+
+function holdsTemplate(settings: unknown, path: Path): boolean {
+  const value = path.reduce(
+    (parent, key) => (parent as Record<PropertyKey, unknown> | undefined)?.[key],
+    settings,
+  );
+  return typeof value === "string" && value.includes("{{");
+}

@@ -1,0 +1,115 @@
+import { LIMITS } from "../../model/limits.ts";
+import type { TaskDefinition } from "../../model/pipeline.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import { compileJob, type JobTypes, templatedSettings } from "./compile-job.ts";
+import * as field from "../schemas/fields.ts";
+import { describeCycle, orderByParents } from "./graph.ts";
+import { check, checkEachKey } from "../schemas/issues.ts";
+import { isMapping, type PipelineSource, type ReportProblem, within } from "../source.ts";
+import { taskSchema } from "../schemas/task-schema.ts";
+import {
+  checkTemplates,
+  type Names,
+  type TemplateFacts,
+  templateNames,
+} from "../templates/template-check.ts";
+
+/** Parents first. `report` is for paths under `tasks`. */
+export function compileTasks(
+  { spec, code }: PipelineSource,
+  facts: Omit<TemplateFacts, "tasks">,
+  jobTypes: JobTypes,
+  report: ReportProblem,
+): TaskDefinition[] {
+  const specs = isMapping(spec.tasks) ? spec.tasks : {};
+  const taskNames = Object.keys(specs);
+  if (taskNames.length === 0 || taskNames.length > LIMITS.tasksInPipeline) {
+    report([], sizeProblem(spec.tasks, taskNames.length));
+    return [];
+  }
+  const names = templateNames({ ...facts, tasks: taskNames });
+  const tasks = new Map<string, TaskDefinition>();
+  let suggestions = 20;
+  for (const [name, written] of Object.entries(specs)) {
+    const task = compileTask(
+      name,
+      written,
+      { hasCode: code.has(name), names, jobTypes },
+      within(report, name),
+    );
+    tasks.set(name, task);
+    task.needs.forEach((need, index) => {
+      if (Object.hasOwn(specs, need)) return;
+      const hint = need.includes(",")
+        ? ` For several, write [${need}].`
+        : suggestions-- > 0
+          ? didYouMean(need, taskNames)
+          : "";
+      report([name, "needs", index], `There is no task "${need}".${hint}`);
+    });
+  }
+  const { order, cycles } = orderByParents(new Map([...tasks].map(([name, task]) => [name, task.needs])));
+  for (const cycle of cycles) {
+    report(
+      [cycle[0] ?? "", "needs"],
+      `These tasks form a cycle, each waiting for the next: ${describeCycle(cycle)}.`,
+    );
+  }
+  return order.flatMap((name) => tasks.get(name) ?? []);
+}
+
+function sizeProblem(written: unknown, count: number): string {
+  if (count > 0) return `It has ${count} tasks. The limit is ${LIMITS.tasksInPipeline}.`;
+  if (Array.isArray(written))
+    return 'It must be a mapping of names to tasks, not a list: write "load:" in place of "- name: load".';
+  return "A pipeline needs at least one task.";
+}
+
+function compileTask(
+  name: string,
+  written: unknown,
+  { hasCode, names, jobTypes }: { hasCode: boolean; names: ReadonlyMap<string, Names>; jobTypes: JobTypes },
+  report: ReportProblem,
+): TaskDefinition {
+  check(field.name, name, report);
+  if (written !== null && !isMapping(written))
+    report([], 'It must be a mapping with a job, such as "script: ./run.sh".');
+  const { observe, ...fields } = checkEachKey(taskSchema, isMapping(written) ? written : {}, report);
+  const found = compileJob(
+    isMapping(written) ? written : {},
+    { hasCode, observe },
+    jobTypes,
+    isMapping(written ?? {}) ? report : () => {},
+  );
+  const job = found ?? { type: "", settings: null };
+
+  const reads = [
+    ...checkTemplates(templatedSettings(job, jobTypes), names, within(report, job.type)),
+    ...checkTemplates(fields.env, names, within(report, "env")),
+  ];
+  // Reading a task's output makes the dependency, as passing its handle does in TypeScript.
+  const readTasks = reads.flatMap(([root, task]) => (root === "tasks" && task && task !== "*" ? task : []));
+  const needs = [...new Set([...fields.needs, ...Object.values(fields.inputs), ...readTasks])];
+
+  if (fields.concurrencyKey !== undefined) {
+    const early = "A key is worked out before any task runs, so it can read only the run's own values.";
+    const runNames = new Map([...names, ["tasks", early], ["parent", early]]);
+    checkTemplates(fields.concurrencyKey, runNames, within(report, "concurrencyKey"));
+    if (fields.concurrency === undefined && !fields.rate)
+      report(["concurrencyKey"], 'It needs "concurrency" or "rate".');
+  }
+  if (fields.poolSlots > 1 && fields.pool === undefined) report(["poolSlots"], 'It needs a "pool".');
+  if (fields.if === "failure" && needs.length === 0)
+    report(["if"], 'With no "needs" there is no failure to follow, so it would never run.');
+  if (
+    job.type === "script" &&
+    /\{\{\s*(date|slot|period|previous|partition|params|tasks)\b/.test(JSON.stringify(job.settings))
+  ) {
+    report(
+      ["script"],
+      'A script line is never templated. Put the template in "env" and use "$NAME" here.',
+      "warning",
+    );
+  }
+  return { name, ...fields, needs, job };
+}

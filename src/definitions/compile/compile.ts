@@ -1,0 +1,98 @@
+import { createHash } from "node:crypto";
+import { parseCron } from "../../model/calendar/cron.ts";
+import { coarser } from "../../model/calendar/dates.ts";
+import { messageOf } from "../../model/errors.ts";
+import { parseJson, stringifyJson } from "../../model/json.ts";
+import { LIMITS } from "../../model/limits.ts";
+import type { Param, Pipeline } from "../../model/pipeline.ts";
+import type { JobTypes } from "./compile-job.ts";
+import { compileTasks } from "./compile-tasks.ts";
+import * as field from "../schemas/fields.ts";
+import { check, checkEachKey } from "../schemas/issues.ts";
+import { readParam } from "../params.ts";
+import { pipelineSchema } from "../schemas/pipeline-schema.ts";
+import { jsonProblem } from "../schemas/plain-json.ts";
+import { type PipelineSource, type ReportProblem, within } from "../source.ts";
+import { checkTemplates, templateNames } from "../templates/template-check.ts";
+
+const SUBJECT_NAMES = ["date", "partition", "params"];
+
+/**
+ * Checks all that can be checked of one pipeline alone. If it reports an error, the result lacks the faulty parts and
+ * is good only for finding further problems.
+ */
+export function compilePipeline(
+  source: PipelineSource,
+  jobTypes: JobTypes,
+  report: ReportProblem,
+): Pipeline | undefined {
+  const { spec } = source;
+  const unstorable = jsonProblem(spec);
+  if (unstorable) {
+    report(unstorable.path, unstorable.message);
+    return undefined;
+  }
+  const name = check(field.name, spec.name, within(report, "name")) ?? "";
+  const { name: _name, tasks: _tasks, ...fields } = checkEachKey(pipelineSchema, spec, report);
+  checkSchedule(fields, spec.partitions !== undefined, report);
+  for (const [key, param] of Object.entries(fields.params)) checkParam(param, within(report, "params", key));
+
+  const params = Object.keys(fields.params);
+  const facts = {
+    mayHaveSlots: [spec.schedule, spec.period, spec.after].some((value) => value !== undefined),
+    partitioned: spec.partitions !== undefined,
+    hasParent: spec.after !== undefined,
+    params: spec.params && params.length === 0 && Object.keys(spec.params).length > 0 ? undefined : params,
+  };
+  const tasks = compileTasks(source, facts, jobTypes, within(report, "tasks"));
+  const ownValues = [...templateNames({ ...facts, tasks: [] })].filter(([key]) =>
+    SUBJECT_NAMES.includes(key),
+  );
+  checkTemplates(fields.subject, new Map(ownValues), within(report, "subject"));
+
+  const json = stringifyJson({ name, ...fields, tasks });
+  if (JSON.stringify(spec).length > LIMITS.definitionBytes) {
+    report([], `The definition is larger than ${LIMITS.definitionBytes / 1024 / 1024} MiB.`);
+  }
+  if (json.replaceAll("\\\\", "").includes("\\u0000")) report([], "The definition holds a null character.");
+  const hash = createHash("sha256").update(json);
+  for (const run of source.code.values()) hash.update(String(run));
+  return { ...parseJson<Pipeline>(json), version: hash.digest("hex").slice(0, 16) };
+}
+
+function checkSchedule(
+  { schedule, period }: Pick<Pipeline, "schedule" | "period">,
+  partitioned: boolean,
+  report: ReportProblem,
+): void {
+  if (!schedule) return;
+  if ("value" in schedule) {
+    if (!partitioned)
+      report(["schedule"], 'It takes its times from each partition, so the pipeline needs "partitions".');
+    if (period) report(["period"], "It cannot go with times that come from a partition.");
+    return;
+  }
+  const { cadence } = parseCron(schedule.cron);
+  if (!period) return;
+  const fits = period === "hour" ? cadence === "intraday" : coarser(period, cadence) === cadence;
+  if (!fits)
+    report(
+      ["period"],
+      `The schedule "${schedule.cron}" does not fire once ${period === "hour" ? "an" : "a"} ${period}. Leave "period" out.`,
+    );
+}
+
+/** Also gives the default its declared type. */
+function checkParam(param: Param, report: ReportProblem): void {
+  if ((param.type === "choice") !== (param.choices !== undefined)) {
+    report(["type"], param.choices ? 'With "choices", it must be choice.' : 'A choice needs "choices".');
+  } else if (param.type === "secret" && param.default !== undefined) {
+    report(["default"], "A secret cannot have a default: definitions are stored in clear text.");
+  } else if (param.default !== undefined && param.default !== null) {
+    try {
+      param.default = readParam(param, param.default);
+    } catch (error) {
+      report(["default"], messageOf(error));
+    }
+  }
+}

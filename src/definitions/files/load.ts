@@ -1,0 +1,82 @@
+import { resolve } from "node:path";
+import type { JobType } from "../job-type.ts";
+import type { Problem, Project } from "../project.ts";
+import { assemble, describeAt } from "../compile/assemble.ts";
+import { CODE_JOB, type JobTypes } from "../compile/compile-job.ts";
+import { type ProjectFiles, readProjectFiles } from "./project-files.ts";
+import { compileSettings } from "../schemas/settings.ts";
+import type { LocatedSource, PipelineSource } from "../source.ts";
+import { taskSchema } from "../schemas/task-schema.ts";
+
+export interface LoadOptions {
+  jobTypes: JobType[];
+  /** A project pipeline of the same name replaces one of these. */
+  builtIn: PipelineSource[];
+  /** Loaded as if they were in the folder. */
+  extra?: PipelineSource[];
+}
+
+/** Never throws over a bad file: its problems are listed, and the pipelines that do not depend on it load. */
+export async function loadProject(folder: string, options: LoadOptions): Promise<Project> {
+  const dir = resolve(folder);
+  const files = await readProjectFiles(dir, () => import("../../index.ts"));
+  const { problems, unreadable } = files;
+  const jobTypes = registerJobTypes(options.jobTypes, files);
+
+  const settings = compileSettings(
+    files.settings?.value ?? {},
+    jobTypes,
+    (path, message, severity = "error") => {
+      const { file = "signalbox.yml", lineOf } = files.settings ?? {};
+      problems.push({ file, line: lineOf?.(path) ?? 1, message: describeAt(path, message), severity });
+    },
+  );
+  const settingsDamaged = hasSettingsError(problems);
+
+  const inMemory = (source: PipelineSource): LocatedSource => ({
+    source,
+    file: `(${String(source.spec.name)})`,
+    lineOf: () => 1,
+  });
+  // One file may pass on another's pipeline by exporting it again.
+  const distinct = new Map(files.sources.map((place) => [place.source, place]));
+  const own = [...distinct.values(), ...(options.extra ?? []).map(inMemory)];
+  const replaced = new Set<unknown>([...unreadable, ...own.map(({ source }) => source.spec.name)]);
+  const sources = [...options.builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...own];
+
+  const pipelines = assemble(sources, { settings, settingsDamaged, jobTypes, unreadable }, problems);
+  const code = new Map(sources.map(({ source }) => [String(source.spec.name), source.code]));
+  // The last good definition of an unreadable pipeline can still be started, so the built-in checks stay in force.
+  const checked = [
+    ...options.builtIn.filter(({ spec }) => unreadable.has(String(spec.name))),
+    ...sources.map(({ source }) => source),
+  ];
+  const checks = new Map(checked.map((source) => [String(source.spec.name), source.checks]));
+  problems.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+  return { dir, settings, pipelines, jobTypes, code, checks, problems };
+}
+
+/** While this holds, `settings` has defaults in place of what could not be read. */
+export function hasSettingsError(problems: Problem[]): boolean {
+  return problems.some(({ file, severity }) => severity === "error" && /^signalbox\.ya?ml$/.test(file));
+}
+
+function registerJobTypes(builtIn: JobType[], { jobTypes, problems }: ProjectFiles): JobTypes {
+  const registered = new Map(builtIn.map((type) => [type.name, type]));
+  for (const { type, file } of jobTypes) {
+    const refuse = (message: string): void =>
+      void problems.push({ file, line: 1, message, severity: "error" });
+    if (typeof type.name !== "string" || typeof type.start !== "function" || !type.schema) {
+      refuse('A job type needs a "name", a zod "schema" and a "start" function.');
+    } else if (
+      type.name === CODE_JOB ||
+      type.name in taskSchema.shape ||
+      (registered.get(type.name) ?? type) !== type
+    ) {
+      refuse(`The job type "${type.name}" needs another name: a task already has that key.`);
+    } else {
+      registered.set(type.name, type);
+    }
+  }
+  return registered;
+}

@@ -1,0 +1,35 @@
+import type { TaskFunction } from "./task-context.ts";
+import type { JobType } from "./job-type.ts";
+import type { JsonObject } from "../model/json.ts";
+import type { Pipeline } from "../model/pipeline.ts";
+import type { Settings } from "../model/settings.ts";
+
+/** Judges the parameters of a run before it is stored. It gives a sentence for each one that will not do. */
+export type ParamsCheck<Params = JsonObject> = (
+  params: Params,
+  context: { settings: Settings },
+) => Readonly<Record<string, string | undefined>> | undefined;
+
+/** A project folder as this process loaded it. */
+export interface Project {
+  dir: string;
+  settings: Settings;
+  pipelines: Pipeline[];
+  /** Built-in types and those the project registers, by job key. */
+  jobTypes: ReadonlyMap<string, JobType>;
+  /** The functions of code tasks: pipeline name, then task name. */
+  code: ReadonlyMap<string, ReadonlyMap<string, TaskFunction>>;
+  /** By pipeline name. */
+  checks: ReadonlyMap<string, readonly ParamsCheck[]>;
+  /** What could not be loaded. While there are any, a registered pipeline missing from `pipelines` keeps its last good definition. */
+  problems: Problem[];
+}
+
+export interface Problem {
+  /** Relative to the project folder. */
+  file: string;
+  line: number;
+  message: string;
+  severity: "error" | "warning";
+  pipeline?: string;
+}

@@ -1,0 +1,97 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { jobKeys, type JobTypes } from "../compile/compile-job.ts";
+import * as field from "./fields.ts";
+import { pipelineSchema } from "./pipeline-schema.ts";
+import { settingsSchema } from "./settings.ts";
+import { taskSchema } from "./task-schema.ts";
+
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+function convert(schema: z.ZodType, override?: (node: JsonSchema) => void): JsonSchema {
+  const {
+    $schema: _,
+    definitions: _json,
+    ...converted
+  } = z.toJSONSchema(schema, {
+    io: "input",
+    target: "draft-7",
+    unrepresentable: "any",
+    override: ({ jsonSchema }) => {
+      // Defaults are held compiled, as milliseconds, which nobody could write back.
+      delete jsonSchema.default;
+      override?.(jsonSchema);
+    },
+  });
+  // The only schema that refers to itself is that of any JSON value, which allows everything.
+  return JSON.parse(
+    JSON.stringify(converted, (key, value: unknown) => (key === "$ref" ? undefined : value)),
+  ) as JsonSchema;
+}
+
+/** Where a job wants a number, a list or one of a few words, a template will do too. */
+function allowTemplate(node: JsonSchema): void {
+  if (
+    !node.enum &&
+    !node.pattern &&
+    !node.format &&
+    [undefined, "string", "object"].includes(node.type as string)
+  )
+    return;
+  const { description, ...rest } = node;
+  for (const key of Object.keys(node)) delete node[key];
+  Object.assign(node, { description, anyOf: [rest, { type: "string", pattern: "\\{\\{" }] });
+}
+
+function pipelineJsonSchema(jobTypes: JobTypes): JsonSchema {
+  const jobs = jobKeys(jobTypes).flatMap((key) => jobTypes.get(key) ?? []);
+  const task: JsonSchema = {
+    type: "object",
+    properties: {
+      ...convert(taskSchema).properties,
+      ...Object.fromEntries(jobs.map(({ name, schema }) => [name, convert(schema, allowTemplate)])),
+    },
+    additionalProperties: false,
+    oneOf: jobs.map(({ name }) => ({ required: [name] })),
+  };
+  const own = convert(pipelineSchema);
+  const tasks: JsonSchema = { type: "object", minProperties: 1, additionalProperties: task };
+  return {
+    title: "A Signalbox pipeline",
+    ...own,
+    properties: { ...own.properties, name: convert(field.name), tasks },
+    patternProperties: { "^x-": {} },
+    required: ["name", "tasks"],
+  };
+}
+
+function settingsJsonSchema(jobTypes: JobTypes): JsonSchema {
+  const connections = new Map(
+    [...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {})),
+  );
+  const own = convert(settingsSchema);
+  const connection = { anyOf: [...connections.values()].map((schema) => convert(schema)) };
+  return {
+    title: "signalbox.yml",
+    ...own,
+    properties: { ...own.properties, connections: { type: "object", additionalProperties: connection } },
+    patternProperties: { "^x-": {} },
+  };
+}
+
+/** For editor completion, by file name. */
+export function jsonSchemas(jobTypes: JobTypes): Record<string, JsonSchema> {
+  const $schema = "http://json-schema.org/draft-07/schema#";
+  return {
+    "pipeline.schema.json": { $schema, ...pipelineJsonSchema(jobTypes) },
+    "signalbox.schema.json": { $schema, ...settingsJsonSchema(jobTypes) },
+  };
+}
+
+export async function writeJsonSchemas(folder: string, jobTypes: JobTypes): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  for (const [name, schema] of Object.entries(jsonSchemas(jobTypes))) {
+    await writeFile(join(folder, name), `${JSON.stringify(schema, null, 2)}\n`);
+  }
+}

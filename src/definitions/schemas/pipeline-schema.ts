@@ -1,0 +1,141 @@
+import { z } from "zod";
+import { normalCron, parseCron } from "../../model/calendar/cron.ts";
+import { parseDate, parseInstant } from "../../model/calendar/typed-dates.ts";
+import { DAY } from "../../model/clock.ts";
+import { messageOf } from "../../model/errors.ts";
+import { PRIORITIES } from "../../model/pipeline.ts";
+import * as field from "./fields.ts";
+
+const cron = z.string().transform((written, context) => {
+  try {
+    parseCron(written);
+  } catch (error) {
+    context.addIssue({ code: "custom", message: messageOf(error) });
+  }
+  return { cron: normalCron(written) };
+});
+
+/** A date needs its year, since a definition must mean the same whenever it is read. */
+function readStart(written: string): string | undefined {
+  if (parseInstant(written, "UTC")) return written.trim();
+  return /\b\d{4}\b/.test(written) && !/ago/i.test(written) ? parseDate(written, "2000-01-01") : undefined;
+}
+
+const start = field.readAs(
+  readStart,
+  (written) => `"${written}" is not a date. Write it like 2027-03-05 or 2027-03-05T06:00.`,
+);
+
+const timesFromPartition = z.strictObject({
+  value: z.string().min(1).describe("The partition value that lists times of day"),
+  before: field.duration.refine((before) => before < DAY, "It must be less than a day.").default(0),
+});
+
+const dependency = z.union([
+  field.name.transform((pipeline) => ({ pipeline, offset: 0, last: 1 })),
+  z
+    .strictObject({
+      pipeline: field.name,
+      offset: field
+        .wholeNumber(-1000, 0)
+        .default(0)
+        .describe("Moves the window back: -1 is the period before"),
+      last: field.wholeNumber(1, 1000).default(1).describe("Widens the window to this many periods"),
+      fresh: field.duration
+        .optional()
+        .describe("Any success whose slot is at most this long before ours will do"),
+    })
+    .refine(
+      ({ fresh, offset, last }) => fresh === undefined || (offset === 0 && last === 1),
+      '"fresh" replaces the window, so it cannot go with "offset" or "last".',
+    ),
+]);
+
+const escalation = z.strictObject({
+  after: field.duration.describe("From the incident's opening"),
+  to: field.listOf(
+    z
+      .string()
+      .refine(
+        (to) => field.SLACK_ID.test(to) || /^https?:\/\/\S+$/.test(to),
+        `${field.SLACK_ID_HINT} A webhook URL works too.`,
+      ),
+  ),
+});
+
+const alerts = z.strictObject({
+  channel: field.channel.optional(),
+  email: field
+    .listOf(z.string().regex(/^[^\s@,;<>]+@[^\s@,;<>]+$/, "It is not one email address."))
+    .default([]),
+  escalate: field.listOf(escalation).default([]),
+});
+
+const param = z
+  .strictObject({
+    type: field.oneOf(["string", "number", "boolean", "date", "choice", "secret", "json"]).optional(),
+    required: field.flag.optional().describe("True unless it has a default"),
+    default: field.json.optional(),
+    choices: z.array(field.text).min(1).optional(),
+    label: z.string().min(1).optional(),
+    description: z.string().optional(),
+  })
+  .transform(({ type, required, ...rest }) => ({
+    type: type ?? (rest.choices ? ("choice" as const) : ("string" as const)),
+    required: required ?? rest.default === undefined,
+    ...rest,
+  }));
+
+const paramName = z
+  .string()
+  .regex(
+    /^[A-Za-z][\w-]{0,99}$/,
+    "A name starts with a letter, then has letters, digits, dashes and underscores.",
+  );
+
+/** A pipeline's own keys. `name` and `tasks` are checked apart, so that one mistake does not hide another. */
+export const pipelineSchema = z.strictObject({
+  name: z.unknown().optional(),
+  description: z.string().optional(),
+  team: field.text.optional(),
+  owners: field.slackIds.default([]).describe("Slack user and user-group ids; they may change its runs"),
+  runbook: z
+    .string()
+    .regex(/^https?:\/\/\S+$/, "It must be a URL.")
+    .optional(),
+  schedule: z
+    .union([cron, timesFromPartition])
+    .optional()
+    .describe("Five-field cron, or times from each partition"),
+  period: field
+    .oneOf(["hour", "day", "week", "month", "quarter", "year"])
+    .optional()
+    .describe("One slot at the start of each"),
+  timezone: field.zone.optional().describe("A region, such as Asia/Kolkata; UTC by default"),
+  start: start.optional().describe("No earlier slot runs unless someone asks for it"),
+  catchup: field.oneOf(["all", "latest", "none"]).default("all").describe("Which missed slots run"),
+  partitions: field.name.optional().describe("A partition set, such as market: one run for each key"),
+  after: field
+    .listOf(dependency)
+    .default([])
+    .describe("Pipelines whose runs for the same period must succeed first"),
+  on: field.listOf(field.text).default([]).describe("Events that each start a run"),
+  sla: field.sla.optional().describe('A deadline: a time of day such as "06:00", or a duration such as 90m'),
+  priority: field.oneOf(PRIORITIES).default("normal"),
+  maxActiveRuns: field
+    .wholeNumber(1, 1_000_000)
+    .optional()
+    .describe("For each partition; 1 if slotted, 16 if ad hoc"),
+  onUpstreamRerun: field.oneOf(["auto", "ask", "stale"]).default("auto"),
+  alerts: alerts.prefault({}),
+  subject: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      "A template: what an ad hoc run is about. A later success with the same value recovers its failure",
+    ),
+  progress: field.channel.optional().describe("A channel that gets a progress message for every run"),
+  params: z.record(paramName, param).default({}),
+  tasks: z.unknown().optional(),
+});

@@ -1,0 +1,83 @@
+import { z } from "zod";
+import { DAY } from "../../model/clock.ts";
+import type { Settings } from "../../model/settings.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import type { JobTypes } from "../compile/compile-job.ts";
+import * as field from "./fields.ts";
+import { check, checkEachKey } from "./issues.ts";
+import { type ReportProblem, within } from "../source.ts";
+
+const places = field.wholeNumber(1, 1_000_000);
+
+export const settingsSchema = z.strictObject({
+  admins: field.slackIds.default([]).describe("Slack user and user-group ids that may do anything"),
+  operators: field.slackIds.default([]).describe("May change any run, and markets"),
+  viewers: field.slackIds.default([]).describe("Guests and outsiders who may look and subscribe"),
+  channels: z
+    .strictObject({ alerts: field.channel.optional(), digest: field.channel.optional() })
+    .default({}),
+  digest: z
+    .strictObject({ at: field.timeOfDay.default("09:00"), timezone: field.zone.default("UTC") })
+    .prefault({}),
+  slack: z
+    .strictObject({
+      // Slack allows a command 32 characters, and "/onboard-city-" takes 14.
+      suffix: z
+        .string()
+        .regex(
+          /^[a-z0-9][a-z0-9-]{0,17}$/,
+          'Use up to 18 lower-case letters, digits and hyphens, such as "staging".',
+        )
+        .optional()
+        .describe('With "staging", the commands are /rerun-staging and so on'),
+    })
+    .default({}),
+  email: z.strictObject({ from: z.string().min(1).optional() }).default({}),
+  pools: z.record(field.name, places).default({}).describe("Places shared by tasks of any pipeline"),
+  mds: z
+    .strictObject({
+      allowHosts: field
+        .listOf(z.string().min(1))
+        .default([])
+        .describe("Hosts that may be private, or plain http"),
+      concurrentRequests: field.wholeNumber(1, 1000).default(4),
+      requestsPerSecond: z.number().positive().max(10_000).default(10),
+    })
+    .prefault({})
+    .describe("For each operator"),
+  connections: z
+    .record(field.name, z.object({ type: z.string() }).catchall(field.json))
+    .default({})
+    .describe("Named endpoints for job types, with secrets by reference"),
+  retention: z
+    .strictObject({
+      runs: field.positiveDuration.default(400 * DAY).describe("How long run details and logs stay"),
+      intraday: field.positiveDuration
+        .default(7 * DAY)
+        .describe("The same, for intraday runs that succeeded"),
+    })
+    .prefault({}),
+});
+
+/** A key with a mistake in it keeps its default. */
+export function compileSettings(written: unknown, jobTypes: JobTypes, report: ReportProblem): Settings {
+  const settings = checkEachKey(settingsSchema, written, report) as Settings;
+  const schemas = new Map([...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {})));
+  for (const [name, connection] of Object.entries(settings.connections)) {
+    const here = within(report, "connections", name);
+    const schema = schemas.get(connection.type);
+    if (schema) {
+      check(schema, connection, here);
+    } else {
+      const hint =
+        didYouMean(connection.type, schemas.keys()) || ` The types are ${[...schemas.keys()].join(", ")}.`;
+      here(["type"], `There is no connection type "${connection.type}".${hint}`);
+    }
+    for (const key of ["password", "token", "secretAccessKey"].filter(
+      (each) => typeof connection[each] === "string",
+    )) {
+      here([key], "It is written in clear text. Refer to it instead: { env: NAME }.", "warning");
+    }
+  }
+  return settings;
+}

@@ -1,0 +1,84 @@
+import { messageOf } from "../../model/errors.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import type { ReportProblem } from "../source.ts";
+import { parseTemplate } from "./templates.ts";
+
+/** The names that a template may read. `true` is a value whose inside we cannot know; text says why a name is out of reach. */
+export type Names = true | string | ReadonlyMap<string, Names>;
+
+function namesOf(members: Record<string, Names>): ReadonlyMap<string, Names> {
+  return new Map(Object.entries(members));
+}
+
+const VALUE = namesOf({ size: true });
+const PERIOD = namesOf({ date: VALUE, start: VALUE, end: VALUE });
+const PARTITION = namesOf({ set: VALUE, key: VALUE, timezone: VALUE, values: true });
+const PARENT = namesOf({ pipeline: VALUE, params: true, tasks: true });
+const OUTPUT = namesOf({ output: true });
+
+export interface TemplateFacts {
+  mayHaveSlots: boolean;
+  partitioned: boolean;
+  hasParent: boolean;
+  /** Undefined when the parameters have mistakes of their own. */
+  params: string[] | undefined;
+  tasks: string[];
+}
+
+export function templateNames(facts: TemplateFacts): ReadonlyMap<string, Names> {
+  const slotless =
+    'This pipeline has no "schedule", "period" or "after", so its runs have no slot. Use "date".';
+  return namesOf({
+    date: VALUE,
+    slot: facts.mayHaveSlots ? VALUE : slotless,
+    period: facts.mayHaveSlots ? PERIOD : slotless,
+    previous: facts.mayHaveSlots ? PERIOD : slotless,
+    partition: facts.partitioned ? PARTITION : 'This pipeline has no "partitions".',
+    parent: facts.hasParent ? PARENT : 'Only a pipeline that runs "after" an ad hoc one has a parent.',
+    params: facts.params ? new Map(facts.params.map((name) => [name, true])) : true,
+    tasks: new Map(facts.tasks.map((name) => [name, OUTPUT])),
+  });
+}
+
+function nameProblem(path: string[], names: Names): string | undefined {
+  let known = names;
+  for (const [depth, key] of path.entries()) {
+    if (typeof known !== "object" || key === "*") break;
+    const next = known.get(key);
+    if (next === undefined) {
+      const others = known === VALUE ? [] : [...known.keys()];
+      const list = others.length > 0 && others.length <= 12 ? ` It can be ${others.join(", ")}.` : "";
+      return `Unknown name "${path.slice(0, depth + 1).join(".")}".${didYouMean(key, others) || list}`;
+    }
+    known = next;
+  }
+  return typeof known === "string" ? known : undefined;
+}
+
+/** Reports malformed templates and unknown names anywhere in a value, and returns the variables that they read. */
+export function checkTemplates(
+  value: unknown,
+  names: Names,
+  report: ReportProblem,
+  path: PropertyKey[] = [],
+): string[][] {
+  if (typeof value === "object" && value !== null) {
+    return Object.entries(value).flatMap(([key, member]) =>
+      checkTemplates(member, names, report, [...path, Array.isArray(value) ? Number(key) : key]),
+    );
+  }
+  if (typeof value !== "string" || !value.includes("{{")) return [];
+  try {
+    const expressions = parseTemplate(value).filter((part) => typeof part !== "string");
+    return expressions.flatMap(({ text, reads }) =>
+      reads.filter((variable) => {
+        const problem = nameProblem(variable, names);
+        if (problem) report(path, `In {{ ${text} }}: ${problem}`);
+        return !problem;
+      }),
+    );
+  } catch (error) {
+    report(path, messageOf(error));
+    return [];
+  }
+}

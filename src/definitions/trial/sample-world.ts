@@ -1,0 +1,42 @@
+import { steadyTimetable } from "../../model/calendar/timetable.ts";
+import type { World } from "../../model/catalog.ts";
+import type { Partition } from "../../model/partition.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import type { Timetable } from "../../model/slot.ts";
+import { ruleOf } from "../../model/schedules/schedule-of.ts";
+
+export interface SampleWorld extends World {
+  partitionOf(pipeline: Pipeline): Partition | undefined;
+}
+
+type Sample = Partial<Pick<Partition, "key" | "timezone" | "values">>;
+
+/** The world as the definitions alone tell it: every pipeline has always run, and every set has one key. */
+export function sampleWorld(pipelines: World["pipelines"], sample: Sample = {}): SampleWorld {
+  // Whatever value a schedule asks for, the stand-in has two shifts' worth of it.
+  const values = sample.values ?? new Proxy({}, { get: () => ["06:00", "14:00"] });
+  const keyOf = (set: string): Partition => ({
+    set,
+    key: sample.key ?? "*",
+    timezone: sample.timezone ?? null,
+    values,
+    createdAt: new Date(0),
+    retiredAt: null,
+  });
+  const partitionOf = ({ partitions }: Pipeline): Partition | undefined =>
+    partitions ? keyOf(partitions) : undefined;
+  const timetables = new Map<string, Timetable | undefined>();
+  return {
+    pipelines,
+    partitionOf,
+    partitionsOf: (set) => [keyOf(set)],
+    timetableOf(name) {
+      const pipeline = pipelines.get(name);
+      if (pipeline && !timetables.has(name)) {
+        const rule = ruleOf(pipeline, partitionOf(pipeline), { pipelines });
+        timetables.set(name, rule ? steadyTimetable(rule) : undefined);
+      }
+      return timetables.get(name);
+    },
+  };
+}

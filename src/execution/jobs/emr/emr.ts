@@ -1,0 +1,95 @@
+import { MINUTE } from "../../../model/clock.ts";
+import { messageOf, PermanentError } from "../../../model/errors.ts";
+import { awsConnection, awsOf, probeAws } from "../aws/connection.ts";
+import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
+import { TurnedAway } from "../remote/once.ts";
+import { bookTurn, type Quota, tryTurn } from "../remote/quota.ts";
+import { holdingOn } from "../remote/tracking.ts";
+import { advance, type EmrHandle, goOn, isLaunching } from "./advance.ts";
+import { EmrClient } from "./client.ts";
+import { clusterLaunch, stepLaunch, trace } from "./launch.ts";
+import { emrSchema, type EmrSettings } from "./settings.ts";
+import { clusterHasEnded, stepIsOpen } from "./verdict.ts";
+
+type Context = JobContext<EmrSettings>;
+type Stopping = Promise<"stopped" | "stopping">;
+
+/** An account gets bursts of 10 and 30 calls a minute of each kind. The rest is left for its other users. */
+const BURST = 5;
+const POLLS_PER_MINUTE = 20;
+/** After an outage every booked turn is due at once, so one this late is booked again. */
+const TURN_LASTS = 20_000;
+
+/** The request was wrong, as opposed to the credentials: those can be mended while the job goes on. */
+function isMistake(error: unknown): boolean {
+  return error instanceof PermanentError && /^(InvalidRequest|Validation)/.test(error.message);
+}
+
+/** Starts and stops have quotas of their own, so that neither queues behind thousands of polls. */
+function quotaOf({ aws }: EmrClient, purpose: "start" | "poll" | "stop"): Quota {
+  const spacing = MINUTE / (aws.emrPollsPerMinute ?? POLLS_PER_MINUTE);
+  return { key: `emr ${purpose} ${aws.endpoint ?? aws.region}`, spacing, burst: BURST };
+}
+
+async function takeTurn(context: Context, { turn, ...handle }: EmrHandle): Promise<JobOutcome<EmrHandle>> {
+  const client = new EmrClient(await awsOf(context));
+
+  const now = context.now().getTime();
+  const quota = quotaOf(client, isLaunching(context.settings, handle) ? "start" : "poll");
+  const booked =
+    turn && now - turn < TURN_LASTS ? turn : (await bookTurn(context.sql, quota, context.now())).getTime();
+  if (booked > now) return goOn(client, context, { ...handle, turn: booked }, booked - now);
+  try {
+    return await advance(client, context, handle);
+  } catch (error) {
+    if (isMistake(error)) return { state: "failed", error: messageOf(error), permanent: true };
+    if (!(error instanceof TurnedAway) || !error.message.includes("Throttl")) throw error;
+    return goOn(client, context, handle, Math.round(MINUTE * (0.5 + Math.random() / 2)));
+  }
+}
+
+/** Nothing runs on a cluster that EMR does not know. Any other refusal leaves that open. */
+function unlessUnknown(error: unknown): undefined {
+  if (error instanceof PermanentError && error.message.startsWith("InvalidRequest")) return undefined;
+  throw error;
+}
+
+async function stopCluster(client: EmrClient, context: Context, known: string | undefined): Stopping {
+  const found = known ? { id: known } : await trace(context, clusterLaunch(client, context));
+  if (typeof found === "string") return found === "none" ? "stopped" : "stopping";
+  const cluster = await client.cluster(found.id).catch(unlessUnknown);
+  if (!cluster || clusterHasEnded(cluster)) return "stopped";
+  if (cluster.Status?.State !== "TERMINATING") await client.terminate(found.id);
+  return "stopping";
+}
+
+async function stopSteps(client: EmrClient, context: Context, cluster: string, added: string[]): Stopping {
+  const next = await trace(context, stepLaunch(client, context, added.length));
+  if (next === "unsure") return "stopping";
+  const id = next === "none" ? added.at(-1) : next.id;
+  const step = id && (await client.step(cluster, id).catch(unlessUnknown));
+  if (!step || !stepIsOpen(step)) return "stopped";
+  if (step.Status?.State !== "CANCEL_PENDING") await client.cancelSteps(cluster, [id]);
+  return "stopping";
+}
+
+export const emrJob: JobType<EmrSettings, EmrHandle> = {
+  name: "emr",
+  schema: emrSchema,
+  literal: ["connection"],
+  connections: { aws: awsConnection },
+  adopts: true,
+  start: (context) => takeTurn(context, { steps: [] }),
+  check: holdingOn((handle, context) => takeTurn(context, handle)),
+  async cancel(handle, context) {
+    const { observe, cluster, steps } = context.settings;
+    if (observe) return "stopped";
+    const client = new EmrClient(await awsOf(context));
+    if (!(await tryTurn(context.sql, quotaOf(client, "stop"), context.now()))) return "stopping";
+    if (cluster && steps) return stopSteps(client, context, cluster, handle?.steps ?? []);
+    return stopCluster(client, context, cluster ?? handle?.cluster);
+  },
+  nameOf: ({ cluster, steps }) =>
+    steps.length > 0 ? `EMR step ${steps.at(-1)}` : cluster && `EMR cluster ${cluster}`,
+  probe: probeAws,
+};

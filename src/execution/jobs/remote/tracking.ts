@@ -1,0 +1,60 @@
+import { MINUTE, SECOND } from "../../../model/clock.ts";
+import { PermanentError } from "../../../model/errors.ts";
+import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
+
+type Tracker = Pick<JobContext<{ observe?: boolean }>, "settings" | "now" | "startedAt">;
+
+export interface Window {
+  from: Date;
+  to?: Date;
+}
+
+/** A quarter of the job's age: a short job is noticed at once, and a long one costs its platform a call a minute. */
+export function nextCheck(context: Omit<Tracker, "settings">): number {
+  const age = context.now().getTime() - context.startedAt.getTime();
+  return Math.round(Math.min(Math.max(age / 4, SECOND), MINUTE));
+}
+
+/** An observed job is someone else's work, so it waits and holds none of our places. */
+export function underway<Handle>(
+  context: Tracker,
+  handle: Handle,
+  more: { detail: string; link?: string; checkIn?: number; wakeOn?: string },
+): JobOutcome<Handle> {
+  return {
+    state: context.settings.observe ? "waiting" : "running",
+    handle,
+    checkIn: nextCheck(context),
+    ...more,
+  };
+}
+
+/** A refused look, say for a changed password, is no reason to abandon a job that may go on. It is asked again. */
+export function untilAnswered<Result>(look: Promise<Result>): Promise<Result> {
+  return look.catch((error: unknown) => {
+    throw error instanceof PermanentError ? new Error(error.message) : error;
+  });
+}
+
+export function holdingOn<Handle, Context>(
+  check: (handle: Handle, context: Context) => Promise<JobOutcome<NoInfer<Handle>>>,
+): typeof check {
+  return (handle, context) => untilAnswered(check(handle, context));
+}
+
+/** When an observed job must have begun to count as this run's: in its period, or for an ad hoc run, since the task did. */
+export function observedWindow({
+  slot,
+  period,
+  startedAt,
+}: Pick<JobContext, "slot" | "period" | "startedAt">): Window {
+  return slot && period ? { from: period.start, to: period.end } : { from: startedAt };
+}
+
+export function isWithin(time: Date | string | null | undefined, { from, to }: Window): boolean {
+  return !!time && new Date(time) >= from && (!to || new Date(time) < to);
+}
+
+export function describeWindow({ from, to }: Window): string {
+  return to ? `between ${from.toISOString()} and ${to.toISOString()}` : `after ${from.toISOString()}`;
+}

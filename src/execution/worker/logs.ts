@@ -1,0 +1,48 @@
+import type { Delivery } from "../../platform/queue/queue.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import type { LogPart } from "./attempt-log.ts";
+
+export interface LogRef {
+  runId: number;
+  task: string;
+  /** Both default to the latest that wrote anything. */
+  generation?: number | undefined;
+  attempt?: number | undefined;
+}
+
+/** Refused, silently, once the task has moved on to another turn. */
+export async function writeLog(
+  sql: Sql,
+  turn: Delivery,
+  generation: number,
+  attempt: number,
+  parts: LogPart[],
+): Promise<void> {
+  await sql.query(
+    `insert into logs (run_id, task, generation, attempt, turn, part, text)
+     select run_id, name, $4, $5, turn, p.part, p.text from tasks, unnest($6::int[], $7::text[]) as p(part, text)
+     where run_id = $1 and name = $2 and turn = $3 and worker is not null
+     on conflict (run_id, task, generation, attempt, turn, part) do update set text = excluded.text`,
+    [
+      turn.runId,
+      turn.name,
+      turn.turn,
+      generation,
+      attempt,
+      parts.map((one) => one.part),
+      parts.map((one) => one.text),
+    ],
+  );
+}
+
+export async function readLog(sql: Sql, { runId, task, generation, attempt }: LogRef): Promise<string> {
+  const parts = await sql.query<{ text: string }>(
+    `select text from logs where run_id = $1 and task = $2 and (generation, attempt) = (
+       select generation, attempt from logs where run_id = $1 and task = $2
+         and generation = coalesce($3, generation) and attempt = coalesce($4, attempt)
+       order by generation desc, attempt desc limit 1)
+     order by turn, part`,
+    [runId, task, generation ?? null, attempt ?? null],
+  );
+  return parts.map((part) => part.text).join("");
+}

@@ -1,0 +1,90 @@
+import type { TurnResult } from "../../scheduler/rules/attempts.ts";
+import type { JobOutcome } from "../../definitions/job-type.ts";
+import { SECOND } from "../../model/clock.ts";
+import { messageOf, PermanentError } from "../../model/errors.ts";
+import { findInJson, type Json, stringifyJson } from "../../model/json.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { wellFormed } from "../../model/text/well-formed.ts";
+import type { Redactor } from "../../platform/secrets/redactor.ts";
+
+const DEFAULT_CHECK = 10 * SECOND;
+const LONGEST_DETAIL = 500;
+const LONGEST_LINK = 2000;
+
+/** Redacted, then cut to its head and tail, and fit for a Postgres text: no NUL, no half of a surrogate pair. */
+function storable(redactor: Redactor, text: string, longest: number): string {
+  const safe = redactor.text(text.replaceAll("\0", ""));
+  const cut =
+    safe.length > longest ? `${safe.slice(0, longest / 2)}\n…\n${safe.slice(3 - longest / 2)}` : safe;
+  return wellFormed(cut);
+}
+
+export function failure(
+  redactor: Redactor,
+  error: string,
+  permanent: boolean,
+): TurnResult & { kind: "failed" } {
+  return { kind: "failed", error: storable(redactor, error, LIMITS.errorCharacters), permanent };
+}
+
+export function thrownReport(redactor: Redactor, error: unknown): TurnResult {
+  return failure(
+    redactor,
+    messageOf(error) || "It failed without a message.",
+    error instanceof PermanentError,
+  );
+}
+
+/** An output or a checkpoint as JSON. JSON.stringify would write NaN as null without a word. */
+export function valueJson(value: unknown): string | undefined {
+  const json = stringifyJson(value) as string | undefined;
+  const isLost = (item: unknown): boolean => typeof item === "number" && !Number.isFinite(item);
+  const lost = json?.includes("null") && findInJson(value, isLost);
+  if (lost) throw new PermanentError(`${lost.path || "it"} is ${String(lost.item)}, which JSON cannot hold.`);
+  return json;
+}
+
+/** Its output is still the true one. The turn seals it as it is stored. */
+function successReport(redactor: Redactor, value: unknown, link: string | undefined): TurnResult {
+  try {
+    const output = valueJson(value);
+    const bytes = Buffer.byteLength(output ?? "");
+    if (bytes <= LIMITS.outputBytes) return { kind: "succeeded", output, link };
+    const [size, limit] = [bytes, LIMITS.outputBytes].map((count) => Math.ceil(count / 1024));
+    return failure(
+      redactor,
+      `Its output takes ${size} KiB, and the limit is ${limit} KiB. Store the data elsewhere and return where.`,
+      true,
+    );
+  } catch (error) {
+    return failure(redactor, `Its output cannot be stored as JSON: ${messageOf(error)}`, true);
+  }
+}
+
+/** What a job said, as the engine may store it. */
+export function reportOf(redactor: Redactor, outcome: JobOutcome<unknown>): TurnResult {
+  const link = outcome.link && storable(redactor, outcome.link, LONGEST_LINK);
+  switch (outcome.state) {
+    case "succeeded":
+      return successReport(redactor, outcome.output, link);
+    case "failed":
+      return { ...failure(redactor, outcome.error, outcome.permanent ?? false), link };
+    case "running":
+    case "waiting":
+      return {
+        kind: "suspended",
+        handle: (outcome.handle ?? {}) as Json,
+        keepsPlaces: outcome.state === "running",
+        checkIn: outcome.checkIn ?? (outcome.state === "running" ? DEFAULT_CHECK : undefined),
+        detail: outcome.detail && storable(redactor, outcome.detail, LONGEST_DETAIL),
+        wakeOn: outcome.wakeOn,
+        link,
+      };
+    default:
+      return failure(
+        redactor,
+        'Its job type must answer with a state of "succeeded", "failed", "running" or "waiting".',
+        true,
+      );
+  }
+}

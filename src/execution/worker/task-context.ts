@@ -1,0 +1,140 @@
+import { scopeOf } from "../../scheduler/rules/scope.ts";
+import type { TaskContext } from "../../definitions/task-context.ts";
+import type { Json } from "../../model/json.ts";
+import type { Partition } from "../../model/partition.ts";
+import type { Run } from "../../model/run.ts";
+import { markWindowStale } from "../../scheduler/planner/late-data.ts";
+import { savePartition } from "../../scheduler/planner/partitions.ts";
+import { readSecret, writeSecret } from "../../platform/secrets/store.ts";
+import type { Services } from "../../services.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import type { Turn } from "./turn.ts";
+
+export type Outputs = Record<string, { output: Json }>;
+
+/** What a turn reads before its work begins. A first attempt with no inputs reads nothing. */
+export interface Given {
+  tasks: Outputs;
+  checkpoint: Json | undefined;
+  parent: TaskContext["parent"];
+}
+
+async function loadOutputs(sql: Sql, turn: Turn, runId: number, names: string[] | null): Promise<Outputs> {
+  const rows = await sql.query<{ name: string; output: Json; sealed: string | null }>(
+    `select name, output, case when output is not null then sealed_output end as sealed
+     from tasks where run_id = $1 and ($2::text[] is null or name = any($2))`,
+    [runId, names],
+  );
+  return Object.fromEntries(
+    rows.map(({ name, output, sealed }) => [
+      name,
+      { output: turn.vault.load(output, sealed, turn.redactor) },
+    ]),
+  );
+}
+
+/** What earlier turns left: it gives the checkpoint, and makes the handle whole. */
+async function loadPast(sql: Sql, turn: Turn): Promise<Json | undefined> {
+  const [saved] = await sql.query<{ checkpoint: Json; sealed: string | null; sealedHandle: string | null }>(
+    "select checkpoint, sealed_checkpoint as sealed, sealed_handle from tasks where run_id = $1 and name = $2",
+    [turn.delivery.runId, turn.delivery.name],
+  );
+  if (saved?.sealedHandle) turn.unsealHandle(saved.sealedHandle);
+  return saved && (turn.vault.load(saved.checkpoint, saved.sealed, turn.redactor) ?? undefined);
+}
+
+async function loadParent(sql: Sql, turn: Turn): Promise<TaskContext["parent"]> {
+  const [parent] = await sql.query<Pick<Run, "id" | "pipeline" | "params" | "sealedParams">>(
+    "select id, pipeline, params, sealed_params from edges join runs on runs.id = edges.parent_id where child_id = $1",
+    [turn.delivery.runId],
+  );
+  if (!parent) return null;
+  return {
+    pipeline: parent.pipeline,
+    params: turn.vault.loadOpenParams(parent, turn.redactor),
+    tasks: await loadOutputs(sql, turn, parent.id, null),
+  };
+}
+
+export async function loadGiven(sql: Sql, turn: Turn): Promise<Given> {
+  const { run, task, pipeline, definition, resumed } = turn.claim;
+  const templates = JSON.stringify([definition.job.settings, definition.env]);
+  const mentioned = templates.includes("tasks")
+    ? pipeline.tasks.filter(({ name }) => templates.includes(name))
+    : [];
+  const names = [...Object.values(definition.inputs), ...mentioned.map(({ name }) => name)];
+  const hasPast = resumed || task.attempts > 1 || run.generation > 1;
+  return {
+    tasks: names.length > 0 ? await loadOutputs(sql, turn, run.id, names) : {},
+    checkpoint: hasPast ? await loadPast(sql, turn) : undefined,
+    parent: !run.slot && pipeline.after.length > 0 ? await loadParent(sql, turn) : null,
+  };
+}
+
+export function taskContextOf(services: Services, turn: Turn, given: Given): TaskContext {
+  const { db, engine, secretBox } = services;
+  const { run, task, pipeline, definition, catalog } = turn.claim;
+  const hide = (value: string): void => turn.redactor.hide(value);
+  const checkpoint: TaskContext["checkpoint"] = {
+    value: given.checkpoint,
+    async save(value) {
+      await turn.saveCheckpoint(value);
+      checkpoint.value = value;
+    },
+  };
+  const { date, slot, period, previous, partition } = scopeOf(catalog, pipeline, run);
+  const whole = (stored: Partition): Partition => turn.vault.loadPartition(stored, turn.redactor);
+  return {
+    date,
+    slot,
+    period,
+    previous,
+    partition: partition && {
+      ...partition,
+      values: whole(catalog.partition(partition.set, partition.key)!).values,
+    },
+    run: { id: run.id, pipeline: run.pipeline, generation: run.generation, startedBy: run.startedBy },
+    task: task.name,
+    attempt: task.attempts,
+    zone: run.zone,
+    params: turn.vault.loadParams(run, turn.redactor),
+    inputs: Object.fromEntries(
+      Object.entries(definition.inputs).map(([name, from]) => [name, given.tasks[from]?.output ?? null]),
+    ),
+    parent: given.parent,
+    log: (line) => turn.commentary.write(`${line}\n`),
+    progress: (progress) => turn.commentary.progress(progress),
+    checkpoint,
+    signal: turn.signal,
+    secrets: {
+      hide,
+      async get(name) {
+        const value = await turn.persist(() => readSecret(db, secretBox, name));
+        if (value !== undefined) hide(value);
+        return value;
+      },
+      set: (name, value) => (
+        hide(value),
+        turn.write((batch) => writeSecret(batch.tx, secretBox, name, value))
+      ),
+    },
+    partitions: {
+      async get(set, key) {
+        const stored = (await turn.persist(() => engine.catalog())).partition(set, key);
+        return stored && whole(stored);
+      },
+      put: async (set, key, edit) =>
+        whole(await turn.write((batch) => savePartition(batch, set, key, edit, turn.redactor))),
+    },
+    db: db.knex,
+    sql: db,
+    settings: services.project.settings,
+    now: () => services.clock.now(),
+    markStale: async (window, reason) => {
+      await turn.write((batch) => markWindowStale(batch, run, window));
+      turn.commentary.write(
+        `What read ${window.from.toISOString()} to ${window.to.toISOString()} is now stale: ${reason}\n`,
+      );
+    },
+  };
+}

@@ -1,0 +1,154 @@
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import type { Batch } from "../../scheduler/engine/batch.ts";
+import { MINUTE, SECOND } from "../../model/clock.ts";
+import { settlesWithin } from "../../platform/within.ts";
+import { type Consumer, type Delivery, deliveryId } from "../../platform/queue/queue.ts";
+import type { Services } from "../../services.ts";
+import { claim, type Claim, type ClaimResult } from "./claim.ts";
+import { Heartbeat } from "./heartbeat.ts";
+import { persist } from "./persist.ts";
+import { announce, isServed, PRESENCE_EVERY, stillHere, withdraw } from "./presence.ts";
+import { thrownReport } from "./reports.ts";
+import { CODE_JOB } from "./run-code.ts";
+import { Turn } from "./turn.ts";
+import { work } from "./work.ts";
+
+export interface WorkerOptions {
+  /** `*` stands for every queue that the project names. */
+  queues: string[];
+  /** Turns at once, for each queue. */
+  concurrency: number;
+}
+
+// How long a code task waits for a worker with the newest definitions, during a rolling restart.
+const WAIT_FOR_NEWER = 10 * MINUTE;
+const PASS_ON_AFTER = 150;
+
+/** Takes tasks from the queues, one turn each, under a lease. */
+export class Worker {
+  readonly id = `${hostname()}-${process.pid}-${randomUUID().slice(0, 8)}`;
+  readonly #services: Services;
+  readonly #options: WorkerOptions;
+  readonly #turns = new Set<Turn>();
+  readonly #inHand = new Map<string, Promise<unknown>>();
+  readonly #consumers = new Map<string, Consumer>();
+  readonly #closing = new AbortController();
+  readonly #heartbeat: Heartbeat;
+  #versions = new Map<string, string>();
+  #presence: NodeJS.Timeout | undefined;
+  #draining = false;
+
+  constructor(services: Services, options: WorkerOptions) {
+    this.#services = services;
+    this.#options = options;
+    this.#heartbeat = new Heartbeat(services.db, this.id, services.engine.lease, this.#turns, services.log);
+    services.engine.on("stop", (task) => {
+      for (const turn of this.#turns)
+        if (deliveryId(turn.delivery) === deliveryId(task)) turn.stop(task.stop!);
+    });
+  }
+
+  /** Serves the project as it is now. Call it again after a reload. */
+  async serve(): Promise<void> {
+    const { project, queue, db, log } = this.#services;
+    const withCode = project.pipelines.filter((pipeline) => project.code.get(pipeline.name)?.size);
+    this.#versions = new Map(withCode.map((pipeline) => [pipeline.name, pipeline.version]));
+    const named = (): string[] =>
+      project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
+    for (const name of this.#options.queues.flatMap((given) =>
+      given === "*" ? ["default", ...named()] : given,
+    )) {
+      if (this.#consumers.has(name)) continue;
+      this.#consumers.set(
+        name,
+        queue.consume(name, this.#options.concurrency, (delivery) => this.#deliver(delivery)),
+      );
+    }
+    await announce(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
+    this.#presence ??= setInterval(() => {
+      stillHere(db, this.id)
+        .then((here) => (here || this.#draining ? undefined : this.serve()))
+        .catch((err: unknown) => log.debug({ err }, "The worker could not say that it is alive"));
+    }, PRESENCE_EVERY);
+  }
+
+  /** Lets the turns in hand finish for `grace` milliseconds, then stops them so that another worker can go on. */
+  async drain(grace: number): Promise<void> {
+    this.#draining = true;
+    clearInterval(this.#presence);
+    const pauses = [...this.#consumers.values()].map((one) => one.pause());
+    await settlesWithin(Promise.all([...pauses, withdraw(this.#services.db, this.id)]), SECOND);
+    const finished = Promise.allSettled(this.#inHand.values());
+    await settlesWithin(finished, grace);
+    for (const turn of this.#turns) turn.stop("shutdown");
+    this.#closing.abort();
+    await finished;
+  }
+
+  #deliver(delivery: Delivery): Promise<number | undefined> {
+    const id = deliveryId(delivery);
+    if (this.#draining) return Promise.resolve(0);
+    if (this.#inHand.has(id)) return Promise.resolve(undefined);
+    const handling = this.#handle(delivery).finally(() => this.#inHand.delete(id));
+    this.#inHand.set(id, handling);
+    return handling;
+  }
+
+  async #handle(delivery: Delivery): Promise<number | undefined> {
+    try {
+      const askedAt = performance.now();
+      let result = await this.#claim(delivery, (found) => this.#hasItsCode(found));
+      if (result.kind === "declined") {
+        if (await this.#anotherIsBetter(result.claim)) return PASS_ON_AFTER;
+        result = await this.#claim(delivery, () => true);
+      }
+      if (result.kind === "claimed") await this.#takeTurn(result.claim, askedAt);
+    } catch (err) {
+      this.#services.log.error(
+        { err, delivery },
+        "A task could not be handled; the sweep will offer it again",
+      );
+    }
+    return undefined;
+  }
+
+  #claim(delivery: Delivery, accepts: (found: Claim) => boolean): Promise<ClaimResult> {
+    const command = { tasks: [delivery], apply: (batch: Batch) => claim(batch, delivery, this.id, accepts) };
+    return persist(() => this.#services.engine.submit(command), this.#closing.signal);
+  }
+
+  #hasItsCode({ run, definition }: Claim): boolean {
+    const { type } = definition.job;
+    return type === CODE_JOB
+      ? this.#versions.get(run.pipeline) === run.version
+      : this.#services.project.jobTypes.has(type);
+  }
+
+  /** Whether to leave a task to a worker that has its version, or to one that is about to have the newest. */
+  async #anotherIsBetter({ run, task, definition, catalog }: Claim): Promise<boolean> {
+    const { db, clock } = this.#services;
+    const isCode = definition.job.type === CODE_JOB;
+    if (isCode && (await isServed(db, task.queue, run.version))) return true;
+    const upToDate =
+      isCode && this.#versions.get(run.pipeline) === catalog.pipelines.get(run.pipeline)?.version;
+    return !upToDate && clock.now().getTime() - task.readyAt!.getTime() < WAIT_FOR_NEWER;
+  }
+
+  async #takeTurn(claimed: Claim, askedAt: number): Promise<void> {
+    const turn = new Turn(
+      this.#services,
+      { id: this.id, closing: this.#closing.signal },
+      claimed,
+      this.#services.vault.redactor(),
+    );
+    this.#turns.add(turn);
+    this.#heartbeat.keepBeating();
+    try {
+      const working = work(this.#services, turn, this.#versions.get(claimed.run.pipeline), askedAt);
+      await turn.report(await working.catch((error: unknown) => thrownReport(turn.redactor, error)));
+    } finally {
+      this.#turns.delete(turn);
+    }
+  }
+}

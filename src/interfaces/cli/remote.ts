@@ -1,0 +1,47 @@
+import type { Command } from "commander";
+import { connect, URL_OPTION } from "./connect.ts";
+import { print } from "./print.ts";
+import type { CliVerb, VerbCall } from "./verb.ts";
+import { accessVerbs } from "./verbs/access.ts";
+import { alertVerbs } from "./verbs/alerts.ts";
+import { approvalsVerb } from "./verbs/approvals.ts";
+import { controlVerbs } from "./verbs/control.ts";
+import { lookVerbs } from "./verbs/look.ts";
+import { marketVerbs } from "../../markets/cli/verbs.ts";
+import { reportVerbs } from "./verbs/reports.ts";
+import { startVerbs } from "./verbs/starting.ts";
+
+const GROUPS: Record<string, CliVerb[]> = {
+  "Look:": [...reportVerbs, ...lookVerbs],
+  "Act:": [...startVerbs, ...controlVerbs, approvalsVerb],
+  "Alerts:": alertVerbs,
+  "Markets:": marketVerbs,
+  "Access:": accessVerbs,
+};
+
+/** Adds the commands that work through the HTTP API. */
+export function addVerbs(program: Command): void {
+  for (const [heading, verbs] of Object.entries(GROUPS)) {
+    program.commandsGroup(heading);
+    for (const verb of verbs) addVerb(program, verb);
+  }
+}
+
+function addVerb(program: Command, verb: CliVerb): void {
+  const command = program.command(verb.name).description(verb.summary);
+  if (verb.arguments) command.arguments(verb.arguments);
+  for (const [flags, help] of Object.entries(verb.options ?? {})) command.option(flags, help);
+  if (verb.examples) {
+    const lines = verb.examples.map((example) => `  signalbox ${example.replace(/^signalbox /, "")}`);
+    command.addHelpText("after", `\nExamples:\n${lines.join("\n")}`);
+  }
+  command
+    .option("--json", "print JSON")
+    .option(...URL_OPTION)
+    .action(async () => {
+      const options = command.opts<VerbCall["options"] & { url?: string }>();
+      const result = await verb.run({ api: await connect(options.url), words: command.args, options });
+      print(options.json === true, result.data, result.text);
+      if (result.failed) process.exitCode = 1;
+    });
+}

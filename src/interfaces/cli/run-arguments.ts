@@ -1,0 +1,82 @@
+import { parseMoment } from "../../model/calendar/typed-dates.ts";
+import { dateIn } from "../../model/calendar/zones.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { readRunWords, type RunWords } from "../../operations/runs/run-words.ts";
+import { type ApiClient, path } from "./client.ts";
+import { localZone, runsTable, type ShownRun } from "./run-text.ts";
+import type { VerbCall } from "./verb.ts";
+
+// What a person meant by the words they typed, read as Slack's commands read them.
+
+export const RUN_ARGUMENTS = "<pipeline-or-run-id> [when-and-market...]";
+export const WHY_OPTION = { "--why <reason>": "for the audit trail" };
+
+/** The server's, since a demo's clock is not the wall's. */
+export async function serverTime(api: ApiClient): Promise<Date> {
+  return new Date((await api.get<{ now: string }>("/v1/server")).now);
+}
+
+export function textOption({ options }: VerbCall, name: string): string | undefined {
+  const value = options[name];
+  return typeof value === "string" ? value : undefined;
+}
+
+export async function momentOption(call: VerbCall, name: string): Promise<Date | undefined> {
+  const typed = textOption(call, name);
+  const moment =
+    typed === undefined ? undefined : parseMoment(typed, await serverTime(call.api), localZone());
+  if (typed === undefined || moment) return moment;
+  throw new Refusal(
+    "invalid",
+    `--${name} "${typed}" is not a time. Try 2h, 18:00, tomorrow 6am or 2027-03-05T18:00Z.`,
+  );
+}
+
+export async function meantWords(call: VerbCall): Promise<RunWords & { pipeline: string }> {
+  const [typed = "", ...rest] = call.words;
+  const [now, { name, tasks }] = await Promise.all([
+    serverTime(call.api),
+    call.api.get<Pipeline>(path`/v1/pipelines/${typed}`),
+  ]);
+  const read = readRunWords([name, ...rest.flatMap((word) => word.split(/\s+/))], {
+    today: dateIn(now, localZone()),
+    tasksOf: (pipeline) => (pipeline === name.toLowerCase() ? tasks.map((task) => task.name) : undefined),
+  });
+  return { ...read, pipeline: name, why: textOption(call, "why") ?? read.why };
+}
+
+export async function meantRuns(
+  call: VerbCall,
+  more: { allFailed?: "true" } = {},
+): Promise<RunWords & { runs: ShownRun[] }> {
+  const [first = "", ...rest] = call.words;
+  if (/^\d+$/.test(first)) {
+    const run = await call.api.get<ShownRun>(path`/v1/runs/${first}`);
+    const words: RunWords =
+      rest.length > 0
+        ? await meantWords({ ...call, words: [run.pipeline, ...rest] })
+        : { downstream: false, exclude: [], why: textOption(call, "why") };
+    const extra = words.date ?? words.time ?? words.partition;
+    if (extra) throw new Refusal("invalid", `A run id names one run, so "${extra}" means nothing after it.`);
+    return { ...words, runs: [run] };
+  }
+  const words = await meantWords(call);
+  const { pipeline, date, to, time, partition } = words;
+  const query = { date, to, time, partition, night: words.night ? "true" : undefined, ...more };
+  const { runs } = await call.api.get<{ runs: ShownRun[] }>(path`/v1/pipelines/${pipeline}/runs`, query);
+  if (runs.length > 0) return { ...words, runs };
+  const asked = [date, to && `to ${to}`, time, partition].filter(Boolean).join(" ");
+  const hint = asked ? `for ${asked}. "signalbox backfill" creates past ones.` : "yet.";
+  throw new Refusal("not_found", `${pipeline} has no run ${hint}`);
+}
+
+export async function meantRun(call: VerbCall): Promise<RunWords & { run: ShownRun }> {
+  const { runs, ...words } = await meantRuns(call);
+  if (runs.length === 1) return { ...words, run: runs[0]! };
+  const choices = runsTable(runs.slice(0, 30));
+  throw new Refusal(
+    "invalid",
+    `That is ${runs.length} runs. Add a time or a market, or give the run's id.\n${choices}`,
+  );
+}

@@ -1,0 +1,76 @@
+import { dateIn, timeIn } from "../../model/calendar/zones.ts";
+import type { RunJson } from "../http/run-json.ts";
+import { durationText } from "../../model/text/duration.ts";
+import type { Wire } from "./client.ts";
+import { table } from "./table.ts";
+
+export type ShownRun = Wire<RunJson>;
+type ShownTask = NonNullable<ShownRun["tasks"]>[number];
+
+export function localZone(): string {
+  return Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
+/** In the reader's zone. */
+export function localTime(iso: string | null): string {
+  return iso ? `${dateIn(new Date(iso), localZone())} ${timeIn(new Date(iso), localZone())}` : "";
+}
+
+/** A run's date and slot are in its own zone, and never shift. */
+function when({ date, slot, timezone }: ShownRun): string {
+  return slot ? `${date} ${timeIn(new Date(slot), timezone)}` : date;
+}
+
+export function runTitle(run: ShownRun): string {
+  const details = [when(run), run.partition, Number(run.id) > 0 && `run ${run.id}`];
+  return `${run.pipeline} (${details.filter(Boolean).join(", ")})`;
+}
+
+function took({ startedAt, finishedAt }: Pick<ShownRun, "startedAt" | "finishedAt">): string {
+  return startedAt && finishedAt ? durationText(Date.parse(finishedAt) - Date.parse(startedAt)) : "";
+}
+
+function stateOf({ state, stale, partial }: ShownRun): string {
+  return [state, stale && "stale", partial && "partial"].filter(Boolean).join(", ");
+}
+
+export function taskNote({ state, error, progress, waitingFor }: ShownTask): string {
+  const share =
+    state === "running" && progress?.total && `${Math.floor((100 * (progress.done ?? 0)) / progress.total)}%`;
+  const problem = state === "running" ? undefined : error?.split("\n", 1)[0];
+  return problem ?? waitingFor ?? [share, progress?.text].filter(Boolean).join(" ");
+}
+
+export function runText(run: ShownRun): string {
+  const facts = [
+    run.generation > 1 && `generation ${run.generation}`,
+    run.startedBy && `started by ${run.startedBy}`,
+    took(run) && `took ${took(run)}`,
+    run.deadline && `due ${localTime(run.deadline)}`,
+  ].filter(Boolean);
+  const tasks = (run.tasks ?? []).map((task) => [
+    `  ${task.name}`,
+    task.state,
+    task.attempts > 1 ? `${task.attempts} attempts` : "",
+    took(task),
+    taskNote(task),
+  ]);
+  const lines = [`${runTitle(run)}: ${stateOf(run)}`, run.reason, facts.join(", "), table(tasks)];
+  return lines.filter(Boolean).join("\n");
+}
+
+export function runsTable(runs: ShownRun[]): string {
+  if (runs.length === 0) return "No runs.";
+  return table([
+    ["RUN", "PIPELINE", "WHEN", "PARTITION", "STATE", "TOOK", "REASON"],
+    ...runs.map((run) => [
+      Number(run.id) > 0 ? run.id : "new",
+      run.pipeline,
+      when(run),
+      run.partition,
+      stateOf(run),
+      took(run),
+      run.reason,
+    ]),
+  ]);
+}

@@ -1,0 +1,165 @@
+import { parseDate } from "../../../model/calendar/typed-dates.ts";
+import { dateIn } from "../../../model/calendar/zones.ts";
+import type { HistoryJson, LineageJson } from "../../http/routes/pipelines.ts";
+import type { CauseJson } from "../../http/run-json.ts";
+import { durationText } from "../../../model/text/duration.ts";
+import { matchesPattern } from "../../../model/text/pattern.ts";
+import type { Pipeline } from "../../../model/pipeline.ts";
+import type { Definitions } from "../../../operations/pipelines/diff.ts";
+import type { Logs } from "../../../operations/runs/logs.ts";
+import { path, type Wire } from "../client.ts";
+import { meantRun, RUN_ARGUMENTS, serverTime, textOption } from "../run-arguments.ts";
+import { localZone, runsTable, runText, runTitle, type ShownRun } from "../run-text.ts";
+import { table } from "../table.ts";
+import type { CliVerb } from "../verb.ts";
+import { outcomeOf, WAIT_OPTION } from "../wait.ts";
+
+function causeLines(causes: Wire<CauseJson>[], indent = ""): string[] {
+  return causes.flatMap((cause) => [`${indent}└ ${cause.text}`, ...causeLines(cause.causes, `${indent}  `)]);
+}
+
+function startsOn({ schedule, period, on }: Pipeline): string | undefined {
+  if (schedule) return "cron" in schedule ? schedule.cron : `by ${schedule.value}`;
+  return period ? `each ${period}` : on.map((event) => `on ${event}`).join(", ");
+}
+
+function lineageText({ nodes, edges, omitted }: Wire<LineageJson>): string {
+  const place = (node: (typeof nodes)[number]): number => (node.side === "upstream" ? -1 : 1) * node.distance;
+  const rows = nodes
+    .toSorted((a, b) => place(a) - place(b))
+    .map(({ name, side, team, latest }) => [
+      side === "self" ? "this" : side,
+      name,
+      team,
+      latest && `${latest.state} (${latest.date})`,
+      edges.flatMap(({ from, to }) => (to === name ? from : [])).join(", "),
+    ]);
+  const more = omitted > 0 ? `\n…and ${omitted} further away.` : "";
+  return table([["SIDE", "PIPELINE", "TEAM", "LATEST", "AFTER"], ...rows]) + more;
+}
+
+export const lookVerbs: CliVerb[] = [
+  {
+    name: "why",
+    arguments: RUN_ARGUMENTS,
+    summary: "Explain why a run waits or failed, down to the root cause",
+    examples: ["why viewership-report", "why client-export yesterday louisville"],
+    async run(call) {
+      const { run } = await meantRun(call);
+      const data = await call.api.get<{ summary: string; causes: Wire<CauseJson>[] }>(
+        path`/v1/runs/${run.id}/why`,
+      );
+      return { data, text: [data.summary, ...causeLines(data.causes)].join("\n") };
+    },
+  },
+  {
+    name: "show",
+    arguments: RUN_ARGUMENTS,
+    summary: "Show a run and its tasks",
+    options: WAIT_OPTION,
+    examples: ["show ingest-hourly yesterday 03:00", "show 1207 --wait"],
+    async run(call) {
+      const { run } = await meantRun(call);
+      if (call.options.wait) return outcomeOf(call.api, run.id);
+      const data = await call.api.get<ShownRun>(path`/v1/runs/${run.id}`);
+      return { data, text: runText(data) };
+    },
+  },
+  {
+    name: "logs",
+    arguments: RUN_ARGUMENTS,
+    summary: "Print a task's log; by default that of the task which failed",
+    options: {
+      "--task <task>": "another task",
+      "--attempt <number>": "an earlier attempt",
+      "--generation <number>": "as it was before a rerun",
+    },
+    examples: ["logs ingest-hourly", "logs ingest-hourly 5 Mar 23:00 load --attempt 1"],
+    async run(call) {
+      const { run, task } = await meantRun(call);
+      const { attempt, generation } = call.options;
+      const query = { task: call.options.task ?? task, attempt, generation };
+      const data = await call.api.get<Omit<Logs, "run">>(path`/v1/runs/${run.id}/logs`, query);
+      const which = data.attempts > 0 ? `attempt ${data.attempt} of ${data.attempts}` : "not started";
+      const lines = [
+        `${runTitle(run)}: ${data.task}, ${which}`,
+        data.text.trimEnd() || "(no log)",
+        data.error && `Error: ${data.error.split("\n", 1)[0]}`,
+        data.link,
+      ];
+      return { data, text: lines.filter(Boolean).join("\n") };
+    },
+  },
+  {
+    name: "history",
+    arguments: "<pipeline> [market...]",
+    summary: "List a pipeline's recent runs",
+    options: { "--limit <count>": "how many (default 20)" },
+    async run({ api, words: [pipeline = "", ...market], options: { limit } }) {
+      const query = { partition: market.join(" "), limit };
+      const data = await api.get<Wire<HistoryJson>>(path`/v1/pipelines/${pipeline}/history`, query);
+      const usually =
+        data.typicalDuration === null ? "" : `, usually in ${durationText(data.typicalDuration)}`;
+      const totals = data.runs.length > 0 && `${data.succeeded} of ${data.runs.length} succeeded${usually}.`;
+      const lines = [runsTable(data.runs), totals, data.next && `Next: ${runTitle(data.next)}`];
+      return { data, text: lines.filter(Boolean).join("\n") };
+    },
+  },
+  {
+    name: "lineage",
+    arguments: "<pipeline>",
+    summary: "Show what a pipeline depends on, and what depends on it",
+    options: { "--depth <steps>": "only this far" },
+    async run({ api, words: [pipeline = ""], options: { depth } }) {
+      const data = await api.get<Wire<LineageJson>>(path`/v1/pipelines/${pipeline}/lineage`, { depth });
+      return { data, text: lineageText(data) };
+    },
+  },
+  {
+    name: "runs",
+    arguments: "[pipeline]",
+    summary: "List runs, newest first",
+    options: {
+      "--state <state>": "such as failed or running",
+      "--date <date>": "such as yesterday or 5 Mar",
+      "--limit <count>": "how many (default 20)",
+      "--cursor <cursor>": "go on from an earlier page",
+    },
+    async run(call) {
+      const { limit = 20, cursor } = call.options;
+      const typed = textOption(call, "date");
+      const date = typed && (parseDate(typed, dateIn(await serverTime(call.api), localZone())) ?? typed);
+      const query = {
+        pipeline: call.words[0],
+        state: textOption(call, "state")?.toLowerCase(),
+        date,
+        limit,
+        cursor,
+      };
+      const data = await call.api.get<{ runs: ShownRun[]; next: string | null }>("/v1/runs", query);
+      return {
+        data,
+        text: runsTable(data.runs) + (data.next ? `\nFor more, add --cursor ${data.next}` : ""),
+      };
+    },
+  },
+  {
+    name: "pipelines",
+    arguments: "[pattern]",
+    summary: "List the registered pipelines",
+    async run({ api, words: [pattern = "*"] }) {
+      const all = (await api.get<Definitions>("/v1/pipelines")).pipelines;
+      const pipelines = all.filter(({ name }) =>
+        matchesPattern(pattern.includes("*") ? pattern : `*${pattern}*`, name),
+      );
+      const rows = pipelines.map((each) => [
+        each.name,
+        each.team,
+        startsOn(each),
+        each.after.map((parent) => parent.pipeline).join(", "),
+      ]);
+      const text = table([["PIPELINE", "TEAM", "STARTS", "AFTER"], ...rows]);
+      return { data: { pipelines }, text: rows.length > 0 ? text : `No pipeline matches "${pattern}".` };
+    },
+  },
+];

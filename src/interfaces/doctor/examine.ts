@@ -1,0 +1,31 @@
+import { checkDatadog } from "../../reports/metrics/check.ts";
+import type { Project } from "../../definitions/project.ts";
+import type { Services } from "../../services.ts";
+import { checkEmail } from "./email.ts";
+import type { Finding } from "./finding.ts";
+import { checkPostgres } from "./postgres.ts";
+import { checkConnections, checkKeys, checkProject } from "./project.ts";
+import { checkRedis } from "./redis.ts";
+import { checkServer } from "./server.ts";
+import { checkSettings } from "./settings.ts";
+import { checkSlack } from "./slack.ts";
+
+/** Every check, side by side. None changes anything, but for the test messages in `testChannel`. */
+export async function examine(
+  env: Services["env"],
+  project: Project,
+  testChannel?: string,
+): Promise<Finding[]> {
+  const queues = new Set(project.pipelines.flatMap(({ tasks }) => tasks.map(({ queue }) => queue)));
+  const remote = await Promise.all([
+    checkSettings(env),
+    checkPostgres(env, [...queues]),
+    checkRedis(env),
+    checkSlack(env, project, testChannel),
+    checkConnections(env, project),
+    checkDatadog(env).then((finding) => ({ check: "Datadog", ...finding })),
+    checkEmail(env, project),
+    checkServer(env),
+  ]);
+  return [...checkProject(project), ...checkKeys(env), ...remote.flat()];
+}

@@ -1,0 +1,76 @@
+import { resolveConnection } from "../../definitions/connections.ts";
+import { messageOf } from "../../model/errors.ts";
+import type { Project } from "../../definitions/project.ts";
+import { settlesWithin } from "../../platform/within.ts";
+import { SecretBox } from "../../platform/secrets/box.ts";
+import { Redactor } from "../../platform/secrets/redactor.ts";
+import type { Services } from "../../services.ts";
+import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
+
+const SHORTEST_TOKEN = 20;
+
+export function checkProject({ dir, problems, pipelines, settings }: Project): Finding[] {
+  const errors = problems.filter(({ severity }) => severity === "error");
+  const [first] = errors;
+  const findings = [
+    first
+      ? failed(
+          "Definitions",
+          `${first.file}:${first.line}: ${first.message}`,
+          `Mend it. "signalbox validate" lists every problem (${errors.length} now).`,
+        )
+      : ok("Definitions", `${pipelines.length} pipelines load from ${dir}.`),
+  ];
+  if (settings.admins.length === 0) {
+    const fix =
+      'List your Slack member id under "admins" in signalbox.yml. If this is the wrong folder, set SIGNALBOX_DIR.';
+    findings.push(
+      warning("Settings", "There are no admins, so nobody hears of Signalbox's own troubles.", fix),
+    );
+  }
+  if (!settings.channels.alerts) {
+    const fix = 'Add "channels: { alerts: <channel id> }" to signalbox.yml.';
+    findings.push(warning("Settings", "There is no central channel for alerts.", fix));
+  }
+  return findings;
+}
+
+export function checkKeys(env: Services["env"]): Finding[] {
+  const findings: Finding[] = [];
+  try {
+    new SecretBox(env).seal("");
+    findings.push(ok("Secret key", "SIGNALBOX_SECRET_KEY is set."));
+  } catch (error) {
+    const fix = "Give every process the same key, and keep a copy apart from your backups.";
+    findings.push((env.SIGNALBOX_SECRET_KEY ? failed : warning)("Secret key", messageOf(error), fix));
+  }
+  const token = env.SIGNALBOX_API_TOKEN ?? "";
+  if (token.length < SHORTEST_TOKEN) {
+    const message = token ? "is short enough to guess" : "is not set, so only named tokens can use the API";
+    findings.push(
+      warning("API token", `SIGNALBOX_API_TOKEN ${message}.`, "Make one with: openssl rand -hex 32"),
+    );
+  }
+  return findings;
+}
+
+export function checkConnections(env: Services["env"], { settings, jobTypes }: Project): Promise<Finding[]> {
+  return Promise.all(
+    Object.entries(settings.connections).map(async ([name, { type }]) => {
+      const check = `Connection ${name}`;
+      const redactor = new Redactor();
+      const prober = [...jobTypes.values()].find((job) => job.probe && job.connections?.[type]);
+      try {
+        const connection = await resolveConnection(settings, name, env, (secret) => redactor.hide(secret));
+        if (!prober?.probe)
+          return ok(check, "Its secrets are set. This type cannot be tried without running a task.");
+        const probing = prober.probe(connection);
+        if (!(await settlesWithin(probing, 2 * ANSWER_WITHIN))) throw new Error("It did not answer in time.");
+        return ok(check, redactor.text(await probing));
+      } catch (error) {
+        const fix = `Check the address and credentials under "connections: ${name}" in signalbox.yml.`;
+        return failed(check, redactor.text(messageOf(error)), fix);
+      }
+    }),
+  );
+}

@@ -1,0 +1,50 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { type Environment, tuningOf } from "../../platform/environment.ts";
+import { DEFAULT_PORT } from "../http/server.ts";
+import { messageOf } from "../../model/errors.ts";
+import { failed, type Finding, warning } from "./finding.ts";
+
+const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
+const LAST_PORT = 65_535;
+
+/** Values that no process could start with. */
+export function settingProblems(env: Environment): Finding[] {
+  const findings: Finding[] = [];
+  const port = Number(env.PORT || DEFAULT_PORT);
+  if (!Number.isInteger(port) || port < 0 || port > LAST_PORT)
+    findings.push(failed("Port", `PORT is "${env.PORT}".`, `Set it to a number, such as ${DEFAULT_PORT}.`));
+  if (env.LOG_LEVEL && !LOG_LEVELS.includes(env.LOG_LEVEL.toLowerCase())) {
+    const fix = "Set it to debug, info, warn, error or silent.";
+    findings.push(failed("Settings", `LOG_LEVEL is "${env.LOG_LEVEL}".`, fix));
+  }
+  try {
+    tuningOf(env, false);
+  } catch (error) {
+    findings.push(failed("Settings", messageOf(error), "Correct it, or unset it."));
+  }
+  return findings;
+}
+
+export async function checkSettings(env: Environment): Promise<Finding[]> {
+  const problems = settingProblems(env);
+  // With SIGNALBOX_URL, a server is meant to be running already.
+  return problems.length > 0 || env.SIGNALBOX_URL ? problems : checkPort(env);
+}
+
+async function checkPort(env: Environment): Promise<Finding[]> {
+  const [host, port] = [env.HOST || "127.0.0.1", Number(env.PORT || DEFAULT_PORT)];
+  const probe = createServer();
+  try {
+    await once(probe.listen(port, host), "listening");
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EADDRINUSE")
+      return [
+        failed("Port", `Cannot listen on ${host}:${port}: ${messageOf(error)}.`, "Correct HOST or PORT."),
+      ];
+    const fix = "If that is Signalbox, set SIGNALBOX_URL and doctor will check it. If not, set another PORT.";
+    return [warning("Port", `A program already listens on ${host}:${port}.`, fix)];
+  }
+  await once(probe.close(), "close");
+  return [];
+}

@@ -1,0 +1,93 @@
+import type { WebClient } from "@slack/web-api";
+import type { Project } from "../../definitions/project.ts";
+import { failureOf } from "../../platform/slack/failures.ts";
+import { failed, type Finding, ok, warning } from "./finding.ts";
+
+/** Each id, with the first place that names it. */
+type Named = Map<string, string>;
+
+function named(places: [where: string, ids: (string | undefined)[]][]): Named {
+  const found: Named = new Map();
+  for (const [where, ids] of places) for (const id of ids) if (id && !found.has(id)) found.set(id, where);
+  return found;
+}
+
+export function checkChannels(
+  client: WebClient,
+  { settings, pipelines }: Project,
+  bot: string,
+): Promise<Finding[]> {
+  const check = "Slack channels";
+  const channels = named([
+    ["signalbox.yml", Object.values(settings.channels)],
+    ...pipelines.map((each): [string, (string | undefined)[]] => [
+      each.name,
+      [each.alerts.channel, each.progress],
+    ]),
+  ]);
+  const invite = `type "/invite @${bot}" in it`;
+  return checkEach(check, channels, {
+    async look(id, where) {
+      const { channel } = await client.conversations.info({ channel: id });
+      const label = `#${channel?.name} (${id}, in ${where})`;
+      if (channel?.is_archived)
+        return failed(check, `${label} is archived.`, "Unarchive it, or name another channel.");
+      if (channel?.is_member === false)
+        return failed(check, `The bot is not in ${label}.`, `To add it, ${invite}.`);
+      return undefined;
+    },
+    notFound: `If it is private, ${invite}. Otherwise copy its id from the foot of the channel's details.`,
+  });
+}
+
+export function checkPeople(client: WebClient, { settings, pipelines }: Project): Promise<Finding[]> {
+  const check = "Slack people";
+  const people = named([
+    ["signalbox.yml", [...settings.admins, ...settings.operators, ...settings.viewers]],
+    ...pipelines.map((each): [string, string[]] => [
+      each.name,
+      [...each.owners, ...each.alerts.escalate.flatMap((step) => step.to).filter((to) => !URL.canParse(to))],
+    ]),
+  ]);
+  return checkEach(check, people, {
+    async look(id, where) {
+      const gone = id.startsWith("S")
+        ? (await client.usergroups.users.list({ usergroup: id })).users?.length === 0 && "is an empty group"
+        : (await client.users.info({ user: id })).user?.deleted && "has been deactivated";
+      return gone
+        ? warning(check, `${id} (in ${where}) ${gone}.`, "Name someone who can answer.")
+        : undefined;
+    },
+    notFound: 'Use "Copy member ID" in the person\'s profile, or "Copy group ID" on the user group\'s page.',
+  });
+}
+
+interface Lookup {
+  look(id: string, where: string): Promise<Finding | undefined>;
+  /** The fix for an id that Slack does not know. */
+  notFound: string;
+}
+
+async function checkEach(check: string, ids: Named, lookup: Lookup): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  let left = ids.size;
+  for (const [id, where] of ids) {
+    try {
+      const finding = await lookup.look(id, where);
+      if (finding) findings.push(finding);
+    } catch (error) {
+      const { kind, reason } = failureOf(error);
+      if (kind !== "destination") {
+        const fix = kind === "broken" ? "Mend the scopes first." : "Try again in a minute.";
+        return [...findings, warning(check, `${left} of ${ids.size} could not be checked (${reason}).`, fix)];
+      }
+      findings.push(
+        failed(check, `Slack does not show ${id} (in ${where}) to the app: ${reason}.`, lookup.notFound),
+      );
+    }
+    left--;
+  }
+  return findings.length > 0 || ids.size === 0
+    ? findings
+    : [ok(check, `${ids.size} named, and all are in order.`)];
+}

@@ -1,0 +1,25 @@
+import { z } from "zod";
+import type { Json } from "../../model/json.ts";
+
+// Fields that several calls share.
+
+export const instant = z.iso
+  .datetime({ offset: true, error: "expected a time with its offset, such as 2027-03-05T02:00:00Z" })
+  .transform((text) => new Date(text));
+
+export const isoDate = z.iso.date({ error: "expected a date such as 2027-03-05" });
+
+export const name = z.string().min(1).max(200);
+
+export const reason = z.string().max(2000).optional().describe("For the audit trail");
+
+/** A body has been parsed from JSON already, so there is nothing left to check. */
+export const json = z.custom<Json>();
+export const jsonObject = z.record(z.string(), json);
+
+export const count = z.coerce.number().int().min(1).max(1_000_000);
+
+export const page = {
+  limit: z.coerce.number().int().min(1).max(1000).optional(),
+  cursor: z.string().optional().describe("The `next` of the page before"),
+};

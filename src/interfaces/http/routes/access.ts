@@ -1,0 +1,104 @@
+import { z } from "zod";
+import { SCOPES } from "../../../operations/access/token-rules.ts";
+import { listAudit } from "../../../operations/access/audit.ts";
+import { rotateKey } from "../../../operations/access/rotate-key.ts";
+import { createToken, listTokens, revokeToken } from "../../../operations/access/tokens.ts";
+import { VERSION } from "../../../platform/version.ts";
+import { instant, name, page, reason } from "../fields.ts";
+import { type Route, route } from "../route.ts";
+
+const tokenSchema = z.object({
+  name: z.string(),
+  scopes: z.array(z.enum(SCOPES)),
+  createdBy: z.string(),
+  createdAt: z.date(),
+  expiresAt: z.date().nullable(),
+  usedAt: z.date().nullable(),
+  revokedAt: z.date().nullable(),
+});
+
+const auditSchema = z.object({
+  id: z.string(),
+  at: z.date(),
+  actor: z.string(),
+  action: z.string(),
+  subject: z.string(),
+  runId: z.string().nullable(),
+  why: z.string().nullable(),
+  detail: z.record(z.string(), z.unknown()),
+});
+
+export type AuditJson = z.output<typeof auditSchema>;
+
+export const accessRoutes: Route[] = [
+  route({
+    method: "get",
+    path: "/v1/server",
+    summary: "Read the server's version and time, and what your token may do",
+    reply: z.object({ version: z.string(), now: z.date(), token: z.string(), scopes: z.array(z.string()) }),
+    handle: async ({ services, actor }) => ({
+      version: VERSION,
+      now: services.clock.now(),
+      token: actor.id,
+      scopes: actor.kind === "token" ? actor.scopes : [],
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/v1/audit",
+    summary: "Read the audit trail, newest first",
+    query: z.strictObject({
+      subject: name.optional().describe("A pipeline, or `token:deploy` and the like"),
+      actor: name.optional().describe("Such as `slack:U123` or `token:deploy`"),
+      ...page,
+    }),
+    reply: z.object({ entries: z.array(auditSchema), next: z.string().nullable() }),
+    async handle({ services, actor, query }) {
+      const { entries, next } = await listAudit(services, actor, query);
+      return {
+        entries: entries.map((entry) => ({
+          ...entry,
+          id: String(entry.id),
+          runId: entry.runId?.toString() ?? null,
+        })),
+        next,
+      };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/tokens",
+    summary: "List the API tokens",
+    reply: z.object({ tokens: z.array(tokenSchema) }),
+    handle: async ({ services, actor }) => ({ tokens: await listTokens(services, actor) }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/tokens",
+    summary: "Make an API token; only this reply shows it",
+    body: z.strictObject({
+      name,
+      scopes: z.array(z.enum(SCOPES)).min(1),
+      expiresAt: instant.optional(),
+      why: reason,
+    }),
+    reply: tokenSchema.extend({ token: z.string() }),
+    handle: ({ services, actor, body }) => createToken(services, actor, body),
+  }),
+  route({
+    method: "delete",
+    path: "/v1/tokens/:name",
+    summary: "Revoke an API token",
+    query: z.strictObject({ why: reason }),
+    reply: tokenSchema,
+    handle: ({ services, actor, params, query }) => revokeToken(services, actor, { ...params, ...query }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/secrets/rotate",
+    summary: "Encrypt every stored secret again under the current key",
+    body: z.strictObject({ why: reason }),
+    reply: z.object({ resealed: z.number() }),
+    handle: ({ services, actor, body }) => rotateKey(services, actor, body),
+  }),
+];

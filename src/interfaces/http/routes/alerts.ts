@@ -1,0 +1,191 @@
+import { z } from "zod";
+import { parseMoment } from "../../../model/calendar/typed-dates.ts";
+import { Refusal } from "../../../model/errors.ts";
+import {
+  CAUSES,
+  type Incident,
+  type IncidentDetail,
+  type IncidentSubjects,
+} from "../../../model/incident.ts";
+import { ALERT_KINDS, EVERYONE } from "../../../model/subscription.ts";
+import {
+  acknowledge,
+  editIncident,
+  failedRunsOf,
+  getIncident,
+  listIncidents,
+} from "../../../operations/alerts/incidents.ts";
+import { mute, unmute } from "../../../operations/alerts/mutes.ts";
+import { listSubscriptions, subscribe, unsubscribe } from "../../../operations/alerts/subscriptions.ts";
+import { route, type Route } from "../route.ts";
+import { runJson } from "../run-json.ts";
+
+const topic = z.string().describe("A pipeline pattern, team:name or market:key");
+const recipient = z.string().describe("A Slack user or channel id");
+const kinds = z.array(z.enum(ALERT_KINDS));
+const incident = z.looseObject({
+  id: z.int(),
+  kind: z.enum(["failure", "late"]),
+  state: z.enum(["open", "acknowledged", "resolved"]),
+  pipeline: z.string(),
+  task: z.string(),
+  error: z.string(),
+  cause: z.enum(CAUSES),
+  note: z.string().nullable(),
+  runs: z.int(),
+  partitions: z.array(z.string()),
+  subjects: z.array(z.string()).describe("What its ad hoc runs were about, if the pipeline has a subject"),
+  openedAt: z.date(),
+  resolvedAt: z.date().nullable(),
+});
+const subscription = z.looseObject({
+  id: z.int(),
+  recipient,
+  scope: z.string(),
+  target: z.string(),
+  kinds,
+  matches: z.array(z.string()),
+});
+const muted = z.looseObject({
+  id: z.int(),
+  recipient,
+  scope: z.string(),
+  target: z.string(),
+  endsAt: z.date(),
+});
+
+function idOf(text: string): number {
+  if (!/^\d{1,15}$/.test(text))
+    throw new Refusal("not_found", `"${text}" is not an id: ids are whole numbers.`);
+  return Number(text);
+}
+
+function withState(shown: Incident & Partial<IncidentSubjects>): object {
+  const { failedOutright: _, ...found } = shown;
+  return { ...found, state: found.resolvedAt ? "resolved" : found.acknowledgedAt ? "acknowledged" : "open" };
+}
+
+function detailJson({ run, deadlines, ...detail }: IncidentDetail): object {
+  return {
+    ...withState(detail),
+    run: run ? runJson(run) : null,
+    deadlines: deadlines.map((deadline) => ({ ...deadline, runId: String(deadline.runId) })),
+  };
+}
+
+export const alertRoutes: Route[] = [
+  route({
+    method: "get",
+    path: "/v1/incidents",
+    summary: "List incidents, open ones first",
+    query: z.strictObject({
+      topic: topic.optional(),
+      state: z.enum(["open", "resolved"]).optional(),
+      limit: z.coerce.number().int().min(1).max(1000).default(100),
+    }),
+    reply: z.object({ incidents: z.array(incident) }),
+    handle: async ({ services, actor, query }) => ({
+      incidents: (await listIncidents(services, actor, query)).map(withState),
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/v1/incidents/:id",
+    summary: "Read an incident, with what it holds up and its deadlines",
+    reply: incident,
+    handle: async ({ services, actor, params }) => ({
+      ...detailJson(await getIncident(services, actor, idOf(params.id))),
+      failedRunIds: (await failedRunsOf(services, actor, idOf(params.id))).map(String),
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/incidents/:id/acknowledge",
+    summary: "Acknowledge an incident, which stops its escalation",
+    reply: z.object({
+      outcome: z.enum(["acknowledged", "already-acknowledged", "already-resolved"]),
+      incident,
+    }),
+    async handle({ services, actor, params }) {
+      const result = await acknowledge(services, actor, idOf(params.id));
+      return { ...result, incident: detailJson(result.incident) };
+    },
+  }),
+  route({
+    method: "patch",
+    path: "/v1/incidents/:id",
+    summary: "Set an incident's cause or note, or close it",
+    body: z.strictObject({
+      cause: z.enum(CAUSES).optional(),
+      note: z.string().optional(),
+      close: z.boolean().optional(),
+    }),
+    reply: incident,
+    handle: async ({ services, actor, params, body }) =>
+      detailJson(await editIncident(services, actor, { id: idOf(params.id), ...body })),
+  }),
+  route({
+    method: "get",
+    path: "/v1/subscriptions",
+    summary: "List subscriptions and mutes",
+    query: z.strictObject({ recipient: recipient.optional() }),
+    reply: z.object({ subscriptions: z.array(subscription), mutes: z.array(muted) }),
+    handle: ({ services, actor, query }) =>
+      listSubscriptions(services, actor, query.recipient ? [query.recipient] : undefined),
+  }),
+  route({
+    method: "post",
+    path: "/v1/subscriptions",
+    summary: "Subscribe a person or channel",
+    body: z.strictObject({
+      recipient,
+      topics: z.array(topic).min(1),
+      kinds: kinds.optional(),
+      timezone: z.string().optional(),
+    }),
+    reply: z.object({ subscriptions: z.array(subscription), changed: z.boolean() }),
+    handle: ({ services, actor, body }) => subscribe(services, actor, body),
+  }),
+  route({
+    method: "delete",
+    path: "/v1/subscriptions",
+    summary: "End a subscription, or one of its kinds",
+    query: z.strictObject({ recipient, topic, kind: z.enum(ALERT_KINDS).optional() }),
+    reply: z.object({ ended: z.array(subscription) }),
+    handle: async ({ services, actor, query }) => ({
+      ended: await unsubscribe(services, actor, {
+        recipient: query.recipient,
+        topics: [query.topic],
+        kinds: query.kind && [query.kind],
+      }),
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/mutes",
+    summary: "Mute alerts for a while",
+    body: z.strictObject({
+      topic: topic.describe("A pipeline pattern, team:name, market:key or incident:id"),
+      until: z.string().default("1h").describe("A length such as 2h, or a time"),
+      recipient: recipient.default(EVERYONE),
+    }),
+    reply: muted,
+    async handle({ services, actor, body }) {
+      const until = parseMoment(body.until, services.clock.now(), services.project.settings.digest.timezone);
+      if (!until)
+        throw new Refusal(
+          "invalid",
+          `"${body.until}" is not a length or a time. Try 2h, or 2027-03-05T09:00Z.`,
+        );
+      return mute(services, actor, { ...body, until });
+    },
+  }),
+  route({
+    method: "delete",
+    path: "/v1/mutes",
+    summary: "End a mute early",
+    query: z.strictObject({ topic, recipient: recipient.default(EVERYONE) }),
+    reply: z.object({ ended: z.array(muted) }),
+    handle: async ({ services, actor, query }) => ({ ended: await unmute(services, actor, query) }),
+  }),
+];

@@ -1,0 +1,73 @@
+import { z } from "zod";
+import { digest } from "../../../operations/reports/digest.ts";
+import { report } from "../../../operations/reports/report.ts";
+import { listStale } from "../../../operations/reruns/stale.ts";
+import { today } from "../../../operations/reports/today.ts";
+import { reportCsv } from "../../../reports/report-csv.ts";
+import { name } from "../fields.ts";
+import { Download, type Route, route } from "../route.ts";
+import { runJson } from "../run-json.ts";
+
+const filter = {
+  pipeline: name.optional().describe("A name or pattern"),
+  team: name.optional(),
+  market: name.optional(),
+};
+
+const date = name.optional().describe("Such as 2027-03-05, yesterday or mon");
+
+/** Run ids are text everywhere in the API. */
+function withTextIds(value: unknown): unknown {
+  const asText = (key: string, each: unknown): unknown =>
+    (key === "runId" || key === "troubleId") && typeof each === "number" ? String(each) : each;
+  return JSON.parse(JSON.stringify(value, asText));
+}
+
+export const reportRoutes: Route[] = [
+  route({
+    method: "get",
+    path: "/v1/today",
+    summary: "What should run on a date against what did",
+    query: z.strictObject({
+      ...filter,
+      date,
+      by: z.enum(["pipeline", "team", "market"]).default("pipeline"),
+    }),
+    async handle({ services, actor, query }) {
+      const board = await today(services, actor, query);
+      const troubles = board.troubles.map((trouble) => ({
+        ...trouble,
+        run: trouble.run && runJson(trouble.run),
+      }));
+      return withTextIds({ ...board, troubles });
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/stale",
+    summary: "For each pipeline, the runs that succeeded on data that has changed since",
+    query: z.strictObject(filter),
+    handle: async ({ services, actor, query }) => ({ stale: await listStale(services, actor, query) }),
+  }),
+  route({
+    method: "get",
+    path: "/v1/digest",
+    summary: "The digest of the last 24 hours, or of a date",
+    query: z.strictObject({ ...filter, date }),
+    handle: async ({ services, actor, query }) => withTextIds(await digest(services, actor, query)),
+  }),
+  route({
+    method: "get",
+    path: "/v1/report",
+    summary: "Failures and missed deadlines of a week or month",
+    query: z.strictObject({
+      ...filter,
+      period: name.optional().describe("Such as week, last month, last 30 days, 2027-03 or week 2027-03-05"),
+      format: z.enum(["json", "csv"]).default("json"),
+    }),
+    async handle({ services, actor, query }) {
+      const found = await report(services, actor, query);
+      return query.format === "csv" ? new Download("text/csv", reportCsv(found)) : found;
+    },
+  }),
+];

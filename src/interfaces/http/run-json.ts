@@ -1,0 +1,112 @@
+import { z } from "zod";
+import type { Reason } from "../../scheduler/explain/reason.ts";
+import { Refusal } from "../../model/errors.ts";
+import { PRIORITIES } from "../../model/pipeline.ts";
+import { FINAL_RUN_STATES, OPEN_RUN_STATES, type Run } from "../../model/run.ts";
+import { FINAL_TASK_STATES, type TaskDetail } from "../../model/task.ts";
+
+export const runState = z.enum([...OPEN_RUN_STATES, ...FINAL_RUN_STATES]);
+
+const taskSchema = z.object({
+  name: z.string(),
+  state: z.enum(["pending", "queued", "running", "retrying", ...FINAL_TASK_STATES]),
+  attempts: z.number(),
+  output: z.unknown(),
+  error: z.string().nullable(),
+  progress: z.object({ done: z.number(), total: z.number(), text: z.string() }).partial().nullable(),
+  waitingFor: z.string().nullable(),
+  link: z.string().nullable().describe("The job's page on its own platform"),
+  startedAt: z.date().nullable(),
+  finishedAt: z.date().nullable(),
+});
+
+export const runSchema = z.object({
+  id: z.string(),
+  pipeline: z.string(),
+  partition: z.string().nullable(),
+  slot: z.date().nullable().describe("Null for an ad hoc run"),
+  date: z.string(),
+  timezone: z.string(),
+  state: runState,
+  generation: z.number(),
+  stale: z.boolean(),
+  held: z.boolean().describe("Left out of a rerun before it had started. Rerunning it releases it"),
+  partial: z.boolean(),
+  reason: z.string().nullable(),
+  priority: z.enum(PRIORITIES),
+  origin: z.string(),
+  startedBy: z.string().nullable(),
+  version: z.string(),
+  params: z.record(z.string(), z.unknown()).describe("Without the secret ones"),
+  deadline: z.date().nullable(),
+  createdAt: z.date(),
+  startedAt: z.date().nullable(),
+  finishedAt: z.date().nullable(),
+  tasks: z.array(taskSchema).optional().describe("Left out of lists"),
+});
+
+export type RunJson = z.output<typeof runSchema>;
+type ShownTask = Pick<TaskDetail, "name" | "state"> & Partial<TaskDetail>;
+
+/** Field by field, so that nothing of the engine's, such as sealed parameters, leaves by accident. */
+export function runJson(run: Run, tasks?: ShownTask[]): RunJson {
+  return {
+    id: String(run.id),
+    pipeline: run.pipeline,
+    partition: run.partition || null,
+    slot: run.slot,
+    date: run.date,
+    timezone: run.zone,
+    state: run.state,
+    generation: run.generation,
+    stale: run.stale,
+    held: run.held,
+    partial: run.partial,
+    reason: run.reason,
+    priority: PRIORITIES[run.priority]!,
+    origin: run.origin,
+    startedBy: run.startedBy,
+    version: run.version,
+    params: run.params,
+    deadline: run.deadline,
+    createdAt: run.createdAt,
+    startedAt: run.startedAt,
+    finishedAt: run.finishedAt,
+    tasks: tasks?.map((task) => ({
+      name: task.name,
+      state: task.state,
+      attempts: task.attempts ?? 0,
+      output: task.output ?? null,
+      error: task.error ?? null,
+      progress: task.progress ?? null,
+      waitingFor: task.waitingFor ?? null,
+      link: task.link ?? null,
+      startedAt: task.startedAt ?? null,
+      finishedAt: task.finishedAt ?? null,
+    })),
+  };
+}
+
+export function runsJson(runs: Run[]): RunJson[] {
+  return runs.map((run) => runJson(run));
+}
+
+export function runIdOf(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new Refusal("not_found", `There is no run "${text.slice(0, 100)}".`);
+}
+
+export const causeSchema = z.object({
+  kind: z.string(),
+  text: z.string(),
+  runId: z.string().optional(),
+  task: z.string().optional(),
+  until: z.date().optional(),
+  causes: z.array(z.unknown()).describe("Its own causes, in the same form"),
+});
+
+export type CauseJson = Omit<z.output<typeof causeSchema>, "causes"> & { causes: CauseJson[] };
+
+export function causeJson({ kind, text, runId, task, until, causes }: Reason): CauseJson {
+  return { kind, text, runId: runId?.toString(), task, until, causes: causes.map(causeJson) };
+}

@@ -1,0 +1,123 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import express, { type RequestHandler, type Router } from "express";
+import { tokenChecker } from "../../operations/access/token-rules.ts";
+import type { Actor } from "../../model/actor.ts";
+import { SECOND } from "../../model/clock.ts";
+import { Refusal } from "../../model/errors.ts";
+import { stringifyJson } from "../../model/json.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import type { Services } from "../../services.ts";
+import { errorHandler, sendError } from "./errors.ts";
+import { type Health, healthRouter } from "./health.ts";
+import { parseBody, parseQuery } from "./input.ts";
+import { openApiDocument } from "./openapi.ts";
+import { Download, type Route } from "./route.ts";
+import { routes } from "./routes/index.ts";
+
+export const DEFAULT_PORT = 3000;
+
+/** Longer than load balancers keep theirs, so that they never reuse a connection we have just closed. */
+const KEEP_ALIVE = 65 * SECOND;
+const REQUESTS_FINISH_WITHIN = 5 * SECOND;
+
+const NOBODY: Actor = { kind: "slack", id: "", groups: [], standing: "outsider" };
+
+export interface HttpServer {
+  url: string;
+  close(): Promise<void>;
+}
+
+export async function startHttp(
+  services: Services,
+  { slackRouter, health }: { slackRouter?: Router | undefined; health: () => Promise<Health> },
+): Promise<HttpServer> {
+  const app = express().disable("x-powered-by").disable("etag");
+  const authenticate = authenticator(services);
+  // Whatever the Content-Type: `curl -d` labels JSON as a form.
+  const anyType = { type: (): boolean => true, limit: LIMITS.requestBytes };
+  const [json, raw] = [express.text(anyType), express.raw(anyType)];
+  for (const route of Object.values(routes).flat()) {
+    const reader = route.upload ? [raw] : route.body ? [json] : [];
+    app[route.method](route.path, ...(route.open ? [] : [authenticate]), ...reader, handler(services, route));
+  }
+  app.use(healthRouter(health));
+  app.get("/v1/openapi.json", (_request, response) => response.json(openApiDocument(routes)));
+  if (slackRouter) app.use(slackRouter);
+  app.use("/v1", authenticate);
+  app.use(unknownCall);
+  app.use(errorHandler(services.log));
+
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE }, app);
+  const host = services.env.HOST || "127.0.0.1";
+  const wanted = services.env.PORT || DEFAULT_PORT;
+  try {
+    await once(server.listen(Number(wanted), host), "listening");
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const cause = code === "EADDRINUSE" ? "another program is using that port" : message;
+    throw new Refusal(
+      "conflict",
+      `Cannot listen on ${host}:${wanted}: ${cause}. Set PORT or HOST to another.`,
+    );
+  }
+  const { address, port } = server.address() as AddressInfo;
+  const reachable = ["0.0.0.0", "::"].includes(address) ? "127.0.0.1" : address;
+  return {
+    url: `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      // A kept-alive connection outlives its last request, so each is closed as it falls idle.
+      const sweep = setInterval(() => server.closeIdleConnections(), 20);
+      const cutOff = setTimeout(() => server.closeAllConnections(), REQUESTS_FINISH_WITHIN);
+      await closed;
+      clearInterval(sweep);
+      clearTimeout(cutOff);
+    },
+  };
+}
+
+function authenticator(services: Services): RequestHandler {
+  const check = tokenChecker(services);
+  return async (request, response, next) => {
+    const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
+    if (!token)
+      return sendError(response, "unauthorized", 'Send an API token as "Authorization: Bearer <token>".');
+    response.locals.actor = await check(token);
+    if (response.locals.actor) return next();
+    sendError(response, "unauthorized", "This API token is unknown, expired or revoked.");
+  };
+}
+
+function handler(services: Services, route: Route): RequestHandler {
+  return async (request, response) => {
+    const result = await route.handle({
+      services,
+      actor: response.locals.actor ?? NOBODY,
+      params: request.params,
+      query: route.query ? parseQuery(route.query, request.query) : {},
+      body: route.upload
+        ? (request.body ?? Buffer.alloc(0))
+        : route.body && parseBody(route.body, request.body),
+      headers: request.headers,
+    });
+    if (result instanceof Download) response.type(result.mediaType).send(result.content);
+    else response.type("json").end(stringifyJson(result ?? {}));
+  };
+}
+
+const unknownCall: RequestHandler = (request, response) => {
+  const all = Object.values(routes).flat();
+  const methods = all
+    .filter(({ path }) => new RegExp(`^${path.replace(/:\w+/g, "[^/]+")}/?$`).test(request.path))
+    .map(({ method }) => method.toUpperCase());
+  if (methods.length > 0) {
+    response.set("Allow", methods.join(", "));
+    return sendError(response, "method_not_allowed", `This path takes ${methods.join(" or ")}.`);
+  }
+  const paths = all.map(({ path }) => path);
+  const hint = didYouMean(request.path, paths) || " /v1/openapi.json lists the calls.";
+  sendError(response, "not_found", `There is no such call.${hint}`);
+};

@@ -1,0 +1,142 @@
+import { context } from "../../../../blocks/layout.ts";
+import { message, type Message } from "../../../../blocks/message.ts";
+import { mention } from "../../../../blocks/people.ts";
+import { ALL_LISTED, groupCard, isAtRest } from "../../../../blocks/runs/group-card.ts";
+import { pausesInTheWay } from "../../../../blocks/runs/pauses.ts";
+import { heldNotes } from "../../../../blocks/runs/rerun-preview.ts";
+import { calledOffCard, runCard, supersededCard } from "../../../../blocks/runs/run-card.ts";
+import { md, Mrkdwn } from "../../../../blocks/text.ts";
+import { some } from "../../../../blocks/words.ts";
+import { timeLeftOfAll } from "../../../alerts/forecast/forecast.ts";
+import { SYSTEM } from "../../../model/actor.ts";
+import { MINUTE } from "../../../model/clock.ts";
+import { isFinalRun, type Run } from "../../../model/run.ts";
+import { getRun } from "../../../operations/runs/runs.ts";
+import type { Outgoing } from "../../../alerts/outbox/enqueue.ts";
+import type { Services } from "../../../services.ts";
+import { isUnavailable } from "../../../platform/storage/database.ts";
+import type { ProgressExtras } from "../../../../commands/toolkit/feature.ts";
+import { progressKey } from "../../../../commands/toolkit/follow.ts";
+import { asTheGroupLeftThem, followedRuns, heldBy, leftStaleBy } from "./followed-runs.ts";
+
+export interface Followed {
+  key: string;
+  channel: string;
+  threadOf: string | null;
+  userId: string | null;
+  title: string | null;
+  note: string | null;
+  createdAt: Date;
+}
+
+/** An edit notifies nobody, so whoever has waited this long is told of the end in the thread. */
+const WORTH_TELLING = 2 * MINUTE;
+const ENDS_TO_GO_BY = 5;
+
+export async function renderProgress(
+  services: Services,
+  followed: Followed,
+): Promise<{ outgoing: Outgoing[]; atRest: boolean; ended: boolean }> {
+  const { key, channel, userId, createdAt } = followed;
+  const now = services.clock.now();
+  const current = await followedRuns(services.db, key);
+  const [first] = current;
+  if (!first) return { outgoing: [], atRest: true, ended: false };
+  const isGroup = current.length > 1;
+  const runs = isGroup ? await asTheGroupLeftThem(services.db, key, current, now) : current;
+  const atRest = isAtRest(runs);
+  const superseded = !isGroup && (first.superseded || first.calledOff);
+  const stale = await leftStaleBy(services.db, key, current);
+  const note = [followed.note, stale.length > 0 && `Left stale: ${some(stale)}`].filter(Boolean).join(" · ");
+  const extras = await extrasFor(services, { ...followed, note }, runs);
+  const card = !superseded
+    ? await liveCard(services, key, runs, extras)
+    : first.calledOff
+      ? calledOffCard(first)
+      : supersededCard(first, extras.title);
+
+  const place = { to: channel, threadOf: followed.threadOf ?? undefined, fallbackTo: userId ?? undefined };
+  const outgoing: Outgoing[] = [
+    { ...place, key: progressKey(key), message: card, priority: atRest ? "final" : "progress" },
+  ];
+  const waited = runs.some(
+    (run) => run.finishedAt && run.finishedAt.getTime() - createdAt.getTime() >= WORTH_TELLING,
+  );
+  if (atRest && waited && userId && !superseded) {
+    outgoing.push({
+      ...place,
+      key: `${progressKey(key)}:end:${runs.every((run) => run.state === "succeeded")}`,
+      threadOf: place.threadOf ?? progressKey(key),
+      message: message(md`${mention(userId)} ${new Mrkdwn(card.text)}`),
+      priority: "final",
+      mode: "once",
+    });
+  }
+  const ended = isGroup ? runs.every((run) => isFinalRun(run.state)) : first.calledOff;
+  return { outgoing, atRest, ended };
+}
+
+async function liveCard(
+  services: Services,
+  key: string,
+  runs: Run[],
+  added: ProgressExtras,
+): Promise<Message> {
+  const catalog = await services.engine.catalog();
+  const notes = pausesInTheWay(catalog, runs, services.clock.now());
+  const held = heldNotes(await heldBy(services.db, key), catalog.pipelines);
+  const extras = { ...added, notes, blocks: [held, added.blocks] };
+  const unknown = isAtRest(runs) || notes.length > 0;
+  const timeLeft = unknown ? undefined : await timeLeftOfAll(services, runs);
+  if (runs.length > 1) {
+    const atThisPace = unknown ? undefined : timeLeftAtPace(runs, services.clock.now());
+    const longer = atThisPace === undefined ? timeLeft : Math.max(atThisPace, timeLeft ?? 0);
+    return groupCard({ key, runs, timeLeft: longer, extras, activity: await activityOf(services, runs) });
+  }
+  // The run as the extras saw it, or a card could say "succeeded" without what is added for a success.
+  return runCard({ ...(await getRun(services, SYSTEM, runs[0]!.id)), run: runs[0]!, timeLeft, extras });
+}
+
+/** The forecast does not know that a batch's runs compete for pools and workers; the rate at which they end shows it. */
+function timeLeftAtPace(runs: Run[], now: Date): number | undefined {
+  const ends = runs.flatMap(({ state, finishedAt }) => (state === "succeeded" ? finishedAt!.getTime() : []));
+  if (ends.length < ENDS_TO_GO_BY || runs.some(({ pipeline }) => pipeline !== runs[0]!.pipeline))
+    return undefined;
+  const left = runs.filter(({ state }) => !isFinalRun(state)).length;
+  return Math.round((left * (now.getTime() - Math.min(...ends))) / (ends.length - 1));
+}
+
+/** What the first few running runs are busy with: a task of each. */
+async function activityOf({ db, engine }: Services, runs: Run[]): Promise<Map<number, string>> {
+  const activity = new Map<number, string>();
+  for (const run of runs.filter(({ state }) => state === "running").slice(0, ALL_LISTED)) {
+    const [task] = await db.query<{ name: string }>(
+      "select name from tasks where run_id = $1 and state in ('running', 'retrying') order by name limit 1",
+      [run.id],
+    );
+    const { tasks } = await engine.definition(run.version);
+    if (task && tasks.length > 1)
+      activity.set(run.id, tasks.find(({ name }) => name === task.name)?.label ?? task.name);
+  }
+  return activity;
+}
+
+/** A fault in a feature's additions costs only those additions. */
+async function extrasFor(
+  services: Services,
+  { title, note }: Followed,
+  runs: Run[],
+): Promise<ProgressExtras> {
+  const { progressExtensions } = await import("../../../../commands/index.ts");
+  const pipeline = runs[0]!.pipeline;
+  const extend = runs.every((run) => run.pipeline === pipeline)
+    ? progressExtensions.get(pipeline)
+    : undefined;
+  const finished = runs.every((run) => isFinalRun(run.state));
+  const extras = await extend?.(services, { runs, finished }).catch((err: unknown) => {
+    if (isUnavailable(err)) throw err;
+    services.log.error({ err, pipeline }, "A progress message's additions could not be made");
+    return undefined;
+  });
+  return { ...extras, title: extras?.title ?? title ?? undefined, blocks: [extras?.blocks, context(note)] };
+}

@@ -1,0 +1,139 @@
+import { Command } from "commander";
+import { ruleAt, slotsBetween } from "../model/calendar/timetable.ts";
+import { parseInstant, parseMoment } from "../model/calendar/typed-dates.ts";
+import { dateIn, findZone, timeIn, zoneProblem } from "../model/calendar/zones.ts";
+import { listProblems } from "../definitions/problems.ts";
+import { sampleWorld } from "../definitions/trial/sample-world.ts";
+import { systemClock } from "../model/clock.ts";
+import { Refusal } from "../model/errors.ts";
+import type { Pipeline } from "../model/pipeline.ts";
+import type { Project } from "../definitions/project.ts";
+import { FRESH, type PlannedEdge, type Slot } from "../model/slot.ts";
+import { didYouMean } from "../model/text/suggest.ts";
+import { needsOf } from "../model/schedules/needs.ts";
+import { ruleProblem } from "../model/schedules/schedule-of.ts";
+import { slotDeadline } from "../model/schedules/slot-deadline.ts";
+import { readProject } from "./read-project.ts";
+import { print } from "../interfaces/cli/print.ts";
+import { projectFolder } from "../interfaces/cli/project-folder.ts";
+import { table } from "../interfaces/cli/table.ts";
+
+interface PlanOptions {
+  from?: string;
+  to?: string;
+  timezone?: string;
+  value?: string[];
+  json?: boolean;
+}
+
+interface PlannedRun {
+  slot: Slot;
+  needs: PlannedEdge[];
+}
+
+const SLOTS_BY_DEFAULT = 10;
+/** Slots and parent runs together. */
+const LONGEST_PLAN = 1_000_000;
+
+export function command(): Command {
+  return new Command("plan")
+    .description(
+      'List the slots in [from, to) and the parent runs that each needs, offline and ignoring "start".',
+    )
+    .argument("<pipeline>")
+    .option("--from <time>", "a date or time, in the pipeline's zone unless it has an offset (default: now)")
+    .option("--to <time>", `the same (default: ${SLOTS_BY_DEFAULT} slots on)`)
+    .option("--timezone <zone>", "the zone of the partition to plan for")
+    .option("--value <key=times...>", "a value of that partition, such as shifts=06:00,14:00")
+    .option("--json", "print JSON")
+    .action(async (name: string, options: PlanOptions) => {
+      const project = await readProject(projectFolder());
+      const pipeline = findDefinition(project, name);
+      const runs = planRuns(project, pipeline, options);
+      const data = runs.map(({ slot, needs }) => ({
+        slot: slot.at,
+        needs: needs.map((need) => ({
+          pipeline: need.pipeline,
+          slot: need.slot,
+          ...(need.key === FRESH && { fresh: true }),
+        })),
+      }));
+      print(options.json ?? false, data, options.json ? "" : describePlan(pipeline, runs));
+    });
+}
+
+function findDefinition({ pipelines, problems }: Project, name: string): Pipeline {
+  const pipeline =
+    pipelines.find((each) => each.name === name) ??
+    pipelines.find((each) => each.name.toLowerCase() === name.toLowerCase());
+  if (pipeline) return pipeline;
+  const hint = didYouMean(
+    name,
+    pipelines.map((each) => each.name),
+  );
+  const broken = problems.some((problem) => problem.pipeline === name);
+  const message = broken ? `${name} could not be loaded.` : `There is no pipeline "${name}".${hint}`;
+  throw new Refusal("not_found", `${listProblems(problems)}\n${message}`.trim());
+}
+
+function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): PlannedRun[] {
+  const timezone = options.timezone && findZone(options.timezone);
+  if (options.timezone && !timezone) throw new Refusal("invalid", zoneProblem(options.timezone));
+  const values = Object.fromEntries((options.value ?? []).map((pair) => pair.split("=")));
+  const world = sampleWorld(new Map(project.pipelines.map((each) => [each.name, each])), {
+    timezone,
+    values,
+  });
+  const timetable = world.timetableOf(pipeline.name, "");
+  const zone = timetable && ruleAt(timetable, timetable.start)?.zone;
+  const refuseSlotless = (each: Pipeline): never => {
+    const problem = ruleProblem(each, world.partitionOf(each), world);
+    const adHoc = `${each.name} is ad hoc: it has no slots, and runs when something starts it.`;
+    throw new Refusal(
+      "invalid",
+      problem ? `${problem} Give the times with --value, as in --value shifts=06:00,14:00.` : adHoc,
+    );
+  };
+  if (!timetable || !zone) return refuseSlotless(pipeline);
+  for (const parent of pipeline.after.flatMap((each) => world.pipelines.get(each.pipeline) ?? [])) {
+    if (!world.timetableOf(parent.name, "")) refuseSlotless(parent);
+  }
+
+  const from = readTime(options.from ?? "now", zone);
+  const to = readTime(options.to ?? "2999-01-01", zone);
+  if (to < from) throw new Refusal("invalid", "--to is before --from.");
+  const runs: PlannedRun[] = [];
+  let size = 0;
+  for (const slot of slotsBetween(timetable, from, to)) {
+    const needs = needsOf(pipeline, "", slot, world);
+    size += 1 + needs.length;
+    if (size > LONGEST_PLAN)
+      throw new Refusal("too_large", `That is more than ${LONGEST_PLAN} runs. Ask for a shorter time.`);
+    if (runs.push({ slot, needs }) === SLOTS_BY_DEFAULT && !options.to) break;
+  }
+  return runs;
+}
+
+function readTime(typed: string, zone: string): Date {
+  const time = parseInstant(typed, zone) ?? parseMoment(typed, systemClock.now(), zone);
+  if (!time)
+    throw new Refusal("invalid", `"${typed}" is not a time. Write it like 2027-03-05 or 2027-03-05T06:00Z.`);
+  return time;
+}
+
+function describePlan({ name, sla, schedule }: Pipeline, runs: PlannedRun[]): string {
+  const zone = runs[0]?.slot.zone;
+  if (!zone) return `${name} has no slot in that time.`;
+  const local = (time: Date): string => `${dateIn(time, zone)} ${timeIn(time, zone)}`;
+  const rows = runs.flatMap(({ slot, needs }) => {
+    const parents = [...new Set(needs.map((need) => need.pipeline))].map((parent) => {
+      const own = needs.filter((need) => need.pipeline === parent).sort((a, b) => +a.slot - +b.slot);
+      const [first, last] = [local(own[0]?.slot ?? slot.at), local(own.at(-1)?.slot ?? slot.at)];
+      if (own[0]?.key === FRESH) return `${parent}: any run from ${first}`;
+      return own.length === 1 ? `${parent}: ${first}` : `${parent}: ${own.length} runs, ${first} to ${last}`;
+    });
+    const due = sla ? local(slotDeadline({ name, schedule }, sla, slot, needs)) : "";
+    return [[local(slot.at), due, parents[0]], ...parents.slice(1).map((parent) => ["", "", parent])];
+  });
+  return table([[`Slot (${zone})`, sla ? "Due" : "", rows[0]?.[2] ? "Needs" : ""], ...rows]);
+}

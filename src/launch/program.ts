@@ -1,0 +1,52 @@
+import { Command } from "commander";
+import { messageOf, Refusal } from "../model/errors.ts";
+import { VERSION } from "../platform/version.ts";
+import { loadEnvFile } from "./env-file.ts";
+
+/** Commands that work on a project folder. Each brings in much of the app, so only the one typed is loaded. */
+const LOCAL: Record<string, [summary: string, load: () => Promise<{ command(): Command }>]> = {
+  demo: ["Try everything, with a local Slack and example pipelines", () => import("./demo.ts")],
+  init: ["Write a small working project", () => import("./init.ts")],
+  dev: ["Run your project locally, reloading on change", () => import("./dev.ts")],
+  validate: ["Check the definitions, offline", () => import("./validate.ts")],
+  plan: ["List a pipeline's slots and what each needs, offline", () => import("./plan.ts")],
+  diff: ["Compare this folder with the running server", () => import("./diff.ts")],
+  manifest: ["Print the manifest for your Slack app", () => import("./manifest.ts")],
+  doctor: ["Check the set-up and say how to mend it", () => import("./doctor.ts")],
+  start: ["Run in production, on Postgres and Redis", () => import("./start.ts")],
+  datadog: ["Install the Datadog dashboard and monitors", () => import("./datadog.ts")],
+};
+
+const FOOTER = `
+The project folder is SIGNALBOX_DIR (default: this one), and a .env file there is read.
+Commands for a server need SIGNALBOX_URL and SIGNALBOX_API_TOKEN, unless "dev" or "demo" is running here.
+"signalbox help <command>" shows a command's options.`;
+
+export async function runProgram(args: string[]): Promise<void> {
+  try {
+    await loadEnvFile(process.env.SIGNALBOX_DIR ?? ".", process.env);
+    const program = await programFor(args[0] === "help" ? args[1] : args[0]);
+    await program.parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
+  } catch (error) {
+    const code = error instanceof Refusal ? error.code : "internal";
+    if (args.includes("--json")) console.log(JSON.stringify({ error: { code, message: messageOf(error) } }));
+    console.error(error instanceof Refusal ? error.message : error);
+    process.exitCode = 1;
+  }
+}
+
+async function programFor(typed: string | undefined): Promise<Command> {
+  const program = new Command("signalbox")
+    .description("A pipeline scheduler and alerting hub that people run from Slack")
+    .version(VERSION)
+    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .addHelpText("after", FOOTER)
+    .commandsGroup("For a project folder:");
+  for (const [name, [summary, load]] of Object.entries(LOCAL)) {
+    if (name === typed) return program.addCommand((await load()).command());
+    program.command(name).summary(summary);
+  }
+  const { addVerbs } = await import("../interfaces/cli/remote.ts");
+  addVerbs(program);
+  return program;
+}

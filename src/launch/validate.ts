@@ -1,0 +1,30 @@
+import { Command } from "commander";
+import { errorsIn, listProblems } from "../definitions/problems.ts";
+import { readProject } from "./read-project.ts";
+import { print } from "../interfaces/cli/print.ts";
+import { projectFolder } from "../interfaces/cli/project-folder.ts";
+
+export function command(): Command {
+  return new Command("validate")
+    .description("Check the definitions, offline. Exits with 1 if there is an error.")
+    .argument("[folder]", "the project folder (default: SIGNALBOX_DIR, or this one)")
+    .option("--strict", "exit with 1 on a warning too")
+    .option("--json", "print the problems and the compiled definitions as JSON")
+    .action(async (folder: string | undefined, options: { strict?: boolean; json?: boolean }) => {
+      const { problems, pipelines, settings } = await readProject(projectFolder(folder));
+      const errors = errorsIn(problems).length;
+      const warnings = problems.length - errors;
+      const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+      const verdict =
+        errors > 0
+          ? counted(errors, "error")
+          : `${counted(pipelines.length, "pipeline")} valid, built-in ones included`;
+      const summary = warnings > 0 ? `${verdict}; ${counted(warnings, "warning")}.` : `${verdict}.`;
+      print(
+        options.json ?? false,
+        { problems, settings, pipelines },
+        `${listProblems(problems, folder)}\n\n${summary}`.trim(),
+      );
+      if (errors > 0 || (options.strict && warnings > 0)) process.exitCode = 1;
+    });
+}

@@ -1,0 +1,208 @@
+import { z } from "zod";
+import { boundaryFeature } from "./boundary/geojson.ts";
+import { boundaryFacts, marketJson, marketSchema, overviewSchema } from "./market-json.ts";
+import { checkBatch, startBatch } from "./operations/batch.ts";
+import { type BoundaryChange, recomputeBoundary, uploadBoundary } from "./operations/boundary.ts";
+import { editMarket } from "./operations/change.ts";
+import { setCredentials } from "./operations/credentials.ts";
+import {
+  deleteMarket,
+  pauseMarket,
+  type Released,
+  restoreMarket,
+  resumeMarket,
+  retireMarket,
+} from "./operations/life-cycle.ts";
+import { onboard } from "./operations/onboard.ts";
+import { getMarket, listMarkets } from "./operations/read.ts";
+import { Refusal } from "../model/errors.ts";
+import type { JsonObject } from "../model/json.ts";
+import { pauseName } from "../model/pause.ts";
+import { type Route, route } from "../interfaces/http/route.ts";
+import { runJson, runSchema, runsJson } from "../interfaces/http/run-json.ts";
+
+const factsOf = ({ boundary }: BoundaryChange): z.output<typeof boundaryFacts> =>
+  boundaryFacts.parse(boundary);
+const anyValue = z.unknown().optional();
+
+const released = z.object({
+  key: z.string(),
+  heldBy: z.array(z.string()).describe("The pauses that still hold its sync"),
+});
+const releasedJson = ({ market, heldBy }: Released): z.output<typeof released> => ({
+  key: market.key,
+  heldBy: heldBy.map(pauseName),
+});
+
+export const marketRoutes: Route[] = [
+  route({
+    method: "get",
+    path: "/v1/markets",
+    summary: "List markets with their freshness",
+    query: z.strictObject({
+      search: z.string().max(200).optional().describe("Part of a key, city or operator; or a state"),
+    }),
+    reply: z.object({ markets: z.array(overviewSchema) }),
+    handle: async ({ services, actor, query }) => ({
+      markets: await listMarkets(services, actor, query.search),
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets",
+    summary:
+      "Check a city and its feed, then onboard it; for an existing market, preview the update unless confirmed",
+    body: z.strictObject({
+      params: z.record(z.string(), z.unknown()).describe("The parameters of onboard-city"),
+      confirm: z.boolean().optional(),
+      idempotencyKey: z.string().max(200).optional(),
+    }),
+    reply: z.object({
+      key: z.string(),
+      changes: z.array(z.string()).optional(),
+      warning: z.string().optional(),
+      question: z.string().optional().describe("To be answered with the parameter sameFeed"),
+      run: runSchema.optional(),
+    }),
+    async handle({ services, actor, body }) {
+      const result = await onboard(services, actor, { ...body, params: body.params as JsonObject });
+      return {
+        key: result.request.key,
+        ...(result.outcome === "preview"
+          ? { changes: result.changes, warning: result.warning, question: result.question }
+          : { run: runJson(result.run) }),
+      };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/v1/markets/:key",
+    summary: "Read a market",
+    reply: marketSchema,
+    handle: async ({ services, actor, params }) => marketJson(await getMarket(services, actor, params.key)),
+  }),
+  route({
+    method: "patch",
+    path: "/v1/markets/:key",
+    summary: "Edit a market",
+    body: z.strictObject({
+      timezone: anyValue,
+      warehouses: anyValue,
+      deploymentSpots: anyValue,
+      shifts: anyValue,
+      vans: anyValue,
+      vanCapacity: anyValue,
+    }),
+    reply: z.object({ key: z.string(), changes: z.array(z.string()) }),
+    async handle({ services, actor, params, body }) {
+      const { market, changes } = await editMarket(services, actor, { market: params.key, fields: body });
+      return { key: market.key, changes };
+    },
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/pause",
+    summary: "Pause a market's sync and pipelines",
+    reply: z.object({ key: z.string() }),
+    handle: async ({ services, actor, params }) => ({
+      key: (await pauseMarket(services, actor, params.key)).market.key,
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/resume",
+    summary: "Resume a paused market",
+    reply: released,
+    handle: async ({ services, actor, params }) =>
+      releasedJson(await resumeMarket(services, actor, params.key)),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/retire",
+    summary: "Retire a market, keeping its data",
+    reply: z.object({ key: z.string() }),
+    handle: async ({ services, actor, params }) => ({
+      key: (await retireMarket(services, actor, params.key)).key,
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/restore",
+    summary: "Bring a retired market back",
+    reply: released,
+    handle: async ({ services, actor, params }) =>
+      releasedJson(await restoreMarket(services, actor, params.key)),
+  }),
+  route({
+    method: "delete",
+    path: "/v1/markets/:key",
+    summary: "Delete a retired or half-made market, with its data",
+    reply: z.object({ key: z.string() }),
+    handle: async ({ services, actor, params }) => ({
+      key: (await deleteMarket(services, actor, params.key)).key,
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/v1/markets/:key/boundary",
+    summary: "Read a market's boundary as a GeoJSON feature",
+    async handle({ services, actor, params }) {
+      const { market, boundary } = await getMarket(services, actor, params.key);
+      if (!boundary) throw new Refusal("not_found", `${market.name} has no boundary yet.`);
+      return boundaryFeature(market, boundary);
+    },
+  }),
+  route({
+    method: "put",
+    path: "/v1/markets/:key/boundary",
+    summary: "Replace a market's boundary with a GeoJSON file",
+    upload: "application/geo+json",
+    reply: boundaryFacts,
+    handle: async ({ services, actor, params, body }) =>
+      factsOf(await uploadBoundary(services, actor, params.key, body as Buffer)),
+  }),
+  route({
+    method: "post",
+    path: "/v1/markets/:key/boundary/recompute",
+    summary: "Derive a market's boundary from its trips again",
+    reply: boundaryFacts,
+    handle: async ({ services, actor, params }) =>
+      factsOf(await recomputeBoundary(services, actor, params.key)),
+  }),
+  route({
+    method: "put",
+    path: "/v1/operators/:operator/credentials",
+    summary: "Check and store an operator's MDS credentials, for all its cities",
+    body: z.strictObject({
+      mdsUrl: z.string().optional(),
+      mdsToken: z.string().optional(),
+      mdsCredentials: anyValue,
+    }),
+    reply: z.object({ operator: z.string(), origin: z.string(), cities: z.array(z.string()) }),
+    handle: ({ services, actor, params, body }) =>
+      setCredentials(services, actor, { ...body, operator: params.operator }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/market-batches",
+    summary: "Check a CSV of cities: its problems by row, or a batch to start",
+    upload: "text/csv",
+    reply: z.object({
+      batch: z
+        .object({ id: z.string(), cities: z.array(z.unknown()), lackCredentials: z.array(z.unknown()) })
+        .nullable(),
+      problems: z.array(z.object({ row: z.number(), city: z.string(), problem: z.string() })),
+      ignoredColumns: z.array(z.string()),
+    }),
+    handle: ({ services, actor, body }) => checkBatch(services, actor, body as Buffer),
+  }),
+  route({
+    method: "post",
+    path: "/v1/market-batches/:id/start",
+    summary: "Onboard every city of a checked batch",
+    reply: z.object({ runs: z.array(runSchema) }),
+    handle: async ({ services, actor, params }) => ({
+      runs: runsJson((await startBatch(services, actor, { id: params.id })).runs),
+    }),
+  }),
+];

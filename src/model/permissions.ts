@@ -1,0 +1,98 @@
+import type { Actor, TokenScope } from "./actor.ts";
+import { Refusal } from "./errors.ts";
+import type { Pipeline } from "./pipeline.ts";
+import type { Settings } from "./settings.ts";
+
+export type Action =
+  | { kind: "read" }
+  | { kind: "subscribe" }
+  | { kind: "run"; pipeline: Pick<Pipeline, "name" | "owners"> }
+  /** Pools, events and partitions. */
+  | { kind: "operate" }
+  | { kind: "markets" }
+  | { kind: "admin" };
+
+/** Running these is changing markets, whoever owns them. */
+const MARKET_PIPELINES = ["onboard-city", "mds-sync"];
+
+const SCOPE_NEEDED: Record<Action["kind"], TokenScope> = {
+  read: "read",
+  subscribe: "run",
+  run: "run",
+  operate: "run",
+  markets: "markets",
+  admin: "admin",
+};
+
+const MOST_HELPERS_NAMED = 6;
+
+export function isAllowed(settings: Settings, actor: Actor, asked: Action): boolean {
+  if (actor.kind === "system") return true;
+  const action = effective(asked);
+  const looks = action.kind === "read" || action.kind === "subscribe";
+  if (actor.kind === "token") {
+    return (
+      action.kind === "read" ||
+      actor.scopes.includes("admin") ||
+      actor.scopes.includes(SCOPE_NEEDED[action.kind])
+    );
+  }
+  if (looks && (actor.standing === "member" || actor.isOwner || isListed(actor, settings.viewers)))
+    return true;
+  return isListed(actor, entitled(settings, action));
+}
+
+/** Refuses with who can help. People and groups are named by their bare ids, which Slack's replies turn into mentions. */
+export function authorize(settings: Settings, actor: Actor, asked: Action): void {
+  if (isAllowed(settings, actor, asked)) return;
+  const action = effective(asked);
+  if (actor.kind === "token") {
+    throw new Refusal(
+      "forbidden",
+      `The token "${actor.id}" lacks the "${SCOPE_NEEDED[action.kind]}" scope. An admin can make one that has it with "signalbox tokens create".`,
+    );
+  }
+  const looks = action.kind === "read" || action.kind === "subscribe";
+  const helpers = [...new Set(looks ? settings.admins : entitled(settings, action))];
+  const help =
+    helpers.length > 0
+      ? `Ask ${helpers.slice(0, MOST_HELPERS_NAMED).join(" or ")}.`
+      : `Nobody is listed yet: add a Slack id, such as your own (${actor.id}), to "admins" in signalbox.yml.`;
+  throw new Refusal("forbidden", `${ruleFor(action)} ${help}`);
+}
+
+function effective(action: Action): Action {
+  return action.kind === "run" && MARKET_PIPELINES.includes(action.pipeline.name)
+    ? { kind: "markets" }
+    : action;
+}
+
+/** Closest to the work first, which is also the order in which to ask them. */
+function entitled(settings: Settings, action: Action): string[] {
+  if (action.kind === "admin") return settings.admins;
+  return [
+    ...(action.kind === "run" ? action.pipeline.owners : []),
+    ...settings.operators,
+    ...settings.admins,
+  ];
+}
+
+export function isListed(actor: Actor, ids: string[]): boolean {
+  return actor.kind === "slack" && ids.some((id) => id === actor.id || actor.groups.includes(id));
+}
+
+function ruleFor(action: Action): string {
+  switch (action.kind) {
+    case "read":
+    case "subscribe":
+      return `Guests and members of other workspaces can use Signalbox only once they are listed under "viewers".`;
+    case "run":
+      return `Only its owners, operators and admins can change ${action.pipeline.name}.`;
+    case "operate":
+      return "Only operators and admins can do that.";
+    case "markets":
+      return "Only operators and admins can change markets.";
+    case "admin":
+      return "Only admins can do that.";
+  }
+}

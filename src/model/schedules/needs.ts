@@ -1,0 +1,152 @@
+import { addDays, coarser, firstDateOf, type LongCadence } from "../calendar/dates.ts";
+import { plannedSlot, withoutGaps } from "../calendar/gaps.ts";
+import { periodOf } from "../calendar/periods.ts";
+import { previousSlot, ruleAt, slotsBetween, slotsOnDates } from "../calendar/timetable.ts";
+import { dateIn, startOfDate, toWall } from "../calendar/zones.ts";
+import type { World } from "../catalog.ts";
+import { HOUR, later } from "../clock.ts";
+import { LIMITS } from "../limits.ts";
+import type { Partition } from "../partition.ts";
+import type { Dependency, Pipeline } from "../pipeline.ts";
+import { FRESH, type PlannedEdge, type Slot, type Timetable } from "../slot.ts";
+
+interface Child {
+  slot: Slot;
+  timetable: Timetable | undefined;
+}
+
+/** The parent runs that one run needs. It stops at one more than `LIMITS.parentsOfRun`. */
+export function needsOf(pipeline: Pipeline, partition: string, slot: Slot, world: World): PlannedEdge[] {
+  const own = world.timetableOf(pipeline.name, partition);
+  const child = { slot, timetable: own && withoutGaps(own) };
+  const needs = new Map<string, PlannedEdge>();
+  for (const dependency of pipeline.after) {
+    const set = world.pipelines.get(dependency.pipeline)?.partitions;
+    const found =
+      set !== undefined && pipeline.partitions === undefined
+        ? needsOfEveryKey(dependency, world.partitionsOf(set), child, world)
+        : needsOfKey(dependency, set === undefined ? "" : partition, child, world);
+    for (const need of found) {
+      needs.set(`${need.pipeline}\n${need.partition}\n${need.key}`, need);
+      if (needs.size > LIMITS.parentsOfRun) return [...needs.values()];
+    }
+  }
+  return [...needs.values()];
+}
+
+function* needsOfEveryKey(
+  dependency: Dependency,
+  partitions: readonly Partition[],
+  child: Child,
+  world: World,
+): Iterable<PlannedEdge> {
+  const tooEarly: PlannedEdge[] = [];
+  let anyActive = false;
+  for (const { key, createdAt, retiredAt } of partitions) {
+    for (const need of needsOfKey(dependency, key, child, world)) {
+      const time = need.key === FRESH ? child.slot.at : need.slot;
+      if (retiredAt && retiredAt <= time) continue;
+      // A `start` earlier than the key itself gives it runs from then on, and those count.
+      if (time < createdAt && (need.optional || need.key === FRESH)) {
+        if (!anyActive && tooEarly.length <= LIMITS.parentsOfRun) tooEarly.push({ ...need, optional: true });
+        continue;
+      }
+      anyActive = true;
+      yield need;
+    }
+  }
+  // With nothing to read, the child must be skipped rather than succeed.
+  if (!anyActive) yield* tooEarly.length > 0 ? tooEarly : [noRunOf(dependency, "", child)];
+}
+
+/** Stands for a parent that has no slots or no keys at all, which is like one that has not started. */
+function noRunOf({ pipeline }: Dependency, partition: string, { slot }: Child): PlannedEdge {
+  return { pipeline, partition, key: slot.key, slot: slot.at, optional: true };
+}
+
+function* needsOfKey(
+  dependency: Dependency,
+  partition: string,
+  child: Child,
+  world: World,
+): Iterable<PlannedEdge> {
+  const { pipeline, fresh } = dependency;
+  if (fresh !== undefined) {
+    yield { pipeline, partition, key: FRESH, slot: later(child.slot.at, -fresh), optional: false };
+    return;
+  }
+  const timetable = world.timetableOf(pipeline, partition);
+  let none = true;
+  if (timetable) {
+    // Slots that a gap took away are like those before the start: an older run must not pass for them.
+    const whole = withoutGaps(timetable);
+    for (const slot of parentSlots(dependency, whole, child)) {
+      none = false;
+      const planned = whole === timetable ? slot : plannedSlot(timetable, slot);
+      const { key, at } = planned ?? slot;
+      yield { pipeline, partition, key, slot: at, optional: !planned || at < timetable.start };
+    }
+  }
+  if (none) yield noRunOf(dependency, partition, child);
+}
+
+function* parentSlots(dependency: Dependency, parent: Timetable, child: Child): Iterable<Slot> {
+  const window = windowOf(dependency, parent, child);
+  if (!window) return;
+  let empty = true;
+  for (const slot of window.slots) {
+    empty = false;
+    yield slot;
+  }
+  const earlier = empty && previousSlot(parent, window.start);
+  if (earlier) yield earlier;
+}
+
+interface Window {
+  start: Date;
+  slots: Iterable<Slot>;
+}
+
+function windowOf(
+  { offset, last }: Dependency,
+  parent: Timetable,
+  { slot, timetable }: Child,
+): Window | undefined {
+  const rule = ruleAt(parent, slot.at);
+  if (!rule) return undefined;
+  const firstStep = offset - last + 1;
+
+  if (rule.cadence !== "intraday") {
+    const cadence = coarser(rule.cadence, slot.cadence) as LongCadence;
+    const date = slot.cadence === "intraday" ? dateIn(slot.at, rule.zone) : slot.date;
+    const from = firstDateOf(cadence, date, firstStep);
+    const to = addDays(firstDateOf(cadence, date, offset + 1), -1);
+    return { start: startOfDate(from, rule.zone), slots: slotsOnDates(parent, from, to) };
+  }
+
+  if (slot.cadence !== "intraday") {
+    const { start } = periodOf(slot.cadence, slot.period.date, slot.zone, firstStep);
+    const { end } = periodOf(slot.cadence, slot.period.date, slot.zone, offset);
+    return { start, slots: slotsTouching(parent, start, end) };
+  }
+
+  const back = (from: Date, steps: number): Date => {
+    let time = from;
+    for (let step = 0; step < steps; step++)
+      time = (timetable && previousSlot(timetable, time)?.at) ?? later(time, -1);
+    return time;
+  };
+  const end = back(slot.at, -offset);
+  const start = later(back(end, last), 1);
+  return { start, slots: slotsBetween(parent, start, later(end, 1)) };
+}
+
+/** An hourly run stands for its clock hour, which may straddle midnight in a zone that is half an hour off. */
+function* slotsTouching(parent: Timetable, start: Date, end: Date): Iterable<Slot> {
+  for (const slot of slotsBetween(parent, later(start, -HOUR), later(end, HOUR))) {
+    const at = slot.at.getTime();
+    const hourly = slot.period.end.getTime() - at === HOUR;
+    const from = hourly ? at - (toWall(at, slot.zone) % HOUR) : at;
+    if (from < end.getTime() && from + (hourly ? HOUR : 1) > start.getTime()) yield slot;
+  }
+}

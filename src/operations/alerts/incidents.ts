@@ -1,0 +1,177 @@
+import { reviewAsText } from "../../../blocks/alerts/forms.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize } from "../../model/permissions.ts";
+import { HAS_FAILED } from "../../alerts/incidents/failures.ts";
+import { assessIncident, type StoredIncident } from "../../alerts/incidents/incident-detail.ts";
+import { findIncidents } from "../../alerts/incidents/incident-list.ts";
+import { withAlerts, type AlertWork } from "../../alerts/incidents/incident-store.ts";
+import { findStored, reviewIncident } from "../../alerts/incidents/review.ts";
+import { changeOf, respondersOf, rightsOf } from "../../alerts/incidents/rights.ts";
+import { activeMutes } from "../../alerts/notify/subscriptions.ts";
+import { coverageOf, findTopic, pipelinesIn } from "../../alerts/notify/topics.ts";
+import { actorKey, type Actor } from "../../model/actor.ts";
+import { editedFields, type Seen } from "../../model/edits.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { IncidentCause, IncidentDetail, IncidentSummary } from "../../model/incident.ts";
+import type { Services } from "../../services.ts";
+
+const LONGEST_NOTE = 2000;
+
+export interface IncidentQuery {
+  /** As typed: a pipeline pattern, `team:x` or `market:y`. It also finds the incidents that hold those up. */
+  topic?: string | undefined;
+  state?: "open" | "resolved" | undefined;
+  limit?: number | undefined;
+}
+
+export async function listIncidents(
+  services: Services,
+  actor: Actor,
+  query: IncidentQuery = {},
+): Promise<IncidentSummary[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const catalog = await services.engine.catalog();
+  const topic = query.topic === undefined ? undefined : findTopic(catalog, query.topic);
+  return findIncidents(services.db, catalog, {
+    state: query.state,
+    limit: query.limit ?? 1000,
+    touching: topic && {
+      pipelines: pipelinesIn(catalog, topic).map(({ name }) => name),
+      partitions: topic.scope === "market" ? coverageOf(catalog, topic).matches : undefined,
+    },
+  });
+}
+
+export async function storedIncident(work: AlertWork, id: number): Promise<StoredIncident> {
+  const stored = await findStored(work, id);
+  if (!stored) throw new Refusal("not_found", `There is no incident ${id}.`);
+  return stored;
+}
+
+export async function getIncident(services: Services, actor: Actor, id: number): Promise<IncidentDetail> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return withAlerts(services, async (work) => {
+    const stored = await storedIncident(work, id);
+    return (await assessIncident(work, stored, await activeMutes(work.tx, work.now))).detail;
+  });
+}
+
+/** The ids of an incident's runs that are still failed, oldest first. */
+export async function failedRunsOf(services: Services, actor: Actor, id: number): Promise<number[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const runs = await services.db.query<{ id: number }>(
+    `select id from incident_runs join runs on id = run_id
+     where incident_id = $1 and role = 'cause' and not redone
+       and (${HAS_FAILED("runs")} or state = 'cancelled') order by id`,
+    [id],
+  );
+  return runs.map((run) => run.id);
+}
+
+/** Besides those who may change the pipeline: the owners of what it holds up, and whoever it escalates to. */
+export async function authorizeHandling(
+  { services, tx, catalog }: AlertWork,
+  actor: Actor,
+  incident: StoredIncident,
+): Promise<void> {
+  const { settings } = services.project;
+  const members = await tx.query<{ pipeline: string }>(
+    "select distinct pipeline from incident_runs where incident_id = $1",
+    [incident.id],
+  );
+  const owners = respondersOf(
+    catalog,
+    members.map(({ pipeline }) => pipeline),
+  );
+  if (!rightsOf({ catalog, settings }, actor, incident.pipeline, owners).mayHandle)
+    authorize(settings, actor, changeOf(catalog, incident.pipeline));
+}
+
+export interface Acknowledgement {
+  outcome: "acknowledged" | "already-acknowledged" | "already-resolved";
+  incident: IncidentDetail;
+}
+
+/** Stops escalation. An incident whose runs have just recovered is resolved instead. */
+export function acknowledge(services: Services, actor: Actor, id: number): Promise<Acknowledgement> {
+  return withAlerts(services, async (work) => {
+    const stored = await storedIncident(work, id);
+    await authorizeHandling(work, actor, stored);
+    const over = stored.resolvedAt !== null || (await assessIncident(work, stored, [])).recovered;
+    const outcome = over
+      ? "already-resolved"
+      : stored.acknowledgedAt && !stored.ledger.acknowledgingRerun
+        ? "already-acknowledged"
+        : "acknowledged";
+    if (outcome === "acknowledged") {
+      // Unlike a rerun's, this acknowledgement lasts.
+      delete stored.ledger.acknowledgingRerun;
+      Object.assign(stored, { acknowledgedAt: work.now, acknowledgedBy: actorKey(actor) });
+      await recordAudit(work.tx, [
+        { at: work.now, actor, action: "acknowledge", subject: stored.pipeline, detail: { incident: id } },
+      ]);
+    }
+    return { outcome, incident: await reviewIncident(work, stored) };
+  });
+}
+
+export interface IncidentEdit {
+  id: number;
+  cause?: IncidentCause | undefined;
+  /** Empty removes it. */
+  note?: string | undefined;
+  /** Closes an incident that will not recover by itself. Its runs stay as they are. */
+  close?: boolean | undefined;
+  /** What the form was opened with. */
+  seen?: Seen | undefined;
+}
+
+export async function editIncident(
+  services: Services,
+  actor: Actor,
+  { id, cause, note, close, seen }: IncidentEdit,
+): Promise<IncidentDetail> {
+  if (note && note.length > LONGEST_NOTE) {
+    const problem = `A note has at most ${LONGEST_NOTE} characters; this one has ${note.length}.`;
+    throw new Refusal("too_large", problem, { note: problem });
+  }
+  return withAlerts(services, async (work) => {
+    const stored = await storedIncident(work, id);
+    await authorizeHandling(work, actor, stored);
+    const closes = !!close && !stored.resolvedAt;
+    const edited = editedFields(reviewAsText({ cause, note }), seen, reviewAsText(stored));
+    if (cause && edited.cause && cause !== stored.cause)
+      Object.assign(stored, { cause, causeSetBy: actorKey(actor) });
+    if (edited.note !== undefined) stored.note = edited.note.trim() || null;
+    if (closes) stored.resolvedBy = actorKey(actor);
+    await work.tx.query(
+      "update incidents set cause = $2, cause_set_by = $3, note = $4, resolved_by = $5 where id = $1",
+      [id, stored.cause, stored.causeSetBy, stored.note, stored.resolvedBy],
+    );
+    const action = closes ? "close-incident" : "annotate-incident";
+    await recordAudit(work.tx, [
+      {
+        at: work.now,
+        actor,
+        action,
+        subject: stored.pipeline,
+        why: edited.note || undefined,
+        detail: { incident: id, cause: stored.cause },
+      },
+    ]);
+    return reviewIncident(work, stored);
+  });
+}
+
+/** Whether the actor may acknowledge, edit and mute the incident for everyone. */
+export function mayHandle(services: Services, actor: Actor, id: number): Promise<boolean> {
+  return withAlerts(services, async (work) => {
+    try {
+      await authorizeHandling(work, actor, await storedIncident(work, id));
+      return true;
+    } catch (error) {
+      if (error instanceof Refusal && error.code === "forbidden") return false;
+      throw error;
+    }
+  });
+}

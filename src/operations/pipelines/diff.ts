@@ -1,0 +1,108 @@
+import { isDeepStrictEqual } from "node:util";
+import { isJsonObject } from "../../model/json.ts";
+import type { Pipeline, Sla } from "../../model/pipeline.ts";
+import { distancesFrom } from "./lineage.ts";
+
+export interface Stakeholder {
+  pipeline: string;
+  team: string | undefined;
+  owners: string[];
+  sla: Sla | undefined;
+}
+
+/** `before` is undefined for what is new, and `after` for what is gone. */
+export interface DefinitionEdit {
+  /** Such as `schedule.cron` or `tasks.load.retries`. */
+  path: string;
+  before: unknown;
+  after: unknown;
+}
+
+interface PipelineChange extends Stakeholder {
+  kind: "added" | "changed" | "removed";
+  /** Empty for a change that lies only in the source of code tasks. */
+  edits: DefinitionEdit[];
+}
+
+export interface Diff {
+  changes: PipelineChange[];
+  pools: DefinitionEdit[];
+  /** Pipelines that stay as they are, but lie below a change or share a resized pool. */
+  touched: (Stakeholder & { through: string[] })[];
+  /** Of everything changed or touched, before or after. */
+  owners: string[];
+}
+
+export interface Definitions {
+  pipelines: Pipeline[];
+  pools: Record<string, number>;
+}
+
+/** Changing only these cannot change when or whether a dependant runs. */
+const COSMETIC = /^(description|team|owners|runbook|alerts|progress|sla)\b|^tasks\.[^.]+\.(label|sla)\b/;
+
+/** Pure, so that a pull request's check needs only a token that reads, and uploads nothing. */
+export function diff(running: Definitions, proposed: Definitions): Diff {
+  const [before, after] = [byName(running.pipelines), byName(proposed.pipelines)];
+  const all = new Map([...before, ...after]);
+  const changes: PipelineChange[] = [];
+  for (const [name, pipeline] of all) {
+    const [old, next] = [before.get(name), after.get(name)];
+    if (old?.version === next?.version) continue;
+    const edits = old && next ? editsBetween(comparable(old), comparable(next), "") : [];
+    changes.push({ ...stakeholder(pipeline), kind: !old ? "added" : !next ? "removed" : "changed", edits });
+  }
+  const pools = editsBetween(running.pools, proposed.pools, "");
+  const causes = causesByPipeline(all, changes, pools);
+  for (const change of changes) causes.delete(change.pipeline);
+  const touched = [...causes].map(([name, through]) => ({ ...stakeholder(all.get(name)!), through }));
+  const owners = [...changes, ...touched].flatMap(({ pipeline, owners }) => [
+    ...owners,
+    ...(before.get(pipeline)?.owners ?? []),
+  ]);
+  return { changes, pools, touched, owners: [...new Set(owners)].sort() };
+}
+
+function causesByPipeline(
+  all: Map<string, Pipeline>,
+  changes: PipelineChange[],
+  pools: DefinitionEdit[],
+): Map<string, string[]> {
+  const dependants = new Map<string, Pipeline[]>([...all.keys()].map((name) => [name, []]));
+  for (const child of all.values())
+    for (const { pipeline } of child.after) dependants.get(pipeline)?.push(child);
+  const causes = new Map<string, string[]>();
+  const blame = (pipeline: Pipeline, cause: string): void => {
+    if (!causes.get(pipeline.name)?.push(cause)) causes.set(pipeline.name, [cause]);
+  };
+  for (const { pipeline: name, edits } of changes) {
+    if (edits.length > 0 && edits.every((edit) => COSMETIC.test(edit.path))) continue;
+    for (const below of distancesFrom(all.get(name)!, (from) => dependants.get(from.name)!).keys())
+      blame(below, name);
+  }
+  for (const { path: pool } of pools) {
+    for (const user of all.values())
+      if (user.tasks.some((task) => task.pool === pool)) blame(user, `pool ${pool}`);
+  }
+  return causes;
+}
+
+function byName<Item extends { name: string }>(items: Item[]): Map<string, Item> {
+  return new Map(items.map((item) => [item.name, item]));
+}
+
+function stakeholder({ name, team, owners, sla }: Pipeline): Stakeholder {
+  return { pipeline: name, team, owners, sla };
+}
+
+function comparable({ version: _version, tasks, ...rest }: Pipeline): object {
+  return { ...rest, tasks: Object.fromEntries(byName(tasks)) };
+}
+
+function editsBetween(before: unknown, after: unknown, path: string): DefinitionEdit[] {
+  if (!isJsonObject(before) || !isJsonObject(after))
+    return isDeepStrictEqual(before, after) ? [] : [{ path, before, after }];
+  return Object.keys({ ...before, ...after }).flatMap((key) =>
+    editsBetween(before[key], after[key], path ? `${path}.${key}` : key),
+  );
+}

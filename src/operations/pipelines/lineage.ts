@@ -1,0 +1,92 @@
+import { authorize } from "../../model/permissions.ts";
+import type { Actor } from "../../model/actor.ts";
+import type { Dependency, Pipeline } from "../../model/pipeline.ts";
+import type { Run } from "../../model/run.ts";
+import type { Services } from "../../services.ts";
+import { findPipeline } from "./names.ts";
+
+export interface LineageNode {
+  name: string;
+  team: string | undefined;
+  owners: string[];
+  side: "self" | "upstream" | "downstream";
+  /** Steps from the pipeline asked about. */
+  distance: number;
+  /** Its newest run that is no longer just scheduled. */
+  latest: Run | null;
+}
+
+export interface Lineage {
+  pipeline: Pipeline;
+  nodes: LineageNode[];
+  /** From parent to dependant. */
+  edges: { from: string; to: string; dependency: Dependency }[];
+  /** Pipelines left out for being further away than the nearest `MOST_NODES`. */
+  omitted: number;
+}
+
+type Reached = Pick<LineageNode, "side" | "distance"> & { found: Pipeline };
+
+const MOST_NODES = 200;
+
+export async function lineage(
+  services: Services,
+  actor: Actor,
+  request: { pipeline: string; depth?: number | undefined },
+): Promise<Lineage> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const catalog = await services.engine.catalog();
+  const pipeline = findPipeline(catalog, request.pipeline);
+  const parentsOf = (child: Pipeline): Pipeline[] =>
+    child.after.flatMap((dependency) => catalog.pipelines.get(dependency.pipeline) ?? []);
+  const along = (side: LineageNode["side"], step: (from: Pipeline) => readonly Pipeline[]): Reached[] =>
+    [...distancesFrom(pipeline, step)].map(([found, distance]) => ({ found, side, distance }));
+  const reached = [
+    { found: pipeline, side: "self" as const, distance: 0 },
+    ...along("upstream", parentsOf),
+    ...along("downstream", (parent) => catalog.dependantsOf(parent.name)),
+  ].filter(({ distance }) => distance <= (request.depth ?? Infinity));
+  const shown = reached.toSorted((a, b) => a.distance - b.distance).slice(0, MOST_NODES);
+  const names = new Set(shown.map(({ found }) => found.name));
+  const runs = await services.db.query<Run>(
+    `select latest.* from unnest($1::text[]) as wanted (name), lateral (
+       select * from (
+         (select * from runs where pipeline = wanted.name and state <> 'scheduled' order by id desc limit 20)
+         union all
+         (select * from runs where pipeline = wanted.name and partition = '' and slot is not null
+            and state <> 'scheduled' order by slot desc limit 1)
+       ) recent order by coalesce(slot, created_at) desc limit 1) latest`,
+    [[...names]],
+  );
+  const latest = new Map(runs.map((run) => [run.pipeline, run]));
+  return {
+    pipeline,
+    nodes: shown.map(({ found: { name, team, owners }, side, distance }) => ({
+      name,
+      team,
+      owners,
+      side,
+      distance,
+      latest: latest.get(name) ?? null,
+    })),
+    edges: shown.flatMap(({ found }) =>
+      found.after
+        .filter((dependency) => names.has(dependency.pipeline))
+        .map((dependency) => ({ from: dependency.pipeline, to: found.name, dependency })),
+    ),
+    omitted: reached.length - shown.length,
+  };
+}
+
+/** Every other pipeline that `step` leads to, nearest first. */
+export function distancesFrom(
+  start: Pipeline,
+  step: (from: Pipeline) => readonly Pipeline[],
+): Map<Pipeline, number> {
+  const distances = new Map([[start, 0]]);
+  for (const [pipeline, distance] of distances) {
+    for (const next of step(pipeline)) if (!distances.has(next)) distances.set(next, distance + 1);
+  }
+  distances.delete(start);
+  return distances;
+}

@@ -1,0 +1,76 @@
+import type { Catalog } from "../../model/catalog.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Partition } from "../../model/partition.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+
+/** Letter case, accents and the choice of separator do not matter. */
+function plain(name: string): string {
+  return name
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase()
+    .replace(/[\s_-]+/g, "-");
+}
+
+/** The name that was meant, among those known. `what` completes "There is no …". */
+export function findName(typed: string, known: Iterable<string>, what: string): string {
+  const names = [...known];
+  const wanted = plain(typed);
+  const found = names.includes(typed) ? typed : names.find((name) => plain(name) === wanted);
+  if (found !== undefined) return found;
+  throw new Refusal("not_found", `There is no ${what} "${typed}".${didYouMean(typed, names)}`);
+}
+
+export function findPipeline(catalog: Catalog, typed: string): Pipeline {
+  const { pipelines } = catalog;
+  return pipelines.get(typed) ?? pipelines.get(findName(typed, pipelines.keys(), "pipeline"))!;
+}
+
+/** By its key, or by its `name` value where only one has it: people say "Louisville", not "acme-louisville". */
+export function findPartition(catalog: Catalog, set: string, typed: string): Partition {
+  const exact = catalog.partition(set, typed);
+  if (exact) return exact;
+  const partitions = catalog.partitionsOf(set);
+  const wanted = plain(typed);
+  const byKey = partitions.find(({ key }) => plain(key) === wanted);
+  const named = partitions.filter(
+    ({ values }) => typeof values.name === "string" && plain(values.name) === wanted,
+  );
+  if (!byKey && named.length > 1) {
+    throw new Refusal(
+      "invalid",
+      `"${typed}" could be ${named.map(({ key }) => key).join(" or ")}. Which one?`,
+    );
+  }
+  return (
+    byKey ??
+    named[0] ??
+    catalog.partition(
+      set,
+      findName(
+        typed,
+        partitions.map(({ key }) => key),
+        set,
+      ),
+    )!
+  );
+}
+
+export function findPartitionOf(catalog: Catalog, pipeline: Pipeline, typed: string): string {
+  if (pipeline.partitions !== undefined) return findPartition(catalog, pipeline.partitions, typed).key;
+  throw new Refusal("invalid", `${pipeline.name} is not partitioned, so "${typed}" means nothing to it.`);
+}
+
+export function findActivePartitionOf(catalog: Catalog, pipeline: Pipeline, typed: string): string {
+  const key = findPartitionOf(catalog, pipeline, typed);
+  if (!catalog.partition(pipeline.partitions!, key)!.retiredAt) return key;
+  throw new Refusal("conflict", `${key} is retired.`);
+}
+
+export function keyInUse(key: string): Refusal {
+  return new Refusal(
+    "conflict",
+    `The idempotency key "${key}" was used for a different request, so nothing was started. Give each request its own key.`,
+  );
+}

@@ -1,0 +1,87 @@
+import { isAllowed, isListed } from "../../model/permissions.ts";
+import { readerOf } from "../../alerts/notify/reader.ts";
+import { activeMutes, subscriptionsOf } from "../../alerts/notify/subscriptions.ts";
+import { loadOverviews, type MarketOverview } from "../../markets/overview.ts";
+import type { Actor } from "../../model/actor.ts";
+import type { Reader } from "../../model/incident.ts";
+import type { Run } from "../../model/run.ts";
+import type { Mute, Subscription } from "../../model/subscription.ts";
+import { type Board, boardOf } from "../../reports/board.ts";
+import { type Deadline, deadlinesAhead } from "../../reports/deadlines.ts";
+import { needsSomeone, type NeedsSomeone } from "../../reports/incidents.ts";
+import { EVERYTHING, IN_SCOPE, scopeValues } from "../../reports/scope.ts";
+import { type StaleWork, staleWorkIn } from "../../reports/stale.ts";
+import type { Services } from "../../services.ts";
+import { listApprovals, type PendingApproval } from "../runs/approvals.ts";
+import { beginReading, type Filter } from "./report-scope.ts";
+
+export interface Home {
+  madeAt: Date;
+  reader: Reader;
+  mine: NeedsSomeone;
+  /** Deadlines of pipelines that the person may rerun, which none of their open incidents stands for. */
+  atRisk: Deadline[];
+  /** In the pipelines that the person may rerun. */
+  stale: StaleWork[];
+  approvals: PendingApproval[];
+  /** Open incidents that are other people's. */
+  otherIncidents: number;
+  board: Board;
+  /** Each pipeline's oldest run, with how many it has running. Longest first; the board's filter applies. */
+  running: (Run & { alike: number })[];
+  runningInAll: number;
+  markets: MarketOverview[];
+  mayOnboard: boolean;
+  subscriptions: Subscription[];
+  mutes: Mute[];
+}
+
+const MOST_INCIDENTS = 6;
+const MOST_RUNNING = 6;
+
+export async function home(
+  services: Services,
+  actor: Actor,
+  request: Filter & { zone: string },
+): Promise<Home> {
+  const { db, clock, project } = services;
+  const { catalog, scope } = await beginReading(services, actor, request);
+  const now = clock.now();
+  const subscriptions = await subscriptionsOf(db, [actor.id]);
+  const reader = await readerOf(services, actor);
+  const [mine, board, running, markets, mutes, approvals, stale, ahead] = await Promise.all([
+    needsSomeone(db, catalog, reader.needed, MOST_INCIDENTS),
+    boardOf(services, catalog, { scope, zone: request.zone }),
+    db.search<Run & { alike: number; total: number }>(
+      `select * from (
+         select distinct on (pipeline) *, count(*) over (partition by pipeline) as alike, count(*) over () as total
+         from runs where finished_at is null and state = 'running' and ${IN_SCOPE} order by pipeline, started_at, id
+       ) oldest order by started_at, id limit ${MOST_RUNNING}`,
+      scopeValues(scope),
+    ),
+    loadOverviews(db, now),
+    activeMutes(db, now),
+    listApprovals(services, actor),
+    staleWorkIn(db, catalog, EVERYTHING),
+    deadlinesAhead(db, EVERYTHING, now),
+  ]);
+  const told = new Set(mine.incidents.flatMap(({ pipeline, heldPipelines }) => [pipeline, ...heldPipelines]));
+  return {
+    madeAt: now,
+    reader,
+    mine,
+    atRisk: ahead.atRisk.filter(
+      ({ pipeline, heldUpBy }) => reader.mayChange(pipeline) && !told.has(pipeline) && !told.has(heldUpBy!),
+    ),
+    stale: stale.filter(({ pipeline }) => reader.mayChange(pipeline)),
+    approvals: approvals.filter(({ approval }) => isListed(actor, approval.approvers)),
+    otherIncidents: reader.incidents.size - mine.total,
+    board,
+    running,
+    runningInAll: running[0]?.total ?? 0,
+    markets: markets.filter(({ state }) => state !== "retired"),
+    mayOnboard: isAllowed(project.settings, actor, { kind: "markets" }),
+    subscriptions,
+    mutes: mutes.filter(({ recipient }) => recipient === actor.id),
+  };
+}

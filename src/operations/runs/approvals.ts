@@ -1,0 +1,86 @@
+import { auditedRuns, recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize } from "../../model/permissions.ts";
+import { loadRuns } from "../../scheduler/engine/queries.ts";
+import {
+  approvalWakeKey,
+  closeApproval,
+  loadApproval,
+  openApprovals,
+} from "../../execution/jobs/approval/store.ts";
+import { type Actor, actorKey } from "../../model/actor.ts";
+import type { Approval, Decision } from "../../model/approval.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Run } from "../../model/run.ts";
+import type { Services } from "../../services.ts";
+
+export interface PendingApproval {
+  approval: Approval;
+  run: Run;
+}
+
+export async function listApprovals(
+  services: Services,
+  actor: Actor,
+  runId?: number,
+): Promise<PendingApproval[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const approvals = await openApprovals(services.db, runId);
+  const runs = await loadRuns(
+    services.db,
+    approvals.map((approval) => approval.runId),
+  );
+  return approvals.map((approval) => ({ approval, run: runs.find((run) => run.id === approval.runId)! }));
+}
+
+export async function getApproval(services: Services, actor: Actor, key: string): Promise<Approval> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const approval = await loadApproval(services.db, key);
+  if (!approval) throw new Refusal("not_found", "This approval is no longer asked for.");
+  return approval;
+}
+
+/** Being an owner or an admin is not enough: the point of an approval is that these people gave it. */
+function authorizeDecision(services: Services, actor: Actor, { approvers }: Approval): void {
+  if (actor.kind !== "slack") return authorize(services.project.settings, actor, { kind: "admin" });
+  if (approvers.some((id) => id === actor.id || actor.groups.includes(id))) return;
+  throw new Refusal("forbidden", `Only ${approvers.join(" or ")} can answer this.`);
+}
+
+/** The first answer stands. The same answer from the same person again changes nothing. */
+export async function decideApproval(
+  services: Services,
+  actor: Actor,
+  { key, decision, why }: { key: string; decision: Decision; why?: string | undefined },
+): Promise<Approval> {
+  const asked = await getApproval(services, actor, key);
+  authorizeDecision(services, actor, asked);
+  const at = services.clock.now();
+  const decidedBy = actorKey(actor);
+  await services.db.transaction(async (tx) => {
+    const waits = (await openApprovals(tx, asked.runId)).some((approval) => approval.key === key);
+    if (!waits || at >= asked.expiresAt) {
+      await closeApproval(services, tx, key, { state: waits ? "expired" : "withdrawn" });
+    } else if (await closeApproval(services, tx, key, { state: decision, decidedBy, why })) {
+      const [run] = await loadRuns(tx, [asked.runId]);
+      const action = decision === "approved" ? "approve" : "reject";
+      await recordAudit(tx, [
+        {
+          at,
+          actor,
+          action,
+          subject: run!.pipeline,
+          runId: asked.runId,
+          why,
+          detail: { ...auditedRuns([run!]), task: asked.task },
+        },
+      ]);
+    }
+  });
+  await services.engine.nudge(approvalWakeKey(key));
+  const answered = await getApproval(services, actor, key);
+  if (answered.state === decision && answered.decidedBy === decidedBy) return answered;
+  throw new Refusal(
+    "conflict",
+    `This has already ${answered.state === "expired" ? "" : "been "}${answered.state}.`,
+  );
+}

@@ -1,0 +1,96 @@
+import { recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize } from "../../model/permissions.ts";
+import { TEXT_RULE } from "../../definitions/params.ts";
+import { keysFor, startUnattended } from "../../scheduler/engine/ad-hoc.ts";
+import type { Batch } from "../../scheduler/engine/batch.ts";
+import { asText } from "../../definitions/connections.ts";
+import { eventKey } from "../../execution/jobs/event.ts";
+import type { Actor } from "../../model/actor.ts";
+import { Refusal } from "../../model/errors.ts";
+import { isJsonObject, type Json, stringifyJson } from "../../model/json.ts";
+import { LIMITS } from "../../model/limits.ts";
+import type { Run } from "../../model/run.ts";
+import { isUnstorableText } from "../../model/text/well-formed.ts";
+import { outdateReaders, wakeReaders } from "../../scheduler/planner/event-readers.ts";
+import type { Services } from "../../services.ts";
+
+export interface EventRequest {
+  name: string;
+  /** The same name and id twice is one event. */
+  id: string;
+  /** The time its data stands for. Default: now. */
+  at?: Date | undefined;
+  partition?: string | undefined;
+  status?: "succeeded" | "failed" | undefined;
+  payload?: Json | undefined;
+}
+
+export interface EventResult {
+  duplicate: boolean;
+  /** Those it started through `on`. */
+  runs: Run[];
+  /** Pipelines that start on it and could not. The others must not lose the event for that. */
+  notStarted: { pipeline: string; reason: string }[];
+}
+
+export async function postEvent(services: Services, actor: Actor, event: EventRequest): Promise<EventResult> {
+  authorize(services.project.settings, actor, { kind: "operate" });
+  const { name, partition = "", status = "succeeded", payload = null } = event;
+  const payloadText = stringifyJson(payload);
+  if (payloadText.length > LIMITS.paramsBytes) {
+    throw new Refusal("too_large", `An event's payload may take ${LIMITS.paramsBytes / 1024} KiB at most.`);
+  }
+  const apply = async (batch: Batch): Promise<EventResult> => {
+    const { catalog, now } = batch.snapshot;
+    const at = event.at ?? now;
+    const values = isJsonObject(payload) ? payload : {};
+    const redactor = services.vault.redactor();
+    for (const { on, params } of catalog.pipelines.values()) {
+      for (const [key, { type }] of on.includes(name) ? Object.entries(params) : []) {
+        if (type === "json" || !Object.hasOwn(values, key)) continue;
+        if (isUnstorableText(values[key])) throw new Refusal("invalid", `payload.${key}: ${TEXT_RULE}`);
+        if (type === "secret") redactor.hide(asText(values[key]!).trim());
+      }
+    }
+    const { shown, sealed } = services.vault.store(payloadText, redactor);
+    const [stored] = await batch.tx.query<{ seq: number }>(
+      `insert into events (name, id, at, partition, status, payload, sealed_payload, received_at)
+       values ($1, $2, $3, $4, $5, $6, $7, $8)
+       on conflict (name, id) do nothing returning seq`,
+      [name, event.id, at, partition, status, shown, sealed, now],
+    );
+    if (!stored) return { duplicate: true, runs: [], notStarted: [] };
+    await outdateReaders(batch, { name, partition, at });
+    await wakeReaders(batch, eventKey(name), { name, partition, at });
+    const runs: Run[] = [];
+    const notStarted: EventResult["notStarted"] = [];
+    for (const pipeline of status === "succeeded" ? catalog.pipelines.values() : []) {
+      if (!pipeline.on.includes(name)) continue;
+      const keys = keysFor(catalog, pipeline, partition);
+      if (keys.length === 0) {
+        const reason = `It has no active ${pipeline.partitions}${partition && ` "${partition}"`}.`;
+        notStarted.push({ pipeline: pipeline.name, reason });
+      }
+      for (const key of keys) {
+        runs.push(
+          await startUnattended(
+            batch,
+            { pipeline, partition: key, origin: "event" },
+            `event:${stored.seq}:${key}`,
+            () => values,
+            redactor,
+          ),
+        );
+      }
+    }
+    batch.gather(recordAudit, {
+      at: now,
+      actor,
+      action: "event",
+      subject: `event:${name}`,
+      detail: { id: event.id, status, ...(notStarted.length > 0 && { notStarted }) },
+    });
+    return { duplicate: false, runs, notStarted };
+  };
+  return services.engine.submit({ apply });
+}

@@ -1,0 +1,95 @@
+import type { Actor } from "../../model/actor.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Run } from "../../model/run.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import type { TaskDetail } from "../../model/task.ts";
+import type { Services } from "../../services.ts";
+import { readLog } from "../../execution/worker/logs.ts";
+import { getRun } from "./runs.ts";
+
+export interface LogsRequest {
+  runId: number;
+  /** Default: the task that failed, else one that is running, else the last to start. */
+  task?: string | undefined;
+  /** Default: the latest generation in which the task ran. */
+  generation?: number | undefined;
+  /** Default: the last. */
+  attempt?: number | undefined;
+}
+
+export interface Logs {
+  run: Run;
+  task: string;
+  generation: number;
+  attempt: number;
+  /** How many attempts that generation made. */
+  attempts: number;
+  /** Empty if the task wrote nothing, or the log has been pruned. */
+  text: string;
+  error: string | null;
+  link: string | null;
+  /** Every task of the run, to choose another from. */
+  tasks: string[];
+}
+
+export async function logs(services: Services, actor: Actor, request: LogsRequest): Promise<Logs> {
+  const { run, tasks } = await getRun(services, actor, request.runId);
+  const task = request.task === undefined ? mostTelling(tasks) : named(run, tasks, request.task);
+  if (request.generation !== undefined && request.generation > run.generation) {
+    throw new Refusal("not_found", `This run is in generation ${run.generation}; there is no later one.`);
+  }
+  const recorded = await services.db.query<{ generation: number; attempt: number; error: string | null }>(
+    `select generation, attempt, max(error) as error from (
+       select generation, attempt, null as error from logs where run_id = $1 and task = $2
+       union all
+       select generation, attempt, error from failed_attempts where run_id = $1 and task = $2
+     ) known group by generation, attempt order by generation, attempt`,
+    [run.id, task.name],
+  );
+  // A rerun keeps the tasks that had succeeded, and their logs stay with the generation that ran them.
+  const ranNow =
+    task.startedAt && run.startedAt && task.startedAt >= run.startedAt && task.state !== "succeeded";
+  const generation =
+    request.generation ?? (ranNow ? run.generation : (recorded.at(-1)?.generation ?? run.generation));
+  const known = recorded.filter((row) => row.generation === generation);
+  const isCurrent = generation === run.generation;
+  const attempts = Math.max(known.at(-1)?.attempt ?? 0, isCurrent ? task.attempts : 0);
+  const attempt = request.attempt ?? attempts;
+  if (attempt > attempts) {
+    throw new Refusal("not_found", `${task.name} has no attempt ${attempt}: it made ${attempts}.`);
+  }
+  const isLatest = isCurrent && attempt === attempts;
+  return {
+    run,
+    task: task.name,
+    generation,
+    attempt,
+    attempts,
+    text: await readLog(services.db, { runId: run.id, task: task.name, generation, attempt }),
+    error: known.find((row) => row.attempt === attempt)?.error ?? (isLatest ? task.error : null),
+    link: isLatest ? task.link : null,
+    tasks: tasks.map(({ name }) => name),
+  };
+}
+
+function mostTelling(tasks: TaskDetail[]): TaskDetail {
+  const started = tasks
+    .filter((task) => task.startedAt)
+    .sort((a, b) => Number(a.startedAt) - Number(b.startedAt));
+  const task =
+    tasks.find(({ state }) => state === "failed") ??
+    tasks.find(({ state }) => state === "retrying" || state === "running") ??
+    started.at(-1) ??
+    tasks[0];
+  if (!task) throw new Refusal("not_found", "This run's details are no longer kept.");
+  return task;
+}
+
+function named(run: Run, tasks: TaskDetail[], typed: string): TaskDetail {
+  const task =
+    tasks.find(({ name }) => name === typed) ??
+    tasks.find(({ name }) => name.toLowerCase() === typed.toLowerCase());
+  if (task) return task;
+  const names = tasks.map(({ name }) => name);
+  throw new Refusal("not_found", `${run.pipeline} has no task "${typed}".${didYouMean(typed, names)}`);
+}

@@ -1,0 +1,62 @@
+import { authorize } from "../../model/permissions.ts";
+import { loadParentLinks, loadRuns } from "../../scheduler/engine/queries.ts";
+import { parentText, statusOf } from "../../scheduler/rules/dependencies.ts";
+import type { Actor } from "../../model/actor.ts";
+import { Refusal } from "../../model/errors.ts";
+import { isFinalRun, type Run } from "../../model/run.ts";
+import type { Services } from "../../services.ts";
+import { findPipeline } from "../pipelines/names.ts";
+import { noSuchRun } from "./runs.ts";
+
+// The runs that a message's buttons stand for, as they are now.
+
+export async function getRuns(services: Services, actor: Actor, ids: number[]): Promise<Run[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const runs = await loadRuns(services.db, ids);
+  if (runs.length === 0) throw noSuchRun(ids[0] ?? 0);
+  return runs;
+}
+
+/** The runs of a pipeline that a rerun asked its owners about, and that are stale still. */
+export async function runsAskedAbout(
+  services: Services,
+  actor: Actor,
+  asked: { id: string; pipeline: string },
+): Promise<Run[]> {
+  const pipeline = findPipeline(await services.engine.catalog(), asked.pipeline);
+  authorize(services.project.settings, actor, { kind: "run", pipeline });
+  const [stored] = await services.db.query<{ ids: number[] }>(
+    "select asked_run_ids as ids from reruns where id = $1",
+    [asked.id],
+  );
+  const runs = await loadRuns(services.db, stored?.ids ?? []);
+  const stale = runs.filter((run) => run.pipeline === pipeline.name && run.stale && isFinalRun(run.state));
+  if (stale.length > 0) return stale;
+  throw new Refusal("conflict", `${pipeline.name} is no longer stale, or is being rerun already.`);
+}
+
+/** In words, the parents outside these runs that would block them if they ran again now. */
+export async function blockersOf(services: Services, actor: Actor, runs: Run[]): Promise<string[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  const catalog = await services.engine.catalog();
+  const byId = new Map(runs.map((run) => [run.id, run]));
+  const blocking = (await loadParentLinks(services.db, [...byId.keys()])).filter(
+    (link) => !byId.has(link.parentId!) && statusOf(catalog, byId.get(link.childId)!, link) === "blocking",
+  );
+  const parents = new Map(blocking.map((link) => [link.parentId, link]));
+  return [...parents.values()].map((link) => parentText(catalog, link));
+}
+
+export type Culprit = Run & { acknowledgedBy: string | null };
+
+/** Those of the runs that failed or were cancelled, with who has acknowledged each one's incident. */
+export function culpritsAmong(services: Services, actor: Actor, ids: number[]): Promise<Culprit[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return services.db.query<Culprit>(
+    `select runs.*, (
+       select acknowledged_by from incident_runs join incidents on incidents.id = incident_id
+       where run_id = runs.id and role = 'cause' and resolved_at is null limit 1) as acknowledged_by
+     from runs where id = any($1) and state in ('failed', 'cancelled')`,
+    [ids],
+  );
+}

@@ -1,0 +1,155 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { DelayedError, type Queue as Producer, type Processor, type Worker } from "bullmq";
+import type { Logger } from "pino";
+import type { Duty } from "../../model/duty.ts";
+import type { Task, TaskRef } from "../../model/task.ts";
+import type { Backend } from "./backend.ts";
+
+export type Offer = Pick<Task, "runId" | "name" | "turn" | "queue" | "priority">;
+
+/** All that a job holds. Postgres has the rest, and the last word on whether it still stands. */
+export interface Delivery extends TaskRef {
+  turn: number;
+}
+
+export function deliveryId({ runId, turn, name }: Delivery): string {
+  return `t${runId}-${turn}-${encodeURIComponent(name)}`;
+}
+
+export interface Consumer {
+  /** Takes no more jobs. Those in hand go on. */
+  pause(): Promise<void>;
+}
+
+const FORGET = { removeOnComplete: true, removeOnFail: true };
+const JOBS_IN_CALL = 1000;
+// Wake-ups for another process are sent at most this often.
+const WAKE_GAP = 10;
+
+/** BullMQ as Signalbox uses it: ready tasks and wake-ups, to whichever machine is free. Losing any of it loses no work. */
+export class Queue {
+  readonly #backend: Backend;
+  readonly #log: Logger;
+  readonly #lease: number;
+  readonly #producers = new Map<string, Producer>();
+  readonly #consumers: Worker[] = [];
+  readonly #wakers = new Map<string, () => void>();
+  readonly #sending = new Set<Promise<unknown>>();
+  #closed = false;
+
+  constructor(backend: Backend, lease: number, log: Logger) {
+    this.#backend = backend;
+    this.#lease = lease;
+    this.#log = log;
+  }
+
+  ready(): boolean {
+    return this.#backend.ready();
+  }
+
+  /** Offering a turn twice adds nothing. */
+  offer(offers: Offer[]): void {
+    for (const queue of new Set(offers.map((offer) => offer.queue))) {
+      const jobs = offers
+        .filter((offer) => offer.queue === queue)
+        .map(({ runId, name, turn, priority }) => ({
+          name: "task",
+          data: { runId, name, turn },
+          opts: { ...FORGET, jobId: deliveryId({ runId, name, turn }), priority: priority + 1 },
+        }));
+      for (let from = 0; from < jobs.length; from += JOBS_IN_CALL) {
+        this.#send(`tasks-${queue}`, (producer) => producer.addBulk(jobs.slice(from, from + JOBS_IN_CALL)));
+      }
+    }
+  }
+
+  /** Offers that no worker has been given yet. */
+  async size(queue: string): Promise<number> {
+    if (!this.ready()) return Infinity;
+    // Should Redis go away now, the count would wait for it for ever.
+    return Promise.race([this.#producer(`tasks-${queue}`).count(), sleep(2000, Infinity, { ref: false })]);
+  }
+
+  /** `handle` may answer with milliseconds, to have the task delivered again then, perhaps elsewhere. */
+  consume(
+    queue: string,
+    concurrency: number,
+    handle: (delivery: Delivery) => Promise<number | undefined>,
+  ): Consumer {
+    const consumer = this.#consume(`tasks-${queue}`, concurrency, async (job, token) => {
+      const delay = await handle(job.data as Delivery);
+      if (delay === undefined) return;
+      await job.moveToDelayed(Date.now() + delay, token);
+      throw new DelayedError();
+    });
+    return { pause: () => consumer.pause(true) };
+  }
+
+  /** Asks for a pass of the duty soon: here if this process runs it, otherwise wherever one does. */
+  wake(duty: string): void {
+    this.#wakers.get(duty)?.();
+  }
+
+  /** Tells the queue of every duty, and how to wake those that this process runs. */
+  routeWakes(duties: Duty[], local: ReadonlyMap<string, () => void>): void {
+    for (const duty of duties) this.#wakers.set(duty.name, local.get(duty.name) ?? this.#remoteWaker(duty));
+    for (const role of new Set(duties.filter((duty) => local.has(duty.name)).map((duty) => duty.role))) {
+      this.#consume(`wake-${role}`, 1, async (job) => local.get(job.name)?.());
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    const parts = [...this.#sending, ...this.#consumers.map((consumer) => consumer.close(true))];
+    // With Redis away these would wait for it for ever.
+    if (this.ready()) await Promise.allSettled(parts);
+    if (this.ready())
+      await Promise.allSettled([...this.#producers.values()].map((producer) => producer.close()));
+    await this.#backend.close();
+  }
+
+  #remoteWaker({ name, role }: Duty): () => void {
+    let timer: NodeJS.Timeout | undefined;
+    const send = (): void => {
+      timer = undefined;
+      const options = { ...FORGET, deduplication: { id: name, keepLastIfActive: true } };
+      this.#send(`wake-${role}`, (producer) => producer.add(name, {}, options));
+    };
+    return () => void (timer ??= setTimeout(send, WAKE_GAP));
+  }
+
+  #consume(name: string, concurrency: number, processor: Processor): Worker {
+    const consumer = this.#backend.consumer(name, processor, {
+      concurrency,
+      // A job taken by a worker that died before claiming it comes round again within one lease.
+      lockDuration: Math.ceil(this.#lease / 2),
+      stalledInterval: Math.ceil(this.#lease / 4),
+      maxStalledCount: 1000,
+      drainDelay: 3,
+      runRetryDelay: 500,
+    });
+    consumer.on("error", (err) => this.#log.debug({ err }, "A queue consumer met an error"));
+    this.#consumers.push(consumer);
+    return consumer;
+  }
+
+  #producer(name: string): Producer {
+    let producer = this.#producers.get(name);
+    if (!producer) {
+      this.#producers.set(name, (producer = this.#backend.producer(name)));
+      producer.on("error", (err) => this.#log.debug({ err }, "A queue producer met an error"));
+    }
+    return producer;
+  }
+
+  /** Nothing is buffered while the queue is away: the sweep and the duties' own timers make up for it. */
+  #send(name: string, add: (producer: Producer) => Promise<unknown>): void {
+    if (this.#closed || !this.ready()) return;
+    const sending = add(this.#producer(name))
+      .catch((err: unknown) =>
+        this.#log.warn({ err }, "A job could not be queued; the sweep will queue it again"),
+      )
+      .finally(() => this.#sending.delete(sending));
+    this.#sending.add(sending);
+  }
+}

@@ -1,0 +1,33 @@
+import { Refusal } from "../../model/errors.ts";
+import type { Services } from "../../services.ts";
+import { slackApiUrl } from "./client.ts";
+import type { UploadedFile } from "../../../commands/toolkit/form-values.ts";
+
+/** Fetches a file attached to a modal. The bot token goes to Slack's own hosts only. */
+export async function download(services: Services, file: UploadedFile, maxBytes: number): Promise<Buffer> {
+  const tooLarge = new Refusal(
+    "too_large",
+    `${file.name} is larger than ${Math.floor(maxBytes / 1024)} KiB.`,
+  );
+  if (file.size > maxBytes) throw tooLarge;
+  const url = new URL(file.url_private);
+  const api = new URL(slackApiUrl(services));
+  if (
+    url.origin !== api.origin &&
+    !(url.protocol === "https:" && url.hostname.endsWith(`.${api.hostname}`))
+  ) {
+    throw new Refusal("invalid", `${file.name} is not stored in Slack. Upload the file itself.`);
+  }
+  const response = await fetch(url, {
+    headers: { authorization: `Bearer ${services.env.SLACK_BOT_TOKEN}` },
+    // Slack redirects to its sign-in page when the files:read scope is missing.
+    redirect: "manual",
+    signal: AbortSignal.timeout(30_000),
+  });
+  if (!response.ok) {
+    throw new Refusal("unavailable", `Slack would not hand over ${file.name} (HTTP ${response.status}).`);
+  }
+  const bytes = Buffer.from(await response.arrayBuffer());
+  if (bytes.length > maxBytes) throw tooLarge;
+  return bytes;
+}

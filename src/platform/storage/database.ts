@@ -1,0 +1,166 @@
+import knexFactory, { type Knex } from "knex";
+import pg from "pg";
+import { messageOf, Refusal } from "../../model/errors.ts";
+import { camelRows, columnTypes } from "./rows.ts";
+
+export interface Sql {
+  /**
+   * Runs a statement with `$1`-style values. Column names come back in camelCase, `bigint` as a number, `date` as text.
+   * Statements are prepared by their text, so never build one from data. Pass `stringifyJson(value)` for json.
+   */
+  query<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
+  /** The same, planned afresh each time, for where one plan cannot suit all values. */
+  search<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
+  /** For optional filters: a statement without values, narrowed by knex's builder. Postgres plans the two as one. */
+  filter<Row>(text: string, narrow: Filter<Row>): Promise<Row[]>;
+}
+
+export interface Transaction extends Sql {
+  /** For wake-ups and the like: the embedded database has one connection, so nothing else may use it before then. */
+  afterCommit(action: () => void): void;
+  /** The connection itself, for COPY. */
+  client: pg.PoolClient;
+}
+
+/** Transitions and heartbeats have a connection each, so that busy readers cannot keep them waiting. */
+export interface Pools {
+  pool: pg.Pool;
+  enginePool: pg.Pool;
+  leasePool: pg.Pool;
+}
+
+export interface Database extends Sql, Pools {
+  transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
+  /** PGlite: one connection that must never be dropped, so nothing on it times out. */
+  embedded: boolean;
+  knex: Knex;
+  close(): Promise<void>;
+}
+
+const statementNames = new Map<string, string>();
+
+function nameOf(text: string): string {
+  let name = statementNames.get(text);
+  if (name === undefined) statementNames.set(text, (name = `s${statementNames.size}`));
+  return name;
+}
+
+/** It only writes SQL, and never connects. */
+let builder: Knex | undefined;
+
+type SnakeCase<Name> = Name extends `${infer First}${infer Rest}`
+  ? `${First extends Lowercase<First> ? First : `_${Lowercase<First>}`}${SnakeCase<Rest>}`
+  : Name;
+
+/** Narrows, orders and limits the rows of a statement, which it knows as the table `found`. */
+export type Filter<Row> = (
+  found: Knex.QueryBuilder<{ [Field in keyof Row as SnakeCase<Field> & string]: Row[Field] }>,
+) => unknown;
+
+/** Gives any way of sending statements its `filter`. */
+export function withFilter(sql: Omit<Sql, "filter">): Sql {
+  return {
+    ...sql,
+    filter(text, narrow) {
+      const found = (builder ??= knexFactory({ client: "pg" }))("found");
+      narrow(found);
+      const { sql: narrowed, bindings } = found.toSQL().toNative();
+      return sql.search(`with found as not materialized (${text}) ${narrowed}`, [...bindings]);
+    },
+  };
+}
+
+/** Postgres gave no answer, or said that it is going away: as opposed to refusing the statement itself. */
+function isOutage(error: unknown): boolean {
+  if (error instanceof pg.DatabaseError) return /^(08|57P|53|25P03)/.test(error.code ?? "");
+  return !(error instanceof TypeError);
+}
+
+function unavailable(error: unknown): Refusal {
+  return new Refusal(
+    "unavailable",
+    `Signalbox cannot reach its database (${messageOf(error)}). Try again shortly.`,
+  );
+}
+
+export function isUnavailable(error: unknown): boolean {
+  return error instanceof Refusal && error.code === "unavailable";
+}
+
+/** `timeout` is how long a silent connection is trusted, in milliseconds. */
+export function sqlOn(client: pg.ClientBase, timeout: number): Sql {
+  async function send<Row>(text: string, values?: unknown[], name?: string): Promise<Row[]> {
+    const config = {
+      text,
+      values,
+      name,
+      rowMode: "array" as const,
+      types: columnTypes,
+      query_timeout: timeout,
+    };
+    try {
+      return camelRows<Row>(await client.query(config));
+    } catch (error) {
+      throw isOutage(error) ? unavailable(error) : error;
+    }
+  }
+  return withFilter({
+    query: (text, values) => send(text, values, values && nameOf(text)),
+    search: (text, values) => send(text, values),
+  });
+}
+
+/** Lends out a connection, and throws it away if it broke meanwhile. */
+export async function withClient<Result>(
+  pool: pg.Pool,
+  work: (client: pg.PoolClient) => Promise<Result>,
+): Promise<Result> {
+  const client = await pool.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
+  let broken = false;
+  try {
+    return await work(client);
+  } catch (error) {
+    broken = isUnavailable(error);
+    if (!broken)
+      await sqlOn(client, 5000)
+        .query("rollback")
+        .catch(() => (broken = true));
+    throw error;
+  } finally {
+    client.release(broken);
+  }
+}
+
+export function createDatabase(pools: Pools, close: () => Promise<void>): Database {
+  const { pool } = pools;
+  const embedded = pool === pools.enginePool;
+  const timeout = embedded ? 0 : 30_000;
+  return {
+    // Not `pool.query`: it drops the connection at any error, which the embedded database's one session cannot take.
+    ...withFilter({
+      query: (text, values) => withClient(pool, (client) => sqlOn(client, timeout).query(text, values)),
+      search: (text, values) => withClient(pool, (client) => sqlOn(client, timeout).search(text, values)),
+    }),
+    embedded,
+    ...pools,
+    knex: knexFactory({ client: "pg", connectionPool: pool }),
+    close,
+    async transaction(work) {
+      const actions: (() => void)[] = [];
+      const result = await withClient(pool, async (client) => {
+        const tx: Transaction = {
+          ...sqlOn(client, timeout),
+          client,
+          afterCommit: (action) => void actions.push(action),
+        };
+        // A frozen process must not keep the rows it has claimed.
+        await tx.query(embedded ? "begin" : "begin; set local idle_in_transaction_session_timeout = '20s'");
+        const value = await work(tx);
+        await tx.query("commit");
+        return value;
+      });
+      for (const action of actions) action();
+      return result;
+    },
+  };
+}

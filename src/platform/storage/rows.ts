@@ -1,0 +1,65 @@
+import pg from "pg";
+import { parseJson, stringifyJson } from "../../model/json.ts";
+
+const { INT8, NUMERIC, DATE, TIMESTAMPTZ, JSON: JSON_TEXT, JSONB } = pg.types.builtins;
+const INT8_ARRAY = 1016;
+
+const parsers: Record<number, (text: string) => unknown> = {
+  [INT8]: Number,
+  [NUMERIC]: Number,
+  [JSON_TEXT]: parseJson,
+  [JSONB]: parseJson,
+  [INT8_ARRAY]: (text) => JSON.parse(`[${text.slice(1, -1).toLowerCase()}]`),
+  // pg would make a date local midnight, which is another day in other zones.
+  [DATE]: (text) => text,
+  // Four times as quick as pg's own parser, which only infinity and the offsets of past centuries need.
+  [TIMESTAMPTZ]: (text) =>
+    text.startsWith("2") ? new Date(text) : pg.types.getTypeParser(TIMESTAMPTZ)(text),
+};
+
+export const columnTypes: pg.CustomTypesConfig = {
+  getTypeParser: (oid: number) => parsers[oid] ?? pg.types.getTypeParser(oid),
+};
+
+export function camelCase(column: string): string {
+  return column.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase());
+}
+
+/** By a result's column list. Rows copied from a blank stay in V8's fast form; built key by key, wide ones do not. */
+const shapes = new Map<string, { names: string[]; blank: object }>();
+
+export function camelRows<Row>(result: pg.QueryArrayResult | pg.QueryArrayResult[]): Row[] {
+  // A text of several statements gives a result for each; the last one counts.
+  const { rows, fields } = Array.isArray(result) ? result.at(-1)! : result;
+  if (rows.length === 0) return [];
+  const key = fields.map((field) => field.name).join();
+  if (!shapes.has(key)) {
+    const names = fields.map((field) => camelCase(field.name));
+    shapes.set(key, { names, blank: Object.fromEntries(names.map((name) => [name, null])) });
+  }
+  const { names, blank } = shapes.get(key)!;
+  return rows.map((values) => {
+    const row: Record<string, unknown> = { ...blank };
+    for (let index = 0; index < names.length; index++) {
+      if (values[index] !== null) row[names[index]!] = values[index];
+    }
+    return row as Row;
+  });
+}
+
+/** Rows as JSON for `json_to_recordset`. Nulls are left out and each instant is spelt once: the rows of a batch share a few. */
+export function recordsJson(rows: Iterable<object>): string {
+  const instants = new Map<number, string>();
+  const records = Array.from(rows, (row) => {
+    const record: Record<string, unknown> = {};
+    for (const key in row) {
+      const value: unknown = row[key as keyof typeof row];
+      if (value === null) continue;
+      if (value instanceof Date && !instants.has(value.getTime()))
+        instants.set(value.getTime(), value.toISOString());
+      record[key] = value instanceof Date ? instants.get(value.getTime()) : value;
+    }
+    return record;
+  });
+  return stringifyJson(records);
+}

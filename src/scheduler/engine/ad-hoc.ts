@@ -1,0 +1,110 @@
+import { resolveParams } from "../../definitions/params.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { messageOf } from "../../model/errors.ts";
+import type { JsonObject } from "../../model/json.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import type { Run } from "../../model/run.ts";
+import { wellFormed } from "../../model/text/well-formed.ts";
+import { isSlotted } from "../../model/schedules/schedule-of.ts";
+import type { Redactor } from "../../platform/secrets/redactor.ts";
+import type { Batch } from "./batch.ts";
+import { insertEdges } from "./edges.ts";
+import { newRun, type RunSeed } from "../rules/new-run.ts";
+import { holdRun } from "../rules/dependencies.ts";
+import { moveRun, openRun } from "../rules/run-state.ts";
+
+const UNSTARTABLE = "It could not start:";
+
+/** It was given values that will not do, and so has only its defaults. */
+export function lacksParams(run: Run): boolean {
+  return run.state === "failed" && run.reason !== null && run.reason.startsWith(UNSTARTABLE);
+}
+
+/** The keys that a run without a key of its own stands for: all the active ones. */
+export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): string[] {
+  if (!pipeline.partitions) return [""];
+  const active = catalog.partitionsOf(pipeline.partitions).filter((partition) => !partition.retiredAt);
+  return active.map((partition) => partition.key).filter((key) => given === "" || key === given);
+}
+
+/**
+ * Makes the ad hoc run that an event or a parent's success asks for, with those of the values that the pipeline declares.
+ * Nobody is there to be refused, so values that will not do, or cannot be decrypted, make a failed run, which alerts.
+ */
+export async function startUnattended(
+  batch: Batch,
+  seed: Omit<RunSeed, "id">,
+  key: string,
+  readValues: () => JsonObject,
+  redactor: Redactor,
+): Promise<Run> {
+  const { snapshot } = batch;
+  const [id] = await batch.newRunIds(1);
+  const run = snapshot.addRun(newRun(snapshot.catalog, snapshot.now, { ...seed, id: id! }));
+  run.idempotencyKey = key;
+  try {
+    const declared = Object.entries(readValues()).filter(([name]) =>
+      Object.hasOwn(seed.pipeline.params, name),
+    );
+    const { params, secrets } = resolveParams(seed.pipeline, Object.fromEntries(declared));
+    Object.assign(run, batch.vault.storeParams(params, secrets, redactor));
+    openRun(snapshot, run);
+  } catch (error) {
+    // The message quotes the start of a value, which may end in half an emoji.
+    moveRun(snapshot, run, "failed", {
+      reason: wellFormed(`${UNSTARTABLE} ${redactor.text(messageOf(error))}`),
+    });
+  }
+  return run;
+}
+
+/** The pipelines that get one run for each ad hoc run of this one that succeeds. */
+export function followersOf(catalog: Catalog, name: string): Pipeline[] {
+  return catalog.dependantsOf(name).filter((pipeline) => !isSlotted(pipeline, catalog.pipelines));
+}
+
+async function leftOutOf({ tx }: Batch, run: Run): Promise<string[]> {
+  if (run.generation === 1) return [];
+  const [rerun] = await tx.query<{ excluded: string[] }>("select excluded from reruns where id = $1", [
+    run.groupId,
+  ]);
+  return rerun?.excluded ?? [];
+}
+
+/** Starts the pipelines that follow an ad hoc pipeline: one run for each of its runs that succeeds. */
+export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<void> {
+  const { catalog, now } = batch.snapshot;
+  for (const parent of succeeded) {
+    if (parent.slot) continue;
+    // The same object only in the transaction of its first success. After a rerun its followers exist already.
+    if (parent.succeededAt !== now) continue;
+    const leftOut = await leftOutOf(batch, parent);
+    for (const pipeline of followersOf(catalog, parent.pipeline)) {
+      for (const partition of keysFor(catalog, pipeline, parent.partition)) {
+        const redactor = batch.vault.redactor();
+        const key = `after:${parent.id}:${partition}`;
+        const run = await startUnattended(
+          batch,
+          { pipeline, partition, origin: "parent" },
+          key,
+          () => batch.vault.loadOpenParams(parent, redactor),
+          redactor,
+        );
+        if (leftOut.includes(pipeline.name) && !run.finishedAt) holdRun(batch.snapshot, run);
+        const need = {
+          pipeline: parent.pipeline,
+          partition: parent.partition,
+          key: `run ${parent.id}`,
+          slot: now,
+        };
+        batch.gather(insertEdges, {
+          ...need,
+          optional: false,
+          childId: run.id,
+          childPipeline: run.pipeline,
+          parentId: parent.id,
+        });
+      }
+    }
+  }
+}

@@ -1,0 +1,89 @@
+import { EventEmitter } from "node:events";
+import type { Catalog } from "../../model/catalog.ts";
+import { later } from "../../model/clock.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import type { Task } from "../../model/task.ts";
+import type { Queue } from "../../platform/queue/queue.ts";
+import { isUnavailable, type Sql } from "../../platform/storage/database.ts";
+import type { Batch } from "./batch.ts";
+import { CatalogCache } from "./catalog.ts";
+import { GroupCommit } from "./group-commit.ts";
+import { checkTask } from "../rules/attempts.ts";
+import type { Snapshot } from "../rules/snapshot.ts";
+import { type Command, commit, type Storage } from "./transitions.ts";
+
+export const TICK = "tick";
+/** The tick looks at least this often, so only what falls due sooner needs to wake it. */
+export const TICK_EVERY = 2000;
+
+function fallsDueSoon(snapshot: Snapshot): boolean {
+  const soon = later(snapshot.now, TICK_EVERY);
+  for (const use of snapshot.limits.values()) if (use.dueAt && use.dueAt < soon) return true;
+  for (const id of snapshot.runs.keys()) {
+    for (const task of snapshot.tasksOf(id).values()) if (task.dueAt && task.dueAt < soon) return true;
+  }
+  return false;
+}
+
+/** The way in for every transition. It emits `stop` for a leased task that must stop, ahead of the heartbeat. */
+export class Engine extends EventEmitter<{ stop: [Task] }> {
+  readonly lease: number;
+  /** How many this process has made. */
+  commits = 0;
+  readonly #storage: Storage;
+  readonly #queue: Queue;
+  readonly #group = new GroupCommit<Command>((commands) => this.#commit(commands), isUnavailable);
+
+  constructor(storage: Omit<Storage, "cache">, queue: Queue) {
+    super();
+    this.#storage = { ...storage, cache: new CatalogCache() };
+    this.#queue = queue;
+    this.lease = storage.lease;
+  }
+
+  /** Shares a commit with other callers. `apply` runs again if another's failure rolls the batch back. */
+  submit<Result>(command: Command<Result>): Promise<Result> {
+    return this.#group.add(command, false);
+  }
+
+  /** A transaction of its own, for work that is large or may be refused. */
+  transact<Result>(work: (batch: Batch) => Promise<Result>): Promise<Result> {
+    return this.#group.add({ apply: work }, true);
+  }
+
+  /** Inside a transaction, pass it. */
+  async catalog(sql: Sql = this.#storage.db): Promise<Catalog> {
+    const [head] = await sql.query<{ revision: number }>("select revision from catalog", []);
+    return this.#storage.cache.at(sql, head!.revision, this.#storage.clock.now());
+  }
+
+  async definition(version: string, sql: Sql = this.#storage.db): Promise<Pipeline> {
+    const { cache } = this.#storage;
+    await cache.loadDefinitions(sql, [version]);
+    return cache.definitions.get(version)!;
+  }
+
+  /** Has the tasks that wait on this key checked at once. */
+  nudge(key: string): Promise<void> {
+    return this.submit({ apply: (batch) => nudgeTasks(batch, key) });
+  }
+
+  idle(): Promise<void> {
+    return this.#group.idle();
+  }
+
+  async #commit(commands: Command[]): Promise<unknown[]> {
+    const { results, snapshot, wake } = await commit(this.#storage, commands);
+    this.commits++;
+    this.#queue.offer([...snapshot.offered].filter((task) => task.offeredAt !== null));
+    for (const task of snapshot.stopped) this.emit("stop", task);
+    for (const duty of wake) this.#queue.wake(duty);
+    if (fallsDueSoon(snapshot)) this.#queue.wake(TICK);
+    return results;
+  }
+}
+
+async function nudgeTasks(batch: Batch, key: string): Promise<void> {
+  for (const task of await batch.queryTasks("tasks where wake_on = $1", [key]))
+    checkTask(batch.snapshot, task);
+}

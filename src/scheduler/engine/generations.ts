@@ -1,0 +1,107 @@
+import { plannedSlot } from "../../model/calendar/gaps.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { type Run, slotOf } from "../../model/run.ts";
+import type { Task } from "../../model/task.ts";
+import { type Batch, refValues } from "./batch.ts";
+import { graphOf, withDescendants } from "../rules/graph.ts";
+import { slotFields, upgradeTo } from "../rules/new-run.ts";
+import { moveRun, openRun } from "../rules/run-state.ts";
+import { pendingTask } from "../rules/task-state.ts";
+
+export const WHOLE_RUN = "*";
+
+const ARCHIVE = `
+  insert into generations (run_id, generation, version, state, reason, started_at, finished_at, tasks)
+  select id, generation, version, state, reason, started_at, finished_at, coalesce((
+    select json_agg(json_build_object('name', name, 'state', tasks.state, 'attempts', attempts, 'output', output,
+      'error', error, 'link', link, 'startedAt', tasks.started_at, 'finishedAt', tasks.finished_at))
+    from tasks where run_id = runs.id), '[]')
+  from runs where id = any($1)`;
+
+const CLEAR_TASKS = `
+  update tasks set progress = null, checkpoint = case when ref.resumes then checkpoint end,
+    sealed_output = null, sealed_checkpoint = case when ref.resumes then sealed_checkpoint end
+  from unnest($1::bigint[], $2::text[], $3::bool[]) as ref(run_id, name, resumes)
+  where tasks.run_id = ref.run_id and tasks.name = ref.name`;
+
+const DROP_TASKS = `
+  delete from tasks using unnest($1::bigint[], $2::text[]) as ref(run_id, name)
+  where tasks.run_id = ref.run_id and tasks.name = ref.name`;
+
+function newestOf({ snapshot }: Batch, run: Run): Pipeline {
+  return snapshot.catalog.pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline;
+}
+
+/** Loads the tasks that earlier generations left, and drops those that the newest definition no longer has. */
+export async function loadEarlierTasks(batch: Batch, runs: Run[]): Promise<void> {
+  await batch.loadAllTasks(runs);
+  const dropped: Task[] = [];
+  for (const run of runs) {
+    const defined = graphOf(newestOf(batch, run)).tasks;
+    for (const task of batch.snapshot.tasksOf(run.id).values())
+      if (!defined.has(task.name)) dropped.push(task);
+  }
+  for (const task of dropped) batch.snapshot.tasksOf(task.runId).delete(task.name);
+  if (dropped.length > 0) batch.send(batch.tx.query(DROP_TASKS, refValues(dropped)));
+}
+
+/** Sets tasks back to pending: those that did not succeed, those that `from` names, and all below them. */
+export async function resetTasks(
+  batch: Batch,
+  runs: Run[],
+  from: (run: Run) => string | null,
+): Promise<void> {
+  const { snapshot } = batch;
+  await loadEarlierTasks(batch, runs);
+  const cleared: Task[] = [];
+  const resumes: boolean[] = [];
+  for (const run of runs) {
+    const pipeline = newestOf(batch, run);
+    const tasks = snapshot.tasksOf(run.id);
+    const first = from(run);
+    const again = withDescendants(
+      pipeline,
+      (name) => first === WHOLE_RUN || name === first || tasks.get(name)?.state !== "succeeded",
+    );
+    for (const task of tasks.values()) {
+      if (!again.has(task.name)) continue;
+      // A checkpoint is good only while what the task was given stays the same.
+      const { needs } = graphOf(pipeline).tasks.get(task.name)!;
+      const inputsStay = first !== WHOLE_RUN && !needs.some((need) => again.has(need));
+      cleared.push(task);
+      resumes.push(inputsStay && task.state !== "succeeded");
+      snapshot.editTask(task, pendingTask(run, task.name, task.queue, task.turn));
+    }
+  }
+  if (cleared.length > 0) batch.send(batch.tx.query(CLEAR_TASKS, [...refValues(cleared), resumes]));
+}
+
+/**
+ * Moves finished runs to their next generation, on the newest definition. `rerunFrom` says which succeeded tasks run
+ * again; a run whose parents have changed keeps none.
+ */
+export async function resetRuns(batch: Batch, runs: Run[]): Promise<void> {
+  const { snapshot, tx } = batch;
+  const { catalog, now } = snapshot;
+  batch.send(tx.query(ARCHIVE, [runs.map((run) => run.id)]));
+  await resetTasks(batch, runs, (run) => (run.stale ? WHOLE_RUN : run.rerunFrom));
+  for (const run of runs) {
+    snapshot.editRun(run, {
+      ...upgradeTo(newestOf(batch, run), run),
+      generation: run.generation + 1,
+      stale: false,
+      partial: false,
+      replacedBy: null,
+      rerunFrom: null,
+      openTasks: 0,
+      failedTasks: 0,
+      startedAt: null,
+    });
+    const slot = slotOf(run);
+    const timetable = catalog.timetableOf(run.pipeline, run.partition);
+    // A period that has not begun has no data yet, so one that was called off ahead of time waits for its slot again.
+    const planned = slot && slot.period.start > now && timetable && plannedSlot(timetable, slot);
+    if (planned) moveRun(snapshot, run, "scheduled", { ...slotFields(planned), readyAt: null });
+    else openRun(snapshot, run, { readyAt: now });
+  }
+}

@@ -1,0 +1,107 @@
+import type { ChangeReader } from "../../model/change.ts";
+import type { Clock } from "../../model/clock.ts";
+import type { Run } from "../../model/run.ts";
+import type { Task, TaskRef } from "../../model/task.ts";
+import type { Vault } from "../../platform/secrets/vault.ts";
+import { type Database, withClient } from "../../platform/storage/database.ts";
+import { oneAtATime, pipelined } from "../../platform/storage/pipelining.ts";
+import { Batch, DRAW_RUN_IDS, type KeyedRun, LOAD_RUNS, LOAD_TASKS, refValues } from "./batch.ts";
+import type { CatalogCache } from "./catalog.ts";
+import { changesOf, recordChanges } from "./changes.ts";
+import { Snapshot } from "../rules/snapshot.ts";
+import { settle } from "./settle.ts";
+
+/** One caller's part of a batch. What it names is loaded for all of them at once, mostly in the lock's own round trip. */
+export interface Command<Result = unknown> {
+  tasks?: TaskRef[];
+  newRuns?: number;
+  keyed?: KeyedRun | undefined;
+  apply(batch: Batch): Result | Promise<Result>;
+}
+
+export interface Storage {
+  db: Database;
+  clock: Clock;
+  cache: CatalogCache;
+  readers: ChangeReader[];
+  vault: Vault;
+  /** Milliseconds. */
+  lease: number;
+}
+
+export interface Committed {
+  results: unknown[];
+  snapshot: Snapshot;
+  wake: string[];
+}
+
+const ENGINE_LOCK = 7_402_002;
+// How long a frozen process may hold the lock, and how long a silent connection is trusted.
+const FROZEN_AFTER = 4000;
+const SILENT_AFTER = 15_000;
+
+// Every statement here goes by an index, but a plan made while a table was small would go on scanning it once it is
+// large. Plain index scans also let Postgres forget dead entries, which bitmap scans do not.
+const LOCK = `select set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+  set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true),
+  set_config('plan_cache_mode', 'force_generic_plan', true), set_config('idle_in_transaction_session_timeout', $1, true),
+  pg_advisory_xact_lock(${ENGINE_LOCK})`;
+
+/** Runs the commands as one transaction: lock and load, decide, write in bulk. */
+export async function commit(
+  { db, clock, cache, readers, vault, lease }: Storage,
+  commands: Command[],
+): Promise<Committed> {
+  const actions: (() => void)[] = [];
+  const committed = await withClient(db.enginePool, async (client) => {
+    const sql = db.embedded ? oneAtATime(client) : pipelined(client, SILENT_AFTER);
+    const refs = commands.flatMap((command) => command.tasks ?? []);
+    const newRuns = commands.reduce((sum, command) => sum + (command.newRuns ?? 0), 0);
+    const [, , [head], runs, tasks, ids] = await Promise.all([
+      sql.query("begin"),
+      sql.query(LOCK, [db.embedded ? 0 : FROZEN_AFTER]),
+      sql.query<{ revision: number; now: Date }>(
+        "select revision, clock_timestamp() as now from catalog",
+        [],
+      ),
+      refs.length > 0 ? sql.query<Run>(LOAD_RUNS, [[...new Set(refs.map((ref) => ref.runId))]]) : [],
+      refs.length > 0 ? sql.query<Task>(LOAD_TASKS, refValues(refs)) : [],
+      newRuns > 0 ? sql.query<{ id: number }>(DRAW_RUN_IDS, [newRuns]) : [],
+    ]);
+    const now = new Date(clock.now());
+    const snapshot = new Snapshot(
+      now,
+      head!.now,
+      await cache.at(sql, head!.revision, now),
+      cache.definitions,
+    );
+    const batch = new Batch(
+      { ...sql, client, afterCommit: (action) => void actions.push(action) },
+      snapshot,
+      cache,
+      vault,
+      lease,
+    );
+    batch.spareRunIds = ids.map((row) => row.id);
+    await batch.adoptRuns(runs);
+    await batch.adoptTasks(tasks);
+    await batch.loadKeyed(commands.flatMap((command) => command.keyed ?? []));
+
+    const results: unknown[] = [];
+    try {
+      for (const command of commands) results.push(await command.apply(batch));
+      await settle(batch);
+    } catch (error) {
+      // Writes that are still on their way must land before the rollback, not after it.
+      await batch.sentSoFar();
+      throw error;
+    }
+
+    const { written, wake } = recordChanges(sql, readers, changesOf(snapshot));
+    if (written) batch.send(written);
+    await batch.tx.query("commit");
+    return { results, snapshot, wake };
+  });
+  for (const action of actions) action();
+  return committed;
+}

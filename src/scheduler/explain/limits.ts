@@ -1,0 +1,69 @@
+import { runLabel } from "../../model/calendar/labels.ts";
+import { pauseKey } from "../rules/limit-keys.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { durationText } from "../../model/text/duration.ts";
+import type { Pause } from "../../model/pause.ts";
+import type { Run } from "../../model/run.ts";
+import type { Limit } from "../../model/task.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import { type Reason, firstFew } from "./reason.ts";
+
+export function pauseCause({ kind, target, endsAt, reason }: Pause): Reason {
+  const subject = kind === "pipeline" || kind === "partition" ? target : `the ${kind} ${target}`;
+  const text = `${subject} is paused${endsAt ? "" : " until someone resumes it"}${reason ? `: ${reason}` : ""}`;
+  return { kind: "pause", text, until: endsAt ?? undefined, causes: [] };
+}
+
+function limitText({ key, capacity, window }: Limit, used: number): string {
+  const [kind, name, , ...rest] = key.split(":");
+  const keyed = rest.join(":") && ` for "${rest.join(":")}"`;
+  if (kind === "runs")
+    return `maxActiveRuns is ${capacity}, and ${used} ${used === 1 ? "is" : "are"} running`;
+  if (kind === "pool") return `the pool ${name} has ${used} of its ${capacity} places taken`;
+  if (kind === "task") return `its concurrency is ${capacity}${keyed}, with ${used} taken`;
+  return `its rate allows ${capacity} every ${durationText(window ?? 0)}${keyed}`;
+}
+
+function holdersOf(sql: Sql, key: string, run: Run): Promise<(Run & { task?: string })[]> {
+  if (key.startsWith("runs:")) {
+    const text =
+      "select * from runs where pipeline = $1 and partition = $2 and finished_at is null and state = 'running' and not resting order by id";
+    return sql.search(text, [run.pipeline, run.partition]);
+  }
+  return sql.search(
+    `select runs.*, tasks.name as task from runs,
+       lateral (select name from tasks where run_id = runs.id and holds::jsonb @> $1 offset 0) tasks
+     where runs.finished_at is null and runs.state = 'running' order by runs.id limit 1000`,
+    [JSON.stringify([{ key }])],
+  );
+}
+
+/** The limit or pause that something is parked on, and who holds its places. */
+export async function limitCause(
+  sql: Sql,
+  catalog: Catalog,
+  run: Run,
+  key: string,
+  limits: Limit[],
+): Promise<Reason> {
+  const paused = catalog.pauses.find((pause) => pauseKey(pause.id) === key);
+  if (paused) return pauseCause(paused);
+  const limit = limits.find((one) => one.key === key) ?? { key, capacity: 0 };
+  const [use] = await sql.query<{ used: number; dueAt: Date | null }>(
+    "select used, due_at from limits where key = $1",
+    [key],
+  );
+  const used = use?.used ?? 0;
+  const kept =
+    !limit.window && used + (limit.weight ?? 1) <= limit.capacity
+      ? "; the rest are kept for a larger task that is ahead"
+      : "";
+  const causes = await firstFew(await holdersOf(sql, key, run), (holder) => ({
+    kind: "running",
+    text: `held by ${runLabel(holder)}${holder.task ? `, ${holder.task}` : ""}`,
+    runId: holder.id,
+    task: holder.task,
+    causes: [],
+  }));
+  return { kind: "limit", text: limitText(limit, used) + kept, until: use?.dueAt ?? undefined, causes };
+}

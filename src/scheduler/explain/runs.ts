@@ -1,0 +1,174 @@
+import { day, runLabel } from "../../model/calendar/labels.ts";
+import { ruleAt } from "../../model/calendar/timetable.ts";
+import { dateIn } from "../../model/calendar/zones.ts";
+import { loadParentLinks, loadRuns } from "../engine/queries.ts";
+import { runLimits } from "../rules/limit-keys.ts";
+import { type EdgeWithParent, parentText, statusOf } from "../rules/dependencies.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { pausesAt } from "../../model/pause.ts";
+import type { Run } from "../../model/run.ts";
+import { FRESH } from "../../model/slot.ts";
+import type { Services } from "../../services.ts";
+import { type Reason, firstFew } from "./reason.ts";
+import { limitCause, pauseCause } from "./limits.ts";
+import { taskCauses } from "./tasks.ts";
+
+// Past this many runs only the first cause of each is followed, and past this depth the links between are left out.
+const RUNS_IN_FULL = 25;
+const DEEPEST = 8;
+
+export function stateText(run: Run): string {
+  if (run.state === "failed" || run.state === "succeeded") return run.state;
+  return run.state === "cancelled" || run.state === "skipped" ? `was ${run.state}` : `is ${run.state}`;
+}
+
+function heldCause({ id }: Run): Reason {
+  return {
+    kind: "held",
+    text: "it was left out of a rerun, and is held until someone releases it",
+    runId: id,
+    causes: [],
+  };
+}
+
+/** Walks up from a run, along the stored edges, to what really holds it. */
+export class Explainer {
+  readonly #services: Services;
+  readonly #catalog: Catalog;
+  readonly #seen = new Set<number>();
+
+  constructor(services: Services, catalog: Catalog) {
+    this.#services = services;
+    this.#catalog = catalog;
+  }
+
+  async causesOf(run: Run, depth = 0): Promise<Reason[]> {
+    this.#seen.add(run.id);
+    const services = this.#services;
+    switch (run.state) {
+      case "scheduled":
+        return [
+          { kind: "slot", text: "its slot has not come", until: run.slot ?? undefined, causes: [] },
+          ...this.#pauses(run.pipeline, run.partition, run.slot!),
+          ...(await this.#parents(run, depth)),
+        ];
+      case "waiting":
+      case "blocked": {
+        const parents = await this.#parents(run, depth);
+        const causes = run.held
+          ? [heldCause(run), ...parents]
+          : parents.length > 0
+            ? parents
+            : await this.#staleness(run);
+        return [...causes, ...this.#pauses(run.pipeline, run.partition, services.clock.now())];
+      }
+      case "queued": {
+        const pauses = this.#pauses(run.pipeline, run.partition, services.clock.now());
+        if (pauses.length > 0) return pauses;
+        const limits = runLimits(
+          this.#catalog,
+          run,
+          await services.engine.definition(run.version),
+          services.clock.now(),
+        );
+        return [await limitCause(services.db, this.#catalog, run, run.parkedOn ?? "", limits)];
+      }
+      default: {
+        const tasks =
+          run.state === "running" || run.state === "failed"
+            ? await taskCauses(services, this.#catalog, run)
+            : [];
+        const ended: Reason[] =
+          tasks.length === 0 && run.reason
+            ? [{ kind: "ended", text: run.reason, runId: run.id, causes: [] }]
+            : [];
+        return [...tasks, ...ended, ...(run.stale ? await this.#staleness(run) : [])];
+      }
+    }
+  }
+
+  #pauses(pipeline: string, partition: string, time: Date): Reason[] {
+    return pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseCause);
+  }
+
+  async #staleness(run: Run): Promise<Reason[]> {
+    const parents = await this.#services.db.query<Run>(
+      `select parent.* from edges join runs parent on parent.id = edges.parent_id
+       where child_id = $1 and (parent.stale or ($2 and read_generation is distinct from parent.generation)) limit 100`,
+      [run.id, run.stale],
+    );
+    if (parents.length === 0)
+      return [{ kind: "stale", text: "newer data came after it ran", runId: run.id, causes: [] }];
+    const advice =
+      run.state === "blocked"
+        ? ", and another parent has the newer data: rerun it, or mark it succeeded"
+        : "";
+    return firstFew(parents, (parent) => ({
+      kind: "stale",
+      text: `${runLabel(parent)} ${parent.stale ? `is stale${advice}` : "has run again since it was read"}`,
+      runId: parent.id,
+      causes: [],
+    }));
+  }
+
+  async #parents(run: Run, depth: number): Promise<Reason[]> {
+    const groups = new Map<string, { done: number; open: EdgeWithParent[] }>();
+    for (const link of await loadParentLinks(this.#services.db, [run.id])) {
+      const group = groups.get(link.parentPipeline) ?? { done: 0, open: [] };
+      groups.set(link.parentPipeline, group);
+      const status = statusOf(this.#catalog, run, link);
+      if (status === "met") group.done++;
+      else if (status === "blocking" || status === "unmet") group.open.push(link);
+    }
+    const blocks = (link: EdgeWithParent): number =>
+      Number(statusOf(this.#catalog, run, link) === "blocking");
+    const lacking = [...groups.values()].filter(({ open }) => open.length > 0);
+    for (const { open } of lacking)
+      open.sort((a, b) => blocks(b) - blocks(a) || Number(a.parentSlot) - Number(b.parentSlot));
+    lacking.sort((a, b) => blocks(b.open[0]!) - blocks(a.open[0]!));
+    if (this.#seen.size > RUNS_IN_FULL && lacking[0])
+      return [await this.#parent(lacking[0].open[0]!, depth + 1)];
+    return firstFew(lacking, async ({ done, open }) => {
+      if (done + open.length === 1) return this.#parent(open[0]!, depth + 1, "needs ");
+      const text = `needs ${open[0]!.parentPipeline} for ${this.#datesOf(open)}: ${done} of ${done + open.length} done`;
+      return { kind: "parents", text, causes: await firstFew(open, (link) => this.#parent(link, depth + 2)) };
+    });
+  }
+
+  #datesOf(links: EdgeWithParent[]): string {
+    const timetable = this.#catalog.timetableOf(links[0]!.parentPipeline, links[0]!.parentPartition);
+    const zone = (timetable && ruleAt(timetable, links[0]!.parentSlot)?.zone) ?? "UTC";
+    const times = links.map((link) => link.parentSlot).sort((a, b) => Number(a) - Number(b));
+    return [...new Set([times[0]!, times.at(-1)!].map((time) => day(dateIn(time, zone))))].join(" to ");
+  }
+
+  async #parent(link: EdgeWithParent, depth: number, lead = ""): Promise<Reason> {
+    const [parent] = link.parentId === null ? [] : await loadRuns(this.#services.db, [link.parentId]);
+    if (!parent) return this.#absentParent(link, depth, lead);
+    const text = `${lead}${runLabel(parent)}${lead && ", which"} ${stateText(parent)}`;
+    const causes = this.#seen.has(parent.id) ? [] : await this.causesOf(parent, depth);
+    const onlyPassesOn = depth > DEEPEST && causes.length > 0 && causes[0]!.kind === "parent";
+    return onlyPassesOn ? causes[0]! : { kind: "parent", text, runId: parent.id, causes };
+  }
+
+  async #absentParent(link: EdgeWithParent, depth: number, lead: string): Promise<Reason> {
+    const { parentPipeline, parentPartition, parentSlot } = link;
+    const name = `${lead}${parentText(this.#catalog, link)}`;
+    if (link.parentKey !== FRESH) {
+      const text = `${name}${lead ? ", whose slot" : ": its slot"} has not come`;
+      return {
+        kind: "slot",
+        text,
+        until: parentSlot,
+        causes: this.#pauses(parentPipeline, parentPartition, parentSlot),
+      };
+    }
+    const [first] = await this.#services.db.query<{ id: number }>(
+      `select id from runs where pipeline = $1 and partition = $2 and slot >= $3
+       order by state = 'scheduled', finished_at is not null, slot limit 1`,
+      [parentPipeline, parentPartition, parentSlot],
+    );
+    const causes = first ? [await this.#parent({ ...link, parentId: first.id }, depth + 1)] : [];
+    return { kind: "parents", text: `${name}; none has succeeded yet`, causes };
+  }
+}

@@ -1,0 +1,73 @@
+import { loadTasks } from "../engine/queries.ts";
+import { graphOf } from "../rules/graph.ts";
+import { runLimits, taskLimits } from "../rules/limit-keys.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import type { Run } from "../../model/run.ts";
+import type { Task } from "../../model/task.ts";
+import type { Services } from "../../services.ts";
+import { isServed } from "../../execution/worker/presence.ts";
+import { type Reason, type CauseKind, firstFew } from "./reason.ts";
+import { limitCause } from "./limits.ts";
+
+const TELLING_STATES = ["failed", "retrying", "queued", "running"];
+
+async function offeredText({ db }: Services, run: Run, pipeline: Pipeline, task: Task): Promise<string> {
+  if (!(await isServed(db, task.queue))) return `waits in the queue "${task.queue}", which no worker serves`;
+  const isCode = graphOf(pipeline).tasks.get(task.name)?.job.type === "function";
+  const lacking = isCode && !(await isServed(db, task.queue, run.version));
+  return lacking ? "waits for a worker that has this version of its code" : "waits for a free worker";
+}
+
+async function taskCause(
+  services: Services,
+  catalog: Catalog,
+  run: Run,
+  pipeline: Pipeline,
+  task: Task,
+): Promise<Reason> {
+  const cause = (kind: CauseKind, text: string, rest: Partial<Reason> = {}): Reason => ({
+    kind,
+    text: `${task.name} ${text}`,
+    runId: run.id,
+    task: task.name,
+    causes: [],
+    ...rest,
+  });
+  const error = task.error?.split("\n", 1)[0];
+  if (task.state === "failed")
+    return cause("failed", `failed${task.failures > 1 ? ` ${task.failures} times` : ""}: ${error}`);
+  if (task.state === "retrying")
+    return cause("retry", `will be retried; attempt ${task.attempts} failed: ${error}`, {
+      until: task.dueAt ?? undefined,
+    });
+  if (task.parkedOn !== null) {
+    const now = services.clock.now();
+    const limits = run.resting
+      ? runLimits(catalog, run, pipeline, now)
+      : taskLimits(catalog, run, pipeline, graphOf(pipeline).tasks.get(task.name)!, now);
+    const limit = await limitCause(services.db, catalog, run, run.parkedOn ?? task.parkedOn, limits);
+    return cause(limit.kind, `waits: ${limit.text}`, { until: limit.until, causes: limit.causes });
+  }
+  const unserved = task.offeredAt !== null && !(await isServed(services.db, task.queue));
+  if (task.state === "queued" || unserved)
+    return cause("queue", await offeredText(services, run, pipeline, task));
+  if (task.stop !== null)
+    return cause(
+      "running",
+      `is being stopped (${task.stop})${task.waitingFor ? `: ${task.waitingFor}` : ""}`,
+    );
+  if (task.waitingFor === null) return cause("running", "is running");
+  return cause("waiting", `waits: ${task.waitingFor}`);
+}
+
+/** The tasks that failed or are under way. The rest only follow from these. */
+export async function taskCauses(services: Services, catalog: Catalog, run: Run): Promise<Reason[]> {
+  const pipeline = await services.engine.definition(run.version);
+  const tasks = (await loadTasks(services.db, run.id)).filter((task) => TELLING_STATES.includes(task.state));
+  tasks.sort(
+    (a, b) =>
+      TELLING_STATES.indexOf(a.state) - TELLING_STATES.indexOf(b.state) || a.name.localeCompare(b.name),
+  );
+  return firstFew(tasks, (task) => taskCause(services, catalog, run, pipeline, task));
+}

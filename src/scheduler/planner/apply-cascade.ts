@@ -1,0 +1,98 @@
+import { runLabel } from "../../model/calendar/labels.ts";
+import type { Batch } from "../engine/batch.ts";
+import { WHOLE_RUN } from "../engine/generations.ts";
+import { backUpRuns } from "../engine/rerun-backups.ts";
+import { priorityOf } from "../rules/new-run.ts";
+import { holdRun } from "../rules/dependencies.ts";
+import { openRun } from "../rules/run-state.ts";
+import { stopRun } from "../rules/run-tasks.ts";
+import { markDependantsStale } from "../engine/staleness.ts";
+import { Refusal } from "../../model/errors.ts";
+import { isUnstarted, type Run, slotOf } from "../../model/run.ts";
+import type { Cascade } from "./cascade.ts";
+import { restoreEdges } from "./downstream.ts";
+import { planRuns, replanEdges } from "./plan.ts";
+
+export interface RerunOrigin {
+  origin: "rerun" | "backfill";
+  groupId: string;
+  startedBy: string;
+  watched: boolean;
+  /** Applies to the runs with these ids; the others rerun whole, since their parents change. */
+  fromTask: { name: string; runIds: number[] } | undefined;
+}
+
+/** Edits replan only the runs that wait. One that had ended may still name slots that are gone, or lack new keys. */
+async function withOutdatedEdges({ snapshot, tx }: Batch, runs: Run[]): Promise<Run[]> {
+  const rows = await tx.query<{ id: number }>(
+    "select distinct child_id as id from edges where child_id = any($1) and parent_id is null and not optional",
+    [runs.map((run) => run.id)],
+  );
+  const unlinked = new Set(rows.map((row) => row.id));
+  return runs.filter(
+    (run) =>
+      run.startedAt === null ||
+      unlinked.has(run.id) ||
+      snapshot.catalog.pipelines.get(run.pipeline)?.version !== run.version,
+  );
+}
+
+/** Resets every run of a cascade in this one transaction, creating those that do not exist. Gives them back in order. */
+export async function applyCascade(
+  batch: Batch,
+  { runs: planned, held }: Cascade,
+  cause: RerunOrigin,
+): Promise<Run[]> {
+  const { snapshot } = batch;
+  const { pipelines } = snapshot.catalog;
+  const { origin, groupId, startedBy } = cause;
+  const existing = await batch.adoptRuns(planned.filter((run) => run.id > 0));
+  await backUpRuns(batch.tx, existing, snapshot.now);
+  const leftOut = held.filter(({ why }) => why === "excluded").map(({ run }) => run);
+  for (const run of await batch.adoptRuns(leftOut)) holdRun(snapshot, run);
+  await restoreEdges(batch.tx, existing);
+  await markDependantsStale(
+    batch,
+    existing.map((run) => run.id),
+    { pending: true },
+  );
+  const missing = planned.filter((run) => run.id < 0);
+  const wanted = missing.map((run) => ({
+    pipeline: pipelines.get(run.pipeline)!,
+    partition: run.partition,
+    slot: slotOf(run)!,
+  }));
+  const created = await planRuns(batch, wanted, origin);
+  const createdFor = new Map(missing.map((run, index) => [run.id, created[index]!]));
+  const runs = planned.map((run) => createdFor.get(run.id) ?? snapshot.runs.get(run.id)!);
+
+  const started = existing.filter((run) => !isUnstarted(run.state));
+  const [unplanned] = replanEdges(batch, await withOutdatedEdges(batch, started));
+  if (unplanned) throw new Refusal("conflict", `${runLabel(unplanned)}: ${unplanned.reason}`);
+  // The edges that were planned just now still saw these as skipped.
+  await restoreEdges(batch.tx, existing);
+  await batch.loadAllTasks(started.filter((run) => run.state === "running"));
+  for (const run of runs) {
+    const following = { groupId, watched: run.watched || cause.watched };
+    if (run.state === "scheduled") {
+      openRun(snapshot, run, { ...following, startedBy });
+    } else if (isUnstarted(run.state)) {
+      snapshot.editRun(run, { ...following, held: false });
+      snapshot.agenda.reviews.add(run);
+    } else {
+      const fromTask = cause.fromTask?.runIds.includes(run.id) ? cause.fromTask.name : undefined;
+      // Where no task failed, as in a run that was marked failed afterwards, starting from the failed ones would do nothing.
+      const noneFailed = run.finishedAt !== null && run.startedAt !== null && run.failedTasks === 0;
+      const rerunFrom = fromTask ?? (run.state === "succeeded" || noneFailed ? WHOLE_RUN : null);
+      const priority = priorityOf(pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline, origin);
+      const edit = { ...following, origin, startedBy, rerunFrom, priority };
+      if (run.state === "running") {
+        stopRun(snapshot, run, "rerun", edit);
+      } else {
+        snapshot.editRun(run, edit);
+        snapshot.agenda.resets.add(run);
+      }
+    }
+  }
+  return runs;
+}

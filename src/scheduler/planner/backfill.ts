@@ -1,0 +1,106 @@
+import { daysIn } from "../../model/calendar/dates.ts";
+import { withoutGaps } from "../../model/calendar/gaps.ts";
+import { slotsBetween, slotsOnDates } from "../../model/calendar/timetable.ts";
+import { keysFor } from "../engine/ad-hoc.ts";
+import { newRun } from "../rules/new-run.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { DAY, later } from "../../model/clock.ts";
+import { LIMITS } from "../../model/limits.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import type { Run } from "../../model/run.ts";
+import type { Slot } from "../../model/slot.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import { type CascadeOptions, type CascadeEdge, refusalOf } from "./cascade.ts";
+import { tooManyRuns } from "./downstream.ts";
+import { needsOf } from "../../model/schedules/needs.ts";
+import { findWanted, periodId, type WantedRun, wantedId } from "./plan.ts";
+
+export interface BackfillRange {
+  pipeline: Pipeline;
+  /** Empty for every active key. */
+  partition: string;
+  from: string;
+  to: string;
+}
+
+/** The slots of `child` that could need one of the parent's between the two instants. */
+function* candidates(
+  catalog: Catalog,
+  child: Pipeline,
+  parents: WantedRun[],
+  now: Date,
+): Iterable<WantedRun> {
+  const slots = parents.map((parent) => parent.slot);
+  const from = slots.reduce((first, slot) => Math.min(first, slot.period.start.getTime()), Infinity);
+  const to = slots.reduce((last, slot) => Math.max(last, slot.period.end.getTime()), 0);
+  const steps = Math.max(...child.after.map(({ offset, last }) => Math.abs(offset) + last)) + 1;
+  const keys = new Set(parents.map((parent) => parent.partition));
+  for (const partition of keysFor(catalog, child, "")) {
+    const timetable = catalog.timetableOf(child.name, partition);
+    const rule = timetable?.eras.at(-1)?.rule;
+    if (!timetable || !rule || (partition !== "" && !keys.has("") && !keys.has(partition))) continue;
+    const step = Math.max(daysIn(rule.cadence), daysIn(slots[0]!.cadence)) * DAY;
+    const end = new Date(Math.min(to + steps * step, now.getTime() + 1));
+    for (const slot of slotsBetween(withoutGaps(timetable), later(new Date(from), -step), end))
+      yield { pipeline: child, partition, slot };
+  }
+}
+
+/**
+ * The runs of a backfill: its own, and with `downstream` those that need them. One that does not exist yet comes with
+ * a negative id. Slots still to come are left to the schedule.
+ */
+export async function loadBackfill(
+  sql: Sql,
+  catalog: Catalog,
+  now: Date,
+  range: BackfillRange,
+  options: CascadeOptions,
+): Promise<{ targets: Run[]; below: Run[]; links: CascadeEdge[] }> {
+  const wanted = new Map<string, WantedRun>();
+  const want = (pipeline: Pipeline, partition: string, slot: Slot): void => {
+    const one = { pipeline, partition, slot };
+    if (wanted.set(wantedId(one), one).size > LIMITS.runsInRerun) throw tooManyRuns();
+  };
+  for (const partition of keysFor(catalog, range.pipeline, range.partition)) {
+    const timetable = catalog.timetableOf(range.pipeline.name, partition);
+    for (const slot of timetable ? slotsOnDates(withoutGaps(timetable), range.from, range.to) : []) {
+      if (slot.at > now) break;
+      want(range.pipeline, partition, slot);
+    }
+  }
+  const ownCount = wanted.size;
+
+  const pairs = new Map<string, [string, string]>();
+  const grown = ownCount > 0 ? [range.pipeline] : [];
+  for (const parent of grown) {
+    const parents = [...wanted.values()].filter((one) => one.pipeline === parent);
+    for (const child of catalog.dependantsOf(parent.name)) {
+      if (child === parent || refusalOf(child, options)) continue;
+      const before = wanted.size;
+      for (const one of candidates(catalog, child, parents, now)) {
+        const needs = needsOf(child, one.partition, one.slot, catalog).filter(
+          (need) => need.pipeline === parent.name,
+        );
+        const ids = needs
+          .map((need) => periodId(need.pipeline, need.partition, need.key))
+          .filter((id) => wanted.has(id));
+        if (ids.length > 0) want(child, one.partition, one.slot);
+        for (const id of ids) pairs.set(`${id}>${wantedId(one)}`, [id, wantedId(one)]);
+      }
+      if (wanted.size > before) grown.push(child);
+    }
+  }
+
+  const stored = await findWanted(sql, [...wanted.values()]);
+  const runs = new Map(stored.map((run) => [periodId(run.pipeline, run.partition, run.slotKey), run]));
+  const all = [...wanted].map(([id, one], index) => {
+    if (!runs.has(id)) runs.set(id, newRun(catalog, now, { ...one, id: -1 - index, origin: "backfill" }));
+    return runs.get(id)!;
+  });
+  const links = [...pairs.values()].map(([parent, child]) => ({
+    parentId: runs.get(parent)!.id,
+    childId: runs.get(child)!.id,
+  }));
+  return { targets: all.slice(0, ownCount), below: all.slice(ownCount), links };
+}

@@ -1,0 +1,116 @@
+import type { Pipeline } from "../../model/pipeline.ts";
+import { isUnstarted, type Run } from "../../model/run.ts";
+
+export type LeftStale = "excluded" | "protected" | "ask" | "own-future" | "below-stale" | "not-asked";
+
+export interface CascadeEdge {
+  parentId: number;
+  childId: number;
+}
+
+export interface CascadeOptions {
+  downstream?: boolean | undefined;
+  /** Pipelines to leave out. */
+  exclude?: string[] | undefined;
+  /** Also the later periods of a pipeline that depends on its own past. */
+  laterPeriods?: boolean | undefined;
+}
+
+export interface Cascade {
+  /** Parents before their dependants, older periods first. */
+  runs: Run[];
+  leftStale: { run: Run; why: LeftStale }[];
+  /** Runs that have not started and will not: left out now, left out earlier, or below one of those. */
+  held: { run: Run; why: "excluded" | "already" | "below-held" }[];
+  /** Blocked runs outside the cascade that go on by themselves once their parents have succeeded. */
+  carryOn: Run[];
+}
+
+/** Why a pipeline does not follow its parents' rerun, if it does not. */
+export function refusalOf(pipeline: Pipeline | undefined, options: CascadeOptions): LeftStale | undefined {
+  if (!options.downstream) return "not-asked";
+  if (!pipeline || options.exclude?.includes(pipeline.name)) return "excluded";
+  return ({ auto: undefined, ask: "ask", stale: "protected" } as const)[pipeline.onUpstreamRerun];
+}
+
+/** In rounds, each holding the runs whose parents are all in earlier ones. */
+function inOrder(runs: Map<number, Run>, links: CascadeEdge[]): { run: Run; parents: Run[] }[] {
+  const nodes = new Map(
+    [...runs].map(([id, run]) => [id, { run, parents: [] as Run[], children: [] as number[], unmet: 0 }]),
+  );
+  for (const { parentId, childId } of links) {
+    const [parent, child] = [nodes.get(parentId), nodes.get(childId)];
+    if (!parent || !child) continue;
+    parent.children.push(childId);
+    child.unmet = child.parents.push(parent.run);
+  }
+  const ordered = [];
+  for (let round = [...nodes.values()].filter((node) => node.unmet === 0); round.length > 0;) {
+    round.sort(
+      ({ run: a }, { run: b }) =>
+        a.pipeline.localeCompare(b.pipeline) || Number(a.slot) - Number(b.slot) || a.id - b.id,
+    );
+    for (const node of round) ordered.push(node);
+    round = round.flatMap((node) =>
+      node.children.map((id) => nodes.get(id)!).filter((child) => --child.unmet === 0),
+    );
+  }
+  return ordered;
+}
+
+/** Sorts the runs below the targets into those that run again, are left stale, are held, or carry on. */
+export function planCascade(
+  targets: Run[],
+  below: Run[],
+  links: CascadeEdge[],
+  pipelines: ReadonlyMap<string, Pipeline>,
+  options: CascadeOptions,
+): Cascade {
+  const asked = new Set(targets.map((run) => run.id));
+  const again = new Set<Run>();
+  const left = new Map<Run, LeftStale>();
+  const held = new Map<Run, Cascade["held"][number]["why"]>();
+  const goingOn = new Set<Run>();
+  for (const { run, parents } of inOrder(
+    new Map([...below, ...targets].map((run) => [run.id, run])),
+    links,
+  )) {
+    const changed = parents.filter((parent) => again.has(parent));
+    const belowStale = parents.some((parent) => left.has(parent));
+    const belowHeld = parents.some((parent) => held.has(parent));
+    if (asked.has(run.id)) {
+      again.add(run);
+    } else if (isUnstarted(run.state) && run.id > 0) {
+      // It has read nothing yet, so it cannot be stale: unless it is held, it runs when its parents have.
+      if (changed.length === 0 && !belowHeld && !parents.some((parent) => goingOn.has(parent))) continue;
+      if (run.held) held.set(run, "already");
+      else if (options.exclude?.includes(run.pipeline)) held.set(run, "excluded");
+      else if (belowHeld) held.set(run, "below-held");
+      else if (options.downstream && changed.length > 0) again.add(run);
+      else goingOn.add(run);
+    } else if (
+      (changed.length > 0 || belowStale) &&
+      (run.state !== "skipped" || run.skip === "before-start")
+    ) {
+      const refusal = refusalOf(pipelines.get(run.pipeline), options);
+      const ownFuture = !options.laterPeriods && changed.every((parent) => parent.pipeline === run.pipeline);
+      const why =
+        refusal === "not-asked"
+          ? refusal
+          : belowStale || belowHeld
+            ? "below-stale"
+            : (refusal ?? (ownFuture ? "own-future" : undefined));
+      if (why) left.set(run, why);
+      else again.add(run);
+    }
+  }
+  const leftStale = [...left]
+    .filter(([run]) => run.id > 0 && run.state !== "skipped")
+    .map(([run, why]) => ({ run, why }));
+  return {
+    runs: [...again],
+    leftStale,
+    held: [...held].map(([run, why]) => ({ run, why })),
+    carryOn: [...goingOn].filter((run) => run.state === "blocked"),
+  };
+}

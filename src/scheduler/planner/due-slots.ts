@@ -1,0 +1,99 @@
+import type { Batch } from "../engine/batch.ts";
+import { moveRun, openRun } from "../rules/run-state.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { isUnstarted, type Run } from "../../model/run.ts";
+import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
+import { planRuns, type WantedRun, wantedId } from "./plan.ts";
+
+// Workers get their turn between passes, so at midnight a few large passes queue everything sooner than many small ones.
+const TIMETABLES_IN_PASS = 3000;
+const SLOTS_IN_PASS = 1000;
+
+const SKIP_REASONS = {
+  missed: "Skipped: Signalbox was not running at its slot, and catchup is none.",
+  paused: "Skipped: it was paused at its slot, and catchup is none.",
+  replaced: "Skipped: its slot was missed, and catchup: latest ran a later one instead.",
+};
+
+export interface Cursor {
+  pipeline: string;
+  partition: string;
+  dueAt: Date | null;
+}
+
+/** Has `standIn` take the place of the missed runs, for their dependants too. */
+async function replace(batch: Batch, pipeline: Pipeline, missed: Run[], standIn: Run): Promise<void> {
+  const { snapshot } = batch;
+  // During a pause each slot is the latest for a while, and waits; the next one then replaces it.
+  const waiting = await batch.queryRuns(
+    `select * from runs where pipeline = $1 and partition = $2 and finished_at is null and slot < $3
+       and state in ('waiting', 'blocked', 'queued') and origin = 'schedule'`,
+    [standIn.pipeline, standIn.partition, standIn.slot],
+  );
+  const replaced = [
+    ...missed,
+    ...waiting.filter((run) => wasPaused(snapshot.catalog, pipeline, run.partition, run.slot!)),
+  ];
+  for (const run of replaced) {
+    moveRun(snapshot, run, "skipped", {
+      skip: "replaced",
+      replacedBy: standIn.id,
+      reason: SKIP_REASONS.replaced,
+    });
+  }
+  const children = await batch.tx.query<{ id: number }>(
+    `update edges set parent_id = $2 from runs child
+     where edges.parent_id = any($1) and child.id = edges.child_id and child.pipeline <> $3 returning child.id`,
+    [replaced.map((run) => run.id), standIn.id, standIn.pipeline],
+  );
+  for (const child of await batch.loadRuns(children.map((row) => row.id))) {
+    if (isUnstarted(child.state)) snapshot.agenda.reviews.add(child);
+  }
+}
+
+/** Opens the runs whose slot has come, by the pipeline's `catchup`, and plans the next slot of each. */
+export async function handleDueSlots(batch: Batch): Promise<void> {
+  const { snapshot, tx } = batch;
+  const { catalog, now } = snapshot;
+  const cursors = await tx.query<Cursor>(
+    `select pipeline, partition, due_at from timetables where due_at <= $1 order by due_at limit ${TIMETABLES_IN_PASS}`,
+    [now],
+  );
+  if (cursors.length === 0) return;
+  const most = Math.ceil(SLOTS_IN_PASS / cursors.length);
+  const work: (DueSlots & Omit<WantedRun, "slot">)[] = [];
+  for (const cursor of cursors) {
+    const { partition } = cursor;
+    const pipeline = catalog.pipelines.get(cursor.pipeline);
+    const timetable = catalog.timetableOf(cursor.pipeline, partition)!;
+    const due =
+      pipeline && dueSlots(catalog, { pipeline, partition, timetable }, { cursor: cursor.dueAt!, now, most });
+    if (due) work.push({ ...due, pipeline, partition });
+    cursor.dueAt = due?.next?.at ?? null;
+  }
+
+  const wanted = work.flatMap(({ pipeline, partition, slots, next }) =>
+    [...slots.map((due) => due.slot), ...(next ? [next] : [])].map((slot) => ({ pipeline, partition, slot })),
+  );
+  const planned = await planRuns(batch, wanted, "schedule");
+  const runs = new Map(wanted.map((one, index) => [wantedId(one), planned[index]!]));
+  for (const { pipeline, partition, slots, latest } of work) {
+    const missed: Run[] = [];
+    for (const { slot, fate } of slots) {
+      const run = runs.get(wantedId({ pipeline, partition, slot }))!;
+      // Someone may have started it already.
+      if (run.state !== "scheduled") continue;
+      if (fate === "run") openRun(snapshot, run);
+      else if (fate === "replaced") missed.push(run);
+      else moveRun(snapshot, run, "skipped", { skip: fate, reason: SKIP_REASONS[fate] });
+    }
+    if (latest)
+      await replace(batch, pipeline, missed, runs.get(wantedId({ pipeline, partition, slot: latest }))!);
+  }
+  await tx.query(
+    `update timetables set due_at = c."dueAt"
+     from json_to_recordset($1) as c(pipeline text, partition text, "dueAt" timestamptz)
+     where timetables.pipeline = c.pipeline and timetables.partition = c.partition`,
+    [JSON.stringify(cursors)],
+  );
+}

@@ -1,0 +1,78 @@
+import { withoutGaps } from "../../model/calendar/gaps.ts";
+import { slotHolding } from "../../model/calendar/timetable.ts";
+import { keysFor } from "../engine/ad-hoc.ts";
+import type { Batch } from "../engine/batch.ts";
+import { checkTask } from "../rules/attempts.ts";
+import { markDependantsStale, markStale } from "../engine/staleness.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import type { Run } from "../../model/run.ts";
+import { findWanted } from "./plan.ts";
+
+export interface Arrival {
+  name: string;
+  /** Empty for all of them. */
+  partition: string;
+  at: Date;
+}
+
+const readers = new WeakMap<Catalog, Map<string, Set<Pipeline>>>();
+
+/** The pipelines that have a task which waits for this event. */
+function readersOf(catalog: Catalog, event: string): Pipeline[] {
+  if (!readers.has(catalog)) {
+    const byName = new Map<string, Set<Pipeline>>();
+    for (const pipeline of catalog.pipelines.values()) {
+      for (const { job } of pipeline.tasks) {
+        if (job.type !== "event") continue;
+        const name =
+          typeof job.settings === "string" ? job.settings : (job.settings as { name: string }).name;
+        byName.set(name, (byName.get(name) ?? new Set<Pipeline>()).add(pipeline));
+      }
+    }
+    readers.set(catalog, byName);
+  }
+  return [...(readers.get(catalog)!.get(event) ?? [])];
+}
+
+/** Runs of this period that took an earlier event are now behind. One that only waits for events has nothing to redo itself. */
+export async function outdateReaders(batch: Batch, { name, partition, at }: Arrival): Promise<void> {
+  const { catalog } = batch.snapshot;
+  const periods = readersOf(catalog, name).flatMap((pipeline) =>
+    keysFor(catalog, pipeline, partition).flatMap((key) => {
+      const timetable = catalog.timetableOf(pipeline.name, key);
+      const slot = timetable && slotHolding(withoutGaps(timetable), at);
+      return slot && (partition === "" || key === partition) ? [{ pipeline, partition: key, slot }] : [];
+    }),
+  );
+  if (periods.length === 0) return;
+  // A run whose tasks have been pruned still counts, if it succeeded.
+  const runs = await batch.queryRuns(
+    `select * from runs where id = any($1) and exists (
+       select from event_uses where run_id = runs.id and (select name from events where seq = event_seq) = $2
+         and coalesce((select state from tasks where run_id = runs.id and name = event_uses.task), runs.state) = 'succeeded'
+       offset 0)`,
+    [(await findWanted(batch.tx, periods)).map((run) => run.id), name],
+  );
+  if (runs.length === 0) return;
+  const doesWork = (run: Run): boolean =>
+    batch.snapshot.graph(run).pipeline.tasks.some((task) => task.job.type !== "event");
+  await markDependantsStale(
+    batch,
+    runs.map((run) => run.id),
+  );
+  await markStale(
+    batch,
+    runs.filter(doesWork).map((run) => run.id),
+  );
+}
+
+/** Has the tasks that this event could be for checked. Those of other keys and periods would only find nothing. */
+export async function wakeReaders(batch: Batch, wakeKey: string, { partition, at }: Arrival): Promise<void> {
+  const tasks = await batch.queryTasks(
+    `tasks where wake_on = $1 and (select ($2 = '' or partition = $2)
+       and (slot is null or period_start <= $3 and $3 < period_end) from runs where id = run_id)`,
+    [wakeKey, partition, at],
+  );
+  for (const task of tasks) checkTask(batch.snapshot, task);
+}

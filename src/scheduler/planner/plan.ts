@@ -1,0 +1,121 @@
+import type { Batch } from "../engine/batch.ts";
+import { insertEdges } from "../engine/edges.ts";
+import { newRun } from "../rules/new-run.ts";
+import { moveRun } from "../rules/run-state.ts";
+import { markStale } from "../engine/staleness.ts";
+import { messageOf } from "../../model/errors.ts";
+import { LIMITS } from "../../model/limits.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { type Origin, type Run, type RunState, slotOf } from "../../model/run.ts";
+import { type PlannedEdge, type Slot } from "../../model/slot.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import { needsOf } from "../../model/schedules/needs.ts";
+import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
+
+export interface WantedRun {
+  pipeline: Pipeline;
+  partition: string;
+  slot: Slot;
+}
+
+export function periodId(pipeline: string, partition: string, key: string | null): string {
+  return `${pipeline}/${partition}/${key}`;
+}
+
+export function wantedId({ pipeline, partition, slot }: WantedRun): string {
+  return periodId(pipeline.name, partition, slot.key);
+}
+
+export function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Run[]> {
+  return sql.query<Run>(
+    `select runs.* from unnest($1::text[], $2::text[], $3::text[]) as wanted(pipeline, partition, slot_key),
+       lateral (select * from runs where pipeline = wanted.pipeline and partition = wanted.partition
+         and slot_key = wanted.slot_key limit 1) runs`,
+    [
+      wanted.map((one) => one.pipeline.name),
+      wanted.map((one) => one.partition),
+      wanted.map((one) => one.slot.key),
+    ],
+  );
+}
+
+/** Stores what a slotted run needs, and with that its deadline. False if it cannot, which fails the run. */
+function planEdges(batch: Batch, run: Run, pipeline: Pipeline): boolean {
+  const { snapshot } = batch;
+  const slot = slotOf(run)!;
+  let needs: PlannedEdge[];
+  try {
+    needs = pipeline.after.length > 0 ? needsOf(pipeline, run.partition, slot, snapshot.catalog) : [];
+    if (needs.length > LIMITS.parentsOfRun) {
+      throw new Error(`it needs ${needs.length} parent runs, and the limit is ${LIMITS.parentsOfRun}.`);
+    }
+  } catch (error) {
+    // One pipeline that cannot be planned must not stop the others.
+    moveRun(snapshot, run, "failed", { reason: `It could not be planned: ${messageOf(error)}` });
+    return false;
+  }
+  for (const need of needs)
+    batch.gather(insertEdges, { ...need, childId: run.id, childPipeline: run.pipeline });
+  if (run.generation > 1 || run.startedAt || run.origin === "backfill") return true;
+  const deadline = pipeline.sla && slotDeadline(pipeline, pipeline.sla, slot, needs);
+  // Nobody could have met a deadline that passed before the pipeline was registered.
+  const registered = snapshot.catalog.timetableOf(run.pipeline, run.partition)?.eras[0]?.from ?? 0;
+  snapshot.editRun(run, { deadline: deadline && deadline.getTime() > registered ? deadline : null });
+  return true;
+}
+
+/** Plans these runs' edges again, from the newest definitions and timetables. Gives back those that failed. */
+export function replanEdges(batch: Batch, runs: Run[]): Run[] {
+  const { catalog } = batch.snapshot;
+  const slotted = runs.filter((run) => run.slot && catalog.pipelines.has(run.pipeline));
+  if (slotted.length === 0) return [];
+  batch.send(batch.tx.query("delete from edges where child_id = any($1)", [slotted.map((run) => run.id)]));
+  return slotted.filter((run) => !planEdges(batch, run, catalog.pipelines.get(run.pipeline)!));
+}
+
+/** Points the edges that were waiting for these new runs at them. */
+async function linkChildren(batch: Batch, created: Run[]): Promise<void> {
+  const { catalog, agenda } = batch.snapshot;
+  const parents = created.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
+  if (parents.length === 0) return;
+  const children = await batch.tx.query<{ id: number; state: RunState; outranks: boolean }>(
+    `with linked as (
+       update edges set parent_id = parent.id from runs parent
+       where parent.id = any($1) and edges.parent_id is null and edges.parent_pipeline = parent.pipeline
+         and edges.parent_partition = parent.partition and edges.parent_key = parent.slot_key
+       returning edges.child_id, parent.priority)
+     select distinct child.id, child.state, child.priority < linked.priority as outranks
+     from linked join runs child on child.id = linked.child_id where child.state <> 'scheduled'`,
+    [parents.map((run) => run.id)],
+  );
+  const held = (state: RunState): boolean => state === "waiting" || state === "blocked";
+  const toReview = children.filter(
+    (child) => child.state === "queued" || (held(child.state) && child.outranks),
+  );
+  for (const run of await batch.loadRuns(toReview.map((child) => child.id))) agenda.reviews.add(run);
+  // A child that went ahead without this parent is now out of date.
+  await markStale(
+    batch,
+    children.filter((child) => !held(child.state)).map((child) => child.id),
+  );
+}
+
+/** The runs for these slots, in order. Those that do not exist are created as `scheduled`, with their edges. */
+export async function planRuns(batch: Batch, wanted: WantedRun[], origin: Origin): Promise<Run[]> {
+  if (wanted.length === 0) return [];
+  const { snapshot } = batch;
+  const existing = await batch.adoptRuns(await findWanted(batch.tx, wanted));
+  const runs = new Map(existing.map((run) => [periodId(run.pipeline, run.partition, run.slotKey), run]));
+  const missing = new Map(
+    wanted.filter((one) => !runs.has(wantedId(one))).map((one) => [wantedId(one), one]),
+  );
+  const ids = await batch.newRunIds(missing.size);
+  const created = [...missing].map(([key, one], index) => {
+    const run = snapshot.addRun(newRun(snapshot.catalog, snapshot.now, { ...one, id: ids[index]!, origin }));
+    planEdges(batch, run, one.pipeline);
+    runs.set(key, run);
+    return run;
+  });
+  await linkChildren(batch, created);
+  return wanted.map((one) => runs.get(wantedId(one))!);
+}

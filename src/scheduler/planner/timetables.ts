@@ -1,0 +1,114 @@
+import { plannedSlot } from "../../model/calendar/gaps.ts";
+import { nextSlot } from "../../model/calendar/timetable.ts";
+import type { Batch } from "../engine/batch.ts";
+import { defaultsOf, slotFields, upgradeTo } from "../rules/new-run.ts";
+import { moveRun } from "../rules/run-state.ts";
+import { later } from "../../model/clock.ts";
+import { type Run, slotOf } from "../../model/run.ts";
+import { planRuns, replanEdges } from "./plan.ts";
+import { type TimetableEdit, editOf, isGone, type TimetableKey } from "./timetable-edit.ts";
+
+function unstartedRuns(
+  batch: Batch,
+  subjects: { pipeline: string; partition: string | null }[],
+): Promise<Run[]> {
+  return batch.queryRuns(
+    `select distinct on (runs.id) runs.* from json_to_recordset($1) as s(pipeline text, partition text)
+     join runs on runs.pipeline = s.pipeline and (s.partition is null or runs.partition = s.partition)
+     where runs.finished_at is null and runs.state <> 'running' and runs.slot is not null`,
+    [JSON.stringify(subjects)],
+  );
+}
+
+/** Runs that were only planned follow the new timetable, or go. Those of a retired key or pipeline are skipped. */
+async function moveScheduled(batch: Batch, edits: TimetableEdit[]): Promise<void> {
+  const { snapshot, tx } = batch;
+  const dropped: number[] = [];
+  for (const run of await unstartedRuns(
+    batch,
+    edits.map(({ pipeline, partition }) => ({ pipeline, partition })),
+  )) {
+    const timetable = snapshot.catalog.timetableOf(run.pipeline, run.partition)!;
+    const slot = plannedSlot(timetable, slotOf(run)!);
+    const gone = isGone(snapshot.catalog, run);
+    if (run.state === "scheduled" && !gone && slot) {
+      snapshot.editRun(run, slotFields(slot));
+    } else if (run.state === "scheduled" && (run.slot! > snapshot.now || !gone)) {
+      snapshot.runs.delete(run.id);
+      dropped.push(run.id);
+    } else if (gone) {
+      moveRun(snapshot, run, "skipped", {
+        skip: "retired",
+        reason: "Skipped: its pipeline or partition was retired.",
+      });
+    }
+  }
+  if (dropped.length === 0) return;
+  await tx.query("delete from runs where id = any($1)", [dropped]);
+  await tx.query("delete from edges where child_id = any($1)", [dropped]);
+  await tx.query("update edges set parent_id = null where parent_id = any($1)", [dropped]);
+}
+
+/** Unstarted runs take the newest definition and ask again what they need, so that none waits for a slot that is gone. */
+async function replan(
+  batch: Batch,
+  changed: { pipeline: string; partition: string | null }[],
+): Promise<void> {
+  const { snapshot } = batch;
+  const { catalog } = snapshot;
+  const dependants = changed.flatMap(({ pipeline, partition }) =>
+    catalog
+      .dependantsOf(pipeline)
+      .map((child) => ({ pipeline: child.name, partition: (child.partitions && partition) || null })),
+  );
+  const subjects = new Map([...changed, ...dependants].map((subject) => [JSON.stringify(subject), subject]));
+  const runs = (await unstartedRuns(batch, [...subjects.values()])).filter((run) => !isGone(catalog, run));
+  for (const run of runs) {
+    const pipeline = catalog.pipelines.get(run.pipeline)!;
+    const untouched = run.state === "scheduled" && run.startedBy === null;
+    snapshot.editRun(run, {
+      ...upgradeTo(pipeline, run),
+      ...(untouched && defaultsOf(pipeline, run.origin)),
+    });
+    // Recorded as if new, since its deadline may have moved.
+    snapshot.before.set(run, null);
+    snapshot.agenda.reviews.add(run);
+  }
+  replanEdges(batch, runs);
+}
+
+/**
+ * Brings timetables, and the runs planned from them, in line with the catalog. `subjects` are those that may have
+ * changed; `redefined` names pipelines that have a new definition.
+ */
+export async function syncTimetables(
+  batch: Batch,
+  subjects: TimetableKey[],
+  redefined: string[] = [],
+): Promise<void> {
+  const { snapshot, tx } = batch;
+  const edits = subjects.flatMap((subject) => editOf(snapshot.catalog, subject, snapshot.now) ?? []);
+  const upcoming = edits.map((edit) => nextSlot(edit, later(edit.from, -1)));
+  if (edits.length > 0) {
+    const rows = edits.map((edit, index) => ({ ...edit, due: upcoming[index]?.at }));
+    await tx.query(
+      `insert into timetables (pipeline, partition, start, eras, due_at)
+       select * from json_to_recordset($1) as t(pipeline text, partition text, start timestamptz, eras json, due timestamptz)
+       on conflict (pipeline, partition) do update set start = excluded.start, eras = excluded.eras,
+         due_at = least(excluded.due_at, case when timetables.due_at <= $2 then timetables.due_at end)`,
+      [JSON.stringify(rows), snapshot.now],
+    );
+    await batch.reloadCatalog();
+    await moveScheduled(batch, edits);
+  }
+  const changed = [
+    ...edits.map(({ pipeline, partition }) => ({ pipeline, partition })),
+    ...redefined.map((pipeline) => ({ pipeline, partition: null })),
+  ];
+  if (changed.length > 0) await replan(batch, changed);
+  const wanted = edits.flatMap(({ pipeline: name, partition }, index) => {
+    const [pipeline, slot] = [snapshot.catalog.pipelines.get(name), upcoming[index]];
+    return pipeline && slot ? [{ pipeline, partition, slot }] : [];
+  });
+  await planRuns(batch, wanted, "schedule");
+}

@@ -1,0 +1,188 @@
+import { earliest, HOUR, later } from "../../model/clock.ts";
+import { durationText } from "../../model/text/duration.ts";
+import type { Json } from "../../model/json.ts";
+import type { Task } from "../../model/task.ts";
+import { pauseLimits } from "./limit-keys.ts";
+import type { FailedAttempt, Snapshot } from "./snapshot.ts";
+import { endTask, offerTask, queueTask, freeHolds, restTask } from "./task-state.ts";
+
+/** What a worker has to say when its turn ends. */
+export type TurnResult =
+  | { kind: "succeeded"; output: string | undefined; link?: string }
+  | { kind: "failed"; error: string; permanent: boolean; link?: string }
+  /** The work goes on without a worker. A null handle means that the start has to be tried again. */
+  | {
+      kind: "suspended";
+      handle: Json;
+      keepsPlaces: boolean;
+      checkIn?: number;
+      detail?: string;
+      wakeOn?: string;
+      link?: string;
+      /** The worker knew of the stop, and the platform is still carrying it out. */
+      stopping?: boolean;
+    }
+  /** `leftRunning` says what could not be stopped. */
+  | { kind: "stopped"; leftRunning?: string }
+  /** The worker is gone, or is going. `adopts`: the job type can pick up what it began. */
+  | { kind: "lost"; adopts: boolean };
+
+const LONGEST_BACK_OFF = HOUR;
+// An idempotent task that kills every worker it lands on must not go round for ever.
+const FREE_RESTARTS = 10;
+const LOST = "Outcome unknown: the worker was lost while running this attempt.";
+
+/** Starts an offered task, or hands its remote job to a worker. False if a pause has begun since it was offered. */
+export function claimTask(snapshot: Snapshot, task: Task, worker: string): boolean {
+  if (task.state === "running") {
+    snapshot.editTask(task, { worker, offeredAt: null });
+    return true;
+  }
+  const { now } = snapshot;
+  const { timeout, pool } = snapshot.definitionOf(task);
+  if (pauseLimits(snapshot.catalog, snapshot.runOf(task), now, pool).length > 0) {
+    queueTask(snapshot, task);
+    return false;
+  }
+  // A rate counts from the real start, so that tasks which waited for a worker cannot start in a bunch.
+  for (const limit of task.holds) {
+    if (limit.window) snapshot.agenda.releases.push({ limit, coolsAt: now.getTime() + limit.window });
+  }
+  const timeoutAt = timeout === undefined ? null : later(now, timeout);
+  snapshot.editTask(task, {
+    state: "running",
+    attempts: task.attempts + 1,
+    keySuffix: snapshot.realNow.getTime().toString(36),
+    holds: task.holds.filter((limit) => !limit.window),
+    worker,
+    offeredAt: null,
+    startedAt: now,
+    timeoutAt,
+    dueAt: timeoutAt,
+    link: null,
+  });
+  snapshot.recordTask(task, "started", task.readyAt);
+  return true;
+}
+
+function recordFailure(snapshot: Snapshot, task: Task, kind: FailedAttempt["kind"], error: string): void {
+  snapshot.editTask(task, { error });
+  snapshot.unwritten.failedAttempts.push({
+    runId: task.runId,
+    task: task.name,
+    generation: snapshot.runOf(task).generation,
+    attempt: task.attempts,
+    kind,
+    error,
+    startedAt: task.startedAt,
+    finishedAt: snapshot.now,
+  });
+}
+
+/** Doubles each time, plus up to a fifth more so that tasks which failed together do not retry together. */
+function backOff(task: Task, first: number): number {
+  const jitter = ((task.runId * 7919 + task.name.length * 104_729 + task.attempts * 613) % 1000) / 5000;
+  return Math.round(
+    Math.min(first * 2 ** (task.failures - 1), Math.max(first, LONGEST_BACK_OFF)) * (1 + jitter),
+  );
+}
+
+function retryAfter(snapshot: Snapshot, task: Task, delay: number, lost: boolean): void {
+  restTask(snapshot, task, "retrying", { dueAt: later(snapshot.now, delay) });
+  snapshot.recordTask(task, "ended", task.startedAt, lost);
+  if (delay === 0) queueTask(snapshot, task);
+}
+
+function failAttempt(
+  snapshot: Snapshot,
+  task: Task,
+  kind: FailedAttempt["kind"],
+  error: string,
+  final = false,
+  cancelled = "Cancelled.",
+): void {
+  const { retries, retryDelay } = snapshot.definitionOf(task);
+  if (task.stop === "cancel") {
+    recordFailure(snapshot, task, "cancelled", cancelled);
+    return endTask(snapshot, task, "cancelled");
+  }
+  recordFailure(snapshot, task, kind, error);
+  snapshot.editTask(task, { failures: task.failures + 1 });
+  if (final || task.failures > retries) endTask(snapshot, task, "failed", kind === "lost");
+  else retryAfter(snapshot, task, backOff(task, retryDelay), kind === "lost");
+}
+
+function suspend(snapshot: Snapshot, task: Task, report: Extract<TurnResult, { kind: "suspended" }>): void {
+  const wakeOn = report.wakeOn ?? null;
+  const shown = { waitingFor: report.detail ?? null, link: report.link ?? task.link };
+  const moved = shown.waitingFor !== task.waitingFor || shown.link !== task.link;
+  // What it waits for may have come between the worker's look and this report, with nothing yet there to wake.
+  const lookAgain = (wakeOn !== null && wakeOn !== task.wakeOn) || (task.stop !== null && !report.stopping);
+  const checkAt = report.checkIn === undefined ? null : later(snapshot.now, report.checkIn);
+  const timeoutAt = task.stop === null ? task.timeoutAt : null;
+  if (!report.keepsPlaces) freeHolds(snapshot, task);
+  const dueAt = earliest([lookAgain ? null : checkAt, timeoutAt]) ?? null;
+  snapshot.editTask(task, {
+    ...shown,
+    waits: task.waits || !report.keepsPlaces,
+    handle: report.handle,
+    wakeOn,
+    worker: null,
+    dueAt,
+  });
+  if (moved) snapshot.recordTask(task, "progress");
+  if (lookAgain) offerTask(snapshot, task);
+}
+
+function loseWorker(snapshot: Snapshot, task: Task, adopts: boolean): void {
+  if (adopts || task.handle !== null) return offerTask(snapshot, task);
+  const restarts = snapshot.definitionOf(task).idempotent && task.attempts - task.failures <= FREE_RESTARTS;
+  if (!restarts || task.stop !== null) return failAttempt(snapshot, task, "lost", LOST, false, LOST);
+  recordFailure(snapshot, task, "lost", LOST);
+  retryAfter(snapshot, task, 0, true);
+}
+
+export function applyReport(snapshot: Snapshot, task: Task, report: TurnResult): void {
+  switch (report.kind) {
+    case "succeeded":
+      snapshot.editTask(task, { error: null, link: report.link ?? task.link });
+      if (report.output !== undefined) snapshot.unwritten.outputs.set(task, report.output);
+      return endTask(snapshot, task, "succeeded");
+    case "failed":
+      snapshot.editTask(task, { link: report.link ?? task.link });
+      return failAttempt(snapshot, task, "error", report.error, report.permanent);
+    case "stopped": {
+      const { timeout = 0, idempotent } = snapshot.definitionOf(task);
+      const left = report.leftRunning ? ` ${report.leftRunning}` : "";
+      const error = `Timed out after ${durationText(timeout)}.${left}`;
+      // A retry would run beside the job that goes on.
+      return failAttempt(snapshot, task, "timeout", error, left !== "" && !idempotent, `Cancelled.${left}`);
+    }
+    case "suspended":
+      return suspend(snapshot, task, report);
+    case "lost":
+      return loseWorker(snapshot, task, report.adopts);
+  }
+}
+
+/** Asks for a running task's real work to stop. It keeps its places until a worker says that it has. */
+export function stopTask(snapshot: Snapshot, task: Task, why: "cancel" | "timeout"): void {
+  snapshot.editTask(task, { stop: why, dueAt: null });
+  if (task.worker !== null) snapshot.stopped.add(task);
+  else if (task.offeredAt === null) offerTask(snapshot, task);
+}
+
+/** Brings a suspended task's next check forward to now. */
+export function checkTask(snapshot: Snapshot, task: Task): void {
+  // Its worker may have looked already. Forgetting the key makes its report ask for another look.
+  if (task.worker !== null) return snapshot.editTask(task, { wakeOn: null });
+  snapshot.editTask(task, { dueAt: task.stop === null ? task.timeoutAt : null });
+  if (task.offeredAt === null) offerTask(snapshot, task);
+}
+
+export function handleDueTask(snapshot: Snapshot, task: Task): void {
+  if (task.state === "retrying") queueTask(snapshot, task);
+  else if (task.stop === null && task.timeoutAt && task.timeoutAt <= snapshot.now)
+    stopTask(snapshot, task, "timeout");
+  else checkTask(snapshot, task);
+}

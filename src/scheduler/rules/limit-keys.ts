@@ -1,0 +1,78 @@
+import { render } from "../../definitions/templates/templates.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { stringifyJson } from "../../model/json.ts";
+import { pauseAt } from "../../model/pause.ts";
+import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
+import type { Run } from "../../model/run.ts";
+import type { Limit } from "../../model/task.ts";
+import { wellFormed } from "../../model/text/well-formed.ts";
+import { scopeOf } from "./scope.ts";
+
+const DEFAULT_ACTIVE_RUNS = { slotted: 1, adHoc: 16 };
+// Keys are indexed, and Postgres refuses an index entry of a few kilobytes.
+const LONGEST_CONCURRENCY_KEY = 200;
+
+export function activeRunsKey(run: Run): string {
+  return `runs:${run.pipeline}:${run.partition}`;
+}
+
+/** Where a resting run's tasks wait until the run has its place back. */
+export function restingKey(run: Run): string {
+  return `resting:${run.id}`;
+}
+
+export function pauseKey(id: number): string {
+  return `pause:${id}`;
+}
+
+/** A pause is a limit with no places. */
+export function pauseLimits(catalog: Catalog, run: Run, now: Date, pool?: string): Limit[] {
+  if (catalog.pauses.length === 0) return [];
+  const pause = pauseAt(catalog, { pipeline: run.pipeline, partition: run.partition, pool }, now);
+  return pause ? [{ key: pauseKey(pause.id), capacity: 0, until: pause.endsAt ?? undefined }] : [];
+}
+
+export function runLimits(catalog: Catalog, run: Run, own: Pipeline, now: Date): Limit[] {
+  const { maxActiveRuns } = catalog.pipelines.get(run.pipeline) ?? own;
+  const slotted = catalog.timetableOf(run.pipeline, run.partition)?.eras.at(-1)?.rule;
+  const capacity = maxActiveRuns ?? DEFAULT_ACTIVE_RUNS[slotted ? "slotted" : "adHoc"];
+  return [...pauseLimits(catalog, run, now), { key: activeRunsKey(run), capacity }];
+}
+
+function concurrencyKeyOf(catalog: Catalog, run: Run, pipeline: Pipeline, template: string): string {
+  try {
+    const value = render(template, scopeOf(catalog, pipeline, run));
+    const text = typeof value === "string" ? value : stringifyJson(value);
+    return wellFormed(text.slice(0, LONGEST_CONCURRENCY_KEY));
+  } catch {
+    // Runs with no value for the key share one limit, which errs on the gentle side.
+    return "";
+  }
+}
+
+export function taskLimits(
+  catalog: Catalog,
+  run: Run,
+  pipeline: Pipeline,
+  task: TaskDefinition,
+  now: Date,
+): Limit[] {
+  if (run.resting) return [{ key: restingKey(run), capacity: 0 }];
+  const limits = pauseLimits(catalog, run, now, task.pool);
+  if (task.concurrency !== undefined || task.rate) {
+    const key = task.concurrencyKey ? concurrencyKeyOf(catalog, run, pipeline, task.concurrencyKey) : "";
+    const subject = `${run.pipeline}:${task.name}:${key}`;
+    if (task.concurrency !== undefined) limits.push({ key: `task:${subject}`, capacity: task.concurrency });
+    if (task.rate) limits.push({ key: `rate:${subject}`, capacity: task.rate.starts, window: task.rate.per });
+  }
+  const capacity = task.pool === undefined ? undefined : catalog.pools[task.pool];
+  // A pool that shrank below a running definition's size still lets that task through, alone.
+  if (capacity !== undefined) {
+    limits.push({
+      key: `pool:${task.pool}`,
+      capacity,
+      weight: Math.max(1, Math.min(task.poolSlots, capacity)),
+    });
+  }
+  return limits;
+}

@@ -1,0 +1,97 @@
+import { deadlineAfter } from "../../model/calendar/deadline.ts";
+import { dateIn } from "../../model/calendar/zones.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { type Pipeline, PRIORITIES } from "../../model/pipeline.ts";
+import type { Origin, Run } from "../../model/run.ts";
+import type { Slot } from "../../model/slot.ts";
+
+export function priorityOf(pipeline: Pipeline, origin: Origin): number {
+  return PRIORITIES.indexOf(origin === "backfill" ? "low" : pipeline.priority);
+}
+
+/** What a run takes from its definition unless someone says otherwise. */
+export function defaultsOf(pipeline: Pipeline, origin: Origin): Pick<Run, "priority" | "params" | "watched"> {
+  const params = Object.entries(pipeline.params).flatMap(([name, { type, default: value }]) =>
+    value === undefined || type === "secret" ? [] : [[name, value]],
+  );
+  return {
+    priority: priorityOf(pipeline, origin),
+    params: Object.fromEntries(params),
+    watched: pipeline.progress !== undefined,
+  };
+}
+
+/** Moves a run to a newer definition. Parameters that it was given stay; new ones take their defaults. */
+export function upgradeTo(pipeline: Pipeline, run: Run): Pick<Run, "version" | "params"> {
+  const { params } = defaultsOf(pipeline, run.origin);
+  return { version: pipeline.version, params: { ...params, ...run.params } };
+}
+
+export function slotFields(
+  slot: Slot,
+): Pick<Run, "slot" | "slotKey" | "cadence" | "periodStart" | "periodEnd" | "date" | "zone"> {
+  const { at, key, cadence, period, date, zone } = slot;
+  return { slot: at, slotKey: key, cadence, periodStart: period.start, periodEnd: period.end, date, zone };
+}
+
+export interface RunSeed {
+  id: number;
+  pipeline: Pipeline;
+  partition: string;
+  origin: Origin;
+  slot?: Slot;
+}
+
+/** A run that has not been opened yet. A slotted one gets its deadline when its edges are planned. */
+export function newRun(catalog: Catalog, now: Date, { id, pipeline, partition, origin, slot }: RunSeed): Run {
+  const ownZone = pipeline.partitions
+    ? catalog.partition(pipeline.partitions, partition)?.timezone
+    : undefined;
+  const zone = ownZone ?? pipeline.timezone ?? "UTC";
+  const when = slot
+    ? slotFields(slot)
+    : {
+        slot: null,
+        slotKey: null,
+        cadence: null,
+        periodStart: null,
+        periodEnd: null,
+        date: dateIn(now, zone),
+        zone,
+      };
+  return {
+    id,
+    pipeline: pipeline.name,
+    partition,
+    version: pipeline.version,
+    ...when,
+    state: "scheduled",
+    generation: 1,
+    ...defaultsOf(pipeline, origin),
+    origin,
+    startedBy: null,
+    sealedParams: null,
+    idempotencyKey: null,
+    groupId: null,
+    stale: false,
+    held: false,
+    partial: false,
+    reason: null,
+    skip: null,
+    replacedBy: null,
+    parkedOn: null,
+    awaits: null,
+    stopping: null,
+    rerunFrom: null,
+    openTasks: 0,
+    failedTasks: 0,
+    busyTasks: 0,
+    resting: false,
+    deadline: pipeline.sla && !slot ? deadlineAfter(pipeline.sla, now, zone) : null,
+    succeededAt: null,
+    createdAt: now,
+    readyAt: null,
+    startedAt: null,
+    finishedAt: null,
+  };
+}

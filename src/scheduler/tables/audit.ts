@@ -1,0 +1,44 @@
+import { timeIn } from "../../model/calendar/zones.ts";
+import { type Actor, actorKey } from "../../model/actor.ts";
+import type { JsonObject } from "../../model/json.ts";
+import type { Run } from "../../model/run.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+
+export interface AuditEntry {
+  at: Date;
+  actor: Actor;
+  /** A verb, such as `rerun` or `revoke-token`. */
+  action: string;
+  /** What it was done to: a pipeline's name, or `market:key`, `pool:name`, `token:name` and the like. */
+  subject: string;
+  runId?: number | undefined;
+  why?: string | undefined;
+  /** Kept for ever and shown to every member, so it must hold no secret. */
+  detail?: JsonObject | undefined;
+}
+
+/** Which runs it was, for `detail`: the row outlives them. */
+export function auditedRuns(runs: Run[]): JsonObject {
+  const dates = runs.map((run) => run.date).sort();
+  const [{ slot, cadence, zone, partition, createdAt }] = runs as [Run];
+  const moment = runs.length === 1 && (!slot || cadence === "intraday") && (slot ?? createdAt);
+  return {
+    date: dates[0]!,
+    ...(dates.at(-1) !== dates[0] && { lastDate: dates.at(-1)! }),
+    ...(moment && { time: timeIn(moment, zone) }),
+    ...(partition && runs.every((run) => run.partition === partition) && { partition }),
+  };
+}
+
+/** Pass the transaction that makes the change, so that neither exists without the other. */
+export async function recordAudit(sql: Sql, entries: AuditEntry[]): Promise<void> {
+  if (entries.length === 0) return;
+  const rows = entries.map((entry) => ({ ...entry, actor: actorKey(entry.actor) }));
+  await sql.query(
+    `insert into audit (at, actor, action, subject, run_id, why, detail)
+     select at, actor, action, subject, "runId", why, coalesce(detail, '{}')
+     from json_to_recordset($1) as entry (
+       at timestamptz, actor text, action text, subject text, "runId" bigint, why text, detail jsonb)`,
+    [JSON.stringify(rows)],
+  );
+}
