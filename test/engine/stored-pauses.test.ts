@@ -6,7 +6,7 @@ test("a partition's pause from before sets were stored goes on holding all that 
   const db = await PGlite.create();
   onTestFinished(() => db.close());
   for (const [name, up] of Object.entries(migrations)) {
-    if (name.startsWith("010")) {
+    if (name.startsWith("009")) {
       await db.exec(`
         insert into partitions (set, key, values, created_at) values
           ('region', 'us', '{}', now()), ('market', 'us', '{}', now());
@@ -15,7 +15,7 @@ test("a partition's pause from before sets were stored goes on holding all that 
           ('team', 'us', now(), null, 'team')`);
     }
     await up({ raw: (text: string) => db.exec(text) } as never);
-    if (name.startsWith("010")) break;
+    if (name.startsWith("009")) break;
   }
   const { rows } = await db.query("select paused_by, set from pauses order by id", [], { rowMode: "array" });
   expect(rows).toEqual([
