@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ALERTS_DUTY } from "../src/alerts/incidents/incident-store.ts";
 import type { Signalbox } from "../src/app.ts";
-import { TICK } from "../src/scheduler/engine/engine.ts";
+import { TICK } from "../src/scheduler/index.ts";
 import type { Clock } from "../src/model/clock.ts";
 
 /** The other duties say when they are due, or are woken; passing them at every step would only add to the wait. */

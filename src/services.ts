@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { Engine } from "./scheduler/engine/engine.ts";
+import type { Engine } from "./scheduler/index.ts";
 import type { Environment } from "./platform/environment.ts";
 import type { Clock } from "./model/clock.ts";
 import type { Project } from "./definitions/project.ts";

@@ -1,5 +1,5 @@
 import { runLabel } from "../../src/model/calendar/labels.ts";
-import type { Reason } from "../../src/scheduler/explain/reason.ts";
+import type { Reason } from "../../src/scheduler/index.ts";
 import type { Culprit } from "../../src/operations/runs/related-runs.ts";
 import type { Explanation } from "../../src/operations/runs/why.ts";
 import { actions, type Blocks, section, sections } from "../layout.ts";

@@ -1,7 +1,6 @@
 import { MINUTE, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
-import { pruneLeftovers } from "../scheduler/retention/leftovers.ts";
-import { pruneRunDetails } from "../scheduler/retention/run-details.ts";
+import { pruneLeftovers, pruneRunDetails } from "../scheduler/index.ts";
 import type { Services } from "../services.ts";
 import { publishEditions } from "./publish.ts";
 import { tallyFinishedRuns, untallyChangedRuns } from "./tallies.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Reason } from "../../scheduler/explain/reason.ts";
+import type { Reason } from "../../scheduler/index.ts";
 import { Refusal } from "../../model/errors.ts";
 import { PRIORITIES } from "../../model/pipeline.ts";
 import { FINAL_RUN_STATES, OPEN_RUN_STATES, type Run } from "../../model/run.ts";
