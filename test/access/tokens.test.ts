@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { DAY } from "../../src/model/clock.ts";
 import { SecretBox } from "../../src/platform/secrets/box.ts";
-import { readSecret, writeSecret } from "../../src/platform/secrets/store.ts";
+import { readSecret, writeSecret } from "../../src/platform/tables/secrets.ts";
 import { files } from "../http/project.ts";
 import { apiOf } from "../support/api.ts";
 import { runCli } from "../support/cli.ts";

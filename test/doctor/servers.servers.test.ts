@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { checkPostgres } from "../../src/interfaces/doctor/postgres.ts";
 import { checkRedis } from "../../src/interfaces/doctor/redis.ts";
-import { writeSecret } from "../../src/platform/secrets/store.ts";
+import { writeSecret } from "../../src/platform/tables/secrets.ts";
 import { serverStorage } from "../support/database.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 

@@ -6,7 +6,7 @@ import { PermanentError } from "../../src/model/errors.ts";
 import { cancel } from "../../src/operations/runs/cancel.ts";
 import { mark } from "../../src/operations/runs/mark.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
-import { readLog } from "../../src/execution/worker/logs.ts";
+import { readLog } from "../../src/scheduler/tables/logs.ts";
 import { makeGates } from "../support/gates.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 

@@ -6,7 +6,7 @@ import { execa } from "execa";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { postgresProgram } from "../../scripts/servers.ts";
 import { startSampleOperator } from "../../sandbox/mds/operator.ts";
-import { readSecret } from "../../src/platform/secrets/store.ts";
+import { readSecret } from "../../src/platform/tables/secrets.ts";
 import { apiOf } from "../support/api.ts";
 import { serverStorage, type TestStorage } from "../support/database.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";

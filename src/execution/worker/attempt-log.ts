@@ -1,14 +1,10 @@
 import { LIMITS } from "../../model/limits.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
+import type { LogPart } from "../../scheduler/tables/logs.ts";
 
 const HALF = LIMITS.logBytes / 2;
 /** Sorts after every part of the head. */
 const TAIL_PART = 1_000_000;
-
-export interface LogPart {
-  part: number;
-  text: string;
-}
 
 /** One attempt's log on its way to the database: redacted first, then cut to its head and tail in bounded memory. */
 export class AttemptLog {

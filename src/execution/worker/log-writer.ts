@@ -1,8 +1,9 @@
 import type { Logger } from "pino";
 import type { Progress } from "../../model/task.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
-import { AttemptLog, type LogPart } from "./attempt-log.ts";
+import { AttemptLog } from "./attempt-log.ts";
 import { persist } from "./persist.ts";
+import type { LogPart } from "../../scheduler/tables/logs.ts";
 
 const FLUSH_EVERY = 400;
 const LONGEST_PROGRESS_TEXT = 500;

@@ -5,7 +5,7 @@ import type { Partition } from "../../model/partition.ts";
 import type { Run } from "../../model/run.ts";
 import { markWindowStale } from "../../scheduler/planner/late-data.ts";
 import { savePartition } from "../../scheduler/planner/partitions.ts";
-import { readSecret, writeSecret } from "../../platform/secrets/store.ts";
+import { readSecret, writeSecret } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { Turn } from "./turn.ts";

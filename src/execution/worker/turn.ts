@@ -12,7 +12,7 @@ import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { type Claim, leasedTask } from "./claim.ts";
 import { LogWriter } from "./log-writer.ts";
-import { writeLog } from "./logs.ts";
+import { writeLog } from "../../scheduler/tables/logs.ts";
 import { persist } from "./persist.ts";
 import { failure, valueJson } from "./reports.ts";
 

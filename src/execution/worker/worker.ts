@@ -8,7 +8,13 @@ import type { Services } from "../../services.ts";
 import { claim, type Claim, type ClaimResult } from "./claim.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { persist } from "./persist.ts";
-import { announce, isServed, PRESENCE_EVERY, stillHere, withdraw } from "./presence.ts";
+import {
+  deleteWorker,
+  isServed,
+  PRESENCE_EVERY,
+  saveWorker,
+  touchWorker,
+} from "../../scheduler/tables/workers.ts";
 import { thrownReport } from "./reports.ts";
 import { CODE_JOB } from "./run-code.ts";
 import { Turn } from "./turn.ts";
@@ -65,9 +71,9 @@ export class Worker {
         queue.consume(name, this.#options.concurrency, (delivery) => this.#deliver(delivery)),
       );
     }
-    await announce(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
+    await saveWorker(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
     this.#presence ??= setInterval(() => {
-      stillHere(db, this.id)
+      touchWorker(db, this.id)
         .then((here) => (here || this.#draining ? undefined : this.serve()))
         .catch((err: unknown) => log.debug({ err }, "The worker could not say that it is alive"));
     }, PRESENCE_EVERY);
@@ -78,7 +84,7 @@ export class Worker {
     this.#draining = true;
     clearInterval(this.#presence);
     const pauses = [...this.#consumers.values()].map((one) => one.pause());
-    await settlesWithin(Promise.all([...pauses, withdraw(this.#services.db, this.id)]), SECOND);
+    await settlesWithin(Promise.all([...pauses, deleteWorker(this.#services.db, this.id)]), SECOND);
     const finished = Promise.allSettled(this.#inHand.values());
     await settlesWithin(finished, grace);
     for (const turn of this.#turns) turn.stop("shutdown");

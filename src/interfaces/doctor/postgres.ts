@@ -2,7 +2,7 @@ import pg from "pg";
 import { migrations } from "../../../migrations/index.ts";
 import { messageOf } from "../../model/errors.ts";
 import { SecretBox } from "../../platform/secrets/box.ts";
-import { everythingSealed } from "../../platform/secrets/store.ts";
+import { everythingSealed } from "../../platform/secrets/sealed-columns.ts";
 import type { Services } from "../../services.ts";
 import { type Sql, sqlOn } from "../../platform/storage/database.ts";
 import { appliedMigrations } from "../../platform/storage/migrate.ts";

@@ -3,7 +3,7 @@ import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import { writeSecret } from "../../platform/secrets/store.ts";
+import { writeSecret } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 import { readFeedUrl } from "../city-request.ts";
 import type { Problems } from "../details.ts";

@@ -1,5 +1,5 @@
 import { Refusal } from "../../model/errors.ts";
-import { readSecret, writeSecret } from "../../platform/secrets/store.ts";
+import { readSecret, writeSecret } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 import { checkFeed, type Feed, type FeedAccess, IMPATIENT, Misplaced } from "../feed-access.ts";
 import type { Credentials } from "../mds/credentials.ts";

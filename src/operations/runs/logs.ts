@@ -4,7 +4,7 @@ import type { Run } from "../../model/run.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { TaskDetail } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
-import { readLog } from "../../execution/worker/logs.ts";
+import { readLog } from "../../scheduler/tables/logs.ts";
 import { getRun } from "./runs.ts";
 
 export interface LogsRequest {

@@ -6,7 +6,7 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Task } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
-import { isServed } from "../../execution/worker/presence.ts";
+import { isServed } from "../tables/workers.ts";
 import { type Reason, type CauseKind, firstFew } from "./reason.ts";
 import { limitCause } from "./limits.ts";
 

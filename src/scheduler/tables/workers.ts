@@ -1,11 +1,12 @@
+// Tables: workers.
 import { SECOND } from "../../model/clock.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
 export const PRESENCE_EVERY = 10 * SECOND;
 const IS_LIVE = "seen_at > clock_timestamp() - interval '25 seconds'";
 
-/** Says that this worker is there, which queues it serves and whose code it has. */
-export async function announce(sql: Sql, id: string, queues: string[], versions: string[]): Promise<void> {
+/** Records a live worker, with its queues and the versions of the pipelines whose code it has. */
+export async function saveWorker(sql: Sql, id: string, queues: string[], versions: string[]): Promise<void> {
   await sql.query(
     `insert into workers (id, queues, versions, seen_at) values ($1, $2, $3, clock_timestamp())
      on conflict (id) do update set queues = $2, versions = $3, seen_at = excluded.seen_at`,
@@ -13,15 +14,15 @@ export async function announce(sql: Sql, id: string, queues: string[], versions:
   );
 }
 
-/** False if its row has gone, say with a restored database. */
-export async function stillHere(sql: Sql, id: string): Promise<boolean> {
+/** Marks it as still alive. False if its row has gone, as after a restore of the database. */
+export async function touchWorker(sql: Sql, id: string): Promise<boolean> {
   return (
     (await sql.query("update workers set seen_at = clock_timestamp() where id = $1 returning id", [id]))
       .length > 0
   );
 }
 
-export async function withdraw(sql: Sql, id: string): Promise<void> {
+export async function deleteWorker(sql: Sql, id: string): Promise<void> {
   await sql.query("delete from workers where id = $1", [id]);
 }
 

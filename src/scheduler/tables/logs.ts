@@ -1,6 +1,11 @@
+// Tables: logs.
 import type { Delivery } from "../../platform/queue/queue.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import type { LogPart } from "./attempt-log.ts";
+
+export interface LogPart {
+  part: number;
+  text: string;
+}
 
 export interface LogRef {
   runId: number;
