@@ -1,3 +1,4 @@
+// Tables: audit.
 import { timeIn } from "../../model/calendar/zones.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import type { JsonObject } from "../../model/json.ts";

@@ -1,0 +1,35 @@
+// Tables: reruns. A row records one request for a rerun or a backfill. Its id is the `groupId` of its runs.
+import type { Rows } from "../../model/rows.ts";
+import type { Run } from "../../model/run.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+
+type RunLists = Record<"runIds" | "askedRunIds" | "heldRunIds" | "staleRunIds", number[]>;
+
+export interface Rerun extends RunLists, Omit<Rows["reruns"], keyof RunLists | "takenAlong"> {
+  /** Its runs that were already waiting to start, as they were then. */
+  takenAlong: Pick<Run, "id" | "state" | "held" | "groupId" | "generation">[];
+}
+
+export async function loadRerun(sql: Sql, id: string): Promise<Rerun | undefined> {
+  return (await sql.query<Rerun>("select * from reruns where id = $1", [id]))[0];
+}
+
+export async function insertRerun(sql: Sql, rerun: Rerun): Promise<void> {
+  const { id, kind, subject, requestedBy, createdAt, excluded, ownersTold } = rerun;
+  const lists = [rerun.takenAlong, rerun.runIds, rerun.askedRunIds, rerun.heldRunIds, rerun.staleRunIds];
+  await sql.query(
+    `insert into reruns (id, kind, subject, requested_by, created_at, excluded, owners_told, taken_along,
+       run_ids, asked_run_ids, held_run_ids, stale_run_ids)
+     values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+    [
+      id,
+      kind,
+      subject,
+      requestedBy,
+      createdAt,
+      excluded,
+      ownersTold,
+      ...lists.map((list) => JSON.stringify(list)),
+    ],
+  );
+}
