@@ -1,6 +1,6 @@
 import type { View } from "@slack/web-api";
 import { type Block, context } from "./layout.ts";
-import type { Message } from "./message.ts";
+import type { Message } from "../src/model/message.ts";
 import { bold, md } from "./text.ts";
 
 // Several installations can share a workspace, each with its own `slack.suffix`.

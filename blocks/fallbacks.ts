@@ -1,9 +1,10 @@
 import type { DataVisualizationBlock, KnownBlock } from "@slack/web-api";
 import { type Block, type Blocks, context, sections } from "./layout.ts";
-import { message, type Message } from "./message.ts";
+import { message } from "./message.ts";
+import type { Message } from "../src/model/message.ts";
 
-import { bold, clip, clipMiddle, escapeText, join, md, Mrkdwn, type Text } from "./text.ts";
-import { count } from "./words.ts";
+import { bold, clipMiddle, escapeText, join, md, Mrkdwn, type Text } from "./text.ts";
+import { clip, count } from "../src/model/text/words.ts";
 
 /** What to try in turn when Slack refuses a message: without pictures, without its newer blocks, then as text alone. */
 export function simplerForms(original: Message): Message[] {

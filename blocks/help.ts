@@ -1,7 +1,8 @@
 import type { Verb } from "../commands/toolkit/feature.ts";
 import { BOT, slash } from "./environment.ts";
 import { actions, context, section, sections } from "./layout.ts";
-import { message, type Message } from "./message.ts";
+import { message } from "./message.ts";
+import type { Message } from "../src/model/message.ts";
 import { mention } from "./people.ts";
 import { verbButton } from "./run-buttons.ts";
 import { bold, code, join, md, type Mrkdwn } from "./text.ts";

@@ -11,7 +11,8 @@ import type {
   PlainTextOption,
   SectionBlock,
 } from "@slack/web-api";
-import { type Absent, clip, clipMiddle, Mrkdwn, sourceOf, type Text } from "./text.ts";
+import { type Absent, clipMiddle, Mrkdwn, sourceOf, type Text } from "./text.ts";
+import { clip } from "../src/model/text/words.ts";
 
 export type Block = AnyBlock;
 export type Blocks = (Block | Absent | "" | Blocks)[];

@@ -1,11 +1,6 @@
 import { type Block, type Blocks, context, flatten, isPicture, section } from "./layout.ts";
 import { clipMiddle, sourceOf, type Text } from "./text.ts";
-
-export interface Message {
-  /** Escaped. It is the notification, and what a screen reader says. */
-  text: string;
-  blocks: Block[];
-}
+import type { Message } from "../src/model/message.ts";
 
 export interface Room {
   blocks: number;
@@ -49,3 +44,4 @@ export function fit(blocks: Block[], room: Room): Block[] {
     closing > cut && kept.has(closing) && blocks[closing],
   ]);
 }
+export type { Message };

@@ -1,5 +1,5 @@
 import type { DataVisualizationBlock, TableBlock } from "@slack/web-api";
-import { clip } from "./text.ts";
+import { clip } from "../src/model/text/words.ts";
 
 // Slack's newer blocks, for messages only. fallbacks.ts rewrites each for a workspace that refuses it.
 

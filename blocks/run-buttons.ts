@@ -1,6 +1,6 @@
 import type { Button } from "@slack/web-api";
 import { button } from "./layout.ts";
-import { clip } from "./text.ts";
+import { clip } from "../src/model/text/words.ts";
 
 // Buttons that any message may carry. Each click is checked afresh against the run and the person.
 

@@ -2,7 +2,8 @@ import { day, type LabelledRun, runDetail } from "../src/model/calendar/labels.t
 import { timeIn } from "../src/model/calendar/zones.ts";
 import { stringifyJson } from "../src/model/json.ts";
 import type { Run } from "../src/model/run.ts";
-import { bold, clip, firstLine, md, type Mrkdwn } from "./text.ts";
+import { bold, md, type Mrkdwn } from "./text.ts";
+import { clip, firstLine } from "../src/model/text/words.ts";
 
 /** For showing beside the run's state, which a stored reason may repeat. */
 export function reasonOf({ reason }: Pick<Run, "reason">, max: number): string {

@@ -1,7 +1,8 @@
 import type { View } from "@slack/web-api";
 import { checkboxes, datePicker, home, input, modal, search, select, textBox } from "./forms.ts";
 import { actions, button, context, divider, header, option, overflow, picture, section } from "./layout.ts";
-import { message, type Message } from "./message.ts";
+import { message } from "./message.ts";
+import type { Message } from "../src/model/message.ts";
 import { chart, table } from "./native.ts";
 import { codeBlock, md } from "./text.ts";
 import { dateTime } from "./times.ts";

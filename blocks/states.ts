@@ -1,6 +1,6 @@
 import type { RunState } from "../src/model/run.ts";
 import type { TaskState } from "../src/model/task.ts";
-import { count } from "./words.ts";
+import { count } from "../src/model/text/words.ts";
 
 export type State = RunState | TaskState;
 

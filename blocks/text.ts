@@ -1,3 +1,5 @@
+import { wellFormed } from "../src/model/text/well-formed.ts";
+
 /** Text that is already safe mrkdwn. Anything else is escaped on its way into a message. */
 export class Mrkdwn {
   readonly source: string;
@@ -10,13 +12,8 @@ export class Mrkdwn {
 export type Text = string | number | Mrkdwn;
 export type Absent = false | null | undefined;
 
-/** Half an emoji, as left by output that was cut, cannot be encoded in a request. */
-function whole(text: string): string {
-  return text.replace(/[\p{Cs}\0]/gu, "\ufffd");
-}
-
 export function escapeText(text: string): string {
-  return whole(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return wellFormed(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
 function unescapeText(text: string): string {
@@ -66,15 +63,6 @@ export function link(url: string, label: string): Mrkdwn {
   return isWebUrl(url) ? md`<${url.replaceAll("|", "%7C")}|${label}>` : md`${label}`;
 }
 
-/** For plain text. It never cuts a character in two. */
-export function clip(text: string, max: number): string {
-  return whole(text.length <= max ? text : `${text.slice(0, max - 1).replace(/[\ud800-\udbff]$/, "")}…`);
-}
-
-export function firstLine(text: string, max = 200): string {
-  return clip(text.trimStart().split("\n", 1)[0] ?? "", max);
-}
-
 /** The start of escaped text, without half an entity, reference or character at its end. */
 function headOf(source: string, length: number): string {
   return source.slice(0, Math.max(0, length)).replace(/(<[^<>]*|&\w{0,3}|[\ud800-\udbff])$/, "");
@@ -103,3 +91,4 @@ export function plainOf(text: Text): string {
       .replace(/```\n?|`|(?<![^\s(])\*|\*(?![^\s).,:;])/g, ""),
   );
 }
+export { clip, firstLine } from "../src/model/text/words.ts";

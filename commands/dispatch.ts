@@ -3,7 +3,7 @@ import { helpMessage, openFormMessage, verbHelpMessage } from "../blocks/help.ts
 import { section } from "../blocks/layout.ts";
 import { message } from "../blocks/message.ts";
 import { verbButton } from "../blocks/run-buttons.ts";
-import { clip } from "../blocks/text.ts";
+import { clip } from "../src/model/text/words.ts";
 import { Refusal } from "../src/model/errors.ts";
 import { didYouMean } from "../src/model/text/suggest.ts";
 import { splitWords } from "../src/model/text/typed-words.ts";

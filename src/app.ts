@@ -1,4 +1,5 @@
 import { type Logger, pino } from "pino";
+import { render } from "../blocks/render.ts";
 import { alertDuties, alertReaders } from "./alerts/duties.ts";
 import { hasSettingsError } from "./definitions/files/load.ts";
 import { errorsIn, listProblems } from "./definitions/problems.ts";
@@ -103,7 +104,7 @@ async function assemble(
     queue,
   );
   onStop(() => engine.idle());
-  const services: Services = { db, clock, log, env, project, engine, queue, secretBox, vault };
+  const services: Services = { db, clock, log, env, project, engine, queue, secretBox, vault, render };
   // Again every minute, since a file with a secret in it may be rotated.
   const learnSecrets = (): void => vault.hideEverywhere(configuredSecrets(env, services.project));
   const relearning = setInterval(learnSecrets, MINUTE);

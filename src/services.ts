@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import type { render } from "../blocks/render.ts";
 import type { Engine } from "./scheduler/index.ts";
 import type { Environment } from "./platform/environment.ts";
 import type { Clock } from "./model/clock.ts";
@@ -21,4 +22,6 @@ export interface Services {
   queue: Queue;
   secretBox: SecretBox;
   vault: Vault;
+  /** Turns data into messages, for the layers that may not import blocks/. */
+  render: typeof render;
 }

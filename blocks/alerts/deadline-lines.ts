@@ -3,7 +3,7 @@ import { groupedBy } from "../../src/model/group-by.ts";
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, md, type Mrkdwn, type Text } from "../text.ts";
 import { dateTime } from "../times.ts";
-import { plural, some } from "../words.ts";
+import { plural, some } from "../../src/model/text/words.ts";
 
 const MOST_LINES = 3;
 

@@ -15,7 +15,8 @@ import {
 import { slash } from "../environment.ts";
 import { checkboxes, input, modal, search, select, textBox } from "../forms.ts";
 import { context, option, plainText, section, type Choice } from "../layout.ts";
-import { bold, code, firstLine, md } from "../text.ts";
+import { bold, code, md } from "../text.ts";
+import { firstLine } from "../../src/model/text/words.ts";
 import { causeText } from "./incident-lines.ts";
 import { topicName } from "./subscriptions.ts";
 

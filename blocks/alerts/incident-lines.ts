@@ -8,9 +8,9 @@ import {
   type IncidentSummary,
 } from "../../src/model/incident.ts";
 import { actorMention } from "../people.ts";
-import { bold, code, firstLine, join, md, type Absent, type Mrkdwn, type Text } from "../text.ts";
+import { type Absent, bold, code, join, md, type Mrkdwn, type Text } from "../text.ts";
+import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { count, plural, some } from "../words.ts";
 import { deadlineLines } from "./deadline-lines.ts";
 
 /** More names than this would push the deadlines off a phone's screen. */

@@ -9,11 +9,12 @@ import {
 import { slash } from "../environment.ts";
 import { actions, button, context, section, type Block, type Blocks, flatten } from "../layout.ts";
 import { correctionOf } from "../markets/retry-button.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention } from "../people.ts";
-import { bold, code, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, code, join, lines, md, type Mrkdwn } from "../text.ts";
+import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { count, plural, some } from "../words.ts";
 import { causeText, namesOf } from "./incident-lines.ts";
 import { mutedNote, unmuteButton } from "./mutes.ts";
 

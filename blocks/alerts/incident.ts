@@ -6,12 +6,13 @@ import {
 } from "../../src/model/incident.ts";
 import { actions, button, context, overflow, section, type Block } from "../layout.ts";
 import { correctionOf } from "../markets/retry-button.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention, mentions } from "../people.ts";
 import { logsButton, rerunButton, showButton, whyButton } from "../run-buttons.ts";
-import { clip, codeBlock, join, lines, link, md, plainOf } from "../text.ts";
+import { codeBlock, join, lines, link, md, plainOf } from "../text.ts";
+import { clip, count, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { count, some } from "../words.ts";
 import { HELD_NAMES_IN_LINE, heldPipelines, incidentLines } from "./incident-lines.ts";
 import { mutedNote, unmuteButton } from "./mutes.ts";
 

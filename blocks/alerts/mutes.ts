@@ -8,7 +8,8 @@ import {
   type Mute,
 } from "../../src/model/subscription.ts";
 import { button, context, section } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention, mention } from "../people.ts";
 import { code, join, md, type Mrkdwn } from "../text.ts";
 import { dateTime } from "../times.ts";

@@ -2,10 +2,11 @@ import { runLabel } from "../../src/model/calendar/labels.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import type { IncidentDetail, News } from "../../src/model/incident.ts";
 import { button, section } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { mentions } from "../people.ts";
-import { bold, firstLine, lines, md, type Text } from "../text.ts";
-import { some } from "../words.ts";
+import { bold, lines, md, type Text } from "../text.ts";
+import { firstLine, some } from "../../src/model/text/words.ts";
 import { deadlineLines } from "./deadline-lines.ts";
 
 export function newsLine(detail: IncidentDetail, news: News): Text {

@@ -4,11 +4,12 @@ import type { Pause } from "../../src/model/pause.ts";
 import type { Problem } from "../../src/definitions/project.ts";
 import type { Run } from "../../src/model/run.ts";
 import { actions, context, section, sections } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention } from "../people.ts";
 import { logsButton, showButton, verbButton } from "../run-buttons.ts";
-import { bold, code, firstLine, join, md, type Text } from "../text.ts";
-import { count, plural } from "../words.ts";
+import { bold, code, join, md, type Text } from "../text.ts";
+import { count, firstLine, plural } from "../../src/model/text/words.ts";
 
 const MOST_LINES = 15;
 

@@ -12,12 +12,13 @@ import {
 } from "../../src/model/subscription.ts";
 import { slash } from "../environment.ts";
 import { actions, button, context, flatten, overflow, section, type Block, type Blocks } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention, mention } from "../people.ts";
 import { verbButton } from "../run-buttons.ts";
 import { bold, code, join, lines, md, type Mrkdwn, type Text } from "../text.ts";
 import { dateTime } from "../times.ts";
-import { count, plural, some } from "../words.ts";
+import { count, plural, some } from "../../src/model/text/words.ts";
 
 const MOST_ROWS = 12;
 const MOST_CONFIRMED = 5;

@@ -1,13 +1,14 @@
 import type { Approval } from "../../src/model/approval.ts";
 import type { Run } from "../../src/model/run.ts";
 import { actions, type Blocks, button, context, section } from "../layout.ts";
-import { type Message, message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention, mentions } from "../people.ts";
 import { showButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
-import { bold, clip, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, lines, md, type Mrkdwn } from "../text.ts";
+import { clip, plural } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { plural } from "../words.ts";
 
 export const APPROVE = "approval.approve";
 export const REJECT = "approval.reject";

@@ -5,8 +5,8 @@ import { MINUTE } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import { input, modal, textBox } from "../forms.ts";
 import { button, context, divider, header, section, sections } from "../layout.ts";
-import { bold, clip, codeBlock, firstLine, join, md, type Mrkdwn } from "../text.ts";
-import { count, plural, some } from "../words.ts";
+import { bold, codeBlock, join, md, type Mrkdwn } from "../text.ts";
+import { clip, count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { RETRY_ACTION } from "./retry-button.ts";
 
 export const CSV_VIEW = "markets.check-csv";

@@ -6,7 +6,7 @@ import { type FieldText, seenIn } from "../../src/model/edits.ts";
 import { input, modal } from "../forms.ts";
 import { context, section } from "../layout.ts";
 import { bold, md } from "../text.ts";
-import { plural, some } from "../words.ts";
+import { plural, some } from "../../src/model/text/words.ts";
 import { credentialInputs, type SignIn } from "./credential-inputs.ts";
 import { detailsAsText, fitsBox, operationInputs, zoneInput } from "./detail-inputs.ts";
 import { marketTitle } from "./market.ts";

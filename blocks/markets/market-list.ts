@@ -1,11 +1,12 @@
 import type { MarketOverview } from "../../src/markets/overview.ts";
 import { slash } from "../environment.ts";
 import { actions, type Blocks, button, context, section } from "../layout.ts";
-import { type Message, message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { verbButton } from "../run-buttons.ts";
 import { bold, code, join, md, type Mrkdwn } from "../text.ts";
 import { relative } from "../times.ts";
-import { count, plural } from "../words.ts";
+import { count, plural } from "../../src/model/text/words.ts";
 import { OPEN_FORM_ACTION } from "./batch-forms.ts";
 
 export const SHOW_ACTION = "markets.show";

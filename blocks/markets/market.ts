@@ -16,10 +16,11 @@ import type { Place } from "../../src/markets/places.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import { modal } from "../forms.ts";
 import { actions, type Block, type Blocks, button, context, picture, section } from "../layout.ts";
-import { type Message, message } from "../message.ts";
-import { bold, clip, code, join, lines, md, type Mrkdwn } from "../text.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
+import { bold, code, join, lines, md, type Mrkdwn } from "../text.ts";
+import { clip, count, plural, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { count, plural, some } from "../words.ts";
 import { marketStatus } from "./market-list.ts";
 
 export const MARKET_ACTIONS = {

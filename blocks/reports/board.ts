@@ -6,14 +6,15 @@ import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { search } from "../forms.ts";
 import { actions, type Blocks, button, context, type Control, header, section, sections } from "../layout.ts";
-import { type Message, message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { table } from "../native.ts";
 import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
 import { reasonOf } from "../run-label.ts";
 import { staleRow } from "../runs/stale.ts";
 import { stateEmoji } from "../states.ts";
 import { bold, join, lines, md, plainOf, type Mrkdwn, type Text } from "../text.ts";
-import { count, plural, progressBar, some } from "../words.ts";
+import { count, plural, progressBar, some } from "../../src/model/text/words.ts";
 import {
   deadlinesMet,
   listed,

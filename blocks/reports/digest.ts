@@ -10,13 +10,14 @@ import type { Present } from "../../src/reports/present.ts";
 import type { Slowdown } from "../../src/reports/slower.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { actions, type Block, type Blocks, button, context, header, section } from "../layout.ts";
-import { type Message, message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { chart } from "../native.ts";
 import { verbButton } from "../run-buttons.ts";
 import { staleRow } from "../runs/stale.ts";
-import { bold, clip, code, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, code, join, lines, md, type Mrkdwn } from "../text.ts";
+import { clip, count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { count, plural, some } from "../words.ts";
 import {
   deadlinesMet,
   listed,

@@ -12,7 +12,7 @@ import { runName } from "../run-label.ts";
 import { staleRow } from "../runs/stale.ts";
 import { bold, join, md } from "../text.ts";
 import { time } from "../times.ts";
-import { count, plural } from "../words.ts";
+import { count, plural } from "../../src/model/text/words.ts";
 import {
   boardDeadlines,
   boardPicker,

@@ -3,7 +3,7 @@ import type { Deadline, DeadlinesAhead, DeadlineTotals } from "../../src/reports
 import { stateEmoji, stateWord } from "../states.ts";
 import { type Absent, bold, join, lines, md, type Mrkdwn, type Text } from "../text.ts";
 import { dateTime, time } from "../times.ts";
-import { count, plural } from "../words.ts";
+import { count, plural } from "../../src/model/text/words.ts";
 
 const UNPLANNED = {
   overdue: ["⚠️", "not started"],

@@ -7,10 +7,11 @@ import type { FlakyTask } from "../../src/reports/outcomes.ts";
 import type { CauseRow, Report } from "../../src/reports/report.ts";
 import { startOfSpan } from "../../src/reports/report-span.ts";
 import { actions, type Block, button, context, header, section } from "../layout.ts";
-import { type Message, message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { chart, table } from "../native.ts";
-import { bold, firstLine, join, lines, md, type Mrkdwn } from "../text.ts";
-import { count, plural, some } from "../words.ts";
+import { bold, join, lines, md, type Mrkdwn } from "../text.ts";
+import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { deadlinesMet, listed, shortName, successes, withScope } from "./phrases.ts";
 
 const MOST_PIPELINES = 10;

@@ -1,12 +1,13 @@
 import { day } from "../../src/model/calendar/labels.ts";
 import type { AuditRow } from "../../src/operations/access/audit.ts";
 import { actions, button, sections } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention, mention } from "../people.ts";
 import { type State, stateLabel } from "../states.ts";
-import { bold, clip, code, firstLine, join, md, type Mrkdwn } from "../text.ts";
+import { bold, code, join, md, type Mrkdwn } from "../text.ts";
+import { clip, firstLine, plural } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { plural } from "../words.ts";
 
 export interface AuditFilter {
   subject?: string | undefined;

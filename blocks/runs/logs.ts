@@ -1,11 +1,12 @@
 import type { Logs } from "../../src/operations/runs/logs.ts";
 import { slash } from "../environment.ts";
 import { actions, button, context, option, plainText, section } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { rerunButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
-import { bold, clip, codeBlock, escapeText, firstLine, isWebUrl, join, md } from "../text.ts";
-import { count } from "../words.ts";
+import { bold, codeBlock, escapeText, isWebUrl, join, md } from "../text.ts";
+import { clip, count, firstLine } from "../../src/model/text/words.ts";
 
 const MOST_LINES = 40;
 /** What one code block holds uncut. */

@@ -7,15 +7,16 @@ import { MINUTE, SECOND } from "../../src/model/clock.ts";
 import type { History } from "../../src/operations/runs/history.ts";
 import type { Lineage, LineageNode } from "../../src/operations/pipelines/lineage.ts";
 import { actions, type Blocks, button, context, picture, section, sections } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { chart, table } from "../native.ts";
 import { actorMention, mentions } from "../people.ts";
 import { rerunButton, verbButton } from "../run-buttons.ts";
 import { paramsText, reasonOf, runMoment, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel, tallyText } from "../states.ts";
-import { bold, clip, code, join, lines, link, md, type Text } from "../text.ts";
+import { bold, code, join, lines, link, md, type Text } from "../text.ts";
+import { clip, count, plural, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { count, plural, some } from "../words.ts";
 import { MOST_BOXES } from "./graphs.ts";
 
 function scheduleOf({ schedule, period, timezone, partitions, after, on }: Pipeline): Text {

@@ -6,13 +6,14 @@ import type { ResumeResult } from "../../src/operations/pauses/pause.ts";
 import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
 import { actions, type Blocks, context, section, sections } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention, mention } from "../people.ts";
 import { resumeButton, verbButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
-import { bold, clip, code, firstLine, md, type Mrkdwn } from "../text.ts";
+import { bold, code, md, type Mrkdwn } from "../text.ts";
+import { clip, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
-import { plural, some } from "../words.ts";
 import { reasonInput } from "./run-forms.ts";
 
 const MOST_LISTED = 20;

@@ -5,7 +5,8 @@ import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
 import type { ProgressExtras } from "../../commands/toolkit/feature.ts";
 import { actions, type Blocks, context, type Control, section, sections } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention } from "../people.ts";
 import {
   cancelButton,
@@ -19,7 +20,8 @@ import {
 } from "../run-buttons.ts";
 import { paramsText, reasonOf, runName } from "../run-label.ts";
 import { stateEmoji, stateLabel } from "../states.ts";
-import { type Absent, bold, clip, join, link, md, type Mrkdwn } from "../text.ts";
+import { type Absent, bold, join, link, md, type Mrkdwn } from "../text.ts";
+import { clip } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
 import { taskLines } from "./task-lines.ts";
 

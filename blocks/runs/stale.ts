@@ -2,11 +2,12 @@ import type { Button } from "@slack/web-api";
 import { day } from "../../src/model/calendar/labels.ts";
 import type { StaleWork } from "../../src/reports/stale.ts";
 import { actions, type Block, button, context, section, sections } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention } from "../people.ts";
 import { verbButton } from "../run-buttons.ts";
 import { bold, join, md, type Mrkdwn } from "../text.ts";
-import { plural, some } from "../words.ts";
+import { plural, some } from "../../src/model/text/words.ts";
 
 const MOST_LISTED = 15;
 const LONGEST_VALUE = 2000;

@@ -3,9 +3,9 @@ import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
 import { stateEmoji, stateWord, tallyText } from "../states.ts";
-import { type Absent, bold, clip, firstLine, join, link, md, type Text } from "../text.ts";
+import { type Absent, bold, join, link, md, type Text } from "../text.ts";
+import { clip, count, firstLine, progressBar, some } from "../../src/model/text/words.ts";
 import { time } from "../times.ts";
-import { count, progressBar, some } from "../words.ts";
 
 /** Up to this many tasks get a line each. A larger run shows counts, what failed and what is running. */
 const ALL_LISTED = 15;

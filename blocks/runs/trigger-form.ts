@@ -6,9 +6,11 @@ import type { Run } from "../../src/model/run.ts";
 import type { Slot } from "../../src/model/slot.ts";
 import { modal } from "../forms.ts";
 import { actions, button, context, section } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { paramInputs } from "../param-inputs.ts";
-import { bold, clip, md } from "../text.ts";
+import { bold, md } from "../text.ts";
+import { clip } from "../../src/model/text/words.ts";
 import { fieldOf, partitionInput, pipelineInput, reasonInput } from "./run-forms.ts";
 
 export function paramField(pipeline: Pipeline, name: string): string {

@@ -3,14 +3,15 @@ import type { Reason } from "../../src/scheduler/index.ts";
 import type { Culprit } from "../../src/operations/runs/related-runs.ts";
 import type { Explanation } from "../../src/operations/runs/why.ts";
 import { actions, type Blocks, section, sections } from "../layout.ts";
-import { message, type Message } from "../message.ts";
+import { message } from "../message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention } from "../people.ts";
 import { logsButton, releaseButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
 import { stateEmoji } from "../states.ts";
-import { firstLine, join, lines, md, type Text } from "../text.ts";
+import { join, lines, md, type Text } from "../text.ts";
+import { firstLine, plural } from "../../src/model/text/words.ts";
 import { dateTime, relative } from "../times.ts";
-import { plural } from "../words.ts";
 
 interface Why {
   explanation: Explanation;

@@ -1,5 +1,5 @@
 import { subscriptionsMessage } from "../../blocks/alerts/subscriptions.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { listMutes } from "../../src/operations/alerts/mutes.ts";
 import { listSubscriptions } from "../../src/operations/alerts/subscriptions.ts";
 import type { Context } from "../toolkit/feature.ts";

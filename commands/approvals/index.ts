@@ -1,5 +1,5 @@
 import { APPROVE, approvalList, REJECT } from "../../blocks/approvals/approval.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { isListed } from "../../src/model/permissions.ts";
 import type { Actor } from "../../src/model/actor.ts";
 import type { Decision } from "../../src/model/approval.ts";

@@ -1,14 +1,15 @@
 import { actions, section } from "../../blocks/layout.ts";
 import { boundaryBlocks, boundaryButtons, marketTitle } from "../../blocks/markets/market.ts";
 import { boundaryAsText, boundaryForm } from "../../blocks/markets/market-forms.ts";
-import { type Message, message } from "../../blocks/message.ts";
+import { message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { md } from "../../blocks/text.ts";
 import { boundaryFeature, MAX_GEOJSON_BYTES } from "../../src/markets/boundary/geojson.ts";
 import { recomputeBoundary, uploadBoundary } from "../../src/markets/operations/boundary.ts";
 import { getMarket } from "../../src/markets/operations/read.ts";
 import { editedFields } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { enqueue } from "../../src/alerts/outbox/enqueue.ts";
+import { enqueue } from "../../src/platform/outbox/enqueue.ts";
 import type { Context, ViewContext } from "../toolkit/feature.ts";
 import { blameInput, showModal } from "./modals.ts";
 import { did, marketPage, marketToChange, ofMarket } from "./market-action.ts";

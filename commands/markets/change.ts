@@ -4,7 +4,7 @@ import { message } from "../../blocks/message.ts";
 import { actorMention } from "../../blocks/people.ts";
 import { whichPauseMessage } from "../../blocks/runs/pauses.ts";
 import { code, join, lines, md } from "../../blocks/text.ts";
-import { some } from "../../blocks/words.ts";
+import { some } from "../../src/model/text/words.ts";
 import { editMarket } from "../../src/markets/operations/change.ts";
 import {
   deleteMarket,

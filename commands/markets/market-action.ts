@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { marketMessage, marketTitle } from "../../blocks/markets/market.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { bold, md, type Mrkdwn } from "../../blocks/text.ts";
 import { authorize, isAllowed } from "../../src/model/permissions.ts";

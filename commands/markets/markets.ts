@@ -3,7 +3,7 @@ import { modal } from "../../blocks/forms.ts";
 import { section } from "../../blocks/layout.ts";
 import { type Ending, endingQuestion, marketModal } from "../../blocks/markets/market.ts";
 import { type ListPage, marketList } from "../../blocks/markets/market-list.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import { allows, isTransition } from "../../src/markets/life-cycle.ts";
 import { getMarket, listMarkets } from "../../src/markets/operations/read.ts";

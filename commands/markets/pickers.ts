@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Choice } from "../../blocks/layout.ts";
-import { some } from "../../blocks/words.ts";
+import { some } from "../../src/model/text/words.ts";
 import { timeIn } from "../../src/model/calendar/zones.ts";
 import { slug } from "../../src/markets/key.ts";
 import { listOperators } from "../../src/markets/operations/read.ts";

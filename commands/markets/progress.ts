@@ -9,7 +9,7 @@ import {
 import { SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import { retryButton, STEPS_THAT_JUDGE_FIELDS } from "../../blocks/markets/retry-button.ts";
 import { verbButton } from "../../blocks/run-buttons.ts";
-import { plural } from "../../blocks/words.ts";
+import { plural } from "../../src/model/text/words.ts";
 import { marketsUnchecked } from "../../src/markets/ingest/data-report.ts";
 import { marketKey } from "../../src/markets/key.ts";
 import { loadMarket } from "../../src/markets/market.ts";

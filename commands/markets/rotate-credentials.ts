@@ -4,7 +4,7 @@ import { credentialsForm } from "../../blocks/markets/market-forms.ts";
 import { message } from "../../blocks/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { bold, md } from "../../blocks/text.ts";
-import { some } from "../../blocks/words.ts";
+import { some } from "../../src/model/text/words.ts";
 import { marketsSharingCredentials } from "../../src/markets/feed-access.ts";
 import { setCredentials } from "../../src/markets/operations/credentials.ts";
 import { findMarket } from "../../src/markets/operations/find.ts";

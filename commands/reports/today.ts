@@ -1,5 +1,5 @@
 import type { Choice } from "../../blocks/layout.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { boardMessage } from "../../blocks/reports/board.ts";
 import { parseDate } from "../../src/model/calendar/typed-dates.ts";
 import { dateIn } from "../../src/model/calendar/zones.ts";

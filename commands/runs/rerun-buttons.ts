@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { message, type Message } from "../../blocks/message.ts";
+import { message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { RUNS_IN_BUTTON } from "../../blocks/run-buttons.ts";
 import { alreadyRerunMessage, previewMessage, spanOf } from "../../blocks/runs/rerun-preview.ts";

@@ -1,6 +1,7 @@
 import type { View } from "@slack/web-api";
 import type { Choice } from "../../blocks/layout.ts";
-import { message, type Message } from "../../blocks/message.ts";
+import { message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/runs/rerun-preview.ts";
 import { md } from "../../blocks/text.ts";

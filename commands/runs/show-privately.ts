@@ -1,7 +1,7 @@
 import type { ModalView } from "@slack/web-api";
 import { classicForm } from "../../blocks/fallbacks.ts";
 import { modal } from "../../blocks/forms.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import type { ActionContext, Context } from "../toolkit/feature.ts";
 
 export function asModal(title: string, { blocks }: Message): ModalView {

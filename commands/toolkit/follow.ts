@@ -1,4 +1,4 @@
-import { keyOfThread } from "../../src/alerts/outbox/threads.ts";
+import { keyOfThread } from "../../src/platform/tables/outbox/messages.ts";
 import type { Services } from "../../src/services.ts";
 import type { Transaction } from "../../src/platform/storage/database.ts";
 import { progressReader } from "../../src/interfaces/slack/progress/progress-reader.ts";

@@ -1,7 +1,7 @@
 import { loadRuns } from "../../src/scheduler/engine/queries.ts";
 import type { Run } from "../../src/model/run.ts";
 import { failedRunsOf, getIncident } from "../../src/operations/alerts/incidents.ts";
-import { threadKey } from "../../src/alerts/outbox/threads.ts";
+import { threadKey } from "../../src/platform/tables/outbox/messages.ts";
 import type { Context, ThreadSubject } from "./feature.ts";
 
 /** What the person's thread is about: the incident or runs of its first message, or else the runs last started in it. */

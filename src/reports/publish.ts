@@ -6,7 +6,7 @@ import { DAY, earliest, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
 import { recipientAt } from "../model/recipient.ts";
 import type { Subscription, Topic } from "../model/subscription.ts";
-import { enqueue, type Outgoing } from "../alerts/outbox/enqueue.ts";
+import { enqueue, type Outgoing } from "../platform/outbox/enqueue.ts";
 import type { Services } from "../services.ts";
 import { directoryOf } from "../platform/slack/directory.ts";
 import { halfHourOf } from "./counts.ts";

@@ -1,5 +1,5 @@
 import { reportMessage, reportTitle } from "../../blocks/reports/report.ts";
-import type { Outgoing } from "../alerts/outbox/enqueue.ts";
+import type { Outgoing } from "../platform/outbox/enqueue.ts";
 import { reportCsv } from "./report-csv.ts";
 import type { Report } from "./report.ts";
 

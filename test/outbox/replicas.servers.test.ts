@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SECOND } from "../../src/model/clock.ts";
-import { claim, FAILURES_AHEAD } from "../../src/alerts/outbox/claim.ts";
-import { deliver } from "../../src/alerts/outbox/deliver.ts";
-import { enqueue, URGENT_LANE } from "../../src/alerts/outbox/enqueue.ts";
-import { markSent } from "../../src/alerts/outbox/rows.ts";
+import { claim, FAILURES_AHEAD } from "../../src/platform/tables/outbox/slack-claims.ts";
+import { deliver } from "../../src/interfaces/slack/sender/deliver.ts";
+import { enqueue, URGENT_LANE } from "../../src/platform/outbox/enqueue.ts";
+import { markSent } from "../../src/platform/tables/outbox/sending.ts";
 import { type Platform, startWithSlack } from "../slack/platform.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { textOf } from "../support/slack.ts";

@@ -1,5 +1,5 @@
 import { message } from "../../blocks/message.ts";
-import { enqueue, type Outgoing } from "../../src/alerts/outbox/enqueue.ts";
+import { enqueue, type Outgoing } from "../../src/platform/outbox/enqueue.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
 
 export const note = (key: string, text: string, more: Partial<Outgoing> = {}): Outgoing => ({

@@ -1,6 +1,6 @@
 import type { IncidentCause } from "../../model/incident.ts";
 import type { Run } from "../../model/run.ts";
-import { hashOf } from "../outbox/enqueue.ts";
+import { hashOf } from "../../platform/outbox/enqueue.ts";
 
 const STATUS = String.raw`(?:http|status|answered|code|returned error)\D{0,12}`;
 

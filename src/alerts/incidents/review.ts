@@ -1,4 +1,4 @@
-import { firstLine } from "../../../blocks/text.ts";
+import { firstLine } from "../../model/text/words.ts";
 import { noteForMetrics } from "../../reports/metrics/notes.ts";
 import { actorKey, SYSTEM } from "../../model/actor.ts";
 import { messageOf } from "../../model/errors.ts";

@@ -3,7 +3,7 @@ import { errorsIn } from "../../definitions/problems.ts";
 import { SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import type { Project } from "../../definitions/project.ts";
-import { enqueue, hashOf } from "../outbox/enqueue.ts";
+import { enqueue, hashOf } from "../../platform/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";
 
 /** Tells the admins of files that could not be loaded: once a day for the same problems, however many processes see them. */

@@ -8,7 +8,7 @@ import {
 } from "../../model/incident.ts";
 import { isDirect, recipientAt } from "../../model/recipient.ts";
 import type { Mute, Subscription } from "../../model/subscription.ts";
-import { enqueue } from "../outbox/enqueue.ts";
+import { enqueue } from "../../platform/outbox/enqueue.ts";
 import type { AlertWork } from "../incidents/incident-store.ts";
 import { deduplicate } from "./deduplicate.ts";
 import { escalate } from "./escalation.ts";

@@ -2,7 +2,7 @@ import { pauseSummaryMessage, type PauseToll } from "../../../blocks/alerts/noti
 import { later, MINUTE } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { type Pause, pauseTouches } from "../../model/pause.ts";
-import { enqueue } from "../outbox/enqueue.ts";
+import { enqueue } from "../../platform/outbox/enqueue.ts";
 import type { AlertWork } from "../incidents/incident-store.ts";
 import { pauseOf } from "../forecast/steps.ts";
 

@@ -6,7 +6,7 @@ import { groupedBy } from "../../model/group-by.ts";
 import { isThreatened, type IncidentRights, type News } from "../../model/incident.ts";
 import { isDirect, recipientAt } from "../../model/recipient.ts";
 import { EVERYONE } from "../../model/subscription.ts";
-import { hashOf, type Outgoing } from "../outbox/enqueue.ts";
+import { hashOf, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import { respondersOf, rightsOf } from "../incidents/rights.ts";
 import { muteOfCause, ownMutes, silencingMute } from "./mute.ts";
 import type { Notice, Update } from "./notice.ts";

@@ -2,7 +2,7 @@ import { type StuckStop, stuckStopMessage } from "../../../blocks/alerts/notices
 import { later, MINUTE, SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import { STOP_REFUSED } from "../../model/task.ts";
-import { enqueue, type Outgoing } from "../outbox/enqueue.ts";
+import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";
 import { mutingOf } from "./mute.ts";
 import { activeMutes } from "./subscriptions.ts";

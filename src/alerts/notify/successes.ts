@@ -4,7 +4,7 @@ import { loadRuns } from "../../scheduler/engine/queries.ts";
 import type { Change } from "../../model/change.ts";
 import { later, MINUTE } from "../../model/clock.ts";
 import { topicCovers, type AlertSubject, type Mute, type Subscription } from "../../model/subscription.ts";
-import { enqueue, type Outgoing } from "../outbox/enqueue.ts";
+import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import type { AlertWork } from "../incidents/incident-store.ts";
 import { activeMutes, muteOf, SUBSCRIPTION_COLUMNS } from "./subscriptions.ts";
 

@@ -1,4 +1,4 @@
-import { clip } from "../../../blocks/text.ts";
+import { clip } from "../../model/text/words.ts";
 
 /** Slack closes a Socket Mode connection on a frame over 20,480 bytes. The envelope takes a little of that. */
 const ROOM = 20_000;

@@ -1,7 +1,8 @@
 import type { ViewOutput } from "@slack/bolt";
 import type { InputBlock, View } from "@slack/web-api";
 import { plainText, section } from "../../../blocks/layout.ts";
-import { bold, firstLine, lines, md, type Text } from "../../../blocks/text.ts";
+import { bold, lines, md, type Text } from "../../../blocks/text.ts";
+import { firstLine } from "../../model/text/words.ts";
 import { EditConflict, editMetadata } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import { fitsAcknowledgement } from "./acknowledgement.ts";

@@ -1,6 +1,6 @@
 import { labelledMessage } from "../../../blocks/environment.ts";
 import { simplerForms } from "../../../blocks/fallbacks.ts";
-import type { Message } from "../../../blocks/message.ts";
+import type { Message } from "../../model/message.ts";
 import type { Services } from "../../services.ts";
 import { refusesContent } from "../../platform/slack/failures.ts";
 

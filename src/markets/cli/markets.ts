@@ -1,4 +1,4 @@
-import { plural } from "../../../blocks/words.ts";
+import { plural } from "../../model/text/words.ts";
 import { path, type Wire } from "../../interfaces/cli/client.ts";
 import { table } from "../../interfaces/cli/table.ts";
 import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";

@@ -3,7 +3,7 @@ import { parseDate, parseDateRange } from "../../model/calendar/typed-dates.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
-import { enqueue } from "../../alerts/outbox/enqueue.ts";
+import { enqueue } from "../../platform/outbox/enqueue.ts";
 import { csvPost, reportPosts } from "../../reports/report-posts.ts";
 import { type Report, reportOf, type ReportPeriod } from "../../reports/report.ts";
 import { type ReportSpan, startOfSpan } from "../../reports/report-span.ts";

@@ -1,7 +1,7 @@
 import { SECOND } from "../../model/clock.ts";
 import { pauseAt } from "../../model/pause.ts";
 import { OPEN_RUN_STATES } from "../../model/run.ts";
-import { outboxBacklog } from "../../alerts/outbox/backlog.ts";
+import { outboxBacklog } from "../../platform/tables/outbox/messages.ts";
 import type { Services } from "../../services.ts";
 import { type Gauge, gaugeSeries, type Series, tagList, type Tags } from "./metric.ts";
 

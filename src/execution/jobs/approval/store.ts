@@ -1,7 +1,7 @@
 import { approvalMessage } from "../../../../blocks/approvals/approval.ts";
 import { loadRuns } from "../../../scheduler/engine/queries.ts";
 import type { Approval } from "../../../model/approval.ts";
-import { enqueue } from "../../../alerts/outbox/enqueue.ts";
+import { enqueue } from "../../../platform/outbox/enqueue.ts";
 import type { Services } from "../../../services.ts";
 import type { Sql, Transaction } from "../../../platform/storage/database.ts";
 

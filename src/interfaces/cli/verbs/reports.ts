@@ -1,4 +1,4 @@
-import { plural, some } from "../../../../blocks/words.ts";
+import { plural, some } from "../../../model/text/words.ts";
 import { CAUSE_LABELS } from "../../../model/incident.ts";
 import type { Board } from "../../../reports/board.ts";
 import type { Counts } from "../../../reports/counts.ts";

@@ -1,9 +1,9 @@
-import { later, SECOND } from "../../model/clock.ts";
-import type { Duty } from "../../model/duty.ts";
-import type { Services } from "../../services.ts";
-import { slackIsOn } from "../../platform/slack/client.ts";
-import { isGroupId } from "../../platform/slack/directory.ts";
-import { type Failure, failureOf } from "../../platform/slack/failures.ts";
+import { later, SECOND } from "../../../model/clock.ts";
+import type { Duty } from "../../../model/duty.ts";
+import type { Services } from "../../../services.ts";
+import { slackIsOn } from "../../../platform/slack/client.ts";
+import { isGroupId } from "../../../platform/slack/directory.ts";
+import { type Failure, failureOf } from "../../../platform/slack/failures.ts";
 import {
   claim,
   EVERYTHING,
@@ -14,10 +14,16 @@ import {
   PROGRESS,
   PROGRESS_EDIT_SECONDS,
   type SlackRow,
-} from "./claim.ts";
+} from "../../../platform/tables/outbox/slack-claims.ts";
 import { deliver } from "./deliver.ts";
-import { enqueue, type Outgoing, PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "./enqueue.ts";
-import { asSent, membersFor } from "./readers.ts";
+import {
+  enqueue,
+  type Outgoing,
+  PRIORITIES,
+  PROGRESS_LANE,
+  URGENT_LANE,
+} from "../../../platform/outbox/enqueue.ts";
+import { asSent, membersFor } from "./mentions.ts";
 import {
   awaitPicture,
   giveUp,
@@ -27,7 +33,7 @@ import {
   retryTime,
   type Sent,
   whileLeased,
-} from "./rows.ts";
+} from "../../../platform/tables/outbox/sending.ts";
 import { reportFileRefused, reportGone, reportRefused, reportUploads } from "./undeliverable.ts";
 import { wakeLater } from "./wake-later.ts";
 

@@ -3,8 +3,16 @@ import type { Duty } from "../../model/duty.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import { transportLane } from "./enqueue.ts";
-import { type Claimed, giveUp, LEASE_SECONDS, markSent, postpone, retryTime, whileLeased } from "./rows.ts";
-import { reportUnsent } from "./undeliverable.ts";
+import {
+  type Claimed,
+  giveUp,
+  LEASE_SECONDS,
+  markSent,
+  postpone,
+  retryTime,
+  whileLeased,
+} from "../tables/outbox/sending.ts";
+import { reportUnsent } from "../../interfaces/slack/sender/undeliverable.ts";
 
 /** A way out other than Slack. */
 export interface Transport<Payload> {

@@ -1,12 +1,12 @@
 import type { WebClient } from "@slack/web-api";
-import { labelledText } from "../../../blocks/environment.ts";
-import { isPicture, type PictureBlock } from "../../../blocks/layout.ts";
-import type { Message } from "../../../blocks/message.ts";
-import { escapeText } from "../../../blocks/text.ts";
-import { MINUTE, SECOND } from "../../model/clock.ts";
-import type { Services } from "../../services.ts";
-import { slackClient } from "../../platform/slack/client.ts";
-import { failureOf } from "../../platform/slack/failures.ts";
+import { labelledText } from "../../../../blocks/environment.ts";
+import { isPicture, type PictureBlock } from "../../../../blocks/layout.ts";
+import type { Message } from "../../../model/message.ts";
+import { escapeText } from "../../../../blocks/text.ts";
+import { MINUTE, SECOND } from "../../../model/clock.ts";
+import type { Services } from "../../../services.ts";
+import { slackClient } from "../../../platform/slack/client.ts";
+import { failureOf } from "../../../platform/slack/failures.ts";
 import {
   NEVER_READY,
   PENDING,
@@ -15,12 +15,12 @@ import {
   statesOf,
   uploadPicture,
   withPictures,
-} from "../../platform/slack/pictures.ts";
-import { present } from "../../interfaces/slack/present.ts";
-import { upload } from "../../platform/slack/uploads.ts";
-import type { SlackRow } from "./claim.ts";
-import { hashOf } from "./enqueue.ts";
-import type { Sent } from "./rows.ts";
+} from "./pictures.ts";
+import { present } from "../present.ts";
+import { upload } from "../../../platform/slack/uploads.ts";
+import type { SlackRow } from "../../../platform/tables/outbox/slack-claims.ts";
+import { hashOf } from "../../../platform/outbox/enqueue.ts";
+import type { Sent } from "../../../platform/tables/outbox/sending.ts";
 
 const EVENT_TYPE = "signalbox_message";
 /** Allows for our clock being ahead of Slack's. */

@@ -1,10 +1,10 @@
 // What is settled only as a message is sent, because it depends on who is in a user group or on how Slack pings.
-import type { Message } from "../../../blocks/message.ts";
-import { mentions } from "../../../blocks/people.ts";
-import { recipientAt } from "../../model/recipient.ts";
-import type { Services } from "../../services.ts";
-import { directoryOf } from "../../platform/slack/directory.ts";
-import type { SlackRow } from "./claim.ts";
+import type { Message } from "../../../model/message.ts";
+import { mentions } from "../../../../blocks/people.ts";
+import { recipientAt } from "../../../model/recipient.ts";
+import type { Services } from "../../../services.ts";
+import { directoryOf } from "../../../platform/slack/directory.ts";
+import type { SlackRow } from "../../../platform/tables/outbox/slack-claims.ts";
 
 const MENTION = /<(?:@|!subteam\^)(\w+)>/g;
 /** More names than this in place of a group's could take a message past Slack's limits. */

@@ -1,6 +1,6 @@
-import type { Sql } from "../../platform/storage/database.ts";
-import { PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "./enqueue.ts";
-import { type Claimed, LEASE_SECONDS } from "./rows.ts";
+import type { Sql } from "../../storage/database.ts";
+import { PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "../../outbox/enqueue.ts";
+import { type Claimed, LEASE_SECONDS } from "./sending.ts";
 
 export type Lane = typeof URGENT_LANE | typeof PROGRESS_LANE;
 

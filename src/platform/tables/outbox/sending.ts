@@ -1,6 +1,6 @@
-import { later, SECOND } from "../../model/clock.ts";
-import type { Sql } from "../../platform/storage/database.ts";
-import { PRIORITIES, type SlackPayload } from "./enqueue.ts";
+import { later, SECOND } from "../../../model/clock.ts";
+import type { Sql } from "../../storage/database.ts";
+import { PRIORITIES, type SlackPayload } from "../../outbox/enqueue.ts";
 
 /** A row as it was when a sender claimed it. The caller may store a newer state meanwhile. */
 export interface Claimed<Payload = SlackPayload> {

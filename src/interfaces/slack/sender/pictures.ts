@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { WebClient } from "@slack/web-api";
-import { pictureNotShown } from "../../../blocks/fallbacks.ts";
-import { type Block, context, isPicture, type PictureBlock } from "../../../blocks/layout.ts";
-import { MINUTE, SECOND } from "../../model/clock.ts";
-import { renderPng } from "../pictures/png.ts";
-import { failureOf } from "./failures.ts";
-import { upload } from "./uploads.ts";
+import { pictureNotShown } from "../../../../blocks/fallbacks.ts";
+import { type Block, context, isPicture, type PictureBlock } from "../../../../blocks/layout.ts";
+import { MINUTE, SECOND } from "../../../model/clock.ts";
+import { renderPng } from "../../../platform/pictures/png.ts";
+import { failureOf } from "../../../platform/slack/failures.ts";
+import { upload } from "../../../platform/slack/uploads.ts";
 
 // Slack processes an upload after accepting it, for as long as it likes, and until then refuses a block that
 // shows it. So words are always sent first, and their picture follows.

@@ -1,11 +1,12 @@
-import { INVITE } from "../../../blocks/environment.ts";
-import { message } from "../../../blocks/message.ts";
-import { mention } from "../../../blocks/people.ts";
-import { code, firstLine, md, type Mrkdwn } from "../../../blocks/text.ts";
-import type { Services } from "../../services.ts";
-import type { Transaction } from "../../platform/storage/database.ts";
-import { enqueue, type Outgoing, PRIORITIES } from "./enqueue.ts";
-import type { Claimed } from "./rows.ts";
+import { INVITE } from "../../../../blocks/environment.ts";
+import { message } from "../../../../blocks/message.ts";
+import { mention } from "../../../../blocks/people.ts";
+import { code, md, type Mrkdwn } from "../../../../blocks/text.ts";
+import { firstLine } from "../../../model/text/words.ts";
+import type { Services } from "../../../services.ts";
+import type { Transaction } from "../../../platform/storage/database.ts";
+import { enqueue, type Outgoing, PRIORITIES } from "../../../platform/outbox/enqueue.ts";
+import type { Claimed } from "../../../platform/tables/outbox/sending.ts";
 
 /** Once a day for each subject. */
 async function tellAdmins(services: Services, tx: Transaction, subject: string, text: Mrkdwn): Promise<void> {

@@ -1,0 +1,31 @@
+import { kindsAsText, reviewAsText } from "./alerts/forms.ts";
+import { incidentMessage } from "./alerts/incident.ts";
+import { newsMessage, reminderMessage } from "./alerts/news.ts";
+import {
+  definitionProblemsMessage,
+  pauseSummaryMessage,
+  stuckStopMessage,
+  successMessage,
+} from "./alerts/notices.ts";
+import { channelChangeMessage } from "./alerts/subscriptions.ts";
+import { approvalMessage } from "./approvals/approval.ts";
+import { digestMessage } from "./reports/digest.ts";
+import { reportMessage, reportTitle } from "./reports/report.ts";
+
+/** What the layers below blocks/ need drawn. They may not import it, so they call `services.render`. */
+export const render = {
+  approvalMessage,
+  channelChangeMessage,
+  definitionProblemsMessage,
+  digestMessage,
+  incidentMessage,
+  kindsAsText,
+  newsMessage,
+  pauseSummaryMessage,
+  reminderMessage,
+  reportMessage,
+  reportTitle,
+  reviewAsText,
+  stuckStopMessage,
+  successMessage,
+};

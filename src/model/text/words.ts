@@ -1,0 +1,30 @@
+import { wellFormed } from "./well-formed.ts";
+
+export function count(value: number): string {
+  return value.toLocaleString("en-US");
+}
+
+export function plural(value: number, one: string, many = `${one}s`): string {
+  return `${count(value)} ${value === 1 ? one : many}`;
+}
+
+/** "a, b and c", or "a, b and 12 more". */
+export function some(names: string[], most = 5): string {
+  const shown = names.length > most ? [...names.slice(0, most), `${count(names.length - most)} more`] : names;
+  return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}`;
+}
+
+export function progressBar(done: number, total: number): string {
+  const share = total > 0 ? Math.min(1, Math.max(0, done / total)) : 0;
+  const filled = Math.floor(share * 10);
+  return `${"▓".repeat(filled)}${"░".repeat(10 - filled)} ${Math.floor(share * 100)}%`;
+}
+
+/** Never cuts a character in two. */
+export function clip(text: string, max: number): string {
+  return wellFormed(text.length <= max ? text : `${text.slice(0, max - 1).replace(/[\ud800-\udbff]$/, "")}…`);
+}
+
+export function firstLine(text: string, max = 200): string {
+  return clip(text.trimStart().split("\n", 1)[0] ?? "", max);
+}
