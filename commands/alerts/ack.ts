@@ -3,7 +3,7 @@ import { actorMention, mention } from "../../blocks/people.ts";
 import { bold, md } from "../../blocks/text.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { acknowledge, type Acknowledgement, listIncidents } from "../../src/operations/alerts/incidents.ts";
-import { bare } from "../../src/operations/runs/run-words.ts";
+import { bare } from "../../src/model/grammar/runs.ts";
 import type { Verb, VerbContext } from "../toolkit/feature.ts";
 
 /** Undefined if this acknowledgement was the one that counted. */

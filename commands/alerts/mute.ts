@@ -2,7 +2,7 @@ import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { muteModal, type MuteForm } from "../../blocks/alerts/forms.ts";
 import { mutedMessage, unmutedMessage } from "../../blocks/alerts/mutes.ts";
-import { readMute } from "../../src/operations/alerts/typed-request.ts";
+import { readMute } from "../../src/model/grammar/alerts.ts";
 import { parseMoment } from "../../src/model/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { EVERYONE, isChannelId, type ListedMute } from "../../src/model/subscription.ts";

@@ -1,7 +1,7 @@
 import { strayWordQuestion } from "../../blocks/alerts/subscriptions.ts";
 import type { Message } from "../../blocks/message.ts";
-import { coverageOf, parseTopic } from "../../src/alerts/notify/topics.ts";
-import type { TypedRequest } from "../../src/operations/alerts/typed-request.ts";
+import { coverageOf, parseTopic } from "../../src/model/grammar/topics.ts";
+import type { TypedRequest } from "../../src/model/grammar/alerts.ts";
 import type { Context } from "../toolkit/feature.ts";
 import { ownSubscriptions } from "./own-subscriptions.ts";
 

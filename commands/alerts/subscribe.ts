@@ -4,7 +4,7 @@ import { subscribeModal, type SubscribeForm } from "../../blocks/alerts/forms.ts
 import { subscribedMessage } from "../../blocks/alerts/subscriptions.ts";
 import { INVITE } from "../../blocks/environment.ts";
 import type { Message } from "../../blocks/message.ts";
-import { readSubscription } from "../../src/operations/alerts/typed-request.ts";
+import { readSubscription } from "../../src/model/grammar/alerts.ts";
 import { editMetadata } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { ALERT_KINDS, DEFAULT_ALERT_KINDS, isChannelId } from "../../src/model/subscription.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { endAllQuestion, unsubscribedMessage } from "../../blocks/alerts/subscriptions.ts";
 import { message, type Message } from "../../blocks/message.ts";
-import { readSubscription } from "../../src/operations/alerts/typed-request.ts";
+import { readSubscription } from "../../src/model/grammar/alerts.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { topicText, type AlertKind } from "../../src/model/subscription.ts";

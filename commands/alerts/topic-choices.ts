@@ -1,7 +1,7 @@
 import { LONGEST_CHOICE, topicChoice } from "../../blocks/alerts/forms.ts";
 import { coverageText } from "../../blocks/alerts/subscriptions.ts";
 import type { Choice } from "../../blocks/layout.ts";
-import { coverageOf, namesIn } from "../../src/alerts/notify/topics.ts";
+import { coverageOf, namesIn } from "../../src/model/grammar/topics.ts";
 import { matchesPattern } from "../../src/model/text/pattern.ts";
 import { topicText, type Topic } from "../../src/model/subscription.ts";
 import { nearest } from "../../src/model/text/suggest.ts";

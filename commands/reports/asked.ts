@@ -2,10 +2,12 @@ import { MARKET_SET } from "../../src/markets/market.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/text/suggest.ts";
-import { findName, findPartition, findPipeline } from "../../src/operations/pipelines/names.ts";
+import { findName, findPartition, findPipeline } from "../../src/model/grammar/names.ts";
 import { type Filter, marketsOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
 import type { Grouping } from "../../src/reports/board.ts";
 import type { Context } from "../toolkit/feature.ts";
+import { joinTarget, splitTarget } from "../../src/model/grammar/targets.ts";
+import { SCOPE_OF_PREFIX } from "../../src/model/grammar/topics.ts";
 
 /** What the words after `today`, `digest` or `report` ask for. */
 export interface ReportQuery {
@@ -21,7 +23,7 @@ type Narrowing = Exclude<keyof Filter, "anyOf">;
 
 const LONGEST_NAME = 3;
 const GROUPING = /^(pipeline|team|market)s?$/i;
-const FILTER = /^(?:--)?(pipeline|team|market)(?:[:=](.*))?$/i;
+const FILTERS = ["pipeline", "team", "market"];
 
 /** A button keeps the words that made it. */
 export function wordsIn(value: string): string[] {
@@ -66,11 +68,14 @@ export async function readWords(
       if (!isOr(0)) (asked.filter.anyOf ??= []).push(word);
       continue;
     }
-    const [, kind, name] = FILTER.exec(word) ?? [];
+    const joined = joinTarget(word, words[index + 1] ?? "", FILTERS);
+    if (joined) index++;
+    const { prefix = "", name } = splitTarget(joined ?? word);
+    const kind = SCOPE_OF_PREFIX.get(prefix);
     const grouping = /^(--)?by$/i.test(word) && GROUPING.exec(words[++index] ?? "");
     if (grouping === null) throw new Refusal("invalid", "Say by pipeline, by team or by market.");
     if (grouping) asked.by = grouping[1]!.toLowerCase() as Grouping;
-    else if (kind) narrow(kind.toLowerCase() as Narrowing, name || words[++index]);
+    else if (kind) narrow(kind, name);
     else if (/^here$/i.test(word)) asked.here = true;
     else if (!/^(for|on|all)$/i.test(word)) rest.push(word);
   }

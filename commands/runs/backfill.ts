@@ -2,7 +2,7 @@ import type { View } from "@slack/web-api";
 import { slash } from "../../blocks/environment.ts";
 import { formTitle, pickerForm } from "../../blocks/runs/run-forms.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { findPartitionOf, findPipeline } from "../../src/operations/pipelines/names.ts";
+import { findPartitionOf, findPipeline } from "../../src/model/grammar/names.ts";
 import type { VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { carriedReason, pickedField, pickedPipeline } from "./pickers.ts";
 import { draftOf, previewAsForm, previewAsMessage } from "./rerun.ts";

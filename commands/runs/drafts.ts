@@ -7,7 +7,7 @@ import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { backfill } from "../../src/operations/reruns/backfill.ts";
 import type { CascadeRequest, RerunResult } from "../../src/operations/reruns/cascade.ts";
-import { findPipeline } from "../../src/operations/pipelines/names.ts";
+import { findPipeline } from "../../src/model/grammar/names.ts";
 import { blockersOf } from "../../src/operations/runs/related-runs.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { readDraft, saveDraft } from "../toolkit/draft-store.ts";

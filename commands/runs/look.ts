@@ -16,7 +16,7 @@ import { runLabel } from "../../src/model/calendar/labels.ts";
 import type { Run } from "../../src/model/run.ts";
 import { findRuns } from "../../src/operations/runs/find-runs.ts";
 import { logs, type LogsRequest } from "../../src/operations/runs/logs.ts";
-import { findPipeline } from "../../src/operations/pipelines/names.ts";
+import { findPipeline } from "../../src/model/grammar/names.ts";
 import { culpritsAmong, getRuns } from "../../src/operations/runs/related-runs.ts";
 import { getRun } from "../../src/operations/runs/runs.ts";
 import { why } from "../../src/operations/runs/why.ts";

@@ -11,12 +11,7 @@ import { Refusal } from "../../src/model/errors.ts";
 import { matchesPattern } from "../../src/model/text/pattern.ts";
 import { pauseName } from "../../src/model/pause.ts";
 import { mayResume } from "../../src/operations/pauses/pause-scope.ts";
-import {
-  readPauseTarget,
-  readPauseWindow,
-  readPauseWords,
-  type TypedWindow,
-} from "../../src/operations/pauses/pause-words.ts";
+import { readPauseTarget, readPauseWords } from "../../src/model/grammar/pauses.ts";
 import {
   listPauses,
   pause,
@@ -25,14 +20,15 @@ import {
   type ResumeRequest,
   WhichPause,
 } from "../../src/operations/pauses/pause.ts";
-import { takeWhy } from "../../src/operations/runs/run-words.ts";
+import { takeWhy } from "../../src/model/grammar/runs.ts";
 import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { matching } from "./pickers.ts";
 import { showPrivately } from "./show-privately.ts";
+import { readWindow, type TypedWindow } from "../../src/model/grammar/windows.ts";
 
 async function pauseAndSay(context: Context, target: PauseTarget, typed: TypedWindow): Promise<void> {
   const { services, actor, timezone } = context;
-  const window = readPauseWindow(typed, services.clock.now(), timezone);
+  const window = readWindow(typed, services.clock.now(), timezone);
   const result = await pause(services, actor, { ...target, ...window });
   await context.announce(pausedMessage(result, services.clock.now()));
 }

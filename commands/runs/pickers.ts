@@ -8,7 +8,7 @@ import { isFinalRun, type Run } from "../../src/model/run.ts";
 import { nearest } from "../../src/model/text/suggest.ts";
 import { findRuns } from "../../src/operations/runs/find-runs.ts";
 import { history } from "../../src/operations/runs/history.ts";
-import { findPipeline } from "../../src/operations/pipelines/names.ts";
+import { findPipeline } from "../../src/model/grammar/names.ts";
 import { getRun, listRuns } from "../../src/operations/runs/runs.ts";
 import { directoryOf } from "../../src/platform/slack/directory.ts";
 import type { ActionContext, Context, OptionsContext, ViewContext } from "../toolkit/feature.ts";

@@ -8,8 +8,8 @@ import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/text/suggest.ts";
 import type { Run } from "../../src/model/run.ts";
 import { findRuns, type RunQuery } from "../../src/operations/runs/find-runs.ts";
-import { findPartitionOf, findPipeline } from "../../src/operations/pipelines/names.ts";
-import { bare, readRunWords, type RunWords } from "../../src/operations/runs/run-words.ts";
+import { findPartitionOf, findPipeline } from "../../src/model/grammar/names.ts";
+import { bare, readRunWords, type RunWords } from "../../src/model/grammar/runs.ts";
 import type { Context, VerbContext } from "../toolkit/feature.ts";
 import { todayOf } from "../arguments.ts";
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { escapeText } from "../../blocks/text.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { fromSlack, splitWords } from "../../src/model/text/typed-words.ts";
-import { readRunWords } from "../../src/operations/runs/run-words.ts";
+import { readRunWords } from "../../src/model/grammar/runs.ts";
 
 const TASKS: Record<string, string[]> = {
   "ingest-hourly": ["extract", "load", "mon"],

@@ -4,7 +4,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import type { IncidentRights } from "../../model/incident.ts";
 import type { Settings } from "../../model/settings.ts";
 import { EVERYONE, type Mute, type Topic } from "../../model/subscription.ts";
-import { pipelinesIn } from "../notify/topics.ts";
+import { pipelinesIn } from "../../model/grammar/topics.ts";
 
 export interface Rules {
   catalog: Catalog;

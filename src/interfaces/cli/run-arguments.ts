@@ -1,11 +1,11 @@
-import { parseMoment } from "../../model/calendar/typed-dates.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { readRunWords, type RunWords } from "../../operations/runs/run-words.ts";
+import { readRunWords, type RunWords } from "../../model/grammar/runs.ts";
 import { type ApiClient, path } from "./client.ts";
 import { localZone, runsTable, type ShownRun } from "./run-text.ts";
 import type { VerbCall } from "./verb.ts";
+import { readMoment } from "../../model/grammar/windows.ts";
 
 // What a person meant by the words they typed, read as Slack's commands read them.
 
@@ -24,13 +24,7 @@ export function textOption({ options }: VerbCall, name: string): string | undefi
 
 export async function momentOption(call: VerbCall, name: string): Promise<Date | undefined> {
   const typed = textOption(call, name);
-  const moment =
-    typed === undefined ? undefined : parseMoment(typed, await serverTime(call.api), localZone());
-  if (typed === undefined || moment) return moment;
-  throw new Refusal(
-    "invalid",
-    `--${name} "${typed}" is not a time. Try 2h, 18:00, tomorrow 6am or 2027-03-05T18:00Z.`,
-  );
+  return typed === undefined ? undefined : readMoment(typed, await serverTime(call.api), localZone(), name);
 }
 
 export async function meantWords(call: VerbCall): Promise<RunWords & { pipeline: string }> {

@@ -8,7 +8,7 @@ import { withAlerts, type AlertWork } from "../../alerts/incidents/incident-stor
 import { findStored, reviewIncident } from "../../alerts/incidents/review.ts";
 import { changeOf, respondersOf, rightsOf } from "../../alerts/incidents/rights.ts";
 import { activeMutes } from "../../alerts/notify/subscriptions.ts";
-import { coverageOf, findTopic, pipelinesIn } from "../../alerts/notify/topics.ts";
+import { coverageOf, findTopic, pipelinesIn } from "../../model/grammar/topics.ts";
 import { actorKey, type Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";

@@ -4,7 +4,7 @@ import { ALERTS_DUTY, withoutAlertsLock, type AlertWork } from "../../alerts/inc
 import { findStored } from "../../alerts/incidents/review.ts";
 import { actionsToMute } from "../../alerts/incidents/rights.ts";
 import { activeMutes } from "../../alerts/notify/subscriptions.ts";
-import { findTopic, parseTopic, pipelinesIn } from "../../alerts/notify/topics.ts";
+import { findTopic, parseTopic, pipelinesIn } from "../../model/grammar/topics.ts";
 import { actorKey, type Actor } from "../../model/actor.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";

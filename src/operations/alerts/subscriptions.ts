@@ -8,7 +8,7 @@ import {
   subscriptionsOf,
   subscriptionsTo,
 } from "../../alerts/notify/subscriptions.ts";
-import { coverageOf, parseTopic } from "../../alerts/notify/topics.ts";
+import { coverageOf, parseTopic } from "../../model/grammar/topics.ts";
 import { findZone, zoneProblem } from "../../model/calendar/zones.ts";
 import { actorKey, type Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";

@@ -2,11 +2,11 @@ import { type Action, authorize, isAllowed } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { Refusal } from "../../model/errors.ts";
-import { matchesPattern } from "../../model/text/pattern.ts";
 import { type PauseKind, pauseName, type PauseScope, pauseTouches } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Services } from "../../services.ts";
-import { findName, findPartition, findPipeline } from "../pipelines/names.ts";
+import { findName, findPartition, findMatching } from "../../model/grammar/names.ts";
+import { namesIn } from "../../model/grammar/topics.ts";
 
 /** A key needs its set named only if several sets have it. People say "market" for a key of any set. */
 function resolvePartition(catalog: Catalog, typed: PauseScope): PauseScope {
@@ -39,17 +39,10 @@ export function resolveScope(catalog: Catalog, typed: PauseScope): PauseScope {
 }
 
 function resolveName(catalog: Catalog, kind: PauseKind, typed: string): string {
-  const pipelines = [...catalog.pipelines.values()];
-  if (kind === "team")
-    return findName(
-      typed,
-      pipelines.flatMap(({ team }) => team ?? []),
-      "team",
-    );
+  if (kind === "team") return findName(typed, namesIn(catalog, "team"), "team");
   if (kind === "pool") return findName(typed, Object.keys(catalog.pools), "pool");
-  if (!typed.includes("*")) return findPipeline(catalog, typed).name;
-  if (pipelines.some(({ name }) => matchesPattern(typed, name))) return typed.toLowerCase();
-  throw new Refusal("not_found", `No pipeline matches "${typed}".`);
+  const [name] = findMatching(typed, catalog.pipelines.keys(), "pipeline");
+  return typed.includes("*") ? typed.toLowerCase() : name!;
 }
 
 export function covered(catalog: Catalog, scope: PauseScope): Pipeline[] {

@@ -5,7 +5,7 @@ import type { Partition } from "../../model/partition.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Services } from "../../services.ts";
 import type { Definitions } from "./diff.ts";
-import { findPipeline } from "./names.ts";
+import { findPipeline } from "../../model/grammar/names.ts";
 
 /** A webhook's address is its password, so only the host is shown. The hash tells two of them apart. */
 export function shownDefinition(pipeline: Pipeline): Pipeline {

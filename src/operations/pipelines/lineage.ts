@@ -3,7 +3,7 @@ import type { Actor } from "../../model/actor.ts";
 import type { Dependency, Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
-import { findPipeline } from "./names.ts";
+import { findPipeline } from "../../model/grammar/names.ts";
 
 export interface LineageNode {
   name: string;

@@ -1,18 +1,16 @@
 import { authorize } from "../../model/permissions.ts";
-import { parseTopic } from "../../alerts/notify/topics.ts";
+import { parseTopic } from "../../model/grammar/topics.ts";
 import { parseDate } from "../../model/calendar/typed-dates.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
 import { MARKET_SET } from "../../markets/market.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { Refusal } from "../../model/errors.ts";
-import { matchesPattern } from "../../model/text/pattern.ts";
-
 import { NO_TEAM } from "../../reports/board.ts";
 import { EVERYTHING, labelOf, type ReportScope, scopeOfTopics } from "../../reports/scope.ts";
 import { untallyChangedRuns } from "../../reports/tallies.ts";
 import type { Services } from "../../services.ts";
-import { findName, findPartition } from "../pipelines/names.ts";
+import { findPartition, findMatching } from "../../model/grammar/names.ts";
 
 /** Each of these narrows a board, digest or report further, by a name or a pattern. */
 export interface Filter {
@@ -31,16 +29,9 @@ export function marketsOf(catalog: Catalog): string[] {
   return catalog.partitionsOf(MARKET_SET).map(({ key }) => key);
 }
 
-function matching(what: string, typed: string, names: string[]): Set<string> {
-  if (!typed.includes("*")) return new Set([findName(typed, names, what)]);
-  const found = names.filter((name) => matchesPattern(typed, name));
-  if (found.length === 0) throw new Refusal("not_found", `No ${what} matches "${typed}".`);
-  return new Set(found);
-}
-
 function marketsNamed(catalog: Catalog, typed: string): Set<string> {
   if (!typed.includes("*")) return new Set([findPartition(catalog, MARKET_SET, typed).key]);
-  return matching("market", typed, marketsOf(catalog));
+  return findMatching(typed, marketsOf(catalog), "market");
 }
 
 function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
@@ -51,9 +42,9 @@ function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
     );
   const found = {
     pipeline: filter.pipeline
-      ? matching("pipeline", filter.pipeline, [...catalog.pipelines.keys()])
+      ? findMatching(filter.pipeline, catalog.pipelines.keys(), "pipeline")
       : undefined,
-    team: filter.team ? matching("team", filter.team, teamsOf(catalog)) : undefined,
+    team: filter.team ? findMatching(filter.team, teamsOf(catalog), "team") : undefined,
     market: filter.market ? marketsNamed(catalog, filter.market) : undefined,
   };
   const labels = (["pipeline", "team", "market"] as const).flatMap((scope) => {

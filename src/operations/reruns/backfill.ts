@@ -6,7 +6,7 @@ import { loadBackfill } from "../../scheduler/planner/backfill.ts";
 import { isSlotted } from "../../model/schedules/schedule-of.ts";
 import type { Services } from "../../services.ts";
 import { type CascadeRequest, type RerunResult, runCascade } from "./cascade.ts";
-import { findActivePartitionOf, findPipeline } from "../pipelines/names.ts";
+import { findActivePartitionOf, findPipeline } from "../../model/grammar/names.ts";
 
 export interface BackfillRequest extends CascadeRequest {
   pipeline: string;

@@ -12,7 +12,7 @@ import {
 } from "../../scheduler/planner/cascade.ts";
 import { loadDownstream, tooManyRuns } from "../../scheduler/planner/downstream.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { findPipeline } from "../pipelines/names.ts";
+import { findPipeline } from "../../model/grammar/names.ts";
 
 export interface Plan extends Cascade {
   /** The pipelines that were left out. */

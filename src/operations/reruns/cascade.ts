@@ -15,7 +15,7 @@ import type { CascadeOptions, CascadeEdge } from "../../scheduler/planner/cascad
 import type { Services } from "../../services.ts";
 import type { Sql, Transaction } from "../../platform/storage/database.ts";
 import { loadPlan, type Plan, PreviewChanged } from "./cascade-plan.ts";
-import { keyInUse } from "../pipelines/names.ts";
+import { keyInUse } from "../../model/grammar/names.ts";
 
 export interface CascadeRequest extends CascadeOptions {
   /** Asking again with the same id does nothing more. It becomes the group's id. */

@@ -7,7 +7,7 @@ import { isFinalRun, isUnstarted, type Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { type CascadeRequest, kindOf, type RerunResult, runCascade } from "./cascade.ts";
-import { findName } from "../pipelines/names.ts";
+import { findName } from "../../model/grammar/names.ts";
 import { noSuchRun } from "../runs/runs.ts";
 
 export interface RerunRequest extends CascadeRequest {

@@ -8,7 +8,7 @@ import { groupedBy } from "../../model/group-by.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Run, RunState } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
-import { findPartitionOf, findPipeline } from "../pipelines/names.ts";
+import { findPartitionOf, findPipeline } from "../../model/grammar/names.ts";
 
 export interface RunQuery {
   pipeline: string;

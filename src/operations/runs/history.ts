@@ -4,7 +4,7 @@ import type { Actor } from "../../model/actor.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
-import { findPartitionOf, findPipeline } from "../pipelines/names.ts";
+import { findPartitionOf, findPipeline } from "../../model/grammar/names.ts";
 
 export interface HistoryRequest {
   pipeline: string;

@@ -10,7 +10,7 @@ import { isFinalTask } from "../../model/task.ts";
 import { restoreEdges } from "../../scheduler/planner/downstream.ts";
 import type { Services } from "../../services.ts";
 import { changeRun, type RunRequest } from "./change-run.ts";
-import { findName } from "../pipelines/names.ts";
+import { findName } from "../../model/grammar/names.ts";
 
 export interface MarkRequest extends RunRequest {
   state: "succeeded" | "failed" | "skipped";

@@ -5,7 +5,7 @@ import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFinalRun, type Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
-import { findPipeline } from "../pipelines/names.ts";
+import { findPipeline } from "../../model/grammar/names.ts";
 import { noSuchRun } from "./runs.ts";
 
 // The runs that a message's buttons stand for, as they are now.

@@ -7,7 +7,7 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import { isFinalRun, type Run, type RunState } from "../../model/run.ts";
 import type { TaskDetail } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
-import { findPipeline } from "../pipelines/names.ts";
+import { findPipeline } from "../../model/grammar/names.ts";
 
 export interface RunDetail {
   run: Run;

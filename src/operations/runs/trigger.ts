@@ -18,7 +18,7 @@ import { planRuns } from "../../scheduler/planner/plan.ts";
 import { ruleProblem } from "../../model/schedules/schedule-of.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
-import { findActivePartitionOf, findPartitionOf, findPipeline, keyInUse } from "../pipelines/names.ts";
+import { findActivePartitionOf, findPartitionOf, findPipeline, keyInUse } from "../../model/grammar/names.ts";
 
 export interface TriggerRequest {
   pipeline: string;

@@ -12,6 +12,7 @@ import {
 import { path, type Wire } from "../client.ts";
 import { table } from "../table.ts";
 import type { CliVerb, VerbCall } from "../verb.ts";
+import { dropWindowKeyword } from "../../../model/grammar/windows.ts";
 
 type Listed = Wire<IncidentSummary> & { state: string };
 type Covered = Subscription & Coverage;
@@ -156,7 +157,7 @@ export const alertVerbs: CliVerb[] = [
     async run({ api, words: [topic, ...until], options }) {
       const body = {
         topic,
-        until: until.join(" ").replace(/^until /i, "") || undefined,
+        until: until.flatMap(dropWindowKeyword).join(" ") || undefined,
         recipient: options.to,
       };
       const data = await api.post<Wire<Mute>>("/v1/mutes", body);

@@ -2,15 +2,16 @@ import type { EventResult } from "../../../operations/runs/events.ts";
 import { Refusal } from "../../../model/errors.ts";
 import { parseJson } from "../../../model/json.ts";
 import { type Pause, pauseName } from "../../../model/pause.ts";
-import { readPauseTarget, readPauseWindow, readPauseWords } from "../../../operations/pauses/pause-words.ts";
+import { readPauseTarget, readPauseWords } from "../../../model/grammar/pauses.ts";
 import type { ResumeResult } from "../../../operations/pauses/pause.ts";
-import { takeWhy } from "../../../operations/runs/run-words.ts";
+import { takeWhy } from "../../../model/grammar/runs.ts";
 import { path, type Wire } from "../client.ts";
 import { meantRun, RUN_ARGUMENTS, serverTime, textOption, WHY_OPTION } from "../run-arguments.ts";
 import { localTime, localZone, runText, runTitle, type ShownRun } from "../run-text.ts";
 import { table } from "../table.ts";
 import type { CliVerb, VerbCall } from "../verb.ts";
 import { followRuns } from "../wait.ts";
+import { readWindow } from "../../../model/grammar/windows.ts";
 
 const OUTCOMES = ["succeeded", "failed", "skipped"];
 const TARGET = "a pipeline, a pattern such as 'client-*', team:x, market:y, <set>:<key> or pool:z";
@@ -85,7 +86,7 @@ export const controlVerbs: CliVerb[] = [
       };
       const data = await call.api.post<{ pause: Wire<Pause>; threatened: ShownRun[] }>("/v1/pauses", {
         ...readPauseTarget(words.target),
-        ...readPauseWindow(typed, await serverTime(call.api), localZone()),
+        ...readWindow(typed, await serverTime(call.api), localZone()),
         why: textOption(call, "why") ?? words.why,
       });
       const { pause, threatened } = data;

@@ -4,7 +4,7 @@ import type { RerunJson } from "../../http/rerun-json.ts";
 import { Refusal } from "../../../model/errors.ts";
 import { isJsonObject, parseJson } from "../../../model/json.ts";
 import { pauseName } from "../../../model/pause.ts";
-import type { RunWords } from "../../../operations/runs/run-words.ts";
+import type { RunWords } from "../../../model/grammar/runs.ts";
 import { path, type Wire } from "../client.ts";
 import { meantRuns, meantWords, RUN_ARGUMENTS, textOption, WHY_OPTION } from "../run-arguments.ts";
 import { localTime, runsTable, runTitle, type ShownRun } from "../run-text.ts";

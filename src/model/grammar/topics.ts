@@ -1,22 +1,16 @@
-import type { Catalog } from "../../model/catalog.ts";
-import { Refusal } from "../../model/errors.ts";
-import { matchesPattern } from "../../model/text/pattern.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
-import { topicCovers, type Coverage, type Topic } from "../../model/subscription.ts";
-import { didYouMean, nearest } from "../../model/text/suggest.ts";
+import type { Catalog } from "../catalog.ts";
+import { Refusal } from "../errors.ts";
+import { matchesPattern } from "../text/pattern.ts";
+import type { Pipeline } from "../pipeline.ts";
+import { topicCovers, type Coverage, type Topic } from "../subscription.ts";
+import { didYouMean, nearest } from "../text/suggest.ts";
+import { LONGEST_TARGET, PARTITION_PREFIXES, splitTarget } from "./targets.ts";
 
-const LONGEST_TARGET = 200;
-const SCOPES = new Map<string, Topic["scope"]>([
+export const SCOPE_OF_PREFIX = new Map<string, Topic["scope"]>([
   ["pipeline", "pipeline"],
   ["team", "team"],
-  ["market", "market"],
-  ["city", "market"],
-  ["partition", "market"],
+  ...PARTITION_PREFIXES.map((prefix) => [prefix, "market"] as const),
 ]);
-
-export function isScopeWord(word: string): boolean {
-  return SCOPES.has(word.toLowerCase().replace(/[:=]$/, ""));
-}
 
 export function namesIn(catalog: Catalog, scope: Topic["scope"]): string[] {
   const pipelines = [...catalog.pipelines.values()];
@@ -38,12 +32,12 @@ function knownName(catalog: Catalog, scope: Topic["scope"], typed: string): stri
 
 /** Reads `ingest-*`, `team:ml` or `market:austin`. A bare name that only a team or a market has means that one. */
 export function parseTopic(catalog: Catalog, typed: string): Topic {
-  const [, prefix, rest = ""] = /^(?:(\w+)\s*[:=]\s*)?(.*)$/s.exec(typed.trim().toLowerCase())!;
-  const scope = prefix === undefined ? undefined : SCOPES.get(prefix);
+  const { prefix, name: rest } = splitTarget(typed.toLowerCase());
+  const scope = prefix === undefined ? undefined : SCOPE_OF_PREFIX.get(prefix);
   if (prefix !== undefined && !scope) {
     throw new Refusal(
       "invalid",
-      `"${prefix}:" is not something to follow: use a pipeline, team:name or market:name.${didYouMean(prefix, SCOPES.keys())}`,
+      `"${prefix}:" is not something to follow: use a pipeline, team:name or market:name.${didYouMean(prefix, SCOPE_OF_PREFIX.keys())}`,
     );
   }
   const target = rest.replace(/\*+/g, "*");

@@ -1,8 +1,10 @@
-import { parseMoment } from "../../model/calendar/typed-dates.ts";
-import { Refusal } from "../../model/errors.ts";
-import { ALERT_KINDS, type AlertKind } from "../../model/subscription.ts";
-import { nearest } from "../../model/text/suggest.ts";
-import { isScopeWord } from "../../alerts/notify/topics.ts";
+import { parseMoment } from "../calendar/typed-dates.ts";
+import { Refusal } from "../errors.ts";
+import { ALERT_KINDS, type AlertKind } from "../subscription.ts";
+import { nearest } from "../text/suggest.ts";
+import { joinTarget } from "./targets.ts";
+import { SCOPE_OF_PREFIX } from "./topics.ts";
+import { dropWindowKeyword } from "./windows.ts";
 
 const KIND_SPELLINGS: Record<AlertKind, string[]> = {
   failure: ["failure", "failures", "failed", "fail", "fails", "error", "errors"],
@@ -10,6 +12,7 @@ const KIND_SPELLINGS: Record<AlertKind, string[]> = {
   success: ["success", "successes", "succeeded"],
   digest: ["digest", "digests"],
 };
+const PREFIXES = [...SCOPE_OF_PREFIX.keys(), "incident"];
 const FILLERS = new Set(["to", "from", "and", "on", "in", "for", "only", "alerts", "please", "&", "+"]);
 const AUDIENCES = new Map([
   ["here", "here"],
@@ -34,9 +37,9 @@ function tidied(typed: string[], isName: (word: string) => boolean): string[] {
     .filter(Boolean);
   const joined: string[] = [];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
-    const scoped =
-      (isScopeWord(word) || word.toLowerCase() === "incident") && !isName(word) && words.length > 0;
-    joined.push(scoped ? `${word.replace(/[:=]$/, "")}:${words.shift()}` : word);
+    const target = words[0] && !isName(word) && joinTarget(word, words[0], PREFIXES);
+    if (target) words.shift();
+    joined.push(target || word);
   }
   return joined;
 }
@@ -78,7 +81,9 @@ export function readMute(
     .filter((word) => !isName(word))
     .map(audienceIn)
     .find(Boolean);
-  const words = all.filter((word) => isName(word) || !(audienceIn(word) || /^(for|until|till)$/i.test(word)));
+  const words = all.flatMap((word) =>
+    isName(word) ? word : audienceIn(word) ? [] : dropWindowKeyword(word),
+  );
   const momentOf = (phrase: string[]): Date | undefined => parseMoment(phrase.join(" "), now, zone);
   const alone = words.length > 0 && !isName(words[0]!) ? momentOf(words) : undefined;
   if (alone || words.length < 2) return { topic: alone ? undefined : words[0], until: alone, audience };

@@ -1,8 +1,9 @@
-import type { Catalog } from "../../model/catalog.ts";
-import { Refusal } from "../../model/errors.ts";
-import type { Partition } from "../../model/partition.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
-import { didYouMean } from "../../model/text/suggest.ts";
+import type { Catalog } from "../catalog.ts";
+import { Refusal } from "../errors.ts";
+import type { Partition } from "../partition.ts";
+import type { Pipeline } from "../pipeline.ts";
+import { didYouMean } from "../text/suggest.ts";
+import { matchesPattern } from "../text/pattern.ts";
 
 /** Letter case, accents and the choice of separator do not matter. */
 function plain(name: string): string {
@@ -20,6 +21,14 @@ export function findName(typed: string, known: Iterable<string>, what: string): 
   const found = names.includes(typed) ? typed : names.find((name) => plain(name) === wanted);
   if (found !== undefined) return found;
   throw new Refusal("not_found", `There is no ${what} "${typed}".${didYouMean(typed, names)}`);
+}
+
+/** Every known name that a pattern matches, or else the one that was meant. */
+export function findMatching(typed: string, known: Iterable<string>, what: string): Set<string> {
+  if (!typed.includes("*")) return new Set([findName(typed, known, what)]);
+  const found = [...known].filter((name) => matchesPattern(typed, name));
+  if (found.length === 0) throw new Refusal("not_found", `No ${what} matches "${typed}".`);
+  return new Set(found);
 }
 
 export function findPipeline(catalog: Catalog, typed: string): Pipeline {

@@ -1,5 +1,6 @@
-import { takeWhen } from "../../model/calendar/typed-dates.ts";
-import { Refusal } from "../../model/errors.ts";
+import { takeWhen } from "../calendar/typed-dates.ts";
+import { Refusal } from "../errors.ts";
+import { PARTITION_PREFIXES, splitTarget } from "./targets.ts";
 
 /** What `[pipeline] [date] [market] [from <task>] [downstream] [except <pipelines>] [because …]` said. */
 export interface RunWords {
@@ -23,8 +24,8 @@ export interface Vocabulary {
   tasksOf?: (pipeline: string) => string[] | undefined;
 }
 
-const KEYED =
-  /^-{0,2}(pipeline|date|time|market|partition|city|task|from-?task|from|to|downstream|except|exclude)[=:](.*)$/is;
+/** Keywords that may be written like a prefix, as in `date:mon`. */
+const KEYS = new Set(["pipeline", "date", "time", "market", "task", "from", "to", "downstream", "except"]);
 const FILLERS = new Set([
   "for",
   "in",
@@ -45,8 +46,7 @@ const KEYWORDS: Record<string, string> = {
   fromtask: "task",
   "from-task": "task",
   exclude: "except",
-  city: "market",
-  partition: "market",
+  ...Object.fromEntries(PARTITION_PREFIXES.map((prefix) => [prefix, "market"])),
 };
 
 /** Splits off the reason, which is free text. */
@@ -60,7 +60,10 @@ export function takeWhy(words: string[]): { words: string[]; why: string | undef
 export function readRunWords(typed: string[], { today, tasksOf }: Vocabulary): RunWords {
   const { words: given, why } = takeWhy(typed);
   const words = given
-    .flatMap((word) => KEYED.exec(word)?.slice(1) ?? word)
+    .flatMap((word) => {
+      const { prefix = "", name } = splitTarget(word);
+      return KEYS.has(keywordOf(prefix)) ? [prefix, name] : word;
+    })
     .map(bare)
     .filter(Boolean);
   const pipeline = takePipeline(words, { today, tasksOf });
