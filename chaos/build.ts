@@ -7,8 +7,8 @@ const ROOT = join(import.meta.dirname, "..");
 /** The safeguards that can be cut out of the copy, to show that the checker notices. */
 export const SAFEGUARDS = {
   "lease-check": {
-    file: "src/execution/worker/turn.js",
-    find: /leasedTask\(batch, this\.delivery, this\.#holder\.id\)/,
+    file: "src/scheduler/lease.js",
+    find: /(?<=const task = )this\.#leasedTask\(batch\)/g,
     put: "batch.snapshot.task(this.delivery)",
   },
   sweep: {

@@ -5,7 +5,7 @@ import { startProxy } from "../../chaos/proxy.ts";
 import { startReplica } from "../../scripts/replica.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { postEvent } from "../../src/operations/runs/events.ts";
-import { claim } from "../../src/execution/worker/claim.ts";
+import { Lease } from "../../src/scheduler/index.ts";
 import { emptyRedis } from "../support/database.ts";
 import { startTestSignalbox, type TestOptions, writeFiles } from "../support/signalbox.ts";
 
@@ -66,10 +66,7 @@ test("so does a worker that dies between claiming a task and starting it", async
   const box = await start({ roles: ["scheduler"] });
   const [first, second] = [await box.trigger("pooled"), await box.trigger("pooled")];
   const { work } = await box.tasks(first.id);
-  await box.services.engine.submit({
-    tasks: [work],
-    apply: (batch) => claim(batch, work, "a dead worker", () => true),
-  });
+  await new Lease(box.services.engine, work, "a dead worker").claim(() => true);
 
   await start({ share: box, roles: ["worker"] });
   for (const { id } of [first, second]) expect((await box.finished(id)).state).toBe("succeeded");

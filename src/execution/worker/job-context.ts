@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { render, renderSettings, type TemplateScope } from "../../definitions/templates/templates.ts";
-import { datedSlotOf } from "../../scheduler/rules/scope.ts";
+import { datedSlotOf } from "../../scheduler/index.ts";
 import { asText, resolveConnection, resolveEnv } from "../../definitions/connections.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import type { JobContext, JobType } from "../../definitions/job-type.ts";
@@ -69,6 +69,6 @@ export async function jobContextOf(
     services,
     connection: (name) => resolveConnection(services.project.settings, name, services.env, base.secrets.hide),
     redact: (text) => turn.redactor.text(text),
-    write: (chunk) => turn.commentary.write(chunk),
+    write: (chunk) => turn.log.write(chunk),
   };
 }

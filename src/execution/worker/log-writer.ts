@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { Progress } from "../../model/task.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import { AttemptLog } from "./attempt-log.ts";
-import { persist } from "./persist.ts";
+import { untilAvailable } from "../../platform/storage/database.ts";
 import type { LogPart } from "../../scheduler/tables/logs.ts";
 
 const FLUSH_EVERY = 400;
@@ -48,7 +48,7 @@ export class LogWriter {
     this.#ended = true;
     if (this.#flushing) await this.#flushing;
     this.#log?.end();
-    if (this.#log) await persist(() => this.#sendLog(), closing);
+    if (this.#log) await untilAvailable(() => this.#sendLog(), closing);
     return this.#progress;
   }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { TurnResult } from "../../scheduler/rules/attempts.ts";
+import type { TurnResult } from "../../scheduler/index.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import { SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
@@ -9,7 +9,6 @@ import { outputOf } from "./code-result.ts";
 import { failure, reportOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
 
-export const CODE_JOB = "function";
 // A function cannot be killed. One that ignores its signal for this long is left behind, and its writes are refused.
 const STOP_GRACE = 5 * SECOND;
 const ABANDONED = Symbol("abandoned");

@@ -1,4 +1,4 @@
-import type { TurnResult } from "../../scheduler/rules/attempts.ts";
+import type { TurnResult } from "../../scheduler/index.ts";
 import type { JobContext, JobType } from "../../definitions/job-type.ts";
 import { MINUTE, SECOND } from "../../model/clock.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";

@@ -1,14 +1,13 @@
-import { scopeOf } from "../../scheduler/rules/scope.ts";
+import { scopeOf } from "../../scheduler/index.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import type { Json } from "../../model/json.ts";
 import type { Partition } from "../../model/partition.ts";
 import type { Run } from "../../model/run.ts";
-import { markWindowStale } from "../../scheduler/planner/late-data.ts";
-import { savePartition } from "../../scheduler/planner/partitions.ts";
 import { readSecret, writeSecret } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { Turn } from "./turn.ts";
+import { taskCheckpoint, taskOutputs } from "../../scheduler/tables/tasks/leased.ts";
 
 export type Outputs = Record<string, { output: Json }>;
 
@@ -20,11 +19,7 @@ export interface Given {
 }
 
 async function loadOutputs(sql: Sql, turn: Turn, runId: number, names: string[] | null): Promise<Outputs> {
-  const rows = await sql.query<{ name: string; output: Json; sealed: string | null }>(
-    `select name, output, case when output is not null then sealed_output end as sealed
-     from tasks where run_id = $1 and ($2::text[] is null or name = any($2))`,
-    [runId, names],
-  );
+  const rows = await taskOutputs(sql, runId, names);
   return Object.fromEntries(
     rows.map(({ name, output, sealed }) => [
       name,
@@ -33,12 +28,9 @@ async function loadOutputs(sql: Sql, turn: Turn, runId: number, names: string[] 
   );
 }
 
-/** What earlier turns left: it gives the checkpoint, and makes the handle whole. */
+/** Gives the checkpoint that earlier turns saved, and puts the secrets back into the handle. */
 async function loadPast(sql: Sql, turn: Turn): Promise<Json | undefined> {
-  const [saved] = await sql.query<{ checkpoint: Json; sealed: string | null; sealedHandle: string | null }>(
-    "select checkpoint, sealed_checkpoint as sealed, sealed_handle from tasks where run_id = $1 and name = $2",
-    [turn.delivery.runId, turn.delivery.name],
-  );
+  const [saved] = await taskCheckpoint(sql, turn.delivery);
   if (saved?.sealedHandle) turn.unsealHandle(saved.sealedHandle);
   return saved && (turn.vault.load(saved.checkpoint, saved.sealed, turn.redactor) ?? undefined);
 }
@@ -102,8 +94,8 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
       Object.entries(definition.inputs).map(([name, from]) => [name, given.tasks[from]?.output ?? null]),
     ),
     parent: given.parent,
-    log: (line) => turn.commentary.write(`${line}\n`),
-    progress: (progress) => turn.commentary.progress(progress),
+    log: (line) => turn.log.write(`${line}\n`),
+    progress: (progress) => turn.log.progress(progress),
     checkpoint,
     signal: turn.signal,
     secrets: {
@@ -113,10 +105,7 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
         if (value !== undefined) hide(value);
         return value;
       },
-      set: (name, value) => (
-        hide(value),
-        turn.write((batch) => writeSecret(batch.tx, secretBox, name, value))
-      ),
+      set: (name, value) => (hide(value), turn.write(({ sql }) => writeSecret(sql, secretBox, name, value))),
     },
     partitions: {
       async get(set, key) {
@@ -124,15 +113,15 @@ export function taskContextOf(services: Services, turn: Turn, given: Given): Tas
         return stored && whole(stored);
       },
       put: async (set, key, edit) =>
-        whole(await turn.write((batch) => savePartition(batch, set, key, edit, turn.redactor))),
+        whole(await turn.write((writes) => writes.savePartition(set, key, edit, turn.redactor))),
     },
     db: db.knex,
     sql: db,
     settings: services.project.settings,
     now: () => services.clock.now(),
     markStale: async (window, reason) => {
-      await turn.write((batch) => markWindowStale(batch, run, window));
-      turn.commentary.write(
+      await turn.write((writes) => writes.markStale(window));
+      turn.log.write(
         `What read ${window.from.toISOString()} to ${window.to.toISOString()} is now stale: ${reason}\n`,
       );
     },

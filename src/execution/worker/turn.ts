@@ -1,20 +1,15 @@
-import type { Batch } from "../../scheduler/engine/batch.ts";
-import { applyReport, type TurnResult } from "../../scheduler/rules/attempts.ts";
-import { graphOf } from "../../scheduler/rules/graph.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { type Json, parseJson, stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
-import type { Progress, Task, TaskRef } from "../../model/task.ts";
 import type { Delivery } from "../../platform/queue/queue.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
 import type { Services } from "../../services.ts";
-import type { Sql } from "../../platform/storage/database.ts";
-import { type Claim, leasedTask } from "./claim.ts";
 import { LogWriter } from "./log-writer.ts";
 import { writeLog } from "../../scheduler/tables/logs.ts";
-import { persist } from "./persist.ts";
 import { failure, valueJson } from "./reports.ts";
+import type { Claim, Lease, TaskWrites, TurnResult } from "../../scheduler/index.ts";
+import { untilAvailable } from "../../platform/storage/database.ts";
 
 export type StopReason = "cancel" | "timeout" | "lost" | "shutdown";
 
@@ -25,60 +20,37 @@ const STOP_MESSAGES: Record<StopReason, string> = {
   shutdown: "The worker is shutting down.",
 };
 
-type Write = TaskRef & { json?: string; sealed?: string | null };
-
-function columnWriter(assignments: string): (sql: Sql, rows: Write[]) => Promise<unknown> {
-  const text = `update tasks set ${assignments}
-    from json_to_recordset($1) as row("runId" bigint, name text, json text, sealed text)
-    where tasks.run_id = row."runId" and tasks.name = row.name`;
-  // One statement may not update a row twice, so only each task's last value goes.
-  return (sql, rows) =>
-    sql.query(text, [
-      JSON.stringify([...new Map(rows.map((row) => [`${row.runId}/${row.name}`, row])).values()]),
-    ]);
-}
-const writeProgress = columnWriter("progress = row.json::json");
-const writeCheckpoint = columnWriter("checkpoint = row.json::json, sealed_checkpoint = row.sealed");
-const writeSealedOutput = columnWriter("sealed_output = row.sealed");
-const writeSealedHandle = columnWriter("sealed_handle = row.sealed");
-
-export interface Holder {
-  id: string;
-  /** Aborted when the process gives up on reaching the database. */
-  closing: AbortSignal;
-}
-
-/** One worker's lease on one task, and everything that it writes under that lease. */
+/** One worker's turn at one task: from its claim to its report, it starts, checks or stops the work once. */
 export class Turn {
   readonly delivery: Delivery;
   readonly claim: Claim;
   readonly redactor: Redactor;
   readonly vault: Vault;
-  readonly commentary: LogWriter;
+  readonly log: LogWriter;
   stopped: StopReason | undefined;
   /** Its report is on its way, so its lease may be gone without having been lost. */
   reporting = false;
-  readonly #services: Services;
-  readonly #holder: Holder;
-  /** Such a turn is a job type tidying up, which may need to write. */
+  readonly #lease: Lease;
+  /** Aborted when the process gives up on reaching the database. */
+  readonly #closing: AbortSignal;
+  /** The task was stopping when claimed, so this turn is its job type tidying up, which may need to write. */
   readonly #beganStopping: boolean;
   readonly #abort = new AbortController();
   #hadSealedHandle = false;
   #onStop: (() => void) | undefined;
 
-  constructor(services: Services, holder: Holder, claim: Claim, redactor: Redactor) {
-    const { runId, name, turn } = claim.task;
-    this.delivery = { runId, name, turn };
+  constructor({ db, log, vault }: Services, lease: Lease, claim: Claim, closing: AbortSignal) {
+    this.delivery = lease.delivery;
     this.claim = claim;
-    this.redactor = redactor;
-    this.vault = services.vault;
+    this.redactor = vault.redactor();
+    this.vault = vault;
     this.stopped = claim.task.stop ?? undefined;
-    this.#services = services;
-    this.#holder = holder;
+    this.#lease = lease;
+    this.#closing = closing;
     this.#beganStopping = this.stopped !== undefined;
-    this.commentary = new LogWriter(redactor, services.log, {
-      log: (parts) => writeLog(services.db, this.delivery, claim.run.generation, claim.task.attempts, parts),
-      progress: (progress) => this.#storeProgress(progress),
+    this.log = new LogWriter(this.redactor, log, {
+      log: (parts) => writeLog(db, this.delivery, claim.run.generation, claim.task.attempts, parts),
+      progress: (progress) => this.persist(() => lease.saveProgress(progress)),
     });
   }
 
@@ -102,22 +74,16 @@ export class Turn {
    * Called last before the work begins. A worker that was frozen or cut off since it asked for the task, at `askedAt`,
    * may have lost it meanwhile, and must not start what another worker is running.
    */
-  async confirmLease(askedAt: number): Promise<void> {
-    const { lease } = this.#services.engine;
-    const renew =
-      "update tasks set lease_until = clock_timestamp() + $3 * interval '1 ms' where run_id = $1 and name = $2";
-    for (let since = askedAt; performance.now() - since > lease / 2 && !this.stopped;) {
+  async confirmLease(askedAt: number, leaseTime: number): Promise<void> {
+    for (let since = askedAt; performance.now() - since > leaseTime / 2 && !this.stopped;) {
       since = performance.now();
-      const held = await this.#whileLeased([], (batch, task) =>
-        batch.send(batch.tx.query(renew, [task.runId, task.name, lease])),
-      );
-      if (!held) this.stop("lost");
+      if (!(await this.persist(() => this.#lease.renew()))) this.stop("lost");
     }
   }
 
   /** Waits out a database outage. */
   persist<Result>(call: () => Promise<Result>): Promise<Result> {
-    return persist(call, this.#holder.closing);
+    return untilAvailable(call, this.#closing);
   }
 
   async saveCheckpoint(value: Json): Promise<void> {
@@ -125,24 +91,19 @@ export class Turn {
     if (json.length > LIMITS.outputBytes) {
       throw new PermanentError(`A checkpoint may take ${LIMITS.outputBytes / 1024} KiB at most.`);
     }
-    const { shown, sealed } = this.vault.store(json, this.redactor);
-    const row = { ...this.delivery, json: shown, sealed };
-    if (await this.#whileLeased([], (batch) => batch.gather(writeCheckpoint, row))) return;
+    const stored = this.vault.store(json, this.redactor);
+    if (await this.persist(() => this.#lease.saveCheckpoint(stored))) return;
     this.stop("lost");
     throw new Error(STOP_MESSAGES.lost);
   }
 
   /** A write that outlives the attempt. It is refused once the attempt is lost, or has been told to stop. */
-  async write<Result>(work: (batch: Batch) => Promise<Result>): Promise<Result> {
-    const apply = async (batch: Batch): Promise<{ result: Result } | { refused: StopReason }> => {
-      const task = leasedTask(batch, this.delivery, this.#holder.id);
-      if (!task) return { refused: this.stopped ?? "lost" };
-      return task.stop && !this.#beganStopping ? { refused: task.stop } : { result: await work(batch) };
-    };
-    const outcome = await this.persist(() => this.#services.engine.submit({ tasks: [this.delivery], apply }));
+  async write<Result>(work: (writes: TaskWrites) => Promise<Result>): Promise<Result> {
+    const outcome = await this.persist(() => this.#lease.write(work, this.#beganStopping));
     if ("result" in outcome) return outcome.result;
-    this.stop(outcome.refused);
-    throw new Error(STOP_MESSAGES[outcome.refused]);
+    const reason = outcome.refused ?? this.stopped ?? "lost";
+    this.stop(reason);
+    throw new Error(STOP_MESSAGES[reason]);
   }
 
   /** The claim has the handle as it is stored, with its secrets masked. */
@@ -152,18 +113,15 @@ export class Turn {
     this.#hadSealedHandle = true;
   }
 
-  /** The report as it may be stored, and the write of what had to be sealed. */
-  #seal(report: TurnResult): [TurnResult, ((batch: Batch) => void)?] {
-    const writing = (writer: typeof writeSealedOutput, sealed: string | null) => (batch: Batch) =>
-      batch.gather(writer, { ...this.delivery, sealed });
+  /** The report with its secrets masked, and its true output or handle, encrypted, if that has to be written. */
+  #seal(report: TurnResult): [TurnResult, (string | null)?] {
     try {
       if (report.kind === "succeeded" && report.output !== undefined) {
         const { shown, sealed } = this.vault.store(report.output, this.redactor);
-        if (sealed) return [{ ...report, output: shown }, writing(writeSealedOutput, sealed)];
+        if (sealed) return [{ ...report, output: shown }, sealed];
       } else if (report.kind === "suspended") {
         const { shown, sealed } = this.vault.store(stringifyJson(report.handle), this.redactor);
-        if (sealed || this.#hadSealedHandle)
-          return [{ ...report, handle: parseJson(shown) }, writing(writeSealedHandle, sealed)];
+        if (sealed || this.#hadSealedHandle) return [{ ...report, handle: parseJson(shown) }, sealed];
       }
       return [report];
     } catch (error) {
@@ -178,33 +136,8 @@ export class Turn {
   /** Ends the turn. The log goes first, so that an alert can quote it. */
   async report(given: TurnResult): Promise<void> {
     this.reporting = true;
-    const [report, writeSealed] = this.#seal(given);
-    const progress = await this.commentary.end(this.#holder.closing);
-    const { runId, name } = this.delivery;
-    const dependants = report.kind === "succeeded" ? graphOf(this.claim.pipeline).dependants.get(name)! : [];
-    await this.#whileLeased(
-      dependants.map((dependant) => ({ runId, name: dependant })),
-      (batch, task) => {
-        if (progress) batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
-        writeSealed?.(batch);
-        applyReport(batch.snapshot, task, report);
-      },
-    );
-  }
-
-  #whileLeased(also: TaskRef[], write: (batch: Batch, task: Task) => void): Promise<boolean> {
-    const apply = (batch: Batch): boolean => {
-      const task = leasedTask(batch, this.delivery, this.#holder.id);
-      if (task) write(batch, task);
-      return task !== undefined;
-    };
-    return this.persist(() => this.#services.engine.submit({ tasks: [this.delivery, ...also], apply }));
-  }
-
-  #storeProgress(progress: Progress): Promise<unknown> {
-    return this.#whileLeased([], (batch, task) => {
-      batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
-      batch.snapshot.recordTask(task, "progress");
-    });
+    const [report, sealed] = this.#seal(given);
+    const progress = await this.log.end(this.#closing);
+    await this.persist(() => this.#lease.report(this.claim.pipeline, report, progress, sealed));
   }
 }

@@ -1,13 +1,14 @@
-import type { TurnResult } from "../../scheduler/rules/attempts.ts";
+import type { TurnResult } from "../../scheduler/index.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { Services } from "../../services.ts";
 import { jobContextOf } from "./job-context.ts";
 import { thrownReport } from "./reports.ts";
-import { CODE_JOB, runCode } from "./run-code.ts";
+import { runCode } from "./run-code.ts";
 import { askAgain, runJob, stopRefused } from "./run-job.ts";
 import { loadGiven, taskContextOf } from "./task-context.ts";
 import type { Turn } from "./turn.ts";
+import { CODE_JOB } from "../../definitions/compile/compile-job.ts";
 
 /** One turn, from its claim to its report. `ownVersion` is that of the pipeline's code in this process. */
 export async function work(
@@ -19,7 +20,7 @@ export async function work(
   const { project } = services;
   const { job } = turn.claim.definition;
   const given = await turn.persist(() => loadGiven(services.db, turn));
-  await turn.confirmLease(askedAt);
+  await turn.confirmLease(askedAt, services.engine.lease);
   const context = taskContextOf(services, turn, given);
   if (job.type === CODE_JOB) return runCode(turn, project, ownVersion, context);
   const type = project.jobTypes.get(job.type);

@@ -1,13 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import type { Batch } from "../../scheduler/engine/batch.ts";
 import { MINUTE, SECOND } from "../../model/clock.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import { type Consumer, type Delivery, deliveryId } from "../../platform/queue/queue.ts";
 import type { Services } from "../../services.ts";
-import { claim, type Claim, type ClaimResult } from "./claim.ts";
 import { Heartbeat } from "./heartbeat.ts";
-import { persist } from "./persist.ts";
 import {
   deleteWorker,
   isServed,
@@ -16,9 +13,11 @@ import {
   touchWorker,
 } from "../../scheduler/tables/workers.ts";
 import { thrownReport } from "./reports.ts";
-import { CODE_JOB } from "./run-code.ts";
 import { Turn } from "./turn.ts";
 import { work } from "./work.ts";
+import { CODE_JOB } from "../../definitions/compile/compile-job.ts";
+import { untilAvailable } from "../../platform/storage/database.ts";
+import { type Claim, Lease } from "../../scheduler/index.ts";
 
 export interface WorkerOptions {
   /** `*` stands for every queue that the project names. */
@@ -104,12 +103,15 @@ export class Worker {
   async #handle(delivery: Delivery): Promise<number | undefined> {
     try {
       const askedAt = performance.now();
-      let result = await this.#claim(delivery, (found) => this.#hasItsCode(found));
+      const { signal } = this.#closing;
+      const lease = new Lease(this.#services.engine, delivery, this.id);
+      let result = await untilAvailable(() => lease.claim((found) => this.#hasItsCode(found)), signal);
       if (result.kind === "declined") {
         if (await this.#anotherIsBetter(result.claim)) return PASS_ON_AFTER;
-        result = await this.#claim(delivery, () => true);
+        result = await untilAvailable(() => lease.claim(() => true), signal);
       }
-      if (result.kind === "claimed") await this.#takeTurn(result.claim, askedAt);
+      if (result.kind === "claimed")
+        await this.#takeTurn(new Turn(this.#services, lease, result.claim, signal), askedAt);
     } catch (err) {
       this.#services.log.error(
         { err, delivery },
@@ -117,11 +119,6 @@ export class Worker {
       );
     }
     return undefined;
-  }
-
-  #claim(delivery: Delivery, accepts: (found: Claim) => boolean): Promise<ClaimResult> {
-    const command = { tasks: [delivery], apply: (batch: Batch) => claim(batch, delivery, this.id, accepts) };
-    return persist(() => this.#services.engine.submit(command), this.#closing.signal);
   }
 
   #hasItsCode({ run, definition }: Claim): boolean {
@@ -141,17 +138,11 @@ export class Worker {
     return !upToDate && clock.now().getTime() - task.readyAt!.getTime() < WAIT_FOR_NEWER;
   }
 
-  async #takeTurn(claimed: Claim, askedAt: number): Promise<void> {
-    const turn = new Turn(
-      this.#services,
-      { id: this.id, closing: this.#closing.signal },
-      claimed,
-      this.#services.vault.redactor(),
-    );
+  async #takeTurn(turn: Turn, askedAt: number): Promise<void> {
     this.#turns.add(turn);
     this.#heartbeat.keepBeating();
     try {
-      const working = work(this.#services, turn, this.#versions.get(claimed.run.pipeline), askedAt);
+      const working = work(this.#services, turn, this.#versions.get(turn.claim.run.pipeline), askedAt);
       await turn.report(await working.catch((error: unknown) => thrownReport(turn.redactor, error)));
     } finally {
       this.#turns.delete(turn);

@@ -2,6 +2,7 @@ import knexFactory, { type Knex } from "knex";
 import pg from "pg";
 import { messageOf, Refusal } from "../../model/errors.ts";
 import { camelRows, columnTypes } from "./rows.ts";
+import { setTimeout as sleep } from "node:timers/promises";
 
 export interface Sql {
   /**
@@ -85,6 +86,21 @@ function unavailable(error: unknown): Refusal {
 
 export function isUnavailable(error: unknown): boolean {
   return error instanceof Refusal && error.code === "unavailable";
+}
+
+/** Tries until the database is back, so that an outage alone loses no attempt. The call must be safe to repeat. */
+export async function untilAvailable<Result>(
+  call: () => Promise<Result>,
+  giveUp: AbortSignal,
+): Promise<Result> {
+  for (;;) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!isUnavailable(error) || giveUp.aborted) throw error;
+      await sleep(300);
+    }
+  }
 }
 
 /** `timeout` is how long a silent connection is trusted, in milliseconds. */

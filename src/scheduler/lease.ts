@@ -1,0 +1,160 @@
+import type { Batch } from "./engine/batch.ts";
+import { applyReport, claimTask, type TurnResult } from "./rules/attempts.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { Pipeline, TaskDefinition } from "../model/pipeline.ts";
+import type { Run } from "../model/run.ts";
+import type { Progress, Task, TaskRef } from "../model/task.ts";
+import type { Delivery } from "../platform/queue/queue.ts";
+import type { Partition } from "../model/partition.ts";
+import type { Redactor } from "../platform/secrets/redactor.ts";
+import type { Stored } from "../platform/secrets/vault.ts";
+import type { Sql } from "../platform/storage/database.ts";
+import type { Engine } from "./engine/engine.ts";
+import { markWindowStale } from "./planner/late-data.ts";
+import { savePartition } from "./planner/partitions.ts";
+import { graphOf } from "./rules/graph.ts";
+import {
+  renewLease,
+  writeCheckpoint,
+  writeProgress,
+  writeSealedHandle,
+  writeSealedOutput,
+} from "./tables/tasks/leased.ts";
+
+/** A task that this worker now holds the lease of, as it was when claimed. */
+export interface Claim {
+  run: Run;
+  task: Task;
+  pipeline: Pipeline;
+  definition: TaskDefinition;
+  catalog: Catalog;
+  /** The attempt had begun before this turn. */
+  resumed: boolean;
+}
+
+export type ClaimResult = { kind: "claimed" | "declined"; claim: Claim } | { kind: "gone" };
+
+/** `refused` is why the task must stop, or null if the lease is lost. */
+type Written<Result> = { result: Result } | { refused: Task["stop"] };
+
+/** What a task's own code may change, in one transaction. */
+export interface TaskWrites {
+  sql: Sql;
+  savePartition(
+    set: string,
+    key: string,
+    edit: Parameters<typeof savePartition>[3],
+    redactor: Redactor,
+  ): Promise<Partition>;
+  markStale(window: Parameters<typeof markWindowStale>[2]): Promise<unknown>;
+}
+
+/**
+ * One worker's right to one turn at a task. Each method is one transaction, is safe to repeat, and changes nothing
+ * once the task has passed to another worker or turn. Those that give a boolean then give false.
+ */
+export class Lease {
+  readonly delivery: Delivery;
+  readonly #engine: Engine;
+  readonly #worker: string;
+
+  constructor(engine: Engine, delivery: Delivery, worker: string) {
+    this.delivery = delivery;
+    this.#engine = engine;
+    this.#worker = worker;
+  }
+
+  /** Takes the task, if it is still on offer and the worker `accepts` it. */
+  claim(accepts: (claim: Claim) => boolean): Promise<ClaimResult> {
+    const apply = (batch: Batch): ClaimResult => {
+      const { snapshot } = batch;
+      const task = snapshot.task(this.delivery);
+      // Ours already if an earlier try was committed and only its reply was lost.
+      const ours = this.#leasedTask(batch) !== undefined;
+      if (task?.turn !== this.delivery.turn || (task.offeredAt === null && !ours)) return { kind: "gone" };
+      const run = snapshot.runOf(task);
+      const claim: Claim = {
+        run,
+        task,
+        pipeline: snapshot.graph(run).pipeline,
+        definition: snapshot.definitionOf(task),
+        catalog: snapshot.catalog,
+        resumed: task.state === "running",
+      };
+      if (!ours && !accepts(claim)) return { kind: "declined", claim };
+      return ours || claimTask(snapshot, task, this.#worker) ? { kind: "claimed", claim } : { kind: "gone" };
+    };
+    return this.#engine.submit({ tasks: [this.delivery], apply });
+  }
+
+  renew(): Promise<boolean> {
+    return this.#whileLeased((batch, task) => batch.send(renewLease(batch.tx, task, this.#engine.lease)));
+  }
+
+  saveCheckpoint({ shown, sealed }: Stored): Promise<boolean> {
+    return this.#whileLeased((batch) =>
+      batch.gather(writeCheckpoint, { ...this.delivery, json: shown, sealed }),
+    );
+  }
+
+  saveProgress(progress: Progress): Promise<boolean> {
+    return this.#whileLeased((batch, task) => {
+      batch.gather(writeProgress, { ...this.delivery, json: JSON.stringify(progress) });
+      batch.snapshot.recordTask(task, "progress");
+    });
+  }
+
+  /** Also refused if the task has been told to stop, unless `evenIfStopping`. */
+  write<Result>(
+    work: (writes: TaskWrites) => Promise<Result>,
+    evenIfStopping: boolean,
+  ): Promise<Written<Result>> {
+    const apply = async (batch: Batch): Promise<Written<Result>> => {
+      const task = this.#leasedTask(batch);
+      if (!task || (task.stop && !evenIfStopping)) return { refused: task?.stop ?? null };
+      const result = await work({
+        sql: batch.tx,
+        savePartition: (...values) => savePartition(batch, ...values),
+        markStale: (window) => markWindowStale(batch, batch.snapshot.runOf(task), window),
+      });
+      return { result };
+    };
+    return this.#engine.submit({ tasks: [this.delivery], apply });
+  }
+
+  /** Ends the turn. `sealed` is the encrypted output of a success, or handle of a suspension; null clears it. */
+  report(
+    pipeline: Pipeline,
+    result: TurnResult,
+    progress?: Progress,
+    sealed?: string | null,
+  ): Promise<boolean> {
+    const { runId, name } = this.delivery;
+    const succeeded = result.kind === "succeeded";
+    // The tasks that a success makes ready are loaded with it, which saves a round trip.
+    const dependants = succeeded ? graphOf(pipeline).dependants.get(name)! : [];
+    return this.#whileLeased(
+      (batch, task) => {
+        if (progress) batch.gather(writeProgress, { runId, name, json: JSON.stringify(progress) });
+        if (sealed !== undefined)
+          batch.gather(succeeded ? writeSealedOutput : writeSealedHandle, { runId, name, sealed });
+        applyReport(batch.snapshot, task, result);
+      },
+      dependants.map((dependant) => ({ runId, name: dependant })),
+    );
+  }
+
+  #leasedTask(batch: Batch): Task | undefined {
+    const task = batch.snapshot.task(this.delivery);
+    return task?.turn === this.delivery.turn && task.worker === this.#worker ? task : undefined;
+  }
+
+  #whileLeased(write: (batch: Batch, task: Task) => void, alsoLoad: TaskRef[] = []): Promise<boolean> {
+    const apply = (batch: Batch): boolean => {
+      const task = this.#leasedTask(batch);
+      if (task) write(batch, task);
+      return task !== undefined;
+    };
+    return this.#engine.submit({ tasks: [this.delivery, ...alsoLoad], apply });
+  }
+}

@@ -1,0 +1,77 @@
+// Tables: tasks.
+// What a worker reads and writes of the tasks that it has leased.
+import type { Json } from "../../../model/json.ts";
+import type { Task, TaskRef } from "../../../model/task.ts";
+import type { Sql } from "../../../platform/storage/database.ts";
+
+/** Renews a worker's leases that are a fifth used, and lists the tasks that it holds. `lease` is in milliseconds. */
+export function renewLeases(
+  sql: Sql,
+  worker: string,
+  lease: number,
+  runIds: number[],
+): Promise<Pick<Task, "runId" | "name" | "turn" | "stop">[]> {
+  // Rows that a transition has locked are skipped, and renewed next time, so the two can never deadlock.
+  return sql.search(
+    `with renewed as (
+       update tasks set lease_until = clock_timestamp() + $2 * interval '1 ms'
+       where (run_id, name) in (
+         select run_id, name from tasks where worker = $1 and run_id = any($3)
+           and lease_until < clock_timestamp() + $2 * interval '0.8 ms' for update skip locked))
+     select run_id, name, turn, stop from tasks where worker = $1`,
+    [worker, lease, runIds],
+  );
+}
+
+export function renewLease(sql: Sql, { runId, name }: TaskRef, lease: number): Promise<unknown> {
+  return sql.query(
+    "update tasks set lease_until = clock_timestamp() + $3 * interval '1 ms' where run_id = $1 and name = $2",
+    [runId, name, lease],
+  );
+}
+
+/** Of the named tasks or, with null, of all. */
+export function taskOutputs(
+  sql: Sql,
+  runId: number,
+  names: string[] | null,
+): Promise<{ name: string; output: Json; sealed: string | null }[]> {
+  return sql.query(
+    `select name, output, case when output is not null then sealed_output end as sealed
+     from tasks where run_id = $1 and ($2::text[] is null or name = any($2))`,
+    [runId, names],
+  );
+}
+
+export function taskCheckpoint(
+  sql: Sql,
+  { runId, name }: TaskRef,
+): Promise<{ checkpoint: Json; sealed: string | null; sealedHandle: string | null }[]> {
+  return sql.query(
+    "select checkpoint, sealed_checkpoint as sealed, sealed_handle from tasks where run_id = $1 and name = $2",
+    [runId, name],
+  );
+}
+
+type Write = TaskRef & { json?: string; sealed?: string | null };
+type Writer = (sql: Sql, rows: Write[]) => Promise<unknown>;
+
+const FROM_ROWS = `from json_to_recordset($1) as row("runId" bigint, name text, json text, sealed text)
+  where tasks.run_id = row."runId" and tasks.name = row.name`;
+
+/** One statement may not update a row twice, so only each task's last value is sent. */
+const lastOfEach = (rows: Write[]): [string] => [
+  JSON.stringify([...new Map(rows.map((row) => [`${row.runId}/${row.name}`, row])).values()]),
+];
+
+export const writeProgress: Writer = (sql, rows) =>
+  sql.query(`update tasks set progress = row.json::json ${FROM_ROWS}`, lastOfEach(rows));
+export const writeCheckpoint: Writer = (sql, rows) =>
+  sql.query(
+    `update tasks set checkpoint = row.json::json, sealed_checkpoint = row.sealed ${FROM_ROWS}`,
+    lastOfEach(rows),
+  );
+export const writeSealedOutput: Writer = (sql, rows) =>
+  sql.query(`update tasks set sealed_output = row.sealed ${FROM_ROWS}`, lastOfEach(rows));
+export const writeSealedHandle: Writer = (sql, rows) =>
+  sql.query(`update tasks set sealed_handle = row.sealed ${FROM_ROWS}`, lastOfEach(rows));
