@@ -102,6 +102,10 @@ export interface Edge {
   readGeneration: number | null;
 }
 
+export function idsOf(rows: { id: number }[]): number[] {
+  return rows.map((row) => row.id);
+}
+
 /** The slot that a run stands for; undefined if it is ad hoc. */
 export function slotOf(run: Run): Slot | undefined {
   const { slot: at, slotKey: key, cadence, periodStart: start, periodEnd: end, date, zone } = run;

@@ -8,7 +8,7 @@ import { wellFormed } from "../../model/text/well-formed.ts";
 import { isSlotted } from "../../model/schedules/schedule-of.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import type { Batch } from "./batch.ts";
-import { insertEdges } from "./edges.ts";
+import { insertEdges } from "../tables/edges.ts";
 import { newRun, type RunSeed } from "../rules/new-run.ts";
 import { holdRun } from "../rules/dependencies.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";

@@ -1,20 +1,16 @@
-import type { Run } from "../../model/run.ts";
+import { type Run, idsOf } from "../../model/run.ts";
 import type { Task, TaskRef } from "../../model/task.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
 import { type Sql, type Transaction, withFilter } from "../../platform/storage/database.ts";
 import type { CatalogCache } from "./catalog.ts";
-import { TASK_COLUMNS } from "./queries.ts";
-import type { LimitUse, Snapshot } from "../rules/snapshot.ts";
-import { writeSnapshot } from "./write.ts";
-
-export const LOAD_RUNS = "select * from runs where id = any($1)";
-export const LOAD_TASKS = `select ${TASK_COLUMNS} from unnest($1::bigint[], $2::text[]) as ref(run_id, name)
-  join tasks using (run_id, name)`;
-export const DRAW_RUN_IDS = "select nextval('run_ids') as id from generate_series(1, $1)";
-
-export function refValues(refs: TaskRef[]): [number[], string[]] {
-  return [refs.map((ref) => ref.runId), refs.map((ref) => ref.name)];
-}
+import type { Snapshot } from "../rules/snapshot.ts";
+import { writeRuns, drawRunIds } from "../tables/runs/write.ts";
+import { writeTasks, writeFailedAttempts } from "../tables/tasks/write.ts";
+import { later } from "../../model/clock.ts";
+import { writeLimits, loadLimits } from "../tables/limits.ts";
+import { loadRunsUnordered, loadKeyedRuns } from "../tables/runs/load.ts";
+import { loadNamedTasks, loadTasksOfRuns } from "../tables/tasks/load.ts";
+import { nextRevision } from "../tables/catalog.ts";
 
 /** Names a run by its idempotency key. */
 export interface KeyedRun {
@@ -84,15 +80,17 @@ export class Batch {
     if (!this.#gathered.get(writer)?.push(item)) this.#gathered.set(writer, [item]);
   }
 
+  /** Sends what the rules have changed since the last call: one statement a table, however many rows. */
   flush(): void {
-    for (const reply of writeSnapshot(this.#sql, this.snapshot, this.#lease)) this.send(reply);
+    const { runs, tasks, limits, outputs, failedAttempts } = this.snapshot.unwritten;
+    if (runs.size > 0) this.send(writeRuns(this.#sql, runs));
+    if (tasks.size > 0)
+      this.send(writeTasks(this.#sql, tasks, outputs, later(this.snapshot.realNow, this.#lease)));
+    if (limits.size > 0) this.send(writeLimits(this.#sql, limits));
+    if (failedAttempts.length > 0) this.send(writeFailedAttempts(this.#sql, failedAttempts.splice(0)));
+    for (const written of [runs, tasks, limits, outputs]) written.clear();
     for (const [writer, items] of this.#gathered) this.send(writer(this.#sql, items as never[]));
     this.#gathered.clear();
-  }
-
-  /** Loads rows by key, for which unwritten changes cannot matter. */
-  #fetch<Row>(text: string, values: unknown[]): Promise<Row[]> {
-    return this.#afterWrites(this.#sql.query<Row>(text, values));
   }
 
   /** Takes rows into the snapshot, and gives back its own copies. */
@@ -117,36 +115,31 @@ export class Batch {
     return this.adoptRuns(await this.tx.query<Run>(text, values));
   }
 
-  async queryTasks(clauses: string, values: unknown[]): Promise<Task[]> {
-    return this.adoptTasks(await this.tx.query<Task>(`select ${TASK_COLUMNS} from ${clauses}`, values));
-  }
-
+  // These load rows by key, for which unwritten changes cannot matter, so they do not flush.
   async loadRuns(ids: number[]): Promise<Run[]> {
     const { runs } = this.snapshot;
     const missing = ids.filter((id) => !runs.has(id));
-    if (missing.length > 0) await this.adoptRuns(await this.#fetch<Run>(LOAD_RUNS, [[...new Set(missing)]]));
+    if (missing.length > 0)
+      await this.adoptRuns(await this.#afterWrites(loadRunsUnordered(this.#sql, [...new Set(missing)])));
     return ids.flatMap((id) => runs.get(id) ?? []);
   }
 
   async loadTasks(refs: TaskRef[]): Promise<void> {
     const missing = refs.filter((ref) => !this.snapshot.task(ref));
-    if (missing.length > 0) await this.adoptTasks(await this.#fetch<Task>(LOAD_TASKS, refValues(missing)));
+    if (missing.length > 0)
+      await this.adoptTasks(await this.#afterWrites(loadNamedTasks(this.#sql, missing)));
   }
 
   async loadAllTasks(runs: Run[]): Promise<void> {
     if (runs.length === 0) return;
-    const text = `select ${TASK_COLUMNS} from tasks where run_id = any($1)`;
-    await this.adoptTasks(await this.#fetch<Task>(text, [runs.map((run) => run.id)]));
+    const ids = idsOf(runs);
+    await this.adoptTasks(await this.#afterWrites(loadTasksOfRuns(this.#sql, ids)));
   }
 
   async loadKeyed(refs: KeyedRun[]): Promise<void> {
     const missing = refs.filter((ref) => !this.keyed.has(keyedId(ref)));
     if (missing.length === 0) return;
-    const runs = await this.queryRuns(
-      `select runs.* from unnest($1::text[], $2::text[]) as ref(pipeline, idempotency_key)
-       join runs using (pipeline, idempotency_key)`,
-      [missing.map((ref) => ref.pipeline), missing.map((ref) => ref.key)],
-    );
+    const runs = await this.adoptRuns(await loadKeyedRuns(this.tx, missing));
     for (const ref of missing) this.keyed.set(keyedId(ref), null);
     for (const run of runs)
       this.keyed.set(keyedId({ pipeline: run.pipeline, key: run.idempotencyKey! }), run);
@@ -156,9 +149,7 @@ export class Batch {
     const { limits } = this.snapshot;
     const missing = [...new Set(keys)].filter((key) => !limits.has(key));
     if (missing.length === 0) return;
-    for (const use of await this.#fetch<LimitUse>("select * from limits where key = any($1)", [missing])) {
-      limits.set(use.key, use);
-    }
+    for (const use of await this.#afterWrites(loadLimits(this.#sql, missing))) limits.set(use.key, use);
     for (const key of missing) {
       if (!limits.has(key)) limits.set(key, { key, used: 0, parked: 0, cooling: [], dueAt: null });
     }
@@ -166,18 +157,14 @@ export class Batch {
 
   async newRunIds(count: number): Promise<number[]> {
     const lacking = count - this.spareRunIds.length;
-    if (lacking > 0) {
-      const rows = await this.#fetch<{ id: number }>(DRAW_RUN_IDS, [lacking]);
-      this.spareRunIds = this.spareRunIds.concat(rows.map((row) => row.id));
-    }
+    if (lacking > 0)
+      this.spareRunIds = this.spareRunIds.concat(await this.#afterWrites(drawRunIds(this.#sql, lacking)));
     return this.spareRunIds.splice(0, count);
   }
 
   /** Call after changing pipelines, partitions, timetables, pools or pauses. */
   async reloadCatalog(): Promise<void> {
-    const [row] = await this.tx.query<{ revision: number }>(
-      "update catalog set revision = nextval('catalog_revisions') returning revision",
-    );
+    const [row] = await nextRevision(this.tx);
     this.snapshot.catalog = await this.#cache.at(this.tx, row!.revision, this.snapshot.now);
   }
 }

@@ -1,11 +1,13 @@
 import type { Catalog } from "../../model/catalog.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
-import type { Partition } from "../../model/partition.ts";
 import type { Pause } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Timetable } from "../../model/slot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { loadCatalogRow, currentVersions, loadDefinitions } from "../tables/catalog.ts";
+import { loadPartitions } from "../tables/partitions.ts";
+import { loadTimetables } from "../tables/timetables.ts";
 
 // Ended pauses are kept this long, to tell which slots and deadlines passed under them.
 const PAUSE_MEMORY = 62 * DAY;
@@ -18,10 +20,8 @@ export class CatalogCache {
   async loadDefinitions(sql: Sql, versions: Iterable<string>): Promise<void> {
     const missing = [...new Set(versions)].filter((version) => !this.definitions.has(version));
     if (missing.length === 0) return;
-    const text = "select definition from definitions where version = any($1)";
-    for (const { definition } of await sql.query<{ definition: Pipeline }>(text, [missing])) {
+    for (const { definition } of await loadDefinitions(sql, missing))
       this.definitions.set(definition.version, definition);
-    }
   }
 
   async at(sql: Sql, revision: number, now: Date): Promise<Catalog> {
@@ -31,25 +31,16 @@ export class CatalogCache {
 
   async #load(sql: Sql, now: Date): Promise<Catalog> {
     // The revision is read first: a change that lands meanwhile then only costs another load.
-    const [head] = await sql.query<Pick<Catalog, "revision" | "installation" | "pools">>(
-      "select revision, installation, pools from catalog",
-    );
-    const current = await sql.query<{ version: string }>(
-      "select version from pipelines where removed_at is null order by name",
-    );
-    await this.loadDefinitions(
-      sql,
-      current.map((row) => row.version),
-    );
-    const partitions = await sql.query<Partition>("select * from partitions order by set, key");
-    const timetables = await sql.query<{ pipeline: string; partition: string; start: Date; eras: string }>(
-      "select pipeline, partition, start, eras::text from timetables",
-    );
+    const [head] = await loadCatalogRow(sql);
+    const versions = await currentVersions(sql);
+    await this.loadDefinitions(sql, versions);
+    const partitions = await loadPartitions(sql);
+    const timetables = await loadTimetables(sql);
     const pauses = await sql.query<Pause>(
       "select * from pauses where ends_at is null or ends_at > $1 order by id",
       [later(now, -PAUSE_MEMORY)],
     );
-    const pipelines = current.map((row) => this.definitions.get(row.version)!);
+    const pipelines = versions.map((version) => this.definitions.get(version)!);
     const sets = groupedBy(partitions, (partition) => partition.set);
     const byKey = new Map(partitions.map((partition) => [`${partition.set}/${partition.key}`, partition]));
     const dependants = new Map<string, Pipeline[]>();

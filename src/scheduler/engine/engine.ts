@@ -11,6 +11,8 @@ import { GroupCommit } from "./group-commit.ts";
 import { checkTask } from "../rules/attempts.ts";
 import type { Snapshot } from "../rules/snapshot.ts";
 import { type Command, commit, type Storage } from "./transitions.ts";
+import { loadRevision } from "../tables/catalog.ts";
+import { tasksWokenBy } from "../tables/tasks/load.ts";
 
 export const TICK = "tick";
 /** The tick looks at least this often, so only what falls due sooner needs to wake it. */
@@ -53,7 +55,7 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
 
   /** Inside a transaction, pass it. */
   async catalog(sql: Sql = this.#storage.db): Promise<Catalog> {
-    const [head] = await sql.query<{ revision: number }>("select revision from catalog", []);
+    const [head] = await loadRevision(sql);
     return this.#storage.cache.at(sql, head!.revision, this.#storage.clock.now());
   }
 
@@ -65,7 +67,12 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
 
   /** Has the tasks that wait on this key checked at once. */
   nudge(key: string): Promise<void> {
-    return this.submit({ apply: (batch) => nudgeTasks(batch, key) });
+    return this.submit({
+      apply: async (batch) => {
+        for (const task of await batch.adoptTasks(await tasksWokenBy(batch.tx, key)))
+          checkTask(batch.snapshot, task);
+      },
+    });
   }
 
   idle(): Promise<void> {
@@ -81,9 +88,4 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
     if (fallsDueSoon(snapshot)) this.#queue.wake(TICK);
     return results;
   }
-}
-
-async function nudgeTasks(batch: Batch, key: string): Promise<void> {
-  for (const task of await batch.queryTasks("tasks where wake_on = $1", [key]))
-    checkTask(batch.snapshot, task);
 }

@@ -1,32 +1,16 @@
 import { plannedSlot } from "../../model/calendar/gaps.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { type Run, slotOf } from "../../model/run.ts";
+import { type Run, slotOf, idsOf } from "../../model/run.ts";
 import type { Task } from "../../model/task.ts";
-import { type Batch, refValues } from "./batch.ts";
+import type { Batch } from "./batch.ts";
 import { graphOf, withDescendants } from "../rules/graph.ts";
 import { slotFields, upgradeTo } from "../rules/new-run.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import { pendingTask } from "../rules/task-state.ts";
+import { deleteTasks, clearTaskData } from "../tables/tasks/write.ts";
+import { archiveGenerations } from "../tables/runs/write.ts";
 
 export const WHOLE_RUN = "*";
-
-const ARCHIVE = `
-  insert into generations (run_id, generation, version, state, reason, started_at, finished_at, tasks)
-  select id, generation, version, state, reason, started_at, finished_at, coalesce((
-    select json_agg(json_build_object('name', name, 'state', tasks.state, 'attempts', attempts, 'output', output,
-      'error', error, 'link', link, 'startedAt', tasks.started_at, 'finishedAt', tasks.finished_at))
-    from tasks where run_id = runs.id), '[]')
-  from runs where id = any($1)`;
-
-const CLEAR_TASKS = `
-  update tasks set progress = null, checkpoint = case when ref.resumes then checkpoint end,
-    sealed_output = null, sealed_checkpoint = case when ref.resumes then sealed_checkpoint end
-  from unnest($1::bigint[], $2::text[], $3::bool[]) as ref(run_id, name, resumes)
-  where tasks.run_id = ref.run_id and tasks.name = ref.name`;
-
-const DROP_TASKS = `
-  delete from tasks using unnest($1::bigint[], $2::text[]) as ref(run_id, name)
-  where tasks.run_id = ref.run_id and tasks.name = ref.name`;
 
 function newestOf({ snapshot }: Batch, run: Run): Pipeline {
   return snapshot.catalog.pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline;
@@ -42,7 +26,7 @@ export async function loadEarlierTasks(batch: Batch, runs: Run[]): Promise<void>
       if (!defined.has(task.name)) dropped.push(task);
   }
   for (const task of dropped) batch.snapshot.tasksOf(task.runId).delete(task.name);
-  if (dropped.length > 0) batch.send(batch.tx.query(DROP_TASKS, refValues(dropped)));
+  if (dropped.length > 0) batch.send(deleteTasks(batch.tx, dropped));
 }
 
 /** Sets tasks back to pending: those that did not succeed, those that `from` names, and all below them. */
@@ -73,7 +57,7 @@ export async function resetTasks(
       snapshot.editTask(task, pendingTask(run, task.name, task.queue, task.turn));
     }
   }
-  if (cleared.length > 0) batch.send(batch.tx.query(CLEAR_TASKS, [...refValues(cleared), resumes]));
+  if (cleared.length > 0) batch.send(clearTaskData(batch.tx, cleared, resumes));
 }
 
 /**
@@ -83,7 +67,7 @@ export async function resetTasks(
 export async function resetRuns(batch: Batch, runs: Run[]): Promise<void> {
   const { snapshot, tx } = batch;
   const { catalog, now } = snapshot;
-  batch.send(tx.query(ARCHIVE, [runs.map((run) => run.id)]));
+  batch.send(archiveGenerations(tx, idsOf(runs)));
   await resetTasks(batch, runs, (run) => (run.stale ? WHOLE_RUN : run.rerunFrom));
   for (const run of runs) {
     snapshot.editRun(run, {

@@ -1,8 +1,9 @@
 import type { Duty } from "../../model/duty.ts";
-import type { Offer, Queue } from "../../platform/queue/queue.ts";
+import type { Queue } from "../../platform/queue/queue.ts";
 import type { Database } from "../../platform/storage/database.ts";
 import type { Engine } from "./engine.ts";
 import { applyReport } from "../rules/attempts.ts";
+import { lockExpiredLeases, oldestOffers, countOverdue } from "../tables/tasks/load.ts";
 
 const SWEEP_EVERY = 1000;
 // After an outage, live workers get this long to renew their leases before any is called lost.
@@ -14,9 +15,7 @@ const OFFERS_IN_PAGE = 50_000;
 async function expireLeases(engine: Engine, adopts: (jobType: string) => boolean): Promise<void> {
   await engine.transact(async (batch) => {
     const { snapshot } = batch;
-    const clauses =
-      "tasks where worker is not null and lease_until < clock_timestamp() limit 1000 for update";
-    for (const task of await batch.queryTasks(clauses, [])) {
+    for (const task of await batch.adoptTasks(await lockExpiredLeases(batch.tx))) {
       applyReport(snapshot, task, { kind: "lost", adopts: adopts(snapshot.definitionOf(task).job.type) });
     }
   });
@@ -24,12 +23,7 @@ async function expireLeases(engine: Engine, adopts: (jobType: string) => boolean
 
 async function offerAgain(db: Database, queue: Queue, name: string, offered: number): Promise<void> {
   const emptied = (await queue.size(name)) < offered / 2;
-  const offers = await db.search<Offer>(
-    `select run_id, name, turn, queue, priority from tasks
-     where queue = $1 and offered_at < clock_timestamp() - interval '1 second' order by priority, offered_at limit $2`,
-    [name, emptied ? OFFERS_IN_PAGE : OLDEST_OFFERS],
-  );
-  queue.offer(offers);
+  queue.offer(await oldestOffers(db, name, emptied ? OFFERS_IN_PAGE : OLDEST_OFFERS));
 }
 
 /** Mends what a crash or an emptied Redis left behind: attempts whose worker is gone, and offers that nobody was given. */
@@ -46,16 +40,10 @@ export function sweepDuty(
     role: "scheduler",
     every: SWEEP_EVERY,
     async pass() {
-      const rows = await db
-        .query<{ queue: string | null; count: number }>(
-          `select queue, count(*) from tasks where offered_at < clock_timestamp() - interval '1 second' group by queue
-           union all
-           (select null, 1 from tasks where worker is not null and lease_until < clock_timestamp() limit 1)`,
-        )
-        .catch((error: unknown) => {
-          lastAnswer = 0;
-          throw error;
-        });
+      const rows = await countOverdue(db).catch((error: unknown) => {
+        lastAnswer = 0;
+        throw error;
+      });
       const answered = performance.now();
       if (lastAnswer === 0 || answered - lastAnswer > 3 * SWEEP_EVERY) inTouchSince = answered;
       lastAnswer = answered;

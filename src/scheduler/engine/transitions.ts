@@ -1,15 +1,18 @@
-import type { ChangeReader } from "../../model/change.ts";
+import type { ChangeReader, RunChange } from "../../model/change.ts";
 import type { Clock } from "../../model/clock.ts";
-import type { Run } from "../../model/run.ts";
-import type { Task, TaskRef } from "../../model/task.ts";
+import type { TaskRef } from "../../model/task.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
 import { type Database, withClient } from "../../platform/storage/database.ts";
 import { oneAtATime, pipelined } from "../../platform/storage/pipelining.ts";
-import { Batch, DRAW_RUN_IDS, type KeyedRun, LOAD_RUNS, LOAD_TASKS, refValues } from "./batch.ts";
+import { Batch, type KeyedRun } from "./batch.ts";
 import type { CatalogCache } from "./catalog.ts";
-import { changesOf, recordChanges } from "./changes.ts";
+import { recordChanges } from "../tables/changes.ts";
 import { Snapshot } from "../rules/snapshot.ts";
 import { settle } from "./settle.ts";
+import { loadRevision } from "../tables/catalog.ts";
+import { loadRunsUnordered } from "../tables/runs/load.ts";
+import { loadNamedTasks } from "../tables/tasks/load.ts";
+import { drawRunIds } from "../tables/runs/write.ts";
 
 /** One caller's part of a batch. What it names is loaded for all of them at once, mostly in the lock's own round trip. */
 export interface Command<Result = unknown> {
@@ -47,6 +50,38 @@ const LOCK = `select set_config('enable_seqscan', 'off', true), set_config('enab
   set_config('plan_cache_mode', 'force_generic_plan', true), set_config('idle_in_transaction_session_timeout', $1, true),
   pg_advisory_xact_lock(${ENGINE_LOCK})`;
 
+function runChanges(snapshot: Snapshot): RunChange[] {
+  const at = snapshot.now.getTime();
+  const changes: RunChange[] = [];
+  for (const [run, before] of snapshot.before) {
+    if (before?.state === run.state && before.generation === run.generation) continue;
+    const since =
+      run.state !== "running"
+        ? run.finishedAt && run.startedAt
+        : run.generation > 1
+          ? run.readyAt
+          : (run.slot ?? run.createdAt);
+    // A run that was put back as it was has not succeeded or failed anew: its rerun was cancelled.
+    const calledOff = before !== null && before.generation > run.generation;
+    changes.push({
+      kind: "run",
+      at,
+      runId: run.id,
+      pipeline: run.pipeline,
+      partition: run.partition,
+      generation: run.generation,
+      watched: run.watched,
+      state: run.state,
+      previous: before?.state ?? null,
+      origin: run.origin,
+      hasSla: snapshot.graph(run).hasSla,
+      elapsed: since ? Math.max(0, at - since.getTime()) : undefined,
+      ...(calledOff && { state: "cancelled", generation: before.generation, elapsed: undefined }),
+    });
+  }
+  return changes;
+}
+
 /** Runs the commands as one transaction: lock and load, decide, write in bulk. */
 export async function commit(
   { db, clock, cache, readers, vault, lease }: Storage,
@@ -60,13 +95,10 @@ export async function commit(
     const [, , [head], runs, tasks, ids] = await Promise.all([
       sql.query("begin"),
       sql.query(LOCK, [db.embedded ? 0 : FROZEN_AFTER]),
-      sql.query<{ revision: number; now: Date }>(
-        "select revision, clock_timestamp() as now from catalog",
-        [],
-      ),
-      refs.length > 0 ? sql.query<Run>(LOAD_RUNS, [[...new Set(refs.map((ref) => ref.runId))]]) : [],
-      refs.length > 0 ? sql.query<Task>(LOAD_TASKS, refValues(refs)) : [],
-      newRuns > 0 ? sql.query<{ id: number }>(DRAW_RUN_IDS, [newRuns]) : [],
+      loadRevision(sql),
+      refs.length > 0 ? loadRunsUnordered(sql, [...new Set(refs.map((ref) => ref.runId))]) : [],
+      refs.length > 0 ? loadNamedTasks(sql, refs) : [],
+      newRuns > 0 ? drawRunIds(sql, newRuns) : [],
     ]);
     const now = new Date(clock.now());
     const snapshot = new Snapshot(
@@ -82,7 +114,7 @@ export async function commit(
       vault,
       lease,
     );
-    batch.spareRunIds = ids.map((row) => row.id);
+    batch.spareRunIds = ids;
     await batch.adoptRuns(runs);
     await batch.adoptTasks(tasks);
     await batch.loadKeyed(commands.flatMap((command) => command.keyed ?? []));
@@ -97,7 +129,7 @@ export async function commit(
       throw error;
     }
 
-    const { written, wake } = recordChanges(sql, readers, changesOf(snapshot));
+    const { written, wake } = recordChanges(sql, readers, [...snapshot.taskChanges, ...runChanges(snapshot)]);
     if (written) batch.send(written);
     await batch.tx.query("commit");
     return { results, snapshot, wake };

@@ -2,32 +2,17 @@ import type { Run } from "../../model/run.ts";
 import type { Task } from "../../model/task.ts";
 import type { Batch } from "./batch.ts";
 import { admit, freePlaces, type Candidate, candidateOf, isRun } from "../rules/admission.ts";
-
-const PAGE = "unnest($1::text[], $2::int[]) as page(key, size)";
+import { parkedRuns } from "../tables/runs/load.ts";
+import { parkedTasks } from "../tables/tasks/load.ts";
 
 /** The first waiters of each key. Runs wait only for pauses and `maxActiveRuns`; tasks for anything but the latter. */
 async function firstWaiters(batch: Batch, pages: [string, number][]): Promise<(Run | Task)[]> {
-  const valuesFor = (kinds: RegExp): unknown[] | undefined => {
-    const chosen = pages.filter(([key]) => kinds.test(key));
-    return chosen.length > 0 ? [chosen.map(([key]) => key), chosen.map(([, size]) => size)] : undefined;
-  };
-  const forRuns = valuesFor(/^(runs|pause):/);
-  const forTasks = valuesFor(/^(?!runs:)/);
-  const runs =
-    forRuns &&
-    (await batch.queryRuns(
-      `select runs.* from ${PAGE}, lateral (select * from runs where parked_on = page.key
-       order by priority, coalesce(slot, ready_at), id limit page.size) runs`,
-      forRuns,
-    ));
-  const tasks =
-    forTasks &&
-    (await batch.queryTasks(
-      `${PAGE}, lateral (select * from tasks where parked_on = page.key
-       order by priority, ready_at, run_id, name limit page.size) tasks`,
-      forTasks,
-    ));
-  return [...(runs ?? []), ...(tasks ?? [])];
+  const forRuns = pages.filter(([key]) => /^(runs|pause):/.test(key));
+  const forTasks = pages.filter(([key]) => !key.startsWith("runs:"));
+  return [
+    ...(forRuns.length > 0 ? await batch.adoptRuns(await parkedRuns(batch.tx, forRuns)) : []),
+    ...(forTasks.length > 0 ? await batch.adoptTasks(await parkedTasks(batch.tx, forTasks)) : []),
+  ];
 }
 
 /** One pass of admission, with the waiters and counts that it needs loaded. False if there was nothing to do. */

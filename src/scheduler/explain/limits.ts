@@ -7,6 +7,8 @@ import type { Run } from "../../model/run.ts";
 import type { Limit } from "../../model/task.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { type Reason, firstFew } from "./reason.ts";
+import { loadLimits } from "../tables/limits.ts";
+import { holdersOf } from "../tables/runs/load.ts";
 
 export function pauseCause({ kind, target, endsAt, reason }: Pause): Reason {
   const subject = kind === "pipeline" || kind === "partition" ? target : `the ${kind} ${target}`;
@@ -24,20 +26,6 @@ function limitText({ key, capacity, window }: Limit, used: number): string {
   return `its rate allows ${capacity} every ${durationText(window ?? 0)}${keyed}`;
 }
 
-function holdersOf(sql: Sql, key: string, run: Run): Promise<(Run & { task?: string })[]> {
-  if (key.startsWith("runs:")) {
-    const text =
-      "select * from runs where pipeline = $1 and partition = $2 and finished_at is null and state = 'running' and not resting order by id";
-    return sql.search(text, [run.pipeline, run.partition]);
-  }
-  return sql.search(
-    `select runs.*, tasks.name as task from runs,
-       lateral (select name from tasks where run_id = runs.id and holds::jsonb @> $1 offset 0) tasks
-     where runs.finished_at is null and runs.state = 'running' order by runs.id limit 1000`,
-    [JSON.stringify([{ key }])],
-  );
-}
-
 /** The limit or pause that something is parked on, and who holds its places. */
 export async function limitCause(
   sql: Sql,
@@ -49,10 +37,7 @@ export async function limitCause(
   const paused = catalog.pauses.find((pause) => pauseKey(pause.id) === key);
   if (paused) return pauseCause(paused);
   const limit = limits.find((one) => one.key === key) ?? { key, capacity: 0 };
-  const [use] = await sql.query<{ used: number; dueAt: Date | null }>(
-    "select used, due_at from limits where key = $1",
-    [key],
-  );
+  const [use] = await loadLimits(sql, [key]);
   const used = use?.used ?? 0;
   const kept =
     !limit.window && used + (limit.weight ?? 1) <= limit.capacity

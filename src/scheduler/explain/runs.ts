@@ -1,7 +1,8 @@
 import { day, runLabel } from "../../model/calendar/labels.ts";
 import { ruleAt } from "../../model/calendar/timetable.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
-import { loadParentLinks, loadRuns } from "../engine/queries.ts";
+import { loadParentLinks } from "../tables/edges.ts";
+import { loadRuns, likeliestFreshParent } from "../tables/runs/load.ts";
 import { runLimits } from "../rules/limit-keys.ts";
 import { type EdgeWithParent, parentText, statusOf } from "../rules/dependencies.ts";
 import type { Catalog } from "../../model/catalog.ts";
@@ -12,6 +13,7 @@ import type { Services } from "../../services.ts";
 import { type Reason, firstFew } from "./reason.ts";
 import { limitCause, pauseCause } from "./limits.ts";
 import { taskCauses } from "./tasks.ts";
+import { outdatedParents } from "../tables/runs/staleness.ts";
 
 // Past this many runs only the first cause of each is followed, and past this depth the links between are left out.
 const RUNS_IN_FULL = 25;
@@ -92,11 +94,7 @@ export class Explainer {
   }
 
   async #staleness(run: Run): Promise<Reason[]> {
-    const parents = await this.#services.db.query<Run>(
-      `select parent.* from edges join runs parent on parent.id = edges.parent_id
-       where child_id = $1 and (parent.stale or ($2 and read_generation is distinct from parent.generation)) limit 100`,
-      [run.id, run.stale],
-    );
+    const parents = await outdatedParents(this.#services.db, run);
     if (parents.length === 0)
       return [{ kind: "stale", text: "newer data came after it ran", runId: run.id, causes: [] }];
     const advice =
@@ -163,11 +161,7 @@ export class Explainer {
         causes: this.#pauses(parentPipeline, parentPartition, parentSlot),
       };
     }
-    const [first] = await this.#services.db.query<{ id: number }>(
-      `select id from runs where pipeline = $1 and partition = $2 and slot >= $3
-       order by state = 'scheduled', finished_at is not null, slot limit 1`,
-      [parentPipeline, parentPartition, parentSlot],
-    );
+    const [first] = await likeliestFreshParent(this.#services.db, link);
     const causes = first ? [await this.#parent({ ...link, parentId: first.id }, depth + 1)] : [];
     return { kind: "parents", text: `${name}; none has succeeded yet`, causes };
   }

@@ -1,16 +1,16 @@
 import { runLabel } from "../../model/calendar/labels.ts";
 import type { Batch } from "../engine/batch.ts";
 import { WHOLE_RUN } from "../engine/generations.ts";
-import { backUpRuns } from "../engine/rerun-backups.ts";
+import { backUpRuns } from "../tables/runs/backups.ts";
 import { priorityOf } from "../rules/new-run.ts";
 import { holdRun } from "../rules/dependencies.ts";
 import { openRun } from "../rules/run-state.ts";
 import { stopRun } from "../rules/run-tasks.ts";
 import { markDependantsStale } from "../engine/staleness.ts";
 import { Refusal } from "../../model/errors.ts";
-import { isUnstarted, type Run, slotOf } from "../../model/run.ts";
+import { isUnstarted, type Run, slotOf, idsOf } from "../../model/run.ts";
 import type { Cascade } from "./cascade.ts";
-import { restoreEdges } from "./downstream.ts";
+import { restoreEdges, withMissingParents } from "../tables/edges.ts";
 import { planRuns, replanEdges } from "./plan.ts";
 
 export interface RerunOrigin {
@@ -24,11 +24,7 @@ export interface RerunOrigin {
 
 /** Edits replan only the runs that wait. One that had ended may still name slots that are gone, or lack new keys. */
 async function withOutdatedEdges({ snapshot, tx }: Batch, runs: Run[]): Promise<Run[]> {
-  const rows = await tx.query<{ id: number }>(
-    "select distinct child_id as id from edges where child_id = any($1) and parent_id is null and not optional",
-    [runs.map((run) => run.id)],
-  );
-  const unlinked = new Set(rows.map((row) => row.id));
+  const unlinked = new Set(idsOf(await withMissingParents(tx, idsOf(runs))));
   return runs.filter(
     (run) =>
       run.startedAt === null ||
@@ -51,11 +47,7 @@ export async function applyCascade(
   const leftOut = held.filter(({ why }) => why === "excluded").map(({ run }) => run);
   for (const run of await batch.adoptRuns(leftOut)) holdRun(snapshot, run);
   await restoreEdges(batch.tx, existing);
-  await markDependantsStale(
-    batch,
-    existing.map((run) => run.id),
-    { pending: true },
-  );
+  await markDependantsStale(batch, idsOf(existing), { pending: true });
   const missing = planned.filter((run) => run.id < 0);
   const wanted = missing.map((run) => ({
     pipeline: pipelines.get(run.pipeline)!,

@@ -1,5 +1,5 @@
 import type { Pipeline } from "../../model/pipeline.ts";
-import { isUnstarted, type Run } from "../../model/run.ts";
+import { isUnstarted, type Run, idsOf } from "../../model/run.ts";
 
 export type LeftStale = "excluded" | "protected" | "ask" | "own-future" | "below-stale" | "not-asked";
 
@@ -66,7 +66,7 @@ export function planCascade(
   pipelines: ReadonlyMap<string, Pipeline>,
   options: CascadeOptions,
 ): Cascade {
-  const asked = new Set(targets.map((run) => run.id));
+  const asked = new Set(idsOf(targets));
   const again = new Set<Run>();
   const left = new Map<Run, LeftStale>();
   const held = new Map<Run, Cascade["held"][number]["why"]>();

@@ -1,9 +1,12 @@
 import type { Batch } from "../engine/batch.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { isUnstarted, type Run } from "../../model/run.ts";
+import { isUnstarted, type Run, idsOf } from "../../model/run.ts";
 import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
-import { planRuns, type WantedRun, wantedId } from "./plan.ts";
+import { planRuns, wantedId } from "./plan.ts";
+import { type WantedRun, unstartedBefore } from "../tables/runs/load.ts";
+import { redirectEdges } from "../tables/edges.ts";
+import { dueCursors, moveCursors } from "../tables/timetables.ts";
 
 // Workers get their turn between passes, so at midnight a few large passes queue everything sooner than many small ones.
 const TIMETABLES_IN_PASS = 3000;
@@ -15,21 +18,11 @@ const SKIP_REASONS = {
   replaced: "Skipped: its slot was missed, and catchup: latest ran a later one instead.",
 };
 
-export interface Cursor {
-  pipeline: string;
-  partition: string;
-  dueAt: Date | null;
-}
-
 /** Has `standIn` take the place of the missed runs, for their dependants too. */
 async function replace(batch: Batch, pipeline: Pipeline, missed: Run[], standIn: Run): Promise<void> {
   const { snapshot } = batch;
   // During a pause each slot is the latest for a while, and waits; the next one then replaces it.
-  const waiting = await batch.queryRuns(
-    `select * from runs where pipeline = $1 and partition = $2 and finished_at is null and slot < $3
-       and state in ('waiting', 'blocked', 'queued') and origin = 'schedule'`,
-    [standIn.pipeline, standIn.partition, standIn.slot],
-  );
+  const waiting = await batch.adoptRuns(await unstartedBefore(batch.tx, standIn));
   const replaced = [
     ...missed,
     ...waiting.filter((run) => wasPaused(snapshot.catalog, pipeline, run.partition, run.slot!)),
@@ -41,12 +34,8 @@ async function replace(batch: Batch, pipeline: Pipeline, missed: Run[], standIn:
       reason: SKIP_REASONS.replaced,
     });
   }
-  const children = await batch.tx.query<{ id: number }>(
-    `update edges set parent_id = $2 from runs child
-     where edges.parent_id = any($1) and child.id = edges.child_id and child.pipeline <> $3 returning child.id`,
-    [replaced.map((run) => run.id), standIn.id, standIn.pipeline],
-  );
-  for (const child of await batch.loadRuns(children.map((row) => row.id))) {
+  const children = await redirectEdges(batch.tx, idsOf(replaced), standIn);
+  for (const child of await batch.loadRuns(idsOf(children))) {
     if (isUnstarted(child.state)) snapshot.agenda.reviews.add(child);
   }
 }
@@ -55,10 +44,7 @@ async function replace(batch: Batch, pipeline: Pipeline, missed: Run[], standIn:
 export async function handleDueSlots(batch: Batch): Promise<void> {
   const { snapshot, tx } = batch;
   const { catalog, now } = snapshot;
-  const cursors = await tx.query<Cursor>(
-    `select pipeline, partition, due_at from timetables where due_at <= $1 order by due_at limit ${TIMETABLES_IN_PASS}`,
-    [now],
-  );
+  const cursors = await dueCursors(tx, now, TIMETABLES_IN_PASS);
   if (cursors.length === 0) return;
   const most = Math.ceil(SLOTS_IN_PASS / cursors.length);
   const work: (DueSlots & Omit<WantedRun, "slot">)[] = [];
@@ -90,10 +76,5 @@ export async function handleDueSlots(batch: Batch): Promise<void> {
     if (latest)
       await replace(batch, pipeline, missed, runs.get(wantedId({ pipeline, partition, slot: latest }))!);
   }
-  await tx.query(
-    `update timetables set due_at = c."dueAt"
-     from json_to_recordset($1) as c(pipeline text, partition text, "dueAt" timestamptz)
-     where timetables.pipeline = c.pipeline and timetables.partition = c.partition`,
-    [JSON.stringify(cursors)],
-  );
+  await moveCursors(tx, cursors);
 }

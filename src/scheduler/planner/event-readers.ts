@@ -6,8 +6,9 @@ import { checkTask } from "../rules/attempts.ts";
 import { markDependantsStale, markStale } from "../engine/staleness.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import type { Run } from "../../model/run.ts";
-import { findWanted } from "./plan.ts";
+import { type Run, idsOf } from "../../model/run.ts";
+import { findWanted, runsThatUsedEvent } from "../tables/runs/load.ts";
+import { tasksAwaitingEvent } from "../tables/tasks/load.ts";
 
 export interface Arrival {
   name: string;
@@ -46,21 +47,12 @@ export async function outdateReaders(batch: Batch, { name, partition, at }: Arri
     }),
   );
   if (periods.length === 0) return;
-  // A run whose tasks have been pruned still counts, if it succeeded.
-  const runs = await batch.queryRuns(
-    `select * from runs where id = any($1) and exists (
-       select from event_uses where run_id = runs.id and (select name from events where seq = event_seq) = $2
-         and coalesce((select state from tasks where run_id = runs.id and name = event_uses.task), runs.state) = 'succeeded'
-       offset 0)`,
-    [(await findWanted(batch.tx, periods)).map((run) => run.id), name],
-  );
+  const ids = idsOf(await findWanted(batch.tx, periods));
+  const runs = await batch.adoptRuns(await runsThatUsedEvent(batch.tx, ids, name));
   if (runs.length === 0) return;
   const doesWork = (run: Run): boolean =>
     batch.snapshot.graph(run).pipeline.tasks.some((task) => task.job.type !== "event");
-  await markDependantsStale(
-    batch,
-    runs.map((run) => run.id),
-  );
+  await markDependantsStale(batch, idsOf(runs));
   await markStale(
     batch,
     runs.filter(doesWork).map((run) => run.id),
@@ -69,10 +61,6 @@ export async function outdateReaders(batch: Batch, { name, partition, at }: Arri
 
 /** Has the tasks that this event could be for checked. Those of other keys and periods would only find nothing. */
 export async function wakeReaders(batch: Batch, wakeKey: string, { partition, at }: Arrival): Promise<void> {
-  const tasks = await batch.queryTasks(
-    `tasks where wake_on = $1 and (select ($2 = '' or partition = $2)
-       and (slot is null or period_start <= $3 and $3 < period_end) from runs where id = run_id)`,
-    [wakeKey, partition, at],
-  );
+  const tasks = await batch.adoptTasks(await tasksAwaitingEvent(batch.tx, wakeKey, partition, at));
   for (const task of tasks) checkTask(batch.snapshot, task);
 }

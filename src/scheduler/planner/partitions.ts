@@ -5,6 +5,7 @@ import { stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import { syncTimetables } from "./timetables.ts";
+import { lockPartition, upsertPartition } from "../tables/partitions.ts";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,127}$/u;
 
@@ -36,10 +37,7 @@ export async function savePartition(
   const { snapshot, tx, vault } = batch;
   const edit = checked(set, key, given);
   // Locked and read afresh, since keys are rotated behind the catalog's back.
-  const [old] = await tx.query<Partition>("select * from partitions where set = $1 and key = $2 for update", [
-    set,
-    key,
-  ]);
+  const [old] = await lockPartition(tx, set, key);
   const { params: shown, sealedParams: sealed } = edit.values
     ? vault.storeParams(
         { ...(old && vault.loadPartition(old, redactor).values), ...edit.values },
@@ -47,14 +45,7 @@ export async function savePartition(
         redactor,
       )
     : { params: old?.values ?? {}, sealedParams: old?.sealedValues ?? null };
-  await tx.query(
-    `insert into partitions (set, key, timezone, "values", sealed_values, created_at, retired_at)
-     values ($1, $2, $3, $4, $7, $6, case when not $5::bool then $6::timestamptz end)
-     on conflict (set, key) do update set timezone = coalesce($3, partitions.timezone),
-       "values" = excluded."values", sealed_values = excluded.sealed_values,
-       retired_at = case when $5 then null else coalesce(partitions.retired_at, excluded.retired_at) end`,
-    [set, key, edit.timezone ?? null, stringifyJson(shown), edit.active ?? null, snapshot.now, sealed],
-  );
+  await upsertPartition(tx, set, key, { ...edit, values: shown }, sealed, snapshot.now);
   await batch.reloadCatalog();
   const pipelines = [...snapshot.catalog.pipelines.values()].filter(
     (pipeline) => pipeline.partitions === set,

@@ -1,22 +1,18 @@
 import type { Batch } from "../engine/batch.ts";
-import { insertEdges } from "../engine/edges.ts";
+import { insertEdges, deleteEdges, linkNewParents } from "../tables/edges.ts";
 import { newRun } from "../rules/new-run.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { markStale } from "../engine/staleness.ts";
 import { messageOf } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { type Origin, type Run, type RunState, slotOf } from "../../model/run.ts";
-import { type PlannedEdge, type Slot } from "../../model/slot.ts";
-import type { Sql } from "../../platform/storage/database.ts";
+import { type Origin, type Run, type RunState, slotOf, idsOf } from "../../model/run.ts";
+import type { PlannedEdge } from "../../model/slot.ts";
 import { needsOf } from "../../model/schedules/needs.ts";
 import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
+import { findWanted, type WantedRun } from "../tables/runs/load.ts";
 
-export interface WantedRun {
-  pipeline: Pipeline;
-  partition: string;
-  slot: Slot;
-}
+export { findWanted, type WantedRun };
 
 export function periodId(pipeline: string, partition: string, key: string | null): string {
   return `${pipeline}/${partition}/${key}`;
@@ -24,19 +20,6 @@ export function periodId(pipeline: string, partition: string, key: string | null
 
 export function wantedId({ pipeline, partition, slot }: WantedRun): string {
   return periodId(pipeline.name, partition, slot.key);
-}
-
-export function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Run[]> {
-  return sql.query<Run>(
-    `select runs.* from unnest($1::text[], $2::text[], $3::text[]) as wanted(pipeline, partition, slot_key),
-       lateral (select * from runs where pipeline = wanted.pipeline and partition = wanted.partition
-         and slot_key = wanted.slot_key limit 1) runs`,
-    [
-      wanted.map((one) => one.pipeline.name),
-      wanted.map((one) => one.partition),
-      wanted.map((one) => one.slot.key),
-    ],
-  );
 }
 
 /** Stores what a slotted run needs, and with that its deadline. False if it cannot, which fails the run. */
@@ -69,7 +52,7 @@ export function replanEdges(batch: Batch, runs: Run[]): Run[] {
   const { catalog } = batch.snapshot;
   const slotted = runs.filter((run) => run.slot && catalog.pipelines.has(run.pipeline));
   if (slotted.length === 0) return [];
-  batch.send(batch.tx.query("delete from edges where child_id = any($1)", [slotted.map((run) => run.id)]));
+  batch.send(deleteEdges(batch.tx, idsOf(slotted)));
   return slotted.filter((run) => !planEdges(batch, run, catalog.pipelines.get(run.pipeline)!));
 }
 
@@ -78,21 +61,12 @@ async function linkChildren(batch: Batch, created: Run[]): Promise<void> {
   const { catalog, agenda } = batch.snapshot;
   const parents = created.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
   if (parents.length === 0) return;
-  const children = await batch.tx.query<{ id: number; state: RunState; outranks: boolean }>(
-    `with linked as (
-       update edges set parent_id = parent.id from runs parent
-       where parent.id = any($1) and edges.parent_id is null and edges.parent_pipeline = parent.pipeline
-         and edges.parent_partition = parent.partition and edges.parent_key = parent.slot_key
-       returning edges.child_id, parent.priority)
-     select distinct child.id, child.state, child.priority < linked.priority as outranks
-     from linked join runs child on child.id = linked.child_id where child.state <> 'scheduled'`,
-    [parents.map((run) => run.id)],
-  );
+  const children = await linkNewParents(batch.tx, idsOf(parents));
   const held = (state: RunState): boolean => state === "waiting" || state === "blocked";
   const toReview = children.filter(
     (child) => child.state === "queued" || (held(child.state) && child.outranks),
   );
-  for (const run of await batch.loadRuns(toReview.map((child) => child.id))) agenda.reviews.add(run);
+  for (const run of await batch.loadRuns(idsOf(toReview))) agenda.reviews.add(run);
   // A child that went ahead without this parent is now out of date.
   await markStale(
     batch,

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import type { Batch } from "../engine/batch.ts";
-import { reopenLimits } from "../engine/due.ts";
-import { stringifyJson } from "../../model/json.ts";
 import type { Project } from "../../definitions/project.ts";
 import type { TimetableKey } from "./timetable-edit.ts";
 import { syncTimetables } from "./timetables.ts";
+import { latestRelease, savePipelines, removePipelines, recordRelease } from "../tables/catalog.ts";
+import { loadTimetables } from "../tables/timetables.ts";
+import { limitsWithWaiters } from "../tables/limits.ts";
 
 export interface Release {
   project: Project;
@@ -26,10 +27,7 @@ function hashOf({ project, label }: Release): string {
 }
 
 async function standingOf(batch: Batch, hash: string, deployedAt: Date | undefined): Promise<Registration> {
-  const [latest] = await batch.tx.query<{ hash: string; registeredAt: Date; seen: boolean }>(
-    "select hash, registered_at, exists (select from releases where hash = $1) as seen from releases order by id desc limit 1",
-    [hash],
-  );
+  const [latest] = await latestRelease(batch.tx, hash);
   if (latest?.hash === hash) return "unchanged";
   // A revert has the same content as an old release too, but its files are newer than the release it undoes.
   return latest?.seen && deployedAt && deployedAt < latest.registeredAt ? "older" : "registered";
@@ -37,7 +35,7 @@ async function standingOf(batch: Batch, hash: string, deployedAt: Date | undefin
 
 async function subjectsOf(batch: Batch): Promise<TimetableKey[]> {
   const { catalog } = batch.snapshot;
-  const stored = await batch.tx.query<TimetableKey>("select pipeline, partition from timetables");
+  const stored = (await loadTimetables(batch.tx)).map(({ pipeline, partition }) => ({ pipeline, partition }));
   const current = [...catalog.pipelines.values()].flatMap(({ name, partitions }) =>
     (partitions ? catalog.partitionsOf(partitions).map(({ key }) => key) : [""]).map((partition) => ({
       pipeline: name,
@@ -62,39 +60,21 @@ export async function register(batch: Batch, release: Release): Promise<Registra
   const changed = project.pipelines.filter(
     (pipeline) => known.get(pipeline.name)?.version !== pipeline.version,
   );
-  const rows = JSON.stringify(
-    changed.map((pipeline) => ({
-      name: pipeline.name,
-      version: pipeline.version,
-      team: pipeline.team,
-      text: stringifyJson(pipeline),
-    })),
-  );
-  const given = "json_to_recordset($1) as p(name text, version text, team text, text text)";
-  await tx.query(
-    `insert into definitions (version, pipeline, definition, created_at)
-     select version, name, text::json, $2 from ${given} on conflict do nothing`,
-    [rows, snapshot.now],
-  );
-  await tx.query(
-    `insert into pipelines (name, version, team, registered_at) select name, version, team, $2 from ${given}
-     on conflict (name) do update set version = excluded.version, team = excluded.team, removed_at = null`,
-    [rows, snapshot.now],
-  );
+  await savePipelines(tx, changed, snapshot.now);
   // A pipeline that is missing while a file is broken may well be in that file.
   if (!project.problems.some((problem) => problem.severity === "error")) {
     const names = new Set(project.pipelines.map((pipeline) => pipeline.name));
     const removed = [...known.keys()].filter((name) => !names.has(name));
-    await tx.query("update pipelines set removed_at = $2 where name = any($1)", [removed, snapshot.now]);
+    await removePipelines(tx, removed, snapshot.now);
   }
-  await tx.query("update catalog set pools = $1", [JSON.stringify(project.settings.pools)]);
-  await tx.query("insert into releases (hash, registered_at) values ($1, clock_timestamp())", [hash]);
+  await recordRelease(tx, hash, project.settings.pools);
   await batch.reloadCatalog();
   await syncTimetables(
     batch,
     await subjectsOf(batch),
     changed.map((pipeline) => pipeline.name),
   );
-  await reopenLimits(batch);
+  // Capacities may have changed, so every waiter is looked at again.
+  for (const { key } of await limitsWithWaiters(tx)) snapshot.agenda.openings.set(key, 1);
   return "registered";
 }

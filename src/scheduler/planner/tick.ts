@@ -1,16 +1,11 @@
-import { handleDue } from "../engine/due.ts";
 import { type Engine, TICK, TICK_EVERY } from "../engine/engine.ts";
 import type { Duty } from "../../model/duty.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { handleDueSlots } from "./due-slots.ts";
-
-async function nextDue(sql: Sql): Promise<Date | undefined> {
-  const [row] = await sql.query<{ due: Date | null }>(
-    `select least((select min(due_at) from timetables), (select min(due_at) from tasks),
-       (select min(due_at) from limits)) as due`,
-  );
-  return row!.due ?? undefined;
-}
+import { nextDue } from "../tables/timetables.ts";
+import { dueTasks } from "../tables/tasks/load.ts";
+import { handleDueTask } from "../rules/attempts.ts";
+import { dueLimits } from "../tables/limits.ts";
 
 /** Handles the slots, retries, checks, timeouts and limits that are due. With nothing due it takes no lock. */
 export function tickDuty(sql: Sql, engine: Engine): Duty {
@@ -22,7 +17,10 @@ export function tickDuty(sql: Sql, engine: Engine): Duty {
       const due = await nextDue(sql);
       if (!due || due > now) return due;
       await engine.transact(async (batch) => {
-        await handleDue(batch);
+        const { snapshot, tx } = batch;
+        for (const task of await batch.adoptTasks(await dueTasks(tx, snapshot.now)))
+          handleDueTask(snapshot, task);
+        for (const { key } of await dueLimits(tx, snapshot.now)) snapshot.agenda.openings.set(key, 1);
         await handleDueSlots(batch);
       });
       return nextDue(sql);

@@ -4,30 +4,19 @@ import type { Batch } from "../engine/batch.ts";
 import { defaultsOf, slotFields, upgradeTo } from "../rules/new-run.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { later } from "../../model/clock.ts";
-import { type Run, slotOf } from "../../model/run.ts";
+import { slotOf } from "../../model/run.ts";
 import { planRuns, replanEdges } from "./plan.ts";
 import { type TimetableEdit, editOf, isGone, type TimetableKey } from "./timetable-edit.ts";
-
-function unstartedRuns(
-  batch: Batch,
-  subjects: { pipeline: string; partition: string | null }[],
-): Promise<Run[]> {
-  return batch.queryRuns(
-    `select distinct on (runs.id) runs.* from json_to_recordset($1) as s(pipeline text, partition text)
-     join runs on runs.pipeline = s.pipeline and (s.partition is null or runs.partition = s.partition)
-     where runs.finished_at is null and runs.state <> 'running' and runs.slot is not null`,
-    [JSON.stringify(subjects)],
-  );
-}
+import { unstartedRuns } from "../tables/runs/load.ts";
+import { deleteRuns } from "../tables/runs/write.ts";
+import { saveTimetables } from "../tables/timetables.ts";
 
 /** Runs that were only planned follow the new timetable, or go. Those of a retired key or pipeline are skipped. */
 async function moveScheduled(batch: Batch, edits: TimetableEdit[]): Promise<void> {
   const { snapshot, tx } = batch;
   const dropped: number[] = [];
-  for (const run of await unstartedRuns(
-    batch,
-    edits.map(({ pipeline, partition }) => ({ pipeline, partition })),
-  )) {
+  const keys = edits.map(({ pipeline, partition }) => ({ pipeline, partition }));
+  for (const run of await batch.adoptRuns(await unstartedRuns(tx, keys))) {
     const timetable = snapshot.catalog.timetableOf(run.pipeline, run.partition)!;
     const slot = plannedSlot(timetable, slotOf(run)!);
     const gone = isGone(snapshot.catalog, run);
@@ -43,10 +32,7 @@ async function moveScheduled(batch: Batch, edits: TimetableEdit[]): Promise<void
       });
     }
   }
-  if (dropped.length === 0) return;
-  await tx.query("delete from runs where id = any($1)", [dropped]);
-  await tx.query("delete from edges where child_id = any($1)", [dropped]);
-  await tx.query("update edges set parent_id = null where parent_id = any($1)", [dropped]);
+  if (dropped.length > 0) await deleteRuns(tx, dropped);
 }
 
 /** Unstarted runs take the newest definition and ask again what they need, so that none waits for a slot that is gone. */
@@ -62,7 +48,8 @@ async function replan(
       .map((child) => ({ pipeline: child.name, partition: (child.partitions && partition) || null })),
   );
   const subjects = new Map([...changed, ...dependants].map((subject) => [JSON.stringify(subject), subject]));
-  const runs = (await unstartedRuns(batch, [...subjects.values()])).filter((run) => !isGone(catalog, run));
+  const unstarted = await batch.adoptRuns(await unstartedRuns(batch.tx, [...subjects.values()]));
+  const runs = unstarted.filter((run) => !isGone(catalog, run));
   for (const run of runs) {
     const pipeline = catalog.pipelines.get(run.pipeline)!;
     const untouched = run.state === "scheduled" && run.startedBy === null;
@@ -91,13 +78,7 @@ export async function syncTimetables(
   const upcoming = edits.map((edit) => nextSlot(edit, later(edit.from, -1)));
   if (edits.length > 0) {
     const rows = edits.map((edit, index) => ({ ...edit, due: upcoming[index]?.at }));
-    await tx.query(
-      `insert into timetables (pipeline, partition, start, eras, due_at)
-       select * from json_to_recordset($1) as t(pipeline text, partition text, start timestamptz, eras json, due timestamptz)
-       on conflict (pipeline, partition) do update set start = excluded.start, eras = excluded.eras,
-         due_at = least(excluded.due_at, case when timetables.due_at <= $2 then timetables.due_at end)`,
-      [JSON.stringify(rows), snapshot.now],
-    );
+    await saveTimetables(tx, rows, snapshot.now);
     await batch.reloadCatalog();
     await moveScheduled(batch, edits);
   }

@@ -1,0 +1,72 @@
+import type { Sql } from "../../platform/storage/database.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { stringifyJson } from "../../model/json.ts";
+
+// Tables: catalog, definitions, pipelines, releases.
+
+/** With the database's clock, which the engine needs at the same moment. */
+export function loadRevision(sql: Sql): Promise<{ revision: number; now: Date }[]> {
+  return sql.query("select revision, clock_timestamp() as now from catalog", []);
+}
+
+export function nextRevision(sql: Sql): Promise<{ revision: number }[]> {
+  return sql.query("update catalog set revision = nextval('catalog_revisions') returning revision");
+}
+
+export function loadDefinitions(sql: Sql, versions: string[]): Promise<{ definition: Pipeline }[]> {
+  return sql.query("select definition from definitions where version = any($1)", [versions]);
+}
+
+export function loadCatalogRow(sql: Sql): Promise<Pick<Catalog, "revision" | "installation" | "pools">[]> {
+  return sql.query("select revision, installation, pools from catalog");
+}
+
+export async function currentVersions(sql: Sql): Promise<string[]> {
+  const rows = await sql.query<{ version: string }>(
+    "select version from pipelines where removed_at is null order by name",
+  );
+  return rows.map((row) => row.version);
+}
+
+/** `seen`: a release with this hash was registered at some time. */
+export function latestRelease(
+  sql: Sql,
+  hash: string,
+): Promise<{ hash: string; registeredAt: Date; seen: boolean }[]> {
+  return sql.query(
+    "select hash, registered_at, exists (select from releases where hash = $1) as seen from releases order by id desc limit 1",
+    [hash],
+  );
+}
+
+export async function savePipelines(sql: Sql, pipelines: Pipeline[], now: Date): Promise<void> {
+  const rows = JSON.stringify(
+    pipelines.map((pipeline) => ({
+      name: pipeline.name,
+      version: pipeline.version,
+      team: pipeline.team,
+      text: stringifyJson(pipeline),
+    })),
+  );
+  const given = "json_to_recordset($1) as p(name text, version text, team text, text text)";
+  await sql.query(
+    `insert into definitions (version, pipeline, definition, created_at)
+     select version, name, text::json, $2 from ${given} on conflict do nothing`,
+    [rows, now],
+  );
+  await sql.query(
+    `insert into pipelines (name, version, team, registered_at) select name, version, team, $2 from ${given}
+     on conflict (name) do update set version = excluded.version, team = excluded.team, removed_at = null`,
+    [rows, now],
+  );
+}
+
+export function removePipelines(sql: Sql, names: string[], now: Date): Promise<unknown> {
+  return sql.query("update pipelines set removed_at = $2 where name = any($1)", [names, now]);
+}
+
+export async function recordRelease(sql: Sql, hash: string, pools: Catalog["pools"]): Promise<void> {
+  await sql.query("update catalog set pools = $1", [JSON.stringify(pools)]);
+  await sql.query("insert into releases (hash, registered_at) values ($1, clock_timestamp())", [hash]);
+}

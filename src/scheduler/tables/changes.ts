@@ -1,0 +1,43 @@
+import type { Sql, Transaction } from "../../platform/storage/database.ts";
+import type { ChangeReader, Change } from "../../model/change.ts";
+
+// Tables: changes.
+
+// One row holds many changes, so that a batch pays for one insert however many tasks it moved.
+const CHANGES_IN_ROW = 250;
+const ROWS_IN_CLAIM = 100;
+
+/** Gives each reader its own copy of the changes it wants. `wake` names those that want to hear at once. */
+export function recordChanges(
+  sql: Sql,
+  readers: ChangeReader[],
+  changes: Change[],
+): { written: Promise<unknown> | undefined; wake: string[] } {
+  const rows: { reader: string; items: Change[] }[] = [];
+  const wake: string[] = [];
+  for (const reader of readers) {
+    const wanted = changes.filter((change) => reader.wants(change));
+    if (wanted.length > 0 && reader.urgent) wake.push(reader.name);
+    for (let from = 0; from < wanted.length; from += CHANGES_IN_ROW) {
+      rows.push({ reader: reader.name, items: wanted.slice(from, from + CHANGES_IN_ROW) });
+    }
+  }
+  const text =
+    "insert into changes (reader, items) select * from json_to_recordset($1) as c(reader text, items json)";
+  return { written: rows.length > 0 ? sql.query(text, [JSON.stringify(rows)]) : undefined, wake };
+}
+
+/** Takes a reader's oldest changes. They are gone once the transaction commits, and back if it does not. */
+export async function claimChanges(
+  tx: Transaction,
+  reader: string,
+): Promise<{ changes: Change[]; more: boolean }> {
+  const rows = await tx.query<{ id: number; items: Change[] }>(
+    `delete from changes where reader = $1 and id = any(array(
+       select id from changes where reader = $1 order by id limit ${ROWS_IN_CLAIM} for update skip locked))
+     returning id, items`,
+    [reader],
+  );
+  rows.sort((a, b) => a.id - b.id);
+  return { changes: rows.flatMap((row) => row.items), more: rows.length === ROWS_IN_CLAIM };
+}

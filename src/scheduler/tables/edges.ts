@@ -1,0 +1,170 @@
+import { type PlannedEdge, FRESH } from "../../model/slot.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import type { EdgeWithParent } from "../rules/dependencies.ts";
+import { type Run, idsOf } from "../../model/run.ts";
+import { standingOf } from "../rules/run-state.ts";
+
+// Tables: edges.
+
+export interface NewEdge extends PlannedEdge {
+  childId: number;
+  childPipeline: string;
+  /** Known for an ad hoc parent, which has no slot key to be found by. */
+  parentId?: number;
+}
+
+/** The run that stands for `parent`: itself, or the one that `catchup: latest` ran in its place. */
+const STAND_IN = `case when parent.skip = 'replaced' then coalesce((
+  select id from runs where pipeline = parent.pipeline and partition = parent.partition and slot > parent.slot
+    and skip is distinct from 'replaced' order by slot limit 1), parent.id) else parent.id end`;
+
+/** Stores edges, each pointing at its parent if that exists already. */
+export function insertEdges(sql: Sql, edges: NewEdge[]): Promise<unknown> {
+  return sql.query(
+    `insert into edges (child_id, parent_id, parent_pipeline, parent_partition, parent_key, parent_slot, optional)
+     select e."childId", coalesce(e."parentId", case when e.pipeline = e."childPipeline" then parent.id else ${STAND_IN} end),
+       e.pipeline, e.partition, e.key, e.slot, e.optional
+     from json_to_recordset($1) as e("childId" bigint, "childPipeline" text, "parentId" bigint, pipeline text,
+       partition text, key text, slot timestamptz, optional bool)
+     left join runs parent on parent.pipeline = e.pipeline and parent.partition = e.partition and parent.slot_key = e.key
+     on conflict do nothing`,
+    [JSON.stringify(edges)],
+  );
+}
+
+export function loadParentLinks(sql: Sql, childIds: number[]): Promise<EdgeWithParent[]> {
+  return sql.query(
+    `select edges.*, parent.state, parent.skip, parent.stale, parent.priority, parent.reason
+     from edges left join runs parent on parent.id = edges.parent_id
+     where edges.child_id = any($1)`,
+    [childIds],
+  );
+}
+
+/**
+ * The children that must look again at these parents. A child is woken by the one parent that it awaits, or by one that
+ * newly blocks it. So a join of a thousand parents is reviewed a few times, not a thousand.
+ */
+export function childrenToWake(sql: Sql, parents: Run[], succeeded: Run[]): Promise<Run[]> {
+  return sql.query(
+    `select child.* from unnest($1::bigint[], $2::bool[]) as parent(id, bad)
+     join edges on edges.parent_id = parent.id
+     join runs child on child.id = edges.child_id
+     where child.state = 'queued' or (child.state = 'waiting' and parent.bad) or (child.state in ('waiting', 'blocked')
+       and child.awaits = edges.parent_pipeline || '/' || edges.parent_partition || '/' || edges.parent_key)
+     union all
+     select child.* from unnest($3::text[], $4::text[]) as parent(pipeline, partition)
+     join edges on edges.parent_id is null and edges.parent_pipeline = parent.pipeline
+       and edges.parent_partition = parent.partition and edges.parent_key = '${FRESH}'
+     join runs child on child.id = edges.child_id
+     where child.state in ('waiting', 'blocked')`,
+    [
+      idsOf(parents),
+      parents.map((run) => standingOf(run.state) === "bad"),
+      succeeded.map((run) => run.pipeline),
+      succeeded.map((run) => run.partition),
+    ],
+  );
+}
+
+/** Any recent success satisfies a `fresh` edge, so it moves on from a parent whose rerun did not succeed. */
+export function linkFreshParents(sql: Sql, childIds: number[]): Promise<unknown> {
+  return sql.query(
+    `update edges set parent_id = (
+       select id from runs where pipeline = parent_pipeline and partition = parent_partition and slot >= parent_slot
+         and state = 'succeeded' order by slot desc limit 1)
+     where child_id = any($1) and parent_key = '${FRESH}' and (parent_id is null
+       or (select state in ('failed', 'cancelled', 'skipped') from runs where id = parent_id))`,
+    [childIds],
+  );
+}
+
+/** A pipeline that depends on its own past looks past skipped runs. */
+export function linkOwnPast(sql: Sql, childIds: number[]): Promise<unknown> {
+  return sql.query(
+    `update edges set parent_id = coalesce((
+       select id from runs where pipeline = previous.pipeline and partition = previous.partition and slot < previous.slot
+         and state <> 'skipped' order by slot desc limit 1), previous.id)
+     from runs child, runs previous
+     where edges.child_id = any($1) and child.id = edges.child_id and edges.parent_pipeline = child.pipeline
+       and previous.pipeline = child.pipeline and previous.partition = edges.parent_partition
+       and previous.slot_key = edges.parent_key and previous.state = 'skipped'`,
+    [childIds],
+  );
+}
+
+export function recordReads(sql: Sql, childIds: number[]): Promise<unknown> {
+  return sql.query(
+    `update edges set read_generation = (select generation from runs where id = parent_id and state = 'succeeded')
+     where child_id = any($1) and parent_id is not null`,
+    [childIds],
+  );
+}
+
+export function withMissingParents(sql: Sql, childIds: number[]): Promise<{ id: number }[]> {
+  return sql.query(
+    "select distinct child_id as id from edges where child_id = any($1) and parent_id is null and not optional",
+    [childIds],
+  );
+}
+
+/** Edges that were meant for skipped runs, and now point past them or at their stand-ins. */
+const DIVERTED_EDGES = `runs parent
+  where parent.id = any($1) and parent.state = 'skipped' and edges.parent_id <> parent.id
+    and edges.parent_pipeline = parent.pipeline and edges.parent_partition = parent.partition
+    and edges.parent_key = parent.slot_key`;
+
+/** Points dependants back at skipped runs that now count after all. */
+export async function restoreEdges(sql: Sql, runs: Run[]): Promise<void> {
+  const ids = runs.filter((run) => run.state === "skipped").map((run) => run.id);
+  if (ids.length > 0)
+    await sql.search(`update edges set parent_id = parent.id from ${DIVERTED_EDGES}`, [ids]);
+}
+
+export function edgesBelow(
+  sql: Sql,
+  ids: number[],
+  most: number,
+): Promise<{ parentId: number; childId: number }[]> {
+  return sql.search(
+    `with recursive below(parent_id, child_id) as (
+       (select null::bigint, unnest($1::bigint[])
+        union all
+        select parent.id, edges.child_id from edges, ${DIVERTED_EDGES})
+       union
+       select edges.parent_id, edges.child_id from below,
+         lateral (select * from edges where edges.parent_id = below.child_id offset 0) edges)
+     select * from below where parent_id is not null limit $2`,
+    [ids, most],
+  );
+}
+
+/** Points the children of replaced runs at the run that stands in for them, and gives those children. */
+export function redirectEdges(sql: Sql, replacedIds: number[], standIn: Run): Promise<{ id: number }[]> {
+  return sql.query(
+    `update edges set parent_id = $2 from runs child
+     where edges.parent_id = any($1) and child.id = edges.child_id and child.pipeline <> $3 returning child.id`,
+    [replacedIds, standIn.id, standIn.pipeline],
+  );
+}
+
+export function deleteEdges(sql: Sql, childIds: number[]): Promise<unknown> {
+  return sql.query("delete from edges where child_id = any($1)", [childIds]);
+}
+
+/** Gives the children whose slot has come. One `outranks` its parent if its priority is higher. */
+export function linkNewParents(
+  sql: Sql,
+  parentIds: number[],
+): Promise<(Pick<Run, "id" | "state"> & { outranks: boolean })[]> {
+  return sql.query(
+    `with linked as (
+       update edges set parent_id = parent.id from runs parent
+       where parent.id = any($1) and edges.parent_id is null and edges.parent_pipeline = parent.pipeline
+         and edges.parent_partition = parent.partition and edges.parent_key = parent.slot_key
+       returning edges.child_id, parent.priority)
+     select distinct child.id, child.state, child.priority < linked.priority as outranks
+     from linked join runs child on child.id = linked.child_id where child.state <> 'scheduled'`,
+    [parentIds],
+  );
+}

@@ -1,0 +1,128 @@
+import type { Sql } from "../../../platform/storage/database.ts";
+import type { Run, Edge } from "../../../model/run.ts";
+import { DAY, later } from "../../../model/clock.ts";
+import type { Pipeline } from "../../../model/pipeline.ts";
+import type { Slot } from "../../../model/slot.ts";
+
+// Tables: runs.
+
+export function loadRuns(sql: Sql, ids: number[]): Promise<Run[]> {
+  return sql.search("select * from runs where id = any($1) order by id", [ids]);
+}
+
+/** For the engine, which cannot afford to have each load planned afresh. */
+export function loadRunsUnordered(sql: Sql, ids: number[]): Promise<Run[]> {
+  return sql.query("select * from runs where id = any($1)", [ids]);
+}
+
+export function loadKeyedRuns(sql: Sql, refs: { pipeline: string; key: string }[]): Promise<Run[]> {
+  return sql.query(
+    `select runs.* from unnest($1::text[], $2::text[]) as ref(pipeline, idempotency_key)
+       join runs using (pipeline, idempotency_key)`,
+    [refs.map((ref) => ref.pipeline), refs.map((ref) => ref.key)],
+  );
+}
+
+export function parkedRuns(sql: Sql, pages: [key: string, size: number][]): Promise<Run[]> {
+  return sql.query(
+    `select runs.* from unnest($1::text[], $2::int[]) as page(key, size), lateral (select * from runs
+       where parked_on = page.key order by priority, coalesce(slot, ready_at), id limit page.size) runs`,
+    [pages.map(([key]) => key), pages.map(([, size]) => size)],
+  );
+}
+
+/** The earlier runs that the schedule opened and that still wait. */
+export function unstartedBefore(sql: Sql, run: Run): Promise<Run[]> {
+  return sql.query(
+    `select * from runs where pipeline = $1 and partition = $2 and finished_at is null and slot < $3
+       and state in ('waiting', 'blocked', 'queued') and origin = 'schedule'`,
+    [run.pipeline, run.partition, run.slot],
+  );
+}
+
+/** A run whose tasks have been pruned still counts, if it succeeded. */
+export function runsThatUsedEvent(sql: Sql, ids: number[], event: string): Promise<Run[]> {
+  return sql.query(
+    `select * from runs where id = any($1) and exists (
+       select from event_uses where run_id = runs.id and (select name from events where seq = event_seq) = $2
+         and coalesce((select state from tasks where run_id = runs.id and name = event_uses.task), runs.state) = 'succeeded'
+       offset 0)`,
+    [ids, event],
+  );
+}
+
+/** The other runs of the same pipeline and partition whose periods overlap the window. */
+export function runsOverlapping(sql: Sql, run: Run, from: Date, to: Date): Promise<{ id: number }[]> {
+  // No slot lies further from its period than this, which lets the search go by the index on slots.
+  const reach = run.cadence === "intraday" ? DAY : 31 * DAY;
+  return sql.query(
+    `select id from runs where pipeline = $1 and partition = $2 and slot between $3 and $4
+       and period_end > $5 and period_start < $6 and id <> $7`,
+    [run.pipeline, run.partition, later(from, -reach), later(to, reach), from, to, run.id],
+  );
+}
+
+export function runsSince(sql: Sql, run: Run, from: Date): Promise<{ id: number }[]> {
+  return sql.query("select id from runs where pipeline = $1 and partition = $2 and slot >= $3 and id <> $4", [
+    run.pipeline,
+    run.partition,
+    from,
+    run.id,
+  ]);
+}
+
+export interface WantedRun {
+  pipeline: Pipeline;
+  partition: string;
+  slot: Slot;
+}
+
+export function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Run[]> {
+  return sql.query(
+    `select runs.* from unnest($1::text[], $2::text[], $3::text[]) as wanted(pipeline, partition, slot_key),
+       lateral (select * from runs where pipeline = wanted.pipeline and partition = wanted.partition
+         and slot_key = wanted.slot_key limit 1) runs`,
+    [
+      wanted.map((one) => one.pipeline.name),
+      wanted.map((one) => one.partition),
+      wanted.map((one) => one.slot.key),
+    ],
+  );
+}
+
+/** Slotted runs only. A null partition stands for all. */
+export function unstartedRuns(
+  sql: Sql,
+  subjects: { pipeline: string; partition: string | null }[],
+): Promise<Run[]> {
+  return sql.query(
+    `select distinct on (runs.id) runs.* from json_to_recordset($1) as s(pipeline text, partition text)
+     join runs on runs.pipeline = s.pipeline and (s.partition is null or runs.partition = s.partition)
+     where runs.finished_at is null and runs.state <> 'running' and runs.slot is not null`,
+    [JSON.stringify(subjects)],
+  );
+}
+
+/** The runs, or the tasks of runs, that have places under a limit which `run` waits for. */
+export function holdersOf(sql: Sql, key: string, run: Run): Promise<(Run & { task?: string })[]> {
+  if (key.startsWith("runs:")) {
+    const text =
+      "select * from runs where pipeline = $1 and partition = $2 and finished_at is null and state = 'running' and not resting order by id";
+    return sql.search(text, [run.pipeline, run.partition]);
+  }
+  return sql.search(
+    `select runs.*, tasks.name as task from runs,
+       lateral (select name from tasks where run_id = runs.id and holds::jsonb @> $1 offset 0) tasks
+     where runs.finished_at is null and runs.state = 'running' order by runs.id limit 1000`,
+    [JSON.stringify([{ key }])],
+  );
+}
+
+/** The run that is most likely to satisfy a `fresh` edge. */
+export function likeliestFreshParent(sql: Sql, edge: Edge): Promise<{ id: number }[]> {
+  return sql.query(
+    `select id from runs where pipeline = $1 and partition = $2 and slot >= $3
+     order by state = 'scheduled', finished_at is not null, slot limit 1`,
+    [edge.parentPipeline, edge.parentPartition, edge.parentSlot],
+  );
+}

@@ -1,0 +1,92 @@
+import type { Sql } from "../../../platform/storage/database.ts";
+import type { Run } from "../../../model/run.ts";
+import { FRESH } from "../../../model/slot.ts";
+
+// Tables: runs.
+
+/** A run that has read its parents, and so can be out of date. */
+const HAS_READ = "child.state in ('running', 'succeeded', 'failed', 'cancelled')";
+
+/** Marks these runs and those below them, if they have read their parents. */
+export function setStale(sql: Sql, ids: number[], pending: boolean): Promise<{ id: number }[]> {
+  return sql.query(
+    `with recursive below(id) as (
+       select id from runs child where id = any($1) and ${HAS_READ}
+       union
+       select child.id from below join edges on edges.parent_id = below.id
+       join runs child on child.id = edges.child_id where ${HAS_READ} and not child.stale),
+     backups as (update run_backups set stale = true, stale_pending = false where run_id = any($1) and not $2)
+     update runs set stale = true, stale_pending = $2 and (stale_pending or not stale)
+     where id = any(array(select id from below)) returning id`,
+    [ids, pending],
+  );
+}
+
+export function queuedChildren(sql: Sql, parentIds: number[]): Promise<Run[]> {
+  return sql.query(
+    `select child.* from edges join runs child on child.id = edges.child_id
+     where edges.parent_id = any($1) and child.state = 'queued'`,
+    [parentIds],
+  );
+}
+
+/** The children of `parentIds`, and those of `freshIds` that depend on them as `fresh`. */
+export function childrenOf(
+  sql: Sql,
+  parentIds: number[],
+  freshIds: number[],
+): Promise<Pick<Run, "id" | "state" | "generation">[]> {
+  return sql.query(
+    `select distinct id, state, generation from edges join runs on id = child_id
+     where parent_id = any($1::bigint[] || $2::bigint[]) and (parent_key = '${FRESH}' or parent_id = any($1))`,
+    [parentIds, freshIds],
+  );
+}
+
+/** Of these runs and their children, clears those that were stale only in view of a rerun that has not happened. */
+export function clearStale(sql: Sql, ids: number[]): Promise<{ id: number }[]> {
+  return sql.query(
+    `update runs child set stale = false
+     where id = any($1::bigint[] || array(select child_id from edges where parent_id = any($1))) and stale and stale_pending
+       and ${HAS_READ} and not exists (
+         select from edges join runs parent on parent.id = edges.parent_id
+         where edges.child_id = child.id and (parent.stale or parent.finished_at is null
+           or read_generation is distinct from case when parent.state = 'succeeded' then parent.generation end))
+     returning id`,
+    [ids],
+  );
+}
+
+/**
+ * Whether a join would read some run both as it was (through a stale parent) and as it is now (through another).
+ * It goes up through stale runs to those that have changed since they were read, then down again along fresh reads.
+ */
+export async function wouldMix(sql: Sql, childId: number): Promise<boolean> {
+  const rows = await sql.query(
+    `with recursive stale(id) as (
+       select $1::bigint
+       union
+       select parent.id from stale join edges on edges.child_id = stale.id
+       join runs parent on parent.id = edges.parent_id where parent.stale),
+     fresh(id) as (
+       select parent.id from stale join edges on edges.child_id = stale.id
+       join runs parent on parent.id = edges.parent_id
+       where stale.id <> $1 and edges.read_generation < parent.generation
+       union
+       select edges.child_id from fresh join runs parent on parent.id = fresh.id
+       join edges on edges.parent_id = fresh.id
+       where edges.child_id = $1 or edges.read_generation = parent.generation)
+     select from fresh where id = $1 limit 1`,
+    [childId],
+  );
+  return rows.length > 0;
+}
+
+/** Those that are stale or, for a stale run, have run again since it read them. */
+export function outdatedParents(sql: Sql, run: Run): Promise<Run[]> {
+  return sql.query(
+    `select parent.* from edges join runs parent on parent.id = edges.parent_id
+     where child_id = $1 and (parent.stale or ($2 and read_generation is distinct from parent.generation)) limit 100`,
+    [run.id, run.stale],
+  );
+}

@@ -1,0 +1,78 @@
+import type { Offer } from "../../../platform/queue/queue.ts";
+import type { ColumnsOf } from "../columns.ts";
+import type { Task, TaskRef, TaskDetail } from "../../../model/task.ts";
+import type { Sql } from "../../../platform/storage/database.ts";
+
+// Tables: tasks.
+
+/** A task without its output, progress and checkpoint, which can be large. */
+const COLUMNS = `run_id, name, state, priority, queue, attempts,
+  failures, key_suffix, unmet_needs, upstream, parked_on, holds, turn, offered_at,
+  worker, due_at, timeout_at, stop, handle, waits, waiting_for, wake_on, link,
+  error, ready_at, started_at, finished_at`;
+COLUMNS satisfies ColumnsOf<typeof COLUMNS, Task, "tasks">;
+
+export function refValues(refs: TaskRef[]): [number[], string[]] {
+  return [refs.map((ref) => ref.runId), refs.map((ref) => ref.name)];
+}
+
+export function loadTasks(sql: Sql, runId: number): Promise<TaskDetail[]> {
+  return sql.query(`select ${COLUMNS}, output, progress from tasks where run_id = $1`, [runId]);
+}
+
+export function loadNamedTasks(sql: Sql, refs: TaskRef[]): Promise<Task[]> {
+  return sql.query(
+    `select ${COLUMNS} from unnest($1::bigint[], $2::text[]) as ref(run_id, name) join tasks using (run_id, name)`,
+    refValues(refs),
+  );
+}
+
+export function loadTasksOfRuns(sql: Sql, runIds: number[]): Promise<Task[]> {
+  return sql.query(`select ${COLUMNS} from tasks where run_id = any($1)`, [runIds]);
+}
+
+export function tasksWokenBy(sql: Sql, key: string): Promise<Task[]> {
+  return sql.query(`select ${COLUMNS} from tasks where wake_on = $1`, [key]);
+}
+
+export function parkedTasks(sql: Sql, pages: [key: string, size: number][]): Promise<Task[]> {
+  return sql.query(
+    `select ${COLUMNS} from unnest($1::text[], $2::int[]) as page(key, size), lateral (select * from tasks
+       where parked_on = page.key order by priority, ready_at, run_id, name limit page.size) tasks`,
+    [pages.map(([key]) => key), pages.map(([, size]) => size)],
+  );
+}
+
+export function dueTasks(sql: Sql, now: Date): Promise<Task[]> {
+  return sql.query(`select ${COLUMNS} from tasks where due_at <= $1 order by due_at limit 1000`, [now]);
+}
+
+export function lockExpiredLeases(sql: Sql): Promise<Task[]> {
+  return sql.query(
+    `select ${COLUMNS} from tasks where worker is not null and lease_until < clock_timestamp() limit 1000 for update`,
+    [],
+  );
+}
+
+export function oldestOffers(sql: Sql, queue: string, most: number): Promise<Offer[]> {
+  return sql.search(
+    `select run_id, name, turn, queue, priority from tasks
+     where queue = $1 and offered_at < clock_timestamp() - interval '1 second' order by priority, offered_at limit $2`,
+    [queue, most],
+  );
+}
+
+/** How many offers each queue has left untaken for a second. A row with no queue says that a lease has expired. */
+export function countOverdue(sql: Sql): Promise<{ queue: string | null; count: number }[]> {
+  return sql.query(`select queue, count(*) from tasks where offered_at < clock_timestamp() - interval '1 second' group by queue
+     union all
+     (select null, 1 from tasks where worker is not null and lease_until < clock_timestamp() limit 1)`);
+}
+
+export function tasksAwaitingEvent(sql: Sql, wakeKey: string, partition: string, at: Date): Promise<Task[]> {
+  return sql.query(
+    `select ${COLUMNS} from tasks where wake_on = $1 and (select ($2 = '' or partition = $2)
+       and (slot is null or period_start <= $3 and $3 < period_end) from runs where id = run_id)`,
+    [wakeKey, partition, at],
+  );
+}

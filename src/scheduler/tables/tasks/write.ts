@@ -1,0 +1,69 @@
+import { columns, type ColumnsOf, takeNew } from "../columns.ts";
+import type { Task, TaskRef } from "../../../model/task.ts";
+import { camelCase, recordsJson } from "../../../platform/storage/rows.ts";
+import type { Sql } from "../../../platform/storage/database.ts";
+import { stringifyJson } from "../../../model/json.ts";
+import type { FailedAttempt } from "../../rules/snapshot.ts";
+import { refValues } from "./load.ts";
+
+// Tables: tasks, failed_attempts.
+
+const SAVED = `run_id bigint, name text, state text, priority int, queue text, attempts int, failures int, key_suffix text,
+  unmet_needs int, upstream text, parked_on text, holds json, turn int, offered_at timestamptz, worker text,
+  due_at timestamptz, timeout_at timestamptz, stop text, waits bool, waiting_for text, wake_on text, link text, error text,
+  ready_at timestamptz, started_at timestamptz, finished_at timestamptz`;
+const task = columns(SAVED satisfies ColumnsOf<typeof SAVED, Omit<Task, "handle">, "tasks">);
+
+// Handles and outputs travel as JSON text: they may hold escapes, such as a NUL, that Postgres stores but will not parse.
+export const WRITE_TASKS = `insert into tasks (${task.names.join(", ")}, handle, output, lease_until)
+  select ${task.names.map((name) => `"${camelCase(name)}"`).join(", ")}, handle::json, output::json,
+    case when worker is not null then $2::timestamptz end
+  from json_to_recordset($1) as t(${task.shape}, handle text, output text)
+  on conflict (run_id, name) do update set ${takeNew(task.names.slice(2))}, handle = excluded.handle,
+    output = case when excluded.state = 'succeeded' then coalesce(excluded.output, tasks.output) end,
+    -- Heartbeats renew leases outside the lock, so one that is still held is left as it is.
+    lease_until = case when excluded.worker = tasks.worker and excluded.turn = tasks.turn
+      then tasks.lease_until else excluded.lease_until end`;
+
+export function writeTasks(
+  sql: Sql,
+  tasks: Iterable<Task>,
+  outputs: Map<Task, string>,
+  leaseUntil: Date,
+): Promise<unknown> {
+  const rows = Array.from(tasks, (row) => {
+    const output = outputs.get(row);
+    if (row.handle === null && output === undefined) return row;
+    return { ...row, output, handle: row.handle === null ? null : stringifyJson(row.handle) };
+  });
+  return sql.query(WRITE_TASKS, [recordsJson(rows), leaseUntil.toISOString()]);
+}
+
+const FAILED = `run_id bigint, task text, generation int, attempt int, kind text, error text,
+  started_at timestamptz, finished_at timestamptz`;
+const attempt = columns(FAILED satisfies ColumnsOf<typeof FAILED, FailedAttempt, "failed_attempts">);
+export const WRITE_FAILED_ATTEMPTS = `insert into failed_attempts (${attempt.names.join(", ")})
+  select * from json_to_recordset($1) as a(${attempt.shape}) on conflict do nothing`;
+
+export function writeFailedAttempts(sql: Sql, attempts: FailedAttempt[]): Promise<unknown> {
+  return sql.query(WRITE_FAILED_ATTEMPTS, [recordsJson(attempts)]);
+}
+
+/** `resumes` says for each task whether it keeps its checkpoint. */
+export function clearTaskData(sql: Sql, tasks: TaskRef[], resumes: boolean[]): Promise<unknown> {
+  return sql.query(
+    `update tasks set progress = null, checkpoint = case when ref.resumes then checkpoint end,
+       sealed_output = null, sealed_checkpoint = case when ref.resumes then sealed_checkpoint end
+     from unnest($1::bigint[], $2::text[], $3::bool[]) as ref(run_id, name, resumes)
+     where tasks.run_id = ref.run_id and tasks.name = ref.name`,
+    [...refValues(tasks), resumes],
+  );
+}
+
+export function deleteTasks(sql: Sql, tasks: TaskRef[]): Promise<unknown> {
+  return sql.query(
+    `delete from tasks using unnest($1::bigint[], $2::text[]) as ref(run_id, name)
+     where tasks.run_id = ref.run_id and tasks.name = ref.name`,
+    refValues(tasks),
+  );
+}

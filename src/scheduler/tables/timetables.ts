@@ -1,0 +1,53 @@
+import type { Sql } from "../../platform/storage/database.ts";
+import type { TimetableKey } from "../planner/timetable-edit.ts";
+import type { Rows } from "../../model/rows.ts";
+import type { Timetable } from "../../model/slot.ts";
+
+// Tables: timetables.
+
+export function loadTimetables(sql: Sql): Promise<(TimetableKey & { start: Date; eras: string })[]> {
+  return sql.query("select pipeline, partition, start, eras::text from timetables");
+}
+
+/** When the next slot, task or limit falls due. */
+export async function nextDue(sql: Sql): Promise<Date | undefined> {
+  const [row] = await sql.query<{ due: Date | null }>(
+    `select least((select min(due_at) from timetables), (select min(due_at) from tasks),
+       (select min(due_at) from limits)) as due`,
+  );
+  return row!.due ?? undefined;
+}
+
+/** How far a timetable has been handled: `dueAt` is its next slot. */
+type Cursor = Pick<Rows["timetables"], "pipeline" | "partition" | "dueAt">;
+
+export function dueCursors(sql: Sql, now: Date, most: number): Promise<Cursor[]> {
+  return sql.query(
+    "select pipeline, partition, due_at from timetables where due_at <= $1 order by due_at limit $2",
+    [now, most],
+  );
+}
+
+export function moveCursors(sql: Sql, cursors: Cursor[]): Promise<unknown> {
+  return sql.query(
+    `update timetables set due_at = c."dueAt"
+     from json_to_recordset($1) as c(pipeline text, partition text, "dueAt" timestamptz)
+     where timetables.pipeline = c.pipeline and timetables.partition = c.partition`,
+    [JSON.stringify(cursors)],
+  );
+}
+
+/** A cursor that is behind stays there, so that no slot is left unhandled. */
+export function saveTimetables(
+  sql: Sql,
+  rows: (TimetableKey & Timetable & { due: Date | undefined })[],
+  now: Date,
+): Promise<unknown> {
+  return sql.query(
+    `insert into timetables (pipeline, partition, start, eras, due_at)
+     select * from json_to_recordset($1) as t(pipeline text, partition text, start timestamptz, eras json, due timestamptz)
+     on conflict (pipeline, partition) do update set start = excluded.start, eras = excluded.eras,
+       due_at = least(excluded.due_at, case when timetables.due_at <= $2 then timetables.due_at end)`,
+    [JSON.stringify(rows), now],
+  );
+}
