@@ -3,8 +3,8 @@
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { from as copyFrom } from "pg-copy-streams";
-import { boundaryFromTrips } from "../src/markets/boundary/store.ts";
 import { seededRandom, uuidSeries } from "../sandbox/mds/activity.ts";
+import { boundaryFromTrips } from "../src/markets/boundary/measure.ts";
 import { dockless } from "./boundary/tuning-cities.ts";
 import { peakMemoryMb, withSignalbox } from "./market-rig.ts";
 

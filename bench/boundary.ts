@@ -1,10 +1,10 @@
 // Derives the boundaries of generated cities as their histories grow, and scores each on trips that it has not seen.
 //   npx tsx bench/boundary.ts [tuning | held-out] [trips...]
+import { type Random, seededRandom } from "../sandbox/mds/activity.ts";
 import { deriveBoundary } from "../src/markets/boundary/derive.ts";
 import { areaKm2, containsTest, type Spot } from "../src/markets/boundary/geometry.ts";
-import { SQUARES_PER_DEGREE } from "../src/markets/boundary/store.ts";
 import type { Point } from "../src/markets/places.ts";
-import { type Random, seededRandom } from "../sandbox/mds/activity.ts";
+import { SQUARES_PER_DEGREE } from "../src/markets/tables/records.ts";
 import type { City } from "./boundary/city.ts";
 import { coastCity, dockedMetro, dockedValley, gridCity } from "./boundary/held-out-cities.ts";
 import { docked, dockless } from "./boundary/tuning-cities.ts";

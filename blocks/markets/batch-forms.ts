@@ -1,6 +1,7 @@
 import type { ModalView } from "@slack/web-api";
-import { HISTORY_REPLACED } from "../../src/markets/feed-change.ts";
-import type { CityBatch, BatchCheck, BatchCity } from "../../src/markets/operations/batch.ts";
+import { HISTORY_REPLACED } from "../../src/markets/changes.ts";
+import type { BatchCity } from "../../src/markets/city-request.ts";
+import type { BatchCheck, CityBatch } from "../../src/markets/operations/batch.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import { input, modal, textBox } from "../forms.ts";

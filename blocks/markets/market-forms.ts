@@ -1,5 +1,5 @@
 import type { ModalView } from "@slack/web-api";
-import { type Boundary, describeBoundary } from "../../src/markets/boundary/store.ts";
+import { type Boundary, describeBoundary } from "../../src/markets/boundary/measure.ts";
 import type { Market } from "../../src/markets/market.ts";
 import type { MarketReport } from "../../src/markets/operations/read.ts";
 import { type FieldText, seenIn } from "../../src/model/edits.ts";

@@ -1,4 +1,4 @@
-import type { MarketOverview } from "../../src/markets/overview.ts";
+import type { MarketOverview } from "../../src/markets/market.ts";
 import { slash } from "../environment.ts";
 import { actions, type Blocks, button, context, section } from "../layout.ts";
 import { message } from "../message.ts";

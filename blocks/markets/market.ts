@@ -1,6 +1,6 @@
 import type { Button, ModalView } from "@slack/web-api";
+import { type Boundary, describeBoundary } from "../../src/markets/boundary/measure.ts";
 import { boundarySvg } from "../../src/markets/boundary/picture.ts";
-import { type Boundary, describeBoundary } from "../../src/markets/boundary/store.ts";
 import { describeDialects } from "../../src/markets/feed-access.ts";
 import {
   type DataReport,

@@ -9,16 +9,17 @@ import {
 } from "../../blocks/markets/batch-forms.ts";
 import { alreadyStarted } from "../../blocks/markets/onboard-form.ts";
 import { MAX_CSV_BYTES } from "../../src/markets/batch/limits.ts";
+import type { BatchCity } from "../../src/markets/city-request.ts";
 import { pastedCredentials } from "../../src/markets/mds/credentials.ts";
-import { type BatchCity, checkBatch, loadBatch, startBatch } from "../../src/markets/operations/batch.ts";
+import { checkBatch, loadBatch, startBatch } from "../../src/markets/operations/batch.ts";
 import { setCredentials } from "../../src/markets/operations/credentials.ts";
 import { failedOnboardings } from "../../src/markets/operations/failed.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { refuseIfClosed } from "../toolkit/closed-forms.ts";
 import type { ActionContext, ViewContext } from "../toolkit/feature.ts";
 import { follow } from "../toolkit/follow.ts";
-import { labelOfOnboarding } from "./progress.ts";
 import { blameInput, showModal } from "./modals.ts";
+import { labelOfOnboarding } from "./progress.ts";
 
 /** One mistyped city must not pass for a wrong token. */
 const CITIES_TRIED = 3;

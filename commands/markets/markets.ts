@@ -1,21 +1,21 @@
 import { z } from "zod";
 import { modal } from "../../blocks/forms.ts";
 import { section } from "../../blocks/layout.ts";
-import { type Ending, endingQuestion, marketModal } from "../../blocks/markets/market.ts";
 import { type ListPage, marketList } from "../../blocks/markets/market-list.ts";
+import { type Ending, endingQuestion, marketModal } from "../../blocks/markets/market.ts";
+import { allows, isTransition } from "../../src/markets/life-cycle.ts";
+import { MARKET_STATES } from "../../src/markets/market.ts";
+import { marketFor } from "../../src/markets/operations/life-cycle.ts";
+import { getMarket, listMarkets } from "../../src/markets/operations/read.ts";
+import { Refusal } from "../../src/model/errors.ts";
 import type { Message } from "../../src/model/message.ts";
 import { authorize } from "../../src/model/permissions.ts";
-import { allows, isTransition } from "../../src/markets/life-cycle.ts";
-import { getMarket, listMarkets } from "../../src/markets/operations/read.ts";
-import { marketFor } from "../../src/markets/operations/life-cycle.ts";
-import { MARKET_STATES } from "../../src/markets/overview.ts";
-import { Refusal } from "../../src/model/errors.ts";
 import type { ActionContext, Context, VerbContext } from "../toolkit/feature.ts";
 import { openBoundary, sendGeoJson } from "./boundary.ts";
 import { deleteAndTell, openEdit, pauseAndTell, restoreAndTell, resumeAndTell } from "./change.ts";
 import { marketPage, marketToChange, mayChangeMarkets } from "./market-action.ts";
-import { openCredentials } from "./rotate-credentials.ts";
 import { showModal } from "./modals.ts";
+import { openCredentials } from "./rotate-credentials.ts";
 
 type OnMarket = (context: Context, typed: string) => Promise<void>;
 

@@ -1,23 +1,22 @@
 import { button } from "../../blocks/layout.ts";
+import { SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import {
-  boundaryPicture,
   boundaryButtons,
+  boundaryPicture,
   dataQuality,
   marketTitle,
   uncheckedPositions,
 } from "../../blocks/markets/market.ts";
-import { SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import { retryButton, STEPS_THAT_JUDGE_FIELDS } from "../../blocks/markets/retry-button.ts";
 import { verbButton } from "../../blocks/run-buttons.ts";
-import { plural } from "../../src/model/text/words.ts";
-import { marketsUnchecked } from "../../src/markets/ingest/data-report.ts";
 import { marketKey } from "../../src/markets/key.ts";
-import { loadMarket } from "../../src/markets/market.ts";
 import { getMarket } from "../../src/markets/operations/read.ts";
+import { loadMarket, marketsUnchecked } from "../../src/markets/tables/markets.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import type { Run } from "../../src/model/run.ts";
-import type { ProgressExtension } from "../toolkit/feature.ts";
+import { plural } from "../../src/model/text/words.ts";
 import type { Sql } from "../../src/platform/storage/database.ts";
+import type { ProgressExtension } from "../toolkit/feature.ts";
 
 const cityOf = ({ params }: Run): { name: string; operator: string } => ({
   name: params.city as string,

@@ -1,9 +1,11 @@
 import { DAY } from "../model/clock.ts";
+import type { Sql } from "../platform/storage/database.ts";
 import { type CityRequest, fieldLabel, MAX_HISTORY_DAYS } from "./city-request.ts";
 import { DETAIL_FIELDS } from "./details.ts";
 import type { Market, MarketDetails } from "./market.ts";
 import { hourOf } from "./mds/hours.ts";
 import { formatPlaces, type Place } from "./places.ts";
+import { holdsRecords } from "./tables/hours.ts";
 
 export function historyStart(now: Date, historyDays: number): Date {
   return new Date(hourOf(now) - historyDays * DAY);
@@ -69,4 +71,20 @@ export function sharedFeedWarning(
 ): string | undefined {
   const other = others.find(({ key, mdsUrl }) => mdsUrl === request.mdsUrl && key !== request.key);
   return other && `It has the same MDS URL as ${other.name}, so both would get the same trips.`;
+}
+
+export const HISTORY_REPLACED = "History: the stored trips and events are deleted, and read from the new URL";
+
+export const HOW_TO_ANSWER =
+  'Give sameFeed=yes to keep them, or sameFeed=no to replace them (--same-feed in a terminal, the column "Same feed" in a CSV).';
+
+/** A new URL may be the old feed at a new address, or the right city in place of a wrong one. Only a person knows. */
+export async function sameFeedQuestion(
+  sql: Sql,
+  market: Market | undefined,
+  { mdsUrl }: CityRequest,
+): Promise<string | undefined> {
+  if (!market || market.mdsUrl === mdsUrl) return undefined;
+  if (!(await holdsRecords(sql, market.id))) return undefined;
+  return `${market.name} has trips and events from ${market.mdsUrl}. Is the new URL the same feed?`;
 }

@@ -179,3 +179,12 @@ export function describeProblems(problems: Problems): string {
     .map(([field, problem]) => `${fieldLabel(field)}: ${problem}`)
     .join(" ");
 }
+
+export interface BatchCity extends CityRequest {
+  row: number;
+  /** Values of the parameters that the project added. */
+  extras: JsonObject;
+  /** Set when the market exists: what would change. */
+  changes?: string[];
+  warning?: string;
+}

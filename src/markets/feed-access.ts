@@ -2,15 +2,16 @@ import type { Settings } from "../model/settings.ts";
 import type { Sql } from "../platform/storage/database.ts";
 import { type CityRequest, DEFAULT_HISTORY_DAYS, describeProblems } from "./city-request.ts";
 import type { Problems } from "./details.ts";
-import { latestTripEnds } from "./ingest/stored-positions.ts";
 import { marketKey, slug } from "./key.ts";
-import { loadMarket, type Market } from "./market.ts";
+import type { Market } from "./market.ts";
 import { type Credentials, credentialsSchema, secretsIn } from "./mds/credentials.ts";
 import { detectDialects, type FeedDialects, moreTripEnds } from "./mds/detect.ts";
 import { FeedError } from "./mds/feed-error.ts";
-import { operatorGate } from "./mds/operator-limit.ts";
-import { openSession, type FeedSession } from "./mds/session.ts";
+import { type FeedSession, openSession } from "./mds/session.ts";
 import type { Point } from "./places.ts";
+import { loadMarket, unretiredMarketsOf } from "./tables/markets.ts";
+import { operatorGate } from "./tables/pace.ts";
+import { latestTripEnds } from "./tables/records.ts";
 import { anotherCity, contradictions } from "./whereabouts.ts";
 
 /** What it takes to reach operators' feeds. A task's context is one; operations make one from their services. */
@@ -81,11 +82,7 @@ export function sessionFor(
 
 /** The operator's markets that are not retired and use the same credentials as this feed. */
 export async function marketsSharingCredentials(sql: Sql, feed: Feed): Promise<Market[]> {
-  const markets = await sql.query<Market>(
-    `select m.* from markets m left join partitions p on p.set = 'market' and p.key = m.key
-     where m.operator_key = $1 and p.retired_at is null order by m.synced_at desc nulls last`,
-    [slug(feed.operator)],
-  );
+  const markets = await unretiredMarketsOf(sql, slug(feed.operator));
   return markets.filter((market) => credentialsName(market) === credentialsName(feed));
 }
 

@@ -1,3 +1,5 @@
+import type { KnownOperator } from "./tables/markets.ts";
+
 import { createHash } from "node:crypto";
 
 /** Latin letters that Unicode does not split into a plain letter and an accent. */
@@ -33,4 +35,15 @@ export function slug(name: string): string {
 
 export function marketKey(operator: string, city: string): string {
   return `${slug(operator)}-${slug(city)}`;
+}
+
+export const CITY_PLACEHOLDER = "‹city›";
+
+/** The operator's feed URL with the city left open, if its newest city's URL has that city's name in it. */
+export function urlPatternOf({ cities: [newest] }: KnownOperator): string | undefined {
+  if (!newest) return undefined;
+  const { origin, pathname, search } = new URL(newest.mdsUrl);
+  const segments = pathname.split("/");
+  const at = segments.lastIndexOf(slug(newest.name));
+  return at < 0 ? undefined : origin + segments.with(at, CITY_PLACEHOLDER).join("/") + search;
 }

@@ -1,9 +1,5 @@
 import { Refusal } from "../model/errors.ts";
-import type { Sql } from "../platform/storage/database.ts";
-import { ONBOARD_CITY } from "./city-request.ts";
-import type { MarketOverview } from "./overview.ts";
-
-type MarketState = MarketOverview["state"];
+import type { MarketOverview, MarketState } from "./market.ts";
 
 /** The states that each change may start from. Onboarding leads to `active` from any state but `paused`. */
 const TRANSITIONS = {
@@ -49,22 +45,4 @@ export function checkTransition(
     throw beingOnboarded(name, operator);
   if (!allows(state, transition))
     throw new Refusal("conflict", `${name} (${operator}) ${whyNot(state, transition)}`);
-}
-
-/** An onboarding changes its market once, and never after a later onboarding, a retirement or a deletion. */
-export async function isSettled(sql: Sql, key: string, runId: number): Promise<boolean> {
-  const rows = await sql.query("select from market_onboardings where key = $1 and settled_run_id >= $2", [
-    key,
-    runId,
-  ]);
-  return rows.length > 0;
-}
-
-/** Up to that run, or else every onboarding so far. */
-export async function settleOnboardings(sql: Sql, key: string, runId?: number): Promise<void> {
-  await sql.query(
-    `insert into market_onboardings as o values ($1, coalesce($2, (select max(id) from runs where pipeline = $3), 0))
-     on conflict (key) do update set settled_run_id = greatest(o.settled_run_id, excluded.settled_run_id)`,
-    [key, runId, ONBOARD_CITY],
-  );
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { describeDialects } from "./feed-access.ts";
+import { MARKET_STATES } from "./market.ts";
 import type { MarketReport } from "./operations/read.ts";
-import { MARKET_STATES } from "./overview.ts";
 
 export const overviewSchema = z.object({
   key: z.string(),

@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { operatorGate } from "../../src/markets/mds/operator-limit.ts";
 import { startSampleOperator } from "../../sandbox/mds/operator.ts";
+import { operatorGate } from "../../src/markets/tables/pace.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { settingsFile, startMarkets } from "./setup.ts";
 

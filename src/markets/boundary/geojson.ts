@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf, Refusal } from "../../model/errors.ts";
 import type { Market } from "../market.ts";
 import type { MultiPolygon, Position } from "./geometry.ts";
-import type { Boundary } from "./store.ts";
+import type { Boundary } from "./measure.ts";
 
 export const MAX_GEOJSON_BYTES = 2 * 2 ** 20;
 

@@ -2,7 +2,7 @@ import { escapeXml, FONT } from "../../platform/pictures/svg.ts";
 import type { MarketDetails } from "../market.ts";
 import { KM_PER_DEGREE } from "../places.ts";
 import type { Position } from "./geometry.ts";
-import { type Boundary, describeSize } from "./store.ts";
+import { type Boundary, describeSize } from "./measure.ts";
 
 const WIDTH = 900;
 const MAP_HEIGHT = 600;

@@ -2,14 +2,14 @@ import { plural } from "../../model/text/words.ts";
 import { path, type Wire } from "../../interfaces/cli/client.ts";
 import { table } from "../../interfaces/cli/table.ts";
 import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";
-import type { MarketJson } from "../market-json.ts";
 import { Refusal } from "../../model/errors.ts";
-import { type BoundaryFacts, describeBoundary } from "../boundary/store.ts";
+import { type BoundaryFacts, describeBoundary } from "../boundary/measure.ts";
 import { DETAIL_FIELDS } from "../details.ts";
 import { describeDeviations } from "../ingest/data-report.ts";
 import { checkTransition } from "../life-cycle.ts";
+import type { MarketJson } from "../market-json.ts";
+import type { MarketOverview } from "../market.ts";
 import type { StoredCredentials } from "../operations/credentials.ts";
-import type { MarketOverview } from "../overview.ts";
 import { readCredentials, readGivenFile } from "./files.ts";
 
 type Action = (call: VerbCall, name: string) => Promise<VerbResult>;

@@ -5,7 +5,7 @@ import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";
 import { followRuns } from "../../interfaces/cli/wait.ts";
 import type { RunJson } from "../../interfaces/http/run-json.ts";
 import { Refusal } from "../../model/errors.ts";
-import { HOW_TO_ANSWER } from "../feed-change.ts";
+import { HOW_TO_ANSWER } from "../changes.ts";
 import type { BatchCheck } from "../operations/batch.ts";
 import { readCredentials, readGivenFile } from "./files.ts";
 

@@ -1,5 +1,6 @@
-import type { Database } from "../../platform/storage/database.ts";
+import type { Database, Sql } from "../../platform/storage/database.ts";
 import type { Market } from "../market.ts";
+import { FeedError } from "../mds/feed-error.ts";
 import {
   type Answer,
   type FeedEndpoint,
@@ -7,14 +8,16 @@ import {
   fetchRecentEvents,
   refusedCredentials,
 } from "../mds/feed.ts";
-import { FeedError } from "../mds/feed-error.ts";
+import type { Repair } from "../mds/fields.ts";
 import { type HourRecords, readHourRecords } from "../mds/hour-records.ts";
 import { hourOf } from "../mds/hours.ts";
 import { sentPositions } from "../mds/records.ts";
 import type { FeedSession } from "../mds/session.ts";
 import { RECORD_KINDS, type RecordKind } from "../mds/versions.ts";
-import { locateReply } from "../whereabouts.ts";
-import { type DueHour, type Gap, type Reading, type StoredCounts, storeReading } from "./hour-store.ts";
+import { clearDeviations, type DueHour, type Gap } from "../tables/hours.ts";
+import { tripEndsOfHoursWith } from "../tables/records.ts";
+import { locate, locateReply } from "../whereabouts.ts";
+import { type Reading, type StoredCounts, storeReading } from "./hour-store.ts";
 
 export interface FeedReader {
   db: Database;
@@ -119,4 +122,19 @@ export async function readOpenHour(reader: FeedReader): Promise<StoredCounts | {
     if (error instanceof FeedError) return { unavailable: error.message };
     throw error;
   }
+}
+
+const IN_DOUBT: Repair[] = ["unchecked_coordinates", "swapped_coordinates"];
+
+/**
+ * Judges the hours whose positions were unchecked or swapped by what is known of the market now. If they are stored the
+ * wrong way round they become due again, and this returns true.
+ */
+export async function reviewStoredPositions(sql: Sql, market: Market, now: Date): Promise<boolean> {
+  const ends = await tripEndsOfHoursWith(sql, market.id, IN_DOUBT);
+  const located = locate(ends, market);
+  if (!located || located.unchecked) return false;
+  if (located.swaps) await clearDeviations(sql, market.id, IN_DOUBT, now);
+  else await clearDeviations(sql, market.id, ["unchecked_coordinates"], null);
+  return located.swaps;
 }

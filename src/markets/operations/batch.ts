@@ -1,42 +1,31 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { authorize } from "../../model/permissions.ts";
 import { resolveParams } from "../../definitions/params.ts";
 import type { Actor } from "../../model/actor.ts";
-import { DAY, later, SECOND } from "../../model/clock.ts";
+import { SECOND } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
-import type { JsonObject } from "../../model/json.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import { triggerMany } from "../../operations/runs/trigger.ts";
-import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
+import type { Services } from "../../services.ts";
 import type { CsvRow } from "../batch/csv.ts";
+import { HOW_TO_ANSWER, sharedFeedWarning } from "../changes.ts";
 import {
   addedByProject,
-  type CityRequest,
+  type BatchCity,
   describeProblems,
   ONBOARD_CITY,
   paramsOf,
   readCityRequest,
 } from "../city-request.ts";
 import { credentialsName, missingCredentials } from "../feed-access.ts";
-import { HOW_TO_ANSWER } from "../feed-change.ts";
-import { sharedFeedWarning } from "../changes.ts";
 import { slug } from "../key.ts";
-import type { Market } from "../market.ts";
 import { RECORD_KINDS } from "../mds/versions.ts";
+import { marketNames, saveCities, savedCities } from "../tables/markets.ts";
 import { marketsBeingOnboarded } from "./find.ts";
 import { alreadyOnboarding, overExisting, previewUpdate } from "./onboard.ts";
-
-export interface BatchCity extends CityRequest {
-  row: number;
-  /** Values of the parameters that the project added. */
-  extras: JsonObject;
-  /** Set when the market exists: what would change. */
-  changes?: string[];
-  warning?: string;
-}
 
 export interface CityBatch {
   id: string;
@@ -60,8 +49,6 @@ export interface BatchCheck {
   ignoredColumns: string[];
 }
 
-const PREVIEW_LASTS = DAY;
-
 export function onboardingPipeline({ project }: Services): Pipeline {
   const pipeline = project.pipelines.find(({ name }) => name === ONBOARD_CITY);
   if (!pipeline)
@@ -81,9 +68,7 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
   const { rows, ignoredColumns } = readCityTable(csv, pipeline.params);
   const underWay = await marketsBeingOnboarded(db);
   const cities = new Map<string, BatchCity>();
-  const feeds = await db.query<Pick<Market, "key" | "name" | "mdsUrl">>(
-    "select key, name, mds_url from markets",
-  );
+  const feeds = await marketNames(db);
 
   async function checkRow({ row, cells, problem }: CsvRow): Promise<string | undefined> {
     if (problem) return problem;
@@ -119,20 +104,12 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
   if (problems.length > 0) return { batch: null, problems, ignoredColumns };
 
   const id = `batch-${randomUUID()}`;
-  await db.query("delete from market_batches where created_at < $1", [later(clock.now(), -PREVIEW_LASTS)]);
-  await db.query("insert into market_batches (id, cities, created_at) values ($1, $2, $3)", [
-    id,
-    JSON.stringify([...cities.values()]),
-    clock.now(),
-  ]);
+  await saveCities(db, id, [...cities.values()], clock.now());
   return { batch: await loadBatch(services, id), problems, ignoredColumns };
 }
 
 export async function loadBatch({ db, project }: Services, id: string): Promise<CityBatch> {
-  const [stored] = await db.query<{ cities: BatchCity[] }>(
-    "select cities from market_batches where id = $1",
-    [id],
-  );
+  const [stored] = await savedCities(db, id);
   if (!stored) throw new Refusal("not_found", "That preview has expired. Upload the file again.");
   const feeds = new Map<string, BatchCity[]>();
   for (const city of stored.cities) {

@@ -1,12 +1,13 @@
-import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
+import { authorize } from "../../model/permissions.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
 import type { Services } from "../../services.ts";
 import { readGeoJson } from "../boundary/geojson.ts";
 import { areaKm2 } from "../boundary/geometry.ts";
-import { type Boundary, boundaryFromTrips, measureBoundary, saveBoundary } from "../boundary/store.ts";
+import { type Boundary, boundaryFromTrips, measureBoundary } from "../boundary/measure.ts";
 import type { Market } from "../market.ts";
+import { saveBoundary } from "../tables/boundaries.ts";
 import { findMarket } from "./find.ts";
 
 export interface BoundaryChange {

@@ -3,16 +3,15 @@ import { didYouMean } from "../../model/text/suggest.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { marketKey, slug } from "../key.ts";
 import { beingOnboarded } from "../life-cycle.ts";
-import { loadMarket, type Market } from "../market.ts";
+import type { Market } from "../market.ts";
+import { loadMarket, marketNames } from "../tables/markets.ts";
 
 /** A market by its key, by operator and city, or by the city alone when only one operator has it. */
 export async function findMarket(sql: Sql, typed: string): Promise<Market> {
   const wanted = slug(typed.slice(0, 200));
   const exact = await loadMarket(sql, wanted);
   if (exact) return exact;
-  const known = await sql.query<Pick<Market, "key" | "name" | "operator">>(
-    "select key, name, operator from markets order by key",
-  );
+  const known = await marketNames(sql);
   const isMeant = ({ name, operator }: Pick<Market, "name" | "operator">): boolean =>
     [name, `${operator} ${name}`, `${name} ${operator}`].some((spelling) => slug(spelling) === wanted);
   const matches = known.filter(isMeant);

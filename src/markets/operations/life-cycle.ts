@@ -1,17 +1,17 @@
-import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { openPauses, type Pause, pausesAt, type PauseScope } from "../../model/pause.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
-import { mark } from "../../operations/runs/mark.ts";
-import { putPartition } from "../../operations/pipelines/partitions.ts";
 import { pause, resume } from "../../operations/pauses/pause.ts";
+import { putPartition } from "../../operations/pipelines/partitions.ts";
+import { mark } from "../../operations/runs/mark.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
 import type { Services } from "../../services.ts";
 import { MDS_SYNC, ONBOARD_CITY } from "../city-request.ts";
-import { dropOrphanedRecords } from "../feed-change.ts";
-import { checkTransition, settleOnboardings, type Transition } from "../life-cycle.ts";
+import { checkTransition, type Transition } from "../life-cycle.ts";
 import { type Market, MARKET_SET } from "../market.ts";
-import { loadOverviews } from "../overview.ts";
+import { dropOrphanedRecords } from "../tables/hours.ts";
+import { deleteMarketRow, loadOverviews, settleOnboardings } from "../tables/markets.ts";
 import { keyOnboardedBy } from "./failed.ts";
 import { findMarket, marketsBeingOnboarded } from "./find.ts";
 
@@ -93,7 +93,7 @@ export async function deleteMarket(services: Services, actor: Actor, typed: stri
   await giveUpFailures(services, actor, key, `${name} was deleted`);
   await services.engine.transact(async (batch) => {
     const { tx, snapshot } = batch;
-    await tx.query("delete from markets where key = $1", [key]);
+    await deleteMarketRow(tx, key);
     await settleOnboardings(tx, key);
     // Past runs refer to the retired key, so it stays, without values for a new market to inherit.
     await tx.query(

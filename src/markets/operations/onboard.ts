@@ -1,15 +1,22 @@
 import { hash } from "node:crypto";
 import { marketAsText } from "../../../blocks/markets/detail-inputs.ts";
-import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import { trigger } from "../../operations/runs/trigger.ts";
-import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
-import { historyDaysOf, onboardingChanges, sharedFeedWarning } from "../changes.ts";
+import type { Services } from "../../services.ts";
+import {
+  HISTORY_REPLACED,
+  historyDaysOf,
+  HOW_TO_ANSWER,
+  onboardingChanges,
+  sameFeedQuestion,
+  sharedFeedWarning,
+} from "../changes.ts";
 import {
   addedByProject,
   type CityRequest,
@@ -20,10 +27,9 @@ import {
 } from "../city-request.ts";
 import type { Problems } from "../details.ts";
 import { marketsSharingCredentials } from "../feed-access.ts";
-import { HISTORY_REPLACED, HOW_TO_ANSWER, sameFeedQuestion } from "../feed-change.ts";
-import { keyClash, loadMarket } from "../market.ts";
+import { keyClash } from "../market.ts";
 import { credentialsFrom } from "../mds/credentials.ts";
-import { loadOverviews } from "../overview.ts";
+import { loadMarket, loadOverviews } from "../tables/markets.ts";
 import { keyOnboardedBy } from "./failed.ts";
 import { tryFeed } from "./feed-check.ts";
 import { marketsBeingOnboarded } from "./find.ts";

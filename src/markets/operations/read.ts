@@ -1,11 +1,13 @@
-import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Services } from "../../services.ts";
-import { type Boundary, loadBoundary } from "../boundary/store.ts";
-import { type DataReport, loadDataReport } from "../ingest/data-report.ts";
+import type { Boundary } from "../boundary/measure.ts";
+import type { DataReport } from "../ingest/data-report.ts";
 import { slug } from "../key.ts";
-import type { Market } from "../market.ts";
-import { loadOverviews, type MarketOverview } from "../overview.ts";
+import type { Market, MarketOverview } from "../market.ts";
+import { loadBoundary } from "../tables/boundaries.ts";
+import { loadDataReport } from "../tables/hours.ts";
+import { type KnownOperator, knownOperators, loadOverviews } from "../tables/markets.ts";
 import { findMarket } from "./find.ts";
 
 /** `search` matches part of a key, city or operator, or a whole state. */
@@ -49,18 +51,7 @@ export async function getMarket(
   };
 }
 
-export interface KnownOperator {
-  key: string;
-  name: string;
-  /** Newest first. */
-  cities: Pick<Market, "key" | "name" | "mdsUrl" | "timezone">[];
-}
-
 export async function listOperators({ db, project }: Services, actor: Actor): Promise<KnownOperator[]> {
   authorize(project.settings, actor, { kind: "read" });
-  return db.query<KnownOperator>(
-    `select operator_key as key, (array_agg(operator order by id))[1] as name,
-       json_agg(json_build_object('key', key, 'name', name, 'mdsUrl', mds_url, 'timezone', timezone) order by id desc) as cities
-     from markets group by operator_key order by operator_key`,
-  );
+  return knownOperators(db);
 }

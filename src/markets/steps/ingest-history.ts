@@ -2,16 +2,22 @@ import { count, plural } from "../../../blocks/words.ts";
 import { HOUR } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { Misplaced } from "../feed-access.ts";
-import { type DataTotals, describeDeviations, loadDataReport, loadTotals } from "../ingest/data-report.ts";
-import { hoursToRead, markTimeBeforeService } from "../ingest/hour-store.ts";
-import { markClosures } from "../ingest/quiet-hours.ts";
+import { type DataTotals, describeDeviations } from "../ingest/data-report.ts";
 import { kindsOf } from "../ingest/read-hours.ts";
-import { latestTripEnds } from "../ingest/stored-positions.ts";
 import type { Market } from "../market.ts";
 import { hourOf } from "../mds/hours.ts";
+import {
+  historyCounts,
+  hoursToRead,
+  loadDataReport,
+  loadTotals,
+  markClosures,
+  markTimeBeforeService,
+} from "../tables/hours.ts";
+import { noteIngested } from "../tables/markets.ts";
+import { latestTripEnds } from "../tables/records.ts";
 import { contradictions } from "../whereabouts.ts";
-import { failFastForPeople } from "./feed-errors.ts";
-import { marketOf, type StepContext } from "./onboarding.ts";
+import { failFastForPeople, marketOf, type StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor } from "./reading.ts";
 
 /** With more of its hours failing than this, a history is not worth calling ingested. */
@@ -50,10 +56,7 @@ export function ingestHistory(context: StepContext, key: string): Promise<DataTo
     if (problems) throw new Misplaced(problems);
     await markTimeBeforeService(sql, market.id);
     await markClosures(sql, market);
-    await sql.query(
-      "update markets set read_until = greatest(read_until, $2), synced_at = $3 where id = $1",
-      [market.id, until, context.now()],
-    );
+    await noteIngested(sql, market, until, context.now());
 
     const { trips, events, rejected, gapHours, deviations } = await loadDataReport(
       sql,
@@ -74,21 +77,7 @@ export function ingestHistory(context: StepContext, key: string): Promise<DataTo
 }
 
 async function refuseEmptyHistory({ sql }: StepContext, market: Market, asked: number): Promise<void> {
-  const [hours] = await sql.query<{
-    had: number;
-    failed: number;
-    added: number;
-    rejected: number;
-    cause: string;
-  }>(
-    `select count(*) filter (where state = 'complete' and kind = 'trips') as had,
-       count(*) filter (where gap in ('failed', 'wrong_hour')) as failed,
-       sum(added) as added, sum(rejected) as rejected,
-       mode() within group (order by gap_detail) as cause
-     from mds_hours where market_id = $1`,
-    [market.id],
-  );
-  const { had, failed, added, rejected, cause } = hours!;
+  const { had, failed, added, rejected, cause } = await historyCounts(sql, market.id);
   if (failed > asked * MOST_FAILED_SHARE)
     throw new Error(`${count(failed)} of ${plural(asked, "request")} failed. ${cause}`);
   if (had === 0)

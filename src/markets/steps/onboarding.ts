@@ -3,26 +3,28 @@ import type { TaskContext } from "../../definitions/task-context.ts";
 import { PermanentError } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { boundaryFromTrips, describeBoundary, loadBoundary, saveBoundary } from "../boundary/store.ts";
-import { historyStart } from "../changes.ts";
+import { boundaryFromTrips, describeBoundary } from "../boundary/measure.ts";
+import { historyStart, HOW_TO_ANSWER, sameFeedQuestion } from "../changes.ts";
 import { type CityRequest, describeProblems, readCityRequest } from "../city-request.ts";
 import { checkFeed, describeDialects, storeCredentials } from "../feed-access.ts";
-import { dropOrphanedRecords, forgetHistory, HOW_TO_ANSWER, sameFeedQuestion } from "../feed-change.ts";
 import { slug } from "../key.ts";
-import { isSettled, settleOnboardings } from "../life-cycle.ts";
-import {
-  keyClash,
-  loadMarket,
-  lockMarket,
-  type Market,
-  MARKET_SET,
-  NO_DETAILS,
-  partitionValues,
-  saveMarket,
-} from "../market.ts";
+import { keyClash, type Market, MARKET_SET, NO_DETAILS, partitionValues } from "../market.ts";
 import { credentialsFrom } from "../mds/credentials.ts";
 import type { FeedDialects } from "../mds/detect.ts";
-import { failFastForPeople } from "./feed-errors.ts";
+import { FeedError } from "../mds/feed-error.ts";
+import { loadBoundary, saveBoundary } from "../tables/boundaries.ts";
+import { dropOrphanedRecords } from "../tables/hours.ts";
+import {
+  forgetHistory,
+  hasStoredCredentials,
+  isSettled,
+  loadMarket,
+  lockMarket,
+  noteStoredCredentials,
+  saveMarket,
+  settleOnboardings,
+  setUnfinished,
+} from "../tables/markets.ts";
 
 export type StepContext = Omit<TaskContext<unknown, unknown>, "inputs">;
 
@@ -70,8 +72,9 @@ export async function checkCredentials(context: StepContext): Promise<FeedDialec
     context.progress("checked already");
     return (await settledMarket(context, request)).dialects;
   }
-  const storedBefore = await sql.query("select from mds_credential_runs where run_id = $1", [run.id]);
-  const given = storedBefore.length > 0 ? undefined : credentialsFrom(context.params as JsonObject);
+  const given = (await hasStoredCredentials(sql, run.id))
+    ? undefined
+    : credentialsFrom(context.params as JsonObject);
   if (typeof given === "string") throw new PermanentError(given);
   const existing = await loadMarket(sql, request.key);
   const clash = keyClash(existing, request.operator);
@@ -80,7 +83,7 @@ export async function checkCredentials(context: StepContext): Promise<FeedDialec
   const dialects = await failFastForPeople(() => checkFeed(context, request, given, { tries: 2 }));
   if (given) {
     await storeCredentials(context, request, given);
-    await sql.query("insert into mds_credential_runs values ($1) on conflict do nothing", [run.id]);
+    await noteStoredCredentials(sql, run.id);
   }
   context.progress(describeDialects(dialects));
   return dialects;
@@ -118,7 +121,7 @@ async function applyRequest(
       historyFrom: historyStart(context.now(), historyDays),
       createdAt: context.now(),
     });
-    if (!existing) await tx.query("update markets set unfinished = true where key = $1", [key]);
+    if (!existing) await setUnfinished(tx, key, true);
     await settleOnboardings(tx, key, run.id);
     return market;
   });
@@ -156,7 +159,7 @@ export async function setUpSync(context: StepContext, key: string): Promise<void
     values: partitionValues(market),
     ...(market.unfinished && { active: true }),
   });
-  await context.sql.query("update markets set unfinished = false where key = $1", [key]);
+  await setUnfinished(context.sql, key, false);
   context.progress(retiredAt ? "none: the market stays retired" : "every 5 minutes");
 }
 
@@ -173,4 +176,13 @@ export async function assignBoundary(context: StepContext, key: string): Promise
   }
   progress(`${derived ? "" : `kept the ${boundary.source} one: `}${describeBoundary(boundary)}`);
   return { areaKm2: boundary.areaKm2, parts: boundary.parts, coverage: boundary.coverage };
+}
+
+/** Retrying a refused token or a wrong URL would only delay the alert. */
+export async function failFastForPeople<Result>(work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof FeedError && error.needsPerson ? new PermanentError(error.message) : error;
+  }
 }

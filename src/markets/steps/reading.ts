@@ -1,17 +1,18 @@
 import { DAY, later } from "../../model/clock.ts";
-import { sessionFor, storedCredentials, checkFeed, describeDialects } from "../feed-access.ts";
-import { type DueHour, rereadEmptyHours } from "../ingest/hour-store.ts";
+import { checkFeed, describeDialects, sessionFor, storedCredentials } from "../feed-access.ts";
 import {
+  type FeedReader,
   type HourResult,
   kindsOf,
-  type FeedReader,
   readHours,
   VersionRefused,
 } from "../ingest/read-hours.ts";
 import type { Market } from "../market.ts";
-import { detectDialects, type FeedDialects } from "../mds/detect.ts";
+import { detectDialects } from "../mds/detect.ts";
 import { FeedError } from "../mds/feed-error.ts";
 import { formatHour } from "../mds/hours.ts";
+import { type DueHour, kindsServedSince, rereadEmptyHours } from "../tables/hours.ts";
+import { setDialects } from "../tables/markets.ts";
 import type { StepContext } from "./onboarding.ts";
 
 const MOST_HOURS_IN_MEMORY = 8;
@@ -27,11 +28,6 @@ export async function readerFor(context: StepContext, market: Market): Promise<F
   };
 }
 
-async function saveDialects({ sql }: StepContext, market: Market, dialects: FeedDialects): Promise<void> {
-  market.dialects = dialects;
-  await sql.query("update markets set dialects = $2 where id = $1", [market.id, JSON.stringify(dialects)]);
-}
-
 /** A day without a record may be a version that the feed accepts but does not have. Only records change the version. */
 export async function recheckSilentVersions(
   context: StepContext,
@@ -39,10 +35,7 @@ export async function recheckSilentVersions(
 ): Promise<void> {
   const { sql } = context;
   const now = context.now();
-  const heard = await sql.query<{ kind: string }>(
-    "select distinct kind from mds_hours where market_id = $1 and hour >= $2 and digest is not null",
-    [market.id, later(now, -DAY)],
-  );
+  const heard = await kindsServedSince(sql, market.id, later(now, -DAY));
   const silent = kindsOf(market).filter((kind) => !heard.some((row) => row.kind === kind));
   if (silent.length === 0) return;
   // Whatever else is wrong with the feed, reading its hours will say.
@@ -52,7 +45,8 @@ export async function recheckSilentVersions(
   for (const kind of silent) {
     if (!found?.proven.includes(kind) || found[kind]?.accept === market.dialects[kind]?.accept) continue;
     await rereadEmptyHours(sql, market.id, kind, now);
-    await saveDialects(context, market, { ...market.dialects, [kind]: found[kind] });
+    market.dialects = { ...market.dialects, [kind]: found[kind] };
+    await setDialects(sql, market);
     context.log(
       `The feed has its ${kind} in another version. It now speaks ${describeDialects(market.dialects)}.`,
     );
@@ -79,7 +73,8 @@ export async function readAndLog(
   } catch (error) {
     if (!(error instanceof VersionRefused)) throw error;
     const { market } = reader;
-    await saveDialects(context, market, await checkFeed(context, market, undefined, {}));
+    market.dialects = await checkFeed(context, market, undefined, {});
+    await setDialects(context.sql, market);
     context.log(`${error.message} It now speaks ${describeDialects(market.dialects)}.`);
     await readHours(
       reader,

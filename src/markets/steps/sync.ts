@@ -1,15 +1,13 @@
 import { plural } from "../../../blocks/words.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
-import { hoursToRead } from "../ingest/hour-store.ts";
-import { markClosures } from "../ingest/quiet-hours.ts";
-import { kindsOf, readOpenHour } from "../ingest/read-hours.ts";
+import { kindsOf, readOpenHour, reviewStoredPositions } from "../ingest/read-hours.ts";
 import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";
-import { reviewStoredPositions } from "../ingest/stored-positions.ts";
-import { loadMarket, type Market } from "../market.ts";
+import type { Market } from "../market.ts";
 import { formatHour, hourOf } from "../mds/hours.ts";
 import { marketsBeingOnboarded } from "../operations/find.ts";
-import { failFastForPeople } from "./feed-errors.ts";
-import { assignBoundary, type StepContext } from "./onboarding.ts";
+import { changedHoursOf, clearChanged, hoursToRead, markClosures, newestTripHour } from "../tables/hours.ts";
+import { clearHistoryReplaced, loadMarket, noteSynced } from "../tables/markets.ts";
+import { assignBoundary, failFastForPeople, type StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor, recheckSilentVersions } from "./reading.ts";
 
 export interface Synced {
@@ -84,18 +82,14 @@ export function syncMarket(context: StepContext, lookbackHours: number | undefin
 
     if (market.historyReplaced && !ownStart) {
       await context.markStale({ from: market.historyFrom, to: now }, "The market's history was replaced");
-      await sql.query("update markets set history_replaced = false where id = $1", [market.id]);
+      await clearHistoryReplaced(sql, market);
     }
     if (misplaced) await assignBoundary(context, market.key);
     const changedHours = await markConsumersStale(context, market);
     for (const [kind, detail] of failures)
       if (!answered.has(kind)) throw new Error(`No ${kind} could be read. ${detail}`);
     await refuseSilence(context, market, now);
-    await sql.query(
-      // An onboarding may have moved read_until back meanwhile, to read a longer history.
-      "update markets set read_until = case when read_until = $2 then $3 else read_until end, synced_at = $4 where id = $1",
-      [market.id, market.readUntil, ownStart ? market.readUntil : until, now],
-    );
+    await noteSynced(sql, market, ownStart ? market.readUntil : until, now);
     const { withdrawn } = synced;
     const facts = [
       plural(synced.trips, "new trip"),
@@ -121,30 +115,19 @@ async function startBesideOnboarding({ sql }: StepContext, market: Market): Prom
 
 /** The flag is cleared only afterwards, so that a crash in between repeats the marking rather than losing it. */
 async function markConsumersStale({ sql, markStale }: StepContext, market: Market): Promise<string[]> {
-  const changed = await sql.query<{ hour: Date }>(
-    "select distinct hour from mds_hours where market_id = $1 and changed order by 1",
-    [market.id],
-  );
+  const changed = await changedHoursOf(sql, market.id);
   for (const { hour } of changed) {
     await markStale(
       { from: hour, to: later(hour, HOUR) },
       `Late MDS data changed ${formatHour(hour.getTime())}:00 UTC`,
     );
-    await sql.query("update mds_hours set changed = false where market_id = $1 and hour = $2", [
-      market.id,
-      hour,
-    ]);
+    await clearChanged(sql, market.id, hour);
   }
   return changed.map(({ hour }) => formatHour(hour.getTime()));
 }
 
 async function refuseSilence({ sql }: StepContext, market: Market, now: Date): Promise<void> {
-  const [newest] = await sql.query<{ hour: Date; closedSince: number }>(
-    `select hour, (select count(*) from mds_hours where market_id = $1 and kind = 'trips' and state = 'no_service'
-                   and hour > newest.hour) as closed_since
-     from mds_hours newest where market_id = $1 and kind = 'trips' and state = 'complete' order by hour desc limit 1`,
-    [market.id],
-  );
+  const [newest] = await newestTripHour(sql, market.id);
   if (newest && now.getTime() - newest.hour.getTime() > LONGEST_SILENCE + (newest.closedSince + 1) * HOUR)
     throw new Error(
       `The feed has served no trips since ${formatHour(newest.hour.getTime())}:00 UTC. If the service has stopped, pause or retire the market.`,

@@ -1,9 +1,10 @@
-import { isAllowed, isListed } from "../../model/permissions.ts";
 import { readerOf } from "../../alerts/notify/reader.ts";
 import { activeMutes, subscriptionsOf } from "../../alerts/notify/subscriptions.ts";
-import { loadOverviews, type MarketOverview } from "../../markets/overview.ts";
+import type { MarketOverview } from "../../markets/market.ts";
+import { loadOverviews } from "../../markets/tables/markets.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Reader } from "../../model/incident.ts";
+import { isAllowed, isListed } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import type { Mute, Subscription } from "../../model/subscription.ts";
 import { type Board, boardOf } from "../../reports/board.ts";

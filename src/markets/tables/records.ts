@@ -1,7 +1,12 @@
 import { hash } from "node:crypto";
-import type { Sql } from "../../platform/storage/database.ts";
+import { type Database, type Sql, sqlOn, withClient } from "../../platform/storage/database.ts";
+import type { Spot } from "../boundary/geometry.ts";
+import type { Repair } from "../mds/fields.ts";
 import type { Trip, VehicleEvent } from "../mds/records.ts";
 import type { RecordKind } from "../mds/versions.ts";
+import type { Point } from "../places.ts";
+
+// Tables: mds_trips, mds_events.
 
 type Cell = string | number | null | undefined;
 
@@ -73,7 +78,8 @@ function upsertInto({ name, columns }: Table<never>): string {
 }
 
 const TABLES = { trips: TRIPS, events: EVENTS };
-const UPSERTS = { trips: upsertInto(TRIPS), events: upsertInto(EVENTS) };
+export const UPSERT_TRIPS = upsertInto(TRIPS);
+export const UPSERT_EVENTS = upsertInto(EVENTS);
 
 /** An hour's records, ready to send. */
 export interface PackedRecords {
@@ -102,9 +108,14 @@ export async function upsertRecords(
   packed: PackedRecords,
 ): Promise<number> {
   const values = [marketId, hour, packed.keys, ...packed.columns];
-  const [result] = await sql.query<{ added: number }>(UPSERTS[packed.kind], values);
+  const [result] = await (packed.kind === "trips"
+    ? sql.query<{ added: number }>(UPSERT_TRIPS, values)
+    : sql.query<{ added: number }>(UPSERT_EVENTS, values));
   return result!.added;
 }
+
+const WITHDRAWN = `market_id = $1 and hour = $2
+  and key not in (select unnest(string_to_array($3, E'\\n', ''))::uuid) returning 1`;
 
 /** Removes what the hour held before and the operator no longer serves. Returns how many. */
 export async function withdrawOthers(
@@ -114,9 +125,66 @@ export async function withdrawOthers(
   packed: PackedRecords,
 ): Promise<number> {
   const withdrawn = await sql.search(
-    `delete from ${TABLES[packed.kind].name}
-     where market_id = $1 and hour = $2 and key not in (select unnest(${lines(3)})::uuid) returning 1`,
+    packed.kind === "trips"
+      ? `delete from mds_trips where ${WITHDRAWN}`
+      : `delete from mds_events where ${WITHDRAWN}`,
     [marketId, hour, packed.keys],
   );
   return withdrawn.length;
+}
+
+export async function deleteRecords(sql: Sql, marketId: number): Promise<void> {
+  await sql.search("delete from mds_trips where market_id = $1", [marketId]);
+  await sql.search("delete from mds_events where market_id = $1", [marketId]);
+}
+
+const SAMPLE_SIZE = 2_000;
+
+/** Where the newest trips ended: enough to tell where a market is. */
+export function latestTripEnds(sql: Sql, marketId: number): Promise<Point[]> {
+  return sql.query<Point>(
+    `select end_lat as lat, end_lng as lng from mds_trips where market_id = $1 and end_lat is not null
+     order by hour desc limit ${SAMPLE_SIZE}`,
+    [marketId],
+  );
+}
+
+export function tripEndsOfHoursWith(sql: Sql, marketId: number, repairs: Repair[]): Promise<Point[]> {
+  return sql.query(
+    `select end_lat as lat, end_lng as lng from mds_trips
+     where market_id = $1 and end_lat is not null and hour = any(array(
+       select hour from mds_hours where market_id = $1 and kind = 'trips' and deviations ?| $2::text[] order by hour desc limit 24))
+     limit ${SAMPLE_SIZE}`,
+    [marketId, repairs],
+  );
+}
+
+/** Squares of about 55 m: far finer than a boundary's cells, yet few enough to hold whatever the number of trips. */
+export const SQUARES_PER_DEGREE = 2_000;
+
+/** Where riders' trips start and end. Moves by the operator's own staff go to warehouses, and are left out. */
+const TRIP_ENDS = `
+  select lat, lng, (lat * ${SQUARES_PER_DEGREE})::integer as y, (lng * ${SQUARES_PER_DEGREE})::integer as x
+  from mds_trips, lateral (values (start_lat, start_lng), (end_lat, end_lng)) as ends (lat, lng)
+  where market_id = $1 and lat is not null and coalesce(trip_type, '') not in ('rebalance', 'maintenance')`;
+
+/** Without a timeout, as millions of trips can take longer than ordinary statements are allowed. */
+export function loadSquares(db: Database, marketId: number): Promise<Spot[]> {
+  return withClient(db.pool, (client) =>
+    sqlOn(client, 0).search<Spot>(
+      `select y::float8 / ${SQUARES_PER_DEGREE} as lat, x::float8 / ${SQUARES_PER_DEGREE} as lng, count(*)
+     from (${TRIP_ENDS}) as ends group by y, x`,
+      [marketId],
+    ),
+  );
+}
+
+export function pointsInSquares(db: Database, marketId: number, ys: number[], xs: number[]): Promise<Spot[]> {
+  return withClient(db.pool, (client) =>
+    sqlOn(client, 0).search<Spot>(
+      `select lat, lng, count(*) from (${TRIP_ENDS}) as ends
+     where (y, x) in (select * from unnest($2::integer[], $3::integer[])) group by lat, lng`,
+      [marketId, ys, xs],
+    ),
+  );
 }

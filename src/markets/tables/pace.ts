@@ -2,7 +2,9 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Settings } from "../../model/settings.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import type { Gate, Outcome } from "./sender.ts";
+import type { Gate, Outcome } from "../mds/sender.ts";
+
+// Table: mds_pace.
 
 export type RequestLimits = Pick<Settings["mds"], "concurrentRequests" | "requestsPerSecond">;
 
