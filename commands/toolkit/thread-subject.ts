@@ -1,4 +1,4 @@
-import { loadRuns } from "../../src/scheduler/engine/queries.ts";
+import { loadRuns } from "../../src/scheduler/tables/runs/load.ts";
 import type { Run } from "../../src/model/run.ts";
 import { failedRunsOf, getIncident } from "../../src/operations/alerts/incidents.ts";
 import { threadKey } from "../../src/platform/tables/outbox/messages.ts";

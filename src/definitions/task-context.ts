@@ -2,24 +2,20 @@ import type { Knex } from "knex";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { PartitionEdit, Partition } from "../model/partition.ts";
 import type { Settings } from "../model/settings.ts";
-import type { Period } from "../model/slot.ts";
 import type { Progress } from "../model/task.ts";
 import type { Database } from "../platform/storage/database.ts";
+import type { RunScope } from "../model/run-scope.ts";
 
 /** What a task is handed for one attempt. */
-export interface TaskContext<Inputs = Record<string, Json>, Params = JsonObject> {
+export interface TaskContext<Inputs = Record<string, Json>, Params = JsonObject> extends Omit<
+  RunScope,
+  "params"
+> {
   run: { id: number; pipeline: string; generation: number; startedBy: string | null };
   task: string;
   /** From 1, within the generation. */
   attempt: number;
-  date: string;
   zone: string;
-  /** Null for an ad hoc run. */
-  slot: Date | null;
-  /** An ad hoc run has those of the slot that was current when it was triggered. Null if the pipeline has no slots. */
-  period: Period | null;
-  previous: Period | null;
-  partition: { set: string; key: string; timezone: string | null; values: JsonObject } | null;
   /** Secret parameters are here in clear text, and are redacted from everything the task writes. */
   params: Params;
   inputs: Inputs;

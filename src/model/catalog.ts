@@ -2,6 +2,8 @@ import type { Partition } from "./partition.ts";
 import type { Pause } from "./pause.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Timetable } from "./slot.ts";
+import { isSlotted } from "./schedules/schedule-of.ts";
+import type { Run } from "./run.ts";
 
 /** What the planning rules need to know of the world. */
 export interface World {
@@ -24,4 +26,26 @@ export interface Catalog extends World {
   partition(set: string, key: string): Partition | undefined;
   /** The pipelines that name this one in `after`. */
   dependantsOf(pipeline: string): readonly Pipeline[];
+}
+
+/** The pipeline's active partition keys: all if `given` is empty, or else just that one. */
+export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): string[] {
+  if (!pipeline.partitions) return [""];
+  const active = catalog.partitionsOf(pipeline.partitions).filter((partition) => !partition.retiredAt);
+  return active.map((partition) => partition.key).filter((key) => given === "" || key === given);
+}
+
+/** The pipelines that get one run for each ad hoc run of this one that succeeds. */
+export function followersOf(catalog: Catalog, name: string): Pipeline[] {
+  return catalog.dependantsOf(name).filter((pipeline) => !isSlotted(pipeline, catalog.pipelines));
+}
+
+/** `maxActiveRuns` or, if the pipeline sets none, 1 while it has a schedule and 16 otherwise. */
+export function maxActiveRunsOf(
+  catalog: World,
+  { pipeline, partition }: Pick<Run, "pipeline" | "partition">,
+  ifRemoved?: Pipeline,
+): number {
+  const { maxActiveRuns } = catalog.pipelines.get(pipeline) ?? ifRemoved ?? {};
+  return maxActiveRuns ?? (catalog.timetableOf(pipeline, partition)?.eras.at(-1)?.rule ? 1 : 16);
 }

@@ -1,5 +1,6 @@
 import type { JsonObject } from "./json.ts";
 import type { Cadence, Slot } from "./slot.ts";
+import type { Rows } from "./rows.ts";
 
 export const OPEN_RUN_STATES = ["scheduled", "waiting", "blocked", "queued", "running"] as const;
 export const FINAL_RUN_STATES = ["succeeded", "failed", "cancelled", "skipped"] as const;
@@ -22,32 +23,24 @@ export type Origin = "schedule" | "manual" | "event" | "parent" | "rerun" | "bac
  */
 export type SkipKind = "replaced" | "missed" | "paused" | "marked" | "before-start" | "retired";
 
-export interface Run {
-  id: number;
-  pipeline: string;
+/** A row of `runs`. The fields named here are only narrowed or explained; `rows.ts` has the rest. */
+export interface Run extends Omit<Rows["runs"], "stalePending"> {
   /** Empty when the pipeline is not partitioned. */
   partition: string;
   /** The definition it started with; the newest until then. */
   version: string;
-  /** These five are null for an ad hoc run. */
+  /** Null for an ad hoc run, as are `slotKey`, `cadence`, `periodStart` and `periodEnd`. */
   slot: Date | null;
-  slotKey: string | null;
   cadence: Cadence | null;
-  periodStart: Date | null;
-  periodEnd: Date | null;
   /** The slot's date in `zone`; for an ad hoc run, the date it was triggered. */
   date: string;
-  zone: string;
   state: RunState;
-  generation: number;
   /** An index into `PRIORITIES`, after inheritance: lower goes first. */
   priority: number;
   origin: Origin;
   /** The `actorKey` of whoever asked for this generation. */
   startedBy: string | null;
   params: JsonObject;
-  sealedParams: string | null;
-  idempotencyKey: string | null;
   /** Runs of one rerun, backfill or batch share a group, and so one progress message. */
   groupId: string | null;
   /** Someone follows its progress, so its task changes are recorded too. */
@@ -71,8 +64,6 @@ export interface Run {
   stopping: "cancelled" | "skipped" | "succeeded" | "failed" | "rerun" | null;
   /** While it stops for a rerun: the task to rerun from; `*` for all, null for those that did not succeed. */
   rerunFrom: string | null;
-  openTasks: number;
-  failedTasks: number;
   /** Tasks that are queued, retrying or at work, as opposed to waiting for something outside. */
   busyTasks: number;
   /** It runs, but only waits for events or people, so it has given up its place under `maxActiveRuns`. */
@@ -81,24 +72,17 @@ export interface Run {
   deadline: Date | null;
   /** When it first succeeded, in any generation: a later rerun neither meets nor misses the deadline again. */
   succeededAt: Date | null;
-  createdAt: Date;
   /** When this generation had its slot and parents, and joined the queue. */
   readyAt: Date | null;
-  startedAt: Date | null;
-  finishedAt: Date | null;
 }
 
-/** A stored dependency. Release, `why`, rerun, staleness and forecasts all walk these. */
-export interface Edge {
-  childId: number;
+type EdgeRow = Rows["edges"];
+
+/** One run's dependency on another. Scheduling, `why`, reruns, staleness and forecasts all walk these. */
+export interface Edge extends EdgeRow {
   /** Null until the parent run exists; for a `fresh` edge, until one has satisfied it. */
   parentId: number | null;
-  parentPipeline: string;
-  parentPartition: string;
-  parentKey: string;
-  parentSlot: Date;
-  optional: boolean;
-  /** The parent's generation that the child was released with. */
+  /** The parent's generation that the child read. */
   readGeneration: number | null;
 }
 
@@ -112,4 +96,11 @@ export function slotOf(run: Run): Slot | undefined {
   if (!at || !key || !cadence || !start || !end) return undefined;
   const periodDate = cadence === "intraday" || cadence === "day" ? date : key.slice(1).padEnd(10, "-01");
   return { at, key, date, zone, cadence, period: { date: periodDate, start, end } };
+}
+
+export const UNSTARTABLE = "It could not start:";
+
+/** It failed at once over invalid parameters, and so has only the defaults. */
+export function lacksParams(run: Run): boolean {
+  return run.state === "failed" && run.reason !== null && run.reason.startsWith(UNSTARTABLE);
 }

@@ -1,4 +1,6 @@
 import type { Json } from "./json.ts";
+import type { Rows } from "./rows.ts";
+import type { Run } from "./run.ts";
 
 export const FINAL_TASK_STATES = ["succeeded", "failed", "upstream_failed", "cancelled", "skipped"] as const;
 export type TaskState = "pending" | "queued" | "running" | "retrying" | (typeof FINAL_TASK_STATES)[number];
@@ -30,18 +32,23 @@ export interface Progress {
   text?: string;
 }
 
+/** Columns that are large or that workers write by themselves. The scheduler's rules never see them. */
+type NotLoaded =
+  | "output"
+  | "progress"
+  | "checkpoint"
+  | `sealed${"Output" | "Checkpoint" | "Handle"}`
+  | "leaseUntil";
+
 /** A task's row exists once its run has started. It holds the current generation; `generations` holds earlier ones. */
-export interface Task extends TaskRef {
+export interface Task extends Omit<Rows["tasks"], NotLoaded | "holds"> {
   state: TaskState;
-  priority: number;
-  queue: string;
   /** Attempts begun in this generation. */
   attempts: number;
   /** Attempts that used up a retry. */
   failures: number;
   /** Ends the attempt's key. It is the real time of its start, since a restored database hands out run ids again. */
   keySuffix: string;
-  unmetNeeds: number;
   /** The worst that its finished needs have come to. */
   upstream: "succeeded" | "skipped" | "failed";
   /** The key of the limit or pause that a queued task waits for. */
@@ -51,10 +58,8 @@ export interface Task extends TaskRef {
   turn: number;
   /** Real time. Set while the task is on offer and no worker has taken it. */
   offeredAt: Date | null;
-  worker: string | null;
   /** The next retry, remote check or timeout. */
   dueAt: Date | null;
-  timeoutAt: Date | null;
   /** Why the work in flight must stop. */
   stop: "cancel" | "timeout" | null;
   /** What a remote job or a wait is checked by. */
@@ -69,10 +74,8 @@ export interface Task extends TaskRef {
   link: string | null;
   /** Redacted. The first line is the cause. */
   error: string | null;
-  readyAt: Date | null;
   /** Of the latest attempt. */
   startedAt: Date | null;
-  finishedAt: Date | null;
 }
 
 export function isBusy({ state, waits }: Task): boolean {
@@ -87,3 +90,39 @@ export interface TaskDetail extends Task {
 
 /** In a task's `waitingFor` while the platform refuses to stop its job. */
 export const STOP_REFUSED = "It may still be running";
+
+export const NOTHING_IN_FLIGHT = {
+  parkedOn: null,
+  offeredAt: null,
+  worker: null,
+  dueAt: null,
+  timeoutAt: null,
+  stop: null,
+  handle: null,
+  waits: false,
+  waitingFor: null,
+  wakeOn: null,
+} satisfies Partial<Task>;
+
+export function pendingTask(run: Run, name: string, queue: string, turn = 0): Task {
+  return {
+    runId: run.id,
+    name,
+    state: "pending",
+    priority: run.priority,
+    queue,
+    attempts: 0,
+    failures: 0,
+    keySuffix: "",
+    unmetNeeds: 0,
+    upstream: "succeeded",
+    holds: [],
+    turn,
+    ...NOTHING_IN_FLIGHT,
+    link: null,
+    error: null,
+    readyAt: null,
+    startedAt: null,
+    finishedAt: null,
+  };
+}

@@ -1,5 +1,5 @@
 import { dateIn } from "../model/calendar/zones.ts";
-import { loadRuns } from "../scheduler/engine/queries.ts";
+import { loadRuns } from "../scheduler/tables/runs/load.ts";
 import { MARKET_SET } from "../markets/market.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";

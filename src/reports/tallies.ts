@@ -1,6 +1,6 @@
 // Reports cannot count millions of runs on demand, and the engine must not count for them. So finished runs are added
 // to tallies here, afterwards, and the `*_counts` views add the few runs that are not in the tallies yet.
-import { claimChanges } from "../scheduler/engine/changes.ts";
+import { claimChanges } from "../scheduler/tables/changes.ts";
 import type { Database, Transaction } from "../platform/storage/database.ts";
 import { talliesReader } from "./tally-reader.ts";
 

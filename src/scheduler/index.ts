@@ -10,4 +10,3 @@ export { pruneLeftovers } from "./retention/leftovers.ts";
 export { pruneRunDetails } from "./retention/run-details.ts";
 export { type Claim, Lease, type TaskWrites } from "./lease.ts";
 export type { TurnResult } from "./rules/attempts.ts";
-export { datedSlotOf, scopeOf } from "./rules/scope.ts";

@@ -12,7 +12,7 @@ import type { Sql } from "../platform/storage/database.ts";
 import type { Engine } from "./engine/engine.ts";
 import { markWindowStale } from "./planner/late-data.ts";
 import { savePartition } from "./planner/partitions.ts";
-import { graphOf } from "./rules/graph.ts";
+import { graphOf } from "../model/task-graph.ts";
 import {
   renewLease,
   writeCheckpoint,

@@ -1,6 +1,6 @@
 import { render } from "../../definitions/templates/templates.ts";
-import { upgradeTo } from "../../scheduler/rules/new-run.ts";
-import { scopeOf } from "../../scheduler/rules/scope.ts";
+import { upgradeTo } from "../../model/new-run.ts";
+import { scopeOf } from "../../model/run-scope.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Incident, IncidentSubjects } from "../../model/incident.ts";
 import { stringifyJson } from "../../model/json.ts";

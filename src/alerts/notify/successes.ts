@@ -1,6 +1,6 @@
 import { successMessage, type Successes } from "../../../blocks/alerts/notices.ts";
 import { runDetail } from "../../model/calendar/labels.ts";
-import { loadRuns } from "../../scheduler/engine/queries.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Change } from "../../model/change.ts";
 import { later, MINUTE } from "../../model/clock.ts";
 import { topicCovers, type AlertSubject, type Mute, type Subscription } from "../../model/subscription.ts";

@@ -1,14 +1,13 @@
 import { nextSlot, previousSlot, slotsBetween } from "../../model/calendar/timetable.ts";
-import { keysFor } from "../../scheduler/engine/ad-hoc.ts";
-import { newRun } from "../../scheduler/rules/new-run.ts";
-import type { Catalog } from "../../model/catalog.ts";
+import { keysFor, type Catalog } from "../../model/catalog.ts";
+import { newRun, periodId, wantedId, type WantedRun } from "../../model/new-run.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { MOST_THREATS, type Pause } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { PlannedEdge, Slot } from "../../model/slot.ts";
 import { needsOf } from "../../model/schedules/needs.ts";
-import { findWanted, periodId, wantedId, type WantedRun } from "../../scheduler/planner/plan.ts";
+import { findWanted } from "../../scheduler/tables/runs/load.ts";
 import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { covered } from "./pause-scope.ts";

@@ -1,10 +1,9 @@
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
-import { keysFor } from "../../scheduler/engine/ad-hoc.ts";
+import { keysFor, type Catalog } from "../../model/catalog.ts";
 import type { Batch } from "../../scheduler/engine/batch.ts";
 import { pauseKey } from "../../scheduler/rules/limit-keys.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
-import type { Catalog } from "../../model/catalog.ts";
 import { earliest } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isInForce, openPauses, type Pause, pauseAt, pauseName, type PauseScope } from "../../model/pause.ts";

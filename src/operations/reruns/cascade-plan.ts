@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
-import { followersOf } from "../../scheduler/engine/ad-hoc.ts";
-import type { Catalog } from "../../model/catalog.ts";
+import { followersOf, type Catalog } from "../../model/catalog.ts";
 import { Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { isUnstarted, type Run } from "../../model/run.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { auditedRuns, recordAudit } from "../../scheduler/tables/audit.ts";
 import { estimateDuration } from "../../alerts/forecast/forecast.ts";
-import { loadRuns } from "../../scheduler/engine/queries.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { settle } from "../../scheduler/engine/settle.ts";
 import { takenAlong } from "../../scheduler/engine/taken-along.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";

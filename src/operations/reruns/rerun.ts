@@ -1,9 +1,8 @@
 import { authorize } from "../../model/permissions.ts";
-import { lacksParams } from "../../scheduler/engine/ad-hoc.ts";
-import { loadRuns } from "../../scheduler/engine/queries.ts";
+import { lacksParams, isFinalRun, isUnstarted, type Run } from "../../model/run.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
-import { isFinalRun, isUnstarted, type Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { type CascadeRequest, kindOf, type RerunResult, runCascade } from "./cascade.ts";

@@ -1,6 +1,6 @@
 import { auditedRuns, recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
-import { loadRuns } from "../../scheduler/engine/queries.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import {
   approvalWakeKey,
   closeApproval,

@@ -1,7 +1,8 @@
 import { auditedRuns, recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize, isAllowed } from "../../model/permissions.ts";
 import type { Batch } from "../../scheduler/engine/batch.ts";
-import { notBegun, restoreRuns, waitingBelow } from "../../scheduler/engine/rerun-backups.ts";
+import { notBegun } from "../../scheduler/tables/runs/backups.ts";
+import { restoreRuns, waitingBelow } from "../../scheduler/engine/rerun-backups.ts";
 import { moveRun } from "../../scheduler/rules/run-state.ts";
 import { stopRun } from "../../scheduler/rules/run-tasks.ts";
 import type { Snapshot } from "../../scheduler/rules/snapshot.ts";

@@ -1,7 +1,8 @@
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
 import { TEXT_RULE } from "../../definitions/params.ts";
-import { keysFor, startUnattended } from "../../scheduler/engine/ad-hoc.ts";
+import { keysFor } from "../../model/catalog.ts";
+import { startUnattended } from "../../scheduler/engine/ad-hoc.ts";
 import type { Batch } from "../../scheduler/engine/batch.ts";
 import { asText } from "../../definitions/connections.ts";
 import { eventKey } from "../../execution/jobs/event.ts";

@@ -1,7 +1,7 @@
 import { authorize } from "../../model/permissions.ts";
 import { addDays, firstDateOf } from "../../model/calendar/dates.ts";
 import { dateIn, timeIn } from "../../model/calendar/zones.ts";
-import { keysFor } from "../../scheduler/engine/ad-hoc.ts";
+import { keysFor } from "../../model/catalog.ts";
 import type { Actor } from "../../model/actor.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";

@@ -1,5 +1,5 @@
 import { authorize } from "../../model/permissions.ts";
-import { loadRuns } from "../../scheduler/engine/queries.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";

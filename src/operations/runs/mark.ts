@@ -7,7 +7,7 @@ import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";
 import { isFinalTask } from "../../model/task.ts";
-import { restoreEdges } from "../../scheduler/planner/downstream.ts";
+import { restoreEdges } from "../../scheduler/tables/edges.ts";
 import type { Services } from "../../services.ts";
 import { changeRun, type RunRequest } from "./change-run.ts";
 import { findName } from "../../model/grammar/names.ts";

@@ -1,6 +1,7 @@
 import { authorize } from "../../model/permissions.ts";
-import { loadParentLinks, loadRuns } from "../../scheduler/engine/queries.ts";
-import { parentText, statusOf } from "../../scheduler/rules/dependencies.ts";
+import { loadParentLinks } from "../../scheduler/tables/edges.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
+import { parentText, statusOf } from "../../model/dependencies.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFinalRun, type Run } from "../../model/run.ts";

@@ -1,11 +1,11 @@
 import { authorize } from "../../model/permissions.ts";
-import { loadRuns, loadTasks } from "../../scheduler/engine/queries.ts";
-import { pendingTask } from "../../scheduler/rules/task-state.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
+import { loadTasks } from "../../scheduler/tables/tasks/load.ts";
+import { pendingTask, type TaskDetail } from "../../model/task.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { isFinalRun, type Run, type RunState } from "../../model/run.ts";
-import type { TaskDetail } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
 

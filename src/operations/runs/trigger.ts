@@ -5,7 +5,7 @@ import { currentSlotOf, nextSlot, previousSlot, slotHolding } from "../../model/
 import { dateIn } from "../../model/calendar/zones.ts";
 import { checkParams, resolveParams } from "../../definitions/params.ts";
 import { type Batch, keyedId } from "../../scheduler/engine/batch.ts";
-import { newRun } from "../../scheduler/rules/new-run.ts";
+import { newRun } from "../../model/new-run.ts";
 import { openRun } from "../../scheduler/rules/run-state.ts";
 import type { Snapshot } from "../../scheduler/rules/snapshot.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";

@@ -1,6 +1,6 @@
 import { authorize } from "../../model/permissions.ts";
 import { runLabel } from "../../model/calendar/labels.ts";
-import { loadRuns } from "../../scheduler/engine/queries.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Reason } from "../../scheduler/explain/reason.ts";
 import { Explainer, stateText } from "../../scheduler/explain/runs.ts";
 import type { Actor } from "../../model/actor.ts";

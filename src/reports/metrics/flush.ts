@@ -1,4 +1,4 @@
-import { claimChanges } from "../../scheduler/engine/changes.ts";
+import { claimChanges } from "../../scheduler/tables/changes.ts";
 import { HOUR, later, MINUTE, SECOND } from "../../model/clock.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";

@@ -1,31 +1,15 @@
 import { resolveParams } from "../../definitions/params.ts";
-import type { Catalog } from "../../model/catalog.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
-import type { Run } from "../../model/run.ts";
+import { type Run, UNSTARTABLE } from "../../model/run.ts";
 import { wellFormed } from "../../model/text/well-formed.ts";
-import { isSlotted } from "../../model/schedules/schedule-of.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import type { Batch } from "./batch.ts";
 import { insertEdges } from "../tables/edges.ts";
-import { newRun, type RunSeed } from "../rules/new-run.ts";
+import { newRun, type RunSeed } from "../../model/new-run.ts";
 import { holdRun } from "../rules/dependencies.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
-
-const UNSTARTABLE = "It could not start:";
-
-/** It was given values that will not do, and so has only its defaults. */
-export function lacksParams(run: Run): boolean {
-  return run.state === "failed" && run.reason !== null && run.reason.startsWith(UNSTARTABLE);
-}
-
-/** The keys that a run without a key of its own stands for: all the active ones. */
-export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): string[] {
-  if (!pipeline.partitions) return [""];
-  const active = catalog.partitionsOf(pipeline.partitions).filter((partition) => !partition.retiredAt);
-  return active.map((partition) => partition.key).filter((key) => given === "" || key === given);
-}
+import { followersOf, keysFor } from "../../model/catalog.ts";
 
 /**
  * Makes the ad hoc run that an event or a parent's success asks for, with those of the values that the pipeline declares.
@@ -56,11 +40,6 @@ export async function startUnattended(
     });
   }
   return run;
-}
-
-/** The pipelines that get one run for each ad hoc run of this one that succeeds. */
-export function followersOf(catalog: Catalog, name: string): Pipeline[] {
-  return catalog.dependantsOf(name).filter((pipeline) => !isSlotted(pipeline, catalog.pipelines));
 }
 
 async function leftOutOf({ tx }: Batch, run: Run): Promise<string[]> {

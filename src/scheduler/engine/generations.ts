@@ -1,12 +1,11 @@
 import { plannedSlot } from "../../model/calendar/gaps.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { type Run, slotOf, idsOf } from "../../model/run.ts";
-import type { Task } from "../../model/task.ts";
+import { type Task, pendingTask } from "../../model/task.ts";
 import type { Batch } from "./batch.ts";
-import { graphOf, withDescendants } from "../rules/graph.ts";
-import { slotFields, upgradeTo } from "../rules/new-run.ts";
+import { graphOf, withDescendants } from "../../model/task-graph.ts";
+import { slotFields, upgradeTo } from "../../model/new-run.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
-import { pendingTask } from "../rules/task-state.ts";
 import { deleteTasks, clearTaskData } from "../tables/tasks/write.ts";
 import { archiveGenerations } from "../tables/runs/write.ts";
 

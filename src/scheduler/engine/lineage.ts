@@ -8,7 +8,8 @@ import {
   linkOwnPast,
   recordReads,
 } from "../tables/edges.ts";
-import { type EdgeWithParent, reviewRun } from "../rules/dependencies.ts";
+import type { EdgeWithParent } from "../../model/dependencies.ts";
+import { reviewRun } from "../rules/dependencies.ts";
 import { wouldMix } from "../tables/runs/staleness.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 

@@ -4,8 +4,6 @@ import { moveRun } from "../rules/run-state.ts";
 import { unmarkStale } from "./staleness.ts";
 import { notBegun, belowInGroup, restoreBackups } from "../tables/runs/backups.ts";
 
-export { notBegun };
-
 /** The runs below these that wait to be rerun with them. */
 export async function waitingBelow(batch: Batch, runs: Run[]): Promise<Run[]> {
   if (runs.length === 0) return [];

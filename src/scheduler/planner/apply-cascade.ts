@@ -2,7 +2,7 @@ import { runLabel } from "../../model/calendar/labels.ts";
 import type { Batch } from "../engine/batch.ts";
 import { WHOLE_RUN } from "../engine/generations.ts";
 import { backUpRuns } from "../tables/runs/backups.ts";
-import { priorityOf } from "../rules/new-run.ts";
+import { priorityOf } from "../../model/new-run.ts";
 import { holdRun } from "../rules/dependencies.ts";
 import { openRun } from "../rules/run-state.ts";
 import { stopRun } from "../rules/run-tasks.ts";

@@ -1,9 +1,8 @@
 import { daysIn } from "../../model/calendar/dates.ts";
 import { withoutGaps } from "../../model/calendar/gaps.ts";
 import { slotsBetween, slotsOnDates } from "../../model/calendar/timetable.ts";
-import { keysFor } from "../engine/ad-hoc.ts";
-import { newRun } from "../rules/new-run.ts";
-import type { Catalog } from "../../model/catalog.ts";
+import { keysFor, type Catalog } from "../../model/catalog.ts";
+import { newRun, periodId, type WantedRun, wantedId } from "../../model/new-run.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
@@ -13,7 +12,7 @@ import type { Sql } from "../../platform/storage/database.ts";
 import { type CascadeOptions, type CascadeEdge, refusalOf } from "./cascade.ts";
 import { tooManyRuns } from "./downstream.ts";
 import { needsOf } from "../../model/schedules/needs.ts";
-import { findWanted, periodId, type WantedRun, wantedId } from "./plan.ts";
+import { findWanted } from "../tables/runs/load.ts";
 
 export interface BackfillRange {
   pipeline: Pipeline;

@@ -8,8 +8,6 @@ import { restoreEdges, edgesBelow } from "../tables/edges.ts";
 
 const MOST_LINKS = 10 * LIMITS.runsInRerun;
 
-export { restoreEdges };
-
 export function tooManyRuns(): Refusal {
   return new Refusal(
     "too_large",

@@ -3,8 +3,9 @@ import { moveRun, openRun } from "../rules/run-state.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { isUnstarted, type Run, idsOf } from "../../model/run.ts";
 import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
-import { planRuns, wantedId } from "./plan.ts";
-import { type WantedRun, unstartedBefore } from "../tables/runs/load.ts";
+import { planRuns } from "./plan.ts";
+import { wantedId, type WantedRun } from "../../model/new-run.ts";
+import { unstartedBefore } from "../tables/runs/load.ts";
 import { redirectEdges } from "../tables/edges.ts";
 import { dueCursors, moveCursors } from "../tables/timetables.ts";
 

@@ -1,10 +1,9 @@
 import { withoutGaps } from "../../model/calendar/gaps.ts";
 import { slotHolding } from "../../model/calendar/timetable.ts";
-import { keysFor } from "../engine/ad-hoc.ts";
+import { keysFor, type Catalog } from "../../model/catalog.ts";
 import type { Batch } from "../engine/batch.ts";
 import { checkTask } from "../rules/attempts.ts";
 import { markDependantsStale, markStale } from "../engine/staleness.ts";
-import type { Catalog } from "../../model/catalog.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { type Run, idsOf } from "../../model/run.ts";
 import { findWanted, runsThatUsedEvent } from "../tables/runs/load.ts";

@@ -1,6 +1,6 @@
 import type { Batch } from "../engine/batch.ts";
 import { insertEdges, deleteEdges, linkNewParents } from "../tables/edges.ts";
-import { newRun } from "../rules/new-run.ts";
+import { newRun, type WantedRun, periodId, wantedId } from "../../model/new-run.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { markStale } from "../engine/staleness.ts";
 import { messageOf } from "../../model/errors.ts";
@@ -10,17 +10,7 @@ import { type Origin, type Run, type RunState, slotOf, idsOf } from "../../model
 import type { PlannedEdge } from "../../model/slot.ts";
 import { needsOf } from "../../model/schedules/needs.ts";
 import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
-import { findWanted, type WantedRun } from "../tables/runs/load.ts";
-
-export { findWanted, type WantedRun };
-
-export function periodId(pipeline: string, partition: string, key: string | null): string {
-  return `${pipeline}/${partition}/${key}`;
-}
-
-export function wantedId({ pipeline, partition, slot }: WantedRun): string {
-  return periodId(pipeline.name, partition, slot.key);
-}
+import { findWanted } from "../tables/runs/load.ts";
 
 /** Stores what a slotted run needs, and with that its deadline. False if it cannot, which fails the run. */
 function planEdges(batch: Batch, run: Run, pipeline: Pipeline): boolean {

@@ -1,56 +1,12 @@
-import { runLabel, runWhen } from "../../model/calendar/labels.ts";
-import { ruleAt } from "../../model/calendar/timetable.ts";
-import { dateIn } from "../../model/calendar/zones.ts";
+import { runLabel } from "../../model/calendar/labels.ts";
 import type { Catalog } from "../../model/catalog.ts";
-import { type Edge, isUnstarted, type Run, type RunState, type SkipKind } from "../../model/run.ts";
-import { FRESH } from "../../model/slot.ts";
-import { moveRun, standingOf } from "./run-state.ts";
+import { type Edge, isUnstarted, type Run, type RunState } from "../../model/run.ts";
+import { moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
-
-/** An edge with the present facts of its parent, which are null while there is none. */
-export interface EdgeWithParent extends Edge {
-  state: RunState | null;
-  skip: SkipKind | null;
-  stale: boolean | null;
-  priority: number | null;
-  reason: string | null;
-}
-
-export type LinkStatus = "met" | "unmet" | "blocking" | "before-start" | "retired";
+import { type EdgeWithParent, parentText, type EdgeStatus, statusOf } from "../../model/dependencies.ts";
 
 function edgeKey(edge: Edge): string {
   return `${edge.parentPipeline}/${edge.parentPartition}/${edge.parentKey}`;
-}
-
-function isRetired(catalog: Catalog, link: EdgeWithParent): boolean {
-  const set = catalog.pipelines.get(link.parentPipeline)?.partitions;
-  return set !== undefined && Boolean(catalog.partition(set, link.parentPartition)?.retiredAt);
-}
-
-export function statusOf(catalog: Catalog, child: Run, link: EdgeWithParent): LinkStatus {
-  if (link.state === "succeeded") return "met";
-  const ownPast = link.parentPipeline === child.pipeline;
-  if (
-    link.state === null
-      ? link.optional
-      : link.skip === "before-start" || (ownPast && link.state === "skipped")
-  ) {
-    return "before-start";
-  }
-  // What was waived stays so when its key comes back.
-  if (link.parentPartition !== child.partition && (link.skip === "retired" || isRetired(catalog, link)))
-    return "retired";
-  return link.state !== null && standingOf(link.state) === "bad" ? "blocking" : "unmet";
-}
-
-/** The parent in words, whether it exists yet or not. */
-export function parentText(catalog: Catalog, link: EdgeWithParent): string {
-  const { parentPipeline: pipeline, parentPartition: partition, parentSlot: slot } = link;
-  const timetable = catalog.timetableOf(pipeline, partition);
-  const { zone = "UTC", cadence = null } = (timetable && ruleAt(timetable, slot)) ?? {};
-  const parent = { pipeline, partition, slot, zone, cadence, date: dateIn(slot, zone) };
-  if (link.parentKey !== FRESH) return runLabel(parent);
-  return `a run of ${pipeline}${partition && ` (${partition})`} from ${runWhen({ ...parent, cadence: "intraday" })} or later`;
 }
 
 function blockedText(catalog: Catalog, link: EdgeWithParent): string {
@@ -85,7 +41,7 @@ export function holdRun(snapshot: Snapshot, run: Run): void {
 }
 
 /** A parent pipeline none of whose runs is left to read. */
-function emptyParent(run: Run, links: EdgeWithParent[], statuses: LinkStatus[]): number {
+function emptyParent(run: Run, links: EdgeWithParent[], statuses: EdgeStatus[]): number {
   const read = new Set(
     links.filter((_, index) => statuses[index] === "met").map((link) => link.parentPipeline),
   );

@@ -1,14 +1,13 @@
 import { render } from "../../definitions/templates/templates.ts";
-import type { Catalog } from "../../model/catalog.ts";
+import { type Catalog, maxActiveRunsOf } from "../../model/catalog.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { pauseAt } from "../../model/pause.ts";
 import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Limit } from "../../model/task.ts";
 import { wellFormed } from "../../model/text/well-formed.ts";
-import { scopeOf } from "./scope.ts";
+import { scopeOf } from "../../model/run-scope.ts";
 
-const DEFAULT_ACTIVE_RUNS = { slotted: 1, adHoc: 16 };
 // Keys are indexed, and Postgres refuses an index entry of a few kilobytes.
 const LONGEST_CONCURRENCY_KEY = 200;
 
@@ -33,9 +32,7 @@ export function pauseLimits(catalog: Catalog, run: Run, now: Date, pool?: string
 }
 
 export function runLimits(catalog: Catalog, run: Run, own: Pipeline, now: Date): Limit[] {
-  const { maxActiveRuns } = catalog.pipelines.get(run.pipeline) ?? own;
-  const slotted = catalog.timetableOf(run.pipeline, run.partition)?.eras.at(-1)?.rule;
-  const capacity = maxActiveRuns ?? DEFAULT_ACTIVE_RUNS[slotted ? "slotted" : "adHoc"];
+  const capacity = maxActiveRunsOf(catalog, run, own);
   return [...pauseLimits(catalog, run, now), { key: activeRunsKey(run), capacity }];
 }
 

@@ -1,12 +1,7 @@
 import { isFinalRun, type Run, type RunState } from "../../model/run.ts";
 import { activeRunsKey } from "./limit-keys.ts";
 import type { Snapshot } from "./snapshot.ts";
-
-/** All that a dependant cares about. */
-export function standingOf(state: RunState): "good" | "bad" | "open" {
-  if (state === "succeeded") return "good";
-  return state === "blocked" || isFinalRun(state) ? "bad" : "open";
-}
+import { standingOf } from "../../model/dependencies.ts";
 
 function releaseRunPlace({ agenda }: Snapshot, run: Run): void {
   if (run.state === "running" && !run.resting)

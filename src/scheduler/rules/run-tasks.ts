@@ -1,12 +1,12 @@
 import type { Run } from "../../model/run.ts";
-import { isFinalTask } from "../../model/task.ts";
+import { isFinalTask, pendingTask } from "../../model/task.ts";
 import { stopTask } from "./attempts.ts";
-import { withDescendants } from "./graph.ts";
+import { withDescendants } from "../../model/task-graph.ts";
 import { restingKey } from "./limit-keys.ts";
-import { upgradeTo } from "./new-run.ts";
+import { upgradeTo } from "../../model/new-run.ts";
 import { finishIfDone, moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { endTask, offerTask, pendingTask, readyTask } from "./task-state.ts";
+import { endTask, offerTask, readyTask } from "./task-state.ts";
 
 // Rules that act on all of a run's tasks at once. The caller has loaded them.
 

@@ -3,7 +3,7 @@ import type { TaskChange } from "../../model/change.ts";
 import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run, RunState } from "../../model/run.ts";
 import { isBusy, type Limit, type Task, type TaskRef } from "../../model/task.ts";
-import { type Graph, graphOf } from "./graph.ts";
+import { type Graph, graphOf } from "../../model/task-graph.ts";
 
 export interface LimitUse {
   key: string;

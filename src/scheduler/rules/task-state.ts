@@ -1,43 +1,6 @@
-import type { Run } from "../../model/run.ts";
-import type { Task, TaskState } from "../../model/task.ts";
+import { type Task, type TaskState, NOTHING_IN_FLIGHT } from "../../model/task.ts";
 import { finishIfDone } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
-
-const NOTHING_IN_FLIGHT = {
-  parkedOn: null,
-  offeredAt: null,
-  worker: null,
-  dueAt: null,
-  timeoutAt: null,
-  stop: null,
-  handle: null,
-  waits: false,
-  waitingFor: null,
-  wakeOn: null,
-} satisfies Partial<Task>;
-
-export function pendingTask(run: Run, name: string, queue: string, turn = 0): Task {
-  return {
-    runId: run.id,
-    name,
-    state: "pending",
-    priority: run.priority,
-    queue,
-    attempts: 0,
-    failures: 0,
-    keySuffix: "",
-    unmetNeeds: 0,
-    upstream: "succeeded",
-    holds: [],
-    turn,
-    ...NOTHING_IN_FLIGHT,
-    link: null,
-    error: null,
-    readyAt: null,
-    startedAt: null,
-    finishedAt: null,
-  };
-}
 
 /** Puts the task before the workers. The new turn voids any earlier delivery and lease. */
 export function offerTask(snapshot: Snapshot, task: Task): void {

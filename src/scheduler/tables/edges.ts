@@ -1,8 +1,7 @@
 import { type PlannedEdge, FRESH } from "../../model/slot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import type { EdgeWithParent } from "../rules/dependencies.ts";
+import { type EdgeWithParent, standingOf } from "../../model/dependencies.ts";
 import { type Run, idsOf } from "../../model/run.ts";
-import { standingOf } from "../rules/run-state.ts";
 
 // Tables: edges.
 

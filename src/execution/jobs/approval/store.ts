@@ -1,5 +1,5 @@
 import { approvalMessage } from "../../../../blocks/approvals/approval.ts";
-import { loadRuns } from "../../../scheduler/engine/queries.ts";
+import { loadRuns } from "../../../scheduler/tables/runs/load.ts";
 import type { Approval } from "../../../model/approval.ts";
 import { enqueue } from "../../../platform/outbox/enqueue.ts";
 import type { Services } from "../../../services.ts";

@@ -1,4 +1,4 @@
-import { claimChanges } from "../../../scheduler/engine/changes.ts";
+import { claimChanges } from "../../../scheduler/tables/changes.ts";
 import type { Change } from "../../../model/change.ts";
 import { DAY, later, MINUTE, SECOND } from "../../../model/clock.ts";
 import type { Duty } from "../../../model/duty.ts";

@@ -1,8 +1,7 @@
 import type { Sql } from "../../../platform/storage/database.ts";
 import type { Run, Edge } from "../../../model/run.ts";
 import { DAY, later } from "../../../model/clock.ts";
-import type { Pipeline } from "../../../model/pipeline.ts";
-import type { Slot } from "../../../model/slot.ts";
+import type { WantedRun } from "../../../model/new-run.ts";
 
 // Tables: runs.
 
@@ -69,12 +68,6 @@ export function runsSince(sql: Sql, run: Run, from: Date): Promise<{ id: number 
     from,
     run.id,
   ]);
-}
-
-export interface WantedRun {
-  pipeline: Pipeline;
-  partition: string;
-  slot: Slot;
 }
 
 export function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Run[]> {

@@ -1,18 +1,27 @@
-import { currentSlotOf, previousPeriod } from "../../model/calendar/timetable.ts";
-import type { TaskContext } from "../../definitions/task-context.ts";
-import type { Catalog } from "../../model/catalog.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
-import { type Run, slotOf } from "../../model/run.ts";
-import type { Slot } from "../../model/slot.ts";
+import { currentSlotOf, previousPeriod } from "./calendar/timetable.ts";
+import type { Catalog } from "./catalog.ts";
+import type { Pipeline } from "./pipeline.ts";
+import { type Run, slotOf } from "./run.ts";
+import type { Slot, Period } from "./slot.ts";
+import type { JsonObject } from "./json.ts";
 
-export type RunScope = Pick<TaskContext, "date" | "slot" | "period" | "previous" | "partition" | "params">;
+/** What templates and tasks know of their run. */
+export interface RunScope {
+  date: string;
+  /** Null for an ad hoc run. */
+  slot: Date | null;
+  /** An ad hoc run has those of the slot that was current when it was triggered. Null if the pipeline has no slots. */
+  period: Period | null;
+  previous: Period | null;
+  partition: { set: string; key: string; timezone: string | null; values: JsonObject } | null;
+  params: JsonObject;
+}
 
 /** The slot whose dates a run works on: its own or, if it was started by hand, the one that was current then. */
 export function datedSlotOf(catalog: Catalog, run: Run): Slot | undefined {
   return slotOf(run) ?? currentSlotOf(catalog.timetableOf(run.pipeline, run.partition), run.createdAt);
 }
 
-/** What templates and tasks know of their run. */
 export function scopeOf(catalog: Catalog, pipeline: Pipeline, run: Run): RunScope {
   const slot = datedSlotOf(catalog, run);
   const timetable = slot && catalog.timetableOf(run.pipeline, run.partition);

@@ -1,9 +1,9 @@
-import { deadlineAfter } from "../../model/calendar/deadline.ts";
-import { dateIn } from "../../model/calendar/zones.ts";
-import type { Catalog } from "../../model/catalog.ts";
-import { type Pipeline, PRIORITIES } from "../../model/pipeline.ts";
-import type { Origin, Run } from "../../model/run.ts";
-import type { Slot } from "../../model/slot.ts";
+import { deadlineAfter } from "./calendar/deadline.ts";
+import { dateIn } from "./calendar/zones.ts";
+import type { Catalog } from "./catalog.ts";
+import { type Pipeline, PRIORITIES } from "./pipeline.ts";
+import type { Origin, Run } from "./run.ts";
+import type { Slot } from "./slot.ts";
 
 export function priorityOf(pipeline: Pipeline, origin: Origin): number {
   return PRIORITIES.indexOf(origin === "backfill" ? "low" : pipeline.priority);
@@ -94,4 +94,18 @@ export function newRun(catalog: Catalog, now: Date, { id, pipeline, partition, o
     startedAt: null,
     finishedAt: null,
   };
+}
+
+export interface WantedRun {
+  pipeline: Pipeline;
+  partition: string;
+  slot: Slot;
+}
+
+export function periodId(pipeline: string, partition: string, key: string | null): string {
+  return `${pipeline}/${partition}/${key}`;
+}
+
+export function wantedId({ pipeline, partition, slot }: WantedRun): string {
+  return periodId(pipeline.name, partition, slot.key);
 }
