@@ -11,6 +11,7 @@ export default defineConfig({
     maxWorkers: Math.min(availableParallelism() + 1, 6),
     // Each file starts its own app and database; loading the modules afresh as well would double the time.
     isolate: false,
+    setupFiles: ["test/support/wording.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 20_000, interval: 20 } },

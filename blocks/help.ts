@@ -6,12 +6,13 @@ import type { Message } from "../src/model/message.ts";
 import { mention } from "./people.ts";
 import { verbButton } from "./run-buttons.ts";
 import { bold, code, join, md, type Mrkdwn } from "./text.ts";
+import { withPartitionWord } from "../src/model/partition.ts";
 
-type Described = Pick<Verb, "name" | "slash" | "usage" | "summary">;
+type Described = Pick<Verb, "name" | "slash" | "usage" | "summary" | "listedUnder">;
 
 const TOPICS: [heading: string, verbs: string[]][] = [
-  ["Start and rerun", ["onboard-city", "trigger", "rerun", "backfill"]],
-  ["See what is happening", ["today", "why", "show", "logs", "stale", "history", "lineage", "markets"]],
+  ["Start and rerun", ["trigger", "rerun", "backfill"]],
+  ["See what is happening", ["today", "why", "show", "logs", "stale", "history", "lineage"]],
   ["Step in", ["cancel", "mark", "pause", "resume", "approvals"]],
   ["Alerts", ["subscribe", "subscriptions", "unsubscribe", "incidents", "ack", "mute", "unmute"]],
   ["Look back", ["digest", "report", "audit"]],
@@ -26,14 +27,21 @@ function commandOf(verb: Described): string {
 }
 
 function usageOf(verb: Described): Mrkdwn {
-  return code(`${commandOf(verb)} ${verb.usage ?? ""}`.trim());
+  return code(`${commandOf(verb)} ${withPartitionWord(verb.usage ?? "")}`.trim());
 }
 
 export function helpMessage(verbs: Described[]): Message {
   const placed = TOPICS.flatMap(([, names]) => names);
-  const others = verbs.map(({ name }) => name).filter((name) => !placed.includes(name) && name !== "help");
+  const others = verbs
+    .flatMap(({ name, listedUnder }) => (listedUnder ? [] : name))
+    .filter((name) => !placed.includes(name) && name !== "help");
   const topics = [...TOPICS, ["More", others] as const].map(([heading, names]) => {
-    const rows = names.flatMap((name) => verbs.filter((verb) => verb.name === name));
+    const added = verbs.filter(({ listedUnder }) => listedUnder === heading);
+    const rows = [
+      ...added.filter((verb) => verb.slash),
+      ...names.flatMap((name) => verbs.filter((verb) => verb.name === name)),
+      ...added.filter((verb) => !verb.slash),
+    ];
     return (
       rows.length > 0 &&
       sections([bold(heading), ...rows.map((verb) => md`${code(commandOf(verb))}  ${verb.summary}`)])

@@ -112,7 +112,7 @@ async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promis
   await verb.run({ ...context, aloud, reply, words, text: words.join(" ") });
 }
 
-/** What else people write in a message: a greeting, a slash command without its slash, or "onboard a city". */
+/** What else people write in a message: a greeting, a slash command without its slash, or a verb with spaces for its hyphen. */
 function asCommand(verbs: Verb[], context: Context, typed: string[]): string[] | undefined {
   if (GREETING.test(typed.join(" "))) return ["help"];
   const name = withoutSuffix(context, typed[0]!);

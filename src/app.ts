@@ -13,7 +13,9 @@ import { type Clock, MINUTE } from "./model/clock.ts";
 import type { Duty, Role } from "./model/duty.ts";
 import { Refusal } from "./model/errors.ts";
 import type { Project } from "./definitions/project.ts";
-import { keepLastGood, lastChanged, readProject } from "./launch/read-project.ts";
+import { extensionsOf, readProject } from "./built-in.ts";
+import { keepLastGood, lastChanged } from "./definitions/files/reload.ts";
+import { callPartitionsAfter } from "./model/partition.ts";
 import { type Backend, redisBackend } from "./platform/queue/backend.ts";
 import { Duties } from "./platform/queue/duties.ts";
 import { Queue } from "./platform/queue/queue.ts";
@@ -81,6 +83,8 @@ async function assemble(
   const project = await readProject(dir, options.pipelines);
   if (hasSettingsError(project.problems))
     throw new Refusal("invalid", listProblems(errorsIn(project.problems)));
+  const extensions = extensionsOf(project);
+  callPartitionsAfter(project.settings.partitionSet);
 
   const db = await openDatabase(options, log);
   onStop(() => db.close());
@@ -104,7 +108,19 @@ async function assemble(
     queue,
   );
   onStop(() => engine.idle());
-  const services: Services = { db, clock, log, env, project, engine, queue, secretBox, vault, render };
+  const services: Services = {
+    db,
+    clock,
+    log,
+    env,
+    project,
+    extensions,
+    engine,
+    queue,
+    secretBox,
+    vault,
+    render,
+  };
   // Again every minute, since a file with a secret in it may be rotated.
   const learnSecrets = (): void => vault.hideEverywhere(configuredSecrets(env, services.project));
   const relearning = setInterval(learnSecrets, MINUTE);

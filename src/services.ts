@@ -8,6 +8,7 @@ import type { Queue } from "./platform/queue/queue.ts";
 import type { SecretBox } from "./platform/secrets/box.ts";
 import type { Vault } from "./platform/secrets/vault.ts";
 import type { Database } from "./platform/storage/database.ts";
+import type { Extension } from "./interfaces/extension.ts";
 
 /** What operations, duties and interfaces are handed. */
 export interface Services {
@@ -18,6 +19,8 @@ export interface Services {
   env: Environment;
   /** Replaced when the definitions are reloaded, so read it at each use. */
   project: Project;
+  /** Those that are on. */
+  extensions: Extension[];
   engine: Engine;
   queue: Queue;
   secretBox: SecretBox;

@@ -1,6 +1,6 @@
 import type { MarketOverview } from "../../src/markets/market.ts";
 import { slash } from "../environment.ts";
-import { actions, type Blocks, button, context, section } from "../layout.ts";
+import { actions, type Blocks, button, context, section, header } from "../layout.ts";
 import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
 import { verbButton } from "../run-buttons.ts";
@@ -23,7 +23,7 @@ export function marketStatus({ state, behind, syncedAt, gapHours }: MarketOvervi
 }
 
 /** One row a market, each with its own button. They work in App Home too. */
-export function marketRows(markets: MarketOverview[], now: Date, action?: string): Blocks {
+function marketRows(markets: MarketOverview[], now: Date, action?: string): Blocks {
   return markets.map((market) =>
     section(
       md`${bold(market.name)} (${market.operator})\n${marketStatus(market, now)}`,
@@ -37,7 +37,7 @@ export function marketRows(markets: MarketOverview[], now: Date, action?: string
   );
 }
 
-export function marketCounts(markets: MarketOverview[]): Mrkdwn {
+function marketCounts(markets: MarketOverview[]): Mrkdwn {
   const tally = (word: string, matches: (market: MarketOverview) => boolean): string | false =>
     markets.some(matches) && `${count(markets.filter(matches).length)} ${word}`;
   return join([
@@ -90,4 +90,18 @@ export function marketList(
       onboard,
     ),
   ]);
+}
+
+const ROWS_IN_HOME = 6;
+
+export function marketsInHome(markets: MarketOverview[], now: Date, mayOnboard: boolean): Blocks {
+  return [
+    header("Markets"),
+    section(markets.length > 0 ? marketCounts(markets) : "No city has been onboarded yet."),
+    marketRows(markets.slice(0, ROWS_IN_HOME), now),
+    actions(
+      mayOnboard && verbButton("Onboard a city", "onboard-city"),
+      markets.length > ROWS_IN_HOME && verbButton("All markets", "markets"),
+    ),
+  ];
 }

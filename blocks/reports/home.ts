@@ -6,8 +6,7 @@ import { subscriptionRows } from "../alerts/subscriptions.ts";
 import { approvalList } from "../approvals/approval.ts";
 import { home } from "../forms.ts";
 import { actions, type Blocks, button, context, divider, header, section, sections } from "../layout.ts";
-import { marketCounts, marketRows } from "../markets/market-list.ts";
-import { showButton, verbButton, whyButton } from "../run-buttons.ts";
+import { showButton, whyButton } from "../run-buttons.ts";
 import { runName } from "../run-label.ts";
 import { staleRow } from "../runs/stale.ts";
 import { bold, join, md } from "../text.ts";
@@ -25,7 +24,6 @@ import {
 import { riskLine } from "./phrases.ts";
 
 const BOARD_ROWS = 15;
-const MARKET_ROWS = 6;
 const RISK_ROWS = 3;
 
 function needsYou({ reader, mine, atRisk, stale, approvals, otherIncidents, board }: Home): Blocks {
@@ -78,20 +76,8 @@ function runningNow({ running, runningInAll, madeAt }: Home): Blocks {
   ];
 }
 
-function marketsPart({ markets, mayOnboard, madeAt }: Home): Blocks {
-  return [
-    header("Markets"),
-    section(markets.length > 0 ? marketCounts(markets) : "No city has been onboarded yet."),
-    marketRows(markets.slice(0, MARKET_ROWS), madeAt),
-    actions(
-      mayOnboard && verbButton("Onboard a city", "onboard-city"),
-      markets.length > MARKET_ROWS && verbButton("All markets", "markets"),
-    ),
-  ];
-}
-
-/** `filter` comes back with each click, so that the board stays narrowed. */
-export function homeView(data: Home, filter: string): HomeView {
+/** `filter` comes back with each click, so that the board stays narrowed. `added`: the extensions' sections. */
+export function homeView(data: Home, filter: string, added: Blocks[] = []): HomeView {
   const { subscriptions, mutes } = data;
   return home(
     [
@@ -101,8 +87,7 @@ export function homeView(data: Home, filter: string): HomeView {
       divider(),
       runningNow(data),
       divider(),
-      marketsPart(data),
-      divider(),
+      added.map((blocks) => [blocks, divider()]),
       header("My subscriptions"),
       subscriptionRows({ subscriptions, mutes }),
     ],

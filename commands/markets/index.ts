@@ -21,7 +21,14 @@ import {
 } from "./change.ts";
 import { openCredentials, rotationMetadata, submitCredentials } from "./rotate-credentials.ts";
 import { isOnPage } from "./market-action.ts";
-import { changingMarket, marketsVerb, onDeleteClicked, openMarket, turnPage } from "./markets.ts";
+import {
+  changingMarket,
+  homeSection,
+  marketsVerb,
+  onDeleteClicked,
+  openMarket,
+  turnPage,
+} from "./markets.ts";
 import {
   openEmptyForm,
   openOnboarding,
@@ -41,12 +48,14 @@ export const marketsFeature: Feature = {
       shortcut: "Onboard a city",
       usage: "[city] [operator=…]",
       summary: "Onboard a city, or a CSV of cities",
+      listedUnder: "Start and rerun",
       run: openOnboarding,
     },
     {
       name: "markets",
       usage: "[show | edit | boundary | credentials | pause | resume | retire | restore | delete] [market]",
       summary: "List markets with their freshness, or change one",
+      listedUnder: "See what is happening",
       run: marketsVerb,
     },
   ],
@@ -81,5 +90,6 @@ export const marketsFeature: Feature = {
     [BOUNDARY_VIEW]: submitBoundary,
   },
   options: { [ZONE_SOURCE]: zoneChoices, [OPERATOR_SOURCE]: operatorChoices },
+  homeSection,
   progress: { [ONBOARD_CITY]: onboardingProgress },
 };

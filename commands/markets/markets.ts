@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { modal } from "../../blocks/forms.ts";
-import { section } from "../../blocks/layout.ts";
-import { type ListPage, marketList } from "../../blocks/markets/market-list.ts";
+import { section, type Blocks } from "../../blocks/layout.ts";
+import { type ListPage, marketList, marketsInHome } from "../../blocks/markets/market-list.ts";
 import { type Ending, endingQuestion, marketModal } from "../../blocks/markets/market.ts";
 import { allows, isTransition } from "../../src/markets/life-cycle.ts";
 import { MARKET_STATES } from "../../src/markets/market.ts";
@@ -100,4 +100,10 @@ export async function onDeleteClicked(context: ActionContext): Promise<void> {
   await deleteAndTell(context, key);
   if (context.surface !== "modal") return context.dismiss();
   await context.updateModal(modal({ title: market.name, blocks: [section("🗑️ Deleted.")] }));
+}
+
+export async function homeSection(context: Context): Promise<Blocks> {
+  const { services, actor } = context;
+  const current = (await listMarkets(services, actor)).filter(({ state }) => state !== "retired");
+  return marketsInHome(current, services.clock.now(), mayChangeMarkets(context));
 }

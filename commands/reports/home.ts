@@ -14,9 +14,13 @@ export async function showHome(context: HomeContext): Promise<View> {
   const words = stateSchema.safeParse(context.state).data?.filter ?? "";
   try {
     const { filter } = await readDayWords(context, wordsIn(words));
-    return homeView(await home(services, actor, { ...filter, zone: timezone }), words);
+    const [data, ...added] = await Promise.all([
+      home(services, actor, { ...filter, zone: timezone }),
+      ...services.extensions.map(async ({ slack }) => (await slack()).homeSection?.(context) ?? []),
+    ]);
+    return homeView(data, words, added);
   } catch (error) {
-    // The team or market that was picked may be gone, and that must not cost the whole page.
+    // The team or partition that was picked may be gone, and that must not cost the whole page.
     if (words && error instanceof Refusal && error.code === "not_found")
       return showHome({ ...context, state: undefined });
     throw error;

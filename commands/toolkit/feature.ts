@@ -17,6 +17,8 @@ export interface Feature {
   /** By the action id of a type-ahead picker. */
   options?: Record<string, (context: OptionsContext) => Choice[] | Promise<Choice[]>>;
   home?: (context: HomeContext) => Promise<View>;
+  /** What an extension adds to Home, above the subscriptions. */
+  homeSection?: (context: HomeContext) => Promise<Blocks>;
   /** By pipeline name: additions to the progress messages of its runs. */
   progress?: Record<string, ProgressExtension>;
 }
@@ -30,8 +32,10 @@ export interface Verb {
   shortcut?: string;
   /** Asked by a mention, it answers where everyone in the conversation can read it. */
   answersAloud?: boolean;
-  /** Its arguments, for help. */
+  /** Its arguments, for help. `{partition}` stands for what partitions are called. */
   usage?: string;
+  /** The heading in help that an extension's verb goes under. */
+  listedUnder?: string;
   summary: string;
   run(context: VerbContext): Promise<void>;
 }

@@ -4,7 +4,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { type Logger, pino } from "pino";
 import { suffixed } from "../../blocks/environment.ts";
-import { features } from "../../commands/index.ts";
+import { featuresWith } from "../../commands/index.ts";
 import { type Signalbox, startSignalbox } from "../../src/app.ts";
 import type { Environment } from "../../src/platform/environment.ts";
 import { DEFAULT_PORT } from "../../src/interfaces/http/server.ts";
@@ -81,6 +81,7 @@ export async function startLocal({
     throw error;
   });
 
+  const features = await featuresWith(app.services.extensions);
   function adapt(project: Project): Project {
     const { mds } = project.settings;
     project.settings.mds = {

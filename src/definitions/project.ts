@@ -1,8 +1,11 @@
+import type { ZodObject, ZodRawShape } from "zod";
 import type { TaskFunction } from "./task-context.ts";
 import type { JobType } from "./job-type.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Pipeline } from "../model/pipeline.ts";
 import type { Settings } from "../model/settings.ts";
+import type { PartitionSet } from "../model/partition.ts";
+import type { PipelineSource } from "./source.ts";
 
 /** Judges the parameters of a run before it is stored. It gives a sentence for each one that will not do. */
 export type ParamsCheck<Params = JsonObject> = (
@@ -14,6 +17,10 @@ export type ParamsCheck<Params = JsonObject> = (
 export interface Project {
   dir: string;
   settings: Settings;
+  /** What `signalbox.yml` may hold, with the extensions' keys. */
+  settingsSchema: ZodObject;
+  /** The names of those that are on. */
+  extensions: string[];
   pipelines: Pipeline[];
   /** Built-in types and those the project registers, by job key. */
   jobTypes: ReadonlyMap<string, JobType>;
@@ -23,6 +30,17 @@ export interface Project {
   checks: ReadonlyMap<string, readonly ParamsCheck[]>;
   /** What could not be loaded. While there are any, a registered pipeline missing from `pipelines` keeps its last good definition. */
   problems: Problem[];
+}
+
+/** What an extension adds to a project. */
+export interface ExtensionDefinitions {
+  /** `<name>: false` in `signalbox.yml` switches it off. */
+  name: string;
+  partitionSet: PartitionSet;
+  /** Its keys in `signalbox.yml`, which may stay there while it is off. */
+  settings(): Promise<ZodRawShape>;
+  /** A project pipeline of the same name replaces one of these. */
+  pipelines(): Promise<PipelineSource[]>;
 }
 
 export interface Problem {

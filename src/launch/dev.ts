@@ -6,7 +6,7 @@ import { writeJsonSchemas } from "../definitions/schemas/json-schema.ts";
 import { errorsIn } from "../definitions/problems.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Project } from "../definitions/project.ts";
-import { lastChanged } from "./read-project.ts";
+import { lastChanged } from "../definitions/files/reload.ts";
 import { type Local, onboardingSuggestion, startLocal } from "../../sandbox/local/local.ts";
 import { forgetState, readState } from "../../sandbox/local/saved-state.ts";
 import type { SampleOperator } from "../../sandbox/mds/operator.ts";
@@ -72,13 +72,14 @@ async function reloadOnChange(local: Local, loadedAt: Date, signal: AbortSignal)
 }
 
 /** The problems themselves have been logged by now. */
-async function describeLoad({ dir, pipelines, problems, jobTypes }: Project): Promise<void> {
+async function describeLoad(project: Project): Promise<void> {
+  const { dir, pipelines, problems } = project;
   const broken =
     errorsIn(problems).length > 0
       ? " Those with errors keep their last good definition, if they had one."
       : "";
   console.log(`Loaded ${pipelines.length} pipelines.${broken}`);
-  await writeJsonSchemas(join(dir, ".signalbox"), jobTypes);
+  await writeJsonSchemas(join(dir, ".signalbox"), project);
 }
 
 function suggest(operator: SampleOperator): Suggestion[] {

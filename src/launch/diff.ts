@@ -11,7 +11,7 @@ import {
   type DefinitionEdit,
   type Stakeholder,
 } from "../operations/pipelines/diff.ts";
-import { readProject } from "./read-project.ts";
+import { readProject } from "../built-in.ts";
 import { connect, URL_OPTION } from "../interfaces/cli/connect.ts";
 import { print } from "../interfaces/cli/print.ts";
 import { projectFolder } from "../interfaces/cli/project-folder.ts";

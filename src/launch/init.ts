@@ -3,7 +3,7 @@ import { appendFile, mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Command } from "commander";
 import { writeJsonSchemas } from "../definitions/schemas/json-schema.ts";
-import { readProject } from "./read-project.ts";
+import { readProject } from "../built-in.ts";
 
 const STARTER: Record<string, string> = {
   "signalbox.yml": `# yaml-language-server: $schema=.signalbox/signalbox.schema.json
@@ -63,7 +63,7 @@ export function command(): Command {
         console.log(`${exists ? "kept " : "wrote"} ${path}`);
       }
       await ignoreLocalFiles(join(dir, ".gitignore"));
-      await writeJsonSchemas(join(dir, ".signalbox"), (await readProject(dir)).jobTypes);
+      await writeJsonSchemas(join(dir, ".signalbox"), await readProject(dir));
       console.log(
         `\nNext: ${folder ? `cd ${folder}, then ` : ""}"signalbox dev" runs it with a local Slack, and "signalbox validate" checks it.`,
       );

@@ -1,11 +1,12 @@
 import { Command } from "commander";
-import { features } from "../../commands/index.ts";
+import { featuresWith } from "../../commands/index.ts";
 import { hasSettingsError } from "../definitions/files/load.ts";
 import { errorsIn, listProblems } from "../definitions/problems.ts";
 import { Refusal } from "../model/errors.ts";
-import { readProject } from "./read-project.ts";
+import { extensionsOf, readProject } from "../built-in.ts";
 import { manifestText } from "../interfaces/slack/manifest.ts";
 import { projectFolder } from "../interfaces/cli/project-folder.ts";
+import { callPartitionsAfter } from "../model/partition.ts";
 
 export function command(): Command {
   return new Command("manifest")
@@ -17,9 +18,12 @@ export function command(): Command {
     .action(async ({ http }: { http?: string }) => {
       const publicUrl = http === undefined ? undefined : publicUrlIn(http);
       const dir = projectFolder();
-      const { settings, problems } = await readProject(dir);
+      const project = await readProject(dir);
+      const { settings, problems } = project;
       // An app without its suffix would take over the commands of another environment.
       if (hasSettingsError(problems)) throw new Refusal("invalid", listProblems(errorsIn(problems), dir));
+      callPartitionsAfter(settings.partitionSet);
+      const features = await featuresWith(extensionsOf(project));
       console.log(manifestText(features, { suffix: settings.slack.suffix, publicUrl }));
     });
 }

@@ -13,7 +13,7 @@ import { didYouMean } from "../model/text/suggest.ts";
 import { needsOf } from "../model/schedules/needs.ts";
 import { ruleProblem } from "../model/schedules/schedule-of.ts";
 import { slotDeadline } from "../model/schedules/slot-deadline.ts";
-import { readProject } from "./read-project.ts";
+import { readProject } from "../built-in.ts";
 import { print } from "../interfaces/cli/print.ts";
 import { projectFolder } from "../interfaces/cli/project-folder.ts";
 import { table } from "../interfaces/cli/table.ts";

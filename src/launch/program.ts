@@ -1,7 +1,12 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { Command } from "commander";
 import { messageOf, Refusal } from "../model/errors.ts";
 import { VERSION } from "../platform/version.ts";
 import { loadEnvFile } from "./env-file.ts";
+import { EXTENSIONS } from "../built-in.ts";
+import type { Extension } from "../interfaces/extension.ts";
+import { callPartitionsAfter } from "../model/partition.ts";
 
 /** Commands that work on a project folder. Each brings in much of the app, so only the one typed is loaded. */
 const LOCAL: Record<string, [summary: string, load: () => Promise<{ command(): Command }>]> = {
@@ -47,6 +52,19 @@ async function programFor(typed: string | undefined): Promise<Command> {
     program.command(name).summary(summary);
   }
   const { addVerbs } = await import("../interfaces/cli/remote.ts");
-  addVerbs(program);
+  const extensions = await extensionsIn(process.env.SIGNALBOX_DIR ?? ".");
+  callPartitionsAfter(extensions[0]?.partitionSet);
+  addVerbs(program, extensions);
   return program;
+}
+
+/** Those that are on. Loading the whole project would slow every command, so only the switches are read. */
+async function extensionsIn(dir: string): Promise<Extension[]> {
+  const read = (name: string): Promise<string> => readFile(join(dir, name), "utf8");
+  const text = await read("signalbox.yml").catch(() => read("signalbox.yaml").catch(() => ""));
+  if (!EXTENSIONS.some(({ name }) => text.includes(name))) return EXTENSIONS;
+  const { readYaml } = await import("../definitions/files/yaml-file.ts");
+  const { flag } = await import("../definitions/schemas/fields.ts");
+  const written = Object(readYaml(text, () => {})[0]?.value) as Record<string, unknown>;
+  return EXTENSIONS.filter(({ name }) => flag.safeParse(written[name]).data !== false);
 }

@@ -4,10 +4,10 @@ import { ANSWER_WITHIN, type Finding } from "../interfaces/doctor/finding.ts";
 import { checkPostgres } from "../interfaces/doctor/postgres.ts";
 import { settingProblems } from "../interfaces/doctor/settings.ts";
 import type { Environment } from "../platform/environment.ts";
-import { MDS_SYNC, ONBOARD_CITY } from "../markets/city-request.ts";
 import { Refusal } from "../model/errors.ts";
 import { isUnavailable } from "../platform/storage/database.ts";
 import { projectFolder } from "../interfaces/cli/project-folder.ts";
+import { EXTENSIONS } from "../built-in.ts";
 
 function linesOf(findings: (Finding | undefined)[]): string[] {
   return findings.flatMap((finding) =>
@@ -42,7 +42,7 @@ async function hasOwnPipelines(env: Environment): Promise<boolean> {
   const text = "select from pipelines where removed_at is null and name <> all($1) limit 1";
   const UNDEFINED_TABLE = "42P01";
   return pool
-    .query(text, [[ONBOARD_CITY, MDS_SYNC]])
+    .query(text, [EXTENSIONS.flatMap(({ partitionSet }) => partitionSet.pipelines)])
     .then(
       ({ rows }) => rows.length > 0,
       (error: pg.DatabaseError) => error.code !== UNDEFINED_TABLE,

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { errorsIn, listProblems } from "../definitions/problems.ts";
-import { readProject } from "./read-project.ts";
+import { readProject } from "../built-in.ts";
 import { print } from "../interfaces/cli/print.ts";
 import { projectFolder } from "../interfaces/cli/project-folder.ts";
 

@@ -18,3 +18,37 @@ export interface PartitionEdit {
   values?: JsonObject;
   active?: boolean;
 }
+
+/** A set that an extension keeps. */
+export interface PartitionSet {
+  /** It is also what messages and commands call a partition. */
+  name: string;
+  /** What else people may call one of its keys. */
+  synonyms: string[];
+  /** The token scope that changes it. */
+  scope: string;
+  /** Running these changes the set, so it takes the same right, whoever owns them. */
+  pipelines: string[];
+}
+
+let spoken: PartitionSet | undefined;
+
+/** Like a locale, this is set once for the process, at its start. It decides wording, never rights. */
+export function callPartitionsAfter(set: PartitionSet | undefined): void {
+  spoken = set;
+}
+
+/** The set that people mean when they name none. */
+export const defaultSet = (): string | undefined => spoken?.name;
+
+/** What messages call a partition. */
+export const partitionWord = (): string => defaultSet() ?? "partition";
+
+/** What people may type for one. */
+export const partitionWords = (): string[] => [
+  ...(spoken ? [spoken.name, ...spoken.synonyms] : []),
+  "partition",
+];
+
+/** Fills in `{partition}`, in help that is written before the word is known. */
+export const withPartitionWord = (help: string): string => help.replaceAll("{partition}", partitionWord());

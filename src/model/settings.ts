@@ -1,6 +1,7 @@
 import type { JsonObject } from "./json.ts";
+import type { PartitionSet } from "./partition.ts";
 
-/** `signalbox.yml`, with defaults filled in. Durations are milliseconds. */
+/** `signalbox.yml`, with defaults filled in. Durations are milliseconds. Extensions add keys of their own. */
 export interface Settings {
   admins: string[];
   operators: string[];
@@ -12,8 +13,9 @@ export interface Settings {
   slack: { suffix?: string };
   email: { from?: string };
   pools: Record<string, number>;
-  mds: { allowHosts: string[]; concurrentRequests: number; requestsPerSecond: number };
   /** Secrets stay references here, such as `{ env: NAME }`. */
   connections: Record<string, JsonObject & { type: string }>;
   retention: { runs: number; intraday: number };
+  /** Not written in the file: an extension that is on brings it. */
+  partitionSet?: PartitionSet | undefined;
 }

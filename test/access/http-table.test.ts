@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { SCOPES } from "../../src/operations/access/token-rules.ts";
-import { routes } from "../../src/interfaces/http/routes/index.ts";
+import { routes } from "../support/built-in.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { apiOf } from "../support/api.ts";

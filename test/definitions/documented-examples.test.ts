@@ -5,8 +5,7 @@ import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { jsonSchemas } from "../../src/definitions/schemas/json-schema.ts";
-import { settingsSchema } from "../../src/definitions/schemas/settings.ts";
-import { readProject } from "../../src/launch/read-project.ts";
+import { readProject } from "../../src/built-in.ts";
 import { tryPipeline } from "../../src/testing.ts";
 import { folderWith, load, yamlOf } from "./project.ts";
 
@@ -28,6 +27,7 @@ const blocks = pages.flatMap((page) => {
 });
 const documentsOf = (yaml: string): Record<string, any>[] =>
   parseAllDocuments(yaml).map((document) => document.toJS());
+const { settingsSchema } = await readProject("schema");
 const isSettings = (document: object) => Object.keys(document).every((key) => key in settingsSchema.shape);
 // Kubernetes, Compose and CI files are other programs' to check.
 const isForeign = (document: object) =>
@@ -114,7 +114,7 @@ describe("the JSON Schemas", () => {
   const [isPipeline, isSettingsFile] = [ajv.compile(shipped("pipeline")), ajv.compile(shipped("signalbox"))];
 
   test('are up to date (if not, run "npm run schema")', async () => {
-    const generated = JSON.parse(JSON.stringify(jsonSchemas((await load({})).jobTypes)));
+    const generated = JSON.parse(JSON.stringify(jsonSchemas(await load({}))));
     expect({
       "pipeline.schema.json": shipped("pipeline"),
       "signalbox.schema.json": shipped("signalbox"),

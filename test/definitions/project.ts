@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { listProblems } from "../../src/definitions/problems.ts";
-import { readProject } from "../../src/launch/read-project.ts";
+import { readProject } from "../../src/built-in.ts";
 
 export type Files = Record<string, string | Uint8Array>;
 

@@ -1,6 +1,6 @@
 import { describe, expect, expectTypeOf, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
-import { readProject } from "../../src/launch/read-project.ts";
+import { readProject } from "../../src/built-in.ts";
 import { tryPipeline } from "../../src/testing.ts";
 import { folderWith, load, writeFiles, yamlOf } from "./project.ts";
 

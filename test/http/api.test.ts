@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, expect, test } from "vitest";
-import { routes } from "../../src/interfaces/http/routes/index.ts";
+import { routes } from "../support/built-in.ts";
 import { LIMITS } from "../../src/model/limits.ts";
 import { apiOf } from "../support/api.ts";
 import { startTestSignalbox, writeFiles } from "../support/signalbox.ts";

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, test } from "vitest";
 import { input, modal, search, textBox } from "../../blocks/forms.ts";
 import { section } from "../../blocks/layout.ts";
-import { handlers } from "../../commands/index.ts";
+import { trial } from "./trial-feature.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { startWithSlack } from "./platform.ts";
 
@@ -15,7 +15,7 @@ const longForm = ids.map((id) => input(id, id, textBox(), { optional: true, hint
 
 /** Opens a form of the test's own through the real listeners. */
 async function open(blocks, onSubmit) {
-  handlers.views.trial = onSubmit;
+  trial.view = onSubmit;
   const trigger = slack.state.views.issueTrigger({ user: admin.id, channel: "C0GENERAL", fromModal: false });
   return slack.state.views.open(
     trigger,
@@ -57,7 +57,7 @@ test("errors for every field of a long form each reach their field", async () =>
 
 test("a picker offers as many long options as an acknowledgement holds, the first ones first", async () => {
   const long = "語".repeat(70);
-  handlers.options.trial = () => ids.map((value) => ({ label: long, value, description: long }));
+  trial.options = () => ids.map((value) => ({ label: long, value, description: long }));
   const form = await open([input("pick", "Pick", search("trial"))], async () => {});
   const offered = (await admin.search(form, "Pick", "")).map(({ value }) => value);
   expect(offered.length).toBeGreaterThan(30);

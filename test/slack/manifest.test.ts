@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { verbs } from "../../commands/index.ts";
+import { verbs } from "../support/built-in.ts";
 import { BOT_SCOPES, METHOD_SCOPES } from "../../src/platform/slack/scopes.ts";
 
 const read = (path: string) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");

@@ -5,7 +5,8 @@ import { afterAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { modal } from "../../blocks/forms.ts";
 import { section } from "../../blocks/layout.ts";
-import { features, handlers } from "../../commands/index.ts";
+import { features } from "../support/built-in.ts";
+import { trial } from "./trial-feature.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { install } from "../../sandbox/slack/installation.ts";
 import { titleOf } from "../../src/interfaces/slack/form-notices.ts";
@@ -107,7 +108,7 @@ test.each([
 });
 
 test("a form that comes back twice has one label, and keeps its title", async () => {
-  handlers.views.trial = async () => Promise.reject(new Refusal("conflict", "Not today."));
+  trial.view = async () => Promise.reject(new Refusal("conflict", "Not today."));
   const trigger = slack.state.views.issueTrigger({ user: admin.id, fromModal: false });
   const form = slack.state.views.open(
     trigger,

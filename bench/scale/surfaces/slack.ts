@@ -1,4 +1,4 @@
-import { verbs } from "../../../commands/index.ts";
+import { verbs } from "../../../test/support/built-in.ts";
 import { type Message, textOf, type View } from "../../../test/support/slack.ts";
 import { waitFor } from "../../../test/support/slack-wait.ts";
 import { type Spread, spreadOf } from "../../harness/statistics.ts";

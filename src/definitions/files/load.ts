@@ -1,17 +1,18 @@
 import { resolve } from "node:path";
 import type { JobType } from "../job-type.ts";
-import type { Problem, Project } from "../project.ts";
+import type { ExtensionDefinitions, Problem, Project } from "../project.ts";
 import { assemble, describeAt } from "../compile/assemble.ts";
 import { CODE_JOB, type JobTypes } from "../compile/compile-job.ts";
 import { type ProjectFiles, readProjectFiles } from "./project-files.ts";
-import { compileSettings } from "../schemas/settings.ts";
+import { compileSettings, settingsSchemaWith } from "../schemas/settings.ts";
 import type { LocatedSource, PipelineSource } from "../source.ts";
 import { taskSchema } from "../schemas/task-schema.ts";
 
 export interface LoadOptions {
   jobTypes: JobType[];
-  /** A project pipeline of the same name replaces one of these. */
-  builtIn: PipelineSource[];
+  extensions: ExtensionDefinitions[];
+  /** What a project gets from `import "signalbox"`. */
+  api: () => Promise<object>;
   /** Loaded as if they were in the folder. */
   extra?: PipelineSource[];
 }
@@ -19,11 +20,13 @@ export interface LoadOptions {
 /** Never throws over a bad file: its problems are listed, and the pipelines that do not depend on it load. */
 export async function loadProject(folder: string, options: LoadOptions): Promise<Project> {
   const dir = resolve(folder);
-  const files = await readProjectFiles(dir, () => import("../../index.ts"));
+  const files = await readProjectFiles(dir, options.api);
   const { problems, unreadable } = files;
   const jobTypes = registerJobTypes(options.jobTypes, files);
 
+  const settingsSchema = await settingsSchemaWith(options.extensions);
   const settings = compileSettings(
+    settingsSchema,
     files.settings?.value ?? {},
     jobTypes,
     (path, message, severity = "error") => {
@@ -32,6 +35,11 @@ export async function loadProject(folder: string, options: LoadOptions): Promise
     },
   );
   const settingsDamaged = hasSettingsError(problems);
+  const on = options.extensions.filter(({ name }) => Reflect.get(settings, name));
+  settings.partitionSet = on[0]?.partitionSet;
+  const builtIn = (await Promise.all(on.map((extension) => extension.pipelines()))).flat();
+  // What a project adds to an extension's pipelines goes off with the extension.
+  const off = options.extensions.flatMap((each) => (on.includes(each) ? [] : each.partitionSet.pipelines));
 
   const inMemory = (source: PipelineSource): LocatedSource => ({
     source,
@@ -40,20 +48,23 @@ export async function loadProject(folder: string, options: LoadOptions): Promise
   });
   // One file may pass on another's pipeline by exporting it again.
   const distinct = new Map(files.sources.map((place) => [place.source, place]));
-  const own = [...distinct.values(), ...(options.extra ?? []).map(inMemory)];
+  const own = [...distinct.values(), ...(options.extra ?? []).map(inMemory)].filter(
+    ({ source }) => !off.includes(String(source.spec.name)),
+  );
   const replaced = new Set<unknown>([...unreadable, ...own.map(({ source }) => source.spec.name)]);
-  const sources = [...options.builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...own];
+  const sources = [...builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...own];
 
   const pipelines = assemble(sources, { settings, settingsDamaged, jobTypes, unreadable }, problems);
   const code = new Map(sources.map(({ source }) => [String(source.spec.name), source.code]));
   // The last good definition of an unreadable pipeline can still be started, so the built-in checks stay in force.
   const checked = [
-    ...options.builtIn.filter(({ spec }) => unreadable.has(String(spec.name))),
+    ...builtIn.filter(({ spec }) => unreadable.has(String(spec.name))),
     ...sources.map(({ source }) => source),
   ];
   const checks = new Map(checked.map((source) => [String(source.spec.name), source.checks]));
   problems.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
-  return { dir, settings, pipelines, jobTypes, code, checks, problems };
+  const extensions = on.map(({ name }) => name);
+  return { dir, settings, settingsSchema, extensions, pipelines, jobTypes, code, checks, problems };
 }
 
 /** While this holds, `settings` has defaults in place of what could not be read. */

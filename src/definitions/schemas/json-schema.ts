@@ -4,8 +4,8 @@ import { z } from "zod";
 import { jobKeys, type JobTypes } from "../compile/compile-job.ts";
 import * as field from "./fields.ts";
 import { pipelineSchema } from "./pipeline-schema.ts";
-import { settingsSchema } from "./settings.ts";
 import { taskSchema } from "./task-schema.ts";
+import type { Project } from "../project.ts";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -66,7 +66,7 @@ function pipelineJsonSchema(jobTypes: JobTypes): JsonSchema {
   };
 }
 
-function settingsJsonSchema(jobTypes: JobTypes): JsonSchema {
+function settingsJsonSchema({ jobTypes, settingsSchema }: Project): JsonSchema {
   const connections = new Map(
     [...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {})),
   );
@@ -81,17 +81,17 @@ function settingsJsonSchema(jobTypes: JobTypes): JsonSchema {
 }
 
 /** For editor completion, by file name. */
-export function jsonSchemas(jobTypes: JobTypes): Record<string, JsonSchema> {
+export function jsonSchemas(project: Project): Record<string, JsonSchema> {
   const $schema = "http://json-schema.org/draft-07/schema#";
   return {
-    "pipeline.schema.json": { $schema, ...pipelineJsonSchema(jobTypes) },
-    "signalbox.schema.json": { $schema, ...settingsJsonSchema(jobTypes) },
+    "pipeline.schema.json": { $schema, ...pipelineJsonSchema(project.jobTypes) },
+    "signalbox.schema.json": { $schema, ...settingsJsonSchema(project) },
   };
 }
 
-export async function writeJsonSchemas(folder: string, jobTypes: JobTypes): Promise<void> {
+export async function writeJsonSchemas(folder: string, project: Project): Promise<void> {
   await mkdir(folder, { recursive: true });
-  for (const [name, schema] of Object.entries(jsonSchemas(jobTypes))) {
+  for (const [name, schema] of Object.entries(jsonSchemas(project))) {
     await writeFile(join(folder, name), `${JSON.stringify(schema, null, 2)}\n`);
   }
 }

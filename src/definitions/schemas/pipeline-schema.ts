@@ -114,7 +114,7 @@ export const pipelineSchema = z.strictObject({
   timezone: field.zone.optional().describe("A region, such as Asia/Kolkata; UTC by default"),
   start: start.optional().describe("No earlier slot runs unless someone asks for it"),
   catchup: field.oneOf(["all", "latest", "none"]).default("all").describe("Which missed slots run"),
-  partitions: field.name.optional().describe("A partition set, such as market: one run for each key"),
+  partitions: field.name.optional().describe("A partition set, such as region: one run for each key"),
   after: field
     .listOf(dependency)
     .default([])

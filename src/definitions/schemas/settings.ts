@@ -6,12 +6,13 @@ import type { JobTypes } from "../compile/compile-job.ts";
 import * as field from "./fields.ts";
 import { check, checkEachKey } from "./issues.ts";
 import { type ReportProblem, within } from "../source.ts";
+import type { ExtensionDefinitions } from "../project.ts";
 
 const places = field.wholeNumber(1, 1_000_000);
 
-export const settingsSchema = z.strictObject({
+const coreSettings = z.strictObject({
   admins: field.slackIds.default([]).describe("Slack user and user-group ids that may do anything"),
-  operators: field.slackIds.default([]).describe("May change any run, and markets"),
+  operators: field.slackIds.default([]).describe("May change any run, pool or partition"),
   viewers: field.slackIds.default([]).describe("Guests and outsiders who may look and subscribe"),
   channels: z
     .strictObject({ alerts: field.channel.optional(), digest: field.channel.optional() })
@@ -21,7 +22,7 @@ export const settingsSchema = z.strictObject({
     .prefault({}),
   slack: z
     .strictObject({
-      // Slack allows a command 32 characters, and "/onboard-city-" takes 14.
+      // Slack allows a command 32 characters, and the longest takes 14 with its hyphen.
       suffix: z
         .string()
         .regex(
@@ -34,17 +35,6 @@ export const settingsSchema = z.strictObject({
     .default({}),
   email: z.strictObject({ from: z.string().min(1).optional() }).default({}),
   pools: z.record(field.name, places).default({}).describe("Places shared by tasks of any pipeline"),
-  mds: z
-    .strictObject({
-      allowHosts: field
-        .listOf(z.string().min(1))
-        .default([])
-        .describe("Hosts that may be private, or plain http"),
-      concurrentRequests: field.wholeNumber(1, 1000).default(4),
-      requestsPerSecond: z.number().positive().max(10_000).default(10),
-    })
-    .prefault({})
-    .describe("For each operator"),
   connections: z
     .record(field.name, z.object({ type: z.string() }).catchall(field.json))
     .default({})
@@ -59,8 +49,23 @@ export const settingsSchema = z.strictObject({
     .prefault({}),
 });
 
+/** Each extension adds its keys, and a switch under its own name. */
+export async function settingsSchemaWith(extensions: ExtensionDefinitions[]): Promise<z.ZodObject> {
+  let schema: z.ZodObject = coreSettings;
+  for (const { name, settings } of extensions) {
+    const isOn = field.flag.default(true).describe(`With false, Signalbox runs without ${name}`);
+    schema = schema.extend({ [name]: isOn, ...(await settings()) });
+  }
+  return schema;
+}
+
 /** A key with a mistake in it keeps its default. */
-export function compileSettings(written: unknown, jobTypes: JobTypes, report: ReportProblem): Settings {
+export function compileSettings(
+  settingsSchema: z.ZodType,
+  written: unknown,
+  jobTypes: JobTypes,
+  report: ReportProblem,
+): Settings {
   const settings = checkEachKey(settingsSchema, written, report) as Settings;
   const schemas = new Map([...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {})));
   for (const [name, connection] of Object.entries(settings.connections)) {

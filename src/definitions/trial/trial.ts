@@ -4,7 +4,6 @@ import { copyJson, type Json } from "../../model/json.ts";
 import type { TaskDefinition } from "../../model/pipeline.ts";
 import type { Project } from "../project.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import { readProject } from "../../launch/read-project.ts";
 import { errorsIn, listProblems } from "../problems.ts";
 import { render, renderSettings } from "../templates/templates.ts";
 import { type RunContext, type RunOptions, trialContext } from "./trial-context.ts";
@@ -31,13 +30,8 @@ export interface Trial {
   tasks: Record<string, TrialTask>;
 }
 
-/**
- * Runs one pipeline of a project in this process, with no database, queue or Slack: each task once, in order.
- * Code tasks really run. Other jobs never start, and succeed with no output unless stubbed.
- * Rejects if the project has any error.
- */
-export async function tryPipeline(name: string, options: TrialOptions = {}): Promise<Trial> {
-  const project = await readProject(options.dir ?? process.env.SIGNALBOX_DIR ?? ".");
+/** See `tryPipeline`. */
+export async function runTrial(project: Project, name: string, options: TrialOptions): Promise<Trial> {
   const errors = errorsIn(project.problems);
   if (errors.length > 0) throw new Error(listProblems(errors, project.dir));
   const pipeline = project.pipelines.find((each) => each.name === name);

@@ -7,21 +7,22 @@ import { alertVerbs } from "./verbs/alerts.ts";
 import { approvalsVerb } from "./verbs/approvals.ts";
 import { controlVerbs } from "./verbs/control.ts";
 import { lookVerbs } from "./verbs/look.ts";
-import { marketVerbs } from "../../markets/cli/verbs.ts";
 import { reportVerbs } from "./verbs/reports.ts";
 import { startVerbs } from "./verbs/starting.ts";
+import type { Extension } from "../extension.ts";
+import { withPartitionWord } from "../../model/partition.ts";
 
-const GROUPS: Record<string, CliVerb[]> = {
+const groupsWith = (extensions: Extension[]): Record<string, CliVerb[]> => ({
   "Look:": [...reportVerbs, ...lookVerbs],
   "Act:": [...startVerbs, ...controlVerbs, approvalsVerb],
   "Alerts:": alertVerbs,
-  "Markets:": marketVerbs,
+  ...Object.fromEntries(extensions.map(({ title, cliVerbs }) => [`${title}:`, cliVerbs])),
   "Access:": accessVerbs,
-};
+});
 
 /** Adds the commands that work through the HTTP API. */
-export function addVerbs(program: Command): void {
-  for (const [heading, verbs] of Object.entries(GROUPS)) {
+export function addVerbs(program: Command, extensions: Extension[]): void {
+  for (const [heading, verbs] of Object.entries(groupsWith(extensions))) {
     program.commandsGroup(heading);
     for (const verb of verbs) addVerb(program, verb);
   }
@@ -29,11 +30,12 @@ export function addVerbs(program: Command): void {
 
 function addVerb(program: Command, verb: CliVerb): void {
   const command = program.command(verb.name).description(verb.summary);
-  if (verb.arguments) command.arguments(verb.arguments);
-  for (const [flags, help] of Object.entries(verb.options ?? {})) command.option(flags, help);
+  if (verb.arguments) command.arguments(withPartitionWord(verb.arguments));
+  for (const [flags, help] of Object.entries(verb.options ?? {}))
+    command.option(withPartitionWord(flags), withPartitionWord(help));
   if (verb.examples) {
     const lines = verb.examples.map((example) => `  signalbox ${example.replace(/^signalbox /, "")}`);
-    command.addHelpText("after", `\nExamples:\n${lines.join("\n")}`);
+    command.addHelpText("after", `\nExamples:\n${withPartitionWord(lines.join("\n"))}`);
   }
   command
     .option("--json", "print JSON")

@@ -2,6 +2,7 @@ import { z, type ZodType } from "zod";
 import { VERSION } from "../../platform/version.ts";
 import { ERROR_CODES } from "./errors.ts";
 import type { Route } from "./route.ts";
+import { withPartitionWord } from "../../model/partition.ts";
 
 const errorReply = z.object({
   error: z.object({
@@ -73,6 +74,7 @@ function jsonSchema(schema: ZodType, io: "input" | "output"): z.core.JSONSchema.
     unrepresentable: "any",
     override({ zodSchema, jsonSchema: made }) {
       if (zodSchema instanceof z.ZodDate) Object.assign(made, { type: "string", format: "date-time" });
+      if (made.description) made.description = withPartitionWord(made.description);
       // Its pattern is hundreds of characters that say what the format already does.
       if (made.format) delete made.pattern;
     },

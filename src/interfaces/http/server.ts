@@ -15,7 +15,7 @@ import { type Health, healthRouter } from "./health.ts";
 import { parseBody, parseQuery } from "./input.ts";
 import { openApiDocument } from "./openapi.ts";
 import { Download, type Route } from "./route.ts";
-import { routes } from "./routes/index.ts";
+import { routesWith } from "./routes/index.ts";
 
 export const DEFAULT_PORT = 3000;
 
@@ -35,6 +35,7 @@ export async function startHttp(
   { slackRouter, health }: { slackRouter?: Router | undefined; health: () => Promise<Health> },
 ): Promise<HttpServer> {
   const app = express().disable("x-powered-by").disable("etag");
+  const routes = await routesWith(services.extensions);
   const authenticate = authenticator(services);
   // Whatever the Content-Type: `curl -d` labels JSON as a form.
   const anyType = { type: (): boolean => true, limit: LIMITS.requestBytes };
@@ -47,7 +48,7 @@ export async function startHttp(
   app.get("/v1/openapi.json", (_request, response) => response.json(openApiDocument(routes)));
   if (slackRouter) app.use(slackRouter);
   app.use("/v1", authenticate);
-  app.use(unknownCall);
+  app.use(unknownCall(Object.values(routes).flat()));
   app.use(errorHandler(services.log));
 
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE }, app);
@@ -108,16 +109,17 @@ function handler(services: Services, route: Route): RequestHandler {
   };
 }
 
-const unknownCall: RequestHandler = (request, response) => {
-  const all = Object.values(routes).flat();
-  const methods = all
-    .filter(({ path }) => new RegExp(`^${path.replace(/:\w+/g, "[^/]+")}/?$`).test(request.path))
-    .map(({ method }) => method.toUpperCase());
-  if (methods.length > 0) {
-    response.set("Allow", methods.join(", "));
-    return sendError(response, "method_not_allowed", `This path takes ${methods.join(" or ")}.`);
-  }
-  const paths = all.map(({ path }) => path);
-  const hint = didYouMean(request.path, paths) || " /v1/openapi.json lists the calls.";
-  sendError(response, "not_found", `There is no such call.${hint}`);
-};
+const unknownCall =
+  (all: Route[]): RequestHandler =>
+  (request, response) => {
+    const methods = all
+      .filter(({ path }) => new RegExp(`^${path.replace(/:\w+/g, "[^/]+")}/?$`).test(request.path))
+      .map(({ method }) => method.toUpperCase());
+    if (methods.length > 0) {
+      response.set("Allow", methods.join(", "));
+      return sendError(response, "method_not_allowed", `This path takes ${methods.join(" or ")}.`);
+    }
+    const paths = all.map(({ path }) => path);
+    const hint = didYouMean(request.path, paths) || " /v1/openapi.json lists the calls.";
+    sendError(response, "not_found", `There is no such call.${hint}`);
+  };

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { App, HTTPReceiver } from "@slack/bolt";
-import { handlers } from "../../../commands/index.ts";
+import { featuresWith, handlersOf } from "../../../commands/index.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import type { Services } from "../../services.ts";
 import { clientOptions, sdkLogger, slackClient } from "../../platform/slack/client.ts";
@@ -32,7 +32,7 @@ export async function connect(services: Services): Promise<Connection> {
     logger,
   });
   app.error(async (err) => services.log.error({ err }, "A Slack request could not be answered"));
-  listen(app, await slackClient(services), services, handlers);
+  listen(app, await slackClient(services), services, handlersOf(await featuresWith(services.extensions)));
   if (socket) await settlesWithin(socket.open(), CONNECT_WAIT);
   return {
     receive: http?.requestListener,

@@ -3,6 +3,7 @@ import { stringify } from "yaml";
 import { suffixed } from "../../../blocks/environment.ts";
 import type { Feature } from "../../../commands/toolkit/feature.ts";
 import { BOT_SCOPES } from "../../platform/slack/scopes.ts";
+import { withPartitionWord } from "../../model/partition.ts";
 
 type Manifest = AppsManifestCreateArguments["manifest"];
 
@@ -45,7 +46,7 @@ export function manifestOf(features: Feature[], { suffix, publicUrl }: ManifestO
       slash_commands: commands.map(({ name, summary, usage }) => ({
         command: `/${suffixed(name, suffix)}`,
         description: summary,
-        usage_hint: usage,
+        usage_hint: usage && withPartitionWord(usage),
         should_escape: true,
         url,
       })),

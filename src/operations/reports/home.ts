@@ -1,10 +1,9 @@
 import { readerOf } from "../../alerts/notify/reader.ts";
 import { activeMutes, subscriptionsOf } from "../../alerts/notify/subscriptions.ts";
 import type { MarketOverview } from "../../markets/market.ts";
-import { loadOverviews } from "../../markets/tables/markets.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Reader } from "../../model/incident.ts";
-import { isAllowed, isListed } from "../../model/permissions.ts";
+import { isListed } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import type { Mute, Subscription } from "../../model/subscription.ts";
 import { type Board, boardOf } from "../../reports/board.ts";
@@ -31,8 +30,6 @@ export interface Home {
   /** Each pipeline's oldest run, with how many it has running. Longest first; the board's filter applies. */
   running: (Run & { alike: number })[];
   runningInAll: number;
-  markets: MarketOverview[];
-  mayOnboard: boolean;
   subscriptions: Subscription[];
   mutes: Mute[];
 }
@@ -45,12 +42,12 @@ export async function home(
   actor: Actor,
   request: Filter & { zone: string },
 ): Promise<Home> {
-  const { db, clock, project } = services;
+  const { db, clock } = services;
   const { catalog, scope } = await beginReading(services, actor, request);
   const now = clock.now();
   const subscriptions = await subscriptionsOf(db, [actor.id]);
   const reader = await readerOf(services, actor);
-  const [mine, board, running, markets, mutes, approvals, stale, ahead] = await Promise.all([
+  const [mine, board, running, mutes, approvals, stale, ahead] = await Promise.all([
     needsSomeone(db, catalog, reader.needed, MOST_INCIDENTS),
     boardOf(services, catalog, { scope, zone: request.zone }),
     db.search<Run & { alike: number; total: number }>(
@@ -60,7 +57,6 @@ export async function home(
        ) oldest order by started_at, id limit ${MOST_RUNNING}`,
       scopeValues(scope),
     ),
-    loadOverviews(db, now),
     activeMutes(db, now),
     listApprovals(services, actor),
     staleWorkIn(db, catalog, EVERYTHING),
@@ -80,8 +76,6 @@ export async function home(
     board,
     running,
     runningInAll: running[0]?.total ?? 0,
-    markets: markets.filter(({ state }) => state !== "retired"),
-    mayOnboard: isAllowed(project.settings, actor, { kind: "markets" }),
     subscriptions,
     mutes: mutes.filter(({ recipient }) => recipient === actor.id),
   };

@@ -1,14 +1,14 @@
 import { SECOND } from "../../model/clock.ts";
-import { pauseAt } from "../../model/pause.ts";
 import { OPEN_RUN_STATES } from "../../model/run.ts";
 import { outboxBacklog } from "../../platform/tables/outbox/messages.ts";
 import type { Services } from "../../services.ts";
 import { type Gauge, gaugeSeries, type Series, tagList, type Tags } from "./metric.ts";
 
-type Reading = [name: Gauge, value: number, tags?: Tags];
-type Source = (services: Services, now: Date) => Promise<Reading[]>;
+type Reading<Name = Gauge> = [name: Name, value: number, tags?: Tags];
+export type GaugeSource<Name = string> = (services: Services, now: Date) => Promise<Reading<Name>[]>;
+type Source = GaugeSource<Gauge>;
 
-function secondsSince(time: Date | null | undefined, now: Date): number {
+export function secondsSince(time: Date | null | undefined, now: Date): number {
   return time ? Math.max(0, (now.getTime() - time.getTime()) / SECOND) : 0;
 }
 
@@ -87,21 +87,18 @@ const outbox: Source = async ({ db }, now) => {
   ];
 };
 
-const markets: Source = async ({ db, engine }, now) => {
-  const catalog = await engine.catalog();
-  const rows = await db.query<{ market: string; since: Date }>(
-    `select key as market, coalesce(synced_at, partitions.created_at) as since
-     from markets join partitions using (key) where set = 'market' and retired_at is null`,
-  );
-  return rows
-    .filter(({ market }) => !pauseAt(catalog, { pipeline: "mds-sync", partition: market }, now))
-    .map(({ market, since }) => ["market.staleness", secondsSince(since, now), { market }]);
-};
-
 /** How things stand, read from the database, so every replica would give the same answer. */
 export async function readGauges(services: Services, now: Date): Promise<Series[]> {
   const series: Series[] = [];
-  for (const source of [health, openRuns, queues, pools, lastSuccesses, outbox, markets]) {
+  for (const source of [
+    health,
+    openRuns,
+    queues,
+    pools,
+    lastSuccesses,
+    outbox,
+    ...services.extensions.map(({ gauges }) => gauges),
+  ]) {
     for (const [name, value, tags = {}] of await source(services, now)) {
       series.push(gaugeSeries(name, tagList(tags), value, now));
     }

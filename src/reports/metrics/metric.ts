@@ -20,8 +20,7 @@ export type Gauge =
   | "pool.waiting"
   | "outbox.backlog"
   | "outbox.oldest_age"
-  | "incidents.open"
-  | "market.staleness";
+  | "incidents.open";
 
 export type Tags = Record<string, string | null | undefined>;
 

@@ -3,19 +3,24 @@ import { accessRoutes } from "./access.ts";
 import { alertRoutes } from "./alerts.ts";
 import { controlRoutes } from "./control.ts";
 import { jobRoutes } from "./jobs.ts";
-import { marketRoutes } from "../../../markets/routes.ts";
 import { pipelineRoutes } from "./pipelines.ts";
 import { reportRoutes } from "./reports.ts";
 import { runRoutes } from "./runs.ts";
+import type { Extension } from "../../extension.ts";
 
 /** By their heading in the OpenAPI document. Express tries them in order, so the busiest come first. */
-export const routes: Record<string, Route[]> = {
-  Runs: runRoutes,
-  Pipelines: pipelineRoutes,
-  "Events, partitions and pauses": controlRoutes,
-  Markets: marketRoutes,
-  Alerts: alertRoutes,
-  Reports: reportRoutes,
-  Jobs: jobRoutes,
-  Access: accessRoutes,
-};
+export async function routesWith(extensions: Extension[]): Promise<Record<string, Route[]>> {
+  const added = await Promise.all(
+    extensions.map(async ({ title, routes }) => [title, await routes()] as const),
+  );
+  return {
+    Runs: runRoutes,
+    Pipelines: pipelineRoutes,
+    "Events, partitions and pauses": controlRoutes,
+    ...Object.fromEntries(added),
+    Alerts: alertRoutes,
+    Reports: reportRoutes,
+    Jobs: jobRoutes,
+    Access: accessRoutes,
+  };
+}

@@ -128,10 +128,12 @@ async function extrasFor(
   { title, note }: Followed,
   runs: Run[],
 ): Promise<ProgressExtras> {
-  const { progressExtensions } = await import("../../../../commands/index.ts");
+  const { featuresWith } = await import("../../../../commands/index.ts");
   const pipeline = runs[0]!.pipeline;
   const extend = runs.every((run) => run.pipeline === pipeline)
-    ? progressExtensions.get(pipeline)
+    ? (await featuresWith(services.extensions))
+        .flatMap(({ progress = {} }) => Object.entries(progress))
+        .find(([name]) => name === pipeline)?.[1]
     : undefined;
   const finished = runs.every((run) => isFinalRun(run.state));
   const extras = await extend?.(services, { runs, finished }).catch((err: unknown) => {

@@ -1,21 +1,18 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { hasSettingsError, loadProject } from "../definitions/files/load.ts";
-import { errorsIn } from "../definitions/problems.ts";
-import type { PipelineSource } from "../definitions/typescript-api.ts";
-import { builtInJobTypes } from "../execution/jobs/built-in.ts";
-import { marketPipelines } from "../markets/pipelines.ts";
-import type { Project } from "../definitions/project.ts";
-
-/** A project folder, with the job types and pipelines that Signalbox brings. */
-export function readProject(dir: string, extra: PipelineSource[] = []): Promise<Project> {
-  return loadProject(dir, { jobTypes: builtInJobTypes, builtIn: marketPipelines, extra });
-}
+import { errorsIn } from "../problems.ts";
+import type { Project } from "../project.ts";
+import { hasSettingsError } from "./load.ts";
 
 /** While a file is broken, the pipelines that are missing keep the definition and code that they had. */
 export function keepLastGood(before: Project, loaded: Project): Project {
-  if (errorsIn(loaded.problems).length === 0) return loaded;
   if (hasSettingsError(loaded.problems)) return { ...before, problems: loaded.problems };
+  if (loaded.extensions.join() !== before.extensions.join()) {
+    const message =
+      "An extension was switched on or off, which takes a restart. Until then nothing is reloaded.";
+    return { ...before, problems: [{ file: "signalbox.yml", line: 1, message, severity: "error" }] };
+  }
+  if (errorsIn(loaded.problems).length === 0) return loaded;
   const names = new Set(loaded.pipelines.map(({ name }) => name));
   const kept = before.pipelines.filter(({ name }) => !names.has(name));
   return {

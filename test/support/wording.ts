@@ -1,0 +1,5 @@
+import { EXTENSIONS } from "../../src/built-in.ts";
+import { callPartitionsAfter } from "../../src/model/partition.ts";
+
+// Files share a process, and some start no app: each begins with the default wording.
+callPartitionsAfter(EXTENSIONS[0]!.partitionSet);
