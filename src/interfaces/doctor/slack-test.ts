@@ -7,7 +7,7 @@ import { SAMPLE_MESSAGES, SAMPLE_PICTURE } from "../../../blocks/samples.ts";
 import { SECOND } from "../../model/clock.ts";
 import { failureOf } from "../../platform/slack/failures.ts";
 import { statesOf, uploadPicture, whenProcessed, withPictures } from "../slack/sender/pictures.ts";
-import { upload } from "../../platform/slack/uploads.ts";
+import { upload } from "../../platform/slack/files.ts";
 import { failed, type Finding, ok } from "./finding.ts";
 import { refusalIn } from "./slack-blocks.ts";
 

@@ -11,7 +11,7 @@ import { thoseThatFit } from "./acknowledgement.ts";
 import { noteClosed } from "../../../commands/toolkit/closed-forms.ts";
 import { Conversation, type InteractionOrigin, REPLY_EVENT } from "./conversation.ts";
 import { directoryOf } from "../../platform/slack/directory.ts";
-import { download } from "../../platform/slack/download.ts";
+import { download } from "../../platform/slack/files.ts";
 import type { ActionContext, Context, Feature } from "../../../commands/toolkit/feature.ts";
 import { FormValues, valuesOf } from "../../../commands/toolkit/form-values.ts";
 import { explain } from "../../../commands/toolkit/refusals.ts";

@@ -3,7 +3,7 @@ import { MINUTE } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import { Refusal } from "../../model/errors.ts";
 import { slackSenders } from "./sender/sender.ts";
-import { tidyDuty } from "../../platform/outbox/tidy.ts";
+import { tidyDuty } from "./tidy.ts";
 import type { Services } from "../../services.ts";
 import type { Connection } from "./bolt.ts";
 import { slackClient, slackIsOn } from "../../platform/slack/client.ts";

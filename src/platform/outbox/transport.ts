@@ -6,7 +6,8 @@ import { transportLane } from "./enqueue.ts";
 import {
   type Claimed,
   giveUp,
-  LEASE_SECONDS,
+  claimFor,
+  nextDueFor,
   markSent,
   postpone,
   retryTime,
@@ -24,7 +25,6 @@ export interface Transport<Payload> {
 const LONGEST_BACK_OFF = 5 * MINUTE;
 /** About a day of trying. */
 const MOST_FAILURES = 300;
-const BATCH = 8;
 
 export function transportDuty<Payload>(services: Services, transport: Transport<Payload>): Duty {
   const { db } = services;
@@ -33,20 +33,9 @@ export function transportDuty<Payload>(services: Services, transport: Transport<
     role: "scheduler",
     every: 15 * SECOND,
     async pass(now) {
-      const rows = await db.query<Claimed<Payload>>(
-        `update outbox set turn = turn + 1, lease_until = now() + interval '${LEASE_SECONDS} seconds'
-         where id in (
-           select id from outbox where transport = $1 and due_at <= $2 and (lease_until is null or lease_until < now())
-           order by due_at, id limit ${BATCH} for update skip locked)
-         returning *`,
-        [transport.name, now],
-      );
+      const rows = await claimFor<Payload>(db, transport.name, now);
       await Promise.all(rows.map((row) => whileLeased(db, row, () => send(services, transport, row))));
-      const [next] = await db.query<{ at: Date | null }>(
-        "select min(due_at) as at from outbox where transport = $1 and due_at is not null and lease_until is null",
-        [transport.name],
-      );
-      return next?.at ?? undefined;
+      return nextDueFor(db, transport.name);
     },
   };
 }

@@ -3,7 +3,7 @@ import type { Change } from "../../../model/change.ts";
 import { DAY, later, MINUTE, SECOND } from "../../../model/clock.ts";
 import type { Duty } from "../../../model/duty.ts";
 import { enqueue } from "../../../platform/outbox/enqueue.ts";
-import { wakeLater } from "../sender/wake-later.ts";
+import { wakeLater } from "../sender/sender.ts";
 import type { Services } from "../../../services.ts";
 import { isUnavailable, type Transaction } from "../../../platform/storage/database.ts";
 import { slackIsOn } from "../../../platform/slack/client.ts";

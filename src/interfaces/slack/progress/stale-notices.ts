@@ -5,7 +5,7 @@ import { DAY, later, SECOND } from "../../../model/clock.ts";
 import type { Duty } from "../../../model/duty.ts";
 import { groupedBy } from "../../../model/group-by.ts";
 import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
-import { UNSENT_KEPT } from "../../../platform/outbox/tidy.ts";
+import { UNSENT_KEPT } from "../tidy.ts";
 import { IS_STALE, isCurrent, STALE_ABOVE, type StaleRun, staleWorkOf } from "../../../reports/stale.ts";
 import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";

@@ -8,7 +8,7 @@ import { later } from "../../../model/clock.ts";
 import type { Run } from "../../../model/run.ts";
 import type { Mute } from "../../../model/subscription.ts";
 import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
-import { UNSENT_KEPT } from "../../../platform/outbox/tidy.ts";
+import { UNSENT_KEPT } from "../tidy.ts";
 import type { Services } from "../../../services.ts";
 
 interface StoredRerun {

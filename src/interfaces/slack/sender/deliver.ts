@@ -17,7 +17,7 @@ import {
   withPictures,
 } from "./pictures.ts";
 import { present } from "../present.ts";
-import { upload } from "../../../platform/slack/uploads.ts";
+import { upload } from "../../../platform/slack/files.ts";
 import type { SlackRow } from "../../../platform/tables/outbox/slack-claims.ts";
 import { hashOf } from "../../../platform/outbox/enqueue.ts";
 import type { Sent } from "../../../platform/tables/outbox/sending.ts";

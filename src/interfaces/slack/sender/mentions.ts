@@ -21,7 +21,7 @@ async function peopleAmong(services: Services, ids: string[]): Promise<string[]>
 export async function membersFor(services: Services, row: SlackRow): Promise<Map<string, boolean>> {
   const { only, except = [] } = row.payload.members ?? {};
   const members = await directoryOf(services).membersOf(row.destination);
-  // Better a second ping than none, if another group cannot be read.
+  // If another group cannot be read, notify everyone: a second ping is better than none.
   const wanted = only ? await peopleAmong(services, only).catch(() => members) : members;
   const unwanted = await peopleAmong(services, except).catch(() => except);
   return new Map(members.map((member) => [member, wanted.includes(member) && !unwanted.includes(member)]));

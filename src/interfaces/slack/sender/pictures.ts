@@ -5,7 +5,7 @@ import { type Block, context, isPicture, type PictureBlock } from "../../../../b
 import { MINUTE, SECOND } from "../../../model/clock.ts";
 import { renderPng } from "../../../platform/pictures/png.ts";
 import { failureOf } from "../../../platform/slack/failures.ts";
-import { upload } from "../../../platform/slack/uploads.ts";
+import { upload } from "../../../platform/slack/files.ts";
 
 // Slack processes an upload after accepting it, for as long as it likes, and until then refuses a block that
 // shows it. So words are always sent first, and their picture follows.

@@ -8,21 +8,16 @@ import {
   claim,
   EVERYTHING,
   FAILURES_AHEAD,
-  hold,
+  holdSending,
   type Lane,
-  outlook,
+  slackOutlook,
   PROGRESS,
   PROGRESS_EDIT_SECONDS,
   type SlackRow,
 } from "../../../platform/tables/outbox/slack-claims.ts";
 import { deliver } from "./deliver.ts";
-import {
-  enqueue,
-  type Outgoing,
-  PRIORITIES,
-  PROGRESS_LANE,
-  URGENT_LANE,
-} from "../../../platform/outbox/enqueue.ts";
+import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
+import { PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "../../../model/message.ts";
 import { asSent, membersFor } from "./mentions.ts";
 import {
   awaitPicture,
@@ -35,7 +30,6 @@ import {
   whileLeased,
 } from "../../../platform/tables/outbox/sending.ts";
 import { reportFileRefused, reportGone, reportRefused, reportUploads } from "./undeliverable.ts";
-import { wakeLater } from "./wake-later.ts";
 
 const LONGEST_BACK_OFF = 30 * SECOND;
 /** This many messages unanswered in a row are an outage, rather than something about one message. */
@@ -55,7 +49,7 @@ export function slackSenders(services: Services): Duty[] {
         const now = services.clock.now();
         const rows = await claim(services.db, lane, now);
         if (rows.length === 0) {
-          const { next, progressWaits } = await outlook(services.db, now);
+          const { next, progressWaits } = await slackOutlook(services.db, now);
           if (progressWaits && lane === PROGRESS_LANE) wakeProgress();
           else if (progressWaits && batch > 0) services.queue.wake(PROGRESS_LANE);
           // Replies may have been waiting for a progress message to be posted.
@@ -66,8 +60,8 @@ export function slackSenders(services: Services): Duty[] {
           rows.map((row) => whileLeased(services.db, row, () => send(services, lane, row))),
         );
         unanswered = failures.every((failure) => failure?.kind === "unsure") ? unanswered + rows.length : 0;
-        // A long queue is then probed a batch a second.
-        if (unanswered >= OUTAGE) await hold(services.db, EVERYTHING, later(now, SECOND), "outage");
+        // In an outage, try only one batch a second, however long the queue.
+        if (unanswered >= OUTAGE) await holdSending(services.db, EVERYTHING, later(now, SECOND), "outage");
       }
       return services.clock.now();
     },
@@ -98,7 +92,7 @@ async function record(services: Services, row: SlackRow, sent: Sent): Promise<vo
 }
 
 /** Whether the same call may succeed later. */
-function mayPass({ payload, failures }: SlackRow, { kind, reason, unlisted }: Failure): boolean {
+function isTransient({ payload, failures }: SlackRow, { kind, reason, unlisted }: Failure): boolean {
   // An app that may not upload can still post, so this must not hold the other messages.
   if (payload.file && reason === "missing_scope") return false;
   if (unlisted) return failures < FAILURES_AHEAD;
@@ -139,7 +133,7 @@ async function handleFailure(services: Services, lane: Lane, row: SlackRow, fail
   const { db, log } = services;
   const { kind, reason } = failure;
   const about = { key: row.key, to: row.destination, reason };
-  if (mayPass(row, failure)) return wait(services, lane, row, failure);
+  if (isTransient(row, failure)) return wait(services, lane, row, failure);
 
   if (kind === "target" && (row.ts || row.threadOf)) {
     return repost(db, row, row.destination, row.ts ? row.threadOf : null);
@@ -164,15 +158,26 @@ async function wait(services: Services, lane: Lane, row: SlackRow, failure: Fail
       ? retryTime(now, row.failures, LONGEST_BACK_OFF)
       : later(now, failure.retryAfter ?? LONGEST_BACK_OFF);
 
-  if (kind === "limited") await hold(db, row.scope, until, reason);
+  if (kind === "limited") await holdSending(db, row.scope, until, reason);
   else if (kind === "broken") {
     log.error({ reason }, "Slack refuses the bot token. Messages are kept until it is mended");
-    await hold(db, EVERYTHING, until, reason);
+    await holdSending(db, EVERYTHING, until, reason);
   } else if (row.failures === 1)
     log.warn({ key: row.key, reason }, "Slack is not answering. Messages are kept");
   if (lane === URGENT_LANE && row.failures < FAILURES_AHEAD)
-    await hold(db, PROGRESS, until, "alerts go first");
+    await holdSending(db, PROGRESS, until, "alerts go first");
 
   const doubtSince = row.ts ? null : (row.doubtSince ?? (kind === "unsure" ? row.claimedAt : null));
   await postpone(db, row, { until, error: reason, failed: kind === "unsure", doubtSince });
+}
+
+/** Wakes a duty after a delay in real time, which rate limits follow and a test's clock does not. One timer at most. */
+export function wakeLater(services: Pick<Services, "queue">, duty: string, delay: number): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  return () => {
+    timer ??= setTimeout(() => {
+      timer = undefined;
+      services.queue.wake(duty);
+    }, delay).unref();
+  };
 }

@@ -1,22 +1,13 @@
 import { INVITE } from "../../../../blocks/environment.ts";
 import { message } from "../../../../blocks/message.ts";
 import { mention } from "../../../../blocks/people.ts";
-import { code, md, type Mrkdwn } from "../../../../blocks/text.ts";
+import { code, md } from "../../../../blocks/text.ts";
 import { firstLine } from "../../../model/text/words.ts";
 import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";
-import { enqueue, type Outgoing, PRIORITIES } from "../../../platform/outbox/enqueue.ts";
+import { enqueue, type Outgoing, tellAdmins } from "../../../platform/outbox/enqueue.ts";
+import { PRIORITIES } from "../../../model/message.ts";
 import type { Claimed } from "../../../platform/tables/outbox/sending.ts";
-
-/** Once a day for each subject. */
-async function tellAdmins(services: Services, tx: Transaction, subject: string, text: Mrkdwn): Promise<void> {
-  const today = services.clock.now().toISOString().slice(0, 10);
-  const notices = services.project.settings.admins.map((admin): Outgoing => {
-    const key = `undeliverable:${today}:${subject}:${admin}`;
-    return { key, to: admin, message: message(text), priority: "alert", mode: "once" };
-  });
-  await enqueue(services, tx, notices);
-}
 
 /** The admins hear that a channel or group is gone, and get the alerts that were meant for it. */
 export async function reportGone(
@@ -27,13 +18,13 @@ export async function reportGone(
 ): Promise<void> {
   const { destination } = row;
   if (reason === "app_access_restricted") return reportRefused(services, tx, row, reason);
-  // A person who has left needs no mending, and an admin who has left must not be told of it for ever.
+  // Nothing can be fixed for a person who has left. A notice to an admin who has left must not cause another.
   if (/^[UWD]/.test(destination) || isForAdmins(row)) return;
   const remedy = destination.startsWith("S")
     ? "Check that the user group exists, or change the setting that names it."
     : "Invite Signalbox to it, unarchive it, or change the setting or subscription that names it.";
   const text = md`⚠️ Signalbox cannot post to ${mention(destination)} (${code(destination)}: ${reason}). ${remedy} Until then its alerts come to you.`;
-  await tellAdmins(services, tx, `to-${destination.toLowerCase()}`, text);
+  await tellAdmins(services, tx, `to-${destination.toLowerCase()}`, message(text));
   await copyAlertToAdmins(services, tx, row);
 }
 
@@ -50,13 +41,13 @@ export async function reportRefused(
 ): Promise<void> {
   if (isForAdmins(row)) return;
   const text = md`⚠️ Slack refuses Signalbox's messages to ${mention(row.destination)} (${code(reason)}). A workspace admin may have restricted the app. Alerts that are refused come to you.`;
-  await tellAdmins(services, tx, `${reason}-${row.destination.toLowerCase()}`, text);
+  await tellAdmins(services, tx, `${reason}-${row.destination.toLowerCase()}`, message(text));
   await copyAlertToAdmins(services, tx, row);
 }
 
 export async function reportUploads(services: Services, tx: Transaction, reason: string): Promise<void> {
   const text = md`⚠️ Slack did not take a file or picture from Signalbox (${code(firstLine(reason))}), so a message went without it. ${code("signalbox doctor --slack-test <channel>")} shows what this workspace allows.`;
-  await tellAdmins(services, tx, "uploads", text);
+  await tellAdmins(services, tx, "uploads", message(text));
 }
 
 /** Whoever expected the file reads, in its place, why it is not there. */
@@ -102,5 +93,5 @@ export async function reportUnsent(
   reason: string,
 ): Promise<void> {
   const text = md`⚠️ Signalbox gave up on sending an alert by ${transport}: ${firstLine(reason, 500)}`;
-  await tellAdmins(services, tx, transport, text);
+  await tellAdmins(services, tx, transport, message(text));
 }

@@ -1,13 +1,14 @@
+// Tables: outbox, outbox_holds, progress_allowance. A hold stops sending within a scope until a given time.
 import type { Sql } from "../../storage/database.ts";
-import { PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "../../outbox/enqueue.ts";
-import { type Claimed, LEASE_SECONDS } from "./sending.ts";
+import { PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "../../../model/message.ts";
+import { BATCH, type Claimed, LEASE_SECONDS } from "./sending.ts";
 
 export type Lane = typeof URGENT_LANE | typeof PROGRESS_LANE;
 
 export interface SlackRow extends Claimed {
-  /** What Slack's limit for this call is counted by. */
+  /** Which of Slack's rate limits the call counts against. */
   scope: string;
-  /** From before this claim, which itself puts a post in doubt until its outcome is stored. */
+  /** When an earlier try began whose outcome is unknown: the message may be in Slack already. */
   doubtSince: Date | null;
   claimedAt: Date;
   pictureChecks: number;
@@ -15,18 +16,17 @@ export interface SlackRow extends Claimed {
   parentTs: string | null;
 }
 
-/** Holds that cover more than one of Slack's limits. */
+/** The scopes of holds that cover more than one rate limit. */
 export const EVERYTHING = "everything";
 export const PROGRESS = "progress";
 
-/** Of Slack's 50 edits a minute, running progress may use 30, and save up 10. The rest is for alerts and endings. */
+/** Slack allows 50 edits a minute. Progress of running work may use 30, in bursts of 10, which leaves room for alerts. */
 export const PROGRESS_EDIT_SECONDS = 2;
 const PROGRESS_BURST = 10;
 
 /** An alert that has failed this often no longer keeps progress waiting: about a quarter of an hour. */
 export const FAILURES_AHEAD = 30;
 
-const BATCH = 8;
 const FINAL = PRIORITIES.indexOf("final");
 const PACED = `o.priority = ${PRIORITIES.indexOf("progress")} and o.ts is not null`;
 
@@ -44,26 +44,21 @@ const SENDABLE = `
     and not exists (select from outbox s
       where s.thread_of = o.thread_of and s.due_at is not null and s.id < o.id and s.ts is null and s.priority <= o.priority)))`;
 
-/** Alerts only: a slow upload, or a steady flow of replies, would otherwise stop progress. */
+/** Progress waits while an alert is being sent. If it waited for every message, a steady flow would starve it. */
 const ALERT_ON_ITS_WAY = `o.transport = 'slack' and o.priority = ${PRIORITIES.indexOf("alert")}
   and o.due_at is not null and o.lease_until >= now() and o.failures < ${FAILURES_AHEAD}`;
 
-const IN_LANE: Record<Lane, string> = {
-  [URGENT_LANE]: `o.priority < ${FINAL}`,
-  [PROGRESS_LANE]: `o.priority >= ${FINAL}
-    and not exists (select from outbox_holds where until > $1 and scope = '${PROGRESS}')
-    and not exists (select from outbox o where o.priority < ${FINAL} and ${SENDABLE})
-    and not exists (select from outbox o where ${ALERT_ON_ITS_WAY})
-    and (not (${PACED}) or
-      (select spent_until from progress_allowance) < now() + interval '${PROGRESS_EDIT_SECONDS * PROGRESS_BURST} seconds')`,
-};
+const IN_PROGRESS_LANE = `o.priority >= ${FINAL}
+  and not exists (select from outbox_holds where until > $1 and scope = '${PROGRESS}')
+  and not exists (select from outbox o where o.priority < ${FINAL} and ${SENDABLE})
+  and not exists (select from outbox o where ${ALERT_ON_ITS_WAY})
+  and (not (${PACED}) or
+    (select spent_until from progress_allowance) < now() + interval '${PROGRESS_EDIT_SECONDS * PROGRESS_BURST} seconds')`;
 
-/** Takes the most pressing messages, one for each destination so that each sees them in order. */
-export function claim(sql: Sql, lane: Lane, now: Date): Promise<SlackRow[]> {
-  return sql.query<SlackRow>(
-    `with candidates as (
+const claimWhere = (inLane: string): string =>
+  `with candidates as (
        select o.id, o.destination, o.priority, o.direct, o.queued_at, o.doubt_since, o.thread_of, ${SCOPE} as scope, ${PACED} as paced
-       from outbox o where ${IN_LANE[lane]} and ${SENDABLE}
+       from outbox o where ${inLane} and ${SENDABLE}
        order by o.priority, o.direct, o.queued_at, o.id limit ${BATCH * 4}
        for update of o skip locked
      ), chosen as (
@@ -80,12 +75,16 @@ export function claim(sql: Sql, lane: Lane, now: Date): Promise<SlackRow[]> {
      where o.id = chosen.id
      returning o.id, o.key, o.destination, o.fallback_to, o.thread_of, o.priority, o.payload, o.hash, o.turn, o.failures,
        o.marker, o.channel, o.ts, o.uploads, o.picture_checks, chosen.scope, chosen.doubt_since, $1 as claimed_at,
-       parent.channel as parent_channel, parent.ts as parent_ts`,
-    [now],
-  );
+       parent.channel as parent_channel, parent.ts as parent_ts`;
+export const CLAIM_URGENT = claimWhere(`o.priority < ${FINAL}`);
+export const CLAIM_PROGRESS = claimWhere(IN_PROGRESS_LANE);
+
+/** Takes the most pressing messages, one for each destination so that each sees them in order. */
+export function claim(sql: Sql, lane: Lane, now: Date): Promise<SlackRow[]> {
+  return lane === URGENT_LANE ? sql.query(CLAIM_URGENT, [now]) : sql.query(CLAIM_PROGRESS, [now]);
 }
 
-export async function hold(sql: Sql, scope: string, until: Date, reason: string): Promise<void> {
+export async function holdSending(sql: Sql, scope: string, until: Date, reason: string): Promise<void> {
   await sql.query(
     `insert into outbox_holds (scope, until, reason) values ($1, $2, $3)
      on conflict (scope) do update set until = excluded.until, reason = excluded.reason
@@ -95,12 +94,15 @@ export async function hold(sql: Sql, scope: string, until: Date, reason: string)
 }
 
 /** When a retry or the end of a hold is next due, and whether anything waits at all. */
-export async function outlook(sql: Sql, now: Date): Promise<{ next: Date | null; progressWaits: boolean }> {
+export async function slackOutlook(
+  sql: Sql,
+  now: Date,
+): Promise<{ next: Date | null; progressWaits: boolean }> {
   const [row] = await sql.query<{ next: Date | null; progressWaits: boolean }>(
     `select least(min(due_at) filter (where due_at > $1), (select min(until) from outbox_holds where until > $1)) as next,
-       coalesce(bool_or(priority >= ${FINAL} and due_at <= $1), false) as progress_waits
+       coalesce(bool_or(priority >= $2 and due_at <= $1), false) as progress_waits
      from outbox where transport = 'slack' and due_at is not null`,
-    [now],
+    [now, FINAL],
   );
   return row!;
 }
