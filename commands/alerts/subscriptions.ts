@@ -12,7 +12,7 @@ import {
   unsubscribe,
   type UnsubscribeRequest,
 } from "../../src/operations/alerts/subscriptions.ts";
-import { readDraft, saveDraft } from "../toolkit/draft-store.ts";
+import { readDraft, saveDraft } from "../tables/requests.ts";
 import type { ActionContext, Context, Feature, VerbContext } from "../toolkit/feature.ts";
 import { muteForm } from "./mute.ts";
 import { ownSubscriptions } from "./own-subscriptions.ts";

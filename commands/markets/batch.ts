@@ -15,7 +15,7 @@ import { checkBatch, loadBatch, startBatch } from "../../src/markets/operations/
 import { setCredentials } from "../../src/markets/operations/credentials.ts";
 import { failedOnboardings } from "../../src/markets/operations/failed.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { refuseIfClosed } from "../toolkit/closed-forms.ts";
+import { refuseIfClosed } from "../toolkit/refusals.ts";
 import type { ActionContext, ViewContext } from "../toolkit/feature.ts";
 import { follow } from "../toolkit/follow.ts";
 import { blameInput, showModal } from "./modals.ts";

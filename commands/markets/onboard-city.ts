@@ -19,7 +19,7 @@ import { Refusal } from "../../src/model/errors.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import type { Run } from "../../src/model/run.ts";
-import { refuseIfClosed } from "../toolkit/closed-forms.ts";
+import { refuseIfClosed } from "../toolkit/refusals.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { follow } from "../toolkit/follow.ts";
 import type { FormValues } from "../toolkit/form-values.ts";

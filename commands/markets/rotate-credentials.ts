@@ -10,7 +10,7 @@ import { setCredentials } from "../../src/markets/operations/credentials.ts";
 import { findMarket } from "../../src/markets/operations/find.ts";
 import { listOperators } from "../../src/markets/operations/read.ts";
 import { slug } from "../../src/markets/key.ts";
-import { refuseIfClosed } from "../toolkit/closed-forms.ts";
+import { refuseIfClosed } from "../toolkit/refusals.ts";
 import type { Context, ViewContext } from "../toolkit/feature.ts";
 import { blameInputs, credentialParams } from "./credential-values.ts";
 import { showModal } from "./modals.ts";

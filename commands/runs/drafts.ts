@@ -10,7 +10,7 @@ import type { CascadeRequest, RerunResult } from "../../src/operations/reruns/ca
 import { findPipeline } from "../../src/model/grammar/names.ts";
 import { blockersOf } from "../../src/operations/runs/related-runs.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
-import { readDraft, saveDraft } from "../toolkit/draft-store.ts";
+import { readDraft, saveDraft } from "../tables/requests.ts";
 import type { Context } from "../toolkit/feature.ts";
 import { follow } from "../toolkit/follow.ts";
 

@@ -3,6 +3,8 @@ import { escapeText, md, Mrkdwn } from "../../blocks/text.ts";
 import { clip } from "../../src/model/text/words.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import type { Services } from "../../src/services.ts";
+import type { Context } from "./feature.ts";
+import { wasClosed } from "../tables/requests.ts";
 
 /** What to tell the person. A fault of ours is logged, and its details, which may hold anything, stay there. */
 export function explain(services: Pick<Services, "log">, error: unknown): Mrkdwn {
@@ -13,4 +15,13 @@ export function explain(services: Pick<Services, "log">, error: unknown): Mrkdwn
   const text = escapeText(clip(error.message, 2000));
   if (error.code !== "forbidden") return md`⚠️ ${new Mrkdwn(text)}`;
   return md`🔒 ${new Mrkdwn(text.replace(/\b[UWS][A-Z0-9]{3,}\b/g, (id) => mention(id).source))}`;
+}
+
+/** The person closed the form, so this is shown as a reply rather than in the form. */
+export class FormClosed extends Refusal {}
+
+/** Call it after the slow part of a submission, and before the change. */
+export async function refuseIfClosed({ services, requestId }: Context, outcome: string): Promise<void> {
+  if (await wasClosed(services, requestId))
+    throw new FormClosed("conflict", `You closed the form, so ${outcome}.`);
 }

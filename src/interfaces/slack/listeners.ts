@@ -8,15 +8,15 @@ import { fromSlack } from "../../model/text/typed-words.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import type { Services } from "../../services.ts";
 import { thoseThatFit } from "./acknowledgement.ts";
-import { noteClosed } from "../../../commands/toolkit/closed-forms.ts";
+import { explain } from "../../../commands/toolkit/refusals.ts";
+import { claimMessage, noteClosed } from "../../../commands/tables/requests.ts";
 import { Conversation, type InteractionOrigin, REPLY_EVENT } from "./conversation.ts";
 import { directoryOf } from "../../platform/slack/directory.ts";
 import { download } from "../../platform/slack/files.ts";
 import type { ActionContext, Context, Feature } from "../../../commands/toolkit/feature.ts";
 import { FormValues, valuesOf } from "../../../commands/toolkit/form-values.ts";
-import { explain } from "../../../commands/toolkit/refusals.ts";
 import { answerSubmission } from "./submission.ts";
-import { afterMention, claimMessage, isNewFromPerson, type TypedMessage } from "./typed-messages.ts";
+import { afterMention, isNewFromPerson, type TypedMessage } from "./typed-messages.ts";
 import { parseJson, unpackMetadata } from "./view-metadata.ts";
 
 /** Every feature's handlers together. */

@@ -11,11 +11,10 @@ import { settlesWithin } from "../../platform/within.ts";
 import type { Services } from "../../services.ts";
 import { fieldErrors, fitsAcknowledgement } from "./acknowledgement.ts";
 import { slackClient } from "../../platform/slack/client.ts";
-import { FormClosed } from "../../../commands/toolkit/closed-forms.ts";
+import { explain, FormClosed } from "../../../commands/toolkit/refusals.ts";
 import type { Conversation } from "./conversation.ts";
 import { failureOf } from "../../platform/slack/failures.ts";
 import { hasNotice, problemsIn, titleOf, whileWorking, withError, WORKING } from "./form-notices.ts";
-import { explain } from "../../../commands/toolkit/refusals.ts";
 
 /** Of Slack's three seconds. Errors can go beside their fields only in the acknowledgement. */
 const PATIENCE = 2200;

@@ -1,5 +1,3 @@
-import type { Services } from "../../services.ts";
-
 /** The parts of a mention or a direct message that matter here. */
 export interface TypedMessage {
   channel: string;
@@ -27,13 +25,4 @@ export function afterMention(text: string, botId: string): string | undefined {
     "i",
   );
   return opening.test(text) ? text.replace(opening, "") : undefined;
-}
-
-/** True once for each message, on whichever replica. Slack redelivers an event for up to a day. */
-export async function claimMessage({ db, clock }: Services, id: string): Promise<boolean> {
-  const claimed = await db.query(
-    "insert into slack_messages_handled (id, handled_at) values ($1, $2) on conflict do nothing returning id",
-    [id, clock.now()],
-  );
-  return claimed.length > 0;
 }
