@@ -7,6 +7,7 @@ import {
   stuckStopMessage,
   successMessage,
 } from "./alerts/notices.ts";
+import { incidentEmail, incidentWebhook } from "./alerts/outside.ts";
 import { channelChangeMessage } from "./alerts/subscriptions.ts";
 import { approvalMessage } from "./approvals/approval.ts";
 import { digestMessage } from "./reports/digest.ts";
@@ -18,7 +19,9 @@ export const render = {
   channelChangeMessage,
   definitionProblemsMessage,
   digestMessage,
+  incidentEmail,
   incidentMessage,
+  incidentWebhook,
   kindsAsText,
   newsMessage,
   pauseSummaryMessage,

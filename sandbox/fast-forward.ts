@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ALERTS_DUTY } from "../src/alerts/incidents/incident-store.ts";
+import { ALERTS_DUTY } from "../src/alerts/work.ts";
 import type { Signalbox } from "../src/app.ts";
 import { TICK } from "../src/scheduler/index.ts";
 import type { Clock } from "../src/model/clock.ts";

@@ -1,8 +1,7 @@
 import { runDetail } from "../../src/model/calendar/labels.ts";
+import type { EndedPause, PauseToll, StuckStop, Successes } from "../../src/model/notices.ts";
 import { durationText } from "../../src/model/text/duration.ts";
-import type { Pause } from "../../src/model/pause.ts";
 import type { Problem } from "../../src/definitions/project.ts";
-import type { Run } from "../../src/model/run.ts";
 import { actions, context, section, sections } from "../layout.ts";
 import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
@@ -18,12 +17,6 @@ function firstOf(rows: Text[]): Text[] {
     ? [...rows.slice(0, MOST_LINES), `…and ${count(rows.length - MOST_LINES)} more`]
     : rows;
 }
-
-/** By pipeline: how many runs succeeded, and the last of them. */
-export type Successes = Record<
-  string,
-  { count: number; runId: number; when: string; took?: number | undefined }
->;
 
 export function successMessage(successes: Successes): Message {
   const entries = Object.entries(successes).sort(([a], [b]) => a.localeCompare(b));
@@ -41,14 +34,7 @@ export function successMessage(successes: Successes): Message {
   return message(title, sections([title, ...firstOf(rows)]));
 }
 
-export interface PauseToll {
-  pipeline: string;
-  skipped: number;
-  catchingUp: number;
-  waived: number;
-}
-
-export function pauseSummaryMessage(pause: Pause & { endsAt: Date }, toll: PauseToll[]): Message {
+export function pauseSummaryMessage(pause: EndedPause, toll: PauseToll[]): Message {
   const target = pause.kind === "pipeline" ? pause.target : `${pause.set ?? pause.kind} ${pause.target}`;
   const title = md`▶️ ${bold(target)} has resumed after a pause of ${durationText(pause.endsAt.getTime() - pause.startsAt.getTime())}`;
   const rows = toll.map(({ pipeline, skipped, catchingUp }) => {
@@ -71,13 +57,6 @@ export function pauseSummaryMessage(pause: Pause & { endsAt: Date }, toll: Pause
     ),
     actions(!!only && verbButton("Backfill", `backfill ${only}`), verbButton("Today", "today")),
   ]);
-}
-
-/** A run with a task that was told to stop and has not. */
-export interface StuckStop extends Run {
-  task: string;
-  stop: "cancel" | "timeout";
-  waitingFor: string | null;
 }
 
 export function stuckStopMessage(run: StuckStop): Message {

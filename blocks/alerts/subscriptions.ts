@@ -1,3 +1,4 @@
+import type { SubscriptionChange } from "../../src/model/notices.ts";
 import {
   EVERYONE,
   isChannelId,
@@ -163,10 +164,6 @@ export function unsubscribedMessage(
     still && md`${who} will still get some of these alerts, because ${still}.`,
   ]);
   return message(rows[0]!, [section(text, button("Undo", "unsubscribe.undo", undoId))]);
-}
-
-export interface SubscriptionChange extends Subscription {
-  action: "subscribe" | "unsubscribe";
 }
 
 export function channelChangeMessage(actor: string, changes: SubscriptionChange[]): Message {

@@ -1,22 +1,23 @@
-import { claimChanges } from "../scheduler/engine/changes.ts";
 import type { Change, ChangeReader } from "../model/change.ts";
 import { earliest, later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { isFinalRun, type RunState } from "../model/run.ts";
+import { claimChanges } from "../scheduler/tables/changes.ts";
+import { edgesAbove } from "../scheduler/tables/runs/waiting.ts";
 import type { Services } from "../services.ts";
-import { checkDeadlines } from "./forecast/deadline-check.ts";
-import { retrackDeadlines, trackDeadlines } from "./forecast/deadline-rows.ts";
-import { definitionAlertDuty } from "./notify/definition-alert.ts";
-import { recordFailures } from "./incidents/failures.ts";
-import { ALERTS_DUTY, reviewOpenIncidents, withAlerts, type AlertWork } from "./incidents/incident-store.ts";
-import { summarisePauses } from "./notify/pause-summary.ts";
+import { checkDeadlines } from "./deadlines/check.ts";
+import { retrackDeadlines, trackDeadlines } from "./deadlines/track.ts";
+import { recordFailures } from "./incidents/failed-run.ts";
 import { noteRedone } from "./incidents/redone.ts";
-import { reviewDueIncidents } from "./incidents/review.ts";
-import { edgesAbove } from "./forecast/steps.ts";
-import { stuckStopsDuty } from "./notify/stuck-stops.ts";
-import { flushSuccesses, gatherSuccesses } from "./notify/successes.ts";
+import { definitionAlertDuty } from "./notices/definition-problems.ts";
+import { summarisePauses } from "./notices/pause-summary.ts";
+import { stuckStopsDuty } from "./notices/stuck-stops.ts";
+import { flushSuccesses, gatherSuccesses } from "./notices/successes.ts";
 import { outsideTransports } from "./notify/transports.ts";
+import { reviewDueIncidents } from "./review.ts";
+import { alertsAgenda, reviewIncidentsOf, reviewOpenIncidents } from "./tables/incidents/incidents.ts";
+import { ALERTS_DUTY, withAlerts, type AlertWork } from "./work.ts";
 
 function isTrouble(change: Change): boolean {
   if (change.kind === "task") return change.what === "ended" && change.state === "failed";
@@ -42,16 +43,11 @@ async function touchIncidents({ tx, now }: AlertWork, changes: Change[]): Promis
   const blocked = changes.filter(({ state }) => state === "blocked").map(({ runId }) => runId);
   const above = blocked.length > 0 ? await edgesAbove(tx, blocked) : [];
   const succeeded = changes.filter(({ kind, state }) => kind === "run" && state === "succeeded");
-  await tx.query(
-    `update incidents set review_at = $3 where id in (
-       select incident_id from incident_runs where run_id = any ($1)
-       union select id from incidents where resolved_at is null and (pipeline = any ($2)
-         or kind = 'late' and exists (select from deadlines where incident_id = id and pipeline = any ($2))))`,
-    [
-      [...troubled.map(({ runId }) => runId), ...above.flatMap(({ parentId }) => parentId ?? [])],
-      [...new Set(succeeded.map(({ pipeline }) => pipeline))],
-      now,
-    ],
+  await reviewIncidentsOf(
+    tx,
+    [...troubled.map(({ runId }) => runId), ...above.flatMap(({ parentId }) => parentId ?? [])],
+    [...new Set(succeeded.map(({ pipeline }) => pipeline))],
+    now,
   );
 }
 
@@ -78,41 +74,18 @@ async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: bo
   return { timed, more: claims.some((claim) => claim.more) };
 }
 
-interface Agenda {
-  changed: boolean;
-  /** Differs whenever a mute has been set, moved or ended early, or a subscription has changed. */
-  audience: string;
-  deadline: Date | null;
-  review: Date | null;
-  successes: Date | null;
-  pause: Date | null;
-}
-
-async function agendaOf({ db }: Services): Promise<Agenda> {
-  const [agenda] = await db.query<Agenda>(
-    `select exists (select from changes where reader = any ($1)) as changed,
-       (select md5(coalesce(string_agg(id || ' ' || ends_at, ',' order by id), '')) from mutes)
-         || (select md5(coalesce(string_agg(id || kinds::text, ',' order by id), '')) from subscriptions) as audience,
-       (select min(check_at) from deadlines where check_at is not null) as deadline,
-       (select min(review_at) from incidents where review_at is not null) as review,
-       (select min(quiet_until) from success_notices where gathered <> '{}') as successes,
-       (select min(ends_at) from pauses where not exists (select from pause_summaries where pause_id = id)) as pause`,
-    [alertReaders.map(({ name }) => name)],
-  );
-  return agenda!;
-}
-
 function alertsDuty(services: Services): Duty {
   // Forgetting these, as a restart does, only costs one needless look at the open deadlines and incidents.
   let tracked: Catalog | undefined;
   let trackedAudience: string | undefined;
+  const readers = alertReaders.map(({ name }) => name);
   return {
     name: ALERTS_DUTY,
     role: "scheduler",
     every: 2 * SECOND,
     async pass(now) {
       let more = false;
-      let agenda = await agendaOf(services);
+      let agenda = await alertsAgenda(services.db, readers);
       const isDue = (time: Date | null): boolean => time !== null && time <= now;
       const revised = (await services.engine.catalog()).revision !== tracked?.revision;
       const { changed, audience, deadline, review, successes, pause } = agenda;
@@ -130,7 +103,7 @@ function alertsDuty(services: Services): Duty {
               JSON.stringify(work.catalog.pauses) !== JSON.stringify(tracked?.pauses),
             );
           }
-          if (isNewCatalog || audience !== trackedAudience) await reviewOpenIncidents(work);
+          if (isNewCatalog || audience !== trackedAudience) await reviewOpenIncidents(work.tx, work.now);
           const read = await readChanges(work);
           more = read.more;
           await checkDeadlines(work, read.timed);
@@ -140,7 +113,7 @@ function alertsDuty(services: Services): Duty {
           return work.catalog;
         });
         trackedAudience = audience;
-        agenda = await agendaOf(services);
+        agenda = await alertsAgenda(services.db, readers);
       }
       // A pause's summary waits for the planner, which is not to be hurried by asking again at once.
       const summary = isDue(agenda.pause) ? later(now, SECOND) : agenda.pause;

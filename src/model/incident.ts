@@ -29,7 +29,7 @@ export const CAUSE_LABELS: Record<IncidentCause, string> = {
 /** One root cause, with everything it holds up. */
 export interface Incident {
   id: number;
-  /** `late`: nothing failed, but a deadline is at risk or missed. */
+  /** Its source. `failure`: a run failed. `late`: nothing failed, but a deadline is at risk or missed. */
   kind: "failure" | "late";
   /** What failed, or the bottleneck. */
   pipeline: string;
@@ -51,6 +51,21 @@ export interface Incident {
   resolvedAt: Date | null;
   /** Set when a person closed it without a recovery. */
   resolvedBy: string | null;
+}
+
+/** What a source has found wrong. It opens an incident, or updates the open one that it belongs to. */
+export interface Alert extends Pick<Incident, "error" | "attempts" | "link" | "cause"> {
+  source: Incident["kind"];
+  labels: Pick<Incident, "pipeline" | "task"> & { team: string | undefined };
+  /** The same for every repeat of one problem under the same labels. */
+  fingerprint: string;
+}
+
+export function incidentState({
+  resolvedAt,
+  acknowledgedAt,
+}: Incident): "open" | "acknowledged" | "resolved" {
+  return resolvedAt ? "resolved" : acknowledgedAt ? "acknowledged" : "open";
 }
 
 /** What its ad hoc runs were about, by their pipeline's `subject`. Empty without one. */

@@ -84,3 +84,8 @@ export function pausesOver(catalog: Paused, runs: PauseSubject[], now: Date, unt
     (pause) => pause.startsAt <= until && runs.some((run) => pauseTouches(catalog, pause, run)),
   );
 }
+
+/** The first pause that holds a run, or one of its tasks, at that time. */
+export function pauseOf(catalog: Paused, run: PauseSubject, time: Date): Pause | undefined {
+  return catalog.pauses.find((pause) => isInForce(pause, time) && pauseTouches(catalog, pause, run));
+}

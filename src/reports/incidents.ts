@@ -1,4 +1,4 @@
-import { findIncidents } from "../alerts/incidents/incident-list.ts";
+import { findIncidents } from "../alerts/incidents/subjects.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Incident, IncidentSummary } from "../model/incident.ts";
 import type { Sql } from "../platform/storage/database.ts";

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { reviewOpenIncidents, withAlerts } from "../../src/alerts/incidents/incident-store.ts";
+import { reviewOpenIncidents } from "../../src/alerts/tables/incidents/incidents.ts";
+import { withAlerts } from "../../src/alerts/work.ts";
 import { startHub } from "./hub.ts";
 
 test("mute and unmute answer while a pass over the alerts is under way, and show in the incident after it", async () => {
@@ -9,7 +10,7 @@ test("mute and unmute answer while a pass over the alerts is under way, and show
   const admin = hub.slack.as("U0ADMIN");
   const duringPass = (line: string, answer: RegExp) =>
     withAlerts(hub.box.services, async (work) => {
-      await reviewOpenIncidents(work);
+      await reviewOpenIncidents(work.tx, work.now);
       await admin.ask(line, answer);
       // As a review does that read the mutes before the command.
       await work.tx.query("update incidents set review_at = null");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { signatureOf, sortCause } from "../../src/alerts/incidents/classify.ts";
+import { fingerprintOf, sortCause } from "../../src/alerts/incidents/classify.ts";
 import { alertReaders } from "../../src/alerts/duties.ts";
 import type { RunChange } from "../../src/model/change.ts";
 
@@ -38,7 +38,7 @@ test.each([
   ["no answer from https://a.example.com/x", "no answer from https://b.example.com/x", false],
 ])("%j and %j are the same kind of error: %s", (one, other, same) => {
   const run = { partition: "", params: {} };
-  expect(signatureOf(one, run) === signatureOf(other, run)).toBe(same);
+  expect(fingerprintOf(one, run) === fingerprintOf(other, run)).toBe(same);
 });
 
 test.each([

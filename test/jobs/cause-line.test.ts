@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { signatureOf } from "../../src/alerts/incidents/classify.ts";
+import { fingerprintOf } from "../../src/alerts/incidents/classify.ts";
 import { causeIn } from "../../src/execution/jobs/process/cause-line.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { projectOf, runTask } from "./project.ts";
@@ -88,5 +88,5 @@ test.each([
   ["cp: cannot stat '/tmp/tmp.aXq/a.csv'", "cp: cannot stat '/tmp/tmp.aXq/b.csv'", false],
 ])("%j and %j share an incident: %s", (one, other, same) => {
   const run = { partition: "", params: {} };
-  expect(signatureOf(one, run) === signatureOf(other, run)).toBe(same);
+  expect(fingerprintOf(one, run) === fingerprintOf(other, run)).toBe(same);
 });

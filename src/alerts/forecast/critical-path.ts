@@ -1,7 +1,8 @@
 import type { Pause } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
+import type { DurationHistory } from "../../scheduler/tables/runs/timings.ts";
 import { certain, lastOf, latest, likeliest, shuffled, sum, type Draws } from "./draws.ts";
-import { ENOUGH_REPAIRS, type DurationHistory } from "./durations.ts";
+import { ENOUGH_REPAIRS } from "./history.ts";
 import { remaining } from "./lengths.ts";
 import { leftByProgress, taskEnds, type RunTasks } from "./task-path.ts";
 

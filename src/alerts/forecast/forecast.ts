@@ -1,7 +1,8 @@
-import { isFinalRun, type Edge, type Run } from "../../model/run.ts";
+import { isFinalRun, type Run } from "../../model/run.ts";
+import { loadParentLinks } from "../../scheduler/tables/edges.ts";
 import type { Services } from "../../services.ts";
+import { indexedTransaction } from "../work.ts";
 import { outlooks } from "./critical-path.ts";
-import { indexedTransaction } from "../incidents/incident-store.ts";
 import { loadSteps, stepsOf } from "./steps.ts";
 
 /** When each unfinished run should end, upstream work included. One that is stuck or has no history is left out. */
@@ -38,7 +39,7 @@ export async function estimateDuration({ db, engine }: Services, runs: Run[]): P
   if (runs.length === 0) return undefined;
   // A preview holds runs that are not stored yet, whose ids may not tell them apart.
   const places = new Map(runs.map((run, place) => [run.id, place]));
-  const edges = await db.query<Edge>("select * from edges where child_id = any ($1)", [[...places.keys()]]);
+  const edges = await loadParentLinks(db, [...places.keys()]);
   const steps = await stepsOf(
     db,
     { ...(await engine.catalog()), pauses: [] },

@@ -1,5 +1,5 @@
 import { drawn, NOTHING, type Draws } from "./draws.ts";
-import { usual } from "./durations.ts";
+import { usual } from "./history.ts";
 
 /** A log-logistic distribution: `middle` and `spread` are its centre and scale, in logarithms of milliseconds. */
 interface Shape {

@@ -1,7 +1,7 @@
 import { HOUR, MINUTE, SECOND } from "../../model/clock.ts";
 import type { Outlook, Step } from "./critical-path.ts";
 import { chanceAfter, likeliest, type Draws } from "./draws.ts";
-import { ENOUGH_HISTORY } from "./durations.ts";
+import { ENOUGH_HISTORY } from "./history.ts";
 
 /** A warning should leave a quarter of an hour to act in, and a message takes a moment. */
 const LAST_CALL = 15 * MINUTE + 30 * SECOND;

@@ -1,13 +1,9 @@
 import type { TaskDefinition } from "../../model/pipeline.ts";
-import type { TaskDetail } from "../../model/task.ts";
+import type { Timing } from "../../scheduler/tables/runs/timings.ts";
+import type { TaskStatus } from "../../scheduler/tables/tasks/statuses.ts";
 import { certain, lastOf, NOTHING, shuffled, sum, type Draws } from "./draws.ts";
-import { NO_TIMING, type Timing } from "./durations.ts";
+import { NO_TIMING } from "./history.ts";
 import { remaining } from "./lengths.ts";
-
-export type TaskStatus = Pick<
-  TaskDetail,
-  "name" | "state" | "readyAt" | "startedAt" | "finishedAt" | "dueAt" | "progress"
->;
 
 export interface RunTasks {
   definitions: Pick<TaskDefinition, "name" | "needs" | "if" | "sla">[];

@@ -42,7 +42,7 @@ export function sortCause(error: string): IncidentCause {
 }
 
 /** A hash of the error's first line without what differs from run to run: its partition, parameters, ids, paths and numbers. */
-export function signatureOf(
+export function fingerprintOf(
   error: string,
   run: Pick<Run, "partition" | "params">,
   values: unknown[] = [],

@@ -1,7 +1,7 @@
 import type { Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { usual } from "../forecast/durations.ts";
-import { loadHistories } from "../forecast/history.ts";
+import { lastParentsOf } from "../../scheduler/tables/runs/waiting.ts";
+import { loadHistories, usual } from "../forecast/history.ts";
 
 const DEEPEST = 50;
 
@@ -19,10 +19,9 @@ export async function rootCauses(sql: Sql, suspects: Suspect[]): Promise<Map<num
   const blamed = new Map<number, Run>();
   let level = suspects;
   for (let depth = 0; depth < DEEPEST && level.length > 0; depth++) {
-    const parents = await sql.query<Run & { childId: number }>(
-      `select distinct on (child_id) child_id, runs.* from edges join runs on runs.id = parent_id
-       where child_id = any ($1) and state = 'succeeded' order by child_id, finished_at desc`,
-      [level.map(({ run }) => run.id)],
+    const parents = await lastParentsOf(
+      sql,
+      level.map(({ run }) => run.id),
     );
     if (parents.length === 0) break;
     const historyOf = await loadHistories(sql, [...parents, ...level.map(({ run }) => run)]);

@@ -2,13 +2,13 @@ import { render } from "../../definitions/templates/templates.ts";
 import { upgradeTo } from "../../model/new-run.ts";
 import { scopeOf } from "../../model/run-scope.ts";
 import type { Catalog } from "../../model/catalog.ts";
-import type { Incident, IncidentSubjects } from "../../model/incident.ts";
+import type { Incident, IncidentSubjects, IncidentSummary } from "../../model/incident.ts";
 import { stringifyJson } from "../../model/json.ts";
 import type { Run } from "../../model/run.ts";
 import { wellFormed } from "../../model/text/well-formed.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-
-const MOST_RUNS_NAMED = 1000;
+import { adHocCauses } from "../tables/incidents/ad-hoc.ts";
+import { incidentSummaries, type IncidentFilter } from "../tables/incidents/lists.ts";
 
 /** By the newest definition. Undefined without a `subject`, or if the run lacks what that reads. */
 export function subjectOf(catalog: Catalog, run: Run): string | undefined {
@@ -33,18 +33,7 @@ export async function withSubjects<Found extends Pick<Incident, "id" | "pipeline
     .filter(({ pipeline }) => catalog.pipelines.get(pipeline)?.subject)
     .map(({ id }) => id);
   const found = new Map(ids.map((id) => [id, { all: new Set<string>(), unrecovered: new Set<string>() }]));
-  const causes =
-    ids.length === 0
-      ? []
-      : await sql.query<Run & { incidentId: number; recovered: boolean; outright: boolean }>(
-          `select cause.* from unnest($1::bigint[]) as incident (id), lateral (
-             select runs.*, incident_id, redone or state in ('succeeded', 'skipped') as recovered,
-               exists (select from tasks where tasks.run_id = runs.id and tasks.state = 'failed' and attempts = 1) as outright
-             from incident_runs join runs on runs.id = run_id
-             where incident_id = incident.id and role = 'cause' and slot is null
-             order by run_id desc limit ${MOST_RUNS_NAMED}) cause`,
-          [ids],
-        );
+  const causes = ids.length === 0 ? [] : await adHocCauses(sql, ids);
   for (const run of causes) {
     const subject = subjectOf(catalog, run)?.trim();
     if (!subject) continue;
@@ -66,4 +55,12 @@ export async function withSubjects<Found extends Pick<Incident, "id" | "pipeline
       failedOutright: failed.every(({ outright }) => outright) ? failed.map(({ id }) => id) : [],
     };
   });
+}
+
+export async function findIncidents(
+  sql: Sql,
+  catalog: Catalog,
+  filter: IncidentFilter = {},
+): Promise<IncidentSummary[]> {
+  return withSubjects(sql, catalog, await incidentSummaries(sql, filter));
 }

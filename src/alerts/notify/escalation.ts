@@ -1,7 +1,8 @@
 import type { Catalog } from "../../model/catalog.ts";
 import { earliest } from "../../model/clock.ts";
-import { isThreatened, type IncidentDetail } from "../../model/incident.ts";
+import { incidentState, isThreatened, type IncidentDetail } from "../../model/incident.ts";
 import { recipientAt } from "../../model/recipient.ts";
+import { alertsOnCause } from "../incidents/sources.ts";
 import type { Ledger } from "./ledger.ts";
 
 interface Step {
@@ -12,8 +13,8 @@ interface Step {
 
 /** The steps still to take if nobody acknowledges: those of what failed, and of each pipeline that is late. */
 function pendingSteps(detail: IncidentDetail, catalog: Catalog, ledger: Ledger): Step[] {
-  if (detail.resolvedAt || detail.acknowledgedAt) return [];
-  const failure = detail.kind === "failure";
+  if (incidentState(detail) !== "open") return [];
+  const failure = alertsOnCause(detail);
   const late = detail.deadlines.filter(
     (deadline) => isThreatened(deadline) && (!failure || deadline.state === "missed"),
   );

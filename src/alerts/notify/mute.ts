@@ -1,9 +1,23 @@
 import { recipientAt } from "../../model/recipient.ts";
-import { EVERYONE, type AlertSubject, type Mute } from "../../model/subscription.ts";
-import { muteOf } from "./subscriptions.ts";
+import { EVERYONE, topicCovers, type AlertSubject, type Mute } from "../../model/subscription.ts";
+import type { Muted, Routed, Update } from "./notice.ts";
 import type { Concern, Routable } from "./route.ts";
 
 type Mutable = Pick<Routable, "id" | "pipeline" | "team" | "partitions">;
+
+/** The longest of the mutes that keep this recipient from hearing of the subject. */
+export function muteOf(
+  mutes: Mute[],
+  recipient: string,
+  subject: AlertSubject,
+  incidentId?: number,
+): Mute | undefined {
+  return mutes.findLast(
+    ({ recipient: muted, scope, target }) =>
+      (muted === recipient || muted === EVERYONE) &&
+      (scope === "incident" ? target === String(incidentId) : topicCovers({ scope, target }, subject)),
+  );
+}
 
 /** The one that ends first, if there is a mute for each. */
 function firstToEnd(mutes: (Mute | undefined)[]): Mute | undefined {
@@ -61,4 +75,43 @@ export function mutingOf(
   const mutesAll = (who: string): boolean => subjects.every((subject) => muteOf(mutes, who, subject));
   const isGroup = recipientAt(address).kind === "group";
   return { muted: mutesAll(address), except: isGroup ? peopleWithMutes(mutes).filter(mutesAll) : [] };
+}
+
+/** Adds to each recipient the mutes that bear on them. */
+export function mute({ detail, mutes }: Update, recipients: Routed[]): Muted[] {
+  const chosen = ownMutes(mutes);
+  const people = peopleWithMutes(mutes);
+  return recipients.map((routed) => {
+    const { recipient, route: found, unwarned } = routed;
+    const concerns = found?.concerns ?? [];
+    const muteFor = (address: string, among: Mute[], over: Concern[]): Mute | undefined =>
+      silencingMute(among, address, detail, over, unwarned.length > 0);
+    const mutesWithin = (address: string, over: Concern[]): Map<string, Mute> =>
+      new Map(
+        (recipientAt(address).kind === "group" ? people : []).flatMap((person) => {
+          const own = muteFor(person, chosen, over);
+          return own ? [[person, own] as const] : [];
+        }),
+      );
+    const ownerMutes = [...(found?.owners ?? [])]
+      .map(([owner, over]) => [owner, mutesWithin(owner, over)] as const)
+      .filter(([, within]) => within.size > 0);
+    return {
+      ...routed,
+      mute: muteFor(recipient.address, mutes, concerns),
+      memberMutes: mutesWithin(recipient.address, concerns),
+      ownerMutes: new Map(ownerMutes),
+    };
+  });
+}
+
+/** When a mute ends, whatever is still wrong is to be told. */
+export function muteEnds({ detail, mutes }: Update, recipients: Muted[]): (Date | undefined)[] {
+  if (detail.resolvedAt) return [];
+  return recipients.flatMap(({ recipient, earlier, mute: own, memberMutes, ownerMutes }) => [
+    (own ?? (earlier?.silenced ? muteOfCause(mutes, recipient.address, detail) : undefined))?.endsAt,
+    ...[memberMutes, ...ownerMutes.values()].flatMap((within) =>
+      [...within.values()].map(({ endsAt }) => endsAt),
+    ),
+  ]);
 }

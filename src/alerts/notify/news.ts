@@ -1,5 +1,6 @@
 import { HOUR, MINUTE } from "../../model/clock.ts";
 import type { IncidentDetail, News } from "../../model/incident.ts";
+import { alertsOnCause } from "../incidents/sources.ts";
 import type { Ledger } from "./ledger.ts";
 
 /** Repeats join an incident quietly, but one that goes on failing says so this often. */
@@ -10,13 +11,13 @@ const RERUN_NEWS_INTERVAL = 5 * MINUTE;
 export type StateChange = "resolved" | "reopened" | undefined;
 
 /** What has happened since the last review that an edit, which notifies nobody, would not get across. Marks it as said. */
-export function takeNews(detail: IncidentDetail, turn: StateChange, ledger: Ledger, now: number): News[] {
+export function takeNews(detail: IncidentDetail, change: StateChange, ledger: Ledger, now: number): News[] {
   const { said } = ledger;
   const news: News[] = [];
   const open = !detail.resolvedAt;
-  if (turn) news.push({ kind: turn });
+  if (change) news.push({ kind: change });
 
-  if (detail.kind === "failure") {
+  if (alertsOnCause(detail)) {
     const rerunFailed =
       detail.failedReruns > (ledger.failedReruns ?? 0) && now - (said.rerun ?? 0) >= RERUN_NEWS_INTERVAL;
     const repeated = detail.lastFailedAt.getTime() - (said.failure ?? 0) >= REPEAT_NEWS_INTERVAL;

@@ -2,6 +2,7 @@
 import type { IncidentDeadline, IncidentDetail, News } from "../../model/incident.ts";
 import type { Recipient } from "../../model/recipient.ts";
 import type { Mute } from "../../model/subscription.ts";
+import type { Services } from "../../services.ts";
 import type { Ledger, Told } from "./ledger.ts";
 import type { AlertRoute, Routing } from "./route.ts";
 
@@ -10,6 +11,11 @@ export interface Update extends Routing {
   detail: IncidentDetail;
   ledger: Ledger;
   mutes: Mute[];
+  render: Services["render"];
+  /** Epoch milliseconds. */
+  now: number;
+  /** Counts the incident's reviews, so that each reply has a key of its own. */
+  sequence: number;
   news: News[];
   /** The addresses that escalation reaches in this review. */
   escalatingTo: string[];

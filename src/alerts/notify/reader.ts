@@ -4,30 +4,13 @@ import type { IncidentView, Reader } from "../../model/incident.ts";
 import { EVERYONE, topicCovers } from "../../model/subscription.ts";
 import type { Services } from "../../services.ts";
 import { changeOf, respondersOf, rightsOf } from "../incidents/rights.ts";
-import { activeMutes, subscriptionsOf } from "./subscriptions.ts";
+import { routableIncidents } from "../tables/incidents/lists.ts";
+import { activeMutes, subscriptionsOf } from "../tables/subscriptions.ts";
 import { muteOfCause, silencingMute } from "./mute.ts";
 import { concernsOf, routesOf, type Concern, type Routable, type Routing } from "./route.ts";
 
 /** Most pressing first. `affected`: no message goes to them, but it holds up something of theirs, or they operate all. */
 const INTERESTS = ["escalated", "notified", "affected"] as const;
-
-function openIncidents({ db }: Services): Promise<(Routable & { acknowledged: boolean })[]> {
-  return db.search(
-    `select id, kind, pipeline, team, acknowledged_at is not null as acknowledged,
-       coalesce(ledger -> 'escalatedTo', '[]') as escalated_to,
-       array(select distinct partition from incident_runs
-         where incident_id = incidents.id and role = 'cause' and partition <> '') as partitions,
-       (select coalesce(json_agg(held), '[]') from (
-         select distinct member.pipeline, member.partition from incident_runs member
-         where incident_id = incidents.id and incidents.kind = 'failure' and role = 'held'
-           and (select state from runs where id = run_id) in ('scheduled', 'waiting', 'blocked')) held) as held,
-       (select coalesce(json_agg(due), '[]') from (
-         select distinct pipeline, partition, state, at_risk_at is not null as raised
-         from deadlines where incident_id = incidents.id and state in ('open', 'missed')) due) as deadlines
-     from incidents where resolved_at is null order by id desc`,
-    [],
-  );
-}
 
 /** How an incident bears on a person, by the same routes that its messages take. */
 function interestOf(
@@ -59,7 +42,7 @@ export async function readerOf(services: Services, actor?: Actor): Promise<Reade
   const { settings } = project;
   const [catalog, open, mutes, subscriptions] = await Promise.all([
     engine.catalog(),
-    openIncidents(services),
+    routableIncidents(db),
     activeMutes(db, clock.now()),
     actor ? subscriptionsOf(db, [actor.id]) : [],
   ]);

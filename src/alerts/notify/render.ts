@@ -1,9 +1,8 @@
-import { incidentMessage } from "../../../blocks/alerts/incident.ts";
-import { newsMessage, reminderMessage } from "../../../blocks/alerts/news.ts";
 import type { Actor } from "../../model/actor.ts";
 import { DAY, MINUTE } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { isThreatened, type IncidentRights, type News } from "../../model/incident.ts";
+import type { Message } from "../../model/message.ts";
 import { isDirect, recipientAt } from "../../model/recipient.ts";
 import { EVERYONE } from "../../model/subscription.ts";
 import { hashOf, type Outgoing } from "../../platform/outbox/enqueue.ts";
@@ -18,7 +17,7 @@ const QUIET_BEFORE_CATCH_UP = 10 * MINUTE;
 type Content = Pick<Outgoing, "message" | "variants" | "pings" | "spared" | "members">;
 
 /** How direct messages are to be brought up to date, if at all. Notes the decision in the ledger. */
-function directEdits({ detail, ledger }: Update, now: number): Outgoing["priority"] | undefined {
+function directEdits({ detail, ledger, render, now }: Update): Outgoing["priority"] | undefined {
   const { kind, resolvedAt, acknowledgedAt, mutedUntil, note, cause, deadlines } = detail;
   const states = [
     ...new Set(deadlines.map((deadline) => `${deadline.state} ${isThreatened(deadline)}`)),
@@ -26,7 +25,7 @@ function directEdits({ detail, ledger }: Update, now: number): Outgoing["priorit
   const gist = hashOf(
     JSON.stringify([kind, resolvedAt, acknowledgedAt, mutedUntil, note, cause, detail.rerunning > 0, states]),
   );
-  const content = hashOf(JSON.stringify(incidentMessage(detail)));
+  const content = hashOf(JSON.stringify(render.incidentMessage(detail)));
   if (content !== ledger.content && ledger.content !== undefined)
     ledger.catchUpAt = now + QUIET_BEFORE_CATCH_UP;
   const priority =
@@ -53,8 +52,8 @@ function directContent(update: Update, notice: Notice, responders: string[]): Co
     const actor: Actor = { kind: "slack", id: recipient.address, groups: ids, standing: "member" };
     return rightsOf(update, actor, detail.pipeline, responders, mute);
   };
-  const messageWith = (rights: IncidentRights): Outgoing["message"] & {} =>
-    incidentMessage(detail, { ...rights, mute }, { why: told.why, own });
+  const messageWith = (rights: IncidentRights): Message =>
+    update.render.incidentMessage(detail, { ...rights, mute }, { why: told.why, own });
   const strength = (rights: IncidentRights): number => Object.values(rights).filter(Boolean).length;
 
   const least = rightsAs();
@@ -81,17 +80,17 @@ function directContent(update: Update, notice: Notice, responders: string[]): Co
 function channelContent(update: Update, notice: Notice): Content {
   const { detail, mutes } = update;
   const mute = notice.mute ?? muteOfCause(mutes, EVERYONE, detail);
-  const message = incidentMessage(detail, { mute }, { owners: ownersNamed(update, notice) });
+  const message = update.render.incidentMessage(detail, { mute }, { owners: ownersNamed(update, notice) });
   return { message, pings: notice.told.pings ?? [], spared: notice.told.spared };
 }
 
 /** The replies that tell a recipient their news. A first message says it all, so it has none. */
-function repliesTo(update: Update, notice: Notice, sequence: number): Outgoing[] {
-  const { detail, ledger, catalog } = update;
+function repliesTo(update: Update, notice: Notice): Outgoing[] {
+  const { detail, ledger, catalog, sequence } = update;
   const { recipient, route, earlier, news, told, pings } = notice;
   const reply = (to: string, items: News[], content: Content = {}, owners: string[] = []): Outgoing => {
     const threadOf = `incident:${detail.id}:${to}`;
-    const message = newsMessage(detail, items, owners);
+    const message = update.render.newsMessage(detail, items, owners);
     const priority = urgencyOf(update, notice);
     return { key: `${threadOf}:${sequence}`, to, threadOf, message, priority, mode: "once", ...content };
   };
@@ -131,7 +130,7 @@ function repliesTo(update: Update, notice: Notice, sequence: number): Outgoing[]
 }
 
 /** Those whom a group's mention left out have no message to reply under, so the end of their mute is told directly. */
-function remindersOf({ detail }: Update, notices: Notice[], sequence: number): Outgoing[] {
+function remindersOf({ detail, render, sequence }: Update, notices: Notice[]): Outgoing[] {
   if (detail.resolvedAt) return [];
   const except = notices
     .filter(({ recipient, route, memberMutes }) => route && isDirect(recipient) && memberMutes.size === 0)
@@ -146,7 +145,7 @@ function remindersOf({ detail }: Update, notices: Notice[], sequence: number): O
       return {
         key,
         to: group,
-        message: reminderMessage(detail),
+        message: render.reminderMessage(detail),
         priority: "normal",
         mode: "once",
         members: { only, except },
@@ -161,15 +160,16 @@ function urgencyOf({ escalatingTo }: Update, { recipient }: Notice): Outgoing["p
 }
 
 /** The Slack messages, edits and replies that these notices come to. */
-export function render(update: Update, notices: Notice[], sequence: number, now: number): Outgoing[] {
-  const { detail, catalog } = update;
-  const edits = directEdits(update, now);
+export function renderSlack(update: Update, all: Notice[]): Outgoing[] {
+  const { detail, catalog, now } = update;
+  const edits = directEdits(update);
   // The outbox forgets old messages, and a late correction must not post them anew.
   const isOld = detail.resolvedAt && now - detail.resolvedAt.getTime() > DAY;
   const responders = respondersOf(
     catalog,
     concernsOf(detail, catalog).map(({ pipeline }) => pipeline),
   );
+  const notices = all.filter(({ recipient }) => recipient.kind === "channel" || isDirect(recipient));
   const messages = notices.flatMap((notice): Outgoing[] => {
     const { recipient, earlier, told } = notice;
     const inChannel = recipient.kind === "channel";
@@ -179,12 +179,12 @@ export function render(update: Update, notices: Notice[], sequence: number, now:
     const edit = muteChanged ? "final" : edits;
     const channelEdit = edit === "final" ? "alert" : "progress";
     const priority = !earlier ? urgencyOf(update, notice) : inChannel ? channelEdit : edit;
-    const replies = repliesTo(update, notice, sequence);
+    const replies = repliesTo(update, notice);
     if (!priority) return replies;
     const content = inChannel ? channelContent(update, notice) : directContent(update, notice, responders);
     const key = `incident:${detail.id}:${recipient.address}`;
     const mode = earlier && isOld ? "edit" : undefined;
     return [{ key, to: recipient.address, priority, mode, ...content }, ...replies];
   });
-  return [...messages, ...remindersOf(update, notices, sequence)];
+  return [...messages, ...remindersOf(update, notices)];
 }

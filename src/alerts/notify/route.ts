@@ -1,10 +1,17 @@
 // Who needs to know of an incident. Messages, mentions, App Home and digests all ask here.
 import type { Catalog } from "../../model/catalog.ts";
 import { groupedBy } from "../../model/group-by.ts";
-import type { IncidentDeadline, IncidentDetail } from "../../model/incident.ts";
+import {
+  currentDeadlines,
+  isThreatened,
+  type IncidentDeadline,
+  type IncidentDetail,
+} from "../../model/incident.ts";
 import { recipientAt, type Recipient } from "../../model/recipient.ts";
 import { topicCovers, topicLabel, type AlertSubject, type Subscription } from "../../model/subscription.ts";
 import type { Rules } from "../incidents/rights.ts";
+import { alertsOnCause } from "../incidents/sources.ts";
+import type { Routed, Update } from "./notice.ts";
 
 /** One way in which an incident touches a pipeline. */
 export interface Concern extends AlertSubject {
@@ -76,7 +83,7 @@ export function routesOf(
     routes.set(address, route);
     return route;
   };
-  const failure = kind === "failure";
+  const failure = alertsOnCause({ kind });
   const causes = concerns.filter(({ role }) => role === "cause");
   const ownersOf = ([concern]: Concern[]): string[] =>
     (concern && catalog.pipelines.get(concern.pipeline)?.owners) ?? [];
@@ -115,4 +122,38 @@ export function routesOf(
   }
   for (const address of escalatedTo) add(address, [], "nobody had acknowledged it");
   return routes;
+}
+
+/** A channel cares about every deadline in danger, and anyone else about their own. */
+function threatsTo({ recipient, concerns }: AlertRoute, threats: IncidentDeadline[]): IncidentDeadline[] {
+  if (recipient.kind === "channel") return threats;
+  const timed = concerns.filter(({ role }) => role === "at-risk" || role === "missed");
+  return deadlinesFor(timed, threats);
+}
+
+/** Everyone who should hear, and everyone who has a message to keep up to date. */
+export function route(update: Update): Routed[] {
+  const { detail, ledger, catalog } = update;
+  // Webhooks are kept out of `detail.escalatedTo`, which is shown.
+  const webhooks = [...Object.keys(ledger.told), ...update.escalatingTo].filter(
+    (address) => recipientAt(address).kind === "webhook",
+  );
+  const escalatedTo = [...detail.escalatedTo, ...webhooks];
+  const routes = routesOf(update, { ...detail, escalatedTo }, concernsOf(detail, catalog));
+  // A failed pipeline's own deadlines are left out: the failure has said enough.
+  const threats = currentDeadlines(detail).filter(
+    (deadline) => isThreatened(deadline) && (!alertsOnCause(detail) || deadline.pipeline !== detail.pipeline),
+  );
+  return [...new Set([...routes.keys(), ...Object.keys(ledger.told)])].map((address) => {
+    const earlier = ledger.told[address];
+    const subscriptions = (): Subscription[] =>
+      update.subscriptions.filter((one) => one.recipient === address);
+    const found =
+      routes.get(address) ??
+      (earlier?.concern &&
+        routesOf({ ...update, subscriptions: subscriptions() }, detail, [earlier.concern]).get(address));
+    // One warning each, however many deadlines come to be at risk one after another.
+    const unwarned = found && !earlier?.warned ? threatsTo(found, threats) : [];
+    return { recipient: recipientAt(address), route: found, earlier, unwarned };
+  });
 }

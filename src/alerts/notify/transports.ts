@@ -1,125 +1,44 @@
-import { incidentLines } from "../../../blocks/alerts/incident-lines.ts";
-import { newsLine } from "../../../blocks/alerts/news.ts";
-import { labelledText, slash, suffixed, withSuffix } from "../../../blocks/environment.ts";
-import { clipMiddle, escapeText, plainOf } from "../../../blocks/text.ts";
+import type { OutsideNotice } from "../../model/notices.ts";
+import { enqueueFor, hashOf } from "../../platform/outbox/enqueue.ts";
 import { sendEmail, type Email } from "../../platform/smtp.ts";
 import { SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import { PermanentError } from "../../model/errors.ts";
-import type { IncidentDetail, News } from "../../model/incident.ts";
-import { enqueueFor, hashOf } from "../../platform/outbox/enqueue.ts";
 import { transportDuty } from "../../platform/outbox/transport.ts";
 import type { Services } from "../../services.ts";
-import { recipientAt } from "../../model/recipient.ts";
-import type { AlertWork } from "../incidents/incident-store.ts";
+import type { Notice, Update } from "./notice.ts";
 
 const WEBHOOK_TIMEOUT = 15 * SECOND;
-const ERROR_IN_EMAIL = 4000;
-
-/** Something to tell by email or webhook, neither of which can be edited afterwards. */
-export interface OutsideNotice {
-  to: string;
-  sequence: number;
-  first: boolean;
-  news: News[];
-}
 
 interface WebhookCall {
   url: string;
   body: object;
 }
 
-function emailOf(
-  detail: IncidentDetail,
-  { to, sequence, first, news }: OutsideNotice,
-  suffix: string | undefined,
-): Omit<Email, "from"> {
-  const thread = `incident-${detail.id}-${detail.openedAt.getTime()}`;
-  const idOf = (ending: string): string => `<${thread}${ending}@signalbox.invalid>`;
-  const story = incidentLines(detail).map(plainOf);
-  const paragraphs = [
-    !first && news.map((item) => plainOf(newsLine(detail, item))).join("\n"),
-    story.join("\n"),
-    !detail.resolvedAt && detail.error.includes("\n") && clipMiddle(detail.error, ERROR_IN_EMAIL),
-    [detail.runbook && `Runbook: ${detail.runbook}`, detail.link && `The job: ${detail.link}`]
-      .filter(Boolean)
-      .join("\n"),
-    `Incident ${detail.id}. To act on it, type ${slash("pipelines", "incidents")} ${detail.id} in Slack.`,
-  ];
+/** The emails and webhook calls that these notices come to. Neither can be edited, so only news goes out. */
+export function renderOutside(
+  update: Update,
+  notices: Notice[],
+): Record<"email" | "webhook", Parameters<typeof enqueueFor>[3]> {
+  const { detail, sequence, render, settings } = update;
+  const { suffix } = settings.slack;
+  const by = (kind: string): (OutsideNotice & { key: string })[] =>
+    notices.flatMap(({ recipient, earlier, news }) => {
+      if (recipient.kind !== kind || (earlier && news.length === 0)) return [];
+      const key = `incident:${detail.id}:${hashOf(recipient.address)}:${sequence}`;
+      return { key, to: recipient.address, sequence, first: !earlier, news };
+    });
   return {
-    to: [to.slice("mailto:".length)],
-    subject: `[${suffixed("Signalbox", suffix)}] ${story[0]}`,
-    text: withSuffix(paragraphs.filter(Boolean).join("\n\n"), suffix),
-    messageId: idOf(first ? "" : `-${sequence}`),
-    references: first ? undefined : idOf(""),
+    email: by("email").map((one) => ({ ...one, payload: render.incidentEmail(detail, one, suffix) })),
+    webhook: by("webhook").map(({ key, to: url, news }) => {
+      // A webhook's path is often its password, and `to` is shown when it fails.
+      return {
+        key,
+        to: new URL(url).host,
+        payload: { url, body: render.incidentWebhook(detail, news, suffix) },
+      };
+    }),
   };
-}
-
-function webhookOf(
-  detail: IncidentDetail,
-  { to, news }: OutsideNotice,
-  suffix: string | undefined,
-): WebhookCall {
-  const { id, kind, pipeline, team, task, partitions, error, cause, link, runbook, openedAt, resolvedAt } =
-    detail;
-  return {
-    url: to,
-    body: {
-      event: resolvedAt
-        ? "resolved"
-        : news.some((item) => item.kind === "escalated")
-          ? "escalated"
-          : "updated",
-      // Escaped, so that the URL may be a Slack incoming webhook.
-      text: labelledText(
-        incidentLines(detail)
-          .map((line) => escapeText(plainOf(line)))
-          .join("\n"),
-        suffix,
-      ),
-      environment: suffix,
-      incident: {
-        id,
-        kind,
-        pipeline,
-        team,
-        task,
-        partitions,
-        subjects: detail.subjects,
-        error,
-        cause,
-        link,
-        runbook,
-        openedAt,
-        resolvedAt,
-      },
-    },
-  };
-}
-
-export async function enqueueOutside(
-  { services, tx }: AlertWork,
-  detail: IncidentDetail,
-  notices: OutsideNotice[],
-): Promise<void> {
-  const { suffix } = services.project.settings.slack;
-  const keyOf = ({ to, sequence }: OutsideNotice): string =>
-    `incident:${detail.id}:${hashOf(to)}:${sequence}`;
-  const by = (transport: string): OutsideNotice[] =>
-    notices.filter(({ to }) => recipientAt(to).kind === transport);
-  const emails = by("email").map((notice) => ({
-    key: keyOf(notice),
-    to: notice.to,
-    payload: emailOf(detail, notice, suffix),
-  }));
-  // A webhook's path is often its password, and `to` is shown when it fails.
-  const calls = by("webhook").map((notice) => ({
-    key: keyOf(notice),
-    to: new URL(notice.to).host,
-    payload: webhookOf(detail, notice, suffix),
-  }));
-  await enqueueFor(services, tx, "email", emails);
-  await enqueueFor(services, tx, "webhook", calls);
 }
 
 async function callWebhook(

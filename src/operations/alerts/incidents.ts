@@ -1,18 +1,17 @@
-import { reviewAsText } from "../../../blocks/alerts/forms.ts";
+import { findIncidents } from "../../alerts/incidents/subjects.ts";
+import { assessIncident, reviewIncident } from "../../alerts/review.ts";
+import { findStored, type StoredIncident } from "../../alerts/tables/incidents/incidents.ts";
+import { pipelinesOfIncident, rerunnableCauses } from "../../alerts/tables/incidents/members.ts";
+import { activeMutes } from "../../alerts/tables/subscriptions.ts";
+import { withAlerts, type AlertWork } from "../../alerts/work.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
-import { HAS_FAILED } from "../../alerts/incidents/failures.ts";
-import { assessIncident, type StoredIncident } from "../../alerts/incidents/incident-detail.ts";
-import { findIncidents } from "../../alerts/incidents/incident-list.ts";
-import { withAlerts, type AlertWork } from "../../alerts/incidents/incident-store.ts";
-import { findStored, reviewIncident } from "../../alerts/incidents/review.ts";
 import { changeOf, respondersOf, rightsOf } from "../../alerts/incidents/rights.ts";
-import { activeMutes } from "../../alerts/notify/subscriptions.ts";
 import { coverageOf, findTopic, pipelinesIn } from "../../model/grammar/topics.ts";
 import { actorKey, type Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
-import type { IncidentCause, IncidentDetail, IncidentSummary } from "../../model/incident.ts";
+import type { Incident, IncidentCause, IncidentDetail, IncidentSummary } from "../../model/incident.ts";
 import type { Services } from "../../services.ts";
 
 const LONGEST_NOTE = 2000;
@@ -43,7 +42,7 @@ export async function listIncidents(
 }
 
 export async function storedIncident(work: AlertWork, id: number): Promise<StoredIncident> {
-  const stored = await findStored(work, id);
+  const stored = await findStored(work.tx, id);
   if (!stored) throw new Refusal("not_found", `There is no incident ${id}.`);
   return stored;
 }
@@ -59,32 +58,23 @@ export async function getIncident(services: Services, actor: Actor, id: number):
 /** The ids of an incident's runs that are still failed, oldest first. */
 export async function failedRunsOf(services: Services, actor: Actor, id: number): Promise<number[]> {
   authorize(services.project.settings, actor, { kind: "read" });
-  const runs = await services.db.query<{ id: number }>(
-    `select id from incident_runs join runs on id = run_id
-     where incident_id = $1 and role = 'cause' and not redone
-       and (${HAS_FAILED("runs")} or state = 'cancelled') order by id`,
-    [id],
-  );
-  return runs.map((run) => run.id);
+  return (await rerunnableCauses(services.db, id)).map((run) => run.id);
 }
 
 /** Besides those who may change the pipeline: the owners of what it holds up, and whoever it escalates to. */
-export async function authorizeHandling(
+async function isHandler(
   { services, tx, catalog }: AlertWork,
   actor: Actor,
-  incident: StoredIncident,
-): Promise<void> {
-  const { settings } = services.project;
-  const members = await tx.query<{ pipeline: string }>(
-    "select distinct pipeline from incident_runs where incident_id = $1",
-    [incident.id],
-  );
-  const owners = respondersOf(
-    catalog,
-    members.map(({ pipeline }) => pipeline),
-  );
-  if (!rightsOf({ catalog, settings }, actor, incident.pipeline, owners).mayHandle)
-    authorize(settings, actor, changeOf(catalog, incident.pipeline));
+  incident: Incident,
+): Promise<boolean> {
+  const pipelines = (await pipelinesOfIncident(tx, incident.id)).map(({ pipeline }) => pipeline);
+  const rules = { catalog, settings: services.project.settings };
+  return rightsOf(rules, actor, incident.pipeline, respondersOf(catalog, pipelines)).mayHandle;
+}
+
+export async function authorizeHandling(work: AlertWork, actor: Actor, incident: Incident): Promise<void> {
+  if (await isHandler(work, actor, incident)) return;
+  authorize(work.services.project.settings, actor, changeOf(work.catalog, incident.pipeline));
 }
 
 export interface Acknowledgement {
@@ -139,15 +129,16 @@ export async function editIncident(
     const stored = await storedIncident(work, id);
     await authorizeHandling(work, actor, stored);
     const closes = !!close && !stored.resolvedAt;
-    const edited = editedFields(reviewAsText({ cause, note }), seen, reviewAsText(stored));
+    const edited = editedFields(
+      services.render.reviewAsText({ cause, note }),
+      seen,
+      services.render.reviewAsText(stored),
+    );
     if (cause && edited.cause && cause !== stored.cause)
       Object.assign(stored, { cause, causeSetBy: actorKey(actor) });
     if (edited.note !== undefined) stored.note = edited.note.trim() || null;
     if (closes) stored.resolvedBy = actorKey(actor);
-    await work.tx.query(
-      "update incidents set cause = $2, cause_set_by = $3, note = $4, resolved_by = $5 where id = $1",
-      [id, stored.cause, stored.causeSetBy, stored.note, stored.resolvedBy],
-    );
+
     const action = closes ? "close-incident" : "annotate-incident";
     await recordAudit(work.tx, [
       {
@@ -165,13 +156,5 @@ export async function editIncident(
 
 /** Whether the actor may acknowledge, edit and mute the incident for everyone. */
 export function mayHandle(services: Services, actor: Actor, id: number): Promise<boolean> {
-  return withAlerts(services, async (work) => {
-    try {
-      await authorizeHandling(work, actor, await storedIncident(work, id));
-      return true;
-    } catch (error) {
-      if (error instanceof Refusal && error.code === "forbidden") return false;
-      throw error;
-    }
-  });
+  return withAlerts(services, async (work) => isHandler(work, actor, await storedIncident(work, id)));
 }

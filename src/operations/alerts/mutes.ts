@@ -1,9 +1,9 @@
+import { findStored } from "../../alerts/tables/incidents/incidents.ts";
+import { activeMutes, endMutes, saveMute } from "../../alerts/tables/subscriptions.ts";
+import { ALERTS_DUTY, withoutAlertsLock, type AlertWork } from "../../alerts/work.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize, isAllowed } from "../../model/permissions.ts";
-import { ALERTS_DUTY, withoutAlertsLock, type AlertWork } from "../../alerts/incidents/incident-store.ts";
-import { findStored } from "../../alerts/incidents/review.ts";
 import { actionsToMute } from "../../alerts/incidents/rights.ts";
-import { activeMutes } from "../../alerts/notify/subscriptions.ts";
 import { findTopic, parseTopic, pipelinesIn } from "../../model/grammar/topics.ts";
 import { actorKey, type Actor } from "../../model/actor.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
@@ -59,7 +59,7 @@ export function mayMuteForEveryone(
 /** An incident stands for the pipeline that caused it. */
 async function topicOf(work: AlertWork, { scope, target }: Pick<Mute, "scope" | "target">): Promise<Topic> {
   if (scope !== "incident") return { scope, target };
-  return { scope: "pipeline", target: (await findStored(work, Number(target)))?.pipeline ?? "" };
+  return { scope: "pipeline", target: (await findStored(work.tx, Number(target)))?.pipeline ?? "" };
 }
 
 /** The mutes of these recipients, and of everyone, that silence some of what was typed. */
@@ -136,13 +136,8 @@ export function mute(
         `A mute lasts at most ${LONGEST_MUTE_DAYS} days. To stop hearing for good, unsubscribe.`,
       );
     }
-    await tx.query("delete from mutes where ends_at <= $1", [now]);
-    const [saved] = await tx.query<Mute>(
-      `insert into mutes (recipient, scope, target, ends_at, muted_by) values ($1, $2, $3, $4, $5)
-       on conflict (recipient, scope, target) do update set ends_at = excluded.ends_at, muted_by = excluded.muted_by
-       returning *`,
-      [recipient, muted.scope, muted.target, endsAt, actorKey(actor)],
-    );
+
+    const [saved] = await saveMute(tx, { ...muted, endsAt, mutedBy: actorKey(actor) }, now);
     await recordAudit(tx, [
       {
         at: now,
@@ -182,8 +177,12 @@ export function unmute(
       );
     }
     for (const one of ended) await authorizeMute(work, actor, one);
-    // The row stays until the next mute, so that the duty notices even one that ended as soon as it began.
-    await tx.query("update mutes set ends_at = $2 where id = any ($1)", [ended.map(({ id }) => id), now]);
+
+    await endMutes(
+      tx,
+      ended.map(({ id }) => id),
+      now,
+    );
     await recordAudit(
       tx,
       ended.map((one) => ({

@@ -1,7 +1,7 @@
+import { subscriptionsOf } from "../../alerts/tables/subscriptions.ts";
 import { authorize, isListed } from "../../model/permissions.ts";
 import { readerOf } from "../../alerts/notify/reader.ts";
 import { routesOf, type Concern } from "../../alerts/notify/route.ts";
-import { subscriptionsOf } from "../../alerts/notify/subscriptions.ts";
 import { coverageOf, pipelinesIn } from "../../model/grammar/topics.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Reader } from "../../model/incident.ts";

@@ -1,13 +1,15 @@
-import { kindsAsText } from "../../../blocks/alerts/forms.ts";
-import { channelChangeMessage, type SubscriptionChange } from "../../../blocks/alerts/subscriptions.ts";
-import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
 import {
   activeMutes,
-  SUBSCRIPTION_COLUMNS,
+  keepKinds,
+  saveSubscription,
+  setTimezone,
   subscriptionsOf,
   subscriptionsTo,
-} from "../../alerts/notify/subscriptions.ts";
+} from "../../alerts/tables/subscriptions.ts";
+import type { SubscriptionChange } from "../../model/notices.ts";
+import { enqueue } from "../../platform/outbox/enqueue.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize } from "../../model/permissions.ts";
 import { coverageOf, parseTopic } from "../../model/grammar/topics.ts";
 import { findZone, zoneProblem } from "../../model/calendar/zones.ts";
 import { actorKey, type Actor } from "../../model/actor.ts";
@@ -27,7 +29,6 @@ import {
   type Subscription,
 } from "../../model/subscription.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import { enqueue } from "../../alerts/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
 
@@ -67,7 +68,7 @@ async function record(
   );
   const to = changes[0]?.recipient;
   if (!to || !isChannelId(to)) return;
-  const message = channelChangeMessage(actorKey(actor), changes);
+  const message = services.render.channelChangeMessage(actorKey(actor), changes);
   const fallbackTo = actor.kind === "slack" ? actor.id : undefined;
   await enqueue(services, tx, [
     {
@@ -118,12 +119,16 @@ export async function subscribe(
   return services.db.transaction(async (tx) => {
     const existing = await subscriptionsOf(tx, [recipient]);
     const replaced = existing.find(({ id }) => id === replaces);
-    const edited = editedFields(kindsAsText(given), request.seen, kindsAsText(replaced?.kinds));
+    const edited = editedFields(
+      services.render.kindsAsText(given),
+      request.seen,
+      services.render.kindsAsText(replaced?.kinds),
+    );
     const asked = replaced && !edited.kinds ? replaced.kinds : given;
     const before = new Map(existing.map((one) => [topicText(one), one]));
     if (new Set([...before.keys(), ...topics.keys()]).size > MOST_SUBSCRIPTIONS) throw tooMany;
     const dropped = replaced && !topics.has(topicText(replaced));
-    if (dropped) await tx.query("delete from subscriptions where id = $1", [replaced.id]);
+    if (dropped) await keepKinds(tx, replaced.id, []);
     const subscriptions: CoveredSubscription[] = [];
     let changed = !!dropped;
     for (const [text, topic] of topics) {
@@ -132,18 +137,12 @@ export async function subscribe(
         (kind) => asked.includes(kind) || (old !== replaced && old?.kinds.includes(kind)),
       );
       changed ||= String(kinds) !== String(old?.kinds);
-      const [saved] = await tx.query<Subscription>(
-        `insert into subscriptions (recipient, scope, target, kinds, created_at) values ($1, $2, $3, $4, $5)
-         on conflict (recipient, scope, target) do update set kinds = excluded.kinds, digest_added_at =
-           case when 'digest' = any (subscriptions.kinds) then subscriptions.digest_added_at else $5 end
-         returning ${SUBSCRIPTION_COLUMNS}`,
-        [recipient, topic.scope, topic.target, kinds, services.clock.now()],
-      );
+      const [saved] = await saveSubscription(tx, { ...topic, recipient, kinds }, services.clock.now());
       subscriptions.push({ ...saved!, ...coverageOf(catalog, topic) });
     }
     // One person has one digest, so all their subscriptions share the newest zone.
     const zone = timezone || (existing[0]?.timezone ?? null);
-    await tx.query("update subscriptions set timezone = $2 where recipient = $1", [recipient, zone]);
+    await setTimezone(tx, recipient, zone);
     for (const subscription of subscriptions) subscription.timezone = zone;
     const kept = subscriptions.find(({ id }) => id === replaced?.id)?.kinds ?? [];
     const lost = replaced?.kinds.filter((kind) => !kept.includes(kind)) ?? [];
@@ -193,9 +192,7 @@ export async function unsubscribe(
     for (const one of chosen) {
       const left = one.kinds.filter((kind) => !kinds.includes(kind));
       if (left.length === one.kinds.length) continue;
-      if (left.length > 0)
-        await tx.query("update subscriptions set kinds = $2 where id = $1", [one.id, left]);
-      else await tx.query("delete from subscriptions where id = $1", [one.id]);
+      await keepKinds(tx, one.id, left);
       ended.push({
         ...one,
         ...coverageOf(catalog, one),

@@ -1,6 +1,5 @@
 import { readerOf } from "../../alerts/notify/reader.ts";
-import { activeMutes, subscriptionsOf } from "../../alerts/notify/subscriptions.ts";
-import type { MarketOverview } from "../../markets/market.ts";
+import { activeMutes, subscriptionsOf } from "../../alerts/tables/subscriptions.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Reader } from "../../model/incident.ts";
 import { isListed } from "../../model/permissions.ts";

@@ -4,7 +4,7 @@ import { LIMITS } from "../../model/limits.ts";
 import type { Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { CascadeEdge } from "./cascade.ts";
-import { restoreEdges, edgesBelow } from "../tables/edges.ts";
+import { edgesBelow } from "../tables/edges.ts";
 
 const MOST_LINKS = 10 * LIMITS.runsInRerun;
 

@@ -51,3 +51,17 @@ export function saveTimetables(
     [JSON.stringify(rows), now],
   );
 }
+
+/** Those of these pipelines, in one partition or all, that have a slot before `time` still to handle. */
+export function timetablesDueBefore(
+  sql: Sql,
+  pipelines: string[],
+  partition: string | null,
+  time: Date,
+): Promise<Cursor[]> {
+  return sql.query(
+    `select pipeline, partition, due_at from timetables
+     where pipeline = any ($1) and ($2::text is null or partition = $2) and due_at < $3`,
+    [pipelines, partition, time],
+  );
+}

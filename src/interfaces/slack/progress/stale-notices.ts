@@ -1,6 +1,6 @@
 import { staleNotice, type StaleCause } from "../../../../blocks/runs/stale.ts";
 import { mutingOf } from "../../../alerts/notify/mute.ts";
-import { activeMutes } from "../../../alerts/notify/subscriptions.ts";
+import { activeMutes } from "../../../alerts/tables/subscriptions.ts";
 import { DAY, later, SECOND } from "../../../model/clock.ts";
 import type { Duty } from "../../../model/duty.ts";
 import { groupedBy } from "../../../model/group-by.ts";

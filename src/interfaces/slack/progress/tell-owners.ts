@@ -1,7 +1,7 @@
 import { byPipeline } from "../../../../blocks/runs/group-card.ts";
 import { askOwnerMessage, ownerNotice, type RerunNews } from "../../../../blocks/runs/owner-notices.ts";
 import { mutingOf } from "../../../alerts/notify/mute.ts";
-import { activeMutes } from "../../../alerts/notify/subscriptions.ts";
+import { activeMutes } from "../../../alerts/tables/subscriptions.ts";
 import { loadRuns } from "../../../scheduler/tables/runs/load.ts";
 import type { Catalog } from "../../../model/catalog.ts";
 import { later } from "../../../model/clock.ts";

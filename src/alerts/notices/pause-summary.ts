@@ -1,14 +1,14 @@
-import { pauseSummaryMessage, type PauseToll } from "../../../blocks/alerts/notices.ts";
 import { later, MINUTE } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
-import { type Pause, pauseTouches } from "../../model/pause.ts";
+import type { EndedPause, PauseToll } from "../../model/notices.ts";
+import { pauseOf, pauseTouches, type Pause } from "../../model/pause.ts";
 import { enqueue } from "../../platform/outbox/enqueue.ts";
-import type { AlertWork } from "../incidents/incident-store.ts";
-import { pauseOf } from "../forecast/steps.ts";
+import { pauseToll } from "../../scheduler/tables/runs/alerting.ts";
+import { timetablesDueBefore } from "../../scheduler/tables/timetables.ts";
+import { markSummarised, unsummarisedPauses } from "../tables/notices.ts";
+import type { AlertWork } from "../work.ts";
 
 const LONGEST_WAIT_FOR_PLANNER = 5 * MINUTE;
-
-type Ended = Pause & { endsAt: Date };
 
 /** The pipelines that a pause held, in at least one partition. */
 function pipelinesUnder({ catalog }: AlertWork, pause: Pause): string[] {
@@ -19,39 +19,24 @@ function pipelinesUnder({ catalog }: AlertWork, pause: Pause): string[] {
 }
 
 /** Undefined while the planner has yet to deal with the slots that passed. */
-async function tollOf(work: AlertWork, pause: Ended): Promise<PauseToll[] | undefined> {
+async function tollOf(work: AlertWork, pause: EndedPause): Promise<PauseToll[] | undefined> {
   const { tx, catalog, now } = work;
-  const covered = [
-    pipelinesUnder(work, pause),
-    pause.kind === "partition" ? pause.target : null,
-    pause.endsAt,
-  ];
-  const isCovered = "pipeline = any ($1) and ($2::text is null or partition = $2)";
-  const unplanned = await tx.query<{ pipeline: string; partition: string }>(
-    `select pipeline, partition from timetables where ${isCovered} and due_at < $3`,
-    covered,
-  );
+  const pipelines = pipelinesUnder(work, pause);
+  const partition = pause.kind === "partition" ? pause.target : null;
+  const unplanned = await timetablesDueBefore(tx, pipelines, partition, pause.endsAt);
   const waits = unplanned.some((timetable) => !pauseOf(catalog, timetable, now));
   if (waits && now < later(pause.endsAt, LONGEST_WAIT_FOR_PLANNER)) return undefined;
-  return tx.query(
-    `select pipeline, count(*) filter (where state = 'skipped') as skipped,
-       count(*) filter (where state <> 'skipped') as catching_up, count(*) filter (where deadline < $3) as waived
-     from runs where ${isCovered} and slot >= $4 and slot < $3 and state <> 'scheduled' group by pipeline order by pipeline`,
-    [...covered, pause.startsAt],
-  );
+  return pauseToll(tx, pipelines, partition, pause);
 }
 
 /** One message for each pause that has ended, in place of an alert for every deadline that it let pass. */
 export async function summarisePauses(work: AlertWork): Promise<void> {
   const { services, tx, catalog, now } = work;
-  const ended = await tx.query<Ended>(
-    "select * from pauses where ends_at <= $1 and not exists (select from pause_summaries where pause_id = id) order by id",
-    [now],
-  );
+  const ended = await unsummarisedPauses(tx, now);
   for (const pause of ended) {
     const toll = await tollOf(work, pause);
     if (!toll) continue;
-    await tx.query("insert into pause_summaries values ($1)", [pause.id]);
+    await markSummarised(tx, pause.id);
     // A pipeline that another pause still holds has not resumed.
     const partition = pause.kind === "partition" ? pause.target : "";
     const byChannel = groupedBy(
@@ -67,7 +52,7 @@ export async function summarisePauses(work: AlertWork): Promise<void> {
         return {
           key: `pause-summary:${pause.id}:${to}`,
           to,
-          message: pauseSummaryMessage(pause, rows),
+          message: services.render.pauseSummaryMessage(pause, rows),
           priority: "normal",
           mode: "once",
         };

@@ -1,49 +1,44 @@
-import { noteForMetrics, type MetricNote } from "../../reports/metrics/notes.ts";
+import { pauseOf } from "../../model/pause.ts";
 import { MINUTE } from "../../model/clock.ts";
-import { attachToIncidents, type Lateness } from "../incidents/lateness.ts";
-import { outlooks } from "./critical-path.ts";
-import { outcomeOf, type DeadlineFacts } from "./deadline-outcome.ts";
-import { askForReview, type AlertWork } from "../incidents/incident-store.ts";
-import { addRepairs } from "./repairs.ts";
-import { assessRisk } from "./risk.ts";
-import { loadSteps, pauseOf, type RunStep } from "./steps.ts";
+import { noteForMetrics, type MetricNote } from "../../reports/metrics/notes.ts";
+import { failedAt, outlooks } from "../forecast/critical-path.ts";
+import { assessRisk } from "../forecast/risk.ts";
+import { loadSteps, type RunStep } from "../forecast/steps.ts";
+import { attachToIncidents, type Lateness } from "../incidents/late-run.ts";
+import { deadlinesToCheck, saveDeadlines, type Deadline } from "../tables/deadlines.ts";
+import { askForReview } from "../tables/incidents/incidents.ts";
+import { leftFailed, loadRepairs } from "../tables/incidents/repairs.ts";
+import type { AlertWork } from "../work.ts";
 
-const BATCH = 2000;
-/** Once raised, a forecast only keeps its message current, and each change to it costs an edit. */
+/** After its warning, a deadline is checked only to keep the message current, and each change costs an edit. */
 const RAISED_CHECK_INTERVAL = 5 * MINUTE;
 
-interface Deadline extends DeadlineFacts {
-  runId: number;
-  task: string;
-  pipeline: string;
-  partition: string;
-  generation: number;
-  state: "open" | "met" | "missed" | "waived";
-  finishedAt: Date | null;
-  expectedAt: Date | null;
-  fixBy: Date | null;
-  atRiskAt: Date | null;
-  heldUpBy: string | null;
-  incidentId: number | null;
-  incidentOver: boolean;
-  checkAt: Date | null;
+/** Nobody expected the work by its deadline any more. A slot lost to an outage was still expected. */
+function isExcused({ runState, skip, runFinishedAt, slot, dueAt }: Deadline): boolean {
+  if (runState === null || skip === "paused" || skip === "before-start" || skip === "retired") return true;
+  const droppedInTime = runFinishedAt !== null && runFinishedAt <= dueAt;
+  return droppedInTime && (skip === "marked" || skip === "replaced" || (runState === "cancelled" && !slot));
 }
 
-function dueOrChanged({ tx, now }: AlertWork, runIds: number[]): Promise<Deadline[]> {
-  return tx.query(
-    `select due.*, runs.generation, runs.slot, runs.state as run_state, runs.skip, runs.finished_at as run_finished_at,
-       tasks.state as task_state, incidents.resolved_at is not null as incident_over,
-       least(runs.succeeded_at, case when tasks.state = 'succeeded' then tasks.finished_at end) as done_at
-     from (
-       (select * from deadlines where check_at <= $2 order by check_at limit ${BATCH})
-       union select * from deadlines where run_id = any ($1) and finished_at is null and state <> 'waived'
-     ) due
-     left join runs on runs.id = due.run_id
-     left join tasks on (tasks.run_id, tasks.name) = (due.run_id, due.task)
-     left join incidents on incidents.id = due.incident_id
-     order by due.due_at, due.run_id`,
-    [runIds, now],
+function outcomeOf(facts: Deadline, pausedWhenDue: boolean, now: Date): Deadline["state"] {
+  if (facts.taskState === "skipped") return "waived";
+  if (facts.doneAt && facts.doneAt <= facts.dueAt) return "met";
+  if (isExcused(facts)) return "waived";
+  if (now < facts.dueAt) return "open";
+  return pausedWhenDue ? "waived" : "missed";
+}
+
+/** Gives each failed step the past repairs to judge it by. */
+async function addRepairs({ tx, catalog, now }: AlertWork, steps: RunStep[]): Promise<void> {
+  const failed = steps.filter(failedAt);
+  if (failed.length === 0) return;
+  const teamOf = ({ pipeline }: RunStep): string => catalog.pipelines.get(pipeline)?.team ?? "";
+  const repairs = await loadRepairs(tx, failed.map(teamOf), now);
+  const abandoned = await leftFailed(
+    tx,
+    failed.map(({ run }) => run!.id),
   );
+  for (const step of failed) if (!abandoned.has(step.run!.id)) step.repairs = repairs.get(teamOf(step));
 }
 
 /** Forecasts the open deadlines, and finds what each newly threatened or missed one is waiting for. */
@@ -81,7 +76,7 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
     if (deadline.state === "missed") return [late];
 
     const binding = !pauseOf(catalog, deadline, dueAt);
-    // Once raised, it does not take the benefit of the doubt again.
+    // After a warning, stuck work counts as a risk even if it is usually repaired in time.
     const raised = binding && (risk.atRisk || (!!outlook.stuck && warned));
     if (raised) deadline.atRiskAt ??= now;
     // `atRiskAt` stays as history. With no forecast to go by, the risk lasts as long as its incident.
@@ -99,7 +94,7 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
 /** Decides the deadlines that have come due, and those of runs that have just changed. */
 export async function checkDeadlines(work: AlertWork, changedRunIds: number[]): Promise<void> {
   const { services, tx, catalog, now } = work;
-  const deadlines = await dueOrChanged(work, changedRunIds);
+  const deadlines = await deadlinesToCheck(tx, changedRunIds, now);
   if (deadlines.length === 0) return;
   const before = deadlines.map((deadline) => ({ ...deadline }));
   const toForecast: Deadline[] = [];
@@ -119,18 +114,9 @@ export async function checkDeadlines(work: AlertWork, changedRunIds: number[]): 
   }
   await attachToIncidents(work, await forecast(work, toForecast));
 
-  await tx.query(
-    `update deadlines set state = checked.state, finished_at = "finishedAt", expected_at = "expectedAt",
-       fix_by = "fixBy", at_risk_at = "atRiskAt", held_up_by = "heldUpBy", incident_id = "incidentId", check_at = "checkAt"
-     from json_to_recordset($1) as checked ("runId" bigint, task text, state text, "finishedAt" timestamptz,
-       "expectedAt" timestamptz, "fixBy" timestamptz, "atRiskAt" timestamptz, "heldUpBy" text, "incidentId" bigint,
-       "checkAt" timestamptz)
-     where (run_id, deadlines.task) = ("runId", checked.task)`,
-    [JSON.stringify(deadlines)],
-  );
-  await askForReview(work, [
-    ...new Set([...before, ...deadlines].flatMap((deadline) => deadline.incidentId ?? [])),
-  ]);
+  await saveDeadlines(tx, deadlines);
+  const incidentIds = [...before, ...deadlines].flatMap((deadline) => deadline.incidentId ?? []);
+  await askForReview(tx, [...new Set(incidentIds)], now);
 
   const notes = deadlines.flatMap(({ pipeline, state, atRiskAt }, index): MetricNote[] => {
     const was = before[index]!;

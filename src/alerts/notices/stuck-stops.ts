@@ -1,20 +1,18 @@
-import { type StuckStop, stuckStopMessage } from "../../../blocks/alerts/notices.ts";
 import { later, MINUTE, SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import { STOP_REFUSED } from "../../model/task.ts";
 import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
+import { stoppingTasks, type StoppingTask } from "../../scheduler/tables/runs/alerting.ts";
 import type { Services } from "../../services.ts";
-import { mutingOf } from "./mute.ts";
-import { activeMutes } from "./subscriptions.ts";
+import { mutingOf } from "../notify/mute.ts";
+import { activeMutes } from "../tables/subscriptions.ts";
 
 /** One refusal may be a passing outage. */
 const REFUSED_FOR = 2 * MINUTE;
 /** A cluster that has accepted its stop can take many minutes over it. */
 const STOPPING_FOR = 30 * MINUTE;
 
-type Stopping = StuckStop & { key: string };
-
-async function tell(services: Services, stuck: Stopping[], now: Date): Promise<void> {
+async function tell(services: Services, stuck: StoppingTask[], now: Date): Promise<void> {
   const { admins, channels } = services.project.settings;
   await services.db.transaction(async (tx) => {
     const catalog = await services.engine.catalog(tx);
@@ -23,7 +21,7 @@ async function tell(services: Services, stuck: Stopping[], now: Date): Promise<v
       const { owners = [], alerts, team } = catalog.pipelines.get(run.pipeline) ?? {};
       const channel = alerts?.channel ?? channels.alerts;
       const recipients = owners.length > 0 ? owners : channel ? [channel] : admins;
-      const message = stuckStopMessage(run);
+      const message = services.render.stuckStopMessage(run);
       return recipients.flatMap((to): Outgoing[] => {
         const { muted, except } = mutingOf(mutes, to, [{ ...run, team }]);
         const key = `stuck-stop:${run.key}:${to}`;
@@ -43,12 +41,7 @@ export function stuckStopsDuty(services: Services): Duty {
     role: "scheduler",
     every: 30 * SECOND,
     async pass(now) {
-      const stopping = await services.db.query<Stopping>(
-        `select runs.*, tasks.name as task, tasks.stop, tasks.waiting_for,
-           concat_ws(':', runs.id, runs.generation, tasks.name, tasks.attempts) as key
-         from runs join tasks on run_id = runs.id
-         where runs.finished_at is null and runs.state = 'running' and tasks.state = 'running' and tasks.stop is not null`,
-      );
+      const stopping = await stoppingTasks(services.db);
       firstSeen = new Map(stopping.map(({ key }) => [key, firstSeen.get(key) ?? now]));
       const stuck = stopping.filter(({ key, waitingFor }) => {
         const patience = waitingFor?.includes(STOP_REFUSED) ? REFUSED_FOR : STOPPING_FOR;

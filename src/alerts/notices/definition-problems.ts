@@ -1,4 +1,3 @@
-import { definitionProblemsMessage } from "../../../blocks/alerts/notices.ts";
 import { errorsIn } from "../../definitions/problems.ts";
 import { SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
@@ -19,7 +18,7 @@ export function definitionAlertDuty(services: Services): Duty {
       if (project === reported || errors.length === 0) return undefined;
       const { admins, channels } = project.settings;
       const key = `definitions:${now.toISOString().slice(0, 10)}:${hashOf(JSON.stringify(errors))}`;
-      const message = definitionProblemsMessage(errors);
+      const message = services.render.definitionProblemsMessage(errors);
       const recipients = admins.length > 0 ? admins : channels.alerts ? [channels.alerts] : [];
       await services.db.transaction((tx) =>
         enqueue(

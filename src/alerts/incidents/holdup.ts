@@ -2,8 +2,8 @@ import { durationText } from "../../model/text/duration.ts";
 import type { IncidentCause } from "../../model/incident.ts";
 import type { Pause } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
-import { usual } from "./durations.ts";
-import type { RunStep } from "./steps.ts";
+import { usual } from "../forecast/history.ts";
+import type { RunStep } from "../forecast/steps.ts";
 
 export interface Holdup {
   task: string;

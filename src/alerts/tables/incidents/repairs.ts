@@ -1,17 +1,15 @@
-import { DAY, later } from "../../model/clock.ts";
-import type { Sql } from "../../platform/storage/database.ts";
-import { failedAt } from "./critical-path.ts";
-import { HISTORY_RUNS } from "./history.ts";
-import type { AlertWork } from "../incidents/incident-store.ts";
-import type { RunStep } from "./steps.ts";
+// Tables: incidents, incident_runs.
+import { DAY, later } from "../../../model/clock.ts";
+import type { Sql } from "../../../platform/storage/database.ts";
 
 const REMEMBERED = 90 * DAY;
+const PAST_REPAIRS = 20;
 
 /**
  * How long each team took from a failure to the rerun that worked, shortest first, under "" for pipelines with no team.
  * Only failures that held other work up count, and none that a later run made good. One given up on counts as a day.
  */
-async function loadRepairs(sql: Sql, teams: string[], now: Date): Promise<Map<string, number[]>> {
+export async function loadRepairs(sql: Sql, teams: string[], now: Date): Promise<Map<string, number[]>> {
   const rows = await sql.query<{ team: string; repairs: number[] }>(
     `select wanted.team, array(
        select extract(epoch from repair)::float8 * 1000 from (
@@ -25,7 +23,7 @@ async function loadRepairs(sql: Sql, teams: string[], now: Date): Promise<Map<st
          where coalesce(team, '') = wanted.team and kind = 'failure' and opened_at > $2 and resolved_at is not null
            and (first.state = 'succeeded' or resolved_by is not null)
            and exists (select from incident_runs where incident_id = incidents.id and role = 'held')
-         order by opened_at desc limit ${HISTORY_RUNS}
+         order by opened_at desc limit ${PAST_REPAIRS}
        ) past order by 1) as repairs
      from unnest($1::text[]) wanted (team)`,
     [[...new Set(teams)], later(now, -REMEMBERED)],
@@ -34,7 +32,7 @@ async function loadRepairs(sql: Sql, teams: string[], now: Date): Promise<Map<st
 }
 
 /** Of these failed runs, those whose incident is over, so that nobody can be expected to mend them. A new one has none yet. */
-async function leftFailed(sql: Sql, runIds: number[]): Promise<Set<number>> {
+export async function leftFailed(sql: Sql, runIds: number[]): Promise<Set<number>> {
   const rows = await sql.query<{ runId: number }>(
     `select run_id from incident_runs member join incidents on incidents.id = incident_id join runs on runs.id = run_id
      where run_id = any ($1) and role = 'cause' and kind = 'failure' and member.generation = runs.generation
@@ -42,17 +40,4 @@ async function leftFailed(sql: Sql, runIds: number[]): Promise<Set<number>> {
     [runIds],
   );
   return new Set(rows.map(({ runId }) => runId));
-}
-
-/** Gives each failed step the past repairs to judge it by. */
-export async function addRepairs({ tx, catalog, now }: AlertWork, steps: RunStep[]): Promise<void> {
-  const failed = steps.filter(failedAt);
-  if (failed.length === 0) return;
-  const teamOf = ({ pipeline }: RunStep): string => catalog.pipelines.get(pipeline)?.team ?? "";
-  const repairs = await loadRepairs(tx, failed.map(teamOf), now);
-  const abandoned = await leftFailed(
-    tx,
-    failed.map(({ run }) => run!.id),
-  );
-  for (const step of failed) if (!abandoned.has(step.run!.id)) step.repairs = repairs.get(teamOf(step));
 }

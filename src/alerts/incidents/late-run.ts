@@ -1,28 +1,29 @@
-import type { Incident } from "../../model/incident.ts";
+import type { Alert } from "../../model/incident.ts";
+import { pauseOf } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
-import { holdupOf } from "../forecast/bottleneck.ts";
+import { loadRunsUnordered } from "../../scheduler/tables/runs/load.ts";
 import type { Outlook } from "../forecast/critical-path.ts";
-import { recordFailures } from "./failures.ts";
+import type { Deadline } from "../tables/deadlines.ts";
+import { openIncident, unresolvedIncidents, updateIncident } from "../tables/incidents/incidents.ts";
 import {
   addMembers,
-  openIncident,
-  rediagnose,
-  type AlertWork,
-  type Diagnosis,
+  candidatesFor,
+  causesOf,
+  type Candidate,
   type Member,
-} from "./incident-store.ts";
+} from "../tables/incidents/members.ts";
+import type { AlertWork } from "../work.ts";
+import { recordFailures } from "./failed-run.ts";
+import { holdupOf } from "./holdup.ts";
 import { rootCauses } from "./root-cause.ts";
-import { pauseOf, type RunStep } from "../forecast/steps.ts";
+import { type RunStep } from "../forecast/steps.ts";
+import { assessRuns } from "./run-details.ts";
+import type { Source } from "./sources.ts";
 
 /** A deadline that is held up, at risk or missed. One whose run has since succeeded has no bottleneck left. */
 export interface Lateness {
-  deadline: Pick<Run, "pipeline" | "partition" | "generation"> & {
-    runId: number;
-    state: string;
-    heldUpBy: string | null;
-    incidentId: number | null;
-  };
-  /** It had been called at risk before this look. */
+  deadline: Deadline;
+  /** It had been called at risk before this check. */
   warned: boolean;
   bottleneck?: RunStep;
   /** The bottleneck's own. */
@@ -37,9 +38,10 @@ interface Blamed extends Lateness {
 }
 
 async function blame({ tx, now }: AlertWork, late: Lateness[]): Promise<Blamed[]> {
-  const done = await tx.query<Run>("select * from runs where id = any ($1)", [
+  const done = await loadRunsUnordered(
+    tx,
     late.filter(({ bottleneck }) => !bottleneck).map(({ deadline }) => deadline.runId),
-  ]);
+  );
   const doneById = new Map(done.map((run) => [run.id, run]));
   const heads = late.map(({ deadline, bottleneck }) =>
     bottleneck ? bottleneck.run : doneById.get(deadline.runId),
@@ -57,24 +59,6 @@ async function blame({ tx, now }: AlertWork, late: Lateness[]): Promise<Blamed[]
   });
 }
 
-type Candidate = Pick<Incident, "id" | "kind" | "pipeline" | "resolvedAt" | "resolvedBy"> & {
-  runIds: number[];
-  partitions: string[];
-};
-
-function candidatesFor({ tx }: AlertWork, blamed: Blamed[]): Promise<Candidate[]> {
-  return tx.query(
-    `select id, kind, pipeline, resolved_at, resolved_by,
-       array(select run_id from incident_runs where incident_id = id and role = 'cause' and run_id = any ($2)) as run_ids,
-       array(select distinct partition from incident_runs where incident_id = id and role = 'cause') as partitions
-     from incidents where id in (
-       select id from incidents where resolved_at is null and pipeline = any ($1)
-       union select incident_id from incident_runs where run_id = any ($2) and role = 'cause')
-     order by kind, id desc`,
-    [[...new Set(blamed.map(({ root }) => root.pipeline))], blamed.flatMap(({ run }) => run?.id ?? [])],
-  );
-}
-
 /** The incident about this very run, even if resolved; else one that its pipeline has open. */
 function incidentFor(
   { deadline, warned, root, run, outlook }: Blamed,
@@ -83,8 +67,8 @@ function incidentFor(
   const canTell = ({ id, kind, pipeline, resolvedAt, resolvedBy }: Candidate): boolean => {
     const mayReopen = !resolvedBy && (kind === "late" || !!outlook?.stuck);
     if (!resolvedAt || mayReopen) return true;
-    // One that is over for good can be neither acknowledged nor escalated. So it is no place for a dependant's miss
-    // that still needs someone, nor a failure's for a first warning.
+    // An incident that cannot reopen can be neither acknowledged nor escalated. So it does not take another
+    // pipeline's miss that still needs someone, and a failure's does not take a first warning.
     if (deadline.state === "missed" && outlook && deadline.pipeline !== pipeline) return false;
     return kind === "late" || (warned && id === deadline.incidentId);
   };
@@ -101,25 +85,23 @@ function incidentFor(
 /** Sets each deadline's `incidentId` and `heldUpBy` to its root cause, opening an incident only if that has none. */
 export async function attachToIncidents(work: AlertWork, late: Lateness[]): Promise<void> {
   if (late.length === 0) return;
+  const { tx, catalog, now } = work;
   const blamed = await blame(work, late);
-  // A symptom can be noticed before its cause has been read, and must not be announced in its place.
-  await recordFailures(
-    work,
-    blamed.flatMap(({ run }) => run?.id ?? []),
-  );
-  const candidates = await candidatesFor(work, blamed);
-  const inUse = await work.tx.query<{ id: number; pipeline: string }>(
-    "select id, pipeline from incidents where id = any ($1) and resolved_at is null",
-    [late.flatMap(({ deadline }) => deadline.incidentId ?? [])],
-  );
+  const rootIds = blamed.flatMap(({ run }) => run?.id ?? []);
+  // A deadline can be checked before the failure that threatens it has been read, and the failure must be the incident.
+  await recordFailures(work, rootIds);
+  const candidates = await candidatesFor(tx, [...new Set(blamed.map(({ root }) => root.pipeline))], rootIds);
+  const inUse = await unresolvedIncidents(tx, {
+    ids: late.flatMap(({ deadline }) => deadline.incidentId ?? []),
+  });
   const stillOpen = new Map(inUse.map(({ id, pipeline }) => [id, pipeline]));
-  const diagnoses = new Map<number, Diagnosis>();
+  const alerts = new Map<number, Alert>();
   const members: Member[] = [];
 
   for (const one of blamed) {
     const { deadline, root, run, bottleneck, outlook } = one;
     let incident = incidentFor(one, candidates);
-    // The bottleneck moves down the path as work finishes. Only a failure is worth leaving an open thread for.
+    // The bottleneck moves down the path as work finishes. The deadline keeps its open incident, unless to join a failure.
     if (
       stillOpen.has(deadline.incidentId!) &&
       incident?.id !== deadline.incidentId &&
@@ -128,38 +110,42 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
       deadline.heldUpBy ??= stillOpen.get(deadline.incidentId!)!;
       continue;
     }
-    const pause = outlook?.pause ?? (outlook?.stuck && pauseOf(work.catalog, root, work.now));
-    const holdup = holdupOf(run, bottleneck, pause);
-    const found: Diagnosis = {
-      kind: "late",
-      pipeline: root.pipeline,
-      signature: "",
-      attempts: 0,
-      link: null,
-      ...holdup,
-    };
+    const pause = outlook?.pause ?? (outlook?.stuck && pauseOf(catalog, root, now));
+    const { task, ...holdup } = holdupOf(run, bottleneck, pause);
+    const { pipeline } = root;
+    const labels = { pipeline, task, team: catalog.pipelines.get(pipeline)?.team };
+    const alert: Alert = { source: "late", labels, fingerprint: "", attempts: 0, link: null, ...holdup };
     if (!incident) {
-      const id = await openIncident(work, found);
-      candidates.push(
-        (incident = {
-          id,
-          kind: "late",
-          pipeline: root.pipeline,
-          resolvedAt: null,
-          resolvedBy: null,
-          runIds: [],
-          partitions: [],
-        }),
-      );
+      const id = await openIncident(tx, alert, now);
+      incident = {
+        id,
+        kind: "late",
+        pipeline,
+        resolvedAt: null,
+        resolvedBy: null,
+        runIds: [],
+        partitions: [],
+      };
+      candidates.push(incident);
     }
     if (incident.kind === "late") {
-      diagnoses.set(incident.id, found);
+      alerts.set(incident.id, alert);
       if (run) members.push({ incidentId: incident.id, role: "cause", run });
     }
     members.push({ incidentId: incident.id, role: "held", run: { ...deadline, id: deadline.runId } });
     deadline.incidentId = incident.id;
     deadline.heldUpBy = one.hasTime ? null : root.pipeline;
   }
-  for (const [id, found] of diagnoses) await rediagnose(work, id, found);
-  await addMembers(work, members);
+  for (const [id, alert] of alerts) await updateIncident(tx, id, alert, now);
+  await addMembers(tx, members, now);
 }
+
+export const lateRun: Source = {
+  summary: "is late",
+  alertKind: "sla",
+  async assess(work, incident) {
+    const { details, record } = await assessRuns(work, incident, await causesOf(work.tx, incident));
+    const pending = details.deadlines.some((deadline) => deadline.pending);
+    return { details: { ...details, rerunning: 0 }, record, recovered: !pending, relapsed: pending };
+  },
+};

@@ -1,0 +1,91 @@
+import type { Alert, Incident } from "../../model/incident.ts";
+import { runsBelow } from "../../scheduler/tables/runs/waiting.ts";
+import { recheckDeadlines } from "../tables/deadlines.ts";
+import {
+  askForReview,
+  openIncident,
+  unresolvedIncidents,
+  updateIncident,
+} from "../tables/incidents/incidents.ts";
+import { addMembers, causesOf, newFailures, type Failure, type Member } from "../tables/incidents/members.ts";
+import type { AlertWork } from "../work.ts";
+import { fingerprintOf, sortCause } from "./classify.ts";
+import { assessRuns, isGone } from "./run-details.ts";
+import type { Source } from "./sources.ts";
+
+function alertOf({ catalog }: AlertWork, failure: Failure): Alert {
+  const error = failure.error ?? failure.reason ?? "It was marked as failed.";
+  const { partitions: set, team } = catalog.pipelines.get(failure.pipeline) ?? {};
+  const values = Object.values((set && catalog.partition(set, failure.partition)?.values) || {});
+  return {
+    source: "failure",
+    labels: { pipeline: failure.pipeline, team, task: failure.task ?? "" },
+    fingerprint: fingerprintOf(error, failure, values),
+    error,
+    attempts: failure.attempts ?? 0,
+    link: failure.link,
+    cause: sortCause(error),
+  };
+}
+
+const groupOf = ({ pipeline, task }: Pick<Incident, "pipeline" | "task">, fingerprint: string): string =>
+  JSON.stringify([pipeline, task, fingerprint]);
+
+/** Puts each of these runs that has failed into an incident. A failure already recorded is left alone. */
+export async function recordFailures(work: AlertWork, runIds: number[]): Promise<void> {
+  const { tx, now } = work;
+  const failures = runIds.length > 0 ? await newFailures(tx, runIds) : [];
+  if (failures.length === 0) return;
+  const open = await unresolvedIncidents(tx, {
+    pipelines: [...new Set(failures.map(({ pipeline }) => pipeline))],
+  });
+  const groups = new Map(
+    open.filter(({ kind }) => kind === "failure").map((one) => [groupOf(one, one.fingerprint), one.id]),
+  );
+  const newest = new Map<number, Alert>();
+  const members: Member[] = [];
+  for (const failure of failures) {
+    const alert = alertOf(work, failure);
+    const group = groupOf(alert.labels, alert.fingerprint);
+    const alike = groups.get(group);
+    // A failed rerun stays in its incident, and a late run that then fails takes over the one that warned of it.
+    const own = failure.earlierKind === "failure" || (failure.alone && !alike) ? failure.earlierId : null;
+    const incidentId = own ?? alike ?? (await openIncident(tx, alert, now));
+    if (own === null || own === alike || failure.alone) {
+      groups.set(group, incidentId);
+      newest.set(incidentId, alert);
+    }
+    members.push({ incidentId, role: "cause", run: failure });
+  }
+  for (const [id, alert] of newest) await updateIncident(tx, id, alert, now);
+  await addMembers(tx, members, now);
+
+  const failedIds = failures.map((failure) => failure.id);
+  const affected = [...failedIds, ...(await runsBelow(tx, failedIds, failures)).map((run) => run.id)];
+  await askForReview(
+    tx,
+    members.map((member) => member.incidentId),
+    now,
+  );
+  await recheckDeadlines(tx, { runIds: affected }, now);
+}
+
+export const failedRun: Source = {
+  summary: "failed",
+  alertKind: "failure",
+  async assess(work, incident) {
+    const causes = await causesOf(work.tx, incident);
+    const live = causes.filter((cause) => cause.unsettled && !isGone(work, cause));
+    const unrecovered = live.filter((cause) => !cause.superseded);
+    const unsettled = live.flatMap((cause) => cause.unsettled!);
+    const held = live.length > 0 ? await runsBelow(work.tx, unsettled, unrecovered) : [];
+    return {
+      ...(await assessRuns(work, incident, causes, unrecovered, held)),
+      recovered: unrecovered.length + held.length === 0,
+      abandoned:
+        causes.length > 0 && causes.every((one) => one.unsettled && !one.superseded && isGone(work, one)),
+      // Yesterday's failed hour is found to matter only when the daily run that needs it is planned.
+      relapsed: held.length > 0,
+    };
+  },
+};

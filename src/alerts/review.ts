@@ -1,0 +1,125 @@
+import { firstLine } from "../model/text/words.ts";
+import { actorKey, SYSTEM } from "../model/actor.ts";
+import { messageOf } from "../model/errors.ts";
+import { later, MINUTE } from "../model/clock.ts";
+import type { IncidentDetail } from "../model/incident.ts";
+import { EVERYONE, type Mute, type Subscription } from "../model/subscription.ts";
+import { isUnavailable } from "../platform/storage/database.ts";
+import { noteForMetrics } from "../reports/metrics/notes.ts";
+import { SOURCES, type Assessment } from "./incidents/sources.ts";
+import { muteOfCause } from "./notify/mute.ts";
+import type { StateChange } from "./notify/news.ts";
+import { notify } from "./notify/notify.ts";
+import { recheckDeadlines } from "./tables/deadlines.ts";
+import {
+  askForReview,
+  incidentsToReview,
+  saveIncident,
+  timesThisWeek,
+  type StoredIncident,
+} from "./tables/incidents/incidents.ts";
+import { activeMutes, subscriptionsTo } from "./tables/subscriptions.ts";
+import { ALERTS_DUTY, type AlertWork } from "./work.ts";
+
+const BATCH = 50;
+
+/** An incident as its source finds it now. */
+export async function assessIncident(
+  work: AlertWork,
+  { ledger, ...incident }: StoredIncident,
+  mutes: Mute[],
+): Promise<Assessment & { detail: IncidentDetail }> {
+  const assessment = await SOURCES[incident.kind].assess(work, incident);
+  const { owners = [], runbook } = work.catalog.pipelines.get(incident.pipeline) ?? {};
+  const detail = {
+    ...incident,
+    ...assessment.details,
+    owners,
+    runbook,
+    timesThisWeek: await timesThisWeek(work.tx, incident),
+    mutedUntil: muteOfCause(mutes, EVERYONE, { ...incident, ...assessment.details })?.endsAt,
+    escalatedTo: ledger.escalatedTo ?? [],
+  };
+  return { ...assessment, detail };
+}
+
+async function review(
+  work: AlertWork,
+  stored: StoredIncident,
+  subscriptions: Subscription[],
+  mutes: Mute[],
+): Promise<IncidentDetail> {
+  const { services, tx, now } = work;
+  const { id, ledger } = stored;
+  const { detail, recovered, abandoned, relapsed, record } = await assessIncident(work, stored, mutes);
+  let change: StateChange;
+  if (!detail.resolvedAt && (recovered || detail.resolvedBy)) {
+    change = "resolved";
+    detail.resolvedAt = now;
+    if (abandoned) detail.resolvedBy ??= actorKey(SYSTEM);
+  } else if (detail.resolvedAt && !detail.resolvedBy && relapsed) {
+    change = "reopened";
+    ledger.said.reopened = now.getTime();
+    Object.assign(detail, { resolvedAt: null, acknowledgedAt: null, acknowledgedBy: null });
+  }
+  await record?.(detail, ledger);
+  const opened = ledger.content === undefined || change === "reopened";
+
+  const next = await notify(work, { detail, ledger, subscriptions, mutes }, change);
+  await saveIncident(tx, { ...detail, ledger }, next);
+
+  if (change === "resolved") {
+    await recheckDeadlines(tx, { incidentId: id }, now);
+    tx.afterCommit(() => services.queue.wake(ALERTS_DUTY));
+  }
+
+  const title = `${detail.pipeline} ${SOURCES[detail.kind].summary}`;
+  const states = [...(opened ? ["opened" as const] : []), ...(change === "resolved" ? [change] : [])];
+  await noteForMetrics(
+    services,
+    tx,
+    states.map((state) => ({
+      kind: "incident",
+      id,
+      pipeline: detail.pipeline,
+      state,
+      title,
+      text: firstLine(detail.error),
+    })),
+  );
+  return detail;
+}
+
+/** Resolves or reopens one incident as its source now finds it, and brings its messages up to date. */
+export async function reviewIncident(work: AlertWork, stored: StoredIncident): Promise<IncidentDetail> {
+  return review(
+    work,
+    stored,
+    await subscriptionsTo(work.tx, ["failure", "sla"]),
+    await activeMutes(work.tx, work.now),
+  );
+}
+
+export async function reviewDueIncidents(work: AlertWork): Promise<void> {
+  const { services, tx, now } = work;
+  const due = await incidentsToReview(tx, now, BATCH);
+  if (due.length === 0) return;
+  const subscriptions = await subscriptionsTo(tx, ["failure", "sla"]);
+  const mutes = await activeMutes(tx, now);
+  for (const stored of due) {
+    // One incident that cannot be handled must not keep the others from being told.
+    await tx.query("savepoint incident");
+    try {
+      await review(work, stored, subscriptions, mutes);
+    } catch (error) {
+      if (isUnavailable(error)) throw error;
+      services.log.error(
+        { err: error, incident: stored.id },
+        `Could not review an incident: ${messageOf(error)}`,
+      );
+      await tx.query("rollback to savepoint incident");
+      await askForReview(tx, [stored.id], later(now, MINUTE));
+    }
+    await tx.query("release savepoint incident");
+  }
+}

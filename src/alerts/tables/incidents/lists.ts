@@ -1,0 +1,76 @@
+// Tables: incidents, incident_runs.
+import type { IncidentSubjects, IncidentSummary } from "../../../model/incident.ts";
+import type { Sql } from "../../../platform/storage/database.ts";
+import type { Routable } from "../../notify/route.ts";
+import { INCIDENT_COLUMNS } from "./incidents.ts";
+import { IS_RERUNNABLE } from "./members.ts";
+
+export interface IncidentFilter {
+  id?: number;
+  state?: "open" | "resolved";
+  /** Caused by one of these. */
+  pipelines?: string[];
+  /** Caused by, or holding up, a run of these. */
+  touching?: { pipelines: string[]; partitions: string[] | undefined };
+  /** Opened in `[from, to)`. */
+  from?: Date;
+  to?: Date;
+  limit?: number;
+}
+
+// `offset 0` has Postgres look each run up by its id.
+const OPEN_CAUSES = `from incident_runs member, lateral (select * from runs where id = run_id offset 0) runs
+  where incident_id = incidents.id and role = 'cause' and resolved_at is null`;
+
+const SUMMARIES = `
+  select ${INCIDENT_COLUMNS}, coalesce(ledger -> 'escalatedTo', '[]') as escalated_to,
+    (select count(*) from incident_runs where incident_id = id and role = 'cause') as runs,
+    array(select distinct partition from incident_runs
+      where incident_id = id and role = 'cause' and partition <> '' order by 1) as partitions,
+    array(select distinct pipeline from incident_runs
+      where incident_id = id and role = 'held' and pipeline <> incidents.pipeline order by 1) as held_pipelines,
+    (select count(*) ${OPEN_CAUSES} and finished_at is null and runs.generation > member.generation) as rerunning,
+    (select count(*) ${OPEN_CAUSES} and ${IS_RERUNNABLE}) as rerunnable
+  from incidents`;
+
+/** Open ones first, of those the unacknowledged first, then the newest. */
+export function incidentSummaries(
+  sql: Sql,
+  { id, state, pipelines, touching, from, to, limit }: IncidentFilter,
+): Promise<Omit<IncidentSummary, keyof IncidentSubjects>[]> {
+  return sql.filter(SUMMARIES, (found) => {
+    if (id !== undefined) found.where("id", id);
+    if (state === "open") found.whereNull("resolved_at");
+    if (state === "resolved") found.whereNotNull("resolved_at");
+    if (pipelines) found.whereIn("pipeline", pipelines);
+    if (from) found.where("opened_at", ">=", from);
+    if (to) found.where("opened_at", "<", to);
+    if (touching) {
+      found.whereExists((members) => {
+        members.from("incident_runs").whereRaw("incident_id = id").whereIn("pipeline", touching.pipelines);
+        if (touching.partitions) members.whereIn("partition", touching.partitions);
+      });
+    }
+    if (limit !== undefined) found.limit(limit);
+    found.orderByRaw("resolved_at is not null, resolved_at is null and acknowledged_at is not null, id desc");
+  });
+}
+
+/** Every open incident, newest first. */
+export function routableIncidents(sql: Sql): Promise<(Routable & { acknowledged: boolean })[]> {
+  return sql.search(
+    `select id, kind, pipeline, team, acknowledged_at is not null as acknowledged,
+       coalesce(ledger -> 'escalatedTo', '[]') as escalated_to,
+       array(select distinct partition from incident_runs
+         where incident_id = incidents.id and role = 'cause' and partition <> '') as partitions,
+       (select coalesce(json_agg(held), '[]') from (
+         select distinct member.pipeline, member.partition from incident_runs member
+         where incident_id = incidents.id and incidents.kind = 'failure' and role = 'held'
+           and (select state from runs where id = run_id) in ('scheduled', 'waiting', 'blocked')) held) as held,
+       (select coalesce(json_agg(due), '[]') from (
+         select distinct pipeline, partition, state, at_risk_at is not null as raised
+         from deadlines where incident_id = incidents.id and state in ('open', 'missed')) due) as deadlines
+     from incidents where resolved_at is null order by id desc`,
+    [],
+  );
+}

@@ -1,0 +1,161 @@
+// Tables: incidents, incident_runs.
+// An incident's members are the runs that cause it and the runs that it holds up.
+import type { Incident } from "../../../model/incident.ts";
+import type { Run } from "../../../model/run.ts";
+import type { Sql } from "../../../platform/storage/database.ts";
+import type { RunRef } from "../../../scheduler/tables/runs/waiting.ts";
+
+/** True of a run that failed, or that will once its other branches have finished. */
+export const HAS_FAILED = `(runs.state = 'failed' or runs.state = 'running' and runs.failed_tasks > 0 and runs.stopping is null)`;
+
+export const IS_RERUNNABLE = `not redone and (${HAS_FAILED} or runs.state = 'cancelled')`;
+
+/**
+ * True once a later slot of the same pipeline and partition has succeeded since. A backfill proves nothing about today.
+ * An ad hoc run has no later slot: see `noteRedone`.
+ */
+export const SUPERSEDED = `case when runs.slot is not null
+  then exists (select from runs next where (next.pipeline, next.partition) = (runs.pipeline, runs.partition)
+    and next.slot > runs.slot and next.state = 'succeeded' and next.origin <> 'backfill'
+    and (next.finished_at > runs.finished_at or runs.origin = 'schedule' and next.finished_at = runs.finished_at))
+  else (select redone from incident_runs where run_id = runs.id and role = 'cause'
+    order by generation desc, redone desc limit 1) is true end`;
+
+export interface Member {
+  incidentId: number;
+  role: "cause" | "held";
+  run: RunRef;
+}
+
+export async function addMembers(sql: Sql, members: Member[], now: Date): Promise<void> {
+  if (members.length === 0) return;
+  const rows = members.map(({ incidentId, role, run: { id, pipeline, partition, generation } }) => {
+    return { incident: incidentId, id, role, pipeline, partition, generation };
+  });
+  await sql.query(
+    `insert into incident_runs (incident_id, run_id, role, pipeline, partition, generation, joined_at)
+     select distinct on (incident, id) *, $2::timestamptz from json_to_recordset($1)
+       as member (incident bigint, id bigint, role text, pipeline text, partition text, generation integer)
+     order by incident, id, role
+     on conflict (incident_id, run_id) do update
+       set role = 'cause', generation = excluded.generation, joined_at = excluded.joined_at, redone = false
+       where excluded.role = 'cause' and (incident_runs.role, incident_runs.generation) <> ('cause', excluded.generation)`,
+    [JSON.stringify(rows), now],
+  );
+}
+
+export function pipelinesOfIncident(sql: Sql, id: number): Promise<{ pipeline: string }[]> {
+  return sql.query("select distinct pipeline from incident_runs where incident_id = $1", [id]);
+}
+
+export function rerunnableCauses(sql: Sql, id: number): Promise<{ id: number }[]> {
+  return sql.query(
+    `select id from incident_runs join runs on id = run_id
+     where incident_id = $1 and role = 'cause' and ${IS_RERUNNABLE} order by id`,
+    [id],
+  );
+}
+
+export interface Failure extends Run {
+  task: string | null;
+  error: string | null;
+  attempts: number | null;
+  link: string | null;
+  /** An open incident that an earlier generation is the cause of. */
+  earlierId: number | null;
+  earlierKind: Incident["kind"] | null;
+  /** It is that incident's only cause. */
+  alone: boolean | null;
+}
+
+/** Those of these runs that have failed and are in no incident for it yet. */
+export function newFailures(sql: Sql, runIds: number[]): Promise<Failure[]> {
+  return sql.query(
+    `select runs.*, task.name as task, task.error, task.attempts, task.link,
+       earlier.id as earlier_id, earlier.kind as earlier_kind, earlier.alone
+     from runs
+     left join lateral (
+       select * from tasks where run_id = runs.id and state = 'failed' order by finished_at, name limit 1
+     ) task on true
+     left join lateral (
+       select incidents.id, kind, not exists (
+         select from incident_runs where incident_id = incidents.id and role = 'cause' and run_id <> runs.id) as alone
+       from incident_runs join incidents on incidents.id = incident_id
+       where run_id = runs.id and role = 'cause' and resolved_at is null order by kind, id desc limit 1
+     ) earlier on true
+     where runs.id = any ($1) and ${HAS_FAILED} and not exists (
+       select from incident_runs join incidents on incidents.id = incident_id
+       where run_id = runs.id and role = 'cause' and generation = runs.generation and kind = 'failure')
+     order by runs.id`,
+    [runIds],
+  );
+}
+
+/** The run that stands for one partition's failures: the newest that has not been put right, else the newest. */
+export interface CauseRun extends Run {
+  total: number;
+  failed: number;
+  redone: number;
+  rerunning: number;
+  failedReruns: number;
+  lastFailedAt: Date;
+  /** Its runs that have been neither put right nor given up on. */
+  unsettled: number[] | null;
+  superseded: boolean;
+}
+
+export function causesOf(sql: Sql, { id, resolvedAt }: Incident): Promise<CauseRun[]> {
+  return sql.query(
+    `with cause as (
+       select runs.*, member.generation as failed_generation, member.joined_at, member.redone,
+         -- What a run does after its incident is over belongs to a new one.
+         runs.state in ('succeeded', 'skipped') or ($2 and runs.generation > member.generation) as settled
+       from incident_runs member join runs on runs.id = run_id where incident_id = $1 and role = 'cause'
+     ), grouped as (
+       select (array_agg(id order by settled, redone, slot desc, id desc))[1] as id, count(*) as total,
+         count(*) filter (where not settled and not redone and ${HAS_FAILED}) as failed,
+         count(*) filter (where not settled and redone and state = 'failed') as redone,
+         count(*) filter (where not settled and finished_at is null and generation > failed_generation) as rerunning,
+         sum(failed_generation - 1) as failed_reruns, max(joined_at) as last_failed_at,
+         array_agg(id) filter (where not settled) as unsettled
+       from cause runs group by partition, slot is null
+     )
+     select runs.*, grouped.*, unsettled is not null and ${SUPERSEDED} as superseded
+     from grouped join runs using (id) order by unsettled is null, last_failed_at desc, runs.id desc`,
+    [id, resolvedAt !== null],
+  );
+}
+
+export type Candidate = Pick<Incident, "id" | "kind" | "pipeline" | "resolvedAt" | "resolvedBy"> & {
+  runIds: number[];
+  partitions: string[];
+};
+
+/** The incidents that a late run could join: those open for these pipelines, and any that these runs cause. */
+export function candidatesFor(sql: Sql, pipelines: string[], runIds: number[]): Promise<Candidate[]> {
+  return sql.query(
+    `select id, kind, pipeline, resolved_at, resolved_by,
+       array(select run_id from incident_runs where incident_id = id and role = 'cause' and run_id = any ($2)) as run_ids,
+       array(select distinct partition from incident_runs where incident_id = id and role = 'cause') as partitions
+     from incidents where id in (
+       select id from incidents where resolved_at is null and pipeline = any ($1)
+       union select incident_id from incident_runs where run_id = any ($2) and role = 'cause')
+     order by kind, id desc`,
+    [pipelines, runIds],
+  );
+}
+
+/** The reruns asked for since the incident opened, newest first. */
+export function rerunsOfCauses(
+  sql: Sql,
+  { id, openedAt }: Incident,
+): Promise<{ id: string; requestedBy: string; running: boolean; failed: boolean }[]> {
+  return sql.query(
+    `select reruns.id, requested_by, bool_or(runs.finished_at is null) as running,
+       bool_or(${HAS_FAILED} or runs.state = 'cancelled') as failed
+     from incident_runs join runs on runs.id = run_id join reruns on reruns.id = runs.group_id
+     where incident_id = $1 and role = 'cause' and runs.generation > 1 and reruns.created_at >= $2
+     group by reruns.id order by reruns.created_at desc`,
+    [id, openedAt],
+  );
+}

@@ -1,0 +1,45 @@
+import type { Catalog } from "../model/catalog.ts";
+import type { Database, Transaction } from "../platform/storage/database.ts";
+import type { Services } from "../services.ts";
+
+/** One transaction's work on alerts. */
+export interface AlertWork {
+  services: Services;
+  tx: Transaction;
+  catalog: Catalog;
+  now: Date;
+}
+
+export const ALERTS_DUTY = "alerts";
+
+/** Has Postgres use indexes. It overestimates recursive queries over edges, and would compile them and scan all runs. */
+export function indexedTransaction<Result>(
+  db: Database,
+  work: (tx: Transaction) => Promise<Result>,
+): Promise<Result> {
+  return db.transaction(async (tx) => {
+    await tx.query(`set local jit = off; set local enable_seqscan = off; set local enable_hashjoin = off;
+      set local enable_mergejoin = off; set local plan_cache_mode = force_custom_plan`);
+    return work(tx);
+  });
+}
+
+/** For work that decides nothing about an incident, and so need not wait for the lock. */
+export async function withoutAlertsLock<Result>(
+  services: Services,
+  work: (work: AlertWork) => Promise<Result>,
+): Promise<Result> {
+  const catalog = await services.engine.catalog();
+  return indexedTransaction(services.db, (tx) => work({ services, tx, catalog, now: services.clock.now() }));
+}
+
+/** The alerts' own lock, not the engine's: no cause opens two incidents, and no click races a recovery. */
+export function withAlerts<Result>(
+  services: Services,
+  work: (work: AlertWork) => Promise<Result>,
+): Promise<Result> {
+  return withoutAlertsLock(services, async (begun) => {
+    await begun.tx.query("select pg_advisory_xact_lock(hashtext('signalbox alerts'))");
+    return work({ ...begun, now: services.clock.now() });
+  });
+}
