@@ -4,7 +4,7 @@ import { message } from "./message.ts";
 import type { Message } from "../src/model/message.ts";
 
 import { bold, clipMiddle, escapeText, join, md, Mrkdwn, type Text } from "./text.ts";
-import { clip, count } from "../src/model/text/words.ts";
+import { clip, count, firstLine } from "../src/model/text/words.ts";
 
 /** What to try in turn when Slack refuses a message: without pictures, without its newer blocks, then as text alone. */
 export function simplerForms(original: Message): Message[] {
@@ -59,4 +59,9 @@ function textForm({ text, blocks }: Message): string {
     return object?.type === "plain_text" ? [escapeText(object.text)] : [];
   });
   return parts.join("\n").trim() || text;
+}
+
+/** For the admins. It leaves out the destination, since a webhook's address is a secret. */
+export function unsentMessage(transport: string, reason: string): Message {
+  return message(md`⚠️ Signalbox gave up on sending an alert by ${transport}: ${firstLine(reason, 500)}`);
 }

@@ -12,6 +12,7 @@ import { channelChangeMessage } from "./alerts/subscriptions.ts";
 import { approvalMessage } from "./approvals/approval.ts";
 import { digestMessage } from "./reports/digest.ts";
 import { reportMessage, reportTitle } from "./reports/report.ts";
+import { unsentMessage } from "./fallbacks.ts";
 
 /** What the layers below blocks/ need drawn. They may not import it, so they call `services.render`. */
 export const render = {
@@ -31,4 +32,5 @@ export const render = {
   reviewAsText,
   stuckStopMessage,
   successMessage,
+  unsentMessage,
 };

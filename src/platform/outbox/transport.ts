@@ -2,7 +2,7 @@ import { MINUTE, SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
-import { transportLane } from "./enqueue.ts";
+import { tellAdmins, transportLane } from "./enqueue.ts";
 import {
   type Claimed,
   giveUp,
@@ -13,7 +13,6 @@ import {
   retryTime,
   whileLeased,
 } from "../tables/outbox/sending.ts";
-import { reportUnsent } from "../../interfaces/slack/sender/undeliverable.ts";
 
 /** A way out other than Slack. */
 export interface Transport<Payload> {
@@ -61,7 +60,7 @@ async function send<Payload>(
     }
     return db.transaction(async (tx) => {
       await giveUp(tx, row, error);
-      await reportUnsent(services, tx, transport.name, error);
+      await tellAdmins(services, tx, transport.name, services.render.unsentMessage(transport.name, error));
     });
   }
   await markSent(db, row, { hash: row.hash }, clock.now());

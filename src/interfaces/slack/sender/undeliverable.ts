@@ -84,14 +84,3 @@ async function copyAlertToAdmins(services: Services, tx: Transaction, row: Claim
   });
   await enqueue(services, tx, copies);
 }
-
-/** The destination is left out: a webhook's address is a secret. */
-export async function reportUnsent(
-  services: Services,
-  tx: Transaction,
-  transport: string,
-  reason: string,
-): Promise<void> {
-  const text = md`⚠️ Signalbox gave up on sending an alert by ${transport}: ${firstLine(reason, 500)}`;
-  await tellAdmins(services, tx, transport, message(text));
-}
