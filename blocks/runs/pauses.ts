@@ -2,7 +2,7 @@ import type { ModalView } from "@slack/web-api";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { MOST_THREATS, type Pause, pausesOver } from "../../src/model/pause.ts";
 import type { Run } from "../../src/model/run.ts";
-import type { ResumeResult } from "../../src/operations/pauses/pause.ts";
+import type { ResumeResult } from "../../src/scheduler/index.ts";
 import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
 import { actions, type Blocks, context, section, sections } from "../layout.ts";

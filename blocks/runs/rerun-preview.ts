@@ -4,7 +4,7 @@ import { SECOND } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
-import type { RerunResult } from "../../src/operations/reruns/cascade.ts";
+import type { RerunResult } from "../../src/scheduler/index.ts";
 import { checkboxes, input, modal, textBox } from "../forms.ts";
 import {
   actions,

@@ -1,7 +1,7 @@
 import { runLabel } from "../../src/model/calendar/labels.ts";
 import type { Reason } from "../../src/scheduler/index.ts";
 import type { Culprit } from "../../src/operations/runs/related-runs.ts";
-import type { Explanation } from "../../src/operations/runs/why.ts";
+import type { Explanation } from "../../src/operations/runs/runs.ts";
 import { actions, type Blocks, section, sections } from "../layout.ts";
 import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";

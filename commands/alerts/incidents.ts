@@ -18,7 +18,7 @@ import {
   listIncidents,
   mayHandle,
 } from "../../src/operations/alerts/incidents.ts";
-import { mark } from "../../src/operations/runs/mark.ts";
+import { mark } from "../../src/operations/runs/change-run.ts";
 import { readerFor } from "../../src/operations/alerts/readers.ts";
 import type { ActionContext, Context, Feature } from "../toolkit/feature.ts";
 import { offerRerun } from "../runs/rerun-buttons.ts";

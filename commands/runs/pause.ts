@@ -15,7 +15,6 @@ import { readPauseTarget, readPauseWords } from "../../src/model/grammar/pauses.
 import {
   listPauses,
   pause,
-  type PauseTarget,
   resume,
   type ResumeRequest,
   WhichPause,
@@ -25,8 +24,9 @@ import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext }
 import { matching } from "./pickers.ts";
 import { showPrivately } from "./show-privately.ts";
 import { readWindow, type TypedWindow } from "../../src/model/grammar/windows.ts";
+import type { PauseRequest } from "../../src/scheduler/index.ts";
 
-async function pauseAndSay(context: Context, target: PauseTarget, typed: TypedWindow): Promise<void> {
+async function pauseAndSay(context: Context, target: PauseRequest, typed: TypedWindow): Promise<void> {
   const { services, actor, timezone } = context;
   const window = readWindow(typed, services.clock.now(), timezone);
   const result = await pause(services, actor, { ...target, ...window });

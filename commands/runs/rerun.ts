@@ -7,18 +7,17 @@ import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/r
 import { md } from "../../blocks/text.ts";
 import { HOUR, later } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
-import { PreviewChanged } from "../../src/operations/reruns/cascade-plan.ts";
-import type { RerunResult } from "../../src/operations/reruns/cascade.ts";
+import { PreviewChanged, type RerunResult } from "../../src/scheduler/index.ts";
 import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import {
   type Draft,
+  type DraftRequest,
   loadDraft,
   narrowed,
   previewOf,
   startDraft,
   stillWanted,
   type StoredDraft,
-  type DraftRequest,
 } from "./drafts.ts";
 import { carriedReason, matching, pickedField, pickedRun } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";

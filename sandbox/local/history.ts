@@ -3,7 +3,7 @@ import { addDays } from "../../src/model/calendar/dates.ts";
 import { dateIn, timeIn } from "../../src/model/calendar/zones.ts";
 import { type Actor, SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, later, systemClock } from "../../src/model/clock.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { trigger } from "../../src/operations/runs/trigger.ts";

@@ -3,12 +3,12 @@ import { errorsIn, listProblems } from "../definitions/problems.ts";
 import { durationText } from "../model/text/duration.ts";
 import { Refusal } from "../model/errors.ts";
 import { copyJson, stringifyJson } from "../model/json.ts";
-import { shownDefinition } from "../operations/pipelines/catalog.ts";
 import {
+  type DefinitionEdit,
   type Definitions,
   diff,
   type Diff,
-  type DefinitionEdit,
+  shownDefinition,
   type Stakeholder,
 } from "../operations/pipelines/diff.ts";
 import { readProject } from "../built-in.ts";

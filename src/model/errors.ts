@@ -13,6 +13,17 @@ export class Refusal extends Error {
   }
 }
 
+export function noSuchRun(id: number): Refusal {
+  return new Refusal("not_found", `There is no run ${id}.`);
+}
+
+export function keyInUse(key: string): Refusal {
+  return new Refusal(
+    "conflict",
+    `The idempotency key "${key}" was used for a different request, so nothing was started. Give each request its own key.`,
+  );
+}
+
 /** Thrown by a task to fail at once: trying again would not help. */
 export class PermanentError extends Error {}
 

@@ -1,5 +1,6 @@
 import type { Catalog } from "./catalog.ts";
 import { matchesPattern } from "./text/pattern.ts";
+import type { Pipeline } from "./pipeline.ts";
 
 export type PauseKind = "pipeline" | "team" | "partition" | "pool";
 
@@ -57,6 +58,12 @@ export function pauseTouches(
 ): boolean {
   if (scope.kind !== "pool") return pauseCovers(catalog, scope, { pipeline, partition });
   return catalog.pipelines.get(pipeline)?.tasks.some(({ pool }) => pool === scope.target) ?? false;
+}
+
+export function pipelinesUnder(catalog: Catalog, scope: PauseScope): Pipeline[] {
+  return [...catalog.pipelines.values()].filter(({ name }) =>
+    pauseTouches(catalog, scope, { pipeline: name, partition: scope.target }),
+  );
 }
 
 export function isInForce({ startsAt, endsAt }: Pause, time: Date): boolean {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR } from "../../src/model/clock.ts";
-import { backfill } from "../../src/operations/reruns/backfill.ts";
+import { backfill } from "../../src/operations/reruns/rerun.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { today } from "../../src/operations/reports/today.ts";
 import { startHub } from "./hub.ts";

@@ -2,10 +2,9 @@ import { expect, onTestFinished } from "vitest";
 import { pipeline, type PipelineOptions } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import type { AlertKind } from "../../src/model/subscription.ts";
-import { postEvent } from "../../src/operations/runs/events.ts";
+import { postEvent, trigger } from "../../src/operations/runs/trigger.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { subscribe } from "../../src/operations/alerts/subscriptions.ts";
-import { trigger } from "../../src/operations/runs/trigger.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { type Message, startSlack, textOf } from "../support/slack.ts";
 

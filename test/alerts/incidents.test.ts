@@ -2,9 +2,9 @@ import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { actorKey, SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
 import { listIncidents } from "../../src/operations/alerts/incidents.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
-import { isAnswer, openHub, type Hub } from "./hub.ts";
+import { type Hub, isAnswer, openHub } from "./hub.ts";
 
 let hub: Hub;
 const plain = [

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { startHub } from "./hub.ts";
 
 test("an incident of several markets is muted until the first of their mutes ends", async () => {

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
 import { textOf } from "../support/slack.ts";
 import { openHub } from "./hub.ts";

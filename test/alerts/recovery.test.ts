@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { MINUTE } from "../../src/model/clock.ts";
-import { postEvent } from "../../src/operations/runs/events.ts";
+import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { failedRunsOf, listIncidents } from "../../src/operations/alerts/incidents.ts";
 import { textOf } from "../support/slack.ts";
 import { type Hub, openHub } from "./hub.ts";

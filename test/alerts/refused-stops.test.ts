@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { MINUTE } from "../../src/model/clock.ts";
-import { cancel } from "../../src/operations/runs/cancel.ts";
+import { cancel } from "../../src/operations/runs/change-run.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { startSlack, textOf } from "../support/slack.ts";
 

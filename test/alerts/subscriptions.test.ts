@@ -2,10 +2,10 @@ import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
 import { topicText } from "../../src/model/subscription.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { listSubscriptions } from "../../src/operations/alerts/subscriptions.ts";
-import { textOf, type TestPerson } from "../support/slack.ts";
-import { isAnswer, openHub, type Hub } from "./hub.ts";
+import { type TestPerson, textOf } from "../support/slack.ts";
+import { type Hub, isAnswer, openHub } from "./hub.ts";
 
 let hub: Hub;
 let ana: TestPerson;

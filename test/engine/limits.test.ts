@@ -2,10 +2,10 @@ import { afterEach, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, MINUTE, SECOND } from "../../src/model/clock.ts";
-import { cancel } from "../../src/operations/runs/cancel.ts";
-import { postEvent } from "../../src/operations/runs/events.ts";
+import { cancel } from "../../src/operations/runs/change-run.ts";
+import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
-import { why } from "../../src/operations/runs/why.ts";
+import { why } from "../../src/operations/runs/runs.ts";
 import { makeGates } from "../support/gates.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 

@@ -4,7 +4,7 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import { PermanentError } from "../../src/model/errors.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
-import { why } from "../../src/operations/runs/why.ts";
+import { why } from "../../src/operations/runs/runs.ts";
 import { makeGates } from "../support/gates.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { mark } from "../../src/operations/runs/mark.ts";
+import { mark } from "../../src/operations/runs/change-run.ts";
 import { REMOTE_TYPES } from "../support/platforms/remote-types.ts";
 import type { StandIn } from "../support/platforms/stand-in.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";

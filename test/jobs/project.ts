@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { stringify } from "yaml";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { isFinalTask } from "../../src/model/task.ts";
-import { cancel } from "../../src/operations/runs/cancel.ts";
+import { cancel } from "../../src/operations/runs/change-run.ts";
 import { logs } from "../../src/operations/runs/logs.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
 

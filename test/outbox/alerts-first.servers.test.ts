@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { MINUTE, SECOND } from "../../src/model/clock.ts";
-import { mark } from "../../src/operations/runs/mark.ts";
+import { mark } from "../../src/operations/runs/change-run.ts";
 import { type Platform, startAll, startWithSlack } from "../slack/platform.ts";
 import { note, send } from "./rig.ts";
 

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { startProxy } from "../../chaos/proxy.ts";
 import { startReplica } from "../../scripts/replica.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { postEvent } from "../../src/operations/runs/events.ts";
+import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { Lease } from "../../src/scheduler/index.ts";
 import { emptyRedis } from "../support/database.ts";
 import { startTestSignalbox, type TestOptions, writeFiles } from "../support/signalbox.ts";

@@ -2,7 +2,7 @@ import { PermanentError, pipeline } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { startTestSignalbox, type TestOptions } from "../support/signalbox.ts";
 
 export const SETTINGS = `

@@ -2,13 +2,11 @@ import { parse } from "csv-parse/sync";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import type { Run } from "../../src/model/run.ts";
-import { backfill } from "../../src/operations/reruns/backfill.ts";
-import { cancel } from "../../src/operations/runs/cancel.ts";
+import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
+import { cancel, mark } from "../../src/operations/runs/change-run.ts";
 import { digest } from "../../src/operations/reports/digest.ts";
 import { editIncident, listIncidents } from "../../src/operations/alerts/incidents.ts";
-import { mark } from "../../src/operations/runs/mark.ts";
 import { report } from "../../src/operations/reports/report.ts";
-import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { today } from "../../src/operations/reports/today.ts";
 import { countOf, startPlatform } from "./platform.ts";
 

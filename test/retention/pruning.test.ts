@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { digest } from "../../src/operations/reports/digest.ts";
-import { postEvent } from "../../src/operations/runs/events.ts";
+import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { report } from "../../src/operations/reports/report.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { SETTINGS, startPlatform } from "../reports/platform.ts";

@@ -1,11 +1,9 @@
 import { expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { backfill } from "../../src/operations/reruns/backfill.ts";
-import { cancel } from "../../src/operations/runs/cancel.ts";
-import { mark } from "../../src/operations/runs/mark.ts";
+import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
+import { cancel, mark } from "../../src/operations/runs/change-run.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
-import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { trigger } from "../../src/operations/runs/trigger.ts";
 import { recorder, runOn, start } from "./world.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { cancel } from "../../src/operations/runs/cancel.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { cancel } from "../../src/operations/runs/change-run.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { recorder, runOn, start } from "./world.ts";

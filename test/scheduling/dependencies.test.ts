@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR, later } from "../../src/model/clock.ts";
-import { backfill } from "../../src/operations/reruns/backfill.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
-import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { yamlOf } from "../definitions/project.ts";
 import { makeGates } from "../support/gates.ts";
 import { explain, recorder, runOn, start } from "./world.ts";

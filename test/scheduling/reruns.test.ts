@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { backfill } from "../../src/operations/reruns/backfill.ts";
-import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { makeGates } from "../support/gates.ts";
 import { recorder, runOn, start } from "./world.ts";
 

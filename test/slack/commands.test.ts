@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { listPauses } from "../../src/operations/pauses/pause.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
 import { DATA_PLATFORM, type Platform, startWithSlack } from "./platform.ts";

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { runsFeature } from "../../commands/runs/index.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { MINUTE } from "../../src/model/clock.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { type Message, textOf } from "../support/slack.ts";
 import { DATA_PLATFORM, type Platform, startWithSlack } from "./platform.ts";
 

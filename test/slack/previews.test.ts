@@ -1,8 +1,8 @@
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { backfill } from "../../src/operations/reruns/backfill.ts";
-import { cancel } from "../../src/operations/runs/cancel.ts";
-import { putPartition } from "../../src/operations/pipelines/partitions.ts";
+import { backfill } from "../../src/operations/reruns/rerun.ts";
+import { cancel } from "../../src/operations/runs/change-run.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
 import { apiOf } from "../support/api.ts";
 import { runCli } from "../support/cli.ts";

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { mark } from "../../src/operations/runs/mark.ts";
+import { mark } from "../../src/operations/runs/change-run.ts";
 import { runCli } from "../support/cli.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
 import { DATA_PLATFORM, type Platform, startWithSlack } from "./platform.ts";

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Json, stringifyJson } from "../../model/json.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { JobContext, JobOutcome, JobType } from "../../definitions/job-type.ts";
+import { eventKey } from "../../scheduler/tables/events.ts";
 
 const eventName = z.string().min(1).max(200);
 const schema = z.union([eventName, z.strictObject({ name: eventName })]);
@@ -13,10 +14,6 @@ interface StoredEvent {
   status: string;
   payload: Json;
   sealedPayload: string | null;
-}
-
-export function eventKey(name: string): string {
-  return `event:${name}`;
 }
 
 /**

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { RerunResult } from "../../operations/reruns/cascade.ts";
+import type { RerunResult } from "../../scheduler/index.ts";
 import { name, reason } from "./fields.ts";
 import { pauseSchema } from "./pause-json.ts";
 import { runJson, runSchema, runsJson } from "./run-json.ts";

@@ -2,7 +2,6 @@ import { detailsAsText } from "../../../blocks/markets/detail-inputs.ts";
 import type { Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { authorize } from "../../model/permissions.ts";
-import { savePartition } from "../../scheduler/planner/partitions.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import type { Services } from "../../services.ts";
 import { detailChanges } from "../changes.ts";
@@ -13,6 +12,7 @@ import { latestTripEnds } from "../tables/records.ts";
 import { contradictions } from "../whereabouts.ts";
 import { findMarket } from "./find.ts";
 import { refuseFields } from "./onboard.ts";
+import { editPartitions } from "../../scheduler/index.ts";
 
 export interface MarketEdit {
   market: string;
@@ -29,8 +29,7 @@ export async function editMarket(
 ): Promise<{ market: Market; changes: string[] }> {
   authorize(services.project.settings, actor, { kind: "markets" });
   const { key } = await findMarket(services.db, typed);
-  return services.engine.transact(async (batch) => {
-    const { tx, snapshot } = batch;
+  return editPartitions(services, async ({ tx, now, catalog, save }) => {
     const before = (await lockMarket(tx, key)) ?? (await findMarket(tx, key));
     const edited = editedFields(fields, seen, detailsAsText(before));
     // The zone and the places are judged together, whichever of them changes.
@@ -49,13 +48,10 @@ export async function editMarket(
     if (changes.length === 0) return { market: before, changes };
 
     const market = await saveMarket(tx, { ...before, ...details });
-    if (!market.unfinished && snapshot.catalog.partition(MARKET_SET, key))
-      await savePartition(batch, MARKET_SET, key, {
-        timezone: market.timezone,
-        values: partitionValues(market),
-      });
+    if (!market.unfinished && catalog.partition(MARKET_SET, key))
+      await save(MARKET_SET, key, { timezone: market.timezone, values: partitionValues(market) });
     await recordAudit(tx, [
-      { at: snapshot.now, actor, action: "edit-market", subject: `market:${key}`, detail: { changes } },
+      { at: now, actor, action: "edit-market", subject: `market:${key}`, detail: { changes } },
     ]);
     return { market, changes };
   });

@@ -3,8 +3,8 @@ import { openPauses, type Pause, pausesAt, type PauseScope } from "../../model/p
 import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import { pause, resume } from "../../operations/pauses/pause.ts";
-import { putPartition } from "../../operations/pipelines/partitions.ts";
-import { mark } from "../../operations/runs/mark.ts";
+import { putPartition } from "../../operations/pipelines/catalog.ts";
+import { mark } from "../../operations/runs/change-run.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import type { Services } from "../../services.ts";
 import { MDS_SYNC, ONBOARD_CITY } from "../city-request.ts";
@@ -14,6 +14,7 @@ import { dropOrphanedRecords } from "../tables/hours.ts";
 import { deleteMarketRow, loadOverviews, settleOnboardings } from "../tables/markets.ts";
 import { keyOnboardedBy } from "./failed.ts";
 import { findMarket, marketsBeingOnboarded } from "./find.ts";
+import { editPartitions } from "../../scheduler/index.ts";
 
 export interface Released {
   market: Market;
@@ -91,26 +92,13 @@ export async function deleteMarket(services: Services, actor: Actor, typed: stri
   const market = await marketFor(services, actor, typed, "delete");
   const { key, name, mdsUrl } = market;
   await giveUpFailures(services, actor, key, `${name} was deleted`);
-  await services.engine.transact(async (batch) => {
-    const { tx, snapshot } = batch;
+  await editPartitions(services, async ({ tx, now, clear }) => {
     await deleteMarketRow(tx, key);
     await settleOnboardings(tx, key);
-    // Past runs refer to the retired key, so it stays, without values for a new market to inherit.
-    await tx.query(
-      `update partitions set "values" = '{}', sealed_values = null
-       where set = $1 and key = $2 and retired_at is not null`,
-      [MARKET_SET, key],
-    );
-    await batch.reloadCatalog();
-    await recordAudit(tx, [
-      {
-        at: snapshot.now,
-        actor,
-        action: "delete-market",
-        subject: `market:${key}`,
-        detail: { name, mdsUrl },
-      },
-    ]);
+    // So that a new market with this key inherits nothing.
+    await clear(MARKET_SET, key);
+    const detail = { name, mdsUrl };
+    await recordAudit(tx, [{ at: now, actor, action: "delete-market", subject: `market:${key}`, detail }]);
   });
   await dropOrphanedRecords(services.db);
   return market;

@@ -76,10 +76,3 @@ export function findActivePartitionOf(catalog: Catalog, pipeline: Pipeline, type
   if (!catalog.partition(pipeline.partitions!, key)!.retiredAt) return key;
   throw new Refusal("conflict", `${key} is retired.`);
 }
-
-export function keyInUse(key: string): Refusal {
-  return new Refusal(
-    "conflict",
-    `The idempotency key "${key}" was used for a different request, so nothing was started. Give each request its own key.`,
-  );
-}

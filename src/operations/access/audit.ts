@@ -2,9 +2,8 @@ import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
-import { pauseName, type PauseScope } from "../../model/pause.ts";
+import { pauseName, type PauseScope, pipelinesUnder } from "../../model/pause.ts";
 import type { Services } from "../../services.ts";
-import { covered } from "../pauses/pause-scope.ts";
 
 export interface AuditRow {
   id: number;
@@ -32,7 +31,7 @@ async function pauseSubjects({ db, engine }: Services, subject: string | undefin
   const pipeline = catalog.pipelines.get(subject?.toLowerCase() ?? "");
   if (!pipeline) return [];
   const targets = await db.query<PauseScope>(`select distinct kind, target, "set" from pauses`);
-  return targets.filter((target) => covered(catalog, target).includes(pipeline)).map(pauseName);
+  return targets.filter((target) => pipelinesUnder(catalog, target).includes(pipeline)).map(pauseName);
 }
 
 /** Newest first. A pipeline's rows include the wider pauses that stopped it. */

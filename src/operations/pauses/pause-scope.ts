@@ -2,10 +2,16 @@ import { type Action, authorize, isAllowed } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { Refusal } from "../../model/errors.ts";
-import { type PauseKind, pauseName, type PauseScope, pauseTouches } from "../../model/pause.ts";
+import {
+  type PauseKind,
+  pauseName,
+  type PauseScope,
+  pauseTouches,
+  pipelinesUnder,
+} from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Services } from "../../services.ts";
-import { findName, findPartition, findMatching } from "../../model/grammar/names.ts";
+import { findMatching, findName, findPartition } from "../../model/grammar/names.ts";
 import { namesIn } from "../../model/grammar/topics.ts";
 
 /** A key needs its set named only if several sets have it. People say "market" for a key of any set. */
@@ -45,16 +51,12 @@ function resolveName(catalog: Catalog, kind: PauseKind, typed: string): string {
   return typed.includes("*") ? typed.toLowerCase() : name!;
 }
 
-export function covered(catalog: Catalog, scope: PauseScope): Pipeline[] {
-  return [...catalog.pipelines.values()].filter(({ name }) =>
-    pauseTouches(catalog, scope, { pipeline: name, partition: scope.target }),
-  );
-}
-
 /** Whether some run could be held by both. */
 export function overlap(catalog: Catalog, a: PauseScope, b: PauseScope): boolean {
   const partition = a.kind === "partition" ? a.target : b.target;
-  return covered(catalog, a).some(({ name }) => pauseTouches(catalog, b, { pipeline: name, partition }));
+  return pipelinesUnder(catalog, a).some(({ name }) =>
+    pauseTouches(catalog, b, { pipeline: name, partition }),
+  );
 }
 
 /** Owners may pause their own pipelines; a market or a pool belongs to everyone. */
@@ -74,7 +76,7 @@ export function authorizeScope(
 }
 
 export function mayResume({ project }: Services, actor: Actor, catalog: Catalog, scope: PauseScope): boolean {
-  return actionsToPause(scope.kind, covered(catalog, scope)).every((action) =>
+  return actionsToPause(scope.kind, pipelinesUnder(catalog, scope)).every((action) =>
     isAllowed(project.settings, actor, action),
   );
 }

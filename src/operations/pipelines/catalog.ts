@@ -1,19 +1,12 @@
-import { hash } from "node:crypto";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
-import type { Partition } from "../../model/partition.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
+import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import type { Services } from "../../services.ts";
-import type { Definitions } from "./diff.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { type Definitions, shownDefinition } from "./diff.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
-
-/** A webhook's address is its password, so only the host is shown. The hash tells two of them apart. */
-export function shownDefinition(pipeline: Pipeline): Pipeline {
-  const shown = (to: string): string =>
-    /^https?:/.test(to) ? `${URL.parse(to)?.origin ?? ""}/[redacted]#${hash("sha256", to).slice(0, 4)}` : to;
-  const escalate = pipeline.alerts.escalate.map((step) => ({ ...step, to: step.to.map(shown) }));
-  return { ...pipeline, alerts: { ...pipeline.alerts, escalate } };
-}
+import { editPartitions } from "../../scheduler/index.ts";
 
 /** As registered, which during a deploy may be newer than what this process loaded. */
 export async function listDefinitions(services: Services, actor: Actor): Promise<Definitions> {
@@ -34,4 +27,31 @@ export async function listPartitions(
 ): Promise<readonly Partition[]> {
   authorize(services.project.settings, actor, { kind: "read" });
   return (await services.engine.catalog()).partitionsOf(set);
+}
+
+export interface PartitionRequest extends PartitionEdit {
+  set: string;
+  key: string;
+  why?: string | undefined;
+}
+
+export async function putPartition(
+  services: Services,
+  actor: Actor,
+  request: PartitionRequest,
+): Promise<Partition> {
+  const { set, key, why, ...edit } = request;
+  authorize(services.project.settings, actor, { kind: set === "market" ? "markets" : "operate" });
+  return editPartitions(services, async ({ tx, now, save }) => {
+    const partition = await save(set, key, edit);
+    const detail = {
+      timezone: partition.timezone,
+      values: Object.keys(edit.values ?? {}),
+      active: !partition.retiredAt,
+    };
+    await recordAudit(tx, [
+      { at: now, actor, action: "put-partition", subject: `${set}:${key}`, why, detail },
+    ]);
+    return partition;
+  });
 }

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { isJsonObject } from "../../model/json.ts";
 import type { Pipeline, Sla } from "../../model/pipeline.ts";
@@ -36,6 +37,14 @@ export interface Diff {
 export interface Definitions {
   pipelines: Pipeline[];
   pools: Record<string, number>;
+}
+
+/** A webhook's address is its password, so only the host is shown. The hash tells two of them apart. */
+export function shownDefinition(pipeline: Pipeline): Pipeline {
+  const shown = (to: string): string =>
+    /^https?:/.test(to) ? `${URL.parse(to)?.origin ?? ""}/[redacted]#${hash("sha256", to).slice(0, 4)}` : to;
+  const escalate = pipeline.alerts.escalate.map((step) => ({ ...step, to: step.to.map(shown) }));
+  return { ...pipeline, alerts: { ...pipeline.alerts, escalate } };
 }
 
 /** Changing only these cannot change when or whether a dependant runs. */

@@ -4,6 +4,7 @@ import type { Dependency, Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
+import { latestRunOfEach } from "../../scheduler/tables/runs/lookups.ts";
 
 export interface LineageNode {
   name: string;
@@ -48,16 +49,7 @@ export async function lineage(
   ].filter(({ distance }) => distance <= (request.depth ?? Infinity));
   const shown = reached.toSorted((a, b) => a.distance - b.distance).slice(0, MOST_NODES);
   const names = new Set(shown.map(({ found }) => found.name));
-  const runs = await services.db.query<Run>(
-    `select latest.* from unnest($1::text[]) as wanted (name), lateral (
-       select * from (
-         (select * from runs where pipeline = wanted.name and state <> 'scheduled' order by id desc limit 20)
-         union all
-         (select * from runs where pipeline = wanted.name and partition = '' and slot is not null
-            and state <> 'scheduled' order by slot desc limit 1)
-       ) recent order by coalesce(slot, created_at) desc limit 1) latest`,
-    [[...names]],
-  );
+  const runs = await latestRunOfEach(services.db, [...names]);
   const latest = new Map(runs.map((run) => [run.pipeline, run]));
   return {
     pipeline,

@@ -1,13 +1,27 @@
 import { authorize } from "../../model/permissions.ts";
-import { lacksParams, isFinalRun, isUnstarted, type Run } from "../../model/run.ts";
+import { isFinalRun, isUnstarted, lacksParams, type Run } from "../../model/run.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
-import { Refusal } from "../../model/errors.ts";
+import { noSuchRun, Refusal } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { type CascadeRequest, kindOf, type RerunResult, runCascade } from "./cascade.ts";
-import { findName } from "../../model/grammar/names.ts";
-import { noSuchRun } from "../runs/runs.ts";
+import {
+  type CascadeRequest,
+  loadBackfill,
+  rerunKind,
+  type RerunOrigin,
+  type RerunResult,
+  runCascade,
+} from "../../scheduler/index.ts";
+import { isDate } from "../../model/calendar/dates.ts";
+import { isSlotted } from "../../model/schedules/schedule-of.ts";
+import { findActivePartitionOf, findPipeline } from "../../model/grammar/names.ts";
+import { later } from "../../model/clock.ts";
+import { pausesOver } from "../../model/pause.ts";
+import { estimateDuration } from "../../alerts/forecast/forecast.ts";
+import { findTask } from "../runs/change-run.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { loadRerun } from "../../scheduler/tables/reruns.ts";
 
 export interface RerunRequest extends CascadeRequest {
   runIds: number[];
@@ -15,6 +29,23 @@ export interface RerunRequest extends CascadeRequest {
   fromTask?: string | undefined;
   /** The generation that the person was looking at. If the run has moved on, someone has rerun it already. */
   generation?: number | undefined;
+}
+
+function excludedBy({ exclude = [] }: CascadeRequest, catalog: Catalog): string[] {
+  return exclude.map((name) => findPipeline(catalog, name).name);
+}
+
+/** Adds to a preview how long it would take, or the pauses that it would meet on the way. */
+async function withForecast(
+  services: Services,
+  request: CascadeRequest,
+  result: RerunResult,
+): Promise<RerunResult> {
+  if (!request.dryRun || result.repeated) return result;
+  const estimate = await estimateDuration(services, result.runs);
+  const now = services.clock.now();
+  const pauses = pausesOver(await services.engine.catalog(), result.runs, now, later(now, estimate ?? 0));
+  return { ...result, pauses, estimate: pauses.length > 0 ? undefined : estimate };
 }
 
 /** The runs of the same request by the same caller, while it is still under way: a double click, or a retried call. */
@@ -31,14 +62,12 @@ async function sameUnderWay(
     )
   )
     return undefined;
-  const [same] = await sql.query<{ runIds: number[] }>(
-    "select run_ids from reruns where id = $1 and kind = $2 and requested_by = $3",
-    [groupId, kindOf("rerun", request), actorKey(actor)],
-  );
-  return same && loadRuns(sql, same.runIds);
+  const earlier = await loadRerun(sql, groupId ?? "");
+  const isSame = earlier?.kind === rerunKind("rerun", request) && earlier.requestedBy === actorKey(actor);
+  return isSame ? loadRuns(sql, earlier.runIds) : undefined;
 }
 
-/** A run that is held has not started, so rerunning it releases it. */
+/** A run that is held has not started, so rerunning it lifts the hold. */
 export function rerun(services: Services, actor: Actor, request: RerunRequest): Promise<RerunResult> {
   const subject = [...new Set(request.runIds)].sort((a, b) => a - b).join();
   return runCascade(services, actor, { origin: "rerun", subject }, request, async (sql, catalog) => {
@@ -47,17 +76,12 @@ export function rerun(services: Services, actor: Actor, request: RerunRequest): 
     const missing = request.runIds.find((id) => !found.has(id));
     if (missing !== undefined) throw noSuchRun(missing);
     if (runs.length === 0) throw new Refusal("invalid", "Name a run to rerun.");
-    let fromTask: string | undefined;
+    let fromTask: RerunOrigin["fromTask"];
     for (const run of new Map(runs.map((one) => [one.pipeline, one])).values()) {
       const pipeline =
         catalog.pipelines.get(run.pipeline) ?? (await services.engine.definition(run.version, sql));
       authorize(services.project.settings, actor, { kind: "run", pipeline });
-      if (request.fromTask)
-        fromTask = findName(
-          request.fromTask,
-          pipeline.tasks.map(({ name }) => name),
-          `task in ${pipeline.name} called`,
-        );
+      if (request.fromTask) fromTask = { name: findTask(pipeline, request.fromTask), runIds: request.runIds };
     }
     const { generation } = request;
     if (
@@ -69,8 +93,7 @@ export function rerun(services: Services, actor: Actor, request: RerunRequest): 
     if (repeats) return { repeats };
 
     const targets = runs.filter((run) => run.held || (!isUnstarted(run.state) && !lacksParams(run)));
-    if (targets.length > 0)
-      return { targets, fromTask: fromTask ? { name: fromTask, runIds: request.runIds } : undefined };
+    if (targets.length > 0) return { targets, excluded: excludedBy(request, catalog), fromTask };
     const [run] = runs as [Run];
     const reason = run.reason ? ` ${run.reason}` : "";
     if (lacksParams(run)) {
@@ -83,5 +106,42 @@ export function rerun(services: Services, actor: Actor, request: RerunRequest): 
       "conflict",
       `${run.pipeline} (${run.date}) is ${run.state} and has not started, so there is nothing to rerun. It starts by itself when it can.${reason}`,
     );
-  });
+  }).then((result) => withForecast(services, request, result));
+}
+
+export interface BackfillRequest extends CascadeRequest {
+  pipeline: string;
+  /** Dates, inclusive. */
+  from: string;
+  to: string;
+  /** Default: every active key. */
+  partition?: string | undefined;
+}
+
+/** A rerun over a range of dates, at low priority, that also creates the runs which do not exist. */
+export function backfill(services: Services, actor: Actor, request: BackfillRequest): Promise<RerunResult> {
+  const { from, to } = request;
+  const subject = JSON.stringify([request.pipeline, from, to, request.partition]).toLowerCase();
+  return runCascade(services, actor, { origin: "backfill", subject }, request, async (sql, catalog) => {
+    const pipeline = findPipeline(catalog, request.pipeline);
+    authorize(services.project.settings, actor, { kind: "run", pipeline });
+    const notDate = [from, to].find((date) => !isDate(date));
+    if (notDate !== undefined) throw new Refusal("invalid", `"${notDate}" is not a date such as 2027-03-05.`);
+    if (from > to) throw new Refusal("invalid", `The range ends (${to}) before it begins (${from}).`);
+    if (!isSlotted(pipeline, catalog.pipelines)) {
+      throw new Refusal(
+        "invalid",
+        `${pipeline.name} has no schedule, so it has no dates to fill. Trigger it instead.`,
+      );
+    }
+    const partition = request.partition ? findActivePartitionOf(catalog, pipeline, request.partition) : "";
+    const excluded = excludedBy(request, catalog);
+    const range = { pipeline, partition, from, to };
+    const asked = await loadBackfill(sql, catalog, services.clock.now(), range, {
+      ...request,
+      exclude: excluded,
+    });
+    if (asked.targets.length > 0) return { ...asked, excluded };
+    throw new Refusal("invalid", `${pipeline.name} has no slot from ${from} to ${to} whose time has come.`);
+  }).then((result) => withForecast(services, request, result));
 }

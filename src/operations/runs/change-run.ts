@@ -1,51 +1,44 @@
-import { auditedRuns, recordAudit } from "../../scheduler/tables/audit.ts";
-import { type Action, authorize } from "../../model/permissions.ts";
-import type { Batch } from "../../scheduler/engine/batch.ts";
-import type { Snapshot } from "../../scheduler/rules/snapshot.ts";
-import type { Actor } from "../../model/actor.ts";
-import type { JsonObject } from "../../model/json.ts";
-import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
-import { noSuchRun } from "./runs.ts";
+import {
+  cancelFollowedRuns,
+  type Cancelled,
+  cancelRun,
+  type MarkRequest,
+  markRun,
+  type Requester,
+  type RunRequest,
+} from "../../scheduler/index.ts";
+import type { Actor } from "../../model/actor.ts";
+import { authorize, isAllowed } from "../../model/permissions.ts";
+import type { Run } from "../../model/run.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { findName } from "../../model/grammar/names.ts";
 
-export interface RunRequest {
-  runId: number;
-  why?: string | undefined;
-}
-
-/** The pipeline's owners of today decide, unless it has been removed. */
-export function changeTo(snapshot: Snapshot, run: Run): Action {
+function requester({ project: { settings } }: Services, actor: Actor): Requester {
   return {
-    kind: "run",
-    pipeline: snapshot.catalog.pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline,
+    actor,
+    permitted(pipelines) {
+      const allowed = pipelines.filter((pipeline) => isAllowed(settings, actor, { kind: "run", pipeline }));
+      if (allowed.length === 0) authorize(settings, actor, { kind: "run", pipeline: pipelines[0]! });
+      return allowed;
+    },
   };
 }
 
-/** A person's change to one run, with its tasks loaded: checked, made and audited in one transaction. */
-export function changeRun(
-  services: Services,
-  actor: Actor,
-  { runId, why }: RunRequest,
-  audit: { action: string; detail?: JsonObject },
-  change: (batch: Batch, run: Run) => void | Promise<void>,
-): Promise<Run> {
-  return services.engine.transact(async (batch) => {
-    const { snapshot } = batch;
-    const [run] = await batch.loadRuns([runId]);
-    if (!run) throw noSuchRun(runId);
-    authorize(services.project.settings, actor, changeTo(snapshot, run));
-    await batch.loadAllTasks([run]);
-    await change(batch, run);
-    const detail = { ...auditedRuns([run]), ...audit.detail };
-    batch.gather(recordAudit, {
-      ...audit,
-      detail,
-      at: snapshot.now,
-      actor,
-      subject: run.pipeline,
-      runId,
-      why,
-    });
-    return run;
-  });
+export function findTask({ name, tasks }: Pipeline, typed: string): string {
+  const names = tasks.map((task) => task.name);
+  return findName(typed, names, `task in ${name} called`);
+}
+
+export function cancel(services: Services, actor: Actor, request: RunRequest): Promise<Run> {
+  return cancelRun(services, requester(services, actor), request);
+}
+
+/** Cancels the runs that a progress message follows, sparing those that are not the actor's to cancel. */
+export function cancelFollowed(services: Services, actor: Actor, key: string): Promise<Cancelled> {
+  return cancelFollowedRuns(services, requester(services, actor), key);
+}
+
+export function mark(services: Services, actor: Actor, request: MarkRequest): Promise<Run> {
+  return markRun(services, requester(services, actor), request, findTask);
 }

@@ -1,10 +1,10 @@
 import { authorize } from "../../model/permissions.ts";
-import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { findPartitionOf, findPipeline } from "../../model/grammar/names.ts";
+import { newestRuns, nextScheduledRun } from "../../scheduler/tables/runs/lookups.ts";
 
 export interface HistoryRequest {
   pipeline: string;
@@ -31,23 +31,13 @@ export async function history(services: Services, actor: Actor, request: History
   const pipeline = findPipeline(catalog, request.pipeline);
   const partition = request.partition ? findPartitionOf(catalog, pipeline, request.partition) : undefined;
   const limit = Math.min(request.limit ?? 20, 1000);
-  // Two index walks, since an old slot may have a new id and an ad hoc run has no slot.
-  const runs = await services.db.search<Run>(
-    `select * from runs where id in (
-       (select id from runs where pipeline = $1 and ($2::text is null or partition = $2) and state <> 'scheduled'
-        order by id desc limit $3)
-       union
-       (select id from runs where pipeline = $1 and partition = $2 and slot is not null and state <> 'scheduled'
-        order by slot desc limit $3)
-     ) order by coalesce(slot, created_at) desc, id desc limit $3`,
-    [pipeline.name, partition ?? (pipeline.partitions ? null : ""), limit],
+  const runs = await newestRuns(
+    services.db,
+    pipeline.name,
+    partition ?? (pipeline.partitions ? null : ""),
+    limit,
   );
-  const [next] = await services.db.search<Run>(
-    `select * from runs
-     where pipeline = $1 and ($2::text is null or partition = $2) and finished_at is null and state = 'scheduled'
-     order by slot limit 1`,
-    [pipeline.name, partition ?? null],
-  );
+  const [next] = await nextScheduledRun(services.db, pipeline.name, partition ?? null);
   const successes = runs.filter((run) => run.state === "succeeded");
   const durations = successes
     .flatMap((run) => (run.startedAt ? [run.finishedAt!.getTime() - run.startedAt.getTime()] : []))
@@ -60,10 +50,4 @@ export async function history(services: Services, actor: Actor, request: History
     failed: runs.filter((run) => run.state === "failed").length,
     typicalDuration: durations[Math.floor(durations.length / 2)] ?? null,
   };
-}
-
-/** For following many runs at once. */
-export async function runsById(services: Services, actor: Actor, ids: number[]): Promise<Run[]> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  return loadRuns(services.db, ids);
 }

@@ -4,7 +4,7 @@ import type { Run } from "../../model/run.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { TaskDetail } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
-import { readLog } from "../../scheduler/tables/logs.ts";
+import { readLog, recordedAttempts } from "../../scheduler/tables/logs.ts";
 import { getRun } from "./runs.ts";
 
 export interface LogsRequest {
@@ -38,14 +38,7 @@ export async function logs(services: Services, actor: Actor, request: LogsReques
   if (request.generation !== undefined && request.generation > run.generation) {
     throw new Refusal("not_found", `This run is in generation ${run.generation}; there is no later one.`);
   }
-  const recorded = await services.db.query<{ generation: number; attempt: number; error: string | null }>(
-    `select generation, attempt, max(error) as error from (
-       select generation, attempt, null as error from logs where run_id = $1 and task = $2
-       union all
-       select generation, attempt, error from failed_attempts where run_id = $1 and task = $2
-     ) known group by generation, attempt order by generation, attempt`,
-    [run.id, task.name],
-  );
+  const recorded = await recordedAttempts(services.db, run.id, task.name);
   // A rerun keeps the tasks that had succeeded, and their logs stay with the generation that ran them.
   const ranNow =
     task.startedAt && run.startedAt && task.startedAt >= run.startedAt && task.state !== "succeeded";

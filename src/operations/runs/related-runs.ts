@@ -7,16 +7,9 @@ import { Refusal } from "../../model/errors.ts";
 import { isFinalRun, type Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
-import { noSuchRun } from "./runs.ts";
+import { loadRerun } from "../../scheduler/tables/reruns.ts";
 
 // The runs that a message's buttons stand for, as they are now.
-
-export async function getRuns(services: Services, actor: Actor, ids: number[]): Promise<Run[]> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  const runs = await loadRuns(services.db, ids);
-  if (runs.length === 0) throw noSuchRun(ids[0] ?? 0);
-  return runs;
-}
 
 /** The runs of a pipeline that a rerun asked its owners about, and that are stale still. */
 export async function runsAskedAbout(
@@ -26,11 +19,8 @@ export async function runsAskedAbout(
 ): Promise<Run[]> {
   const pipeline = findPipeline(await services.engine.catalog(), asked.pipeline);
   authorize(services.project.settings, actor, { kind: "run", pipeline });
-  const [stored] = await services.db.query<{ ids: number[] }>(
-    "select asked_run_ids as ids from reruns where id = $1",
-    [asked.id],
-  );
-  const runs = await loadRuns(services.db, stored?.ids ?? []);
+  const stored = await loadRerun(services.db, asked.id);
+  const runs = await loadRuns(services.db, stored?.askedRunIds ?? []);
   const stale = runs.filter((run) => run.pipeline === pipeline.name && run.stale && isFinalRun(run.state));
   if (stale.length > 0) return stale;
   throw new Refusal("conflict", `${pipeline.name} is no longer stale, or is being rerun already.`);

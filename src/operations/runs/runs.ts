@@ -3,11 +3,15 @@ import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { loadTasks } from "../../scheduler/tables/tasks/load.ts";
 import { pendingTask, type TaskDetail } from "../../model/task.ts";
 import type { Actor } from "../../model/actor.ts";
-import { Refusal } from "../../model/errors.ts";
+import { noSuchRun, Refusal } from "../../model/errors.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { isFinalRun, type Run, type RunState } from "../../model/run.ts";
+import { isFinalRun, type Run } from "../../model/run.ts";
+import { runLabel } from "../../model/calendar/labels.ts";
+import { Explainer, type Reason, stateText } from "../../scheduler/index.ts";
 import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
+import { filterRuns, type RunFilter } from "../../scheduler/tables/runs/lookups.ts";
+import { wasEverRegistered } from "../../scheduler/tables/catalog.ts";
 
 export interface RunDetail {
   run: Run;
@@ -17,14 +21,21 @@ export interface RunDetail {
   tasks: TaskDetail[];
 }
 
-export function noSuchRun(id: number): Refusal {
-  return new Refusal("not_found", `There is no run ${id}.`);
+/** Leaves out those that do not exist. */
+export async function runsById(services: Services, actor: Actor, ids: number[]): Promise<Run[]> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return loadRuns(services.db, ids);
+}
+
+/** The same, but refuses if none exists. */
+export async function getRuns(services: Services, actor: Actor, ids: number[]): Promise<[Run, ...Run[]]> {
+  const [first, ...others] = await runsById(services, actor, ids);
+  if (!first) throw noSuchRun(ids[0] ?? 0);
+  return [first, ...others];
 }
 
 export async function getRun(services: Services, actor: Actor, id: number): Promise<RunDetail> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  const [run] = await loadRuns(services.db, [id]);
-  if (!run) throw noSuchRun(id);
+  const [run] = await getRuns(services, actor, [id]);
   const pipeline = await services.engine.definition(run.version);
   const stored = new Map((await loadTasks(services.db, id)).map((task) => [task.name, task]));
   const tasks = pipeline.tasks.flatMap(({ name, queue }) => {
@@ -36,21 +47,10 @@ export async function getRun(services: Services, actor: Actor, id: number): Prom
   return { run, pipeline, tasks };
 }
 
-export interface RunFilter {
-  pipeline?: string | undefined;
-  state?: RunState | undefined;
-  date?: string | undefined;
-  partition?: string | undefined;
-  limit?: number | undefined;
-  cursor?: string | undefined;
-}
-
 /** A pipeline that was removed still has its runs. */
 async function pipelineName({ engine, db }: Services, typed: string): Promise<string> {
   const catalog = await engine.catalog();
-  const removed =
-    !catalog.pipelines.has(typed) &&
-    (await db.query("select from pipelines where name = $1", [typed])).length > 0;
+  const removed = !catalog.pipelines.has(typed) && (await wasEverRegistered(db, typed));
   return removed ? typed : findPipeline(catalog, typed).name;
 }
 
@@ -61,18 +61,27 @@ export async function listRuns(
   filter: RunFilter,
 ): Promise<{ runs: Run[]; next: string | null }> {
   authorize(services.project.settings, actor, { kind: "read" });
-  const { state = null, date = null, partition = null, cursor = null, limit = 100 } = filter;
-  if (cursor !== null && !/^\d{1,15}$/.test(cursor)) {
+  const { cursor, limit = 100 } = filter;
+  if (cursor !== undefined && !/^\d{1,15}$/.test(cursor)) {
     throw new Refusal("invalid", 'The cursor must be the "next" of an earlier reply.');
   }
-  const pipeline = filter.pipeline === undefined ? null : await pipelineName(services, filter.pipeline);
-  const rows = await services.db.search<Run>(
-    `select * from runs where ($1::text is null or pipeline = $1) and ($2::text is null or state = $2)
-       and ($3::date is null or date = $3) and ($4::text is null or partition = $4) and ($5::bigint is null or id < $5)
-       and ($6 or finished_at is null) and ($2 is not null or $3 is not null or state <> 'scheduled')
-     order by id desc limit $7`,
-    [pipeline, state, date, partition, cursor, state === null || isFinalRun(state), limit + 1],
-  );
+  const pipeline = filter.pipeline === undefined ? undefined : await pipelineName(services, filter.pipeline);
+  const rows = await filterRuns(services.db, { ...filter, pipeline, limit: limit + 1 });
   const runs = rows.slice(0, limit);
   return { runs, next: rows.length > limit ? String(runs.at(-1)!.id) : null };
+}
+
+export interface Explanation {
+  run: Run;
+  /** Such as "viewership-report (5 Mar) is blocked." */
+  summary: string;
+  causes: Reason[];
+}
+
+/** What a run waits for, or why it ended as it did, down to the root cause. */
+export async function why(services: Services, actor: Actor, asked: { runId: number }): Promise<Explanation> {
+  const [run] = await getRuns(services, actor, [asked.runId]);
+  const causes = await new Explainer(services, await services.engine.catalog()).causesOf(run);
+  const notes = `${run.partial ? ", without some of its parents' slots" : ""}${run.stale ? ", and is stale" : ""}`;
+  return { run, summary: `${runLabel(run)} ${stateText(run)}${notes}.`, causes };
 }

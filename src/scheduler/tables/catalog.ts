@@ -70,3 +70,7 @@ export async function recordRelease(sql: Sql, hash: string, pools: Catalog["pool
   await sql.query("update catalog set pools = $1", [JSON.stringify(pools)]);
   await sql.query("insert into releases (hash, registered_at) values ($1, clock_timestamp())", [hash]);
 }
+
+export async function wasEverRegistered(sql: Sql, pipeline: string): Promise<boolean> {
+  return (await sql.query("select from pipelines where name = $1", [pipeline])).length > 0;
+}

@@ -2,6 +2,11 @@
 import type { Rows } from "../../model/rows.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
+/** What a task that waits for this event is woken by. */
+export function eventKey(name: string): string {
+  return `event:${name}`;
+}
+
 /** Gives its sequence number, or nothing if an event with that name and id is there already. */
 export async function insertEvent(
   sql: Sql,

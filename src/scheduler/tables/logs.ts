@@ -51,3 +51,17 @@ export async function readLog(sql: Sql, { runId, task, generation, attempt }: Lo
   );
   return parts.map((part) => part.text).join("");
 }
+
+type RecordedAttempt = { generation: number; attempt: number; error: string | null };
+
+/** A task's attempts that left a log or an error, oldest first. */
+export function recordedAttempts(sql: Sql, runId: number, task: string): Promise<RecordedAttempt[]> {
+  return sql.query(
+    `select generation, attempt, max(error) as error from (
+       select generation, attempt, null as error from logs where run_id = $1 and task = $2
+       union all
+       select generation, attempt, error from failed_attempts where run_id = $1 and task = $2
+     ) known group by generation, attempt order by generation, attempt`,
+    [runId, task],
+  );
+}

@@ -29,3 +29,10 @@ export function upsertPartition(
     [set, key, edit.timezone ?? null, stringifyJson(edit.values), edit.active ?? null, now, sealed],
   );
 }
+
+export function clearPartitionValues(sql: Sql, set: string, key: string): Promise<unknown> {
+  return sql.query(
+    `update partitions set "values" = '{}', sealed_values = null where set = $1 and key = $2 and retired_at is not null`,
+    [set, key],
+  );
+}

@@ -14,22 +14,17 @@ export async function loadRerun(sql: Sql, id: string): Promise<Rerun | undefined
   return (await sql.query<Rerun>("select * from reruns where id = $1", [id]))[0];
 }
 
-export async function insertRerun(sql: Sql, rerun: Rerun): Promise<void> {
-  const { id, kind, subject, requestedBy, createdAt, excluded, ownersTold } = rerun;
+export async function insertRerun(
+  sql: Sql,
+  rerun: Partial<Rerun> & Pick<Rerun, "id" | "kind" | "requestedBy" | "createdAt">,
+): Promise<void> {
+  const { id, kind, subject, requestedBy, createdAt, excluded = [], ownersTold = false } = rerun;
   const lists = [rerun.takenAlong, rerun.runIds, rerun.askedRunIds, rerun.heldRunIds, rerun.staleRunIds];
+  const json = lists.map((list = []) => JSON.stringify(list));
   await sql.query(
     `insert into reruns (id, kind, subject, requested_by, created_at, excluded, owners_told, taken_along,
        run_ids, asked_run_ids, held_run_ids, stale_run_ids)
      values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
-    [
-      id,
-      kind,
-      subject,
-      requestedBy,
-      createdAt,
-      excluded,
-      ownersTold,
-      ...lists.map((list) => JSON.stringify(list)),
-    ],
+    [id, kind, subject, requestedBy, createdAt, excluded, ownersTold, ...json],
   );
 }

@@ -1,9 +1,8 @@
-import type { EventResult } from "../../../operations/runs/events.ts";
+import type { EventResult, ResumeResult } from "../../../scheduler/index.ts";
 import { Refusal } from "../../../model/errors.ts";
 import { parseJson } from "../../../model/json.ts";
 import { type Pause, pauseName } from "../../../model/pause.ts";
 import { readPauseTarget, readPauseWords } from "../../../model/grammar/pauses.ts";
-import type { ResumeResult } from "../../../operations/pauses/pause.ts";
 import { takeWhy } from "../../../model/grammar/runs.ts";
 import { path, type Wire } from "../client.ts";
 import { meantRun, RUN_ARGUMENTS, serverTime, textOption, WHY_OPTION } from "../run-arguments.ts";

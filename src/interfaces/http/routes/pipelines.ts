@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { backfill } from "../../../operations/reruns/backfill.ts";
+import { backfill } from "../../../operations/reruns/rerun.ts";
 import { getPipeline, listDefinitions } from "../../../operations/pipelines/catalog.ts";
 import { findRuns } from "../../../operations/runs/find-runs.ts";
 import { history } from "../../../operations/runs/history.ts";

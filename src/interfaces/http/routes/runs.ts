@@ -1,12 +1,9 @@
 import { z } from "zod";
-import { cancel } from "../../../operations/runs/cancel.ts";
-import { runsById } from "../../../operations/runs/history.ts";
+import { cancel, mark } from "../../../operations/runs/change-run.ts";
+import { getRun, listRuns, runsById, why } from "../../../operations/runs/runs.ts";
 import { logs } from "../../../operations/runs/logs.ts";
-import { mark } from "../../../operations/runs/mark.ts";
 import { rerun } from "../../../operations/reruns/rerun.ts";
-import { getRun, listRuns } from "../../../operations/runs/runs.ts";
 import { trigger } from "../../../operations/runs/trigger.ts";
-import { why } from "../../../operations/runs/why.ts";
 import { count, instant, isoDate, jsonObject, name, page, reason } from "../fields.ts";
 import { rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
 import { type Call, type Route, route } from "../route.ts";

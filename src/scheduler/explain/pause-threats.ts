@@ -1,16 +1,16 @@
 import { nextSlot, previousSlot, slotsBetween } from "../../model/calendar/timetable.ts";
-import { keysFor, type Catalog } from "../../model/catalog.ts";
+import { type Catalog, keysFor } from "../../model/catalog.ts";
 import { newRun, periodId, wantedId, type WantedRun } from "../../model/new-run.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
-import { MOST_THREATS, type Pause } from "../../model/pause.ts";
+import { MOST_THREATS, type Pause, pipelinesUnder } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { PlannedEdge, Slot } from "../../model/slot.ts";
 import { needsOf } from "../../model/schedules/needs.ts";
-import { findWanted } from "../../scheduler/tables/runs/load.ts";
+import { findWanted } from "../tables/runs/load.ts";
 import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { covered } from "./pause-scope.ts";
+import { runsDueUnder } from "../tables/runs/lookups.ts";
 
 /** Work that was held needs time to catch up, so a deadline this soon after the pause is threatened too. */
 const CATCHING_UP = HOUR;
@@ -23,28 +23,6 @@ type Line = Omit<WantedRun, "slot">;
 type Threat = WantedRun & { deadline: Date };
 
 const lineId = (pipeline: string, partition: string): string => `${pipeline}/${partition}`;
-
-function storedThreats(sql: Sql, pause: Pause, pipelines: Pipeline[]): Promise<Run[]> {
-  const { kind, target, startsAt, endsAt } = pause;
-  return sql.search<Run>(
-    `with recursive held(id) as (
-       select id from runs where finished_at is null and pipeline = any($1) and ($2::text is null or partition = $2)
-         and ($4::timestamptz is null or slot is null or slot < $4)
-       union
-       select child_id from held join edges on edges.parent_id = held.id)
-     select runs.* from held join runs using (id)
-     where finished_at is null and succeeded_at is null and deadline > $3
-       and ($5::timestamptz is null or deadline < $5)
-     order by deadline limit ${MOST_THREATS}`,
-    [
-      pipelines.map(({ name }) => name),
-      kind === "partition" ? target : null,
-      startsAt,
-      endsAt,
-      endsAt && later(endsAt, CATCHING_UP),
-    ],
-  );
-}
 
 /** Each pipeline and key that is paused, or that depends on one that is. */
 function linesUnder(
@@ -123,8 +101,9 @@ function soonest<Due extends { deadline: Date | null }>(all: Due[]): Due[] {
 
 /** Runs, here or downstream, that the pause holds up past or close to a deadline. One not stored yet has a negative id. */
 export async function threatenedBy(sql: Sql, catalog: Catalog, pause: Pause, now: Date): Promise<Run[]> {
-  const pipelines = covered(catalog, pause);
-  const stored = await storedThreats(sql, pause, pipelines);
+  const pipelines = pipelinesUnder(catalog, pause);
+  const names = pipelines.map(({ name }) => name);
+  const stored = await runsDueUnder(sql, pause, names, pause.endsAt && later(pause.endsAt, CATCHING_UP));
   if (stored.length === MOST_THREATS) return stored;
   const named = new Set(pause.endsAt ? [] : stored.map((run) => lineId(run.pipeline, run.partition)));
   const coming = comingThreats(catalog, pause, pipelines, now).filter(

@@ -1,18 +1,17 @@
-import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
+import { recordAudit } from "../tables/audit.ts";
 import { TEXT_RULE } from "../../definitions/params.ts";
 import { keysFor } from "../../model/catalog.ts";
-import { startUnattended } from "../../scheduler/engine/ad-hoc.ts";
-import type { Batch } from "../../scheduler/engine/batch.ts";
+import { startUnattended } from "../engine/ad-hoc.ts";
+import type { Batch } from "../engine/batch.ts";
 import { asText } from "../../definitions/connections.ts";
-import { eventKey } from "../../execution/jobs/event.ts";
+import { eventKey, insertEvent } from "../tables/events.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isJsonObject, type Json, stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Run } from "../../model/run.ts";
 import { isUnstorableText } from "../../model/text/well-formed.ts";
-import { outdateReaders, wakeReaders } from "../../scheduler/planner/event-readers.ts";
+import { outdateReaders, wakeReaders } from "../planner/event-readers.ts";
 import type { Services } from "../../services.ts";
 
 export interface EventRequest {
@@ -34,8 +33,12 @@ export interface EventResult {
   notStarted: { pipeline: string; reason: string }[];
 }
 
-export async function postEvent(services: Services, actor: Actor, event: EventRequest): Promise<EventResult> {
-  authorize(services.project.settings, actor, { kind: "operate" });
+/** Stores the event, wakes the tasks that wait for it, and starts the pipelines that start on it. */
+export async function receiveEvent(
+  services: Services,
+  actor: Actor,
+  event: EventRequest,
+): Promise<EventResult> {
   const { name, partition = "", status = "succeeded", payload = null } = event;
   const payloadText = stringifyJson(payload);
   if (payloadText.length > LIMITS.paramsBytes) {
@@ -54,13 +57,9 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
       }
     }
     const { shown, sealed } = services.vault.store(payloadText, redactor);
-    const [stored] = await batch.tx.query<{ seq: number }>(
-      `insert into events (name, id, at, partition, status, payload, sealed_payload, received_at)
-       values ($1, $2, $3, $4, $5, $6, $7, $8)
-       on conflict (name, id) do nothing returning seq`,
-      [name, event.id, at, partition, status, shown, sealed, now],
-    );
-    if (!stored) return { duplicate: true, runs: [], notStarted: [] };
+    const row = { name, id: event.id, at, partition, status, payload: shown, sealedPayload: sealed };
+    const seq = await insertEvent(batch.tx, { ...row, receivedAt: now });
+    if (seq === undefined) return { duplicate: true, runs: [], notStarted: [] };
     await outdateReaders(batch, { name, partition, at });
     await wakeReaders(batch, eventKey(name), { name, partition, at });
     const runs: Run[] = [];
@@ -73,15 +72,8 @@ export async function postEvent(services: Services, actor: Actor, event: EventRe
         notStarted.push({ pipeline: pipeline.name, reason });
       }
       for (const key of keys) {
-        runs.push(
-          await startUnattended(
-            batch,
-            { pipeline, partition: key, origin: "event" },
-            `event:${stored.seq}:${key}`,
-            () => values,
-            redactor,
-          ),
-        );
+        const seed = { pipeline, partition: key, origin: "event" as const };
+        runs.push(await startUnattended(batch, seed, `event:${seq}:${key}`, () => values, redactor));
       }
     }
     batch.gather(recordAudit, {

@@ -1,0 +1,212 @@
+import { auditedRuns, recordAudit } from "../tables/audit.ts";
+import type { Batch } from "../engine/batch.ts";
+import type { Snapshot } from "../rules/snapshot.ts";
+import type { Actor } from "../../model/actor.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { isFinalRun, type Run } from "../../model/run.ts";
+import type { Services } from "../../services.ts";
+import { noSuchRun, Refusal } from "../../model/errors.ts";
+import { notBegun } from "../tables/runs/backups.ts";
+import { restoreRuns, waitingBelow } from "../engine/rerun-backups.ts";
+import { moveRun } from "../rules/run-state.ts";
+import { stopRun } from "../rules/run-tasks.ts";
+import { settle } from "../engine/settle.ts";
+import { giveBack } from "../engine/taken-along.ts";
+import { groupedBy } from "../../model/group-by.ts";
+import { endTask } from "../rules/task-state.ts";
+import { markDependantsStale } from "../engine/staleness.ts";
+import { isFinalTask } from "../../model/task.ts";
+import { restoreEdges } from "../tables/edges.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+
+export interface RunRequest {
+  runId: number;
+  why?: string | undefined;
+}
+
+/** Who asks. `permitted` gives those of the pipelines that they may change, and throws if there is none. */
+export interface Requester {
+  actor: Actor;
+  permitted(pipelines: Pipeline[]): Pipeline[];
+}
+
+/** Today's definition, since its owners decide; or the run's own, if the pipeline has been removed. */
+function currentPipeline(snapshot: Snapshot, run: Run): Pipeline {
+  return snapshot.catalog.pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline;
+}
+
+/** A person's change to one run, with its tasks loaded: checked, made and audited in one transaction. */
+function changeRun(
+  services: Services,
+  { actor, permitted }: Requester,
+  { runId, why }: RunRequest,
+  audit: { action: string; detail?: JsonObject },
+  change: (batch: Batch, run: Run) => void | Promise<void>,
+): Promise<Run> {
+  return services.engine.transact(async (batch) => {
+    const { snapshot } = batch;
+    const [run] = await batch.loadRuns([runId]);
+    if (!run) throw noSuchRun(runId);
+    permitted([currentPipeline(snapshot, run)]);
+    await batch.loadAllTasks([run]);
+    await change(batch, run);
+    const detail = { ...auditedRuns([run]), ...audit.detail };
+    batch.gather(recordAudit, {
+      ...audit,
+      detail,
+      at: snapshot.now,
+      actor,
+      subject: run.pipeline,
+      runId,
+      why,
+    });
+    return run;
+  });
+}
+
+/** The run stays `running` until its work has really stopped and its clean-up tasks have run. */
+function cancelOpenRun(snapshot: Snapshot, run: Run, why?: string): void {
+  const reason = why ? `Cancelled: ${why}` : "Cancelled on request.";
+  if (run.state === "running") stopRun(snapshot, run, "cancelled", { reason });
+  else moveRun(snapshot, run, "cancelled", { reason });
+}
+
+/** Cancels reruns that have not begun. Their runs are then as they were before. */
+async function callOff(batch: Batch, runs: Run[]): Promise<void> {
+  if (runs.length === 0) return;
+  const { snapshot, tx } = batch;
+  await tx.query(
+    `update progress_runs set called_off = true from runs
+     where run_id = any($1) and id = run_id and progress_runs.generation = runs.generation`,
+    [runs.map((run) => run.id)],
+  );
+  for (const run of runs) {
+    // Nothing has run, so there is nothing for `if: always` tasks to clean up.
+    snapshot.editRun(run, { stopping: "cancelled" });
+    cancelOpenRun(snapshot, run);
+  }
+  await settle(batch);
+  await restoreRuns(batch, runs);
+}
+
+/** A rerun that has not begun is called off, with those of its dependants that were to follow it. */
+export function cancelRun(services: Services, who: Requester, request: RunRequest): Promise<Run> {
+  return changeRun(services, who, request, { action: "cancel" }, async (batch, run) => {
+    if (run.state === "cancelled") return;
+    if (isFinalRun(run.state))
+      throw new Refusal("conflict", `This run of ${run.pipeline} has already ended: ${run.state}.`);
+    const waiting = await notBegun(batch.tx, [run]);
+    if (waiting.length === 0) return cancelOpenRun(batch.snapshot, run, request.why);
+    const below = await waitingBelow(batch, waiting);
+    const given = new Set(await giveBack(batch, run.groupId!, below));
+    await callOff(batch, [run, ...below.filter((one) => !given.has(one))]);
+  });
+}
+
+export type Cancelled = Record<"cancelled" | "spared" | "restored", Run[]>;
+
+/**
+ * Cancels what is left of a progress message's runs in one transaction, so that none starts in the place of another.
+ * Runs that are not the actor's to cancel are spared, and one that someone has rerun since is no longer the message's.
+ */
+export function cancelFollowedRuns(
+  services: Services,
+  { actor, permitted }: Requester,
+  key: string,
+): Promise<Cancelled> {
+  return services.engine.transact(async (batch) => {
+    const { snapshot } = batch;
+    const open = await batch.queryRuns(
+      `select runs.* from progress_runs join runs on runs.id = run_id
+       where key = $1 and finished_at is null and stopping is distinct from 'cancelled' and not called_off
+         and runs.generation + (stopping is not distinct from 'rerun')::int = progress_runs.generation
+       order by position`,
+      [key],
+    );
+    if (!open[0]) throw new Refusal("conflict", "Nothing there is left to cancel.");
+    const allowed = new Set(permitted(open.map((run) => currentPipeline(snapshot, run))));
+    const mayCancel = (run: Run): boolean => allowed.has(currentPipeline(snapshot, run));
+    const [cancelled, spared] = [open.filter(mayCancel), open.filter((run) => !mayCancel(run))];
+    await batch.loadAllTasks(cancelled.filter((run) => run.state === "running"));
+    const given = new Set(await giveBack(batch, key, cancelled));
+    const own = cancelled.filter((run) => !given.has(run));
+    const restored = new Set(await notBegun(batch.tx, own));
+    for (const run of own) if (!restored.has(run)) cancelOpenRun(snapshot, run);
+    await callOff(batch, [...restored]);
+    for (const [subject, runs] of groupedBy(cancelled, (run) => run.pipeline)) {
+      const detail = { ...auditedRuns(runs), runs: runs.length };
+      batch.gather(recordAudit, {
+        at: snapshot.now,
+        actor,
+        action: "cancel",
+        subject,
+        runId: runs[0]!.id,
+        detail,
+      });
+    }
+    return { cancelled, spared, restored: [...restored, ...given] };
+  });
+}
+
+export interface MarkRequest extends RunRequest {
+  state: "succeeded" | "failed" | "skipped";
+  /** One task rather than the whole run. */
+  task?: string | undefined;
+}
+
+async function markWhole(batch: Batch, run: Run, { state }: MarkRequest, reason: string): Promise<void> {
+  const { snapshot } = batch;
+  // Marking a stale run as succeeded vouches for it as it is.
+  const edit = {
+    reason,
+    skip: state === "skipped" ? ("marked" as const) : null,
+    ...(state === "succeeded" && { stale: false }),
+  };
+  if (run.state === "running") return stopRun(snapshot, run, state, edit);
+  if (state === "succeeded") await restoreEdges(batch.tx, [run]);
+  if (run.state === "succeeded" && state !== "succeeded") await markDependantsStale(batch, [run.id]);
+  moveRun(snapshot, run, state, { ...edit, finishedAt: run.state === state ? run.finishedAt : snapshot.now });
+  snapshot.agenda.movedRuns.add(run);
+}
+
+/** A failed task marked succeeded lets the run go on with the tasks below it, as its next generation. */
+function markTask({ snapshot }: Batch, run: Run, { state }: MarkRequest, name: string, reason: string): void {
+  const task = snapshot.task({ runId: run.id, name });
+  const refuse = (problem: string): never => {
+    throw new Refusal("conflict", `${name} ${problem}`);
+  };
+  if (!task || (task.state === "pending" && run.state !== "running"))
+    return refuse("has not started. Mark the whole run instead.");
+  if (task.state === "running") return refuse("is running. Cancel the run first, or mark the whole run.");
+  if (task.state === "pending") return refuse("still waits for other tasks. Mark those, or the whole run.");
+  if (!isFinalTask(task.state)) {
+    snapshot.editTask(task, { error: state === "failed" ? reason : null });
+    return endTask(snapshot, task, state);
+  }
+  if (run.state !== "failed" && run.state !== "cancelled")
+    return refuse(`has ended, and its run is ${run.state}. A task can be marked once its run has failed.`);
+  if (state !== "succeeded" || (task.state !== "failed" && task.state !== "cancelled")) {
+    return refuse(
+      `is ${task.state}. Once a run has ended, a failed or cancelled task can only be marked succeeded.`,
+    );
+  }
+  if (run.stale) return refuse("belongs to a stale run. Rerun it, or mark the whole run.");
+  snapshot.editTask(task, { state, error: null });
+  snapshot.editRun(run, { rerunFrom: null, origin: "rerun" });
+  snapshot.agenda.resets.add(run);
+}
+
+/** Sets an outcome by hand, for work that was done or undone outside Signalbox. */
+export function markRun(
+  services: Services,
+  who: Requester,
+  request: MarkRequest,
+  findTask: (pipeline: Pipeline, typed: string) => string,
+): Promise<Run> {
+  const { state, task = null, why } = request;
+  const reason = `Marked ${state} by hand${why ? `: ${why}` : "."}`;
+  return changeRun(services, who, request, { action: "mark", detail: { state, task } }, (batch, run) => {
+    if (task === null) return markWhole(batch, run, request, reason);
+    return markTask(batch, run, request, findTask(batch.snapshot.graph(run).pipeline, task), reason);
+  });
+}
