@@ -22,7 +22,7 @@ import { Queue } from "./platform/queue/queue.ts";
 import { reportDuties } from "./reports/duties.ts";
 import { talliesReader } from "./reports/tally-reader.ts";
 import { SecretBox } from "./platform/secrets/box.ts";
-import { configuredSecrets } from "./platform/secrets/configured.ts";
+import { configuredSecrets } from "./definitions/configured-secrets.ts";
 import { Vault } from "./platform/secrets/vault.ts";
 import type { Services } from "./services.ts";
 import { progressReader } from "./interfaces/slack/progress/progress-reader.ts";

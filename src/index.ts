@@ -5,7 +5,6 @@ export { defineJobType, extendPipeline, pipeline } from "./definitions/typescrip
 export type {
   Builder,
   Extension,
-  Jobs,
   ParamSpec,
   ParamSpecs,
   ParamValues,
@@ -17,6 +16,7 @@ export type {
 } from "./definitions/typescript-api.ts";
 export type { TaskContext, TaskFunction } from "./definitions/task-context.ts";
 export type { JobContext, JobOutcome, JobType } from "./definitions/job-type.ts";
+export type { Jobs } from "./execution/jobs/job-keys.ts";
 export { onboardCity } from "./markets/pipelines.ts";
 export { PermanentError } from "./model/errors.ts";
 export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./model/json.ts";

@@ -4,12 +4,14 @@ import type { JobType } from "./job-type.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
 import type { ParamsCheck } from "./project.ts";
-import type { Jobs } from "./schemas/job-keys.ts";
 import type { pipelineSchema } from "./schemas/pipeline-schema.ts";
 import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
 import type { taskSchema } from "./schemas/task-schema.ts";
 
-export type { Jobs, PipelineSource };
+export type { PipelineSource };
+
+/** The job keys of a task. The built-in job types, and a project's own, add theirs by declaration merging. */
+export interface Jobs {}
 
 export interface ParamSpec extends Partial<Omit<Param, "choices">> {
   choices?: readonly string[];

@@ -29,7 +29,16 @@ test("the docs' TypeScript and the examples pass a strict type check", { timeout
     },
     include: ["*.mts", join(root, "examples")],
   };
-  const dir = folderWith({ ...Object.fromEntries(shown), "tsconfig.json": JSON.stringify(config) });
+  const ownJobKey = `import { pipeline } from "signalbox";
+    declare module "signalbox" { interface Jobs { dbt: { select: string } } }
+    pipeline({ name: "a" }, { own: { dbt: { select: "trips" } }, builtIn: { script: "true" } });
+    // @ts-expect-error
+    pipeline({ name: "b" }, { own: { dbt: { select: 1 } } });`;
+  const dir = folderWith({
+    ...Object.fromEntries(shown),
+    "own-job-key.mts": ownJobKey,
+    "tsconfig.json": JSON.stringify(config),
+  });
   const options = { preferLocal: true, localDir: root, reject: false, all: true } as const;
   const { all, exitCode } = await execa("tsc", ["--project", dir], options);
   expect([all, exitCode]).toEqual(["", 0]);

@@ -1,5 +1,5 @@
 import { airflowJob } from "./airflow/airflow.ts";
-import { approvalJob } from "./approval/approval.ts";
+import { approvalJob } from "./approval.ts";
 import { lambdaJob } from "./aws/lambda.ts";
 import { emailJob } from "./email.ts";
 import { emrJob } from "./emr/emr.ts";

@@ -2,12 +2,12 @@ import { scopeOf } from "../../model/run-scope.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import type { Json } from "../../model/json.ts";
 import type { Partition } from "../../model/partition.ts";
-import type { Run } from "../../model/run.ts";
 import { readSecret, writeSecret } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { Turn } from "./turn.ts";
 import { taskCheckpoint, taskOutputs } from "../../scheduler/tables/tasks/leased.ts";
+import { parentRuns } from "../../scheduler/tables/edges.ts";
 
 export type Outputs = Record<string, { output: Json }>;
 
@@ -36,10 +36,7 @@ async function loadPast(sql: Sql, turn: Turn): Promise<Json | undefined> {
 }
 
 async function loadParent(sql: Sql, turn: Turn): Promise<TaskContext["parent"]> {
-  const [parent] = await sql.query<Pick<Run, "id" | "pipeline" | "params" | "sealedParams">>(
-    "select id, pipeline, params, sealed_params from edges join runs on runs.id = edges.parent_id where child_id = $1",
-    [turn.delivery.runId],
-  );
+  const [parent] = await parentRuns(sql, turn.delivery.runId);
   if (!parent) return null;
   return {
     pipeline: parent.pipeline,

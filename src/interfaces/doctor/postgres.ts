@@ -2,7 +2,7 @@ import pg from "pg";
 import { migrations } from "../../../migrations/index.ts";
 import { messageOf } from "../../model/errors.ts";
 import { SecretBox } from "../../platform/secrets/box.ts";
-import { everythingSealed } from "../../platform/secrets/sealed-columns.ts";
+import { everythingSealed } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 import { type Sql, sqlOn } from "../../platform/storage/database.ts";
 import { appliedMigrations } from "../../platform/storage/migrate.ts";
@@ -89,7 +89,7 @@ async function checkSchema(sql: Sql): Promise<{ finding: Finding; current: boole
 
 async function checkStoredSecrets(sql: Sql, env: Services["env"]): Promise<Finding[]> {
   const rows: string[] = [];
-  for await (const sealed of everythingSealed(sql)) rows.push(sealed);
+  for await (const { sealed } of everythingSealed(sql)) rows.push(sealed);
   if (rows.length === 0) return [];
   const unreadableWith = (keys: Services["env"]): number =>
     rows.filter((sealed) => {

@@ -1,7 +1,7 @@
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
-import { rotateSecrets } from "../../platform/secrets/sealed-columns.ts";
+import { rotateSecrets } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 
 /** Seals every stored secret again under SIGNALBOX_SECRET_KEY, so that the previous key can be dropped. */

@@ -1,17 +1,13 @@
 import { auditedRuns, recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
-import {
-  approvalWakeKey,
-  closeApproval,
-  loadApproval,
-  openApprovals,
-} from "../../execution/jobs/approval/store.ts";
+import { approvalWakeKey, closeApproval } from "../../execution/jobs/approval.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import type { Approval, Decision } from "../../model/approval.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
+import { loadApproval, openApprovals } from "../../execution/tables/approvals.ts";
 
 export interface PendingApproval {
   approval: Approval;

@@ -167,3 +167,9 @@ export function linkNewParents(
     [parentIds],
   );
 }
+
+export function parentRuns(sql: Sql, childId: number): Promise<Run[]> {
+  return sql.query("select runs.* from edges join runs on runs.id = parent_id where child_id = $1", [
+    childId,
+  ]);
+}

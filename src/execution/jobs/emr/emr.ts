@@ -3,7 +3,7 @@ import { messageOf, PermanentError } from "../../../model/errors.ts";
 import { awsConnection, awsOf, probeAws } from "../aws/connection.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { TurnedAway } from "../remote/once.ts";
-import { bookTurn, type Quota, tryTurn } from "../remote/quota.ts";
+import { bookCall, type Quota, takeCall } from "../../tables/platform-quotas.ts";
 import { holdingOn } from "../remote/tracking.ts";
 import { advance, type EmrHandle, goOn, isLaunching } from "./advance.ts";
 import { EmrClient } from "./client.ts";
@@ -37,7 +37,7 @@ async function takeTurn(context: Context, { turn, ...handle }: EmrHandle): Promi
   const now = context.now().getTime();
   const quota = quotaOf(client, isLaunching(context.settings, handle) ? "start" : "poll");
   const booked =
-    turn && now - turn < TURN_LASTS ? turn : (await bookTurn(context.sql, quota, context.now())).getTime();
+    turn && now - turn < TURN_LASTS ? turn : (await bookCall(context.sql, quota, context.now())).getTime();
   if (booked > now) return goOn(client, context, { ...handle, turn: booked }, booked - now);
   try {
     return await advance(client, context, handle);
@@ -85,7 +85,7 @@ export const emrJob: JobType<EmrSettings, EmrHandle> = {
     const { observe, cluster, steps } = context.settings;
     if (observe) return "stopped";
     const client = new EmrClient(await awsOf(context));
-    if (!(await tryTurn(context.sql, quotaOf(client, "stop"), context.now()))) return "stopping";
+    if (!(await takeCall(context.sql, quotaOf(client, "stop"), context.now()))) return "stopping";
     if (cluster && steps) return stopSteps(client, context, cluster, handle?.steps ?? []);
     return stopCluster(client, context, cluster ?? handle?.cluster);
   },

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Environment } from "../environment.ts";
-import { isJsonObject, type Json } from "../../model/json.ts";
-import type { Project } from "../../definitions/project.ts";
-import { credentialsInUrl, isOrdinary, namesASecret, partsOf } from "./parts.ts";
+import type { Environment } from "../platform/environment.ts";
+import { isJsonObject, type Json } from "../model/json.ts";
+import type { Project } from "./project.ts";
+import { credentialsInUrl, isOrdinary, namesASecret, partsOf } from "../platform/secrets/parts.ts";
 
 /** The shell's working directories, whose names only look like a password's. */
 const FOLDERS = ["PWD", "OLDPWD"];

@@ -1,11 +1,21 @@
 import { z } from "zod";
-import { channel, positiveDuration, slackIds } from "../../../definitions/schemas/fields.ts";
-import type { Approval } from "../../../model/approval.ts";
-import { DAY, later } from "../../../model/clock.ts";
-import { directoryOf } from "../../../platform/slack/directory.ts";
-import { asText } from "../../../definitions/connections.ts";
-import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
-import { approvalWakeKey, closeApproval, loadApproval, openApproval } from "./store.ts";
+import { channel, positiveDuration, slackIds } from "../../definitions/schemas/fields.ts";
+import type { Approval } from "../../model/approval.ts";
+import { DAY, later } from "../../model/clock.ts";
+import { directoryOf } from "../../platform/slack/directory.ts";
+import { asText } from "../../definitions/connections.ts";
+import type { JobContext, JobOutcome, JobType } from "../../definitions/job-type.ts";
+import {
+  loadApproval,
+  endApproval,
+  type Ending,
+  insertApproval,
+  type Question,
+} from "../tables/approvals.ts";
+import { loadRuns } from "../../scheduler/tables/runs/load.ts";
+import { enqueue } from "../../platform/outbox/enqueue.ts";
+import type { Services } from "../../services.ts";
+import type { Transaction } from "../../platform/storage/database.ts";
 
 const schema = z.strictObject({
   approvers: slackIds.refine((ids) => ids.length > 0, "Name at least one approver"),
@@ -16,6 +26,48 @@ const schema = z.strictObject({
 
 export type ApprovalSettings = z.infer<typeof schema>;
 type Context = JobContext<ApprovalSettings>;
+
+export function approvalWakeKey(key: string): string {
+  return `approval:${key}`;
+}
+
+async function post(services: Services, tx: Transaction, approval: Approval): Promise<void> {
+  const [run] = await loadRuns(tx, [approval.runId]);
+  const message = services.render.approvalMessage(approval, run!);
+  const fallbackTo = services.project.settings.channels.alerts;
+  await enqueue(
+    services,
+    tx,
+    approval.recipients.map((to) => ({
+      key: `${approvalWakeKey(approval.key)}:${to}`,
+      to,
+      fallbackTo,
+      message,
+      priority: "normal",
+      mode: approval.state === "open" ? "once" : "edit",
+    })),
+  );
+}
+
+/** Stores the question and its message together, once for each key. */
+function openApproval(services: Services, asked: Question): Promise<void> {
+  return services.db.transaction(async (tx) => {
+    const [opened] = await insertApproval(tx, asked);
+    if (opened) await post(services, tx, opened);
+  });
+}
+
+/** Undefined if it had ended already: the first ending stands. */
+export async function closeApproval(
+  services: Services,
+  tx: Transaction,
+  key: string,
+  ending: Ending,
+): Promise<Approval | undefined> {
+  const [closed] = await endApproval(tx, key, ending, services.clock.now());
+  if (closed) await post(services, tx, closed);
+  return closed;
+}
 
 function close({ services, key }: Context, state: Approval["state"]): Promise<unknown> {
   return services.db.transaction((tx) => closeApproval(services, tx, key, { state }));
