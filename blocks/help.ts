@@ -1,4 +1,3 @@
-import type { Verb } from "../commands/toolkit/feature.ts";
 import { BOT, slash } from "./environment.ts";
 import { actions, context, section, sections } from "./layout.ts";
 import { message } from "./message.ts";
@@ -8,7 +7,17 @@ import { verbButton } from "./run-buttons.ts";
 import { bold, code, join, md, type Mrkdwn } from "./text.ts";
 import { withPartitionWord } from "../src/model/partition.ts";
 
-type Described = Pick<Verb, "name" | "slash" | "usage" | "summary" | "listedUnder">;
+export interface VerbHelp {
+  /** What follows `/pipelines`. */
+  name: string;
+  /** It is also a slash command of its own. */
+  slash?: boolean;
+  /** Its arguments. `{partition}` stands for what partitions are called. */
+  usage?: string;
+  /** The heading that an extension's verb goes under. */
+  listedUnder?: string;
+  summary: string;
+}
 
 const TOPICS: [heading: string, verbs: string[]][] = [
   ["Start and rerun", ["trigger", "rerun", "backfill"]],
@@ -22,15 +31,15 @@ const IN_THREADS = ["why", "logs", "rerun downstream", "ack", "mute 2h"];
 
 const DATES = md`Dates can be ${join(["today", "yesterday", "mon", "5 Mar", "2027-03-05", "1 Mar to 5 Mar"].map(code), ", ")}.`;
 
-function commandOf(verb: Described): string {
+function commandOf(verb: VerbHelp): string {
   return verb.slash ? slash(verb.name) : slash("pipelines", verb.name);
 }
 
-function usageOf(verb: Described): Mrkdwn {
+function usageOf(verb: VerbHelp): Mrkdwn {
   return code(`${commandOf(verb)} ${withPartitionWord(verb.usage ?? "")}`.trim());
 }
 
-export function helpMessage(verbs: Described[]): Message {
+export function helpMessage(verbs: VerbHelp[]): Message {
   const placed = TOPICS.flatMap(([, names]) => names);
   const others = verbs
     .flatMap(({ name, listedUnder }) => (listedUnder ? [] : name))
@@ -61,7 +70,7 @@ export function helpMessage(verbs: Described[]): Message {
   ]);
 }
 
-export function verbHelpMessage(verb: Described): Message {
+export function verbHelpMessage(verb: VerbHelp): Message {
   return message(verb.summary, [
     section(md`${usageOf(verb)}\n${verb.summary}`),
     /date|range/.test(verb.usage ?? "") && context(DATES),

@@ -3,7 +3,6 @@ import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
-import type { ProgressExtras } from "../../commands/toolkit/feature.ts";
 import { actions, type Blocks, context, type Control, section, sections } from "../layout.ts";
 import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
@@ -24,6 +23,17 @@ import { type Absent, bold, join, link, md, type Mrkdwn } from "../text.ts";
 import { clip } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
 import { taskLines } from "./task-lines.ts";
+
+/** What a feature adds to the progress messages of its pipelines. */
+export interface ProgressExtras {
+  title?: string | undefined;
+  blocks?: Blocks | undefined;
+  buttons?: Control[] | undefined;
+  /** Running it again as it is cannot help, so that is not offered. */
+  hideRerun?: boolean;
+  /** Names one run of a batch. */
+  labelOf?: (run: Run) => string;
+}
 
 export interface CardExtras extends ProgressExtras {
   /** What stands in the way, straight under the headline. */

@@ -1,11 +1,14 @@
 import type { View } from "@slack/web-api";
 import type { ZodType } from "zod";
-import type { Blocks, Choice, Control } from "../../blocks/layout.ts";
+import type { Blocks, Choice } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import type { Actor } from "../../src/model/actor.ts";
 import type { Run } from "../../src/model/run.ts";
 import type { Services } from "../../src/services.ts";
-import type { FormValues, UploadedFile } from "./form-values.ts";
+import type { FormValues } from "./form-values.ts";
+import type { UploadedFile } from "../../src/platform/slack/files.ts";
+import type { ProgressExtras } from "../../blocks/runs/run-card.ts";
+import type { VerbHelp } from "../../blocks/help.ts";
 
 /** What one part of the product adds to the Slack app. Handlers run after the acknowledgement. */
 export interface Feature {
@@ -23,20 +26,11 @@ export interface Feature {
   progress?: Record<string, ProgressExtension>;
 }
 
-export interface Verb {
-  /** What follows `/pipelines`. */
-  name: string;
-  /** It is also a slash command of its own. */
-  slash?: boolean;
+export interface Verb extends VerbHelp {
   /** The name of its global shortcut, which runs it with no arguments. */
   shortcut?: string;
   /** Asked by a mention, it answers where everyone in the conversation can read it. */
   answersAloud?: boolean;
-  /** Its arguments, for help. `{partition}` stands for what partitions are called. */
-  usage?: string;
-  /** The heading in help that an extension's verb goes under. */
-  listedUnder?: string;
-  summary: string;
   run(context: VerbContext): Promise<void>;
 }
 
@@ -118,16 +112,6 @@ export interface HomeContext extends Context {
 export interface OptionsContext extends Pick<Context, "services" | "actor" | "userId" | "timezone"> {
   query: string;
   metadata: unknown;
-}
-
-export interface ProgressExtras {
-  title?: string | undefined;
-  blocks?: Blocks | undefined;
-  buttons?: Control[] | undefined;
-  /** Running it again as it is cannot help, so that is not offered. */
-  hideRerun?: boolean;
-  /** Names one run of a batch. */
-  labelOf?: (run: Run) => string;
 }
 
 export type ProgressExtension = (

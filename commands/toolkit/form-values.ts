@@ -1,11 +1,5 @@
 import type { ViewStateValue } from "@slack/bolt";
-
-export interface UploadedFile {
-  id: string;
-  name: string;
-  size: number;
-  url_private: string;
-}
+import type { UploadedFile } from "../../src/platform/slack/files.ts";
 
 /** What a control holds, whatever its kind. */
 export function valuesOf(state: Partial<ViewStateValue>): string[] {

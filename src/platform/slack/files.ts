@@ -2,7 +2,6 @@ import type { WebClient } from "@slack/web-api";
 import { Refusal } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import { slackApiUrl } from "./client.ts";
-import type { UploadedFile } from "../../../commands/toolkit/form-values.ts";
 
 export interface Upload {
   name: string;
@@ -31,6 +30,13 @@ export async function upload(client: WebClient, { name, title, bytes, share }: U
     ...where,
   } as never);
   return target.file_id!;
+}
+
+export interface UploadedFile {
+  id: string;
+  name: string;
+  size: number;
+  url_private: string;
 }
 
 /** Fetches a file attached to a modal. The bot token goes to Slack's own hosts only. */

@@ -5,7 +5,12 @@ import { mention } from "../../../../blocks/people.ts";
 import { ALL_LISTED, groupCard, isAtRest } from "../../../../blocks/runs/group-card.ts";
 import { pausesInTheWay } from "../../../../blocks/runs/pauses.ts";
 import { heldNotes } from "../../../../blocks/runs/rerun-preview.ts";
-import { calledOffCard, runCard, supersededCard } from "../../../../blocks/runs/run-card.ts";
+import {
+  calledOffCard,
+  type ProgressExtras,
+  runCard,
+  supersededCard,
+} from "../../../../blocks/runs/run-card.ts";
 import { md, Mrkdwn } from "../../../../blocks/text.ts";
 import { some } from "../../../model/text/words.ts";
 import { timeLeftOfAll } from "../../../alerts/forecast/forecast.ts";
@@ -16,7 +21,6 @@ import { getRun } from "../../../operations/runs/runs.ts";
 import type { Outgoing } from "../../../platform/outbox/enqueue.ts";
 import type { Services } from "../../../services.ts";
 import { isUnavailable } from "../../../platform/storage/database.ts";
-import type { ProgressExtras } from "../../../../commands/toolkit/feature.ts";
 import { progressKey } from "../../../../commands/toolkit/follow.ts";
 import { asTheGroupLeftThem, followedRuns, heldBy, leftStaleBy } from "./followed-runs.ts";
 
