@@ -15,6 +15,7 @@ import { Refusal } from "./model/errors.ts";
 import type { Project } from "./definitions/project.ts";
 import { extensionsOf, readProject } from "./built-in.ts";
 import { keepLastGood, lastChanged } from "./definitions/files/reload.ts";
+import { offerCorrections } from "../blocks/alerts/correction.ts";
 import { callPartitionsAfter } from "./model/partition.ts";
 import { type Backend, redisBackend } from "./platform/queue/backend.ts";
 import { Duties } from "./platform/queue/duties.ts";
@@ -85,6 +86,7 @@ async function assemble(
     throw new Refusal("invalid", listProblems(errorsIn(project.problems)));
   const extensions = extensionsOf(project);
   callPartitionsAfter(project.settings.partitionSet);
+  offerCorrections(await Promise.all(extensions.map(({ correction }) => correction())));
 
   const db = await openDatabase(options, log);
   onStop(() => db.close());

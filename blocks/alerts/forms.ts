@@ -19,6 +19,7 @@ import { bold, code, md } from "../text.ts";
 import { firstLine } from "../../src/model/text/words.ts";
 import { causeText } from "./incident-lines.ts";
 import { topicName } from "./subscriptions.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 /** Slack's limit on an option's value. */
 export const LONGEST_CHOICE = 75;
@@ -103,7 +104,7 @@ export function subscribeModal({
     blocks: [
       input(
         "topics",
-        "Pipelines, teams or markets",
+        `Pipelines, teams or ${partitionWord()}s`,
         {
           type: "multi_external_select",
           action_id: "pick.topic",
@@ -150,7 +151,7 @@ export function muteModal({ topic, userId, channelId, recipient, mayMuteForEvery
     blocks: [
       topic
         ? section(md`Mute ${topicName(topic)}.`)
-        : input("topic", "Pipeline, team or market", search("pick.topic")),
+        : input("topic", `Pipeline, team or ${partitionWord()}`, search("pick.topic")),
       input("length", "For how long", select(lengths, "1h")),
       input("recipient", "For whom", radios(audiences, chosen)),
       context("Messages still update. If it is not fixed when the mute ends, you hear again."),

@@ -8,7 +8,7 @@ import {
 } from "../../src/model/incident.ts";
 import { slash } from "../environment.ts";
 import { actions, button, context, section, type Block, type Blocks, flatten } from "../layout.ts";
-import { correctionOf } from "../markets/retry-button.ts";
+import { correctionOf } from "./correction.ts";
 import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention } from "../people.ts";

@@ -5,7 +5,7 @@ import {
   type IncidentView,
 } from "../../src/model/incident.ts";
 import { actions, button, context, overflow, section, type Block } from "../layout.ts";
-import { correctionOf } from "../markets/retry-button.ts";
+import { correctionOf } from "./correction.ts";
 import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, mentions } from "../people.ts";

@@ -10,6 +10,7 @@ import {
   type Mute,
   type Subscription,
   type Topic,
+  PARTITION_SCOPE,
 } from "../../src/model/subscription.ts";
 import { slash } from "../environment.ts";
 import { actions, button, context, flatten, overflow, section, type Block, type Blocks } from "../layout.ts";
@@ -20,6 +21,7 @@ import { verbButton } from "../run-buttons.ts";
 import { bold, code, join, lines, md, type Mrkdwn, type Text } from "../text.ts";
 import { dateTime } from "../times.ts";
 import { count, plural, some } from "../../src/model/text/words.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 const MOST_ROWS = 12;
 const MOST_CONFIRMED = 5;
@@ -42,7 +44,7 @@ export function topicName(topic: Pick<Mute, "scope" | "target">): Mrkdwn {
 }
 
 export function coverageText({ scope, target, matches }: Topic & Coverage): string {
-  const noun = scope === "market" ? "market" : "pipeline";
+  const noun = scope === PARTITION_SCOPE ? partitionWord() : "pipeline";
   return matches.length === 0
     ? `matches no ${noun} yet`
     : matches[0] === target
@@ -56,7 +58,7 @@ function coverageLine(subscription: Subscription & Coverage): Text | false {
     const advice = suggestion
       ? md`Did you mean ${topicName(suggestion)}? If not, the subscription stays, for any added later.`
       : "It will cover any that is added later.";
-    return md`⚠️ ${topicName(subscription)} matches no ${scope === "market" ? scope : "pipeline"} yet. ${advice}`;
+    return md`⚠️ ${topicName(subscription)} matches no ${scope === PARTITION_SCOPE ? partitionWord() : "pipeline"} yet. ${advice}`;
   }
   const open = scope === "team" || target.includes("*");
   return open && `That is ${coverageText(subscription)} today (${some(matches, 4)}), and any added later.`;
@@ -120,7 +122,7 @@ export function strayWordQuestion(
   choices: [label: string, command: string][],
 ): Message {
   const hint = suggestion && md` Did you mean ${topicName(suggestion)}?`;
-  const question = md`❓ ${bold(word)} matches no pipeline yet, nor a team or market, so nothing has changed.${hint}`;
+  const question = md`❓ ${bold(word)} matches no pipeline yet, nor a team or ${partitionWord()}, so nothing has changed.${hint}`;
   return message(question, [
     section(question),
     context(
@@ -234,7 +236,7 @@ export function subscriptionRows({ subscriptions, mutes }: FollowedTopics): Bloc
     rows.length > 0
       ? rows
       : section(
-          "You have no subscriptions. Follow a pipeline, a team or a market to hear when it fails or runs late.",
+          `You have no subscriptions. Follow a pipeline, a team or a ${partitionWord()} to hear when it fails or runs late.`,
         ),
     rest.length > 0 &&
       context(md`And ${code(some(rest, 40))}. ${code(slash("pipelines", "unsubscribe <name>"))} ends one.`),

@@ -18,7 +18,7 @@ export function retryButton(failed: number[], style?: "primary"): Button {
   return button("Edit and retry", FAILED_CITIES_ACTION, value, { style });
 }
 
-/** Takes the place of an incident's Rerun, where the same fields would fail again. */
+/** Where the same fields would fail again. */
 export function correctionOf({
   pipeline,
   task,

@@ -8,6 +8,7 @@ import { type State, stateLabel } from "../states.ts";
 import { bold, code, join, md, type Mrkdwn } from "../text.ts";
 import { clip, firstLine, plural } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 export interface AuditFilter {
   subject?: string | undefined;
@@ -22,7 +23,6 @@ const DEEDS: Record<string, string> = {
   cancel: "cancelled",
   "close-incident": "closed an incident of",
   "create-token": "created the token",
-  "edit-market": "edited",
   event: "sent the event",
   mark: "marked",
   mute: "muted",
@@ -47,7 +47,7 @@ function auditLine({ at, actor, action, subject, why, detail }: AuditRow): Mrkdw
   const [from, until] = ["from", "until"].map(text).map((time) => (time ? new Date(time) : undefined));
   const deed = [
     actorMention(actor),
-    DEEDS[action] ?? action,
+    DEEDS[action] ?? (action === `edit-${partitionWord()}` ? "edited" : action),
     task && md`${code(task)} of`,
     bold(clip(subject, 80)),
     dates && md`(${join([dates, text("partition")], ", ")})`,

@@ -18,6 +18,7 @@ import { bold, code, join, lines, link, md, type Text } from "../text.ts";
 import { clip, count, plural, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
 import { MOST_BOXES } from "./graphs.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 function scheduleOf({ schedule, period, timezone, partitions, after, on }: Pipeline): Text {
   const parents = [...new Set(after.map(({ pipeline }) => pipeline))];
@@ -51,7 +52,8 @@ export function pipelineBlocks(pipeline: Pipeline, mayChange: boolean, run?: Run
     actions(
       mayChange &&
         (run ? run.state === "succeeded" && rerunButton(run) : verbButton("Start a run", `trigger ${name}`)),
-      run && verbButton("History", `history ${name} ${run.partition && `market="${run.partition}"`}`),
+      run &&
+        verbButton("History", `history ${name} ${run.partition && `${partitionWord()}="${run.partition}"`}`),
       verbButton("Lineage", `lineage ${name}`),
       button("Subscribe", "subscribe.open", name),
     ),
@@ -178,6 +180,6 @@ export function whichRunMessage(runs: Run[], buttonFor: (run: Run) => Button): M
       return section(join([`${stateEmoji(run.state)} ${runMoment(run)}`, ...facts]), buttonFor(run));
     }),
     runs.length > MOST_OFFERED &&
-      context("Add a date, a time or a market to the command to reach the others."),
+      context(`Add a date, a time or a ${partitionWord()} to the command to reach the others.`),
   ]);
 }

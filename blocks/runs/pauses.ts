@@ -15,6 +15,7 @@ import { bold, code, md, type Mrkdwn } from "../text.ts";
 import { clip, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
 import { reasonInput } from "./run-forms.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 const MOST_LISTED = 20;
 const MOST_BESIDE = 5;
@@ -144,7 +145,7 @@ export function pauseForm(timezone: string, why?: string): ModalView {
       input(
         "target",
         "What",
-        search("pause.target", { placeholder: "A pipeline, pattern, team, market or pool" }),
+        search("pause.target", { placeholder: `A pipeline, pattern, team, ${partitionWord()} or pool` }),
       ),
       input("from", "From", textBox({ placeholder: "Now" }), { optional: true }),
       input("until", "Until", textBox({ placeholder: "Someone resumes it" }), { optional: true, hint }),

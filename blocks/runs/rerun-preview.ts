@@ -27,6 +27,7 @@ import { type Absent, bold, code, join, lines, md, type Text } from "../text.ts"
 import { plural, some } from "../../src/model/text/words.ts";
 import { byPipeline } from "./group-card.ts";
 import { pauseNotes } from "./pauses.ts";
+import { partitionWord, defaultSet } from "../../src/model/partition.ts";
 
 export interface Preview {
   draftId: string;
@@ -67,14 +68,14 @@ const HELD_BECAUSE: Record<RerunResult["held"][number]["why"], string> = {
   "below-held": "it waits for a held run",
 };
 
-/** "5 Mar", "5 Mar, 2 markets" or "1 Mar to 5 Mar, 5 runs". */
+/** "5 Mar", "5 Mar, 2 partitions" or "1 Mar to 5 Mar, 5 runs". */
 export function spanOf(runs: Run[], pipelines: ReadonlyMap<string, Pipeline>): string {
   const timeOf = (run: Run): number =>
     run.cadence === "intraday" ? run.slot!.getTime() : Date.parse(run.date);
   const sorted = runs.toSorted((a, b) => timeOf(a) - timeOf(b));
   const [first, last] = [runWhen(sorted[0]!), runWhen(sorted.at(-1)!)];
   const keys = new Set(runs.map((run) => run.partition));
-  const noun = pipelines.get(runs[0]!.pipeline)?.partitions === "market" ? "market" : "partition";
+  const noun = pipelines.get(runs[0]!.pipeline)?.partitions === defaultSet() ? partitionWord() : "partition";
   return [
     first === last ? first : `${first} to ${last}`,
     keys.size > 1 ? plural(keys.size, noun) : runs[0]!.partition,

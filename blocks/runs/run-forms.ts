@@ -8,6 +8,7 @@ import { carried } from "../run-buttons.ts";
 import { paramsText, runMoment, runName } from "../run-label.ts";
 import { stateLabel } from "../states.ts";
 import { md } from "../text.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 export const MARKS = ["succeeded", "failed", "skipped"] as const;
 export type Mark = (typeof MARKS)[number];
@@ -61,7 +62,7 @@ function runInput({ verb, pipeline, run }: Picked): Block {
     initial: run,
     placeholder: verb === "cancel" ? "The one under way" : "The one that needs attention, or the latest",
   });
-  const hint = "Type a date, a time or a market to find an older run.";
+  const hint = `Type a date, a time or a ${partitionWord()} to find an older run.`;
   return input(fieldOf("run", pipeline?.name), "Run", picker, { optional: true, hint });
 }
 

@@ -125,7 +125,7 @@ export const incidentsFeature: Feature = {
   verbs: [
     {
       name: "incidents",
-      usage: "[pattern | team:x | market:y | number] [all]",
+      usage: "[pattern | team:x | {partition}:y | number] [all]",
       summary: "What is failing or late now",
       run: async (context) => context.reply(await incidentsAskedFor(context, context.words)),
     },

@@ -55,7 +55,7 @@ export const subscribeFeature: Feature = {
     {
       name: "subscribe",
       slash: true,
-      usage: "[pattern | team:x | market:y] [failure sla success digest] [here]",
+      usage: "[pattern | team:x | {partition}:y] [failure sla success digest] [here]",
       summary: "Get alerts by direct message, or in this channel",
       async run(context) {
         const { words } = context;

@@ -6,7 +6,7 @@ import { readDayWords } from "./today.ts";
 
 export const digestVerb: Verb = {
   name: "digest",
-  usage: "[date] [team:x] [market:y] [here]",
+  usage: "[date] [team:x] [{partition}:y] [here]",
   summary: "The digest of the last 24 hours, or of a date",
   async run(context) {
     const { services, actor, timezone, words } = context;

@@ -11,7 +11,7 @@ import { asModal } from "./show-privately.ts";
 import * as stepIn from "./step-in.ts";
 import * as trigger from "./trigger.ts";
 
-const RUN = "[pipeline] [date] [time] [market]";
+const RUN = "[pipeline] [date] [time] [{partition}]";
 
 function lookForm(which: look.Look): NonNullable<Feature["views"]>[string] {
   return async (context: ViewContext) => {
@@ -28,7 +28,7 @@ export const runsFeature: Feature = {
     {
       name: "trigger",
       slash: true,
-      usage: "[pipeline] [market] [key=value …]",
+      usage: "[pipeline] [{partition}] [key=value …]",
       summary: "Start a pipeline now",
       run: trigger.triggerCommand,
     },
@@ -42,7 +42,7 @@ export const runsFeature: Feature = {
     },
     {
       name: "backfill",
-      usage: "[pipeline] [range] [market] [downstream] [because …]",
+      usage: "[pipeline] [range] [{partition}] [downstream] [because …]",
       summary: "Run a range of dates, missing ones included",
       run: backfillCommand,
     },
@@ -68,7 +68,7 @@ export const runsFeature: Feature = {
     },
     {
       name: "history",
-      usage: "[pipeline] [market]",
+      usage: "[pipeline] [{partition}]",
       summary: "The latest runs and how long they took",
       run: overview.historyCommand,
     },
@@ -87,19 +87,19 @@ export const runsFeature: Feature = {
     },
     {
       name: "pause",
-      usage: "[pattern | team:x | market:y | pool:z] [from <time>] [until <time> | for 2h] [because …]",
+      usage: "[pattern | team:x | {partition}:y | pool:z] [from <time>] [until <time> | for 2h] [because …]",
       summary: "Let nothing new start",
       run: pause.pauseCommand,
     },
     {
       name: "resume",
-      usage: "[pattern | team:x | market:y | pool:z]",
+      usage: "[pattern | team:x | {partition}:y | pool:z]",
       summary: "End a pause, or list them",
       run: pause.resumeCommand,
     },
     {
       name: "audit",
-      usage: "[pipeline | market:y] [@person | me]",
+      usage: "[pipeline | {partition}:y] [@person | me]",
       summary: "Who changed what, and why",
       run: overview.auditCommand,
     },

@@ -14,6 +14,7 @@ import { directoryOf } from "../../src/platform/slack/directory.ts";
 import type { ActionContext, Context, OptionsContext, ViewContext } from "../toolkit/feature.ts";
 import { todayOf } from "../arguments.ts";
 import { runsNamed } from "./run-arguments.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 const formState = z
   .object({ verb: z.string().default(""), pipeline: z.string().optional(), why: z.string().optional() })
@@ -55,7 +56,7 @@ async function chosenPipeline({ services, metadata }: OptionsContext): Promise<P
 }
 
 export async function partitionOptions(context: OptionsContext): Promise<Choice[]> {
-  const set = (await chosenPipeline(context))?.partitions ?? "market";
+  const set = (await chosenPipeline(context))?.partitions ?? partitionWord();
   const active = (await context.services.engine.catalog())
     .partitionsOf(set)
     .filter(({ retiredAt }) => !retiredAt);

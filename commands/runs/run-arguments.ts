@@ -12,6 +12,7 @@ import { findPartitionOf, findPipeline } from "../../src/model/grammar/names.ts"
 import { bare, readRunWords, type RunWords } from "../../src/model/grammar/runs.ts";
 import type { Context, VerbContext } from "../toolkit/feature.ts";
 import { todayOf } from "../arguments.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 /** It uses this process's definitions rather than the database, so that a form can still open in time. */
 export function runWordsOf(context: VerbContext, words = context.words): RunWords {
@@ -76,7 +77,7 @@ export async function runsNamed(
       didYouMean(words.partition, known) || " Dates look like yesterday, mon, 5 Mar or 2027-03-05.";
     throw new Refusal(
       "invalid",
-      `"${words.partition.slice(0, 80)}" is not a date, a time or a task, and ${pipeline.name} has no markets.${hint}`,
+      `"${words.partition.slice(0, 80)}" is not a date, a time or a task, and ${pipeline.name} has no ${partitionWord()}s.${hint}`,
     );
   }
   const discussed = await threadRuns(context, words);

@@ -8,11 +8,17 @@ import type { ActionContext, Feature, VerbContext } from "../toolkit/feature.ts"
 import { readWords } from "../reports/asked.ts";
 import { draftOf, previewAsMessage } from "./rerun.ts";
 import { showPrivately } from "./show-privately.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 function staleCommand(context: VerbContext): Promise<void> {
   const { services, actor, words } = context;
   return showPrivately(context, "Stale runs", async () => {
-    const { filter } = await readWords(context, words, () => false, "a pipeline, team:name or market:name");
+    const { filter } = await readWords(
+      context,
+      words,
+      () => false,
+      `a pipeline, team:name or ${partitionWord()}:name`,
+    );
     const catalog = await services.engine.catalog();
     return staleList(await listStale(services, actor, filter), (name) =>
       isAllowed(services.project.settings, actor, changeOf(catalog, name)),
@@ -36,7 +42,7 @@ export const staleFeature: Feature = {
   verbs: [
     {
       name: "stale",
-      usage: "[pattern | team:x | market:y]",
+      usage: "[pattern | team:x | {partition}:y]",
       summary: "Runs that read data which has changed since",
       run: staleCommand,
     },

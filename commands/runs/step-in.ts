@@ -22,6 +22,7 @@ import { redraw } from "../toolkit/follow.ts";
 import { mostPressingFirst } from "./look.ts";
 import { pickedField, pickedRun, runChoices, runId, runsUnderWay } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf, threadRuns } from "./run-arguments.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 const seenRun = z.object({ id: runId, generation: z.int(), why: z.string().optional() });
 
@@ -166,7 +167,10 @@ export async function markCommand(context: VerbContext): Promise<void> {
     return markRun(context, runs[0], state, task, why);
   }
   if (task)
-    throw new Refusal("invalid", `That matches ${runs.length} runs. Add a time or a market to say which.`);
+    throw new Refusal(
+      "invalid",
+      `That matches ${runs.length} runs. Add a time or a ${partitionWord()} to say which.`,
+    );
   await context.reply(whichRunMessage(mostPressingFirst(runs), (run) => markButton(run, state, why)));
 }
 

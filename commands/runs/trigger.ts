@@ -21,9 +21,9 @@ import { todayOf } from "../arguments.ts";
 import { runMessage } from "./look.ts";
 import { pickedField, pickedPipeline, runId } from "./pickers.ts";
 import { draftOf, previewAsMessage, subjectOf } from "./rerun.ts";
+import { partitionWord } from "../../src/model/partition.ts";
 
 const TITLE = "Start a run";
-const PARTITION_KEYS = /^(market|partition)$/i;
 
 async function start(context: Context, request: TriggerRequest): Promise<TriggerResult> {
   const { services, actor, requestId } = context;
@@ -56,7 +56,7 @@ function paramNamed(pipeline: Pipeline, key: string): string | undefined {
   return names.includes(key) ? key : names.find((name) => name.toLowerCase() === key.toLowerCase());
 }
 
-/** `key=value` pairs, a market and a reason. Words are never quoted back: one may be a secret. */
+/** `key=value` pairs, a partition and a reason. Words are never quoted back: one may be a secret. */
 function readArguments(
   context: VerbContext,
   pipeline: Pipeline,
@@ -67,10 +67,17 @@ function readArguments(
   const params = new Map<string, string>();
   const loose: string[] = [];
   for (const word of words) {
-    const [, key, value = ""] = /^(?:--)?([\w.-]+)=(.*)$/s.exec(word) ?? /^(market):(.*)$/i.exec(word) ?? [];
+    const [, key, value = ""] =
+      /^(?:--)?([\w.-]+)=(.*)$/s.exec(word) ??
+      new RegExp(`^(${partitionWord()}):(.*)$`, "i").exec(word) ??
+      [];
     const name = key && (paramNamed(pipeline, key) ?? key);
     if (!name) loose.push(word);
-    else if (pipeline.partitions && PARTITION_KEYS.test(name) && !paramNamed(pipeline, name))
+    else if (
+      pipeline.partitions &&
+      [partitionWord(), "partition"].includes(name.toLowerCase()) &&
+      !paramNamed(pipeline, name)
+    )
       loose.push(value);
     else if (params.has(name)) throw new Refusal("invalid", `${name} is given twice.`);
     else params.set(name, value);

@@ -56,13 +56,14 @@ export async function startLocal({
   // Saved before anything is sealed with its key.
   if (state.operatorPort === undefined) await saveState(stateDir, Object.assign(state, { operatorPort }));
   const operator = await startSampleOperator({ port: operatorPort, now: () => clock.now() });
+  const suggestions = suggest(operator);
   const slack = env.SLACK_BOT_TOKEN
     ? undefined
     : await startSlackSandbox({
         port: await portOrAny(beside(1), port),
         manifest: join(PACKAGE_DIR, "manifest.yml"),
         keepIn: join(stateDir, "slack.bin"),
-        suggestions: suggest(operator),
+        suggestions,
         clock,
       });
   const closeStandIns = async (): Promise<void> => {
@@ -81,6 +82,9 @@ export async function startLocal({
     throw error;
   });
 
+  const onboarding = suggestions.findIndex(({ command }) => command.startsWith("/onboard-city"));
+  if (onboarding >= 0 && !app.services.project.extensions.includes("markets"))
+    suggestions.splice(onboarding, 1);
   const features = await featuresWith(app.services.extensions);
   function adapt(project: Project): Project {
     const { mds } = project.settings;

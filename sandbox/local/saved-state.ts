@@ -9,7 +9,7 @@ import { Refusal } from "../../src/model/errors.ts";
 export interface SavedState {
   secretKey: string;
   apiToken: string;
-  /** The port in the URLs of the markets that read the sample operator. */
+  /** The port in the URLs of the feeds that are read from the sample operator. */
   operatorPort?: number;
   /** The demo's history is complete up to this time, in epoch milliseconds. */
   livedUntil?: number;

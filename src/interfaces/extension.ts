@@ -1,3 +1,4 @@
+import type { Correction } from "../../blocks/alerts/correction.ts";
 import type { Feature } from "../../commands/toolkit/feature.ts";
 import type { ExtensionDefinitions } from "../definitions/project.ts";
 import type { GaugeSource } from "../reports/metrics/gauges.ts";
@@ -11,5 +12,6 @@ export interface Extension extends ExtensionDefinitions {
   cliVerbs: CliVerb[];
   routes(): Promise<Route[]>;
   slack(): Promise<Feature>;
+  correction(): Promise<Correction>;
   gauges: GaugeSource;
 }

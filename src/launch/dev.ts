@@ -9,7 +9,6 @@ import type { Project } from "../definitions/project.ts";
 import { lastChanged } from "../definitions/files/reload.ts";
 import { type Local, onboardingSuggestion, startLocal } from "../../sandbox/local/local.ts";
 import { forgetState, readState } from "../../sandbox/local/saved-state.ts";
-import type { SampleOperator } from "../../sandbox/mds/operator.ts";
 import type { Suggestion } from "../../sandbox/slack/page-routes.ts";
 import { localBanner } from "./local-banner.ts";
 import { announceLocal } from "../interfaces/cli/local-server.ts";
@@ -82,7 +81,7 @@ async function describeLoad(project: Project): Promise<void> {
   await writeJsonSchemas(join(dir, ".signalbox"), project);
 }
 
-function suggest(operator: SampleOperator): Suggestion[] {
+function suggest(operator: Local["operator"]): Suggestion[] {
   return [
     { command: "/trigger", description: "Start one of your pipelines" },
     { command: "/pipelines today", description: "What should run today, against what did" },

@@ -15,5 +15,6 @@ export const markets: Extension = {
   pipelines: async () => (await import("./pipelines.ts")).marketPipelines,
   routes: async () => (await import("./routes.ts")).marketRoutes,
   slack: async () => (await import("../../commands/markets/index.ts")).marketsFeature,
+  correction: async () => (await import("../../blocks/markets/retry-button.ts")).correctionOf,
   gauges: async (services, now) => (await import("./gauges.ts")).staleness(services, now),
 };

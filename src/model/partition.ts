@@ -50,5 +50,9 @@ export const partitionWords = (): string[] => [
   "partition",
 ];
 
-/** Fills in `{partition}`, in help that is written before the word is known. */
-export const withPartitionWord = (help: string): string => help.replaceAll("{partition}", partitionWord());
+/** Fills in `{partition}` and `{others}`, in help that is written before the word is known. */
+export function withPartitionWord(help: string): string {
+  return help
+    .replaceAll("{partition}", partitionWord())
+    .replace("{others}", spoken ? ", or other partition" : "");
+}

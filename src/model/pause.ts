@@ -10,7 +10,7 @@ export const MOST_THREATS = 100;
 /** What a pause holds. */
 export interface PauseScope {
   kind: PauseKind;
-  /** A pipeline pattern, a team, a partition (market) key or a pool. */
+  /** A pipeline pattern, a team, a partition key or a pool. */
   target: string;
   /** For a partition: its set, since two sets may have the same key. */
   set?: string | null | undefined;
@@ -34,7 +34,7 @@ export interface PauseSubject {
 
 type Paused = Pick<Catalog, "pipelines" | "pauses">;
 
-/** As people type it: `ingest-*`, `team:ml` or `market:acme-lyon`. */
+/** As people type it: `ingest-*`, `team:ml` or `region:eu`. */
 export function pauseName({ kind, target, set }: PauseScope): string {
   if (kind === "pipeline") return target;
   if (set && ["pipeline", "team", "pool", "partition"].includes(set)) return `partition:${set}/${target}`;

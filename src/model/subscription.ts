@@ -1,12 +1,20 @@
 import { matchesPattern } from "./text/pattern.ts";
+import { partitionWord } from "./partition.ts";
 
 export const ALERT_KINDS = ["failure", "sla", "success", "digest"] as const;
 export type AlertKind = (typeof ALERT_KINDS)[number];
 export const DEFAULT_ALERT_KINDS: AlertKind[] = ["failure", "sla"];
 
+/** How a topic about partitions is stored. Show it to people with `scopeWord`. */
+export const PARTITION_SCOPE = "market";
+export const TOPIC_SCOPES = ["pipeline", "team", PARTITION_SCOPE] as const;
+
+export const scopeWord = (scope: Mute["scope"]): string =>
+  scope === PARTITION_SCOPE ? partitionWord() : scope;
+
 /** Which runs someone means. The target is a pattern, so it also covers what is added later. */
 export interface Topic {
-  scope: "pipeline" | "team" | "market";
+  scope: (typeof TOPIC_SCOPES)[number];
   target: string;
 }
 
@@ -44,19 +52,19 @@ export interface AlertSubject {
 }
 
 export function topicCovers({ scope, target }: Topic, subject: AlertSubject): boolean {
-  const name = scope === "market" ? subject.partition : subject[scope];
+  const name = scope === PARTITION_SCOPE ? subject.partition : subject[scope];
   return !!name && matchesPattern(target, name);
 }
 
-/** As people type it: `ingest-*`, `team:ml` or `market:acme-austin`. */
+/** As people type it: `ingest-*`, `team:ml` or `partition:eu`. */
 export function topicText({ scope, target }: Pick<Mute, "scope" | "target">): string {
-  return scope === "pipeline" ? target : `${scope}:${target}`;
+  return scope === "pipeline" ? target : `${scopeWord(scope)}:${target}`;
 }
 
 /** As it reads in a sentence. */
 export function topicLabel({ scope, target }: Pick<Mute, "scope" | "target">): string {
-  if (target === "*") return `all ${scope}s`;
-  return scope === "pipeline" ? target : `${scope} ${target}`;
+  if (target === "*") return `all ${scopeWord(scope)}s`;
+  return scope === "pipeline" ? target : `${scopeWord(scope)} ${target}`;
 }
 
 export function isChannelId(id: string): boolean {
@@ -65,7 +73,7 @@ export function isChannelId(id: string): boolean {
 
 /** A topic with what it covers today. */
 export interface Coverage {
-  /** Pipelines, or for a market its keys. */
+  /** Pipelines, or a partition topic's keys. */
   matches: string[];
   /** What was probably meant, when nothing matches. */
   suggestion: Topic | undefined;

@@ -29,7 +29,7 @@ export function addVerbs(program: Command, extensions: Extension[]): void {
 }
 
 function addVerb(program: Command, verb: CliVerb): void {
-  const command = program.command(verb.name).description(verb.summary);
+  const command = program.command(verb.name).description(withPartitionWord(verb.summary));
   if (verb.arguments) command.arguments(withPartitionWord(verb.arguments));
   for (const [flags, help] of Object.entries(verb.options ?? {}))
     command.option(withPartitionWord(flags), withPartitionWord(help));

@@ -6,10 +6,11 @@ import { type ApiClient, path } from "./client.ts";
 import { localZone, runsTable, type ShownRun } from "./run-text.ts";
 import type { VerbCall } from "./verb.ts";
 import { readMoment } from "../../model/grammar/windows.ts";
+import { partitionWord } from "../../model/partition.ts";
 
 // What a person meant by the words they typed, read as Slack's commands read them.
 
-export const RUN_ARGUMENTS = "<pipeline-or-run-id> [when-and-market...]";
+export const RUN_ARGUMENTS = "<pipeline-or-run-id> [when-and-{partition}...]";
 export const WHY_OPTION = { "--why <reason>": "for the audit trail" };
 
 /** The server's, since a demo's clock is not the wall's. */
@@ -71,6 +72,6 @@ export async function meantRun(call: VerbCall): Promise<RunWords & { run: ShownR
   const choices = runsTable(runs.slice(0, 30));
   throw new Refusal(
     "invalid",
-    `That is ${runs.length} runs. Add a time or a market, or give the run's id.\n${choices}`,
+    `That is ${runs.length} runs. Add a time or a ${partitionWord()}, or give the run's id.\n${choices}`,
   );
 }

@@ -155,7 +155,7 @@ export class Firings {
 const byObject = new WeakMap<Rule, Firings>();
 const byContent = new Map<string, Firings>();
 
-/** Shared between equal rules: a thousand markets have only a few. */
+/** Shared between equal rules: a thousand partitions have only a few. */
 export function firingsOf(rule: Rule): Firings {
   let firings = byObject.get(rule);
   if (firings) return firings;

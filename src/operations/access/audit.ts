@@ -25,7 +25,7 @@ export interface AuditRequest {
   cursor?: string | undefined;
 }
 
-/** The teams, patterns, pools and markets that were ever paused and that cover this pipeline. */
+/** The teams, patterns, pools and partitions that were ever paused and that cover this pipeline. */
 async function pauseSubjects({ db, engine }: Services, subject: string | undefined): Promise<string[]> {
   const catalog = await engine.catalog();
   const pipeline = catalog.pipelines.get(subject?.toLowerCase() ?? "");

@@ -13,11 +13,12 @@ import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Incident, IncidentCause, IncidentDetail, IncidentSummary } from "../../model/incident.ts";
 import type { Services } from "../../services.ts";
+import { PARTITION_SCOPE } from "../../model/subscription.ts";
 
 const LONGEST_NOTE = 2000;
 
 export interface IncidentQuery {
-  /** As typed: a pipeline pattern, `team:x` or `market:y`. It also finds the incidents that hold those up. */
+  /** As typed: a pipeline pattern, `team:x` or `partition:y`. It also finds the incidents that hold those up. */
   topic?: string | undefined;
   state?: "open" | "resolved" | undefined;
   limit?: number | undefined;
@@ -36,7 +37,7 @@ export async function listIncidents(
     limit: query.limit ?? 1000,
     touching: topic && {
       pipelines: pipelinesIn(catalog, topic).map(({ name }) => name),
-      partitions: topic.scope === "market" ? coverageOf(catalog, topic).matches : undefined,
+      partitions: topic.scope === PARTITION_SCOPE ? coverageOf(catalog, topic).matches : undefined,
     },
   });
 }

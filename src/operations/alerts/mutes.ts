@@ -9,7 +9,14 @@ import { actorKey, type Actor } from "../../model/actor.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import { matchesPattern } from "../../model/text/pattern.ts";
-import { EVERYONE, topicText, type ListedMute, type Mute, type Topic } from "../../model/subscription.ts";
+import {
+  EVERYONE,
+  topicText,
+  type ListedMute,
+  type Mute,
+  type Topic,
+  PARTITION_SCOPE,
+} from "../../model/subscription.ts";
 import type { Services } from "../../services.ts";
 import { authorizeHandling, storedIncident } from "./incidents.ts";
 import { authorizeFor } from "./subscriptions.ts";
@@ -72,7 +79,7 @@ async function mutesOver(work: AlertWork, typed: string, recipients: string[]): 
     if (one.recipient !== EVERYONE && !recipients.includes(one.recipient)) continue;
     const overlaps =
       topicText(asked) === "*" ||
-      (one.scope === asked.scope && (one.scope === "market" || one.scope === "incident")
+      (one.scope === asked.scope && (one.scope === PARTITION_SCOPE || one.scope === "incident")
         ? matchesPattern(one.target, asked.target) || matchesPattern(asked.target, one.target)
         : pipelinesIn(catalog, await topicOf(work, one)).some(({ name }) => names.has(name)));
     if (overlaps) found.push(one);
@@ -113,7 +120,7 @@ function changeMutes<Result>(
 export interface MuteRequest {
   /** A Slack user or channel, or `everyone`. */
   recipient: string;
-  /** As typed: a pipeline pattern, `team:x`, `market:y` or `incident:7`. */
+  /** As typed: a pipeline pattern, `team:x`, `partition:y` or `incident:7`. */
   topic: string;
   /** An hour from now if absent. */
   until?: Date | undefined;

@@ -5,7 +5,7 @@ import { routesOf, type Concern } from "../../alerts/notify/route.ts";
 import { coverageOf, pipelinesIn } from "../../model/grammar/topics.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Reader } from "../../model/incident.ts";
-import { isChannelId, type Subscription } from "../../model/subscription.ts";
+import { isChannelId, type Subscription, PARTITION_SCOPE } from "../../model/subscription.ts";
 import type { Services } from "../../services.ts";
 
 /** How the open incidents stand to the actor, or with `shared` to a channel in which the actor shows them. */
@@ -24,7 +24,7 @@ export async function whyStillAlerted(
   if (!address) return undefined;
   const catalog = await services.engine.catalog();
   const concerns = ended.flatMap((one) => {
-    const partition = one.scope === "market" ? (coverageOf(catalog, one).matches[0] ?? "") : "";
+    const partition = one.scope === PARTITION_SCOPE ? (coverageOf(catalog, one).matches[0] ?? "") : "";
     const roles = one.kinds.flatMap((kind) =>
       kind === "failure" ? "cause" : kind === "sla" ? "missed" : [],
     );

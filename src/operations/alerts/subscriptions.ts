@@ -84,7 +84,7 @@ async function record(
 
 export interface SubscribeRequest {
   recipient: string;
-  /** Each as typed: a pipeline pattern, `team:x` or `market:y`. */
+  /** Each as typed: a pipeline pattern, `team:x` or `partition:y`. */
   topics: string[];
   /** Added to those the recipient already has for the topic, unless `replaces` is set. */
   kinds?: AlertKind[] | undefined;

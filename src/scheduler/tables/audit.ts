@@ -10,7 +10,7 @@ export interface AuditEntry {
   actor: Actor;
   /** A verb, such as `rerun` or `revoke-token`. */
   action: string;
-  /** What it was done to: a pipeline's name, or `market:key`, `pool:name`, `token:name` and the like. */
+  /** What it was done to: a pipeline's name, or `set:key`, `pool:name`, `token:name` and the like. */
   subject: string;
   runId?: number | undefined;
   why?: string | undefined;

@@ -13,7 +13,7 @@ import { followRuns } from "../wait.ts";
 import { readWindow } from "../../../model/grammar/windows.ts";
 
 const OUTCOMES = ["succeeded", "failed", "skipped"];
-const TARGET = "a pipeline, a pattern such as 'client-*', team:x, market:y, <set>:<key> or pool:z";
+const TARGET = "a pipeline, a pattern such as 'client-*', team:x, {partition}:y, <set>:<key> or pool:z";
 
 function pauseText(pause: Wire<Pause>): string {
   return `${pauseName(pause)} from ${localTime(pause.startsAt)} until ${localTime(pause.endsAt) || "resumed"}`;
@@ -143,7 +143,7 @@ export const controlVerbs: CliVerb[] = [
     summary: "Tell Signalbox that something happened elsewhere",
     options: {
       "--at <time>": "the time its data stands for, as ISO 8601 (default: now)",
-      "--partition <key>": "the market, or other partition",
+      "--partition <key>": "the {partition}{others}",
       "--failed": "the outside job failed",
       "--payload <json>": "values for the runs and tasks that take it",
     },

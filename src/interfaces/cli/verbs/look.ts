@@ -92,11 +92,11 @@ export const lookVerbs: CliVerb[] = [
   },
   {
     name: "history",
-    arguments: "<pipeline> [market...]",
+    arguments: "<pipeline> [{partition}...]",
     summary: "List a pipeline's recent runs",
     options: { "--limit <count>": "how many (default 20)" },
-    async run({ api, words: [pipeline = "", ...market], options: { limit } }) {
-      const query = { partition: market.join(" "), limit };
+    async run({ api, words: [pipeline = "", ...key], options: { limit } }) {
+      const query = { partition: key.join(" "), limit };
       const data = await api.get<Wire<HistoryJson>>(path`/v1/pipelines/${pipeline}/history`, query);
       const usually =
         data.typicalDuration === null ? "" : `, usually in ${durationText(data.typicalDuration)}`;

@@ -9,11 +9,12 @@ import type { StaleWork } from "../../../reports/stale.ts";
 import type { Wire } from "../client.ts";
 import { table } from "../table.ts";
 import type { CliVerb, VerbCall } from "../verb.ts";
+import { partitionWord } from "../../../model/partition.ts";
 
 const FILTERS = {
   "--pipeline <pattern>": "only these pipelines",
   "--team <team>": "only this team's pipelines",
-  "--market <market>": "only this market's runs",
+  "--{partition} <{partition}>": "only this {partition}'s runs",
 };
 
 const COLUMNS: Record<string, (counts: Counts) => number> = {
@@ -29,8 +30,8 @@ const COLUMNS: Record<string, (counts: Counts) => number> = {
 };
 
 function queryOf({ words, options }: VerbCall, name: string): Record<string, string | true | undefined> {
-  const { pipeline, team, market } = options;
-  return { pipeline, team, market, [name]: words.join(" ") || undefined };
+  const { pipeline, team, [partitionWord()]: key } = options;
+  return { pipeline, team, [partitionWord()]: key, [name]: words.join(" ") || undefined };
 }
 
 function headline(title: string, succeeded: number, runs: number, { met, missed }: DeadlineTotals): string {
@@ -123,8 +124,8 @@ export const reportVerbs: CliVerb[] = [
     name: "today",
     arguments: "[date...]",
     summary: "What should run today against what did",
-    options: { ...FILTERS, "--by <what>": "one row for each pipeline (default), team or market" },
-    examples: ["today", "today yesterday --by team", "today --market acme-louisville"],
+    options: { ...FILTERS, "--by <what>": "one row for each pipeline (default), team or {partition}" },
+    examples: ["today", "today yesterday --by team", "today --{partition} acme-louisville"],
     async run(call) {
       const data = await call.api.get<Wire<Board>>("/v1/today", {
         ...queryOf(call, "date"),

@@ -99,7 +99,7 @@ export const startVerbs: CliVerb[] = [
     options: {
       "--params <file>":
         "parameters as JSON, or - for standard input; keeps secrets out of the shell's history",
-      "--partition <key>": "the market, or other partition",
+      "--partition <key>": "the {partition}{others}",
       "--slot <time>": "the run for this slot, as ISO 8601, rather than an ad hoc one",
       ...WAIT_OPTION,
       ...KEY_OPTION,
@@ -155,7 +155,7 @@ export const startVerbs: CliVerb[] = [
   },
   {
     name: "backfill",
-    arguments: "<pipeline> <dates-and-market...>",
+    arguments: "<pipeline> <dates-and-{partition}...>",
     summary: "Run a range of dates at low priority, creating the runs that do not exist",
     options: CASCADE_OPTIONS,
     examples: [
