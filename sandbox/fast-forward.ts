@@ -3,6 +3,7 @@ import { ALERTS_DUTY } from "../src/alerts/work.ts";
 import type { Signalbox } from "../src/app.ts";
 import { TICK } from "../src/scheduler/index.ts";
 import type { Clock } from "../src/model/clock.ts";
+import { isAnyWorkerBusy } from "../src/scheduler/tables/workers.ts";
 
 /** The other duties say when they are due, or are woken; passing them at every step would only add to the wait. */
 export const POLLING_DUTIES = [TICK, ALERTS_DUTY];
@@ -24,25 +25,16 @@ export class ManualClock implements Clock {
   }
 }
 
-/** Whether a worker has, or is about to have, anything to do. */
-async function isBusy({ services }: Signalbox): Promise<boolean> {
-  const rows = await services.db.query(
-    `select from tasks where worker is not null union all
-     select from tasks where offered_at is not null and queue in (select unnest(queues) from workers) limit 1`,
-  );
-  return rows.length > 0;
-}
-
 /** Waits until no worker has anything to do and no duty is due. Says when one next will be. */
 export async function settle(app: Signalbox, only?: string[]): Promise<Date | undefined> {
-  const { engine } = app.services;
+  const { db, engine } = app.services;
   for (;;) {
-    for (let pause = 2; await isBusy(app); pause = Math.min(2 * pause, 25)) await sleep(pause);
+    for (let pause = 2; await isAnyWorkerBusy(db); pause = Math.min(2 * pause, 25)) await sleep(pause);
     await engine.idle();
     const commits = engine.commits;
     const next = await app.tick(only);
     // Work that began during the tick may have left more for the duties.
-    if (engine.commits === commits && !(await isBusy(app))) return next;
+    if (engine.commits === commits && !(await isAnyWorkerBusy(db))) return next;
   }
 }
 

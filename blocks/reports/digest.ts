@@ -7,7 +7,6 @@ import { type Pause, pauseName } from "../../src/model/pause.ts";
 import type { Miss } from "../../src/reports/deadlines.ts";
 import type { Digest } from "../../src/reports/digest.ts";
 import type { Present } from "../../src/reports/present.ts";
-import type { Slowdown } from "../../src/reports/slower.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { actions, type Block, type Blocks, button, context, header, section } from "../layout.ts";
 import { message } from "../message.ts";
@@ -28,6 +27,7 @@ import {
   successes,
   withScope,
 } from "./phrases.ts";
+import type { Slowdown } from "../../src/reports/tables/tallies/read.ts";
 
 const MOST_LINES = 3;
 const MOST_PAUSES = { inFull: 3, byName: 5 };

@@ -6,7 +6,7 @@ import { dateIn } from "../../src/model/calendar/zones.ts";
 import { readerFor } from "../../src/operations/alerts/readers.ts";
 import { marketsOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
 import { today } from "../../src/operations/reports/today.ts";
-import { labelOf } from "../../src/reports/scope.ts";
+import { labelOf } from "../../src/model/report-scope.ts";
 import type { ActionContext, Context, OptionsContext, Verb } from "../toolkit/feature.ts";
 import { type ReportQuery, readWords, wordsIn } from "./asked.ts";
 

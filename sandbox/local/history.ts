@@ -9,6 +9,7 @@ import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { trigger } from "../../src/operations/runs/trigger.ts";
 import { liveUntil, ManualClock, POLLING_DUTIES } from "../fast-forward.ts";
 import type { Local } from "./local.ts";
+import { failedBefore } from "../../src/scheduler/tables/runs/reported.ts";
 
 // Nothing here writes a result: the real engine runs the examples, and this plays the people around it.
 
@@ -95,9 +96,6 @@ async function liveThrough({ local: { app }, clock, signal, onStride }: Replay, 
 
 /** Leaves yesterday's failure for the visitor. */
 async function mendFailures({ services }: Signalbox): Promise<void> {
-  const failed = await services.db.query<{ id: number }>(
-    "select id from runs where state = 'failed' and generation = 1 and slot is not null and date < $1",
-    [addDays(dateIn(systemClock.now(), "UTC"), -1)],
-  );
+  const failed = await failedBefore(services.db, addDays(dateIn(systemClock.now(), "UTC"), -1));
   for (const { id } of failed) await rerun(services, OPERATOR, { runIds: [id], why: "The cause is mended" });
 }

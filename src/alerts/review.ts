@@ -5,7 +5,7 @@ import { later, MINUTE } from "../model/clock.ts";
 import type { IncidentDetail } from "../model/incident.ts";
 import { EVERYONE, type Mute, type Subscription } from "../model/subscription.ts";
 import { isUnavailable } from "../platform/storage/database.ts";
-import { noteForMetrics } from "../reports/metrics/notes.ts";
+import { noteForMetrics } from "./tables/metric-notes.ts";
 import { SOURCES, type Assessment } from "./incidents/sources.ts";
 import { muteOfCause } from "./notify/mute.ts";
 import type { StateChange } from "./notify/news.ts";

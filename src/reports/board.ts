@@ -1,5 +1,4 @@
 import { dateIn } from "../model/calendar/zones.ts";
-import { loadRuns } from "../scheduler/tables/runs/load.ts";
 import { MARKET_SET } from "../markets/market.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
@@ -13,10 +12,10 @@ import {
   deadlineTotals,
   type DeadlineTotals,
 } from "./deadlines.ts";
-import type { Span } from "./expected.ts";
 import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
-import { type ReportScope, type ReportRow, subjectsIn } from "./scope.ts";
+import { type ReportScope, type ReportRow, subjectsIn, type Span } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
+import { loadRuns } from "../scheduler/tables/runs/load.ts";
 
 export type Grouping = "pipeline" | "team" | "market";
 

@@ -2,8 +2,9 @@ import type { Catalog } from "../model/catalog.ts";
 import { earliest, MINUTE } from "../model/clock.ts";
 import { pauseAt } from "../model/pause.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import { expectationsIn, type Span } from "./expected.ts";
-import { IN_SCOPE, type ReportScope, scopeValues } from "./scope.ts";
+import { expectationsIn } from "./expected.ts";
+import type { ReportScope, Span } from "../model/report-scope.ts";
+import { countsByPartition } from "./tables/tallies/read.ts";
 
 export const HALF_HOUR = 30 * MINUTE;
 
@@ -42,18 +43,9 @@ export interface Cell extends DayProgress {
 
 const SUMMED = [...STORED, ...UNPLANNED, "expected", "recovered"] as const;
 
-/** The condition on `half_hour_counts`, with `spanValues` as $5 to $7. */
-export const IN_SPAN = "(date = $5::date or half_hour >= $6::timestamptz and half_hour < $7::timestamptz)";
-
-export function spanValues(span: Span): unknown[] {
-  return "date" in span ? [span.date, null, null] : [null, span.from, span.until];
-}
-
 export function halfHourOf(time: Date): Date {
   return new Date(Math.floor(time.getTime() / HALF_HOUR) * HALF_HOUR);
 }
-
-type StoredCell = Omit<Cell, (typeof UNPLANNED)[number] | "expected" | "nextAt"> & { adHoc: number };
 
 export async function cellsIn(
   sql: Sql,
@@ -62,16 +54,8 @@ export async function cellsIn(
   span: Span,
   now: Date,
 ): Promise<Cell[]> {
-  const sums = [...STORED, "recovered", "ad_hoc", "timed", "seconds"].map(
-    (name) => `sum(${name}) as ${name}`,
-  );
-  const stored = await sql.search<StoredCell>(
-    `select pipeline, partition, max(trouble_id) as trouble_id, ${sums.join(", ")}
-     from half_hour_counts where ${IN_SCOPE} and ${IN_SPAN} and scheduled = 0 group by pipeline, partition`,
-    [...scopeValues(scope), ...spanValues(span)],
-  );
   const cells = new Map<string, Cell & { adHoc: number }>();
-  for (const row of stored) {
+  for (const row of await countsByPartition(sql, scope, span)) {
     const expected = STORED.reduce((sum, state) => sum + row[state], 0);
     const cell = Object.assign(row, { expected, overdue: 0, paused: 0, toCome: 0, nextAt: null });
     cells.set(`${row.pipeline} ${row.partition}`, cell);

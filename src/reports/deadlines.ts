@@ -1,8 +1,7 @@
 import { DAY, later } from "../model/clock.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import { spanValues } from "./counts.ts";
-import type { Span } from "./expected.ts";
-import { IN_SCOPE, type ReportScope, scopeValues, type ReportRow } from "./scope.ts";
+import type { ReportScope, ReportRow, Span } from "../model/report-scope.ts";
+import { spanValues, IN_SCOPE, scopeValues } from "../scheduler/tables/runs/reported.ts";
 
 export interface DeadlineTotals {
   met: number;

@@ -1,18 +1,23 @@
+import { SECOND, HOUR, DAY, later } from "../model/clock.ts";
+import { groupedBy } from "../model/group-by.ts";
+import type { Sql } from "../platform/storage/database.ts";
+import { type Cell, cellsIn, type Counts, HALF_HOUR, halfHourOf, sumOf } from "./counts.ts";
+import {
+  SLOWER_BY_SECONDS,
+  type Slowdown,
+  slowerThanUsual,
+  countsByHalfHour,
+  type Stretch,
+} from "./tables/tallies/read.ts";
+import { type ReportScope, type Span, coversPipeline } from "../model/report-scope.ts";
 import { addDays } from "../model/calendar/dates.ts";
 import { dateIn, startOfDate } from "../model/calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
-import { DAY, later } from "../model/clock.ts";
-import { groupedBy } from "../model/group-by.ts";
 import type { Reader } from "../model/incident.ts";
 import type { Services } from "../services.ts";
-import { cellsIn, type Counts, HALF_HOUR, halfHourOf, sumOf } from "./counts.ts";
 import { deadlineResults, deadlineTotals, type DeadlineTotals, type Miss, missesIn } from "./deadlines.ts";
-import type { Span } from "./expected.ts";
 import { type EndedIncident, incidentsEnded, type Recovery, recoveryOf } from "./incidents.ts";
 import { type Present, presentOf } from "./present.ts";
-import { coversPipeline, type ReportScope } from "./scope.ts";
-import { type Slowdown, slowdownsOf } from "./slower.ts";
-import { type Stretch, stretchesOf } from "./stretches.ts";
 
 export interface Digest {
   madeAt: Date;
@@ -43,6 +48,9 @@ export interface DigestSpan {
   /** The incidents that they have been notified of are listed first, in the scope or not. */
   reader?: Reader | undefined;
 }
+
+/** Slack's charts take 20 points. */
+const MOST_STRETCHES = 20;
 
 /** The last 24 hours, and the half hour that has begun. */
 export function lastDay(now: Date): Span {
@@ -96,4 +104,40 @@ export async function digestOf(
     stretches,
     present,
   };
+}
+
+async function stretchesOf(
+  sql: Sql,
+  scope: ReportScope,
+  span: Span,
+  start: Date,
+  end: Date,
+): Promise<Stretch[]> {
+  const halfHours = await countsByHalfHour(sql, scope, span);
+  // Runs dated one day in other zones lie outside that day in this one.
+  const times = halfHours.map(({ from }) => +from);
+  const [first, last] = [Math.min(+start, ...times), Math.max(+end - 1, ...times)];
+  const width = Math.ceil((last + 1 - first) / MOST_STRETCHES / HOUR) * HOUR;
+  const indexOf = (time: number): number => Math.floor((time - first) / width);
+  const stretches = Array.from({ length: indexOf(last) + 1 }, (_, index) => {
+    return { from: new Date(first + index * width), succeeded: 0, failed: 0, blocked: 0, other: 0 };
+  });
+  for (const halfHour of halfHours) {
+    const stretch = stretches[indexOf(+halfHour.from)]!;
+    for (const outcome of ["succeeded", "failed", "blocked", "other"] as const)
+      stretch[outcome] += halfHour[outcome];
+  }
+  return stretches;
+}
+
+/** Pipelines that took much longer than the median of their last days before `date`. Most time lost first. */
+async function slowdownsOf(sql: Sql, cells: Cell[], date: string): Promise<Slowdown[]> {
+  const recent = [...groupedBy(cells, ({ pipeline }) => pipeline)]
+    .map(([pipeline, group]) => {
+      const runs = group.reduce((sum, { timed }) => sum + timed, 0);
+      return { pipeline, runs, took: group.reduce((sum, { seconds }) => sum + seconds, 0) / runs };
+    })
+    .filter(({ took }) => took > SLOWER_BY_SECONDS);
+  const slower = await slowerThanUsual(sql, recent, date);
+  return slower.map((row) => ({ ...row, took: row.took * SECOND, usually: row.usually * SECOND }));
 }

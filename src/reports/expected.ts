@@ -3,10 +3,7 @@ import { startOfDate } from "../model/calendar/zones.ts";
 import type { World } from "../model/catalog.ts";
 import { HOUR, MINUTE } from "../model/clock.ts";
 import type { Slot, Timetable } from "../model/slot.ts";
-import { type ReportScope, subjectsIn } from "./scope.ts";
-
-/** The runs dated one day, or those whose slot or trigger lies in `[from, until)`. Runs are counted by the half hour. */
-export type Span = { date: string } | { from: Date; until: Date };
+import { type ReportScope, subjectsIn, type Span } from "../model/report-scope.ts";
 
 /** What the calendar says one pipeline and partition should run in a span. */
 export interface Expectation {

@@ -2,7 +2,8 @@ import { findIncidents } from "../alerts/incidents/subjects.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Incident, IncidentSummary } from "../model/incident.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import { IN_SCOPE, type ReportScope, scopeValues } from "./scope.ts";
+import type { ReportScope } from "../model/report-scope.ts";
+import { IN_SCOPE, scopeValues } from "../scheduler/tables/runs/reported.ts";
 
 /** An incident concerns a scope if it failed or holds up any run in it. */
 const CONCERNS_SCOPE = `($1 or exists (select from incident_runs where incident_id = incidents.id and ${IN_SCOPE}))`;

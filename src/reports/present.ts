@@ -8,7 +8,7 @@ import { halfHourOf } from "./counts.ts";
 import { deadlinesAhead, type DeadlinesAhead } from "./deadlines.ts";
 import { expectationsIn } from "./expected.ts";
 import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
-import { covers, type ReportScope } from "./scope.ts";
+import { covers, type ReportScope } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 
 /** How things stand now, and what the rest of the day holds. */

@@ -1,4 +1,6 @@
-import { digestMessage } from "../../blocks/reports/digest.ts";
+import { type Outgoing, enqueue } from "../platform/outbox/enqueue.ts";
+import { reportCsv } from "./report-csv.ts";
+import { type Report, reportOf } from "./report.ts";
 import { readerOf } from "../alerts/notify/reader.ts";
 import { addDays } from "../model/calendar/dates.ts";
 import type { Actor } from "../model/actor.ts";
@@ -6,16 +8,14 @@ import { DAY, earliest, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
 import { recipientAt } from "../model/recipient.ts";
 import type { Subscription, Topic } from "../model/subscription.ts";
-import { enqueue, type Outgoing } from "../platform/outbox/enqueue.ts";
 import type { Services } from "../services.ts";
 import { directoryOf } from "../platform/slack/directory.ts";
 import { halfHourOf } from "./counts.ts";
 import { digestOf } from "./digest.ts";
 import { type Edition, type EditionKind, editionsAround, isTooLate } from "./editions.ts";
-import { reportPosts } from "./report-posts.ts";
-import { reportOf } from "./report.ts";
-import { EVERYTHING, scopeOfTopics } from "./scope.ts";
+import { EVERYTHING, scopeOfTopics } from "../model/report-scope.ts";
 import { untallyChangedRuns } from "./tallies.ts";
+import { advanceEdition, type SentEdition, sentEditions } from "./tables/editions.ts";
 
 interface Subscriber {
   kind: EditionKind;
@@ -25,14 +25,6 @@ interface Subscriber {
   topics: Topic[] | null;
   /** When they subscribed. Null for the central channel, which starts with the edition after we first see it. */
   since: Date | null;
-}
-
-interface Sent {
-  kind: EditionKind;
-  recipient: string;
-  period: string;
-  /** Null until one has really been sent. */
-  coveredUntil: Date | null;
 }
 
 const EDITIONS_IN_PASS = 10;
@@ -89,23 +81,19 @@ async function compose(
       date: addDays(edition.date, -1),
     });
     // Such as last month's, on an installation's first day.
-    return report.totals.runs + report.before.runs === 0 ? [] : reportPosts(key, to, report);
+    return report.totals.runs + report.before.runs === 0 ? [] : reportPosts(services, key, to, report);
   }
   const reader = await readerOf(services, await personAt(services, to));
   const digest = await digestOf(services, catalog, { scope, zone, span: { from, until }, reader });
-  return [{ key, to, priority: "normal", mode: "once", message: digestMessage(digest, reader) }];
+  return [
+    { key, to, priority: "normal", mode: "once", message: services.render.digestMessage(digest, reader) },
+  ];
 }
 
-/** The row and the message commit together, and the row only moves forwards: so one edition, whoever else tries. */
-async function record(services: Services, sent: Sent, posts: Outgoing[]): Promise<void> {
+/** The row and the messages commit together, so an edition is posted once however many replicas try. */
+async function record(services: Services, sent: SentEdition, posts: Outgoing[]): Promise<void> {
   await services.db.transaction(async (tx) => {
-    const moved = await tx.query(
-      `insert into editions values ($1, $2, $3, $4)
-       on conflict (kind, recipient) do update set period = $3, covered_until = $4 where editions.period < $3
-       returning 1`,
-      [sent.kind, sent.recipient, sent.period, sent.coveredUntil],
-    );
-    if (moved.length > 0) await enqueue(services, tx, posts);
+    if (await advanceEdition(tx, sent)) await enqueue(services, tx, posts);
   });
 }
 
@@ -113,7 +101,7 @@ async function record(services: Services, sent: Sent, posts: Outgoing[]): Promis
 export async function publishEditions(services: Services, now: Date): Promise<Date | undefined> {
   const subscribers = await subscribersOf(services);
   if (subscribers.length === 0) return undefined;
-  const rows = await services.db.query<Sent>("select * from editions", []);
+  const rows = await sentEditions(services.db);
   const lastSent = new Map(rows.map((row) => [`${row.kind}:${row.recipient}`, row]));
   const nextTimes: Date[] = [];
   let published = 0;
@@ -148,4 +136,24 @@ export async function publishEditions(services: Services, now: Date): Promise<Da
     }
   }
   return earliest(nextTimes);
+}
+
+export function csvPost({ render }: Services, key: string, to: string, report: Report): Outgoing {
+  const name = `signalbox-${report.period}-${report.totals.from}.csv`;
+  const comment = `${render.reportTitle(report)}: one row for each pipeline.`;
+  return { key: `${key}:csv`, to, priority: "normal", file: { name, comment, content: reportCsv(report) } };
+}
+
+/** A report, with its CSV in the thread. */
+export function reportPosts(
+  services: Services,
+  key: string,
+  to: string,
+  report: Report,
+  fallbackTo?: string,
+): Outgoing[] {
+  const message = services.render.reportMessage(report);
+  const post: Outgoing = { key, to, fallbackTo, priority: "normal", mode: "once", message };
+  if (report.pipelines.length === 0) return [post];
+  return [post, { ...csvPost(services, key, to, report), threadOf: key, fallbackTo }];
 }

@@ -5,9 +5,11 @@ import { groupedBy } from "../model/group-by.ts";
 import type { IncidentCause } from "../model/incident.ts";
 import type { Services } from "../services.ts";
 import { incidentsOpened, type PastIncident, type Recovery, recoveryOf } from "./incidents.ts";
-import { type FlakyTask, flakyTasks, type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
+import { type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
 import { type ReportSpan, startOfSpan } from "./report-span.ts";
-import type { ReportScope } from "./scope.ts";
+import type { ReportScope } from "../model/report-scope.ts";
+import type { DateRange } from "../model/calendar/typed-dates.ts";
+import { type FlakyTask, flakyTasks } from "./tables/tallies/read.ts";
 
 export type ReportPeriod = "week" | "month";
 
@@ -56,6 +58,10 @@ export type ReportSelection = ReportSpan & { scope: ReportScope; zone: string };
 
 const MOST_LONGEST = 3;
 
+function eachDate({ from, to }: DateRange): string[] {
+  return Array.from({ length: dayNumber(to) - dayNumber(from) + 1 }, (_, index) => addDays(from, index));
+}
+
 function causesOf(incidents: PastIncident[]): CauseRow[] {
   return [...groupedBy(incidents, ({ cause }) => cause).values()]
     .map((group) => ({
@@ -87,11 +93,11 @@ export async function reportOf(
     incidentsOpened(db, scope, startOfDate(days.from, zone), startOfDate(addDays(days.to, 1), zone));
 
   const [current, earlier, incidents, earlierIncidents, flakiest] = await Promise.all([
-    outcomesBy(db, scope, dates),
-    outcomesBy(db, scope, earlierDates),
+    outcomesBy(db, scope, eachDate(dates)),
+    outcomesBy(db, scope, eachDate(earlierDates)),
     incidentsOn(dates),
     incidentsOn(earlierDates),
-    flakyTasks(db, scope, dates),
+    flakyTasks(db, scope, eachDate(dates)),
   ]);
   const incidentsOf = groupedBy(incidents, ({ pipeline }) => pipeline);
   const pipelines = [...current.pipelines].map(([pipeline, outcomes]): PipelineRow => {
@@ -118,10 +124,7 @@ export async function reportOf(
     soFar,
     totals: summaryOf(dates, current, incidents),
     before: summaryOf(earlierDates, earlier, earlierIncidents),
-    days: Array.from({ length: dayNumber(dates.to) - dayNumber(from) + 1 }, (_, index) => {
-      const day = addDays(from, index);
-      return { date: day, ...(current.dates.get(day) ?? sumOfOutcomes([])) };
-    }),
+    days: eachDate(dates).map((date) => ({ date, ...(current.dates.get(date) ?? sumOfOutcomes([])) })),
     pipelines: pipelines.sort(
       (a, b) => b.failures + b.missed - a.failures - a.missed || (a.pipeline < b.pipeline ? -1 : 1),
     ),

@@ -1,8 +1,8 @@
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
-import type { Run } from "../model/run.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import { IN_SCOPE, type ReportScope, scopeValues } from "./scope.ts";
+import type { ReportScope } from "../model/report-scope.ts";
+import { type StaleRun, staleRuns } from "../scheduler/tables/runs/reported.ts";
 
 /** A pipeline's runs that succeeded on data that has changed since. */
 export interface StaleWork {
@@ -15,12 +15,7 @@ export interface StaleWork {
   partitions: string[];
 }
 
-export type StaleRun = Pick<Run, "id" | "generation" | "pipeline" | "partition" | "date">;
-
-/** A stale run that failed is a failure, and is reported as one. The index `runs_stale` has this condition. */
-export const IS_STALE = "stale and state = 'succeeded'";
-
-/** Nobody can be asked to mend the work of a removed pipeline or a retired partition. */
+/** False for a removed pipeline or a retired partition, whose runs nobody can be asked to rerun. */
 export function isCurrent(catalog: Catalog, { pipeline, partition }: StaleRun): boolean {
   const found = catalog.pipelines.get(pipeline);
   return (
@@ -30,11 +25,7 @@ export function isCurrent(catalog: Catalog, { pipeline, partition }: StaleRun): 
 
 /** Oldest first. */
 export async function staleRunsIn(sql: Sql, catalog: Catalog, scope: ReportScope): Promise<StaleRun[]> {
-  const runs = await sql.search<StaleRun>(
-    `select id, generation, pipeline, partition, date from runs where ${IS_STALE} and ${IN_SCOPE} order by date, id`,
-    scopeValues(scope),
-  );
-  return runs.filter((run) => isCurrent(catalog, run));
+  return (await staleRuns(sql, scope)).filter((run) => isCurrent(catalog, run));
 }
 
 export function staleWorkOf(runs: StaleRun[]): StaleWork[] {

@@ -1,98 +1,18 @@
 // Reports cannot count millions of runs on demand, and the engine must not count for them. So finished runs are added
 // to tallies here, afterwards, and the `*_counts` views add the few runs that are not in the tallies yet.
+import type { Database } from "../platform/storage/database.ts";
 import { claimChanges } from "../scheduler/tables/changes.ts";
-import type { Database, Transaction } from "../platform/storage/database.ts";
+import { addToTallies, lockMark, takeOutOfTallies } from "./tables/tallies/write.ts";
 import { talliesReader } from "./tally-reader.ts";
 
 const IDS_IN_STEP = 10_000;
-const RUNS_IN_PRUNING_BATCH = 500;
-
-const COUNTS = ["succeeded", "failed", "cancelled", "skipped", "recovered", "ad_hoc", "timed", "seconds"];
-const each = (write: (column: string) => string): string => COUNTS.map(write).join(", ");
-const SUMS = each((column) => `sum(${column}) as ${column}`);
-const ADD = each((column) => `${column} = tally.${column} + excluded.${column}`);
-const CELL = "date, partition, pipeline, half_hour";
-
-const ADD_FINISHED = `
-  with new_ids as (select generate_series($1::bigint + 1, $2::bigint) as id),
-  finished as materialized (
-    select * from run_facts
-    where id = any (array(select run_id from untallied_runs union all select id from new_ids))
-      and finished_at is not null
-  ),
-  no_longer_open as (delete from untallied_runs where run_id = any (array(select id from finished where id <= $1))),
-  -- An id with no run is kept too: its transaction may not have committed yet.
-  still_open as (insert into untallied_runs select id from new_ids except select id from finished),
-  half_hours as (
-    insert into half_hour_tallies as tally select ${CELL}, ${SUMS}, max(trouble_id) from finished group by ${CELL}
-    on conflict (${CELL}) do update set ${ADD}, trouble_id = greatest(tally.trouble_id, excluded.trouble_id)
-  ),
-  days as (
-    insert into day_tallies as tally
-    select date, pipeline, ${SUMS}, max(finished_at) filter (where succeeded = 1) from finished group by date, pipeline
-    on conflict (pipeline, date) do update
-    set ${ADD}, last_success_at = greatest(tally.last_success_at, excluded.last_success_at)
-  ),
-  tasks as (
-    insert into task_tallies as tally
-    select ${CELL}, task, sum(attempts.count), sum(succeeded) from finished, lateral (
-      select task, count(*) from failed_attempts where run_id = finished.id and kind <> 'cancelled' group by task
-    ) attempts
-    group by ${CELL}, task
-    on conflict (${CELL}, task) do update
-    set failed_attempts = tally.failed_attempts + excluded.failed_attempts,
-      flaky_runs = tally.flaky_runs + excluded.flaky_runs
-  ),
-  for_retention as (
-    insert into unpruned_runs (brief, finished_at, run_ids)
-    select brief, max(finished_at), array_agg(id) from (
-      select id, finished_at, coalesce(cadence = 'intraday', false) and succeeded = 1 as brief,
-        row_number() over (order by id) / ${RUNS_IN_PRUNING_BATCH} as batch
-      from finished
-    ) numbered
-    group by brief, batch, date_trunc('hour', finished_at)
-  )
-  update tally_mark set through_id = $2 where through_id <> $2`;
-
-// What a changed run once added is not known any more, so its whole half hour is taken out and counted afresh.
-const TAKE_OUT = `
-  with cells as materialized (select distinct ${CELL} from run_facts where id = any ($1::bigint[])),
-  removed as (
-    delete from half_hour_tallies where (${CELL}) in (select * from cells) returning *
-  ),
-  tasks as (delete from task_tallies where (${CELL}) in (select * from cells)),
-  days as (
-    update day_tallies as tally set ${each((column) => `${column} = tally.${column} - less.${column}`)}
-    from (select date, pipeline, ${SUMS} from removed group by date, pipeline) less
-    where (tally.date, tally.pipeline) = (less.date, less.pipeline)
-  ),
-  members as (
-    select run.id from cells, lateral (
-      select id, date from runs
-      where (pipeline, partition) = (cells.pipeline, cells.partition)
-        and slot >= half_hour and slot < half_hour + interval '30 minutes'
-      offset 0
-    ) run
-    where run.date = cells.date
-    union
-    select runs.id from cells join runs using (pipeline, partition, date)
-    where slot is null and created_at >= half_hour and created_at < half_hour + interval '30 minutes'
-  )
-  insert into untallied_runs select id from members where id <= $2 on conflict do nothing`;
-
-async function lockMark(tx: Transaction): Promise<{ throughId: number; lastId: number }> {
-  const [mark] = await tx.query<{ throughId: number; lastId: number }>(
-    "select through_id, (select coalesce(max(id), 0) from runs) as last_id from tally_mark for update",
-  );
-  return mark!;
-}
 
 /** Adds one step's worth of finished runs to the tallies. True if more are left. */
 export async function tallyFinishedRuns(db: Database): Promise<boolean> {
   return db.transaction(async (tx) => {
     const { throughId, lastId } = await lockMark(tx);
     const upTo = Math.max(throughId, Math.min(lastId, throughId + IDS_IN_STEP));
-    await tx.query(ADD_FINISHED, [throughId, upTo]);
+    await addToTallies(tx, throughId, upTo);
     return upTo < lastId;
   });
 }
@@ -104,7 +24,8 @@ export async function untallyChangedRuns(db: Database): Promise<void> {
       const claimed = await claimChanges(tx, talliesReader.name);
       if (claimed.changes.length === 0) return false;
       const { throughId } = await lockMark(tx);
-      await tx.search(TAKE_OUT, [claimed.changes.map((change) => change.runId), throughId]);
+      const runIds = claimed.changes.map((change) => change.runId);
+      await takeOutOfTallies(tx, runIds, throughId);
       return claimed.more;
     });
   }

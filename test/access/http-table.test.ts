@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { SCOPES } from "../../src/operations/access/token-rules.ts";
+import { SCOPES } from "../../src/operations/access/tokens.ts";
 import { routes } from "../support/built-in.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";

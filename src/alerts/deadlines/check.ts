@@ -1,6 +1,6 @@
 import { pauseOf } from "../../model/pause.ts";
 import { MINUTE } from "../../model/clock.ts";
-import { noteForMetrics, type MetricNote } from "../../reports/metrics/notes.ts";
+import { noteForMetrics, type MetricNote } from "../tables/metric-notes.ts";
 import { failedAt, outlooks } from "../forecast/critical-path.ts";
 import { assessRisk } from "../forecast/risk.ts";
 import { loadSteps, type RunStep } from "../forecast/steps.ts";

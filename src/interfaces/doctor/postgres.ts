@@ -8,6 +8,7 @@ import { type Sql, sqlOn } from "../../platform/storage/database.ts";
 import { appliedMigrations } from "../../platform/storage/migrate.ts";
 import { addressProblem, networkFix } from "./addresses.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
+import { workersSeenLastMinute } from "../../scheduler/tables/workers.ts";
 
 const OLDEST_VERSION = 15;
 const WRONG_LOGIN = "Check the user and password in DATABASE_URL, and the server's pg_hba.conf.";
@@ -117,9 +118,7 @@ async function checkStoredSecrets(sql: Sql, env: Services["env"]): Promise<Findi
 }
 
 async function checkWorkers(sql: Sql, queues: string[]): Promise<Finding> {
-  const workers = await sql.query<{ queues: string[] }>(
-    "select queues from workers where seen_at > clock_timestamp() - interval '1 minute'",
-  );
+  const workers = await workersSeenLastMinute(sql);
   if (workers.length === 0) return warning("Workers", "None is running.", 'Run "signalbox start".');
   const unserved = queues.filter((queue) => !workers.some((worker) => worker.queues.includes(queue)));
   if (unserved.length === 0) return ok("Workers", `${workers.length} running; every queue is served.`);

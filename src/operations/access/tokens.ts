@@ -1,23 +1,35 @@
+import { createHash, randomBytes } from "node:crypto";
+import { type Actor, type TokenScope, actorKey } from "../../model/actor.ts";
+import { later, MINUTE } from "../../model/clock.ts";
+import type { Services } from "../../services.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
-import { ENVIRONMENT_TOKEN, hashToken, newToken } from "./token-rules.ts";
-import { type Actor, actorKey, type TokenScope } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import type { Services } from "../../services.ts";
+import {
+  allTokens,
+  type ApiToken,
+  insertToken,
+  markRevoked,
+  markUsed,
+  validToken,
+} from "../tables/api-tokens.ts";
 
-export interface ApiToken {
-  name: string;
-  scopes: TokenScope[];
-  createdBy: string;
-  createdAt: Date;
-  expiresAt: Date | null;
-  /** To the minute. */
-  usedAt: Date | null;
-  revokedAt: Date | null;
+export const SCOPES = ["read", "run", "markets", "admin"] as const satisfies TokenScope[];
+
+/** The name under which SIGNALBOX_API_TOKEN is audited. */
+const ENVIRONMENT_TOKEN = "environment";
+
+const PREFIX = "sbx_";
+
+function newToken(): string {
+  return PREFIX + randomBytes(32).toString("base64url");
 }
 
-const COLUMNS = "name, scopes, created_by, created_at, expires_at, used_at, revoked_at";
+/** Tokens are random and long, so a slow hash would add nothing. */
+function hashToken(token: string): string {
+  return createHash("sha256").update(token).digest("hex");
+}
 
 /** The token itself is in this reply and nowhere else. */
 export async function createToken(
@@ -39,11 +51,13 @@ export async function createToken(
   const scopes = [...new Set(request.scopes)];
   const token = newToken();
   return services.db.transaction(async (tx) => {
-    const [created] = await tx.query<ApiToken>(
-      `insert into api_tokens (name, hash, scopes, created_by, created_at, expires_at) values ($1, $2, $3, $4, $5, $6)
-       on conflict (name) do nothing returning ${COLUMNS}`,
-      [name, hashToken(token), scopes, actorKey(actor), at, request.expiresAt ?? null],
-    );
+    const created = await insertToken(tx, hashToken(token), {
+      name,
+      scopes,
+      createdBy: actorKey(actor),
+      createdAt: at,
+      expiresAt: request.expiresAt ?? null,
+    });
     if (!created) {
       throw new Refusal(
         "conflict",
@@ -59,7 +73,7 @@ export async function createToken(
 
 export async function listTokens(services: Services, actor: Actor): Promise<ApiToken[]> {
   authorize(services.project.settings, actor, { kind: "admin" });
-  return services.db.query<ApiToken>(`select ${COLUMNS} from api_tokens order by name`);
+  return allTokens(services.db);
 }
 
 export async function revokeToken(
@@ -79,14 +93,28 @@ export async function revokeToken(
   }
   const at = services.clock.now();
   return services.db.transaction(async (tx) => {
-    const [revoked] = await tx.query<ApiToken>(
-      `update api_tokens set revoked_at = $2 where name = $1 and revoked_at is null returning ${COLUMNS}`,
-      [name, at],
-    );
+    const revoked = await markRevoked(tx, name, at);
     if (!revoked) return known;
     await recordAudit(tx, [
       { at, actor, action: "revoke-token", subject: `token:${name}`, why: request.why },
     ]);
     return revoked;
   });
+}
+
+/** Named tokens are looked up at every request, so that revoking one takes effect at once on every replica. */
+export function tokenChecker({ db, clock, env }: Services): (token: string) => Promise<Actor | undefined> {
+  const configured = env.SIGNALBOX_API_TOKEN?.trim();
+  const configuredHash = configured && hashToken(configured);
+  return async (token) => {
+    // Comparing hashes tells a timing attack nothing about the token.
+    const hash = hashToken(token);
+    if (hash === configuredHash) return { kind: "token", id: ENVIRONMENT_TOKEN, scopes: ["admin"] };
+    if (!token.startsWith(PREFIX)) return undefined;
+    const now = clock.now();
+    const found = await validToken(db, hash, now);
+    if (!found) return undefined;
+    if (!found.usedAt || later(found.usedAt, MINUTE) < now) await markUsed(db, found.name, now);
+    return { kind: "token", id: found.name, scopes: found.scopes };
+  };
 }

@@ -8,11 +8,12 @@ import type { Mute, Subscription } from "../../model/subscription.ts";
 import { type Board, boardOf } from "../../reports/board.ts";
 import { type Deadline, deadlinesAhead } from "../../reports/deadlines.ts";
 import { needsSomeone, type NeedsSomeone } from "../../reports/incidents.ts";
-import { EVERYTHING, IN_SCOPE, scopeValues } from "../../reports/scope.ts";
+import { EVERYTHING } from "../../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "../../reports/stale.ts";
 import type { Services } from "../../services.ts";
 import { listApprovals, type PendingApproval } from "../runs/approvals.ts";
 import { beginReading, type Filter } from "./report-scope.ts";
+import { longestRunning } from "../../scheduler/tables/runs/reported.ts";
 
 export interface Home {
   madeAt: Date;
@@ -49,13 +50,7 @@ export async function home(
   const [mine, board, running, mutes, approvals, stale, ahead] = await Promise.all([
     needsSomeone(db, catalog, reader.needed, MOST_INCIDENTS),
     boardOf(services, catalog, { scope, zone: request.zone }),
-    db.search<Run & { alike: number; total: number }>(
-      `select * from (
-         select distinct on (pipeline) *, count(*) over (partition by pipeline) as alike, count(*) over () as total
-         from runs where finished_at is null and state = 'running' and ${IN_SCOPE} order by pipeline, started_at, id
-       ) oldest order by started_at, id limit ${MOST_RUNNING}`,
-      scopeValues(scope),
-    ),
+    longestRunning(db, scope, MOST_RUNNING),
     activeMutes(db, now),
     listApprovals(services, actor),
     staleWorkIn(db, catalog, EVERYTHING),

@@ -7,7 +7,7 @@ import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { Refusal } from "../../model/errors.ts";
 import { NO_TEAM } from "../../reports/board.ts";
-import { EVERYTHING, labelOf, type ReportScope, scopeOfTopics } from "../../reports/scope.ts";
+import { EVERYTHING, labelOf, type ReportScope, scopeOfTopics } from "../../model/report-scope.ts";
 import { untallyChangedRuns } from "../../reports/tallies.ts";
 import type { Services } from "../../services.ts";
 import { findPartition, findMatching } from "../../model/grammar/names.ts";

@@ -4,7 +4,7 @@ import { dateIn } from "../../model/calendar/zones.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { enqueue } from "../../platform/outbox/enqueue.ts";
-import { csvPost, reportPosts } from "../../reports/report-posts.ts";
+import { csvPost, reportPosts } from "../../reports/publish.ts";
 import { type Report, reportOf, type ReportPeriod } from "../../reports/report.ts";
 import { type ReportSpan, startOfSpan } from "../../reports/report-span.ts";
 import type { Services } from "../../services.ts";
@@ -73,6 +73,8 @@ export interface ReportDelivery {
 export async function sendReport(services: Services, found: Report, delivery: ReportDelivery): Promise<void> {
   const { requestId, to, fallbackTo, onlyCsv } = delivery;
   const key = `report:${requestId}`;
-  const posts = onlyCsv ? [csvPost(key, to, found)] : reportPosts(key, to, found, fallbackTo);
+  const posts = onlyCsv
+    ? [csvPost(services, key, to, found)]
+    : reportPosts(services, key, to, found, fallbackTo);
   await services.db.transaction((tx) => enqueue(services, tx, posts));
 }

@@ -1,5 +1,5 @@
 import type { Actor } from "../../model/actor.ts";
-import { EVERYTHING } from "../../reports/scope.ts";
+import { EVERYTHING } from "../../model/report-scope.ts";
 import { STALE_ABOVE, staleRunsIn, type StaleWork, staleWorkIn } from "../../reports/stale.ts";
 import type { Services } from "../../services.ts";
 import { beginReading, type Filter } from "../reports/report-scope.ts";

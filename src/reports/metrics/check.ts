@@ -1,6 +1,6 @@
 import { messageOf } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
-import { statusOf } from "./status.ts";
+import { statusOf } from "./metric.ts";
 
 export interface DatadogCheck {
   state: "off" | "ok" | "failed";

@@ -4,12 +4,11 @@ import type { Duty } from "../../model/duty.ts";
 import { messageOf } from "../../model/errors.ts";
 import { isFinalRun } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
-import type { SlackHealth } from "../../interfaces/slack/service.ts";
 import type { Datadog } from "./client.ts";
-import { flush, takeTurn } from "./flush.ts";
+import { flush, sendUnsent } from "./flush.ts";
 import { readGauges } from "./gauges.ts";
 import { FLUSH_SECONDS, gaugeSeries } from "./metric.ts";
-import { sendUnsent } from "./send.ts";
+import { takeTurn } from "../tables/datadog.ts";
 
 /** Register it only when Datadog is set up: nothing else would claim its changes. */
 export const metricsReader: ChangeReader = {
@@ -22,10 +21,10 @@ export const metricsReader: ChangeReader = {
 };
 
 /**
- * Counting and sending are duties apart, so that changes go on being claimed while Datadog hangs. So are metrics and
- * events, since Datadog can fail or throttle one while it takes the other.
+ * Counting and sending are separate duties, so that changes go on being claimed while Datadog hangs. Metrics and
+ * events are sent separately too, since Datadog can fail or throttle one while it accepts the other.
  */
-export function metricsDuties(services: Services, slackHealth?: () => SlackHealth): Duty[] {
+export function metricsDuties(services: Services, slackHealth?: () => { state: string }): Duty[] {
   const { db, env, log, queue } = services;
   if (!env.DD_API_KEY) return [];
   const every = FLUSH_SECONDS * SECOND;

@@ -1,31 +1,26 @@
-import { claimChanges } from "../../scheduler/tables/changes.ts";
-import { HOUR, later, MINUTE, SECOND } from "../../model/clock.ts";
+import { later, HOUR, MINUTE, SECOND } from "../../model/clock.ts";
 import type { Services } from "../../services.ts";
-import type { Sql } from "../../platform/storage/database.ts";
-import type { DatadogEvent } from "./client.ts";
-import { epochSeconds, FLUSH_SECONDS, type Sample } from "./metric.ts";
-import { claimNotes, type MetricNote } from "./notes.ts";
+import type { Datadog, DatadogEvent } from "./client.ts";
+import { seriesOf, statusOf, epochSeconds, FLUSH_SECONDS } from "./metric.ts";
+import {
+  deleteUnsent,
+  freeUnsent,
+  holdNextUnsent,
+  type Unsent,
+  claimOldSamples,
+  deleteOldEvents,
+  insertUnsent,
+  takeTurn,
+} from "../tables/datadog.ts";
+import { claimNotes, type MetricNote } from "../../alerts/tables/metric-notes.ts";
 import { Samples } from "./samples.ts";
+import { claimChanges } from "../../scheduler/tables/changes.ts";
 
 /** Datadog drops points older than an hour, and events older than 18. */
-export const OLDEST_POINT = 55 * MINUTE;
+const OLDEST_POINT = 55 * MINUTE;
 const OLDEST_EVENT = 17 * HOUR;
 const CLAIMS_IN_FLUSH = 200;
-
-/** True for the one replica that finds the last turn long enough ago. */
-export async function takeTurn(
-  sql: Sql,
-  turn: "counted_at" | "gauged_at",
-  now: Date,
-  gap: number,
-): Promise<boolean> {
-  // A turn far ahead was taken by a machine whose clock was wrong.
-  const taken = await sql.query(
-    `update metric_turns set ${turn} = $1 where ${turn} <= $2 or ${turn} > $3 returning 1`,
-    [now, later(now, -gap), later(now, 10 * MINUTE)],
-  );
-  return taken.length > 0;
-}
+const SENDS_IN_PASS = 20;
 
 /** Datadog would notify whoever an @ in an error message seems to name. */
 function inert(text: string): string {
@@ -41,14 +36,6 @@ function eventOf(note: Extract<MetricNote, { kind: "incident" }>, at: Date, tags
     dateHappened: epochSeconds(at),
     tags: [...tags, "source:signalbox"],
   };
-}
-
-async function store(tx: Sql, kind: "samples" | "event", at: Date, body: unknown): Promise<void> {
-  await tx.query("insert into datadog_unsent (kind, at, body) values ($1, $2, $3)", [
-    kind,
-    at,
-    JSON.stringify(body),
-  ]);
 }
 
 /**
@@ -67,20 +54,36 @@ export async function flush({ db, engine }: Services, now: Date): Promise<boolea
     const notes = await claimNotes(tx);
     for (const { at, note } of notes) {
       if (note.kind === "sla") samples.count("sla.results", note.pipeline, { result: note.result });
-      else await store(tx, "event", at, eventOf(note, at, samples.tagsOf(note.pipeline)));
+      else await insertUnsent(tx, "event", at, eventOf(note, at, samples.tagsOf(note.pipeline)));
     }
     // What grew too old during an outage moves into this batch: late, but counted.
-    const expired = await tx.query<{ body: Sample[] }>(
-      `delete from datadog_unsent where id = any (array(
-         select id from datadog_unsent where kind = 'samples' and at < $1 and held_until < now() order by id limit 10
-       )) returning body`,
-      [later(now, -OLDEST_POINT)],
-    );
-    for (const sample of expired.flatMap(({ body }) => body)) samples.merge(sample);
-    await tx.query("delete from datadog_unsent where kind = 'event' and at < $1", [
-      later(now, -OLDEST_EVENT),
-    ]);
-    if (samples.all.length > 0) await store(tx, "samples", now, samples.all);
+    for (const sample of await claimOldSamples(tx, later(now, -OLDEST_POINT))) samples.merge(sample);
+    await deleteOldEvents(tx, later(now, -OLDEST_EVENT));
+    if (samples.all.length > 0) await insertUnsent(tx, "samples", now, samples.all);
     return samples.all.length + notes.length > 0;
   });
+}
+
+/** Sends the stored batches or events, oldest first and one in memory at a time. True if more are left. */
+export async function sendUnsent(
+  { db, clock, log }: Services,
+  datadog: Datadog,
+  kind: Unsent["kind"],
+): Promise<boolean> {
+  for (let sends = 0; sends < SENDS_IN_PASS; sends++) {
+    const next = await holdNextUnsent(db, kind, later(clock.now(), -OLDEST_POINT));
+    if (!next) return false;
+    try {
+      if (next.kind === "event") await datadog.sendEvent(next.body);
+      else await datadog.sendSeries(next.body.flatMap((sample) => seriesOf(sample, next.at)));
+    } catch (error) {
+      if (statusOf(error) !== 400 && statusOf(error) !== 413) {
+        await freeUnsent(db, next.id);
+        throw error;
+      }
+      log.error({ err: error, kind }, "Datadog refused a submission for its content, so it is dropped");
+    }
+    await deleteUnsent(db, next.id);
+  }
+  return true;
 }

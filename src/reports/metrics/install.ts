@@ -8,7 +8,7 @@ import { ObjectSerializer } from "@datadog/datadog-api-client/dist/packages/data
 import { messageOf, Refusal } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import { configurationFor, datadogUrl } from "./client.ts";
-import { statusOf } from "./status.ts";
+import { statusOf } from "./metric.ts";
 
 export interface Installed {
   name: string;

@@ -70,3 +70,9 @@ export function seriesOf({ name, tags, count, sum, max }: Sample, at: Date): Ser
   }
   return [{ ...gaugeSeries(name, tags, count, at), type: "count", interval: FLUSH_SECONDS }];
 }
+
+/** The status with which Datadog refused a call; undefined if it never answered. */
+export function statusOf(error: unknown): number | undefined {
+  const { code } = error as { code?: unknown };
+  return typeof code === "number" && code >= 100 ? code : undefined;
+}

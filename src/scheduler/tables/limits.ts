@@ -26,3 +26,12 @@ export function dueLimits(sql: Sql, now: Date): Promise<{ key: string }[]> {
 export function limitsWithWaiters(sql: Sql): Promise<{ key: string }[]> {
   return sql.query("select key from limits where parked > 0");
 }
+
+export function poolUsage(
+  sql: Sql,
+): Promise<{ pool: string; capacity: number; used: number; waiting: number }[]> {
+  return sql.query(
+    `select pool, capacity::integer, coalesce(used, 0) as used, coalesce(parked, 0) as waiting
+     from catalog, jsonb_each_text(pools) as pools (pool, capacity) left join limits on key = 'pool:' || pool`,
+  );
+}

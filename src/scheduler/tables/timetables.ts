@@ -65,3 +65,9 @@ export function timetablesDueBefore(
     [pipelines, partition, time],
   );
 }
+
+/** When the planner is due to create its next run. A time in the past means that it lags. */
+export async function nextPlanningDue(sql: Sql): Promise<Date | null> {
+  const [row] = await sql.query<{ due: Date | null }>("select min(due_at) as due from timetables");
+  return row!.due;
+}

@@ -31,3 +31,27 @@ export async function isServed(sql: Sql, queue: string, version?: string): Promi
   const text = `select from workers where ${IS_LIVE} and $1 = any(queues) and ($2::text is null or $2 = any(versions)) limit 1`;
   return (await sql.query(text, [queue, version ?? null])).length > 0;
 }
+
+export function workersSeenLastMinute(sql: Sql): Promise<{ queues: string[] }[]> {
+  return sql.query("select queues from workers where seen_at > now() - interval '1 minute'");
+}
+
+/** Includes every queue that a worker serves, even an empty one. `age` is that of the oldest offer, in seconds. */
+export function queueDepths(sql: Sql): Promise<{ queue: string; depth: number; age: number }[]> {
+  return sql.query(
+    `select queue, count(offered_at) as depth, coalesce(date_part('epoch', now() - min(offered_at)), 0) as age from (
+       select queue, offered_at from tasks where offered_at is not null
+       union all select unnest(queues), null from workers
+       union all select 'default', null
+     ) offers group by queue`,
+  );
+}
+
+/** Whether any worker has, or is about to have, anything to do. */
+export async function isAnyWorkerBusy(sql: Sql): Promise<boolean> {
+  const rows = await sql.query(
+    `select from tasks where worker is not null union all
+     select from tasks where offered_at is not null and queue in (select unnest(queues) from workers) limit 1`,
+  );
+  return rows.length > 0;
+}

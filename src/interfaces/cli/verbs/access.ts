@@ -1,6 +1,6 @@
 import type { AuditJson } from "../../http/routes/access.ts";
 import { Refusal } from "../../../model/errors.ts";
-import type { ApiToken } from "../../../operations/access/tokens.ts";
+import type { ApiToken } from "../../../operations/tables/api-tokens.ts";
 import { path, type Wire } from "../client.ts";
 import { momentOption, textOption, WHY_OPTION } from "../run-arguments.ts";
 import { localTime } from "../run-text.ts";

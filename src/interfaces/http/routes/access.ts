@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { SCOPES } from "../../../operations/access/token-rules.ts";
+import { SCOPES } from "../../../operations/access/tokens.ts";
 import { listAudit } from "../../../operations/access/audit.ts";
 import { rotateKey } from "../../../operations/access/rotate-key.ts";
 import { createToken, listTokens, revokeToken } from "../../../operations/access/tokens.ts";

@@ -6,10 +6,11 @@ import type { Duty } from "../../../model/duty.ts";
 import { groupedBy } from "../../../model/group-by.ts";
 import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
 import { UNSENT_KEPT } from "../tidy.ts";
-import { IS_STALE, isCurrent, STALE_ABOVE, type StaleRun, staleWorkOf } from "../../../reports/stale.ts";
+import { isCurrent, STALE_ABOVE, staleWorkOf } from "../../../reports/stale.ts";
 import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";
 import { slackIsOn } from "../../../platform/slack/client.ts";
+import { IS_STALE, type StaleRun } from "../../../scheduler/tables/runs/reported.ts";
 
 /** Late data can make runs stale all day. While an owner's last notice is this fresh and unmended, it stands for them. */
 const NOTICE_STANDS = DAY;

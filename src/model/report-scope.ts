@@ -1,5 +1,5 @@
-import type { Catalog, World } from "../model/catalog.ts";
-import { topicCovers, topicText, type Topic } from "../model/subscription.ts";
+import type { Catalog, World } from "./catalog.ts";
+import { topicCovers, topicText, type Topic } from "./subscription.ts";
 
 /** Which runs a board, digest or report is about. */
 export interface ReportScope {
@@ -18,15 +18,6 @@ export const EVERYTHING: ReportScope = {
   markets: new Set(),
   marketPipelines: new Set(),
 };
-
-/** The condition on `pipeline` and `partition`. It takes `scopeValues` as $1 to $4 and needs `search`, to fold away. */
-export const IN_SCOPE = `($1::boolean or pipeline = any ($2::text[])
-  or partition = any ($3::text[]) and pipeline = any ($4::text[]))`;
-
-export function scopeValues({ pipelines, markets, marketPipelines }: ReportScope): unknown[] {
-  const listed = (names: ReadonlySet<string> | null): string[] | null => (names?.size ? [...names] : null);
-  return [pipelines === null, listed(pipelines), listed(markets), listed(marketPipelines)];
-}
 
 export function coversPipeline(scope: ReportScope, pipeline: string): boolean {
   return scope.pipelines?.has(pipeline) ?? true;
@@ -75,3 +66,6 @@ export function scopeOfTopics(catalog: Catalog, topics: Topic[]): ReportScope {
     marketPipelines: new Set(pipelines.filter(({ partitions }) => partitions).map(({ name }) => name)),
   };
 }
+
+/** The runs dated one day, or those whose slot or trigger lies in `[from, until)`. Runs are counted by the half hour. */
+export type Span = { date: string } | { from: Date; until: Date };

@@ -1,7 +1,8 @@
+// Tables: metric_notes. Alerts leave a note here for each deadline and incident, and src/reports/metrics collects it.
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
-/** Something that Datadog should hear of and that is no change of the engine's. */
+/** A fact for Datadog that the scheduler's `changes` do not carry. */
 export type MetricNote =
   | { kind: "sla"; pipeline: string; result: "met" | "missed" | "at_risk" }
   | {
