@@ -47,11 +47,11 @@ export function isStillNeeded(catalog: Catalog, child: Child, edge: Parent): boo
 }
 
 /** The parent in words, whether it exists yet or not. */
-export function parentText(catalog: Catalog, link: EdgeWithParent): string {
-  const { parentPipeline: pipeline, parentPartition: partition, parentSlot: slot } = link;
+export function parentText(catalog: Catalog, edge: EdgeWithParent): string {
+  const { parentPipeline: pipeline, parentPartition: partition, parentSlot: slot } = edge;
   const timetable = catalog.timetableOf(pipeline, partition);
   const { zone = "UTC", cadence = null } = (timetable && ruleAt(timetable, slot)) ?? {};
   const parent = { pipeline, partition, slot, zone, cadence, date: dateIn(slot, zone) };
-  if (link.parentKey !== FRESH) return runLabel(parent);
+  if (edge.parentKey !== FRESH) return runLabel(parent);
   return `a run of ${pipeline}${partition && ` (${partition})`} from ${runWhen({ ...parent, cadence: "intraday" })} or later`;
 }

@@ -45,7 +45,7 @@ export interface Run extends Omit<Rows["runs"], "stalePending"> {
   groupId: string | null;
   /** Someone follows its progress, so its task changes are recorded too. */
   watched: boolean;
-  /** Something it read has changed since. */
+  /** A parent or an event that it read has changed since. */
   stale: boolean;
   /** Someone left it out of a rerun before it had started. It stays blocked until someone releases it. */
   held: boolean;
@@ -58,7 +58,7 @@ export interface Run extends Omit<Rows["runs"], "stalePending"> {
   replacedBy: number | null;
   /** The key of the limit or pause that a queued run waits for. */
   parkedOn: string | null;
-  /** One parent it still lacks. Other parents' successes need not wake it. */
+  /** One parent that it still waits for. Only that parent's success wakes it, which keeps a large join cheap. */
   awaits: string | null;
   /** How it will end once the work in flight has really stopped. */
   stopping: "cancelled" | "skipped" | "succeeded" | "failed" | "rerun" | null;

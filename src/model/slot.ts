@@ -23,7 +23,7 @@ export interface Slot {
   period: Period;
 }
 
-/** When slots fall. Plain JSON that only src/calendar looks into; equal rules serialise equally. */
+/** When slots fall. Plain JSON that only `calendar/` looks into; equal rules serialise equally. */
 export type Rule = JsonObject & { zone: string; cadence: Cadence };
 
 /** The schedule of one pipeline and partition, past and present, so that past slots keep the rule that was in force. */

@@ -47,9 +47,9 @@ export interface Task extends Omit<Rows["tasks"], NotLoaded | "holds"> {
   attempts: number;
   /** Attempts that used up a retry. */
   failures: number;
-  /** Ends the attempt's key. It is the real time of its start, since a restored database hands out run ids again. */
+  /** The real time of the attempt's start. It keeps the attempt's key unique when a restored database reuses run ids. */
   keySuffix: string;
-  /** The worst that its finished needs have come to. */
+  /** The worst outcome so far among the tasks that it needs. */
   upstream: "succeeded" | "skipped" | "failed";
   /** The key of the limit or pause that a queued task waits for. */
   parkedOn: string | null;

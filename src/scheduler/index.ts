@@ -4,7 +4,7 @@
 export { Engine, TICK } from "./engine/engine.ts";
 export { sweepDuty } from "./engine/sweep.ts";
 export type { Reason } from "./explain/reason.ts";
-export { registerProject } from "./planner/register-project.ts";
+export { registerProject } from "./planner/register.ts";
 export { tickDuty } from "./planner/tick.ts";
 export { pruneLeftovers } from "./retention/leftovers.ts";
 export { pruneRunDetails } from "./retention/run-details.ts";
@@ -13,7 +13,7 @@ export type { TurnResult } from "./rules/attempts.ts";
 export { threatenedBy } from "./explain/pause-threats.ts";
 export { Explainer, stateText } from "./explain/runs.ts";
 export type { RerunOrigin } from "./planner/apply-cascade.ts";
-export { loadBackfill } from "./planner/backfill.ts";
+export { loadBackfill } from "./planner/load-cascade.ts";
 export { cancelFollowedRuns, cancelRun, markRun } from "./requests/change-run.ts";
 export type { Cancelled, MarkRequest, Requester, RunRequest } from "./requests/change-run.ts";
 export { type EventRequest, type EventResult, receiveEvent } from "./requests/events.ts";

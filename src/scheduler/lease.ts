@@ -10,16 +10,10 @@ import type { Redactor } from "../platform/secrets/redactor.ts";
 import type { Stored } from "../platform/secrets/vault.ts";
 import type { Sql } from "../platform/storage/database.ts";
 import type { Engine } from "./engine/engine.ts";
-import { markWindowStale } from "./planner/late-data.ts";
+import { markWindowStale } from "./engine/staleness.ts";
 import { savePartition } from "./planner/partitions.ts";
 import { graphOf } from "../model/task-graph.ts";
-import {
-  renewLease,
-  writeCheckpoint,
-  writeProgress,
-  writeSealedHandle,
-  writeSealedOutput,
-} from "./tables/tasks/leased.ts";
+import { renewLease, writeCheckpoint, writeProgress, writeSealedHandle, writeSealedOutput } from "./tables/tasks/leased.ts";
 
 /** A task that this worker now holds the lease of, as it was when claimed. */
 export interface Claim {

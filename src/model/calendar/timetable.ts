@@ -107,11 +107,11 @@ function regularSlot(rule: Rule, instant: number, next: Eras[number] | undefined
   return slot;
 }
 
-/** How an edit takes effect. */
+/** How an era begins, so that changing a schedule neither drops nor repeats a period. */
 interface Opening {
-  /** Periods that the edit would have stranded, moved to the era's start. */
+  /** Periods whose slot is still to come under the old rule but has passed under the new. They run as the era starts. */
   rescued: Slot[];
-  /** The rule's own firings count from here: earlier ones would double a period. */
+  /** The rule's own firings count from here: an earlier one would give some period a second run. */
   opens: number;
 }
 

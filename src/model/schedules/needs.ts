@@ -78,7 +78,7 @@ function* needsOfKey(
   const timetable = world.timetableOf(pipeline, partition);
   let none = true;
   if (timetable) {
-    // Slots that a gap took away are like those before the start: an older run must not pass for them.
+    // Slots in a gap count as optional, like those before the start. Left out, an older run would be taken in their place.
     const whole = withoutGaps(timetable);
     for (const slot of parentSlots(dependency, whole, child)) {
       none = false;

@@ -65,7 +65,7 @@ export class Batch {
     return (await Promise.all([...sent, reply])).at(-1) as Result;
   }
 
-  /** A statement whose reply nobody needs. */
+  /** For a write that is not awaited. If it fails, the next read or the commit does. */
   send(reply: Promise<unknown>): void {
     reply.catch(() => {});
     this.#sent.push(reply);

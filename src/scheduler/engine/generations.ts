@@ -82,7 +82,7 @@ export async function resetRuns(batch: Batch, runs: Run[]): Promise<void> {
     });
     const slot = slotOf(run);
     const timetable = catalog.timetableOf(run.pipeline, run.partition);
-    // A period that has not begun has no data yet, so one that was called off ahead of time waits for its slot again.
+    // A period that has not begun has no data yet, so a run that was cancelled ahead of time waits for its slot again.
     const planned = slot && slot.period.start > now && timetable && plannedSlot(timetable, slot);
     if (planned) moveRun(snapshot, run, "scheduled", { ...slotFields(planned), readyAt: null });
     else openRun(snapshot, run, { readyAt: now });

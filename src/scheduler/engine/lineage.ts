@@ -13,7 +13,7 @@ import { reviewRun } from "../rules/dependencies.ts";
 import { wouldMix } from "../tables/runs/staleness.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 
-/** Pushes the news of these runs to the runs that wait for them. */
+/** Has the children of these runs look at their parents again, and starts the pipelines that follow ad hoc runs. */
 export async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
   const { catalog, agenda } = batch.snapshot;
   const parents = moved.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
@@ -33,12 +33,12 @@ export async function reviewRuns(batch: Batch, runs: Run[]): Promise<void> {
   const needOwnPast = runs.filter((run) => parentsOf(run).some((parent) => parent.pipeline === run.pipeline));
   if (needOwnPast.length > 0) batch.send(linkOwnPast(tx, idsOf(needOwnPast)));
 
-  const links = new Map<number, EdgeWithParent[]>(runs.map((run) => [run.id, []]));
-  for (const link of await loadParentLinks(tx, [...links.keys()])) links.get(link.childId)!.push(link);
+  const edges = new Map<number, EdgeWithParent[]>(runs.map((run) => [run.id, []]));
+  for (const edge of await loadParentLinks(tx, [...edges.keys()])) edges.get(edge.childId)!.push(edge);
   const ready: number[] = [];
   for (const run of runs) {
-    const parents = links.get(run.id)!;
-    const mixed = parents.length > 1 && parents.some((link) => link.stale) && (await wouldMix(tx, run.id));
+    const parents = edges.get(run.id)!;
+    const mixed = parents.length > 1 && parents.some((edge) => edge.stale) && (await wouldMix(tx, run.id));
     if (reviewRun(snapshot, run, parents, mixed) && parents.length > 0) ready.push(run.id);
   }
   for (const id of ready) batch.gather(recordReads, id);

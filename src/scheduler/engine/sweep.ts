@@ -8,7 +8,7 @@ import { lockExpiredLeases, oldestOffers, countOverdue } from "../tables/tasks/l
 const SWEEP_EVERY = 1000;
 // After an outage, live workers get this long to renew their leases before any is called lost.
 const RENEWAL_GRACE = 1900;
-// An offer lost on its own soon becomes one of the oldest, so looking at these few is enough.
+// Unless Redis was emptied, only the oldest offers are sent again: a single lost one is soon among them.
 const OLDEST_OFFERS = 100;
 const OFFERS_IN_PAGE = 50_000;
 

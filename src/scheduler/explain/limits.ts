@@ -10,7 +10,7 @@ import { type Reason, firstFew } from "./reason.ts";
 import { loadLimits } from "../tables/limits.ts";
 import { holdersOf } from "../tables/runs/load.ts";
 
-export function pauseCause({ kind, target, endsAt, reason }: Pause): Reason {
+export function pauseReason({ kind, target, endsAt, reason }: Pause): Reason {
   const subject = kind === "pipeline" || kind === "partition" ? target : `the ${kind} ${target}`;
   const text = `${subject} is paused${endsAt ? "" : " until someone resumes it"}${reason ? `: ${reason}` : ""}`;
   return { kind: "pause", text, until: endsAt ?? undefined, causes: [] };
@@ -27,7 +27,7 @@ function limitText({ key, capacity, window }: Limit, used: number): string {
 }
 
 /** The limit or pause that something is parked on, and who holds its places. */
-export async function limitCause(
+export async function limitReason(
   sql: Sql,
   catalog: Catalog,
   run: Run,
@@ -35,7 +35,7 @@ export async function limitCause(
   limits: Limit[],
 ): Promise<Reason> {
   const paused = catalog.pauses.find((pause) => pauseKey(pause.id) === key);
-  if (paused) return pauseCause(paused);
+  if (paused) return pauseReason(paused);
   const limit = limits.find((one) => one.key === key) ?? { key, capacity: 0 };
   const [use] = await loadLimits(sql, [key]);
   const used = use?.used ?? 0;

@@ -1,4 +1,4 @@
-export type CauseKind =
+export type ReasonKind =
   | "slot"
   | "parents"
   | "parent"
@@ -18,7 +18,7 @@ export type CauseKind =
 
 /** One line of an answer to "why?", with the lines that explain it in turn. */
 export interface Reason {
-  kind: CauseKind;
+  kind: ReasonKind;
   text: string;
   runId?: number | undefined;
   task?: string | undefined;

@@ -11,11 +11,11 @@ import type { Run } from "../../model/run.ts";
 import { FRESH } from "../../model/slot.ts";
 import type { Services } from "../../services.ts";
 import { type Reason, firstFew } from "./reason.ts";
-import { limitCause, pauseCause } from "./limits.ts";
-import { taskCauses } from "./tasks.ts";
+import { limitReason, pauseReason } from "./limits.ts";
+import { taskReasons } from "./tasks.ts";
 import { outdatedParents } from "../tables/runs/staleness.ts";
 
-// Past this many runs only the first cause of each is followed, and past this depth the links between are left out.
+// Past this many runs only the first cause of each is followed, and past this depth the runs between are left out.
 const RUNS_IN_FULL = 25;
 const DEEPEST = 8;
 
@@ -24,7 +24,7 @@ export function stateText(run: Run): string {
   return run.state === "cancelled" || run.state === "skipped" ? `was ${run.state}` : `is ${run.state}`;
 }
 
-function heldCause({ id }: Run): Reason {
+function heldReason({ id }: Run): Reason {
   return {
     kind: "held",
     text: "it was left out of a rerun, and is held until someone releases it",
@@ -58,7 +58,7 @@ export class Explainer {
       case "blocked": {
         const parents = await this.#parents(run, depth);
         const causes = run.held
-          ? [heldCause(run), ...parents]
+          ? [heldReason(run), ...parents]
           : parents.length > 0
             ? parents
             : await this.#staleness(run);
@@ -73,12 +73,12 @@ export class Explainer {
           await services.engine.definition(run.version),
           services.clock.now(),
         );
-        return [await limitCause(services.db, this.#catalog, run, run.parkedOn ?? "", limits)];
+        return [await limitReason(services.db, this.#catalog, run, run.parkedOn ?? "", limits)];
       }
       default: {
         const tasks =
           run.state === "running" || run.state === "failed"
-            ? await taskCauses(services, this.#catalog, run)
+            ? await taskReasons(services, this.#catalog, run)
             : [];
         const ended: Reason[] =
           tasks.length === 0 && run.reason
@@ -90,7 +90,7 @@ export class Explainer {
   }
 
   #pauses(pipeline: string, partition: string, time: Date): Reason[] {
-    return pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseCause);
+    return pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseReason);
   }
 
   async #staleness(run: Run): Promise<Reason[]> {
@@ -111,15 +111,15 @@ export class Explainer {
 
   async #parents(run: Run, depth: number): Promise<Reason[]> {
     const groups = new Map<string, { done: number; open: EdgeWithParent[] }>();
-    for (const link of await loadParentLinks(this.#services.db, [run.id])) {
-      const group = groups.get(link.parentPipeline) ?? { done: 0, open: [] };
-      groups.set(link.parentPipeline, group);
-      const status = statusOf(this.#catalog, run, link);
+    for (const edge of await loadParentLinks(this.#services.db, [run.id])) {
+      const group = groups.get(edge.parentPipeline) ?? { done: 0, open: [] };
+      groups.set(edge.parentPipeline, group);
+      const status = statusOf(this.#catalog, run, edge);
       if (status === "met") group.done++;
-      else if (status === "blocking" || status === "unmet") group.open.push(link);
+      else if (status === "blocking" || status === "unmet") group.open.push(edge);
     }
-    const blocks = (link: EdgeWithParent): number =>
-      Number(statusOf(this.#catalog, run, link) === "blocking");
+    const blocks = (edge: EdgeWithParent): number =>
+      Number(statusOf(this.#catalog, run, edge) === "blocking");
     const lacking = [...groups.values()].filter(({ open }) => open.length > 0);
     for (const { open } of lacking)
       open.sort((a, b) => blocks(b) - blocks(a) || Number(a.parentSlot) - Number(b.parentSlot));
@@ -129,30 +129,30 @@ export class Explainer {
     return firstFew(lacking, async ({ done, open }) => {
       if (done + open.length === 1) return this.#parent(open[0]!, depth + 1, "needs ");
       const text = `needs ${open[0]!.parentPipeline} for ${this.#datesOf(open)}: ${done} of ${done + open.length} done`;
-      return { kind: "parents", text, causes: await firstFew(open, (link) => this.#parent(link, depth + 2)) };
+      return { kind: "parents", text, causes: await firstFew(open, (edge) => this.#parent(edge, depth + 2)) };
     });
   }
 
-  #datesOf(links: EdgeWithParent[]): string {
-    const timetable = this.#catalog.timetableOf(links[0]!.parentPipeline, links[0]!.parentPartition);
-    const zone = (timetable && ruleAt(timetable, links[0]!.parentSlot)?.zone) ?? "UTC";
-    const times = links.map((link) => link.parentSlot).sort((a, b) => Number(a) - Number(b));
+  #datesOf(edges: EdgeWithParent[]): string {
+    const timetable = this.#catalog.timetableOf(edges[0]!.parentPipeline, edges[0]!.parentPartition);
+    const zone = (timetable && ruleAt(timetable, edges[0]!.parentSlot)?.zone) ?? "UTC";
+    const times = edges.map((edge) => edge.parentSlot).sort((a, b) => Number(a) - Number(b));
     return [...new Set([times[0]!, times.at(-1)!].map((time) => day(dateIn(time, zone))))].join(" to ");
   }
 
-  async #parent(link: EdgeWithParent, depth: number, lead = ""): Promise<Reason> {
-    const [parent] = link.parentId === null ? [] : await loadRuns(this.#services.db, [link.parentId]);
-    if (!parent) return this.#absentParent(link, depth, lead);
+  async #parent(edge: EdgeWithParent, depth: number, lead = ""): Promise<Reason> {
+    const [parent] = edge.parentId === null ? [] : await loadRuns(this.#services.db, [edge.parentId]);
+    if (!parent) return this.#absentParent(edge, depth, lead);
     const text = `${lead}${runLabel(parent)}${lead && ", which"} ${stateText(parent)}`;
     const causes = this.#seen.has(parent.id) ? [] : await this.causesOf(parent, depth);
     const onlyPassesOn = depth > DEEPEST && causes.length > 0 && causes[0]!.kind === "parent";
     return onlyPassesOn ? causes[0]! : { kind: "parent", text, runId: parent.id, causes };
   }
 
-  async #absentParent(link: EdgeWithParent, depth: number, lead: string): Promise<Reason> {
-    const { parentPipeline, parentPartition, parentSlot } = link;
-    const name = `${lead}${parentText(this.#catalog, link)}`;
-    if (link.parentKey !== FRESH) {
+  async #absentParent(edge: EdgeWithParent, depth: number, lead: string): Promise<Reason> {
+    const { parentPipeline, parentPartition, parentSlot } = edge;
+    const name = `${lead}${parentText(this.#catalog, edge)}`;
+    if (edge.parentKey !== FRESH) {
       const text = `${name}${lead ? ", whose slot" : ": its slot"} has not come`;
       return {
         kind: "slot",
@@ -161,8 +161,8 @@ export class Explainer {
         causes: this.#pauses(parentPipeline, parentPartition, parentSlot),
       };
     }
-    const [first] = await likeliestFreshParent(this.#services.db, link);
-    const causes = first ? [await this.#parent({ ...link, parentId: first.id }, depth + 1)] : [];
+    const [first] = await likeliestFreshParent(this.#services.db, edge);
+    const causes = first ? [await this.#parent({ ...edge, parentId: first.id }, depth + 1)] : [];
     return { kind: "parents", text: `${name}; none has succeeded yet`, causes };
   }
 }

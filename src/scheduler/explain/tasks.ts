@@ -7,8 +7,8 @@ import type { Run } from "../../model/run.ts";
 import type { Task } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
 import { isServed } from "../tables/workers.ts";
-import { type Reason, type CauseKind, firstFew } from "./reason.ts";
-import { limitCause } from "./limits.ts";
+import { type Reason, type ReasonKind, firstFew } from "./reason.ts";
+import { limitReason } from "./limits.ts";
 
 const TELLING_STATES = ["failed", "retrying", "queued", "running"];
 
@@ -19,14 +19,14 @@ async function offeredText({ db }: Services, run: Run, pipeline: Pipeline, task:
   return lacking ? "waits for a worker that has this version of its code" : "waits for a free worker";
 }
 
-async function taskCause(
+async function taskReason(
   services: Services,
   catalog: Catalog,
   run: Run,
   pipeline: Pipeline,
   task: Task,
 ): Promise<Reason> {
-  const cause = (kind: CauseKind, text: string, rest: Partial<Reason> = {}): Reason => ({
+  const cause = (kind: ReasonKind, text: string, rest: Partial<Reason> = {}): Reason => ({
     kind,
     text: `${task.name} ${text}`,
     runId: run.id,
@@ -46,7 +46,7 @@ async function taskCause(
     const limits = run.resting
       ? runLimits(catalog, run, pipeline, now)
       : taskLimits(catalog, run, pipeline, graphOf(pipeline).tasks.get(task.name)!, now);
-    const limit = await limitCause(services.db, catalog, run, run.parkedOn ?? task.parkedOn, limits);
+    const limit = await limitReason(services.db, catalog, run, run.parkedOn ?? task.parkedOn, limits);
     return cause(limit.kind, `waits: ${limit.text}`, { until: limit.until, causes: limit.causes });
   }
   const unserved = task.offeredAt !== null && !(await isServed(services.db, task.queue));
@@ -62,12 +62,12 @@ async function taskCause(
 }
 
 /** The tasks that failed or are under way. The rest only follow from these. */
-export async function taskCauses(services: Services, catalog: Catalog, run: Run): Promise<Reason[]> {
+export async function taskReasons(services: Services, catalog: Catalog, run: Run): Promise<Reason[]> {
   const pipeline = await services.engine.definition(run.version);
   const tasks = (await loadTasks(services.db, run.id)).filter((task) => TELLING_STATES.includes(task.state));
   tasks.sort(
     (a, b) =>
       TELLING_STATES.indexOf(a.state) - TELLING_STATES.indexOf(b.state) || a.name.localeCompare(b.name),
   );
-  return firstFew(tasks, (task) => taskCause(services, catalog, run, pipeline, task));
+  return firstFew(tasks, (task) => taskReason(services, catalog, run, pipeline, task));
 }

@@ -22,7 +22,7 @@ export interface RerunOrigin {
   fromTask: { name: string; runIds: number[] } | undefined;
 }
 
-/** Edits replan only the runs that wait. One that had ended may still name slots that are gone, or lack new keys. */
+/** Editing a schedule replans only unstarted runs, so a finished one may have edges to removed slots, or none to new partitions. */
 async function withOutdatedEdges({ snapshot, tx }: Batch, runs: Run[]): Promise<Run[]> {
   const unlinked = new Set(idsOf(await withMissingParents(tx, idsOf(runs))));
   return runs.filter(
@@ -61,7 +61,7 @@ export async function applyCascade(
   const started = existing.filter((run) => !isUnstarted(run.state));
   const [unplanned] = replanEdges(batch, await withOutdatedEdges(batch, started));
   if (unplanned) throw new Refusal("conflict", `${runLabel(unplanned)}: ${unplanned.reason}`);
-  // The edges that were planned just now still saw these as skipped.
+  // Again, since the edges planned just above also point past the runs that are still marked as skipped.
   await restoreEdges(batch.tx, existing);
   await batch.loadAllTasks(started.filter((run) => run.state === "running"));
   for (const run of runs) {

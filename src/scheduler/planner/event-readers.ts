@@ -35,7 +35,7 @@ function readersOf(catalog: Catalog, event: string): Pipeline[] {
   return [...(readers.get(catalog)!.get(event) ?? [])];
 }
 
-/** Runs of this period that took an earlier event are now behind. One that only waits for events has nothing to redo itself. */
+/** Runs that used an earlier event for this period become stale. If one only waits for events, just its children do. */
 export async function outdateReaders(batch: Batch, { name, partition, at }: Arrival): Promise<void> {
   const { catalog } = batch.snapshot;
   const periods = readersOf(catalog, name).flatMap((pipeline) =>

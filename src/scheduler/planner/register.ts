@@ -1,3 +1,4 @@
+import type { Services } from "../../services.ts";
 import { createHash } from "node:crypto";
 import type { Batch } from "../engine/batch.ts";
 import type { Project } from "../../definitions/project.ts";
@@ -9,7 +10,7 @@ import { limitsWithWaiters } from "../tables/limits.ts";
 
 export interface Release {
   project: Project;
-  /** When the project's files last changed. Undefined for a reload, which is always meant. */
+  /** When the project's files last changed. Undefined for a reload, which is deliberate and so never counts as older. */
   deployedAt: Date | undefined;
   /** Makes definitions that were registered before count as new, for a deliberate rollback. */
   label: string;
@@ -26,14 +27,14 @@ function hashOf({ project, label }: Release): string {
     .digest("hex");
 }
 
-async function standingOf(batch: Batch, hash: string, deployedAt: Date | undefined): Promise<Registration> {
+async function registrationOf(batch: Batch, hash: string, deployedAt: Date | undefined): Promise<Registration> {
   const [latest] = await latestRelease(batch.tx, hash);
   if (latest?.hash === hash) return "unchanged";
   // A revert has the same content as an old release too, but its files are newer than the release it undoes.
   return latest?.seen && deployedAt && deployedAt < latest.registeredAt ? "older" : "registered";
 }
 
-async function subjectsOf(batch: Batch): Promise<TimetableKey[]> {
+async function timetableKeys(batch: Batch): Promise<TimetableKey[]> {
   const { catalog } = batch.snapshot;
   const stored = (await loadTimetables(batch.tx)).map(({ pipeline, partition }) => ({ pipeline, partition }));
   const current = [...catalog.pipelines.values()].flatMap(({ name, partitions }) =>
@@ -53,8 +54,8 @@ export async function register(batch: Batch, release: Release): Promise<Registra
   const { tx, snapshot } = batch;
   const { project } = release;
   const hash = hashOf(release);
-  const standing = await standingOf(batch, hash, release.deployedAt);
-  if (standing !== "registered") return standing;
+  const registration = await registrationOf(batch, hash, release.deployedAt);
+  if (registration !== "registered") return registration;
 
   const known = snapshot.catalog.pipelines;
   const changed = project.pipelines.filter(
@@ -71,10 +72,25 @@ export async function register(batch: Batch, release: Release): Promise<Registra
   await batch.reloadCatalog();
   await syncTimetables(
     batch,
-    await subjectsOf(batch),
+    await timetableKeys(batch),
     changed.map((pipeline) => pipeline.name),
   );
   // Capacities may have changed, so every waiter is looked at again.
   for (const { key } of await limitsWithWaiters(tx)) snapshot.agenda.openings.set(key, 1);
   return "registered";
+}
+
+/** Logs the project's problems, and registers its definitions unless newer ones are there. */
+export async function registerProject(
+  { engine, project, env, log }: Services,
+  deployedAt: Date | undefined,
+): Promise<void> {
+  for (const { file, line, message, severity } of project.problems) {
+    log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
+  }
+  const release = { project, deployedAt, label: env.SIGNALBOX_RELEASE ?? "" };
+  if ((await engine.transact((batch) => register(batch, release))) !== "older") return;
+  log.warn(
+    "Newer definitions are registered, and stay. To roll back to these on purpose, give SIGNALBOX_RELEASE a new value.",
+  );
 }

@@ -1,11 +1,90 @@
 import { type Engine, TICK, TICK_EVERY } from "../engine/engine.ts";
 import type { Duty } from "../../model/duty.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { handleDueSlots } from "./due-slots.ts";
-import { nextDue } from "../tables/timetables.ts";
+import { nextDue, dueCursors, moveCursors } from "../tables/timetables.ts";
 import { dueTasks } from "../tables/tasks/load.ts";
 import { handleDueTask } from "../rules/attempts.ts";
 import { dueLimits } from "../tables/limits.ts";
+import type { Batch } from "../engine/batch.ts";
+import { moveRun, openRun } from "../rules/run-state.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { isUnstarted, type Run, idsOf } from "../../model/run.ts";
+import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
+import { planRuns } from "./plan.ts";
+import { wantedId, type WantedRun } from "../../model/new-run.ts";
+import { unstartedBefore } from "../tables/runs/load.ts";
+import { redirectEdges } from "../tables/edges.ts";
+
+// Workers get their turn between passes, so at midnight a few large passes queue everything sooner than many small ones.
+const TIMETABLES_IN_PASS = 3000;
+const SLOTS_IN_PASS = 1000;
+
+const SKIP_REASONS = {
+  missed: "Skipped: Signalbox was not running at its slot, and catchup is none.",
+  paused: "Skipped: it was paused at its slot, and catchup is none.",
+  replaced: "Skipped: its slot was missed, and catchup: latest ran a later one instead.",
+};
+
+/** Has `standIn` take the place of the missed runs, for their dependants too. */
+async function replace(batch: Batch, pipeline: Pipeline, missed: Run[], standIn: Run): Promise<void> {
+  const { snapshot } = batch;
+  // During a pause each slot in turn opens a run, as the latest so far. Those that still wait are replaced too.
+  const waiting = await batch.adoptRuns(await unstartedBefore(batch.tx, standIn));
+  const replaced = [
+    ...missed,
+    ...waiting.filter((run) => wasPaused(snapshot.catalog, pipeline, run.partition, run.slot!)),
+  ];
+  for (const run of replaced) {
+    moveRun(snapshot, run, "skipped", {
+      skip: "replaced",
+      replacedBy: standIn.id,
+      reason: SKIP_REASONS.replaced,
+    });
+  }
+  const children = await redirectEdges(batch.tx, idsOf(replaced), standIn);
+  for (const child of await batch.loadRuns(idsOf(children))) {
+    if (isUnstarted(child.state)) snapshot.agenda.reviews.add(child);
+  }
+}
+
+/** Opens the runs whose slot has come, by the pipeline's `catchup`, and plans the next slot of each. */
+async function handleDueSlots(batch: Batch): Promise<void> {
+  const { snapshot, tx } = batch;
+  const { catalog, now } = snapshot;
+  const cursors = await dueCursors(tx, now, TIMETABLES_IN_PASS);
+  if (cursors.length === 0) return;
+  const most = Math.ceil(SLOTS_IN_PASS / cursors.length);
+  const work: (DueSlots & Omit<WantedRun, "slot">)[] = [];
+  for (const cursor of cursors) {
+    const { partition } = cursor;
+    const pipeline = catalog.pipelines.get(cursor.pipeline);
+    const timetable = catalog.timetableOf(cursor.pipeline, partition)!;
+    const due =
+      pipeline && dueSlots(catalog, { pipeline, partition, timetable }, { cursor: cursor.dueAt!, now, most });
+    if (due) work.push({ ...due, pipeline, partition });
+    cursor.dueAt = due?.next?.at ?? null;
+  }
+
+  const wanted = work.flatMap(({ pipeline, partition, slots, next }) =>
+    [...slots.map((due) => due.slot), ...(next ? [next] : [])].map((slot) => ({ pipeline, partition, slot })),
+  );
+  const planned = await planRuns(batch, wanted, "schedule");
+  const runs = new Map(wanted.map((one, index) => [wantedId(one), planned[index]!]));
+  for (const { pipeline, partition, slots, latest } of work) {
+    const missed: Run[] = [];
+    for (const { slot, fate } of slots) {
+      const run = runs.get(wantedId({ pipeline, partition, slot }))!;
+      // Someone may have started it already.
+      if (run.state !== "scheduled") continue;
+      if (fate === "run") openRun(snapshot, run);
+      else if (fate === "replaced") missed.push(run);
+      else moveRun(snapshot, run, "skipped", { skip: fate, reason: SKIP_REASONS[fate] });
+    }
+    if (latest)
+      await replace(batch, pipeline, missed, runs.get(wantedId({ pipeline, partition, slot: latest }))!);
+  }
+  await moveCursors(tx, cursors);
+}
 
 /** Handles the slots, retries, checks, timeouts and limits that are due. With nothing due it takes no lock. */
 export function tickDuty(sql: Sql, engine: Engine): Duty {

@@ -47,7 +47,7 @@ export function editOf(catalog: Catalog, subject: TimetableKey, now: Date): Time
     const start = ownStart ?? now;
     return rule ? { ...subject, start, eras: [{ from: now.getTime(), rule }], from: start } : undefined;
   }
-  // Taking a `start` away must not make dependants wait for the slots that it kept from running.
+  // If `start` is removed from the definition, the old one stands, or dependants would wait for slots that never ran.
   const start = ownStart ?? (stored.start < now ? stored.start : now);
   const sameRule = isDeepStrictEqual(stored.eras.at(-1)!.rule, rule);
   if (sameRule && start.getTime() === stored.start.getTime()) return undefined;

@@ -57,7 +57,7 @@ async function replan(
       ...upgradeTo(pipeline, run),
       ...(untouched && defaultsOf(pipeline, run.origin)),
     });
-    // Recorded as if new, since its deadline may have moved.
+    // Its deadline may have moved. Recording it as a new run makes the alerts read that again.
     snapshot.before.set(run, null);
     snapshot.agenda.reviews.add(run);
   }

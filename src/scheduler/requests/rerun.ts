@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomUUID, createHash } from "node:crypto";
 import { auditedRuns, recordAudit } from "../tables/audit.ts";
 import { loadRuns } from "../tables/runs/load.ts";
 import { settle } from "../engine/settle.ts";
@@ -15,9 +15,8 @@ import type { Services } from "../../services.ts";
 import type { Sql, Transaction } from "../../platform/storage/database.ts";
 import { keyInUse, Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { loadDownstream, tooManyRuns } from "../planner/downstream.ts";
+import { loadDownstream, tooManyRuns } from "../planner/load-cascade.ts";
 import { insertRerun, loadRerun } from "../tables/reruns.ts";
-import { createHash } from "node:crypto";
 
 export interface CascadeRequest extends CascadeOptions {
   /** Asking again with the same id does nothing more. It becomes the group's id. */

@@ -4,7 +4,7 @@ import type { Json } from "../../model/json.ts";
 import type { Task } from "../../model/task.ts";
 import { pauseLimits } from "./limit-keys.ts";
 import type { FailedAttempt, Snapshot } from "./snapshot.ts";
-import { endTask, offerTask, queueTask, freeHolds, restTask } from "./task-state.ts";
+import { endTask, offerTask, queueTask, freeHolds, moveTask } from "./task-state.ts";
 
 /** What a worker has to say when its turn ends. */
 export type TurnResult =
@@ -88,7 +88,7 @@ function backOff(task: Task, first: number): number {
 }
 
 function retryAfter(snapshot: Snapshot, task: Task, delay: number, lost: boolean): void {
-  restTask(snapshot, task, "retrying", { dueAt: later(snapshot.now, delay) });
+  moveTask(snapshot, task, "retrying", { dueAt: later(snapshot.now, delay) });
   snapshot.recordTask(task, "ended", task.startedAt, lost);
   if (delay === 0) queueTask(snapshot, task);
 }
@@ -116,7 +116,7 @@ function suspend(snapshot: Snapshot, task: Task, report: Extract<TurnResult, { k
   const wakeOn = report.wakeOn ?? null;
   const shown = { waitingFor: report.detail ?? null, link: report.link ?? task.link };
   const moved = shown.waitingFor !== task.waitingFor || shown.link !== task.link;
-  // What it waits for may have come between the worker's look and this report, with nothing yet there to wake.
+  // What it waits for may have arrived after the worker checked but before `wakeOn` was stored, and so woke nothing.
   const lookAgain = (wakeOn !== null && wakeOn !== task.wakeOn) || (task.stop !== null && !report.stopping);
   const checkAt = report.checkIn === undefined ? null : later(snapshot.now, report.checkIn);
   const timeoutAt = task.stop === null ? task.timeoutAt : null;
@@ -155,7 +155,7 @@ export function applyReport(snapshot: Snapshot, task: Task, report: TurnResult):
       const { timeout = 0, idempotent } = snapshot.definitionOf(task);
       const left = report.leftRunning ? ` ${report.leftRunning}` : "";
       const error = `Timed out after ${durationText(timeout)}.${left}`;
-      // A retry would run beside the job that goes on.
+      // If the job could not be stopped, a retry would run beside it, so only an idempotent task is retried.
       return failAttempt(snapshot, task, "timeout", error, left !== "" && !idempotent, `Cancelled.${left}`);
     }
     case "suspended":
@@ -174,7 +174,7 @@ export function stopTask(snapshot: Snapshot, task: Task, why: "cancel" | "timeou
 
 /** Brings a suspended task's next check forward to now. */
 export function checkTask(snapshot: Snapshot, task: Task): void {
-  // Its worker may have looked already. Forgetting the key makes its report ask for another look.
+  // Its worker may have checked just too early. With `wakeOn` cleared, `suspend` has it checked again at once.
   if (task.worker !== null) return snapshot.editTask(task, { wakeOn: null });
   snapshot.editTask(task, { dueAt: task.stop === null ? task.timeoutAt : null });
   if (task.offeredAt === null) offerTask(snapshot, task);

@@ -9,26 +9,26 @@ function edgeKey(edge: Edge): string {
   return `${edge.parentPipeline}/${edge.parentPartition}/${edge.parentKey}`;
 }
 
-function blockedText(catalog: Catalog, link: EdgeWithParent): string {
+function blockedText(catalog: Catalog, edge: EdgeWithParent): string {
   // A blocked parent's reason already names the root cause.
-  if (link.state === "blocked" && link.reason) return link.reason;
-  const fate = link.state === "failed" ? "failed" : `was ${link.state}`;
-  return `Blocked: ${parentText(catalog, link)} ${fate}.${link.reason ? ` ${link.reason}` : ""}`;
+  if (edge.state === "blocked" && edge.reason) return edge.reason;
+  const fate = edge.state === "failed" ? "failed" : `was ${edge.state}`;
+  return `Blocked: ${parentText(catalog, edge)} ${fate}.${edge.reason ? ` ${edge.reason}` : ""}`;
 }
 
-/** Why a parent that is not needed has no run. */
-function absenceText(catalog: Catalog, link: EdgeWithParent): string {
-  const set = catalog.pipelines.get(link.parentPipeline)?.partitions;
-  if (set !== undefined && link.parentPartition === "") return `has no active ${set} to run for`;
-  if (link.state !== null) return "was skipped, having nothing to read";
-  const timetable = catalog.timetableOf(link.parentPipeline, link.parentPartition);
-  return timetable && link.parentSlot < timetable.start
+/** Why a waived parent has no run. */
+function absenceText(catalog: Catalog, edge: EdgeWithParent): string {
+  const set = catalog.pipelines.get(edge.parentPipeline)?.partitions;
+  if (set !== undefined && edge.parentPartition === "") return `has no active ${set} to run for`;
+  if (edge.state !== null) return "was skipped, having nothing to read";
+  const timetable = catalog.timetableOf(edge.parentPipeline, edge.parentPartition);
+  return timetable && edge.parentSlot < timetable.start
     ? "lies before that pipeline's start"
     : "was never scheduled: that pipeline had no slots then";
 }
 
-function hold(snapshot: Snapshot, run: Run, state: RunState, link: EdgeWithParent, reason: string): void {
-  const awaits = edgeKey(link);
+function hold(snapshot: Snapshot, run: Run, state: RunState, edge: EdgeWithParent, reason: string): void {
+  const awaits = edgeKey(edge);
   if (run.state !== state || run.awaits !== awaits || run.reason !== reason) {
     moveRun(snapshot, run, state, { awaits, reason });
   }
@@ -40,19 +40,19 @@ export function holdRun(snapshot: Snapshot, run: Run): void {
   snapshot.agenda.reviews.add(run);
 }
 
-/** A parent pipeline none of whose runs is left to read. */
-function emptyParent(run: Run, links: EdgeWithParent[], statuses: EdgeStatus[]): number {
+/** The index of an edge to a pipeline whose runs were all waived, which leaves nothing to read; or -1. */
+function emptyParent(run: Run, edges: EdgeWithParent[], statuses: EdgeStatus[]): number {
   const read = new Set(
-    links.filter((_, index) => statuses[index] === "met").map((link) => link.parentPipeline),
+    edges.filter((_, index) => statuses[index] === "met").map((edge) => edge.parentPipeline),
   );
-  return links.findIndex((link) => link.parentPipeline !== run.pipeline && !read.has(link.parentPipeline));
+  return edges.findIndex((edge) => edge.parentPipeline !== run.pipeline && !read.has(edge.parentPipeline));
 }
 
 /**
- * Decides whether an unstarted run waits, is blocked, is skipped or may start; true if it has just been released.
- * `mixed`: one parent is stale and another has already read what made it so.
+ * Decides whether an unstarted run waits, is blocked, is skipped or may start; true if it may start.
+ * `mixed`: one parent is stale while another has the newer data, so the run would combine old and new.
  */
-export function reviewRun(snapshot: Snapshot, run: Run, links: EdgeWithParent[], mixed: boolean): boolean {
+export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[], mixed: boolean): boolean {
   if (!isUnstarted(run.state) || run.state === "scheduled") return false;
   if (run.held) {
     const reason = `Blocked: ${runLabel(run)} was left out of a rerun, and is held until someone releases it.`;
@@ -60,39 +60,39 @@ export function reviewRun(snapshot: Snapshot, run: Run, links: EdgeWithParent[],
     return false;
   }
   const { catalog } = snapshot;
-  const statuses = links.map((link) => statusOf(catalog, run, link));
+  const statuses = edges.map((edge) => statusOf(catalog, run, edge));
   let blocking: EdgeWithParent | undefined;
   let last: EdgeWithParent | undefined;
-  for (const [index, link] of links.entries()) {
+  for (const [index, edge] of edges.entries()) {
     if (statuses[index] !== "blocking" && statuses[index] !== "unmet") continue;
-    if (statuses[index] === "blocking" && (!blocking || link.parentSlot < blocking.parentSlot))
-      blocking = link;
+    if (statuses[index] === "blocking" && (!blocking || edge.parentSlot < blocking.parentSlot))
+      blocking = edge;
     // Waiting on the one likely to finish last saves a review for each of the others.
-    if (!last || link.parentSlot >= last.parentSlot) last = link;
-    if (link.parentId !== null && link.priority! > run.priority) {
+    if (!last || edge.parentSlot >= last.parentSlot) last = edge;
+    if (edge.parentId !== null && edge.priority! > run.priority) {
       const { raises } = snapshot.agenda;
-      raises.set(link.parentId, Math.min(run.priority, raises.get(link.parentId) ?? run.priority));
+      raises.set(edge.parentId, Math.min(run.priority, raises.get(edge.parentId) ?? run.priority));
     }
   }
-  const stale = links.find((link) => link.stale);
-  const empty = emptyParent(run, links, statuses);
+  const stale = edges.find((edge) => edge.stale);
+  const empty = emptyParent(run, edges, statuses);
   if (blocking) {
     hold(snapshot, run, "blocked", blocking, blockedText(catalog, blocking));
   } else if (last) {
     hold(snapshot, run, "waiting", last, `Waits for ${parentText(catalog, last)}.`);
   } else if (empty >= 0) {
     const skip = statuses[empty] === "retired" ? "retired" : "before-start";
-    const cause = skip === "retired" ? "was retired" : absenceText(catalog, links[empty]!);
+    const cause = skip === "retired" ? "was retired" : absenceText(catalog, edges[empty]!);
     moveRun(snapshot, run, "skipped", {
       skip,
-      reason: `Skipped: ${parentText(catalog, links[empty]!)} ${cause}.`,
+      reason: `Skipped: ${parentText(catalog, edges[empty]!)} ${cause}.`,
     });
   } else if (stale && mixed) {
     const reason = `Blocked: ${parentText(catalog, stale)} is stale and its other parents are not. Rerun it, or mark it succeeded.`;
     hold(snapshot, run, "blocked", stale, reason);
   } else {
-    const partial = links.some(
-      (link, index) => statuses[index] !== "met" && link.parentPipeline !== run.pipeline,
+    const partial = edges.some(
+      (edge, index) => statuses[index] !== "met" && edge.parentPipeline !== run.pipeline,
     );
     const facts = { partial, stale: stale !== undefined };
     if (run.state === "queued") snapshot.editRun(run, facts);

@@ -42,7 +42,7 @@ function concurrencyKeyOf(catalog: Catalog, run: Run, pipeline: Pipeline, templa
     const text = typeof value === "string" ? value : stringifyJson(value);
     return wellFormed(text.slice(0, LONGEST_CONCURRENCY_KEY));
   } catch {
-    // Runs with no value for the key share one limit, which errs on the gentle side.
+    // Runs with no value for the key share one limit, which can only let fewer through.
     return "";
   }
 }

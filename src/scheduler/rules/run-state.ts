@@ -3,7 +3,7 @@ import { activeRunsKey } from "./limit-keys.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { standingOf } from "../../model/dependencies.ts";
 
-function releaseRunPlace({ agenda }: Snapshot, run: Run): void {
+function freeRunPlace({ agenda }: Snapshot, run: Run): void {
   if (run.state === "running" && !run.resting)
     agenda.releases.push({ limit: { key: activeRunsKey(run), capacity: 0 } });
 }
@@ -11,18 +11,18 @@ function releaseRunPlace({ agenda }: Snapshot, run: Run): void {
 /** A run that only waits must not keep later runs back: yesterday's missing event says nothing about today's. */
 export function restIfIdle(snapshot: Snapshot, run: Run): void {
   if (run.state !== "running" || run.busyTasks > 0) return;
-  releaseRunPlace(snapshot, run);
+  freeRunPlace(snapshot, run);
   snapshot.editRun(run, { resting: true });
 }
 
 /** The one way a run changes state: it gives up what the old state held, and tells its dependants. */
 export function moveRun(snapshot: Snapshot, run: Run, state: RunState, edit: Partial<Run> = {}): void {
   const { agenda, now } = snapshot;
-  // Its dependants name it as their cause, and some kinds of skip let them go on.
+  // Blocked dependants quote its reason, and some kinds of skip unblock them, so they must hear of either change.
   const causeMoved = standingOf(state) === "bad" && (state !== run.state || edit.reason !== run.reason);
   if (standingOf(state) !== standingOf(run.state) || causeMoved) agenda.movedRuns.add(run);
   if (run.parkedOn !== null) agenda.unparked.push(run.parkedOn);
-  releaseRunPlace(snapshot, run);
+  freeRunPlace(snapshot, run);
   if (state === "queued") agenda.readyRuns.add(run);
   else agenda.readyRuns.delete(run);
   snapshot.editRun(run, {

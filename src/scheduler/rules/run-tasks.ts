@@ -15,7 +15,7 @@ export function startRun(snapshot: Snapshot, run: Run): void {
   if (run.resting) {
     snapshot.editRun(run, { resting: false });
     snapshot.agenda.openings.set(restingKey(run), run.busyTasks);
-    // What it woke for may have been cancelled while it waited for its place.
+    // The task that woke it may have been cancelled while the run waited for its place.
     snapshot.agenda.idleRuns.add(run);
     return;
   }

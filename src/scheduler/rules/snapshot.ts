@@ -4,26 +4,15 @@ import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run, RunState } from "../../model/run.ts";
 import { isBusy, type Limit, type Task, type TaskRef } from "../../model/task.ts";
 import { type Graph, graphOf } from "../../model/task-graph.ts";
+import type { Rows } from "../../model/rows.ts";
 
-export interface LimitUse {
-  key: string;
-  used: number;
-  parked: number;
-  /** Epoch milliseconds. */
+/** How many places of a limit are taken, and how many waiters are parked on it. */
+export interface LimitUse extends Omit<Rows["limits"], "cooling"> {
+  /** For a rate: when each recently used place comes free, in epoch milliseconds. */
   cooling: number[];
-  dueAt: Date | null;
 }
 
-export interface FailedAttempt {
-  runId: number;
-  task: string;
-  generation: number;
-  attempt: number;
-  kind: "error" | "timeout" | "lost" | "cancelled";
-  error: string;
-  startedAt: Date | null;
-  finishedAt: Date;
-}
+export type FailedAttempt = Rows["failed_attempts"];
 
 /** What the rules have left to do. Each item needs rows that may not be loaded yet; `settle` loads them and goes on. */
 class Agenda {

@@ -14,7 +14,7 @@ export function freeHolds(snapshot: Snapshot, task: Task): void {
 }
 
 /** Moves a task to a state with no work in flight, giving up its places, its offer and its lease. */
-export function restTask(snapshot: Snapshot, task: Task, state: TaskState, edit: Partial<Task> = {}): void {
+export function moveTask(snapshot: Snapshot, task: Task, state: TaskState, edit: Partial<Task> = {}): void {
   if (task.parkedOn !== null) snapshot.agenda.unparked.push(task.parkedOn);
   freeHolds(snapshot, task);
   snapshot.agenda.readyTasks.delete(task);
@@ -26,7 +26,7 @@ export function restTask(snapshot: Snapshot, task: Task, state: TaskState, edit:
 }
 
 export function queueTask(snapshot: Snapshot, task: Task): void {
-  restTask(snapshot, task, "queued", { readyAt: snapshot.now });
+  moveTask(snapshot, task, "queued", { readyAt: snapshot.now });
   snapshot.agenda.readyTasks.add(task);
   const run = snapshot.runOf(task);
   if (run.resting && run.parkedOn === null) snapshot.agenda.readyRuns.add(run);
@@ -39,7 +39,7 @@ function didFail(state: TaskState): boolean {
 export function endTask(snapshot: Snapshot, task: Task, state: TaskState, lost?: boolean): void {
   const run = snapshot.runOf(task);
   const began = task.state === "running" ? task.startedAt : null;
-  restTask(snapshot, task, state, { finishedAt: snapshot.now });
+  moveTask(snapshot, task, state, { finishedAt: snapshot.now });
   snapshot.recordTask(task, "ended", began, lost);
   const reason = state === "failed" ? `${task.name} failed: ${task.error?.split("\n", 1)[0]}` : null;
   snapshot.editRun(run, {

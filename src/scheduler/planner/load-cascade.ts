@@ -1,18 +1,19 @@
+import { loadRuns, findWanted } from "../tables/runs/load.ts";
+import { Refusal } from "../../model/errors.ts";
+import { LIMITS } from "../../model/limits.ts";
+import type { Run } from "../../model/run.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import { type CascadeEdge, type CascadeOptions, refusalOf } from "./cascade.ts";
+import { edgesBelow } from "../tables/edges.ts";
 import { daysIn } from "../../model/calendar/dates.ts";
 import { withoutGaps } from "../../model/calendar/gaps.ts";
 import { slotsBetween, slotsOnDates } from "../../model/calendar/timetable.ts";
 import { keysFor, type Catalog } from "../../model/catalog.ts";
 import { newRun, periodId, type WantedRun, wantedId } from "../../model/new-run.ts";
 import { DAY, later } from "../../model/clock.ts";
-import { LIMITS } from "../../model/limits.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import type { Run } from "../../model/run.ts";
 import type { Slot } from "../../model/slot.ts";
-import type { Sql } from "../../platform/storage/database.ts";
-import { type CascadeOptions, type CascadeEdge, refusalOf } from "./cascade.ts";
-import { tooManyRuns } from "./downstream.ts";
 import { needsOf } from "../../model/schedules/needs.ts";
-import { findWanted } from "../tables/runs/load.ts";
 
 export interface BackfillRange {
   pipeline: Pipeline;
@@ -102,4 +103,22 @@ export async function loadBackfill(
     childId: runs.get(child)!.id,
   }));
   return { targets: all.slice(0, ownCount), below: all.slice(ownCount), links };
+}
+
+const MOST_EDGES = 10 * LIMITS.runsInRerun;
+
+export function tooManyRuns(): Refusal {
+  return new Refusal(
+    "too_large",
+    `That reaches more than ${LIMITS.runsInRerun} runs. Take a shorter range, or leave pipelines out.`,
+  );
+}
+
+/** Every run below these whose slot has come, and the edges that lead to them. */
+export async function loadDownstream(sql: Sql, runs: Run[]): Promise<{ below: Run[]; links: CascadeEdge[] }> {
+  const ids = runs.filter((run) => run.id > 0).map((run) => run.id);
+  const links = await edgesBelow(sql, ids, MOST_EDGES + 1);
+  if (links.length > MOST_EDGES) throw tooManyRuns();
+  const below = await loadRuns(sql, [...new Set(links.map((link) => link.childId))]);
+  return { below: below.filter((run) => run.state !== "scheduled"), links };
 }
