@@ -13,7 +13,13 @@ import type { Engine } from "./engine/engine.ts";
 import { markWindowStale } from "./engine/staleness.ts";
 import { savePartition } from "./planner/partitions.ts";
 import { graphOf } from "../model/task-graph.ts";
-import { renewLease, writeCheckpoint, writeProgress, writeSealedHandle, writeSealedOutput } from "./tables/tasks/leased.ts";
+import {
+  renewLease,
+  writeCheckpoint,
+  writeProgress,
+  writeSealedHandle,
+  writeSealedOutput,
+} from "./tables/tasks/leased.ts";
 
 /** A task that this worker now holds the lease of, as it was when claimed. */
 export interface Claim {

@@ -10,10 +10,11 @@ import { newRun, type RunSeed } from "../../model/new-run.ts";
 import { holdRun } from "../rules/dependencies.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import { followersOf, keysFor } from "../../model/catalog.ts";
+import { loadRerun } from "../tables/reruns.ts";
 
 /**
  * Makes the ad hoc run that an event or a parent's success asks for, with those of the values that the pipeline declares.
- * Nobody is there to be refused, so values that will not do, or cannot be decrypted, make a failed run, which alerts.
+ * There is no caller to give an error to, so invalid or undecryptable values make a failed run, which alerts.
  */
 export async function startUnattended(
   batch: Batch,
@@ -42,22 +43,15 @@ export async function startUnattended(
   return run;
 }
 
-async function leftOutOf({ tx }: Batch, run: Run): Promise<string[]> {
-  if (run.generation === 1) return [];
-  const [rerun] = await tx.query<{ excluded: string[] }>("select excluded from reruns where id = $1", [
-    run.groupId,
-  ]);
-  return rerun?.excluded ?? [];
-}
-
 /** Starts the pipelines that follow an ad hoc pipeline: one run for each of its runs that succeeds. */
 export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<void> {
   const { catalog, now } = batch.snapshot;
   for (const parent of succeeded) {
     if (parent.slot) continue;
-    // The same object only in the transaction of its first success. After a rerun its followers exist already.
+    // Only its first success starts followers, and only then is `succeededAt` this transaction's very `now` object.
     if (parent.succeededAt !== now) continue;
-    const leftOut = await leftOutOf(batch, parent);
+    const rerun =
+      parent.generation > 1 && parent.groupId ? await loadRerun(batch.tx, parent.groupId) : undefined;
     for (const pipeline of followersOf(catalog, parent.pipeline)) {
       for (const partition of keysFor(catalog, pipeline, parent.partition)) {
         const redactor = batch.vault.redactor();
@@ -69,19 +63,16 @@ export async function startFollowers(batch: Batch, succeeded: Run[]): Promise<vo
           () => batch.vault.loadOpenParams(parent, redactor),
           redactor,
         );
-        if (leftOut.includes(pipeline.name) && !run.finishedAt) holdRun(batch.snapshot, run);
-        const need = {
+        if (rerun?.excluded.includes(pipeline.name) && !run.finishedAt) holdRun(batch.snapshot, run);
+        batch.gather(insertEdges, {
+          childId: run.id,
+          childPipeline: run.pipeline,
+          parentId: parent.id,
           pipeline: parent.pipeline,
           partition: parent.partition,
           key: `run ${parent.id}`,
           slot: now,
-        };
-        batch.gather(insertEdges, {
-          ...need,
           optional: false,
-          childId: run.id,
-          childPipeline: run.pipeline,
-          parentId: parent.id,
         });
       }
     }

@@ -1,13 +1,13 @@
 import type { Catalog } from "../../model/catalog.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
-import type { Pause } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Timetable } from "../../model/slot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { loadCatalogRow, currentVersions, loadDefinitions } from "../tables/catalog.ts";
 import { loadPartitions } from "../tables/partitions.ts";
 import { loadTimetables } from "../tables/timetables.ts";
+import { pausesEndingAfter } from "../tables/pauses.ts";
 
 // Ended pauses are kept this long, to tell which slots and deadlines passed under them.
 const PAUSE_MEMORY = 62 * DAY;
@@ -36,10 +36,7 @@ export class CatalogCache {
     await this.loadDefinitions(sql, versions);
     const partitions = await loadPartitions(sql);
     const timetables = await loadTimetables(sql);
-    const pauses = await sql.query<Pause>(
-      "select * from pauses where ends_at is null or ends_at > $1 order by id",
-      [later(now, -PAUSE_MEMORY)],
-    );
+    const pauses = await pausesEndingAfter(sql, later(now, -PAUSE_MEMORY));
     const pipelines = versions.map((version) => this.definitions.get(version)!);
     const sets = groupedBy(partitions, (partition) => partition.set);
     const byKey = new Map(partitions.map((partition) => [`${partition.set}/${partition.key}`, partition]));

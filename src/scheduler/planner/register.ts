@@ -27,7 +27,11 @@ function hashOf({ project, label }: Release): string {
     .digest("hex");
 }
 
-async function registrationOf(batch: Batch, hash: string, deployedAt: Date | undefined): Promise<Registration> {
+async function registrationOf(
+  batch: Batch,
+  hash: string,
+  deployedAt: Date | undefined,
+): Promise<Registration> {
   const [latest] = await latestRelease(batch.tx, hash);
   if (latest?.hash === hash) return "unchanged";
   // A revert has the same content as an old release too, but its files are newer than the release it undoes.

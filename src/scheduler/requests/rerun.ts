@@ -2,7 +2,7 @@ import { randomUUID, createHash } from "node:crypto";
 import { auditedRuns, recordAudit } from "../tables/audit.ts";
 import { loadRuns } from "../tables/runs/load.ts";
 import { settle } from "../engine/settle.ts";
-import { takenAlong } from "../engine/taken-along.ts";
+import { takenAlong } from "../engine/undo-rerun.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import { type Catalog, followersOf } from "../../model/catalog.ts";
 import { later } from "../../model/clock.ts";

@@ -1,6 +1,8 @@
 // Tables: logs.
 import type { Delivery } from "../../platform/queue/queue.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { type Expired, OF_EXPIRED } from "./runs/retention.ts";
+import { idsOf } from "../../model/run.ts";
 
 export interface LogPart {
   part: number;
@@ -64,4 +66,12 @@ export function recordedAttempts(sql: Sql, runId: number, task: string): Promise
      ) known group by generation, attempt order by generation, attempt`,
     [runId, task],
   );
+}
+
+/** A few rows at a time, since each can be half a megabyte. */
+export async function deleteExpiredLogs(sql: Sql, runs: Expired[]): Promise<void> {
+  const step = 500;
+  const text = `delete from logs where ctid = any (array(select logs.ctid from logs, ${OF_EXPIRED} limit ${step})) returning 1`;
+  const values = [idsOf(runs), runs.map((run) => run.generation)];
+  for (let deleted = step; deleted === step;) deleted = (await sql.search(text, values)).length;
 }

@@ -16,3 +16,7 @@ export function endPauses(sql: Sql, ids: number[], now: Date): Promise<Pause[]> 
   const text = "update pauses set ends_at = greatest(starts_at, $2) where id = any($1) returning *";
   return sql.query<Pause>(text, [ids, now]);
 }
+
+export function pausesEndingAfter(sql: Sql, time: Date): Promise<Pause[]> {
+  return sql.query("select * from pauses where ends_at is null or ends_at > $1 order by id", [time]);
+}

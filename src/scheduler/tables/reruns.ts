@@ -28,3 +28,12 @@ export async function insertRerun(
     [id, kind, subject, requestedBy, createdAt, excluded, ownersTold, ...json],
   );
 }
+
+/** Notes which runs a cancelled rerun gave back, and which of those are now held. */
+export function recordGivenBack(sql: Sql, id: string, runIds: number[], heldIds: number[]): Promise<unknown> {
+  return sql.query(
+    `with held as (update reruns set held_run_ids = held_run_ids || $3::jsonb where id = $1)
+     update progress_runs set called_off = true where key = $1 and run_id = any($2)`,
+    [id, runIds, JSON.stringify(heldIds)],
+  );
+}

@@ -5,6 +5,7 @@ import type { Sql } from "../../../platform/storage/database.ts";
 import { stringifyJson } from "../../../model/json.ts";
 import type { FailedAttempt } from "../../rules/snapshot.ts";
 import { refValues } from "./load.ts";
+import { type Unpruned, type Expired, EXPIRED } from "../runs/retention.ts";
 
 // Tables: tasks, failed_attempts.
 
@@ -65,5 +66,13 @@ export function deleteTasks(sql: Sql, tasks: TaskRef[]): Promise<unknown> {
     `delete from tasks using unnest($1::bigint[], $2::text[]) as ref(run_id, name)
      where tasks.run_id = ref.run_id and tasks.name = ref.name`,
     refValues(tasks),
+  );
+}
+
+export function deleteExpiredTasks(sql: Sql, of: Unpruned): Promise<Expired[]> {
+  return sql.query(
+    `with expired as (${EXPIRED}), deleted as (delete from tasks where run_id = any (array(select id from expired)))
+     select * from expired`,
+    [of.runIds, of.finishedBefore, of.brief],
   );
 }
