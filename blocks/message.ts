@@ -44,4 +44,3 @@ export function fit(blocks: Block[], room: Room): Block[] {
     closing > cut && kept.has(closing) && blocks[closing],
   ]);
 }
-export type { Message };

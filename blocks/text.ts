@@ -91,4 +91,3 @@ export function plainOf(text: Text): string {
       .replace(/```\n?|`|(?<![^\s(])\*|\*(?![^\s).,:;])/g, ""),
   );
 }
-export { clip, firstLine } from "../src/model/text/words.ts";

@@ -1,4 +1,5 @@
-import { message, type Message } from "../../blocks/message.ts";
+import { message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { actorMention, mention } from "../../blocks/people.ts";
 import { bold, md } from "../../blocks/text.ts";
 import { Refusal } from "../../src/model/errors.ts";

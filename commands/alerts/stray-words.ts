@@ -1,5 +1,5 @@
 import { strayWordQuestion } from "../../blocks/alerts/subscriptions.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { coverageOf, parseTopic } from "../../src/model/grammar/topics.ts";
 import type { TypedRequest } from "../../src/model/grammar/alerts.ts";
 import type { Context } from "../toolkit/feature.ts";

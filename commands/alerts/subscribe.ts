@@ -3,7 +3,7 @@ import { z } from "zod";
 import { subscribeModal, type SubscribeForm } from "../../blocks/alerts/forms.ts";
 import { subscribedMessage } from "../../blocks/alerts/subscriptions.ts";
 import { INVITE } from "../../blocks/environment.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { readSubscription } from "../../src/model/grammar/alerts.ts";
 import { editMetadata } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";

@@ -1,8 +1,7 @@
 import { slash } from "../../blocks/environment.ts";
 import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { type Preview, spanOf } from "../../blocks/runs/rerun-preview.ts";
-import { firstLine } from "../../blocks/text.ts";
-import { plural, some } from "../../src/model/text/words.ts";
+import { firstLine, plural, some } from "../../src/model/text/words.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";

@@ -1,7 +1,8 @@
 import type { Button } from "@slack/web-api";
 import { z } from "zod";
 import { section } from "../../blocks/layout.ts";
-import { message, type Message } from "../../blocks/message.ts";
+import { message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { logsButton, showButton, whyButton } from "../../blocks/run-buttons.ts";
 import { logsMessage } from "../../blocks/runs/logs.ts";
 import { pipelineBlocks, whichRunMessage } from "../../blocks/runs/overview.ts";

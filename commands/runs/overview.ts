@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { slash } from "../../blocks/environment.ts";
-import type { Message } from "../../blocks/message.ts";
+import type { Message } from "../../src/model/message.ts";
 import { auditMessage } from "../../blocks/runs/audit.ts";
 import { lineageGraph, taskGraph } from "../../blocks/runs/graphs.ts";
 import { historyMessage, lineageMessage, taskGraphMessage } from "../../blocks/runs/overview.ts";

@@ -1,4 +1,4 @@
-import { plural } from "../../../blocks/words.ts";
+import { plural } from "../../model/text/words.ts";
 import { HOUR } from "../../model/clock.ts";
 import { type Deviation, DEVIATION_WORDS, type DeviationCounts } from "../mds/hour-records.ts";
 import type { RecordKind } from "../mds/versions.ts";

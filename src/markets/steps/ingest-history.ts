@@ -1,4 +1,4 @@
-import { count, plural } from "../../../blocks/words.ts";
+import { count, plural } from "../../model/text/words.ts";
 import { HOUR } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { Misplaced } from "../feed-access.ts";

@@ -1,4 +1,4 @@
-import { count, plural } from "../../../blocks/words.ts";
+import { count, plural } from "../../model/text/words.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import { PermanentError } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";

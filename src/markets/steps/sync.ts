@@ -1,4 +1,4 @@
-import { plural } from "../../../blocks/words.ts";
+import { plural } from "../../model/text/words.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { kindsOf, readOpenHour, reviewStoredPositions } from "../ingest/read-hours.ts";
 import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";

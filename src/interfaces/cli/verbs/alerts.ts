@@ -1,4 +1,4 @@
-import { some } from "../../../../blocks/words.ts";
+import { some } from "../../../model/text/words.ts";
 import { Refusal } from "../../../model/errors.ts";
 import { CAUSES, type IncidentSummary } from "../../../model/incident.ts";
 import {

@@ -1,1 +1,0 @@
-export * from "../src/model/text/words.ts";
