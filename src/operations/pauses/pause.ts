@@ -1,4 +1,3 @@
-import { authorize } from "../../model/permissions.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
@@ -20,6 +19,7 @@ import {
   startPause,
   threatenedBy,
 } from "../../scheduler/index.ts";
+import { getCatalog } from "../pipelines/catalog.ts";
 
 export interface PauseResult {
   pause: Pause;
@@ -109,6 +109,5 @@ export function resume(services: Services, actor: Actor, request: ResumeRequest)
 
 /** Those in force or still to come. */
 export async function listPauses(services: Services, actor: Actor): Promise<Pause[]> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  return openPauses(await services.engine.catalog(), services.clock.now());
+  return openPauses(await getCatalog(services, actor), services.clock.now());
 }

@@ -7,17 +7,21 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import { type Definitions, shownDefinition } from "./diff.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
 import { editPartitions } from "../../scheduler/index.ts";
+import type { Catalog } from "../../model/catalog.ts";
 
 /** As registered, which during a deploy may be newer than what this process loaded. */
-export async function listDefinitions(services: Services, actor: Actor): Promise<Definitions> {
+export async function getCatalog(services: Services, actor: Actor): Promise<Catalog> {
   authorize(services.project.settings, actor, { kind: "read" });
-  const { pipelines, pools } = await services.engine.catalog();
+  return services.engine.catalog();
+}
+
+export async function listDefinitions(services: Services, actor: Actor): Promise<Definitions> {
+  const { pipelines, pools } = await getCatalog(services, actor);
   return { pipelines: [...pipelines.values()].map(shownDefinition), pools };
 }
 
 export async function getPipeline(services: Services, actor: Actor, typed: string): Promise<Pipeline> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  return shownDefinition(findPipeline(await services.engine.catalog(), typed));
+  return shownDefinition(findPipeline(await getCatalog(services, actor), typed));
 }
 
 export async function listPartitions(
@@ -25,8 +29,7 @@ export async function listPartitions(
   actor: Actor,
   set: string,
 ): Promise<readonly Partition[]> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  return (await services.engine.catalog()).partitionsOf(set);
+  return (await getCatalog(services, actor)).partitionsOf(set);
 }
 
 export interface PartitionRequest extends PartitionEdit {

@@ -1,10 +1,10 @@
-import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Dependency, Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
 import { latestRunOfEach } from "../../scheduler/tables/runs/lookups.ts";
+import { getCatalog } from "./catalog.ts";
 
 export interface LineageNode {
   name: string;
@@ -35,8 +35,7 @@ export async function lineage(
   actor: Actor,
   request: { pipeline: string; depth?: number | undefined },
 ): Promise<Lineage> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  const catalog = await services.engine.catalog();
+  const catalog = await getCatalog(services, actor);
   const pipeline = findPipeline(catalog, request.pipeline);
   const parentsOf = (child: Pipeline): Pipeline[] =>
     child.after.flatMap((dependency) => catalog.pipelines.get(dependency.pipeline) ?? []);

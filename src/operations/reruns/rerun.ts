@@ -56,12 +56,8 @@ async function sameUnderWay(
   runs: Run[],
 ): Promise<Run[] | undefined> {
   const groupId = runs[0]?.groupId;
-  if (
-    !runs.every(
-      (run) => run.origin === "rerun" && run.groupId === groupId && !run.held && !isFinalRun(run.state),
-    )
-  )
-    return undefined;
+  const isOver = (run: Run): boolean => run.held || isFinalRun(run.state);
+  if (runs.some((run) => run.origin !== "rerun" || run.groupId !== groupId || isOver(run))) return undefined;
   const earlier = await loadRerun(sql, groupId ?? "");
   const isSame = earlier?.kind === rerunKind("rerun", request) && earlier.requestedBy === actorKey(actor);
   return isSame ? loadRuns(sql, earlier.runIds) : undefined;
@@ -83,29 +79,20 @@ export function rerun(services: Services, actor: Actor, request: RerunRequest): 
       authorize(services.project.settings, actor, { kind: "run", pipeline });
       if (request.fromTask) fromTask = { name: findTask(pipeline, request.fromTask), runIds: request.runIds };
     }
-    const { generation } = request;
-    if (
-      generation !== undefined &&
-      runs.some((run) => run.generation > generation || run.stopping === "rerun")
-    )
-      return { repeats: runs };
-    const repeats = await sameUnderWay(sql, actor, request, runs);
+    const { generation: seen } = request;
+    const movedOn =
+      seen !== undefined && runs.some((run) => run.generation > seen || run.stopping === "rerun");
+    const repeats = movedOn ? runs : await sameUnderWay(sql, actor, request, runs);
     if (repeats) return { repeats };
 
     const targets = runs.filter((run) => run.held || (!isUnstarted(run.state) && !lacksParams(run)));
     if (targets.length > 0) return { targets, excluded: excludedBy(request, catalog), fromTask };
     const [run] = runs as [Run];
     const reason = run.reason ? ` ${run.reason}` : "";
-    if (lacksParams(run)) {
-      throw new Refusal(
-        "conflict",
-        `This run of ${run.pipeline} has no usable parameters, so trigger a new one with the right values.${reason}`,
-      );
-    }
-    throw new Refusal(
-      "conflict",
-      `${run.pipeline} (${run.date}) is ${run.state} and has not started, so there is nothing to rerun. It starts by itself when it can.${reason}`,
-    );
+    const problem = lacksParams(run)
+      ? `This run of ${run.pipeline} has no usable parameters, so trigger a new one with the right values.`
+      : `${run.pipeline} (${run.date}) is ${run.state} and has not started, so there is nothing to rerun. It starts by itself when it can.`;
+    throw new Refusal("conflict", problem + reason);
   }).then((result) => withForecast(services, request, result));
 }
 
@@ -137,10 +124,8 @@ export function backfill(services: Services, actor: Actor, request: BackfillRequ
     const partition = request.partition ? findActivePartitionOf(catalog, pipeline, request.partition) : "";
     const excluded = excludedBy(request, catalog);
     const range = { pipeline, partition, from, to };
-    const asked = await loadBackfill(sql, catalog, services.clock.now(), range, {
-      ...request,
-      exclude: excluded,
-    });
+    const options = { ...request, exclude: excluded };
+    const asked = await loadBackfill(sql, catalog, services.clock.now(), range, options);
     if (asked.targets.length > 0) return { ...asked, excluded };
     throw new Refusal("invalid", `${pipeline.name} has no slot from ${from} to ${to} whose time has come.`);
   }).then((result) => withForecast(services, request, result));

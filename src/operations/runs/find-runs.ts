@@ -1,4 +1,3 @@
-import { authorize } from "../../model/permissions.ts";
 import { addDays, firstDateOf } from "../../model/calendar/dates.ts";
 import { dateIn, timeIn } from "../../model/calendar/zones.ts";
 import { keysFor } from "../../model/catalog.ts";
@@ -9,6 +8,7 @@ import type { Run, RunState } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { findPartitionOf, findPipeline } from "../../model/grammar/names.ts";
 import { recentRuns, runsOnDates } from "../../scheduler/tables/runs/lookups.ts";
+import { getCatalog } from "../pipelines/catalog.ts";
 
 export interface RunQuery {
   pipeline: string;
@@ -54,8 +54,7 @@ async function mostPressing(
 
 /** The runs that a person means, oldest first. With no date: the one that needs attention, or else the latest. */
 export async function findRuns(services: Services, actor: Actor, query: RunQuery): Promise<Run[]> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  const catalog = await services.engine.catalog();
+  const catalog = await getCatalog(services, actor);
   const pipeline = findPipeline(catalog, query.pipeline);
   const partition = query.partition ? findPartitionOf(catalog, pipeline, query.partition) : null;
   const { date, time } = query;

@@ -1,10 +1,10 @@
-import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { findPartitionOf, findPipeline } from "../../model/grammar/names.ts";
 import { newestRuns, nextScheduledRun } from "../../scheduler/tables/runs/lookups.ts";
+import { getCatalog } from "../pipelines/catalog.ts";
 
 export interface HistoryRequest {
   pipeline: string;
@@ -26,18 +26,13 @@ export interface History {
 }
 
 export async function history(services: Services, actor: Actor, request: HistoryRequest): Promise<History> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  const catalog = await services.engine.catalog();
+  const catalog = await getCatalog(services, actor);
   const pipeline = findPipeline(catalog, request.pipeline);
-  const partition = request.partition ? findPartitionOf(catalog, pipeline, request.partition) : undefined;
+  const partition = request.partition ? findPartitionOf(catalog, pipeline, request.partition) : null;
   const limit = Math.min(request.limit ?? 20, 1000);
-  const runs = await newestRuns(
-    services.db,
-    pipeline.name,
-    partition ?? (pipeline.partitions ? null : ""),
-    limit,
-  );
-  const [next] = await nextScheduledRun(services.db, pipeline.name, partition ?? null);
+  const key = partition ?? (pipeline.partitions ? null : "");
+  const runs = await newestRuns(services.db, pipeline.name, key, limit);
+  const [next] = await nextScheduledRun(services.db, pipeline.name, partition);
   const successes = runs.filter((run) => run.state === "succeeded");
   const durations = successes
     .flatMap((run) => (run.startedAt ? [run.finishedAt!.getTime() - run.startedAt.getTime()] : []))

@@ -8,6 +8,7 @@ import { isFinalRun, type Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
 import { loadRerun } from "../../scheduler/tables/reruns.ts";
+import { getCatalog } from "../pipelines/catalog.ts";
 
 // The runs that a message's buttons stand for, as they are now.
 
@@ -28,8 +29,7 @@ export async function runsAskedAbout(
 
 /** In words, the parents outside these runs that would block them if they ran again now. */
 export async function blockersOf(services: Services, actor: Actor, runs: Run[]): Promise<string[]> {
-  authorize(services.project.settings, actor, { kind: "read" });
-  const catalog = await services.engine.catalog();
+  const catalog = await getCatalog(services, actor);
   const byId = new Map(runs.map((run) => [run.id, run]));
   const blocking = (await loadParentLinks(services.db, [...byId.keys()])).filter(
     (link) => !byId.has(link.parentId!) && statusOf(catalog, byId.get(link.childId)!, link) === "blocking",

@@ -7,7 +7,6 @@ import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { keyInUse, Refusal } from "../../model/errors.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import type { Run } from "../../model/run.ts";
 import type { Slot } from "../../model/slot.ts";
 import { ruleProblem } from "../../model/schedules/schedule-of.ts";
 import type { Services } from "../../services.ts";
@@ -60,26 +59,20 @@ function slotFor(catalog: Catalog, now: Date, pipeline: Pipeline, partition: str
   );
 }
 
-/** Parameters are not compared: a retry may well carry a newer timestamp, or mean another "yesterday". */
-function isSameRun(
-  catalog: Catalog,
-  now: Date,
-  pipeline: Pipeline,
-  request: TriggerRequest,
-  run: Run,
-): boolean {
-  const { partition, slot } = request;
-  if (partition && findPartitionOf(catalog, pipeline, partition) !== run.partition) return false;
-  return !slot || slotFor(catalog, now, pipeline, run.partition, slot).key === run.slotKey;
-}
-
 function resolver({ project }: Services, actor: Actor): ResolveTrigger {
   return async (request, catalog, now, runWithKey) => {
     const pipeline = findPipeline(catalog, request.pipeline);
     authorize(project.settings, actor, { kind: "run", pipeline });
     const earlier = await runWithKey(pipeline);
-    if (earlier && isSameRun(catalog, now, pipeline, request, earlier)) return { repeats: earlier };
-    if (earlier) throw keyInUse(earlier.idempotencyKey!);
+    if (earlier) {
+      // Parameters are not compared: a retry may well carry a newer timestamp, or mean another "yesterday".
+      const { partition, slot } = request;
+      const isSame =
+        (!partition || findPartitionOf(catalog, pipeline, partition) === earlier.partition) &&
+        (!slot || slotFor(catalog, now, pipeline, earlier.partition, slot).key === earlier.slotKey);
+      if (isSame) return { repeats: earlier };
+      throw keyInUse(earlier.idempotencyKey!);
+    }
     const partition = partitionFor(catalog, pipeline, request.partition);
     const values = resolveParams(pipeline, request.params, dateIn(now, pipeline.timezone ?? "UTC"));
     checkParams(project, pipeline.name, values);
