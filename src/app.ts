@@ -26,7 +26,7 @@ import { SecretBox } from "./platform/secrets/box.ts";
 import { configuredSecrets } from "./definitions/configured-secrets.ts";
 import { Vault } from "./platform/secrets/vault.ts";
 import type { Services } from "./services.ts";
-import { progressReader } from "./interfaces/slack/progress/progress-reader.ts";
+import { progressReader } from "./interfaces/slack/progress/progress.ts";
 import { createSlack } from "./interfaces/slack/service.ts";
 import { DatabaseClock } from "./platform/storage/database-clock.ts";
 import type { Database } from "./platform/storage/database.ts";

@@ -37,3 +37,40 @@ export function recordGivenBack(sql: Sql, id: string, runIds: number[], heldIds:
     [id, runIds, JSON.stringify(heldIds)],
   );
 }
+
+/** The runs that a rerun left out, and that are still held. */
+export function runsHeldBy(sql: Sql, id: string): Promise<Run[]> {
+  return sql.query(
+    `select runs.* from reruns, jsonb_array_elements_text(held_run_ids) as held_id join runs on runs.id = held_id::bigint
+     where reruns.id = $1 and held`,
+    [id],
+  );
+}
+
+/** The pipelines of the runs that a rerun left out, and that are still stale. */
+export async function pipelinesLeftStale(sql: Sql, id: string): Promise<string[]> {
+  const rows = await sql.query<Pick<Run, "pipeline">>(
+    `select pipeline from reruns, jsonb_array_elements_text(stale_run_ids) with ordinality as stale_run (id, position)
+     join runs on runs.id = stale_run.id::bigint where reruns.id = $1 and stale group by pipeline order by min(position)`,
+    [id],
+  );
+  return rows.map(({ pipeline }) => pipeline);
+}
+
+/** Takes the oldest reruns that their pipelines' owners have not heard of. */
+export function claimUntoldReruns(sql: Sql, most: number): Promise<Rerun[]> {
+  return sql.query(
+    `update reruns set owners_told = true
+     where id in (select id from reruns where not owners_told order by created_at limit $1 for update skip locked)
+     returning *`,
+    [most],
+  );
+}
+
+export async function runsAskedAboutSince(sql: Sql, since: Date): Promise<number[]> {
+  const rows = await sql.query<{ ids: number[] }>(
+    "select asked_run_ids as ids from reruns where asked_run_ids <> '[]' and created_at > $1",
+    [since],
+  );
+  return rows.flatMap(({ ids }) => ids);
+}

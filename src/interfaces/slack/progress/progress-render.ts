@@ -20,27 +20,23 @@ import { isFinalRun, type Run } from "../../../model/run.ts";
 import { getRun } from "../../../operations/runs/runs.ts";
 import type { Outgoing } from "../../../platform/outbox/enqueue.ts";
 import type { Services } from "../../../services.ts";
-import { isUnavailable } from "../../../platform/storage/database.ts";
+import { isUnavailable, type Sql } from "../../../platform/storage/database.ts";
 import { progressKey } from "../../../../commands/toolkit/follow.ts";
-import { asTheGroupLeftThem, followedRuns, heldBy, leftStaleBy } from "./followed-runs.ts";
-
-export interface Followed {
-  key: string;
-  channel: string;
-  threadOf: string | null;
-  userId: string | null;
-  title: string | null;
-  note: string | null;
-  createdAt: Date;
-}
+import {
+  followedOutcomes,
+  type FollowedRun,
+  followedRuns,
+  type ProgressMessage,
+} from "../../../scheduler/tables/progress.ts";
+import { loadRerun, pipelinesLeftStale, runsHeldBy } from "../../../scheduler/tables/reruns.ts";
 
 /** An edit notifies nobody, so whoever has waited this long is told of the end in the thread. */
 const WORTH_TELLING = 2 * MINUTE;
-const ENDS_TO_GO_BY = 5;
+const FEWEST_ENDS_FOR_PACE = 5;
 
 export async function renderProgress(
   services: Services,
-  followed: Followed,
+  followed: ProgressMessage,
 ): Promise<{ outgoing: Outgoing[]; atRest: boolean; ended: boolean }> {
   const { key, channel, userId, createdAt } = followed;
   const now = services.clock.now();
@@ -48,10 +44,12 @@ export async function renderProgress(
   const [first] = current;
   if (!first) return { outgoing: [], atRest: true, ended: false };
   const isGroup = current.length > 1;
-  const runs = isGroup ? await asTheGroupLeftThem(services.db, key, current, now) : current;
+  const runs = isGroup ? await followedGenerations(services.db, key, current, now) : current;
   const atRest = isAtRest(runs);
   const superseded = !isGroup && (first.superseded || first.calledOff);
-  const stale = await leftStaleBy(services.db, key, current);
+  // A rerun leaves a run stale by leaving it out, or by being cancelled before reaching it.
+  const unreached = current.filter((run) => run.calledOff && run.stale).map((run) => run.pipeline);
+  const stale = [...new Set([...unreached, ...(await pipelinesLeftStale(services.db, key))])];
   const note = [followed.note, stale.length > 0 && `Left stale: ${some(stale)}`].filter(Boolean).join(" · ");
   const extras = await extrasFor(services, { ...followed, note }, runs);
   const card = !superseded
@@ -89,7 +87,7 @@ async function liveCard(
 ): Promise<Message> {
   const catalog = await services.engine.catalog();
   const notes = pausesInTheWay(catalog, runs, services.clock.now());
-  const held = heldNotes(await heldBy(services.db, key), catalog.pipelines);
+  const held = heldNotes(await runsHeldBy(services.db, key), catalog.pipelines);
   const extras = { ...added, notes, blocks: [held, added.blocks] };
   const unknown = isAtRest(runs) || notes.length > 0;
   const timeLeft = unknown ? undefined : await timeLeftOfAll(services, runs);
@@ -98,14 +96,14 @@ async function liveCard(
     const longer = atThisPace === undefined ? timeLeft : Math.max(atThisPace, timeLeft ?? 0);
     return groupCard({ key, runs, timeLeft: longer, extras, activity: await activityOf(services, runs) });
   }
-  // The run as the extras saw it, or a card could say "succeeded" without what is added for a success.
+  // Use the run that the extras were made from. A newer one could say "succeeded" while they do not.
   return runCard({ ...(await getRun(services, SYSTEM, runs[0]!.id)), run: runs[0]!, timeLeft, extras });
 }
 
 /** The forecast does not know that a batch's runs compete for pools and workers; the rate at which they end shows it. */
 function timeLeftAtPace(runs: Run[], now: Date): number | undefined {
   const ends = runs.flatMap(({ state, finishedAt }) => (state === "succeeded" ? finishedAt!.getTime() : []));
-  if (ends.length < ENDS_TO_GO_BY || runs.some(({ pipeline }) => pipeline !== runs[0]!.pipeline))
+  if (ends.length < FEWEST_ENDS_FOR_PACE || runs.some(({ pipeline }) => pipeline !== runs[0]!.pipeline))
     return undefined;
   const left = runs.filter(({ state }) => !isFinalRun(state)).length;
   return Math.round((left * (now.getTime() - Math.min(...ends))) / (ends.length - 1));
@@ -129,7 +127,7 @@ async function activityOf({ db, engine }: Services, runs: Run[]): Promise<Map<nu
 /** A fault in a feature's additions costs only those additions. */
 async function extrasFor(
   services: Services,
-  { title, note }: Followed,
+  { title, note }: ProgressMessage,
   runs: Run[],
 ): Promise<ProgressExtras> {
   const { featuresWith } = await import("../../../../commands/index.ts");
@@ -146,4 +144,22 @@ async function extrasFor(
     return undefined;
   });
   return { ...extras, title: extras?.title ?? title ?? undefined, blocks: [extras?.blocks, context(note)] };
+}
+
+/** A group's message shows the generation of each run that it started, whatever has been done with the run since. */
+export async function followedGenerations(
+  sql: Sql,
+  key: string,
+  runs: FollowedRun[],
+  now: Date,
+): Promise<Run[]> {
+  const outcomes = new Map((await followedOutcomes(sql, key)).map((outcome) => [outcome.id, outcome]));
+  const rerun = await loadRerun(sql, key);
+  const asked = rerun && { origin: rerun.kind.split(" ")[0] as Run["origin"], startedBy: rerun.requestedBy };
+  return runs.map((run) => {
+    if (!run.calledOff) return { ...run, ...asked, ...outcomes.get(run.id) };
+    const stays = isFinalRun(run.state) || run.state === "blocked";
+    const reason = `Its rerun was cancelled, so it ${stays ? `stays ${run.state}` : "goes on as it would have"}.`;
+    return { ...run, ...asked, state: "cancelled", reason, finishedAt: run.finishedAt ?? now };
+  });
 }

@@ -11,6 +11,7 @@ import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";
 import { slackIsOn } from "../../../platform/slack/client.ts";
 import { IS_STALE, type StaleRun } from "../../../scheduler/tables/runs/reported.ts";
+import { runsAskedAboutSince } from "../../../scheduler/tables/reruns.ts";
 
 /** Late data can make runs stale all day. While an owner's last notice is this fresh and unmended, it stands for them. */
 const NOTICE_STANDS = DAY;
@@ -77,11 +78,7 @@ async function noticesOf(
   now: Date,
 ): Promise<Outgoing[]> {
   const catalog = await services.engine.catalog(tx);
-  const questions = await tx.query<{ ids: number[] }>(
-    "select asked_run_ids as ids from reruns where asked_run_ids <> '[]' and created_at > $1",
-    [later(now, -UNSENT_KEPT)],
-  );
-  const asked = new Set(questions.flatMap(({ ids }) => ids));
+  const asked = new Set(await runsAskedAboutSince(tx, later(now, -UNSENT_KEPT)));
   const toldLately = await tx.query<{ pipeline: string }>(
     "select distinct pipeline from stale_notices join runs on id = run_id where sent_at > $1",
     [later(now, -NOTICE_STANDS)],

@@ -10,26 +10,14 @@ import type { Mute } from "../../../model/subscription.ts";
 import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
 import { UNSENT_KEPT } from "../tidy.ts";
 import type { Services } from "../../../services.ts";
-
-interface StoredRerun {
-  id: string;
-  kind: string;
-  requestedBy: string;
-  runIds: number[];
-  askedRunIds: number[];
-  createdAt: Date;
-}
+import { claimUntoldReruns } from "../../../scheduler/tables/reruns.ts";
 
 const BATCH = 20;
 
 /** Reads stored reruns, so that owners hear of those made through the API too. True if more may be waiting. */
 export function tellOwners(services: Services): Promise<boolean> {
   return services.db.transaction(async (tx) => {
-    const reruns = await tx.query<StoredRerun>(
-      `update reruns set owners_told = true
-       where id in (select id from reruns where not owners_told order by created_at limit ${BATCH} for update skip locked)
-       returning *`,
-    );
+    const reruns = await claimUntoldReruns(tx, BATCH);
     const catalog = await services.engine.catalog(tx);
     const mutes = reruns.length > 0 ? await activeMutes(tx, services.clock.now()) : [];
     for (const rerun of reruns) {
