@@ -2,13 +2,10 @@ import { expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
-import { backfill } from "../../src/operations/reruns/rerun.ts";
-import { loadPlan } from "../../src/operations/reruns/cascade-plan.ts";
+import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { migrate } from "../../src/platform/storage/migrate.ts";
-import { Lease } from "../../src/scheduler/lease.ts";
-import { loadBackfill } from "../../src/scheduler/planner/backfill.ts";
+import { Lease, loadBackfill } from "../../src/scheduler/index.ts";
 import { begin, projectOf } from "../jobs/project.ts";
-import { runOf } from "../rules/given.ts";
 import { recorder, start } from "../scheduling/world.ts";
 
 test("a database that a newer Signalbox has migrated is refused", async () => {
@@ -73,11 +70,16 @@ test("a backfill or a rerun may reach 20,000 runs, and no more", async () => {
   const listed = loadBackfill(db, catalog, box.clock.now(), range, {}).then(() => "listed");
   await expect(listed).rejects.toMatchObject(refusal);
 
-  const run = runOf(pipeline, { state: "succeeded" });
-  const runs = Array.from({ length: 20_001 }, (_, index) => ({ ...run, id: 1000 + index }));
-  const count = async (targets) => (await loadPlan(db, catalog, {}, { targets })).runs.length;
-  expect(await count(runs.slice(1))).toBe(20_000);
-  await expect(count(runs)).rejects.toMatchObject(refusal);
+  const { id } = await box.finished((await box.trigger("minutely")).id);
+  const copies = await db.query(
+    `insert into runs overriding system value select copy.* from runs, generate_series(1001, 21001) as copy_id,
+       json_populate_record(runs, json_build_object('id', copy_id)) as copy where runs.id = $1 returning id`,
+    [id],
+  );
+  const runIds = copies.map((copy) => copy.id);
+  const count = async (ids) => (await rerun(box.services, SYSTEM, { runIds: ids, dryRun: true })).runs.length;
+  expect(await count(runIds.slice(1))).toBe(20_000);
+  await expect(count(runIds)).rejects.toMatchObject(refusal);
 });
 
 test("a backfill leaves out slots that are still to come, and its runs have no deadline", async () => {
