@@ -25,9 +25,11 @@ import {
   successes,
   withScope,
 } from "./phrases.ts";
+import { partitionWord } from "../../src/model/partition.ts";
+import { PARTITION_SCOPE, scopeWord, TOPIC_SCOPES } from "../../src/model/subscription.ts";
 
 const ROWS_IN_MESSAGE = 20;
-const HEADINGS: Record<Grouping, string> = { pipeline: "Pipeline", team: "Team", market: "Market" };
+const headingOf = (by: Grouping): string => scopeWord(by).replace(/^./, (first) => first.toUpperCase());
 
 export function boardTitle({ isToday, date }: Board): string {
   return isToday ? `Today · ${longDay(date)}` : longDay(date);
@@ -75,7 +77,7 @@ export function doneOf({ succeeded, expected }: BoardRow): string {
 }
 
 export function rowsLeftOut({ rows, by }: Board, shown: number, opening = "The first"): string | false {
-  return rows.length > shown && `${opening} ${shown} of ${plural(rows.length, by)}, worst first`;
+  return rows.length > shown && `${opening} ${shown} of ${plural(rows.length, scopeWord(by))}, worst first`;
 }
 
 function troubleRow({ name, run, failed, blocked, overdue }: Trouble, reader: Reader): Blocks {
@@ -111,28 +113,30 @@ function groupsInTrouble({ rows, by }: Board): Blocks {
     .filter(({ failed, blocked, overdue }) => failed + blocked + overdue > 0)
     .map(({ name }) => name);
   return sections([
-    by !== "pipeline" && names.length > 0 && md`*${HEADINGS[by]}s in trouble:* ${some(names)}`,
+    by !== "pipeline" && names.length > 0 && md`*${headingOf(by)}s in trouble:* ${some(names)}`,
   ]);
 }
 
 /** The type-ahead that narrows today's board, in a message or in App Home. */
 export function boardPicker({ scope }: Board): Control {
   const initial = scope !== null && scope.length <= 75 ? scope : undefined;
-  return search("today.filter", { initial, placeholder: "Team or market" });
+  return search("today.filter", { initial, placeholder: `Team or ${partitionWord()}` });
 }
 
 function controls(board: Board): Control[] {
-  const { date, isToday, scope, by, hasMarkets } = board;
+  const { date, isToday, scope, by, hasPartitions } = board;
   const show = (label: string, words: string): Control =>
     button(label, "today.show", withScope(words, scope));
   const when = isToday ? "today" : date;
-  const groupings = (["pipeline", "team", "market"] as const).filter(
-    (other) => other !== by && (other !== "market" || hasMarkets),
+  const groupings = TOPIC_SCOPES.filter(
+    (other) => other !== by && (other !== PARTITION_SCOPE || hasPartitions),
   );
   return [
-    show(`← ${day(addDays(date, -1))}`, `${addDays(date, -1)} by ${by}`),
-    show(isToday ? "Refresh" : "Today", `today by ${by}`),
-    ...(board.rows.length > 0 ? groupings : []).map((other) => show(`By ${other}`, `${when} by ${other}`)),
+    show(`← ${day(addDays(date, -1))}`, `${addDays(date, -1)} by ${scopeWord(by)}`),
+    show(isToday ? "Refresh" : "Today", `today by ${scopeWord(by)}`),
+    ...(board.rows.length > 0 ? groupings : [])
+      .map(scopeWord)
+      .map((other) => show(`By ${other}`, `${when} by ${other}`)),
     ...(isToday ? [boardPicker(board)] : []),
   ];
 }
@@ -155,7 +159,7 @@ export function boardMessage(board: Board, reader: Reader): Message {
     groupsInTrouble(board),
     shown.length > 0 &&
       table(
-        [HEADINGS[by], "Status", "Done"],
+        [headingOf(by), "Status", "Done"],
         shown.map((row) => [
           shortName(row.name),
           plainOf(statusOf(row, (next) => timeIn(next, zone))),

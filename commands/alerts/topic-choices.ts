@@ -1,33 +1,36 @@
 import { LONGEST_CHOICE, topicChoice } from "../../blocks/alerts/forms.ts";
 import { coverageText } from "../../blocks/alerts/subscriptions.ts";
 import type { Choice } from "../../blocks/layout.ts";
-import { coverageOf, namesIn } from "../../src/model/grammar/topics.ts";
+import { coverageOf, namesIn, scopeOfPrefix } from "../../src/model/grammar/topics.ts";
 import { matchesPattern } from "../../src/model/text/pattern.ts";
-import { topicText, type Topic } from "../../src/model/subscription.ts";
+import { topicText, type Topic, PARTITION_SCOPE } from "../../src/model/subscription.ts";
 import { nearest } from "../../src/model/text/suggest.ts";
 import type { OptionsContext } from "../toolkit/feature.ts";
 
-/** So that a thousand pipelines leave room in Slack's hundred options for teams and markets. */
-const MOST = { team: 15, pipeline: 55, market: 25 } as const;
+/** So that a thousand pipelines leave room in Slack's hundred options for teams and partitions. */
+const MOST = { team: 15, pipeline: 55, [PARTITION_SCOPE]: 25 } as const;
 
-/** What was typed as a pattern, then teams, pipelines with the person's own first, and markets. */
+/** What was typed as a pattern, then teams, pipelines with the person's own first, and partitions. */
 export async function topicChoices({ services, actor, query }: OptionsContext): Promise<Choice[]> {
   const catalog = await services.engine.catalog();
   const typed = query.trim().toLowerCase();
   const ids = [actor.id, ...(actor.kind === "slack" ? actor.groups : [])];
   const isOwn = ({ target }: Topic): boolean =>
     catalog.pipelines.get(target)?.owners.some((id) => ids.includes(id)) ?? false;
-  const [teams = [], pipelines = [], markets = []] = (["team", "pipeline", "market"] as const).map((scope) =>
-    namesIn(catalog, scope)
-      .map((target): Topic => ({ scope, target }))
-      .filter((topic) => matchesPattern(`*${typed.replaceAll(" ", "*")}*`, topicText(topic)))
-      .sort(
-        (a, b) =>
-          Number(b.target === typed) - Number(a.target === typed) || Number(isOwn(b)) - Number(isOwn(a)),
-      )
-      .slice(0, MOST[scope]),
+  const [teams = [], pipelines = [], keys = []] = (["team", "pipeline", PARTITION_SCOPE] as const).map(
+    (scope) =>
+      namesIn(catalog, scope)
+        .map((target): Topic => ({ scope, target }))
+        .filter((topic) => matchesPattern(`*${typed.replaceAll(" ", "*")}*`, topicText(topic)))
+        .sort(
+          (a, b) =>
+            Number(b.target === typed) - Number(a.target === typed) || Number(isOwn(b)) - Number(isOwn(a)),
+        )
+        .slice(0, MOST[scope]),
   );
-  const [, scope = "pipeline", target = ""] = /^(?:(team|market):)?([\w.*-]*)$/.exec(typed) ?? [];
+  const [, prefix = "pipeline", name = ""] = /^(?:(\w+):)?([\w.*-]*)$/.exec(typed) ?? [];
+  const scope = scopeOfPrefix(prefix);
+  const target = scope ? name : "";
   const family =
     pipelines.filter((one) => one.target.startsWith(typed)).length > 1 && !catalog.pipelines.has(typed);
   const patterns = [
@@ -38,7 +41,7 @@ export async function topicChoices({ services, actor, query }: OptionsContext): 
         ? [{ scope, target: `${target}*` }]
         : []),
   ] as Topic[];
-  const found = [...patterns, ...teams, ...pipelines, ...markets];
+  const found = [...patterns, ...teams, ...pipelines, ...keys];
   const meant = found.length === 0 ? nearest(typed, catalog.pipelines.keys()) : undefined;
   if (meant) found.push({ scope: "pipeline", target: meant });
   const describe = (topic: Topic): string | undefined =>

@@ -1,13 +1,14 @@
-import { MARKET_SET } from "../../src/markets/market.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/text/suggest.ts";
-import { findName, findPartition, findPipeline } from "../../src/model/grammar/names.ts";
-import { type Filter, marketsOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
+import { findName, findPipeline, findKey } from "../../src/model/grammar/names.ts";
+import { type Filter, keysOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
 import type { Grouping } from "../../src/reports/board.ts";
 import type { Context } from "../toolkit/feature.ts";
 import { joinTarget, splitTarget } from "../../src/model/grammar/targets.ts";
-import { SCOPE_OF_PREFIX } from "../../src/model/grammar/topics.ts";
+import { scopeOfPrefix } from "../../src/model/grammar/topics.ts";
+import { partitionWord } from "../../src/model/partition.ts";
+import { PARTITION_SCOPE, scopeWord, TOPIC_SCOPES } from "../../src/model/subscription.ts";
 
 /** What the words after `today`, `digest` or `report` ask for. */
 export interface ReportQuery {
@@ -22,8 +23,6 @@ export interface ReportQuery {
 type Narrowing = Exclude<keyof Filter, "anyOf">;
 
 const LONGEST_NAME = 3;
-const GROUPING = /^(pipeline|team|market)s?$/i;
-const FILTERS = ["pipeline", "team", "market"];
 
 /** A button keeps the words that made it. */
 export function wordsIn(value: string): string[] {
@@ -43,7 +42,7 @@ function kindOfName(catalog: Catalog, word: string): Narrowing | undefined {
   if (word.includes("*")) return "pipeline";
   if (succeeds(() => findName(word, teamsOf(catalog), "team"))) return "team";
   if (succeeds(() => findPipeline(catalog, word))) return "pipeline";
-  return succeeds(() => findPartition(catalog, MARKET_SET, word)) ? "market" : undefined;
+  return succeeds(() => findKey(catalog, word)) ? PARTITION_SCOPE : undefined;
 }
 
 /** `isWhen` says whether some words are a date or period; `examples` are offered if they are not. */
@@ -56,8 +55,9 @@ export async function readWords(
   const catalog = await services.engine.catalog();
   const asked: ReportQuery = { filter: {}, by: undefined, here: false, when: "" };
   const narrow = (kind: Narrowing, name: string | undefined): void => {
-    if (!name) throw new Refusal("invalid", `Say which ${kind}, as in ${kind}:name.`);
-    if (asked.filter[kind]) throw new Refusal("invalid", `Name one ${kind}, or a pattern with * in it.`);
+    if (!name) throw new Refusal("invalid", `Say which ${scopeWord(kind)}, as in ${scopeWord(kind)}:name.`);
+    if (asked.filter[kind])
+      throw new Refusal("invalid", `Name one ${scopeWord(kind)}, or a pattern with * in it.`);
     asked.filter[kind] = name;
   };
   const rest: string[] = [];
@@ -68,13 +68,14 @@ export async function readWords(
       if (!isOr(0)) (asked.filter.anyOf ??= []).push(word);
       continue;
     }
-    const joined = joinTarget(word, words[index + 1] ?? "", FILTERS);
+    const joined = joinTarget(word, words[index + 1] ?? "", TOPIC_SCOPES.map(scopeWord));
     if (joined) index++;
     const { prefix = "", name } = splitTarget(joined ?? word);
-    const kind = SCOPE_OF_PREFIX.get(prefix);
-    const grouping = /^(--)?by$/i.test(word) && GROUPING.exec(words[++index] ?? "");
-    if (grouping === null) throw new Refusal("invalid", "Say by pipeline, by team or by market.");
-    if (grouping) asked.by = grouping[1]!.toLowerCase() as Grouping;
+    const kind = scopeOfPrefix(prefix);
+    const grouping =
+      /^(--)?by$/i.test(word) && scopeOfPrefix((words[++index] ?? "").toLowerCase().replace(/s$/, ""));
+    if (grouping === undefined) throw new Refusal("invalid", "Say by pipeline, by team or by market.");
+    if (grouping) asked.by = grouping;
     else if (kind) narrow(kind, name);
     else if (/^here$/i.test(word)) asked.here = true;
     else if (!/^(for|on|all)$/i.test(word)) rest.push(word);
@@ -102,10 +103,10 @@ export async function readWords(
   const suggestion = didYouMean(stray, [
     ...teamsOf(catalog),
     ...catalog.pipelines.keys(),
-    ...marketsOf(catalog),
+    ...keysOf(catalog),
   ]);
   throw new Refusal(
     "not_found",
-    `"${asked.when.slice(0, 100)}" is not a date, team, market or pipeline.${suggestion || ` Try ${examples}.`}`,
+    `"${asked.when.slice(0, 100)}" is not a date, team, ${partitionWord()} or pipeline.${suggestion || ` Try ${examples}.`}`,
   );
 }

@@ -2,7 +2,7 @@ import type { Feature } from "../toolkit/feature.ts";
 import { digestVerb } from "./digest.ts";
 import { showHome } from "./home.ts";
 import { reportVerb, sendCsv, showReport, turnReport } from "./report.ts";
-import { showBoard, teamsAndMarkets, todayVerb } from "./today.ts";
+import { showBoard, filterChoices, todayVerb } from "./today.ts";
 
 export const reportsFeature: Feature = {
   verbs: [todayVerb, digestVerb, reportVerb],
@@ -14,6 +14,6 @@ export const reportsFeature: Feature = {
     "report.csv": sendCsv,
     "home.refresh": (context) => context.refreshHome(context.metadata),
   },
-  options: { "today.filter": teamsAndMarkets },
+  options: { "today.filter": filterChoices },
   home: showHome,
 };

@@ -4,11 +4,12 @@ import { boardMessage } from "../../blocks/reports/board.ts";
 import { parseDate } from "../../src/model/calendar/typed-dates.ts";
 import { dateIn } from "../../src/model/calendar/zones.ts";
 import { readerFor } from "../../src/operations/alerts/readers.ts";
-import { marketsOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
+import { keysOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
 import { today } from "../../src/operations/reports/today.ts";
 import { labelOf } from "../../src/model/report-scope.ts";
 import type { ActionContext, Context, OptionsContext, Verb } from "../toolkit/feature.ts";
 import { type ReportQuery, readWords, wordsIn } from "./asked.ts";
+import { PARTITION_SCOPE } from "../../src/model/subscription.ts";
 
 export function readDayWords(context: Context, words: string[]): Promise<ReportQuery> {
   const date = dateIn(context.services.clock.now(), context.timezone);
@@ -29,7 +30,7 @@ async function boardFor(context: Context, { filter, by, when, here }: ReportQuer
 
 export const todayVerb: Verb = {
   name: "today",
-  usage: "[date] [team:x] [market:y] [by team | market]",
+  usage: "[date] [team:x] [{partition}:y] [by team | {partition}]",
   summary: "What should run today against what did",
   async run(context) {
     const asked = await readDayWords(context, context.words);
@@ -42,11 +43,11 @@ export async function showBoard(context: ActionContext): Promise<void> {
   await context.replace(await boardFor(context, await readDayWords(context, wordsIn(context.value))));
 }
 
-export async function teamsAndMarkets({ services, query }: OptionsContext): Promise<Choice[]> {
+export async function filterChoices({ services, query }: OptionsContext): Promise<Choice[]> {
   const catalog = await services.engine.catalog();
   const labels = [
     ...teamsOf(catalog).map((target) => labelOf({ scope: "team", target })),
-    ...marketsOf(catalog).map((target) => labelOf({ scope: "market", target })),
+    ...keysOf(catalog).map((target) => labelOf({ scope: PARTITION_SCOPE, target })),
   ];
   const matches = labels.filter(
     (label) => label.length <= 75 && label.toLowerCase().includes(query.toLowerCase()),

@@ -7,16 +7,16 @@ export interface ReportScope {
   label: string | null;
   /** Covered with all their partitions. Null: every pipeline. */
   pipelines: ReadonlySet<string> | null;
-  /** Covered besides, in `marketPipelines`. */
-  markets: ReadonlySet<string>;
-  marketPipelines: ReadonlySet<string>;
+  /** Partitions that are covered besides, in `keyedPipelines`. */
+  keys: ReadonlySet<string>;
+  keyedPipelines: ReadonlySet<string>;
 }
 
 export const EVERYTHING: ReportScope = {
   label: null,
   pipelines: null,
-  markets: new Set(),
-  marketPipelines: new Set(),
+  keys: new Set(),
+  keyedPipelines: new Set(),
 };
 
 export function coversPipeline(scope: ReportScope, pipeline: string): boolean {
@@ -25,7 +25,7 @@ export function coversPipeline(scope: ReportScope, pipeline: string): boolean {
 
 export function covers(scope: ReportScope, pipeline: string, partition: string): boolean {
   if (coversPipeline(scope, pipeline)) return true;
-  return scope.markets.has(partition) && scope.marketPipelines.has(pipeline);
+  return scope.keys.has(partition) && scope.keyedPipelines.has(pipeline);
 }
 
 export interface ReportRow {
@@ -62,8 +62,8 @@ export function scopeOfTopics(catalog: Catalog, topics: Topic[]): ReportScope {
   return {
     label: topics.some((topic) => topicText(topic) === "*") ? null : topics.map(labelOf).join(" or "),
     pipelines: covered.length === pipelines.length ? null : new Set(covered),
-    markets: new Set(keys.filter((key) => isCovered("", undefined, key))),
-    marketPipelines: new Set(pipelines.filter(({ partitions }) => partitions).map(({ name }) => name)),
+    keys: new Set(keys.filter((key) => isCovered("", undefined, key))),
+    keyedPipelines: new Set(pipelines.filter(({ partitions }) => partitions).map(({ name }) => name)),
   };
 }
 

@@ -1,5 +1,4 @@
 import { dateIn } from "../model/calendar/zones.ts";
-import { MARKET_SET } from "../markets/market.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { Run } from "../model/run.ts";
@@ -16,8 +15,10 @@ import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts
 import { type ReportScope, type ReportRow, subjectsIn, type Span } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 import { loadRuns } from "../scheduler/tables/runs/load.ts";
+import { PARTITION_SCOPE, TOPIC_SCOPES } from "../model/subscription.ts";
+import { setsMeant } from "../model/grammar/names.ts";
 
-export type Grouping = "pipeline" | "team" | "market";
+export type Grouping = (typeof TOPIC_SCOPES)[number];
 
 export interface BoardRow extends DayProgress {
   name: string;
@@ -46,7 +47,7 @@ export interface Board {
   otherIncidents: NeedsSomeone;
   /** Of any date. Empty on the board of another day than today. */
   stale: StaleWork[];
-  hasMarkets: boolean;
+  hasPartitions: boolean;
   by: Grouping;
   /** Worst first. */
   rows: BoardRow[];
@@ -54,7 +55,7 @@ export interface Board {
 
 export interface BoardRequest {
   scope: ReportScope;
-  /** Absent: today, which for each pipeline and market is the date in its own zone. */
+  /** Absent: today, which for each pipeline and partition is the date in its own zone. */
   date?: string | undefined;
   zone: string;
   /** Absent: by pipeline while that makes a list one can read, else by team. */
@@ -148,10 +149,12 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
     worst.flatMap(({ troubleId }) => troubleId ?? []),
   );
 
+  const sets = setsMeant(catalog);
   const names: Record<Grouping, (cell: Cell) => string> = {
     pipeline: ({ pipeline }) => pipeline,
     team: ({ pipeline }) => catalog.pipelines.get(pipeline)?.team ?? NO_TEAM,
-    market: ({ partition }) => (catalog.partition(MARKET_SET, partition) ? partition : ""),
+    [PARTITION_SCOPE]: ({ partition }) =>
+      sets.some((set) => catalog.partition(set, partition)) ? partition : "",
   };
   const distinct = (grouping: Grouping): number => new Set(cells.map(names[grouping])).size;
   const by =
@@ -174,7 +177,7 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
       MOST_INCIDENTS,
     ),
     stale: isToday ? await staleWorkIn(db, catalog, scope) : [],
-    hasMarkets: cells.some((cell) => names.market(cell) !== ""),
+    hasPartitions: cells.some((cell) => names[PARTITION_SCOPE](cell) !== ""),
     by,
     rows: rowsOf(cells, names[by]),
   };

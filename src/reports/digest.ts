@@ -70,7 +70,7 @@ export async function digestOf(
   const counting = cellsIn(db, catalog, scope, span, now);
   const [cells, slowdowns, deadlines, misses, incidents, stretches, present] = await Promise.all([
     counting,
-    // The usual time is kept for whole pipelines, and one market's runs cannot be held against it.
+    // The usual time is kept for whole pipelines, and one partition's runs cannot be held against it.
     counting.then((all) => {
       const whole = all.filter(({ pipeline }) => coversPipeline(scope, pipeline));
       return slowdownsOf(db, whole, dateIn(from, zone));

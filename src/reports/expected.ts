@@ -21,7 +21,7 @@ export interface Expectation {
 const GRACE = MINUTE;
 const MOST_SPANS_REMEMBERED = 12;
 
-/** By span, then by schedule: a thousand markets have only a few schedules between them. */
+/** By span, then by schedule: a thousand partitions have only a few schedules between them. */
 const remembered = new Map<string, Map<string, number[]>>();
 const scheduleKeys = new WeakMap<Timetable, string>();
 

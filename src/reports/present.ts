@@ -26,7 +26,7 @@ const MOST_INCIDENTS = 4;
 function touchesScope(catalog: Catalog, scope: ReportScope, pause: Pause): boolean {
   if (scope.pipelines === null) return true;
   return [...catalog.pipelines.values()].some(({ name: pipeline, partitions: set }) => {
-    const keys = pause.kind === "partition" ? [pause.target] : [...scope.markets];
+    const keys = pause.kind === "partition" ? [pause.target] : [...scope.keys];
     const partitions = set ? keys.filter((key) => catalog.partition(set, key)) : [];
     return ["", ...partitions].some(
       (partition) =>

@@ -3,7 +3,7 @@ import { Refusal } from "../errors.ts";
 import { ALERT_KINDS, type AlertKind } from "../subscription.ts";
 import { nearest } from "../text/suggest.ts";
 import { joinTarget } from "./targets.ts";
-import { SCOPE_OF_PREFIX } from "./topics.ts";
+import { topicPrefixes } from "./topics.ts";
 import { dropWindowKeyword } from "./windows.ts";
 
 const KIND_SPELLINGS: Record<AlertKind, string[]> = {
@@ -12,7 +12,6 @@ const KIND_SPELLINGS: Record<AlertKind, string[]> = {
   success: ["success", "successes", "succeeded"],
   digest: ["digest", "digests"],
 };
-const PREFIXES = [...SCOPE_OF_PREFIX.keys(), "incident"];
 const FILLERS = new Set(["to", "from", "and", "on", "in", "for", "only", "alerts", "please", "&", "+"]);
 const AUDIENCES = new Map([
   ["here", "here"],
@@ -37,7 +36,7 @@ function tidied(typed: string[], isName: (word: string) => boolean): string[] {
     .filter(Boolean);
   const joined: string[] = [];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
-    const target = words[0] && !isName(word) && joinTarget(word, words[0], PREFIXES);
+    const target = words[0] && !isName(word) && joinTarget(word, words[0], [...topicPrefixes(), "incident"]);
     if (target) words.shift();
     joined.push(target || word);
   }

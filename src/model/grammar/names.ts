@@ -1,6 +1,6 @@
 import type { Catalog } from "../catalog.ts";
 import { Refusal } from "../errors.ts";
-import type { Partition } from "../partition.ts";
+import { type Partition, defaultSet } from "../partition.ts";
 import type { Pipeline } from "../pipeline.ts";
 import { didYouMean } from "../text/suggest.ts";
 import { matchesPattern } from "../text/pattern.ts";
@@ -64,6 +64,20 @@ export function findPartition(catalog: Catalog, set: string, typed: string): Par
       ),
     )!
   );
+}
+
+/** The sets to look in when none is named: the default one, or else all that are in use. */
+export function setsMeant({ pipelines }: Catalog): string[] {
+  const named = defaultSet();
+  return named
+    ? [named]
+    : [...new Set([...pipelines.values()].flatMap(({ partitions }) => partitions ?? []))];
+}
+
+export function findKey(catalog: Catalog, typed: string): string {
+  const sets = setsMeant(catalog);
+  const set = sets.find((one) => catalog.partition(one, typed)) ?? sets[0] ?? "partition";
+  return findPartition(catalog, set, typed).key;
 }
 
 export function findPartitionOf(catalog: Catalog, pipeline: Pipeline, typed: string): string {

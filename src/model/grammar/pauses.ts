@@ -1,18 +1,18 @@
 import { Refusal } from "../errors.ts";
 import type { PauseScope } from "../pause.ts";
 import { takeWhy } from "./runs.ts";
-import { joinTarget, LONGEST_TARGET, PARTITION_PREFIXES, splitTarget } from "./targets.ts";
+import { joinTarget, LONGEST_TARGET, splitTarget } from "./targets.ts";
 import { takeWindow, type TypedWindow } from "./windows.ts";
+import { partitionWords } from "../partition.ts";
 
 // `<target> [from <time>] [until <time> | for <length>] [because …]`, as Slack and the command line both read it.
 
-const PREFIXES = ["pipeline", "team", "pool", ...PARTITION_PREFIXES];
-
-/** `ingest-*`, `team:x`, `pool:z`, `market:y`, `partition:y`, or a set's name and a key, such as `region:us`. */
+/** `ingest-*`, `team:x`, `pool:z`, `partition:y`, or a set's name and a key, such as `region:us`. */
 export function readPauseTarget(typed: string): PauseScope {
   const text = typed.trim().replace(/[,.]$/, "").slice(0, LONGEST_TARGET);
   const [, first = "", rest] = /^(\S+)\s+(.+)$/s.exec(text) ?? [];
-  const { prefix = "pipeline", name } = splitTarget((rest && joinTarget(first, rest, PREFIXES)) ?? text);
+  const prefixes = ["pipeline", "team", "pool", ...partitionWords()];
+  const { prefix = "pipeline", name } = splitTarget((rest && joinTarget(first, rest, prefixes)) ?? text);
   const [word, target] = name ? [prefix, name] : ["pipeline", text];
   if (word === "pipeline" && /\s/.test(target)) {
     throw new Refusal(

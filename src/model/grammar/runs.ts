@@ -1,8 +1,9 @@
 import { takeWhen } from "../calendar/typed-dates.ts";
 import { Refusal } from "../errors.ts";
-import { PARTITION_PREFIXES, splitTarget } from "./targets.ts";
+import { splitTarget } from "./targets.ts";
+import { partitionWords } from "../partition.ts";
 
-/** What `[pipeline] [date] [market] [from <task>] [downstream] [except <pipelines>] [because …]` said. */
+/** What `[pipeline] [date] [partition] [from <task>] [downstream] [except <pipelines>] [because …]` said. */
 export interface RunWords {
   pipeline?: string | undefined;
   partition?: string | undefined;
@@ -25,7 +26,7 @@ export interface Vocabulary {
 }
 
 /** Keywords that may be written like a prefix, as in `date:mon`. */
-const KEYS = new Set(["pipeline", "date", "time", "market", "task", "from", "to", "downstream", "except"]);
+const KEYS = new Set(["pipeline", "date", "time", "partition", "task", "from", "to", "downstream", "except"]);
 const FILLERS = new Set([
   "for",
   "in",
@@ -40,13 +41,12 @@ const FILLERS = new Set([
   "run",
   "runs",
 ]);
-const LEADING_KEYWORDS = new Set(["downstream", "from", "task", "market", "date", "pipeline"]);
+const LEADING_KEYWORDS = new Set(["downstream", "from", "task", "partition", "date", "pipeline"]);
 const NEGATIONS = new Set(["no", "not", "without"]);
 const KEYWORDS: Record<string, string> = {
   fromtask: "task",
   "from-task": "task",
   exclude: "except",
-  ...Object.fromEntries(PARTITION_PREFIXES.map((prefix) => [prefix, "market"])),
 };
 
 /** Splits off the reason, which is free text. */
@@ -80,7 +80,7 @@ export function readRunWords(typed: string[], { today, tasksOf }: Vocabulary): R
       const negated = NEGATIONS.has(loose.at(-1)?.toLowerCase() ?? "") && Boolean(loose.pop());
       read.downstream = keyword === "downstream" && !negated && /^(true|yes)$/i.test(answer);
     } else if (keyword === "except") read.exclude.push(...takeList(words, tasksOf));
-    else if (keyword === "market" && next) read.partition = words.shift();
+    else if (keyword === "partition" && next) read.partition = words.shift();
     else if (
       keyword === "task" ||
       (keyword === "from" &&
@@ -116,6 +116,7 @@ function takePipeline(words: string[], { today, tasksOf }: Vocabulary): string |
 
 function keywordOf(word: string): string {
   const keyword = word.toLowerCase().replace(/^--?/, "");
+  if (partitionWords().includes(keyword)) return "partition";
   return Object.hasOwn(KEYWORDS, keyword) ? KEYWORDS[keyword]! : keyword;
 }
 

@@ -2,9 +2,6 @@
 
 export const LONGEST_TARGET = 200;
 
-/** What people call a partition when they do not name its set. */
-export const PARTITION_PREFIXES = ["market", "city", "partition"];
-
 /** `team:ml`, `team = ml` or `--team=ml`. The prefix comes in lower case, and the name may be empty. */
 export function splitTarget(typed: string): { prefix: string | undefined; name: string } {
   const [, prefix, name = ""] = /^(?:-{0,2}(\w[\w.-]*)\s*[:=]\s*)?(.*)$/s.exec(typed.trim())!;

@@ -2,15 +2,24 @@ import type { Catalog } from "../catalog.ts";
 import { Refusal } from "../errors.ts";
 import { matchesPattern } from "../text/pattern.ts";
 import type { Pipeline } from "../pipeline.ts";
-import { topicCovers, type Coverage, type Topic } from "../subscription.ts";
+import {
+  topicCovers,
+  type Coverage,
+  type Topic,
+  PARTITION_SCOPE,
+  scopeWord,
+  TOPIC_SCOPES,
+} from "../subscription.ts";
 import { didYouMean, nearest } from "../text/suggest.ts";
-import { LONGEST_TARGET, PARTITION_PREFIXES, splitTarget } from "./targets.ts";
+import { LONGEST_TARGET, splitTarget } from "./targets.ts";
+import { partitionWord, partitionWords } from "../partition.ts";
 
-export const SCOPE_OF_PREFIX = new Map<string, Topic["scope"]>([
-  ["pipeline", "pipeline"],
-  ["team", "team"],
-  ...PARTITION_PREFIXES.map((prefix) => [prefix, "market"] as const),
-]);
+export const topicPrefixes = (): string[] => ["pipeline", "team", ...partitionWords()];
+
+export function scopeOfPrefix(prefix: string): Topic["scope"] | undefined {
+  if (prefix === "pipeline" || prefix === "team") return prefix;
+  return partitionWords().includes(prefix) ? PARTITION_SCOPE : undefined;
+}
 
 export function namesIn(catalog: Catalog, scope: Topic["scope"]): string[] {
   const pipelines = [...catalog.pipelines.values()];
@@ -21,30 +30,31 @@ export function namesIn(catalog: Catalog, scope: Topic["scope"]): string[] {
   return [...new Set(active.map(({ key }) => key))].sort();
 }
 
-/** A market's key ends in its city, which is what people call it. */
+/** People call a key by its last part: "austin" for "acme-austin". */
 function knownName(catalog: Catalog, scope: Topic["scope"], typed: string): string | undefined {
   const names = namesIn(catalog, scope);
   const slug = typed.replaceAll(" ", "-");
   const exact = names.find((name) => [typed, slug].includes(name.toLowerCase()));
-  const cities = scope === "market" ? names.filter((name) => name.endsWith(`-${slug}`)) : [];
-  return exact ?? (cities.length > 1 ? `*-${slug}` : cities[0]);
+  const endings = scope === PARTITION_SCOPE ? names.filter((name) => name.endsWith(`-${slug}`)) : [];
+  return exact ?? (endings.length > 1 ? `*-${slug}` : endings[0]);
 }
 
-/** Reads `ingest-*`, `team:ml` or `market:austin`. A bare name that only a team or a market has means that one. */
+/** Reads `ingest-*`, `team:ml` or `partition:austin`. A bare name that only a team or a partition has means that one. */
 export function parseTopic(catalog: Catalog, typed: string): Topic {
   const { prefix, name: rest } = splitTarget(typed.toLowerCase());
-  const scope = prefix === undefined ? undefined : SCOPE_OF_PREFIX.get(prefix);
+  const scope = prefix === undefined ? undefined : scopeOfPrefix(prefix);
   if (prefix !== undefined && !scope) {
     throw new Refusal(
       "invalid",
-      `"${prefix}:" is not something to follow: use a pipeline, team:name or market:name.${didYouMean(prefix, SCOPE_OF_PREFIX.keys())}`,
+      `"${prefix}:" is not something to follow: use a pipeline, team:name or ${partitionWord()}:name.${didYouMean(prefix, topicPrefixes())}`,
     );
   }
   const target = rest.replace(/\*+/g, "*");
-  if (!target) throw new Refusal("invalid", `Name a ${scope ?? "pipeline"}, or a pattern with * in it.`);
+  if (!target)
+    throw new Refusal("invalid", `Name a ${scopeWord(scope ?? "pipeline")}, or a pattern with * in it.`);
   if (target.length > LONGEST_TARGET)
     throw new Refusal("too_large", `A name or pattern has at most ${LONGEST_TARGET} characters.`);
-  for (const candidate of scope ? [scope] : (["pipeline", "team", "market"] as const)) {
+  for (const candidate of scope ? [scope] : TOPIC_SCOPES) {
     const name = knownName(catalog, candidate, target);
     if (name) return { scope: candidate, target: name };
   }
@@ -59,7 +69,9 @@ export function parseTopic(catalog: Catalog, typed: string): Topic {
 
 export function pipelinesIn(catalog: Catalog, topic: Topic): Pipeline[] {
   return [...catalog.pipelines.values()].filter(({ name, team, partitions }) =>
-    topic.scope === "market" ? partitions : topicCovers(topic, { pipeline: name, team, partition: "" }),
+    topic.scope === PARTITION_SCOPE
+      ? partitions
+      : topicCovers(topic, { pipeline: name, team, partition: "" }),
   );
 }
 
@@ -68,7 +80,7 @@ export function coverageOf(catalog: Catalog, topic: Topic): Coverage {
   const pipelines = pipelinesIn(catalog, topic);
   const names = namesIn(catalog, scope);
   const matches =
-    scope === "market"
+    scope === PARTITION_SCOPE
       ? names.filter((key) => matchesPattern(target, key))
       : pipelines.map(({ name }) => name).sort();
   const stem = target.replaceAll("*", "");
@@ -87,5 +99,5 @@ export function findTopic(catalog: Catalog, typed: string): Topic {
   const { matches, suggestion } = coverageOf(catalog, topic);
   if (matches.length > 0 || topic.target === "*") return topic;
   const hint = suggestion ? ` Did you mean "${suggestion.target}"?` : "";
-  throw new Refusal("not_found", `No ${topic.scope} matches "${topic.target}".${hint}`);
+  throw new Refusal("not_found", `No ${scopeWord(topic.scope)} matches "${topic.target}".${hint}`);
 }

@@ -2,7 +2,7 @@ import { authorize } from "../../model/permissions.ts";
 import { parseTopic } from "../../model/grammar/topics.ts";
 import { parseDate } from "../../model/calendar/typed-dates.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
-import { MARKET_SET } from "../../markets/market.ts";
+import { type Topic, PARTITION_SCOPE, TOPIC_SCOPES } from "../../model/subscription.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { Refusal } from "../../model/errors.ts";
@@ -10,13 +10,11 @@ import { NO_TEAM } from "../../reports/board.ts";
 import { EVERYTHING, labelOf, type ReportScope, scopeOfTopics } from "../../model/report-scope.ts";
 import { untallyChangedRuns } from "../../reports/tallies.ts";
 import type { Services } from "../../services.ts";
-import { findPartition, findMatching } from "../../model/grammar/names.ts";
+import { findMatching, setsMeant, findKey } from "../../model/grammar/names.ts";
+import { partitionWord } from "../../model/partition.ts";
 
 /** Each of these narrows a board, digest or report further, by a name or a pattern. */
-export interface Filter {
-  pipeline?: string | undefined;
-  team?: string | undefined;
-  market?: string | undefined;
+export interface Filter extends Partial<Record<Topic["scope"], string | undefined>> {
   /** In place of those: topics as in a subscription, any of which may cover a run. */
   anyOf?: string[] | undefined;
 }
@@ -25,13 +23,13 @@ export function teamsOf(catalog: Catalog): string[] {
   return [...new Set([...catalog.pipelines.values()].map(({ team }) => team ?? NO_TEAM))].sort();
 }
 
-export function marketsOf(catalog: Catalog): string[] {
-  return catalog.partitionsOf(MARKET_SET).map(({ key }) => key);
+export function keysOf(catalog: Catalog): string[] {
+  return setsMeant(catalog).flatMap((set) => catalog.partitionsOf(set).map(({ key }) => key));
 }
 
-function marketsNamed(catalog: Catalog, typed: string): Set<string> {
-  if (!typed.includes("*")) return new Set([findPartition(catalog, MARKET_SET, typed).key]);
-  return findMatching(typed, marketsOf(catalog), "market");
+function keysNamed(catalog: Catalog, typed: string): Set<string> {
+  if (!typed.includes("*")) return new Set([findKey(catalog, typed)]);
+  return findMatching(typed, keysOf(catalog), partitionWord());
 }
 
 function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
@@ -40,14 +38,16 @@ function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
       catalog,
       filter.anyOf.map((typed) => parseTopic(catalog, typed)),
     );
+  const typedKey = filter[PARTITION_SCOPE];
+  const keys = typedKey ? keysNamed(catalog, typedKey) : undefined;
   const found = {
     pipeline: filter.pipeline
       ? findMatching(filter.pipeline, catalog.pipelines.keys(), "pipeline")
       : undefined,
     team: filter.team ? findMatching(filter.team, teamsOf(catalog), "team") : undefined,
-    market: filter.market ? marketsNamed(catalog, filter.market) : undefined,
+    [PARTITION_SCOPE]: keys,
   };
-  const labels = (["pipeline", "team", "market"] as const).flatMap((scope) => {
+  const labels = TOPIC_SCOPES.flatMap((scope) => {
     const names = found[scope];
     return names ? labelOf({ scope, target: names.size === 1 ? [...names][0]! : filter[scope]! }) : [];
   });
@@ -56,9 +56,10 @@ function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
   const chosen = [...catalog.pipelines.values()].filter(
     ({ name, team = NO_TEAM }) => (found.pipeline?.has(name) ?? true) && (found.team?.has(team) ?? true),
   );
-  if (!found.market) return { ...EVERYTHING, label, pipelines: new Set(chosen.map(({ name }) => name)) };
-  const perMarket = chosen.filter(({ partitions }) => partitions === MARKET_SET).map(({ name }) => name);
-  return { label, pipelines: new Set(), markets: found.market, marketPipelines: new Set(perMarket) };
+  if (!keys) return { ...EVERYTHING, label, pipelines: new Set(chosen.map(({ name }) => name)) };
+  const sets = setsMeant(catalog);
+  const keyed = chosen.filter(({ partitions = "" }) => sets.includes(partitions)).map(({ name }) => name);
+  return { label, pipelines: new Set(), keys, keyedPipelines: new Set(keyed) };
 }
 
 /** What every board, digest and report starts with. */

@@ -19,7 +19,7 @@ export async function routesWith(extensions: Extension[]): Promise<Record<string
     "Events, partitions and pauses": controlRoutes,
     ...Object.fromEntries(added),
     Alerts: alertRoutes,
-    Reports: reportRoutes,
+    Reports: reportRoutes(),
     Jobs: jobRoutes,
     Access: accessRoutes,
   };

@@ -46,7 +46,7 @@ export function countsOnDates(
   dates: string[],
 ): Promise<(Partial<Outcomes> & { pipeline: string | null; date: string | null })[]> {
   const counts =
-    scope.markets.size > 0 ? "half_hour_counts" : "(select *, '' as partition from day_counts) counts";
+    scope.keys.size > 0 ? "half_hour_counts" : "(select *, '' as partition from day_counts) counts";
   return sql.search(
     `select *, succeeded + failed + cancelled + skipped + unfinished as runs, failed + recovered as failures from (
        select pipeline, date, sum(succeeded) as succeeded, sum(failed) as failed, sum(cancelled) as cancelled,

@@ -7,9 +7,9 @@ import type { Sql } from "../../../platform/storage/database.ts";
 export const IN_SCOPE = `($1::boolean or pipeline = any ($2::text[])
   or partition = any ($3::text[]) and pipeline = any ($4::text[]))`;
 
-export function scopeValues({ pipelines, markets, marketPipelines }: ReportScope): unknown[] {
+export function scopeValues({ pipelines, keys, keyedPipelines }: ReportScope): unknown[] {
   const listed = (names: ReadonlySet<string> | null): string[] | null => (names?.size ? [...names] : null);
-  return [pipelines === null, listed(pipelines), listed(markets), listed(marketPipelines)];
+  return [pipelines === null, listed(pipelines), listed(keys), listed(keyedPipelines)];
 }
 
 /** These follow `scopeValues`, as $5 to $7. */
