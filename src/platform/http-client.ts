@@ -1,7 +1,10 @@
 import { isUtf8 } from "node:buffer";
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import type { LookupFunction } from "node:net";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
-import type { Dispatcher } from "undici";
+import type { Agent, Dispatcher, Pool } from "undici";
 import { MINUTE } from "../model/clock.ts";
 import { durationText } from "../model/text/duration.ts";
 import { messageOf } from "../model/errors.ts";
@@ -10,16 +13,23 @@ import { LIMITS } from "../model/limits.ts";
 export interface Request {
   method?: string;
   headers?: Record<string, string>;
-  body?: string;
+  body?: string | Uint8Array;
   signal?: AbortSignal;
   /** Milliseconds for the whole exchange; a minute by default. */
   timeout?: number;
+  /** In place of the shared connections. */
+  pool?: Dispatcher;
+  /** Told of each interim (1xx) status, and of the final one before its body is read. */
+  onStatus?: (status: number) => void;
 }
 
-export interface Reply {
+export interface ReplyHead {
   status: number;
   ok: boolean;
   header(name: string): string | undefined;
+}
+
+export interface Reply extends ReplyHead {
   text: string;
   /** The body was over the limit, and `text` holds only its last whole lines. */
   cut: boolean;
@@ -36,66 +46,127 @@ const UNPACKERS = new Map<string | undefined, () => Transform>([
   ["br", createBrotliDecompress],
 ]);
 
-async function readTail(
-  body: Readable,
-  header: Reply["header"],
-): Promise<Pick<Reply, "text" | "cut" | "binary">> {
-  const unpack = UNPACKERS.get(header("content-encoding")?.toLowerCase());
-  // A failure in the pipeline surfaces in the loop below.
-  const stream = unpack ? pipeline(body, unpack(), () => {}) : body;
-  const chunks: Buffer[] = [];
-  let size = 0;
-  let cut = false;
-  for await (const chunk of stream as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    for (size += chunk.length; size > REPLY_BYTES; cut = true) size -= chunks.shift()!.length;
-  }
-  const bytes = Buffer.concat(chunks);
-  const charset = /charset="?(iso-8859-\d+|windows-125\d|utf-16\w*)/i.exec(header("content-type") ?? "")?.[1];
-  const text = new TextDecoder(charset).decode(bytes);
-  return { text: cut ? text.replace(/^.*/, "") : text, cut, binary: !charset && !cut && !isUtf8(bytes) };
+// Importing all of undici takes five times as long as these parts, which every command would pay. They are not a
+// public entry point, so package.json pins its version.
+const undici = <Part>(path: string): Part => createRequire(import.meta.url)(`undici/lib/${path}.js`) as Part;
+const newAgent = (options: Agent.Options): Agent => new (undici<typeof Agent>("dispatcher/agent"))(options);
+
+let shared: Record<"reads" | "writes", Dispatcher> | undefined;
+
+/** Connections of its own, each made to the addresses that the origin's lookup gives. */
+export function createPool(lookupFor: (origin: URL) => LookupFunction): Dispatcher {
+  return newAgent({
+    factory: (origin) =>
+      new (undici<typeof Pool>("dispatcher/pool"))(origin, {
+        connect: { lookup: lookupFor(new URL(origin)), timeout: MINUTE },
+      }),
+  });
 }
 
-let agents: Record<"reads" | "writes", Dispatcher> | undefined;
-
-/** One request, sent once: no repeats and no redirects. `fetch` would cap the wait at five minutes. */
-export async function request(url: URL, options: Request): Promise<Reply> {
-  const { method = "GET", headers, body, signal, timeout = MINUTE } = options;
-  const { Agent } = await import("undici");
+/** Sent once: no repeats and no redirects. `fetch` would cap the wait at five minutes. */
+async function send(
+  url: URL,
+  options: Request,
+  signal: AbortSignal,
+): Promise<[ReplyHead, AsyncIterable<Buffer>]> {
+  const { method = "GET", headers, body, onStatus } = options;
   // A kept connection that the server has just closed looks like a lost reply, so a write gets a new one.
-  agents ??= { reads: new Agent(), writes: new Agent({ pipelining: 0 }) };
-  const late = new AbortController();
-  const timer = setTimeout(() => late.abort(new Error(`no reply in ${durationText(timeout)}`)), timeout);
+  shared ??= { reads: newAgent({}), writes: newAgent({ pipelining: 0 }) };
+  const pool = options.pool ?? shared[method === "GET" ? "reads" : "writes"];
+  const login =
+    (url.username || url.password) &&
+    basicAuthorization(decodeURIComponent(url.username), decodeURIComponent(url.password));
+  const response = await undici<(options: Dispatcher.RequestOptions) => Promise<Dispatcher.ResponseData>>(
+    "api/api-request",
+  ).call(pool, {
+    origin: url.origin,
+    path: url.pathname + url.search,
+    method,
+    headers: { "user-agent": "signalbox", ...(login && { authorization: login }), ...headers },
+    body,
+    signal,
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    onInfo: ({ statusCode }) => onStatus?.(statusCode),
+  });
+  const status = response.statusCode;
+  onStatus?.(status);
+  const header = (name: string): string | undefined => [response.headers[name]].flat()[0];
+  const empty = method === "HEAD" || [204, 304].includes(status) || header("content-length") === "0";
+  const unpack = !empty && UNPACKERS.get(header("content-encoding")?.toLowerCase());
+  // A failure in the pipeline surfaces where the stream is read.
+  const stream: Readable = unpack ? pipeline(response.body, unpack(), () => {}) : response.body;
+  return [{ status, ok: status >= 200 && status < 300, header }, stream];
+}
+
+export class NoReply extends Error {}
+
+async function inTime<Result>(
+  { signal, timeout = MINUTE }: Request,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  signal?.throwIfAborted();
+  const stop = new AbortController();
+  const abort = (): void => stop.abort(signal!.reason);
+  signal?.addEventListener("abort", abort);
+  const timer = setTimeout(() => stop.abort(new NoReply(`no reply in ${durationText(timeout)}`)), timeout);
   try {
-    const response = await agents[method === "GET" ? "reads" : "writes"].request({
-      origin: url.origin,
-      path: url.pathname + url.search,
-      method,
-      headers: {
-        "user-agent": "signalbox",
-        ...(url.username && {
-          authorization: basicAuthorization(
-            decodeURIComponent(url.username),
-            decodeURIComponent(url.password),
-          ),
-        }),
-        ...headers,
-      },
-      body,
-      signal: signal ? AbortSignal.any([signal, late.signal]) : late.signal,
-      headersTimeout: 0,
-      bodyTimeout: 0,
-    });
-    const status = response.statusCode;
-    const header = (name: string): string | undefined => [response.headers[name]].flat()[0];
-    const empty = method === "HEAD" || [204, 304].includes(status) || header("content-length") === "0";
-    const content = await readTail(response.body, empty ? () => undefined : header);
-    return { status, ok: status >= 200 && status < 300, header, ...content };
-  } catch (cause) {
-    throw new Error(`${url.host} did not answer: ${messageOf(cause)}`, { cause });
+    return await work(stop.signal);
   } finally {
     clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
   }
+}
+
+/** For job types: the reply as text. A long one is read to its end, and its last lines are kept. */
+export function request(url: URL, options: Request): Promise<Reply> {
+  return inTime(options, async (signal) => {
+    const [head, stream] = await send(url, options, signal);
+    const chunks: Buffer[] = [];
+    let size = 0;
+    let cut = false;
+    for await (const chunk of stream) {
+      chunks.push(chunk);
+      for (size += chunk.length; size > REPLY_BYTES; cut = true) size -= chunks.shift()!.length;
+    }
+    const bytes = Buffer.concat(chunks);
+    const charset = /charset="?(iso-8859-\d+|windows-125\d|utf-16\w*)/i.exec(
+      head.header("content-type") ?? "",
+    )?.[1];
+    const text = new TextDecoder(charset).decode(bytes);
+    return {
+      ...head,
+      text: cut ? text.replace(/^.*/, "") : text,
+      cut,
+      binary: !charset && !cut && !isUtf8(bytes),
+    };
+  }).catch((cause: unknown) => {
+    throw new Error(`${url.host} did not answer: ${messageOf(cause)}`, { cause });
+  });
+}
+
+export type BytesReply = ReplyHead & { body: Buffer };
+
+/** The reply as it is. Reading stops once it is longer than `maxBytes`, which the caller sees by its length. */
+export function requestBytes(
+  url: URL | string,
+  options: Request,
+  maxBytes = REPLY_BYTES,
+): Promise<BytesReply> {
+  async function read(signal: AbortSignal): Promise<BytesReply> {
+    const [head, stream] = await send(new URL(url), options, signal);
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of stream) {
+      chunks.push(chunk);
+      if ((size += chunk.length) > maxBytes) break;
+    }
+    return { ...head, body: Buffer.concat(chunks, size) };
+  }
+  // undici heeds a signal only once it has connected.
+  return inTime(options, (signal) =>
+    Promise.race([read(signal), once(signal, "abort").then(() => Promise.reject(signal.reason))]),
+  );
 }
 
 /** The platform is busy or broken, which says nothing about the request. */

@@ -52,6 +52,17 @@ test("after a rotation, secrets and secret parameters open without the old key",
   expect(newKeyOnly.open((await box.run(run.id)).sealedParams!)).toContain("hunter2");
 });
 
+test("a rotation reaches rows beyond its first page", async () => {
+  const { db, secretBox } = box.services;
+  await db.query(
+    "insert into secrets (name, sealed) select 'many-' || n, $1 from generate_series(1, 450) n",
+    [secretBox.seal("the same")],
+  );
+  await cli("rotate-key");
+  const sealed = await db.query("select distinct sealed from secrets where name like 'many-%'");
+  expect(sealed.map((row) => secretBox.open(row.sealed))).toEqual(Array(450).fill("the same"));
+});
+
 test("with no token configured, an empty or made-up one opens nothing", async () => {
   await box.restart(() => (box.env.SIGNALBOX_API_TOKEN = ""));
   for (const token of ["", "undefined", "sbx_", null]) {

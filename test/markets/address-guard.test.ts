@@ -3,7 +3,7 @@ import { checkAddress, guardedLookup } from "../../src/markets/mds/address-guard
 import { exchange } from "../../src/markets/mds/transport.ts";
 import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 
-// Only the last test opens a socket, and only to its own sample operator.
+// Only one test opens a socket, and only to its own sample operator.
 const check =
   (url, allowHosts = []) =>
   () =>
@@ -62,4 +62,10 @@ test("a request to a name that resolves to a private address never connects", as
   expect(operator.requests).toEqual([]);
   expect((await send("http", ["feed.example"])).status).toBe(401);
   await operator.close();
+});
+
+test("the time limit also covers the wait for a connection", async () => {
+  const resolve = () => new Promise(() => {});
+  const request = { url: new URL("https://feed.example/"), headers: {} };
+  await expect(exchange(request, { allowHosts: [], resolve, timeoutMs: 50 })).rejects.toThrow(/no answer in/);
 });

@@ -7,6 +7,7 @@ import { PermanentError } from "../../model/errors.ts";
 import { transportDuty } from "../../platform/outbox/transport.ts";
 import type { Services } from "../../services.ts";
 import type { Notice, Update } from "./notice.ts";
+import { isPassing, requestBytes } from "../../platform/http-client.ts";
 
 const WEBHOOK_TIMEOUT = 15 * SECOND;
 
@@ -45,26 +46,12 @@ async function callWebhook(
   { url, body }: WebhookCall,
   { key, to }: { key: string; to: string },
 ): Promise<void> {
-  const target = new URL(url);
-  const login = `${decodeURIComponent(target.username)}:${decodeURIComponent(target.password)}`;
-  target.username = target.password = "";
-  const response = await fetch(target, {
-    method: "POST",
-    headers: {
-      "content-type": "application/json",
-      "idempotency-key": key,
-      ...(login !== ":" && { authorization: `Basic ${Buffer.from(login).toString("base64")}` }),
-    },
-    body: JSON.stringify(body),
-    redirect: "manual",
-    signal: AbortSignal.timeout(WEBHOOK_TIMEOUT),
-  });
-  await response.body?.cancel();
+  const headers = { "content-type": "application/json", "idempotency-key": key };
+  const request = { method: "POST", headers, body: JSON.stringify(body), timeout: WEBHOOK_TIMEOUT };
+  const response = await requestBytes(url, request, 0);
   if (response.ok) return;
   const problem = `The webhook at ${to} answered ${response.status}.`;
-  throw response.status >= 500 || [408, 429].includes(response.status)
-    ? new Error(problem)
-    : new PermanentError(problem);
+  throw isPassing(response.status) ? new Error(problem) : new PermanentError(problem);
 }
 
 async function mail({ env, project }: Services, email: Omit<Email, "from">): Promise<void> {

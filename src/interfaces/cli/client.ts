@@ -1,5 +1,6 @@
 import { messageOf, Refusal, type RefusalCode } from "../../model/errors.ts";
 import { parseJson, stringifyJson } from "../../model/json.ts";
+import { below, requestBytes } from "../../platform/http-client.ts";
 
 type Query = Record<string, string | number | boolean | undefined>;
 
@@ -33,28 +34,31 @@ export function apiClient(base: string, token: string): ApiClient {
     query: Query = {},
     body?: object,
   ): Promise<Reply> {
-    const url = new URL(base.replace(/\/+$/, "") + where);
+    const url = below(base, where);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     const isFile = body instanceof Uint8Array;
-    const response = await fetch(url, {
-      method,
-      headers: {
-        authorization: `Bearer ${token}`,
-        "content-type": isFile ? "application/octet-stream" : "application/json",
+    const response = await requestBytes(
+      url,
+      {
+        method,
+        headers: {
+          authorization: `Bearer ${token.trim()}`,
+          "content-type": isFile ? "application/octet-stream" : "application/json",
+        },
+        body: isFile ? body : stringifyJson(body),
+        timeout: ANSWER_WITHIN,
       },
-      body: isFile ? body : stringifyJson(body),
-      signal: AbortSignal.timeout(ANSWER_WITHIN),
-    }).catch((error: Error) => {
-      const cause = messageOf(error.cause ?? error);
+      Infinity,
+    ).catch((error: Error) => {
       throw new Refusal(
         "unavailable",
-        `Cannot reach Signalbox at ${url.origin} (${cause}). Is SIGNALBOX_URL right?`,
+        `Cannot reach Signalbox at ${url.origin} (${messageOf(error)}). Is SIGNALBOX_URL right?`,
       );
     });
-    const type = response.headers.get("content-type") ?? "";
-    const text = await response.text();
+    const type = response.header("content-type") ?? "";
+    const text = new TextDecoder().decode(response.body);
     const reply: unknown = type.includes("json") ? parseJson(text) : text;
     if (response.ok && !type.includes("html")) return reply as Reply;
     const { error } = reply as { error?: { code?: RefusalCode; message?: string } };

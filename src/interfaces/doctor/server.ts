@@ -3,6 +3,8 @@ import type { Health } from "../http/health.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok } from "./finding.ts";
+import { type BytesReply, type Request, requestBytes } from "../../platform/http-client.ts";
+import { exactJson } from "../../execution/jobs/exact-json.ts";
 
 /** Asks the running server, at the addresses by which others are meant to reach it. */
 export async function checkServer(env: Services["env"]): Promise<Finding[]> {
@@ -22,15 +24,15 @@ export async function checkServer(env: Services["env"]): Promise<Finding[]> {
   return findings;
 }
 
-function ask(url: string, init: RequestInit = {}): Promise<Response> {
-  return fetch(url, { ...init, redirect: "manual", signal: AbortSignal.timeout(ANSWER_WITHIN) });
+function ask(url: string, request: Request = {}): Promise<BytesReply> {
+  return requestBytes(url, { ...request, timeout: ANSWER_WITHIN });
 }
 
 async function checkHealth(name: string, url: string): Promise<Finding> {
   const fix = `Check that "signalbox start" is running, and that ${name} is its address with no path, such as https://signalbox.example.com. To be reached from other machines it needs HOST=0.0.0.0.`;
   try {
     const response = await ask(`${url}/healthz`);
-    const { checks } = (await response.json().catch(() => ({}))) as { checks?: Health };
+    const checks = exactJson<{ checks?: Health }>(response.body.toString())?.checks;
     if (!checks)
       return failed(name, `${url} answers with HTTP ${response.status}, but is not Signalbox.`, fix);
     const unwell = Object.entries(checks).filter(([, check]) => !check.ok);
@@ -71,8 +73,7 @@ async function checkRequestUrl(url: string, secret: string): Promise<Finding> {
       "x-slack-signature": `v0=${signature}`,
     },
   });
-  if ((await response.text()).includes(challenge))
-    return ok(check, `Give Slack ${url} as every Request URL.`);
+  if (response.body.includes(challenge)) return ok(check, `Give Slack ${url} as every Request URL.`);
   const fix =
     response.status === 401
       ? 'Give the server the "Signing Secret" from "Basic Information" as SLACK_SIGNING_SECRET.'

@@ -19,6 +19,7 @@ import { withPictures, withUploadedPictures } from "./sender/pictures.ts";
 import { present } from "./present.ts";
 import { explain } from "../../../commands/toolkit/refusals.ts";
 import { packMetadata, type Whereabouts } from "./view-metadata.ts";
+import { requestBytes } from "../../platform/http-client.ts";
 
 export interface InteractionOrigin extends Whereabouts {
   userId: string;
@@ -244,13 +245,13 @@ export class Conversation {
 
 /** False when the URL is used up or too old. Refused blocks throw as they would from the Web API. */
 async function respond(url: string, body: object): Promise<boolean> {
-  const response = await fetch(url, {
+  const response = await requestBytes(url, {
     method: "POST",
     headers: { "content-type": "application/json" },
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(10_000),
+    timeout: 10_000,
   }).catch(() => undefined);
-  const answer = (await response?.text()) ?? "";
+  const answer = response?.body.toString() ?? "";
   const refusal = /invalid_blocks|msg_(blocks_)?too_long|slack_connect_\w+/.exec(answer)?.[0];
   if (refusal)
     throw Object.assign(new Error(`Slack refused a reply: ${answer}`), { data: { error: refusal } });

@@ -69,8 +69,9 @@ export function createSender(options: SenderOptions): Send {
     let { url } = request;
     for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
       const reply = await sendPatiently({ ...request, url });
-      if (!REDIRECTS.has(reply.status) || !reply.headers.location) return reply;
-      url = linkWithinOrigin(reply.headers.location, url, "redirects");
+      const location = reply.header("location");
+      if (!REDIRECTS.has(reply.status) || !location) return reply;
+      url = linkWithinOrigin(location, url, "redirects");
     }
     throw new FeedError("reply", `${url.host} redirects more than ${MAX_REDIRECTS} times.`);
   };
@@ -89,10 +90,11 @@ export function linkWithinOrigin(link: string, from: URL, verb: string): URL {
   return target;
 }
 
-function retryAfter({ headers }: FeedReply): number | undefined {
-  const value = headers["retry-after"];
+function retryAfter(reply: FeedReply): number | undefined {
+  const value = reply.header("retry-after");
   if (!value) return undefined;
-  const serverNow = headers.date ? Date.parse(headers.date) : Date.now();
+  const date = reply.header("date");
+  const serverNow = date ? Date.parse(date) : Date.now();
   const seconds = Number.isFinite(Number(value)) ? Number(value) : (Date.parse(value) - serverNow) / 1000;
   return seconds >= 0 ? seconds : undefined;
 }

@@ -1,7 +1,5 @@
-import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
-import https from "node:https";
-import { pipeline, type Readable } from "node:stream";
-import { createGunzip } from "node:zlib";
+import type { Dispatcher } from "undici";
+import { type BytesReply, createPool, NoReply, requestBytes } from "../../platform/http-client.ts";
 import { type AddressPolicy, checkAddress, guardedLookup } from "./address-guard.ts";
 import { FeedError } from "./feed-error.ts";
 
@@ -12,11 +10,7 @@ export interface FeedRequest {
   body?: string;
 }
 
-export interface FeedReply {
-  status: number;
-  headers: IncomingHttpHeaders;
-  body: Buffer;
-}
+export type FeedReply = Omit<BytesReply, "ok">;
 
 export interface TransportOptions extends AddressPolicy {
   signal?: AbortSignal;
@@ -28,17 +22,24 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 const WAIT_AFTER_102_MS = 2_000;
 export const MAX_REPLY_BYTES = 256 * 2 ** 20;
 
-// Our own pools: a socket that other code opened has not been through the address guard.
-const agents = {
-  http: new http.Agent({ keepAlive: true, timeout: 4_000 }),
-  https: new https.Agent({ keepAlive: true, timeout: 4_000 }),
-};
+// A pool for each list of allowed hosts: a socket that other code opened has not been through this address guard.
+const pools = new WeakMap<object, Dispatcher>();
+
+function poolFor({ allowHosts, resolve }: AddressPolicy): Dispatcher {
+  if (!pools.has(allowHosts))
+    pools.set(
+      allowHosts,
+      createPool((origin) => guardedLookup(origin, { allowHosts, resolve })),
+    );
+  return pools.get(allowHosts)!;
+}
 
 const NETWORK_CAUSES: Record<string, string> = {
   ENOTFOUND: "there is no such host",
   EAI_AGAIN: "its name could not be looked up",
   ECONNREFUSED: "it refused the connection",
   ECONNRESET: "it closed the connection",
+  UND_ERR_SOCKET: "it closed the connection",
 };
 
 /** One HTTP exchange through the address guard. It follows no redirect. */
@@ -46,63 +47,41 @@ export async function exchange(request: FeedRequest, options: TransportOptions):
   const { url, body } = request;
   const { signal, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
   checkAddress(url, options);
-  const secure = url.protocol === "https:";
-  const outgoing = (secure ? https : http).request(url, {
-    method: body === undefined ? "GET" : "POST",
-    headers: { "user-agent": "signalbox", "accept-encoding": "gzip", ...request.headers },
-    agent: secure ? agents.https : agents.http,
-    lookup: guardedLookup(url, options),
-    signal,
-  });
-  let timedOut = false;
-  const giveUp = (): void => {
-    timedOut = true;
-    outgoing.destroy();
-  };
-  const deadline = setTimeout(giveUp, timeoutMs);
+  const stop = new AbortController();
   let notReady: NodeJS.Timeout | undefined;
-  outgoing.on("information", ({ statusCode }) => {
-    if (statusCode === 102) notReady ??= setTimeout(giveUp, WAIT_AFTER_102_MS);
-  });
   try {
-    const incoming = await new Promise<IncomingMessage>((resolve, reject) => {
-      outgoing.on("response", resolve).on("error", reject).end(body);
-    });
-    clearTimeout(notReady);
-    return {
-      status: incoming.statusCode ?? 0,
-      headers: incoming.headers,
-      body: await readBody(incoming, url),
-    };
+    const reply = await requestBytes(
+      url,
+      {
+        method: body === undefined ? "GET" : "POST",
+        headers: { "accept-encoding": "gzip", ...request.headers },
+        body,
+        signal: signal ? AbortSignal.any([signal, stop.signal]) : stop.signal,
+        timeout: timeoutMs,
+        pool: poolFor(options),
+        onStatus(status) {
+          if (status === 102) notReady ??= setTimeout(() => stop.abort(), WAIT_AFTER_102_MS);
+          if (status >= 200) clearTimeout(notReady);
+        },
+      },
+      MAX_REPLY_BYTES,
+    );
+    if (reply.body.length <= MAX_REPLY_BYTES) return reply;
+    throw new FeedError(
+      "too_large",
+      `${url.host} sent more than ${MAX_REPLY_BYTES / 2 ** 20} MB in one reply.`,
+    );
   } catch (error) {
     signal?.throwIfAborted();
     if (error instanceof FeedError) throw error;
-    if (notReady) return { status: 102, headers: {}, body: Buffer.alloc(0) };
+    if (notReady) return { status: 102, header: () => undefined, body: Buffer.alloc(0) };
     const code = (error as NodeJS.ErrnoException).code ?? "unknown error";
-    const cause = timedOut ? `no answer in ${timeoutMs / 1000} s` : (NETWORK_CAUSES[code] ?? code);
+    const cause =
+      error instanceof NoReply ? `no answer in ${timeoutMs / 1000} s` : (NETWORK_CAUSES[code] ?? code);
     throw new FeedError("unreachable", `Could not reach ${url.host}: ${cause}.`);
   } finally {
-    clearTimeout(deadline);
     clearTimeout(notReady);
   }
-}
-
-async function readBody(incoming: IncomingMessage, url: URL): Promise<Buffer> {
-  // A failure in the pipeline surfaces in the loop below.
-  const stream: Readable =
-    incoming.headers["content-encoding"] === "gzip" ? pipeline(incoming, createGunzip(), () => {}) : incoming;
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > MAX_REPLY_BYTES)
-      throw new FeedError(
-        "too_large",
-        `${url.host} sent more than ${MAX_REPLY_BYTES / 2 ** 20} MB in one reply.`,
-      );
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks, size);
 }
 
 /** The reply's JSON, or undefined if it is anything else. */

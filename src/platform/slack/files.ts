@@ -2,6 +2,7 @@ import type { WebClient } from "@slack/web-api";
 import { Refusal } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import { slackApiUrl } from "./client.ts";
+import { requestBytes } from "../http-client.ts";
 
 export interface Upload {
   name: string;
@@ -13,12 +14,7 @@ export interface Upload {
 
 export async function upload(client: WebClient, { name, title, bytes, share }: Upload): Promise<string> {
   const target = await client.files.getUploadURLExternal({ filename: name, length: bytes.length });
-  const response = await fetch(target.upload_url!, {
-    method: "POST",
-    body: bytes,
-    signal: AbortSignal.timeout(20_000),
-  });
-  await response.arrayBuffer();
+  const response = await requestBytes(target.upload_url!, { method: "POST", body: bytes, timeout: 20_000 });
   if (!response.ok) throw new Error(`the upload got HTTP ${response.status}`);
   const where = share && {
     channel_id: share.channel,
@@ -54,16 +50,12 @@ export async function download(services: Services, file: UploadedFile, maxBytes:
   ) {
     throw new Refusal("invalid", `${file.name} is not stored in Slack. Upload the file itself.`);
   }
-  const response = await fetch(url, {
-    headers: { authorization: `Bearer ${services.env.SLACK_BOT_TOKEN}` },
-    // Slack redirects to its sign-in page when the files:read scope is missing.
-    redirect: "manual",
-    signal: AbortSignal.timeout(30_000),
-  });
+  const headers = { authorization: `Bearer ${services.env.SLACK_BOT_TOKEN?.trim()}` };
+  const response = await requestBytes(url, { headers, timeout: 30_000 }, maxBytes);
+  // Without the files:read scope, this is a redirect to Slack's sign-in page.
   if (!response.ok) {
     throw new Refusal("unavailable", `Slack would not hand over ${file.name} (HTTP ${response.status}).`);
   }
-  const bytes = Buffer.from(await response.arrayBuffer());
-  if (bytes.length > maxBytes) throw tooLarge;
-  return bytes;
+  if (response.body.length > maxBytes) throw tooLarge;
+  return response.body;
 }
