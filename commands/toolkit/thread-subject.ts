@@ -3,6 +3,7 @@ import { failedRunsOf, getIncident } from "../../src/operations/alerts/incidents
 import { keyOfPost, threadKey } from "../../src/platform/tables/outbox/messages.ts";
 import type { Context, ThreadSubject } from "./feature.ts";
 import { followedRuns, latestProgressIn } from "../../src/scheduler/tables/progress.ts";
+import { openIncidentOfRun } from "../../src/alerts/tables/incidents/members.ts";
 
 /** What the person's thread is about: the incident or runs of its first message, or else the runs last started in it. */
 export async function subjectOfThread(context: Context): Promise<ThreadSubject | undefined> {
@@ -16,11 +17,7 @@ export async function subjectOfThread(context: Context): Promise<ThreadSubject |
   const runs = key ? await followedRuns(services.db, key) : [];
   const lead = runs.find(({ state }) => state === "failed") ?? runs[0];
   if (!lead) return undefined;
-  const [incident] = await services.db.query<{ id: number }>(
-    `select id from incident_runs join incidents on id = incident_id
-     where run_id = $1 and resolved_at is null order by role, id limit 1`,
-    [lead.id],
-  );
+  const [incident] = await openIncidentOfRun(services.db, lead.id);
   return { pipeline: lead.pipeline, runs, incidentId: incident?.id };
 }
 

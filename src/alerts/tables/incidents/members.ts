@@ -159,3 +159,11 @@ export function rerunsOfCauses(
     [id, openedAt],
   );
 }
+
+export function openIncidentOfRun(sql: Sql, runId: number): Promise<{ id: number }[]> {
+  return sql.query(
+    `select id from incident_runs join incidents on id = incident_id
+     where run_id = $1 and resolved_at is null order by role, id limit 1`,
+    [runId],
+  );
+}

@@ -29,6 +29,7 @@ import {
   type ProgressMessage,
 } from "../../../scheduler/tables/progress.ts";
 import { loadRerun, pipelinesLeftStale, runsHeldBy } from "../../../scheduler/tables/reruns.ts";
+import { firstBusyTask } from "../../../scheduler/tables/tasks/statuses.ts";
 
 /** An edit notifies nobody, so whoever has waited this long is told of the end in the thread. */
 const WORTH_TELLING = 2 * MINUTE;
@@ -113,10 +114,7 @@ function timeLeftAtPace(runs: Run[], now: Date): number | undefined {
 async function activityOf({ db, engine }: Services, runs: Run[]): Promise<Map<number, string>> {
   const activity = new Map<number, string>();
   for (const run of runs.filter(({ state }) => state === "running").slice(0, ALL_LISTED)) {
-    const [task] = await db.query<{ name: string }>(
-      "select name from tasks where run_id = $1 and state in ('running', 'retrying') order by name limit 1",
-      [run.id],
-    );
+    const [task] = await firstBusyTask(db, run.id);
     const { tasks } = await engine.definition(run.version);
     if (task && tasks.length > 1)
       activity.set(run.id, tasks.find(({ name }) => name === task.name)?.label ?? task.name);

@@ -10,10 +10,11 @@ import { isCurrent, STALE_ABOVE, staleWorkOf } from "../../../reports/stale.ts";
 import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";
 import { slackIsOn } from "../../../platform/slack/client.ts";
-import { IS_STALE, type StaleRun } from "../../../scheduler/tables/runs/reported.ts";
+import { type StaleRun } from "../../../scheduler/tables/runs/reported.ts";
 import { runsAskedAboutSince } from "../../../scheduler/tables/reruns.ts";
+import { claimNewlyStale, markTold, pipelinesToldSince } from "../tables/stale-notices.ts";
 
-/** Late data can make runs stale all day. While an owner's last notice is this fresh and unmended, it stands for them. */
+/** Late data can make runs stale all day. While a notice this recent is unresolved, such runs cause no new one. */
 const NOTICE_STANDS = DAY;
 
 /** Tells owners when their runs go stale, whatever the cause. It reads the runs, so the engine need record nothing. */
@@ -33,34 +34,6 @@ export function staleNoticesDuty(services: Services): Duty {
   };
 }
 
-/** A rerun that has not begun can still be called off, and what it made stale is then fresh again. */
-const BELOW_UNBEGUN = `below(id) as (
-  select child.id from runs child join edges on edges.child_id = child.id join runs parent on parent.id = edges.parent_id
-  where child.stale and child.state = 'succeeded' and child.stale_pending
-    and parent.started_at is null and parent.finished_at is null
-  union
-  select child.id from below join edges on edges.parent_id = below.id
-  join runs child on child.id = edges.child_id where child.stale and child.stale_pending)`;
-
-/** Also forgets the runs that were mended, since they may go stale again. */
-async function claimNewlyStale(tx: Transaction): Promise<StaleRun[]> {
-  const [turn] = await tx.query<{ taken: boolean }>(
-    "select pg_try_advisory_xact_lock(hashtext('stale-notices')) as taken",
-  );
-  if (!turn!.taken) return [];
-  await tx.query(
-    `delete from stale_notices where not exists
-       (select from runs where id = run_id and runs.generation = stale_notices.generation and ${IS_STALE})`,
-  );
-  return tx.query<StaleRun>(
-    `with recursive ${BELOW_UNBEGUN}, claimed as (
-       insert into stale_notices (run_id, generation) select id, generation from runs
-       where ${IS_STALE} and not exists (select from stale_notices where run_id = id)
-         and id not in (select id from below) returning run_id)
-     select id, generation, pipeline, partition, date from claimed join runs on id = run_id order by date, id`,
-  );
-}
-
 function causesOf(tx: Transaction, runs: StaleRun[]): Promise<StaleCause[]> {
   return tx.query<StaleCause>(
     `with recursive ${STALE_ABOVE}
@@ -70,7 +43,7 @@ function causesOf(tx: Transaction, runs: StaleRun[]): Promise<StaleCause[]> {
   );
 }
 
-/** One message for each owner. Not for what they left stale themselves, or have been asked about. */
+/** One message for each owner. It leaves out the runs that they made stale themselves, or were asked to rerun. */
 async function noticesOf(
   services: Services,
   tx: Transaction,
@@ -79,24 +52,22 @@ async function noticesOf(
 ): Promise<Outgoing[]> {
   const catalog = await services.engine.catalog(tx);
   const asked = new Set(await runsAskedAboutSince(tx, later(now, -UNSENT_KEPT)));
-  const toldLately = await tx.query<{ pipeline: string }>(
-    "select distinct pipeline from stale_notices join runs on id = run_id where sent_at > $1",
-    [later(now, -NOTICE_STANDS)],
-  );
+  const toldLately = await pipelinesToldSince(tx, later(now, -NOTICE_STANDS));
   const news = runs.filter((run) => isCurrent(catalog, run) && !asked.has(run.id));
   const owned: { owner: string; runs: StaleRun[]; causes: StaleCause[] }[] = [];
   for (const [name, own] of groupedBy(news, (run) => run.pipeline)) {
     const causes = await causesOf(tx, own);
-    if (causes.length === 0 && toldLately.some(({ pipeline }) => pipeline === name)) continue;
+    if (causes.length === 0 && toldLately.includes(name)) continue;
     for (const owner of catalog.pipelines.get(name)!.owners) {
       const chose = causes.length > 0 && causes.every(({ startedBy }) => startedBy === `slack:${owner}`);
       if (!chose) owned.push({ owner, runs: own, causes });
     }
   }
-  await tx.query("update stale_notices set sent_at = $2 where run_id = any($1)", [
-    owned.flatMap((each) => each.runs.map(({ id }) => id)),
+  await markTold(
+    tx,
+    owned.flatMap((each) => each.runs),
     now,
-  ]);
+  );
   const mutes = await activeMutes(tx, now);
   return [...groupedBy(owned, ({ owner }) => owner)].flatMap(([to, parts]): Outgoing[] => {
     const own = parts.flatMap((part) => part.runs);
@@ -111,17 +82,7 @@ async function noticesOf(
     const chosenBy = starters.size === 1 ? [...starters] : [];
     const key = `stale:${to}:${own[0]!.id}:${own[0]!.generation}:${now.getTime()}`;
     const message = staleNotice(staleWorkOf(own), [...causes.values()]);
-    return muted
-      ? []
-      : [
-          {
-            key,
-            to,
-            members: { except: [...except, ...chosenBy] },
-            message,
-            priority: "normal",
-            mode: "once",
-          },
-        ];
+    const members = { except: [...except, ...chosenBy] };
+    return muted ? [] : [{ key, to, members, message, priority: "normal", mode: "once" }];
   });
 }

@@ -16,3 +16,10 @@ export function taskStatuses(sql: Sql, runIds: number[]): Promise<(TaskStatus & 
     [runIds],
   );
 }
+
+export function firstBusyTask(sql: Sql, runId: number): Promise<{ name: string }[]> {
+  return sql.query(
+    "select name from tasks where run_id = $1 and state in ('running', 'retrying') order by name limit 1",
+    [runId],
+  );
+}
