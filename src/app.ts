@@ -4,7 +4,7 @@ import { alertDuties, alertReaders } from "./alerts/duties.ts";
 import { hasSettingsError } from "./definitions/files/load.ts";
 import { errorsIn, listProblems } from "./definitions/problems.ts";
 import type { PipelineSource } from "./definitions/typescript-api.ts";
-import { Engine, sweepDuty, registerProject, tickDuty } from "./scheduler/index.ts";
+import { createEngine, registerProject, sweepDuty, tickDuty } from "./scheduler/index.ts";
 import { type Environment, required, tuningOf } from "./platform/environment.ts";
 import { checkHealth } from "./interfaces/http/health.ts";
 import { startHttp } from "./interfaces/http/server.ts";
@@ -105,7 +105,7 @@ async function assemble(
     ...(env.DD_API_KEY ? [metricsReader] : []),
   ];
   // The margin is the sweep's time to notice.
-  const engine = new Engine(
+  const engine = createEngine(
     { db, clock, readers, vault, lease: Math.round(Math.max(tuning.lease * 0.6, tuning.lease - 2000)) },
     queue,
   );
@@ -132,8 +132,8 @@ async function assemble(
 
   const slack = createSlack(services, { serves: roles.includes("slack") });
   const all: Duty[] = [
-    tickDuty(db, engine),
-    sweepDuty(db, engine, queue, (type) => services.project.jobTypes.get(type)?.adopts ?? false),
+    tickDuty(services),
+    sweepDuty(services),
     ...alertDuties(services),
     ...reportDuties(services),
     ...metricsDuties(services, () => slack.health()),

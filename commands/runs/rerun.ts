@@ -7,7 +7,8 @@ import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/r
 import { md } from "../../blocks/text.ts";
 import { HOUR, later } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
-import { PreviewChanged, type RerunResult } from "../../src/scheduler/index.ts";
+import { PreviewChanged } from "../../src/model/errors.ts";
+import type { RerunResult } from "../../src/scheduler/index.ts";
 import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import {
   type Draft,

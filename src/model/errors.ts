@@ -13,6 +13,12 @@ export class Refusal extends Error {
   }
 }
 
+export class PreviewChanged extends Refusal {
+  constructor() {
+    super("conflict", "The runs have changed since that preview, so nothing was started. Preview it again.");
+  }
+}
+
 export function noSuchRun(id: number): Refusal {
   return new Refusal("not_found", `There is no run ${id}.`);
 }

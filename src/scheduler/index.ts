@@ -1,25 +1,29 @@
 // All that the rest of Signalbox may use of the scheduler, besides the named queries in `tables/`.
 // Each verb is one transaction. How it locks, loads and writes is not the caller's concern.
 
-export { Engine, TICK } from "./engine/engine.ts";
+// Starting it, and its duties. An `Engine` reads the catalog and the definitions, and nudges waiting tasks.
+export { createEngine, type Engine, TICK } from "./engine/engine.ts";
 export { sweepDuty } from "./engine/sweep.ts";
-export type { Reason } from "./explain/reason.ts";
 export { registerProject } from "./planner/register.ts";
 export { tickDuty } from "./planner/tick.ts";
 export { pruneLeftovers } from "./retention/leftovers.ts";
 export { pruneRunDetails } from "./retention/run-details.ts";
-export { type Claim, Lease, type TaskWrites } from "./lease.ts";
-export type { TurnResult } from "./rules/attempts.ts";
-export { threatenedBy } from "./explain/pause-threats.ts";
-export { Explainer, stateText } from "./explain/runs.ts";
+
+// What people and programs ask for. The caller reads the names and checks the permission.
+export * from "./requests/change-run.ts";
+export * from "./requests/events.ts";
+export * from "./requests/partitions.ts";
+export * from "./requests/pause.ts";
+export * from "./requests/rerun.ts";
+export * from "./requests/trigger.ts";
 export type { RerunOrigin } from "./planner/apply-cascade.ts";
 export { loadBackfill } from "./planner/load-cascade.ts";
-export { cancelFollowedRuns, cancelRun, markRun } from "./requests/change-run.ts";
-export type { Cancelled, MarkRequest, Requester, RunRequest } from "./requests/change-run.ts";
-export { type EventRequest, type EventResult, receiveEvent } from "./requests/events.ts";
-export { editPartitions } from "./requests/partitions.ts";
-export { liftPauses, type PauseRequest, type ResumeResult, startPause } from "./requests/pause.ts";
-export { PreviewChanged, rerunKind, runCascade } from "./requests/rerun.ts";
-export type { CascadeRequest, RerunResult } from "./requests/rerun.ts";
-export { triggerRun, triggerRuns } from "./requests/trigger.ts";
-export type { ResolveTrigger, TriggerRequest, TriggerResult } from "./requests/trigger.ts";
+
+// Explaining.
+export { threatenedBy } from "./explain/pause-threats.ts";
+export type { Reason } from "./explain/reason.ts";
+export { Explainer, stateText } from "./explain/runs.ts";
+
+// A worker's claim and report.
+export { type Claim, Lease, type TaskWrites } from "./lease.ts";
+export type { TurnResult } from "./rules/attempts.ts";

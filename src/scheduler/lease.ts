@@ -9,7 +9,7 @@ import type { Partition } from "../model/partition.ts";
 import type { Redactor } from "../platform/secrets/redactor.ts";
 import type { Stored } from "../platform/secrets/vault.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import type { Engine } from "./engine/engine.ts";
+import { Engine } from "./engine/engine.ts";
 import { markWindowStale } from "./engine/staleness.ts";
 import { savePartition } from "./planner/partitions.ts";
 import { graphOf } from "../model/task-graph.ts";
@@ -84,7 +84,7 @@ export class Lease {
       if (!ours && !accepts(claim)) return { kind: "declined", claim };
       return ours || claimTask(snapshot, task, this.#worker) ? { kind: "claimed", claim } : { kind: "gone" };
     };
-    return this.#engine.submit({ tasks: [this.delivery], apply });
+    return Engine.submit(this.#engine, { tasks: [this.delivery], apply });
   }
 
   renew(): Promise<boolean> {
@@ -119,7 +119,7 @@ export class Lease {
       });
       return { result };
     };
-    return this.#engine.submit({ tasks: [this.delivery], apply });
+    return Engine.submit(this.#engine, { tasks: [this.delivery], apply });
   }
 
   /** Ends the turn. `sealed` is the encrypted output of a success, or handle of a suspension; null clears it. */
@@ -155,6 +155,6 @@ export class Lease {
       if (task) write(batch, task);
       return task !== undefined;
     };
-    return this.#engine.submit({ tasks: [this.delivery, ...alsoLoad], apply });
+    return Engine.submit(this.#engine, { tasks: [this.delivery, ...alsoLoad], apply });
   }
 }

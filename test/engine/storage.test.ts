@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { Engine } from "../../src/scheduler/engine/engine.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 
 let box;
@@ -13,13 +14,15 @@ test("a statement that fails leaves the connection and its prepared statements u
   expect(await double(1)).toEqual([{ twiceOver: 2 }]);
   await expect(db.query("select 1 / $1", [0])).rejects.toThrow("division by zero");
   await expect(db.knex.raw("select nonsense")).rejects.toThrow("nonsense");
-  await expect(engine.transact((batch) => batch.tx.query("select nonsense"))).rejects.toThrow("nonsense");
+  await expect(Engine.transact(engine, (batch) => batch.tx.query("select nonsense"))).rejects.toThrow(
+    "nonsense",
+  );
   expect(await double(2)).toEqual([{ twiceOver: 4 }]);
 });
 
 test("writes sent before a transition is refused are rolled back with it", async () => {
   const { db, engine } = box.services;
-  const refused = engine.transact(async (batch) => {
+  const refused = Engine.transact(engine, async (batch) => {
     for (const name of ["a", "b", "c"])
       batch.send(batch.tx.query("insert into secrets values ($1, '')", [name]));
     throw new Error("refused");

@@ -1,5 +1,5 @@
-import { auditedRuns, recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
+import { aboutRuns, recordAudit } from "../../scheduler/tables/audit.ts";
+import { authorize, isListed } from "../../model/permissions.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { approvalWakeKey, closeApproval } from "../../execution/jobs/approval.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
@@ -21,10 +21,8 @@ export async function listApprovals(
 ): Promise<PendingApproval[]> {
   authorize(services.project.settings, actor, { kind: "read" });
   const approvals = await openApprovals(services.db, runId);
-  const runs = await loadRuns(
-    services.db,
-    approvals.map((approval) => approval.runId),
-  );
+  const ids = approvals.map((approval) => approval.runId);
+  const runs = await loadRuns(services.db, ids);
   return approvals.map((approval) => ({ approval, run: runs.find((run) => run.id === approval.runId)! }));
 }
 
@@ -38,7 +36,7 @@ export async function getApproval(services: Services, actor: Actor, key: string)
 /** Being an owner or an admin is not enough: the point of an approval is that these people gave it. */
 function authorizeDecision(services: Services, actor: Actor, { approvers }: Approval): void {
   if (actor.kind !== "slack") return authorize(services.project.settings, actor, { kind: "admin" });
-  if (approvers.some((id) => id === actor.id || actor.groups.includes(id))) return;
+  if (isListed(actor, approvers)) return;
   throw new Refusal("forbidden", `Only ${approvers.join(" or ")} can answer this.`);
 }
 
@@ -57,19 +55,9 @@ export async function decideApproval(
     if (!waits || at >= asked.expiresAt) {
       await closeApproval(services, tx, key, { state: waits ? "expired" : "withdrawn" });
     } else if (await closeApproval(services, tx, key, { state: decision, decidedBy, why })) {
-      const [run] = await loadRuns(tx, [asked.runId]);
+      const runs = await loadRuns(tx, [asked.runId]);
       const action = decision === "approved" ? "approve" : "reject";
-      await recordAudit(tx, [
-        {
-          at,
-          actor,
-          action,
-          subject: run!.pipeline,
-          runId: asked.runId,
-          why,
-          detail: { ...auditedRuns([run!]), task: asked.task },
-        },
-      ]);
+      await recordAudit(tx, [aboutRuns(runs, { at, actor, action, why }, { task: asked.task })]);
     }
   });
   await services.engine.nudge(approvalWakeKey(key));

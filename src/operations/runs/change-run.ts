@@ -17,6 +17,7 @@ import { findName } from "../../model/grammar/names.ts";
 function requester({ project: { settings } }: Services, actor: Actor): Requester {
   return {
     actor,
+    findTask,
     permitted(pipelines) {
       const allowed = pipelines.filter((pipeline) => isAllowed(settings, actor, { kind: "run", pipeline }));
       if (allowed.length === 0) authorize(settings, actor, { kind: "run", pipeline: pipelines[0]! });
@@ -40,5 +41,5 @@ export function cancelFollowed(services: Services, actor: Actor, key: string): P
 }
 
 export function mark(services: Services, actor: Actor, request: MarkRequest): Promise<Run> {
-  return markRun(services, requester(services, actor), request, findTask);
+  return markRun(services, requester(services, actor), request);
 }

@@ -15,10 +15,8 @@ import {
   type EventRequest,
   type EventResult,
   receiveEvent,
-  type ResolveTrigger,
   type TriggerRequest,
   type TriggerResult,
-  triggerRun,
   triggerRuns,
 } from "../../scheduler/index.ts";
 
@@ -59,8 +57,14 @@ function slotFor(catalog: Catalog, now: Date, pipeline: Pipeline, partition: str
   );
 }
 
-function resolver({ project }: Services, actor: Actor): ResolveTrigger {
-  return async (request, catalog, now, runWithKey) => {
+/** All or none. */
+export function triggerMany(
+  services: Services,
+  actor: Actor,
+  all: TriggerRequest[],
+): Promise<TriggerResult[]> {
+  const { project } = services;
+  return triggerRuns(services, actor, all, async (request, catalog, now, runWithKey) => {
     const pipeline = findPipeline(catalog, request.pipeline);
     authorize(project.settings, actor, { kind: "run", pipeline });
     const earlier = await runWithKey(pipeline);
@@ -78,20 +82,11 @@ function resolver({ project }: Services, actor: Actor): ResolveTrigger {
     checkParams(project, pipeline.name, values);
     const slot = request.slot && slotFor(catalog, now, pipeline, partition, request.slot);
     return { pipeline, partition, slot, ...values };
-  };
+  });
 }
 
 export function trigger(services: Services, actor: Actor, request: TriggerRequest): Promise<TriggerResult> {
-  return triggerRun(services, actor, request, resolver(services, actor));
-}
-
-/** All or none. */
-export function triggerMany(
-  services: Services,
-  actor: Actor,
-  requests: TriggerRequest[],
-): Promise<TriggerResult[]> {
-  return triggerRuns(services, actor, requests, resolver(services, actor));
+  return triggerMany(services, actor, [request]).then(([result]) => result!);
 }
 
 export async function postEvent(services: Services, actor: Actor, event: EventRequest): Promise<EventResult> {

@@ -27,7 +27,10 @@ function fallsDueSoon(snapshot: Snapshot): boolean {
   return false;
 }
 
-/** The way in for every transition. It emits `stop` for a leased task that must stop, ahead of the heartbeat. */
+/**
+ * The way in for every transition. It emits `stop` for a leased task that must stop, ahead of the heartbeat.
+ * `submit` and `transact` are static so that code outside the scheduler, which has only the instance, cannot call them.
+ */
 export class Engine extends EventEmitter<{ stop: [Task] }> {
   readonly lease: number;
   /** How many this process has made. */
@@ -44,13 +47,13 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
   }
 
   /** Shares a commit with other callers. `apply` runs again if another's failure rolls the batch back. */
-  submit<Result>(command: Command<Result>): Promise<Result> {
-    return this.#group.add(command, false);
+  static submit<Result>(engine: Engine, command: Command<Result>): Promise<Result> {
+    return engine.#group.add(command, false);
   }
 
   /** A transaction of its own, for work that is large or may be refused. */
-  transact<Result>(work: (batch: Batch) => Promise<Result>): Promise<Result> {
-    return this.#group.add({ apply: work }, true);
+  static transact<Result>(engine: Engine, work: (batch: Batch) => Promise<Result>): Promise<Result> {
+    return engine.#group.add({ apply: work }, true);
   }
 
   /** Inside a transaction, pass it. */
@@ -67,7 +70,7 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
 
   /** Has the tasks that wait on this key checked at once. */
   nudge(key: string): Promise<void> {
-    return this.submit({
+    return Engine.submit(this, {
       apply: async (batch) => {
         for (const task of await batch.adoptTasks(await tasksWokenBy(batch.tx, key)))
           checkTask(batch.snapshot, task);
@@ -89,3 +92,6 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
     return results;
   }
 }
+
+export const createEngine = (storage: Omit<Storage, "cache">, queue: Queue): Engine =>
+  new Engine(storage, queue);

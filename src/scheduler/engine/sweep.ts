@@ -1,9 +1,10 @@
 import type { Duty } from "../../model/duty.ts";
 import type { Queue } from "../../platform/queue/queue.ts";
 import type { Database } from "../../platform/storage/database.ts";
-import type { Engine } from "./engine.ts";
+import { Engine } from "./engine.ts";
 import { applyReport } from "../rules/attempts.ts";
-import { lockExpiredLeases, oldestOffers, countOverdue } from "../tables/tasks/load.ts";
+import { countOverdue, lockExpiredLeases, oldestOffers } from "../tables/tasks/load.ts";
+import type { Services } from "../../services.ts";
 
 const SWEEP_EVERY = 1000;
 // After an outage, live workers get this long to renew their leases before any is called lost.
@@ -12,11 +13,12 @@ const RENEWAL_GRACE = 1900;
 const OLDEST_OFFERS = 100;
 const OFFERS_IN_PAGE = 50_000;
 
-async function expireLeases(engine: Engine, adopts: (jobType: string) => boolean): Promise<void> {
-  await engine.transact(async (batch) => {
+async function expireLeases({ engine, project }: Services): Promise<void> {
+  await Engine.transact(engine, async (batch) => {
     const { snapshot } = batch;
     for (const task of await batch.adoptTasks(await lockExpiredLeases(batch.tx))) {
-      applyReport(snapshot, task, { kind: "lost", adopts: adopts(snapshot.definitionOf(task).job.type) });
+      const adopts = project.jobTypes.get(snapshot.definitionOf(task).job.type)?.adopts ?? false;
+      applyReport(snapshot, task, { kind: "lost", adopts });
     }
   });
 }
@@ -27,12 +29,8 @@ async function offerAgain(db: Database, queue: Queue, name: string, offered: num
 }
 
 /** Mends what a crash or an emptied Redis left behind: attempts whose worker is gone, and offers that nobody was given. */
-export function sweepDuty(
-  db: Database,
-  engine: Engine,
-  queue: Queue,
-  adopts: (jobType: string) => boolean,
-): Duty {
+export function sweepDuty(services: Services): Duty {
+  const { db, queue } = services;
   let inTouchSince = Infinity;
   let lastAnswer = 0;
   return {
@@ -48,7 +46,7 @@ export function sweepDuty(
       if (lastAnswer === 0 || answered - lastAnswer > 3 * SWEEP_EVERY) inTouchSince = answered;
       lastAnswer = answered;
       const expired = rows.some((row) => row.queue === null);
-      if (expired && answered - inTouchSince >= RENEWAL_GRACE) await expireLeases(engine, adopts);
+      if (expired && answered - inTouchSince >= RENEWAL_GRACE) await expireLeases(services);
       for (const row of rows) if (row.queue !== null) await offerAgain(db, queue, row.queue, row.count);
       return undefined;
     },

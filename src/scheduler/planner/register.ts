@@ -1,12 +1,13 @@
 import type { Services } from "../../services.ts";
-import { createHash } from "node:crypto";
 import type { Batch } from "../engine/batch.ts";
 import type { Project } from "../../definitions/project.ts";
 import type { TimetableKey } from "./timetable-edit.ts";
 import { syncTimetables } from "./timetables.ts";
-import { latestRelease, savePipelines, removePipelines, recordRelease } from "../tables/catalog.ts";
+import { latestRelease, recordRelease, removePipelines, savePipelines } from "../tables/catalog.ts";
 import { loadTimetables } from "../tables/timetables.ts";
 import { limitsWithWaiters } from "../tables/limits.ts";
+import { Engine } from "../engine/engine.ts";
+import { createHash } from "node:crypto";
 
 export interface Release {
   project: Project;
@@ -93,7 +94,7 @@ export async function registerProject(
     log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
   }
   const release = { project, deployedAt, label: env.SIGNALBOX_RELEASE ?? "" };
-  if ((await engine.transact((batch) => register(batch, release))) !== "older") return;
+  if ((await Engine.transact(engine, (batch) => register(batch, release))) !== "older") return;
   log.warn(
     "Newer definitions are registered, and stay. To roll back to these on purpose, give SIGNALBOX_RELEASE a new value.",
   );

@@ -1,19 +1,19 @@
-import { type Engine, TICK, TICK_EVERY } from "../engine/engine.ts";
+import { Engine, TICK, TICK_EVERY } from "../engine/engine.ts";
 import type { Duty } from "../../model/duty.ts";
-import type { Sql } from "../../platform/storage/database.ts";
-import { nextDue, dueCursors, moveCursors } from "../tables/timetables.ts";
+import { dueCursors, moveCursors, nextDue } from "../tables/timetables.ts";
 import { dueTasks } from "../tables/tasks/load.ts";
 import { handleDueTask } from "../rules/attempts.ts";
 import { dueLimits } from "../tables/limits.ts";
 import type { Batch } from "../engine/batch.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { isUnstarted, type Run, idsOf } from "../../model/run.ts";
+import { idsOf, isUnstarted, type Run } from "../../model/run.ts";
 import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
 import { planRuns } from "./plan.ts";
 import { wantedId, type WantedRun } from "../../model/new-run.ts";
 import { unstartedBefore } from "../tables/runs/load.ts";
 import { redirectEdges } from "../tables/edges.ts";
+import type { Services } from "../../services.ts";
 
 // Workers get their turn between passes, so at midnight a few large passes queue everything sooner than many small ones.
 const TIMETABLES_IN_PASS = 3000;
@@ -87,22 +87,22 @@ async function handleDueSlots(batch: Batch): Promise<void> {
 }
 
 /** Handles the slots, retries, checks, timeouts and limits that are due. With nothing due it takes no lock. */
-export function tickDuty(sql: Sql, engine: Engine): Duty {
+export function tickDuty({ db, engine }: Services): Duty {
   return {
     name: TICK,
     role: "scheduler",
     every: TICK_EVERY,
     async pass(now) {
-      const due = await nextDue(sql);
+      const due = await nextDue(db);
       if (!due || due > now) return due;
-      await engine.transact(async (batch) => {
+      await Engine.transact(engine, async (batch) => {
         const { snapshot, tx } = batch;
         for (const task of await batch.adoptTasks(await dueTasks(tx, snapshot.now)))
           handleDueTask(snapshot, task);
         for (const { key } of await dueLimits(tx, snapshot.now)) snapshot.agenda.openings.set(key, 1);
         await handleDueSlots(batch);
       });
-      return nextDue(sql);
+      return nextDue(db);
     },
   };
 }

@@ -1,4 +1,4 @@
-import { auditedRuns, recordAudit } from "../tables/audit.ts";
+import { aboutRuns, recordAudit } from "../tables/audit.ts";
 import type { Batch } from "../engine/batch.ts";
 import type { Snapshot } from "../rules/snapshot.ts";
 import type { Actor } from "../../model/actor.ts";
@@ -7,7 +7,7 @@ import { isFinalRun, type Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { noSuchRun, Refusal } from "../../model/errors.ts";
 import { notBegun } from "../tables/runs/backups.ts";
-import { restoreRuns, waitingBelow, giveBack } from "../engine/undo-rerun.ts";
+import { giveBack, restoreRuns, waitingBelow } from "../engine/undo-rerun.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { stopRun } from "../rules/run-tasks.ts";
 import { settle } from "../engine/settle.ts";
@@ -17,16 +17,19 @@ import { markDependantsStale } from "../engine/staleness.ts";
 import { isFinalTask } from "../../model/task.ts";
 import { restoreEdges } from "../tables/edges.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
+import { Engine } from "../engine/engine.ts";
 
 export interface RunRequest {
   runId: number;
   why?: string | undefined;
 }
 
-/** Who asks. `permitted` gives those of the pipelines that they may change, and throws if there is none. */
+/** Who asks, with the checks that have to be made inside the transaction. */
 export interface Requester {
   actor: Actor;
+  /** Those of the pipelines that they may change. Throws if there is none. */
   permitted(pipelines: Pipeline[]): Pipeline[];
+  findTask(pipeline: Pipeline, typed: string): string;
 }
 
 /** Today's definition, since its owners decide; or the run's own, if the pipeline has been removed. */
@@ -39,26 +42,17 @@ function changeRun(
   services: Services,
   { actor, permitted }: Requester,
   { runId, why }: RunRequest,
-  audit: { action: string; detail?: JsonObject },
+  { action, detail }: { action: string; detail?: JsonObject },
   change: (batch: Batch, run: Run) => void | Promise<void>,
 ): Promise<Run> {
-  return services.engine.transact(async (batch) => {
+  return Engine.transact(services.engine, async (batch) => {
     const { snapshot } = batch;
     const [run] = await batch.loadRuns([runId]);
     if (!run) throw noSuchRun(runId);
     permitted([currentPipeline(snapshot, run)]);
     await batch.loadAllTasks([run]);
     await change(batch, run);
-    const detail = { ...auditedRuns([run]), ...audit.detail };
-    batch.gather(recordAudit, {
-      ...audit,
-      detail,
-      at: snapshot.now,
-      actor,
-      subject: run.pipeline,
-      runId,
-      why,
-    });
+    batch.gather(recordAudit, aboutRuns([run], { at: snapshot.now, actor, action, why }, detail));
     return run;
   });
 }
@@ -108,12 +102,9 @@ export type Cancelled = Record<"cancelled" | "spared" | "restored", Run[]>;
  * Cancels what is left of a progress message's runs in one transaction, so that none starts in the place of another.
  * Runs that are not the actor's to cancel are spared, and one that someone has rerun since is no longer the message's.
  */
-export function cancelFollowedRuns(
-  services: Services,
-  { actor, permitted }: Requester,
-  key: string,
-): Promise<Cancelled> {
-  return services.engine.transact(async (batch) => {
+export function cancelFollowedRuns(services: Services, who: Requester, key: string): Promise<Cancelled> {
+  const { actor, permitted } = who;
+  return Engine.transact(services.engine, async (batch) => {
     const { snapshot } = batch;
     const open = await batch.queryRuns(
       `select runs.* from progress_runs join runs on runs.id = run_id
@@ -132,17 +123,9 @@ export function cancelFollowedRuns(
     const restored = new Set(await notBegun(batch.tx, own));
     for (const run of own) if (!restored.has(run)) cancelOpenRun(snapshot, run);
     await callOff(batch, [...restored]);
-    for (const [subject, runs] of groupedBy(cancelled, (run) => run.pipeline)) {
-      const detail = { ...auditedRuns(runs), runs: runs.length };
-      batch.gather(recordAudit, {
-        at: snapshot.now,
-        actor,
-        action: "cancel",
-        subject,
-        runId: runs[0]!.id,
-        detail,
-      });
-    }
+    const entry = { at: snapshot.now, actor, action: "cancel" };
+    for (const runs of groupedBy(cancelled, (run) => run.pipeline).values())
+      batch.gather(recordAudit, aboutRuns(runs, entry, { runs: runs.length }));
     return { cancelled, spared, restored: [...restored, ...given] };
   });
 }
@@ -196,16 +179,11 @@ function markTask({ snapshot }: Batch, run: Run, { state }: MarkRequest, name: s
 }
 
 /** Sets an outcome by hand, for work that was done or undone outside Signalbox. */
-export function markRun(
-  services: Services,
-  who: Requester,
-  request: MarkRequest,
-  findTask: (pipeline: Pipeline, typed: string) => string,
-): Promise<Run> {
+export function markRun(services: Services, who: Requester, request: MarkRequest): Promise<Run> {
   const { state, task = null, why } = request;
   const reason = `Marked ${state} by hand${why ? `: ${why}` : "."}`;
   return changeRun(services, who, request, { action: "mark", detail: { state, task } }, (batch, run) => {
     if (task === null) return markWhole(batch, run, request, reason);
-    return markTask(batch, run, request, findTask(batch.snapshot.graph(run).pipeline, task), reason);
+    return markTask(batch, run, request, who.findTask(batch.snapshot.graph(run).pipeline, task), reason);
   });
 }

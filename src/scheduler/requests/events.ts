@@ -13,6 +13,7 @@ import type { Run } from "../../model/run.ts";
 import { isUnstorableText } from "../../model/text/well-formed.ts";
 import { outdateReaders, wakeReaders } from "../planner/event-readers.ts";
 import type { Services } from "../../services.ts";
+import { Engine } from "../engine/engine.ts";
 
 export interface EventRequest {
   name: string;
@@ -85,5 +86,5 @@ export async function receiveEvent(
     });
     return { duplicate: false, runs, notStarted };
   };
-  return services.engine.submit({ apply });
+  return Engine.submit(services.engine, { apply });
 }

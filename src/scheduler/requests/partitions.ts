@@ -4,6 +4,7 @@ import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import { clearPartitionValues } from "../tables/partitions.ts";
 import { savePartition } from "../planner/partitions.ts";
 import type { Catalog } from "../../model/catalog.ts";
+import { Engine } from "../engine/engine.ts";
 
 interface PartitionEditor {
   tx: Transaction;
@@ -20,7 +21,7 @@ export function editPartitions<Result>(
   services: Services,
   work: (editor: PartitionEditor) => Promise<Result>,
 ): Promise<Result> {
-  return services.engine.transact((batch) => {
+  return Engine.transact(services.engine, (batch) => {
     const { tx, snapshot } = batch;
     return work({
       tx,

@@ -16,6 +16,7 @@ import {
 import type { Services } from "../../services.ts";
 import { endPauses, insertPause } from "../tables/pauses.ts";
 import { countUnstartedSlots } from "../tables/runs/lookups.ts";
+import { Engine } from "../engine/engine.ts";
 
 export interface PauseRequest extends PauseScope {
   why?: string | undefined;
@@ -38,7 +39,7 @@ export function startPause(services: Services, actor: Actor, request: PauseReque
   const { until: endsAt = null, why } = request;
   const asked = { ...request, endsAt, pausedBy: actorKey(actor), reason: why ?? null };
   const subject = pauseName(request);
-  return services.engine.transact(async (batch) => {
+  return Engine.transact(services.engine, async (batch) => {
     const { catalog, now } = batch.snapshot;
     const startsAt = request.from && request.from > now ? request.from : now;
     if (endsAt && endsAt <= startsAt) throw new Refusal("invalid", "The pause would end before it begins.");
@@ -80,7 +81,7 @@ export function liftPauses(
   why: string | undefined,
   choose: (catalog: Catalog, now: Date) => { scope: PauseScope; ending: Pause[]; remaining: Pause[] },
 ): Promise<ResumeResult> {
-  return services.engine.transact(async (batch) => {
+  return Engine.transact(services.engine, async (batch) => {
     const { snapshot, tx } = batch;
     const { scope, ending, remaining } = choose(snapshot.catalog, snapshot.now);
     const ids = ending.map(({ id }) => id);

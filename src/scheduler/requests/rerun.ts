@@ -1,11 +1,10 @@
 import { randomUUID, createHash } from "node:crypto";
-import { auditedRuns, recordAudit } from "../tables/audit.ts";
+import { aboutRuns, recordAudit } from "../tables/audit.ts";
 import { loadRuns } from "../tables/runs/load.ts";
 import { settle } from "../engine/settle.ts";
 import { takenAlong } from "../engine/undo-rerun.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import { type Catalog, followersOf } from "../../model/catalog.ts";
-import { later } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { type Pause, pausesOver } from "../../model/pause.ts";
 import { isUnstarted, type Run } from "../../model/run.ts";
@@ -13,10 +12,11 @@ import { applyCascade, type RerunOrigin } from "../planner/apply-cascade.ts";
 import { type Cascade, type CascadeEdge, type CascadeOptions, planCascade } from "../planner/cascade.ts";
 import type { Services } from "../../services.ts";
 import type { Sql, Transaction } from "../../platform/storage/database.ts";
-import { keyInUse, Refusal } from "../../model/errors.ts";
+import { keyInUse, PreviewChanged } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { loadDownstream, tooManyRuns } from "../planner/load-cascade.ts";
 import { insertRerun, loadRerun } from "../tables/reruns.ts";
+import { Engine } from "../engine/engine.ts";
 
 export interface CascadeRequest extends CascadeOptions {
   /** Asking again with the same id does nothing more. It becomes the group's id. */
@@ -54,7 +54,7 @@ interface Targets {
 }
 
 /** Reads and checks a request inside the transaction. `repeats` are the runs of a rerun that did the same first. */
-export type ResolveCascade = (sql: Sql, catalog: Catalog) => Promise<Targets | { repeats: Run[] }>;
+type ResolveCascade = (sql: Sql, catalog: Catalog) => Promise<Targets | { repeats: Run[] }>;
 
 interface Plan extends Cascade {
   /** The pipelines that were left out. */
@@ -65,12 +65,6 @@ interface Plan extends Cascade {
   newVersions: string[];
   /** The same for two plans that would do the same to the same runs. */
   fingerprint: string;
-}
-
-export class PreviewChanged extends Refusal {
-  constructor() {
-    super("conflict", "The runs have changed since that preview, so nothing was started. Preview it again.");
-  }
 }
 
 /** An unstarted run may move between waiting and queued: either way it runs once. */
@@ -98,14 +92,9 @@ function fingerprintOf(plan: Omit<Plan, "fingerprint">): string {
 async function loadPlan(sql: Sql, catalog: Catalog, options: CascadeOptions, asked: Targets): Promise<Plan> {
   const { targets, excluded, below = [], links = [] } = asked;
   const stored = await loadDownstream(sql, [...targets, ...below]);
-  const [allBelow, allLinks] = [
-    [...stored.below, ...below],
-    [...stored.links, ...links],
-  ];
-  const cascade = planCascade(targets, allBelow, allLinks, catalog.pipelines, {
-    ...options,
-    exclude: excluded,
-  });
+  const allBelow = [...stored.below, ...below];
+  const choices = { ...options, exclude: excluded };
+  const cascade = planCascade(targets, allBelow, [...stored.links, ...links], catalog.pipelines, choices);
   if (cascade.runs.length > LIMITS.runsInRerun) throw tooManyRuns();
   const namesOf = (test: (run: Run) => boolean): string[] => [
     ...new Set(cascade.runs.filter(test).map((run) => run.pipeline)),
@@ -119,6 +108,8 @@ async function loadPlan(sql: Sql, catalog: Catalog, options: CascadeOptions, ask
   const plan = { ...cascade, excluded, newVersions, followers: [...new Set(followers)] };
   return { ...plan, fingerprint: fingerprintOf(plan) };
 }
+
+/** What was asked for, apart from which runs. It is stored, to recognise a repeated request. */
 export function rerunKind(
   origin: RerunOrigin["origin"],
   request: CascadeOptions & { fromTask?: string | undefined },
@@ -136,23 +127,6 @@ function repeatOf(groupId: string, runs: Run[]): RerunResult {
   const noRuns = { leftStale: [], held: [], carryOn: [] };
   const noPipelines = { excluded: [], followers: [], newVersions: [] };
   return { ...noRuns, ...noPipelines, pauses: [], groupId, repeated: true, runs, fingerprint: "" };
-}
-
-/** The runs of the request that had this id before, if one did. */
-async function earlierRuns(
-  sql: Sql,
-  groupId: string,
-  asked: { kind: string; subject: string; key: string | undefined },
-): Promise<Run[] | undefined> {
-  const earlier = await loadRerun(sql, groupId);
-  if (!earlier) return undefined;
-  // The previews of one Slack request share its id, however its choices changed.
-  if (
-    asked.key === undefined ||
-    (earlier.kind === asked.kind && (earlier.subject ?? asked.subject) === asked.subject)
-  )
-    return loadRuns(sql, earlier.runIds);
-  throw keyInUse(asked.key);
 }
 
 /**
@@ -173,19 +147,20 @@ export async function runCascade(
     const catalog = await services.engine.catalog();
     const asked = await resolve(services.db, catalog);
     if ("repeats" in asked) return repeatOf(groupId, asked.repeats);
-    return {
-      ...(await loadPlan(services.db, catalog, request, asked)),
-      groupId,
-      repeated: false,
-      pauses: [],
-    };
+    const planned = await loadPlan(services.db, catalog, request, asked);
+    return { ...planned, groupId, repeated: false, pauses: [] };
   }
-  return services.engine.transact(async (batch) => {
+  return Engine.transact(services.engine, async (batch) => {
     const { tx, snapshot } = batch;
     const asked = await resolve(tx, snapshot.catalog);
     const kind = rerunKind(origin, request);
-    const earlier = await earlierRuns(tx, groupId, { kind, subject, key });
-    if (earlier) return repeatOf(groupId, earlier);
+    const earlier = await loadRerun(tx, groupId);
+    if (earlier) {
+      // Only a key must mean one request. The previews of one Slack request share its id, however its choices changed.
+      const differs = earlier.kind !== kind || (earlier.subject ?? subject) !== subject;
+      if (key !== undefined && differs) throw keyInUse(key);
+      return repeatOf(groupId, await loadRuns(tx, earlier.runIds));
+    }
     const startedBy = actorKey(actor);
     const row = { id: groupId, kind, subject, requestedBy: startedBy, createdAt: snapshot.now };
     if ("repeats" in asked) {
@@ -212,18 +187,11 @@ export async function runCascade(
       heldRunIds: planned.held.filter(({ why }) => why !== "below-held").map(({ run }) => run.id),
     });
     const from = asked.targets[0]!.pipeline;
-    await recordAudit(
-      tx,
-      [...groupedBy(runs, (run) => run.pipeline)].map(([pipeline, own]) => ({
-        at: snapshot.now,
-        actor,
-        action: origin,
-        subject: pipeline,
-        runId: own[0]!.id,
-        why: request.why,
-        detail: { ...auditedRuns(own), runs: own.length, ...(pipeline !== from && { downstreamOf: from }) },
-      })),
-    );
+    const entry = { at: snapshot.now, actor, action: origin, why: request.why };
+    for (const [pipeline, own] of groupedBy(runs, (run) => run.pipeline)) {
+      const detail = { runs: own.length, ...(pipeline !== from && { downstreamOf: from }) };
+      batch.gather(recordAudit, aboutRuns(own, entry, detail));
+    }
     const pauses = pausesOver(snapshot.catalog, runs, snapshot.now);
     const result = { ...planned, groupId, repeated: false, runs, leftStale, pauses };
     await request.onStarted?.(tx, result);

@@ -1,4 +1,4 @@
-import { auditedRuns, recordAudit } from "../tables/audit.ts";
+import { aboutRuns, recordAudit } from "../tables/audit.ts";
 import { currentSlotOf } from "../../model/calendar/timetable.ts";
 import { resolveParams } from "../../definitions/params.ts";
 import { type Batch, keyedId } from "../engine/batch.ts";
@@ -12,6 +12,7 @@ import type { Slot } from "../../model/slot.ts";
 import { planRuns } from "../planner/plan.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
+import { Engine } from "../engine/engine.ts";
 
 export interface TriggerRequest {
   pipeline: string;
@@ -36,12 +37,10 @@ export interface TriggerResult {
   currentSlot?: Slot | undefined;
 }
 
-type NewRun = { pipeline: Pipeline; partition: string; slot: Slot | undefined } & ReturnType<
-  typeof resolveParams
->;
+type NewRun = ReturnType<typeof resolveParams> & { pipeline: Pipeline; partition: string; slot?: Slot };
 
 /** Reads and checks a request inside the transaction. `runWithKey` finds the run that has its idempotency key. */
-export type ResolveTrigger = (
+type ResolveTrigger = (
   request: TriggerRequest,
   catalog: Catalog,
   now: Date,
@@ -83,49 +82,28 @@ async function createRun(
   // A period that has not begun has no data yet, so its run waits for the slot.
   if (slot && slot.period.start > now) snapshot.editRun(run, { ...asked, reason: "Waits for its slot." });
   else openRun(snapshot, run, asked);
-  const detail = { ...auditedRuns([run]), partition, slot: slot?.at.toISOString() ?? null };
-  batch.gather(recordAudit, {
-    at: now,
-    actor,
-    action: "trigger",
-    subject: pipeline.name,
-    runId: run.id,
-    why,
-    detail,
-  });
+  const detail = { partition, slot: slot?.at.toISOString() ?? null };
+  batch.gather(recordAudit, aboutRuns([run], { at: now, actor, action: "trigger", why }, detail));
   await request.onCreated?.(batch.tx, run);
-  if (slot) return { run, created: true };
-  return {
-    run,
-    created: true,
-    currentSlot: currentSlotOf(catalog.timetableOf(pipeline.name, partition), now),
-  };
-}
-
-export function triggerRun(
-  services: Services,
-  actor: Actor,
-  request: TriggerRequest,
-  resolve: ResolveTrigger,
-): Promise<TriggerResult> {
-  const { pipeline, idempotencyKey: key } = request;
-  return services.engine.submit({
-    keyed: key === undefined ? undefined : { pipeline, key },
-    newRuns: request.slot ? 0 : 1,
-    apply: (batch) => createRun(batch, actor, request, resolve),
-  });
+  const currentSlot = slot ? undefined : currentSlotOf(catalog.timetableOf(pipeline.name, partition), now);
+  return { run, created: true, currentSlot };
 }
 
 /** All or none. */
 export function triggerRuns(
-  services: Services,
+  { engine }: Services,
   actor: Actor,
   requests: TriggerRequest[],
   resolve: ResolveTrigger,
 ): Promise<TriggerResult[]> {
-  return services.engine.transact(async (batch) => {
+  async function apply(batch: Batch): Promise<TriggerResult[]> {
     const results: TriggerResult[] = [];
     for (const request of requests) results.push(await createRun(batch, actor, request, resolve));
     return results;
-  });
+  }
+  if (requests.length !== 1) return Engine.transact(engine, apply);
+  // Single triggers come in great numbers, so they share commits.
+  const { pipeline, idempotencyKey: key, slot } = requests[0]!;
+  const keyed = key === undefined ? undefined : { pipeline, key };
+  return Engine.submit(engine, { keyed, newRuns: slot ? 0 : 1, apply });
 }

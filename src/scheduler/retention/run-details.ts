@@ -1,8 +1,9 @@
 import { later } from "../../model/clock.ts";
 import type { Services } from "../../services.ts";
-import { oldestUnpruned, countExpiredTasks, eraseRunText, deleteUnpruned } from "../tables/runs/retention.ts";
+import { countExpiredTasks, deleteUnpruned, eraseRunText, oldestUnpruned } from "../tables/runs/retention.ts";
 import { deleteExpiredTasks } from "../tables/tasks/write.ts";
 import { deleteExpiredLogs } from "../tables/logs.ts";
+import { Engine } from "../engine/engine.ts";
 
 /** Tasks are deleted under the engine's lock, so this is how long retention can keep a transition waiting. */
 const TASKS_IN_STEP = 1000;
@@ -29,7 +30,7 @@ export async function pruneRunDetails({ db, engine, project }: Services, now: Da
   if (!oldest) return false;
   for (const runIds of steps(await countExpiredTasks(db, oldest))) {
     // Under the lock, so that a rerun sees all of a run's tasks or none.
-    const pruned = await engine.transact(({ tx }) => deleteExpiredTasks(tx, { ...oldest, runIds }));
+    const pruned = await Engine.transact(engine, ({ tx }) => deleteExpiredTasks(tx, { ...oldest, runIds }));
     await eraseRunText(db, pruned);
     await deleteExpiredLogs(db, pruned);
   }

@@ -18,17 +18,18 @@ export interface AuditEntry {
   detail?: JsonObject | undefined;
 }
 
-/** Which runs it was, for `detail`: the row outlives them. */
-export function auditedRuns(runs: Run[]): JsonObject {
+/** An entry about runs of one pipeline. Its `detail` says which runs they were, since the row outlives them. */
+export function aboutRuns(runs: Run[], entry: Omit<AuditEntry, "subject">, more?: JsonObject): AuditEntry {
   const dates = runs.map((run) => run.date).sort();
-  const [{ slot, cadence, zone, partition, createdAt }] = runs as [Run];
+  const [{ id, pipeline, slot, cadence, zone, partition, createdAt }] = runs as [Run];
   const moment = runs.length === 1 && (!slot || cadence === "intraday") && (slot ?? createdAt);
-  return {
+  const which = {
     date: dates[0]!,
     ...(dates.at(-1) !== dates[0] && { lastDate: dates.at(-1)! }),
     ...(moment && { time: timeIn(moment, zone) }),
     ...(partition && runs.every((run) => run.partition === partition) && { partition }),
   };
+  return { ...entry, subject: pipeline, runId: id, detail: { ...which, ...more } };
 }
 
 /** Pass the transaction that makes the change, so that neither exists without the other. */
