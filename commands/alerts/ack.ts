@@ -18,12 +18,11 @@ export function nothingToAcknowledge({ outcome, incident }: Acknowledgement): Me
   );
 }
 
-async function incidentMeant({ services, actor, words, about }: VerbContext): Promise<number> {
+async function incidentMeant({ services, readCatalog, actor, words, about }: VerbContext): Promise<number> {
   const [topic, ...remark] = words.map(bare).filter((word) => !/^(incident|this|it|please|)$/i.test(word));
   if (topic && remark.length === 0 && /^#?\d{1,15}$/.test(topic)) return Number(topic.replace("#", ""));
   // In an incident's thread, "ack, looking now" is an acknowledgement with a remark.
-  const isTopic =
-    /[:*]/.test(topic ?? "") || (await services.engine.catalog()).pipelines.has(topic?.toLowerCase() ?? "");
+  const isTopic = /[:*]/.test(topic ?? "") || (await readCatalog()).pipelines.has(topic?.toLowerCase() ?? "");
   if (about && !isTopic) {
     if (about.incidentId !== undefined) return about.incidentId;
     throw new Refusal("not_found", `There is no open incident about this run of ${about.pipeline}.`);

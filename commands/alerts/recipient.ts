@@ -8,7 +8,7 @@ export function recipientOf({ userId, channelId }: Context, audience: string | u
 }
 
 /** Lets a pipeline called `digest` or `here` be told from the keyword. */
-export async function pipelineNames({ services }: Context): Promise<(word: string) => boolean> {
-  const { pipelines } = await services.engine.catalog();
+export async function pipelineNames({ readCatalog }: Context): Promise<(word: string) => boolean> {
+  const { pipelines } = await readCatalog();
   return (word) => pipelines.has(word.toLowerCase());
 }

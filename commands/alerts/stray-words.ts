@@ -17,7 +17,7 @@ export async function strayWordAnswer(
   context: Context,
   { topics, kinds, audience }: TypedRequest,
 ): Promise<Message | undefined> {
-  const catalog = await context.services.engine.catalog();
+  const catalog = await context.readCatalog();
   const strays = topics.filter((word) => {
     if (!/^\p{L}+$/u.test(word)) return false;
     const topic = parseTopic(catalog, word);

@@ -11,8 +11,8 @@ import type { OptionsContext } from "../toolkit/feature.ts";
 const MOST = { team: 15, pipeline: 55, [PARTITION_SCOPE]: 25 } as const;
 
 /** What was typed as a pattern, then teams, pipelines with the person's own first, and partitions. */
-export async function topicChoices({ services, actor, query }: OptionsContext): Promise<Choice[]> {
-  const catalog = await services.engine.catalog();
+export async function topicChoices({ readCatalog, actor, query }: OptionsContext): Promise<Choice[]> {
+  const catalog = await readCatalog();
   const typed = query.trim().toLowerCase();
   const ids = [actor.id, ...(actor.kind === "slack" ? actor.groups : [])];
   const isOwn = ({ target }: Topic): boolean =>

@@ -47,12 +47,12 @@ function kindOfName(catalog: Catalog, word: string): Narrowing | undefined {
 
 /** `isWhen` says whether some words are a date or period; `examples` are offered if they are not. */
 export async function readWords(
-  { services }: Context,
+  { readCatalog }: Context,
   words: string[],
   isWhen: (text: string) => boolean,
   examples: string,
 ): Promise<ReportQuery> {
-  const catalog = await services.engine.catalog();
+  const catalog = await readCatalog();
   const asked: ReportQuery = { filter: {}, by: undefined, here: false, when: "" };
   const narrow = (kind: Narrowing, name: string | undefined): void => {
     if (!name) throw new Refusal("invalid", `Say which ${scopeWord(kind)}, as in ${scopeWord(kind)}:name.`);

@@ -43,8 +43,8 @@ export async function showBoard(context: ActionContext): Promise<void> {
   await context.replace(await boardFor(context, await readDayWords(context, wordsIn(context.value))));
 }
 
-export async function filterChoices({ services, query }: OptionsContext): Promise<Choice[]> {
-  const catalog = await services.engine.catalog();
+export async function filterChoices({ readCatalog, query }: OptionsContext): Promise<Choice[]> {
+  const catalog = await readCatalog();
   const labels = [
     ...teamsOf(catalog).map((target) => labelOf({ scope: "team", target })),
     ...keysOf(catalog).map((target) => labelOf({ scope: PARTITION_SCOPE, target })),

@@ -24,7 +24,7 @@ export async function backfillCommand(context: VerbContext): Promise<void> {
     return showPrivately(context, "Backfill", () => previewAsMessage(context, draft));
   }
   await context.openModal(formTitle("backfill"), async () => {
-    const catalog = await context.services.engine.catalog();
+    const catalog = await context.readCatalog();
     const found = pipeline === undefined ? undefined : findPipeline(catalog, pipeline);
     const key = found && partition && findPartitionOf(catalog, found, partition);
     return pickerForm({

@@ -43,7 +43,7 @@ function ask({ services, actor }: Context, draft: Draft, more: CascadeRequest): 
 /** Works out what the draft would do, and stores it for the preview's buttons. */
 export async function previewOf(context: Context, given: Draft, renewed?: string): Promise<Preview> {
   const { services, userId } = context;
-  const catalog = await services.engine.catalog();
+  const catalog = await context.readCatalog();
   const draft = { ...given, exclude: given.exclude.map((name) => findPipeline(catalog, name).name) };
   const result = await ask(context, draft, { dryRun: true });
   const [root] = byPipeline(result.runs).keys();
@@ -119,7 +119,7 @@ export async function loadDraft(
 export async function startDraft(context: Context, draft: Draft & { preview: string }): Promise<RerunResult> {
   const { services } = context;
   const { channel, threadTs, userId } = await context.place();
-  const catalog = await services.engine.catalog();
+  const catalog = await context.readCatalog();
   return ask(context, draft, {
     watched: true,
     onStarted: (tx, result) => {

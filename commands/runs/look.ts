@@ -43,7 +43,7 @@ export async function runMessage(context: Context, id: number): Promise<Message>
   const { services, actor } = context;
   const detail = await getRun(services, actor, id);
   const mayChange = (await changeableBy(context))(detail.run.pipeline);
-  const notes = pausesInTheWay(await services.engine.catalog(), [detail.run], services.clock.now());
+  const notes = pausesInTheWay(await context.readCatalog(), [detail.run], services.clock.now());
   const left = notes.length > 0 ? undefined : await timeLeft(services, detail.run);
   const card = runCard({ ...detail, timeLeft: left, extras: { notes, readOnly: !mayChange } });
   return message(new Mrkdwn(card.text), [
@@ -87,7 +87,7 @@ export async function lookCommand(look: Look, context: VerbContext): Promise<voi
   await showPrivately(context, formTitle(look), async () => {
     const { services, actor } = context;
     if (look === "show" && (await findRuns(services, actor, { pipeline })).length === 0) {
-      const found = findPipeline(await services.engine.catalog(), pipeline);
+      const found = findPipeline(await context.readCatalog(), pipeline);
       const headline = md`${bold(found.name)} has not run yet.`;
       return message(headline, [
         section(headline),

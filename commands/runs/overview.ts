@@ -48,7 +48,7 @@ export async function lineageCommand(context: VerbContext): Promise<void> {
   if (!name) return openPicker(context, { verb: "lineage" });
   await showPrivately(context, "Lineage", async () => {
     if (!rest.some((word) => /^(--)?tasks?$/i.test(word))) return lineageOf(context, name);
-    const pipeline = findPipeline(await context.services.engine.catalog(), name);
+    const pipeline = findPipeline(await context.readCatalog(), name);
     return taskGraphMessage(pipeline, undefined, await graphSvg(taskGraph(pipeline)));
   });
 }
@@ -61,11 +61,14 @@ export function onGraphClicked(context: ActionContext): Promise<void> {
   });
 }
 
-async function auditOf({ services, actor }: Context, { cursor, ...filter }: AuditRequest): Promise<Message> {
+async function auditOf(
+  { services, readCatalog, actor }: Context,
+  { cursor, ...filter }: AuditRequest,
+): Promise<Message> {
   const { entries, next } = await listAudit(services, actor, { ...filter, cursor, limit: 15 });
   // A subject that was removed keeps its record. One with none may be a typo.
   if (entries.length === 0 && filter.subject && !/[:*]/.test(filter.subject)) {
-    findPipeline(await services.engine.catalog(), filter.subject);
+    findPipeline(await readCatalog(), filter.subject);
   }
   return auditMessage(filter, entries, next);
 }

@@ -46,8 +46,8 @@ export async function onPauseFormSubmitted(context: ViewContext): Promise<void> 
   await pauseAndSay(context, target, { from: values.text("from"), until: values.text("until") });
 }
 
-export async function pauseTargetOptions({ services, query }: OptionsContext): Promise<Choice[]> {
-  const catalog = await services.engine.catalog();
+export async function pauseTargetOptions({ readCatalog, query }: OptionsContext): Promise<Choice[]> {
+  const catalog = await readCatalog();
   const pipelines = [...catalog.pipelines.values()];
   if (query.includes("*")) {
     const { length } = pipelines.filter(({ name }) => matchesPattern(query, name));
@@ -74,7 +74,7 @@ export async function pauseTargetOptions({ services, query }: OptionsContext): P
 function showPauses(context: Context, why?: string): Promise<void> {
   const { services, actor } = context;
   return showPrivately(context, "Pauses", async () => {
-    const catalog = await services.engine.catalog();
+    const catalog = await context.readCatalog();
     return pausesMessage(
       await listPauses(services, actor),
       services.clock.now(),

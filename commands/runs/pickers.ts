@@ -41,8 +41,8 @@ export function matching(choices: Choice[], query: string): Choice[] {
   return usable.filter(({ label }) => label === meant);
 }
 
-export async function pipelineOptions({ services, query }: OptionsContext): Promise<Choice[]> {
-  const pipelines = [...(await services.engine.catalog()).pipelines.values()];
+export async function pipelineOptions({ readCatalog, query }: OptionsContext): Promise<Choice[]> {
+  const pipelines = [...(await readCatalog()).pipelines.values()];
   const choices = pipelines.map(({ name, team }) => ({ label: name, value: name, description: team }));
   return matching(
     choices.sort((a, b) => (a.label < b.label ? -1 : 1)),
@@ -50,16 +50,14 @@ export async function pipelineOptions({ services, query }: OptionsContext): Prom
   );
 }
 
-async function chosenPipeline({ services, metadata }: OptionsContext): Promise<Pipeline | undefined> {
+async function chosenPipeline({ readCatalog, metadata }: OptionsContext): Promise<Pipeline | undefined> {
   const name = formState.parse(metadata).pipeline ?? "";
-  return (await services.engine.catalog()).pipelines.get(name);
+  return (await readCatalog()).pipelines.get(name);
 }
 
 export async function partitionOptions(context: OptionsContext): Promise<Choice[]> {
   const set = (await chosenPipeline(context))?.partitions ?? partitionWord();
-  const active = (await context.services.engine.catalog())
-    .partitionsOf(set)
-    .filter(({ retiredAt }) => !retiredAt);
+  const active = (await context.readCatalog()).partitionsOf(set).filter(({ retiredAt }) => !retiredAt);
   const choices = active.map(({ key, values: { name } }) => {
     return { label: key, value: key, description: typeof name === "string" ? name : undefined };
   });
@@ -123,7 +121,7 @@ export async function onPipelinePicked(context: ActionContext): Promise<void> {
   const { services, actor, values } = context;
   const { verb, why } = formState.parse(context.metadata);
   if (!context.value) return;
-  const pipeline = findPipeline(await services.engine.catalog(), context.value);
+  const pipeline = findPipeline(await context.readCatalog(), context.value);
   const query = { pipeline: pipeline.name };
   const likely = await (verb === "cancel" ? runsUnderWay(context, query) : findRuns(services, actor, query));
   const [run] = await runChoices(context, likely.slice(0, 1));

@@ -86,7 +86,7 @@ export async function onOwnerAgreed(context: ActionContext): Promise<void> {
 export async function onOwnerDeclined(context: ActionContext): Promise<void> {
   const stale = await askedAbout(context);
   const { pipeline } = stale[0]!;
-  const { pipelines } = await context.services.engine.catalog();
+  const { pipelines } = await context.readCatalog();
   await context.announce(
     message(
       md`${mention(context.userId)} is leaving ${bold(pipeline)} (${spanOf(stale, pipelines)}) stale. It can be rerun at any time.`,

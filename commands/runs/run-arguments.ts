@@ -49,11 +49,11 @@ function inThread(
 
 /** The runs of the thread that the words mean. None if they give a date or a time, which look beyond it. */
 export async function threadRuns(
-  { services, about }: Context,
+  { readCatalog, about }: Context,
   words: Partial<RunWords> & { pipeline: string },
 ): Promise<Run[]> {
   if (!about || words.date || words.time) return [];
-  const catalog = await services.engine.catalog();
+  const catalog = await readCatalog();
   const pipeline = findPipeline(catalog, words.pipeline);
   const key = words.partition && findPartitionOf(catalog, pipeline, words.partition);
   return about.runs.filter((run) => run.pipeline === pipeline.name && (!key || run.partition === key));
@@ -69,7 +69,7 @@ export async function runsNamed(
   words: Partial<RunWords> & RunQuery,
 ): Promise<[Run, ...Run[]]> {
   const { services, actor } = context;
-  const catalog = await services.engine.catalog();
+  const catalog = await context.readCatalog();
   const pipeline = findPipeline(catalog, words.pipeline);
   if (words.partition && !pipeline.partitions) {
     const known = ["downstream", "today", "yesterday", ...pipeline.tasks.map(({ name }) => name)];

@@ -19,7 +19,7 @@ function staleCommand(context: VerbContext): Promise<void> {
       () => false,
       `a pipeline, team:name or ${partitionWord()}:name`,
     );
-    const catalog = await services.engine.catalog();
+    const catalog = await context.readCatalog();
     return staleList(await listStale(services, actor, filter), (name) =>
       isAllowed(services.project.settings, actor, changeOf(catalog, name)),
     );

@@ -41,7 +41,7 @@ async function cancelRun(context: Context, seen: Run, why?: string): Promise<voi
     throw new Refusal("conflict", `That run of ${seen.pipeline} has been cancelled already.`);
   }
   const run = await cancel(context.services, context.actor, { runId: seen.id, why });
-  const subject = subjectOf(await context.services.engine.catalog(), run);
+  const subject = subjectOf(await context.readCatalog(), run);
   const name = md`${runName(run)}${subject && ` for ${firstLine(subject, 100)}`}`;
   const what = run.generation < seen.generation ? md`the rerun of ${name}, which stays ${run.state}` : name;
   await context.announce(
@@ -149,7 +149,7 @@ export async function markCommand(context: VerbContext): Promise<void> {
       const [run] = await runChoices(context, runs.slice(0, 1));
       return pickerForm({
         verb: "mark",
-        pipeline: findPipeline(await context.services.engine.catalog(), pipeline),
+        pipeline: findPipeline(await context.readCatalog(), pipeline),
         run,
         task,
         why,
@@ -179,7 +179,7 @@ export function askToMark(context: Context, id: number, state: Mark, why?: strin
   const { services, actor } = context;
   return context.openModal(formTitle("mark"), async () => {
     const { run, pipeline } = await getRun(services, actor, id);
-    const newest = (await services.engine.catalog()).pipelines.get(run.pipeline);
+    const newest = (await context.readCatalog()).pipelines.get(run.pipeline);
     authorize(services.project.settings, actor, { kind: "run", pipeline: newest ?? pipeline });
     return markForm(run, state, why);
   });

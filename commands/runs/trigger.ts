@@ -46,9 +46,9 @@ async function start(context: Context, request: TriggerRequest): Promise<Trigger
 }
 
 /** This process's own definition if it has one: asking the database could use up the time to open a form. */
-async function pipelineNamed({ services }: Context, name: string): Promise<Pipeline> {
+async function pipelineNamed({ services, readCatalog }: Context, name: string): Promise<Pipeline> {
   const own = services.project.pipelines.find((pipeline) => pipeline.name === name.toLowerCase());
-  return own ?? findPipeline(await services.engine.catalog(), name);
+  return own ?? findPipeline(await readCatalog(), name);
 }
 
 function paramNamed(pipeline: Pipeline, key: string): string | undefined {
@@ -132,7 +132,7 @@ export async function triggerCommand(context: VerbContext): Promise<void> {
     return;
   }
   await context.openModal(TITLE, async () => {
-    const key = partition && findPartitionOf(await services.engine.catalog(), pipeline, partition);
+    const key = partition && findPartitionOf(await context.readCatalog(), pipeline, partition);
     return triggerForm(pipeline, params, key, why);
   });
 }

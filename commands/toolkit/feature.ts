@@ -9,6 +9,7 @@ import type { FormValues } from "./form-values.ts";
 import type { UploadedFile } from "../../src/platform/slack/files.ts";
 import type { ProgressExtras } from "../../blocks/runs/run-card.ts";
 import type { VerbHelp } from "../../blocks/help.ts";
+import type { Catalog } from "../../src/model/catalog.ts";
 
 /** What one part of the product adds to the Slack app. Handlers run after the acknowledgement. */
 export interface Feature {
@@ -51,6 +52,8 @@ export interface Context {
   aloud?: boolean | undefined;
   /** The same for a repeated delivery and for a form submitted twice. */
   requestId: string;
+  /** The pipelines, partitions and pauses as they are now. */
+  readCatalog: () => Promise<Catalog>;
   /** Only this person sees it. */
   reply: (message: Message) => Promise<void>;
   /** Removes the private message whose button led here, if one did. */
@@ -109,7 +112,10 @@ export interface HomeContext extends Context {
 }
 
 /** It has no form values, since Slack sends stale ones or none. Put what a picker depends on in the metadata. */
-export interface OptionsContext extends Pick<Context, "services" | "actor" | "userId" | "timezone"> {
+export interface OptionsContext extends Pick<
+  Context,
+  "services" | "actor" | "userId" | "timezone" | "readCatalog"
+> {
   query: string;
   metadata: unknown;
 }

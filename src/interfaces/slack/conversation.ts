@@ -69,6 +69,7 @@ export class Conversation {
       typedAs,
       requestId,
       timezone: person.timezone,
+      readCatalog: () => services.engine.catalog(),
       reply: (answer) => this.reply(answer),
       dismiss: () => this.#dismiss(),
       announce: (news, options) => this.#announce(news, options?.quiet),
