@@ -74,7 +74,8 @@ export async function readWords(
     const kind = scopeOfPrefix(prefix);
     const grouping =
       /^(--)?by$/i.test(word) && scopeOfPrefix((words[++index] ?? "").toLowerCase().replace(/s$/, ""));
-    if (grouping === undefined) throw new Refusal("invalid", "Say by pipeline, by team or by market.");
+    if (grouping === undefined)
+      throw new Refusal("invalid", `Say by pipeline, by team or by ${partitionWord()}.`);
     if (grouping) asked.by = grouping;
     else if (kind) narrow(kind, name);
     else if (/^here$/i.test(word)) asked.here = true;

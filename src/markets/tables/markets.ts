@@ -189,3 +189,11 @@ export async function saveCities(sql: Sql, id: string, cities: BatchCity[], now:
 export function savedCities(sql: Sql, id: string): Promise<{ cities: BatchCity[] }[]> {
   return sql.query("select cities from market_batches where id = $1", [id]);
 }
+
+/** Of the markets that are not retired. One that was never synced counts from when it was added. */
+export function lastSyncs(sql: Sql): Promise<{ market: string; since: Date }[]> {
+  return sql.query(
+    `select key as market, coalesce(synced_at, partitions.created_at) as since
+     from markets join partitions using (key) where set = 'market' and retired_at is null`,
+  );
+}
