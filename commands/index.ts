@@ -5,7 +5,7 @@ import { approvalsFeature } from "./approvals/index.ts";
 import { dispatch } from "./dispatch.ts";
 import { reportsFeature } from "./reports/index.ts";
 import { runsFeature } from "./runs/index.ts";
-import { showPrivately } from "./runs/show-privately.ts";
+import { showPrivately } from "./toolkit/answers.ts";
 import { staleFeature } from "./runs/stale.ts";
 import type { Services } from "../src/services.ts";
 

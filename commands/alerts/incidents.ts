@@ -12,6 +12,7 @@ import { CAUSES } from "../../src/model/incident.ts";
 import { EVERYONE, isChannelId } from "../../src/model/subscription.ts";
 import {
   acknowledge,
+  type Acknowledgement,
   editIncident,
   failedRunsOf,
   getIncident,
@@ -20,12 +21,13 @@ import {
 } from "../../src/operations/alerts/incidents.ts";
 import { mark } from "../../src/operations/runs/change-run.ts";
 import { readerFor } from "../../src/operations/alerts/readers.ts";
-import type { ActionContext, Context, Feature } from "../toolkit/feature.ts";
+import type { ActionContext, Context, Feature, Verb, VerbContext } from "../toolkit/feature.ts";
 import { offerRerun } from "../runs/rerun-buttons.ts";
-import { asModal, showPrivately } from "../runs/show-privately.ts";
+import { asModal, showPrivately } from "../toolkit/answers.ts";
 import { askToMark } from "../runs/step-in.ts";
-import { ackVerb, nothingToAcknowledge } from "./ack.ts";
 import { muteForm } from "./mute.ts";
+import { actorMention, mention } from "../../blocks/people.ts";
+import { bare } from "../../src/model/grammar/runs.ts";
 
 const target = z.object({ id: z.int() });
 const HISTORY_WORDS = /^(all|resolved|recent|history)$/i;
@@ -120,6 +122,49 @@ async function markAll(context: ActionContext): Promise<void> {
     ),
   );
 }
+
+/** Undefined if this acknowledgement was the one that counted. */
+function nothingToAcknowledge({ outcome, incident }: Acknowledgement): Message | undefined {
+  const name = bold(incident.pipeline);
+  if (outcome === "acknowledged") return undefined;
+  return message(
+    outcome === "already-resolved"
+      ? md`✅ ${name} is already resolved, so there is nothing to acknowledge.`
+      : md`👀 ${actorMention(incident.acknowledgedBy)} has already acknowledged ${name}.`,
+  );
+}
+
+async function incidentMeant({ services, readCatalog, actor, words, about }: VerbContext): Promise<number> {
+  const [topic, ...remark] = words.map(bare).filter((word) => !/^(incident|this|it|please|)$/i.test(word));
+  if (topic && remark.length === 0 && /^#?\d{1,15}$/.test(topic)) return Number(topic.replace("#", ""));
+  // In an incident's thread, "ack, looking now" is an acknowledgement with a remark.
+  const isTopic = /[:*]/.test(topic ?? "") || (await readCatalog()).pipelines.has(topic?.toLowerCase() ?? "");
+  if (about && !isTopic) {
+    if (about.incidentId !== undefined) return about.incidentId;
+    throw new Refusal("not_found", `There is no open incident about this run of ${about.pipeline}.`);
+  }
+  const open = await listIncidents(services, actor, { topic, state: "open", limit: 10 });
+  if (open.length === 0)
+    throw new Refusal("not_found", `There is no open incident${topic ? ` for ${topic}` : ""}.`);
+  if (topic && open.length === 1) return open[0]!.id;
+  const choices = open.map(({ id, pipeline }) => `"ack ${id}" for ${pipeline}`);
+  throw new Refusal("invalid", `Say which incident: ${choices.join(", ")}.`);
+}
+
+const ackVerb: Verb = {
+  name: "ack",
+  usage: "[incident number | pipeline]",
+  summary: "Acknowledge an incident, so that it does not escalate",
+  async run(context) {
+    const result = await acknowledge(context.services, context.actor, await incidentMeant(context));
+    const late = nothingToAcknowledge(result);
+    if (late) return context.reply(late);
+    const { id, pipeline } = result.incident;
+    await context.announce(
+      message(md`👀 ${mention(context.userId)} acknowledged ${bold(pipeline)} (incident ${id}).`),
+    );
+  },
+};
 
 export const incidentsFeature: Feature = {
   verbs: [

@@ -15,7 +15,7 @@ import {
   type MuteRequest,
 } from "../../src/operations/alerts/mutes.ts";
 import type { Context, Feature, VerbContext } from "../toolkit/feature.ts";
-import { asModal } from "../runs/show-privately.ts";
+import { asModal } from "../toolkit/answers.ts";
 import { pipelineNames, recipientOf } from "./recipient.ts";
 
 export async function muteForm(

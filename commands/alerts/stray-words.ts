@@ -3,7 +3,7 @@ import type { Message } from "../../src/model/message.ts";
 import { coverageOf, parseTopic } from "../../src/model/grammar/topics.ts";
 import type { TypedRequest } from "../../src/model/grammar/alerts.ts";
 import type { Context } from "../toolkit/feature.ts";
-import { ownSubscriptions } from "./own-subscriptions.ts";
+import { ownSubscriptions } from "./recipient.ts";
 
 const LISTING = /^(list|ls|show|mine|status|subscriptions?)$/i;
 const ENDING = /^(stop|off|remove|delete|cancel|end|unsubscribe)$/i;

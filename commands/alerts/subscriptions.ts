@@ -16,8 +16,7 @@ import {
 import { readDraft, saveDraft } from "../tables/requests.ts";
 import type { ActionContext, Context, Feature, VerbContext } from "../toolkit/feature.ts";
 import { muteForm } from "./mute.ts";
-import { ownSubscriptions } from "./own-subscriptions.ts";
-import { pipelineNames, recipientOf } from "./recipient.ts";
+import { ownSubscriptions, pipelineNames, recipientOf } from "./recipient.ts";
 import { subscribeForm } from "./subscribe.ts";
 
 type Undo = { recipient: string; topics: string[]; kinds: AlertKind[] }[];

@@ -1,8 +1,6 @@
 import type { Feature } from "../toolkit/feature.ts";
-import { digestVerb } from "./digest.ts";
-import { showHome } from "./home.ts";
+import { digestVerb, filterChoices, showBoard, showHome, todayVerb } from "./today.ts";
 import { reportVerb, sendCsv, showReport, turnReport } from "./report.ts";
-import { showBoard, filterChoices, todayVerb } from "./today.ts";
 
 export const reportsFeature: Feature = {
   verbs: [todayVerb, digestVerb, reportVerb],

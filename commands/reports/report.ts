@@ -1,17 +1,16 @@
 import { message } from "../../blocks/message.ts";
 import { reportMessage } from "../../blocks/reports/report.ts";
-import { dateIn } from "../../src/model/calendar/zones.ts";
 import { periodNamed, report, sendReport } from "../../src/operations/reports/report.ts";
 import type { Report } from "../../src/reports/report.ts";
 import type { ActionContext, Context, Verb } from "../toolkit/feature.ts";
 import { readWords, wordsIn } from "./asked.ts";
+import { todayOf } from "../toolkit/answers.ts";
 
 const CSV_SENT = "The CSV is on its way to your direct messages with Signalbox.";
 
 async function reportFor(context: Context, words: string[]): Promise<{ found: Report; here: boolean }> {
-  const { services, actor, timezone } = context;
-  const today = dateIn(services.clock.now(), timezone);
-  const isPeriod = (text: string): boolean => periodNamed(text, today) !== undefined;
+  const { services, actor } = context;
+  const isPeriod = (text: string): boolean => periodNamed(text, todayOf(context)) !== undefined;
   const { filter, when, here } = await readWords(
     context,
     words,

@@ -2,21 +2,27 @@ import type { Choice } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { boardMessage } from "../../blocks/reports/board.ts";
 import { parseDate } from "../../src/model/calendar/typed-dates.ts";
-import { dateIn } from "../../src/model/calendar/zones.ts";
 import { readerFor } from "../../src/operations/alerts/readers.ts";
 import { keysOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
 import { today } from "../../src/operations/reports/today.ts";
 import { labelOf } from "../../src/model/report-scope.ts";
-import type { ActionContext, Context, OptionsContext, Verb } from "../toolkit/feature.ts";
-import { type ReportQuery, readWords, wordsIn } from "./asked.ts";
+import type { ActionContext, Context, HomeContext, OptionsContext, Verb } from "../toolkit/feature.ts";
+import { readWords, type ReportQuery, wordsIn } from "./asked.ts";
 import { PARTITION_SCOPE } from "../../src/model/subscription.ts";
+import { digestMessage } from "../../blocks/reports/digest.ts";
+import { digest } from "../../src/operations/reports/digest.ts";
+import type { View } from "@slack/web-api";
+import { z } from "zod";
+import { homeView } from "../../blocks/reports/home.ts";
+import { Refusal } from "../../src/model/errors.ts";
+import { home } from "../../src/operations/reports/home.ts";
+import { todayOf } from "../toolkit/answers.ts";
 
 export function readDayWords(context: Context, words: string[]): Promise<ReportQuery> {
-  const date = dateIn(context.services.clock.now(), context.timezone);
   return readWords(
     context,
     words,
-    (text) => parseDate(text, date) !== undefined,
+    (text) => parseDate(text, todayOf(context)) !== undefined,
     "yesterday, 5 Mar or team:name",
   );
 }
@@ -56,4 +62,37 @@ export async function filterChoices({ readCatalog, query }: OptionsContext): Pro
     { label: "Everything", value: "all" },
     ...matches.slice(0, 99).map((label) => ({ label, value: label })),
   ];
+}
+
+export const digestVerb: Verb = {
+  name: "digest",
+  usage: "[date] [team:x] [{partition}:y] [here]",
+  summary: "The digest of the last 24 hours, or of a date",
+  async run(context) {
+    const { services, actor, timezone, words } = context;
+    const { filter, when, here } = await readDayWords(context, words);
+    const reader = await readerFor(services, actor, here);
+    const found = await digest(services, actor, { ...filter, date: when, zone: timezone, reader });
+    await (here ? context.announce : context.reply)(digestMessage(found, reader));
+  },
+};
+
+const stateSchema = z.object({ filter: z.string().max(200) });
+
+export async function showHome(context: HomeContext): Promise<View> {
+  const { services, actor, timezone } = context;
+  const words = stateSchema.safeParse(context.state).data?.filter ?? "";
+  try {
+    const { filter } = await readDayWords(context, wordsIn(words));
+    const [data, ...added] = await Promise.all([
+      home(services, actor, { ...filter, zone: timezone }),
+      ...services.extensions.map(async ({ slack }) => (await slack()).homeSection?.(context) ?? []),
+    ]);
+    return homeView(data, words, added);
+  } catch (error) {
+    // The team or partition that was picked may be gone, and that must not cost the whole page.
+    if (words && error instanceof Refusal && error.code === "not_found")
+      return showHome({ ...context, state: undefined });
+    throw error;
+  }
 }

@@ -7,7 +7,7 @@ import type { VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { carriedReason, pickedField, pickedPipeline } from "./pickers.ts";
 import { draftOf, previewAsForm, previewAsMessage } from "./rerun.ts";
 import { runWordsOf } from "./run-arguments.ts";
-import { showPrivately } from "./show-privately.ts";
+import { showPrivately } from "../toolkit/answers.ts";
 
 export async function backfillCommand(context: VerbContext): Promise<void> {
   const words = runWordsOf(context);

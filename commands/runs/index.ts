@@ -7,7 +7,7 @@ import * as pause from "./pause.ts";
 import * as pickers from "./pickers.ts";
 import * as buttons from "./rerun-buttons.ts";
 import * as rerun from "./rerun.ts";
-import { asModal } from "./show-privately.ts";
+import { asModal } from "../toolkit/answers.ts";
 import * as stepIn from "./step-in.ts";
 import * as trigger from "./trigger.ts";
 

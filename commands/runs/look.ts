@@ -23,9 +23,8 @@ import { getRun, getRuns, why } from "../../src/operations/runs/runs.ts";
 import { enqueue } from "../../src/platform/outbox/enqueue.ts";
 import type { ActionContext, Context, VerbContext } from "../toolkit/feature.ts";
 import { runId } from "./pickers.ts";
-import { changeableBy } from "./rights.ts";
+import { changeableBy, showInPlace, showPrivately } from "../toolkit/answers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
-import { showInPlace, showPrivately } from "./show-privately.ts";
 
 /** The ways of looking at one run. */
 export const LOOKS = {

@@ -14,9 +14,8 @@ import { getRun } from "../../src/operations/runs/runs.ts";
 import { graphSvg } from "../../src/platform/pictures/graph.ts";
 import type { ActionContext, Context, VerbContext } from "../toolkit/feature.ts";
 import { runId } from "./pickers.ts";
-import { changeableBy } from "./rights.ts";
+import { changeableBy, showInPlace, showPrivately } from "../toolkit/answers.ts";
 import { openPicker, runWordsOf } from "./run-arguments.ts";
-import { showInPlace, showPrivately } from "./show-privately.ts";
 
 const RUNS_IN_HISTORY = 14;
 

@@ -22,7 +22,7 @@ import {
 import { takeWhy } from "../../src/model/grammar/runs.ts";
 import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { matching } from "./pickers.ts";
-import { showPrivately } from "./show-privately.ts";
+import { showPrivately } from "../toolkit/answers.ts";
 import { readWindow, type TypedWindow } from "../../src/model/grammar/windows.ts";
 import type { PauseRequest } from "../../src/scheduler/index.ts";
 

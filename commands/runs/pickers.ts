@@ -12,7 +12,7 @@ import { findPipeline } from "../../src/model/grammar/names.ts";
 import { getRun, listRuns } from "../../src/operations/runs/runs.ts";
 import { directoryOf } from "../../src/platform/slack/directory.ts";
 import type { ActionContext, Context, OptionsContext, ViewContext } from "../toolkit/feature.ts";
-import { todayOf } from "../arguments.ts";
+import { todayOf } from "../toolkit/answers.ts";
 import { runsNamed } from "./run-arguments.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 

@@ -12,7 +12,7 @@ import type { ActionContext, Context } from "../toolkit/feature.ts";
 import { type DraftRequest, previewOf, startDraft } from "./drafts.ts";
 import { runId } from "./pickers.ts";
 import { draftOf, startedMessage, subjectOf } from "./rerun.ts";
-import { showPrivately, surfaceOf } from "./show-privately.ts";
+import { showPrivately, surfaceOf } from "../toolkit/answers.ts";
 
 /** One click is enough to mend a failure. Redoing work that succeeded, here or downstream, is previewed first. */
 async function rerunOrPreview(context: Context, subject: DraftRequest): Promise<Message | undefined> {

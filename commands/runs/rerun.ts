@@ -22,7 +22,7 @@ import {
 } from "./drafts.ts";
 import { carriedReason, matching, pickedField, pickedRun } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
-import { asModal, showPrivately } from "./show-privately.ts";
+import { asModal, showPrivately } from "../toolkit/answers.ts";
 
 /** After this long the person may have forgotten what it said, so a confirmation gets a fresh preview first. */
 const PREVIEW_HOLDS = HOUR;

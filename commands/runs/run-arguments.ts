@@ -11,7 +11,7 @@ import { findRuns, type RunQuery } from "../../src/operations/runs/find-runs.ts"
 import { findPartitionOf, findPipeline } from "../../src/model/grammar/names.ts";
 import { bare, readRunWords, type RunWords } from "../../src/model/grammar/runs.ts";
 import type { Context, VerbContext } from "../toolkit/feature.ts";
-import { todayOf } from "../arguments.ts";
+import { todayOf } from "../toolkit/answers.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 
 /** It uses this process's definitions rather than the database, so that a form can still open in time. */

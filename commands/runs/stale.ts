@@ -7,7 +7,7 @@ import { listStale, runsToRefresh } from "../../src/operations/reruns/stale.ts";
 import type { ActionContext, Feature, VerbContext } from "../toolkit/feature.ts";
 import { readWords } from "../reports/asked.ts";
 import { draftOf, previewAsMessage } from "./rerun.ts";
-import { showPrivately } from "./show-privately.ts";
+import { showPrivately } from "../toolkit/answers.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 
 function staleCommand(context: VerbContext): Promise<void> {

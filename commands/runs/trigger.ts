@@ -17,7 +17,7 @@ import { trigger } from "../../src/operations/runs/trigger.ts";
 import type { TriggerRequest, TriggerResult } from "../../src/scheduler/index.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { follow } from "../toolkit/follow.ts";
-import { todayOf } from "../arguments.ts";
+import { todayOf } from "../toolkit/answers.ts";
 import { runMessage } from "./look.ts";
 import { pickedField, pickedPipeline, runId } from "./pickers.ts";
 import { draftOf, previewAsMessage, subjectOf } from "./rerun.ts";

@@ -16,7 +16,6 @@ import { download } from "../../platform/slack/files.ts";
 import type { ActionContext, Context, Feature } from "../../../commands/toolkit/feature.ts";
 import { FormValues, valuesOf } from "../../../commands/toolkit/form-values.ts";
 import { answerSubmission } from "./submission.ts";
-import { afterMention, isNewFromPerson, type TypedMessage } from "./typed-messages.ts";
 import { parseJson, unpackMetadata } from "./view-metadata.ts";
 
 /** Every feature's handlers together. */
@@ -195,4 +194,33 @@ function actionContext(
     replace: (answer) => talk.reply(answer, isPrivate),
     updateModal: async (view) => (body.view ? talk.updateModal(body.view.id, view) : undefined),
   };
+}
+
+/** The parts of a mention or a direct message that matter here. */
+interface TypedMessage {
+  channel: string;
+  ts: string;
+  user?: string | undefined;
+  text?: string | undefined;
+  thread_ts?: string | undefined;
+  subtype?: string | undefined;
+  bot_id?: string | undefined;
+  edited?: unknown;
+}
+
+/** Slack also sends the app its own direct messages, and sends a mention again each time it is edited. */
+function isNewFromPerson(message: TypedMessage): message is TypedMessage & { user: string } {
+  const { user, subtype, bot_id: botId, edited } = message;
+  return (
+    Boolean(user) && !botId && !edited && [undefined, "thread_broadcast", "file_share"].includes(subtype)
+  );
+}
+
+/** What follows an opening mention. Undefined if the mention comes later: that is talk about Signalbox, not to it. */
+function afterMention(text: string, botId: string): string | undefined {
+  const opening = new RegExp(
+    `^\\s*((hey|hi|hello|ok|please)[\\s,]+)?<@${botId}(\\|[^<>]*)?>[\\s,:]*(please\\s)?`,
+    "i",
+  );
+  return opening.test(text) ? text.replace(opening, "") : undefined;
 }

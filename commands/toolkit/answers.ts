@@ -2,7 +2,10 @@ import type { ModalView } from "@slack/web-api";
 import { classicForm } from "../../blocks/fallbacks.ts";
 import { modal } from "../../blocks/forms.ts";
 import type { Message } from "../../src/model/message.ts";
-import type { ActionContext, Context } from "../toolkit/feature.ts";
+import type { ActionContext, Context } from "./feature.ts";
+import { isAllowed } from "../../src/model/permissions.ts";
+import { changeOf } from "../../src/alerts/incidents/rights.ts";
+import { dateIn } from "../../src/model/calendar/zones.ts";
 
 export function asModal(title: string, { blocks }: Message): ModalView {
   return modal({ title, blocks: blocks.map(classicForm) });
@@ -33,4 +36,20 @@ export async function showInPlace(
   return context.surface === "private"
     ? context.replace(await build())
     : showPrivately(context, title, build);
+}
+
+/** Whether an answer offers buttons that change a pipeline: yes if its reader may, or if a whole channel reads it. */
+export async function changeableBy({
+  services,
+  readCatalog,
+  actor,
+  aloud,
+}: Context): Promise<(pipeline: string) => boolean> {
+  const catalog = await readCatalog();
+  return (pipeline) => !!aloud || isAllowed(services.project.settings, actor, changeOf(catalog, pipeline));
+}
+
+/** The person's own date. */
+export function todayOf({ services, timezone }: Pick<Context, "services" | "timezone">): string {
+  return dateIn(services.clock.now(), timezone);
 }
