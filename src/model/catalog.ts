@@ -49,3 +49,16 @@ export function maxActiveRunsOf(
   const { maxActiveRuns } = catalog.pipelines.get(pipeline) ?? ifRemoved ?? {};
   return maxActiveRuns ?? (catalog.timetableOf(pipeline, partition)?.eras.at(-1)?.rule ? 1 : 16);
 }
+
+/** Every other pipeline that `step` leads to, nearest first. */
+export function distancesFrom(
+  start: Pipeline,
+  step: (from: Pipeline) => readonly Pipeline[],
+): Map<Pipeline, number> {
+  const distances = new Map([[start, 0]]);
+  for (const [pipeline, distance] of distances) {
+    for (const next of step(pipeline)) if (!distances.has(next)) distances.set(next, distance + 1);
+  }
+  distances.delete(start);
+  return distances;
+}

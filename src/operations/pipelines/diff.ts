@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { isJsonObject } from "../../model/json.ts";
 import type { Pipeline, Sla } from "../../model/pipeline.ts";
-import { distancesFrom } from "./lineage.ts";
+import { distancesFrom } from "../../model/catalog.ts";
 
 export interface Stakeholder {
   pipeline: string;

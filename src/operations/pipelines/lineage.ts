@@ -5,6 +5,7 @@ import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
 import { latestRunOfEach } from "../../scheduler/tables/runs/lookups.ts";
 import { getCatalog } from "./catalog.ts";
+import { distancesFrom } from "../../model/catalog.ts";
 
 export interface LineageNode {
   name: string;
@@ -67,17 +68,4 @@ export async function lineage(
     ),
     omitted: reached.length - shown.length,
   };
-}
-
-/** Every other pipeline that `step` leads to, nearest first. */
-export function distancesFrom(
-  start: Pipeline,
-  step: (from: Pipeline) => readonly Pipeline[],
-): Map<Pipeline, number> {
-  const distances = new Map([[start, 0]]);
-  for (const [pipeline, distance] of distances) {
-    for (const next of step(pipeline)) if (!distances.has(next)) distances.set(next, distance + 1);
-  }
-  distances.delete(start);
-  return distances;
 }

@@ -28,8 +28,8 @@ export interface RunRequest {
 export interface Requester {
   actor: Actor;
   /** Those of the pipelines that they may change. Throws if there is none. */
-  permitted(pipelines: Pipeline[]): Pipeline[];
-  findTask(pipeline: Pipeline, typed: string): string;
+  permitted: (pipelines: Pipeline[]) => Pipeline[];
+  findTask: (pipeline: Pipeline, typed: string) => string;
 }
 
 /** Today's definition, since its owners decide; or the run's own, if the pipeline has been removed. */

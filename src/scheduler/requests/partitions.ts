@@ -11,9 +11,9 @@ interface PartitionEditor {
   now: Date;
   /** As it was before the edits. */
   catalog: Catalog;
-  save(set: string, key: string, edit: PartitionEdit): Promise<Partition>;
+  save: (set: string, key: string, edit: PartitionEdit) => Promise<Partition>;
   /** Forgets the values of a retired key. The key stays, since past runs refer to it. */
-  clear(set: string, key: string): Promise<void>;
+  clear: (set: string, key: string) => Promise<void>;
 }
 
 /** Changes partitions in one transaction with the caller's own writes. */

@@ -18,14 +18,16 @@ export interface RunFilter {
 
 export function filterRuns(sql: Sql, filter: RunFilter & { limit: number }): Promise<Run[]> {
   const { pipeline, state, date, partition, cursor, limit } = filter;
+  const equal = Object.entries({ pipeline, state, date, partition }).filter(
+    ([, value]) => value !== undefined,
+  );
   return sql.filter<Run>("select * from runs", (found) => {
-    for (const [column, value] of Object.entries({ pipeline, state, date, partition }))
-      if (value !== undefined) found.where(column, value);
-    if (cursor !== undefined) found.where("id", "<", cursor);
+    found = found.where(Object.fromEntries(equal));
+    if (cursor !== undefined) found = found.where("id", "<", cursor);
     // Says the same as the state, but lets Postgres use the index of open runs.
-    if (state && !isFinalRun(state)) found.whereNull("finished_at");
-    if (state === undefined && date === undefined) found.whereNot("state", "scheduled");
-    found.orderBy("id", "desc").limit(limit);
+    if (state && !isFinalRun(state)) found = found.whereNull("finished_at");
+    if (state === undefined && date === undefined) found = found.whereNot("state", "scheduled");
+    return found.orderBy("id", "desc").limit(limit);
   });
 }
 
