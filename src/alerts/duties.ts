@@ -4,10 +4,10 @@ import type { Duty } from "../model/duty.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { isFinalRun, type RunState } from "../model/run.ts";
 import { claimChanges } from "../scheduler/tables/changes.ts";
-import { edgesAbove } from "../scheduler/tables/runs/waiting.ts";
 import type { Services } from "../services.ts";
 import { checkDeadlines } from "./deadlines/check.ts";
 import { retrackDeadlines, trackDeadlines } from "./deadlines/track.ts";
+import { neededEdges } from "./forecast/steps.ts";
 import { recordFailures } from "./incidents/failed-run.ts";
 import { noteRedone } from "./incidents/redone.ts";
 import { definitionAlertDuty } from "./notices/definition-problems.ts";
@@ -38,10 +38,10 @@ export const alertReaders: ChangeReader[] = [
 ];
 
 /** Asks for a review of each incident that these changes may have ended, widened or brought back. */
-async function touchIncidents({ tx, now }: AlertWork, changes: Change[]): Promise<void> {
+async function touchIncidents({ tx, catalog, now }: AlertWork, changes: Change[]): Promise<void> {
   const troubled = changes.filter((change) => isTrouble(change) || change.state === "skipped");
   const blocked = changes.filter(({ state }) => state === "blocked").map(({ runId }) => runId);
-  const above = blocked.length > 0 ? await edgesAbove(tx, blocked) : [];
+  const above = blocked.length > 0 ? await neededEdges(tx, catalog, blocked) : [];
   const succeeded = changes.filter(({ kind, state }) => kind === "run" && state === "succeeded");
   await reviewIncidentsOf(
     tx,
@@ -62,10 +62,8 @@ async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: bo
   ];
   const timed = idsOf(({ hasSla }) => hasSla);
   await trackDeadlines(work, timed);
-  await recordFailures(
-    work,
-    idsOf(({ state }) => state === "failed"),
-  );
+  const failed = idsOf(({ state }) => state === "failed");
+  await recordFailures(work, failed);
   const endedAs = (state: RunState): Change[] =>
     changes.filter((change) => change.kind === "run" && change.state === state);
   await noteRedone(work, endedAs("succeeded"), endedAs("failed"));
@@ -87,22 +85,13 @@ function alertsDuty(services: Services): Duty {
       let more = false;
       let agenda = await alertsAgenda(services.db, readers);
       const isDue = (time: Date | null): boolean => time !== null && time <= now;
-      const revised = (await services.engine.catalog()).revision !== tracked?.revision;
       const { changed, audience, deadline, review, successes, pause } = agenda;
-      if (
-        revised ||
-        audience !== trackedAudience ||
-        changed ||
-        [deadline, review, successes, pause].some(isDue)
-      ) {
+      const outdated =
+        (await services.engine.catalog()).revision !== tracked?.revision || audience !== trackedAudience;
+      if (outdated || changed || [deadline, review, successes, pause].some(isDue)) {
         tracked = await withAlerts(services, async (work) => {
           const isNewCatalog = work.catalog.revision !== tracked?.revision;
-          if (isNewCatalog) {
-            await retrackDeadlines(
-              work,
-              JSON.stringify(work.catalog.pauses) !== JSON.stringify(tracked?.pauses),
-            );
-          }
+          if (isNewCatalog) await retrackDeadlines(work, tracked);
           if (isNewCatalog || audience !== trackedAudience) await reviewOpenIncidents(work.tx, work.now);
           const read = await readChanges(work);
           more = read.more;
@@ -115,7 +104,7 @@ function alertsDuty(services: Services): Duty {
         trackedAudience = audience;
         agenda = await alertsAgenda(services.db, readers);
       }
-      // A pause's summary waits for the planner, which is not to be hurried by asking again at once.
+      // A summary that is still due is waiting for the planner, so look again in a second rather than at once.
       const summary = isDue(agenda.pause) ? later(now, SECOND) : agenda.pause;
       return earliest([more ? now : null, agenda.deadline, agenda.review, agenda.successes, summary]);
     },

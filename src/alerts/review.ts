@@ -23,6 +23,8 @@ import { ALERTS_DUTY, type AlertWork } from "./work.ts";
 
 const BATCH = 50;
 
+type Audience = { subscriptions: Subscription[]; mutes: Mute[] };
+
 /** An incident as its source finds it now. */
 export async function assessIncident(
   work: AlertWork,
@@ -43,12 +45,17 @@ export async function assessIncident(
   return { ...assessment, detail };
 }
 
-async function review(
+async function audienceOf({ tx, now }: AlertWork): Promise<Audience> {
+  return { subscriptions: await subscriptionsTo(tx, ["failure", "sla"]), mutes: await activeMutes(tx, now) };
+}
+
+/** Resolves or reopens an incident as its source now finds it, and brings its messages up to date. */
+export async function reviewIncident(
   work: AlertWork,
   stored: StoredIncident,
-  subscriptions: Subscription[],
-  mutes: Mute[],
+  audience?: Audience,
 ): Promise<IncidentDetail> {
+  const { subscriptions, mutes } = audience ?? (await audienceOf(work));
   const { services, tx, now } = work;
   const { id, ledger } = stored;
   const { detail, recovered, abandoned, relapsed, record } = await assessIncident(work, stored, mutes);
@@ -68,49 +75,27 @@ async function review(
   const next = await notify(work, { detail, ledger, subscriptions, mutes }, change);
   await saveIncident(tx, { ...detail, ledger }, next);
 
+  const { pipeline, kind, error } = detail;
+  const note = { id, pipeline, title: `${pipeline} ${SOURCES[kind].summary}`, text: firstLine(error) };
+  if (opened) await noteForMetrics(services, tx, [{ kind: "incident", ...note, state: "opened" }]);
   if (change === "resolved") {
+    await noteForMetrics(services, tx, [{ kind: "incident", ...note, state: "resolved" }]);
     await recheckDeadlines(tx, { incidentId: id }, now);
     tx.afterCommit(() => services.queue.wake(ALERTS_DUTY));
   }
-
-  const title = `${detail.pipeline} ${SOURCES[detail.kind].summary}`;
-  const states = [...(opened ? ["opened" as const] : []), ...(change === "resolved" ? [change] : [])];
-  await noteForMetrics(
-    services,
-    tx,
-    states.map((state) => ({
-      kind: "incident",
-      id,
-      pipeline: detail.pipeline,
-      state,
-      title,
-      text: firstLine(detail.error),
-    })),
-  );
   return detail;
-}
-
-/** Resolves or reopens one incident as its source now finds it, and brings its messages up to date. */
-export async function reviewIncident(work: AlertWork, stored: StoredIncident): Promise<IncidentDetail> {
-  return review(
-    work,
-    stored,
-    await subscriptionsTo(work.tx, ["failure", "sla"]),
-    await activeMutes(work.tx, work.now),
-  );
 }
 
 export async function reviewDueIncidents(work: AlertWork): Promise<void> {
   const { services, tx, now } = work;
   const due = await incidentsToReview(tx, now, BATCH);
   if (due.length === 0) return;
-  const subscriptions = await subscriptionsTo(tx, ["failure", "sla"]);
-  const mutes = await activeMutes(tx, now);
+  const audience = await audienceOf(work);
   for (const stored of due) {
     // One incident that cannot be handled must not keep the others from being told.
     await tx.query("savepoint incident");
     try {
-      await review(work, stored, subscriptions, mutes);
+      await reviewIncident(work, stored, audience);
     } catch (error) {
       if (isUnavailable(error)) throw error;
       services.log.error(

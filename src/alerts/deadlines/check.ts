@@ -1,5 +1,6 @@
 import { pauseOf } from "../../model/pause.ts";
 import { MINUTE } from "../../model/clock.ts";
+import { idsOf } from "../../model/run.ts";
 import { noteForMetrics, type MetricNote } from "../tables/metric-notes.ts";
 import { failedAt, outlooks } from "../forecast/critical-path.ts";
 import { assessRisk } from "../forecast/risk.ts";
@@ -34,10 +35,7 @@ async function addRepairs({ tx, catalog, now }: AlertWork, steps: RunStep[]): Pr
   if (failed.length === 0) return;
   const teamOf = ({ pipeline }: RunStep): string => catalog.pipelines.get(pipeline)?.team ?? "";
   const repairs = await loadRepairs(tx, failed.map(teamOf), now);
-  const abandoned = await leftFailed(
-    tx,
-    failed.map(({ run }) => run!.id),
-  );
+  const abandoned = await leftFailed(tx, idsOf(failed.map(({ run }) => run!)));
   for (const step of failed) if (!abandoned.has(step.run!.id)) step.repairs = repairs.get(teamOf(step));
 }
 
@@ -45,11 +43,8 @@ async function addRepairs({ tx, catalog, now }: AlertWork, steps: RunStep[]): Pr
 async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Lateness[]> {
   if (deadlines.length === 0) return [];
   const { tx, catalog, now } = work;
-  const steps = await loadSteps(
-    tx,
-    catalog,
-    deadlines.map((deadline) => deadline.runId),
-  );
+  const runIds = deadlines.map((deadline) => deadline.runId);
+  const steps = await loadSteps(tx, catalog, runIds);
   await addRepairs(work, [...steps.values()]);
   const results = outlooks([...steps.values()], now.getTime());
   return deadlines.flatMap((deadline): Lateness[] => {
@@ -58,18 +53,10 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
     const step = steps.get(deadline.runId);
     const outlook = step && results.get(step);
     if (!outlook) return deadline.state === "missed" ? [{ deadline, warned }] : [];
-    const risk = assessRisk(
-      step,
-      outlook,
-      { task, dueAt: dueAt.getTime(), checkAt: (deadline.checkAt ?? now).getTime() },
-      now.getTime(),
-    );
-    const late = {
-      deadline,
-      warned,
-      bottleneck: risk.bottleneck as RunStep,
-      outlook: results.get(risk.bottleneck),
-    };
+    const watch = { task, dueAt: +dueAt, checkAt: +(deadline.checkAt ?? now) };
+    const risk = assessRisk(step, outlook, watch, +now);
+    const bottleneck = risk.bottleneck as RunStep;
+    const late = { deadline, warned, bottleneck, outlook: results.get(bottleneck) };
     deadline.expectedAt =
       risk.expectedAt === undefined ? null : new Date(Math.ceil(risk.expectedAt / MINUTE) * MINUTE);
     deadline.fixBy = risk.fixBy === undefined ? null : new Date(risk.fixBy);

@@ -1,5 +1,7 @@
 import { deadlineAfter } from "../../model/calendar/deadline.ts";
+import type { Catalog } from "../../model/catalog.ts";
 import type { Sla } from "../../model/pipeline.ts";
+import { idsOf } from "../../model/run.ts";
 import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
 import { allUnstartedRuns, runsWithLastParent } from "../../scheduler/tables/runs/alerting.ts";
 import {
@@ -11,13 +13,10 @@ import {
 import type { AlertWork } from "../work.ts";
 
 async function taskDeadlines({ tx, catalog }: AlertWork, runIds: number[]): Promise<TaskDeadline[]> {
-  const timed = [...catalog.pipelines.values()].filter((pipeline) => pipeline.tasks.some((task) => task.sla));
-  if (timed.length === 0) return [];
-  const runs = await runsWithLastParent(
-    tx,
-    runIds,
-    timed.map(({ name }) => name),
+  const timed = [...catalog.pipelines].flatMap(([name, { tasks }]) =>
+    tasks.some(({ sla }) => sla) ? name : [],
   );
+  const runs = timed.length > 0 ? await runsWithLastParent(tx, runIds, timed) : [];
   return runs.flatMap(({ id, pipeline, slot, zone, createdAt, lastParent }) => {
     const definition = catalog.pipelines.get(pipeline)!;
     const needs = lastParent ? [{ pipeline: "", key: "", slot: lastParent }] : [];
@@ -32,12 +31,9 @@ export async function trackDeadlines(work: AlertWork, runIds: number[]): Promise
 }
 
 /** A new definition can move or remove runs that have not started, and a pause changes every forecast. */
-export async function retrackDeadlines(work: AlertWork, pausesChanged: boolean): Promise<void> {
-  const { tx, now } = work;
-  await trackDeadlines(
-    work,
-    (await allUnstartedRuns(tx)).map(({ id }) => id),
-  );
+export async function retrackDeadlines(work: AlertWork, before: Catalog | undefined): Promise<void> {
+  const { tx, catalog, now } = work;
+  await trackDeadlines(work, idsOf(await allUnstartedRuns(tx)));
   await deleteOrphanedDeadlines(tx);
-  if (pausesChanged) await recheckAllDeadlines(tx, now);
+  if (JSON.stringify(catalog.pauses) !== JSON.stringify(before?.pauses)) await recheckAllDeadlines(tx, now);
 }

@@ -142,7 +142,7 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
     const stopped = state === "cancelled" || state === "skipped" || failedAt(step) !== undefined;
     const stuckAbove = parents.filter(({ stuck }) => stuck);
 
-    // Stuck runs hold no place now, but will wait behind each other once they are let go.
+    // Stuck runs take no place under `maxActiveRuns` now, but will queue behind each other once they are put right.
     const key = `${step.pipeline}\n${step.partition}\n${stopped || stuckAbove.length > 0}`;
     const lane = lanes.get(key) ?? [];
     lanes.set(key, lane);

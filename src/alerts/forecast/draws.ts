@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
 
-/** An uncertain time or length, as its value in each of the same few equally likely futures. */
+/** An uncertain time or length, as Monte Carlo samples: its value in each of the same few equally likely futures. */
 export type Draws = readonly number[];
 
 /** Odd, so that one future is the middle one. */
@@ -49,7 +49,7 @@ function orderOf(seed: number): number[] {
   return PLACES.toSorted((a, b) => keys.readUInt16BE(2 * a) - keys.readUInt16BE(2 * b));
 }
 
-/** Gives each piece of work its own luck. The same name always has the same, so replicas and later looks agree. */
+/** Reorders the draws, so that different work is independent. Seeded by name, so replicas and later checks agree. */
 export function shuffled(draws: Draws, name: string): Draws {
   if (draws === NOTHING) return draws;
   const seed = crc32(name) % SHUFFLES;

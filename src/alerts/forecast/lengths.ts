@@ -8,12 +8,12 @@ interface Shape {
   spread: number;
 }
 
-/** A few runs that agree prove less than they seem to. */
+/** A few similar runs understate how much the next may differ. */
 const LEAST_SPREAD = 0.05;
 const MOST_SPREAD = 0.5;
 /** Work in hand may hang or crawl, whether or not it has before. The longer it overruns, the likelier that is. */
 const MISHAP = { weight: 0.05, ratio: 2, spread: 0.55 };
-/** A Monday's long run makes a second kind of day. Fewer, or nearer to the rest, are chance. */
+/** Lengths form two groups, as when Mondays are slow, only if the smaller has this share and lies this far away. */
 const SECOND_KIND = { share: 1 / 7, ratio: 1.5, spreads: 6 };
 
 function shapeOf(logs: number[], weight: number): Shape {
@@ -24,7 +24,7 @@ function shapeOf(logs: number[], weight: number): Shape {
   return { weight, middle, spread: Math.min(MOST_SPREAD, Math.max(LEAST_SPREAD, spread)) };
 }
 
-/** The past as one kind of day, or as two where a wide gap parts them. */
+/** Fits past lengths with one distribution, or with two where a wide gap parts them. */
 function shapesOf(sorted: number[]): Shape[] {
   const logs = sorted.map((length) => Math.log(Math.max(1, length)));
   const fewest = Math.max(2, Math.round(logs.length * SECOND_KIND.share));

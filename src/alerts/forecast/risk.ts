@@ -3,11 +3,11 @@ import type { Outlook, Step } from "./critical-path.ts";
 import { chanceAfter, likeliest, type Draws } from "./draws.ts";
 import { ENOUGH_HISTORY } from "./history.ts";
 
-/** A warning should leave a quarter of an hour to act in, and a message takes a moment. */
+/** The "last call" is the latest check whose warning still leaves a quarter of an hour to act, once it is delivered. */
 const LAST_CALL = 15 * MINUTE + 30 * SECOND;
 /**
- * How likely a miss must be for a warning. Before the last call, much still comes right by itself. After it, the miss
- * will speak for itself before anyone can act.
+ * How likely a miss must be for a warning. Before the last call, many late runs still catch up. After it, a
+ * warning leaves too little time to act. So both need near certainty.
  */
 const CHANCE_NEEDED = { atLastCall: 0.5, otherwise: 0.92 };
 
@@ -15,7 +15,7 @@ export interface Watch {
   /** Empty for the run's own deadline. */
   task: string;
   dueAt: number;
-  /** When this look was meant to be taken. */
+  /** When this check was due. */
   checkAt: number;
 }
 
@@ -48,7 +48,7 @@ export function assessRisk(step: Step, outlook: Outlook, { task, dueAt, checkAt 
   const finishes = outlook.taskFinishes.get(task) ?? outlook.finishes;
   const finish = likeliest(finishes);
   const pausedPast = !!pause?.endsAt && pause.endsAt.getTime() >= dueAt;
-  // A look that comes late, as after a restart, is still the last call.
+  // A check that comes late, as after a restart, is still the last call.
   const atLastCall = checkAt <= dueAt - LAST_CALL && dueAt - LAST_CALL <= now;
   // Parts with no history count as nothing, so a known bottleneck that ends too late is reason enough.
   const tooSlow = head.history.work.length >= ENOUGH_HISTORY && isLikely(finishes, dueAt, atLastCall);
@@ -59,8 +59,9 @@ export function assessRisk(step: Step, outlook: Outlook, { task, dueAt, checkAt 
     stuck && evidence > 0 && finish <= dueAt
       ? Math.floor((dueAt - likeliest(toDeadline(stuck.afterFix))) / MINUTE) * MINUTE
       : undefined;
-  // The run's own failure gets no benefit of the doubt. No message marks `fixBy`, so its last call lasts until then.
-  const mendedInTime =
+  // Only a parent's failure may be expected to be repaired in time. Nothing is sent when `fixBy` passes, so every
+  // check in the quarter of an hour before it is a last call.
+  const repairedInTime =
     stuck?.step !== step &&
     evidence >= ENOUGH_HISTORY &&
     fixBy !== undefined &&
@@ -70,7 +71,7 @@ export function assessRisk(step: Step, outlook: Outlook, { task, dueAt, checkAt 
   const actBy = fixBy ?? dueAt;
   const forecastHolds = stuck ? evidence > 0 && fixBy === undefined : tooSlow || evidence >= ENOUGH_HISTORY;
   return {
-    atRisk: (!!stuck && !mendedInTime) || pausedPast || tooSlow,
+    atRisk: (!!stuck && !repairedInTime) || pausedPast || tooSlow,
     bottleneck: stuck?.step ?? head,
     expectedAt: forecastHolds ? finish : undefined,
     fixBy,

@@ -1,10 +1,12 @@
-import type { Catalog } from "../../model/catalog.ts";
+import { maxActiveRunsOf, type Catalog } from "../../model/catalog.ts";
+import { isStillNeeded } from "../../model/dependencies.ts";
+import { groupedBy } from "../../model/group-by.ts";
 import { pauseOf } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { idsOf, type Edge, type Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { loadRunsUnordered } from "../../scheduler/tables/runs/load.ts";
-import { edgesAbove, runsAhead } from "../../scheduler/tables/runs/waiting.ts";
+import { edgesAbove, runsAhead, type EdgeAbove } from "../../scheduler/tables/runs/waiting.ts";
 import { taskStatuses, type TaskStatus } from "../../scheduler/tables/tasks/statuses.ts";
 import type { Step } from "./critical-path.ts";
 import { loadHistories } from "./history.ts";
@@ -22,7 +24,7 @@ export async function stepsOf(
   sql: Sql,
   catalog: Catalog,
   runs: Run[],
-  edges: Edge[],
+  edges: Pick<Edge, "childId" | "parentId" | "parentPipeline" | "parentPartition" | "parentSlot">[],
 ): Promise<Map<number | string, RunStep>> {
   const byTask = ({ pipeline, state }: Run): boolean => {
     const tasks = catalog.pipelines.get(pipeline)?.tasks ?? [];
@@ -47,7 +49,7 @@ export async function stepsOf(
       partition: subject.partition,
       slot: subject.slot?.getTime() ?? 0,
       parents: [],
-      maxActiveRuns: pipeline?.maxActiveRuns ?? (subject.slot ? 1 : 16),
+      maxActiveRuns: maxActiveRunsOf(catalog, subject),
       history: historyOf(subject),
       tasks: run && pipeline && byTask(run) ? { definitions: pipeline.tasks, statuses: [] } : undefined,
       pauseAt: (time) => (isAtWork(step) ? undefined : pauseOf(catalog, subject, new Date(time))),
@@ -74,13 +76,23 @@ function isAtWork({ run, tasks }: RunStep): boolean {
   return run?.state === "running" && (tasks?.statuses.some((task) => task.state === "running") ?? true);
 }
 
+/** The edges to everything that these runs still wait for, directly or not. */
+export async function neededEdges(sql: Sql, catalog: Catalog, runIds: number[]): Promise<EdgeAbove[]> {
+  const needed = (await edgesAbove(sql, runIds)).filter((edge) => isStillNeeded(catalog, edge, edge));
+  const byChild = groupedBy(needed, ({ childId }) => childId);
+  // What lies only above a waived parent is not waited for.
+  const reached = new Set(runIds);
+  for (const id of reached) for (const { parentId } of byChild.get(id) ?? []) reached.add(parentId ?? id);
+  return needed.filter(({ childId }) => reached.has(childId));
+}
+
 /** Steps for these runs and for everything they still wait for. */
 export async function loadSteps(
   sql: Sql,
   catalog: Catalog,
   runIds: number[],
 ): Promise<Map<number | string, RunStep>> {
-  const edges = await edgesAbove(sql, runIds);
+  const edges = await neededEdges(sql, catalog, runIds);
   const ids = new Set([...runIds, ...edges.flatMap((edge) => edge.parentId ?? [])]);
   const runs = (await loadRunsUnordered(sql, [...ids])).filter((run) => run.state !== "succeeded");
   const ahead = (await runsAhead(sql, runs)).filter((run) => !ids.has(run.id));

@@ -1,4 +1,5 @@
 import type { Alert, Incident } from "../../model/incident.ts";
+import { idsOf } from "../../model/run.ts";
 import { runsBelow } from "../../scheduler/tables/runs/waiting.ts";
 import { recheckDeadlines } from "../tables/deadlines.ts";
 import {
@@ -60,13 +61,9 @@ export async function recordFailures(work: AlertWork, runIds: number[]): Promise
   for (const [id, alert] of newest) await updateIncident(tx, id, alert, now);
   await addMembers(tx, members, now);
 
-  const failedIds = failures.map((failure) => failure.id);
-  const affected = [...failedIds, ...(await runsBelow(tx, failedIds, failures)).map((run) => run.id)];
-  await askForReview(
-    tx,
-    members.map((member) => member.incidentId),
-    now,
-  );
+  const affected = idsOf([...failures, ...(await runsBelow(tx, idsOf(failures), failures))]);
+  const incidentIds = members.map((member) => member.incidentId);
+  await askForReview(tx, incidentIds, now);
   await recheckDeadlines(tx, { runIds: affected }, now);
 }
 

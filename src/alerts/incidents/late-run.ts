@@ -1,8 +1,11 @@
 import type { Alert } from "../../model/incident.ts";
 import { pauseOf } from "../../model/pause.ts";
-import type { Run } from "../../model/run.ts";
+import { idsOf, type Run } from "../../model/run.ts";
+import type { Sql } from "../../platform/storage/database.ts";
 import { loadRunsUnordered } from "../../scheduler/tables/runs/load.ts";
+import { lastParentsOf } from "../../scheduler/tables/runs/waiting.ts";
 import type { Outlook } from "../forecast/critical-path.ts";
+import { loadHistories, usual } from "../forecast/history.ts";
 import type { Deadline } from "../tables/deadlines.ts";
 import { openIncident, unresolvedIncidents, updateIncident } from "../tables/incidents/incidents.ts";
 import {
@@ -15,10 +18,11 @@ import {
 import type { AlertWork } from "../work.ts";
 import { recordFailures } from "./failed-run.ts";
 import { holdupOf } from "./holdup.ts";
-import { rootCauses } from "./root-cause.ts";
 import { type RunStep } from "../forecast/steps.ts";
 import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
+
+const MOST_PARENTS_FOLLOWED = 50;
 
 /** A deadline that is held up, at risk or missed. One whose run has since succeeded has no bottleneck left. */
 export interface Lateness {
@@ -32,16 +36,49 @@ export interface Lateness {
   hasTime?: boolean;
 }
 
+interface Suspect {
+  run: Run;
+  /** When it ended or should end, in epoch milliseconds. */
+  end: number;
+}
+
+/**
+ * Follows late runs up through parents that have finished, for as long as the parent lost more time than the run
+ * did itself. Forty children of one slow parent so lead to that parent, and make one incident.
+ */
+async function rootCauses(sql: Sql, suspects: Suspect[]): Promise<Map<number, Run>> {
+  const blamed = new Map<number, Run>();
+  let level = suspects;
+  for (let depth = 0; depth < MOST_PARENTS_FOLLOWED && level.length > 0; depth++) {
+    const runs = level.map(({ run }) => run);
+    const parents = await lastParentsOf(sql, idsOf(runs));
+    if (parents.length === 0) break;
+    const historyOf = await loadHistories(sql, [...parents, ...runs]);
+    const lastParents = new Map(parents.map((parent) => [parent.childId, parent]));
+    level = level.flatMap(({ run, end }) => {
+      const parent = lastParents.get(run.id);
+      if (!parent || !run.readyAt) return [];
+      const parentEnd = parent.finishedAt!.getTime();
+      const usualEnd = (parent.slot ?? parent.createdAt).getTime() + usual(historyOf(parent).lags);
+      const inherited = parentEnd - Math.max(usualEnd, run.slot?.getTime() ?? 0);
+      const own = end - run.readyAt.getTime() - usual(historyOf(run).work);
+      if (inherited <= Math.max(0, own)) return [];
+      blamed.set(run.id, parent);
+      return [{ run: parent, end: parentEnd }];
+    });
+  }
+  const rootOf = (run: Run): Run => (blamed.has(run.id) ? rootOf(blamed.get(run.id)!) : run);
+  return new Map(suspects.map(({ run }) => [run.id, rootOf(run)]));
+}
+
 interface Blamed extends Lateness {
   root: Pick<Run, "pipeline" | "partition">;
   run: Run | undefined;
 }
 
 async function blame({ tx, now }: AlertWork, late: Lateness[]): Promise<Blamed[]> {
-  const done = await loadRunsUnordered(
-    tx,
-    late.filter(({ bottleneck }) => !bottleneck).map(({ deadline }) => deadline.runId),
-  );
+  const finished = late.flatMap(({ deadline, bottleneck }) => (bottleneck ? [] : deadline.runId));
+  const done = await loadRunsUnordered(tx, finished);
   const doneById = new Map(done.map((run) => [run.id, run]));
   const heads = late.map(({ deadline, bottleneck }) =>
     bottleneck ? bottleneck.run : doneById.get(deadline.runId),

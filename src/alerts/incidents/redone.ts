@@ -1,10 +1,10 @@
 import { upgradeTo } from "../../model/new-run.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Change } from "../../model/change.ts";
-import type { Run } from "../../model/run.ts";
+import { idsOf, type Run } from "../../model/run.ts";
 import { successesSince } from "../../scheduler/tables/runs/alerting.ts";
 import { parentRunsOf } from "../../scheduler/tables/runs/waiting.ts";
-import { failuresToRedo, markRedone } from "../tables/incidents/ad-hoc.ts";
+import { failuresToRedo, markRedone } from "../tables/incidents/members.ts";
 import type { AlertWork } from "../work.ts";
 import { subjectOf } from "./subjects.ts";
 
@@ -21,13 +21,7 @@ function ownSubjectOf(catalog: Catalog, run: Run): unknown {
 /** What each run is about: its partition, its `subject` or parameters, and what the run that it followed was about. */
 async function subjectsOf(work: AlertWork, runs: Run[]): Promise<Map<number, string>> {
   const followers = runs.filter((run) => run.idempotencyKey?.startsWith("after:"));
-  const parents =
-    followers.length === 0
-      ? []
-      : await parentRunsOf(
-          work.tx,
-          followers.map((run) => run.id),
-        );
+  const parents = followers.length === 0 ? [] : await parentRunsOf(work.tx, idsOf(followers));
   const above = parents.length > 0 ? await subjectsOf(work, parents) : undefined;
   const inherited = new Map(parents.map((parent) => [parent.childId, above!.get(parent.id)]));
   return new Map(
@@ -73,9 +67,5 @@ export async function noteRedone(work: AlertWork, succeeded: Ended[], failed: En
     return success && cameAfter(success, failure);
   });
   if (redone.length === 0) return;
-  await markRedone(
-    tx,
-    redone.map((run) => run.id),
-    now,
-  );
+  await markRedone(tx, idsOf(redone), now);
 }

@@ -1,14 +1,15 @@
 import { render } from "../../definitions/templates/templates.ts";
+import { groupedBy } from "../../model/group-by.ts";
 import { upgradeTo } from "../../model/new-run.ts";
 import { scopeOf } from "../../model/run-scope.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Incident, IncidentSubjects, IncidentSummary } from "../../model/incident.ts";
 import { stringifyJson } from "../../model/json.ts";
-import type { Run } from "../../model/run.ts";
+import { idsOf, type Run } from "../../model/run.ts";
 import { wellFormed } from "../../model/text/well-formed.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { adHocCauses } from "../tables/incidents/ad-hoc.ts";
 import { incidentSummaries, type IncidentFilter } from "../tables/incidents/lists.ts";
+import { adHocCauses } from "../tables/incidents/members.ts";
 
 /** By the newest definition. Undefined without a `subject`, or if the run lacks what that reads. */
 export function subjectOf(catalog: Catalog, run: Run): string | undefined {
@@ -23,36 +24,31 @@ export function subjectOf(catalog: Catalog, run: Run): string | undefined {
   }
 }
 
+function nameOf(catalog: Catalog, run: Run): string | undefined {
+  const subject = subjectOf(catalog, run)?.trim();
+  return subject && !subject.includes(run.partition) ? `${subject} (${run.partition})` : subject;
+}
+
 /** Adds what each incident's ad hoc runs were about, which their date alone does not tell apart. */
 export async function withSubjects<Found extends Pick<Incident, "id" | "pipeline">>(
   sql: Sql,
   catalog: Catalog,
   incidents: Found[],
 ): Promise<(Found & IncidentSubjects)[]> {
-  const ids = incidents
-    .filter(({ pipeline }) => catalog.pipelines.get(pipeline)?.subject)
-    .map(({ id }) => id);
-  const found = new Map(ids.map((id) => [id, { all: new Set<string>(), unrecovered: new Set<string>() }]));
-  const causes = ids.length === 0 ? [] : await adHocCauses(sql, ids);
-  for (const run of causes) {
-    const subject = subjectOf(catalog, run)?.trim();
-    if (!subject) continue;
-    const name =
-      run.partition && !subject.includes(run.partition) ? `${subject} (${run.partition})` : subject;
-    const { all, unrecovered } = found.get(run.incidentId)!;
-    all.add(name);
-    if (!run.recovered) unrecovered.add(name);
-  }
+  const named = incidents.filter(({ pipeline }) => catalog.pipelines.get(pipeline)?.subject);
+  const causes = named.length > 0 ? await adHocCauses(sql, idsOf(named)) : [];
+  const byIncident = groupedBy(causes, ({ incidentId }) => incidentId);
   return incidents.map((incident) => {
-    const { all = [], unrecovered = [] } = found.get(incident.id) ?? {};
-    const failed = causes.filter(
-      ({ incidentId, recovered, state }) => incidentId === incident.id && !recovered && state === "failed",
-    );
+    const runs = (byIncident.get(incident.id) ?? []).map((run) => ({ ...run, name: nameOf(catalog, run) }));
+    const unrecovered = runs.filter(({ recovered }) => !recovered);
+    const failed = unrecovered.filter(({ state }) => state === "failed");
+    const namesOf = (some: typeof runs): string[] =>
+      [...new Set(some.flatMap(({ name }) => name || []))].sort();
     return {
       ...incident,
-      subjects: [...all].sort(),
-      unrecoveredSubjects: [...unrecovered].sort(),
-      failedOutright: failed.every(({ outright }) => outright) ? failed.map(({ id }) => id) : [],
+      subjects: namesOf(runs),
+      unrecoveredSubjects: namesOf(unrecovered),
+      failedOutright: failed.every(({ outright }) => outright) ? idsOf(failed) : [],
     };
   });
 }
@@ -60,7 +56,7 @@ export async function withSubjects<Found extends Pick<Incident, "id" | "pipeline
 export async function findIncidents(
   sql: Sql,
   catalog: Catalog,
-  filter: IncidentFilter = {},
+  filter: IncidentFilter,
 ): Promise<IncidentSummary[]> {
   return withSubjects(sql, catalog, await incidentSummaries(sql, filter));
 }

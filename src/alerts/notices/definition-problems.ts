@@ -20,13 +20,9 @@ export function definitionAlertDuty(services: Services): Duty {
       const key = `definitions:${now.toISOString().slice(0, 10)}:${hashOf(JSON.stringify(errors))}`;
       const message = services.render.definitionProblemsMessage(errors);
       const recipients = admins.length > 0 ? admins : channels.alerts ? [channels.alerts] : [];
-      await services.db.transaction((tx) =>
-        enqueue(
-          services,
-          tx,
-          recipients.map((to) => ({ key: `${key}:${to}`, to, message, priority: "alert", mode: "once" })),
-        ),
-      );
+      const once = { message, priority: "alert", mode: "once" } as const;
+      const notices = recipients.map((to) => ({ ...once, key: `${key}:${to}`, to }));
+      await services.db.transaction((tx) => enqueue(services, tx, notices));
       reported = project;
       return undefined;
     },

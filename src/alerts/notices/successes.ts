@@ -1,4 +1,5 @@
 import { runDetail } from "../../model/calendar/labels.ts";
+import { groupedBy } from "../../model/group-by.ts";
 import type { Successes } from "../../model/notices.ts";
 import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
@@ -25,15 +26,12 @@ export async function gatherSuccesses(work: AlertWork, changes: Change[]): Promi
   const subscriptions = await subscriptionsTo(tx, ["success"]);
   if (subscriptions.length === 0) return;
 
-  const series = new Map<string, { last: Change; count: number }>();
-  for (const last of succeeded) {
-    const key = `${last.pipeline}\n${last.partition}`;
-    series.set(key, { last, count: (series.get(key)?.count ?? 0) + 1 });
-  }
+  const series = groupedBy(succeeded, ({ pipeline, partition }) => `${pipeline}\n${partition}`);
   const mutes = await activeMutes(tx, now);
-  const wanted = [...series].flatMap(([key, { last, count }]) => {
+  const wanted = [...series].flatMap(([key, ended]) => {
+    const last = ended.at(-1)!;
     const subject = { ...last, team: catalog.pipelines.get(last.pipeline)?.team };
-    return recipientsOf(subject, subscriptions, mutes).map((to) => ({ to, key, last, count }));
+    return recipientsOf(subject, subscriptions, mutes).map((to) => ({ to, key, last, added: ended.length }));
   });
   if (wanted.length === 0) return;
 
@@ -42,15 +40,11 @@ export async function gatherSuccesses(work: AlertWork, changes: Change[]): Promi
   );
   const rows = await gatheredFor(tx, [...new Set(wanted.map(({ to }) => to))]);
   const byRecipient = Object.fromEntries(rows.map(({ recipient, gathered }) => [recipient, gathered]));
-  for (const { to, key, last, count } of wanted) {
+  for (const { to, key, last, added } of wanted) {
     const gathered = (byRecipient[to] ??= {});
     const when = runDetail(runs.get(last.runId)!);
-    gathered[key] = {
-      count: (gathered[key]?.count ?? 0) + count,
-      runId: last.runId,
-      when,
-      took: last.elapsed,
-    };
+    const count = (gathered[key]?.count ?? 0) + added;
+    gathered[key] = { count, runId: last.runId, when, took: last.elapsed };
   }
   await saveGathered(tx, byRecipient, now);
   await flushSuccesses(work);

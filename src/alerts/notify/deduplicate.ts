@@ -5,7 +5,7 @@ import { muteOfCause, silencingMute } from "./mute.ts";
 import type { Muted, Notice, Update } from "./notice.ts";
 import type { Concern, AlertRoute } from "./route.ts";
 
-/** A channel follows the whole story. A person is disturbed again only by what is new to them and bad. */
+/** A channel gets all news. A person gets only bad news that concerns them. */
 function isNewsTo({ recipient, concerns, responsible }: AlertRoute, news: News): boolean {
   if (recipient.kind === "channel") return true;
   switch (news.kind) {
@@ -31,7 +31,7 @@ function mutedMembersOf(
   const before = earlier?.mutedMembers ?? {};
   const escalated = escalatingTo.includes(recipient.address);
   const now = [...memberMutes.keys()].map((person) => [person, escalated || (before[person] ?? !!earlier)]);
-  // A mute that outlasts the incident leaves nothing to catch up on.
+  // After the incident is resolved, keep those whose mute has ended, so that they are not told of it then.
   const members = { ...(detail.resolvedAt && before), ...Object.fromEntries(now) };
   return Object.keys(members).length > 0 ? members : undefined;
 }
@@ -72,13 +72,13 @@ function noticeFor(update: Update, muted: Muted): Notice | undefined {
 function isForOwner({ detail, ledger }: Update, notice: Notice, owner: string, concerns: Concern[]): boolean {
   const open = !detail.resolvedAt;
   const ownsCause = open && concerns.some(({ role }) => role === "cause");
-  // Someone with a message of their own is not behind just because the channel is.
+  // An owner who has a direct message already knows, even if the channel is only now told.
   const isBehind = open && !ledger.told[owner];
   if (!notice.earlier && isBehind) return true;
   return notice.news.some((item) => {
     if (item.kind === "unmuted") return isBehind;
     if (!("deadlines" in item)) return ownsCause && item.kind !== "escalated";
-    // A channel that joins late is warned of what the others already know.
+    // In a channel that joins late, the warning pings nobody: the owners have had it elsewhere.
     if (item.kind === "at-risk" && (!open || !notice.earlier)) return false;
     return ownsCause || item.deadlines.some((late) => concerns.some((own) => own.pipeline === late.pipeline));
   });

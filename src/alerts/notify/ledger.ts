@@ -3,7 +3,7 @@ import type { Concern } from "./route.ts";
 /** What one recipient has had of an incident. */
 export interface Told {
   why?: string | undefined;
-  /** What brought it to them. While that would still do so, they follow the incident to its end. */
+  /** The concern that first routed it to them. They stay recipients for as long as it still would. */
   concern?: Concern | undefined;
   /** They are to be reminded when their mute ends. */
   silenced?: boolean | undefined;
@@ -11,7 +11,7 @@ export interface Told {
   shownMute?: string | undefined;
   /** They know that a deadline of theirs is in danger. */
   warned?: boolean | undefined;
-  /** For a channel: whom its first message pings. Kept, since an edit may overtake that message in the outbox. */
+  /** For a channel: whom its first message pings. Kept, since an edit may replace that message before it is sent. */
   pings?: string[] | undefined;
   /** For a channel: whom the groups among those pings leave out. */
   spared?: Record<string, string[]> | undefined;
@@ -31,7 +31,7 @@ export interface Ledger {
   failedReruns?: number;
   /** Set while the incident is acknowledged only by this rerun. */
   acknowledgingRerun?: string | undefined;
-  /** Hashes of the message: of what matters at once, and of all of it. */
+  /** Hashes that show when the message has changed: `gist` of the facts worth an edit at once, `content` of all of it. */
   gist?: string;
   content?: string;
   /** When the direct messages, which skip small changes, are to catch up. */

@@ -38,7 +38,8 @@ export function ownMutes(mutes: Mute[]): Mute[] {
 
 /**
  * The mute that keeps a recipient from hearing of an incident. Muting a cause mutes what it holds up too, but not
- * another pipeline's missed deadline. Nor can muting it for everyone take from them a warning that is `owed`.
+ * another pipeline's missed deadline. Nor does a mute for everyone hide a warning about
+ * another pipeline's deadline that this recipient has not had yet (`owed`).
  */
 export function silencingMute(
   mutes: Mute[],

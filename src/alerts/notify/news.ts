@@ -10,7 +10,7 @@ const RERUN_NEWS_INTERVAL = 5 * MINUTE;
 
 export type StateChange = "resolved" | "reopened" | undefined;
 
-/** What has happened since the last review that an edit, which notifies nobody, would not get across. Marks it as said. */
+/** What has happened since the last review and needs a reply, since an edit notifies nobody. Marks it as said. */
 export function takeNews(detail: IncidentDetail, change: StateChange, ledger: Ledger, now: number): News[] {
   const { said } = ledger;
   const news: News[] = [];

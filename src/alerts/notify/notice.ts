@@ -25,7 +25,7 @@ export interface Update extends Routing {
 
 export interface Routed {
   recipient: Recipient;
-  /** Undefined for one who has the message but follows it no more, and so gets only edits. */
+  /** Undefined for one who already has the message but is no longer a recipient, and so gets only edits. */
   route: AlertRoute | undefined;
   earlier: Told | undefined;
   /** The deadlines that they have yet to be warned of. */

@@ -154,7 +154,7 @@ function remindersOf({ detail, render, sequence }: Update, notices: Notice[]): O
   );
 }
 
-/** Hundreds of direct messages about one cause must not keep the next cause out of the channel. */
+/** Channels and escalations go first, so that one incident's hundreds of direct messages do not delay the next. */
 function urgencyOf({ escalatingTo }: Update, { recipient }: Notice): Outgoing["priority"] {
   return recipient.kind === "channel" || escalatingTo.includes(recipient.address) ? "alert" : "normal";
 }

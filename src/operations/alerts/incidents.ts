@@ -4,6 +4,7 @@ import { findStored, type StoredIncident } from "../../alerts/tables/incidents/i
 import { pipelinesOfIncident, rerunnableCauses } from "../../alerts/tables/incidents/members.ts";
 import { activeMutes } from "../../alerts/tables/subscriptions.ts";
 import { withAlerts, type AlertWork } from "../../alerts/work.ts";
+import { idsOf } from "../../model/run.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize } from "../../model/permissions.ts";
 import { changeOf, respondersOf, rightsOf } from "../../alerts/incidents/rights.ts";
@@ -59,7 +60,7 @@ export async function getIncident(services: Services, actor: Actor, id: number):
 /** The ids of an incident's runs that are still failed, oldest first. */
 export async function failedRunsOf(services: Services, actor: Actor, id: number): Promise<number[]> {
   authorize(services.project.settings, actor, { kind: "read" });
-  return (await rerunnableCauses(services.db, id)).map((run) => run.id);
+  return idsOf(await rerunnableCauses(services.db, id));
 }
 
 /** Besides those who may change the pipeline: the owners of what it holds up, and whoever it escalates to. */
@@ -130,27 +131,17 @@ export async function editIncident(
     const stored = await storedIncident(work, id);
     await authorizeHandling(work, actor, stored);
     const closes = !!close && !stored.resolvedAt;
-    const edited = editedFields(
-      services.render.reviewAsText({ cause, note }),
-      seen,
-      services.render.reviewAsText(stored),
-    );
+    const { reviewAsText } = services.render;
+    const edited = editedFields(reviewAsText({ cause, note }), seen, reviewAsText(stored));
     if (cause && edited.cause && cause !== stored.cause)
       Object.assign(stored, { cause, causeSetBy: actorKey(actor) });
     if (edited.note !== undefined) stored.note = edited.note.trim() || null;
     if (closes) stored.resolvedBy = actorKey(actor);
 
     const action = closes ? "close-incident" : "annotate-incident";
-    await recordAudit(work.tx, [
-      {
-        at: work.now,
-        actor,
-        action,
-        subject: stored.pipeline,
-        why: edited.note || undefined,
-        detail: { incident: id, cause: stored.cause },
-      },
-    ]);
+    const detail = { incident: id, cause: stored.cause };
+    const why = edited.note || undefined;
+    await recordAudit(work.tx, [{ at: work.now, actor, action, subject: stored.pipeline, why, detail }]);
     return reviewIncident(work, stored);
   });
 }

@@ -1,6 +1,7 @@
 import { findStored } from "../../alerts/tables/incidents/incidents.ts";
 import { activeMutes, endMutes, saveMute } from "../../alerts/tables/subscriptions.ts";
 import { ALERTS_DUTY, withoutAlertsLock, type AlertWork } from "../../alerts/work.ts";
+import { idsOf } from "../../model/run.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { authorize, isAllowed } from "../../model/permissions.ts";
 import { actionsToMute } from "../../alerts/incidents/rights.ts";
@@ -106,7 +107,7 @@ function incidentIn(typed: string): Pick<Mute, "scope" | "target"> | undefined {
   return id === undefined ? undefined : { scope: "incident", target: String(Number(id)) };
 }
 
-/** The alerts duty sees for itself that mutes have changed, so nobody waits behind its forecasts to silence something. */
+/** Without the alerts lock, so that muting never waits for a forecast. The alerts duty notices the change by itself. */
 function changeMutes<Result>(
   services: Services,
   change: (work: AlertWork) => Promise<Result>,
@@ -145,15 +146,8 @@ export function mute(
     }
 
     const [saved] = await saveMute(tx, { ...muted, endsAt, mutedBy: actorKey(actor) }, now);
-    await recordAudit(tx, [
-      {
-        at: now,
-        actor,
-        action: "mute",
-        subject: topicText(muted),
-        detail: { recipient, until: endsAt.toISOString() },
-      },
-    ]);
+    const detail = { recipient, until: endsAt.toISOString() };
+    await recordAudit(tx, [{ at: now, actor, action: "mute", subject: topicText(muted), detail }]);
     return saved!;
   });
 }
@@ -185,11 +179,7 @@ export function unmute(
     }
     for (const one of ended) await authorizeMute(work, actor, one);
 
-    await endMutes(
-      tx,
-      ended.map(({ id }) => id),
-      now,
-    );
+    await endMutes(tx, idsOf(ended), now);
     await recordAudit(
       tx,
       ended.map((one) => ({

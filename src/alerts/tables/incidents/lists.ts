@@ -8,13 +8,8 @@ import { IS_RERUNNABLE } from "./members.ts";
 export interface IncidentFilter {
   id?: number;
   state?: "open" | "resolved";
-  /** Caused by one of these. */
-  pipelines?: string[];
   /** Caused by, or holding up, a run of these. */
   touching?: { pipelines: string[]; partitions: string[] | undefined };
-  /** Opened in `[from, to)`. */
-  from?: Date;
-  to?: Date;
   limit?: number;
 }
 
@@ -36,23 +31,25 @@ const SUMMARIES = `
 /** Open ones first, of those the unacknowledged first, then the newest. */
 export function incidentSummaries(
   sql: Sql,
-  { id, state, pipelines, touching, from, to, limit }: IncidentFilter,
+  { id, state, touching, limit }: IncidentFilter,
 ): Promise<Omit<IncidentSummary, keyof IncidentSubjects>[]> {
   return sql.filter(SUMMARIES, (found) => {
-    if (id !== undefined) found.where("id", id);
-    if (state === "open") found.whereNull("resolved_at");
-    if (state === "resolved") found.whereNotNull("resolved_at");
-    if (pipelines) found.whereIn("pipeline", pipelines);
-    if (from) found.where("opened_at", ">=", from);
-    if (to) found.where("opened_at", "<", to);
+    if (id !== undefined) void found.where("id", id);
+    if (state === "open") void found.whereNull("resolved_at");
+    if (state === "resolved") void found.whereNotNull("resolved_at");
     if (touching) {
-      found.whereExists((members) => {
-        members.from("incident_runs").whereRaw("incident_id = id").whereIn("pipeline", touching.pipelines);
-        if (touching.partitions) members.whereIn("partition", touching.partitions);
+      void found.whereExists((members) => {
+        void members
+          .from("incident_runs")
+          .whereRaw("incident_id = id")
+          .whereIn("pipeline", touching.pipelines);
+        if (touching.partitions) void members.whereIn("partition", touching.partitions);
       });
     }
-    if (limit !== undefined) found.limit(limit);
-    found.orderByRaw("resolved_at is not null, resolved_at is null and acknowledged_at is not null, id desc");
+    if (limit !== undefined) void found.limit(limit);
+    void found.orderByRaw(
+      "resolved_at is not null, resolved_at is null and acknowledged_at is not null, id desc",
+    );
   });
 }
 

@@ -1,22 +1,27 @@
 // Tables: runs.
 // What a run waits for, and what waits for it.
-import type { Edge, Run } from "../../../model/run.ts";
+import type { EdgeWithParent } from "../../../model/dependencies.ts";
+import type { Run } from "../../../model/run.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 
 const MOST_RUNS_AHEAD = 5000;
 
-/** True of a stored run that its dependants still have to wait for. */
-const STILL_NEEDED = `parent.state <> 'succeeded' and coalesce(parent.skip, '') not in ('replaced', 'before-start', 'retired')`;
+export type EdgeAbove = Pick<
+  EdgeWithParent,
+  "childId" | "parentId" | "parentPipeline" | "parentPartition" | "parentSlot" | "optional" | "state" | "skip"
+> &
+  Pick<Run, "pipeline" | "partition">;
 
-/** The unmet edges above these runs, all the way up. */
-export async function edgesAbove(sql: Sql, runIds: number[]): Promise<Edge[]> {
-  return sql.query<Edge>(
+/** The edges to parents that have not succeeded, all the way up from these runs, each with its child's pipeline and partition. */
+export function edgesAbove(sql: Sql, runIds: number[]): Promise<EdgeAbove[]> {
+  return sql.query(
     `with recursive above as (
        select id as child_id, id as parent_id, '' as parent_pipeline, '' as parent_partition,
-         null::timestamptz as parent_slot
+         null::timestamptz as parent_slot, false as optional, null as state, null as skip, '' as pipeline, '' as partition
        from unnest($1::bigint[]) id
        union
-       select edges.child_id, parent.id, edges.parent_pipeline, edges.parent_partition, edges.parent_slot
+       select edges.child_id, parent.id, edges.parent_pipeline, edges.parent_partition, edges.parent_slot,
+         edges.optional, parent.state, parent.skip, child.pipeline, child.partition
        from (select distinct parent_id from above) below
        join runs child on child.id = below.parent_id and child.state in ('scheduled', 'waiting', 'blocked')
        join edges on edges.child_id = child.id
@@ -26,8 +31,7 @@ export async function edgesAbove(sql: Sql, runIds: number[]): Promise<Edge[]> {
          select id from runs where edges.parent_key = 'fresh' and child.state <> 'scheduled'
            and pipeline = edges.parent_pipeline and partition = edges.parent_partition
            and slot is not null and state <> 'scheduled' order by slot desc limit 1))
-       where case when parent.id is null then not edges.optional else ${STILL_NEEDED}
-         and not (parent.state = 'skipped' and parent.pipeline = child.pipeline) end
+       where parent.state is distinct from 'succeeded' and parent.skip is distinct from 'replaced'
      )
      select * from above where parent_pipeline <> ''`,
     [runIds],
