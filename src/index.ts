@@ -16,7 +16,7 @@ export type {
 } from "./definitions/typescript-api.ts";
 export type { TaskContext, TaskFunction } from "./definitions/task-context.ts";
 export type { JobContext, JobOutcome, JobType } from "./definitions/job-type.ts";
-export type { Jobs } from "./execution/jobs/job-keys.ts";
+export type { Jobs } from "./execution/jobs/built-in.ts";
 export { onboardCity } from "./markets/pipelines.ts";
 export { PermanentError } from "./model/errors.ts";
 export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./model/json.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { fingerprintOf } from "../../src/alerts/incidents/classify.ts";
-import { causeIn } from "../../src/execution/jobs/process/cause-line.ts";
+import { causeIn } from "../../src/execution/jobs/process/failure.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { projectOf, runTask } from "./project.ts";
 

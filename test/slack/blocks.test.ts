@@ -5,7 +5,7 @@ import { message } from "../../blocks/message.ts";
 import { mention } from "../../blocks/people.ts";
 import { bold, code, codeBlock, link, md } from "../../blocks/text.ts";
 import { graphSvg } from "../../src/platform/pictures/graph.ts";
-import { renderPng } from "../../src/platform/pictures/png.ts";
+import { renderPng } from "../../src/platform/pictures/svg.ts";
 
 const hostile = fc
   .array(fc.constantFrom("<!channel>", "<@U1>", "&", "<", ">", "|", "😀", "```", "*", "text ", "\n"), {

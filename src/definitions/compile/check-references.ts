@@ -1,8 +1,57 @@
+import type { World } from "../../model/catalog.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
+import { isSlotted, parentsOf, ruleProblem } from "../../model/schedules/schedule-of.ts";
+import { sampleWorld } from "../trial/sample-world.ts";
+import { type ReportProblem, isMapping } from "../source.ts";
 import type { Settings } from "../../model/settings.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { JobTypes } from "./compile-job.ts";
-import { isMapping, type ReportProblem } from "../source.ts";
+
+/** Checks how a pipeline fits its parents, all of which are sound and in `pipelines`. */
+export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], report: ReportProblem): void {
+  const slotted = isSlotted(pipeline, pipelines);
+  const parents = new Set(parentsOf(pipeline, pipelines));
+  pipeline.after.forEach(({ pipeline: name, offset, last, fresh }, index) => {
+    const parent = pipelines.get(name);
+    const refuse = (message: string): void => report(["after", index], message);
+    if (name === pipeline.name) {
+      if (!slotted) refuse('A pipeline with no "schedule" or "period" has no previous run to wait for.');
+      else if (offset === 0)
+        refuse('It would wait for itself, in a cycle. For its own previous run, add "offset: -1".');
+    } else if (!parent) {
+      return;
+    } else if (parent.partitions && pipeline.partitions && parent.partitions !== pipeline.partitions) {
+      refuse(
+        `${name} is partitioned by ${parent.partitions} and this by ${pipeline.partitions}, so their keys cannot be matched.`,
+      );
+    } else if (isSlotted(parent, pipelines)) {
+      return;
+    } else if (slotted) {
+      refuse(`${name} is ad hoc, so it has no run for a period. Give it a "schedule" or "period".`);
+    } else if (parents.size > 1) {
+      if (index > 0)
+        refuse("Several ad hoc parents cannot be joined: nothing says which of their runs belong together.");
+    } else if (offset !== 0 || last !== 1 || fresh !== undefined) {
+      refuse(`${name} is ad hoc, so "offset", "last" and "fresh" have no meaning.`);
+    } else if (pipeline.partitions && !parent.partitions) {
+      refuse(
+        `${name} is ad hoc and not partitioned, so nothing says which ${pipeline.partitions} to run for.`,
+      );
+    }
+  });
+  if (!slotted) return;
+
+  const problem = ruleProblem(pipeline, sampleWorld(pipelines).partitionOf(pipeline), { pipelines });
+  if (problem) report(["after"], problem);
+  for (const [name, param] of Object.entries(pipeline.params)) {
+    if (param.required && param.default === undefined) {
+      report(
+        ["params", name],
+        'Nobody is there to give it to a scheduled run. Add a "default", or "required: false".',
+      );
+    }
+  }
+}
 
 /** Checks the pools and connections that a pipeline's tasks name. */
 export function checkReferences(

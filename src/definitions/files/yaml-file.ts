@@ -9,12 +9,18 @@ import {
   type Node,
   visit,
   type YAMLError,
+  Composer,
+  type CST,
+  Lexer,
+  Parser,
+  isPair,
 } from "yaml";
 import { messageOf } from "../../model/errors.ts";
 import { jsonProblem } from "../schemas/plain-json.ts";
-import { parseWithinLimits } from "./yaml-limits.ts";
 import { isMapping, type Path } from "../source.ts";
-import { keepWrittenNumbers } from "./yaml-numbers.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { isNumber } from "lossless-json";
+import { ExactNumber, numberFrom } from "../../model/json.ts";
 
 export interface YamlDocument {
   value: unknown;
@@ -24,6 +30,67 @@ export interface YamlDocument {
 }
 
 type Complain = (line: number, message: string) => void;
+
+/** The parser keeps an object for each, so size alone does not bound its memory. 20,000 plain tasks have some 400,000. */
+const MOST_LEXEMES = 1_000_000;
+/** The parser's stack also holds the document and the value in hand. */
+const DEEPEST_STACK = LIMITS.nestingDepth + 8;
+
+/** Parses a piece at a time, and gives up on the whole file as soon as it passes a limit. */
+function parseWithinLimits(
+  text: string,
+  lineCounter: LineCounter,
+  complain: (line: number, message: string) => void,
+): Document[] {
+  const parser = new Parser(lineCounter.addNewLine);
+  const tokens: CST.Token[] = [];
+  let lexemes = 0;
+  lineCounter.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    tokens.push(...parser.next(lexeme));
+    const tooDeep = parser.stack.length > DEEPEST_STACK;
+    if (!tooDeep && ++lexemes <= MOST_LEXEMES) continue;
+    const problem = tooDeep
+      ? `It is nested more than ${LIMITS.nestingDepth} levels deep.`
+      : `The file has more than ${MOST_LEXEMES} words and signs. Split it.`;
+    complain(lineCounter.lineStarts.length, problem);
+    return [];
+  }
+  // The library's own check for repeated keys takes quadratic time.
+  const composer = new Composer({ merge: true, uniqueKeys: false, logLevel: "error" });
+  return [...composer.compose([...tokens, ...parser.end()])];
+}
+
+// Each matches the keys that lead to a number, joined by spaces; lists add none.
+/** Values that reach a program, a query or an address as text. */
+const TEXT =
+  /(^| )(env \S+|choices|default|name|steps args|http (query|form|headers) \S+|oozie properties \S+)$/;
+/** Values that travel as JSON. */
+const JSON_VALUE =
+  /(^| )(http json|lambda payload|airflow conf|python args|sql values|params \S+ default)( |$)/;
+
+/** YAML reads 1.10 as 1.1, 007 as 7 and a long id as its neighbour. This keeps what was written, where it matters. */
+function keepWrittenNumbers(document: Document): void {
+  visit(document, {
+    Scalar(place, node, parents) {
+      const { source } = node;
+      if (typeof node.value !== "number" || !source) return;
+      const number = isNumber(source) ? numberFrom(source) : undefined;
+      const long = number instanceof ExactNumber;
+      if (!long && String(node.value) === source) return;
+      const pairs = parents.filter(isPair);
+      const keys = pairs.map(({ key }) => String(isScalar(key) ? key.value : key)).join(" ");
+      const runsFile = pairs.some(({ value }) => isMap(value) && value.has("file") && value.has("args"));
+      const isText =
+        place === "key" ||
+        TEXT.test(keys) ||
+        (runsFile && / python args( \S+)?$/.test(keys)) ||
+        (keys.endsWith(" sql values") && /\.\d*0$/.test(source));
+      if (long && place !== "key" && JSON_VALUE.test(keys)) node.value = number;
+      else if (isText || /^(0\d+|-?\d{16,})$/.test(source)) node.value = source;
+    },
+  });
+}
 
 /** The documents that could be parsed. Mistakes that YAML would swallow, or name obscurely, get their real cause. */
 export function readYaml(written: string, complain: Complain): YamlDocument[] {

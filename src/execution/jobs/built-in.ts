@@ -1,15 +1,17 @@
-import { airflowJob } from "./airflow/airflow.ts";
-import { approvalJob } from "./approval.ts";
-import { lambdaJob } from "./aws/lambda.ts";
-import { emailJob } from "./email.ts";
+import { airflowJob, type AirflowSettings } from "./airflow/airflow.ts";
+import { approvalJob, type ApprovalSettings } from "./approval.ts";
+import { lambdaJob, type LambdaSettings } from "./aws/lambda.ts";
+import { emailJob, type EmailSettings } from "./email.ts";
 import { emrJob } from "./emr/emr.ts";
 import { eventJob } from "./event.ts";
 import { httpJob } from "./http/http.ts";
 import type { JobType } from "../../definitions/job-type.ts";
-import { oozieJob } from "./oozie/oozie.ts";
-import { pythonJob } from "./python.ts";
-import { scriptJob } from "./script.ts";
-import { sqlJob } from "./sql/sql.ts";
+import { oozieJob, type OozieSettings } from "./oozie/oozie.ts";
+import { pythonJob, type PythonSettings } from "./python.ts";
+import { scriptJob, type ScriptSettings } from "./script.ts";
+import { sqlJob, type SqlSettings } from "./sql/sql.ts";
+import type { EmrSettings } from "./emr/settings.ts";
+import type { HttpSettings } from "./http/settings.ts";
 
 export const builtInJobTypes: JobType[] = [
   scriptJob,
@@ -24,3 +26,29 @@ export const builtInJobTypes: JobType[] = [
   approvalJob,
   eventJob,
 ];
+
+/** Settings as they are written: defaults left out, and text (a duration, a template) in place of any value. */
+type Written<Settings> = Settings extends readonly (infer Item)[]
+  ? readonly Written<Item>[] | string
+  : Settings extends object
+    ? { [Key in keyof Settings]?: Written<Settings[Key]> } | string
+    : Settings | string;
+
+// The package exports `Jobs` from here, so that a project sees the keys below.
+export type { Jobs } from "../../definitions/typescript-api.ts";
+
+declare module "../../definitions/typescript-api.ts" {
+  interface Jobs {
+    script: Written<ScriptSettings>;
+    python: Written<PythonSettings>;
+    sql: Written<SqlSettings>;
+    http: Written<HttpSettings>;
+    email: Written<EmailSettings>;
+    airflow: Written<AirflowSettings>;
+    oozie: Written<OozieSettings>;
+    lambda: Written<LambdaSettings>;
+    emr: Written<EmrSettings>;
+    approval: Written<ApprovalSettings>;
+    event: string | { name: string };
+  }
+}

@@ -5,9 +5,9 @@ import { SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import type { Project } from "../../definitions/project.ts";
 import { isUnavailable } from "../../platform/storage/database.ts";
-import { outputOf } from "./code-result.ts";
 import { failure, reportOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
+import { types } from "node:util";
 
 // A function cannot be killed. One that ignores its signal for this long is left behind, and its writes are refused.
 const STOP_GRACE = 5 * SECOND;
@@ -17,6 +17,32 @@ async function abandoned(turn: Turn): Promise<typeof ABANDONED> {
   await turn.whenStopped();
   await sleep(STOP_GRACE, undefined, { ref: false });
   return ABANDONED;
+}
+
+/** What a task's function returned, as its output. Throws for a failure that JSON would turn into a harmless `{}`. */
+async function outputOf(returned: unknown): Promise<unknown> {
+  const result = await returned;
+  if (typeof result !== "object" || result === null) return result;
+  if (result instanceof Error) throw result;
+  if (types.isGeneratorObject(result)) {
+    throw new PermanentError(
+      "The function is a generator, so none of it ran. Make it a plain or async function.",
+    );
+  }
+  if (Symbol.toStringTag in result && result[Symbol.toStringTag] === "Response") {
+    const { ok, status } = result as unknown as Response;
+    if (!ok) throw new Error(`The function returned a reply with HTTP ${status}.`);
+  }
+  // `cities.map(load)` without `Promise.all`: the work is still going on.
+  if (ArrayBuffer.isView(result) || !Object.values(result).some(types.isPromise)) return result;
+  const members = await Promise.allSettled(Object.values(result));
+  const values = members.map((member) => {
+    if (member.status === "rejected") throw member.reason;
+    return member.value as unknown;
+  });
+  return Array.isArray(result)
+    ? values
+    : Object.fromEntries(Object.keys(result).map((key, index) => [key, values[index]]));
 }
 
 /** One attempt at a code task. */

@@ -20,3 +20,51 @@ export async function insertEvent(
   );
   return stored?.seq;
 }
+
+type Events = Promise<Rows["events"][]>;
+type Attempt = Omit<Rows["event_uses"], "eventSeq">;
+
+export function eventUsedBy(sql: Sql, { runId, task, generation, attempt }: Attempt): Events {
+  return sql.query(
+    `select events.* from event_uses join events on seq = event_seq
+     where run_id = $1 and task = $2 and generation = $3 and attempt = $4`,
+    [runId, task, generation, attempt],
+  );
+}
+
+export function insertEventUse(sql: Sql, use: Attempt, seq: number): Promise<unknown> {
+  const values = [use.runId, use.task, use.generation, use.attempt, seq];
+  return sql.query("insert into event_uses values ($1, $2, $3, $4, $5)", values);
+}
+
+/** Only if it is newer than any that the task has used. Here and below, an event with no partition is for all. */
+export function newestEventInPeriod(
+  sql: Sql,
+  name: string,
+  partition: string,
+  period: { start: Date; end: Date },
+  { runId, task }: Attempt,
+): Events {
+  return sql.query(
+    `select * from events where name = $1 and partition in ($2, '') and at >= $3 and at < $4
+       and seq > (select coalesce(max(event_seq), 0) from event_uses where run_id = $5 and task = $6)
+     order by seq desc limit 1`,
+    [name, partition, period.start, period.end, runId, task],
+  );
+}
+
+export function oldestUnusedEvent(
+  sql: Sql,
+  name: string,
+  partition: string,
+  pipeline: string,
+  task: string,
+): Events {
+  return sql.query(
+    `select * from events where name = $1 and partition in ($2, '') and seq > coalesce((
+       select event_seq from event_uses join runs on runs.id = run_id join events on seq = event_seq
+       where pipeline = $3 and runs.partition = $2 and task = $4 and name = $1 order by event_seq desc limit 1), 0)
+     order by seq limit 1`,
+    [name, partition, pipeline, task],
+  );
+}

@@ -3,7 +3,15 @@ import { json } from "../../../definitions/schemas/fields.ts";
 import { PermanentError } from "../../../model/errors.ts";
 import { connectionName, observe } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
-import { describeWindow, holdingOn, observedWindow, underway, untilAnswered } from "../remote/tracking.ts";
+import {
+  describeWindow,
+  holdingOn,
+  observedWindow,
+  underway,
+  untilAnswered,
+  isWithin,
+  type Window,
+} from "../remote/tracking.ts";
 import {
   AirflowClient,
   type AirflowConnection,
@@ -14,7 +22,6 @@ import {
   runPath,
 } from "./client.ts";
 import { explainFailure } from "./failure.ts";
-import { findObservedRun } from "./observe.ts";
 
 const schema = z
   .strictObject({
@@ -109,6 +116,34 @@ async function outcomeOf(client: AirflowClient, run: DagRun, context: Context): 
   const paused = await isPaused(client, dag);
   const detail = paused ? `the DAG ${dag} to be unpaused in Airflow` : `Airflow run of ${dag} (${run.state})`;
   return underway(context, { runId }, { detail, link });
+}
+
+/** Airflow cuts a longer page down to this without saying so. */
+const PAGE = 100;
+
+/**
+ * The run that was due in the window. Airflow 2 names a run after the start of its interval and runs it at the end,
+ * so logical dates would be one interval off.
+ */
+async function findObservedRun(
+  client: AirflowClient,
+  dag: string,
+  window: Window,
+): Promise<DagRun | undefined> {
+  const field = client.version === 3 ? "run_after" : "execution_date";
+  const query = new URLSearchParams({ order_by: `-${field}`, limit: String(PAGE) });
+  if (client.version === 3) query.set("run_after_gte", window.from.toISOString());
+  if (window.to) query.set(`${field}_lte`, window.to.toISOString());
+  const page = await client.find<{ dag_runs: DagRun[] }>(
+    `${dagPath(dag)}/dagRuns?${query.toString()}`,
+    "list its runs",
+  );
+  const runs = (page?.dag_runs ?? []).filter((run) => isWithin(dueTimeOf(run), window));
+  return runs.find((run) => run.run_type === "scheduled") ?? runs[0];
+}
+
+function dueTimeOf(run: DagRun): string | null | undefined {
+  return run.run_after ?? (run.run_type === "manual" ? run.execution_date : run.data_interval_end);
 }
 
 async function watch(client: AirflowClient, context: Context): Promise<JobOutcome<Handle>> {

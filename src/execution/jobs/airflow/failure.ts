@@ -1,5 +1,5 @@
 import { exactJson } from "../exact-json.ts";
-import { tracebackIn } from "../traceback.ts";
+import { tracebackIn } from "../process/failure.ts";
 import type { AirflowClient } from "./client.ts";
 
 interface TaskInstance {

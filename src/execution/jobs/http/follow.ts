@@ -11,8 +11,7 @@ import { isPassing, type Reply } from "../../../platform/http-client.ts";
 import { nextCheck } from "../remote/tracking.ts";
 import { callbackWakeKey, readCallback } from "./callbacks.ts";
 import { type Endpoint, escapeForUrl } from "./endpoint.ts";
-import { detailsOf, type HttpOptions } from "./settings.ts";
-import { causeIn, fieldOf, verdictOn } from "./status.ts";
+import { detailsOf, type HttpOptions, type StatusRule } from "./settings.ts";
 
 /** Addresses. */
 export type HttpHandle = { poll?: string; cancel?: string };
@@ -22,6 +21,42 @@ export interface Exchange {
   context: JobContext<unknown>;
   options: HttpOptions;
   endpoint: Endpoint;
+}
+
+const SUCCESS = ["succeeded", "success", "successful", "completed", "complete", "done", "finished"];
+const FAILURE = ["failed", "failure", "error", "errored", "cancelled", "canceled", "killed", "aborted"];
+
+type Verdict =
+  | { state: "succeeded" }
+  | { state: "failed"; error: string }
+  | { state: "open"; status: string };
+
+function fieldOf(body: Json | undefined, path: string): Json | undefined {
+  let value = body;
+  for (const name of path.split(".")) {
+    const holds = typeof value === "object" && value !== null && Object.hasOwn(value, name);
+    value = holds ? (value as Record<string, Json>)[name] : undefined;
+  }
+  return value;
+}
+
+/** The server's own words for what went wrong, where it uses one of the usual fields. */
+function causeIn(body: Json | undefined, field?: string): string | undefined {
+  const fields = field ? [field] : ["error.message", "error", "message", "detail"];
+  const cause = fields.map((name) => fieldOf(body, name)).find(Boolean);
+  return cause ? asText(cause) : undefined;
+}
+
+function verdictOn(body: Json | undefined, rule: StatusRule): Verdict {
+  const { field = "status", success = SUCCESS, failure = FAILURE, error } = rule;
+  const value = fieldOf(body, field);
+  if (value === undefined) return { state: "open", status: `the reply has no "${field}"` };
+  const status = asText(value);
+  const isOneOf = (words: typeof success): boolean =>
+    [words].flat().some((word) => String(word).toLowerCase() === status.toLowerCase());
+  if (isOneOf(success)) return { state: "succeeded" };
+  if (!isOneOf(failure)) return { state: "open", status: `${field} is ${status}` };
+  return { state: "failed", error: causeIn(body, error) ?? `The job ended with ${field} ${status}` };
 }
 
 function bodyOf(reply: Reply): Json {

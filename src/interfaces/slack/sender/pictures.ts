@@ -3,7 +3,7 @@ import type { WebClient } from "@slack/web-api";
 import { pictureNotShown } from "../../../../blocks/fallbacks.ts";
 import { type Block, context, isPicture, type PictureBlock } from "../../../../blocks/layout.ts";
 import { MINUTE, SECOND } from "../../../model/clock.ts";
-import { renderPng } from "../../../platform/pictures/png.ts";
+import { renderPng } from "../../../platform/pictures/svg.ts";
 import { failureOf } from "../../../platform/slack/failures.ts";
 import { upload } from "../../../platform/slack/files.ts";
 
