@@ -6,8 +6,7 @@ export { createEngine, type Engine, TICK } from "./engine/engine.ts";
 export { sweepDuty } from "./engine/sweep.ts";
 export { registerProject } from "./planner/register.ts";
 export { tickDuty } from "./planner/tick.ts";
-export { pruneLeftovers } from "./retention/leftovers.ts";
-export { pruneRunDetails } from "./retention/run-details.ts";
+export { pruneRunDetails } from "./retention.ts";
 
 // What people and programs ask for. The caller reads the names and checks the permission.
 export * from "./requests/change-run.ts";

@@ -1,6 +1,7 @@
 // Tables: metric_notes. Alerts leave a note here for each deadline and incident, and src/reports/metrics collects it.
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 /** A fact for Datadog that the scheduler's `changes` do not carry. */
 export type MetricNote =
@@ -33,5 +34,13 @@ export async function claimNotes(tx: Sql): Promise<{ at: Date; note: MetricNote 
        delete from metric_notes where id = any (array(select id from metric_notes order by id limit 5000)) returning *
      )
      select at, note from claimed order by id`,
+  );
+}
+
+export function pruneMetricNotes(sql: Sql, before: Date): Promise<unknown[]> {
+  return sql.search(
+    `delete from metric_notes where ctid = any (array(select ctid from metric_notes
+     where at < $1 ${ONE_STEP})) returning 1`,
+    [before],
   );
 }

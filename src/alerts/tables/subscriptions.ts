@@ -1,6 +1,7 @@
 // Tables: subscriptions, mutes.
-import { type AlertKind, type Mute, type Subscription } from "../../model/subscription.ts";
+import type { AlertKind, Mute, Subscription } from "../../model/subscription.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 const SUBSCRIPTION_COLUMNS = "id, recipient, scope, target, kinds, timezone";
 
@@ -58,4 +59,12 @@ export async function saveMute(sql: Sql, mute: Omit<Mute, "id">, now: Date): Pro
 /** The rows stay until the next mute, so that the alerts duty notices even one that ended as soon as it began. */
 export function endMutes(sql: Sql, ids: number[], now: Date): Promise<unknown> {
   return sql.query("update mutes set ends_at = $2 where id = any ($1)", [ids, now]);
+}
+
+export function pruneMutes(sql: Sql, before: Date): Promise<unknown[]> {
+  return sql.search(
+    `delete from mutes where ctid = any (array(select ctid from mutes
+     where ends_at < $1 ${ONE_STEP})) returning 1`,
+    [before],
+  );
 }

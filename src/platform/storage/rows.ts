@@ -63,3 +63,7 @@ export function recordsJson(rows: Iterable<object>): string {
   });
   return stringifyJson(records);
 }
+
+export const ROWS_PRUNED_AT_ONCE = 1000;
+/** Ends the search for rows to prune, so that a delete is short and never waits for a row that is in use. */
+export const ONE_STEP = `limit ${ROWS_PRUNED_AT_ONCE} for update skip locked`;

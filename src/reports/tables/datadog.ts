@@ -3,6 +3,7 @@ import { later, MINUTE } from "../../model/clock.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { DatadogEvent } from "../metrics/client.ts";
 import type { Sample } from "../metrics/metric.ts";
+import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 export type Unsent = { id: number; at: Date } & (
   | { kind: "samples"; body: Sample[] }
@@ -69,4 +70,12 @@ export async function claimOldSamples(sql: Sql, before: Date): Promise<Sample[]>
 
 export async function deleteOldEvents(sql: Sql, before: Date): Promise<void> {
   await sql.query("delete from datadog_unsent where kind = 'event' and at < $1", [before]);
+}
+
+export function pruneUnsent(sql: Sql, before: Date): Promise<unknown[]> {
+  return sql.search(
+    `delete from datadog_unsent where ctid = any (array(select ctid from datadog_unsent
+     where at < $1 ${ONE_STEP})) returning 1`,
+    [before],
+  );
 }

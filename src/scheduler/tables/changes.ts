@@ -1,5 +1,6 @@
 import type { Sql, Transaction } from "../../platform/storage/database.ts";
 import type { ChangeReader, Change } from "../../model/change.ts";
+import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 // Tables: changes.
 
@@ -40,4 +41,12 @@ export async function claimChanges(
   );
   rows.sort((a, b) => a.id - b.id);
   return { changes: rows.flatMap((row) => row.items), more: rows.length === ROWS_IN_CLAIM };
+}
+
+export function pruneMetricChanges(sql: Sql, before: Date): Promise<unknown[]> {
+  return sql.search(
+    `delete from changes where ctid = any (array(select ctid from changes
+     where reader = 'metrics' and (items -> 0 ->> 'at')::float8 < date_part('epoch', $1::timestamptz) * 1000 ${ONE_STEP})) returning 1`,
+    [before],
+  );
 }

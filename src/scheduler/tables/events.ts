@@ -1,6 +1,7 @@
 // Tables: events, event_uses. A use records which event an attempt of an `event` task took.
 import type { Rows } from "../../model/rows.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { ROWS_PRUNED_AT_ONCE, ONE_STEP } from "../../platform/storage/rows.ts";
 
 /** What a task that waits for this event is woken by. */
 export function eventKey(name: string): string {
@@ -66,5 +67,17 @@ export function oldestUnusedEvent(
        where pipeline = $3 and runs.partition = $2 and task = $4 and name = $1 order by event_seq desc limit 1), 0)
      order by seq limit 1`,
     [name, partition, pipeline, task],
+  );
+}
+
+/** It looks only at the lowest sequence numbers, which are the oldest, and so never reads through the young ones. */
+export function pruneEvents(sql: Sql, before: Date): Promise<unknown[]> {
+  return sql.search(
+    `with deleted as (delete from events where ctid = any (array(select ctid from events
+     where seq = any (array(select seq from events order by seq limit ${ROWS_PRUNED_AT_ONCE}))
+       and received_at < $1 and at < $1 ${ONE_STEP})) returning seq),
+     uses as (delete from event_uses where event_seq = any (array(select seq from deleted)))
+     select 1 from deleted`,
+    [before],
   );
 }

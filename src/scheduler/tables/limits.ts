@@ -1,7 +1,7 @@
 import { columns, type ColumnsOf, takeNew } from "./columns.ts";
 import type { LimitUse } from "../rules/snapshot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { recordsJson } from "../../platform/storage/rows.ts";
+import { recordsJson, ONE_STEP } from "../../platform/storage/rows.ts";
 
 // Tables: limits.
 
@@ -33,5 +33,15 @@ export function poolUsage(
   return sql.query(
     `select pool, capacity::integer, coalesce(used, 0) as used, coalesce(parked, 0) as waiting
      from catalog, jsonb_each_text(pools) as pools (pool, capacity) left join limits on key = 'pool:' || pool`,
+  );
+}
+
+/** A limit with no row reads as unused. */
+export function pruneLimits(sql: Sql, before: Date): Promise<unknown[]> {
+  return sql.search(
+    `delete from limits where ctid = any (array(select ctid from limits
+     where used = 0 and parked = 0 and not exists (select from json_array_elements_text(cooling) as free_at
+       where free_at::float8 > date_part('epoch', $1::timestamptz) * 1000) ${ONE_STEP})) returning 1`,
+    [before],
   );
 }

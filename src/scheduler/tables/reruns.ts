@@ -2,6 +2,7 @@
 import type { Rows } from "../../model/rows.ts";
 import type { Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 type RunLists = Record<"runIds" | "askedRunIds" | "heldRunIds" | "staleRunIds", number[]>;
 
@@ -73,4 +74,12 @@ export async function runsAskedAboutSince(sql: Sql, since: Date): Promise<number
     [since],
   );
   return rows.flatMap(({ ids }) => ids);
+}
+
+export function pruneReruns(sql: Sql, before: Date): Promise<unknown[]> {
+  return sql.search(
+    `delete from reruns where ctid = any (array(select ctid from reruns
+     where created_at < $1 ${ONE_STEP})) returning 1`,
+    [before],
+  );
 }

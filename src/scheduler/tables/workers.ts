@@ -1,6 +1,7 @@
 // Tables: workers.
 import { SECOND } from "../../model/clock.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 export const PRESENCE_EVERY = 10 * SECOND;
 const IS_LIVE = "seen_at > clock_timestamp() - interval '25 seconds'";
@@ -54,4 +55,9 @@ export async function isAnyWorkerBusy(sql: Sql): Promise<boolean> {
      select from tasks where offered_at is not null and queue in (select unnest(queues) from workers) limit 1`,
   );
   return rows.length > 0;
+}
+
+export function pruneWorkers(sql: Sql): Promise<unknown[]> {
+  return sql.search(`delete from workers where ctid = any (array(select ctid from workers
+     where seen_at < now() - interval '1 day' ${ONE_STEP})) returning 1`);
 }

@@ -1,5 +1,6 @@
 // Tables: half_hour_tallies, day_tallies, task_tallies, tally_mark, untallied_runs.
-import type { Transaction } from "../../../platform/storage/database.ts";
+import type { Transaction, Sql } from "../../../platform/storage/database.ts";
+import { ONE_STEP } from "../../../platform/storage/rows.ts";
 
 const RUNS_IN_PRUNING_BATCH = 500;
 
@@ -90,4 +91,10 @@ export function addToTallies(tx: Transaction, throughId: number, upTo: number): 
 
 export function takeOutOfTallies(tx: Transaction, runIds: number[], throughId: number): Promise<unknown> {
   return tx.search(TAKE_OUT, [runIds, throughId]);
+}
+
+/** Run ids that were drawn and never used. */
+export function pruneUntallied(sql: Sql): Promise<unknown[]> {
+  return sql.search(`delete from untallied_runs where ctid = any (array(select ctid from untallied_runs
+     where noted_at < now() - interval '1 hour' and not exists (select from runs where id = run_id) ${ONE_STEP})) returning 1`);
 }

@@ -2,6 +2,7 @@ import type { Fields, ColumnsOf } from "../columns.ts";
 import { type Run, idsOf } from "../../../model/run.ts";
 import type { Rows } from "../../../model/rows.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
+import { ONE_STEP } from "../../../platform/storage/rows.ts";
 
 // Tables: runs, run_backups, task_backups.
 
@@ -97,4 +98,12 @@ export async function restoreBackups(sql: Sql, ids: number[]): Promise<(RunBacku
   return sql.query(`delete from run_backups where run_id = any($1) returning run_id as id, ${RUN_COLUMNS}`, [
     ids,
   ]);
+}
+
+export function pruneBackups(sql: Sql, before: Date): Promise<unknown[]> {
+  return sql.search(
+    `delete from run_backups where ctid = any (array(select ctid from run_backups
+     where created_at <= $1 and exists (select from runs where id = run_id and runs.finished_at is not null) ${ONE_STEP})) returning 1`,
+    [before],
+  );
 }

@@ -1,9 +1,9 @@
-import { later } from "../../model/clock.ts";
-import type { Services } from "../../services.ts";
-import { countExpiredTasks, deleteUnpruned, eraseRunText, oldestUnpruned } from "../tables/runs/retention.ts";
-import { deleteExpiredTasks } from "../tables/tasks/write.ts";
-import { deleteExpiredLogs } from "../tables/logs.ts";
-import { Engine } from "../engine/engine.ts";
+import { later } from "../model/clock.ts";
+import type { Services } from "../services.ts";
+import { countExpiredTasks, deleteUnpruned, eraseRunText, oldestUnpruned } from "./tables/runs/retention.ts";
+import { deleteExpiredTasks } from "./tables/tasks/write.ts";
+import { deleteExpiredLogs } from "./tables/logs.ts";
+import { Engine } from "./engine/engine.ts";
 
 /** Tasks are deleted under the engine's lock, so this is how long retention can keep a transition waiting. */
 const TASKS_IN_STEP = 1000;
