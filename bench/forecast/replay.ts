@@ -1,10 +1,10 @@
 // Shows a simulated month to the forecast's rules, as the database would, but without one.
 import { outlooks, type Step } from "../../src/alerts/forecast/critical-path.ts";
-import type { DurationHistory } from "../../src/alerts/forecast/durations.ts";
 import { HISTORY_RUNS } from "../../src/alerts/forecast/history.ts";
 import { assessRisk } from "../../src/alerts/forecast/risk.ts";
 import type { TaskStatus } from "../../src/alerts/forecast/task-path.ts";
-import { WARM_UP_DAYS, type SimulatedRun, type SimulatedTask } from "./month.ts";
+import type { DurationHistory } from "../../src/scheduler/tables/runs/timings.ts";
+import { type SimulatedRun, type SimulatedTask, WARM_UP_DAYS } from "./month.ts";
 import type { Verdict } from "./score.ts";
 
 function historyOf(past: SimulatedRun[]): DurationHistory {

@@ -1,8 +1,10 @@
 import type { Button } from "@slack/web-api";
 import type { Incident, IncidentSubjects } from "../../src/model/incident.ts";
 
-/** An extension's button to take the place of an incident's Rerun, where running it as it is cannot help. */
-export type Correction = (incident: Incident & IncidentSubjects) => Button | undefined;
+/** An extension's button for mending an incident. It replaces Rerun where running the same again cannot help. */
+export type Correction = (
+  incident: Incident & IncidentSubjects,
+) => { button: Button; replacesRerun: boolean } | undefined;
 
 let offered: Correction[] = [];
 

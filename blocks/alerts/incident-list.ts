@@ -84,7 +84,7 @@ export function incidentRows(
     const steps = [
       mayRerun &&
         awaitsRerun &&
-        (correctionOf(incident) ?? button("Rerun", "incident.rerun", { id }, { style: "primary" })),
+        (correctionOf(incident)?.button ?? button("Rerun", "incident.rerun", { id }, { style: "primary" })),
       mayHandle && !resolvedAt && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
       unmuteButton(view),
     ].filter((step) => !!step);

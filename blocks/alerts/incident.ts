@@ -27,17 +27,20 @@ function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefin
     value: { id, choice },
   });
   const stopped = run?.state === "failed" || run?.state === "cancelled" || run?.state === "skipped";
+  const correction = correctionOf(detail);
   const rerun =
-    correctionOf(detail) ??
+    !correction?.replacesRerun &&
     (failed > 1
       ? button(`Rerun ${count(failed)} runs`, "incident.rerun", { id }, { style: "primary" })
       : run && (failed === 1 || (stopped && !resolvedAt)) && rerunButton(run));
   if (resolvedAt)
     return actions(
+      mayRerun && failed > 0 && correction?.button,
       mayRerun && failed > 0 && rerun,
       mayHandle && button("Cause and note", "incident.review", { id }),
     );
   return actions(
+    mayRerun && correction?.button,
     mayRerun && rerun,
     mayHandle && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
     run && kind === "failure" && logsButton(run, task || undefined),

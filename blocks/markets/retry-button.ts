@@ -1,6 +1,8 @@
 import type { Button } from "@slack/web-api";
 import { ONBOARD_CITY } from "../../src/markets/city-request.ts";
+import { CREDENTIALS_REFUSED } from "../../src/markets/mds/feed-error.ts";
 import type { Incident, IncidentSubjects } from "../../src/model/incident.ts";
+import type { Correction } from "../alerts/correction.ts";
 import { button } from "../layout.ts";
 import { RUNS_IN_BUTTON } from "../run-buttons.ts";
 
@@ -8,7 +10,11 @@ export const RETRY_ACTION = "markets.retry";
 export const FAILED_CITIES_ACTION = "markets.failed";
 
 /** These steps retry whatever may pass, so a failure at the first attempt means that a field is wrong. */
-export const STEPS_THAT_JUDGE_FIELDS = ["check-credentials", "create-market", "ingest-history"];
+const STEPS_THAT_JUDGE_FIELDS = ["check-credentials", "create-market", "ingest-history"];
+
+/** Refused credentials can be mended outside the form, after which a plain rerun does help. */
+export const blamesFields = (task: string, error: string | null): boolean =>
+  STEPS_THAT_JUDGE_FIELDS.includes(task) && !error?.includes(CREDENTIALS_REFUSED);
 
 /** Opens a failed onboarding's form, or a list of them. */
 export function retryButton(failed: number[], style?: "primary"): Button {
@@ -18,13 +24,14 @@ export function retryButton(failed: number[], style?: "primary"): Button {
   return button("Edit and retry", FAILED_CITIES_ACTION, value, { style });
 }
 
-/** Where the same fields would fail again. */
 export function correctionOf({
   pipeline,
   task,
+  error,
   failedOutright,
-}: Incident & IncidentSubjects): Button | undefined {
+}: Incident & IncidentSubjects): ReturnType<Correction> {
+  const replacesRerun = blamesFields(task, error);
   return pipeline === ONBOARD_CITY && STEPS_THAT_JUDGE_FIELDS.includes(task) && failedOutright.length > 0
-    ? retryButton(failedOutright, "primary")
+    ? { button: retryButton(failedOutright, replacesRerun ? "primary" : undefined), replacesRerun }
     : undefined;
 }

@@ -19,10 +19,11 @@ import { Refusal } from "../../src/model/errors.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import type { Run } from "../../src/model/run.ts";
-import { refuseIfClosed } from "../toolkit/refusals.ts";
+import { unfollow } from "../../src/scheduler/tables/progress.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { follow } from "../toolkit/follow.ts";
 import type { FormValues } from "../toolkit/form-values.ts";
+import { refuseIfClosed } from "../toolkit/refusals.ts";
 import { blameInputs, credentialParams, hasTypedCredentials, signInOf } from "./credential-values.ts";
 import { showModal } from "./modals.ts";
 
@@ -207,8 +208,7 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
     groupId: batchId,
     async onCreated(tx, run) {
       // In a batch's message the corrected city takes the place of the one that failed.
-      if (batchId)
-        await tx.query("delete from progress_runs where key = $1 and run_id = $2", [batchId, retryOf]);
+      if (batchId) await unfollow(tx, batchId, retryOf!);
       await follow(services, tx, {
         key: batchId ?? `run:${run.id}`,
         runIds: [run.id],

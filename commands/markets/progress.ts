@@ -7,7 +7,7 @@ import {
   marketTitle,
   uncheckedPositions,
 } from "../../blocks/markets/market.ts";
-import { retryButton, STEPS_THAT_JUDGE_FIELDS } from "../../blocks/markets/retry-button.ts";
+import { blamesFields, retryButton } from "../../blocks/markets/retry-button.ts";
 import { verbButton } from "../../blocks/run-buttons.ts";
 import { marketKey } from "../../src/markets/key.ts";
 import { getMarket } from "../../src/markets/operations/read.ts";
@@ -16,6 +16,7 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import type { Run } from "../../src/model/run.ts";
 import { plural } from "../../src/model/text/words.ts";
 import type { Sql } from "../../src/platform/storage/database.ts";
+import { loadTasksOfRuns } from "../../src/scheduler/tables/tasks/load.ts";
 import type { ProgressExtension } from "../toolkit/feature.ts";
 
 const cityOf = ({ params }: Run): { name: string; operator: string } => ({
@@ -26,12 +27,11 @@ const cityOf = ({ params }: Run): { name: string; operator: string } => ({
 export const labelOfOnboarding = (run: Run): string => marketTitle(cityOf(run));
 
 async function needCorrecting(sql: Sql, runIds: number[]): Promise<boolean> {
-  const stuck = await sql.query(
-    `select distinct run_id from tasks where run_id = any($1) and state = 'failed' and attempts = 1
-       and name = any($2)`,
-    [runIds, STEPS_THAT_JUDGE_FIELDS],
+  const tasks = await loadTasksOfRuns(sql, runIds);
+  const stuck = tasks.filter(
+    ({ name, state, attempts, error }) => state === "failed" && attempts === 1 && blamesFields(name, error),
   );
-  return stuck.length === runIds.length;
+  return new Set(stuck.map(({ runId }) => runId)).size === runIds.length;
 }
 
 /** What an onboarding's progress message shows beyond its tasks: the boundary when done, the way out when failed. */

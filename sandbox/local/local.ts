@@ -6,12 +6,12 @@ import { type Logger, pino } from "pino";
 import { suffixed } from "../../blocks/environment.ts";
 import { featuresWith } from "../../commands/index.ts";
 import { type Signalbox, startSignalbox } from "../../src/app.ts";
-import type { Environment } from "../../src/platform/environment.ts";
-import { DEFAULT_PORT } from "../../src/interfaces/http/server.ts";
-import { type Clock, systemClock } from "../../src/model/clock.ts";
 import type { Project } from "../../src/definitions/project.ts";
-import type { Services } from "../../src/services.ts";
+import { DEFAULT_PORT } from "../../src/interfaces/http/server.ts";
 import { manifestOf } from "../../src/interfaces/slack/manifest.ts";
+import { moveMarkets } from "../../src/markets/tables/markets.ts";
+import { type Clock, systemClock } from "../../src/model/clock.ts";
+import type { Environment } from "../../src/platform/environment.ts";
 import { type SampleOperator, startSampleOperator } from "../mds/operator.ts";
 import type { Suggestion } from "../slack/page-routes.ts";
 import { type SlackSandbox, startSlackSandbox } from "../slack/sandbox.ts";
@@ -104,7 +104,7 @@ export async function startLocal({
   }
   adapt(app.services.project);
   if (state.operatorPort !== operatorPort) {
-    await moveMarkets(app.services, `http://127.0.0.1:${state.operatorPort}`, operator.origin);
+    await moveMarkets(app.services.db, `http://127.0.0.1:${state.operatorPort}`, operator.origin);
     await saveState(stateDir, Object.assign(state, { operatorPort }));
   }
   await slack?.connected();
@@ -116,16 +116,6 @@ export async function startLocal({
     reload: async () => adapt(await app.reload()),
     stop: () => app.stop().then(closeStandIns),
   };
-}
-
-/** Markets and their credentials hold the sample operator's origin, so they follow it to another port. */
-function moveMarkets({ db }: Services, from: string, to: string): Promise<unknown> {
-  return db.query(
-    `with moved as (update markets set mds_url = replace(mds_url, $1, $2) where starts_with(mds_url, $1 || '/'))
-     update secrets set name = replace(name, $1, $2)
-     where name like 'mds:%:' || $1 and replace(name, $1, $2) not in (select name from secrets)`,
-    [from, to],
-  );
 }
 
 /** The usual port if it is free, so that the address stays the same from one start to the next. */

@@ -20,3 +20,5 @@ export class FeedError extends Error {
     return this.fault === "address" || this.fault === "credentials";
   }
 }
+
+export const CREDENTIALS_REFUSED = "refused the credentials";

@@ -1,4 +1,4 @@
-import { FeedError } from "./feed-error.ts";
+import { CREDENTIALS_REFUSED, FeedError } from "./feed-error.ts";
 import { formatHour } from "./hours.ts";
 import { linkWithinOrigin } from "./sender.ts";
 import type { FeedSession } from "./session.ts";
@@ -95,6 +95,6 @@ function answerFor(status: number, url: URL): Answer {
 export function refusedCredentials(url: URL, status: number): FeedError {
   return new FeedError(
     "credentials",
-    `${url.host} refused the credentials (HTTP ${status}). Check that they are current and cover this city.`,
+    `${url.host} ${CREDENTIALS_REFUSED} (HTTP ${status}). Check that they are current and cover this city.`,
   );
 }

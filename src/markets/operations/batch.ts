@@ -9,6 +9,8 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import { triggerMany } from "../../operations/runs/trigger.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
+import { storedSecretNames } from "../../platform/tables/secrets.ts";
+import { loadKeyedRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Services } from "../../services.ts";
 import type { CsvRow } from "../batch/csv.ts";
 import { HOW_TO_ANSWER, sharedFeedWarning } from "../changes.ts";
@@ -116,10 +118,7 @@ export async function loadBatch({ db, project }: Services, id: string): Promise<
     const name = credentialsName(city);
     feeds.set(name, [...(feeds.get(name) ?? []), city]);
   }
-  for (const { name } of await db.query<{ name: string }>("select name from secrets where name = any($1)", [
-    [...feeds.keys()],
-  ]))
-    feeds.delete(name);
+  for (const { name } of await storedSecretNames(db, [...feeds.keys()])) feeds.delete(name);
   const leastDuration =
     (mostRequestsToOneOperator(stored.cities) / project.settings.mds.requestsPerSecond) * SECOND;
   return { id, cities: stored.cities, lackCredentials: [...feeds.values()], leastDuration };
@@ -142,8 +141,11 @@ async function refuseOutdated(services: Services, id: string, cities: BatchCity[
     if (underWay.has(city.key) || !isDeepStrictEqual(changes, city.changes)) outdated ??= city;
   }
   // Looked at last, since the batch's own runs change its markets too.
-  const started = "select from runs where pipeline = $1 and idempotency_key = $2";
-  if (!outdated || (await db.query(started, [ONBOARD_CITY, `${id}:${outdated.key}`])).length > 0) return;
+  if (
+    !outdated ||
+    (await loadKeyedRuns(db, [{ pipeline: ONBOARD_CITY, key: `${id}:${outdated.key}` }])).length > 0
+  )
+    return;
   throw new Refusal(
     "conflict",
     `${outdated.city} (row ${outdated.row}) has changed since the preview, so nothing was started. Upload the file again.`,

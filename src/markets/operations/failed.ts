@@ -1,7 +1,8 @@
-import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
+import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
+import { unsuccessfulRuns } from "../../scheduler/tables/runs/lookups.ts";
 import type { Services } from "../../services.ts";
 import { ONBOARD_CITY } from "../city-request.ts";
 import { asText } from "../details.ts";
@@ -23,12 +24,7 @@ export async function failedOnboardings(
   runIds: number[],
 ): Promise<FailedOnboarding[]> {
   authorize(project.settings, actor, { kind: "read" });
-  const runs = await db.query<Run & { error: string }>(
-    `select runs.*, coalesce(
-       (select error from tasks where run_id = runs.id and state = 'failed' order by finished_at limit 1), reason, state) as error
-     from runs where id = any($1) and pipeline = $2 and state in ('failed', 'cancelled') order by id`,
-    [runIds, ONBOARD_CITY],
-  );
+  const runs = await unsuccessfulRuns(db, runIds, ONBOARD_CITY);
   return runs.map(({ error, ...run }) => ({ run, error }));
 }
 

@@ -1,6 +1,9 @@
 import { Refusal } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { openRunParams } from "../../scheduler/tables/runs/lookups.ts";
+import { ONBOARD_CITY } from "../city-request.ts";
+import { asText } from "../details.ts";
 import { marketKey, slug } from "../key.ts";
 import { beingOnboarded } from "../life-cycle.ts";
 import type { Market } from "../market.ts";
@@ -36,11 +39,9 @@ export async function findMarket(sql: Sql, typed: string): Promise<Market> {
   throw new Refusal("not_found", `There is no market "${typed.slice(0, 100)}".${suggestion}`);
 }
 
-function citiesBeingOnboarded(sql: Sql): Promise<Pick<Market, "name" | "operator">[]> {
-  return sql.query(
-    `select params->>'operator' as operator, params->>'city' as name
-     from runs where pipeline = 'onboard-city' and finished_at is null`,
-  );
+async function citiesBeingOnboarded(sql: Sql): Promise<Pick<Market, "name" | "operator">[]> {
+  const runs = await openRunParams(sql, ONBOARD_CITY);
+  return runs.map(({ params }) => ({ name: asText(params.city), operator: asText(params.operator) }));
 }
 
 /** The keys of the markets that a run is onboarding now. */

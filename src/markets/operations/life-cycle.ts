@@ -1,3 +1,4 @@
+import { unmendedRuns } from "../../alerts/tables/incidents/members.ts";
 import type { Actor } from "../../model/actor.ts";
 import { openPauses, type Pause, pausesAt, type PauseScope } from "../../model/pause.ts";
 import { authorize } from "../../model/permissions.ts";
@@ -5,6 +6,7 @@ import type { Run } from "../../model/run.ts";
 import { pause, resume } from "../../operations/pauses/pause.ts";
 import { putPartition } from "../../operations/pipelines/catalog.ts";
 import { mark } from "../../operations/runs/change-run.ts";
+import { editPartitions } from "../../scheduler/index.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import type { Services } from "../../services.ts";
 import { MDS_SYNC, ONBOARD_CITY } from "../city-request.ts";
@@ -14,7 +16,6 @@ import { dropOrphanedRecords } from "../tables/hours.ts";
 import { deleteMarketRow, loadOverviews, settleOnboardings } from "../tables/markets.ts";
 import { keyOnboardedBy } from "./failed.ts";
 import { findMarket, marketsBeingOnboarded } from "./find.ts";
-import { editPartitions } from "../../scheduler/index.ts";
 
 export interface Released {
   market: Market;
@@ -106,12 +107,7 @@ export async function deleteMarket(services: Services, actor: Actor, typed: stri
 
 /** Nothing can mend these runs any more. Skipping them ends their incidents. */
 async function giveUpFailures(services: Services, actor: Actor, key: string, why: string): Promise<void> {
-  const failed = await services.db.search<Run>(
-    `select * from runs where pipeline = $1 and state = 'failed' or id in (
-       select run_id from incidents join incident_runs r on incident_id = incidents.id
-       where resolved_at is null and r.pipeline = $2 and r.partition = $3) and state = 'failed'`,
-    [ONBOARD_CITY, MDS_SYNC, key],
-  );
+  const failed = await unmendedRuns(services.db, ONBOARD_CITY, MDS_SYNC, key);
   for (const run of failed.filter((one) => (one.partition || keyOnboardedBy(one)) === key))
     await mark(services, actor, { runId: run.id, state: "skipped", why });
 }

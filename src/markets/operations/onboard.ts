@@ -8,6 +8,7 @@ import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import { trigger } from "../../operations/runs/trigger.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
+import { loadKeyedRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Services } from "../../services.ts";
 import {
   HISTORY_REPLACED,
@@ -102,12 +103,7 @@ export async function onboard(services: Services, actor: Actor, asked: OnboardRe
   const underWay = (await marketsBeingOnboarded(db)).has(request.key);
   const isRepeat =
     idempotencyKey !== undefined &&
-    (
-      await db.query("select from runs where pipeline = $1 and idempotency_key = $2", [
-        ONBOARD_CITY,
-        idempotencyKey,
-      ])
-    ).length > 0;
+    (await loadKeyedRuns(db, [{ pipeline: ONBOARD_CITY, key: idempotencyKey }])).length > 0;
   if (!isRepeat) {
     if (underWay)
       throw new Refusal("conflict", alreadyOnboarding(request), { city: alreadyOnboarding(request) });

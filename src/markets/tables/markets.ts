@@ -197,3 +197,13 @@ export function lastSyncs(sql: Sql): Promise<{ market: string; since: Date }[]> 
      from markets join partitions using (key) where set = 'market' and retired_at is null`,
   );
 }
+
+/** Points markets, and their credentials, from one origin at another: the sample operator's port can change. */
+export function moveMarkets(db: Sql, from: string, to: string): Promise<unknown> {
+  return db.query(
+    `with moved as (update markets set mds_url = replace(mds_url, $1, $2) where starts_with(mds_url, $1 || '/'))
+     update secrets set name = replace(name, $1, $2)
+     where name like 'mds:%:' || $1 and replace(name, $1, $2) not in (select name from secrets)`,
+    [from, to],
+  );
+}

@@ -68,3 +68,7 @@ export async function rotateSecrets(sql: Sql, box: SecretBox): Promise<number> {
   }
   return count;
 }
+
+export function storedSecretNames(sql: Sql, among: string[]): Promise<{ name: string }[]> {
+  return sql.query("select name from secrets where name = any($1)", [among]);
+}

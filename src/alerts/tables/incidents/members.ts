@@ -204,3 +204,13 @@ export function markRedone(sql: Sql, runIds: number[], now: Date): Promise<unkno
     [runIds, now],
   );
 }
+
+/** Every failed run of `adHoc`, and those of one key of `keyed` that an open incident holds. */
+export function unmendedRuns(sql: Sql, adHoc: string, keyed: string, key: string): Promise<Run[]> {
+  return sql.search(
+    `select * from runs where pipeline = $1 and state = 'failed' or id in (
+       select run_id from incidents join incident_runs r on incident_id = incidents.id
+       where resolved_at is null and r.pipeline = $2 and r.partition = $3) and state = 'failed'`,
+    [adHoc, keyed, key],
+  );
+}

@@ -147,3 +147,21 @@ export async function countUnstartedSlots(
   );
   return slots!.count;
 }
+
+export function openRunParams(sql: Sql, pipeline: string): Promise<Pick<Run, "params">[]> {
+  return sql.query("select params from runs where pipeline = $1 and finished_at is null", [pipeline]);
+}
+
+/** Those of the runs that failed or were cancelled, each with the error of its first failed task or else its reason. */
+export function unsuccessfulRuns(
+  sql: Sql,
+  ids: number[],
+  pipeline: string,
+): Promise<(Run & { error: string })[]> {
+  return sql.query(
+    `select runs.*, coalesce(
+       (select error from tasks where run_id = runs.id and state = 'failed' order by finished_at limit 1), reason, state) as error
+     from runs where id = any($1) and pipeline = $2 and state in ('failed', 'cancelled') order by id`,
+    [ids, pipeline],
+  );
+}
