@@ -4,7 +4,7 @@ import { HOUR } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import type { Reader } from "../../src/model/incident.ts";
 import { type Pause, pauseName } from "../../src/model/pause.ts";
-import type { Miss } from "../../src/reports/deadlines.ts";
+import type { Miss } from "../../src/alerts/tables/deadlines/reported.ts";
 import type { Digest } from "../../src/reports/digest.ts";
 import type { Present } from "../../src/reports/present.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";

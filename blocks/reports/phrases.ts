@@ -1,5 +1,9 @@
 import type { Counts, Standing } from "../../src/reports/counts.ts";
-import type { Deadline, DeadlinesAhead, DeadlineTotals } from "../../src/reports/deadlines.ts";
+import type {
+  UpcomingDeadline,
+  DeadlinesAhead,
+  DeadlineTotals,
+} from "../../src/alerts/tables/deadlines/reported.ts";
 import { stateEmoji, stateWord } from "../states.ts";
 import { type Absent, bold, join, lines, md, type Mrkdwn, type Text } from "../text.ts";
 import { dateTime, time } from "../times.ts";
@@ -68,7 +72,7 @@ export function listed<Item>(
   return lines([bold(heading), ...items.slice(0, most).map(line), more]);
 }
 
-export function riskLine(deadline: Deadline, zone: string): Mrkdwn {
+export function riskLine(deadline: UpcomingDeadline, zone: string): Mrkdwn {
   const { dueAt, expectedAt, heldUpBy, pipeline, runs } = deadline;
   const what =
     runs > 1 ? md`${plural(runs, "run")} of ${bold(pipeline)}, the first` : md`${named(deadline)} is`;

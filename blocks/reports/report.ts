@@ -2,7 +2,6 @@ import { addDays } from "../../src/model/calendar/dates.ts";
 import { day, longDay } from "../../src/model/calendar/labels.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import { CAUSE_LABELS } from "../../src/model/incident.ts";
-import type { PastIncident } from "../../src/reports/incidents.ts";
 import type { CauseRow, Report } from "../../src/reports/report.ts";
 import { startOfSpan } from "../../src/reports/report-span.ts";
 import { actions, type Block, button, context, header, section } from "../layout.ts";
@@ -13,6 +12,7 @@ import { bold, join, lines, md, type Mrkdwn } from "../text.ts";
 import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { deadlinesMet, listed, shortName, successes, withScope } from "./phrases.ts";
 import type { FlakyTask } from "../../src/reports/tables/tallies/read.ts";
+import type { PastIncident } from "../../src/alerts/tables/incidents/reported.ts";
 
 const MOST_PIPELINES = 10;
 const MOST_POINTS = 20;

@@ -1,5 +1,4 @@
 import { day } from "../../src/model/calendar/labels.ts";
-import type { AuditRow } from "../../src/operations/access/audit.ts";
 import { actions, button, sections } from "../layout.ts";
 import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
@@ -9,6 +8,7 @@ import { bold, code, join, md, type Mrkdwn } from "../text.ts";
 import { clip, firstLine, plural } from "../../src/model/text/words.ts";
 import { dateTime } from "../times.ts";
 import { partitionWord } from "../../src/model/partition.ts";
+import type { AuditRow } from "../../src/scheduler/tables/audit.ts";
 
 export interface AuditFilter {
   subject?: string | undefined;

@@ -10,7 +10,7 @@ import { SOURCES, type Assessment } from "./incidents/sources.ts";
 import { muteOfCause } from "./notify/mute.ts";
 import type { StateChange } from "./notify/news.ts";
 import { notify } from "./notify/notify.ts";
-import { recheckDeadlines } from "./tables/deadlines.ts";
+import { recheckDeadlines } from "./tables/deadlines/tracked.ts";
 import {
   askForReview,
   incidentsToReview,

@@ -3,20 +3,20 @@ import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
-import { type Cell, cellsIn, type DayProgress, sumOf } from "./counts.ts";
+import { type Cell, cellsIn, type DayProgress, sumOf, deadlineTotals } from "./counts.ts";
 import {
   deadlineResults,
   deadlinesAhead,
   type DeadlinesAhead,
-  deadlineTotals,
   type DeadlineTotals,
-} from "./deadlines.ts";
-import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
+} from "../alerts/tables/deadlines/reported.ts";
+import { needsSomeone, type NeedsSomeone } from "./incidents.ts";
 import { type ReportScope, type ReportRow, subjectsIn, type Span } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 import { loadRuns } from "../scheduler/tables/runs/load.ts";
 import { PARTITION_SCOPE, TOPIC_SCOPES } from "../model/subscription.ts";
 import { setsMeant } from "../model/grammar/names.ts";
+import { openIncidentsIn } from "../alerts/tables/incidents/reported.ts";
 
 export type Grouping = (typeof TOPIC_SCOPES)[number];
 

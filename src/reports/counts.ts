@@ -5,6 +5,7 @@ import type { Sql } from "../platform/storage/database.ts";
 import { expectationsIn } from "./expected.ts";
 import type { ReportScope, Span } from "../model/report-scope.ts";
 import { countsByPartition } from "./tables/tallies/read.ts";
+import type { DeadlineTotals } from "../alerts/tables/deadlines/reported.ts";
 
 export const HALF_HOUR = 30 * MINUTE;
 
@@ -105,4 +106,11 @@ export function sumOf(parts: DayProgress[]): DayProgress {
   }
   sum.nextAt = earliest(parts.map(({ nextAt }) => nextAt)) ?? null;
   return sum;
+}
+
+export function deadlineTotals(results: DeadlineTotals[]): DeadlineTotals {
+  return results.reduce((sum, { met, missed }) => ({ met: sum.met + met, missed: sum.missed + missed }), {
+    met: 0,
+    missed: 0,
+  });
 }

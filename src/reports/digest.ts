@@ -1,7 +1,7 @@
 import { SECOND, HOUR, DAY, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import { type Cell, cellsIn, type Counts, HALF_HOUR, halfHourOf, sumOf } from "./counts.ts";
+import { type Cell, cellsIn, type Counts, HALF_HOUR, halfHourOf, sumOf, deadlineTotals } from "./counts.ts";
 import {
   SLOWER_BY_SECONDS,
   type Slowdown,
@@ -15,9 +15,15 @@ import { dateIn, startOfDate } from "../model/calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Reader } from "../model/incident.ts";
 import type { Services } from "../services.ts";
-import { deadlineResults, deadlineTotals, type DeadlineTotals, type Miss, missesIn } from "./deadlines.ts";
-import { type EndedIncident, incidentsEnded, type Recovery, recoveryOf } from "./incidents.ts";
+import {
+  deadlineResults,
+  type DeadlineTotals,
+  type Miss,
+  missesIn,
+} from "../alerts/tables/deadlines/reported.ts";
+import { type Recovery, recoveryOf } from "./incidents.ts";
 import { type Present, presentOf } from "./present.ts";
+import { type EndedIncident, incidentsEnded } from "../alerts/tables/incidents/reported.ts";
 
 export interface Digest {
   madeAt: Date;

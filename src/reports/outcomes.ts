@@ -1,7 +1,7 @@
 import type { Sql } from "../platform/storage/database.ts";
 import type { ReportScope } from "../model/report-scope.ts";
 import { countsOnDates } from "./tables/tallies/read.ts";
-import { IN_SCOPE, scopeValues } from "../scheduler/tables/runs/reported.ts";
+import { deadlinesOnDates } from "../alerts/tables/deadlines/reported.ts";
 
 const FIGURES = [
   "runs",
@@ -41,17 +41,4 @@ export async function outcomesBy(
     byKey.set(key, sumOfOutcomes([byKey.get(key), row]));
   }
   return sums;
-}
-
-function deadlinesOnDates(
-  sql: Sql,
-  scope: ReportScope,
-  dates: string[],
-): Promise<{ pipeline: string | null; date: string | null; met: number; missed: number }[]> {
-  return sql.search(
-    `select pipeline, date, count(*) filter (where state = 'met') as met, count(*) filter (where state = 'missed') as missed
-     from deadlines where state in ('met', 'missed') and ${IN_SCOPE} and date = any ($5::date[])
-     group by grouping sets (pipeline, date)`,
-    [...scopeValues(scope), dates],
-  );
 }

@@ -5,11 +5,12 @@ import type { Reader } from "../model/incident.ts";
 import { type Pause, pauseTouches } from "../model/pause.ts";
 import type { Sql } from "../platform/storage/database.ts";
 import { halfHourOf } from "./counts.ts";
-import { deadlinesAhead, type DeadlinesAhead } from "./deadlines.ts";
+import { deadlinesAhead, type DeadlinesAhead } from "../alerts/tables/deadlines/reported.ts";
 import { expectationsIn } from "./expected.ts";
-import { needsSomeone, type NeedsSomeone, openIncidentsIn } from "./incidents.ts";
+import { needsSomeone, type NeedsSomeone } from "./incidents.ts";
 import { covers, type ReportScope } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
+import { openIncidentsIn } from "../alerts/tables/incidents/reported.ts";
 
 /** How things stand now, and what the rest of the day holds. */
 export interface Present {

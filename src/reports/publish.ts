@@ -7,7 +7,7 @@ import type { Actor } from "../model/actor.ts";
 import { DAY, earliest, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
 import { recipientAt } from "../model/recipient.ts";
-import type { Subscription, Topic } from "../model/subscription.ts";
+import type { Topic } from "../model/subscription.ts";
 import type { Services } from "../services.ts";
 import { directoryOf } from "../platform/slack/directory.ts";
 import { halfHourOf } from "./counts.ts";
@@ -16,6 +16,7 @@ import { type Edition, type EditionKind, editionsAround, isTooLate } from "./edi
 import { EVERYTHING, scopeOfTopics } from "../model/report-scope.ts";
 import { untallyChangedRuns } from "./tallies.ts";
 import { advanceEdition, type SentEdition, sentEditions } from "./tables/editions.ts";
+import { digestSubscriptions } from "../alerts/tables/subscriptions.ts";
 
 interface Subscriber {
   kind: EditionKind;
@@ -38,11 +39,7 @@ async function subscribersOf({ db, project }: Services): Promise<Subscriber[]> {
       ? [{ kind, recipient: channels.digest, zone: digest.timezone, topics: null, since: null }]
       : [],
   );
-  const subscriptions = await db.query<Subscription & { since: Date }>(
-    `select *, coalesce(digest_added_at, created_at) as since from subscriptions
-     where 'digest' = any (kinds) and recipient <> $1 order by id`,
-    [channels.digest ?? ""],
-  );
+  const subscriptions = await digestSubscriptions(db, channels.digest ?? "");
   const personal = [...groupedBy(subscriptions, ({ recipient }) => recipient)].map(([recipient, topics]) => ({
     kind: "digest" as const,
     recipient,

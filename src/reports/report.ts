@@ -4,12 +4,13 @@ import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { IncidentCause } from "../model/incident.ts";
 import type { Services } from "../services.ts";
-import { incidentsOpened, type PastIncident, type Recovery, recoveryOf } from "./incidents.ts";
+import { type Recovery, recoveryOf } from "./incidents.ts";
 import { type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
 import { type ReportSpan, startOfSpan } from "./report-span.ts";
 import type { ReportScope } from "../model/report-scope.ts";
 import type { DateRange } from "../model/calendar/typed-dates.ts";
 import { type FlakyTask, flakyTasks } from "./tables/tallies/read.ts";
+import { incidentsOpened, type PastIncident } from "../alerts/tables/incidents/reported.ts";
 
 export type ReportPeriod = "week" | "month";
 

@@ -6,7 +6,7 @@ import { failedAt, outlooks } from "../forecast/critical-path.ts";
 import { assessRisk } from "../forecast/risk.ts";
 import { loadSteps, type RunStep } from "../forecast/steps.ts";
 import { attachToIncidents, type Lateness } from "../incidents/late-run.ts";
-import { deadlinesToCheck, saveDeadlines, type Deadline } from "../tables/deadlines.ts";
+import { deadlinesToCheck, saveDeadlines, type Deadline } from "../tables/deadlines/tracked.ts";
 import { askForReview } from "../tables/incidents/incidents.ts";
 import { leftFailed, loadRepairs } from "../tables/incidents/repairs.ts";
 import type { AlertWork } from "../work.ts";

@@ -9,7 +9,7 @@ import {
   recheckAllDeadlines,
   syncDeadlines,
   type TaskDeadline,
-} from "../tables/deadlines.ts";
+} from "../tables/deadlines/tracked.ts";
 import type { AlertWork } from "../work.ts";
 
 async function taskDeadlines({ tx, catalog }: AlertWork, runIds: number[]): Promise<TaskDeadline[]> {

@@ -1,7 +1,7 @@
 import type { Alert, Incident } from "../../model/incident.ts";
 import { idsOf } from "../../model/run.ts";
 import { runsBelow } from "../../scheduler/tables/runs/waiting.ts";
-import { recheckDeadlines } from "../tables/deadlines.ts";
+import { recheckDeadlines } from "../tables/deadlines/tracked.ts";
 import {
   askForReview,
   openIncident,

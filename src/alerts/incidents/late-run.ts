@@ -6,7 +6,7 @@ import { loadRunsUnordered } from "../../scheduler/tables/runs/load.ts";
 import { lastParentsOf } from "../../scheduler/tables/runs/waiting.ts";
 import type { Outlook } from "../forecast/critical-path.ts";
 import { loadHistories, usual } from "../forecast/history.ts";
-import type { Deadline } from "../tables/deadlines.ts";
+import type { Deadline } from "../tables/deadlines/tracked.ts";
 import { openIncident, unresolvedIncidents, updateIncident } from "../tables/incidents/incidents.ts";
 import {
   addMembers,
@@ -18,7 +18,7 @@ import {
 import type { AlertWork } from "../work.ts";
 import { recordFailures } from "./failed-run.ts";
 import { holdupOf } from "./holdup.ts";
-import { type RunStep } from "../forecast/steps.ts";
+import type { RunStep } from "../forecast/steps.ts";
 import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
 

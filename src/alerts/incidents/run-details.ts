@@ -3,7 +3,7 @@ import type { Incident } from "../../model/incident.ts";
 import type { Run } from "../../model/run.ts";
 import type { RunRef } from "../../scheduler/tables/runs/waiting.ts";
 import type { Ledger } from "../notify/ledger.ts";
-import { deadlinesOf } from "../tables/deadlines.ts";
+import { deadlinesOf } from "../tables/deadlines/tracked.ts";
 import { addMembers, rerunsOfCauses, type CauseRun, type Member } from "../tables/incidents/members.ts";
 import type { AlertWork } from "../work.ts";
 import type { Assessment } from "./sources.ts";

@@ -18,6 +18,15 @@ export function subscriptionsTo(sql: Sql, kinds: AlertKind[]): Promise<Subscript
   ]);
 }
 
+/** `since` is when the digest was added to the subscription. */
+export function digestSubscriptions(sql: Sql, except: string): Promise<(Subscription & { since: Date })[]> {
+  return sql.query(
+    `select *, coalesce(digest_added_at, created_at) as since from subscriptions
+     where 'digest' = any (kinds) and recipient <> $1 order by id`,
+    [except],
+  );
+}
+
 export function saveSubscription(
   sql: Sql,
   { recipient, scope, target, kinds }: Omit<Subscription, "id" | "timezone">,

@@ -1,21 +1,10 @@
 import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
-import type { JsonObject } from "../../model/json.ts";
-import { pauseName, type PauseScope, pipelinesUnder } from "../../model/pause.ts";
+import { pauseName, pipelinesUnder } from "../../model/pause.ts";
 import type { Services } from "../../services.ts";
-
-export interface AuditRow {
-  id: number;
-  at: Date;
-  /** An `actorKey`. */
-  actor: string;
-  action: string;
-  subject: string;
-  runId: number | null;
-  why: string | null;
-  detail: JsonObject;
-}
+import { type AuditRow, findAudit } from "../../scheduler/tables/audit.ts";
+import { everPaused } from "../../scheduler/tables/pauses.ts";
 
 export interface AuditRequest {
   subject?: string | undefined;
@@ -30,7 +19,7 @@ async function pauseSubjects({ db, engine }: Services, subject: string | undefin
   const catalog = await engine.catalog();
   const pipeline = catalog.pipelines.get(subject?.toLowerCase() ?? "");
   if (!pipeline) return [];
-  const targets = await db.query<PauseScope>(`select distinct kind, target, "set" from pauses`);
+  const targets = await everPaused(db);
   return targets.filter((target) => pipelinesUnder(catalog, target).includes(pipeline)).map(pauseName);
 }
 
@@ -45,18 +34,11 @@ export async function listAudit(
     throw new Refusal("invalid", 'That cursor is not one of ours: pass the "next" of the page before.');
   }
   const limit = Math.min(request.limit ?? 20, 1000);
-  const rows = await services.db.search<AuditRow>(
-    `select * from audit
-     where ($1::text is null or subject in ($1, lower($1)) or (subject = any($5) and action in ('pause', 'resume')))
-       and ($2::text is null or actor = $2) and ($3::bigint is null or id < $3)
-     order by id desc limit $4`,
-    [
-      request.subject ?? null,
-      request.actor ?? null,
-      request.cursor ?? null,
-      limit + 1,
-      await pauseSubjects(services, request.subject),
-    ],
+  const rows = await findAudit(
+    services.db,
+    request,
+    await pauseSubjects(services, request.subject),
+    limit + 1,
   );
   const entries = rows.slice(0, limit);
   return { entries, next: rows.length > limit ? String(entries.at(-1)!.id) : null };

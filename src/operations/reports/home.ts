@@ -6,7 +6,7 @@ import { isListed } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import type { Mute, Subscription } from "../../model/subscription.ts";
 import { type Board, boardOf } from "../../reports/board.ts";
-import { type Deadline, deadlinesAhead } from "../../reports/deadlines.ts";
+import { type UpcomingDeadline, deadlinesAhead } from "../../alerts/tables/deadlines/reported.ts";
 import { needsSomeone, type NeedsSomeone } from "../../reports/incidents.ts";
 import { EVERYTHING } from "../../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "../../reports/stale.ts";
@@ -20,7 +20,7 @@ export interface Home {
   reader: Reader;
   mine: NeedsSomeone;
   /** Deadlines of pipelines that the person may rerun, which none of their open incidents stands for. */
-  atRisk: Deadline[];
+  atRisk: UpcomingDeadline[];
   /** In the pipelines that the person may rerun. */
   stale: StaleWork[];
   approvals: PendingApproval[];

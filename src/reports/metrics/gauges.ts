@@ -5,12 +5,12 @@ import type { Services } from "../../services.ts";
 import { type Gauge, gaugeSeries, type Series, tagList, type Tags } from "./metric.ts";
 import { nextPlanningDue } from "../../scheduler/tables/timetables.ts";
 import { workersSeenLastMinute, queueDepths } from "../../scheduler/tables/workers.ts";
-import { openIncidentsIn } from "../incidents.ts";
 import { EVERYTHING } from "../../model/report-scope.ts";
 import { errorsIn } from "../../definitions/problems.ts";
 import { countOpenRuns } from "../../scheduler/tables/runs/reported.ts";
 import { poolUsage } from "../../scheduler/tables/limits.ts";
 import { lastSuccesses } from "../tables/tallies/read.ts";
+import { openIncidentsIn } from "../../alerts/tables/incidents/reported.ts";
 
 type Reading<Name = Gauge> = [name: Name, value: number, tags?: Tags];
 export type GaugeSource<Name = string> = (services: Services, now: Date) => Promise<Reading<Name>[]>;

@@ -4,6 +4,7 @@ import { type Actor, actorKey } from "../../model/actor.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import type { Rows } from "../../model/rows.ts";
 
 export interface AuditEntry {
   at: Date;
@@ -43,4 +44,24 @@ export async function recordAudit(sql: Sql, entries: AuditEntry[]): Promise<void
        at timestamptz, actor text, action text, subject text, "runId" bigint, why text, detail jsonb)`,
     [JSON.stringify(rows)],
   );
+}
+
+export type AuditRow = Omit<Rows["audit"], "detail"> & { detail: JsonObject };
+
+/** Newest first, from before the id in `cursor`. Pausing or resuming any of `pauseSubjects` matches `subject` too. */
+export function findAudit(
+  sql: Sql,
+  { subject, actor, cursor }: Partial<Record<"subject" | "actor" | "cursor", string | undefined>>,
+  pauseSubjects: string[],
+  limit: number,
+): Promise<AuditRow[]> {
+  return sql.filter("select * from audit", (found) => {
+    if (subject !== undefined) {
+      const isAbout = "(subject in (?, lower(?)) or subject = any (?) and action in ('pause', 'resume'))";
+      found.whereRaw(isAbout, [subject, subject, pauseSubjects]);
+    }
+    if (actor !== undefined) found.where("actor", actor);
+    if (cursor !== undefined) found.where("id", "<", cursor);
+    found.orderBy("id", "desc").limit(limit);
+  });
 }

@@ -1,5 +1,5 @@
 // Tables: pauses.
-import type { Pause } from "../../model/pause.ts";
+import type { Pause, PauseScope } from "../../model/pause.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
 export async function insertPause(sql: Sql, pause: Omit<Pause, "id">): Promise<Pause> {
@@ -19,4 +19,8 @@ export function endPauses(sql: Sql, ids: number[], now: Date): Promise<Pause[]> 
 
 export function pausesEndingAfter(sql: Sql, time: Date): Promise<Pause[]> {
   return sql.query("select * from pauses where ends_at is null or ends_at > $1 order by id", [time]);
+}
+
+export function everPaused(sql: Sql): Promise<PauseScope[]> {
+  return sql.query(`select distinct kind, target, "set" from pauses`);
 }

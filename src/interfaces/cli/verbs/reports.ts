@@ -2,7 +2,7 @@ import { plural, some } from "../../../model/text/words.ts";
 import { CAUSE_LABELS } from "../../../model/incident.ts";
 import type { Board } from "../../../reports/board.ts";
 import type { Counts } from "../../../reports/counts.ts";
-import type { DeadlineTotals } from "../../../reports/deadlines.ts";
+import type { DeadlineTotals } from "../../../alerts/tables/deadlines/reported.ts";
 import type { Digest } from "../../../reports/digest.ts";
 import type { Report, Summary } from "../../../reports/report.ts";
 import type { StaleWork } from "../../../reports/stale.ts";

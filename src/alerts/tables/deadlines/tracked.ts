@@ -1,10 +1,10 @@
 // Tables: deadlines.
-import type { IncidentDeadline } from "../../model/incident.ts";
-import type { Rows } from "../../model/rows.ts";
-import type { Run, RunState } from "../../model/run.ts";
-import type { TaskState } from "../../model/task.ts";
-import type { Sql } from "../../platform/storage/database.ts";
-import { SUPERSEDED } from "./incidents/members.ts";
+import type { IncidentDeadline } from "../../../model/incident.ts";
+import type { Rows } from "../../../model/rows.ts";
+import type { Run, RunState } from "../../../model/run.ts";
+import type { TaskState } from "../../../model/task.ts";
+import type { Sql } from "../../../platform/storage/database.ts";
+import { SUPERSEDED } from "../incidents/members.ts";
 
 const BATCH = 2000;
 

@@ -1,14 +1,15 @@
-import { DAY, later } from "../model/clock.ts";
-import type { Sql } from "../platform/storage/database.ts";
-import type { ReportScope, ReportRow, Span } from "../model/report-scope.ts";
-import { spanValues, IN_SCOPE, scopeValues } from "../scheduler/tables/runs/reported.ts";
+// Tables: deadlines. What boards, digests and reports read.
+import { DAY, later } from "../../../model/clock.ts";
+import type { Sql } from "../../../platform/storage/database.ts";
+import type { ReportScope, ReportRow, Span } from "../../../model/report-scope.ts";
+import { spanValues, IN_SCOPE, scopeValues } from "../../../scheduler/tables/runs/reported.ts";
 
 export interface DeadlineTotals {
   met: number;
   missed: number;
 }
 
-/** A pipeline's misses, told by the worst of them. */
+/** A pipeline's worst missed deadline, and how many it missed. */
 export interface Miss {
   pipeline: string;
   partition: string;
@@ -21,7 +22,7 @@ export interface Miss {
   misses: number;
 }
 
-export interface Deadline {
+export interface UpcomingDeadline {
   pipeline: string;
   partition: string;
   runId: number;
@@ -31,14 +32,14 @@ export interface Deadline {
   fixBy: Date | null;
   heldUpBy: string | null;
   atRisk: boolean;
-  /** How many of the pipeline's runs stand as this one does. */
+  /** How many of the pipeline's runs have this deadline and are likewise at risk, or likewise not. */
   runs: number;
 }
 
 export interface DeadlinesAhead {
-  next: Deadline | null;
+  next: UpcomingDeadline | null;
   /** The soonest of each pipeline. */
-  atRisk: Deadline[];
+  atRisk: UpcomingDeadline[];
 }
 
 const DUE_IN_SPAN = "(date = $5::date or due_at >= $6::timestamptz and due_at < $7::timestamptz)";
@@ -56,13 +57,6 @@ export function deadlineResults(
   );
 }
 
-export function deadlineTotals(results: DeadlineTotals[]): DeadlineTotals {
-  return results.reduce((sum, { met, missed }) => ({ met: sum.met + met, missed: sum.missed + missed }), {
-    met: 0,
-    missed: 0,
-  });
-}
-
 /** Those still not done first, then the latest. */
 export function missesIn(sql: Sql, scope: ReportScope, span: Span): Promise<Miss[]> {
   return sql.search(
@@ -78,7 +72,7 @@ export function missesIn(sql: Sql, scope: ReportScope, span: Span): Promise<Miss
 
 /** Open deadlines of the next 24 hours. One is at risk now while something holds it up; `at_risk_at` is history. */
 export async function deadlinesAhead(sql: Sql, scope: ReportScope, now: Date): Promise<DeadlinesAhead> {
-  const ahead = await sql.search<Deadline>(
+  const ahead = await sql.search<UpcomingDeadline>(
     `with ahead as (
        select pipeline, partition, run_id, due_at, expected_at, fix_by, held_up_by, held_up_by is not null as at_risk,
          count(*) over (partition by pipeline, task, held_up_by is null) as runs
@@ -90,4 +84,18 @@ export async function deadlinesAhead(sql: Sql, scope: ReportScope, now: Date): P
     [...scopeValues(scope), now, later(now, DAY)],
   );
   return { next: ahead[0] ?? null, atRisk: ahead.filter(({ atRisk }) => atRisk) };
+}
+
+/** A row for each pipeline and a row for each date. */
+export function deadlinesOnDates(
+  sql: Sql,
+  scope: ReportScope,
+  dates: string[],
+): Promise<{ pipeline: string | null; date: string | null; met: number; missed: number }[]> {
+  return sql.search(
+    `select pipeline, date, count(*) filter (where state = 'met') as met, count(*) filter (where state = 'missed') as missed
+     from deadlines where state in ('met', 'missed') and ${IN_SCOPE} and date = any ($5::date[])
+     group by grouping sets (pipeline, date)`,
+    [...scopeValues(scope), dates],
+  );
 }
