@@ -5,8 +5,8 @@ import { messageOf, PermanentError } from "../model/errors.ts";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../model/json.ts";
 import type { Settings } from "../model/settings.ts";
 import { didYouMean } from "../model/text/suggest.ts";
+import type { Environment } from "../platform/environment.ts";
 
-type Environment = Readonly<Record<string, string | undefined>>;
 type Hide = (secret: string) => void;
 
 export const secretReference = z.union([

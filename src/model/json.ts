@@ -52,6 +52,15 @@ export function parseJson<Value = Json>(text: string): Value {
   return parse(text, null, { parseNumber: numberFrom, onDuplicateKey: ({ newValue }) => newValue }) as Value;
 }
 
+/** Undefined if it is not JSON. */
+export function tryParseJson<Value = Json>(text: string): Value | undefined {
+  try {
+    return parseJson<Value>(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** As JSON.stringify, but an `ExactNumber` or a bigint is written as a number. */
 export function stringifyJson(value: unknown, indent?: number): string {
   const before = timesQuoted;

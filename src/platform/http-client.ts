@@ -54,7 +54,7 @@ const newAgent = (options: Agent.Options): Agent => new (undici<typeof Agent>("d
 let shared: Record<"reads" | "writes", Dispatcher> | undefined;
 
 /** Connections of its own, each made to the addresses that the origin's lookup gives. */
-export function createPool(lookupFor: (origin: URL) => LookupFunction): Dispatcher {
+export function createHttpPool(lookupFor: (origin: URL) => LookupFunction): Dispatcher {
   return newAgent({
     factory: (origin) =>
       new (undici<typeof Pool>("dispatcher/pool"))(origin, {
@@ -170,7 +170,7 @@ export function requestBytes(
 }
 
 /** The platform is busy or broken, which says nothing about the request. */
-export function isPassing(status: number): boolean {
+export function isTransient(status: number): boolean {
   return status >= 500 || status === 429 || status === 408;
 }
 

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readParam } from "../../src/definitions/params.ts";
-import { nonFiniteIn } from "../../src/execution/jobs/exact-json.ts";
+import { nonFiniteIn } from "../../src/execution/jobs/process/task-process.ts";
 import { ExactNumber, parseJson, stringifyJson } from "../../src/model/json.ts";
 import { SecretBox } from "../../src/platform/secrets/box.ts";
 import { Redactor } from "../../src/platform/secrets/redactor.ts";

@@ -7,7 +7,7 @@ import { PermanentError } from "../../model/errors.ts";
 import { transportDuty } from "../../platform/outbox/transport.ts";
 import type { Services } from "../../services.ts";
 import type { Notice, Update } from "./notice.ts";
-import { isPassing, requestBytes } from "../../platform/http-client.ts";
+import { isTransient, requestBytes } from "../../platform/http-client.ts";
 
 const WEBHOOK_TIMEOUT = 15 * SECOND;
 
@@ -51,7 +51,7 @@ async function callWebhook(
   const response = await requestBytes(url, request, 0);
   if (response.ok) return;
   const problem = `The webhook at ${to} answered ${response.status}.`;
-  throw isPassing(response.status) ? new Error(problem) : new PermanentError(problem);
+  throw isTransient(response.status) ? new Error(problem) : new PermanentError(problem);
 }
 
 async function mail({ env, project }: Services, email: Omit<Email, "from">): Promise<void> {

@@ -9,12 +9,8 @@ import { taskSchema } from "../schemas/task-schema.ts";
 type Job = TaskDefinition["job"];
 export type JobTypes = ReadonlyMap<string, JobType>;
 
+/** The job type of a task that is a TypeScript function. No registered type may have this name. */
 export const CODE_JOB = "function";
-
-/** The job keys that a definition may use. */
-export function jobKeys(jobTypes: JobTypes): string[] {
-  return [...jobTypes.keys()].filter((key) => key !== CODE_JOB);
-}
 
 /** Finds a task's one job, and checks its settings as far as can be done before templates are filled in. */
 export function compileJob(
@@ -26,14 +22,13 @@ export function compileJob(
   const others = Object.keys(spec).filter(
     (key) => !Object.hasOwn(taskSchema.shape, key) && spec[key] !== undefined,
   );
-  const jobs = others.flatMap((key) => (key === CODE_JOB ? [] : (jobTypes.get(key) ?? [])));
+  const jobs = others.flatMap((key) => jobTypes.get(key) ?? []);
   const [type] = jobs;
+  const typeNames = [...jobTypes.keys()].join(", ");
   const unknown = others.filter((key) => !jobs.some(({ name }) => name === key));
   for (const key of unknown.slice(0, 50)) {
-    const known = [...Object.keys(taskSchema.shape), ...jobKeys(jobTypes)];
-    const hint =
-      didYouMean(key, known) ||
-      (type || hasCode ? "" : ` The job types are ${jobKeys(jobTypes).join(", ")}.`);
+    const known = [...Object.keys(taskSchema.shape), ...jobTypes.keys()];
+    const hint = didYouMean(key, known) || (type || hasCode ? "" : ` The job types are ${typeNames}.`);
     report([key], `Unknown key "${key}".${hint}`);
   }
 
@@ -42,7 +37,7 @@ export function compileJob(
     report([], `A task has one job, but this has ${names.join(" and ")}. Make it two tasks.`);
   if (hasCode) return { type: CODE_JOB, settings: null };
   if (!type) {
-    if (unknown.length === 0) report([], `It has no job. Give it one of ${jobKeys(jobTypes).join(", ")}.`);
+    if (unknown.length === 0) report([], `It has no job. Give it one of ${typeNames}.`);
     return undefined;
   }
 

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { jobKeys, type JobTypes } from "../compile/compile-job.ts";
+import type { JobTypes } from "../compile/compile-job.ts";
 import * as field from "./fields.ts";
 import { pipelineSchema } from "./pipeline-schema.ts";
 import { taskSchema } from "./task-schema.ts";
@@ -45,7 +45,7 @@ function allowTemplate(node: JsonSchema): void {
 }
 
 function pipelineJsonSchema(jobTypes: JobTypes): JsonSchema {
-  const jobs = jobKeys(jobTypes).flatMap((key) => jobTypes.get(key) ?? []);
+  const jobs = [...jobTypes.values()];
   const task: JsonSchema = {
     type: "object",
     properties: {

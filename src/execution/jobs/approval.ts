@@ -8,7 +8,7 @@ import type { JobContext, JobOutcome, JobType } from "../../definitions/job-type
 import {
   loadApproval,
   endApproval,
-  type Ending,
+  type ApprovalEnd,
   insertApproval,
   type Question,
 } from "../tables/approvals.ts";
@@ -62,7 +62,7 @@ export async function closeApproval(
   services: Services,
   tx: Transaction,
   key: string,
-  ending: Ending,
+  ending: ApprovalEnd,
 ): Promise<Approval | undefined> {
   const [closed] = await endApproval(tx, key, ending, services.clock.now());
   if (closed) await post(services, tx, closed);

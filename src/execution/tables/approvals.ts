@@ -3,7 +3,7 @@ import type { Approval } from "../../model/approval.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
 export type Question = Omit<Approval, "state" | "decidedBy" | "decidedAt" | "why">;
-export type Ending = Pick<Approval, "state"> & Partial<Pick<Approval, "decidedBy" | "why">>;
+export type ApprovalEnd = Pick<Approval, "state"> & Partial<Pick<Approval, "decidedBy" | "why">>;
 
 const MOST_LISTED = 200;
 
@@ -32,7 +32,7 @@ export function insertApproval(sql: Sql, asked: Question): Promise<Approval[]> {
 }
 
 /** Gives no row if it had ended already. */
-export function endApproval(sql: Sql, key: string, ending: Ending, at: Date): Promise<Approval[]> {
+export function endApproval(sql: Sql, key: string, ending: ApprovalEnd, at: Date): Promise<Approval[]> {
   return sql.query(
     `update approvals set state = $2, decided_by = $3, why = $4, decided_at = $5
      where key = $1 and state = 'open' returning *`,

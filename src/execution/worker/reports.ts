@@ -62,7 +62,7 @@ function successReport(redactor: Redactor, value: unknown, link: string | undefi
 }
 
 /** What a job said, as the engine may store it. */
-export function reportOf(redactor: Redactor, outcome: JobOutcome<unknown>): TurnResult {
+export function resultOf(redactor: Redactor, outcome: JobOutcome<unknown>): TurnResult {
   const link = outcome.link && storable(redactor, outcome.link, LONGEST_LINK);
   switch (outcome.state) {
     case "succeeded":

@@ -5,7 +5,7 @@ import { SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import type { Project } from "../../definitions/project.ts";
 import { isUnavailable } from "../../platform/storage/database.ts";
-import { failure, reportOf, thrownReport } from "./reports.ts";
+import { failure, resultOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
 import { types } from "node:util";
 
@@ -70,7 +70,7 @@ export async function runCode(
     const output = turn.stopped ? undefined : await Promise.race([outputOf(code(context)), abandoned(turn)]);
     if (output === ABANDONED)
       context.log("The function ignored its signal, and may still be running on this worker.");
-    report = reportOf(turn.redactor, { state: "succeeded", output });
+    report = resultOf(turn.redactor, { state: "succeeded", output });
   } catch (error) {
     if (error instanceof Error && !(error instanceof PermanentError) && error.stack) context.log(error.stack);
     // Our own database's outage is no fault of the task's, so one that can be repeated keeps its retries.

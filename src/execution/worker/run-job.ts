@@ -4,7 +4,7 @@ import { MINUTE, SECOND } from "../../model/clock.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { STOP_REFUSED } from "../../model/task.ts";
 import { isUnavailable } from "../../platform/storage/database.ts";
-import { failure, reportOf, thrownReport } from "./reports.ts";
+import { failure, resultOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
 
 // After this long without an answer to a start, a person has to look.
@@ -21,7 +21,7 @@ export function askAgain(
   const age = context.now().getTime() - turn.claim.task.startedAt!.getTime();
   const checkIn = Math.min(Math.max(age / 4, STOP_CHECK), 30 * SECOND);
   const { wakeOn } = turn.claim.task;
-  const report = reportOf(turn.redactor, {
+  const report = resultOf(turn.redactor, {
     state: "running",
     handle,
     checkIn,
@@ -34,10 +34,10 @@ export function askAgain(
 async function advance(turn: Turn, type: JobType, context: JobContext<unknown>): Promise<TurnResult> {
   const { handle } = turn.claim.task;
   try {
-    if (handle === null) return reportOf(turn.redactor, await type.start(context));
+    if (handle === null) return resultOf(turn.redactor, await type.start(context));
     if (!type.check)
       throw new PermanentError(`The job type "${type.name}" left its work running, but has no check.`);
-    return reportOf(turn.redactor, await type.check(handle, context));
+    return resultOf(turn.redactor, await type.check(handle, context));
   } catch (error) {
     if (error instanceof PermanentError || (handle === null && !type.adopts))
       return thrownReport(turn.redactor, error);

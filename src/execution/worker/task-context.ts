@@ -12,7 +12,7 @@ import { parentRuns } from "../../scheduler/tables/edges.ts";
 export type Outputs = Record<string, { output: Json }>;
 
 /** What a turn reads before its work begins. A first attempt with no inputs reads nothing. */
-export interface Given {
+export interface TurnInputs {
   tasks: Outputs;
   checkpoint: Json | undefined;
   parent: TaskContext["parent"];
@@ -45,7 +45,7 @@ async function loadParent(sql: Sql, turn: Turn): Promise<TaskContext["parent"]> 
   };
 }
 
-export async function loadGiven(sql: Sql, turn: Turn): Promise<Given> {
+export async function loadInputs(sql: Sql, turn: Turn): Promise<TurnInputs> {
   const { run, task, pipeline, definition, resumed } = turn.claim;
   const templates = JSON.stringify([definition.job.settings, definition.env]);
   const mentioned = templates.includes("tasks")
@@ -60,7 +60,7 @@ export async function loadGiven(sql: Sql, turn: Turn): Promise<Given> {
   };
 }
 
-export function taskContextOf(services: Services, turn: Turn, given: Given): TaskContext {
+export function taskContextOf(services: Services, turn: Turn, given: TurnInputs): TaskContext {
   const { db, engine, secretBox } = services;
   const { run, task, pipeline, definition, catalog } = turn.claim;
   const hide = (value: string): void => turn.redactor.hide(value);

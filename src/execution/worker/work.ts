@@ -6,7 +6,7 @@ import { jobContextOf } from "./job-context.ts";
 import { thrownReport } from "./reports.ts";
 import { runCode } from "./run-code.ts";
 import { askAgain, runJob, stopRefused } from "./run-job.ts";
-import { loadGiven, taskContextOf } from "./task-context.ts";
+import { loadInputs, taskContextOf } from "./task-context.ts";
 import type { Turn } from "./turn.ts";
 import { CODE_JOB } from "../../definitions/compile/compile-job.ts";
 
@@ -19,7 +19,7 @@ export async function work(
 ): Promise<TurnResult> {
   const { project } = services;
   const { job } = turn.claim.definition;
-  const given = await turn.persist(() => loadGiven(services.db, turn));
+  const given = await turn.persist(() => loadInputs(services.db, turn));
   await turn.confirmLease(askedAt, services.engine.lease);
   const context = taskContextOf(services, turn, given);
   if (job.type === CODE_JOB) return runCode(turn, project, ownVersion, context);

@@ -4,7 +4,7 @@ import { MINUTE, SECOND } from "../../model/clock.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import { type Consumer, type Delivery, deliveryId } from "../../platform/queue/queue.ts";
 import type { Services } from "../../services.ts";
-import { Heartbeat } from "./heartbeat.ts";
+import { heartbeat } from "./heartbeat.ts";
 import {
   deleteWorker,
   isServed,
@@ -36,10 +36,10 @@ export class Worker {
   readonly #services: Services;
   readonly #options: WorkerOptions;
   readonly #turns = new Set<Turn>();
-  readonly #inHand = new Map<string, Promise<unknown>>();
+  readonly #inProgress = new Map<string, Promise<unknown>>();
   readonly #consumers = new Map<string, Consumer>();
   readonly #closing = new AbortController();
-  readonly #heartbeat: Heartbeat;
+  readonly #keepBeating: () => void;
   #versions = new Map<string, string>();
   #presence: NodeJS.Timeout | undefined;
   #draining = false;
@@ -47,7 +47,7 @@ export class Worker {
   constructor(services: Services, options: WorkerOptions) {
     this.#services = services;
     this.#options = options;
-    this.#heartbeat = new Heartbeat(services.db, this.id, services.engine.lease, this.#turns, services.log);
+    this.#keepBeating = heartbeat(services, this.id, this.#turns);
     services.engine.on("stop", (task) => {
       for (const turn of this.#turns)
         if (deliveryId(turn.delivery) === deliveryId(task)) turn.stop(task.stop!);
@@ -78,13 +78,13 @@ export class Worker {
     }, PRESENCE_EVERY);
   }
 
-  /** Lets the turns in hand finish for `grace` milliseconds, then stops them so that another worker can go on. */
+  /** Lets the turns in progress finish for `grace` milliseconds, then stops them so that another worker can go on. */
   async drain(grace: number): Promise<void> {
     this.#draining = true;
     clearInterval(this.#presence);
     const pauses = [...this.#consumers.values()].map((one) => one.pause());
     await settlesWithin(Promise.all([...pauses, deleteWorker(this.#services.db, this.id)]), SECOND);
-    const finished = Promise.allSettled(this.#inHand.values());
+    const finished = Promise.allSettled(this.#inProgress.values());
     await settlesWithin(finished, grace);
     for (const turn of this.#turns) turn.stop("shutdown");
     this.#closing.abort();
@@ -94,9 +94,9 @@ export class Worker {
   #deliver(delivery: Delivery): Promise<number | undefined> {
     const id = deliveryId(delivery);
     if (this.#draining) return Promise.resolve(0);
-    if (this.#inHand.has(id)) return Promise.resolve(undefined);
-    const handling = this.#handle(delivery).finally(() => this.#inHand.delete(id));
-    this.#inHand.set(id, handling);
+    if (this.#inProgress.has(id)) return Promise.resolve(undefined);
+    const handling = this.#handle(delivery).finally(() => this.#inProgress.delete(id));
+    this.#inProgress.set(id, handling);
     return handling;
   }
 
@@ -140,7 +140,7 @@ export class Worker {
 
   async #takeTurn(turn: Turn, askedAt: number): Promise<void> {
     this.#turns.add(turn);
-    this.#heartbeat.keepBeating();
+    this.#keepBeating();
     try {
       const working = work(this.#services, turn, this.#versions.get(turn.claim.run.pipeline), askedAt);
       await turn.report(await working.catch((error: unknown) => thrownReport(turn.redactor, error)));

@@ -4,7 +4,7 @@ import { messageOf } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok } from "./finding.ts";
 import { type BytesReply, type Request, requestBytes } from "../../platform/http-client.ts";
-import { exactJson } from "../../execution/jobs/exact-json.ts";
+import { tryParseJson } from "../../model/json.ts";
 
 /** Asks the running server, at the addresses by which others are meant to reach it. */
 export async function checkServer(env: Services["env"]): Promise<Finding[]> {
@@ -32,7 +32,7 @@ async function checkHealth(name: string, url: string): Promise<Finding> {
   const fix = `Check that "signalbox start" is running, and that ${name} is its address with no path, such as https://signalbox.example.com. To be reached from other machines it needs HOST=0.0.0.0.`;
   try {
     const response = await ask(`${url}/healthz`);
-    const checks = exactJson<{ checks?: Health }>(response.body.toString())?.checks;
+    const checks = tryParseJson<{ checks?: Health }>(response.body.toString())?.checks;
     if (!checks)
       return failed(name, `${url} answers with HTTP ${response.status}, but is not Signalbox.`, fix);
     const unwell = Object.entries(checks).filter(([, check]) => !check.ok);

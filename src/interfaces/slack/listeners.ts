@@ -16,7 +16,8 @@ import { download } from "../../platform/slack/files.ts";
 import type { ActionContext, Context, Feature } from "../../../commands/toolkit/feature.ts";
 import { FormValues, valuesOf } from "../../../commands/toolkit/form-values.ts";
 import { answerSubmission } from "./submission.ts";
-import { parseJson, unpackMetadata } from "./view-metadata.ts";
+import { unpackMetadata } from "./view-metadata.ts";
+import { tryParseJson } from "../../model/json.ts";
 
 /** Every feature's handlers together. */
 export interface Handlers
@@ -187,7 +188,7 @@ function actionContext(
     value,
     surface: body.view ? (body.view.type === "home" ? "home" : "modal") : isPrivate ? "private" : "message",
     parsed(schema) {
-      const result = schema.safeParse(value.includes("\\u0000") ? undefined : parseJson(value));
+      const result = schema.safeParse(value.includes("\\u0000") ? undefined : tryParseJson(value));
       if (result.success) return result.data;
       throw new Refusal("invalid", "Signalbox does not recognise that button. Nothing was changed.");
     },

@@ -1,3 +1,5 @@
+import { tryParseJson } from "../../model/json.ts";
+
 /** Where a person was. Slack does not say so for a modal, so the view carries it beside the handler's own data. */
 export interface Whereabouts {
   channelId?: string | undefined;
@@ -21,14 +23,6 @@ export function unpackMetadata(packed = ""): Whereabouts & { own: string; metada
     responseUrl: responseUrl || undefined,
     isPrivate: kind === "private",
     own,
-    metadata: parseJson(own),
+    metadata: tryParseJson(own),
   };
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

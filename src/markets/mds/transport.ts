@@ -1,5 +1,5 @@
 import type { Dispatcher } from "undici";
-import { type BytesReply, createPool, NoReply, requestBytes } from "../../platform/http-client.ts";
+import { type BytesReply, createHttpPool, NoReply, requestBytes } from "../../platform/http-client.ts";
 import { type AddressPolicy, checkAddress, guardedLookup } from "./address-guard.ts";
 import { FeedError } from "./feed-error.ts";
 
@@ -29,7 +29,7 @@ function poolFor({ allowHosts, resolve }: AddressPolicy): Dispatcher {
   if (!pools.has(allowHosts))
     pools.set(
       allowHosts,
-      createPool((origin) => guardedLookup(origin, { allowHosts, resolve })),
+      createHttpPool((origin) => guardedLookup(origin, { allowHosts, resolve })),
     );
   return pools.get(allowHosts)!;
 }

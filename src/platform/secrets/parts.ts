@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, parseJson } from "../../model/json.ts";
+import { isJsonObject, type Json, tryParseJson } from "../../model/json.ts";
 
 const SECRET_NAME =
   /pass(?!enger)|pwd|secret|token|credential|signature|authorization|key(?![a-z])|^(sig|auth|pin)$/i;
@@ -64,13 +64,8 @@ export function partsOf(secret: string): string[] {
       ...pieces.filter((piece) => piece.length >= 16 && !isOrdinary(piece)),
     ];
   }
-  if (/^\s*[[{]/.test(secret)) {
-    try {
-      return fieldsIn(parseJson(secret), "");
-    } catch {
-      // It only opens like JSON.
-    }
-  }
+  const json = /^\s*[[{]/.test(secret) ? tryParseJson(secret) : undefined;
+  if (json) return fieldsIn(json, "");
   const settings = [...secret.matchAll(/(?<![\w-])([\w-]+) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s;&]+))/g)];
   return [
     ...settings.flatMap(([, name, ...value]) => (namesASecret(name!) ? [value.join("")] : [])),

@@ -5,7 +5,7 @@ import { connectionName, observe } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import {
   describeWindow,
-  holdingOn,
+  retryingRefusals,
   observedWindow,
   underway,
   untilAnswered,
@@ -170,7 +170,7 @@ export const airflowJob: JobType<AirflowSettings, Handle> = {
     const begun = await (context.resumed ? untilAnswered(look) : look);
     return begun ? untilAnswered(outcomeOf(client, begun, context)) : trigger(client, context);
   },
-  check: holdingOn(async ({ runId }, context) => {
+  check: retryingRefusals(async ({ runId }, context) => {
     const client = await clientOf(context);
     if (runId === null) return watch(client, context);
     const run = await readRun(client, context.settings.dag, runId);

@@ -1,10 +1,15 @@
 import { z } from "zod";
 import { PermanentError } from "../../../model/errors.ts";
-import { stringifyJson } from "../../../model/json.ts";
+import { stringifyJson, tryParseJson } from "../../../model/json.ts";
 import { connectionText, type Resolved, secretReference } from "../../../definitions/connections.ts";
-import { exactJson } from "../exact-json.ts";
 import { webAddress } from "../fields.ts";
-import { basicAuthorization, below, isPassing, type Reply, request } from "../../../platform/http-client.ts";
+import {
+  basicAuthorization,
+  below,
+  isTransient,
+  type Reply,
+  request,
+} from "../../../platform/http-client.ts";
 
 export const airflowConnection = z.strictObject({
   type: z.literal("airflow"),
@@ -31,7 +36,7 @@ const tokens = new Map<string, Promise<string>>();
 
 /** Airflow's own words, which are a string, a list of problems or (with raw SQL, so not shown) an object. */
 function detailOf(reply: Reply): string {
-  const body = exactJson<{ detail?: unknown; title?: string; error?: string }>(reply.text);
+  const body = tryParseJson<{ detail?: unknown; title?: string; error?: string }>(reply.text);
   if (Array.isArray(body?.detail)) {
     const problems = body.detail as { loc?: string[]; msg?: string }[];
     return problems.map(({ loc = [], msg }) => `${loc.at(-1)}: ${msg}`).join("; ");
@@ -41,7 +46,7 @@ function detailOf(reply: Reply): string {
 
 export function airflowError(reply: Reply, doing: string): Error {
   const message = `Airflow answered ${reply.status} when asked to ${doing}: ${detailOf(reply)}`;
-  return isPassing(reply.status) ? new Error(message) : new PermanentError(message);
+  return isTransient(reply.status) ? new Error(message) : new PermanentError(message);
 }
 
 export class AirflowClient {
@@ -73,7 +78,7 @@ export class AirflowClient {
   /** Undefined when Airflow says that it has no such thing. A 404 from a proxy in front of it is an outage. */
   async find<Body>(path: string, doing: string): Promise<Body | undefined> {
     const reply = await this.send("GET", path);
-    const body = exactJson<Body & { detail?: unknown }>(reply.text);
+    const body = tryParseJson<Body & { detail?: unknown }>(reply.text);
     if (reply.status === 404 && body?.detail !== undefined) return undefined;
     if (reply.status === 404 && !body)
       throw new Error(
@@ -111,7 +116,7 @@ export class AirflowClient {
       headers: { "content-type": "application/json" },
       body: JSON.stringify({ username, password }),
     });
-    const token = exactJson<{ access_token?: string }>(reply.text)?.access_token;
+    const token = tryParseJson<{ access_token?: string }>(reply.text)?.access_token;
     if (token) return token;
     if (reply.status !== 404 && reply.status !== 405) throw airflowError(reply, `sign in as ${username}`);
     throw new PermanentError(

@@ -1,6 +1,6 @@
-import { exactJson } from "../exact-json.ts";
 import { tracebackIn } from "../process/failure.ts";
 import type { AirflowClient } from "./client.ts";
+import { tryParseJson } from "../../../model/json.ts";
 
 interface TaskInstance {
   task_id: string;
@@ -22,7 +22,7 @@ interface TaskLog {
 const TASKS_NAMED = 5;
 
 function readEntries(text: string): TaskLog {
-  const entries = text.split("\n").flatMap((line) => exactJson<LogEntry>(line) ?? []);
+  const entries = text.split("\n").flatMap((line) => tryParseJson<LogEntry>(line) ?? []);
   const exception = entries.findLast((entry) => entry.error_detail?.length)?.error_detail?.[0];
   return {
     lines: entries.filter((entry) => entry.timestamp).map((entry) => `${entry.timestamp} ${entry.event}`),
@@ -52,7 +52,7 @@ export async function explainFailure(
   log: (line: string) => void,
 ): Promise<string> {
   const reply = await client.send("GET", `${run}/taskInstances?state=failed`);
-  const failed = exactJson<{ task_instances?: TaskInstance[]; total_entries: number }>(reply.text);
+  const failed = tryParseJson<{ task_instances?: TaskInstance[]; total_entries: number }>(reply.text);
   const [first, ...others] = failed?.task_instances ?? [];
   if (!failed || !first)
     return "The Airflow run failed with no failed task: it timed out or was marked failed";

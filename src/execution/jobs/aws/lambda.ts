@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { json } from "../../../definitions/schemas/fields.ts";
 import { MINUTE } from "../../../model/clock.ts";
-import { stringifyJson } from "../../../model/json.ts";
-import { exactJson } from "../exact-json.ts";
+import { stringifyJson, tryParseJson } from "../../../model/json.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { giveUpAfter, sendOnce, stopUnstoppable } from "../remote/once.ts";
 
@@ -38,7 +37,7 @@ const LONGEST_INVOCATION = 31 * MINUTE;
 const PATIENCE = 10 * MINUTE;
 
 function describeFailure(text: string): string {
-  const { errorType, errorMessage, trace, stackTrace } = exactJson<FunctionFailure>(text) ?? {};
+  const { errorType, errorMessage, trace, stackTrace } = tryParseJson<FunctionFailure>(text) ?? {};
   const cause = [errorType, errorMessage].filter(Boolean).join(": ") || text || "The function failed";
   return [cause, trace ?? stackTrace ?? []].flat().join("\n");
 }
@@ -71,7 +70,7 @@ async function invoke(context: JobContext<LambdaSettings>): Promise<JobOutcome<n
   const link = consoleLink(aws, "lambda", page);
   // A function that throws still answers 200.
   if (reply.FunctionError) return { state: "failed", error: describeFailure(text), link };
-  const output = exactJson(text);
+  const output = tryParseJson(text);
   return { state: "succeeded", output: output === undefined ? text || null : output, link };
 }
 

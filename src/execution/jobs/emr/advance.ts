@@ -5,7 +5,7 @@ import { describeWindow, isWithin, nextCheck, observedWindow, underway } from ".
 import { createdAt, type EmrClient } from "./client.ts";
 import { clusterLaunch, launchOnce, stepLaunch } from "./launch.ts";
 import type { EmrSettings } from "./settings.ts";
-import { clusterHasEnded, failureOf, nameOf, stepCompleted, stepIsOpen } from "./verdict.ts";
+import { clusterHasEnded, emrFailure, nameOf, stepCompleted, stepIsOpen } from "./verdict.ts";
 
 export type EmrHandle = {
   cluster?: string;
@@ -26,7 +26,12 @@ function linkTo(client: EmrClient, cluster: string | undefined): string | undefi
   return cluster && consoleLink(client.aws, "emr", `/clusterDetails/${cluster}`);
 }
 
-export function goOn(client: EmrClient, context: Context, handle: EmrHandle, checkIn?: number): Outcome {
+export function stillRunning(
+  client: EmrClient,
+  context: Context,
+  handle: EmrHandle,
+  checkIn?: number,
+): Outcome {
   return underway(context, handle, {
     detail: handle.detail ?? "its turn to call EMR",
     link: linkTo(client, handle.cluster),
@@ -47,11 +52,11 @@ async function followCluster(client: EmrClient, context: Context, id: string): P
     const idle = steps.length > 0 && !steps.some(stepIsOpen);
     if (clusterHasEnded(cluster) || (idle && !context.settings.create)) {
       const ids = steps.map((step) => step.Id!).reverse();
-      return finish(client, { cluster: id, steps: ids }, failureOf(cluster, steps));
+      return finish(client, { cluster: id, steps: ids }, emrFailure(cluster, steps));
     }
     if (idle) await client.terminate(id);
   }
-  return goOn(client, context, {
+  return stillRunning(client, context, {
     cluster: id,
     steps: [],
     detail: `EMR cluster ${id} (${state.toLowerCase()})`,
@@ -70,15 +75,15 @@ async function followSteps(
     const step = await client.step(cluster, current);
     if (!step || stepIsOpen(step)) {
       const detail = `EMR step ${step ? `${nameOf(step)} (${step.Status?.State?.toLowerCase()})` : current}`;
-      return goOn(client, context, { cluster, steps, detail });
+      return stillRunning(client, context, { cluster, steps, detail });
     }
     if (!stepCompleted(step))
-      return finish(client, { cluster, steps }, failureOf(await client.cluster(cluster), [step]));
+      return finish(client, { cluster, steps }, emrFailure(await client.cluster(cluster), [step]));
     if (steps.length >= (context.settings.steps?.length ?? 1)) return finish(client, { cluster, steps });
   }
   const added = await launchOnce(context, stepLaunch(client, context, steps.length));
-  if (!added) return goOn(client, context, { cluster, steps, detail: IN_DOUBT });
-  return goOn(client, context, { cluster, steps: [...steps, added], detail: `EMR step ${added}` });
+  if (!added) return stillRunning(client, context, { cluster, steps, detail: IN_DOUBT });
+  return stillRunning(client, context, { cluster, steps: [...steps, added], detail: `EMR step ${added}` });
 }
 
 async function watch(client: EmrClient, context: Context): Promise<Outcome> {
@@ -89,12 +94,12 @@ async function watch(client: EmrClient, context: Context): Promise<Outcome> {
     : client.clusters(window.from, window.to));
   const id = listed.find((item) => item.Name === name && isWithin(createdAt(item), window))?.Id;
   if (!id)
-    return goOn(client, context, {
+    return stillRunning(client, context, {
       cluster,
       steps: [],
       detail: `EMR to run ${name} ${describeWindow(window)}`,
     });
-  return goOn(client, context, {
+  return stillRunning(client, context, {
     cluster: cluster ?? id,
     steps: cluster ? [id] : [],
     detail: `EMR's ${name}`,
@@ -113,7 +118,7 @@ export async function advance(client: EmrClient, context: Context, handle: EmrHa
   if (cluster && (steps || name)) return followSteps(client, context, cluster, handle.steps);
   if (!create || handle.cluster) return followCluster(client, context, handle.cluster ?? cluster!);
   const id = await launchOnce(context, clusterLaunch(client, context));
-  return goOn(client, context, {
+  return stillRunning(client, context, {
     cluster: id,
     steps: [],
     detail: id ? `EMR cluster ${id} (starting)` : IN_DOUBT,

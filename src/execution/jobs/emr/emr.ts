@@ -4,8 +4,8 @@ import { awsConnection, awsOf, probeAws } from "../aws/connection.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { TurnedAway } from "../remote/once.ts";
 import { bookCall, type Quota, takeCall } from "../../tables/platform-quotas.ts";
-import { holdingOn } from "../remote/tracking.ts";
-import { advance, type EmrHandle, goOn, isLaunching } from "./advance.ts";
+import { retryingRefusals } from "../remote/tracking.ts";
+import { advance, type EmrHandle, stillRunning, isLaunching } from "./advance.ts";
 import { EmrClient } from "./client.ts";
 import { clusterLaunch, stepLaunch, trace } from "./launch.ts";
 import { emrSchema, type EmrSettings } from "./settings.ts";
@@ -38,13 +38,13 @@ async function takeTurn(context: Context, { turn, ...handle }: EmrHandle): Promi
   const quota = quotaOf(client, isLaunching(context.settings, handle) ? "start" : "poll");
   const booked =
     turn && now - turn < TURN_LASTS ? turn : (await bookCall(context.sql, quota, context.now())).getTime();
-  if (booked > now) return goOn(client, context, { ...handle, turn: booked }, booked - now);
+  if (booked > now) return stillRunning(client, context, { ...handle, turn: booked }, booked - now);
   try {
     return await advance(client, context, handle);
   } catch (error) {
     if (isMistake(error)) return { state: "failed", error: messageOf(error), permanent: true };
     if (!(error instanceof TurnedAway) || !error.message.includes("Throttl")) throw error;
-    return goOn(client, context, handle, Math.round(MINUTE * (0.5 + Math.random() / 2)));
+    return stillRunning(client, context, handle, Math.round(MINUTE * (0.5 + Math.random() / 2)));
   }
 }
 
@@ -80,7 +80,7 @@ export const emrJob: JobType<EmrSettings, EmrHandle> = {
   connections: { aws: awsConnection },
   adopts: true,
   start: (context) => takeTurn(context, { steps: [] }),
-  check: holdingOn((handle, context) => takeTurn(context, handle)),
+  check: retryingRefusals((handle, context) => takeTurn(context, handle)),
   async cancel(handle, context) {
     const { observe, cluster, steps } = context.settings;
     if (observe) return "stopped";

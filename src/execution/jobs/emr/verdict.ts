@@ -21,7 +21,7 @@ function reasonOf(cluster: Cluster): string {
  * Why the work did not succeed, or undefined if it did. `TERMINATED` and even `ALL_STEPS_COMPLETED` are also what a
  * cluster with failed steps ends as, so only the steps can show success.
  */
-export function failureOf(cluster: Cluster, steps: StepSummary[]): string | undefined {
+export function emrFailure(cluster: Cluster, steps: StepSummary[]): string | undefined {
   const failed = steps.findLast((step) => step.Status?.State === "FAILED");
   if (failed) {
     const { Reason, Message, LogFile } = failed.Status?.FailureDetails ?? {};

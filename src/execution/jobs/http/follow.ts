@@ -1,13 +1,12 @@
 import { HOUR } from "../../../model/clock.ts";
 import { PermanentError } from "../../../model/errors.ts";
-import type { Json } from "../../../model/json.ts";
+import { type Json, tryParseJson } from "../../../model/json.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { asText } from "../../../definitions/connections.ts";
 
-import { exactJson } from "../exact-json.ts";
 import type { JobContext, JobOutcome, StopOutcome } from "../../../definitions/job-type.ts";
 import { stopUnstoppable } from "../remote/once.ts";
-import { isPassing, type Reply } from "../../../platform/http-client.ts";
+import { isTransient, type Reply } from "../../../platform/http-client.ts";
 import { nextCheck } from "../remote/tracking.ts";
 import { callbackWakeKey, readCallback } from "./callbacks.ts";
 import { type Endpoint, escapeForUrl } from "./endpoint.ts";
@@ -60,7 +59,7 @@ function verdictOn(body: Json | undefined, rule: StatusRule): Verdict {
 }
 
 function bodyOf(reply: Reply): Json {
-  const json = exactJson<Json>(reply.text);
+  const json = tryParseJson<Json>(reply.text);
   return json === undefined ? reply.text || null : json;
 }
 
@@ -134,7 +133,7 @@ export function inFlight(
 async function poll(exchange: Exchange, handle: HttpHandle, url: URL): Promise<JobOutcome<HttpHandle>> {
   const reply = await exchange.endpoint.send(url, {});
   // Credentials can be mended while the job goes on.
-  if (isPassing(reply.status) || [401, 403].includes(reply.status))
+  if (isTransient(reply.status) || [401, 403].includes(reply.status))
     throw new Error(describeRefusal(url, reply));
   if (!reply.ok) return { state: "failed", error: describeRefusal(url, reply), permanent: true };
   const verdict = verdictOn(bodyOf(reply), detailsOf(exchange.options.poll));
@@ -161,7 +160,7 @@ export async function stop(exchange: Exchange, handle: HttpHandle | undefined): 
   if (!handle.cancel) return "abandoned";
   const url = reveal(context, handle.cancel);
   const reply = await endpoint.send(url, { method: options.cancel?.method?.toUpperCase() ?? "DELETE" });
-  if (isPassing(reply.status)) throw new Error(describeRefusal(url, reply));
+  if (isTransient(reply.status)) throw new Error(describeRefusal(url, reply));
   if ([401, 403].includes(reply.status)) throw new PermanentError(describeRefusal(url, reply));
   if (reply.ok && (reply.status !== 202 || !handle.poll)) return "stopped";
   // A refusal may mean that the job has just ended, or that this is not how it is stopped. Only its status can tell.

@@ -4,8 +4,8 @@ import { type JsonObject, stringifyJson } from "../../../model/json.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 
 import { giveUpAfter, sendOnce, TurnedAway } from "../remote/once.ts";
-import { isPassing, type Reply, type Request, request } from "../../../platform/http-client.ts";
-import { holdingOn } from "../remote/tracking.ts";
+import { isTransient, type Reply, type Request, request } from "../../../platform/http-client.ts";
+import { retryingRefusals } from "../remote/tracking.ts";
 import { expectCallback } from "./callbacks.ts";
 import { credentialsOf, Endpoint, escapeForUrl, searchOf } from "./endpoint.ts";
 import {
@@ -83,7 +83,7 @@ async function start(exchange: Exchange): Promise<JobOutcome<HttpHandle>> {
     return {
       state: "failed",
       error: describeRefusal(endpoint.url, reply),
-      permanent: !isPassing(reply.status),
+      permanent: !isTransient(reply.status),
     };
   }
   if (!startsJob) return succeed(exchange, reply);
@@ -101,7 +101,7 @@ export const httpJob: JobType<HttpSettings, HttpHandle> = {
   adopts: true,
   start: async (context) =>
     start(await exchangeOf(context)).catch((error: unknown) => giveUpAfter(MINUTE, context, error)),
-  check: holdingOn(async (handle, context) => follow(await exchangeOf(context), handle)),
+  check: retryingRefusals(async (handle, context) => follow(await exchangeOf(context), handle)),
   cancel: async (handle, context) => stop(await exchangeOf(context), handle),
   async probe(connection) {
     const url = new URL((connection as HttpConnection).url);

@@ -1,9 +1,15 @@
 import { z } from "zod";
 import { PermanentError } from "../../../model/errors.ts";
 import { connectionText, type Resolved, secretReference } from "../../../definitions/connections.ts";
-import { exactJson } from "../exact-json.ts";
 import { webAddress } from "../fields.ts";
-import { basicAuthorization, below, isPassing, type Reply, request } from "../../../platform/http-client.ts";
+import {
+  basicAuthorization,
+  below,
+  isTransient,
+  type Reply,
+  request,
+} from "../../../platform/http-client.ts";
+import { tryParseJson } from "../../../model/json.ts";
 
 export const oozieConnection = z.strictObject({
   type: z.literal("oozie"),
@@ -45,13 +51,13 @@ function codeOf(reply: Reply): string | undefined {
 function refusal(reply: Reply, doing: string): Error {
   const reason = reply.header("oozie-error-message") ?? codeOf(reply) ?? "no reason given";
   const message = `Oozie answered ${reply.status} when asked to ${doing}: ${reason}`;
-  const passing = isPassing(reply.status) || DATABASE_FAULT.test(codeOf(reply) ?? "");
+  const passing = isTransient(reply.status) || DATABASE_FAULT.test(codeOf(reply) ?? "");
   return passing ? new Error(message) : new PermanentError(message);
 }
 
 function bodyOf<Body>(reply: Reply, doing: string): Body {
   if (!reply.ok) throw refusal(reply, doing);
-  const body = exactJson<Body>(reply.text);
+  const body = tryParseJson<Body>(reply.text);
   if (!body) throw new Error(`Oozie's answer was not JSON when asked to ${doing}`);
   return body;
 }

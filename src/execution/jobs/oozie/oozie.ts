@@ -5,7 +5,7 @@ import { connectionName, observe } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import {
   describeWindow,
-  holdingOn,
+  retryingRefusals,
   isWithin,
   observedWindow,
   underway,
@@ -144,7 +144,7 @@ export const oozieJob: JobType<OozieSettings, Handle> = {
     context.log(`Submitted ${id}`);
     return track(client, id, context);
   },
-  check: holdingOn(async ({ id }, context) => {
+  check: retryingRefusals(async ({ id }, context) => {
     const client = await clientOf(context);
     return id === null ? watch(client, context) : track(client, id, context);
   }),

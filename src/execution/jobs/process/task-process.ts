@@ -8,10 +8,10 @@ import { SECOND } from "../../../model/clock.ts";
 import { PermanentError } from "../../../model/errors.ts";
 import { LIMITS } from "../../../model/limits.ts";
 
-import { exactJson, nonFiniteIn } from "../exact-json.ts";
 import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
 import { describeFailure } from "./failure.ts";
 import { runGroup } from "./group.ts";
+import { findInJson, tryParseJson } from "../../../model/json.ts";
 
 /** The settings that every local process has. */
 export const processFields = {
@@ -83,13 +83,25 @@ async function readOutput(file: string): Promise<JobOutcome<never>> {
     throw new PermanentError(`The output is ${size} bytes; the limit is ${LIMITS.outputBytes}.`);
   }
   const text = size === 0 ? "" : (await readFile(file, "utf8")).trim();
-  const output = exactJson(text || "null");
+  const output = tryParseJson(text || "null");
   if (output !== undefined) return { state: "succeeded", output };
   const nonFinite = nonFiniteIn(text);
   if (nonFinite) throw new PermanentError(`In $SIGNALBOX_OUTPUT, ${nonFinite}, which JSON cannot hold.`);
   throw new PermanentError(
     "What the task wrote to $SIGNALBOX_OUTPUT is not one JSON value (NaN and comments are not JSON).",
   );
+}
+
+const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|-?Infinity/g;
+
+/** Python's json.dump writes NaN and Infinity bare. If that is all that ails the text, this says where. */
+export function nonFiniteIn(text: string): string | undefined {
+  const marked = text.replace(STRING_OR_NON_FINITE, (token) =>
+    token[0] === '"' ? token : `"\\u0000${token}"`,
+  );
+  const isMark = (item: unknown): boolean => ["\0NaN", "\0Infinity", "\0-Infinity"].includes(item as string);
+  const found = findInJson(tryParseJson(marked), isMark);
+  return found && `${found.path || "it"} is ${(found.item as string).slice(1)}`;
 }
 
 /** Runs a task as a local process, and turns how it ended into the attempt's outcome. */

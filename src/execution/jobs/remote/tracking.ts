@@ -36,7 +36,7 @@ export function untilAnswered<Result>(look: Promise<Result>): Promise<Result> {
   });
 }
 
-export function holdingOn<Handle, Context>(
+export function retryingRefusals<Handle, Context>(
   check: (handle: Handle, context: Context) => Promise<JobOutcome<NoInfer<Handle>>>,
 ): typeof check {
   return (handle, context) => untilAnswered(check(handle, context));

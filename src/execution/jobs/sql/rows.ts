@@ -30,7 +30,7 @@ function distinct(columns: string[]): string[] {
 }
 
 /** Checks the rows of every query, and keeps those of the last one as far as they fit an output. */
-export class Rows implements RowListener {
+export class RowCollector implements RowListener {
   kept: JsonObject[] = [];
   count = 0;
   /** How many statements gave rows, or could have. */

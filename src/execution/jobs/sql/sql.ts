@@ -9,7 +9,7 @@ import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-t
 import { outcomeUnknown } from "../remote/once.ts";
 import { openMysql } from "./mysql.ts";
 import { openPostgres } from "./postgres.ts";
-import { CHECKS, Rows } from "./rows.ts";
+import { CHECKS, RowCollector } from "./rows.ts";
 import { type SqlSession, type SqlConnection, sqlConnection } from "./session.ts";
 import { mysqlStatements, postgresStatements, type Statement } from "./statements.ts";
 
@@ -70,7 +70,7 @@ async function runStatements(
   context: Context,
 ): Promise<JobOutcome<never>> {
   const { check, output = true, transaction = true } = context.settings;
-  const rows = new Rows(check);
+  const rows = new RowCollector(check);
   let changed = 0;
   if (transaction) await session.run("begin", []);
   for (const { text, values } of statements) {
@@ -155,7 +155,7 @@ export const sqlJob: JobType<SqlSettings, never> = {
   },
   async probe(connection) {
     const session = await open(connection as SqlConnection);
-    const rows = new Rows();
+    const rows = new RowCollector();
     await session.run("select version() as version", [], rows).finally(() => session.close());
     return (rows.kept[0]!.version as string).split(" on ")[0]!;
   },
