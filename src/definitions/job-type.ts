@@ -14,7 +14,7 @@ export type JobOutcome<Handle = Json> =
       link?: string;
     }
   | {
-      /** `running`: the work goes on elsewhere and keeps its places. `waiting`: for a person or an event; it holds none. */
+      /** `running`: the work goes on elsewhere, and counts against pools and limits. `waiting`: for a person or an event, and does not. */
       state: "running" | "waiting";
       /** Stored as it is, so it must hold no secret. */
       handle: Handle;

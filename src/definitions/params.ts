@@ -134,7 +134,7 @@ export function readParam(param: Param, value: unknown, today?: string): Json {
   }
 }
 
-/** From `+007.`, `.5` and the like. */
+/** A typed number, such as `+007.` or `.5`, in the form that JSON allows. */
 function asJsonNumber(typed: string): string {
   return typed
     .replace(/^\+?(-?)0*(\d*)/, (_, sign: string, whole: string) => sign + (whole || "0"))

@@ -37,7 +37,7 @@ export interface Reply extends ReplyHead {
   binary: boolean;
 }
 
-/** Above what a task may keep, since a platform's own replies repeat what we sent it. */
+/** More than a task's output may be, since a platform's replies repeat what we sent it. */
 const REPLY_BYTES = 4 * LIMITS.outputBytes;
 
 const UNPACKERS = new Map<string | undefined, () => Transform>([

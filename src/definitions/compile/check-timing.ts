@@ -11,7 +11,7 @@ import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
 import type { SampleWorld } from "../trial/sample-world.ts";
 import type { Path, ReportProblem } from "../source.ts";
 
-// Fixed, so that a definition is as valid tomorrow as today. A week and a month begin on each, which is when a
+// Fixed dates, so that a definition is as valid tomorrow as today. Each starts a week and a month, which is when a
 // child is furthest ahead of a weekly or monthly parent, and they lie on both sides of summer time.
 const SAMPLE_DATES = ["2027-02-01", "2026-06-01"];
 const LONG_WAIT = 2 * HOUR;
@@ -29,7 +29,7 @@ interface Sample {
   wait: Wait;
 }
 
-/** Finds deadlines that cannot be met and waits that nobody meant, by planning a few slots. */
+/** Finds deadlines that cannot be met and waits that are probably mistakes, by planning a few slots. */
 export class TimingCheck {
   readonly #world: SampleWorld;
   readonly #waits = new Map<string, Wait>();

@@ -31,7 +31,7 @@ export interface YamlDocument {
 
 type Complain = (line: number, message: string) => void;
 
-/** The parser keeps an object for each, so size alone does not bound its memory. 20,000 plain tasks have some 400,000. */
+/** The parser keeps an object for each token, so size alone does not bound its memory. 20,000 plain tasks have some 400,000. */
 const MOST_LEXEMES = 1_000_000;
 /** The parser's stack also holds the document and the value in hand. */
 const DEEPEST_STACK = LIMITS.nestingDepth + 8;
@@ -105,7 +105,7 @@ export function readYaml(written: string, complain: Complain): YamlDocument[] {
     const note = (offset: number | undefined, message: string): void => {
       if (!problems.has(lineAt(offset))) problems.set(lineAt(offset), message);
     };
-    // What follows a syntax error is mostly its echo.
+    // Errors after the first syntax error are mostly caused by it.
     const [error] = [
       ...document.errors,
       ...document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED"),

@@ -51,7 +51,7 @@ function isWrongKind(issue: Issue): boolean {
 function reportIssues(issues: Issue[], report: ReportProblem): void {
   for (const issue of issues) {
     if (issue.code === "invalid_union" && issue.errors.length > 0) {
-      // Of the forms that a value may take, speak of the one that the author was nearest to.
+      // When no member of a union fits, report on the one that came closest.
       const tried = issue.errors
         .filter((form) => !form.some(isWrongKind))
         .sort((a, b) => a.length - b.length);

@@ -11,7 +11,7 @@ import { isMapping } from "../source.ts";
 export type TemplateScope = Pick<TaskContext, "date" | "params"> &
   Partial<Pick<TaskContext, "slot" | "period" | "previous" | "partition" | "parent">> & {
     tasks?: Record<string, { output: Json }>;
-    /** Learns what filters make of a secret. */
+    /** Also told of values that a filter derives from a secret, so that it masks those too. */
     redactor?: Redactor;
   };
 
@@ -141,7 +141,7 @@ const textsIn = (value: Json): string[] =>
       ? Object.values(value).flatMap(textsIn)
       : [];
 
-/** A filter can change a secret past recognition. Text that comes out differently once secrets are masked is one too. */
+/** A filter can change a secret past recognition. So a result that differs once secrets are masked is treated as a secret. */
 function hideDerived(value: Liquidjs.Value, visible: object, result: Json, redactor: Redactor): void {
   const json = stringifyJson(visible);
   const masked = redactor.json(json);

@@ -11,9 +11,9 @@ export interface SampleWorld extends World {
 
 type Sample = Partial<Pick<Partition, "key" | "timezone" | "values">>;
 
-/** The world as the definitions alone tell it: every pipeline has always run, and every set has one key. */
+/** A stand-in for the catalog, from definitions alone: every pipeline has always run, and each partition set has one key. */
 export function sampleWorld(pipelines: World["pipelines"], sample: Sample = {}): SampleWorld {
-  // Whatever value a schedule asks for, the stand-in has two shifts' worth of it.
+  // A schedule may take its times from any partition value, so every value reads as two times of day.
   const values = sample.values ?? new Proxy({}, { get: () => ["06:00", "14:00"] });
   const keyOf = (set: string): Partition => ({
     set,

@@ -41,7 +41,7 @@ async function look(context: JobContext<Settings>): Promise<JobOutcome<object>> 
   return { state: "failed", error: `The event "${name}" (${event.id}) reported a failure.${payload}` };
 }
 
-/** Waits for `POST /v1/events`, holding no worker and no place. Its output is the event's payload. */
+/** Waits for `POST /v1/events`, holding no worker and no place in a pool. Its output is the event's payload. */
 export const eventJob: JobType<Settings, object> = {
   name: "event",
   schema,

@@ -44,7 +44,7 @@ export function valueJson(value: unknown): string | undefined {
   return json;
 }
 
-/** Its output is still the true one. The turn seals it as it is stored. */
+/** The output is not redacted here: the turn masks and encrypts its secrets as it stores it. */
 function successReport(redactor: Redactor, value: unknown, link: string | undefined): TurnResult {
   try {
     const output = valueJson(value);

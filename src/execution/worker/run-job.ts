@@ -106,7 +106,7 @@ async function stopWork(
 export async function runJob(turn: Turn, type: JobType, context: JobContext<unknown>): Promise<TurnResult> {
   const report = turn.stopped ? undefined : await advance(turn, type, context);
   if (!turn.stopped) return report!;
-  // It may have finished, or merely returned early. Neither a success nor a retry would be safe.
+  // After a timeout it may have finished, or merely returned early, so neither a success nor a retry is safe.
   if (report?.kind === "succeeded" && turn.stopped === "timeout")
     return { kind: "stopped", leftRunning: "It then reported success, so its work may be done." };
   const { handle, waits } =

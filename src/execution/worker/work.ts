@@ -33,7 +33,7 @@ export async function work(
   }
 }
 
-/** For a turn that threw before it could ask its job. A job that goes on elsewhere has not failed for that. */
+/** For a turn that threw while preparing. If its job is running elsewhere, that is checked again, not failed. */
 function unpreparedReport({ clock }: Services, turn: Turn, error: unknown): TurnResult {
   const { task, definition } = turn.claim;
   if (task.handle === null || task.waits) return thrownReport(turn.redactor, error);

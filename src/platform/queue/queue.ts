@@ -7,7 +7,7 @@ import type { Backend } from "./backend.ts";
 
 export type Offer = Pick<Task, "runId" | "name" | "turn" | "queue" | "priority">;
 
-/** All that a job holds. Postgres has the rest, and the last word on whether it still stands. */
+/** All that a BullMQ job holds. Postgres has the rest, and decides at the claim whether the task is still to run. */
 export interface Delivery extends TaskRef {
   turn: number;
 }

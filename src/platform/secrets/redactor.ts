@@ -40,7 +40,7 @@ export class Redactor {
   #hidden: string[];
   /** The same as they stand in JSON text. */
   #escaped: string[];
-  /** Those whose spellings and parts are hidden already. */
+  /** Secrets that have been added already, so that adding one again costs nothing. */
   #secrets: string[];
 
   /** The lists are shared with `base` until one of the two learns a secret. */

@@ -46,7 +46,7 @@ export class Vault {
   load<Value extends Json>(shown: Value, sealed: string | null, redactor: Pick<Redactor, "hide">): Value {
     if (sealed === null) return shown;
     const opened = parseJson<Envelope<Value> | Record<string, string>>(this.#box.open(sealed));
-    // Runs from before the envelope hold just their secret parameters.
+    // Older runs store only an object of their secret parameters, with no envelope.
     const [value, secrets] = Array.isArray(opened) ? opened : [opened as Value, Object.values(opened)];
     for (const secret of secrets) redactor.hide(secret);
     return value;

@@ -25,7 +25,7 @@ export function camelCase(column: string): string {
   return column.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase());
 }
 
-/** By a result's column list. Rows copied from a blank stay in V8's fast form; built key by key, wide ones do not. */
+/** A blank row for each list of columns. V8 keeps a copy of one fast, but not a wide row built key by key. */
 const shapes = new Map<string, { names: string[]; blank: object }>();
 
 export function camelRows<Row>(result: pg.QueryArrayResult | pg.QueryArrayResult[]): Row[] {

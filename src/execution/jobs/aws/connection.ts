@@ -82,7 +82,7 @@ export const lambdaClient = clientsOf(
 
 const NOT_NOW = /Throttl|TooManyRequests|NotReady|ResourceConflict|ENILimitReached|CredentialsProviderError/;
 
-/** Sorts an SDK error into not now, never, and no telling what happened. */
+/** An SDK error as `TurnedAway` (try later), `PermanentError` (refused) or a plain one (outcome unknown). */
 export function awsError(error: unknown): Error {
   const { name, $metadata } = error as Error & { $metadata?: { httpStatusCode?: number } };
   const status = $metadata?.httpStatusCode;

@@ -33,7 +33,7 @@ interface FunctionFailure {
 
 /** Just over the longest that Lambda lets a synchronous call run. */
 const LONGEST_INVOCATION = 31 * MINUTE;
-/** With being throttled, or with a Lambda that cannot be reached. */
+/** How long a start is retried while Lambda throttles it or cannot be reached. */
 const PATIENCE = 10 * MINUTE;
 
 function describeFailure(text: string): string {

@@ -106,12 +106,12 @@ async function watch(client: EmrClient, context: Context): Promise<Outcome> {
   });
 }
 
-/** Whether the next move creates something, as opposed to asking after it. */
+/** Whether `advance` will next create a cluster or step, as opposed to polling one. */
 export function isLaunching({ create, steps }: EmrSettings, handle: EmrHandle): boolean {
   return create ? !handle.cluster : !!steps && handle.steps.length === 0;
 }
 
-/** One move, which makes at most one call of each kind unless a list has several pages. */
+/** Starts or polls the job once. It makes at most one API call of each kind unless a list has several pages. */
 export async function advance(client: EmrClient, context: Context, handle: EmrHandle): Promise<Outcome> {
   const { create, cluster, steps, name } = context.settings;
   if (name && !(cluster ? handle.steps[0] : handle.cluster)) return watch(client, context);

@@ -51,7 +51,7 @@ export class EmrClient {
     const input: RunJobFlowInput = {
       ...given,
       Name: tagged(given.Name ?? defaultName, tag),
-      // Whatever becomes of us, the cluster ends with its steps, and nothing keeps a cancel from ending it sooner.
+      // The cluster ends with its steps even if Signalbox is down, and a cancel can always end it sooner.
       Instances: { ...given.Instances, KeepJobFlowAliveWhenNoSteps: false, TerminationProtected: false },
       Steps: steps.map((step, index) =>
         stepConfig(step, step.name ?? `step ${index + 1}`, "TERMINATE_CLUSTER"),

@@ -17,8 +17,8 @@ type Stopping = Promise<"stopped" | "stopping">;
 /** An account gets bursts of 10 and 30 calls a minute of each kind. The rest is left for its other users. */
 const BURST = 5;
 const POLLS_PER_MINUTE = 20;
-/** After an outage every booked turn is due at once, so one this late is booked again. */
-const TURN_LASTS = 20_000;
+/** After an outage every booked call is due at once, so one this late is booked again. */
+const BOOKING_LASTS = 20_000;
 
 /** The request was wrong, as opposed to the credentials: those can be mended while the job goes on. */
 function isMistake(error: unknown): boolean {
@@ -31,13 +31,16 @@ function quotaOf({ aws }: EmrClient, purpose: "start" | "poll" | "stop"): Quota 
   return { key: `emr ${purpose} ${aws.endpoint ?? aws.region}`, spacing, burst: BURST };
 }
 
-async function takeTurn(context: Context, { turn, ...handle }: EmrHandle): Promise<JobOutcome<EmrHandle>> {
+async function advanceWithinQuota(
+  context: Context,
+  { turn, ...handle }: EmrHandle,
+): Promise<JobOutcome<EmrHandle>> {
   const client = new EmrClient(await awsOf(context));
 
   const now = context.now().getTime();
   const quota = quotaOf(client, isLaunching(context.settings, handle) ? "start" : "poll");
   const booked =
-    turn && now - turn < TURN_LASTS ? turn : (await bookCall(context.sql, quota, context.now())).getTime();
+    turn && now - turn < BOOKING_LASTS ? turn : (await bookCall(context.sql, quota, context.now())).getTime();
   if (booked > now) return stillRunning(client, context, { ...handle, turn: booked }, booked - now);
   try {
     return await advance(client, context, handle);
@@ -79,8 +82,8 @@ export const emrJob: JobType<EmrSettings, EmrHandle> = {
   literal: ["connection"],
   connections: { aws: awsConnection },
   adopts: true,
-  start: (context) => takeTurn(context, { steps: [] }),
-  check: retryingRefusals((handle, context) => takeTurn(context, handle)),
+  start: (context) => advanceWithinQuota(context, { steps: [] }),
+  check: retryingRefusals((handle, context) => advanceWithinQuota(context, handle)),
   async cancel(handle, context) {
     const { observe, cluster, steps } = context.settings;
     if (observe) return "stopped";

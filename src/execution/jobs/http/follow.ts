@@ -12,7 +12,7 @@ import { callbackWakeKey, readCallback } from "./callbacks.ts";
 import { type Endpoint, escapeForUrl } from "./endpoint.ts";
 import { detailsOf, type HttpOptions, type StatusRule } from "./settings.ts";
 
-/** Addresses. */
+/** The URLs at which the job is polled and cancelled. */
 export type HttpHandle = { poll?: string; cancel?: string };
 
 /** One attempt's request and what follows it. */
@@ -110,7 +110,7 @@ export function handleFor({ options, endpoint }: Exchange, reply: Reply): HttpHa
   };
 }
 
-/** The first release sealed an address that held a secret inside the handle itself. */
+/** In handles stored by older versions, a URL that holds a secret is encrypted. */
 function reveal({ services }: JobContext<unknown>, stored: string): URL {
   return new URL(URL.canParse(stored) ? stored : services.secretBox.open(stored));
 }
@@ -132,7 +132,7 @@ export function inFlight(
 
 async function poll(exchange: Exchange, handle: HttpHandle, url: URL): Promise<JobOutcome<HttpHandle>> {
   const reply = await exchange.endpoint.send(url, {});
-  // Credentials can be mended while the job goes on.
+  // Refused credentials do not fail the task: they can be fixed while the job goes on.
   if (isTransient(reply.status) || [401, 403].includes(reply.status))
     throw new Error(describeRefusal(url, reply));
   if (!reply.ok) return { state: "failed", error: describeRefusal(url, reply), permanent: true };

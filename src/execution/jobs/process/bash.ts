@@ -7,7 +7,7 @@ const PRELUDE = [
   "BASH_ARGV0=script",
   // Without it `$(a; b)` carries on after `a` fails. macOS's bash 3 lacks it.
   "shopt -s inherit_errexit 2>/dev/null || :",
-  // As sh does.
+  // Aliases work in sh scripts, so they do here too.
   "shopt -s expand_aliases",
   // A writer that is ended by SIGPIPE (141) was only cut short by a reader that had enough.
   "_signalbox_writer() { local last=$?; trap '{ exit 0; } 2>/dev/null' PIPE; trap '{ (($? != 141)) || exit 0; } 2>/dev/null' EXIT; return $last; }",

@@ -1,8 +1,8 @@
 import { messageOf, PermanentError } from "../../../model/errors.ts";
 import type { JobContext, JobOutcome, StopOutcome } from "../../../definitions/job-type.ts";
 
-// For platforms that cannot recognise a repeated start. A note is stored before the request goes out, and is taken
-// back only when the request is known to have started nothing. Whoever finds the note must not simply send again.
+// For platforms that cannot recognise a repeated start. A checkpoint is saved before the request goes out, and cleared
+// only if the request is known to have started nothing. A worker that finds it must not simply send again.
 
 type Sender = Pick<JobContext<unknown>, "checkpoint" | "key" | "now">;
 

@@ -15,7 +15,7 @@ export function nextCheck(context: Omit<Tracker, "settings">): number {
   return Math.round(Math.min(Math.max(age / 4, SECOND), MINUTE));
 }
 
-/** An observed job is someone else's work, so it waits and holds none of our places. */
+/** An observed job is someone else's work, so its task waits and counts against no pool or limit. */
 export function underway<Handle>(
   context: Tracker,
   handle: Handle,
@@ -29,7 +29,7 @@ export function underway<Handle>(
   };
 }
 
-/** A refused look, say for a changed password, is no reason to abandon a job that may go on. It is asked again. */
+/** Makes a refused poll (say, for a changed password) a transient error, since the job may still be running. */
 export function untilAnswered<Result>(look: Promise<Result>): Promise<Result> {
   return look.catch((error: unknown) => {
     throw error instanceof PermanentError ? new Error(error.message) : error;
