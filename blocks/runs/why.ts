@@ -1,6 +1,6 @@
 import { runLabel } from "../../src/model/calendar/labels.ts";
 import type { Reason } from "../../src/scheduler/index.ts";
-import type { Culprit } from "../../src/operations/runs/related-runs.ts";
+import type { Culprit } from "../../src/alerts/tables/incidents/lists.ts";
 import type { Explanation } from "../../src/operations/runs/runs.ts";
 import { actions, type Blocks, section, sections } from "../layout.ts";
 import { message } from "../message.ts";

@@ -9,6 +9,7 @@ import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
 import { loadRerun } from "../../scheduler/tables/reruns.ts";
 import { getCatalog } from "../pipelines/catalog.ts";
+import { type Culprit, loadCulprits } from "../../alerts/tables/incidents/lists.ts";
 
 // The runs that a message's buttons stand for, as they are now.
 
@@ -38,16 +39,8 @@ export async function blockersOf(services: Services, actor: Actor, runs: Run[]):
   return [...parents.values()].map((link) => parentText(catalog, link));
 }
 
-export type Culprit = Run & { acknowledgedBy: string | null };
-
 /** Those of the runs that failed or were cancelled, with who has acknowledged each one's incident. */
 export function culpritsAmong(services: Services, actor: Actor, ids: number[]): Promise<Culprit[]> {
   authorize(services.project.settings, actor, { kind: "read" });
-  return services.db.query<Culprit>(
-    `select runs.*, (
-       select acknowledged_by from incident_runs join incidents on incidents.id = incident_id
-       where run_id = runs.id and role = 'cause' and resolved_at is null limit 1) as acknowledged_by
-     from runs where id = any($1) and state in ('failed', 'cancelled')`,
-    [ids],
-  );
+  return loadCulprits(services.db, ids);
 }

@@ -18,6 +18,7 @@ import { isFinalTask } from "../../model/task.ts";
 import { restoreEdges } from "../tables/edges.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { Engine } from "../engine/engine.ts";
+import { noteCalledOff, openFollowedRuns } from "../tables/progress.ts";
 
 export interface RunRequest {
   runId: number;
@@ -68,11 +69,7 @@ function cancelOpenRun(snapshot: Snapshot, run: Run, why?: string): void {
 async function callOff(batch: Batch, runs: Run[]): Promise<void> {
   if (runs.length === 0) return;
   const { snapshot, tx } = batch;
-  await tx.query(
-    `update progress_runs set called_off = true from runs
-     where run_id = any($1) and id = run_id and progress_runs.generation = runs.generation`,
-    [runs.map((run) => run.id)],
-  );
+  await noteCalledOff(tx, runs);
   for (const run of runs) {
     // Nothing has run, so there is nothing for `if: always` tasks to clean up.
     snapshot.editRun(run, { stopping: "cancelled" });
@@ -106,13 +103,7 @@ export function cancelFollowedRuns(services: Services, who: Requester, key: stri
   const { actor, permitted } = who;
   return Engine.transact(services.engine, async (batch) => {
     const { snapshot } = batch;
-    const open = await batch.queryRuns(
-      `select runs.* from progress_runs join runs on runs.id = run_id
-       where key = $1 and finished_at is null and stopping is distinct from 'cancelled' and not called_off
-         and runs.generation + (stopping is not distinct from 'rerun')::int = progress_runs.generation
-       order by position`,
-      [key],
-    );
+    const open = await batch.adoptRuns(await openFollowedRuns(batch.tx, key));
     if (!open[0]) throw new Refusal("conflict", "Nothing there is left to cancel.");
     const allowed = new Set(permitted(open.map((run) => currentPipeline(snapshot, run))));
     const mayCancel = (run: Run): boolean => allowed.has(currentPipeline(snapshot, run));

@@ -160,3 +160,23 @@ export async function pruneProgress(sql: Sql, before: Date): Promise<void> {
     [before],
   );
 }
+
+/** Tells the messages that follow the runs' present generation that it will not run. */
+export function noteCalledOff(sql: Sql, runs: Run[]): Promise<unknown> {
+  return sql.query(
+    `update progress_runs set called_off = true from runs
+     where run_id = any($1) and id = run_id and progress_runs.generation = runs.generation`,
+    [runs.map((run) => run.id)],
+  );
+}
+
+/** A message's runs that can still be cancelled, in the generation that it follows. */
+export function openFollowedRuns(sql: Sql, key: string): Promise<Run[]> {
+  return sql.query(
+    `select runs.* from progress_runs join runs on runs.id = run_id
+     where key = $1 and finished_at is null and stopping is distinct from 'cancelled' and not called_off
+       and runs.generation + (stopping is not distinct from 'rerun')::int = progress_runs.generation
+     order by position`,
+    [key],
+  );
+}

@@ -4,6 +4,7 @@ import type { Sql } from "../../../platform/storage/database.ts";
 import type { Routable } from "../../notify/route.ts";
 import { INCIDENT_COLUMNS } from "./incidents.ts";
 import { IS_RERUNNABLE } from "./members.ts";
+import type { Run } from "../../../model/run.ts";
 
 export interface IncidentFilter {
   id?: number;
@@ -69,5 +70,17 @@ export function routableIncidents(sql: Sql): Promise<(Routable & { acknowledged:
          from deadlines where incident_id = incidents.id and state in ('open', 'missed')) due) as deadlines
      from incidents where resolved_at is null order by id desc`,
     [],
+  );
+}
+
+export type Culprit = Run & { acknowledgedBy: string | null };
+
+export function loadCulprits(sql: Sql, ids: number[]): Promise<Culprit[]> {
+  return sql.query<Culprit>(
+    `select runs.*, (
+       select acknowledged_by from incident_runs join incidents on incidents.id = incident_id
+       where run_id = runs.id and role = 'cause' and resolved_at is null limit 1) as acknowledged_by
+     from runs where id = any($1) and state in ('failed', 'cancelled')`,
+    [ids],
   );
 }
