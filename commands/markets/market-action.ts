@@ -14,7 +14,7 @@ import type { ActionContext, Context } from "../toolkit/feature.ts";
 export const ofMarket = editMetadata.extend({ key: z.string(), onPage: z.boolean().optional() });
 
 export const mayChangeMarkets = ({ services, actor }: Context): boolean =>
-  isAllowed(services.project.settings, actor, { kind: "markets" });
+  isAllowed(services.project.settings, actor, { kind: "partitions" });
 
 export const isOnPage = (context: Context | ActionContext): boolean =>
   "surface" in context && context.surface === "private";
@@ -30,7 +30,7 @@ export async function marketPage(context: Context, typed: string): Promise<Messa
 
 /** Refuses before the person fills in a form that they could not submit. */
 export function marketToChange({ services, actor }: Context, typed: string): Promise<Market> {
-  authorize(services.project.settings, actor, { kind: "markets" });
+  authorize(services.project.settings, actor, { kind: "partitions" });
   return findMarket(services.db, typed);
 }
 

@@ -45,7 +45,7 @@ async function listPage(context: Context, page: ListPage): Promise<Message> {
   const { services, actor } = context;
   const { action, search } = page;
   if (action && action !== "show" && action !== "geojson")
-    authorize(services.project.settings, actor, { kind: "markets" });
+    authorize(services.project.settings, actor, { kind: "partitions" });
   const markets = (await listMarkets(services, actor, search)).filter(
     ({ state }) => !isTransition(action) || allows(state, action),
   );

@@ -64,7 +64,7 @@ async function formFor(
   more: Pick<OnboardForm, "changes" | "warning" | "question"> = {},
 ): Promise<View> {
   const { services, actor } = context;
-  authorize(services.project.settings, actor, { kind: "markets" });
+  authorize(services.project.settings, actor, { kind: "partitions" });
   const operator = await knownOperator(context, text.operator);
   const failed =
     metadata.retryOf === undefined ? undefined : await failedOnboarding(services, actor, metadata.retryOf);

@@ -1,4 +1,7 @@
-export type TokenScope = "read" | "run" | "markets" | "admin";
+import { scopesWith } from "./permissions.ts";
+
+/** One of `scopesWith`. */
+export type TokenScope = string;
 
 /** Who is asking. Every operation checks it, and every change is audited under it. */
 export type Actor =

@@ -1,5 +1,6 @@
 import type { Actor, TokenScope } from "./actor.ts";
 import { Refusal } from "./errors.ts";
+import { type PartitionSet, partitionWord } from "./partition.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Settings } from "./settings.ts";
 
@@ -7,34 +8,32 @@ export type Action =
   | { kind: "read" }
   | { kind: "subscribe" }
   | { kind: "run"; pipeline: Pick<Pipeline, "name" | "owners"> }
-  /** Pools, events and partitions. */
+  /** Pools and events. */
   | { kind: "operate" }
-  | { kind: "markets" }
+  /** With no extension that guards them, the same as `operate`. */
+  | { kind: "partitions" }
   | { kind: "admin" };
 
-/** Running these is changing markets, whoever owns them. */
-const MARKET_PIPELINES = ["onboard-city", "mds-sync"];
+export function scopesWith(set: PartitionSet | undefined): TokenScope[] {
+  return ["read", "run", ...(set ? [set.scope] : []), "admin"];
+}
 
-const SCOPE_NEEDED: Record<Action["kind"], TokenScope> = {
-  read: "read",
-  subscribe: "run",
-  run: "run",
-  operate: "run",
-  markets: "markets",
-  admin: "admin",
-};
+function scopeNeeded({ partitionSet }: Settings, { kind }: Action): TokenScope {
+  if (kind === "read" || kind === "admin") return kind;
+  return kind === "partitions" && partitionSet ? partitionSet.scope : "run";
+}
 
 const MOST_HELPERS_NAMED = 6;
 
 export function isAllowed(settings: Settings, actor: Actor, asked: Action): boolean {
   if (actor.kind === "system") return true;
-  const action = effective(asked);
+  const action = effective(settings, asked);
   const looks = action.kind === "read" || action.kind === "subscribe";
   if (actor.kind === "token") {
     return (
       action.kind === "read" ||
       actor.scopes.includes("admin") ||
-      actor.scopes.includes(SCOPE_NEEDED[action.kind])
+      actor.scopes.includes(scopeNeeded(settings, action))
     );
   }
   if (looks && (actor.standing === "member" || actor.isOwner || isListed(actor, settings.viewers)))
@@ -45,11 +44,11 @@ export function isAllowed(settings: Settings, actor: Actor, asked: Action): bool
 /** Refuses with who can help. People and groups are named by their bare ids, which Slack's replies turn into mentions. */
 export function authorize(settings: Settings, actor: Actor, asked: Action): void {
   if (isAllowed(settings, actor, asked)) return;
-  const action = effective(asked);
+  const action = effective(settings, asked);
   if (actor.kind === "token") {
     throw new Refusal(
       "forbidden",
-      `The token "${actor.id}" lacks the "${SCOPE_NEEDED[action.kind]}" scope. An admin can make one that has it with "signalbox tokens create".`,
+      `The token "${actor.id}" lacks the "${scopeNeeded(settings, action)}" scope. An admin can make one that has it with "signalbox tokens create".`,
     );
   }
   const looks = action.kind === "read" || action.kind === "subscribe";
@@ -61,9 +60,9 @@ export function authorize(settings: Settings, actor: Actor, asked: Action): void
   throw new Refusal("forbidden", `${ruleFor(action)} ${help}`);
 }
 
-function effective(action: Action): Action {
-  return action.kind === "run" && MARKET_PIPELINES.includes(action.pipeline.name)
-    ? { kind: "markets" }
+function effective({ partitionSet }: Settings, action: Action): Action {
+  return action.kind === "run" && partitionSet?.pipelines.includes(action.pipeline.name)
+    ? { kind: "partitions" }
     : action;
 }
 
@@ -90,8 +89,8 @@ function ruleFor(action: Action): string {
       return `Only its owners, operators and admins can change ${action.pipeline.name}.`;
     case "operate":
       return "Only operators and admins can do that.";
-    case "markets":
-      return "Only operators and admins can change markets.";
+    case "partitions":
+      return `Only operators and admins can change ${partitionWord()}s.`;
     case "admin":
       return "Only admins can do that.";
   }

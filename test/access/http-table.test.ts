@@ -1,10 +1,11 @@
 import { afterAll, expect, test } from "vitest";
-import { SCOPES } from "../../src/operations/access/tokens.ts";
 import { routes } from "../support/built-in.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { apiOf } from "../support/api.ts";
 import { startGuarded } from "./setup.ts";
+
+const SCOPES = ["read", "run", "markets", "admin"];
 
 const world = await startGuarded();
 afterAll(() => world.stop());

@@ -3,7 +3,7 @@ import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { IncidentRights } from "../../model/incident.ts";
 import type { Settings } from "../../model/settings.ts";
-import { EVERYONE, type Mute, type Topic } from "../../model/subscription.ts";
+import { EVERYONE, type Mute, type Topic, PARTITION_SCOPE } from "../../model/subscription.ts";
 import { pipelinesIn } from "../../model/grammar/topics.ts";
 
 export interface Rules {
@@ -24,7 +24,7 @@ export function respondersOf(catalog: Catalog, pipelines: Iterable<string>): str
 
 /** Muting a topic for everyone takes the right to change all that it covers. */
 export function actionsToMute(catalog: Catalog, topic: Topic): Action[] {
-  if (topic.scope === "market") return [{ kind: "markets" }];
+  if (topic.scope === PARTITION_SCOPE) return [{ kind: "partitions" }];
   const pipelines = pipelinesIn(catalog, topic);
   return pipelines.length > 0
     ? pipelines.map((pipeline) => ({ kind: "run", pipeline }))

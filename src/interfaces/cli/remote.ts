@@ -11,13 +11,14 @@ import { reportVerbs } from "./verbs/reports.ts";
 import { startVerbs } from "./verbs/starting.ts";
 import type { Extension } from "../extension.ts";
 import { withPartitionWord } from "../../model/partition.ts";
+import { scopesWith } from "../../model/permissions.ts";
 
 const groupsWith = (extensions: Extension[]): Record<string, CliVerb[]> => ({
   "Look:": [...reportVerbs, ...lookVerbs],
   "Act:": [...startVerbs, ...controlVerbs, approvalsVerb],
   "Alerts:": alertVerbs,
   ...Object.fromEntries(extensions.map(({ title, cliVerbs }) => [`${title}:`, cliVerbs])),
-  "Access:": accessVerbs,
+  "Access:": accessVerbs(scopesWith(extensions[0]?.partitionSet)),
 });
 
 /** Adds the commands that work through the HTTP API. */

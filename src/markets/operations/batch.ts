@@ -64,7 +64,7 @@ export function onboardingPipeline({ project }: Services): Pipeline {
 /** Checks every row of a CSV and keeps the result for `startBatch`. No feed is called. */
 export async function checkBatch(services: Services, actor: Actor, csv: Uint8Array): Promise<BatchCheck> {
   const { db, project, clock } = services;
-  authorize(project.settings, actor, { kind: "markets" });
+  authorize(project.settings, actor, { kind: "partitions" });
   const pipeline = onboardingPipeline(services);
   const { readCityTable } = await import("../batch/csv.ts");
   const { rows, ignoredColumns } = readCityTable(csv, pipeline.params);
@@ -158,7 +158,7 @@ export async function startBatch(
   actor: Actor,
   { id, onCreated }: { id: string; onCreated?: (tx: Transaction, run: Run) => Promise<void> },
 ): Promise<{ runs: Run[]; repeated: boolean }> {
-  authorize(services.project.settings, actor, { kind: "markets" });
+  authorize(services.project.settings, actor, { kind: "partitions" });
   const { cities, lackCredentials } = await loadBatch(services, id);
   if (lackCredentials.length > 0)
     throw new Refusal(

@@ -21,7 +21,7 @@ export async function recomputeBoundary(
   actor: Actor,
   typed: string,
 ): Promise<BoundaryChange> {
-  authorize(services.project.settings, actor, { kind: "markets" });
+  authorize(services.project.settings, actor, { kind: "partitions" });
   const market = await findMarket(services.db, typed);
   const boundary = await boundaryFromTrips(services.db, market.id, services.clock.now());
   if (!boundary)
@@ -38,7 +38,7 @@ export async function uploadBoundary(
   typed: string,
   geoJson: Uint8Array,
 ): Promise<BoundaryChange> {
-  authorize(services.project.settings, actor, { kind: "markets" });
+  authorize(services.project.settings, actor, { kind: "partitions" });
   const market = await findMarket(services.db, typed);
   const { withoutOverlaps } = await import("../boundary/overlaps.ts");
   const geometry = withoutOverlaps(readGeoJson(geoJson));

@@ -27,7 +27,7 @@ export async function editMarket(
   actor: Actor,
   { market: typed, fields, seen }: MarketEdit,
 ): Promise<{ market: Market; changes: string[] }> {
-  authorize(services.project.settings, actor, { kind: "markets" });
+  authorize(services.project.settings, actor, { kind: "partitions" });
   const { key } = await findMarket(services.db, typed);
   return editPartitions(services, async ({ tx, now, catalog, save }) => {
     const before = (await lockMarket(tx, key)) ?? (await findMarket(tx, key));

@@ -38,7 +38,7 @@ export async function setCredentials(
   request: CredentialsRequest,
 ): Promise<StoredCredentials> {
   const { db, project, clock, secretBox } = services;
-  authorize(project.settings, actor, { kind: "markets" });
+  authorize(project.settings, actor, { kind: "partitions" });
   const credentials = credentialsFrom(request) ?? "Give a token, or other credentials.";
   if (typeof credentials === "string") throw refuseFields({ credentials });
   const feed = await feedToTry(services, actor, request);

@@ -43,7 +43,7 @@ export async function marketFor(
   transition: Transition,
 ): Promise<Market> {
   const { db, project, clock } = services;
-  authorize(project.settings, actor, { kind: "markets" });
+  authorize(project.settings, actor, { kind: "partitions" });
   const market = await findMarket(db, typed);
   const [overview] = await loadOverviews(db, clock.now(), [market.key]);
   // A pause that is still to come can be called off.

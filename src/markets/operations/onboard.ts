@@ -92,7 +92,7 @@ export async function overExisting(
 export async function onboard(services: Services, actor: Actor, asked: OnboardRequest): Promise<Onboarding> {
   const { db, project } = services;
   const { confirm, idempotencyKey, groupId, retried, onCreated } = asked;
-  authorize(project.settings, actor, { kind: "markets" });
+  authorize(project.settings, actor, { kind: "partitions" });
   const params = await overExisting(services, asked.params, asked.editing);
   const read = readCityRequest(params, project.settings.mds);
   const credentials = credentialsFrom(params);

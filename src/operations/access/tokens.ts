@@ -15,8 +15,6 @@ import {
   validToken,
 } from "../tables/api-tokens.ts";
 
-export const SCOPES = ["read", "run", "markets", "admin"] as const satisfies TokenScope[];
-
 /** The name under which SIGNALBOX_API_TOKEN is audited. */
 const ENVIRONMENT_TOKEN = "environment";
 

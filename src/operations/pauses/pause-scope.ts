@@ -13,8 +13,9 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import type { Services } from "../../services.ts";
 import { findMatching, findName, findPartition } from "../../model/grammar/names.ts";
 import { namesIn } from "../../model/grammar/topics.ts";
+import { partitionWord, defaultSet } from "../../model/partition.ts";
 
-/** A key needs its set named only if several sets have it. People say "market" for a key of any set. */
+/** A key needs its set named only if several sets have it. The default set's name also stands for any set. */
 function resolvePartition(catalog: Catalog, typed: PauseScope): PauseScope {
   const sets = [
     ...new Set([...catalog.pipelines.values()].flatMap(({ partitions }) => partitions ?? [])),
@@ -25,7 +26,7 @@ function resolvePartition(catalog: Catalog, typed: PauseScope): PauseScope {
     target: findPartition(catalog, set, key).key,
   });
   const { set, target } = typed;
-  if (set && set !== "market") return inSet(findName(set, sets, "set of partitions called"), target);
+  if (set && set !== defaultSet()) return inSet(findName(set, sets, "set of partitions called"), target);
   const holding = sets.filter((one) => catalog.partition(one, target));
   if (set && holding.includes(set)) return inSet(set, target);
   if (holding.length > 1) {
@@ -34,7 +35,7 @@ function resolvePartition(catalog: Catalog, typed: PauseScope): PauseScope {
   }
   if (holding[0]) return inSet(holding[0], target);
   const named = sets.find((one) => target.startsWith(`${one}/`));
-  return named ? inSet(named, target.slice(named.length + 1)) : inSet("market", target);
+  return named ? inSet(named, target.slice(named.length + 1)) : inSet(partitionWord(), target);
 }
 
 export function resolveScope(catalog: Catalog, typed: PauseScope): PauseScope {
@@ -59,9 +60,9 @@ export function overlap(catalog: Catalog, a: PauseScope, b: PauseScope): boolean
   );
 }
 
-/** Owners may pause their own pipelines; a market or a pool belongs to everyone. */
+/** Owners may pause their own pipelines; a partition or a pool belongs to everyone. */
 function actionsToPause(kind: PauseKind, pipelines: Pipeline[]): Action[] {
-  if (kind === "partition") return [{ kind: "markets" }];
+  if (kind === "partition") return [{ kind: "partitions" }];
   if (kind === "pool" || pipelines.length === 0) return [{ kind: "operate" }];
   return pipelines.map((pipeline) => ({ kind: "run", pipeline }));
 }

@@ -44,7 +44,8 @@ export async function putPartition(
   request: PartitionRequest,
 ): Promise<Partition> {
   const { set, key, why, ...edit } = request;
-  authorize(services.project.settings, actor, { kind: set === "market" ? "markets" : "operate" });
+  const { settings } = services.project;
+  authorize(settings, actor, { kind: set === settings.partitionSet?.name ? "partitions" : "operate" });
   return editPartitions(services, async ({ tx, now, save }) => {
     const partition = await save(set, key, edit);
     const detail = {

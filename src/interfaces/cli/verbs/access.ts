@@ -29,7 +29,7 @@ async function createToken(call: VerbCall, name: string): Promise<VerbResult> {
   return { data, text: data.token };
 }
 
-export const accessVerbs: CliVerb[] = [
+export const accessVerbs = (scopes: string[]): CliVerb[] => [
   {
     name: "audit",
     arguments: "[subject]",
@@ -61,7 +61,7 @@ export const accessVerbs: CliVerb[] = [
     arguments: "[action] [name]",
     summary: "List, create or revoke API tokens",
     options: {
-      "--scopes <scopes>": "with create: some of read, run, markets and admin (default: read)",
+      "--scopes <scopes>": `with create: some of ${scopes.slice(0, -1).join(", ")} and ${scopes.at(-1)} (default: read)`,
       "--expires <time>": "with create: such as 90d or 2027-12-31 (default: never)",
       ...WHY_OPTION,
     },

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { SCOPES } from "../../../operations/access/tokens.ts";
 import { listAudit } from "../../../operations/access/audit.ts";
 import { rotateKey } from "../../../operations/access/rotate-key.ts";
 import { createToken, listTokens, revokeToken } from "../../../operations/access/tokens.ts";
@@ -9,7 +8,7 @@ import { type Route, route } from "../route.ts";
 
 const tokenSchema = z.object({
   name: z.string(),
-  scopes: z.array(z.enum(SCOPES)),
+  scopes: z.array(z.string()),
   createdBy: z.string(),
   createdAt: z.date(),
   expiresAt: z.date().nullable(),
@@ -30,7 +29,7 @@ const auditSchema = z.object({
 
 export type AuditJson = z.output<typeof auditSchema>;
 
-export const accessRoutes: Route[] = [
+export const accessRoutes = (scopes: string[]): Route[] => [
   route({
     method: "get",
     path: "/v1/server",
@@ -78,7 +77,7 @@ export const accessRoutes: Route[] = [
     summary: "Make an API token; only this reply shows it",
     body: z.strictObject({
       name,
-      scopes: z.array(z.enum(SCOPES)).min(1),
+      scopes: z.array(z.enum(scopes)).min(1),
       expiresAt: instant.optional(),
       why: reason,
     }),

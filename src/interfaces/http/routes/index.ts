@@ -7,6 +7,7 @@ import { pipelineRoutes } from "./pipelines.ts";
 import { reportRoutes } from "./reports.ts";
 import { runRoutes } from "./runs.ts";
 import type { Extension } from "../../extension.ts";
+import { scopesWith } from "../../../model/permissions.ts";
 
 /** By their heading in the OpenAPI document. Express tries them in order, so the busiest come first. */
 export async function routesWith(extensions: Extension[]): Promise<Record<string, Route[]>> {
@@ -21,6 +22,6 @@ export async function routesWith(extensions: Extension[]): Promise<Record<string
     Alerts: alertRoutes,
     Reports: reportRoutes(),
     Jobs: jobRoutes,
-    Access: accessRoutes,
+    Access: accessRoutes(scopesWith(extensions[0]?.partitionSet)),
   };
 }
