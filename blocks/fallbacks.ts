@@ -1,6 +1,5 @@
 import type { DataVisualizationBlock, KnownBlock } from "@slack/web-api";
-import { type Block, type Blocks, context, sections } from "./layout.ts";
-import { message } from "./message.ts";
+import { type Block, type Blocks, context, message, sections } from "./layout.ts";
 import type { Message } from "../src/model/message.ts";
 
 import { bold, clipMiddle, escapeText, join, md, Mrkdwn, type Text } from "./text.ts";

@@ -8,8 +8,7 @@ import type {
   PlainTextInput,
   StaticSelect,
 } from "@slack/web-api";
-import { type Blocks, type Choice, flatten, option, plainText } from "./layout.ts";
-import { fit, type Room } from "./message.ts";
+import { type Blocks, type Choice, fit, flatten, option, plainText, type Room } from "./layout.ts";
 
 // One block is kept free for a notice.
 const VIEW_ROOM: Room = { blocks: 99, bytes: 200_000 };

@@ -1,10 +1,8 @@
 import { BOT, slash } from "./environment.ts";
-import { actions, context, section, sections } from "./layout.ts";
-import { message } from "./message.ts";
+import { actions, context, message, section, sections } from "./layout.ts";
 import type { Message } from "../src/model/message.ts";
-import { mention } from "./people.ts";
+import { bold, code, join, md, mention, type Mrkdwn } from "./text.ts";
 import { verbButton } from "./run-buttons.ts";
-import { bold, code, join, md, type Mrkdwn } from "./text.ts";
 import { withPartitionWord } from "../src/model/partition.ts";
 
 export interface VerbHelp {

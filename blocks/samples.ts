@@ -1,11 +1,20 @@
 import type { View } from "@slack/web-api";
 import { checkboxes, datePicker, home, input, modal, search, select, textBox } from "./forms.ts";
-import { actions, button, context, divider, header, option, overflow, picture, section } from "./layout.ts";
-import { message } from "./message.ts";
+import {
+  actions,
+  button,
+  context,
+  divider,
+  header,
+  message,
+  option,
+  overflow,
+  picture,
+  section,
+} from "./layout.ts";
 import type { Message } from "../src/model/message.ts";
 import { chart, table } from "./native.ts";
-import { codeBlock, md } from "./text.ts";
-import { dateTime } from "./times.ts";
+import { codeBlock, dateTime, md } from "./text.ts";
 
 // One of each shape that Signalbox sends, for `doctor` to try on Slack itself. No handler has these action ids.
 

@@ -1,4 +1,8 @@
 import { wellFormed } from "../src/model/text/well-formed.ts";
+import { day } from "../src/model/calendar/labels.ts";
+import { dateIn, timeIn } from "../src/model/calendar/zones.ts";
+import { SECOND } from "../src/model/clock.ts";
+import { durationText } from "../src/model/text/duration.ts";
 
 /** Text that is already safe mrkdwn. Anything else is escaped on its way into a message. */
 export class Mrkdwn {
@@ -48,7 +52,7 @@ export function code(text: string): Mrkdwn {
   return md`\`${text.replaceAll("`", "ˋ").replaceAll("\n", " ")}\``;
 }
 
-/** Keeps the head and the tail. `max` counts the fences and the escapes. */
+/** Long text loses its middle. `max` counts the fences and the escapes. */
 export function codeBlock(text: string, max = 2900): Mrkdwn {
   const body = clipMiddle(escapeText(text.replaceAll("```", "ˋˋˋ")), max - 8);
   return new Mrkdwn(`\`\`\`\n${body}\n\`\`\``);
@@ -90,4 +94,44 @@ export function plainOf(text: Text): string {
       .replace(/<([^<>]*)>/g, "$1")
       .replace(/```\n?|`|(?<![^\s(])\*|\*(?![^\s).,:;])/g, ""),
   );
+}
+
+/** A user, user group or channel by its id. Anything else stays text. */
+export function mention(id: string): Mrkdwn {
+  if (/^[UW][A-Z0-9]+$/.test(id)) return md`<@${id}>`;
+  if (/^S[A-Z0-9]+$/.test(id)) return md`<!subteam^${id}>`;
+  if (/^[CG][A-Z0-9]+$/.test(id)) return md`<#${id}>`;
+  return md`${id}`;
+}
+
+export function mentions(ids: string[]): Mrkdwn {
+  return join([...new Set(ids)].map(mention), ", ");
+}
+
+/** Who did something, from their stored `actorKey`. */
+export function actorMention(key: string | null): Mrkdwn {
+  const [kind, ...rest] = (key ?? "system").split(":");
+  const id = rest.join(":");
+  if (kind === "slack") return mention(id);
+  return kind === "token" ? md`the API (${id})` : md`Signalbox`;
+}
+
+export function relative(instant: Date, now: Date): string {
+  const ahead = instant.getTime() - now.getTime();
+  if (Math.abs(ahead) < SECOND) return "just now";
+  return ahead > 0 ? `in ${durationText(ahead)}` : `${durationText(ahead)} ago`;
+}
+
+function inReadersZone(instant: Date, tokens: string, fallback: string): Mrkdwn {
+  return md`<!date^${Math.floor(instant.getTime() / SECOND)}^${tokens}|${fallback}>`;
+}
+
+/** Shown in the reader's own zone; `zone` is for clients that cannot do that. */
+export function time(instant: Date, zone = "UTC"): Mrkdwn {
+  return inReadersZone(instant, "{time}", `${timeIn(instant, zone)} ${zone}`);
+}
+
+export function dateTime(instant: Date, zone = "UTC"): Mrkdwn {
+  const fallback = `${day(dateIn(instant, zone))} ${timeIn(instant, zone)} ${zone}`;
+  return inReadersZone(instant, "{date_short_pretty} {time}", fallback);
 }

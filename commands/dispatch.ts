@@ -1,7 +1,6 @@
 import { slash, suffixed } from "../blocks/environment.ts";
 import { helpMessage, openFormMessage, verbHelpMessage } from "../blocks/help.ts";
-import { section } from "../blocks/layout.ts";
-import { message } from "../blocks/message.ts";
+import { message, section } from "../blocks/layout.ts";
 import { verbButton } from "../blocks/run-buttons.ts";
 import { clip } from "../src/model/text/words.ts";
 import { Refusal } from "../src/model/errors.ts";

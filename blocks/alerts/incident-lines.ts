@@ -7,10 +7,18 @@ import {
   type IncidentDetail,
   type IncidentSummary,
 } from "../../src/model/incident.ts";
-import { actorMention } from "../people.ts";
-import { type Absent, bold, code, join, md, type Mrkdwn, type Text } from "../text.ts";
+import {
+  type Absent,
+  actorMention,
+  bold,
+  code,
+  dateTime,
+  join,
+  md,
+  type Mrkdwn,
+  type Text,
+} from "../text.ts";
 import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 import { deadlineLines } from "./deadline-lines.ts";
 
 /** More names than this would push the deadlines off a phone's screen. */

@@ -7,14 +7,11 @@ import {
   type Reader,
 } from "../../src/model/incident.ts";
 import { slash } from "../environment.ts";
-import { actions, button, context, section, type Block, type Blocks, flatten } from "../layout.ts";
+import { actions, type Block, type Blocks, button, context, flatten, message, section } from "../layout.ts";
 import { correctionOf } from "./correction.ts";
-import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention } from "../people.ts";
-import { bold, code, join, lines, md, type Mrkdwn } from "../text.ts";
+import { actorMention, bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
 import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 import { causeText, namesOf } from "./incident-lines.ts";
 import { mutedNote, unmuteButton } from "./mutes.ts";
 

@@ -4,15 +4,12 @@ import {
   type IncidentDetail,
   type IncidentView,
 } from "../../src/model/incident.ts";
-import { actions, button, context, overflow, section, type Block } from "../layout.ts";
+import { actions, type Block, button, context, message, overflow, section } from "../layout.ts";
 import { correctionOf } from "./correction.ts";
-import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, mentions } from "../people.ts";
+import { actorMention, codeBlock, dateTime, join, lines, link, md, mentions, plainOf } from "../text.ts";
 import { logsButton, rerunButton, showButton, whyButton } from "../run-buttons.ts";
-import { codeBlock, join, lines, link, md, plainOf } from "../text.ts";
 import { clip, count, some } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 import { HELD_NAMES_IN_LINE, heldPipelines, incidentLines } from "./incident-lines.ts";
 import { mutedNote, unmuteButton } from "./mutes.ts";
 

@@ -7,12 +7,9 @@ import {
   type ListedMute,
   type Mute,
 } from "../../src/model/subscription.ts";
-import { button, context, section } from "../layout.ts";
-import { message } from "../message.ts";
+import { button, context, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, mention } from "../people.ts";
-import { code, join, md, type Mrkdwn } from "../text.ts";
-import { dateTime } from "../times.ts";
+import { actorMention, code, dateTime, join, md, mention, type Mrkdwn } from "../text.ts";
 import { muteLine, muteRows, topicName } from "./subscriptions.ts";
 
 /** For an incident's own message or row. */

@@ -2,12 +2,10 @@ import { runDetail } from "../../src/model/calendar/labels.ts";
 import type { EndedPause, PauseToll, StuckStop, Successes } from "../../src/model/notices.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import type { Problem } from "../../src/definitions/project.ts";
-import { actions, context, section, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention } from "../people.ts";
+import { actorMention, bold, code, join, md, type Text } from "../text.ts";
 import { logsButton, showButton, verbButton } from "../run-buttons.ts";
-import { bold, code, join, md, type Text } from "../text.ts";
 import { count, firstLine, plural } from "../../src/model/text/words.ts";
 
 const MOST_LINES = 15;

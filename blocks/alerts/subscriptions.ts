@@ -13,13 +13,31 @@ import {
   PARTITION_SCOPE,
 } from "../../src/model/subscription.ts";
 import { slash } from "../environment.ts";
-import { actions, button, context, flatten, overflow, section, type Block, type Blocks } from "../layout.ts";
-import { message } from "../message.ts";
+import {
+  actions,
+  type Block,
+  type Blocks,
+  button,
+  context,
+  flatten,
+  message,
+  overflow,
+  section,
+} from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, mention } from "../people.ts";
+import {
+  actorMention,
+  bold,
+  code,
+  dateTime,
+  join,
+  lines,
+  md,
+  mention,
+  type Mrkdwn,
+  type Text,
+} from "../text.ts";
 import { verbButton } from "../run-buttons.ts";
-import { bold, code, join, lines, md, type Mrkdwn, type Text } from "../text.ts";
-import { dateTime } from "../times.ts";
 import { count, plural, some } from "../../src/model/text/words.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 

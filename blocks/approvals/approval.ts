@@ -1,14 +1,11 @@
 import type { Approval } from "../../src/model/approval.ts";
 import type { Run } from "../../src/model/run.ts";
-import { actions, type Blocks, button, context, section } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, type Blocks, button, context, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, mentions } from "../people.ts";
+import { actorMention, bold, dateTime, lines, md, mentions, type Mrkdwn } from "../text.ts";
 import { showButton } from "../run-buttons.ts";
-import { runName } from "../run-label.ts";
-import { bold, lines, md, type Mrkdwn } from "../text.ts";
+import { runName } from "../run-text.ts";
 import { clip, plural } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 
 export const APPROVE = "approval.approve";
 export const REJECT = "approval.reject";

@@ -1,11 +1,9 @@
 import type { MarketOverview } from "../../src/markets/market.ts";
 import { slash } from "../environment.ts";
-import { actions, type Blocks, button, context, section, header } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, type Blocks, button, context, header, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { verbButton } from "../run-buttons.ts";
-import { bold, code, join, md, type Mrkdwn } from "../text.ts";
-import { relative } from "../times.ts";
+import { bold, code, join, md, type Mrkdwn, relative } from "../text.ts";
 import { count, plural } from "../../src/model/text/words.ts";
 import { OPEN_FORM_ACTION } from "./batch-forms.ts";
 

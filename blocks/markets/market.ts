@@ -15,12 +15,10 @@ import type { MarketReport } from "../../src/markets/operations/read.ts";
 import type { Place } from "../../src/markets/places.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import { modal } from "../forms.ts";
-import { actions, type Block, type Blocks, button, context, picture, section } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, type Block, type Blocks, button, context, message, picture, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { bold, code, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
 import { clip, count, plural, some } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 import { marketStatus } from "./market-list.ts";
 
 export const MARKET_ACTIONS = {

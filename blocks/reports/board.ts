@@ -5,14 +5,22 @@ import type { Reader } from "../../src/model/incident.ts";
 import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { search } from "../forms.ts";
-import { actions, type Blocks, button, context, type Control, header, section, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import {
+  actions,
+  type Blocks,
+  button,
+  context,
+  type Control,
+  header,
+  message,
+  section,
+  sections,
+} from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { table } from "../native.ts";
 import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
-import { reasonOf } from "../run-label.ts";
+import { reasonOf, stateEmoji } from "../run-text.ts";
 import { staleRow } from "../runs/stale.ts";
-import { stateEmoji } from "../states.ts";
 import { bold, join, lines, md, plainOf, type Mrkdwn, type Text } from "../text.ts";
 import { count, plural, progressBar, some } from "../../src/model/text/words.ts";
 import {

@@ -8,15 +8,13 @@ import type { Miss } from "../../src/alerts/tables/deadlines/reported.ts";
 import type { Digest } from "../../src/reports/digest.ts";
 import type { Present } from "../../src/reports/present.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
-import { actions, type Block, type Blocks, button, context, header, section } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, type Block, type Blocks, button, context, header, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { chart } from "../native.ts";
 import { verbButton } from "../run-buttons.ts";
 import { staleRow } from "../runs/stale.ts";
-import { bold, code, join, lines, md, type Mrkdwn } from "../text.ts";
+import { bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
 import { clip, count, firstLine, plural, some } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 import {
   deadlinesMet,
   listed,

@@ -7,10 +7,9 @@ import { approvalList } from "../approvals/approval.ts";
 import { home } from "../forms.ts";
 import { actions, type Blocks, button, context, divider, header, section, sections } from "../layout.ts";
 import { showButton, whyButton } from "../run-buttons.ts";
-import { runName } from "../run-label.ts";
+import { runName } from "../run-text.ts";
 import { staleRow } from "../runs/stale.ts";
-import { bold, join, md } from "../text.ts";
-import { time } from "../times.ts";
+import { bold, join, md, time } from "../text.ts";
 import { count, plural } from "../../src/model/text/words.ts";
 import {
   boardDeadlines,

@@ -4,9 +4,8 @@ import type {
   DeadlinesAhead,
   DeadlineTotals,
 } from "../../src/alerts/tables/deadlines/reported.ts";
-import { stateEmoji, stateWord } from "../states.ts";
-import { type Absent, bold, join, lines, md, type Mrkdwn, type Text } from "../text.ts";
-import { dateTime, time } from "../times.ts";
+import { stateEmoji, stateWord } from "../run-text.ts";
+import { type Absent, bold, dateTime, join, lines, md, type Mrkdwn, type Text, time } from "../text.ts";
 import { count, plural } from "../../src/model/text/words.ts";
 
 const UNPLANNED = {

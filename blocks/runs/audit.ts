@@ -1,12 +1,9 @@
 import { day } from "../../src/model/calendar/labels.ts";
-import { actions, button, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, button, message, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, mention } from "../people.ts";
-import { type State, stateLabel } from "../states.ts";
-import { bold, code, join, md, type Mrkdwn } from "../text.ts";
+import { actorMention, bold, code, dateTime, join, md, mention, type Mrkdwn } from "../text.ts";
+import { type State, stateLabel } from "../run-text.ts";
 import { clip, firstLine, plural } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 import type { AuditRow } from "../../src/scheduler/tables/audit.ts";
 

@@ -4,7 +4,7 @@ import type { Dependency, Pipeline, TaskDefinition } from "../../src/model/pipel
 import type { TaskDetail } from "../../src/model/task.ts";
 import type { Lineage } from "../../src/operations/pipelines/lineage.ts";
 import type { GraphPicture, GraphNode, Tone } from "../../src/platform/pictures/graph.ts";
-import { type State, stateWord, tally } from "../states.ts";
+import { type State, stateWord, tally } from "../run-text.ts";
 import { count, plural } from "../../src/model/text/words.ts";
 
 /** More boxes than this cannot be read in Slack's preview, and take long to lay out. */

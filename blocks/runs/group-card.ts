@@ -1,12 +1,10 @@
 import { runDetail, runLabel } from "../../src/model/calendar/labels.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
-import { actions, button, context, section, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, button, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { logsButton, rerunFailedButton, whyButton } from "../run-buttons.ts";
-import { reasonOf } from "../run-label.ts";
-import { type State, stateEmoji, tally, tallyText } from "../states.ts";
+import { reasonOf, type State, stateEmoji, tally, tallyText } from "../run-text.ts";
 import { type Absent, bold, join, md, type Text } from "../text.ts";
 import { count, plural, progressBar } from "../../src/model/text/words.ts";
 import { type CardExtras, originOf, timeLeftText } from "./run-card.ts";

@@ -1,10 +1,9 @@
 import type { Logs } from "../../src/operations/runs/logs.ts";
 import { slash } from "../environment.ts";
-import { actions, button, context, option, plainText, section } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, button, context, message, option, plainText, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { rerunButton } from "../run-buttons.ts";
-import { runName } from "../run-label.ts";
+import { runName } from "../run-text.ts";
 import { bold, codeBlock, escapeText, isWebUrl, join, md } from "../text.ts";
 import { clip, count, firstLine } from "../../src/model/text/words.ts";
 

@@ -1,11 +1,9 @@
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
-import { actions, button, context, section, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, button, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention } from "../people.ts";
+import { actorMention, bold, md, type Mrkdwn } from "../text.ts";
 import { showButton } from "../run-buttons.ts";
-import { bold, md, type Mrkdwn } from "../text.ts";
 import { plural } from "../../src/model/text/words.ts";
 import { byPipeline } from "./group-card.ts";
 import { spanOf } from "./rerun-preview.ts";

@@ -5,15 +5,12 @@ import type { Run } from "../../src/model/run.ts";
 import type { ResumeResult } from "../../src/scheduler/index.ts";
 import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
-import { actions, type Blocks, context, section, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, type Blocks, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, mention } from "../people.ts";
+import { actorMention, bold, code, dateTime, md, mention, type Mrkdwn } from "../text.ts";
 import { resumeButton, verbButton } from "../run-buttons.ts";
-import { runName } from "../run-label.ts";
-import { bold, code, md, type Mrkdwn } from "../text.ts";
+import { runName } from "../run-text.ts";
 import { clip, firstLine, plural, some } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 import { reasonInput } from "./run-forms.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 

@@ -12,18 +12,16 @@ import {
   button,
   context,
   type Control,
+  message,
   option,
   plainText,
   section,
   sections,
 } from "../layout.ts";
-import { message } from "../message.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, mentions } from "../people.ts";
+import { type Absent, actorMention, bold, code, join, lines, md, mentions, type Text } from "../text.ts";
 import { releaseButton, rerunButton, showButton } from "../run-buttons.ts";
-import { runName } from "../run-label.ts";
-import { stateLabel } from "../states.ts";
-import { type Absent, bold, code, join, lines, md, type Text } from "../text.ts";
+import { runName, stateLabel } from "../run-text.ts";
 import { plural, some } from "../../src/model/text/words.ts";
 import { byPipeline } from "./group-card.ts";
 import { pauseNotes } from "./pauses.ts";

@@ -3,10 +3,9 @@ import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
-import { actions, type Blocks, context, type Control, section, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, type Blocks, context, type Control, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention } from "../people.ts";
+import { type Absent, actorMention, bold, dateTime, join, link, md, type Mrkdwn } from "../text.ts";
 import {
   cancelButton,
   graphButton,
@@ -17,11 +16,8 @@ import {
   verbButton,
   whyButton,
 } from "../run-buttons.ts";
-import { paramsText, reasonOf, runName } from "../run-label.ts";
-import { stateEmoji, stateLabel } from "../states.ts";
-import { type Absent, bold, join, link, md, type Mrkdwn } from "../text.ts";
+import { paramsText, reasonOf, runName, stateEmoji, stateLabel } from "../run-text.ts";
 import { clip } from "../../src/model/text/words.ts";
-import { dateTime } from "../times.ts";
 import { taskLines } from "./task-lines.ts";
 
 /** What a feature adds to the progress messages of its pipelines. */

@@ -5,8 +5,7 @@ import { checkboxes, datePicker, input, modal, search, select, textBox } from ".
 import { type Block, type Blocks, type Choice, section } from "../layout.ts";
 import { labelOf } from "../param-inputs.ts";
 import { carried } from "../run-buttons.ts";
-import { paramsText, runMoment, runName } from "../run-label.ts";
-import { stateLabel } from "../states.ts";
+import { paramsText, runMoment, runName, stateLabel } from "../run-text.ts";
 import { md } from "../text.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 

@@ -1,12 +1,10 @@
 import type { Button } from "@slack/web-api";
 import { day } from "../../src/model/calendar/labels.ts";
 import type { StaleWork } from "../../src/reports/stale.ts";
-import { actions, type Block, button, context, section, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, type Block, button, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention } from "../people.ts";
+import { actorMention, bold, join, md, type Mrkdwn } from "../text.ts";
 import { verbButton } from "../run-buttons.ts";
-import { bold, join, md, type Mrkdwn } from "../text.ts";
 import { plural, some } from "../../src/model/text/words.ts";
 
 const MOST_LISTED = 15;

@@ -2,16 +2,12 @@ import { runLabel } from "../../src/model/calendar/labels.ts";
 import type { Reason } from "../../src/scheduler/index.ts";
 import type { Culprit } from "../../src/alerts/tables/incidents/lists.ts";
 import type { Explanation } from "../../src/operations/runs/runs.ts";
-import { actions, type Blocks, section, sections } from "../layout.ts";
-import { message } from "../message.ts";
+import { actions, type Blocks, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention } from "../people.ts";
+import { actorMention, dateTime, join, lines, md, relative, type Text } from "../text.ts";
 import { logsButton, releaseButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
-import { runName } from "../run-label.ts";
-import { stateEmoji } from "../states.ts";
-import { join, lines, md, type Text } from "../text.ts";
+import { runName, stateEmoji } from "../run-text.ts";
 import { firstLine, plural } from "../../src/model/text/words.ts";
-import { dateTime, relative } from "../times.ts";
 
 interface Why {
   explanation: Explanation;

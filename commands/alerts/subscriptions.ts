@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { endAllQuestion, unsubscribedMessage } from "../../blocks/alerts/subscriptions.ts";
-import { message } from "../../blocks/message.ts";
+import { message } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { readSubscription } from "../../src/model/grammar/alerts.ts";
 import { Refusal } from "../../src/model/errors.ts";

@@ -1,7 +1,6 @@
-import { actions, section } from "../../blocks/layout.ts";
+import { actions, message, section } from "../../blocks/layout.ts";
 import { boundaryBlocks, boundaryButtons, marketTitle } from "../../blocks/markets/market.ts";
 import { boundaryAsText, boundaryForm } from "../../blocks/markets/market-forms.ts";
-import { message } from "../../blocks/message.ts";
 import type { Message } from "../../src/model/message.ts";
 import { md } from "../../blocks/text.ts";
 import { boundaryFeature, MAX_GEOJSON_BYTES } from "../../src/markets/boundary/geojson.ts";

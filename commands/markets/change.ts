@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { editForm } from "../../blocks/markets/market-forms.ts";
-import { message } from "../../blocks/message.ts";
-import { actorMention } from "../../blocks/people.ts";
+import { message } from "../../blocks/layout.ts";
+import { actorMention, code, join, lines, md } from "../../blocks/text.ts";
 import { whichPauseMessage } from "../../blocks/runs/pauses.ts";
-import { code, join, lines, md } from "../../blocks/text.ts";
 import { some } from "../../src/model/text/words.ts";
 import { editMarket } from "../../src/markets/operations/change.ts";
 import {

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { marketMessage, marketTitle } from "../../blocks/markets/market.ts";
 import type { Message } from "../../src/model/message.ts";
-import { mention } from "../../blocks/people.ts";
-import { bold, md, type Mrkdwn } from "../../blocks/text.ts";
+import { bold, md, mention, type Mrkdwn } from "../../blocks/text.ts";
 import { authorize, isAllowed } from "../../src/model/permissions.ts";
 import type { Market } from "../../src/markets/market.ts";
 import { findMarket } from "../../src/markets/operations/find.ts";

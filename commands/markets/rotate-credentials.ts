@@ -1,9 +1,8 @@
 import { z } from "zod";
 import type { SignIn } from "../../blocks/markets/credential-inputs.ts";
 import { credentialsForm } from "../../blocks/markets/market-forms.ts";
-import { message } from "../../blocks/message.ts";
-import { mention } from "../../blocks/people.ts";
-import { bold, md } from "../../blocks/text.ts";
+import { message } from "../../blocks/layout.ts";
+import { bold, md, mention } from "../../blocks/text.ts";
 import { some } from "../../src/model/text/words.ts";
 import { marketsSharingCredentials } from "../../src/markets/feed-access.ts";
 import { setCredentials } from "../../src/markets/operations/credentials.ts";

@@ -1,4 +1,4 @@
-import { message } from "../../blocks/message.ts";
+import { message } from "../../blocks/layout.ts";
 import { reportMessage } from "../../blocks/reports/report.ts";
 import { periodNamed, report, sendReport } from "../../src/operations/reports/report.ts";
 import type { Report } from "../../src/reports/report.ts";

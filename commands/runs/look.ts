@@ -1,7 +1,6 @@
 import type { Button } from "@slack/web-api";
 import { z } from "zod";
-import { section } from "../../blocks/layout.ts";
-import { message } from "../../blocks/message.ts";
+import { message, section } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { logsButton, showButton, whyButton } from "../../blocks/run-buttons.ts";
 import { logsMessage } from "../../blocks/runs/logs.ts";
@@ -10,7 +9,7 @@ import { pausesInTheWay } from "../../blocks/runs/pauses.ts";
 import { runCard } from "../../blocks/runs/run-card.ts";
 import { formTitle } from "../../blocks/runs/run-forms.ts";
 import { causesInOrder, whyMessage } from "../../blocks/runs/why.ts";
-import { tally } from "../../blocks/states.ts";
+import { tally } from "../../blocks/run-text.ts";
 import { bold, md, Mrkdwn } from "../../blocks/text.ts";
 import { timeLeft } from "../../src/alerts/forecast/forecast.ts";
 import { runLabel } from "../../src/model/calendar/labels.ts";

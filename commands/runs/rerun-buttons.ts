@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { message } from "../../blocks/message.ts";
+import { message } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { mention } from "../../blocks/people.ts";
+import { bold, md, mention } from "../../blocks/text.ts";
 import { RUNS_IN_BUTTON } from "../../blocks/run-buttons.ts";
 import { alreadyRerunMessage, previewMessage, spanOf } from "../../blocks/runs/rerun-preview.ts";
-import { bold, md } from "../../blocks/text.ts";
 import type { Run } from "../../src/model/run.ts";
 import { getRuns } from "../../src/operations/runs/runs.ts";
 import { runsAskedAbout } from "../../src/operations/runs/related-runs.ts";

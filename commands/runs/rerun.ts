@@ -1,10 +1,8 @@
 import type { View } from "@slack/web-api";
-import type { Choice } from "../../blocks/layout.ts";
-import { message } from "../../blocks/message.ts";
+import { type Choice, message } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { mention } from "../../blocks/people.ts";
+import { md, mention } from "../../blocks/text.ts";
 import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/runs/rerun-preview.ts";
-import { md } from "../../blocks/text.ts";
 import { HOUR, later } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
 import { PreviewChanged } from "../../src/model/errors.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { message } from "../../blocks/message.ts";
+import { message } from "../../blocks/layout.ts";
 import { staleList } from "../../blocks/runs/stale.ts";
 import { isAllowed } from "../../src/model/permissions.ts";
 import { changeOf } from "../../src/alerts/incidents/rights.ts";

@@ -1,13 +1,11 @@
 import { z } from "zod";
-import { message } from "../../blocks/message.ts";
-import { mention } from "../../blocks/people.ts";
+import { message } from "../../blocks/layout.ts";
+import { code, md, mention } from "../../blocks/text.ts";
 import { cancelButton, markButton } from "../../blocks/run-buttons.ts";
-import { runName } from "../../blocks/run-label.ts";
+import { runName, stateLabel } from "../../blocks/run-text.ts";
 import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { whichRunMessage } from "../../blocks/runs/overview.ts";
 import { formTitle, type Mark, markForm, MARKS, pickerForm } from "../../blocks/runs/run-forms.ts";
-import { stateLabel } from "../../blocks/states.ts";
-import { code, md } from "../../blocks/text.ts";
 import { firstLine, plural, some } from "../../src/model/text/words.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import { subjectOf } from "../../src/alerts/incidents/subjects.ts";

@@ -1,5 +1,4 @@
-import { mention } from "../../blocks/people.ts";
-import { escapeText, md, Mrkdwn } from "../../blocks/text.ts";
+import { escapeText, md, mention, Mrkdwn } from "../../blocks/text.ts";
 import { clip } from "../../src/model/text/words.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import type { Services } from "../../src/services.ts";

@@ -1,6 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { picture, section } from "../../blocks/layout.ts";
-import { message } from "../../blocks/message.ts";
+import { message, picture, section } from "../../blocks/layout.ts";
 import { chart, table } from "../../blocks/native.ts";
 import { DAY, SECOND } from "../../src/model/clock.ts";
 import { PermanentError } from "../../src/model/errors.ts";

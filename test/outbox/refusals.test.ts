@@ -1,6 +1,5 @@
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { picture, section } from "../../blocks/layout.ts";
-import { message } from "../../blocks/message.ts";
+import { message, picture, section } from "../../blocks/layout.ts";
 import { DAY, SECOND } from "../../src/model/clock.ts";
 import { startWithSlack } from "../slack/platform.ts";
 import { textOf } from "../support/slack.ts";

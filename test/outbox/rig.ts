@@ -1,4 +1,4 @@
-import { message } from "../../blocks/message.ts";
+import { message } from "../../blocks/layout.ts";
 import { enqueue, type Outgoing } from "../../src/platform/outbox/enqueue.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
 

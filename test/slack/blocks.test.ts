@@ -1,9 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { actions, button, section } from "../../blocks/layout.ts";
-import { message } from "../../blocks/message.ts";
-import { mention } from "../../blocks/people.ts";
-import { bold, code, codeBlock, link, md } from "../../blocks/text.ts";
+import { actions, button, message, section } from "../../blocks/layout.ts";
+import { bold, code, codeBlock, link, md, mention } from "../../blocks/text.ts";
 import { graphSvg } from "../../src/platform/pictures/graph.ts";
 import { renderPng } from "../../src/platform/pictures/svg.ts";
 

@@ -1,6 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { section } from "../../blocks/layout.ts";
-import { message } from "../../blocks/message.ts";
+import { message, section } from "../../blocks/layout.ts";
 import { table } from "../../blocks/native.ts";
 import { note, send } from "../outbox/rig.ts";
 import { textOf } from "../support/slack.ts";

@@ -1,7 +1,6 @@
-import { context } from "../../../../blocks/layout.ts";
-import { message } from "../../../../blocks/message.ts";
+import { context, message } from "../../../../blocks/layout.ts";
 import type { Message } from "../../../model/message.ts";
-import { mention } from "../../../../blocks/people.ts";
+import { md, mention, Mrkdwn } from "../../../../blocks/text.ts";
 import { ALL_LISTED, groupCard, isAtRest } from "../../../../blocks/runs/group-card.ts";
 import { pausesInTheWay } from "../../../../blocks/runs/pauses.ts";
 import { heldNotes } from "../../../../blocks/runs/rerun-preview.ts";
@@ -11,7 +10,6 @@ import {
   runCard,
   supersededCard,
 } from "../../../../blocks/runs/run-card.ts";
-import { md, Mrkdwn } from "../../../../blocks/text.ts";
 import { some } from "../../../model/text/words.ts";
 import { timeLeftOfAll } from "../../../alerts/forecast/forecast.ts";
 import { SYSTEM } from "../../../model/actor.ts";

@@ -1,6 +1,6 @@
 // What is settled only as a message is sent, because it depends on who is in a user group or on how Slack pings.
 import type { Message } from "../../../model/message.ts";
-import { mentions } from "../../../../blocks/people.ts";
+import { mentions } from "../../../../blocks/text.ts";
 import { recipientAt } from "../../../model/recipient.ts";
 import type { Services } from "../../../services.ts";
 import { directoryOf } from "../../../platform/slack/directory.ts";

@@ -1,7 +1,6 @@
 import { INVITE } from "../../../../blocks/environment.ts";
-import { message } from "../../../../blocks/message.ts";
-import { mention } from "../../../../blocks/people.ts";
-import { code, md } from "../../../../blocks/text.ts";
+import { message } from "../../../../blocks/layout.ts";
+import { code, md, mention } from "../../../../blocks/text.ts";
 import { firstLine } from "../../../model/text/words.ts";
 import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";
