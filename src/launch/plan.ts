@@ -10,9 +10,9 @@ import type { Pipeline } from "../model/pipeline.ts";
 import type { Project } from "../definitions/project.ts";
 import { FRESH, type PlannedEdge, type Slot } from "../model/slot.ts";
 import { didYouMean } from "../model/text/suggest.ts";
-import { needsOf } from "../model/schedules/needs.ts";
+import { edgesOf } from "../model/schedules/edges.ts";
 import { ruleProblem } from "../model/schedules/schedule-of.ts";
-import { slotDeadline } from "../model/schedules/slot-deadline.ts";
+import { slotDeadline } from "../model/calendar/deadlines.ts";
 import { readProject } from "../built-in.ts";
 import { print } from "../interfaces/cli/print.ts";
 import { projectFolder } from "../interfaces/cli/project-folder.ts";
@@ -105,7 +105,7 @@ function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): P
   const runs: PlannedRun[] = [];
   let size = 0;
   for (const slot of slotsBetween(timetable, from, to)) {
-    const needs = needsOf(pipeline, "", slot, world);
+    const needs = edgesOf(pipeline, "", slot, world);
     size += 1 + needs.length;
     if (size > LONGEST_PLAN)
       throw new Refusal("too_large", `That is more than ${LONGEST_PLAN} runs. Ask for a shorter time.`);

@@ -26,7 +26,7 @@ export function standingOf(state: RunState): "good" | "bad" | "open" {
   return state === "blocked" || isFinalRun(state) ? "bad" : "open";
 }
 
-export function statusOf(catalog: Catalog, child: Child, edge: Parent): EdgeStatus {
+export function edgeStatus(catalog: Catalog, child: Child, edge: Parent): EdgeStatus {
   const { parentPipeline, parentPartition, state, skip } = edge;
   if (state === "succeeded") return "met";
   const skippedOwnPast = parentPipeline === child.pipeline && state === "skipped";
@@ -42,7 +42,7 @@ export function statusOf(catalog: Catalog, child: Child, edge: Parent): EdgeStat
 
 /** Whether the child cannot start until this parent has succeeded. */
 export function isStillNeeded(catalog: Catalog, child: Child, edge: Parent): boolean {
-  const status = statusOf(catalog, child, edge);
+  const status = edgeStatus(catalog, child, edge);
   return status === "unmet" || status === "blocking";
 }
 

@@ -1,4 +1,4 @@
-import { deadlineAfter } from "./calendar/deadline.ts";
+import { deadlineAfter } from "./calendar/deadlines.ts";
 import { dateIn } from "./calendar/zones.ts";
 import type { Catalog } from "./catalog.ts";
 import { type Pipeline, PRIORITIES } from "./pipeline.ts";

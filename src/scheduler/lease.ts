@@ -1,5 +1,5 @@
 import type { Batch } from "./engine/batch.ts";
-import { applyReport, claimTask, type TurnResult } from "./rules/attempts.ts";
+import { applyResult, claimTask, type TurnResult } from "./rules/attempts.ts";
 import type { Catalog } from "../model/catalog.ts";
 import type { Pipeline, TaskDefinition } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
@@ -138,7 +138,7 @@ export class Lease {
         if (progress) batch.gather(writeProgress, { runId, name, json: JSON.stringify(progress) });
         if (sealed !== undefined)
           batch.gather(succeeded ? writeSealedOutput : writeSealedHandle, { runId, name, sealed });
-        applyReport(batch.snapshot, task, result);
+        applyResult(batch.snapshot, task, result);
       },
       dependants.map((dependant) => ({ runId, name: dependant })),
     );

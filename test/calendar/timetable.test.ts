@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { deadlineAfter } from "../../src/model/calendar/deadline.ts";
+import { deadlineAfter } from "../../src/model/calendar/deadlines.ts";
 import { cronRule, timesRule } from "../../src/model/calendar/rule.ts";
 import {
   nextSlot,

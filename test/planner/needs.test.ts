@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { nextSlot, steadyTimetable } from "../../src/model/calendar/timetable.ts";
 import type { World } from "../../src/model/catalog.ts";
 import type { Partition } from "../../src/model/partition.ts";
-import { needsOf } from "../../src/model/schedules/needs.ts";
+import { edgesOf } from "../../src/model/schedules/edges.ts";
 import { isSlotted, ruleOf, ruleProblem } from "../../src/model/schedules/schedule-of.ts";
 import { load, yamlOf } from "../definitions/project.ts";
 
@@ -41,7 +41,7 @@ async function worldOf(definitions: Record<string, string>, markets: Partition[]
 /** What the child's first slot at or after `time` needs. */
 function needsAt(world: World, time: string, key = "") {
   const slot = nextSlot(world.timetableOf("child", key)!, new Date(+at(time) - 1))!;
-  return needsOf(world.pipelines.get("child")!, key, slot, world);
+  return edgesOf(world.pipelines.get("child")!, key, slot, world);
 }
 
 const cron = (schedule: string, zone = "UTC") => `schedule: "${schedule}"\ntimezone: ${zone}`;

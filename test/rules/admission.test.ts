@@ -76,7 +76,7 @@ test("of a pipeline's runs the oldest slot goes first, whichever was ready first
 
 test("work that ends frees every place that it took", () => {
   const { snapshot, limits } = admitted({ a: { ...two, poolSlots: 2 } });
-  snapshot.agenda.releases.push({ limit: snapshot.tasksOf(1).get("a").holds[0] });
+  snapshot.agenda.freed.push({ limit: snapshot.tasksOf(1).get("a").holds[0] });
   freePlaces(snapshot);
   expect([limits["pool:two"].used, snapshot.agenda.openings.get("pool:two")]).toEqual([0, 2]);
 });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { HOUR, later, MINUTE, SECOND } from "../../src/model/clock.ts";
-import { applyReport, claimTask, handleDueTask } from "../../src/scheduler/rules/attempts.ts";
+import { applyResult, claimTask, handleDueTask } from "../../src/scheduler/rules/attempts.ts";
 import { NOW, pauseOf, started, taskOf } from "./given.ts";
 
 /** A task that a worker has just begun. */
@@ -12,7 +12,7 @@ function running(definition = {}, state = {}) {
 
 function after(report, definition = {}, state = {}) {
   const { snapshot, task } = running(definition, state);
-  applyReport(snapshot, task, report);
+  applyResult(snapshot, task, report);
   return task;
 }
 
@@ -45,9 +45,9 @@ describe("an attempt that fails", () => {
 
   test("holds no place while it waits for its retry", () => {
     const { snapshot, task } = running({ retries: 1 }, { holds: [POOL] });
-    applyReport(snapshot, task, failed);
+    applyResult(snapshot, task, failed);
     expect(task.holds).toEqual([]);
-    expect(snapshot.agenda.releases).toEqual([{ limit: POOL }]);
+    expect(snapshot.agenda.freed).toEqual([{ limit: POOL }]);
   });
 });
 
@@ -71,7 +71,7 @@ describe("when its worker is lost, a task", () => {
     ["its job type can adopt a start", true, null],
   ])("goes to another worker as the same attempt if %s", (_, adopts, handle) => {
     const { snapshot, task } = running({}, { handle });
-    applyReport(snapshot, task, { kind: "lost", adopts });
+    applyResult(snapshot, task, { kind: "lost", adopts });
     expect(task).toMatchObject({ worker: null, offeredAt: NOW, turn: 1 });
     claimTask(snapshot, task, "another");
     expect(task).toMatchObject({ state: "running", worker: "another", attempts: 1, failures: 0, handle });
@@ -124,5 +124,5 @@ test("a rate's place comes free one window after the real start, and a pool's st
   tasks.load.holds = [rate, POOL];
   claimTask(snapshot, tasks.load, "worker");
   expect(tasks.load.holds).toEqual([POOL]);
-  expect(snapshot.agenda.releases).toEqual([{ limit: rate, coolsAt: +NOW + MINUTE }]);
+  expect(snapshot.agenda.freed).toEqual([{ limit: rate, coolsAt: +NOW + MINUTE }]);
 });

@@ -88,7 +88,7 @@ describe("a run that moves", () => {
     { from: "succeeded", to: "queued", wakesDependants: true, freesPlace: false },
   ])("from $from to $to: dependants look again: $wakesDependants; a place is freed: $freesPlace", (row) => {
     const { agenda } = moved({ state: row.from }, row.to);
-    expect([agenda.movedRuns.size > 0, agenda.releases.length > 0]).toEqual([
+    expect([agenda.movedRuns.size > 0, agenda.freed.length > 0]).toEqual([
       row.wakesDependants,
       row.freesPlace,
     ]);
@@ -111,7 +111,7 @@ test("a run that only waits gives up its place, and does not give it up again wh
   restIfIdle(snapshot, run);
   expect(run.resting).toBe(true);
   end(job, { arrived: "succeeded" });
-  expect(snapshot.agenda.releases).toMatchObject([{ limit: { key: "runs:job:" } }]);
+  expect(snapshot.agenda.freed).toMatchObject([{ limit: { key: "runs:job:" } }]);
 });
 
 test("a rerun keeps what succeeded, unless it lies below a task that runs again", () => {

@@ -13,7 +13,7 @@ import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { cancel } from "../../src/operations/runs/change-run.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
-import { needsOf } from "../../src/model/schedules/needs.ts";
+import { edgesOf } from "../../src/model/schedules/edges.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
 import { deeds, graph } from "./random-graph.ts";
 import { start } from "./world.ts";
@@ -100,7 +100,7 @@ async function act(box: TestSignalbox, { kind, pick, hours }: { kind: string; pi
 function parentFinder(catalog: Catalog, runs: Run[]) {
   const byKey = new Map(runs.map((run) => [`${run.pipeline} ${run.partition} ${run.slotKey}`, run]));
   return (run: Run) =>
-    needsOf(catalog.pipelines.get(run.pipeline)!, run.partition, slotOf(run)!, catalog).map((need) => ({
+    edgesOf(catalog.pipelines.get(run.pipeline)!, run.partition, slotOf(run)!, catalog).map((need) => ({
       need,
       parent: byKey.get(`${need.pipeline} ${need.partition} ${need.key}`),
     }));

@@ -22,7 +22,7 @@ export interface Statement {
 
 const ROOT = join(import.meta.dirname, "../..");
 /** Each takes a statement first, and resolves to its rows. */
-const SENDERS = new Set(["query", "search", "filter", "queryRuns", "queryTasks", "#fetch"]);
+const SENDERS = new Set(["query", "search", "filter"]);
 const DECLARED_IN = /\/(storage\/database|storage\/pipelining|engine\/batch)\.ts$/;
 
 function kindsOf(checker: Checker, type: Type): Kind[] {

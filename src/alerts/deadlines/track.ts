@@ -1,8 +1,7 @@
-import { deadlineAfter } from "../../model/calendar/deadline.ts";
+import { deadlineAfter, slotDeadline } from "../../model/calendar/deadlines.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Sla } from "../../model/pipeline.ts";
 import { idsOf } from "../../model/run.ts";
-import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
 import { allUnstartedRuns, runsWithLastParent } from "../../scheduler/tables/runs/alerting.ts";
 import {
   deleteOrphanedDeadlines,

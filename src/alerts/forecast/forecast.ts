@@ -1,5 +1,5 @@
 import { isFinalRun, type Run } from "../../model/run.ts";
-import { loadParentLinks } from "../../scheduler/tables/edges.ts";
+import { loadParentEdges } from "../../scheduler/tables/edges.ts";
 import type { Services } from "../../services.ts";
 import { indexedTransaction } from "../work.ts";
 import { outlooks } from "./critical-path.ts";
@@ -39,7 +39,7 @@ export async function estimateDuration({ db, engine }: Services, runs: Run[]): P
   if (runs.length === 0) return undefined;
   // A preview holds runs that are not stored yet, whose ids may not tell them apart.
   const places = new Map(runs.map((run, place) => [run.id, place]));
-  const edges = await loadParentLinks(db, [...places.keys()]);
+  const edges = await loadParentEdges(db, [...places.keys()]);
   const steps = await stepsOf(
     db,
     { ...(await engine.catalog()), pauses: [] },

@@ -6,8 +6,8 @@ import { DAY, HOUR, later, MINUTE } from "../../model/clock.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Pipeline, Sla } from "../../model/pipeline.ts";
 import { FRESH, type PlannedEdge, type Slot } from "../../model/slot.ts";
-import { needsOf } from "../../model/schedules/needs.ts";
-import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
+import { edgesOf } from "../../model/schedules/edges.ts";
+import { slotDeadline } from "../../model/calendar/deadlines.ts";
 import type { SampleWorld } from "../trial/sample-world.ts";
 import type { Path, ReportProblem } from "../source.ts";
 
@@ -83,7 +83,7 @@ export class TimingCheck {
     const from = later(startOfDate(date, rule.zone), (rule.cadence === "intraday" ? intoDay : 0) - 1);
     const slot = nextSlot(timetable, from);
     if (!slot) return undefined;
-    const needs = needsOf(pipeline, "", slot, this.#world);
+    const needs = edgesOf(pipeline, "", slot, this.#world);
     return { slot, needs, wait: this.#waitOf(pipeline, slot, 0, needs) };
   }
 
@@ -93,7 +93,7 @@ export class TimingCheck {
     if (known) return known;
     let wait = { until: slot.at, pipeline: pipeline.name };
     const latest = new Map<string, Date>();
-    for (const need of needs ?? (depth < DEEPEST_ANCESTOR ? needsOf(pipeline, "", slot, this.#world) : [])) {
+    for (const need of needs ?? (depth < DEEPEST_ANCESTOR ? edgesOf(pipeline, "", slot, this.#world) : [])) {
       const newest = need.key !== FRESH && need.slot > (latest.get(need.pipeline) ?? 0);
       if (newest && need.pipeline !== pipeline.name) latest.set(need.pipeline, need.slot);
     }

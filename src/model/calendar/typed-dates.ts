@@ -1,7 +1,7 @@
 import { later } from "../clock.ts";
 import { Refusal } from "../errors.ts";
 import { addDays, dayNumber, firstDateOf, isDate, type LongCadence, weekdayOf } from "./dates.ts";
-import { deadlineAfter } from "./deadline.ts";
+import { deadlineAfter } from "./deadlines.ts";
 import { parseDuration, parseTime } from "./typed-times.ts";
 import { dateIn, instantAt } from "./zones.ts";
 

@@ -1,7 +1,7 @@
 import { authorize } from "../../model/permissions.ts";
-import { loadParentLinks } from "../../scheduler/tables/edges.ts";
+import { loadParentEdges } from "../../scheduler/tables/edges.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
-import { parentText, statusOf } from "../../model/dependencies.ts";
+import { parentText, edgeStatus } from "../../model/dependencies.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isFinalRun, type Run } from "../../model/run.ts";
@@ -32,8 +32,8 @@ export async function runsAskedAbout(
 export async function blockersOf(services: Services, actor: Actor, runs: Run[]): Promise<string[]> {
   const catalog = await getCatalog(services, actor);
   const byId = new Map(runs.map((run) => [run.id, run]));
-  const blocking = (await loadParentLinks(services.db, [...byId.keys()])).filter(
-    (link) => !byId.has(link.parentId!) && statusOf(catalog, byId.get(link.childId)!, link) === "blocking",
+  const blocking = (await loadParentEdges(services.db, [...byId.keys()])).filter(
+    (link) => !byId.has(link.parentId!) && edgeStatus(catalog, byId.get(link.childId)!, link) === "blocking",
   );
   const parents = new Map(blocking.map((link) => [link.parentId, link]));
   return [...parents.values()].map((link) => parentText(catalog, link));

@@ -111,10 +111,6 @@ export class Batch {
     });
   }
 
-  async queryRuns(text: string, values: unknown[]): Promise<Run[]> {
-    return this.adoptRuns(await this.tx.query<Run>(text, values));
-  }
-
   // These load rows by key, for which unwritten changes cannot matter, so they do not flush.
   async loadRuns(ids: number[]): Promise<Run[]> {
     const { runs } = this.snapshot;

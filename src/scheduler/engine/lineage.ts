@@ -2,7 +2,7 @@ import { type Run, idsOf } from "../../model/run.ts";
 import { startFollowers } from "./ad-hoc.ts";
 import type { Batch } from "./batch.ts";
 import {
-  loadParentLinks,
+  loadParentEdges,
   childrenToWake,
   linkFreshParents,
   linkOwnPast,
@@ -34,7 +34,7 @@ export async function reviewRuns(batch: Batch, runs: Run[]): Promise<void> {
   if (needOwnPast.length > 0) batch.send(linkOwnPast(tx, idsOf(needOwnPast)));
 
   const edges = new Map<number, EdgeWithParent[]>(runs.map((run) => [run.id, []]));
-  for (const edge of await loadParentLinks(tx, [...edges.keys()])) edges.get(edge.childId)!.push(edge);
+  for (const edge of await loadParentEdges(tx, [...edges.keys()])) edges.get(edge.childId)!.push(edge);
   const ready: number[] = [];
   for (const run of runs) {
     const parents = edges.get(run.id)!;

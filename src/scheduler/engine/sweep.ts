@@ -2,7 +2,7 @@ import type { Duty } from "../../model/duty.ts";
 import type { Queue } from "../../platform/queue/queue.ts";
 import type { Database } from "../../platform/storage/database.ts";
 import { Engine } from "./engine.ts";
-import { applyReport } from "../rules/attempts.ts";
+import { applyResult } from "../rules/attempts.ts";
 import { countOverdue, lockExpiredLeases, oldestOffers } from "../tables/tasks/load.ts";
 import type { Services } from "../../services.ts";
 
@@ -18,7 +18,7 @@ async function expireLeases({ engine, project }: Services): Promise<void> {
     const { snapshot } = batch;
     for (const task of await batch.adoptTasks(await lockExpiredLeases(batch.tx))) {
       const adopts = project.jobTypes.get(snapshot.definitionOf(task).job.type)?.adopts ?? false;
-      applyReport(snapshot, task, { kind: "lost", adopts });
+      applyResult(snapshot, task, { kind: "lost", adopts });
     }
   });
 }

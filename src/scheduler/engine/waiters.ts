@@ -25,7 +25,7 @@ export async function admitWaiters(batch: Batch): Promise<boolean> {
   agenda.readyRuns.clear();
   agenda.readyTasks.clear();
   const touched = [
-    ...agenda.releases.map(({ limit }) => limit.key),
+    ...agenda.freed.map(({ limit }) => limit.key),
     ...agenda.unparked,
     ...agenda.openings.keys(),
   ];

@@ -6,9 +6,9 @@ import { MOST_THREATS, type Pause, pipelinesUnder } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { PlannedEdge, Slot } from "../../model/slot.ts";
-import { needsOf } from "../../model/schedules/needs.ts";
+import { edgesOf } from "../../model/schedules/edges.ts";
 import { findWanted } from "../tables/runs/load.ts";
-import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
+import { slotDeadline } from "../../model/calendar/deadlines.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { runsDueUnder } from "../tables/runs/lookups.ts";
 
@@ -52,7 +52,7 @@ function comingThreats(catalog: Catalog, pause: Pause, pipelines: Pipeline[], no
   let steps = 0;
 
   function needsFor({ pipeline, partition }: Line, slot: Slot): PlannedEdge[] {
-    const needs = needsOf(pipeline, partition, slot, catalog);
+    const needs = edgesOf(pipeline, partition, slot, catalog);
     steps += 1 + needs.length;
     return needs;
   }

@@ -1,10 +1,10 @@
 import { day, runLabel } from "../../model/calendar/labels.ts";
 import { ruleAt } from "../../model/calendar/timetable.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
-import { loadParentLinks } from "../tables/edges.ts";
+import { loadParentEdges } from "../tables/edges.ts";
 import { loadRuns, likeliestFreshParent } from "../tables/runs/load.ts";
 import { runLimits } from "../rules/limit-keys.ts";
-import { type EdgeWithParent, parentText, statusOf } from "../../model/dependencies.ts";
+import { type EdgeWithParent, parentText, edgeStatus } from "../../model/dependencies.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { pausesAt } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
@@ -111,15 +111,15 @@ export class Explainer {
 
   async #parents(run: Run, depth: number): Promise<Reason[]> {
     const groups = new Map<string, { done: number; open: EdgeWithParent[] }>();
-    for (const edge of await loadParentLinks(this.#services.db, [run.id])) {
+    for (const edge of await loadParentEdges(this.#services.db, [run.id])) {
       const group = groups.get(edge.parentPipeline) ?? { done: 0, open: [] };
       groups.set(edge.parentPipeline, group);
-      const status = statusOf(this.#catalog, run, edge);
+      const status = edgeStatus(this.#catalog, run, edge);
       if (status === "met") group.done++;
       else if (status === "blocking" || status === "unmet") group.open.push(edge);
     }
     const blocks = (edge: EdgeWithParent): number =>
-      Number(statusOf(this.#catalog, run, edge) === "blocking");
+      Number(edgeStatus(this.#catalog, run, edge) === "blocking");
     const lacking = [...groups.values()].filter(({ open }) => open.length > 0);
     for (const { open } of lacking)
       open.sort((a, b) => blocks(b) - blocks(a) || Number(a.parentSlot) - Number(b.parentSlot));

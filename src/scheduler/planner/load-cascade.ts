@@ -13,7 +13,7 @@ import { newRun, periodId, type WantedRun, wantedId } from "../../model/new-run.
 import { DAY, later } from "../../model/clock.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Slot } from "../../model/slot.ts";
-import { needsOf } from "../../model/schedules/needs.ts";
+import { edgesOf } from "../../model/schedules/edges.ts";
 
 export interface BackfillRange {
   pipeline: Pipeline;
@@ -79,11 +79,11 @@ export async function loadBackfill(
       if (child === parent || refusalOf(child, options)) continue;
       const before = wanted.size;
       for (const one of candidates(catalog, child, parents, now)) {
-        const needs = needsOf(child, one.partition, one.slot, catalog).filter(
-          (need) => need.pipeline === parent.name,
+        const edges = edgesOf(child, one.partition, one.slot, catalog).filter(
+          (edge) => edge.pipeline === parent.name,
         );
-        const ids = needs
-          .map((need) => periodId(need.pipeline, need.partition, need.key))
+        const ids = edges
+          .map((edge) => periodId(edge.pipeline, edge.partition, edge.key))
           .filter((id) => wanted.has(id));
         if (ids.length > 0) want(child, one.partition, one.slot);
         for (const id of ids) pairs.set(`${id}>${wantedId(one)}`, [id, wantedId(one)]);

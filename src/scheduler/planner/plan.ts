@@ -8,29 +8,29 @@ import { LIMITS } from "../../model/limits.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { type Origin, type Run, type RunState, slotOf, idsOf } from "../../model/run.ts";
 import type { PlannedEdge } from "../../model/slot.ts";
-import { needsOf } from "../../model/schedules/needs.ts";
-import { slotDeadline } from "../../model/schedules/slot-deadline.ts";
+import { edgesOf } from "../../model/schedules/edges.ts";
+import { slotDeadline } from "../../model/calendar/deadlines.ts";
 import { findWanted } from "../tables/runs/load.ts";
 
 /** Stores what a slotted run needs, and with that its deadline. False if it cannot, which fails the run. */
 function planEdges(batch: Batch, run: Run, pipeline: Pipeline): boolean {
   const { snapshot } = batch;
   const slot = slotOf(run)!;
-  let needs: PlannedEdge[];
+  let edges: PlannedEdge[];
   try {
-    needs = pipeline.after.length > 0 ? needsOf(pipeline, run.partition, slot, snapshot.catalog) : [];
-    if (needs.length > LIMITS.parentsOfRun) {
-      throw new Error(`it needs ${needs.length} parent runs, and the limit is ${LIMITS.parentsOfRun}.`);
+    edges = pipeline.after.length > 0 ? edgesOf(pipeline, run.partition, slot, snapshot.catalog) : [];
+    if (edges.length > LIMITS.parentsOfRun) {
+      throw new Error(`it needs ${edges.length} parent runs, and the limit is ${LIMITS.parentsOfRun}.`);
     }
   } catch (error) {
     // One pipeline that cannot be planned must not stop the others.
     moveRun(snapshot, run, "failed", { reason: `It could not be planned: ${messageOf(error)}` });
     return false;
   }
-  for (const need of needs)
-    batch.gather(insertEdges, { ...need, childId: run.id, childPipeline: run.pipeline });
+  for (const edge of edges)
+    batch.gather(insertEdges, { ...edge, childId: run.id, childPipeline: run.pipeline });
   if (run.generation > 1 || run.startedAt || run.origin === "backfill") return true;
-  const deadline = pipeline.sla && slotDeadline(pipeline, pipeline.sla, slot, needs);
+  const deadline = pipeline.sla && slotDeadline(pipeline, pipeline.sla, slot, edges);
   // Nobody could have met a deadline that passed before the pipeline was registered.
   const registered = snapshot.catalog.timetableOf(run.pipeline, run.partition)?.eras[0]?.from ?? 0;
   snapshot.editRun(run, { deadline: deadline && deadline.getTime() > registered ? deadline : null });

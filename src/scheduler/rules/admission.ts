@@ -40,7 +40,7 @@ export function freePlaces(snapshot: Snapshot): void {
   const open = (key: string, places: number): void => {
     agenda.openings.set(key, (agenda.openings.get(key) ?? 0) + places);
   };
-  for (const { limit, coolsAt } of agenda.releases.splice(0)) {
+  for (const { limit, coolsAt } of agenda.freed.splice(0)) {
     const use = useOf(snapshot, limit.key);
     use.used -= limit.weight ?? 1;
     if (coolsAt !== undefined) use.cooling.push(coolsAt);

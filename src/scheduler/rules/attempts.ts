@@ -46,7 +46,7 @@ export function claimTask(snapshot: Snapshot, task: Task, worker: string): boole
   }
   // A rate counts from the real start, so that tasks which waited for a worker cannot start in a bunch.
   for (const limit of task.holds) {
-    if (limit.window) snapshot.agenda.releases.push({ limit, coolsAt: now.getTime() + limit.window });
+    if (limit.window) snapshot.agenda.freed.push({ limit, coolsAt: now.getTime() + limit.window });
   }
   const timeoutAt = timeout === undefined ? null : later(now, timeout);
   snapshot.editTask(task, {
@@ -112,20 +112,20 @@ function failAttempt(
   else retryAfter(snapshot, task, backOff(task, retryDelay), kind === "lost");
 }
 
-function suspend(snapshot: Snapshot, task: Task, report: Extract<TurnResult, { kind: "suspended" }>): void {
-  const wakeOn = report.wakeOn ?? null;
-  const shown = { waitingFor: report.detail ?? null, link: report.link ?? task.link };
+function suspend(snapshot: Snapshot, task: Task, result: Extract<TurnResult, { kind: "suspended" }>): void {
+  const wakeOn = result.wakeOn ?? null;
+  const shown = { waitingFor: result.detail ?? null, link: result.link ?? task.link };
   const moved = shown.waitingFor !== task.waitingFor || shown.link !== task.link;
   // What it waits for may have arrived after the worker checked but before `wakeOn` was stored, and so woke nothing.
-  const lookAgain = (wakeOn !== null && wakeOn !== task.wakeOn) || (task.stop !== null && !report.stopping);
-  const checkAt = report.checkIn === undefined ? null : later(snapshot.now, report.checkIn);
+  const lookAgain = (wakeOn !== null && wakeOn !== task.wakeOn) || (task.stop !== null && !result.stopping);
+  const checkAt = result.checkIn === undefined ? null : later(snapshot.now, result.checkIn);
   const timeoutAt = task.stop === null ? task.timeoutAt : null;
-  if (!report.keepsPlaces) freeHolds(snapshot, task);
+  if (!result.keepsPlaces) freeHolds(snapshot, task);
   const dueAt = earliest([lookAgain ? null : checkAt, timeoutAt]) ?? null;
   snapshot.editTask(task, {
     ...shown,
-    waits: task.waits || !report.keepsPlaces,
-    handle: report.handle,
+    waits: task.waits || !result.keepsPlaces,
+    handle: result.handle,
     wakeOn,
     worker: null,
     dueAt,
@@ -142,26 +142,26 @@ function loseWorker(snapshot: Snapshot, task: Task, adopts: boolean): void {
   retryAfter(snapshot, task, 0, true);
 }
 
-export function applyReport(snapshot: Snapshot, task: Task, report: TurnResult): void {
-  switch (report.kind) {
+export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult): void {
+  switch (result.kind) {
     case "succeeded":
-      snapshot.editTask(task, { error: null, link: report.link ?? task.link });
-      if (report.output !== undefined) snapshot.unwritten.outputs.set(task, report.output);
+      snapshot.editTask(task, { error: null, link: result.link ?? task.link });
+      if (result.output !== undefined) snapshot.unwritten.outputs.set(task, result.output);
       return endTask(snapshot, task, "succeeded");
     case "failed":
-      snapshot.editTask(task, { link: report.link ?? task.link });
-      return failAttempt(snapshot, task, "error", report.error, report.permanent);
+      snapshot.editTask(task, { link: result.link ?? task.link });
+      return failAttempt(snapshot, task, "error", result.error, result.permanent);
     case "stopped": {
       const { timeout = 0, idempotent } = snapshot.definitionOf(task);
-      const left = report.leftRunning ? ` ${report.leftRunning}` : "";
+      const left = result.leftRunning ? ` ${result.leftRunning}` : "";
       const error = `Timed out after ${durationText(timeout)}.${left}`;
       // If the job could not be stopped, a retry would run beside it, so only an idempotent task is retried.
       return failAttempt(snapshot, task, "timeout", error, left !== "" && !idempotent, `Cancelled.${left}`);
     }
     case "suspended":
-      return suspend(snapshot, task, report);
+      return suspend(snapshot, task, result);
     case "lost":
-      return loseWorker(snapshot, task, report.adopts);
+      return loseWorker(snapshot, task, result.adopts);
   }
 }
 

@@ -3,7 +3,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import { type Edge, isUnstarted, type Run, type RunState } from "../../model/run.ts";
 import { moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { type EdgeWithParent, parentText, type EdgeStatus, statusOf } from "../../model/dependencies.ts";
+import { type EdgeWithParent, parentText, type EdgeStatus, edgeStatus } from "../../model/dependencies.ts";
 
 function edgeKey(edge: Edge): string {
   return `${edge.parentPipeline}/${edge.parentPartition}/${edge.parentKey}`;
@@ -60,7 +60,7 @@ export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[],
     return false;
   }
   const { catalog } = snapshot;
-  const statuses = edges.map((edge) => statusOf(catalog, run, edge));
+  const statuses = edges.map((edge) => edgeStatus(catalog, run, edge));
   let blocking: EdgeWithParent | undefined;
   let last: EdgeWithParent | undefined;
   for (const [index, edge] of edges.entries()) {

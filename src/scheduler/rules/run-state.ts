@@ -5,7 +5,7 @@ import { standingOf } from "../../model/dependencies.ts";
 
 function freeRunPlace({ agenda }: Snapshot, run: Run): void {
   if (run.state === "running" && !run.resting)
-    agenda.releases.push({ limit: { key: activeRunsKey(run), capacity: 0 } });
+    agenda.freed.push({ limit: { key: activeRunsKey(run), capacity: 0 } });
 }
 
 /** A run that only waits must not keep later runs back: yesterday's missing event says nothing about today's. */

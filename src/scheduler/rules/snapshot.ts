@@ -31,7 +31,7 @@ class Agenda {
   admittedRuns: Run[] = [];
   readyTasks = new Set<Task>();
   /** Places to give back; `coolsAt` for a rate's, which comes free later. */
-  releases: { limit: Limit; coolsAt?: number }[] = [];
+  freed: { limit: Limit; coolsAt?: number }[] = [];
   /** Keys that a waiter left without being admitted. */
   unparked: string[] = [];
   /** Keys whose waiters deserve a look, and how many to look at. */

@@ -9,7 +9,7 @@ export function offerTask(snapshot: Snapshot, task: Task): void {
 }
 
 export function freeHolds(snapshot: Snapshot, task: Task): void {
-  for (const limit of task.holds) snapshot.agenda.releases.push({ limit });
+  for (const limit of task.holds) snapshot.agenda.freed.push({ limit });
   snapshot.editTask(task, { holds: [] });
 }
 

@@ -31,7 +31,7 @@ export function insertEdges(sql: Sql, edges: NewEdge[]): Promise<unknown> {
   );
 }
 
-export function loadParentLinks(sql: Sql, childIds: number[]): Promise<EdgeWithParent[]> {
+export function loadParentEdges(sql: Sql, childIds: number[]): Promise<EdgeWithParent[]> {
   return sql.query(
     `select edges.*, parent.state, parent.skip, parent.stale, parent.priority, parent.reason
      from edges left join runs parent on parent.id = edges.parent_id
@@ -166,10 +166,4 @@ export function linkNewParents(
      from linked join runs child on child.id = linked.child_id where child.state <> 'scheduled'`,
     [parentIds],
   );
-}
-
-export function parentRuns(sql: Sql, childId: number): Promise<Run[]> {
-  return sql.query("select runs.* from edges join runs on runs.id = parent_id where child_id = $1", [
-    childId,
-  ]);
 }

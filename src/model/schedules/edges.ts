@@ -16,25 +16,25 @@ interface Child {
 }
 
 /** The parent runs that one run needs. It stops at one more than `LIMITS.parentsOfRun`. */
-export function needsOf(pipeline: Pipeline, partition: string, slot: Slot, world: World): PlannedEdge[] {
+export function edgesOf(pipeline: Pipeline, partition: string, slot: Slot, world: World): PlannedEdge[] {
   const own = world.timetableOf(pipeline.name, partition);
   const child = { slot, timetable: own && withoutGaps(own) };
-  const needs = new Map<string, PlannedEdge>();
+  const edges = new Map<string, PlannedEdge>();
   for (const dependency of pipeline.after) {
     const set = world.pipelines.get(dependency.pipeline)?.partitions;
     const found =
       set !== undefined && pipeline.partitions === undefined
-        ? needsOfEveryKey(dependency, world.partitionsOf(set), child, world)
-        : needsOfKey(dependency, set === undefined ? "" : partition, child, world);
-    for (const need of found) {
-      needs.set(`${need.pipeline}\n${need.partition}\n${need.key}`, need);
-      if (needs.size > LIMITS.parentsOfRun) return [...needs.values()];
+        ? edgesOfEveryKey(dependency, world.partitionsOf(set), child, world)
+        : edgesOfKey(dependency, set === undefined ? "" : partition, child, world);
+    for (const edge of found) {
+      edges.set(`${edge.pipeline}\n${edge.partition}\n${edge.key}`, edge);
+      if (edges.size > LIMITS.parentsOfRun) return [...edges.values()];
     }
   }
-  return [...needs.values()];
+  return [...edges.values()];
 }
 
-function* needsOfEveryKey(
+function* edgesOfEveryKey(
   dependency: Dependency,
   partitions: readonly Partition[],
   child: Child,
@@ -43,16 +43,16 @@ function* needsOfEveryKey(
   const tooEarly: PlannedEdge[] = [];
   let anyActive = false;
   for (const { key, createdAt, retiredAt } of partitions) {
-    for (const need of needsOfKey(dependency, key, child, world)) {
-      const time = need.key === FRESH ? child.slot.at : need.slot;
+    for (const edge of edgesOfKey(dependency, key, child, world)) {
+      const time = edge.key === FRESH ? child.slot.at : edge.slot;
       if (retiredAt && retiredAt <= time) continue;
       // A `start` earlier than the key itself gives it runs from then on, and those count.
-      if (time < createdAt && (need.optional || need.key === FRESH)) {
-        if (!anyActive && tooEarly.length <= LIMITS.parentsOfRun) tooEarly.push({ ...need, optional: true });
+      if (time < createdAt && (edge.optional || edge.key === FRESH)) {
+        if (!anyActive && tooEarly.length <= LIMITS.parentsOfRun) tooEarly.push({ ...edge, optional: true });
         continue;
       }
       anyActive = true;
-      yield need;
+      yield edge;
     }
   }
   // With nothing to read, the child must be skipped rather than succeed.
@@ -64,7 +64,7 @@ function noRunOf({ pipeline }: Dependency, partition: string, { slot }: Child): 
   return { pipeline, partition, key: slot.key, slot: slot.at, optional: true };
 }
 
-function* needsOfKey(
+function* edgesOfKey(
   dependency: Dependency,
   partition: string,
   child: Child,

@@ -1,1 +1,0 @@
-export { claimChanges } from "../tables/changes.ts";
