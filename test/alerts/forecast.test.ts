@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
 import { estimateDuration, timeLeft } from "../../src/alerts/forecast/forecast.ts";
+import { neededEdges } from "../../src/alerts/forecast/steps.ts";
+import { SYSTEM } from "../../src/model/actor.ts";
 import { MINUTE } from "../../src/model/clock.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { textOf } from "../support/slack.ts";
 import { startHub, type Hub } from "./hub.ts";
 
@@ -89,4 +92,28 @@ test("children that are late only because their parent finished late share one i
   expect(hub.alerts()).toEqual([
     expect.stringMatching(/report-a and report-b\* missed.*Bottleneck: \*ingest\*.*finished late/s),
   ]);
+});
+
+test("a forecast stops waiting for the failed run of a partition that has been retired", async () => {
+  const hub = await startHub(
+    [
+      { name: "local", schedule: "0 6 * * *", partitions: "city" },
+      { name: "total", after: ["local"] },
+    ],
+    { now: "2027-01-31T23:00Z" },
+  );
+  const { services } = hub.box;
+  hub.errors.set("local/oslo", "no data");
+  await putPartition(services, SYSTEM, { set: "city", key: "oslo", timezone: "Europe/Oslo" });
+  await putPartition(services, SYSTEM, { set: "city", key: "lima", timezone: "America/Lima" });
+  await hub.box.liveUntil("2027-02-01T07:00Z");
+  const total = (await hub.box.runs("total")).find(({ date }) => date === "2027-02-01")!;
+  const awaited = async () =>
+    (await neededEdges(services.db, await services.engine.catalog(), [total.id]))
+      .map(({ parentPartition }) => parentPartition)
+      .sort();
+  expect(await awaited()).toEqual(["lima", "oslo"]);
+  await putPartition(services, SYSTEM, { set: "city", key: "oslo", active: false });
+  await hub.box.settle();
+  expect(await awaited()).toEqual(["lima"]);
 });

@@ -62,7 +62,7 @@ export function silencingMute(
 }
 
 /** The people with mutes of their own. Only Slack knows which of them are in a group, so the outbox leaves them out. */
-export function peopleWithMutes(mutes: Mute[]): string[] {
+function peopleWithMutes(mutes: Mute[]): string[] {
   const addresses = new Set(ownMutes(mutes).map(({ recipient }) => recipient));
   return [...addresses].filter((address) => recipientAt(address).kind === "person");
 }

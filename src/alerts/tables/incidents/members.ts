@@ -6,7 +6,7 @@ import type { Sql } from "../../../platform/storage/database.ts";
 import type { RunRef } from "../../../scheduler/tables/runs/waiting.ts";
 
 /** True of a run that failed, or that will once its other branches have finished. */
-export const HAS_FAILED = `(runs.state = 'failed' or runs.state = 'running' and runs.failed_tasks > 0 and runs.stopping is null)`;
+const HAS_FAILED = `(runs.state = 'failed' or runs.state = 'running' and runs.failed_tasks > 0 and runs.stopping is null)`;
 
 export const IS_RERUNNABLE = `not redone and (${HAS_FAILED} or runs.state = 'cancelled')`;
 
@@ -177,11 +177,11 @@ export function adHocCauses(
 ): Promise<(Run & { incidentId: number; recovered: boolean; outright: boolean })[]> {
   return sql.query(
     `select cause.* from unnest($1::bigint[]) as incident (id), lateral (
-             select runs.*, incident_id, redone or state in ('succeeded', 'skipped') as recovered,
-               exists (select from tasks where tasks.run_id = runs.id and tasks.state = 'failed' and attempts = 1) as outright
-             from incident_runs join runs on runs.id = run_id
-             where incident_id = incident.id and role = 'cause' and slot is null
-             order by run_id desc limit ${MOST_RUNS_NAMED}) cause`,
+       select runs.*, incident_id, redone or state in ('succeeded', 'skipped') as recovered,
+         exists (select from tasks where tasks.run_id = runs.id and tasks.state = 'failed' and attempts = 1) as outright
+       from incident_runs join runs on runs.id = run_id
+       where incident_id = incident.id and role = 'cause' and slot is null
+       order by run_id desc limit ${MOST_RUNS_NAMED}) cause`,
     [ids],
   );
 }

@@ -90,7 +90,7 @@ export function parentRunsOf(sql: Sql, runIds: number[]): Promise<(Run & { child
 export function lastParentsOf(sql: Sql, runIds: number[]): Promise<(Run & { childId: number })[]> {
   return sql.query(
     `select distinct on (child_id) child_id, runs.* from edges join runs on runs.id = parent_id
-       where child_id = any ($1) and state = 'succeeded' order by child_id, finished_at desc`,
+     where child_id = any ($1) and state = 'succeeded' order by child_id, finished_at desc`,
     [runIds],
   );
 }
