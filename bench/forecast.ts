@@ -1,6 +1,6 @@
 // Scores the at-risk forecast on simulated months. Its constants were chosen on seeds 1 to 24.
 import { Command } from "commander";
-import { table } from "../src/interfaces/cli/table.ts";
+import { table } from "../src/interfaces/cli/print.ts";
 import { live } from "./forecast/live.ts";
 import { simulateMonth, WORLDS } from "./forecast/month.ts";
 import { replay } from "./forecast/replay.ts";

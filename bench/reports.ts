@@ -12,7 +12,7 @@ import { reportMessage } from "../blocks/reports/report.ts";
 import { startServers } from "../scripts/servers.ts";
 import { startSignalbox } from "../src/app.ts";
 import { zoneNames } from "../src/model/calendar/zones.ts";
-import { table } from "../src/interfaces/cli/table.ts";
+import { table } from "../src/interfaces/cli/print.ts";
 import { pipeline } from "../src/index.ts";
 import { readGauges } from "../src/reports/metrics/gauges.ts";
 import { SYSTEM } from "../src/model/actor.ts";

@@ -11,7 +11,7 @@ import { liveUntil, ManualClock, POLLING_DUTIES } from "../fast-forward.ts";
 import type { Local } from "./local.ts";
 import { failedBefore } from "../../src/scheduler/tables/runs/reported.ts";
 
-// Nothing here writes a result: the real engine runs the examples, and this plays the people around it.
+// Nothing here writes a result: the real engine runs the examples, and this file acts as its users.
 
 /** Moved by hand through the past, and then follows the real time. */
 export class CatchingUpClock extends ManualClock {

@@ -17,7 +17,7 @@ import type { Suggestion } from "../slack/page-routes.ts";
 import { type SlackSandbox, startSlackSandbox } from "../slack/sandbox.ts";
 import { BOT_USER_ID } from "../slack/workspace.ts";
 import { databaseIn, type SavedState, saveState } from "./saved-state.ts";
-import { welcomeProject } from "./welcome.ts";
+import { addProjectMembers } from "./project-members.ts";
 
 export const PACKAGE_DIR = dirname(createRequire(import.meta.url).resolve("signalbox/package.json"));
 
@@ -93,7 +93,7 @@ export async function startLocal({
       allowHosts: [...new Set([...mds.allowHosts, new URL(operator.origin).host])],
     };
     if (slack) {
-      welcomeProject(project, slack.workspace);
+      addProjectMembers(project, slack.workspace);
       slack.workspace.users.get(BOT_USER_ID)!.name = suffixed("Signalbox", project.settings.slack.suffix);
       // Messages name the commands with the project's suffix, and the page's suggestions name them without.
       slack.state.app.commands = [...new Set([undefined, project.settings.slack.suffix])].flatMap(

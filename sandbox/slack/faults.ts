@@ -19,7 +19,7 @@ interface Plan {
   when: (args: Arguments) => boolean;
 }
 
-/** Trouble that a test has ordered. */
+/** Failures that a test has asked for. */
 export class Faults {
   #plans: Plan[] = [];
   #repeatDelivery = false;
@@ -56,5 +56,17 @@ export class Faults {
     const repeat = this.#repeatDelivery;
     this.#repeatDelivery = false;
     return repeat;
+  }
+}
+
+/** An `ok: false` answer. `code` is Slack's own error code. */
+export class SlackError extends Error {
+  readonly code: string;
+  readonly details: string[];
+
+  constructor(code: string, details: string[] = []) {
+    super([code, ...details].join(": "));
+    this.code = code;
+    this.details = details;
   }
 }

@@ -1,7 +1,7 @@
 import type { types } from "@slack/bolt";
 import { z } from "zod";
 import { type Control, controlsOf, type Option, type PlacedControl } from "./block-kit/controls.ts";
-import { Refusal } from "./refusal.ts";
+import { SlackError } from "./faults.ts";
 
 /** What a person has put into one control: text, a date, ids (of people, channels or files) or options. */
 export type Entry = string | number | string[] | Option | Option[] | null;
@@ -124,7 +124,7 @@ export function fieldErrors(blocks: types.KnownBlock[], errors: unknown): Record
     named.length === 0 ||
     named.some(([id, text]) => !inputs.includes(id) || typeof text !== "string" || !text)
   )
-    throw new Refusal("invalid_response", [
+    throw new SlackError("invalid_response", [
       `errors must map input block ids to text: ${JSON.stringify(errors)}`,
     ]);
   return Object.fromEntries(named);

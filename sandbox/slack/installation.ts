@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { AppsManifestCreateArguments } from "@slack/web-api";
 import { parse } from "yaml";
-import { Refusal } from "./refusal.ts";
+import { SlackError } from "./faults.ts";
 
 type Manifest = AppsManifestCreateArguments["manifest"];
 export type SlashCommand = NonNullable<NonNullable<Manifest["features"]>["slash_commands"]>[number];
@@ -55,5 +55,5 @@ export async function install(manifestPath?: string, scopes?: string[]): Promise
 }
 
 export function requireScope({ scopes }: Installation, scope: string): void {
-  if (!scopes.includes(scope)) throw new Refusal("missing_scope", [scope]);
+  if (!scopes.includes(scope)) throw new SlackError("missing_scope", [scope]);
 }

@@ -1,9 +1,9 @@
 import { withIds } from "./block-kit/controls.ts";
 import { nodesOf } from "./block-kit/nodes.ts";
 import { type Block, checkMessageBlocks } from "./block-kit/surfaces.ts";
-import type { Fixtures } from "./fixtures.ts";
+import type { Fixtures } from "./block-kit/fixtures.ts";
 import { mentionsIn, type Ping } from "./pings.ts";
-import { Refusal } from "./refusal.ts";
+import { SlackError } from "./faults.ts";
 import { BOT_USER_ID, found, isMember, isReady, type Workspace } from "./workspace.ts";
 
 export interface Metadata {
@@ -119,10 +119,12 @@ export class Messages {
 
   #accept(content: Content, { files, ephemeralTo }: Placement): Block[] {
     const blocks = checkMessageBlocks(content.blocks ?? []);
-    if (!content.text && blocks.length === 0 && !files) throw new Refusal("no_text");
+    if (!content.text && blocks.length === 0 && !files) throw new SlackError("no_text");
     const rich = blocks.findIndex(({ type }) => ["image", "table", "data_visualization"].includes(type));
     if (ephemeralTo && rich >= 0 && this.#workspace.rules.plainPrivateReplies)
-      throw new Refusal("invalid_blocks", [`[ERROR] unsupported type [json-pointer:/blocks/${rich}/type]`]);
+      throw new SlackError("invalid_blocks", [
+        `[ERROR] unsupported type [json-pointer:/blocks/${rich}/type]`,
+      ]);
     checkImages(this.#workspace, blocks);
     if (blocks.length > 0) this.#fixtures.record({ blocks });
     return withIds(blocks);
@@ -143,7 +145,7 @@ export function checkImages(workspace: Workspace, blocks: Block[]): void {
     if (!source) continue;
     const file = workspace.files.get(source.id ?? source.url?.split("/").at(-2) ?? "");
     if (!file || !isReady(file) || !/\.(png|jpe?g|gif)$/i.test(file.name))
-      throw new Refusal("invalid_blocks", [
+      throw new SlackError("invalid_blocks", [
         `[ERROR] invalid slack file [json-pointer:${pointer}/slack_file]`,
       ]);
   }

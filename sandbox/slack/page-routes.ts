@@ -1,11 +1,12 @@
+import type { RequestHandler } from "express";
 import { fileURLToPath } from "node:url";
-import express, { type ErrorRequestHandler, type Router } from "express";
 import type { Entries, Entry } from "./forms.ts";
 import type { Payload } from "./payloads.ts";
 import type { ControlAddress, Person, Surface } from "./person.ts";
-import { Refusal } from "./refusal.ts";
+import { SlackError } from "./faults.ts";
 import type { SlackState } from "./state.ts";
 import { found, isMember } from "./workspace.ts";
+import express, { type ErrorRequestHandler, type Router } from "express";
 
 const PAGE_FOLDER = fileURLToPath(new URL("../page", import.meta.url));
 const MESSAGES_SHOWN_PER_CHANNEL = 200;
@@ -18,7 +19,7 @@ export interface Suggestion {
   values?: Record<string, string>;
 }
 
-/** What the page sends: each kind of deed reads the fields it needs. */
+/** What the page sends: each kind of action reads the fields it needs. */
 interface Deed extends ControlAddress {
   channel: string;
   thread?: string;
@@ -72,7 +73,7 @@ function perform(state: SlackState, person: Person, kind: string, deed: Deed): u
     case "send":
       if (!deed.text.startsWith("/")) return person.say(deed.channel, deed.text, deed.thread);
       if (deed.thread)
-        throw new Refusal("not_in_threads", ["Slack does not run an app's commands in threads"]);
+        throw new SlackError("not_in_threads", ["Slack does not run an app's commands in threads"]);
       return person.command(deed.channel, deed.text);
     case "shortcut":
       return person.shortcut(deed.text);
@@ -88,12 +89,12 @@ function perform(state: SlackState, person: Person, kind: string, deed: Deed): u
     case "open-app":
       return person.openApp(deed.tab);
     default:
-      throw new Refusal("unknown_method");
+      throw new SlackError("unknown_method");
   }
 }
 
 const explainRefusal: ErrorRequestHandler = (error, _request, response, next) => {
-  if (error instanceof Refusal) response.status(400).json({ error: error.message });
+  if (error instanceof SlackError) response.status(400).json({ error: error.message });
   else next(error);
 };
 
@@ -143,3 +144,30 @@ export function pageRoutes(
 
   return router.use(express.static(PAGE_FOLDER), explainRefusal);
 }
+
+const LOOPBACK_NAMES = ["127.0.0.1", "localhost"];
+
+/**
+ * The page acts as any user without signing in, so no other site open in the same browser may reach it.
+ * Checking the host's name also defeats DNS rebinding. Following a link to the page itself is allowed.
+ */
+export const sameSiteOnly: RequestHandler = (request, response, next) => {
+  const origin = request.get("origin");
+  const fromElsewhere =
+    (origin !== undefined && origin !== `http://${request.get("host")}`) ||
+    ["cross-site", "same-site"].includes(request.get("sec-fetch-site") ?? "");
+  const opensPage = request.method === "GET" && request.path === "/";
+  if (!LOOPBACK_NAMES.includes(request.hostname) || (fromElsewhere && !opensPage)) {
+    response
+      .status(403)
+      .type("text")
+      .send("The sandbox answers only its own page, on 127.0.0.1 or localhost.");
+    return;
+  }
+  response.set({
+    "content-security-policy":
+      "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
+    "x-content-type-options": "nosniff",
+  });
+  next();
+};

@@ -6,7 +6,7 @@ import type { SlackState } from "./state.ts";
 import { isView, type View } from "./views.ts";
 import { APP_ID, BOT_ID, BOT_USER_ID, isReady, TEAM_ID } from "./workspace.ts";
 
-/** The shapes in which Slack describes its things to an app. */
+/** How Slack describes users, channels, files and messages to an app. */
 export type Payload = Record<string, unknown>;
 
 const MIME_TYPES: Record<string, string> = { png: "image/png", csv: "text/csv" };

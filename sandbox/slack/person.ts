@@ -13,7 +13,7 @@ import {
 } from "./forms.ts";
 import type { Message } from "./messages.ts";
 import { containerPayload, messagePayload, type Payload, statePayload, viewPayload } from "./payloads.ts";
-import { Refusal } from "./refusal.ts";
+import { SlackError } from "./faults.ts";
 import type { SlackState } from "./state.ts";
 import { asMessageText, asSlackSends } from "./typed-text.ts";
 import { isView, type View } from "./views.ts";
@@ -87,7 +87,7 @@ export class Person {
     const command = name.toLowerCase();
     const declared = app.commands?.find((each) => each.command === command);
     if (app.commands && !declared)
-      throw new Refusal("unknown_command", [`${name} is not in the app's manifest`]);
+      throw new SlackError("unknown_command", [`${name} is not in the app's manifest`]);
     const where = found(workspace.channels.get(channel), "channel_not_found");
     const responseId = responseUrls.issue({ user: this.id, channel });
     const ack = await this.#courier.deliver("slash_commands", {
@@ -145,15 +145,15 @@ export class Person {
     const view = isView(surface) && { view: { ...viewPayload(this.#state, surface), state: { values: {} } } };
     const offer = await this.#interact("block_suggestion", surface, { ...query, ...view });
     const problems = schemaProblems(offeredOptions, offer, "");
-    if (problems.length > 0) throw new Refusal("invalid_options", problems);
+    if (problems.length > 0) throw new SlackError("invalid_options", problems);
     return optionsOf(offer);
   }
 
   async submit(view: View): Promise<Submission> {
     const { views } = this.#state;
     if (views.stackOf(this.id).at(-1) !== view)
-      throw new Refusal("not_found", ["that modal is not the one on top"]);
-    if (!view.submit) throw new Refusal("not_found", ["that modal has no submit button"]);
+      throw new SlackError("not_found", ["that modal is not the one on top"]);
+    if (!view.submit) throw new SlackError("not_found", ["that modal has no submit button"]);
     const refused = formErrors(view.blocks, view.entries);
     if (Object.keys(refused).length > 0) return { errors: refused };
 
@@ -241,6 +241,6 @@ function locate(surface: Surface, { blockId, actionId }: ControlAddress): Placed
   const named = controlsOf(surface.blocks).filter((each) => each.actionId === actionId);
   // An edit renews generated block ids, and can land between a click and its confirmation.
   const placed = named.find((each) => each.blockId === blockId) ?? (named.length === 1 && named[0]);
-  if (!placed) throw new Refusal("not_found", ["that control is no longer there"]);
+  if (!placed) throw new SlackError("not_found", ["that control is no longer there"]);
   return placed;
 }

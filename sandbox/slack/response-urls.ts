@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { Arguments } from "./faults.ts";
+import { type Arguments, SlackError } from "./faults.ts";
 import type { Message, Messages } from "./messages.ts";
-import { Refusal } from "./refusal.ts";
 import { found } from "./workspace.ts";
 
 const USES = 5;
@@ -34,8 +33,8 @@ export class ResponseUrls {
 
   use(id: string, body: Arguments): void {
     const target = found(this.#issued.get(id), "invalid_token");
-    if (this.#now() > target.expiresAt) throw new Refusal("expired_url");
-    if (++target.uses > USES) throw new Refusal("used_url");
+    if (this.#now() > target.expiresAt) throw new SlackError("expired_url");
+    if (++target.uses > USES) throw new SlackError("used_url");
     this.reply(id, body);
   }
 

@@ -2,26 +2,25 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { promisify } from "node:util";
-import express from "express";
 import { type Ack, Courier } from "./delivery/courier.ts";
 import { signedHttp } from "./delivery/signed-http.ts";
 import { SocketMode } from "./delivery/socket-mode.ts";
 import { Faults } from "./faults.ts";
-import { fixturesIn } from "./fixtures.ts";
+import { fixturesIn } from "./block-kit/fixtures.ts";
 import { install } from "./installation.ts";
-import { keepIn } from "./keeping.ts";
+import { keepIn } from "./persistence.ts";
 import { Messages } from "./messages.ts";
 import { fileTransfers } from "./methods/files.ts";
-import { pageRoutes, type Suggestion } from "./page-routes.ts";
+import { pageRoutes, type Suggestion, sameSiteOnly } from "./page-routes.ts";
 import { Person } from "./person.ts";
 import type { Ping } from "./pings.ts";
 import { RateLimits } from "./rate-limits.ts";
 import { ResponseUrls } from "./response-urls.ts";
-import { sameSiteOnly } from "./same-site.ts";
 import type { SlackState } from "./state.ts";
 import { Views } from "./views.ts";
 import { webApi } from "./web-api.ts";
 import { type Channel, type Group, type User, Workspace } from "./workspace.ts";
+import express from "express";
 
 export interface SlackSandboxOptions {
   /** Default: any free port. */

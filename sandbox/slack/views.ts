@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { withIds } from "./block-kit/controls.ts";
 import { checkView, type ViewContent } from "./block-kit/surfaces.ts";
-import type { Fixtures } from "./fixtures.ts";
+import type { Fixtures } from "./block-kit/fixtures.ts";
 import { type Entries, startingEntries } from "./forms.ts";
 import { checkImages } from "./messages.ts";
-import { Refusal } from "./refusal.ts";
+import { SlackError } from "./faults.ts";
 import { found, type Workspace } from "./workspace.ts";
 
 const STACK_DEPTH = 3;
@@ -63,7 +63,7 @@ export class Views {
   pushWithTrigger(triggerId: string, content: unknown): View {
     const accepted = this.#accept(content, "modal");
     const { user, channel, fromModal } = this.#spend(triggerId);
-    if (!fromModal || this.stackOf(user).length === 0) throw new Refusal("not_found");
+    if (!fromModal || this.stackOf(user).length === 0) throw new SlackError("not_found");
     return this.#stack(user, accepted, channel);
   }
 
@@ -73,7 +73,7 @@ export class Views {
 
   update(view: View, content: unknown, hash?: string): View {
     const accepted = this.#accept(content, view.type);
-    if (hash && hash !== view.hash) throw new Refusal("hash_conflict");
+    if (hash && hash !== view.hash) throw new SlackError("hash_conflict");
     const next = this.#build(view.user, accepted, view.channel, view.type === "modal" ? view.entries : {});
     const { id } = view;
     // Changed in place, so that whoever holds the view sees the update.
@@ -104,8 +104,8 @@ export class Views {
 
   #spend(triggerId: string): Trigger {
     const trigger = found(this.#triggers.get(triggerId), "invalid_trigger_id");
-    if (trigger.used) throw new Refusal("exchanged_trigger_id");
-    if (performance.now() > trigger.expiresAt) throw new Refusal("expired_trigger_id");
+    if (trigger.used) throw new SlackError("exchanged_trigger_id");
+    if (performance.now() > trigger.expiresAt) throw new SlackError("expired_trigger_id");
     trigger.used = true;
     return trigger;
   }
@@ -118,7 +118,7 @@ export class Views {
   }
 
   #stack(user: string, content: ViewContent, channel?: string): View {
-    if (this.stackOf(user).length >= STACK_DEPTH) throw new Refusal("push_limit_reached");
+    if (this.stackOf(user).length >= STACK_DEPTH) throw new SlackError("push_limit_reached");
     const view = this.#build(user, content, channel);
     this.#stacks.set(user, [...this.stackOf(user), view]);
     return view;

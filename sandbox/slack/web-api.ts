@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import express, { type Request, type Response, type Router } from "express";
-import type { Arguments } from "./faults.ts";
+import { type Arguments, SlackError } from "./faults.ts";
 import { requireScope } from "./installation.ts";
 import { chatMethods } from "./methods/chat.ts";
 import { conversationMethods } from "./methods/conversations.ts";
@@ -10,9 +9,9 @@ import type { Method } from "./methods/method.ts";
 import { viewMethods } from "./methods/views.ts";
 import type { Payload } from "./payloads.ts";
 import type { Allowance } from "./rate-limits.ts";
-import { Refusal } from "./refusal.ts";
 import type { Call, SlackState } from "./state.ts";
 import { directChannelId, found } from "./workspace.ts";
+import express, { type Request, type Response, type Router } from "express";
 
 const METHODS = new Map<string, Method>(
   Object.entries({
@@ -25,7 +24,7 @@ const METHODS = new Map<string, Method>(
 );
 const NESTED_ARGUMENTS = ["blocks", "view", "metadata", "files"];
 
-class RateLimited extends Refusal {
+class RateLimited extends SlackError {
   readonly seconds: number;
 
   constructor(seconds: number) {
@@ -49,9 +48,9 @@ function argumentsOf(request: Request): Arguments {
 
 function authorise({ app }: SlackState, method: Method, token: unknown): void {
   if (method.token === "none") return;
-  if (!token) throw new Refusal("not_authed");
-  if (token !== app.botToken && token !== app.appToken) throw new Refusal("invalid_auth");
-  if ((token === app.appToken) !== (method.token === "app")) throw new Refusal("not_allowed_token_type");
+  if (!token) throw new SlackError("not_authed");
+  if (token !== app.botToken && token !== app.appToken) throw new SlackError("invalid_auth");
+  if ((token === app.appToken) !== (method.token === "app")) throw new SlackError("not_allowed_token_type");
   if (method.scope) requireScope(app, method.scope);
 }
 
@@ -63,7 +62,7 @@ function allowancesOf(name: string, { perMinute }: Method, args: Arguments): All
   return allowances;
 }
 
-function refuse(response: Response, refusal: Refusal, status: number): void {
+function refuse(response: Response, refusal: SlackError, status: number): void {
   if (refusal instanceof RateLimited) response.status(429).set("retry-after", String(refusal.seconds));
   else response.status(status);
   const { code, details } = refusal;
@@ -75,7 +74,7 @@ function refuse(response: Response, refusal: Refusal, status: number): void {
   });
 }
 
-/** Records one call and answers it, unless a test has ordered trouble for it. */
+/** Records one call and answers it, unless a test has asked for it to fail. */
 async function serve(
   state: SlackState,
   method: string,
@@ -91,7 +90,7 @@ async function serve(
   try {
     if (fault && "disconnect" in fault) return void response.destroy();
     if (fault && "rateLimit" in fault) throw new RateLimited(fault.rateLimit);
-    if (fault && "error" in fault) throw new Refusal(fault.error);
+    if (fault && "error" in fault) throw new SlackError(fault.error);
     if (fault && "status" in fault) response.sendStatus(fault.status);
     else {
       const result = run();
@@ -99,7 +98,7 @@ async function serve(
       response.json({ ok: true, ...result });
     }
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
+    if (!(error instanceof SlackError)) throw error;
     Object.assign(call, { error: error.code, details: error.details });
     refuse(response, error, method === "response_url" ? 404 : 200);
   }

@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { Refusal } from "./refusal.ts";
+import { SlackError } from "./faults.ts";
 
 export const TEAM_ID = "T0SANDBOX";
 export const APP_ID = "A0SIGNALBOX";
@@ -154,6 +154,6 @@ export const isReady = ({ complete, readyAt = 0 }: StoredFile): boolean => compl
 export const isMember = (channel: Channel, user: string): boolean => channel.members?.includes(user) ?? true;
 
 export function found<T>(value: T | undefined, code: string): T {
-  if (value === undefined) throw new Refusal(code);
+  if (value === undefined) throw new SlackError(code);
   return value;
 }

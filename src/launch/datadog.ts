@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { table } from "../interfaces/cli/table.ts";
+import { table } from "../interfaces/cli/print.ts";
 
 export function command(): Command {
   const datadog = new Command("datadog").description("Set up Datadog for Signalbox");

@@ -10,10 +10,9 @@ import { lastChanged } from "../definitions/files/reload.ts";
 import { type Local, onboardingSuggestion, startLocal } from "../../sandbox/local/local.ts";
 import { forgetState, readState } from "../../sandbox/local/saved-state.ts";
 import type { Suggestion } from "../../sandbox/slack/page-routes.ts";
-import { localBanner } from "./local-banner.ts";
-import { announceLocal } from "../interfaces/cli/local-server.ts";
-import { projectFolder } from "../interfaces/cli/project-folder.ts";
-import { serveUntilSignal } from "./signals.ts";
+import { localBanner, serveUntilSignal } from "./serve.ts";
+import { announceLocal } from "../interfaces/cli/connect.ts";
+import { projectFolder } from "./project-folder.ts";
 import { refuseBadSettings } from "./start-problems.ts";
 
 // Polling, because watching misses an editor's save-by-rename, and anything on a mounted volume.

@@ -13,9 +13,8 @@ import {
 } from "../operations/pipelines/diff.ts";
 import { readProject } from "../built-in.ts";
 import { connect, URL_OPTION } from "../interfaces/cli/connect.ts";
-import { print } from "../interfaces/cli/print.ts";
-import { projectFolder } from "../interfaces/cli/project-folder.ts";
-import { table } from "../interfaces/cli/table.ts";
+import { print, table } from "../interfaces/cli/print.ts";
+import { projectFolder } from "./project-folder.ts";
 
 const MARKS = { added: "+", changed: "~", removed: "-" };
 const DURATIONS = /(^|\.)(retryDelay|timeout|within|before|per)$/;

@@ -2,9 +2,8 @@ import { Command } from "commander";
 import { examine } from "../interfaces/doctor/examine.ts";
 import type { Finding } from "../interfaces/doctor/finding.ts";
 import { readProject } from "../built-in.ts";
-import { print } from "../interfaces/cli/print.ts";
-import { projectFolder } from "../interfaces/cli/project-folder.ts";
-import { table } from "../interfaces/cli/table.ts";
+import { print, table } from "../interfaces/cli/print.ts";
+import { projectFolder } from "./project-folder.ts";
 
 export function command(): Command {
   return new Command("doctor")

@@ -5,7 +5,7 @@ import { errorsIn, listProblems } from "../definitions/problems.ts";
 import { Refusal } from "../model/errors.ts";
 import { extensionsOf, readProject } from "../built-in.ts";
 import { manifestText } from "../interfaces/slack/manifest.ts";
-import { projectFolder } from "../interfaces/cli/project-folder.ts";
+import { projectFolder } from "./project-folder.ts";
 import { callPartitionsAfter } from "../model/partition.ts";
 
 export function command(): Command {

@@ -1,6 +1,5 @@
 import { Command } from "commander";
 import { ruleAt, slotsBetween } from "../model/calendar/timetable.ts";
-import { parseInstant, parseMoment } from "../model/calendar/typed-dates.ts";
 import { dateIn, findZone, timeIn, zoneProblem } from "../model/calendar/zones.ts";
 import { listProblems } from "../definitions/problems.ts";
 import { sampleWorld } from "../definitions/trial/sample-world.ts";
@@ -14,9 +13,9 @@ import { edgesOf } from "../model/schedules/edges.ts";
 import { ruleProblem } from "../model/schedules/schedule-of.ts";
 import { slotDeadline } from "../model/calendar/deadlines.ts";
 import { readProject } from "../built-in.ts";
-import { print } from "../interfaces/cli/print.ts";
-import { projectFolder } from "../interfaces/cli/project-folder.ts";
-import { table } from "../interfaces/cli/table.ts";
+import { print, table } from "../interfaces/cli/print.ts";
+import { projectFolder } from "./project-folder.ts";
+import { readMoment } from "../model/grammar/windows.ts";
 
 interface PlanOptions {
   from?: string;
@@ -99,8 +98,8 @@ function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): P
     if (!world.timetableOf(parent.name, "")) refuseSlotless(parent);
   }
 
-  const from = readTime(options.from ?? "now", zone);
-  const to = readTime(options.to ?? "2999-01-01", zone);
+  const from = readMoment(options.from ?? "now", systemClock.now(), zone, "from");
+  const to = readMoment(options.to ?? "2999-01-01", systemClock.now(), zone, "to");
   if (to < from) throw new Refusal("invalid", "--to is before --from.");
   const runs: PlannedRun[] = [];
   let size = 0;
@@ -112,13 +111,6 @@ function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): P
     if (runs.push({ slot, needs }) === SLOTS_BY_DEFAULT && !options.to) break;
   }
   return runs;
-}
-
-function readTime(typed: string, zone: string): Date {
-  const time = parseInstant(typed, zone) ?? parseMoment(typed, systemClock.now(), zone);
-  if (!time)
-    throw new Refusal("invalid", `"${typed}" is not a time. Write it like 2027-03-05 or 2027-03-05T06:00Z.`);
-  return time;
 }
 
 function describePlan({ name, sla, schedule }: Pipeline, runs: PlannedRun[]): string {

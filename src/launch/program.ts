@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Command } from "commander";
 import { messageOf, Refusal } from "../model/errors.ts";
 import { VERSION } from "../platform/version.ts";
-import { loadEnvFile } from "./env-file.ts";
+import { loadEnvFile } from "./project-folder.ts";
 import { EXTENSIONS } from "../built-in.ts";
 import type { Extension } from "../interfaces/extension.ts";
 import { callPartitionsAfter } from "../model/partition.ts";

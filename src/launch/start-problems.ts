@@ -6,7 +6,7 @@ import { settingProblems } from "../interfaces/doctor/settings.ts";
 import type { Environment } from "../platform/environment.ts";
 import { Refusal } from "../model/errors.ts";
 import { isUnavailable } from "../platform/storage/database.ts";
-import { projectFolder } from "../interfaces/cli/project-folder.ts";
+import { projectFolder } from "./project-folder.ts";
 import { EXTENSIONS } from "../built-in.ts";
 
 function linesOf(findings: (Finding | undefined)[]): string[] {

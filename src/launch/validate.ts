@@ -2,7 +2,8 @@ import { Command } from "commander";
 import { errorsIn, listProblems } from "../definitions/problems.ts";
 import { readProject } from "../built-in.ts";
 import { print } from "../interfaces/cli/print.ts";
-import { projectFolder } from "../interfaces/cli/project-folder.ts";
+import { projectFolder } from "./project-folder.ts";
+import { plural } from "../model/text/words.ts";
 
 export function command(): Command {
   return new Command("validate")
@@ -14,12 +15,11 @@ export function command(): Command {
       const { problems, pipelines, settings } = await readProject(projectFolder(folder));
       const errors = errorsIn(problems).length;
       const warnings = problems.length - errors;
-      const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
       const verdict =
         errors > 0
-          ? counted(errors, "error")
-          : `${counted(pipelines.length, "pipeline")} valid, built-in ones included`;
-      const summary = warnings > 0 ? `${verdict}; ${counted(warnings, "warning")}.` : `${verdict}.`;
+          ? plural(errors, "error")
+          : `${plural(pipelines.length, "pipeline")} valid, built-in ones included`;
+      const summary = warnings > 0 ? `${verdict}; ${plural(warnings, "warning")}.` : `${verdict}.`;
       print(
         options.json ?? false,
         { problems, settings, pipelines },

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { loadEnvFile } from "../../src/launch/env-file.ts";
+import { loadEnvFile } from "../../src/launch/project-folder.ts";
 import { checkSettings } from "../../src/interfaces/doctor/settings.ts";
 import { folderWith } from "../definitions/project.ts";
 import { runCli } from "../support/cli.ts";

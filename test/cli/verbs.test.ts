@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, expect, test } from "vitest";
-import { announceLocal } from "../../src/interfaces/cli/local-server.ts";
+import { announceLocal } from "../../src/interfaces/cli/connect.ts";
 import { files } from "../http/project.ts";
 import { runCli } from "../support/cli.ts";
 import { startTestSignalbox, writeFiles } from "../support/signalbox.ts";

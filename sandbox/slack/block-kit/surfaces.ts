@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { types } from "@slack/bolt";
 import { z } from "zod";
-import { Refusal } from "../refusal.ts";
+import { SlackError } from "../faults.ts";
 import { allDistinct, anyBlock } from "./blocks.ts";
 import { type Control, optionsOf } from "./controls.ts";
 import { type Node, nodesOf } from "./nodes.ts";
@@ -116,9 +116,9 @@ function blockProblems(blocks: unknown, surface: Surface, root: string): string[
 
 export function checkMessageBlocks(blocks: unknown): Block[] {
   const problems = blockProblems(blocks, "message", "/blocks");
-  if (problems.length > 0) throw new Refusal("invalid_blocks", problems);
+  if (problems.length > 0) throw new SlackError("invalid_blocks", problems);
   if (bytesOf(blocks) > MESSAGE_BYTES)
-    throw new Refusal("msg_blocks_too_long", [`${bytesOf(blocks)} bytes; the limit is ${MESSAGE_BYTES}`]);
+    throw new SlackError("msg_blocks_too_long", [`${bytesOf(blocks)} bytes; the limit is ${MESSAGE_BYTES}`]);
   return blocks as Block[];
 }
 
@@ -130,7 +130,7 @@ export function checkView(candidate: unknown, surface: "modal" | "home"): ViewCo
     if (view.blocks.some((block) => block.type === "input"))
       problems.push(problem("a modal with an input block needs submit", "/view"));
   }
-  if (problems.length > 0) throw new Refusal("invalid_arguments", problems);
-  if (bytesOf(view) > VIEW_BYTES) throw new Refusal("view_too_large");
+  if (problems.length > 0) throw new SlackError("invalid_arguments", problems);
+  if (bytesOf(view) > VIEW_BYTES) throw new SlackError("view_too_large");
   return view;
 }

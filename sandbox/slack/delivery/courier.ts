@@ -1,7 +1,5 @@
-import type { Faults } from "../faults.ts";
 import type { Payload } from "../payloads.ts";
-import { Refusal } from "../refusal.ts";
-import type { Envelope, Transport } from "./transport.ts";
+import { type Faults, SlackError } from "../faults.ts";
 
 export interface Ack {
   /** The command, or the type of the interaction. */
@@ -38,11 +36,21 @@ export class Courier {
       this.acks.push({ kind, ms: performance.now() - started });
       return ack;
     } catch (error) {
-      if (error instanceof Refusal) throw error;
-      if (!signal.aborted) throw new Refusal("dispatch_failed", [String(error)]);
-      throw new Refusal("operation_timeout", [
+      if (error instanceof SlackError) throw error;
+      if (!signal.aborted) throw new SlackError("dispatch_failed", [String(error)]);
+      throw new SlackError("operation_timeout", [
         `the app did not acknowledge ${kind} within ${this.#deadlineMs} ms`,
       ]);
     }
   }
 }
+
+export interface Envelope {
+  type: "slash_commands" | "interactive" | "events_api";
+  payload: Payload;
+  /** 0 for the first delivery. */
+  retry: number;
+}
+
+/** Hands an envelope to the app, and resolves with the body of its acknowledgement. */
+export type Transport = (envelope: Envelope, signal: AbortSignal) => Promise<Payload>;

@@ -1,7 +1,7 @@
 import { createHmac } from "node:crypto";
 import type { Payload } from "../payloads.ts";
-import { Refusal } from "../refusal.ts";
-import type { Envelope, Transport } from "./transport.ts";
+import { SlackError } from "../faults.ts";
+import type { Envelope, Transport } from "./courier.ts";
 
 function encode({ type, payload }: Envelope): { body: string; contentType: string } {
   if (type === "events_api") return { body: JSON.stringify(payload), contentType: "application/json" };
@@ -27,7 +27,7 @@ export function signedHttp(url: string, signingSecret: string): Transport {
     };
     const response = await fetch(url, { method: "POST", headers, body, signal });
     const text = await response.text();
-    if (!response.ok) throw new Refusal("dispatch_failed", [`the app answered HTTP ${response.status}`]);
+    if (!response.ok) throw new SlackError("dispatch_failed", [`the app answered HTTP ${response.status}`]);
     if (response.headers.get("content-type")?.includes("json")) return JSON.parse(text) as Payload;
     return text ? { text } : {};
   };

@@ -3,9 +3,9 @@ import { EventEmitter, once } from "node:events";
 import type { Server } from "node:http";
 import { type WebSocket, WebSocketServer } from "ws";
 import type { Payload } from "../payloads.ts";
-import { Refusal } from "../refusal.ts";
+import { SlackError } from "../faults.ts";
 import { APP_ID } from "../workspace.ts";
-import type { Transport } from "./transport.ts";
+import type { Transport } from "./courier.ts";
 
 const MOST_SOCKETS = 10;
 /** Slack closes the socket with code 1009 on a longer frame. */
@@ -28,7 +28,7 @@ export class SocketMode {
   /** Sockets take turns, so that an app which keeps state in one replica is found out. */
   readonly send: Transport = async ({ type, payload, retry }, signal) => {
     const socket = this.sockets[this.#turn++ % this.sockets.length];
-    if (!socket) throw new Refusal("dispatch_failed", ["the app is not connected"]);
+    if (!socket) throw new SlackError("dispatch_failed", ["the app is not connected"]);
     const envelope_id = randomUUID();
     const extra =
       type === "events_api"

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Content, Message } from "../messages.ts";
 import { messagePayload } from "../payloads.ts";
 import { TIER } from "../rate-limits.ts";
-import { Refusal } from "../refusal.ts";
+import { SlackError } from "../faults.ts";
 import type { SlackState } from "../state.ts";
 import { BOT_USER_ID, type Channel, directChannelId, isMember } from "../workspace.ts";
 import { flag, type Method, method } from "./method.ts";
@@ -30,18 +30,18 @@ export function destination({ workspace, app }: SlackState, target: string): Cha
     ({ name, user }) => !user && name === target.replace(/^#/, ""),
   );
   const channel = workspace.channelForApp(named?.id ?? directChannelId(target));
-  if (channel.archived) throw new Refusal("is_archived");
-  if (channel.user && !app.messagesTab) throw new Refusal("messages_tab_disabled");
-  if (channel.user && workspace.user(channel.user).deleted) throw new Refusal("channel_not_found");
+  if (channel.archived) throw new SlackError("is_archived");
+  if (channel.user && !app.messagesTab) throw new SlackError("messages_tab_disabled");
+  if (channel.user && workspace.user(channel.user).deleted) throw new SlackError("channel_not_found");
   if (channel.botIsMember === false && !app.scopes.includes("chat:write.public"))
-    throw new Refusal("not_in_channel");
+    throw new SlackError("not_in_channel");
   return channel;
 }
 
 function ownMessage({ workspace, messages }: SlackState, channel: string, ts: string, code: string): Message {
-  if (workspace.channelForApp(channel).archived) throw new Refusal("is_inactive");
+  if (workspace.channelForApp(channel).archived) throw new SlackError("is_inactive");
   const message = messages.find(channel, ts);
-  if (message.user !== BOT_USER_ID) throw new Refusal(code);
+  if (message.user !== BOT_USER_ID) throw new SlackError(code);
   return message;
 }
 
@@ -63,7 +63,7 @@ export const chatMethods: Record<string, Method> = {
     (state, args) => {
       const channel = destination(state, args.channel);
       if (!state.workspace.users.has(args.user) || !isMember(channel, args.user))
-        throw new Refusal("user_not_in_channel");
+        throw new SlackError("user_not_in_channel");
       const placement = { channel: channel.id, thread_ts: args.thread_ts, ephemeralTo: args.user };
       return { message_ts: state.messages.post(placement, contentOf(args)).ts };
     },
@@ -71,7 +71,7 @@ export const chatMethods: Record<string, Method> = {
 
   "chat.update": method({ scope, perMinute: TIER[3] }, { ...content.shape, ...address }, (state, args) => {
     const message = ownMessage(state, args.channel, args.ts, "cant_update_message");
-    if ((args.text?.length ?? 0) > 4000) throw new Refusal("msg_too_long");
+    if ((args.text?.length ?? 0) > 4000) throw new SlackError("msg_too_long");
     state.messages.edit(message, contentOf(args));
     return {
       channel: args.channel,

@@ -3,7 +3,7 @@ import { requireScope } from "../installation.ts";
 import type { Message } from "../messages.ts";
 import { messagePayload, type Payload } from "../payloads.ts";
 import { TIER } from "../rate-limits.ts";
-import { Refusal } from "../refusal.ts";
+import { SlackError } from "../faults.ts";
 import type { SlackState } from "../state.ts";
 import { type Channel, directChannelId } from "../workspace.ts";
 import { flag, type Method, method } from "./method.ts";
@@ -22,7 +22,7 @@ const paging = z.object({
 function readable(state: SlackState, id: string, access: "read" | "history"): Channel {
   const channel = state.workspace.channelForApp(id);
   requireScope(state.app, `${channel.user ? "im" : channel.private ? "groups" : "channels"}:${access}`);
-  if (access === "history" && channel.botIsMember === false) throw new Refusal("not_in_channel");
+  if (access === "history" && channel.botIsMember === false) throw new SlackError("not_in_channel");
   return channel;
 }
 
@@ -60,8 +60,8 @@ export const conversationMethods: Record<string, Method> = {
     { users: z.string() },
     ({ workspace }, args) => {
       const user = workspace.user(args.users);
-      if (user.bot) throw new Refusal("cannot_dm_bot");
-      if (user.deleted) throw new Refusal("user_disabled");
+      if (user.bot) throw new SlackError("cannot_dm_bot");
+      if (user.deleted) throw new SlackError("user_disabled");
       return { channel: { id: directChannelId(user.id) } };
     },
   ),
@@ -82,7 +82,7 @@ export const conversationMethods: Record<string, Method> = {
     { channel: z.string() },
     (state, args) => {
       const channel = state.workspace.channelForApp(args.channel);
-      if (channel.archived) throw new Refusal("is_archived");
+      if (channel.archived) throw new SlackError("is_archived");
       channel.botIsMember = true;
       return { channel: channelPayload(channel) };
     },
@@ -96,7 +96,7 @@ export const conversationMethods: Record<string, Method> = {
   "conversations.replies": method(terms, { ...paging.shape, ts: z.string() }, (state, args) => {
     const all = state.messages.lasting(readable(state, args.channel, "history").id);
     const thread = all.filter(({ ts, thread_ts }) => ts === args.ts || thread_ts === args.ts);
-    if (thread.length === 0) throw new Refusal("thread_not_found");
+    if (thread.length === 0) throw new SlackError("thread_not_found");
     return page(state, thread, args);
   }),
 };

@@ -2,7 +2,7 @@ import express, { type Router } from "express";
 import { z } from "zod";
 import { filePayload } from "../payloads.ts";
 import { TIER } from "../rate-limits.ts";
-import { Refusal } from "../refusal.ts";
+import { SlackError } from "../faults.ts";
 import type { SlackState } from "../state.ts";
 import { BOT_USER_ID } from "../workspace.ts";
 import { destination } from "./chat.ts";
@@ -23,7 +23,7 @@ export const fileMethods: Record<string, Method> = {
     writing,
     { filename: z.string(), length: z.coerce.number().positive() },
     ({ workspace, origin }, { filename }) => {
-      if (workspace.rules.uploadsDisabled) throw new Refusal("file_uploads_disabled");
+      if (workspace.rules.uploadsDisabled) throw new SlackError("file_uploads_disabled");
       const { id } = workspace.addFile({
         name: filename,
         title: filename,
@@ -37,10 +37,10 @@ export const fileMethods: Record<string, Method> = {
   "files.completeUploadExternal": method(writing, completion, (state, args) => {
     // Unlike a message, a file needs a conversation's id, and the app must be in it.
     const channel = args.channel_id && destination(state, state.workspace.channelForApp(args.channel_id).id);
-    if (channel && channel.botIsMember === false) throw new Refusal("not_in_channel");
+    if (channel && channel.botIsMember === false) throw new SlackError("not_in_channel");
     for (const { id, title } of args.files) {
       const file = state.workspace.file(id);
-      if (!file.bytes || file.complete) throw new Refusal("file_not_found");
+      if (!file.bytes || file.complete) throw new SlackError("file_not_found");
       const readyAt = Date.now() + state.workspace.rules.uploadMs;
       Object.assign(file, { complete: true, readyAt, title: title ?? file.title });
     }
@@ -53,7 +53,7 @@ export const fileMethods: Record<string, Method> = {
   }),
 
   "files.delete": method({ ...writing, perMinute: TIER[3] }, { file: z.string() }, (state, { file }) => {
-    if (state.workspace.file(file).user !== BOT_USER_ID) throw new Refusal("cant_delete_file");
+    if (state.workspace.file(file).user !== BOT_USER_ID) throw new SlackError("cant_delete_file");
     for (const share of state.messages.all.filter(({ files }) => files?.includes(file)))
       share.files = share.files!.filter((id) => id !== file);
     for (const emptied of state.messages.all.filter(({ files, text }) => files?.length === 0 && !text))

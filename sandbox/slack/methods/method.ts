@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { schemaProblems } from "../block-kit/surfaces.ts";
-import type { Arguments } from "../faults.ts";
+import { type Arguments, SlackError } from "../faults.ts";
 import type { Payload } from "../payloads.ts";
-import { Refusal } from "../refusal.ts";
 import type { SlackState } from "../state.ts";
 
 interface Terms {
@@ -29,7 +28,7 @@ export function method<Shape extends z.ZodRawShape>(
     ...terms,
     run(state, args) {
       const parsed = schema.safeParse(args);
-      if (!parsed.success) throw new Refusal("invalid_arguments", schemaProblems(schema, args, ""));
+      if (!parsed.success) throw new SlackError("invalid_arguments", schemaProblems(schema, args, ""));
       return run(state, parsed.data);
     },
   };

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { checkMessageBlocks, checkView } from "../block-kit/surfaces.ts";
 import { viewPayload } from "../payloads.ts";
 import { TIER } from "../rate-limits.ts";
-import { Refusal } from "../refusal.ts";
+import { SlackError } from "../faults.ts";
 import { type Method, method } from "./method.ts";
 
 const terms = { perMinute: TIER[4] };
@@ -28,7 +28,7 @@ export const viewMethods: Record<string, Method> = {
   ),
 
   "views.publish": method(terms, { user_id: z.string(), hash: optional, view }, (state, args) => {
-    if (!state.app.homeTab) throw new Refusal("not_enabled");
+    if (!state.app.homeTab) throw new SlackError("not_enabled");
     const { id } = state.workspace.user(args.user_id);
     return { view: viewPayload(state, state.views.publish(id, args.view, args.hash)) };
   }),

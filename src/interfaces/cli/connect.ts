@@ -1,6 +1,8 @@
+import { existsSync } from "node:fs";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { Refusal } from "../../model/errors.ts";
 import { type ApiClient, apiClient } from "./client.ts";
-import { announcedIn } from "./local-server.ts";
 
 export const URL_OPTION = ["--url <url>", "the server (default: SIGNALBOX_URL)"] as const;
 
@@ -8,7 +10,7 @@ export const URL_OPTION = ["--url <url>", "the server (default: SIGNALBOX_URL)"]
 export async function connect(typedUrl: string | undefined): Promise<ApiClient> {
   const { env } = process;
   const local = await announcedIn(env.SIGNALBOX_DIR ?? ".");
-  // Only beside a server's own settings is its address guessed, since the token is sent there.
+  // The token is sent to this address, so it is guessed only where a server's own settings are present.
   const beside = env.DATABASE_URL && env.SIGNALBOX_API_TOKEN && `http://127.0.0.1:${env.PORT || 3000}`;
   const url = typedUrl || env.SIGNALBOX_URL || beside || local?.url;
   const token = local && url === local.url ? local.token : env.SIGNALBOX_API_TOKEN?.trim();
@@ -23,4 +25,23 @@ export async function connect(typedUrl: string | undefined): Promise<ApiClient> 
     "invalid",
     `"${url}" is not a server's address. Write it like https://signalbox.example.com.`,
   );
+}
+
+interface ServerAddress {
+  url: string;
+  token: string;
+}
+
+function fileIn(dir: string): string {
+  return join(dir, ".signalbox", "server.json");
+}
+
+/** Lets the command line, run in the same folder, find a `dev` or `demo` server with nothing set. */
+export async function announceLocal(dir: string, server: ServerAddress): Promise<void> {
+  await mkdir(dirname(fileIn(dir)), { recursive: true });
+  await writeFile(fileIn(dir), JSON.stringify(server), { mode: 0o600 });
+}
+
+async function announcedIn(dir: string): Promise<ServerAddress | undefined> {
+  return existsSync(fileIn(dir)) ? JSON.parse(await readFile(fileIn(dir), "utf8")) : undefined;
 }

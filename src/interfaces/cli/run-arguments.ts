@@ -8,12 +8,12 @@ import type { VerbCall } from "./verb.ts";
 import { readMoment } from "../../model/grammar/windows.ts";
 import { partitionWord } from "../../model/partition.ts";
 
-// What a person meant by the words they typed, read as Slack's commands read them.
+// Finds the runs that a command's words name, by the same grammar as Slack's commands.
 
 export const RUN_ARGUMENTS = "<pipeline-or-run-id> [when-and-{partition}...]";
 export const WHY_OPTION = { "--why <reason>": "for the audit trail" };
 
-/** The server's, since a demo's clock is not the wall's. */
+/** Dates are read against the server's clock, since a demo runs on a simulated one. */
 export async function serverTime(api: ApiClient): Promise<Date> {
   return new Date((await api.get<{ now: string }>("/v1/server")).now);
 }
@@ -28,7 +28,7 @@ export async function momentOption(call: VerbCall, name: string): Promise<Date |
   return typed === undefined ? undefined : readMoment(typed, await serverTime(call.api), localZone(), name);
 }
 
-export async function meantWords(call: VerbCall): Promise<RunWords & { pipeline: string }> {
+export async function readTypedRun(call: VerbCall): Promise<RunWords & { pipeline: string }> {
   const [typed = "", ...rest] = call.words;
   const [now, { name, tasks }] = await Promise.all([
     serverTime(call.api),
@@ -41,7 +41,7 @@ export async function meantWords(call: VerbCall): Promise<RunWords & { pipeline:
   return { ...read, pipeline: name, why: textOption(call, "why") ?? read.why };
 }
 
-export async function meantRuns(
+export async function findTypedRuns(
   call: VerbCall,
   more: { allFailed?: "true" } = {},
 ): Promise<RunWords & { runs: ShownRun[] }> {
@@ -50,13 +50,13 @@ export async function meantRuns(
     const run = await call.api.get<ShownRun>(path`/v1/runs/${first}`);
     const words: RunWords =
       rest.length > 0
-        ? await meantWords({ ...call, words: [run.pipeline, ...rest] })
+        ? await readTypedRun({ ...call, words: [run.pipeline, ...rest] })
         : { downstream: false, exclude: [], why: textOption(call, "why") };
     const extra = words.date ?? words.time ?? words.partition;
     if (extra) throw new Refusal("invalid", `A run id names one run, so "${extra}" means nothing after it.`);
     return { ...words, runs: [run] };
   }
-  const words = await meantWords(call);
+  const words = await readTypedRun(call);
   const { pipeline, date, to, time, partition } = words;
   const query = { date, to, time, partition, night: words.night ? "true" : undefined, ...more };
   const { runs } = await call.api.get<{ runs: ShownRun[] }>(path`/v1/pipelines/${pipeline}/runs`, query);
@@ -66,8 +66,8 @@ export async function meantRuns(
   throw new Refusal("not_found", `${pipeline} has no run ${hint}`);
 }
 
-export async function meantRun(call: VerbCall): Promise<RunWords & { run: ShownRun }> {
-  const { runs, ...words } = await meantRuns(call);
+export async function findTypedRun(call: VerbCall): Promise<RunWords & { run: ShownRun }> {
+  const { runs, ...words } = await findTypedRuns(call);
   if (runs.length === 1) return { ...words, run: runs[0]! };
   const choices = runsTable(runs.slice(0, 30));
   throw new Refusal(

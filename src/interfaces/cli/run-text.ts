@@ -2,7 +2,7 @@ import { dateIn, timeIn } from "../../model/calendar/zones.ts";
 import type { RunJson } from "../http/run-json.ts";
 import { durationText } from "../../model/text/duration.ts";
 import type { Wire } from "./client.ts";
-import { table } from "./table.ts";
+import { table } from "./print.ts";
 
 export type ShownRun = Wire<RunJson>;
 type ShownTask = NonNullable<ShownRun["tasks"]>[number];

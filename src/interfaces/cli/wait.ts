@@ -55,6 +55,6 @@ export async function outcomeOf(api: ApiClient, id: string): Promise<VerbResult>
 
 async function read(api: ApiClient, ids: string[], withTasks: boolean): Promise<ShownRun[]> {
   if (withTasks) return Promise.all(ids.map((id) => api.get<ShownRun>(path`/v1/runs/${id}`)));
-  // They come in the order in which they run, so the first of those still open are where the news is.
+  // The ids are in the order in which they run, so the first page of open ones is the one that changes.
   return (await api.get<{ runs: ShownRun[] }>("/v1/runs", { ids: ids.slice(0, PAGE).join(",") })).runs;
 }

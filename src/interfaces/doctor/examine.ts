@@ -1,4 +1,4 @@
-import { checkDatadog } from "../../reports/metrics/check.ts";
+import { checkDatadog } from "./datadog.ts";
 import type { Project } from "../../definitions/project.ts";
 import type { Services } from "../../services.ts";
 import { checkEmail } from "./email.ts";
@@ -8,9 +8,9 @@ import { checkConnections, checkKeys, checkProject } from "./project.ts";
 import { checkRedis } from "./redis.ts";
 import { checkServer } from "./server.ts";
 import { checkSettings } from "./settings.ts";
-import { checkSlack } from "./slack.ts";
+import { checkSlack } from "./slack/check.ts";
 
-/** Every check, side by side. None changes anything, but for the test messages in `testChannel`. */
+/** Runs every check at once. None changes anything, but for the test messages in `testChannel`. */
 export async function examine(
   env: Services["env"],
   project: Project,
@@ -23,7 +23,7 @@ export async function examine(
     checkRedis(env),
     checkSlack(env, project, testChannel),
     checkConnections(env, project),
-    checkDatadog(env).then((finding) => ({ check: "Datadog", ...finding })),
+    checkDatadog(env),
     checkEmail(env, project),
     checkServer(env),
   ]);

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Json } from "../../model/json.ts";
+import { Refusal } from "../../model/errors.ts";
 
-// Fields that several calls share.
+// Fields and schemas that several calls share.
 
 export const instant = z.iso
   .datetime({ offset: true, error: "expected a time with its offset, such as 2027-03-05T02:00:00Z" })
@@ -23,3 +24,22 @@ export const page = {
   limit: z.coerce.number().int().min(1).max(1000).optional(),
   cursor: z.string().optional().describe("The `next` of the page before"),
 };
+
+export const pauseKind = z.enum(["pipeline", "team", "partition", "pool"]);
+
+export const pauseSchema = z.object({
+  id: z.number(),
+  kind: pauseKind,
+  target: z.string(),
+  set: z.string().nullish(),
+  startsAt: z.date(),
+  endsAt: z.date().nullable(),
+  pausedBy: z.string(),
+  reason: z.string().nullable(),
+});
+
+/** An id in a path. `what` completes "There is no …". */
+export function idOf(text: string, what: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new Refusal("not_found", `There is no ${what} "${text.slice(0, 100)}".`);
+}

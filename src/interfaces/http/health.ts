@@ -24,8 +24,8 @@ export async function checkHealth(
 }
 
 /**
- * Both paths show every check. Only `/readyz` fails with them: a restart mends no outage of Postgres, Redis or Slack,
- * and would lose the attempts in flight.
+ * Both paths show every check. Only `/readyz` fails when a check does, because a restart fixes no outage of
+ * Postgres, Redis or Slack, and would lose the attempts in flight.
  */
 export function healthRouter(health: () => Promise<Health>): Router {
   let inFlight: Promise<Health> | undefined;

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { RerunResult } from "../../scheduler/index.ts";
-import { name, reason } from "./fields.ts";
-import { pauseSchema } from "./pause-json.ts";
+import { name, reason, pauseSchema } from "./fields.ts";
 import { runJson, runSchema, runsJson } from "./run-json.ts";
 
 /** What reruns and backfills both take. */

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { Reason } from "../../scheduler/index.ts";
-import { Refusal } from "../../model/errors.ts";
 import { PRIORITIES } from "../../model/pipeline.ts";
 import { FINAL_RUN_STATES, OPEN_RUN_STATES, type Run } from "../../model/run.ts";
 import { FINAL_TASK_STATES, type TaskDetail } from "../../model/task.ts";
+import { idOf } from "./fields.ts";
 
 export const runState = z.enum([...OPEN_RUN_STATES, ...FINAL_RUN_STATES]);
 
@@ -92,11 +92,10 @@ export function runsJson(runs: Run[]): RunJson[] {
 }
 
 export function runIdOf(text: string): number {
-  if (/^\d{1,15}$/.test(text)) return Number(text);
-  throw new Refusal("not_found", `There is no run "${text.slice(0, 100)}".`);
+  return idOf(text, "run");
 }
 
-export const causeSchema = z.object({
+export const reasonSchema = z.object({
   kind: z.string(),
   text: z.string(),
   runId: z.string().optional(),
@@ -105,8 +104,8 @@ export const causeSchema = z.object({
   causes: z.array(z.unknown()).describe("Its own causes, in the same form"),
 });
 
-export type CauseJson = Omit<z.output<typeof causeSchema>, "causes"> & { causes: CauseJson[] };
+export type ReasonJson = Omit<z.output<typeof reasonSchema>, "causes"> & { causes: ReasonJson[] };
 
-export function causeJson({ kind, text, runId, task, until, causes }: Reason): CauseJson {
-  return { kind, text, runId: runId?.toString(), task, until, causes: causes.map(causeJson) };
+export function reasonJson({ kind, text, runId, task, until, causes }: Reason): ReasonJson {
+  return { kind, text, runId: runId?.toString(), task, until, causes: causes.map(reasonJson) };
 }

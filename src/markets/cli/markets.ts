@@ -1,6 +1,6 @@
 import { plural } from "../../model/text/words.ts";
 import { path, type Wire } from "../../interfaces/cli/client.ts";
-import { table } from "../../interfaces/cli/table.ts";
+import { table } from "../../interfaces/cli/print.ts";
 import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";
 import { Refusal } from "../../model/errors.ts";
 import { type BoundaryFacts, describeBoundary } from "../boundary/measure.ts";

@@ -1,6 +1,6 @@
 import { plural } from "../../model/text/words.ts";
 import { path, type Wire } from "../../interfaces/cli/client.ts";
-import { table } from "../../interfaces/cli/table.ts";
+import { table } from "../../interfaces/cli/print.ts";
 import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";
 import { followRuns } from "../../interfaces/cli/wait.ts";
 import type { RunJson } from "../../interfaces/http/run-json.ts";

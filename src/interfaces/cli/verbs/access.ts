@@ -4,7 +4,7 @@ import type { ApiToken } from "../../../operations/tables/api-tokens.ts";
 import { path, type Wire } from "../client.ts";
 import { momentOption, textOption, WHY_OPTION } from "../run-arguments.ts";
 import { localTime } from "../run-text.ts";
-import { table } from "../table.ts";
+import { table } from "../print.ts";
 import type { CliVerb, VerbCall, VerbResult } from "../verb.ts";
 
 async function listTokens({ api }: VerbCall): Promise<VerbResult> {

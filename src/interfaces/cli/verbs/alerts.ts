@@ -10,7 +10,7 @@ import {
   type Subscription,
 } from "../../../model/subscription.ts";
 import { path, type Wire } from "../client.ts";
-import { table } from "../table.ts";
+import { table } from "../print.ts";
 import type { CliVerb, VerbCall } from "../verb.ts";
 import { dropWindowKeyword } from "../../../model/grammar/windows.ts";
 

@@ -2,7 +2,7 @@ import { Refusal } from "../../../model/errors.ts";
 import { path } from "../client.ts";
 import { WHY_OPTION } from "../run-arguments.ts";
 import { localTime } from "../run-text.ts";
-import { table } from "../table.ts";
+import { table } from "../print.ts";
 import type { CliVerb } from "../verb.ts";
 
 type Listed = Record<"id" | "pipeline" | "task" | "message" | "expiresAt", string>;

@@ -5,9 +5,9 @@ import { type Pause, pauseName } from "../../../model/pause.ts";
 import { readPauseTarget, readPauseWords } from "../../../model/grammar/pauses.ts";
 import { takeWhy } from "../../../model/grammar/runs.ts";
 import { path, type Wire } from "../client.ts";
-import { meantRun, RUN_ARGUMENTS, serverTime, textOption, WHY_OPTION } from "../run-arguments.ts";
+import { findTypedRun, RUN_ARGUMENTS, serverTime, textOption, WHY_OPTION } from "../run-arguments.ts";
 import { localTime, localZone, runText, runTitle, type ShownRun } from "../run-text.ts";
-import { table } from "../table.ts";
+import { table } from "../print.ts";
 import type { CliVerb, VerbCall } from "../verb.ts";
 import { followRuns } from "../wait.ts";
 import { readWindow } from "../../../model/grammar/windows.ts";
@@ -39,7 +39,7 @@ export const controlVerbs: CliVerb[] = [
     summary: "Cancel a run",
     options: { "--wait": "wait until its work has really stopped", ...WHY_OPTION },
     async run(call) {
-      const { run, why } = await meantRun(call);
+      const { run, why } = await findTypedRun(call);
       const asked = await call.api.post<ShownRun>(path`/v1/runs/${run.id}/cancel`, { why });
       const [data = asked] = call.options.wait ? await followRuns(call.api, [run.id]) : [];
       const state = data.state === "running" ? "stopping" : data.state;
@@ -57,7 +57,7 @@ export const controlVerbs: CliVerb[] = [
       const at = call.words.findIndex((word, index) => index > 0 && OUTCOMES.includes(word.toLowerCase()));
       if (at < 0) throw new Refusal("invalid", `Say how to mark it: ${OUTCOMES.join(", ")}.`);
       const from = call.words[at - 1] === "as" ? at - 1 : at;
-      const { run, task, why } = await meantRun({
+      const { run, task, why } = await findTypedRun({
         ...call,
         words: call.words.toSpliced(from, at + 1 - from),
       });

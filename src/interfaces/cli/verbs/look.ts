@@ -1,20 +1,20 @@
 import { parseDate } from "../../../model/calendar/typed-dates.ts";
 import { dateIn } from "../../../model/calendar/zones.ts";
 import type { HistoryJson, LineageJson } from "../../http/routes/pipelines.ts";
-import type { CauseJson } from "../../http/run-json.ts";
+import type { ReasonJson } from "../../http/run-json.ts";
 import { durationText } from "../../../model/text/duration.ts";
 import { matchesPattern } from "../../../model/text/pattern.ts";
 import type { Pipeline } from "../../../model/pipeline.ts";
 import type { Definitions } from "../../../operations/pipelines/diff.ts";
 import type { Logs } from "../../../operations/runs/logs.ts";
 import { path, type Wire } from "../client.ts";
-import { meantRun, RUN_ARGUMENTS, serverTime, textOption } from "../run-arguments.ts";
+import { findTypedRun, RUN_ARGUMENTS, serverTime, textOption } from "../run-arguments.ts";
 import { localZone, runsTable, runText, runTitle, type ShownRun } from "../run-text.ts";
-import { table } from "../table.ts";
+import { table } from "../print.ts";
 import type { CliVerb } from "../verb.ts";
 import { outcomeOf, WAIT_OPTION } from "../wait.ts";
 
-function causeLines(causes: Wire<CauseJson>[], indent = ""): string[] {
+function causeLines(causes: Wire<ReasonJson>[], indent = ""): string[] {
   return causes.flatMap((cause) => [`${indent}└ ${cause.text}`, ...causeLines(cause.causes, `${indent}  `)]);
 }
 
@@ -45,8 +45,8 @@ export const lookVerbs: CliVerb[] = [
     summary: "Explain why a run waits or failed, down to the root cause",
     examples: ["why viewership-report", "why client-export yesterday louisville"],
     async run(call) {
-      const { run } = await meantRun(call);
-      const data = await call.api.get<{ summary: string; causes: Wire<CauseJson>[] }>(
+      const { run } = await findTypedRun(call);
+      const data = await call.api.get<{ summary: string; causes: Wire<ReasonJson>[] }>(
         path`/v1/runs/${run.id}/why`,
       );
       return { data, text: [data.summary, ...causeLines(data.causes)].join("\n") };
@@ -59,7 +59,7 @@ export const lookVerbs: CliVerb[] = [
     options: WAIT_OPTION,
     examples: ["show ingest-hourly yesterday 03:00", "show 1207 --wait"],
     async run(call) {
-      const { run } = await meantRun(call);
+      const { run } = await findTypedRun(call);
       if (call.options.wait) return outcomeOf(call.api, run.id);
       const data = await call.api.get<ShownRun>(path`/v1/runs/${run.id}`);
       return { data, text: runText(data) };
@@ -76,7 +76,7 @@ export const lookVerbs: CliVerb[] = [
     },
     examples: ["logs ingest-hourly", "logs ingest-hourly 5 Mar 23:00 load --attempt 1"],
     async run(call) {
-      const { run, task } = await meantRun(call);
+      const { run, task } = await findTypedRun(call);
       const { attempt, generation } = call.options;
       const query = { task: call.options.task ?? task, attempt, generation };
       const data = await call.api.get<Omit<Logs, "run">>(path`/v1/runs/${run.id}/logs`, query);

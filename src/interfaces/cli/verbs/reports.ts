@@ -7,7 +7,7 @@ import type { Digest } from "../../../reports/digest.ts";
 import type { Report, Summary } from "../../../reports/report.ts";
 import type { StaleWork } from "../../../reports/stale.ts";
 import type { Wire } from "../client.ts";
-import { table } from "../table.ts";
+import { table } from "../print.ts";
 import type { CliVerb, VerbCall } from "../verb.ts";
 import { partitionWord } from "../../../model/partition.ts";
 

@@ -6,10 +6,11 @@ import { isJsonObject, parseJson } from "../../../model/json.ts";
 import { pauseName } from "../../../model/pause.ts";
 import type { RunWords } from "../../../model/grammar/runs.ts";
 import { path, type Wire } from "../client.ts";
-import { meantRuns, meantWords, RUN_ARGUMENTS, textOption, WHY_OPTION } from "../run-arguments.ts";
+import { findTypedRuns, readTypedRun, RUN_ARGUMENTS, textOption, WHY_OPTION } from "../run-arguments.ts";
 import { localTime, runsTable, runTitle, type ShownRun } from "../run-text.ts";
 import type { CliVerb, VerbCall, VerbResult } from "../verb.ts";
 import { followRuns, outcomeOf, WAIT_OPTION } from "../wait.ts";
+import { plural } from "../../../model/text/words.ts";
 
 const KEY_OPTION = {
   "--idempotency-key <key>": "repeating the command with the same key starts nothing more",
@@ -42,12 +43,9 @@ async function cascade(call: VerbCall, where: string, words: RunWords, request: 
   };
   const data = await call.api.post<Wire<RerunJson>>(where, body);
   const waits = Boolean(wait && !dryRun);
-  if (waits)
-    data.runs = await followRuns(
-      call.api,
-      data.runs.map(({ id }) => id),
-    );
-  const count = `${data.runs.length} ${data.runs.length === 1 ? "run" : "runs"}`;
+  const ids = data.runs.map(({ id }) => id);
+  if (waits) data.runs = await followRuns(call.api, ids);
+  const count = plural(data.runs.length, "run");
   const succeeded = data.runs.filter(({ state }) => state === "succeeded").length;
   const started = data.repeated ? `This was asked for already. Its ${count}:` : `Started ${count}:`;
   const [stale = [], held = []] = [data.leftStale, data.held].map((left) => [
@@ -112,7 +110,7 @@ export const startVerbs: CliVerb[] = [
         const [, key, value] = /^([\w.-]+)=(.*)$/s.exec(word) ?? [];
         return key === undefined ? [] : [[key, value]];
       });
-      const words = await meantWords({
+      const words = await readTypedRun({
         ...call,
         words: [typed, ...rest.filter((word) => !/^[\w.-]+=/.test(word))],
       });
@@ -148,7 +146,7 @@ export const startVerbs: CliVerb[] = [
       "rerun audience-model 1 Mar to 5 Mar from train --wait",
     ],
     async run(call) {
-      const { runs, ...words } = await meantRuns(call, { allFailed: "true" });
+      const { runs, ...words } = await findTypedRuns(call, { allFailed: "true" });
       const fromTask = call.options.fromTask ?? words.task;
       return cascade(call, "/v1/reruns", words, { runIds: runs.map(({ id }) => id), fromTask });
     },
@@ -165,7 +163,7 @@ export const startVerbs: CliVerb[] = [
     async run(call) {
       // Two dates side by side can only be a range.
       const typed = call.words.join(" ").replace(/(\d{4}-\d\d-\d\d) (?=\d{4}-\d\d-\d\d)/, "$1 to ");
-      const words = await meantWords({ ...call, words: typed.split(" ") });
+      const words = await readTypedRun({ ...call, words: typed.split(" ") });
       const { pipeline, date: from, to = from, partition } = words;
       if (!from)
         throw new Refusal("invalid", "Name the dates, such as yesterday, last week or 1 Mar to 5 Mar.");

@@ -1,6 +1,4 @@
 import { z } from "zod";
-import { parseMoment } from "../../../model/calendar/typed-dates.ts";
-import { Refusal } from "../../../model/errors.ts";
 import {
   CAUSES,
   type Incident,
@@ -19,6 +17,8 @@ import { mute, unmute } from "../../../operations/alerts/mutes.ts";
 import { listSubscriptions, subscribe, unsubscribe } from "../../../operations/alerts/subscriptions.ts";
 import { route, type Route } from "../route.ts";
 import { runJson } from "../run-json.ts";
+import { idOf } from "../fields.ts";
+import { readMoment } from "../../../model/grammar/windows.ts";
 
 const topic = z.string().describe("A pipeline pattern, team:name or {partition}:key");
 const recipient = z.string().describe("A Slack user or channel id");
@@ -54,12 +54,6 @@ const muted = z.looseObject({
   endsAt: z.date(),
 });
 
-function idOf(text: string): number {
-  if (!/^\d{1,15}$/.test(text))
-    throw new Refusal("not_found", `"${text}" is not an id: ids are whole numbers.`);
-  return Number(text);
-}
-
 function withState(shown: Incident & Partial<IncidentSubjects>): object {
   const { failedOutright: _, ...found } = shown;
   return { ...found, state: found.resolvedAt ? "resolved" : found.acknowledgedAt ? "acknowledged" : "open" };
@@ -94,8 +88,8 @@ export const alertRoutes: Route[] = [
     summary: "Read an incident, with what it holds up and its deadlines",
     reply: incident,
     handle: async ({ services, actor, params }) => ({
-      ...detailJson(await getIncident(services, actor, idOf(params.id))),
-      failedRunIds: (await failedRunsOf(services, actor, idOf(params.id))).map(String),
+      ...detailJson(await getIncident(services, actor, idOf(params.id, "incident"))),
+      failedRunIds: (await failedRunsOf(services, actor, idOf(params.id, "incident"))).map(String),
     }),
   }),
   route({
@@ -107,7 +101,7 @@ export const alertRoutes: Route[] = [
       incident,
     }),
     async handle({ services, actor, params }) {
-      const result = await acknowledge(services, actor, idOf(params.id));
+      const result = await acknowledge(services, actor, idOf(params.id, "incident"));
       return { ...result, incident: detailJson(result.incident) };
     },
   }),
@@ -122,7 +116,7 @@ export const alertRoutes: Route[] = [
     }),
     reply: incident,
     handle: async ({ services, actor, params, body }) =>
-      detailJson(await editIncident(services, actor, { id: idOf(params.id), ...body })),
+      detailJson(await editIncident(services, actor, { id: idOf(params.id, "incident"), ...body })),
   }),
   route({
     method: "get",
@@ -171,12 +165,8 @@ export const alertRoutes: Route[] = [
     }),
     reply: muted,
     async handle({ services, actor, body }) {
-      const until = parseMoment(body.until, services.clock.now(), services.project.settings.digest.timezone);
-      if (!until)
-        throw new Refusal(
-          "invalid",
-          `"${body.until}" is not a length or a time. Try 2h, or 2027-03-05T09:00Z.`,
-        );
+      const { timezone } = services.project.settings.digest;
+      const until = readMoment(body.until, services.clock.now(), timezone, "until");
       return mute(services, actor, { ...body, until });
     },
   }),

@@ -1,12 +1,10 @@
 import { z } from "zod";
-import { Refusal } from "../../../model/errors.ts";
 import { ExactNumber } from "../../../model/json.ts";
 import type { Partition } from "../../../model/partition.ts";
 import { listPartitions, putPartition } from "../../../operations/pipelines/catalog.ts";
 import { postEvent } from "../../../operations/runs/trigger.ts";
 import { listPauses, pause, resume } from "../../../operations/pauses/pause.ts";
-import { instant, json, jsonObject, name, reason } from "../fields.ts";
-import { pauseKind, pauseSchema } from "../pause-json.ts";
+import { instant, json, jsonObject, name, reason, pauseKind, pauseSchema, idOf } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 import { runSchema, runsJson } from "../run-json.ts";
 
@@ -135,9 +133,7 @@ export const controlRoutes: Route[] = [
     summary: "End one pause",
     body: z.strictObject({ why: reason }),
     reply: resumedSchema,
-    handle({ services, actor, params, body }) {
-      if (!/^\d{1,15}$/.test(params.id)) throw new Refusal("not_found", "A pause's id is a number.");
-      return resume(services, actor, { ...body, id: Number(params.id) });
-    },
+    handle: ({ services, actor, params, body }) =>
+      resume(services, actor, { ...body, id: idOf(params.id, "pause") }),
   }),
 ];

@@ -8,8 +8,8 @@ import { count, instant, isoDate, jsonObject, name, page, reason } from "../fiel
 import { rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
 import { type Call, type Route, route } from "../route.ts";
 import {
-  causeJson,
-  causeSchema,
+  reasonJson,
+  reasonSchema,
   runIdOf,
   type RunJson,
   runJson,
@@ -96,10 +96,10 @@ export const runRoutes: Route[] = [
     method: "get",
     path: "/v1/runs/:id/why",
     summary: "Explain a run's state, down to the root cause",
-    reply: z.object({ run: runSchema, summary: z.string(), causes: z.array(causeSchema) }),
+    reply: z.object({ run: runSchema, summary: z.string(), causes: z.array(reasonSchema) }),
     async handle({ services, actor, params }) {
       const { run, summary, causes } = await why(services, actor, { runId: runIdOf(params.id) });
-      return { run: runJson(run), summary, causes: causes.map(causeJson) };
+      return { run: runJson(run), summary, causes: causes.map(reasonJson) };
     },
   }),
   route({

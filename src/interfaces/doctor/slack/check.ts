@@ -1,14 +1,14 @@
 import { WebClient } from "@slack/web-api";
 import { pino } from "pino";
-import type { Project } from "../../definitions/project.ts";
-import type { Services } from "../../services.ts";
-import { clientOptions, slackApiUrl } from "../../platform/slack/client.ts";
-import { failureOf } from "../../platform/slack/failures.ts";
-import { MENTIONS_SCOPE, missingScopes } from "../../platform/slack/scopes.ts";
-import { failed, type Finding, ok, warning } from "./finding.ts";
-import { checkBlocks } from "./slack-blocks.ts";
-import { checkChannels, checkPeople } from "./slack-places.ts";
-import { testSlack } from "./slack-test.ts";
+import type { Project } from "../../../definitions/project.ts";
+import type { Services } from "../../../services.ts";
+import { clientOptions, slackApiUrl } from "../../../platform/slack/client.ts";
+import { failureOf } from "../../../platform/slack/failures.ts";
+import { MENTIONS_SCOPE, missingScopes } from "../../../platform/slack/scopes.ts";
+import { failed, type Finding, ok, warning } from "../finding.ts";
+import { checkBlocks } from "./blocks.ts";
+import { checkChannels, checkPeople } from "./ids.ts";
+import { testSlack } from "./test-messages.ts";
 
 const BOT_TOKEN_FIX =
   'Copy the "Bot User OAuth Token" (xoxb-…) from "OAuth & Permissions" in the app\'s settings.';
@@ -57,7 +57,7 @@ export async function checkSlack(
   ];
 }
 
-/** A bot token cannot read the app's events or shortcuts, so the scope stands for the manifest that has them all. */
+/** A bot token cannot read the app's events or shortcuts, so this scope is taken as a sign that it has them. */
 function checkMentions(scopes: string[]): Finding {
   const check = "Slack mentions";
   if (scopes.includes(MENTIONS_SCOPE)) return ok(check, `The app has ${MENTIONS_SCOPE}.`);

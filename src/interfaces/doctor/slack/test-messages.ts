@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { WebClient } from "@slack/web-api";
-import { INVITE, labelledMessage, withSuffix } from "../../../blocks/environment.ts";
-import { context, isPicture } from "../../../blocks/layout.ts";
-import type { Message } from "../../model/message.ts";
-import { SAMPLE_MESSAGES, SAMPLE_PICTURE } from "../../../blocks/samples.ts";
-import { SECOND } from "../../model/clock.ts";
-import { failureOf } from "../../platform/slack/failures.ts";
-import { statesOf, uploadPicture, whenProcessed, withPictures } from "../slack/sender/pictures.ts";
-import { upload } from "../../platform/slack/files.ts";
-import { failed, type Finding, ok } from "./finding.ts";
-import { refusalIn } from "./slack-blocks.ts";
+import { INVITE, labelledMessage, withSuffix } from "../../../../blocks/environment.ts";
+import { context, isPicture } from "../../../../blocks/layout.ts";
+import type { Message } from "../../../model/message.ts";
+import { SAMPLE_MESSAGES, SAMPLE_PICTURE } from "../../../../blocks/samples.ts";
+import { SECOND } from "../../../model/clock.ts";
+import { failureOf } from "../../../platform/slack/failures.ts";
+import { statesOf, uploadPicture, whenProcessed, withPictures } from "../../slack/sender/pictures.ts";
+import { upload } from "../../../platform/slack/files.ts";
+import { failed, type Finding, ok } from "../finding.ts";
+import { refusalIn } from "./blocks.ts";
 
 const CHECK = "Slack test";
 const TRIES = 4;

@@ -1,7 +1,7 @@
 import type { WebClient } from "@slack/web-api";
-import type { Project } from "../../definitions/project.ts";
-import { failureOf } from "../../platform/slack/failures.ts";
-import { failed, type Finding, ok, warning } from "./finding.ts";
+import type { Project } from "../../../definitions/project.ts";
+import { failureOf } from "../../../platform/slack/failures.ts";
+import { failed, type Finding, ok, warning } from "../finding.ts";
 
 /** Each id, with the first place that names it. */
 type Named = Map<string, string>;

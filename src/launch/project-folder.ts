@@ -1,7 +1,17 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { messageOf, Refusal } from "../model/errors.ts";
+
+/** The project folder. A mistyped path must not pass for an empty project. */
+export function projectFolder(dir = process.env.SIGNALBOX_DIR ?? "."): string {
+  if (["pipelines", "signalbox.yml", "signalbox.yaml"].some((name) => existsSync(join(dir, name))))
+    return dir;
+  throw new Refusal(
+    "not_found",
+    `${resolve(dir)} has no signalbox.yml or pipelines folder. Run "signalbox init", or set SIGNALBOX_DIR.`,
+  );
+}
 
 /** Adds a project's `.env` to `env`, whose own values win. */
 export async function loadEnvFile(dir: string, env: NodeJS.ProcessEnv): Promise<void> {

@@ -1,7 +1,7 @@
 import type { WebClient } from "@slack/web-api";
-import { SAMPLE_MESSAGES, SAMPLE_VIEWS } from "../../../blocks/samples.ts";
-import { failureOf } from "../../platform/slack/failures.ts";
-import { type Finding, ok, warning } from "./finding.ts";
+import { SAMPLE_MESSAGES, SAMPLE_VIEWS } from "../../../../blocks/samples.ts";
+import { failureOf } from "../../../platform/slack/failures.ts";
+import { type Finding, ok, warning } from "../finding.ts";
 
 const CHECK = "Slack blocks";
 

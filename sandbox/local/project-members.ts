@@ -7,7 +7,7 @@ import type { Workspace } from "../slack/workspace.ts";
 const SANDBOX_ADMIN = "U0ADMIN";
 
 /** Lets a project that was written for a real workspace work in the sandbox as it is. */
-export function welcomeProject({ settings, pipelines }: Project, workspace: Workspace): void {
+export function addProjectMembers({ settings, pipelines }: Project, workspace: Workspace): void {
   const jobs = pipelines
     .flatMap(({ tasks }) => tasks.map(({ job }) => job.settings))
     .filter((each) => isMapping(each));

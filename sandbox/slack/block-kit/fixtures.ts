@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { nodesOf } from "./block-kit/nodes.ts";
+import { nodesOf } from "./nodes.ts";
 
 export interface Fixtures {
   record(payload: { blocks: unknown } | { view: unknown }): void;
