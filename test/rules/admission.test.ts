@@ -32,6 +32,12 @@ test.each([
     { "pool:two": { used: 1 } },
     ["pool:two", "pool:two"],
   ],
+  [
+    "nor does it when both were waiting and one place comes free",
+    { large: { ...two, poolSlots: 2, parkedOn: "pool:two" }, small: { ...two, parkedOn: "pool:two" } },
+    { "pool:two": { used: 1, parked: 2 } },
+    ["pool:two", "pool:two"],
+  ],
   ["a full pool holds up no other", { a: one, b: two }, { "pool:one": { used: 1 } }, ["pool:one", "in"]],
   [
     "a task that waits for one limit takes no place in another",
