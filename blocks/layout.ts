@@ -25,7 +25,10 @@ export interface Choice {
   description?: string | undefined;
 }
 
+// Slack's limits, in characters.
 const TEXT_LIMIT = 3000;
+export const LONGEST_OPTION = 75;
+export const LONGEST_BUTTON_VALUE = 2000;
 
 export function flatten(blocks: Blocks): Block[] {
   return blocks.flatMap((block) => (Array.isArray(block) ? flatten(block) : block ? [block] : []));

@@ -3,6 +3,7 @@ import { isDate } from "../src/model/calendar/dates.ts";
 import { type Json, stringifyJson } from "../src/model/json.ts";
 import type { Param } from "../src/model/pipeline.ts";
 import { datePicker, input, select, textBox } from "./forms.ts";
+import { LONGEST_OPTION } from "./layout.ts";
 
 const YES_NO = [
   { label: "Yes", value: "true" },
@@ -37,7 +38,9 @@ export function labelOf(name: string): string {
 /** Slack's options cannot hold every list of choices. The others are typed. */
 function fitsSelect(choices: string[]): boolean {
   return (
-    choices.length > 0 && choices.length <= 100 && choices.every((choice) => choice && choice.length <= 75)
+    choices.length > 0 &&
+    choices.length <= 100 &&
+    choices.every((choice) => choice && choice.length <= LONGEST_OPTION)
   );
 }
 

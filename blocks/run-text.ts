@@ -2,8 +2,8 @@ import { day, type LabelledRun, runDetail } from "../src/model/calendar/labels.t
 import { timeIn } from "../src/model/calendar/zones.ts";
 import { stringifyJson } from "../src/model/json.ts";
 import type { Run, RunState } from "../src/model/run.ts";
-import { bold, md, type Mrkdwn } from "./text.ts";
-import { clip, count, firstLine } from "../src/model/text/words.ts";
+import { type Absent, bold, md, type Mrkdwn, type Text } from "./text.ts";
+import { andMore, clip, count, firstLine } from "../src/model/text/words.ts";
 import type { TaskState } from "../src/model/task.ts";
 
 /** For showing beside the run's state, which a stored reason may repeat. */
@@ -84,4 +84,17 @@ export function tallyText(states: State[]): string {
   return tally(states)
     .map(([state, many]) => `${stateEmoji(state)} ${count(many)} ${stateWord(state)}`)
     .join(" · ");
+}
+
+/** For a long list of runs or tasks: lines for the first few that failed, and for the first few that are running. */
+export function failedAndRunning<Item extends { state: State }>(
+  items: Item[],
+  most: number,
+  line: (item: Item) => Text,
+): (Text | Absent)[] {
+  return (["failed", "running"] as const).flatMap((shown) => {
+    const matching = items.filter(({ state }) => (state === "retrying" ? "running" : state) === shown);
+    const more = andMore(matching.length - most);
+    return [...matching.slice(0, most).map(line), more && `${more} ${shown}`];
+  });
 }

@@ -1,6 +1,6 @@
 import { slash, suffixed } from "../blocks/environment.ts";
 import { helpMessage, openFormMessage, verbHelpMessage } from "../blocks/help.ts";
-import { message, section } from "../blocks/layout.ts";
+import { LONGEST_BUTTON_VALUE, message, section } from "../blocks/layout.ts";
 import { verbButton } from "../blocks/run-buttons.ts";
 import { clip } from "../src/model/text/words.ts";
 import { Refusal } from "../src/model/errors.ts";
@@ -16,7 +16,6 @@ import { openIncidentOfRun } from "../src/alerts/tables/incidents/members.ts";
 
 const ASKS_FOR_HELP = /^(help|--help|-h|\?)$/i;
 const GREETING = /^(hi|hello|hey)( there)?[!.?]*$/i;
-const LONGEST_BUTTON_VALUE = 2000;
 const SYNONYMS: Record<string, string> = {
   log: "logs",
   graph: "lineage",

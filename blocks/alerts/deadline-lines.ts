@@ -1,5 +1,5 @@
 import { durationText } from "../../src/model/text/duration.ts";
-import { groupedBy } from "../../src/model/group-by.ts";
+import { groupedBy, pipelinesOf } from "../../src/model/group-by.ts";
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, dateTime, md, type Mrkdwn, type Text } from "../text.ts";
 import { plural, some } from "../../src/model/text/words.ts";
@@ -40,7 +40,7 @@ function nameOf(alike: IncidentDeadline[], pipelines: string[]): Mrkdwn {
 function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
   const first = alike[0]!;
   const { state, dueAt, expectedAt, fixBy, zone } = first;
-  const pipelines = [...new Set(alike.map(({ pipeline }) => pipeline))].sort();
+  const pipelines = pipelinesOf(alike).sort();
   const name = nameOf(alike, pipelines);
   const several = pipelines.length > 1 || runsIn(alike) > 1;
   const [is, it, deadline] = several ? ["are", "them", "their deadlines"] : ["is", "it", "its deadline"];

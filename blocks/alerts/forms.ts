@@ -14,15 +14,12 @@ import {
 } from "../../src/model/subscription.ts";
 import { slash } from "../environment.ts";
 import { checkboxes, input, modal, search, select, textBox } from "../forms.ts";
-import { context, option, plainText, section, type Choice } from "../layout.ts";
+import { type Choice, context, LONGEST_OPTION, option, plainText, section } from "../layout.ts";
 import { bold, code, md } from "../text.ts";
 import { firstLine } from "../../src/model/text/words.ts";
 import { causeText } from "./incident-lines.ts";
 import { topicName } from "./subscriptions.ts";
 import { partitionWord } from "../../src/model/partition.ts";
-
-/** Slack's limit on an option's value. */
-export const LONGEST_CHOICE = 75;
 
 export function topicChoice(topic: Topic, description?: string): Choice {
   const label = topicLabel(topic);
@@ -76,7 +73,7 @@ export function subscribeModal({
 }: SubscribeForm): ModalView {
   const initial = topics
     .map((topic) => topicChoice(topic))
-    .filter(({ value }) => value.length <= LONGEST_CHOICE)
+    .filter(({ value }) => value.length <= LONGEST_OPTION)
     .map(option);
   const kindChoices: Choice[] = [
     {

@@ -20,6 +20,7 @@ import {
 } from "../text.ts";
 import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { deadlineLines } from "./deadline-lines.ts";
+import { pipelinesOf } from "../../src/model/group-by.ts";
 
 /** More names than this would push the deadlines off a phone's screen. */
 export const HELD_NAMES_IN_LINE = 4;
@@ -77,7 +78,7 @@ function spreadLine(detail: IncidentDetail): Text | Absent {
 }
 
 export function heldPipelines({ held, resolvedAt }: IncidentDetail): string[] {
-  return resolvedAt ? [] : [...new Set(held.map(({ pipeline }) => pipeline))];
+  return resolvedAt ? [] : pipelinesOf(held);
 }
 
 function heldLine(detail: IncidentDetail): Text | Absent {

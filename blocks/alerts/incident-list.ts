@@ -19,19 +19,8 @@ import { mutedNote, unmuteButton } from "./mutes.ts";
 export const MOST_COUNTED = 1000;
 
 function rowText(incident: IncidentSummary, { interest, mute }: IncidentView): Mrkdwn {
-  const {
-    id,
-    escalatedTo,
-    rerunning,
-    kind,
-    pipeline,
-    task,
-    runs,
-    heldPipelines,
-    openedAt,
-    resolvedAt,
-    acknowledgedBy,
-  } = incident;
+  const { id, kind, pipeline, task, runs, heldPipelines } = incident;
+  const { openedAt, resolvedAt, rerunning, acknowledgedBy, escalatedTo } = incident;
   const names = namesOf(incident);
   const name = md`${bold(pipeline)}${names.length > 0 && ` (${some(names, 2)})`}`;
   const failure = kind === "failure";

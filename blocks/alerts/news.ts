@@ -6,6 +6,7 @@ import type { Message } from "../../src/model/message.ts";
 import { bold, lines, md, mentions, type Text } from "../text.ts";
 import { firstLine, some } from "../../src/model/text/words.ts";
 import { deadlineLines } from "./deadline-lines.ts";
+import { pipelinesOf } from "../../src/model/group-by.ts";
 
 export function newsLine(detail: IncidentDetail, news: News): Text {
   const { kind, pipeline, run, held, openedAt, resolvedAt, resolvedBy } = detail;
@@ -27,10 +28,8 @@ export function newsLine(detail: IncidentDetail, news: News): Text {
     }
     case "unmuted":
       return md`🔔 The mute is over, and ${bold(pipeline)} is still ${kind === "failure" ? "failing" : "late"}.`;
-    case "reopened": {
-      const names = [...new Set(held.map((one) => one.pipeline))];
-      return md`🔴 Reopened: ${name} now holds up ${some(names) || "another deadline"}.`;
-    }
+    case "reopened":
+      return md`🔴 Reopened: ${name} now holds up ${some(pipelinesOf(held)) || "another deadline"}.`;
     case "resolved":
       return `✅ ${resolvedBy ? "Closed" : "Resolved"} after ${durationText(resolvedAt!.getTime() - openedAt.getTime())}.`;
   }

@@ -4,17 +4,11 @@ import { durationText } from "../../src/model/text/duration.ts";
 import type { Problem } from "../../src/definitions/project.ts";
 import { actions, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, bold, code, join, md, type Text } from "../text.ts";
+import { actorMention, bold, code, join, md } from "../text.ts";
 import { logsButton, showButton, verbButton } from "../run-buttons.ts";
-import { count, firstLine, plural } from "../../src/model/text/words.ts";
+import { count, firstFew, firstLine, plural } from "../../src/model/text/words.ts";
 
 const MOST_LINES = 15;
-
-function firstOf(rows: Text[]): Text[] {
-  return rows.length > MOST_LINES
-    ? [...rows.slice(0, MOST_LINES), `…and ${count(rows.length - MOST_LINES)} more`]
-    : rows;
-}
 
 export function successMessage(successes: Successes): Message {
   const entries = Object.entries(successes).sort(([a], [b]) => a.localeCompare(b));
@@ -29,7 +23,7 @@ export function successMessage(successes: Successes): Message {
     ([pipeline, one]) =>
       `• ${pipeline}: ${one.count > 1 ? `${count(one.count)} runs, the last for ` : ""}${one.when}`,
   );
-  return message(title, sections([title, ...firstOf(rows)]));
+  return message(title, sections([title, ...firstFew(rows, MOST_LINES, (row) => row)]));
 }
 
 export function pauseSummaryMessage(pause: EndedPause, toll: PauseToll[]): Message {
@@ -45,7 +39,7 @@ export function pauseSummaryMessage(pause: EndedPause, toll: PauseToll[]): Messa
   const waived = toll.reduce((sum, row) => sum + row.waived, 0);
   const only = toll.length === 1 && toll[0]!.skipped > 0 && toll[0]!.pipeline;
   return message(title, [
-    sections([title, ...firstOf(rows)]),
+    sections([title, ...firstFew(rows, MOST_LINES, (row) => row)]),
     context(
       join([
         md`Paused by ${actorMention(pause.pausedBy)}${pause.reason && `: ${firstLine(pause.reason)}`}`,
@@ -76,7 +70,7 @@ export function definitionProblemsMessage(problems: Problem[]): Message {
     ({ file, line, message: text }) => md`• ${code(`${file}:${line}`)} ${firstLine(text, 300)}`,
   );
   return message(title, [
-    sections([title, ...firstOf(rows)]),
+    sections([title, ...firstFew(rows, MOST_LINES, (row) => row)]),
     context(
       md`Pipelines that ran before keep their last good definition; new ones wait. ${code("signalbox validate")} shows the same list.`,
     ),

@@ -20,6 +20,7 @@ import {
   button,
   context,
   flatten,
+  LONGEST_BUTTON_VALUE,
   message,
   overflow,
   section,
@@ -38,7 +39,7 @@ import {
   type Text,
 } from "../text.ts";
 import { verbButton } from "../run-buttons.ts";
-import { count, plural, some } from "../../src/model/text/words.ts";
+import { andMore, count, plural, some } from "../../src/model/text/words.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 
 const MOST_ROWS = 12;
@@ -146,7 +147,11 @@ export function strayWordQuestion(
     context(
       md`The kinds of alert are ${code("failure")}, ${code("sla")}, ${code("success")} and ${code("digest")}, which is daily.`,
     ),
-    actions(...choices.map(([label, command]) => command.length <= 2000 && verbButton(label, command))),
+    actions(
+      ...choices.map(
+        ([label, command]) => command.length <= LONGEST_BUTTON_VALUE && verbButton(label, command),
+      ),
+    ),
   ]);
 }
 
@@ -180,7 +185,7 @@ export function unsubscribedMessage(
     );
   const text = lines([
     ...rows,
-    ended.length > MOST_ROWS && `…and ${count(ended.length - MOST_ROWS)} more`,
+    andMore(ended.length - MOST_ROWS),
     still && md`${who} will still get some of these alerts, because ${still}.`,
   ]);
   return message(rows[0]!, [section(text, button("Undo", "unsubscribe.undo", undoId))]);
@@ -195,7 +200,7 @@ export function channelChangeMessage(actor: string, changes: SubscriptionChange[
   const shown = changes.length > MOST_ROWS ? [...changes.slice(0, MOST_ROWS - 1), changes.at(-1)!] : changes;
   return message(headlineOf(changes[0]!), [
     section(lines(shown.map(headlineOf))),
-    changes.length > MOST_ROWS && context(`…and ${count(changes.length - MOST_ROWS)} more`),
+    context(andMore(changes.length - MOST_ROWS)),
   ]);
 }
 
@@ -216,7 +221,7 @@ export function muteRows(mutes: ListedMute[]): Blocks {
       .map((one) =>
         section(muteLine(one), (one.mayEnd ?? true) && button("Unmute", "mute.end", { id: one.id })),
       ),
-    mutes.length > MOST_CONFIRMED && context(`…and ${plural(mutes.length - MOST_CONFIRMED, "more mute")}`),
+    context(andMore(mutes.length - MOST_CONFIRMED, "mute")),
   ];
 }
 

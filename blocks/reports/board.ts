@@ -12,6 +12,7 @@ import {
   context,
   type Control,
   header,
+  LONGEST_OPTION,
   message,
   section,
   sections,
@@ -22,7 +23,7 @@ import { rerunButton, verbButton, whyButton } from "../run-buttons.ts";
 import { reasonOf, stateEmoji } from "../run-text.ts";
 import { staleRow } from "../runs/stale.ts";
 import { bold, join, lines, md, plainOf, type Mrkdwn, type Text } from "../text.ts";
-import { count, plural, progressBar, some } from "../../src/model/text/words.ts";
+import { andMore, count, plural, progressBar, some } from "../../src/model/text/words.ts";
 import {
   deadlinesMet,
   listed,
@@ -127,7 +128,7 @@ function groupsInTrouble({ rows, by }: Board): Blocks {
 
 /** The type-ahead that narrows today's board, in a message or in App Home. */
 export function boardPicker({ scope }: Board): Control {
-  const initial = scope !== null && scope.length <= 75 ? scope : undefined;
+  const initial = scope !== null && scope.length <= LONGEST_OPTION ? scope : undefined;
   return search("today.filter", { initial, placeholder: `Team or ${partitionWord()}` });
 }
 
@@ -151,14 +152,13 @@ function controls(board: Board): Control[] {
 
 export function boardMessage(board: Board, reader: Reader): Message {
   const { rows, zone, by, scope, troubles, troubled, otherIncidents, otherDates } = board;
-  const moreIncidents = otherIncidents.total - otherIncidents.incidents.length;
+  const more = andMore(otherIncidents.total - otherIncidents.incidents.length, "open incident");
   const shown = rows.slice(0, ROWS_IN_MESSAGE);
   return message(join([boardTitle(board), scope, score(board)]), [
     header(scope ? `${boardTitle(board)} · ${scope}` : boardTitle(board)),
     boardSummary(board),
     incidentRows(otherIncidents.incidents, { limit: otherIncidents.incidents.length, reader }),
-    moreIncidents > 0 &&
-      section(`…and ${plural(moreIncidents, "more open incident")}`, incidentsButton("Incidents")),
+    more && section(more, incidentsButton("Incidents")),
     troubleRows(troubles, reader),
     troubled > troubles.length &&
       context(`…and ${plural(troubled - troubles.length, "more pipeline")} in trouble`),

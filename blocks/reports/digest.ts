@@ -26,6 +26,7 @@ import {
   withScope,
 } from "./phrases.ts";
 import type { Slowdown } from "../../src/reports/tables/tallies/read.ts";
+import { pipelinesOf } from "../../src/model/group-by.ts";
 
 const MOST_LINES = 3;
 const MOST_PAUSES = { inFull: 3, byName: 5 };
@@ -90,10 +91,7 @@ function pastTrouble({ failures, ended, recovery, totals, present }: Digest): Mr
   );
   const { resolved, timeToRecover } = recovery;
   const namesOf = (closed: boolean): string =>
-    some(
-      [...new Set(ended.filter(({ resolvedBy }) => !!resolvedBy === closed).map(({ pipeline }) => pipeline))],
-      MOST_LINES,
-    );
+    some(pipelinesOf(ended.filter(({ resolvedBy }) => !!resolvedBy === closed)), MOST_LINES);
   const fixed = [
     timeToRecover !== null &&
       `${plural(resolved, "incident")} resolved${resolved > 1 ? ", typically" : ""} in ${durationText(timeToRecover)} (${namesOf(false)})`,

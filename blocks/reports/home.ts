@@ -10,7 +10,7 @@ import { showButton, whyButton } from "../run-buttons.ts";
 import { runName } from "../run-text.ts";
 import { staleRow } from "../runs/stale.ts";
 import { bold, join, md, time } from "../text.ts";
-import { count, plural } from "../../src/model/text/words.ts";
+import { andMore, plural } from "../../src/model/text/words.ts";
 import {
   boardDeadlines,
   boardPicker,
@@ -28,7 +28,7 @@ const RISK_ROWS = 3;
 function needsYou({ reader, mine, atRisk, stale, approvals, otherIncidents, board }: Home): Blocks {
   const more = mine.total - mine.incidents.length + Math.max(0, atRisk.length - RISK_ROWS);
   const rest = join([
-    more > 0 && `…and ${count(more)} more`,
+    andMore(more),
     otherIncidents > 0 &&
       `${plural(otherIncidents, "incident is", "incidents are")} open in pipelines you do not follow.`,
   ]);
@@ -71,7 +71,7 @@ function runningNow({ running, runningInAll, madeAt }: Home): Blocks {
         run.alike > 1 ? md`${plural(run.alike, "run")} of ${bold(run.pipeline)}, the oldest` : runName(run);
       return section(md`🔄 ${what} running for ${durationText(+madeAt - +run.startedAt!)}`, showButton(run));
     }),
-    more > 0 && context(`…and ${count(more)} more`),
+    context(andMore(more)),
   ];
 }
 

@@ -6,7 +6,7 @@ import type {
 } from "../../src/alerts/tables/deadlines/reported.ts";
 import { stateEmoji, stateWord } from "../run-text.ts";
 import { type Absent, bold, dateTime, join, lines, md, type Mrkdwn, type Text, time } from "../text.ts";
-import { count, plural } from "../../src/model/text/words.ts";
+import { count, firstFew, plural } from "../../src/model/text/words.ts";
 
 const UNPLANNED = {
   overdue: ["⚠️", "not started"],
@@ -67,8 +67,7 @@ export function listed<Item>(
   line: (item: Item) => Text | Absent,
 ): Mrkdwn | undefined {
   if (items.length === 0) return undefined;
-  const more = items.length > most && `…and ${count(items.length - most)} more`;
-  return lines([bold(heading), ...items.slice(0, most).map(line), more]);
+  return lines([bold(heading), ...firstFew(items, most, line)]);
 }
 
 export function riskLine(deadline: UpcomingDeadline, zone: string): Mrkdwn {

@@ -12,6 +12,7 @@ import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { deadlinesMet, listed, shortName, successes, withScope } from "./phrases.ts";
 import type { FlakyTask } from "../../src/reports/tables/tallies/read.ts";
 import type { PastIncident } from "../../src/alerts/tables/incidents/reported.ts";
+import { pipelinesOf } from "../../src/model/group-by.ts";
 
 const MOST_PIPELINES = 10;
 const MOST_POINTS = 20;
@@ -124,13 +125,7 @@ export function reportMessage(report: Report, csvNote?: string): Message {
       ? totals.runs > 0 && section("✅ No failures, no missed deadlines and no incidents.")
       : section(trends(report)),
     // Slack does not promise to show a table in a private reply.
-    troubled.length > 0 &&
-      section(
-        md`*Most trouble:* ${some(
-          troubled.map(({ pipeline }) => pipeline),
-          3,
-        )}`,
-      ),
+    troubled.length > 0 && section(md`*Most trouble:* ${some(pipelinesOf(troubled), 3)}`),
     troubled.length > 0 &&
       table(
         ["Pipeline", "Failures", "Late", ...(before.runs > 0 ? ["Failures before"] : [])],

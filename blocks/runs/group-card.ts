@@ -4,7 +4,7 @@ import { isFinalRun, type Run } from "../../src/model/run.ts";
 import { actions, button, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { logsButton, rerunFailedButton, whyButton } from "../run-buttons.ts";
-import { reasonOf, type State, stateEmoji, tally, tallyText } from "../run-text.ts";
+import { failedAndRunning, reasonOf, type State, stateEmoji, tally, tallyText } from "../run-text.ts";
 import { type Absent, bold, join, md, type Text } from "../text.ts";
 import { count, plural, progressBar } from "../../src/model/text/words.ts";
 import { type CardExtras, originOf, timeLeftText } from "./run-card.ts";
@@ -86,13 +86,6 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
 
 function summaryLines(runs: Run[], done: number, line: (run: Run) => Text): (Text | Absent)[] {
   const pipelines = [...byPipeline(runs)];
-  const listed = (state: State): (Text | Absent)[] => {
-    const matching = runs.filter((run) => run.state === state);
-    return [
-      ...matching.slice(0, LISTED_OF_A_KIND).map(line),
-      matching.length > LISTED_OF_A_KIND && `…and ${count(matching.length - LISTED_OF_A_KIND)} more ${state}`,
-    ];
-  };
   const pipelineLine = ([name, own]: [string, Run[]]): Text =>
     join([bold(name), own.length === 1 && runDetail(own[0]!), tallyText(own.map((run) => run.state))]);
   return [
@@ -100,7 +93,6 @@ function summaryLines(runs: Run[], done: number, line: (run: Run) => Text): (Tex
     ...(pipelines.length > 1 && pipelines.length <= ALL_LISTED
       ? pipelines.map(pipelineLine)
       : [tallyText(runs.map((run) => run.state))]),
-    ...listed("failed"),
-    ...listed("running"),
+    ...failedAndRunning(runs, LISTED_OF_A_KIND, line),
   ];
 }

@@ -12,12 +12,13 @@ import { chart, table } from "../native.ts";
 import { actorMention, bold, code, dateTime, join, lines, link, md, mentions, type Text } from "../text.ts";
 import { rerunButton, verbButton } from "../run-buttons.ts";
 import { paramsText, reasonOf, runMoment, runName, stateEmoji, stateLabel, tallyText } from "../run-text.ts";
-import { clip, count, plural, some } from "../../src/model/text/words.ts";
+import { andMore, clip, count, plural, some } from "../../src/model/text/words.ts";
 import { MOST_BOXES } from "./graphs.ts";
 import { partitionWord } from "../../src/model/partition.ts";
+import { pipelinesOf } from "../../src/model/group-by.ts";
 
 function scheduleOf({ schedule, period, timezone, partitions, after, on }: Pipeline): Text {
-  const parents = [...new Set(after.map(({ pipeline }) => pipeline))];
+  const parents = pipelinesOf(after);
   const triggers = join([
     schedule &&
       ("cron" in schedule
@@ -159,7 +160,7 @@ export function taskGraphMessage(
     .map(({ name, needs }) => md`• ${name}${needs.length > 0 && `, after ${some(needs)}`}`);
   const more = pipeline.tasks.length - listed.length;
   return message(headline, [
-    sections([headline, ...listed, more > 0 && `…and ${count(more)} more`]),
+    sections([headline, ...listed, andMore(more)]),
     picture(svg, `The task graph of ${pipeline.name}`),
   ]);
 }

@@ -4,7 +4,7 @@ import { actions, button, context, message, section, sections } from "../layout.
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, md, type Mrkdwn } from "../text.ts";
 import { showButton } from "../run-buttons.ts";
-import { plural } from "../../src/model/text/words.ts";
+import { firstFew } from "../../src/model/text/words.ts";
 import { byPipeline } from "./group-card.ts";
 import { spanOf } from "./rerun-preview.ts";
 
@@ -28,14 +28,11 @@ function whatHappened({ kind, requestedBy, runs, pipelines }: RerunNews): Mrkdwn
 export function ownerNotice(news: RerunNews, owned: Run[]): Message {
   const below = [...byPipeline(owned)].filter(([name]) => name !== news.runs[0]!.pipeline);
   const headline = md`🔄 ${whatHappened(news)}${below.length > 0 ? ", and with it yours:" : ", which you own."}`;
+  const line = ([name, runs]: [string, Run[]]): Mrkdwn =>
+    md`• ${bold(name)} · ${spanOf(runs, news.pipelines)}`;
   return message(headline, [
     section(headline),
-    sections([
-      ...below
-        .slice(0, MOST_LISTED)
-        .map(([name, runs]) => md`• ${bold(name)} · ${spanOf(runs, news.pipelines)}`),
-      below.length > MOST_LISTED && `…and ${plural(below.length - MOST_LISTED, "more pipeline")}`,
-    ]),
+    sections(firstFew(below, MOST_LISTED, line, "pipeline")),
     context("Nothing is needed from you. You will hear if a run of yours fails."),
     actions(showButton(owned[0]!)),
   ]);

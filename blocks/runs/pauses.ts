@@ -10,7 +10,7 @@ import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, code, dateTime, md, mention, type Mrkdwn } from "../text.ts";
 import { resumeButton, verbButton } from "../run-buttons.ts";
 import { runName } from "../run-text.ts";
-import { clip, firstLine, plural, some } from "../../src/model/text/words.ts";
+import { clip, firstFew, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { reasonInput } from "./run-forms.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 
@@ -27,6 +27,9 @@ function windowOf({ startsAt, endsAt, reason }: Pause, now: Date): Mrkdwn {
   return md`${from}until ${endsAt ? dateTime(endsAt) : "someone resumes it"}${reason && `: ${firstLine(reason, 200)}`}`;
 }
 
+const threatLine = (run: Run): Mrkdwn =>
+  md`• ${runName(run)}${run.deadline && md`, due ${dateTime(run.deadline, run.zone)}`}`;
+
 export function pausedMessage(
   { pause, pipelines, threatened }: { pause: Pause; pipelines: string[]; threatened: Run[] },
   now: Date,
@@ -39,10 +42,7 @@ export function pausedMessage(
     sections([
       threatened.length > 0 &&
         `⚠️ This threatens ${threatened.length >= MOST_THREATS ? "at least " : ""}${plural(threatened.length, "deadline")}:`,
-      ...threatened
-        .slice(0, 8)
-        .map((run) => md`• ${runName(run)}${run.deadline && md`, due ${dateTime(run.deadline, run.zone)}`}`),
-      threatened.length > 8 && `…and ${threatened.length - 8} more`,
+      ...firstFew(threatened, 8, threatLine),
     ]),
     context(md`${covers}Tasks that are running will finish.`),
     actions(resumeButton(pause)),
@@ -66,16 +66,8 @@ function pauseRows(pauses: Pause[], now: Date, mayResume: (pause: Pause) => bool
 
 /** The pauses that stand in the way of what a message is about. */
 export function pauseNotes(lead: string, pauses: Pause[], now: Date): Blocks {
-  if (pauses.length === 0) return [];
-  return [
-    sections([
-      `⏸️ ${lead}:`,
-      ...pauses
-        .slice(0, MOST_BESIDE)
-        .map((pause) => md`• ${nameOf(pause)} is paused ${windowOf(pause, now)}`),
-      pauses.length > MOST_BESIDE && `…and ${plural(pauses.length - MOST_BESIDE, "more pause")}`,
-    ]),
-  ];
+  const line = (pause: Pause): Mrkdwn => md`• ${nameOf(pause)} is paused ${windowOf(pause, now)}`;
+  return pauses.length > 0 ? sections([`⏸️ ${lead}:`, ...firstFew(pauses, MOST_BESIDE, line, "pause")]) : [];
 }
 
 /** For a card: the pauses over those of its runs that have not finished. One that ends before a run's slot is not in its way. */

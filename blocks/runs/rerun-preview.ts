@@ -22,7 +22,7 @@ import type { Message } from "../../src/model/message.ts";
 import { type Absent, actorMention, bold, code, join, lines, md, mentions, type Text } from "../text.ts";
 import { releaseButton, rerunButton, showButton } from "../run-buttons.ts";
 import { runName, stateLabel } from "../run-text.ts";
-import { plural, some } from "../../src/model/text/words.ts";
+import { andMore, firstFew, plural, some } from "../../src/model/text/words.ts";
 import { byPipeline } from "./group-card.ts";
 import { pauseNotes } from "./pauses.ts";
 import { partitionWord, defaultSet } from "../../src/model/partition.ts";
@@ -111,7 +111,7 @@ function stepLines({ result, pipelines, fromTask }: Preview): (Text | Absent)[] 
         owners.length > 0 ? mentions(owners.slice(0, 3)) : team,
       ]);
     }),
-    groups.length > MOST_LISTED && `…and ${plural(groups.length - MOST_LISTED, "more pipeline")}`,
+    andMore(groups.length - MOST_LISTED, "pipeline"),
   ];
 }
 
@@ -123,13 +123,8 @@ function extentOf(runs: Run[], fromTask: string | undefined): Text | Absent {
 /** A line for each of the first few pipelines. */
 function listed(lead: string, runs: Run[], detail: (runs: Run[]) => Text | Absent): Blocks {
   const groups = [...byPipeline(runs)];
-  return [
-    sections([
-      groups.length > 0 && lead,
-      ...groups.slice(0, 8).map(([name, own]) => join([md`• ${name}`, detail(own)])),
-      groups.length > 8 && `…and ${plural(groups.length - 8, "more pipeline")}`,
-    ]),
-  ];
+  const rows = firstFew(groups, 8, ([name, own]) => join([md`• ${name}`, detail(own)]), "pipeline");
+  return sections([groups.length > 0 && lead, ...rows]);
 }
 
 function leftLines<Why extends string>(

@@ -1,31 +1,37 @@
 import type { Button } from "@slack/web-api";
 import { day } from "../../src/model/calendar/labels.ts";
 import type { StaleWork } from "../../src/reports/stale.ts";
-import { actions, type Block, button, context, message, section, sections } from "../layout.ts";
+import {
+  actions,
+  type Block,
+  button,
+  context,
+  LONGEST_BUTTON_VALUE,
+  message,
+  section,
+  sections,
+} from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, join, md, type Mrkdwn } from "../text.ts";
 import { verbButton } from "../run-buttons.ts";
-import { plural, some } from "../../src/model/text/words.ts";
+import { andMore, firstFew, plural, some } from "../../src/model/text/words.ts";
+import { pipelinesOf } from "../../src/model/group-by.ts";
 
 const MOST_LISTED = 15;
-const LONGEST_VALUE = 2000;
 
 /** It names pipelines rather than runs, so that a click takes whatever is stale by then. */
 function rerunStaleButton(work: StaleWork[], label = "Rerun stale"): Button {
-  const pipelines = work.map(({ pipeline }) => pipeline);
+  const pipelines = pipelinesOf(work);
   const partitions = [...new Set(work.flatMap((each) => each.partitions))];
   const value = [{ pipelines, partitions }, { pipelines }].find(
-    (each) => JSON.stringify(each).length <= LONGEST_VALUE,
+    (each) => JSON.stringify(each).length <= LONGEST_BUTTON_VALUE,
   );
   return value ? button(label, "stale.rerun", value) : verbButton("List stale runs", "stale");
 }
 
 function countOf(work: StaleWork[]): string {
-  return plural(
-    work.reduce((sum, { runs }) => sum + runs, 0),
-    "run is",
-    "runs are",
-  );
+  const total = work.reduce((sum, { runs }) => sum + runs, 0);
+  return plural(total, "run is", "runs are");
 }
 
 function workLine({ pipeline, runs, from, to, partitions }: StaleWork): Mrkdwn {
@@ -37,18 +43,11 @@ function workLine({ pipeline, runs, from, to, partitions }: StaleWork): Mrkdwn {
   ]);
 }
 
-function leftOut(work: StaleWork[]): string | false {
-  return work.length > MOST_LISTED && `…and ${plural(work.length - MOST_LISTED, "more pipeline")}`;
-}
-
 /** One row for App Home, the board and the digest. Its button takes the pipelines that the reader may change. */
 export function staleRow(work: StaleWork[], mayChange: (pipeline: string) => boolean): Block | false {
   const own = work.filter(({ pipeline }) => mayChange(pipeline));
   const label = own.length < work.length ? "Rerun yours" : undefined;
-  const names = some(
-    work.map(({ pipeline }) => pipeline),
-    3,
-  );
+  const names = some(pipelinesOf(work), 3);
   return (
     work.length > 0 &&
     section(
@@ -67,7 +66,7 @@ export function staleList(work: StaleWork[], mayChange: (pipeline: string) => bo
     work
       .slice(0, MOST_LISTED)
       .map((each) => section(workLine(each), own.includes(each) && rerunStaleButton([each], "Rerun"))),
-    context(leftOut(work)),
+    context(andMore(work.length - MOST_LISTED, "pipeline")),
     own.length > 0 && context("You see a preview first. To keep a run as it is, mark it succeeded."),
     actions(own.length > 1 && rerunStaleButton(own, own.length < work.length ? "Rerun yours" : "Rerun all")),
   ]);
@@ -80,18 +79,14 @@ export interface StaleCause {
 }
 
 export function staleNotice(work: StaleWork[], causes: StaleCause[]): Message {
-  const headline = md`♻️ ${countOf(work).replace(/runs?/, "$& of yours")} stale: ${some(
-    work.map(({ pipeline }) => pipeline),
-    3,
-  )}`;
+  const headline = md`♻️ ${countOf(work).replace(/runs?/, "$& of yours")} stale: ${some(pipelinesOf(work), 3)}`;
   const reruns = causes
     .slice(0, 3)
     .map(({ pipeline, startedBy }) => md`${actorMention(startedBy)} reran ${bold(pipeline)}`);
   return message(headline, [
     sections([
       md`♻️ ${bold("Your work is stale.")} ${reruns.length > 0 ? join(reruns, ", ") : "What it read changed"} after these ran:`,
-      ...work.slice(0, MOST_LISTED).map((each) => md`• ${workLine(each)}`),
-      leftOut(work),
+      ...firstFew(work, MOST_LISTED, (each) => md`• ${workLine(each)}`, "pipeline"),
     ]),
     context("They stay stale until someone reruns them, or marks them succeeded."),
     actions(rerunStaleButton(work)),

@@ -2,7 +2,7 @@ import { SECOND } from "../../src/model/clock.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
-import { stateEmoji, stateWord, tallyText } from "../run-text.ts";
+import { failedAndRunning, stateEmoji, stateWord, tallyText } from "../run-text.ts";
 import { type Absent, bold, join, link, md, type Text, time } from "../text.ts";
 import { clip, count, firstLine, progressBar, some } from "../../src/model/text/words.ts";
 
@@ -26,23 +26,12 @@ export function taskLines(pipeline: Pipeline, tasks: TaskDetail[], zone: string)
   };
   if (tasks.length <= ALL_LISTED) return tasks.map(line);
 
-  const listed = (what: string, matching: TaskDetail[]): (Text | Absent)[] => [
-    ...matching.slice(0, LISTED_OF_A_KIND).map(line),
-    matching.length > LISTED_OF_A_KIND && `…and ${count(matching.length - LISTED_OF_A_KIND)} more ${what}`,
-  ];
   const done = tasks.length - unfinished.size;
   return [
     unfinished.size > 0 &&
       `${progressBar(done, tasks.length)} · ${count(done)} of ${count(tasks.length)} tasks done`,
     tallyText(tasks.map((task) => task.state)),
-    ...listed(
-      "failed",
-      tasks.filter((task) => task.state === "failed"),
-    ),
-    ...listed(
-      "running",
-      tasks.filter((task) => task.state === "running" || task.state === "retrying"),
-    ),
+    ...failedAndRunning(tasks, LISTED_OF_A_KIND, line),
   ];
 }
 

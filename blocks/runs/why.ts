@@ -7,7 +7,7 @@ import type { Message } from "../../src/model/message.ts";
 import { actorMention, dateTime, join, lines, md, relative, type Text } from "../text.ts";
 import { logsButton, releaseButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
 import { runName, stateEmoji } from "../run-text.ts";
-import { firstLine, plural } from "../../src/model/text/words.ts";
+import { andMore, firstLine } from "../../src/model/text/words.ts";
 
 interface Why {
   explanation: Explanation;
@@ -66,10 +66,7 @@ export function whyMessage({
   const root = [...culprits.values()][0];
   return message(headline, [
     blocks,
-    sections([
-      ...waiting,
-      all.length > MOST_LINES && `…and ${plural(all.length - MOST_LINES, "more cause")}`,
-    ]),
+    sections([...waiting, andMore(all.length - MOST_LINES, "cause")]),
     actions(
       (culprits.has(run.id) || run.stale) && mayChange(run.pipeline) && rerunButton(run),
       releasable.length > 0 && releaseButton(releasable),

@@ -1,6 +1,6 @@
-import { LONGEST_CHOICE, topicChoice } from "../../blocks/alerts/forms.ts";
+import { topicChoice } from "../../blocks/alerts/forms.ts";
 import { coverageText } from "../../blocks/alerts/subscriptions.ts";
-import type { Choice } from "../../blocks/layout.ts";
+import { type Choice, LONGEST_OPTION } from "../../blocks/layout.ts";
 import { coverageOf, namesIn, scopeOfPrefix } from "../../src/model/grammar/topics.ts";
 import { matchesPattern } from "../../src/model/text/pattern.ts";
 import { topicText, type Topic, PARTITION_SCOPE } from "../../src/model/subscription.ts";
@@ -50,5 +50,5 @@ export async function topicChoices({ readCatalog, actor, query }: OptionsContext
       : catalog.pipelines.get(topic.target)?.description;
   return found
     .map((topic) => topicChoice(topic, describe(topic)))
-    .filter(({ value }) => value.length <= LONGEST_CHOICE);
+    .filter(({ value }) => value.length <= LONGEST_OPTION);
 }

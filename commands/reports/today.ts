@@ -1,4 +1,4 @@
-import type { Choice } from "../../blocks/layout.ts";
+import { type Choice, LONGEST_OPTION } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { boardMessage } from "../../blocks/reports/board.ts";
 import { parseDate } from "../../src/model/calendar/typed-dates.ts";
@@ -56,7 +56,7 @@ export async function filterChoices({ readCatalog, query }: OptionsContext): Pro
     ...keysOf(catalog).map((target) => labelOf({ scope: PARTITION_SCOPE, target })),
   ];
   const matches = labels.filter(
-    (label) => label.length <= 75 && label.toLowerCase().includes(query.toLowerCase()),
+    (label) => label.length <= LONGEST_OPTION && label.toLowerCase().includes(query.toLowerCase()),
   );
   return [
     { label: "Everything", value: "all" },

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Choice } from "../../blocks/layout.ts";
+import { type Choice, LONGEST_OPTION } from "../../blocks/layout.ts";
 import {
   pausedMessage,
   pauseForm,
@@ -51,7 +51,7 @@ export async function pauseTargetOptions({ readCatalog, query }: OptionsContext)
   const pipelines = [...catalog.pipelines.values()];
   if (query.includes("*")) {
     const { length } = pipelines.filter(({ name }) => matchesPattern(query, name));
-    return length > 0 && query.length <= 75
+    return length > 0 && query.length <= LONGEST_OPTION
       ? [{ label: query, value: query, description: `Matches ${length}` }]
       : [];
   }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Choice } from "../../blocks/layout.ts";
+import { type Choice, LONGEST_OPTION } from "../../blocks/layout.ts";
 import { fieldOf, MARKS, pickerForm, runChoice } from "../../blocks/runs/run-forms.ts";
 import { takeWhen } from "../../src/model/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
@@ -20,14 +20,11 @@ const formState = z
   .object({ verb: z.string().default(""), pipeline: z.string().optional(), why: z.string().optional() })
   .catch({ verb: "" });
 
-/** Slack's limit for an option's value. */
-const LONGEST_VALUE = 75;
-
 /** Those that hold every word typed, the closest first; failing that, the likeliest misspelling. */
 export function matching(choices: Choice[], query: string): Choice[] {
   const wanted = query.toLowerCase();
   const words = wanted.split(/[\s_-]+/);
-  const usable = choices.filter(({ value }) => value.length <= LONGEST_VALUE);
+  const usable = choices.filter(({ value }) => value.length <= LONGEST_OPTION);
   const found = usable.filter(({ label, value, description = "" }) => {
     const text = `${label} ${value} ${description}`.toLowerCase();
     return words.every((word) => text.includes(word));

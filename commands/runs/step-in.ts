@@ -3,7 +3,6 @@ import { message } from "../../blocks/layout.ts";
 import { code, md, mention } from "../../blocks/text.ts";
 import { cancelButton, markButton } from "../../blocks/run-buttons.ts";
 import { runName, stateLabel } from "../../blocks/run-text.ts";
-import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { whichRunMessage } from "../../blocks/runs/overview.ts";
 import { formTitle, type Mark, markForm, MARKS, pickerForm } from "../../blocks/runs/run-forms.ts";
 import { firstLine, plural, some } from "../../src/model/text/words.ts";
@@ -21,6 +20,7 @@ import { mostPressingFirst } from "./look.ts";
 import { pickedField, pickedRun, runChoices, runId, runsUnderWay } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf, threadRuns } from "./run-arguments.ts";
 import { partitionWord } from "../../src/model/partition.ts";
+import { pipelinesOf } from "../../src/model/group-by.ts";
 
 const seenRun = z.object({ id: runId, generation: z.int(), why: z.string().optional() });
 
@@ -91,7 +91,7 @@ export async function onCancelGroupClicked(context: ActionContext): Promise<void
     context.value,
   );
   await redraw(context.services, context.value);
-  const namesOf = (runs: Run[]): string => some([...byPipeline(runs).keys()], 3);
+  const namesOf = (runs: Run[]): string => some(pipelinesOf(runs), 3);
   const kept =
     restored.length > 0 &&
     ` ${plural(restored.length, "run")} had not begun, and ${restored.length === 1 ? "stays as it was" : "stay as they were"}.`;

@@ -7,3 +7,8 @@ export function groupedBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) 
   }
   return groups;
 }
+
+/** The pipelines of some runs or the like, each once, in order. */
+export function pipelinesOf(items: { pipeline: string }[]): string[] {
+  return [...new Set(items.map(({ pipeline }) => pipeline))];
+}

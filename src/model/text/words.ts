@@ -14,6 +14,21 @@ export function some(names: string[], most = 5): string {
   return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}`;
 }
 
+/** What ends a list that was cut: "…and 3 more", or "…and 3 more pauses" with a noun. False if none is left out. */
+export function andMore(left: number, noun?: string): string | false {
+  return left > 0 && `…and ${noun ? plural(left, `more ${noun}`) : `${count(left)} more`}`;
+}
+
+/** A line for each of the first items, then one that counts the rest. */
+export function firstFew<Item, Line>(
+  items: Item[],
+  most: number,
+  line: (item: Item) => Line,
+  noun?: string,
+): (Line | string | false)[] {
+  return [...items.slice(0, most).map((item) => line(item)), andMore(items.length - most, noun)];
+}
+
 export function progressBar(done: number, total: number): string {
   const share = total > 0 ? Math.min(1, Math.max(0, done / total)) : 0;
   const filled = Math.floor(share * 10);

@@ -49,13 +49,12 @@ export function runsHeldBy(sql: Sql, id: string): Promise<Run[]> {
 }
 
 /** The pipelines of the runs that a rerun left out, and that are still stale. */
-export async function pipelinesLeftStale(sql: Sql, id: string): Promise<string[]> {
-  const rows = await sql.query<Pick<Run, "pipeline">>(
+export function pipelinesLeftStale(sql: Sql, id: string): Promise<Pick<Run, "pipeline">[]> {
+  return sql.query(
     `select pipeline from reruns, jsonb_array_elements_text(stale_run_ids) with ordinality as stale_run (id, position)
      join runs on runs.id = stale_run.id::bigint where reruns.id = $1 and stale group by pipeline order by min(position)`,
     [id],
   );
-  return rows.map(({ pipeline }) => pipeline);
 }
 
 /** Takes the oldest reruns that their pipelines' owners have not heard of. */

@@ -28,6 +28,7 @@ import {
 } from "../../../scheduler/tables/progress.ts";
 import { loadRerun, pipelinesLeftStale, runsHeldBy } from "../../../scheduler/tables/reruns.ts";
 import { firstBusyTask } from "../../../scheduler/tables/tasks/statuses.ts";
+import { pipelinesOf } from "../../../model/group-by.ts";
 
 /** An edit notifies nobody, so whoever has waited this long is told of the end in the thread. */
 const WORTH_TELLING = 2 * MINUTE;
@@ -47,8 +48,8 @@ export async function renderProgress(
   const atRest = isAtRest(runs);
   const superseded = !isGroup && (first.superseded || first.calledOff);
   // A rerun leaves a run stale by leaving it out, or by being cancelled before reaching it.
-  const unreached = current.filter((run) => run.calledOff && run.stale).map((run) => run.pipeline);
-  const stale = [...new Set([...unreached, ...(await pipelinesLeftStale(services.db, key))])];
+  const unreached = current.filter((run) => run.calledOff && run.stale);
+  const stale = pipelinesOf([...unreached, ...(await pipelinesLeftStale(services.db, key))]);
   const note = [followed.note, stale.length > 0 && `Left stale: ${some(stale)}`].filter(Boolean).join(" · ");
   const extras = await extrasFor(services, { ...followed, note }, runs);
   const card = !superseded
