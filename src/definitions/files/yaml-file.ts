@@ -15,11 +15,11 @@ import {
   Parser,
   isPair,
 } from "yaml";
+import { isNumber } from "lossless-json";
 import { messageOf } from "../../model/errors.ts";
 import { jsonProblem } from "../schemas/plain-json.ts";
 import { isMapping, type Path } from "../source.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { isNumber } from "lossless-json";
 import { ExactNumber, numberFrom } from "../../model/json.ts";
 
 export interface YamlDocument {

@@ -52,9 +52,10 @@ const coreSettings = z.strictObject({
 /** Each extension adds its keys, and a switch under its own name. */
 export async function settingsSchemaWith(extensions: ExtensionDefinitions[]): Promise<z.ZodObject> {
   let schema: z.ZodObject = coreSettings;
-  for (const { name, settings } of extensions) {
+  for (const extension of extensions) {
+    const { name } = extension;
     const isOn = field.flag.default(true).describe(`With false, Signalbox runs without ${name}`);
-    schema = schema.extend({ [name]: isOn, ...(await settings()) });
+    schema = schema.extend({ [name]: isOn, ...(await extension.settings()) });
   }
   return schema;
 }

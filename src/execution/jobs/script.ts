@@ -1,9 +1,9 @@
 import { basename, resolve } from "node:path";
+import { constants, open } from "node:fs/promises";
 import { z } from "zod";
 import type { JobType } from "../../definitions/job-type.ts";
 import { strictBash, syntaxOf } from "./process/bash.ts";
 import { processFields, runTaskProcess } from "./process/task-process.ts";
-import { constants, open } from "node:fs/promises";
 import { PermanentError } from "../../model/errors.ts";
 
 const line = z.string().regex(/\S/, "The script is empty");

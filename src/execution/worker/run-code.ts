@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { types } from "node:util";
 import type { TurnResult } from "../../scheduler/index.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import { SECOND } from "../../model/clock.ts";
@@ -7,7 +8,6 @@ import type { Project } from "../../definitions/project.ts";
 import { isUnavailable } from "../../platform/storage/database.ts";
 import { failure, resultOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
-import { types } from "node:util";
 
 // A function cannot be killed. One that ignores its signal for this long is left behind, and its writes are refused.
 const STOP_GRACE = 5 * SECOND;

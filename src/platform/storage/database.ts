@@ -1,8 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import knexFactory, { type Knex } from "knex";
 import pg from "pg";
 import { messageOf, Refusal } from "../../model/errors.ts";
 import { camelRows, columnTypes } from "./rows.ts";
-import { setTimeout as sleep } from "node:timers/promises";
 
 export interface Sql {
   /**

@@ -4,7 +4,6 @@ import { MINUTE } from "../../../model/clock.ts";
 import { stringifyJson, tryParseJson } from "../../../model/json.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { giveUpAfter, sendOnce, stopUnstoppable } from "../remote/once.ts";
-
 import {
   awsConnection,
   awsError,

@@ -1,9 +1,9 @@
-import { z } from "zod";
-import { awsFields } from "../aws/connection.ts";
-import { observe } from "../fields.ts";
 import { createRequire } from "node:module";
+import { z } from "zod";
 import type * as Emr from "@aws-sdk/client-emr";
 import type * as Smithy from "@smithy/core/schema";
+import { awsFields } from "../aws/connection.ts";
+import { observe } from "../fields.ts";
 import { didYouMean } from "../../../model/text/suggest.ts";
 
 interface ShapeProblem {

@@ -3,7 +3,6 @@ import { PermanentError } from "../../../model/errors.ts";
 import { type Json, tryParseJson } from "../../../model/json.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { asText } from "../../../definitions/connections.ts";
-
 import type { JobContext, JobOutcome, StopOutcome } from "../../../definitions/job-type.ts";
 import { stopUnstoppable } from "../remote/once.ts";
 import { isTransient, type Reply } from "../../../platform/http-client.ts";

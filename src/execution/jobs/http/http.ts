@@ -1,8 +1,6 @@
 import { HOUR, MINUTE } from "../../../model/clock.ts";
-
 import { type JsonObject, stringifyJson } from "../../../model/json.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
-
 import { giveUpAfter, sendOnce, TurnedAway } from "../remote/once.ts";
 import { isTransient, type Reply, type Request, request } from "../../../platform/http-client.ts";
 import { retryingRefusals } from "../remote/tracking.ts";

@@ -7,7 +7,6 @@ import { duration } from "../../../definitions/schemas/fields.ts";
 import { SECOND } from "../../../model/clock.ts";
 import { PermanentError } from "../../../model/errors.ts";
 import { LIMITS } from "../../../model/limits.ts";
-
 import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
 import { describeFailure } from "./failure.ts";
 import { runGroup } from "./group.ts";
