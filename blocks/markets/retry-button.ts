@@ -10,11 +10,7 @@ export const RETRY_ACTION = "markets.retry";
 export const FAILED_CITIES_ACTION = "markets.failed";
 
 /** These steps retry whatever may pass, so a failure at the first attempt means that a field is wrong. */
-const STEPS_THAT_JUDGE_FIELDS = ["check-credentials", "create-market", "ingest-history"];
-
-/** Refused credentials can be mended outside the form, after which a plain rerun does help. */
-export const blamesFields = (task: string, error: string | null): boolean =>
-  STEPS_THAT_JUDGE_FIELDS.includes(task) && !error?.includes(CREDENTIALS_REFUSED);
+export const STEPS_THAT_JUDGE_FIELDS = ["check-credentials", "create-market", "ingest-history"];
 
 /** Opens a failed onboarding's form, or a list of them. */
 export function retryButton(failed: number[], style?: "primary"): Button {
@@ -30,7 +26,8 @@ export function correctionOf({
   error,
   failedOutright,
 }: Incident & IncidentSubjects): ReturnType<Correction> {
-  const replacesRerun = blamesFields(task, error);
+  // Refused credentials can be mended outside the form, after which a plain rerun does help.
+  const replacesRerun = !error?.includes(CREDENTIALS_REFUSED);
   return pipeline === ONBOARD_CITY && STEPS_THAT_JUDGE_FIELDS.includes(task) && failedOutright.length > 0
     ? { button: retryButton(failedOutright, replacesRerun ? "primary" : undefined), replacesRerun }
     : undefined;

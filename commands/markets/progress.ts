@@ -7,7 +7,7 @@ import {
   marketTitle,
   uncheckedPositions,
 } from "../../blocks/markets/market.ts";
-import { blamesFields, retryButton } from "../../blocks/markets/retry-button.ts";
+import { retryButton, STEPS_THAT_JUDGE_FIELDS } from "../../blocks/markets/retry-button.ts";
 import { verbButton } from "../../blocks/run-buttons.ts";
 import { marketKey } from "../../src/markets/key.ts";
 import { getMarket } from "../../src/markets/operations/read.ts";
@@ -29,7 +29,8 @@ export const labelOfOnboarding = (run: Run): string => marketTitle(cityOf(run));
 async function needCorrecting(sql: Sql, runIds: number[]): Promise<boolean> {
   const tasks = await loadTasksOfRuns(sql, runIds);
   const stuck = tasks.filter(
-    ({ name, state, attempts, error }) => state === "failed" && attempts === 1 && blamesFields(name, error),
+    ({ name, state, attempts }) =>
+      state === "failed" && attempts === 1 && STEPS_THAT_JUDGE_FIELDS.includes(name),
   );
   return new Set(stuck.map(({ runId }) => runId)).size === runIds.length;
 }
