@@ -7,7 +7,7 @@ import { Refusal } from "../../src/model/errors.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import type { CascadeRequest, RerunResult } from "../../src/scheduler/index.ts";
 import { findPipeline } from "../../src/model/grammar/names.ts";
-import { blockersOf } from "../../src/operations/runs/related-runs.ts";
+import { blockersOf } from "../../src/operations/runs/runs.ts";
 import { readDraft, saveDraft } from "../tables/requests.ts";
 import type { Context } from "../toolkit/feature.ts";
 import { follow } from "../toolkit/follow.ts";

@@ -10,15 +10,15 @@ import {
 import { Refusal } from "../../src/model/errors.ts";
 import { matchesPattern } from "../../src/model/text/pattern.ts";
 import { pauseName } from "../../src/model/pause.ts";
-import { mayResume } from "../../src/operations/pauses/pause-scope.ts";
-import { readPauseTarget, readPauseWords } from "../../src/model/grammar/pauses.ts";
 import {
   listPauses,
+  mayResume,
   pause,
   resume,
   type ResumeRequest,
   WhichPause,
 } from "../../src/operations/pauses/pause.ts";
+import { readPauseTarget, readPauseWords } from "../../src/model/grammar/pauses.ts";
 import { takeWhy } from "../../src/model/grammar/runs.ts";
 import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { matching } from "./pickers.ts";

@@ -39,10 +39,3 @@ export function staleWorkOf(runs: StaleRun[]): StaleWork[] {
 export async function staleWorkIn(sql: Sql, catalog: Catalog, scope: ReportScope): Promise<StaleWork[]> {
   return staleWorkOf(await staleRunsIn(sql, catalog, scope));
 }
-
-/** For a query that begins `with recursive`: the runs in $1, and the stale runs that they read, however far up. */
-export const STALE_ABOVE = `above(id) as (
-  select unnest($1::bigint[])
-  union
-  select parent.id from above join edges on edges.child_id = above.id
-  join runs parent on parent.id = edges.parent_id where parent.stale)`;

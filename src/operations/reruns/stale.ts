@@ -1,8 +1,9 @@
 import type { Actor } from "../../model/actor.ts";
 import { EVERYTHING } from "../../model/report-scope.ts";
-import { STALE_ABOVE, staleRunsIn, type StaleWork, staleWorkIn } from "../../reports/stale.ts";
+import { staleRunsIn, type StaleWork, staleWorkIn } from "../../reports/stale.ts";
 import type { Services } from "../../services.ts";
 import { beginReading, type Filter } from "../reports/report-scope.ts";
+import { withStaleAbove } from "../../scheduler/tables/runs/staleness.ts";
 
 /** The longest stale first. */
 export async function listStale(services: Services, actor: Actor, filter: Filter = {}): Promise<StaleWork[]> {
@@ -25,9 +26,5 @@ export async function runsToRefresh(
   const { catalog } = await beginReading(services, actor, {});
   const stale = await staleRunsIn(services.db, catalog, { ...EVERYTHING, pipelines: new Set(pipelines) });
   const chosen = stale.filter(({ partition }) => !partition || !partitions || partitions.includes(partition));
-  const runs = await services.db.query<{ id: number }>(
-    `with recursive ${STALE_ABOVE} select id from above order by id`,
-    [chosen.map(({ id }) => id)],
-  );
-  return runs.map(({ id }) => id);
+  return withStaleAbove(services.db, chosen);
 }

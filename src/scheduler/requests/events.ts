@@ -1,6 +1,6 @@
 import { recordAudit } from "../tables/audit.ts";
 import { TEXT_RULE } from "../../definitions/params.ts";
-import { keysFor } from "../../model/catalog.ts";
+import { type Catalog, keysFor } from "../../model/catalog.ts";
 import { startUnattended } from "../engine/ad-hoc.ts";
 import type { Batch } from "../engine/batch.ts";
 import { asText } from "../../definitions/connections.ts";
@@ -9,11 +9,17 @@ import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isJsonObject, type Json, stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
-import type { Run } from "../../model/run.ts";
+import { idsOf, type Run } from "../../model/run.ts";
 import { isUnstorableText } from "../../model/text/well-formed.ts";
-import { outdateReaders, wakeReaders } from "../planner/event-readers.ts";
 import type { Services } from "../../services.ts";
 import { Engine } from "../engine/engine.ts";
+import { withoutGaps } from "../../model/calendar/gaps.ts";
+import { slotHolding } from "../../model/calendar/timetable.ts";
+import { checkTask } from "../rules/attempts.ts";
+import { markDependantsStale, markStale } from "../engine/staleness.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { findWanted, runsThatUsedEvent } from "../tables/runs/load.ts";
+import { tasksAwaitingEvent } from "../tables/tasks/load.ts";
 
 export interface EventRequest {
   name: string;
@@ -32,6 +38,61 @@ export interface EventResult {
   runs: Run[];
   /** Pipelines that start on it and could not. The others must not lose the event for that. */
   notStarted: { pipeline: string; reason: string }[];
+}
+
+interface Arrival {
+  name: string;
+  /** Empty for all of them. */
+  partition: string;
+  at: Date;
+}
+
+const readers = new WeakMap<Catalog, Map<string, Set<Pipeline>>>();
+
+/** The pipelines that have a task which waits for this event. */
+function readersOf(catalog: Catalog, event: string): Pipeline[] {
+  if (!readers.has(catalog)) {
+    const byName = new Map<string, Set<Pipeline>>();
+    for (const pipeline of catalog.pipelines.values()) {
+      for (const { job } of pipeline.tasks) {
+        if (job.type !== "event") continue;
+        const name =
+          typeof job.settings === "string" ? job.settings : (job.settings as { name: string }).name;
+        byName.set(name, (byName.get(name) ?? new Set<Pipeline>()).add(pipeline));
+      }
+    }
+    readers.set(catalog, byName);
+  }
+  return [...(readers.get(catalog)!.get(event) ?? [])];
+}
+
+/** Runs that used an earlier event for this period become stale. If one only waits for events, just its children do. */
+async function outdateReaders(batch: Batch, { name, partition, at }: Arrival): Promise<void> {
+  const { catalog } = batch.snapshot;
+  const periods = readersOf(catalog, name).flatMap((pipeline) =>
+    keysFor(catalog, pipeline, partition).flatMap((key) => {
+      const timetable = catalog.timetableOf(pipeline.name, key);
+      const slot = timetable && slotHolding(withoutGaps(timetable), at);
+      return slot && (partition === "" || key === partition) ? [{ pipeline, partition: key, slot }] : [];
+    }),
+  );
+  if (periods.length === 0) return;
+  const ids = idsOf(await findWanted(batch.tx, periods));
+  const runs = await batch.adoptRuns(await runsThatUsedEvent(batch.tx, ids, name));
+  if (runs.length === 0) return;
+  const doesWork = (run: Run): boolean =>
+    batch.snapshot.graph(run).pipeline.tasks.some((task) => task.job.type !== "event");
+  await markDependantsStale(batch, idsOf(runs));
+  await markStale(
+    batch,
+    runs.filter(doesWork).map((run) => run.id),
+  );
+}
+
+/** Has the tasks that this event could be for checked. Those of other keys and periods would only find nothing. */
+async function wakeReaders(batch: Batch, { name, partition, at }: Arrival): Promise<void> {
+  const tasks = await batch.adoptTasks(await tasksAwaitingEvent(batch.tx, eventKey(name), partition, at));
+  for (const task of tasks) checkTask(batch.snapshot, task);
 }
 
 /** Stores the event, wakes the tasks that wait for it, and starts the pipelines that start on it. */
@@ -62,7 +123,7 @@ export async function receiveEvent(
     const seq = await insertEvent(batch.tx, { ...row, receivedAt: now });
     if (seq === undefined) return { duplicate: true, runs: [], notStarted: [] };
     await outdateReaders(batch, { name, partition, at });
-    await wakeReaders(batch, eventKey(name), { name, partition, at });
+    await wakeReaders(batch, { name, partition, at });
     const runs: Run[] = [];
     const notStarted: EventResult["notStarted"] = [];
     for (const pipeline of status === "succeeded" ? catalog.pipelines.values() : []) {
@@ -77,13 +138,8 @@ export async function receiveEvent(
         runs.push(await startUnattended(batch, seed, `event:${seq}:${key}`, () => values, redactor));
       }
     }
-    batch.gather(recordAudit, {
-      at: now,
-      actor,
-      action: "event",
-      subject: `event:${name}`,
-      detail: { id: event.id, status, ...(notStarted.length > 0 && { notStarted }) },
-    });
+    const detail = { id: event.id, status, ...(notStarted.length > 0 && { notStarted }) };
+    batch.gather(recordAudit, { at: now, actor, action: "event", subject: `event:${name}`, detail });
     return { duplicate: false, runs, notStarted };
   };
   return Engine.submit(services.engine, { apply });

@@ -1,4 +1,4 @@
-import { staleNotice, type StaleCause } from "../../../../blocks/runs/stale.ts";
+import { type StaleCause, staleNotice } from "../../../../blocks/runs/stale.ts";
 import { mutingOf } from "../../../alerts/notify/mute.ts";
 import { activeMutes } from "../../../alerts/tables/subscriptions.ts";
 import { DAY, later, SECOND } from "../../../model/clock.ts";
@@ -6,13 +6,14 @@ import type { Duty } from "../../../model/duty.ts";
 import { groupedBy } from "../../../model/group-by.ts";
 import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
 import { UNSENT_KEPT } from "../tidy.ts";
-import { isCurrent, STALE_ABOVE, staleWorkOf } from "../../../reports/stale.ts";
+import { isCurrent, staleWorkOf } from "../../../reports/stale.ts";
 import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";
 import { slackIsOn } from "../../../platform/slack/client.ts";
-import { type StaleRun } from "../../../scheduler/tables/runs/reported.ts";
+import type { StaleRun } from "../../../scheduler/tables/runs/reported.ts";
 import { runsAskedAboutSince } from "../../../scheduler/tables/reruns.ts";
 import { claimNewlyStale, markTold, pipelinesToldSince } from "../tables/stale-notices.ts";
+import { staleCausesOf } from "../../../scheduler/tables/runs/staleness.ts";
 
 /** Late data can make runs stale all day. While a notice this recent is unresolved, such runs cause no new one. */
 const NOTICE_STANDS = DAY;
@@ -34,15 +35,6 @@ export function staleNoticesDuty(services: Services): Duty {
   };
 }
 
-function causesOf(tx: Transaction, runs: StaleRun[]): Promise<StaleCause[]> {
-  return tx.query<StaleCause>(
-    `with recursive ${STALE_ABOVE}
-     select distinct parent.pipeline, parent.started_by from above join edges on edges.child_id = above.id
-     join runs parent on parent.id = edges.parent_id where edges.read_generation < parent.generation order by 1, 2`,
-    [runs.map(({ id }) => id)],
-  );
-}
-
 /** One message for each owner. It leaves out the runs that they made stale themselves, or were asked to rerun. */
 async function noticesOf(
   services: Services,
@@ -56,7 +48,7 @@ async function noticesOf(
   const news = runs.filter((run) => isCurrent(catalog, run) && !asked.has(run.id));
   const owned: { owner: string; runs: StaleRun[]; causes: StaleCause[] }[] = [];
   for (const [name, own] of groupedBy(news, (run) => run.pipeline)) {
-    const causes = await causesOf(tx, own);
+    const causes = await staleCausesOf(tx, own);
     if (causes.length === 0 && toldLately.includes(name)) continue;
     for (const owner of catalog.pipelines.get(name)!.owners) {
       const chose = causes.length > 0 && causes.every(({ startedBy }) => startedBy === `slack:${owner}`);

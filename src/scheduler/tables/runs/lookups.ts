@@ -71,8 +71,8 @@ export function runsOnDates(
 ): Promise<Run[]> {
   return sql.search<Run>(
     `select * from runs where pipeline = $1 and ($2::text is null or partition = $2) and date between $3 and $4
-     order by coalesce(slot, created_at), partition, id limit ${LIMITS.runsInRerun + 1}`,
-    [pipeline, partition, first, last],
+     order by coalesce(slot, created_at), partition, id limit $5`,
+    [pipeline, partition, first, last, LIMITS.runsInRerun + 1],
   );
 }
 

@@ -90,3 +90,28 @@ export function outdatedParents(sql: Sql, run: Run): Promise<Run[]> {
     [run.id, run.stale],
   );
 }
+
+/** For a query that begins `with recursive`: the runs in $1, and the stale runs that they read, however far up. */
+const STALE_ABOVE = `above(id) as (
+  select unnest($1::bigint[])
+  union
+  select parent.id from above join edges on edges.child_id = above.id
+  join runs parent on parent.id = edges.parent_id where parent.stale)`;
+
+export async function withStaleAbove(sql: Sql, runs: { id: number }[]): Promise<number[]> {
+  const text = `with recursive ${STALE_ABOVE} select id from above order by id`;
+  return (await sql.query<{ id: number }>(text, [runs.map(({ id }) => id)])).map(({ id }) => id);
+}
+
+/** The pipelines whose reruns made these runs stale, and who started them. */
+export function staleCausesOf(
+  sql: Sql,
+  runs: { id: number }[],
+): Promise<Pick<Run, "pipeline" | "startedBy">[]> {
+  return sql.query(
+    `with recursive ${STALE_ABOVE}
+     select distinct parent.pipeline, parent.started_by from above join edges on edges.child_id = above.id
+     join runs parent on parent.id = edges.parent_id where edges.read_generation < parent.generation order by 1, 2`,
+    [runs.map(({ id }) => id)],
+  );
+}
