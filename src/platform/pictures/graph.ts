@@ -45,7 +45,7 @@ export async function graphSvg({ nodes, edges }: GraphPicture): Promise<string> 
   const ids = new Map(nodes.map((node, index) => [node.id, `n${index}`]));
   const links = edges.filter(({ from, to }) => ids.has(from) && ids.has(to));
   const layouts = (["TB", "LR"] as const).map((rankdir) => {
-    const graph = new dagre.graphlib.GraphPicture();
+    const graph = new dagre.graphlib.Graph();
     graph.setGraph({ rankdir, nodesep: 18, ranksep: 40, marginx: 20, marginy: 20 });
     for (const node of nodes) graph.setNode(ids.get(node.id)!, { width: widthOf(node), height: HEIGHT });
     for (const { from, to, label } of links) {
