@@ -1,5 +1,4 @@
-import type { ActionContext, Feature } from "./toolkit/feature.ts";
-import type { Handlers } from "../src/interfaces/slack/listeners.ts";
+import { type ActionContext, type Feature, type Handlers } from "./toolkit/feature.ts";
 import { alertsFeature } from "./alerts/index.ts";
 import { approvalsFeature } from "./approvals/index.ts";
 import { dispatch } from "./dispatch.ts";

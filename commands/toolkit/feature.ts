@@ -124,3 +124,9 @@ export type ProgressExtension = (
   services: Services,
   progress: { runs: Run[]; finished: boolean },
 ) => Promise<ProgressExtras>;
+
+/** Every feature's handlers together. */
+export interface Handlers
+  extends Required<Pick<Feature, "actions" | "views" | "options">>, Pick<Feature, "home"> {
+  command(context: Context, command: string, text: string): Promise<void>;
+}

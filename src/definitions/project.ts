@@ -38,9 +38,9 @@ export interface ExtensionDefinitions {
   name: string;
   partitionSet: PartitionSet;
   /** Its keys in `signalbox.yml`, which may stay there while it is off. */
-  settings(): Promise<ZodRawShape>;
+  settings: () => Promise<ZodRawShape>;
   /** A project pipeline of the same name replaces one of these. */
-  pipelines(): Promise<PipelineSource[]>;
+  pipelines: () => Promise<PipelineSource[]>;
 }
 
 export interface Problem {

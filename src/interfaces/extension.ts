@@ -10,8 +10,8 @@ export interface Extension extends ExtensionDefinitions {
   /** Its heading in the command line's help and in the OpenAPI document. */
   title: string;
   cliVerbs: CliVerb[];
-  routes(): Promise<Route[]>;
-  slack(): Promise<Feature>;
-  correction(): Promise<Correction>;
+  routes: () => Promise<Route[]>;
+  slack: () => Promise<Feature>;
+  correction: () => Promise<Correction>;
   gauges: GaugeSource;
 }

@@ -1,6 +1,4 @@
-import { scopesWith } from "./permissions.ts";
-
-/** One of `scopesWith`. */
+/** `read`, `run`, `admin`, or an extension's. */
 export type TokenScope = string;
 
 /** Who is asking. Every operation checks it, and every change is audited under it. */

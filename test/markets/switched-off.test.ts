@@ -140,7 +140,9 @@ test("switched on again, they have lost nothing and sync again", async () => {
 
 test("at most a dozen source files outside the extension's folders name markets or MDS", () => {
   const naming = ["src", "blocks", "commands", "sandbox"]
-    .flatMap((folder) => readdirSync(folder, { recursive: true }).map((path) => `${folder}/${path}`))
+    .flatMap((folder) =>
+      readdirSync(folder, { recursive: true, encoding: "utf8" }).map((path) => `${folder}/${path}`),
+    )
     .filter(
       (path) => /\.\w+$/.test(path) && !/^(\w+\/markets\/|sandbox\/mds\/|src\/model\/rows\.ts)/.test(path),
     )

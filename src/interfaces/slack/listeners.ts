@@ -13,17 +13,11 @@ import { claimMessage, noteClosed } from "../../../commands/tables/requests.ts";
 import { Conversation, type InteractionOrigin, REPLY_EVENT } from "./conversation.ts";
 import { directoryOf } from "../../platform/slack/directory.ts";
 import { download } from "../../platform/slack/files.ts";
-import type { ActionContext, Context, Feature } from "../../../commands/toolkit/feature.ts";
+import type { ActionContext, Context, Handlers } from "../../../commands/toolkit/feature.ts";
 import { FormValues, valuesOf } from "../../../commands/toolkit/form-values.ts";
 import { answerSubmission } from "./submission.ts";
 import { unpackMetadata } from "./view-metadata.ts";
 import { tryParseJson } from "../../model/json.ts";
-
-/** Every feature's handlers together. */
-export interface Handlers
-  extends Required<Pick<Feature, "actions" | "views" | "options">>, Pick<Feature, "home"> {
-  command(context: Context, command: string, text: string): Promise<void>;
-}
 
 const ANY = /.*/;
 const DELIVERIES_REMEMBERED = 2000;
