@@ -21,7 +21,7 @@ import { type Backend, redisBackend } from "./platform/queue/backend.ts";
 import { Duties } from "./platform/queue/duties.ts";
 import { Queue } from "./platform/queue/queue.ts";
 import { reportDuties } from "./reports/duties.ts";
-import { talliesReader } from "./reports/tally-reader.ts";
+import { talliesReader } from "./reports/tallies.ts";
 import { SecretBox } from "./platform/secrets/box.ts";
 import { configuredSecrets } from "./definitions/configured-secrets.ts";
 import { Vault } from "./platform/secrets/vault.ts";

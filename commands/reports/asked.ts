@@ -2,7 +2,7 @@ import type { Catalog } from "../../src/model/catalog.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/text/suggest.ts";
 import { findName, findPipeline, findKey } from "../../src/model/grammar/names.ts";
-import { type Filter, keysOf, teamsOf } from "../../src/operations/reports/report-scope.ts";
+import { type Filter, keysOf, teamsOf } from "../../src/operations/reports/filter.ts";
 import type { Grouping } from "../../src/reports/board.ts";
 import type { Context } from "../toolkit/feature.ts";
 import { joinTarget, splitTarget } from "../../src/model/grammar/targets.ts";

@@ -20,7 +20,7 @@ export interface Suggestion {
 }
 
 /** What the page sends: each kind of action reads the fields it needs. */
-interface Deed extends ControlAddress {
+interface PageAction extends ControlAddress {
   channel: string;
   thread?: string;
   text: string;
@@ -61,39 +61,39 @@ function snapshot(state: SlackState, person: Person, suggestions: Suggestion[]):
   };
 }
 
-function perform(state: SlackState, person: Person, kind: string, deed: Deed): unknown {
+function perform(state: SlackState, person: Person, kind: string, action: PageAction): unknown {
   const surface = (): Surface => {
     const shown =
-      state.messages.visibleTo(person.id).find(({ ts }) => ts === deed.surface) ??
-      state.views.find(deed.surface);
-    Object.assign(person.entriesOn(shown), deed.entries);
+      state.messages.visibleTo(person.id).find(({ ts }) => ts === action.surface) ??
+      state.views.find(action.surface);
+    Object.assign(person.entriesOn(shown), action.entries);
     return shown;
   };
   switch (kind) {
     case "send":
-      if (!deed.text.startsWith("/")) return person.say(deed.channel, deed.text, deed.thread);
-      if (deed.thread)
+      if (!action.text.startsWith("/")) return person.say(action.channel, action.text, action.thread);
+      if (action.thread)
         throw new SlackError("not_in_threads", ["Slack does not run an app's commands in threads"]);
-      return person.command(deed.channel, deed.text);
+      return person.command(action.channel, action.text);
     case "shortcut":
-      return person.shortcut(deed.text);
+      return person.shortcut(action.text);
     case "act":
-      return person.act(surface(), deed, deed.entry);
+      return person.act(surface(), action, action.entry);
     case "search":
-      return person.search(surface(), deed, deed.text);
+      return person.search(surface(), action, action.text);
     case "submit":
       surface();
-      return person.submit(state.views.find(deed.surface));
+      return person.submit(state.views.find(action.surface));
     case "close":
-      return person.close(state.views.find(deed.surface), deed.wholeStack);
+      return person.close(state.views.find(action.surface), action.wholeStack);
     case "open-app":
-      return person.openApp(deed.tab);
+      return person.openApp(action.tab);
     default:
       throw new SlackError("unknown_method");
   }
 }
 
-const explainRefusal: ErrorRequestHandler = (error, _request, response, next) => {
+const explainError: ErrorRequestHandler = (error, _request, response, next) => {
   if (error instanceof SlackError) response.status(400).json({ error: error.message });
   else next(error);
 };
@@ -133,8 +133,10 @@ export function pageRoutes(
   );
 
   router.post("/page/:user/:kind", express.json({ limit: "1mb" }), async (request, response) => {
-    const deed = found(request.body as Deed | undefined, "invalid_arguments");
-    response.json({ result: await perform(state, personOf(request.params.user), request.params.kind, deed) });
+    const action = found(request.body as PageAction | undefined, "invalid_arguments");
+    response.json({
+      result: await perform(state, personOf(request.params.user), request.params.kind, action),
+    });
   });
 
   router.get("/page/files/:id", (request, response) => {
@@ -142,7 +144,7 @@ export function pageRoutes(
     response.attachment(name).send(bytes);
   });
 
-  return router.use(express.static(PAGE_FOLDER), explainRefusal);
+  return router.use(express.static(PAGE_FOLDER), explainError);
 }
 
 const LOOPBACK_NAMES = ["127.0.0.1", "localhost"];

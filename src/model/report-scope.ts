@@ -28,19 +28,18 @@ export function covers(scope: ReportScope, pipeline: string, partition: string):
   return scope.keys.has(partition) && scope.keyedPipelines.has(pipeline);
 }
 
-export interface ReportRow {
+export interface PipelinePartition {
   pipeline: string;
   partition: string;
 }
 
-export function* subjectsIn(
+export function* partitionsIn(
   world: World,
   scope: ReportScope,
-): Iterable<ReportRow & { retiredAt: Date | null }> {
+): Iterable<PipelinePartition & { retiredAt: Date | null }> {
   for (const { name: pipeline, partitions: set } of world.pipelines.values()) {
-    for (const { key: partition, retiredAt } of set
-      ? world.partitionsOf(set)
-      : [{ key: "", retiredAt: null }]) {
+    const partitions = set ? world.partitionsOf(set) : [{ key: "", retiredAt: null }];
+    for (const { key: partition, retiredAt } of partitions) {
       if (covers(scope, pipeline, partition)) yield { pipeline, partition, retiredAt };
     }
   }

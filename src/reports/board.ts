@@ -10,13 +10,13 @@ import {
   type DeadlinesAhead,
   type DeadlineTotals,
 } from "../alerts/tables/deadlines/reported.ts";
-import { needsSomeone, type NeedsSomeone } from "./incidents.ts";
-import { type ReportScope, type ReportRow, subjectsIn, type Span } from "../model/report-scope.ts";
+import { loadOpenIncidents, type OpenIncidents } from "./incidents.ts";
+import { type ReportScope, type PipelinePartition, partitionsIn, type Span } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 import { loadRuns } from "../scheduler/tables/runs/load.ts";
 import { PARTITION_SCOPE, TOPIC_SCOPES } from "../model/subscription.ts";
-import { setsMeant } from "../model/grammar/names.ts";
 import { openIncidentsIn } from "../alerts/tables/incidents/reported.ts";
+import { setsMeant } from "../model/grammar/names.ts";
 
 export type Grouping = (typeof TOPIC_SCOPES)[number];
 
@@ -32,7 +32,7 @@ export interface Trouble extends BoardRow {
 /** What should run on a date against what did. */
 export interface Board {
   date: string;
-  /** It is already, or still, these dates for some of the pipelines. */
+  /** Today's date for the pipelines in zones where it differs from `date`. */
   otherDates: string[];
   isToday: boolean;
   zone: string;
@@ -44,7 +44,7 @@ export interface Board {
   troubles: Trouble[];
   troubled: number;
   /** Open incidents that no failure on the board stands for, such as yesterday's. */
-  otherIncidents: NeedsSomeone;
+  otherIncidents: OpenIncidents;
   /** Of any date. Empty on the board of another day than today. */
   stale: StaleWork[];
   hasPartitions: boolean;
@@ -104,16 +104,16 @@ function datesOf(
   catalog: Catalog,
   request: BoardRequest,
   now: Date,
-): [(subject: ReportRow) => string, string[]] {
+): [(subject: PipelinePartition) => string, string[]] {
   const { scope, date, zone } = request;
   if (date) return [() => date, [date]];
   const byZone = new Map<string, string>();
-  const dateOf = ({ pipeline, partition }: ReportRow): string => {
+  const dateOf = ({ pipeline, partition }: PipelinePartition): string => {
     const own = zoneOf(catalog, pipeline, partition);
     if (!byZone.has(own)) byZone.set(own, dateIn(now, own));
     return byZone.get(own)!;
   };
-  const groups = [...groupedBy(subjectsIn(catalog, scope), dateOf)].sort(
+  const groups = [...groupedBy(partitionsIn(catalog, scope), dateOf)].sort(
     ([, a], [, b]) => b.length - a.length,
   );
   return [dateOf, groups.length > 0 ? groups.map(([each]) => each) : [dateIn(now, zone)]];
@@ -125,7 +125,9 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
   const now = clock.now();
   const isToday = request.date === undefined;
   const [dateOf, dates] = datesOf(catalog, request, now);
-  const onOwnDates = async <Row extends ReportRow>(load: (span: Span) => Promise<Row[]>): Promise<Row[]> => {
+  const onOwnDates = async <Row extends PipelinePartition>(
+    load: (span: Span) => Promise<Row[]>,
+  ): Promise<Row[]> => {
     const loaded = await Promise.all(dates.map((date) => load({ date })));
     return loaded.flatMap((rows, index) => rows.filter((row) => dateOf(row) === dates[index]));
   };
@@ -136,7 +138,7 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
     openIncidentsIn(db, scope),
   ]);
 
-  // A sync that failed once and has worked since is counted, but needs nobody.
+  // A frequent pipeline that failed once and has worked since is counted, but is not listed as a trouble.
   const stillFailing = new Set(incidents.map(({ pipeline }) => pipeline));
   const isTrouble = (cell: Cell): boolean =>
     cell.blocked + cell.overdue > 0 ||
@@ -144,10 +146,8 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
   const troubled = rowsOf(cells.filter(isTrouble), ({ pipeline }) => pipeline);
   const shown = new Set(troubled.map(({ name }) => name));
   const worst = troubled.slice(0, MOST_TROUBLES);
-  const runs = await loadRuns(
-    db,
-    worst.flatMap(({ troubleId }) => troubleId ?? []),
-  );
+  const troubleIds = worst.flatMap(({ troubleId }) => troubleId ?? []);
+  const runs = await loadRuns(db, troubleIds);
 
   const sets = setsMeant(catalog);
   const names: Record<Grouping, (cell: Cell) => string> = {
@@ -170,7 +170,7 @@ export async function boardOf(services: Services, catalog: Catalog, request: Boa
     ahead,
     troubles: worst.map((row) => ({ ...row, run: runs.find(({ id }) => id === row.troubleId) ?? null })),
     troubled: troubled.length,
-    otherIncidents: await needsSomeone(
+    otherIncidents: await loadOpenIncidents(
       db,
       catalog,
       isToday ? incidents.filter(({ pipeline }) => !shown.has(pipeline)).map(({ id }) => id) : [],

@@ -108,9 +108,10 @@ export function sumOf(parts: DayProgress[]): DayProgress {
   return sum;
 }
 
+export function total<Field extends string>(rows: Record<Field, number>[], field: Field): number {
+  return rows.reduce((sum, row) => sum + row[field], 0);
+}
+
 export function deadlineTotals(results: DeadlineTotals[]): DeadlineTotals {
-  return results.reduce((sum, { met, missed }) => ({ met: sum.met + met, missed: sum.missed + missed }), {
-    met: 0,
-    missed: 0,
-  });
+  return { met: total(results, "met"), missed: total(results, "missed") };
 }

@@ -1,7 +1,16 @@
 import { SECOND, HOUR, DAY, later } from "../model/clock.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import { type Cell, cellsIn, type Counts, HALF_HOUR, halfHourOf, sumOf, deadlineTotals } from "./counts.ts";
+import {
+  type Cell,
+  cellsIn,
+  type Counts,
+  HALF_HOUR,
+  halfHourOf,
+  sumOf,
+  deadlineTotals,
+  total,
+} from "./counts.ts";
 import {
   SLOWER_BY_SECONDS,
   type Slowdown,
@@ -140,8 +149,8 @@ async function stretchesOf(
 async function slowdownsOf(sql: Sql, cells: Cell[], date: string): Promise<Slowdown[]> {
   const recent = [...groupedBy(cells, ({ pipeline }) => pipeline)]
     .map(([pipeline, group]) => {
-      const runs = group.reduce((sum, { timed }) => sum + timed, 0);
-      return { pipeline, runs, took: group.reduce((sum, { seconds }) => sum + seconds, 0) / runs };
+      const runs = total(group, "timed");
+      return { pipeline, runs, took: total(group, "seconds") / runs };
     })
     .filter(({ took }) => took > SLOWER_BY_SECONDS);
   const slower = await slowerThanUsual(sql, recent, date);

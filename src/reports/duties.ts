@@ -1,14 +1,13 @@
 import { MINUTE, SECOND, later, DAY } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
-import { pruneRunDetails } from "../scheduler/retention.ts";
+import { pruneRunDetails } from "../scheduler/index.ts";
 import { pruneMetricNotes } from "../alerts/tables/metric-notes.ts";
 import { pruneMutes } from "../alerts/tables/subscriptions.ts";
 import { pruneUnsent } from "./tables/datadog.ts";
 import { pruneUntallied } from "./tables/tallies/write.ts";
 import type { Services } from "../services.ts";
 import { publishEditions } from "./publish.ts";
-import { tallyFinishedRuns, untallyChangedRuns } from "./tallies.ts";
-import { talliesReader } from "./tally-reader.ts";
+import { tallyFinishedRuns, untallyChangedRuns, talliesReader } from "./tallies.ts";
 import { pruneEvents } from "../scheduler/tables/events.ts";
 import { pruneLimits } from "../scheduler/tables/limits.ts";
 import { pruneWorkers } from "../scheduler/tables/workers.ts";

@@ -3,7 +3,7 @@ import { startOfDate } from "../model/calendar/zones.ts";
 import type { World } from "../model/catalog.ts";
 import { HOUR, MINUTE } from "../model/clock.ts";
 import type { Slot, Timetable } from "../model/slot.ts";
-import { type ReportScope, subjectsIn, type Span } from "../model/report-scope.ts";
+import { type ReportScope, partitionsIn, type Span } from "../model/report-scope.ts";
 
 /** What the calendar says one pipeline and partition should run in a span. */
 export interface Expectation {
@@ -48,16 +48,13 @@ function instantsIn(span: Span): (timetable: Timetable) => number[] {
       scheduleKeys.get(timetable) ??
       JSON.stringify(timetable.eras.map((era, index) => (index === 0 ? era.rule : era)));
     scheduleKeys.set(timetable, key);
-    if (!known.has(key))
-      known.set(
-        key,
-        slotsIn(timetable, span).map(({ at }) => at.getTime()),
-      );
-    return known.get(key)!;
+    const instants = known.get(key) ?? slotsIn(timetable, span).map(({ at }) => at.getTime());
+    known.set(key, instants);
+    return instants;
   };
 }
 
-/** How many of the rising instants come before the time. */
+/** How many of the sorted instants come before the time. */
 function countBefore(instants: number[], time: number): number {
   let [low, high] = [0, instants.length];
   while (low < high) {
@@ -75,7 +72,7 @@ export function* expectationsIn(
   now: Date,
 ): Iterable<Expectation> {
   const instantsOf = instantsIn(span);
-  for (const { pipeline, partition, retiredAt } of subjectsIn(world, scope)) {
+  for (const { pipeline, partition, retiredAt } of partitionsIn(world, scope)) {
     const timetable = world.timetableOf(pipeline, partition);
     if (!timetable) continue;
     const instants = instantsOf(timetable);

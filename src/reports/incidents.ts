@@ -5,17 +5,17 @@ import type { Sql } from "../platform/storage/database.ts";
 import type { EndedIncident } from "../alerts/tables/incidents/reported.ts";
 
 /** The first few open incidents in full, and how many there are. */
-export interface NeedsSomeone {
+export interface OpenIncidents {
   incidents: IncidentSummary[];
   total: number;
 }
 
-export async function needsSomeone(
+export async function loadOpenIncidents(
   sql: Sql,
   catalog: Catalog,
   ids: number[],
   most: number,
-): Promise<NeedsSomeone> {
+): Promise<OpenIncidents> {
   const found = await Promise.all(ids.slice(0, most).map((id) => findIncidents(sql, catalog, { id })));
   return { incidents: found.flat(), total: ids.length };
 }

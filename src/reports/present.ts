@@ -4,17 +4,17 @@ import type { Catalog } from "../model/catalog.ts";
 import type { Reader } from "../model/incident.ts";
 import { type Pause, pauseTouches } from "../model/pause.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import { halfHourOf } from "./counts.ts";
+import { halfHourOf, total } from "./counts.ts";
 import { deadlinesAhead, type DeadlinesAhead } from "../alerts/tables/deadlines/reported.ts";
 import { expectationsIn } from "./expected.ts";
-import { needsSomeone, type NeedsSomeone } from "./incidents.ts";
+import { loadOpenIncidents, type OpenIncidents } from "./incidents.ts";
 import { covers, type ReportScope } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 import { openIncidentsIn } from "../alerts/tables/incidents/reported.ts";
 
 /** How things stand now, and what the rest of the day holds. */
 export interface Present {
-  open: NeedsSomeone;
+  open: OpenIncidents;
   stale: StaleWork[];
   pauses: Pause[];
   /** Slots left before midnight. */
@@ -47,20 +47,13 @@ export async function presentOf(
   const theirs = reader?.needed.filter((id) => reader.incidents.get(id)?.interest !== "affected") ?? [];
   const [open, ahead] = await Promise.all([
     openIncidentsIn(sql, scope).then((all) =>
-      needsSomeone(sql, catalog, [...new Set([...theirs, ...all.map(({ id }) => id)])], MOST_INCIDENTS),
+      loadOpenIncidents(sql, catalog, [...new Set([...theirs, ...all.map(({ id }) => id)])], MOST_INCIDENTS),
     ),
     deadlinesAhead(sql, scope, now),
   ]);
   const midnight = startOfDate(addDays(dateIn(now, zone), 1), zone);
-  let toCome = 0;
-  for (const { ahead: slots } of expectationsIn(
-    catalog,
-    scope,
-    { from: halfHourOf(now), until: midnight },
-    now,
-  )) {
-    toCome += slots;
-  }
+  const restOfDay = { from: halfHourOf(now), until: midnight };
+  const toCome = total([...expectationsIn(catalog, scope, restOfDay, now)], "ahead");
   const isOpenToday = ({ startsAt, endsAt }: Pause): boolean =>
     startsAt < midnight && (!endsAt || endsAt > now);
   const pauses = catalog.pauses.filter((pause) => isOpenToday(pause) && touchesScope(catalog, scope, pause));

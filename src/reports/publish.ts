@@ -71,13 +71,9 @@ async function compose(
   const catalog = await services.engine.catalog();
   const scope = topics ? scopeOfTopics(catalog, topics) : EVERYTHING;
   if (kind !== "digest") {
-    const report = await reportOf(services, catalog, {
-      scope,
-      zone,
-      period: kind,
-      date: addDays(edition.date, -1),
-    });
-    // Such as last month's, on an installation's first day.
+    const date = addDays(edition.date, -1);
+    const report = await reportOf(services, catalog, { scope, zone, period: kind, date });
+    // An empty report is not posted, such as last month's on an installation's first day.
     return report.totals.runs + report.before.runs === 0 ? [] : reportPosts(services, key, to, report);
   }
   const reader = await readerOf(services, await personAt(services, to));
@@ -119,11 +115,8 @@ export async function publishEditions(services: Services, now: Date): Promise<Da
     const from =
       previous && previous < until && +until - +previous <= LONGEST_DIGEST ? previous : later(until, -DAY);
     try {
-      await record(
-        services,
-        { ...sent, coveredUntil: until },
-        await compose(services, subscriber, latest, from, until),
-      );
+      const posts = await compose(services, subscriber, latest, from, until);
+      await record(services, { ...sent, coveredUntil: until }, posts);
       published++;
     } catch (err) {
       services.log.error(

@@ -1,4 +1,4 @@
-import { addDays, dayNumber } from "../model/calendar/dates.ts";
+import { addDays, dayNumber, firstDateOf } from "../model/calendar/dates.ts";
 import { dateIn, startOfDate } from "../model/calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
@@ -6,13 +6,24 @@ import type { IncidentCause } from "../model/incident.ts";
 import type { Services } from "../services.ts";
 import { type Recovery, recoveryOf } from "./incidents.ts";
 import { type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
-import { type ReportSpan, startOfSpan } from "./report-span.ts";
 import type { ReportScope } from "../model/report-scope.ts";
 import type { DateRange } from "../model/calendar/typed-dates.ts";
 import { type FlakyTask, flakyTasks } from "./tables/tallies/read.ts";
 import { incidentsOpened, type PastIncident } from "../alerts/tables/incidents/reported.ts";
+import { total } from "./counts.ts";
 
 export type ReportPeriod = "week" | "month";
+
+/** The week or month that holds `date`, or the days from `date` to `to`. */
+export type ReportSpan =
+  | { period: ReportPeriod; date: string }
+  | { period: "days"; date: string; to: string };
+
+/** Where the span begins, or the one that is `shift` such spans later. */
+export function startOfSpan(span: ReportSpan, shift = 0): string {
+  if (span.period !== "days") return firstDateOf(span.period, span.date, shift);
+  return addDays(span.date, shift * (dayNumber(span.to) - dayNumber(span.date) + 1));
+}
 
 export interface Summary extends Outcomes, Recovery {
   /** Inclusive. */
@@ -55,7 +66,7 @@ export interface Report {
   longest: PastIncident[];
 }
 
-export type ReportSelection = ReportSpan & { scope: ReportScope; zone: string };
+type ReportSelection = ReportSpan & { scope: ReportScope; zone: string };
 
 const MOST_LONGEST = 3;
 
@@ -68,8 +79,8 @@ function causesOf(incidents: PastIncident[]): CauseRow[] {
     .map((group) => ({
       cause: group[0]!.cause,
       incidents: group.length,
-      failedRuns: group.reduce((sum, { failedRuns }) => sum + failedRuns, 0),
-      missedDeadlines: group.reduce((sum, { missedDeadlines }) => sum + missedDeadlines, 0),
+      failedRuns: total(group, "failedRuns"),
+      missedDeadlines: total(group, "missedDeadlines"),
       ...recoveryOf(group),
     }))
     .sort((a, b) => b.incidents - a.incidents || b.failedRuns - a.failedRuns);
@@ -90,7 +101,7 @@ export async function reportOf(
   const earlierFrom = startOfSpan(request, -1);
   const asManyDays = addDays(earlierFrom, dayNumber(dates.to) - dayNumber(from));
   const earlierDates = { from: earlierFrom, to: soFar && asManyDays < from ? asManyDays : addDays(from, -1) };
-  const incidentsOn = (days: typeof dates): Promise<PastIncident[]> =>
+  const incidentsOn = (days: DateRange): Promise<PastIncident[]> =>
     incidentsOpened(db, scope, startOfDate(days.from, zone), startOfDate(addDays(days.to, 1), zone));
 
   const [current, earlier, incidents, earlierIncidents, flakiest] = await Promise.all([
@@ -115,7 +126,7 @@ export async function reportOf(
       missedBefore: earlier.pipelines.get(pipeline)?.missed ?? 0,
     };
   });
-  const summaryOf = (days: typeof dates, { dates: byDate }: typeof current, all: PastIncident[]): Summary => {
+  const summaryOf = (days: DateRange, { dates: byDate }: typeof current, all: PastIncident[]): Summary => {
     return { ...days, ...sumOfOutcomes(byDate.values()), ...recoveryOf(all), incidents: all.length };
   };
   const lengthOf = ({ openedAt, resolvedAt }: PastIncident): number => +(resolvedAt ?? now) - +openedAt;

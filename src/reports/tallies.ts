@@ -1,9 +1,10 @@
 // Reports cannot count millions of runs on demand, and the engine must not count for them. So finished runs are added
 // to tallies here, afterwards, and the `*_counts` views add the few runs that are not in the tallies yet.
+import type { ChangeReader } from "../model/change.ts";
+import { isFinalRun } from "../model/run.ts";
 import type { Database } from "../platform/storage/database.ts";
 import { claimChanges } from "../scheduler/tables/changes.ts";
 import { addToTallies, lockMark, takeOutOfTallies } from "./tables/tallies/write.ts";
-import { talliesReader } from "./tally-reader.ts";
 
 const IDS_IN_STEP = 10_000;
 
@@ -30,3 +31,10 @@ export async function untallyChangedRuns(db: Database): Promise<void> {
     });
   }
 }
+
+/** Is told only of finished runs that someone reruns or marks, so ordinary runs pay nothing for the reports. */
+export const talliesReader: ChangeReader = {
+  name: "tallies",
+  wants: (change) => change.kind === "run" && change.previous !== null && isFinalRun(change.previous),
+  urgent: true,
+};

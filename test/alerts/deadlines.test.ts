@@ -3,7 +3,7 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import { backfill } from "../../src/operations/reruns/rerun.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
-import { today } from "../../src/operations/reports/today.ts";
+import { today } from "../../src/operations/reports/daily.ts";
 import { startHub } from "./hub.ts";
 
 const berlin = (description: string) => `

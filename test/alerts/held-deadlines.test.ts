@@ -4,7 +4,7 @@ import { EVERYONE } from "../../src/model/subscription.ts";
 import { editIncident } from "../../src/operations/alerts/incidents.ts";
 import { mute } from "../../src/operations/alerts/mutes.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
-import { today } from "../../src/operations/reports/today.ts";
+import { today } from "../../src/operations/reports/daily.ts";
 import { textOf } from "../support/slack.ts";
 import { startHub, type Hub, type Sketch } from "./hub.ts";
 

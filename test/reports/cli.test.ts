@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { apiClient } from "../../src/interfaces/cli/client.ts";
 import { reportVerbs } from "../../src/interfaces/cli/verbs/reports.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { today } from "../../src/operations/reports/today.ts";
+import { today } from "../../src/operations/reports/daily.ts";
 import { startPlatform } from "./platform.ts";
 
 const { box, broken, passTime } = await startPlatform();

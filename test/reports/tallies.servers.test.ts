@@ -4,7 +4,7 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { report } from "../../src/operations/reports/report.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
-import { today } from "../../src/operations/reports/today.ts";
+import { today } from "../../src/operations/reports/daily.ts";
 import { tallyFinishedRuns } from "../../src/reports/tallies.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { countOf } from "./platform.ts";

@@ -4,10 +4,10 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import type { Run } from "../../src/model/run.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { cancel, mark } from "../../src/operations/runs/change-run.ts";
-import { digest } from "../../src/operations/reports/digest.ts";
+import { digest } from "../../src/operations/reports/daily.ts";
 import { editIncident, listIncidents } from "../../src/operations/alerts/incidents.ts";
 import { report } from "../../src/operations/reports/report.ts";
-import { today } from "../../src/operations/reports/today.ts";
+import { today } from "../../src/operations/reports/daily.ts";
 import { countOf, startPlatform } from "./platform.ts";
 
 const { box, broken, flaky, passTime } = await startPlatform();

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/actor.ts";
-import { digest } from "../../src/operations/reports/digest.ts";
+import { digest } from "../../src/operations/reports/daily.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { report } from "../../src/operations/reports/report.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";

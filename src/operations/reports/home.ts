@@ -7,18 +7,18 @@ import type { Run } from "../../model/run.ts";
 import type { Mute, Subscription } from "../../model/subscription.ts";
 import { type Board, boardOf } from "../../reports/board.ts";
 import { type UpcomingDeadline, deadlinesAhead } from "../../alerts/tables/deadlines/reported.ts";
-import { needsSomeone, type NeedsSomeone } from "../../reports/incidents.ts";
+import { loadOpenIncidents, type OpenIncidents } from "../../reports/incidents.ts";
 import { EVERYTHING } from "../../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "../../reports/stale.ts";
 import type { Services } from "../../services.ts";
 import { listApprovals, type PendingApproval } from "../runs/approvals.ts";
-import { beginReading, type Filter } from "./report-scope.ts";
+import { beginReading, type Filter } from "./filter.ts";
 import { longestRunning } from "../../scheduler/tables/runs/reported.ts";
 
 export interface Home {
   madeAt: Date;
   reader: Reader;
-  mine: NeedsSomeone;
+  mine: OpenIncidents;
   /** Deadlines of pipelines that the person may rerun, which none of their open incidents stands for. */
   atRisk: UpcomingDeadline[];
   /** In the pipelines that the person may rerun. */
@@ -48,7 +48,7 @@ export async function home(
   const subscriptions = await subscriptionsOf(db, [actor.id]);
   const reader = await readerOf(services, actor);
   const [mine, board, running, mutes, approvals, stale, ahead] = await Promise.all([
-    needsSomeone(db, catalog, reader.needed, MOST_INCIDENTS),
+    loadOpenIncidents(db, catalog, reader.needed, MOST_INCIDENTS),
     boardOf(services, catalog, { scope, zone: request.zone }),
     longestRunning(db, scope, MOST_RUNNING),
     activeMutes(db, now),

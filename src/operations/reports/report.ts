@@ -5,10 +5,15 @@ import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { enqueue } from "../../platform/outbox/enqueue.ts";
 import { csvPost, reportPosts } from "../../reports/publish.ts";
-import { type Report, reportOf, type ReportPeriod } from "../../reports/report.ts";
-import { type ReportSpan, startOfSpan } from "../../reports/report-span.ts";
+import {
+  type Report,
+  reportOf,
+  type ReportPeriod,
+  type ReportSpan,
+  startOfSpan,
+} from "../../reports/report.ts";
 import type { Services } from "../../services.ts";
-import { beginReading, type Filter } from "./report-scope.ts";
+import { beginReading, type Filter } from "./filter.ts";
 
 export interface ReportRequest extends Filter {
   /** As a person types it: `week`, `last month`, `March`, `2027-03`, `last 30 days`, or `week` or `month` with a date in it. */

@@ -2,7 +2,7 @@ import type { Actor } from "../../model/actor.ts";
 import { EVERYTHING } from "../../model/report-scope.ts";
 import { staleRunsIn, type StaleWork, staleWorkIn } from "../../reports/stale.ts";
 import type { Services } from "../../services.ts";
-import { beginReading, type Filter } from "../reports/report-scope.ts";
+import { beginReading, type Filter } from "../reports/filter.ts";
 import { withStaleAbove } from "../../scheduler/tables/runs/staleness.ts";
 
 /** The longest stale first. */

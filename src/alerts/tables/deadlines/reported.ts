@@ -1,36 +1,25 @@
 // Tables: deadlines. What boards, digests and reports read.
 import { DAY, later } from "../../../model/clock.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
-import type { ReportScope, ReportRow, Span } from "../../../model/report-scope.ts";
+import type { ReportScope, PipelinePartition, Span } from "../../../model/report-scope.ts";
 import { spanValues, IN_SCOPE, scopeValues } from "../../../scheduler/tables/runs/reported.ts";
+import type { Rows } from "../../../model/rows.ts";
 
 export interface DeadlineTotals {
   met: number;
   missed: number;
 }
 
-/** A pipeline's worst missed deadline, and how many it missed. */
-export interface Miss {
-  pipeline: string;
-  partition: string;
-  task: string;
-  runId: number;
-  dueAt: Date;
-  /** Null while it has still not succeeded. */
-  finishedAt: Date | null;
-  heldUpBy: string | null;
-  misses: number;
-}
+type Listed<More extends keyof Rows["deadlines"]> = Pick<
+  Rows["deadlines"],
+  "pipeline" | "partition" | "runId" | "dueAt" | "heldUpBy" | More
+>;
 
-export interface UpcomingDeadline {
-  pipeline: string;
-  partition: string;
-  runId: number;
-  dueAt: Date;
-  expectedAt: Date | null;
-  /** Set while a failure upstream holds it up. */
-  fixBy: Date | null;
-  heldUpBy: string | null;
+/** A pipeline's worst missed deadline, and how many it missed. `finishedAt` is null until the run succeeds. */
+export type Miss = Listed<"task" | "finishedAt"> & { misses: number };
+
+/** `fixBy` is set while a failure upstream holds it up. */
+export interface UpcomingDeadline extends Listed<"expectedAt" | "fixBy"> {
   atRisk: boolean;
   /** How many of the pipeline's runs have this deadline and are likewise at risk, or likewise not. */
   runs: number;
@@ -48,7 +37,7 @@ export function deadlineResults(
   sql: Sql,
   scope: ReportScope,
   span: Span,
-): Promise<(ReportRow & DeadlineTotals)[]> {
+): Promise<(PipelinePartition & DeadlineTotals)[]> {
   return sql.search(
     `select pipeline, partition,
        count(*) filter (where state = 'met') as met, count(*) filter (where state = 'missed') as missed
@@ -70,7 +59,7 @@ export function missesIn(sql: Sql, scope: ReportScope, span: Span): Promise<Miss
   );
 }
 
-/** Open deadlines of the next 24 hours. One is at risk now while something holds it up; `at_risk_at` is history. */
+/** Open deadlines of the next 24 hours. At risk means held up now: `at_risk_at` says only that one once was. */
 export async function deadlinesAhead(sql: Sql, scope: ReportScope, now: Date): Promise<DeadlinesAhead> {
   const ahead = await sql.search<UpcomingDeadline>(
     `with ahead as (

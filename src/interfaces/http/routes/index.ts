@@ -11,9 +11,7 @@ import { scopesWith } from "../../../model/permissions.ts";
 
 /** By their heading in the OpenAPI document. Express tries them in order, so the busiest come first. */
 export async function routesWith(extensions: Extension[]): Promise<Record<string, Route[]>> {
-  const added = await Promise.all(
-    extensions.map(async ({ title, routes }) => [title, await routes()] as const),
-  );
+  const added = await Promise.all(extensions.map(async (one) => [one.title, await one.routes()] as const));
   return {
     Runs: runRoutes,
     Pipelines: pipelineRoutes,

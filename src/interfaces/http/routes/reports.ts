@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { digest } from "../../../operations/reports/digest.ts";
+import { digest, today } from "../../../operations/reports/daily.ts";
 import { report } from "../../../operations/reports/report.ts";
 import { listStale } from "../../../operations/reruns/stale.ts";
-import { today } from "../../../operations/reports/today.ts";
 import { reportCsv } from "../../../reports/report-csv.ts";
-import type { Filter } from "../../../operations/reports/report-scope.ts";
+import type { Filter } from "../../../operations/reports/filter.ts";
 import { scopeOfPrefix } from "../../../model/grammar/topics.ts";
 import { name } from "../fields.ts";
 import { Download, type Route, route } from "../route.ts";

@@ -51,7 +51,7 @@ export const ADD_FINISHED = `
   )
   update tally_mark set through_id = $2 where through_id <> $2`;
 
-// What a changed run once added is not known any more, so its whole half hour is taken out and counted afresh.
+// A rerun overwrites the state that was tallied, so the run's whole half hour is taken out and counted again.
 export const TAKE_OUT = `
   with cells as materialized (select distinct ${CELL} from run_facts where id = any ($1::bigint[])),
   removed as (

@@ -1,11 +1,8 @@
 import { authorize } from "../../model/permissions.ts";
 import { parseTopic } from "../../model/grammar/topics.ts";
-import { parseDate } from "../../model/calendar/typed-dates.ts";
-import { dateIn } from "../../model/calendar/zones.ts";
 import { type Topic, PARTITION_SCOPE, TOPIC_SCOPES } from "../../model/subscription.ts";
 import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
-import { Refusal } from "../../model/errors.ts";
 import { NO_TEAM } from "../../reports/board.ts";
 import { EVERYTHING, labelOf, type ReportScope, scopeOfTopics } from "../../model/report-scope.ts";
 import { untallyChangedRuns } from "../../reports/tallies.ts";
@@ -33,11 +30,8 @@ function keysNamed(catalog: Catalog, typed: string): Set<string> {
 }
 
 function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
-  if (filter.anyOf)
-    return scopeOfTopics(
-      catalog,
-      filter.anyOf.map((typed) => parseTopic(catalog, typed)),
-    );
+  const topics = filter.anyOf?.map((typed) => parseTopic(catalog, typed));
+  if (topics) return scopeOfTopics(catalog, topics);
   const typedKey = filter[PARTITION_SCOPE];
   const keys = typedKey ? keysNamed(catalog, typedKey) : undefined;
   const found = {
@@ -62,7 +56,7 @@ function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
   return { label, pipelines: new Set(), keys, keyedPipelines: new Set(keyed) };
 }
 
-/** What every board, digest and report starts with. */
+/** Checks the right to read, brings the tallies up to date and resolves the filter. */
 export async function beginReading(
   services: Services,
   actor: Actor,
@@ -71,13 +65,4 @@ export async function beginReading(
   authorize(services.project.settings, actor, { kind: "read" });
   const [catalog] = await Promise.all([services.engine.catalog(), untallyChangedRuns(services.db)]);
   return { catalog, scope: scopeOf(catalog, filter) };
-}
-
-/** The date someone typed. Undefined for none, and for the word "today". */
-export function typedDate(typed: string | undefined, now: Date, zone: string): string | undefined {
-  if (!typed || /^today$/i.test(typed.trim())) return undefined;
-  const date = parseDate(typed, dateIn(now, zone));
-  if (!date)
-    throw new Refusal("invalid", `"${typed}" is not a date. Try yesterday, mon, 5 Mar or 2027-03-05.`);
-  return date;
 }

@@ -1,0 +1,68 @@
+import type { Actor } from "../../model/actor.ts";
+import { type Board, boardOf, type Grouping } from "../../reports/board.ts";
+import type { Services } from "../../services.ts";
+import { beginReading, type Filter } from "./filter.ts";
+import { dateIn } from "../../model/calendar/zones.ts";
+import { Refusal } from "../../model/errors.ts";
+import type { Reader } from "../../model/incident.ts";
+import { type Digest, digestOf, lastDay } from "../../reports/digest.ts";
+import { parseDate } from "../../model/calendar/typed-dates.ts";
+
+export interface DigestRequest extends Filter {
+  /** As a person types it: the runs of that date. Default: the last 24 hours. */
+  date?: string | undefined;
+  /** Default: the digest's zone. */
+  zone?: string | undefined;
+  /** Unless it is filtered, the incidents that they have been notified of come first. */
+  reader?: Reader | undefined;
+}
+
+/** The zone in which each date begins first. */
+const FIRST_ZONE = "Pacific/Kiritimati";
+
+export async function digest(services: Services, actor: Actor, request: DigestRequest = {}): Promise<Digest> {
+  const { catalog, scope } = await beginReading(services, actor, request);
+  const { zone = services.project.settings.digest.timezone } = request;
+  const now = services.clock.now();
+  const date = typedDate(request.date, now, zone);
+  if (date && date > dateIn(now, FIRST_ZONE)) {
+    throw new Refusal(
+      "invalid",
+      `${date} has not begun, so it has no digest. "today ${date}" shows what is planned.`,
+    );
+  }
+  return digestOf(services, catalog, {
+    scope,
+    zone,
+    span: date ? { date } : lastDay(now),
+    reader: scope.label ? undefined : request.reader,
+  });
+}
+
+export interface TodayRequest extends Filter {
+  /** As a person types it. Default: today, in each pipeline's own zone. */
+  date?: string | undefined;
+  by?: Grouping | undefined;
+  /** Where "yesterday" is read. Default: the digest's zone. */
+  zone?: string | undefined;
+}
+
+export async function today(services: Services, actor: Actor, request: TodayRequest = {}): Promise<Board> {
+  const { catalog, scope } = await beginReading(services, actor, request);
+  const { by, zone = services.project.settings.digest.timezone } = request;
+  return boardOf(services, catalog, {
+    scope,
+    zone,
+    by,
+    date: typedDate(request.date, services.clock.now(), zone),
+  });
+}
+
+/** The date someone typed. Undefined for none, and for the word "today". */
+function typedDate(typed: string | undefined, now: Date, zone: string): string | undefined {
+  if (!typed || /^today$/i.test(typed.trim())) return undefined;
+  const date = parseDate(typed, dateIn(now, zone));
+  if (!date)
+    throw new Refusal("invalid", `"${typed}" is not a date. Try yesterday, mon, 5 Mar or 2027-03-05.`);
+  return date;
+}
