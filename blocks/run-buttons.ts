@@ -71,7 +71,7 @@ export function cancelButton(run: RunRef, why?: string): Button {
   );
 }
 
-/** It ends that one pause. */
+/** It names the pause by id, so that it cannot end a later pause of the same target. */
 export function resumeButton({ id }: { id: number }, why?: string): Button {
   return button("Resume", "pause.resume", { id, why: carried(why) });
 }

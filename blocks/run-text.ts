@@ -6,7 +6,7 @@ import { type Absent, bold, md, type Mrkdwn, type Text } from "./text.ts";
 import { andMore, clip, count, firstLine } from "../src/model/text/words.ts";
 import type { TaskState } from "../src/model/task.ts";
 
-/** For showing beside the run's state, which a stored reason may repeat. */
+/** A run's reason without an opening such as "Blocked:", since its state is shown beside it. */
 export function reasonOf({ reason }: Pick<Run, "reason">, max: number): string {
   return firstLine(reason?.replace(/^(Blocked: |Skipped: |Cancelled:? )/, "") ?? "", max);
 }

@@ -36,7 +36,7 @@ function nameOf(alike: IncidentDeadline[], pipelines: string[]): Mrkdwn {
   return runs > 1 ? md`${plural(runs, "run")} of ${name}` : md`${name}${partition && ` (${partition})`}`;
 }
 
-/** One line for deadlines that share a fate, with the times of the most pressing. */
+/** One line for deadlines in the same state, with the times of the most pressing. */
 function lineOf(alike: IncidentDeadline[], stuck: boolean): Mrkdwn {
   const first = alike[0]!;
   const { state, dueAt, expectedAt, fixBy, zone } = first;

@@ -48,7 +48,7 @@ function headlineOf(detail: IncidentDetail): Mrkdwn {
   ]);
 }
 
-/** What a bottleneck was doing, once the delay is over. What follows a colon is a person's own words. */
+/** Puts a resolved delay's cause in the past tense, but not what follows a colon, which a person typed. */
 export function causeText({ kind, error, resolvedAt }: Incident): string {
   if (kind !== "late" || !resolvedAt) return error;
   return error.replace(/^[^:]*/, (ours) => ours.replace(/ is /g, " was ").replace(/ has /g, " had "));

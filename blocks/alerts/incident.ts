@@ -53,7 +53,7 @@ function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefin
 }
 
 interface Address {
-  /** How a direct message came to its reader. */
+  /** Why the reader of a direct message got it. */
   why?: string | undefined;
   /** The deadlines that are the reader's own. */
   own?: IncidentDeadline[];

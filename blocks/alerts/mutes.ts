@@ -18,7 +18,7 @@ export function mutedNote({ recipient, endsAt }: Mute): Mrkdwn {
   return md`🔕 Muted${whose} until ${dateTime(endsAt)}`;
 }
 
-/** It names a mute that covers more than the incident, since that is what it ends. */
+/** If the mute covers more than this incident, the label says so, since a click ends all of it. */
 export function unmuteButton({ mute, mayUnmute = true }: IncidentView): Button | undefined {
   if (!mute || !mayUnmute) return undefined;
   return button(mute.scope === "incident" ? "Unmute" : `Unmute ${topicLabel(mute)}`, "mute.end", {

@@ -93,7 +93,7 @@ function coverageBlock(subscription: Subscription & Coverage, headline: Text): B
       { id, recipient, topic: topicText(suggestion) },
       { style: "primary" },
     );
-  // After a likely typo, "You are subscribed" is the last thing to lead with.
+  // After a likely typo, opening with "You are subscribed" would mislead.
   return section(lines([!suggestion && headline, coverageLine(subscription)]), swap);
 }
 
@@ -196,7 +196,7 @@ export function channelChangeMessage(actor: string, changes: SubscriptionChange[
     one.action === "subscribe"
       ? md`🔔 ${actorMention(actor)} subscribed this channel to ${topicName(one)}: ${kindsText(one.kinds)}.`
       : md`🔕 ${actorMention(actor)} unsubscribed this channel from ${topicName(one)}: ${kindsText(one.kinds)}.`;
-  // What a change dropped comes last, and must not be cut.
+  // When a subscription is replaced, the ended one comes last, and must not be cut.
   const shown = changes.length > MOST_ROWS ? [...changes.slice(0, MOST_ROWS - 1), changes.at(-1)!] : changes;
   return message(headlineOf(changes[0]!), [
     section(lines(shown.map(headlineOf))),

@@ -116,7 +116,7 @@ function troubleRows(troubles: Trouble[], reader: Reader): Blocks {
   });
 }
 
-/** In words too, since Slack does not promise to show a table in a private reply. Pipelines have rows of their own. */
+/** Repeats the table's troubled groups as text, since Slack may not show a table in a private reply. */
 function groupsInTrouble({ rows, by }: Board): Blocks {
   const names = rows
     .filter(({ failed, blocked, overdue }) => failed + blocked + overdue > 0)

@@ -82,7 +82,7 @@ function pausesPart({ pauses }: Present, digest: Digest): Mrkdwn | undefined {
   return first && lines([first, others.length > 0 && `⏸️ Also ${some(others, byName)}`]);
 }
 
-/** What went wrong and needs nobody now. */
+/** The failures that have no open incident, and what was fixed or closed. */
 function pastTrouble({ failures, ended, recovery, totals, present }: Digest): Mrkdwn | undefined {
   const shown = new Set(present?.open.incidents.map(({ pipeline }) => pipeline));
   const others = failures.filter(({ pipeline }) => !shown.has(pipeline));
@@ -127,7 +127,7 @@ function runsChart({ stretches, zone }: Digest): Block | undefined {
     { name: "Blocked", values: stretches.map(({ blocked }) => blocked) },
     { name: "Other", values: stretches.map(({ other }) => other) },
   ].filter(({ values }) => values.some((value) => value > 0));
-  // Labels must differ, and a day and a bit has some times twice.
+  // Slack wants distinct labels, and a digest of over 24 hours has some times of day twice.
   const labels = stretches.map(({ from }) => timeIn(from, zone));
   const categories = stretches.map(({ from }, index) =>
     labels.indexOf(labels[index]!) < index ? `${day(dateIn(from, zone))} ${labels[index]}` : labels[index]!,

@@ -84,7 +84,7 @@ export function riskLine(deadline: UpcomingDeadline, zone: string): Mrkdwn {
   );
 }
 
-/** One at risk has a line of its own. */
+/** Nothing if that deadline is at risk, since `riskLine` shows it then. */
 export function nextDeadline({ next }: DeadlinesAhead, zone: string): Mrkdwn | undefined {
   if (!next || next.atRisk) return undefined;
   const outlook = next.fixBy
@@ -93,10 +93,10 @@ export function nextDeadline({ next }: DeadlinesAhead, zone: string): Mrkdwn | u
   return md`Next deadline: ${named(next)}, ${dateTime(next.dueAt, zone)}, ${outlook}`;
 }
 
-/** As much of a button's value as a scope may take. */
+/** Leaves room in a button's value for the command itself. */
 const LONGEST_SCOPE = 1900;
 
-/** A command's words for the same scope. One too long for a button leads to everything. */
+/** Adds a report's filter to a button's command. A filter too long for a button is dropped. */
 export function withScope(words: string, scope: string | null): string {
   return scope === null || scope.length > LONGEST_SCOPE ? words : `${words} ${scope}`.trim();
 }

@@ -104,7 +104,7 @@ export function historyMessage(
   ]);
 }
 
-/** Only where each run has a name of its own on the axis. */
+/** No chart unless each run's label is different, as Slack requires. */
 function durationChart(runs: Run[]): Blocks {
   const timed = runs
     .filter((run) => tookOf(run) !== undefined)
@@ -154,7 +154,7 @@ export function taskGraphMessage(
     standsAlone && "reads and feeds no other pipeline",
     plural(pipeline.tasks.length, "task"),
   ]);
-  // The picture comes later, if at all.
+  // The text must stand alone: the picture arrives later, and Slack may refuse it.
   const listed = pipeline.tasks
     .slice(0, TASKS_LISTED)
     .map(({ name, needs }) => md`• ${name}${needs.length > 0 && `, after ${some(needs)}`}`);

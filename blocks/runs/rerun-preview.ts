@@ -41,7 +41,7 @@ export interface Preview {
   /** Runs outside the rerun that would block some of it. */
   blockers: string[];
   why?: string | undefined;
-  /** Why it takes the place of a preview that was confirmed. */
+  /** Set if the person confirmed an earlier preview that no longer held. It says why. */
   renewed?: string | undefined;
   now: Date;
 }
@@ -89,7 +89,7 @@ function headlineOf({ kind, blockers, result: { runs, estimate } }: Preview): Te
   return md`This ${kind}s ${bold(scope)}${estimate && estimate >= SECOND && blockers.length === 0 ? `, about ${durationText(estimate)}` : ""}:`;
 }
 
-/** Pipelines under one number run side by side. */
+/** The pipelines as numbered steps. Those under one number run at the same time. */
 function stepLines({ result, pipelines, fromTask }: Preview): (Text | Absent)[] {
   const groups = [...byPipeline(result.runs)];
   const steps = new Map<string, number>();
@@ -139,7 +139,7 @@ function leftLines<Why extends string>(
   );
 }
 
-/** Each date, where a range would seem to take in dates that have not succeeded. */
+/** The succeeded runs that a backfill would redo. If only some dates succeeded, a range would mislead, so they are listed. */
 function succeededLines({ kind, result, pipelines }: Preview): Blocks {
   if (kind !== "backfill") return [];
   const all = byPipeline(result.runs);
@@ -151,8 +151,8 @@ function succeededLines({ kind, result, pipelines }: Preview): Blocks {
   });
 }
 
-/** What starts, or does not, beside the runs that are rerun. */
-function besides(preview: Preview): Blocks {
+/** What the rerun does to other runs: which go on, which are held and which become stale. */
+function sideEffects(preview: Preview): Blocks {
   const { result, pipelines } = preview;
   const span = (runs: Run[]): string => spanOf(runs, pipelines);
   const leftStale = result.leftStale.map(({ run, why }) => {
@@ -206,7 +206,7 @@ function body(preview: Preview): Blocks {
       section(md`⛔ Some of this will stay blocked until you also mend ${bold(some(blockers, 3))}.`),
     pauseNotes("Some of this will wait for a pause to end", result.pauses, preview.now),
     succeededLines(preview),
-    besides(preview),
+    sideEffects(preview),
     context(
       lines([
         result.newVersions.length > 0 &&
@@ -218,7 +218,7 @@ function body(preview: Preview): Blocks {
   ];
 }
 
-/** Ways to take along what would be left stale. */
+/** Buttons that widen the rerun to what it would leave stale. */
 function widenings({ draftId, result: { leftStale } }: Preview): (Control | Absent)[] {
   const reasons = new Set(leftStale.map(({ why }) => why));
   return [
@@ -240,7 +240,7 @@ export function previewMessage(preview: Preview): Message {
   ]);
 }
 
-/** The same preview with its choices. It follows each tick. */
+/** The preview as a form, which is redrawn each time a box is ticked. */
 export function previewForm(preview: Preview): ModalView {
   const { draftId, kind, downstream, why } = preview;
   const verb = kind === "rerun" ? "Rerun" : "Backfill";

@@ -32,9 +32,9 @@ export interface ProgressExtras {
 }
 
 export interface CardExtras extends ProgressExtras {
-  /** What stands in the way, straight under the headline. */
+  /** The pauses that hold the run up, shown under the headline. */
   notes?: Blocks;
-  /** Its only reader may not change the run. */
+  /** Leaves out the buttons that change the run, for a reader who may not. */
   readOnly?: boolean;
 }
 

@@ -63,7 +63,7 @@ async function typedMute(context: VerbContext): Promise<Partial<MuteRequest> & {
   if (!about || (request.topic && !/^(this|it)$/i.test(request.topic)))
     return { ...request, recipient: recipientOf(context, audience) };
   const { pipeline } = about;
-  // The next failure opens another incident, which a mute of one that is over would not hold back.
+  // If the incident is over, mute the pipeline instead: its next failure opens a new incident.
   const incident =
     about.incidentId === undefined ? undefined : await getIncident(services, context.actor, about.incidentId);
   const incidentId = incident?.resolvedAt ? undefined : incident?.id;

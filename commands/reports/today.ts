@@ -85,7 +85,7 @@ export async function showHome(context: HomeContext): Promise<View> {
     const { filter } = await readDayWords(context, wordsIn(words));
     const [data, ...added] = await Promise.all([
       home(services, actor, { ...filter, zone: timezone }),
-      ...services.extensions.map(async ({ slack }) => (await slack()).homeSection?.(context) ?? []),
+      ...services.extensions.map(async (extension) => (await extension.slack()).homeSection?.(context) ?? []),
     ]);
     return homeView(data, words, added);
   } catch (error) {

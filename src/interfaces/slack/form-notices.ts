@@ -11,7 +11,7 @@ import { unpackMetadata } from "./view-metadata.ts";
 export const WORKING = "⏳ Working on it…";
 
 const NOTICE = "signalbox-notice";
-/** The top notice's block id goes on with the form's own title, which the notice takes the place of. */
+/** A notice replaces the form's title, so the original is kept in the top notice's block id, after this prefix. */
 const TOP = `${NOTICE} top `;
 /** With more inputs a form scrolls on a phone. Slack leaves it where it was, and only its title is sure to be in view. */
 const INPUTS_IN_VIEW = 2;
@@ -87,7 +87,7 @@ function withNotice(form: ViewOutput, { title, text, fields = {}, metadata }: No
     // A modal holds 100 blocks.
     blocks: [{ ...section(text), block_id: TOP + titleOf(form) }, ...(below.length < 100 ? below : own)],
   };
-  // A stand-in comes before a form this large, and Slack forgets the entries with it.
+  // A form too large for an acknowledgement follows a placeholder view, which makes Slack forget the entries.
   return fitsAcknowledgement([view, form.private_metadata])
     ? view
     : { ...view, blocks: view.blocks.map((block) => refilled(block, form)) };

@@ -15,7 +15,7 @@ import type { Conversation } from "./conversation.ts";
 import { failureOf } from "../../platform/slack/failures.ts";
 import { hasNotice, problemsIn, titleOf, whileWorking, withError, WORKING } from "./form-notices.ts";
 
-/** Of Slack's three seconds. Errors can go beside their fields only in the acknowledgement. */
+/** How much of Slack's three seconds to wait for the handler. Only the acknowledgement can put errors by fields. */
 const PATIENCE = 2200;
 const WAITS_FOR_ACKNOWLEDGEMENT = [50, 200, 500, 1000];
 

@@ -5,7 +5,7 @@ import { pruneRequests } from "../../../commands/tables/requests.ts";
 import { pruneProgress } from "../../scheduler/tables/progress.ts";
 import { pruneOutbox } from "../../platform/tables/outbox/messages.ts";
 
-/** Longer than any outage, yet turning Slack on for the first time does not replay the whole past. */
+/** Long enough for any outage, and short enough that turning Slack on does not send the whole past. */
 export const UNSENT_KEPT = 7 * DAY;
 /** For this long after its last change, a key still edits its message and still stops a repeat. */
 const SENT_KEPT = 120 * DAY;

@@ -106,7 +106,7 @@ async function conversationOf(client: WebClient, row: SlackRow): Promise<string>
   return (await client.conversations.open({ users: row.destination })).channel!.id!;
 }
 
-/** Looks for a post whose reply was lost. Where the history cannot be read, a duplicate is better than a loss. */
+/** Looks for a post that Slack may have accepted without our getting its answer. If it cannot tell, it is posted again. */
 async function lookUp(client: WebClient, row: SlackRow, since: Date): Promise<Sent | undefined> {
   try {
     const channel = await conversationOf(client, row);

@@ -1,4 +1,4 @@
-// What is settled only as a message is sent, because it depends on who is in a user group or on how Slack pings.
+// Who gets a message, and whom it pings. Only Slack knows a user group's members, so this is decided at sending.
 import type { Message } from "../../../model/message.ts";
 import { mentions } from "../../../../blocks/text.ts";
 import { recipientAt } from "../../../model/recipient.ts";
