@@ -1,8 +1,7 @@
 import pg from "pg";
-import { addressProblem } from "../interfaces/doctor/addresses.ts";
+import { addressProblem, settingProblems } from "../interfaces/doctor/settings.ts";
 import { ANSWER_WITHIN, type Finding } from "../interfaces/doctor/finding.ts";
 import { checkPostgres } from "../interfaces/doctor/postgres.ts";
-import { settingProblems } from "../interfaces/doctor/settings.ts";
 import type { Environment } from "../platform/environment.ts";
 import { Refusal } from "../model/errors.ts";
 import { isUnavailable } from "../platform/storage/database.ts";

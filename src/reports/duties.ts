@@ -6,7 +6,7 @@ import { pruneMutes } from "../alerts/tables/subscriptions.ts";
 import { pruneUnsent } from "./tables/datadog.ts";
 import { pruneUntallied } from "./tables/tallies/write.ts";
 import type { Services } from "../services.ts";
-import { publishEditions } from "./publish.ts";
+import { publishEditions } from "./editions.ts";
 import { tallyFinishedRuns, untallyChangedRuns, talliesReader } from "./tallies.ts";
 import { pruneEvents } from "../scheduler/tables/events.ts";
 import { pruneLimits } from "../scheduler/tables/limits.ts";

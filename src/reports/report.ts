@@ -1,3 +1,7 @@
+import type { Sql } from "../platform/storage/database.ts";
+import type { ReportScope } from "../model/report-scope.ts";
+import { countsOnDates, type FlakyTask, flakyTasks } from "./tables/tallies/read.ts";
+import { deadlinesOnDates } from "../alerts/tables/deadlines/reported.ts";
 import { addDays, dayNumber, firstDateOf } from "../model/calendar/dates.ts";
 import { dateIn, startOfDate } from "../model/calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
@@ -5,10 +9,7 @@ import { groupedBy } from "../model/group-by.ts";
 import type { IncidentCause } from "../model/incident.ts";
 import type { Services } from "../services.ts";
 import { type Recovery, recoveryOf } from "./incidents.ts";
-import { type Outcomes, outcomesBy, sumOfOutcomes } from "./outcomes.ts";
-import type { ReportScope } from "../model/report-scope.ts";
 import type { DateRange } from "../model/calendar/typed-dates.ts";
-import { type FlakyTask, flakyTasks } from "./tables/tallies/read.ts";
 import { incidentsOpened, type PastIncident } from "../alerts/tables/incidents/reported.ts";
 import { total } from "./counts.ts";
 
@@ -24,6 +25,24 @@ export function startOfSpan(span: ReportSpan, shift = 0): string {
   if (span.period !== "days") return firstDateOf(span.period, span.date, shift);
   return addDays(span.date, shift * (dayNumber(span.to) - dayNumber(span.date) + 1));
 }
+
+const FIGURES = [
+  "runs",
+  "succeeded",
+  "failed",
+  "cancelled",
+  "skipped",
+  "unfinished",
+  "recovered",
+  "failures",
+  "timed",
+  "seconds",
+  "met",
+  "missed",
+] as const;
+
+/** `failures` are the runs that failed at some point: `failed`, and `recovered` by a rerun or a person since. */
+export type Outcomes = Record<(typeof FIGURES)[number], number>;
 
 export interface Summary extends Outcomes, Recovery {
   /** Inclusive. */
@@ -144,4 +163,26 @@ export async function reportOf(
     flakiest,
     longest: incidents.toSorted((a, b) => lengthOf(b) - lengthOf(a)).slice(0, MOST_LONGEST),
   };
+}
+
+function sumOfOutcomes(parts: Iterable<Partial<Outcomes> | undefined>): Outcomes {
+  const sum = {} as Outcomes;
+  for (const name of FIGURES) sum[name] = 0;
+  for (const part of parts) for (const name of FIGURES) sum[name] += part?.[name] ?? 0;
+  return sum;
+}
+
+/** The same runs and deadlines, summed in two ways. */
+async function outcomesBy(
+  sql: Sql,
+  scope: ReportScope,
+  dates: string[],
+): Promise<Record<"pipelines" | "dates", Map<string, Outcomes>>> {
+  const found = await Promise.all([countsOnDates(sql, scope, dates), deadlinesOnDates(sql, scope, dates)]);
+  const sums = { pipelines: new Map<string, Outcomes>(), dates: new Map<string, Outcomes>() };
+  for (const row of found.flat()) {
+    const [byKey, key] = row.pipeline === null ? [sums.dates, row.date!] : [sums.pipelines, row.pipeline];
+    byKey.set(key, sumOfOutcomes([byKey.get(key), row]));
+  }
+  return sums;
 }

@@ -24,3 +24,7 @@ export function plain(text: string): string {
 export function print(json: boolean, data: unknown, text: string): void {
   console.log(json ? stringifyJson(data, 2) : plain(text));
 }
+
+export function listing(heading: string[], rows: Cell[][], ifEmpty: string): string {
+  return rows.length > 0 ? table([heading, ...rows]) : ifEmpty;
+}

@@ -6,7 +6,7 @@ import { everythingSealed } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 import { type Sql, sqlOn } from "../../platform/storage/database.ts";
 import { appliedMigrations } from "../../platform/storage/migrate.ts";
-import { addressProblem, networkFix } from "./addresses.ts";
+import { addressProblem, networkFix } from "./settings.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
 import { workersSeenLastMinute } from "../../scheduler/tables/workers.ts";
 

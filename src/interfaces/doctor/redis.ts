@@ -1,7 +1,7 @@
 import { Redis } from "ioredis";
 import { messageOf } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
-import { addressProblem, networkFix } from "./addresses.ts";
+import { addressProblem, networkFix } from "./settings.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
 
 export async function checkRedis(env: Services["env"]): Promise<Finding> {

@@ -4,7 +4,7 @@ import { dateIn } from "../../model/calendar/zones.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import { enqueue } from "../../platform/outbox/enqueue.ts";
-import { csvPost, reportPosts } from "../../reports/publish.ts";
+import { csvPost, reportPosts } from "../../reports/editions.ts";
 import {
   type Report,
   reportOf,

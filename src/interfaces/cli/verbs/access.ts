@@ -4,7 +4,7 @@ import type { ApiToken } from "../../../operations/tables/api-tokens.ts";
 import { path, type Wire } from "../client.ts";
 import { momentOption, textOption, WHY_OPTION } from "../run-arguments.ts";
 import { localTime } from "../run-text.ts";
-import { table } from "../print.ts";
+import { table, listing } from "../print.ts";
 import type { CliVerb, VerbCall, VerbResult } from "../verb.ts";
 
 async function listTokens({ api }: VerbCall): Promise<VerbResult> {
@@ -18,7 +18,7 @@ async function listTokens({ api }: VerbCall): Promise<VerbResult> {
     localTime(revokedAt),
   ]);
   const heading = ["NAME", "SCOPES", "MADE", "LAST USED", "EXPIRES", "REVOKED"];
-  return { data, text: rows.length > 0 ? table([heading, ...rows]) : "There are no named tokens." };
+  return { data, text: listing(heading, rows, "There are no named tokens.") };
 }
 
 async function createToken(call: VerbCall, name: string): Promise<VerbResult> {

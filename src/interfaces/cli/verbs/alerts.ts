@@ -10,7 +10,7 @@ import {
   type Subscription,
 } from "../../../model/subscription.ts";
 import { path, type Wire } from "../client.ts";
-import { table } from "../print.ts";
+import { listing } from "../print.ts";
 import type { CliVerb, VerbCall } from "../verb.ts";
 import { dropWindowKeyword } from "../../../model/grammar/windows.ts";
 
@@ -19,14 +19,18 @@ type Covered = Subscription & Coverage;
 
 const TO = { "--to <id>": "the Slack user or channel" };
 
-function incidentTable(incidents: Listed[]): string {
+function incidentTable(incidents: Listed[], ifEmpty = ""): string {
   const rows = incidents.map(
     ({ id, state, kind, pipeline, subjects, task, runs, openedAt, cause, error }) => {
       const name = subjects.length > 0 ? `${pipeline} (${some(subjects, 2).slice(0, 100)})` : pipeline;
       return [id, state, kind, name, task, runs, openedAt, cause, error.slice(0, 100)];
     },
   );
-  return table([["ID", "STATE", "KIND", "PIPELINE", "TASK", "RUNS", "OPENED", "CAUSE", "ERROR"], ...rows]);
+  return listing(
+    ["ID", "STATE", "KIND", "PIPELINE", "TASK", "RUNS", "OPENED", "CAUSE", "ERROR"],
+    rows,
+    ifEmpty,
+  );
 }
 
 function subscriptionTable(subscriptions: Covered[]): string {
@@ -34,7 +38,7 @@ function subscriptionTable(subscriptions: Covered[]): string {
     const hint = one.suggestion ? `; did you mean ${topicText(one.suggestion)}?` : "";
     return [one.recipient, topicText(one), one.kinds.join(" "), one.matches.length || `nothing yet${hint}`];
   });
-  return rows.length > 0 ? table([["TO", "TOPIC", "KINDS", "MATCHES"], ...rows]) : "No subscriptions.";
+  return listing(["TO", "TOPIC", "KINDS", "MATCHES"], rows, "No subscriptions.");
 }
 
 const muteText = (mute: Wire<Mute>): string =>
@@ -69,13 +73,7 @@ export const alertVerbs: CliVerb[] = [
         topic: words[0],
         state: options.all ? undefined : "open",
       });
-      return {
-        data,
-        text:
-          data.incidents.length > 0
-            ? incidentTable(data.incidents)
-            : `No ${options.all ? "" : "open "}incidents.`,
-      };
+      return { data, text: incidentTable(data.incidents, `No ${options.all ? "" : "open "}incidents.`) };
     },
   },
   {

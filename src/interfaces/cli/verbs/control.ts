@@ -1,14 +1,14 @@
-import type { EventResult, ResumeResult } from "../../../scheduler/index.ts";
 import { Refusal } from "../../../model/errors.ts";
+import { path, type Wire } from "../client.ts";
+import { WHY_OPTION, findTypedRun, RUN_ARGUMENTS, serverTime, textOption } from "../run-arguments.ts";
+import { localTime, localZone, runText, runTitle, type ShownRun } from "../run-text.ts";
+import { listing } from "../print.ts";
+import type { CliVerb, VerbCall } from "../verb.ts";
+import type { EventResult, ResumeResult } from "../../../scheduler/index.ts";
 import { parseJson } from "../../../model/json.ts";
 import { type Pause, pauseName } from "../../../model/pause.ts";
 import { readPauseTarget, readPauseWords } from "../../../model/grammar/pauses.ts";
 import { takeWhy } from "../../../model/grammar/runs.ts";
-import { path, type Wire } from "../client.ts";
-import { findTypedRun, RUN_ARGUMENTS, serverTime, textOption, WHY_OPTION } from "../run-arguments.ts";
-import { localTime, localZone, runText, runTitle, type ShownRun } from "../run-text.ts";
-import { table } from "../print.ts";
-import type { CliVerb, VerbCall } from "../verb.ts";
 import { followRuns } from "../wait.ts";
 import { readWindow } from "../../../model/grammar/windows.ts";
 
@@ -130,10 +130,7 @@ export const controlVerbs: CliVerb[] = [
         pause.pausedBy,
         pause.reason,
       ]);
-      const text =
-        rows.length > 0
-          ? table([["ID", "PAUSED", "FROM", "UNTIL", "BY", "WHY"], ...rows])
-          : "Nothing is paused.";
+      const text = listing(["ID", "PAUSED", "FROM", "UNTIL", "BY", "WHY"], rows, "Nothing is paused.");
       return { data, text };
     },
   },
@@ -172,3 +169,37 @@ function payloadOf(call: VerbCall): unknown {
     throw new Refusal("invalid", `--payload is not valid JSON. Write it like '{"rows": 12}'.`);
   }
 }
+
+type Listed = Record<"id" | "pipeline" | "task" | "message" | "expiresAt", string>;
+
+const DECISIONS = new Map([
+  ["approve", "approved"],
+  ["reject", "rejected"],
+]);
+
+export const approvalsVerb: CliVerb = {
+  name: "approvals",
+  arguments: "[answer] [id]",
+  summary: "List the tasks that wait for approval; approve or reject one",
+  options: WHY_OPTION,
+  examples: ["approvals", 'approvals reject <id> --why "the totals are off"'],
+  async run({ api, words: [answer, id], options: { why } }) {
+    if (answer === undefined) {
+      const data = await api.get<{ approvals: Listed[] }>("/v1/approvals");
+      const rows = data.approvals.map((each) => [
+        each.id,
+        each.pipeline,
+        each.task,
+        localTime(each.expiresAt),
+        each.message,
+      ]);
+      const heading = ["ID", "PIPELINE", "TASK", "EXPIRES", "ASKS"];
+      return { data, text: listing(heading, rows, "Nothing waits for approval.") };
+    }
+    const decision = DECISIONS.get(answer.toLowerCase());
+    if (!decision || !id)
+      throw new Refusal("invalid", 'Write "approvals approve <id>" or "approvals reject <id>".');
+    const data = await api.post<Listed>(path`/v1/approvals/${id}`, { decision, why });
+    return { data, text: `${data.task} is ${decision}.` };
+  },
+};

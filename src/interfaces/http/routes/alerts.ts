@@ -17,7 +17,7 @@ import { mute, unmute } from "../../../operations/alerts/mutes.ts";
 import { listSubscriptions, subscribe, unsubscribe } from "../../../operations/alerts/subscriptions.ts";
 import { route, type Route } from "../route.ts";
 import { runJson } from "../run-json.ts";
-import { idOf } from "../fields.ts";
+import { idOf, page } from "../fields.ts";
 import { readMoment } from "../../../model/grammar/windows.ts";
 
 const topic = z.string().describe("A pipeline pattern, team:name or {partition}:key");
@@ -75,7 +75,7 @@ export const alertRoutes: Route[] = [
     query: z.strictObject({
       topic: topic.optional(),
       state: z.enum(["open", "resolved"]).optional(),
-      limit: z.coerce.number().int().min(1).max(1000).default(100),
+      limit: page.limit.unwrap().default(100),
     }),
     reply: z.object({ incidents: z.array(incident) }),
     handle: async ({ services, actor, query }) => ({

@@ -111,9 +111,7 @@ export const pipelineRoutes: Route[] = [
     summary: "Run a range of dates, inclusive, at low priority",
     body: z.strictObject({ from: isoDate, to: isoDate, partition: name.optional(), ...rerunOptions }),
     reply: rerunSchema,
-    async handle({ services, actor, params, body }) {
-      const request = { ...body, pipeline: params.name };
-      return rerunJson(await backfill(services, actor, request));
-    },
+    handle: ({ services, actor, params, body }) =>
+      backfill(services, actor, { ...body, pipeline: params.name }).then(rerunJson),
   }),
 ];

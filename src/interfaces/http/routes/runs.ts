@@ -129,10 +129,8 @@ export const runRoutes: Route[] = [
     summary: "Rerun a run, and perhaps all that depends on it",
     body: z.strictObject({ fromTask, ...rerunOptions }),
     reply: rerunSchema,
-    async handle({ services, actor, params, body }) {
-      const runIds = [runIdOf(params.id)];
-      return rerunJson(await rerun(services, actor, { ...body, runIds }));
-    },
+    handle: ({ services, actor, params, body }) =>
+      rerun(services, actor, { ...body, runIds: [runIdOf(params.id)] }).then(rerunJson),
   }),
   route({
     method: "post",
@@ -140,10 +138,8 @@ export const runRoutes: Route[] = [
     summary: "Rerun several runs as one, so that a shared dependant runs once",
     body: z.strictObject({ runIds: z.array(z.string()).min(1), fromTask, ...rerunOptions }),
     reply: rerunSchema,
-    async handle({ services, actor, body }) {
-      const runIds = body.runIds.map(runIdOf);
-      return rerunJson(await rerun(services, actor, { ...body, runIds }));
-    },
+    handle: ({ services, actor, body }) =>
+      rerun(services, actor, { ...body, runIds: body.runIds.map(runIdOf) }).then(rerunJson),
   }),
   route({
     method: "post",

@@ -3,7 +3,7 @@ import type { ReportScope, Span } from "../../../model/report-scope.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 import { IN_SCOPE, scopeValues, spanValues } from "../../../scheduler/tables/runs/reported.ts";
 import type { Cell } from "../../counts.ts";
-import type { Outcomes } from "../../outcomes.ts";
+import type { Outcomes } from "../../report.ts";
 
 const IN_SPAN = "(date = $5::date or half_hour >= $6::timestamptz and half_hour < $7::timestamptz)";
 
