@@ -6,13 +6,9 @@ import { clip } from "../src/model/text/words.ts";
 import { Refusal } from "../src/model/errors.ts";
 import { didYouMean } from "../src/model/text/suggest.ts";
 import { splitWords } from "../src/model/text/typed-words.ts";
-import type { Context, ThreadSubject, Verb } from "./toolkit/feature.ts";
+import type { Context, Verb } from "./toolkit/feature.ts";
 import { explain } from "./toolkit/refusals.ts";
-import { loadRuns } from "../src/scheduler/tables/runs/load.ts";
-import { failedRunsOf, getIncident } from "../src/operations/alerts/incidents.ts";
-import { keyOfPost, threadKey } from "../src/platform/tables/outbox/messages.ts";
-import { followedRuns, latestProgressIn } from "../src/scheduler/tables/progress.ts";
-import { openIncidentOfRun } from "../src/alerts/tables/incidents/members.ts";
+import { subjectOfThread } from "../src/operations/runs/progress-messages.ts";
 
 const ASKS_FOR_HELP = /^(help|--help|-h|\?)$/i;
 const GREETING = /^(hi|hello|hey)( there)?[!.?]*$/i;
@@ -45,7 +41,7 @@ export async function dispatch(
       verbs,
       {
         ...context,
-        about: await subjectOfThread(context),
+        about: await subjectOfThread(context.services, context.actor, context.channelId, context.threadTs),
         ...(context.typedAs && { openModal: (title: string) => offerForm(context, title, words) }),
       },
       words,
@@ -144,26 +140,4 @@ function findVerb(verbs: Verb[], context: Context, typed: string): Verb {
     "invalid",
     `There is no command "${clip(typed, 60)}".${didYouMean(typed, known)} "${slash("pipelines")} help" lists them all.`,
   );
-}
-
-/** What the person's thread is about: the incident or runs of its first message, or else the runs last started in it. */
-async function subjectOfThread(context: Context): Promise<ThreadSubject | undefined> {
-  const { services, channelId, threadTs } = context;
-  if (!threadTs) return undefined;
-  const first = await keyOfPost(services.db, channelId, threadTs);
-  const [, kind, rest = ""] = /^(incident|progress):(.+)$/s.exec(first ?? "") ?? [];
-  if (kind === "incident") return incidentSubject(context, Number.parseInt(rest));
-
-  const key = kind ? rest : await latestProgressIn(services.db, threadKey(channelId, threadTs));
-  const runs = key ? await followedRuns(services.db, key) : [];
-  const lead = runs.find(({ state }) => state === "failed") ?? runs[0];
-  if (!lead) return undefined;
-  const [incident] = await openIncidentOfRun(services.db, lead.id);
-  return { pipeline: lead.pipeline, runs, incidentId: incident?.id };
-}
-
-async function incidentSubject({ services, actor }: Context, id: number): Promise<ThreadSubject> {
-  const { pipeline, run } = await getIncident(services, actor, id);
-  const failed = await loadRuns(services.db, await failedRunsOf(services, actor, id));
-  return { pipeline, runs: failed.length > 0 || !run ? failed : [run], incidentId: id };
 }

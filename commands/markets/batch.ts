@@ -17,7 +17,7 @@ import { failedOnboardings } from "../../src/markets/operations/failed.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { refuseIfClosed } from "../toolkit/refusals.ts";
 import type { ActionContext, ViewContext } from "../toolkit/feature.ts";
-import { follow } from "../toolkit/follow.ts";
+import { follow } from "../../src/operations/runs/progress-messages.ts";
 import { blameInput, showModal } from "./modals.ts";
 import { labelOfOnboarding } from "./progress.ts";
 

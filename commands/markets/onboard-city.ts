@@ -19,9 +19,8 @@ import { Refusal } from "../../src/model/errors.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import type { Run } from "../../src/model/run.ts";
-import { unfollow } from "../../src/scheduler/tables/progress.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
-import { follow } from "../toolkit/follow.ts";
+import { follow } from "../../src/operations/runs/progress-messages.ts";
 import type { FormValues } from "../toolkit/form-values.ts";
 import { refuseIfClosed } from "../toolkit/refusals.ts";
 import { blameInputs, credentialParams, hasTypedCredentials, signInOf } from "./credential-values.ts";
@@ -207,9 +206,9 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
     idempotencyKey: requestId,
     groupId: batchId,
     async onCreated(tx, run) {
-      // In a batch's message the corrected city takes the place of the one that failed.
-      if (batchId) await unfollow(tx, batchId, retryOf!);
       await follow(services, tx, {
+        // In a batch's message the corrected city takes the place of the one that failed.
+        replaces: batchId ? retryOf : undefined,
         key: batchId ?? `run:${run.id}`,
         runIds: [run.id],
         ...place,

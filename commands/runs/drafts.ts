@@ -10,7 +10,7 @@ import { findPipeline } from "../../src/model/grammar/names.ts";
 import { blockersOf } from "../../src/operations/runs/runs.ts";
 import { readDraft, saveDraft } from "../tables/requests.ts";
 import type { Context } from "../toolkit/feature.ts";
-import { follow } from "../toolkit/follow.ts";
+import { follow } from "../../src/operations/runs/progress-messages.ts";
 
 export type DraftRequest =
   | { kind: "rerun"; runIds: number[]; generation?: number | undefined; fromTask?: string | undefined }

@@ -15,7 +15,7 @@ import { findPipeline } from "../../src/model/grammar/names.ts";
 import { bare, takeWhy } from "../../src/model/grammar/runs.ts";
 import { getRun } from "../../src/operations/runs/runs.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
-import { redraw } from "../toolkit/follow.ts";
+import { redraw } from "../../src/operations/runs/progress-messages.ts";
 import { mostPressingFirst } from "./look.ts";
 import { pickedField, pickedRun, runChoices, runId, runsUnderWay } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf, threadRuns } from "./run-arguments.ts";

@@ -16,7 +16,7 @@ import { getRun } from "../../src/operations/runs/runs.ts";
 import { trigger } from "../../src/operations/runs/trigger.ts";
 import type { TriggerRequest, TriggerResult } from "../../src/scheduler/index.ts";
 import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
-import { follow } from "../toolkit/follow.ts";
+import { follow } from "../../src/operations/runs/progress-messages.ts";
 import { todayOf } from "../toolkit/answers.ts";
 import { runMessage } from "./look.ts";
 import { pickedField, pickedPipeline, runId } from "./pickers.ts";

@@ -10,6 +10,7 @@ import type { UploadedFile } from "../../src/platform/slack/files.ts";
 import type { ProgressExtras } from "../../blocks/runs/run-card.ts";
 import type { VerbHelp } from "../../blocks/help.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
+import type { ThreadSubject } from "../../src/operations/runs/progress-messages.ts";
 
 /** What one part of the product adds to the Slack app. Handlers run after the acknowledgement. */
 export interface Feature {
@@ -71,13 +72,6 @@ export interface Destination {
   channel: string;
   threadTs?: string | undefined;
   userId: string;
-}
-
-export interface ThreadSubject {
-  /** The one that a command means if it names none. */
-  pipeline: string;
-  runs: Run[];
-  incidentId: number | undefined;
 }
 
 export interface VerbContext extends Context {

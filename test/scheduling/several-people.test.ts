@@ -8,7 +8,7 @@ import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { cancel, cancelFollowed, mark } from "../../src/operations/runs/change-run.ts";
 import type { CascadeRequest, RerunResult } from "../../src/scheduler/index.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
-import { follow } from "../../commands/toolkit/follow.ts";
+import { follow } from "../../src/operations/runs/progress-messages.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { recorder } from "./world.ts";
 

@@ -3,7 +3,7 @@ import { SYSTEM } from "../../src/model/actor.ts";
 import { triggerMany } from "../../src/operations/runs/trigger.ts";
 import { ManualClock } from "../../sandbox/fast-forward.ts";
 import type { SlackSandboxOptions } from "../../sandbox/slack/sandbox.ts";
-import { follow } from "../../commands/toolkit/follow.ts";
+import { follow } from "../../src/operations/runs/progress-messages.ts";
 import { startTestSignalbox, type TestOptions, type TestSignalbox } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 

@@ -10,6 +10,8 @@ export interface Following {
   /** Runs followed under one key share one message. */
   key: string;
   runIds: number[];
+  /** A run that leaves the message, since these take its place. */
+  replaces?: number | undefined;
   channel: string;
   threadTs?: string | undefined;
   /** Who asked. They get the message themselves if Signalbox cannot post in the channel. */

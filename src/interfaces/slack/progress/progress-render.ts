@@ -19,7 +19,7 @@ import { getRun } from "../../../operations/runs/runs.ts";
 import type { Outgoing } from "../../../platform/outbox/enqueue.ts";
 import type { Services } from "../../../services.ts";
 import { isUnavailable, type Sql } from "../../../platform/storage/database.ts";
-import { progressKey } from "../../../../commands/toolkit/follow.ts";
+import { progressKey } from "../../../operations/runs/progress-messages.ts";
 import {
   followedOutcomes,
   type FollowedRun,

@@ -7,7 +7,7 @@ import { wakeLater } from "../sender/sender.ts";
 import type { Services } from "../../../services.ts";
 import { isUnavailable, type Transaction } from "../../../platform/storage/database.ts";
 import { slackIsOn } from "../../../platform/slack/client.ts";
-import { follow, PROGRESS_DUTY } from "../../../../commands/toolkit/follow.ts";
+import { follow, PROGRESS_DUTY } from "../../../operations/runs/progress-messages.ts";
 import { isFinalRun } from "../../../model/run.ts";
 import {
   dueForRendering,
