@@ -126,7 +126,7 @@ test("no text names a slash command except through slash()", () => {
     .flatMap((dir) =>
       readdirSync(new URL(dir, root), { recursive: true }).map((name) => `${dir}/${String(name)}`),
     )
-    .filter((path) => path.endsWith(".ts") && !/^src\/(sandbox|http|cli)\//.test(path))
+    .filter((path) => path.endsWith(".ts") && !/^src\/(launch|interfaces\/(http|cli))\//.test(path))
     .flatMap((path) =>
       read(path)
         .split("\n")
