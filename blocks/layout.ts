@@ -164,6 +164,11 @@ export function message(summary: Text, blocks: Blocks = [section(summary)]): Mes
   return { text: clipMiddle(sourceOf(summary), 1000) || " ", blocks: fit(flatten(blocks), MESSAGE_ROOM) };
 }
 
+/** A message that opens with its summary. */
+export function headlined(headline: Text, rest: Blocks): Message {
+  return message(headline, [section(headline), rest]);
+}
+
 function bytesOf(block: Block): number {
   return (
     Buffer.byteLength(JSON.stringify(isPicture(block) ? block.alt : block)) + (isPicture(block) ? 80 : 1)

@@ -7,7 +7,7 @@ import {
   type Reader,
 } from "../../src/model/incident.ts";
 import { slash } from "../environment.ts";
-import { actions, type Block, type Blocks, button, context, flatten, message, section } from "../layout.ts";
+import { actions, type Block, type Blocks, button, context, flatten, headlined, section } from "../layout.ts";
 import { correctionOf } from "./correction.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
@@ -107,8 +107,7 @@ export function incidentListMessage(
     : open > 0
       ? bold(`${open >= MOST_COUNTED ? "At least " : ""}${plural(open, "open incident")}${suffix}`)
       : `✅ No open incidents${suffix}.`;
-  return message(title, [
-    section(title),
+  return headlined(title, [
     incidentRows(incidents, { limit: 8, full: true, reader }),
     actions(!history && incidentsButton("Show resolved ones too", `${about ?? ""} all`)),
   ]);
@@ -116,8 +115,7 @@ export function incidentListMessage(
 
 export function markAllQuestion(id: number, runIds: number[]): Message {
   const question = `Mark ${plural(runIds.length, "failed run")} as succeeded? They will not run again, and nothing will wait for them any more.`;
-  return message(question, [
-    section(question),
+  return headlined(question, [
     actions(button("Mark succeeded", "incident.mark", { id, upTo: runIds.at(-1) }, { style: "danger" })),
   ]);
 }

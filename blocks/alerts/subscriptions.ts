@@ -20,6 +20,7 @@ import {
   button,
   context,
   flatten,
+  headlined,
   LONGEST_BUTTON_VALUE,
   message,
   overflow,
@@ -142,8 +143,7 @@ export function strayWordQuestion(
 ): Message {
   const hint = suggestion && md` Did you mean ${topicName(suggestion)}?`;
   const question = md`❓ ${bold(word)} matches no pipeline yet, nor a team or ${partitionWord()}, so nothing has changed.${hint}`;
-  return message(question, [
-    section(question),
+  return headlined(question, [
     context(
       md`The kinds of alert are ${code("failure")}, ${code("sla")}, ${code("success")} and ${code("digest")}, which is daily.`,
     ),
@@ -159,8 +159,7 @@ export function endAllQuestion(subscriptions: Subscription[]): Message {
   const { recipient } = subscriptions[0]!;
   const names = code(some(subscriptions.map(topicText), 10));
   const question = md`❓ There is no subscription to ${code("*")} itself. End those to ${names}?`;
-  return message(question, [
-    section(question),
+  return headlined(question, [
     actions(
       button(`End all ${count(subscriptions.length)}`, "unsubscribe.all", { recipient }, { style: "danger" }),
       verbButton("Choose", "subscriptions"),

@@ -1,7 +1,7 @@
 import { runDetail, runLabel } from "../../src/model/calendar/labels.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
-import { actions, button, context, message, section, sections } from "../layout.ts";
+import { actions, button, context, headlined, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { logsButton, rerunFailedButton, whyButton } from "../run-buttons.ts";
 import { failedAndRunning, reasonOf, type State, stateEmoji, tally, tallyText } from "../run-text.ts";
@@ -64,8 +64,7 @@ export function groupCard({ key, runs, timeLeft, activity, extras = {} }: GroupC
       why,
     ]);
   };
-  return message(headline, [
-    section(headline),
+  return headlined(headline, [
     extras.notes,
     sections(runs.length <= ALL_LISTED ? runs.map(line) : summaryLines(runs, done, line)),
     failed.length === 0 && blocked[0] && section(`Held up because ${reasonOf(blocked[0], 300)}`),

@@ -1,6 +1,6 @@
 import type { Logs } from "../../src/operations/runs/logs.ts";
 import { slash } from "../environment.ts";
-import { actions, button, context, message, option, plainText, section } from "../layout.ts";
+import { actions, button, context, headlined, option, plainText, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { rerunButton } from "../run-buttons.ts";
 import { runName } from "../run-text.ts";
@@ -38,8 +38,7 @@ export function logsMessage(
   const others = tasks
     .slice(0, 25)
     .map((name, index) => option({ label: name, value: JSON.stringify([run.id, index]) }));
-  return message(headline, [
-    section(headline),
+  return headlined(headline, [
     error && section(md`🔴 ${firstLine(error, 500)}`),
     error?.trim().includes("\n") &&
       !text.includes(error.trim().split("\n").at(-1)!) &&

@@ -1,6 +1,6 @@
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
-import { actions, button, context, message, section, sections } from "../layout.ts";
+import { actions, button, context, headlined, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, md, type Mrkdwn } from "../text.ts";
 import { showButton } from "../run-buttons.ts";
@@ -30,8 +30,7 @@ export function ownerNotice(news: RerunNews, owned: Run[]): Message {
   const headline = md`🔄 ${whatHappened(news)}${below.length > 0 ? ", and with it yours:" : ", which you own."}`;
   const line = ([name, runs]: [string, Run[]]): Mrkdwn =>
     md`• ${bold(name)} · ${spanOf(runs, news.pipelines)}`;
-  return message(headline, [
-    section(headline),
+  return headlined(headline, [
     sections(firstFew(below, MOST_LISTED, line, "pipeline")),
     context("Nothing is needed from you. You will hear if a run of yours fails."),
     actions(showButton(owned[0]!)),

@@ -5,7 +5,7 @@ import type { Run } from "../../src/model/run.ts";
 import type { ResumeResult } from "../../src/scheduler/index.ts";
 import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
-import { actions, type Blocks, context, message, section, sections } from "../layout.ts";
+import { actions, type Blocks, context, headlined, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, code, dateTime, md, mention, type Mrkdwn } from "../text.ts";
 import { resumeButton, verbButton } from "../run-buttons.ts";
@@ -37,8 +37,7 @@ export function pausedMessage(
   const headline = md`⏸️ ${actorMention(pause.pausedBy)} paused ${nameOf(pause)} ${windowOf(pause, now)}`;
   const covers =
     pipelines.length > 0 && pipelines.join() !== pause.target && `It covers ${some(pipelines, 8)}. `;
-  return message(headline, [
-    section(headline),
+  return headlined(headline, [
     sections([
       threatened.length > 0 &&
         `⚠️ This threatens ${threatened.length >= MOST_THREATS ? "at least " : ""}${plural(threatened.length, "deadline")}:`,
@@ -94,8 +93,7 @@ export function resumedMessage(
     missed > 0 &&
     ` ${plural(missed, "slot")} passed meanwhile; each pipeline's catchup setting decides which run now.`;
   const headline = md`${did === "resumed" && "▶️ "}${mention(userId)} ${did} ${nameOf(pause)}${why && `: ${firstLine(why).replace(/\.$/, "")}`}.${catchUp}`;
-  return message(headline, [
-    section(headline),
+  return headlined(headline, [
     holding.length > 0 && section("⏸️ Still paused:"),
     holding.slice(0, MOST_BESIDE).map((one) => pauseRow(one, now)),
     pauseNotes("Still to come", toCome, now),
@@ -105,7 +103,7 @@ export function resumedMessage(
 
 export function whichPauseMessage(pauses: Pause[], now: Date, why?: string): Message {
   const headline = md`Which pause of ${nameOf(pauses[0]!)} should end? Nothing was changed.`;
-  return message(headline, [section(headline), pauseRows(pauses, now, () => true, why)]);
+  return headlined(headline, [pauseRows(pauses, now, () => true, why)]);
 }
 
 export function pausesMessage(
@@ -115,8 +113,7 @@ export function pausesMessage(
   why?: string,
 ): Message {
   const headline = pauses.length > 0 ? `⏸️ ${plural(pauses.length, "pause")}` : "Nothing is paused.";
-  return message(headline, [
-    section(headline),
+  return headlined(headline, [
     pauseRows(pauses, now, mayResume, why),
     pauses.length > MOST_LISTED &&
       context(md`Resume the others by name: ${code(slash("pipelines", "resume <name>"))}.`),

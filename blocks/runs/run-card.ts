@@ -3,7 +3,16 @@ import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
-import { actions, type Blocks, context, type Control, message, section, sections } from "../layout.ts";
+import {
+  actions,
+  type Blocks,
+  context,
+  type Control,
+  headlined,
+  message,
+  section,
+  sections,
+} from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { type Absent, actorMention, bold, dateTime, join, link, md, type Mrkdwn } from "../text.ts";
 import {
@@ -77,8 +86,7 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
   const failed = tasks.filter((task) => task.state === "failed");
   const hasRun = tasks.some((task) => task.attempts > 0);
   const reasonIsNews = run.state !== "running" && !(run.state === "failed" && failed.length > 0);
-  return message(headline, [
-    section(headline),
+  return headlined(headline, [
     extras.notes,
     reasonIsNews && run.reason && section(reasonOf(run, 500)),
     (hasRun || !over) && sections(taskLines(pipeline, tasks, run.zone)),

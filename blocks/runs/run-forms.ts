@@ -2,12 +2,26 @@ import type { ModalView } from "@slack/web-api";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { checkboxes, datePicker, input, modal, search, select, textBox } from "../forms.ts";
-import { type Block, type Blocks, type Choice, section } from "../layout.ts";
-import { labelOf } from "../param-inputs.ts";
+import {
+  actions,
+  type Block,
+  type Blocks,
+  button,
+  type Choice,
+  context,
+  headlined,
+  section,
+} from "../layout.ts";
+import { labelOf, paramInputs } from "../param-inputs.ts";
 import { carried } from "../run-buttons.ts";
 import { paramsText, runMoment, runName, stateLabel } from "../run-text.ts";
-import { md } from "../text.ts";
+import { bold, md } from "../text.ts";
 import { partitionWord } from "../../src/model/partition.ts";
+import { runWhen } from "../../src/model/calendar/labels.ts";
+import type { Json } from "../../src/model/json.ts";
+import type { Slot } from "../../src/model/slot.ts";
+import type { Message } from "../../src/model/message.ts";
+import { clip } from "../../src/model/text/words.ts";
 
 export const MARKS = ["succeeded", "failed", "skipped"] as const;
 export type Mark = (typeof MARKS)[number];
@@ -40,11 +54,11 @@ export function fieldOf(name: string, pipeline: string | undefined): string {
   return `${name}:${pipeline ?? ""}`;
 }
 
-export function pipelineInput(pipeline: Pipeline | undefined, sourceId = "form.pipeline"): Block {
+function pipelineInput(pipeline: Pipeline | undefined, sourceId = "form.pipeline"): Block {
   return input("pipeline", "Pipeline", search(sourceId, { initial: pipeline?.name }), { dispatch: true });
 }
 
-export function partitionInput(pipeline: Pipeline, initial: string | undefined, hint?: string): Block {
+function partitionInput(pipeline: Pipeline, initial: string | undefined, hint?: string): Block {
   const label = labelOf(pipeline.partitions!);
   const picker = search("pick.partition", { initial });
   return input(fieldOf("partition", pipeline.name), label, picker, { optional: Boolean(hint), hint });
@@ -167,4 +181,37 @@ export function markForm(run: Run, state: Mark, why?: string): ModalView {
     metadata: { id: run.id, generation: run.generation },
     blocks: [section(md`${runName(run)} is ${stateLabel(run.state)}.`), markInput(state), reasonInput(why)],
   });
+}
+
+export function paramField(pipeline: Pipeline, name: string): string {
+  return fieldOf(`param.${name}`, pipeline.name);
+}
+
+export function triggerForm(
+  pipeline: Pipeline | undefined,
+  given: Record<string, Json> = {},
+  partition?: string,
+  why?: string,
+): ModalView {
+  return modal({
+    title: "Start a run",
+    submit: "Start",
+    callbackId: "trigger",
+    metadata: { pipeline: pipeline?.name },
+    blocks: [
+      pipelineInput(pipeline, "trigger.pipeline"),
+      context(pipeline?.description && clip(pipeline.description, 500)),
+      pipeline?.partitions && partitionInput(pipeline, partition),
+      pipeline && paramInputs(pipeline.params, given, (name) => paramField(pipeline, name)),
+      Boolean(why) && reasonInput(why),
+    ],
+  });
+}
+
+export function adHocMessage(run: Run, slot: Slot): Message {
+  const when = runWhen({ ...slot, slot: slot.at });
+  const text = md`${bold(run.pipeline)} has a schedule, and you started it ad hoc. This run stands for no date, so it will release nothing that depends on ${run.pipeline}.`;
+  return headlined(text, [
+    actions(button(`Run ${when} too`, "trigger.slot", { id: run.id, slot: slot.at.toISOString() })),
+  ]);
 }

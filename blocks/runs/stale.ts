@@ -6,6 +6,7 @@ import {
   type Block,
   button,
   context,
+  headlined,
   LONGEST_BUTTON_VALUE,
   message,
   section,
@@ -61,8 +62,7 @@ export function staleList(work: StaleWork[], mayChange: (pipeline: string) => bo
   if (work.length === 0) return message("✅ Nothing is stale.");
   const headline = md`♻️ ${bold(`${countOf(work)} stale`)}: what they read has changed since.`;
   const own = work.filter(({ pipeline }) => mayChange(pipeline));
-  return message(headline, [
-    section(headline),
+  return headlined(headline, [
     work
       .slice(0, MOST_LISTED)
       .map((each) => section(workLine(each), own.includes(each) && rerunStaleButton([each], "Rerun"))),

@@ -1,10 +1,10 @@
 import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { subscribeModal, type SubscribeForm } from "../../blocks/alerts/forms.ts";
-import { subscribedMessage } from "../../blocks/alerts/subscriptions.ts";
+import { strayWordQuestion, subscribedMessage } from "../../blocks/alerts/subscriptions.ts";
 import { INVITE } from "../../blocks/environment.ts";
 import type { Message } from "../../src/model/message.ts";
-import { readSubscription } from "../../src/model/grammar/alerts.ts";
+import { readSubscription, type TypedRequest } from "../../src/model/grammar/alerts.ts";
 import { editMetadata } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { ALERT_KINDS, DEFAULT_ALERT_KINDS, isChannelId } from "../../src/model/subscription.ts";
@@ -15,9 +15,9 @@ import {
 } from "../../src/operations/alerts/subscriptions.ts";
 import { directoryOf } from "../../src/platform/slack/directory.ts";
 import type { Context, Feature } from "../toolkit/feature.ts";
-import { pipelineNames, recipientOf } from "./recipient.ts";
-import { strayWordAnswer } from "./stray-words.ts";
+import { ownSubscriptions, pipelineNames, recipientOf } from "./recipient.ts";
 import { topicChoices } from "./topic-choices.ts";
+import { coverageOf, parseTopic } from "../../src/model/grammar/topics.ts";
 
 const kindsSchema = z.array(z.enum(ALERT_KINDS));
 
@@ -121,3 +121,52 @@ export const subscribeFeature: Feature = {
   },
   options: { "pick.topic": topicChoices },
 };
+
+const LISTING = /^(list|ls|show|mine|status|subscriptions?)$/i;
+const ENDING = /^(stop|off|remove|delete|cancel|end|unsubscribe)$/i;
+const HOW_OFTEN = /^(hourly|daily|nightly|weekly|monthly|summary|report)$/i;
+
+/**
+ * A subscription may name what does not exist yet, but a plain word that names nothing is more often an instruction.
+ * Returns what was meant, or a question; nothing if the words are topics.
+ */
+async function strayWordAnswer(
+  context: Context,
+  { topics, kinds, audience }: TypedRequest,
+): Promise<Message | undefined> {
+  const catalog = await context.readCatalog();
+  const strays = topics.filter((word) => {
+    if (!/^\p{L}+$/u.test(word)) return false;
+    const topic = parseTopic(catalog, word);
+    const { matches, suggestion } = coverageOf(catalog, topic);
+    if (matches.length > 0 || topic.target === "*") return false;
+    // A lone typo is kept, and its reply offers the name that was meant.
+    return !suggestion || topics.length > 1 || [LISTING, ENDING, HOW_OFTEN].some((known) => known.test(word));
+  });
+  const [stray] = strays;
+  if (!stray) return undefined;
+  const named = topics.filter((word) => !strays.includes(word));
+  if (named.length === 0 && strays.some((word) => LISTING.test(word))) return ownSubscriptions(context);
+
+  const place = audience && /^[CG][A-Z0-9]+$/.test(audience) ? `<#${audience}>` : audience;
+  const command = (verb: string, words: string[]): string =>
+    [verb, ...words.map((word) => (/\s/.test(word) ? `"${word}"` : word)), place].filter(Boolean).join(" ");
+  const what = named.join(", ");
+  const choices: [label: string, command: string][] = [];
+  if (ENDING.test(stray)) {
+    choices.push([
+      what ? `Unsubscribe from ${what}` : "My subscriptions",
+      command("unsubscribe", [...named, ...kinds]),
+    ]);
+  } else {
+    if (HOW_OFTEN.test(stray))
+      choices.push([`Daily digest${what && ` of ${what}`}`, command("subscribe", [...named, "digest"])]);
+    if (what) choices.push([`Subscribe to ${what}`, command("subscribe", [...named, ...kinds])]);
+  }
+  const literal = strays.map((word) => `pipeline:${word}`);
+  choices.push([
+    `Follow ${strays.join(", ")} anyway`,
+    command("subscribe", [...named, ...literal, ...kinds]),
+  ]);
+  return strayWordQuestion(stray, coverageOf(catalog, parseTopic(catalog, stray)).suggestion, choices);
+}

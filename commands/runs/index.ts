@@ -1,6 +1,5 @@
 import { formTitle } from "../../blocks/runs/run-forms.ts";
 import type { Feature, ViewContext } from "../toolkit/feature.ts";
-import { backfillCommand, onBackfillFormSubmitted } from "./backfill.ts";
 import * as look from "./look.ts";
 import * as overview from "./overview.ts";
 import * as pause from "./pause.ts";
@@ -44,7 +43,7 @@ export const runsFeature: Feature = {
       name: "backfill",
       usage: "[pipeline] [range] [{partition}] [downstream] [because …]",
       summary: "Run a range of dates, missing ones included",
-      run: backfillCommand,
+      run: rerun.backfillCommand,
     },
     {
       name: "why",
@@ -137,7 +136,7 @@ export const runsFeature: Feature = {
     "rerun.confirm": rerun.onPreviewSubmitted,
     "run.mark": stepIn.onMarkFormSubmitted,
     "form.rerun": rerun.onRerunFormSubmitted,
-    "form.backfill": onBackfillFormSubmitted,
+    "form.backfill": rerun.onBackfillFormSubmitted,
     "form.cancel": stepIn.onCancelFormSubmitted,
     "form.mark": stepIn.onMarkFormSubmitted,
     "form.show": lookForm("show"),

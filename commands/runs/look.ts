@@ -1,6 +1,6 @@
 import type { Button } from "@slack/web-api";
 import { z } from "zod";
-import { message, section } from "../../blocks/layout.ts";
+import { headlined, message } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { logsButton, showButton, whyButton } from "../../blocks/run-buttons.ts";
 import { logsMessage } from "../../blocks/runs/logs.ts";
@@ -86,10 +86,7 @@ export async function lookCommand(look: Look, context: VerbContext): Promise<voi
     if (look === "show" && (await findRuns(services, actor, { pipeline })).length === 0) {
       const found = findPipeline(await context.readCatalog(), pipeline);
       const headline = md`${bold(found.name)} has not run yet.`;
-      return message(headline, [
-        section(headline),
-        pipelineBlocks(found, (await changeableBy(context))(found.name)),
-      ]);
+      return headlined(headline, [pipelineBlocks(found, (await changeableBy(context))(found.name))]);
     }
     const runs = mostPressingFirst(await runsNamed(context, { ...words, pipeline }));
     const troubled = runs.filter((run) => run.state === "failed" || run.state === "blocked");

@@ -5,7 +5,7 @@ import { md, mention } from "../../blocks/text.ts";
 import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/runs/rerun-preview.ts";
 import { HOUR, later } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
-import { PreviewChanged } from "../../src/model/errors.ts";
+import { PreviewChanged, Refusal } from "../../src/model/errors.ts";
 import type { RerunResult } from "../../src/scheduler/index.ts";
 import type { ActionContext, Context, OptionsContext, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import {
@@ -18,9 +18,12 @@ import {
   stillWanted,
   type StoredDraft,
 } from "./drafts.ts";
-import { carriedReason, matching, pickedField, pickedRun } from "./pickers.ts";
+import { carriedReason, matching, pickedField, pickedPipeline, pickedRun } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
 import { asModal, showPrivately } from "../toolkit/answers.ts";
+import { slash } from "../../blocks/environment.ts";
+import { formTitle, pickerForm } from "../../blocks/runs/run-forms.ts";
+import { findPartitionOf, findPipeline } from "../../src/model/grammar/names.ts";
 
 /** After this long the person may have forgotten what it said, so a confirmation gets a fresh preview first. */
 const PREVIEW_HOLDS = HOUR;
@@ -50,7 +53,7 @@ export async function previewAsMessage(context: Context, draft: Draft, renewed?:
   return preview.result.repeated ? alreadyRerunMessage(preview.result.runs) : previewMessage(preview);
 }
 
-export async function previewAsForm(context: Context, draft: Draft, renewed?: string): Promise<View> {
+async function previewAsForm(context: Context, draft: Draft, renewed?: string): Promise<View> {
   const preview = await previewOf(context, draft, renewed);
   return preview.result.repeated
     ? asModal("Rerun", alreadyRerunMessage(preview.result.runs))
@@ -180,4 +183,57 @@ export function onPreviewDropped(context: ActionContext): Promise<void> {
   return context.surface === "modal"
     ? context.updateModal(asModal("Rerun", dropped))
     : context.replace(dropped);
+}
+
+export async function backfillCommand(context: VerbContext): Promise<void> {
+  const words = runWordsOf(context);
+  const { pipeline, partition, date: from, downstream } = words;
+  const to = words.to ?? from;
+  if (words.time || words.task) {
+    throw new Refusal(
+      "invalid",
+      `A backfill takes whole runs on whole dates. For one time or one task, use ${slash("rerun")}.`,
+    );
+  }
+  if (pipeline && from && to) {
+    const draft = draftOf(context, { kind: "backfill", pipeline, partition, from, to }, words);
+    return showPrivately(context, "Backfill", () => previewAsMessage(context, draft));
+  }
+  await context.openModal(formTitle("backfill"), async () => {
+    const catalog = await context.readCatalog();
+    const found = pipeline === undefined ? undefined : findPipeline(catalog, pipeline);
+    const key = found && partition && findPartitionOf(catalog, found, partition);
+    return pickerForm({
+      verb: "backfill",
+      pipeline: found,
+      partition: key,
+      from,
+      to,
+      downstream,
+      why: words.why,
+    });
+  });
+}
+
+export function onBackfillFormSubmitted(context: ViewContext): Promise<View> {
+  const { values } = context;
+  const [from = "", to = ""] = [values.text("from"), values.text("to")];
+  if (from > to)
+    throw new Refusal("invalid", "The range ends before it begins.", {
+      to: "This is before the first date.",
+    });
+  const subject = {
+    kind: "backfill" as const,
+    pipeline: pickedPipeline(context),
+    partition: pickedField(context, "partition"),
+    from,
+    to,
+  };
+  return previewAsForm(
+    context,
+    draftOf(context, subject, {
+      downstream: values.list("downstream").length > 0,
+      why: carriedReason(context),
+    }),
+  );
 }

@@ -1,8 +1,7 @@
 import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { slash } from "../../blocks/environment.ts";
-import { fieldOf } from "../../blocks/runs/run-forms.ts";
-import { adHocMessage, paramField, triggerForm } from "../../blocks/runs/trigger-form.ts";
+import { adHocMessage, fieldOf, paramField, triggerForm } from "../../blocks/runs/run-forms.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import { takeWhen } from "../../src/model/calendar/typed-dates.ts";
 import { resolveParams } from "../../src/definitions/params.ts";
