@@ -15,10 +15,12 @@ test("an incident that cannot be reviewed keeps no other from being told, and is
   );
   for (const name of names) hub.errors.set(name, "boom");
   const told = () =>
-    hub
-      .alerts()
-      .map((text) => names.find((name) => text.includes(`${name}* failed`)))
-      .sort();
+    names.flatMap((name) =>
+      hub
+        .alerts()
+        .filter((text) => text.includes(`${name}* failed`))
+        .map(() => name),
+    );
   await hub.at("2027-02-01T02:00Z");
   expect(told()).toEqual(["before", "later"]);
 
@@ -46,7 +48,9 @@ test("a webhook's redirect is not followed, and the admins hear of it", async ()
 
 test("a success after the deadline misses it, even if it comes before anyone has looked", async () => {
   const hub = await startHub([{ name: "job", sla: "30m" }]);
-  hub.errors.set("job", () => void hub.box.clock.set(new Date("2027-02-01T01:00:01Z")));
+  hub.errors.set("job", () => {
+    hub.box.clock.set(new Date("2027-02-01T01:00:01Z"));
+  });
   await hub.run("job");
   await hub.at("2027-02-01T01:01Z");
   expect(await hub.box.runs("job")).toMatchObject([{ state: "succeeded" }]);
