@@ -4,7 +4,7 @@ import type { PartitionEdit, Partition } from "../model/partition.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Progress } from "../model/task.ts";
 import type { Database } from "../platform/storage/database.ts";
-import type { RunScope } from "../model/run-scope.ts";
+import type { RunScope } from "../model/runs/scope.ts";
 
 /** What a task is handed for one attempt. */
 export interface TaskContext<Inputs = Record<string, Json>, Params = JsonObject> extends Omit<

@@ -35,11 +35,6 @@ export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): st
   return active.map((partition) => partition.key).filter((key) => given === "" || key === given);
 }
 
-/** The pipelines that get one run for each ad hoc run of this one that succeeds. */
-export function followersOf(catalog: Catalog, name: string): Pipeline[] {
-  return catalog.dependantsOf(name).filter((pipeline) => !isSlotted(pipeline, catalog.pipelines));
-}
-
 /** `maxActiveRuns` or, if the pipeline sets none, 1 while it has a schedule and 16 otherwise. */
 export function maxActiveRunsOf(
   catalog: World,

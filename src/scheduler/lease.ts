@@ -12,7 +12,7 @@ import type { Sql } from "../platform/storage/database.ts";
 import { Engine } from "./engine/engine.ts";
 import { markWindowStale } from "./engine/staleness.ts";
 import { savePartition } from "./planner/partitions.ts";
-import { graphOf } from "../model/task-graph.ts";
+import { graphOf } from "../model/runs/task-graph.ts";
 import {
   renewLease,
   writeCheckpoint,

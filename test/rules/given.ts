@@ -6,7 +6,7 @@ import type { Pause } from "../../src/model/pause.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { ruleOf } from "../../src/model/schedules/schedule-of.ts";
-import { newRun } from "../../src/model/new-run.ts";
+import { newRun } from "../../src/model/runs/new-run.ts";
 import { startRun } from "../../src/scheduler/rules/run-tasks.ts";
 import { Snapshot } from "../../src/scheduler/rules/snapshot.ts";
 

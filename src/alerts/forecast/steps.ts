@@ -1,5 +1,5 @@
 import { maxActiveRunsOf, type Catalog } from "../../model/catalog.ts";
-import { isStillNeeded } from "../../model/dependencies.ts";
+import { isStillNeeded } from "../../model/runs/dependencies.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { pauseOf } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";

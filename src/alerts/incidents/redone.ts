@@ -1,4 +1,4 @@
-import { upgradeTo } from "../../model/new-run.ts";
+import { upgradeTo } from "../../model/runs/new-run.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Change } from "../../model/change.ts";
 import { idsOf, type Run } from "../../model/run.ts";

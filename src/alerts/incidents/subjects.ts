@@ -1,7 +1,7 @@
 import { render } from "../../definitions/templates/templates.ts";
 import { groupedBy } from "../../model/group-by.ts";
-import { upgradeTo } from "../../model/new-run.ts";
-import { scopeOf } from "../../model/run-scope.ts";
+import { upgradeTo } from "../../model/runs/new-run.ts";
+import { scopeOf } from "../../model/runs/scope.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Incident, IncidentSubjects, IncidentSummary } from "../../model/incident.ts";
 import { stringifyJson } from "../../model/json.ts";

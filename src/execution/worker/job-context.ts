@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { render, renderSettings, type TemplateScope } from "../../definitions/templates/templates.ts";
-import { datedSlotOf } from "../../model/run-scope.ts";
+import { datedSlotOf } from "../../model/runs/scope.ts";
 import { asText, resolveConnection, resolveEnv } from "../../definitions/connections.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import type { JobContext, JobType } from "../../definitions/job-type.ts";

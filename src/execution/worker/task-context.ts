@@ -1,4 +1,4 @@
-import { scopeOf } from "../../model/run-scope.ts";
+import { scopeOf } from "../../model/runs/scope.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import type { Json } from "../../model/json.ts";
 import type { Partition } from "../../model/partition.ts";

@@ -3,7 +3,7 @@ import { cronRule, datedIn, firingsOf, followingRule, periodRule, timesRule } fr
 import { parseInstant } from "../calendar/typed-dates.ts";
 import { parseTime } from "../calendar/typed-times.ts";
 import { isZone, zoneProblem } from "../calendar/zones.ts";
-import type { World } from "../catalog.ts";
+import type { World, Catalog } from "../catalog.ts";
 import type { Json } from "../json.ts";
 import type { Partition } from "../partition.ts";
 import type { Pipeline } from "../pipeline.ts";
@@ -41,6 +41,11 @@ export function isSlotted(pipeline: Pipeline, pipelines: World["pipelines"]): bo
     for (const parent of parentsOf(each, pipelines)) lineage.add(parent);
   }
   return false;
+}
+
+/** The pipelines that get one run for each ad hoc run of this one that succeeds. */
+export function followersOf(catalog: Catalog, name: string): Pipeline[] {
+  return catalog.dependantsOf(name).filter((pipeline) => !isSlotted(pipeline, catalog.pipelines));
 }
 
 /** The pipeline's own `start`, if it names one. */

@@ -6,10 +6,11 @@ import { wellFormed } from "../../model/text/well-formed.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import type { Batch } from "./batch.ts";
 import { insertEdges } from "../tables/edges.ts";
-import { newRun, type RunSeed } from "../../model/new-run.ts";
+import { newRun, type RunSeed } from "../../model/runs/new-run.ts";
 import { holdRun } from "../rules/dependencies.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
-import { followersOf, keysFor } from "../../model/catalog.ts";
+import { followersOf } from "../../model/schedules/schedule-of.ts";
+import { keysFor } from "../../model/catalog.ts";
 import { loadRerun } from "../tables/reruns.ts";
 
 /**

@@ -3,24 +3,20 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import { type Run, slotOf, idsOf } from "../../model/run.ts";
 import { type Task, pendingTask } from "../../model/task.ts";
 import type { Batch } from "./batch.ts";
-import { graphOf, withDescendants } from "../../model/task-graph.ts";
-import { slotFields, upgradeTo } from "../../model/new-run.ts";
+import { graphOf, withDescendants } from "../../model/runs/task-graph.ts";
+import { slotFields, upgradeTo } from "../../model/runs/new-run.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import { deleteTasks, clearTaskData } from "../tables/tasks/write.ts";
 import { archiveGenerations } from "../tables/runs/write.ts";
 
 export const WHOLE_RUN = "*";
 
-function newestOf({ snapshot }: Batch, run: Run): Pipeline {
-  return snapshot.catalog.pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline;
-}
-
 /** Loads the tasks that earlier generations left, and drops those that the newest definition no longer has. */
 export async function loadEarlierTasks(batch: Batch, runs: Run[]): Promise<void> {
   await batch.loadAllTasks(runs);
   const dropped: Task[] = [];
   for (const run of runs) {
-    const defined = graphOf(newestOf(batch, run)).tasks;
+    const defined = graphOf(batch.snapshot.newestOf(run)).tasks;
     for (const task of batch.snapshot.tasksOf(run.id).values())
       if (!defined.has(task.name)) dropped.push(task);
   }
@@ -39,7 +35,7 @@ export async function resetTasks(
   const cleared: Task[] = [];
   const resumes: boolean[] = [];
   for (const run of runs) {
-    const pipeline = newestOf(batch, run);
+    const pipeline = snapshot.newestOf(run);
     const tasks = snapshot.tasksOf(run.id);
     const first = from(run);
     const again = withDescendants(
@@ -70,7 +66,7 @@ export async function resetRuns(batch: Batch, runs: Run[]): Promise<void> {
   await resetTasks(batch, runs, (run) => (run.stale ? WHOLE_RUN : run.rerunFrom));
   for (const run of runs) {
     snapshot.editRun(run, {
-      ...upgradeTo(newestOf(batch, run), run),
+      ...upgradeTo(snapshot.newestOf(run), run),
       generation: run.generation + 1,
       stale: false,
       partial: false,

@@ -8,10 +8,10 @@ import {
   linkOwnPast,
   recordReads,
 } from "../tables/edges.ts";
-import type { EdgeWithParent } from "../../model/dependencies.ts";
 import { reviewRun } from "../rules/dependencies.ts";
 import { wouldMix } from "../tables/runs/staleness.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
+import { groupedBy } from "../../model/group-by.ts";
 
 /** Has the children of these runs look at their parents again, and starts the pipelines that follow ad hoc runs. */
 export async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
@@ -33,11 +33,10 @@ export async function reviewRuns(batch: Batch, runs: Run[]): Promise<void> {
   const needOwnPast = runs.filter((run) => parentsOf(run).some((parent) => parent.pipeline === run.pipeline));
   if (needOwnPast.length > 0) batch.send(linkOwnPast(tx, idsOf(needOwnPast)));
 
-  const edges = new Map<number, EdgeWithParent[]>(runs.map((run) => [run.id, []]));
-  for (const edge of await loadParentEdges(tx, [...edges.keys()])) edges.get(edge.childId)!.push(edge);
+  const edges = groupedBy(await loadParentEdges(tx, idsOf(runs)), (edge) => edge.childId);
   const ready: number[] = [];
   for (const run of runs) {
-    const parents = edges.get(run.id)!;
+    const parents = edges.get(run.id) ?? [];
     const mixed = parents.length > 1 && parents.some((edge) => edge.stale) && (await wouldMix(tx, run.id));
     if (reviewRun(snapshot, run, parents, mixed) && parents.length > 0) ready.push(run.id);
   }

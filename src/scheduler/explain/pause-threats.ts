@@ -1,6 +1,6 @@
 import { nextSlot, previousSlot, slotsBetween } from "../../model/calendar/timetable.ts";
 import { type Catalog, keysFor } from "../../model/catalog.ts";
-import { newRun, periodId, wantedId, type WantedRun } from "../../model/new-run.ts";
+import { newRun, periodId, wantedId, type WantedRun } from "../../model/runs/new-run.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { MOST_THREATS, type Pause, pipelinesUnder } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";

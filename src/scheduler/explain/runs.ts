@@ -4,7 +4,7 @@ import { dateIn } from "../../model/calendar/zones.ts";
 import { loadParentEdges } from "../tables/edges.ts";
 import { loadRuns, likeliestFreshParent } from "../tables/runs/load.ts";
 import { runLimits } from "../rules/limit-keys.ts";
-import { type EdgeWithParent, parentText, edgeStatus } from "../../model/dependencies.ts";
+import { type EdgeWithParent, parentText, edgeStatus } from "../../model/runs/dependencies.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { pausesAt } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";

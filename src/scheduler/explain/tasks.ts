@@ -1,5 +1,5 @@
 import { loadTasks } from "../tables/tasks/load.ts";
-import { graphOf } from "../../model/task-graph.ts";
+import { graphOf } from "../../model/runs/task-graph.ts";
 import { runLimits, taskLimits } from "../rules/limit-keys.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Pipeline } from "../../model/pipeline.ts";

@@ -2,7 +2,7 @@ import { runLabel } from "../../model/calendar/labels.ts";
 import type { Batch } from "../engine/batch.ts";
 import { WHOLE_RUN } from "../engine/generations.ts";
 import { backUpRuns } from "../tables/runs/backups.ts";
-import { priorityOf } from "../../model/new-run.ts";
+import { priorityOf } from "../../model/runs/new-run.ts";
 import { holdRun } from "../rules/dependencies.ts";
 import { openRun } from "../rules/run-state.ts";
 import { stopRun } from "../rules/run-tasks.ts";
@@ -76,7 +76,7 @@ export async function applyCascade(
       // Where no task failed, as in a run that was marked failed afterwards, starting from the failed ones would do nothing.
       const noneFailed = run.finishedAt !== null && run.startedAt !== null && run.failedTasks === 0;
       const rerunFrom = fromTask ?? (run.state === "succeeded" || noneFailed ? WHOLE_RUN : null);
-      const priority = priorityOf(pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline, origin);
+      const priority = priorityOf(snapshot.newestOf(run), origin);
       const edit = { ...following, origin, startedBy, rerunFrom, priority };
       if (run.state === "running") {
         stopRun(snapshot, run, "rerun", edit);

@@ -9,7 +9,7 @@ import { daysIn } from "../../model/calendar/dates.ts";
 import { withoutGaps } from "../../model/calendar/gaps.ts";
 import { slotsBetween, slotsOnDates } from "../../model/calendar/timetable.ts";
 import { keysFor, type Catalog } from "../../model/catalog.ts";
-import { newRun, periodId, type WantedRun, wantedId } from "../../model/new-run.ts";
+import { newRun, periodId, type WantedRun, wantedId } from "../../model/runs/new-run.ts";
 import { DAY, later } from "../../model/clock.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Slot } from "../../model/slot.ts";

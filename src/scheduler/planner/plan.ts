@@ -1,6 +1,6 @@
 import type { Batch } from "../engine/batch.ts";
 import { insertEdges, deleteEdges, linkNewParents } from "../tables/edges.ts";
-import { newRun, type WantedRun, periodId, wantedId } from "../../model/new-run.ts";
+import { newRun, type WantedRun, periodId, wantedId } from "../../model/runs/new-run.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { markStale } from "../engine/staleness.ts";
 import { messageOf } from "../../model/errors.ts";

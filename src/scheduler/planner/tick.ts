@@ -10,7 +10,7 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import { idsOf, isUnstarted, type Run } from "../../model/run.ts";
 import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
 import { planRuns } from "./plan.ts";
-import { wantedId, type WantedRun } from "../../model/new-run.ts";
+import { wantedId, type WantedRun } from "../../model/runs/new-run.ts";
 import { unstartedBefore } from "../tables/runs/load.ts";
 import { redirectEdges } from "../tables/edges.ts";
 import type { Services } from "../../services.ts";

@@ -1,7 +1,7 @@
 import { plannedSlot } from "../../model/calendar/gaps.ts";
 import { nextSlot } from "../../model/calendar/timetable.ts";
 import type { Batch } from "../engine/batch.ts";
-import { defaultsOf, slotFields, upgradeTo } from "../../model/new-run.ts";
+import { defaultsOf, slotFields, upgradeTo } from "../../model/runs/new-run.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { later } from "../../model/clock.ts";
 import { slotOf } from "../../model/run.ts";

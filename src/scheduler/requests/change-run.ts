@@ -33,11 +33,6 @@ export interface Requester {
   findTask: (pipeline: Pipeline, typed: string) => string;
 }
 
-/** Today's definition, since its owners decide; or the run's own, if the pipeline has been removed. */
-function currentPipeline(snapshot: Snapshot, run: Run): Pipeline {
-  return snapshot.catalog.pipelines.get(run.pipeline) ?? snapshot.graph(run).pipeline;
-}
-
 /** A person's change to one run, with its tasks loaded: checked, made and audited in one transaction. */
 function changeRun(
   services: Services,
@@ -50,7 +45,8 @@ function changeRun(
     const { snapshot } = batch;
     const [run] = await batch.loadRuns([runId]);
     if (!run) throw noSuchRun(runId);
-    permitted([currentPipeline(snapshot, run)]);
+    // Today's owners decide, not those of the definition that the run started with.
+    permitted([snapshot.newestOf(run)]);
     await batch.loadAllTasks([run]);
     await change(batch, run);
     batch.gather(recordAudit, aboutRuns([run], { at: snapshot.now, actor, action, why }, detail));
@@ -105,8 +101,8 @@ export function cancelFollowedRuns(services: Services, who: Requester, key: stri
     const { snapshot } = batch;
     const open = await batch.adoptRuns(await openFollowedRuns(batch.tx, key));
     if (!open[0]) throw new Refusal("conflict", "Nothing there is left to cancel.");
-    const allowed = new Set(permitted(open.map((run) => currentPipeline(snapshot, run))));
-    const mayCancel = (run: Run): boolean => allowed.has(currentPipeline(snapshot, run));
+    const allowed = new Set(permitted(open.map((run) => snapshot.newestOf(run))));
+    const mayCancel = (run: Run): boolean => allowed.has(snapshot.newestOf(run));
     const [cancelled, spared] = [open.filter(mayCancel), open.filter((run) => !mayCancel(run))];
     await batch.loadAllTasks(cancelled.filter((run) => run.state === "running"));
     const given = new Set(await giveBack(batch, key, cancelled));

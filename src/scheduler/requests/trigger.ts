@@ -2,7 +2,7 @@ import { aboutRuns, recordAudit } from "../tables/audit.ts";
 import { currentSlotOf } from "../../model/calendar/timetable.ts";
 import { resolveParams } from "../../definitions/params.ts";
 import { type Batch, keyedId } from "../engine/batch.ts";
-import { newRun } from "../../model/new-run.ts";
+import { newRun } from "../../model/runs/new-run.ts";
 import { openRun } from "../rules/run-state.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";

@@ -3,7 +3,12 @@ import type { Catalog } from "../../model/catalog.ts";
 import { type Edge, isUnstarted, type Run, type RunState } from "../../model/run.ts";
 import { moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { type EdgeWithParent, parentText, type EdgeStatus, edgeStatus } from "../../model/dependencies.ts";
+import {
+  type EdgeWithParent,
+  parentText,
+  type EdgeStatus,
+  edgeStatus,
+} from "../../model/runs/dependencies.ts";
 
 function edgeKey(edge: Edge): string {
   return `${edge.parentPipeline}/${edge.parentPartition}/${edge.parentKey}`;

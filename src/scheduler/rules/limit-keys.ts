@@ -6,7 +6,7 @@ import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Limit } from "../../model/task.ts";
 import { wellFormed } from "../../model/text/well-formed.ts";
-import { scopeOf } from "../../model/run-scope.ts";
+import { scopeOf } from "../../model/runs/scope.ts";
 
 // Keys are indexed, and Postgres refuses an index entry of a few kilobytes.
 const LONGEST_CONCURRENCY_KEY = 200;

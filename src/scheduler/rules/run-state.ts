@@ -1,7 +1,7 @@
 import { isFinalRun, type Run, type RunState } from "../../model/run.ts";
 import { activeRunsKey } from "./limit-keys.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { standingOf } from "../../model/dependencies.ts";
+import { standingOf } from "../../model/runs/dependencies.ts";
 
 function freeRunPlace({ agenda }: Snapshot, run: Run): void {
   if (run.state === "running" && !run.resting)

@@ -1,9 +1,9 @@
 import type { Run } from "../../model/run.ts";
 import { isFinalTask, pendingTask } from "../../model/task.ts";
 import { stopTask } from "./attempts.ts";
-import { withDescendants } from "../../model/task-graph.ts";
+import { withDescendants } from "../../model/runs/task-graph.ts";
 import { restingKey } from "./limit-keys.ts";
-import { upgradeTo } from "../../model/new-run.ts";
+import { upgradeTo } from "../../model/runs/new-run.ts";
 import { finishIfDone, moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { endTask, offerTask, readyTask } from "./task-state.ts";

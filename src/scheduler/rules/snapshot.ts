@@ -3,7 +3,7 @@ import type { TaskChange } from "../../model/change.ts";
 import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run, RunState } from "../../model/run.ts";
 import { isBusy, type Limit, type Task, type TaskRef } from "../../model/task.ts";
-import { type Graph, graphOf } from "../../model/task-graph.ts";
+import { type Graph, graphOf } from "../../model/runs/task-graph.ts";
 import type { Rows } from "../../model/rows.ts";
 
 /** How many places of a limit are taken, and how many waiters are parked on it. */
@@ -87,6 +87,11 @@ export class Snapshot {
 
   graph(run: Run): Graph {
     return graphOf(this.#definitions.get(run.version)!);
+  }
+
+  /** The newest definition of the run's pipeline or, if that was removed, the run's own. */
+  newestOf(run: Run): Pipeline {
+    return this.catalog.pipelines.get(run.pipeline) ?? this.graph(run).pipeline;
   }
 
   definitionOf(task: Task): TaskDefinition {

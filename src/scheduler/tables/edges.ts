@@ -1,6 +1,6 @@
 import { type PlannedEdge, FRESH } from "../../model/slot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { type EdgeWithParent, standingOf } from "../../model/dependencies.ts";
+import { type EdgeWithParent, standingOf } from "../../model/runs/dependencies.ts";
 import { type Run, idsOf } from "../../model/run.ts";
 
 // Tables: edges.

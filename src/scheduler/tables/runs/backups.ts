@@ -95,9 +95,8 @@ export const RESTORE = `
 /** Puts back the runs' tasks and edges, and takes out the backups of the runs themselves for the caller to apply. */
 export async function restoreBackups(sql: Sql, ids: number[]): Promise<(RunBackup & { id: number })[]> {
   await sql.query(RESTORE, [ids]);
-  return sql.query(`delete from run_backups where run_id = any($1) returning run_id as id, ${RUN_COLUMNS}`, [
-    ids,
-  ]);
+  const text = `delete from run_backups where run_id = any($1) returning run_id as id, ${RUN_COLUMNS}`;
+  return sql.query(text, [ids]);
 }
 
 export function pruneBackups(sql: Sql, before: Date): Promise<unknown[]> {

@@ -1,7 +1,7 @@
 import type { Sql } from "../../../platform/storage/database.ts";
 import type { Run, Edge } from "../../../model/run.ts";
 import { DAY, later } from "../../../model/clock.ts";
-import type { WantedRun } from "../../../model/new-run.ts";
+import type { WantedRun } from "../../../model/runs/new-run.ts";
 
 // Tables: runs.
 
@@ -62,12 +62,8 @@ export function runsOverlapping(sql: Sql, run: Run, from: Date, to: Date): Promi
 }
 
 export function runsSince(sql: Sql, run: Run, from: Date): Promise<{ id: number }[]> {
-  return sql.query("select id from runs where pipeline = $1 and partition = $2 and slot >= $3 and id <> $4", [
-    run.pipeline,
-    run.partition,
-    from,
-    run.id,
-  ]);
+  const text = "select id from runs where pipeline = $1 and partition = $2 and slot >= $3 and id <> $4";
+  return sql.query(text, [run.pipeline, run.partition, from, run.id]);
 }
 
 export function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Run[]> {

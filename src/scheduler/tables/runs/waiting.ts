@@ -1,6 +1,6 @@
 // Tables: runs.
 // What a run waits for, and what waits for it.
-import type { EdgeWithParent } from "../../../model/dependencies.ts";
+import type { EdgeWithParent } from "../../../model/runs/dependencies.ts";
 import type { Run } from "../../../model/run.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 

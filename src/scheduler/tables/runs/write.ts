@@ -4,8 +4,9 @@ import { camelCase, recordsJson } from "../../../platform/storage/rows.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 import { stringifyJson } from "../../../model/json.ts";
 
-// Tables: runs, generations, unpruned_runs.
+// Tables: runs, generations.
 
+// Columns before `version` are set once, or by the rules at the end of WRITE_RUNS. Add a new column at the end.
 const SAVED = `id bigint, pipeline text, partition text, slot_key text, params text, sealed_params text,
   idempotency_key text, created_at timestamptz, version text, slot timestamptz, cadence text, period_start timestamptz,
   period_end timestamptz, date date, zone text, state text, generation int, priority int, origin text, started_by text,

@@ -64,9 +64,11 @@ export function oldestOffers(sql: Sql, queue: string, most: number): Promise<Off
 
 /** How many offers each queue has left untaken for a second. A row with no queue says that a lease has expired. */
 export function countOverdue(sql: Sql): Promise<{ queue: string | null; count: number }[]> {
-  return sql.query(`select queue, count(*) from tasks where offered_at < clock_timestamp() - interval '1 second' group by queue
+  return sql.query(
+    `select queue, count(*) from tasks where offered_at < clock_timestamp() - interval '1 second' group by queue
      union all
-     (select null, 1 from tasks where worker is not null and lease_until < clock_timestamp() limit 1)`);
+     (select null, 1 from tasks where worker is not null and lease_until < clock_timestamp() limit 1)`,
+  );
 }
 
 export function tasksAwaitingEvent(sql: Sql, wakeKey: string, partition: string, at: Date): Promise<Task[]> {

@@ -1,9 +1,9 @@
-import { type Edge, type RunState, type SkipKind, type Run, isFinalRun } from "./run.ts";
-import type { Catalog } from "./catalog.ts";
-import { ruleAt } from "./calendar/timetable.ts";
-import { dateIn } from "./calendar/zones.ts";
-import { FRESH } from "./slot.ts";
-import { runLabel, runWhen } from "./calendar/labels.ts";
+import { type Edge, type RunState, type SkipKind, type Run, isFinalRun } from "../run.ts";
+import type { Catalog } from "../catalog.ts";
+import { ruleAt } from "../calendar/timetable.ts";
+import { dateIn } from "../calendar/zones.ts";
+import { FRESH } from "../slot.ts";
+import { runLabel, runWhen } from "../calendar/labels.ts";
 
 /** An edge with the present facts of its parent, which are null while there is none. */
 export interface EdgeWithParent extends Edge {

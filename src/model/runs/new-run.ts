@@ -1,9 +1,9 @@
-import { deadlineAfter } from "./calendar/deadlines.ts";
-import { dateIn } from "./calendar/zones.ts";
-import type { Catalog } from "./catalog.ts";
-import { type Pipeline, PRIORITIES } from "./pipeline.ts";
-import type { Origin, Run } from "./run.ts";
-import type { Slot } from "./slot.ts";
+import { deadlineAfter } from "../calendar/deadlines.ts";
+import { dateIn } from "../calendar/zones.ts";
+import type { Catalog } from "../catalog.ts";
+import { type Pipeline, PRIORITIES } from "../pipeline.ts";
+import type { Origin, Run } from "../run.ts";
+import type { Slot } from "../slot.ts";
 
 export function priorityOf(pipeline: Pipeline, origin: Origin): number {
   return PRIORITIES.indexOf(origin === "backfill" ? "low" : pipeline.priority);

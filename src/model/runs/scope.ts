@@ -1,9 +1,9 @@
-import { currentSlotOf, previousPeriod } from "./calendar/timetable.ts";
-import type { Catalog } from "./catalog.ts";
-import type { Pipeline } from "./pipeline.ts";
-import { type Run, slotOf } from "./run.ts";
-import type { Slot, Period } from "./slot.ts";
-import type { JsonObject } from "./json.ts";
+import { currentSlotOf, previousPeriod } from "../calendar/timetable.ts";
+import type { Catalog } from "../catalog.ts";
+import type { Pipeline } from "../pipeline.ts";
+import { type Run, slotOf } from "../run.ts";
+import type { Slot, Period } from "../slot.ts";
+import type { JsonObject } from "../json.ts";
 
 /** What templates and tasks know of their run. */
 export interface RunScope {

@@ -1,4 +1,4 @@
-import type { Pipeline, TaskDefinition } from "./pipeline.ts";
+import type { Pipeline, TaskDefinition } from "../pipeline.ts";
 
 /** A definition indexed so that no transition has to walk all its tasks. */
 export interface Graph {
