@@ -33,6 +33,7 @@ import type { Database } from "./platform/storage/database.ts";
 import { migrate } from "./platform/storage/migrate.ts";
 import { connectPostgres } from "./platform/storage/postgres.ts";
 import { Worker } from "./execution/worker/worker.ts";
+import { loadCatalogRow } from "./scheduler/tables/catalog.ts";
 
 export interface SignalboxOptions {
   env: Environment;
@@ -68,7 +69,7 @@ async function openDatabase({ env, embeddedDir }: SignalboxOptions, log: Logger)
 
 async function openBackend(db: Database, env: Environment, log: Logger): Promise<Backend> {
   if (db.embedded) return (await import("./platform/queue/embedded-backend.ts")).embeddedBackend(db.pool);
-  const [catalog] = await db.query<{ installation: string }>("select installation from catalog");
+  const [catalog] = await loadCatalogRow(db);
   return redisBackend(env.REDIS_URL!, `signalbox-${catalog!.installation}`, log);
 }
 

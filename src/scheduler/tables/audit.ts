@@ -58,10 +58,10 @@ export function findAudit(
   return sql.filter("select * from audit", (found) => {
     if (subject !== undefined) {
       const isAbout = "(subject in (?, lower(?)) or subject = any (?) and action in ('pause', 'resume'))";
-      found.whereRaw(isAbout, [subject, subject, pauseSubjects]);
+      found = found.whereRaw(isAbout, [subject, subject, pauseSubjects]);
     }
-    if (actor !== undefined) found.where("actor", actor);
-    if (cursor !== undefined) found.where("id", "<", cursor);
-    found.orderBy("id", "desc").limit(limit);
+    if (actor !== undefined) found = found.where("actor", actor);
+    if (cursor !== undefined) found = found.where("id", "<", cursor);
+    return found.orderBy("id", "desc").limit(limit);
   });
 }
