@@ -2,11 +2,10 @@ import type { Change, ChangeReader } from "../model/change.ts";
 import { earliest, later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Catalog } from "../model/catalog.ts";
-import { isFinalRun, type RunState } from "../model/run.ts";
+import { isFinalRun } from "../model/run.ts";
 import { claimChanges } from "../scheduler/tables/changes.ts";
 import type { Services } from "../services.ts";
-import { checkDeadlines } from "./deadlines/check.ts";
-import { retrackDeadlines, trackDeadlines } from "./deadlines/track.ts";
+import { checkDeadlines, retrackDeadlines, trackDeadlines } from "./deadlines.ts";
 import { neededEdges } from "./forecast/steps.ts";
 import { recordFailures } from "./incidents/failed-run.ts";
 import { noteRedone } from "./incidents/redone.ts";
@@ -18,6 +17,7 @@ import { outsideTransports } from "./notify/transports.ts";
 import { reviewDueIncidents } from "./review.ts";
 import { alertsAgenda, reviewIncidentsOf, reviewOpenIncidents } from "./tables/incidents/incidents.ts";
 import { ALERTS_DUTY, withAlerts, type AlertWork } from "./work.ts";
+import { pipelinesOf } from "../model/group-by.ts";
 
 function isTrouble(change: Change): boolean {
   if (change.kind === "task") return change.what === "ended" && change.state === "failed";
@@ -38,17 +38,13 @@ export const alertReaders: ChangeReader[] = [
 ];
 
 /** Asks for a review of each incident that these changes may have ended, widened or brought back. */
-async function touchIncidents({ tx, catalog, now }: AlertWork, changes: Change[]): Promise<void> {
+async function touchIncidents(work: AlertWork, changes: Change[], succeeded: Change[]): Promise<void> {
+  const { tx, catalog, now } = work;
   const troubled = changes.filter((change) => isTrouble(change) || change.state === "skipped");
   const blocked = changes.filter(({ state }) => state === "blocked").map(({ runId }) => runId);
   const above = blocked.length > 0 ? await neededEdges(tx, catalog, blocked) : [];
-  const succeeded = changes.filter(({ kind, state }) => kind === "run" && state === "succeeded");
-  await reviewIncidentsOf(
-    tx,
-    [...troubled.map(({ runId }) => runId), ...above.flatMap(({ parentId }) => parentId ?? [])],
-    [...new Set(succeeded.map(({ pipeline }) => pipeline))],
-    now,
-  );
+  const runIds = [...troubled.map(({ runId }) => runId), ...above.flatMap(({ parentId }) => parentId ?? [])];
+  await reviewIncidentsOf(tx, runIds, pipelinesOf(succeeded), now);
 }
 
 /** Changes only say where to look: replicas may read them out of order, so each step reads the runs themselves. */
@@ -64,11 +60,11 @@ async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: bo
   await trackDeadlines(work, timed);
   const failed = idsOf(({ state }) => state === "failed");
   await recordFailures(work, failed);
-  const endedAs = (state: RunState): Change[] =>
-    changes.filter((change) => change.kind === "run" && change.state === state);
-  await noteRedone(work, endedAs("succeeded"), endedAs("failed"));
-  await touchIncidents(work, changes);
-  await gatherSuccesses(work, changes);
+  const ofRuns = changes.filter(({ kind }) => kind === "run");
+  const succeeded = ofRuns.filter(({ state }) => state === "succeeded");
+  await noteRedone(work, ofRuns);
+  await touchIncidents(work, changes, succeeded);
+  await gatherSuccesses(work, succeeded);
   return { timed, more: claims.some((claim) => claim.more) };
 }
 

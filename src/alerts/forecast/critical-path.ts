@@ -150,8 +150,8 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
     if (ahead) follow(ahead);
 
     const blocker = stopped ? step : furthest(stuckAbove.map(({ stuck }) => stuck!))?.step;
-    if (blocker && ahead?.stuck) stuckAbove.push(ahead);
     if (blocker) {
+      if (ahead?.stuck) stuckAbove.push(ahead);
       const afterFix = sum(lastOf(stuckAbove.map(({ stuck }) => stuck!.afterFix)), length);
       outlook.stuck = { step: blocker, afterFix };
     }

@@ -37,11 +37,7 @@ export async function stepsOf(
     ...expected.map((edge) => ({ pipeline: edge.parentPipeline, partition: edge.parentPartition })),
   ]);
   const steps = new Map<number | string, RunStep>();
-  const add = (
-    key: number | string,
-    subject: Pick<Run, "pipeline" | "partition" | "slot">,
-    run?: Run,
-  ): void => {
+  const stepOf = (subject: Pick<Run, "pipeline" | "partition" | "slot">, run?: Run): RunStep => {
     const pipeline = catalog.pipelines.get(subject.pipeline);
     const step: RunStep = {
       run,
@@ -54,13 +50,13 @@ export async function stepsOf(
       tasks: run && pipeline && byTask(run) ? { definitions: pipeline.tasks, statuses: [] } : undefined,
       pauseAt: (time) => (isAtWork(step) ? undefined : pauseOf(catalog, subject, new Date(time))),
     };
-    steps.set(key, step);
+    return step;
   };
-  for (const run of runs) add(run.id, run, run);
+  for (const run of runs) steps.set(run.id, stepOf(run, run));
   for (const { childId, parentId, ...edge } of edges) {
     const { parentPipeline: pipeline, parentPartition: partition, parentSlot: slot } = edge;
     const key = parentId ?? `${pipeline}\n${partition}\n${slot.getTime()}`;
-    if (parentId === null && !steps.has(key)) add(key, { pipeline, partition, slot });
+    if (parentId === null && !steps.has(key)) steps.set(key, stepOf({ pipeline, partition, slot }));
     const parent = steps.get(key);
     if (parent) steps.get(childId)?.parents.push(parent);
   }

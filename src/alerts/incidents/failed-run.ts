@@ -13,6 +13,7 @@ import type { AlertWork } from "../work.ts";
 import { fingerprintOf, sortCause } from "./classify.ts";
 import { assessRuns, isGone } from "./run-details.ts";
 import type { Source } from "./sources.ts";
+import { pipelinesOf } from "../../model/group-by.ts";
 
 function alertOf({ catalog }: AlertWork, failure: Failure): Alert {
   const error = failure.error ?? failure.reason ?? "It was marked as failed.";
@@ -37,9 +38,7 @@ export async function recordFailures(work: AlertWork, runIds: number[]): Promise
   const { tx, now } = work;
   const failures = runIds.length > 0 ? await newFailures(tx, runIds) : [];
   if (failures.length === 0) return;
-  const open = await unresolvedIncidents(tx, {
-    pipelines: [...new Set(failures.map(({ pipeline }) => pipeline))],
-  });
+  const open = await unresolvedIncidents(tx, { pipelines: pipelinesOf(failures) });
   const groups = new Map(
     open.filter(({ kind }) => kind === "failure").map((one) => [groupOf(one, one.fingerprint), one.id]),
   );

@@ -1,16 +1,12 @@
 import { durationText } from "../../model/text/duration.ts";
-import type { IncidentCause } from "../../model/incident.ts";
+import type { IncidentCause, Incident } from "../../model/incident.ts";
 import type { Pause } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
 import { usual } from "../forecast/history.ts";
 import type { RunStep } from "../forecast/steps.ts";
 
-export interface Holdup {
-  task: string;
-  /** A sentence that stays true while the holdup lasts, so that it needs no edit each minute. */
-  error: string;
-  cause: IncidentCause;
-}
+/** `error` is a sentence that stays true while the holdup lasts, so that it needs no edit each minute. */
+type Holdup = Pick<Incident, "task" | "error" | "cause">;
 
 function ofRunning({ tasks, history }: RunStep): Holdup {
   const open = tasks?.statuses ?? [];
@@ -42,18 +38,12 @@ export function holdupOf(run: Run | undefined, step: RunStep | undefined, pause:
   }
   if (run?.state === "failed")
     return said("It failed, and its incident was closed without a rerun.", "unknown");
-  if (run?.state === "cancelled" || run?.state === "skipped") {
-    return said(
-      `It was ${run.state}. ${run.reason ?? ""}`.trim(),
-      run.skip === "missed" ? "infrastructure" : "paused",
-    );
-  }
+  const withReason = (text: string): string => `${text} ${run?.reason ?? ""}`.trim();
+  if (run?.state === "cancelled" || run?.state === "skipped")
+    return said(withReason(`It was ${run.state}.`), run.skip === "missed" ? "infrastructure" : "paused");
   if (pause) return said(`It is paused${pause.reason ? `: ${pause.reason}` : "."}`, "paused");
   if (run?.state === "running" && step) return ofRunning(step);
   if (!run || run.state === "scheduled")
     return said("It has not started, and too little time is left after it.", "timeout");
-  return said(
-    `It has not started. ${run.reason ?? ""}`.trim(),
-    run.state === "queued" ? "capacity" : "upstream",
-  );
+  return said(withReason("It has not started."), run.state === "queued" ? "capacity" : "upstream");
 }

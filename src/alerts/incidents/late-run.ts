@@ -21,6 +21,7 @@ import { holdupOf } from "./holdup.ts";
 import type { RunStep } from "../forecast/steps.ts";
 import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
+import { pipelinesOf } from "../../model/group-by.ts";
 
 const MOST_PARENTS_FOLLOWED = 50;
 
@@ -127,7 +128,7 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
   const rootIds = blamed.flatMap(({ run }) => run?.id ?? []);
   // A deadline can be checked before the failure that threatens it has been read, and the failure must be the incident.
   await recordFailures(work, rootIds);
-  const candidates = await candidatesFor(tx, [...new Set(blamed.map(({ root }) => root.pipeline))], rootIds);
+  const candidates = await candidatesFor(tx, pipelinesOf(blamed.map(({ root }) => root)), rootIds);
   const inUse = await unresolvedIncidents(tx, {
     ids: late.flatMap(({ deadline }) => deadline.incidentId ?? []),
   });
@@ -139,12 +140,9 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
     const { deadline, root, run, bottleneck, outlook } = one;
     let incident = incidentFor(one, candidates);
     // The bottleneck moves down the path as work finishes. The deadline keeps its open incident, unless to join a failure.
-    if (
-      stillOpen.has(deadline.incidentId!) &&
-      incident?.id !== deadline.incidentId &&
-      incident?.kind !== "failure"
-    ) {
-      deadline.heldUpBy ??= stillOpen.get(deadline.incidentId!)!;
+    const openAbout = stillOpen.get(deadline.incidentId!);
+    if (openAbout && incident?.id !== deadline.incidentId && incident?.kind !== "failure") {
+      deadline.heldUpBy ??= openAbout;
       continue;
     }
     const pause = outlook?.pause ?? (outlook?.stuck && pauseOf(catalog, root, now));

@@ -7,8 +7,7 @@ import { parentRunsOf } from "../../scheduler/tables/runs/waiting.ts";
 import { failuresToRedo, markRedone } from "../tables/incidents/members.ts";
 import type { AlertWork } from "../work.ts";
 import { subjectOf } from "./subjects.ts";
-
-type Ended = Pick<Change, "runId" | "pipeline">;
+import { pipelinesOf } from "../../model/group-by.ts";
 
 /** By the newest definition on both sides, since the fix may well have changed it. */
 function ownSubjectOf(catalog: Catalog, run: Run): unknown {
@@ -41,12 +40,12 @@ function cameAfter(success: Run, failure: Run): boolean {
  * Notes which failed ad hoc runs of open incidents have been made good by a later success of the same thing. It starts
  * from the runs that have just ended, so that an incident which stays open costs no search through history.
  */
-export async function noteRedone(work: AlertWork, succeeded: Ended[], failed: Ended[]): Promise<void> {
+export async function noteRedone(work: AlertWork, runChanges: Change[]): Promise<void> {
   const { tx, now } = work;
+  const succeeded = runChanges.filter(({ state }) => state === "succeeded");
+  const failed = runChanges.filter(({ state }) => state === "failed");
   if (succeeded.length + failed.length === 0) return;
-  const failures = await failuresToRedo(tx, [
-    ...new Set([...succeeded, ...failed].map(({ pipeline }) => pipeline)),
-  ]);
+  const failures = await failuresToRedo(tx, pipelinesOf([...succeeded, ...failed]));
   if (failures.length === 0) return;
   // A failure may be read after the success that made it good, so a new one also searches the runs since.
   const justFailed = new Set(failed.map(({ runId }) => runId));
@@ -54,18 +53,14 @@ export async function noteRedone(work: AlertWork, succeeded: Ended[], failed: En
   for (const { id, pipeline } of failures) {
     if (justFailed.has(id)) oldest.set(pipeline, Math.min(id, oldest.get(pipeline) ?? id));
   }
-  const troubled = new Set(failures.map(({ pipeline }) => pipeline));
-  const successes = await successesSince(
-    tx,
-    succeeded.filter(({ pipeline }) => troubled.has(pipeline)).map(({ runId }) => runId),
-    oldest,
-  );
+  const troubled = new Set(pipelinesOf(failures));
+  const justSucceeded = succeeded.filter(({ pipeline }) => troubled.has(pipeline)).map(({ runId }) => runId);
+  const successes = await successesSince(tx, justSucceeded, oldest);
   const subjects = await subjectsOf(work, [...failures, ...successes]);
   const latest = new Map(successes.map((run) => [subjects.get(run.id), run]));
   const redone = failures.filter((failure) => {
     const success = latest.get(subjects.get(failure.id));
     return success && cameAfter(success, failure);
   });
-  if (redone.length === 0) return;
-  await markRedone(tx, idsOf(redone), now);
+  if (redone.length > 0) await markRedone(tx, idsOf(redone), now);
 }

@@ -5,6 +5,7 @@ import type { IncidentRights } from "../../model/incident.ts";
 import type { Settings } from "../../model/settings.ts";
 import { EVERYONE, type Mute, type Topic, PARTITION_SCOPE } from "../../model/subscription.ts";
 import { pipelinesIn } from "../../model/grammar/topics.ts";
+import { pipelinesOf } from "../../model/group-by.ts";
 
 export interface Rules {
   catalog: Catalog;
@@ -15,9 +16,9 @@ export function changeOf(catalog: Catalog, name: string): Action {
   return { kind: "run", pipeline: catalog.pipelines.get(name) ?? { name, owners: [] } };
 }
 
-/** The owners of these pipelines, and whoever they escalate to. */
-export function respondersOf(catalog: Catalog, pipelines: Iterable<string>): string[] {
-  return [...new Set(pipelines)]
+/** The owners of the affected pipelines, and whoever they escalate to. */
+export function respondersOf(catalog: Catalog, affected: { pipeline: string }[]): string[] {
+  return pipelinesOf(affected)
     .flatMap((name) => catalog.pipelines.get(name) ?? [])
     .flatMap(({ owners, alerts }) => [...owners, ...alerts.escalate.flatMap((step) => step.to)]);
 }

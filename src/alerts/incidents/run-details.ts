@@ -2,7 +2,7 @@
 import type { Incident } from "../../model/incident.ts";
 import type { Run } from "../../model/run.ts";
 import type { RunRef } from "../../scheduler/tables/runs/waiting.ts";
-import type { Ledger } from "../notify/ledger.ts";
+import type { Ledger } from "../notify/notice.ts";
 import { deadlinesOf } from "../tables/deadlines/tracked.ts";
 import { addMembers, rerunsOfCauses, type CauseRun, type Member } from "../tables/incidents/members.ts";
 import type { AlertWork } from "../work.ts";
@@ -10,14 +10,10 @@ import type { Assessment } from "./sources.ts";
 import { withSubjects } from "./subjects.ts";
 
 /** Its pipeline was removed or its partition retired, so it will never recover. */
-export function isGone(
-  { catalog }: AlertWork,
-  { pipeline, partition }: Pick<Run, "pipeline" | "partition">,
-): boolean {
-  const definition = catalog.pipelines.get(pipeline);
-  return (
-    !definition || !!(definition.partitions && catalog.partition(definition.partitions, partition)?.retiredAt)
-  );
+export function isGone({ catalog }: AlertWork, run: Pick<Run, "pipeline" | "partition">): boolean {
+  const pipeline = catalog.pipelines.get(run.pipeline);
+  if (!pipeline) return true;
+  return !!(pipeline.partitions && catalog.partition(pipeline.partitions, run.partition)?.retiredAt);
 }
 
 /** Whoever reruns an incident's cause is on it, so the incident is acknowledged until that rerun fails or is cancelled. */

@@ -1,6 +1,6 @@
 // Where incidents come from. Review and notifying know a source only by this interface.
 import type { Incident, IncidentDetail } from "../../model/incident.ts";
-import type { Ledger } from "../notify/ledger.ts";
+import type { Ledger } from "../notify/notice.ts";
 import type { AlertWork } from "../work.ts";
 import { failedRun } from "./failed-run.ts";
 import { lateRun } from "./late-run.ts";

@@ -19,9 +19,8 @@ function recipientsOf(subject: AlertSubject, subscriptions: Subscription[], mute
   return [...new Set(following)].filter((to) => !muteOf(mutes, to, subject));
 }
 
-export async function gatherSuccesses(work: AlertWork, changes: Change[]): Promise<void> {
+export async function gatherSuccesses(work: AlertWork, succeeded: Change[]): Promise<void> {
   const { tx, catalog, now } = work;
-  const succeeded = changes.filter((change) => change.kind === "run" && change.state === "succeeded");
   if (succeeded.length === 0) return;
   const subscriptions = await subscriptionsTo(tx, ["success"]);
   if (subscriptions.length === 0) return;

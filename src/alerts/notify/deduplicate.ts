@@ -1,8 +1,7 @@
 import type { News } from "../../model/incident.ts";
 import { isDirect, recipientAt } from "../../model/recipient.ts";
-import type { Told } from "./ledger.ts";
+import type { Told, Muted, Notice, Update } from "./notice.ts";
 import { muteOfCause, silencingMute } from "./mute.ts";
-import type { Muted, Notice, Update } from "./notice.ts";
 import type { Concern, AlertRoute } from "./route.ts";
 
 /** A channel gets all news. A person gets only bad news that concerns them. */

@@ -3,7 +3,7 @@ import { earliest } from "../../model/clock.ts";
 import { incidentState, isThreatened, type IncidentDetail } from "../../model/incident.ts";
 import { recipientAt } from "../../model/recipient.ts";
 import { alertsOnCause } from "../incidents/sources.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Ledger } from "./notice.ts";
 
 interface Step {
   key: string;

@@ -1,7 +1,7 @@
 import { HOUR, MINUTE } from "../../model/clock.ts";
 import type { IncidentDetail, News } from "../../model/incident.ts";
 import { alertsOnCause } from "../incidents/sources.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Ledger } from "./notice.ts";
 
 /** Repeats join an incident quietly, but one that goes on failing says so this often. */
 const REPEAT_NEWS_INTERVAL = 12 * HOUR;

@@ -117,15 +117,15 @@ function repliesTo(update: Update, notice: Notice): Outgoing[] {
   if (earlier) return [reply(address, news, recipient.kind === "group" ? { members: { except } } : {})];
 
   // Whoever has the message already, themselves or through another group, would see only an edit.
-  const others = Object.keys(ledger.told).map(recipientAt);
-  const groups = others.filter(({ kind }) => kind === "group").map((group) => group.address);
+  const others = groupedBy(Object.keys(ledger.told), (other) => recipientAt(other).kind);
+  const groups = others.get("group") ?? [];
   if (recipient.kind === "person") {
     return groups
       .filter((group) => ledger.told[group]!.mutedMembers?.[address] !== false)
       .map((group) => reply(group, news, { members: { only: [address] } }))
       .map((item) => ({ ...item, key: `${item.key}:${address}` }));
   }
-  const only = [...groups, ...others.filter(({ kind }) => kind === "person").map((one) => one.address)];
+  const only = [...groups, ...(others.get("person") ?? [])];
   return only.length > 0 ? [reply(address, news, { members: { only, except } })] : [];
 }
 
@@ -142,14 +142,8 @@ function remindersOf({ detail, render, sequence }: Update, notices: Notice[]): O
       const only = people.filter((person) => !told.mutedOwners?.[group]?.includes(person));
       if (only.length === 0) return [];
       const key = `incident:${detail.id}:${group}:unmuted:${sequence}`;
-      return {
-        key,
-        to: group,
-        message: render.reminderMessage(detail),
-        priority: "normal",
-        mode: "once",
-        members: { only, except },
-      };
+      const message = render.reminderMessage(detail);
+      return { key, to: group, message, priority: "normal", mode: "once", members: { only, except } };
     }),
   );
 }
@@ -165,10 +159,7 @@ export function renderSlack(update: Update, all: Notice[]): Outgoing[] {
   const edits = directEdits(update);
   // The outbox forgets old messages, and a late correction must not post them anew.
   const isOld = detail.resolvedAt && now - detail.resolvedAt.getTime() > DAY;
-  const responders = respondersOf(
-    catalog,
-    concernsOf(detail, catalog).map(({ pipeline }) => pipeline),
-  );
+  const responders = respondersOf(catalog, concernsOf(detail, catalog));
   const notices = all.filter(({ recipient }) => recipient.kind === "channel" || isDirect(recipient));
   const messages = notices.flatMap((notice): Outgoing[] => {
     const { recipient, earlier, told } = notice;

@@ -32,12 +32,9 @@ export function renderOutside(
   return {
     email: by("email").map((one) => ({ ...one, payload: render.incidentEmail(detail, one, suffix) })),
     webhook: by("webhook").map(({ key, to: url, news }) => {
+      const payload = { url, body: render.incidentWebhook(detail, news, suffix) };
       // A webhook's path is often its password, and `to` is shown when it fails.
-      return {
-        key,
-        to: new URL(url).host,
-        payload: { url, body: render.incidentWebhook(detail, news, suffix) },
-      };
+      return { key, to: new URL(url).host, payload };
     }),
   };
 }

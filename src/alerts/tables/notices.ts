@@ -3,15 +3,14 @@ import type { EndedPause, Successes } from "../../model/notices.ts";
 import type { Rows } from "../../model/rows.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
-/** Successes not yet told, by pipeline and partition, with a line break between them. */
-type Gathered = Successes;
-type SuccessNotice = Pick<Rows["success_notices"], "recipient" | "sequence"> & { gathered: Gathered };
+/** `gathered` are the successes not yet told, by pipeline and partition, with a line break between them. */
+type SuccessNotice = Pick<Rows["success_notices"], "recipient" | "sequence"> & { gathered: Successes };
 
 export function gatheredFor(sql: Sql, recipients: string[]): Promise<SuccessNotice[]> {
   return sql.query("select * from success_notices where recipient = any ($1)", [recipients]);
 }
 
-export function saveGathered(sql: Sql, byRecipient: Record<string, Gathered>, now: Date): Promise<unknown> {
+export function saveGathered(sql: Sql, byRecipient: Record<string, Successes>, now: Date): Promise<unknown> {
   return sql.query(
     `insert into success_notices (recipient, sequence, quiet_until, gathered) select key, 0, $2, value from jsonb_each($1)
      on conflict (recipient) do update set gathered = excluded.gathered`,

@@ -64,14 +64,10 @@ export async function failedRunsOf(services: Services, actor: Actor, id: number)
 }
 
 /** Besides those who may change the pipeline: the owners of what it holds up, and whoever it escalates to. */
-async function isHandler(
-  { services, tx, catalog }: AlertWork,
-  actor: Actor,
-  incident: Incident,
-): Promise<boolean> {
-  const pipelines = (await pipelinesOfIncident(tx, incident.id)).map(({ pipeline }) => pipeline);
-  const rules = { catalog, settings: services.project.settings };
-  return rightsOf(rules, actor, incident.pipeline, respondersOf(catalog, pipelines)).mayHandle;
+async function isHandler(work: AlertWork, actor: Actor, { id, pipeline }: Incident): Promise<boolean> {
+  const { services, tx, catalog } = work;
+  const responders = respondersOf(catalog, await pipelinesOfIncident(tx, id));
+  return rightsOf({ catalog, settings: services.project.settings }, actor, pipeline, responders).mayHandle;
 }
 
 export async function authorizeHandling(work: AlertWork, actor: Actor, incident: Incident): Promise<void> {
@@ -90,12 +86,10 @@ export function acknowledge(services: Services, actor: Actor, id: number): Promi
     const stored = await storedIncident(work, id);
     await authorizeHandling(work, actor, stored);
     const over = stored.resolvedAt !== null || (await assessIncident(work, stored, [])).recovered;
-    const outcome = over
-      ? "already-resolved"
-      : stored.acknowledgedAt && !stored.ledger.acknowledgingRerun
-        ? "already-acknowledged"
-        : "acknowledged";
-    if (outcome === "acknowledged") {
+    const taken = stored.acknowledgedAt !== null && !stored.ledger.acknowledgingRerun;
+    let outcome: Acknowledgement["outcome"] = over ? "already-resolved" : "already-acknowledged";
+    if (!over && !taken) {
+      outcome = "acknowledged";
       // Unlike a rerun's, this acknowledgement lasts.
       delete stored.ledger.acknowledgingRerun;
       Object.assign(stored, { acknowledgedAt: work.now, acknowledgedBy: actorKey(actor) });

@@ -27,21 +27,14 @@ const LONGEST_MUTE_DAYS = 30;
 type Muted = Pick<Mute, "recipient" | "scope" | "target">;
 
 /** Silencing something for everyone takes the right to change it. */
-async function authorizeMute(
-  work: AlertWork,
-  actor: Actor,
-  { recipient, scope, target }: Muted,
-): Promise<void> {
+async function authorizeMute(work: AlertWork, actor: Actor, muted: Muted): Promise<void> {
   const { services, catalog } = work;
-  const { settings } = services.project;
-  if (scope === "incident") {
-    const incident = await storedIncident(work, Number(target));
-    return recipient === EVERYONE
-      ? authorizeHandling(work, actor, incident)
-      : authorizeFor(services, actor, recipient);
-  }
+  const { recipient, scope, target } = muted;
+  const incident = scope === "incident" ? await storedIncident(work, Number(target)) : undefined;
   if (recipient !== EVERYONE) return authorizeFor(services, actor, recipient);
-  for (const action of actionsToMute(catalog, { scope, target })) authorize(settings, actor, action);
+  if (scope === "incident") return authorizeHandling(work, actor, incident!);
+  for (const action of actionsToMute(catalog, { scope, target }))
+    authorize(services.project.settings, actor, action);
 }
 
 function mayMute(work: AlertWork, actor: Actor, muted: Muted): Promise<boolean> {

@@ -70,16 +70,8 @@ async function record(
   if (!to || !isChannelId(to)) return;
   const message = services.render.channelChangeMessage(actorKey(actor), changes);
   const fallbackTo = actor.kind === "slack" ? actor.id : undefined;
-  await enqueue(services, tx, [
-    {
-      key: `subscriptions:${crypto.randomUUID()}`,
-      to,
-      message,
-      priority: "normal",
-      mode: "once",
-      fallbackTo,
-    },
-  ]);
+  const key = `subscriptions:${crypto.randomUUID()}`;
+  await enqueue(services, tx, [{ key, to, message, priority: "normal", mode: "once", fallbackTo }]);
 }
 
 export interface SubscribeRequest {
@@ -119,11 +111,8 @@ export async function subscribe(
   return services.db.transaction(async (tx) => {
     const existing = await subscriptionsOf(tx, [recipient]);
     const replaced = existing.find(({ id }) => id === replaces);
-    const edited = editedFields(
-      services.render.kindsAsText(given),
-      request.seen,
-      services.render.kindsAsText(replaced?.kinds),
-    );
+    const { kindsAsText } = services.render;
+    const edited = editedFields(kindsAsText(given), request.seen, kindsAsText(replaced?.kinds));
     const asked = replaced && !edited.kinds ? replaced.kinds : given;
     const before = new Map(existing.map((one) => [topicText(one), one]));
     if (new Set([...before.keys(), ...topics.keys()]).size > MOST_SUBSCRIPTIONS) throw tooMany;
@@ -190,21 +179,14 @@ export async function unsubscribe(
     }
     const ended: CoveredSubscription[] = [];
     for (const one of chosen) {
-      const left = one.kinds.filter((kind) => !kinds.includes(kind));
-      if (left.length === one.kinds.length) continue;
+      const taken = one.kinds.filter((kind) => kinds.includes(kind));
+      if (taken.length === 0) continue;
+      const left = one.kinds.filter((kind) => !taken.includes(kind));
       await keepKinds(tx, one.id, left);
-      ended.push({
-        ...one,
-        ...coverageOf(catalog, one),
-        kinds: one.kinds.filter((kind) => kinds.includes(kind)),
-      });
+      ended.push({ ...one, ...coverageOf(catalog, one), kinds: taken });
     }
-    await record(
-      services,
-      tx,
-      actor,
-      ended.map((one) => ({ ...one, action: "unsubscribe" })),
-    );
+    const changes = ended.map((one): SubscriptionChange => ({ ...one, action: "unsubscribe" }));
+    await record(services, tx, actor, changes);
     return ended;
   });
 }

@@ -2,7 +2,7 @@
 import { DAY, later } from "../../../model/clock.ts";
 import type { Alert, Incident } from "../../../model/incident.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
-import type { Ledger } from "../../notify/ledger.ts";
+import type { Ledger } from "../../notify/notice.ts";
 
 export const INCIDENT_COLUMNS = `id, kind, pipeline, team, task, error, attempts, link, cause, cause_set_by, note,
   opened_at, acknowledged_at, acknowledged_by, resolved_at, resolved_by`;

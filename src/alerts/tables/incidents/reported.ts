@@ -1,8 +1,9 @@
-// Tables: incidents, incident_runs. What boards, digests and reports read.
+// Tables: incidents, incident_runs. What boards, digests, reports and forecasts read.
 import type { Incident } from "../../../model/incident.ts";
 import type { ReportScope } from "../../../model/report-scope.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 import { IN_SCOPE, scopeValues } from "../../../scheduler/tables/runs/reported.ts";
+import { DAY, later } from "../../../model/clock.ts";
 
 /** An incident concerns a scope if it failed or holds up any run in it. */
 const CONCERNS_SCOPE = `($1 or exists (select from incident_runs where incident_id = incidents.id and ${IN_SCOPE}))`;
@@ -58,4 +59,44 @@ export function incidentsEnded(
      where resolved_at >= $5 and resolved_at < $6 and ${CONCERNS_SCOPE} order by id`,
     [...scopeValues(scope), from, until],
   );
+}
+
+const REMEMBERED = 90 * DAY;
+const PAST_REPAIRS = 20;
+
+/**
+ * How long each team took from a failure to the rerun that worked, shortest first, under "" for pipelines with no team.
+ * Only failures that held other work up count, and none that a later run made good. One given up on counts as a day.
+ */
+export async function loadRepairs(sql: Sql, teams: string[], now: Date): Promise<Map<string, number[]>> {
+  const rows = await sql.query<{ team: string; repairs: number[] }>(
+    `select wanted.team, array(
+       select extract(epoch from repair)::float8 * 1000 from (
+         select case when resolved_by is not null then interval '1 day'
+           else least(first.mended_at, resolved_at) - opened_at end as repair
+         from incidents, lateral (
+           select state, case when runs.generation > 1 and started_at is not null then started_at else finished_at end as mended_at
+           from incident_runs join runs on runs.id = run_id
+           where incident_id = incidents.id and role = 'cause' order by run_id limit 1
+         ) first
+         where coalesce(team, '') = wanted.team and kind = 'failure' and opened_at > $2 and resolved_at is not null
+           and (first.state = 'succeeded' or resolved_by is not null)
+           and exists (select from incident_runs where incident_id = incidents.id and role = 'held')
+         order by opened_at desc limit ${PAST_REPAIRS}
+       ) past order by 1) as repairs
+     from unnest($1::text[]) wanted (team)`,
+    [[...new Set(teams)], later(now, -REMEMBERED)],
+  );
+  return new Map(rows.map(({ team, repairs }) => [team, repairs]));
+}
+
+/** Of these failed runs, those whose incident is over, so that nobody can be expected to mend them. A new one has none yet. */
+export async function leftFailed(sql: Sql, runIds: number[]): Promise<Set<number>> {
+  const rows = await sql.query<{ runId: number }>(
+    `select run_id from incident_runs member join incidents on incidents.id = incident_id join runs on runs.id = run_id
+     where run_id = any ($1) and role = 'cause' and kind = 'failure' and member.generation = runs.generation
+     group by run_id having bool_and(resolved_at is not null)`,
+    [runIds],
+  );
+  return new Set(rows.map(({ runId }) => runId));
 }

@@ -1,18 +1,56 @@
-import { pauseOf } from "../../model/pause.ts";
-import { MINUTE } from "../../model/clock.ts";
-import { idsOf } from "../../model/run.ts";
-import { noteForMetrics, type MetricNote } from "../tables/metric-notes.ts";
-import { failedAt, outlooks } from "../forecast/critical-path.ts";
-import { assessRisk } from "../forecast/risk.ts";
-import { loadSteps, type RunStep } from "../forecast/steps.ts";
-import { attachToIncidents, type Lateness } from "../incidents/late-run.ts";
-import { deadlinesToCheck, saveDeadlines, type Deadline } from "../tables/deadlines/tracked.ts";
-import { askForReview } from "../tables/incidents/incidents.ts";
-import { leftFailed, loadRepairs } from "../tables/incidents/repairs.ts";
-import type { AlertWork } from "../work.ts";
+import { pauseOf } from "../model/pause.ts";
+import { MINUTE } from "../model/clock.ts";
+import { idsOf } from "../model/run.ts";
+import { noteForMetrics, type MetricNote } from "./tables/metric-notes.ts";
+import { failedAt, outlooks } from "./forecast/critical-path.ts";
+import { assessRisk } from "./forecast/risk.ts";
+import { loadSteps, type RunStep } from "./forecast/steps.ts";
+import { attachToIncidents, type Lateness } from "./incidents/late-run.ts";
+import {
+  deadlinesToCheck,
+  saveDeadlines,
+  type Deadline,
+  deleteOrphanedDeadlines,
+  recheckAllDeadlines,
+  syncDeadlines,
+  type TaskDeadline,
+} from "./tables/deadlines/tracked.ts";
+import { askForReview } from "./tables/incidents/incidents.ts";
+import { leftFailed, loadRepairs } from "./tables/incidents/reported.ts";
+import type { AlertWork } from "./work.ts";
+import { deadlineAfter, slotDeadline } from "../model/calendar/deadlines.ts";
+import type { Catalog } from "../model/catalog.ts";
+import type { Sla } from "../model/pipeline.ts";
+import { allUnstartedRuns, runsWithLastParent } from "../scheduler/tables/runs/alerting.ts";
 
 /** After its warning, a deadline is checked only to keep the message current, and each change costs an edit. */
 const RAISED_CHECK_INTERVAL = 5 * MINUTE;
+
+async function taskDeadlines({ tx, catalog }: AlertWork, runIds: number[]): Promise<TaskDeadline[]> {
+  const timed = [...catalog.pipelines].flatMap(([name, { tasks }]) =>
+    tasks.some(({ sla }) => sla) ? name : [],
+  );
+  const runs = timed.length > 0 ? await runsWithLastParent(tx, runIds, timed) : [];
+  return runs.flatMap(({ id, pipeline, slot, zone, createdAt, lastParent }) => {
+    const definition = catalog.pipelines.get(pipeline)!;
+    const needs = lastParent ? [{ pipeline: "", key: "", slot: lastParent }] : [];
+    const dueOf = (sla: Sla): Date =>
+      slot ? slotDeadline(definition, sla, { at: slot, zone }, needs) : deadlineAfter(sla, createdAt, zone);
+    return definition.tasks.flatMap(({ name, sla }) => (sla ? [{ id, task: name, due: dueOf(sla) }] : []));
+  });
+}
+
+export async function trackDeadlines(work: AlertWork, runIds: number[]): Promise<void> {
+  if (runIds.length > 0) await syncDeadlines(work.tx, runIds, await taskDeadlines(work, runIds), work.now);
+}
+
+/** A new definition can move or remove runs that have not started, and a pause changes every forecast. */
+export async function retrackDeadlines(work: AlertWork, before: Catalog | undefined): Promise<void> {
+  const { tx, catalog, now } = work;
+  await trackDeadlines(work, idsOf(await allUnstartedRuns(tx)));
+  await deleteOrphanedDeadlines(tx);
+  if (JSON.stringify(catalog.pauses) !== JSON.stringify(before?.pauses)) await recheckAllDeadlines(tx, now);
+}
 
 /** Nobody expected the work by its deadline any more. A slot lost to an outage was still expected. */
 function isExcused({ runState, skip, runFinishedAt, slot, dueAt }: Deadline): boolean {
@@ -91,12 +129,8 @@ export async function checkDeadlines(work: AlertWork, changedRunIds: number[]): 
     deadline.state = outcomeOf(deadline, !!pauseOf(catalog, deadline, deadline.dueAt), now);
     const troubled =
       deadline.runFinishedAt !== null || deadline.runState === "blocked" || deadline.incidentId !== null;
-    if (
-      deadline.state === "missed" ||
-      (deadline.state === "open" && (deadline.checkAt! <= now || troubled))
-    ) {
-      toForecast.push(deadline);
-    }
+    const isDue = deadline.state === "open" && (deadline.checkAt! <= now || troubled);
+    if (isDue || deadline.state === "missed") toForecast.push(deadline);
     deadline.checkAt = deadline.state === "open" ? deadline.checkAt : null;
   }
   await attachToIncidents(work, await forecast(work, toForecast));
