@@ -1,7 +1,6 @@
 import { execa } from "execa";
 import { pino } from "pino";
 import { groupedBy } from "../src/model/group-by.ts";
-import type { Json } from "../src/model/json.ts";
 import type { Sql } from "../src/platform/storage/database.ts";
 import { migrate } from "../src/platform/storage/migrate.ts";
 import { connectPostgres } from "../src/platform/storage/postgres.ts";
@@ -52,6 +51,7 @@ async function rowTypes(sql: Sql): Promise<string> {
     return `  ${table}: {\n${fields.join("")}  };\n`;
   });
   return `// ${MADE_BY}
+import type { Json } from "./json.ts";
 
 /** A row of each table, as a query gives it. */
 export interface Rows {
