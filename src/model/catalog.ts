@@ -2,7 +2,6 @@ import type { Partition } from "./partition.ts";
 import type { Pause } from "./pause.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Timetable } from "./slot.ts";
-import { isSlotted } from "./schedules/schedule-of.ts";
 import type { Run } from "./run.ts";
 
 /** What the planning rules need to know of the world. */

@@ -1,5 +1,4 @@
 import { plannedSlot } from "../../model/calendar/gaps.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
 import { type Run, slotOf, idsOf } from "../../model/run.ts";
 import { type Task, pendingTask } from "../../model/task.ts";
 import type { Batch } from "./batch.ts";
