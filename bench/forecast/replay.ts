@@ -1,9 +1,8 @@
 // Shows a simulated month to the forecast's rules, as the database would, but without one.
 import { outlooks, type Step } from "../../src/alerts/forecast/critical-path.ts";
-import { HISTORY_RUNS } from "../../src/alerts/forecast/history.ts";
+import { HISTORY_RUNS, type DurationHistory } from "../../src/scheduler/tables/runs/timings.ts";
 import { assessRisk } from "../../src/alerts/forecast/risk.ts";
-import type { TaskStatus } from "../../src/alerts/forecast/task-path.ts";
-import type { DurationHistory } from "../../src/scheduler/tables/runs/timings.ts";
+import type { TaskStatus } from "../../src/scheduler/tables/tasks/statuses.ts";
 import { type SimulatedRun, type SimulatedTask, WARM_UP_DAYS } from "./month.ts";
 import type { Verdict } from "./score.ts";
 
