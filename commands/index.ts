@@ -1,5 +1,8 @@
-import { type ActionContext, type Feature, type Handlers } from "./toolkit/feature.ts";
-import { alertsFeature } from "./alerts/index.ts";
+import type { ActionContext, Feature, Handlers } from "./toolkit/feature.ts";
+import { incidentsFeature } from "./alerts/incidents.ts";
+import { muteFeature } from "./alerts/mute.ts";
+import { subscribeFeature } from "./alerts/subscribe.ts";
+import { subscriptionsFeature } from "./alerts/subscriptions.ts";
 import { approvalsFeature } from "./approvals/index.ts";
 import { dispatch } from "./dispatch.ts";
 import { reportsFeature } from "./reports/index.ts";
@@ -8,7 +11,8 @@ import { showPrivately } from "./toolkit/answers.ts";
 import { staleFeature } from "./runs/stale.ts";
 import type { Services } from "../src/services.ts";
 
-export const coreFeatures = [runsFeature, staleFeature, alertsFeature, reportsFeature, approvalsFeature];
+const alertsFeatures = [subscribeFeature, subscriptionsFeature, muteFeature, incidentsFeature];
+export const coreFeatures = [runsFeature, staleFeature, ...alertsFeatures, reportsFeature, approvalsFeature];
 
 export async function featuresWith(extensions: Services["extensions"]): Promise<Feature[]> {
   return [...coreFeatures, ...(await Promise.all(extensions.map((extension) => extension.slack())))];

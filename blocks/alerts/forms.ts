@@ -11,6 +11,7 @@ import {
   type AlertKind,
   type Mute,
   type Topic,
+  ALERT_KINDS,
 } from "../../src/model/subscription.ts";
 import { slash } from "../environment.ts";
 import { checkboxes, input, modal, search, select, textBox } from "../forms.ts";
@@ -36,17 +37,17 @@ function radios(choices: Choice[], initial: string): RadioButtons {
   return { type: "radio_buttons", options, initial_option: options.find(({ value }) => value === initial) };
 }
 
-const KIND_CHOICES = {
+const KIND_LABELS: Record<AlertKind, string> = {
   failure: "Failures",
   sla: "Deadlines",
   success: "Successes",
   digest: "Daily digest",
-} satisfies Record<AlertKind, string>;
+};
 
 export const kindsAsText = (kinds: AlertKind[] = []): FieldText => ({
   kinds: kinds
     .toSorted()
-    .map((kind) => KIND_CHOICES[kind])
+    .map((kind) => KIND_LABELS[kind])
     .join(", "),
 });
 
@@ -62,33 +63,23 @@ export interface SubscribeForm {
   replaces?: number | undefined;
 }
 
-export function subscribeModal({
-  topics,
-  kinds,
-  userId,
-  channelId,
-  recipient,
-  digestAt,
-  replaces,
-}: SubscribeForm): ModalView {
+export function subscribeModal(form: SubscribeForm): ModalView {
+  const { topics, kinds, userId, channelId, recipient, digestAt, replaces } = form;
   const initial = topics
     .map((topic) => topicChoice(topic))
     .filter(({ value }) => value.length <= LONGEST_OPTION)
     .map(option);
-  const kindChoices: Choice[] = [
-    {
-      value: "failure",
-      label: KIND_CHOICES.failure,
-      description: "It failed, or a failure upstream blocks it",
-    },
-    { value: "sla", label: KIND_CHOICES.sla, description: "When one is at risk, and if it is missed" },
-    {
-      value: "success",
-      label: KIND_CHOICES.success,
-      description: "Those close together come as one message",
-    },
-    { value: "digest", label: KIND_CHOICES.digest, description: `A summary of these, at ${digestAt}` },
-  ];
+  const descriptions: Record<AlertKind, string> = {
+    failure: "It failed, or a failure upstream blocks it",
+    sla: "When one is at risk, and if it is missed",
+    success: "Those close together come as one message",
+    digest: `A summary of these, at ${digestAt}`,
+  };
+  const kindChoices = ALERT_KINDS.map((value) => ({
+    value,
+    label: KIND_LABELS[value],
+    description: descriptions[value],
+  }));
   const destinations = [
     { value: userId, label: "Me, by direct message" },
     { value: channelId, label: "This channel" },
@@ -132,13 +123,10 @@ export function muteModal({ topic, userId, channelId, recipient, mayMuteForEvery
     label: durationText(hours * HOUR),
     value: `${hours}h`,
   }));
-  const audiences = [
-    { value: userId, label: "Only me" },
-    ...(isChannelId(channelId) ? [{ value: channelId, label: "This channel" }] : []),
-    ...(mayMuteForEveryone
-      ? [{ value: EVERYONE, label: "Everyone", description: "Also holds back escalation" }]
-      : []),
-  ];
+  const audiences: Choice[] = [{ value: userId, label: "Only me" }];
+  if (isChannelId(channelId)) audiences.push({ value: channelId, label: "This channel" });
+  if (mayMuteForEveryone)
+    audiences.push({ value: EVERYONE, label: "Everyone", description: "Also holds back escalation" });
   const chosen = audiences.some(({ value }) => value === recipient) ? recipient : userId;
   return modal({
     title: "Mute alerts",
@@ -162,6 +150,12 @@ export function reviewAsText({ cause, note }: Partial<Pick<Incident, "cause" | "
 
 export function reviewModal(incident: Incident, closes = false): ModalView {
   const { id, kind, pipeline, cause, note, resolvedAt } = incident;
+  const causes = CAUSES.map((value) => ({ value, label: CAUSE_LABELS[value] }));
+  const noteBox = textBox({
+    initial: note ?? undefined,
+    multiline: true,
+    placeholder: "What happened, and what fixed it",
+  });
   const closing = {
     value: "close",
     label: "Close this incident",
@@ -176,25 +170,8 @@ export function reviewModal(incident: Incident, closes = false): ModalView {
       section(
         md`${bold(pipeline)} ${kind === "failure" ? "failed" : "was late"}: ${firstLine(causeText(incident))}`,
       ),
-      input(
-        "cause",
-        "Cause",
-        select(
-          CAUSES.map((value) => ({ value, label: CAUSE_LABELS[value] })),
-          cause,
-        ),
-        { hint: "Reports count incidents by cause." },
-      ),
-      input(
-        "note",
-        "Note",
-        textBox({
-          initial: note ?? undefined,
-          multiline: true,
-          placeholder: "What happened, and what fixed it",
-        }),
-        { optional: true },
-      ),
+      input("cause", "Cause", select(causes, cause), { hint: "Reports count incidents by cause." }),
+      input("note", "Note", noteBox, { optional: true }),
       !resolvedAt &&
         input("close", "Close", checkboxes([closing], closes ? ["close"] : []), { optional: true }),
     ],

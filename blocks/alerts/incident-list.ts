@@ -26,23 +26,17 @@ function rowText(incident: IncidentSummary, { interest, mute }: IncidentView): M
   const failure = kind === "failure";
   const since = dateTime(openedAt);
   if (resolvedAt) {
+    const cause = incident.cause !== "unknown" && CAUSE_LABELS[incident.cause];
     return lines([
       md`✅ ${name} ${failure ? "failed" : "was late"} ${since}, ${incident.resolvedBy ? "closed" : "resolved"} after ${durationText(+resolvedAt - +openedAt)} · Incident ${id}`,
-      join(
-        [
-          incident.cause !== "unknown" && CAUSE_LABELS[incident.cause],
-          firstLine(incident.note ?? causeText(incident), 150),
-        ],
-        ": ",
-      ),
+      join([cause, firstLine(incident.note ?? causeText(incident), 150)], ": "),
     ]);
   }
   return lines([
     failure ? md`🔴 ${name} failing since ${since}` : md`⏰ ${name} late since ${since}`,
     `${failure && task ? `${task}: ` : ""}${firstLine(incident.error, 150)}`,
     join([
-      runs > 1 && failure && `${count(runs)} runs have failed this way`,
-      runs > 1 && !failure && plural(runs, "run"),
+      runs > 1 && `${plural(runs, "run")}${failure ? " have failed this way" : ""}`,
       heldPipelines.length > 0 && `Holds up ${some(heldPipelines, 2)}`,
       rerunning > 0 && "🔄 Being rerun",
       acknowledgedBy && md`👀 ${actorMention(acknowledgedBy)} is on it`,
@@ -100,13 +94,10 @@ export function incidentListMessage(
 ): Message {
   const open = incidents.filter(({ resolvedAt }) => !resolvedAt).length;
   const suffix = about ? ` for ${about}` : "";
-  const title = history
-    ? incidents.length > 0
-      ? bold(`Latest incidents${suffix}`)
-      : `✅ No incidents${suffix} so far.`
-    : open > 0
-      ? bold(`${open >= MOST_COUNTED ? "At least " : ""}${plural(open, "open incident")}${suffix}`)
-      : `✅ No open incidents${suffix}.`;
+  const counted = `${open >= MOST_COUNTED ? "At least " : ""}${plural(open, "open incident")}`;
+  let title = open > 0 ? bold(`${counted}${suffix}`) : `✅ No open incidents${suffix}.`;
+  if (history)
+    title = incidents.length > 0 ? bold(`Latest incidents${suffix}`) : `✅ No incidents${suffix} so far.`;
   return headlined(title, [
     incidentRows(incidents, { limit: 8, full: true, reader }),
     actions(!history && incidentsButton("Show resolved ones too", `${about ?? ""} all`)),

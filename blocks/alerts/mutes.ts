@@ -10,7 +10,7 @@ import {
 import { button, context, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, code, dateTime, join, md, mention, type Mrkdwn } from "../text.ts";
-import { muteLine, muteRows, topicName } from "./subscriptions.ts";
+import { muteLine, muteRows, topicName, muteRow } from "./subscriptions.ts";
 
 /** For an incident's own message or row. */
 export function mutedNote({ recipient, endsAt }: Mute): Mrkdwn {
@@ -21,15 +21,14 @@ export function mutedNote({ recipient, endsAt }: Mute): Mrkdwn {
 /** If the mute covers more than this incident, the label says so, since a click ends all of it. */
 export function unmuteButton({ mute, mayUnmute = true }: IncidentView): Button | undefined {
   if (!mute || !mayUnmute) return undefined;
-  return button(mute.scope === "incident" ? "Unmute" : `Unmute ${topicLabel(mute)}`, "mute.end", {
-    id: mute.id,
-  });
+  const label = mute.scope === "incident" ? "Unmute" : `Unmute ${topicLabel(mute)}`;
+  return button(label, "mute.end", { id: mute.id });
 }
 
 export function mutedMessage(mute: Mute): Message {
   const shared = mute.recipient === EVERYONE || isChannelId(mute.recipient);
   return message(muteLine(mute), [
-    section(muteLine(mute), button("Unmute", "mute.end", { id: mute.id })),
+    muteRow(mute),
     context(
       join([
         "Whatever is still wrong then alerts again",

@@ -65,11 +65,8 @@ export function topicName(topic: Pick<Mute, "scope" | "target">): Mrkdwn {
 
 export function coverageText({ scope, target, matches }: Topic & Coverage): string {
   const noun = scope === PARTITION_SCOPE ? partitionWord() : "pipeline";
-  return matches.length === 0
-    ? `matches no ${noun} yet`
-    : matches[0] === target
-      ? noun
-      : plural(matches.length, noun);
+  if (matches.length === 0) return `matches no ${noun} yet`;
+  return matches[0] === target ? noun : plural(matches.length, noun);
 }
 
 function coverageLine(subscription: Subscription & Coverage): Text | false {
@@ -78,7 +75,7 @@ function coverageLine(subscription: Subscription & Coverage): Text | false {
     const advice = suggestion
       ? md`Did you mean ${topicName(suggestion)}? If not, the subscription stays, for any added later.`
       : "It will cover any that is added later.";
-    return md`⚠️ ${topicName(subscription)} matches no ${scope === PARTITION_SCOPE ? partitionWord() : "pipeline"} yet. ${advice}`;
+    return md`⚠️ ${topicName(subscription)} ${coverageText(subscription)}. ${advice}`;
   }
   const open = scope === "team" || target.includes("*");
   return open && `That is ${coverageText(subscription)} today (${some(matches, 4)}), and any added later.`;
@@ -110,14 +107,14 @@ export function subscribedMessage({ subscriptions, changed, digest }: Confirmati
   const headlineOf = (one: Subscription): Mrkdwn =>
     md`🔔 ${who} ${!changed && "already "}subscribed to ${topicName(one)}: ${kindsText(one.kinds)}.`;
   const kinds = subscriptions.flatMap((one) => one.kinds);
-  const more = subscriptions.length - MOST_CONFIRMED;
+  const more = andMore(subscriptions.length - MOST_CONFIRMED);
   const noSla = subscriptions.every(
     ({ kinds: own, hasSla, matches }) => own.join() === "sla" && !hasSla && matches.length > 0,
   );
   const single = subscriptions.length === 1;
   return message(headlineOf(subscriptions[0]!), [
     subscriptions.slice(0, MOST_CONFIRMED).map((one) => coverageBlock(one, headlineOf(one))),
-    more > 0 && section(`…and ${count(more)} more`),
+    more && section(more),
     noSla && section(md`⚠️ None of these has an ${code("sla")} yet, so there are no deadlines to hear of.`),
     context(
       join([
@@ -204,25 +201,24 @@ export function channelChangeMessage(actor: string, changes: SubscriptionChange[
 }
 
 export function muteLine({ recipient, endsAt, ...topic }: Mute): Mrkdwn {
-  const audience =
-    recipient === EVERYONE
-      ? "for everyone"
-      : isChannelId(recipient)
-        ? md`in ${mention(recipient)}`
-        : "for you";
+  const own = isChannelId(recipient) ? md`in ${mention(recipient)}` : "for you";
+  const audience = recipient === EVERYONE ? "for everyone" : own;
   return md`🔕 ${topicName(topic)} is muted ${audience} until ${dateTime(endsAt)}.`;
+}
+
+export function muteRow(mute: ListedMute): Block {
+  return section(muteLine(mute), (mute.mayEnd ?? true) && button("Unmute", "mute.end", { id: mute.id }));
 }
 
 export function muteRows(mutes: ListedMute[]): Blocks {
   return [
-    mutes
-      .slice(0, MOST_CONFIRMED)
-      .map((one) =>
-        section(muteLine(one), (one.mayEnd ?? true) && button("Unmute", "mute.end", { id: one.id })),
-      ),
+    mutes.slice(0, MOST_CONFIRMED).map(muteRow),
     context(andMore(mutes.length - MOST_CONFIRMED, "mute")),
   ];
 }
+
+/** A subscription's menu: the label of each choice. */
+const MENU = { edit: "Change", mute: "Mute", end: "Unsubscribe" };
 
 export interface FollowedTopics {
   subscriptions: (Subscription & Partial<Coverage>)[];
@@ -232,10 +228,6 @@ export interface FollowedTopics {
 export function subscriptionRows({ subscriptions, mutes }: FollowedTopics): Block[] {
   const rows = subscriptions.slice(0, MOST_ROWS).map((one) => {
     const { id, recipient, kinds, matches } = one;
-    const item = (label: string, choice: string): { label: string; value: unknown } => ({
-      label,
-      value: { id, recipient, choice },
-    });
     const text = lines([
       join([
         md`🔔 ${topicName(one)}`,
@@ -244,14 +236,11 @@ export function subscriptionRows({ subscriptions, mutes }: FollowedTopics): Bloc
       ]),
       kindsText(kinds).replace(/^./, (first) => first.toUpperCase()),
     ]);
-    return section(
-      text,
-      overflow("subscription.change", [
-        item("Change", "edit"),
-        item("Mute", "mute"),
-        item("Unsubscribe", "end"),
-      ]),
-    );
+    const items = Object.entries(MENU).map(([choice, label]) => ({
+      label,
+      value: { id, recipient, choice },
+    }));
+    return section(text, overflow("subscription.change", items));
   });
   const rest = subscriptions.slice(MOST_ROWS).map(topicText);
   return flatten([

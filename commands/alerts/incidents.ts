@@ -18,6 +18,7 @@ import {
   getIncident,
   listIncidents,
   mayHandle,
+  type IncidentQuery,
 } from "../../src/operations/alerts/incidents.ts";
 import { mark } from "../../src/operations/runs/change-run.ts";
 import { readerFor } from "../../src/operations/alerts/readers.ts";
@@ -51,11 +52,8 @@ async function incidentsAskedFor(context: Context, words: string[]): Promise<Mes
       .replace("::", ":") || undefined;
   const [, id] = /^#?(\d{1,15})$/.exec(topic ?? "") ?? [];
   if (id) return ownIncidentMessage(context, Number(id));
-  const incidents = await listIncidents(
-    services,
-    actor,
-    history ? { topic, limit: 8 } : { topic, state: "open", limit: MOST_COUNTED },
-  );
+  const query: IncidentQuery = history ? { topic, limit: 8 } : { topic, state: "open", limit: MOST_COUNTED };
+  const incidents = await listIncidents(services, actor, query);
   return incidentListMessage(incidents, topic, history, await readerFor(services, actor));
 }
 
@@ -100,9 +98,8 @@ async function chooseFromMenu(context: ActionContext): Promise<void> {
     );
   }
   const runIds = await stillFailed(context, id);
-  await (runIds.length === 1
-    ? askToMark(context, runIds[0]!, "succeeded")
-    : context.reply(markAllQuestion(id, runIds)));
+  if (runIds.length === 1) return askToMark(context, runIds[0]!, "succeeded");
+  await context.reply(markAllQuestion(id, runIds));
 }
 
 async function markAll(context: ActionContext): Promise<void> {
@@ -115,11 +112,8 @@ async function markAll(context: ActionContext): Promise<void> {
     ),
   );
   await context.dismiss();
-  await context.announce(
-    message(
-      md`✅ <@${context.userId}> marked ${plural(runIds.length, "run")} of incident ${id} as succeeded.`,
-    ),
-  );
+  const marked = md`✅ <@${context.userId}> marked ${plural(runIds.length, "run")} of incident ${id} as succeeded.`;
+  await context.announce(message(marked));
 }
 
 /** Undefined if this acknowledgement was the one that counted. */

@@ -54,28 +54,18 @@ async function muteAndTell(context: Context, request: MuteRequest): Promise<void
 /** In an incident's thread in a channel it means that incident: for everyone, if the person may decide that. */
 async function typedMute(context: VerbContext): Promise<Partial<MuteRequest> & { recipient: string }> {
   const { words, services, timezone, about } = context;
-  const { audience, ...request } = readMute(
-    words,
-    await pipelineNames(context),
-    services.clock.now(),
-    timezone,
-  );
+  const isPipeline = await pipelineNames(context);
+  const { audience, ...request } = readMute(words, isPipeline, services.clock.now(), timezone);
   if (!about || (request.topic && !/^(this|it)$/i.test(request.topic)))
     return { ...request, recipient: recipientOf(context, audience) };
-  const { pipeline } = about;
   // If the incident is over, mute the pipeline instead: its next failure opens a new incident.
   const incident =
     about.incidentId === undefined ? undefined : await getIncident(services, context.actor, about.incidentId);
   const incidentId = incident?.resolvedAt ? undefined : incident?.id;
-  const forAll = !audience && incidentId !== undefined && isChannelId(context.channelId);
-  return {
-    until: request.until,
-    topic: incidentId === undefined ? pipeline : `incident:${incidentId}`,
-    recipient:
-      forAll && (await mayHandle(services, context.actor, incidentId))
-        ? EVERYONE
-        : recipientOf(context, audience),
-  };
+  const mayBeForAll = !audience && incidentId !== undefined && isChannelId(context.channelId);
+  const forAll = mayBeForAll && (await mayHandle(services, context.actor, incidentId));
+  const topic = incidentId === undefined ? about.pipeline : `incident:${incidentId}`;
+  return { topic, until: request.until, recipient: forAll ? EVERYONE : recipientOf(context, audience) };
 }
 
 export const muteFeature: Feature = {
@@ -101,11 +91,9 @@ export const muteFeature: Feature = {
     async "mute.end"(context) {
       const ended = await unmute(context.services, context.actor, context.parsed(z.object({ id: z.int() })));
       if (context.surface === "home") return context.refreshHome(context.metadata);
-      if (context.surface === "modal")
-        return context.updateModal(asModal("Unmute", unmutedMessage(ended, context.userId)));
-      await (context.surface === "message" ? context.announce : context.replace)(
-        unmutedMessage(ended, context.userId),
-      );
+      const answer = unmutedMessage(ended, context.userId);
+      if (context.surface === "modal") return context.updateModal(asModal("Unmute", answer));
+      await (context.surface === "message" ? context.announce : context.replace)(answer);
     },
   },
   views: {

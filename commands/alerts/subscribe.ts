@@ -21,20 +21,11 @@ import { coverageOf, parseTopic } from "../../src/model/grammar/topics.ts";
 
 const kindsSchema = z.array(z.enum(ALERT_KINDS));
 
-export function subscribeForm(
-  { services, userId, channelId }: Context,
-  filled: Partial<SubscribeForm>,
-): View {
+export function subscribeForm(context: Context, filled: Partial<SubscribeForm> = {}): View {
+  const { services, userId, channelId } = context;
+  const blank = { topics: [], kinds: DEFAULT_ALERT_KINDS, recipient: userId };
   const digestAt = services.project.settings.digest.at;
-  return subscribeModal({
-    topics: [],
-    kinds: DEFAULT_ALERT_KINDS,
-    userId,
-    channelId,
-    recipient: userId,
-    digestAt,
-    ...filled,
-  });
+  return subscribeModal({ ...blank, userId, channelId, digestAt, ...filled });
 }
 
 async function confirmed(context: Context, request: SubscribeRequest): Promise<Message> {
@@ -59,8 +50,7 @@ export const subscribeFeature: Feature = {
       summary: "Get alerts by direct message, or in this channel",
       async run(context) {
         const { words } = context;
-        if (words.length === 0)
-          return context.openModal("Subscribe to alerts", () => subscribeForm(context, {}));
+        if (words.length === 0) return context.openModal("Subscribe to alerts", () => subscribeForm(context));
         const typed = readSubscription(words, await pipelineNames(context));
         const answer = await strayWordAnswer(context, typed);
         if (answer) return context.reply(answer);
@@ -78,7 +68,7 @@ export const subscribeFeature: Feature = {
     "subscribe.open": (context) =>
       context.openModal("Subscribe to alerts", async () => {
         const { services, actor, userId, value } = context;
-        if (!value) return subscribeForm(context, {});
+        if (!value) return subscribeForm(context);
         const { subscriptions } = await listSubscriptions(services, actor, [userId]);
         const own = subscriptions.find(({ scope, target }) => scope === "pipeline" && target === value);
         return subscribeForm(context, {
@@ -148,7 +138,7 @@ async function strayWordAnswer(
   const named = topics.filter((word) => !strays.includes(word));
   if (named.length === 0 && strays.some((word) => LISTING.test(word))) return ownSubscriptions(context);
 
-  const place = audience && /^[CG][A-Z0-9]+$/.test(audience) ? `<#${audience}>` : audience;
+  const place = audience && isChannelId(audience) ? `<#${audience}>` : audience;
   const command = (verb: string, words: string[]): string =>
     [verb, ...words.map((word) => (/\s/.test(word) ? `"${word}"` : word)), place].filter(Boolean).join(" ");
   const what = named.join(", ");

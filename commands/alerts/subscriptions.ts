@@ -72,9 +72,8 @@ async function changeSubscription(context: ActionContext): Promise<void> {
     return context.surface === "home" ? context.refreshHome(context.metadata) : context.replace(answer);
   }
   await context.openModal(choice === "edit" ? "Change subscription" : "Mute alerts", async () => {
-    const found = (await listSubscriptions(services, actor, [recipient])).subscriptions.find(
-      (one) => one.id === id,
-    );
+    const { subscriptions } = await listSubscriptions(services, actor, [recipient]);
+    const found = subscriptions.find((one) => one.id === id);
     if (!found) throw new Refusal("not_found", "That subscription has been ended.");
     return choice === "edit"
       ? subscribeForm(context, { topics: [found], kinds: found.kinds, recipient, replaces: id })

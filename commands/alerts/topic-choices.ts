@@ -33,14 +33,9 @@ export async function topicChoices({ readCatalog, actor, query }: OptionsContext
   const target = scope ? name : "";
   const family =
     pipelines.filter((one) => one.target.startsWith(typed)).length > 1 && !catalog.pipelines.has(typed);
-  const patterns = [
-    ...("all pipelines".startsWith(typed) ? [{ scope: "pipeline", target: "*" }] : []),
-    ...(target.includes("*")
-      ? [{ scope, target }]
-      : typed && family
-        ? [{ scope, target: `${target}*` }]
-        : []),
-  ] as Topic[];
+  const patterns: Topic[] = "all pipelines".startsWith(typed) ? [{ scope: "pipeline", target: "*" }] : [];
+  if (target.includes("*")) patterns.push({ scope, target } as Topic);
+  else if (typed && family) patterns.push({ scope, target: `${target}*` } as Topic);
   const found = [...patterns, ...teams, ...pipelines, ...keys];
   const meant = found.length === 0 ? nearest(typed, catalog.pipelines.keys()) : undefined;
   if (meant) found.push({ scope: "pipeline", target: meant });
