@@ -6,6 +6,7 @@ import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../mode
 import type { Settings } from "../model/settings.ts";
 import { didYouMean } from "../model/text/suggest.ts";
 import type { Environment } from "../platform/environment.ts";
+import { mapValues } from "../model/group-by.ts";
 
 type Hide = (secret: string) => void;
 
@@ -16,6 +17,12 @@ export const secretReference = z.union([
 
 /** Text in a connection: written out, or a reference to a secret. */
 export const connectionText = z.union([z.string(), secretReference]);
+
+export const connectionName = z.string().min(1).describe("The name of a connection in signalbox.yml");
+
+export const webAddress = z
+  .url({ protocol: /^https?$/, error: "Give an address that starts with http:// or https://" })
+  .refine((url) => !/^\w+:\/\/[^/]*@/.test(url), "Give the user name and password as settings of their own");
 
 /** A connection as a job type sees it, with text in place of every reference. */
 export type Resolved<Value> = Value extends { env: string } | { file: string }
@@ -50,6 +57,10 @@ async function resolveMembers(object: JsonObject, env: Environment, hide: Hide):
   return resolved;
 }
 
+export function noSuchConnection({ connections }: Pick<Settings, "connections">, name: string): string {
+  return `signalbox.yml has no connection "${name}".${didYouMean(name, Object.keys(connections))}`;
+}
+
 /** Reads the secrets afresh, so a rotated file needs no restart. */
 export async function resolveConnection(
   settings: Pick<Settings, "connections">,
@@ -57,11 +68,8 @@ export async function resolveConnection(
   env: Environment,
   hide: Hide,
 ): Promise<JsonObject> {
-  const names = Object.keys(settings.connections);
-  const connection = names.includes(name) ? settings.connections[name] : undefined;
-  if (!connection) {
-    throw new PermanentError(`signalbox.yml has no connection "${name}".${didYouMean(name, names)}`);
-  }
+  const connection = Object.hasOwn(settings.connections, name) ? settings.connections[name] : undefined;
+  if (!connection) throw new PermanentError(noSuchConnection(settings, name));
   try {
     const resolved = await resolveMembers(connection, env, hide);
     if (typeof resolved.password === "string" && resolved.password) hide(resolved.password);
@@ -80,7 +88,7 @@ export async function resolveEnv(
   const resolved = await resolveMembers(env, processEnv, hide).catch((error: unknown) => {
     throw new PermanentError(`The task's env lacks a secret: ${messageOf(error)}`);
   });
-  return Object.fromEntries(Object.entries(resolved).map(([name, value]) => [name, asText(value)]));
+  return mapValues(resolved, asText);
 }
 
 export function asText(value: Json): string {

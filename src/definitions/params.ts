@@ -16,8 +16,7 @@ import type { Project } from "./project.ts";
 import { didYouMean } from "../model/text/suggest.ts";
 import { isUnstorableText } from "../model/text/well-formed.ts";
 import { parseFlag } from "./schemas/fields.ts";
-import { jsonProblem } from "./schemas/plain-json.ts";
-import { isMapping } from "./source.ts";
+import { jsonProblem, isMapping } from "./source.ts";
 
 export interface ResolvedParams {
   /** Safe to store and show. An optional one that was left out is absent. */

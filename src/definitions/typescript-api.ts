@@ -7,6 +7,7 @@ import type { ParamsCheck } from "./project.ts";
 import type { pipelineSchema } from "./schemas/pipeline-schema.ts";
 import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
 import type { taskSchema } from "./schemas/task-schema.ts";
+import { mapValues } from "../model/group-by.ts";
 
 export type { PipelineSource };
 
@@ -131,11 +132,7 @@ function withTasks<Params>(base: PipelineSource, tasks: Tasks<Params> = {}): Pip
     const [{ needs = [], inputs = {}, ...options }, run] =
       typeof second === "function" ? [{}, second] : [second, third];
     if (run) code.set(name, run);
-    specs.set(name, {
-      ...options,
-      needs: [needs].flat().map(nameOf),
-      inputs: Object.fromEntries(Object.entries(inputs).map(([input, handle]) => [input, nameOf(handle)])),
-    });
+    specs.set(name, { ...options, needs: [needs].flat().map(nameOf), inputs: mapValues(inputs, nameOf) });
     return { name };
   }
 

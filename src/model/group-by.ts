@@ -8,6 +8,13 @@ export function groupedBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) 
   return groups;
 }
 
+export function mapValues<From, To>(
+  object: Readonly<Record<string, From>>,
+  convert: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, convert(value, key)]));
+}
+
 /** The pipelines of some runs or the like, each once, in order. */
 export function pipelinesOf(items: { pipeline: string }[]): string[] {
   return [...new Set(items.map(({ pipeline }) => pipeline))];

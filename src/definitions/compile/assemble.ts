@@ -7,7 +7,7 @@ import { checkParents, checkReferences } from "./check-references.ts";
 import { TimingCheck } from "./check-timing.ts";
 import type { JobTypes } from "./compile-job.ts";
 import { compilePipeline } from "./compile.ts";
-import { describeCycle, orderByParents } from "./graph.ts";
+import { cycleProblem, orderByParents } from "./graph.ts";
 import { sampleWorld } from "../trial/sample-world.ts";
 import type { LocatedSource, Path, ReportProblem } from "../source.ts";
 
@@ -60,8 +60,7 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
   ];
   const { order, cycles } = orderByParents(new Map([...candidates].map(parentNames)));
   for (const cycle of cycles) {
-    const message = `These pipelines form a cycle, each waiting for the next: ${describeCycle(cycle)}.`;
-    candidates.get(cycle[0] ?? "")?.report(["after"], message);
+    candidates.get(cycle[0] ?? "")?.report(["after"], cycleProblem("pipelines", cycle));
     for (const member of cycle.flatMap((name) => candidates.get(name) ?? [])) member.sound = false;
   }
 
@@ -97,13 +96,8 @@ function compile(place: LocatedSource, around: Surroundings, problems: Problem[]
     if (severity === "error") candidate.sound = false;
     if (++count > MOST_PROBLEMS_IN_PIPELINE) return;
     const pipeline = typeof name === "string" ? name : undefined;
-    problems.push({
-      file: place.file,
-      line: place.lineOf(path),
-      message: describeAt(path, message),
-      severity,
-      pipeline,
-    });
+    const line = place.lineOf(path);
+    problems.push({ file: place.file, line, message: describeAt(path, message), severity, pipeline });
   };
   const candidate: Candidate = { pipeline: undefined, place, sound: !place.damaged, report };
   try {

@@ -6,6 +6,7 @@ import { type ReportProblem, isMapping } from "../source.ts";
 import type { Settings } from "../../model/settings.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { JobTypes } from "./compile-job.ts";
+import { noSuchConnection } from "../connections.ts";
 
 /** Checks how a pipeline fits its parents, all of which are sound and in `pipelines`. */
 export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], report: ReportProblem): void {
@@ -77,10 +78,7 @@ export function checkReferences(
     const path = ["tasks", name, job.type, "connection"];
     const type = Object.hasOwn(settings.connections, wanted) ? settings.connections[wanted]?.type : undefined;
     if (type === undefined) {
-      report(
-        path,
-        `signalbox.yml has no connection "${wanted}".${didYouMean(wanted, Object.keys(settings.connections))}`,
-      );
+      report(path, noSuchConnection(settings, wanted));
     } else if (!types.includes(type)) {
       report(path, `"${wanted}" has the type ${type}, but this job needs ${types.join(" or ")}.`);
     }

@@ -118,24 +118,19 @@ function describeWait({ slot, wait }: Sample): string {
 function warnOfCron({ schedule }: Pipeline, report: ReportProblem): void {
   if (!schedule || !("cron" in schedule)) return;
   const { eitherDay, firesOn, times } = parseCron(schedule.cron);
+  const warn = (message: string): void => report(["schedule"], message, "warning");
   if (eitherDay) {
     const days = Array.from({ length: 31 }, (_, day) => day + 1).filter((day) =>
       firesOn(dayNumber(addDays("2027-02-28", day))),
     );
     const preview = days.length > 0 ? ` In a March that starts on a Monday: ${days.join(", ")}.` : "";
-    report(
-      ["schedule"],
+    warn(
       `With both day fields set, it fires when either matches.${preview} The first Monday alone is "1#1".`,
-      "warning",
     );
   }
   const step = Number(/^\*\/(\d+) /.exec(schedule.cron)?.[1] ?? 1);
   if (60 % step !== 0) {
     const preview = times.slice(0, 4).map((time) => timeIn(new Date(time), "UTC"));
-    report(
-      ["schedule"],
-      `The minutes start again each hour, so this is not every ${step} minutes: ${preview.join(", ")}.`,
-      "warning",
-    );
+    warn(`The minutes start again each hour, so this is not every ${step} minutes: ${preview.join(", ")}.`);
   }
 }

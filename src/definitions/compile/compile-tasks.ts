@@ -3,7 +3,7 @@ import type { TaskDefinition } from "../../model/pipeline.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { compileJob, type JobTypes, templatedSettings } from "./compile-job.ts";
 import * as field from "../schemas/fields.ts";
-import { describeCycle, orderByParents } from "./graph.ts";
+import { cycleProblem, orderByParents } from "./graph.ts";
 import { check, checkEachKey } from "../schemas/issues.ts";
 import { isMapping, type PipelineSource, type ReportProblem, within } from "../source.ts";
 import { taskSchema } from "../schemas/task-schema.ts";
@@ -31,30 +31,18 @@ export function compileTasks(
   const tasks = new Map<string, TaskDefinition>();
   let suggestions = 20;
   for (const [name, written] of Object.entries(specs)) {
-    const task = compileTask(
-      name,
-      written,
-      { hasCode: code.has(name), names, jobTypes },
-      within(report, name),
-    );
+    const task = compileTask(name, written, code.has(name), names, jobTypes, within(report, name));
     tasks.set(name, task);
     task.needs.forEach((need, index) => {
       if (Object.hasOwn(specs, need)) return;
-      const hint = need.includes(",")
-        ? ` For several, write [${need}].`
-        : suggestions-- > 0
-          ? didYouMean(need, taskNames)
-          : "";
+      let hint = "";
+      if (need.includes(",")) hint = ` For several, write [${need}].`;
+      else if (suggestions-- > 0) hint = didYouMean(need, taskNames);
       report([name, "needs", index], `There is no task "${need}".${hint}`);
     });
   }
   const { order, cycles } = orderByParents(new Map([...tasks].map(([name, task]) => [name, task.needs])));
-  for (const cycle of cycles) {
-    report(
-      [cycle[0] ?? "", "needs"],
-      `These tasks form a cycle, each waiting for the next: ${describeCycle(cycle)}.`,
-    );
-  }
+  for (const cycle of cycles) report([cycle[0] ?? "", "needs"], cycleProblem("tasks", cycle));
   return order.flatMap((name) => tasks.get(name) ?? []);
 }
 
@@ -68,15 +56,18 @@ function sizeProblem(written: unknown, count: number): string {
 function compileTask(
   name: string,
   written: unknown,
-  { hasCode, names, jobTypes }: { hasCode: boolean; names: ReadonlyMap<string, Names>; jobTypes: JobTypes },
+  hasCode: boolean,
+  names: ReadonlyMap<string, Names>,
+  jobTypes: JobTypes,
   report: ReportProblem,
 ): TaskDefinition {
   check(field.name, name, report);
+  const spec = isMapping(written) ? written : {};
   if (written !== null && !isMapping(written))
     report([], 'It must be a mapping with a job, such as "script: ./run.sh".');
-  const { observe, ...fields } = checkEachKey(taskSchema, isMapping(written) ? written : {}, report);
+  const { observe, ...fields } = checkEachKey(taskSchema, spec, report);
   const found = compileJob(
-    isMapping(written) ? written : {},
+    spec,
     { hasCode, observe },
     jobTypes,
     isMapping(written ?? {}) ? report : () => {},

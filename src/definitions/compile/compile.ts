@@ -11,8 +11,7 @@ import * as field from "../schemas/fields.ts";
 import { check, checkEachKey } from "../schemas/issues.ts";
 import { readParam } from "../params.ts";
 import { pipelineSchema } from "../schemas/pipeline-schema.ts";
-import { jsonProblem } from "../schemas/plain-json.ts";
-import { type PipelineSource, type ReportProblem, within } from "../source.ts";
+import { jsonProblem, type PipelineSource, type ReportProblem, within } from "../source.ts";
 import { checkTemplates, templateNames } from "../templates/template-check.ts";
 
 const SUBJECT_NAMES = ["date", "partition", "params"];

@@ -32,6 +32,7 @@ export function orderByParents(parents: ReadonlyMap<string, readonly string[]>):
   return ordering;
 }
 
-export function describeCycle(cycle: string[]): string {
-  return (cycle.length > 12 ? [...cycle.slice(0, 8), "…", ...cycle.slice(-3)] : cycle).join(" → ");
+export function cycleProblem(members: "tasks" | "pipelines", cycle: string[]): string {
+  const shown = cycle.length > 12 ? [...cycle.slice(0, 8), "…", ...cycle.slice(-3)] : cycle;
+  return `These ${members} form a cycle, each waiting for the next: ${shown.join(" → ")}.`;
 }

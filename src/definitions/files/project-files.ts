@@ -6,7 +6,7 @@ import { LIMITS } from "../../model/limits.ts";
 import type { Problem } from "../project.ts";
 import { createImporter, type ImportModule, lineInCode, locateError } from "./module-file.ts";
 import { errorsIn } from "../problems.ts";
-import { isMapping, type LocatedSource, sourceOf } from "../source.ts";
+import { isMapping, type LocatedSource, type Path, sourceOf } from "../source.ts";
 import { readYaml, type YamlDocument } from "./yaml-file.ts";
 
 export interface ProjectFiles {
@@ -62,11 +62,8 @@ export async function readProjectFiles(dir: string, api: () => Promise<object>):
         importer ??= await createImporter(dir, await api());
         const { sources, jobTypes } = await importer(join(dir, file), text);
         for (const source of sources) {
-          found.sources.push({
-            source,
-            file,
-            lineOf: (path) => lineInCode(text, String(source.spec.name), path),
-          });
+          const lineOf = (path: Path): number => lineInCode(text, String(source.spec.name), path);
+          found.sources.push({ source, file, lineOf });
         }
         found.jobTypes.push(...jobTypes.map((type) => ({ type, file })));
         if (sources.length === 0 && /^(const \w+ = )?pipeline\(/m.test(text)) {
@@ -100,12 +97,8 @@ export async function readProjectFiles(dir: string, api: () => Promise<object>):
         }
       }
     } catch (error) {
-      found.problems.push({
-        file: folder || ".",
-        line: 1,
-        message: `It cannot be read: ${messageOf(error)}.`,
-        severity: "error",
-      });
+      const message = `It cannot be read: ${messageOf(error)}.`;
+      found.problems.push({ file: folder || ".", line: 1, message, severity: "error" });
     }
   }
 

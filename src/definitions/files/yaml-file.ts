@@ -17,8 +17,7 @@ import {
 } from "yaml";
 import { isNumber } from "lossless-json";
 import { messageOf } from "../../model/errors.ts";
-import { jsonProblem } from "../schemas/plain-json.ts";
-import { isMapping, type Path } from "../source.ts";
+import { jsonProblem, isMapping, type Path } from "../source.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { ExactNumber, numberFrom } from "../../model/json.ts";
 
@@ -37,11 +36,7 @@ const MOST_LEXEMES = 1_000_000;
 const DEEPEST_STACK = LIMITS.nestingDepth + 8;
 
 /** Parses a piece at a time, and gives up on the whole file as soon as it passes a limit. */
-function parseWithinLimits(
-  text: string,
-  lineCounter: LineCounter,
-  complain: (line: number, message: string) => void,
-): Document[] {
+function parseWithinLimits(text: string, lineCounter: LineCounter, complain: Complain): Document[] {
   const parser = new Parser(lineCounter.addNewLine);
   const tokens: CST.Token[] = [];
   let lexemes = 0;

@@ -6,6 +6,7 @@ import * as field from "./fields.ts";
 import { pipelineSchema } from "./pipeline-schema.ts";
 import { taskSchema } from "./task-schema.ts";
 import type { Project } from "../project.ts";
+import { connectionSchemas } from "./settings.ts";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -32,13 +33,8 @@ function convert(schema: z.ZodType, override?: (node: JsonSchema) => void): Json
 
 /** Where a job wants a number, a list or one of a few words, a template will do too. */
 function allowTemplate(node: JsonSchema): void {
-  if (
-    !node.enum &&
-    !node.pattern &&
-    !node.format &&
-    [undefined, "string", "object"].includes(node.type as string)
-  )
-    return;
+  const isNarrowed = node.enum || node.pattern || node.format;
+  if (!isNarrowed && [undefined, "string", "object"].includes(node.type as string)) return;
   const { description, ...rest } = node;
   for (const key of Object.keys(node)) delete node[key];
   Object.assign(node, { description, anyOf: [rest, { type: "string", pattern: "\\{\\{" }] });
@@ -67,11 +63,8 @@ function pipelineJsonSchema(jobTypes: JobTypes): JsonSchema {
 }
 
 function settingsJsonSchema({ jobTypes, settingsSchema }: Project): JsonSchema {
-  const connections = new Map(
-    [...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {})),
-  );
   const own = convert(settingsSchema);
-  const connection = { anyOf: [...connections.values()].map((schema) => convert(schema)) };
+  const connection = { anyOf: [...connectionSchemas(jobTypes).values()].map((schema) => convert(schema)) };
   return {
     title: "signalbox.yml",
     ...own,

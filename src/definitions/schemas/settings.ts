@@ -60,6 +60,10 @@ export async function settingsSchemaWith(extensions: ExtensionDefinitions[]): Pr
   return schema;
 }
 
+export function connectionSchemas(jobTypes: JobTypes): Map<string, z.ZodType> {
+  return new Map([...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {})));
+}
+
 /** A key with a mistake in it keeps its default. */
 export function compileSettings(
   settingsSchema: z.ZodType,
@@ -68,7 +72,7 @@ export function compileSettings(
   report: ReportProblem,
 ): Settings {
   const settings = checkEachKey(settingsSchema, written, report) as Settings;
-  const schemas = new Map([...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {})));
+  const schemas = connectionSchemas(jobTypes);
   for (const [name, connection] of Object.entries(settings.connections)) {
     const here = within(report, "connections", name);
     const schema = schemas.get(connection.type);
@@ -79,9 +83,8 @@ export function compileSettings(
         didYouMean(connection.type, schemas.keys()) || ` The types are ${[...schemas.keys()].join(", ")}.`;
       here(["type"], `There is no connection type "${connection.type}".${hint}`);
     }
-    for (const key of ["password", "token", "secretAccessKey"].filter(
-      (each) => typeof connection[each] === "string",
-    )) {
+    for (const key of ["password", "token", "secretAccessKey"]) {
+      if (typeof connection[key] !== "string") continue;
       here([key], "It is written in clear text. Refer to it instead: { env: NAME }.", "warning");
     }
   }

@@ -3,10 +3,17 @@ import type * as Liquidjs from "liquidjs";
 import type { TaskContext } from "../task-context.ts";
 import type { JobType } from "../job-type.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
-import { copyJson, isJsonObject, type Json, parseJson, stringifyJson } from "../../model/json.ts";
+import {
+  copyJson,
+  isJsonObject,
+  type Json,
+  parseJson,
+  stringifyJson,
+  ExactNumber,
+  numberFrom,
+} from "../../model/json.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
-import { keepDigitsInFilters } from "./number-filters.ts";
-import { isMapping } from "../source.ts";
+import { mapValues } from "../../model/group-by.ts";
 
 export type TemplateScope = Pick<TaskContext, "date" | "params"> &
   Partial<Pick<TaskContext, "slot" | "period" | "previous" | "partition" | "parent">> & {
@@ -25,17 +32,47 @@ export interface Expression {
 // Only `{{ }}` is special. Liquid's tags are not, so `{%` in SQL or JSON stays as it is.
 const EXPRESSION = /\{\{((?:"[^"]*"|'[^']*'|[^{}"'])*)\}\}/;
 
+const ON_INTEGERS: Record<string, ((a: bigint, b: bigint) => bigint) | undefined> = {
+  plus: (a, b) => a + b,
+  minus: (a, b) => a - b,
+  times: (a, b) => a * b,
+  modulo: (a, b) => ((a % b) + b) % b,
+};
+const ARITHMETIC = [
+  ...Object.keys(ON_INTEGERS),
+  ..."divided_by abs ceil floor at_least at_most sum".split(" "),
+];
+
+const isInteger = (value: unknown): boolean => /^-?(0|[1-9]\d*)$/.test(String(value));
+/** An SQL task gives a long integer as text, so that counts too. */
+const isLong = (value: unknown): boolean =>
+  isInteger(value) && numberFrom(String(value)) instanceof ExactNumber;
+
+/** Liquid computes in floating point. These filters are exact on long integers, or refuse them. */
+function keepDigitsInFilters(engine: Liquidjs.Liquid): void {
+  for (const name of ARITHMETIC) {
+    const usual = engine.filters[name] as (...operands: unknown[]) => unknown;
+    engine.registerFilter(name, function (...operands: unknown[]) {
+      const exact = operands.length === 2 && operands.every(isInteger) && ON_INTEGERS[name];
+      const long = operands.flat().find(isLong);
+      if (exact && (long !== undefined || name !== "modulo"))
+        return numberFrom(String(exact(BigInt(String(operands[0])), BigInt(String(operands[1])))));
+      if (long !== undefined) throw new Error(`${name} would round ${stringifyJson(long)}`);
+      return usual.apply(this, operands);
+    });
+  }
+  for (const name of ["json", "jsonify"]) engine.registerFilter(name, stringifyJson);
+}
+
 let loaded: { library: typeof Liquidjs; engine: Liquidjs.Liquid } | undefined;
 
 function liquid(): NonNullable<typeof loaded> {
   if (!loaded) {
     const library = createRequire(import.meta.url)("liquidjs") as typeof Liquidjs;
     const strict = { strictVariables: true, strictFilters: true, lenientIf: true };
-    loaded = {
-      library,
-      engine: new library.Liquid({ ...strict, timezoneOffset: 0, memoryLimit: 20_000_000 }),
-    };
-    keepDigitsInFilters(loaded.engine);
+    const engine = new library.Liquid({ ...strict, timezoneOffset: 0, memoryLimit: 20_000_000 });
+    keepDigitsInFilters(engine);
+    loaded = { library, engine };
   }
   return loaded;
 }
@@ -54,11 +91,8 @@ function parseExpression(written: string): Expression {
       throw new Error("it must be one value, then any filters");
     }
     const variables = engine.globalVariableSegmentsSync(`{{ ${text} }}`);
-    return {
-      text,
-      value,
-      reads: variables.map((path) => path.map((key) => (Array.isArray(key) ? "*" : String(key)))),
-    };
+    const reads = variables.map((path) => path.map((key) => (Array.isArray(key) ? "*" : String(key))));
+    return { text, value, reads };
   } catch (error) {
     throw new PermanentError(`{{ ${text} }} cannot be read: ${causeOf(error)}.`);
   }
@@ -93,10 +127,7 @@ type Escape = (text: string) => string;
 export function render(value: Json, scope: TemplateScope, escape?: Escape): Json {
   if (typeof value === "string") return value.includes("{{") ? renderText(value, scope, escape) : value;
   if (Array.isArray(value)) return value.map((item) => render(item, scope, escape));
-  if (!isJsonObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, member]) => [key, render(member, scope, escape)]),
-  );
+  return isJsonObject(value) ? mapValues(value, (member) => render(member, scope, escape)) : value;
 }
 
 /** A job's settings, filled in as its type asks: some keys are left alone, and others escape what is put in. */
@@ -106,12 +137,9 @@ export function renderSettings(
   scope: TemplateScope,
 ): Json {
   if (literal === true) return settings;
-  if (!isMapping(settings)) return render(settings, scope, escape?.[""]);
-  return Object.fromEntries(
-    Object.entries(settings).map(([key, value]) => [
-      key,
-      literal.includes(key) ? value : render(value, scope, escape?.[key]),
-    ]),
+  if (!isJsonObject(settings)) return render(settings, scope, escape?.[""]);
+  return mapValues(settings, (value, key) =>
+    literal.includes(key) ? value : render(value, scope, escape?.[key]),
   );
 }
 
@@ -134,12 +162,10 @@ function valueOf(value: Liquidjs.Value, visible: object): Json {
   return typeof result === "object" ? copyJson(result) : ((result ?? null) as Json);
 }
 
-const textsIn = (value: Json): string[] =>
-  typeof value === "string"
-    ? [value]
-    : Array.isArray(value) || isJsonObject(value)
-      ? Object.values(value).flatMap(textsIn)
-      : [];
+function textsIn(value: Json): string[] {
+  if (typeof value === "string") return [value];
+  return Array.isArray(value) || isJsonObject(value) ? Object.values(value).flatMap(textsIn) : [];
+}
 
 /** A filter can change a secret past recognition. So a result that differs once secrets are masked is treated as a secret. */
 function hideDerived(value: Liquidjs.Value, visible: object, result: Json, redactor: Redactor): void {

@@ -40,17 +40,8 @@ export const emailJob: JobType<EmailSettings, never> = {
   async start({ settings, services, key, signal, log }) {
     const from = settings.from ?? services.project.settings.email.from;
     if (!from) throw new PermanentError("The email has no sender. Set email.from in signalbox.yml.");
-    const email = {
-      from,
-      to: settings.to,
-      cc: settings.cc,
-      bcc: settings.bcc,
-      replyTo: settings.replyTo,
-      subject: settings.subject,
-      text: settings.text === undefined ? undefined : asText(settings.text),
-      html: settings.html,
-      messageId: `<${key}@signalbox>`,
-    };
+    const text = settings.text === undefined ? undefined : asText(settings.text);
+    const email = { ...settings, from, text, messageId: `<${key}@signalbox>` };
     const { accepted, rejected } = await sendEmail(services.env.SMTP_URL, email, signal);
     log(`Sent to ${accepted.join(", ")}`);
     if (rejected.length === 0) return { state: "succeeded", output: { accepted } };

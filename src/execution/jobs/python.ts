@@ -151,12 +151,7 @@ export const pythonJob: JobType<PythonSettings, never> = {
     const program = call
       ? { args: [interpreter, "-c", CALLER, call], input: stringifyJson(args) }
       : { args: [interpreter, "--", file!, ...commandLineOf(args)] };
-    return runTaskProcess(context, {
-      script: `${activate}exec "$@"`,
-      ...program,
-      cwd,
-      grace,
-      isPython: true,
-    });
+    const script = `${activate}exec "$@"`;
+    return runTaskProcess(context, { script, ...program, cwd, grace, isPython: true });
   },
 };

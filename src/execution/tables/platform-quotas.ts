@@ -20,10 +20,7 @@ export async function takeCall(sql: Sql, { key, spacing, burst }: Quota, now: Da
 
 /** Books the next call that the quota allows, across all workers, and returns when it may be made. */
 export async function bookCall(sql: Sql, { key, spacing, burst }: Quota, now: Date): Promise<Date> {
-  const [booked] = await sql.query<{ freeAt: Date }>(`${SPEND} returning free_at`, [
-    key,
-    now,
-    `${spacing} milliseconds`,
-  ]);
+  const values = [key, now, `${spacing} milliseconds`];
+  const [booked] = await sql.query<{ freeAt: Date }>(`${SPEND} returning free_at`, values);
   return later(booked!.freeAt, -spacing * burst);
 }

@@ -10,15 +10,11 @@ import { isJsonObject, type Json, type JsonObject } from "../../model/json.ts";
 import type { Services } from "../../services.ts";
 import type { Outputs } from "./task-context.ts";
 import type { Turn } from "./turn.ts";
+import { mapValues } from "../../model/group-by.ts";
 
 /** A filled-in value becomes text at once, so that no parameter can pass for a reference to a secret. */
 function fillEnv(env: JsonObject, scope: TemplateScope): JsonObject {
-  return Object.fromEntries(
-    Object.entries(env).map(([name, value]) => [
-      name,
-      typeof value === "string" ? asText(render(value, scope)) : value,
-    ]),
-  );
+  return mapValues(env, (value) => (typeof value === "string" ? asText(render(value, scope)) : value));
 }
 
 /** A setting that cannot take a long number as a number gets its digits as text. */
@@ -58,7 +54,6 @@ export async function jobContextOf(
   const taskHash = createHash("sha256").update(task.name).digest("hex").slice(0, 12);
   return {
     ...base,
-
     settings: filled.settings,
     key: `sb-${catalog.installation}-${run.id}-${run.generation}-${task.attempts}-${taskHash}${task.keySuffix}`,
     resumed,

@@ -19,20 +19,18 @@ function storable(redactor: Redactor, text: string, longest: number): string {
   return wellFormed(cut);
 }
 
+/** A failure that no retry follows, unless `permanent` is false. */
 export function failure(
   redactor: Redactor,
   error: string,
-  permanent: boolean,
+  permanent = true,
 ): TurnResult & { kind: "failed" } {
   return { kind: "failed", error: storable(redactor, error, LIMITS.errorCharacters), permanent };
 }
 
 export function thrownReport(redactor: Redactor, error: unknown): TurnResult {
-  return failure(
-    redactor,
-    messageOf(error) || "It failed without a message.",
-    error instanceof PermanentError,
-  );
+  const message = messageOf(error) || "It failed without a message.";
+  return failure(redactor, message, error instanceof PermanentError);
 }
 
 /** An output or a checkpoint as JSON. JSON.stringify would write NaN as null without a word. */
@@ -54,10 +52,9 @@ function successReport(redactor: Redactor, value: unknown, link: string | undefi
     return failure(
       redactor,
       `Its output takes ${size} KiB, and the limit is ${limit} KiB. Store the data elsewhere and return where.`,
-      true,
     );
   } catch (error) {
-    return failure(redactor, `Its output cannot be stored as JSON: ${messageOf(error)}`, true);
+    return failure(redactor, `Its output cannot be stored as JSON: ${messageOf(error)}`);
   }
 }
 
@@ -84,7 +81,6 @@ export function resultOf(redactor: Redactor, outcome: JobOutcome<unknown>): Turn
       return failure(
         redactor,
         'Its job type must answer with a state of "succeeded", "failed", "running" or "waiting".',
-        true,
       );
   }
 }

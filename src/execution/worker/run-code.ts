@@ -58,7 +58,6 @@ export async function runCode(
     return failure(
       turn.redactor,
       `No worker has the code of "${task.name}" any more. A rerun takes the newest definition.`,
-      true,
     );
   if (ownVersion !== run.version) {
     context.log(

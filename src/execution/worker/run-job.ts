@@ -20,14 +20,8 @@ export function askAgain(
 ): TurnResult & { kind: "suspended" } {
   const age = context.now().getTime() - turn.claim.task.startedAt!.getTime();
   const checkIn = Math.min(Math.max(age / 4, STOP_CHECK), 30 * SECOND);
-  const { wakeOn } = turn.claim.task;
-  const report = resultOf(turn.redactor, {
-    state: "running",
-    handle,
-    checkIn,
-    detail,
-    wakeOn: wakeOn ?? undefined,
-  });
+  const wakeOn = turn.claim.task.wakeOn ?? undefined;
+  const report = resultOf(turn.redactor, { state: "running", handle, checkIn, detail, wakeOn });
   return { ...(report as TurnResult & { kind: "suspended" }), ...(handle === null && { handle: null }) };
 }
 
@@ -44,11 +38,7 @@ async function advance(turn: Turn, type: JobType, context: JobContext<unknown>):
     const age = context.now().getTime() - context.startedAt.getTime();
     if (handle === null && age > GIVE_UP_AFTER && !isUnavailable(error)) {
       // A retry would have a new key, and so could start the work a second time.
-      return failure(
-        turn.redactor,
-        `Outcome unknown: the start never got an answer. ${messageOf(error)}`,
-        true,
-      );
+      return failure(turn.redactor, `Outcome unknown: the start never got an answer. ${messageOf(error)}`);
     }
     return askAgain(turn, context, `No answer from ${type.name}: ${messageOf(error)}`, handle);
   }
@@ -71,11 +61,7 @@ export function stopRefused(
 }
 
 function abandoned(turn: Turn, job: string): TurnResult {
-  const { error } = failure(
-    turn.redactor,
-    `Signalbox could not stop ${job}, which may still be running.`,
-    true,
-  );
+  const { error } = failure(turn.redactor, `Signalbox could not stop ${job}, which may still be running.`);
   return { kind: "stopped", leftRunning: error };
 }
 

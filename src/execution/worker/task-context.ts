@@ -8,6 +8,7 @@ import type { Sql } from "../../platform/storage/database.ts";
 import type { Turn } from "./turn.ts";
 import { taskCheckpoint, taskOutputs } from "../../scheduler/tables/tasks/leased.ts";
 import { parentRunsOf } from "../../scheduler/tables/runs/waiting.ts";
+import { mapValues } from "../../model/group-by.ts";
 
 export type Outputs = Record<string, { output: Json }>;
 
@@ -87,9 +88,7 @@ export function taskContextOf(services: Services, turn: Turn, given: TurnInputs)
     attempt: task.attempts,
     zone: run.zone,
     params: turn.vault.loadParams(run, turn.redactor),
-    inputs: Object.fromEntries(
-      Object.entries(definition.inputs).map(([name, from]) => [name, given.tasks[from]?.output ?? null]),
-    ),
+    inputs: mapValues(definition.inputs, (from) => given.tasks[from]?.output ?? null),
     parent: given.parent,
     log: (line) => turn.log.write(`${line}\n`),
     progress: (progress) => turn.log.progress(progress),

@@ -129,7 +129,7 @@ export class Turn {
         report.kind === "suspended"
           ? "Its job was started, but cannot be followed"
           : "Its output cannot be kept";
-      return [failure(this.redactor, `${what}. ${messageOf(error)}`, true)];
+      return [failure(this.redactor, `${what}. ${messageOf(error)}`)];
     }
   }
 

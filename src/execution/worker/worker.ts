@@ -14,10 +14,15 @@ import {
 } from "../../scheduler/tables/workers.ts";
 import { thrownReport } from "./reports.ts";
 import { Turn } from "./turn.ts";
-import { work } from "./work.ts";
 import { CODE_JOB } from "../../definitions/compile/compile-job.ts";
 import { untilAvailable } from "../../platform/storage/database.ts";
-import { type Claim, Lease } from "../../scheduler/index.ts";
+import { type Claim, Lease, type TurnResult } from "../../scheduler/index.ts";
+import { messageOf, PermanentError } from "../../model/errors.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import { jobContextOf } from "./job-context.ts";
+import { runCode } from "./run-code.ts";
+import { askAgain, runJob, stopRefused } from "./run-job.ts";
+import { loadInputs, taskContextOf } from "./task-context.ts";
 
 export interface WorkerOptions {
   /** `*` stands for every queue that the project names. */
@@ -59,16 +64,12 @@ export class Worker {
     const { project, queue, db, log } = this.#services;
     const withCode = project.pipelines.filter((pipeline) => project.code.get(pipeline.name)?.size);
     this.#versions = new Map(withCode.map((pipeline) => [pipeline.name, pipeline.version]));
-    const named = (): string[] =>
-      project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
-    for (const name of this.#options.queues.flatMap((given) =>
-      given === "*" ? ["default", ...named()] : given,
-    )) {
+    const named = project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
+    const { queues, concurrency } = this.#options;
+    for (const name of queues.flatMap((given) => (given === "*" ? ["default", ...named] : given))) {
       if (this.#consumers.has(name)) continue;
-      this.#consumers.set(
-        name,
-        queue.consume(name, this.#options.concurrency, (delivery) => this.#deliver(delivery)),
-      );
+      const consumer = queue.consume(name, concurrency, (delivery) => this.#deliver(delivery));
+      this.#consumers.set(name, consumer);
     }
     await saveWorker(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
     this.#presence ??= setInterval(() => {
@@ -148,4 +149,36 @@ export class Worker {
       this.#turns.delete(turn);
     }
   }
+}
+
+/** One turn, from its claim to its report. `ownVersion` is that of the pipeline's code in this process. */
+async function work(
+  services: Services,
+  turn: Turn,
+  ownVersion: string | undefined,
+  askedAt: number,
+): Promise<TurnResult> {
+  const { project } = services;
+  const { job } = turn.claim.definition;
+  const given = await turn.persist(() => loadInputs(services.db, turn));
+  await turn.confirmLease(askedAt, services.engine.lease);
+  const context = taskContextOf(services, turn, given);
+  if (job.type === CODE_JOB) return runCode(turn, project, ownVersion, context);
+  const type = project.jobTypes.get(job.type);
+  try {
+    if (type) return runJob(turn, type, await jobContextOf(services, turn, type, context, given.tasks));
+    const hint = didYouMean(job.type, project.jobTypes.keys());
+    throw new PermanentError(`This worker has no job type "${job.type}".${hint}`);
+  } catch (error) {
+    return unpreparedReport(services, turn, error);
+  }
+}
+
+/** For a turn that threw while preparing. If its job is running elsewhere, that is checked again, not failed. */
+function unpreparedReport({ clock }: Services, turn: Turn, error: unknown): TurnResult {
+  const { task, definition } = turn.claim;
+  if (task.handle === null || task.waits) return thrownReport(turn.redactor, error);
+  const job = `the ${definition.job.type} job`;
+  if (task.stop) return stopRefused(turn, clock, job, task.handle, error);
+  return askAgain(turn, clock, `${job}, which cannot be checked: ${messageOf(error)}`, task.handle);
 }

@@ -94,14 +94,8 @@ export async function tellAdmins(
   message: Message,
 ): Promise<void> {
   const today = services.clock.now().toISOString().slice(0, 10);
-  const notices = services.project.settings.admins.map((admin): Outgoing => {
-    return {
-      key: `undeliverable:${today}:${subject}:${admin}`,
-      to: admin,
-      message,
-      priority: "alert",
-      mode: "once",
-    };
+  const notices = services.project.settings.admins.map((to): Outgoing => {
+    return { key: `undeliverable:${today}:${subject}:${to}`, to, message, priority: "alert", mode: "once" };
   });
   await enqueue(services, tx, notices);
 }

@@ -52,11 +52,8 @@ async function send<Payload>(
     if (row.failures === 0)
       log.warn({ transport: transport.name, reason: error }, "An alert could not be sent");
     if (!(failure instanceof PermanentError) && row.failures < MOST_FAILURES) {
-      return postpone(db, row, {
-        until: retryTime(clock.now(), row.failures, LONGEST_BACK_OFF),
-        error,
-        failed: true,
-      });
+      const until = retryTime(clock.now(), row.failures, LONGEST_BACK_OFF);
+      return postpone(db, row, { until, error, failed: true });
     }
     return db.transaction(async (tx) => {
       await giveUp(tx, row, error);

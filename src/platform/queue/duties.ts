@@ -64,18 +64,16 @@ class DutyLoop {
   }
 
   #passIn(delay: number): void {
-    const at = performance.now() + Math.max(0, delay);
+    const wait = Math.max(0, delay);
+    const at = performance.now() + wait;
     if (this.#stopped || this.#queued || at >= this.#timerAt) return;
     clearTimeout(this.#timer);
     this.#timerAt = at;
-    this.#timer = setTimeout(
-      () => {
-        this.#timerAt = Infinity;
-        this.#queued = true;
-        this.pass().catch(() => {});
-      },
-      Math.max(0, delay),
-    );
+    this.#timer = setTimeout(() => {
+      this.#timerAt = Infinity;
+      this.#queued = true;
+      this.pass().catch(() => {});
+    }, wait);
   }
 }
 

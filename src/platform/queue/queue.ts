@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import type { Duty } from "../../model/duty.ts";
 import type { Task, TaskRef } from "../../model/task.ts";
 import type { Backend } from "./backend.ts";
+import { groupedBy } from "../../model/group-by.ts";
 
 export type Offer = Pick<Task, "runId" | "name" | "turn" | "queue" | "priority">;
 
@@ -49,14 +50,12 @@ export class Queue {
 
   /** Offering a turn twice adds nothing. */
   offer(offers: Offer[]): void {
-    for (const queue of new Set(offers.map((offer) => offer.queue))) {
-      const jobs = offers
-        .filter((offer) => offer.queue === queue)
-        .map(({ runId, name, turn, priority }) => ({
-          name: "task",
-          data: { runId, name, turn },
-          opts: { ...FORGET, jobId: deliveryId({ runId, name, turn }), priority: priority + 1 },
-        }));
+    for (const [queue, its] of groupedBy(offers, (offer) => offer.queue)) {
+      const jobs = its.map(({ runId, name, turn, priority }) => ({
+        name: "task",
+        data: { runId, name, turn },
+        opts: { ...FORGET, jobId: deliveryId({ runId, name, turn }), priority: priority + 1 },
+      }));
       for (let from = 0; from < jobs.length; from += JOBS_IN_CALL) {
         this.#send(`tasks-${queue}`, (producer) => producer.addBulk(jobs.slice(from, from + JOBS_IN_CALL)));
       }

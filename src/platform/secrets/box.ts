@@ -44,16 +44,13 @@ export class SecretBox {
 
   open(sealed: string): string {
     const bytes = Buffer.from(sealed, "base64");
+    const [iv, tag] = [bytes.subarray(0, IV_BYTES), bytes.subarray(IV_BYTES, IV_BYTES + TAG_BYTES)];
+    const body = bytes.subarray(IV_BYTES + TAG_BYTES);
     for (const key of this.#keys) {
-      const decipher = createDecipheriv("aes-256-gcm", key, bytes.subarray(0, IV_BYTES), {
-        authTagLength: TAG_BYTES,
-      });
-      decipher.setAuthTag(bytes.subarray(IV_BYTES, IV_BYTES + TAG_BYTES));
+      const decipher = createDecipheriv("aes-256-gcm", key, iv, { authTagLength: TAG_BYTES });
+      decipher.setAuthTag(tag);
       try {
-        return Buffer.concat([
-          decipher.update(bytes.subarray(IV_BYTES + TAG_BYTES)),
-          decipher.final(),
-        ]).toString();
+        return Buffer.concat([decipher.update(body), decipher.final()]).toString();
       } catch {
         // Not this key.
       }

@@ -1,3 +1,4 @@
+import type { WebClient } from "@slack/web-api";
 import type { Actor } from "../../model/actor.ts";
 import { MINUTE } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
@@ -47,8 +48,7 @@ class Directory {
   }
 
   person(id: string): Promise<Person> {
-    return this.#cached(id, async () => {
-      const client = await slackClient(this.#services);
+    return this.#cached(id, async (client) => {
       const [home, { user = {} }] = await Promise.all([
         this.#cached("workspace", () => client.auth.test()),
         client.users.info({ user: id }),
@@ -68,22 +68,18 @@ class Directory {
 
   /** The id by which people mention Signalbox. */
   async botId(): Promise<string> {
-    const client = await slackClient(this.#services);
-    return (await this.#cached("workspace", () => client.auth.test())).user_id!;
+    return (await this.#cached("workspace", (client) => client.auth.test())).user_id!;
   }
 
-  membersOf(group: string): Promise<string[]> {
-    return this.#cached(group, async () => {
-      const client = await slackClient(this.#services);
-      return (await client.usergroups.users.list({ usergroup: group })).users ?? [];
-    });
+  async membersOf(group: string): Promise<string[]> {
+    const listed = await this.#cached(group, (client) => client.usergroups.users.list({ usergroup: group }));
+    return listed.users ?? [];
   }
 
   /** A private channel without the bot is unknown to it. Only a yes is remembered, so an invitation counts at once. */
   async canPostIn(id: string): Promise<boolean> {
     if (!isChannelId(id)) return true;
-    const client = await slackClient(this.#services);
-    return this.#cached(id, () => client.conversations.info({ channel: id })).then(
+    return this.#cached(id, (client) => client.conversations.info({ channel: id })).then(
       () => true,
       (error: unknown) => failureOf(error).reason !== "channel_not_found",
     );
@@ -100,26 +96,17 @@ class Directory {
       ...pipelines.flatMap(({ tasks }) => tasks.map(approversOf)),
     ];
     const groups = [...new Set(named.flat())].filter(isGroupId);
-    const [standing, members] = await Promise.all([
-      this.#standing(id),
-      Promise.all(
-        groups.map((group) =>
-          (groups.length > FEW_GROUPS ? this.#fromAllGroups(group) : this.membersOf(group)).catch(
-            (): string[] => [],
-          ),
-        ),
-      ),
-    ]);
+    const read = (group: string): Promise<string[]> =>
+      (groups.length > FEW_GROUPS ? this.#fromAllGroups(group) : this.membersOf(group)).catch(() => []);
+    const [standing, members] = await Promise.all([this.#standing(id), Promise.all(groups.map(read))]);
     const own = groups.filter((_, index) => members[index]!.includes(id));
     const isOwner = pipelines.some(({ owners }) => [id, ...own].some((one) => owners.includes(one)));
     return { kind: "slack", id, standing, groups: own, isOwner };
   }
 
   async #fromAllGroups(group: string): Promise<string[]> {
-    const members = await this.#cached("all groups", async () => {
-      const { usergroups = [] } = await (
-        await slackClient(this.#services)
-      ).usergroups.list({ include_users: true });
+    const members = await this.#cached("all groups", async (client) => {
+      const { usergroups = [] } = await client.usergroups.list({ include_users: true });
       return new Map(usergroups.map(({ id, users = [] }) => [id, users]));
     });
     return members.get(group) ?? [];
@@ -135,11 +122,11 @@ class Directory {
     }
   }
 
-  async #cached<Value>(key: string, ask: () => Promise<Value>): Promise<Value> {
+  async #cached<Value>(key: string, ask: (client: WebClient) => Promise<Value>): Promise<Value> {
     const now = this.#services.clock.now().getTime();
     const known = this.#known.get(key);
     if (known && now - known.at < FRESH_FOR) return known.value as Value;
-    if (!this.#asking.has(key)) this.#asking.set(key, ask());
+    if (!this.#asking.has(key)) this.#asking.set(key, slackClient(this.#services).then(ask));
     try {
       const value = await this.#asking.get(key);
       this.#known.set(key, { value, at: now });

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { json } from "../../../definitions/schemas/fields.ts";
 import { PermanentError } from "../../../model/errors.ts";
-import { connectionName, observe } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import {
   describeWindow,
@@ -11,6 +10,7 @@ import {
   untilAnswered,
   isWithin,
   type Window,
+  observe,
 } from "../remote/tracking.ts";
 import {
   AirflowClient,
@@ -22,6 +22,7 @@ import {
   runPath,
 } from "./client.ts";
 import { explainFailure } from "./failure.ts";
+import { connectionName } from "../../../definitions/connections.ts";
 
 const schema = z
   .strictObject({

@@ -1,8 +1,12 @@
 import { z } from "zod";
 import { PermanentError } from "../../../model/errors.ts";
 import { stringifyJson, tryParseJson } from "../../../model/json.ts";
-import { connectionText, type Resolved, secretReference } from "../../../definitions/connections.ts";
-import { webAddress } from "../fields.ts";
+import {
+  connectionText,
+  type Resolved,
+  secretReference,
+  webAddress,
+} from "../../../definitions/connections.ts";
 import {
   basicAuthorization,
   below,

@@ -1,8 +1,12 @@
 import { z } from "zod";
 import { MINUTE } from "../../../model/clock.ts";
 import { messageOf, PermanentError } from "../../../model/errors.ts";
-import { connectionText, type Resolved } from "../../../definitions/connections.ts";
-import { connectionName, webAddress } from "../fields.ts";
+import {
+  connectionText,
+  type Resolved,
+  connectionName,
+  webAddress,
+} from "../../../definitions/connections.ts";
 import type { JobContext } from "../../../definitions/job-type.ts";
 import { TurnedAway } from "../remote/once.ts";
 
@@ -38,14 +42,8 @@ export async function awsOf(
   return aws;
 }
 
-function configOf({
-  region,
-  endpoint,
-  profile,
-  accessKeyId,
-  secretAccessKey,
-  sessionToken,
-}: AwsConnection): object {
+function configOf(aws: AwsConnection): object {
+  const { region, endpoint, profile, accessKeyId, secretAccessKey, sessionToken } = aws;
   // Keep-alive probes stop a NAT gateway from dropping the idle connection of a long invocation.
   const agent = { keepAlive: true, keepAliveMsecs: 30_000, maxSockets: Infinity };
   return {

@@ -1,11 +1,11 @@
 import { SECOND } from "../../../model/clock.ts";
 import { consoleLink } from "../aws/connection.ts";
-import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
+import type { JobOutcome } from "../../../definitions/job-type.ts";
 import { describeWindow, isWithin, nextCheck, observedWindow, underway } from "../remote/tracking.ts";
 import { createdAt, type EmrClient } from "./client.ts";
 import { clusterLaunch, launchOnce, stepLaunch } from "./launch.ts";
-import type { EmrSettings } from "./settings.ts";
-import { clusterHasEnded, emrFailure, nameOf, stepCompleted, stepIsOpen } from "./verdict.ts";
+import type { EmrSettings, Context } from "./settings.ts";
+import type { Cluster, StepSummary } from "@aws-sdk/client-emr";
 
 export type EmrHandle = {
   cluster?: string;
@@ -16,11 +16,56 @@ export type EmrHandle = {
   turn?: number;
 };
 
-type Context = JobContext<EmrSettings>;
 type Outcome = JobOutcome<EmrHandle>;
 
 const SHORTEST_WAIT = 10 * SECOND;
 const IN_DOUBT = "EMR to show whether a request that got no reply arrived";
+
+export function stepIsOpen(step: StepSummary): boolean {
+  return ["PENDING", "RUNNING", "CANCEL_PENDING"].includes(step.Status?.State ?? "PENDING");
+}
+
+function stepCompleted(step: StepSummary): boolean {
+  return step.Status?.State === "COMPLETED";
+}
+
+export function clusterHasEnded(cluster: Cluster): boolean {
+  return cluster.Status?.State?.startsWith("TERMINATED") ?? false;
+}
+
+function reasonOf(cluster: Cluster): string {
+  const { Code, Message } = cluster.Status?.StateChangeReason ?? {};
+  return [Code, Message].filter(Boolean).join(": ") || "no reason given";
+}
+
+/**
+ * Why the work did not succeed, or undefined if it did. `TERMINATED` and even `ALL_STEPS_COMPLETED` are also what a
+ * cluster with failed steps ends as, so only the steps can show success.
+ */
+function emrFailure(cluster: Cluster, steps: StepSummary[]): string | undefined {
+  const failed = steps.findLast((step) => step.Status?.State === "FAILED");
+  if (failed) {
+    const { Reason, Message, LogFile } = failed.Status?.FailureDetails ?? {};
+    const cause = [Reason, Message].filter(Boolean).join(" ") || "EMR gives no reason";
+    return `EMR step ${nameOf(failed)} failed: ${cause}${LogFile ? `\nIts log: ${LogFile}` : ""}`;
+  }
+  // A bad subnet or role shows only here: the steps are merely cancelled.
+  if (cluster.Status?.State === "TERMINATED_WITH_ERRORS")
+    return `EMR cluster ${cluster.Id} failed: ${reasonOf(cluster)}`;
+  if (steps.length === 0)
+    return `EMR cluster ${cluster.Id} ended without running a step (${reasonOf(cluster)})`;
+  const unfinished = steps.findLast((step) => !stepCompleted(step));
+  if (!unfinished) return undefined;
+  const ending = cluster.Status?.State?.startsWith("TERMINAT")
+    ? ` as its cluster ended (${reasonOf(cluster)})`
+    : "";
+  return `EMR step ${nameOf(unfinished)} was ${unfinished.Status?.State?.toLowerCase()}${ending}`;
+}
+
+/** Without our key, which would keep one failure from being grouped with the next. */
+function nameOf(step: StepSummary): string {
+  return (step.Name ?? "").replace(/ \[[\w-]+\]$/, "");
+}
 
 function linkTo(client: EmrClient, cluster: string | undefined): string | undefined {
   return cluster && consoleLink(client.aws, "emr", `/clusterDetails/${cluster}`);
@@ -56,11 +101,8 @@ async function followCluster(client: EmrClient, context: Context, id: string): P
     }
     if (idle) await client.terminate(id);
   }
-  return stillRunning(client, context, {
-    cluster: id,
-    steps: [],
-    detail: `EMR cluster ${id} (${state.toLowerCase()})`,
-  });
+  const detail = `EMR cluster ${id} (${state.toLowerCase()})`;
+  return stillRunning(client, context, { cluster: id, steps: [], detail });
 }
 
 /** Steps are added one at a time, since on a shared cluster nothing else would stop the next after a failure. */
@@ -93,17 +135,9 @@ async function watch(client: EmrClient, context: Context): Promise<Outcome> {
     ? client.steps(cluster, window.from)
     : client.clusters(window.from, window.to));
   const id = listed.find((item) => item.Name === name && isWithin(createdAt(item), window))?.Id;
-  if (!id)
-    return stillRunning(client, context, {
-      cluster,
-      steps: [],
-      detail: `EMR to run ${name} ${describeWindow(window)}`,
-    });
-  return stillRunning(client, context, {
-    cluster: cluster ?? id,
-    steps: cluster ? [id] : [],
-    detail: `EMR's ${name}`,
-  });
+  const found = cluster ? { cluster, steps: id ? [id] : [] } : { cluster: id, steps: [] };
+  const detail = id ? `EMR's ${name}` : `EMR to run ${name} ${describeWindow(window)}`;
+  return stillRunning(client, context, { ...found, detail });
 }
 
 /** Whether `advance` will next create a cluster or step, as opposed to polling one. */
@@ -118,9 +152,6 @@ export async function advance(client: EmrClient, context: Context, handle: EmrHa
   if (cluster && (steps || name)) return followSteps(client, context, cluster, handle.steps);
   if (!create || handle.cluster) return followCluster(client, context, handle.cluster ?? cluster!);
   const id = await launchOnce(context, clusterLaunch(client, context));
-  return stillRunning(client, context, {
-    cluster: id,
-    steps: [],
-    detail: id ? `EMR cluster ${id} (starting)` : IN_DOUBT,
-  });
+  const detail = id ? `EMR cluster ${id} (starting)` : IN_DOUBT;
+  return stillRunning(client, context, { cluster: id, steps: [], detail });
 }

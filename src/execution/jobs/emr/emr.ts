@@ -1,17 +1,22 @@
 import { MINUTE } from "../../../model/clock.ts";
 import { messageOf, PermanentError } from "../../../model/errors.ts";
 import { awsConnection, awsOf, probeAws } from "../aws/connection.ts";
-import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
+import type { JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { TurnedAway } from "../remote/once.ts";
 import { bookCall, type Quota, takeCall } from "../../tables/platform-quotas.ts";
 import { retryingRefusals } from "../remote/tracking.ts";
-import { advance, type EmrHandle, stillRunning, isLaunching } from "./advance.ts";
+import {
+  advance,
+  type EmrHandle,
+  stillRunning,
+  isLaunching,
+  clusterHasEnded,
+  stepIsOpen,
+} from "./advance.ts";
 import { EmrClient } from "./client.ts";
 import { clusterLaunch, stepLaunch, trace } from "./launch.ts";
-import { emrSchema, type EmrSettings } from "./settings.ts";
-import { clusterHasEnded, stepIsOpen } from "./verdict.ts";
+import { emrSchema, type EmrSettings, type Context } from "./settings.ts";
 
-type Context = JobContext<EmrSettings>;
 type Stopping = Promise<"stopped" | "stopping">;
 
 /** An account gets bursts of 10 and 30 calls a minute of each kind. The rest is left for its other users. */

@@ -1,14 +1,11 @@
 import { MINUTE } from "../../../model/clock.ts";
-import type { JobContext } from "../../../definitions/job-type.ts";
 import { sendNoted, sentAt } from "../remote/once.ts";
 import { untilAnswered } from "../remote/tracking.ts";
 import type { EmrClient } from "./client.ts";
-import type { EmrSettings } from "./settings.ts";
-
-type Context = JobContext<EmrSettings>;
+import type { Context } from "./settings.ts";
 
 /** One thing that we create in EMR: the cluster, or one step. */
-export interface Launch {
+interface Launch {
   tag: string;
   find: () => Promise<string | undefined>;
   send: () => Promise<string>;

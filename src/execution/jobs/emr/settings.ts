@@ -3,8 +3,9 @@ import { z } from "zod";
 import type * as Emr from "@aws-sdk/client-emr";
 import type * as Smithy from "@smithy/core/schema";
 import { awsFields } from "../aws/connection.ts";
-import { observe } from "../fields.ts";
 import { didYouMean } from "../../../model/text/suggest.ts";
+import type { JobContext } from "../../../definitions/job-type.ts";
+import { observe } from "../remote/tracking.ts";
 
 interface ShapeProblem {
   path: (string | number)[];
@@ -98,4 +99,5 @@ export const emrSchema = z
   );
 
 export type EmrSettings = z.infer<typeof emrSchema>;
+export type Context = JobContext<EmrSettings>;
 export type StepSettings = z.infer<typeof step>;

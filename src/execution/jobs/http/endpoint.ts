@@ -27,12 +27,8 @@ export function searchOf(values: Record<string, Json>): string {
   return pairs.join("&");
 }
 
-export function credentialsOf({
-  headers,
-  token,
-  username,
-  password,
-}: Partial<HttpConnection>): Record<string, string> {
+export function credentialsOf(connection: Partial<HttpConnection>): Record<string, string> {
+  const { headers, token, username, password } = connection;
   const authorization = token ? `Bearer ${token}` : username && basicAuthorization(username, password);
   return { ...(authorization && { authorization }), ...headers };
 }

@@ -13,6 +13,7 @@ import { detailsOf, type HttpOptions, type StatusRule } from "./settings.ts";
 
 /** The URLs at which the job is polled and cancelled. */
 export type HttpHandle = { poll?: string; cancel?: string };
+type Outcome = JobOutcome<HttpHandle>;
 
 /** One attempt's request and what follows it. */
 export interface Exchange {
@@ -23,11 +24,6 @@ export interface Exchange {
 
 const SUCCESS = ["succeeded", "success", "successful", "completed", "complete", "done", "finished"];
 const FAILURE = ["failed", "failure", "error", "errored", "cancelled", "canceled", "killed", "aborted"];
-
-type Verdict =
-  | { state: "succeeded" }
-  | { state: "failed"; error: string }
-  | { state: "open"; status: string };
 
 function fieldOf(body: Json | undefined, path: string): Json | undefined {
   let value = body;
@@ -43,18 +39,6 @@ function causeIn(body: Json | undefined, field?: string): string | undefined {
   const fields = field ? [field] : ["error.message", "error", "message", "detail"];
   const cause = fields.map((name) => fieldOf(body, name)).find(Boolean);
   return cause ? asText(cause) : undefined;
-}
-
-function verdictOn(body: Json | undefined, rule: StatusRule): Verdict {
-  const { field = "status", success = SUCCESS, failure = FAILURE, error } = rule;
-  const value = fieldOf(body, field);
-  if (value === undefined) return { state: "open", status: `the reply has no "${field}"` };
-  const status = asText(value);
-  const isOneOf = (words: typeof success): boolean =>
-    [words].flat().some((word) => String(word).toLowerCase() === status.toLowerCase());
-  if (isOneOf(success)) return { state: "succeeded" };
-  if (!isOneOf(failure)) return { state: "open", status: `${field} is ${status}` };
-  return { state: "failed", error: causeIn(body, error) ?? `The job ended with ${field} ${status}` };
 }
 
 function bodyOf(reply: Reply): Json {
@@ -114,11 +98,7 @@ function reveal({ services }: JobContext<unknown>, stored: string): URL {
   return new URL(URL.canParse(stored) ? stored : services.secretBox.open(stored));
 }
 
-export function inFlight(
-  { context, options, endpoint }: Exchange,
-  handle: HttpHandle,
-  news = "",
-): JobOutcome<HttpHandle> {
+export function inFlight({ context, options, endpoint }: Exchange, handle: HttpHandle, news = ""): Outcome {
   const polling = detailsOf(options.poll).every ?? nextCheck(context);
   return {
     state: "running",
@@ -129,28 +109,42 @@ export function inFlight(
   };
 }
 
-async function poll(exchange: Exchange, handle: HttpHandle, url: URL): Promise<JobOutcome<HttpHandle>> {
+/** What a reply or a callback says of the job. Undefined if it has succeeded. */
+function unlessSucceeded(
+  exchange: Exchange,
+  handle: HttpHandle,
+  body: Json,
+  rule: StatusRule,
+): Outcome | undefined {
+  const { field = "status", success = SUCCESS, failure = FAILURE, error } = rule;
+  const value = fieldOf(body, field);
+  if (value === undefined) return inFlight(exchange, handle, `the reply has no "${field}"`);
+  const status = asText(value);
+  const isOneOf = (words: typeof success): boolean =>
+    [words].flat().some((word) => String(word).toLowerCase() === status.toLowerCase());
+  if (isOneOf(success)) return undefined;
+  if (!isOneOf(failure)) return inFlight(exchange, handle, `${field} is ${status}`);
+  return { state: "failed", error: causeIn(body, error) ?? `The job ended with ${field} ${status}` };
+}
+
+async function poll(exchange: Exchange, handle: HttpHandle, url: URL): Promise<Outcome> {
   const reply = await exchange.endpoint.send(url, {});
   // Refused credentials do not fail the task: they can be fixed while the job goes on.
   if (isTransient(reply.status) || [401, 403].includes(reply.status))
     throw new Error(describeRefusal(url, reply));
   if (!reply.ok) return { state: "failed", error: describeRefusal(url, reply), permanent: true };
-  const verdict = verdictOn(bodyOf(reply), detailsOf(exchange.options.poll));
-  if (verdict.state === "open") return inFlight(exchange, handle, verdict.status);
-  return verdict.state === "failed" ? verdict : succeed(exchange, reply);
+  const rule = detailsOf(exchange.options.poll);
+  return unlessSucceeded(exchange, handle, bodyOf(reply), rule) ?? succeed(exchange, reply);
 }
 
 /** With polling as well, a callback only brings the next poll forward. */
-export async function follow(exchange: Exchange, handle: HttpHandle): Promise<JobOutcome<HttpHandle>> {
+export async function follow(exchange: Exchange, handle: HttpHandle): Promise<Outcome> {
   const { context, options } = exchange;
   if (handle.poll) return poll(exchange, handle, reveal(context, handle.poll));
   const body = await readCallback(context);
   if (body === undefined) return inFlight(exchange, handle);
-  const verdict = verdictOn(body, detailsOf(options.callback));
-  if (verdict.state === "open") return inFlight(exchange, handle, verdict.status);
-  return verdict.state === "failed"
-    ? verdict
-    : { state: "succeeded", output: options.output === false ? null : body };
+  const success: Outcome = { state: "succeeded", output: options.output === false ? null : body };
+  return unlessSucceeded(exchange, handle, body, detailsOf(options.callback)) ?? success;
 }
 
 export async function stop(exchange: Exchange, handle: HttpHandle | undefined): Promise<StopOutcome> {

@@ -50,6 +50,8 @@ async function firstRequest({ context, options }: Exchange): Promise<Request> {
   return {
     method: options.method?.toUpperCase() ?? (type || callbackUrl ? "POST" : "GET"),
     body,
+    signal: context.signal,
+    timeout: LONGEST_REQUEST,
     headers: {
       "idempotency-key": context.key,
       ...(type && { "content-type": type }),
@@ -63,11 +65,7 @@ async function start(exchange: Exchange): Promise<JobOutcome<HttpHandle>> {
   const first = await firstRequest(exchange);
   const accepted = (reply: Reply): boolean => reply.ok || !!options.accept?.includes(reply.status);
   async function send(): Promise<Reply> {
-    const reply = await endpoint.send(endpoint.url, {
-      ...first,
-      signal: context.signal,
-      timeout: LONGEST_REQUEST,
-    });
+    const reply = await endpoint.send(endpoint.url, first);
     context.log(`${first.method} to ${endpoint.url.host}: ${reply.status}`);
     if (accepted(reply)) return reply;
     if (NOT_TAKEN.includes(reply.status)) throw new TurnedAway(describeRefusal(endpoint.url, reply));
@@ -78,11 +76,8 @@ async function start(exchange: Exchange): Promise<JobOutcome<HttpHandle>> {
   const onlyReads = ["GET", "HEAD"].includes(first.method!) && !startsJob;
   const reply = await (onlyReads ? send() : sendOnce(context, `the request to ${endpoint.url.host}`, send));
   if (!accepted(reply)) {
-    return {
-      state: "failed",
-      error: describeRefusal(endpoint.url, reply),
-      permanent: !isTransient(reply.status),
-    };
+    const error = describeRefusal(endpoint.url, reply);
+    return { state: "failed", error, permanent: !isTransient(reply.status) };
   }
   if (!startsJob) return succeed(exchange, reply);
   const handle = handleFor(exchange, reply);

@@ -1,7 +1,12 @@
 import { z } from "zod";
 import { json, positiveDuration } from "../../../definitions/schemas/fields.ts";
-import { connectionText, type Resolved, secretReference } from "../../../definitions/connections.ts";
-import { connectionName, webAddress } from "../fields.ts";
+import {
+  connectionText,
+  type Resolved,
+  secretReference,
+  connectionName,
+  webAddress,
+} from "../../../definitions/connections.ts";
 
 export const httpConnection = z.strictObject({
   type: z.literal("http"),

@@ -1,7 +1,11 @@
 import { z } from "zod";
 import { PermanentError } from "../../../model/errors.ts";
-import { connectionText, type Resolved, secretReference } from "../../../definitions/connections.ts";
-import { webAddress } from "../fields.ts";
+import {
+  connectionText,
+  type Resolved,
+  secretReference,
+  webAddress,
+} from "../../../definitions/connections.ts";
 import {
   basicAuthorization,
   below,
@@ -43,6 +47,8 @@ const UNKNOWN_JOB = "E0604";
 const ALREADY_RUNNING = "E0801";
 /** Its own database failed, which it also reports as a 400. */
 const DATABASE_FAULT = /^E060[137]$/;
+
+const jobPath = (id: string): string => `/job/${encodeURIComponent(id)}`;
 
 function codeOf(reply: Reply): string | undefined {
   return reply.header("oozie-error-code");
@@ -95,20 +101,17 @@ export class OozieClient {
   }
 
   async act(id: string, action: "start" | "kill"): Promise<void> {
-    const reply = await this.#send("PUT", `/job/${encodeURIComponent(id)}`, { action });
+    const reply = await this.#send("PUT", jobPath(id), { action });
     if (!reply.ok && codeOf(reply) !== ALREADY_RUNNING) throw refusal(reply, `${action} ${id}`);
   }
 
   async statusOf(id: string): Promise<Workflow["status"] | undefined> {
-    const reply = await this.#send("GET", `/job/${encodeURIComponent(id)}`, { show: "status" });
+    const reply = await this.#send("GET", jobPath(id), { show: "status" });
     return codeOf(reply) === UNKNOWN_JOB ? undefined : bodyOf<Workflow>(reply, `show ${id}`).status;
   }
 
   async actionsOf(id: string): Promise<WorkflowAction[]> {
-    const reply = await this.#send("GET", `/job/${encodeURIComponent(id)}`, {
-      show: "info",
-      timezone: "GMT",
-    });
+    const reply = await this.#send("GET", jobPath(id), { show: "info", timezone: "GMT" });
     return bodyOf<Workflow>(reply, `show ${id}`).actions ?? [];
   }
 

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { later, MINUTE } from "../../../model/clock.ts";
-import { asText } from "../../../definitions/connections.ts";
-import { connectionName, observe } from "../fields.ts";
+import { asText, connectionName } from "../../../definitions/connections.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import {
   describeWindow,
@@ -10,6 +9,7 @@ import {
   observedWindow,
   underway,
   untilAnswered,
+  observe,
 } from "../remote/tracking.ts";
 import {
   type WorkflowAction,
@@ -18,6 +18,7 @@ import {
   oozieConnection,
   type Workflow,
 } from "./client.ts";
+import { mapValues } from "../../../model/group-by.ts";
 
 /** Why Oozie would not hand this text to the workflow as it is. */
 function alterationOf(text: string): string | undefined {
@@ -81,11 +82,9 @@ function chosenId(context: Context): string | undefined {
 
 /** The workflow has no error of its own. Its `kill` node, if it reached one, only repeats the action's. */
 function explain(status: string, actions: WorkflowAction[]): string {
-  const troubled = actions.filter(
-    (action) => action.errorMessage || ["ERROR", "FAILED"].includes(action.status),
-  );
   const culprit =
-    troubled.findLast((action) => ["ERROR", "FAILED"].includes(action.status)) ?? troubled.at(-1);
+    actions.findLast((action) => ["ERROR", "FAILED"].includes(action.status)) ??
+    actions.findLast((action) => action.errorMessage);
   if (!culprit) return `The Oozie workflow ended ${status} with no failed action: someone may have killed it`;
   const cause = [culprit.errorCode, culprit.errorMessage].filter(Boolean).join(": ") || culprit.status;
   const details = culprit.consoleUrl?.startsWith("http") ? `\nIts own log: ${culprit.consoleUrl}` : "";
@@ -120,7 +119,7 @@ function submit(client: OozieClient, context: Context): Promise<string> {
   const { path = "", properties = {}, expanded } = context.settings;
   return client.submit({
     ...expanded,
-    ...Object.fromEntries(Object.entries(properties).map(([name, value]) => [name, asText(value)])),
+    ...mapValues(properties, asText),
     "oozie.wf.application.path": path,
     "oozie.wf.external.id": externalId(context),
   });

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readdir, readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { ENLIST, guard, guardianInput } from "./guardian.ts";
+import type { Socket } from "node:net";
 
 export interface GroupRequest {
   /** Shell text, which finds `args` in `"$@"`. It stops at the first command that fails. */
@@ -28,6 +28,56 @@ export interface Exit {
 
 /** Bounds the wait for what cannot be hurried: a process stuck in the kernel, and a daemon that left with our pipe. */
 const STRAGGLERS = 1000;
+
+// A worker that is killed cannot stop its children, so one small shell outlives it to do that. It keeps a list of
+// process groups, and kills them all when its input closes: which happens however the worker ends.
+const GUARDIAN = `
+groups=" "
+while read -r verb id; do
+  case "$verb$groups" in
+    add*) groups="$groups$id " ;;
+    drop*" $id "*) groups="\${groups%% $id *} \${groups#* $id }" ;;
+  esac
+done
+for id in $groups; do kill -KILL "-$id"; done`;
+
+/**
+ * What a new group's shell runs first, with the guardian's input as descriptor 3. The input stays open until the
+ * group is listed, so there is no moment at which the worker's death would leave it behind.
+ */
+const ENLIST = "echo add $$ >&3; exec 3>&-;";
+
+const groups = new Set<number>();
+let input: Socket | undefined;
+
+function guardianInput(): Socket {
+  if (input) return input;
+  const guardian = spawn("/bin/sh", ["-c", GUARDIAN, "signalbox-guardian"], {
+    detached: true,
+    env: {},
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  guardian.once("error", () => (input = undefined));
+  guardian.once("exit", () => {
+    input = undefined;
+    if (groups.size > 0) guardianInput();
+  });
+  guardian.unref();
+  input = guardian.stdin as Socket;
+  // A write fails only when the guardian is gone, and its successor is told of every group.
+  input.on("error", () => {}).unref();
+  for (const id of groups) input.write(`add ${id}\n`);
+  return input;
+}
+
+/** Call the result once the group is gone: its id may then be given to someone else's process. */
+function guard(id: number): () => void {
+  groups.add(id);
+  return () => {
+    groups.delete(id);
+    input?.write(`drop ${id}\n`);
+  };
+}
 
 /** False once the group is empty. */
 function signalGroup(id: number, signal: NodeJS.Signals | 0): boolean {
@@ -74,14 +124,8 @@ async function drain(output: Readable): Promise<void> {
 export async function runGroup(request: GroupRequest): Promise<Exit> {
   request.signal.throwIfAborted();
   // Evaluated after the redirection, so that a syntax error reaches the log too.
-  const shellArguments = [
-    "-ec",
-    `${ENLIST} exec 2>&1; eval "shift; $1"`,
-    "script",
-    request.script,
-    ...request.args,
-  ];
-  const child = spawn("/bin/sh", shellArguments, {
+  const launcher = `${ENLIST} exec 2>&1; eval "shift; $1"`;
+  const child = spawn("/bin/sh", ["-ec", launcher, "script", request.script, ...request.args], {
     cwd: request.cwd,
     env: request.env,
     detached: true,

@@ -1,8 +1,12 @@
+import { z } from "zod";
 import { MINUTE, SECOND } from "../../../model/clock.ts";
 import { PermanentError } from "../../../model/errors.ts";
 import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
 
-type Tracker = Pick<JobContext<{ observe?: boolean }>, "settings" | "now" | "startedAt">;
+export const observe = z
+  .boolean()
+  .optional()
+  .describe("Track a job that something else starts, and never stop it");
 
 export interface Window {
   from: Date;
@@ -10,23 +14,19 @@ export interface Window {
 }
 
 /** A quarter of the job's age: a short job is noticed at once, and a long one costs its platform a call a minute. */
-export function nextCheck(context: Omit<Tracker, "settings">): number {
+export function nextCheck(context: Pick<JobContext, "now" | "startedAt">): number {
   const age = context.now().getTime() - context.startedAt.getTime();
   return Math.round(Math.min(Math.max(age / 4, SECOND), MINUTE));
 }
 
 /** An observed job is someone else's work, so its task waits and counts against no pool or limit. */
 export function underway<Handle>(
-  context: Tracker,
+  context: JobContext<{ observe?: boolean }>,
   handle: Handle,
-  more: { detail: string; link?: string; checkIn?: number; wakeOn?: string },
+  more: { detail: string; link?: string; checkIn?: number },
 ): JobOutcome<Handle> {
-  return {
-    state: context.settings.observe ? "waiting" : "running",
-    handle,
-    checkIn: nextCheck(context),
-    ...more,
-  };
+  const state = context.settings.observe ? "waiting" : "running";
+  return { state, handle, checkIn: nextCheck(context), ...more };
 }
 
 /** Makes a refused poll (say, for a changed password) a transient error, since the job may still be running. */
@@ -43,11 +43,7 @@ export function retryingRefusals<Handle, Context>(
 }
 
 /** When an observed job must have begun to count as this run's: in its period, or for an ad hoc run, since the task did. */
-export function observedWindow({
-  slot,
-  period,
-  startedAt,
-}: Pick<JobContext, "slot" | "period" | "startedAt">): Window {
+export function observedWindow({ slot, period, startedAt }: JobContext<unknown>): Window {
   return slot && period ? { from: period.start, to: period.end } : { from: startedAt };
 }
 

@@ -4,7 +4,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { json } from "../../../definitions/schemas/fields.ts";
 import { messageOf, PermanentError } from "../../../model/errors.ts";
-import { connectionName } from "../fields.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { outcomeUnknown } from "../remote/once.ts";
 import { openMysql } from "./mysql.ts";
@@ -12,6 +11,7 @@ import { openPostgres } from "./postgres.ts";
 import { CHECKS, RowCollector } from "./rows.ts";
 import { type SqlSession, type SqlConnection, sqlConnection } from "./session.ts";
 import { mysqlStatements, postgresStatements, type Statement } from "./statements.ts";
+import { connectionName } from "../../../definitions/connections.ts";
 
 const TEMPLATE = /\{\{-?\s*(date|slot|period|previous|partition|params|tasks|parent|run)\b/;
 const NOT_TEMPLATED =
@@ -143,11 +143,8 @@ export const sqlJob: JobType<SqlSettings, never> = {
       const { detail, hint, code } = error as { detail?: string; hint?: string; code?: string };
       const advice = transaction && code === "25001" ? NEEDS_NO_TRANSACTION : hint;
       const message = [messageOf(error), detail, advice].filter(Boolean).join("\n");
-      return {
-        state: "failed",
-        error: message,
-        permanent: error instanceof PermanentError || session.isMistake(error),
-      };
+      const permanent = error instanceof PermanentError || session.isMistake(error);
+      return { state: "failed", error: message, permanent };
     } finally {
       context.signal.removeEventListener("abort", interrupt);
       await (interrupted ?? session.close());

@@ -88,6 +88,7 @@ export async function markSent(sql: Sql, row: Claim, sent: Sent, now: Date): Pro
 
 /** Keeps the row pending until its picture is ready, at a priority that delays no alert. */
 export async function awaitPicture(sql: Sql, row: Claim, sent: Sent, now: Date): Promise<void> {
+  const priority = PRIORITIES.indexOf("final");
   await sql.query(
     `update outbox set
        picture_checks = case when hash = $3 then picture_checks + 1 else 0 end,
@@ -95,16 +96,7 @@ export async function awaitPicture(sql: Sql, row: Claim, sent: Sent, now: Date):
        picture_checked_at = now(), lease_until = null,
        due_at = $4, sent_at = $4, channel = $5, ts = $6, uploads = $7, doubt_since = null, failures = 0, error = null
      where id = $1 and turn = $2`,
-    [
-      row.id,
-      row.turn,
-      sent.hash,
-      now,
-      sent.channel,
-      sent.ts,
-      JSON.stringify(row.uploads),
-      PRIORITIES.indexOf("final"),
-    ],
+    [row.id, row.turn, sent.hash, now, sent.channel, sent.ts, JSON.stringify(row.uploads), priority],
   );
 }
 
