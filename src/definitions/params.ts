@@ -35,9 +35,7 @@ export function resolveParams(
   const problems = new Map<string, string>();
   const values = new Map<string, unknown>();
   for (const [key, value] of Object.entries(given)) {
-    const name = Object.hasOwn(pipeline.params, key)
-      ? key
-      : names.find((each) => each.toLowerCase() === key.toLowerCase());
+    const name = findIgnoringCase(names, key);
     if (name !== undefined && values.has(name)) problems.set(name, "It is given twice.");
     else if (name !== undefined) values.set(name, value);
     else if (problems.size < 20) problems.set(key.slice(0, 100), unknownParam(pipeline.name, key, names));
@@ -71,6 +69,10 @@ export function checkParams(
     if (found instanceof Promise) throw new Refusal("invalid", `The check of ${pipeline} cannot be async.`);
     refuseAny(Object.entries(found).filter((entry): entry is [string, string] => !!entry[1]));
   }
+}
+
+function findIgnoringCase(known: string[], typed: string): string | undefined {
+  return known.includes(typed) ? typed : known.find((each) => each.toLowerCase() === typed.toLowerCase());
 }
 
 function refuseAny(problems: [name: string, problem: string][]): void {
@@ -122,11 +124,8 @@ export function readParam(param: Param, value: unknown, today?: string): Json {
       return (today && parseDate(typed, today)) ?? fail(`${shown} is not a date. Write it like 2027-03-05.`);
     case "choice": {
       const choices = param.choices ?? [];
-      const choice = choices.includes(typed)
-        ? typed
-        : choices.find((each) => each.toLowerCase() === typed.toLowerCase());
       return (
-        choice ??
+        findIgnoringCase(choices, typed) ??
         fail(`${shown} is not one of ${choices.slice(0, 20).join(", ")}.${didYouMean(typed, choices)}`)
       );
     }

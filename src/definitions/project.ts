@@ -6,6 +6,7 @@ import type { Pipeline } from "../model/pipeline.ts";
 import type { Settings } from "../model/settings.ts";
 import type { PartitionSet } from "../model/partition.ts";
 import type { PipelineSource } from "./source.ts";
+import { join } from "node:path";
 
 /** Judges the parameters of a run before it is stored. It gives a sentence for each one that will not do. */
 export type ParamsCheck<Params = JsonObject> = (
@@ -50,4 +51,18 @@ export interface Problem {
   message: string;
   severity: "error" | "warning";
   pipeline?: string;
+}
+
+/** `file:line: problem`, one a line, which editors and CI turn into links. `dir` goes before each file. */
+export function listProblems(problems: Problem[], dir = "."): string {
+  return problems
+    .map(
+      ({ file, line, severity, message }) =>
+        `${join(dir, file)}:${line}: ${severity === "warning" ? "warning: " : ""}${message}`,
+    )
+    .join("\n");
+}
+
+export function errorsIn(problems: Problem[]): Problem[] {
+  return problems.filter(({ severity }) => severity === "error");
 }

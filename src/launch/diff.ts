@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { errorsIn, listProblems } from "../definitions/problems.ts";
+import { errorsIn, listProblems } from "../definitions/project.ts";
 import { durationText } from "../model/text/duration.ts";
 import { Refusal } from "../model/errors.ts";
 import { copyJson, stringifyJson } from "../model/json.ts";

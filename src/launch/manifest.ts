@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { featuresWith } from "../../commands/index.ts";
 import { hasSettingsError } from "../definitions/files/load.ts";
-import { errorsIn, listProblems } from "../definitions/problems.ts";
+import { errorsIn, listProblems } from "../definitions/project.ts";
 import { Refusal } from "../model/errors.ts";
 import { extensionsOf, readProject } from "../built-in.ts";
 import { manifestText } from "../interfaces/slack/manifest.ts";

@@ -1,12 +1,11 @@
 import { Command } from "commander";
 import { ruleAt, slotsBetween } from "../model/calendar/timetable.ts";
 import { dateIn, findZone, timeIn, zoneProblem } from "../model/calendar/zones.ts";
-import { listProblems } from "../definitions/problems.ts";
+import { listProblems, type Project } from "../definitions/project.ts";
 import { sampleWorld } from "../definitions/trial/sample-world.ts";
 import { systemClock } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
 import type { Pipeline } from "../model/pipeline.ts";
-import type { Project } from "../definitions/project.ts";
 import { FRESH, type PlannedEdge, type Slot } from "../model/slot.ts";
 import { didYouMean } from "../model/text/suggest.ts";
 import { edgesOf } from "../model/schedules/edges.ts";

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { errorsIn, listProblems } from "../definitions/problems.ts";
+import { errorsIn, listProblems } from "../definitions/project.ts";
 import { readProject } from "../built-in.ts";
 import { print } from "../interfaces/cli/print.ts";
 import { projectFolder } from "./project-folder.ts";

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
-import { listProblems } from "../../src/definitions/problems.ts";
+import { listProblems } from "../../src/definitions/project.ts";
 import { readProject } from "../../src/built-in.ts";
 
 export type Files = Record<string, string | Uint8Array>;

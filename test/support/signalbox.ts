@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { pino } from "pino";
 import { expect } from "vitest";
 import { type Signalbox, startSignalbox } from "../../src/app.ts";
-import { errorsIn, listProblems } from "../../src/definitions/problems.ts";
+import { errorsIn, listProblems } from "../../src/definitions/project.ts";
 import type { PipelineSource } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { later } from "../../src/model/clock.ts";

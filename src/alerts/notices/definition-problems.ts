@@ -1,7 +1,6 @@
-import { errorsIn } from "../../definitions/problems.ts";
+import { errorsIn, type Project } from "../../definitions/project.ts";
 import { SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
-import type { Project } from "../../definitions/project.ts";
 import { enqueue, hashOf } from "../../platform/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";
 

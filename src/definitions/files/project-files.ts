@@ -3,9 +3,8 @@ import { join } from "node:path";
 import type { JobType } from "../job-type.ts";
 import { messageOf } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
-import type { Problem } from "../project.ts";
+import { type Problem, errorsIn } from "../project.ts";
 import { createImporter, type ImportModule, lineInCode, locateError } from "./module-file.ts";
-import { errorsIn } from "../problems.ts";
 import { isMapping, type LocatedSource, type Path, sourceOf } from "../source.ts";
 import { readYaml, type YamlDocument } from "./yaml-file.ts";
 

@@ -13,7 +13,7 @@ import {
   type Question,
 } from "../tables/approvals.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
-import { enqueue } from "../../platform/outbox/enqueue.ts";
+import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
 
@@ -35,26 +35,15 @@ async function post(services: Services, tx: Transaction, approval: Approval): Pr
   const [run] = await loadRuns(tx, [approval.runId]);
   const message = services.render.approvalMessage(approval, run!);
   const fallbackTo = services.project.settings.channels.alerts;
-  await enqueue(
-    services,
-    tx,
-    approval.recipients.map((to) => ({
-      key: `${approvalWakeKey(approval.key)}:${to}`,
-      to,
-      fallbackTo,
-      message,
-      priority: "normal",
-      mode: approval.state === "open" ? "once" : "edit",
-    })),
-  );
-}
-
-/** Stores the question and its message together, once for each key. */
-function openApproval(services: Services, asked: Question): Promise<void> {
-  return services.db.transaction(async (tx) => {
-    const [opened] = await insertApproval(tx, asked);
-    if (opened) await post(services, tx, opened);
-  });
+  const messages = approval.recipients.map<Outgoing>((to) => ({
+    key: `${approvalWakeKey(approval.key)}:${to}`,
+    to,
+    fallbackTo,
+    message,
+    priority: "normal",
+    mode: approval.state === "open" ? "once" : "edit",
+  }));
+  await enqueue(services, tx, messages);
 }
 
 /** Undefined if it had ended already: the first ending stands. */
@@ -112,7 +101,7 @@ export const approvalJob: JobType<ApprovalSettings, object> = {
   adopts: true,
   async start(context) {
     const { approvers, channel: place, message = "", expires = DAY } = context.settings;
-    await openApproval(context.services, {
+    const asked: Question = {
       key: context.key,
       runId: context.run.id,
       task: context.task,
@@ -120,6 +109,11 @@ export const approvalJob: JobType<ApprovalSettings, object> = {
       approvers,
       recipients: place ? [place] : approvers,
       expiresAt: later(context.startedAt, expires),
+    };
+    // The question and its message are stored together, once for each key.
+    await context.sql.transaction(async (tx) => {
+      const [opened] = await insertApproval(tx, asked);
+      if (opened) await post(context.services, tx, opened);
     });
     return look(context);
   },

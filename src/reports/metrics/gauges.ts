@@ -6,7 +6,7 @@ import { type Gauge, gaugeSeries, type Series, tagList, type Tags } from "./metr
 import { nextPlanningDue } from "../../scheduler/tables/timetables.ts";
 import { workersSeenLastMinute, queueDepths } from "../../scheduler/tables/workers.ts";
 import { EVERYTHING } from "../../model/report-scope.ts";
-import { errorsIn } from "../../definitions/problems.ts";
+import { errorsIn } from "../../definitions/project.ts";
 import { countOpenRuns } from "../../scheduler/tables/runs/reported.ts";
 import { poolUsage } from "../../scheduler/tables/limits.ts";
 import { lastSuccesses } from "../tables/tallies/read.ts";
