@@ -12,6 +12,7 @@ import { failureOf } from "../../platform/slack/failures.ts";
 export interface Connection {
   /** In HTTP mode. It checks the signature. */
   receive?: ((request: IncomingMessage, response: ServerResponse) => void) | undefined;
+  /** Why nothing can arrive just now. */
   problem(): string | undefined;
   close(): Promise<void>;
 }
@@ -35,21 +36,15 @@ export async function connect(services: Services): Promise<Connection> {
   });
   app.error(async (err) => services.log.error({ err }, "A Slack request could not be answered"));
   listen(app, await slackClient(services), services, handlersOf(await featuresWith(services.extensions)));
-  if (socket) await settlesWithin(socket.open(), CONNECT_WAIT);
-  return {
-    receive: http?.requestListener,
-    problem: () => socket?.problem(),
-    close: async () => socket?.close(),
-  };
+  if (!socket) return { receive: http!.requestListener, problem: () => undefined, close: async () => {} };
+  await settlesWithin(socket.open(), CONNECT_WAIT);
+  return socket;
 }
 
-interface Socket {
+interface Socket extends Connection {
   receiver: SocketModeReceiver;
   /** Resolves once connected, however long that takes, or once closed. */
   open(): Promise<unknown>;
-  close(): Promise<void>;
-  /** Why nothing can arrive just now. */
-  problem(): string | undefined;
 }
 
 const LONGEST_WAIT = 15 * SECOND;

@@ -15,7 +15,7 @@ import { directoryOf } from "../../platform/slack/directory.ts";
 import { failureOf, refusesContent } from "../../platform/slack/failures.ts";
 import type { Context, Feature, Destination } from "../../../commands/toolkit/feature.ts";
 import { withPictures, withUploadedPictures } from "./sender/pictures.ts";
-import { present } from "./present.ts";
+import { present } from "./sender/deliver.ts";
 import { explain } from "../../../commands/toolkit/refusals.ts";
 import { packMetadata, type Whereabouts } from "./view-metadata.ts";
 import { requestBytes } from "../../platform/http-client.ts";

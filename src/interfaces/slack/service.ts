@@ -1,16 +1,20 @@
 import { Router } from "express";
-import { MINUTE } from "../../model/clock.ts";
+import { DAY, HOUR, later, MINUTE } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import { Refusal } from "../../model/errors.ts";
-import { slackSenders } from "./sender/sender.ts";
-import { tidyDuty } from "./tidy.ts";
+import { slackSenders, UNSENT_KEPT } from "./sender/sender.ts";
 import type { Services } from "../../services.ts";
 import type { Connection } from "./bolt.ts";
 import { slackClient, slackIsOn } from "../../platform/slack/client.ts";
 import { failureOf } from "../../platform/slack/failures.ts";
-import { progressDuty } from "./progress/progress.ts";
+import { progressDuty, staleNoticesDuty } from "./progress/progress.ts";
 import { BOT_SCOPES, missingScopes } from "../../platform/slack/scopes.ts";
-import { staleNoticesDuty } from "./progress/stale-notices.ts";
+import { pruneRequests } from "../../../commands/tables/requests.ts";
+import { pruneProgress } from "../../scheduler/tables/progress.ts";
+import { pruneOutbox } from "../../platform/tables/outbox/messages.ts";
+
+/** For this long after its last change, a key still edits its message and still stops a repeat. */
+const SENT_KEPT = 120 * DAY;
 
 export interface SlackHealth {
   state: "off" | "connected" | "down";
@@ -88,6 +92,20 @@ export function createSlack(services: Services, { serves }: { serves: boolean })
       const problem = tokenProblem ?? (connection ? connection.problem() : "Slack is starting.");
       if (problem) return { state: "down", detail: problem };
       return { state: "connected", detail: env.SLACK_APP_TOKEN ? "Socket Mode" : "HTTP mode" };
+    },
+  };
+}
+
+function tidyDuty(services: Services): Duty {
+  return {
+    name: "outbox-tidy",
+    role: "scheduler",
+    every: HOUR,
+    async pass(now) {
+      await pruneRequests(services, later(now, -UNSENT_KEPT));
+      await pruneProgress(services.db, later(now, -SENT_KEPT));
+      const more = await pruneOutbox(services.db, later(now, -UNSENT_KEPT), later(now, -SENT_KEPT));
+      return more ? now : undefined;
     },
   };
 }

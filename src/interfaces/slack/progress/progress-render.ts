@@ -144,12 +144,7 @@ async function extrasFor(
 }
 
 /** A group's message shows the generation of each run that it started, whatever has been done with the run since. */
-export async function followedGenerations(
-  sql: Sql,
-  key: string,
-  runs: FollowedRun[],
-  now: Date,
-): Promise<Run[]> {
+async function followedGenerations(sql: Sql, key: string, runs: FollowedRun[], now: Date): Promise<Run[]> {
   const outcomes = new Map((await followedOutcomes(sql, key)).map((outcome) => [outcome.id, outcome]));
   const rerun = await loadRerun(sql, key);
   const asked = rerun && { origin: rerun.kind.split(" ")[0] as Run["origin"], startedBy: rerun.requestedBy };

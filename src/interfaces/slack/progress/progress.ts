@@ -17,6 +17,7 @@ import {
   type ProgressMessage,
   progressOutlook,
 } from "../../../scheduler/tables/progress.ts";
+import { claimNewlyStale } from "../tables/stale-notices.ts";
 
 const RENDERS_IN_PASS = 20;
 /** Renderings of a message are this many times as far apart as one takes, so a huge one cannot hog the process. */
@@ -49,10 +50,29 @@ export function progressDuty(services: Services): Duty {
       for (const followed of due) await render(services, followed);
 
       const left = await progressOutlook(db);
-      const moreUntold = left.untold && (await (await import("./tell-owners.ts")).tellOwners(services));
+      const moreUntold = left.untold && (await (await import("./owner-notices.ts")).tellOwners(services));
       if (more || moreUntold || due.length === RENDERS_IN_PASS) return now;
       if (left.resting) wakeAfterRest();
       return left.refreshAt ?? undefined;
+    },
+  };
+}
+
+/** Tells owners when their runs go stale, whatever the cause. It reads the runs, so the engine need record nothing. */
+export function staleNoticesDuty(services: Services): Duty {
+  return {
+    name: "stale-notices",
+    role: "slack",
+    every: 10 * SECOND,
+    async pass(now) {
+      if (!slackIsOn(services)) return undefined;
+      await services.db.transaction(async (tx) => {
+        const runs = await claimNewlyStale(tx);
+        if (runs.length === 0) return;
+        const { staleNotices } = await import("./owner-notices.ts");
+        await enqueue(services, tx, await staleNotices(services, tx, runs, now));
+      });
+      return undefined;
     },
   };
 }

@@ -1,12 +1,13 @@
 import type { WebClient } from "@slack/web-api";
-import { labelledText } from "../../../../blocks/environment.ts";
+import { labelledMessage, labelledText } from "../../../../blocks/environment.ts";
+import { simplerForms } from "../../../../blocks/fallbacks.ts";
 import { isPicture, type PictureBlock } from "../../../../blocks/layout.ts";
 import type { Message } from "../../../model/message.ts";
 import { escapeText } from "../../../../blocks/text.ts";
 import { MINUTE, SECOND } from "../../../model/clock.ts";
 import type { Services } from "../../../services.ts";
 import { slackClient } from "../../../platform/slack/client.ts";
-import { failureOf } from "../../../platform/slack/failures.ts";
+import { failureOf, refusesContent } from "../../../platform/slack/failures.ts";
 import {
   NEVER_READY,
   PENDING,
@@ -16,7 +17,6 @@ import {
   uploadPicture,
   withPictures,
 } from "./pictures.ts";
-import { present } from "../present.ts";
 import { upload } from "../../../platform/slack/files.ts";
 import type { SlackRow } from "../../../platform/tables/outbox/slack-claims.ts";
 import { hashOf } from "../../../platform/outbox/enqueue.ts";
@@ -64,6 +64,30 @@ export async function deliver(services: Services, row: SlackRow): Promise<Sent> 
     }),
   );
   return { ...sent, awaitsPicture, pictureRefused };
+}
+
+/** Sends a message in the richest form that Slack accepts. Its pictures must have been dealt with. */
+export async function present<Result>(
+  { project }: Pick<Services, "project">,
+  message: Message,
+  send: (form: Message) => Promise<Result>,
+): Promise<Result> {
+  let refusal: unknown;
+  for (const form of formsOf(message)) {
+    try {
+      return await send(labelledMessage(form, project.settings.slack.suffix));
+    } catch (error) {
+      if (!refusesContent(error)) throw error;
+      refusal = error;
+    }
+  }
+  throw refusal;
+}
+
+/** The simpler forms are worked out only if they are needed. */
+function* formsOf(message: Message): Generator<Message> {
+  yield message;
+  yield* simplerForms(message);
 }
 
 /** A picture is uploaded once for all the edits of its message, and only after the words have gone. */
@@ -126,8 +150,9 @@ async function lookUp(client: WebClient, row: SlackRow, since: Date): Promise<Se
     }
   } catch (error) {
     // While Slack is down the post would fail too. Should only the history keep failing, the post goes ahead.
-    if (failureOf(error).kind === "limited") throw error;
-    if (failureOf(error).kind === "unsure" && (row.failures < 3 || !(await answers(client)))) throw error;
+    const { kind } = failureOf(error);
+    if (kind === "limited") throw error;
+    if (kind === "unsure" && (row.failures < 3 || !(await answers(client)))) throw error;
   }
   return undefined;
 }

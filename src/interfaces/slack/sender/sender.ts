@@ -1,4 +1,4 @@
-import { later, SECOND } from "../../../model/clock.ts";
+import { DAY, later, SECOND } from "../../../model/clock.ts";
 import type { Duty } from "../../../model/duty.ts";
 import type { Services } from "../../../services.ts";
 import { slackIsOn } from "../../../platform/slack/client.ts";
@@ -31,6 +31,8 @@ import {
 } from "../../../platform/tables/outbox/sending.ts";
 import { reportFileRefused, reportGone, reportRefused, reportUploads } from "./undeliverable.ts";
 
+/** Long enough for any outage, and short enough that turning Slack on does not send the whole past. */
+export const UNSENT_KEPT = 7 * DAY;
 const LONGEST_BACK_OFF = 30 * SECOND;
 /** This many messages unanswered in a row are an outage, rather than something about one message. */
 const OUTAGE = 8;

@@ -73,13 +73,8 @@ async function copyAlertToAdmins(services: Services, tx: Transaction, row: Claim
   if (PRIORITIES[row.priority] !== "alert" || !payload.message) return;
   const copies = services.project.settings.admins.map((admin): Outgoing => {
     const threadOf = row.threadOf ? `copy:${row.threadOf}:${admin}` : undefined;
-    return {
-      key: `copy:${row.key}:${admin}`,
-      to: admin,
-      threadOf,
-      message: payload.message,
-      priority: "alert",
-    };
+    const key = `copy:${row.key}:${admin}`;
+    return { key, to: admin, threadOf, message: payload.message, priority: "alert" };
   });
   await enqueue(services, tx, copies);
 }
