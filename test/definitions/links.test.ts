@@ -43,3 +43,11 @@ test("the README lists every page of the docs", () => {
   const listed = linksOf("README.md").map((link) => join(link.split("#")[0]!));
   expect(pages.filter((page) => page.startsWith("docs") && !listed.includes(page))).toEqual([]);
 });
+
+test("every file and folder that the architecture page names exists", () => {
+  const named = proseOf("docs/architecture.md").match(
+    /(?<=`)(src|blocks|commands|migrations|sandbox|scripts|test)\/[\w./-]*(?=`)/g,
+  )!;
+  expect(named.length).toBeGreaterThan(40);
+  expect(named.filter((path) => !existsSync(join(root, path)))).toEqual([]);
+});
