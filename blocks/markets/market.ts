@@ -9,16 +9,15 @@ import {
   type GapRange,
   UNCHECKED_POSITIONS,
 } from "../../src/markets/ingest/data-report.ts";
-import { allows } from "../../src/markets/life-cycle.ts";
-import type { Market } from "../../src/markets/market.ts";
+import { allows, type Market } from "../../src/markets/market.ts";
 import type { MarketReport } from "../../src/markets/operations/read.ts";
 import type { Place } from "../../src/markets/places.ts";
 import { HOUR } from "../../src/model/clock.ts";
+import type { Message } from "../../src/model/message.ts";
+import { clip, count, plural, some } from "../../src/model/text/words.ts";
 import { modal } from "../forms.ts";
 import { actions, type Block, type Blocks, button, context, message, picture, section } from "../layout.ts";
-import type { Message } from "../../src/model/message.ts";
 import { bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
-import { clip, count, plural, some } from "../../src/model/text/words.ts";
 import { marketStatus } from "./market-list.ts";
 
 export const MARKET_ACTIONS = {

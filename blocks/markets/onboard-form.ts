@@ -1,12 +1,13 @@
 import type { ModalView } from "@slack/web-api";
 import { DEFAULT_HISTORY_DAYS } from "../../src/markets/city-request.ts";
+import type { Preview } from "../../src/markets/operations/onboard.ts";
 import type { Param } from "../../src/model/pipeline.ts";
+import { firstLine } from "../../src/model/text/words.ts";
 import { slash } from "../environment.ts";
 import { input, modal, search, textBox } from "../forms.ts";
 import { type Blocks, button, context, divider, header, option, section, sections } from "../layout.ts";
 import { paramInputs } from "../param-inputs.ts";
 import { md } from "../text.ts";
-import { firstLine } from "../../src/model/text/words.ts";
 import { OPEN_FORM_ACTION } from "./batch-forms.ts";
 import { credentialInputs, type SignIn } from "./credential-inputs.ts";
 import { type FormText, operationInputs, zoneInput } from "./detail-inputs.ts";
@@ -15,7 +16,7 @@ export const ONBOARD_VIEW = "markets.onboard";
 export const OPERATOR_SOURCE = "markets.operator";
 export const OPEN_CSV_ACTION = "markets.csv";
 
-export interface OnboardForm {
+export interface OnboardForm extends Preview {
   text: FormText;
   signIn: SignIn;
   /** Set once an operator that has cities is picked. */
@@ -23,11 +24,6 @@ export interface OnboardForm {
   addedParams: Record<string, Param>;
   /** Why the run that is being retried failed. */
   failure?: string | undefined;
-  /** The market exists: what going ahead would change. */
-  changes?: string[] | undefined;
-  warning?: string | undefined;
-  /** Whether a new URL is the same feed. */
-  question?: string | undefined;
   /** The form was filled in with a market's settings. */
   prefilled?: boolean;
   metadata: object;

@@ -20,12 +20,8 @@ export function retryButton(failed: number[], style?: "primary"): Button {
   return button("Edit and retry", FAILED_CITIES_ACTION, value, { style });
 }
 
-export function correctionOf({
-  pipeline,
-  task,
-  error,
-  failedOutright,
-}: Incident & IncidentSubjects): ReturnType<Correction> {
+export function correctionOf(incident: Incident & IncidentSubjects): ReturnType<Correction> {
+  const { pipeline, task, error, failedOutright } = incident;
   // Refused credentials can be mended outside the form, after which a plain rerun does help.
   const replacesRerun = !error?.includes(CREDENTIALS_REFUSED);
   return pipeline === ONBOARD_CITY && STEPS_THAT_JUDGE_FIELDS.includes(task) && failedOutright.length > 0

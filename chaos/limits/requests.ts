@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
-import { MAX_CITIES } from "../../src/markets/batch/limits.ts";
+import { MAX_CITIES } from "../../src/markets/city-request.ts";
 import { MAX_REPLY_BYTES } from "../../src/markets/mds/transport.ts";
 import { LIMITS } from "../../src/model/limits.ts";
 import type { SampleOperator } from "../../sandbox/mds/operator.ts";

@@ -8,16 +8,15 @@ import {
   failedCities,
 } from "../../blocks/markets/batch-forms.ts";
 import { alreadyStarted } from "../../blocks/markets/onboard-form.ts";
-import { MAX_CSV_BYTES } from "../../src/markets/batch/limits.ts";
-import type { BatchCity } from "../../src/markets/city-request.ts";
+import { type BatchCity, MAX_CSV_BYTES } from "../../src/markets/city-request.ts";
 import { pastedCredentials } from "../../src/markets/mds/credentials.ts";
 import { checkBatch, loadBatch, startBatch } from "../../src/markets/operations/batch.ts";
 import { setCredentials } from "../../src/markets/operations/credentials.ts";
-import { failedOnboardings } from "../../src/markets/operations/failed.ts";
+import { failedOnboardings } from "../../src/markets/operations/read.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { refuseIfClosed } from "../toolkit/refusals.ts";
-import type { ActionContext, ViewContext } from "../toolkit/feature.ts";
 import { follow } from "../../src/operations/runs/progress-messages.ts";
+import type { ActionContext, ViewContext } from "../toolkit/feature.ts";
+import { refuseIfClosed } from "../toolkit/refusals.ts";
 import { blameInput, showModal } from "./modals.ts";
 import { labelOfOnboarding } from "./progress.ts";
 
@@ -79,12 +78,7 @@ export async function submitBatch(context: ViewContext): Promise<View | void> {
   await refuseIfClosed(context, "no city of the file was onboarded");
   const { repeated } = await startBatch(services, actor, {
     id,
-    onCreated: (tx, run) =>
-      follow(services, tx, {
-        key: id,
-        runIds: [run.id],
-        ...place,
-      }),
+    onCreated: (tx, run) => follow(services, tx, { key: id, runIds: [run.id], ...place }),
   });
   if (repeated) return alreadyStarted("This batch");
 }
@@ -100,7 +94,7 @@ export function openFailedCities(context: ActionContext): Promise<void> {
   return showModal(context, "Edit and retry", async () => {
     const failed = await failedOnboardings(context.services, context.actor, runIds);
     return failedCities(
-      failed.map(({ run, error }) => ({ runId: run.id, label: labelOfOnboarding(run), error })),
+      failed.map((run) => ({ runId: run.id, label: labelOfOnboarding(run), error: run.error })),
       others,
     );
   });

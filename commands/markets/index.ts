@@ -1,40 +1,21 @@
 import { BATCH_VIEW, CSV_VIEW, OPEN_FORM_ACTION } from "../../blocks/markets/batch-forms.ts";
 import { SIGN_IN_ACTION } from "../../blocks/markets/credential-inputs.ts";
 import { ZONE_SOURCE } from "../../blocks/markets/detail-inputs.ts";
-import { MARKET_ACTIONS } from "../../blocks/markets/market.ts";
 import { BOUNDARY_VIEW, CREDENTIALS_VIEW, EDIT_VIEW } from "../../blocks/markets/market-forms.ts";
-import { PAGE_ACTION, SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import { ONBOARD_VIEW, OPEN_CSV_ACTION, OPERATOR_SOURCE } from "../../blocks/markets/onboard-form.ts";
 import { FAILED_CITIES_ACTION, RETRY_ACTION } from "../../blocks/markets/retry-button.ts";
 import { ONBOARD_CITY } from "../../src/markets/city-request.ts";
 import type { Feature } from "../toolkit/feature.ts";
 import { openCsvForm, openFailedCities, submitBatch, submitCsv } from "./batch.ts";
-import { signInOf } from "./credential-values.ts";
-import { openBoundary, sendGeoJson, submitBoundary } from "./boundary.ts";
-import {
-  openEdit,
-  pauseAndTell,
-  restoreAndTell,
-  resumeAndTell,
-  retireAndTell,
-  submitEdit,
-} from "./change.ts";
-import { openCredentials, rotationMetadata, submitCredentials } from "./rotate-credentials.ts";
-import { isOnPage } from "./market-action.ts";
-import {
-  changingMarket,
-  homeSection,
-  marketsVerb,
-  onDeleteClicked,
-  openMarket,
-  turnPage,
-} from "./markets.ts";
+import { submitBoundary, submitEdit } from "./change.ts";
+import { openCredentials, rotationMetadata, signInOf, submitCredentials } from "./credentials.ts";
+import { homeSection, marketActions, marketsVerb } from "./markets.ts";
 import {
   openEmptyForm,
   openOnboarding,
   openRetry,
   operatorPicked,
-  signInPicked,
+  redrawForm,
   submitOnboarding,
 } from "./onboard-city.ts";
 import { operatorChoices, zoneChoices } from "./pickers.ts";
@@ -65,21 +46,12 @@ export const marketsFeature: Feature = {
     [OPERATOR_SOURCE]: operatorPicked,
     [SIGN_IN_ACTION](context) {
       const { data } = rotationMetadata.safeParse(context.metadata);
-      return data ? openCredentials(context, data.rotating, signInOf(context.values)) : signInPicked(context);
+      const signIn = signInOf(context.values);
+      return data ? openCredentials(context, data.rotating, signIn) : redrawForm(context, signIn);
     },
     [RETRY_ACTION]: openRetry,
     [FAILED_CITIES_ACTION]: openFailedCities,
-    [PAGE_ACTION]: turnPage,
-    [SHOW_ACTION]: openMarket,
-    [MARKET_ACTIONS.edit]: (context) => openEdit(context, context.value, isOnPage(context)),
-    [MARKET_ACTIONS.boundary]: (context) => openBoundary(context, context.value, isOnPage(context)),
-    [MARKET_ACTIONS.credentials]: (context) => openCredentials(context, context.value),
-    [MARKET_ACTIONS.geoJson]: async (context) => context.reply(await sendGeoJson(context, context.value)),
-    [MARKET_ACTIONS.pause]: changingMarket(pauseAndTell),
-    [MARKET_ACTIONS.resume]: changingMarket(resumeAndTell),
-    [MARKET_ACTIONS.retire]: changingMarket(retireAndTell),
-    [MARKET_ACTIONS.restore]: changingMarket(restoreAndTell),
-    [MARKET_ACTIONS.delete]: onDeleteClicked,
+    ...marketActions,
   },
   views: {
     [ONBOARD_VIEW]: submitOnboarding,

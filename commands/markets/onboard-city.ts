@@ -2,16 +2,19 @@ import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { type SignIn, signInBlockId } from "../../blocks/markets/credential-inputs.ts";
 import { detailsAsText, fitsBox, type FormText, marketAsText } from "../../blocks/markets/detail-inputs.ts";
-import { alreadyStarted, type OnboardForm, onboardForm } from "../../blocks/markets/onboard-form.ts";
+import { alreadyStarted, onboardForm } from "../../blocks/markets/onboard-form.ts";
 import { addedByProject } from "../../src/markets/city-request.ts";
 import { asText, readDetails } from "../../src/markets/details.ts";
 import { CITY_PLACEHOLDER, slug, urlPatternOf } from "../../src/markets/key.ts";
 import type { Market } from "../../src/markets/market.ts";
 import { onboardingPipeline } from "../../src/markets/operations/batch.ts";
-import { failedOnboarding, keyOnboardedBy } from "../../src/markets/operations/failed.ts";
-import { findMarket } from "../../src/markets/operations/find.ts";
-import { onboard } from "../../src/markets/operations/onboard.ts";
-import { listOperators } from "../../src/markets/operations/read.ts";
+import { onboard, type Preview } from "../../src/markets/operations/onboard.ts";
+import {
+  failedOnboarding,
+  findMarket,
+  keyOnboardedBy,
+  listOperators,
+} from "../../src/markets/operations/read.ts";
 import { isSettled, type KnownOperator, loadMarket } from "../../src/markets/tables/markets.ts";
 import { findZone } from "../../src/model/calendar/zones.ts";
 import { editMetadata, seenIn } from "../../src/model/edits.ts";
@@ -19,11 +22,11 @@ import { Refusal } from "../../src/model/errors.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import type { Run } from "../../src/model/run.ts";
-import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import { follow } from "../../src/operations/runs/progress-messages.ts";
+import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
 import type { FormValues } from "../toolkit/form-values.ts";
 import { refuseIfClosed } from "../toolkit/refusals.ts";
-import { blameInputs, credentialParams, hasTypedCredentials, signInOf } from "./credential-values.ts";
+import { blameInputs, credentialParams, hasTypedCredentials, signInOf } from "./credentials.ts";
 import { showModal } from "./modals.ts";
 
 const TITLE = "Onboard a city";
@@ -60,7 +63,7 @@ async function formFor(
   text: FormText,
   signIn: SignIn,
   metadata: FormMetadata,
-  more: Pick<OnboardForm, "changes" | "warning" | "question"> = {},
+  preview?: Preview,
 ): Promise<View> {
   const { services, actor } = context;
   authorize(services.project.settings, actor, { kind: "partitions" });
@@ -75,7 +78,7 @@ async function formFor(
     failure: failed?.error,
     prefilled: metadata.key !== undefined && !failed,
     metadata,
-    ...more,
+    ...preview,
   });
 }
 
@@ -134,7 +137,7 @@ async function retryFields(
 export function openRetry(context: ActionContext): Promise<void> {
   const { runId } = context.parsed(z.object({ runId: z.number().int() }));
   return showModal(context, "Edit and retry", async () => {
-    const { run } = await failedOnboarding(context.services, context.actor, runId);
+    const run = await failedOnboarding(context.services, context.actor, runId);
     const { text, market } = await retryFields(context, run);
     // Slack refuses a whole view whose picker starts on a value that is too long.
     const pickers = { timezone: findZone(text.timezone ?? ""), operator: text.operator?.slice(0, 60) };
@@ -145,27 +148,17 @@ export function openRetry(context: ActionContext): Promise<void> {
 
 /** An operator that has cities brings its stored credentials and the pattern of its URLs. */
 export async function operatorPicked(context: ActionContext): Promise<void> {
-  const { values, metadata } = context;
+  const { values } = context;
   const offersStored = values.text(signInBlockId(true)) !== undefined;
   // Redrawing closes a picker that the person has moved on to, so it is not done for nothing.
   if (!offersStored && !(await knownOperator(context, values.text("operator")))) return;
-  const signIn = hasTypedCredentials(values) ? signInOf(values) : "stored";
-  await context.updateModal(
-    await formFor(context, typedText(context, values), signIn, {
-      ...formMetadata.parse(metadata),
-      confirm: undefined,
-    }),
-  );
+  await redrawForm(context, hasTypedCredentials(values) ? signInOf(values) : "stored");
 }
 
-export async function signInPicked(context: ActionContext): Promise<void> {
-  const { values, metadata } = context;
-  await context.updateModal(
-    await formFor(context, typedText(context, values), signInOf(values), {
-      ...formMetadata.parse(metadata),
-      confirm: undefined,
-    }),
-  );
+/** Keeps what was typed. An update has to be previewed again. */
+export async function redrawForm(context: ActionContext, signIn: SignIn): Promise<void> {
+  const metadata = { ...formMetadata.parse(context.metadata), confirm: undefined };
+  await context.updateModal(await formFor(context, typedText(context, context.values), signIn, metadata));
 }
 
 export async function submitOnboarding(context: ViewContext): Promise<View | void> {
@@ -178,7 +171,7 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
     text.mdsUrl ??
     operator?.cities.find(({ name }) => slug(name) === slug(text.city ?? ""))?.mdsUrl ??
     (operator && urlPatternOf(operator))?.replace(CITY_PLACEHOLDER, slug(text.city ?? ""));
-  const retried = retryOf === undefined ? undefined : (await failedOnboarding(services, actor, retryOf)).run;
+  const retried = retryOf === undefined ? undefined : await failedOnboarding(services, actor, retryOf);
   const added = Object.keys(addedByProject(onboardingPipeline(services).params)).map((name) => [
     name,
     values.text(name),
@@ -205,15 +198,14 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
     beforeStart: ({ city }) => refuseIfClosed(context, `${city} was not onboarded`),
     idempotencyKey: requestId,
     groupId: batchId,
-    async onCreated(tx, run) {
-      await follow(services, tx, {
+    onCreated: (tx, run) =>
+      follow(services, tx, {
         // In a batch's message the corrected city takes the place of the one that failed.
         replaces: batchId ? retryOf : undefined,
         key: batchId ?? `run:${run.id}`,
         runIds: [run.id],
         ...place,
-      });
-    },
+      }),
   }).catch((error: unknown) => blameInputs(error, values));
 
   if (result.outcome === "repeated") return alreadyStarted(result.request.city);
@@ -223,6 +215,6 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
       text,
       signInOf(values),
       { ...metadata, confirm: result.fingerprint },
-      { changes: result.changes, warning: result.warning, question: result.question },
+      result.preview,
     );
 }

@@ -11,13 +11,8 @@ const ZONES_OFFERED = 25;
 const openedWith = z.object({ city: z.string().optional() }).catch({});
 
 /** Each zone shows its time now, so that a wrong pick is noticed. Before any typing, the likely ones come first. */
-export async function zoneChoices({
-  services,
-  actor,
-  query,
-  metadata,
-  timezone,
-}: OptionsContext): Promise<Choice[]> {
+export async function zoneChoices(context: OptionsContext): Promise<Choice[]> {
+  const { services, actor, query, metadata, timezone } = context;
   let zones = searchZones(query);
   if (!query.trim()) {
     const { city } = openedWith.parse(metadata);

@@ -9,8 +9,7 @@ import {
 } from "../../blocks/markets/market.ts";
 import { retryButton, STEPS_THAT_JUDGE_FIELDS } from "../../blocks/markets/retry-button.ts";
 import { verbButton } from "../../blocks/run-buttons.ts";
-import { marketKey } from "../../src/markets/key.ts";
-import { getMarket } from "../../src/markets/operations/read.ts";
+import { cityOf, getMarket, keyOnboardedBy } from "../../src/markets/operations/read.ts";
 import { loadMarket, marketsUnchecked } from "../../src/markets/tables/markets.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import type { Run } from "../../src/model/run.ts";
@@ -18,11 +17,6 @@ import { plural } from "../../src/model/text/words.ts";
 import type { Sql } from "../../src/platform/storage/database.ts";
 import { loadTasksOfRuns } from "../../src/scheduler/tables/tasks/load.ts";
 import type { ProgressExtension } from "../toolkit/feature.ts";
-
-const cityOf = ({ params }: Run): { name: string; operator: string } => ({
-  name: params.city as string,
-  operator: params.operator as string,
-});
 
 export const labelOfOnboarding = (run: Run): string => marketTitle(cityOf(run));
 
@@ -43,11 +37,8 @@ export const onboardingProgress: ProgressExtension = async (services, { runs, fi
   const [run] = runs;
   if (!run || runs.length > 1) {
     if (finished) buttons.push(verbButton("Markets", "markets"));
-    const done = finished ? runs.filter(({ state }) => state === "succeeded").map(cityOf) : [];
-    const unchecked = await marketsUnchecked(
-      services.db,
-      done.map(({ name, operator }) => marketKey(operator, name)),
-    );
+    const done = finished ? runs.filter(({ state }) => state === "succeeded") : [];
+    const unchecked = await marketsUnchecked(services.db, done.map(keyOnboardedBy));
     return {
       blocks: [unchecked.length > 0 && uncheckedPositions(unchecked)],
       title: `Onboarding ${plural(runs.length, "city", "cities")}`,
@@ -59,8 +50,7 @@ export const onboardingProgress: ProgressExtension = async (services, { runs, fi
 
   const title = `Onboarding ${labelOfOnboarding(run)}`;
   if (run.state !== "succeeded") return { title, buttons, hideRerun };
-  const { name, operator } = cityOf(run);
-  const key = marketKey(operator, name);
+  const key = keyOnboardedBy(run);
   // A run that was marked succeeded may have made no market.
   if (!(await loadMarket(services.db, key))) return { title };
   const { market, overview, data, boundary } = await getMarket(services, SYSTEM, key);

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type { CityData } from "city-timezones";
+import { groupedBy } from "../model/group-by.ts";
 import { slug } from "./key.ts";
 import { distanceKm, moved, type Point } from "./places.ts";
 
@@ -31,12 +32,10 @@ let byName: Map<string, CityData[]> | undefined;
 
 /** Largest first, in any letter case and with or without accents. */
 export function townsNamed(name: string): Point[] {
-  if (!byName) {
-    byName = new Map();
-    for (const town of towns().toSorted((a, b) => b.pop - a.pop))
-      byName.set(slug(town.city), [...(byName.get(slug(town.city)) ?? []), town]);
-  }
-  return (byName.get(slug(name)) ?? []).map(({ lat, lng }) => ({ lat, lng }));
+  byName ??= groupedBy(towns(), ({ city }) => slug(city));
+  return (byName.get(slug(name)) ?? [])
+    .toSorted((a, b) => b.pop - a.pop)
+    .map(({ lat, lng }) => ({ lat, lng }));
 }
 
 /** Within this distance a point is named after the largest town, so that a suburb does not stand for its city. */

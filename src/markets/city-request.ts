@@ -1,4 +1,5 @@
 import { parseFlag } from "../definitions/schemas/fields.ts";
+import { Refusal } from "../model/errors.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
 import type { Settings } from "../model/settings.ts";
@@ -8,6 +9,9 @@ import type { MarketDetails } from "./market.ts";
 import { type AddressPolicy, checkAddress } from "./mds/address-guard.ts";
 import { credentialsFrom } from "./mds/credentials.ts";
 import { FeedError } from "./mds/feed-error.ts";
+
+export const MAX_CSV_BYTES = 2 * 2 ** 20;
+export const MAX_CITIES = 1_000;
 
 export const ONBOARD_CITY = "onboard-city";
 export const MDS_SYNC = "mds-sync";
@@ -154,14 +158,8 @@ export function checkCityParams(
 }
 
 /** The parameters of `onboard-city` that read back as this request. */
-export function paramsOf({
-  city,
-  operator,
-  mdsUrl,
-  historyDays,
-  sameFeed,
-  details,
-}: CityRequest): JsonObject {
+export function paramsOf(request: CityRequest): JsonObject {
+  const { city, operator, mdsUrl, historyDays, sameFeed, details } = request;
   const given = Object.entries(details).filter(([, value]) => value !== null);
   const answer = sameFeed !== undefined && { sameFeed: sameFeed ? "yes" : "no" };
   return { city, operator, mdsUrl, historyDays, ...answer, ...Object.fromEntries(given) } as JsonObject;
@@ -178,6 +176,10 @@ export function describeProblems(problems: Problems): string {
   return Object.entries(problems)
     .map(([field, problem]) => `${fieldLabel(field)}: ${problem}`)
     .join(" ");
+}
+
+export function refuseFields(problems: Problems): Refusal {
+  return new Refusal("invalid", describeProblems(problems), problems);
 }
 
 export interface BatchCity extends CityRequest {

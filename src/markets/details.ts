@@ -2,7 +2,7 @@ import { parseTime } from "../model/calendar/typed-times.ts";
 import { findZone, zoneProblem } from "../model/calendar/zones.ts";
 import type { MarketDetails } from "./market.ts";
 import { distanceKm, formatPlaces, MARKET_RADIUS_KM, parsePlaces, type Place } from "./places.ts";
-import { placeAgainstZone } from "./whereabouts.ts";
+import { PLACE_FIELDS, placeAgainstZone } from "./whereabouts.ts";
 
 /** Sentences by field name, for a form to show beside its fields and a CSV beside its rows. */
 export type Problems = Record<string, string>;
@@ -96,7 +96,7 @@ export function readDetails(given: Record<string, unknown>, problems: Problems):
 
   const first = details.warehouses?.[0] ?? details.deploymentSpots?.[0];
   if (!first) return details;
-  for (const field of ["warehouses", "deploymentSpots"] as const) {
+  for (const field of PLACE_FIELDS) {
     const far = details[field]?.find((place) => distanceKm(place, first) > MARKET_RADIUS_KM);
     if (far)
       problems[field] =

@@ -1,12 +1,16 @@
+import { Refusal } from "../model/errors.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Sql } from "../platform/storage/database.ts";
-import { type CityRequest, DEFAULT_HISTORY_DAYS, describeProblems } from "./city-request.ts";
+import { readSecret } from "../platform/tables/secrets.ts";
+import type { Services } from "../services.ts";
+import { type CityRequest, DEFAULT_HISTORY_DAYS, describeProblems, refuseFields } from "./city-request.ts";
 import type { Problems } from "./details.ts";
 import { marketKey, slug } from "./key.ts";
 import type { Market } from "./market.ts";
 import { type Credentials, credentialsSchema, secretsIn } from "./mds/credentials.ts";
 import { detectDialects, type FeedDialects, moreTripEnds } from "./mds/detect.ts";
 import { FeedError } from "./mds/feed-error.ts";
+import type { SenderOptions } from "./mds/sender.ts";
 import { type FeedSession, openSession } from "./mds/session.ts";
 import type { Point } from "./places.ts";
 import { loadMarket, unretiredMarketsOf } from "./tables/markets.ts";
@@ -19,18 +23,11 @@ export interface FeedAccess {
   sql: Sql;
   settings: Settings;
   now: () => Date;
-  secrets: {
-    get(name: string): Promise<string | undefined>;
-    set(name: string, value: string): Promise<void>;
-    hide?(value: string): void;
-  };
+  secrets: { get(name: string): Promise<string | undefined>; hide?(value: string): void };
   signal?: AbortSignal;
 }
 
-export interface Feed {
-  operator: string;
-  mdsUrl: string;
-}
+export type Feed = Pick<Market, "operator" | "mdsUrl">;
 
 /** The origin is part of the name, so that credentials cannot be found for any other. */
 export function credentialsName({ operator, mdsUrl }: Feed): string {
@@ -50,23 +47,13 @@ export async function storedCredentials(access: FeedAccess, feed: Feed): Promise
   return credentialsSchema.parse(JSON.parse(stored));
 }
 
-export function storeCredentials(access: FeedAccess, feed: Feed, credentials: Credentials): Promise<void> {
-  return access.secrets.set(credentialsName(feed), JSON.stringify(credentials));
-}
-
-export interface Patience {
-  tries?: number;
-  timeoutMs?: number;
-}
-
-/** For a check that a person is waiting for. */
-export const IMPATIENT: Patience = { tries: 1, timeoutMs: 20_000 };
+type Patience = Pick<SenderOptions, "tries" | "timeoutMs">;
 
 export function sessionFor(
   access: FeedAccess,
   feed: Feed,
   credentials: Credentials,
-  patience: Patience = {},
+  patience?: Patience,
 ): FeedSession {
   const { mds } = access.settings;
   for (const secret of secretsIn(credentials)) access.secrets.hide?.(secret);
@@ -108,7 +95,7 @@ export async function checkFeed(
   access: FeedAccess,
   feed: Feed & Partial<Pick<CityRequest, "historyDays" | "city" | "details" | "sameFeed">>,
   given: Credentials | undefined,
-  patience: Patience,
+  patience?: Patience,
 ): Promise<FeedDialects> {
   const session = sessionFor(access, feed, given ?? (await storedCredentials(access, feed)), patience);
   const { mdsUrl: baseUrl, city, details, historyDays = DEFAULT_HISTORY_DAYS } = feed;
@@ -155,4 +142,34 @@ export function describeDialects({ trips, events }: FeedDialects): string {
   return events.version === trips.version
     ? `MDS ${trips.version}`
     : `MDS ${trips.version} trips, ${events.version} events`;
+}
+
+/** Long enough for a slow feed; an operator that has asked for a long pause must not leave a person waiting. */
+const CHECK_WITHIN_MS = 60_000;
+
+/** For a check that a person is waiting for. */
+const IMPATIENT: Patience = { tries: 1, timeoutMs: 20_000 };
+
+/** Tries a feed for someone who is waiting. A refusal blames `credentials`, the sign-in's URL, `mdsUrl`, or one that the trips contradict. */
+export async function tryFeed(
+  { db, project, clock, secretBox }: Services,
+  feed: Feed,
+  credentials: Credentials | undefined,
+): Promise<FeedDialects> {
+  const signal = AbortSignal.timeout(CHECK_WITHIN_MS);
+  const secrets: FeedAccess["secrets"] = { get: (name) => readSecret(db, secretBox, name) };
+  const access: FeedAccess = { sql: db, settings: project.settings, now: () => clock.now(), secrets, signal };
+  try {
+    return await checkFeed(access, feed, credentials, IMPATIENT);
+  } catch (thrown) {
+    const error = signal.aborted
+      ? new FeedError("busy", "The feed is too busy to be checked now. Try again in a few minutes.")
+      : thrown;
+    if (error instanceof Misplaced) throw refuseFields(error.problems);
+    if (!(error instanceof FeedError)) throw error;
+    // Stored credentials have no fields of their own in a form.
+    const signIn = error.signInField && (credentials ? error.signInField : "credentials");
+    const field = signIn ?? (error.fault === "credentials" ? "credentials" : "mdsUrl");
+    throw new Refusal("invalid", error.message, { [field]: error.message });
+  }
 }

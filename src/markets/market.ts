@@ -1,3 +1,5 @@
+import { z } from "zod";
+import { Refusal } from "../model/errors.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Rows } from "../model/rows.ts";
 import { slug } from "./key.ts";
@@ -53,16 +55,62 @@ export const MARKET_STATES = ["onboarding", "active", "paused", "retired"] as co
 
 export type MarketState = (typeof MARKET_STATES)[number];
 
-export interface MarketOverview {
-  key: string;
-  name: string;
-  operator: string;
-  timezone: string;
-  state: MarketState;
-  syncedAt: Date | null;
-  /** The end of the newest hour whose trips are stored. */
-  dataUntil: Date | null;
-  /** Active, yet several syncs in a row have not succeeded. */
-  behind: boolean;
-  gapHours: number;
+export const overviewSchema = z.object({
+  key: z.string(),
+  name: z.string(),
+  operator: z.string(),
+  timezone: z.string(),
+  state: z.enum(MARKET_STATES),
+  syncedAt: z.date().nullable(),
+  dataUntil: z.date().nullable().describe("The end of the newest hour whose trips are stored"),
+  behind: z.boolean().describe("Active, but no sync has succeeded for 20 minutes"),
+  gapHours: z.number(),
+});
+
+export type MarketOverview = z.output<typeof overviewSchema>;
+
+/** The states that each change may start from. Onboarding leads to `active` from any state but `paused`. */
+const TRANSITIONS = {
+  pause: ["active", "paused"],
+  resume: ["paused"],
+  retire: ["active", "paused"],
+  restore: ["retired"],
+  delete: ["onboarding", "retired"],
+} satisfies Record<string, MarketState[]>;
+
+export type Transition = keyof typeof TRANSITIONS;
+
+export const isTransition = (word?: string): word is Transition => Object.hasOwn(TRANSITIONS, word ?? "");
+
+export function allows(state: MarketState, transition: Transition): boolean {
+  return (TRANSITIONS[transition] as MarketState[]).includes(state);
+}
+
+export function beingOnboarded(name: string, operator: string): Refusal {
+  return new Refusal(
+    "conflict",
+    `${name} (${operator}) is being onboarded. Wait for that to finish, or cancel it.`,
+  );
+}
+
+function whyNot(state: MarketState, transition: Transition): string {
+  if (state === "onboarding")
+    return "never finished onboarding, so nothing runs for it. Onboard it again, or delete it.";
+  if (state === "retired") return "is retired, so nothing runs for it. It can be brought back, or deleted.";
+  if (transition === "delete") return `is ${state}. Retire it first.`;
+  return transition === "resume" ? "is not paused." : "is not retired.";
+}
+
+/** `underWay`: a run is onboarding it. The sync of a market that is only being updated can be paused meanwhile. */
+export function checkTransition(
+  market: Pick<MarketOverview, "name" | "operator" | "state">,
+  transition: Transition,
+  underWay: boolean,
+): void {
+  const { name, operator, state } = market;
+  const syncs = state === "active" || state === "paused";
+  if (underWay && !(syncs && (transition === "pause" || transition === "resume")))
+    throw beingOnboarded(name, operator);
+  if (!allows(state, transition))
+    throw new Refusal("conflict", `${name} (${operator}) ${whyNot(state, transition)}`);
 }

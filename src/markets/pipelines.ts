@@ -1,5 +1,7 @@
+import type { ParamsCheck } from "../definitions/project.ts";
 import {
   type Builder,
+  extendPipeline,
   type JobTask,
   type ParamSpecs,
   type ParamValues,
@@ -7,10 +9,8 @@ import {
   type PipelineOptions,
   type PipelineSource,
   type TaskHandle,
-  extendPipeline,
 } from "../definitions/typescript-api.ts";
 import type { JsonObject } from "../model/json.ts";
-import type { ParamsCheck } from "../definitions/project.ts";
 import { addedByProject, checkCityParams, CITY_PARAMS, MDS_SYNC, ONBOARD_CITY } from "./city-request.ts";
 import type { DataTotals } from "./ingest/data-report.ts";
 import { MARKET_SET } from "./market.ts";
@@ -21,6 +21,7 @@ import {
   checkCredentials,
   type CreatedMarket,
   createMarket,
+  failFastForPeople,
   setUpSync,
 } from "./steps/onboarding.ts";
 import { syncMarket } from "./steps/sync.ts";
@@ -95,7 +96,7 @@ export function onboardCity<const Specs extends ParamSpecs = Record<never, never
       const history = task(
         STEPS.history.name,
         { label: "Ingest history", ...onMarket, ...perOperator, retries: 4, retryDelay: "30s" },
-        (context) => ingestHistory(context, context.inputs.market.key),
+        (context) => ingestHistory(context, context.inputs.market.key).catch(failFastForPeople),
       );
       task(STEPS.sync.name, { label: "Set up periodic sync", ...onMarket, needs: [history] }, (context) =>
         setUpSync(context, context.inputs.market.key),
@@ -138,7 +139,7 @@ const mdsSync = pipeline(
         concurrency: 4,
         concurrencyKey: "{{ partition.values.operator }}",
       },
-      (context) => syncMarket(context, context.params.lookbackHours),
+      (context) => syncMarket(context, context.params.lookbackHours).catch(failFastForPeople),
     );
   },
 );

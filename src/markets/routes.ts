@@ -1,9 +1,16 @@
 import { z } from "zod";
+import { type Route, route } from "../interfaces/http/route.ts";
+import { runJson, runSchema, runsJson } from "../interfaces/http/run-json.ts";
+import { Refusal } from "../model/errors.ts";
+import type { JsonObject } from "../model/json.ts";
+import { pauseName } from "../model/pause.ts";
 import { boundaryFeature } from "./boundary/geojson.ts";
-import { boundaryFacts, marketJson, marketSchema, overviewSchema } from "./market-json.ts";
+import { boundaryFacts } from "./boundary/measure.ts";
+import { DETAIL_FIELDS } from "./details.ts";
+import { describeDialects } from "./feed-access.ts";
+import { overviewSchema } from "./market.ts";
 import { checkBatch, startBatch } from "./operations/batch.ts";
-import { type BoundaryChange, recomputeBoundary, uploadBoundary } from "./operations/boundary.ts";
-import { editMarket } from "./operations/change.ts";
+import { editMarket, recomputeBoundary, uploadBoundary } from "./operations/change.ts";
 import { setCredentials } from "./operations/credentials.ts";
 import {
   deleteMarket,
@@ -14,15 +21,52 @@ import {
   retireMarket,
 } from "./operations/life-cycle.ts";
 import { onboard } from "./operations/onboard.ts";
-import { getMarket, listMarkets } from "./operations/read.ts";
-import { Refusal } from "../model/errors.ts";
-import type { JsonObject } from "../model/json.ts";
-import { pauseName } from "../model/pause.ts";
-import { type Route, route } from "../interfaces/http/route.ts";
-import { runJson, runSchema, runsJson } from "../interfaces/http/run-json.ts";
+import { getMarket, listMarkets, type MarketReport } from "./operations/read.ts";
 
-const factsOf = ({ boundary }: BoundaryChange): z.output<typeof boundaryFacts> =>
-  boundaryFacts.parse(boundary);
+const places = z.array(z.object({ name: z.string(), lat: z.number(), lng: z.number() }));
+
+const marketSchema = overviewSchema.extend({
+  trips: z.number(),
+  events: z.number(),
+  boundary: z.unknown().describe("A GeoJSON MultiPolygon, or null"),
+  boundaryFacts: boundaryFacts.nullable(),
+  mdsUrl: z.string(),
+  mdsVersion: z.string(),
+  feed: z.string(),
+  historyFrom: z.date(),
+  warehouses: places,
+  deploymentSpots: places,
+  shifts: z.array(z.string()),
+  vans: z.number().nullable(),
+  vanCapacity: z.number().nullable(),
+  extras: z.record(z.string(), z.unknown()),
+  rejected: z.number(),
+  deviations: z.record(z.string(), z.number()),
+  gaps: z.array(
+    z.object({
+      from: z.date(),
+      to: z.date(),
+      kinds: z.array(z.string()),
+      reason: z.string(),
+      nextTryAt: z.date().nullable(),
+    }),
+  ),
+});
+
+export type MarketJson = z.output<typeof marketSchema>;
+
+function marketJson({ market, overview, data, boundary }: MarketReport): MarketJson {
+  return marketSchema.parse({
+    ...market,
+    ...overview,
+    ...data,
+    mdsVersion: market.dialects.trips.version,
+    feed: describeDialects(market.dialects),
+    boundary: boundary?.geometry ?? null,
+    boundaryFacts: boundary ?? null,
+  });
+}
+
 const anyValue = z.unknown().optional();
 
 const released = z.object({
@@ -66,12 +110,8 @@ export const marketRoutes: Route[] = [
     }),
     async handle({ services, actor, body }) {
       const result = await onboard(services, actor, { ...body, params: body.params as JsonObject });
-      return {
-        key: result.request.key,
-        ...(result.outcome === "preview"
-          ? { changes: result.changes, warning: result.warning, question: result.question }
-          : { run: runJson(result.run) }),
-      };
+      const outcome = result.outcome === "preview" ? result.preview : { run: runJson(result.run) };
+      return { key: result.request.key, ...outcome };
     },
   }),
   route({
@@ -85,17 +125,10 @@ export const marketRoutes: Route[] = [
     method: "patch",
     path: "/v1/markets/:key",
     summary: "Edit a market",
-    body: z.strictObject({
-      timezone: anyValue,
-      warehouses: anyValue,
-      deploymentSpots: anyValue,
-      shifts: anyValue,
-      vans: anyValue,
-      vanCapacity: anyValue,
-    }),
+    body: z.strictObject(Object.fromEntries(DETAIL_FIELDS.map((field) => [field, anyValue]))),
     reply: z.object({ key: z.string(), changes: z.array(z.string()) }),
     async handle({ services, actor, params, body }) {
-      const { market, changes } = await editMarket(services, actor, { market: params.key, fields: body });
+      const { market, changes } = await editMarket(services, actor, params.key, body);
       return { key: market.key, changes };
     },
   }),
@@ -159,7 +192,7 @@ export const marketRoutes: Route[] = [
     upload: "application/geo+json",
     reply: boundaryFacts,
     handle: async ({ services, actor, params, body }) =>
-      factsOf(await uploadBoundary(services, actor, params.key, body as Buffer)),
+      boundaryFacts.parse((await uploadBoundary(services, actor, params.key, body as Buffer)).boundary),
   }),
   route({
     method: "post",
@@ -167,7 +200,7 @@ export const marketRoutes: Route[] = [
     summary: "Derive a market's boundary from its trips again",
     reply: boundaryFacts,
     handle: async ({ services, actor, params }) =>
-      factsOf(await recomputeBoundary(services, actor, params.key)),
+      boundaryFacts.parse((await recomputeBoundary(services, actor, params.key)).boundary),
   }),
   route({
     method: "put",

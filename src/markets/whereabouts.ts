@@ -17,7 +17,7 @@ export interface Located {
   unchecked: boolean;
 }
 
-const PLACE_FIELDS = ["warehouses", "deploymentSpots"] as const;
+export const PLACE_FIELDS = ["warehouses", "deploymentSpots"] as const;
 
 const SAME_TOWN_KM = 50;
 const SEASONS = [0, 3, 6, 9].map((month) => Date.UTC(2027, month, 15));

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readCityTable } from "../../src/markets/batch/csv.ts";
+import { readCityTable } from "../../src/markets/cities-csv.ts";
 import { CITY_PARAMS, paramsOf, readCityRequest } from "../../src/markets/city-request.ts";
 import { marketKey, slug } from "../../src/markets/key.ts";
 import { searchZones } from "../../src/markets/zone-search.ts";

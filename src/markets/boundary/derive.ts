@@ -1,6 +1,13 @@
 import { cellsToMultiPolygon, cellToLatLng, gridDisk, latLngToCell } from "h3-js";
 import { distanceKm, MARKET_RADIUS_KM, middleOf, type Point } from "../places.ts";
-import { areaKm2, type MultiPolygon, type Position, type Spot, weightedQuantile } from "./geometry.ts";
+import {
+  areaKm2,
+  type MultiPolygon,
+  type Position,
+  type Spot,
+  totalCount,
+  weightedQuantile,
+} from "./geometry.ts";
 
 // Every limit here is a distance or a share, so that more trips from the same places give the same shape.
 // The exceptions are the FEWEST_ counts, which only keep chance from making a place.
@@ -48,11 +55,9 @@ export function deriveBoundary(spots: Spot[]): MultiPolygon | null {
   const stations = stationsAmong(cells);
   const used = new Map([...denseAmong(cells), ...stations].map((cell) => [cell.id, cell]));
   const islands = connectedParts(shrink(grow([...used.keys()], REACH), REACH - 1));
-  const served = servedAmong(islands, used, new Set(stations), sumOf(cells));
+  const served = servedAmong(islands, used, new Set(stations), totalCount(cells));
   return served.length === 0 ? null : outline(served.flat());
 }
-
-const sumOf = (cells: Cell[]): number => cells.reduce((sum, { count }) => sum + count, 0);
 
 function countByCell(spots: Spot[]): Cell[] {
   const counts = new Map<string, number>();
@@ -109,7 +114,7 @@ function servedAmong(
     return {
       ids,
       cells,
-      ends: sumOf(cells),
+      ends: totalCount(cells),
       points: cells.map(centreOf),
       docks: cells.filter((cell) => stations.has(cell)).map(centreOf),
     };

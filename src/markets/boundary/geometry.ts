@@ -48,10 +48,8 @@ function edgesByLatitude({ coordinates }: MultiPolygon, margin = 0): (lat: numbe
     Math.floor(((lat - south + margin) / (north - south + 2 * margin || 1)) * BANDS);
   const bands: Edge[][] = [];
   for (const edge of edges) {
-    const [low, high] = [
-      bandOf(Math.min(edge.from[1], edge.to[1]) - margin),
-      bandOf(Math.max(edge.from[1], edge.to[1]) + margin),
-    ];
+    const low = bandOf(Math.min(edge.from[1], edge.to[1]) - margin);
+    const high = bandOf(Math.max(edge.from[1], edge.to[1]) + margin);
     for (let band = low; band <= high; band++) (bands[band] ??= []).push(edge);
   }
   return (lat) => bands[bandOf(lat)] ?? [];
@@ -87,7 +85,8 @@ export function containsTest(boundary: MultiPolygon): (point: Point) => boolean 
   };
 }
 
-export const totalCount = (spots: Spot[]): number => spots.reduce((sum, { count }) => sum + count, 0);
+export const totalCount = (items: { count: number }[]): number =>
+  items.reduce((sum, { count }) => sum + count, 0);
 
 /** The share of trip ends inside the boundary, or null if there are none at all. */
 export function coverage(boundary: MultiPolygon, spots: Spot[]): number | null {
@@ -101,6 +100,6 @@ export function weightedQuantile<Item extends { count: number }>(
   share: number,
 ): number {
   const sorted = items.toSorted((a, b) => valueOf(a) - valueOf(b));
-  let remaining = share * sorted.reduce((sum, { count }) => sum + count, 0);
+  let remaining = share * totalCount(items);
   return valueOf(sorted.find(({ count }) => (remaining -= count) <= 0) ?? sorted.at(-1)!);
 }

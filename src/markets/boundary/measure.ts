@@ -1,3 +1,4 @@
+import { z } from "zod";
 import type { Database } from "../../platform/storage/database.ts";
 import { describePosition } from "../atlas.ts";
 import { middleOf } from "../places.ts";
@@ -12,16 +13,17 @@ import {
   totalCount,
 } from "./geometry.ts";
 
-export interface BoundaryFacts {
-  source: "derived" | "uploaded";
-  areaKm2: number;
-  parts: number;
-  /** Where on Earth it is, such as "near Madrid, Spain". */
-  place: string;
+export const boundaryFacts = z.object({
+  source: z.enum(["derived", "uploaded"]),
+  areaKm2: z.number(),
+  parts: z.number(),
+  place: z.string().describe('Where on Earth it is, such as "near Madrid, Spain"'),
   /** The share of trip ends inside it when it was made; null if there were none. */
-  coverage: number | null;
-  updatedAt: Date;
-}
+  coverage: z.number().nullable(),
+  updatedAt: z.date(),
+});
+
+export type BoundaryFacts = z.output<typeof boundaryFacts>;
 
 export interface Boundary extends BoundaryFacts {
   geometry: MultiPolygon;

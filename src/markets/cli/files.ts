@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import type { VerbCall } from "../../interfaces/cli/verb.ts";
 import { messageOf, Refusal } from "../../model/errors.ts";
-import { pastedCredentials } from "../mds/credentials.ts";
+import { type CredentialParams, pastedCredentials } from "../mds/credentials.ts";
 
 export async function readGivenFile(path: string): Promise<Buffer> {
   try {
@@ -13,9 +13,7 @@ export async function readGivenFile(path: string): Promise<Buffer> {
 }
 
 /** From a file or standard input, never an argument, which other users of the machine and the shell's history can see. */
-export async function readCredentials(
-  source: VerbCall["options"][string],
-): Promise<{ mdsToken?: string; mdsCredentials?: string }> {
+export async function readCredentials(source: VerbCall["options"][string]): Promise<CredentialParams> {
   if (typeof source !== "string") return {};
   return pastedCredentials(
     source === "-" ? await text(process.stdin) : new TextDecoder().decode(await readGivenFile(source)),

@@ -1,15 +1,14 @@
-import { plural } from "../../model/text/words.ts";
 import { path, type Wire } from "../../interfaces/cli/client.ts";
 import { table } from "../../interfaces/cli/print.ts";
 import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";
 import { Refusal } from "../../model/errors.ts";
+import { plural } from "../../model/text/words.ts";
 import { type BoundaryFacts, describeBoundary } from "../boundary/measure.ts";
 import { DETAIL_FIELDS } from "../details.ts";
 import { describeDeviations } from "../ingest/data-report.ts";
-import { checkTransition } from "../life-cycle.ts";
-import type { MarketJson } from "../market-json.ts";
-import type { MarketOverview } from "../market.ts";
+import { checkTransition, type MarketOverview } from "../market.ts";
 import type { StoredCredentials } from "../operations/credentials.ts";
+import type { MarketJson } from "../routes.ts";
 import { readCredentials, readGivenFile } from "./files.ts";
 
 type Action = (call: VerbCall, name: string) => Promise<VerbResult>;
@@ -54,14 +53,9 @@ export async function markets(call: VerbCall): Promise<VerbResult> {
     market.syncedAt,
     market.gapHours,
   ]);
-  const none = search ? `No market matches "${search}".` : "There are no markets yet.";
-  return {
-    data,
-    text:
-      rows.length > 0
-        ? table([["MARKET", "CITY", "OPERATOR", "STATE", "SYNCED", "HOURS MISSING"], ...rows])
-        : none,
-  };
+  if (rows.length === 0)
+    return { data, text: search ? `No market matches "${search}".` : "There are no markets yet." };
+  return { data, text: table([["MARKET", "CITY", "OPERATOR", "STATE", "SYNCED", "HOURS MISSING"], ...rows]) };
 }
 
 async function show({ api }: VerbCall, name: string): Promise<VerbResult> {

@@ -1,26 +1,17 @@
-import { plural } from "../../model/text/words.ts";
 import { path, type Wire } from "../../interfaces/cli/client.ts";
 import { table } from "../../interfaces/cli/print.ts";
 import type { VerbCall, VerbResult } from "../../interfaces/cli/verb.ts";
 import { followRuns } from "../../interfaces/cli/wait.ts";
 import type { RunJson } from "../../interfaces/http/run-json.ts";
 import { Refusal } from "../../model/errors.ts";
+import { plural } from "../../model/text/words.ts";
 import { HOW_TO_ANSWER } from "../changes.ts";
+import { DETAIL_FIELDS } from "../details.ts";
 import type { BatchCheck } from "../operations/batch.ts";
+import type { Preview } from "../operations/onboard.ts";
 import { readCredentials, readGivenFile } from "./files.ts";
 
-const FIELD_OPTIONS = [
-  "operator",
-  "timezone",
-  "mdsUrl",
-  "historyDays",
-  "warehouses",
-  "deploymentSpots",
-  "shifts",
-  "vans",
-  "vanCapacity",
-  "sameFeed",
-];
+const FIELD_OPTIONS = ["operator", "mdsUrl", "historyDays", "sameFeed", ...DETAIL_FIELDS];
 const GO_AHEAD = "Nothing was started. Add --yes to go ahead.";
 
 export function onboardCity(call: VerbCall): Promise<VerbResult> {
@@ -32,13 +23,7 @@ async function onboardOne(call: VerbCall, city: string): Promise<VerbResult> {
   const { api, options } = call;
   const fields = Object.fromEntries(FIELD_OPTIONS.map((name) => [name, options[name]]));
   const params = { city, ...fields, ...(await readCredentials(options.credentials)) };
-  const reply = await api.post<{
-    key: string;
-    changes?: string[];
-    warning?: string;
-    question?: string;
-    run?: Wire<RunJson>;
-  }>("/v1/markets", {
+  const reply = await api.post<Preview & { key: string; run?: Wire<RunJson> }>("/v1/markets", {
     params,
     confirm: options.yes === true,
   });
@@ -66,14 +51,8 @@ async function onboardFile(call: VerbCall, file: string): Promise<VerbResult> {
   const { batch, problems, ignoredColumns } = check;
   if (!batch) {
     const lines = problems.map(({ row, city, problem }) => `Row ${row}${city && ` (${city})`}: ${problem}`);
-    return {
-      data: check,
-      text: [
-        ...lines,
-        `${plural(problems.length, "row needs", "rows need")} fixing. Nothing was started.`,
-      ].join("\n"),
-      failed: true,
-    };
+    lines.push(`${plural(problems.length, "row needs", "rows need")} fixing. Nothing was started.`);
+    return { data: check, text: lines.join("\n"), failed: true };
   }
   if (options.yes && batch.lackCredentials.length === 0)
     return started(
@@ -110,12 +89,8 @@ async function onboardFile(call: VerbCall, file: string): Promise<VerbResult> {
 }
 
 async function started({ api, options }: VerbCall, created: Wire<RunJson>[]): Promise<VerbResult> {
-  const runs = options.wait
-    ? await followRuns(
-        api,
-        created.map(({ id }) => id),
-      )
-    : created;
+  const ids = created.map(({ id }) => id);
+  const runs = options.wait ? await followRuns(api, ids) : created;
   const rows = runs.map(({ id, params, state, reason }) => [
     id,
     String(params.city),

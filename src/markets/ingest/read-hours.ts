@@ -1,3 +1,4 @@
+import { HOUR } from "../../model/clock.ts";
 import type { Database, Sql } from "../../platform/storage/database.ts";
 import type { Market } from "../market.ts";
 import { FeedError } from "../mds/feed-error.ts";
@@ -14,10 +15,17 @@ import { hourOf } from "../mds/hours.ts";
 import { sentPositions } from "../mds/records.ts";
 import type { FeedSession } from "../mds/session.ts";
 import { RECORD_KINDS, type RecordKind } from "../mds/versions.ts";
-import { clearDeviations, type DueHour, type Gap } from "../tables/hours.ts";
-import { tripEndsOfHoursWith } from "../tables/records.ts";
+import {
+  claimHour,
+  clearDeviations,
+  type DueHour,
+  type Gap,
+  type HourRef,
+  settleHour,
+} from "../tables/hours.ts";
+import { packRecords, tripEndsOfHoursWith, upsertRecords, withdrawOthers } from "../tables/records.ts";
 import { locate, locateReply } from "../whereabouts.ts";
-import { type Reading, type StoredCounts, storeReading } from "./hour-store.ts";
+import { nextRead } from "./read-schedule.ts";
 
 export interface FeedReader {
   db: Database;
@@ -137,4 +145,53 @@ export async function reviewStoredPositions(sql: Sql, market: Market, now: Date)
   if (located.swaps) await clearDeviations(sql, market.id, IN_DOUBT, now);
   else await clearDeviations(sql, market.id, ["unchecked_coordinates"], null);
   return located.swaps;
+}
+
+/** What one read brought. A gap may come with records, all of them rejected. */
+type Reading = { gap: Gap; read?: HourRecords } | { gap?: undefined; read: HourRecords };
+
+interface StoredCounts {
+  added: number;
+  /** Records that the hour held before, and that the operator no longer serves. */
+  withdrawn: number;
+}
+
+/**
+ * Stores an hour's records and its outcome together, so that an ingest killed at any point resumes exactly.
+ * `askedAt` is when the request was made.
+ */
+async function storeReading(
+  db: Database,
+  ref: HourRef,
+  reading: Reading,
+  askedAt: Date,
+): Promise<StoredCounts> {
+  const { marketId, kind } = ref;
+  const hour = new Date(ref.hour);
+  const packed = packRecords(kind, reading.read?.records ?? []);
+  const finished = askedAt.getTime() >= ref.hour + HOUR;
+  return db.transaction(async (tx) => {
+    const before = await claimHour(tx, ref, askedAt);
+    // Neither a failure nor an empty list is believed over records already had: operators send both by mistake.
+    const keepsRecords = before.digest !== null && packed.count === 0;
+    const differs = packed.count > 0 && packed.digest !== before.digest;
+    const added = differs ? await upsertRecords(tx, marketId, hour, packed) : 0;
+    // A record that has turned unreadable has not been withdrawn.
+    const withdraws = differs && before.digest !== null && (reading.read?.rejected ?? 0) <= before.rejected;
+    const withdrawn = withdraws ? await withdrawOthers(tx, marketId, hour, packed) : 0;
+
+    const gap = before.state === "complete" ? undefined : reading.gap;
+    const stillClosed = before.state === "no_service" && gap?.kind === "not_found";
+    const state = stillClosed ? "no_service" : gap ? "gap" : finished ? "complete" : "open";
+    await settleHour(tx, ref, {
+      ...nextRead(ref.hour, state, before.tries, askedAt),
+      state,
+      gap,
+      digest: differs ? packed.digest : before.digest,
+      added: added - withdrawn,
+      changed: differs && before.wasRead,
+      report: keepsRecords ? undefined : reading.read,
+    });
+    return { added, withdrawn };
+  });
 }

@@ -96,8 +96,10 @@ export function credentialsFrom(given: {
   return `The credentials are not usable: ${parsed.error.issues.map(({ path, message }) => `${path.join(".")} ${message}`.trim()).join("; ")}.`;
 }
 
+export type CredentialParams = { mdsToken?: string; mdsCredentials?: string };
+
 /** For a single box that takes either a token or the JSON of another kind. */
-export function pastedCredentials(text: string): { mdsToken?: string; mdsCredentials?: string } {
+export function pastedCredentials(text: string): CredentialParams {
   return text.trimStart().startsWith("{") ? { mdsCredentials: text } : { mdsToken: text };
 }
 

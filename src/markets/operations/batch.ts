@@ -4,16 +4,16 @@ import { resolveParams } from "../../definitions/params.ts";
 import type { Actor } from "../../model/actor.ts";
 import { SECOND } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
+import { groupedBy } from "../../model/group-by.ts";
 import { authorize } from "../../model/permissions.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import { triggerMany } from "../../operations/runs/trigger.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
 import { storedSecretNames } from "../../platform/tables/secrets.ts";
-import { loadKeyedRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Services } from "../../services.ts";
-import type { CsvRow } from "../batch/csv.ts";
 import { HOW_TO_ANSWER, sharedFeedWarning } from "../changes.ts";
+import type { CsvRow } from "../cities-csv.ts";
 import {
   addedByProject,
   type BatchCity,
@@ -26,8 +26,8 @@ import { credentialsName, missingCredentials } from "../feed-access.ts";
 import { slug } from "../key.ts";
 import { RECORD_KINDS } from "../mds/versions.ts";
 import { marketNames, saveCities, savedCities } from "../tables/markets.ts";
-import { marketsBeingOnboarded } from "./find.ts";
 import { alreadyOnboarding, overExisting, previewUpdate } from "./onboard.ts";
+import { marketsBeingOnboarded, wasStarted } from "./read.ts";
 
 export interface CityBatch {
   id: string;
@@ -38,16 +38,10 @@ export interface CityBatch {
   leastDuration: number;
 }
 
-interface RowProblem {
-  row: number;
-  city: string;
-  problem: string;
-}
-
 /** A file with any problem makes no batch, so that nothing is half onboarded. */
 export interface BatchCheck {
   batch: CityBatch | null;
-  problems: RowProblem[];
+  problems: { row: number; city: string; problem: string }[];
   ignoredColumns: string[];
 }
 
@@ -66,7 +60,7 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
   const { db, project, clock } = services;
   authorize(project.settings, actor, { kind: "partitions" });
   const pipeline = onboardingPipeline(services);
-  const { readCityTable } = await import("../batch/csv.ts");
+  const { readCityTable } = await import("../cities-csv.ts");
   const { rows, ignoredColumns } = readCityTable(csv, pipeline.params);
   const underWay = await marketsBeingOnboarded(db);
   const cities = new Map<string, BatchCity>();
@@ -84,18 +78,12 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
     resolveParams(pipeline, { ...extras, ...paramsOf(request) });
     const { changes, question } = await previewUpdate(services, request, false);
     if (question && request.sameFeed === undefined) return `${question} ${HOW_TO_ANSWER}`;
-    cities.set(request.key, {
-      ...request,
-      row,
-      extras,
-      warning: sharedFeedWarning(request, feeds),
-      changes,
-    });
+    cities.set(request.key, { ...request, row, extras, warning: sharedFeedWarning(request, feeds), changes });
     feeds.push({ ...request, name: request.city });
     return undefined;
   }
 
-  const problems: RowProblem[] = [];
+  const problems: BatchCheck["problems"] = [];
   for (const row of rows) {
     const problem = await checkRow(row).catch((error: unknown) => {
       if (error instanceof Refusal && error.code === "invalid") return error.message;
@@ -113,11 +101,7 @@ export async function checkBatch(services: Services, actor: Actor, csv: Uint8Arr
 export async function loadBatch({ db, project }: Services, id: string): Promise<CityBatch> {
   const [stored] = await savedCities(db, id);
   if (!stored) throw new Refusal("not_found", "That preview has expired. Upload the file again.");
-  const feeds = new Map<string, BatchCity[]>();
-  for (const city of stored.cities) {
-    const name = credentialsName(city);
-    feeds.set(name, [...(feeds.get(name) ?? []), city]);
-  }
+  const feeds = groupedBy(stored.cities, credentialsName);
   for (const { name } of await storedSecretNames(db, [...feeds.keys()])) feeds.delete(name);
   const leastDuration =
     (mostRequestsToOneOperator(stored.cities) / project.settings.mds.requestsPerSecond) * SECOND;
@@ -141,11 +125,7 @@ async function refuseOutdated(services: Services, id: string, cities: BatchCity[
     if (underWay.has(city.key) || !isDeepStrictEqual(changes, city.changes)) outdated ??= city;
   }
   // Looked at last, since the batch's own runs change its markets too.
-  if (
-    !outdated ||
-    (await loadKeyedRuns(db, [{ pipeline: ONBOARD_CITY, key: `${id}:${outdated.key}` }])).length > 0
-  )
-    return;
+  if (!outdated || (await wasStarted(db, `${id}:${outdated.key}`))) return;
   throw new Refusal(
     "conflict",
     `${outdated.city} (row ${outdated.row}) has changed since the preview, so nothing was started. Upload the file again.`,

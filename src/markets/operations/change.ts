@@ -1,34 +1,32 @@
 import { detailsAsText } from "../../../blocks/markets/detail-inputs.ts";
 import type { Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
-import { authorize } from "../../model/permissions.ts";
+import { Refusal } from "../../model/errors.ts";
+import { editPartitions } from "../../scheduler/index.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import type { Services } from "../../services.ts";
+import { readGeoJson } from "../boundary/geojson.ts";
+import { areaKm2 } from "../boundary/geometry.ts";
+import { type Boundary, boundaryFromTrips, measureBoundary } from "../boundary/measure.ts";
 import { detailChanges } from "../changes.ts";
+import { refuseFields } from "../city-request.ts";
 import { type Problems, readDetails } from "../details.ts";
 import { type Market, MARKET_SET, partitionValues } from "../market.ts";
-import { lockMarket, saveMarket } from "../tables/markets.ts";
+import { lockMarket, saveBoundary, saveMarket } from "../tables/markets.ts";
 import { latestTripEnds } from "../tables/records.ts";
 import { contradictions } from "../whereabouts.ts";
-import { findMarket } from "./find.ts";
-import { refuseFields } from "./onboard.ts";
-import { editPartitions } from "../../scheduler/index.ts";
-
-export interface MarketEdit {
-  market: string;
-  fields: Record<string, unknown>;
-  /** What the form was opened with. */
-  seen?: Seen | undefined;
-}
+import { findMarket, marketToChange } from "./read.ts";
 
 /** Changes a market's zone, warehouses, deployment spots, shifts or vans. Its pipelines follow from their next slot. */
 export async function editMarket(
   services: Services,
   actor: Actor,
-  { market: typed, fields, seen }: MarketEdit,
+  typed: string,
+  fields: Record<string, unknown>,
+  /** What the form was opened with. */
+  seen?: Seen,
 ): Promise<{ market: Market; changes: string[] }> {
-  authorize(services.project.settings, actor, { kind: "partitions" });
-  const { key } = await findMarket(services.db, typed);
+  const { key } = await marketToChange(services, actor, typed);
   return editPartitions(services, async ({ tx, now, catalog, save }) => {
     const before = (await lockMarket(tx, key)) ?? (await findMarket(tx, key));
     const edited = editedFields(fields, seen, detailsAsText(before));
@@ -55,4 +53,62 @@ export async function editMarket(
     ]);
     return { market, changes };
   });
+}
+
+interface BoundaryChange {
+  market: Market;
+  boundary: Boundary;
+}
+
+/** Derives the boundary from all stored trips, in place of the present one, even if that was uploaded. */
+export async function recomputeBoundary(
+  services: Services,
+  actor: Actor,
+  typed: string,
+): Promise<BoundaryChange> {
+  const market = await marketToChange(services, actor, typed);
+  const boundary = await boundaryFromTrips(services.db, market.id, services.clock.now());
+  if (!boundary)
+    throw new Refusal(
+      "invalid",
+      `${market.name} has too few trips to derive a boundary from. You can upload one instead.`,
+    );
+  return store(services, actor, { market, boundary }, "recompute-boundary");
+}
+
+export async function uploadBoundary(
+  services: Services,
+  actor: Actor,
+  typed: string,
+  geoJson: Uint8Array,
+): Promise<BoundaryChange> {
+  const market = await marketToChange(services, actor, typed);
+  const { withoutOverlaps } = await import("../boundary/overlaps.ts");
+  const geometry = withoutOverlaps(readGeoJson(geoJson));
+  if (areaKm2(geometry) === 0) throw new Refusal("invalid", "The shape in the file has no area.");
+  const updatedAt = services.clock.now();
+  const boundary = await measureBoundary(services.db, market.id, { geometry, source: "uploaded", updatedAt });
+  if (boundary.coverage === 0)
+    throw new Refusal(
+      "invalid",
+      `That area is ${boundary.place} and holds none of ${market.name}'s trips. Is it the right city, with longitude before latitude?`,
+    );
+  return store(services, actor, { market, boundary }, "upload-boundary");
+}
+
+async function store(
+  { db }: Services,
+  actor: Actor,
+  change: BoundaryChange,
+  action: string,
+): Promise<BoundaryChange> {
+  const { market, boundary } = change;
+  const { areaKm2, coverage, updatedAt } = boundary;
+  await db.transaction(async (tx) => {
+    await saveBoundary(tx, market.id, boundary);
+    await recordAudit(tx, [
+      { at: updatedAt, actor, action, subject: `market:${market.key}`, detail: { areaKm2, coverage } },
+    ]);
+  });
+  return change;
 }

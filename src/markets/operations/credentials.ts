@@ -1,17 +1,15 @@
-import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
 import type { Actor } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
+import { authorize } from "../../model/permissions.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { writeSecret } from "../../platform/tables/secrets.ts";
+import { recordAudit } from "../../scheduler/tables/audit.ts";
 import type { Services } from "../../services.ts";
-import { readFeedUrl } from "../city-request.ts";
+import { readFeedUrl, refuseFields } from "../city-request.ts";
 import type { Problems } from "../details.ts";
-import { credentialsName, type Feed, marketsSharingCredentials } from "../feed-access.ts";
+import { credentialsName, type Feed, marketsSharingCredentials, tryFeed } from "../feed-access.ts";
 import { slug } from "../key.ts";
 import { credentialsFrom } from "../mds/credentials.ts";
-import { tryFeed } from "./feed-check.ts";
-import { refuseFields } from "./onboard.ts";
 import { listOperators } from "./read.ts";
 
 export interface CredentialsRequest {
@@ -49,15 +47,8 @@ export async function setCredentials(
   await db.transaction(async (tx) => {
     await writeSecret(tx, secretBox, credentialsName(feed), JSON.stringify(credentials));
     const subject = `operator:${slug(feed.operator)}`;
-    await recordAudit(tx, [
-      {
-        at: clock.now(),
-        actor,
-        action: "set-credentials",
-        subject,
-        detail: { origin, kind: credentials.kind },
-      },
-    ]);
+    const detail = { origin, kind: credentials.kind };
+    await recordAudit(tx, [{ at: clock.now(), actor, action: "set-credentials", subject, detail }]);
   });
   const markets = await marketsSharingCredentials(db, feed);
   return {
@@ -81,10 +72,8 @@ async function feedToTry(
   const operators = await listOperators(services, actor);
   const known = operators.find(({ key }) => key === slug(operator));
   if (!known?.cities[0]) {
-    const suggestion = didYouMean(
-      operator,
-      operators.map(({ name }) => name),
-    );
+    const names = operators.map(({ name }) => name);
+    const suggestion = didYouMean(operator, names);
     throw new Refusal(
       "not_found",
       `"${operator}" has no city yet.${suggestion || " Give the MDS URL of one, to try the credentials on."}`,

@@ -1,7 +1,6 @@
 import { unmendedRuns } from "../../alerts/tables/incidents/members.ts";
 import type { Actor } from "../../model/actor.ts";
 import { openPauses, type Pause, pausesAt, type PauseScope } from "../../model/pause.ts";
-import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import { pause, resume } from "../../operations/pauses/pause.ts";
 import { putPartition } from "../../operations/pipelines/catalog.ts";
@@ -10,12 +9,10 @@ import { editPartitions } from "../../scheduler/index.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import type { Services } from "../../services.ts";
 import { MDS_SYNC, ONBOARD_CITY } from "../city-request.ts";
-import { checkTransition, type Transition } from "../life-cycle.ts";
-import { type Market, MARKET_SET } from "../market.ts";
+import { checkTransition, type Market, MARKET_SET, type Transition } from "../market.ts";
 import { dropOrphanedRecords } from "../tables/hours.ts";
 import { deleteMarketRow, loadOverviews, settleOnboardings } from "../tables/markets.ts";
-import { keyOnboardedBy } from "./failed.ts";
-import { findMarket, marketsBeingOnboarded } from "./find.ts";
+import { keyOnboardedBy, marketsBeingOnboarded, marketToChange } from "./read.ts";
 
 export interface Released {
   market: Market;
@@ -42,9 +39,8 @@ export async function marketFor(
   typed: string,
   transition: Transition,
 ): Promise<Market> {
-  const { db, project, clock } = services;
-  authorize(project.settings, actor, { kind: "partitions" });
-  const market = await findMarket(db, typed);
+  const { db, clock } = services;
+  const market = await marketToChange(services, actor, typed);
   const [overview] = await loadOverviews(db, clock.now(), [market.key]);
   // A pause that is still to come can be called off.
   const state =
@@ -121,11 +117,8 @@ export async function dropMisnamed(
 ): Promise<void> {
   const { db, clock } = services;
   const key = keyOnboardedBy(failed);
-  await mark(services, actor, {
-    runId: failed.id,
-    state: "skipped",
-    why: `it is onboarded as ${city} instead`,
-  });
+  const why = `it is onboarded as ${city} instead`;
+  await mark(services, actor, { runId: failed.id, state: "skipped", why });
   const [left] = await loadOverviews(db, clock.now(), [key]);
   if (left?.state === "onboarding" && !(await marketsBeingOnboarded(db)).has(key))
     await deleteMarket(services, actor, key);

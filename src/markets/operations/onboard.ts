@@ -8,7 +8,6 @@ import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import { trigger } from "../../operations/runs/trigger.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
-import { loadKeyedRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Services } from "../../services.ts";
 import {
   HISTORY_REPLACED,
@@ -21,20 +20,17 @@ import {
 import {
   addedByProject,
   type CityRequest,
-  describeProblems,
   ONBOARD_CITY,
   paramsOf,
   readCityRequest,
+  refuseFields,
 } from "../city-request.ts";
-import type { Problems } from "../details.ts";
-import { marketsSharingCredentials } from "../feed-access.ts";
+import { marketsSharingCredentials, tryFeed } from "../feed-access.ts";
 import { keyClash } from "../market.ts";
 import { credentialsFrom } from "../mds/credentials.ts";
 import { loadMarket, loadOverviews } from "../tables/markets.ts";
-import { keyOnboardedBy } from "./failed.ts";
-import { tryFeed } from "./feed-check.ts";
-import { marketsBeingOnboarded } from "./find.ts";
 import { dropMisnamed, pausesOnSync } from "./life-cycle.ts";
+import { keyOnboardedBy, marketsBeingOnboarded, wasStarted } from "./read.ts";
 
 export interface OnboardRequest {
   /** The parameters of `onboard-city`, as typed. */
@@ -52,21 +48,18 @@ export interface OnboardRequest {
   onCreated?: (tx: Transaction, run: Run) => Promise<void>;
 }
 
-export type Onboarding =
-  | {
-      outcome: "preview";
-      request: CityRequest;
-      changes: string[] | undefined;
-      warning: string | undefined;
-      /** To be answered with the parameter `sameFeed`. */
-      question: string | undefined;
-      fingerprint: string;
-    }
-  | { outcome: "started" | "repeated"; request: CityRequest; run: Run };
-
-export function refuseFields(problems: Problems): Refusal {
-  return new Refusal("invalid", describeProblems(problems), problems);
+/** What a person must see before an onboarding goes ahead. */
+export interface Preview {
+  /** What would change, if the market exists and has finished onboarding. */
+  changes?: string[] | undefined;
+  warning?: string | undefined;
+  /** Whether a new URL is the same feed. To be answered with the parameter `sameFeed`. */
+  question?: string | undefined;
 }
+
+export type Onboarding =
+  | { outcome: "preview"; request: CityRequest; preview: Preview; fingerprint: string }
+  | { outcome: "started" | "repeated"; request: CityRequest; run: Run };
 
 export function alreadyOnboarding({ city, operator }: CityRequest): string {
   return `${city} (${operator}) is being onboarded already. Wait for that to finish, or cancel it.`;
@@ -101,9 +94,7 @@ export async function onboard(services: Services, actor: Actor, asked: OnboardRe
   const { request } = read;
 
   const underWay = (await marketsBeingOnboarded(db)).has(request.key);
-  const isRepeat =
-    idempotencyKey !== undefined &&
-    (await loadKeyedRuns(db, [{ pipeline: ONBOARD_CITY, key: idempotencyKey }])).length > 0;
+  const isRepeat = idempotencyKey !== undefined && (await wasStarted(db, idempotencyKey));
   if (!isRepeat) {
     if (underWay)
       throw new Refusal("conflict", alreadyOnboarding(request), { city: alreadyOnboarding(request) });
@@ -117,7 +108,7 @@ export async function onboard(services: Services, actor: Actor, asked: OnboardRe
     const shown = [request.key, changes?.filter((line) => line !== HISTORY_REPLACED), warning, question];
     const fingerprint = hash("sha1", JSON.stringify(shown), "base64url");
     if ((changes || warning || question) && confirm !== true && confirm !== fingerprint)
-      return { outcome: "preview", request, changes, warning, question, fingerprint };
+      return { outcome: "preview", request, preview: { changes, warning, question }, fingerprint };
     if (question && request.sameFeed === undefined)
       throw refuseFields({ sameFeed: `${question} ${HOW_TO_ANSWER}` });
     await asked.beforeStart?.(request);
@@ -141,12 +132,11 @@ export async function onboard(services: Services, actor: Actor, asked: OnboardRe
   return { outcome: created ? "started" : "repeated", request, run };
 }
 
-/** `changes` is undefined for a market that is new, or that never finished onboarding. */
 export async function previewUpdate(
   services: Services,
   request: CityRequest,
   newCredentials: boolean,
-): Promise<{ changes?: string[]; question?: string | undefined }> {
+): Promise<Preview> {
   const { db, clock } = services;
   const market = await loadMarket(db, request.key);
   const clash = keyClash(market, request.operator);

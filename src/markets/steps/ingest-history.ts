@@ -1,6 +1,6 @@
-import { count, plural } from "../../model/text/words.ts";
 import { HOUR } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
+import { count, plural } from "../../model/text/words.ts";
 import { Misplaced } from "../feed-access.ts";
 import { type DataTotals, describeDeviations } from "../ingest/data-report.ts";
 import { kindsOf } from "../ingest/read-hours.ts";
@@ -17,63 +17,58 @@ import {
 import { noteIngested } from "../tables/markets.ts";
 import { latestTripEnds } from "../tables/records.ts";
 import { contradictions } from "../whereabouts.ts";
-import { failFastForPeople, marketOf, type StepContext } from "./onboarding.ts";
+import { marketOf, type StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor } from "./reading.ts";
 
 /** With more of its hours failing than this, a history is not worth calling ingested. */
 const MOST_FAILED_SHARE = 0.1;
 
 /** Each stored hour is the checkpoint: a retry, a rerun or a second onboarding asks only for what is missing. */
-export function ingestHistory(context: StepContext, key: string): Promise<DataTotals> {
-  return failFastForPeople(async () => {
-    const { sql, checkpoint } = context;
-    const market = await marketOf(context, key);
-    const until = new Date(typeof checkpoint.value === "number" ? checkpoint.value : hourOf(context.now()));
-    await checkpoint.save(until.getTime());
+export async function ingestHistory(context: StepContext, key: string): Promise<DataTotals> {
+  const { sql, checkpoint } = context;
+  const market = await marketOf(context, key);
+  const until = new Date(typeof checkpoint.value === "number" ? checkpoint.value : hourOf(context.now()));
+  await checkpoint.save(until.getTime());
 
-    const kinds = kindsOf(market);
-    const hours = await hoursToRead(sql, {
-      marketId: market.id,
-      kinds,
-      from: market.historyFrom,
-      until,
-      gaps: true,
-    });
-    const total = (until.getTime() - market.historyFrom.getTime()) / HOUR;
-    const stored = await loadTotals(sql, market.id, context.now());
-    let left = hours.length;
-    const done = (): number => total - Math.ceil(left / kinds.length);
-    if (done() > 0) context.log(`Resuming: ${count(done())} of ${plural(total, "hour")} are stored already.`);
-    await readAndLog(context, await readerFor(context, market), hours, ({ due, added, withdrawn }) => {
-      left--;
-      stored[due.kind] += added - withdrawn;
-      const text = `${count(done())} of ${plural(total, "hour")}, ${plural(stored.trips, "trip")}`;
-      context.progress({ done: done(), total, text });
-    });
-    await refuseEmptyHistory(context, market, total * kinds.length);
-    // The hours that the feed was checked with may have had no trips.
-    const problems = contradictions(await latestTripEnds(sql, market.id), market);
-    if (problems) throw new Misplaced(problems);
-    await markTimeBeforeService(sql, market.id);
-    await markClosures(sql, market);
-    await noteIngested(sql, market, until, context.now());
-
-    const { trips, events, rejected, gapHours, deviations } = await loadDataReport(
-      sql,
-      market.id,
-      context.now(),
-    );
-    for (const line of describeDeviations(deviations)) context.log(line);
-    const facts = [
-      plural(trips, "trip"),
-      plural(events, "event"),
-      gapHours > 0 && `${plural(gapHours, "hour")} missing`,
-      rejected > 0 && `${count(rejected)} rejected`,
-      deviations.unchecked_coordinates && "not checked for swapped latitude and longitude",
-    ];
-    context.progress(facts.filter(Boolean).join(", "));
-    return { trips, events, rejected, gapHours };
+  const kinds = kindsOf(market);
+  const hours = await hoursToRead(sql, {
+    marketId: market.id,
+    kinds,
+    from: market.historyFrom,
+    until,
+    gaps: true,
   });
+  const total = (until.getTime() - market.historyFrom.getTime()) / HOUR;
+  const stored = await loadTotals(sql, market.id, context.now());
+  let left = hours.length;
+  const done = (): number => total - Math.ceil(left / kinds.length);
+  if (done() > 0) context.log(`Resuming: ${count(done())} of ${plural(total, "hour")} are stored already.`);
+  await readAndLog(context, await readerFor(context, market), hours, ({ due, added, withdrawn }) => {
+    left--;
+    stored[due.kind] += added - withdrawn;
+    const text = `${count(done())} of ${plural(total, "hour")}, ${plural(stored.trips, "trip")}`;
+    context.progress({ done: done(), total, text });
+  });
+  await refuseEmptyHistory(context, market, total * kinds.length);
+  // The hours that the feed was checked with may have had no trips.
+  const problems = contradictions(await latestTripEnds(sql, market.id), market);
+  if (problems) throw new Misplaced(problems);
+  await markTimeBeforeService(sql, market.id);
+  await markClosures(sql, market);
+  await noteIngested(sql, market, until, context.now());
+
+  const report = await loadDataReport(sql, market.id, context.now());
+  const { trips, events, rejected, gapHours, deviations } = report;
+  for (const line of describeDeviations(deviations)) context.log(line);
+  const facts = [
+    plural(trips, "trip"),
+    plural(events, "event"),
+    gapHours > 0 && `${plural(gapHours, "hour")} missing`,
+    rejected > 0 && `${count(rejected)} rejected`,
+    deviations.unchecked_coordinates && "not checked for swapped latitude and longitude",
+  ];
+  context.progress(facts.filter(Boolean).join(", "));
+  return { trips, events, rejected, gapHours };
 }
 
 async function refuseEmptyHistory({ sql }: StepContext, market: Market, asked: number): Promise<void> {

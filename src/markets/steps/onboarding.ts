@@ -1,26 +1,27 @@
-import { count, plural } from "../../model/text/words.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import { PermanentError } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
+import { count, plural } from "../../model/text/words.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { boundaryFromTrips, describeBoundary } from "../boundary/measure.ts";
+import { type Boundary, boundaryFromTrips, describeBoundary } from "../boundary/measure.ts";
 import { historyStart, HOW_TO_ANSWER, sameFeedQuestion } from "../changes.ts";
 import { type CityRequest, describeProblems, readCityRequest } from "../city-request.ts";
-import { checkFeed, describeDialects, storeCredentials } from "../feed-access.ts";
+import { checkFeed, credentialsName, describeDialects } from "../feed-access.ts";
 import { slug } from "../key.ts";
 import { keyClash, type Market, MARKET_SET, NO_DETAILS, partitionValues } from "../market.ts";
 import { credentialsFrom } from "../mds/credentials.ts";
 import type { FeedDialects } from "../mds/detect.ts";
 import { FeedError } from "../mds/feed-error.ts";
-import { loadBoundary, saveBoundary } from "../tables/boundaries.ts";
 import { dropOrphanedRecords } from "../tables/hours.ts";
 import {
   forgetHistory,
   hasStoredCredentials,
   isSettled,
+  loadBoundary,
   loadMarket,
   lockMarket,
   noteStoredCredentials,
+  saveBoundary,
   saveMarket,
   settleOnboardings,
   setUnfinished,
@@ -28,18 +29,8 @@ import {
 
 export type StepContext = Omit<TaskContext<unknown, unknown>, "inputs">;
 
-export interface CreatedMarket {
-  key: string;
-  name: string;
-  operator: string;
-  timezone: string;
-}
-
-export interface AssignedBoundary {
-  areaKm2: number;
-  parts: number;
-  coverage: number | null;
-}
+export type CreatedMarket = Pick<Market, "key" | "name" | "operator" | "timezone">;
+export type AssignedBoundary = Pick<Boundary, "areaKm2" | "parts" | "coverage">;
 
 function requestOf({ params, settings }: StepContext): CityRequest {
   const read = readCityRequest(params as JsonObject, settings.mds);
@@ -80,9 +71,9 @@ export async function checkCredentials(context: StepContext): Promise<FeedDialec
   const clash = keyClash(existing, request.operator);
   if (clash) throw new PermanentError(clash);
   await refuseGuess(sql, existing, request);
-  const dialects = await failFastForPeople(() => checkFeed(context, request, given, { tries: 2 }));
+  const dialects = await checkFeed(context, request, given, { tries: 2 }).catch(failFastForPeople);
   if (given) {
-    await storeCredentials(context, request, given);
+    await context.secrets.set(credentialsName(request), JSON.stringify(given));
     await noteStoredCredentials(sql, run.id);
   }
   context.progress(describeDialects(dialects));
@@ -179,10 +170,6 @@ export async function assignBoundary(context: StepContext, key: string): Promise
 }
 
 /** Retrying a refused token or a wrong URL would only delay the alert. */
-export async function failFastForPeople<Result>(work: () => Promise<Result>): Promise<Result> {
-  try {
-    return await work();
-  } catch (error) {
-    throw error instanceof FeedError && error.needsPerson ? new PermanentError(error.message) : error;
-  }
+export function failFastForPeople(error: unknown): never {
+  throw error instanceof FeedError && error.needsPerson ? new PermanentError(error.message) : error;
 }

@@ -73,7 +73,7 @@ export async function readAndLog(
   } catch (error) {
     if (!(error instanceof VersionRefused)) throw error;
     const { market } = reader;
-    market.dialects = await checkFeed(context, market, undefined, {});
+    market.dialects = await checkFeed(context, market, undefined);
     await setDialects(context.sql, market);
     context.log(`${error.message} It now speaks ${describeDialects(market.dialects)}.`);
     await readHours(

@@ -1,13 +1,13 @@
-import { plural } from "../../model/text/words.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
+import { plural } from "../../model/text/words.ts";
 import { kindsOf, readOpenHour, reviewStoredPositions } from "../ingest/read-hours.ts";
 import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";
 import type { Market } from "../market.ts";
 import { formatHour, hourOf } from "../mds/hours.ts";
-import { marketsBeingOnboarded } from "../operations/find.ts";
+import { marketsBeingOnboarded } from "../operations/read.ts";
 import { changedHoursOf, clearChanged, hoursToRead, markClosures, newestTripHour } from "../tables/hours.ts";
 import { clearHistoryReplaced, loadMarket, noteSynced } from "../tables/markets.ts";
-import { assignBoundary, failFastForPeople, type StepContext } from "./onboarding.ts";
+import { assignBoundary, type StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor, recheckSilentVersions } from "./reading.ts";
 
 export interface Synced {
@@ -26,81 +26,82 @@ const LONGEST_SILENCE = DAY;
 const VERSION_RECHECK_EVERY = 6 * HOUR;
 
 /** Reads every hour not read yet, however long the outage, and those that are due to be read again. */
-export function syncMarket(context: StepContext, lookbackHours: number | undefined): Promise<Synced | null> {
-  return failFastForPeople(async () => {
-    const { sql } = context;
-    const market = await loadMarket(sql, context.partition?.key ?? "");
-    if (!market) {
-      // Keys can also join the set through the partitions API.
-      context.progress("nothing to sync: this market was not onboarded with an MDS feed");
-      return null;
-    }
-    const now = context.now();
-    const until = new Date(hourOf(now));
-    // Someone who asks for a sync wants the feed's latest word, not the schedule's economy.
-    const byHand = context.slot === null;
-    const lookback = lookbackHours === undefined ? (byHand ? TRAILING_WINDOW : 0) : lookbackHours * HOUR;
-    const ownStart = await startBesideOnboarding(context, market);
-    const reader = await readerFor(context, market);
-    const period = (time: Date): number => Math.floor(time.getTime() / VERSION_RECHECK_EVERY);
-    if (byHand || period(until) > period(ownStart ?? market.readUntil))
-      await recheckSilentVersions(context, reader);
-    const misplaced = (byHand || until > market.readUntil) && (await reviewStoredPositions(sql, market, now));
-    const hours = await hoursToRead(sql, {
-      marketId: market.id,
-      kinds: kindsOf(market),
-      from: ownStart ?? market.readUntil,
-      until,
-      dueBy: now,
-      everyHourFrom: lookback > 0 ? later(until, -lookback) : undefined,
-      gaps: byHand,
-    });
-
-    const synced = { trips: 0, events: 0, withdrawn: { trips: 0, events: 0 }, rejected: 0 };
-    const answered = new Set<string>();
-    const failures = new Map<string, string>();
-    let done = 0;
-    let anyNotFound = false;
-    await readAndLog(context, reader, hours, ({ due, added, withdrawn, rejected, gap }) => {
-      synced[due.kind] += added;
-      synced.withdrawn[due.kind] += withdrawn;
-      synced.rejected += rejected;
-      anyNotFound ||= gap?.kind === "not_found";
-      if (!gap) answered.add(due.kind);
-      else if (gap.kind === "failed") failures.set(due.kind, gap.detail);
-      context.progress({ done: ++done, total: hours.length });
-    });
-    if (anyNotFound || until > market.readUntil) await markClosures(sql, market);
-    const open = await readOpenHour(reader);
-    if ("added" in open) {
-      synced.events += open.added;
-      synced.withdrawn.events += open.withdrawn;
-    } else
-      context.log(
-        `The running hour's events are not available (${open.unavailable}); they follow when it ends.`,
-      );
-
-    if (market.historyReplaced && !ownStart) {
-      await context.markStale({ from: market.historyFrom, to: now }, "The market's history was replaced");
-      await clearHistoryReplaced(sql, market);
-    }
-    if (misplaced) await assignBoundary(context, market.key);
-    const changedHours = await markConsumersStale(context, market);
-    for (const [kind, detail] of failures)
-      if (!answered.has(kind)) throw new Error(`No ${kind} could be read. ${detail}`);
-    await refuseSilence(context, market, now);
-    await noteSynced(sql, market, ownStart ? market.readUntil : until, now);
-    const { withdrawn } = synced;
-    const facts = [
-      plural(synced.trips, "new trip"),
-      plural(synced.events, "new event"),
-      withdrawn.trips > 0 && `${plural(withdrawn.trips, "trip")} withdrawn`,
-      withdrawn.events > 0 && `${plural(withdrawn.events, "event")} withdrawn`,
-      changedHours.length > 0 && `late data in ${plural(changedHours.length, "hour")}`,
-    ];
-    context.progress(facts.filter(Boolean).join(", "));
-    return { ...synced, changedHours };
+export async function syncMarket(
+  context: StepContext,
+  lookbackHours: number | undefined,
+): Promise<Synced | null> {
+  const { sql } = context;
+  const market = await loadMarket(sql, context.partition?.key ?? "");
+  if (!market) {
+    // Keys can also join the set through the partitions API.
+    context.progress("nothing to sync: this market was not onboarded with an MDS feed");
+    return null;
+  }
+  const now = context.now();
+  const until = new Date(hourOf(now));
+  // Someone who asks for a sync wants the feed's latest word, not the schedule's economy.
+  const byHand = context.slot === null;
+  const lookback = lookbackHours === undefined ? (byHand ? TRAILING_WINDOW : 0) : lookbackHours * HOUR;
+  const ownStart = await startBesideOnboarding(context, market);
+  const reader = await readerFor(context, market);
+  const period = (time: Date): number => Math.floor(time.getTime() / VERSION_RECHECK_EVERY);
+  if (byHand || period(until) > period(ownStart ?? market.readUntil))
+    await recheckSilentVersions(context, reader);
+  const misplaced = (byHand || until > market.readUntil) && (await reviewStoredPositions(sql, market, now));
+  const hours = await hoursToRead(sql, {
+    marketId: market.id,
+    kinds: kindsOf(market),
+    from: ownStart ?? market.readUntil,
+    until,
+    dueBy: now,
+    everyHourFrom: lookback > 0 ? later(until, -lookback) : undefined,
+    gaps: byHand,
   });
+
+  const synced = { trips: 0, events: 0, withdrawn: { trips: 0, events: 0 }, rejected: 0 };
+  const answered = new Set<string>();
+  const failures = new Map<string, string>();
+  let done = 0;
+  let anyNotFound = false;
+  await readAndLog(context, reader, hours, ({ due, added, withdrawn, rejected, gap }) => {
+    synced[due.kind] += added;
+    synced.withdrawn[due.kind] += withdrawn;
+    synced.rejected += rejected;
+    anyNotFound ||= gap?.kind === "not_found";
+    if (!gap) answered.add(due.kind);
+    else if (gap.kind === "failed") failures.set(due.kind, gap.detail);
+    context.progress({ done: ++done, total: hours.length });
+  });
+  if (anyNotFound || until > market.readUntil) await markClosures(sql, market);
+  const open = await readOpenHour(reader);
+  if ("added" in open) {
+    synced.events += open.added;
+    synced.withdrawn.events += open.withdrawn;
+  } else
+    context.log(
+      `The running hour's events are not available (${open.unavailable}); they follow when it ends.`,
+    );
+
+  if (market.historyReplaced && !ownStart) {
+    await context.markStale({ from: market.historyFrom, to: now }, "The market's history was replaced");
+    await clearHistoryReplaced(sql, market);
+  }
+  if (misplaced) await assignBoundary(context, market.key);
+  const changedHours = await markConsumersStale(context, market);
+  for (const [kind, detail] of failures)
+    if (!answered.has(kind)) throw new Error(`No ${kind} could be read. ${detail}`);
+  await refuseSilence(context, market, now);
+  await noteSynced(sql, market, ownStart ? market.readUntil : until, now);
+  const { withdrawn } = synced;
+  const facts = [
+    plural(synced.trips, "new trip"),
+    plural(synced.events, "new event"),
+    withdrawn.trips > 0 && `${plural(withdrawn.trips, "trip")} withdrawn`,
+    withdrawn.events > 0 && `${plural(withdrawn.events, "event")} withdrawn`,
+    changedHours.length > 0 && `late data in ${plural(changedHours.length, "hour")}`,
+  ];
+  context.progress(facts.filter(Boolean).join(", "));
+  return { ...synced, changedHours };
 }
 
 /**

@@ -1,7 +1,7 @@
 import type { Rows } from "../../model/rows.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { type DataReport, type DataTotals, expectedBefore, type GapRange } from "../ingest/data-report.ts";
-import type { GapKind, HourState } from "../ingest/read-schedule.ts";
+import type { GapKind } from "../ingest/read-schedule.ts";
 import type { Market } from "../market.ts";
 import type { Repair } from "../mds/fields.ts";
 import type { HourRecords } from "../mds/hour-records.ts";
@@ -21,13 +21,7 @@ export interface Gap {
   detail: string;
 }
 
-export interface StoredHour {
-  state: HourState;
-  tries: number;
-  digest: string | null;
-  rejected: number;
-  wasRead: boolean;
-}
+type StoredHour = Pick<Rows["mds_hours"], "state" | "tries" | "digest" | "rejected"> & { wasRead: boolean };
 
 /** Locks the hour's row, so that an onboarding and a sync that read the same hour take turns. */
 export async function claimHour(sql: Sql, { marketId, hour, kind }: HourRef, now: Date): Promise<StoredHour> {
@@ -41,7 +35,7 @@ export async function claimHour(sql: Sql, { marketId, hour, kind }: HourRef, now
   return rows[0]!;
 }
 
-export interface HourOutcome extends Pick<
+interface HourOutcome extends Pick<
   Rows["mds_hours"],
   "state" | "tries" | "nextReadAt" | "digest" | "added" | "changed"
 > {
@@ -204,10 +198,10 @@ export async function loadDataReport(sql: Sql, marketId: number, now: Date): Pro
 }
 
 export async function holdsRecords(sql: Sql, marketId: number): Promise<boolean> {
-  return (
-    (await sql.query("select from mds_hours where market_id = $1 and added > 0 limit 1", [marketId])).length >
-    0
-  );
+  const rows = await sql.query("select from mds_hours where market_id = $1 and added > 0 limit 1", [
+    marketId,
+  ]);
+  return rows.length > 0;
 }
 
 export function kindsServedSince(sql: Sql, marketId: number, since: Date): Promise<{ kind: RecordKind }[]> {

@@ -1,11 +1,11 @@
 import { DAY, later, MINUTE } from "../../model/clock.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { type Boundary, placeOf } from "../boundary/measure.ts";
 import { type BatchCity, ONBOARD_CITY } from "../city-request.ts";
 import { expectedBefore } from "../ingest/data-report.ts";
 import type { Market, MarketOverview } from "../market.ts";
-import { deleteDerivedBoundary } from "./boundaries.ts";
 
-// Tables: markets, market_onboardings, mds_credential_runs, market_batches.
+// Tables: markets, boundaries, market_onboardings, mds_credential_runs, market_batches.
 
 export async function loadMarket(sql: Sql, key: string): Promise<Market | undefined> {
   return (await sql.query<Market>("select * from markets where key = $1", [key]))[0];
@@ -142,7 +142,7 @@ export async function deleteMarketRow(sql: Sql, key: string): Promise<void> {
  * An uploaded boundary is someone's own work, and stays. Call `dropOrphanedRecords` after the commit.
  */
 export async function forgetHistory(sql: Sql, { id }: Market): Promise<void> {
-  await deleteDerivedBoundary(sql, id);
+  await sql.query("delete from boundaries where market_id = $1 and source = 'derived'", [id]);
   await sql.query(
     "update markets set id = default, read_until = history_from, history_replaced = not unfinished where id = $1",
     [id],
@@ -206,4 +206,32 @@ export function moveMarkets(db: Sql, from: string, to: string): Promise<unknown>
      where name like 'mds:%:' || $1 and replace(name, $1, $2) not in (select name from secrets)`,
     [from, to],
   );
+}
+
+export async function saveBoundary(sql: Sql, marketId: number, boundary: Boundary): Promise<void> {
+  const { source, geometry, dots, parts, updatedAt } = boundary;
+  await sql.query(
+    `insert into boundaries (market_id, source, geometry, area_km2, parts, coverage, dots, updated_at)
+     values ($1, $2, $3, $4, $5, $6, $7, $8)
+     on conflict (market_id) do update set source = $2, geometry = $3, area_km2 = $4, parts = $5, coverage = $6,
+       dots = $7, updated_at = $8`,
+    [
+      marketId,
+      source,
+      JSON.stringify(geometry),
+      boundary.areaKm2,
+      parts,
+      boundary.coverage,
+      JSON.stringify(dots),
+      updatedAt,
+    ],
+  );
+}
+
+export async function loadBoundary(sql: Sql, marketId: number): Promise<Boundary | undefined> {
+  const [boundary] = await sql.query<Omit<Boundary, "place">>(
+    "select source, geometry, area_km2, parts, coverage, dots, updated_at from boundaries where market_id = $1",
+    [marketId],
+  );
+  return boundary && { ...boundary, place: placeOf(boundary.geometry) };
 }

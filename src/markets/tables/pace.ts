@@ -6,7 +6,7 @@ import type { Gate, Outcome } from "../mds/sender.ts";
 
 // Table: mds_pace.
 
-export type RequestLimits = Pick<Settings["mds"], "concurrentRequests" | "requestsPerSecond">;
+type RequestLimits = Pick<Settings["mds"], "concurrentRequests" | "requestsPerSecond">;
 
 /** A killed machine's places come free after this long. Live requests renew theirs. */
 const LEASE_SECONDS = 12;

@@ -1,10 +1,9 @@
 import { parse } from "csv-parse/sync";
-import { Refusal } from "../../model/errors.ts";
-import type { Param } from "../../model/pipeline.ts";
-import { nearest } from "../../model/text/suggest.ts";
-import { fieldLabel } from "../city-request.ts";
-import { slug } from "../key.ts";
-import { MAX_CITIES, MAX_CSV_BYTES } from "./limits.ts";
+import { Refusal } from "../model/errors.ts";
+import type { Param } from "../model/pipeline.ts";
+import { nearest } from "../model/text/suggest.ts";
+import { fieldLabel, MAX_CITIES, MAX_CSV_BYTES } from "./city-request.ts";
+import { slug } from "./key.ts";
 
 const TITLE_LINES_SEARCHED = 50;
 const MAX_LINES = 10 * MAX_CITIES;
