@@ -8,7 +8,7 @@ import type {
   PlainTextInput,
   StaticSelect,
 } from "@slack/web-api";
-import { type Blocks, type Choice, fit, flatten, option, plainText, type Room } from "./layout.ts";
+import { type Blocks, type Choice, choiceOf, fit, flatten, option, plainText, type Room } from "./layout.ts";
 
 // One block is kept free for a notice.
 const VIEW_ROOM: Room = { blocks: 99, bytes: 200_000 };
@@ -26,15 +26,8 @@ export interface ModalParts {
   blocks: Blocks;
 }
 
-export function modal({
-  title,
-  callbackId,
-  submit,
-  close,
-  metadata,
-  cancellable,
-  blocks,
-}: ModalParts): ModalView {
+export function modal(parts: ModalParts): ModalView {
+  const { title, callbackId, submit, close, metadata, cancellable, blocks } = parts;
   return {
     type: "modal",
     title: plainText(title, 24),
@@ -107,9 +100,7 @@ export function search(
     action_id: sourceId,
     min_query_length: 0,
     placeholder: plainText(placeholder, 150),
-    ...(initial && {
-      initial_option: option(typeof initial === "string" ? { label: initial, value: initial } : initial),
-    }),
+    ...(initial && { initial_option: option(typeof initial === "string" ? choiceOf(initial) : initial) }),
   };
 }
 

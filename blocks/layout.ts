@@ -25,6 +25,11 @@ export interface Choice {
   description?: string | undefined;
 }
 
+/** A choice that is shown as its own value. */
+export function choiceOf(name: string, description?: string): Choice {
+  return { label: name, value: name, description };
+}
+
 // Slack's limits, in characters.
 const TEXT_LIMIT = 3000;
 export const LONGEST_OPTION = 75;
@@ -130,9 +135,7 @@ export function option({ label, value, description }: Choice): PlainTextOption {
 }
 
 export function overflow(actionId: string, items: ({ label: string; value: unknown } | Absent)[]): Overflow {
-  const options = items.flatMap((item) =>
-    item ? [option({ ...item, value: encodeValue(item.value) })] : [],
-  );
+  const options = items.flatMap((item) => (item ? option({ ...item, value: encodeValue(item.value) }) : []));
   return { type: "overflow", action_id: actionId, options: options.slice(0, 5) };
 }
 
@@ -170,9 +173,8 @@ export function headlined(headline: Text, rest: Blocks): Message {
 }
 
 function bytesOf(block: Block): number {
-  return (
-    Buffer.byteLength(JSON.stringify(isPicture(block) ? block.alt : block)) + (isPicture(block) ? 80 : 1)
-  );
+  if (isPicture(block)) return Buffer.byteLength(JSON.stringify(block.alt)) + 80;
+  return Buffer.byteLength(JSON.stringify(block)) + 1;
 }
 
 /** Keeps the opening blocks, which say what happened, and the closing buttons, which say what to do. */

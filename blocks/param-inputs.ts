@@ -3,7 +3,7 @@ import { isDate } from "../src/model/calendar/dates.ts";
 import { type Json, stringifyJson } from "../src/model/json.ts";
 import type { Param } from "../src/model/pipeline.ts";
 import { datePicker, input, select, textBox } from "./forms.ts";
-import { LONGEST_OPTION } from "./layout.ts";
+import { choiceOf, LONGEST_OPTION } from "./layout.ts";
 
 const YES_NO = [
   { label: "Yes", value: "true" },
@@ -49,12 +49,8 @@ function controlFor({ type, choices = [] }: Param, value: Json | undefined): Inp
   if (type === "secret") return textBox();
   if (type === "boolean") return select(YES_NO, text);
   if (type === "date") return datePicker(text && isDate(text) ? text : undefined);
-  if (type === "choice" && fitsSelect(choices)) {
-    return select(
-      choices.map((choice) => ({ label: choice, value: choice })),
-      text,
-    );
-  }
+  const options = choices.map((choice) => choiceOf(choice));
+  if (type === "choice" && fitsSelect(choices)) return select(options, text);
   // A longer default stays out of the form, and applies if the field is left empty.
   const initial = text && text.length <= 3000 ? text : undefined;
   return textBox({ initial, multiline: type === "json" || text?.includes("\n") });

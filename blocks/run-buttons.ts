@@ -9,18 +9,15 @@ interface RunRef {
   generation: number;
 }
 
+export const MARKS = ["succeeded", "failed", "skipped"] as const;
+export type Mark = (typeof MARKS)[number];
+
 /** As many ids as fit a button's value. */
 export const RUNS_IN_BUTTON = 150;
 
 /** It carries the generation, so that a second click, or a click on an old message, reruns nothing. */
-export function rerunButton(run: RunRef, options: { label?: string; fromTask?: string } = {}): Button {
-  const { fromTask, label = fromTask ? `Rerun from ${fromTask}` : "Rerun" } = options;
-  return button(
-    label,
-    "run.rerun",
-    { id: run.id, generation: run.generation, fromTask },
-    { style: "primary" },
-  );
+export function rerunButton({ id, generation }: RunRef, label = "Rerun"): Button {
+  return button(label, "run.rerun", { id, generation }, { style: "primary" });
 }
 
 /** Reruns those of the runs that have not succeeded by the time of the click. */
@@ -61,14 +58,9 @@ export function carried(why: string | undefined): string | undefined {
   return why && clip(why, 900);
 }
 
-export function cancelButton(run: RunRef, why?: string): Button {
+export function cancelButton({ id, generation }: RunRef, why?: string): Button {
   const confirm = "This cancels the run and stops the tasks that are running.";
-  return button(
-    "Cancel",
-    "run.cancel",
-    { id: run.id, generation: run.generation, why: carried(why) },
-    { confirm },
-  );
+  return button("Cancel", "run.cancel", { id, generation, why: carried(why) }, { confirm });
 }
 
 /** It names the pause by id, so that it cannot end a later pause of the same target. */
@@ -76,11 +68,7 @@ export function resumeButton({ id }: { id: number }, why?: string): Button {
   return button("Resume", "pause.resume", { id, why: carried(why) });
 }
 
-export function markButton(
-  run: Pick<RunRef, "id">,
-  state: "succeeded" | "failed" | "skipped" = "succeeded",
-  why?: string,
-): Button {
+export function markButton(run: Pick<RunRef, "id">, state: Mark, why?: string): Button {
   return button(`Mark ${state}`, "run.mark", { id: run.id, state, why: carried(why) });
 }
 

@@ -31,6 +31,7 @@ function headline({ state, task, decidedBy }: Approval, run: Run): Mrkdwn {
 function approvalBlocks(approval: Approval, run: Run, longest: number, mayAnswer = true): Blocks {
   const { key, state, approvers, expiresAt, decidedAt, why } = approval;
   const open = state === "open";
+  const answerable = open && mayAnswer;
   const started = run.startedBy && md`Started by ${actorMention(run.startedBy)}`;
   const when = open
     ? md`Waiting for ${mentions(approvers)} until ${dateTime(expiresAt, run.zone)}`
@@ -39,10 +40,8 @@ function approvalBlocks(approval: Approval, run: Run, longest: number, mayAnswer
     section(lines([headline(approval, run), clip(approval.message, longest)])),
     context(lines([why && md`Why: ${clip(why, 500)}`, when, started || undefined])),
     actions(
-      open && mayAnswer && button("Approve", APPROVE, key, { style: "primary" }),
-      open &&
-        mayAnswer &&
-        button("Reject", REJECT, key, { style: "danger", confirm: "Rejecting fails the task." }),
+      answerable && button("Approve", APPROVE, key, { style: "primary" }),
+      answerable && button("Reject", REJECT, key, { style: "danger", confirm: "Rejecting fails the task." }),
       showButton(run, "Show run"),
     ),
   ];

@@ -1,5 +1,6 @@
 import { runWhen } from "../../src/model/calendar/labels.ts";
 import { durationText } from "../../src/model/text/duration.ts";
+import { groupedBy } from "../../src/model/group-by.ts";
 import type { Dependency, Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
 import type { Lineage } from "../../src/operations/pipelines/lineage.ts";
@@ -58,12 +59,10 @@ function windowOf({ offset, last, fresh }: Dependency): string {
 export function taskGraph(pipeline: Pipeline, tasks: TaskDetail[] = []): GraphPicture {
   const states = new Map(tasks.map((task) => [task.name, task.state]));
   const boxOf = boxesOf(pipeline.tasks);
-  const boxes = new Map<string, TaskDefinition[]>();
+  const boxes = groupedBy(pipeline.tasks, ({ name }) => boxOf.get(name)!);
   const arrows = new Map<string, { from: string; to: string }>();
   for (const task of pipeline.tasks) {
     const to = boxOf.get(task.name)!;
-    if (!boxes.has(to)) boxes.set(to, []);
-    boxes.get(to)!.push(task);
     for (const from of task.needs.map((need) => boxOf.get(need)!)) {
       if (from !== to) arrows.set(`${from}\n${to}`, { from, to });
     }

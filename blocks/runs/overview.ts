@@ -97,7 +97,7 @@ export function historyMessage(
     durationChart(runs),
     context(next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`),
     actions(
-      mayChange && failed && rerunButton(failed, { label: `Rerun ${runDetail(failed)}` }),
+      mayChange && failed && rerunButton(failed, `Rerun ${runDetail(failed)}`),
       verbButton("Show", `show ${pipeline.name}`),
       verbButton("Lineage", `lineage ${pipeline.name}`),
     ),

@@ -10,6 +10,7 @@ import {
   actions,
   type Blocks,
   button,
+  choiceOf,
   context,
   type Control,
   message,
@@ -155,20 +156,15 @@ function succeededLines({ kind, result, pipelines }: Preview): Blocks {
 function sideEffects(preview: Preview): Blocks {
   const { result, pipelines } = preview;
   const span = (runs: Run[]): string => spanOf(runs, pipelines);
-  const leftStale = result.leftStale.map(({ run, why }) => {
-    return {
-      run,
-      why: why === "ask" && !pipelines.get(run.pipeline)?.owners.length ? ("ask-unowned" as const) : why,
-    };
-  });
+  const leftStale = result.leftStale.map(({ run, why }) => ({
+    run,
+    why: why === "ask" && !pipelines.get(run.pipeline)?.owners.length ? ("ask-unowned" as const) : why,
+  }));
+  const released = result.runs.filter((run) => run.held);
   const followers = (held: boolean): string[] =>
     result.followers.filter((name) => result.excluded.includes(name) === held);
   return [
-    listed(
-      "▶️ These are held, and will be released:",
-      result.runs.filter((run) => run.held),
-      span,
-    ),
+    listed("▶️ These are held, and will be released:", released, span),
     listed("▶️ These are blocked, and carry on once their parents succeed:", result.carryOn, span),
     followers(false).length > 0 && section(md`▶️ To carry on once this succeeds: ${some(followers(false))}.`),
     leftLines(
@@ -260,33 +256,24 @@ export function previewForm(preview: Preview): ModalView {
 
 function choices({ dependants, exclude, pipelines }: Preview): Blocks {
   const options = { optional: true, dispatch: true };
-  const choiceOf = (name: string): { label: string; value: string; description?: string } => {
-    return { label: name, value: name, description: pipelines.get(name)?.team };
-  };
   if (dependants.length > CHECKBOXES.most) {
     const picker = {
       type: "multi_external_select" as const,
       action_id: "rerun.refresh",
       min_query_length: 0,
       placeholder: plainText("Type to search", 150),
-      ...(exclude.length > 0 && {
-        initial_options: exclude.map((name) => option({ label: name, value: name })),
-      }),
+      ...(exclude.length > 0 && { initial_options: exclude.map((name) => option(choiceOf(name))) }),
     };
     return [input("leave-out", "Leave out", picker, options)];
   }
   const kept = dependants.filter((name) => !exclude.includes(name));
   return Array.from({ length: Math.ceil(dependants.length / CHECKBOXES.group) }, (_, group) => {
     const names = dependants.slice(group * CHECKBOXES.group, (group + 1) * CHECKBOXES.group);
-    const boxes = { ...checkboxes(names.map(choiceOf), kept), action_id: "rerun.refresh" };
-    const hint =
-      group === 0
-        ? "Untick a pipeline to leave it, and what reads it, stale. One that has not started is held."
-        : undefined;
-    return input(`keep-${group}`, group === 0 ? "Downstream pipelines" : "More pipelines", boxes, {
-      ...options,
-      hint,
-    });
+    const offered = names.map((name) => choiceOf(name, pipelines.get(name)?.team));
+    const boxes = { ...checkboxes(offered, kept), action_id: "rerun.refresh" };
+    if (group > 0) return input(`keep-${group}`, "More pipelines", boxes, options);
+    const hint = "Untick a pipeline to leave it, and what reads it, stale. One that has not started is held.";
+    return input("keep-0", "Downstream pipelines", boxes, { ...options, hint });
   });
 }
 
@@ -298,6 +285,6 @@ export function alreadyRerunMessage(runs: Run[]): Message {
       : "needs no rerun";
   const text = md`${runName(run)} ${what}, and is now ${stateLabel(run.state)}. Nothing more was started.`;
   return message(text, [
-    section(text, run.state === "failed" ? rerunButton(run, { label: "Rerun again" }) : showButton(run)),
+    section(text, run.state === "failed" ? rerunButton(run, "Rerun again") : showButton(run)),
   ]);
 }

@@ -122,13 +122,11 @@ function nextSteps(
   { hideRerun, readOnly }: CardExtras,
 ): (Control | Absent)[] {
   const only = failed.length === 1 ? pipeline.tasks.find(({ name }) => name === failed[0]!.name) : undefined;
+  const mayRerun = (run.state === "failed" || run.state === "cancelled") && !hideRerun && !readOnly;
   const label =
     only && pipeline.tasks.length > 1 ? `Rerun from ${clip(only.label ?? only.name, 40)}` : "Rerun";
   return [
-    (run.state === "failed" || run.state === "cancelled") &&
-      !hideRerun &&
-      !readOnly &&
-      rerunButton(run, { label }),
+    mayRerun && rerunButton(run, label),
     run.held && !readOnly && releaseButton([run.id]),
     isUnstarted(run.state) && whyButton(run),
     hasRun && logsButton(run),

@@ -13,7 +13,7 @@ import {
   section,
 } from "../layout.ts";
 import { labelOf, paramInputs } from "../param-inputs.ts";
-import { carried } from "../run-buttons.ts";
+import { carried, type Mark, MARKS } from "../run-buttons.ts";
 import { paramsText, runMoment, runName, stateLabel } from "../run-text.ts";
 import { bold, md } from "../text.ts";
 import { partitionWord } from "../../src/model/partition.ts";
@@ -22,9 +22,6 @@ import type { Json } from "../../src/model/json.ts";
 import type { Slot } from "../../src/model/slot.ts";
 import type { Message } from "../../src/model/message.ts";
 import { clip } from "../../src/model/text/words.ts";
-
-export const MARKS = ["succeeded", "failed", "skipped"] as const;
-export type Mark = (typeof MARKS)[number];
 
 /** What a form that picks a pipeline knows so far. */
 export interface Picked {
@@ -98,15 +95,9 @@ function downstreamInput({ downstream }: Picked): Block {
 }
 
 function markInput(state: Mark | undefined): Block {
-  return input(
-    "state",
-    "Mark as",
-    select(
-      MARKS.map((value) => ({ label: stateLabel(value), value })),
-      state,
-    ),
-    { hint: "Marking runs nothing. Once it is marked succeeded, whatever waits for it goes ahead." },
-  );
+  const choices = MARKS.map((value) => ({ label: stateLabel(value), value }));
+  const hint = "Marking runs nothing. Once it is marked succeeded, whatever waits for it goes ahead.";
+  return input("state", "Mark as", select(choices, state), { hint });
 }
 
 const FORMS: Record<string, { title: string; submit: string; fields: (picked: Picked) => Blocks }> = {

@@ -56,11 +56,8 @@ function details(
     case "pending":
       return [awaited.length > 0 ? `after ${some(awaited, awaited.length > 3 ? 2 : 3)}` : "pending"];
     case "queued":
-      return [
-        task.parkedOn
-          ? `queued for ${task.parkedOn.split(":")[0] === "pause" ? "a pause to end" : "a free place"}`
-          : "queued",
-      ];
+      if (!task.parkedOn) return ["queued"];
+      return [`queued for ${task.parkedOn.split(":")[0] === "pause" ? "a pause to end" : "a free place"}`];
     case "running":
       return [
         task.stop

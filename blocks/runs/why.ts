@@ -27,13 +27,8 @@ export function causesInOrder(causes: Reason[], depth = 0): { cause: Reason; dep
   return causes.flatMap((cause) => [{ cause, depth }, ...causesInOrder(cause.causes, depth + 1)]);
 }
 
-export function whyMessage({
-  explanation: { run, summary, causes },
-  culprits,
-  releasable,
-  mayChange,
-  now,
-}: Why): Message {
+export function whyMessage({ explanation, culprits, releasable, mayChange, now }: Why): Message {
+  const { run, summary, causes } = explanation;
   const due =
     run.deadline &&
     !run.succeededAt &&

@@ -60,17 +60,8 @@ export async function previewOf(context: Context, given: Draft, renewed?: string
   const draftId = await saveDraft(services, userId, { ...draft, dependants, preview: result.fingerprint });
   const blockers = await blockersOf(services, context.actor, result.runs);
   const { pipelines } = catalog;
-  return {
-    ...draft,
-    draftId,
-    result,
-    dependants,
-    blockers,
-    userId,
-    pipelines,
-    renewed,
-    now: services.clock.now(),
-  };
+  const now = services.clock.now();
+  return { ...draft, draftId, result, dependants, blockers, userId, pipelines, renewed, now };
 }
 
 /**
@@ -118,22 +109,18 @@ export async function loadDraft(
 /** Starts what its preview showed, with one progress message for all of its runs. */
 export async function startDraft(context: Context, draft: Draft & { preview: string }): Promise<RerunResult> {
   const { services } = context;
-  const { channel, threadTs, userId } = await context.place();
+  const place = await context.place();
   const catalog = await context.readCatalog();
   return ask(context, draft, {
     watched: true,
-    onStarted: (tx, result) => {
-      const runIds = result.runs.map((run) => run.id);
-      return follow(services, tx, {
+    onStarted: (tx, result) =>
+      follow(services, tx, {
+        ...place,
         key: result.groupId,
-        runIds,
-        channel,
-        threadTs,
-        userId,
+        runIds: result.runs.map((run) => run.id),
         title: titleOf(draft, result, catalog),
         note: noteOf(draft, result),
-      });
-    },
+      }),
   });
 }
 

@@ -1,5 +1,4 @@
-import { formTitle } from "../../blocks/runs/run-forms.ts";
-import type { Feature, ViewContext } from "../toolkit/feature.ts";
+import type { Feature } from "../toolkit/feature.ts";
 import * as look from "./look.ts";
 import * as overview from "./overview.ts";
 import * as pause from "./pause.ts";
@@ -11,16 +10,6 @@ import * as stepIn from "./step-in.ts";
 import * as trigger from "./trigger.ts";
 
 const RUN = "[pipeline] [date] [time] [{partition}]";
-
-function lookForm(which: look.Look): NonNullable<Feature["views"]>[string] {
-  return async (context: ViewContext) => {
-    const { id } = await pickers.pickedRun(context);
-    return asModal(
-      formTitle(which),
-      await look.LOOKS[which].build(context, id, pickers.pickedField(context, "task")),
-    );
-  };
-}
 
 export const runsFeature: Feature = {
   verbs: [
@@ -139,9 +128,9 @@ export const runsFeature: Feature = {
     "form.backfill": rerun.onBackfillFormSubmitted,
     "form.cancel": stepIn.onCancelFormSubmitted,
     "form.mark": stepIn.onMarkFormSubmitted,
-    "form.show": lookForm("show"),
-    "form.why": lookForm("why"),
-    "form.logs": lookForm("logs"),
+    "form.show": (context) => look.onLookFormSubmitted("show", context),
+    "form.why": (context) => look.onLookFormSubmitted("why", context),
+    "form.logs": (context) => look.onLookFormSubmitted("logs", context),
     "form.history": async (context) =>
       asModal("History", await overview.historyOf(context, { pipeline: pickers.pickedPipeline(context) })),
     "form.lineage": async (context) =>

@@ -1,4 +1,4 @@
-import type { Button } from "@slack/web-api";
+import type { Button, View } from "@slack/web-api";
 import { z } from "zod";
 import { headlined, message } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
@@ -19,13 +19,13 @@ import { logs, type LogsRequest } from "../../src/operations/runs/logs.ts";
 import { findPipeline } from "../../src/model/grammar/names.ts";
 import { culpritsAmong, getRun, getRuns, why } from "../../src/operations/runs/runs.ts";
 import { enqueue } from "../../src/platform/outbox/enqueue.ts";
-import type { ActionContext, Context, VerbContext } from "../toolkit/feature.ts";
-import { runId } from "./pickers.ts";
-import { changeableBy, showInPlace, showPrivately } from "../toolkit/answers.ts";
+import type { ActionContext, Context, VerbContext, ViewContext } from "../toolkit/feature.ts";
+import { pickedField, pickedRun, runId } from "./pickers.ts";
+import { asModal, changeableBy, showInPlace, showPrivately } from "../toolkit/answers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
 
 /** The ways of looking at one run. */
-export const LOOKS = {
+const LOOKS = {
   show: { button: showButton, build: runMessage },
   why: { button: whyButton, build: explanationMessage },
   logs: { button: logsButton, build: (context, id, task) => logMessage(context, { runId: id, task }) },
@@ -34,7 +34,7 @@ export const LOOKS = {
   { button(run: Run): Button; build(context: Context, id: number, task?: string): Promise<Message> }
 >;
 
-export type Look = keyof typeof LOOKS;
+type Look = keyof typeof LOOKS;
 
 export async function runMessage(context: Context, id: number): Promise<Message> {
   const { services, actor } = context;
@@ -94,6 +94,11 @@ export async function lookCommand(look: Look, context: VerbContext): Promise<voi
       return LOOKS[look].build(context, (troubled[0] ?? runs[0]!).id, task);
     return whichRunMessage(runs, look === "logs" ? (run) => logsButton(run, task) : LOOKS[look].button);
   });
+}
+
+export async function onLookFormSubmitted(look: Look, context: ViewContext): Promise<View> {
+  const { id } = await pickedRun(context);
+  return asModal(formTitle(look), await LOOKS[look].build(context, id, pickedField(context, "task")));
 }
 
 export function onLookClicked(look: "show" | "why", context: ActionContext): Promise<void> {

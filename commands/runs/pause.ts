@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Choice, LONGEST_OPTION } from "../../blocks/layout.ts";
+import { type Choice, choiceOf, LONGEST_OPTION } from "../../blocks/layout.ts";
 import {
   pausedMessage,
   pauseForm,
@@ -9,7 +9,7 @@ import {
 } from "../../blocks/runs/pauses.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { matchesPattern } from "../../src/model/text/pattern.ts";
-import { pauseName } from "../../src/model/pause.ts";
+import { type Pause, pauseName } from "../../src/model/pause.ts";
 import {
   listPauses,
   mayResume,
@@ -51,11 +51,9 @@ export async function pauseTargetOptions({ readCatalog, query }: OptionsContext)
   const pipelines = [...catalog.pipelines.values()];
   if (query.includes("*")) {
     const { length } = pipelines.filter(({ name }) => matchesPattern(query, name));
-    return length > 0 && query.length <= LONGEST_OPTION
-      ? [{ label: query, value: query, description: `Matches ${length}` }]
-      : [];
+    return length > 0 && query.length <= LONGEST_OPTION ? [choiceOf(query, `Matches ${length}`)] : [];
   }
-  const names = [
+  const choices = [
     ...pipelines.map(({ name }) => name).sort(),
     ...new Set(pipelines.flatMap(({ team }) => (team ? `team:${team}` : []))),
     ...Object.keys(catalog.pools).map((pool) => `pool:${pool}`),
@@ -64,23 +62,16 @@ export async function pauseTargetOptions({ readCatalog, query }: OptionsContext)
       .flatMap(({ set, key, retiredAt }) =>
         retiredAt ? [] : pauseName({ kind: "partition", set, target: key }),
       ),
-  ];
-  return matching(
-    names.map((name) => ({ label: name, value: name })),
-    query,
-  );
+  ].map((name) => choiceOf(name));
+  return matching(choices, query);
 }
 
 function showPauses(context: Context, why?: string): Promise<void> {
   const { services, actor } = context;
   return showPrivately(context, "Pauses", async () => {
     const catalog = await context.readCatalog();
-    return pausesMessage(
-      await listPauses(services, actor),
-      services.clock.now(),
-      (one) => mayResume(services, actor, catalog, one),
-      why,
-    );
+    const resumable = (one: Pause): boolean => mayResume(services, actor, catalog, one);
+    return pausesMessage(await listPauses(services, actor), services.clock.now(), resumable, why);
   });
 }
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { type Choice, LONGEST_OPTION } from "../../blocks/layout.ts";
-import { fieldOf, MARKS, pickerForm, runChoice } from "../../blocks/runs/run-forms.ts";
+import { type Choice, choiceOf, LONGEST_OPTION } from "../../blocks/layout.ts";
+import { MARKS } from "../../blocks/run-buttons.ts";
+import { fieldOf, type Picked, pickerForm, runChoice } from "../../blocks/runs/run-forms.ts";
 import { takeWhen } from "../../src/model/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
@@ -40,11 +41,10 @@ export function matching(choices: Choice[], query: string): Choice[] {
 
 export async function pipelineOptions({ readCatalog, query }: OptionsContext): Promise<Choice[]> {
   const pipelines = [...(await readCatalog()).pipelines.values()];
-  const choices = pipelines.map(({ name, team }) => ({ label: name, value: name, description: team }));
-  return matching(
-    choices.sort((a, b) => (a.label < b.label ? -1 : 1)),
-    query,
-  );
+  const choices = pipelines
+    .map(({ name, team }) => choiceOf(name, team))
+    .sort((a, b) => (a.label < b.label ? -1 : 1));
+  return matching(choices, query);
 }
 
 async function chosenPipeline({ readCatalog, metadata }: OptionsContext): Promise<Pipeline | undefined> {
@@ -55,18 +55,16 @@ async function chosenPipeline({ readCatalog, metadata }: OptionsContext): Promis
 export async function partitionOptions(context: OptionsContext): Promise<Choice[]> {
   const set = (await chosenPipeline(context))?.partitions ?? partitionWord();
   const active = (await context.readCatalog()).partitionsOf(set).filter(({ retiredAt }) => !retiredAt);
-  const choices = active.map(({ key, values: { name } }) => {
-    return { label: key, value: key, description: typeof name === "string" ? name : undefined };
-  });
+  const choices = active.map(({ key, values: { name } }) =>
+    choiceOf(key, typeof name === "string" ? name : undefined),
+  );
   return matching(choices, context.query);
 }
 
 export async function taskOptions(context: OptionsContext): Promise<Choice[]> {
   const tasks = (await chosenPipeline(context))?.tasks ?? [];
-  return matching(
-    tasks.map(({ name, label }) => ({ label: name, value: name, description: label })),
-    context.query,
-  );
+  const choices = tasks.map(({ name, label }) => choiceOf(name, label));
+  return matching(choices, context.query);
 }
 
 export async function runOptions(context: OptionsContext): Promise<Choice[]> {
@@ -89,11 +87,8 @@ export function runChoices({ services }: Pick<Context, "services">, runs: Run[])
   const nameOf = async (actorKey: string | null): Promise<string | undefined> => {
     const [kind, id = ""] = actorKey?.split(":") ?? [];
     if (kind !== "slack") return kind === "token" ? id : undefined;
-    return (
-      await directoryOf(services)
-        .person(id)
-        .catch(() => undefined)
-    )?.name;
+    const directory = directoryOf(services);
+    return (await directory.person(id).catch(() => undefined))?.name;
   };
   return Promise.all(runs.map(async (run) => runChoice(run, await nameOf(run.startedBy))));
 }
@@ -108,29 +103,26 @@ export async function runsUnderWay(
   return pages.flatMap((page) => page.runs);
 }
 
-/** What followed `because` in the command that opened the form. */
-export function carriedReason({ metadata }: ViewContext): string | undefined {
-  return formState.parse(metadata).why;
+/** Whether the form's downstream box is ticked, and what followed `because` in the command that opened it. */
+export function carriedChoices({
+  values,
+  metadata,
+}: Pick<ViewContext, "values" | "metadata">): Pick<Picked, "downstream" | "why"> {
+  return { downstream: values.list("downstream").length > 0, why: formState.parse(metadata).why };
 }
 
 /** Picking a pipeline fills in the run that most likely is meant. */
 export async function onPipelinePicked(context: ActionContext): Promise<void> {
   const { services, actor, values } = context;
-  const { verb, why } = formState.parse(context.metadata);
+  const { verb } = formState.parse(context.metadata);
   if (!context.value) return;
   const pipeline = findPipeline(await context.readCatalog(), context.value);
   const query = { pipeline: pipeline.name };
   const likely = await (verb === "cancel" ? runsUnderWay(context, query) : findRuns(services, actor, query));
   const [run] = await runChoices(context, likely.slice(0, 1));
   const state = MARKS.find((mark) => mark === values.text("state"));
-  const kept = {
-    from: values.text("from"),
-    to: values.text("to"),
-    downstream: values.list("downstream").length > 0,
-    state,
-    why,
-  };
-  await context.updateModal(pickerForm({ verb, pipeline, run, ...kept }));
+  const [from, to] = [values.text("from"), values.text("to")];
+  await context.updateModal(pickerForm({ verb, pipeline, run, from, to, state, ...carriedChoices(context) }));
 }
 
 /** A field that depends on the pipeline. It counts only if the form had caught up with the pipeline now picked. */

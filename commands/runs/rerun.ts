@@ -1,5 +1,5 @@
 import type { View } from "@slack/web-api";
-import { type Choice, message } from "../../blocks/layout.ts";
+import { type Choice, choiceOf, message } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { md, mention } from "../../blocks/text.ts";
 import { alreadyRerunMessage, previewForm, previewMessage } from "../../blocks/runs/rerun-preview.ts";
@@ -18,11 +18,10 @@ import {
   stillWanted,
   type StoredDraft,
 } from "./drafts.ts";
-import { carriedReason, matching, pickedField, pickedPipeline, pickedRun } from "./pickers.ts";
+import { carriedChoices, matching, pickedField, pickedPipeline, pickedRun } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
-import { asModal, showPrivately } from "../toolkit/answers.ts";
+import { asModal, showInPlace, showPrivately } from "../toolkit/answers.ts";
 import { slash } from "../../blocks/environment.ts";
-import { formTitle, pickerForm } from "../../blocks/runs/run-forms.ts";
 import { findPartitionOf, findPipeline } from "../../src/model/grammar/names.ts";
 
 /** After this long the person may have forgotten what it said, so a confirmation gets a fresh preview first. */
@@ -38,14 +37,8 @@ export function draftOf(
   subject: DraftRequest,
   choices: Partial<Pick<Draft, "downstream" | "exclude" | "why">> = {},
 ): Draft {
-  const { exclude = [], why } = choices;
-  return {
-    ...subject,
-    requestId,
-    downstream: Boolean(choices.downstream) || exclude.length > 0,
-    exclude,
-    why,
-  };
+  const { downstream = false, exclude = [], why } = choices;
+  return { ...subject, requestId, downstream: downstream || exclude.length > 0, exclude, why };
 }
 
 export async function previewAsMessage(context: Context, draft: Draft, renewed?: string): Promise<Message> {
@@ -79,13 +72,7 @@ export async function rerunCommand(context: VerbContext): Promise<void> {
 
 export async function onRerunFormSubmitted(context: ViewContext): Promise<View> {
   const subject = subjectOf([await pickedRun(context)], pickedField(context, "task"));
-  return previewAsForm(
-    context,
-    draftOf(context, subject, {
-      downstream: context.values.list("downstream").length > 0,
-      why: carriedReason(context),
-    }),
-  );
+  return previewAsForm(context, draftOf(context, subject, carriedChoices(context)));
 }
 
 /** A draft that needs a fresh preview, and why. */
@@ -162,10 +149,8 @@ export async function onChoiceChanged(context: ActionContext): Promise<void> {
 
 export async function leaveOutOptions(context: OptionsContext): Promise<Choice[]> {
   const { draft } = await loadDraft(context, context.metadata);
-  return matching(
-    draft.dependants.map((name) => ({ label: name, value: name })),
-    context.query,
-  );
+  const choices = draft.dependants.map((name) => choiceOf(name));
+  return matching(choices, context.query);
 }
 
 export async function onPreviewSubmitted(context: ViewContext): Promise<View | void> {
@@ -173,16 +158,12 @@ export async function onPreviewSubmitted(context: ViewContext): Promise<View | v
   const draft = await narrowed(context, stored.draft, withChoices(context, stored));
   const started = await confirm(context, { ...stored, draft });
   if ("renewed" in started) return previewAsForm(context, started.draft, started.renewed);
-  const { repeated, runs } = started;
-  if (repeated) return asModal("Rerun", alreadyRerunMessage(runs));
+  if (started.repeated) return asModal("Rerun", alreadyRerunMessage(started.runs));
   await context.dismiss();
 }
 
 export function onPreviewDropped(context: ActionContext): Promise<void> {
-  const dropped = message("Cancelled. Nothing was changed.");
-  return context.surface === "modal"
-    ? context.updateModal(asModal("Rerun", dropped))
-    : context.replace(dropped);
+  return showInPlace(context, "Rerun", async () => message("Cancelled. Nothing was changed."));
 }
 
 export async function backfillCommand(context: VerbContext): Promise<void> {
@@ -199,19 +180,10 @@ export async function backfillCommand(context: VerbContext): Promise<void> {
     const draft = draftOf(context, { kind: "backfill", pipeline, partition, from, to }, words);
     return showPrivately(context, "Backfill", () => previewAsMessage(context, draft));
   }
-  await context.openModal(formTitle("backfill"), async () => {
+  await openPicker(context, { verb: "backfill", from, to, downstream, why: words.why }, async () => {
     const catalog = await context.readCatalog();
     const found = pipeline === undefined ? undefined : findPipeline(catalog, pipeline);
-    const key = found && partition && findPartitionOf(catalog, found, partition);
-    return pickerForm({
-      verb: "backfill",
-      pipeline: found,
-      partition: key,
-      from,
-      to,
-      downstream,
-      why: words.why,
-    });
+    return { pipeline: found, partition: found && partition && findPartitionOf(catalog, found, partition) };
   });
 }
 
@@ -222,18 +194,7 @@ export function onBackfillFormSubmitted(context: ViewContext): Promise<View> {
     throw new Refusal("invalid", "The range ends before it begins.", {
       to: "This is before the first date.",
     });
-  const subject = {
-    kind: "backfill" as const,
-    pipeline: pickedPipeline(context),
-    partition: pickedField(context, "partition"),
-    from,
-    to,
-  };
-  return previewAsForm(
-    context,
-    draftOf(context, subject, {
-      downstream: values.list("downstream").length > 0,
-      why: carriedReason(context),
-    }),
-  );
+  const [pipeline, partition] = [pickedPipeline(context), pickedField(context, "partition")];
+  const subject: DraftRequest = { kind: "backfill", pipeline, partition, from, to };
+  return previewAsForm(context, draftOf(context, subject, carriedChoices(context)));
 }

@@ -59,8 +59,15 @@ export async function threadRuns(
   return about.runs.filter((run) => run.pipeline === pipeline.name && (!key || run.partition === key));
 }
 
-export function openPicker(context: Context, picked: Picked): Promise<void> {
-  return context.openModal(formTitle(picked.verb), () => pickerForm(picked));
+/** `lookUp` adds what is slow to find, once the form is sure to open in time. */
+export function openPicker(
+  context: Context,
+  picked: Picked,
+  lookUp?: () => Promise<Partial<Picked>>,
+): Promise<void> {
+  return context.openModal(formTitle(picked.verb), async () =>
+    pickerForm({ ...picked, ...(await lookUp?.()) }),
+  );
 }
 
 /** The runs that the words name: at least one, oldest first. */

@@ -1,28 +1,19 @@
 import { z } from "zod";
 import { message } from "../../blocks/layout.ts";
 import { staleList } from "../../blocks/runs/stale.ts";
-import { isAllowed } from "../../src/model/permissions.ts";
-import { changeOf } from "../../src/alerts/incidents/rights.ts";
 import { listStale, runsToRefresh } from "../../src/operations/reruns/stale.ts";
 import type { ActionContext, Feature, VerbContext } from "../toolkit/feature.ts";
 import { readWords } from "../reports/asked.ts";
 import { draftOf, previewAsMessage } from "./rerun.ts";
-import { showPrivately } from "../toolkit/answers.ts";
+import { changeableBy, showPrivately } from "../toolkit/answers.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 
 function staleCommand(context: VerbContext): Promise<void> {
   const { services, actor, words } = context;
   return showPrivately(context, "Stale runs", async () => {
-    const { filter } = await readWords(
-      context,
-      words,
-      () => false,
-      `a pipeline, team:name or ${partitionWord()}:name`,
-    );
-    const catalog = await context.readCatalog();
-    return staleList(await listStale(services, actor, filter), (name) =>
-      isAllowed(services.project.settings, actor, changeOf(catalog, name)),
-    );
+    const takes = `a pipeline, team:name or ${partitionWord()}:name`;
+    const { filter } = await readWords(context, words, () => false, takes);
+    return staleList(await listStale(services, actor, filter), await changeableBy(context));
   });
 }
 

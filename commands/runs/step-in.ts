@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { message } from "../../blocks/layout.ts";
-import { code, md, mention } from "../../blocks/text.ts";
-import { cancelButton, markButton } from "../../blocks/run-buttons.ts";
+import { code, md, mention, type Text } from "../../blocks/text.ts";
+import { cancelButton, type Mark, markButton, MARKS } from "../../blocks/run-buttons.ts";
 import { runName, stateLabel } from "../../blocks/run-text.ts";
 import { whichRunMessage } from "../../blocks/runs/overview.ts";
-import { formTitle, type Mark, markForm, MARKS, pickerForm } from "../../blocks/runs/run-forms.ts";
+import { formTitle, markForm } from "../../blocks/runs/run-forms.ts";
 import { firstLine, plural, some } from "../../src/model/text/words.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import { subjectOf } from "../../src/alerts/incidents/subjects.ts";
@@ -34,6 +34,10 @@ async function runAsSeen({ services, actor }: Context, seen: z.infer<typeof seen
   );
 }
 
+function announceDeed({ announce }: Context, deed: Text, why?: string): Promise<void> {
+  return announce(message(md`${deed}${why && `: ${firstLine(why)}`}`));
+}
+
 async function cancelRun(context: Context, seen: Run, why?: string): Promise<void> {
   if (seen.state === "cancelled" || seen.stopping === "cancelled") {
     throw new Refusal("conflict", `That run of ${seen.pipeline} has been cancelled already.`);
@@ -42,9 +46,7 @@ async function cancelRun(context: Context, seen: Run, why?: string): Promise<voi
   const subject = subjectOf(await context.readCatalog(), run);
   const name = md`${runName(run)}${subject && ` for ${firstLine(subject, 100)}`}`;
   const what = run.generation < seen.generation ? md`the rerun of ${name}, which stays ${run.state}` : name;
-  await context.announce(
-    message(md`🚫 ${mention(context.userId)} cancelled ${what}${why && `: ${firstLine(why)}`}`),
-  );
+  await announceDeed(context, md`🚫 ${mention(context.userId)} cancelled ${what}`, why);
 }
 
 export async function cancelCommand(context: VerbContext): Promise<void> {
@@ -85,12 +87,9 @@ export async function onCancelFormSubmitted(context: ViewContext): Promise<void>
 }
 
 export async function onCancelGroupClicked(context: ActionContext): Promise<void> {
-  const { cancelled, spared, restored } = await cancelFollowed(
-    context.services,
-    context.actor,
-    context.value,
-  );
-  await redraw(context.services, context.value);
+  const { services, actor, value: key } = context;
+  const { cancelled, spared, restored } = await cancelFollowed(services, actor, key);
+  await redraw(services, key);
   const namesOf = (runs: Run[]): string => some(pipelinesOf(runs), 3);
   const kept =
     restored.length > 0 &&
@@ -98,11 +97,8 @@ export async function onCancelGroupClicked(context: ActionContext): Promise<void
   const goOn =
     spared.length > 0 &&
     ` ${plural(spared.length, "run")} of ${namesOf(spared)} will go on: only the owners, operators and admins can cancel them.`;
-  await context.announce(
-    message(
-      md`🚫 ${mention(context.userId)} cancelled ${plural(cancelled.length, "run")} of ${namesOf(cancelled)}.${kept}${goOn}`,
-    ),
-  );
+  const what = `${plural(cancelled.length, "run")} of ${namesOf(cancelled)}`;
+  await announceDeed(context, md`🚫 ${mention(context.userId)} cancelled ${what}.${kept}${goOn}`);
 }
 
 const MARK_WORDS: [RegExp, Mark][] = [
@@ -124,34 +120,22 @@ async function markRun(
 ): Promise<void> {
   const run = await mark(context.services, context.actor, { runId: id, state, task, why });
   const what = md`${task && md`${code(task)} of `}${runName(run)}`;
-  await context.announce(
-    message(
-      md`${mention(context.userId)} marked ${what} as ${stateLabel(state)}${why && `: ${firstLine(why)}`}`,
-    ),
-  );
+  await announceDeed(context, md`${mention(context.userId)} marked ${what} as ${stateLabel(state)}`, why);
 }
 
 export async function markCommand(context: VerbContext): Promise<void> {
   const { words: typed, why } = takeWhy(context.words);
   const at = typed.findLastIndex((word) => markOf(word));
   const state = at < 0 ? undefined : markOf(typed[at]!);
-  const words = runWordsOf(
-    context,
-    typed.filter((word, index) => index !== at && word.toLowerCase() !== "as"),
-  );
+  const rest = typed.filter((word, index) => index !== at && word.toLowerCase() !== "as");
+  const words = runWordsOf(context, rest);
   const { pipeline, task } = words;
   if (!pipeline) return openPicker(context, { verb: "mark", state, why });
   if (!state) {
-    return context.openModal(formTitle("mark"), async () => {
+    return openPicker(context, { verb: "mark", task, why }, async () => {
       const runs = mostPressingFirst(await runsNamed(context, { ...words, pipeline }));
       const [run] = await runChoices(context, runs.slice(0, 1));
-      return pickerForm({
-        verb: "mark",
-        pipeline: findPipeline(await context.readCatalog(), pipeline),
-        run,
-        task,
-        why,
-      });
+      return { pipeline: findPipeline(await context.readCatalog(), pipeline), run };
     });
   }
   const runs = await runsNamed(context, { ...words, pipeline, allFailed: true });

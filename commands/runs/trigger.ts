@@ -26,18 +26,16 @@ const TITLE = "Start a run";
 
 async function start(context: Context, request: TriggerRequest): Promise<TriggerResult> {
   const { services, actor, requestId } = context;
-  const { channel, threadTs, userId } = await context.place();
+  const place = await context.place();
   const result = await trigger(services, actor, {
     ...request,
     idempotencyKey: `slack:${requestId}`,
     watched: true,
     onCreated: (tx, run) =>
       follow(services, tx, {
-        key: `run:${run.id}:${run.generation}:${channel}`,
+        ...place,
+        key: `run:${run.id}:${run.generation}:${place.channel}`,
         runIds: [run.id],
-        channel,
-        threadTs,
-        userId,
       }),
   });
   if (result.currentSlot) await context.reply(adHocMessage(result.run, result.currentSlot));
