@@ -17,6 +17,7 @@ import { pipeline } from "../src/index.ts";
 import { readGauges } from "../src/reports/metrics/gauges.ts";
 import { SYSTEM } from "../src/model/actor.ts";
 import { DAY, later } from "../src/model/clock.ts";
+import { readerFor } from "../src/operations/alerts/readers.ts";
 import { digest } from "../src/operations/reports/daily.ts";
 import { home } from "../src/operations/reports/home.ts";
 import { report } from "../src/operations/reports/report.ts";
@@ -79,13 +80,15 @@ function cpuMilliseconds(dataDir: string): [app: number, postgres: number] {
 
 async function measure(services: Services, dataDir: string): Promise<void> {
   const [team, market] = [{ team: "team-7" }, { market: "acme-city-7" }];
+  const reader = await readerFor(services, SYSTEM);
   const cases: Record<string, () => Promise<unknown>> = {
-    today: () => today(services, SYSTEM).then(boardMessage),
-    "today by market": () => today(services, SYSTEM, { by: "market" }).then(boardMessage),
-    "today, one team": () => today(services, SYSTEM, team).then(boardMessage),
-    "today, one market": () => today(services, SYSTEM, market).then(boardMessage),
-    digest: () => digest(services, SYSTEM).then(digestMessage),
-    "digest, one team": () => digest(services, SYSTEM, team).then(digestMessage),
+    today: () => today(services, SYSTEM).then((all) => boardMessage(all, reader)),
+    "today by market": () =>
+      today(services, SYSTEM, { by: "market" }).then((all) => boardMessage(all, reader)),
+    "today, one team": () => today(services, SYSTEM, team).then((all) => boardMessage(all, reader)),
+    "today, one market": () => today(services, SYSTEM, market).then((all) => boardMessage(all, reader)),
+    digest: () => digest(services, SYSTEM).then((all) => digestMessage(all, reader)),
+    "digest, one team": () => digest(services, SYSTEM, team).then((all) => digestMessage(all, reader)),
     "last week": () => report(services, SYSTEM, { period: "last week" }).then(reportMessage),
     "month with CSV": () =>
       report(services, SYSTEM, { period: "month" }).then((all) => [reportMessage(all), reportCsv(all)]),
