@@ -43,11 +43,8 @@ For more, pick something under *Try*, or type \`/pipelines help\`.`;
 export async function makeHistory(replay: Replay): Promise<void> {
   const { app, operator } = replay.local;
   for (const key of ["transit-authority", "university"]) {
-    await putPartition(app.services, SYSTEM, {
-      set: "client",
-      key,
-      values: { dataset: key.replace("-", "_") },
-    });
+    const values = { dataset: key.replace("-", "_") };
+    await putPartition(app.services, SYSTEM, { set: "client", key, values });
   }
   await liveThrough(replay, later(systemClock.now(), -MARKET_AGE));
   const feed = { mdsUrl: operator.cityUrl("Lisbon"), mdsToken: operator.token, historyDays: 1 };
@@ -62,17 +59,13 @@ export async function makeHistory(replay: Replay): Promise<void> {
 
 /** Lives through the time that the demo was off. */
 export async function catchUp(replay: Replay): Promise<void> {
+  const { services } = replay.local.app;
   const until = later(systemClock.now(), -HOUR);
   // One sync at the end reads all that was missed.
   for (const target of until > replay.clock.now() ? ["mds-sync", "optimise-placement"] : []) {
-    const { pauses } = await replay.local.app.services.engine.catalog();
+    const { pauses } = await services.engine.catalog();
     if (pauses.some((each) => each.target === target && !each.endsAt)) continue;
-    await pause(replay.local.app.services, SYSTEM, {
-      kind: "pipeline",
-      target,
-      until,
-      why: "The demo was off",
-    });
+    await pause(services, SYSTEM, { kind: "pipeline", target, until, why: "The demo was off" });
   }
   await goLive(replay);
 }

@@ -42,13 +42,8 @@ export interface Local {
   stop(): Promise<void>;
 }
 
-export async function startLocal({
-  env,
-  stateDir,
-  state,
-  clock = systemClock,
-  suggest,
-}: LocalOptions): Promise<Local> {
+export async function startLocal(options: LocalOptions): Promise<Local> {
+  const { env, stateDir, state, clock = systemClock, suggest } = options;
   const port = Number(env.PORT || (await portOrAny(DEFAULT_PORT)));
   const base = Number(env.PORT || DEFAULT_PORT);
   const beside = (step: number): number => (base > 0 && base + step <= LAST_PORT ? base + step : 0);
@@ -88,10 +83,8 @@ export async function startLocal({
   const features = await featuresWith(app.services.extensions);
   function adapt(project: Project): Project {
     const { mds } = project.settings;
-    project.settings.mds = {
-      ...mds,
-      allowHosts: [...new Set([...mds.allowHosts, new URL(operator.origin).host])],
-    };
+    const allowHosts = [...new Set([...mds.allowHosts, new URL(operator.origin).host])];
+    project.settings.mds = { ...mds, allowHosts };
     if (slack) {
       addProjectMembers(project, slack.workspace);
       slack.workspace.users.get(BOT_USER_ID)!.name = suffixed("Signalbox", project.settings.slack.suffix);

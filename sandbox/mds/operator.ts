@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { slug } from "../../src/markets/key.ts";
 import type { CredentialKind, CredentialsInput } from "../../src/markets/mds/credentials.ts";
-import { generateTrips, type SampleTrip } from "./activity.ts";
+import { generateTrips, recordedTripsByHour, type SampleTrip } from "./activity.ts";
 import {
   answerProvider,
   describeRequest,
@@ -13,7 +13,6 @@ import {
   type SampleReply,
   type SampleRequest,
 } from "./provider-api.ts";
-import { recordedTripsByHour } from "./recorded-trips.ts";
 import { SAMPLE_TOKEN, SignIn } from "./sign-in.ts";
 
 export { SAMPLE_TOKEN };

@@ -1,8 +1,7 @@
 import { chart } from "./chart.js";
 import { control } from "./controls.js";
-import { h } from "./dom.js";
-import { markdown, textObject } from "./mrkdwn.js";
-import { richText } from "./rich-text.js";
+import { button, h } from "./dom.js";
+import { markdown, richText, textObject } from "./mrkdwn.js";
 
 const TASK_MARKS = { pending: "", in_progress: "", complete: "✓", error: "✕" };
 
@@ -22,7 +21,7 @@ function folded(text) {
   if (lines.length <= 5) return textObject(text);
   const unfold = ({ target }) => target.parentNode.replaceChildren(textObject(text));
   const start = textObject({ ...text, text: lines.slice(0, 5).join("\n") });
-  return h("div", {}, start, h("button", { type: "button", onclick: unfold }, "See more"));
+  return h("div", {}, start, button({ onclick: unfold }, "See more"));
 }
 
 function section(block, surface) {
@@ -57,17 +56,8 @@ function table({ rows, column_settings: columns = [] }) {
       content.type === "rich_text" ? richText(content) : content.text,
     );
   };
-  return h(
-    "table",
-    {},
-    rows.map((row, number) =>
-      h(
-        "tr",
-        {},
-        row.map((each, index) => cell(each, index, number ? "td" : "th")),
-      ),
-    ),
-  );
+  const row = (cells, number) => cells.map((each, index) => cell(each, index, number ? "td" : "th"));
+  return h("table", {}, ...rows.map((cells, number) => h("tr", {}, row(cells, number))));
 }
 
 function task({ title, status, details, output }) {

@@ -3,6 +3,7 @@ import { h, svg } from "./dom.js";
 // Slack chooses a chart's colours, so these deliberately carry no meaning.
 const COLOURS = ["#1264a3", "#e8912d", "#7c3085", "#36c5f0", "#8d6e4a", "#de4e9b", "#616061", "#5c6bc0"];
 const PLOT = { left: 44, right: 432, top: 10, bottom: 180 };
+const RING = { cx: 220, cy: 100, r: 70, fill: "none", "stroke-width": 44, transform: "rotate(-90 220 100)" };
 const colour = (index) => COLOURS[index % COLOURS.length];
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
 
@@ -68,25 +69,14 @@ function pie({ segments }) {
   const total = segments.reduce((sum, { value }) => sum + value, 0);
   let before = 0;
   return segments.map(({ label, value }, index) => {
-    const ring = {
-      cx: 220,
-      cy: 100,
-      r: 70,
-      fill: "none",
-      "stroke-width": 44,
-      transform: "rotate(-90 220 100)",
-    };
     const slice = {
+      stroke: colour(index),
       pathLength: total,
       "stroke-dasharray": `${value} ${total}`,
       "stroke-dashoffset": -before,
     };
     before += value;
-    return svg(
-      "circle",
-      { ...ring, ...slice, stroke: colour(index) },
-      svg("title", {}, `${label}: ${value}`),
-    );
+    return svg("circle", { ...RING, ...slice }, svg("title", {}, `${label}: ${value}`));
   });
 }
 

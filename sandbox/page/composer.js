@@ -1,4 +1,4 @@
-import { h } from "./dom.js";
+import { button, h } from "./dom.js";
 import { perform, place, seen } from "./workspace.js";
 
 function completions(typed, inThread) {
@@ -38,9 +38,8 @@ export function composer({ label, inThread }) {
 
   function showHints() {
     const hint = ({ command, description, usage_hint }) =>
-      h(
-        "button",
-        { type: "button", tabindex: -1, onclick: () => fill(command) },
+      button(
+        { tabindex: -1, onclick: () => fill(command) },
         h("b", {}, command),
         usage_hint,
         h("small", {}, description),

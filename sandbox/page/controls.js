@@ -1,4 +1,4 @@
-import { h, isSafeUrl, showBeside } from "./dom.js";
+import { button, h, isSafeUrl, showBeside } from "./dom.js";
 import { textObject } from "./mrkdwn.js";
 import { select } from "./select.js";
 import { perform } from "./workspace.js";
@@ -9,14 +9,14 @@ function visit(url) {
   if (url && isSafeUrl(url)) window.open(url, "_blank", "noreferrer");
 }
 
-function button({ text, style = "", url }, field) {
+function actionButton({ text, style = "", url }, field) {
   async function onclick({ currentTarget }) {
     visit(url);
     currentTarget.disabled = true;
     await field.send();
     currentTarget.disabled = false;
   }
-  return h("button", { type: "button", class: `button ${style}`, onclick }, textObject(text));
+  return button({ class: `button ${style}`, onclick }, textObject(text));
 }
 
 function overflow({ options }, field) {
@@ -27,15 +27,10 @@ function overflow({ options }, field) {
       visit(option.url);
       void field.send(option);
     };
-    menu.append(h("button", { type: "button", role: "menuitem", onclick }, textObject(option.text)));
+    menu.append(button({ role: "menuitem", onclick }, textObject(option.text)));
   }
   const onclick = ({ currentTarget }) => showBeside(menu, currentTarget);
-  return h(
-    "span",
-    {},
-    h("button", { type: "button", class: "button", "aria-label": "More options", onclick }, "⋯"),
-    menu,
-  );
+  return h("span", {}, button({ class: "button", "aria-label": "More options", onclick }, "⋯"), menu);
 }
 
 function textInput(element, field) {
@@ -119,7 +114,7 @@ function fileInput({ filetypes = [], max_files = 10 }, field) {
 }
 
 const DRAW = {
-  button,
+  button: actionButton,
   overflow,
   checkboxes: ticks,
   radio_buttons: ticks,

@@ -11,6 +11,9 @@ function build(element, attributes, children) {
 export const h = (tag, attributes = {}, ...children) =>
   build(document.createElement(tag), attributes, children);
 
+/** A button that submits no form. */
+export const button = (attributes, ...children) => h("button", { type: "button", ...attributes }, children);
+
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 

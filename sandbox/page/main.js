@@ -37,8 +37,9 @@ function welcome(title) {
   return h("div", { class: "empty" }, h("h3", {}, title), words, h("div", { class: "cards" }, cards));
 }
 
-function showTabs(tabs) {
-  const { show } = place();
+function showTabs(isApp) {
+  const { show, direct } = place();
+  const tabs = isApp ? Object.entries({ home: "Home", [direct]: "Messages" }) : [];
   const tab = ([id, name]) =>
     h("a", { role: "tab", href: addressOf({ show: id }), "aria-selected": String(id === show) }, name);
   showKeyed(
@@ -60,14 +61,7 @@ function draw() {
   byId("title").textContent = title;
   messageBox.input.placeholder = `Message ${title.replace(" ", "")}, or type /`;
   byId("composer").hidden = show === "home";
-  showTabs(
-    isApp
-      ? [
-          ["home", "Home"],
-          [direct, "Messages"],
-        ]
-      : [],
-  );
+  showTabs(isApp);
   const items = show === "home" ? homeItems() : channelItems(show);
   showKeyed(content, items.length > 0 ? items : [[title, () => welcome(title)]]);
   byId("thread").hidden = !thread;

@@ -1,7 +1,6 @@
 import { blocks, fileAddress, picture } from "./blocks.js";
-import { formatDate } from "./dates.js";
+import { formatDate, mrkdwn } from "./mrkdwn.js";
 import { h } from "./dom.js";
-import { mrkdwn } from "./mrkdwn.js";
 import { surfaceOf } from "./surface.js";
 import { addressOf, seen, userName } from "./workspace.js";
 

@@ -1,6 +1,5 @@
 import { blocks } from "./blocks.js";
-import { byId, h } from "./dom.js";
-import { sampleButton } from "./samples.js";
+import { button, byId, h } from "./dom.js";
 import { surfaceOf } from "./surface.js";
 import { perform, seen } from "./workspace.js";
 
@@ -14,19 +13,31 @@ function showErrors(form, errors) {
   slots.find((slot) => slot.textContent)?.parentElement.scrollIntoView({ block: "nearest" });
 }
 
-function redraw() {
-  shown = { id: shown?.id };
-  showModal();
+/** The sandbox's own addition to a modal: a button that fills its empty fields from a suggestion's `values`. */
+function sampleButton(view, surface) {
+  const inputFor = (label) => view.blocks.find((block) => block.label?.text === label);
+  const { values } =
+    seen.suggestions.find((each) => each.values && Object.keys(each.values).every(inputFor)) ?? {};
+  if (!values) return null;
+
+  async function onclick() {
+    for (const [label, text] of Object.entries(values)) {
+      const block = inputFor(label);
+      const field = surface.field(block, block.element);
+      if (field.get()) continue;
+      field.set(block.element.type === "external_select" ? ((await field.search(text))[0] ?? null) : text);
+    }
+    // Forgetting the hash makes the same view be drawn again.
+    shown = { id: shown?.id };
+    showModal();
+  }
+  return button({ class: "samples", onclick }, "Fill in sample values");
 }
 
 function draw(view, surface) {
   const close = (wholeStack) => perform("close", { surface: view.id, wholeStack });
   const submit = view.submit && h("button", { class: "button primary" }, view.submit.text);
-  const back = h(
-    "button",
-    { type: "button", class: "button", onclick: () => close(false) },
-    view.close?.text ?? "Close",
-  );
+  const back = button({ class: "button", onclick: () => close(false) }, view.close?.text ?? "Close");
   const form = h(
     "form",
     { novalidate: true },
@@ -35,14 +46,10 @@ function draw(view, surface) {
       {},
       h("img", { src: "icon.svg", alt: "" }),
       h("h2", { id: "modal-title" }, view.title.text),
-      h(
-        "button",
-        { type: "button", class: "icon", "aria-label": "Dismiss", onclick: () => close(true) },
-        "✕",
-      ),
+      button({ class: "icon", "aria-label": "Dismiss", onclick: () => close(true) }, "✕"),
     ),
     h("div", { class: "scroller", tabindex: -1 }, blocks(view.blocks, surface)),
-    h("footer", {}, sampleButton(view, surface, redraw), back, submit),
+    h("footer", {}, sampleButton(view, surface), back, submit),
   );
   form.onsubmit = async (event) => {
     event.preventDefault();

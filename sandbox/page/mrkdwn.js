@@ -1,4 +1,3 @@
-import { formatDate } from "./dates.js";
 import { h, link } from "./dom.js";
 import { addressOf, seen, userName } from "./workspace.js";
 
@@ -21,11 +20,41 @@ const INLINE =
 
 const decode = (text) => text.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&");
 
-export const withEmoji = (text) =>
+const withEmoji = (text) =>
   text.replace(/:([\w+-]+):/g, (code, name) => (Object.hasOwn(EMOJI, name) ? EMOJI[name] : code));
 
+const DAY_MS = 86_400_000;
+const DATE_STYLES = { date: "long", date_short: "medium", date_long: "full" };
+const UNITS = [
+  ["day", DAY_MS],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+  ["second", 1000],
+];
+const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+const midnight = (time) => new Date(time).setHours(0, 0, 0, 0);
+
+function token(date, name) {
+  if (name === "time") return date.toLocaleTimeString([], { timeStyle: "short" });
+  if (name === "time_secs") return date.toLocaleTimeString([], { timeStyle: "medium" });
+  if (name === "date_num") return date.toLocaleDateString("sv");
+  if (name === "ago") {
+    const [unit, ms] = UNITS.find(([, size]) => Math.abs(date - seen.now) >= size) ?? UNITS.at(-1);
+    return relative.format(Math.trunc((date - seen.now) / ms), unit);
+  }
+  const days = Math.round((midnight(date) - midnight(seen.now)) / DAY_MS);
+  if (name.endsWith("_pretty") && Math.abs(days) <= 1) return relative.format(days, "day");
+  const dateStyle = DATE_STYLES[name.replace("_pretty", "")];
+  return dateStyle ? date.toLocaleDateString([], { dateStyle }) : `{${name}}`;
+}
+
+/** Slack's date tokens, in the reader's zone. "Today" follows the sandbox's clock. */
+export function formatDate(seconds, format) {
+  return format.replace(/\{(\w+)\}/g, (_match, name) => token(new Date(seconds * 1000), name));
+}
+
 /** A user, group or channel by its id, or a broadcast such as `here`. */
-export function mention(id) {
+function mention(id) {
   const channel = seen.channels.find((each) => each.id === id);
   if (channel) return h("a", { class: "mention", href: addressOf({ show: id }) }, `#${channel.name}`);
   const group = seen.groups.find((each) => each.id === id);
@@ -96,3 +125,29 @@ export function textObject(object) {
   if (object.type === "mrkdwn") return mrkdwn(object.text);
   return h("span", { class: "text" }, object.emoji === false ? object.text : withEmoji(object.text));
 }
+
+const STYLE_TAGS = { code: "code", bold: "b", italic: "i", strike: "s", underline: "u" };
+const PART_TAGS = { rich_text_section: "div", rich_text_quote: "blockquote", rich_text_preformatted: "pre" };
+
+function unstyled(element) {
+  if (element.type === "text") return element.text;
+  if (element.type === "link") return link(element.url, element.text ?? element.url);
+  if (element.type === "emoji") return withEmoji(`:${element.name}:`);
+  if (element.type === "date") return formatDate(element.timestamp, element.format);
+  return mention(element.user_id ?? element.usergroup_id ?? element.channel_id ?? element.range);
+}
+
+function styled(element) {
+  const styles = Object.keys(STYLE_TAGS).filter((style) => element.style?.[style]);
+  return styles.reduce((inner, style) => h(STYLE_TAGS[style], {}, inner), unstyled(element));
+}
+
+function richPart({ type, elements, style, indent = 0, offset = 0 }) {
+  if (type !== "rich_text_list") return h(PART_TAGS[type], {}, elements.map(styled));
+  const items = elements.map((item) => h("li", {}, richPart(item)));
+  const list = h(style === "ordered" ? "ol" : "ul", { start: offset + 1 }, items);
+  list.style.marginLeft = `${indent * 24}px`;
+  return list;
+}
+
+export const richText = (block) => block && h("div", { class: "text" }, block.elements.map(richPart));

@@ -1,4 +1,4 @@
-import { h, showBeside } from "./dom.js";
+import { button, h, showBeside } from "./dom.js";
 import { textObject } from "./mrkdwn.js";
 import { seen } from "./workspace.js";
 
@@ -58,7 +58,7 @@ export function select(element, field) {
         "span",
         { class: "chip" },
         labelOf(entry),
-        h("button", { type: "button", "aria-label": `Remove ${labelOf(entry)}`, onclick }, "✕"),
+        button({ "aria-label": `Remove ${labelOf(entry)}`, onclick }, "✕"),
       );
     };
     chips.replaceChildren(...(many ? chosen.map(chip) : []));

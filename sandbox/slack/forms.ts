@@ -120,12 +120,8 @@ export function formErrors(blocks: types.KnownBlock[], entries: Entries): Record
 export function fieldErrors(blocks: types.KnownBlock[], errors: unknown): Record<string, string> {
   const named = Object.entries(errors ?? {});
   const inputs = blocks.filter((block) => block.type === "input").map((block) => block.block_id);
-  if (
-    named.length === 0 ||
-    named.some(([id, text]) => !inputs.includes(id) || typeof text !== "string" || !text)
-  )
-    throw new SlackError("invalid_response", [
-      `errors must map input block ids to text: ${JSON.stringify(errors)}`,
-    ]);
-  return Object.fromEntries(named);
+  const usable = named.every(([id, text]) => inputs.includes(id) && typeof text === "string" && text);
+  if (named.length > 0 && usable) return Object.fromEntries(named);
+  const problem = `errors must map input block ids to text: ${JSON.stringify(errors)}`;
+  throw new SlackError("invalid_response", [problem]);
 }

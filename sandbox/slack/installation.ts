@@ -22,31 +22,24 @@ export interface Installation {
 
 const EVERY_SCOPE = [
   "commands chat:write chat:write.public im:write im:read im:history channels:read channels:history",
-  "channels:join groups:read groups:history users:read usergroups:read files:read files:write",
+  "groups:read groups:history users:read usergroups:read files:read files:write",
 ].flatMap((line) => line.split(" "));
+
+const PERMISSIVE: Pick<Manifest, "features" | "settings"> = {
+  features: { app_home: { home_tab_enabled: true, messages_tab_enabled: true } },
+  settings: { event_subscriptions: { bot_events: ["app_home_opened"] } },
+};
 
 export async function install(manifestPath?: string, scopes?: string[]): Promise<Installation> {
   const secret = (): string => randomBytes(16).toString("hex");
-  const credentials = {
+  const manifest = manifestPath ? (parse(await readFile(manifestPath, "utf8")) as Manifest) : undefined;
+  const { features, settings } = manifest ?? PERMISSIVE;
+  return {
     botToken: `xoxb-sandbox-${secret()}`,
     appToken: `xapp-sandbox-${secret()}`,
     signingSecret: secret(),
-  };
-  if (!manifestPath)
-    return {
-      ...credentials,
-      scopes: scopes ?? EVERY_SCOPE,
-      shortcuts: [],
-      events: ["app_home_opened"],
-      homeTab: true,
-      messagesTab: true,
-    };
-
-  const { features, oauth_config, settings } = parse(await readFile(manifestPath, "utf8")) as Manifest;
-  return {
-    ...credentials,
-    scopes: scopes ?? oauth_config?.scopes?.bot ?? [],
-    commands: features?.slash_commands ?? [],
+    scopes: scopes ?? (manifest ? (manifest.oauth_config?.scopes?.bot ?? []) : EVERY_SCOPE),
+    commands: manifest && (features?.slash_commands ?? []),
     shortcuts: features?.shortcuts ?? [],
     events: settings?.event_subscriptions?.bot_events ?? [],
     homeTab: features?.app_home?.home_tab_enabled ?? false,

@@ -1,8 +1,5 @@
-import { withIds } from "./block-kit/controls.ts";
-import { nodesOf } from "./block-kit/nodes.ts";
-import { type Block, checkMessageBlocks } from "./block-kit/surfaces.ts";
-import type { Fixtures } from "./block-kit/fixtures.ts";
-import { mentionsIn, type Ping } from "./pings.ts";
+import { nodesOf, withIds } from "./block-kit/controls.ts";
+import { type Block, checkMessageBlocks, problem, type SaveFixture } from "./block-kit/surfaces.ts";
 import { SlackError } from "./faults.ts";
 import { BOT_USER_ID, found, isMember, isReady, type Workspace } from "./workspace.ts";
 
@@ -44,13 +41,13 @@ export class Messages {
   readonly pings: Ping[] = [];
   readonly #workspace: Workspace;
   readonly #now: () => number;
-  readonly #fixtures: Fixtures;
+  readonly #saveFixture: SaveFixture;
   #lastMicros = 0;
 
-  constructor(workspace: Workspace, now: () => number, fixtures: Fixtures) {
+  constructor(workspace: Workspace, now: () => number, saveFixture: SaveFixture) {
     this.#workspace = workspace;
     this.#now = now;
-    this.#fixtures = fixtures;
+    this.#saveFixture = saveFixture;
   }
 
   post(placement: Placement, content: Content): Message {
@@ -103,10 +100,8 @@ export class Messages {
   }
 
   find(channel: string, ts: string): Message {
-    return found(
-      this.lasting(channel).find((message) => message.ts === ts),
-      "message_not_found",
-    );
+    const message = this.lasting(channel).find((each) => each.ts === ts);
+    return found(message, "message_not_found");
   }
 
   visibleTo(user: string): Message[] {
@@ -122,11 +117,9 @@ export class Messages {
     if (!content.text && blocks.length === 0 && !files) throw new SlackError("no_text");
     const rich = blocks.findIndex(({ type }) => ["image", "table", "data_visualization"].includes(type));
     if (ephemeralTo && rich >= 0 && this.#workspace.rules.plainPrivateReplies)
-      throw new SlackError("invalid_blocks", [
-        `[ERROR] unsupported type [json-pointer:/blocks/${rich}/type]`,
-      ]);
+      throw new SlackError("invalid_blocks", [problem("unsupported type", `/blocks/${rich}/type`)]);
     checkImages(this.#workspace, blocks);
-    if (blocks.length > 0) this.#fixtures.record({ blocks });
+    if (blocks.length > 0) this.#saveFixture({ blocks });
     return withIds(blocks);
   }
 
@@ -145,8 +138,37 @@ export function checkImages(workspace: Workspace, blocks: Block[]): void {
     if (!source) continue;
     const file = workspace.files.get(source.id ?? source.url?.split("/").at(-2) ?? "");
     if (!file || !isReady(file) || !/\.(png|jpe?g|gif)$/i.test(file.name))
-      throw new SlackError("invalid_blocks", [
-        `[ERROR] invalid slack file [json-pointer:${pointer}/slack_file]`,
-      ]);
+      throw new SlackError("invalid_blocks", [problem("invalid slack file", `${pointer}/slack_file`)]);
   }
+}
+
+export interface Ping {
+  /** A user id, a group id, `here`, `channel` or `everyone`. */
+  target: string;
+  channel: string;
+  ts: string;
+}
+
+const REFERENCE = /<(?:@|!subteam\^|!(?=here|channel|everyone))(\w+)(?:\|[^>]*)?>/g;
+const BARE_NAME = /(?<![\w<|])@([\w-]+)/g;
+
+/** Who a new message notifies. Code fences do not disarm a mention, since Slack does not promise it. */
+function mentionsIn(workspace: Workspace, text: string, blocks: unknown, linkNames: boolean): string[] {
+  const byName = new Map<string, string>([
+    ...["here", "channel", "everyone"].map((name) => [name, name] as const),
+    ...[...workspace.users.values()].map(({ name, id }) => [name, id] as const),
+    ...[...workspace.groups.values()].map(({ handle, id }) => [handle, id] as const),
+  ]);
+  const inText = (source: string, autoParsed: boolean): string[] => [
+    ...[...source.matchAll(REFERENCE)].flatMap((match) => match[1] ?? []),
+    ...(autoParsed
+      ? [...source.matchAll(BARE_NAME)].flatMap((match) => byName.get(match[1] ?? "") ?? [])
+      : []),
+  ];
+  const inBlocks = [...nodesOf(blocks)].flatMap(({ node }) => {
+    if (node.type === "mrkdwn" || node.type === "markdown") return inText(String(node.text), !node.verbatim);
+    const target = node.user_id ?? node.usergroup_id ?? node.range;
+    return typeof target === "string" ? [target] : [];
+  });
+  return [...new Set([...inText(text, linkNames), ...inBlocks])];
 }

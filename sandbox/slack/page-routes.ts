@@ -1,4 +1,3 @@
-import type { RequestHandler } from "express";
 import { fileURLToPath } from "node:url";
 import type { Entries, Entry } from "./forms.ts";
 import type { Payload } from "./payloads.ts";
@@ -6,7 +5,7 @@ import type { ControlAddress, Person, Surface } from "./person.ts";
 import { SlackError } from "./faults.ts";
 import type { SlackState } from "./state.ts";
 import { found, isMember } from "./workspace.ts";
-import express, { type ErrorRequestHandler, type Router } from "express";
+import express, { type ErrorRequestHandler, type RequestHandler, type Router } from "express";
 
 const PAGE_FOLDER = fileURLToPath(new URL("../page", import.meta.url));
 const MESSAGES_SHOWN_PER_CHANNEL = 200;

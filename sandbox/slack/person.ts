@@ -92,9 +92,7 @@ export class Person {
     const responseId = responseUrls.issue({ user: this.id, channel });
     const ack = await this.#courier.deliver("slash_commands", {
       command,
-      text: raw
-        ? typed
-        : asSlackSends(workspace, typed.trim(), declared ? declared.should_escape === true : true),
+      text: raw ? typed : asSlackSends(workspace, typed.trim(), !declared || declared.should_escape === true),
       user_id: this.id,
       user_name: workspace.user(this.id).name,
       channel_id: channel,

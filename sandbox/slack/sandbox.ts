@@ -2,19 +2,16 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { promisify } from "node:util";
-import { type Ack, Courier } from "./delivery/courier.ts";
-import { signedHttp } from "./delivery/signed-http.ts";
+import { type Ack, Courier, signedHttp } from "./delivery/courier.ts";
 import { SocketMode } from "./delivery/socket-mode.ts";
-import { Faults } from "./faults.ts";
-import { fixturesIn } from "./block-kit/fixtures.ts";
+import { Faults, RateLimits } from "./faults.ts";
+import { fixturesIn } from "./block-kit/surfaces.ts";
 import { install } from "./installation.ts";
 import { keepIn } from "./persistence.ts";
-import { Messages } from "./messages.ts";
+import { Messages, type Ping } from "./messages.ts";
 import { fileTransfers } from "./methods/files.ts";
 import { pageRoutes, type Suggestion, sameSiteOnly } from "./page-routes.ts";
 import { Person } from "./person.ts";
-import type { Ping } from "./pings.ts";
-import { RateLimits } from "./rate-limits.ts";
 import { ResponseUrls } from "./response-urls.ts";
 import type { SlackState } from "./state.ts";
 import { Views } from "./views.ts";
@@ -81,15 +78,15 @@ export async function startSlackSandbox(options: SlackSandboxOptions = {}): Prom
 
   const now = (): number => clock?.now().getTime() ?? Math.floor(performance.timeOrigin + performance.now());
   const workspace = new Workspace(options);
-  const fixtures = fixturesIn(options.fixtures);
-  const messages = new Messages(workspace, now, fixtures);
+  const saveFixture = fixturesIn(options.fixtures);
+  const messages = new Messages(workspace, now, saveFixture);
   const state: SlackState = {
     origin,
     now,
     app,
     workspace,
     messages,
-    views: new Views(workspace, ackTimeoutMs, fixtures),
+    views: new Views(workspace, ackTimeoutMs, saveFixture),
     responseUrls: new ResponseUrls(messages, now),
     faults: new Faults(),
     limits: new RateLimits(options.rateLimits ?? false, now),

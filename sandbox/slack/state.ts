@@ -1,7 +1,6 @@
-import type { Arguments, Faults } from "./faults.ts";
+import type { Arguments, Faults, RateLimits } from "./faults.ts";
 import type { Installation } from "./installation.ts";
 import type { Messages } from "./messages.ts";
-import type { RateLimits } from "./rate-limits.ts";
 import type { ResponseUrls } from "./response-urls.ts";
 import type { Views } from "./views.ts";
 import type { Workspace } from "./workspace.ts";

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { withIds } from "./block-kit/controls.ts";
-import { checkView, type ViewContent } from "./block-kit/surfaces.ts";
-import type { Fixtures } from "./block-kit/fixtures.ts";
+import { checkView, type SaveFixture, type ViewContent } from "./block-kit/surfaces.ts";
 import { type Entries, startingEntries } from "./forms.ts";
 import { checkImages } from "./messages.ts";
 import { SlackError } from "./faults.ts";
@@ -34,12 +33,12 @@ export class Views {
   readonly #triggers = new Map<string, Trigger & { expiresAt: number; used: boolean }>();
   readonly #workspace: Workspace;
   readonly #triggerLifeMs: number;
-  readonly #fixtures: Fixtures;
+  readonly #saveFixture: SaveFixture;
 
-  constructor(workspace: Workspace, triggerLifeMs: number, fixtures: Fixtures) {
+  constructor(workspace: Workspace, triggerLifeMs: number, saveFixture: SaveFixture) {
     this.#workspace = workspace;
     this.#triggerLifeMs = triggerLifeMs;
-    this.#fixtures = fixtures;
+    this.#saveFixture = saveFixture;
   }
 
   stackOf(user: string): View[] {
@@ -91,10 +90,8 @@ export class Views {
 
   find(id: string | undefined, externalId?: string): View {
     const views = [...[...this.#stacks.values()].flat(), ...this.homes.values()];
-    return found(
-      views.find((view) => (id ? view.id === id : externalId && view.external_id === externalId)),
-      "not_found",
-    );
+    const view = views.find((each) => (id ? each.id === id : externalId && each.external_id === externalId));
+    return found(view, "not_found");
   }
 
   close(view: View, wholeStack: boolean): void {
@@ -113,7 +110,7 @@ export class Views {
   #accept(content: unknown, surface: View["type"]): ViewContent {
     const view = checkView(content, surface);
     checkImages(this.#workspace, view.blocks);
-    this.#fixtures.record({ view });
+    this.#saveFixture({ view });
     return view;
   }
 

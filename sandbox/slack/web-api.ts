@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Arguments, SlackError } from "./faults.ts";
+import { type Allowance, type Arguments, SlackError } from "./faults.ts";
 import { requireScope } from "./installation.ts";
 import { chatMethods } from "./methods/chat.ts";
 import { conversationMethods } from "./methods/conversations.ts";
@@ -8,19 +8,12 @@ import { identityMethods } from "./methods/identity.ts";
 import type { Method } from "./methods/method.ts";
 import { viewMethods } from "./methods/views.ts";
 import type { Payload } from "./payloads.ts";
-import type { Allowance } from "./rate-limits.ts";
 import type { Call, SlackState } from "./state.ts";
 import { directChannelId, found } from "./workspace.ts";
 import express, { type Request, type Response, type Router } from "express";
 
 const METHODS = new Map<string, Method>(
-  Object.entries({
-    ...chatMethods,
-    ...viewMethods,
-    ...conversationMethods,
-    ...identityMethods,
-    ...fileMethods,
-  }),
+  [chatMethods, viewMethods, conversationMethods, identityMethods, fileMethods].flatMap(Object.entries),
 );
 const NESTED_ARGUMENTS = ["blocks", "view", "metadata", "files"];
 

@@ -128,10 +128,9 @@ export class Workspace extends EventEmitter<{ change: [] }> {
   /** A channel as the app sees it: a private one that it is not in does not exist. */
   channelForApp(id: string): Channel {
     const channel = this.channels.get(id);
-    return found(
-      channel?.private && channel.botIsMember === false ? undefined : channel,
-      "channel_not_found",
-    );
+    if (!channel || (channel.private && channel.botIsMember === false))
+      throw new SlackError("channel_not_found");
+    return channel;
   }
 
   newId(prefix: string): string {

@@ -8,7 +8,7 @@ import {
   inputsOnly,
   multiChoosers,
 } from "./elements.ts";
-import { anyText, blockId, characters, kind, mrkdwn, oneOf, plainText, richText } from "./text.ts";
+import { anyText, blockId, characters, kind, list, mrkdwn, oneOf, plainText, richText } from "./text.ts";
 
 const block = (type: string, shape: z.ZodRawShape, optional: z.ZodRawShape = {}): z.ZodObject =>
   kind(type, shape, { block_id: blockId, ...optional });
@@ -19,13 +19,12 @@ const label = characters(20);
 const axisChart = z
   .strictObject({
     type: z.enum(["bar", "area", "line"]),
-    series: z
-      .array(z.strictObject({ name: label, data: z.array(z.strictObject({ label, value: z.number() })) }))
-      .min(1)
-      .max(12)
-      .refine((series) => allDistinct(series.map(({ name }) => name)), "series names must be unique"),
+    series: list(
+      z.strictObject({ name: label, data: z.array(z.strictObject({ label, value: z.number() })) }),
+      12,
+    ).refine((series) => allDistinct(series.map(({ name }) => name)), "series names must be unique"),
     axis_config: z.strictObject({
-      categories: z.array(label).min(1).max(20).refine(allDistinct, "categories must be unique"),
+      categories: list(label, 20).refine(allDistinct, "categories must be unique"),
       x_label: characters(50).optional(),
       y_label: characters(50).optional(),
     }),
@@ -39,12 +38,7 @@ const axisChart = z
       ),
     "each series needs exactly one point for each category",
   );
-const pieChart = kind("pie", {
-  segments: z
-    .array(z.strictObject({ label, value: z.number().positive() }))
-    .min(1)
-    .max(12),
-});
+const pieChart = kind("pie", { segments: list(z.strictObject({ label, value: z.number().positive() }), 12) });
 
 const task = z.strictObject({
   type: z.literal("task_card").optional(),
@@ -74,24 +68,16 @@ export const anyBlock = oneOf(
     {},
     {
       text: anyText(3000),
-      fields: z.array(anyText(2000)).min(1).max(10),
+      fields: list(anyText(2000), 10),
       accessory: oneOf(...clickables, ...choosers, ...multiChoosers, imageElement),
       expand: z.boolean(),
     },
   ).refine((section) => "text" in section || "fields" in section, "a section needs text or fields"),
   block("header", { text: plainText(150) }),
   block("divider", {}),
-  block("context", {
-    elements: z
-      .array(oneOf(plainText(3000), mrkdwn(3000), imageElement))
-      .min(1)
-      .max(10),
-  }),
+  block("context", { elements: list(oneOf(plainText(3000), mrkdwn(3000), imageElement), 10) }),
   block("actions", {
-    elements: z
-      .array(oneOf(...clickables, ...choosers, ...multiChoosers, dateTimePicker))
-      .min(1)
-      .max(25),
+    elements: list(oneOf(...clickables, ...choosers, ...multiChoosers, dateTimePicker), 25),
   }),
   block(
     "input",
@@ -103,7 +89,7 @@ export const anyBlock = oneOf(
   block("markdown", { text: characters(12_000) }),
   block(
     "table",
-    { rows: z.array(z.array(cell).min(1).max(20)).min(1).max(100) },
+    { rows: list(list(cell, 20), 100) },
     { column_settings: z.array(columnSettings.nullable()).max(20) },
   ),
   block("data_visualization", { title: characters(50), chart: oneOf(pieChart, axisChart) }),

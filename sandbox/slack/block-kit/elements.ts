@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { anyText, characters, kind, plainText } from "./text.ts";
+import { anyText, characters, kind, list, plainText } from "./text.ts";
 
 const style = z.enum(["primary", "danger"]);
 const confirm = z.strictObject({
@@ -15,8 +15,9 @@ const option = z.strictObject({
   value: characters(75),
   description: plainText(75).optional(),
 });
+const options = list(option, 100);
 const tickOption = option.extend({ text: anyText(75), description: anyText(75).optional() });
-const list = (item: z.ZodType, max: number): z.ZodType => z.array(item).min(1).max(max);
+const tickOptions = list(tickOption, 10);
 
 const actionable = { action_id: characters(255), confirm };
 const focusable = { ...actionable, focus_on_load: z.boolean() };
@@ -35,7 +36,7 @@ const typed = {
 export const offeredOptions = z.strictObject({
   options: z.array(option).max(100).optional(),
   option_groups: z
-    .array(z.strictObject({ label: plainText(75), options: list(option, 100) }))
+    .array(z.strictObject({ label: plainText(75), options }))
     .max(100)
     .optional(),
 });
@@ -47,7 +48,8 @@ const conversationChoice = {
     exclude_bot_users: z.boolean().optional(),
   }),
 };
-const ids = z.array(z.string().min(1)).min(1);
+const id = z.string().min(1);
+const ids = z.array(id).min(1);
 const minQueryLength = z.int().min(0);
 
 export const imageSource = {
@@ -74,33 +76,21 @@ export const clickables = [
 export const choosers = [
   kind("static_select", {}, { ...picker, ...offeredOptions.shape, initial_option: option }),
   kind("external_select", {}, { ...picker, initial_option: option, min_query_length: minQueryLength }),
-  kind("users_select", {}, { ...picker, initial_user: z.string().min(1) }),
-  kind("channels_select", {}, { ...picker, initial_channel: z.string().min(1) }),
-  kind(
-    "conversations_select",
-    {},
-    { ...picker, ...conversationChoice, initial_conversation: z.string().min(1) },
-  ),
-  kind(
-    "checkboxes",
-    { options: list(tickOption, 10) },
-    { ...focusable, initial_options: list(tickOption, 10) },
-  ),
-  kind("radio_buttons", { options: list(tickOption, 10) }, { ...focusable, initial_option: tickOption }),
+  kind("users_select", {}, { ...picker, initial_user: id }),
+  kind("channels_select", {}, { ...picker, initial_channel: id }),
+  kind("conversations_select", {}, { ...picker, ...conversationChoice, initial_conversation: id }),
+  kind("checkboxes", { options: tickOptions }, { ...focusable, initial_options: tickOptions }),
+  kind("radio_buttons", { options: tickOptions }, { ...focusable, initial_option: tickOption }),
   kind("datepicker", {}, { ...picker, initial_date: z.iso.date() }),
   kind("timepicker", {}, { ...picker, initial_time: z.iso.time({ precision: -1 }), timezone: z.string() }),
 ];
 
 export const multiChoosers = [
-  kind(
-    "multi_static_select",
-    {},
-    { ...multiPicker, ...offeredOptions.shape, initial_options: list(option, 100) },
-  ),
+  kind("multi_static_select", {}, { ...multiPicker, ...offeredOptions.shape, initial_options: options }),
   kind(
     "multi_external_select",
     {},
-    { ...multiPicker, initial_options: list(option, 100), min_query_length: minQueryLength },
+    { ...multiPicker, initial_options: options, min_query_length: minQueryLength },
   ),
   kind("multi_users_select", {}, { ...multiPicker, initial_users: ids }),
   kind("multi_channels_select", {}, { ...multiPicker, initial_channels: ids }),

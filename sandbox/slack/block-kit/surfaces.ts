@@ -3,9 +3,11 @@ import type { types } from "@slack/bolt";
 import { z } from "zod";
 import { SlackError } from "../faults.ts";
 import { allDistinct, anyBlock } from "./blocks.ts";
-import { type Control, optionsOf } from "./controls.ts";
-import { type Node, nodesOf } from "./nodes.ts";
+import { type Control, type Node, nodesOf, optionsOf } from "./controls.ts";
 import { plainText } from "./text.ts";
+import { createHash } from "node:crypto";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 
 type Surface = "message" | "modal" | "home";
 export type Block = types.KnownBlock;
@@ -61,7 +63,7 @@ const VIEWS = {
   }),
 };
 
-const problem = (text: string, pointer: string): string => `[ERROR] ${text} [json-pointer:${pointer}]`;
+export const problem = (text: string, pointer: string): string => `[ERROR] ${text} [json-pointer:${pointer}]`;
 const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
 export function schemaProblems(schema: z.ZodType, value: unknown, root: string): string[] {
@@ -126,11 +128,26 @@ export function checkView(candidate: unknown, surface: "modal" | "home"): ViewCo
   const problems = schemaProblems(VIEWS[surface], candidate, "/view");
   const view = candidate as ViewContent;
   if (problems.length === 0) problems.push(...blockProblems(view.blocks, surface, "/view/blocks"));
-  if (problems.length === 0 && surface === "modal" && !view.submit) {
-    if (view.blocks.some((block) => block.type === "input"))
-      problems.push(problem("a modal with an input block needs submit", "/view"));
-  }
+  const cannotSubmit = problems.length === 0 && surface === "modal" && !view.submit;
+  if (cannotSubmit && view.blocks.some((block) => block.type === "input"))
+    problems.push(problem("a modal with an input block needs submit", "/view"));
   if (problems.length > 0) throw new SlackError("invalid_arguments", problems);
   if (bytesOf(view) > VIEW_BYTES) throw new SlackError("view_too_large");
   return view;
+}
+
+export type SaveFixture = (payload: { blocks: unknown } | { view: unknown }) => void;
+
+/**
+ * Saves accepted Block Kit for `scripts/validate-blocks.ts`. Payloads that differ only in their words
+ * share a file, which keeps a whole test run to a number that Slack's rate limit allows.
+ */
+export function fixturesIn(folder: string | undefined): SaveFixture {
+  return (payload) => {
+    if (!folder) return;
+    const shape = [...nodesOf(payload)].map(({ node, pointer }) => [pointer, node.type, Object.keys(node)]);
+    const name = createHash("sha256").update(JSON.stringify(shape)).digest("hex").slice(0, 12);
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, `${name}.json`), JSON.stringify(payload, null, 2));
+  };
 }

@@ -2,6 +2,9 @@ import { z } from "zod";
 
 export const characters = (max: number): z.ZodString => z.string().min(1).max(max);
 
+export const list = <Item extends z.ZodType>(item: Item, max: number): z.ZodArray<Item> =>
+  z.array(item).min(1).max(max);
+
 export const plainText = (max: number): z.ZodObject =>
   z.strictObject({ type: z.literal("plain_text"), text: characters(max), emoji: z.boolean().optional() });
 

@@ -68,11 +68,8 @@ export class SocketMode {
         socket.close(),
       );
     socket.on("message", (data: Buffer) => {
-      const { envelope_id, payload } = JSON.parse(data.toString()) as {
-        envelope_id: string;
-        payload?: Payload;
-      };
-      this.#acks.emit(envelope_id, payload);
+      const ack = JSON.parse(data.toString()) as { envelope_id: string; payload?: Payload };
+      this.#acks.emit(ack.envelope_id, ack.payload);
     });
     const hello = {
       type: "hello",

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import type { Content, Message } from "../messages.ts";
 import { messagePayload } from "../payloads.ts";
-import { TIER } from "../rate-limits.ts";
 import { SlackError } from "../faults.ts";
 import type { SlackState } from "../state.ts";
 import { BOT_USER_ID, type Channel, directChannelId, isMember } from "../workspace.ts";
-import { flag, type Method, method } from "./method.ts";
+import { flag, type Method, method, TIER } from "./method.ts";
 
 const scope = "chat:write";
 const address = { channel: z.string(), ts: z.string() };
@@ -70,27 +69,15 @@ export const chatMethods: Record<string, Method> = {
   ),
 
   "chat.update": method({ scope, perMinute: TIER[3] }, { ...content.shape, ...address }, (state, args) => {
-    const message = ownMessage(state, args.channel, args.ts, "cant_update_message");
-    if ((args.text?.length ?? 0) > 4000) throw new SlackError("msg_too_long");
+    const { channel, ts, text = "" } = args;
+    const message = ownMessage(state, channel, ts, "cant_update_message");
+    if (text.length > 4000) throw new SlackError("msg_too_long");
     state.messages.edit(message, contentOf(args));
-    return {
-      channel: args.channel,
-      ts: args.ts,
-      text: message.text,
-      message: messagePayload(state, message),
-    };
+    return { channel, ts, text: message.text, message: messagePayload(state, message) };
   }),
 
   "chat.delete": method({ scope, perMinute: TIER[3] }, address, (state, { channel, ts }) => {
     state.messages.remove(ownMessage(state, channel, ts, "cant_delete_message"));
     return { channel, ts };
-  }),
-
-  "chat.getPermalink": method({}, { channel: z.string(), message_ts: z.string() }, (state, args) => {
-    const { channel, ts, thread_ts } = state.messages.find(
-      state.workspace.channelForApp(args.channel).id,
-      args.message_ts,
-    );
-    return { channel, permalink: `${state.origin}/#show=${channel}&thread=${thread_ts ?? ts}` };
   }),
 };

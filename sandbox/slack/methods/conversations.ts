@@ -2,11 +2,10 @@ import { z } from "zod";
 import { requireScope } from "../installation.ts";
 import type { Message } from "../messages.ts";
 import { messagePayload, type Payload } from "../payloads.ts";
-import { TIER } from "../rate-limits.ts";
 import { SlackError } from "../faults.ts";
 import type { SlackState } from "../state.ts";
 import { type Channel, directChannelId } from "../workspace.ts";
-import { flag, type Method, method } from "./method.ts";
+import { flag, type Method, method, TIER } from "./method.ts";
 
 const terms = { perMinute: TIER[3] };
 const paging = z.object({
@@ -27,16 +26,9 @@ function readable(state: SlackState, id: string, access: "read" | "history"): Ch
 }
 
 function channelPayload(channel: Channel): Payload {
-  const { id, name, user, archived = false, botIsMember = true } = channel;
+  const { id, name, user, private: is_private = false, archived = false, botIsMember = true } = channel;
   if (user) return { id, user, is_im: true };
-  return {
-    id,
-    name,
-    is_channel: true,
-    is_private: channel.private ?? false,
-    is_archived: archived,
-    is_member: botIsMember,
-  };
+  return { id, name, is_channel: true, is_private, is_archived: archived, is_member: botIsMember };
 }
 
 function page(state: SlackState, messages: Message[], args: z.output<typeof paging>): Payload {
@@ -55,38 +47,16 @@ function page(state: SlackState, messages: Message[], args: z.output<typeof pagi
 }
 
 export const conversationMethods: Record<string, Method> = {
-  "conversations.open": method(
-    { ...terms, scope: "im:write" },
-    { users: z.string() },
-    ({ workspace }, args) => {
-      const user = workspace.user(args.users);
-      if (user.bot) throw new SlackError("cannot_dm_bot");
-      if (user.deleted) throw new SlackError("user_disabled");
-      return { channel: { id: directChannelId(user.id) } };
-    },
-  ),
+  "conversations.open": method({ ...terms, scope: "im:write" }, { users: z.string() }, (state, args) => {
+    const user = state.workspace.user(args.users);
+    if (user.bot) throw new SlackError("cannot_dm_bot");
+    if (user.deleted) throw new SlackError("user_disabled");
+    return { channel: { id: directChannelId(user.id) } };
+  }),
 
   "conversations.info": method(terms, { channel: z.string() }, (state, args) => ({
     channel: channelPayload(readable(state, args.channel, "read")),
   })),
-
-  "conversations.list": method({ perMinute: TIER[2], scope: "channels:read" }, {}, ({ workspace }) => ({
-    channels: [...workspace.channels.values()]
-      .filter((each) => !each.user && !each.private)
-      .map(channelPayload),
-    response_metadata: { next_cursor: "" },
-  })),
-
-  "conversations.join": method(
-    { ...terms, scope: "channels:join" },
-    { channel: z.string() },
-    (state, args) => {
-      const channel = state.workspace.channelForApp(args.channel);
-      if (channel.archived) throw new SlackError("is_archived");
-      channel.botIsMember = true;
-      return { channel: channelPayload(channel) };
-    },
-  ),
 
   "conversations.history": method(terms, paging.shape, (state, args) => {
     const all = state.messages.lasting(readable(state, args.channel, "history").id);

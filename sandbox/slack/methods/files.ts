@@ -1,12 +1,11 @@
 import express, { type Router } from "express";
 import { z } from "zod";
 import { filePayload } from "../payloads.ts";
-import { TIER } from "../rate-limits.ts";
 import { SlackError } from "../faults.ts";
 import type { SlackState } from "../state.ts";
 import { BOT_USER_ID } from "../workspace.ts";
 import { destination } from "./chat.ts";
-import { type Method, method } from "./method.ts";
+import { type Method, method, TIER } from "./method.ts";
 
 const writing = { scope: "files:write", perMinute: TIER[4] };
 const optional = z.string().optional();
@@ -22,14 +21,9 @@ export const fileMethods: Record<string, Method> = {
   "files.getUploadURLExternal": method(
     writing,
     { filename: z.string(), length: z.coerce.number().positive() },
-    ({ workspace, origin }, { filename }) => {
+    ({ workspace, origin }, { filename: name }) => {
       if (workspace.rules.uploadsDisabled) throw new SlackError("file_uploads_disabled");
-      const { id } = workspace.addFile({
-        name: filename,
-        title: filename,
-        user: BOT_USER_ID,
-        complete: false,
-      });
+      const { id } = workspace.addFile({ name, title: name, user: BOT_USER_ID, complete: false });
       return { file_id: id, upload_url: `${origin}/upload/${id}` };
     },
   ),

@@ -1,8 +1,7 @@
 import { tzOffset } from "@date-fns/tz";
 import { z } from "zod";
-import { TIER } from "../rate-limits.ts";
 import { APP_ID, BOT_ID, BOT_USER_ID, found, TEAM_ID } from "../workspace.ts";
-import { type Method, method } from "./method.ts";
+import { type Method, method, TIER } from "./method.ts";
 
 const groupTerms = { scope: "usergroups:read", perMinute: TIER[2] };
 
@@ -23,26 +22,18 @@ export const identityMethods: Record<string, Method> = {
   })),
 
   "users.info": method({ scope: "users:read", perMinute: TIER[4] }, { user: z.string() }, (state, args) => {
-    const {
-      id,
-      name,
-      team = TEAM_ID,
-      timezone = "UTC",
-      guest = false,
-      deleted = false,
-      bot = false,
-    } = state.workspace.user(args.user);
+    const { id, name, team = TEAM_ID, timezone = "UTC", ...user } = state.workspace.user(args.user);
     return {
       user: {
         id,
         name,
         real_name: name,
         team_id: team,
-        deleted,
+        deleted: user.deleted ?? false,
         tz: timezone,
         tz_offset: tzOffset(timezone, new Date(state.now())) * 60,
-        is_bot: bot,
-        is_restricted: guest,
+        is_bot: user.bot ?? false,
+        is_restricted: user.guest ?? false,
         is_ultra_restricted: false,
         profile: { display_name: name, real_name: name },
       },

@@ -4,6 +4,9 @@ import { type Arguments, SlackError } from "../faults.ts";
 import type { Payload } from "../payloads.ts";
 import type { SlackState } from "../state.ts";
 
+/** The calls a minute that each of Slack's rate limit tiers allows. */
+export const TIER = { 2: 20, 3: 50, 4: 100 };
+
 interface Terms {
   scope?: string;
   perMinute?: number;

@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { checkMessageBlocks, checkView } from "../block-kit/surfaces.ts";
 import { viewPayload } from "../payloads.ts";
-import { TIER } from "../rate-limits.ts";
 import { SlackError } from "../faults.ts";
-import { type Method, method } from "./method.ts";
+import { type Method, method, TIER } from "./method.ts";
 
 const terms = { perMinute: TIER[4] };
 const view = z.unknown();
