@@ -12,15 +12,15 @@ import { runId } from "./pickers.ts";
 import { draftOf, startedMessage, subjectOf } from "./rerun.ts";
 import { showPrivately, surfaceOf } from "../toolkit/answers.ts";
 
+const needsMending = ({ state }: Run): boolean => state === "failed" || state === "cancelled";
+
 /** One click is enough to mend a failure. Redoing work that succeeded, here or downstream, is previewed first. */
 async function rerunOrPreview(context: Context, subject: DraftRequest): Promise<Message | undefined> {
   const draft = draftOf(context, subject);
   const preview = await previewOf(context, draft);
   const { repeated, runs, leftStale } = preview.result;
   if (repeated) return alreadyRerunMessage(runs);
-  const onlyMends =
-    leftStale.length === 0 &&
-    runs.every((run) => run.held || run.state === "failed" || run.state === "cancelled");
+  const onlyMends = leftStale.length === 0 && runs.every((run) => run.held || needsMending(run));
   if (!onlyMends) return previewMessage(preview);
   const started = await startDraft(context, { ...draft, preview: preview.result.fingerprint });
   return started.repeated ? alreadyRerunMessage(started.runs) : undefined;
@@ -51,7 +51,7 @@ export function onRerunClicked(context: ActionContext): Promise<void> {
 export function offerRerun(context: Context, runIds: number[]): Promise<void> {
   return answer(context, async () => {
     const runs = await getRuns(context.services, context.actor, runIds);
-    const failed = runs.filter((run) => run.state === "failed" || run.state === "cancelled");
+    const failed = runs.filter(needsMending);
     return failed.length > 0 ? rerunOrPreview(context, subjectOf(failed)) : alreadyRerunMessage(runs);
   });
 }

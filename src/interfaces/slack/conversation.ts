@@ -17,8 +17,35 @@ import type { Context, Feature, Destination } from "../../../commands/toolkit/fe
 import { withPictures, withUploadedPictures } from "./sender/pictures.ts";
 import { present } from "./sender/deliver.ts";
 import { explain } from "../../../commands/toolkit/refusals.ts";
-import { packMetadata, type Whereabouts } from "./view-metadata.ts";
+import { tryParseJson } from "../../model/json.ts";
 import { requestBytes } from "../../platform/http-client.ts";
+
+/** Where a person was. Slack does not say so for a modal, so the view carries it beside the handler's own data. */
+interface Whereabouts {
+  channelId?: string | undefined;
+  threadTs?: string | undefined;
+  responseUrl?: string | undefined;
+  /** The response URL belongs to a message that only they can see. */
+  isPrivate?: boolean | undefined;
+}
+
+function packMetadata({ channelId, threadTs, responseUrl, isPrivate }: Whereabouts, own = ""): string {
+  const place = threadTs ? `${channelId}/${threadTs}` : (channelId ?? "");
+  return `${place} ${responseUrl ?? ""} ${isPrivate ? "private" : ""} ${own}`;
+}
+
+export function unpackMetadata(packed = ""): Whereabouts & { own: string; metadata: unknown } {
+  const [, place = "", responseUrl, kind, own = ""] = /^(\S*) (\S*) (\S*) (.*)$/s.exec(packed) ?? [];
+  const [channelId, threadTs] = place.split("/");
+  return {
+    channelId: channelId || undefined,
+    threadTs,
+    responseUrl: responseUrl || undefined,
+    isPrivate: kind === "private",
+    own,
+    metadata: tryParseJson(own),
+  };
+}
 
 export interface InteractionOrigin extends Whereabouts {
   userId: string;

@@ -6,7 +6,7 @@ import { firstLine } from "../../model/text/words.ts";
 import { EditConflict, editMetadata } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import { fitsAcknowledgement } from "./acknowledgement.ts";
-import { unpackMetadata } from "./view-metadata.ts";
+import { unpackMetadata } from "./conversation.ts";
 
 export const WORKING = "⏳ Working on it…";
 

@@ -10,13 +10,12 @@ import type { Services } from "../../services.ts";
 import { thoseThatFit } from "./acknowledgement.ts";
 import { explain } from "../../../commands/toolkit/refusals.ts";
 import { claimMessage, noteClosed } from "../../../commands/tables/requests.ts";
-import { Conversation, type InteractionOrigin, REPLY_EVENT } from "./conversation.ts";
+import { Conversation, type InteractionOrigin, REPLY_EVENT, unpackMetadata } from "./conversation.ts";
 import { directoryOf } from "../../platform/slack/directory.ts";
 import { download } from "../../platform/slack/files.ts";
 import type { ActionContext, Context, Handlers } from "../../../commands/toolkit/feature.ts";
 import { FormValues, valuesOf } from "../../../commands/toolkit/form-values.ts";
 import { answerSubmission } from "./submission.ts";
-import { unpackMetadata } from "./view-metadata.ts";
 import { tryParseJson } from "../../model/json.ts";
 
 const ANY = /.*/;

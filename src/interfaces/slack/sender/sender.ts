@@ -115,15 +115,8 @@ async function passToMembers(
     const threadOf = row.threadOf ? own(row.threadOf) : undefined;
     // An edit may have overtaken the group's first message, which its members must still get.
     const mode = isOnce ? "once" : wanted ? undefined : "edit";
-    return {
-      ...row.payload,
-      mode,
-      members: undefined,
-      key: own(row.key),
-      to: member,
-      threadOf,
-      priority: PRIORITIES[row.priority]!,
-    };
+    const priority = PRIORITIES[row.priority]!;
+    return { ...row.payload, mode, members: undefined, key: own(row.key), to: member, threadOf, priority };
   });
   await services.db.transaction(async (tx) => {
     await enqueue(services, tx, copies);
