@@ -1,6 +1,7 @@
 import { addDays } from "../../src/model/calendar/dates.ts";
 import { day, longDay, runDetail } from "../../src/model/calendar/labels.ts";
 import { timeIn } from "../../src/model/calendar/zones.ts";
+import { groupedBy } from "../../src/model/group-by.ts";
 import type { Reader } from "../../src/model/incident.ts";
 import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
@@ -107,8 +108,7 @@ function troubleRow({ name, run, failed, blocked, overdue }: Trouble, reader: Re
 /** Pipelines that one cause blocks share a row. */
 function troubleRows(troubles: Trouble[], reader: Reader): Blocks {
   const causeOf = ({ name, run }: Trouble): string => (run?.state === "blocked" && run.reason) || name;
-  return [...new Set(troubles.map(causeOf))].map((cause) => {
-    const alike = troubles.filter((trouble) => causeOf(trouble) === cause);
+  return [...groupedBy(troubles, causeOf).values()].map((alike) => {
     if (alike.length === 1) return troubleRow(alike[0]!, reader);
     const run = alike[0]!.run!;
     const what = md`${stateEmoji("blocked")} ${bold(some(alike.map(({ name }) => name)))} are blocked`;

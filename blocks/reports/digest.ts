@@ -5,8 +5,7 @@ import { durationText } from "../../src/model/text/duration.ts";
 import type { Reader } from "../../src/model/incident.ts";
 import { type Pause, pauseName } from "../../src/model/pause.ts";
 import type { Miss } from "../../src/alerts/tables/deadlines/reported.ts";
-import type { Digest } from "../../src/reports/digest.ts";
-import type { Present } from "../../src/reports/present.ts";
+import type { Digest, Present } from "../../src/reports/digest.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { actions, type Block, type Blocks, button, context, header, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
@@ -69,8 +68,7 @@ function slowLine({ pipeline, took, usually, runs }: Slowdown): Mrkdwn {
 
 function pauseLine(pause: Pause, { madeAt, zone }: Digest): Mrkdwn {
   const { startsAt, endsAt, reason } = pause;
-  const from =
-    startsAt > madeAt ? md`from ${dateTime(startsAt, zone)}` : md`since ${dateTime(startsAt, zone)}`;
+  const from = md`${startsAt > madeAt ? "from" : "since"} ${dateTime(startsAt, zone)}`;
   const until = endsAt ? md`until ${dateTime(endsAt, zone)}` : "with no end set";
   return md`⏸️ ${bold(pauseName(pause))} ${from}, ${until}${reason && `: ${firstLine(reason, 80)}`}`;
 }

@@ -2,6 +2,7 @@ import { addDays } from "../../src/model/calendar/dates.ts";
 import { day, longDay } from "../../src/model/calendar/labels.ts";
 import { durationText } from "../../src/model/text/duration.ts";
 import { CAUSE_LABELS } from "../../src/model/incident.ts";
+import { total } from "../../src/reports/counts.ts";
 import { type CauseRow, type Report, startOfSpan } from "../../src/reports/report.ts";
 import { actions, type Block, button, context, header, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
@@ -80,17 +81,10 @@ function troubleChart({ days }: Report): Block | undefined {
   const groups = days
     .filter((_, index) => index % width === 0)
     .map((_, index) => days.slice(index * width, (index + 1) * width));
-  const series = (
-    [
-      ["Failures", "failures"],
-      ["Deadlines missed", "missed"],
-    ] as const
-  )
-    .map(([name, figure]) => ({
-      name,
-      values: groups.map((group) => group.reduce((sum, each) => sum + each[figure], 0)),
-    }))
-    .filter(({ values }) => values.some((value) => value > 0));
+  const series = [
+    { name: "Failures", values: groups.map((group) => total(group, "failures")) },
+    { name: "Deadlines missed", values: groups.map((group) => total(group, "missed")) },
+  ].filter(({ values }) => values.some((value) => value > 0));
   const title = width === 1 ? "Trouble by day" : `Trouble, ${width} days to a bar`;
   return chart({ title, type: "bar", categories: groups.map(([first]) => day(first!.date)), series });
 }

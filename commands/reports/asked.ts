@@ -86,6 +86,8 @@ export async function readWords(
     if (some.length === 0 || isWhen(some.join(" "))) return some;
     for (let length = Math.min(some.length, LONGEST_NAME); length > 0; length--) {
       for (const from of new Set([0, some.length - length])) {
+        // In "5 Mar analytics", the 5 is not the end of a key such as shard-5.
+        if (from === 0 && isWhen(some.slice(0, length + 1).join(" "))) continue;
         const name = some.slice(from, from + length).join(" ");
         const kind = length > 1 && name.includes("*") ? undefined : kindOfName(catalog, name);
         if (!kind) continue;

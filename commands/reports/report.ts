@@ -2,7 +2,7 @@ import { message } from "../../blocks/layout.ts";
 import { reportMessage } from "../../blocks/reports/report.ts";
 import { periodNamed, report, sendReport } from "../../src/operations/reports/report.ts";
 import type { Report } from "../../src/reports/report.ts";
-import type { ActionContext, Context, Verb } from "../toolkit/feature.ts";
+import type { ActionContext, Context, Feature, Verb } from "../toolkit/feature.ts";
 import { readWords, wordsIn } from "./asked.ts";
 import { todayOf } from "../toolkit/answers.ts";
 
@@ -40,21 +40,16 @@ export const reportVerb: Verb = {
   },
 };
 
-export async function showReport(context: ActionContext): Promise<void> {
-  const { found } = await reportFor(context, wordsIn(context.value));
-  await context.reply(reportMessage(found));
+async function reportOfButton(context: ActionContext): Promise<Report> {
+  return (await reportFor(context, wordsIn(context.value))).found;
 }
 
-export async function turnReport(context: ActionContext): Promise<void> {
-  await context.replace(reportMessage((await reportFor(context, wordsIn(context.value))).found));
-}
-
-export async function sendCsv(context: ActionContext): Promise<void> {
-  const { found } = await reportFor(context, wordsIn(context.value));
-  await sendReport(context.services, found, {
-    requestId: context.requestId,
-    to: context.userId,
-    onlyCsv: true,
-  });
-  await context.reply(message(CSV_SENT));
-}
+export const reportActions: Feature["actions"] = {
+  "report.show": async (context) => context.reply(reportMessage(await reportOfButton(context))),
+  "report.turn": async (context) => context.replace(reportMessage(await reportOfButton(context))),
+  async "report.csv"(context) {
+    const { services, requestId, userId } = context;
+    await sendReport(services, await reportOfButton(context), { requestId, to: userId, onlyCsv: true });
+    await context.reply(message(CSV_SENT));
+  },
+};

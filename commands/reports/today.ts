@@ -17,13 +17,9 @@ import { Refusal } from "../../src/model/errors.ts";
 import { home } from "../../src/operations/reports/home.ts";
 import { todayOf } from "../toolkit/answers.ts";
 
-export function readDayWords(context: Context, words: string[]): Promise<ReportQuery> {
-  return readWords(
-    context,
-    words,
-    (text) => parseDate(text, todayOf(context)) !== undefined,
-    "yesterday, 5 Mar or team:name",
-  );
+function readDayWords(context: Context, words: string[]): Promise<ReportQuery> {
+  const isDate = (text: string): boolean => parseDate(text, todayOf(context)) !== undefined;
+  return readWords(context, words, isDate, "yesterday, 5 Mar or team:name");
 }
 
 async function boardFor(context: Context, { filter, by, when, here }: ReportQuery): Promise<Message> {

@@ -1,7 +1,7 @@
 import type { Partition } from "./partition.ts";
 import type { Pause } from "./pause.ts";
 import type { Pipeline } from "./pipeline.ts";
-import type { Timetable } from "./slot.ts";
+import type { Rule, Timetable } from "./slot.ts";
 import type { Run } from "./run.ts";
 
 /** What the planning rules need to know of the world. */
@@ -27,6 +27,15 @@ export interface Catalog extends World {
   dependantsOf(pipeline: string): readonly Pipeline[];
 }
 
+/** The partition sets that some pipeline runs over. */
+export function setsInUse({ pipelines }: World): string[] {
+  return [...new Set([...pipelines.values()].flatMap(({ partitions }) => partitions ?? []))];
+}
+
+export function latestRuleOf(world: World, pipeline: string, partition: string): Rule | undefined {
+  return world.timetableOf(pipeline, partition)?.eras.at(-1)?.rule ?? undefined;
+}
+
 /** The pipeline's active partition keys: all if `given` is empty, or else just that one. */
 export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): string[] {
   if (!pipeline.partitions) return [""];
@@ -41,7 +50,7 @@ export function maxActiveRunsOf(
   ifRemoved?: Pipeline,
 ): number {
   const { maxActiveRuns } = catalog.pipelines.get(pipeline) ?? ifRemoved ?? {};
-  return maxActiveRuns ?? (catalog.timetableOf(pipeline, partition)?.eras.at(-1)?.rule ? 1 : 16);
+  return maxActiveRuns ?? (latestRuleOf(catalog, pipeline, partition) ? 1 : 16);
 }
 
 /** Every other pipeline that `step` leads to, nearest first. */

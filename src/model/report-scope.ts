@@ -1,4 +1,4 @@
-import type { Catalog, World } from "./catalog.ts";
+import { type Catalog, setsInUse, type World } from "./catalog.ts";
 import { topicCovers, topicText, type Topic } from "./subscription.ts";
 
 /** Which runs a board, digest or report is about. */
@@ -55,8 +55,7 @@ export function scopeOfTopics(catalog: Catalog, topics: Topic[]): ReportScope {
   const isCovered = (pipeline: string, team: string | undefined, partition: string): boolean =>
     topics.some((topic) => topicCovers(topic, { pipeline, team, partition }));
   const pipelines = [...catalog.pipelines.values()];
-  const sets = new Set(pipelines.flatMap(({ partitions }) => partitions ?? []));
-  const keys = [...sets].flatMap((set) => catalog.partitionsOf(set).map(({ key }) => key));
+  const keys = setsInUse(catalog).flatMap((set) => catalog.partitionsOf(set).map(({ key }) => key));
   const covered = pipelines.filter(({ name, team }) => isCovered(name, team, "")).map(({ name }) => name);
   return {
     label: topics.some((topic) => topicText(topic) === "*") ? null : topics.map(labelOf).join(" or "),

@@ -1,5 +1,5 @@
 import { dateIn } from "../model/calendar/zones.ts";
-import type { Catalog } from "../model/catalog.ts";
+import { type Catalog, latestRuleOf } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
@@ -14,11 +14,11 @@ import { loadOpenIncidents, type OpenIncidents } from "./incidents.ts";
 import { type ReportScope, type PipelinePartition, partitionsIn, type Span } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 import { loadRuns } from "../scheduler/tables/runs/load.ts";
-import { PARTITION_SCOPE, TOPIC_SCOPES } from "../model/subscription.ts";
+import { PARTITION_SCOPE, type Topic } from "../model/subscription.ts";
 import { openIncidentsIn } from "../alerts/tables/incidents/reported.ts";
 import { setsMeant } from "../model/grammar/names.ts";
 
-export type Grouping = (typeof TOPIC_SCOPES)[number];
+export type Grouping = Topic["scope"];
 
 export interface BoardRow extends DayProgress {
   name: string;
@@ -82,20 +82,16 @@ function rowsOf(cells: Cell[], nameOf: (cell: Cell) => string): BoardRow[] {
   return [...groupedBy(cells, nameOf)]
     .filter(([name]) => name !== "")
     .map(([name, group]) => Object.assign(sumOf(group), { name }))
-    .map((row) => ({ row, urgency: urgencyOf(row) }))
-    .sort(
-      (a, b) => a.urgency - b.urgency || b.row.failed - a.row.failed || (a.row.name < b.row.name ? -1 : 1),
-    )
-    .map(({ row }) => row);
+    .sort((a, b) => urgencyOf(a) - urgencyOf(b) || b.failed - a.failed || (a.name < b.name ? -1 : 1));
 }
 
 function isIntraday(catalog: Catalog, { pipeline, partition }: Cell): boolean {
-  return catalog.timetableOf(pipeline, partition)?.eras.at(-1)?.rule?.cadence === "intraday";
+  return latestRuleOf(catalog, pipeline, partition)?.cadence === "intraday";
 }
 
 function zoneOf(catalog: Catalog, pipeline: string, partition: string): string {
   const { partitions: set, timezone = "UTC" } = catalog.pipelines.get(pipeline) ?? {};
-  const rule = catalog.timetableOf(pipeline, partition)?.eras.at(-1)?.rule;
+  const rule = latestRuleOf(catalog, pipeline, partition);
   return rule?.zone ?? (set ? catalog.partition(set, partition)?.timezone : undefined) ?? timezone;
 }
 

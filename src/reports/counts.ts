@@ -43,6 +43,11 @@ export interface Cell extends DayProgress {
 }
 
 const SUMMED = [...STORED, ...UNPLANNED, "expected", "recovered"] as const;
+const NO_COUNTS = Object.fromEntries(SUMMED.map((name) => [name, 0])) as Counts;
+
+function noProgress(): DayProgress {
+  return { ...NO_COUNTS, nextAt: null, troubleId: null };
+}
 
 export function halfHourOf(time: Date): Date {
   return new Date(Math.floor(time.getTime() / HALF_HOUR) * HALF_HOUR);
@@ -76,26 +81,6 @@ export async function cellsIn(
     cells.set(key, cell);
   }
   return [...cells.values()];
-}
-
-function noProgress(): DayProgress {
-  return {
-    expected: 0,
-    succeeded: 0,
-    failed: 0,
-    cancelled: 0,
-    skipped: 0,
-    running: 0,
-    queued: 0,
-    waiting: 0,
-    blocked: 0,
-    overdue: 0,
-    paused: 0,
-    toCome: 0,
-    recovered: 0,
-    nextAt: null,
-    troubleId: null,
-  };
 }
 
 export function sumOf(parts: DayProgress[]): DayProgress {

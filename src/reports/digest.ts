@@ -18,7 +18,7 @@ import {
   countsByHalfHour,
   type Stretch,
 } from "./tables/tallies/read.ts";
-import { type ReportScope, type Span, coversPipeline } from "../model/report-scope.ts";
+import { type ReportScope, type Span, covers, coversPipeline } from "../model/report-scope.ts";
 import { addDays } from "../model/calendar/dates.ts";
 import { dateIn, startOfDate } from "../model/calendar/zones.ts";
 import type { Catalog } from "../model/catalog.ts";
@@ -26,13 +26,17 @@ import type { Reader } from "../model/incident.ts";
 import type { Services } from "../services.ts";
 import {
   deadlineResults,
+  deadlinesAhead,
+  type DeadlinesAhead,
   type DeadlineTotals,
   type Miss,
   missesIn,
 } from "../alerts/tables/deadlines/reported.ts";
-import { type Recovery, recoveryOf } from "./incidents.ts";
-import { type Present, presentOf } from "./present.ts";
-import { type EndedIncident, incidentsEnded } from "../alerts/tables/incidents/reported.ts";
+import { loadOpenIncidents, type OpenIncidents, type Recovery, recoveryOf } from "./incidents.ts";
+import { expectationsIn } from "./expected.ts";
+import { type StaleWork, staleWorkIn } from "./stale.ts";
+import { type Pause, pauseTouches } from "../model/pause.ts";
+import { type EndedIncident, incidentsEnded, openIncidentsIn } from "../alerts/tables/incidents/reported.ts";
 
 export interface Digest {
   madeAt: Date;
@@ -56,6 +60,16 @@ export interface Digest {
   present: Present | null;
 }
 
+/** How things stand now, and what the rest of the day holds. */
+export interface Present {
+  open: OpenIncidents;
+  stale: StaleWork[];
+  pauses: Pause[];
+  /** Slots left before midnight. */
+  toCome: number;
+  ahead: DeadlinesAhead;
+}
+
 export interface DigestSpan {
   scope: ReportScope;
   zone: string;
@@ -66,6 +80,7 @@ export interface DigestSpan {
 
 /** Slack's charts take 20 points. */
 const MOST_STRETCHES = 20;
+const MOST_INCIDENTS = 4;
 
 /** The last 24 hours, and the half hour that has begun. */
 export function lastDay(now: Date): Span {
@@ -94,7 +109,7 @@ export async function digestOf(
     missesIn(db, scope, span),
     incidentsEnded(db, scope, from, until),
     stretchesOf(db, scope, span, from, until),
-    date === dateIn(now, zone) ? presentOf(db, catalog, scope, zone, now, request.reader) : null,
+    date === dateIn(now, zone) ? presentOf(db, catalog, request, now) : null,
   ]);
   const { nextAt: _next, troubleId: _trouble, ...totals } = sumOf(cells);
   const failing = groupedBy(
@@ -119,6 +134,40 @@ export async function digestOf(
     stretches,
     present,
   };
+}
+
+function touchesScope(catalog: Catalog, scope: ReportScope, pause: Pause): boolean {
+  if (scope.pipelines === null) return true;
+  return [...catalog.pipelines.values()].some(({ name: pipeline, partitions: set }) => {
+    const keys = pause.kind === "partition" ? [pause.target] : [...scope.keys];
+    const partitions = set ? keys.filter((key) => catalog.partition(set, key)) : [];
+    return ["", ...partitions].some(
+      (partition) =>
+        covers(scope, pipeline, partition) && pauseTouches(catalog, pause, { pipeline, partition }),
+    );
+  });
+}
+
+async function presentOf(
+  sql: Sql,
+  catalog: Catalog,
+  { scope, zone, reader }: DigestSpan,
+  now: Date,
+): Promise<Present> {
+  const theirs = reader?.needed.filter((id) => reader.incidents.get(id)?.interest !== "affected") ?? [];
+  const [open, ahead] = await Promise.all([
+    openIncidentsIn(sql, scope).then((all) =>
+      loadOpenIncidents(sql, catalog, [...new Set([...theirs, ...all.map(({ id }) => id)])], MOST_INCIDENTS),
+    ),
+    deadlinesAhead(sql, scope, now),
+  ]);
+  const midnight = startOfDate(addDays(dateIn(now, zone), 1), zone);
+  const restOfDay = { from: halfHourOf(now), until: midnight };
+  const toCome = total([...expectationsIn(catalog, scope, restOfDay, now)], "ahead");
+  const isOpenToday = ({ startsAt, endsAt }: Pause): boolean =>
+    startsAt < midnight && (!endsAt || endsAt > now);
+  const pauses = catalog.pauses.filter((pause) => isOpenToday(pause) && touchesScope(catalog, scope, pause));
+  return { open, stale: await staleWorkIn(sql, catalog, scope), pauses, toCome, ahead };
 }
 
 async function stretchesOf(

@@ -1,4 +1,4 @@
-import type { Catalog } from "../catalog.ts";
+import { type Catalog, setsInUse } from "../catalog.ts";
 import { Refusal } from "../errors.ts";
 import { type Partition, defaultSet } from "../partition.ts";
 import type { Pipeline } from "../pipeline.ts";
@@ -36,52 +36,60 @@ export function findPipeline(catalog: Catalog, typed: string): Pipeline {
   return pipelines.get(typed) ?? pipelines.get(findName(typed, pipelines.keys(), "pipeline"))!;
 }
 
-/** By its key, or by its `name` value where only one has it: people say "Louisville", not "acme-louisville". */
-export function findPartition(catalog: Catalog, set: string, typed: string): Partition {
-  const exact = catalog.partition(set, typed);
-  if (exact) return exact;
-  const partitions = catalog.partitionsOf(set);
+/**
+ * The keys that people may mean: the key itself, or else those whose `name` value it is, or else those that end in it.
+ * People say "Louisville", not "acme-louisville".
+ */
+function keysCalled(partitions: readonly Partition[], typed: string): string[] {
   const wanted = plain(typed);
-  const byKey = partitions.find(({ key }) => plain(key) === wanted);
+  const byKey =
+    partitions.find(({ key }) => key.toLowerCase() === typed.toLowerCase()) ??
+    partitions.find(({ key }) => plain(key) === wanted);
+  if (byKey) return [byKey.key];
   const named = partitions.filter(
-    ({ values }) => typeof values.name === "string" && plain(values.name) === wanted,
+    ({ values: { name } }) => typeof name === "string" && plain(name) === wanted,
   );
-  if (!byKey && named.length > 1) {
-    throw new Refusal(
-      "invalid",
-      `"${typed}" could be ${named.map(({ key }) => key).join(" or ")}. Which one?`,
-    );
-  }
-  return (
-    byKey ??
-    named[0] ??
-    catalog.partition(
-      set,
-      findName(
-        typed,
-        partitions.map(({ key }) => key),
-        set,
-      ),
-    )!
-  );
+  const meant = named.length > 0 ? named : partitions.filter(({ key }) => plain(key).endsWith(`-${wanted}`));
+  return [...new Set(meant.map(({ key }) => key))];
+}
+
+function whichOne(typed: string, keys: string[]): Refusal {
+  return new Refusal("invalid", `"${typed}" could be ${keys.join(" or ")}. Which one?`);
+}
+
+export function findKeyIn(catalog: Catalog, set: string, typed: string): string {
+  if (catalog.partition(set, typed)) return typed;
+  const partitions = catalog.partitionsOf(set);
+  const meant = keysCalled(partitions, typed);
+  if (meant.length > 1) throw whichOne(typed, meant);
+  const keys = partitions.map(({ key }) => key);
+  return meant[0] ?? findName(typed, keys, set);
+}
+
+/** Where several keys will do, as in a subscription: "austin" is `*-austin` if two operators have that city. */
+export function keyOrPattern(partitions: Partition[], typed: string): string | undefined {
+  const meant = keysCalled(partitions, typed);
+  if (meant.length < 2) return meant[0];
+  const patterns = [`*-${plain(typed)}`, `*-${typed}`];
+  const pattern = patterns.find((one) => meant.every((key) => matchesPattern(one, key)));
+  if (!pattern) throw whichOne(typed, meant);
+  return pattern;
 }
 
 /** The sets to look in when none is named: the default one, or else all that are in use. */
-export function setsMeant({ pipelines }: Catalog): string[] {
+export function setsMeant(catalog: Catalog): string[] {
   const named = defaultSet();
-  return named
-    ? [named]
-    : [...new Set([...pipelines.values()].flatMap(({ partitions }) => partitions ?? []))];
+  return named ? [named] : setsInUse(catalog);
 }
 
 export function findKey(catalog: Catalog, typed: string): string {
   const sets = setsMeant(catalog);
   const set = sets.find((one) => catalog.partition(one, typed)) ?? sets[0] ?? "partition";
-  return findPartition(catalog, set, typed).key;
+  return findKeyIn(catalog, set, typed);
 }
 
 export function findPartitionOf(catalog: Catalog, pipeline: Pipeline, typed: string): string {
-  if (pipeline.partitions !== undefined) return findPartition(catalog, pipeline.partitions, typed).key;
+  if (pipeline.partitions !== undefined) return findKeyIn(catalog, pipeline.partitions, typed);
   throw new Refusal("invalid", `${pipeline.name} is not partitioned, so "${typed}" means nothing to it.`);
 }
 

@@ -1,4 +1,4 @@
-import type { Catalog } from "../catalog.ts";
+import { type Catalog, setsInUse } from "../catalog.ts";
 import { Refusal } from "../errors.ts";
 import { matchesPattern } from "../text/pattern.ts";
 import type { Pipeline } from "../pipeline.ts";
@@ -12,7 +12,8 @@ import {
 } from "../subscription.ts";
 import { didYouMean, nearest } from "../text/suggest.ts";
 import { LONGEST_TARGET, splitTarget } from "./targets.ts";
-import { partitionWord, partitionWords } from "../partition.ts";
+import { keyOrPattern } from "./names.ts";
+import { type Partition, partitionWord, partitionWords } from "../partition.ts";
 
 export const topicPrefixes = (): string[] => ["pipeline", "team", ...partitionWords()];
 
@@ -21,22 +22,22 @@ export function scopeOfPrefix(prefix: string): Topic["scope"] | undefined {
   return partitionWords().includes(prefix) ? PARTITION_SCOPE : undefined;
 }
 
+function activePartitions(catalog: Catalog): Partition[] {
+  return setsInUse(catalog).flatMap((set) => catalog.partitionsOf(set).filter(({ retiredAt }) => !retiredAt));
+}
+
 export function namesIn(catalog: Catalog, scope: Topic["scope"]): string[] {
   const pipelines = [...catalog.pipelines.values()];
   if (scope === "pipeline") return pipelines.map(({ name }) => name).sort();
   if (scope === "team") return [...new Set(pipelines.flatMap(({ team }) => team ?? []))].sort();
-  const sets = [...new Set(pipelines.flatMap(({ partitions }) => partitions ?? []))];
-  const active = sets.flatMap((set) => catalog.partitionsOf(set).filter(({ retiredAt }) => !retiredAt));
-  return [...new Set(active.map(({ key }) => key))].sort();
+  return [...new Set(activePartitions(catalog).map(({ key }) => key))].sort();
 }
 
-/** People call a key by its last part: "austin" for "acme-austin". */
 function knownName(catalog: Catalog, scope: Topic["scope"], typed: string): string | undefined {
-  const names = namesIn(catalog, scope);
-  const slug = typed.replaceAll(" ", "-");
-  const exact = names.find((name) => [typed, slug].includes(name.toLowerCase()));
-  const endings = scope === PARTITION_SCOPE ? names.filter((name) => name.endsWith(`-${slug}`)) : [];
-  return exact ?? (endings.length > 1 ? `*-${slug}` : endings[0]);
+  if (scope === PARTITION_SCOPE) return keyOrPattern(activePartitions(catalog), typed);
+  return namesIn(catalog, scope).find((name) =>
+    [typed, typed.replaceAll(" ", "-")].includes(name.toLowerCase()),
+  );
 }
 
 /** Reads `ingest-*`, `team:ml` or `partition:austin`. A bare name that only a team or a partition has means that one. */

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import { type Actor, type TokenScope, actorKey } from "../../model/actor.ts";
 import { later, MINUTE } from "../../model/clock.ts";
 import type { Services } from "../../services.ts";
@@ -20,13 +20,9 @@ const ENVIRONMENT_TOKEN = "environment";
 
 const PREFIX = "sbx_";
 
-function newToken(): string {
-  return PREFIX + randomBytes(32).toString("base64url");
-}
-
 /** Tokens are random and long, so a slow hash would add nothing. */
 function hashToken(token: string): string {
-  return createHash("sha256").update(token).digest("hex");
+  return hash("sha256", token);
 }
 
 /** The token itself is in this reply and nowhere else. */
@@ -47,7 +43,7 @@ export async function createToken(
   if (request.expiresAt && request.expiresAt <= at)
     throw new Refusal("invalid", "That expiry has already passed.");
   const scopes = [...new Set(request.scopes)];
-  const token = newToken();
+  const token = PREFIX + randomBytes(32).toString("base64url");
   return services.db.transaction(async (tx) => {
     const created = await insertToken(tx, hashToken(token), {
       name,
@@ -106,11 +102,11 @@ export function tokenChecker({ db, clock, env }: Services): (token: string) => P
   const configuredHash = configured && hashToken(configured);
   return async (token) => {
     // Comparing hashes tells a timing attack nothing about the token.
-    const hash = hashToken(token);
-    if (hash === configuredHash) return { kind: "token", id: ENVIRONMENT_TOKEN, scopes: ["admin"] };
+    const hashed = hashToken(token);
+    if (hashed === configuredHash) return { kind: "token", id: ENVIRONMENT_TOKEN, scopes: ["admin"] };
     if (!token.startsWith(PREFIX)) return undefined;
     const now = clock.now();
-    const found = await validToken(db, hash, now);
+    const found = await validToken(db, hashed, now);
     if (!found) return undefined;
     if (!found.usedAt || later(found.usedAt, MINUTE) < now) await markUsed(db, found.name, now);
     return { kind: "token", id: found.name, scopes: found.scopes };

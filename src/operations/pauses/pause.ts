@@ -1,4 +1,4 @@
-import type { Catalog } from "../../model/catalog.ts";
+import { type Catalog, setsInUse } from "../../model/catalog.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import { Refusal } from "../../model/errors.ts";
 import {
@@ -23,7 +23,7 @@ import {
 import { getCatalog } from "../pipelines/catalog.ts";
 import { type Action, authorize, isAllowed } from "../../model/permissions.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { findMatching, findName, findPartition } from "../../model/grammar/names.ts";
+import { findMatching, findKeyIn, findName } from "../../model/grammar/names.ts";
 import { namesIn } from "../../model/grammar/topics.ts";
 import { defaultSet, partitionWord } from "../../model/partition.ts";
 
@@ -57,13 +57,11 @@ export class WhichPause extends Refusal {
 
 /** A key needs its set named only if several sets have it. The default set's name also stands for any set. */
 function resolvePartition(catalog: Catalog, typed: PauseScope): PauseScope {
-  const sets = [
-    ...new Set([...catalog.pipelines.values()].flatMap(({ partitions }) => partitions ?? [])),
-  ].sort();
+  const sets = setsInUse(catalog).sort();
   const inSet = (set: string, key: string): PauseScope => ({
     kind: "partition",
     set,
-    target: findPartition(catalog, set, key).key,
+    target: findKeyIn(catalog, set, key),
   });
   const { set, target } = typed;
   if (set && set !== defaultSet()) return inSet(findName(set, sets, "set of partitions called"), target);

@@ -4,6 +4,7 @@ import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { findPipeline } from "../../model/grammar/names.ts";
 import { latestRunOfEach } from "../../scheduler/tables/runs/lookups.ts";
+import { parentsOf } from "../../model/schedules/schedule-of.ts";
 import { getCatalog } from "./catalog.ts";
 import { distancesFrom } from "../../model/catalog.ts";
 
@@ -38,13 +39,11 @@ export async function lineage(
 ): Promise<Lineage> {
   const catalog = await getCatalog(services, actor);
   const pipeline = findPipeline(catalog, request.pipeline);
-  const parentsOf = (child: Pipeline): Pipeline[] =>
-    child.after.flatMap((dependency) => catalog.pipelines.get(dependency.pipeline) ?? []);
   const along = (side: LineageNode["side"], step: (from: Pipeline) => readonly Pipeline[]): Reached[] =>
     [...distancesFrom(pipeline, step)].map(([found, distance]) => ({ found, side, distance }));
   const reached = [
     { found: pipeline, side: "self" as const, distance: 0 },
-    ...along("upstream", parentsOf),
+    ...along("upstream", (child) => parentsOf(child, catalog.pipelines)),
     ...along("downstream", (parent) => catalog.dependantsOf(parent.name)),
   ].filter(({ distance }) => distance <= (request.depth ?? Infinity));
   const shown = reached.toSorted((a, b) => a.distance - b.distance).slice(0, MOST_NODES);

@@ -31,12 +31,8 @@ export async function digest(services: Services, actor: Actor, request: DigestRe
       `${date} has not begun, so it has no digest. "today ${date}" shows what is planned.`,
     );
   }
-  return digestOf(services, catalog, {
-    scope,
-    zone,
-    span: date ? { date } : lastDay(now),
-    reader: scope.label ? undefined : request.reader,
-  });
+  const reader = scope.label ? undefined : request.reader;
+  return digestOf(services, catalog, { scope, zone, span: date ? { date } : lastDay(now), reader });
 }
 
 export interface TodayRequest extends Filter {
@@ -50,12 +46,8 @@ export interface TodayRequest extends Filter {
 export async function today(services: Services, actor: Actor, request: TodayRequest = {}): Promise<Board> {
   const { catalog, scope } = await beginReading(services, actor, request);
   const { by, zone = services.project.settings.digest.timezone } = request;
-  return boardOf(services, catalog, {
-    scope,
-    zone,
-    by,
-    date: typedDate(request.date, services.clock.now(), zone),
-  });
+  const date = typedDate(request.date, services.clock.now(), zone);
+  return boardOf(services, catalog, { scope, zone, by, date });
 }
 
 /** The date someone typed. Undefined for none, and for the word "today". */

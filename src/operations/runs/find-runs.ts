@@ -1,6 +1,6 @@
 import { addDays, firstDateOf } from "../../model/calendar/dates.ts";
 import { dateIn, timeIn } from "../../model/calendar/zones.ts";
-import { keysFor } from "../../model/catalog.ts";
+import { keysFor, latestRuleOf } from "../../model/catalog.ts";
 import type { Actor } from "../../model/actor.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
@@ -78,7 +78,7 @@ export async function findRuns(services: Services, actor: Actor, query: RunQuery
   };
   const overnight = query.night ? (await find(from, addDays(from, 1))).filter(fellInNight) : [];
   let runs = overnight.length > 0 ? overnight : await find(from, to);
-  const cadence = catalog.timetableOf(pipeline.name, partition ?? "")?.eras.at(-1)?.rule?.cadence;
+  const cadence = latestRuleOf(catalog, pipeline.name, partition ?? "")?.cadence;
   if (runs.length === 0 && cadence && cadence !== "intraday" && cadence !== "day") {
     runs = await find(firstDateOf(cadence, from), addDays(firstDateOf(cadence, to, 1), -1));
   }
