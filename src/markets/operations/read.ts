@@ -47,7 +47,7 @@ export async function findMarket(sql: Sql, typed: string): Promise<Market> {
   throw new Refusal("not_found", `There is no market "${typed.slice(0, 100)}".${suggestion}`);
 }
 
-/** The market, if the actor may change markets. */
+/** The market, if the actor may change markets. Forms ask before they open, so that nobody fills one in for nothing. */
 export function marketToChange({ db, project }: Services, actor: Actor, typed: string): Promise<Market> {
   authorize(project.settings, actor, { kind: "partitions" });
   return findMarket(db, typed);
