@@ -8,9 +8,8 @@ import { onboardingSuggestion, PACKAGE_DIR, startLocal } from "../../sandbox/loc
 import { forgetState, readState, saveState } from "../../sandbox/local/saved-state.ts";
 import type { SampleOperator } from "../../sandbox/mds/operator.ts";
 import type { Suggestion } from "../../sandbox/slack/page-routes.ts";
-import { localBanner, serveUntilSignal } from "./serve.ts";
+import { localBanner, refuseBadSettings, serveUntilSignal } from "./serve.ts";
 import { announceLocal } from "../interfaces/cli/connect.ts";
-import { refuseBadSettings } from "./start-problems.ts";
 
 const HISTORY_DAYS = 14;
 // Made-up failures must never reach a real workspace, inbox or dashboard.

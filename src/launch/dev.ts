@@ -9,10 +9,9 @@ import { lastChanged } from "../definitions/files/load.ts";
 import { type Local, onboardingSuggestion, startLocal } from "../../sandbox/local/local.ts";
 import { forgetState, readState } from "../../sandbox/local/saved-state.ts";
 import type { Suggestion } from "../../sandbox/slack/page-routes.ts";
-import { localBanner, serveUntilSignal } from "./serve.ts";
+import { localBanner, refuseBadSettings, serveUntilSignal } from "./serve.ts";
 import { announceLocal } from "../interfaces/cli/connect.ts";
 import { projectFolder } from "./project-folder.ts";
-import { refuseBadSettings } from "./start-problems.ts";
 
 // Polling, because watching misses an editor's save-by-rename, and anything on a mounted volume.
 const LOOK_EVERY = 300;
@@ -30,12 +29,8 @@ export function command(): Command {
       if (options.fresh) await forgetState(stateDir);
       if (!existsSync(stateDir)) console.log(`Making a local database in ${stateDir}. This happens once.`);
       const loadedAt = await lastChanged(dir);
-      const local = await startLocal({
-        env: process.env,
-        stateDir,
-        state: await readState(stateDir),
-        suggest,
-      });
+      const state = await readState(stateDir);
+      const local = await startLocal({ env: process.env, stateDir, state, suggest });
       const stopping = new AbortController();
       const watching = reloadOnChange(local, loadedAt, stopping.signal);
       const served = serveUntilSignal(async () => {

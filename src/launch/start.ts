@@ -5,8 +5,7 @@ import { checkKeys } from "../interfaces/doctor/project.ts";
 import type { Role } from "../model/duty.ts";
 import { Refusal } from "../model/errors.ts";
 import { didYouMean } from "../model/text/suggest.ts";
-import { serveUntilSignal } from "./serve.ts";
-import { refuseBadStart, withAdvice } from "./start-problems.ts";
+import { refuseBadStart, serveUntilSignal, withAdvice } from "./serve.ts";
 
 const ROLES: Role[] = ["slack", "scheduler", "worker"];
 

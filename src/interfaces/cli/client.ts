@@ -28,30 +28,18 @@ export function path(parts: TemplateStringsArray, ...values: (string | number)[]
 }
 
 export function apiClient(base: string, token: string): ApiClient {
-  async function send<Reply>(
-    method: string,
-    where: string,
-    query: Query = {},
-    body?: object,
-  ): Promise<Reply> {
-    const url = below(base, where);
+  async function send<Reply>(method: string, to: string, query: Query = {}, body?: object): Promise<Reply> {
+    const url = below(base, to);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     const isFile = body instanceof Uint8Array;
-    const response = await requestBytes(
-      url,
-      {
-        method,
-        headers: {
-          authorization: `Bearer ${token.trim()}`,
-          "content-type": isFile ? "application/octet-stream" : "application/json",
-        },
-        body: isFile ? body : stringifyJson(body),
-        timeout: ANSWER_WITHIN,
-      },
-      Infinity,
-    ).catch((error: Error) => {
+    const headers = {
+      authorization: `Bearer ${token.trim()}`,
+      "content-type": isFile ? "application/octet-stream" : "application/json",
+    };
+    const request = { method, headers, body: isFile ? body : stringifyJson(body), timeout: ANSWER_WITHIN };
+    const response = await requestBytes(url, request, Infinity).catch((error: Error) => {
       throw new Refusal(
         "unavailable",
         `Cannot reach Signalbox at ${url.origin} (${messageOf(error)}). Is SIGNALBOX_URL right?`,

@@ -9,7 +9,8 @@ export const URL_OPTION = ["--url <url>", "the server (default: SIGNALBOX_URL)"]
 /** A local server's token goes only to that server. */
 export async function connect(typedUrl: string | undefined): Promise<ApiClient> {
   const { env } = process;
-  const local = await announcedIn(env.SIGNALBOX_DIR ?? ".");
+  const file = fileIn(env.SIGNALBOX_DIR ?? ".");
+  const local = existsSync(file) ? (JSON.parse(await readFile(file, "utf8")) as ServerAddress) : undefined;
   // The token is sent to this address, so it is guessed only where a server's own settings are present.
   const beside = env.DATABASE_URL && env.SIGNALBOX_API_TOKEN && `http://127.0.0.1:${env.PORT || 3000}`;
   const url = typedUrl || env.SIGNALBOX_URL || beside || local?.url;
@@ -40,8 +41,4 @@ function fileIn(dir: string): string {
 export async function announceLocal(dir: string, server: ServerAddress): Promise<void> {
   await mkdir(dirname(fileIn(dir)), { recursive: true });
   await writeFile(fileIn(dir), JSON.stringify(server), { mode: 0o600 });
-}
-
-async function announcedIn(dir: string): Promise<ServerAddress | undefined> {
-  return existsSync(fileIn(dir)) ? JSON.parse(await readFile(fileIn(dir), "utf8")) : undefined;
 }

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { stringifyJson } from "../../model/json.ts";
+
 type Cell = string | number | null | undefined;
 
 /** Columns padded to line up. Only a cell's first line is shown, and a column with only a heading is left out. */
@@ -21,10 +22,15 @@ export function plain(text: string): string {
   return stripVTControlCharacters(text).replace(/(?![\n\t])\p{Cc}/gu, "");
 }
 
-export function print(json: boolean, data: unknown, text: string): void {
+export function print(json: boolean | undefined, data: unknown, text: string): void {
   console.log(json ? stringifyJson(data, 2) : plain(text));
 }
 
 export function listing(heading: string[], rows: Cell[][], ifEmpty: string): string {
   return rows.length > 0 ? table([heading, ...rows]) : ifEmpty;
+}
+
+/** Leaves out those that are empty or false. */
+export function lines(...all: (string | false | null | undefined)[]): string {
+  return all.filter(Boolean).join("\n");
 }

@@ -4,7 +4,7 @@ import { print } from "./print.ts";
 import type { CliVerb, VerbCall } from "./verb.ts";
 import { accessVerbs } from "./verbs/access.ts";
 import { alertVerbs } from "./verbs/alerts.ts";
-import { approvalsVerb, controlVerbs } from "./verbs/control.ts";
+import { controlVerbs } from "./verbs/control.ts";
 import { lookVerbs } from "./verbs/look.ts";
 import { reportVerbs } from "./verbs/reports.ts";
 import { startVerbs } from "./verbs/starting.ts";
@@ -14,7 +14,7 @@ import { scopesWith } from "../../model/permissions.ts";
 
 const groupsWith = (extensions: Extension[]): Record<string, CliVerb[]> => ({
   "Look:": [...reportVerbs, ...lookVerbs],
-  "Act:": [...startVerbs, ...controlVerbs, approvalsVerb],
+  "Act:": [...startVerbs, ...controlVerbs],
   "Alerts:": alertVerbs,
   ...Object.fromEntries(extensions.map(({ title, cliVerbs }) => [`${title}:`, cliVerbs])),
   "Access:": accessVerbs(scopesWith(extensions[0]?.partitionSet)),

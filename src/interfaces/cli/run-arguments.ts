@@ -12,6 +12,10 @@ import { partitionWord } from "../../model/partition.ts";
 
 export const RUN_ARGUMENTS = "<pipeline-or-run-id> [when-and-{partition}...]";
 export const WHY_OPTION = { "--why <reason>": "for the audit trail" };
+export const PAGE_OPTIONS = {
+  "--limit <count>": "how many (default 20)",
+  "--cursor <cursor>": "go on from an earlier page",
+};
 
 /** Dates are read against the server's clock, since a demo runs on a simulated one. */
 export async function serverTime(api: ApiClient): Promise<Date> {

@@ -2,7 +2,7 @@ import { dateIn, timeIn } from "../../model/calendar/zones.ts";
 import type { RunJson } from "../http/run-json.ts";
 import { durationText } from "../../model/text/duration.ts";
 import type { Wire } from "./client.ts";
-import { table } from "./print.ts";
+import { lines, listing, table } from "./print.ts";
 
 export type ShownRun = Wire<RunJson>;
 type ShownTask = NonNullable<ShownRun["tasks"]>[number];
@@ -55,22 +55,13 @@ export function runText(run: ShownRun): string {
     took(task),
     taskNote(task),
   ]);
-  const lines = [`${runTitle(run)}: ${stateOf(run)}`, run.reason, facts.join(", "), table(tasks)];
-  return lines.filter(Boolean).join("\n");
+  return lines(`${runTitle(run)}: ${stateOf(run)}`, run.reason, facts.join(", "), table(tasks));
 }
 
 export function runsTable(runs: ShownRun[]): string {
-  if (runs.length === 0) return "No runs.";
-  return table([
-    ["RUN", "PIPELINE", "WHEN", "PARTITION", "STATE", "TOOK", "REASON"],
-    ...runs.map((run) => [
-      Number(run.id) > 0 ? run.id : "new",
-      run.pipeline,
-      when(run),
-      run.partition,
-      stateOf(run),
-      took(run),
-      run.reason,
-    ]),
-  ]);
+  const rows = runs.map((run) => {
+    const id = Number(run.id) > 0 ? run.id : "new";
+    return [id, run.pipeline, when(run), run.partition, stateOf(run), took(run), run.reason];
+  });
+  return listing(["RUN", "PIPELINE", "WHEN", "PARTITION", "STATE", "TOOK", "REASON"], rows, "No runs.");
 }

@@ -3,12 +3,12 @@ import { migrations } from "../../../migrations/index.ts";
 import { messageOf } from "../../model/errors.ts";
 import { SecretBox } from "../../platform/secrets/box.ts";
 import { everythingSealed } from "../../platform/tables/secrets.ts";
-import type { Services } from "../../services.ts";
 import { type Sql, sqlOn } from "../../platform/storage/database.ts";
 import { appliedMigrations } from "../../platform/storage/migrate.ts";
 import { addressProblem, networkFix } from "./settings.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
 import { workersSeenLastMinute } from "../../scheduler/tables/workers.ts";
+import type { Environment } from "../../platform/environment.ts";
 
 const OLDEST_VERSION = 15;
 const WRONG_LOGIN = "Check the user and password in DATABASE_URL, and the server's pg_hba.conf.";
@@ -19,7 +19,7 @@ const FIXES: Record<string, string> = {
 };
 
 /** Only reads: it neither migrates nor registers anything. */
-export async function checkPostgres(env: Services["env"], queues: string[]): Promise<Finding[]> {
+export async function checkPostgres(env: Environment, queues: string[]): Promise<Finding[]> {
   const problem = addressProblem(env, "DATABASE_URL");
   if (problem) return [problem];
   const client = new pg.Client({
@@ -31,11 +31,16 @@ export async function checkPostgres(env: Services["env"], queues: string[]): Pro
     await client.connect();
     const sql = sqlOn(client, ANSWER_WITHIN);
     const server = await checkServer(sql);
-    const schema = await checkSchema(sql);
-    const stored = schema.current
-      ? [...(await checkStoredSecrets(sql, env)), await checkWorkers(sql, queues)]
-      : [];
-    return [server, schema.finding, ...stored];
+    const done = await appliedMigrations(sql);
+    const unknown = done.find((name) => !(name in migrations));
+    if (unknown) {
+      const message = `A newer Signalbox has migrated this database (${unknown}).`;
+      return [server, failed("Schema", message, "Upgrade this installation.")];
+    }
+    const pending = Object.keys(migrations).length - done.length;
+    if (pending !== 0) return [server, ok("Schema", `"signalbox start" will apply ${pending} migrations.`)];
+    const secrets = await checkStoredSecrets(sql, env);
+    return [server, ok("Schema", "It is up to date."), ...secrets, await checkWorkers(sql, queues)];
   } catch (error) {
     const fix = FIXES[(error as pg.DatabaseError).code ?? ""] ?? networkFix("DATABASE_URL");
     return [failed("Postgres", `Cannot use the database: ${messageOf(error)}.`, fix)];
@@ -57,11 +62,8 @@ async function checkServer(sql: Sql): Promise<Finding> {
   );
   const { version, durable, standby, mayCreate } = server!;
   if (version < OLDEST_VERSION) {
-    return failed(
-      "Postgres",
-      `The server is Postgres ${version}.`,
-      `Upgrade it to ${OLDEST_VERSION} or later.`,
-    );
+    const fix = `Upgrade it to ${OLDEST_VERSION} or later.`;
+    return failed("Postgres", `The server is Postgres ${version}.`, fix);
   }
   if (standby)
     return failed("Postgres", "This is a read-only standby.", "Point DATABASE_URL at the primary.");
@@ -76,23 +78,11 @@ async function checkServer(sql: Sql): Promise<Finding> {
   return ok("Postgres", `Postgres ${version} answers.`);
 }
 
-async function checkSchema(sql: Sql): Promise<{ finding: Finding; current: boolean }> {
-  const done = await appliedMigrations(sql);
-  const unknown = done.find((name) => !(name in migrations));
-  if (unknown) {
-    const message = `A newer Signalbox has migrated this database (${unknown}).`;
-    return { finding: failed("Schema", message, "Upgrade this installation."), current: false };
-  }
-  const pending = Object.keys(migrations).length - done.length;
-  const message = pending === 0 ? "It is up to date." : `"signalbox start" will apply ${pending} migrations.`;
-  return { finding: ok("Schema", message), current: pending === 0 };
-}
-
-async function checkStoredSecrets(sql: Sql, env: Services["env"]): Promise<Finding[]> {
+async function checkStoredSecrets(sql: Sql, env: Environment): Promise<Finding[]> {
   const rows: string[] = [];
   for await (const { sealed } of everythingSealed(sql)) rows.push(sealed);
   if (rows.length === 0) return [];
-  const unreadableWith = (keys: Services["env"]): number =>
+  const unreadableWith = (keys: Environment): number =>
     rows.filter((sealed) => {
       try {
         new SecretBox(keys).open(sealed);
@@ -101,10 +91,8 @@ async function checkStoredSecrets(sql: Sql, env: Services["env"]): Promise<Findi
         return true;
       }
     }).length;
-  const [lost, old] = [
-    unreadableWith(env),
-    unreadableWith({ SIGNALBOX_SECRET_KEY: env.SIGNALBOX_SECRET_KEY }),
-  ];
+  const lost = unreadableWith(env);
+  const old = unreadableWith({ SIGNALBOX_SECRET_KEY: env.SIGNALBOX_SECRET_KEY });
   if (lost > 0) {
     const fix =
       'Set the key they were stored under as SIGNALBOX_PREVIOUS_SECRET_KEY, then run "signalbox rotate-key".';
@@ -123,9 +111,6 @@ async function checkWorkers(sql: Sql, queues: string[]): Promise<Finding> {
   const unserved = queues.filter((queue) => !workers.some((worker) => worker.queues.includes(queue)));
   if (unserved.length === 0) return ok("Workers", `${workers.length} running; every queue is served.`);
   const fix = `Run "signalbox start --role worker --queues ${unserved.join(",")}".`;
-  return warning(
-    "Workers",
-    `No worker serves the queue ${unserved.join(", ")}, so its tasks would wait.`,
-    fix,
-  );
+  const message = `No worker serves the queue ${unserved.join(", ")}, so its tasks would wait.`;
+  return warning("Workers", message, fix);
 }

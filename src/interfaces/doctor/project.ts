@@ -1,24 +1,21 @@
 import { resolveConnection } from "../../definitions/connections.ts";
 import { messageOf } from "../../model/errors.ts";
-import type { Project } from "../../definitions/project.ts";
+import { errorsIn, type Project } from "../../definitions/project.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import { SecretBox } from "../../platform/secrets/box.ts";
 import { Redactor } from "../../platform/secrets/redactor.ts";
-import type { Services } from "../../services.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
+import type { Environment } from "../../platform/environment.ts";
 
 const SHORTEST_TOKEN = 20;
 
 export function checkProject({ dir, problems, pipelines, settings }: Project): Finding[] {
-  const errors = problems.filter(({ severity }) => severity === "error");
+  const errors = errorsIn(problems);
   const [first] = errors;
+  const mend = `Mend it. "signalbox validate" lists every problem (${errors.length} now).`;
   const findings = [
     first
-      ? failed(
-          "Definitions",
-          `${first.file}:${first.line}: ${first.message}`,
-          `Mend it. "signalbox validate" lists every problem (${errors.length} now).`,
-        )
+      ? failed("Definitions", `${first.file}:${first.line}: ${first.message}`, mend)
       : ok("Definitions", `${pipelines.length} pipelines load from ${dir}.`),
   ];
   if (settings.admins.length === 0) {
@@ -35,7 +32,7 @@ export function checkProject({ dir, problems, pipelines, settings }: Project): F
   return findings;
 }
 
-export function checkKeys(env: Services["env"]): Finding[] {
+export function checkKeys(env: Environment): Finding[] {
   const findings: Finding[] = [];
   try {
     new SecretBox(env).seal("");
@@ -54,7 +51,7 @@ export function checkKeys(env: Services["env"]): Finding[] {
   return findings;
 }
 
-export function checkConnections(env: Services["env"], { settings, jobTypes }: Project): Promise<Finding[]> {
+export function checkConnections(env: Environment, { settings, jobTypes }: Project): Promise<Finding[]> {
   return Promise.all(
     Object.entries(settings.connections).map(async ([name, { type }]) => {
       const check = `Connection ${name}`;

@@ -1,10 +1,10 @@
 import { Redis } from "ioredis";
 import { messageOf } from "../../model/errors.ts";
-import type { Services } from "../../services.ts";
 import { addressProblem, networkFix } from "./settings.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
+import type { Environment } from "../../platform/environment.ts";
 
-export async function checkRedis(env: Services["env"]): Promise<Finding> {
+export async function checkRedis(env: Environment): Promise<Finding> {
   const problem = addressProblem(env, "REDIS_URL");
   if (problem) return problem;
   const redis = new Redis(env.REDIS_URL!, {

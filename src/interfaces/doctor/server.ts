@@ -1,13 +1,13 @@
 import { createHmac, randomUUID } from "node:crypto";
 import type { Health } from "../http/health.ts";
 import { messageOf } from "../../model/errors.ts";
-import type { Services } from "../../services.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok } from "./finding.ts";
 import { type BytesReply, type Request, requestBytes } from "../../platform/http-client.ts";
 import { tryParseJson } from "../../model/json.ts";
+import type { Environment } from "../../platform/environment.ts";
 
 /** Asks the running server, at the addresses by which others are meant to reach it. */
-export async function checkServer(env: Services["env"]): Promise<Finding[]> {
+export async function checkServer(env: Environment): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const name of ["SIGNALBOX_URL", "SIGNALBOX_PUBLIC_URL"]) {
     const url = env[name]?.replace(/\/+$/, "");
@@ -38,11 +38,8 @@ async function checkHealth(name: string, url: string): Promise<Finding> {
     const unwell = Object.entries(checks).filter(([, check]) => !check.ok);
     if (unwell.length === 0) return ok(name, `${url} is healthy.`);
     const causes = unwell.map(([part, { detail = "down" }]) => `${part}: ${detail}`).join("; ");
-    return failed(
-      name,
-      `${url} is not ready (${causes}).`,
-      "Run doctor on that machine, and read the server's log.",
-    );
+    const advice = "Run doctor on that machine, and read the server's log.";
+    return failed(name, `${url} is not ready (${causes}).`, advice);
   } catch (error) {
     return failed(name, `${url} cannot be reached: ${messageOf(error)}.`, fix);
   }

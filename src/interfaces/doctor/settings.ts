@@ -1,4 +1,3 @@
-import type { Services } from "../../services.ts";
 import { failed, type Finding, warning } from "./finding.ts";
 import { once } from "node:events";
 import { createServer } from "node:net";
@@ -60,18 +59,15 @@ async function checkPort(env: Environment): Promise<Finding[]> {
 }
 
 /** Never quotes the value, which holds a password. */
-export function addressProblem(env: Services["env"], name: keyof typeof SERVERS): Finding | undefined {
+export function addressProblem(env: Environment, name: keyof typeof SERVERS): Finding | undefined {
   const { check, scheme, example } = SERVERS[name];
   const url = env[name];
   if (!url) return failed(check, `${name} is not set.`, `Set it like ${example}.`);
   if (!scheme.test(url)) return failed(check, `${name} is not a ${check} URL.`, `Write it like ${example}.`);
   // A Unix socket's URL has no host, which only Postgres's own parser allows after a user name.
   if (URL.canParse(url.replace("@/", "@socket/"))) return undefined;
-  return failed(
-    check,
-    `${name} cannot be read as a URL.`,
-    "Percent-encode any /, #, ? or @ in its password.",
-  );
+  const fix = "Percent-encode any /, #, ? or @ in its password.";
+  return failed(check, `${name} cannot be read as a URL.`, fix);
 }
 
 export function networkFix(name: string): string {

@@ -35,11 +35,8 @@ function tooDeep(): Refusal {
 /** An empty value, as in `?pipeline=&state=failed`, is no filter. */
 export function parseQuery(schema: ZodObject, query: object): Record<string, unknown> {
   checkShape(query, 0);
-  return parse(
-    schema,
-    Object.fromEntries(Object.entries(query).filter(([, value]) => value !== "")),
-    "parameter",
-  );
+  const filled = Object.entries(query).filter(([, value]) => value !== "");
+  return parse(schema, Object.fromEntries(filled), "parameter");
 }
 
 function parse<Output>(schema: ZodType<Output>, input: unknown, noun: string): Output {

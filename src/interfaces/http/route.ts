@@ -1,4 +1,3 @@
-import type { IncomingHttpHeaders } from "node:http";
 import type { ZodObject, ZodType, z } from "zod";
 import type { Actor } from "../../model/actor.ts";
 import type { Services } from "../../services.ts";
@@ -15,7 +14,6 @@ export interface Call<Path extends string = string, Query = unknown, Body = unkn
   params: Record<ParamNames<Path>, string>;
   query: Query;
   body: Body;
-  headers: IncomingHttpHeaders;
 }
 
 /** One call of the API. Its schemas check the request and make the OpenAPI document. */

@@ -15,7 +15,15 @@ import { type Health, healthRouter } from "./health.ts";
 import { parseBody, parseQuery } from "./input.ts";
 import { openApiDocument } from "./openapi.ts";
 import { Download, type Route } from "./route.ts";
-import { routesWith } from "./routes/index.ts";
+import { accessRoutes } from "./routes/access.ts";
+import { alertRoutes } from "./routes/alerts.ts";
+import { controlRoutes } from "./routes/control.ts";
+import { jobRoutes } from "./routes/jobs.ts";
+import { pipelineRoutes } from "./routes/pipelines.ts";
+import { reportRoutes } from "./routes/reports.ts";
+import { runRoutes } from "./routes/runs.ts";
+import type { Extension } from "../extension.ts";
+import { scopesWith } from "../../model/permissions.ts";
 
 export const DEFAULT_PORT = 3000;
 
@@ -24,6 +32,21 @@ const KEEP_ALIVE = 65 * SECOND;
 const REQUESTS_FINISH_WITHIN = 5 * SECOND;
 
 const NOBODY: Actor = { kind: "slack", id: "", groups: [], standing: "outsider" };
+
+/** By their heading in the OpenAPI document. Express tries them in order, so the busiest come first. */
+export async function routesWith(extensions: Extension[]): Promise<Record<string, Route[]>> {
+  const added = await Promise.all(extensions.map(async (one) => [one.title, await one.routes()] as const));
+  return {
+    Runs: runRoutes,
+    Pipelines: pipelineRoutes,
+    "Events, partitions and pauses": controlRoutes,
+    ...Object.fromEntries(added),
+    Alerts: alertRoutes,
+    Reports: reportRoutes(),
+    Jobs: jobRoutes,
+    Access: accessRoutes(scopesWith(extensions[0]?.partitionSet)),
+  };
+}
 
 export interface HttpServer {
   url: string;
@@ -102,7 +125,6 @@ function handler(services: Services, route: Route): RequestHandler {
       body: route.upload
         ? (request.body ?? Buffer.alloc(0))
         : route.body && parseBody(route.body, request.body),
-      headers: request.headers,
     });
     if (result instanceof Download) response.type(result.mediaType).send(result.content);
     else response.type("json").end(stringifyJson(result ?? {}));

@@ -2,10 +2,11 @@ import type { AuditJson } from "../../http/routes/access.ts";
 import { Refusal } from "../../../model/errors.ts";
 import type { ApiToken } from "../../../operations/tables/api-tokens.ts";
 import { path, type Wire } from "../client.ts";
-import { momentOption, textOption, WHY_OPTION } from "../run-arguments.ts";
+import { momentOption, PAGE_OPTIONS, textOption, WHY_OPTION } from "../run-arguments.ts";
 import { localTime } from "../run-text.ts";
-import { table, listing } from "../print.ts";
+import { listing, lines } from "../print.ts";
 import type { CliVerb, VerbCall, VerbResult } from "../verb.ts";
+import { some } from "../../../model/text/words.ts";
 
 async function listTokens({ api }: VerbCall): Promise<VerbResult> {
   const data = await api.get<{ tokens: Wire<ApiToken>[] }>("/v1/tokens");
@@ -34,26 +35,16 @@ export const accessVerbs = (scopes: string[]): CliVerb[] => [
     name: "audit",
     arguments: "[subject]",
     summary: "List who changed what, newest first",
-    options: {
-      "--actor <actor>": "such as slack:U123 or token:deploy",
-      "--limit <count>": "how many (default 20)",
-      "--cursor <cursor>": "go on from an earlier page",
-    },
+    options: { "--actor <actor>": "such as slack:U123 or token:deploy", ...PAGE_OPTIONS },
     examples: ["audit ingest-hourly", "audit --actor token:deploy"],
     async run({ api, words: [subject], options: { actor, limit, cursor } }) {
       const query = { subject, actor, limit, cursor };
       const data = await api.get<{ entries: Wire<AuditJson>[]; next: string | null }>("/v1/audit", query);
-      if (data.entries.length === 0) return { data, text: "Nothing is recorded." };
-      const rows = data.entries.map((row) => [
-        localTime(row.at),
-        row.actor,
-        row.action,
-        row.subject,
-        row.runId,
-        row.why,
-      ]);
-      const more = data.next ? `\nFor more, add --cursor ${data.next}` : "";
-      return { data, text: table([["WHEN", "WHO", "DID", "TO", "RUN", "WHY"], ...rows]) + more };
+      const rows = data.entries.map(({ at, actor, action, subject, runId, why }) => {
+        return [localTime(at), actor, action, subject, runId, why];
+      });
+      const text = listing(["WHEN", "WHO", "DID", "TO", "RUN", "WHY"], rows, "Nothing is recorded.");
+      return { data, text: lines(text, data.next && `For more, add --cursor ${data.next}`) };
     },
   },
   {
@@ -61,7 +52,7 @@ export const accessVerbs = (scopes: string[]): CliVerb[] => [
     arguments: "[action] [name]",
     summary: "List, create or revoke API tokens",
     options: {
-      "--scopes <scopes>": `with create: some of ${scopes.slice(0, -1).join(", ")} and ${scopes.at(-1)} (default: read)`,
+      "--scopes <scopes>": `with create: some of ${some(scopes, Infinity)} (default: read)`,
       "--expires <time>": "with create: such as 90d or 2027-12-31 (default: never)",
       ...WHY_OPTION,
     },
@@ -71,9 +62,8 @@ export const accessVerbs = (scopes: string[]): CliVerb[] => [
       if (action === "list") return listTokens(call);
       if (action === "create" && name) return createToken(call, name);
       if (action === "revoke" && name) {
-        const data = await call.api.delete<Wire<ApiToken>>(path`/v1/tokens/${name}`, {
-          why: call.options.why,
-        });
+        const { why } = call.options;
+        const data = await call.api.delete<Wire<ApiToken>>(path`/v1/tokens/${name}`, { why });
         return { data, text: `Revoked "${data.name}".` };
       }
       throw new Refusal("invalid", 'Write "tokens", "tokens create <name>" or "tokens revoke <name>".');
@@ -85,10 +75,8 @@ export const accessVerbs = (scopes: string[]): CliVerb[] => [
     options: WHY_OPTION,
     async run({ api, options: { why } }) {
       const data = await api.post<{ resealed: number }>("/v1/secrets/rotate", { why });
-      return {
-        data,
-        text: `Secrets encrypted again: ${data.resealed}. SIGNALBOX_PREVIOUS_SECRET_KEY can now be removed.`,
-      };
+      const advice = "SIGNALBOX_PREVIOUS_SECRET_KEY can now be removed.";
+      return { data, text: `Secrets encrypted again: ${data.resealed}. ${advice}` };
     },
   },
 ];

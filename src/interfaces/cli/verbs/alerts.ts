@@ -20,17 +20,12 @@ type Covered = Subscription & Coverage;
 const TO = { "--to <id>": "the Slack user or channel" };
 
 function incidentTable(incidents: Listed[], ifEmpty = ""): string {
-  const rows = incidents.map(
-    ({ id, state, kind, pipeline, subjects, task, runs, openedAt, cause, error }) => {
-      const name = subjects.length > 0 ? `${pipeline} (${some(subjects, 2).slice(0, 100)})` : pipeline;
-      return [id, state, kind, name, task, runs, openedAt, cause, error.slice(0, 100)];
-    },
-  );
-  return listing(
-    ["ID", "STATE", "KIND", "PIPELINE", "TASK", "RUNS", "OPENED", "CAUSE", "ERROR"],
-    rows,
-    ifEmpty,
-  );
+  const rows = incidents.map(({ id, state, kind, pipeline, subjects, task, runs, ...more }) => {
+    const name = subjects.length > 0 ? `${pipeline} (${some(subjects, 2).slice(0, 100)})` : pipeline;
+    return [id, state, kind, name, task, runs, more.openedAt, more.cause, more.error.slice(0, 100)];
+  });
+  const heading = ["ID", "STATE", "KIND", "PIPELINE", "TASK", "RUNS", "OPENED", "CAUSE", "ERROR"];
+  return listing(heading, rows, ifEmpty);
 }
 
 function subscriptionTable(subscriptions: Covered[]): string {
@@ -68,11 +63,9 @@ export const alertVerbs: CliVerb[] = [
     summary: "List what is failing or late",
     options: { "--all": "resolved ones too" },
     examples: ["incidents team:analytics --all"],
-    async run({ api, words, options }) {
-      const data = await api.get<{ incidents: Listed[] }>("/v1/incidents", {
-        topic: words[0],
-        state: options.all ? undefined : "open",
-      });
+    async run({ api, words: [topic], options }) {
+      const state = options.all ? undefined : "open";
+      const data = await api.get<{ incidents: Listed[] }>("/v1/incidents", { topic, state });
       return { data, text: incidentTable(data.incidents, `No ${options.all ? "" : "open "}incidents.`) };
     },
   },
@@ -106,10 +99,8 @@ export const alertVerbs: CliVerb[] = [
     options: { ...TO, "--timezone <zone>": "for their digest" },
     examples: ["subscribe 'ingest-*' failure digest --to C0123ABCD"],
     async run(call) {
-      const data = await call.api.post<{ subscriptions: Covered[] }>("/v1/subscriptions", {
-        ...subscriptionOf(call),
-        timezone: call.options.timezone,
-      });
+      const body = { ...subscriptionOf(call), timezone: call.options.timezone };
+      const data = await call.api.post<{ subscriptions: Covered[] }>("/v1/subscriptions", body);
       return { data, text: subscriptionTable(data.subscriptions) };
     },
   },
@@ -134,16 +125,12 @@ export const alertVerbs: CliVerb[] = [
       const ended: Covered[] = [];
       for (const topic of topics) {
         for (const kind of kinds.length > 0 ? kinds : [undefined]) {
-          ended.push(
-            ...(await call.api.delete<{ ended: Covered[] }>("/v1/subscriptions", { recipient, topic, kind }))
-              .ended,
-          );
+          const query = { recipient, topic, kind };
+          ended.push(...(await call.api.delete<{ ended: Covered[] }>("/v1/subscriptions", query)).ended);
         }
       }
-      return {
-        data: { ended },
-        text: ended.length > 0 ? `Ended:\n${subscriptionTable(ended)}` : "There was nothing to end.",
-      };
+      const text = ended.length > 0 ? `Ended:\n${subscriptionTable(ended)}` : "There was nothing to end.";
+      return { data: { ended }, text };
     },
   },
   {
@@ -152,13 +139,9 @@ export const alertVerbs: CliVerb[] = [
     summary: "Hold back alerts for a while (an hour, for everyone, by default)",
     options: TO,
     examples: ["mute 'ingest-*' 2h"],
-    async run({ api, words: [topic, ...until], options }) {
-      const body = {
-        topic,
-        until: until.flatMap(dropWindowKeyword).join(" ") || undefined,
-        recipient: options.to,
-      };
-      const data = await api.post<Wire<Mute>>("/v1/mutes", body);
+    async run({ api, words: [topic, ...rest], options }) {
+      const until = rest.flatMap(dropWindowKeyword).join(" ") || undefined;
+      const data = await api.post<Wire<Mute>>("/v1/mutes", { topic, until, recipient: options.to });
       return { data, text: muteText(data) };
     },
   },

@@ -25,12 +25,24 @@ function askToResume(call: VerbCall): Promise<Wire<ResumeResult>> {
   if ((id === undefined) === (words.length === 0))
     throw new Refusal("invalid", 'Name either a target or an --id. "signalbox pauses" lists them.');
   if (id !== undefined) return call.api.post(path`/v1/pauses/${id}/resume`, { why });
-  return call.api.post("/v1/pauses/resume", {
-    ...readPauseTarget(words.join(" ")),
-    all: call.options.all,
-    why,
-  });
+  const { all } = call.options;
+  return call.api.post("/v1/pauses/resume", { ...readPauseTarget(words.join(" ")), all, why });
 }
+
+function payloadOf(call: VerbCall): unknown {
+  try {
+    return parseJson(textOption(call, "payload") ?? "null");
+  } catch {
+    throw new Refusal("invalid", `--payload is not valid JSON. Write it like '{"rows": 12}'.`);
+  }
+}
+
+type Listed = Record<"id" | "pipeline" | "task" | "message" | "expiresAt", string>;
+
+const DECISIONS = new Map([
+  ["approve", "approved"],
+  ["reject", "rejected"],
+]);
 
 export const controlVerbs: CliVerb[] = [
   {
@@ -57,10 +69,8 @@ export const controlVerbs: CliVerb[] = [
       const at = call.words.findIndex((word, index) => index > 0 && OUTCOMES.includes(word.toLowerCase()));
       if (at < 0) throw new Refusal("invalid", `Say how to mark it: ${OUTCOMES.join(", ")}.`);
       const from = call.words[at - 1] === "as" ? at - 1 : at;
-      const { run, task, why } = await findTypedRun({
-        ...call,
-        words: call.words.toSpliced(from, at + 1 - from),
-      });
+      const words = call.words.toSpliced(from, at + 1 - from);
+      const { run, task, why } = await findTypedRun({ ...call, words });
       const body = { state: call.words[at]!.toLowerCase(), task: call.options.task ?? task, why };
       const data = await call.api.post<ShownRun>(path`/v1/runs/${run.id}/mark`, body);
       return { data, text: runText(data) };
@@ -88,12 +98,10 @@ export const controlVerbs: CliVerb[] = [
         ...readWindow(typed, await serverTime(call.api), localZone()),
         why: textOption(call, "why") ?? words.why,
       });
-      const { pause, threatened } = data;
-      const lines = [
-        `Paused ${pauseText(pause)}.`,
-        ...threatened.map((run) => `This threatens ${runTitle(run)}, due ${localTime(run.deadline)}.`),
-      ];
-      return { data, text: lines.join("\n") };
+      const threats = data.threatened.map(
+        (run) => `This threatens ${runTitle(run)}, due ${localTime(run.deadline)}.`,
+      );
+      return { data, text: [`Paused ${pauseText(data.pause)}.`, ...threats].join("\n") };
     },
   },
   {
@@ -150,56 +158,36 @@ export const controlVerbs: CliVerb[] = [
       const { at, partition, failed } = call.options;
       const body = { name, id, at, partition, status: failed && "failed", payload: payloadOf(call) };
       const data = await call.api.post<Omit<EventResult, "runs"> & { runs: ShownRun[] }>("/v1/events", body);
+      if (data.duplicate) return { data, text: "That event was known already." };
       const started = data.runs.map((run) => `Started ${runTitle(run)}.`);
       const missed = data.notStarted.map(({ pipeline, reason }) => `${pipeline} did not start. ${reason}`);
-      return {
-        data,
-        text: data.duplicate
-          ? "That event was known already."
-          : ["Recorded.", ...started, ...missed].join("\n"),
-      };
+      return { data, text: ["Recorded.", ...started, ...missed].join("\n") };
+    },
+  },
+  {
+    name: "approvals",
+    arguments: "[answer] [id]",
+    summary: "List the tasks that wait for approval; approve or reject one",
+    options: WHY_OPTION,
+    examples: ["approvals", 'approvals reject <id> --why "the totals are off"'],
+    async run({ api, words: [answer, id], options: { why } }) {
+      if (answer === undefined) {
+        const data = await api.get<{ approvals: Listed[] }>("/v1/approvals");
+        const rows = data.approvals.map((each) => [
+          each.id,
+          each.pipeline,
+          each.task,
+          localTime(each.expiresAt),
+          each.message,
+        ]);
+        const heading = ["ID", "PIPELINE", "TASK", "EXPIRES", "ASKS"];
+        return { data, text: listing(heading, rows, "Nothing waits for approval.") };
+      }
+      const decision = DECISIONS.get(answer.toLowerCase());
+      if (!decision || !id)
+        throw new Refusal("invalid", 'Write "approvals approve <id>" or "approvals reject <id>".');
+      const data = await api.post<Listed>(path`/v1/approvals/${id}`, { decision, why });
+      return { data, text: `${data.task} is ${decision}.` };
     },
   },
 ];
-
-function payloadOf(call: VerbCall): unknown {
-  try {
-    return parseJson(textOption(call, "payload") ?? "null");
-  } catch {
-    throw new Refusal("invalid", `--payload is not valid JSON. Write it like '{"rows": 12}'.`);
-  }
-}
-
-type Listed = Record<"id" | "pipeline" | "task" | "message" | "expiresAt", string>;
-
-const DECISIONS = new Map([
-  ["approve", "approved"],
-  ["reject", "rejected"],
-]);
-
-export const approvalsVerb: CliVerb = {
-  name: "approvals",
-  arguments: "[answer] [id]",
-  summary: "List the tasks that wait for approval; approve or reject one",
-  options: WHY_OPTION,
-  examples: ["approvals", 'approvals reject <id> --why "the totals are off"'],
-  async run({ api, words: [answer, id], options: { why } }) {
-    if (answer === undefined) {
-      const data = await api.get<{ approvals: Listed[] }>("/v1/approvals");
-      const rows = data.approvals.map((each) => [
-        each.id,
-        each.pipeline,
-        each.task,
-        localTime(each.expiresAt),
-        each.message,
-      ]);
-      const heading = ["ID", "PIPELINE", "TASK", "EXPIRES", "ASKS"];
-      return { data, text: listing(heading, rows, "Nothing waits for approval.") };
-    }
-    const decision = DECISIONS.get(answer.toLowerCase());
-    if (!decision || !id)
-      throw new Refusal("invalid", 'Write "approvals approve <id>" or "approvals reject <id>".');
-    const data = await api.post<Listed>(path`/v1/approvals/${id}`, { decision, why });
-    return { data, text: `${data.task} is ${decision}.` };
-  },
-};

@@ -8,9 +8,9 @@ import type { Pipeline } from "../../../model/pipeline.ts";
 import type { Definitions } from "../../../operations/pipelines/diff.ts";
 import type { Logs } from "../../../operations/runs/logs.ts";
 import { path, type Wire } from "../client.ts";
-import { findTypedRun, RUN_ARGUMENTS, serverTime, textOption } from "../run-arguments.ts";
+import { findTypedRun, PAGE_OPTIONS, RUN_ARGUMENTS, serverTime, textOption } from "../run-arguments.ts";
 import { localZone, runsTable, runText, runTitle, type ShownRun } from "../run-text.ts";
-import { table } from "../print.ts";
+import { lines, listing, table } from "../print.ts";
 import type { CliVerb } from "../verb.ts";
 import { outcomeOf, WAIT_OPTION } from "../wait.ts";
 
@@ -81,13 +81,13 @@ export const lookVerbs: CliVerb[] = [
       const query = { task: call.options.task ?? task, attempt, generation };
       const data = await call.api.get<Omit<Logs, "run">>(path`/v1/runs/${run.id}/logs`, query);
       const which = data.attempts > 0 ? `attempt ${data.attempt} of ${data.attempts}` : "not started";
-      const lines = [
+      const text = lines(
         `${runTitle(run)}: ${data.task}, ${which}`,
         data.text.trimEnd() || "(no log)",
         data.error && `Error: ${data.error.split("\n", 1)[0]}`,
         data.link,
-      ];
-      return { data, text: lines.filter(Boolean).join("\n") };
+      );
+      return { data, text };
     },
   },
   {
@@ -101,8 +101,7 @@ export const lookVerbs: CliVerb[] = [
       const usually =
         data.typicalDuration === null ? "" : `, usually in ${durationText(data.typicalDuration)}`;
       const totals = data.runs.length > 0 && `${data.succeeded} of ${data.runs.length} succeeded${usually}.`;
-      const lines = [runsTable(data.runs), totals, data.next && `Next: ${runTitle(data.next)}`];
-      return { data, text: lines.filter(Boolean).join("\n") };
+      return { data, text: lines(runsTable(data.runs), totals, data.next && `Next: ${runTitle(data.next)}`) };
     },
   },
   {
@@ -122,25 +121,16 @@ export const lookVerbs: CliVerb[] = [
     options: {
       "--state <state>": "such as failed or running",
       "--date <date>": "such as yesterday or 5 Mar",
-      "--limit <count>": "how many (default 20)",
-      "--cursor <cursor>": "go on from an earlier page",
+      ...PAGE_OPTIONS,
     },
     async run(call) {
       const { limit = 20, cursor } = call.options;
       const typed = textOption(call, "date");
       const date = typed && (parseDate(typed, dateIn(await serverTime(call.api), localZone())) ?? typed);
-      const query = {
-        pipeline: call.words[0],
-        state: textOption(call, "state")?.toLowerCase(),
-        date,
-        limit,
-        cursor,
-      };
+      const state = textOption(call, "state")?.toLowerCase();
+      const query = { pipeline: call.words[0], state, date, limit, cursor };
       const data = await call.api.get<{ runs: ShownRun[]; next: string | null }>("/v1/runs", query);
-      return {
-        data,
-        text: runsTable(data.runs) + (data.next ? `\nFor more, add --cursor ${data.next}` : ""),
-      };
+      return { data, text: lines(runsTable(data.runs), data.next && `For more, add --cursor ${data.next}`) };
     },
   },
   {
@@ -158,8 +148,12 @@ export const lookVerbs: CliVerb[] = [
         startsOn(each),
         each.after.map((parent) => parent.pipeline).join(", "),
       ]);
-      const text = table([["PIPELINE", "TEAM", "STARTS", "AFTER"], ...rows]);
-      return { data: { pipelines }, text: rows.length > 0 ? text : `No pipeline matches "${pattern}".` };
+      const text = listing(
+        ["PIPELINE", "TEAM", "STARTS", "AFTER"],
+        rows,
+        `No pipeline matches "${pattern}".`,
+      );
+      return { data: { pipelines }, text };
     },
   },
 ];

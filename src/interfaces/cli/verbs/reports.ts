@@ -127,10 +127,8 @@ export const reportVerbs: CliVerb[] = [
     options: { ...FILTERS, "--by <what>": "one row for each pipeline (default), team or {partition}" },
     examples: ["today", "today yesterday --by team", "today --{partition} acme-louisville"],
     async run(call) {
-      const data = await call.api.get<Wire<Board>>("/v1/today", {
-        ...queryOf(call, "date"),
-        by: call.options.by,
-      });
+      const query = { ...queryOf(call, "date"), by: call.options.by };
+      const data = await call.api.get<Wire<Board>>("/v1/today", query);
       return { data, text: boardText(data) };
     },
   },

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { text } from "node:stream/consumers";
-import type { RerunJson } from "../../http/rerun-json.ts";
+import type { RerunJson } from "../../http/run-json.ts";
 import { Refusal } from "../../../model/errors.ts";
 import { isJsonObject, parseJson } from "../../../model/json.ts";
 import { pauseName } from "../../../model/pause.ts";
@@ -11,6 +11,9 @@ import { localTime, runsTable, runTitle, type ShownRun } from "../run-text.ts";
 import type { CliVerb, VerbCall, VerbResult } from "../verb.ts";
 import { followRuns, outcomeOf, WAIT_OPTION } from "../wait.ts";
 import { plural } from "../../../model/text/words.ts";
+import { lines } from "../print.ts";
+
+const PARAM = /^[\w.-]+=/;
 
 const KEY_OPTION = {
   "--idempotency-key <key>": "repeating the command with the same key starts nothing more",
@@ -31,16 +34,8 @@ const CASCADE_OPTIONS = {
 async function cascade(call: VerbCall, where: string, words: RunWords, request: object): Promise<VerbResult> {
   const { downstream = words.downstream, laterPeriods, dryRun, preview, idempotencyKey, wait } = call.options;
   const exclude = [...words.exclude, ...(textOption(call, "exclude")?.match(/[^\s,]+/g) ?? [])];
-  const body = {
-    ...request,
-    downstream,
-    exclude,
-    laterPeriods,
-    dryRun,
-    preview,
-    idempotencyKey,
-    why: words.why,
-  };
+  const { why } = words;
+  const body = { ...request, downstream, exclude, laterPeriods, dryRun, preview, idempotencyKey, why };
   const data = await call.api.post<Wire<RerunJson>>(where, body);
   const waits = Boolean(wait && !dryRun);
   const ids = data.runs.map(({ id }) => id);
@@ -54,7 +49,7 @@ async function cascade(call: VerbCall, where: string, words: RunWords, request: 
   const carryOn = [...new Set([...data.carryOn.map(({ pipeline }) => pipeline), ...data.followers])].filter(
     (name) => !exclude.includes(name),
   );
-  const lines = [
+  const summary = lines(
     dryRun ? `This would run ${count}:` : waits ? `${succeeded} of ${count} succeeded:` : started,
     runsTable(data.runs),
     stale.length > 0 && `Left stale: ${stale.join(", ")}.`,
@@ -68,9 +63,9 @@ async function cascade(call: VerbCall, where: string, words: RunWords, request: 
     dryRun &&
       !data.repeated &&
       `To run this and nothing else, replace --dry-run with --preview ${data.preview}`,
-  ];
+  );
   const failed = waits && data.runs.some(({ state }) => state !== "succeeded" && state !== "skipped");
-  return { data, text: lines.filter(Boolean).join("\n"), failed };
+  return { data, text: summary, failed };
 }
 
 async function paramsFrom(file: string | undefined): Promise<object> {
@@ -106,13 +101,10 @@ export const startVerbs: CliVerb[] = [
     examples: ["trigger client-export region=eu --wait", "trigger optimise-placement louisville"],
     async run(call) {
       const [typed = "", ...rest] = call.words;
-      const pairs = rest.flatMap((word) => {
-        const [, key, value] = /^([\w.-]+)=(.*)$/s.exec(word) ?? [];
-        return key === undefined ? [] : [[key, value]];
-      });
+      const pairs = rest.flatMap((word) => (PARAM.test(word) ? [word.split(/=(.*)/s, 2)] : []));
       const words = await readTypedRun({
         ...call,
-        words: [typed, ...rest.filter((word) => !/^[\w.-]+=/.test(word))],
+        words: [typed, ...rest.filter((word) => !PARAM.test(word))],
       });
       if (words.date ?? words.time) {
         const hint = `"signalbox backfill ${words.pipeline} ${words.date ?? "today"}"`;
@@ -130,10 +122,8 @@ export const startVerbs: CliVerb[] = [
         );
       }
       if (call.options.wait) return outcomeOf(call.api, run.id);
-      return {
-        data: run,
-        text: `${run.created ? "Started" : "There already is"} ${runTitle(run)}: ${run.state}`,
-      };
+      const verb = run.created ? "Started" : "There already is";
+      return { data: run, text: `${verb} ${runTitle(run)}: ${run.state}` };
     },
   },
   {

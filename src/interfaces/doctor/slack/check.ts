@@ -1,14 +1,13 @@
 import { WebClient } from "@slack/web-api";
 import { pino } from "pino";
 import type { Project } from "../../../definitions/project.ts";
-import type { Services } from "../../../services.ts";
 import { clientOptions, slackApiUrl } from "../../../platform/slack/client.ts";
 import { failureOf } from "../../../platform/slack/failures.ts";
 import { MENTIONS_SCOPE, missingScopes } from "../../../platform/slack/scopes.ts";
 import { failed, type Finding, ok, warning } from "../finding.ts";
-import { checkBlocks } from "./blocks.ts";
+import { checkBlocks, SlackTest } from "./test-messages.ts";
 import { checkChannels, checkPeople } from "./ids.ts";
-import { testSlack } from "./test-messages.ts";
+import type { Environment } from "../../../platform/environment.ts";
 
 const BOT_TOKEN_FIX =
   'Copy the "Bot User OAuth Token" (xoxb-…) from "OAuth & Permissions" in the app\'s settings.';
@@ -18,7 +17,7 @@ const MANIFEST_FIX =
   'Paste what "signalbox manifest" prints into "App Manifest" in the app\'s settings, then reinstall it to the workspace.';
 
 export async function checkSlack(
-  env: Services["env"],
+  env: Environment,
   project: Project,
   testChannel?: string,
 ): Promise<Finding[]> {
@@ -41,6 +40,7 @@ export async function checkSlack(
       : "Let this machine reach slack.com:443.";
     return [failed("Slack", `${slackApiUrl({ env })} gave no usable answer: ${identity.reason}.`, fix)];
   }
+  const { suffix } = project.settings.slack;
   const scopes = identity.response_metadata?.scopes ?? [];
   const missing = missingScopes(scopes);
   return [
@@ -53,7 +53,7 @@ export async function checkSlack(
     ...(await checkChannels(client, project, identity.user ?? "signalbox")),
     ...(await checkPeople(client, project)),
     ...(await checkBlocks(client)),
-    ...(testChannel === undefined ? [] : await testSlack(client, testChannel, project.settings.slack.suffix)),
+    ...(testChannel === undefined ? [] : await new SlackTest(client, suffix).run(testChannel)),
   ];
 }
 
@@ -68,15 +68,12 @@ function checkMentions(scopes: string[]): Finding {
   );
 }
 
-async function checkDelivery(env: Services["env"], appClient: WebClient): Promise<Finding> {
+async function checkDelivery(env: Environment, appClient: WebClient): Promise<Finding> {
   const check = "Slack commands";
   if (!env.SLACK_APP_TOKEN) {
     if (env.SLACK_SIGNING_SECRET) return ok(check, "They arrive over HTTP, at /slack/events.");
-    return failed(
-      check,
-      "Neither SLACK_APP_TOKEN nor SLACK_SIGNING_SECRET is set, so none can arrive.",
-      APP_TOKEN_FIX,
-    );
+    const message = "Neither SLACK_APP_TOKEN nor SLACK_SIGNING_SECRET is set, so none can arrive.";
+    return failed(check, message, APP_TOKEN_FIX);
   }
   if (!env.SLACK_APP_TOKEN.startsWith("xapp-")) {
     return failed(check, "SLACK_APP_TOKEN is not an app-level token.", APP_TOKEN_FIX);

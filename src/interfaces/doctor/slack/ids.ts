@@ -3,14 +3,8 @@ import type { Project } from "../../../definitions/project.ts";
 import { failureOf } from "../../../platform/slack/failures.ts";
 import { failed, type Finding, ok, warning } from "../finding.ts";
 
-/** Each id, with the first place that names it. */
-type Named = Map<string, string>;
-
-function named(places: [where: string, ids: (string | undefined)[]][]): Named {
-  const found: Named = new Map();
-  for (const [where, ids] of places) for (const id of ids) if (id && !found.has(id)) found.set(id, where);
-  return found;
-}
+/** Where some ids are written, and those ids. */
+type Place = [where: string, ids: (string | undefined)[]];
 
 export function checkChannels(
   client: WebClient,
@@ -18,13 +12,10 @@ export function checkChannels(
   bot: string,
 ): Promise<Finding[]> {
   const check = "Slack channels";
-  const channels = named([
+  const channels: Place[] = [
     ["signalbox.yml", Object.values(settings.channels)],
-    ...pipelines.map((each): [string, (string | undefined)[]] => [
-      each.name,
-      [each.alerts.channel, each.progress],
-    ]),
-  ]);
+    ...pipelines.map((each): Place => [each.name, [each.alerts.channel, each.progress]]),
+  ];
   const invite = `type "/invite @${bot}" in it`;
   return checkEach(check, channels, {
     async look(id, where) {
@@ -42,13 +33,13 @@ export function checkChannels(
 
 export function checkPeople(client: WebClient, { settings, pipelines }: Project): Promise<Finding[]> {
   const check = "Slack people";
-  const people = named([
+  const people: Place[] = [
     ["signalbox.yml", [...settings.admins, ...settings.operators, ...settings.viewers]],
-    ...pipelines.map((each): [string, string[]] => [
+    ...pipelines.map((each): Place => [
       each.name,
       [...each.owners, ...each.alerts.escalate.flatMap((step) => step.to).filter((to) => !URL.canParse(to))],
     ]),
-  ]);
+  ];
   return checkEach(check, people, {
     async look(id, where) {
       const gone = id.startsWith("S")
@@ -68,7 +59,10 @@ interface Lookup {
   notFound: string;
 }
 
-async function checkEach(check: string, ids: Named, lookup: Lookup): Promise<Finding[]> {
+/** Looks each id up once, and reports it under the first place that names it. */
+async function checkEach(check: string, places: Place[], lookup: Lookup): Promise<Finding[]> {
+  const ids = new Map<string, string>();
+  for (const [where, named] of places) for (const id of named) if (id && !ids.has(id)) ids.set(id, where);
   const findings: Finding[] = [];
   let left = ids.size;
   for (const [id, where] of ids) {

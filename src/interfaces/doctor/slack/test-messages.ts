@@ -3,16 +3,47 @@ import type { WebClient } from "@slack/web-api";
 import { INVITE, labelledMessage, withSuffix } from "../../../../blocks/environment.ts";
 import { context, isPicture } from "../../../../blocks/layout.ts";
 import type { Message } from "../../../model/message.ts";
-import { SAMPLE_MESSAGES, SAMPLE_PICTURE } from "../../../../blocks/samples.ts";
+import { SAMPLE_MESSAGES, SAMPLE_PICTURE, SAMPLE_VIEWS } from "../../../../blocks/samples.ts";
 import { SECOND } from "../../../model/clock.ts";
 import { failureOf } from "../../../platform/slack/failures.ts";
 import { statesOf, uploadPicture, whenProcessed, withPictures } from "../../slack/sender/pictures.ts";
 import { upload } from "../../../platform/slack/files.ts";
-import { failed, type Finding, ok } from "../finding.ts";
-import { refusalIn } from "./blocks.ts";
+import { failed, type Finding, ok, warning } from "../finding.ts";
 
 const CHECK = "Slack test";
 const TRIES = 4;
+
+/** Has Slack validate each shape, which posts nothing. */
+export async function checkBlocks(client: WebClient): Promise<Finding[]> {
+  const check = "Slack blocks";
+  const shapes = [
+    ...Object.entries(SAMPLE_MESSAGES).map(([name, { blocks }]) => ({ name, payload: { blocks } })),
+    ...Object.entries(SAMPLE_VIEWS).map(([name, view]) => ({ name, payload: { view } })),
+  ];
+  const findings: Finding[] = [];
+  for (const { name, payload } of shapes) {
+    try {
+      await client.apiCall("blocks.validate", payload);
+    } catch (error) {
+      const { kind, reason } = failureOf(error);
+      if (kind !== "payload") {
+        const fix = 'Run "signalbox doctor --slack-test <channel>", which tries them instead.';
+        return [...findings, warning(check, `Slack would not validate them (${reason}).`, fix)];
+      }
+      const effect = "view" in payload ? "It may not open." : "Such messages are sent as plain text instead.";
+      findings.push(
+        warning(check, `Slack refuses the ${name}: ${refusalIn(error)}.`, `${effect} Please report this.`),
+      );
+    }
+  }
+  return findings.length > 0 ? findings : [ok(check, `Slack accepts all ${shapes.length} shapes.`)];
+}
+
+/** Slack's code, with the details that point into the payload. */
+function refusalIn(error: unknown): string {
+  const { errors } = (error as { data?: { errors?: unknown[] } }).data ?? {};
+  return [failureOf(error).reason, errors?.length && JSON.stringify(errors)].filter(Boolean).join(" ");
+}
 
 interface Posted {
   channel: string;
@@ -20,15 +51,7 @@ interface Posted {
 }
 
 /** Posts, edits and uploads one of each kind of message, and removes all that it made. */
-export function testSlack(
-  client: WebClient,
-  channel: string,
-  suffix: string | undefined,
-): Promise<Finding[]> {
-  return new SlackTest(client, suffix).run(channel);
-}
-
-class SlackTest {
+export class SlackTest {
   readonly #client: WebClient;
   readonly #suffix: string | undefined;
   readonly #findings: Finding[] = [];
@@ -62,17 +85,13 @@ class SlackTest {
     );
     await this.#try("picture", async () => {
       const states = await statesOf(SAMPLE_PICTURE.blocks.filter(isPicture), async (picture) => {
-        const state = await whenProcessed(
-          this.#client,
-          await this.#upload(() => uploadPicture(this.#client, picture)),
-        );
+        const file = await this.#upload(() => uploadPicture(this.#client, picture));
+        const state = await whenProcessed(this.#client, file);
         if (state.is === "failed") throw new Error(state.reason);
         return state;
       });
-      await this.#postAndEdit(channel, {
-        ...SAMPLE_PICTURE,
-        blocks: withPictures(SAMPLE_PICTURE.blocks, states),
-      });
+      const blocks = withPictures(SAMPLE_PICTURE.blocks, states);
+      await this.#postAndEdit(channel, { ...SAMPLE_PICTURE, blocks });
     });
     const csv = { name: "test.csv", bytes: Buffer.from("pipeline,runs\n"), share: { channel, threadTs: ts } };
     await this.#try("CSV file", () => this.#upload(() => upload(this.#client, csv)));

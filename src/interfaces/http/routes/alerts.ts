@@ -38,21 +38,9 @@ const incident = z.looseObject({
   openedAt: z.date(),
   resolvedAt: z.date().nullable(),
 });
-const subscription = z.looseObject({
-  id: z.int(),
-  recipient,
-  scope: z.string(),
-  target: z.string(),
-  kinds,
-  matches: z.array(z.string()),
-});
-const muted = z.looseObject({
-  id: z.int(),
-  recipient,
-  scope: z.string(),
-  target: z.string(),
-  endsAt: z.date(),
-});
+const addressed = z.looseObject({ id: z.int(), recipient, scope: z.string(), target: z.string() });
+const subscription = addressed.extend({ kinds, matches: z.array(z.string()) });
+const muted = addressed.extend({ endsAt: z.date() });
 
 function withState(shown: Incident & Partial<IncidentSubjects>): object {
   const { failedOutright: _, ...found } = shown;
@@ -146,12 +134,8 @@ export const alertRoutes: Route[] = [
     summary: "End a subscription, or one of its kinds",
     query: z.strictObject({ recipient, topic, kind: z.enum(ALERT_KINDS).optional() }),
     reply: z.object({ ended: z.array(subscription) }),
-    handle: async ({ services, actor, query }) => ({
-      ended: await unsubscribe(services, actor, {
-        recipient: query.recipient,
-        topics: [query.topic],
-        kinds: query.kind && [query.kind],
-      }),
+    handle: async ({ services, actor, query: { recipient, topic, kind } }) => ({
+      ended: await unsubscribe(services, actor, { recipient, topics: [topic], kinds: kind && [kind] }),
     }),
   }),
   route({

@@ -5,9 +5,8 @@ import { findRuns } from "../../../operations/runs/find-runs.ts";
 import { history } from "../../../operations/runs/history.ts";
 import { lineage } from "../../../operations/pipelines/lineage.ts";
 import { count, isoDate, name, page } from "../fields.ts";
-import { rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
+import { rerunJson, rerunOptions, rerunSchema, runJson, runSchema, runsJson } from "../run-json.ts";
 import { type Route, route } from "../route.ts";
-import { runJson, runSchema, runsJson } from "../run-json.ts";
 
 const definition = z
   .looseObject({ name: z.string(), version: z.string(), owners: z.array(z.string()) })
@@ -86,10 +85,8 @@ export const pipelineRoutes: Route[] = [
     query: z.strictObject({ partition: name.optional(), limit: page.limit }),
     reply: historySchema,
     async handle({ services, actor, params, query }): Promise<HistoryJson> {
-      const { pipeline, runs, next, ...totals } = await history(services, actor, {
-        ...query,
-        pipeline: params.name,
-      });
+      const request = { ...query, pipeline: params.name };
+      const { pipeline, runs, next, ...totals } = await history(services, actor, request);
       return { pipeline: pipeline.name, runs: runsJson(runs), next: next ? runJson(next) : null, ...totals };
     },
   }),

@@ -5,11 +5,12 @@ import { logs } from "../../../operations/runs/logs.ts";
 import { rerun } from "../../../operations/reruns/rerun.ts";
 import { trigger } from "../../../operations/runs/trigger.ts";
 import { count, instant, isoDate, jsonObject, name, page, reason } from "../fields.ts";
-import { rerunJson, rerunOptions, rerunSchema } from "../rerun-json.ts";
-import { type Call, type Route, route } from "../route.ts";
 import {
   reasonJson,
   reasonSchema,
+  rerunJson,
+  rerunOptions,
+  rerunSchema,
   runIdOf,
   type RunJson,
   runJson,
@@ -17,6 +18,7 @@ import {
   runsJson,
   runState,
 } from "../run-json.ts";
+import { type Call, type Route, route } from "../route.ts";
 
 async function readRun({ services, actor }: Pick<Call, "services" | "actor">, id: number): Promise<RunJson> {
   const { run, tasks } = await getRun(services, actor, id);
@@ -48,10 +50,8 @@ export const runRoutes: Route[] = [
     }),
     async handle(call) {
       const { services, actor, params, body } = call;
-      const { run, created, currentSlot } = await trigger(services, actor, {
-        ...body,
-        pipeline: params.name,
-      });
+      const request = { ...body, pipeline: params.name };
+      const { run, created, currentSlot } = await trigger(services, actor, request);
       if (!created) return { ...(await readRun(call, run.id)), created };
       // What a new run's tasks are follows from its definition, which saves the busiest call two queries.
       const { tasks } = await services.engine.definition(run.version);
@@ -148,10 +148,8 @@ export const runRoutes: Route[] = [
     body: z.strictObject({ why: reason }),
     reply: runSchema,
     async handle(call) {
-      const { id } = await cancel(call.services, call.actor, {
-        ...call.body,
-        runId: runIdOf(call.params.id),
-      });
+      const runId = runIdOf(call.params.id);
+      const { id } = await cancel(call.services, call.actor, { ...call.body, runId });
       return readRun(call, id);
     },
   }),
