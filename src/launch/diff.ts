@@ -32,12 +32,13 @@ export function command(): Command {
       if (errorsIn(problems).length > 0) throw new Refusal("invalid", listProblems(errorsIn(problems)));
       const running = await (await connect(options.url)).get<Definitions>("/v1/pipelines");
       // Through JSON like the server's, so that a key set to undefined is no difference.
-      const result = diff(
-        running,
-        copyJson({ pipelines: pipelines.map(shownDefinition), pools: settings.pools }),
-      );
+      const written: Definitions = copyJson({
+        pipelines: pipelines.map(shownDefinition),
+        pools: settings.pools,
+      });
+      const result = diff(running, written);
       const changes = result.changes.length + result.pools.length > 0;
-      print(options.json ?? false, result, changes ? diffText(result) : "No changes.");
+      print(options.json, result, changes ? diffText(result) : "No changes.");
       if (changes && options.exitCode) process.exitCode = 2;
     });
 }

@@ -15,6 +15,7 @@ import { readProject } from "../built-in.ts";
 import { print, table } from "../interfaces/cli/print.ts";
 import { projectFolder } from "./project-folder.ts";
 import { readMoment } from "../model/grammar/windows.ts";
+import { groupedBy } from "../model/group-by.ts";
 
 interface PlanOptions {
   from?: string;
@@ -56,7 +57,7 @@ export function command(): Command {
           ...(need.key === FRESH && { fresh: true }),
         })),
       }));
-      print(options.json ?? false, data, options.json ? "" : describePlan(pipeline, runs));
+      print(options.json, data, options.json ? "" : describePlan(pipeline, runs));
     });
 }
 
@@ -65,10 +66,8 @@ function findDefinition({ pipelines, problems }: Project, name: string): Pipelin
     pipelines.find((each) => each.name === name) ??
     pipelines.find((each) => each.name.toLowerCase() === name.toLowerCase());
   if (pipeline) return pipeline;
-  const hint = didYouMean(
-    name,
-    pipelines.map((each) => each.name),
-  );
+  const names = pipelines.map((each) => each.name);
+  const hint = didYouMean(name, names);
   const broken = problems.some((problem) => problem.pipeline === name);
   const message = broken ? `${name} could not be loaded.` : `There is no pipeline "${name}".${hint}`;
   throw new Refusal("not_found", `${listProblems(problems)}\n${message}`.trim());
@@ -78,10 +77,8 @@ function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): P
   const timezone = options.timezone && findZone(options.timezone);
   if (options.timezone && !timezone) throw new Refusal("invalid", zoneProblem(options.timezone));
   const values = Object.fromEntries((options.value ?? []).map((pair) => pair.split("=")));
-  const world = sampleWorld(new Map(project.pipelines.map((each) => [each.name, each])), {
-    timezone,
-    values,
-  });
+  const byName = new Map(project.pipelines.map((each) => [each.name, each]));
+  const world = sampleWorld(byName, { timezone, values });
   const timetable = world.timetableOf(pipeline.name, "");
   const zone = timetable && ruleAt(timetable, timetable.start)?.zone;
   const refuseSlotless = (each: Pipeline): never => {
@@ -117,9 +114,9 @@ function describePlan({ name, sla, schedule }: Pipeline, runs: PlannedRun[]): st
   if (!zone) return `${name} has no slot in that time.`;
   const local = (time: Date): string => `${dateIn(time, zone)} ${timeIn(time, zone)}`;
   const rows = runs.flatMap(({ slot, needs }) => {
-    const parents = [...new Set(needs.map((need) => need.pipeline))].map((parent) => {
-      const own = needs.filter((need) => need.pipeline === parent).sort((a, b) => +a.slot - +b.slot);
-      const [first, last] = [local(own[0]?.slot ?? slot.at), local(own.at(-1)?.slot ?? slot.at)];
+    const parents = [...groupedBy(needs, (need) => need.pipeline)].map(([parent, own]) => {
+      own.sort((a, b) => +a.slot - +b.slot);
+      const [first, last] = [local(own[0]!.slot), local(own.at(-1)!.slot)];
       if (own[0]?.key === FRESH) return `${parent}: any run from ${first}`;
       return own.length === 1 ? `${parent}: ${first}` : `${parent}: ${own.length} runs, ${first} to ${last}`;
     });

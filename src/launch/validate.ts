@@ -20,11 +20,8 @@ export function command(): Command {
           ? plural(errors, "error")
           : `${plural(pipelines.length, "pipeline")} valid, built-in ones included`;
       const summary = warnings > 0 ? `${verdict}; ${plural(warnings, "warning")}.` : `${verdict}.`;
-      print(
-        options.json ?? false,
-        { problems, settings, pipelines },
-        `${listProblems(problems, folder)}\n\n${summary}`.trim(),
-      );
+      const text = `${listProblems(problems, folder)}\n\n${summary}`.trim();
+      print(options.json, { problems, settings, pipelines }, text);
       if (errors > 0 || (options.strict && warnings > 0)) process.exitCode = 1;
     });
 }
