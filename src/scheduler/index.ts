@@ -11,11 +11,11 @@ export { pruneRunDetails } from "./retention.ts";
 // What people and programs ask for. The caller reads the names and checks the permission.
 export * from "./requests/change-run.ts";
 export * from "./requests/events.ts";
-export * from "./requests/partitions.ts";
 export * from "./requests/pause.ts";
 export * from "./requests/rerun.ts";
 export * from "./requests/trigger.ts";
 export type { RerunOrigin } from "./planner/apply-cascade.ts";
+export { editPartitions } from "./planner/partitions.ts";
 export { loadBackfill } from "./planner/load-cascade.ts";
 
 // Explaining.

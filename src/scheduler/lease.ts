@@ -32,7 +32,7 @@ export interface Claim {
   resumed: boolean;
 }
 
-export type ClaimResult = { kind: "claimed" | "declined"; claim: Claim } | { kind: "gone" };
+type ClaimResult = { kind: "claimed" | "declined"; claim: Claim } | { kind: "gone" };
 
 /** `refused` is why the task must stop, or null if the lease is lost. */
 type Written<Result> = { result: Result } | { refused: Task["stop"] };

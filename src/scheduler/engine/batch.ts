@@ -128,8 +128,7 @@ export class Batch {
 
   async loadAllTasks(runs: Run[]): Promise<void> {
     if (runs.length === 0) return;
-    const ids = idsOf(runs);
-    await this.adoptTasks(await this.#afterWrites(loadTasksOfRuns(this.#sql, ids)));
+    await this.adoptTasks(await this.#afterWrites(loadTasksOfRuns(this.#sql, idsOf(runs))));
   }
 
   async loadKeyed(refs: KeyedRun[]): Promise<void> {

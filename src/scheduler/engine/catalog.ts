@@ -17,7 +17,7 @@ export class CatalogCache {
   readonly definitions = new Map<string, Pipeline>();
   #catalog: Catalog | undefined;
 
-  async loadDefinitions(sql: Sql, versions: Iterable<string>): Promise<void> {
+  async loadDefinitions(sql: Sql, versions: string[]): Promise<void> {
     const missing = [...new Set(versions)].filter((version) => !this.definitions.has(version));
     if (missing.length === 0) return;
     for (const { definition } of await loadDefinitions(sql, missing))

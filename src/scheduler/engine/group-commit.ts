@@ -42,12 +42,6 @@ export class GroupCommit<Item> {
     this.#running = undefined;
   }
 
-  /** Finds the item at fault in a few commits, where trying each alone would take as many as there are items. */
-  async #runHalves(group: Waiting<Item>[]): Promise<void> {
-    await this.#run(group.slice(0, group.length >> 1));
-    await this.#run(group.slice(group.length >> 1));
-  }
-
   async #run(group: Waiting<Item>[]): Promise<void> {
     try {
       const results = await this.#commit(group.map((entry) => entry.item));
@@ -56,7 +50,11 @@ export class GroupCommit<Item> {
       if (this.#failsAll(error))
         for (const entry of [...group, ...this.#waiting.splice(0)]) entry.reject(error);
       else if (group.length === 1) group[0]!.reject(error);
-      else await this.#runHalves(group);
+      else {
+        // Halving finds the item at fault in a few commits, where trying each alone would take one for each.
+        await this.#run(group.slice(0, group.length >> 1));
+        await this.#run(group.slice(group.length >> 1));
+      }
     }
   }
 }

@@ -2,7 +2,7 @@ import type { ChangeReader, RunChange } from "../../model/change.ts";
 import type { Clock } from "../../model/clock.ts";
 import type { TaskRef } from "../../model/task.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
-import { type Database, withClient } from "../../platform/storage/database.ts";
+import { type Database, type Transaction, withClient } from "../../platform/storage/database.ts";
 import { oneAtATime, pipelined } from "../../platform/storage/pipelining.ts";
 import { Batch, type KeyedRun } from "./batch.ts";
 import type { CatalogCache } from "./catalog.ts";
@@ -30,12 +30,6 @@ export interface Storage {
   vault: Vault;
   /** Milliseconds. */
   lease: number;
-}
-
-export interface Committed {
-  results: unknown[];
-  snapshot: Snapshot;
-  wake: string[];
 }
 
 const ENGINE_LOCK = 7_402_002;
@@ -86,7 +80,7 @@ function runChanges(snapshot: Snapshot): RunChange[] {
 export async function commit(
   { db, clock, cache, readers, vault, lease }: Storage,
   commands: Command[],
-): Promise<Committed> {
+): Promise<{ results: unknown[]; snapshot: Snapshot; wake: string[] }> {
   const actions: (() => void)[] = [];
   const committed = await withClient(db.enginePool, async (client) => {
     const sql = db.embedded ? oneAtATime(client) : pipelined(client, SILENT_AFTER);
@@ -101,19 +95,10 @@ export async function commit(
       newRuns > 0 ? drawRunIds(sql, newRuns) : [],
     ]);
     const now = new Date(clock.now());
-    const snapshot = new Snapshot(
-      now,
-      head!.now,
-      await cache.at(sql, head!.revision, now),
-      cache.definitions,
-    );
-    const batch = new Batch(
-      { ...sql, client, afterCommit: (action) => void actions.push(action) },
-      snapshot,
-      cache,
-      vault,
-      lease,
-    );
+    const catalog = await cache.at(sql, head!.revision, now);
+    const snapshot = new Snapshot(now, head!.now, catalog, cache.definitions);
+    const tx: Transaction = { ...sql, client, afterCommit: (action) => void actions.push(action) };
+    const batch = new Batch(tx, snapshot, cache, vault, lease);
     batch.spareRunIds = ids;
     await batch.adoptRuns(runs);
     await batch.adoptTasks(tasks);

@@ -10,17 +10,13 @@ import { holdRun } from "../rules/dependencies.ts";
 
 /** The runs below these that wait to be rerun with them. */
 export async function waitingBelow(batch: Batch, runs: Run[]): Promise<Run[]> {
-  if (runs.length === 0) return [];
   const below = await batch.adoptRuns(await belowInGroup(batch.tx, idsOf(runs)));
-  return notBegun(
-    batch.tx,
-    below.filter((run) => isUnstarted(run.state)),
-  );
+  const unstarted = below.filter((run) => isUnstarted(run.state));
+  return notBegun(batch.tx, unstarted);
 }
 
 /** Puts back runs whose rerun was cancelled before it began. One is stale if a parent has run again meanwhile. */
 export async function restoreRuns(batch: Batch, runs: Run[]): Promise<void> {
-  if (runs.length === 0) return;
   const { snapshot, tx } = batch;
   const ids = idsOf(runs);
   for (const backup of await restoreBackups(tx, ids)) {

@@ -54,11 +54,9 @@ export async function admitWaiters(batch: Batch): Promise<boolean> {
     keys = keysOf(waiters);
     await batch.loadLimits(keys);
   }
-  admit(
-    snapshot,
-    candidates.filter(({ subject }) => isRun(subject)),
-  );
+  const runs = candidates.filter(({ subject }) => isRun(subject));
   const tasks = candidates.filter(({ subject }) => !isRun(subject));
+  admit(snapshot, runs);
   if (agenda.admittedRuns.length === 0) {
     admit(snapshot, tasks);
     return true;

@@ -6,14 +6,14 @@ import type { Pause } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
 import type { Limit } from "../../model/task.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { type Reason, firstFew } from "./reason.ts";
+import { type Reason, because, firstFew } from "./reason.ts";
 import { loadLimits } from "../tables/limits.ts";
 import { holdersOf } from "../tables/runs/load.ts";
 
 export function pauseReason({ kind, target, endsAt, reason }: Pause): Reason {
   const subject = kind === "pipeline" || kind === "partition" ? target : `the ${kind} ${target}`;
   const text = `${subject} is paused${endsAt ? "" : " until someone resumes it"}${reason ? `: ${reason}` : ""}`;
-  return { kind: "pause", text, until: endsAt ?? undefined, causes: [] };
+  return because("pause", text, { until: endsAt ?? undefined });
 }
 
 function limitText({ key, capacity, window }: Limit, used: number): string {
@@ -43,12 +43,6 @@ export async function limitReason(
     !limit.window && used + (limit.weight ?? 1) <= limit.capacity
       ? "; the rest are kept for a larger task that is ahead"
       : "";
-  const causes = await firstFew(await holdersOf(sql, key, run), (holder) => ({
-    kind: "running",
-    text: `held by ${runLabel(holder)}${holder.task ? `, ${holder.task}` : ""}`,
-    runId: holder.id,
-    task: holder.task,
-    causes: [],
-  }));
+  const causes = await firstFew(await holdersOf(sql, key, run), ({ task, ...holder }) => because("running", `held by ${runLabel(holder)}${task ? `, ${task}` : ""}`, { runId: holder.id, task }));
   return { kind: "limit", text: limitText(limit, used) + kept, until: use?.dueAt ?? undefined, causes };
 }

@@ -1,6 +1,6 @@
 import { nextSlot, previousSlot, slotsBetween } from "../../model/calendar/timetable.ts";
 import { type Catalog, keysFor } from "../../model/catalog.ts";
-import { newRun, periodId, wantedId, type WantedRun } from "../../model/runs/new-run.ts";
+import { newRun, wantedId, type WantedRun } from "../../model/runs/new-run.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { MOST_THREATS, type Pause, pipelinesUnder } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
@@ -19,7 +19,7 @@ const LONGEST_LOOK = 366 * DAY;
 /** How many slots and parents are looked at, so that a pause over a huge fan-in is still answered at once. */
 const MOST_STEPS = 50_000;
 
-type Line = Omit<WantedRun, "slot">;
+type Line = Omit<WantedRun, "slot"> & { paused: boolean };
 type Threat = WantedRun & { deadline: Date };
 
 const lineId = (pipeline: string, partition: string): string => `${pipeline}/${partition}`;
@@ -29,8 +29,8 @@ function linesUnder(
   catalog: Catalog,
   pause: Pause,
   pipelines: Pipeline[],
-): Map<string, Line & { paused: boolean }> {
-  const lines = new Map<string, Line & { paused: boolean }>();
+): Map<string, Line> {
+  const lines = new Map<string, Line>();
   const reach = (pipeline: Pipeline, key: string, paused: boolean): void => {
     const known = lines.has(lineId(pipeline.name, key));
     for (const partition of known ? [] : keysFor(catalog, pipeline, key)) {
@@ -57,7 +57,7 @@ function comingThreats(catalog: Catalog, pause: Pause, pipelines: Pipeline[], no
     return needs;
   }
 
-  function isHeld(line: Line & { paused: boolean }, slot: Slot, needs?: PlannedEdge[]): boolean {
+  function isHeld(line: Line, slot: Slot, needs?: PlannedEdge[]): boolean {
     if (line.paused && slot.at >= startsAt && (!endsAt || slot.at < endsAt)) return true;
     if (slot.period.end <= startsAt || steps > MOST_STEPS) return false;
     const id = wantedId({ ...line, slot });
@@ -109,9 +109,7 @@ export async function threatenedBy(sql: Sql, catalog: Catalog, pause: Pause, now
   const coming = comingThreats(catalog, pause, pipelines, now).filter(
     ({ pipeline, partition }) => !named.has(lineId(pipeline.name, partition)),
   );
-  const existing = new Map(
-    (await findWanted(sql, coming)).map((run) => [periodId(run.pipeline, run.partition, run.slotKey), run]),
-  );
+  const existing = await findWanted(sql, coming);
   const listed = new Set(stored.map(({ id }) => id));
   const more = coming
     .map(

@@ -27,6 +27,10 @@ export interface Reason {
   causes: Reason[];
 }
 
+export function because(kind: ReasonKind, text: string, rest: Partial<Reason> = {}): Reason {
+  return { kind, text, causes: [], ...rest };
+}
+
 const MOST_LINES = 4;
 
 /** Explains the first few, and counts the rest. */
@@ -37,6 +41,6 @@ export async function firstFew<Item>(
   const causes: Reason[] = [];
   for (const item of items.slice(0, MOST_LINES)) causes.push(await explain(item));
   if (items.length > MOST_LINES)
-    causes.push({ kind: "more", text: `and ${items.length - MOST_LINES} more`, causes: [] });
+    causes.push(because("more", `and ${items.length - MOST_LINES} more`));
   return causes;
 }

@@ -10,7 +10,7 @@ import { pausesAt } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
 import { FRESH } from "../../model/slot.ts";
 import type { Services } from "../../services.ts";
-import { type Reason, firstFew } from "./reason.ts";
+import { type Reason, because, firstFew } from "./reason.ts";
 import { limitReason, pauseReason } from "./limits.ts";
 import { taskReasons } from "./tasks.ts";
 import { outdatedParents } from "../tables/runs/staleness.ts";
@@ -24,14 +24,7 @@ export function stateText(run: Run): string {
   return run.state === "cancelled" || run.state === "skipped" ? `was ${run.state}` : `is ${run.state}`;
 }
 
-function heldReason({ id }: Run): Reason {
-  return {
-    kind: "held",
-    text: "it was left out of a rerun, and is held until someone releases it",
-    runId: id,
-    causes: [],
-  };
-}
+const HELD = "it was left out of a rerun, and is held until someone releases it";
 
 /** Walks up from a run, along the stored edges, to what really holds it. */
 export class Explainer {
@@ -46,45 +39,37 @@ export class Explainer {
 
   async causesOf(run: Run, depth = 0): Promise<Reason[]> {
     this.#seen.add(run.id);
-    const services = this.#services;
+    const { clock, db, engine } = this.#services;
     switch (run.state) {
       case "scheduled":
         return [
-          { kind: "slot", text: "its slot has not come", until: run.slot ?? undefined, causes: [] },
+          because("slot", "its slot has not come", { until: run.slot ?? undefined }),
           ...this.#pauses(run.pipeline, run.partition, run.slot!),
           ...(await this.#parents(run, depth)),
         ];
       case "waiting":
       case "blocked": {
-        const parents = await this.#parents(run, depth);
-        const causes = run.held
-          ? [heldReason(run), ...parents]
-          : parents.length > 0
-            ? parents
-            : await this.#staleness(run);
-        return [...causes, ...this.#pauses(run.pipeline, run.partition, services.clock.now())];
+        const causes = await this.#parents(run, depth);
+        if (run.held) causes.unshift(because("held", HELD, { runId: run.id }));
+        if (causes.length === 0) causes.push(...(await this.#staleness(run)));
+        return [...causes, ...this.#pauses(run.pipeline, run.partition, clock.now())];
       }
       case "queued": {
-        const pauses = this.#pauses(run.pipeline, run.partition, services.clock.now());
+        const pauses = this.#pauses(run.pipeline, run.partition, clock.now());
         if (pauses.length > 0) return pauses;
         const limits = runLimits(
           this.#catalog,
           run,
-          await services.engine.definition(run.version),
-          services.clock.now(),
+          await engine.definition(run.version),
+          clock.now(),
         );
-        return [await limitReason(services.db, this.#catalog, run, run.parkedOn ?? "", limits)];
+        return [await limitReason(db, this.#catalog, run, run.parkedOn ?? "", limits)];
       }
       default: {
-        const tasks =
-          run.state === "running" || run.state === "failed"
-            ? await taskReasons(services, this.#catalog, run)
-            : [];
-        const ended: Reason[] =
-          tasks.length === 0 && run.reason
-            ? [{ kind: "ended", text: run.reason, runId: run.id, causes: [] }]
-            : [];
-        return [...tasks, ...ended, ...(run.stale ? await this.#staleness(run) : [])];
+        const hasTasks = run.state === "running" || run.state === "failed";
+        const causes = hasTasks ? await taskReasons(this.#services, this.#catalog, run) : [];
+        if (causes.length === 0 && run.reason) causes.push(because("ended", run.reason, { runId: run.id }));
+        return [...causes, ...(run.stale ? await this.#staleness(run) : [])];
       }
     }
   }
@@ -96,17 +81,15 @@ export class Explainer {
   async #staleness(run: Run): Promise<Reason[]> {
     const parents = await outdatedParents(this.#services.db, run);
     if (parents.length === 0)
-      return [{ kind: "stale", text: "newer data came after it ran", runId: run.id, causes: [] }];
+      return [because("stale", "newer data came after it ran", { runId: run.id })];
     const advice =
       run.state === "blocked"
         ? ", and another parent has the newer data: rerun it, or mark it succeeded"
         : "";
-    return firstFew(parents, (parent) => ({
-      kind: "stale",
-      text: `${runLabel(parent)} ${parent.stale ? `is stale${advice}` : "has run again since it was read"}`,
-      runId: parent.id,
-      causes: [],
-    }));
+    return firstFew(parents, (parent) => {
+      const state = parent.stale ? `is stale${advice}` : "has run again since it was read";
+      return because("stale", `${runLabel(parent)} ${state}`, { runId: parent.id });
+    });
   }
 
   async #parents(run: Run, depth: number): Promise<Reason[]> {
@@ -154,12 +137,8 @@ export class Explainer {
     const name = `${lead}${parentText(this.#catalog, edge)}`;
     if (edge.parentKey !== FRESH) {
       const text = `${name}${lead ? ", whose slot" : ": its slot"} has not come`;
-      return {
-        kind: "slot",
-        text,
-        until: parentSlot,
-        causes: this.#pauses(parentPipeline, parentPartition, parentSlot),
-      };
+      const causes = this.#pauses(parentPipeline, parentPartition, parentSlot);
+      return { kind: "slot", text, until: parentSlot, causes };
     }
     const [first] = await likeliestFreshParent(this.#services.db, edge);
     const causes = first ? [await this.#parent({ ...edge, parentId: first.id }, depth + 1)] : [];

@@ -7,7 +7,7 @@ import type { Run } from "../../model/run.ts";
 import type { Task } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
 import { isServed } from "../tables/workers.ts";
-import { type Reason, type ReasonKind, firstFew } from "./reason.ts";
+import { type Reason, type ReasonKind, because, firstFew } from "./reason.ts";
 import { limitReason } from "./limits.ts";
 
 const TELLING_STATES = ["failed", "retrying", "queued", "running"];
@@ -26,14 +26,7 @@ async function taskReason(
   pipeline: Pipeline,
   task: Task,
 ): Promise<Reason> {
-  const cause = (kind: ReasonKind, text: string, rest: Partial<Reason> = {}): Reason => ({
-    kind,
-    text: `${task.name} ${text}`,
-    runId: run.id,
-    task: task.name,
-    causes: [],
-    ...rest,
-  });
+  const cause = (kind: ReasonKind, text: string, rest: Partial<Reason> = {}): Reason => because(kind, `${task.name} ${text}`, { runId: run.id, task: task.name, ...rest });
   const error = task.error?.split("\n", 1)[0];
   if (task.state === "failed")
     return cause("failed", `failed${task.failures > 1 ? ` ${task.failures} times` : ""}: ${error}`);

@@ -92,8 +92,7 @@ export async function loadBackfill(
     }
   }
 
-  const stored = await findWanted(sql, [...wanted.values()]);
-  const runs = new Map(stored.map((run) => [periodId(run.pipeline, run.partition, run.slotKey), run]));
+  const runs = await findWanted(sql, [...wanted.values()]);
   const all = [...wanted].map(([id, one], index) => {
     if (!runs.has(id)) runs.set(id, newRun(catalog, now, { ...one, id: -1 - index, origin: "backfill" }));
     return runs.get(id)!;

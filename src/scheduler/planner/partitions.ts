@@ -5,7 +5,11 @@ import { stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import { syncTimetables } from "./timetables.ts";
-import { lockPartition, upsertPartition } from "../tables/partitions.ts";
+import { clearPartitionValues, lockPartition, upsertPartition } from "../tables/partitions.ts";
+import type { Services } from "../../services.ts";
+import type { Transaction } from "../../platform/storage/database.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { Engine } from "../engine/engine.ts";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,127}$/u;
 
@@ -47,12 +51,36 @@ export async function savePartition(
     : { params: old?.values ?? {}, sealedParams: old?.sealedValues ?? null };
   await upsertPartition(tx, set, key, { ...edit, values: shown }, sealed, snapshot.now);
   await batch.reloadCatalog();
-  const pipelines = [...snapshot.catalog.pipelines.values()].filter(
-    (pipeline) => pipeline.partitions === set,
-  );
-  await syncTimetables(
-    batch,
-    pipelines.map(({ name }) => ({ pipeline: name, partition: key })),
-  );
+  const subjects = [...snapshot.catalog.pipelines.values()]
+    .filter((pipeline) => pipeline.partitions === set)
+    .map(({ name }) => ({ pipeline: name, partition: key }));
+  await syncTimetables(batch, subjects);
   return snapshot.catalog.partition(set, key)!;
+}
+
+interface PartitionEditor {
+  tx: Transaction;
+  now: Date;
+  /** As it was before the edits. */
+  catalog: Catalog;
+  save: (set: string, key: string, edit: PartitionEdit) => Promise<Partition>;
+  /** Forgets the values of a retired key. The key stays, since past runs refer to it. */
+  clear: (set: string, key: string) => Promise<void>;
+}
+
+/** Changes partitions in one transaction with the caller's own writes. */
+export function editPartitions<Result>(
+  services: Services,
+  work: (editor: PartitionEditor) => Promise<Result>,
+): Promise<Result> {
+  return Engine.transact(services.engine, (batch) => {
+    const { tx, snapshot } = batch;
+    return work({
+      tx,
+      now: snapshot.now,
+      catalog: snapshot.catalog,
+      save: (set, key, edit) => savePartition(batch, set, key, edit),
+      clear: (set, key) => clearPartitionValues(tx, set, key).then(() => batch.reloadCatalog()),
+    });
+  });
 }

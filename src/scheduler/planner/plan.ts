@@ -1,6 +1,6 @@
 import type { Batch } from "../engine/batch.ts";
 import { insertEdges, deleteEdges, linkNewParents } from "../tables/edges.ts";
-import { newRun, type WantedRun, periodId, wantedId } from "../../model/runs/new-run.ts";
+import { newRun, type WantedRun, wantedId } from "../../model/runs/new-run.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { markStale } from "../engine/staleness.ts";
 import { messageOf } from "../../model/errors.ts";
@@ -60,7 +60,7 @@ async function linkChildren(batch: Batch, created: Run[]): Promise<void> {
   // A child that went ahead without this parent is now out of date.
   await markStale(
     batch,
-    children.filter((child) => !held(child.state)).map((child) => child.id),
+    idsOf(children.filter((child) => !held(child.state))),
   );
 }
 
@@ -68,8 +68,8 @@ async function linkChildren(batch: Batch, created: Run[]): Promise<void> {
 export async function planRuns(batch: Batch, wanted: WantedRun[], origin: Origin): Promise<Run[]> {
   if (wanted.length === 0) return [];
   const { snapshot } = batch;
-  const existing = await batch.adoptRuns(await findWanted(batch.tx, wanted));
-  const runs = new Map(existing.map((run) => [periodId(run.pipeline, run.partition, run.slotKey), run]));
+  const runs = await findWanted(batch.tx, wanted);
+  await batch.adoptRuns([...runs.values()]);
   const missing = new Map(
     wanted.filter((one) => !runs.has(wantedId(one))).map((one) => [wantedId(one), one]),
   );
@@ -81,5 +81,5 @@ export async function planRuns(batch: Batch, wanted: WantedRun[], origin: Origin
     return run;
   });
   await linkChildren(batch, created);
-  return wanted.map((one) => runs.get(wantedId(one))!);
+  return wanted.map((one) => snapshot.runs.get(runs.get(wantedId(one))!.id)!);
 }

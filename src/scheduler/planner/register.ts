@@ -9,34 +9,14 @@ import { limitsWithWaiters } from "../tables/limits.ts";
 import { Engine } from "../engine/engine.ts";
 import { createHash } from "node:crypto";
 
-export interface Release {
-  project: Project;
-  /** When the project's files last changed. Undefined for a reload, which is deliberate and so never counts as older. */
-  deployedAt: Date | undefined;
-  /** Makes definitions that were registered before count as new, for a deliberate rollback. */
-  label: string;
-}
+const isBroken = ({ problems }: Project): boolean => problems.some(({ severity }) => severity === "error");
 
-/** `older`: these definitions have been replaced since, and this process has merely restarted with them. */
-export type Registration = "registered" | "unchanged" | "older";
-
-function hashOf({ project, label }: Release): string {
+/** A new `label` makes definitions that were registered before count as new, for a deliberate rollback. */
+function hashOf(project: Project, label: string): string {
   const versions = project.pipelines.map((pipeline) => pipeline.version).sort();
-  const broken = project.problems.some((problem) => problem.severity === "error");
   return createHash("sha256")
-    .update(JSON.stringify([versions, project.settings.pools, broken, label]))
+    .update(JSON.stringify([versions, project.settings.pools, isBroken(project), label]))
     .digest("hex");
-}
-
-async function registrationOf(
-  batch: Batch,
-  hash: string,
-  deployedAt: Date | undefined,
-): Promise<Registration> {
-  const [latest] = await latestRelease(batch.tx, hash);
-  if (latest?.hash === hash) return "unchanged";
-  // A revert has the same content as an old release too, but its files are newer than the release it undoes.
-  return latest?.seen && deployedAt && deployedAt < latest.registeredAt ? "older" : "registered";
 }
 
 async function timetableKeys(batch: Batch): Promise<TimetableKey[]> {
@@ -55,20 +35,15 @@ async function timetableKeys(batch: Batch): Promise<TimetableKey[]> {
 }
 
 /** Makes a project's definitions the newest. Runs that have started keep theirs. */
-export async function register(batch: Batch, release: Release): Promise<Registration> {
+async function register(batch: Batch, project: Project, hash: string): Promise<void> {
   const { tx, snapshot } = batch;
-  const { project } = release;
-  const hash = hashOf(release);
-  const registration = await registrationOf(batch, hash, release.deployedAt);
-  if (registration !== "registered") return registration;
-
   const known = snapshot.catalog.pipelines;
   const changed = project.pipelines.filter(
     (pipeline) => known.get(pipeline.name)?.version !== pipeline.version,
   );
   await savePipelines(tx, changed, snapshot.now);
   // A pipeline that is missing while a file is broken may well be in that file.
-  if (!project.problems.some((problem) => problem.severity === "error")) {
+  if (!isBroken(project)) {
     const names = new Set(project.pipelines.map((pipeline) => pipeline.name));
     const removed = [...known.keys()].filter((name) => !names.has(name));
     await removePipelines(tx, removed, snapshot.now);
@@ -82,10 +57,12 @@ export async function register(batch: Batch, release: Release): Promise<Registra
   );
   // Capacities may have changed, so every waiter is looked at again.
   for (const { key } of await limitsWithWaiters(tx)) snapshot.agenda.openings.set(key, 1);
-  return "registered";
 }
 
-/** Logs the project's problems, and registers its definitions unless newer ones are there. */
+/**
+ * Logs the project's problems, and registers its definitions unless newer ones are there. `deployedAt` is when its
+ * files last changed; undefined for a reload, which is deliberate and so never counts as older.
+ */
 export async function registerProject(
   { engine, project, env, log }: Services,
   deployedAt: Date | undefined,
@@ -93,8 +70,17 @@ export async function registerProject(
   for (const { file, line, message, severity } of project.problems) {
     log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
   }
-  const release = { project, deployedAt, label: env.SIGNALBOX_RELEASE ?? "" };
-  if ((await Engine.transact(engine, (batch) => register(batch, release))) !== "older") return;
+  const hash = hashOf(project, env.SIGNALBOX_RELEASE ?? "");
+  const isOlder = await Engine.transact(engine, async (batch) => {
+    const [latest] = await latestRelease(batch.tx, hash);
+    if (latest?.hash === hash) return false;
+    // These definitions have been replaced since, and this process has merely restarted with them. A revert has the
+    // same content as an old release too, but its files are newer than the release it undoes.
+    if (latest?.seen && deployedAt && deployedAt < latest.registeredAt) return true;
+    await register(batch, project, hash);
+    return false;
+  });
+  if (!isOlder) return;
   log.warn(
     "Newer definitions are registered, and stay. To roll back to these on purpose, give SIGNALBOX_RELEASE a new value.",
   );

@@ -10,7 +10,7 @@ export interface TimetableKey {
   partition: string;
 }
 
-export interface TimetableEdit extends TimetableKey, Timetable {
+interface TimetableEdit extends TimetableKey, Timetable {
   /** Where planning goes on from, unless older slots are still unhandled. */
   from: Date;
 }

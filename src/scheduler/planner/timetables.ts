@@ -6,16 +6,15 @@ import { moveRun } from "../rules/run-state.ts";
 import { later } from "../../model/clock.ts";
 import { slotOf } from "../../model/run.ts";
 import { planRuns, replanEdges } from "./plan.ts";
-import { type TimetableEdit, editOf, isGone, type TimetableKey } from "./timetable-edit.ts";
-import { unstartedRuns } from "../tables/runs/load.ts";
+import { editOf, isGone, type TimetableKey } from "./timetable-edit.ts";
+import { type RunSubject, unstartedRuns } from "../tables/runs/load.ts";
 import { deleteRuns } from "../tables/runs/write.ts";
 import { saveTimetables } from "../tables/timetables.ts";
 
 /** Runs that were only planned follow the new timetable, or go. Those of a retired key or pipeline are skipped. */
-async function moveScheduled(batch: Batch, edits: TimetableEdit[]): Promise<void> {
+async function moveScheduled(batch: Batch, keys: TimetableKey[]): Promise<void> {
   const { snapshot, tx } = batch;
   const dropped: number[] = [];
-  const keys = edits.map(({ pipeline, partition }) => ({ pipeline, partition }));
   for (const run of await batch.adoptRuns(await unstartedRuns(tx, keys))) {
     const timetable = snapshot.catalog.timetableOf(run.pipeline, run.partition)!;
     const slot = plannedSlot(timetable, slotOf(run)!);
@@ -38,7 +37,7 @@ async function moveScheduled(batch: Batch, edits: TimetableEdit[]): Promise<void
 /** Unstarted runs take the newest definition and ask again what they need, so that none waits for a slot that is gone. */
 async function replan(
   batch: Batch,
-  changed: { pipeline: string; partition: string | null }[],
+  changed: RunSubject[],
 ): Promise<void> {
   const { snapshot } = batch;
   const { catalog } = snapshot;
@@ -76,15 +75,15 @@ export async function syncTimetables(
   const { snapshot, tx } = batch;
   const edits = subjects.flatMap((subject) => editOf(snapshot.catalog, subject, snapshot.now) ?? []);
   const upcoming = edits.map((edit) => nextSlot(edit, later(edit.from, -1)));
+  const keys = edits.map(({ pipeline, partition }) => ({ pipeline, partition }));
   if (edits.length > 0) {
     const rows = edits.map((edit, index) => ({ ...edit, due: upcoming[index]?.at }));
     await saveTimetables(tx, rows, snapshot.now);
     await batch.reloadCatalog();
-    await moveScheduled(batch, edits);
+    await moveScheduled(batch, keys);
   }
   const changed = [
-    ...edits.map(({ pipeline, partition }) => ({ pipeline, partition })),
-    ...redefined.map((pipeline) => ({ pipeline, partition: null })),
+...keys,    ...redefined.map((pipeline) => ({ pipeline, partition: null })),
   ];
   if (changed.length > 0) await replan(batch, changed);
   const wanted = edits.flatMap(({ pipeline: name, partition }, index) => {

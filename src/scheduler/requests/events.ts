@@ -27,6 +27,7 @@ export interface EventRequest {
   id: string;
   /** The time its data stands for. Default: now. */
   at?: Date | undefined;
+  /** Empty or absent for all of them. */
   partition?: string | undefined;
   status?: "succeeded" | "failed" | undefined;
   payload?: Json | undefined;
@@ -38,13 +39,6 @@ export interface EventResult {
   runs: Run[];
   /** Pipelines that start on it and could not. The others must not lose the event for that. */
   notStarted: { pipeline: string; reason: string }[];
-}
-
-interface Arrival {
-  name: string;
-  /** Empty for all of them. */
-  partition: string;
-  at: Date;
 }
 
 const readers = new WeakMap<Catalog, Map<string, Set<Pipeline>>>();
@@ -67,7 +61,7 @@ function readersOf(catalog: Catalog, event: string): Pipeline[] {
 }
 
 /** Runs that used an earlier event for this period become stale. If one only waits for events, just its children do. */
-async function outdateReaders(batch: Batch, { name, partition, at }: Arrival): Promise<void> {
+async function outdateReaders(batch: Batch, name: string, partition: string, at: Date): Promise<void> {
   const { catalog } = batch.snapshot;
   const periods = readersOf(catalog, name).flatMap((pipeline) =>
     keysFor(catalog, pipeline, partition).flatMap((key) => {
@@ -77,7 +71,7 @@ async function outdateReaders(batch: Batch, { name, partition, at }: Arrival): P
     }),
   );
   if (periods.length === 0) return;
-  const ids = idsOf(await findWanted(batch.tx, periods));
+  const ids = idsOf([...(await findWanted(batch.tx, periods)).values()]);
   const runs = await batch.adoptRuns(await runsThatUsedEvent(batch.tx, ids, name));
   if (runs.length === 0) return;
   const doesWork = (run: Run): boolean =>
@@ -85,14 +79,8 @@ async function outdateReaders(batch: Batch, { name, partition, at }: Arrival): P
   await markDependantsStale(batch, idsOf(runs));
   await markStale(
     batch,
-    runs.filter(doesWork).map((run) => run.id),
+    idsOf(runs.filter(doesWork)),
   );
-}
-
-/** Has the tasks that this event could be for checked. Those of other keys and periods would only find nothing. */
-async function wakeReaders(batch: Batch, { name, partition, at }: Arrival): Promise<void> {
-  const tasks = await batch.adoptTasks(await tasksAwaitingEvent(batch.tx, eventKey(name), partition, at));
-  for (const task of tasks) checkTask(batch.snapshot, task);
 }
 
 /** Stores the event, wakes the tasks that wait for it, and starts the pipelines that start on it. */
@@ -122,8 +110,10 @@ export async function receiveEvent(
     const row = { name, id: event.id, at, partition, status, payload: shown, sealedPayload: sealed };
     const seq = await insertEvent(batch.tx, { ...row, receivedAt: now });
     if (seq === undefined) return { duplicate: true, runs: [], notStarted: [] };
-    await outdateReaders(batch, { name, partition, at });
-    await wakeReaders(batch, { name, partition, at });
+    await outdateReaders(batch, name, partition, at);
+    // Tasks of other keys and periods are not checked, since they would only find nothing.
+    const waiting = await batch.adoptTasks(await tasksAwaitingEvent(batch.tx, eventKey(name), partition, at));
+    for (const task of waiting) checkTask(batch.snapshot, task);
     const runs: Run[] = [];
     const notStarted: EventResult["notStarted"] = [];
     for (const pipeline of status === "succeeded" ? catalog.pipelines.values() : []) {

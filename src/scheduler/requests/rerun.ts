@@ -6,9 +6,9 @@ import { takenAlong } from "../engine/undo-rerun.ts";
 import { type Actor, actorKey } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { followersOf } from "../../model/schedules/schedule-of.ts";
-import { groupedBy } from "../../model/group-by.ts";
+import { groupedBy, pipelinesOf } from "../../model/group-by.ts";
 import { type Pause, pausesOver } from "../../model/pause.ts";
-import { isUnstarted, type Run } from "../../model/run.ts";
+import { idsOf, isUnstarted, type Run } from "../../model/run.ts";
 import { applyCascade, type RerunOrigin } from "../planner/apply-cascade.ts";
 import { type Cascade, type CascadeEdge, type CascadeOptions, planCascade } from "../planner/cascade.ts";
 import type { Services } from "../../services.ts";
@@ -97,9 +97,7 @@ async function loadPlan(sql: Sql, catalog: Catalog, options: CascadeOptions, ask
   const choices = { ...options, exclude: excluded };
   const cascade = planCascade(targets, allBelow, [...stored.links, ...links], catalog.pipelines, choices);
   if (cascade.runs.length > LIMITS.runsInRerun) throw tooManyRuns();
-  const namesOf = (test: (run: Run) => boolean): string[] => [
-    ...new Set(cascade.runs.filter(test).map((run) => run.pipeline)),
-  ];
+  const namesOf = (test: (run: Run) => boolean): string[] => pipelinesOf(cascade.runs.filter(test));
   const newVersions = namesOf(
     (run) => (catalog.pipelines.get(run.pipeline)?.version ?? run.version) !== run.version,
   );
@@ -121,8 +119,6 @@ export function rerunKind(
     .filter(Boolean)
     .join(" ");
 }
-
-const idsOf = (runs: Run[]): number[] => runs.map((run) => run.id);
 
 function repeatOf(groupId: string, runs: Run[]): RerunResult {
   const noRuns = { leftStale: [], held: [], carryOn: [] };

@@ -18,11 +18,7 @@ export function moveTask(snapshot: Snapshot, task: Task, state: TaskState, edit:
   if (task.parkedOn !== null) snapshot.agenda.unparked.push(task.parkedOn);
   freeHolds(snapshot, task);
   snapshot.agenda.readyTasks.delete(task);
-  snapshot.editTask(task, {
-    state,
-    ...NOTHING_IN_FLIGHT,
-    ...edit,
-  });
+  snapshot.editTask(task, { state, ...NOTHING_IN_FLIGHT, ...edit });
 }
 
 export function queueTask(snapshot: Snapshot, task: Task): void {

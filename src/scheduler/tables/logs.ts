@@ -9,7 +9,7 @@ export interface LogPart {
   text: string;
 }
 
-export interface LogRef {
+interface LogRef {
   runId: number;
   task: string;
   /** Both default to the latest that wrote anything. */
@@ -20,7 +20,7 @@ export interface LogRef {
 /** Refused, silently, once the task has moved on to another turn. */
 export async function writeLog(
   sql: Sql,
-  turn: Delivery,
+  { runId, name, turn }: Delivery,
   generation: number,
   attempt: number,
   parts: LogPart[],
@@ -31,9 +31,7 @@ export async function writeLog(
      where run_id = $1 and name = $2 and turn = $3 and worker is not null
      on conflict (run_id, task, generation, attempt, turn, part) do update set text = excluded.text`,
     [
-      turn.runId,
-      turn.name,
-      turn.turn,
+runId, name, turn,
       generation,
       attempt,
       parts.map((one) => one.part),

@@ -1,7 +1,7 @@
 // Tables: progress_messages, progress_runs. A progress message follows one generation of each of its runs.
 // Every change raises its `changed`; it is up to date once `rendered` has caught up.
 import type { Rows } from "../../model/rows.ts";
-import type { Run } from "../../model/run.ts";
+import { idsOf, type Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
 export type ProgressMessage = Rows["progress_messages"];
@@ -168,7 +168,7 @@ export function noteCalledOff(sql: Sql, runs: Run[]): Promise<unknown> {
   return sql.query(
     `update progress_runs set called_off = true from runs
      where run_id = any($1) and id = run_id and progress_runs.generation = runs.generation`,
-    [runs.map((run) => run.id)],
+    [idsOf(runs)],
   );
 }
 

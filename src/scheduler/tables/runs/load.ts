@@ -1,7 +1,7 @@
 import type { Sql } from "../../../platform/storage/database.ts";
 import type { Run, Edge } from "../../../model/run.ts";
 import { DAY, later } from "../../../model/clock.ts";
-import type { WantedRun } from "../../../model/runs/new-run.ts";
+import { periodId, type WantedRun } from "../../../model/runs/new-run.ts";
 
 // Tables: runs.
 
@@ -66,8 +66,9 @@ export function runsSince(sql: Sql, run: Run, from: Date): Promise<{ id: number 
   return sql.query(text, [run.pipeline, run.partition, from, run.id]);
 }
 
-export function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Run[]> {
-  return sql.query(
+/** Those that exist, by `wantedId`. */
+export async function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Map<string, Run>> {
+  const runs = await sql.query<Run>(
     `select runs.* from unnest($1::text[], $2::text[], $3::text[]) as wanted(pipeline, partition, slot_key),
        lateral (select * from runs where pipeline = wanted.pipeline and partition = wanted.partition
          and slot_key = wanted.slot_key limit 1) runs`,
@@ -77,12 +78,16 @@ export function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Run[]> {
       wanted.map((one) => one.slot.key),
     ],
   );
+  return new Map(runs.map((run) => [periodId(run.pipeline, run.partition, run.slotKey), run]));
 }
 
-/** Slotted runs only. A null partition stands for all. */
+/** A null partition stands for all. */
+export type RunSubject = { pipeline: string; partition: string | null };
+
+/** Slotted runs only. */
 export function unstartedRuns(
   sql: Sql,
-  subjects: { pipeline: string; partition: string | null }[],
+  subjects: RunSubject[],
 ): Promise<Run[]> {
   return sql.query(
     `select distinct on (runs.id) runs.* from json_to_recordset($1) as s(pipeline text, partition text)

@@ -1,5 +1,5 @@
 import type { Sql } from "../../../platform/storage/database.ts";
-import type { Run } from "../../../model/run.ts";
+import { idsOf, type Run } from "../../../model/run.ts";
 import { FRESH } from "../../../model/slot.ts";
 
 // Tables: runs.
@@ -100,7 +100,7 @@ const STALE_ABOVE = `above(id) as (
 
 export async function withStaleAbove(sql: Sql, runs: { id: number }[]): Promise<number[]> {
   const text = `with recursive ${STALE_ABOVE} select id from above order by id`;
-  return (await sql.query<{ id: number }>(text, [runs.map(({ id }) => id)])).map(({ id }) => id);
+  return idsOf(await sql.query(text, [idsOf(runs)]));
 }
 
 /** The pipelines whose reruns made these runs stale, and who started them. */
@@ -112,6 +112,6 @@ export function staleCausesOf(
     `with recursive ${STALE_ABOVE}
      select distinct parent.pipeline, parent.started_by from above join edges on edges.child_id = above.id
      join runs parent on parent.id = edges.parent_id where edges.read_generation < parent.generation order by 1, 2`,
-    [runs.map(({ id }) => id)],
+    [idsOf(runs)],
   );
 }
