@@ -1,6 +1,6 @@
 import type { Services } from "../../services.ts";
 import type { Batch } from "../engine/batch.ts";
-import type { Project } from "../../definitions/project.ts";
+import { errorsIn, type Project } from "../../definitions/project.ts";
 import type { TimetableKey } from "./timetable-edit.ts";
 import { syncTimetables } from "./timetables.ts";
 import { latestRelease, recordRelease, removePipelines, savePipelines } from "../tables/catalog.ts";
@@ -9,13 +9,12 @@ import { limitsWithWaiters } from "../tables/limits.ts";
 import { Engine } from "../engine/engine.ts";
 import { createHash } from "node:crypto";
 
-const isBroken = ({ problems }: Project): boolean => problems.some(({ severity }) => severity === "error");
-
 /** A new `label` makes definitions that were registered before count as new, for a deliberate rollback. */
 function hashOf(project: Project, label: string): string {
   const versions = project.pipelines.map((pipeline) => pipeline.version).sort();
+  const broken = errorsIn(project.problems).length > 0;
   return createHash("sha256")
-    .update(JSON.stringify([versions, project.settings.pools, isBroken(project), label]))
+    .update(JSON.stringify([versions, project.settings.pools, broken, label]))
     .digest("hex");
 }
 
@@ -43,7 +42,7 @@ async function register(batch: Batch, project: Project, hash: string): Promise<v
   );
   await savePipelines(tx, changed, snapshot.now);
   // A pipeline that is missing while a file is broken may well be in that file.
-  if (!isBroken(project)) {
+  if (errorsIn(project.problems).length === 0) {
     const names = new Set(project.pipelines.map((pipeline) => pipeline.name));
     const removed = [...known.keys()].filter((name) => !names.has(name));
     await removePipelines(tx, removed, snapshot.now);
