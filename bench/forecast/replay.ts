@@ -2,7 +2,7 @@
 import { outlooks, type Step } from "../../src/alerts/forecast/critical-path.ts";
 import { HISTORY_RUNS, type DurationHistory } from "../../src/scheduler/tables/runs/timings.ts";
 import { assessRisk } from "../../src/alerts/forecast/risk.ts";
-import type { TaskStatus } from "../../src/scheduler/tables/tasks/statuses.ts";
+import type { TaskStatus } from "../../src/scheduler/tables/tasks/load.ts";
 import { type SimulatedRun, type SimulatedTask, WARM_UP_DAYS } from "./month.ts";
 import type { Verdict } from "./score.ts";
 

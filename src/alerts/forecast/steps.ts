@@ -7,7 +7,7 @@ import { idsOf, type Edge, type Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { loadRunsUnordered } from "../../scheduler/tables/runs/load.ts";
 import { edgesAbove, runsAhead, type EdgeAbove } from "../../scheduler/tables/runs/waiting.ts";
-import { taskStatuses, type TaskStatus } from "../../scheduler/tables/tasks/statuses.ts";
+import { taskStatuses, type TaskStatus } from "../../scheduler/tables/tasks/load.ts";
 import type { Step } from "./critical-path.ts";
 import { loadHistories } from "./history.ts";
 

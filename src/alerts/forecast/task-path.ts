@@ -1,6 +1,6 @@
 import type { TaskDefinition } from "../../model/pipeline.ts";
 import type { Timing } from "../../scheduler/tables/runs/timings.ts";
-import type { TaskStatus } from "../../scheduler/tables/tasks/statuses.ts";
+import type { TaskStatus } from "../../scheduler/tables/tasks/load.ts";
 import { certain, lastOf, NOTHING, shuffled, sum, type Draws } from "./draws.ts";
 import { NO_TIMING } from "./history.ts";
 import { remaining } from "./lengths.ts";

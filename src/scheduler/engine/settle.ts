@@ -4,7 +4,13 @@ import { type Run, idsOf } from "../../model/run.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { startFollowers } from "./ad-hoc.ts";
-import { childrenToWake, linkFreshParents, linkOwnPast, loadParentEdges, recordReads } from "../tables/edges.ts";
+import {
+  childrenToWake,
+  linkFreshParents,
+  linkOwnPast,
+  loadParentEdges,
+  recordReads,
+} from "../tables/edges.ts";
 import { wouldMix } from "../tables/runs/staleness.ts";
 import { reviewRun } from "../rules/dependencies.ts";
 import { restIfIdle } from "../rules/run-state.ts";

@@ -43,6 +43,8 @@ export async function limitReason(
     !limit.window && used + (limit.weight ?? 1) <= limit.capacity
       ? "; the rest are kept for a larger task that is ahead"
       : "";
-  const causes = await firstFew(await holdersOf(sql, key, run), ({ task, ...holder }) => because("running", `held by ${runLabel(holder)}${task ? `, ${task}` : ""}`, { runId: holder.id, task }));
+  const causes = await firstFew(await holdersOf(sql, key, run), ({ task, ...holder }) =>
+    because("running", `held by ${runLabel(holder)}${task ? `, ${task}` : ""}`, { runId: holder.id, task }),
+  );
   return { kind: "limit", text: limitText(limit, used) + kept, until: use?.dueAt ?? undefined, causes };
 }

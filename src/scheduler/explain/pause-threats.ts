@@ -25,11 +25,7 @@ type Threat = WantedRun & { deadline: Date };
 const lineId = (pipeline: string, partition: string): string => `${pipeline}/${partition}`;
 
 /** Each pipeline and key that is paused, or that depends on one that is. */
-function linesUnder(
-  catalog: Catalog,
-  pause: Pause,
-  pipelines: Pipeline[],
-): Map<string, Line> {
+function linesUnder(catalog: Catalog, pause: Pause, pipelines: Pipeline[]): Map<string, Line> {
   const lines = new Map<string, Line>();
   const reach = (pipeline: Pipeline, key: string, paused: boolean): void => {
     const known = lines.has(lineId(pipeline.name, key));

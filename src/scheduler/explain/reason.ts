@@ -40,7 +40,6 @@ export async function firstFew<Item>(
 ): Promise<Reason[]> {
   const causes: Reason[] = [];
   for (const item of items.slice(0, MOST_LINES)) causes.push(await explain(item));
-  if (items.length > MOST_LINES)
-    causes.push(because("more", `and ${items.length - MOST_LINES} more`));
+  if (items.length > MOST_LINES) causes.push(because("more", `and ${items.length - MOST_LINES} more`));
   return causes;
 }

@@ -57,12 +57,7 @@ export class Explainer {
       case "queued": {
         const pauses = this.#pauses(run.pipeline, run.partition, clock.now());
         if (pauses.length > 0) return pauses;
-        const limits = runLimits(
-          this.#catalog,
-          run,
-          await engine.definition(run.version),
-          clock.now(),
-        );
+        const limits = runLimits(this.#catalog, run, await engine.definition(run.version), clock.now());
         return [await limitReason(db, this.#catalog, run, run.parkedOn ?? "", limits)];
       }
       default: {
@@ -80,8 +75,7 @@ export class Explainer {
 
   async #staleness(run: Run): Promise<Reason[]> {
     const parents = await outdatedParents(this.#services.db, run);
-    if (parents.length === 0)
-      return [because("stale", "newer data came after it ran", { runId: run.id })];
+    if (parents.length === 0) return [because("stale", "newer data came after it ran", { runId: run.id })];
     const advice =
       run.state === "blocked"
         ? ", and another parent has the newer data: rerun it, or mark it succeeded"

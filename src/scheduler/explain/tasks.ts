@@ -26,7 +26,8 @@ async function taskReason(
   pipeline: Pipeline,
   task: Task,
 ): Promise<Reason> {
-  const cause = (kind: ReasonKind, text: string, rest: Partial<Reason> = {}): Reason => because(kind, `${task.name} ${text}`, { runId: run.id, task: task.name, ...rest });
+  const cause = (kind: ReasonKind, text: string, rest: Partial<Reason> = {}): Reason =>
+    because(kind, `${task.name} ${text}`, { runId: run.id, task: task.name, ...rest });
   const error = task.error?.split("\n", 1)[0];
   if (task.state === "failed")
     return cause("failed", `failed${task.failures > 1 ? ` ${task.failures} times` : ""}: ${error}`);

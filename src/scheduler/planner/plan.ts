@@ -58,10 +58,7 @@ async function linkChildren(batch: Batch, created: Run[]): Promise<void> {
   );
   for (const run of await batch.loadRuns(idsOf(toReview))) agenda.reviews.add(run);
   // A child that went ahead without this parent is now out of date.
-  await markStale(
-    batch,
-    idsOf(children.filter((child) => !held(child.state))),
-  );
+  await markStale(batch, idsOf(children.filter((child) => !held(child.state))));
 }
 
 /** The runs for these slots, in order. Those that do not exist are created as `scheduled`, with their edges. */

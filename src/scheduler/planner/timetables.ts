@@ -35,10 +35,7 @@ async function moveScheduled(batch: Batch, keys: TimetableKey[]): Promise<void> 
 }
 
 /** Unstarted runs take the newest definition and ask again what they need, so that none waits for a slot that is gone. */
-async function replan(
-  batch: Batch,
-  changed: RunSubject[],
-): Promise<void> {
+async function replan(batch: Batch, changed: RunSubject[]): Promise<void> {
   const { snapshot } = batch;
   const { catalog } = snapshot;
   const dependants = changed.flatMap(({ pipeline, partition }) =>
@@ -82,9 +79,7 @@ export async function syncTimetables(
     await batch.reloadCatalog();
     await moveScheduled(batch, keys);
   }
-  const changed = [
-...keys,    ...redefined.map((pipeline) => ({ pipeline, partition: null })),
-  ];
+  const changed = [...keys, ...redefined.map((pipeline) => ({ pipeline, partition: null }))];
   if (changed.length > 0) await replan(batch, changed);
   const wanted = edits.flatMap(({ pipeline: name, partition }, index) => {
     const [pipeline, slot] = [snapshot.catalog.pipelines.get(name), upcoming[index]];

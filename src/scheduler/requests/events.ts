@@ -77,10 +77,7 @@ async function outdateReaders(batch: Batch, name: string, partition: string, at:
   const doesWork = (run: Run): boolean =>
     batch.snapshot.graph(run).pipeline.tasks.some((task) => task.job.type !== "event");
   await markDependantsStale(batch, idsOf(runs));
-  await markStale(
-    batch,
-    idsOf(runs.filter(doesWork)),
-  );
+  await markStale(batch, idsOf(runs.filter(doesWork)));
 }
 
 /** Stores the event, wakes the tasks that wait for it, and starts the pipelines that start on it. */

@@ -30,13 +30,7 @@ export async function writeLog(
      select run_id, name, $4, $5, turn, p.part, p.text from tasks, unnest($6::int[], $7::text[]) as p(part, text)
      where run_id = $1 and name = $2 and turn = $3 and worker is not null
      on conflict (run_id, task, generation, attempt, turn, part) do update set text = excluded.text`,
-    [
-runId, name, turn,
-      generation,
-      attempt,
-      parts.map((one) => one.part),
-      parts.map((one) => one.text),
-    ],
+    [runId, name, turn, generation, attempt, parts.map((one) => one.part), parts.map((one) => one.text)],
   );
 }
 

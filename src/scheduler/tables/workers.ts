@@ -17,7 +17,9 @@ export async function saveWorker(sql: Sql, id: string, queues: string[], version
 
 /** Marks it as still alive. False if its row has gone, as after a restore of the database. */
 export async function touchWorker(sql: Sql, id: string): Promise<boolean> {
-  const rows = await sql.query("update workers set seen_at = clock_timestamp() where id = $1 returning id", [id]);
+  const rows = await sql.query("update workers set seen_at = clock_timestamp() where id = $1 returning id", [
+    id,
+  ]);
   return rows.length > 0;
 }
 

@@ -27,7 +27,7 @@ import {
   type ProgressMessage,
 } from "../../../scheduler/tables/progress.ts";
 import { loadRerun, pipelinesLeftStale, runsHeldBy } from "../../../scheduler/tables/reruns.ts";
-import { firstBusyTask } from "../../../scheduler/tables/tasks/statuses.ts";
+import { firstBusyTask } from "../../../scheduler/tables/tasks/load.ts";
 import { pipelinesOf } from "../../../model/group-by.ts";
 
 /** An edit notifies nobody, so whoever has waited this long is told of the end in the thread. */

@@ -85,10 +85,7 @@ export async function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Map<str
 export type RunSubject = { pipeline: string; partition: string | null };
 
 /** Slotted runs only. */
-export function unstartedRuns(
-  sql: Sql,
-  subjects: RunSubject[],
-): Promise<Run[]> {
+export function unstartedRuns(sql: Sql, subjects: RunSubject[]): Promise<Run[]> {
   return sql.query(
     `select distinct on (runs.id) runs.* from json_to_recordset($1) as s(pipeline text, partition text)
      join runs on runs.pipeline = s.pipeline and (s.partition is null or runs.partition = s.partition)
