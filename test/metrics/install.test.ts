@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { checkDatadog } from "../../src/interfaces/doctor/datadog.ts";
+import { checkDatadog } from "../../src/interfaces/doctor/outbound.ts";
 import { connectDatadog } from "../../src/reports/metrics/client.ts";
 import { installInDatadog } from "../../src/reports/metrics/install.ts";
 import { gaugeSeries, tagList } from "../../src/reports/metrics/metric.ts";
