@@ -104,6 +104,11 @@ export function search(
   };
 }
 
+export function searchMany(sourceId: string, initial: Choice[]): InputBlock["element"] {
+  const chosen = initial.length > 0 && { initial_options: initial.map(option) };
+  return { ...search(sourceId), type: "multi_external_select", ...chosen };
+}
+
 export function checkboxes(choices: Choice[], ticked: string[] = []): Checkboxes {
   const options = choices.map(option);
   const initial = options.filter(({ value }) => ticked.includes(value!));

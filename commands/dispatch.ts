@@ -94,7 +94,7 @@ async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promis
     (pipeline) => pipeline.name === name.toLowerCase(),
   );
   if (isPipeline && !verbNamed(verbs, name)) {
-    return findVerb(verbs, context, "show").run({ ...context, words: typed, text: typed.join(" ") });
+    return findVerb(verbs, context, "show").run({ ...context, words: typed });
   }
 
   const meant = verbNamed(verbs, name) ? undefined : asCommand(verbs, context, typed);
@@ -107,7 +107,7 @@ async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promis
   const reply: Context["reply"] = aloud
     ? (answer) => context.announce(answer, { quiet: true })
     : context.reply;
-  await verb.run({ ...context, aloud, reply, words, text: words.join(" ") });
+  await verb.run({ ...context, aloud, reply, words });
 }
 
 /** What else people write in a message: a greeting, a slash command without its slash, or a verb with spaces for its hyphen. */

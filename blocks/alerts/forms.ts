@@ -14,8 +14,8 @@ import {
   ALERT_KINDS,
 } from "../../src/model/subscription.ts";
 import { slash } from "../environment.ts";
-import { checkboxes, input, modal, search, select, textBox } from "../forms.ts";
-import { type Choice, context, LONGEST_OPTION, option, plainText, section } from "../layout.ts";
+import { checkboxes, input, modal, search, select, textBox, searchMany } from "../forms.ts";
+import { type Choice, context, LONGEST_OPTION, option, section } from "../layout.ts";
 import { bold, code, md } from "../text.ts";
 import { firstLine } from "../../src/model/text/words.ts";
 import { causeText } from "./incident-lines.ts";
@@ -67,8 +67,7 @@ export function subscribeModal(form: SubscribeForm): ModalView {
   const { topics, kinds, userId, channelId, recipient, digestAt, replaces } = form;
   const initial = topics
     .map((topic) => topicChoice(topic))
-    .filter(({ value }) => value.length <= LONGEST_OPTION)
-    .map(option);
+    .filter(({ value }) => value.length <= LONGEST_OPTION);
   const descriptions: Record<AlertKind, string> = {
     failure: "It failed, or a failure upstream blocks it",
     sla: "When one is at risk, and if it is missed",
@@ -90,18 +89,9 @@ export function subscribeModal(form: SubscribeForm): ModalView {
     submit: replaces ? "Save" : "Subscribe",
     metadata: { replaces, recipient, seen: replaces && seenIn(kindsAsText(kinds)) },
     blocks: [
-      input(
-        "topics",
-        `Pipelines, teams or ${partitionWord()}s`,
-        {
-          type: "multi_external_select",
-          action_id: "pick.topic",
-          min_query_length: 0,
-          placeholder: plainText("Type to search", 150),
-          ...(initial.length > 0 && { initial_options: initial }),
-        },
-        { hint: "Or type a pattern, such as ingest-*. Patterns and teams also cover pipelines added later." },
-      ),
+      input("topics", `Pipelines, teams or ${partitionWord()}s`, searchMany("pick.topic", initial), {
+        hint: "Or type a pattern, such as ingest-*. Patterns and teams also cover pipelines added later.",
+      }),
       input("kinds", "Tell me about", checkboxes(kindChoices, kinds)),
       !replaces && isChannelId(channelId) && input("recipient", "Send to", radios(destinations, recipient)),
       !replaces &&

@@ -3,18 +3,16 @@ import { formatPlaces } from "../../src/markets/places.ts";
 import { input, search, textBox } from "../forms.ts";
 import { type Block, type Blocks, context } from "../layout.ts";
 import { md } from "../text.ts";
+import type { FieldText } from "../../src/model/edits.ts";
 
 export const ZONE_SOURCE = "markets.zone";
-
-/** A form's fields as text, by block id. */
-export type FormText = Record<string, string | undefined>;
 
 /** What Slack lets a text box hold. */
 const BOX_CHARACTERS = 3000;
 
 export const fitsBox = (text = ""): boolean => text.length <= BOX_CHARACTERS;
 
-export function detailsAsText(details: Partial<MarketDetails>): FormText {
+export function detailsAsText(details: Partial<MarketDetails>): FieldText {
   return {
     timezone: details.timezone,
     warehouses: formatPlaces(details.warehouses ?? []),
@@ -26,7 +24,7 @@ export function detailsAsText(details: Partial<MarketDetails>): FormText {
 }
 
 /** A market as the onboarding form shows it. */
-export function marketAsText(market: Market): FormText {
+export function marketAsText(market: Market): FieldText {
   return { ...detailsAsText(market), city: market.name, operator: market.operator, mdsUrl: market.mdsUrl };
 }
 
@@ -38,7 +36,7 @@ export function zoneInput(initial: string | undefined): Block {
   );
 }
 
-export function operationInputs(text: FormText): Blocks {
+export function operationInputs(text: FieldText): Blocks {
   const optional = (
     id: string,
     label: string,

@@ -10,14 +10,15 @@ import { paramInputs } from "../param-inputs.ts";
 import { md } from "../text.ts";
 import { OPEN_FORM_ACTION } from "./batch-forms.ts";
 import { credentialInputs, type SignIn } from "./credential-inputs.ts";
-import { type FormText, operationInputs, zoneInput } from "./detail-inputs.ts";
+import { operationInputs, zoneInput } from "./detail-inputs.ts";
+import type { FieldText } from "../../src/model/edits.ts";
 
 export const ONBOARD_VIEW = "markets.onboard";
 export const OPERATOR_SOURCE = "markets.operator";
 export const OPEN_CSV_ACTION = "markets.csv";
 
 export interface OnboardForm extends Preview {
-  text: FormText;
+  text: FieldText;
   signIn: SignIn;
   /** Set once an operator that has cities is picked. */
   knownOperator?: { name: string; urlPattern: string | undefined } | undefined;

@@ -5,7 +5,7 @@ import { durationText } from "../../src/model/text/duration.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import type { RerunResult } from "../../src/scheduler/index.ts";
-import { checkboxes, input, modal, textBox } from "../forms.ts";
+import { checkboxes, input, modal, textBox, searchMany } from "../forms.ts";
 import {
   actions,
   type Blocks,
@@ -14,8 +14,6 @@ import {
   context,
   type Control,
   message,
-  option,
-  plainText,
   section,
   sections,
 } from "../layout.ts";
@@ -257,14 +255,8 @@ export function previewForm(preview: Preview): ModalView {
 function choices({ dependants, exclude, pipelines }: Preview): Blocks {
   const options = { optional: true, dispatch: true };
   if (dependants.length > CHECKBOXES.most) {
-    const picker = {
-      type: "multi_external_select" as const,
-      action_id: "rerun.refresh",
-      min_query_length: 0,
-      placeholder: plainText("Type to search", 150),
-      ...(exclude.length > 0 && { initial_options: exclude.map((name) => option(choiceOf(name))) }),
-    };
-    return [input("leave-out", "Leave out", picker, options)];
+    const leftOut = exclude.map((name) => choiceOf(name));
+    return [input("leave-out", "Leave out", searchMany("rerun.refresh", leftOut), options)];
   }
   const kept = dependants.filter((name) => !exclude.includes(name));
   return Array.from({ length: Math.ceil(dependants.length / CHECKBOXES.group) }, (_, group) => {

@@ -16,9 +16,9 @@ import { failedOnboardings } from "../../src/markets/operations/read.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { follow } from "../../src/operations/runs/progress-messages.ts";
 import type { ActionContext, ViewContext } from "../toolkit/feature.ts";
-import { refuseIfClosed } from "../toolkit/refusals.ts";
-import { blameInput, showModal } from "./modals.ts";
+import { refuseIfClosed, blameInput } from "../toolkit/refusals.ts";
 import { labelOfOnboarding } from "./progress.ts";
+import { showModal } from "../toolkit/answers.ts";
 
 /** One mistyped city must not pass for a wrong token. */
 const CITIES_TRIED = 3;

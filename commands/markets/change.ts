@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { actions, message, section } from "../../blocks/layout.ts";
+import { actions, message, headlined } from "../../blocks/layout.ts";
 import { boundaryAsText, boundaryForm, editForm } from "../../blocks/markets/market-forms.ts";
 import { boundaryBlocks, boundaryButtons, marketMessage, marketTitle } from "../../blocks/markets/market.ts";
 import { bold, lines, md, mention, type Mrkdwn } from "../../blocks/text.ts";
@@ -13,7 +13,8 @@ import type { Message } from "../../src/model/message.ts";
 import { isAllowed } from "../../src/model/permissions.ts";
 import { enqueue } from "../../src/platform/outbox/enqueue.ts";
 import type { Context, ViewContext } from "../toolkit/feature.ts";
-import { blameInput, showModal } from "./modals.ts";
+import { showModal } from "../toolkit/answers.ts";
+import { blameInput } from "../toolkit/refusals.ts";
 
 /** The metadata of a form that changes a market. */
 const ofMarket = editMetadata.extend({ key: z.string(), onPage: z.boolean().optional() });
@@ -69,11 +70,7 @@ export async function submitBoundary(context: ViewContext): Promise<void> {
   );
   const text = md`🗺️ ${did(context, file ? "uploaded a boundary for" : "recomputed the boundary of", market)}`;
   await context.announce(
-    message(text, [
-      section(text),
-      boundaryBlocks(market, boundary),
-      actions(...boundaryButtons(market, boundary)),
-    ]),
+    headlined(text, [boundaryBlocks(market, boundary), actions(...boundaryButtons(market, boundary))]),
   );
   if (onPage) await context.replace(await marketPage(context, key));
 }

@@ -13,7 +13,7 @@ import { some } from "../../src/model/text/words.ts";
 import type { Context, ViewContext } from "../toolkit/feature.ts";
 import type { FormValues } from "../toolkit/form-values.ts";
 import { refuseIfClosed } from "../toolkit/refusals.ts";
-import { showModal } from "./modals.ts";
+import { showModal } from "../toolkit/answers.ts";
 
 /** The inputs of each way to sign in. Refused credentials are blamed on the first. */
 const INPUTS: Record<SignIn, string[]> = {

@@ -31,7 +31,8 @@ import { WhichPause } from "../../src/operations/pauses/pause.ts";
 import type { ActionContext, Context, Feature, VerbContext } from "../toolkit/feature.ts";
 import { did, marketPage, mayChangeMarkets, openBoundary, openEdit, sendGeoJson } from "./change.ts";
 import { openCredentials } from "./credentials.ts";
-import { showModal } from "./modals.ts";
+import { showModal } from "../toolkit/answers.ts";
+import { pipelinesOf } from "../../src/model/group-by.ts";
 
 type OnMarket = (context: Context, typed: string) => Promise<void>;
 
@@ -39,9 +40,7 @@ const show: OnMarket = async (context, typed) => context.reply(await marketPage(
 
 async function pauseAndTell(context: Context, typed: string): Promise<void> {
   const { market, threatened } = await pauseMarket(context.services, context.actor, typed);
-  const risk =
-    threatened.length > 0 &&
-    ` That threatens the deadlines of ${some([...new Set(threatened.map((run) => run.pipeline))])}.`;
+  const risk = threatened.length > 0 && ` That threatens the deadlines of ${some(pipelinesOf(threatened))}.`;
   await context.announce(
     message(md`⏸️ ${did(context, "paused", market)}: its sync and its pipelines wait.${risk}`),
   );

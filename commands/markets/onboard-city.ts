@@ -1,7 +1,7 @@
 import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { type SignIn, signInBlockId } from "../../blocks/markets/credential-inputs.ts";
-import { detailsAsText, fitsBox, type FormText, marketAsText } from "../../blocks/markets/detail-inputs.ts";
+import { detailsAsText, fitsBox, marketAsText } from "../../blocks/markets/detail-inputs.ts";
 import { alreadyStarted, onboardForm } from "../../blocks/markets/onboard-form.ts";
 import { addedByProject } from "../../src/markets/city-request.ts";
 import { asText, readDetails } from "../../src/markets/details.ts";
@@ -17,7 +17,7 @@ import {
 } from "../../src/markets/operations/read.ts";
 import { isSettled, type KnownOperator, loadMarket } from "../../src/markets/tables/markets.ts";
 import { findZone } from "../../src/model/calendar/zones.ts";
-import { editMetadata, seenIn } from "../../src/model/edits.ts";
+import { editMetadata, seenIn, type FieldText } from "../../src/model/edits.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import type { JsonObject } from "../../src/model/json.ts";
 import { authorize } from "../../src/model/permissions.ts";
@@ -27,7 +27,7 @@ import type { ActionContext, Context, VerbContext, ViewContext } from "../toolki
 import type { FormValues } from "../toolkit/form-values.ts";
 import { refuseIfClosed } from "../toolkit/refusals.ts";
 import { blameInputs, credentialParams, hasTypedCredentials, signInOf } from "./credentials.ts";
-import { showModal } from "./modals.ts";
+import { showModal } from "../toolkit/answers.ts";
 
 const TITLE = "Onboard a city";
 
@@ -54,13 +54,13 @@ function shownFields({ services }: Context): string[] {
   );
 }
 
-function typedText(context: Context, values: FormValues): FormText {
+function typedText(context: Context, values: FormValues): FieldText {
   return Object.fromEntries(shownFields(context).map((name) => [name, values.text(name)]));
 }
 
 async function formFor(
   context: Context,
-  text: FormText,
+  text: FieldText,
   signIn: SignIn,
   metadata: FormMetadata,
   preview?: Preview,
@@ -103,10 +103,10 @@ export async function openOnboarding(context: VerbContext): Promise<void> {
       : [];
   });
   await context.openModal(TITLE, async () => {
-    const given: FormText = Object.fromEntries(named);
+    const given: FieldText = Object.fromEntries(named);
     const market = await marketNamed(context, `${given.operator ?? ""} ${city}`);
     const known = market && marketAsText(market);
-    const text: FormText = { city, ...known, ...given };
+    const text: FieldText = { city, ...known, ...given };
     const editing = known && { key: market.key, seen: seenIn(known) };
     return formFor(context, { ...text, timezone: findZone(text.timezone ?? city) }, "stored", { ...editing });
   });
@@ -120,14 +120,14 @@ export function openEmptyForm(context: ActionContext): Promise<void> {
 async function retryFields(
   { services: { db } }: Context,
   run: Run,
-): Promise<{ text: FormText; market: Market | undefined }> {
+): Promise<{ text: FieldText; market: Market | undefined }> {
   const given = Object.entries(run.params).flatMap(([name, value]) =>
     value === null ? [] : [[name, asText(value)]],
   );
   // A detail that could not be read is shown as it was given, to be corrected.
   const details = readDetails(run.params, {});
   const readable = Object.entries(detailsAsText(details)).filter(([name]) => name in details);
-  const asked: FormText = Object.fromEntries([...given, ...readable]);
+  const asked: FieldText = Object.fromEntries([...given, ...readable]);
   const market = await loadMarket(db, keyOnboardedBy(run));
   const known = market && marketAsText(market);
   const applied = market && (await isSettled(db, market.key, run.id));

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Choice } from "../../blocks/layout.ts";
+import { type Choice, choiceOf } from "../../blocks/layout.ts";
 import { some } from "../../src/model/text/words.ts";
 import { timeIn } from "../../src/model/calendar/zones.ts";
 import { slug } from "../../src/markets/key.ts";
@@ -27,7 +27,7 @@ export async function zoneChoices(context: OptionsContext): Promise<Choice[]> {
   const now = services.clock.now();
   return [...new Set(zones)]
     .slice(0, ZONES_OFFERED)
-    .map((zone) => ({ label: zone, value: zone, description: `${timeIn(now, zone)} now` }));
+    .map((zone) => choiceOf(zone, `${timeIn(now, zone)} now`));
 }
 
 /** Known operators first, so that a second spelling of one does not become a second operator. */
@@ -37,14 +37,10 @@ export async function operatorChoices({ services, actor, query }: OptionsContext
   const known = operators
     .filter(({ key, name }) => key.includes(slug(typed)) || name.toLowerCase().includes(typed.toLowerCase()))
     .slice(0, 99)
-    .map(({ name, cities }) => ({
-      label: name,
-      value: name,
-      description: some(
-        cities.map((city) => city.name),
-        2,
-      ),
-    }));
+    .map(({ name, cities }) => {
+      const names = cities.map((city) => city.name);
+      return choiceOf(name, some(names, 2));
+    });
   const isNew = slug(typed) !== "" && !operators.some(({ key }) => key === slug(typed));
-  return isNew ? [...known, { label: typed, value: typed, description: "New operator" }] : known;
+  return isNew ? [...known, choiceOf(typed, "New operator")] : known;
 }

@@ -20,7 +20,7 @@ import {
 } from "./drafts.ts";
 import { carriedChoices, matching, pickedField, pickedPipeline, pickedRun } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf } from "./run-arguments.ts";
-import { asModal, showInPlace, showPrivately } from "../toolkit/answers.ts";
+import { asModal, showInPlace, showPrivately, showModal } from "../toolkit/answers.ts";
 import { slash } from "../../blocks/environment.ts";
 import { findPartitionOf, findPipeline } from "../../src/model/grammar/names.ts";
 
@@ -123,11 +123,9 @@ export async function onConfirmClicked(context: ActionContext): Promise<void> {
 }
 
 export function onLeaveSomeOutClicked(context: ActionContext): Promise<void> {
-  const build = async (): Promise<View> =>
-    previewAsForm(context, (await loadDraft(context, context.value)).draft);
-  return context.surface === "modal"
-    ? build().then(context.updateModal)
-    : context.openModal("Leave some out", build);
+  return showModal(context, "Leave some out", async () =>
+    previewAsForm(context, (await loadDraft(context, context.value)).draft),
+  );
 }
 
 /** The draft as the form now stands. */

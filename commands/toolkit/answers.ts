@@ -1,4 +1,4 @@
-import type { ModalView } from "@slack/web-api";
+import type { ModalView, View } from "@slack/web-api";
 import { classicForm } from "../../blocks/fallbacks.ts";
 import { modal } from "../../blocks/forms.ts";
 import type { Message } from "../../src/model/message.ts";
@@ -15,6 +15,16 @@ export function surfaceOf(context: Context): ActionContext["surface"] | undefine
   return (context as Partial<ActionContext>).surface;
 }
 
+/** Opens a modal or, for a click inside one, takes its place. */
+export async function showModal(
+  context: Context,
+  title: string,
+  build: () => View | Promise<View>,
+): Promise<void> {
+  if (surfaceOf(context) === "modal") await (context as ActionContext).updateModal(await build());
+  else await context.openModal(title, build);
+}
+
 /** Answers where the person is looking: in the channel, or in a modal when they are in App Home or in one already. */
 export async function showPrivately(
   context: Context,
@@ -22,9 +32,8 @@ export async function showPrivately(
   build: () => Promise<Message>,
 ): Promise<void> {
   const surface = surfaceOf(context);
-  if (surface === "home") return context.openModal(title, async () => asModal(title, await build()));
-  if (surface === "modal") return (context as ActionContext).updateModal(asModal(title, await build()));
-  return context.reply(await build());
+  if (surface !== "home" && surface !== "modal") return context.reply(await build());
+  return showModal(context, title, async () => asModal(title, await build()));
 }
 
 /** The same, in place of the private message that was clicked. */

@@ -77,7 +77,6 @@ export interface Destination {
 export interface VerbContext extends Context {
   /** The arguments, as the person meant them. A quoted phrase is one word. */
   words: string[];
-  text: string;
 }
 
 export interface ActionContext extends Context {

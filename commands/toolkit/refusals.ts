@@ -24,3 +24,13 @@ export async function refuseIfClosed({ services, requestId }: Context, outcome: 
   if (await wasClosed(services, requestId))
     throw new FormClosed("conflict", `You closed the form, so ${outcome}.`);
 }
+
+/** Shows whatever the work refuses beside one input. */
+export async function blameInput<Result>(blockId: string, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    const aboutInput = error instanceof Refusal && (error.code === "invalid" || error.code === "too_large");
+    throw aboutInput ? new Refusal(error.code, error.message, { [blockId]: error.message }) : error;
+  }
+}

@@ -15,7 +15,6 @@ import { setCredentials } from "./operations/credentials.ts";
 import {
   deleteMarket,
   pauseMarket,
-  type Released,
   restoreMarket,
   resumeMarket,
   retireMarket,
@@ -73,10 +72,19 @@ const released = z.object({
   key: z.string(),
   heldBy: z.array(z.string()).describe("The pauses that still hold its sync"),
 });
-const releasedJson = ({ market, heldBy }: Released): z.output<typeof released> => ({
-  key: market.key,
-  heldBy: heldBy.map(pauseName),
-});
+
+/** Resuming and restoring both let a market's sync go on, unless another pause holds it. */
+const releaseRoute = (action: "resume" | "restore", summary: string, release: typeof resumeMarket): Route =>
+  route({
+    method: "post",
+    path: `/v1/markets/:key/${action}`,
+    summary,
+    reply: released,
+    async handle({ services, actor, params }) {
+      const { market, heldBy } = await release(services, actor, params.key);
+      return { key: market.key, heldBy: heldBy.map(pauseName) };
+    },
+  });
 
 export const marketRoutes: Route[] = [
   route({
@@ -141,14 +149,7 @@ export const marketRoutes: Route[] = [
       key: (await pauseMarket(services, actor, params.key)).market.key,
     }),
   }),
-  route({
-    method: "post",
-    path: "/v1/markets/:key/resume",
-    summary: "Resume a paused market",
-    reply: released,
-    handle: async ({ services, actor, params }) =>
-      releasedJson(await resumeMarket(services, actor, params.key)),
-  }),
+  releaseRoute("resume", "Resume a paused market", resumeMarket),
   route({
     method: "post",
     path: "/v1/markets/:key/retire",
@@ -158,14 +159,7 @@ export const marketRoutes: Route[] = [
       key: (await retireMarket(services, actor, params.key)).key,
     }),
   }),
-  route({
-    method: "post",
-    path: "/v1/markets/:key/restore",
-    summary: "Bring a retired market back",
-    reply: released,
-    handle: async ({ services, actor, params }) =>
-      releasedJson(await restoreMarket(services, actor, params.key)),
-  }),
+  releaseRoute("restore", "Bring a retired market back", restoreMarket),
   route({
     method: "delete",
     path: "/v1/markets/:key",
