@@ -5,21 +5,20 @@ import { clip } from "../src/model/text/words.ts";
 
 export interface Chart {
   title: string;
-  type: "bar" | "line" | "area";
   /** Up to 20, each different. */
   categories: string[];
   /** Up to 12, with one value for each category. */
   series: { name: string; values: number[] }[];
 }
 
-export function chart({ title, type, categories, series }: Chart): DataVisualizationBlock | undefined {
+export function chart({ title, categories, series }: Chart): DataVisualizationBlock | undefined {
   const labels = categories.slice(0, 20).map((category) => clip(category, 20));
   if (labels.length === 0 || series.length === 0) return undefined;
   return {
     type: "data_visualization",
     title: clip(title, 50),
     chart: {
-      type,
+      type: "bar",
       axis_config: { categories: labels },
       series: series.slice(0, 12).map(({ name, values }) => ({
         name: clip(name, 20),

@@ -44,12 +44,7 @@ export const SAMPLE_MESSAGES = {
   "text and buttons": message("A test from signalbox doctor", text),
   table: sample([table(["Run", "State"], [["5 Mar", "succeeded"]])]),
   chart: sample([
-    chart({
-      title: "Runs",
-      type: "bar",
-      categories: ["Mon", "Tue"],
-      series: [{ name: "Runs", values: [1, 2] }],
-    }),
+    chart({ title: "Runs", categories: ["Mon", "Tue"], series: [{ name: "Runs", values: [1, 2] }] }),
   ]),
 };
 

@@ -133,7 +133,7 @@ function runsChart({ stretches, zone }: Digest): Block | undefined {
   const [first, second] = stretches;
   const hours = first && second ? (+second.from - +first.from) / HOUR : 1;
   const title = hours === 1 ? "Runs by hour" : `Runs, ${hours} hours to a bar`;
-  return chart({ title: `${title} (${zone})`, type: "bar", categories, series });
+  return chart({ title: `${title} (${zone})`, categories, series });
 }
 
 export function digestMessage(digest: Digest, reader: Reader): Message {

@@ -86,7 +86,7 @@ function troubleChart({ days }: Report): Block | undefined {
     { name: "Deadlines missed", values: groups.map((group) => total(group, "missed")) },
   ].filter(({ values }) => values.some((value) => value > 0));
   const title = width === 1 ? "Trouble by day" : `Trouble, ${width} days to a bar`;
-  return chart({ title, type: "bar", categories: groups.map(([first]) => day(first!.date)), series });
+  return chart({ title, categories: groups.map(([first]) => day(first!.date)), series });
 }
 
 /** `csvNote` says where the CSV went, if it has been sent. */

@@ -115,7 +115,7 @@ function durationChart(runs: Run[]): Blocks {
   if (timed.length < 3 || longest < SECOND || new Set(categories).size < timed.length) return [];
   const [name, unit] = longest > 2 * MINUTE ? ["Minutes", MINUTE] : ["Seconds", SECOND];
   const values = timed.map((run) => Number((tookOf(run)! / unit).toFixed(1)));
-  return [chart({ title: "How long each run took", type: "bar", categories, series: [{ name, values }] })];
+  return [chart({ title: "How long each run took", categories, series: [{ name, values }] })];
 }
 
 export function lineageMessage({ pipeline, nodes, omitted }: Lineage, svg: string): Message {

@@ -1,30 +1,12 @@
 import type { ViewStateValue } from "@slack/bolt";
 import type { UploadedFile } from "../../src/platform/slack/files.ts";
 
-/** What a control holds, whatever its kind. */
+/** What a control holds, for each kind that our forms use. */
 export function valuesOf(state: Partial<ViewStateValue>): string[] {
-  const many =
-    state.selected_options?.map((option) => option.value) ??
-    state.selected_users ??
-    state.selected_channels ??
-    state.selected_conversations;
-  const one =
-    state.value ??
-    state.selected_option?.value ??
-    state.selected_date ??
-    state.selected_time ??
-    state.selected_date_time ??
-    state.selected_user ??
-    state.selected_channel ??
-    state.selected_conversation;
+  const many = state.selected_options?.map((option) => option.value);
+  const one = state.value ?? state.selected_option?.value ?? state.selected_date;
   // Postgres cannot store a NUL.
-  return (many ?? [one])
-    .map((value) =>
-      String(value ?? "")
-        .replaceAll("\0", "")
-        .trim(),
-    )
-    .filter(Boolean);
+  return (many ?? [one]).map((value) => (value ?? "").replaceAll("\0", "").trim()).filter(Boolean);
 }
 
 /** What a person entered in a view, by block id or else by action id. */

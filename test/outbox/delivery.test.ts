@@ -120,7 +120,7 @@ test("refused blocks are sent again as plain sections, and then as text", async 
   const rich = message("Report", [
     section("All <well>"),
     table(["Pipeline", "Runs"], [["ingest", 3]]),
-    chart({ title: "By hour", type: "bar", categories: ["02"], series: [{ name: "Runs", values: [3] }] }),
+    chart({ title: "By hour", categories: ["02"], series: [{ name: "Runs", values: [3] }] }),
   ]);
   for (const times of [1, 2]) {
     p.slack.faults.inject("chat.postMessage", { error: "invalid_blocks" }, { times });
