@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { message } from "../../blocks/layout.ts";
 import { staleList } from "../../blocks/runs/stale.ts";
-import { listStale, runsToRefresh } from "../../src/operations/reruns/stale.ts";
+import { listStale, runsToRefresh } from "../../src/operations/reruns/rerun.ts";
 import type { ActionContext, Feature, VerbContext } from "../toolkit/feature.ts";
 import { readWords } from "../reports/asked.ts";
 import { draftOf, previewAsMessage } from "./rerun.ts";

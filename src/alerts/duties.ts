@@ -9,9 +9,8 @@ import { checkDeadlines, retrackDeadlines, trackDeadlines } from "./deadlines.ts
 import { neededEdges } from "./forecast/steps.ts";
 import { recordFailures } from "./incidents/failed-run.ts";
 import { noteRedone } from "./incidents/redone.ts";
-import { definitionAlertDuty } from "./notices/definition-problems.ts";
+import { definitionAlertDuty, stuckStopsDuty } from "./notices/warnings.ts";
 import { summarisePauses } from "./notices/pause-summary.ts";
-import { stuckStopsDuty } from "./notices/stuck-stops.ts";
 import { flushSuccesses, gatherSuccesses } from "./notices/successes.ts";
 import { outsideTransports } from "./notify/transports.ts";
 import { reviewDueIncidents } from "./review.ts";

@@ -36,6 +36,13 @@ export function latestRuleOf(world: World, pipeline: string, partition: string):
   return world.timetableOf(pipeline, partition)?.eras.at(-1)?.rule ?? undefined;
 }
 
+/** Its pipeline was removed or its partition retired, so it will never recover and nobody can be asked to rerun it. */
+export function isRetired(catalog: Catalog, run: Pick<Run, "pipeline" | "partition">): boolean {
+  const pipeline = catalog.pipelines.get(run.pipeline);
+  if (!pipeline) return true;
+  return !!(pipeline.partitions && catalog.partition(pipeline.partitions, run.partition)?.retiredAt);
+}
+
 /** The pipeline's active partition keys: all if `given` is empty, or else just that one. */
 export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): string[] {
   if (!pipeline.partitions) return [""];

@@ -3,6 +3,7 @@ import type { Catalog } from "../model/catalog.ts";
 import type { IncidentSummary } from "../model/incident.ts";
 import type { Sql } from "../platform/storage/database.ts";
 import type { EndedIncident } from "../alerts/tables/incidents/reported.ts";
+import { usual } from "../alerts/forecast/history.ts";
 
 /** The first few open incidents in full, and how many there are. */
 export interface OpenIncidents {
@@ -20,13 +21,6 @@ export async function loadOpenIncidents(
   return { incidents: found.flat(), total: ids.length };
 }
 
-function median(values: number[]): number | null {
-  if (values.length === 0) return null;
-  const sorted = values.toSorted((a, b) => a - b);
-  const middle = (sorted.length - 1) / 2;
-  return (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;
-}
-
 export interface Recovery {
   resolved: number;
   /** By a person, without a fix. They have no time to recover. */
@@ -40,5 +34,6 @@ export function recoveryOf(incidents: EndedIncident[]): Recovery {
     resolvedAt && !resolvedBy ? +resolvedAt - +openedAt : [],
   );
   const closed = incidents.filter(({ resolvedBy }) => resolvedBy).length;
-  return { resolved: times.length, closed, timeToRecover: median(times) };
+  const timeToRecover = times.length > 0 ? usual(times.sort((a, b) => a - b)) : null;
+  return { resolved: times.length, closed, timeToRecover };
 }

@@ -1,4 +1,4 @@
-import type { Catalog } from "../model/catalog.ts";
+import { type Catalog, isRetired } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
 import type { Sql } from "../platform/storage/database.ts";
 import type { ReportScope } from "../model/report-scope.ts";
@@ -15,17 +15,9 @@ export interface StaleWork {
   partitions: string[];
 }
 
-/** False for a removed pipeline or a retired partition, whose runs nobody can be asked to rerun. */
-export function isCurrent(catalog: Catalog, { pipeline, partition }: StaleRun): boolean {
-  const found = catalog.pipelines.get(pipeline);
-  return (
-    found !== undefined && !(found.partitions && catalog.partition(found.partitions, partition)?.retiredAt)
-  );
-}
-
 /** Oldest first. */
 export async function staleRunsIn(sql: Sql, catalog: Catalog, scope: ReportScope): Promise<StaleRun[]> {
-  return (await staleRuns(sql, scope)).filter((run) => isCurrent(catalog, run));
+  return (await staleRuns(sql, scope)).filter((run) => !isRetired(catalog, run));
 }
 
 export function staleWorkOf(runs: StaleRun[]): StaleWork[] {

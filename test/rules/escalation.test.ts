@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { escalate } from "../../src/alerts/notify/escalation.ts";
+import { escalate } from "../../src/alerts/notify/news.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
 import { deadlineOf, incidentOf } from "./given-incident.ts";
 import { at, catalogOf, NOW, pipelineOf } from "./given.ts";

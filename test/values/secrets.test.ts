@@ -4,7 +4,7 @@ import { pipeline } from "../../src/definitions/typescript-api.ts";
 import type { TaskContext } from "../../src/definitions/task-context.ts";
 import { SYSTEM } from "../../src/model/actor.ts";
 import { logs } from "../../src/operations/runs/logs.ts";
-import { rotateKey } from "../../src/operations/access/rotate-key.ts";
+import { rotateKey } from "../../src/operations/access/credentials.ts";
 import { begin, runTask } from "../jobs/project.ts";
 import { runCli } from "../support/cli.ts";
 import { startTestSignalbox, type TestSignalbox, writeFiles } from "../support/signalbox.ts";

@@ -11,9 +11,10 @@ import {
 import { addMembers, causesOf, newFailures, type Failure, type Member } from "../tables/incidents/members.ts";
 import type { AlertWork } from "../work.ts";
 import { fingerprintOf, sortCause } from "./classify.ts";
-import { assessRuns, isGone } from "./run-details.ts";
+import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
 import { pipelinesOf } from "../../model/group-by.ts";
+import { isRetired } from "../../model/catalog.ts";
 
 function alertOf({ catalog }: AlertWork, failure: Failure): Alert {
   const error = failure.error ?? failure.reason ?? "It was marked as failed.";
@@ -71,7 +72,7 @@ export const failedRun: Source = {
   alertKind: "failure",
   async assess(work, incident) {
     const causes = await causesOf(work.tx, incident);
-    const live = causes.filter((cause) => cause.unsettled && !isGone(work, cause));
+    const live = causes.filter((cause) => cause.unsettled && !isRetired(work.catalog, cause));
     const unrecovered = live.filter((cause) => !cause.superseded);
     const unsettled = live.flatMap((cause) => cause.unsettled!);
     const held = live.length > 0 ? await runsBelow(work.tx, unsettled, unrecovered) : [];
@@ -79,7 +80,8 @@ export const failedRun: Source = {
       ...(await assessRuns(work, incident, causes, unrecovered, held)),
       recovered: unrecovered.length + held.length === 0,
       abandoned:
-        causes.length > 0 && causes.every((one) => one.unsettled && !one.superseded && isGone(work, one)),
+        causes.length > 0 &&
+        causes.every((one) => one.unsettled && !one.superseded && isRetired(work.catalog, one)),
       // Yesterday's failed hour is found to matter only when the daily run that needs it is planned.
       relapsed: held.length > 0,
     };

@@ -8,13 +8,7 @@ import { addMembers, rerunsOfCauses, type CauseRun, type Member } from "../table
 import type { AlertWork } from "../work.ts";
 import type { Assessment } from "./sources.ts";
 import { withSubjects } from "./subjects.ts";
-
-/** Its pipeline was removed or its partition retired, so it will never recover. */
-export function isGone({ catalog }: AlertWork, run: Pick<Run, "pipeline" | "partition">): boolean {
-  const pipeline = catalog.pipelines.get(run.pipeline);
-  if (!pipeline) return true;
-  return !!(pipeline.partitions && catalog.partition(pipeline.partitions, run.partition)?.retiredAt);
-}
+import { isRetired } from "../../model/catalog.ts";
 
 /** Whoever reruns an incident's cause is on it, so the incident is acknowledged until that rerun fails or is cancelled. */
 async function acknowledgeByRerun({ tx, now }: AlertWork, incident: Incident, ledger: Ledger): Promise<void> {
@@ -38,7 +32,7 @@ export async function assessRuns(
 ): Promise<Pick<Assessment, "details" | "record">> {
   const { tx, catalog, now } = work;
   const deadlines = await deadlinesOf(tx, incident.id);
-  for (const deadline of deadlines) deadline.pending &&= !isGone(work, deadline);
+  for (const deadline of deadlines) deadline.pending &&= !isRetired(catalog, deadline);
   const [subjects] = await withSubjects(tx, catalog, [{ id: incident.id, pipeline: incident.pipeline }]);
   const sum = (field: "total" | "failed" | "redone" | "rerunning" | "failedReruns"): number =>
     causes.reduce((total, cause) => total + cause[field], 0);

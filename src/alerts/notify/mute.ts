@@ -2,6 +2,9 @@ import { recipientAt } from "../../model/recipient.ts";
 import { EVERYONE, topicCovers, type AlertSubject, type Mute } from "../../model/subscription.ts";
 import type { Muted, Routed, Update } from "./notice.ts";
 import type { Concern, Routable } from "./route.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import type { Run } from "../../model/run.ts";
+import type { Outgoing } from "../../platform/outbox/enqueue.ts";
 
 type Mutable = Pick<Routable, "id" | "pipeline" | "team" | "partitions">;
 
@@ -76,6 +79,20 @@ export function mutingOf(
   const mutesAll = (who: string): boolean => subjects.every((subject) => muteOf(mutes, who, subject));
   const isGroup = recipientAt(address).kind === "group";
   return { muted: mutesAll(address), except: isGroup ? peopleWithMutes(mutes).filter(mutesAll) : [] };
+}
+
+/** Nothing if the recipient has muted all of the runs. In a group, it skips members who have, and whoever `causedBy` names. */
+export function unlessMuted(
+  { pipelines }: Catalog,
+  mutes: Mute[],
+  runs: Pick<Run, "pipeline" | "partition">[],
+  causedBy: string[],
+  notice: Pick<Outgoing, "key" | "to" | "message"> & Partial<Outgoing>,
+): Outgoing[] {
+  const subjects = runs.map((run) => ({ ...run, team: pipelines.get(run.pipeline)?.team }));
+  const { muted, except } = mutingOf(mutes, notice.to, subjects);
+  const members = { except: [...except, ...causedBy.map((actor) => actor.replace("slack:", ""))] };
+  return muted ? [] : [{ priority: "normal", ...notice, members, mode: "once" }];
 }
 
 /** Adds to each recipient the mutes that bear on them. */

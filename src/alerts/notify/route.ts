@@ -12,6 +12,8 @@ import { topicCovers, topicLabel, type AlertSubject, type Subscription } from ".
 import type { Rules } from "../incidents/rights.ts";
 import { alertsOnCause } from "../incidents/sources.ts";
 import type { Routed, Update } from "./notice.ts";
+import type { Settings } from "../../model/settings.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
 
 /** One way in which an incident touches a pipeline. */
 export interface Concern extends AlertSubject {
@@ -156,4 +158,11 @@ export function route(update: Update): Routed[] {
     const unwarned = found && !earlier?.warned ? threatsTo(found, threats) : [];
     return { recipient: recipientAt(address), route: found, earlier, unwarned };
   });
+}
+
+/** Who hears of a pipeline's trouble that is no incident: its owners, or else its channel, or else the admins. */
+export function contactsOf({ admins, channels }: Settings, pipeline: Pipeline | undefined): string[] {
+  if (pipeline?.owners.length) return pipeline.owners;
+  const channel = pipeline?.alerts.channel ?? channels.alerts;
+  return channel ? [channel] : admins;
 }

@@ -11,7 +11,7 @@ import {
   type ApprovalEnd,
   insertApproval,
   type Question,
-} from "../tables/approvals.ts";
+} from "../tables/answers.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import express, { type RequestHandler, type Router } from "express";
-import { tokenChecker } from "../../operations/access/tokens.ts";
+import { tokenChecker } from "../../operations/access/credentials.ts";
 import type { Actor } from "../../model/actor.ts";
 import { SECOND } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";

@@ -7,7 +7,7 @@ import type { Approval, Decision } from "../../model/approval.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
-import { loadApproval, openApprovals } from "../../execution/tables/approvals.ts";
+import { loadApproval, openApprovals } from "../../execution/tables/answers.ts";
 
 export interface PendingApproval {
   approval: Approval;

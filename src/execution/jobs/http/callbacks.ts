@@ -3,7 +3,7 @@ import { type Json, parseJson, stringifyJson } from "../../../model/json.ts";
 import type { Services } from "../../../services.ts";
 import type { JobContext } from "../../../definitions/job-type.ts";
 import { below } from "../../../platform/http-client.ts";
-import { callbackBody, insertCallback, saveCallbackBody } from "../../tables/callbacks.ts";
+import { callbackBody, insertCallback, saveCallbackBody } from "../../tables/answers.ts";
 
 export const CALLBACK_PATH = "/v1/callbacks";
 

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { listAudit } from "../../../operations/access/audit.ts";
-import { rotateKey } from "../../../operations/access/rotate-key.ts";
-import { createToken, listTokens, revokeToken } from "../../../operations/access/tokens.ts";
+import { rotateKey, createToken, listTokens, revokeToken } from "../../../operations/access/credentials.ts";
 import { VERSION } from "../../../platform/version.ts";
 import { instant, name, page, reason } from "../fields.ts";
 import { type Route, route } from "../route.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { digest, today } from "../../../operations/reports/daily.ts";
 import { report } from "../../../operations/reports/report.ts";
-import { listStale } from "../../../operations/reruns/stale.ts";
+import { listStale } from "../../../operations/reruns/rerun.ts";
 import { reportCsv } from "../../../reports/report-csv.ts";
 import type { Filter } from "../../../operations/reports/filter.ts";
 import { scopeOfPrefix } from "../../../model/grammar/topics.ts";

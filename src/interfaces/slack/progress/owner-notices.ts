@@ -1,10 +1,10 @@
 import { byPipeline } from "../../../../blocks/runs/group-card.ts";
 import { askOwnerMessage, ownerNotice, type RerunNews } from "../../../../blocks/runs/owner-notices.ts";
 import { type StaleCause, staleNotice } from "../../../../blocks/runs/stale.ts";
-import { mutingOf } from "../../../alerts/notify/mute.ts";
+import { unlessMuted } from "../../../alerts/notify/mute.ts";
 import { activeMutes } from "../../../alerts/tables/subscriptions.ts";
 import { loadRuns } from "../../../scheduler/tables/runs/load.ts";
-import type { Catalog } from "../../../model/catalog.ts";
+import { type Catalog, isRetired } from "../../../model/catalog.ts";
 import { DAY, later } from "../../../model/clock.ts";
 import { groupedBy } from "../../../model/group-by.ts";
 import type { Run } from "../../../model/run.ts";
@@ -13,29 +13,16 @@ import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
 import { UNSENT_KEPT } from "../sender/sender.ts";
 import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";
-import { isCurrent, staleWorkOf } from "../../../reports/stale.ts";
+import { staleWorkOf } from "../../../reports/stale.ts";
 import { claimUntoldReruns, runsAskedAboutSince } from "../../../scheduler/tables/reruns.ts";
 import type { StaleRun } from "../../../scheduler/tables/runs/reported.ts";
 import { staleCausesOf } from "../../../scheduler/tables/runs/staleness.ts";
 import { markTold, pipelinesToldSince } from "../tables/stale-notices.ts";
+import { contactsOf } from "../../../alerts/notify/route.ts";
 
 const BATCH = 20;
 /** Late data can make runs stale all day. While a notice this recent is unresolved, such runs cause no new one. */
 const NOTICE_STANDS = DAY;
-
-/** Nothing if the owner has muted all of the runs. In a group, it skips members who have, and whoever `causedBy` names. */
-function unlessMuted(
-  { pipelines }: Catalog,
-  mutes: Mute[],
-  runs: StaleRun[],
-  causedBy: string[],
-  notice: Pick<Outgoing, "key" | "to" | "message">,
-): Outgoing[] {
-  const subjects = runs.map((run) => ({ ...run, team: pipelines.get(run.pipeline)?.team }));
-  const { muted, except } = mutingOf(mutes, notice.to, subjects);
-  const members = { except: [...except, ...causedBy.map((actor) => actor.replace("slack:", ""))] };
-  return muted ? [] : [{ ...notice, members, priority: "normal", mode: "once" }];
-}
 
 /** Reads stored reruns, so that owners hear of those made through the API too. True if more may be waiting. */
 export function tellOwners(services: Services): Promise<boolean> {
@@ -75,13 +62,9 @@ function rerunNotices(catalog: Catalog, news: RerunNews, mutes: Mute[]): Outgoin
 }
 
 function questions(services: Services, catalog: Catalog, news: RerunNews, asked: Run[]): Outgoing[] {
-  const { channels, admins } = services.project.settings;
   return [...byPipeline(asked)].flatMap(([name, runs]) => {
-    const pipeline = catalog.pipelines.get(name);
-    const channel = pipeline?.alerts.channel ?? channels.alerts;
-    const recipients = pipeline?.owners.length ? pipeline.owners : channel ? [channel] : admins;
     const message = askOwnerMessage(news, runs);
-    return recipients.map((to): Outgoing => {
+    return contactsOf(services.project.settings, catalog.pipelines.get(name)).map((to): Outgoing => {
       return { key: `rerun-ask:${to}:${name}:${news.id}`, to, message, priority: "normal", mode: "once" };
     });
   });
@@ -97,7 +80,7 @@ export async function staleNotices(
   const catalog = await services.engine.catalog(tx);
   const asked = new Set(await runsAskedAboutSince(tx, later(now, -UNSENT_KEPT)));
   const toldLately = await pipelinesToldSince(tx, later(now, -NOTICE_STANDS));
-  const news = runs.filter((run) => isCurrent(catalog, run) && !asked.has(run.id));
+  const news = runs.filter((run) => !isRetired(catalog, run) && !asked.has(run.id));
   const owned: { owner: string; runs: StaleRun[]; causes: StaleCause[] }[] = [];
   for (const [name, own] of groupedBy(news, (run) => run.pipeline)) {
     const causes = await staleCausesOf(tx, own);

@@ -14,6 +14,7 @@ import {
   markUsed,
   validToken,
 } from "../tables/api-tokens.ts";
+import { rotateSecrets } from "../../platform/tables/secrets.ts";
 
 /** The name under which SIGNALBOX_API_TOKEN is audited. */
 const ENVIRONMENT_TOKEN = "environment";
@@ -111,4 +112,18 @@ export function tokenChecker({ db, clock, env }: Services): (token: string) => P
     if (!found.usedAt || later(found.usedAt, MINUTE) < now) await markUsed(db, found.name, now);
     return { kind: "token", id: found.name, scopes: found.scopes };
   };
+}
+
+/** Seals every stored secret again under SIGNALBOX_SECRET_KEY, so that the previous key can be dropped. */
+export async function rotateKey(
+  services: Services,
+  actor: Actor,
+  { why }: { why?: string | undefined } = {},
+): Promise<{ resealed: number }> {
+  authorize(services.project.settings, actor, { kind: "admin" });
+  const resealed = await rotateSecrets(services.db, services.secretBox);
+  await recordAudit(services.db, [
+    { at: services.clock.now(), actor, action: "rotate-key", subject: "secrets", why, detail: { resealed } },
+  ]);
+  return { resealed };
 }

@@ -1,11 +1,14 @@
+// Warnings of trouble that opens no incident.
 import { later, MINUTE, SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import { STOP_REFUSED } from "../../model/task.ts";
-import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
+import { enqueue, hashOf } from "../../platform/outbox/enqueue.ts";
 import { stoppingTasks, type StoppingTask } from "../../scheduler/tables/runs/alerting.ts";
 import type { Services } from "../../services.ts";
-import { mutingOf } from "../notify/mute.ts";
+import { unlessMuted } from "../notify/mute.ts";
 import { activeMutes } from "../tables/subscriptions.ts";
+import { contactsOf } from "../notify/route.ts";
+import { errorsIn, type Project } from "../../definitions/project.ts";
 
 /** One refusal may be a passing outage. */
 const REFUSED_FOR = 2 * MINUTE;
@@ -13,19 +16,14 @@ const REFUSED_FOR = 2 * MINUTE;
 const STOPPING_FOR = 30 * MINUTE;
 
 async function tell(services: Services, stuck: StoppingTask[], now: Date): Promise<void> {
-  const { admins, channels } = services.project.settings;
   await services.db.transaction(async (tx) => {
     const catalog = await services.engine.catalog(tx);
     const mutes = await activeMutes(tx, now);
     const notices = stuck.flatMap((run) => {
-      const { owners = [], alerts, team } = catalog.pipelines.get(run.pipeline) ?? {};
-      const channel = alerts?.channel ?? channels.alerts;
-      const recipients = owners.length > 0 ? owners : channel ? [channel] : admins;
       const message = services.render.stuckStopMessage(run);
-      return recipients.flatMap((to): Outgoing[] => {
-        const { muted, except } = mutingOf(mutes, to, [{ ...run, team }]);
+      return contactsOf(services.project.settings, catalog.pipelines.get(run.pipeline)).flatMap((to) => {
         const key = `stuck-stop:${run.key}:${to}`;
-        return muted ? [] : [{ key, to, members: { except }, message, priority: "alert", mode: "once" }];
+        return unlessMuted(catalog, mutes, [run], [], { key, to, message, priority: "alert" });
       });
     });
     await enqueue(services, tx, notices);
@@ -48,6 +46,30 @@ export function stuckStopsDuty(services: Services): Duty {
         return later(firstSeen.get(key)!, patience) <= now;
       });
       if (stuck.length > 0) await tell(services, stuck, now);
+      return undefined;
+    },
+  };
+}
+
+/** Tells the admins of files that could not be loaded: once a day for the same problems, however many processes see them. */
+export function definitionAlertDuty(services: Services): Duty {
+  let reported: Project | undefined;
+  return {
+    name: "definition-alert",
+    role: "scheduler",
+    every: 10 * SECOND,
+    async pass(now) {
+      const { project } = services;
+      const errors = errorsIn(project.problems);
+      if (project === reported || errors.length === 0) return undefined;
+      const { admins, channels } = project.settings;
+      const key = `definitions:${now.toISOString().slice(0, 10)}:${hashOf(JSON.stringify(errors))}`;
+      const message = services.render.definitionProblemsMessage(errors);
+      const recipients = admins.length > 0 ? admins : channels.alerts ? [channels.alerts] : [];
+      const once = { message, priority: "alert", mode: "once" } as const;
+      const notices = recipients.map((to) => ({ ...once, key: `${key}:${to}`, to }));
+      await services.db.transaction((tx) => enqueue(services, tx, notices));
+      reported = project;
       return undefined;
     },
   };

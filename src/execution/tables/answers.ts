@@ -1,4 +1,4 @@
-// Tables: approvals.
+// Tables: approvals, callbacks. The answers that tasks wait for, from people and from other systems.
 import type { Approval } from "../../model/approval.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
@@ -38,4 +38,19 @@ export function endApproval(sql: Sql, key: string, ending: ApprovalEnd, at: Date
      where key = $1 and state = 'open' returning *`,
     [key, ending.state, ending.decidedBy, ending.why, at],
   );
+}
+
+export function insertCallback(sql: Sql, key: string, runId: number, task: string): Promise<unknown> {
+  const text = "insert into callbacks (key, run_id, task) values ($1, $2, $3) on conflict do nothing";
+  return sql.query(text, [key, runId, task]);
+}
+
+export function callbackBody(sql: Sql, key: string): Promise<{ sealedBody: string | null }[]> {
+  return sql.query("select sealed_body from callbacks where key = $1", [key]);
+}
+
+/** False if no callback has that key. */
+export async function saveCallbackBody(sql: Sql, key: string, sealed: string, at: Date): Promise<boolean> {
+  const text = "update callbacks set sealed_body = $2, received_at = $3 where key = $1 returning key";
+  return (await sql.query(text, [key, sealed, at])).length > 0;
 }
