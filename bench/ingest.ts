@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import type { MdsVersion } from "../src/markets/mds/versions.ts";
-import { SYSTEM } from "../src/model/actor.ts";
+import { SYSTEM } from "../src/model/permissions.ts";
 import { isFinalRun } from "../src/model/run.ts";
 import { SAMPLE_TOKEN, startSampleOperator } from "../sandbox/mds/operator.ts";
 

@@ -15,7 +15,7 @@ import { zoneNames } from "../src/model/calendar/zones.ts";
 import { table } from "../src/interfaces/cli/print.ts";
 import { pipeline } from "../src/index.ts";
 import { readGauges } from "../src/reports/metrics/gauges.ts";
-import { SYSTEM } from "../src/model/actor.ts";
+import { SYSTEM } from "../src/model/permissions.ts";
 import { DAY, later } from "../src/model/clock.ts";
 import { readerFor } from "../src/operations/alerts/readers.ts";
 import { digest } from "../src/operations/reports/daily.ts";

@@ -1,8 +1,7 @@
-import { wellFormed } from "../src/model/text/well-formed.ts";
+import { durationText, wellFormed } from "../src/model/text/words.ts";
 import { day } from "../src/model/calendar/labels.ts";
 import { dateIn, timeIn } from "../src/model/calendar/zones.ts";
 import { SECOND } from "../src/model/clock.ts";
-import { durationText } from "../src/model/text/duration.ts";
 
 /** Text that is already safe mrkdwn. Anything else is escaped on its way into a message. */
 export class Mrkdwn {

@@ -8,7 +8,7 @@ import { startServers } from "../../scripts/servers.ts";
 import { type Signalbox, startSignalbox } from "../../src/app.ts";
 import type { PipelineSource } from "../../src/definitions/typescript-api.ts";
 import { pipeline } from "../../src/index.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { DAY, HOUR, MINUTE } from "../../src/model/clock.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";

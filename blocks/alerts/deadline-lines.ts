@@ -1,8 +1,7 @@
-import { durationText } from "../../src/model/text/duration.ts";
+import { durationText, plural, some } from "../../src/model/text/words.ts";
 import { groupedBy, pipelinesOf } from "../../src/model/group-by.ts";
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, dateTime, md, type Mrkdwn, type Text } from "../text.ts";
-import { plural, some } from "../../src/model/text/words.ts";
 
 const MOST_LINES = 3;
 

@@ -1,6 +1,6 @@
 import type { ModalView, RadioButtons } from "@slack/web-api";
 import { HOUR } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { durationText, firstLine } from "../../src/model/text/words.ts";
 import { type FieldText, seenIn } from "../../src/model/edits.ts";
 import { CAUSE_LABELS, CAUSES, type Incident } from "../../src/model/incident.ts";
 import {
@@ -17,7 +17,6 @@ import { slash } from "../environment.ts";
 import { checkboxes, input, modal, search, select, textBox, searchMany } from "../forms.ts";
 import { type Choice, context, LONGEST_OPTION, option, section } from "../layout.ts";
 import { bold, code, md } from "../text.ts";
-import { firstLine } from "../../src/model/text/words.ts";
 import { causeText } from "./incident-lines.ts";
 import { topicName } from "./subscriptions.ts";
 import { partitionWord } from "../../src/model/partition.ts";

@@ -1,5 +1,5 @@
 import { runDetail, runWhen } from "../../src/model/calendar/labels.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { count, durationText, firstLine, plural, some } from "../../src/model/text/words.ts";
 import {
   currentDeadlines,
   type Incident,
@@ -18,7 +18,6 @@ import {
   type Mrkdwn,
   type Text,
 } from "../text.ts";
-import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { deadlineLines } from "./deadline-lines.ts";
 import { pipelinesOf } from "../../src/model/group-by.ts";
 

@@ -1,5 +1,5 @@
 import type { Button } from "@slack/web-api";
-import { durationText } from "../../src/model/text/duration.ts";
+import { count, durationText, firstLine, plural, some } from "../../src/model/text/words.ts";
 import {
   CAUSE_LABELS,
   type IncidentSummary,
@@ -11,7 +11,6 @@ import { actions, type Block, type Blocks, button, context, flatten, headlined, 
 import { correctionOf } from "./correction.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
-import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { causeText, namesOf } from "./incident-lines.ts";
 import { mutedNote, unmuteButton } from "./mutes.ts";
 

@@ -1,10 +1,9 @@
 import { runLabel } from "../../src/model/calendar/labels.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { durationText, firstLine, some } from "../../src/model/text/words.ts";
 import type { IncidentDetail, News } from "../../src/model/incident.ts";
 import { button, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { bold, lines, md, mentions, type Text } from "../text.ts";
-import { firstLine, some } from "../../src/model/text/words.ts";
 import { deadlineLines } from "./deadline-lines.ts";
 import { pipelinesOf } from "../../src/model/group-by.ts";
 

@@ -1,12 +1,11 @@
 import { runDetail } from "../../src/model/calendar/labels.ts";
 import type { EndedPause, PauseToll, StuckStop, Successes } from "../../src/model/notices.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { count, durationText, firstFew, firstLine, plural } from "../../src/model/text/words.ts";
 import type { Problem } from "../../src/definitions/project.ts";
 import { actions, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, code, join, md } from "../text.ts";
 import { logsButton, showButton, verbButton } from "../run-buttons.ts";
-import { count, firstFew, firstLine, plural } from "../../src/model/text/words.ts";
 
 const MOST_LINES = 15;
 

@@ -1,4 +1,4 @@
-import type { Approval } from "../../src/model/approval.ts";
+import type { Approval } from "../../src/model/task.ts";
 import type { Run } from "../../src/model/run.ts";
 import { actions, type Blocks, button, context, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";

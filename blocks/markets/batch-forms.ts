@@ -3,11 +3,10 @@ import { HISTORY_REPLACED } from "../../src/markets/changes.ts";
 import type { BatchCity } from "../../src/markets/city-request.ts";
 import type { BatchCheck, CityBatch } from "../../src/markets/operations/batch.ts";
 import { MINUTE } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { clip, count, durationText, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { input, modal, textBox } from "../forms.ts";
 import { button, context, divider, header, section, sections } from "../layout.ts";
 import { bold, codeBlock, join, md, type Mrkdwn } from "../text.ts";
-import { clip, count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { RETRY_ACTION } from "./retry-button.ts";
 
 export const CSV_VIEW = "markets.check-csv";

@@ -1,7 +1,7 @@
 import { day, longDay } from "../../src/model/calendar/labels.ts";
 import { dateIn, timeIn } from "../../src/model/calendar/zones.ts";
 import { HOUR } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { clip, count, durationText, firstLine, plural, some } from "../../src/model/text/words.ts";
 import type { Reader } from "../../src/model/incident.ts";
 import { type Pause, pauseName } from "../../src/model/pause.ts";
 import type { Miss } from "../../src/alerts/tables/deadlines/reported.ts";
@@ -13,7 +13,6 @@ import { chart } from "../native.ts";
 import { verbButton } from "../run-buttons.ts";
 import { staleRow } from "../runs/stale.ts";
 import { bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
-import { clip, count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import {
   deadlinesMet,
   listed,

@@ -1,5 +1,5 @@
 import type { HomeView } from "@slack/web-api";
-import { durationText } from "../../src/model/text/duration.ts";
+import { andMore, durationText, plural } from "../../src/model/text/words.ts";
 import type { Home } from "../../src/operations/reports/home.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { subscriptionRows } from "../alerts/subscriptions.ts";
@@ -10,7 +10,6 @@ import { showButton, whyButton } from "../run-buttons.ts";
 import { runName } from "../run-text.ts";
 import { staleRow } from "../runs/stale.ts";
 import { bold, join, md, time } from "../text.ts";
-import { andMore, plural } from "../../src/model/text/words.ts";
 import {
   boardDeadlines,
   boardPicker,

@@ -1,6 +1,6 @@
 import { addDays } from "../../src/model/calendar/dates.ts";
 import { day, longDay } from "../../src/model/calendar/labels.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { count, durationText, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { CAUSE_LABELS } from "../../src/model/incident.ts";
 import { total } from "../../src/reports/counts.ts";
 import { type CauseRow, type Report, startOfSpan } from "../../src/reports/report.ts";
@@ -8,7 +8,6 @@ import { actions, type Block, button, context, header, message, section } from "
 import type { Message } from "../../src/model/message.ts";
 import { chart, table } from "../native.ts";
 import { bold, join, lines, md, type Mrkdwn } from "../text.ts";
-import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { deadlinesMet, listed, shortName, successes, withScope } from "./phrases.ts";
 import type { FlakyTask } from "../../src/reports/tables/tallies/read.ts";
 import type { PastIncident } from "../../src/alerts/tables/incidents/reported.ts";

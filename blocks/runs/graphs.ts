@@ -1,12 +1,11 @@
 import { runWhen } from "../../src/model/calendar/labels.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { count, durationText, plural } from "../../src/model/text/words.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import type { Dependency, Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
 import type { Lineage } from "../../src/operations/pipelines/lineage.ts";
 import type { GraphPicture, GraphNode, Tone } from "../../src/platform/pictures/graph.ts";
 import { type State, stateWord, tally } from "../run-text.ts";
-import { count, plural } from "../../src/model/text/words.ts";
 
 /** More boxes than this cannot be read in Slack's preview, and take long to lay out. */
 export const MOST_BOXES = 40;

@@ -1,6 +1,6 @@
 import type { Button } from "@slack/web-api";
 import { runDetail, runWhen } from "../../src/model/calendar/labels.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { andMore, clip, count, durationText, plural, some } from "../../src/model/text/words.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { MINUTE, SECOND } from "../../src/model/clock.ts";
@@ -12,7 +12,6 @@ import { chart, table } from "../native.ts";
 import { actorMention, bold, code, dateTime, join, lines, link, md, mentions, type Text } from "../text.ts";
 import { rerunButton, verbButton } from "../run-buttons.ts";
 import { paramsText, reasonOf, runMoment, runName, stateEmoji, stateLabel, tallyText } from "../run-text.ts";
-import { andMore, clip, count, plural, some } from "../../src/model/text/words.ts";
 import { MOST_BOXES } from "./graphs.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 import { pipelinesOf } from "../../src/model/group-by.ts";

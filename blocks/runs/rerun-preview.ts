@@ -1,7 +1,7 @@
 import type { ModalView } from "@slack/web-api";
 import { runWhen } from "../../src/model/calendar/labels.ts";
 import { SECOND } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { andMore, durationText, firstFew, plural, some } from "../../src/model/text/words.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import type { RerunResult } from "../../src/scheduler/index.ts";
@@ -21,7 +21,6 @@ import type { Message } from "../../src/model/message.ts";
 import { type Absent, actorMention, bold, code, join, lines, md, mentions, type Text } from "../text.ts";
 import { releaseButton, rerunButton, showButton } from "../run-buttons.ts";
 import { runName, stateLabel } from "../run-text.ts";
-import { andMore, firstFew, plural, some } from "../../src/model/text/words.ts";
 import { byPipeline } from "./group-card.ts";
 import { pauseNotes } from "./pauses.ts";
 import { partitionWord, defaultSet } from "../../src/model/partition.ts";

@@ -1,5 +1,5 @@
 import { MINUTE } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { clip, durationText } from "../../src/model/text/words.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
@@ -26,7 +26,6 @@ import {
   whyButton,
 } from "../run-buttons.ts";
 import { paramsText, reasonOf, runName, stateEmoji, stateLabel } from "../run-text.ts";
-import { clip } from "../../src/model/text/words.ts";
 import { taskLines } from "./task-lines.ts";
 
 /** What a feature adds to the progress messages of its pipelines. */

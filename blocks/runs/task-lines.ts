@@ -1,10 +1,9 @@
 import { SECOND } from "../../src/model/clock.ts";
-import { durationText } from "../../src/model/text/duration.ts";
+import { clip, count, durationText, firstLine, progressBar, some } from "../../src/model/text/words.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
 import { failedAndRunning, stateEmoji, stateWord, tallyText } from "../run-text.ts";
 import { type Absent, bold, join, link, md, type Text, time } from "../text.ts";
-import { clip, count, firstLine, progressBar, some } from "../../src/model/text/words.ts";
 
 /** Up to this many tasks get a line each. A larger run shows counts, what failed and what is running. */
 const ALL_LISTED = 15;

@@ -1,8 +1,7 @@
 import { APPROVE, approvalList, REJECT } from "../../blocks/approvals/approval.ts";
 import type { Message } from "../../src/model/message.ts";
-import { isListed } from "../../src/model/permissions.ts";
-import type { Actor } from "../../src/model/actor.ts";
-import type { Decision } from "../../src/model/approval.ts";
+import { type Actor, isListed } from "../../src/model/permissions.ts";
+import type { Decision } from "../../src/model/task.ts";
 import { decideApproval, getApproval, listApprovals } from "../../src/operations/runs/approvals.ts";
 import { directoryOf, isGroupId } from "../../src/platform/slack/directory.ts";
 import type { ActionContext, Context, Feature } from "../toolkit/feature.ts";

@@ -11,7 +11,7 @@ import { retryButton, STEPS_THAT_JUDGE_FIELDS } from "../../blocks/markets/retry
 import { verbButton } from "../../blocks/run-buttons.ts";
 import { cityOf, getMarket, keyOnboardedBy } from "../../src/markets/operations/read.ts";
 import { loadMarket, marketsUnchecked } from "../../src/markets/tables/markets.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import type { Run } from "../../src/model/run.ts";
 import { plural } from "../../src/model/text/words.ts";
 import type { Sql } from "../../src/platform/storage/database.ts";

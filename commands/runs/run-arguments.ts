@@ -1,8 +1,7 @@
 import { slash } from "../../blocks/environment.ts";
 import { formTitle, type Picked, pickerForm } from "../../blocks/runs/run-forms.ts";
-import { withoutGaps } from "../../src/model/calendar/gaps.ts";
+import { slotsOnDates, withoutGaps } from "../../src/model/calendar/timetable.ts";
 import { day } from "../../src/model/calendar/labels.ts";
-import { slotsOnDates } from "../../src/model/calendar/timetable.ts";
 import { isSlotted } from "../../src/model/schedules/schedule-of.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/text/suggest.ts";

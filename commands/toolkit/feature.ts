@@ -2,7 +2,7 @@ import type { View } from "@slack/web-api";
 import type { ZodType } from "zod";
 import type { Blocks, Choice } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import type { Actor } from "../../src/model/actor.ts";
+import type { Actor } from "../../src/model/permissions.ts";
 import type { Run } from "../../src/model/run.ts";
 import type { Services } from "../../src/services.ts";
 import type { FormValues } from "./form-values.ts";

@@ -1,7 +1,7 @@
 import type { Signalbox } from "../../src/app.ts";
 import { addDays } from "../../src/model/calendar/dates.ts";
 import { dateIn, timeIn } from "../../src/model/calendar/zones.ts";
-import { type Actor, SYSTEM } from "../../src/model/actor.ts";
+import { type Actor, SYSTEM } from "../../src/model/permissions.ts";
 import { HOUR, later, systemClock } from "../../src/model/clock.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";

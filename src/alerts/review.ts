@@ -1,5 +1,5 @@
 import { firstLine } from "../model/text/words.ts";
-import { actorKey, SYSTEM } from "../model/actor.ts";
+import { actorKey, SYSTEM } from "../model/permissions.ts";
 import { messageOf } from "../model/errors.ts";
 import { later, MINUTE } from "../model/clock.ts";
 import type { IncidentDetail } from "../model/incident.ts";

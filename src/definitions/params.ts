@@ -14,7 +14,7 @@ import { LIMITS } from "../model/limits.ts";
 import type { Param, Pipeline } from "../model/pipeline.ts";
 import type { Project } from "./project.ts";
 import { didYouMean } from "../model/text/suggest.ts";
-import { isUnstorableText } from "../model/text/well-formed.ts";
+import { isUnstorableText } from "../model/text/words.ts";
 import { parseFlag } from "./schemas/fields.ts";
 import { jsonProblem, isMapping } from "./source.ts";
 

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { errorsIn, listProblems } from "../definitions/project.ts";
-import { durationText } from "../model/text/duration.ts";
+import { durationText } from "../model/text/words.ts";
 import { Refusal } from "../model/errors.ts";
 import { copyJson, stringifyJson } from "../model/json.ts";
 import {

@@ -1,4 +1,4 @@
-import { parseTime } from "../model/calendar/typed-times.ts";
+import { parseTime } from "../model/calendar/typed-dates.ts";
 import { findZone, zoneProblem } from "../model/calendar/zones.ts";
 import type { MarketDetails } from "./market.ts";
 import { distanceKm, formatPlaces, MARKET_RADIUS_KM, parsePlaces, type Place } from "./places.ts";

@@ -1,15 +1,11 @@
-import type { Origin, RunState } from "./run.ts";
+import type { Origin, Run, RunState } from "./run.ts";
 import type { TaskState } from "./task.ts";
 
 // What a transition records of itself, in its own transaction. Times are epoch milliseconds.
 
-interface ChangeBase {
+interface ChangeBase extends Pick<Run, "pipeline" | "partition" | "generation" | "watched"> {
   at: number;
   runId: number;
-  pipeline: string;
-  partition: string;
-  generation: number;
-  watched: boolean;
 }
 
 /** A run was created or changed state. Within one transaction only the state it ended in is recorded. */

@@ -1,3 +1,5 @@
+import type { Rows } from "./rows.ts";
+import type { LabelledRun } from "./calendar/labels.ts";
 import type { Run } from "./run.ts";
 import type { Mute } from "./subscription.ts";
 
@@ -27,28 +29,20 @@ export const CAUSE_LABELS: Record<IncidentCause, string> = {
 };
 
 /** One root cause, with everything it holds up. */
-export interface Incident {
-  id: number;
+export interface Incident extends Omit<Rows["incidents"], "signature" | "ledger" | "reviewAt"> {
   /** Its source. `failure`: a run failed. `late`: nothing failed, but a deadline is at risk or missed. */
   kind: "failure" | "late";
   /** What failed, or the bottleneck. */
   pipeline: string;
-  team: string | null;
   /** Empty when no one task is to blame. */
   task: string;
   /** Redacted. The first line is the cause; for `late`, what the bottleneck is doing. */
   error: string;
-  attempts: number;
   /** The job's page on its own platform. */
   link: string | null;
   cause: IncidentCause;
   /** The `actorKey` of whoever corrected the cause. */
   causeSetBy: string | null;
-  note: string | null;
-  openedAt: Date;
-  acknowledgedAt: Date | null;
-  acknowledgedBy: string | null;
-  resolvedAt: Date | null;
   /** Set when a person closed it without a recovery. */
   resolvedBy: string | null;
 }
@@ -112,19 +106,15 @@ export interface Reader {
   mayChange: (pipeline: string) => boolean;
 }
 
+type DeadlineRow = Pick<
+  Rows["deadlines"],
+  "runId" | "task" | "dueAt" | "finishedAt" | "expectedAt" | "fixBy"
+>;
+
 /** Stands for all of an incident's deadlines that share its pipeline, partition, task and fate. */
-export interface IncidentDeadline extends Pick<
-  Run,
-  "pipeline" | "partition" | "date" | "slot" | "cadence" | "zone"
-> {
-  runId: number;
-  task: string;
+export interface IncidentDeadline extends LabelledRun, DeadlineRow {
   count: number;
   state: "open" | "met" | "missed";
-  dueAt: Date;
-  finishedAt: Date | null;
-  expectedAt: Date | null;
-  fixBy: Date | null;
   /** It has been called at risk, though it may be back on track. */
   raised: boolean;
   /** The work is not done, and nothing has taken its place. */
@@ -132,13 +122,11 @@ export interface IncidentDeadline extends Pick<
 }
 
 /** An incident as its runs stand now. */
-export interface IncidentDetail extends Incident, IncidentSubjects {
+export interface IncidentDetail extends Omit<IncidentSummary, "heldPipelines" | "rerunning" | "rerunnable"> {
   owners: string[];
   runbook: string | undefined;
   /** The run to look at first. A bottleneck that was never planned has none. */
   run: Run | undefined;
-  runs: number;
-  partitions: string[];
   /** Partitions with no success since they failed. */
   unrecovered: string[];
   /** Runs that are still failed, runs on their way again, and the reruns that have failed in all. */
@@ -153,7 +141,6 @@ export interface IncidentDetail extends Incident, IncidentSubjects {
   /** This pipeline's incidents in the seven days up to this one, itself included. */
   timesThisWeek: number;
   mutedUntil: Date | undefined;
-  escalatedTo: string[];
 }
 
 /** Missed and still not done, or expected to be missed. */

@@ -1,15 +1,11 @@
+import type { Rows } from "./rows.ts";
 import type { JsonObject } from "./json.ts";
 
-export interface Partition {
-  set: string;
-  key: string;
-  timezone: string | null;
+export interface Partition extends Omit<Rows["partitions"], "sealedValues"> {
   /** In the catalog, their secrets are masked. */
   values: JsonObject;
   /** Those that hold a secret, encrypted. */
   sealedValues?: string | null;
-  createdAt: Date;
-  retiredAt: Date | null;
 }
 
 /** What is left out stays as it is; `values` are merged key by key. */

@@ -1,3 +1,4 @@
+import type { Rows } from "./rows.ts";
 import type { Catalog } from "./catalog.ts";
 import { matchesPattern } from "./text/pattern.ts";
 import type { Pipeline } from "./pipeline.ts";
@@ -17,13 +18,9 @@ export interface PauseScope {
 }
 
 /** Pauses are independent: each has its own window, and work is held while any of them covers it. */
-export interface Pause extends PauseScope {
-  id: number;
-  startsAt: Date;
+export interface Pause extends PauseScope, Omit<Rows["pauses"], "set"> {
   /** Resuming sets this too: past pauses stay, since they explain missed slots and deadlines. */
   endsAt: Date | null;
-  pausedBy: string;
-  reason: string | null;
 }
 
 export interface PauseSubject {

@@ -1,5 +1,25 @@
+import type { Rows } from "./rows.ts";
 import { matchesPattern } from "./text/pattern.ts";
 import { partitionWord } from "./partition.ts";
+
+/** Someone or something that is notified. */
+export interface Recipient {
+  kind: "person" | "group" | "channel" | "email" | "webhook";
+  /** As it is configured and stored: a Slack id or channel name, a `mailto:` address or a URL. */
+  address: string;
+}
+
+export function recipientAt(address: string): Recipient {
+  if (address.startsWith("mailto:")) return { kind: "email", address };
+  if (/^https?:/i.test(address)) return { kind: "webhook", address };
+  if (/^S[A-Z0-9]+$/.test(address)) return { kind: "group", address };
+  return { kind: /^[UWD][A-Z0-9]+$/.test(address) ? "person" : "channel", address };
+}
+
+/** A person, or each member of a group, gets a direct message. */
+export function isDirect({ kind }: Recipient): boolean {
+  return kind === "person" || kind === "group";
+}
 
 export const ALERT_KINDS = ["failure", "sla", "success", "digest"] as const;
 export type AlertKind = (typeof ALERT_KINDS)[number];
@@ -29,14 +49,9 @@ export interface Subscription extends Topic {
 
 export const EVERYONE = "everyone";
 
-export interface Mute {
-  id: number;
+export interface Mute extends Omit<Rows["mutes"], "recipient"> {
   /** A Slack user or channel, or `EVERYONE`. */
   recipient: string;
-  scope: Topic["scope"] | "incident";
-  target: string;
-  endsAt: Date;
-  mutedBy: string;
 }
 
 /** A mute as it is shown to someone. */

@@ -126,3 +126,18 @@ export function pendingTask(run: Run, name: string, queue: string, turn = 0): Ta
     finishedAt: null,
   };
 }
+
+export type Decision = "approved" | "rejected";
+type ApprovalRow = Rows["approvals"];
+
+/** One attempt's question to named people. */
+export interface Approval extends ApprovalRow {
+  /** The attempt's key. */
+  key: string;
+  /** Slack user and user-group ids. */
+  approvers: string[];
+  /** Where it was posted: a channel, or the approvers themselves. */
+  recipients: string[];
+  /** An `actorKey`. */
+  decidedBy: string | null;
+}

@@ -1,4 +1,4 @@
-import { parseDuration } from "../model/calendar/typed-times.ts";
+import { parseDuration } from "../model/calendar/typed-dates.ts";
 import { MINUTE, SECOND } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
 

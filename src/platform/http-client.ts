@@ -6,7 +6,7 @@ import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import type { Agent, Dispatcher, Pool } from "undici";
 import { MINUTE } from "../model/clock.ts";
-import { durationText } from "../model/text/duration.ts";
+import { durationText } from "../model/text/words.ts";
 import { messageOf } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
 

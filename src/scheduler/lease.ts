@@ -1,7 +1,7 @@
 import type { Batch } from "./engine/batch.ts";
 import { applyResult, claimTask, type TurnResult } from "./rules/attempts.ts";
 import type { Catalog } from "../model/catalog.ts";
-import type { Pipeline, TaskDefinition } from "../model/pipeline.ts";
+import { graphOf, type Pipeline, type TaskDefinition } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
 import type { Progress, Task, TaskRef } from "../model/task.ts";
 import type { Delivery } from "../platform/queue/queue.ts";
@@ -12,7 +12,6 @@ import type { Sql } from "../platform/storage/database.ts";
 import { Engine } from "./engine/engine.ts";
 import { markWindowStale } from "./engine/staleness.ts";
 import { savePartition } from "./planner/partitions.ts";
-import { graphOf } from "../model/runs/task-graph.ts";
 import {
   renewLease,
   writeCheckpoint,

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { routes } from "../support/built-in.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { apiOf } from "../support/api.ts";
 import { startGuarded } from "./setup.ts";

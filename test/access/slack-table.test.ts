@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { afterAll, describe, expect, test } from "vitest";
 import { button } from "../../blocks/layout.ts";
 import { handlers, verbs } from "../support/built-in.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { mute } from "../../src/operations/alerts/mutes.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { buttonsOf, type TestPerson, textOf } from "../support/slack.ts";

@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
 import { actions } from "../../blocks/layout.ts";
 import { verbButton } from "../../blocks/run-buttons.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { topicText } from "../../src/model/subscription.ts";
 import { mute, unmute } from "../../src/operations/alerts/mutes.ts";
 import { listSubscriptions } from "../../src/operations/alerts/subscriptions.ts";

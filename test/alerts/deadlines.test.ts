@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import { backfill } from "../../src/operations/reruns/rerun.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { estimateDuration, timeLeft } from "../../src/alerts/forecast/forecast.ts";
 import { neededEdges } from "../../src/alerts/forecast/steps.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { textOf } from "../support/slack.ts";

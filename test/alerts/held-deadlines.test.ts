@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { EVERYONE } from "../../src/model/subscription.ts";
 import { editIncident } from "../../src/operations/alerts/incidents.ts";
 import { mute } from "../../src/operations/alerts/mutes.ts";

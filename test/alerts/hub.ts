@@ -1,6 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { pipeline, type PipelineOptions } from "../../src/definitions/typescript-api.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import type { AlertKind } from "../../src/model/subscription.ts";
 import { postEvent, trigger } from "../../src/operations/runs/trigger.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";

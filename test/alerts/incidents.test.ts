@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { actorKey, SYSTEM } from "../../src/model/actor.ts";
+import { actorKey, SYSTEM } from "../../src/model/permissions.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
 import { listIncidents } from "../../src/operations/alerts/incidents.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { startHub } from "./hub.ts";
 

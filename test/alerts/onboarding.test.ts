@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { listIncidents } from "../../src/operations/alerts/incidents.ts";
 import { startMarkets } from "../markets/setup.ts";
 

@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
 import { textOf } from "../support/slack.ts";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { failedRunsOf, listIncidents } from "../../src/operations/alerts/incidents.ts";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { cancel } from "../../src/operations/runs/change-run.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";

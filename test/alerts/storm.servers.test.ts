@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { SECOND } from "../../src/model/clock.ts";
 import { acknowledge } from "../../src/operations/alerts/incidents.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
 import { topicText } from "../../src/model/subscription.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";

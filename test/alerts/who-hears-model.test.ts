@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { SYSTEM, type Actor } from "../../src/model/actor.ts";
+import { SYSTEM, type Actor } from "../../src/model/permissions.ts";
 import { later, MINUTE } from "../../src/model/clock.ts";
 import { home } from "../../src/operations/reports/home.ts";
 import { acknowledge, editIncident, listIncidents } from "../../src/operations/alerts/incidents.ts";

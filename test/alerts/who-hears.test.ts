@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { HOUR, later, MINUTE } from "../../src/model/clock.ts";
 import { editIncident, listIncidents } from "../../src/operations/alerts/incidents.ts";
 import { mute } from "../../src/operations/alerts/mutes.ts";

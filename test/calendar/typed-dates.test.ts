@@ -1,8 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isDate } from "../../src/model/calendar/dates.ts";
-import { parseDate, parseDateRange, parseMoment, takeWhen } from "../../src/model/calendar/typed-dates.ts";
-import { parseDuration, parseTime } from "../../src/model/calendar/typed-times.ts";
+import {
+  parseDate,
+  parseDateRange,
+  parseDuration,
+  parseMoment,
+  parseTime,
+  takeWhen,
+} from "../../src/model/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
 
 const FRIDAY = "2027-03-05";

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { start } from "../scheduling/world.ts";

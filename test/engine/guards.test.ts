@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";

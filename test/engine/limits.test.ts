@@ -1,6 +1,6 @@
 import { afterEach, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { HOUR, MINUTE, SECOND } from "../../src/model/clock.ts";
 import { cancel } from "../../src/operations/runs/change-run.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";

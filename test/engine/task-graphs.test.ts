@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { HOUR, MINUTE, SECOND } from "../../src/model/clock.ts";
 import { PermanentError } from "../../src/model/errors.ts";
 import { cancel, mark } from "../../src/operations/runs/change-run.ts";

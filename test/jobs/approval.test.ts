@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { listAudit } from "../../src/operations/access/audit.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { buttonsOf, startSlack, type TestSlack, textOf } from "../support/slack.ts";

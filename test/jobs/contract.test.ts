@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { mark } from "../../src/operations/runs/change-run.ts";
 import { REMOTE_TYPES } from "../support/platforms/remote-types.ts";
 import type { StandIn } from "../support/platforms/stand-in.ts";

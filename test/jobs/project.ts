@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { stringify } from "yaml";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { isFinalTask } from "../../src/model/task.ts";
 import { cancel } from "../../src/operations/runs/change-run.ts";
 import { logs } from "../../src/operations/runs/logs.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { DAY } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";

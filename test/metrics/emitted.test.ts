@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { startPlatform } from "../reports/platform.ts";

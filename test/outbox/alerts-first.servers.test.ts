@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE, SECOND } from "../../src/model/clock.ts";
 import { mark } from "../../src/operations/runs/change-run.ts";
 import { type Platform, startAll, startWithSlack } from "../slack/platform.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startProxy } from "../../chaos/proxy.ts";
 import { startReplica } from "../../scripts/replica.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { Lease } from "../../src/scheduler/index.ts";
 import { emptyRedis } from "../support/database.ts";

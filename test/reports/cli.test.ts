@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { apiClient } from "../../src/interfaces/cli/client.ts";
 import { reportVerbs } from "../../src/interfaces/cli/verbs/reports.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { today } from "../../src/operations/reports/daily.ts";
 import { startPlatform } from "./platform.ts";
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { CAUSES } from "../../src/model/incident.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { editIncident } from "../../src/operations/alerts/incidents.ts";
 import { openHub, type Hub } from "../alerts/hub.ts";
 import { textOf } from "../support/slack.ts";

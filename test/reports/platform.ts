@@ -1,5 +1,5 @@
 import { PermanentError, pipeline } from "../../src/index.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import type { Run } from "../../src/model/run.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";

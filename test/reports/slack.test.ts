@@ -1,6 +1,6 @@
 import { parse } from "csv-parse/sync";
 import { afterAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { buttonsOf, startSlack, textOf } from "../support/slack.ts";
 import { startPlatform } from "./platform.ts";

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { report } from "../../src/operations/reports/report.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";

@@ -1,6 +1,6 @@
 import { parse } from "csv-parse/sync";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import type { Run } from "../../src/model/run.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { cancel, mark } from "../../src/operations/runs/change-run.ts";

@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { digest } from "../../src/operations/reports/daily.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { report } from "../../src/operations/reports/report.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { cancel, mark } from "../../src/operations/runs/change-run.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";

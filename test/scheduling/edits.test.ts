@@ -1,7 +1,7 @@
 import { utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { cancel } from "../../src/operations/runs/change-run.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";

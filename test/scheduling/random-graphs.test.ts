@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { slotsBetween } from "../../src/model/calendar/timetable.ts";
 import { pipeline, type TaskContext } from "../../src/index.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
 import { HOUR, later } from "../../src/model/clock.ts";
 import { Refusal } from "../../src/model/errors.ts";

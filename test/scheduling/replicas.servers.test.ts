@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";

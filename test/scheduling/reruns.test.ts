@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { makeGates } from "../support/gates.ts";
 import { recorder, runOn, start } from "./world.ts";

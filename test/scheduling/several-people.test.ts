@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import type { Actor } from "../../src/model/actor.ts";
+import type { Actor } from "../../src/model/permissions.ts";
 import { later, MINUTE } from "../../src/model/clock.ts";
 import { PreviewChanged, Refusal } from "../../src/model/errors.ts";
 import type { Run } from "../../src/model/run.ts";

@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
 import type { Reason } from "../../src/scheduler/explain/reason.ts";
 import { pipeline, type PipelineOptions, type TaskContext, type TaskOptions } from "../../src/index.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { why } from "../../src/operations/runs/runs.ts";
 import { startTestSignalbox, type TestOptions, type TestSignalbox } from "../support/signalbox.ts";
 

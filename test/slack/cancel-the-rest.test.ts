@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
 import { writeFiles } from "../support/signalbox.ts";
 import { type TestPerson, textOf } from "../support/slack.ts";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { listPauses } from "../../src/operations/pauses/pause.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";

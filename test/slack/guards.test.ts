@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { runsFeature } from "../../commands/runs/index.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { type Message, textOf } from "../support/slack.ts";

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { readWords } from "../../commands/reports/asked.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { parseDate } from "../../src/model/calendar/typed-dates.ts";
 import { findKeyIn } from "../../src/model/grammar/names.ts";
 import { parseTopic } from "../../src/model/grammar/topics.ts";

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, expect, test } from "vitest";
 import { actions, button } from "../../blocks/layout.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { listPauses, resume } from "../../src/operations/pauses/pause.ts";
 import { slackClient } from "../../src/platform/slack/client.ts";

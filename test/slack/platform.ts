@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { triggerMany } from "../../src/operations/runs/trigger.ts";
 import { ManualClock } from "../../sandbox/fast-forward.ts";
 import type { SlackSandboxOptions } from "../../sandbox/slack/sandbox.ts";

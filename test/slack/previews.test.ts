@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { backfill } from "../../src/operations/reruns/rerun.ts";
 import { cancel } from "../../src/operations/runs/change-run.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";

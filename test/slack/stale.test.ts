@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { mark } from "../../src/operations/runs/change-run.ts";
 import { runCli } from "../support/cli.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";

@@ -7,7 +7,7 @@ import { expect } from "vitest";
 import { type Signalbox, startSignalbox } from "../../src/app.ts";
 import { errorsIn, listProblems } from "../../src/definitions/project.ts";
 import type { PipelineSource } from "../../src/definitions/typescript-api.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { later } from "../../src/model/clock.ts";
 import type { Role } from "../../src/model/duty.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
 import type { TaskContext } from "../../src/definitions/task-context.ts";
-import { SYSTEM } from "../../src/model/actor.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
 import { logs } from "../../src/operations/runs/logs.ts";
 import { rotateKey } from "../../src/operations/access/credentials.ts";
 import { begin, runTask } from "../jobs/project.ts";

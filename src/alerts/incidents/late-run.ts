@@ -21,7 +21,7 @@ import type { RunStep } from "../forecast/steps.ts";
 import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
 import { pipelinesOf } from "../../model/group-by.ts";
-import { durationText } from "../../model/text/duration.ts";
+import { durationText } from "../../model/text/words.ts";
 
 const MOST_PARENTS_FOLLOWED = 50;
 

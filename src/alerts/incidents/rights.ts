@@ -1,5 +1,4 @@
-import { isAllowed, type Action } from "../../model/permissions.ts";
-import type { Actor } from "../../model/actor.ts";
+import { type Action, type Actor, isAllowed } from "../../model/permissions.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { IncidentRights } from "../../model/incident.ts";
 import type { Settings } from "../../model/settings.ts";

@@ -6,7 +6,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import type { Incident, IncidentSubjects, IncidentSummary } from "../../model/incident.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { idsOf, type Run } from "../../model/run.ts";
-import { wellFormed } from "../../model/text/well-formed.ts";
+import { wellFormed } from "../../model/text/words.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { incidentSummaries, type IncidentFilter } from "../tables/incidents/lists.ts";
 import { adHocCauses } from "../tables/incidents/members.ts";

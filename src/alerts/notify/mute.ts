@@ -1,5 +1,10 @@
-import { recipientAt } from "../../model/recipient.ts";
-import { EVERYONE, topicCovers, type AlertSubject, type Mute } from "../../model/subscription.ts";
+import {
+  type AlertSubject,
+  EVERYONE,
+  type Mute,
+  recipientAt,
+  topicCovers,
+} from "../../model/subscription.ts";
 import type { Muted, Routed, Update } from "./notice.ts";
 import type { Concern, Routable } from "./route.ts";
 import type { Catalog } from "../../model/catalog.ts";

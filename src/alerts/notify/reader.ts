@@ -1,5 +1,4 @@
-import { isAllowed, isListed } from "../../model/permissions.ts";
-import type { Actor } from "../../model/actor.ts";
+import { type Actor, isAllowed, isListed } from "../../model/permissions.ts";
 import type { IncidentView, Reader } from "../../model/incident.ts";
 import { EVERYONE, topicCovers } from "../../model/subscription.ts";
 import type { Services } from "../../services.ts";

@@ -1,10 +1,9 @@
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import { DAY, MINUTE } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { isThreatened, type IncidentRights, type News } from "../../model/incident.ts";
 import type { Message } from "../../model/message.ts";
-import { isDirect, recipientAt } from "../../model/recipient.ts";
-import { EVERYONE } from "../../model/subscription.ts";
+import { EVERYONE, isDirect, recipientAt } from "../../model/subscription.ts";
 import { hashOf, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import { respondersOf, rightsOf } from "../incidents/rights.ts";
 import { muteOfCause, ownMutes, silencingMute } from "./mute.ts";

@@ -7,8 +7,14 @@ import {
   type IncidentDeadline,
   type IncidentDetail,
 } from "../../model/incident.ts";
-import { recipientAt, type Recipient } from "../../model/recipient.ts";
-import { topicCovers, topicLabel, type AlertSubject, type Subscription } from "../../model/subscription.ts";
+import {
+  type AlertSubject,
+  type Recipient,
+  recipientAt,
+  type Subscription,
+  topicCovers,
+  topicLabel,
+} from "../../model/subscription.ts";
 import type { Rules } from "../incidents/rights.ts";
 import { alertsOnCause } from "../incidents/sources.ts";
 import type { Routed, Update } from "./notice.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseDuration, parseTime } from "../../model/calendar/typed-times.ts";
+import { parseDuration, parseTime } from "../../model/calendar/typed-dates.ts";
 import { findZone, zoneProblem } from "../../model/calendar/zones.ts";
 import { DAY } from "../../model/clock.ts";
 import { messageOf } from "../../model/errors.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseDuration } from "../../model/calendar/typed-times.ts";
+import { parseDuration } from "../../model/calendar/typed-dates.ts";
 import { DAY, SECOND } from "../../model/clock.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { TaskDefinition } from "../../model/pipeline.ts";

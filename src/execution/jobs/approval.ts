@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { channel, positiveDuration, slackIds } from "../../definitions/schemas/fields.ts";
-import type { Approval } from "../../model/approval.ts";
+import type { Approval } from "../../model/task.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { directoryOf } from "../../platform/slack/directory.ts";
 import { asText } from "../../definitions/connections.ts";

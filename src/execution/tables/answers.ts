@@ -1,5 +1,5 @@
 // Tables: approvals, callbacks. The answers that tasks wait for, from people and from other systems.
-import type { Approval } from "../../model/approval.ts";
+import type { Approval } from "../../model/task.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
 export type Question = Omit<Approval, "state" | "decidedBy" | "decidedAt" | "why">;

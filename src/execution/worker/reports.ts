@@ -4,7 +4,7 @@ import { SECOND } from "../../model/clock.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { findInJson, type Json, stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { wellFormed } from "../../model/text/well-formed.ts";
+import { wellFormed } from "../../model/text/words.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 
 const DEFAULT_CHECK = 10 * SECOND;

@@ -1,6 +1,6 @@
 import { dateIn, timeIn } from "../../model/calendar/zones.ts";
 import type { RunJson } from "../http/run-json.ts";
-import { durationText } from "../../model/text/duration.ts";
+import { durationText } from "../../model/text/words.ts";
 import type { Wire } from "./client.ts";
 import { lines, listing, table } from "./print.ts";
 

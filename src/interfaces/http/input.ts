@@ -3,7 +3,7 @@ import { messageOf, Refusal } from "../../model/errors.ts";
 import { parseJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import { isUnstorableText } from "../../model/text/well-formed.ts";
+import { isUnstorableText } from "../../model/text/words.ts";
 
 const MOST_PROBLEMS_TOLD = 5;
 

@@ -1,5 +1,5 @@
 import type { ZodObject, ZodType, z } from "zod";
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import type { Services } from "../../services.ts";
 
 type ParamNames<Path extends string> = Path extends `${string}:${infer Rest}`

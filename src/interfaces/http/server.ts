@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import express, { type RequestHandler, type Router } from "express";
 import { tokenChecker } from "../../operations/access/credentials.ts";
-import type { Actor } from "../../model/actor.ts";
+import { type Actor, scopesWith } from "../../model/permissions.ts";
 import { SECOND } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import { stringifyJson } from "../../model/json.ts";
@@ -23,7 +23,6 @@ import { pipelineRoutes } from "./routes/pipelines.ts";
 import { reportRoutes } from "./routes/reports.ts";
 import { runRoutes } from "./routes/runs.ts";
 import type { Extension } from "../extension.ts";
-import { scopesWith } from "../../model/permissions.ts";
 
 export const DEFAULT_PORT = 3000;
 

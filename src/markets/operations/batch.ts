@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { resolveParams } from "../../definitions/params.ts";
-import type { Actor } from "../../model/actor.ts";
+import { type Actor, authorize } from "../../model/permissions.ts";
 import { SECOND } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import { groupedBy } from "../../model/group-by.ts";
-import { authorize } from "../../model/permissions.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import { triggerMany } from "../../operations/runs/trigger.ts";

@@ -1,5 +1,5 @@
 import { detailsAsText } from "../../../blocks/markets/detail-inputs.ts";
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import { editPartitions } from "../../scheduler/index.ts";

@@ -1,5 +1,5 @@
 import { unmendedRuns } from "../../alerts/tables/incidents/members.ts";
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import { openPauses, type Pause, pausesAt, type PauseScope } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
 import { pause, resume } from "../../operations/pauses/pause.ts";

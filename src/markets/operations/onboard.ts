@@ -1,10 +1,9 @@
 import { hash } from "node:crypto";
 import { marketAsText } from "../../../blocks/markets/detail-inputs.ts";
-import type { Actor } from "../../model/actor.ts";
+import { type Actor, authorize } from "../../model/permissions.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
-import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import { trigger } from "../../operations/runs/trigger.ts";
 import type { Transaction } from "../../platform/storage/database.ts";

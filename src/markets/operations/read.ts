@@ -1,6 +1,5 @@
-import type { Actor } from "../../model/actor.ts";
+import { type Actor, authorize } from "../../model/permissions.ts";
 import { Refusal } from "../../model/errors.ts";
-import { authorize } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { Sql } from "../../platform/storage/database.ts";

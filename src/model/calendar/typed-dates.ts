@@ -1,9 +1,9 @@
-import { later } from "../clock.ts";
+import { DAY, later } from "../clock.ts";
 import { Refusal } from "../errors.ts";
 import { addDays, dayNumber, firstDateOf, isDate, type LongCadence, weekdayOf } from "./dates.ts";
 import { deadlineAfter } from "./deadlines.ts";
-import { parseDuration, parseTime } from "./typed-times.ts";
 import { dateIn, instantAt } from "./zones.ts";
+import parse from "parse-duration";
 
 // Each reader returns undefined for text that is not of its kind, and throws a `Refusal` for a date that is
 // ambiguous or does not exist. `today` is the reader's own date.
@@ -157,7 +157,7 @@ export function parseMoment(typed: string, now: Date, zone: string): Date | unde
 
 export interface When {
   date?: string;
-  /** Set only for a range of several dates. */
+  /** The last date. Set only for a range of several dates. */
   to?: string;
   time?: string;
   /** "last night": the night that began on `date`. */
@@ -189,4 +189,33 @@ export function takeWhen(typed: string[], today: string, direction: Direction = 
     index += length || 1;
   }
   return when;
+}
+
+const UNIT = "ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?";
+// parse-duration skips what it does not know, and takes a bare number for milliseconds.
+const DURATION = new RegExp(`^(\\d+(\\.\\d+)? ?(${UNIT})(,? | and )?)+$`);
+const LONGEST = 100 * 366 * DAY;
+
+/** `90m`, `1h30m`, `2 days` or `an hour`, in milliseconds. */
+export function parseDuration(typed: string): number | undefined {
+  const text = typed.trim().toLowerCase().replace(/\s+/g, " ").replace(/^an? /, "1 ");
+  if (text === "0") return 0;
+  const milliseconds = text.length <= 60 && DURATION.test(text) ? parse(text) : null;
+  return milliseconds === null || milliseconds > LONGEST ? undefined : Math.round(milliseconds);
+}
+
+const NAMED_TIMES = new Map([
+  ["noon", "12:00"],
+  ["midnight", "00:00"],
+]);
+
+/** `06:00`, `6:00`, `6am`, `6.30 pm` or `noon`, as `HH:MM`. */
+export function parseTime(typed: string): string | undefined {
+  const text = typed.trim().toLowerCase();
+  const [, hours, separator, minutes = "00", half] =
+    /^(\d\d?)(?:([:.])([0-5]\d)(?::00)?)?\s?(?:([ap])\.?m\.?)?$/.exec(text) ?? [];
+  if (hours === undefined || (!half && separator !== ":")) return NAMED_TIMES.get(text);
+  if (Number(hours) > (half ? 12 : 23)) return undefined;
+  const hour = half ? (Number(hours) % 12) + (half === "p" ? 12 : 0) : Number(hours);
+  return `${String(hour).padStart(2, "0")}:${minutes}`;
 }

@@ -1,17 +1,12 @@
-import { takeWhen } from "../calendar/typed-dates.ts";
+import { takeWhen, type When } from "../calendar/typed-dates.ts";
 import { Refusal } from "../errors.ts";
 import { splitTarget } from "./targets.ts";
 import { partitionWords } from "../partition.ts";
 
 /** What `[pipeline] [date] [partition] [from <task>] [downstream] [except <pipelines>] [because …]` said. */
-export interface RunWords {
+export interface RunWords extends Omit<When, "rest"> {
   pipeline?: string | undefined;
   partition?: string | undefined;
-  date?: string | undefined;
-  /** The last date of a range. */
-  to?: string | undefined;
-  time?: string | undefined;
-  night?: boolean | undefined;
   task?: string | undefined;
   downstream: boolean;
   exclude: string[];

@@ -34,10 +34,8 @@ export function slotFields(
   return { slot: at, slotKey: key, cadence, periodStart: period.start, periodEnd: period.end, date, zone };
 }
 
-export interface RunSeed {
+export interface RunSeed extends Omit<WantedRun, "slot"> {
   id: number;
-  pipeline: Pipeline;
-  partition: string;
   origin: Origin;
   slot?: Slot;
 }

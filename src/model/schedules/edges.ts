@@ -1,6 +1,13 @@
 import { addDays, coarser, firstDateOf, type LongCadence } from "../calendar/dates.ts";
-import { plannedSlot, withoutGaps } from "../calendar/gaps.ts";
-import { periodOf, previousSlot, ruleAt, slotsBetween, slotsOnDates } from "../calendar/timetable.ts";
+import {
+  periodOf,
+  plannedSlot,
+  previousSlot,
+  ruleAt,
+  slotsBetween,
+  slotsOnDates,
+  withoutGaps,
+} from "../calendar/timetable.ts";
 import { dateIn, startOfDate, toWall } from "../calendar/zones.ts";
 import type { World } from "../catalog.ts";
 import { HOUR, later } from "../clock.ts";

@@ -1,7 +1,6 @@
 import { coarser } from "../calendar/dates.ts";
 import { cronRule, datedIn, firingsOf, followingRule, periodRule, timesRule } from "../calendar/rule.ts";
-import { parseInstant } from "../calendar/typed-dates.ts";
-import { parseTime } from "../calendar/typed-times.ts";
+import { parseInstant, parseTime } from "../calendar/typed-dates.ts";
 import { isZone, zoneProblem } from "../calendar/zones.ts";
 import type { World, Catalog } from "../catalog.ts";
 import type { Json } from "../json.ts";

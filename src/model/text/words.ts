@@ -1,4 +1,4 @@
-import { wellFormed } from "./well-formed.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../clock.ts";
 
 export function count(value: number): string {
   return value.toLocaleString("en-US");
@@ -42,4 +42,30 @@ export function clip(text: string, max: number): string {
 
 export function firstLine(text: string, max = 200): string {
   return clip(text.trimStart().split("\n", 1)[0] ?? "", max);
+}
+
+/** A NUL or half a surrogate pair can be stored inside JSON, but not as text. */
+export function isUnstorableText(value: unknown): boolean {
+  return typeof value === "string" && /[\0\p{Surrogate}]/u.test(value);
+}
+
+/** Text that was cut may end in half a surrogate pair, and a JSON value may hold a NUL. Postgres refuses both. */
+export function wellFormed(text: string): string {
+  return Buffer.from(text).toString().replaceAll("\0", "\uFFFD");
+}
+
+/** "0.4 s", "35 min", "1 h 40 min", "2 d 3 h". */
+export function durationText(milliseconds: number): string {
+  const length = Math.abs(milliseconds);
+  if (length < 9.95 * SECOND) return `${Math.round(length / 100) / 10} s`;
+  if (length < 89.5 * SECOND) return `${Math.round(length / SECOND)} s`;
+  const minutes = Math.round(length / MINUTE);
+  if (minutes < 60) return `${minutes} min`;
+  if (minutes * MINUTE < 2 * DAY) return twoUnits(minutes, 60, "h", "min");
+  return twoUnits(Math.round(length / HOUR), 24, "d", "h");
+}
+
+function twoUnits(count: number, perLarge: number, large: string, small: string): string {
+  const rest = count % perLarge;
+  return `${Math.floor(count / perLarge)} ${large}${rest > 0 ? ` ${rest} ${small}` : ""}`;
 }

@@ -1,5 +1,4 @@
-import { authorize } from "../../model/permissions.ts";
-import type { Actor } from "../../model/actor.ts";
+import { type Actor, authorize } from "../../model/permissions.ts";
 import { Refusal } from "../../model/errors.ts";
 import { pauseName, pipelinesUnder } from "../../model/pause.ts";
 import type { Services } from "../../services.ts";

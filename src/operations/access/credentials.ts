@@ -1,9 +1,8 @@
 import { hash, randomBytes } from "node:crypto";
-import { type Actor, type TokenScope, actorKey } from "../../model/actor.ts";
+import { type Actor, actorKey, authorize, type TokenScope } from "../../model/permissions.ts";
 import { later, MINUTE } from "../../model/clock.ts";
 import type { Services } from "../../services.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
 import { Refusal } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import {

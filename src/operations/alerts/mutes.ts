@@ -3,10 +3,9 @@ import { activeMutes, endMutes, saveMute } from "../../alerts/tables/subscriptio
 import { ALERTS_DUTY, withoutAlertsLock, type AlertWork } from "../../alerts/work.ts";
 import { idsOf } from "../../model/run.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize, isAllowed } from "../../model/permissions.ts";
+import { type Actor, actorKey, authorize, isAllowed } from "../../model/permissions.ts";
 import { actionsToMute } from "../../alerts/incidents/rights.ts";
 import { findTopic, parseTopic, pipelinesIn } from "../../model/grammar/topics.ts";
-import { actorKey, type Actor } from "../../model/actor.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import { matchesPattern } from "../../model/text/pattern.ts";

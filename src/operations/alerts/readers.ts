@@ -1,9 +1,8 @@
 import { subscriptionsOf } from "../../alerts/tables/subscriptions.ts";
-import { authorize, isListed } from "../../model/permissions.ts";
+import { type Actor, authorize, isListed } from "../../model/permissions.ts";
 import { readerOf } from "../../alerts/notify/reader.ts";
 import { routesOf, type Concern } from "../../alerts/notify/route.ts";
 import { coverageOf, pipelinesIn } from "../../model/grammar/topics.ts";
-import type { Actor } from "../../model/actor.ts";
 import type { Reader } from "../../model/incident.ts";
 import { isChannelId, type Subscription, PARTITION_SCOPE } from "../../model/subscription.ts";
 import type { Services } from "../../services.ts";

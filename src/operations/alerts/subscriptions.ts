@@ -9,10 +9,9 @@ import {
 import type { SubscriptionChange } from "../../model/notices.ts";
 import { enqueue } from "../../platform/outbox/enqueue.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
+import { type Actor, actorKey, authorize } from "../../model/permissions.ts";
 import { coverageOf, parseTopic } from "../../model/grammar/topics.ts";
 import { findZone, zoneProblem } from "../../model/calendar/zones.ts";
-import { actorKey, type Actor } from "../../model/actor.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
 import { matchesPattern } from "../../model/text/pattern.ts";

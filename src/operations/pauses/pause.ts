@@ -1,5 +1,5 @@
 import { type Catalog, setsInUse } from "../../model/catalog.ts";
-import { type Actor, actorKey } from "../../model/actor.ts";
+import { type Action, type Actor, actorKey, authorize, isAllowed } from "../../model/permissions.ts";
 import { Refusal } from "../../model/errors.ts";
 import {
   isInForce,
@@ -21,7 +21,6 @@ import {
   threatenedBy,
 } from "../../scheduler/index.ts";
 import { getCatalog } from "../pipelines/catalog.ts";
-import { type Action, authorize, isAllowed } from "../../model/permissions.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { findMatching, findKeyIn, findName } from "../../model/grammar/names.ts";
 import { namesIn } from "../../model/grammar/topics.ts";

@@ -1,6 +1,5 @@
 import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize } from "../../model/permissions.ts";
-import type { Actor } from "../../model/actor.ts";
+import { type Actor, authorize } from "../../model/permissions.ts";
 import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import type { Services } from "../../services.ts";
 import type { Pipeline } from "../../model/pipeline.ts";

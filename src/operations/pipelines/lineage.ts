@@ -1,4 +1,4 @@
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import type { Dependency, Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";

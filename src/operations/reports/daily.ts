@@ -1,4 +1,4 @@
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import { type Board, boardOf, type Grouping } from "../../reports/board.ts";
 import type { Services } from "../../services.ts";
 import { beginReading, type Filter } from "./filter.ts";

@@ -1,7 +1,6 @@
-import { authorize } from "../../model/permissions.ts";
+import { type Actor, authorize } from "../../model/permissions.ts";
 import { parseTopic } from "../../model/grammar/topics.ts";
 import { type Topic, PARTITION_SCOPE, TOPIC_SCOPES } from "../../model/subscription.ts";
-import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { NO_TEAM } from "../../reports/board.ts";
 import { EVERYTHING, labelOf, type ReportScope, scopeOfTopics } from "../../model/report-scope.ts";

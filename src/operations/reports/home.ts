@@ -1,8 +1,7 @@
 import { readerOf } from "../../alerts/notify/reader.ts";
 import { activeMutes, subscriptionsOf } from "../../alerts/tables/subscriptions.ts";
-import type { Actor } from "../../model/actor.ts";
+import { type Actor, isListed } from "../../model/permissions.ts";
 import type { Reader } from "../../model/incident.ts";
-import { isListed } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import type { Mute, Subscription } from "../../model/subscription.ts";
 import { type Board, boardOf } from "../../reports/board.ts";

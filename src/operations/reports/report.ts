@@ -1,7 +1,7 @@
 import { dayNumber, firstDateOf } from "../../model/calendar/dates.ts";
 import { parseDate, parseDateRange } from "../../model/calendar/typed-dates.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import { Refusal } from "../../model/errors.ts";
 import { enqueue } from "../../platform/outbox/enqueue.ts";
 import { csvPost, reportPosts } from "../../reports/editions.ts";

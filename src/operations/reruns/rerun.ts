@@ -1,7 +1,6 @@
-import { authorize } from "../../model/permissions.ts";
+import { type Actor, actorKey, authorize } from "../../model/permissions.ts";
 import { isFinalRun, isUnstarted, lacksParams, type Run } from "../../model/run.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
-import { type Actor, actorKey } from "../../model/actor.ts";
 import { noSuchRun, Refusal } from "../../model/errors.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";

@@ -1,9 +1,8 @@
 import { aboutRuns, recordAudit } from "../../scheduler/tables/audit.ts";
-import { authorize, isListed } from "../../model/permissions.ts";
+import { type Actor, actorKey, authorize, isListed } from "../../model/permissions.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { approvalWakeKey, closeApproval } from "../../execution/jobs/approval.ts";
-import { type Actor, actorKey } from "../../model/actor.ts";
-import type { Approval, Decision } from "../../model/approval.ts";
+import type { Approval, Decision } from "../../model/task.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";

@@ -8,8 +8,7 @@ import {
   type Requester,
   type RunRequest,
 } from "../../scheduler/index.ts";
-import type { Actor } from "../../model/actor.ts";
-import { authorize, isAllowed } from "../../model/permissions.ts";
+import { type Actor, authorize, isAllowed } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { findName } from "../../model/grammar/names.ts";

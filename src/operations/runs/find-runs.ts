@@ -1,7 +1,7 @@
 import { addDays, firstDateOf } from "../../model/calendar/dates.ts";
 import { dateIn, timeIn } from "../../model/calendar/zones.ts";
 import { keysFor, latestRuleOf } from "../../model/catalog.ts";
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import type { Run, RunState } from "../../model/run.ts";

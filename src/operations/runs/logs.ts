@@ -1,4 +1,4 @@
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";
 import { didYouMean } from "../../model/text/suggest.ts";

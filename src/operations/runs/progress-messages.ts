@@ -9,7 +9,7 @@ import {
   markChanged,
   unfollow,
 } from "../../scheduler/tables/progress.ts";
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { failedRunsOf, getIncident } from "../alerts/incidents.ts";

@@ -1,8 +1,7 @@
-import { authorize } from "../../model/permissions.ts";
+import { type Actor, authorize } from "../../model/permissions.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { loadTasks } from "../../scheduler/tables/tasks/load.ts";
 import { pendingTask, type TaskDetail } from "../../model/task.ts";
-import type { Actor } from "../../model/actor.ts";
 import { noSuchRun, Refusal } from "../../model/errors.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { isFinalRun, type Run } from "../../model/run.ts";

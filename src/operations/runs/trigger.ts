@@ -1,9 +1,7 @@
-import { authorize } from "../../model/permissions.ts";
-import { withoutGaps } from "../../model/calendar/gaps.ts";
-import { nextSlot, previousSlot, slotHolding } from "../../model/calendar/timetable.ts";
+import { type Actor, authorize } from "../../model/permissions.ts";
+import { nextSlot, previousSlot, slotHolding, withoutGaps } from "../../model/calendar/timetable.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
 import { checkParams, resolveParams } from "../../definitions/params.ts";
-import type { Actor } from "../../model/actor.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { keyInUse, Refusal } from "../../model/errors.ts";
 import type { Pipeline } from "../../model/pipeline.ts";

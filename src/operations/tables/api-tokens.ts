@@ -1,5 +1,5 @@
 // Tables: api_tokens.
-import type { TokenScope } from "../../model/actor.ts";
+import type { TokenScope } from "../../model/permissions.ts";
 import type { Rows } from "../../model/rows.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 

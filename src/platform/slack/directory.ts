@@ -1,5 +1,5 @@
 import type { WebClient } from "@slack/web-api";
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import { MINUTE } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isChannelId } from "../../model/subscription.ts";

@@ -2,7 +2,7 @@ import { resolveParams } from "../../definitions/params.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { type Run, UNSTARTABLE } from "../../model/run.ts";
-import { wellFormed } from "../../model/text/well-formed.ts";
+import { wellFormed } from "../../model/text/words.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import type { Batch } from "./batch.ts";
 import { insertEdges } from "../tables/edges.ts";

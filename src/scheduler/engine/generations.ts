@@ -1,8 +1,8 @@
-import { plannedSlot } from "../../model/calendar/gaps.ts";
+import { plannedSlot } from "../../model/calendar/timetable.ts";
 import { type Run, slotOf, idsOf } from "../../model/run.ts";
 import { type Task, pendingTask } from "../../model/task.ts";
 import type { Batch } from "./batch.ts";
-import { graphOf, withDescendants } from "../../model/runs/task-graph.ts";
+import { graphOf, withDescendants } from "../../model/pipeline.ts";
 import { slotFields, upgradeTo } from "../../model/runs/new-run.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import { deleteTasks, clearTaskData } from "../tables/tasks/write.ts";

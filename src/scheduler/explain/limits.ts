@@ -1,7 +1,7 @@
 import { runLabel } from "../../model/calendar/labels.ts";
 import { pauseKey } from "../rules/limit-keys.ts";
 import type { Catalog } from "../../model/catalog.ts";
-import { durationText } from "../../model/text/duration.ts";
+import { durationText } from "../../model/text/words.ts";
 import type { Pause } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
 import type { Limit } from "../../model/task.ts";

@@ -1,8 +1,7 @@
 import { loadTasks } from "../tables/tasks/load.ts";
-import { graphOf } from "../../model/runs/task-graph.ts";
+import { graphOf, type Pipeline } from "../../model/pipeline.ts";
 import { runLimits, taskLimits } from "../rules/limit-keys.ts";
 import type { Catalog } from "../../model/catalog.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Task } from "../../model/task.ts";
 import type { Services } from "../../services.ts";

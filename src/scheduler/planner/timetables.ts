@@ -1,5 +1,4 @@
-import { plannedSlot } from "../../model/calendar/gaps.ts";
-import { nextSlot } from "../../model/calendar/timetable.ts";
+import { nextSlot, plannedSlot } from "../../model/calendar/timetable.ts";
 import type { Batch } from "../engine/batch.ts";
 import { defaultsOf, slotFields, upgradeTo } from "../../model/runs/new-run.ts";
 import { moveRun } from "../rules/run-state.ts";

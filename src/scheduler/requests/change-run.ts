@@ -1,7 +1,7 @@
 import { aboutRuns, recordAudit } from "../tables/audit.ts";
 import type { Batch } from "../engine/batch.ts";
 import type { Snapshot } from "../rules/snapshot.ts";
-import type { Actor } from "../../model/actor.ts";
+import type { Actor } from "../../model/permissions.ts";
 import type { JsonObject } from "../../model/json.ts";
 import { isFinalRun, type Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";

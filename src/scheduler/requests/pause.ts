@@ -2,7 +2,7 @@ import { recordAudit } from "../tables/audit.ts";
 import { type Catalog, keysFor } from "../../model/catalog.ts";
 import type { Batch } from "../engine/batch.ts";
 import { pauseKey } from "../rules/limit-keys.ts";
-import { type Actor, actorKey } from "../../model/actor.ts";
+import { type Actor, actorKey } from "../../model/permissions.ts";
 import { earliest } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import {

@@ -3,7 +3,7 @@ import { aboutRuns, recordAudit } from "../tables/audit.ts";
 import { loadRuns } from "../tables/runs/load.ts";
 import { settle } from "../engine/settle.ts";
 import { takenAlong } from "../engine/undo-rerun.ts";
-import { type Actor, actorKey } from "../../model/actor.ts";
+import { type Actor, actorKey } from "../../model/permissions.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { followersOf } from "../../model/schedules/schedule-of.ts";
 import { groupedBy, pipelinesOf } from "../../model/group-by.ts";

@@ -4,7 +4,7 @@ import { resolveParams } from "../../definitions/params.ts";
 import { type Batch, keyedId } from "../engine/batch.ts";
 import { newRun } from "../../model/runs/new-run.ts";
 import { openRun } from "../rules/run-state.ts";
-import { type Actor, actorKey } from "../../model/actor.ts";
+import { type Actor, actorKey } from "../../model/permissions.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";

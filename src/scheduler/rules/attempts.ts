@@ -1,5 +1,5 @@
 import { earliest, HOUR, later } from "../../model/clock.ts";
-import { durationText } from "../../model/text/duration.ts";
+import { durationText } from "../../model/text/words.ts";
 import type { Json } from "../../model/json.ts";
 import type { Task } from "../../model/task.ts";
 import { pauseLimits } from "./limit-keys.ts";

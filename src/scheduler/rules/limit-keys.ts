@@ -5,7 +5,7 @@ import { pauseAt } from "../../model/pause.ts";
 import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
 import type { Run } from "../../model/run.ts";
 import type { Limit } from "../../model/task.ts";
-import { wellFormed } from "../../model/text/well-formed.ts";
+import { wellFormed } from "../../model/text/words.ts";
 import { scopeOf } from "../../model/runs/scope.ts";
 
 // Keys are indexed, and Postgres refuses an index entry of a few kilobytes.

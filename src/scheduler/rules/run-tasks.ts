@@ -1,7 +1,7 @@
 import type { Run } from "../../model/run.ts";
 import { isFinalTask, pendingTask } from "../../model/task.ts";
 import { stopTask } from "./attempts.ts";
-import { withDescendants } from "../../model/runs/task-graph.ts";
+import { withDescendants } from "../../model/pipeline.ts";
 import { restingKey } from "./limit-keys.ts";
 import { upgradeTo } from "../../model/runs/new-run.ts";
 import { finishIfDone, moveRun } from "./run-state.ts";

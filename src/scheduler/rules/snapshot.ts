@@ -1,9 +1,8 @@
 import type { Catalog } from "../../model/catalog.ts";
 import type { TaskChange } from "../../model/change.ts";
-import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
+import { type Graph, graphOf, type Pipeline, type TaskDefinition } from "../../model/pipeline.ts";
 import type { Run, RunState } from "../../model/run.ts";
 import { isBusy, type Limit, type Task, type TaskRef } from "../../model/task.ts";
-import { type Graph, graphOf } from "../../model/runs/task-graph.ts";
 import type { Rows } from "../../model/rows.ts";
 
 /** How many places of a limit are taken, and how many waiters are parked on it. */

@@ -1,6 +1,6 @@
 // Tables: audit.
 import { timeIn } from "../../model/calendar/zones.ts";
-import { type Actor, actorKey } from "../../model/actor.ts";
+import { type Actor, actorKey } from "../../model/permissions.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";

@@ -2,7 +2,7 @@ import { parseDate } from "../../../model/calendar/typed-dates.ts";
 import { dateIn } from "../../../model/calendar/zones.ts";
 import type { HistoryJson, LineageJson } from "../../http/routes/pipelines.ts";
 import type { ReasonJson } from "../../http/run-json.ts";
-import { durationText } from "../../../model/text/duration.ts";
+import { durationText } from "../../../model/text/words.ts";
 import { matchesPattern } from "../../../model/text/pattern.ts";
 import type { Pipeline } from "../../../model/pipeline.ts";
 import type { Definitions } from "../../../operations/pipelines/diff.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CALLBACK_PATH, receiveCallback } from "../../../execution/jobs/http/callbacks.ts";
-import type { Approval } from "../../../model/approval.ts";
+import type { Approval } from "../../../model/task.ts";
 import { decideApproval, listApprovals } from "../../../operations/runs/approvals.ts";
 import { type Route, route } from "../route.ts";
 

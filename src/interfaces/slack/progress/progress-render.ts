@@ -12,7 +12,7 @@ import {
 } from "../../../../blocks/runs/run-card.ts";
 import { some } from "../../../model/text/words.ts";
 import { timeLeftOfAll } from "../../../alerts/forecast/forecast.ts";
-import { SYSTEM } from "../../../model/actor.ts";
+import { SYSTEM } from "../../../model/permissions.ts";
 import { MINUTE } from "../../../model/clock.ts";
 import { isFinalRun, type Run } from "../../../model/run.ts";
 import { getRun } from "../../../operations/runs/runs.ts";
