@@ -1,6 +1,6 @@
 import type { HomeView } from "@slack/web-api";
 import { andMore, durationText, plural } from "../../src/model/text/words.ts";
-import type { Home } from "../../src/operations/reports/home.ts";
+import type { Home } from "../../src/operations/reports/daily.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { subscriptionRows } from "../alerts/subscriptions.ts";
 import { approvalList } from "../approvals/approval.ts";

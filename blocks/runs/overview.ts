@@ -4,7 +4,7 @@ import { andMore, clip, count, durationText, plural, some } from "../../src/mode
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import type { Run } from "../../src/model/run.ts";
 import { MINUTE, SECOND } from "../../src/model/clock.ts";
-import type { History } from "../../src/operations/runs/history.ts";
+import type { History } from "../../src/operations/runs/find-runs.ts";
 import type { Lineage, LineageNode } from "../../src/operations/pipelines/lineage.ts";
 import { actions, type Blocks, button, context, message, picture, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";

@@ -19,9 +19,9 @@ import {
   listIncidents,
   mayHandle,
   type IncidentQuery,
+  readerFor,
 } from "../../src/operations/alerts/incidents.ts";
 import { mark } from "../../src/operations/runs/change-run.ts";
-import { readerFor } from "../../src/operations/alerts/readers.ts";
 import type { ActionContext, Context, Feature, Verb, VerbContext } from "../toolkit/feature.ts";
 import { offerRerun } from "../runs/rerun-buttons.ts";
 import { asModal, showPrivately } from "../toolkit/answers.ts";

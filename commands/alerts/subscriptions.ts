@@ -6,8 +6,8 @@ import { readSubscription } from "../../src/model/grammar/alerts.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import { topicText, type AlertKind } from "../../src/model/subscription.ts";
-import { whyStillAlerted } from "../../src/operations/alerts/readers.ts";
 import {
+  whyStillAlerted,
   listSubscriptions,
   subscribe,
   unsubscribe,

@@ -2,9 +2,9 @@ import { type Choice, LONGEST_OPTION } from "../../blocks/layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { boardMessage } from "../../blocks/reports/board.ts";
 import { parseDate } from "../../src/model/calendar/typed-dates.ts";
-import { readerFor } from "../../src/operations/alerts/readers.ts";
+import { readerFor } from "../../src/operations/alerts/incidents.ts";
 import { keysOf, teamsOf } from "../../src/operations/reports/filter.ts";
-import { today, digest } from "../../src/operations/reports/daily.ts";
+import { today, digest, home } from "../../src/operations/reports/daily.ts";
 import { labelOf } from "../../src/model/report-scope.ts";
 import type { ActionContext, Context, HomeContext, OptionsContext, Verb } from "../toolkit/feature.ts";
 import { readWords, type ReportQuery, wordsIn } from "./asked.ts";
@@ -14,7 +14,6 @@ import type { View } from "@slack/web-api";
 import { z } from "zod";
 import { homeView } from "../../blocks/reports/home.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { home } from "../../src/operations/reports/home.ts";
 import { todayOf } from "../toolkit/answers.ts";
 
 function readDayWords(context: Context, words: string[]): Promise<ReportQuery> {

@@ -11,7 +11,7 @@ import { formTitle } from "../../blocks/runs/run-forms.ts";
 import { causesInOrder, whyMessage } from "../../blocks/runs/why.ts";
 import { tally } from "../../blocks/run-text.ts";
 import { bold, md, Mrkdwn } from "../../blocks/text.ts";
-import { timeLeft } from "../../src/alerts/forecast/forecast.ts";
+import { timeLeftOfAll } from "../../src/alerts/forecast/forecast.ts";
 import { runLabel } from "../../src/model/calendar/labels.ts";
 import type { Run } from "../../src/model/run.ts";
 import { findRuns } from "../../src/operations/runs/find-runs.ts";
@@ -41,7 +41,7 @@ export async function runMessage(context: Context, id: number): Promise<Message>
   const detail = await getRun(services, actor, id);
   const mayChange = (await changeableBy(context))(detail.run.pipeline);
   const notes = pausesInTheWay(await context.readCatalog(), [detail.run], services.clock.now());
-  const left = notes.length > 0 ? undefined : await timeLeft(services, detail.run);
+  const left = notes.length > 0 ? undefined : await timeLeftOfAll(services, [detail.run]);
   const card = runCard({ ...detail, timeLeft: left, extras: { notes, readOnly: !mayChange } });
   return message(new Mrkdwn(card.text), [
     card.blocks,

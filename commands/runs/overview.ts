@@ -6,7 +6,7 @@ import { lineageGraph, taskGraph } from "../../blocks/runs/graphs.ts";
 import { historyMessage, lineageMessage, taskGraphMessage } from "../../blocks/runs/overview.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { type AuditRequest, listAudit } from "../../src/operations/access/audit.ts";
-import { history, type HistoryRequest } from "../../src/operations/runs/history.ts";
+import { history, type HistoryRequest } from "../../src/operations/runs/find-runs.ts";
 import { lineage } from "../../src/operations/pipelines/lineage.ts";
 import { findPipeline } from "../../src/model/grammar/names.ts";
 import { bare } from "../../src/model/grammar/runs.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { estimateDuration, timeLeft } from "../../src/alerts/forecast/forecast.ts";
+import { estimateDuration, timeLeftOfAll } from "../../src/alerts/forecast/forecast.ts";
 import { neededEdges } from "../../src/alerts/forecast/steps.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
@@ -57,10 +57,9 @@ test("past durations give the time left, a rerun's length and the time to fix a 
   await hub.at("2027-02-04T02:20Z");
   const runs = await hub.box.runs();
   expect(
-    await timeLeft(
-      services,
+    await timeLeftOfAll(services, [
       runs.find((run) => run.pipeline === "report-a" && run.state === "waiting")!,
-    ),
+    ]),
   ).toEqual(about(88));
   expect(
     await estimateDuration(

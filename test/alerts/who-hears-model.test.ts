@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SYSTEM, type Actor } from "../../src/model/permissions.ts";
 import { later, MINUTE } from "../../src/model/clock.ts";
-import { home } from "../../src/operations/reports/home.ts";
+import { home } from "../../src/operations/reports/daily.ts";
 import { acknowledge, editIncident, listIncidents } from "../../src/operations/alerts/incidents.ts";
 import { mute, unmute } from "../../src/operations/alerts/mutes.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";

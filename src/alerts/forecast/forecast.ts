@@ -18,10 +18,6 @@ export async function timeLeftOfAll(services: Services, runs: Run[]): Promise<nu
   return Math.floor(Math.max(...own.map((outlook) => outlook!.finish))) - now;
 }
 
-export function timeLeft(services: Services, run: Run): Promise<number | undefined> {
-  return timeLeftOfAll(services, [run]);
-}
-
 /** Milliseconds to run all of these afresh, in order and within `maxActiveRuns`. Undefined if one has no history. */
 export async function estimateDuration({ db, engine }: Services, runs: Run[]): Promise<number | undefined> {
   if (runs.length === 0) return undefined;

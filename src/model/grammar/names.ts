@@ -98,3 +98,8 @@ export function findActivePartitionOf(catalog: Catalog, pipeline: Pipeline, type
   if (!catalog.partition(pipeline.partitions!, key)!.retiredAt) return key;
   throw new Refusal("conflict", `${key} is retired.`);
 }
+
+export function findTask({ name, tasks }: Pipeline, typed: string): string {
+  const names = tasks.map((task) => task.name);
+  return findName(typed, names, `task in ${name} called`);
+}

@@ -3,7 +3,7 @@ import { Refusal } from "../../model/errors.ts";
 import { pauseName, pipelinesUnder } from "../../model/pause.ts";
 import type { Services } from "../../services.ts";
 import { type AuditRow, findAudit } from "../../scheduler/tables/audit.ts";
-import { everPaused } from "../../scheduler/tables/pauses.ts";
+import { everPaused } from "../../scheduler/tables/catalog.ts";
 
 export interface AuditRequest {
   subject?: string | undefined;

@@ -11,9 +11,16 @@ import { changeOf, respondersOf, rightsOf } from "../../alerts/incidents/rights.
 import { coverageOf, findTopic, pipelinesIn } from "../../model/grammar/topics.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
-import type { Incident, IncidentCause, IncidentDetail, IncidentSummary } from "../../model/incident.ts";
+import type {
+  Incident,
+  IncidentCause,
+  IncidentDetail,
+  IncidentSummary,
+  Reader,
+} from "../../model/incident.ts";
 import type { Services } from "../../services.ts";
 import { PARTITION_SCOPE } from "../../model/subscription.ts";
+import { readerOf } from "../../alerts/notify/reader.ts";
 
 const LONGEST_NOTE = 2000;
 
@@ -142,4 +149,10 @@ export async function editIncident(
 /** Whether the actor may acknowledge, edit and mute the incident for everyone. */
 export function mayHandle(services: Services, actor: Actor, id: number): Promise<boolean> {
   return withAlerts(services, async (work) => isHandler(work, actor, await storedIncident(work, id)));
+}
+
+/** How the open incidents stand to the actor, or with `shared` to a channel in which the actor shows them. */
+export function readerFor(services: Services, actor: Actor, shared = false): Promise<Reader> {
+  authorize(services.project.settings, actor, { kind: "read" });
+  return readerOf(services, shared ? undefined : actor);
 }

@@ -9,8 +9,8 @@ import {
 import type { SubscriptionChange } from "../../model/notices.ts";
 import { enqueue } from "../../platform/outbox/enqueue.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
-import { type Actor, actorKey, authorize } from "../../model/permissions.ts";
-import { coverageOf, parseTopic } from "../../model/grammar/topics.ts";
+import { type Actor, actorKey, authorize, isListed } from "../../model/permissions.ts";
+import { coverageOf, parseTopic, pipelinesIn } from "../../model/grammar/topics.ts";
 import { findZone, zoneProblem } from "../../model/calendar/zones.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
@@ -26,10 +26,12 @@ import {
   type Coverage,
   type Mute,
   type Subscription,
+  PARTITION_SCOPE,
 } from "../../model/subscription.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
+import { routesOf, type Concern } from "../../alerts/notify/route.ts";
 
 const MOST_SUBSCRIPTIONS = 500;
 
@@ -217,4 +219,34 @@ export async function listSubscriptions(
       ({ recipient }) => !recipients || recipient === EVERYONE || recipients.includes(recipient),
     ),
   };
+}
+
+/** Why the recipient of these ended subscriptions will go on getting some of their alerts, if they will. */
+export async function whyStillAlerted(
+  services: Services,
+  actor: Actor,
+  ended: Subscription[],
+): Promise<string | undefined> {
+  const address = ended[0]?.recipient;
+  if (!address) return undefined;
+  const catalog = await services.engine.catalog();
+  const concerns = ended.flatMap((one) => {
+    const partition = one.scope === PARTITION_SCOPE ? (coverageOf(catalog, one).matches[0] ?? "") : "";
+    const roles = one.kinds.flatMap((kind) =>
+      kind === "failure" ? "cause" : kind === "sla" ? "missed" : [],
+    );
+    return pipelinesIn(catalog, one).flatMap(({ name: pipeline, team }) =>
+      roles.map((role): Concern => ({ role, pipeline, team, partition })),
+    );
+  });
+  const subscriptions = await subscriptionsOf(services.db, [address]);
+  const routing = { catalog, settings: services.project.settings, subscriptions };
+  const routes = routesOf(routing, { kind: "failure", escalatedTo: [] }, concerns);
+  const route = routes.get(address);
+  if (isChannelId(address))
+    return route && (route.why ? "another of its subscriptions covers them" : "it is their alerts channel");
+  const asMember = [...routes.values()].some(({ recipient, owners }) =>
+    isListed(actor, [recipient.address, ...owners.keys()]),
+  );
+  return route?.why ?? (asMember ? "a group that you are in owns them" : undefined);
 }

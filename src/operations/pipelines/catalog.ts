@@ -23,14 +23,6 @@ export async function getPipeline(services: Services, actor: Actor, typed: strin
   return shownDefinition(findPipeline(await getCatalog(services, actor), typed));
 }
 
-export async function listPartitions(
-  services: Services,
-  actor: Actor,
-  set: string,
-): Promise<readonly Partition[]> {
-  return (await getCatalog(services, actor)).partitionsOf(set);
-}
-
 export interface PartitionRequest extends PartitionEdit {
   set: string;
   key: string;

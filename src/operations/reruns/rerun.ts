@@ -14,11 +14,10 @@ import {
 } from "../../scheduler/index.ts";
 import { isDate } from "../../model/calendar/dates.ts";
 import { isSlotted } from "../../model/schedules/schedule-of.ts";
-import { findActivePartitionOf, findPipeline } from "../../model/grammar/names.ts";
+import { findActivePartitionOf, findPipeline, findTask } from "../../model/grammar/names.ts";
 import { later } from "../../model/clock.ts";
 import { pausesOver } from "../../model/pause.ts";
 import { estimateDuration } from "../../alerts/forecast/forecast.ts";
-import { findTask } from "../runs/change-run.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { loadRerun } from "../../scheduler/tables/reruns.ts";
 import { EVERYTHING } from "../../model/report-scope.ts";

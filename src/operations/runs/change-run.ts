@@ -10,24 +10,16 @@ import {
 } from "../../scheduler/index.ts";
 import { type Actor, authorize, isAllowed } from "../../model/permissions.ts";
 import type { Run } from "../../model/run.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
-import { findName } from "../../model/grammar/names.ts";
 
 function requester({ project: { settings } }: Services, actor: Actor): Requester {
   return {
     actor,
-    findTask,
     permitted(pipelines) {
       const allowed = pipelines.filter((pipeline) => isAllowed(settings, actor, { kind: "run", pipeline }));
       if (allowed.length === 0) authorize(settings, actor, { kind: "run", pipeline: pipelines[0]! });
       return allowed;
     },
   };
-}
-
-export function findTask({ name, tasks }: Pipeline, typed: string): string {
-  const names = tasks.map((task) => task.name);
-  return findName(typed, names, `task in ${name} called`);
 }
 
 export function cancel(services: Services, actor: Actor, request: RunRequest): Promise<Run> {

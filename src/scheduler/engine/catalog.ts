@@ -4,10 +4,14 @@ import { groupedBy } from "../../model/group-by.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Timetable } from "../../model/slot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { loadCatalogRow, currentVersions, loadDefinitions } from "../tables/catalog.ts";
-import { loadPartitions } from "../tables/partitions.ts";
+import {
+  loadCatalogRow,
+  currentVersions,
+  loadDefinitions,
+  loadPartitions,
+  pausesEndingAfter,
+} from "../tables/catalog.ts";
 import { loadTimetables } from "../tables/timetables.ts";
-import { pausesEndingAfter } from "../tables/pauses.ts";
 
 // Ended pauses are kept this long, to tell which slots and deadlines passed under them.
 const PAUSE_MEMORY = 62 * DAY;

@@ -5,7 +5,7 @@ import { stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import { syncTimetables } from "./timetables.ts";
-import { clearPartitionValues, lockPartition, upsertPartition } from "../tables/partitions.ts";
+import { clearPartitionValues, lockPartition, upsertPartition } from "../tables/catalog.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
 import type { Catalog } from "../../model/catalog.ts";

@@ -19,18 +19,18 @@ import { restoreEdges } from "../tables/edges.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { Engine } from "../engine/engine.ts";
 import { noteCalledOff, openFollowedRuns } from "../tables/progress.ts";
+import { findTask } from "../../model/grammar/names.ts";
 
 export interface RunRequest {
   runId: number;
   why?: string | undefined;
 }
 
-/** Who asks, with the checks that have to be made inside the transaction. */
+/** Who asks, with the check that has to be made inside the transaction. */
 export interface Requester {
   actor: Actor;
   /** Those of the pipelines that they may change. Throws if there is none. */
   permitted: (pipelines: Pipeline[]) => Pipeline[];
-  findTask: (pipeline: Pipeline, typed: string) => string;
 }
 
 /** A person's change to one run, with its tasks loaded: checked, made and audited in one transaction. */
@@ -171,6 +171,6 @@ export function markRun(services: Services, who: Requester, request: MarkRequest
   const reason = `Marked ${state} by hand${why ? `: ${why}` : "."}`;
   return changeRun(services, who, request, { action: "mark", detail: { state, task } }, (batch, run) => {
     if (task === null) return markWhole(batch, run, request, reason);
-    return markTask(batch, run, request, who.findTask(batch.snapshot.graph(run).pipeline, task), reason);
+    return markTask(batch, run, request, findTask(batch.snapshot.graph(run).pipeline, task), reason);
   });
 }

@@ -14,7 +14,7 @@ import {
   pipelinesUnder,
 } from "../../model/pause.ts";
 import type { Services } from "../../services.ts";
-import { endPauses, insertPause } from "../tables/pauses.ts";
+import { endPauses, insertPause } from "../tables/catalog.ts";
 import { countUnstartedSlots } from "../tables/runs/lookups.ts";
 import { Engine } from "../engine/engine.ts";
 

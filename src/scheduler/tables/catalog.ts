@@ -2,8 +2,10 @@ import type { Sql } from "../../platform/storage/database.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { stringifyJson } from "../../model/json.ts";
+import type { Partition, PartitionEdit } from "../../model/partition.ts";
+import type { Pause, PauseScope } from "../../model/pause.ts";
 
-// Tables: catalog, definitions, pipelines, releases.
+// Tables: catalog, definitions, pipelines, releases, partitions, pauses.
 
 /** With the database's clock, which the engine needs at the same moment. */
 export function loadRevision(sql: Sql): Promise<{ revision: number; now: Date }[]> {
@@ -73,4 +75,60 @@ export async function recordRelease(sql: Sql, hash: string, pools: Catalog["pool
 
 export async function wasEverRegistered(sql: Sql, pipeline: string): Promise<boolean> {
   return (await sql.query("select from pipelines where name = $1", [pipeline])).length > 0;
+}
+
+export function loadPartitions(sql: Sql): Promise<Partition[]> {
+  return sql.query("select * from partitions order by set, key");
+}
+
+export function lockPartition(sql: Sql, set: string, key: string): Promise<Partition[]> {
+  return sql.query("select * from partitions where set = $1 and key = $2 for update", [set, key]);
+}
+
+export function upsertPartition(
+  sql: Sql,
+  set: string,
+  key: string,
+  edit: PartitionEdit & Pick<Partition, "values">,
+  sealed: string | null,
+  now: Date,
+): Promise<unknown> {
+  return sql.query(
+    `insert into partitions (set, key, timezone, "values", sealed_values, created_at, retired_at)
+     values ($1, $2, $3, $4, $7, $6, case when not $5::bool then $6::timestamptz end)
+     on conflict (set, key) do update set timezone = coalesce($3, partitions.timezone),
+       "values" = excluded."values", sealed_values = excluded.sealed_values,
+       retired_at = case when $5 then null else coalesce(partitions.retired_at, excluded.retired_at) end`,
+    [set, key, edit.timezone ?? null, stringifyJson(edit.values), edit.active ?? null, now, sealed],
+  );
+}
+
+export function clearPartitionValues(sql: Sql, set: string, key: string): Promise<unknown> {
+  return sql.query(
+    `update partitions set "values" = '{}', sealed_values = null where set = $1 and key = $2 and retired_at is not null`,
+    [set, key],
+  );
+}
+
+export async function insertPause(sql: Sql, pause: Omit<Pause, "id">): Promise<Pause> {
+  const [stored] = await sql.query<Pause>(
+    `insert into pauses (kind, target, set, starts_at, ends_at, paused_by, reason)
+     values ($1, $2, $3, $4, $5, $6, $7) returning *`,
+    [pause.kind, pause.target, pause.set, pause.startsAt, pause.endsAt, pause.pausedBy, pause.reason],
+  );
+  return stored!;
+}
+
+/** One that is still to come ends as it begins. */
+export function endPauses(sql: Sql, ids: number[], now: Date): Promise<Pause[]> {
+  const text = "update pauses set ends_at = greatest(starts_at, $2) where id = any($1) returning *";
+  return sql.query<Pause>(text, [ids, now]);
+}
+
+export function pausesEndingAfter(sql: Sql, time: Date): Promise<Pause[]> {
+  return sql.query("select * from pauses where ends_at is null or ends_at > $1 order by id", [time]);
+}
+
+export function everPaused(sql: Sql): Promise<PauseScope[]> {
+  return sql.query(`select distinct kind, target, "set" from pauses`);
 }

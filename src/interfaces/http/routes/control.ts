@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ExactNumber } from "../../../model/json.ts";
 import type { Partition } from "../../../model/partition.ts";
-import { listPartitions, putPartition } from "../../../operations/pipelines/catalog.ts";
+import { putPartition, getCatalog } from "../../../operations/pipelines/catalog.ts";
 import { postEvent } from "../../../operations/runs/trigger.ts";
 import { listPauses, pause, resume } from "../../../operations/pauses/pause.ts";
 import { instant, json, jsonObject, name, reason, pauseKind, pauseSchema, idOf } from "../fields.ts";
@@ -72,7 +72,7 @@ export const controlRoutes: Route[] = [
     summary: "List a set's partitions",
     reply: z.object({ partitions: z.array(partitionSchema) }),
     handle: async ({ services, actor, params }) => ({
-      partitions: (await listPartitions(services, actor, params.set)).map(partitionJson),
+      partitions: (await getCatalog(services, actor)).partitionsOf(params.set).map(partitionJson),
     }),
   }),
   route({

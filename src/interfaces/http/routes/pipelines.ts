@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { backfill } from "../../../operations/reruns/rerun.ts";
 import { getPipeline, listDefinitions } from "../../../operations/pipelines/catalog.ts";
-import { findRuns } from "../../../operations/runs/find-runs.ts";
-import { history } from "../../../operations/runs/history.ts";
+import { findRuns, history } from "../../../operations/runs/find-runs.ts";
 import { lineage } from "../../../operations/pipelines/lineage.ts";
 import { count, isoDate, name, page } from "../fields.ts";
 import { rerunJson, rerunOptions, rerunSchema, runJson, runSchema, runsJson } from "../run-json.ts";

@@ -1,6 +1,7 @@
 // Tables: stale_notices. A row says that a stale run has been noticed, and when its owners were told.
 import type { Sql, Transaction } from "../../../platform/storage/database.ts";
 import { IS_STALE, type StaleRun } from "../../../scheduler/tables/runs/reported.ts";
+import { idsOf } from "../../../model/run.ts";
 
 /** Stale runs below a rerun that has not started. They are not reported yet: cancelling it makes them fresh again. */
 const BELOW_UNBEGUN = `below(id) as (
@@ -39,8 +40,5 @@ export async function pipelinesToldSince(sql: Sql, since: Date): Promise<string[
 }
 
 export async function markTold(sql: Sql, runs: StaleRun[], now: Date): Promise<void> {
-  await sql.query("update stale_notices set sent_at = $2 where run_id = any($1)", [
-    runs.map(({ id }) => id),
-    now,
-  ]);
+  await sql.query("update stale_notices set sent_at = $2 where run_id = any($1)", [idsOf(runs), now]);
 }

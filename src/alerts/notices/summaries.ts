@@ -1,3 +1,4 @@
+// One message in place of many: for successes, and for what a pause let pass.
 import { runDetail } from "../../model/calendar/labels.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import type { Successes } from "../../model/notices.ts";
@@ -7,9 +8,18 @@ import type { Change } from "../../model/change.ts";
 import { later, MINUTE } from "../../model/clock.ts";
 import { topicCovers, type AlertSubject, type Mute, type Subscription } from "../../model/subscription.ts";
 import { muteOf } from "../notify/mute.ts";
-import { gatheredFor, saveGathered, takeGathered } from "../tables/notices.ts";
+import {
+  gatheredFor,
+  saveGathered,
+  takeGathered,
+  markSummarised,
+  unsummarisedPauses,
+} from "../tables/notices.ts";
 import { activeMutes, subscriptionsTo } from "../tables/subscriptions.ts";
 import type { AlertWork } from "../work.ts";
+import { pauseOf, pauseTouches } from "../../model/pause.ts";
+import { pauseToll } from "../../scheduler/tables/runs/alerting.ts";
+import { timetablesDueBefore } from "../../scheduler/tables/timetables.ts";
 
 /** The first success is told at once. Those that follow within this time make one message. */
 const QUIET = 10 * MINUTE;
@@ -70,4 +80,34 @@ export async function flushSuccesses(work: AlertWork): Promise<void> {
     return [{ key: `success:${to}:${sequence}`, to, message, priority: "normal", mode: "once" }];
   });
   await enqueue(services, tx, notices);
+}
+
+const LONGEST_WAIT_FOR_PLANNER = 5 * MINUTE;
+
+/** One message for each pause that has ended, in place of an alert for every deadline that it let pass. */
+export async function summarisePauses(work: AlertWork): Promise<void> {
+  const { services, tx, catalog, now } = work;
+  const { render, project } = services;
+  for (const pause of await unsummarisedPauses(tx, now)) {
+    const partition = pause.kind === "partition" ? pause.target : "";
+    const held = [...catalog.pipelines.keys()].filter((pipeline) =>
+      pauseTouches(catalog, pause, { pipeline, partition }),
+    );
+    // The planner must first skip or catch up the slots that passed.
+    const unplanned = await timetablesDueBefore(tx, held, partition || null, pause.endsAt);
+    const waits = unplanned.some((timetable) => !pauseOf(catalog, timetable, now));
+    if (waits && now < later(pause.endsAt, LONGEST_WAIT_FOR_PLANNER)) continue;
+    const toll = await pauseToll(tx, held, partition || null, pause);
+    await markSummarised(tx, pause.id);
+    // A pipeline that another pause still holds has not resumed.
+    const byChannel = groupedBy(
+      toll.filter(({ pipeline }) => !pauseOf(catalog, { pipeline, partition }, pause.endsAt)),
+      ({ pipeline }) => catalog.pipelines.get(pipeline)?.alerts.channel ?? project.settings.channels.alerts,
+    );
+    for (const [to, rows] of byChannel) {
+      const key = `pause-summary:${pause.id}:${to}`;
+      const message = render.pauseSummaryMessage(pause, rows);
+      if (to) await enqueue(services, tx, [{ key, to, message, priority: "normal", mode: "once" }]);
+    }
+  }
 }
