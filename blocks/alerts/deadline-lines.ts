@@ -1,5 +1,6 @@
 import { durationText, plural, some } from "../../src/model/text/words.ts";
-import { groupedBy, pipelinesOf } from "../../src/model/group-by.ts";
+import { groupedBy } from "../../src/model/group-by.ts";
+import { pipelinesOf } from "../../src/model/run.ts";
 import { isThreatened, type IncidentDeadline } from "../../src/model/incident.ts";
 import { bold, dateTime, md, type Mrkdwn, type Text } from "../text.ts";
 

@@ -19,7 +19,7 @@ import {
   type Text,
 } from "../text.ts";
 import { deadlineLines } from "./deadline-lines.ts";
-import { pipelinesOf } from "../../src/model/group-by.ts";
+import { pipelinesOf } from "../../src/model/run.ts";
 
 /** More names than this would push the deadlines off a phone's screen. */
 export const HELD_NAMES_IN_LINE = 4;

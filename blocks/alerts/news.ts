@@ -5,7 +5,7 @@ import { button, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { bold, lines, md, mentions, type Text } from "../text.ts";
 import { deadlineLines } from "./deadline-lines.ts";
-import { pipelinesOf } from "../../src/model/group-by.ts";
+import { pipelinesOf } from "../../src/model/run.ts";
 
 export function newsLine(detail: IncidentDetail, news: News): Text {
   const { kind, pipeline, run, held, openedAt, resolvedAt, resolvedBy } = detail;

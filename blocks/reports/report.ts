@@ -11,7 +11,7 @@ import { bold, join, lines, md, type Mrkdwn } from "../text.ts";
 import { deadlinesMet, listed, shortName, successes, withScope } from "./phrases.ts";
 import type { FlakyTask } from "../../src/reports/tables/tallies/read.ts";
 import type { PastIncident } from "../../src/alerts/tables/incidents/reported.ts";
-import { pipelinesOf } from "../../src/model/group-by.ts";
+import { pipelinesOf } from "../../src/model/run.ts";
 
 const MOST_PIPELINES = 10;
 const MOST_POINTS = 20;

@@ -2,7 +2,7 @@ import type { Button } from "@slack/web-api";
 import { runDetail, runWhen } from "../../src/model/calendar/labels.ts";
 import { andMore, clip, count, durationText, plural, some } from "../../src/model/text/words.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
-import type { Run } from "../../src/model/run.ts";
+import { pipelinesOf, type Run } from "../../src/model/run.ts";
 import { MINUTE, SECOND } from "../../src/model/clock.ts";
 import type { History } from "../../src/operations/runs/find-runs.ts";
 import type { Lineage, LineageNode } from "../../src/operations/pipelines/lineage.ts";
@@ -14,7 +14,6 @@ import { rerunButton, verbButton } from "../run-buttons.ts";
 import { paramsText, reasonOf, runMoment, runName, stateEmoji, stateLabel, tallyText } from "../run-text.ts";
 import { MOST_BOXES } from "./graphs.ts";
 import { partitionWord } from "../../src/model/partition.ts";
-import { pipelinesOf } from "../../src/model/group-by.ts";
 
 function scheduleOf({ schedule, period, timezone, partitions, after, on }: Pipeline): Text {
   const parents = pipelinesOf(after);

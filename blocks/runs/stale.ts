@@ -16,7 +16,7 @@ import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, join, md, type Mrkdwn } from "../text.ts";
 import { verbButton } from "../run-buttons.ts";
 import { andMore, firstFew, plural, some } from "../../src/model/text/words.ts";
-import { pipelinesOf } from "../../src/model/group-by.ts";
+import { pipelinesOf } from "../../src/model/run.ts";
 
 const MOST_LISTED = 15;
 

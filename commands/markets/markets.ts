@@ -32,7 +32,7 @@ import type { ActionContext, Context, Feature, VerbContext } from "../toolkit/fe
 import { did, marketPage, mayChangeMarkets, openBoundary, openEdit, sendGeoJson } from "./change.ts";
 import { openCredentials } from "./credentials.ts";
 import { showModal } from "../toolkit/answers.ts";
-import { pipelinesOf } from "../../src/model/group-by.ts";
+import { pipelinesOf } from "../../src/model/run.ts";
 
 type OnMarket = (context: Context, typed: string) => Promise<void>;
 

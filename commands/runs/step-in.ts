@@ -9,7 +9,7 @@ import { firstLine, plural, some } from "../../src/model/text/words.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import { subjectOf } from "../../src/alerts/incidents/subjects.ts";
 import { Refusal } from "../../src/model/errors.ts";
-import { isFinalRun, type Run } from "../../src/model/run.ts";
+import { isFinalRun, pipelinesOf, type Run } from "../../src/model/run.ts";
 import { cancel, cancelFollowed, mark } from "../../src/operations/runs/change-run.ts";
 import { findPipeline } from "../../src/model/grammar/names.ts";
 import { bare, takeWhy } from "../../src/model/grammar/runs.ts";
@@ -20,7 +20,6 @@ import { mostPressingFirst } from "./look.ts";
 import { pickedField, pickedRun, runChoices, runId, runsUnderWay } from "./pickers.ts";
 import { openPicker, runsNamed, runWordsOf, threadRuns } from "./run-arguments.ts";
 import { partitionWord } from "../../src/model/partition.ts";
-import { pipelinesOf } from "../../src/model/group-by.ts";
 
 const seenRun = z.object({ id: runId, generation: z.int(), why: z.string().optional() });
 

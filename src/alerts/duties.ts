@@ -2,7 +2,7 @@ import type { Change, ChangeReader } from "../model/change.ts";
 import { earliest, later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Catalog } from "../model/catalog.ts";
-import { isFinalRun } from "../model/run.ts";
+import { isFinalRun, pipelinesOf } from "../model/run.ts";
 import { claimChanges } from "../scheduler/tables/changes.ts";
 import type { Services } from "../services.ts";
 import { checkDeadlines, retrackDeadlines, trackDeadlines } from "./deadlines.ts";
@@ -15,7 +15,6 @@ import { outsideTransports } from "./notify/transports.ts";
 import { reviewDueIncidents } from "./review.ts";
 import { alertsAgenda, reviewIncidentsOf, reviewOpenIncidents } from "./tables/incidents/incidents.ts";
 import { ALERTS_DUTY, withAlerts, type AlertWork } from "./work.ts";
-import { pipelinesOf } from "../model/group-by.ts";
 
 function isTrouble(change: Change): boolean {
   if (change.kind === "task") return change.what === "ended" && change.state === "failed";

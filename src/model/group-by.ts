@@ -14,8 +14,3 @@ export function mapValues<From, To>(
 ): Record<string, To> {
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, convert(value, key)]));
 }
-
-/** The pipelines of some runs or the like, each once, in order. */
-export function pipelinesOf(items: { pipeline: string }[]): string[] {
-  return [...new Set(items.map(({ pipeline }) => pipeline))];
-}

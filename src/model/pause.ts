@@ -1,6 +1,7 @@
 import type { Rows } from "./rows.ts";
 import type { Catalog } from "./catalog.ts";
 import { matchesPattern } from "./text/pattern.ts";
+import type { PipelinePartition } from "./run.ts";
 import type { Pipeline } from "./pipeline.ts";
 
 export type PauseKind = "pipeline" | "team" | "partition" | "pool";
@@ -23,9 +24,7 @@ export interface Pause extends PauseScope, Omit<Rows["pauses"], "set"> {
   endsAt: Date | null;
 }
 
-export interface PauseSubject {
-  pipeline: string;
-  partition: string;
+export interface PauseSubject extends PipelinePartition {
   pool?: string | undefined;
 }
 

@@ -1,4 +1,5 @@
 import { type Catalog, setsInUse, type World } from "./catalog.ts";
+import type { PipelinePartition } from "./run.ts";
 import { topicCovers, topicText, type Topic } from "./subscription.ts";
 
 /** Which runs a board, digest or report is about. */
@@ -26,11 +27,6 @@ export function coversPipeline(scope: ReportScope, pipeline: string): boolean {
 export function covers(scope: ReportScope, pipeline: string, partition: string): boolean {
   if (coversPipeline(scope, pipeline)) return true;
   return scope.keys.has(partition) && scope.keyedPipelines.has(pipeline);
-}
-
-export interface PipelinePartition {
-  pipeline: string;
-  partition: string;
 }
 
 export function* partitionsIn(

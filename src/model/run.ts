@@ -76,6 +76,8 @@ export interface Run extends Omit<Rows["runs"], "stalePending"> {
   readyAt: Date | null;
 }
 
+export type PipelinePartition = Pick<Run, "pipeline" | "partition">;
+
 type EdgeRow = Rows["edges"];
 
 /** One run's dependency on another. Scheduling, `why`, reruns, staleness and forecasts all walk these. */
@@ -88,6 +90,11 @@ export interface Edge extends EdgeRow {
 
 export function idsOf(rows: { id: number }[]): number[] {
   return rows.map((row) => row.id);
+}
+
+/** The pipelines of some runs or the like, each once, in order. */
+export function pipelinesOf(items: { pipeline: string }[]): string[] {
+  return [...new Set(items.map(({ pipeline }) => pipeline))];
 }
 
 /** The slot that a run stands for; undefined if it is ad hoc. */

@@ -2,25 +2,6 @@ import type { Rows } from "./rows.ts";
 import { matchesPattern } from "./text/pattern.ts";
 import { partitionWord } from "./partition.ts";
 
-/** Someone or something that is notified. */
-export interface Recipient {
-  kind: "person" | "group" | "channel" | "email" | "webhook";
-  /** As it is configured and stored: a Slack id or channel name, a `mailto:` address or a URL. */
-  address: string;
-}
-
-export function recipientAt(address: string): Recipient {
-  if (address.startsWith("mailto:")) return { kind: "email", address };
-  if (/^https?:/i.test(address)) return { kind: "webhook", address };
-  if (/^S[A-Z0-9]+$/.test(address)) return { kind: "group", address };
-  return { kind: /^[UWD][A-Z0-9]+$/.test(address) ? "person" : "channel", address };
-}
-
-/** A person, or each member of a group, gets a direct message. */
-export function isDirect({ kind }: Recipient): boolean {
-  return kind === "person" || kind === "group";
-}
-
 export const ALERT_KINDS = ["failure", "sla", "success", "digest"] as const;
 export type AlertKind = (typeof ALERT_KINDS)[number];
 export const DEFAULT_ALERT_KINDS: AlertKind[] = ["failure", "sla"];
@@ -38,8 +19,7 @@ export interface Topic {
   target: string;
 }
 
-export interface Subscription extends Topic {
-  id: number;
+export interface Subscription extends Omit<Rows["subscriptions"], "createdAt" | "digestAddedAt"> {
   /** A Slack user or channel. */
   recipient: string;
   kinds: AlertKind[];

@@ -1,7 +1,7 @@
 import { dateIn } from "../model/calendar/zones.ts";
 import { type Catalog, latestRuleOf } from "../model/catalog.ts";
 import { groupedBy } from "../model/group-by.ts";
-import type { Run } from "../model/run.ts";
+import type { PipelinePartition, Run } from "../model/run.ts";
 import type { Services } from "../services.ts";
 import { type Cell, cellsIn, type DayProgress, sumOf, deadlineTotals } from "./counts.ts";
 import {
@@ -11,7 +11,7 @@ import {
   type DeadlineTotals,
 } from "../alerts/tables/deadlines/reported.ts";
 import { loadOpenIncidents, type OpenIncidents } from "./incidents.ts";
-import { type ReportScope, type PipelinePartition, partitionsIn, type Span } from "../model/report-scope.ts";
+import { type ReportScope, partitionsIn, type Span } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 import { loadRuns } from "../scheduler/tables/runs/load.ts";
 import { PARTITION_SCOPE, type Topic } from "../model/subscription.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { deduplicate } from "../../src/alerts/notify/deduplicate.ts";
-import { recipientAt } from "../../src/model/subscription.ts";
+import { recipientAt } from "../../src/model/recipient.ts";
 import { deadlineOf, incidentOf, muteFor } from "./given-incident.ts";
 import { NOW } from "./given.ts";
 

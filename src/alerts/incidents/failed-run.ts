@@ -1,5 +1,5 @@
 import type { Alert, Incident } from "../../model/incident.ts";
-import { idsOf } from "../../model/run.ts";
+import { idsOf, pipelinesOf } from "../../model/run.ts";
 import { runsBelow } from "../../scheduler/tables/runs/waiting.ts";
 import { recheckDeadlines } from "../tables/deadlines/tracked.ts";
 import {
@@ -13,7 +13,6 @@ import type { AlertWork } from "../work.ts";
 import { fingerprintOf, sortCause } from "./classify.ts";
 import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
-import { pipelinesOf } from "../../model/group-by.ts";
 import { isRetired } from "../../model/catalog.ts";
 
 function alertOf({ catalog }: AlertWork, failure: Failure): Alert {

@@ -1,6 +1,6 @@
 import type { Alert, IncidentCause, Incident } from "../../model/incident.ts";
 import { pauseOf, type Pause } from "../../model/pause.ts";
-import { idsOf, type Run } from "../../model/run.ts";
+import { idsOf, pipelinesOf, type Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { loadRunsUnordered } from "../../scheduler/tables/runs/load.ts";
 import { lastParentsOf } from "../../scheduler/tables/runs/waiting.ts";
@@ -20,7 +20,6 @@ import { recordFailures } from "./failed-run.ts";
 import type { RunStep } from "../forecast/steps.ts";
 import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
-import { pipelinesOf } from "../../model/group-by.ts";
 import { durationText } from "../../model/text/words.ts";
 
 const MOST_PARENTS_FOLLOWED = 50;

@@ -1,13 +1,12 @@
 import { upgradeTo } from "../../model/runs/new-run.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Change } from "../../model/change.ts";
-import { idsOf, type Run } from "../../model/run.ts";
+import { idsOf, pipelinesOf, type Run } from "../../model/run.ts";
 import { successesSince } from "../../scheduler/tables/runs/alerting.ts";
 import { parentRunsOf } from "../../scheduler/tables/runs/waiting.ts";
 import { failuresToRedo, markRedone } from "../tables/incidents/members.ts";
 import type { AlertWork } from "../work.ts";
 import { subjectOf } from "./subjects.ts";
-import { pipelinesOf } from "../../model/group-by.ts";
 
 /** By the newest definition on both sides, since the fix may well have changed it. */
 function ownSubjectOf(catalog: Catalog, run: Run): unknown {

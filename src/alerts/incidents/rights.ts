@@ -4,7 +4,7 @@ import type { IncidentRights } from "../../model/incident.ts";
 import type { Settings } from "../../model/settings.ts";
 import { EVERYONE, type Mute, type Topic, PARTITION_SCOPE } from "../../model/subscription.ts";
 import { pipelinesIn } from "../../model/grammar/topics.ts";
-import { pipelinesOf } from "../../model/group-by.ts";
+import { pipelinesOf } from "../../model/run.ts";
 
 export interface Rules {
   catalog: Catalog;

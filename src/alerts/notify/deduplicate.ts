@@ -1,5 +1,5 @@
 import type { News } from "../../model/incident.ts";
-import { isDirect, recipientAt } from "../../model/subscription.ts";
+import { isDirect, recipientAt } from "../../model/recipient.ts";
 import type { Told, Muted, Notice, Update } from "./notice.ts";
 import { muteOfCause, silencingMute } from "./mute.ts";
 import type { Concern, AlertRoute } from "./route.ts";

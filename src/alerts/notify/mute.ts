@@ -1,10 +1,5 @@
-import {
-  type AlertSubject,
-  EVERYONE,
-  type Mute,
-  recipientAt,
-  topicCovers,
-} from "../../model/subscription.ts";
+import { type AlertSubject, EVERYONE, type Mute, topicCovers } from "../../model/subscription.ts";
+import { recipientAt } from "../../model/recipient.ts";
 import type { Muted, Routed, Update } from "./notice.ts";
 import type { Concern, Routable } from "./route.ts";
 import type { Catalog } from "../../model/catalog.ts";

@@ -3,7 +3,7 @@ import { type IncidentDetail, type News, incidentState, isThreatened } from "../
 import { alertsOnCause } from "../incidents/sources.ts";
 import type { Ledger } from "./notice.ts";
 import type { Catalog } from "../../model/catalog.ts";
-import { recipientAt } from "../../model/subscription.ts";
+import { recipientAt } from "../../model/recipient.ts";
 
 /** Repeats join an incident quietly, but one that goes on failing says so this often. */
 const REPEAT_NEWS_INTERVAL = 12 * HOUR;

@@ -1,6 +1,7 @@
 // What passes from one stage of notifying to the next, and the ledger that is kept from one review to the next.
 import type { IncidentDeadline, IncidentDetail, News } from "../../model/incident.ts";
-import type { Mute, Recipient } from "../../model/subscription.ts";
+import type { Mute } from "../../model/subscription.ts";
+import type { Recipient } from "../../model/recipient.ts";
 import type { Services } from "../../services.ts";
 import type { AlertRoute, Routing, Concern } from "./route.ts";
 

@@ -7,14 +7,8 @@ import {
   type IncidentDeadline,
   type IncidentDetail,
 } from "../../model/incident.ts";
-import {
-  type AlertSubject,
-  type Recipient,
-  recipientAt,
-  type Subscription,
-  topicCovers,
-  topicLabel,
-} from "../../model/subscription.ts";
+import { type AlertSubject, type Subscription, topicCovers, topicLabel } from "../../model/subscription.ts";
+import { type Recipient, recipientAt } from "../../model/recipient.ts";
 import type { Rules } from "../incidents/rights.ts";
 import { alertsOnCause } from "../incidents/sources.ts";
 import type { Routed, Update } from "./notice.ts";

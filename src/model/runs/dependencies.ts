@@ -1,4 +1,4 @@
-import { type Edge, type RunState, type SkipKind, type Run, isFinalRun } from "../run.ts";
+import { type Edge, type RunState, type SkipKind, type PipelinePartition, isFinalRun } from "../run.ts";
 import type { Catalog } from "../catalog.ts";
 import { ruleAt } from "../calendar/timetable.ts";
 import { dateIn } from "../calendar/zones.ts";
@@ -17,7 +17,6 @@ export interface EdgeWithParent extends Edge {
 /** `before-start` and `retired` are waived: the child runs without that parent. */
 export type EdgeStatus = "met" | "unmet" | "blocking" | "before-start" | "retired";
 
-type Child = Pick<Run, "pipeline" | "partition">;
 type Parent = Pick<EdgeWithParent, "parentPipeline" | "parentPartition" | "optional" | "state" | "skip">;
 
 /** What a parent's state means to its children: they may go on, are blocked, or wait. */
@@ -26,7 +25,7 @@ export function standingOf(state: RunState): "good" | "bad" | "open" {
   return state === "blocked" || isFinalRun(state) ? "bad" : "open";
 }
 
-export function edgeStatus(catalog: Catalog, child: Child, edge: Parent): EdgeStatus {
+export function edgeStatus(catalog: Catalog, child: PipelinePartition, edge: Parent): EdgeStatus {
   const { parentPipeline, parentPartition, state, skip } = edge;
   if (state === "succeeded") return "met";
   const skippedOwnPast = parentPipeline === child.pipeline && state === "skipped";
@@ -41,7 +40,7 @@ export function edgeStatus(catalog: Catalog, child: Child, edge: Parent): EdgeSt
 }
 
 /** Whether the child cannot start until this parent has succeeded. */
-export function isStillNeeded(catalog: Catalog, child: Child, edge: Parent): boolean {
+export function isStillNeeded(catalog: Catalog, child: PipelinePartition, edge: Parent): boolean {
   const status = edgeStatus(catalog, child, edge);
   return status === "unmet" || status === "blocking";
 }

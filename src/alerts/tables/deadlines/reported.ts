@@ -1,7 +1,8 @@
 // Tables: deadlines. What boards, digests and reports read.
 import { DAY, later } from "../../../model/clock.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
-import type { ReportScope, PipelinePartition, Span } from "../../../model/report-scope.ts";
+import type { ReportScope, Span } from "../../../model/report-scope.ts";
+import type { PipelinePartition } from "../../../model/run.ts";
 import { spanValues, IN_SCOPE, scopeValues } from "../../../scheduler/tables/runs/reported.ts";
 import type { Rows } from "../../../model/rows.ts";
 

@@ -14,7 +14,7 @@ import { some } from "../../../model/text/words.ts";
 import { timeLeftOfAll } from "../../../alerts/forecast/forecast.ts";
 import { SYSTEM } from "../../../model/permissions.ts";
 import { MINUTE } from "../../../model/clock.ts";
-import { isFinalRun, type Run } from "../../../model/run.ts";
+import { isFinalRun, pipelinesOf, type Run } from "../../../model/run.ts";
 import { getRun } from "../../../operations/runs/runs.ts";
 import type { Outgoing } from "../../../platform/outbox/enqueue.ts";
 import type { Services } from "../../../services.ts";
@@ -28,7 +28,6 @@ import {
 } from "../../../scheduler/tables/progress.ts";
 import { loadRerun, pipelinesLeftStale, runsHeldBy } from "../../../scheduler/tables/reruns.ts";
 import { firstBusyTask } from "../../../scheduler/tables/tasks/load.ts";
-import { pipelinesOf } from "../../../model/group-by.ts";
 
 /** An edit notifies nobody, so whoever has waited this long is told of the end in the thread. */
 const WORTH_TELLING = 2 * MINUTE;

@@ -1,7 +1,7 @@
 // Who gets a message, and whom it pings. Only Slack knows a user group's members, so this is decided at sending.
 import type { Message } from "../../../model/message.ts";
 import { mentions } from "../../../../blocks/text.ts";
-import { recipientAt } from "../../../model/subscription.ts";
+import { recipientAt } from "../../../model/recipient.ts";
 import type { Services } from "../../../services.ts";
 import { directoryOf } from "../../../platform/slack/directory.ts";
 import type { SlackRow } from "../../../platform/tables/outbox/slack-claims.ts";
