@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
@@ -111,4 +112,25 @@ test("a lost turn's result and checkpoints are refused, even once the same worke
   expect(await lost.report(pipeline, { kind: "succeeded", output: '"old"' })).toBe(false);
   expect(await current.report(pipeline, { kind: "succeeded", output: '"new"' })).toBe(true);
   expect(await task()).toMatchObject({ state: "succeeded", output: "new" });
+});
+
+test("a worker that stops while a claim is on its way does not wait for that task to run", async () => {
+  const { define, ran } = recorder();
+  const box = await start({ pipelines: [define("late", {})] });
+  let stopping: Promise<void> | undefined;
+  const claims = vi.spyOn(Lease.prototype, "claim").mockImplementationOnce(async function (
+    this: Lease,
+    accepts,
+  ) {
+    const claimed = await this.claim(accepts);
+    stopping = box.app.stop();
+    // The drain waits a second for the queue to pause, and has no signal of its own to wait for.
+    await sleep(2500);
+    return claimed;
+  });
+  onTestFinished(() => claims.mockRestore());
+  await box.trigger("late");
+  await expect.poll(() => stopping !== undefined).toBe(true);
+  await stopping;
+  expect(ran).toEqual([]);
 });

@@ -141,6 +141,8 @@ export class Worker {
 
   async #takeTurn(turn: Turn, askedAt: number): Promise<void> {
     this.#turns.add(turn);
+    // Its claim was still on its way when the drain stopped the others, and the drain waits for it too.
+    if (this.#closing.signal.aborted) turn.stop("shutdown");
     this.#keepBeating();
     try {
       const working = work(this.#services, turn, this.#versions.get(turn.claim.run.pipeline), askedAt);
