@@ -145,7 +145,7 @@ CREATE TABLE public.generations (
     started_at timestamp with time zone,
     finished_at timestamp with time zone,
     tasks json NOT NULL,
-    CONSTRAINT generation_has_a_known_state CHECK ((state = ANY (ARRAY['scheduled'::text, 'waiting'::text, 'blocked'::text, 'queued'::text, 'running'::text, 'succeeded'::text, 'failed'::text, 'cancelled'::text, 'skipped'::text])))
+    CONSTRAINT generation_has_a_known_state CHECK ((state = ANY ('{scheduled,waiting,blocked,queued,running,succeeded,failed,cancelled,skipped}'::text[])))
 );
 
 CREATE SEQUENCE public.run_ids
@@ -198,8 +198,8 @@ CREATE TABLE public.runs (
     finished_at timestamp with time zone,
     held boolean DEFAULT false NOT NULL,
     stale_pending boolean DEFAULT false NOT NULL,
-    CONSTRAINT run_finishes_with_its_state CHECK (((finished_at IS NOT NULL) = (state = ANY (ARRAY['succeeded'::text, 'failed'::text, 'cancelled'::text, 'skipped'::text])))),
-    CONSTRAINT run_has_a_known_state CHECK ((state = ANY (ARRAY['scheduled'::text, 'waiting'::text, 'blocked'::text, 'queued'::text, 'running'::text, 'succeeded'::text, 'failed'::text, 'cancelled'::text, 'skipped'::text])))
+    CONSTRAINT run_finishes_with_its_state CHECK (((finished_at IS NOT NULL) = (state = ANY ('{succeeded,failed,cancelled,skipped}'::text[])))),
+    CONSTRAINT run_has_a_known_state CHECK ((state = ANY ('{scheduled,waiting,blocked,queued,running,succeeded,failed,cancelled,skipped}'::text[])))
 );
 
 CREATE VIEW public.run_facts AS
@@ -1066,7 +1066,7 @@ CREATE TABLE public.tasks (
     sealed_handle text,
     key_suffix text DEFAULT ''::text NOT NULL,
     CONSTRAINT lease_has_a_worker CHECK (((worker IS NULL) = (lease_until IS NULL))),
-    CONSTRAINT task_has_a_known_state CHECK ((state = ANY (ARRAY['pending'::text, 'queued'::text, 'running'::text, 'retrying'::text, 'succeeded'::text, 'failed'::text, 'upstream_failed'::text, 'cancelled'::text, 'skipped'::text])))
+    CONSTRAINT task_has_a_known_state CHECK ((state = ANY ('{pending,queued,running,retrying,succeeded,failed,upstream_failed,cancelled,skipped}'::text[])))
 );
 
 CREATE TABLE public.timetables (

@@ -29,8 +29,8 @@ interface Column {
 }
 
 function typeOf({ table, name, type, required, check }: Column): string {
-  const words = check?.includes("= ANY") ? [...check.matchAll(/'([^']*)'::text/g)] : [];
-  const listed = words.map(([, word]) => JSON.stringify(word)).join(" | ");
+  const words = check?.includes("= ANY") ? (check.match(/(?<=['{,])[\w-]+(?=['},])/g) ?? []) : [];
+  const listed = words.map((word) => JSON.stringify(word)).join(" | ");
   const item = listed || TYPES.find(([names]) => names.test(type.replace(/^_/, "")))?.[1];
   if (!item) throw new Error(`${table}.${name} has the type ${type}, which Signalbox does not parse.`);
   return `${item}${type.startsWith("_") ? "[]" : ""}${required || item === "Json" ? "" : " | null"}`;
