@@ -2,6 +2,7 @@ import type { ModalView } from "@slack/web-api";
 import { HISTORY_REPLACED } from "../../src/markets/changes.ts";
 import type { BatchCity } from "../../src/markets/city-request.ts";
 import type { BatchCheck, CityBatch } from "../../src/markets/operations/batch.ts";
+import type { FailedRun } from "../../src/markets/operations/read.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { clip, count, durationText, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { input, modal, textBox } from "../forms.ts";
@@ -120,14 +121,12 @@ export function batchPreview(
   });
 }
 
-export interface FailedCity {
-  runId: number;
-  label: string;
-  error: string;
-}
-
 /** `others` failed too, but did not fit the button. */
-export function failedCities(failed: FailedCity[], others: number): ModalView {
+export function failedCities(
+  failed: FailedRun[],
+  others: number,
+  labelOf: (run: FailedRun) => string,
+): ModalView {
   const total = failed.length + others;
   const unlisted = total - Math.min(failed.length, FAILURES_LISTED);
   return modal({
@@ -138,8 +137,11 @@ export function failedCities(failed: FailedCity[], others: number): ModalView {
         : header(`${plural(total, "city", "cities")} failed`),
       failed
         .slice(0, FAILURES_LISTED)
-        .map(({ runId, label, error }) =>
-          section(md`🔴 ${bold(label)}\n${firstLine(error, 300)}`, button("Edit", RETRY_ACTION, { runId })),
+        .map((run) =>
+          section(
+            md`🔴 ${bold(labelOf(run))}\n${firstLine(run.error, 300)}`,
+            button("Edit", RETRY_ACTION, { runId: run.id }),
+          ),
         ),
       unlisted > 0 && context(`…and ${count(unlisted)} more.`),
     ],

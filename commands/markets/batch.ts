@@ -93,9 +93,6 @@ export function openFailedCities(context: ActionContext): Promise<void> {
   );
   return showModal(context, "Edit and retry", async () => {
     const failed = await failedOnboardings(context.services, context.actor, runIds);
-    return failedCities(
-      failed.map((run) => ({ runId: run.id, label: labelOfOnboarding(run), error: run.error })),
-      others,
-    );
+    return failedCities(failed, others, labelOfOnboarding);
   });
 }

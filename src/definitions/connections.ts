@@ -10,7 +10,7 @@ import { mapValues } from "../model/group-by.ts";
 
 type Hide = (secret: string) => void;
 
-export const secretReference = z.union([
+const secretReference = z.union([
   z.strictObject({ env: z.string().min(1) }),
   z.strictObject({ file: z.string().min(1) }),
 ]);
@@ -23,6 +23,8 @@ export const connectionName = z.string().min(1).describe("The name of a connecti
 export const webAddress = z
   .url({ protocol: /^https?$/, error: "Give an address that starts with http:// or https://" })
   .refine((url) => !/^\w+:\/\/[^/]*@/.test(url), "Give the user name and password as settings of their own");
+
+export const connectionUrl = z.union([webAddress, secretReference]);
 
 /** A connection as a job type sees it, with text in place of every reference. */
 export type Resolved<Value> = Value extends { env: string } | { file: string }

@@ -1,9 +1,9 @@
 import { cellsToMultiPolygon, cellToLatLng, gridDisk, latLngToCell } from "h3-js";
 import { distanceKm, MARKET_RADIUS_KM, middleOf, type Point } from "../places.ts";
 import {
-  areaKm2,
   type MultiPolygon,
   type Position,
+  ringAreaKm2,
   type Spot,
   totalCount,
   weightedQuantile,
@@ -160,8 +160,7 @@ const rounded = ([lng, lat]: number[]): Position => [Number(lng!.toFixed(6)), Nu
 
 function outline(cells: string[]): MultiPolygon {
   const polygons = cellsToMultiPolygon(cells, true).map((rings) => rings.map((ring) => ring.map(rounded)));
-  const isLarge = (ring: Position[]): boolean =>
-    areaKm2({ type: "MultiPolygon", coordinates: [[ring]] }) >= LEAST_HOLE_KM2;
+  const isLarge = (ring: Position[]): boolean => ringAreaKm2(ring) >= LEAST_HOLE_KM2;
   return {
     type: "MultiPolygon",
     coordinates: polygons.map((rings) => rings.filter((ring, index) => index === 0 || isLarge(ring))),

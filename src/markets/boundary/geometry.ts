@@ -14,7 +14,7 @@ export interface Spot extends Point {
   count: number;
 }
 
-function ringAreaKm2(ring: Position[]): number {
+export function ringAreaKm2(ring: Position[]): number {
   let sum = 0;
   for (let index = 1; index < ring.length; index++) {
     const [[lngA, latA], [lngB, latB]] = [ring[index - 1]!, ring[index]!];

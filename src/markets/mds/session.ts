@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Credentials } from "./credentials.ts";
 import { FeedError } from "./feed-error.ts";
 import { createSender, type SenderOptions } from "./sender.ts";
@@ -28,9 +28,7 @@ const heldTokens = new Map<string, HeldToken>();
 export function openSession(options: SessionOptions): FeedSession {
   const { origin, credentials } = options;
   const send = createSender(options);
-  const identity = createHash("sha256")
-    .update(JSON.stringify([origin, credentials]))
-    .digest("hex");
+  const identity = hash("sha256", JSON.stringify([origin, credentials]));
   let renewal: Promise<HeldToken> | undefined;
 
   async function renew(): Promise<HeldToken> {

@@ -1,4 +1,5 @@
 import { createPrivateKey, randomUUID, sign } from "node:crypto";
+import { basicAuthorization } from "../../platform/http-client.ts";
 import type { Credentials } from "./credentials.ts";
 import { FeedError } from "./feed-error.ts";
 import { readNumber } from "./fields.ts";
@@ -51,10 +52,7 @@ async function clientCredentialsGrant(credentials: Of<"oauth2">, send: Send): Pr
       }).toString(),
     });
   if (clientAuth !== "body") {
-    const reply = await ask(
-      { authorization: `Basic ${Buffer.from(`${clientId}:${clientSecret}`).toString("base64")}` },
-      {},
-    );
+    const reply = await ask({ authorization: basicAuthorization(clientId, clientSecret) }, {});
     if (reply.status < 400 || clientAuth === "basic") return tokenIn(reply, url, ["access_token"]);
   }
   return tokenIn(await ask({}, { client_id: clientId, client_secret: clientSecret }), url, ["access_token"]);

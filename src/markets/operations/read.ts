@@ -71,7 +71,7 @@ export async function wasStarted(sql: Sql, key: string): Promise<boolean> {
   return (await loadKeyedRuns(sql, [{ pipeline: ONBOARD_CITY, key }])).length > 0;
 }
 
-type FailedRun = Run & { error: string };
+export type FailedRun = Run & { error: string };
 
 /** Those of the runs that are onboardings and failed or were cancelled, each with its cause. */
 export async function failedOnboardings(

@@ -38,16 +38,14 @@ function requestOf({ params, settings }: StepContext): CityRequest {
   return read.request;
 }
 
-export async function marketOf({ sql }: StepContext, key: string): Promise<Market> {
+export async function marketOf({ sql }: StepContext, key: string, missing?: string): Promise<Market> {
   const market = await loadMarket(sql, key);
-  if (!market) throw new PermanentError(`There is no market "${key}". Onboard it first.`);
+  if (!market) throw new PermanentError(missing ?? `There is no market "${key}". Onboard it first.`);
   return market;
 }
 
-async function settledMarket({ sql }: StepContext, { key, city }: CityRequest): Promise<Market> {
-  const market = await loadMarket(sql, key);
-  if (!market) throw new PermanentError(`${city} was deleted after this onboarding. Onboard it anew.`);
-  return market;
+function settledMarket(context: StepContext, { key, city }: CityRequest): Promise<Market> {
+  return marketOf(context, key, `${city} was deleted after this onboarding. Onboard it anew.`);
 }
 
 async function refuseGuess(sql: Sql, market: Market | undefined, request: CityRequest): Promise<void> {

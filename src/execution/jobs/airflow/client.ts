@@ -1,12 +1,7 @@
 import { z } from "zod";
 import { PermanentError } from "../../../model/errors.ts";
 import { stringifyJson, tryParseJson } from "../../../model/json.ts";
-import {
-  connectionText,
-  type Resolved,
-  secretReference,
-  webAddress,
-} from "../../../definitions/connections.ts";
+import { connectionText, type Resolved, connectionUrl } from "../../../definitions/connections.ts";
 import {
   basicAuthorization,
   below,
@@ -17,7 +12,7 @@ import {
 
 export const airflowConnection = z.strictObject({
   type: z.literal("airflow"),
-  url: z.union([webAddress, secretReference]),
+  url: connectionUrl,
   version: z.literal([2, 3]).optional().describe("Airflow's major version; 3 by default"),
   username: connectionText.optional(),
   password: connectionText.optional(),

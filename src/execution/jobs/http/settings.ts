@@ -3,14 +3,13 @@ import { json, positiveDuration } from "../../../definitions/schemas/fields.ts";
 import {
   connectionText,
   type Resolved,
-  secretReference,
   connectionName,
-  webAddress,
+  connectionUrl,
 } from "../../../definitions/connections.ts";
 
 export const httpConnection = z.strictObject({
   type: z.literal("http"),
-  url: z.union([webAddress, secretReference]).describe("What a task's url is added to"),
+  url: connectionUrl.describe("What a task's url is added to"),
   headers: z.record(z.string(), connectionText).optional(),
   token: connectionText.optional().describe("Sent as a bearer token"),
   username: connectionText.optional(),

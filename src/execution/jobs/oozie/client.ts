@@ -1,11 +1,6 @@
 import { z } from "zod";
 import { PermanentError } from "../../../model/errors.ts";
-import {
-  connectionText,
-  type Resolved,
-  secretReference,
-  webAddress,
-} from "../../../definitions/connections.ts";
+import { connectionText, type Resolved, connectionUrl } from "../../../definitions/connections.ts";
 import {
   basicAuthorization,
   below,
@@ -17,7 +12,7 @@ import { tryParseJson } from "../../../model/json.ts";
 
 export const oozieConnection = z.strictObject({
   type: z.literal("oozie"),
-  url: z.union([webAddress, secretReference]).describe("Such as http://oozie.example.com:11000/oozie"),
+  url: connectionUrl.describe("Such as http://oozie.example.com:11000/oozie"),
   username: connectionText.describe("Sent as user.name"),
   password: connectionText.optional().describe("For a gateway that takes basic authentication"),
   properties: z.record(z.string(), connectionText).optional().describe("Given to every workflow"),
@@ -27,7 +22,6 @@ export type OozieConnection = Resolved<z.infer<typeof oozieConnection>>;
 
 export interface Workflow {
   id: string;
-  appName: string;
   status: "PREP" | "RUNNING" | "SUSPENDED" | "SUCCEEDED" | "KILLED" | "FAILED";
   createdTime: string;
   actions?: WorkflowAction[];
@@ -35,7 +29,6 @@ export interface Workflow {
 
 export interface WorkflowAction {
   name: string;
-  type: string;
   status: string;
   errorCode: string | null;
   errorMessage: string | null;
@@ -117,7 +110,7 @@ export class OozieClient {
 
   /** Newest first. */
   async list(filter: string): Promise<{ total: number; workflows: Workflow[] }> {
-    const query = { jobtype: "wf", timezone: "GMT", len: "50", ...(filter && { filter }) };
+    const query = { jobtype: "wf", timezone: "GMT", len: "50", filter };
     return bodyOf(await this.#send("GET", "/jobs", query), "list workflows");
   }
 

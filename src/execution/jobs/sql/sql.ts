@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { json } from "../../../definitions/schemas/fields.ts";
 import { messageOf, PermanentError } from "../../../model/errors.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
+import { settlesWithin } from "../../../platform/within.ts";
 import { outcomeUnknown } from "../remote/once.ts";
 import { openMysql } from "./mysql.ts";
 import { openPostgres } from "./postgres.ts";
@@ -102,16 +102,12 @@ async function runStatements(
 
 /** Keeps trying until the statement has been stopped or has ended, since a retry must not run beside it. */
 async function stop(session: SqlSession, work: Promise<unknown>, log: Context["log"]): Promise<void> {
-  const ended = work.then(
-    () => true,
-    () => true,
-  );
   for (let first = true; ; first = false) {
     try {
       return await session.interrupt();
     } catch (error) {
       if (first) log(`The statement could not be stopped yet, and may still be running: ${messageOf(error)}`);
-      if (await Promise.race([ended, sleep(STOP_AGAIN, false, { ref: false })])) return;
+      if (await settlesWithin(work, STOP_AGAIN)) return;
     }
   }
 }
