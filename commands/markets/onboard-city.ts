@@ -54,8 +54,8 @@ function shownFields({ services }: Context): string[] {
   );
 }
 
-function typedText(context: Context, values: FormValues, fields = shownFields(context)): FieldText {
-  return Object.fromEntries(fields.map((name) => [name, values.text(name)]));
+function typedText(context: Context, values: FormValues): FieldText {
+  return Object.fromEntries(shownFields(context).map((name) => [name, values.text(name)]));
 }
 
 async function formFor(
@@ -172,13 +172,11 @@ export async function submitOnboarding(context: ViewContext): Promise<View | voi
     operator?.cities.find(({ name }) => slug(name) === slug(text.city ?? ""))?.mdsUrl ??
     (operator && urlPatternOf(operator))?.replace(CITY_PLACEHOLDER, slug(text.city ?? ""));
   const retried = retryOf === undefined ? undefined : await failedOnboarding(services, actor, retryOf);
-  const added = Object.keys(addedByProject(onboardingPipeline(services).params));
-  const given: FieldText = {
-    ...text,
-    ...typedText(context, values, added),
-    mdsUrl,
-    ...credentialParams(values),
-  };
+  const added = Object.keys(addedByProject(onboardingPipeline(services).params)).map((name) => [
+    name,
+    values.text(name),
+  ]);
+  const given = { ...text, ...Object.fromEntries(added), mdsUrl, ...credentialParams(values) };
   if (retried) {
     const { text: carried, market } = await retryFields(context, retried);
     for (const field of ["warehouses", "deploymentSpots", "shifts"]) {

@@ -86,6 +86,15 @@ const releaseRoute = (action: "resume" | "restore", summary: string, release: ty
     },
   });
 
+const stopRoute = (action: "pause" | "retire", summary: string, stop: typeof retireMarket): Route =>
+  route({
+    method: "post",
+    path: `/v1/markets/:key/${action}`,
+    summary,
+    reply: z.object({ key: z.string() }),
+    handle: async ({ services, actor, params }) => ({ key: (await stop(services, actor, params.key)).key }),
+  });
+
 export const marketRoutes: Route[] = [
   route({
     method: "get",
@@ -140,25 +149,13 @@ export const marketRoutes: Route[] = [
       return { key: market.key, changes };
     },
   }),
-  route({
-    method: "post",
-    path: "/v1/markets/:key/pause",
-    summary: "Pause a market's sync and pipelines",
-    reply: z.object({ key: z.string() }),
-    handle: async ({ services, actor, params }) => ({
-      key: (await pauseMarket(services, actor, params.key)).market.key,
-    }),
-  }),
+  stopRoute(
+    "pause",
+    "Pause a market's sync and pipelines",
+    async (...args) => (await pauseMarket(...args)).market,
+  ),
   releaseRoute("resume", "Resume a paused market", resumeMarket),
-  route({
-    method: "post",
-    path: "/v1/markets/:key/retire",
-    summary: "Retire a market, keeping its data",
-    reply: z.object({ key: z.string() }),
-    handle: async ({ services, actor, params }) => ({
-      key: (await retireMarket(services, actor, params.key)).key,
-    }),
-  }),
+  stopRoute("retire", "Retire a market, keeping its data", retireMarket),
   releaseRoute("restore", "Bring a retired market back", restoreMarket),
   route({
     method: "delete",

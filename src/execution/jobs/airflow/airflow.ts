@@ -4,7 +4,6 @@ import { PermanentError } from "../../../model/errors.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import {
   describeWindow,
-  retryingRefusals,
   observedWindow,
   underway,
   untilAnswered,
@@ -158,6 +157,14 @@ async function watch(client: AirflowClient, context: Context): Promise<JobOutcom
   return underway(context, { runId: null }, { detail, link: client.linkTo(dag) });
 }
 
+async function poll({ runId }: Handle, context: Context): Promise<JobOutcome<Handle>> {
+  const client = await clientOf(context);
+  if (runId === null) return watch(client, context);
+  const run = await readRun(client, context.settings.dag, runId);
+  if (run) return outcomeOf(client, run, context);
+  return { state: "failed", error: `The Airflow run ${runId} of ${context.settings.dag} was deleted` };
+}
+
 export const airflowJob: JobType<AirflowSettings, Handle> = {
   name: "airflow",
   schema,
@@ -171,13 +178,7 @@ export const airflowJob: JobType<AirflowSettings, Handle> = {
     const begun = await (context.resumed ? untilAnswered(look) : look);
     return begun ? untilAnswered(outcomeOf(client, begun, context)) : trigger(client, context);
   },
-  check: retryingRefusals(async ({ runId }, context) => {
-    const client = await clientOf(context);
-    if (runId === null) return watch(client, context);
-    const run = await readRun(client, context.settings.dag, runId);
-    if (run) return outcomeOf(client, run, context);
-    return { state: "failed", error: `The Airflow run ${runId} of ${context.settings.dag} was deleted` };
-  }),
+  check: (handle, context) => untilAnswered(poll(handle, context)),
   async cancel(_handle, context) {
     if (context.settings.observe) return "stopped";
     const { dag } = context.settings;

@@ -4,7 +4,7 @@ import { awsConnection, awsOf, probeAws } from "../aws/connection.ts";
 import type { JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { TurnedAway } from "../remote/once.ts";
 import { bookCall, type Quota, takeCall } from "../../tables/platform-quotas.ts";
-import { retryingRefusals } from "../remote/tracking.ts";
+import { untilAnswered } from "../remote/tracking.ts";
 import {
   advance,
   type EmrHandle,
@@ -88,7 +88,7 @@ export const emrJob: JobType<EmrSettings, EmrHandle> = {
   connections: { aws: awsConnection },
   adopts: true,
   start: (context) => advanceWithinQuota(context, { steps: [] }),
-  check: retryingRefusals((handle, context) => advanceWithinQuota(context, handle)),
+  check: (handle, context) => untilAnswered(advanceWithinQuota(context, handle)),
   async cancel(handle, context) {
     const { observe, cluster, steps } = context.settings;
     if (observe) return "stopped";

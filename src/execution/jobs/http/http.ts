@@ -3,7 +3,7 @@ import { type JsonObject, stringifyJson } from "../../../model/json.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { giveUpAfter, sendOnce, TurnedAway } from "../remote/once.ts";
 import { isTransient, type Reply, type Request, request } from "../../../platform/http-client.ts";
-import { retryingRefusals } from "../remote/tracking.ts";
+import { untilAnswered } from "../remote/tracking.ts";
 import { expectCallback } from "./callbacks.ts";
 import { credentialsOf, Endpoint, escapeForUrl, searchOf } from "./endpoint.ts";
 import {
@@ -94,7 +94,7 @@ export const httpJob: JobType<HttpSettings, HttpHandle> = {
   adopts: true,
   start: async (context) =>
     start(await exchangeOf(context)).catch((error: unknown) => giveUpAfter(MINUTE, context, error)),
-  check: retryingRefusals(async (handle, context) => follow(await exchangeOf(context), handle)),
+  check: (handle, context) => untilAnswered(exchangeOf(context).then((exchange) => follow(exchange, handle))),
   cancel: async (handle, context) => stop(await exchangeOf(context), handle),
   async probe(connection) {
     const url = new URL((connection as HttpConnection).url);

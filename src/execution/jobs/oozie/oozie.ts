@@ -4,7 +4,6 @@ import { asText, connectionName } from "../../../definitions/connections.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import {
   describeWindow,
-  retryingRefusals,
   isWithin,
   observedWindow,
   underway,
@@ -125,6 +124,11 @@ function submit(client: OozieClient, context: Context): Promise<string> {
   });
 }
 
+async function poll({ id }: Handle, context: Context): Promise<JobOutcome<Handle>> {
+  const client = await clientOf(context);
+  return id === null ? watch(client, context) : track(client, id, context);
+}
+
 export const oozieJob: JobType<OozieSettings, Handle> = {
   name: "oozie",
   schema,
@@ -143,10 +147,7 @@ export const oozieJob: JobType<OozieSettings, Handle> = {
     context.log(`Submitted ${id}`);
     return track(client, id, context);
   },
-  check: retryingRefusals(async ({ id }, context) => {
-    const client = await clientOf(context);
-    return id === null ? watch(client, context) : track(client, id, context);
-  }),
+  check: (handle, context) => untilAnswered(poll(handle, context)),
   async cancel(handle, context) {
     if (context.settings.observe) return "stopped";
     const client = await clientOf(context);

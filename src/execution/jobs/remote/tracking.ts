@@ -36,12 +36,6 @@ export function untilAnswered<Result>(look: Promise<Result>): Promise<Result> {
   });
 }
 
-export function retryingRefusals<Handle, Context>(
-  check: (handle: Handle, context: Context) => Promise<JobOutcome<NoInfer<Handle>>>,
-): typeof check {
-  return (handle, context) => untilAnswered(check(handle, context));
-}
-
 /** When an observed job must have begun to count as this run's: in its period, or for an ad hoc run, since the task did. */
 export function observedWindow({ slot, period, startedAt }: JobContext<unknown>): Window {
   return slot && period ? { from: period.start, to: period.end } : { from: startedAt };
