@@ -7,7 +7,7 @@ import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { Turn } from "./turn.ts";
 import { taskCheckpoint, taskOutputs } from "../../scheduler/tables/tasks/leased.ts";
-import { parentRunsOf } from "../../scheduler/tables/runs/waiting.ts";
+import { onlyParentOf } from "../../scheduler/tables/runs/waiting.ts";
 import { mapValues } from "../../model/group-by.ts";
 
 export type Outputs = Record<string, { output: Json }>;
@@ -37,7 +37,7 @@ async function loadPast(sql: Sql, turn: Turn): Promise<Json | undefined> {
 }
 
 async function loadParent(sql: Sql, turn: Turn): Promise<TaskContext["parent"]> {
-  const [parent] = await parentRunsOf(sql, [turn.delivery.runId]);
+  const [parent] = await onlyParentOf(sql, turn.delivery.runId);
   if (!parent) return null;
   return {
     pipeline: parent.pipeline,
