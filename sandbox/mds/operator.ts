@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { slug } from "../../src/markets/key.ts";
 import type { CredentialKind, CredentialsInput } from "../../src/markets/mds/credentials.ts";
-import { generateTrips, recordedTripsByHour, type SampleTrip } from "./activity.ts";
+import { generateTrips, type SampleTrip } from "./activity.ts";
 import {
   answerProvider,
   describeRequest,
@@ -23,8 +23,8 @@ export interface SampleOperatorOptions extends ProviderOptions {
   token: string;
   /** The daily average for each city. Each trip brings about 2.2 events. */
   tripsPerHour: number;
-  /** Real trips (time, start_lat, start_lng, end_lat, end_lng) to serve instead, moved to the last day. */
-  tripsCsv?: string;
+  /** Trips to serve instead of generated ones, by the hour in which they end. */
+  recorded?: Map<number, SampleTrip[]>;
   /** Sees each request first. It may answer in the operator's place, or just take its time. */
   intercept?: (request: SampleRequest) => SampleReply | undefined | Promise<SampleReply | undefined>;
 }
@@ -59,8 +59,7 @@ export async function startSampleOperator(
     tripsPerHour: 20,
     ...given,
   };
-  const recorded =
-    options.tripsCsv === undefined ? undefined : recordedTripsByHour(options.tripsCsv, options.now());
+  const { recorded } = options;
   const tripsOf = (city: string, hour: number): SampleTrip[] =>
     recorded ? (recorded.get(hour) ?? []) : generateTrips(city, hour, options.tripsPerHour);
   const signIn = new SignIn();

@@ -1,13 +1,12 @@
 import type { z } from "zod";
-import type { TaskFunction } from "./task-context.ts";
-import type { JobType } from "./job-type.ts";
+import { mapValues } from "../model/group-by.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
+import type { JobType } from "./job-type.ts";
 import type { ParamsCheck } from "./project.ts";
-import type { pipelineSchema } from "./schemas/pipeline-schema.ts";
+import type { pipelineSchema, taskSchema } from "./schemas/pipeline-schema.ts";
 import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
-import type { taskSchema } from "./schemas/task-schema.ts";
-import { mapValues } from "../model/group-by.ts";
+import type { TaskFunction } from "./task-context.ts";
 
 export type { PipelineSource };
 

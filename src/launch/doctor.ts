@@ -1,9 +1,33 @@
 import { Command } from "commander";
-import { examine } from "../interfaces/doctor/examine.ts";
 import type { Finding } from "../interfaces/doctor/finding.ts";
 import { readProject } from "../built-in.ts";
 import { print, table } from "../interfaces/cli/print.ts";
 import { projectFolder } from "./project-folder.ts";
+import { checkDatadog, checkEmail } from "../interfaces/doctor/outbound.ts";
+import type { Project } from "../definitions/project.ts";
+import { checkPostgres } from "../interfaces/doctor/postgres.ts";
+import { checkConnections, checkKeys, checkProject } from "../interfaces/doctor/project.ts";
+import { checkRedis } from "../interfaces/doctor/redis.ts";
+import { checkServer } from "../interfaces/doctor/server.ts";
+import { checkSettings } from "../interfaces/doctor/settings.ts";
+import { checkSlack } from "../interfaces/doctor/slack/check.ts";
+import type { Environment } from "../platform/environment.ts";
+
+/** Runs every check at once. None changes anything, but for the test messages in `testChannel`. */
+export async function examine(env: Environment, project: Project, testChannel?: string): Promise<Finding[]> {
+  const queues = new Set(project.pipelines.flatMap(({ tasks }) => tasks.map(({ queue }) => queue)));
+  const remote = await Promise.all([
+    checkSettings(env),
+    checkPostgres(env, [...queues]),
+    checkRedis(env),
+    checkSlack(env, project, testChannel),
+    checkConnections(env, project),
+    checkDatadog(env),
+    checkEmail(env, project),
+    checkServer(env),
+  ]);
+  return [...checkProject(project), ...checkKeys(env), ...remote.flat()];
+}
 
 export function command(): Command {
   return new Command("doctor")

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { freePort } from "../../scripts/servers.ts";
-import { examine } from "../../src/interfaces/doctor/examine.ts";
+import { examine } from "../../src/launch/doctor.ts";
 import { BOT_SCOPES } from "../../src/platform/slack/scopes.ts";
 import { files } from "../http/project.ts";
 import { runCli } from "../support/cli.ts";

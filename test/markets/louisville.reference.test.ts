@@ -2,11 +2,13 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { areaKm2, containsTest, coverage } from "../../src/markets/boundary/geometry.ts";
-import { startMarkets } from "./setup.ts";
+import { recordedTripsByHour } from "./recorded-trips.ts";
+import { NOW, startMarkets } from "./setup.ts";
 
 const read = (file) => readFileSync(join(process.env.SIGNALBOX_REFERENCE_DATA, "louisville", file), "utf8");
 const tripsCsv = read("trips.csv");
-const { box, operator, onboard, market, query, stop } = await startMarkets({ operator: { tripsCsv } });
+const recorded = recordedTripsByHour(tripsCsv, new Date(NOW));
+const { box, operator, onboard, market, query, stop } = await startMarkets({ operator: { recorded } });
 afterAll(stop);
 
 test("Louisville's 1,000 real trips are stored once, however often it is onboarded", async () => {

@@ -6,7 +6,7 @@ import { apiOf } from "../support/api.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 
-const NOW = "2027-03-05T12:30:00Z";
+export const NOW = "2027-03-05T12:30:00Z";
 
 export const settingsFile = (limits = "concurrentRequests: 4, requestsPerSecond: 5000") => ({
   "signalbox.yml": `

@@ -1,10 +1,10 @@
-import type { JobType } from "../job-type.ts";
 import type { Json } from "../../model/json.ts";
 import type { TaskDefinition } from "../../model/pipeline.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
+import type { JobType } from "../job-type.ts";
 import { check } from "../schemas/issues.ts";
+import { taskSchema } from "../schemas/pipeline-schema.ts";
 import { isMapping, type Path, type ReportProblem, within } from "../source.ts";
-import { taskSchema } from "../schemas/task-schema.ts";
 
 type Job = TaskDefinition["job"];
 export type JobTypes = ReadonlyMap<string, JobType>;

@@ -1,18 +1,18 @@
 import { LIMITS } from "../../model/limits.ts";
 import type { TaskDefinition } from "../../model/pipeline.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import { compileJob, type JobTypes, templatedSettings } from "./compile-job.ts";
-import * as field from "../schemas/fields.ts";
-import { cycleProblem, orderByParents } from "./graph.ts";
 import { check, checkEachKey } from "../schemas/issues.ts";
+import { taskSchema } from "../schemas/pipeline-schema.ts";
 import { isMapping, type PipelineSource, type ReportProblem, within } from "../source.ts";
-import { taskSchema } from "../schemas/task-schema.ts";
 import {
   checkTemplates,
   type Names,
   type TemplateFacts,
   templateNames,
 } from "../templates/template-check.ts";
+import { compileJob, type JobTypes, templatedSettings } from "./compile-job.ts";
+import { cycleProblem, orderByParents } from "./graph.ts";
+import * as field from "../schemas/fields.ts";
 
 /** Parents first. `report` is for paths under `tasks`. */
 export function compileTasks(

@@ -1,12 +1,12 @@
 import { resolve, join } from "node:path";
-import type { JobType } from "../job-type.ts";
-import { type ExtensionDefinitions, type Problem, type Project, errorsIn } from "../project.ts";
 import { assemble, describeAt } from "../compile/assemble.ts";
 import { CODE_JOB, type JobTypes } from "../compile/compile-job.ts";
-import { type ProjectFiles, readProjectFiles } from "./project-files.ts";
+import type { JobType } from "../job-type.ts";
+import { errorsIn, type ExtensionDefinitions, type Problem, type Project } from "../project.ts";
+import { taskSchema } from "../schemas/pipeline-schema.ts";
 import { compileSettings, settingsSchemaWith } from "../schemas/settings.ts";
 import type { LocatedSource, PipelineSource } from "../source.ts";
-import { taskSchema } from "../schemas/task-schema.ts";
+import { type ProjectFiles, readProjectFiles } from "./project-files.ts";
 import { readdir, stat } from "node:fs/promises";
 
 export interface LoadOptions {

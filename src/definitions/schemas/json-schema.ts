@@ -2,11 +2,10 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import type { JobTypes } from "../compile/compile-job.ts";
-import * as field from "./fields.ts";
-import { pipelineSchema } from "./pipeline-schema.ts";
-import { taskSchema } from "./task-schema.ts";
 import type { Project } from "../project.ts";
+import { pipelineSchema, taskSchema } from "./pipeline-schema.ts";
 import { connectionSchemas } from "./settings.ts";
+import * as field from "./fields.ts";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 

@@ -1,21 +1,23 @@
+import type { JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { MINUTE } from "../../../model/clock.ts";
 import { messageOf, PermanentError } from "../../../model/errors.ts";
-import { awsConnection, awsOf, probeAws } from "../aws/connection.ts";
-import type { JobOutcome, JobType } from "../../../definitions/job-type.ts";
-import { TurnedAway } from "../remote/once.ts";
 import { bookCall, type Quota, takeCall } from "../../tables/platform-quotas.ts";
+import { awsConnection, awsOf, probeAws } from "../aws/connection.ts";
+import { TurnedAway } from "../remote/once.ts";
 import { untilAnswered } from "../remote/tracking.ts";
 import {
   advance,
-  type EmrHandle,
-  stillRunning,
-  isLaunching,
   clusterHasEnded,
+  clusterLaunch,
+  type EmrHandle,
+  isLaunching,
   stepIsOpen,
+  stepLaunch,
+  stillRunning,
+  trace,
 } from "./advance.ts";
 import { EmrClient } from "./client.ts";
-import { clusterLaunch, stepLaunch, trace } from "./launch.ts";
-import { emrSchema, type EmrSettings, type Context } from "./settings.ts";
+import { type Context, emrSchema, type EmrSettings } from "./settings.ts";
 
 type Stopping = Promise<"stopped" | "stopping">;
 
