@@ -38,12 +38,13 @@ export interface Database extends Sql, Pools {
   close(): Promise<void>;
 }
 
-const statementNames = new Map<string, string>();
+const AS_ARRAYS = { rowMode: "array", types: columnTypes } as const;
+const statements = new Map<string, pg.QueryArrayConfig>();
 
-function nameOf(text: string): string {
-  let name = statementNames.get(text);
-  if (name === undefined) statementNames.set(text, (name = `s${statementNames.size}`));
-  return name;
+/** pg copies a query's own properties slowly, but not those that it inherits. */
+function prepared(text: string): pg.QueryArrayConfig {
+  if (!statements.has(text)) statements.set(text, { ...AS_ARRAYS, text, name: `s${statements.size}` });
+  return Object.create(statements.get(text)!) as pg.QueryArrayConfig;
 }
 
 /** It only writes SQL, and never connects. */
@@ -105,24 +106,16 @@ export async function untilAvailable<Result>(
 
 /** `timeout` is how long a silent connection is trusted, in milliseconds. */
 export function sqlOn(client: pg.ClientBase, timeout: number): Sql {
-  async function send<Row>(text: string, values?: unknown[], name?: string): Promise<Row[]> {
-    const config = {
-      text,
-      values,
-      name,
-      rowMode: "array" as const,
-      types: columnTypes,
-      query_timeout: timeout,
-    };
+  async function send<Row>(statement: pg.QueryArrayConfig, values?: unknown[]): Promise<Row[]> {
     try {
-      return camelRows<Row>(await client.query(config));
+      return camelRows<Row>(await client.query(Object.assign(statement, { query_timeout: timeout }), values));
     } catch (error) {
       throw isOutage(error) ? unavailable(error) : error;
     }
   }
   return withFilter({
-    query: (text, values) => send(text, values, values && nameOf(text)),
-    search: (text, values) => send(text, values),
+    query: (text, values) => send(values ? prepared(text) : { ...AS_ARRAYS, text }, values),
+    search: (text, values) => send({ ...AS_ARRAYS, text }, values),
   });
 }
 
