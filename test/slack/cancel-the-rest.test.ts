@@ -81,6 +81,7 @@ test("cancelling a rerun spares the runs that somebody else's rerun was waiting 
   await hold("shared-export");
   await ops.click(await rerun(ops, "shared-export"), "Cancel the rest");
   await ops.reply(/cancelled 2 runs/);
+  await slack.message("C0GENERAL", /Rerun of shared-export.*cancelled/);
   await ops.click(await ops.ask("/rerun shared-export today downstream", /This reruns/), "Rerun");
   await slack.message("C0GENERAL", /Rerun of shared-export.*Cancel the rest/s);
   await ops.ask("/pipelines cancel shared-export", /cancelled the rerun/);
