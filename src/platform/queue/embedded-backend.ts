@@ -33,6 +33,7 @@ export async function embeddedBackend(pool: pg.Pool): Promise<Backend> {
     consumer: (name, processor, options) =>
       new Worker(name, processor, { ...options, connection }, createPostgresBackend) as unknown as Worker,
     ready: () => true,
+    probe: async () => {},
     close: async () => {},
   };
 }

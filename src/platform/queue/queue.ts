@@ -48,6 +48,11 @@ export class Queue {
     return this.#backend.ready();
   }
 
+  /** Tries a write. Within two seconds it resolves, or rejects with the cause in plain words. */
+  probe(): Promise<void> {
+    return this.#backend.probe();
+  }
+
   /** Offering a turn twice adds nothing. */
   offer(offers: Offer[]): void {
     for (const [queue, its] of groupedBy(offers, (offer) => offer.queue)) {
