@@ -147,13 +147,16 @@ async function assemble(
     slackRouter: slack.router,
     health: () => checkHealth(services, slack.health()),
   });
-  onStop(() => http.close());
-  onStop(() => slack.stop());
-  await slack.start();
-  onStop(() => duties.stop());
-  duties.start();
   const worker = roles.includes("worker") ? new Worker(services, tuning) : undefined;
-  onStop(() => worker?.drain(tuning.drain));
+  // All at once, so that a successor can have the port, the Slack connection and the duties while tasks finish here.
+  onStop(async () => {
+    queue.handOverWakes(all);
+    const stops = [worker?.drain(tuning.drain), http.close(), slack.stop(), duties.stop()];
+    for (const stop of await Promise.allSettled(stops))
+      if (stop.status === "rejected") log.error({ err: stop.reason }, "A part did not stop cleanly");
+  });
+  await slack.start();
+  duties.start();
   await worker?.serve();
 
   return {

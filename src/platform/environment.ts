@@ -1,5 +1,5 @@
 import { parseDuration } from "../model/calendar/typed-dates.ts";
-import { MINUTE, SECOND } from "../model/clock.ts";
+import { SECOND } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -33,7 +33,7 @@ export function tuningOf(env: Environment, embedded: boolean): Tuning {
   }
   return {
     lease: duration(env, "SIGNALBOX_LEASE", 30 * SECOND, 2 * SECOND),
-    drain: duration(env, "SIGNALBOX_DRAIN", embedded ? 2 * SECOND : 5 * MINUTE, 0),
+    drain: duration(env, "SIGNALBOX_DRAIN", embedded ? 2 * SECOND : Infinity, 0),
     concurrency,
     queues: (env.SIGNALBOX_QUEUES || (embedded ? "*" : "default")).split(/[\s,]+/).filter(Boolean),
   };

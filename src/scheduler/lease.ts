@@ -1,5 +1,5 @@
 import type { Batch } from "./engine/batch.ts";
-import { applyResult, claimTask, type TurnResult } from "./rules/attempts.ts";
+import { applyResult, claimTask, stopTask, type TurnResult } from "./rules/attempts.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { graphOf, type Pipeline, type TaskDefinition } from "../model/pipeline.ts";
 import type { Run } from "../model/run.ts";
@@ -88,6 +88,14 @@ export class Lease {
 
   renew(): Promise<boolean> {
     return this.#whileLeased((batch, task) => batch.send(renewLease(batch.tx, task, this.#engine.lease)));
+  }
+
+  /** Does for this task what a scheduler would, should its time be up. */
+  timeOutIfDue(): Promise<boolean> {
+    return this.#whileLeased(({ snapshot }, task) => {
+      if (task.stop === null && task.timeoutAt && task.timeoutAt <= snapshot.now)
+        stopTask(snapshot, task, "timeout");
+    });
   }
 
   saveCheckpoint({ shown, sealed }: Stored): Promise<boolean> {

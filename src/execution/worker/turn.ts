@@ -81,6 +81,11 @@ export class Turn {
     }
   }
 
+  async timeOutIfDue(now: Date): Promise<void> {
+    const { timeoutAt } = this.claim.task;
+    if (!this.stopped && !this.reporting && timeoutAt && timeoutAt <= now) await this.#lease.timeOutIfDue();
+  }
+
   /** Waits out a database outage. */
   persist<Result>(call: () => Promise<Result>): Promise<Result> {
     return untilAvailable(call, this.#closing);

@@ -34,6 +34,7 @@ export interface WorkerOptions {
 // How long a code task waits for a worker with the newest definitions, during a rolling restart.
 const WAIT_FOR_NEWER = 10 * MINUTE;
 const PASS_ON_AFTER = 150;
+const TIMEOUTS_EVERY = 500;
 
 /** Takes tasks from the queues, one turn each, under a lease. */
 export class Worker {
@@ -86,7 +87,14 @@ export class Worker {
     const pauses = [...this.#consumers.values()].map((one) => one.pause());
     await settlesWithin(Promise.all([...pauses, deleteWorker(this.#services.db, this.id)]), SECOND);
     const finished = Promise.allSettled(this.#inProgress.values());
-    await settlesWithin(finished, grace);
+    const { clock, log } = this.#services;
+    const until = performance.now() + grace;
+    const left = (): number => until - performance.now();
+    while (left() > 0 && !(await settlesWithin(finished, Math.min(left(), TIMEOUTS_EVERY)))) {
+      // This process's scheduler has stopped, and there may be no other.
+      for (const turn of this.#turns)
+        turn.timeOutIfDue(clock.now()).catch((err: unknown) => log.debug({ err }, "A timeout must wait"));
+    }
     for (const turn of this.#turns) turn.stop("shutdown");
     this.#closing.abort();
     await finished;

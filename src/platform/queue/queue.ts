@@ -34,6 +34,7 @@ export class Queue {
   readonly #lease: number;
   readonly #producers = new Map<string, Producer>();
   readonly #consumers: Worker[] = [];
+  readonly #wakeConsumers: Worker[] = [];
   readonly #wakers = new Map<string, () => void>();
   readonly #sending = new Set<Promise<unknown>>();
   #closed = false;
@@ -98,8 +99,14 @@ export class Queue {
   routeWakes(duties: Duty[], local: ReadonlyMap<string, () => void>): void {
     for (const duty of duties) this.#wakers.set(duty.name, local.get(duty.name) ?? this.#remoteWaker(duty));
     for (const role of new Set(duties.filter((duty) => local.has(duty.name)).map((duty) => duty.role))) {
-      this.#consume(`wake-${role}`, 1, async (job) => local.get(job.name)?.());
+      this.#wakeConsumers.push(this.#consume(`wake-${role}`, 1, async (job) => local.get(job.name)?.()));
     }
+  }
+
+  /** From now on other processes get every wake-up, this one's included. */
+  handOverWakes(duties: Duty[]): void {
+    this.routeWakes(duties, new Map());
+    for (const consumer of this.#wakeConsumers) consumer.pause(true).catch(() => {});
   }
 
   async close(): Promise<void> {
