@@ -337,6 +337,15 @@ CREATE TABLE public.deadlines (
     CONSTRAINT open_deadline_is_watched CHECK (((check_at IS NOT NULL) = (state = 'open'::text)))
 );
 
+CREATE TABLE public.declines (
+    run_id bigint NOT NULL,
+    name text NOT NULL,
+    turn integer NOT NULL,
+    worker text NOT NULL,
+    lack text NOT NULL,
+    since timestamp with time zone NOT NULL
+);
+
 CREATE TABLE public.definitions (
     version text NOT NULL,
     pipeline text NOT NULL,
@@ -504,6 +513,10 @@ ALTER TABLE public.incidents ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MINVALUE
     NO MAXVALUE
     CACHE 1
+);
+
+CREATE TABLE public.key_checks (
+    sealed text NOT NULL
 );
 
 CREATE TABLE public.limits (
@@ -1097,7 +1110,8 @@ CREATE TABLE public.workers (
     id text NOT NULL,
     queues text[] NOT NULL,
     versions text[] DEFAULT '{}'::text[] NOT NULL,
-    seen_at timestamp with time zone NOT NULL
+    seen_at timestamp with time zone NOT NULL,
+    former_queues text[] DEFAULT '{}'::text[] NOT NULL
 );
 
 CREATE VIEW reporting.pipelines AS
@@ -1239,6 +1253,9 @@ ALTER TABLE ONLY public.day_tallies
 ALTER TABLE ONLY public.deadlines
     ADD CONSTRAINT deadlines_pkey PRIMARY KEY (run_id, task);
 
+ALTER TABLE ONLY public.declines
+    ADD CONSTRAINT declines_pkey PRIMARY KEY (run_id, name, turn, worker);
+
 ALTER TABLE ONLY public.definitions
     ADD CONSTRAINT definitions_pkey PRIMARY KEY (version);
 
@@ -1271,6 +1288,9 @@ ALTER TABLE ONLY public.incident_runs
 
 ALTER TABLE ONLY public.incidents
     ADD CONSTRAINT incidents_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY public.key_checks
+    ADD CONSTRAINT key_checks_pkey PRIMARY KEY (sealed);
 
 ALTER TABLE ONLY public.limits
     ADD CONSTRAINT limits_pkey PRIMARY KEY (key);

@@ -104,6 +104,14 @@ export interface Rows {
     incidentId: number | null;
     checkAt: Date | null;
   };
+  declines: {
+    runId: number;
+    name: string;
+    turn: number;
+    worker: string;
+    lack: string;
+    since: Date;
+  };
   definitions: {
     version: string;
     pipeline: string;
@@ -209,6 +217,9 @@ export interface Rows {
     resolvedBy: string | null;
     ledger: Json;
     reviewAt: Date | null;
+  };
+  key_checks: {
+    sealed: string;
   };
   limits: {
     key: string;
@@ -640,5 +651,6 @@ export interface Rows {
     queues: string[];
     versions: string[];
     seenAt: Date;
+    formerQueues: string[];
   };
 }
