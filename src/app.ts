@@ -79,7 +79,7 @@ async function assemble(
   const secretBox = new SecretBox(env);
   const vault = new Vault(secretBox);
   const dir = env.SIGNALBOX_DIR || ".";
-  const project = await readProject(dir, options.pipelines);
+  const project = await readProject(dir, options.pipelines, env.SIGNALBOX_ENV ?? "");
   if (hasSettingsError(project.problems))
     throw new Refusal("invalid", listProblems(errorsIn(project.problems)));
   const extensions = extensionsOf(project);
@@ -164,7 +164,7 @@ async function assemble(
     url: http.url,
     tick: (only) => duties.runUntilQuiet(only),
     async reload() {
-      const loaded = await readProject(dir, options.pipelines);
+      const loaded = await readProject(dir, options.pipelines, env.SIGNALBOX_ENV ?? "");
       services.project = keepLastGood(services.project, loaded);
       learnSecrets();
       await worker?.serve();

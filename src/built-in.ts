@@ -12,8 +12,31 @@ export function extensionsOf({ extensions }: Pick<Project, "extensions">): Exten
 }
 
 /** A project folder, with the built-in job types and the extensions' pipelines. */
-export async function readProject(dir: string, extra: PipelineSource[] = []): Promise<Project> {
+export async function readProject(
+  dir: string,
+  extra: PipelineSource[] = [],
+  environment = process.env.SIGNALBOX_ENV,
+): Promise<Project> {
   const { loadProject } = await import("./definitions/files/load.ts");
   const { builtInJobTypes: jobTypes } = await import("./execution/jobs/built-in.ts");
-  return loadProject(dir, { jobTypes, extensions: EXTENSIONS, api: () => import("./index.ts"), extra });
+  return loadProject(dir, {
+    jobTypes,
+    extensions: EXTENSIONS,
+    api: () => import("./index.ts"),
+    extra,
+    environment,
+  });
+}
+
+/** The project as SIGNALBOX_ENV has it, or else as its first environment does, with the problems of all of them. */
+export async function readEveryEnvironment(
+  dir: string,
+  picked = process.env.SIGNALBOX_ENV ?? "",
+): Promise<Project> {
+  const first = await readProject(dir, [], picked);
+  const projects = new Map<string, Project>(picked ? [[picked, first]] : []);
+  for (const name of first.environments)
+    projects.set(name, name === picked ? first : await readProject(dir, [], name));
+  const { problemsOfAll } = await import("./definitions/shared/environments.ts");
+  return { ...[...projects.values()][0]!, problems: problemsOfAll(projects) };
 }

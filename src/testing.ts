@@ -11,5 +11,9 @@ export type { Trial, TrialOptions, TrialTask } from "./definitions/trial/trial.t
  * Rejects if the project has any error.
  */
 export async function tryPipeline(name: string, options: TrialOptions = {}): Promise<Trial> {
-  return runTrial(await readProject(options.dir ?? process.env.SIGNALBOX_DIR ?? "."), name, options);
+  return runTrial(
+    await readProject(options.dir ?? process.env.SIGNALBOX_DIR ?? ".", [], options.environment),
+    name,
+    options,
+  );
 }

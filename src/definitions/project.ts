@@ -18,6 +18,8 @@ export type ParamsCheck<Params = JsonObject> = (
 export interface Project {
   dir: string;
   settings: Settings;
+  /** The values of SIGNALBOX_ENV that it can run under; "" stands for none. */
+  environments: string[];
   /** What `signalbox.yml` may hold, with the extensions' keys. */
   settingsSchema: ZodObject;
   /** The names of those that are on. */

@@ -1,5 +1,5 @@
 import type { TaskFunction } from "./task-context.ts";
-import { isJsonObject, ExactNumber } from "../model/json.ts";
+import { isJsonObject, ExactNumber, type JsonObject } from "../model/json.ts";
 import type { ParamsCheck, Problem } from "./project.ts";
 import { LIMITS } from "../model/limits.ts";
 
@@ -11,6 +11,8 @@ export interface PipelineSource {
   readonly code: ReadonlyMap<string, TaskFunction>;
   /** Its own, after those of the pipelines that it extends. */
   readonly checks: readonly ParamsCheck[];
+  /** Its project's, once it is loaded as part of one. */
+  readonly vars?: JsonObject;
 }
 
 /** Keys and list positions, from the top of a document. */

@@ -4,7 +4,7 @@ import type { Json, JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
 import type { JobType } from "./job-type.ts";
 import type { ParamsCheck } from "./project.ts";
-import type { pipelineSchema, taskSchema } from "./schemas/pipeline-schema.ts";
+import type { pipelineSchema, taskDefaults, taskSchema } from "./schemas/pipeline-schema.ts";
 import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
 import type { TaskFunction } from "./task-context.ts";
 
@@ -76,10 +76,14 @@ export type Tasks<Params = JsonObject> =
 
 export interface PipelineOptions<Specs extends ParamSpecs = ParamSpecs> extends Omit<
   z.input<typeof pipelineSchema>,
-  "name" | "params" | "tasks"
+  "name" | "params" | "tasks" | "defaults" | "environments"
 > {
   name: string;
   params?: Specs;
+  /** For each of its tasks. A job's settings are for the tasks that have that job. */
+  defaults?: z.input<typeof taskDefaults> & { [Job in keyof Jobs]?: Partial<Jobs[Job]> };
+  /** What differs in each environment, merged over the rest. `null` takes a key away. */
+  environments?: Record<string, Record<string, unknown>>;
   /** Refuses parameters before a run is made. It sees secret ones too. */
   check?: ParamsCheck<ParamValues<Specs>>;
 }

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { errorsIn, listProblems } from "../definitions/project.ts";
-import { readProject } from "../built-in.ts";
+import { readEveryEnvironment } from "../built-in.ts";
 import { print } from "../interfaces/cli/print.ts";
 import { projectFolder } from "./project-folder.ts";
 import { plural } from "../model/text/words.ts";
@@ -12,7 +12,7 @@ export function command(): Command {
     .option("--strict", "exit with 1 on a warning too")
     .option("--json", "print the problems and the compiled definitions as JSON")
     .action(async (folder: string | undefined, options: { strict?: boolean; json?: boolean }) => {
-      const { problems, pipelines, settings } = await readProject(projectFolder(folder));
+      const { problems, pipelines, settings } = await readEveryEnvironment(projectFolder(folder));
       const errors = errorsIn(problems).length;
       const warnings = problems.length - errors;
       const verdict =

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "./json.ts";
+import type { EnvVar } from "./settings.ts";
 
 // The one definition that YAML and TypeScript both compile to. It is plain JSON, and all durations are milliseconds.
 
@@ -11,6 +12,7 @@ export interface Pipeline {
   version: string;
   description?: string;
   team?: string;
+  tags?: string[];
   owners: string[];
   runbook?: string;
   /** Five-field cron, or times of day taken from a value of each partition. */
@@ -36,6 +38,9 @@ export interface Pipeline {
   /** A channel that gets a progress message for every run. */
   progress?: string;
   params: Record<string, Param>;
+  /** The project's variables that it reads. */
+  vars?: JsonObject;
+  varsFromEnv?: Record<string, EnvVar>;
   /** Parents come before their dependants. */
   tasks: TaskDefinition[];
 }

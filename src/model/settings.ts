@@ -1,5 +1,8 @@
-import type { JsonObject } from "./json.ts";
+import type { Json, JsonObject } from "./json.ts";
 import type { PartitionSet } from "./partition.ts";
+
+/** A variable that each worker takes from its own environment. */
+export type EnvVar = { env: string; default?: Json };
 
 /** `signalbox.yml`, with defaults filled in. Durations are milliseconds. Extensions add keys of their own. */
 export interface Settings {
@@ -13,6 +16,8 @@ export interface Settings {
   slack: { suffix?: string };
   email: { from?: string };
   pools: Record<string, number>;
+  /** Plain values, or an `EnvVar`. Tasks read them from their pipeline's definition. */
+  vars: JsonObject;
   /** Secrets stay references here, such as `{ env: NAME }`. */
   connections: Record<string, JsonObject & { type: string }>;
   retention: { runs: number; intraday: number };

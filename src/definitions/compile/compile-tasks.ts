@@ -13,10 +13,11 @@ import {
 import { compileJob, type JobTypes, templatedSettings } from "./compile-job.ts";
 import { cycleProblem, orderByParents } from "./graph.ts";
 import * as field from "../schemas/fields.ts";
+import { varNames, type Vars } from "../shared/vars.ts";
 
 /** Parents first. `report` is for paths under `tasks`. */
 export function compileTasks(
-  { spec, code }: PipelineSource,
+  { spec, code, vars = {} }: PipelineSource,
   facts: Omit<TemplateFacts, "tasks">,
   jobTypes: JobTypes,
   report: ReportProblem,
@@ -33,6 +34,7 @@ export function compileTasks(
   for (const [name, written] of Object.entries(specs)) {
     const task = compileTask(name, written, code.has(name), names, jobTypes, within(report, name));
     tasks.set(name, task);
+    checkKey(task.concurrencyKey, names, vars, within(report, name, "concurrencyKey"));
     task.needs.forEach((need, index) => {
       if (Object.hasOwn(specs, need)) return;
       let hint = "";
@@ -44,6 +46,13 @@ export function compileTasks(
   const { order, cycles } = orderByParents(new Map([...tasks].map(([name, task]) => [name, task.needs])));
   for (const cycle of cycles) report([cycle[0] ?? "", "needs"], cycleProblem("tasks", cycle));
   return order.flatMap((name) => tasks.get(name) ?? []);
+}
+
+function checkKey(key: unknown, names: ReadonlyMap<string, Names>, vars: Vars, report: ReportProblem): void {
+  if (key === undefined) return;
+  const early = "A key is worked out before any task runs, so it can read only the run's own values.";
+  const plainVars = varNames(vars, { early: true });
+  checkTemplates(key, new Map([...names, ["tasks", early], ["parent", early], ["vars", plainVars]]), report);
 }
 
 function sizeProblem(written: unknown, count: number): string {
@@ -83,9 +92,6 @@ function compileTask(
   const needs = [...new Set([...fields.needs, ...Object.values(fields.inputs), ...readTasks])];
 
   if (fields.concurrencyKey !== undefined) {
-    const early = "A key is worked out before any task runs, so it can read only the run's own values.";
-    const runNames = new Map([...names, ["tasks", early], ["parent", early]]);
-    checkTemplates(fields.concurrencyKey, runNames, within(report, "concurrencyKey"));
     if (fields.concurrency === undefined && !fields.rate)
       report(["concurrencyKey"], 'It needs "concurrency" or "rate".');
   }
@@ -94,7 +100,7 @@ function compileTask(
     report(["if"], 'With no "needs" there is no failure to follow, so it would never run.');
   if (
     job.type === "script" &&
-    /\{\{\s*(date|slot|period|previous|partition|params|tasks)\b/.test(JSON.stringify(job.settings))
+    /\{\{\s*(date|slot|period|previous|partition|params|vars|tasks)\b/.test(JSON.stringify(job.settings))
   ) {
     report(
       ["script"],

@@ -13,6 +13,7 @@ import { readParam } from "../params.ts";
 import { pipelineSchema } from "../schemas/pipeline-schema.ts";
 import { jsonProblem, type PipelineSource, type ReportProblem, within } from "../source.ts";
 import { checkTemplates, templateNames } from "../templates/template-check.ts";
+import { varNames, varsOf } from "../shared/vars.ts";
 
 const SUBJECT_NAMES = ["date", "partition", "params"];
 
@@ -40,6 +41,7 @@ export function compilePipeline(
   const facts = {
     mayHaveSlots: [spec.schedule, spec.period, spec.after].some((value) => value !== undefined),
     partitioned: spec.partitions !== undefined,
+    vars: varNames(source.vars ?? {}),
     hasParent: spec.after !== undefined,
     params: spec.params && params.length === 0 && Object.keys(spec.params).length > 0 ? undefined : params,
   };
@@ -47,9 +49,14 @@ export function compilePipeline(
   const ownValues = [...templateNames({ ...facts, tasks: [] })].filter(([key]) =>
     SUBJECT_NAMES.includes(key),
   );
-  checkTemplates(fields.subject, new Map(ownValues), within(report, "subject"));
+  checkTemplates(
+    fields.subject,
+    new Map([...ownValues, ["vars", varNames(source.vars ?? {}, { early: true })]]),
+    within(report, "subject"),
+  );
 
-  const json = stringifyJson({ name, ...fields, tasks });
+  const vars = varsOf([fields.subject, tasks], source.vars ?? {}, source.code.size > 0);
+  const json = stringifyJson({ name, ...fields, ...vars, tasks });
   if (JSON.stringify(spec).length > LIMITS.definitionBytes) {
     report([], `The definition is larger than ${LIMITS.definitionBytes / 1024 / 1024} MiB.`);
   }

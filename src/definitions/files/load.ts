@@ -1,13 +1,14 @@
 import { resolve, join } from "node:path";
-import { assemble, describeAt } from "../compile/assemble.ts";
+import { assemble } from "../compile/assemble.ts";
 import { CODE_JOB, type JobTypes } from "../compile/compile-job.ts";
 import type { JobType } from "../job-type.ts";
 import { errorsIn, type ExtensionDefinitions, type Problem, type Project } from "../project.ts";
 import { taskSchema } from "../schemas/pipeline-schema.ts";
-import { compileSettings, settingsSchemaWith } from "../schemas/settings.ts";
+import { settingsSchemaWith } from "../schemas/settings.ts";
 import type { LocatedSource, PipelineSource } from "../source.ts";
 import { type ProjectFiles, readProjectFiles } from "./project-files.ts";
 import { readdir, stat } from "node:fs/promises";
+import { expandReporting, readSettings } from "./read-settings.ts";
 
 export interface LoadOptions {
   jobTypes: JobType[];
@@ -16,6 +17,8 @@ export interface LoadOptions {
   api: () => Promise<object>;
   /** Loaded as if they were in the folder. */
   extra?: PipelineSource[];
+  /** The value of SIGNALBOX_ENV. */
+  environment?: string | undefined;
 }
 
 /** Never throws over a bad file: its problems are listed, and the pipelines that do not depend on it load. */
@@ -26,15 +29,8 @@ export async function loadProject(folder: string, options: LoadOptions): Promise
   const jobTypes = registerJobTypes(options.jobTypes, files);
 
   const settingsSchema = await settingsSchemaWith(options.extensions);
-  const settings = compileSettings(
-    settingsSchema,
-    files.settings?.value ?? {},
-    jobTypes,
-    (path, message, severity = "error") => {
-      const { file = "signalbox.yml", lineOf } = files.settings ?? {};
-      problems.push({ file, line: lineOf?.(path) ?? 1, message: describeAt(path, message), severity });
-    },
-  );
+  const environment = options.environment?.trim() ?? "";
+  const { settings, shared } = readSettings(files, settingsSchema, jobTypes, environment);
   const settingsDamaged = hasSettingsError(problems);
   const on = options.extensions.filter(({ name }) => Reflect.get(settings, name));
   settings.partitionSet = on[0]?.partitionSet;
@@ -53,7 +49,16 @@ export async function loadProject(folder: string, options: LoadOptions): Promise
     ({ source }) => !off.includes(String(source.spec.name)),
   );
   const replaced = new Set<unknown>([...unreadable, ...own.map(({ source }) => source.spec.name)]);
-  const sources = [...builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...own];
+  // A project's defaults are for its own pipelines, and would change what a built-in one means.
+  const builtInNames = builtIn.map(({ spec }) => spec.name);
+  const expanded = own.map((place) =>
+    expandReporting(
+      place,
+      builtInNames.includes(place.source.spec.name) ? { ...shared, defaults: {} } : shared,
+      problems,
+    ),
+  );
+  const sources = [...builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...expanded];
 
   const pipelines = assemble(sources, { settings, settingsDamaged, jobTypes, unreadable }, problems);
   const code = new Map(sources.map(({ source }) => [String(source.spec.name), source.code]));
@@ -65,7 +70,18 @@ export async function loadProject(folder: string, options: LoadOptions): Promise
   const checks = new Map(checked.map((source) => [String(source.spec.name), source.checks]));
   problems.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
   const extensions = on.map(({ name }) => name);
-  return { dir, settings, settingsSchema, extensions, pipelines, jobTypes, code, checks, problems };
+  return {
+    dir,
+    settings,
+    environments: shared.environments,
+    settingsSchema,
+    extensions,
+    pipelines,
+    jobTypes,
+    code,
+    checks,
+    problems,
+  };
 }
 
 /** While this holds, `settings` has defaults in place of what could not be read. */

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import type { JobTypes } from "../compile/compile-job.ts";
 import type { Project } from "../project.ts";
-import { pipelineSchema, taskSchema } from "./pipeline-schema.ts";
+import { pipelineDefaults, pipelineSchema, taskDefaults, taskSchema } from "./pipeline-schema.ts";
 import { connectionSchemas } from "./settings.ts";
 import * as field from "./fields.ts";
 
@@ -39,23 +39,41 @@ function allowTemplate(node: JsonSchema): void {
   Object.assign(node, { description, anyOf: [rest, { type: "string", pattern: "\\{\\{" }] });
 }
 
+const ENVIRONMENTS: JsonSchema = {
+  description: "SIGNALBOX_ENV picks one, and it is merged over the rest",
+  type: "object",
+  additionalProperties: { anyOf: [{ type: "object" }, { type: "null" }] },
+};
+
+function taskDefaultsSchema(jobTypes: JobTypes): JsonSchema {
+  const own = convert(taskDefaults, allowTemplate);
+  const jobs = Object.fromEntries([...jobTypes.keys()].map((name) => [name, { type: "object" as const }]));
+  return { ...own, description: "For each task", properties: { ...own.properties, ...jobs } };
+}
+
 function pipelineJsonSchema(jobTypes: JobTypes): JsonSchema {
   const jobs = [...jobTypes.values()];
   const task: JsonSchema = {
     type: "object",
     properties: {
-      ...convert(taskSchema).properties,
+      ...convert(taskSchema, allowTemplate).properties,
       ...Object.fromEntries(jobs.map(({ name, schema }) => [name, convert(schema, allowTemplate)])),
     },
     additionalProperties: false,
     oneOf: jobs.map(({ name }) => ({ required: [name] })),
   };
-  const own = convert(pipelineSchema);
+  const own = convert(pipelineSchema, allowTemplate);
   const tasks: JsonSchema = { type: "object", minProperties: 1, additionalProperties: task };
   return {
     title: "A Signalbox pipeline",
     ...own,
-    properties: { ...own.properties, name: convert(field.name), tasks },
+    properties: {
+      ...own.properties,
+      name: convert(field.name),
+      defaults: taskDefaultsSchema(jobTypes),
+      environments: ENVIRONMENTS,
+      tasks,
+    },
     patternProperties: { "^x-": {} },
     required: ["name", "tasks"],
   };
@@ -63,11 +81,21 @@ function pipelineJsonSchema(jobTypes: JobTypes): JsonSchema {
 
 function settingsJsonSchema({ jobTypes, settingsSchema }: Project): JsonSchema {
   const own = convert(settingsSchema);
+  const forPipelines = convert(pipelineDefaults, allowTemplate);
+  const defaults = {
+    ...forPipelines,
+    properties: { ...forPipelines.properties, tasks: taskDefaultsSchema(jobTypes) },
+  };
   const connection = { anyOf: [...connectionSchemas(jobTypes).values()].map((schema) => convert(schema)) };
   return {
     title: "signalbox.yml",
     ...own,
-    properties: { ...own.properties, connections: { type: "object", additionalProperties: connection } },
+    properties: {
+      ...own.properties,
+      defaults,
+      environments: ENVIRONMENTS,
+      connections: { type: "object", additionalProperties: connection },
+    },
     patternProperties: { "^x-": {} },
   };
 }

@@ -99,6 +99,11 @@ export const pipelineSchema = z.strictObject({
   name: z.unknown().optional(),
   description: z.string().optional(),
   team: field.text.optional(),
+  tags: field
+    .listOf(field.name)
+    .transform((tags) => [...new Set(tags)])
+    .optional()
+    .describe("Each works as tag:name wherever team:name does"),
   owners: field.slackIds.default([]).describe("Slack user and user-group ids; they may change its runs"),
   runbook: z
     .string()
@@ -138,6 +143,9 @@ export const pipelineSchema = z.strictObject({
     ),
   progress: field.channel.optional().describe("A channel that gets a progress message for every run"),
   params: z.record(paramName, param).default({}),
+  // These two are merged in before the rest is checked.
+  defaults: z.unknown().optional(),
+  environments: z.unknown().optional(),
   tasks: z.unknown().optional(),
 });
 
@@ -183,4 +191,17 @@ export const taskSchema = z.object({
   queue: field.name.default("default").describe("Which workers may take it"),
   sla: field.sla.optional(),
   observe: field.flag.optional().describe("Track a job that is started elsewhere"),
+});
+
+/** What `defaults` may give to every task. A job's settings, such as `sql: { connection }`, may stand beside these. */
+export const taskDefaults = z.strictObject(
+  taskSchema.omit({ label: true, needs: true, inputs: true, observe: true }).shape,
+);
+
+/** What `defaults` in `signalbox.yml` may give to every pipeline. */
+export const pipelineDefaults = pipelineSchema.omit({
+  name: true,
+  after: true,
+  defaults: true,
+  environments: true,
 });

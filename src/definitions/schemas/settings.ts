@@ -10,6 +10,26 @@ import type { ExtensionDefinitions } from "../project.ts";
 
 const places = field.wholeNumber(1, 1_000_000);
 
+const varName = z
+  .string()
+  .regex(
+    /^[A-Za-z_][\w-]{0,99}$/,
+    "A name starts with a letter, then has letters, digits, dashes and underscores.",
+  );
+
+/** Anything else that looks like a reference would be handed to tasks as it is written. */
+function holdsReference(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return "env" in value || Object.keys(value).join() === "file" || Object.values(value).some(holdsReference);
+}
+
+const fromEnv = z.strictObject({ env: z.string().min(1), default: field.json.optional() });
+
+const variable = field.json.refine(
+  (value) => !holdsReference(value) || fromEnv.safeParse(value).success,
+  'A variable is a plain value, or as a whole { env: NAME } with an optional "default". Secrets go in a connection or a task\'s "env".',
+);
+
 const coreSettings = z.strictObject({
   admins: field.slackIds.default([]).describe("Slack user and user-group ids that may do anything"),
   operators: field.slackIds.default([]).describe("May change any run, pool or partition"),
@@ -35,6 +55,13 @@ const coreSettings = z.strictObject({
     .default({}),
   email: z.strictObject({ from: z.string().min(1).optional() }).default({}),
   pools: z.record(field.name, places).default({}).describe("Places shared by tasks of any pipeline"),
+  vars: z
+    .record(varName, variable)
+    .default({})
+    .describe("Values for {{ vars.name }}. They are never redacted"),
+  // These two are taken out and read before the rest is checked.
+  defaults: z.unknown().optional(),
+  environments: z.unknown().optional(),
   connections: z
     .record(field.name, z.object({ type: z.string() }).catchall(field.json))
     .default({})

@@ -23,6 +23,7 @@ export interface TemplateFacts {
   /** Undefined when the parameters have mistakes of their own. */
   params: string[] | undefined;
   tasks: string[];
+  vars: Names;
 }
 
 export function templateNames(facts: TemplateFacts): ReadonlyMap<string, Names> {
@@ -35,6 +36,7 @@ export function templateNames(facts: TemplateFacts): ReadonlyMap<string, Names> 
     previous: facts.mayHaveSlots ? PERIOD : slotless,
     partition: facts.partitioned ? PARTITION : 'This pipeline has no "partitions".',
     parent: facts.hasParent ? PARENT : 'Only a pipeline that runs "after" an ad hoc one has a parent.',
+    vars: facts.vars,
     params: facts.params ? new Map(facts.params.map((name) => [name, true])) : true,
     tasks: new Map(facts.tasks.map((name) => [name, OUTPUT])),
   });

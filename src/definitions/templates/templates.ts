@@ -16,7 +16,7 @@ import type { Redactor } from "../../platform/secrets/redactor.ts";
 import { mapValues } from "../../model/group-by.ts";
 
 export type TemplateScope = Pick<TaskContext, "date" | "params"> &
-  Partial<Pick<TaskContext, "slot" | "period" | "previous" | "partition" | "parent">> & {
+  Partial<Pick<TaskContext, "slot" | "period" | "previous" | "partition" | "parent" | "vars">> & {
     tasks?: Record<string, { output: Json }>;
     /** Also told of values that a filter derives from a secret, so that it masks those too. */
     redactor?: Redactor;

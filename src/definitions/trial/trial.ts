@@ -13,6 +13,7 @@ import { systemClock } from "../../model/clock.ts";
 import type { Partition } from "../../model/partition.ts";
 import { resolveParams } from "../params.ts";
 import { sampleWorld } from "./sample-world.ts";
+import { resolveVars } from "../shared/vars.ts";
 
 export interface TrialOptions {
   params?: Record<string, unknown>;
@@ -20,6 +21,10 @@ export interface TrialOptions {
   at?: string | Date;
   partition?: { key: string; timezone?: string; values?: JsonObject };
   secrets?: Record<string, string>;
+  /** One of the project's `environments`. Default: SIGNALBOX_ENV. */
+  environment?: string;
+  /** Replace the project's in tasks, such as those that come from an environment variable. */
+  vars?: JsonObject;
   /** Replaces parts of what tasks are handed, such as `db` or `parent`. */
   context?: Partial<TaskContext>;
   /** The project folder. Default: SIGNALBOX_DIR, or the current one. */
@@ -143,6 +148,7 @@ function trialContext(project: Project, pipeline: Pipeline, options: TrialOption
     previous: timetable && slot ? previousPeriod(timetable, slot) : null,
     partition: partition ?? null,
     params: { ...given.params, ...given.secrets },
+    vars: resolveVars(pipeline, process.env, options.vars),
     parent: null,
     signal: new AbortController().signal,
     secrets: {

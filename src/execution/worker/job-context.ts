@@ -37,9 +37,20 @@ export async function jobContextOf(
   tasks: Outputs,
 ): Promise<JobContext<unknown>> {
   const { run, task, definition, catalog, resumed } = turn.claim;
-  const { date, period, previous, partition, params, parent } = base;
+  const { date, period, previous, partition, params, vars, parent } = base;
   const slot = datedSlotOf(catalog, run)?.at ?? null;
-  const scope = { date, slot, period, previous, partition, params, parent, tasks, redactor: turn.redactor };
+  const scope = {
+    date,
+    slot,
+    period,
+    previous,
+    partition,
+    params,
+    vars,
+    parent,
+    tasks,
+    redactor: turn.redactor,
+  };
   let filled: { settings: unknown; env: JsonObject };
   try {
     filled = {

@@ -9,6 +9,7 @@ import type { Turn } from "./turn.ts";
 import { taskCheckpoint, taskOutputs } from "../../scheduler/tables/tasks/leased.ts";
 import { onlyParentOf } from "../../scheduler/tables/runs/waiting.ts";
 import { mapValues } from "../../model/group-by.ts";
+import { resolveVars } from "../../definitions/shared/vars.ts";
 
 export type Outputs = Record<string, { output: Json }>;
 
@@ -88,6 +89,7 @@ export function taskContextOf(services: Services, turn: Turn, given: TurnInputs)
     attempt: task.attempts,
     zone: run.zone,
     params: turn.vault.loadParams(run, turn.redactor),
+    vars: resolveVars(pipeline, services.env),
     inputs: mapValues(definition.inputs, (from) => given.tasks[from]?.output ?? null),
     parent: given.parent,
     log: (line) => turn.log.write(`${line}\n`),

@@ -15,6 +15,8 @@ export interface RunScope {
   previous: Period | null;
   partition: { set: string; key: string; timezone: string | null; values: JsonObject } | null;
   params: JsonObject;
+  /** From `signalbox.yml`. Only a task has those that come from an environment variable. */
+  vars: JsonObject;
 }
 
 /** The slot whose dates a run works on: its own or, if it was started by hand, the one that was current then. */
@@ -35,5 +37,6 @@ export function scopeOf(catalog: Catalog, pipeline: Pipeline, run: Run): RunScop
       ? { set: partition.set, key: partition.key, timezone: partition.timezone, values: partition.values }
       : null,
     params: run.params,
+    vars: pipeline.vars ?? {},
   };
 }
