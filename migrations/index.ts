@@ -17,6 +17,7 @@ import { up as sealedPartitionValues } from "./015-sealed-partition-values.ts";
 import { up as takenAlong } from "./016-taken-along.ts";
 import { up as stateChecks } from "./017-state-checks.ts";
 import { up as declinesAndKeyChecks } from "./019-declines-and-key-checks.ts";
+import { up as projects } from "./020-projects.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -38,4 +39,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "016-taken-along": takenAlong,
   "017-state-checks": stateChecks,
   "019-declines-and-key-checks": declinesAndKeyChecks,
+  "020-projects": projects,
 };

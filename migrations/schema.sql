@@ -10,7 +10,8 @@ CREATE TABLE public.api_tokens (
     created_at timestamp with time zone NOT NULL,
     expires_at timestamp with time zone,
     used_at timestamp with time zone,
-    revoked_at timestamp with time zone
+    revoked_at timestamp with time zone,
+    project text
 );
 
 CREATE TABLE public.approvals (
@@ -198,6 +199,7 @@ CREATE TABLE public.runs (
     finished_at timestamp with time zone,
     held boolean DEFAULT false NOT NULL,
     stale_pending boolean DEFAULT false NOT NULL,
+    release bigint,
     CONSTRAINT run_finishes_with_its_state CHECK (((finished_at IS NOT NULL) = (state = ANY ('{succeeded,failed,cancelled,skipped}'::text[])))),
     CONSTRAINT run_has_a_known_state CHECK ((state = ANY ('{scheduled,waiting,blocked,queued,running,succeeded,failed,cancelled,skipped}'::text[])))
 );
@@ -836,12 +838,20 @@ CREATE TABLE public.pipelines (
     version text NOT NULL,
     team text,
     registered_at timestamp with time zone NOT NULL,
-    removed_at timestamp with time zone
+    removed_at timestamp with time zone,
+    release bigint
 );
 
 CREATE TABLE public.platform_quotas (
     key text NOT NULL,
     free_at timestamp with time zone NOT NULL
+);
+
+CREATE TABLE public.processes (
+    id text NOT NULL,
+    project text NOT NULL,
+    pipelines text[] NOT NULL,
+    seen_at timestamp with time zone NOT NULL
 );
 
 CREATE TABLE public.progress_allowance (
@@ -883,10 +893,27 @@ ALTER TABLE public.progress_runs ALTER COLUMN "position" ADD GENERATED ALWAYS AS
     CACHE 1
 );
 
+CREATE TABLE public.release_files (
+    digest text NOT NULL,
+    project text NOT NULL,
+    archive bytea NOT NULL,
+    uploaded_at timestamp with time zone DEFAULT now() NOT NULL
+);
+ALTER TABLE ONLY public.release_files ALTER COLUMN archive SET STORAGE EXTERNAL;
+
 CREATE TABLE public.releases (
     id bigint NOT NULL,
     hash text NOT NULL,
-    registered_at timestamp with time zone NOT NULL
+    registered_at timestamp with time zone NOT NULL,
+    project text DEFAULT 'main'::text NOT NULL,
+    deployed_by text DEFAULT 'system:signalbox'::text NOT NULL,
+    why text,
+    files text,
+    versions text[],
+    settings json DEFAULT '{}'::json NOT NULL,
+    changes json DEFAULT '{"added":[],"changed":[],"removed":[],"rescheduled":[]}'::json NOT NULL,
+    previous bigint,
+    restores bigint
 );
 
 ALTER TABLE public.releases ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -941,12 +968,23 @@ CREATE TABLE public.run_backups (
     failed_tasks integer,
     ready_at timestamp with time zone,
     started_at timestamp with time zone,
-    finished_at timestamp with time zone
+    finished_at timestamp with time zone,
+    release bigint
 );
 
 CREATE TABLE public.secrets (
     name text NOT NULL,
     sealed text NOT NULL
+);
+
+CREATE TABLE public.setup_trials (
+    files text NOT NULL,
+    setup text NOT NULL,
+    queues text[] NOT NULL,
+    worker text,
+    seen_at timestamp with time zone DEFAULT now() NOT NULL,
+    finished boolean DEFAULT false NOT NULL,
+    error text
 );
 
 CREATE TABLE public.slack_messages_handled (
@@ -1361,6 +1399,9 @@ ALTER TABLE ONLY public.pipelines
 ALTER TABLE ONLY public.platform_quotas
     ADD CONSTRAINT platform_quotas_pkey PRIMARY KEY (key);
 
+ALTER TABLE ONLY public.processes
+    ADD CONSTRAINT processes_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY public.progress_allowance
     ADD CONSTRAINT progress_allowance_pkey PRIMARY KEY (only_row);
 
@@ -1369,6 +1410,9 @@ ALTER TABLE ONLY public.progress_messages
 
 ALTER TABLE ONLY public.progress_runs
     ADD CONSTRAINT progress_runs_pkey PRIMARY KEY (key, run_id);
+
+ALTER TABLE ONLY public.release_files
+    ADD CONSTRAINT release_files_pkey PRIMARY KEY (digest);
 
 ALTER TABLE ONLY public.releases
     ADD CONSTRAINT releases_pkey PRIMARY KEY (id);
@@ -1387,6 +1431,9 @@ ALTER TABLE ONLY public.runs
 
 ALTER TABLE ONLY public.secrets
     ADD CONSTRAINT secrets_pkey PRIMARY KEY (name);
+
+ALTER TABLE ONLY public.setup_trials
+    ADD CONSTRAINT setup_trials_pkey PRIMARY KEY (files);
 
 ALTER TABLE ONLY public.slack_messages_handled
     ADD CONSTRAINT slack_messages_handled_pkey PRIMARY KEY (id);
@@ -1507,6 +1554,8 @@ CREATE INDEX progress_messages_to_refresh ON public.progress_messages USING btre
 
 CREATE INDEX progress_runs_by_run ON public.progress_runs USING btree (run_id);
 
+CREATE INDEX releases_by_project ON public.releases USING btree (project, id);
+
 CREATE INDEX reruns_untold ON public.reruns USING btree (created_at) WHERE (NOT owners_told);
 
 CREATE INDEX runs_by_date ON public.runs USING btree (date, pipeline);
@@ -1562,6 +1611,9 @@ ALTER TABLE ONLY public.pipelines
 
 ALTER TABLE ONLY public.progress_runs
     ADD CONSTRAINT progress_runs_key_fkey FOREIGN KEY (key) REFERENCES public.progress_messages(key) ON DELETE CASCADE;
+
+ALTER TABLE ONLY public.setup_trials
+    ADD CONSTRAINT setup_trials_files_fkey FOREIGN KEY (files) REFERENCES public.release_files(digest) ON DELETE CASCADE;
 
 ALTER TABLE ONLY public.task_backups
     ADD CONSTRAINT task_backups_run_id_fkey FOREIGN KEY (run_id) REFERENCES public.run_backups(run_id) ON DELETE CASCADE;

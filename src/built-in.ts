@@ -1,4 +1,5 @@
 // What Signalbox brings to every project. The command line loads this at each start, so the heavy parts wait.
+import type { LoadOptions } from "./definitions/files/load.ts";
 import type { Project } from "./definitions/project.ts";
 import type { PipelineSource } from "./definitions/typescript-api.ts";
 import type { Extension } from "./interfaces/extension.ts";
@@ -11,21 +12,21 @@ export function extensionsOf({ extensions }: Pick<Project, "extensions">): Exten
   return EXTENSIONS.filter(({ name }) => extensions.includes(name));
 }
 
-/** A project folder, with the built-in job types and the extensions' pipelines. */
+/** The built-in job types and the extensions' pipelines. */
+export async function builtInOptions(): Promise<LoadOptions> {
+  const { builtInJobTypes: jobTypes } = await import("./execution/jobs/built-in.ts");
+  return { jobTypes, extensions: EXTENSIONS, api: () => import("./index.ts") };
+}
+
+/** A project folder, with all that is built in. */
 export async function readProject(
   dir: string,
   extra: PipelineSource[] = [],
   environment = process.env.SIGNALBOX_ENV,
+  registered?: LoadOptions["registered"],
 ): Promise<Project> {
   const { loadProject } = await import("./definitions/files/load.ts");
-  const { builtInJobTypes: jobTypes } = await import("./execution/jobs/built-in.ts");
-  return loadProject(dir, {
-    jobTypes,
-    extensions: EXTENSIONS,
-    api: () => import("./index.ts"),
-    extra,
-    environment,
-  });
+  return loadProject(dir, { ...(await builtInOptions()), extra, environment, registered });
 }
 
 /** The project as SIGNALBOX_ENV has it, or else as its first environment does, with the problems of all of them. */

@@ -16,6 +16,7 @@ export type ParamsCheck<Params = JsonObject> = (
 
 /** A project folder as this process loaded it. */
 export interface Project {
+  name: string;
   dir: string;
   settings: Settings;
   /** The values of SIGNALBOX_ENV that it can run under; "" stands for none. */
@@ -25,6 +26,8 @@ export interface Project {
   /** The names of those that are on. */
   extensions: string[];
   pipelines: Pipeline[];
+  /** Every pipeline that is written in the folder, whether it loaded or not. The extensions' are not. */
+  written: string[];
   /** Built-in types and those the project registers, by job key. */
   jobTypes: ReadonlyMap<string, JobType>;
   /** The functions of code tasks: pipeline name, then task name. */
@@ -51,7 +54,8 @@ export interface Problem {
   file: string;
   line: number;
   message: string;
-  severity: "error" | "warning";
+  /** A note is about something that only the server can check. */
+  severity: "error" | "warning" | "note";
   pipeline?: string;
 }
 
@@ -60,7 +64,7 @@ export function listProblems(problems: Problem[], dir = "."): string {
   return problems
     .map(
       ({ file, line, severity, message }) =>
-        `${join(dir, file)}:${line}: ${severity === "warning" ? "warning: " : ""}${message}`,
+        `${join(dir, file)}:${line}: ${severity === "error" ? "" : `${severity}: `}${message}`,
     )
     .join("\n");
 }

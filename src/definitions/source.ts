@@ -1,6 +1,7 @@
 import type { TaskFunction } from "./task-context.ts";
 import { isJsonObject, ExactNumber, type JsonObject } from "../model/json.ts";
 import type { ParamsCheck, Problem } from "./project.ts";
+import type { Pipeline } from "../model/pipeline.ts";
 import { LIMITS } from "../model/limits.ts";
 
 /** A pipeline as its author wrote it, not yet checked. YAML and TypeScript both produce this shape. */
@@ -26,6 +27,8 @@ export interface LocatedSource {
   lineOf(path: Path): number;
   /** Reading it already gave an error. */
   damaged?: boolean;
+  /** It was compiled for an earlier release, and only has to be checked against today's surroundings. */
+  compiled?: Pipeline;
 }
 
 export function sourceOf(

@@ -14,7 +14,7 @@ export function command(): Command {
     .action(async (folder: string | undefined, options: { strict?: boolean; json?: boolean }) => {
       const { problems, pipelines, settings } = await readEveryEnvironment(projectFolder(folder));
       const errors = errorsIn(problems).length;
-      const warnings = problems.length - errors;
+      const warnings = problems.filter(({ severity }) => severity === "warning").length;
       const verdict =
         errors > 0
           ? plural(errors, "error")

@@ -20,6 +20,8 @@ export interface Catalog extends World {
   /** Tells this database apart from any other, in job keys and in Redis. */
   installation: string;
   pools: Readonly<Record<string, number>>;
+  /** By pipeline, removed ones included: the deployed release that has its files, if it was deployed. */
+  releases: ReadonlyMap<string, number>;
   /** Open, future and recently ended pauses. */
   pauses: Pause[];
   partition(set: string, key: string): Partition | undefined;

@@ -11,6 +11,9 @@ export const LIMITS = {
   /** Kept of one attempt's log, half from its head and half from its tail. */
   logBytes: 1 * MiB,
   errorCharacters: 8000,
+  /** A release's files together, packed or unpacked. */
+  releaseBytes: 50 * MiB,
+  filesInRelease: 20_000,
   requestBytes: 2 * MiB,
   /** Runs that one backfill or rerun may create or reset. */
   runsInRerun: 20_000,

@@ -10,6 +10,8 @@ export interface Pipeline {
   name: string;
   /** A hash of everything else here, the source of code tasks included. */
   version: string;
+  /** Absent for `main`; read it with `projectOf`. */
+  project?: string | undefined;
   description?: string;
   team?: string;
   tags?: string[];

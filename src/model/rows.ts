@@ -12,6 +12,7 @@ export interface Rows {
     expiresAt: Date | null;
     usedAt: Date | null;
     revokedAt: Date | null;
+    project: string | null;
   };
   approvals: {
     key: string;
@@ -407,10 +408,17 @@ export interface Rows {
     team: string | null;
     registeredAt: Date;
     removedAt: Date | null;
+    release: number | null;
   };
   platform_quotas: {
     key: string;
     freeAt: Date;
+  };
+  processes: {
+    id: string;
+    project: string;
+    pipelines: string[];
+    seenAt: Date;
   };
   progress_allowance: {
     onlyRow: boolean;
@@ -438,10 +446,25 @@ export interface Rows {
     position: number;
     calledOff: boolean;
   };
+  release_files: {
+    digest: string;
+    project: string;
+    archive: Uint8Array;
+    uploadedAt: Date;
+  };
   releases: {
     id: number;
     hash: string;
     registeredAt: Date;
+    project: string;
+    deployedBy: string;
+    why: string | null;
+    files: string | null;
+    versions: string[] | null;
+    settings: Json;
+    changes: Json;
+    previous: number | null;
+    restores: number | null;
   };
   rerun_drafts: {
     id: string;
@@ -485,6 +508,7 @@ export interface Rows {
     readyAt: Date | null;
     startedAt: Date | null;
     finishedAt: Date | null;
+    release: number | null;
   };
   runs: {
     id: number;
@@ -529,10 +553,20 @@ export interface Rows {
     finishedAt: Date | null;
     held: boolean;
     stalePending: boolean;
+    release: number | null;
   };
   secrets: {
     name: string;
     sealed: string;
+  };
+  setup_trials: {
+    files: string;
+    setup: string;
+    queues: string[];
+    worker: string | null;
+    seenAt: Date;
+    finished: boolean;
+    error: string | null;
   };
   slack_messages_handled: {
     id: string;

@@ -29,6 +29,8 @@ export interface Run extends Omit<Rows["runs"], "stalePending"> {
   partition: string;
   /** The definition it started with; the newest until then. */
   version: string;
+  /** The deployed release whose files it started with. Null before that, and where its files are the folder given to `start`. */
+  release: number | null;
   /** Null for an ad hoc run, as are `slotKey`, `cadence`, `periodStart` and `periodEnd`. */
   slot: Date | null;
   cadence: Cadence | null;

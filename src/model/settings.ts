@@ -6,6 +6,9 @@ export type EnvVar = { env: string; default?: Json };
 
 /** `signalbox.yml`, with defaults filled in. Durations are milliseconds. Extensions add keys of their own. */
 export interface Settings {
+  project?: string | undefined;
+  /** A script that a worker runs in each release's folder, before its first task. */
+  setup?: string | undefined;
   admins: string[];
   operators: string[];
   /** Guests and members of other workspaces who may look and subscribe. */

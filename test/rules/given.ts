@@ -71,6 +71,7 @@ export function catalogOf(
     partitionsOf: (set) => partitions.filter((one) => one.set === set),
     partition: (set, key) => partitions.find((one) => one.set === set && one.key === key),
     dependantsOf: (name) => list.filter(({ after }) => after.some(({ pipeline }) => pipeline === name)),
+    releases: new Map(),
     timetableOf(name) {
       const rule = pipelines.has(name) && ruleOf(pipelines.get(name)!, undefined, { pipelines });
       return rule ? steadyTimetable(rule, at("00:00")) : undefined;

@@ -1,3 +1,5 @@
+import { hash } from "node:crypto";
+import { MAIN, projectOf } from "../../model/release.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Problem } from "../project.ts";
@@ -18,6 +20,10 @@ export interface Surroundings {
   jobTypes: JobTypes;
   /** Pipelines that exist, in files that could not be read. */
   unreadable: ReadonlySet<string>;
+  /** The pipelines of the other projects. */
+  others: ReadonlyMap<string, Pipeline>;
+  /** Other projects and the installation's settings are out of sight, so what seems to be missing is only noted. */
+  offline: boolean;
 }
 
 interface Candidate {
@@ -28,6 +34,7 @@ interface Candidate {
 }
 
 const MOST_PROBLEMS_IN_PIPELINE = 100;
+const LEFT_TO_SERVER = '"signalbox diff" looks for it on the server.';
 
 /** Leads with the path, as in `tasks.load.retries: It must be…`. */
 export function describeAt(path: Path, message: string): string {
@@ -49,39 +56,84 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
         `"${name}" is defined twice: also at ${first.place.file}:${first.place.lineOf(["name"])}.`,
       );
       first.sound = false;
+    } else if (around.others.has(name)) {
+      const owner = projectOf(around.others.get(name)!);
+      candidate.report(["name"], `"${name}" belongs to the project ${owner}. Choose another name.`);
     } else {
       candidates.set(name, candidate);
     }
   }
 
-  const parentNames = ([name, { pipeline }]: [string, Candidate]): [string, string[]] => [
-    name,
-    (pipeline?.after ?? []).map((parent) => parent.pipeline).filter((parent) => parent !== name),
-  ];
-  const { order, cycles } = orderByParents(new Map([...candidates].map(parentNames)));
+  const parentNames = ([name, { pipeline }]: readonly [string, Pick<Candidate, "pipeline">]): [
+    string,
+    string[],
+  ] => [name, (pipeline?.after ?? []).map((parent) => parent.pipeline).filter((parent) => parent !== name)];
+  const theirs = [...around.others].map(([name, pipeline]) => [name, { pipeline }] as const);
+  const { order, cycles } = orderByParents(new Map([...candidates, ...theirs].map(parentNames)));
   for (const cycle of cycles) {
-    candidates.get(cycle[0] ?? "")?.report(["after"], cycleProblem("pipelines", cycle));
+    candidates
+      .get(cycle.find((name) => candidates.has(name)) ?? "")
+      ?.report(["after"], cycleProblem("pipelines", cycle));
     for (const member of cycle.flatMap((name) => candidates.get(name) ?? [])) member.sound = false;
   }
 
   const accepted = new Map<string, Pipeline>();
   const timing = new TimingCheck(sampleWorld(accepted));
-  for (const candidate of order.flatMap((name) => candidates.get(name) ?? [])) {
+  // Those with an ancestor that is out of sight, whose slots therefore cannot be worked out.
+  const unchecked = new Map<string, Pipeline>();
+  // For another project's pipeline: the nearest of ours above it.
+  const above = new Map<string, Candidate>();
+  for (const name of order) {
+    const candidate = candidates.get(name);
+    if (!candidate) {
+      const other = around.others.get(name)!;
+      accepted.set(name, other);
+      const parents = other.after.map(({ pipeline }) => pipeline);
+      const ours = parents.flatMap((parent) => candidates.get(parent) ?? above.get(parent) ?? []);
+      if (!ours[0] || ours.some(({ sound }) => !sound)) continue;
+      above.set(name, ours[0]);
+      checkDependant(other, accepted, timing, ours[0]);
+      continue;
+    }
     const { pipeline, report } = candidate;
     pipeline?.after.forEach(({ pipeline: parent }, index) => {
       if (accepted.has(parent) || parent === pipeline.name) return;
+      if (unchecked.has(parent)) return void unchecked.set(name, pipeline);
       if (candidates.has(parent) || around.unreadable.has(parent))
-        holdBack(candidate, ["after", index], parent);
-      else
-        report(["after", index], `There is no pipeline "${parent}".${didYouMean(parent, candidates.keys())}`);
+        return holdBack(candidate, ["after", index], parent);
+      const hint = didYouMean(parent, order);
+      if (!around.offline) return report(["after", index], `There is no pipeline "${parent}".${hint}`);
+      unchecked.set(name, pipeline);
+      report(["after", index], `"${parent}" is not in this project. ${LEFT_TO_SERVER}${hint}`, "note");
     });
-    if (!pipeline || !candidate.sound) continue;
+    if (!pipeline || !candidate.sound || unchecked.has(name)) continue;
     accepted.set(pipeline.name, pipeline);
     checkParents(pipeline, accepted, report);
     if (candidate.sound) timing.check(pipeline, report);
     if (!candidate.sound) accepted.delete(pipeline.name);
   }
-  return [...accepted.values()];
+  return order.flatMap((name) => (candidates.get(name)?.sound && candidates.get(name)?.pipeline) || []);
+}
+
+/** Another project's pipeline must still fit its parents. If not, the fault is that of ours above it. */
+function checkDependant(
+  other: Pipeline,
+  pipelines: ReadonlyMap<string, Pipeline>,
+  timing: TimingCheck,
+  ours: Candidate,
+): void {
+  const report: ReportProblem = (_path, message, severity = "error") => {
+    if (severity === "error")
+      ours.report([], `It would break ${other.name}, of the project ${projectOf(other)}. ${message}`);
+  };
+  checkParents(other, pipelines, report);
+  if (ours.sound) timing.check(other, report);
+}
+
+/** The project is part of the version, so that a pipeline which moves to another gets a definition of its own. */
+function inProject(pipeline: Pipeline | undefined, project = MAIN): Pipeline | undefined {
+  if (!pipeline || project === MAIN) return pipeline;
+  return { ...pipeline, project, version: hash("sha256", `${project}/${pipeline.version}`).slice(0, 16) };
 }
 
 function holdBack(candidate: Candidate, path: Path, cause: string): void {
@@ -93,6 +145,10 @@ function compile(place: LocatedSource, around: Surroundings, problems: Problem[]
   const { name } = place.source.spec;
   let count = 0;
   const report: ReportProblem = (path, message, severity = "error") => {
+    // The installation's own signalbox.yml may have it.
+    const lacking =
+      around.offline && !around.settingsDamaged && /^signalbox\.yml has no [^"]*"[^"]*"\./.exec(message);
+    if (lacking) [message, severity] = [`${lacking[0]} ${LEFT_TO_SERVER}`, "note"];
     if (severity === "error") candidate.sound = false;
     if (++count > MOST_PROBLEMS_IN_PIPELINE) return;
     const pipeline = typeof name === "string" ? name : undefined;
@@ -101,7 +157,9 @@ function compile(place: LocatedSource, around: Surroundings, problems: Problem[]
   };
   const candidate: Candidate = { pipeline: undefined, place, sound: !place.damaged, report };
   try {
-    candidate.pipeline = compilePipeline(place.source, around.jobTypes, report);
+    candidate.pipeline =
+      place.compiled ??
+      inProject(compilePipeline(place.source, around.jobTypes, report), around.settings.project);
   } catch (error) {
     // A project's own job type may throw from its schema.
     report([], messageOf(error));

@@ -7,6 +7,10 @@ import { taskSchema } from "../schemas/pipeline-schema.ts";
 import { settingsSchemaWith } from "../schemas/settings.ts";
 import type { LocatedSource, PipelineSource } from "../source.ts";
 import { type ProjectFiles, readProjectFiles } from "./project-files.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
+import { MAIN, projectOf } from "../../model/release.ts";
+import type { Settings } from "../../model/settings.ts";
+import { withInstallation } from "../installation.ts";
 import { readdir, stat } from "node:fs/promises";
 import { expandReporting, readSettings } from "./read-settings.ts";
 
@@ -17,6 +21,10 @@ export interface LoadOptions {
   api: () => Promise<object>;
   /** Loaded as if they were in the folder. */
   extra?: PipelineSource[];
+  /** What the server has registered, of all projects. Without it, a folder that names its project may refer to anything. */
+  registered?: ReadonlyMap<string, Pipeline> | undefined;
+  /** For a deploy: the settings of the folder that the server was started with. */
+  installation?: Settings | undefined;
   /** The value of SIGNALBOX_ENV. */
   environment?: string | undefined;
 }
@@ -24,17 +32,32 @@ export interface LoadOptions {
 /** Never throws over a bad file: its problems are listed, and the pipelines that do not depend on it load. */
 export async function loadProject(folder: string, options: LoadOptions): Promise<Project> {
   const dir = resolve(folder);
-  const files = await readProjectFiles(dir, options.api);
+  return compileProject(dir, await readProjectFiles(dir, options.api), options);
+}
+
+/** Runs none of the project's code, apart from the schemas of its job types. */
+export async function compileProject(
+  dir: string,
+  files: ProjectFiles,
+  options: LoadOptions,
+): Promise<Project> {
   const { problems, unreadable } = files;
   const jobTypes = registerJobTypes(options.jobTypes, files);
 
   const settingsSchema = await settingsSchemaWith(options.extensions);
   const environment = options.environment?.trim() ?? "";
-  const { settings, shared } = readSettings(files, settingsSchema, jobTypes, environment);
+  const { settings: ownSettings, shared } = readSettings(files, settingsSchema, jobTypes, environment);
+  const { installation, registered } = options;
+  const settings = installation ? withInstallation(ownSettings, installation) : ownSettings;
+  const name = settings.project ?? MAIN;
   const settingsDamaged = hasSettingsError(problems);
   const on = options.extensions.filter(({ name }) => Reflect.get(settings, name));
   settings.partitionSet = on[0]?.partitionSet;
-  const builtIn = (await Promise.all(on.map((extension) => extension.pipelines()))).flat();
+  const others = new Map([...(registered ?? [])].filter(([, pipeline]) => projectOf(pipeline) !== name));
+  const bringsBuiltIn = !installation || name === (installation.project ?? MAIN);
+  const builtIn = (await Promise.all(on.map((extension) => extension.pipelines())))
+    .flat()
+    .filter(({ spec }) => bringsBuiltIn && !others.has(String(spec.name)));
   // What a project adds to an extension's pipelines goes off with the extension.
   const off = options.extensions.flatMap((each) => (on.includes(each) ? [] : each.partitionSet.pipelines));
 
@@ -60,7 +83,10 @@ export async function loadProject(folder: string, options: LoadOptions): Promise
   );
   const sources = [...builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...expanded];
 
-  const pipelines = assemble(sources, { settings, settingsDamaged, jobTypes, unreadable }, problems);
+  const offline = !registered && settings.project !== undefined;
+  const around = { settings, settingsDamaged, jobTypes, unreadable, others, offline };
+  const pipelines = assemble(sources, around, problems);
+  const written = [...new Set([...own.map(({ source }) => String(source.spec.name)), ...unreadable])];
   const code = new Map(sources.map(({ source }) => [String(source.spec.name), source.code]));
   // The last good definition of an unreadable pipeline can still be started, so the built-in checks stay in force.
   const checked = [
@@ -71,6 +97,8 @@ export async function loadProject(folder: string, options: LoadOptions): Promise
   problems.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
   const extensions = on.map(({ name }) => name);
   return {
+    name,
+    written,
     dir,
     settings,
     environments: shared.environments,

@@ -31,6 +31,12 @@ const variable = field.json.refine(
 );
 
 const coreSettings = z.strictObject({
+  project: field.name.optional().describe('The name under which this folder is deployed; "main" by default'),
+  setup: z
+    .string()
+    .regex(/\S/, "The script is empty.")
+    .optional()
+    .describe("A script that each worker runs in a deployed release, before its first task"),
   admins: field.slackIds.default([]).describe("Slack user and user-group ids that may do anything"),
   operators: field.slackIds.default([]).describe("May change any run, pool or partition"),
   viewers: field.slackIds.default([]).describe("Guests and outsiders who may look and subscribe"),

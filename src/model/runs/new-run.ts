@@ -62,6 +62,7 @@ export function newRun(catalog: Catalog, now: Date, { id, pipeline, partition, o
     pipeline: pipeline.name,
     partition,
     version: pipeline.version,
+    release: null,
     ...when,
     state: "scheduled",
     generation: 1,

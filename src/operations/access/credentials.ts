@@ -48,6 +48,7 @@ export async function createToken(
     const created = await insertToken(tx, hashToken(token), {
       name,
       scopes,
+      project: null,
       createdBy: actorKey(actor),
       createdAt: at,
       expiresAt: request.expiresAt ?? null,

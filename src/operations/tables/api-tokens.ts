@@ -7,14 +7,15 @@ import type { Sql } from "../../platform/storage/database.ts";
 export type ApiToken = Omit<Rows["api_tokens"], "hash" | "scopes"> & { scopes: TokenScope[] };
 type NewToken = Omit<ApiToken, "usedAt" | "revokedAt">;
 
-const COLUMNS = "name, scopes, created_by, created_at, expires_at, used_at, revoked_at";
+const COLUMNS = "name, scopes, project, created_by, created_at, expires_at, used_at, revoked_at";
 
 /** Undefined if the name has been used before. */
 export async function insertToken(sql: Sql, hash: string, token: NewToken): Promise<ApiToken | undefined> {
   const [created] = await sql.query<ApiToken>(
-    `insert into api_tokens (name, hash, scopes, created_by, created_at, expires_at) values ($1, $2, $3, $4, $5, $6)
+    `insert into api_tokens (name, hash, scopes, created_by, created_at, expires_at, project)
+     values ($1, $2, $3, $4, $5, $6, $7)
      on conflict (name) do nothing returning ${COLUMNS}`,
-    [token.name, hash, token.scopes, token.createdBy, token.createdAt, token.expiresAt],
+    [token.name, hash, token.scopes, token.createdBy, token.createdAt, token.expiresAt, token.project],
   );
   return created;
 }

@@ -7,6 +7,7 @@ import type { Sql } from "../../platform/storage/database.ts";
 import {
   loadCatalogRow,
   currentVersions,
+  deployedPipelines,
   loadDefinitions,
   loadPartitions,
   pausesEndingAfter,
@@ -20,12 +21,22 @@ const PAUSE_MEMORY = 62 * DAY;
 export class CatalogCache {
   readonly definitions = new Map<string, Pipeline>();
   #catalog: Catalog | undefined;
+  #tidied: Catalog | undefined;
 
-  async loadDefinitions(sql: Sql, versions: string[]): Promise<void> {
-    const missing = [...new Set(versions)].filter((version) => !this.definitions.has(version));
-    if (missing.length === 0) return;
-    for (const { definition } of await loadDefinitions(sql, missing))
+  async loadDefinitions(sql: Sql, versions: string[]): Promise<Pipeline[]> {
+    const cached = versions.map((version) => this.definitions.get(version));
+    const missing = [...new Set(versions.filter((_, index) => !cached[index]))];
+    for (const { definition } of missing.length > 0 ? await loadDefinitions(sql, missing) : [])
       this.definitions.set(definition.version, definition);
+    return versions.map((version, index) => cached[index] ?? this.definitions.get(version)!);
+  }
+
+  /** Drops replaced definitions, once for each new catalog. Call it between batches, whose rules rely on theirs staying. */
+  forgetReplaced(): void {
+    if (this.#catalog === this.#tidied) return;
+    this.#tidied = this.#catalog;
+    for (const [version, { name }] of this.definitions)
+      if (this.#catalog?.pipelines.get(name)?.version !== version) this.definitions.delete(version);
   }
 
   async at(sql: Sql, revision: number, now: Date): Promise<Catalog> {
@@ -36,12 +47,11 @@ export class CatalogCache {
   async #load(sql: Sql, now: Date): Promise<Catalog> {
     // The revision is read first: a change that lands meanwhile then only costs another load.
     const [head] = await loadCatalogRow(sql);
-    const versions = await currentVersions(sql);
-    await this.loadDefinitions(sql, versions);
+    const pipelines = await this.loadDefinitions(sql, await currentVersions(sql));
+    const deployed = await deployedPipelines(sql);
     const partitions = await loadPartitions(sql);
     const timetables = await loadTimetables(sql);
     const pauses = await pausesEndingAfter(sql, later(now, -PAUSE_MEMORY));
-    const pipelines = versions.map((version) => this.definitions.get(version)!);
     const sets = groupedBy(partitions, (partition) => partition.set);
     const byKey = new Map(partitions.map((partition) => [`${partition.set}/${partition.key}`, partition]));
     const dependants = new Map<string, Pipeline[]>();
@@ -59,6 +69,7 @@ export class CatalogCache {
     return {
       ...head!,
       pauses,
+      releases: new Map(deployed.map(({ name, release }) => [name, release])),
       pipelines: new Map(pipelines.map((pipeline) => [pipeline.name, pipeline])),
       partitionsOf: (set) => sets.get(set) ?? [],
       partition: (set, key) => byKey.get(`${set}/${key}`),

@@ -63,9 +63,11 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
   }
 
   async definition(version: string, sql: Sql = this.#storage.db): Promise<Pipeline> {
-    const { cache } = this.#storage;
-    await cache.loadDefinitions(sql, [version]);
-    return cache.definitions.get(version)!;
+    return (await this.definitions([version], sql))[0]!;
+  }
+
+  definitions(versions: string[], sql: Sql = this.#storage.db): Promise<Pipeline[]> {
+    return this.#storage.cache.loadDefinitions(sql, versions);
   }
 
   /** Has the tasks that wait on this key checked at once. */
@@ -83,6 +85,7 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
   }
 
   async #commit(commands: Command[]): Promise<unknown[]> {
+    this.#storage.cache.forgetReplaced();
     const { results, snapshot, wake } = await commit(this.#storage, commands);
     this.commits++;
     this.#queue.offer([...snapshot.offered].filter((task) => task.offeredAt !== null));

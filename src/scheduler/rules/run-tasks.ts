@@ -21,7 +21,8 @@ export function startRun(snapshot: Snapshot, run: Run): void {
   }
   const newest = snapshot.catalog.pipelines.get(run.pipeline);
   if (newest && newest.version !== run.version) snapshot.editRun(run, upgradeTo(newest, run));
-  moveRun(snapshot, run, "running", { startedAt: snapshot.now });
+  const release = snapshot.catalog.releases.get(run.pipeline) ?? null;
+  moveRun(snapshot, run, "running", { release, startedAt: snapshot.now });
   const { pipeline } = snapshot.graph(run);
   const tasks = snapshot.tasksOf(run.id);
   const toRun = withDescendants(pipeline, (name) => tasks.get(name)?.state !== "succeeded");

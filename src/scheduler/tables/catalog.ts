@@ -31,6 +31,10 @@ export async function currentVersions(sql: Sql): Promise<string[]> {
   return rows.map((row) => row.version);
 }
 
+export function deployedPipelines(sql: Sql): Promise<{ name: string; release: number }[]> {
+  return sql.query("select name, release from pipelines where release is not null");
+}
+
 /** `seen`: a release with this hash was registered at some time. */
 export function latestRelease(
   sql: Sql,

@@ -9,7 +9,7 @@ import { ONE_STEP } from "../../../platform/storage/rows.ts";
 // A rerun resets all its runs at once, though most then wait their turn. Each is backed up first, so that cancelling it
 // before any of its work has begun can put it back as it was.
 
-const RUN_COLUMNS = `version, state, reason, skip, replaced_by, stale, partial, origin, started_by, group_id, priority,
+const RUN_COLUMNS = `version, release, state, reason, skip, replaced_by, stale, partial, origin, started_by, group_id, priority,
   open_tasks, failed_tasks, ready_at, started_at, finished_at, generation`;
 const TASK_COLUMNS = `queue, state, attempts, failures, upstream, error, link, ready_at, started_at, finished_at, output,
   sealed_output, progress, checkpoint, sealed_checkpoint, key_suffix`;

@@ -13,7 +13,7 @@ const SAVED = `id bigint, pipeline text, partition text, slot_key text, params t
   group_id text, watched bool, stale bool, held bool, partial bool, reason text, skip text, replaced_by bigint, parked_on text,
   awaits text, stopping text, rerun_from text, open_tasks int, failed_tasks int,
   busy_tasks int, resting bool, deadline timestamptz,
-  succeeded_at timestamptz, ready_at timestamptz, started_at timestamptz, finished_at timestamptz`;
+  succeeded_at timestamptz, ready_at timestamptz, started_at timestamptz, finished_at timestamptz, release bigint`;
 const run = columns(SAVED satisfies ColumnsOf<typeof SAVED, Run, "runs">);
 
 // Parameters travel as JSON text, since they may hold escapes, such as a NUL, that Postgres stores but will not parse.
