@@ -1,11 +1,12 @@
 import { runWhen } from "../../src/model/calendar/labels.ts";
 import { count, durationText, plural } from "../../src/model/text/words.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
-import type { Dependency, Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
+import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
 import type { Lineage } from "../../src/operations/pipelines/lineage.ts";
 import type { GraphPicture, GraphNode, Tone } from "../../src/platform/pictures/graph.ts";
 import { type State, stateWord, tally } from "../run-text.ts";
+import { dependencyText } from "../../src/model/schedules/in-words.ts";
 
 /** More boxes than this cannot be read in Slack's preview, and take long to lay out. */
 export const MOST_BOXES = 40;
@@ -40,18 +41,8 @@ export function lineageGraph({ nodes, edges }: Lineage): GraphPicture {
     edges: edges
       .filter(({ from, to }) => from !== to && names.has(from) && names.has(to))
       .slice(0, MOST_ARROWS)
-      .map(({ from, to, dependency }) => ({ from, to, label: windowOf(dependency) })),
+      .map(({ from, to, dependency }) => ({ from, to, label: dependencyText(dependency) })),
   };
-}
-
-function windowOf({ offset, last, fresh }: Dependency): string {
-  if (fresh !== undefined) return `fresh ${durationText(fresh)}`;
-  return [
-    offset !== 0 && (offset === -1 ? "previous period" : `offset ${offset}`),
-    last > 1 && `last ${last}`,
-  ]
-    .filter(Boolean)
-    .join(", ");
 }
 
 /** A large graph is drawn by stages: the tasks at one depth share a box, and a long middle is folded into one. */

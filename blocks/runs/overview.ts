@@ -2,7 +2,7 @@ import type { Button } from "@slack/web-api";
 import { runDetail, runWhen } from "../../src/model/calendar/labels.ts";
 import { andMore, clip, count, durationText, plural, some } from "../../src/model/text/words.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
-import { pipelinesOf, type Run } from "../../src/model/run.ts";
+import { type Run } from "../../src/model/run.ts";
 import { MINUTE, SECOND } from "../../src/model/clock.ts";
 import type { History } from "../../src/operations/runs/find-runs.ts";
 import type { Lineage, LineageNode } from "../../src/operations/pipelines/lineage.ts";
@@ -14,15 +14,18 @@ import { rerunButton, verbButton } from "../run-buttons.ts";
 import { paramsText, reasonOf, runMoment, runName, stateEmoji, stateLabel, tallyText } from "../run-text.ts";
 import { MOST_BOXES } from "./graphs.ts";
 import { partitionWord } from "../../src/model/partition.ts";
+import { openDaysText, parentInWords, scheduleText } from "../../src/model/schedules/in-words.ts";
 
-function scheduleOf({ schedule, period, timezone, partitions, after, on }: Pipeline): Text {
-  const parents = pipelinesOf(after);
+function scheduleOf(pipeline: Pipeline): Text {
+  const { schedule, period, timezone, partitions, after, on } = pipeline;
+  const parents = [...new Set(after.map(parentInWords))];
+  const zone = timezone ?? (partitions ? "in each one's zone" : "UTC");
   const triggers = join([
     schedule &&
       ("cron" in schedule
-        ? md`${code(schedule.cron)} ${timezone ?? (partitions ? "in each one's zone" : "UTC")}`
-        : `at each partition's ${schedule.value}`),
-    period && `every ${period}`,
+        ? md`${code(schedule.cron)} ${zone}${openDaysText(schedule)}`
+        : `${scheduleText(pipeline)}${"value" in schedule ? "" : ` ${zone}`}`),
+    period && !(schedule && "businessDay" in schedule) && `every ${period}`,
     parents.length > 0 && `after ${some(parents)}`,
     on.length > 0 && `on ${some(on)}`,
   ]);

@@ -15,7 +15,6 @@ export interface TaskContext<Inputs = Record<string, Json>, Params = JsonObject>
   task: string;
   /** From 1, within the generation. */
   attempt: number;
-  zone: string;
   /** Secret parameters are here in clear text, and are redacted from everything the task writes. */
   params: Params;
   inputs: Inputs;

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { errorsIn, listProblems } from "../definitions/project.ts";
-import { durationText } from "../model/text/words.ts";
+import { durationText, some } from "../model/text/words.ts";
 import { Refusal } from "../model/errors.ts";
 import { copyJson, stringifyJson } from "../model/json.ts";
 import {
@@ -17,7 +17,7 @@ import { print, table } from "../interfaces/cli/print.ts";
 import { projectFolder } from "./project-folder.ts";
 
 const MARKS = { added: "+", changed: "~", removed: "-" };
-const DURATIONS = /(^|\.)(retryDelay|timeout|within|before|per)$/;
+const DURATIONS = /(^|\.)(retryDelay|timeout|within|before|per|every)$/;
 const LONGEST_VALUE = 120;
 
 export function command(): Command {
@@ -60,6 +60,7 @@ function diffText({ changes, pools, touched, owners }: Diff): string {
 
 function editText({ path, before, after }: DefinitionEdit): string {
   if (/^tasks\.[^.]+$/.test(path)) return `${path}: ${after === undefined ? "removed" : "added"}`;
+  if (/^calendar\.(opens|closes)$/.test(path)) return `${path}: ${some(after as string[], 12)}`;
   const shown = (value: unknown): string => {
     if (typeof value === "number" && DURATIONS.test(path)) return durationText(value);
     const text = stringifyJson(value) ?? "none";

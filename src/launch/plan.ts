@@ -16,6 +16,7 @@ import { print, table } from "../interfaces/cli/print.ts";
 import { projectFolder } from "./project-folder.ts";
 import { readMoment } from "../model/grammar/windows.ts";
 import { groupedBy } from "../model/group-by.ts";
+import { parentInWords } from "../model/schedules/in-words.ts";
 
 interface PlanOptions {
   from?: string;
@@ -55,6 +56,8 @@ export function command(): Command {
           pipeline: need.pipeline,
           slot: need.slot,
           ...(need.key === FRESH && { fresh: true }),
+          ...(need.tasks && { tasks: need.tasks }),
+          ...(namedKey(need) && { partition: need.partition }),
         })),
       }));
       print(options.json, data, options.json ? "" : describePlan(pipeline, runs));
@@ -109,12 +112,25 @@ function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): P
   return runs;
 }
 
+/** Offline, a set has only a stand-in key, so any other was named in `after`. */
+function namedKey({ partition }: PlannedEdge): string | undefined {
+  return partition === "" || partition === "*" ? undefined : partition;
+}
+
+function needText(need: PlannedEdge): string {
+  return parentInWords({
+    pipeline: need.pipeline,
+    task: need.tasks?.join(" and "),
+    partition: namedKey(need),
+  });
+}
+
 function describePlan({ name, sla, schedule }: Pipeline, runs: PlannedRun[]): string {
   const zone = runs[0]?.slot.zone;
   if (!zone) return `${name} has no slot in that time.`;
   const local = (time: Date): string => `${dateIn(time, zone)} ${timeIn(time, zone)}`;
   const rows = runs.flatMap(({ slot, needs }) => {
-    const parents = [...groupedBy(needs, (need) => need.pipeline)].map(([parent, own]) => {
+    const parents = [...groupedBy(needs, needText)].map(([parent, own]) => {
       own.sort((a, b) => +a.slot - +b.slot);
       const [first, last] = [local(own[0]!.slot), local(own.at(-1)!.slot)];
       if (own[0]?.key === FRESH) return `${parent}: any run from ${first}`;

@@ -52,6 +52,11 @@ export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): st
   return active.map((partition) => partition.key).filter((key) => given === "" || key === given);
 }
 
+/** The key of `child` that reads this key of its parent. Empty if any of them may. */
+export function keyBelow(child: Pipeline, parentKey: string): string {
+  return child.partitions && child.after.every(({ partition }) => partition === undefined) ? parentKey : "";
+}
+
 /** `maxActiveRuns` or, if the pipeline sets none, 1 while it has a schedule and 16 otherwise. */
 export function maxActiveRunsOf(
   catalog: World,

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "./json.ts";
 import type { EnvVar } from "./settings.ts";
+import type { OpenDays } from "./calendar/open-days.ts";
 
 // The one definition that YAML and TypeScript both compile to. It is plain JSON, and all durations are milliseconds.
 
@@ -17,8 +18,9 @@ export interface Pipeline {
   tags?: string[];
   owners: string[];
   runbook?: string;
-  /** Five-field cron, or times of day taken from a value of each partition. */
-  schedule?: { cron: string } | { value: string; before: number };
+  schedule?: Schedule;
+  /** The days of the schedule's calendar. They are here because the scheduler sees only definitions. */
+  openDays?: OpenDays;
   period?: "hour" | "day" | "week" | "month" | "quarter" | "year";
   timezone?: string;
   /** As written: a date, or a date and time, read in the pipeline's zone unless it has an offset. */
@@ -47,11 +49,25 @@ export interface Pipeline {
   tasks: TaskDefinition[];
 }
 
+/** `calendar` is a name in `signalbox.yml`, and `value` names the times of day in each partition's values. */
+export type Schedule = { calendar?: string } & (
+  | { cron: string }
+  | { businessDay: number; at?: string }
+  | { every: number; at?: string }
+  | { value: string; before: number }
+);
+
 export interface Dependency {
   pipeline: string;
   offset: number;
   last: number;
   fresh?: number;
+  /** The window runs from the child's previous slot to its own, whatever the periods. */
+  since?: "previous";
+  /** Only this task of each parent run is needed. */
+  task?: string;
+  /** Only this key of the parent is needed. */
+  partition?: string;
 }
 
 export type Sla = { at: string } | { within: number };

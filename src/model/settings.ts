@@ -4,6 +4,16 @@ import type { PartitionSet } from "./partition.ts";
 /** A variable that each worker takes from its own environment. */
 export type EnvVar = { env: string; default?: Json };
 
+/** As written. A pipeline's definition holds the days that it comes to. */
+export interface Calendar {
+  country?: string | undefined;
+  region?: string | undefined;
+  /** Sunday is 0. */
+  weekend: number[];
+  closed: string[];
+  open: string[];
+}
+
 /** `signalbox.yml`, with defaults filled in. Durations are milliseconds. Extensions add keys of their own. */
 export interface Settings {
   project?: string | undefined;
@@ -19,6 +29,7 @@ export interface Settings {
   slack: { suffix?: string };
   email: { from?: string };
   pools: Record<string, number>;
+  calendars: Record<string, Calendar>;
   /** Plain values, or an `EnvVar`. Tasks read them from their pipeline's definition. */
   vars: JsonObject;
   /** Secrets stay references here, such as `{ env: NAME }`. */

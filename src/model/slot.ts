@@ -45,6 +45,8 @@ export interface PlannedEdge {
   slot: Date;
   /** Before the parent's start: needed only if such a run exists. */
   optional: boolean;
+  /** Only these tasks of it are needed. */
+  tasks?: string[];
 }
 
 export const FRESH = "fresh";

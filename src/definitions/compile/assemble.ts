@@ -12,12 +12,15 @@ import { compilePipeline } from "./compile.ts";
 import { cycleProblem, orderByParents } from "./graph.ts";
 import { sampleWorld } from "../trial/sample-world.ts";
 import type { LocatedSource, Path, ReportProblem } from "../source.ts";
+import type { Calendars } from "../calendars.ts";
+import { checkParentReads } from "./check-parent-reads.ts";
 
 export interface Surroundings {
   settings: Settings;
   /** The settings file has errors, so what it seems to lack may well be there. */
   settingsDamaged: boolean;
   jobTypes: JobTypes;
+  calendars: Calendars;
   /** Pipelines that exist, in files that could not be read. */
   unreadable: ReadonlySet<string>;
   /** The pipelines of the other projects. */
@@ -109,6 +112,7 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
     if (!pipeline || !candidate.sound || unchecked.has(name)) continue;
     accepted.set(pipeline.name, pipeline);
     checkParents(pipeline, accepted, report);
+    checkParentReads(pipeline, accepted, around.jobTypes, report);
     if (candidate.sound) timing.check(pipeline, report);
     if (!candidate.sound) accepted.delete(pipeline.name);
   }

@@ -1,5 +1,5 @@
 import type { World } from "../../model/catalog.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
+import type { Dependency, Pipeline } from "../../model/pipeline.ts";
 import { isSlotted, parentsOf, ruleProblem } from "../../model/schedules/schedule-of.ts";
 import { sampleWorld } from "../trial/sample-world.ts";
 import { type ReportProblem, isMapping } from "../source.ts";
@@ -12,16 +12,25 @@ import { noSuchConnection } from "../connections.ts";
 export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], report: ReportProblem): void {
   const slotted = isSlotted(pipeline, pipelines);
   const parents = new Set(parentsOf(pipeline, pipelines));
-  pipeline.after.forEach(({ pipeline: name, offset, last, fresh }, index) => {
+  pipeline.after.forEach((dependency, index) => {
+    const { pipeline: name, offset, last, fresh, since, task, partition } = dependency;
     const parent = pipelines.get(name);
     const refuse = (message: string): void => report(["after", index], message);
-    if (name === pipeline.name) {
+    const unfit = parent && narrowingProblem(dependency, pipeline, parent);
+    if (unfit) {
+      refuse(unfit);
+    } else if (name === pipeline.name) {
       if (!slotted) refuse('A pipeline with no "schedule" or "period" has no previous run to wait for.');
       else if (offset === 0)
         refuse('It would wait for itself, in a cycle. For its own previous run, add "offset: -1".');
     } else if (!parent) {
       return;
-    } else if (parent.partitions && pipeline.partitions && parent.partitions !== pipeline.partitions) {
+    } else if (
+      !partition &&
+      parent.partitions &&
+      pipeline.partitions &&
+      parent.partitions !== pipeline.partitions
+    ) {
       refuse(
         `${name} is partitioned by ${parent.partitions} and this by ${pipeline.partitions}, so their keys cannot be matched.`,
       );
@@ -34,6 +43,10 @@ export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], 
         refuse("Several ad hoc parents cannot be joined: nothing says which of their runs belong together.");
     } else if (offset !== 0 || last !== 1 || fresh !== undefined) {
       refuse(`${name} is ad hoc, so "offset", "last" and "fresh" have no meaning.`);
+    } else if (since || task || partition) {
+      refuse(
+        `${name} is ad hoc, and only a whole run's success starts this one. "task", "partition" and "since" need a parent with slots.`,
+      );
     } else if (pipeline.partitions && !parent.partitions) {
       refuse(
         `${name} is ad hoc and not partitioned, so nothing says which ${pipeline.partitions} to run for.`,
@@ -42,7 +55,8 @@ export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], 
   });
   if (!slotted) return;
 
-  const problem = ruleProblem(pipeline, sampleWorld(pipelines).partitionOf(pipeline), { pipelines });
+  const world = sampleWorld(pipelines);
+  const problem = ruleProblem(pipeline, world.partitionOf(pipeline), world);
   if (problem) report(["after"], problem);
   for (const [name, param] of Object.entries(pipeline.params)) {
     if (param.required && param.default === undefined) {
@@ -54,13 +68,37 @@ export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], 
   }
 }
 
-/** Checks the pools and connections that a pipeline's tasks name. */
+function narrowingProblem(
+  { task, partition, since }: Dependency,
+  child: Pipeline,
+  parent: Pipeline,
+): string | undefined {
+  const tasks = parent.tasks.map(({ name }) => name);
+  if (task !== undefined && !tasks.includes(task))
+    return `${parent.name} has no task "${task}".${didYouMean(task, tasks)}`;
+  if (partition !== undefined && !parent.partitions)
+    return `${parent.name} is not partitioned, so it has no "${partition}".`;
+  if (partition !== undefined && parent === child)
+    return 'Each key has its own past, so leave "partition" out.';
+  if (since && !child.schedule && !child.period)
+    return '"since" counts from this pipeline\'s previous slot, so it needs its own "schedule" or "period".';
+  return undefined;
+}
+
+/** Checks the calendar, pools and connections that a pipeline names. */
 export function checkReferences(
   pipeline: Pipeline,
   settings: Settings,
   jobTypes: JobTypes,
   report: ReportProblem,
 ): void {
+  const calendar = pipeline.schedule?.calendar;
+  if (calendar !== undefined && !pipeline.openDays) {
+    const hint =
+      didYouMean(calendar, Object.keys(settings.calendars)) ||
+      ` Add it there: calendars: { ${calendar}: { country: US } }.`;
+    report(["schedule", "calendar"], `signalbox.yml has no calendar "${calendar}".${hint}`);
+  }
   for (const { name, pool, poolSlots, job } of pipeline.tasks) {
     if (pool !== undefined && !Object.hasOwn(settings.pools, pool)) {
       const hint = didYouMean(pool, Object.keys(settings.pools)) || ` Add it there: pools: { ${pool}: 4 }.`;

@@ -10,6 +10,7 @@ import { edgesOf } from "../../model/schedules/edges.ts";
 import { slotDeadline } from "../../model/calendar/deadlines.ts";
 import type { SampleWorld } from "../trial/sample-world.ts";
 import type { Path, ReportProblem } from "../source.ts";
+import { checkGaps } from "./check-gaps.ts";
 
 // Fixed dates, so that a definition is as valid tomorrow as today. Each starts a week and a month, which is when a
 // child is furthest ahead of a weekly or monthly parent, and they lie on both sides of summer time.
@@ -48,6 +49,7 @@ export class TimingCheck {
         `One run would need more than ${LIMITS.parentsOfRun} parent runs. Put a daily pipeline between them.`,
       );
     }
+    checkGaps(pipeline, this.#world, report);
     const deadlines: [Path, Sla | undefined][] = [
       [["sla"], pipeline.sla],
       ...pipeline.tasks.map(({ name, sla }): [Path, Sla | undefined] => [["tasks", name, "sla"], sla]),
@@ -79,7 +81,7 @@ export class TimingCheck {
     const timetable = this.#world.timetableOf(pipeline.name, "");
     const rule = timetable && ruleAt(timetable, new Date(date));
     // Times that come from partitions are not known here.
-    if (!timetable || !rule?.cron) return undefined;
+    if (!timetable || !rule || rule.times) return undefined;
     const from = later(startOfDate(date, rule.zone), (rule.cadence === "intraday" ? intoDay : 0) - 1);
     const slot = nextSlot(timetable, from);
     if (!slot) return undefined;
@@ -99,7 +101,7 @@ export class TimingCheck {
     }
     for (const [name, at] of latest) {
       const [parent, timetable] = [this.#world.pipelines.get(name), this.#world.timetableOf(name, "")];
-      const parentSlot = timetable && ruleAt(timetable, at)?.cron && nextSlot(timetable, later(at, -1));
+      const parentSlot = timetable && !ruleAt(timetable, at)?.times && nextSlot(timetable, later(at, -1));
       const inherited = parent && parentSlot && this.#waitOf(parent, parentSlot, depth + 1);
       if (inherited && inherited.until > wait.until) wait = inherited;
     }
@@ -131,6 +133,8 @@ function warnOfCron({ schedule }: Pipeline, report: ReportProblem): void {
   const step = Number(/^\*\/(\d+) /.exec(schedule.cron)?.[1] ?? 1);
   if (60 % step !== 0) {
     const preview = times.slice(0, 4).map((time) => timeIn(new Date(time), "UTC"));
-    warn(`The minutes start again each hour, so this is not every ${step} minutes: ${preview.join(", ")}.`);
+    warn(
+      `The minutes start again each hour, so this is not every ${step} minutes: ${preview.join(", ")}. For that, use "every: ${step}m".`,
+    );
   }
 }

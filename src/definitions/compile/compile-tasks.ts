@@ -100,7 +100,9 @@ function compileTask(
     report(["if"], 'With no "needs" there is no failure to follow, so it would never run.');
   if (
     job.type === "script" &&
-    /\{\{\s*(date|slot|period|previous|partition|params|vars|tasks)\b/.test(JSON.stringify(job.settings))
+    /\{\{\s*(date|slot|period|previous|previousRun|partition|params|vars|tasks)\b/.test(
+      JSON.stringify(job.settings),
+    )
   ) {
     report(
       ["script"],

@@ -1,6 +1,4 @@
 import { createHash } from "node:crypto";
-import { parseCron } from "../../model/calendar/cron.ts";
-import { coarser } from "../../model/calendar/dates.ts";
 import { messageOf } from "../../model/errors.ts";
 import { parseJson, stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
@@ -14,6 +12,8 @@ import { pipelineSchema } from "../schemas/pipeline-schema.ts";
 import { jsonProblem, type PipelineSource, type ReportProblem, within } from "../source.ts";
 import { checkTemplates, templateNames } from "../templates/template-check.ts";
 import { varNames, varsOf } from "../shared/vars.ts";
+import type { Calendars } from "../calendars.ts";
+import { checkSchedule } from "./check-schedule.ts";
 
 const SUBJECT_NAMES = ["date", "partition", "params"];
 
@@ -25,6 +25,7 @@ export function compilePipeline(
   source: PipelineSource,
   jobTypes: JobTypes,
   report: ReportProblem,
+  calendars: Calendars = new Map(),
 ): Pipeline | undefined {
   const { spec } = source;
   const unstorable = jsonProblem(spec);
@@ -34,7 +35,8 @@ export function compilePipeline(
   }
   const name = check(field.name, spec.name, within(report, "name")) ?? "";
   const { name: _name, tasks: _tasks, ...fields } = checkEachKey(pipelineSchema, spec, report);
-  checkSchedule(fields, spec.partitions !== undefined, report);
+  const openDays = calendars.get(fields.schedule?.calendar ?? "")?.();
+  checkSchedule({ ...fields, openDays }, spec.partitions !== undefined, report);
   for (const [key, param] of Object.entries(fields.params)) checkParam(param, within(report, "params", key));
 
   const params = Object.keys(fields.params);
@@ -56,7 +58,7 @@ export function compilePipeline(
   );
 
   const vars = varsOf([fields.subject, tasks], source.vars ?? {}, source.code.size > 0);
-  const json = stringifyJson({ name, ...fields, ...vars, tasks });
+  const json = stringifyJson({ name, ...fields, openDays, ...vars, tasks });
   if (JSON.stringify(spec).length > LIMITS.definitionBytes) {
     report([], `The definition is larger than ${LIMITS.definitionBytes / 1024 / 1024} MiB.`);
   }
@@ -64,28 +66,6 @@ export function compilePipeline(
   const hash = createHash("sha256").update(json);
   for (const run of source.code.values()) hash.update(String(run));
   return { ...parseJson<Pipeline>(json), version: hash.digest("hex").slice(0, 16) };
-}
-
-function checkSchedule(
-  { schedule, period }: Pick<Pipeline, "schedule" | "period">,
-  partitioned: boolean,
-  report: ReportProblem,
-): void {
-  if (!schedule) return;
-  if ("value" in schedule) {
-    if (!partitioned)
-      report(["schedule"], 'It takes its times from each partition, so the pipeline needs "partitions".');
-    if (period) report(["period"], "It cannot go with times that come from a partition.");
-    return;
-  }
-  const { cadence } = parseCron(schedule.cron);
-  if (!period) return;
-  const fits = period === "hour" ? cadence === "intraday" : coarser(period, cadence) === cadence;
-  if (!fits)
-    report(
-      ["period"],
-      `The schedule "${schedule.cron}" does not fire once ${period === "hour" ? "an" : "a"} ${period}. Leave "period" out.`,
-    );
 }
 
 /** Also gives the default its declared type. */

@@ -1,5 +1,5 @@
 import { resolve, join } from "node:path";
-import { assemble } from "../compile/assemble.ts";
+import { assemble, describeAt } from "../compile/assemble.ts";
 import { CODE_JOB, type JobTypes } from "../compile/compile-job.ts";
 import type { JobType } from "../job-type.ts";
 import { errorsIn, type ExtensionDefinitions, type Problem, type Project } from "../project.ts";
@@ -13,6 +13,7 @@ import type { Settings } from "../../model/settings.ts";
 import { withInstallation } from "../installation.ts";
 import { readdir, stat } from "node:fs/promises";
 import { expandReporting, readSettings } from "./read-settings.ts";
+import { loadCalendars } from "../calendars.ts";
 
 export interface LoadOptions {
   jobTypes: JobType[];
@@ -50,6 +51,10 @@ export async function compileProject(
   const { installation, registered } = options;
   const settings = installation ? withInstallation(ownSettings, installation) : ownSettings;
   const name = settings.project ?? MAIN;
+  const calendars = await loadCalendars(settings.calendars, (path, message) => {
+    const { file = "signalbox.yml", lineOf } = files.settings ?? {};
+    problems.push({ file, line: lineOf?.(path) ?? 1, message: describeAt(path, message), severity: "error" });
+  });
   const settingsDamaged = hasSettingsError(problems);
   const on = options.extensions.filter(({ name }) => Reflect.get(settings, name));
   settings.partitionSet = on[0]?.partitionSet;
@@ -84,7 +89,7 @@ export async function compileProject(
   const sources = [...builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...expanded];
 
   const offline = !registered && settings.project !== undefined;
-  const around = { settings, settingsDamaged, jobTypes, unreadable, others, offline };
+  const around = { settings, settingsDamaged, jobTypes, calendars, unreadable, others, offline };
   const pipelines = assemble(sources, around, problems);
   const written = [...new Set([...own.map(({ source }) => String(source.spec.name)), ...unreadable])];
   const code = new Map(sources.map(({ source }) => [String(source.spec.name), source.code]));

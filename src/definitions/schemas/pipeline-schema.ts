@@ -1,20 +1,10 @@
 import { z } from "zod";
-import { normalCron, parseCron } from "../../model/calendar/cron.ts";
 import { parseDate, parseDuration, parseInstant } from "../../model/calendar/typed-dates.ts";
 import { DAY, SECOND } from "../../model/clock.ts";
-import { messageOf } from "../../model/errors.ts";
 import { PRIORITIES, type TaskDefinition } from "../../model/pipeline.ts";
 import * as field from "./fields.ts";
 import { LIMITS } from "../../model/limits.ts";
-
-const cron = z.string().transform((written, context) => {
-  try {
-    parseCron(written);
-  } catch (error) {
-    context.addIssue({ code: "custom", message: messageOf(error) });
-  }
-  return { cron: normalCron(written) };
-});
+import { scheduleSchema } from "./schedule-schema.ts";
 
 /** A date needs its year, since a definition must mean the same whenever it is read. */
 function readStart(written: string): string | undefined {
@@ -26,11 +16,6 @@ const start = field.readAs(
   readStart,
   (written) => `"${written}" is not a date. Write it like 2027-03-05 or 2027-03-05T06:00.`,
 );
-
-const timesFromPartition = z.strictObject({
-  value: z.string().min(1).describe("The partition value that lists times of day"),
-  before: field.duration.refine((before) => before < DAY, "It must be less than a day.").default(0),
-});
 
 const dependency = z.union([
   field.name.transform((pipeline) => ({ pipeline, offset: 0, last: 1 })),
@@ -45,10 +30,16 @@ const dependency = z.union([
       fresh: field.duration
         .optional()
         .describe("Any success whose slot is at most this long before ours will do"),
+      since: field
+        .oneOf(["previous"])
+        .optional()
+        .describe("Every parent run since this pipeline's previous slot"),
+      task: field.name.optional().describe("Only this task of the parent, whatever becomes of the rest"),
+      partition: field.text.optional().describe("Only this key of the parent"),
     })
     .refine(
-      ({ fresh, offset, last }) => fresh === undefined || (offset === 0 && last === 1),
-      '"fresh" replaces the window, so it cannot go with "offset" or "last".',
+      ({ fresh, offset, last, since }) => fresh === undefined || (offset === 0 && last === 1 && !since),
+      '"fresh" replaces the window, so it cannot go with "offset" or "last", nor with "since".',
     ),
 ]);
 
@@ -109,10 +100,9 @@ export const pipelineSchema = z.strictObject({
     .string()
     .regex(/^https?:\/\/\S+$/, "It must be a URL.")
     .optional(),
-  schedule: z
-    .union([cron, timesFromPartition])
+  schedule: scheduleSchema
     .optional()
-    .describe("Five-field cron, or times from each partition"),
+    .describe("Five-field cron, a business day, an interval, or times from each partition"),
   period: field
     .oneOf(["hour", "day", "week", "month", "quarter", "year"])
     .optional()

@@ -7,6 +7,7 @@ import * as field from "./fields.ts";
 import { check, checkEachKey } from "./issues.ts";
 import { type ReportProblem, within } from "../source.ts";
 import type { ExtensionDefinitions } from "../project.ts";
+import { calendarSchema } from "./calendar-schema.ts";
 
 const places = field.wholeNumber(1, 1_000_000);
 
@@ -68,6 +69,7 @@ const coreSettings = z.strictObject({
   // These two are taken out and read before the rest is checked.
   defaults: z.unknown().optional(),
   environments: z.unknown().optional(),
+  calendars: z.record(field.name, calendarSchema).default({}).describe("Open and closed days, for schedules"),
   connections: z
     .record(field.name, z.object({ type: z.string() }).catchall(field.json))
     .default({})

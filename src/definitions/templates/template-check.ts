@@ -2,6 +2,7 @@ import { messageOf } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { ReportProblem } from "../source.ts";
 import { parseTemplate } from "./templates.ts";
+import type { Pipeline } from "../../model/pipeline.ts";
 
 /** The names that a template may read. `true` is a value whose inside we cannot know; text says why a name is out of reach. */
 export type Names = true | string | ReadonlyMap<string, Names>;
@@ -12,6 +13,7 @@ function namesOf(members: Record<string, Names>): ReadonlyMap<string, Names> {
 
 const VALUE = namesOf({ size: true });
 const PERIOD = namesOf({ date: VALUE, start: VALUE, end: VALUE });
+const PREVIOUS_RUN = namesOf({ date: VALUE, slot: VALUE, start: VALUE, end: VALUE });
 const PARTITION = namesOf({ set: VALUE, key: VALUE, timezone: VALUE, values: true });
 const PARENT = namesOf({ pipeline: VALUE, params: true, tasks: true });
 const OUTPUT = namesOf({ output: true });
@@ -34,11 +36,22 @@ export function templateNames(facts: TemplateFacts): ReadonlyMap<string, Names> 
     slot: facts.mayHaveSlots ? VALUE : slotless,
     period: facts.mayHaveSlots ? PERIOD : slotless,
     previous: facts.mayHaveSlots ? PERIOD : slotless,
+    previousRun: facts.mayHaveSlots ? PREVIOUS_RUN : slotless,
     partition: facts.partitioned ? PARTITION : 'This pipeline has no "partitions".',
     parent: facts.hasParent ? PARENT : 'Only a pipeline that runs "after" an ad hoc one has a parent.',
     vars: facts.vars,
     params: facts.params ? new Map(facts.params.map((name) => [name, true])) : true,
     tasks: new Map(facts.tasks.map((name) => [name, OUTPUT])),
+  });
+}
+
+/** What the runs that follow this ad hoc pipeline can read of it. */
+export function parentNames({ params, tasks }: Pipeline): Names {
+  const open = Object.keys(params).filter((name) => params[name]!.type !== "secret");
+  return namesOf({
+    pipeline: VALUE,
+    params: new Map(open.map((name) => [name, true])),
+    tasks: new Map(tasks.map(({ name }) => [name, OUTPUT])),
   });
 }
 
@@ -63,18 +76,23 @@ export function checkTemplates(
   names: Names,
   report: ReportProblem,
   path: PropertyKey[] = [],
+  only: (variable: string[], filters: string[]) => boolean = () => true,
 ): string[][] {
   if (typeof value === "object" && value !== null) {
     return Object.entries(value).flatMap(([key, member]) =>
-      checkTemplates(member, names, report, [...path, Array.isArray(value) ? Number(key) : key]),
+      checkTemplates(member, names, report, [...path, Array.isArray(value) ? Number(key) : key], only),
     );
   }
   if (typeof value !== "string" || !value.includes("{{")) return [];
   try {
     const expressions = parseTemplate(value).filter((part) => typeof part !== "string");
-    return expressions.flatMap(({ text, reads }) =>
+    return expressions.flatMap(({ text, reads, value: { filters } }) =>
       reads.filter((variable) => {
-        const problem = nameProblem(variable, names);
+        const problem =
+          only(
+            variable,
+            filters.map(({ name }) => name),
+          ) && nameProblem(variable, names);
         if (problem) report(path, `In {{ ${text} }}: ${problem}`);
         return !problem;
       }),

@@ -14,9 +14,15 @@ import {
 } from "../../model/json.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import { mapValues } from "../../model/group-by.ts";
+import { addToDate, readShift } from "./date-filter.ts";
 
 export type TemplateScope = Pick<TaskContext, "date" | "params"> &
-  Partial<Pick<TaskContext, "slot" | "period" | "previous" | "partition" | "parent" | "vars">> & {
+  Partial<
+    Pick<
+      TaskContext,
+      "slot" | "zone" | "period" | "previous" | "previousRun" | "partition" | "parent" | "vars"
+    >
+  > & {
     tasks?: Record<string, { output: Json }>;
     /** Also told of values that a filter derives from a secret, so that it masks those too. */
     redactor?: Redactor;
@@ -72,6 +78,9 @@ function liquid(): NonNullable<typeof loaded> {
     const strict = { strictVariables: true, strictFilters: true, lenientIf: true };
     const engine = new library.Liquid({ ...strict, timezoneOffset: 0, memoryLimit: 20_000_000 });
     keepDigitsInFilters(engine);
+    engine.registerFilter("add", function (value: unknown, amount: unknown) {
+      return addToDate(value, amount, this.context.getSync(["zone"]) as string);
+    });
     loaded = { library, engine };
   }
   return loaded;
@@ -89,6 +98,12 @@ function parseExpression(written: string): Expression {
       (/^[\w.-]+\s+[^\s|]/.test(text) && value.initial.postfix.length === 2)
     ) {
       throw new Error("it must be one value, then any filters");
+    }
+    for (const { name, args } of value.filters) {
+      // An amount that is written out is checked now, so that `validate` finds a mistake in it.
+      const [amount] = args;
+      if (name === "add" && !library.TypeGuards.isPropertyAccessToken(amount))
+        readShift(Object(amount).content);
     }
     const variables = engine.globalVariableSegmentsSync(`{{ ${text} }}`);
     const reads = variables.map((path) => path.map((key) => (Array.isArray(key) ? "*" : String(key))));
@@ -183,7 +198,7 @@ function hideDerived(value: Liquidjs.Value, visible: object, result: Json, redac
 }
 
 function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Json {
-  const visible: Record<string, unknown> = {};
+  const visible: Record<string, unknown> = { zone: scope.zone ?? "UTC" };
   for (const [root = "", key = ""] of reads) {
     // Liquid reads anything under null as empty; left undefined, it is an error.
     visible[root] ??= scope[root as keyof TemplateScope] ?? undefined;
@@ -196,7 +211,8 @@ function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Jso
     return result;
   } catch (error) {
     const slotless =
-      !scope.slot && reads.some(([root = ""]) => ["slot", "period", "previous"].includes(root));
+      !scope.slot &&
+      reads.some(([root = ""]) => ["slot", "period", "previous", "previousRun"].includes(root));
     throw new PermanentError(
       `{{ ${text} }} has no value: ${slotless ? "this run has no slot" : causeOf(error)}.`,
     );

@@ -1,11 +1,11 @@
 import { steadyTimetable } from "../../model/calendar/timetable.ts";
-import type { World } from "../../model/catalog.ts";
+import type { Catalog, World } from "../../model/catalog.ts";
 import type { Partition } from "../../model/partition.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Timetable } from "../../model/slot.ts";
 import { ruleOf } from "../../model/schedules/schedule-of.ts";
 
-export interface SampleWorld extends World {
+export interface SampleWorld extends World, Pick<Catalog, "partition"> {
   partitionOf(pipeline: Pipeline): Partition | undefined;
 }
 
@@ -26,14 +26,16 @@ export function sampleWorld(pipelines: World["pipelines"], sample: Sample = {}):
   const partitionOf = ({ partitions }: Pipeline): Partition | undefined =>
     partitions ? keyOf(partitions) : undefined;
   const timetables = new Map<string, Timetable | undefined>();
+  const partition = (set: string, key: string): Partition => ({ ...keyOf(set), key });
   return {
     pipelines,
+    partition,
     partitionOf,
     partitionsOf: (set) => [keyOf(set)],
     timetableOf(name) {
       const pipeline = pipelines.get(name);
       if (pipeline && !timetables.has(name)) {
-        const rule = ruleOf(pipeline, partitionOf(pipeline), { pipelines });
+        const rule = ruleOf(pipeline, partitionOf(pipeline), { pipelines, partition });
         timetables.set(name, rule ? steadyTimetable(rule) : undefined);
       }
       return timetables.get(name);

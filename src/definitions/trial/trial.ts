@@ -6,7 +6,7 @@ import { type Project, errorsIn, listProblems } from "../project.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { render, renderSettings } from "../templates/templates.ts";
 import { mapValues } from "../../model/group-by.ts";
-import { previousPeriod, slotHolding, slotsOnDates } from "../../model/calendar/timetable.ts";
+import { slotHolding, slotsOnDates } from "../../model/calendar/timetable.ts";
 import { isDate } from "../../model/calendar/dates.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
 import { systemClock } from "../../model/clock.ts";
@@ -14,6 +14,7 @@ import type { Partition } from "../../model/partition.ts";
 import { resolveParams } from "../params.ts";
 import { sampleWorld } from "./sample-world.ts";
 import { resolveVars } from "../shared/vars.ts";
+import { periodsOf } from "../../model/runs/scope.ts";
 
 export interface TrialOptions {
   params?: Record<string, unknown>;
@@ -144,8 +145,7 @@ function trialContext(project: Project, pipeline: Pipeline, options: TrialOption
     date: slot?.date ?? date ?? dateIn(now(), zone),
     zone,
     slot: slot?.at ?? null,
-    period: slot?.period ?? null,
-    previous: timetable && slot ? previousPeriod(timetable, slot) : null,
+    ...periodsOf(timetable, slot),
     partition: partition ?? null,
     params: { ...given.params, ...given.secrets },
     vars: resolveVars(pipeline, process.env, options.vars),

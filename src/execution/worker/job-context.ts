@@ -37,13 +37,15 @@ export async function jobContextOf(
   tasks: Outputs,
 ): Promise<JobContext<unknown>> {
   const { run, task, definition, catalog, resumed } = turn.claim;
-  const { date, period, previous, partition, params, vars, parent } = base;
+  const { date, zone, period, previous, previousRun, partition, params, vars, parent } = base;
   const slot = datedSlotOf(catalog, run)?.at ?? null;
   const scope = {
     date,
+    zone,
     slot,
     period,
     previous,
+    previousRun,
     partition,
     params,
     vars,

@@ -73,13 +73,14 @@ export function taskContextOf(services: Services, turn: Turn, given: TurnInputs)
       checkpoint.value = value;
     },
   };
-  const { date, slot, period, previous, partition } = scopeOf(catalog, pipeline, run);
+  const { date, slot, period, previous, previousRun, partition } = scopeOf(catalog, pipeline, run);
   const whole = (stored: Partition): Partition => turn.vault.loadPartition(stored, turn.redactor);
   return {
     date,
     slot,
     period,
     previous,
+    previousRun,
     partition: partition && {
       ...partition,
       values: whole(catalog.partition(partition.set, partition.key)!).values,

@@ -3,14 +3,23 @@ import { type Cadence, MONTHS_IN, type Rule } from "../slot.ts";
 import { type Cron, LONGEST_GAP_DAYS, normalCron, parseCron } from "./cron.ts";
 import { dateOfDay, dayNumber, firstDateOf, type LongCadence } from "./dates.ts";
 import { fromWall, occurrences, sinceMidnight, toWall } from "./zones.ts";
+import { isBusinessDay, isOpenIn, MONDAY_TO_FRIDAY, type OpenDays } from "./open-days.ts";
 
-/** What a `Rule` holds. It has `cron`, or `times` and `before`. */
+/** What a `Rule` holds. It has `cron`, `times` and `before`, `businessDay`, or `every` and `anchor`. */
 interface RuleFields {
   zone: string;
   cadence: Cadence;
   cron?: string;
   times?: string[];
   before?: number;
+  businessDay?: number;
+  /** Milliseconds. Whole days count on the zone's clocks from a wall time; any other interval from an instant. */
+  every?: number;
+  anchor?: number;
+  /** The time of day of a business day, in milliseconds. */
+  at?: number;
+  /** It fires only on these days. */
+  calendar?: OpenDays;
   /** The zone whose clocks it follows, when its dates are in another. */
   follows?: string;
   /** It fires only for periods in which one of these has a slot. */
@@ -30,6 +39,19 @@ export function timesRule(times: string[], before: number, zone: string): Rule {
   return { zone, cadence: distinct.length > 1 ? "intraday" : "day", times: distinct, before };
 }
 
+/** One slot on the nth open day of each period, where -1 is the last. */
+export function businessDayRule(nth: number, at: string, cadence: LongCadence, zone: string): Rule {
+  return { zone, cadence, businessDay: nth, at: sinceMidnight(at) };
+}
+
+/** A slot at `first`, which is a wall time, and at each interval before and after it. */
+export function everyRule(every: number, first: number, zone: string): Rule {
+  const cadence = every % DAY !== 0 ? "intraday" : every % (7 * DAY) === 0 ? "week" : "day";
+  const origin = cadence === "intraday" ? fromWall(first, zone) : first;
+  // The earliest such time, so that moving `start` by whole intervals is no schedule edit.
+  return { zone, cadence, every, anchor: ((origin % every) + every) % every };
+}
+
 const PERIOD_STARTS = { hour: "0 * * * *", day: "0 0 * * *", week: "0 0 * * 1", month: "0 0 1 * *" };
 
 /** One slot at the start of each. */
@@ -41,18 +63,63 @@ export function periodRule(period: "hour" | LongCadence, zone: string): Rule {
 /** One slot at the start of each period for which a parent has a slot of its own to be read. */
 export function followingRule(cadence: LongCadence, zone: string, given: ParentDays[]): Rule {
   const parents = given.flatMap(({ rule, offset }) => {
-    const { cron = PERIOD_STARTS.day, parents: above }: RuleFields = rule;
+    const { parents: above }: RuleFields = rule;
     // Flattened, or a long chain of joins would double the rule at each step.
     if (above && rule.cadence === cadence)
       return above.map((one) => ({ ...one, offset: one.offset + offset }));
-    // Only the days count, so that moving a parent's time of day is no edit of its child.
-    const days = above ? { ...rule, zone: "UTC" } : cronRule(cron.replace(/^\S+ \S+/, "0 0"), "UTC", "day");
-    return [{ rule: days, offset }];
+    return [{ rule: daysOf(rule), offset }];
   });
   const every = periodRule(cadence, zone);
-  if (parents.some(({ rule }) => firingsOf(rule).firesEach(cadence))) return every;
+  if (parents.some(({ rule }) => !hasCalendar(rule) && firingsOf(rule).firesEach(cadence))) return every;
   const distinct = new Map(parents.map((parent) => [JSON.stringify(parent), parent]));
   return { ...every, parents: [...distinct.keys()].sort().map((key) => distinct.get(key)!) };
+}
+
+/** Only a parent's days count, so that moving its time of day is no edit of its child. */
+function daysOf(rule: Rule): Rule {
+  const { cron = PERIOD_STARTS.day, parents, calendar, businessDay, every }: RuleFields = rule;
+  if (every) return rule;
+  if (parents) return { ...rule, zone: "UTC" };
+  if (businessDay) return { ...rule, zone: "UTC", at: 0 };
+  return { ...cronRule(cron.replace(/^\S+ \S+/, "0 0"), "UTC", "day"), ...(calendar && { calendar }) };
+}
+
+/** Its days do not repeat, so no sample of them says what the rest are like. */
+function hasCalendar({ calendar, parents = [] }: RuleFields): boolean {
+  return calendar !== undefined || parents.some(({ rule }) => hasCalendar(rule));
+}
+
+type Pattern = Pick<Cron, "times" | "allHours" | "firesOn"> & {
+  /** For an interval of real time, which has no fixed times of day: its instants in [from, to). */
+  between?: (from: number, to: number) => number[];
+};
+
+function patternOf(rule: RuleFields, zone: string): Pattern {
+  const { cron, businessDay, every, anchor = 0, at = 0, times = [], calendar = MONDAY_TO_FRIDAY } = rule;
+  if (cron) return parseCron(cron);
+  if (businessDay)
+    return {
+      times: [at],
+      allHours: false,
+      firesOn: isBusinessDay(businessDay, rule.cadence as LongCadence, calendar),
+    };
+  if (!every) return { times: times.map(sinceMidnight), allHours: false, firesOn: () => true };
+  if (every % DAY === 0) {
+    const firesOn = (day: number): boolean => (day - Math.floor(anchor / DAY)) % (every / DAY) === 0;
+    return { times: [anchor % DAY], allHours: false, firesOn };
+  }
+  const stepAt = (time: number): number => Math.ceil((time - anchor) / every);
+  const stepOn = (day: number): number => stepAt(fromWall(day * DAY, zone));
+  return {
+    times: [],
+    allHours: true,
+    firesOn: (day) => every < DAY / 2 || stepOn(day) < stepOn(day + 1),
+    between: (from, to) =>
+      Array.from(
+        { length: stepAt(to) - stepAt(from) },
+        (_, index) => anchor + (stepAt(from) + index) * every,
+      ),
+  };
 }
 
 /** The same instants, dated in another zone. */
@@ -63,24 +130,27 @@ export function datedIn(rule: Rule, zone: string): Rule {
 
 /** The instants at which one rule fires. They are worked out a day at a time, so no answer depends on when you ask. */
 export class Firings {
-  readonly #pattern: Pick<Cron, "times" | "allHours" | "firesOn">;
+  readonly #pattern: Pattern;
+  readonly #perDay: number;
   readonly #zone: string;
   readonly #before: number;
   readonly #days = new Map<number, number[]>();
   readonly #firesEach = new Map<LongCadence, boolean>();
   #perYear: number | undefined;
 
-  constructor({ zone, cadence, follows, cron, times = [], before = 0, parents }: RuleFields) {
+  constructor(rule: RuleFields) {
+    const { zone, cadence, follows, before = 0, parents, calendar, every } = rule;
     this.#zone = follows ?? zone;
     this.#before = before;
-    const own = cron
-      ? parseCron(cron)
-      : { times: times.map(sinceMidnight), allHours: false, firesOn: () => true };
+    const own = patternOf(rule, this.#zone);
+    this.#perDay = every ? Math.max(1, DAY / every) : own.times.length;
+    const isOpen = calendar ? isOpenIn(calendar) : () => true;
     const hasParent = (day: number): boolean =>
-      parents!.some(({ rule, offset }) =>
+      !parents ||
+      parents.some(({ rule, offset }) =>
         firingsOf(rule).#firesIn(cadence as LongCadence, dateOfDay(day), offset),
       );
-    this.#pattern = parents ? { ...own, firesOn: (day) => own.firesOn(day) && hasParent(day) } : own;
+    this.#pattern = { ...own, firesOn: (day) => isOpen(day) && own.firesOn(day) && hasParent(day) };
   }
 
   /** Whether no period goes without a firing. Weekdays and leap years repeat after 28 years. */
@@ -102,7 +172,7 @@ export class Firings {
 
   get perYear(): number {
     this.#perYear ??= Array.from({ length: 365 }, (_, day) => day).filter(this.#pattern.firesOn).length;
-    return this.#perYear * this.#pattern.times.length;
+    return this.#perYear * this.#perDay;
   }
 
   /** The first at or after `time`. */
@@ -136,15 +206,18 @@ export class Firings {
   #within(utcDay: number): number[] {
     const known = this.#days.get(utcDay);
     if (known) return known;
-    const { times, allHours, firesOn } = this.#pattern;
+    const { times, allHours, firesOn, between } = this.#pattern;
     const days = [utcDay - 1, utcDay, utcDay + 1, utcDay + 2].filter(firesOn);
     if (days.length === 0) return [];
-    const instants = days
-      .flatMap((day) => times.map((time) => day * DAY + time))
-      .flatMap((wall) =>
-        allHours ? occurrences(wall, this.#zone) : fromWall(wall, this.#zone) - this.#before,
-      )
-      .filter((instant) => Math.floor(instant / DAY) === utcDay);
+    const onDays = (instant: number): boolean => days.includes(Math.floor(toWall(instant, this.#zone) / DAY));
+    const instants =
+      between?.(utcDay * DAY, (utcDay + 1) * DAY).filter(onDays) ??
+      days
+        .flatMap((day) => times.map((time) => day * DAY + time))
+        .flatMap((wall) =>
+          allHours ? occurrences(wall, this.#zone) : fromWall(wall, this.#zone) - this.#before,
+        )
+        .filter((instant) => Math.floor(instant / DAY) === utcDay);
     const sorted = [...new Set(instants)].sort((a, b) => a - b);
     if (this.#days.size >= 40) this.#days.clear();
     this.#days.set(utcDay, sorted);

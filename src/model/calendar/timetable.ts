@@ -105,6 +105,14 @@ export function previousPeriod(timetable: Timetable, slot: Slot): Period {
   return { date: dateIn(start, slot.zone), start, end: slot.at };
 }
 
+/** The slot before this one, even where the pipeline had a gap. A schedule edit may have moved this one within its period. */
+export function slotBefore(timetable: Timetable, { at, cadence, key }: Slot): Slot | undefined {
+  const before = previousSlot(withoutGaps(timetable), at);
+  return cadence !== "intraday" && before?.key === key
+    ? previousSlot(withoutGaps(timetable), before.at)
+    : before;
+}
+
 function slotFrom(eras: Eras, time: number): Slot | undefined {
   for (let index = 0; index < eras.length; index++) {
     const slot = firstInEra(eras, index, time);
@@ -172,7 +180,10 @@ function openEra(eras: Eras, index: number, rule: Rule, from: number): Opening {
 
   const firings = firingsOf(rule);
   const stranded: Slot[] = [];
-  const owed = owedDate(eras, index - 1, from, cadence);
+  const pending = owedDate(eras, index - 1, from, cadence);
+  // A follower's slot is at the start of its period, so it has passed when a parent gains a slot later that day.
+  const today = dateIn(new Date(from), zone);
+  const owed = pending && pending > today && eras[index - 1]?.rule?.parents && rule.parents ? today : pending;
   let passed = slotAt(rule, firings.before(from));
   while (owed && passed.key > lastKey && passed.period.date >= firstDateOf(cadence, owed)) {
     stranded.unshift(passed);

@@ -19,7 +19,7 @@ export interface DateRange {
 const MONTHS = "january february march april may june july august september october november december".split(
   " ",
 );
-const WEEKDAYS = "sunday monday tuesday wednesday thursday friday saturday".split(" ");
+export const WEEKDAYS = "sunday monday tuesday wednesday thursday friday saturday".split(" ");
 const NAMED_DAYS = new Map(
   Object.entries({ today: 0, yesterday: -1, yday: -1, "last night": -1, tomorrow: 1 }),
 );

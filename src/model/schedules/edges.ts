@@ -6,6 +6,7 @@ import {
   ruleAt,
   slotsBetween,
   slotsOnDates,
+  steadyTimetable,
   withoutGaps,
 } from "../calendar/timetable.ts";
 import { dateIn, startOfDate, toWall } from "../calendar/zones.ts";
@@ -19,25 +20,43 @@ import { FRESH, type PlannedEdge, type Slot, type Timetable } from "../slot.ts";
 interface Child {
   slot: Slot;
   timetable: Timetable | undefined;
+  /** An empty window falls back on the parent's latest earlier run. */
+  fallsBack: boolean;
 }
 
 /** The parent runs that one run needs. It stops at one more than `LIMITS.parentsOfRun`. */
 export function edgesOf(pipeline: Pipeline, partition: string, slot: Slot, world: World): PlannedEdge[] {
   const own = world.timetableOf(pipeline.name, partition);
-  const child = { slot, timetable: own && withoutGaps(own) };
+  const timetable = own && withoutGaps(own);
+  const child = { slot, timetable, fallsBack: !timetable || !isCalledOff(timetable, slot) };
   const edges = new Map<string, PlannedEdge>();
   for (const dependency of pipeline.after) {
     const set = world.pipelines.get(dependency.pipeline)?.partitions;
     const found =
-      set !== undefined && pipeline.partitions === undefined
+      set !== undefined && pipeline.partitions === undefined && dependency.partition === undefined
         ? edgesOfEveryKey(dependency, world.partitionsOf(set), child, world)
-        : edgesOfKey(dependency, set === undefined ? "" : partition, child, world);
+        : edgesOfKey(dependency, set === undefined ? "" : (dependency.partition ?? partition), child, world);
     for (const edge of found) {
-      edges.set(`${edge.pipeline}\n${edge.partition}\n${edge.key}`, edge);
+      const id = `${edge.pipeline}\n${edge.partition}\n${edge.key}`;
+      // One edge holds all that is needed of a run, and the whole run takes in any of its tasks.
+      const tasks = edges.has(id) ? edges.get(id)!.tasks : [];
+      const { task } = dependency;
+      edges.set(id, task && tasks ? { ...edge, tasks: [...new Set([...tasks, task])] } : edge);
       if (edges.size > LIMITS.parentsOfRun) return [...edges.values()];
     }
   }
   return [...edges.values()];
+}
+
+/**
+ * A follower's slot is at the start of its period, before its parents'. If an edit in between, such as closing that
+ * day, has taken their slots away, it has nothing new to read.
+ */
+function isCalledOff(timetable: Timetable, slot: Slot): boolean {
+  const rule = ruleAt(timetable, later(slot.period.end, -1));
+  if (!rule?.parents || rule === ruleAt(timetable, later(slot.at, -1)) || rule.cadence !== slot.cadence)
+    return false;
+  return plannedSlot(steadyTimetable(rule), slot) === undefined;
 }
 
 function* edgesOfEveryKey(
@@ -104,7 +123,7 @@ function* parentSlots(dependency: Dependency, parent: Timetable, child: Child): 
     empty = false;
     yield slot;
   }
-  const earlier = empty && previousSlot(parent, window.start);
+  const earlier = empty && child.fallsBack && previousSlot(parent, window.start);
   if (earlier) yield earlier;
 }
 
@@ -114,7 +133,7 @@ interface Window {
 }
 
 function windowOf(
-  { offset, last }: Dependency,
+  { offset, last, since }: Dependency,
   parent: Timetable,
   { slot, timetable }: Child,
 ): Window | undefined {
@@ -122,7 +141,7 @@ function windowOf(
   if (!rule) return undefined;
   const firstStep = offset - last + 1;
 
-  if (rule.cadence !== "intraday") {
+  if (!since && rule.cadence !== "intraday") {
     const cadence = coarser(rule.cadence, slot.cadence) as LongCadence;
     const date = slot.cadence === "intraday" ? dateIn(slot.at, rule.zone) : slot.date;
     const from = firstDateOf(cadence, date, firstStep);
@@ -130,7 +149,7 @@ function windowOf(
     return { start: startOfDate(from, rule.zone), slots: slotsOnDates(parent, from, to) };
   }
 
-  if (slot.cadence !== "intraday") {
+  if (!since && slot.cadence !== "intraday") {
     const { start } = periodOf(slot.cadence, slot.period.date, slot.zone, firstStep);
     const { end } = periodOf(slot.cadence, slot.period.date, slot.zone, offset);
     return { start, slots: slotsTouching(parent, start, end) };

@@ -1,14 +1,27 @@
 import { coarser } from "../calendar/dates.ts";
-import { cronRule, datedIn, firingsOf, followingRule, periodRule, timesRule } from "../calendar/rule.ts";
+import {
+  businessDayRule,
+  cronRule,
+  datedIn,
+  everyRule,
+  firingsOf,
+  followingRule,
+  periodRule,
+  timesRule,
+} from "../calendar/rule.ts";
 import { parseInstant, parseTime } from "../calendar/typed-dates.ts";
-import { isZone, zoneProblem } from "../calendar/zones.ts";
+import { isZone, sinceMidnight, toWall, zoneProblem } from "../calendar/zones.ts";
 import type { World, Catalog } from "../catalog.ts";
 import type { Json } from "../json.ts";
 import type { Partition } from "../partition.ts";
-import type { Pipeline } from "../pipeline.ts";
+import type { Pipeline, Schedule } from "../pipeline.ts";
 import type { Rule } from "../slot.ts";
+import type { OpenDays } from "../calendar/open-days.ts";
+import { DAY } from "../clock.ts";
 
-type Definitions = Pick<World, "pipelines"> & Partial<World>;
+type Definitions = Pick<World, "pipelines"> & Partial<Catalog>;
+
+export type Timing = Pick<Pipeline, "schedule" | "period" | "start" | "openDays">;
 
 /** A rule, null for an ad hoc pipeline, or the reason why a slotted one has no rule. */
 type Derived = Rule | null | string;
@@ -19,7 +32,7 @@ export function ruleOf(
   partition: Partition | undefined,
   world: Definitions,
 ): Rule | null {
-  const derived = derive(pipeline, partition, world.pipelines, new Map());
+  const derived = derive(pipeline, partition, world, new Map());
   return typeof derived === "string" ? null : derived;
 }
 
@@ -29,7 +42,7 @@ export function ruleProblem(
   partition: Partition | undefined,
   world: Definitions,
 ): string | undefined {
-  const derived = derive(pipeline, partition, world.pipelines, new Map());
+  const derived = derive(pipeline, partition, world, new Map());
   return typeof derived === "string" ? derived : undefined;
 }
 
@@ -59,30 +72,61 @@ export function parentsOf(pipeline: Pipeline, pipelines: World["pipelines"]): Pi
   );
 }
 
+/** The rule of a schedule that needs no partition's values. */
+export function scheduleRule(
+  { period, start, openDays }: Timing,
+  schedule: Exclude<Schedule, { value: string }>,
+  zone: string,
+): Rule {
+  const cadence = period === "hour" ? undefined : period;
+  if ("cron" in schedule) return onlyOn(openDays, cronRule(schedule.cron, zone, cadence));
+  if ("businessDay" in schedule)
+    return onlyOn(
+      openDays,
+      businessDayRule(schedule.businessDay, schedule.at ?? "00:00", cadence ?? "month", zone),
+    );
+  const begins = wallOf(start!, zone);
+  const first = schedule.at ? Math.floor(begins / DAY) * DAY + sinceMidnight(schedule.at) : begins;
+  return onlyOn(openDays, { ...everyRule(schedule.every, first, zone), ...(cadence && { cadence }) });
+}
+
+/** With no offset it is taken as written, even if the clocks skipped that time on that day. */
+function wallOf(start: string, zone: string): number {
+  const instant = parseInstant(start, "UTC")!.getTime();
+  return /[T ].*[Z+-]/i.test(start) ? toWall(instant, zone) : instant;
+}
+
+function onlyOn(calendar: OpenDays | undefined, rule: Rule): Rule {
+  return calendar ? { ...rule, calendar } : rule;
+}
+
 function derive(
   pipeline: Pipeline,
   given: Partition | undefined,
-  pipelines: World["pipelines"],
+  world: Definitions,
   known: Map<string, Derived>,
 ): Derived {
   const partition = pipeline.partitions === undefined ? undefined : given;
   const zone = partition?.timezone ?? pipeline.timezone;
   if (zone !== undefined && !isZone(zone)) return zoneProblem(zone);
   const { schedule, period } = pipeline;
-  if (schedule && "value" in schedule)
-    return ruleFromValue(pipeline.name, schedule, partition, zone ?? "UTC");
-  if (schedule) return cronRule(schedule.cron, zone ?? "UTC", period === "hour" ? undefined : period);
+  if (schedule && "value" in schedule) {
+    const rule = ruleFromValue(pipeline.name, schedule, partition, zone ?? "UTC");
+    return typeof rule === "string" ? rule : onlyOn(pipeline.openDays, rule);
+  }
+  if (schedule) return scheduleRule(pipeline, schedule, zone ?? "UTC");
   if (period) return periodRule(period, zone ?? "UTC");
 
   const parents: { rule: Rule; offset: number }[] = [];
-  for (const { pipeline: name, offset } of pipeline.after) {
-    const parent = pipelines.get(name);
+  for (const { pipeline: name, offset, partition: only } of pipeline.after) {
+    const parent = world.pipelines.get(name);
     if (!parent || name === pipeline.name) continue;
-    const key = `${parent.name}/${partition?.key ?? ""}`;
+    const read = only === undefined ? partition : world.partition?.(parent.partitions ?? "", only);
+    const key = `${parent.name}/${read?.set}/${read?.key}`;
     if (!known.has(key)) {
       // Marked first, so that a cycle left by a half-applied edit ends.
       known.set(key, null);
-      known.set(key, derive(parent, partition, pipelines, known));
+      known.set(key, derive(parent, read, world, known));
     }
     const rule = known.get(key);
     if (typeof rule === "string") return rule;
@@ -112,7 +156,7 @@ function ruleFromValue(
   { value, before }: { value: string; before: number },
   partition: Partition | undefined,
   zone: string,
-): Derived {
+): Rule | string {
   if (!partition) {
     return `${name} takes its times from each partition, so a pipeline that is not partitioned needs its own "schedule" or "period" to follow it.`;
   }

@@ -3,6 +3,9 @@ import { isDeepStrictEqual } from "node:util";
 import { isJsonObject } from "../../model/json.ts";
 import type { Pipeline, Sla } from "../../model/pipeline.ts";
 import { distancesFrom } from "../../model/catalog.ts";
+import { dateOfDay } from "../../model/calendar/dates.ts";
+import { exceptionsOf, isOpenIn, type OpenDays } from "../../model/calendar/open-days.ts";
+import { WEEKDAYS } from "../../model/calendar/typed-dates.ts";
 
 export interface Stakeholder {
   pipeline: string;
@@ -58,7 +61,8 @@ export function diff(running: Definitions, proposed: Definitions): Diff {
   for (const [name, pipeline] of all) {
     const [old, next] = [before.get(name), after.get(name)];
     if (old?.version === next?.version) continue;
-    const edits = old && next ? editsBetween(comparable(old), comparable(next), "") : [];
+    const edits =
+      old && next ? [...editsBetween(comparable(old), comparable(next), ""), ...dayEdits(old, next)] : [];
     changes.push({ ...stakeholder(pipeline), kind: !old ? "added" : !next ? "removed" : "changed", edits });
   }
   const pools = editsBetween(running.pools, proposed.pools, "");
@@ -104,8 +108,25 @@ function stakeholder({ name, team, owners, sla }: Pipeline): Stakeholder {
   return { pipeline: name, team, owners, sla };
 }
 
-function comparable({ version: _version, tasks, ...rest }: Pipeline): object {
+function comparable({ version: _version, openDays: _days, tasks, ...rest }: Pipeline): object {
   return { ...rest, tasks: Object.fromEntries(byName(tasks)) };
+}
+
+/** A calendar's days are packed, so its edits name the weekend and the dates that open or close. */
+function dayEdits({ openDays: before }: Pipeline, { openDays: after }: Pipeline): DefinitionEdit[] {
+  if (!before || !after) return [];
+  const [wasOpen, isOpen] = [isOpenIn(before), isOpenIn(after)];
+  const days = [...new Set([...exceptionsOf(before), ...exceptionsOf(after)])].sort((a, b) => a - b);
+  const weekend = (calendar: OpenDays): string[] => calendar.weekend.map((day) => WEEKDAYS[day]!.slice(0, 3));
+  const turned = (path: string, open: boolean): DefinitionEdit[] => {
+    const dates = days.filter((day) => isOpen(day) === open && wasOpen(day) !== open).map(dateOfDay);
+    return dates.length > 0 ? [{ path, before: undefined, after: dates }] : [];
+  };
+  return [
+    ...editsBetween(weekend(before), weekend(after), "calendar.weekend"),
+    ...turned("calendar.closes", false),
+    ...turned("calendar.opens", true),
+  ];
 }
 
 function editsBetween(before: unknown, after: unknown, path: string): DefinitionEdit[] {

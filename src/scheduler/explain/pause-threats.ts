@@ -1,5 +1,5 @@
 import { nextSlot, previousSlot, slotsBetween } from "../../model/calendar/timetable.ts";
-import { type Catalog, keysFor } from "../../model/catalog.ts";
+import { type Catalog, keyBelow, keysFor } from "../../model/catalog.ts";
 import { newRun, wantedId, type WantedRun } from "../../model/runs/new-run.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
 import { MOST_THREATS, type Pause, pipelinesUnder } from "../../model/pause.ts";
@@ -36,7 +36,7 @@ function linesUnder(catalog: Catalog, pause: Pause, pipelines: Pipeline[]): Map<
   };
   for (const pipeline of pipelines) reach(pipeline, pause.kind === "partition" ? pause.target : "", true);
   for (const { pipeline, partition } of lines.values())
-    for (const child of catalog.dependantsOf(pipeline.name)) reach(child, partition, false);
+    for (const child of catalog.dependantsOf(pipeline.name)) reach(child, keyBelow(child, partition), false);
   return lines;
 }
 

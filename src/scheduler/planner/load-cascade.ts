@@ -6,8 +6,8 @@ import type { Sql } from "../../platform/storage/database.ts";
 import { type CascadeEdge, type CascadeOptions, refusalOf } from "./cascade.ts";
 import { edgesBelow } from "../tables/edges.ts";
 import { daysIn } from "../../model/calendar/dates.ts";
-import { slotsBetween, slotsOnDates, withoutGaps } from "../../model/calendar/timetable.ts";
-import { keysFor, type Catalog } from "../../model/catalog.ts";
+import { nextSlot, slotsBetween, slotsOnDates, withoutGaps } from "../../model/calendar/timetable.ts";
+import { keyBelow, keysFor, type Catalog } from "../../model/catalog.ts";
 import { newRun, periodId, type WantedRun, wantedId } from "../../model/runs/new-run.ts";
 import { DAY, later } from "../../model/clock.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
@@ -33,13 +33,16 @@ function* candidates(
   const from = slots.reduce((first, slot) => Math.min(first, slot.period.start.getTime()), Infinity);
   const to = slots.reduce((last, slot) => Math.max(last, slot.period.end.getTime()), 0);
   const steps = Math.max(...child.after.map(({ offset, last }) => Math.abs(offset) + last)) + 1;
-  const keys = new Set(parents.map((parent) => parent.partition));
+  const keys = new Set(parents.map((parent) => keyBelow(child, parent.partition)));
   for (const partition of keysFor(catalog, child, "")) {
     const timetable = catalog.timetableOf(child.name, partition);
     const rule = timetable?.eras.at(-1)?.rule;
     if (!timetable || !rule || (partition !== "" && !keys.has("") && !keys.has(partition))) continue;
     const step = Math.max(daysIn(rule.cadence), daysIn(slots[0]!.cadence)) * DAY;
-    const end = new Date(Math.min(to + steps * step, now.getTime() + 1));
+    // Its slots may be further apart than its periods are long, as over a weekend.
+    let reach = new Date(to);
+    for (let count = 0; count < steps && reach < now; count++) reach = nextSlot(timetable, reach)?.at ?? now;
+    const end = new Date(Math.min(Math.max(to + steps * step, +reach + 1), now.getTime() + 1));
     for (const slot of slotsBetween(withoutGaps(timetable), later(new Date(from), -step), end))
       yield { pipeline: child, partition, slot };
   }

@@ -8,8 +8,10 @@ import { syncTimetables } from "./timetables.ts";
 import { clearPartitionValues, lockPartition, upsertPartition } from "../tables/catalog.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
-import type { Catalog } from "../../model/catalog.ts";
+import { type Catalog, keysFor } from "../../model/catalog.ts";
 import { Engine } from "../engine/engine.ts";
+import type { Dependency } from "../../model/pipeline.ts";
+import type { TimetableKey } from "./timetable-edit.ts";
 
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,127}$/u;
 
@@ -28,6 +30,19 @@ function checked(set: string, key: string, edit: PartitionEdit): PartitionEdit {
   const timezone = findZone(edit.timezone);
   if (!timezone) throw new Refusal("invalid", zoneProblem(edit.timezone));
   return { ...edit, timezone };
+}
+
+/** The timetables that may take their zone or times from this key, through an `after` that names it. */
+function followersOfKey(catalog: Catalog, set: string, key: string): TimetableKey[] {
+  const namesKey = ({ pipeline, partition }: Dependency): boolean =>
+    partition === key && catalog.pipelines.get(pipeline)?.partitions === set;
+  const found = new Set([...catalog.pipelines.values()].filter(({ after }) => after.some(namesKey)));
+  for (const { name } of found) for (const child of catalog.dependantsOf(name)) found.add(child);
+  return [...found].flatMap((pipeline) =>
+    keysFor(catalog, pipeline, "")
+      .filter((partition) => pipeline.partitions !== set || partition !== key)
+      .map((partition) => ({ pipeline: pipeline.name, partition })),
+  );
 }
 
 /** Adds, edits or retires a key, and plans its pipelines' runs to match. */
@@ -54,7 +69,7 @@ export async function savePartition(
   const subjects = [...snapshot.catalog.pipelines.values()]
     .filter((pipeline) => pipeline.partitions === set)
     .map(({ name }) => ({ pipeline: name, partition: key }));
-  await syncTimetables(batch, subjects);
+  await syncTimetables(batch, [...subjects, ...followersOfKey(snapshot.catalog, set, key)]);
   return snapshot.catalog.partition(set, key)!;
 }
 

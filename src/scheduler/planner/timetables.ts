@@ -9,6 +9,7 @@ import { editOf, isGone, type TimetableKey } from "./timetable-edit.ts";
 import { type RunSubject, unstartedRuns } from "../tables/runs/load.ts";
 import { deleteRuns } from "../tables/runs/write.ts";
 import { saveTimetables } from "../tables/timetables.ts";
+import { keyBelow } from "../../model/catalog.ts";
 
 /** Runs that were only planned follow the new timetable, or go. Those of a retired key or pipeline are skipped. */
 async function moveScheduled(batch: Batch, keys: TimetableKey[]): Promise<void> {
@@ -40,7 +41,7 @@ async function replan(batch: Batch, changed: RunSubject[]): Promise<void> {
   const dependants = changed.flatMap(({ pipeline, partition }) =>
     catalog
       .dependantsOf(pipeline)
-      .map((child) => ({ pipeline: child.name, partition: (child.partitions && partition) || null })),
+      .map((child) => ({ pipeline: child.name, partition: keyBelow(child, partition ?? "") || null })),
   );
   const subjects = new Map([...changed, ...dependants].map((subject) => [JSON.stringify(subject), subject]));
   const unstarted = await batch.adoptRuns(await unstartedRuns(batch.tx, [...subjects.values()]));

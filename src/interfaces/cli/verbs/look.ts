@@ -4,7 +4,7 @@ import type { HistoryJson, LineageJson } from "../../http/routes/pipelines.ts";
 import type { ReasonJson } from "../../http/run-json.ts";
 import { durationText } from "../../../model/text/words.ts";
 import { matchesPattern } from "../../../model/text/pattern.ts";
-import type { Pipeline } from "../../../model/pipeline.ts";
+import type { Dependency, Pipeline } from "../../../model/pipeline.ts";
 import type { Definitions } from "../../../operations/pipelines/diff.ts";
 import type { Logs } from "../../../operations/runs/logs.ts";
 import { path, type Wire } from "../client.ts";
@@ -13,13 +13,16 @@ import { localZone, runsTable, runText, runTitle, type ShownRun } from "../run-t
 import { lines, listing, table } from "../print.ts";
 import type { CliVerb } from "../verb.ts";
 import { outcomeOf, WAIT_OPTION } from "../wait.ts";
+import { openDaysText, parentInWords, scheduleText } from "../../../model/schedules/in-words.ts";
 
 function causeLines(causes: Wire<ReasonJson>[], indent = ""): string[] {
   return causes.flatMap((cause) => [`${indent}└ ${cause.text}`, ...causeLines(cause.causes, `${indent}  `)]);
 }
 
-function startsOn({ schedule, period, on }: Pipeline): string | undefined {
-  if (schedule) return "cron" in schedule ? schedule.cron : `by ${schedule.value}`;
+function startsOn(pipeline: Pipeline): string | undefined {
+  const { schedule, period, on } = pipeline;
+  if (schedule)
+    return "value" in schedule ? `by ${schedule.value}${openDaysText(schedule)}` : scheduleText(pipeline);
   return period ? `each ${period}` : on.map((event) => `on ${event}`).join(", ");
 }
 
@@ -32,7 +35,11 @@ function lineageText({ nodes, edges, omitted }: Wire<LineageJson>): string {
       name,
       team,
       latest && `${latest.state} (${latest.date})`,
-      edges.flatMap(({ from, to }) => (to === name ? from : [])).join(", "),
+      edges
+        .flatMap(({ to, dependency }) =>
+          to === name ? parentInWords(dependency as unknown as Dependency) : [],
+        )
+        .join(", "),
     ]);
   const more = omitted > 0 ? `\n…and ${omitted} further away.` : "";
   return table([["SIDE", "PIPELINE", "TEAM", "LATEST", "AFTER"], ...rows]) + more;
@@ -146,7 +153,7 @@ export const lookVerbs: CliVerb[] = [
         each.name,
         each.team,
         startsOn(each),
-        each.after.map((parent) => parent.pipeline).join(", "),
+        each.after.map(parentInWords).join(", "),
       ]);
       const text = listing(
         ["PIPELINE", "TEAM", "STARTS", "AFTER"],
