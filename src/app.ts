@@ -26,7 +26,9 @@ import { Vault } from "./platform/secrets/vault.ts";
 import type { Services } from "./services.ts";
 import { progressReader } from "./interfaces/slack/progress/progress.ts";
 import { createSlack } from "./interfaces/slack/service.ts";
-import { DatabaseClock, connectPostgres } from "./platform/storage/postgres.ts";
+import { DatabaseClock } from "./platform/storage/clock.ts";
+import { openPostgres } from "./platform/storage/postgres.ts";
+import { startWatchdog } from "./platform/storage/watchdog.ts";
 import type { Database } from "./platform/storage/database.ts";
 import { migrate } from "./platform/storage/migrate.ts";
 import { Worker } from "./execution/worker/worker.ts";
@@ -61,7 +63,7 @@ const ALL_ROLES: Role[] = ["slack", "scheduler", "worker"];
 async function openDatabase({ env, embeddedDir }: SignalboxOptions, log: Logger): Promise<Database> {
   if (embeddedDir) return (await import("./platform/storage/embedded.ts")).openEmbedded(embeddedDir, log);
   required(env, "REDIS_URL", "redis://host:6379");
-  return connectPostgres(required(env, "DATABASE_URL", "postgres://user:password@host/signalbox"), log);
+  return openPostgres(required(env, "DATABASE_URL", "postgres://user:password@host/signalbox"), log);
 }
 
 async function openBackend(db: Database, env: Environment, log: Logger): Promise<Backend> {
@@ -88,11 +90,11 @@ async function assemble(
 
   const db = await openDatabase(options, log);
   onStop(() => db.close());
-  await migrate(db);
   const realTime = new DatabaseClock();
+  // Before the migration, which may have to wait for the lock of a frozen process.
+  onStop(startWatchdog(db, realTime, log));
+  await migrate(db);
   await realTime.sync(db);
-  const clockSync = setInterval(() => void realTime.sync(db).catch(() => {}), MINUTE);
-  onStop(() => clearInterval(clockSync));
   const clock = options.clock ?? realTime;
   const queue = new Queue(await openBackend(db, env, log), tuning.lease, log);
   onStop(() => queue.close());

@@ -1,5 +1,6 @@
 import { pauseOf } from "../model/pause.ts";
-import { MINUTE } from "../model/clock.ts";
+import { later, MINUTE } from "../model/clock.ts";
+import { inSavepoints, SET_ASIDE_FOR } from "../platform/storage/isolate.ts";
 import { idsOf } from "../model/run.ts";
 import { noteForMetrics, type MetricNote } from "./tables/metric-notes.ts";
 import { failedAt, outlooks } from "./forecast/critical-path.ts";
@@ -11,6 +12,7 @@ import {
   saveDeadlines,
   type Deadline,
   deleteOrphanedDeadlines,
+  postponeChecks,
   recheckAllDeadlines,
   syncDeadlines,
   type TaskDeadline,
@@ -47,7 +49,9 @@ export async function trackDeadlines(work: AlertWork, runIds: number[]): Promise
 /** A new definition can move or remove runs that have not started, and a pause changes every forecast. */
 export async function retrackDeadlines(work: AlertWork, before: Catalog | undefined): Promise<void> {
   const { tx, catalog, now } = work;
-  await trackDeadlines(work, idsOf(await allUnstartedRuns(tx)));
+  await inSavepoints(work, "a run's deadlines", idsOf(await allUnstartedRuns(tx)), (ids) =>
+    trackDeadlines(work, ids),
+  );
   await deleteOrphanedDeadlines(tx);
   if (JSON.stringify(catalog.pauses) !== JSON.stringify(before?.pauses)) await recheckAllDeadlines(tx, now);
 }
@@ -118,10 +122,15 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
 
 /** Decides the deadlines that have come due, and those of runs that have just changed. */
 export async function checkDeadlines(work: AlertWork, changedRunIds: number[]): Promise<void> {
+  const { tx, now } = work;
+  const due = await deadlinesToCheck(tx, changedRunIds, now);
+  const bad = await inSavepoints(work, "a deadline", due, (some) => decideDeadlines(work, some));
+  if (bad.length > 0) await postponeChecks(tx, bad, later(now, SET_ASIDE_FOR));
+}
+
+async function decideDeadlines(work: AlertWork, before: Deadline[]): Promise<void> {
   const { services, tx, catalog, now } = work;
-  const deadlines = await deadlinesToCheck(tx, changedRunIds, now);
-  if (deadlines.length === 0) return;
-  const before = deadlines.map((deadline) => ({ ...deadline }));
+  const deadlines = before.map((deadline) => ({ ...deadline }));
   const toForecast: Deadline[] = [];
   for (const deadline of deadlines) {
     deadline.finishedAt = deadline.doneAt;

@@ -3,7 +3,8 @@ import { earliest, later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Catalog } from "../model/catalog.ts";
 import { isFinalRun, pipelinesOf } from "../model/run.ts";
-import { claimChanges } from "../scheduler/tables/changes.ts";
+import { SET_ASIDE_FOR } from "../platform/storage/isolate.ts";
+import { claimChanges, readApart, restoreChanges } from "../scheduler/tables/changes.ts";
 import type { Services } from "../services.ts";
 import { checkDeadlines, retrackDeadlines, trackDeadlines } from "./deadlines.ts";
 import { neededEdges } from "./forecast/steps.ts";
@@ -44,25 +45,48 @@ async function touchIncidents(work: AlertWork, changes: Change[], succeeded: Cha
   await reviewIncidentsOf(tx, runIds, pipelinesOf(succeeded), now);
 }
 
+function runIdsOf(changes: Change[], wanted: (change: Change) => boolean): number[] {
+  return [...new Set(changes.filter(wanted).map(({ runId }) => runId))];
+}
+
+const isTimed = ({ hasSla }: Change): boolean => hasSla;
+
 /** Changes only say where to look: replicas may read them out of order, so each step reads the runs themselves. */
-async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: boolean }> {
-  const claims = [];
-  for (const { name } of alertReaders) claims.push(await claimChanges(work.tx, name));
-  const changes = claims.flatMap((claim) => claim.changes);
-  if (changes.length === 0) return { timed: [], more: false };
-  const idsOf = (wanted: (change: Change) => boolean): number[] => [
-    ...new Set(changes.filter(wanted).map(({ runId }) => runId)),
-  ];
-  const timed = idsOf(({ hasSla }) => hasSla);
-  await trackDeadlines(work, timed);
-  const failed = idsOf(({ state }) => state === "failed");
-  await recordFailures(work, failed);
+async function handleChanges(work: AlertWork, changes: Change[]): Promise<void> {
+  await trackDeadlines(work, runIdsOf(changes, isTimed));
+  await recordFailures(
+    work,
+    runIdsOf(changes, ({ state }) => state === "failed"),
+  );
   const ofRuns = changes.filter(({ kind }) => kind === "run");
   const succeeded = ofRuns.filter(({ state }) => state === "succeeded");
   await noteRedone(work, ofRuns);
   await touchIncidents(work, changes, succeeded);
   await gatherSuccesses(work, succeeded);
-  return { timed, more: claims.some((claim) => claim.more) };
+}
+
+async function readChanges(work: AlertWork): Promise<{ timed: number[]; more: boolean }> {
+  const claims = [];
+  for (const { name } of alertReaders) claims.push(await claimChanges(work.tx, name));
+  const changes = claims.flatMap((claim) => claim.changes);
+  await readApart(work, ALERTS_DUTY, changes, (some) => handleChanges(work, some));
+  return { timed: runIdsOf(changes, isTimed), more: claims.some((claim) => claim.more) };
+}
+
+/** Has every reader try again what it could not read: the cause may have been mended, or a new release deployed. */
+function secondChancesDuty({ db }: Services): Duty {
+  let last: Date | undefined;
+  return {
+    name: "set-aside-changes",
+    role: "scheduler",
+    every: SET_ASIDE_FOR,
+    async pass(now) {
+      if (last && now < later(last, SET_ASIDE_FOR / 2)) return undefined;
+      await restoreChanges(db);
+      last = now;
+      return undefined;
+    },
+  };
 }
 
 function alertsDuty(services: Services): Duty {
@@ -106,6 +130,7 @@ function alertsDuty(services: Services): Duty {
 
 export function alertDuties(services: Services): Duty[] {
   return [
+    secondChancesDuty(services),
     alertsDuty(services),
     definitionAlertDuty(services),
     stuckStopsDuty(services),

@@ -1,10 +1,9 @@
 import { firstLine } from "../model/text/words.ts";
 import { actorKey, SYSTEM } from "../model/permissions.ts";
-import { messageOf } from "../model/errors.ts";
-import { later, MINUTE } from "../model/clock.ts";
+import { later } from "../model/clock.ts";
 import type { IncidentDetail } from "../model/incident.ts";
 import { EVERYONE, type Mute, type Subscription } from "../model/subscription.ts";
-import { isUnavailable } from "../platform/storage/database.ts";
+import { inSavepoints, SET_ASIDE_FOR } from "../platform/storage/isolate.ts";
 import { noteForMetrics } from "./tables/metric-notes.ts";
 import { SOURCES, type Assessment } from "./incidents/sources.ts";
 import { muteOfCause } from "./notify/mute.ts";
@@ -87,24 +86,15 @@ export async function reviewIncident(
 }
 
 export async function reviewDueIncidents(work: AlertWork): Promise<void> {
-  const { services, tx, now } = work;
+  const { tx, now } = work;
   const due = await incidentsToReview(tx, now, BATCH);
   if (due.length === 0) return;
   const audience = await audienceOf(work);
   for (const stored of due) {
-    // One incident that cannot be handled must not keep the others from being told.
-    await tx.query("savepoint incident");
-    try {
-      await reviewIncident(work, stored, audience);
-    } catch (error) {
-      if (isUnavailable(error)) throw error;
-      services.log.error(
-        { err: error, incident: stored.id },
-        `Could not review an incident: ${messageOf(error)}`,
-      );
-      await tx.query("rollback to savepoint incident");
-      await askForReview(tx, [stored.id], later(now, MINUTE));
-    }
-    await tx.query("release savepoint incident");
+    // One at a time, since a review changes its incident's ledger in memory and so cannot be tried twice.
+    const bad = await inSavepoints(work, "an incident", [stored], () =>
+      reviewIncident(work, stored, audience),
+    );
+    if (bad.length > 0) await askForReview(tx, [stored.id], later(now, SET_ASIDE_FOR));
   }
 }

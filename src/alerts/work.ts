@@ -1,3 +1,4 @@
+import type { Logger } from "pino";
 import type { Catalog } from "../model/catalog.ts";
 import type { Database, Transaction } from "../platform/storage/database.ts";
 import type { Services } from "../services.ts";
@@ -6,6 +7,7 @@ import type { Services } from "../services.ts";
 export interface AlertWork {
   services: Services;
   tx: Transaction;
+  log: Logger;
   catalog: Catalog;
   now: Date;
 }
@@ -30,7 +32,9 @@ export async function withoutAlertsLock<Result>(
   work: (work: AlertWork) => Promise<Result>,
 ): Promise<Result> {
   const catalog = await services.engine.catalog();
-  return indexedTransaction(services.db, (tx) => work({ services, tx, catalog, now: services.clock.now() }));
+  return indexedTransaction(services.db, (tx) =>
+    work({ services, tx, log: services.log, catalog, now: services.clock.now() }),
+  );
 }
 
 /** The alerts' own lock, not the engine's: no cause opens two incidents, and no click races a recovery. */

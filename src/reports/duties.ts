@@ -14,25 +14,32 @@ import { pruneWorkers } from "../scheduler/tables/workers.ts";
 import { pruneBackups } from "../scheduler/tables/runs/backups.ts";
 import { pruneReruns } from "../scheduler/tables/reruns.ts";
 import { pruneMetricChanges } from "../scheduler/tables/changes.ts";
+import { inHalves } from "../platform/storage/isolate.ts";
 import { ROWS_PRUNED_AT_ONCE } from "../platform/storage/rows.ts";
 
 /** Deletes one step of each kind of row that nothing needs any more. True if some kind has more. */
-async function pruneLeftovers({ db, project }: Services, now: Date): Promise<boolean> {
+async function pruneLeftovers({ db, project, log }: Services, now: Date): Promise<boolean> {
   const expired = later(now, -project.settings.retention.runs);
-  const deleted = [
-    await pruneEvents(db, expired),
-    await pruneLimits(db, now),
-    await pruneWorkers(db),
-    await pruneBackups(db, now),
-    await pruneReruns(db, expired),
-    await pruneMutes(db, later(now, -30 * DAY)),
+  const steps = [
+    () => pruneEvents(db, expired),
+    () => pruneLimits(db, now),
+    () => pruneWorkers(db),
+    () => pruneBackups(db, now),
+    () => pruneReruns(db, expired),
+    () => pruneMutes(db, later(now, -30 * DAY)),
     // These three pile up if Datadog is switched off, or only some processes have its key.
-    await pruneMetricChanges(db, later(now, -DAY)),
-    await pruneMetricNotes(db, later(now, -DAY)),
-    await pruneUnsent(db, later(now, -7 * DAY)),
-    await pruneUntallied(db),
+    () => pruneMetricChanges(db, later(now, -DAY)),
+    () => pruneMetricNotes(db, later(now, -DAY)),
+    () => pruneUnsent(db, later(now, -7 * DAY)),
+    () => pruneUntallied(db),
   ];
-  return deleted.some((rows) => rows.length === ROWS_PRUNED_AT_ONCE);
+  let more = false;
+  for (const step of steps) {
+    await inHalves(log, "a kind of old row", [step], async () => {
+      if ((await step()).length === ROWS_PRUNED_AT_ONCE) more = true;
+    });
+  }
+  return more;
 }
 
 export function reportDuties(services: Services): Duty[] {

@@ -133,21 +133,21 @@ export async function publishEditions(services: Services, now: Date): Promise<Da
   let published = 0;
   for (const subscriber of subscribers) {
     const { kind, recipient, zone, since } = subscriber;
-    const { latest, next } = editionsAround(kind, services.project.settings.digest.at, zone, now);
-    const last = lastSent.get(`${kind}:${recipient}`);
-    const sent = { kind, recipient, period: latest.date };
-    nextTimes.push(next.dueAt);
-    if (!last && !since) await record(services, { ...sent, coveredUntil: null }, []);
-    const isOwed = (last ? last.period < latest.date : since !== null) && (!since || since <= latest.dueAt);
-    if (!isOwed || isTooLate(kind, latest, zone, now)) continue;
-    if (published === EDITIONS_IN_PASS) return now;
-
-    // Each digest begins where the last ended, so that no run is in two of them or in none.
-    const until = halfHourOf(now);
-    const previous = last?.coveredUntil;
-    const from =
-      previous && previous < until && +until - +previous <= LONGEST_DIGEST ? previous : later(until, -DAY);
     try {
+      const { latest, next } = editionsAround(kind, services.project.settings.digest.at, zone, now);
+      const last = lastSent.get(`${kind}:${recipient}`);
+      const sent = { kind, recipient, period: latest.date };
+      nextTimes.push(next.dueAt);
+      if (!last && !since) await record(services, { ...sent, coveredUntil: null }, []);
+      const isOwed = (last ? last.period < latest.date : since !== null) && (!since || since <= latest.dueAt);
+      if (!isOwed || isTooLate(kind, latest, zone, now)) continue;
+      if (published === EDITIONS_IN_PASS) return now;
+
+      // Each digest begins where the last ended, so that no run is in two of them or in none.
+      const until = halfHourOf(now);
+      const previous = last?.coveredUntil;
+      const from =
+        previous && previous < until && +until - +previous <= LONGEST_DIGEST ? previous : later(until, -DAY);
       const posts = await compose(services, subscriber, latest, from, until);
       await record(services, { ...sent, coveredUntil: until }, posts);
       published++;

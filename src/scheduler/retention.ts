@@ -3,6 +3,7 @@ import type { Services } from "../services.ts";
 import { countExpiredTasks, deleteUnpruned, eraseRunText, oldestUnpruned } from "./tables/runs/retention.ts";
 import { deleteExpiredTasks } from "./tables/tasks/write.ts";
 import { deleteExpiredLogs } from "./tables/logs.ts";
+import { inHalves } from "../platform/storage/isolate.ts";
 import { Engine } from "./engine/engine.ts";
 
 /** Tasks are deleted under the engine's lock, so this is how long retention can keep a transition waiting. */
@@ -24,15 +25,17 @@ function steps(runs: { id: number; tasks: number }[]): number[][] {
 }
 
 /** Removes the tasks and logs of one batch of old runs. Their rows and edges stay. True if there was a batch. */
-export async function pruneRunDetails({ db, engine, project }: Services, now: Date): Promise<boolean> {
+export async function pruneRunDetails({ db, engine, project, log }: Services, now: Date): Promise<boolean> {
   const { runs, intraday } = project.settings.retention;
   const [oldest] = await oldestUnpruned(db, later(now, -runs), later(now, -Math.min(runs, intraday)));
   if (!oldest) return false;
-  for (const runIds of steps(await countExpiredTasks(db, oldest))) {
-    // Under the lock, so that a rerun sees all of a run's tasks or none.
-    const pruned = await Engine.transact(engine, ({ tx }) => deleteExpiredTasks(tx, { ...oldest, runIds }));
-    await eraseRunText(db, pruned);
-    await deleteExpiredLogs(db, pruned);
+  for (const step of steps(await countExpiredTasks(db, oldest))) {
+    await inHalves(log, "a run to be pruned", step, async (runIds) => {
+      // Under the lock, so that a rerun sees all of a run's tasks or none.
+      const pruned = await Engine.transact(engine, ({ tx }) => deleteExpiredTasks(tx, { ...oldest, runIds }));
+      await eraseRunText(db, pruned);
+      await deleteExpiredLogs(db, pruned);
+    });
   }
   await deleteUnpruned(db, oldest.id);
   return true;

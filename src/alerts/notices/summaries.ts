@@ -1,7 +1,8 @@
 // One message in place of many: for successes, and for what a pause let pass.
 import { runDetail } from "../../model/calendar/labels.ts";
 import { groupedBy } from "../../model/group-by.ts";
-import type { Successes } from "../../model/notices.ts";
+import type { EndedPause, Successes } from "../../model/notices.ts";
+import { inSavepoints } from "../../platform/storage/isolate.ts";
 import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Change } from "../../model/change.ts";
@@ -65,7 +66,7 @@ export async function flushSuccesses(work: AlertWork): Promise<void> {
   if (due.length === 0) return;
   const subscriptions = await subscriptionsTo(tx, ["success"]);
   const mutes = await activeMutes(tx, now);
-  const notices = due.flatMap(({ recipient: to, sequence, gathered }): Outgoing[] => {
+  const noticesOf = ({ recipient: to, sequence, gathered }: (typeof due)[number]): Outgoing[] => {
     const own = subscriptions.filter(({ recipient }) => recipient === to);
     const successes = new Map<string, Successes[string]>();
     for (const [key, one] of Object.entries(gathered).sort(([, a], [, b]) => a.runId - b.runId)) {
@@ -78,17 +79,25 @@ export async function flushSuccesses(work: AlertWork): Promise<void> {
     if (successes.size === 0) return [];
     const message = services.render.successMessage(Object.fromEntries(successes));
     return [{ key: `success:${to}:${sequence}`, to, message, priority: "normal", mode: "once" }];
-  });
-  await enqueue(services, tx, notices);
+  };
+  await inSavepoints(work, "a notice of successes", due, (some) =>
+    enqueue(services, tx, some.flatMap(noticesOf)),
+  );
 }
 
 const LONGEST_WAIT_FOR_PLANNER = 5 * MINUTE;
 
 /** One message for each pause that has ended, in place of an alert for every deadline that it let pass. */
 export async function summarisePauses(work: AlertWork): Promise<void> {
+  const pauses = await unsummarisedPauses(work.tx, work.now);
+  const bad = await inSavepoints(work, "a pause's summary", pauses, (some) => summarise(work, some));
+  for (const { id } of bad) await markSummarised(work.tx, id);
+}
+
+async function summarise(work: AlertWork, pauses: EndedPause[]): Promise<void> {
   const { services, tx, catalog, now } = work;
   const { render, project } = services;
-  for (const pause of await unsummarisedPauses(tx, now)) {
+  for (const pause of pauses) {
     const partition = pause.kind === "partition" ? pause.target : "";
     const held = [...catalog.pipelines.keys()].filter((pipeline) =>
       pauseTouches(catalog, pause, { pipeline, partition }),

@@ -3,6 +3,7 @@ import { later, MINUTE, SECOND } from "../../model/clock.ts";
 import type { Duty } from "../../model/duty.ts";
 import { STOP_REFUSED } from "../../model/task.ts";
 import { enqueue, hashOf } from "../../platform/outbox/enqueue.ts";
+import { inHalves } from "../../platform/storage/isolate.ts";
 import { stoppingTasks, type StoppingTask } from "../../scheduler/tables/runs/alerting.ts";
 import type { Services } from "../../services.ts";
 import { unlessMuted } from "../notify/mute.ts";
@@ -45,7 +46,7 @@ export function stuckStopsDuty(services: Services): Duty {
         const patience = waitingFor?.includes(STOP_REFUSED) ? REFUSED_FOR : STOPPING_FOR;
         return later(firstSeen.get(key)!, patience) <= now;
       });
-      if (stuck.length > 0) await tell(services, stuck, now);
+      await inHalves(services.log, "a job that will not stop", stuck, (some) => tell(services, some, now));
       return undefined;
     },
   };

@@ -115,7 +115,12 @@ export class LogWriter {
     this.#ended = true;
     if (this.#flushing) await this.#flushing;
     this.#log?.end();
-    if (this.#log) await untilAvailable(() => this.#sendLog(), closing);
+    if (this.#log) {
+      // A log that cannot be stored must not cost the task its result.
+      await untilAvailable(() => this.#sendLog(), closing).catch((err: unknown) =>
+        this.#logger.error({ err }, "The end of a task's log could not be stored"),
+      );
+    }
     return this.#progress;
   }
 

@@ -1,3 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+import type { Logger } from "pino";
+import { SECOND } from "../../model/clock.ts";
+import type { Progress } from "../../model/task.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { type Json, parseJson, stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
@@ -9,7 +14,7 @@ import { LogWriter } from "./log-writer.ts";
 import { writeLog } from "../../scheduler/tables/logs.ts";
 import { failure, valueJson } from "./reports.ts";
 import type { Claim, Lease, TaskWrites, TurnResult } from "../../scheduler/index.ts";
-import { untilAvailable } from "../../platform/storage/database.ts";
+import { isUnavailable, refusesValues, untilAvailable } from "../../platform/storage/database.ts";
 
 export type StopReason = "cancel" | "timeout" | "lost" | "shutdown";
 
@@ -31,6 +36,7 @@ export class Turn {
   /** Its report is on its way, so its lease may be gone without having been lost. */
   reporting = false;
   readonly #lease: Lease;
+  readonly #logger: Logger;
   /** Aborted when the process gives up on reaching the database. */
   readonly #closing: AbortSignal;
   /** The task was stopping when claimed, so this turn is its job type tidying up, which may need to write. */
@@ -46,6 +52,7 @@ export class Turn {
     this.vault = vault;
     this.stopped = claim.task.stop ?? undefined;
     this.#lease = lease;
+    this.#logger = log;
     this.#closing = closing;
     this.#beganStopping = this.stopped !== undefined;
     this.log = new LogWriter(this.redactor, log, {
@@ -130,19 +137,50 @@ export class Turn {
       }
       return [report];
     } catch (error) {
-      const what =
-        report.kind === "suspended"
-          ? "Its job was started, but cannot be followed"
-          : "Its output cannot be kept";
-      return [failure(this.redactor, `${what}. ${messageOf(error)}`)];
+      return [this.#unkept(report, messageOf(error))];
     }
   }
 
-  /** Ends the turn. The log goes first, so that an alert can quote it. */
+  /** The failure that stands in for a report which cannot be stored. */
+  #unkept(report: TurnResult, why: string): TurnResult {
+    if (report.kind === "failed")
+      return failure(this.redactor, `It failed, and its error cannot be kept. ${why}`, report.permanent);
+    const what =
+      report.kind === "suspended"
+        ? "Its job was started, but cannot be followed"
+        : "Its output cannot be kept";
+    return failure(this.redactor, `${what}. ${why}`);
+  }
+
+  /** Ends the turn, and holds the result until it is stored. The log goes first, so that an alert can quote it. */
   async report(given: TurnResult): Promise<void> {
     this.reporting = true;
     const [report, sealed] = this.#seal(given);
-    const progress = await this.log.end(this.#closing);
-    await this.persist(() => this.#lease.report(this.claim.pipeline, report, progress, sealed));
+    const store = (...parts: [TurnResult, Progress?, (string | null)?]): Promise<boolean> =>
+      this.persist(() => this.#lease.report(this.claim.pipeline, ...parts));
+    let progress = await this.log.end(this.#closing);
+    for (let tries = 0; ; tries++) {
+      try {
+        return void (await store(report, progress, sealed));
+      } catch (err) {
+        if (this.#closing.aborted && (tries > 1 || isUnavailable(err))) throw err;
+        if (tries === 0) this.#logger.error({ err, delivery: this.delivery }, "A result could not be stored");
+        // Only the result itself is worth failing for, so it gets a try without the progress.
+        progress = undefined;
+        if (tries === 0) continue;
+        // Any other refusal, such as of a table that is being swapped, has nothing to do with this result.
+        if (refusesValues(err) || !(err instanceof pg.DatabaseError)) {
+          const instead = this.#unkept(report, `The database refuses it: ${messageOf(err)}`);
+          if (
+            await store(instead).then(
+              () => true,
+              () => false,
+            )
+          )
+            return;
+        }
+        await sleep(SECOND);
+      }
+    }
   }
 }

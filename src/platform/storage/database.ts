@@ -23,11 +23,12 @@ export interface Transaction extends Sql {
   client: pg.PoolClient;
 }
 
-/** Transitions and heartbeats have a connection each, so that busy readers cannot keep them waiting. */
+/** Transitions, heartbeats and health checks have a connection each, so that busy readers cannot keep them waiting. */
 export interface Pools {
   pool: pg.Pool;
   enginePool: pg.Pool;
   leasePool: pg.Pool;
+  watchPool: pg.Pool;
 }
 
 export interface Database extends Sql, Pools {
@@ -72,17 +73,38 @@ export function withFilter(sql: Omit<Sql, "filter">): Sql {
   };
 }
 
-/** Postgres gave no answer, or said that it is going away: as opposed to refusing the statement itself. */
+/** The SQLSTATEs, or their classes, that say "not now" and nothing about the statement. */
+const NOT_NOW = [
+  "08", // The connection failed
+  "25006", // Read-only
+  "25P03", // Idle in a transaction for too long
+  "25P04", // transaction_timeout
+  "40", // A deadlock, or a conflict with another transaction
+  "42501", // A right has been taken away
+  "53", // Out of disk, memory or connections
+  "55P03", // lock_timeout
+  "57", // statement_timeout, a cancel or a shutdown
+  "58", // An I/O error
+];
+
+/** Postgres gave no answer, or cannot do it now: as opposed to refusing the statement itself. */
 function isOutage(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError) return /^(08|57P|53|25P03)/.test(error.code ?? "");
-  return !(error instanceof TypeError);
+  if (!(error instanceof pg.DatabaseError)) return !(error instanceof TypeError);
+  // A table has changed under a prepared statement, which a new connection prepares afresh.
+  return error.routine === "RevalidateCachedQuery" || NOT_NOW.some((start) => error.code?.startsWith(start));
 }
 
-function unavailable(error: unknown): Refusal {
-  return new Refusal(
-    "unavailable",
-    `Signalbox cannot reach its database (${messageOf(error)}). Try again shortly.`,
-  );
+/** Postgres refused the values themselves: a data exception, a constraint, a limit, or a trigger's own check. */
+export function refusesValues(error: unknown): boolean {
+  return error instanceof pg.DatabaseError && /^(22|23|54|P0)/.test(error.code ?? "");
+}
+
+export function unavailable(error: unknown): Refusal {
+  if (isUnavailable(error)) return error as Refusal;
+  const answered = error instanceof pg.DatabaseError && !/^(08|57P)/.test(error.code ?? "");
+  const message = `Signalbox cannot ${answered ? "use" : "reach"} its database (${messageOf(error)}). Try again shortly.`;
+  // Not enumerable, like any cause: a connection's error may carry its client, which must stay out of the log.
+  return Object.defineProperty(new Refusal("unavailable", message), "cause", { value: error });
 }
 
 export function isUnavailable(error: unknown): boolean {
@@ -119,6 +141,9 @@ export function sqlOn(client: pg.ClientBase, timeout: number): Sql {
   });
 }
 
+/** Sessions that began during a read-only spell. They may stay read-only after it, so each is used once. */
+export const readOnlySessions = new WeakSet<pg.ClientBase>();
+
 /** Lends out a connection, and throws it away if it broke meanwhile. */
 export async function withClient<Result>(
   pool: pg.Pool,
@@ -136,8 +161,21 @@ export async function withClient<Result>(
         .catch(() => (broken = true));
     throw error;
   } finally {
-    client.release(broken);
+    client.release(broken || readOnlySessions.has(client));
   }
+}
+
+function sqlFrom(pool: pg.Pool, timeout: number): Sql {
+  // Not `pool.query`: it drops the connection at any error, which the embedded database's one session cannot take.
+  return withFilter({
+    query: (text, values) => withClient(pool, (client) => sqlOn(client, timeout).query(text, values)),
+    search: (text, values) => withClient(pool, (client) => sqlOn(client, timeout).search(text, values)),
+  });
+}
+
+/** For short checks that must get through while every other connection is stuck. */
+export function watchSql(db: Database): Sql {
+  return sqlFrom(db.watchPool, db.embedded ? 0 : 3000);
 }
 
 export function createDatabase(pools: Pools, close: () => Promise<void>): Database {
@@ -145,11 +183,7 @@ export function createDatabase(pools: Pools, close: () => Promise<void>): Databa
   const embedded = pool === pools.enginePool;
   const timeout = embedded ? 0 : 30_000;
   return {
-    // Not `pool.query`: it drops the connection at any error, which the embedded database's one session cannot take.
-    ...withFilter({
-      query: (text, values) => withClient(pool, (client) => sqlOn(client, timeout).query(text, values)),
-      search: (text, values) => withClient(pool, (client) => sqlOn(client, timeout).search(text, values)),
-    }),
+    ...sqlFrom(pool, timeout),
     embedded,
     ...pools,
     knex: knexFactory({ client: "pg", connectionPool: pool }),

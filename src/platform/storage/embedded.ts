@@ -41,5 +41,5 @@ export async function openEmbedded(dir: string, log: Logger): Promise<Database> 
     await rm(socketDir, { recursive: true, force: true });
     await unlock();
   };
-  return createDatabase({ pool, enginePool: pool, leasePool: pool }, close);
+  return createDatabase({ pool, enginePool: pool, leasePool: pool, watchPool: pool }, close);
 }

@@ -5,14 +5,45 @@ import type { Database, Sql } from "./database.ts";
 
 const MIGRATION_LOCK = 7_402_001;
 
-const migrationSource: Knex.MigrationSource<string> = {
-  getMigrations: async () => Object.keys(migrations),
-  getMigrationName: (name) => name,
-  getMigration: async (name) => ({
-    up: migrations[name]!,
-    down: () => Promise.reject(new Error("Migrations only go forward; restore a backup instead.")),
-  }),
-};
+type Relocate = (statement: string) => string;
+
+/**
+ * Migrations are written for the schemas `public` and `reporting`. Tables go wherever the user's search path puts
+ * them. If `reporting` cannot be had, or is another installation's, its views go beside the tables as `reporting_…`.
+ */
+async function relocation(tx: Knex): Promise<Relocate> {
+  const { rows } = await tx.raw<{ rows: { present: boolean; usable: boolean }[] }>(
+    `select reporting.oid is not null as present, case
+       when to_regclass('reporting_runs') is not null then false
+       when to_regclass('day_counts') is not null then true
+       when reporting.oid is null then has_database_privilege(current_database(), 'create')
+       else has_schema_privilege(reporting.oid, 'create')
+         and not exists (select from pg_class where relnamespace = reporting.oid) end as usable
+     from (select to_regnamespace('reporting')::oid as oid) reporting`,
+  );
+  const { present, usable } = rows[0]!;
+  return (statement) => {
+    const text = statement.replaceAll(/\bpublic\.(?=\w)/g, "");
+    const placed = usable ? text : text.replaceAll(/\breporting\.(?=\w)/g, "reporting_");
+    return usable && !present ? placed : placed.replace("create schema reporting;", "");
+  };
+}
+
+function relocated(db: Knex, relocate: Relocate): Knex {
+  const raw = (text: string, ...values: [Knex.RawBinding]): Knex.Raw => db.raw(relocate(text), ...values);
+  return new Proxy(db, { get: (target, key): unknown => (key === "raw" ? raw : Reflect.get(target, key)) });
+}
+
+function sourceWith(relocate: Relocate): Knex.MigrationSource<string> {
+  return {
+    getMigrations: async () => Object.keys(migrations),
+    getMigrationName: (name) => name,
+    getMigration: async (name) => ({
+      up: (db) => migrations[name]!(relocated(db, relocate)),
+      down: () => Promise.reject(new Error("Migrations only go forward; restore a backup instead.")),
+    }),
+  };
+}
 
 export async function appliedMigrations(db: Sql): Promise<string[]> {
   const [table] = await db.query<{ found: boolean }>(
@@ -34,7 +65,9 @@ export async function migrate(db: Database): Promise<void> {
   }
   if (done.length === Object.keys(migrations).length) return;
   await db.knex.transaction(async (tx) => {
+    // A timeout that suits everyday statements would stop an upgrade of a large database for good.
+    await tx.raw("set local statement_timeout = 0");
     await tx.raw("select pg_advisory_xact_lock(?)", [MIGRATION_LOCK]);
-    await tx.migrate.latest({ migrationSource });
+    await tx.migrate.latest({ migrationSource: sourceWith(await relocation(tx)) });
   });
 }

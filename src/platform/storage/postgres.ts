@@ -1,9 +1,36 @@
 import pg from "pg";
 import type { Logger } from "pino";
-import { createDatabase, type Database, type Sql } from "./database.ts";
-import type { Clock } from "../../model/clock.ts";
+import { createDatabase, type Database, readOnlySessions, sqlOn } from "./database.ts";
+import { SHARED_SESSIONS, sharesSessions } from "./pooler.ts";
+import { Refusal } from "../../model/errors.ts";
 
 const CONNECTIONS = 10;
+/** Each of Signalbox's own sessions shares this advisory lock, which tells it from other sessions of the same user. */
+export const SESSION_MARK = 7_402_003;
+
+/**
+ * Has the server end a statement whose connection has closed or died, and any that outlasts `longest` milliseconds
+ * (0 for no limit). A shorter statement_timeout of the server's own stands.
+ */
+function prepareSession(longest: number): (client: pg.ClientBase) => Promise<void> {
+  return async (client) => {
+    // The pool listens only once this is done.
+    client.on("error", () => {});
+    const [session] = await sqlOn(client, 3000).search<{ standby: boolean; readOnly: boolean }>(
+      `select pg_is_in_recovery() as standby, current_setting('transaction_read_only')::bool as read_only,
+         pg_advisory_lock_shared(${SESSION_MARK}),
+         set_config('tcp_keepalives_idle', '10', false), set_config('tcp_keepalives_interval', '3', false),
+         set_config('tcp_keepalives_count', '3', false),
+         case when version() !~* 'windows|visual c|mingw' then set_config('client_connection_check_interval', '1s', false) end,
+         case when $1::int > 0 and current_setting('statement_timeout')::interval not between '1 ms' and $1 * interval '1 ms'
+           then set_config('statement_timeout', $1::text, false) end`,
+      [longest],
+    );
+    // After a failover the old primary may answer as a standby, and what it has may be out of date.
+    if (session!.standby) throw new Error("the server is a read-only standby, not the primary");
+    if (session!.readOnly) readOnlySessions.add(client);
+  };
+}
 
 export function createPool(config: pg.PoolConfig, log: Logger): pg.Pool {
   const pool = new pg.Pool({ application_name: "signalbox", ...config });
@@ -15,34 +42,24 @@ export function createPool(config: pg.PoolConfig, log: Logger): pg.Pool {
 
 export function connectPostgres(url: string, log: Logger): Database {
   const config = { connectionString: url, keepAlive: true, keepAliveInitialDelayMillis: 10_000 };
-  const single = { ...config, max: 1, connectionTimeoutMillis: 3000 };
+  const single = { ...config, max: 1, connectionTimeoutMillis: 3000, onConnect: prepareSession(15_000) };
   const pools = {
-    pool: createPool({ ...config, max: CONNECTIONS, connectionTimeoutMillis: 10_000 }, log),
+    pool: createPool(
+      { ...config, max: CONNECTIONS, connectionTimeoutMillis: 10_000, onConnect: prepareSession(0) },
+      log,
+    ),
     enginePool: createPool({ ...single, idleTimeoutMillis: 0, pipeline: true }, log),
     leasePool: createPool(single, log),
+    watchPool: createPool(single, log),
   };
   return createDatabase(pools, async () => {
     await Promise.all(Object.values(pools).map((pool) => pool.end()));
   });
 }
 
-// Below this the difference is as likely to be the round trip as the clocks.
-const NOTICEABLE_SKEW = 250;
-
-/** Real time as the database tells it, so that machines whose clocks differ still agree on what is due. */
-export class DatabaseClock implements Clock {
-  #skew = 0;
-
-  now(): Date {
-    return new Date(Date.now() + this.#skew);
-  }
-
-  async sync(sql: Sql): Promise<void> {
-    const asked = Date.now();
-    const [row] = await sql.query<{ now: Date }>("select clock_timestamp() as now");
-    const answered = Date.now();
-    if (answered - asked > NOTICEABLE_SKEW) return;
-    const skew = row!.now.getTime() - Math.round((asked + answered) / 2);
-    this.#skew = Math.abs(skew) < NOTICEABLE_SKEW ? 0 : skew;
-  }
+/** Connects, unless the address leads to a pooler that Signalbox cannot work through. */
+export async function openPostgres(url: string, log: Logger): Promise<Database> {
+  if (await sharesSessions({ connectionString: url }, 10_000))
+    throw new Refusal("invalid", `${SHARED_SESSIONS.message} ${SHARED_SESSIONS.fix}`);
+  return connectPostgres(url, log);
 }

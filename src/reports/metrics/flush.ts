@@ -20,6 +20,7 @@ import {
   insertUnsent,
   takeTurn,
 } from "../tables/datadog.ts";
+import { inHalves, inSavepoints } from "../../platform/storage/isolate.ts";
 import { claimNotes, type MetricNote } from "../../alerts/tables/metric-notes.ts";
 import { claimChanges } from "../../scheduler/tables/changes.ts";
 import type { World } from "../../model/catalog.ts";
@@ -53,19 +54,22 @@ function eventOf(note: Extract<MetricNote, { kind: "incident" }>, at: Date, tags
  * Turns the changes since the last flush into one stored batch. No two batches share a second and a batch keeps its
  * second however often it is sent, so counts add up under Datadog's last-write-wins. True if it stored anything.
  */
-export async function flush({ db, engine }: Services, now: Date): Promise<boolean> {
+export async function flush({ db, engine, log }: Services, now: Date): Promise<boolean> {
   const samples = new Samples((await engine.catalog()).pipelines);
   return db.transaction(async (tx) => {
     if (!(await takeTurn(tx, "counted_at", now, FLUSH_SECONDS * SECOND))) return false;
     for (let claims = 0, more = true; more && claims < CLAIMS_IN_FLUSH; claims++) {
       const claimed = await claimChanges(tx, "metrics");
-      for (const change of claimed.changes) samples.add(change);
+      for (const change of claimed.changes)
+        await inHalves(log, "a change for metrics", [change], async () => samples.add(change));
       more = claimed.more;
     }
     const notes = await claimNotes(tx);
     for (const { at, note } of notes) {
-      if (note.kind === "sla") samples.count("sla.results", note.pipeline, { result: note.result });
-      else await insertUnsent(tx, "event", at, eventOf(note, at, samples.tagsOf(note.pipeline)));
+      await inSavepoints({ log, tx }, "a note for metrics", [note], async () => {
+        if (note.kind === "sla") samples.count("sla.results", note.pipeline, { result: note.result });
+        else await insertUnsent(tx, "event", at, eventOf(note, at, samples.tagsOf(note.pipeline)));
+      });
     }
     // What grew too old during an outage moves into this batch: late, but counted.
     for (const sample of await claimOldSamples(tx, later(now, -OLDEST_POINT))) samples.merge(sample);

@@ -9,7 +9,7 @@ import type { CatalogCache } from "./catalog.ts";
 import { recordChanges } from "../tables/changes.ts";
 import { Snapshot } from "../rules/snapshot.ts";
 import { settle } from "./settle.ts";
-import { loadRevision } from "../tables/catalog.ts";
+import { loadRevision, touchCatalog } from "../tables/catalog.ts";
 import { loadRunsUnordered } from "../tables/runs/load.ts";
 import { loadNamedTasks } from "../tables/tasks/load.ts";
 import { drawRunIds } from "../tables/runs/write.ts";
@@ -32,7 +32,7 @@ export interface Storage {
   lease: number;
 }
 
-const ENGINE_LOCK = 7_402_002;
+export const ENGINE_LOCK = 7_402_002;
 // How long a frozen process may hold the lock, and how long a silent connection is trusted.
 const FROZEN_AFTER = 4000;
 const SILENT_AFTER = 15_000;
@@ -43,6 +43,12 @@ const LOCK = `select set_config('enable_seqscan', 'off', true), set_config('enab
   set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true),
   set_config('plan_cache_mode', 'force_generic_plan', true), set_config('idle_in_transaction_session_timeout', $1, true),
   pg_advisory_xact_lock(${ENGINE_LOCK})`;
+
+/**
+ * The connections that have committed. A new one's first commit always writes: a repeated call may find its work done
+ * by a commit whose reply was lost, and only a write waits until a synchronous standby has that too.
+ */
+const proven = new WeakSet<object>();
 
 function runChanges(snapshot: Snapshot): RunChange[] {
   const at = snapshot.now.getTime();
@@ -116,7 +122,9 @@ export async function commit(
 
     const { written, wake } = recordChanges(sql, readers, [...snapshot.taskChanges, ...runChanges(snapshot)]);
     if (written) batch.send(written);
+    if (!proven.has(client)) batch.send(touchCatalog(sql));
     await batch.tx.query("commit");
+    proven.add(client);
     return { results, snapshot, wake };
   });
   for (const action of actions) action();

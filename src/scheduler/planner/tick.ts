@@ -1,6 +1,8 @@
 import { Engine, TICK, TICK_EVERY } from "../engine/engine.ts";
 import type { Duty } from "../../model/duty.ts";
-import { dueCursors, moveCursors, nextDue } from "../tables/timetables.ts";
+import { later, SECOND } from "../../model/clock.ts";
+import { SetAside } from "../../platform/storage/isolate.ts";
+import { type Cursor, dueCursors, moveCursors, nextDue } from "../tables/timetables.ts";
 import { dueTasks } from "../tables/tasks/load.ts";
 import { handleDueTask } from "../rules/attempts.ts";
 import { dueLimits } from "../tables/limits.ts";
@@ -48,10 +50,9 @@ async function replace(batch: Batch, pipeline: Pipeline, missed: Run[], standIn:
 }
 
 /** Opens the runs whose slot has come, by the pipeline's `catchup`, and plans the next slot of each. */
-async function handleDueSlots(batch: Batch): Promise<void> {
+async function handleDueSlots(batch: Batch, cursors: Cursor[]): Promise<void> {
   const { snapshot, tx } = batch;
   const { catalog, now } = snapshot;
-  const cursors = await dueCursors(tx, now, TIMETABLES_IN_PASS);
   if (cursors.length === 0) return;
   const most = Math.ceil(SLOTS_IN_PASS / cursors.length);
   const work: (DueSlots & Omit<WantedRun, "slot">)[] = [];
@@ -86,8 +87,22 @@ async function handleDueSlots(batch: Batch): Promise<void> {
   await moveCursors(tx, cursors);
 }
 
+async function handleDue(batch: Batch, takes: (key: string) => boolean): Promise<void> {
+  const { snapshot, tx } = batch;
+  const { now } = snapshot;
+  const tasks = (await dueTasks(tx, now)).filter(({ runId, name }) => takes(`task ${name} of run ${runId}`));
+  const limits = (await dueLimits(tx, now)).filter(({ key }) => takes(`limit ${key}`));
+  const cursors = (await dueCursors(tx, now, TIMETABLES_IN_PASS)).filter(({ pipeline, partition }) =>
+    takes(`schedule ${pipeline}/${partition}`),
+  );
+  for (const task of await batch.adoptTasks(tasks)) handleDueTask(snapshot, task);
+  for (const { key } of limits) snapshot.agenda.openings.set(key, 1);
+  await handleDueSlots(batch, cursors);
+}
+
 /** Handles the slots, retries, checks, timeouts and limits that are due. With nothing due it takes no lock. */
-export function tickDuty({ db, engine }: Services): Duty {
+export function tickDuty({ db, engine, log }: Services): Duty {
+  const setAside = new SetAside(log, "something that is due");
   return {
     name: TICK,
     role: "scheduler",
@@ -95,14 +110,10 @@ export function tickDuty({ db, engine }: Services): Duty {
     async pass(now) {
       const due = await nextDue(db);
       if (!due || due > now) return due;
-      await Engine.transact(engine, async (batch) => {
-        const { snapshot, tx } = batch;
-        for (const task of await batch.adoptTasks(await dueTasks(tx, snapshot.now)))
-          handleDueTask(snapshot, task);
-        for (const { key } of await dueLimits(tx, snapshot.now)) snapshot.agenda.openings.set(key, 1);
-        await handleDueSlots(batch);
-      });
-      return nextDue(db);
+      const took = await setAside.run((takes) => Engine.transact(engine, (batch) => handleDue(batch, takes)));
+      const next = await nextDue(db);
+      // What is set aside stays due, and must not have the tick spin.
+      return !took && next && next <= now ? later(now, SECOND) : next;
     },
   };
 }

@@ -12,6 +12,10 @@ export function loadRevision(sql: Sql): Promise<{ revision: number; now: Date }[
   return sql.query("select revision, clock_timestamp() as now from catalog", []);
 }
 
+export function touchCatalog(sql: Sql): Promise<unknown> {
+  return sql.query("update catalog set revision = revision");
+}
+
 export function nextRevision(sql: Sql): Promise<{ revision: number }[]> {
   return sql.query("update catalog set revision = nextval('catalog_revisions') returning revision");
 }

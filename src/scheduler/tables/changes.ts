@@ -1,3 +1,5 @@
+import type { Logger } from "pino";
+import { inSavepoints } from "../../platform/storage/isolate.ts";
 import type { Sql, Transaction } from "../../platform/storage/database.ts";
 import type { ChangeReader, Change } from "../../model/change.ts";
 import { ONE_STEP } from "../../platform/storage/rows.ts";
@@ -49,4 +51,21 @@ export function pruneMetricChanges(sql: Sql, before: Date): Promise<unknown[]> {
      where reader = 'metrics' and (items -> 0 ->> 'at')::float8 < date_part('epoch', $1::timestamptz) * 1000 ${ONE_STEP})) returning 1`,
     [before],
   );
+}
+
+/** Has `handle` read these claimed changes. Any that it cannot read is kept apart, until `restoreChanges`. */
+export async function readApart(
+  within: { log: Logger; tx: Transaction },
+  reader: string,
+  changes: Change[],
+  handle: (changes: Change[]) => Promise<unknown>,
+): Promise<void> {
+  const bad = await inSavepoints(within, `a change for ${reader}`, changes, handle);
+  await recordChanges(within.tx, [{ name: `set aside:${reader}`, urgent: false, wants: () => true }], bad)
+    .written;
+}
+
+/** Gives the changes that were set aside back to their readers. */
+export function restoreChanges(sql: Sql): Promise<unknown> {
+  return sql.query("update changes set reader = split_part(reader, ':', 2) where reader like 'set aside:%'");
 }

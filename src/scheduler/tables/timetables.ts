@@ -19,7 +19,7 @@ export async function nextDue(sql: Sql): Promise<Date | undefined> {
 }
 
 /** How far a timetable has been handled: `dueAt` is its next slot. */
-type Cursor = Pick<Rows["timetables"], "pipeline" | "partition" | "dueAt">;
+export type Cursor = Pick<Rows["timetables"], "pipeline" | "partition" | "dueAt">;
 
 export function dueCursors(sql: Sql, now: Date, most: number): Promise<Cursor[]> {
   return sql.query(

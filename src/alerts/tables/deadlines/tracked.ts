@@ -53,6 +53,13 @@ export function saveDeadlines(sql: Sql, deadlines: Deadline[]): Promise<unknown>
   );
 }
 
+export function postponeChecks(sql: Sql, deadlines: Deadline[], until: Date): Promise<unknown> {
+  return sql.query(
+    "update deadlines set check_at = $3 where (run_id, task) in (select * from unnest($1::bigint[], $2::text[]))",
+    [deadlines.map(({ runId }) => runId), deadlines.map(({ task }) => task), until],
+  );
+}
+
 export type TaskDeadline = { id: number; task: string; due: Date };
 
 /** Gives these runs a row for each SLA. Until a run starts, its rows follow edits to the definition. */

@@ -13,6 +13,7 @@ import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
 import { UNSENT_KEPT } from "../sender/sender.ts";
 import type { Services } from "../../../services.ts";
 import type { Transaction } from "../../../platform/storage/database.ts";
+import { inSavepoints } from "../../../platform/storage/isolate.ts";
 import { staleWorkOf } from "../../../reports/stale.ts";
 import { claimUntoldReruns, runsAskedAboutSince } from "../../../scheduler/tables/reruns.ts";
 import type { StaleRun } from "../../../scheduler/tables/runs/reported.ts";
@@ -30,19 +31,21 @@ export function tellOwners(services: Services): Promise<boolean> {
     const reruns = await claimUntoldReruns(tx, BATCH);
     const catalog = await services.engine.catalog(tx);
     const mutes = reruns.length > 0 ? await activeMutes(tx, services.clock.now()) : [];
-    for (const rerun of reruns) {
-      if (later(rerun.createdAt, UNSENT_KEPT) < services.clock.now()) continue;
-      const loaded = new Map(
-        (await loadRuns(tx, [...rerun.runIds, ...rerun.askedRunIds])).map((run) => [run.id, run]),
-      );
-      const runsOf = (ids: number[]): Run[] => ids.flatMap((id) => loaded.get(id) ?? []);
-      const news = { ...rerun, runs: runsOf(rerun.runIds), pipelines: catalog.pipelines };
-      if (news.runs.length === 0) continue;
-      await enqueue(services, tx, [
-        ...rerunNotices(catalog, news, mutes),
-        ...questions(services, catalog, news, runsOf(rerun.askedRunIds)),
-      ]);
-    }
+    await inSavepoints({ log: services.log, tx }, "a notice of a rerun", reruns, async (some) => {
+      for (const rerun of some) {
+        if (later(rerun.createdAt, UNSENT_KEPT) < services.clock.now()) continue;
+        const loaded = new Map(
+          (await loadRuns(tx, [...rerun.runIds, ...rerun.askedRunIds])).map((run) => [run.id, run]),
+        );
+        const runsOf = (ids: number[]): Run[] => ids.flatMap((id) => loaded.get(id) ?? []);
+        const news = { ...rerun, runs: runsOf(rerun.runIds), pipelines: catalog.pipelines };
+        if (news.runs.length === 0) continue;
+        await enqueue(services, tx, [
+          ...rerunNotices(catalog, news, mutes),
+          ...questions(services, catalog, news, runsOf(rerun.askedRunIds)),
+        ]);
+      }
+    });
     return reruns.length === BATCH;
   });
 }

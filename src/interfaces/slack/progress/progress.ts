@@ -1,4 +1,5 @@
-import { claimChanges } from "../../../scheduler/tables/changes.ts";
+import { inHalves, inSavepoints } from "../../../platform/storage/isolate.ts";
+import { claimChanges, readApart } from "../../../scheduler/tables/changes.ts";
 import type { Change, ChangeReader } from "../../../model/change.ts";
 import { DAY, later, MINUTE, SECOND } from "../../../model/clock.ts";
 import type { Duty } from "../../../model/duty.ts";
@@ -47,11 +48,15 @@ export function progressDuty(services: Services): Duty {
       const more = await db.transaction((tx) => noteChanges(services, tx, now));
       if (!slackIsOn(services)) return more ? now : undefined;
       const due = await dueForRendering(db, RENDERS_IN_PASS);
-      for (const followed of due) await render(services, followed);
+      let bad = 0;
+      for (const followed of due)
+        bad += (
+          await inHalves(services.log, "a progress message", [followed], () => render(services, followed))
+        ).length;
 
       const left = await progressOutlook(db);
       const moreUntold = left.untold && (await (await import("./owner-notices.ts")).tellOwners(services));
-      if (more || moreUntold || due.length === RENDERS_IN_PASS) return now;
+      if (more || moreUntold || (due.length === RENDERS_IN_PASS && bad < due.length)) return now;
       if (left.resting) wakeAfterRest();
       return left.refreshAt ?? undefined;
     },
@@ -70,7 +75,9 @@ export function staleNoticesDuty(services: Services): Duty {
         const runs = await claimNewlyStale(tx);
         if (runs.length === 0) return;
         const { staleNotices } = await import("./owner-notices.ts");
-        await enqueue(services, tx, await staleNotices(services, tx, runs, now));
+        await inSavepoints({ log: services.log, tx }, "a stale run", runs, async (some) =>
+          enqueue(services, tx, await staleNotices(services, tx, some, now)),
+        );
       });
       return undefined;
     },
@@ -79,10 +86,12 @@ export function staleNoticesDuty(services: Services): Duty {
 
 async function noteChanges(services: Services, tx: Transaction, now: Date): Promise<boolean> {
   const { changes, more } = await claimChanges(tx, PROGRESS_DUTY);
-  const watched = changes.filter((change) => change.watched);
-  await followInOwnChannels(services, tx, watched);
   const idsOf = (list: Change[]): number[] => [...new Set(list.map((change) => change.runId))];
-  await markChangedByRuns(tx, idsOf(watched), idsOf(watched.filter((change) => change.kind === "run")), now);
+  const watched = changes.filter((change) => change.watched);
+  await readApart({ log: services.log, tx }, PROGRESS_DUTY, watched, async (some) => {
+    await followInOwnChannels(services, tx, some);
+    await markChangedByRuns(tx, idsOf(some), idsOf(some.filter((change) => change.kind === "run")), now);
+  });
   return more;
 }
 

@@ -23,6 +23,20 @@ export function renewLeases(
   );
 }
 
+/** The leases that end within `soon` milliseconds and could be renewed now. Writing them back unchanged proves it. */
+export function touchLateLeases(
+  sql: Sql,
+  soon: number,
+): Promise<(TaskRef & { leaseUntil: Date; now: Date })[]> {
+  return sql.search(
+    `update tasks set lease_until = lease_until where (run_id, name) in (
+       select run_id, name from tasks where worker is not null and lease_until < now() + $1 * interval '1 ms'
+       order by lease_until limit 1000 for update skip locked)
+     returning run_id, name, lease_until, now() as now`,
+    [soon],
+  );
+}
+
 export function renewLease(sql: Sql, { runId, name }: TaskRef, lease: number): Promise<unknown> {
   return sql.query(
     "update tasks set lease_until = clock_timestamp() + $3 * interval '1 ms' where run_id = $1 and name = $2",

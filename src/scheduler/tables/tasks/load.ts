@@ -47,10 +47,12 @@ export function dueTasks(sql: Sql, now: Date): Promise<Task[]> {
   return sql.query(`select ${COLUMNS} from tasks where due_at <= $1 order by due_at limit 1000`, [now]);
 }
 
-export function lockExpiredLeases(sql: Sql): Promise<Task[]> {
+/** Those of these tasks whose lease had run out at `at`, and has not been renewed since. */
+export function lockExpiredLeases(sql: Sql, refs: TaskRef[], at: Date): Promise<Task[]> {
   return sql.query(
-    `select ${COLUMNS} from tasks where worker is not null and lease_until < clock_timestamp() limit 1000 for update`,
-    [],
+    `select ${COLUMNS} from unnest($1::bigint[], $2::text[]) as ref(run_id, name) join tasks using (run_id, name)
+     where worker is not null and lease_until < $3 for update of tasks skip locked`,
+    [...refValues(refs), at],
   );
 }
 
@@ -62,12 +64,13 @@ export function oldestOffers(sql: Sql, queue: string, most: number): Promise<Off
   );
 }
 
-/** How many offers each queue has left untaken for a second. A row with no queue says that a lease has expired. */
-export function countOverdue(sql: Sql): Promise<{ queue: string | null; count: number }[]> {
+/** How many offers each queue has left untaken for a second. A row with no queue says that a lease ends within `soon` ms. */
+export function countOverdue(sql: Sql, soon: number): Promise<{ queue: string | null; count: number }[]> {
   return sql.query(
     `select queue, count(*) from tasks where offered_at < clock_timestamp() - interval '1 second' group by queue
      union all
-     (select null, 1 from tasks where worker is not null and lease_until < clock_timestamp() limit 1)`,
+     (select null, 1 from tasks where worker is not null and lease_until < clock_timestamp() + $1 * interval '1 ms' limit 1)`,
+    [soon],
   );
 }
 
