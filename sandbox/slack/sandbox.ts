@@ -61,6 +61,7 @@ export interface SlackSandbox extends Pick<SlackState, "workspace" | "faults" | 
   person(id: string): Person;
   deliverTo(requestUrl: string): void;
   connected(sockets?: number): Promise<void>;
+  openSockets(): number;
   dropSockets(): void;
   refreshSockets(): void;
   close(): Promise<void>;
@@ -125,6 +126,7 @@ export async function startSlackSandbox(options: SlackSandboxOptions = {}): Prom
       courier.transport = signedHttp(requestUrl, app.signingSecret);
     },
     connected: (sockets = 1) => socketMode.connected(sockets),
+    openSockets: () => socketMode.sockets.length,
     dropSockets: () => socketMode.drop(),
     refreshSockets: () => socketMode.refresh(),
     async close() {

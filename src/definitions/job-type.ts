@@ -67,6 +67,8 @@ export interface JobType<Settings = unknown, Handle = unknown> {
   escape?: Record<string, (text: string) => string>;
   /** The types of connection that `settings.connection` may name, each with its schema. */
   connections?: Record<string, ZodType>;
+  /** Environment variables that it cannot work without. A worker that lacks one leaves the task to another. */
+  variables?: string[];
   /**
    * `start` is idempotent by `context.key`: it adopts what an earlier call began. A lost worker then costs no attempt,
    * and a `start` that throws anything but a `PermanentError` is called again for a while with the same key.

@@ -1,13 +1,19 @@
 import { setFlagsFromString } from "node:v8";
 import { Command } from "commander";
-import { startSignalbox } from "../app.ts";
+import { type Signalbox, startSignalbox } from "../app.ts";
 import { checkKeys } from "../interfaces/doctor/project.ts";
 import type { Role } from "../model/duty.ts";
 import { Refusal } from "../model/errors.ts";
 import { didYouMean } from "../model/text/suggest.ts";
+import { openLog } from "../platform/log.ts";
+import { envFileChanges } from "./project-folder.ts";
 import { refuseBadStart, serveUntilSignal, withAdvice } from "./serve.ts";
 
 const ROLES: Role[] = ["slack", "scheduler", "worker"];
+
+/** The server's own connections and tuning are made from these once, and half a change would be worse than none. */
+const READ_AT_START =
+  /^(DATABASE_URL|REDIS_URL|HOST|PORT|LOG_LEVEL|DD_API_KEY|SLACK_(BOT_TOKEN|APP_TOKEN|SIGNING_SECRET|API_URL)|SIGNALBOX_(DIR|API_TOKEN|(PREVIOUS_)?SECRET_KEY|QUEUES|CONCURRENCY|LEASE|DRAIN))$/;
 
 export function command(): Command {
   return new Command("start")
@@ -20,25 +26,34 @@ export function command(): Command {
     .option("--queues <queues>", 'the queues its worker serves (default: SIGNALBOX_QUEUES, or "default")')
     .action(async (options: { role: string[]; queues?: string }) => {
       const roles = rolesOf(options.role);
+      // In place of the command line's handler, which exits: a server outlives whatever reads its output.
+      for (const output of [process.stdout, process.stderr])
+        output.removeAllListeners("error").on("error", () => {});
       const env = { ...process.env, ...(options.queues && { SIGNALBOX_QUEUES: options.queues }) };
       await refuseBadStart(env);
       // Left to itself, V8 lets garbage pile up to four times the live heap on a large machine. Lower than
       // this, collecting it costs a fifth of the throughput.
       setFlagsFromString("--heap-growing-percent=70");
-      const app = await startSignalbox({ env, roles }).catch(async (error: unknown) => {
+      const log = openLog(env, process.stdout);
+      const app = await startSignalbox({ env, roles, log }).catch(async (error: unknown) => {
         throw await withAdvice(error, env);
       });
       const { services, url } = app;
-      const { log } = services;
       for (const { state, message, fix } of checkKeys(env)) if (state !== "ok") log.warn(`${message} ${fix}`);
+      let draining = false;
+      let reloads = Promise.resolve();
       process.on("SIGHUP", () => {
-        app.reload().then(
-          ({ pipelines }) => log.info({ pipelines: pipelines.length }, "Reloaded the project"),
-          (err: unknown) => log.error({ err }, "The reload failed"),
-        );
+        // A process on its way out must not register definitions over its successor's.
+        reloads = reloads
+          .then(() => (draining ? undefined : reload(app, env)))
+          .catch((err: unknown) => log.error({ err }, "The reload failed"));
       });
       const served = serveUntilSignal(async (signal) => {
-        log.info({ signal }, "Draining: running tasks may finish, and no new ones are taken");
+        draining = true;
+        log.info(
+          { signal },
+          "Draining: running tasks may finish, and no new ones are taken. A second signal kills them",
+        );
         await app.stop();
       });
       log.info({ url, roles, pipelines: services.project.pipelines.length }, "Signalbox is ready");
@@ -47,6 +62,17 @@ export function command(): Command {
       // A task's own code may have left a timer or a socket open.
       process.exit();
     });
+}
+
+async function reload(app: Signalbox, env: NodeJS.ProcessEnv): Promise<void> {
+  const { log } = app.services;
+  for (const [name, value] of await envFileChanges(process.env)) {
+    if (READ_AT_START.test(name)) log.warn(`The change of ${name} in .env takes a restart`);
+    else if (value !== undefined) env[name] = process.env[name] = value;
+    else for (const each of [env, process.env]) delete each[name];
+  }
+  const { pipelines } = await app.reload();
+  log.info({ pipelines: pipelines.length }, "Reloaded the project");
 }
 
 function rolesOf(typed: string[]): Role[] {

@@ -36,6 +36,7 @@ export const emailJob: JobType<EmailSettings, never> = {
   name: "email",
   schema,
   literal: ["from"],
+  variables: ["SMTP_URL"],
   escape: { html: escapeHtml },
   async start({ settings, services, key, signal, log }) {
     const from = settings.from ?? services.project.settings.email.from;

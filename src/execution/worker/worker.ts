@@ -1,22 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { MINUTE, SECOND } from "../../model/clock.ts";
+import { SECOND } from "../../model/clock.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import { type Consumer, type Delivery, deliveryId } from "../../platform/queue/queue.ts";
 import type { Services } from "../../services.ts";
+import { forgetDeclines } from "../../scheduler/tables/declines.ts";
+import { Fitness } from "./fitness.ts";
 import { heartbeat } from "./heartbeat.ts";
-import {
-  deleteWorker,
-  isServed,
-  PRESENCE_EVERY,
-  saveWorker,
-  touchWorker,
-} from "../../scheduler/tables/workers.ts";
+import { retireWorker, PRESENCE_EVERY, saveWorker, touchWorker } from "../../scheduler/tables/workers.ts";
 import { thrownReport } from "./reports.ts";
 import { Turn } from "./turn.ts";
 import { CODE_JOB } from "../../definitions/compile/compile-job.ts";
 import { untilAvailable } from "../../platform/storage/database.ts";
-import { type Claim, Lease, type TurnResult } from "../../scheduler/index.ts";
+import { Lease, type TurnResult } from "../../scheduler/index.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { jobContextOf } from "./job-context.ts";
@@ -31,9 +27,6 @@ export interface WorkerOptions {
   concurrency: number;
 }
 
-// How long a code task waits for a worker with the newest definitions, during a rolling restart.
-const WAIT_FOR_NEWER = 10 * MINUTE;
-const PASS_ON_AFTER = 150;
 const TIMEOUTS_EVERY = 500;
 
 /** Takes tasks from the queues, one turn each, under a lease. */
@@ -46,6 +39,7 @@ export class Worker {
   readonly #consumers = new Map<string, Consumer>();
   readonly #closing = new AbortController();
   readonly #keepBeating: () => void;
+  readonly #fitness: Fitness;
   #versions = new Map<string, string>();
   #presence: NodeJS.Timeout | undefined;
   #draining = false;
@@ -53,6 +47,7 @@ export class Worker {
   constructor(services: Services, options: WorkerOptions) {
     this.#services = services;
     this.#options = options;
+    this.#fitness = new Fitness(services, this.id, (pipeline) => this.#versions.get(pipeline));
     this.#keepBeating = heartbeat(services, this.id, this.#turns);
     services.engine.on("stop", (task) => {
       for (const turn of this.#turns)
@@ -62,9 +57,10 @@ export class Worker {
 
   /** Serves the project as it is now. Call it again after a reload. */
   async serve(): Promise<void> {
+    if (this.#draining) return;
     const { project, queue, db, log } = this.#services;
-    const withCode = project.pipelines.filter((pipeline) => project.code.get(pipeline.name)?.size);
-    this.#versions = new Map(withCode.map((pipeline) => [pipeline.name, pipeline.version]));
+    this.#fitness.forget();
+    this.#versions = new Map(project.pipelines.map((pipeline) => [pipeline.name, pipeline.version]));
     const named = project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
     const { queues, concurrency } = this.#options;
     for (const name of queues.flatMap((given) => (given === "*" ? ["default", ...named] : given))) {
@@ -73,9 +69,12 @@ export class Worker {
       this.#consumers.set(name, consumer);
     }
     await saveWorker(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
+    await forgetDeclines(db, this.id);
+    if (this.#draining) return;
     this.#presence ??= setInterval(() => {
+      this.#fitness.forget();
       touchWorker(db, this.id)
-        .then((here) => (here || this.#draining ? undefined : this.serve()))
+        .then((here) => (here ? undefined : this.serve()))
         .catch((err: unknown) => log.debug({ err }, "The worker could not say that it is alive"));
     }, PRESENCE_EVERY);
   }
@@ -85,7 +84,7 @@ export class Worker {
     this.#draining = true;
     clearInterval(this.#presence);
     const pauses = [...this.#consumers.values()].map((one) => one.pause());
-    await settlesWithin(Promise.all([...pauses, deleteWorker(this.#services.db, this.id)]), SECOND);
+    await settlesWithin(Promise.all([...pauses, retireWorker(this.#services.db, this.id)]), SECOND);
     const finished = Promise.allSettled(this.#inProgress.values());
     const { clock, log } = this.#services;
     const until = performance.now() + grace;
@@ -114,9 +113,10 @@ export class Worker {
       const askedAt = performance.now();
       const { signal } = this.#closing;
       const lease = new Lease(this.#services.engine, delivery, this.id);
-      let result = await untilAvailable(() => lease.claim((found) => this.#hasItsCode(found)), signal);
+      let result = await untilAvailable(() => lease.claim((found) => this.#fitness.isPlain(found)), signal);
       if (result.kind === "declined") {
-        if (await this.#anotherIsBetter(result.claim)) return PASS_ON_AFTER;
+        const delay = this.#draining ? 0 : await this.#fitness.passOnFor(result.claim);
+        if (delay !== undefined) return Math.round(delay);
         result = await untilAvailable(() => lease.claim(() => true), signal);
       }
       if (result.kind === "claimed")
@@ -128,23 +128,6 @@ export class Worker {
       );
     }
     return undefined;
-  }
-
-  #hasItsCode({ run, definition }: Claim): boolean {
-    const { type } = definition.job;
-    return type === CODE_JOB
-      ? this.#versions.get(run.pipeline) === run.version
-      : this.#services.project.jobTypes.has(type);
-  }
-
-  /** Whether to leave a task to a worker that has its version, or to one that is about to have the newest. */
-  async #anotherIsBetter({ run, task, definition, catalog }: Claim): Promise<boolean> {
-    const { db, clock } = this.#services;
-    const isCode = definition.job.type === CODE_JOB;
-    if (isCode && (await isServed(db, task.queue, run.version))) return true;
-    const upToDate =
-      isCode && this.#versions.get(run.pipeline) === catalog.pipelines.get(run.pipeline)?.version;
-    return !upToDate && clock.now().getTime() - task.readyAt!.getTime() < WAIT_FOR_NEWER;
   }
 
   async #takeTurn(turn: Turn, askedAt: number): Promise<void> {

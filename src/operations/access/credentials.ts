@@ -13,7 +13,8 @@ import {
   markUsed,
   validToken,
 } from "../tables/api-tokens.ts";
-import { rotateSecrets } from "../../platform/tables/secrets.ts";
+import { forgetOtherKeys } from "../../platform/tables/key-checks.ts";
+import { rotateSecrets, type Rotation } from "../../platform/tables/secrets.ts";
 
 /** The name under which SIGNALBOX_API_TOKEN is audited. */
 const ENVIRONMENT_TOKEN = "environment";
@@ -119,11 +120,20 @@ export async function rotateKey(
   services: Services,
   actor: Actor,
   { why }: { why?: string | undefined } = {},
-): Promise<{ resealed: number }> {
+): Promise<Rotation> {
   authorize(services.project.settings, actor, { kind: "admin" });
-  const resealed = await rotateSecrets(services.db, services.secretBox);
+  const rotation = await rotateSecrets(services.db, services.secretBox);
+  if (services.secretBox.hasKey) await forgetOtherKeys(services.db, services.secretBox);
+  const { resealed, unopened } = rotation;
   await recordAudit(services.db, [
-    { at: services.clock.now(), actor, action: "rotate-key", subject: "secrets", why, detail: { resealed } },
+    {
+      at: services.clock.now(),
+      actor,
+      action: "rotate-key",
+      subject: "secrets",
+      why,
+      detail: { resealed, unopened },
+    },
   ]);
-  return { resealed };
+  return rotation;
 }

@@ -18,6 +18,23 @@ function keyFrom(name: string, text: string | undefined): Buffer[] {
   return [key];
 }
 
+/** Undefined if it was sealed under another key, or is damaged. */
+function decrypt(key: Buffer, sealed: string): string | undefined {
+  const bytes = Buffer.from(sealed, "base64");
+  try {
+    const decipher = createDecipheriv("aes-256-gcm", key, bytes.subarray(0, IV_BYTES), {
+      authTagLength: TAG_BYTES,
+    });
+    decipher.setAuthTag(bytes.subarray(IV_BYTES, IV_BYTES + TAG_BYTES));
+    return Buffer.concat([
+      decipher.update(bytes.subarray(IV_BYTES + TAG_BYTES)),
+      decipher.final(),
+    ]).toString();
+  } catch {
+    return undefined;
+  }
+}
+
 /** AES-256-GCM under SIGNALBOX_SECRET_KEY. It also opens what the previous key sealed, so that keys can be rotated. */
 export class SecretBox {
   readonly #current: Buffer | undefined;
@@ -27,6 +44,16 @@ export class SecretBox {
     const current = keyFrom("SIGNALBOX_SECRET_KEY", env.SIGNALBOX_SECRET_KEY);
     this.#current = current[0];
     this.#keys = [...current, ...keyFrom("SIGNALBOX_PREVIOUS_SECRET_KEY", env.SIGNALBOX_PREVIOUS_SECRET_KEY)];
+  }
+
+  get hasKey(): boolean {
+    return this.#current !== undefined;
+  }
+
+  /** Which key opens it, if any does. */
+  keyOf(sealed: string): "current" | "previous" | undefined {
+    const key = this.#keys.find((each) => decrypt(each, sealed) !== undefined);
+    return key && (key === this.#current ? "current" : "previous");
   }
 
   seal(text: string): string {
@@ -43,17 +70,9 @@ export class SecretBox {
   }
 
   open(sealed: string): string {
-    const bytes = Buffer.from(sealed, "base64");
-    const [iv, tag] = [bytes.subarray(0, IV_BYTES), bytes.subarray(IV_BYTES, IV_BYTES + TAG_BYTES)];
-    const body = bytes.subarray(IV_BYTES + TAG_BYTES);
     for (const key of this.#keys) {
-      const decipher = createDecipheriv("aes-256-gcm", key, iv, { authTagLength: TAG_BYTES });
-      decipher.setAuthTag(tag);
-      try {
-        return Buffer.concat([decipher.update(body), decipher.final()]).toString();
-      } catch {
-        // Not this key.
-      }
+      const text = decrypt(key, sealed);
+      if (text !== undefined) return text;
     }
     throw new Refusal(
       "invalid",

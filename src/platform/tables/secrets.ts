@@ -59,14 +59,29 @@ export async function* everythingSealed(sql: Sql): AsyncGenerator<SealedRow & { 
   }
 }
 
-/** Seals everything again under the current key, and counts it. Safe to repeat, and while Signalbox runs. */
-export async function rotateSecrets(sql: Sql, box: SecretBox): Promise<number> {
-  let count = 0;
+export interface Rotation {
+  resealed: number;
+  /** How many open with neither key. They are left as they are. */
+  unopened: number;
+  /** The first of those, each as its table, column and key. */
+  unopenedRows: string[];
+}
+
+const MOST_NAMED = 100;
+
+/** Seals everything again under the current key. Safe to repeat, and while Signalbox runs. */
+export async function rotateSecrets(sql: Sql, box: SecretBox): Promise<Rotation> {
+  const rotation: Rotation = { resealed: 0, unopened: 0, unopenedRows: [] };
   for await (const { column, rowKey, sealed } of everythingSealed(sql)) {
-    await sql.search(RESEAL, [column, rowKey, sealed, box.seal(box.open(sealed))]);
-    count++;
+    if (box.keyOf(sealed)) {
+      await sql.search(RESEAL, [column, rowKey, sealed, box.seal(box.open(sealed))]);
+      rotation.resealed++;
+    } else if (++rotation.unopened <= MOST_NAMED) {
+      const { table, column: name } = SEALED_COLUMNS[column]!;
+      rotation.unopenedRows.push(`${table}.${name} ${JSON.stringify(rowKey)}`);
+    }
   }
-  return count;
+  return rotation;
 }
 
 export function storedSecretNames(sql: Sql, among: string[]): Promise<{ name: string }[]> {

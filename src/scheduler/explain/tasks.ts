@@ -5,6 +5,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import type { Run } from "../../model/run.ts";
 import type { Task } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
+import { lacksOf } from "../tables/declines.ts";
 import { isServed } from "../tables/workers.ts";
 import { type Reason, type ReasonKind, because, firstFew } from "./reason.ts";
 import { limitReason } from "./limits.ts";
@@ -13,6 +14,9 @@ const TELLING_STATES = ["failed", "retrying", "queued", "running"];
 
 async function offeredText({ db }: Services, run: Run, pipeline: Pipeline, task: Task): Promise<string> {
   if (!(await isServed(db, task.queue))) return `waits in the queue "${task.queue}", which no worker serves`;
+  const lacks = await lacksOf(db, task);
+  if (lacks.length > 0)
+    return `waits for a worker that can run it. So far, those asked could not: ${lacks.join(" ")}`;
   const isCode = graphOf(pipeline).tasks.get(task.name)?.job.type === "function";
   const lacking = isCode && !(await isServed(db, task.queue, run.version));
   return lacking ? "waits for a worker that has this version of its code" : "waits for a free worker";
@@ -42,7 +46,9 @@ async function taskReason(
     const limit = await limitReason(services.db, catalog, run, run.parkedOn ?? task.parkedOn, limits);
     return cause(limit.kind, `waits: ${limit.text}`, { until: limit.until, causes: limit.causes });
   }
-  const unserved = task.offeredAt !== null && !(await isServed(services.db, task.queue));
+  const unserved =
+    task.offeredAt !== null &&
+    (!(await isServed(services.db, task.queue)) || (await lacksOf(services.db, task)).length > 0);
   if (task.state === "queued" || unserved)
     return cause("queue", await offeredText(services, run, pipeline, task));
   if (task.stop !== null)

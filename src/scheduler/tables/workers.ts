@@ -1,12 +1,13 @@
 // Tables: workers.
 import { SECOND } from "../../model/clock.ts";
+import type { Task } from "../../model/task.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 export const PRESENCE_EVERY = 10 * SECOND;
 const IS_LIVE = "seen_at > clock_timestamp() - interval '25 seconds'";
 
-/** Records a live worker, with its queues and the versions of the pipelines whose code it has. */
+/** Records a live worker, with its queues and the versions of the pipelines in its folder. */
 export async function saveWorker(sql: Sql, id: string, queues: string[], versions: string[]): Promise<void> {
   await sql.query(
     `insert into workers (id, queues, versions, seen_at) values ($1, $2, $3, clock_timestamp())
@@ -23,8 +24,32 @@ export async function touchWorker(sql: Sql, id: string): Promise<boolean> {
   return rows.length > 0;
 }
 
-export async function deleteWorker(sql: Sql, id: string): Promise<void> {
-  await sql.query("delete from workers where id = $1", [id]);
+/** It takes no more tasks. Its row stays, since a successor with the same means is likely to follow. */
+export async function retireWorker(sql: Sql, id: string): Promise<void> {
+  await sql.query(
+    "update workers set former_queues = queues, queues = '{}', seen_at = clock_timestamp() where id = $1",
+    [id],
+  );
+}
+
+/**
+ * The other workers that have served the task's queue in the last `within` milliseconds and have not declined it.
+ * With `versions`, only those that have one of them.
+ */
+export function otherCandidates(
+  sql: Sql,
+  { runId, name, turn, queue }: Task,
+  worker: string,
+  versions: string[] | null,
+  within: number,
+): Promise<{ live: boolean }[]> {
+  return sql.query(
+    `select ${IS_LIVE} and $4 = any(queues) as live from workers
+     where id <> $5 and $4 = any(queues || former_queues) and ($6::text[] is null or versions && $6)
+       and seen_at > clock_timestamp() - $7 * interval '1 ms'
+       and id not in (select worker from declines where run_id = $1 and name = $2 and turn = $3)`,
+    [runId, name, turn, queue, worker, versions, within],
+  );
 }
 
 /** Whether a live worker takes from the queue and, if a version is given, has its code. */
@@ -34,7 +59,9 @@ export async function isServed(sql: Sql, queue: string, version?: string): Promi
 }
 
 export function workersSeenLastMinute(sql: Sql): Promise<{ queues: string[] }[]> {
-  return sql.query("select queues from workers where seen_at > now() - interval '1 minute'");
+  return sql.query(
+    "select queues from workers where queues <> '{}' and seen_at > now() - interval '1 minute'",
+  );
 }
 
 /** Includes every queue that a worker serves, even an empty one. `age` is that of the oldest offer, in seconds. */

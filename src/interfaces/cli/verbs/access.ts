@@ -1,3 +1,4 @@
+import type { Rotation } from "../../../platform/tables/secrets.ts";
 import type { AuditJson } from "../../http/routes/access.ts";
 import { Refusal } from "../../../model/errors.ts";
 import type { ApiToken } from "../../../operations/tables/api-tokens.ts";
@@ -74,9 +75,17 @@ export const accessVerbs = (scopes: string[]): CliVerb[] => [
     summary: "Encrypt every stored secret again under the server's SIGNALBOX_SECRET_KEY",
     options: WHY_OPTION,
     async run({ api, options: { why } }) {
-      const data = await api.post<{ resealed: number }>("/v1/secrets/rotate", { why });
-      const advice = "SIGNALBOX_PREVIOUS_SECRET_KEY can now be removed.";
-      return { data, text: `Secrets encrypted again: ${data.resealed}. ${advice}` };
+      const data = await api.post<Rotation>("/v1/secrets/rotate", { why });
+      const done = `Secrets encrypted again: ${data.resealed}.`;
+      if (!data.unopened) return { data, text: `${done} SIGNALBOX_PREVIOUS_SECRET_KEY can now be removed.` };
+      const unnamed = data.unopened - data.unopenedRows.length;
+      const lines = [
+        `${done} Left as they are, since neither key opens them: ${data.unopened}.`,
+        ...data.unopenedRows.map((row) => `  ${row}`),
+        ...(unnamed > 0 ? [`  and ${unnamed} more`] : []),
+        "Restart with the key they were stored under as SIGNALBOX_PREVIOUS_SECRET_KEY and run this again, or enter them afresh.",
+      ];
+      return { data, text: lines.join("\n"), failed: true };
     },
   },
 ];

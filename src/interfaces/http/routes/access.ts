@@ -96,7 +96,11 @@ export const accessRoutes = (scopes: string[]): Route[] => [
     path: "/v1/secrets/rotate",
     summary: "Encrypt every stored secret again under the current key",
     body: z.strictObject({ why: reason }),
-    reply: z.object({ resealed: z.number() }),
+    reply: z.object({
+      resealed: z.number(),
+      unopened: z.number().describe("Secrets that open with neither key"),
+      unopenedRows: z.array(z.string()).describe("Where the first 100 of those are"),
+    }),
     handle: ({ services, actor, body }) => rotateKey(services, actor, body),
   }),
 ];
