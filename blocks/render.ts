@@ -8,6 +8,7 @@ import {
   successMessage,
 } from "./alerts/notices.ts";
 import { incidentEmail, incidentWebhook } from "./alerts/outside.ts";
+import { stallMessage, stallOverMessage } from "./alerts/stalls.ts";
 import { channelChangeMessage } from "./alerts/subscriptions.ts";
 import { approvalMessage } from "./approvals/approval.ts";
 import { digestMessage } from "./reports/digest.ts";
@@ -30,6 +31,8 @@ export const render = {
   reportMessage,
   reportTitle,
   reviewAsText,
+  stallMessage,
+  stallOverMessage,
   stuckStopMessage,
   successMessage,
   unsentMessage,

@@ -16,6 +16,7 @@ import { up as attemptKeys } from "./014-attempt-keys.ts";
 import { up as sealedPartitionValues } from "./015-sealed-partition-values.ts";
 import { up as takenAlong } from "./016-taken-along.ts";
 import { up as stateChecks } from "./017-state-checks.ts";
+import { up as health } from "./018-health.ts";
 import { up as declinesAndKeyChecks } from "./019-declines-and-key-checks.ts";
 import { up as projects } from "./020-projects.ts";
 
@@ -38,6 +39,7 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "015-sealed-partition-values": sealedPartitionValues,
   "016-taken-along": takenAlong,
   "017-state-checks": stateChecks,
+  "018-health": health,
   "019-declines-and-key-checks": declinesAndKeyChecks,
   "020-projects": projects,
 };

@@ -473,6 +473,14 @@ UNION ALL
     untallied_facts.running
    FROM public.untallied_facts;
 
+CREATE TABLE public.health (
+    only_row boolean DEFAULT true NOT NULL,
+    checked_at timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL,
+    watcher text,
+    watched_at timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL,
+    CONSTRAINT health_only_row_check CHECK (only_row)
+);
+
 CREATE TABLE public.incident_runs (
     incident_id bigint NOT NULL,
     run_id bigint NOT NULL,
@@ -998,6 +1006,12 @@ CREATE TABLE public.stale_notices (
     sent_at timestamp with time zone
 );
 
+CREATE TABLE public.stalls (
+    subject text NOT NULL,
+    mark text NOT NULL,
+    since timestamp with time zone NOT NULL
+);
+
 CREATE TABLE public.subscriptions (
     id bigint NOT NULL,
     recipient text NOT NULL,
@@ -1321,6 +1335,9 @@ ALTER TABLE ONLY public.generations
 ALTER TABLE ONLY public.half_hour_tallies
     ADD CONSTRAINT half_hour_tallies_pkey PRIMARY KEY (date, partition, pipeline, half_hour);
 
+ALTER TABLE ONLY public.health
+    ADD CONSTRAINT health_pkey PRIMARY KEY (only_row);
+
 ALTER TABLE ONLY public.incident_runs
     ADD CONSTRAINT incident_runs_pkey PRIMARY KEY (incident_id, run_id);
 
@@ -1440,6 +1457,9 @@ ALTER TABLE ONLY public.slack_messages_handled
 
 ALTER TABLE ONLY public.stale_notices
     ADD CONSTRAINT stale_notices_pkey PRIMARY KEY (run_id);
+
+ALTER TABLE ONLY public.stalls
+    ADD CONSTRAINT stalls_pkey PRIMARY KEY (subject);
 
 ALTER TABLE ONLY public.subscriptions
     ADD CONSTRAINT subscriptions_pkey PRIMARY KEY (id);

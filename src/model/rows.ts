@@ -188,6 +188,12 @@ export interface Rows {
     seconds: number;
     troubleId: number | null;
   };
+  health: {
+    onlyRow: boolean;
+    checkedAt: Date;
+    watcher: string | null;
+    watchedAt: Date;
+  };
   incident_runs: {
     incidentId: number;
     runId: number;
@@ -576,6 +582,11 @@ export interface Rows {
     runId: number;
     generation: number;
     sentAt: Date | null;
+  };
+  stalls: {
+    subject: string;
+    mark: string;
+    since: Date;
   };
   subscriptions: {
     id: number;

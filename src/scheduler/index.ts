@@ -19,6 +19,7 @@ export { editPartitions } from "./planner/partitions.ts";
 export { loadBackfill } from "./planner/load-cascade.ts";
 
 // Explaining.
+export { databaseProblem, readyWork } from "./explain/health.ts";
 export { threatenedBy } from "./explain/pause-threats.ts";
 export type { Reason } from "./explain/reason.ts";
 export { Explainer, stateText } from "./explain/runs.ts";

@@ -8,6 +8,7 @@ import { stoppingTasks, type StoppingTask } from "../../scheduler/tables/runs/al
 import type { Services } from "../../services.ts";
 import { unlessMuted } from "../notify/mute.ts";
 import { activeMutes } from "../tables/subscriptions.ts";
+import { adminsOf } from "./stalls.ts";
 import { contactsOf } from "../notify/route.ts";
 import { errorsIn, type Project } from "../../definitions/project.ts";
 
@@ -63,12 +64,10 @@ export function definitionAlertDuty(services: Services): Duty {
       const { project } = services;
       const errors = errorsIn(project.problems);
       if (project === reported || errors.length === 0) return undefined;
-      const { admins, channels } = project.settings;
       const key = `definitions:${now.toISOString().slice(0, 10)}:${hashOf(JSON.stringify(errors))}`;
       const message = services.render.definitionProblemsMessage(errors);
-      const recipients = admins.length > 0 ? admins : channels.alerts ? [channels.alerts] : [];
       const once = { message, priority: "alert", mode: "once" } as const;
-      const notices = recipients.map((to) => ({ ...once, key: `${key}:${to}`, to }));
+      const notices = adminsOf(services).map((to) => ({ ...once, key: `${key}:${to}`, to }));
       await services.db.transaction((tx) => enqueue(services, tx, notices));
       reported = project;
       return undefined;

@@ -3,7 +3,9 @@ import { migrations } from "../../../migrations/index.ts";
 import { messageOf } from "../../model/errors.ts";
 import { SecretBox } from "../../platform/secrets/box.ts";
 import { everythingSealed } from "../../platform/tables/secrets.ts";
-import { type Sql, sqlOn } from "../../platform/storage/database.ts";
+import { isUnavailable, type Sql, sqlOn } from "../../platform/storage/database.ts";
+import { SHARED_SESSIONS, sharesSessions } from "../../platform/storage/pooler.ts";
+import { databaseProblem } from "../../scheduler/index.ts";
 import { appliedMigrations } from "../../platform/storage/migrate.ts";
 import { addressProblem, networkFix } from "./settings.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
@@ -18,16 +20,34 @@ const FIXES: Record<string, string> = {
   "3D000": "Create it with createdb, or correct the name at the end of DATABASE_URL.",
 };
 
-/** Only reads: it neither migrates nor registers anything. */
+const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/;
+
+function fixFor(error: unknown): string {
+  const { code = "", message } = (isUnavailable(error) ? (error as Error).cause : error) as pg.DatabaseError;
+  if (UNTRUSTED.test(code))
+    return "Its certificate comes from a CA that is not trusted. Add sslrootcert=<the CA's PEM file> to DATABASE_URL.";
+  if (code === "ERR_TLS_CERT_ALTNAME_INVALID")
+    return "Use a host name in DATABASE_URL that its certificate lists.";
+  if (code.startsWith("CERT_")) return "Renew the server's certificate, or correct this machine's clock.";
+  if (code === "ENOENT" || code === "EACCES")
+    return "Correct the path of that file in DATABASE_URL, or its permissions.";
+  if (/does not support SSL/.test(message))
+    return "Turn on TLS in the server, or take sslmode out of DATABASE_URL.";
+  if (/no encryption|SSL required/.test(message))
+    return `If the server requires TLS, add sslmode=verify-full to DATABASE_URL. ${WRONG_LOGIN}`;
+  return FIXES[code] ?? networkFix("DATABASE_URL");
+}
+
+/** It neither migrates nor registers anything. Its one write is to the row that is kept for health checks. */
 export async function checkPostgres(env: Environment, queues: string[]): Promise<Finding[]> {
   const problem = addressProblem(env, "DATABASE_URL");
   if (problem) return [problem];
-  const client = new pg.Client({
-    connectionString: env.DATABASE_URL,
-    connectionTimeoutMillis: ANSWER_WITHIN,
-  });
-  client.on("error", () => {});
+  const config = { connectionString: env.DATABASE_URL, connectionTimeoutMillis: ANSWER_WITHIN };
+  let client: pg.Client | undefined;
   try {
+    if (await sharesSessions(config, ANSWER_WITHIN))
+      return [failed("Postgres", SHARED_SESSIONS.message, SHARED_SESSIONS.fix)];
+    client = new pg.Client(config).on("error", () => {});
     await client.connect();
     const sql = sqlOn(client, ANSWER_WITHIN);
     const server = await checkServer(sql);
@@ -39,13 +59,22 @@ export async function checkPostgres(env: Environment, queues: string[]): Promise
     }
     const pending = Object.keys(migrations).length - done.length;
     if (pending !== 0) return [server, ok("Schema", `"signalbox start" will apply ${pending} migrations.`)];
+    const stuck = server.state === "failed" ? undefined : await databaseProblem(sql);
+    if (stuck)
+      return [
+        failed(
+          "Postgres",
+          stuck,
+          "No work moves until that ends. It then goes on by itself, and none is lost.",
+        ),
+      ];
     const secrets = await checkStoredSecrets(sql, env);
     return [server, ok("Schema", "It is up to date."), ...secrets, await checkWorkers(sql, queues)];
   } catch (error) {
-    const fix = FIXES[(error as pg.DatabaseError).code ?? ""] ?? networkFix("DATABASE_URL");
-    return [failed("Postgres", `Cannot use the database: ${messageOf(error)}.`, fix)];
+    const cause = messageOf(isUnavailable(error) ? (error as Error).cause : error);
+    return [failed("Postgres", `Cannot use the database: ${cause}.`, fixFor(error))];
   } finally {
-    await client.end();
+    await client?.end();
   }
 }
 
@@ -55,21 +84,30 @@ async function checkServer(sql: Sql): Promise<Finding> {
     durable: boolean;
     standby: boolean;
     mayCreate: boolean;
+    readOnly: boolean;
   }>(
     `select current_setting('server_version_num')::int / 10000 as version, pg_is_in_recovery() as standby,
        current_setting('synchronous_commit') <> 'off' and current_setting('fsync') = 'on' as durable,
-       has_schema_privilege('public', 'create') and has_database_privilege(current_database(), 'create') as may_create`,
+       current_setting('transaction_read_only')::bool as read_only,
+       coalesce(has_schema_privilege(current_schema(), 'create'), false) as may_create`,
   );
-  const { version, durable, standby, mayCreate } = server!;
+  const { version, durable, standby, mayCreate, readOnly } = server!;
   if (version < OLDEST_VERSION) {
     const fix = `Upgrade it to ${OLDEST_VERSION} or later.`;
     return failed("Postgres", `The server is Postgres ${version}.`, fix);
   }
   if (standby)
     return failed("Postgres", "This is a read-only standby.", "Point DATABASE_URL at the primary.");
+  if (readOnly)
+    return failed(
+      "Postgres",
+      "Postgres is read-only.",
+      "Check its free disk space, and default_transaction_read_only.",
+    );
   if (!mayCreate) {
-    const fix = "Make the user its owner: ALTER DATABASE <database> OWNER TO <user>.";
-    return failed("Postgres", "The user may not create tables and schemas in this database.", fix);
+    const fix =
+      "Make the user its owner: ALTER DATABASE <database> OWNER TO <user>. Or give it a schema: CREATE SCHEMA AUTHORIZATION <user>.";
+    return failed("Postgres", "The user may not create tables in this database.", fix);
   }
   if (!durable) {
     const fix = "Turn on fsync and synchronous_commit.";

@@ -2,25 +2,34 @@ import { Router } from "express";
 import { SECOND } from "../../model/clock.ts";
 import { messageOf } from "../../model/errors.ts";
 import { settlesWithin } from "../../platform/within.ts";
+import { watchSql } from "../../platform/storage/database.ts";
+import { databaseProblem } from "../../scheduler/index.ts";
 import type { Services } from "../../services.ts";
 
 export type Health = Record<string, { ok: boolean; detail?: string | undefined }>;
 
-const ANSWER_WITHIN = 2 * SECOND;
+const ANSWER_WITHIN = 2.2 * SECOND;
 
+/** Tries what work needs: a write to Postgres, the engine's lock, and a write to Redis. */
 export async function checkHealth(
   { db, queue }: Services,
   slack: { state: string; detail: string },
 ): Promise<Health> {
-  const database = await db.query("select").then(
-    () => ({ ok: true }),
-    (error: unknown) => ({ ok: false, detail: messageOf(error) }),
-  );
-  return {
-    database,
-    queue: queue.ready() ? { ok: true } : { ok: false, detail: "Redis cannot be reached." },
-    slack: { ok: slack.state !== "down", detail: slack.detail },
-  };
+  const [database, redis] = await Promise.all([
+    check("Postgres", databaseProblem(watchSql(db))),
+    check(
+      "The queue",
+      queue.probe().then(() => undefined, messageOf),
+    ),
+  ]);
+  return { database, queue: redis, slack: { ok: slack.state !== "down", detail: slack.detail } };
+}
+
+async function check(part: string, problem: Promise<string | undefined>): Promise<Health[string]> {
+  const detail = (await settlesWithin(problem, ANSWER_WITHIN))
+    ? await problem
+    : `${part} does not answer in time.`;
+  return { ok: detail === undefined, detail };
 }
 
 /**
@@ -32,9 +41,9 @@ export function healthRouter(health: () => Promise<Health>): Router {
 
   async function report(): Promise<{ ok: boolean; checks: Health }> {
     // These paths are open, so callers share one round of checks rather than each taking a connection.
-    inFlight ??= inTime(health()).finally(() => (inFlight = undefined));
+    inFlight ??= health().finally(() => (inFlight = undefined));
     const checks = await inFlight;
-    return { ok: Object.values(checks).every((check) => check.ok), checks };
+    return { ok: Object.values(checks).every(({ ok }) => ok), checks };
   }
 
   return Router()
@@ -43,13 +52,4 @@ export function healthRouter(health: () => Promise<Health>): Router {
       const result = await report();
       response.status(result.ok ? 200 : 503).json(result);
     });
-}
-
-async function inTime(checking: Promise<Health>): Promise<Health> {
-  if (!(await settlesWithin(checking, ANSWER_WITHIN))) return failed("The checks did not answer in time.");
-  return checking.catch((error: unknown) => failed(messageOf(error)));
-}
-
-function failed(detail: string): Health {
-  return { checks: { ok: false, detail } };
 }
