@@ -19,6 +19,7 @@ import { up as stateChecks } from "./017-state-checks.ts";
 import { up as health } from "./018-health.ts";
 import { up as declinesAndKeyChecks } from "./019-declines-and-key-checks.ts";
 import { up as projects } from "./020-projects.ts";
+import { up as namesAndTags } from "./021-names-and-tags.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -42,4 +43,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "018-health": health,
   "019-declines-and-key-checks": declinesAndKeyChecks,
   "020-projects": projects,
+  "021-names-and-tags": namesAndTags,
 };

@@ -75,6 +75,7 @@ CREATE TABLE public.catalog (
     installation text DEFAULT "left"(md5((random())::text), 8) NOT NULL,
     revision bigint DEFAULT 0 NOT NULL,
     pools jsonb DEFAULT '{}'::jsonb NOT NULL,
+    teams jsonb DEFAULT '{}'::jsonb NOT NULL,
     CONSTRAINT catalog_only_row_check CHECK (only_row)
 );
 
@@ -752,7 +753,7 @@ CREATE TABLE public.mutes (
     target text NOT NULL,
     ends_at timestamp with time zone NOT NULL,
     muted_by text NOT NULL,
-    CONSTRAINT mutes_scope_check CHECK ((scope = ANY (ARRAY['pipeline'::text, 'team'::text, 'market'::text, 'incident'::text])))
+    CONSTRAINT mutes_scope_check CHECK ((scope = ANY (ARRAY['pipeline'::text, 'team'::text, 'tag'::text, 'market'::text, 'incident'::text])))
 );
 
 ALTER TABLE public.mutes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -829,7 +830,7 @@ CREATE TABLE public.pauses (
     paused_by text NOT NULL,
     reason text,
     set text,
-    CONSTRAINT pauses_kind_check CHECK ((kind = ANY (ARRAY['pipeline'::text, 'team'::text, 'partition'::text, 'pool'::text])))
+    CONSTRAINT pauses_kind_check CHECK ((kind = ANY (ARRAY['pipeline'::text, 'team'::text, 'tag'::text, 'partition'::text, 'pool'::text])))
 );
 
 ALTER TABLE public.pauses ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -1000,6 +1001,14 @@ CREATE TABLE public.slack_messages_handled (
     handled_at timestamp with time zone NOT NULL
 );
 
+CREATE TABLE public.slack_names (
+    name text NOT NULL,
+    id text,
+    missed boolean DEFAULT false NOT NULL,
+    file text NOT NULL,
+    line integer NOT NULL
+);
+
 CREATE TABLE public.stale_notices (
     run_id bigint NOT NULL,
     generation integer NOT NULL,
@@ -1022,7 +1031,7 @@ CREATE TABLE public.subscriptions (
     created_at timestamp with time zone NOT NULL,
     digest_added_at timestamp with time zone,
     CONSTRAINT subscriptions_kinds_check CHECK (((kinds <@ '{failure,sla,success,digest}'::text[]) AND (cardinality(kinds) > 0))),
-    CONSTRAINT subscriptions_scope_check CHECK ((scope = ANY (ARRAY['pipeline'::text, 'team'::text, 'market'::text])))
+    CONSTRAINT subscriptions_scope_check CHECK ((scope = ANY (ARRAY['pipeline'::text, 'team'::text, 'tag'::text, 'market'::text])))
 );
 
 ALTER TABLE public.subscriptions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -1454,6 +1463,9 @@ ALTER TABLE ONLY public.setup_trials
 
 ALTER TABLE ONLY public.slack_messages_handled
     ADD CONSTRAINT slack_messages_handled_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY public.slack_names
+    ADD CONSTRAINT slack_names_pkey PRIMARY KEY (name);
 
 ALTER TABLE ONLY public.stale_notices
     ADD CONSTRAINT stale_notices_pkey PRIMARY KEY (run_id);

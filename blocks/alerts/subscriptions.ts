@@ -42,6 +42,7 @@ import {
 import { verbButton } from "../run-buttons.ts";
 import { andMore, count, plural, some } from "../../src/model/text/words.ts";
 import { partitionWord } from "../../src/model/partition.ts";
+import { isLabelKind } from "../../src/model/labels.ts";
 
 const MOST_ROWS = 12;
 const MOST_CONFIRMED = 5;
@@ -77,7 +78,7 @@ function coverageLine(subscription: Subscription & Coverage): Text | false {
       : "It will cover any that is added later.";
     return md`⚠️ ${topicName(subscription)} ${coverageText(subscription)}. ${advice}`;
   }
-  const open = scope === "team" || target.includes("*");
+  const open = isLabelKind(scope) || target.includes("*");
   return open && `That is ${coverageText(subscription)} today (${some(matches, 4)}), and any added later.`;
 }
 

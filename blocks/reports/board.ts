@@ -3,7 +3,13 @@ import { day, longDay, runDetail } from "../../src/model/calendar/labels.ts";
 import { timeIn } from "../../src/model/calendar/zones.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import type { Reader } from "../../src/model/incident.ts";
-import type { Board, BoardRow, Grouping, Trouble } from "../../src/reports/board.ts";
+import {
+  GROUPINGS,
+  type Board,
+  type BoardRow,
+  type Grouping,
+  type Trouble,
+} from "../../src/reports/board.ts";
 import { incidentRows, incidentsButton } from "../alerts/incident-list.ts";
 import { search } from "../forms.ts";
 import {
@@ -36,7 +42,7 @@ import {
   withScope,
 } from "./phrases.ts";
 import { partitionWord } from "../../src/model/partition.ts";
-import { PARTITION_SCOPE, scopeWord, TOPIC_SCOPES } from "../../src/model/subscription.ts";
+import { PARTITION_SCOPE, scopeWord } from "../../src/model/subscription.ts";
 
 const ROWS_IN_MESSAGE = 20;
 const headingOf = (by: Grouping): string => scopeWord(by).replace(/^./, (first) => first.toUpperCase());
@@ -129,7 +135,7 @@ function groupsInTrouble({ rows, by }: Board): Blocks {
 /** The type-ahead that narrows today's board, in a message or in App Home. */
 export function boardPicker({ scope }: Board): Control {
   const initial = scope !== null && scope.length <= LONGEST_OPTION ? scope : undefined;
-  return search("today.filter", { initial, placeholder: `Team or ${partitionWord()}` });
+  return search("today.filter", { initial, placeholder: `Team, tag or ${partitionWord()}` });
 }
 
 function controls(board: Board): Control[] {
@@ -137,9 +143,7 @@ function controls(board: Board): Control[] {
   const show = (label: string, words: string): Control =>
     button(label, "today.show", withScope(words, scope));
   const when = isToday ? "today" : date;
-  const groupings = TOPIC_SCOPES.filter(
-    (other) => other !== by && (other !== PARTITION_SCOPE || hasPartitions),
-  );
+  const groupings = GROUPINGS.filter((other) => other !== by && (other !== PARTITION_SCOPE || hasPartitions));
   return [
     show(`← ${day(addDays(date, -1))}`, `${addDays(date, -1)} by ${scopeWord(by)}`),
     show(isToday ? "Refresh" : "Today", `today by ${scopeWord(by)}`),

@@ -34,7 +34,7 @@ function scheduleOf(pipeline: Pipeline): Text {
 
 /** What `show` adds below a run, or shows alone for a pipeline that has none. */
 export function pipelineBlocks(pipeline: Pipeline, mayChange: boolean, run?: Run): Blocks {
-  const { name, description, team, owners, runbook } = pipeline;
+  const { name, description, team, tags = [], owners, runbook } = pipeline;
   return [
     context(
       lines([
@@ -42,6 +42,7 @@ export function pipelineBlocks(pipeline: Pipeline, mayChange: boolean, run?: Run
         join([
           scheduleOf(pipeline),
           team,
+          clip(tags.map((tag) => `tag:${tag}`).join(" "), 200),
           owners.length > 0 && md`owned by ${mentions(owners)}`,
           runbook && link(runbook, "Runbook"),
         ]),

@@ -3,10 +3,10 @@ import { Refusal } from "../../src/model/errors.ts";
 import { didYouMean } from "../../src/model/text/suggest.ts";
 import { findName, findPipeline, findKey } from "../../src/model/grammar/names.ts";
 import { type Filter, keysOf, teamsOf } from "../../src/operations/reports/filter.ts";
-import type { Grouping } from "../../src/reports/board.ts";
+import { type Grouping, GROUPINGS } from "../../src/reports/board.ts";
 import type { Context } from "../toolkit/feature.ts";
 import { joinTarget, splitTarget } from "../../src/model/grammar/targets.ts";
-import { scopeOfPrefix } from "../../src/model/grammar/topics.ts";
+import { namesIn, scopeOfPrefix } from "../../src/model/grammar/topics.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 import { PARTITION_SCOPE, scopeWord, TOPIC_SCOPES } from "../../src/model/subscription.ts";
 
@@ -42,7 +42,13 @@ function kindOfName(catalog: Catalog, word: string): Narrowing | undefined {
   if (word.includes("*")) return "pipeline";
   if (succeeds(() => findName(word, teamsOf(catalog), "team"))) return "team";
   if (succeeds(() => findPipeline(catalog, word))) return "pipeline";
-  return succeeds(() => findKey(catalog, word)) ? PARTITION_SCOPE : undefined;
+  if (succeeds(() => findKey(catalog, word))) return PARTITION_SCOPE;
+  return succeeds(() => findName(word, namesIn(catalog, "tag"), "tag")) ? "tag" : undefined;
+}
+
+function groupingOf(word: string): Grouping | undefined {
+  const scope = scopeOfPrefix(word.toLowerCase().replace(/s$/, ""));
+  return GROUPINGS.find((grouping) => grouping === scope);
 }
 
 /** `isWhen` says whether some words are a date or period; `examples` are offered if they are not. */
@@ -72,8 +78,7 @@ export async function readWords(
     if (joined) index++;
     const { prefix = "", name } = splitTarget(joined ?? word);
     const kind = scopeOfPrefix(prefix);
-    const grouping =
-      /^(--)?by$/i.test(word) && scopeOfPrefix((words[++index] ?? "").toLowerCase().replace(/s$/, ""));
+    const grouping = /^(--)?by$/i.test(word) && groupingOf(words[++index] ?? "");
     if (grouping === undefined)
       throw new Refusal("invalid", `Say by pipeline, by team or by ${partitionWord()}.`);
     if (grouping) asked.by = grouping;

@@ -15,6 +15,7 @@ import { z } from "zod";
 import { homeView } from "../../blocks/reports/home.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { todayOf } from "../toolkit/answers.ts";
+import { namesIn } from "../../src/model/grammar/topics.ts";
 
 function readDayWords(context: Context, words: string[]): Promise<ReportQuery> {
   const isDate = (text: string): boolean => parseDate(text, todayOf(context)) !== undefined;
@@ -47,6 +48,7 @@ export async function filterChoices({ readCatalog, query }: OptionsContext): Pro
   const catalog = await readCatalog();
   const labels = [
     ...teamsOf(catalog).map((target) => labelOf({ scope: "team", target })),
+    ...namesIn(catalog, "tag").map((target) => labelOf({ scope: "tag", target })),
     ...keysOf(catalog).map((target) => labelOf({ scope: PARTITION_SCOPE, target })),
   ];
   const matches = labels.filter(

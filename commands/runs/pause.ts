@@ -25,6 +25,8 @@ import { matching } from "./pickers.ts";
 import { showPrivately } from "../toolkit/answers.ts";
 import { readWindow, type TypedWindow } from "../../src/model/grammar/windows.ts";
 import type { PauseRequest } from "../../src/scheduler/index.ts";
+import { LABEL_KINDS } from "../../src/model/labels.ts";
+import { namesIn } from "../../src/model/grammar/topics.ts";
 
 async function pauseAndSay(context: Context, target: PauseRequest, typed: TypedWindow): Promise<void> {
   const { services, actor, timezone } = context;
@@ -55,7 +57,7 @@ export async function pauseTargetOptions({ readCatalog, query }: OptionsContext)
   }
   const choices = [
     ...pipelines.map(({ name }) => name).sort(),
-    ...new Set(pipelines.flatMap(({ team }) => (team ? `team:${team}` : []))),
+    ...LABEL_KINDS.flatMap((kind) => namesIn(catalog, kind).map((label) => `${kind}:${label}`)),
     ...Object.keys(catalog.pools).map((pool) => `pool:${pool}`),
     ...[...new Set(pipelines.flatMap(({ partitions }) => partitions ?? []))]
       .flatMap((set) => catalog.partitionsOf(set))

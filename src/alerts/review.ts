@@ -31,14 +31,15 @@ export async function assessIncident(
   mutes: Mute[],
 ): Promise<Assessment & { detail: IncidentDetail }> {
   const assessment = await SOURCES[incident.kind].assess(work, incident);
-  const { owners = [], runbook } = work.catalog.pipelines.get(incident.pipeline) ?? {};
+  const { owners = [], tags, runbook } = work.catalog.pipelines.get(incident.pipeline) ?? {};
   const detail = {
     ...incident,
     ...assessment.details,
     owners,
+    tags,
     runbook,
     timesThisWeek: await timesThisWeek(work.tx, incident),
-    mutedUntil: muteOfCause(mutes, EVERYONE, { ...incident, ...assessment.details })?.endsAt,
+    mutedUntil: muteOfCause(mutes, EVERYONE, { ...incident, ...assessment.details, tags })?.endsAt,
     escalatedTo: ledger.escalatedTo ?? [],
   };
   return { ...assessment, detail };

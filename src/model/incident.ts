@@ -124,6 +124,7 @@ export interface IncidentDeadline extends LabelledRun, DeadlineRow {
 /** An incident as its runs stand now. */
 export interface IncidentDetail extends Omit<IncidentSummary, "heldPipelines" | "rerunning" | "rerunnable"> {
   owners: string[];
+  tags?: string[] | undefined;
   runbook: string | undefined;
   /** The run to look at first. A bottleneck that was never planned has none. */
   run: Run | undefined;

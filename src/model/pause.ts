@@ -3,8 +3,10 @@ import type { Catalog } from "./catalog.ts";
 import { matchesPattern } from "./text/pattern.ts";
 import type { PipelinePartition } from "./run.ts";
 import type { Pipeline } from "./pipeline.ts";
+import { isLabelKind, LABEL_KINDS, labelsOf } from "./labels.ts";
 
-export type PauseKind = "pipeline" | "team" | "partition" | "pool";
+export const PAUSE_KINDS = ["pipeline", ...LABEL_KINDS, "partition", "pool"] as const;
+export type PauseKind = (typeof PAUSE_KINDS)[number];
 
 /** A new pause names at most this many of the deadlines that it threatens. */
 export const MOST_THREATS = 100;
@@ -12,7 +14,7 @@ export const MOST_THREATS = 100;
 /** What a pause holds. */
 export interface PauseScope {
   kind: PauseKind;
-  /** A pipeline pattern, a team, a partition key or a pool. */
+  /** A pipeline pattern, a team, a tag, a partition key or a pool. */
   target: string;
   /** For a partition: its set, since two sets may have the same key. */
   set?: string | null | undefined;
@@ -33,7 +35,7 @@ type Paused = Pick<Catalog, "pipelines" | "pauses">;
 /** As people type it: `ingest-*`, `team:ml` or `region:eu`. */
 export function pauseName({ kind, target, set }: PauseScope): string {
   if (kind === "pipeline") return target;
-  if (set && ["pipeline", "team", "pool", "partition"].includes(set)) return `partition:${set}/${target}`;
+  if (set && PAUSE_KINDS.some((word) => word === set)) return `partition:${set}/${target}`;
   return `${set ?? kind}:${target}`;
 }
 
@@ -42,7 +44,7 @@ function pauseCovers({ pipelines }: Paused, scope: PauseScope, subject: PauseSub
   if (kind === "pipeline") return matchesPattern(target, subject.pipeline);
   if (kind === "pool") return subject.pool === target;
   const pipeline = pipelines.get(subject.pipeline);
-  if (kind === "team") return pipeline?.team === target;
+  if (isLabelKind(kind)) return labelsOf(pipeline ?? {}, kind).includes(target);
   return subject.partition === target && pipeline?.partitions === set;
 }
 

@@ -1,6 +1,6 @@
 import { type Catalog, setsInUse, type World } from "./catalog.ts";
 import type { PipelinePartition } from "./run.ts";
-import { topicCovers, topicText, type Topic } from "./subscription.ts";
+import { alertSubjectOf, topicCovers, topicText, type Topic } from "./subscription.ts";
 
 /** Which runs a board, digest or report is about. */
 export interface ReportScope {
@@ -48,15 +48,17 @@ export function labelOf(topic: Topic): string {
 
 /** Whatever any of the topics covers. */
 export function scopeOfTopics(catalog: Catalog, topics: Topic[]): ReportScope {
-  const isCovered = (pipeline: string, team: string | undefined, partition: string): boolean =>
-    topics.some((topic) => topicCovers(topic, { pipeline, team, partition }));
+  const isCovered = (pipeline: string, partition: string): boolean => {
+    const subject = alertSubjectOf(catalog, { pipeline, partition });
+    return topics.some((topic) => topicCovers(topic, subject));
+  };
   const pipelines = [...catalog.pipelines.values()];
   const keys = setsInUse(catalog).flatMap((set) => catalog.partitionsOf(set).map(({ key }) => key));
-  const covered = pipelines.filter(({ name, team }) => isCovered(name, team, "")).map(({ name }) => name);
+  const covered = pipelines.filter(({ name }) => isCovered(name, "")).map(({ name }) => name);
   return {
     label: topics.some((topic) => topicText(topic) === "*") ? null : topics.map(labelOf).join(" or "),
     pipelines: covered.length === pipelines.length ? null : new Set(covered),
-    keys: new Set(keys.filter((key) => isCovered("", undefined, key))),
+    keys: new Set(keys.filter((key) => isCovered("", key))),
     keyedPipelines: new Set(pipelines.filter(({ partitions }) => partitions).map(({ name }) => name)),
   };
 }

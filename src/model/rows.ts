@@ -59,6 +59,7 @@ export interface Rows {
     installation: string;
     revision: number;
     pools: Json;
+    teams: Json;
   };
   changes: {
     id: number;
@@ -350,7 +351,7 @@ export interface Rows {
   mutes: {
     id: number;
     recipient: string;
-    scope: "pipeline" | "team" | "market" | "incident";
+    scope: "pipeline" | "team" | "tag" | "market" | "incident";
     target: string;
     endsAt: Date;
     mutedBy: string;
@@ -400,7 +401,7 @@ export interface Rows {
   };
   pauses: {
     id: number;
-    kind: "pipeline" | "team" | "partition" | "pool";
+    kind: "pipeline" | "team" | "tag" | "partition" | "pool";
     target: string;
     startsAt: Date;
     endsAt: Date | null;
@@ -578,6 +579,13 @@ export interface Rows {
     id: string;
     handledAt: Date;
   };
+  slack_names: {
+    name: string;
+    id: string | null;
+    missed: boolean;
+    file: string;
+    line: number;
+  };
   stale_notices: {
     runId: number;
     generation: number;
@@ -591,7 +599,7 @@ export interface Rows {
   subscriptions: {
     id: number;
     recipient: string;
-    scope: "pipeline" | "team" | "market";
+    scope: "pipeline" | "team" | "tag" | "market";
     target: string;
     kinds: string[];
     timezone: string | null;

@@ -1,6 +1,7 @@
 import type { Rows } from "./rows.ts";
 import { matchesPattern } from "./text/pattern.ts";
 import { partitionWord } from "./partition.ts";
+import { isLabelKind, LABEL_KINDS, type Labelled, labelsOf } from "./labels.ts";
 
 export const ALERT_KINDS = ["failure", "sla", "success", "digest"] as const;
 export type AlertKind = (typeof ALERT_KINDS)[number];
@@ -8,7 +9,7 @@ export const DEFAULT_ALERT_KINDS: AlertKind[] = ["failure", "sla"];
 
 /** How a topic about partitions is stored. Show it to people with `scopeWord`. */
 export const PARTITION_SCOPE = "market";
-export const TOPIC_SCOPES = ["pipeline", "team", PARTITION_SCOPE] as const;
+export const TOPIC_SCOPES = ["pipeline", ...LABEL_KINDS, PARTITION_SCOPE] as const;
 
 export const scopeWord = (scope: Mute["scope"]): string =>
   scope === PARTITION_SCOPE ? partitionWord() : scope;
@@ -40,14 +41,22 @@ export interface ListedMute extends Mute {
   mayEnd?: boolean;
 }
 
-export interface AlertSubject {
+export interface AlertSubject extends Labelled {
   pipeline: string;
-  team?: string | null | undefined;
   partition: string;
 }
 
+export function alertSubjectOf(
+  { pipelines }: { pipelines: ReadonlyMap<string, Labelled> },
+  { pipeline, partition }: AlertSubject,
+): AlertSubject {
+  const { team, tags } = pipelines.get(pipeline) ?? {};
+  return { pipeline, partition, team, tags };
+}
+
 export function topicCovers({ scope, target }: Topic, subject: AlertSubject): boolean {
-  const name = scope === PARTITION_SCOPE ? subject.partition : subject[scope];
+  if (isLabelKind(scope)) return labelsOf(subject, scope).some((label) => matchesPattern(target, label));
+  const name = scope === PARTITION_SCOPE ? subject.partition : subject.pipeline;
   return !!name && matchesPattern(target, name);
 }
 

@@ -14,11 +14,13 @@ import { loadOpenIncidents, type OpenIncidents } from "./incidents.ts";
 import { type ReportScope, partitionsIn, type Span } from "../model/report-scope.ts";
 import { type StaleWork, staleWorkIn } from "./stale.ts";
 import { loadRuns } from "../scheduler/tables/runs/load.ts";
-import { PARTITION_SCOPE, type Topic } from "../model/subscription.ts";
+import { PARTITION_SCOPE } from "../model/subscription.ts";
 import { openIncidentsIn } from "../alerts/tables/incidents/reported.ts";
 import { setsMeant } from "../model/grammar/names.ts";
 
-export type Grouping = Topic["scope"];
+/** Not by tag: a run has several or none, so the rows would not add up. */
+export const GROUPINGS = ["pipeline", "team", PARTITION_SCOPE] as const;
+export type Grouping = (typeof GROUPINGS)[number];
 
 export interface BoardRow extends DayProgress {
   name: string;

@@ -8,7 +8,7 @@ import { lateRun } from "./late-run.ts";
 /** The part of an incident's detail that only its source can tell, with what it concerns (`partitions`, `held`, `deadlines`). */
 export type SourceDetails = Omit<
   IncidentDetail,
-  keyof Incident | "owners" | "runbook" | "timesThisWeek" | "mutedUntil" | "escalatedTo"
+  keyof Incident | "owners" | "tags" | "runbook" | "timesThisWeek" | "mutedUntil" | "escalatedTo"
 >;
 
 export interface Assessment {

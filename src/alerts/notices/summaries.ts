@@ -7,7 +7,13 @@ import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import type { Change } from "../../model/change.ts";
 import { later, MINUTE } from "../../model/clock.ts";
-import { topicCovers, type AlertSubject, type Mute, type Subscription } from "../../model/subscription.ts";
+import {
+  alertSubjectOf,
+  topicCovers,
+  type AlertSubject,
+  type Mute,
+  type Subscription,
+} from "../../model/subscription.ts";
 import { muteOf } from "../notify/mute.ts";
 import {
   gatheredFor,
@@ -40,7 +46,7 @@ export async function gatherSuccesses(work: AlertWork, succeeded: Change[]): Pro
   const mutes = await activeMutes(tx, now);
   const wanted = [...series].flatMap(([key, ended]) => {
     const last = ended.at(-1)!;
-    const subject = { ...last, team: catalog.pipelines.get(last.pipeline)?.team };
+    const subject = alertSubjectOf(catalog, last);
     return recipientsOf(subject, subscriptions, mutes).map((to) => ({ to, key, last, added: ended.length }));
   });
   if (wanted.length === 0) return;
@@ -71,7 +77,7 @@ export async function flushSuccesses(work: AlertWork): Promise<void> {
     const successes = new Map<string, Successes[string]>();
     for (const [key, one] of Object.entries(gathered).sort(([, a], [, b]) => a.runId - b.runId)) {
       const [pipeline = "", partition = ""] = key.split("\n");
-      const subject = { pipeline, partition, team: catalog.pipelines.get(pipeline)?.team };
+      const subject = alertSubjectOf(catalog, { pipeline, partition });
       // They may have unsubscribed or muted it since it was gathered. A key from an older version names no partition.
       if (key.includes("\n") && recipientsOf(subject, own, mutes).length === 0) continue;
       successes.set(pipeline, { ...one, count: one.count + (successes.get(pipeline)?.count ?? 0) });

@@ -1,4 +1,10 @@
-import { type AlertSubject, EVERYONE, type Mute, topicCovers } from "../../model/subscription.ts";
+import {
+  alertSubjectOf,
+  type AlertSubject,
+  EVERYONE,
+  type Mute,
+  topicCovers,
+} from "../../model/subscription.ts";
 import { recipientAt } from "../../model/recipient.ts";
 import type { Muted, Routed, Update } from "./notice.ts";
 import type { Concern, Routable } from "./route.ts";
@@ -6,7 +12,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import type { Run } from "../../model/run.ts";
 import type { Outgoing } from "../../platform/outbox/enqueue.ts";
 
-type Mutable = Pick<Routable, "id" | "pipeline" | "team" | "partitions">;
+type Mutable = Pick<Routable, "id" | "pipeline" | "team" | "tags" | "partitions">;
 
 /** The longest of the mutes that keep this recipient from hearing of the subject. */
 export function muteOf(
@@ -83,13 +89,13 @@ export function mutingOf(
 
 /** Nothing if the recipient has muted all of the runs. In a group, it skips members who have, and whoever `causedBy` names. */
 export function unlessMuted(
-  { pipelines }: Catalog,
+  catalog: Catalog,
   mutes: Mute[],
   runs: Pick<Run, "pipeline" | "partition">[],
   causedBy: string[],
   notice: Pick<Outgoing, "key" | "to" | "message"> & Partial<Outgoing>,
 ): Outgoing[] {
-  const subjects = runs.map((run) => ({ ...run, team: pipelines.get(run.pipeline)?.team }));
+  const subjects = runs.map((run) => alertSubjectOf(catalog, run));
   const { muted, except } = mutingOf(mutes, notice.to, subjects);
   const members = { except: [...except, ...causedBy.map((actor) => actor.replace("slack:", ""))] };
   return muted ? [] : [{ priority: "normal", ...notice, members, mode: "once" }];

@@ -46,7 +46,8 @@ export async function readerOf(services: Services, actor?: Actor): Promise<Reade
     actor ? subscriptionsOf(db, [actor.id]) : [],
   ]);
   const routing = { catalog, settings, subscriptions };
-  const viewOf = (incident: Routable): IncidentView => {
+  const viewOf = (stored: Routable): IncidentView => {
+    const incident = { ...stored, tags: catalog.pipelines.get(stored.pipeline)?.tags };
     const shared = muteOfCause(mutes, EVERYONE, incident);
     if (!actor) return { mute: shared };
     const all = concernsOf(incident, catalog);

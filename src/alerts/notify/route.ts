@@ -7,7 +7,13 @@ import {
   type IncidentDeadline,
   type IncidentDetail,
 } from "../../model/incident.ts";
-import { type AlertSubject, type Subscription, topicCovers, topicLabel } from "../../model/subscription.ts";
+import {
+  alertSubjectOf,
+  type AlertSubject,
+  type Subscription,
+  topicCovers,
+  topicLabel,
+} from "../../model/subscription.ts";
 import { type Recipient, recipientAt } from "../../model/recipient.ts";
 import type { Rules } from "../incidents/rights.ts";
 import { alertsOnCause } from "../incidents/sources.ts";
@@ -27,7 +33,7 @@ export interface Routing extends Rules {
 /** As much of an incident as decides who hears of it. */
 export interface Routable extends Pick<
   IncidentDetail,
-  "id" | "kind" | "pipeline" | "team" | "partitions" | "held" | "escalatedTo"
+  "id" | "kind" | "pipeline" | "team" | "tags" | "partitions" | "held" | "escalatedTo"
 > {
   deadlines: Pick<IncidentDeadline, "pipeline" | "partition" | "state" | "raised">[];
 }
@@ -45,9 +51,10 @@ export interface AlertRoute {
 }
 
 export function concernsOf(incident: Routable, catalog: Catalog): Concern[] {
-  const concern = (role: Concern["role"], { pipeline, partition }: AlertSubject): Concern => {
-    return { role, pipeline, partition, team: catalog.pipelines.get(pipeline)?.team };
-  };
+  const concern = (role: Concern["role"], run: AlertSubject): Concern => ({
+    role,
+    ...alertSubjectOf(catalog, run),
+  });
   const partitions = incident.partitions.length > 0 ? incident.partitions : [""];
   return [
     ...partitions.map((partition) => concern("cause", { pipeline: incident.pipeline, partition })),

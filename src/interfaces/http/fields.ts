@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Json } from "../../model/json.ts";
 import { Refusal } from "../../model/errors.ts";
+import { PAUSE_KINDS } from "../../model/pause.ts";
 
 // Fields and schemas that several calls share.
 
@@ -25,7 +26,7 @@ export const page = {
   cursor: z.string().optional().describe("The `next` of the page before"),
 };
 
-export const pauseKind = z.enum(["pipeline", "team", "partition", "pool"]);
+export const pauseKind = z.enum(PAUSE_KINDS);
 
 export const pauseSchema = z.object({
   id: z.number(),

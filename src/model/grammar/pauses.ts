@@ -1,5 +1,5 @@
 import { Refusal } from "../errors.ts";
-import type { PauseScope } from "../pause.ts";
+import { PAUSE_KINDS, type PauseScope } from "../pause.ts";
 import { takeWhy } from "./runs.ts";
 import { joinTarget, LONGEST_TARGET, splitTarget } from "./targets.ts";
 import { takeWindow, type TypedWindow } from "./windows.ts";
@@ -11,7 +11,7 @@ import { partitionWords } from "../partition.ts";
 export function readPauseTarget(typed: string): PauseScope {
   const text = typed.trim().replace(/[,.]$/, "").slice(0, LONGEST_TARGET);
   const [, first = "", rest] = /^(\S+)\s+(.+)$/s.exec(text) ?? [];
-  const prefixes = ["pipeline", "team", "pool", ...partitionWords()];
+  const prefixes = [...PAUSE_KINDS, ...partitionWords()];
   const { prefix = "pipeline", name } = splitTarget((rest && joinTarget(first, rest, prefixes)) ?? text);
   const [word, target] = name ? [prefix, name] : ["pipeline", text];
   if (word === "pipeline" && /\s/.test(target)) {
@@ -20,9 +20,8 @@ export function readPauseTarget(typed: string): PauseScope {
       'Name one pipeline or pattern at a time, like this: "pause ingest-* for 2h because the warehouse is down".',
     );
   }
-  if (word === "pipeline" || word === "team" || word === "pool" || word === "partition")
-    return { kind: word, target };
-  return { kind: "partition", set: word, target };
+  const kind = PAUSE_KINDS.find((each) => each === word);
+  return kind ? { kind, target } : { kind: "partition", set: word, target };
 }
 
 export function readPauseWords(typed: string[]): TypedWindow & { target: string; why: string | undefined } {

@@ -14,11 +14,12 @@ import { didYouMean, nearest } from "../text/suggest.ts";
 import { LONGEST_TARGET, splitTarget } from "./targets.ts";
 import { keyOrPattern } from "./names.ts";
 import { type Partition, partitionWord, partitionWords } from "../partition.ts";
+import { isLabelKind, LABEL_KINDS, labelsOf } from "../labels.ts";
 
-export const topicPrefixes = (): string[] => ["pipeline", "team", ...partitionWords()];
+export const topicPrefixes = (): string[] => ["pipeline", ...LABEL_KINDS, ...partitionWords()];
 
 export function scopeOfPrefix(prefix: string): Topic["scope"] | undefined {
-  if (prefix === "pipeline" || prefix === "team") return prefix;
+  if (prefix === "pipeline" || isLabelKind(prefix)) return prefix;
   return partitionWords().includes(prefix) ? PARTITION_SCOPE : undefined;
 }
 
@@ -29,7 +30,7 @@ function activePartitions(catalog: Catalog): Partition[] {
 export function namesIn(catalog: Catalog, scope: Topic["scope"]): string[] {
   const pipelines = [...catalog.pipelines.values()];
   if (scope === "pipeline") return pipelines.map(({ name }) => name).sort();
-  if (scope === "team") return [...new Set(pipelines.flatMap(({ team }) => team ?? []))].sort();
+  if (isLabelKind(scope)) return [...new Set(pipelines.flatMap((each) => labelsOf(each, scope)))].sort();
   return [...new Set(activePartitions(catalog).map(({ key }) => key))].sort();
 }
 
@@ -40,14 +41,14 @@ function knownName(catalog: Catalog, scope: Topic["scope"], typed: string): stri
   );
 }
 
-/** Reads `ingest-*`, `team:ml` or `partition:austin`. A bare name that only a team or a partition has means that one. */
+/** Reads `ingest-*`, `team:ml` or `partition:austin`. A bare name that only a team, tag or partition has means that one. */
 export function parseTopic(catalog: Catalog, typed: string): Topic {
   const { prefix, name: rest } = splitTarget(typed.toLowerCase());
   const scope = prefix === undefined ? undefined : scopeOfPrefix(prefix);
   if (prefix !== undefined && !scope) {
     throw new Refusal(
       "invalid",
-      `"${prefix}:" is not something to follow: use a pipeline, team:name or ${partitionWord()}:name.${didYouMean(prefix, topicPrefixes())}`,
+      `"${prefix}:" is not something to follow: use a pipeline, team:name, tag:name or ${partitionWord()}:name.${didYouMean(prefix, topicPrefixes())}`,
     );
   }
   const target = rest.replace(/\*+/g, "*");
@@ -69,10 +70,10 @@ export function parseTopic(catalog: Catalog, typed: string): Topic {
 }
 
 export function pipelinesIn(catalog: Catalog, topic: Topic): Pipeline[] {
-  return [...catalog.pipelines.values()].filter(({ name, team, partitions }) =>
+  return [...catalog.pipelines.values()].filter(({ name, team, tags, partitions }) =>
     topic.scope === PARTITION_SCOPE
       ? partitions
-      : topicCovers(topic, { pipeline: name, team, partition: "" }),
+      : topicCovers(topic, { pipeline: name, team, tags, partition: "" }),
   );
 }
 

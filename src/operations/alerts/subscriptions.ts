@@ -235,8 +235,8 @@ export async function whyStillAlerted(
     const roles = one.kinds.flatMap((kind) =>
       kind === "failure" ? "cause" : kind === "sla" ? "missed" : [],
     );
-    return pipelinesIn(catalog, one).flatMap(({ name: pipeline, team }) =>
-      roles.map((role): Concern => ({ role, pipeline, team, partition })),
+    return pipelinesIn(catalog, one).flatMap(({ name: pipeline, team, tags }) =>
+      roles.map((role): Concern => ({ role, pipeline, team, tags, partition })),
     );
   });
   const subscriptions = await subscriptionsOf(services.db, [address]);

@@ -25,6 +25,7 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import { findMatching, findKeyIn, findName } from "../../model/grammar/names.ts";
 import { namesIn } from "../../model/grammar/topics.ts";
 import { defaultSet, partitionWord } from "../../model/partition.ts";
+import { isLabelKind } from "../../model/labels.ts";
 
 export interface PauseResult {
   pause: Pause;
@@ -83,7 +84,7 @@ function resolveScope(catalog: Catalog, typed: PauseScope): PauseScope {
 }
 
 function resolveName(catalog: Catalog, kind: PauseKind, typed: string): string {
-  if (kind === "team") return findName(typed, namesIn(catalog, "team"), "team");
+  if (isLabelKind(kind)) return findName(typed, namesIn(catalog, kind), kind);
   if (kind === "pool") return findName(typed, Object.keys(catalog.pools), "pool");
   const [name] = findMatching(typed, catalog.pipelines.keys(), "pipeline");
   return typed.includes("*") ? typed.toLowerCase() : name!;

@@ -51,7 +51,7 @@ export function shownDefinition(pipeline: Pipeline): Pipeline {
 }
 
 /** Changing only these cannot change when or whether a dependant runs. */
-const COSMETIC = /^(description|team|owners|runbook|alerts|progress|sla)\b|^tasks\.[^.]+\.(label|sla)\b/;
+const COSMETIC = /^(description|team|tags|owners|runbook|alerts|progress|sla)\b|^tasks\.[^.]+\.(label|sla)\b/;
 
 /** Pure, so that a pull request's check needs only a token that reads, and uploads nothing. */
 export function diff(running: Definitions, proposed: Definitions): Diff {

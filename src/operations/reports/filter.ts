@@ -1,5 +1,5 @@
 import { type Actor, authorize } from "../../model/permissions.ts";
-import { parseTopic } from "../../model/grammar/topics.ts";
+import { namesIn, parseTopic } from "../../model/grammar/topics.ts";
 import { type Topic, PARTITION_SCOPE, TOPIC_SCOPES } from "../../model/subscription.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { NO_TEAM } from "../../reports/board.ts";
@@ -38,6 +38,7 @@ function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
       ? findMatching(filter.pipeline, catalog.pipelines.keys(), "pipeline")
       : undefined,
     team: filter.team ? findMatching(filter.team, teamsOf(catalog), "team") : undefined,
+    tag: filter.tag ? findMatching(filter.tag, namesIn(catalog, "tag"), "tag") : undefined,
     [PARTITION_SCOPE]: keys,
   };
   const labels = TOPIC_SCOPES.flatMap((scope) => {
@@ -47,7 +48,10 @@ function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
   if (labels.length === 0) return EVERYTHING;
   const label = labels.join(" ");
   const chosen = [...catalog.pipelines.values()].filter(
-    ({ name, team = NO_TEAM }) => (found.pipeline?.has(name) ?? true) && (found.team?.has(team) ?? true),
+    ({ name, team = NO_TEAM, tags = [] }) =>
+      (found.pipeline?.has(name) ?? true) &&
+      (found.team?.has(team) ?? true) &&
+      (!found.tag || tags.some((tag) => found.tag!.has(tag))),
   );
   if (!keys) return { ...EVERYTHING, label, pipelines: new Set(chosen.map(({ name }) => name)) };
   const sets = setsMeant(catalog);

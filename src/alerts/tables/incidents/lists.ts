@@ -55,7 +55,7 @@ export function incidentSummaries(
 }
 
 /** Every open incident, newest first. */
-export function routableIncidents(sql: Sql): Promise<(Routable & { acknowledged: boolean })[]> {
+export function routableIncidents(sql: Sql): Promise<(Omit<Routable, "tags"> & { acknowledged: boolean })[]> {
   return sql.search(
     `select id, kind, pipeline, team, acknowledged_at is not null as acknowledged,
        coalesce(ledger -> 'escalatedTo', '[]') as escalated_to,

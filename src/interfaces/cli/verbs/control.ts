@@ -13,7 +13,8 @@ import { followRuns } from "../wait.ts";
 import { readWindow } from "../../../model/grammar/windows.ts";
 
 const OUTCOMES = ["succeeded", "failed", "skipped"];
-const TARGET = "a pipeline, a pattern such as 'client-*', team:x, {partition}:y, <set>:<key> or pool:z";
+const TARGET =
+  "a pipeline, a pattern such as 'client-*', team:x, tag:x, {partition}:y, <set>:<key> or pool:z";
 
 function pauseText(pause: Wire<Pause>): string {
   return `${pauseName(pause)} from ${localTime(pause.startsAt)} until ${localTime(pause.endsAt) || "resumed"}`;

@@ -14,6 +14,8 @@ import { lines, listing, table } from "../print.ts";
 import type { CliVerb } from "../verb.ts";
 import { outcomeOf, WAIT_OPTION } from "../wait.ts";
 import { openDaysText, parentInWords, scheduleText } from "../../../model/schedules/in-words.ts";
+import { isLabelKind, labelsOf } from "../../../model/labels.ts";
+import { splitTarget } from "../../../model/grammar/targets.ts";
 
 function causeLines(causes: Wire<ReasonJson>[], indent = ""): string[] {
   return causes.flatMap((cause) => [`${indent}└ ${cause.text}`, ...causeLines(cause.causes, `${indent}  `)]);
@@ -143,11 +145,15 @@ export const lookVerbs: CliVerb[] = [
   {
     name: "pipelines",
     arguments: "[pattern]",
+    examples: ["pipelines ingest", "pipelines team:analytics", "pipelines tag:tier1"],
     summary: "List the registered pipelines",
     async run({ api, words: [pattern = "*"] }) {
       const all = (await api.get<Definitions>("/v1/pipelines")).pipelines;
-      const pipelines = all.filter(({ name }) =>
-        matchesPattern(pattern.includes("*") ? pattern : `*${pattern}*`, name),
+      const { prefix = "", name: label } = splitTarget(pattern);
+      const pipelines = all.filter((each) =>
+        isLabelKind(prefix)
+          ? labelsOf(each, prefix).some((own) => matchesPattern(label, own))
+          : matchesPattern(pattern.includes("*") ? pattern : `*${pattern}*`, each.name),
       );
       const rows = pipelines.map((each) => [
         each.name,

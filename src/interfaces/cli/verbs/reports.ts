@@ -14,6 +14,7 @@ import { partitionWord } from "../../../model/partition.ts";
 const FILTERS = {
   "--pipeline <pattern>": "only these pipelines",
   "--team <team>": "only this team's pipelines",
+  "--tag <tag>": "only the pipelines with this tag",
   "--{partition} <{partition}>": "only this {partition}'s runs",
 };
 
@@ -30,8 +31,8 @@ const COLUMNS: Record<string, (counts: Counts) => number> = {
 };
 
 function queryOf({ words, options }: VerbCall, name: string): Record<string, string | true | undefined> {
-  const { pipeline, team, [partitionWord()]: key } = options;
-  return { pipeline, team, [partitionWord()]: key, [name]: words.join(" ") || undefined };
+  const { pipeline, team, tag, [partitionWord()]: key } = options;
+  return { pipeline, team, tag, [partitionWord()]: key, [name]: words.join(" ") || undefined };
 }
 
 function headline(title: string, succeeded: number, runs: number, { met, missed }: DeadlineTotals): string {

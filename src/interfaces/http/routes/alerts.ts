@@ -20,7 +20,7 @@ import { runJson } from "../run-json.ts";
 import { idOf, page } from "../fields.ts";
 import { readMoment } from "../../../model/grammar/windows.ts";
 
-const topic = z.string().describe("A pipeline pattern, team:name or {partition}:key");
+const topic = z.string().describe("A pipeline pattern, team:name, tag:name or {partition}:key");
 const recipient = z.string().describe("A Slack user or channel id");
 const kinds = z.array(z.enum(ALERT_KINDS));
 const incident = z.looseObject({
@@ -143,7 +143,7 @@ export const alertRoutes: Route[] = [
     path: "/v1/mutes",
     summary: "Mute alerts for a while",
     body: z.strictObject({
-      topic: topic.describe("A pipeline pattern, team:name, {partition}:key or incident:id"),
+      topic: topic.describe("A pipeline pattern, team:name, tag:name, {partition}:key or incident:id"),
       until: z.string().default("1h").describe("A length such as 2h, or a time"),
       recipient: recipient.default(EVERYONE),
     }),

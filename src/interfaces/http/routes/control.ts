@@ -15,7 +15,7 @@ const eventId = z.preprocess(
 
 const pauseTarget = {
   kind: pauseKind.default("pipeline"),
-  target: name.describe("A pipeline or a pattern such as `client-*`, a team, a {partition} or a pool"),
+  target: name.describe("A pipeline or a pattern such as `client-*`, a team, a tag, a {partition} or a pool"),
   set: name.optional().describe("A partition's set. Needed only if several sets have that key"),
   why: reason,
 };

@@ -4,17 +4,18 @@ import { report } from "../../../operations/reports/report.ts";
 import { listStale } from "../../../operations/reruns/rerun.ts";
 import { reportCsv } from "../../../reports/report-csv.ts";
 import type { Filter } from "../../../operations/reports/filter.ts";
-import { scopeOfPrefix } from "../../../model/grammar/topics.ts";
 import { name } from "../fields.ts";
 import { Download, type Route, route } from "../route.ts";
 import { runJson } from "../run-json.ts";
 import { partitionWord } from "../../../model/partition.ts";
-import { PARTITION_SCOPE, scopeWord, TOPIC_SCOPES } from "../../../model/subscription.ts";
+import { PARTITION_SCOPE, scopeWord } from "../../../model/subscription.ts";
+import { GROUPINGS } from "../../../reports/board.ts";
 
 /** A partition is asked for under the word that it goes by. */
-const filter = (): Record<"pipeline" | "team", z.ZodOptional<typeof name>> => ({
+const filter = (): Record<"pipeline" | "team" | "tag", z.ZodOptional<typeof name>> => ({
   pipeline: name.optional().describe("A name or pattern"),
   team: name.optional(),
+  tag: name.optional(),
   [partitionWord()]: name.optional(),
 });
 
@@ -39,10 +40,13 @@ export const reportRoutes = (): Route[] => [
     query: z.strictObject({
       ...filter(),
       date,
-      by: z.enum(TOPIC_SCOPES.map(scopeWord)).default("pipeline"),
+      by: z.enum(GROUPINGS.map(scopeWord)).default("pipeline"),
     }),
     async handle({ services, actor, query }) {
-      const board = await today(services, actor, { ...narrowed(query), by: scopeOfPrefix(query.by) });
+      const board = await today(services, actor, {
+        ...narrowed(query),
+        by: GROUPINGS.find((by) => scopeWord(by) === query.by),
+      });
       const troubles = board.troubles.map((trouble) => ({
         ...trouble,
         run: trouble.run && runJson(trouble.run),
