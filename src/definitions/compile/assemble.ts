@@ -163,7 +163,10 @@ function compile(place: LocatedSource, around: Surroundings, problems: Problem[]
   try {
     candidate.pipeline =
       place.compiled ??
-      inProject(compilePipeline(place.source, around.jobTypes, report), around.settings.project);
+      inProject(
+        compilePipeline(place.source, around.jobTypes, report, around.calendars),
+        around.settings.project,
+      );
   } catch (error) {
     // A project's own job type may throw from its schema.
     report([], messageOf(error));
