@@ -9,10 +9,11 @@ x-signalbox: &signalbox
   environment:
     DATABASE_URL: postgres://signalbox:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/signalbox
     REDIS_URL: redis://redis
+    SIGNALBOX_DRAIN: ${SIGNALBOX_DRAIN:-24h}
   volumes:
     - ${PROJECT_DIR:?set it in deploy/.env}:/project
-  # Longer than SIGNALBOX_DRAIN, the time that running tasks are given to finish.
-  stop_grace_period: 330s
+  # Longer than SIGNALBOX_DRAIN, the time that running tasks are given to finish. An idle process stops at once.
+  stop_grace_period: 24h1m
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_healthy }
