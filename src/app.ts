@@ -16,6 +16,7 @@ import { extensionsOf, readProject } from "./built-in.ts";
 import { offerCorrections } from "../blocks/alerts/correction.ts";
 import { callPartitionsAfter } from "./model/partition.ts";
 import { type Backend, redisBackend } from "./platform/queue/backend.ts";
+import { useNetworkSettings } from "./platform/network/outbound.ts";
 import { Duties } from "./platform/queue/duties.ts";
 import { Queue } from "./platform/queue/queue.ts";
 import { reportDuties } from "./reports/duties.ts";
@@ -77,6 +78,7 @@ async function assemble(
   onStop: (close: () => unknown) => void,
 ): Promise<Omit<Signalbox, "stop">> {
   const { env, roles = ALL_ROLES, log = pino({ level: env.LOG_LEVEL || "info" }) } = options;
+  useNetworkSettings(env);
   const tuning = tuningOf(env, options.embeddedDir !== undefined);
   const secretBox = new SecretBox(env);
   const vault = new Vault(secretBox);

@@ -3,7 +3,7 @@ import type { Finding } from "../interfaces/doctor/finding.ts";
 import { readProject } from "../built-in.ts";
 import { print, table } from "../interfaces/cli/print.ts";
 import { projectFolder } from "./project-folder.ts";
-import { checkDatadog, checkEmail } from "../interfaces/doctor/outbound.ts";
+import { checkDatadog, checkEmail, checkProxies } from "../interfaces/doctor/outbound.ts";
 import type { Project } from "../definitions/project.ts";
 import { checkPostgres } from "../interfaces/doctor/postgres.ts";
 import { checkConnections, checkKeys, checkProject } from "../interfaces/doctor/project.ts";
@@ -26,7 +26,7 @@ export async function examine(env: Environment, project: Project, testChannel?: 
     checkEmail(env, project),
     checkServer(env),
   ]);
-  return [...checkProject(project), ...checkKeys(env), ...remote.flat()];
+  return [...checkProject(project), ...checkKeys(env), ...checkProxies(env), ...remote.flat()];
 }
 
 export function command(): Command {

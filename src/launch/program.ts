@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Command } from "commander";
 import { messageOf, Refusal } from "../model/errors.ts";
+import { useNetworkSettings } from "../platform/network/outbound.ts";
 import { VERSION } from "../platform/version.ts";
 import { loadEnvFile } from "./project-folder.ts";
 import { EXTENSIONS } from "../built-in.ts";
@@ -30,6 +31,7 @@ Commands for a server need SIGNALBOX_URL and SIGNALBOX_API_TOKEN, unless "dev" o
 export async function runProgram(args: string[]): Promise<void> {
   try {
     await loadEnvFile(process.env.SIGNALBOX_DIR ?? ".", process.env);
+    useNetworkSettings(process.env);
     const program = await programFor(args[0] === "help" ? args[1] : args[0]);
     await program.parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
   } catch (error) {

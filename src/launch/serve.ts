@@ -3,6 +3,7 @@ import { table } from "../interfaces/cli/print.ts";
 import pg from "pg";
 import { addressProblem, settingProblems } from "../interfaces/doctor/settings.ts";
 import { ANSWER_WITHIN, type Finding } from "../interfaces/doctor/finding.ts";
+import { checkProxies } from "../interfaces/doctor/outbound.ts";
 import { checkPostgres } from "../interfaces/doctor/postgres.ts";
 import type { Environment } from "../platform/environment.ts";
 import { Refusal } from "../model/errors.ts";
@@ -25,7 +26,11 @@ export function refuseBadSettings(env: Environment): void {
 
 export async function refuseBadStart(env: Environment): Promise<void> {
   refuseBadSettings(env);
-  const problems = linesOf([addressProblem(env, "DATABASE_URL"), addressProblem(env, "REDIS_URL")]);
+  const problems = linesOf([
+    addressProblem(env, "DATABASE_URL"),
+    addressProblem(env, "REDIS_URL"),
+    ...checkProxies(env),
+  ]);
   const hint = 'To try Signalbox without servers, run "signalbox dev".';
   if (problems.length > 0) throw new Refusal("invalid", [...problems, hint].join("\n"));
   try {

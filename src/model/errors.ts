@@ -33,10 +33,15 @@ export function keyInUse(key: string): Refusal {
 /** Thrown by a task to fail at once: trying again would not help. */
 export class PermanentError extends Error {}
 
+const UNKNOWN_CA = /self.signed certificate|unable to (verify the first|get (local )?issuer) certificate/;
+const CA_ADVICE = "(its CA is unknown: see SIGNALBOX_CA_FILE)";
+
 export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   // A refused connection to a name with several addresses has no message of its own.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
   const cause = error.cause === undefined ? "" : messageOf(error.cause);
-  return error.message.includes(cause) ? error.message : `${error.message}: ${cause}`;
+  const { message } = error;
+  const own = UNKNOWN_CA.test(message) && !message.includes(CA_ADVICE) ? `${message} ${CA_ADVICE}` : message;
+  return own.includes(cause) ? own : `${own}: ${cause}`;
 }

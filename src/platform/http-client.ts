@@ -1,14 +1,14 @@
 import { isUtf8 } from "node:buffer";
 import { once } from "node:events";
-import { createRequire } from "node:module";
-import type { LookupFunction } from "node:net";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
-import type { Agent, Dispatcher, Pool } from "undici";
+import type { Dispatcher } from "undici";
 import { MINUTE } from "../model/clock.ts";
 import { durationText } from "../model/text/words.ts";
 import { messageOf } from "../model/errors.ts";
 import { LIMITS } from "../model/limits.ts";
+import { createHttpPool, proxyTo, undici } from "./network/outbound.ts";
+import { proxyRefusal } from "./network/tunnel.ts";
 
 export interface Request {
   method?: string;
@@ -46,22 +46,7 @@ const UNPACKERS = new Map<string | undefined, () => Transform>([
   ["br", createBrotliDecompress],
 ]);
 
-// Importing all of undici takes five times as long as these parts, which every command would pay. They are not a
-// public entry point, so package.json pins its version.
-const undici = <Part>(path: string): Part => createRequire(import.meta.url)(`undici/lib/${path}.js`) as Part;
-const newAgent = (options: Agent.Options): Agent => new (undici<typeof Agent>("dispatcher/agent"))(options);
-
 let shared: Record<"reads" | "writes", Dispatcher> | undefined;
-
-/** Connections of its own, each made to the addresses that the origin's lookup gives. */
-export function createHttpPool(lookupFor: (origin: URL) => LookupFunction): Dispatcher {
-  return newAgent({
-    factory: (origin) =>
-      new (undici<typeof Pool>("dispatcher/pool"))(origin, {
-        connect: { lookup: lookupFor(new URL(origin)), timeout: MINUTE },
-      }),
-  });
-}
 
 /** Sent once: no repeats and no redirects. `fetch` would cap the wait at five minutes. */
 async function send(
@@ -71,7 +56,7 @@ async function send(
 ): Promise<[ReplyHead, AsyncIterable<Buffer>]> {
   const { method = "GET", headers, body, onStatus } = options;
   // A kept connection that the server has just closed looks like a lost reply, so a write gets a new one.
-  shared ??= { reads: newAgent({}), writes: newAgent({ pipelining: 0 }) };
+  shared ??= { reads: createHttpPool(), writes: createHttpPool({ pipelining: 0 }) };
   const pool = options.pool ?? shared[method === "GET" ? "reads" : "writes"];
   const login =
     (url.username || url.password) &&
@@ -90,6 +75,11 @@ async function send(
     onInfo: ({ statusCode }) => onStatus?.(statusCode),
   });
   const status = response.statusCode;
+  const proxy = status === 407 && proxyTo(url);
+  if (proxy) {
+    await response.body.dump();
+    throw proxyRefusal(proxy, url.host, status);
+  }
   onStatus?.(status);
   const header = (name: string): string | undefined => [response.headers[name]].flat()[0];
   const empty = method === "HEAD" || [204, 304].includes(status) || header("content-length") === "0";

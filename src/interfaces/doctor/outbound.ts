@@ -2,9 +2,22 @@ import { messageOf } from "../../model/errors.ts";
 import { statusOf } from "../../reports/metrics/metric.ts";
 import { ANSWER_WITHIN, failed, type Finding, ok } from "./finding.ts";
 import type { Environment } from "../../platform/environment.ts";
+import { namedProxy } from "../../platform/network/proxy.ts";
 import type { Project } from "../../definitions/project.ts";
 
 // Checks the services that Signalbox only sends to.
+
+/** Says which proxies are in use. The other checks show whether they work. */
+export function checkProxies(env: Environment): Finding[] {
+  return (["HTTPS_PROXY", "HTTP_PROXY"] as const).flatMap((name) => {
+    try {
+      const proxy = namedProxy(env, name);
+      return proxy ? ok("Proxy", `${name} is ${proxy.url.origin}, for all but loopback and NO_PROXY.`) : [];
+    } catch (error) {
+      return failed("Proxy", `${messageOf(error)}.`, "Correct it, or unset it.");
+    }
+  });
+}
 
 /** Asks Datadog whether the key is good. It submits nothing. */
 export async function checkDatadog(env: Environment): Promise<Finding> {

@@ -2,6 +2,8 @@ import { failed, type Finding, warning } from "./finding.ts";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { type Environment, tuningOf } from "../../platform/environment.ts";
+import { privateRoots } from "../../platform/network/trust.ts";
+import { SENTINEL_EXAMPLE, sentinelOptions, usesSentinel } from "../../platform/queue/redis-client.ts";
 import { DEFAULT_PORT } from "../http/server.ts";
 import { messageOf } from "../../model/errors.ts";
 
@@ -29,6 +31,7 @@ export function settingProblems(env: Environment): Finding[] {
   }
   try {
     tuningOf(env, false);
+    privateRoots(env);
   } catch (error) {
     findings.push(failed("Settings", messageOf(error), "Correct it, or unset it."));
   }
@@ -63,6 +66,12 @@ export function addressProblem(env: Environment, name: keyof typeof SERVERS): Fi
   const { check, scheme, example } = SERVERS[name];
   const url = env[name];
   if (!url) return failed(check, `${name} is not set.`, `Set it like ${example}.`);
+  if (name === "REDIS_URL" && usesSentinel(url)) {
+    const form = `Write it like ${SENTINEL_EXAMPLE}, and percent-encode any /, #, ? or @ in its password.`;
+    return sentinelOptions(url)
+      ? undefined
+      : failed(check, `${name} cannot be read as a Sentinel URL.`, form);
+  }
   if (!scheme.test(url)) return failed(check, `${name} is not a ${check} URL.`, `Write it like ${example}.`);
   // A Unix socket's URL has no host, which only Postgres's own parser allows after a user name.
   if (URL.canParse(url.replace("@/", "@socket/"))) return undefined;

@@ -1,6 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
 import { App, HTTPReceiver, SocketModeReceiver } from "@slack/bolt";
 import { featuresWith, handlersOf } from "../../../commands/index.ts";
+import { createHttpPool } from "../../platform/network/outbound.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import type { Services } from "../../services.ts";
 import { clientOptions, sdkLogger, slackClient } from "../../platform/slack/client.ts";
@@ -50,12 +52,17 @@ interface Socket extends Connection {
 const LONGEST_WAIT = 15 * SECOND;
 
 function createSocket(services: Services, appToken: string): Socket {
+  let wire: Duplex | undefined;
   const receiver = new SocketModeReceiver({
     appToken,
+    dispatcher: createHttpPool({ onSocket: (socket) => (wire = socket) }) as never,
     logger: sdkLogger(services.log),
-    installerOptions: { clientOptions: clientOptions(services) },
+    // With a fetch of its own, the dispatcher serves the WebSocket alone.
+    installerOptions: { clientOptions: { ...clientOptions(services), fetch } },
   });
   const { client } = receiver;
+  // The SDK cuts off a stalled peer only on connections that it made itself.
+  client.on("close", () => wire?.destroy());
   const closing = new AbortController();
   let lastError: string | undefined;
 

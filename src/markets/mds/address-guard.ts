@@ -1,6 +1,7 @@
 import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import { BlockList, isIP, type LookupFunction } from "node:net";
+import { bareHost } from "../../platform/network/proxy.ts";
 import { FeedError } from "./feed-error.ts";
 
 export interface AddressPolicy {
@@ -49,9 +50,7 @@ function privateAddress(url: URL): FeedError {
   );
 }
 
-const bareHost = (url: URL): string => url.hostname.replace(/^\[|\]$/g, "");
-
-function isAllowed(url: URL, policy: AddressPolicy): boolean {
+export function isAllowed(url: URL, policy: AddressPolicy): boolean {
   return policy.allowHosts.some((host) =>
     [url.host, url.hostname, bareHost(url)].includes(host.toLowerCase()),
   );

@@ -1,6 +1,10 @@
 import type { Dispatcher } from "undici";
-import { type BytesReply, createHttpPool, NoReply, requestBytes } from "../../platform/http-client.ts";
-import { type AddressPolicy, checkAddress, guardedLookup } from "./address-guard.ts";
+import { MINUTE } from "../../model/clock.ts";
+import { messageOf } from "../../model/errors.ts";
+import { type BytesReply, NoReply, requestBytes } from "../../platform/http-client.ts";
+import { createHttpPool, proxyTo } from "../../platform/network/outbound.ts";
+import { ProxyError } from "../../platform/network/proxy.ts";
+import { type AddressPolicy, checkAddress, guardedLookup, isAllowed } from "./address-guard.ts";
 import { FeedError } from "./feed-error.ts";
 
 export interface FeedRequest {
@@ -29,7 +33,11 @@ function poolFor({ allowHosts, resolve }: AddressPolicy): Dispatcher {
   if (!pools.has(allowHosts))
     pools.set(
       allowHosts,
-      createHttpPool((origin) => guardedLookup(origin, { allowHosts, resolve })),
+      createHttpPool({
+        connectTimeout: MINUTE,
+        lookupFor: (origin) => guardedLookup(origin, { allowHosts, resolve }),
+        trustsName: (origin) => isAllowed(origin, { allowHosts }),
+      }),
     );
   return pools.get(allowHosts)!;
 }
@@ -41,6 +49,17 @@ const NETWORK_CAUSES: Record<string, string> = {
   ECONNRESET: "it closed the connection",
   UND_ERR_SOCKET: "it closed the connection",
 };
+
+function causeOf(error: unknown, url: URL, policy: AddressPolicy): string {
+  const { code = "unknown error", syscall } = error as NodeJS.ErrnoException;
+  const byProxy = error instanceof ProxyError;
+  // Other messages may quote what the server sent.
+  const cause = byProxy || /CERT|^UNABLE_TO_/.test(code) ? messageOf(error) : (NETWORK_CAUSES[code] ?? code);
+  const byName = byProxy ? / refused .*\(403/.test(cause) : syscall === "getaddrinfo" && proxyTo(url);
+  return byName && !isAllowed(url, policy)
+    ? `${cause}. To let the proxy look up its name, an admin can add it to mds.allowHosts in signalbox.yml`
+    : cause;
+}
 
 /** One HTTP exchange through the address guard. It follows no redirect. */
 export async function exchange(request: FeedRequest, options: TransportOptions): Promise<FeedReply> {
@@ -75,9 +94,8 @@ export async function exchange(request: FeedRequest, options: TransportOptions):
     signal?.throwIfAborted();
     if (error instanceof FeedError) throw error;
     if (notReady) return { status: 102, header: () => undefined, body: Buffer.alloc(0) };
-    const code = (error as NodeJS.ErrnoException).code ?? "unknown error";
     const cause =
-      error instanceof NoReply ? `no answer in ${timeoutMs / 1000} s` : (NETWORK_CAUSES[code] ?? code);
+      error instanceof NoReply ? `no answer in ${timeoutMs / 1000} s` : causeOf(error, url, options);
     throw new FeedError("unreachable", `Could not reach ${url.host}: ${cause}.`);
   } finally {
     clearTimeout(notReady);

@@ -4,6 +4,9 @@ import type { Logger } from "pino";
 import type { Duty } from "../../model/duty.ts";
 import type { Task, TaskRef } from "../../model/task.ts";
 import type { Backend } from "./backend.ts";
+import { FULL } from "./redis-probe.ts";
+import { MINUTE } from "../../model/clock.ts";
+import { messageOf } from "../../model/errors.ts";
 import { groupedBy } from "../../model/group-by.ts";
 
 export type Offer = Pick<Task, "runId" | "name" | "turn" | "queue" | "priority">;
@@ -24,6 +27,9 @@ export interface Consumer {
 
 const FORGET = { removeOnComplete: true, removeOnFail: true };
 const JOBS_IN_CALL = 1000;
+// How long fewer jobs are queued after Redis was full, and how few at least.
+const SPARING_FOR = 10 * MINUTE;
+const LEAST_ROOM = 100;
 // Wake-ups for another process are sent at most this often.
 const WAKE_GAP = 10;
 
@@ -37,6 +43,10 @@ export class Queue {
   readonly #wakeConsumers: Worker[] = [];
   readonly #wakers = new Map<string, () => void>();
   readonly #sending = new Set<Promise<unknown>>();
+  /** By queue: how many jobs may be added at once, since Redis was full. */
+  readonly #room = new Map<string, { jobs: number; until: number }>();
+  readonly #emptying = new Set<string>();
+  #warnedAt = -Infinity;
   #closed = false;
 
   constructor(backend: Backend, lease: number, log: Logger) {
@@ -57,7 +67,9 @@ export class Queue {
   /** Offering a turn twice adds nothing. */
   offer(offers: Offer[]): void {
     for (const [queue, its] of groupedBy(offers, (offer) => offer.queue)) {
-      const jobs = its.map(({ runId, name, turn, priority }) => ({
+      const room = this.#room.get(`tasks-${queue}`);
+      const fitting = room && performance.now() < room.until ? its.slice(0, room.jobs) : its;
+      const jobs = fitting.map(({ runId, name, turn, priority }) => ({
         name: "task",
         data: { runId, name, turn },
         opts: { ...FORGET, jobId: deliveryId({ runId, name, turn }), priority: priority + 1 },
@@ -72,7 +84,8 @@ export class Queue {
   async size(queue: string): Promise<number> {
     if (!this.ready()) return Infinity;
     // Should Redis go away now, the count would wait for it for ever.
-    return Promise.race([this.#producer(`tasks-${queue}`).count(), sleep(2000, Infinity, { ref: false })]);
+    const counting = this.#producer(`tasks-${queue}`).count();
+    return Promise.race([counting.catch(() => Infinity), sleep(2000, Infinity, { ref: false })]);
   }
 
   /** `handle` may answer with milliseconds, to have the task delivered again then, perhaps elsewhere. */
@@ -157,10 +170,33 @@ export class Queue {
   #send(name: string, add: (producer: Producer) => Promise<unknown>): void {
     if (this.#closed || !this.ready()) return;
     const sending = add(this.#producer(name))
-      .catch((err: unknown) =>
-        this.#log.warn({ err }, "A job could not be queued; the sweep will queue it again"),
-      )
+      .catch(async (error: unknown) => {
+        const cause = messageOf(error);
+        if (performance.now() - this.#warnedAt > MINUTE) {
+          this.#warnedAt = performance.now();
+          this.#log.warn({ cause }, "A job could not be queued; the sweep will queue it again");
+        }
+        if (FULL.test(cause)) await this.#makeRoom(name).catch(() => {});
+      })
       .finally(() => this.#sending.delete(sending));
     this.#sending.add(sending);
+  }
+
+  /**
+   * A full Redis hands out no job either, so a backlog that filled it would never shrink. The waiting jobs are dropped,
+   * and the sweep brings them back in smaller helpings.
+   */
+  async #makeRoom(name: string): Promise<void> {
+    if (this.#emptying.has(name)) return;
+    this.#emptying.add(name);
+    try {
+      const held = await this.#producer(name).count();
+      if (held === 0) return;
+      const jobs = Math.max(LEAST_ROOM, Math.floor(held / 2));
+      this.#room.set(name, { jobs, until: performance.now() + SPARING_FOR });
+      await this.#producer(name).drain();
+    } finally {
+      this.#emptying.delete(name);
+    }
   }
 }

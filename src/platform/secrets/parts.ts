@@ -22,7 +22,12 @@ export function isOrdinary(text: string): boolean {
 }
 
 function urlIn(text: string): URL | undefined {
-  return /^[\w+]+:\/\/\S+$/.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+  if (!/^[\w+]+:\/\/\S+$/.test(text)) return undefined;
+  // Of a list of hosts, as for Sentinel, the first is enough to find the password.
+  const single = URL.canParse(text)
+    ? text
+    : text.replace(/^([^/]+\/\/(?:[^/?#]*@)?[^/?#,@]+),[^/?#@]*/, "$1");
+  return URL.canParse(single) ? new URL(single) : undefined;
 }
 
 function decoded(text: string): string {

@@ -8,6 +8,7 @@ import {
   webAddress,
 } from "../../../definitions/connections.ts";
 import type { JobContext } from "../../../definitions/job-type.ts";
+import { nodeAgents } from "../../../platform/network/node-agents.ts";
 import { TurnedAway } from "../remote/once.ts";
 
 export const awsConnection = z
@@ -45,7 +46,8 @@ export async function awsOf(
 function configOf(aws: AwsConnection): object {
   const { region, endpoint, profile, accessKeyId, secretAccessKey, sessionToken } = aws;
   // Keep-alive probes stop a NAT gateway from dropping the idle connection of a long invocation.
-  const agent = { keepAlive: true, keepAliveMsecs: 30_000, maxSockets: Infinity };
+  const agents = nodeAgents({ keepAlive: true, keepAliveMsecs: 30_000, maxSockets: Infinity });
+  const requestHandler = { ...agents, requestTimeout: MINUTE, throwOnRequestTimeout: true };
   return {
     region,
     endpoint,
@@ -53,12 +55,9 @@ function configOf(aws: AwsConnection): object {
     credentials: accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey, sessionToken } : undefined,
     // The SDK would send a start again after a reset or a 500, and so run the job twice.
     maxAttempts: 1,
-    requestHandler: {
-      httpAgent: agent,
-      httpsAgent: agent,
-      requestTimeout: MINUTE,
-      throwOnRequestTimeout: true,
-    },
+    requestHandler,
+    // For the clients that find credentials. Those for SSO would not take the handler above.
+    clientConfig: { requestHandler },
   };
 }
 

@@ -9,9 +9,9 @@ type Sender = Pick<JobContext<unknown>, "checkpoint" | "key" | "now">;
 /** The platform turned the request away for now, without acting on it. */
 export class TurnedAway extends Error {}
 
-/** A header that cannot be written, a connection that never opened, or a certificate that is not trusted. */
+/** A header that cannot be written, a connection that never opened, a proxy that said no, or a certificate that is not trusted. */
 const NO_CONNECTION =
-  /^ERR_INVALID_(CHAR|HTTP_TOKEN)$|^UND_ERR_(INVALID_ARG|CONNECT_TIMEOUT)$|CERT|^UNABLE_TO_VERIFY/;
+  /^ERR_(INVALID_CHAR|INVALID_HTTP_TOKEN|PROXY)$|^UND_ERR_(INVALID_ARG|CONNECT_TIMEOUT)$|CERT|^UNABLE_TO_VERIFY/;
 
 function neverSent(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.every(neverSent);
