@@ -21,6 +21,7 @@ import { Duties } from "./platform/queue/duties.ts";
 import { Queue } from "./platform/queue/queue.ts";
 import { reportDuties } from "./reports/duties.ts";
 import { talliesReader } from "./reports/tallies.ts";
+import { checkInKey, forgetOtherKeys } from "./platform/tables/key-checks.ts";
 import { SecretBox } from "./platform/secrets/box.ts";
 import { configuredSecrets } from "./definitions/configured-secrets.ts";
 import { Vault } from "./platform/secrets/vault.ts";
@@ -46,6 +47,8 @@ export interface SignalboxOptions {
   /** Run on PGlite in this folder, rather than on DATABASE_URL and REDIS_URL. */
   embeddedDir?: string | undefined;
   log?: Logger | undefined;
+  /** Start although secrets are stored under a key that this process lacks, and ask for that key no more. */
+  forgetOtherKeys?: boolean | undefined;
 }
 
 export interface Signalbox {
@@ -96,6 +99,8 @@ async function assemble(
   // Before the migration, which may have to wait for the lock of a frozen process.
   onStop(startWatchdog(db, realTime, log));
   await migrate(db);
+  // An embedded database has one process, so its key cannot differ from another's.
+  if (!db.embedded) await (options.forgetOtherKeys ? forgetOtherKeys : checkInKey)(db, secretBox);
   await realTime.sync(db);
   const clock = options.clock ?? realTime;
   const queue = new Queue(await openBackend(db, env, log), tuning.lease, log);
@@ -168,6 +173,8 @@ async function assemble(
     url: http.url,
     tick: (only) => duties.runUntilQuiet(only),
     async reload() {
+      // The environment may have new secrets, whether or not the project can be read.
+      learnSecrets();
       const loaded = await readProject(dir, options.pipelines, env.SIGNALBOX_ENV ?? "");
       services.project = keepLastGood(services.project, loaded);
       learnSecrets();

@@ -24,7 +24,11 @@ export function command(): Command {
       "all",
     ])
     .option("--queues <queues>", 'the queues its worker serves (default: SIGNALBOX_QUEUES, or "default")')
-    .action(async (options: { role: string[]; queues?: string }) => {
+    .option(
+      "--forget-other-keys",
+      "after a key was lost: make SIGNALBOX_SECRET_KEY the only one that a process needs",
+    )
+    .action(async (options: { role: string[]; queues?: string; forgetOtherKeys?: boolean }) => {
       const roles = rolesOf(options.role);
       // In place of the command line's handler, which exits: a server outlives whatever reads its output.
       for (const output of [process.stdout, process.stderr])
@@ -35,9 +39,11 @@ export function command(): Command {
       // this, collecting it costs a fifth of the throughput.
       setFlagsFromString("--heap-growing-percent=70");
       const log = openLog(env, process.stdout);
-      const app = await startSignalbox({ env, roles, log }).catch(async (error: unknown) => {
-        throw await withAdvice(error, env);
-      });
+      const app = await startSignalbox({ env, roles, log, forgetOtherKeys: options.forgetOtherKeys }).catch(
+        async (error: unknown) => {
+          throw await withAdvice(error, env);
+        },
+      );
       const { services, url } = app;
       for (const { state, message, fix } of checkKeys(env)) if (state !== "ok") log.warn(`${message} ${fix}`);
       let draining = false;

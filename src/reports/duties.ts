@@ -10,6 +10,7 @@ import { publishEditions } from "./editions.ts";
 import { tallyFinishedRuns, untallyChangedRuns, talliesReader } from "./tallies.ts";
 import { pruneEvents } from "../scheduler/tables/events.ts";
 import { pruneLimits } from "../scheduler/tables/limits.ts";
+import { pruneDeclines } from "../scheduler/tables/declines.ts";
 import { pruneWorkers } from "../scheduler/tables/workers.ts";
 import { pruneBackups } from "../scheduler/tables/runs/backups.ts";
 import { pruneReruns } from "../scheduler/tables/reruns.ts";

@@ -59,7 +59,13 @@ export function testReleased(kind: keyof typeof OPEN) {
     for (const name of ["signalbox.yml", "pipelines/all.yml"])
       files[name] = await readFile(join(FIXTURES, "project", name), "utf8");
     const env = { ...slack.env, SIGNALBOX_SECRET_KEY: recorded.key };
-    box = await startTestSignalbox({ storage: await OPEN[kind](), now: recorded.now, files, env });
+    const options = { storage: await OPEN[kind](), now: recorded.now, files };
+    // That release kept no record of its key, so the very first start has only the stored secrets to go by.
+    if (kind === "postgres")
+      await expect(startTestSignalbox(options).then((wrong) => wrong.app.stop())).rejects.toThrow(
+        "SIGNALBOX_SECRET_KEY is not the key",
+      );
+    box = await startTestSignalbox({ ...options, env });
     await slack.connected();
     await box.tick();
     await box.settle();

@@ -2,6 +2,8 @@ import pg from "pg";
 import { migrations } from "../../../migrations/index.ts";
 import { messageOf } from "../../model/errors.ts";
 import { SecretBox } from "../../platform/secrets/box.ts";
+import { checkKeys } from "./project.ts";
+import { keyChecks } from "../../platform/tables/key-checks.ts";
 import { everythingSealed } from "../../platform/tables/secrets.ts";
 import { isUnavailable, type Sql, sqlOn } from "../../platform/storage/database.ts";
 import { SHARED_SESSIONS, sharesSessions } from "../../platform/storage/pooler.ts";
@@ -117,30 +119,31 @@ async function checkServer(sql: Sql): Promise<Finding> {
 }
 
 async function checkStoredSecrets(sql: Sql, env: Environment): Promise<Finding[]> {
-  const rows: string[] = [];
-  for await (const { sealed } of everythingSealed(sql)) rows.push(sealed);
-  if (rows.length === 0) return [];
-  const unreadableWith = (keys: Environment): number =>
-    rows.filter((sealed) => {
-      try {
-        new SecretBox(keys).open(sealed);
-        return false;
-      } catch {
-        return true;
-      }
-    }).length;
-  const lost = unreadableWith(env);
-  const old = unreadableWith({ SIGNALBOX_SECRET_KEY: env.SIGNALBOX_SECRET_KEY });
-  if (lost > 0) {
+  // A malformed key has a finding of its own.
+  if (checkKeys(env).some(({ check, state }) => check === "Secret key" && state === "failed")) return [];
+  const box = new SecretBox(env);
+  const counts = { current: 0, previous: 0, lost: 0 };
+  for await (const { sealed } of everythingSealed(sql)) counts[box.keyOf(sealed) ?? "lost"]++;
+  const all = counts.current + counts.previous + counts.lost;
+  const inUse = (await keyChecks(sql)).map((sealed) => box.keyOf(sealed));
+  if (counts.lost > 0 || inUse.includes(undefined)) {
     const fix =
       'Set the key they were stored under as SIGNALBOX_PREVIOUS_SECRET_KEY, then run "signalbox rotate-key".';
-    return [failed("Stored secrets", `${lost} of ${rows.length} do not open with this key.`, fix)];
+    const message =
+      counts.lost > 0
+        ? `${counts.lost} of ${all} do not open with this key.`
+        : "Other processes use a key that this one lacks, so it would not start.";
+    return [failed("Stored secrets", message, fix)];
   }
-  if (old > 0) {
+  if (counts.previous > 0 || inUse.includes("previous")) {
     const fix = 'Run "signalbox rotate-key" before you remove SIGNALBOX_PREVIOUS_SECRET_KEY.';
-    return [warning("Stored secrets", `${old} of ${rows.length} still need the previous key.`, fix)];
+    const message =
+      counts.previous > 0
+        ? `${counts.previous} of ${all} still need the previous key.`
+        : "The previous key is still in use.";
+    return [warning("Stored secrets", message, fix)];
   }
-  return [ok("Stored secrets", `All ${rows.length} open with the current key.`)];
+  return all > 0 ? [ok("Stored secrets", `All ${all} open with the current key.`)] : [];
 }
 
 async function checkWorkers(sql: Sql, queues: string[]): Promise<Finding> {
