@@ -12,8 +12,12 @@ import { refuseBadStart, serveUntilSignal, withAdvice } from "./serve.ts";
 const ROLES: Role[] = ["slack", "scheduler", "worker"];
 
 /** The server's own connections and tuning are made from these once, and half a change would be worse than none. */
-const READ_AT_START =
-  /^(DATABASE_URL|REDIS_URL|HOST|PORT|LOG_LEVEL|DD_API_KEY|SLACK_(BOT_TOKEN|APP_TOKEN|SIGNING_SECRET|API_URL)|SIGNALBOX_(DIR|API_TOKEN|(PREVIOUS_)?SECRET_KEY|QUEUES|CONCURRENCY|LEASE|DRAIN))$/;
+const READ_AT_START = [
+  /^(DATABASE_URL|REDIS_URL|HOST|PORT|LOG_LEVEL|DD_API_KEY)$/,
+  /^(HTTPS?|NO)_PROXY$/i,
+  /^SLACK_(BOT_TOKEN|APP_TOKEN|SIGNING_SECRET|API_URL)$/,
+  /^SIGNALBOX_(DIR|ENV|CA_FILE|API_TOKEN|(PREVIOUS_)?SECRET_KEY|QUEUES|CONCURRENCY|CODE_MEMORY|LEASE|DRAIN)$/,
+];
 
 export function command(): Command {
   return new Command("start")
@@ -73,7 +77,8 @@ export function command(): Command {
 async function reload(app: Signalbox, env: NodeJS.ProcessEnv): Promise<void> {
   const { log } = app.services;
   for (const [name, value] of await envFileChanges(process.env)) {
-    if (READ_AT_START.test(name)) log.warn(`The change of ${name} in .env takes a restart`);
+    if (READ_AT_START.some((names) => names.test(name)))
+      log.warn(`The change of ${name} in .env takes a restart`);
     else if (value !== undefined) env[name] = process.env[name] = value;
     else for (const each of [env, process.env]) delete each[name];
   }

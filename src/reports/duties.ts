@@ -25,6 +25,7 @@ async function pruneLeftovers({ db, project, log }: Services, now: Date): Promis
     () => pruneEvents(db, expired),
     () => pruneLimits(db, now),
     () => pruneWorkers(db),
+    () => pruneDeclines(db),
     () => pruneBackups(db, now),
     () => pruneReruns(db, expired),
     () => pruneMutes(db, later(now, -30 * DAY)),

@@ -2,6 +2,7 @@
 // Which workers have passed on an offered task, and what each of them lacks.
 import type { Delivery } from "../../platform/queue/queue.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 /** Gives the time at which this offer was first declined, by any worker. */
 export async function recordDecline(
@@ -34,9 +35,9 @@ export async function forgetDeclines(sql: Sql, worker: string): Promise<void> {
   await sql.query("delete from declines where worker = $1", [worker]);
 }
 
-export async function pruneDeclines(sql: Sql): Promise<void> {
-  await sql.search(
-    `delete from declines where not exists (select from tasks where offered_at is not null
-       and (tasks.run_id, tasks.name, tasks.turn) = (declines.run_id, declines.name, declines.turn))`,
+export function pruneDeclines(sql: Sql): Promise<unknown[]> {
+  return sql.search(
+    `delete from declines where ctid = any (array(select ctid from declines where not exists (select from tasks where offered_at is not null
+       and (tasks.run_id, tasks.name, tasks.turn) = (declines.run_id, declines.name, declines.turn)) ${ONE_STEP})) returning 1`,
   );
 }
