@@ -1,0 +1,9 @@
+// The program that a worker starts to run a project's code in.
+
+import * as api from "./definitions/api.ts";
+import { serveWorker } from "./execution/children/inside/serve.ts";
+
+// Onboarding brings in the whole markets extension, which would double every child's start.
+serveWorker(async (texts) =>
+  texts?.every((text) => !text.includes("onboardCity")) ? api : import("./index.ts"),
+);

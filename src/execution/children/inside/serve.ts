@@ -1,0 +1,150 @@
+import type { ChildProcess } from "node:child_process";
+import { subscribe } from "node:diagnostics_channel";
+import type { Database } from "../../../platform/storage/database.ts";
+import { type CallMessage, type ClockReading, type FromChild, type IdleState, sendable, type SentError, timeBy, type ToChild, unpack } from "../messages.ts";
+import { fence, openTaskDatabase } from "./database.ts";
+import { type Attempt, currentAttempt, hearAnswer, tell, tellOutput } from "./link.ts";
+import { perform } from "./perform.ts";
+import { type Api, ProjectCode } from "./project-code.ts";
+
+type Done = FromChild & { kind: "done" };
+
+/** What this process has at work for itself: its pipes to the worker, and the turn of the loop that is running. */
+const OWN_RESOURCES = /^(PipeWrap|Immediate|\w*WriteWrap|CloseReq|ShutdownWrap)$/;
+
+function idleState(): IdleState {
+  const leftovers = process.getActiveResourcesInfo().some((name) => !OWN_RESOURCES.test(name));
+  return { leftovers, residentBytes: process.memoryUsage.rss() };
+}
+
+/** Code can throw anything, even what cannot be turned into text. */
+function described(error: unknown): SentError {
+  try {
+    return sendable(error);
+  } catch {
+    return sendable("It threw something that is not an error.");
+  }
+}
+
+/** Turns what would end or escape the process into messages about the attempt that did it. */
+function contain(): void {
+  const stray = (error: unknown): void =>
+    tell({ kind: "stray", id: currentAttempt.getStore()?.id, error: described(error) });
+  process.on("uncaughtException", stray).on("unhandledRejection", stray);
+  // A service manager may send these to every process of the service. The worker decides when this one ends.
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+  process.on("disconnect", () => process.kill(-process.pid, "SIGKILL"));
+  process.exit = (code) => {
+    const error = new Error(`The code called process.exit(${code ?? ""}). Return or throw instead.`);
+    if (currentAttempt.getStore()) stray(error);
+    throw error;
+  };
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.write = (chunk: string | Uint8Array, ...rest: unknown[]) => {
+      tellOutput(currentAttempt.getStore()?.id, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString());
+      const written = rest.at(-1);
+      if (typeof written === "function") process.nextTick(written);
+      return true;
+    };
+  }
+  subscribe("child_process", (message) => {
+    const subprocess = (message as { process: ChildProcess }).process;
+    const subprocesses = currentAttempt.getStore()?.subprocesses.add(subprocess);
+    subprocess.once("exit", () => subprocesses?.delete(subprocess));
+  });
+}
+
+/** For an attempt that must end while others in this process go on. */
+function cutOff(attempt: Attempt): void {
+  fence(attempt);
+  for (const subprocess of attempt.subprocesses) subprocess.kill("SIGKILL");
+}
+
+/** A child's whole life: it runs the calls that its worker sends, until it is killed. */
+export function serveWorker(api: Api): void {
+  const attempts = new Map<number, Attempt>();
+  const toBegin: (() => void)[] = [];
+  const finished: Done[] = [];
+  let stepping = false;
+  let serving: ToChild & { kind: "serve" };
+  let code: ProjectCode;
+  let database: Database | undefined;
+  let settings: unknown;
+  let clock: ClockReading;
+  const around = {
+    database: () => (database ??= openTaskDatabase(serving.embedded, serving.name)),
+    now: () => new Date(Math.round(timeBy(clock))),
+  };
+
+  /**
+   * Each turn of the loop tells what has finished and then begins one call. So a rejection that a task left behind is
+   * heard before its result, and no result waits behind a task that blocks or crashes.
+   */
+  function step(): void {
+    stepping = false;
+    for (const { id } of finished) attempts.delete(id);
+    if (finished.length > 0 && attempts.size === 0) finished.at(-1)!.idle = idleState();
+    tell(...finished.splice(0));
+    toBegin.shift()?.();
+    if (toBegin.length > 0) stepSoon();
+  }
+
+  function stepSoon(): void {
+    if (!stepping) currentAttempt.run(undefined, () => setImmediate(step));
+    stepping = true;
+  }
+
+  function accept(call: CallMessage): void {
+    const { id } = call;
+    const attempt: Attempt = { id, abort: new AbortController(), fenced: false, connections: new Set(), subprocesses: new Set() };
+    attempts.set(id, attempt);
+    function finish(result: Pick<Done, "json" | "error">): void {
+      if (attempt.abort.signal.aborted) cutOff(attempt);
+      finished.push({ kind: "done", id, ...result });
+      stepSoon();
+    }
+    const given = { ...around, code, settings };
+    toBegin.push(() => {
+      currentAttempt
+        .run(attempt, () => perform(call, attempt, given))
+        .then(
+          (json) => finish({ json }),
+          (error: unknown) => finish({ error: described(error) }),
+        );
+    });
+  }
+
+  function hear(message: ToChild): void {
+    switch (message.kind) {
+      case "call":
+        return accept(message);
+      case "answer":
+        return hearAnswer(message);
+      case "abort": {
+        const attempt = attempts.get(message.id);
+        return currentAttempt.run(attempt, () => attempt?.abort.abort(new Error(message.reason)));
+      }
+      case "fence":
+        return attempts.has(message.id) ? cutOff(attempts.get(message.id)!) : undefined;
+      case "module":
+        return code.add(message.module);
+      case "settings":
+        return void (settings = unpack(message.settings));
+      case "clock":
+        return void (clock = message.reading);
+      case "serve": {
+        const { dir, cwd, env } = (serving = message).location;
+        code = new ProjectCode(dir, api);
+        Object.assign(process.env, env);
+        if (cwd) process.chdir(cwd);
+      }
+    }
+  }
+
+  contain();
+  process.on("message", (messages: ToChild[]) => {
+    for (const message of messages) hear(message);
+    if (!stepping && toBegin.length > 0) step();
+  });
+  tell({ kind: "ready" });
+}

@@ -1,0 +1,49 @@
+import type { CodeLocation } from "../../definitions/code-location.ts";
+import type { JobContext } from "../../definitions/job-type.ts";
+import type { TaskFunction } from "../../definitions/task-context.ts";
+import { MINUTE } from "../../model/clock.ts";
+import { parseJson } from "../../model/json.ts";
+import type { RunnableJob } from "../worker/run-job.ts";
+import type { Turn } from "../worker/turn.ts";
+import type { JobMethod, JobTraits } from "./messages.ts";
+import type { ChildPool } from "./pool.ts";
+
+// Stand-ins for a project's code, which the worker calls as it would the code itself.
+
+/** For the calls that no timeout or cancel covers. */
+const LONGEST_CALL = 2 * MINUTE;
+
+const valueOf = <Value>(json: string | undefined): Value => (json && parseJson(json)) as Value;
+
+export function remoteCode(pool: ChildPool, location: CodeLocation, turn: Turn): TaskFunction {
+  const work = { kind: "task", pipeline: turn.claim.run.pipeline, task: turn.claim.task.name } as const;
+  return (context) => pool.run({ location, work, turn, context, signal: turn.signal }).then(valueOf);
+}
+
+/** `context` has the settings as written. The child fills them in from `scope`, and this throws if they will not do. */
+export async function remoteJob(
+  pool: ChildPool,
+  location: CodeLocation,
+  turn: Turn,
+  context: JobContext<unknown>,
+  scope: object,
+): Promise<RunnableJob> {
+  const { type } = turn.claim.definition.job;
+  function call<Value>(method: JobMethod, handle?: unknown): Promise<Value> {
+    const signal = method === "start" || method === "check" ? turn.signal : AbortSignal.timeout(LONGEST_CALL);
+    const job = { handle, scope: { ...scope, redactor: undefined } };
+    return pool.run({ location, work: { kind: "job", type, method }, turn, context, job, signal }).then(valueOf<Value>);
+  }
+  const { adopts, methods } = await call<JobTraits>("describe");
+  const optional = <Value>(method: JobMethod): ((handle: unknown) => Promise<Value>) | undefined =>
+    methods.includes(method) ? (handle) => call(method, handle) : undefined;
+  const nameOf = optional<string | undefined>("nameOf");
+  return {
+    name: type,
+    adopts,
+    start: () => call("start"),
+    check: optional("check"),
+    cancel: optional("cancel"),
+    nameOf: nameOf && ((handle) => nameOf(handle).catch(() => undefined)),
+  };
+}
