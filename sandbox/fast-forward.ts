@@ -16,6 +16,10 @@ export class ManualClock implements Clock {
     this.#now = now;
   }
 
+  get standing(): boolean {
+    return true;
+  }
+
   now(): Date {
     return new Date(this.#now);
   }

@@ -16,7 +16,7 @@ const LAYERS = [
   ["commands/"],
   ["src/interfaces/"],
   ["src/markets/", "blocks/markets/", "commands/markets/"],
-  ["src/app.ts", "src/built-in.ts", "src/services.ts", "src/index.ts", "src/testing.ts"],
+  ["src/app.ts", "src/built-in.ts", "src/child.ts", "src/services.ts", "src/index.ts", "src/testing.ts"],
   ["sandbox/"],
   ["src/launch/", "src/main.ts"],
 ];

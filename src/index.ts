@@ -1,7 +1,6 @@
 // What a project gets from `import { … } from "signalbox"`.
 
-export { z } from "zod";
-export { defineJobType, extendPipeline, pipeline } from "./definitions/typescript-api.ts";
+export * from "./definitions/api.ts";
 export type {
   Builder,
   Extension,
@@ -18,6 +17,4 @@ export type { TaskContext, TaskFunction } from "./definitions/task-context.ts";
 export type { JobContext, JobOutcome, JobType } from "./definitions/job-type.ts";
 export type { Jobs } from "./execution/jobs/built-in.ts";
 export { onboardCity } from "./markets/pipelines.ts";
-export { PermanentError } from "./model/errors.ts";
-export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./model/json.ts";
 export type { ParamsCheck } from "./definitions/project.ts";

@@ -17,6 +17,10 @@ import { failedBefore } from "../../src/scheduler/tables/runs/reported.ts";
 export class CatchingUpClock extends ManualClock {
   live = false;
 
+  override get standing(): boolean {
+    return !this.live;
+  }
+
   override now(): Date {
     return this.live ? systemClock.now() : super.now();
   }

@@ -1,3 +1,7 @@
+import type { TaskDefinition } from "../model/pipeline.ts";
+import type { Project } from "./project.ts";
+import type { TaskFunction } from "./task-context.ts";
+
 /** Where a child process finds a project's code. */
 export interface CodeLocation {
   dir: string;
@@ -14,8 +18,35 @@ export interface CodeLocation {
 /** A definition file and the project's files that it imports, as they were when it was loaded. Paths are absolute. */
 export interface PinnedModule {
   file: string;
-  /** Of those that are transpiled. These texts run, whatever is on disk by then. */
+  /** These run, whatever is on disk by then. */
   texts: Record<string, string>;
-  /** Of those that Node reads by itself, which can only be checked. */
-  hashes: Record<string, string>;
+  /** Those that Node reads by itself, each after the ones that it imports. */
+  native: string[];
+}
+
+// Kept beside the code itself, so that a last good definition keeps its location along with its functions.
+const locations = new WeakMap<object, CodeLocation>();
+const builtIn = new WeakSet<TaskFunction>();
+
+/** Notes where job types, and pipelines' maps of functions, were loaded from. */
+export function locate(code: object[], location: CodeLocation): void {
+  for (const each of code) locations.set(each, location);
+}
+
+/** Signalbox's own steps stay in the worker, also in a pipeline that a project extends. */
+export function markBuiltIn(functions: Iterable<TaskFunction>): void {
+  for (const each of functions) builtIn.add(each);
+}
+
+/** Undefined for what runs in the worker's own process: all that is built in, and what was handed in as a value. */
+export function locationOf(
+  { code, jobTypes }: Pick<Project, "code" | "jobTypes">,
+  pipeline: string,
+  { name, job }: TaskDefinition,
+): CodeLocation | undefined {
+  const type = jobTypes.get(job.type);
+  if (type) return locations.get(type);
+  const functions = code.get(pipeline);
+  const run = functions?.get(name);
+  return run && !builtIn.has(run) ? locations.get(functions!) : undefined;
 }

@@ -1,3 +1,4 @@
+import { markBuiltIn } from "../definitions/code-location.ts";
 import type { ParamsCheck } from "../definitions/project.ts";
 import {
   type Builder,
@@ -106,6 +107,7 @@ export function onboardCity<const Specs extends ParamSpecs = Record<never, never
       );
     },
   );
+  markBuiltIn(builtIn.code.values());
   return extendPipeline<Specs, ParamValues<typeof CITY_PARAMS>>(builtIn, {
     ...options,
     params,

@@ -1,6 +1,8 @@
 /** Everything but leases and network pacing takes its time from here, so that tests and the demo can move it. */
 export interface Clock {
   now(): Date;
+  /** It moves only when it is set. */
+  readonly standing?: boolean;
 }
 
 export const systemClock: Clock = { now: () => new Date() };

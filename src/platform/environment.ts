@@ -10,6 +10,8 @@ export interface Tuning {
   /** How long attempts in flight may go on after SIGTERM. */
   drain: number;
   concurrency: number;
+  /** The MiB that each process for a project's code may use. */
+  codeMemory: number;
   queues: string[];
 }
 
@@ -23,18 +25,18 @@ function duration(env: Environment, name: string, fallback: number, least: numbe
   );
 }
 
+function wholeNumber(env: Environment, name: string, fallback: number, least: number): number {
+  const value = Number(env[name] || fallback);
+  if (Number.isInteger(value) && value >= least) return value;
+  throw new Refusal("invalid", `${name} must be a whole number from ${least}; it is "${env[name]}".`);
+}
+
 export function tuningOf(env: Environment, embedded: boolean): Tuning {
-  const concurrency = Number(env.SIGNALBOX_CONCURRENCY || 64);
-  if (!Number.isInteger(concurrency) || concurrency < 1) {
-    throw new Refusal(
-      "invalid",
-      `SIGNALBOX_CONCURRENCY must be a whole number from 1; it is "${env.SIGNALBOX_CONCURRENCY}".`,
-    );
-  }
   return {
     lease: duration(env, "SIGNALBOX_LEASE", 30 * SECOND, 2 * SECOND),
     drain: duration(env, "SIGNALBOX_DRAIN", embedded ? 2 * SECOND : Infinity, 0),
-    concurrency,
+    concurrency: wholeNumber(env, "SIGNALBOX_CONCURRENCY", 64, 1),
+    codeMemory: wholeNumber(env, "SIGNALBOX_CODE_MEMORY", 2048, 256),
     queues: (env.SIGNALBOX_QUEUES || (embedded ? "*" : "default")).split(/[\s,]+/).filter(Boolean),
   };
 }

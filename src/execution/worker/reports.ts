@@ -42,19 +42,28 @@ export function valueJson(value: unknown): string | undefined {
   return json;
 }
 
+/** Throws a `PermanentError` for an output that cannot be stored. */
+export function outputJson(value: unknown): string | undefined {
+  let json: string | undefined;
+  try {
+    json = valueJson(value);
+  } catch (error) {
+    throw new PermanentError(`Its output cannot be stored as JSON: ${messageOf(error)}`);
+  }
+  const bytes = Buffer.byteLength(json ?? "");
+  if (bytes <= LIMITS.outputBytes) return json;
+  const [size, limit] = [bytes, LIMITS.outputBytes].map((count) => Math.ceil(count / 1024));
+  throw new PermanentError(
+    `Its output takes ${size} KiB, and the limit is ${limit} KiB. Store the data elsewhere and return where.`,
+  );
+}
+
 /** The output is not redacted here: the turn masks and encrypts its secrets as it stores it. */
 function successReport(redactor: Redactor, value: unknown, link: string | undefined): TurnResult {
   try {
-    const output = valueJson(value);
-    const bytes = Buffer.byteLength(output ?? "");
-    if (bytes <= LIMITS.outputBytes) return { kind: "succeeded", output, link };
-    const [size, limit] = [bytes, LIMITS.outputBytes].map((count) => Math.ceil(count / 1024));
-    return failure(
-      redactor,
-      `Its output takes ${size} KiB, and the limit is ${limit} KiB. Store the data elsewhere and return where.`,
-    );
+    return { kind: "succeeded", output: outputJson(value), link };
   } catch (error) {
-    return failure(redactor, `Its output cannot be stored as JSON: ${messageOf(error)}`);
+    return thrownReport(redactor, error);
   }
 }
 

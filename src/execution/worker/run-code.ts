@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { types } from "node:util";
 import type { TurnResult } from "../../scheduler/index.ts";
-import type { TaskContext } from "../../definitions/task-context.ts";
+import type { TaskContext, TaskFunction } from "../../definitions/task-context.ts";
 import { SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
-import type { Project } from "../../definitions/project.ts";
+import { outputOf } from "./code-output.ts";
 import { isUnavailable } from "../../platform/storage/database.ts";
 import { failure, resultOf, thrownReport } from "./reports.ts";
 import type { Turn } from "./turn.ts";
 
-// A function cannot be killed. One that ignores its signal for this long is left behind, and its writes are refused.
+// A function in this process cannot be killed. One that ignores its signal for this long is left behind.
 const STOP_GRACE = 5 * SECOND;
 const ABANDONED = Symbol("abandoned");
 
@@ -19,41 +18,24 @@ async function abandoned(turn: Turn): Promise<typeof ABANDONED> {
   return ABANDONED;
 }
 
-/** What a task's function returned, as its output. Throws for a failure that JSON would turn into a harmless `{}`. */
-async function outputOf(returned: unknown): Promise<unknown> {
-  const result = await returned;
-  if (typeof result !== "object" || result === null) return result;
-  if (result instanceof Error) throw result;
-  if (types.isGeneratorObject(result)) {
-    throw new PermanentError(
-      "The function is a generator, so none of it ran. Make it a plain or async function.",
-    );
-  }
-  if (Symbol.toStringTag in result && result[Symbol.toStringTag] === "Response") {
-    const { ok, status } = result as unknown as Response;
-    if (!ok) throw new Error(`The function returned a reply with HTTP ${status}.`);
-  }
-  // `cities.map(load)` without `Promise.all`: the work is still going on.
-  if (ArrayBuffer.isView(result) || !Object.values(result).some(types.isPromise)) return result;
-  const members = await Promise.allSettled(Object.values(result));
-  const values = members.map((member) => {
-    if (member.status === "rejected") throw member.reason;
-    return member.value as unknown;
-  });
-  return Array.isArray(result)
-    ? values
-    : Object.fromEntries(Object.keys(result).map((key, index) => [key, values[index]]));
+/** For Signalbox's own functions and those handed in as values, which run in the worker's process. */
+export function inProcess(turn: Turn, code: TaskFunction | undefined): TaskFunction | undefined {
+  if (!code) return undefined;
+  return async (context) => {
+    const output = await Promise.race([outputOf(code(context)), abandoned(turn)]);
+    if (output !== ABANDONED) return output;
+    return context.log("The function ignored its signal, and may still be running on this worker.");
+  };
 }
 
 /** One attempt at a code task. */
 export async function runCode(
   turn: Turn,
-  project: Project,
+  code: TaskFunction | undefined,
   ownVersion: string | undefined,
   context: TaskContext,
 ): Promise<TurnResult> {
   const { run, task } = turn.claim;
-  const code = project.code.get(run.pipeline)?.get(task.name);
   if (!code)
     return failure(
       turn.redactor,
@@ -66,9 +48,7 @@ export async function runCode(
   }
   let report: TurnResult | undefined;
   try {
-    const output = turn.stopped ? undefined : await Promise.race([outputOf(code(context)), abandoned(turn)]);
-    if (output === ABANDONED)
-      context.log("The function ignored its signal, and may still be running on this worker.");
+    const output = turn.stopped ? undefined : await code(context);
     report = resultOf(turn.redactor, { state: "succeeded", output });
   } catch (error) {
     if (error instanceof Error && !(error instanceof PermanentError) && error.stack) context.log(error.stack);

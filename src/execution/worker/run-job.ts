@@ -11,6 +11,11 @@ import type { Turn } from "./turn.ts";
 const GIVE_UP_AFTER = 30 * MINUTE;
 const STOP_CHECK = 2 * SECOND;
 
+/** What a turn needs of a job type, which may be in another process. */
+export interface RunnableJob extends Pick<JobType, "name" | "adopts" | "start" | "check" | "cancel"> {
+  nameOf?(handle: unknown, settings: unknown): string | undefined | Promise<string | undefined>;
+}
+
 /** Keeps the job as it is, to be asked about again: soon at first, then less often. */
 export function askAgain(
   turn: Turn,
@@ -25,7 +30,7 @@ export function askAgain(
   return { ...(report as TurnResult & { kind: "suspended" }), ...(handle === null && { handle: null }) };
 }
 
-async function advance(turn: Turn, type: JobType, context: JobContext<unknown>): Promise<TurnResult> {
+async function advance(turn: Turn, type: RunnableJob, context: JobContext<unknown>): Promise<TurnResult> {
   const { handle } = turn.claim.task;
   try {
     if (handle === null) return resultOf(turn.redactor, await type.start(context));
@@ -67,13 +72,13 @@ function abandoned(turn: Turn, job: string): TurnResult {
 
 async function stopWork(
   turn: Turn,
-  type: JobType,
+  type: RunnableJob,
   context: JobContext<unknown>,
   handle: unknown,
   waits: boolean,
 ): Promise<TurnResult> {
   if (handle === null && !(type.adopts && type.cancel)) return { kind: "stopped" };
-  const job = (handle !== null && type.nameOf?.(handle, context.settings)) || `the ${type.name} job`;
+  const job = (handle !== null && (await type.nameOf?.(handle, context.settings))) || `the ${type.name} job`;
   if (!type.cancel) return waits ? { kind: "stopped" } : abandoned(turn, job);
   // The calls that stop the work need a signal that is not aborted.
   const stopping = { ...context, signal: new AbortController().signal };
@@ -89,7 +94,7 @@ async function stopWork(
 }
 
 /** One turn at a job: start it, check it or stop it. */
-export async function runJob(turn: Turn, type: JobType, context: JobContext<unknown>): Promise<TurnResult> {
+export async function runJob(turn: Turn, type: RunnableJob, context: JobContext<unknown>): Promise<TurnResult> {
   const report = turn.stopped ? undefined : await advance(turn, type, context);
   if (!turn.stopped) return report!;
   // After a timeout it may have finished, or merely returned early, so neither a success nor a retry is safe.

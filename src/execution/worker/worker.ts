@@ -15,8 +15,11 @@ import { untilAvailable } from "../../platform/storage/database.ts";
 import { Lease, type TurnResult } from "../../scheduler/index.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import { jobContextOf } from "./job-context.ts";
-import { runCode } from "./run-code.ts";
+import { locationOf } from "../../definitions/code-location.ts";
+import { ChildPool } from "../children/pool.ts";
+import { remoteCode, remoteJob } from "../children/remote.ts";
+import { jobContextOf, templateScopeOf } from "./job-context.ts";
+import { inProcess, runCode } from "./run-code.ts";
 import { askAgain, runJob, stopRefused } from "./run-job.ts";
 import { loadInputs, taskContextOf } from "./task-context.ts";
 
@@ -25,6 +28,8 @@ export interface WorkerOptions {
   queues: string[];
   /** Turns at once, for each queue. */
   concurrency: number;
+  /** The MiB that each process for a project's code may use. */
+  codeMemory: number;
 }
 
 const TIMEOUTS_EVERY = 500;
@@ -38,6 +43,7 @@ export class Worker {
   readonly #inProgress = new Map<string, Promise<unknown>>();
   readonly #consumers = new Map<string, Consumer>();
   readonly #closing = new AbortController();
+  readonly #children: ChildPool;
   readonly #keepBeating: () => void;
   readonly #fitness: Fitness;
   #versions = new Map<string, string>();
@@ -47,6 +53,7 @@ export class Worker {
   constructor(services: Services, options: WorkerOptions) {
     this.#services = services;
     this.#options = options;
+    this.#children = new ChildPool(services, options.codeMemory);
     this.#fitness = new Fitness(services, this.id, (pipeline) => this.#versions.get(pipeline));
     this.#keepBeating = heartbeat(services, this.id, this.#turns);
     services.engine.on("stop", (task) => {
@@ -61,6 +68,7 @@ export class Worker {
     const { project, queue, db, log } = this.#services;
     this.#fitness.forget();
     this.#versions = new Map(project.pipelines.map((pipeline) => [pipeline.name, pipeline.version]));
+    this.#children.renew(project.pipelines.some(({ name, tasks }) => tasks.some((task) => locationOf(project, name, task))));
     const named = project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
     const { queues, concurrency } = this.#options;
     for (const name of queues.flatMap((given) => (given === "*" ? ["default", ...named] : given))) {
@@ -97,6 +105,7 @@ export class Worker {
     for (const turn of this.#turns) turn.stop("shutdown");
     this.#closing.abort();
     await finished;
+    await this.#children.close();
   }
 
   #deliver(delivery: Delivery): Promise<number | undefined> {
@@ -136,7 +145,7 @@ export class Worker {
     if (this.#closing.signal.aborted) turn.stop("shutdown");
     this.#keepBeating();
     try {
-      const working = work(this.#services, turn, this.#versions.get(turn.claim.run.pipeline), askedAt);
+      const working = work(this.#services, this.#children, turn, this.#versions.get(turn.claim.run.pipeline), askedAt);
       await turn.report(await working.catch((error: unknown) => thrownReport(turn.redactor, error)));
     } finally {
       this.#turns.delete(turn);
@@ -147,19 +156,32 @@ export class Worker {
 /** One turn, from its claim to its report. `ownVersion` is that of the pipeline's code in this process. */
 async function work(
   services: Services,
+  children: ChildPool,
   turn: Turn,
   ownVersion: string | undefined,
   askedAt: number,
 ): Promise<TurnResult> {
   const { project } = services;
-  const { job } = turn.claim.definition;
+  const { run, definition } = turn.claim;
+  const { job } = definition;
+  const location = locationOf(project, run.pipeline, definition);
   const given = await turn.persist(() => loadInputs(services.db, turn));
   await turn.confirmLease(askedAt, services.engine.lease);
   const context = taskContextOf(services, turn, given);
-  if (job.type === CODE_JOB) return runCode(turn, project, ownVersion, context);
+  if (job.type === CODE_JOB) {
+    const code = location
+      ? remoteCode(children, location, turn)
+      : inProcess(turn, project.code.get(run.pipeline)?.get(definition.name));
+    return runCode(turn, code, ownVersion, context);
+  }
   const type = project.jobTypes.get(job.type);
   try {
-    if (type) return runJob(turn, type, await jobContextOf(services, turn, type, context, given.tasks));
+    const scope = templateScopeOf(turn, context, given.tasks);
+    if (location) {
+      const asWritten = await jobContextOf(services, turn, context, scope);
+      return runJob(turn, await remoteJob(children, location, turn, asWritten, scope), asWritten);
+    }
+    if (type) return runJob(turn, type, await jobContextOf(services, turn, context, scope, type));
     const hint = didYouMean(job.type, project.jobTypes.keys());
     throw new PermanentError(`This worker has no job type "${job.type}".${hint}`);
   } catch (error) {

@@ -50,6 +50,11 @@ export class Redactor {
       : [[], [], []];
   }
 
+  /** The same list for as long as it learns no other. */
+  get secrets(): readonly string[] {
+    return this.#secrets;
+  }
+
   hide(secret: string): void {
     if (secret.length < SHORTEST_SECRET || this.#secrets.includes(secret)) return;
     const parts = [secret, ...partsOf(secret).filter((part) => part.length >= SHORTEST_SECRET)];

@@ -52,7 +52,7 @@ class BorrowedClient extends EventEmitter {
 function borrowDatabase(): Database {
   const pool = new pg.Pool({ Client: BorrowedClient as never, max: 1, idleTimeoutMillis: 0 });
   pool.on("release", (_error, client) => (client as unknown as BorrowedClient).giveBack());
-  return createDatabase({ pool, enginePool: pool, leasePool: pool }, async () => {});
+  return createDatabase({ pool, enginePool: pool, leasePool: pool, watchPool: pool }, async () => {});
 }
 
 function ownDatabase(name: string): Database {

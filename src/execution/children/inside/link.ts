@@ -26,11 +26,11 @@ let inTransit = 0;
 
 function flush(): void {
   if (unsent.length === 0) return;
-  inTransit++;
   sendToWorker(unsent.splice(0), () => {
     inTransit--;
     flush();
   });
+  inTransit++;
 }
 
 /** At once, since the code that runs next may never yield. Only a flood of output waits, and is then sent together. */
@@ -58,8 +58,8 @@ export async function ask<Value>(
   learn?: (secrets: readonly string[]) => void,
 ): Promise<Value> {
   const question = ++lastQuestion;
-  // What cannot be sent must fail here, and not take other messages with it.
-  tell();
+  // Earlier messages go first, so that arguments which cannot be cloned take none with them.
+  flush();
   tell({ kind: "invoke", id, name, args: pack(args), question });
   const { value, error, secrets } = await new Promise<Answer>((resolve) => questions.set(question, resolve));
   if (secrets) learn?.(secrets);

@@ -113,6 +113,13 @@ async function endsWithin(id: number, signal: NodeJS.Signals | 0, milliseconds: 
   return false;
 }
 
+/** Has a group that was started elsewhere die with the worker. The result kills what is left of it. */
+export function guardGroup(id: number): () => Promise<void> {
+  guardianInput().write(`add ${id}\n`);
+  const release = guard(id);
+  return () => endsWithin(id, "SIGKILL", STRAGGLERS).then(release);
+}
+
 async function drain(output: Readable): Promise<void> {
   if (output.closed) return;
   // The extra turn lets a busy event loop read what is already in the pipe.
