@@ -7,16 +7,16 @@ import { startSlack, textOf } from "../support/slack.ts";
 
 const FARM = `
 import { defineJobType, z } from "signalbox";
-let hiccups = 1;
 export default defineJobType({
   name: "render",
   schema: z.string(),
   start: async () => ({ state: "running", handle: {} }),
   check: async () => ({ state: "running", handle: {} }),
   nameOf: (_handle, scene) => "render " + scene,
-  async cancel(_handle, { settings }) {
+  async cancel(_handle, { settings, checkpoint }) {
     if (settings === "slow") return "stopping";
-    if (settings === "hiccup" && hiccups-- <= 0) return "stopped";
+    if (settings === "hiccup" && checkpoint.value) return "stopped";
+    await checkpoint.save("refused once");
     throw new Error("The password was refused");
   },
 });`;

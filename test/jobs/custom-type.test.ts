@@ -76,11 +76,11 @@ test("work that ends well just as it times out is not done a second time", async
   await box.edit({
     ...projectOf({ late: { slow: {}, timeout: "1m", retries: 2, retryDelay: "0s" } }),
     "pipelines/slow.ts": `import { defineJobType, z } from "signalbox";
-      export default defineJobType({ name: "slow", schema: z.object({}), start: ({ signal }) =>
-        new Promise((resolve) => signal.addEventListener("abort", () => resolve({ state: "succeeded" }))) });`,
+      export default defineJobType({ name: "slow", schema: z.object({}), start: ({ signal, log }) =>
+        new Promise((resolve) => (signal.addEventListener("abort", () => resolve({ state: "succeeded" })), log("begun"))) });`,
   });
   const run = await begin(box, "late");
-  await run.until(async () => (await run.task()).worker, 0);
+  await run.until(async () => (await run.task())?.worker && (await run.log()).includes("begun"), 0);
   expect(await run.ended(60_000)).toMatchObject({
     state: "failed",
     attempts: 1,

@@ -38,7 +38,8 @@ async function perform(shape: TaskShape, context: Context): Promise<string> {
   const id = randomUUID();
   record({
     id,
-    pid: process.pid,
+    // Faults strike the worker, whose child this is.
+    pid: process.ppid,
     pipeline: context.run.pipeline,
     partition: context.partition?.key ?? "",
     slot: context.slot?.toISOString() ?? null,

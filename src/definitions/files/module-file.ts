@@ -61,7 +61,10 @@ export async function createImporter(dir: string, api: object): Promise<ImportMo
   const id = randomUUID();
   return async (file, text) => {
     const found = definitionsIn(await loader.evaluate(file, text));
-    const code = [...found.sources.flatMap((source) => (source.code.size > 0 ? [source.code] : [])), ...found.jobTypes];
+    const code = [
+      ...found.sources.flatMap((source) => (source.code.size > 0 ? [source.code] : [])),
+      ...found.jobTypes,
+    ];
     if (code.length > 0) locate(code, { dir, id, module: pin(file) });
     return found;
   };
@@ -75,7 +78,11 @@ export async function importPinned(dir: string, api: object, module: PinnedModul
   // Node would read the newer files, so the older texts are loaded ahead of it.
   for (const path of native.some((each, index) => texts[each] !== onDisk[index]) ? native : []) {
     if (extname(path) !== ".json") await loader.evaluate(path, texts[path]!);
-    else createRequire(path).cache[path] = { loaded: true, exports: JSON.parse(texts[path]!) as unknown } as NodeJS.Module;
+    else
+      createRequire(path).cache[path] = {
+        loaded: true,
+        exports: JSON.parse(texts[path]!) as unknown,
+      } as NodeJS.Module;
   }
   return definitionsIn(await loader.evaluate(file, texts[file]!));
 }

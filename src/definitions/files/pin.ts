@@ -8,7 +8,10 @@ const MODULE_FILE = /\.([cm]?[jt]s|json)$/;
 const TYPESCRIPT_FILE = /\.[cm]?ts$/;
 
 /** The result gathers a file's text with those of the files that it imports. `transpiled` has the texts that were run. */
-export function createPinner(jiti: Jiti, transpiled: ReadonlyMap<string, string>): (file: string) => PinnedModule {
+export function createPinner(
+  jiti: Jiti,
+  transpiled: ReadonlyMap<string, string>,
+): (file: string) => PinnedModule {
   const known = new Map<string, { text: string; imports: string[] }>();
 
   function read(file: string): { text: string; imports: string[] } {

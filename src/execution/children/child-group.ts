@@ -63,8 +63,13 @@ export class ChildGroup {
     }
     const closed = new Promise((resolve) => child.once("close", resolve));
     this.ended = new Promise<string>((resolve) => {
-      child.on("error", (error) => child.pid === undefined && resolve(`could not start (${messageOf(error)})`));
-      child.once("exit", (code, signal) => resolve(signal ? `was ended by ${signal}` : `exited with code ${code}`));
+      child.on(
+        "error",
+        (error) => child.pid === undefined && resolve(`could not start (${messageOf(error)})`),
+      );
+      child.once("exit", (code, signal) =>
+        resolve(signal ? `was ended by ${signal}` : `exited with code ${code}`),
+      );
     }).then(async (how) => {
       await this.#kill?.();
       // A daemon may have left with the pipes.

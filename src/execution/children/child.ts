@@ -8,7 +8,16 @@ import type { Services } from "../../services.ts";
 import { type Call, invoke, splitContext } from "./call.ts";
 import { ChildGroup } from "./child-group.ts";
 import { LentConnection } from "./lent-connection.ts";
-import { type ClockReading, type FromChild, monotonicNow, pack, received, sendable, timeBy, unpack } from "./messages.ts";
+import {
+  type ClockReading,
+  type FromChild,
+  monotonicNow,
+  pack,
+  received,
+  sendable,
+  timeBy,
+  unpack,
+} from "./messages.ts";
 
 /** How long code has to return once it is told to stop. */
 const STOP_GRACE = 5 * SECOND;
@@ -93,7 +102,8 @@ export class Child {
     }
     const { data, functions } = splitContext(call.context);
     if (!call.job) {
-      if (data.settings !== this.#sentSettings) this.#group.send({ kind: "settings", settings: pack(data.settings) });
+      if (data.settings !== this.#sentSettings)
+        this.#group.send({ kind: "settings", settings: pack(data.settings) });
       [this.#sentSettings, data.settings] = [data.settings, undefined];
     }
     const id = ++this.#lastId;
@@ -141,12 +151,17 @@ export class Child {
     // Its replacement may be running already.
     if (turn.stopped === "lost") this.#group.send({ kind: "fence", id });
     running.timer = setTimeout(() => {
-      turn.log.write(`The code went on for ${STOP_GRACE / SECOND} s after its signal, so its process is killed.\n`);
+      turn.log.write(
+        `The code went on for ${STOP_GRACE / SECOND} s after its signal, so its process is killed.\n`,
+      );
       running.awaitsKill = true;
       this.#group.send({ kind: "fence", id });
       this.#killIfDue();
       const cause = `was killed, because "${turn.claim.task.name}" of run ${turn.claim.run.id} would not stop`;
-      running.timer = setTimeout(() => this.#group.kill(cause), turn.stopped === "shutdown" ? 0 : NEIGHBOURS_GRACE);
+      running.timer = setTimeout(
+        () => this.#group.kill(cause),
+        turn.stopped === "shutdown" ? 0 : NEIGHBOURS_GRACE,
+      );
     }, STOP_GRACE);
   }
 
@@ -158,7 +173,9 @@ export class Child {
       case "invoke":
         return void this.#answer(running?.call, message);
       case "output":
-        return running ? running.call.turn.log.write(message.text) : this.#unclaimedOutput(message.text, !message.id);
+        return running
+          ? running.call.turn.log.write(message.text)
+          : this.#unclaimedOutput(message.text, !message.id);
       case "stray": {
         const { message: cause, stack = cause } = message.error;
         if (running) {
@@ -206,7 +223,10 @@ export class Child {
     else call.resolve(done.json);
   }
 
-  async #answer(call: Call | undefined, { id, name, args, question }: FromChild & { kind: "invoke" }): Promise<void> {
+  async #answer(
+    call: Call | undefined,
+    { id, name, args, question }: FromChild & { kind: "invoke" },
+  ): Promise<void> {
     try {
       const target = id === undefined ? this.#connection : call?.context;
       if (!target) throw new Error(`The attempt is over, so ${name} cannot be used any more.`);
@@ -221,11 +241,18 @@ export class Child {
   /** Text of no running task's own. If it `mayBeTheirs`, each of them gets it; otherwise the worker's log does. */
   #unclaimedOutput(text: string, mayBeTheirs: boolean, level: "info" | "warn" = "info"): void {
     const turns = [...this.#running.values()].map(({ call }) => call.turn);
-    const redactors = [this.#services.vault.redactor(), ...this.#redactors.values(), ...turns.map((one) => one.redactor)];
+    const redactors = [
+      this.#services.vault.redactor(),
+      ...this.#redactors.values(),
+      ...turns.map((one) => one.redactor),
+    ];
     const safe = redactors.reduce((result, redactor) => redactor.text(result), text);
     if (mayBeTheirs && turns.length > 0) return turns.forEach((turn) => turn.log.write(safe));
     const output = safe.slice(0, LONGEST_STRAY_TEXT).trimEnd();
-    this.#services.log[level]({ pipeline: this.pipeline, output }, "A pipeline's code spoke outside its tasks");
+    this.#services.log[level](
+      { pipeline: this.pipeline, output },
+      "A pipeline's code spoke outside its tasks",
+    );
   }
 
   async #onEnd(how: string): Promise<void> {
@@ -235,11 +262,15 @@ export class Child {
     if (this.#connected) await settlesWithin(endSessions(this.#services.db, this.#name), 2 * STOP_GRACE);
     const message = `The process that ran its code ${how}.`;
     const shared = this.#running.size > 1;
-    if (shared && [...this.#running.values()].some(({ timer }) => !timer)) this.#supervisor.harmed(this.pipeline!);
+    if (shared && [...this.#running.values()].some(({ timer }) => !timer))
+      this.#supervisor.harmed(this.pipeline!);
     for (const id of this.#running.keys()) {
       // As with an outage, an idempotent task starts again without using a retry.
       const error = shared
-        ? new Refusal("unavailable", `Outcome unknown: the process that it shared with other tasks of its pipeline ${how}.`)
+        ? new Refusal(
+            "unavailable",
+            `Outcome unknown: the process that it shared with other tasks of its pipeline ${how}.`,
+          )
         : new Error(message);
       this.#settle(id, Object.assign(error, { stack: error.message }));
     }

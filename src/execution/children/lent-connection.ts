@@ -21,11 +21,15 @@ export class LentConnection {
   query = (text: string, values: unknown[] | undefined): Promise<unknown> =>
     this.#inOrder(async () => {
       if (this.#takenBack)
-        throw new Error(`A transaction did nothing for ${LONGEST_SILENCE / SECOND} s, so it was rolled back.`);
+        throw new Error(
+          `A transaction did nothing for ${LONGEST_SILENCE / SECOND} s, so it was rolled back.`,
+        );
       this.#client ??= await this.#pool.connect();
       try {
         const results = await this.#client.query({ text, values, rowMode: "array", types: AS_TEXT });
-        return [results].flat().map(({ command, rowCount, fields, rows }) => ({ command, rowCount, fields, rows }));
+        return [results]
+          .flat()
+          .map(({ command, rowCount, fields, rows }) => ({ command, rowCount, fields, rows }));
       } finally {
         clearTimeout(this.#silence);
         this.#silence = setTimeout(() => void this.#end(true), LONGEST_SILENCE);

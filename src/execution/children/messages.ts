@@ -126,12 +126,16 @@ export function sendable(error: unknown): SentError {
     type: error instanceof PermanentError ? "permanent" : error instanceof Refusal ? "refusal" : "other",
     message: clipped(messageOf(error)),
     stack: error instanceof Error && typeof error.stack === "string" ? clipped(error.stack) : undefined,
-    details: Object.fromEntries(details.filter(([key, value]) => key !== "message" && `${value}`.length < 10_000)),
+    details: Object.fromEntries(
+      details.filter(([key, value]) => key !== "message" && `${value}`.length < 10_000),
+    ),
   };
 }
 
 export function received({ type, message, stack, details }: SentError): Error {
   const error =
-    type === "refusal" ? new Refusal("invalid", message) : new (type === "permanent" ? PermanentError : Error)(message);
+    type === "refusal"
+      ? new Refusal("invalid", message)
+      : new (type === "permanent" ? PermanentError : Error)(message);
   return Object.assign(error, details, { stack });
 }

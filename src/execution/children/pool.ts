@@ -101,10 +101,12 @@ export class ChildPool {
   #makeRoom(since: number): Child | undefined {
     const serving = [...this.#children].filter((child) => !child.retiring);
     if (serving.length < USUAL_SIZE) return this.#start();
-    if (serving.filter((child) => child.state === "starting").length >= availableParallelism()) return undefined;
+    if (serving.filter((child) => child.state === "starting").length >= availableParallelism())
+      return undefined;
     const [longestIdle] = serving.filter((child) => child.idle).sort((a, b) => a.idleSince - b.idleSince);
     const now = performance.now();
-    if (now - since < LONG_WAIT && now - Math.max(since, this.#lastFreed) < SHORT_WAIT && !longestIdle) return undefined;
+    if (now - since < LONG_WAIT && now - Math.max(since, this.#lastFreed) < SHORT_WAIT && !longestIdle)
+      return undefined;
     longestIdle?.retire();
     return this.#start();
   }

@@ -32,7 +32,9 @@ export async function remoteJob(
   function call<Value>(method: JobMethod, handle?: unknown): Promise<Value> {
     const signal = method === "start" || method === "check" ? turn.signal : AbortSignal.timeout(LONGEST_CALL);
     const job = { handle, scope: { ...scope, redactor: undefined } };
-    return pool.run({ location, work: { kind: "job", type, method }, turn, context, job, signal }).then(valueOf<Value>);
+    return pool
+      .run({ location, work: { kind: "job", type, method }, turn, context, job, signal })
+      .then(valueOf<Value>);
   }
   const { adopts, methods } = await call<JobTraits>("describe");
   const optional = <Value>(method: JobMethod): ((handle: unknown) => Promise<Value>) | undefined =>

@@ -26,4 +26,3 @@ export async function outputOf(returned: unknown): Promise<unknown> {
     ? values
     : Object.fromEntries(Object.keys(result).map((key, index) => [key, values[index]]));
 }
-

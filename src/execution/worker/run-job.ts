@@ -94,7 +94,11 @@ async function stopWork(
 }
 
 /** One turn at a job: start it, check it or stop it. */
-export async function runJob(turn: Turn, type: RunnableJob, context: JobContext<unknown>): Promise<TurnResult> {
+export async function runJob(
+  turn: Turn,
+  type: RunnableJob,
+  context: JobContext<unknown>,
+): Promise<TurnResult> {
   const report = turn.stopped ? undefined : await advance(turn, type, context);
   if (!turn.stopped) return report!;
   // After a timeout it may have finished, or merely returned early, so neither a success nor a retry is safe.

@@ -68,7 +68,9 @@ export class Worker {
     const { project, queue, db, log } = this.#services;
     this.#fitness.forget();
     this.#versions = new Map(project.pipelines.map((pipeline) => [pipeline.name, pipeline.version]));
-    this.#children.renew(project.pipelines.some(({ name, tasks }) => tasks.some((task) => locationOf(project, name, task))));
+    this.#children.renew(
+      project.pipelines.some(({ name, tasks }) => tasks.some((task) => locationOf(project, name, task))),
+    );
     const named = project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
     const { queues, concurrency } = this.#options;
     for (const name of queues.flatMap((given) => (given === "*" ? ["default", ...named] : given))) {
@@ -145,7 +147,13 @@ export class Worker {
     if (this.#closing.signal.aborted) turn.stop("shutdown");
     this.#keepBeating();
     try {
-      const working = work(this.#services, this.#children, turn, this.#versions.get(turn.claim.run.pipeline), askedAt);
+      const working = work(
+        this.#services,
+        this.#children,
+        turn,
+        this.#versions.get(turn.claim.run.pipeline),
+        askedAt,
+      );
       await turn.report(await working.catch((error: unknown) => thrownReport(turn.redactor, error)));
     } finally {
       this.#turns.delete(turn);

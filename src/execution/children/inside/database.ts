@@ -26,13 +26,22 @@ class BorrowedClient extends EventEmitter {
 
   async #send({ text, values, rowMode, types = pg.types }: Query, bound = values): Promise<unknown> {
     if (!this._queryable) throw new Error("The connection was closed");
-    const results = await ask<pg.QueryArrayResult[]>(undefined, "query", [text, bound]).catch((error: Error) => {
-      throw "severity" in error ? Object.assign(new pg.DatabaseError(error.message, 0, "error"), error) : error;
-    });
+    const results = await ask<pg.QueryArrayResult[]>(undefined, "query", [text, bound]).catch(
+      (error: Error) => {
+        throw "severity" in error
+          ? Object.assign(new pg.DatabaseError(error.message, 0, "error"), error)
+          : error;
+      },
+    );
     const read = results.map(({ rows, fields, ...result }) => {
-      const parsers = fields.map((field) => types.getTypeParser(field.dataTypeID) as (text: unknown) => unknown);
-      const lists = rows.map((row) => row.map((cell, index) => (cell === null ? null : parsers[index]!(cell))));
-      const named = (row: unknown[]): object => Object.fromEntries(fields.map(({ name }, at) => [name, row[at]]));
+      const parsers = fields.map(
+        (field) => types.getTypeParser(field.dataTypeID) as (text: unknown) => unknown,
+      );
+      const lists = rows.map((row) =>
+        row.map((cell, index) => (cell === null ? null : parsers[index]!(cell))),
+      );
+      const named = (row: unknown[]): object =>
+        Object.fromEntries(fields.map(({ name }, at) => [name, row[at]]));
       return { ...result, fields, rows: rowMode === "array" ? lists : lists.map(named) };
     });
     return read.length === 1 ? read[0] : read;
@@ -60,7 +69,12 @@ function ownDatabase(name: string): Database {
   const url = process.env.DATABASE_URL!.replace(/(?<=[?&])application_name=[^&]*&?/, "");
   const db = connectPostgres(url, { warn() {}, debug() {} } as unknown as Logger);
   // Only its own pipeline competes for these connections, and a task's timeout bounds the wait.
-  const options = { application_name: name, connectionTimeoutMillis: 0, idleTimeoutMillis: 2000, allowExitOnIdle: true };
+  const options = {
+    application_name: name,
+    connectionTimeoutMillis: 0,
+    idleTimeoutMillis: 2000,
+    allowExitOnIdle: true,
+  };
   Object.assign(db.pool.options, options);
   db.pool.once("connect", () => tell({ kind: "connected" }));
   return db;

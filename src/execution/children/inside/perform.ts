@@ -34,10 +34,17 @@ export async function perform(
   attempt.abort.signal.throwIfAborted();
   const redactor = new MirroredRedactor(call);
   data.settings = fillSettings(type, data.settings as Json, { ...scope, redactor });
-  return stringifyJson(await callJob(type, work.method, handle, contextOf(call, data, attempt, around, redactor)));
+  return stringifyJson(
+    await callJob(type, work.method, handle, contextOf(call, data, attempt, around, redactor)),
+  );
 }
 
-async function callJob(type: JobType, method: JobMethod, handle: unknown, context: JobContext<unknown>): Promise<unknown> {
+async function callJob(
+  type: JobType,
+  method: JobMethod,
+  handle: unknown,
+  context: JobContext<unknown>,
+): Promise<unknown> {
   switch (method) {
     case "describe": {
       const methods = (["check", "cancel", "nameOf"] as const).filter((name) => type[name]);

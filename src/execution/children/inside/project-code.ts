@@ -51,11 +51,17 @@ export class ProjectCode {
     // What a file starts as it loads belongs to no task.
     const loading = currentAttempt.run(undefined, async () => {
       try {
-        const { sources, jobTypes, problems = "" } = await (file ? this.#importFile(file) : this.#importFolder());
+        const {
+          sources,
+          jobTypes,
+          problems = "",
+        } = await (file ? this.#importFile(file) : this.#importFolder());
         return { code: new Map(sources.map(({ spec, code }) => [spec.name, code])), jobTypes, problems };
       } catch (error) {
         this.#loaded.delete(file);
-        throw new Error(`Its code could not be loaded. If the project's files have changed, reload it. ${messageOf(error)}`);
+        throw new Error(
+          `Its code could not be loaded. If the project's files have changed, reload it. ${messageOf(error)}`,
+        );
       }
     });
     this.#loaded.set(file, loading);

@@ -1,7 +1,17 @@
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import type { Database } from "../../../platform/storage/database.ts";
-import { type CallMessage, type ClockReading, type FromChild, type IdleState, sendable, type SentError, timeBy, type ToChild, unpack } from "../messages.ts";
+import {
+  type CallMessage,
+  type ClockReading,
+  type FromChild,
+  type IdleState,
+  sendable,
+  type SentError,
+  timeBy,
+  type ToChild,
+  unpack,
+} from "../messages.ts";
 import { fence, openTaskDatabase } from "./database.ts";
 import { type Attempt, currentAttempt, hearAnswer, tell, tellOutput } from "./link.ts";
 import { perform } from "./perform.ts";
@@ -41,7 +51,10 @@ function contain(): void {
   };
   for (const stream of [process.stdout, process.stderr]) {
     stream.write = (chunk: string | Uint8Array, ...rest: unknown[]) => {
-      tellOutput(currentAttempt.getStore()?.id, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString());
+      tellOutput(
+        currentAttempt.getStore()?.id,
+        typeof chunk === "string" ? chunk : Buffer.from(chunk).toString(),
+      );
       const written = rest.at(-1);
       if (typeof written === "function") process.nextTick(written);
       return true;
@@ -96,7 +109,13 @@ export function serveWorker(api: Api): void {
 
   function accept(call: CallMessage): void {
     const { id } = call;
-    const attempt: Attempt = { id, abort: new AbortController(), fenced: false, connections: new Set(), subprocesses: new Set() };
+    const attempt: Attempt = {
+      id,
+      abort: new AbortController(),
+      fenced: false,
+      connections: new Set(),
+      subprocesses: new Set(),
+    };
     attempts.set(id, attempt);
     function finish(result: Pick<Done, "json" | "error">): void {
       if (attempt.abort.signal.aborted) cutOff(attempt);
