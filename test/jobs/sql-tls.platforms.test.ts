@@ -4,10 +4,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pg from "pg";
 import { pino } from "pino";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { startMariaDb } from "../../scripts/platforms/mariadb.ts";
 import { type Servers, startServers } from "../../scripts/servers.ts";
 import { sqlJob } from "../../src/execution/jobs/sql/sql.ts";
+import { checkPostgres } from "../../src/interfaces/doctor/postgres.ts";
+import { useNetworkSettings } from "../../src/platform/network/outbound.ts";
 import { connectPostgres } from "../../src/platform/storage/postgres.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "signalbox-tls-"));
@@ -103,4 +105,24 @@ test("DATABASE_URL honours its mode and its CA together", async () => {
   const url = urlOf("postgres", "sslmode=verify-full&sslrootcert=CA_FILE");
   const db = connectPostgres(url, pino({ enabled: false }));
   expect(await db.query(ENCRYPTED.postgres).finally(() => db.close())).toEqual([{ yes: 1 }]);
+});
+
+test("SIGNALBOX_CA_FILE serves sql connections and DATABASE_URL, and host names are still checked", async () => {
+  const [postgres, mysql] = [
+    urlOf("postgres", "sslmode=verify-full"),
+    urlOf("mysql", "ssl-mode=VERIFY_IDENTITY"),
+  ];
+  const doctor = async () => (await checkPostgres({ DATABASE_URL: postgres }, []))[0];
+  expect(await doctor()).toMatchObject({
+    state: "failed",
+    message: expect.stringContaining("SIGNALBOX_CA_FILE"),
+  });
+  onTestFinished(() => useNetworkSettings({}));
+  useNetworkSettings({ SIGNALBOX_CA_FILE: certFile });
+  expect(await doctor()).toMatchObject({ state: "ok" });
+  expect(await sessionOf("postgres", postgres, undefined)).toBe("encrypted");
+  expect(await sessionOf("mysql", mysql, undefined)).toBe("encrypted");
+  expect(await sessionOf("postgres", postgres.replace("localhost", "127.0.0.1"), undefined)).toMatch(
+    /does not match/,
+  );
 });

@@ -22,7 +22,9 @@ import { startSquid, startTlsFront } from "../support/proxy.ts";
 import { startTestSignalbox, writeFiles } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 
-const NAMES = "socket events datadog mds lambda sts sso service plain code api".split(" ").map((name) => `${name}.test`);
+const NAMES = "socket events datadog mds lambda sts sso service plain code api"
+  .split(" ")
+  .map((name) => `${name}.test`);
 const PASSWORD = "open@sesame";
 let ca, squid, front, env, lookups;
 
@@ -33,9 +35,13 @@ beforeAll(async () => {
   env = { HTTPS_PROXY: proxy, http_proxy: proxy, SIGNALBOX_CA_FILE: ca.file };
   // As in a closed network, only the proxy can look up a name.
   const { lookup } = dns;
-  lookups = vi.spyOn(dns, "lookup").mockImplementation((host, ...rest) =>
-    isIP(host) || host === "localhost" ? lookup(host, ...rest) : process.nextTick(rest.at(-1), noSuchHost(host)),
-  );
+  lookups = vi
+    .spyOn(dns, "lookup")
+    .mockImplementation((host, ...rest) =>
+      isIP(host) || host === "localhost"
+        ? lookup(host, ...rest)
+        : process.nextTick(rest.at(-1), noSuchHost(host)),
+    );
 });
 
 afterAll(async () => {
@@ -45,7 +51,8 @@ afterAll(async () => {
   ca.remove();
 });
 
-const noSuchHost = (host) => Object.assign(new Error(`ENOTFOUND ${host}`), { code: "ENOTFOUND", syscall: "getaddrinfo" });
+const noSuchHost = (host) =>
+  Object.assign(new Error(`ENOTFOUND ${host}`), { code: "ENOTFOUND", syscall: "getaddrinfo" });
 
 async function start(options = {}) {
   const box = await startTestSignalbox({ servers: true, ...options, env: { ...env, ...options.env } });
@@ -113,9 +120,13 @@ test("an allowed MDS feed is read through the proxy, and another private one is 
   await start();
   const url = new URL(`${origin}/louisville`);
   const resolve = async () => [{ address: "127.0.0.1", family: 4 }];
-  await expect(exchange({ url, headers: {} }, { allowHosts: [], resolve })).rejects.toThrow(/private address/);
+  await expect(exchange({ url, headers: {} }, { allowHosts: [], resolve })).rejects.toThrow(
+    /private address/,
+  );
   const unknown = (host) => Promise.reject(noSuchHost(host));
-  await expect(exchange({ url, headers: {} }, { allowHosts: [], resolve: unknown })).rejects.toThrow(/no such host.*mds\.allowHosts/);
+  await expect(exchange({ url, headers: {} }, { allowHosts: [], resolve: unknown })).rejects.toThrow(
+    /no such host.*mds\.allowHosts/,
+  );
   expect(operator.requests).toEqual([]);
 
   const credentials = credentialsSchema.parse(operator.credentials);
@@ -130,7 +141,14 @@ test("AWS works through the proxy, with keys, an assumed role and SSO", async ()
   lambda.onStart = (job) => lambda.succeed(job, {});
   identity.other = ({ path }) => ({
     body: path.includes("federation")
-      ? { roleCredentials: { accessKeyId: "from-sso", secretAccessKey: "dummy", sessionToken: "dummy", expiration: 4e12 } }
+      ? {
+          roleCredentials: {
+            accessKeyId: "from-sso",
+            secretAccessKey: "dummy",
+            sessionToken: "dummy",
+            expiration: 4e12,
+          },
+        }
       : "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>from-sts</AccessKeyId><SecretAccessKey>dummy</SecretAccessKey></Credentials></AssumeRoleResult></AssumeRoleResponse>",
   });
   const endpoint = front.serve("lambda.test", lambda.url);
@@ -141,7 +159,10 @@ test("AWS works through the proxy, with keys, an assumed role and SSO", async ()
     role: byProfile("role"),
     sso: byProfile("sso"),
   };
-  const tasks = Object.keys(connections).map((connection) => [connection, { lambda: { connection, function: "report" } }]);
+  const tasks = Object.keys(connections).map((connection) => [
+    connection,
+    { lambda: { connection, function: "report" } },
+  ]);
   const box = await start({ files: project(Object.fromEntries(tasks), connections) });
   const portal = "https://sso.test/start";
   await writeFiles(box.dir, {
@@ -150,7 +171,8 @@ test("AWS works through the proxy, with keys, an assumed role and SSO", async ()
       "[profile role]\nsource_profile=base\nrole_arn=arn:aws:iam::123456789012:role/etl",
       `[profile sso]\nsso_start_url=${portal}\nsso_region=us-east-1\nsso_account_id=123456789012\nsso_role_name=etl`,
     ].join("\n"),
-    [`.aws/sso/cache/${createHash("sha1").update(portal).digest("hex")}.json`]: '{"accessToken":"dummy","expiresAt":"2099-01-01T00:00:00Z"}',
+    [`.aws/sso/cache/${createHash("sha1").update(portal).digest("hex")}.json`]:
+      '{"accessToken":"dummy","expiresAt":"2099-01-01T00:00:00Z"}',
   });
   onTestFinished(() => void vi.unstubAllEnvs());
   vi.stubEnv("HOME", box.dir);
@@ -193,8 +215,13 @@ test("the command line goes through the proxy, and names a refusal, a wrong pass
   const server = { ...env, SIGNALBOX_URL: front.serve("api.test", box.url), SIGNALBOX_API_TOKEN: box.token };
   const today = (changes) => runCli({ ...server, ...changes }, "today");
   expect((await today({ SIGNALBOX_CA_FILE: undefined })).err).toMatch(/CA is unknown.*SIGNALBOX_CA_FILE/);
-  expect((await today({ SIGNALBOX_URL: "https://other.test" })).err).toMatch(/proxy 127.* refused to connect to other.test:443 \(403/);
-  const wrong = await today({ HTTPS_PROXY: `etl:hunter2@${squid.host}`, SIGNALBOX_URL: "https://api.test:1" });
+  expect((await today({ SIGNALBOX_URL: "https://other.test" })).err).toMatch(
+    /proxy 127.* refused to connect to other.test:443 \(403/,
+  );
+  const wrong = await today({
+    HTTPS_PROXY: `etl:hunter2@${squid.host}`,
+    SIGNALBOX_URL: "https://api.test:1",
+  });
   expect(wrong.err).toMatch(/407.*user and password/);
   expect(wrong.err).not.toContain("hunter2");
   expect(await today({})).toMatchObject({ code: 0 });

@@ -98,7 +98,8 @@ test("a worker that Redis turns away waits between tries, and carries on once it
   await redis.admin.acl("SETUSER", "signalbox", "-rpoplpush");
   const [began, delivered] = [performance.now(), []];
   queue.consume("default", 1, async ({ runId }) => void delivered.push(runId));
-  const refusals = async () => Number(/rpoplpush:.*rejected_calls=(\d+)/.exec(await redis.admin.info("commandstats"))?.[1]);
+  const refusals = async () =>
+    Number(/rpoplpush:.*rejected_calls=(\d+)/.exec(await redis.admin.info("commandstats"))?.[1]);
   await expect.poll(refusals).toBeGreaterThan(2);
   // A slow machine only makes the tries rarer.
   expect(await refusals()).toBeLessThan(2 + (performance.now() - began) / 400);
@@ -122,8 +123,7 @@ test("a backlog that is too large for Redis is still worked off", async () => {
   const redis = await startRedis();
   const queue = await queueOn(redis.url);
   const waiting = new Set(Array.from({ length: 3000 }, (_, id) => id));
-  const sweep = () =>
-    queue.offer([...waiting].map(offerOf));
+  const sweep = () => queue.offer([...waiting].map(offerOf));
   const used = async () => Number(/used_memory:(\d+)/.exec(await redis.admin.info("memory"))![1]);
   sweep();
   await expect.poll(() => queue.size("default")).toBe(3000);
@@ -137,7 +137,12 @@ test("rediss:// works with a private CA, and without it start names the cause", 
   const ca = privateCa();
   onTestFinished(ca.remove);
   const port = await freePort();
-  await startRedis([`tls-port ${port}`, `tls-cert-file ${ca.certFile}`, `tls-key-file ${ca.keyFile}`, "tls-auth-clients no"]);
+  await startRedis([
+    `tls-port ${port}`,
+    `tls-cert-file ${ca.certFile}`,
+    `tls-key-file ${ca.keyFile}`,
+    "tls-auth-clients no",
+  ]);
   const url = `rediss://127.0.0.1:${port}`;
   await expect(startOnRedis(url)).rejects.toThrow(/SIGNALBOX_CA_FILE/);
   expect(await doctor(url)).toMatch(/failed.*SIGNALBOX_CA_FILE/);

@@ -45,7 +45,9 @@ test.each(["socks5://etl:hunter2@proxy:1", "http://etl:12/hunter2@proxy:1", "htt
   "the proxy %s is refused without showing its password",
   (HTTPS_PROXY) => {
     expect(() => via({ HTTPS_PROXY })).toThrow(/HTTPS_PROXY must look like/);
-    expect(checkProxies({ HTTPS_PROXY })).toMatchObject([{ state: "failed", message: expect.not.stringContaining("hunter2") }]);
+    expect(checkProxies({ HTTPS_PROXY })).toMatchObject([
+      { state: "failed", message: expect.not.stringContaining("hunter2") },
+    ]);
   },
 );
 

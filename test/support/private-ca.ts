@@ -9,12 +9,17 @@ export function privateCa(names: string[] = []) {
   const issue = (name: string, more = "") =>
     execFileSync(
       "openssl",
-      `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=${name} -keyout ${name}.key -out ${name}.pem${more}`.split(" "),
+      `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=${name} -keyout ${name}.key -out ${name}.pem${more}`.split(
+        " ",
+      ),
       { cwd: dir, stdio: "pipe" },
     );
   const subjects = ["IP:127.0.0.1", ...["localhost", ...names].map((name) => `DNS:${name}`)];
   issue("ca");
-  issue("server", ` -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=${subjects.join()}`);
+  issue(
+    "server",
+    ` -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=${subjects.join()}`,
+  );
   const [file, certFile, keyFile] = ["ca.pem", "server.pem", "server.key"].map((name) => join(dir, name));
   return {
     file,

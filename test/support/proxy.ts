@@ -36,7 +36,10 @@ export async function startSquid(names: string[], user: string, password: string
     pinger_enable off
     cache deny all`;
   writeFileSync(join(dir, "squid.conf"), config.replace(/^ +/gm, ""));
-  const child = spawn("/usr/sbin/squid", ["-N", "-n", `test${port}`, "-f", join(dir, "squid.conf")], { cwd: dir, stdio: "ignore" });
+  const child = spawn("/usr/sbin/squid", ["-N", "-n", `test${port}`, "-f", join(dir, "squid.conf")], {
+    cwd: dir,
+    stdio: "ignore",
+  });
   await once(child, "spawn");
   await vi.waitFor(async () => {
     const socket = connect(port, "127.0.0.1");
@@ -62,8 +65,9 @@ export async function startTlsFront(certificate: object) {
   const server = createServer(certificate, (incoming, outgoing) => {
     const { method, url: path } = incoming;
     const headers = { ...incoming.headers, host: "127.0.0.1" };
-    const onward = request({ host: "127.0.0.1", port: portFor(incoming), method, path, headers, agent: false }, (reply) =>
-      reply.pipe(outgoing.writeHead(reply.statusCode!, reply.headers)),
+    const onward = request(
+      { host: "127.0.0.1", port: portFor(incoming), method, path, headers, agent: false },
+      (reply) => reply.pipe(outgoing.writeHead(reply.statusCode!, reply.headers)),
     );
     incoming.pipe(onward.on("error", () => outgoing.destroy()));
   });
@@ -72,7 +76,11 @@ export async function startTlsFront(certificate: object) {
     const onward = connect(Number(portFor(incoming)), "127.0.0.1").on("error", () => socket.destroy());
     const headers = Object.entries({ ...incoming.headers, host: "127.0.0.1" }).map((pair) => pair.join(": "));
     onward.write([`GET ${incoming.url} HTTP/1.1`, ...headers, "", ""].join("\r\n"));
-    socket.on("error", () => {}).on("close", () => onward.destroy()).pipe(onward).pipe(socket);
+    socket
+      .on("error", () => {})
+      .on("close", () => onward.destroy())
+      .pipe(onward)
+      .pipe(socket);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address() as AddressInfo;

@@ -15,7 +15,10 @@ export async function startRedis(lines: string[] = [], { program = "redis-server
   const own = sentinel ? [] : ['save ""', "repl-diskless-sync-delay 0"];
   const config = ["bind 127.0.0.1", `port ${port}`, "user admin on >admin ~* &* +@all", ...own, ...lines];
   writeFileSync(join(dir, "redis.conf"), config.join("\n"));
-  const child = spawn(program, ["redis.conf", ...(sentinel ? ["--sentinel"] : [])], { cwd: dir, stdio: "ignore" });
+  const child = spawn(program, ["redis.conf", ...(sentinel ? ["--sentinel"] : [])], {
+    cwd: dir,
+    stdio: "ignore",
+  });
   await once(child, "spawn");
   const admin = new Redis(port, "127.0.0.1", {
     username: "admin",
@@ -43,7 +46,10 @@ export async function startEndpoint(port: number) {
   const endpoint = { port, url: "" };
   const server = createServer((client) => {
     const upstream = connect(endpoint.port, "127.0.0.1").on("error", () => client.destroy());
-    client.on("error", () => upstream.destroy()).pipe(upstream).pipe(client);
+    client
+      .on("error", () => upstream.destroy())
+      .pipe(upstream)
+      .pipe(client);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());
