@@ -20,6 +20,7 @@ import { up as health } from "./018-health.ts";
 import { up as declinesAndKeyChecks } from "./019-declines-and-key-checks.ts";
 import { up as projects } from "./020-projects.ts";
 import { up as namesAndTags } from "./021-names-and-tags.ts";
+import { up as taskFlow } from "./022-task-flow.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -44,4 +45,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "019-declines-and-key-checks": declinesAndKeyChecks,
   "020-projects": projects,
   "021-names-and-tags": namesAndTags,
+  "022-task-flow": taskFlow,
 };

@@ -201,6 +201,7 @@ CREATE TABLE public.runs (
     held boolean DEFAULT false NOT NULL,
     stale_pending boolean DEFAULT false NOT NULL,
     release bigint,
+    timeout_at timestamp with time zone,
     CONSTRAINT run_finishes_with_its_state CHECK (((finished_at IS NOT NULL) = (state = ANY ('{succeeded,failed,cancelled,skipped}'::text[])))),
     CONSTRAINT run_has_a_known_state CHECK ((state = ANY ('{scheduled,waiting,blocked,queued,running,succeeded,failed,cancelled,skipped}'::text[])))
 );
@@ -1069,7 +1070,11 @@ CREATE TABLE public.task_backups (
     progress json,
     checkpoint json,
     sealed_checkpoint text,
-    key_suffix text
+    key_suffix text,
+    item json,
+    sealed_item text,
+    passed boolean DEFAULT false NOT NULL,
+    warned boolean DEFAULT false NOT NULL
 );
 
 CREATE TABLE public.task_tallies (
@@ -1139,6 +1144,10 @@ CREATE TABLE public.tasks (
     sealed_checkpoint text,
     sealed_handle text,
     key_suffix text DEFAULT ''::text NOT NULL,
+    item json,
+    sealed_item text,
+    passed boolean DEFAULT false NOT NULL,
+    warned boolean DEFAULT false NOT NULL,
     CONSTRAINT lease_has_a_worker CHECK (((worker IS NULL) = (lease_until IS NULL))),
     CONSTRAINT task_has_a_known_state CHECK ((state = ANY ('{pending,queued,running,retrying,succeeded,failed,upstream_failed,cancelled,skipped}'::text[])))
 );
@@ -1602,6 +1611,8 @@ CREATE INDEX runs_by_pipeline ON public.runs USING btree (pipeline, id);
 
 CREATE INDEX runs_by_slot ON public.runs USING btree (pipeline, partition, slot) WHERE (slot IS NOT NULL);
 
+CREATE INDEX runs_by_timeout ON public.runs USING btree (timeout_at) WHERE (timeout_at IS NOT NULL);
+
 CREATE INDEX runs_open ON public.runs USING btree (pipeline, partition) WHERE (finished_at IS NULL);
 
 CREATE INDEX runs_parked ON public.runs USING btree (parked_on, priority, COALESCE(slot, ready_at), id) WHERE (parked_on IS NOT NULL);
@@ -1620,7 +1631,11 @@ CREATE INDEX tasks_leased ON public.tasks USING btree (worker) WHERE (worker IS 
 
 CREATE INDEX tasks_offered ON public.tasks USING btree (queue, priority, offered_at) WHERE (offered_at IS NOT NULL);
 
-CREATE INDEX tasks_parked ON public.tasks USING btree (parked_on, priority, ready_at, run_id, name) WHERE (parked_on IS NOT NULL);
+CREATE INDEX tasks_parked ON public.tasks USING btree (parked_on, priority, ready_at, run_id, (
+CASE
+    WHEN (name ~~ '%]'::text) THEN length(name)
+    ELSE 0
+END), name) WHERE (parked_on IS NOT NULL);
 
 CREATE INDEX timetables_due ON public.timetables USING btree (due_at) WHERE (due_at IS NOT NULL);
 

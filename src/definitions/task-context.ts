@@ -12,7 +12,11 @@ export interface TaskContext<Inputs = Record<string, Json>, Params = JsonObject>
   "params"
 > {
   run: { id: number; pipeline: string; generation: number; startedBy: string | null };
+  /** For an item of a map, as in `load[3]`. */
   task: string;
+  /** With `forEach`: the item, and its place in the list from 0. */
+  item?: Json;
+  index?: number;
   /** From 1, within the generation. */
   attempt: number;
   /** Secret parameters are here in clear text, and are redacted from everything the task writes. */

@@ -6,7 +6,7 @@ import type { JobType } from "./job-type.ts";
 import type { ParamsCheck } from "./project.ts";
 import type { pipelineSchema, taskDefaults, taskSchema } from "./schemas/pipeline-schema.ts";
 import { isMapping, type PipelineSource, sourceOf } from "./source.ts";
-import type { TaskFunction } from "./task-context.ts";
+import type { TaskContext, TaskFunction } from "./task-context.ts";
 
 export type { PipelineSource };
 
@@ -45,16 +45,31 @@ type Outputs<Inputs> = {
 
 export interface TaskOptions<Inputs extends Handles = Handles> extends Omit<
   z.input<typeof taskSchema>,
-  "needs" | "inputs"
+  "needs" | "inputs" | "when" | "forEach" | "cleansUp"
 > {
   needs?: readonly (TaskHandle | string)[];
   inputs?: Inputs;
+  /** A task whose output decides, or a template. False, null, zero or empty skips this task. */
+  when?: TaskHandle | string | boolean;
+  cleansUp?: readonly (TaskHandle | string)[];
 }
 
-export type JobTask = TaskOptions & Partial<Jobs>;
+/** A task that gives a list, the list itself, or a template. */
+type List<Item> = TaskHandle<readonly Item[]> | readonly Item[] | string;
+
+export type ItemFunction<Item, Inputs, Params, Output> = (
+  context: Omit<TaskContext<Inputs, Params>, "item"> & { item: Item; index: number },
+) => Output | Promise<Output>;
+
+export type JobTask = TaskOptions & Partial<Jobs> & { forEach?: List<unknown> | TaskHandle<Json> };
 
 interface AddTask<Params> {
   <Output>(name: string, run: TaskFunction<Record<never, never>, Params, Output>): TaskHandle<Output>;
+  <Output, Item = Json, Inputs extends Handles = Record<never, never>>(
+    name: string,
+    options: TaskOptions<Inputs> & { forEach: List<Item> },
+    run: ItemFunction<Item, Outputs<Inputs>, Params, Output>,
+  ): TaskHandle<Output[]>;
   <Output, Inputs extends Handles = Record<never, never>>(
     name: string,
     options: TaskOptions<Inputs>,
@@ -129,13 +144,25 @@ function withTasks<Params>(base: PipelineSource, tasks: Tasks<Params> = {}): Pip
   const specs = new Map(Object.entries(isMapping(base.spec.tasks) ? base.spec.tasks : {}));
   const code = new Map(base.code);
   const nameOf = (need: TaskHandle | string): unknown => (isMapping(need) ? need.name : need);
+  const outputOf = ({ name }: Record<string, unknown>): string => `{{ tasks["${String(name)}"].output }}`;
 
-  function task(name: string, second: TaskOptions | TaskFunction = {}, third?: TaskFunction): TaskHandle {
+  function task(name: string, second: JobTask | TaskFunction = {}, third?: TaskFunction): TaskHandle {
     if (specs.has(name)) throw new Error(`There are two tasks named "${name}".`);
     const [{ needs = [], inputs = {}, ...options }, run] =
       typeof second === "function" ? [{}, second] : [second, third];
     if (run) code.set(name, run);
-    specs.set(name, { ...options, needs: [needs].flat().map(nameOf), inputs: mapValues(inputs, nameOf) });
+    const { when, forEach, cleansUp } = options as JobTask;
+    const flow = {
+      ...(isMapping(when) && { when: outputOf(when) }),
+      ...(isMapping(forEach) && "name" in forEach && { forEach: outputOf(forEach) }),
+      ...(cleansUp && { cleansUp: [cleansUp].flat().map(nameOf) }),
+    };
+    specs.set(name, {
+      ...options,
+      ...flow,
+      needs: [needs].flat().map(nameOf),
+      inputs: mapValues(inputs, nameOf),
+    });
     return { name };
   }
 

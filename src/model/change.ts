@@ -24,7 +24,10 @@ export interface RunChange extends ChangeBase {
 /** A task started an attempt, was told to retry, or ended; or its progress, link or wait moved. */
 export interface TaskChange extends ChangeBase {
   kind: "task";
+  /** As it is defined, so an item's change has the name of its map. */
   task: string;
+  /** Of an item. */
+  index?: number | undefined;
   state: TaskState;
   what: "started" | "ended" | "progress";
   attempt: number;

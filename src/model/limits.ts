@@ -8,6 +8,9 @@ export const LIMITS = {
   nestingDepth: 32,
   paramsBytes: 256 * KiB,
   outputBytes: 1 * MiB,
+  /** Of a task with `forEach`, and all their outputs together. */
+  itemsInMap: 10_000,
+  mapOutputBytes: 16 * MiB,
   /** Kept of one attempt's log, half from its head and half from its tail. */
   logBytes: 1 * MiB,
   errorCharacters: 8000,

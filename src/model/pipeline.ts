@@ -32,6 +32,8 @@ export interface Pipeline {
   /** Names of events that each start an ad hoc run. */
   on: string[];
   sla?: Sla;
+  /** For a whole run, from its start. */
+  timeout?: number;
   priority: Priority;
   /** Absent: 1 if slotted, 16 if ad hoc. */
   maxActiveRuns?: number;
@@ -99,6 +101,15 @@ export interface TaskDefinition {
   job: { type: string; settings: Json };
   env: JsonObject;
   if: "success" | "always" | "failure";
+  /** A template. False, null, zero or empty skips the task. */
+  when?: string | boolean;
+  /** `skip-run`: if `when` does not hold, the run has nothing to do. */
+  otherwise?: "skip-task" | "skip-run";
+  /** A list, or a template that gives one. Each item runs as a task of its own. */
+  forEach?: string | Json[];
+  /** The set-ups that it undoes. Each is also in `needs`. */
+  cleansUp?: string[];
+  onFailure?: "fail" | "warn";
   retries: number;
   /** The first back-off; it doubles at each retry. */
   retryDelay: number;
@@ -119,8 +130,34 @@ export interface TaskDefinition {
 export interface Graph {
   pipeline: Pipeline;
   tasks: Map<string, TaskDefinition>;
+  /** A task's needs. Besides, work waits for its set-up and a clean-up for that work, however far apart they are. */
+  waitsFor: Map<string, Set<string>>;
+  /** The same, the other way round. */
   dependants: Map<string, string[]>;
+  setUps: Map<string, SetUp>;
   hasSla: boolean;
+}
+
+/** A task that others clean up after. Its `users` lie between it and one of those. */
+interface SetUp {
+  cleanUps: string[];
+  users: string[];
+}
+
+function addCleanUp({ pipeline, waitsFor, setUps }: Graph, cleanUp: TaskDefinition): void {
+  const above = new Set(cleanUp.needs);
+  for (const { name, needs } of pipeline.tasks.toReversed())
+    if (above.has(name)) for (const need of needs) above.add(need);
+  for (const name of cleanUp.cleansUp!) {
+    const below = withDescendants(pipeline, (other) => other === name);
+    const users = [...below].filter((user) => user !== name && above.has(user));
+    const known = setUps.get(name) ?? { cleanUps: [], users: [] };
+    setUps.set(name, { cleanUps: [...known.cleanUps, cleanUp.name], users: [...known.users, ...users] });
+    for (const user of users) {
+      waitsFor.get(user)!.add(name);
+      waitsFor.get(cleanUp.name)!.add(user);
+    }
+  }
 }
 
 const graphs = new WeakMap<Pipeline, Graph>();
@@ -131,15 +168,20 @@ export function graphOf(pipeline: Pipeline): Graph {
   const graph: Graph = {
     pipeline,
     tasks: new Map(),
+    waitsFor: new Map(),
     dependants: new Map(),
+    setUps: new Map(),
     hasSla: pipeline.sla !== undefined,
   };
   for (const task of pipeline.tasks) {
     graph.tasks.set(task.name, task);
     graph.dependants.set(task.name, []);
-    for (const need of new Set(task.needs)) graph.dependants.get(need)?.push(task.name);
+    graph.waitsFor.set(task.name, new Set(task.needs));
+    if (task.cleansUp) addCleanUp(graph, task);
     graph.hasSla ||= task.sla !== undefined;
   }
+  for (const [name, needs] of graph.waitsFor)
+    for (const need of needs) graph.dependants.get(need)?.push(name);
   graphs.set(pipeline, graph);
   return graph;
 }

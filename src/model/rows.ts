@@ -561,6 +561,7 @@ export interface Rows {
     held: boolean;
     stalePending: boolean;
     release: number | null;
+    timeoutAt: Date | null;
   };
   secrets: {
     name: string;
@@ -636,6 +637,10 @@ export interface Rows {
     checkpoint: Json;
     sealedCheckpoint: string | null;
     keySuffix: string | null;
+    item: Json;
+    sealedItem: string | null;
+    passed: boolean;
+    warned: boolean;
   };
   task_tallies: {
     date: string;
@@ -681,6 +686,10 @@ export interface Rows {
     sealedCheckpoint: string | null;
     sealedHandle: string | null;
     keySuffix: string;
+    item: Json;
+    sealedItem: string | null;
+    passed: boolean;
+    warned: boolean;
   };
   timetables: {
     pipeline: string;

@@ -20,8 +20,16 @@ export type Origin = "schedule" | "manual" | "event" | "parent" | "rerun" | "bac
 /**
  * `replaced`: by `catchup: latest`. `missed` and `paused`: by `catchup: none`, or by a person (`marked`).
  * `before-start`: every parent slot lies before that parent's start. `retired`: its partition or pipeline is gone.
+ * `nothing-to-do`: a condition said so, in this run or in all its parents.
  */
-export type SkipKind = "replaced" | "missed" | "paused" | "marked" | "before-start" | "retired";
+export type SkipKind =
+  | "replaced"
+  | "missed"
+  | "paused"
+  | "marked"
+  | "before-start"
+  | "retired"
+  | "nothing-to-do";
 
 /** A row of `runs`. The fields named here are only narrowed or explained; `rows.ts` has the rest. */
 export interface Run extends Omit<Rows["runs"], "stalePending"> {
@@ -70,6 +78,8 @@ export interface Run extends Omit<Rows["runs"], "stalePending"> {
   busyTasks: number;
   /** It runs, but only waits for events or people, so it has given up its place under `maxActiveRuns`. */
   resting: boolean;
+  /** While it runs: when its `timeout` stops it. */
+  timeoutAt: Date | null;
   /** The SLA's deadline. */
   deadline: Date | null;
   /** When it first succeeded, in any generation: a later rerun neither meets nor misses the deadline again. */

@@ -1,6 +1,7 @@
 import type { Json } from "./json.ts";
 import type { Rows } from "./rows.ts";
 import type { Run } from "./run.ts";
+import type { ItemCounts } from "./runs/items.ts";
 
 export const FINAL_TASK_STATES = ["succeeded", "failed", "upstream_failed", "cancelled", "skipped"] as const;
 export type TaskState = "pending" | "queued" | "running" | "retrying" | (typeof FINAL_TASK_STATES)[number];
@@ -37,7 +38,8 @@ type NotLoaded =
   | "output"
   | "progress"
   | "checkpoint"
-  | `sealed${"Output" | "Checkpoint" | "Handle"}`
+  | "item"
+  | `sealed${"Output" | "Checkpoint" | "Handle" | "Item"}`
   | "leaseUntil";
 
 /** A task's row exists once its run has started. It holds the current generation; `generations` holds earlier ones. */
@@ -49,8 +51,12 @@ export interface Task extends Omit<Rows["tasks"], NotLoaded | "holds"> {
   failures: number;
   /** The real time of the attempt's start. It keeps the attempt's key unique when a restored database reuses run ids. */
   keySuffix: string;
-  /** The worst outcome so far among the tasks that it needs. */
-  upstream: "succeeded" | "skipped" | "failed";
+  /** What the tasks that it needs have come to so far. Each of these values gives way to those after it. */
+  upstream: "skipped" | "succeeded" | "nothing-to-do" | "failed";
+  /** Its `when` has held. */
+  passed: boolean;
+  /** It failed, and `onFailure: warn` lets the run go on. */
+  warned: boolean;
   /** The key of the limit or pause that a queued task waits for. */
   parkedOn: string | null;
   holds: Limit[];
@@ -86,6 +92,12 @@ export function isBusy({ state, waits }: Task): boolean {
 export interface TaskDetail extends Task {
   output: Json;
   progress: Progress | null;
+  /** For a map that has listed its items. */
+  items?: ItemCounts | undefined;
+}
+
+export interface ItemDetail extends TaskDetail {
+  item: Json;
 }
 
 /** In a task's `waitingFor` while the platform refuses to stop its job. */
@@ -116,6 +128,8 @@ export function pendingTask(run: Run, name: string, queue: string, turn = 0): Ta
     keySuffix: "",
     unmetNeeds: 0,
     upstream: "succeeded",
+    passed: false,
+    warned: false,
     holds: [],
     turn,
     ...NOTHING_IN_FLIGHT,

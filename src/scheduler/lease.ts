@@ -19,6 +19,10 @@ import {
   writeSealedHandle,
   writeSealedOutput,
 } from "./tables/tasks/leased.ts";
+import { itemName } from "../model/runs/items.ts";
+import { dependantsOf } from "./rules/task-state.ts";
+import { writeItemValues } from "./tables/tasks/items.ts";
+import { deleteTasks } from "./tables/tasks/write.ts";
 
 /** A task that this worker now holds the lease of, as it was when claimed. */
 export interface Claim {
@@ -136,10 +140,11 @@ export class Lease {
     progress?: Progress,
     sealed?: string | null,
   ): Promise<boolean> {
+    if (result.kind === "expanded") return this.#expand(result);
     const { runId, name } = this.delivery;
     const succeeded = result.kind === "succeeded";
     // The tasks that a success makes ready are loaded with it, which saves a round trip.
-    const dependants = succeeded ? graphOf(pipeline).dependants.get(name)! : [];
+    const dependants = succeeded ? dependantsOf(graphOf(pipeline), name) : [];
     return this.#whileLeased(
       (batch, task) => {
         if (progress) batch.gather(writeProgress, { runId, name, json: JSON.stringify(progress) });
@@ -148,6 +153,24 @@ export class Lease {
         applyResult(batch.snapshot, task, result);
       },
       dependants.map((dependant) => ({ runId, name: dependant })),
+    );
+  }
+
+  /** Stores a map's items, and drops those that a shorter list no longer has. */
+  #expand(result: TurnResult & { kind: "expanded" }): Promise<boolean> {
+    const { runId, name } = this.delivery;
+    const refOf = (index: number): TaskRef => ({ runId, name: itemName(name, index) });
+    const earlier = Array.from({ length: result.earlier }, (_, index) => refOf(index));
+    const values = result.values.flatMap((value, index) => (value ? { ...refOf(index), ...value } : []));
+    const dropped = earlier.slice(result.values.length);
+    return this.#whileLeased(
+      (batch, task) => {
+        applyResult(batch.snapshot, task, result);
+        if (task.state !== "running") return;
+        for (const value of values) batch.gather(writeItemValues, value);
+        for (const ref of dropped) batch.gather(deleteTasks, ref);
+      },
+      earlier.slice(0, result.values.length),
     );
   }
 

@@ -3,7 +3,8 @@ import { PRIORITIES } from "../../src/model/pipeline.ts";
 import { claimTask } from "../../src/scheduler/rules/attempts.ts";
 import { moveRun, restIfIdle } from "../../src/scheduler/rules/run-state.ts";
 import { startRun, stopRun } from "../../src/scheduler/rules/run-tasks.ts";
-import { advanceDependants, endTask } from "../../src/scheduler/rules/task-state.ts";
+import { advanceDependants } from "../../src/scheduler/rules/run-tasks.ts";
+import { endTask } from "../../src/scheduler/rules/task-state.ts";
 import { at, NOW, pipelineOf, runOf, snapshotOf, started, taskOf } from "./given.ts";
 
 const statesOf = (tasks) => Object.values(tasks).map(({ state }) => state);
@@ -23,7 +24,8 @@ test.each([
   ["success", { a: "succeeded", b: "succeeded" }, "queued"],
   ["success", { a: "failed", b: "succeeded" }, "upstream_failed"],
   ["success", { a: "cancelled", b: "succeeded" }, "upstream_failed"],
-  ["success", { a: "skipped", b: "succeeded" }, "skipped"],
+  ["success", { a: "skipped", b: "succeeded" }, "queued"],
+  ["success", { a: "skipped", b: "skipped" }, "skipped"],
   ["success", { a: "failed", b: "skipped" }, "upstream_failed"],
   ["failure", { a: "succeeded", b: "succeeded" }, "skipped"],
   ["failure", { a: "succeeded", b: "failed" }, "queued"],

@@ -14,6 +14,7 @@ import { compileJob, type JobTypes, templatedSettings } from "./compile-job.ts";
 import { cycleProblem, orderByParents } from "./graph.ts";
 import * as field from "../schemas/fields.ts";
 import { varNames, type Vars } from "../shared/vars.ts";
+import { checkFlow, withItem } from "./check-flow.ts";
 
 /** Parents first. `report` is for paths under `tasks`. */
 export function compileTasks(
@@ -40,7 +41,10 @@ export function compileTasks(
       let hint = "";
       if (need.includes(",")) hint = ` For several, write [${need}].`;
       else if (suggestions-- > 0) hint = didYouMean(need, taskNames);
-      report([name, "needs", index], `There is no task "${need}".${hint}`);
+      report(
+        task.cleansUp?.includes(need) ? [name, "cleansUp"] : [name, "needs", index],
+        `There is no task "${need}".${hint}`,
+      );
     });
   }
   const { order, cycles } = orderByParents(new Map([...tasks].map(([name, task]) => [name, task.needs])));
@@ -52,7 +56,11 @@ function checkKey(key: unknown, names: ReadonlyMap<string, Names>, vars: Vars, r
   if (key === undefined) return;
   const early = "A key is worked out before any task runs, so it can read only the run's own values.";
   const plainVars = varNames(vars, { early: true });
-  checkTemplates(key, new Map([...names, ["tasks", early], ["parent", early], ["vars", plainVars]]), report);
+  checkTemplates(
+    key,
+    withItem(new Map([...names, ["tasks", early], ["parent", early], ["vars", plainVars]]), early),
+    report,
+  );
 }
 
 function sizeProblem(written: unknown, count: number): string {
@@ -83,13 +91,17 @@ function compileTask(
   );
   const job = found ?? { type: "", settings: null };
 
+  const own = fields.forEach === undefined ? names : withItem(names, true);
   const reads = [
-    ...checkTemplates(templatedSettings(job, jobTypes), names, within(report, job.type)),
-    ...checkTemplates(fields.env, names, within(report, "env")),
+    ...checkFlow(fields, names, report),
+    ...checkTemplates(templatedSettings(job, jobTypes), own, within(report, job.type)),
+    ...checkTemplates(fields.env, own, within(report, "env")),
   ];
   // Reading a task's output makes the dependency, as passing its handle does in TypeScript.
   const readTasks = reads.flatMap(([root, task]) => (root === "tasks" && task && task !== "*" ? task : []));
-  const needs = [...new Set([...fields.needs, ...Object.values(fields.inputs), ...readTasks])];
+  const needs = [
+    ...new Set([...fields.needs, ...Object.values(fields.inputs), ...readTasks, ...(fields.cleansUp ?? [])]),
+  ];
 
   if (fields.concurrencyKey !== undefined) {
     if (fields.concurrency === undefined && !fields.rate)
@@ -100,7 +112,7 @@ function compileTask(
     report(["if"], 'With no "needs" there is no failure to follow, so it would never run.');
   if (
     job.type === "script" &&
-    /\{\{\s*(date|slot|period|previous|previousRun|partition|params|vars|tasks)\b/.test(
+    /\{\{\s*(date|slot|period|previous|previousRun|partition|params|vars|item|index|tasks)\b/.test(
       JSON.stringify(job.settings),
     )
   ) {

@@ -117,6 +117,7 @@ export const pipelineSchema = z.strictObject({
     .describe("Pipelines whose runs for the same period must succeed first"),
   on: field.listOf(field.text).default([]).describe("Events that each start a run"),
   sla: field.sla.optional().describe('A deadline: a time of day such as "06:00", or a duration such as 90m'),
+  timeout: field.positiveDuration.optional().describe("For a whole run, from its start"),
   priority: field.oneOf(PRIORITIES).default("normal"),
   maxActiveRuns: field
     .wholeNumber(1, 1_000_000)
@@ -165,6 +166,23 @@ export const taskSchema = z.object({
     .describe("Input name to the task whose output it carries"),
   env: z.record(variableName, field.json).default({}),
   if: field.oneOf(["success", "always", "failure"]).default("success"),
+  when: z
+    .union([z.string().trim(), z.boolean()])
+    .optional()
+    .describe("A template. False, null, zero or empty skips the task"),
+  otherwise: field
+    .oneOf(["skip-task", "skip-run"])
+    .optional()
+    .describe('skip-run: if "when" does not hold, the run has nothing to do'),
+  forEach: z
+    .union([z.string().trim(), z.array(field.json)])
+    .optional()
+    .describe('A list, or a template that gives one: the task runs for each "item"'),
+  cleansUp: field
+    .listOf(field.text)
+    .optional()
+    .describe("Set-up tasks; this one runs whenever one of them ran"),
+  onFailure: field.oneOf(["fail", "warn"]).optional().describe("warn: the run goes on, and can succeed"),
   retries: field.wholeNumber(0, 1000).default(0),
   retryDelay: field.duration.default(10 * SECOND).describe("The first back-off; it doubles at each retry"),
   timeout: field.positiveDuration.optional().describe("For one attempt"),

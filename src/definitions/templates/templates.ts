@@ -20,7 +20,16 @@ export type TemplateScope = Pick<TaskContext, "date" | "params"> &
   Partial<
     Pick<
       TaskContext,
-      "slot" | "zone" | "period" | "previous" | "previousRun" | "partition" | "parent" | "vars"
+      | "slot"
+      | "zone"
+      | "period"
+      | "previous"
+      | "previousRun"
+      | "partition"
+      | "parent"
+      | "item"
+      | "index"
+      | "vars"
     >
   > & {
     tasks?: Record<string, { output: Json }>;

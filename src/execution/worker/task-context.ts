@@ -10,6 +10,8 @@ import { taskCheckpoint, taskOutputs } from "../../scheduler/tables/tasks/leased
 import { onlyParentOf } from "../../scheduler/tables/runs/waiting.ts";
 import { mapValues } from "../../model/group-by.ts";
 import { resolveVars } from "../../definitions/shared/vars.ts";
+import { indexOf, isItem } from "../../model/runs/items.ts";
+import { itemValue } from "../../scheduler/tables/tasks/items.ts";
 
 export type Outputs = Record<string, { output: Json }>;
 
@@ -18,6 +20,7 @@ export interface TurnInputs {
   tasks: Outputs;
   checkpoint: Json | undefined;
   parent: TaskContext["parent"];
+  ofItem: Pick<TaskContext, "item" | "index"> | undefined;
 }
 
 async function loadOutputs(sql: Sql, turn: Turn, runId: number, names: string[] | null): Promise<Outputs> {
@@ -47,6 +50,13 @@ async function loadParent(sql: Sql, turn: Turn): Promise<TaskContext["parent"]> 
   };
 }
 
+async function loadItem(sql: Sql, turn: Turn): Promise<TurnInputs["ofItem"]> {
+  const [row] = await itemValue(sql, turn.delivery);
+  return (
+    row && { item: turn.vault.load(row.item, row.sealed, turn.redactor), index: indexOf(turn.delivery.name) }
+  );
+}
+
 export async function loadInputs(sql: Sql, turn: Turn): Promise<TurnInputs> {
   const { run, task, pipeline, definition, resumed } = turn.claim;
   const templates = JSON.stringify([definition.job.settings, definition.env]);
@@ -57,6 +67,7 @@ export async function loadInputs(sql: Sql, turn: Turn): Promise<TurnInputs> {
   const hasPast = resumed || task.attempts > 1 || run.generation > 1;
   return {
     tasks: names.length > 0 ? await loadOutputs(sql, turn, run.id, names) : {},
+    ofItem: isItem(task.name) ? await loadItem(sql, turn) : undefined,
     checkpoint: hasPast ? await loadPast(sql, turn) : undefined,
     parent: !run.slot && pipeline.after.length > 0 ? await loadParent(sql, turn) : null,
   };
@@ -87,6 +98,7 @@ export function taskContextOf(services: Services, turn: Turn, given: TurnInputs)
     },
     run: { id: run.id, pipeline: run.pipeline, generation: run.generation, startedBy: run.startedBy },
     task: task.name,
+    ...given.ofItem,
     attempt: task.attempts,
     zone: run.zone,
     params: turn.vault.loadParams(run, turn.redactor),

@@ -86,6 +86,7 @@ export function newRun(catalog: Catalog, now: Date, { id, pipeline, partition, o
     failedTasks: 0,
     busyTasks: 0,
     resting: false,
+    timeoutAt: null,
     deadline: pipeline.sla && !slot ? deadlineAfter(pipeline.sla, now, zone) : null,
     succeededAt: null,
     createdAt: now,

@@ -23,6 +23,8 @@ const SEALED_COLUMNS = [
   { table: "task_backups", key: ["run_id", "name"], column: "sealed_output" },
   { table: "task_backups", key: ["run_id", "name"], column: "sealed_checkpoint" },
   { table: "tasks", key: ["run_id", "name"], column: "sealed_handle" },
+  { table: "tasks", key: ["run_id", "name"], column: "sealed_item" },
+  { table: "task_backups", key: ["run_id", "name"], column: "sealed_item" },
   { table: "partitions", key: ["set", "key"], column: "sealed_values" },
   { table: "events", key: ["seq"], column: "sealed_payload" },
   { table: "callbacks", key: ["key"], column: "sealed_body" },

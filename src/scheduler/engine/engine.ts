@@ -21,7 +21,8 @@ export const TICK_EVERY = 2000;
 function fallsDueSoon(snapshot: Snapshot): boolean {
   const soon = later(snapshot.now, TICK_EVERY);
   for (const use of snapshot.limits.values()) if (use.dueAt && use.dueAt < soon) return true;
-  for (const id of snapshot.runs.keys()) {
+  for (const { id, timeoutAt } of snapshot.runs.values()) {
+    if (timeoutAt && timeoutAt < soon) return true;
     for (const task of snapshot.tasksOf(id).values()) if (task.dueAt && task.dueAt < soon) return true;
   }
   return false;

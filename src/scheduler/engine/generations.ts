@@ -2,7 +2,9 @@ import { plannedSlot } from "../../model/calendar/timetable.ts";
 import { type Run, slotOf, idsOf } from "../../model/run.ts";
 import { type Task, pendingTask } from "../../model/task.ts";
 import type { Batch } from "./batch.ts";
-import { graphOf, withDescendants } from "../../model/pipeline.ts";
+import { graphOf } from "../../model/pipeline.ts";
+import { definedName, isItem } from "../../model/runs/items.ts";
+import { isUndone, tasksToRun } from "../../model/runs/task-flow.ts";
 import { slotFields, upgradeTo } from "../../model/runs/new-run.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import { deleteTasks, clearTaskData } from "../tables/tasks/write.ts";
@@ -16,8 +18,10 @@ export async function loadEarlierTasks(batch: Batch, runs: Run[]): Promise<void>
   const dropped: Task[] = [];
   for (const run of runs) {
     const defined = graphOf(batch.snapshot.newestOf(run)).tasks;
-    for (const task of batch.snapshot.tasksOf(run.id).values())
-      if (!defined.has(task.name)) dropped.push(task);
+    for (const task of batch.snapshot.tasksOf(run.id).values()) {
+      const definition = defined.get(definedName(task.name));
+      if (!definition || (isItem(task.name) && definition.forEach === undefined)) dropped.push(task);
+    }
   }
   for (const task of dropped) batch.snapshot.tasksOf(task.runId).delete(task.name);
   if (dropped.length > 0) batch.send(deleteTasks(batch.tx, dropped));
@@ -34,20 +38,25 @@ export async function resetTasks(
   const cleared: Task[] = [];
   const resumes: boolean[] = [];
   for (const run of runs) {
-    const pipeline = snapshot.newestOf(run);
+    const graph = graphOf(snapshot.newestOf(run));
     const tasks = snapshot.tasksOf(run.id);
     const first = from(run);
-    const again = withDescendants(
-      pipeline,
-      (name) => first === WHOLE_RUN || name === first || tasks.get(name)?.state !== "succeeded",
-    );
+    const { toRun, changed } = tasksToRun(graph, tasks, (name) => first === WHOLE_RUN || name === first);
+    // A checkpoint, or an item that succeeded, is good only while what the task was given stays the same.
+    const carriesOn = (name: string, again: Set<string>): boolean =>
+      first !== WHOLE_RUN &&
+      tasks.get(name)?.state !== "succeeded" &&
+      !graph.tasks.get(name)!.needs.some((need) => again.has(need));
+    // A set-up that was cleaned up starts from nothing, and so does the clean-up after it.
+    const undone = (name: string): boolean =>
+      isUndone(graph, tasks, name) || (graph.tasks.get(name)!.cleansUp ?? []).some((one) => toRun.has(one));
+    const resumed = new Set([...toRun].filter((name) => carriesOn(name, toRun) && !undone(name)));
+    const keepItems = new Set([...toRun].filter((name) => carriesOn(name, changed) && !undone(name)));
     for (const task of tasks.values()) {
-      if (!again.has(task.name)) continue;
-      // A checkpoint is good only while what the task was given stays the same.
-      const { needs } = graphOf(pipeline).tasks.get(task.name)!;
-      const inputsStay = first !== WHOLE_RUN && !needs.some((need) => again.has(need));
+      const name = definedName(task.name);
+      if (!toRun.has(name) || (task.state === "succeeded" && keepItems.has(name))) continue;
       cleared.push(task);
-      resumes.push(inputsStay && task.state !== "succeeded");
+      resumes.push(resumed.has(name));
       snapshot.editTask(task, pendingTask(run, task.name, task.queue, task.turn));
     }
   }

@@ -14,8 +14,8 @@ import {
 import { wouldMix } from "../tables/runs/staleness.ts";
 import { reviewRun } from "../rules/dependencies.ts";
 import { restIfIdle } from "../rules/run-state.ts";
-import { raiseRun, startRun } from "../rules/run-tasks.ts";
-import { advanceDependants } from "../rules/task-state.ts";
+import { advanceDependants, raiseRun, startRun } from "../rules/run-tasks.ts";
+import { dependantsOf } from "../rules/task-state.ts";
 import { admitWaiters } from "./waiters.ts";
 
 function drain<Item>(set: Set<Item>): Item[] {
@@ -28,10 +28,11 @@ async function advanceTasks(batch: Batch): Promise<void> {
   const { snapshot } = batch;
   const ended = snapshot.agenda.endedTasks.splice(0);
   const dependants = ended.flatMap((task) => {
-    const names = snapshot.graph(snapshot.runOf(task)).dependants.get(task.name)!;
+    const names = dependantsOf(snapshot.graph(snapshot.runOf(task)), task.name);
     return names.map((name) => ({ runId: task.runId, name }));
   });
-  await batch.loadTasks(dependants);
+  // Thousands of items may name the same map.
+  await batch.loadTasks([...new Map(dependants.map((ref) => [`${ref.runId}/${ref.name}`, ref])).values()]);
   for (const task of ended) advanceDependants(snapshot, task);
 }
 

@@ -9,6 +9,7 @@ import { lacksOf } from "../tables/declines.ts";
 import { isServed } from "../tables/workers.ts";
 import { type Reason, type ReasonKind, because, firstFew } from "./reason.ts";
 import { limitReason } from "./limits.ts";
+import { definitionOf } from "../../model/runs/task-flow.ts";
 
 const TELLING_STATES = ["failed", "retrying", "queued", "running"];
 
@@ -17,7 +18,7 @@ async function offeredText({ db }: Services, run: Run, pipeline: Pipeline, task:
   const lacks = await lacksOf(db, task);
   if (lacks.length > 0)
     return `waits for a worker that can run it. So far, those asked could not: ${lacks.join(" ")}`;
-  const isCode = graphOf(pipeline).tasks.get(task.name)?.job.type === "function";
+  const isCode = definitionOf(graphOf(pipeline), task).job.type === "function";
   const lacking = isCode && !(await isServed(db, task.queue, run.version));
   return lacking ? "waits for a worker that has this version of its code" : "waits for a free worker";
 }
@@ -42,7 +43,7 @@ async function taskReason(
     const now = services.clock.now();
     const limits = run.resting
       ? runLimits(catalog, run, pipeline, now)
-      : taskLimits(catalog, run, pipeline, graphOf(pipeline).tasks.get(task.name)!, now);
+      : taskLimits(catalog, run, pipeline, definitionOf(graphOf(pipeline), task), now);
     const limit = await limitReason(services.db, catalog, run, run.parkedOn ?? task.parkedOn, limits);
     return cause(limit.kind, `waits: ${limit.text}`, { until: limit.until, causes: limit.causes });
   }

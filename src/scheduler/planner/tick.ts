@@ -13,9 +13,10 @@ import { idsOf, isUnstarted, type Run } from "../../model/run.ts";
 import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
 import { planRuns } from "./plan.ts";
 import { wantedId, type WantedRun } from "../../model/runs/new-run.ts";
-import { unstartedBefore } from "../tables/runs/load.ts";
+import { timedOutRuns, unstartedBefore } from "../tables/runs/load.ts";
 import { redirectEdges } from "../tables/edges.ts";
 import type { Services } from "../../services.ts";
+import { timeOutRun } from "../rules/run-tasks.ts";
 
 // Workers get their turn between passes, so at midnight a few large passes queue everything sooner than many small ones.
 const TIMETABLES_IN_PASS = 3000;
@@ -95,7 +96,10 @@ async function handleDue(batch: Batch, takes: (key: string) => boolean): Promise
   const cursors = (await dueCursors(tx, now, TIMETABLES_IN_PASS)).filter(({ pipeline, partition }) =>
     takes(`schedule ${pipeline}/${partition}`),
   );
+  const overdue = (await timedOutRuns(tx, now)).filter(({ id }) => takes(`timeout of run ${id}`));
   for (const task of await batch.adoptTasks(tasks)) handleDueTask(snapshot, task);
+  await batch.loadAllTasks(await batch.adoptRuns(overdue));
+  for (const { id } of overdue) timeOutRun(snapshot, snapshot.runs.get(id)!);
   for (const { key } of limits) snapshot.agenda.openings.set(key, 1);
   await handleDueSlots(batch, cursors);
 }

@@ -4,7 +4,11 @@ import type { Json } from "../../model/json.ts";
 import type { Task } from "../../model/task.ts";
 import { pauseLimits } from "./limit-keys.ts";
 import type { FailedAttempt, Snapshot } from "./snapshot.ts";
-import { endTask, offerTask, queueTask, freeHolds, moveTask } from "./task-state.ts";
+import { applyCondition, endTask, offerTask, queueTask, freeHolds, moveTask } from "./task-state.ts";
+import { indexOf } from "../../model/runs/items.ts";
+import { FLOW_JOB } from "../../model/runs/task-flow.ts";
+import type { Stored } from "../../platform/secrets/vault.ts";
+import { expandMap } from "./items.ts";
 
 /** What a worker has to say when its turn ends. */
 export type TurnResult =
@@ -22,6 +26,10 @@ export type TurnResult =
       /** The worker knew of the stop, and the platform is still carrying it out. */
       stopping?: boolean;
     }
+  /** Whether its `when` holds. */
+  | { kind: "decided"; holds: boolean }
+  /** A map's items: null for one that is as it was in the `earlier` items, which a former generation left. */
+  | { kind: "expanded"; values: (Stored | null)[]; earlier: number }
   /** `leftRunning` says what could not be stopped. */
   | { kind: "stopped"; leftRunning?: string }
   /** The worker is gone, or is going. `adopts`: the job type can pick up what it began. */
@@ -39,7 +47,7 @@ export function claimTask(snapshot: Snapshot, task: Task, worker: string): boole
     return true;
   }
   const { now } = snapshot;
-  const { timeout, pool } = snapshot.definitionOf(task);
+  const { timeout, pool, job, forEach } = snapshot.definitionOf(task);
   if (pauseLimits(snapshot.catalog, snapshot.runOf(task), now, pool).length > 0) {
     queueTask(snapshot, task);
     return false;
@@ -61,7 +69,7 @@ export function claimTask(snapshot: Snapshot, task: Task, worker: string): boole
     dueAt: timeoutAt,
     link: null,
   });
-  snapshot.recordTask(task, "started", task.readyAt);
+  if (job.type !== FLOW_JOB || forEach !== undefined) snapshot.recordTask(task, "started", task.readyAt);
   return true;
 }
 
@@ -81,7 +89,8 @@ function recordFailure(snapshot: Snapshot, task: Task, kind: FailedAttempt["kind
 
 /** Doubles each time, plus up to a fifth more so that tasks which failed together do not retry together. */
 function backOff(task: Task, first: number): number {
-  const jitter = ((task.runId * 7919 + task.name.length * 104_729 + task.attempts * 613) % 1000) / 5000;
+  const which = task.name.length + (indexOf(task.name) ?? 0);
+  const jitter = ((task.runId * 7919 + which * 104_729 + task.attempts * 613) % 1000) / 5000;
   return Math.round(
     Math.min(first * 2 ** (task.failures - 1), Math.max(first, LONGEST_BACK_OFF)) * (1 + jitter),
   );
@@ -135,7 +144,8 @@ function suspend(snapshot: Snapshot, task: Task, result: Extract<TurnResult, { k
 }
 
 function loseWorker(snapshot: Snapshot, task: Task, adopts: boolean): void {
-  if (adopts || task.handle !== null) return offerTask(snapshot, task);
+  if (adopts || task.handle !== null || snapshot.definitionOf(task).job.type === FLOW_JOB)
+    return offerTask(snapshot, task);
   const restarts = snapshot.definitionOf(task).idempotent && task.attempts - task.failures <= FREE_RESTARTS;
   if (!restarts || task.stop !== null) return failAttempt(snapshot, task, "lost", LOST, false, LOST);
   recordFailure(snapshot, task, "lost", LOST);
@@ -158,6 +168,15 @@ export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult):
       // If the job could not be stopped, a retry would run beside it, so only an idempotent task is retried.
       return failAttempt(snapshot, task, "timeout", error, left !== "" && !idempotent, `Cancelled.${left}`);
     }
+    case "decided":
+    case "expanded":
+      if (task.stop !== null) return endTask(snapshot, task, "cancelled");
+      if (result.kind === "decided") return applyCondition(snapshot, task, result.holds);
+      return expandMap(
+        snapshot,
+        task,
+        result.values.map((value) => value === null),
+      );
     case "suspended":
       return suspend(snapshot, task, result);
     case "lost":
@@ -169,7 +188,8 @@ export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult):
 export function stopTask(snapshot: Snapshot, task: Task, why: "cancel" | "timeout"): void {
   snapshot.editTask(task, { stop: why, dueAt: null });
   if (task.worker !== null) snapshot.stopped.add(task);
-  else if (task.offeredAt === null) offerTask(snapshot, task);
+  // A map has no work of its own to stop, and ends with its last item.
+  else if (task.offeredAt === null && task.unmetNeeds === 0) offerTask(snapshot, task);
 }
 
 /** Brings a suspended task's next check forward to now. */

@@ -32,6 +32,7 @@ export function moveRun(snapshot: Snapshot, run: Run, state: RunState, edit: Par
     awaits: null,
     stopping: null,
     resting: false,
+    timeoutAt: null,
     skip: null,
     finishedAt: isFinalRun(state) ? now : null,
     ...(isFinalRun(state) && { held: false }),
@@ -56,7 +57,6 @@ export function finishIfDone(snapshot: Snapshot, run: Run): void {
     snapshot.agenda.resets.add(run);
     return;
   }
-  const state = run.stopping ?? (run.failedTasks > 0 ? "failed" : "succeeded");
-  const keepsReason = run.stopping !== null || state === "failed";
-  moveRun(snapshot, run, state, { reason: keepsReason ? run.reason : null, skip: run.skip });
+  const state = run.stopping ?? (run.failedTasks > 0 ? "failed" : run.skip ? "skipped" : "succeeded");
+  moveRun(snapshot, run, state, { reason: run.reason, skip: state === "skipped" ? run.skip : null });
 }

@@ -1,14 +1,19 @@
 import type { Run } from "../../model/run.ts";
-import { isFinalTask, pendingTask } from "../../model/task.ts";
+import { isFinalTask, pendingTask, type Task } from "../../model/task.ts";
 import { stopTask } from "./attempts.ts";
-import { withDescendants } from "../../model/pipeline.ts";
+import { later } from "../../model/clock.ts";
+import type { TaskDefinition } from "../../model/pipeline.ts";
+import { isItem } from "../../model/runs/items.ts";
+import { firstUpstream, tasksToRun, upstreamAfter } from "../../model/runs/task-flow.ts";
+import { durationText } from "../../model/text/words.ts";
+import { closeMap } from "./items.ts";
 import { restingKey } from "./limit-keys.ts";
 import { upgradeTo } from "../../model/runs/new-run.ts";
 import { finishIfDone, moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { endTask, offerTask, readyTask } from "./task-state.ts";
+import { dependantsOf, endTask, offerTask, outcomeFor, readyTask } from "./task-state.ts";
 
-// Rules that act on all of a run's tasks at once. The caller has loaded them.
+// Rules that act on several of a run's tasks at once. The caller has loaded them.
 
 /** Starts an admitted run on the newest definition, or wakes a resting one. Tasks that a rerun kept stay as they are. */
 export function startRun(snapshot: Snapshot, run: Run): void {
@@ -22,40 +27,79 @@ export function startRun(snapshot: Snapshot, run: Run): void {
   const newest = snapshot.catalog.pipelines.get(run.pipeline);
   if (newest && newest.version !== run.version) snapshot.editRun(run, upgradeTo(newest, run));
   const release = snapshot.catalog.releases.get(run.pipeline) ?? null;
-  moveRun(snapshot, run, "running", { release, startedAt: snapshot.now });
-  const { pipeline } = snapshot.graph(run);
+  const graph = snapshot.graph(run);
+  const { timeout, tasks: definitions } = graph.pipeline;
+  const timeoutAt = timeout === undefined ? null : later(snapshot.now, timeout);
   const tasks = snapshot.tasksOf(run.id);
-  const toRun = withDescendants(pipeline, (name) => tasks.get(name)?.state !== "succeeded");
-  snapshot.editRun(run, { openTasks: toRun.size, failedTasks: 0 });
-  for (const { name, needs, queue } of pipeline.tasks) {
-    if (!toRun.has(name)) continue;
+  const { toRun } = tasksToRun(graph, tasks);
+  const counts = { openTasks: toRun.size, failedTasks: 0 };
+  moveRun(snapshot, run, "running", { startedAt: snapshot.now, timeoutAt, ...counts });
+  const ready: Task[] = [];
+  for (const definition of definitions) {
+    const { name, queue } = definition;
     const earlier = tasks.get(name);
+    if (!toRun.has(name)) {
+      snapshot.editRun(run, outcomeFor(run, earlier!));
+      continue;
+    }
     const fresh = pendingTask(run, name, queue, earlier?.turn);
     const task = earlier ? Object.assign(earlier, fresh) : fresh;
     tasks.set(name, task);
-    snapshot.editTask(task, { unmetNeeds: new Set(needs.filter((need) => toRun.has(need))).size });
-    if (task.unmetNeeds === 0) readyTask(snapshot, task);
+    let [unmetNeeds, upstream] = [0, firstUpstream(definition)];
+    for (const need of graph.waitsFor.get(name)!) {
+      if (toRun.has(need)) unmetNeeds++;
+      else upstream = upstreamAfter(definition, upstream, tasks.get(need)!);
+    }
+    snapshot.editTask(task, { unmetNeeds, upstream });
+    if (unmetNeeds === 0) ready.push(task);
   }
+  for (const task of ready) readyTask(snapshot, task);
   finishIfDone(snapshot, run);
 }
 
+/** Counts an ended task off its dependants, which must be loaded. */
+export function advanceDependants(snapshot: Snapshot, ended: Task): void {
+  const tasks = snapshot.tasksOf(ended.runId);
+  for (const name of dependantsOf(snapshot.graph(snapshot.runOf(ended)), ended.name)) {
+    const task = tasks.get(name)!;
+    if (isItem(ended.name)) {
+      snapshot.editTask(task, { unmetNeeds: task.unmetNeeds - 1 });
+      if (task.unmetNeeds === 0) closeMap(snapshot, task);
+    } else if (task.state === "pending") {
+      const upstream = upstreamAfter(snapshot.definitionOf(task), task.upstream, ended);
+      snapshot.editTask(task, { unmetNeeds: task.unmetNeeds - 1, upstream });
+      if (task.unmetNeeds === 0) readyTask(snapshot, task);
+    }
+  }
+}
+
 /**
- * Stops a running run, which then ends as `ending`. A first cancel spares the `if: always` tasks, since clean-up is
- * what they are for; a second one does not.
+ * Stops a running run, which then ends as `ending`. Only a second cancel stops its clean-ups. Tasks whose `if` is
+ * among `spared` go on too: by default, `if: always` tasks after a first cancel.
  */
 export function stopRun(
   snapshot: Snapshot,
   run: Run,
   ending: NonNullable<Run["stopping"]>,
   edit: Partial<Run>,
+  spared: TaskDefinition["if"][] = ending === "cancelled" && run.stopping === null ? ["always"] : [],
 ): void {
-  const sparesCleanUp = ending === "cancelled" && run.stopping === null;
-  snapshot.editRun(run, { ...edit, stopping: ending });
+  const insists = ending === "cancelled" && run.stopping === "cancelled";
+  snapshot.editRun(run, { ...edit, stopping: ending, timeoutAt: null });
   for (const task of snapshot.tasksOf(run.id).values()) {
-    if (isFinalTask(task.state) || (sparesCleanUp && snapshot.definitionOf(task).if === "always")) continue;
+    // A pending item is left over from an earlier generation, and counts for nothing until its map lists it again.
+    if (isFinalTask(task.state) || (task.state === "pending" && isItem(task.name))) continue;
+    const { cleansUp, if: condition } = snapshot.definitionOf(task);
+    if ((cleansUp && !insists) || spared.includes(condition)) continue;
     if (task.state === "running") stopTask(snapshot, task, "cancel");
     else endTask(snapshot, task, "cancelled");
   }
+}
+
+/** Fails a run that has outlasted its `timeout`. What is meant for a failure still runs. */
+export function timeOutRun(snapshot: Snapshot, run: Run): void {
+  const reason = `The run timed out after ${durationText(snapshot.graph(run).pipeline.timeout!)}.`;
+  stopRun(snapshot, run, "failed", { reason }, ["always", "failure"]);
 }
 
 export function raiseRun(snapshot: Snapshot, run: Run, priority: number): void {

@@ -4,6 +4,8 @@ import { type Graph, graphOf, type Pipeline, type TaskDefinition } from "../../m
 import type { Run, RunState } from "../../model/run.ts";
 import { isBusy, type Limit, type Task, type TaskRef } from "../../model/task.ts";
 import type { Rows } from "../../model/rows.ts";
+import { definedName, indexOf, isItem } from "../../model/runs/items.ts";
+import { definitionOf } from "../../model/runs/task-flow.ts";
 
 /** How many places of a limit are taken, and how many waiters are parked on it. */
 export interface LimitUse extends Omit<Rows["limits"], "cooling"> {
@@ -94,7 +96,7 @@ export class Snapshot {
   }
 
   definitionOf(task: Task): TaskDefinition {
-    return this.graph(this.runOf(task)).tasks.get(task.name)!;
+    return definitionOf(this.graph(this.runOf(task)), task);
   }
 
   addRun(run: Run): Run {
@@ -128,13 +130,14 @@ export class Snapshot {
       partition: run.partition,
       generation: run.generation,
       watched: run.watched,
-      task: task.name,
+      task: definedName(task.name),
+      index: indexOf(task.name),
       state: task.state,
       what,
       attempt: task.attempts,
       elapsed: elapsedSince ? Math.max(0, this.now.getTime() - elapsedSince.getTime()) : undefined,
       lost,
-      hasSla: this.definitionOf(task).sla !== undefined,
+      hasSla: this.definitionOf(task).sla !== undefined && !isItem(task.name),
     });
   }
 }

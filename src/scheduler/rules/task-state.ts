@@ -1,6 +1,10 @@
 import { type Task, type TaskState, NOTHING_IN_FLIGHT } from "../../model/task.ts";
 import { finishIfDone } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
+import { definedName, isItem } from "../../model/runs/items.ts";
+import { didFail, fateOf } from "../../model/runs/task-flow.ts";
+import type { Run } from "../../model/run.ts";
+import type { Graph } from "../../model/pipeline.ts";
 
 /** Puts the task before the workers. The new turn voids any earlier delivery and lease. */
 export function offerTask(snapshot: Snapshot, task: Task): void {
@@ -28,42 +32,49 @@ export function queueTask(snapshot: Snapshot, task: Task): void {
   if (run.resting && run.parkedOn === null) snapshot.agenda.readyRuns.add(run);
 }
 
-function didFail(state: TaskState): boolean {
-  return state !== "succeeded" && state !== "skipped";
+/** The tasks that must hear of this one's end. For an item, that is its map. */
+export function dependantsOf(graph: Graph, name: string): string[] {
+  return isItem(name) ? [definedName(name)] : graph.dependants.get(name)!;
+}
+
+/** What an ended task means for its run. The first failure gives the reason, in place of any milder one. */
+export function outcomeFor(run: Run, task: Task): Partial<Run> {
+  const failure = `${task.name} failed: ${task.error?.split("\n", 1)[0]}`;
+  const untroubled = run.failedTasks === 0 && run.stopping === null;
+  if (task.warned) return { reason: run.reason ?? `Warning: ${failure}` };
+  if (didFail(task.state)) {
+    const reason = task.state === "failed" && untroubled ? failure : run.reason;
+    return { failedTasks: run.failedTasks + 1, reason };
+  }
+  if (task.state !== "skipped" || task.upstream !== "nothing-to-do" || !untroubled || run.skip) return {};
+  return { skip: "nothing-to-do", reason: `Nothing to do: the condition of ${task.name} did not hold.` };
 }
 
 export function endTask(snapshot: Snapshot, task: Task, state: TaskState, lost?: boolean): void {
   const run = snapshot.runOf(task);
   const began = task.state === "running" ? task.startedAt : null;
-  moveTask(snapshot, task, state, { finishedAt: snapshot.now });
+  const warned = state === "failed" && snapshot.definitionOf(task).onFailure === "warn";
+  moveTask(snapshot, task, state, { finishedAt: snapshot.now, warned });
   snapshot.recordTask(task, "ended", began, lost);
-  const reason = state === "failed" ? `${task.name} failed: ${task.error?.split("\n", 1)[0]}` : null;
-  snapshot.editRun(run, {
-    openTasks: run.openTasks - 1,
-    failedTasks: run.failedTasks + Number(didFail(state)),
-    reason: run.reason ?? reason,
-  });
-  if (snapshot.graph(run).dependants.get(task.name)!.length > 0) snapshot.agenda.endedTasks.push(task);
+  if (dependantsOf(snapshot.graph(run), task.name).length > 0) snapshot.agenda.endedTasks.push(task);
+  // An item counts for its map, which counts for the run.
+  if (isItem(task.name)) return;
+  snapshot.editRun(run, { openTasks: run.openTasks - 1, ...outcomeFor(run, task) });
   finishIfDone(snapshot, run);
 }
 
 /** Decides what becomes of a pending task whose needs have all ended. */
 export function readyTask(snapshot: Snapshot, task: Task): void {
-  const condition = snapshot.definitionOf(task).if;
-  const wanted = condition === "failure" ? "failed" : "succeeded";
-  if (condition === "always" || task.upstream === wanted) queueTask(snapshot, task);
-  else endTask(snapshot, task, task.upstream === "failed" ? "upstream_failed" : "skipped");
+  const fate = fateOf(snapshot.definitionOf(task), task.upstream);
+  if (fate === "run") queueTask(snapshot, task);
+  else endTask(snapshot, task, fate);
 }
 
-/** Counts an ended task off its dependants, which must be loaded. */
-export function advanceDependants(snapshot: Snapshot, ended: Task): void {
-  const tasks = snapshot.tasksOf(ended.runId);
-  for (const name of snapshot.graph(snapshot.runOf(ended)).dependants.get(ended.name)!) {
-    const task = tasks.get(name)!;
-    if (task.state !== "pending") continue;
-    const failed = task.upstream === "failed" || didFail(ended.state);
-    const upstream = failed ? "failed" : ended.state === "skipped" ? "skipped" : task.upstream;
-    snapshot.editTask(task, { unmetNeeds: task.unmetNeeds - 1, upstream });
-    if (task.unmetNeeds === 0) readyTask(snapshot, task);
-  }
+/** A worker has worked out the task's `when`. That turn was no attempt at its job. */
+export function applyCondition(snapshot: Snapshot, task: Task, holds: boolean): void {
+  const endsRun = !holds && snapshot.definitionOf(task).otherwise === "skip-run";
+  const upstream = endsRun ? "nothing-to-do" : task.upstream;
+  snapshot.editTask(task, { passed: holds, attempts: 0, startedAt: null, upstream });
+  if (holds) queueTask(snapshot, task);
+  else endTask(snapshot, task, "skipped");
 }

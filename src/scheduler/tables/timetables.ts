@@ -9,11 +9,11 @@ export function loadTimetables(sql: Sql): Promise<(TimetableKey & { start: Date;
   return sql.query("select pipeline, partition, start, eras::text from timetables");
 }
 
-/** When the next slot, task or limit falls due. */
+/** When the next slot, task, limit or timeout of a run falls due. */
 export async function nextDue(sql: Sql): Promise<Date | undefined> {
   const [row] = await sql.query<{ due: Date | null }>(
     `select least((select min(due_at) from timetables), (select min(due_at) from tasks),
-       (select min(due_at) from limits)) as due`,
+       (select min(due_at) from limits), (select min(timeout_at) from runs)) as due`,
   );
   return row!.due ?? undefined;
 }

@@ -12,12 +12,12 @@ import { ONE_STEP } from "../../../platform/storage/rows.ts";
 const RUN_COLUMNS = `version, release, state, reason, skip, replaced_by, stale, partial, origin, started_by, group_id, priority,
   open_tasks, failed_tasks, ready_at, started_at, finished_at, generation`;
 const TASK_COLUMNS = `queue, state, attempts, failures, upstream, error, link, ready_at, started_at, finished_at, output,
-  sealed_output, progress, checkpoint, sealed_checkpoint, key_suffix`;
+  sealed_output, progress, checkpoint, sealed_checkpoint, key_suffix, item, sealed_item, passed, warned`;
 
 /** A rerun leaves these columns alone, or they are blank in finished work. Any other column needs a backup. */
 type RunNotBackedUp =
   Fields<`id, pipeline, partition, slot, slot_key, cadence, period_start, period_end, date, zone,
-  params, sealed_params, idempotency_key, watched, held, parked_on, awaits, stopping, rerun_from, busy_tasks, resting,
+  params, sealed_params, idempotency_key, watched, held, parked_on, awaits, stopping, rerun_from, busy_tasks, resting, timeout_at,
   deadline, succeeded_at, created_at`>;
 type TaskNotBackedUp =
   Fields<`run_id, name, turn, priority, unmet_needs, parked_on, holds, offered_at, worker,

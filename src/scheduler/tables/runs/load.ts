@@ -117,3 +117,7 @@ export function likeliestFreshParent(sql: Sql, edge: Edge): Promise<{ id: number
     [edge.parentPipeline, edge.parentPartition, edge.parentSlot],
   );
 }
+
+export function timedOutRuns(sql: Sql, now: Date): Promise<Run[]> {
+  return sql.query("select * from runs where timeout_at <= $1 order by timeout_at limit 100", [now]);
+}

@@ -35,7 +35,8 @@ const timingsOf = (candidates: string): string => `
   select timing.*, (
       select coalesce(json_object_agg(name, json_build_object('work', work, 'waits', waits)), '{}') from (
         select name, ${sorted("finished_at - started_at")} as work, ${sorted("started_at - ready_at")} as waits
-        from tasks where wanted.by_task and run_id = any (timing.ids) and state = 'succeeded' group by name
+        from tasks where wanted.by_task and run_id = any (timing.ids) and state = 'succeeded'
+          and name not like '%]' group by name
       ) timed) as tasks
   from unnest($1::text[], $2::text[], $3::boolean[]) with ordinality wanted (pipeline, partition, by_task, place),
   lateral (

@@ -12,7 +12,7 @@ const SAVED = `id bigint, pipeline text, partition text, slot_key text, params t
   period_end timestamptz, date date, zone text, state text, generation int, priority int, origin text, started_by text,
   group_id text, watched bool, stale bool, held bool, partial bool, reason text, skip text, replaced_by bigint, parked_on text,
   awaits text, stopping text, rerun_from text, open_tasks int, failed_tasks int,
-  busy_tasks int, resting bool, deadline timestamptz,
+  busy_tasks int, resting bool, timeout_at timestamptz, deadline timestamptz,
   succeeded_at timestamptz, ready_at timestamptz, started_at timestamptz, finished_at timestamptz, release bigint`;
 const run = columns(SAVED satisfies ColumnsOf<typeof SAVED, Run, "runs">);
 
@@ -41,7 +41,7 @@ export function archiveGenerations(sql: Sql, runIds: number[]): Promise<unknown>
      select id, generation, version, state, reason, started_at, finished_at, coalesce((
        select json_agg(json_build_object('name', name, 'state', tasks.state, 'attempts', attempts, 'output', output,
          'error', error, 'link', link, 'startedAt', tasks.started_at, 'finishedAt', tasks.finished_at))
-       from tasks where run_id = runs.id), '[]')
+       from tasks where run_id = runs.id and name not like '%]'), '[]')
      from runs where id = any($1)`,
     [runIds],
   );

@@ -44,15 +44,20 @@ export function renewLease(sql: Sql, { runId, name }: TaskRef, lease: number): P
   );
 }
 
-/** Of the named tasks or, with null, of all. */
+const OUTPUT = "name, output, case when output is not null then sealed_output end as sealed";
+
+/** Of the named tasks or, with null, of all but items. */
 export function taskOutputs(
   sql: Sql,
   runId: number,
   names: string[] | null,
 ): Promise<{ name: string; output: Json; sealed: string | null }[]> {
+  if (names === null)
+    return sql.query(`select ${OUTPUT} from tasks where run_id = $1 and name not like '%]'`, [runId]);
+  // Each by its key: a plan that read the whole run would do so once for every item of a map.
   return sql.query(
-    `select name, output, case when output is not null then sealed_output end as sealed
-     from tasks where run_id = $1 and ($2::text[] is null or name = any($2))`,
+    `select ${OUTPUT} from unnest($2::text[]) as wanted(task),
+       lateral (select * from tasks where run_id = $1 and name = wanted.task offset 0) tasks`,
     [runId, names],
   );
 }

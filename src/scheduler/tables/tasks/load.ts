@@ -1,13 +1,14 @@
 import type { Offer } from "../../../platform/queue/queue.ts";
 import type { ColumnsOf } from "../columns.ts";
-import type { Task, TaskRef, TaskDetail } from "../../../model/task.ts";
+import type { ItemDetail, Task, TaskRef, TaskDetail, TaskState } from "../../../model/task.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
+import { itemName } from "../../../model/runs/items.ts";
 
 // Tables: tasks.
 
 /** A task without its output, progress and checkpoint, which can be large. */
 const COLUMNS = `run_id, name, state, priority, queue, attempts,
-  failures, key_suffix, unmet_needs, upstream, parked_on, holds, turn, offered_at,
+  failures, key_suffix, unmet_needs, upstream, passed, warned, parked_on, holds, turn, offered_at,
   worker, due_at, timeout_at, stop, handle, waits, waiting_for, wake_on, link,
   error, ready_at, started_at, finished_at`;
 COLUMNS satisfies ColumnsOf<typeof COLUMNS, Task, "tasks">;
@@ -16,8 +17,33 @@ export function refValues(refs: TaskRef[]): [number[], string[]] {
   return [refs.map((ref) => ref.runId), refs.map((ref) => ref.name)];
 }
 
+/** Without the items of maps. */
 export function loadTasks(sql: Sql, runId: number): Promise<TaskDetail[]> {
-  return sql.query(`select ${COLUMNS}, output, progress from tasks where run_id = $1`, [runId]);
+  return sql.query(
+    `select ${COLUMNS}, output, progress from tasks where run_id = $1 and name not like '%]'`,
+    [runId],
+  );
+}
+
+export interface ItemPage {
+  states?: TaskState[] | undefined;
+  /** The first index. */
+  from?: number | undefined;
+  limit: number;
+}
+
+/** A map's items, in the order of its list. */
+export function loadItems(
+  sql: Sql,
+  map: TaskRef,
+  { states, from = 0, limit }: ItemPage,
+): Promise<ItemDetail[]> {
+  return sql.query(
+    `select ${COLUMNS}, output, progress, item from tasks
+     where run_id = $1 and starts_with(name, $2 || '[') and ($3::text[] is null or state = any($3))
+       and (length(name), name) >= (length($4), $4) order by length(name), name limit $5`,
+    [map.runId, map.name, states ?? null, itemName(map.name, from), limit],
+  );
 }
 
 export function loadNamedTasks(sql: Sql, refs: TaskRef[]): Promise<Task[]> {
@@ -38,7 +64,8 @@ export function tasksWokenBy(sql: Sql, key: string): Promise<Task[]> {
 export function parkedTasks(sql: Sql, pages: [key: string, size: number][]): Promise<Task[]> {
   return sql.query(
     `select ${COLUMNS} from unnest($1::text[], $2::int[]) as page(key, size), lateral (select * from tasks
-       where parked_on = page.key order by priority, ready_at, run_id, name limit page.size) tasks`,
+       where parked_on = page.key order by priority, ready_at, run_id,
+         case when name like '%]' then length(name) else 0 end, name limit page.size) tasks`,
     [pages.map(([key]) => key), pages.map(([, size]) => size)],
   );
 }
@@ -92,14 +119,14 @@ export type TaskStatus = Pick<
 export function taskStatuses(sql: Sql, runIds: number[]): Promise<(TaskStatus & { runId: number })[]> {
   return sql.query(
     `select run_id, name, state, ready_at, started_at, finished_at, due_at, progress, waiting_for, parked_on
-     from tasks where run_id = any ($1)`,
+     from tasks where run_id = any ($1) and name not like '%]'`,
     [runIds],
   );
 }
 
 export function firstBusyTask(sql: Sql, runId: number): Promise<{ name: string }[]> {
   return sql.query(
-    "select name from tasks where run_id = $1 and state in ('running', 'retrying') order by name limit 1",
+    "select name from tasks where run_id = $1 and state in ('running', 'retrying') and name not like '%]' order by name limit 1",
     [runId],
   );
 }

@@ -10,7 +10,7 @@ import { type Unpruned, type Expired, EXPIRED } from "../runs/retention.ts";
 // Tables: tasks, failed_attempts.
 
 const SAVED = `run_id bigint, name text, state text, priority int, queue text, attempts int, failures int, key_suffix text,
-  unmet_needs int, upstream text, parked_on text, holds json, turn int, offered_at timestamptz, worker text,
+  unmet_needs int, upstream text, passed bool, warned bool, parked_on text, holds json, turn int, offered_at timestamptz, worker text,
   due_at timestamptz, timeout_at timestamptz, stop text, waits bool, waiting_for text, wake_on text, link text, error text,
   ready_at timestamptz, started_at timestamptz, finished_at timestamptz`;
 const task = columns(SAVED satisfies ColumnsOf<typeof SAVED, Omit<Task, "handle">, "tasks">);

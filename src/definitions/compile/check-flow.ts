@@ -1,0 +1,44 @@
+import { LIMITS } from "../../model/limits.ts";
+import type { TaskDefinition } from "../../model/pipeline.ts";
+import { type ReportProblem, within } from "../source.ts";
+import { checkTemplates, type Names } from "../templates/template-check.ts";
+
+type Flow = Pick<TaskDefinition, "when" | "forEach" | "otherwise" | "cleansUp" | "if" | "needs">;
+
+const ONE_EXPRESSION = /^\{\{(?:"[^"]*"|'[^']*'|[^{}"'])*\}\}$/;
+
+/** The names with `item` and `index`: readable, or out of reach for the reason given. */
+export function withItem(names: ReadonlyMap<string, Names>, item: Names): ReadonlyMap<string, Names> {
+  return new Map([...names, ["item", item], ["index", item]]);
+}
+
+/** Checks the keys that decide whether and how often a task runs, and returns the variables that they read. */
+export function checkFlow(task: Flow, names: ReadonlyMap<string, Names>, report: ReportProblem): string[][] {
+  const { when, forEach, cleansUp } = task;
+  // Text with an expression in it is never empty, so `{{ rows }} > 0` would always hold.
+  if (typeof when === "string" && !ONE_EXPRESSION.test(when))
+    report(["when"], 'It must be one expression, all inside the braces: "{{ tasks.list.output.size > 0 }}".');
+  if (typeof forEach === "string" && !ONE_EXPRESSION.test(forEach))
+    report(["forEach"], 'It must be a list, or one expression that gives one: "{{ tasks.list.output }}".');
+  if (Array.isArray(forEach) && forEach.length > LIMITS.itemsInMap)
+    report(["forEach"], `It has ${forEach.length} items. The limit is ${LIMITS.itemsInMap}.`);
+  if (task.otherwise && when === undefined) report(["otherwise"], 'It needs "when".');
+  if (cleansUp && task.if !== "success")
+    report(["if"], 'It cannot go with "cleansUp", which runs whenever its set-up ran.');
+  if (cleansUp?.length === 0) report(["cleansUp"], "It must name the task whose work this one undoes.");
+  else if (cleansUp && task.needs.every((need) => cleansUp.includes(need)))
+    report(
+      ["cleansUp"],
+      'It runs as soon as the set-up ends. Put the work in between in "needs".',
+      "warning",
+    );
+  if (when === undefined && forEach === undefined) return [];
+  const early = withItem(
+    names,
+    'This is worked out once, before there are items. To leave some out, filter the list: | where: "enabled".',
+  );
+  return [
+    ...checkTemplates(when, early, within(report, "when")),
+    ...checkTemplates(forEach, early, within(report, "forEach")),
+  ];
+}

@@ -1,0 +1,54 @@
+import { conditionHolds, itemsOf } from "../../definitions/templates/flow.ts";
+import type { TemplateScope } from "../../definitions/templates/templates.ts";
+import { stringifyJson } from "../../model/json.ts";
+import { LIMITS } from "../../model/limits.ts";
+import { failedItemsText, itemLabel } from "../../model/runs/items.ts";
+import type { Sql } from "../../platform/storage/database.ts";
+import type { TurnResult } from "../../scheduler/index.ts";
+import { itemOutputs, itemTotals, itemValues } from "../../scheduler/tables/tasks/items.ts";
+import { loadItems } from "../../scheduler/tables/tasks/load.ts";
+import { failure } from "./reports.ts";
+import type { Turn } from "./turn.ts";
+
+const MOST_NAMED = 20;
+
+async function decide(sql: Sql, turn: Turn, scope: TemplateScope): Promise<TurnResult> {
+  const { claim, vault, redactor } = turn;
+  if (!conditionHolds(claim.definition, scope)) return { kind: "decided", holds: false };
+  if (claim.definition.forEach === undefined) return { kind: "decided", holds: true };
+  const items = itemsOf(claim.definition, scope).map((item) => stringifyJson(item));
+  const rows = claim.run.generation > 1 ? await turn.persist(() => itemValues(sql, turn.delivery)) : [];
+  const earlier = rows.map(({ item, sealed }) => stringifyJson(vault.load(item, sealed, redactor)));
+  return {
+    kind: "expanded",
+    values: items.map((json, index) => (json === earlier[index] ? null : vault.store(json, redactor))),
+    earlier: earlier.length,
+  };
+}
+
+async function gather(sql: Sql, turn: Turn): Promise<TurnResult> {
+  const { delivery, vault, redactor } = turn;
+  const { failed, bytes } = (await itemTotals(sql, delivery))[0]!;
+  if (failed > 0) {
+    const first = await loadItems(sql, delivery, { states: ["failed"], limit: MOST_NAMED });
+    const named = first.map(({ name, item, error }) => ({ name, label: itemLabel(item), error }));
+    return failure(redactor, failedItemsText(named, failed, turn.claim.task.handle as number));
+  }
+  if (bytes > LIMITS.mapOutputBytes) {
+    const [size, limit] = [bytes, LIMITS.mapOutputBytes].map((count) => Math.ceil(count / 1024 / 1024));
+    return failure(
+      redactor,
+      `Its items' outputs take ${size} MiB together, and the limit is ${limit} MiB. Store the data elsewhere and return where.`,
+    );
+  }
+  const outputs = (await itemOutputs(sql, delivery)).map((row) =>
+    vault.load(row.output, row.sealed, redactor),
+  );
+  return { kind: "succeeded", output: stringifyJson(outputs) };
+}
+
+/** A turn that runs no job: it decides a task's `when`, lists a map's items or, once they have ended, gathers them. */
+export async function runFlow(sql: Sql, turn: Turn, scope: TemplateScope): Promise<TurnResult> {
+  if (turn.stopped === "cancel") return { kind: "stopped" };
+  return turn.claim.task.handle === null ? decide(sql, turn, scope) : turn.persist(() => gather(sql, turn));
+}
