@@ -2,6 +2,9 @@
 
 import * as api from "./definitions/api.ts";
 import { serveWorker } from "./execution/children/inside/serve.ts";
+import { useNetworkSettings } from "./platform/network/outbound.ts";
+
+useNetworkSettings(process.env);
 
 // Onboarding brings in the whole markets extension, which would double every child's start.
 serveWorker(async (texts) =>
