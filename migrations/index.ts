@@ -21,6 +21,7 @@ import { up as declinesAndKeyChecks } from "./019-declines-and-key-checks.ts";
 import { up as projects } from "./020-projects.ts";
 import { up as namesAndTags } from "./021-names-and-tags.ts";
 import { up as taskFlow } from "./022-task-flow.ts";
+import { up as taskEdges } from "./023-task-edges.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -46,4 +47,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "020-projects": projects,
   "021-names-and-tags": namesAndTags,
   "022-task-flow": taskFlow,
+  "023-task-edges": taskEdges,
 };

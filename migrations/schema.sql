@@ -365,7 +365,8 @@ CREATE TABLE public.edges (
     parent_key text NOT NULL,
     parent_slot timestamp with time zone NOT NULL,
     optional boolean NOT NULL,
-    read_generation integer
+    read_generation integer,
+    tasks text[]
 );
 
 CREATE TABLE public.editions (

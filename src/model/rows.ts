@@ -129,6 +129,7 @@ export interface Rows {
     parentSlot: Date;
     optional: boolean;
     readGeneration: number | null;
+    tasks: string[] | null;
   };
   editions: {
     kind: "digest" | "week" | "month";

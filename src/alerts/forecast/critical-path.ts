@@ -5,6 +5,7 @@ import { certain, lastOf, latest, likeliest, shuffled, sum, type Draws } from ".
 import { ENOUGH_REPAIRS } from "./history.ts";
 import { remaining } from "./lengths.ts";
 import { leftByProgress, taskEnds, type RunTasks } from "./task-path.ts";
+import { tasksAbove } from "../../model/runs/dependencies.ts";
 
 /** Work that is still to be done: a run that has not succeeded, or a slot whose run does not exist yet. */
 export interface Step {
@@ -14,6 +15,10 @@ export interface Step {
   /** Epoch milliseconds; zero for an ad hoc run. */
   slot: number;
   parents: Step[];
+  /** The parents of which it needs only some tasks. */
+  needsOnly?: Map<Step, string[]>;
+  /** Its own tasks that other steps need in that way. */
+  awaited?: string[] | undefined;
   maxActiveRuns: number;
   history: DurationHistory;
   /** Absent where the run is timed as a whole. */
@@ -35,7 +40,7 @@ export interface Outlook {
   finishes: Draws;
   /** The middle one of those. */
   finish: number;
-  /** The same for each task that has a deadline. */
+  /** The same for each task that has a deadline or is waited for. */
   taskFinishes: Map<string, Draws>;
   /** The start of the critical path: what it is really waiting for. */
   head: Step;
@@ -105,6 +110,23 @@ function furthest(stuck: Stuck[]): Stuck | undefined {
     : stuck.reduce((a, b) => (likeliest(b.afterFix) > likeliest(a.afterFix) ? b : a));
 }
 
+/** A parent's outlook for a child that needs only these of its tasks. A failure in another branch is nothing to it. */
+function narrowed(parent: Step, whole: Outlook, needed: string[] | undefined): Outlook {
+  if (!needed || !parent.tasks) return whole;
+  const ends = needed.map((name) => whole.taskFinishes.get(name) ?? whole.finishes);
+  const finishes = ends.reduce(latest);
+  const above = tasksAbove(parent.tasks.definitions, needed);
+  const failed = parent.tasks.statuses.filter(({ state }) => state === "failed");
+  const spared =
+    parent.run?.state === "running" && failed.length > 0 && !failed.some(({ name }) => above.has(name));
+  return {
+    ...whole,
+    finishes,
+    finish: likeliest(finishes),
+    ...(spared && { stuck: undefined, repaired: undefined }),
+  };
+}
+
 /** Forecasts every step, along its parents and behind the earlier runs of its own pipeline. */
 export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
   const results = new Map<Step, Outlook>();
@@ -112,7 +134,10 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
   for (const step of inOrder(steps)) {
     const state = step.run?.state;
     const { length, ends, evidence } = ownWork(step, now);
-    const parents = step.parents.flatMap((parent) => results.get(parent) ?? []);
+    const parents = step.parents.flatMap((parent) => {
+      const whole = results.get(parent);
+      return whole ? narrowed(parent, whole, step.needsOnly?.get(parent)) : [];
+    });
     let start = state === "running" ? now : Math.max(now, step.slot);
     let starts = certain(start);
     const outlook: Outlook = {
@@ -176,7 +201,8 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
       outlook.finishes = latest(outlook.finishes, sum(certain(step.slot), remaining(step.history.lags)));
     outlook.finish = likeliest(outlook.finishes);
     for (const { name, sla } of step.tasks?.definitions ?? [])
-      if (sla) outlook.taskFinishes.set(name, sum(starts, ends.get(name)!));
+      if (sla || (step.awaited?.includes(name) && step.history.tasks.size > 0))
+        outlook.taskFinishes.set(name, sum(starts, ends.get(name)!));
     lane.splice(lane.findLastIndex(({ finish }) => finish <= outlook.finish) + 1, 0, outlook);
     results.set(step, outlook);
   }

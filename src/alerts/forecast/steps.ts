@@ -11,7 +11,7 @@ import { taskStatuses, type TaskStatus } from "../../scheduler/tables/tasks/load
 import type { Step } from "./critical-path.ts";
 import { loadHistories } from "./history.ts";
 
-/** A larger run is timed as a whole, unless one of its tasks has a deadline. */
+/** A larger run is timed as a whole, unless one of its tasks has a deadline or is waited for. */
 const MOST_TASKS_TIMED = 200;
 
 export interface RunStep extends Step {
@@ -24,12 +24,16 @@ export async function stepsOf(
   sql: Sql,
   catalog: Catalog,
   runs: Run[],
-  edges: Pick<Edge, "childId" | "parentId" | "parentPipeline" | "parentPartition" | "parentSlot">[],
+  edges: Pick<Edge, "childId" | "parentId" | "parentPipeline" | "parentPartition" | "parentSlot" | "tasks">[],
 ): Promise<Map<number | string, RunStep>> {
-  const byTask = ({ pipeline, state }: Run): boolean => {
+  const awaited = groupedBy(
+    edges.filter((edge) => edge.tasks),
+    (edge) => edge.parentId,
+  );
+  const byTask = ({ id, pipeline, state }: Run): boolean => {
     const tasks = catalog.pipelines.get(pipeline)?.tasks ?? [];
     const begun = state === "running" || state === "failed";
-    return (begun && tasks.length <= MOST_TASKS_TIMED) || tasks.some((task) => task.sla);
+    return (begun && tasks.length <= MOST_TASKS_TIMED) || awaited.has(id) || tasks.some((task) => task.sla);
   };
   const expected = edges.filter((edge) => edge.parentId === null);
   const historyOf = await loadHistories(sql, [
@@ -45,6 +49,7 @@ export async function stepsOf(
       partition: subject.partition,
       slot: subject.slot?.getTime() ?? 0,
       parents: [],
+      awaited: run && awaited.get(run.id)?.flatMap((edge) => edge.tasks!),
       maxActiveRuns: maxActiveRunsOf(catalog, subject),
       history: historyOf(subject),
       tasks: run && pipeline && byTask(run) ? { definitions: pipeline.tasks, statuses: [] } : undefined,
@@ -58,7 +63,10 @@ export async function stepsOf(
     const key = parentId ?? `${pipeline}\n${partition}\n${slot.getTime()}`;
     if (parentId === null && !steps.has(key)) steps.set(key, stepOf({ pipeline, partition, slot }));
     const parent = steps.get(key);
-    if (parent) steps.get(childId)?.parents.push(parent);
+    const child = steps.get(childId);
+    if (!parent || !child) continue;
+    child.parents.push(parent);
+    if (edge.tasks) (child.needsOnly ??= new Map()).set(parent, edge.tasks);
   }
 
   const begun = runs.filter((run) => byTask(run) && (run.state === "running" || run.state === "failed"));

@@ -4,8 +4,10 @@ import { ruleAt } from "../calendar/timetable.ts";
 import { dateIn } from "../calendar/zones.ts";
 import { FRESH } from "../slot.ts";
 import { runLabel, runWhen } from "../calendar/labels.ts";
+import type { TaskDefinition } from "../pipeline.ts";
+import { some } from "../text/words.ts";
 
-/** An edge with the present facts of its parent, which are null while there is none. */
+/** An edge with the present facts of its parent, which are null while there is none. With `tasks`, the state is theirs. */
 export interface EdgeWithParent extends Edge {
   state: RunState | null;
   skip: SkipKind | null;
@@ -45,8 +47,34 @@ export function isStillNeeded(catalog: Catalog, child: PipelinePartition, edge: 
   return status === "unmet" || status === "blocking";
 }
 
-/** The parent in words, whether it exists yet or not. */
+/** Whether some pipeline's `after` names this task of the parent or, with none given, any of its tasks. */
+export function isAwaited(catalog: Catalog, parent: string, name?: string): boolean {
+  return catalog
+    .dependantsOf(parent)
+    .some(({ after }) =>
+      after.some(({ pipeline, task }) => pipeline === parent && task && task === (name ?? task)),
+    );
+}
+
+/** The tasks that an edge names, and all that those need. */
+export function tasksAbove(tasks: Pick<TaskDefinition, "name" | "needs">[], named: string[]): Set<string> {
+  const found = new Set(named);
+  for (const { name, needs } of tasks.toReversed())
+    if (found.has(name)) for (const need of needs) found.add(need);
+  return found;
+}
+
+/** What the child needs in words: the parent run, whether it exists yet or not, or some of its tasks. */
 export function parentText(catalog: Catalog, edge: EdgeWithParent): string {
+  return tasksText(edge) + parentRunText(catalog, edge);
+}
+
+/** Goes before the parent's name. */
+export function tasksText({ tasks }: Edge): string {
+  return tasks ? `${tasks.length > 1 ? "tasks" : "task"} ${some(tasks)} of ` : "";
+}
+
+function parentRunText(catalog: Catalog, edge: EdgeWithParent): string {
   const { parentPipeline: pipeline, parentPartition: partition, parentSlot: slot } = edge;
   const timetable = catalog.timetableOf(pipeline, partition);
   const { zone = "UTC", cadence = null } = (timetable && ruleAt(timetable, slot)) ?? {};

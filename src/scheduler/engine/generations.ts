@@ -27,15 +27,16 @@ export async function loadEarlierTasks(batch: Batch, runs: Run[]): Promise<void>
   if (dropped.length > 0) batch.send(deleteTasks(batch.tx, dropped));
 }
 
-/** Sets tasks back to pending: those that did not succeed, those that `from` names, and all below them. */
+/** Sets tasks back to pending: those that did not succeed, those that `from` names, and all below them. Gives the runs that lose a result. */
 export async function resetTasks(
   batch: Batch,
   runs: Run[],
   from: (run: Run) => string | null,
-): Promise<void> {
+): Promise<Run[]> {
   const { snapshot } = batch;
   await loadEarlierTasks(batch, runs);
   const cleared: Task[] = [];
+  const losing = new Set<Run>();
   const resumes: boolean[] = [];
   for (const run of runs) {
     const graph = graphOf(snapshot.newestOf(run));
@@ -56,11 +57,13 @@ export async function resetTasks(
       const name = definedName(task.name);
       if (!toRun.has(name) || (task.state === "succeeded" && keepItems.has(name))) continue;
       cleared.push(task);
+      if (task.state !== "pending") losing.add(run);
       resumes.push(resumed.has(name));
       snapshot.editTask(task, pendingTask(run, task.name, task.queue, task.turn));
     }
   }
   if (cleared.length > 0) batch.send(clearTaskData(batch.tx, cleared, resumes));
+  return [...losing];
 }
 
 /**

@@ -17,6 +17,8 @@ import { restIfIdle } from "../rules/run-state.ts";
 import { advanceDependants, raiseRun, startRun } from "../rules/run-tasks.ts";
 import { dependantsOf } from "../rules/task-state.ts";
 import { admitWaiters } from "./waiters.ts";
+import { markTaskReadersStale } from "./staleness.ts";
+import { isAwaited } from "../../model/runs/dependencies.ts";
 
 function drain<Item>(set: Set<Item>): Item[] {
   const items = [...set];
@@ -36,13 +38,19 @@ async function advanceTasks(batch: Batch): Promise<void> {
   for (const task of ended) advanceDependants(snapshot, task);
 }
 
+async function startGenerations(batch: Batch, runs: Run[]): Promise<void> {
+  await resetRuns(batch, runs);
+  await markTaskReadersStale(batch, runs);
+}
+
 /** Has the children of these runs look at their parents again, and starts the pipelines that follow ad hoc runs. */
 async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
   const { catalog, agenda } = batch.snapshot;
   const parents = moved.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
   if (parents.length === 0) return;
   const succeeded = parents.filter((run) => run.state === "succeeded");
-  const children = await batch.adoptRuns(await childrenToWake(batch.tx, parents, succeeded));
+  const mayBeFresh = parents.filter((run) => run.state === "succeeded" || isAwaited(catalog, run.pipeline));
+  const children = await batch.adoptRuns(await childrenToWake(batch.tx, parents, mayBeFresh));
   for (const child of children) agenda.reviews.add(child);
   await startFollowers(batch, succeeded);
 }
@@ -92,7 +100,7 @@ export async function settle(batch: Batch): Promise<void> {
   for (;;) {
     if (agenda.admittedRuns.length > 0) await startRuns(batch);
     else if (agenda.endedTasks.length > 0) await advanceTasks(batch);
-    else if (agenda.resets.size > 0) await resetRuns(batch, drain(agenda.resets));
+    else if (agenda.resets.size > 0) await startGenerations(batch, drain(agenda.resets));
     else if (agenda.movedRuns.size > 0) await wakeDependants(batch, drain(agenda.movedRuns));
     else if (agenda.reviews.size > 0) await reviewRuns(batch, drain(agenda.reviews));
     else if (agenda.raises.size > 0) await raisePriorities(batch);

@@ -3,6 +3,8 @@ import { type Run, idsOf, isUnstarted } from "../../model/run.ts";
 import { runsOverlapping, runsSince } from "../tables/runs/load.ts";
 import { resetTasks, WHOLE_RUN } from "./generations.ts";
 import { setStale, queuedChildren, childrenOf, clearStale } from "../tables/runs/staleness.ts";
+import type { CascadeEdge } from "../planner/cascade.ts";
+import { carryOverReads } from "../tables/edges.ts";
 
 /**
  * Marks these runs stale, with everything below them that has already run. Queued children check their parents again.
@@ -21,12 +23,34 @@ export async function markStale(batch: Batch, ids: number[], pending = false): P
 export async function markDependantsStale(
   batch: Batch,
   parentIds: number[],
-  { freshIds = [], pending = false }: { freshIds?: number[]; pending?: boolean } = {},
+  {
+    freshIds = [],
+    pending = false,
+    kept = [],
+  }: { freshIds?: number[]; pending?: boolean; kept?: CascadeEdge[] } = {},
 ): Promise<void> {
-  const children = await childrenOf(batch.tx, parentIds, freshIds);
+  await outdate(batch, await childrenOf(batch.tx, parentIds, freshIds, kept), pending);
+}
+
+/** Tasks of these runs were reset. A child that needs only some tasks is stale if those were among them. */
+export async function markTaskReadersStale(batch: Batch, runs: Run[]): Promise<void> {
+  const { catalog, agenda } = batch.snapshot;
+  const parents = runs.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
+  if (parents.length === 0) return;
+  for (const run of parents) agenda.movedRuns.add(run);
+  await outdate(batch, await batch.loadRuns(idsOf(await carryOverReads(batch.tx, idsOf(parents)))), true);
+}
+
+async function outdate(
+  batch: Batch,
+  children: Pick<Run, "id" | "state" | "generation">[],
+  pending: boolean,
+): Promise<void> {
+  if (children.length === 0) return;
   // A rerun that has not started yet may have kept tasks, and those read the old data.
   const keeping = children.filter((child) => isUnstarted(child.state) && child.generation > 1);
-  await resetTasks(batch, await batch.loadRuns(idsOf(keeping)), () => WHOLE_RUN);
+  const reset = await batch.loadRuns(idsOf(keeping));
+  await markTaskReadersStale(batch, await resetTasks(batch, reset, () => WHOLE_RUN));
   await markStale(batch, idsOf(children), pending);
 }
 

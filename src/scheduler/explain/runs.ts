@@ -4,7 +4,7 @@ import { dateIn } from "../../model/calendar/zones.ts";
 import { loadParentEdges } from "../tables/edges.ts";
 import { loadRuns, likeliestFreshParent } from "../tables/runs/load.ts";
 import { runLimits } from "../rules/limit-keys.ts";
-import { type EdgeWithParent, parentText, edgeStatus } from "../../model/runs/dependencies.ts";
+import { type EdgeWithParent, parentText, edgeStatus, tasksText } from "../../model/runs/dependencies.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { pausesAt } from "../../model/pause.ts";
 import type { Run } from "../../model/run.ts";
@@ -37,7 +37,8 @@ export class Explainer {
     this.#catalog = catalog;
   }
 
-  async causesOf(run: Run, depth = 0): Promise<Reason[]> {
+  /** `needed`: only these tasks of it matter. */
+  async causesOf(run: Run, depth = 0, needed?: string[] | null): Promise<Reason[]> {
     this.#seen.add(run.id);
     const { clock, db, engine } = this.#services;
     switch (run.state) {
@@ -62,7 +63,7 @@ export class Explainer {
       }
       default: {
         const hasTasks = run.state === "running" || run.state === "failed";
-        const causes = hasTasks ? await taskReasons(this.#services, this.#catalog, run) : [];
+        const causes = hasTasks ? await taskReasons(this.#services, this.#catalog, run, needed) : [];
         if (causes.length === 0 && run.reason) causes.push(because("ended", run.reason, { runId: run.id }));
         return [...causes, ...(run.stale ? await this.#staleness(run) : [])];
       }
@@ -120,8 +121,9 @@ export class Explainer {
   async #parent(edge: EdgeWithParent, depth: number, lead = ""): Promise<Reason> {
     const [parent] = edge.parentId === null ? [] : await loadRuns(this.#services.db, [edge.parentId]);
     if (!parent) return this.#absentParent(edge, depth, lead);
-    const text = `${lead}${runLabel(parent)}${lead && ", which"} ${stateText(parent)}`;
-    const causes = this.#seen.has(parent.id) ? [] : await this.causesOf(parent, depth);
+    const link = edge.tasks ? ", whose run" : lead && ", which";
+    const text = `${lead}${tasksText(edge)}${runLabel(parent)}${link} ${stateText(parent)}`;
+    const causes = this.#seen.has(parent.id) ? [] : await this.causesOf(parent, depth, edge.tasks);
     const onlyPassesOn = depth > DEEPEST && causes.length > 0 && causes[0]!.kind === "parent";
     return onlyPassesOn ? causes[0]! : { kind: "parent", text, runId: parent.id, causes };
   }

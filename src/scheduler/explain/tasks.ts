@@ -10,6 +10,8 @@ import { isServed } from "../tables/workers.ts";
 import { type Reason, type ReasonKind, because, firstFew } from "./reason.ts";
 import { limitReason } from "./limits.ts";
 import { definitionOf } from "../../model/runs/task-flow.ts";
+import { tasksAbove } from "../../model/runs/dependencies.ts";
+import { definedName } from "../../model/runs/items.ts";
 
 const TELLING_STATES = ["failed", "retrying", "queued", "running"];
 
@@ -61,13 +63,20 @@ async function taskReason(
   return cause("waiting", `waits: ${task.waitingFor}`);
 }
 
-/** The tasks that failed or are under way. The rest only follow from these. */
-export async function taskReasons(services: Services, catalog: Catalog, run: Run): Promise<Reason[]> {
+/** The tasks that failed or are under way. The rest only follow from these. `needed` narrows them to what those need. */
+export async function taskReasons(
+  services: Services,
+  catalog: Catalog,
+  run: Run,
+  needed?: string[] | null,
+): Promise<Reason[]> {
   const pipeline = await services.engine.definition(run.version);
   const tasks = (await loadTasks(services.db, run.id)).filter((task) => TELLING_STATES.includes(task.state));
   tasks.sort(
     (a, b) =>
       TELLING_STATES.indexOf(a.state) - TELLING_STATES.indexOf(b.state) || a.name.localeCompare(b.name),
   );
-  return firstFew(tasks, (task) => taskReason(services, catalog, run, pipeline, task));
+  const above = needed && tasksAbove(pipeline.tasks, needed);
+  const telling = above ? tasks.filter(({ name }) => above.has(definedName(name))) : tasks;
+  return firstFew(telling, (task) => taskReason(services, catalog, run, pipeline, task));
 }

@@ -1,6 +1,5 @@
 import { runLabel } from "../../model/calendar/labels.ts";
 import type { Batch } from "../engine/batch.ts";
-import { WHOLE_RUN } from "../engine/generations.ts";
 import { backUpRuns } from "../tables/runs/backups.ts";
 import { priorityOf } from "../../model/runs/new-run.ts";
 import { holdRun } from "../rules/dependencies.ts";
@@ -9,7 +8,7 @@ import { stopRun } from "../rules/run-tasks.ts";
 import { markDependantsStale } from "../engine/staleness.ts";
 import { Refusal } from "../../model/errors.ts";
 import { isUnstarted, type Run, slotOf, idsOf } from "../../model/run.ts";
-import type { Cascade } from "./cascade.ts";
+import { type Cascade, type FromTask, rerunFromOf } from "./cascade.ts";
 import { restoreEdges, withMissingParents } from "../tables/edges.ts";
 import { planRuns, replanEdges } from "./plan.ts";
 
@@ -18,8 +17,7 @@ export interface RerunOrigin {
   groupId: string;
   startedBy: string;
   watched: boolean;
-  /** Applies to the runs with these ids; the others rerun whole, since their parents change. */
-  fromTask: { name: string; runIds: number[] } | undefined;
+  fromTask: FromTask | undefined;
 }
 
 /** Editing a schedule replans only unstarted runs, so a finished one may have edges to removed slots, or none to new partitions. */
@@ -36,7 +34,7 @@ async function withOutdatedEdges({ snapshot, tx }: Batch, runs: Run[]): Promise<
 /** Resets every run of a cascade in this one transaction, creating those that do not exist. Gives them back in order. */
 export async function applyCascade(
   batch: Batch,
-  { runs: planned, held }: Cascade,
+  { runs: planned, held, kept }: Cascade,
   cause: RerunOrigin,
 ): Promise<Run[]> {
   const { snapshot } = batch;
@@ -47,7 +45,7 @@ export async function applyCascade(
   const leftOut = held.filter(({ why }) => why === "excluded").map(({ run }) => run);
   for (const run of await batch.adoptRuns(leftOut)) holdRun(snapshot, run);
   await restoreEdges(batch.tx, existing);
-  await markDependantsStale(batch, idsOf(existing), { pending: true });
+  await markDependantsStale(batch, idsOf(existing), { pending: true, kept });
   const missing = planned.filter((run) => run.id < 0);
   const wanted = missing.map((run) => ({
     pipeline: pipelines.get(run.pipeline)!,
@@ -72,10 +70,7 @@ export async function applyCascade(
       snapshot.editRun(run, { ...following, held: false });
       snapshot.agenda.reviews.add(run);
     } else {
-      const fromTask = cause.fromTask?.runIds.includes(run.id) ? cause.fromTask.name : undefined;
-      // Where no task failed, as in a run that was marked failed afterwards, starting from the failed ones would do nothing.
-      const noneFailed = run.finishedAt !== null && run.startedAt !== null && run.failedTasks === 0;
-      const rerunFrom = fromTask ?? (run.state === "succeeded" || noneFailed ? WHOLE_RUN : null);
+      const rerunFrom = rerunFromOf(run, cause.fromTask);
       const priority = priorityOf(snapshot.newestOf(run), origin);
       const edit = { ...following, origin, startedBy, rerunFrom, priority };
       if (run.state === "running") {

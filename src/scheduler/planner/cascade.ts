@@ -1,11 +1,21 @@
 import type { Pipeline } from "../../model/pipeline.ts";
 import { isUnstarted, type Run, idsOf } from "../../model/run.ts";
+import { groupedBy } from "../../model/group-by.ts";
+import { WHOLE_RUN } from "../engine/generations.ts";
 
 export type LeftStale = "excluded" | "protected" | "ask" | "own-future" | "below-stale" | "not-asked";
 
 export interface CascadeEdge {
   parentId: number;
   childId: number;
+  /** The child needs only tasks that a rerun of this parent keeps, unless the parent's own parents change too. */
+  kept?: boolean;
+}
+
+/** Applies to the runs with these ids; the others rerun whole, since their parents change. */
+export interface FromTask {
+  name: string;
+  runIds: number[];
 }
 
 export interface CascadeOptions {
@@ -24,6 +34,8 @@ export interface Cascade {
   held: { run: Run; why: "excluded" | "already" | "below-held" }[];
   /** Blocked runs outside the cascade that go on by themselves once their parents have succeeded. */
   carryOn: Run[];
+  /** Edges along which nothing changes, though their parent runs again. */
+  kept?: CascadeEdge[];
 }
 
 /** Why a pipeline does not follow its parents' rerun, if it does not. */
@@ -31,6 +43,14 @@ export function refusalOf(pipeline: Pipeline | undefined, options: CascadeOption
   if (!options.downstream) return "not-asked";
   if (!pipeline || options.exclude?.includes(pipeline.name)) return "excluded";
   return ({ auto: undefined, ask: "ask", stale: "protected" } as const)[pipeline.onUpstreamRerun];
+}
+
+/** Where a rerun of a started run begins: a task, `*` for the whole run, or null for the tasks that did not succeed. */
+export function rerunFromOf(run: Run, fromTask: FromTask | undefined): string | null {
+  if (fromTask?.runIds.includes(run.id)) return fromTask.name;
+  // Where no task failed, as in a run that was marked failed afterwards, starting from the failed ones would do nothing.
+  const noneFailed = run.finishedAt !== null && run.startedAt !== null && run.failedTasks === 0;
+  return run.state === "succeeded" || noneFailed ? WHOLE_RUN : null;
 }
 
 /** In rounds, each holding the runs whose parents are all in earlier ones. */
@@ -71,15 +91,25 @@ export function planCascade(
   const left = new Map<Run, LeftStale>();
   const held = new Map<Run, Cascade["held"][number]["why"]>();
   const goingOn = new Set<Run>();
-  for (const { run, parents } of inOrder(
+  const keeping = new Set<number>();
+  const keptLinks = groupedBy(
+    links.filter((link) => link.kept),
+    (link) => link.childId,
+  );
+  const kept: CascadeEdge[] = [];
+  for (const { run, parents: all } of inOrder(
     new Map([...below, ...targets].map((run) => [run.id, run])),
     links,
   )) {
+    const unchanged = (keptLinks.get(run.id) ?? []).filter(({ parentId }) => keeping.has(parentId));
+    kept.push(...unchanged);
+    const parents = all.filter(({ id }) => !unchanged.some(({ parentId }) => parentId === id));
     const changed = parents.filter((parent) => again.has(parent));
     const belowStale = parents.some((parent) => left.has(parent));
     const belowHeld = parents.some((parent) => held.has(parent));
     if (asked.has(run.id)) {
       again.add(run);
+      if (changed.length === 0 && !belowStale && !run.stale) keeping.add(run.id);
     } else if (isUnstarted(run.state) && run.id > 0) {
       // It has read nothing yet, so it cannot be stale: unless it is held, it runs when its parents have.
       if (changed.length === 0 && !belowHeld && !parents.some((parent) => goingOn.has(parent))) continue;
@@ -110,6 +140,7 @@ export function planCascade(
   return {
     runs: [...again],
     leftStale,
+    ...(kept.length > 0 && { kept }),
     held: [...held].map(([run, why]) => ({ run, why })),
     carryOn: [...goingOn].filter((run) => run.state === "blocked"),
   };

@@ -1,18 +1,22 @@
 import { loadRuns, findWanted } from "../tables/runs/load.ts";
 import { Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
-import type { Run } from "../../model/run.ts";
+import { idsOf, type Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { type CascadeEdge, type CascadeOptions, refusalOf } from "./cascade.ts";
+import { type CascadeEdge, type CascadeOptions, type FromTask, refusalOf, rerunFromOf } from "./cascade.ts";
 import { edgesBelow } from "../tables/edges.ts";
 import { daysIn } from "../../model/calendar/dates.ts";
 import { nextSlot, slotsBetween, slotsOnDates, withoutGaps } from "../../model/calendar/timetable.ts";
 import { keyBelow, keysFor, type Catalog } from "../../model/catalog.ts";
 import { newRun, periodId, type WantedRun, wantedId } from "../../model/runs/new-run.ts";
 import { DAY, later } from "../../model/clock.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
+import { graphOf, type Pipeline } from "../../model/pipeline.ts";
 import type { Slot } from "../../model/slot.ts";
 import { edgesOf } from "../../model/schedules/edges.ts";
+import { groupedBy } from "../../model/group-by.ts";
+import { tasksToRun } from "../../model/runs/task-flow.ts";
+import { WHOLE_RUN } from "../engine/generations.ts";
+import { loadTasksOfRuns } from "../tables/tasks/load.ts";
 
 export interface BackfillRange {
   pipeline: Pipeline;
@@ -115,8 +119,36 @@ export function tooManyRuns(): Refusal {
   );
 }
 
+type StoredLink = CascadeEdge & { tasks?: string[] | null };
+
+/** Marks the edges that need only tasks which a rerun of the targets would keep. */
+export async function withKeptTasks(
+  sql: Sql,
+  catalog: Catalog,
+  targets: Run[],
+  links: StoredLink[],
+  fromTask: FromTask | undefined,
+): Promise<CascadeEdge[]> {
+  const awaited = new Set(links.flatMap(({ parentId, tasks }) => (tasks ? parentId : [])));
+  const runs = targets.filter((run) => awaited.has(run.id) && rerunFromOf(run, fromTask) !== WHOLE_RUN);
+  if (runs.length === 0) return links;
+  const rows = groupedBy(await loadTasksOfRuns(sql, idsOf(runs)), (task) => task.runId);
+  const kept = new Set<string>();
+  for (const run of runs) {
+    const pipeline = catalog.pipelines.get(run.pipeline);
+    if (!pipeline) continue;
+    const tasks = new Map(rows.get(run.id)?.map((task) => [task.name, task]));
+    const { toRun } = tasksToRun(graphOf(pipeline), tasks, (name) => name === rerunFromOf(run, fromTask));
+    for (const { name } of pipeline.tasks) if (!toRun.has(name)) kept.add(`${run.id} ${name}`);
+  }
+  return links.map((link) => ({
+    ...link,
+    kept: link.tasks?.every((name) => kept.has(`${link.parentId} ${name}`)),
+  }));
+}
+
 /** Every run below these whose slot has come, and the edges that lead to them. */
-export async function loadDownstream(sql: Sql, runs: Run[]): Promise<{ below: Run[]; links: CascadeEdge[] }> {
+export async function loadDownstream(sql: Sql, runs: Run[]): Promise<{ below: Run[]; links: StoredLink[] }> {
   const ids = runs.filter((run) => run.id > 0).map((run) => run.id);
   const links = await edgesBelow(sql, ids, MOST_EDGES + 1);
   if (links.length > MOST_EDGES) throw tooManyRuns();

@@ -15,7 +15,7 @@ import type { Services } from "../../services.ts";
 import type { Sql, Transaction } from "../../platform/storage/database.ts";
 import { keyInUse, PreviewChanged } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { loadDownstream, tooManyRuns } from "../planner/load-cascade.ts";
+import { loadDownstream, tooManyRuns, withKeptTasks } from "../planner/load-cascade.ts";
 import { insertRerun, loadRerun } from "../tables/reruns.ts";
 import { Engine } from "../engine/engine.ts";
 
@@ -95,7 +95,8 @@ async function loadPlan(sql: Sql, catalog: Catalog, options: CascadeOptions, ask
   const stored = await loadDownstream(sql, [...targets, ...below]);
   const allBelow = [...stored.below, ...below];
   const choices = { ...options, exclude: excluded };
-  const cascade = planCascade(targets, allBelow, [...stored.links, ...links], catalog.pipelines, choices);
+  const known = await withKeptTasks(sql, catalog, targets, stored.links, asked.fromTask);
+  const cascade = planCascade(targets, allBelow, [...known, ...links], catalog.pipelines, choices);
   if (cascade.runs.length > LIMITS.runsInRerun) throw tooManyRuns();
   const namesOf = (test: (run: Run) => boolean): string[] => pipelinesOf(cascade.runs.filter(test));
   const newVersions = namesOf(

@@ -25,6 +25,8 @@ function blockedText(catalog: Catalog, edge: EdgeWithParent): string {
 function absenceText(catalog: Catalog, edge: EdgeWithParent): string {
   const set = catalog.pipelines.get(edge.parentPipeline)?.partitions;
   if (set !== undefined && edge.parentPartition === "") return `has no active ${set} to run for`;
+  if (set !== undefined && !catalog.partition(set, edge.parentPartition))
+    return `does not exist: there is no ${set} "${edge.parentPartition}"`;
   if (edge.state !== null) return "was skipped, having nothing to read";
   const timetable = catalog.timetableOf(edge.parentPipeline, edge.parentPartition);
   return timetable && edge.parentSlot < timetable.start

@@ -5,6 +5,7 @@ import { definedName, isItem } from "../../model/runs/items.ts";
 import { didFail, fateOf } from "../../model/runs/task-flow.ts";
 import type { Run } from "../../model/run.ts";
 import type { Graph } from "../../model/pipeline.ts";
+import { isAwaited } from "../../model/runs/dependencies.ts";
 
 /** Puts the task before the workers. The new turn voids any earlier delivery and lease. */
 export function offerTask(snapshot: Snapshot, task: Task): void {
@@ -56,6 +57,7 @@ export function endTask(snapshot: Snapshot, task: Task, state: TaskState, lost?:
   const warned = state === "failed" && snapshot.definitionOf(task).onFailure === "warn";
   moveTask(snapshot, task, state, { finishedAt: snapshot.now, warned });
   snapshot.recordTask(task, "ended", began, lost);
+  if (isAwaited(snapshot.catalog, run.pipeline, task.name)) snapshot.agenda.movedRuns.add(run);
   if (dependantsOf(snapshot.graph(run), task.name).length > 0) snapshot.agenda.endedTasks.push(task);
   // An item counts for its map, which counts for the run.
   if (isItem(task.name)) return;

@@ -17,14 +17,38 @@ const STAND_IN = `case when parent.skip = 'replaced' then coalesce((
   select id from runs where pipeline = parent.pipeline and partition = parent.partition and slot > parent.slot
     and skip is distinct from 'replaced' order by slot limit 1), parent.id) else parent.id end`;
 
+/** How the tasks that an edge names have ended, taken together. Null until that is decided. One that only warns is done. */
+const TASKS_STATE = `(select case
+    when count(*) < cardinality(edges.tasks) then null
+    when bool_or(state in ('failed', 'upstream_failed') and not warned) then 'failed'
+    when bool_or(state = 'cancelled') then 'cancelled'
+    when bool_and(state = 'skipped') then 'skipped'
+    when bool_and(state in ('succeeded', 'skipped') or warned) then 'succeeded' end
+  from unnest(edges.tasks) as needed(task),
+    lateral (select state, warned from tasks where run_id = parent.id and name = needed.task offset 0) tasks)`;
+
+/**
+ * The state of `parent` as a row of `edges` sees it: that of the tasks that it names, or else of the run. What a person
+ * has marked the run as goes before its tasks, and those of a run that is stopping for a rerun may be about to change.
+ */
+export const PARENT_STATE = `case
+  when edges.tasks is null or parent.stopping = 'rerun' or parent.skip = 'marked'
+    or (parent.state = 'failed' and parent.failed_tasks = 0) then parent.state
+  when parent.state = 'succeeded' and ${TASKS_STATE} is distinct from 'skipped' then parent.state
+  else coalesce(${TASKS_STATE}, parent.state) end`;
+
+/** To the child, skipped tasks are like a run that had nothing to do. */
+export const PARENT_SKIP = `case when edges.tasks is not null and parent.skip is null and ${PARENT_STATE} = 'skipped'
+  then 'nothing-to-do' else parent.skip end`;
+
 /** Stores edges, each pointing at its parent if that exists already. */
 export function insertEdges(sql: Sql, edges: NewEdge[]): Promise<unknown> {
   return sql.query(
-    `insert into edges (child_id, parent_id, parent_pipeline, parent_partition, parent_key, parent_slot, optional)
+    `insert into edges (child_id, parent_id, parent_pipeline, parent_partition, parent_key, parent_slot, optional, tasks)
      select e."childId", coalesce(e."parentId", case when e.pipeline = e."childPipeline" then parent.id else ${STAND_IN} end),
-       e.pipeline, e.partition, e.key, e.slot, e.optional
+       e.pipeline, e.partition, e.key, e.slot, e.optional, e.tasks
      from json_to_recordset($1) as e("childId" bigint, "childPipeline" text, "parentId" bigint, pipeline text,
-       partition text, key text, slot timestamptz, optional bool)
+       partition text, key text, slot timestamptz, optional bool, tasks text[])
      left join runs parent on parent.pipeline = e.pipeline and parent.partition = e.partition and parent.slot_key = e.key
      on conflict do nothing`,
     [JSON.stringify(edges)],
@@ -33,7 +57,8 @@ export function insertEdges(sql: Sql, edges: NewEdge[]): Promise<unknown> {
 
 export function loadParentEdges(sql: Sql, childIds: number[]): Promise<EdgeWithParent[]> {
   return sql.query(
-    `select edges.*, parent.state, parent.skip, parent.stale, parent.priority, parent.reason
+    `select edges.*, ${PARENT_STATE} as state, ${PARENT_SKIP} as skip,
+       parent.stale, parent.priority, parent.reason
      from edges left join runs parent on parent.id = edges.parent_id
      where edges.child_id = any($1)`,
     [childIds],
@@ -49,7 +74,8 @@ export function childrenToWake(sql: Sql, parents: Run[], succeeded: Run[]): Prom
     `select child.* from unnest($1::bigint[], $2::bool[]) as parent(id, bad)
      join edges on edges.parent_id = parent.id
      join runs child on child.id = edges.child_id
-     where child.state = 'queued' or (child.state = 'waiting' and parent.bad) or (child.state in ('waiting', 'blocked')
+     where child.state = 'queued' or (child.state = 'waiting' and parent.bad)
+       or (child.state in ('waiting', 'blocked') and edges.tasks is not null) or (child.state in ('waiting', 'blocked')
        and child.awaits = edges.parent_pipeline || '/' || edges.parent_partition || '/' || edges.parent_key)
      union all
      select child.* from unnest($3::text[], $4::text[]) as parent(pipeline, partition)
@@ -70,10 +96,10 @@ export function childrenToWake(sql: Sql, parents: Run[], succeeded: Run[]): Prom
 export function linkFreshParents(sql: Sql, childIds: number[]): Promise<unknown> {
   return sql.query(
     `update edges set parent_id = (
-       select id from runs where pipeline = parent_pipeline and partition = parent_partition and slot >= parent_slot
-         and state = 'succeeded' order by slot desc limit 1)
+       select id from runs parent where pipeline = parent_pipeline and partition = parent_partition and slot >= parent_slot
+         and ${PARENT_STATE} = 'succeeded' order by slot desc limit 1)
      where child_id = any($1) and parent_key = '${FRESH}' and (parent_id is null
-       or (select state in ('failed', 'cancelled', 'skipped') from runs where id = parent_id))`,
+       or (select ${PARENT_STATE} in ('failed', 'cancelled', 'skipped') from runs parent where id = parent_id))`,
     [childIds],
   );
 }
@@ -94,9 +120,27 @@ export function linkOwnPast(sql: Sql, childIds: number[]): Promise<unknown> {
 
 export function recordReads(sql: Sql, childIds: number[]): Promise<unknown> {
   return sql.query(
-    `update edges set read_generation = (select generation from runs where id = parent_id and state = 'succeeded')
+    `update edges set read_generation = (
+       select generation from runs parent where id = parent_id and ${PARENT_STATE} = 'succeeded')
      where child_id = any($1) and parent_id is not null`,
     [childIds],
+  );
+}
+
+/**
+ * Call it once tasks of these runs have been reset. What a child read of tasks that were kept is as good in the new
+ * generation. Gives the children whose tasks were not kept.
+ */
+export function carryOverReads(sql: Sql, parentIds: number[]): Promise<{ id: number }[]> {
+  return sql.query(
+    `with carried as (
+       update edges set read_generation = case
+         when read_generation is null or read_generation < parent.generation - 1 then read_generation
+         when ${TASKS_STATE} = 'succeeded' then parent.generation else parent.generation - 1 end
+       from runs parent where parent.id = any($1) and edges.parent_id = parent.id and edges.tasks is not null
+       returning child_id, ${TASKS_STATE} in ('succeeded', 'skipped') as kept)
+     select distinct child_id as id from carried where kept is not true`,
+    [parentIds],
   );
 }
 
@@ -124,14 +168,14 @@ export function edgesBelow(
   sql: Sql,
   ids: number[],
   most: number,
-): Promise<{ parentId: number; childId: number }[]> {
+): Promise<{ parentId: number; childId: number; tasks: string[] | null }[]> {
   return sql.search(
-    `with recursive below(parent_id, child_id) as (
-       (select null::bigint, unnest($1::bigint[])
+    `with recursive below(parent_id, child_id, tasks) as (
+       (select null::bigint, unnest($1::bigint[]), null::text[]
         union all
-        select parent.id, edges.child_id from edges, ${DIVERTED_EDGES})
+        select parent.id, edges.child_id, edges.tasks from edges, ${DIVERTED_EDGES})
        union
-       select edges.parent_id, edges.child_id from below,
+       select edges.parent_id, edges.child_id, edges.tasks from below,
          lateral (select * from edges where edges.parent_id = below.child_id offset 0) edges)
      select * from below where parent_id is not null limit $2`,
     [ids, most],

@@ -88,6 +88,9 @@ export const RESTORE = `
   ), read as (
     update edges set read_generation = (reads ->> parent_id::text)::int from run_backups
     where run_id = any($1) and child_id = run_id
+  ), carried as (
+    update edges set read_generation = backup.generation from run_backups backup
+    where backup.run_id = any($1) and parent_id = backup.run_id and child_id <> all($1) and read_generation > backup.generation
   )
   update runs set stale_pending = backup.stale_pending or not backup.stale from run_backups backup
   where run_id = any($1) and id = run_id`;

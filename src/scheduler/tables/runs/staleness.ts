@@ -1,6 +1,7 @@
 import type { Sql } from "../../../platform/storage/database.ts";
 import { idsOf, type Run } from "../../../model/run.ts";
 import { FRESH } from "../../../model/slot.ts";
+import { PARENT_STATE } from "../edges.ts";
 
 // Tables: runs.
 
@@ -30,16 +31,18 @@ export function queuedChildren(sql: Sql, parentIds: number[]): Promise<Run[]> {
   );
 }
 
-/** The children of `parentIds`, and those of `freshIds` that depend on them as `fresh`. */
+/** The children of `parentIds`, and those of `freshIds` that depend on them as `fresh`, leaving out the edges in `kept`. */
 export function childrenOf(
   sql: Sql,
   parentIds: number[],
   freshIds: number[],
+  kept: { parentId: number; childId: number }[],
 ): Promise<Pick<Run, "id" | "state" | "generation">[]> {
   return sql.query(
     `select distinct id, state, generation from edges join runs on id = child_id
-     where parent_id = any($1::bigint[] || $2::bigint[]) and (parent_key = '${FRESH}' or parent_id = any($1))`,
-    [parentIds, freshIds],
+     where parent_id = any($1::bigint[] || $2::bigint[]) and (parent_key = '${FRESH}' or parent_id = any($1))
+       and (parent_id, child_id) not in (select * from unnest($3::bigint[], $4::bigint[]))`,
+    [parentIds, freshIds, kept.map((edge) => edge.parentId), kept.map((edge) => edge.childId)],
   );
 }
 
@@ -50,8 +53,8 @@ export function clearStale(sql: Sql, ids: number[]): Promise<{ id: number }[]> {
      where id = any($1::bigint[] || array(select child_id from edges where parent_id = any($1))) and stale and stale_pending
        and ${HAS_READ} and not exists (
          select from edges join runs parent on parent.id = edges.parent_id
-         where edges.child_id = child.id and (parent.stale or parent.finished_at is null
-           or read_generation is distinct from case when parent.state = 'succeeded' then parent.generation end))
+         where edges.child_id = child.id and (parent.stale or (parent.finished_at is null and ${PARENT_STATE} <> 'succeeded')
+           or read_generation is distinct from case when ${PARENT_STATE} = 'succeeded' then parent.generation end))
      returning id`,
     [ids],
   );

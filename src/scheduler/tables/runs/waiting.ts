@@ -3,12 +3,21 @@
 import type { EdgeWithParent } from "../../../model/runs/dependencies.ts";
 import type { Run } from "../../../model/run.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
+import { PARENT_SKIP, PARENT_STATE } from "../edges.ts";
 
 const MOST_RUNS_AHEAD = 5000;
 
 export type EdgeAbove = Pick<
   EdgeWithParent,
-  "childId" | "parentId" | "parentPipeline" | "parentPartition" | "parentSlot" | "optional" | "state" | "skip"
+  | "childId"
+  | "parentId"
+  | "parentPipeline"
+  | "parentPartition"
+  | "parentSlot"
+  | "optional"
+  | "tasks"
+  | "state"
+  | "skip"
 > &
   Pick<Run, "pipeline" | "partition">;
 
@@ -17,11 +26,11 @@ export function edgesAbove(sql: Sql, runIds: number[]): Promise<EdgeAbove[]> {
   return sql.query(
     `with recursive above as (
        select id as child_id, id as parent_id, '' as parent_pipeline, '' as parent_partition,
-         null::timestamptz as parent_slot, false as optional, null as state, null as skip, '' as pipeline, '' as partition
+         null::timestamptz as parent_slot, false as optional, null::text[] as tasks, null as state, null as skip, '' as pipeline, '' as partition
        from unnest($1::bigint[]) id
        union
        select edges.child_id, parent.id, edges.parent_pipeline, edges.parent_partition, edges.parent_slot,
-         edges.optional, parent.state, parent.skip, child.pipeline, child.partition
+         edges.optional, edges.tasks, ${PARENT_STATE}, ${PARENT_SKIP}, child.pipeline, child.partition
        from (select distinct parent_id from above) below
        join runs child on child.id = below.parent_id and child.state in ('scheduled', 'waiting', 'blocked')
        join edges on edges.child_id = child.id
@@ -31,7 +40,7 @@ export function edgesAbove(sql: Sql, runIds: number[]): Promise<EdgeAbove[]> {
          select id from runs where edges.parent_key = 'fresh' and child.state <> 'scheduled'
            and pipeline = edges.parent_pipeline and partition = edges.parent_partition
            and slot is not null and state <> 'scheduled' order by slot desc limit 1))
-       where parent.state is distinct from 'succeeded' and parent.skip is distinct from 'replaced'
+       where ${PARENT_STATE} is distinct from 'succeeded' and parent.skip is distinct from 'replaced'
      )
      select * from above where parent_pipeline <> ''`,
     [runIds],
@@ -40,13 +49,16 @@ export function edgesAbove(sql: Sql, runIds: number[]): Promise<EdgeAbove[]> {
 
 export type RunRef = Pick<Run, "id" | "pipeline" | "partition" | "generation">;
 
+const NOT_MET_BY_TASKS = `(edges.tasks is null
+  or (select ${PARENT_STATE} from runs parent where parent.id = edges.parent_id) <> 'succeeded')`;
+
 /** The unstarted runs that wait, directly or not, for these. `fresh` runs also hold up whatever wants recent data. */
 export function runsBelow(sql: Sql, runIds: number[], fresh: RunRef[] = []): Promise<RunRef[]> {
   return sql.query(
     `with recursive below as (
        select child.id, child.pipeline, child.partition, child.generation
        from edges join runs child on child.id = child_id
-       where parent_id = any ($1) and child.state in ('scheduled', 'waiting', 'blocked')
+       where parent_id = any ($1) and child.state in ('scheduled', 'waiting', 'blocked') and ${NOT_MET_BY_TASKS}
        union
        select child.id, child.pipeline, child.partition, child.generation
        from unnest($2::text[], $3::text[]) stale (pipeline, partition)
@@ -57,6 +69,7 @@ export function runsBelow(sql: Sql, runIds: number[], fresh: RunRef[] = []): Pro
        select child.id, child.pipeline, child.partition, child.generation
        from below join edges on parent_id = below.id
        join runs child on child.id = child_id and child.state in ('scheduled', 'waiting', 'blocked')
+       where ${NOT_MET_BY_TASKS}
      )
      select * from below order by id`,
     [runIds, fresh.map((run) => run.pipeline), fresh.map((run) => run.partition)],
