@@ -64,6 +64,7 @@ oauth_config:
       - im:write
       - usergroups:read
       - users:read
+      - users:read.email
 settings:
   socket_mode_enabled: false
   interactivity:

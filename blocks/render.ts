@@ -3,6 +3,7 @@ import { incidentMessage } from "./alerts/incident.ts";
 import { newsMessage, reminderMessage } from "./alerts/news.ts";
 import {
   definitionProblemsMessage,
+  nameProblemsMessage,
   pauseSummaryMessage,
   stuckStopMessage,
   successMessage,
@@ -20,6 +21,7 @@ export const render = {
   approvalMessage,
   channelChangeMessage,
   definitionProblemsMessage,
+  nameProblemsMessage,
   digestMessage,
   incidentEmail,
   incidentMessage,

@@ -35,6 +35,8 @@ import type { Database } from "./platform/storage/database.ts";
 import { migrate } from "./platform/storage/migrate.ts";
 import { Worker } from "./execution/worker/worker.ts";
 import { loadCatalogRow } from "./scheduler/tables/catalog.ts";
+import { putIdsInSettings } from "./model/slack-names.ts";
+import { resolveOwnNames } from "./interfaces/slack/names/resolve.ts";
 
 export interface SignalboxOptions {
   env: Environment;
@@ -46,6 +48,8 @@ export interface SignalboxOptions {
   pipelines?: PipelineSource[] | undefined;
   /** Run on PGlite in this folder, rather than on DATABASE_URL and REDIS_URL. */
   embeddedDir?: string | undefined;
+  /** Sees each project that is loaded, before its names are looked up in Slack. */
+  onProject?: ((project: Project) => void) | undefined;
   log?: Logger | undefined;
   /** Start although secrets are stored under a key that this process lacks, and ask for that key no more. */
   forgetOtherKeys?: boolean | undefined;
@@ -135,6 +139,9 @@ async function assemble(
   const relearning = setInterval(learnSecrets, MINUTE);
   onStop(() => clearInterval(relearning));
   learnSecrets();
+  engine.on("catalog", ({ slackIds }) => putIdsInSettings(services.project.settings, slackIds));
+  options.onProject?.(project);
+  await resolveOwnNames(services, { deliberate: false });
   await registerProject(services, await lastChanged(dir));
 
   const slack = createSlack(services, { serves: roles.includes("slack") });
@@ -178,10 +185,12 @@ async function assemble(
       const loaded = await readProject(dir, options.pipelines, env.SIGNALBOX_ENV ?? "");
       services.project = keepLastGood(services.project, loaded);
       learnSecrets();
+      options.onProject?.(services.project);
+      const nameProblems = await resolveOwnNames(services, { deliberate: true });
       await worker?.serve();
       await registerProject(services, undefined);
       duties.start();
-      return services.project;
+      return { ...services.project, problems: [...services.project.problems, ...nameProblems] };
     },
   };
 }

@@ -4,7 +4,7 @@ import { count, durationText, firstFew, firstLine, plural } from "../../src/mode
 import type { Problem } from "../../src/definitions/project.ts";
 import { actions, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, bold, code, join, md } from "../text.ts";
+import { actorMention, bold, code, join, md, type Mrkdwn } from "../text.ts";
 import { logsButton, showButton, verbButton } from "../run-buttons.ts";
 
 const MOST_LINES = 15;
@@ -63,15 +63,26 @@ export function stuckStopMessage(run: StuckStop): Message {
   ]);
 }
 
-export function definitionProblemsMessage(problems: Problem[]): Message {
-  const title = md`🔴 ${bold(`${plural(problems.length, "problem")} in the pipeline definitions`)}`;
+function problemsMessage(heading: string, problems: Problem[], note: Mrkdwn): Message {
+  const title = md`🔴 ${bold(heading)}`;
   const rows = problems.map(
     ({ file, line, message: text }) => md`• ${code(`${file}:${line}`)} ${firstLine(text, 300)}`,
   );
-  return message(title, [
-    sections([title, ...firstFew(rows, MOST_LINES, (row) => row)]),
-    context(
-      md`Pipelines that ran before keep their last good definition; new ones wait. ${code("signalbox validate")} shows the same list.`,
-    ),
-  ]);
+  return message(title, [sections([title, ...firstFew(rows, MOST_LINES, (row) => row)]), context(note)]);
+}
+
+export function definitionProblemsMessage(problems: Problem[]): Message {
+  return problemsMessage(
+    `${plural(problems.length, "problem")} in the pipeline definitions`,
+    problems,
+    md`Pipelines that ran before keep their last good definition; new ones wait. ${code("signalbox validate")} shows the same list.`,
+  );
+}
+
+export function nameProblemsMessage(problems: Problem[]): Message {
+  return problemsMessage(
+    `${plural(problems.length, "problem")} with names in Slack`,
+    problems,
+    md`The pipelines keep running, but these names grant nothing and may hear nothing. ${code("signalbox doctor")} checks them again.`,
+  );
 }

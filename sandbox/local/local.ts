@@ -70,6 +70,7 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
   const app = await startSignalbox({
     env: { ...env, ...slack?.env, ...keys, PORT: env.PORT || String(port) },
     embeddedDir: databaseIn(stateDir),
+    onProject: slack && ((project) => addProjectMembers(project, slack.workspace)),
     log: terminalLog(env),
     clock,
   }).catch(async (error: unknown) => {
@@ -86,7 +87,6 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
     const allowHosts = [...new Set([...mds.allowHosts, new URL(operator.origin).host])];
     project.settings.mds = { ...mds, allowHosts };
     if (slack) {
-      addProjectMembers(project, slack.workspace);
       slack.workspace.users.get(BOT_USER_ID)!.name = suffixed("Signalbox", project.settings.slack.suffix);
       // Messages name the commands with the project's suffix, and the page's suggestions name them without.
       slack.state.app.commands = [...new Set([undefined, project.settings.slack.suffix])].flatMap(

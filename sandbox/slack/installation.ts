@@ -22,7 +22,7 @@ export interface Installation {
 
 const EVERY_SCOPE = [
   "commands chat:write chat:write.public im:write im:read im:history channels:read channels:history",
-  "groups:read groups:history users:read usergroups:read files:read files:write",
+  "groups:read groups:history users:read users:read.email usergroups:read files:read files:write",
 ].flatMap((line) => line.split(" "));
 
 const PERMISSIVE: Pick<Manifest, "features" | "settings"> = {

@@ -9,6 +9,10 @@ export const BOT_USER_ID = "U0BOT";
 export interface User {
   id: string;
   name: string;
+  /** Default: the name. Unlike that, several people may have the same one. */
+  displayName?: string;
+  /** Default: the name, at example.com. */
+  email?: string;
   guest?: boolean;
   deleted?: boolean;
   bot?: boolean;

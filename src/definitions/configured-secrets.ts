@@ -43,7 +43,9 @@ export function configuredSecrets(env: Environment, { settings, pipelines }: Pro
     for (const entry of Object.entries(task.env))
       if (isJsonObject(entry[1])) references.set(JSON.stringify(entry), entry);
   }
-  const webhooks = pipelines.flatMap(({ alerts }) => alerts.escalate.flatMap((step) => step.to));
+  const webhooks = [...pipelines.map(({ alerts }) => alerts), ...Object.values(settings.teams)].flatMap(
+    ({ escalate }) => escalate.flatMap((step) => step.to),
+  );
   return [
     ...variables,
     ...Object.values(settings.connections).flatMap((connection) => secretsIn(connection, "", env)),

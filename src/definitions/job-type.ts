@@ -65,6 +65,8 @@ export interface JobType<Settings = unknown, Handle = unknown> {
   literal?: string[] | true;
   /** By key of the settings (`""` when they are one text): how a value is escaped when a template puts it into a longer text. */
   escape?: Record<string, (text: string) => string>;
+  /** Keys of the settings that name people or a channel in Slack. Their ids are then in the catalog's `slackIds`. */
+  slackNames?: Record<string, "people" | "channel">;
   /** The types of connection that `settings.connection` may name, each with its schema. */
   connections?: Record<string, ZodType>;
   /** Environment variables that it cannot work without. A worker that lacks one leaves the task to another. */

@@ -7,6 +7,7 @@ import type { Settings } from "../model/settings.ts";
 import type { PartitionSet } from "../model/partition.ts";
 import type { PipelineSource } from "./source.ts";
 import { join } from "node:path";
+import type { NameUse } from "../model/slack-names.ts";
 
 /** Judges the parameters of a run before it is stored. It gives a sentence for each one that will not do. */
 export type ParamsCheck<Params = JsonObject> = (
@@ -21,6 +22,8 @@ export interface Project {
   settings: Settings;
   /** The values of SIGNALBOX_ENV that it can run under; "" stands for none. */
   environments: string[];
+  /** The emails, handles and channel names that it uses. */
+  slackNames: NameUse[];
   /** What `signalbox.yml` may hold, with the extensions' keys. */
   settingsSchema: ZodObject;
   /** The names of those that are on. */

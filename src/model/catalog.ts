@@ -3,6 +3,8 @@ import type { Pause } from "./pause.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Rule, Timetable } from "./slot.ts";
 import type { Run } from "./run.ts";
+import type { Team } from "./settings.ts";
+import type { SlackIds } from "./slack-names.ts";
 
 /** What the planning rules need to know of the world. */
 export interface World {
@@ -22,6 +24,8 @@ export interface Catalog extends World {
   pools: Readonly<Record<string, number>>;
   /** By pipeline, removed ones included: the deployed release that has its files, if it was deployed. */
   releases: ReadonlyMap<string, number>;
+  teams: ReadonlyMap<string, Team>;
+  slackIds: SlackIds;
   /** Open, future and recently ended pauses. */
   pauses: Pause[];
   partition(set: string, key: string): Partition | undefined;

@@ -47,6 +47,8 @@ export interface Pipeline {
   /** The project's variables that it reads. */
   vars?: JsonObject;
   varsFromEnv?: Record<string, EnvVar>;
+  /** Only in the catalog, where these keys have ids for names, and what the team adds. */
+  asWritten?: Pick<Pipeline, "owners" | "alerts" | "progress">;
   /** Parents come before their dependants. */
   tasks: TaskDefinition[];
 }

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "./json.ts";
 import type { PartitionSet } from "./partition.ts";
+import type { AlertRouting } from "./pipeline.ts";
 
 /** A variable that each worker takes from its own environment. */
 export type EnvVar = { env: string; default?: Json };
@@ -12,6 +13,11 @@ export interface Calendar {
   weekend: number[];
   closed: string[];
   open: string[];
+}
+
+/** What a team gives to each pipeline that names it. */
+export interface Team extends AlertRouting {
+  owners: string[];
 }
 
 /** `signalbox.yml`, with defaults filled in. Durations are milliseconds. Extensions add keys of their own. */
@@ -28,6 +34,8 @@ export interface Settings {
   /** Ends the name of every slash command, so that several installations can share a workspace. */
   slack: { suffix?: string };
   email: { from?: string };
+  /** As written. The catalog has them with ids. */
+  teams: Record<string, Team>;
   pools: Record<string, number>;
   calendars: Record<string, Calendar>;
   /** Plain values, or an `EnvVar`. Tasks read them from their pipeline's definition. */

@@ -13,6 +13,7 @@ export * from "./requests/change-run.ts";
 export * from "./requests/events.ts";
 export * from "./requests/pause.ts";
 export * from "./requests/rerun.ts";
+export * from "./requests/slack-names.ts";
 export * from "./requests/trigger.ts";
 export type { RerunOrigin } from "./planner/apply-cascade.ts";
 export { editPartitions } from "./planner/partitions.ts";

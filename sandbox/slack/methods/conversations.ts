@@ -5,7 +5,7 @@ import { messagePayload, type Payload } from "../payloads.ts";
 import { SlackError } from "../faults.ts";
 import type { SlackState } from "../state.ts";
 import { type Channel, directChannelId } from "../workspace.ts";
-import { flag, type Method, method, TIER } from "./method.ts";
+import { flag, listing, type Method, method, pageOf, TIER } from "./method.ts";
 
 const terms = { perMinute: TIER[3] };
 const paging = z.object({
@@ -57,6 +57,23 @@ export const conversationMethods: Record<string, Method> = {
   "conversations.info": method(terms, { channel: z.string() }, (state, args) => ({
     channel: channelPayload(readable(state, args.channel, "read")),
   })),
+
+  "conversations.list": method(
+    { scope: "channels:read", perMinute: TIER[2] },
+    { ...listing, types: z.string().default("public_channel") },
+    (state, args) => {
+      const types = args.types.split(",");
+      if (types.includes("private_channel")) requireScope(state.app, "groups:read");
+      const visible = [...state.workspace.channels.values()].filter(
+        ({ user, private: closed, botIsMember = true }) =>
+          closed
+            ? botIsMember && types.includes("private_channel")
+            : !user && types.includes("public_channel"),
+      );
+      const [channels, more] = pageOf(visible, args);
+      return { channels: channels.map(channelPayload), ...more };
+    },
+  ),
 
   "conversations.history": method(terms, paging.shape, (state, args) => {
     const all = state.messages.lasting(readable(state, args.channel, "history").id);

@@ -36,3 +36,20 @@ export function method<Shape extends z.ZodRawShape>(
     },
   };
 }
+
+/** The arguments of a method that lists a page at a time. */
+export const listing = {
+  limit: z.coerce.number().min(1).max(999).default(100),
+  cursor: z.coerce.number().default(0),
+};
+
+export function pageOf<Item>(
+  all: Item[],
+  { limit, cursor }: { limit: number; cursor: number },
+): [Item[], Payload] {
+  const end = cursor + limit;
+  return [
+    all.slice(cursor, end),
+    { response_metadata: { next_cursor: end < all.length ? String(end) : "" } },
+  ];
+}

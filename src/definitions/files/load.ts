@@ -14,6 +14,8 @@ import { withInstallation } from "../installation.ts";
 import { readdir, stat } from "node:fs/promises";
 import { expandReporting, readSettings } from "./read-settings.ts";
 import { loadCalendars } from "../calendars.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
+import { located, namesInPipeline } from "../name-uses.ts";
 
 export interface LoadOptions {
   jobTypes: JobType[];
@@ -47,7 +49,7 @@ export async function compileProject(
 
   const settingsSchema = await settingsSchemaWith(options.extensions);
   const environment = options.environment?.trim() ?? "";
-  const { settings: ownSettings, shared } = readSettings(files, settingsSchema, jobTypes, environment);
+  const { settings: ownSettings, shared, names } = readSettings(files, settingsSchema, jobTypes, environment);
   const { installation, registered } = options;
   const settings = installation ? withInstallation(ownSettings, installation) : ownSettings;
   const name = settings.project ?? MAIN;
@@ -99,6 +101,10 @@ export async function compileProject(
     ...sources.map(({ source }) => source),
   ];
   const checks = new Map(checked.map((source) => [String(source.spec.name), source.checks]));
+  const namesInPipelines = expanded.flatMap((place) =>
+    located(namesInPipeline(place.source.spec, jobTypes), place.file, (path) => place.lineOf(path)),
+  );
+  warnOfUnlistedTeams(expanded, settings, problems);
   problems.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
   const extensions = on.map(({ name }) => name);
   return {
@@ -107,6 +113,7 @@ export async function compileProject(
     dir,
     settings,
     environments: shared.environments,
+    slackNames: [...names, ...namesInPipelines],
     settingsSchema,
     extensions,
     pipelines,
@@ -120,6 +127,18 @@ export async function compileProject(
 /** While this holds, `settings` has defaults in place of what could not be read. */
 export function hasSettingsError(problems: Problem[]): boolean {
   return problems.some(({ file, severity }) => severity === "error" && /^signalbox\.ya?ml$/.test(file));
+}
+
+/** A team need not be listed, but a misspelt one would lose its owners and its alerts without a word. */
+function warnOfUnlistedTeams(places: LocatedSource[], { teams }: Settings, problems: Problem[]): void {
+  for (const place of places) {
+    const { team } = place.source.spec;
+    const hint =
+      typeof team === "string" && !Object.hasOwn(teams, team) && didYouMean(team, Object.keys(teams));
+    if (!hint) continue;
+    const message = `team: "${team}" is not under "teams" in signalbox.yml.${hint}`;
+    problems.push({ file: place.file, line: place.lineOf(["team"]), message, severity: "warning" });
+  }
 }
 
 function registerJobTypes(builtIn: JobType[], { jobTypes, problems }: ProjectFiles): JobTypes {

@@ -9,6 +9,8 @@ import { expand, readDefaults, type Shared } from "../shared/expand.ts";
 import { mappingOf } from "../shared/merge.ts";
 import { isMapping, type LocatedSource, type ReportProblem, within } from "../source.ts";
 import type { ProjectFiles } from "./project-files.ts";
+import type { NameUse } from "../../model/slack-names.ts";
+import { located, namesInSettings } from "../name-uses.ts";
 
 /** `signalbox.yml` as one environment sees it, and what it gives to each pipeline. */
 export function readSettings(
@@ -16,7 +18,7 @@ export function readSettings(
   schema: ZodObject,
   jobTypes: JobTypes,
   environment: string,
-): { settings: Settings; shared: Shared } {
+): { settings: Settings; shared: Shared; names: NameUse[] } {
   const { file = "signalbox.yml", value: written = {}, lineOf } = document ?? {};
   const report: ReportProblem = (path, message, severity = "error") =>
     void problems.push({ file, line: lineOf?.(path) ?? 1, message: describeAt(path, message), severity });
@@ -27,10 +29,10 @@ export function readSettings(
   const { defaults, ...own } = value;
   const settings = compileSettings(schema, isMapping(written) ? own : written, jobTypes, here);
   const shared = { environment, environments, vars: settings.vars, defaults: {}, jobTypes };
-  return {
-    settings,
-    shared: { ...shared, defaults: readDefaults(defaults, shared, within(here, "defaults")) },
-  };
+  const sound = readDefaults(defaults, shared, within(here, "defaults"));
+  const found = namesInSettings({ ...own, defaults: sound }, jobTypes);
+  const names = located(found, file, (path) => lineOf?.(origin(path)) ?? 1);
+  return { settings, shared: { ...shared, defaults: sound }, names };
 }
 
 export function expandReporting(place: LocatedSource, shared: Shared, problems: Problem[]): LocatedSource {

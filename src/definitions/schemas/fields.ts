@@ -5,6 +5,7 @@ import { DAY } from "../../model/clock.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Json } from "../../model/json.ts";
 import type { Sla } from "../../model/pipeline.ts";
+import { SLACK_ID, SLACK_NAME } from "../../model/slack-names.ts";
 
 // The kinds of value that definitions and settings are made of, each as people write it.
 
@@ -107,8 +108,10 @@ export const channel = z
   .string()
   .regex(/^#?[^\s#]+$/, 'Give a channel\'s id, such as C0123ABC, or its name, such as "#ops".');
 
-export const SLACK_ID = /^[UWS][A-Z0-9]+$/;
-export const SLACK_ID_HINT =
-  'Use a Slack id, such as U0123ABC ("Copy member ID" in a profile) or a user group\'s S0123ABC.';
+export const PERSON_HINT =
+  "Use an email address, a person's or group's \"@handle\" in quotes, or a Slack id such as U0123ABC.";
 
-export const slackIds = listOf(z.string().regex(SLACK_ID, SLACK_ID_HINT));
+export const PERSON = new RegExp(`${SLACK_ID.source}|${SLACK_NAME.source}`);
+
+/** People and user groups. */
+export const people = listOf(z.string().regex(PERSON, PERSON_HINT));

@@ -49,8 +49,8 @@ const escalation = z.strictObject({
     z
       .string()
       .refine(
-        (to) => field.SLACK_ID.test(to) || /^https?:\/\/\S+$/.test(to),
-        `${field.SLACK_ID_HINT} A webhook URL works too.`,
+        (to) => field.PERSON.test(to) || /^https?:\/\/\S+$/.test(to),
+        `${field.PERSON_HINT} A webhook URL works too.`,
       ),
   ),
 });
@@ -62,6 +62,8 @@ const alerts = z.strictObject({
     .default([]),
   escalate: field.listOf(escalation).default([]),
 });
+
+export const teamSchema = alerts.extend({ owners: field.people.default([]) });
 
 const param = z
   .strictObject({
@@ -95,7 +97,9 @@ export const pipelineSchema = z.strictObject({
     .transform((tags) => [...new Set(tags)])
     .optional()
     .describe("Each works as tag:name wherever team:name does"),
-  owners: field.slackIds.default([]).describe("Slack user and user-group ids; they may change its runs"),
+  owners: field.people
+    .default([])
+    .describe("People and groups, by email, @handle or id; they may change its runs"),
   runbook: z
     .string()
     .regex(/^https?:\/\/\S+$/, "It must be a URL.")

@@ -8,6 +8,7 @@ import { check, checkEachKey } from "./issues.ts";
 import { type ReportProblem, within } from "../source.ts";
 import type { ExtensionDefinitions } from "../project.ts";
 import { calendarSchema } from "./calendar-schema.ts";
+import { teamSchema } from "./pipeline-schema.ts";
 
 const places = field.wholeNumber(1, 1_000_000);
 
@@ -38,9 +39,11 @@ const coreSettings = z.strictObject({
     .regex(/\S/, "The script is empty.")
     .optional()
     .describe("A script that each worker runs in a deployed release, before its first task"),
-  admins: field.slackIds.default([]).describe("Slack user and user-group ids that may do anything"),
-  operators: field.slackIds.default([]).describe("May change any run, pool or partition"),
-  viewers: field.slackIds.default([]).describe("Guests and outsiders who may look and subscribe"),
+  admins: field.people
+    .default([])
+    .describe("People and groups, by email, @handle or id, who may do anything"),
+  operators: field.people.default([]).describe("May change any run, pool or partition"),
+  viewers: field.people.default([]).describe("Guests and outsiders who may look and subscribe"),
   channels: z
     .strictObject({ alerts: field.channel.optional(), digest: field.channel.optional() })
     .default({}),
@@ -61,6 +64,10 @@ const coreSettings = z.strictObject({
     })
     .default({}),
   email: z.strictObject({ from: z.string().min(1).optional() }).default({}),
+  teams: z
+    .record(z.string().min(1), teamSchema)
+    .default({})
+    .describe("Owners, channel and escalation for each pipeline of a team"),
   pools: z.record(field.name, places).default({}).describe("Places shared by tasks of any pipeline"),
   vars: z
     .record(varName, variable)

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { channel, positiveDuration, slackIds } from "../../definitions/schemas/fields.ts";
+import { channel, people, positiveDuration } from "../../definitions/schemas/fields.ts";
 import type { Approval } from "../../model/task.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { directoryOf } from "../../platform/slack/directory.ts";
@@ -16,9 +16,10 @@ import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { enqueue, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
+import { channelIn, peopleIn } from "../../model/slack-names.ts";
 
 const schema = z.strictObject({
-  approvers: slackIds.refine((ids) => ids.length > 0, "Name at least one approver"),
+  approvers: people.refine((ids) => ids.length > 0, "Name at least one approver"),
   message: z.json().optional(),
   channel: channel.optional().describe("Without one, each approver gets a direct message"),
   expires: positiveDuration.optional().describe("24h by default"),
@@ -98,9 +99,18 @@ export const approvalJob: JobType<ApprovalSettings, object> = {
   schema,
   // Whoever starts a run must not be able to choose who approves it.
   literal: ["approvers"],
+  slackNames: { approvers: "people", channel: "channel" },
   adopts: true,
   async start(context) {
-    const { approvers, channel: place, message = "", expires = DAY } = context.settings;
+    const { message = "", expires = DAY } = context.settings;
+    const { slackIds } = await context.services.engine.catalog();
+    const approvers = peopleIn(context.settings.approvers, slackIds);
+    const place = channelIn(context.settings.channel, slackIds);
+    // Not permanent: Slack may only have been away when the names were first looked up.
+    if (approvers.length === 0)
+      throw new Error(
+        `No approver is known in Slack: ${context.settings.approvers.join(", ")}. "signalbox doctor" says why`,
+      );
     const asked: Question = {
       key: context.key,
       runId: context.run.id,

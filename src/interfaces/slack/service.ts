@@ -12,6 +12,7 @@ import { BOT_SCOPES, missingScopes } from "../../platform/slack/scopes.ts";
 import { pruneRequests } from "../../../commands/tables/requests.ts";
 import { pruneProgress } from "../../scheduler/tables/progress.ts";
 import { pruneOutbox } from "../../platform/tables/outbox/messages.ts";
+import { slackNamesDuty } from "./names/resolve.ts";
 
 /** For this long after its last change, a key still edits its message and still stops a repeat. */
 const SENT_KEPT = 120 * DAY;
@@ -66,6 +67,7 @@ export function createSlack(services: Services, { serves }: { serves: boolean })
       ...slackSenders(services),
       progressDuty(services),
       staleNoticesDuty(services),
+      slackNamesDuty(services),
       tidyDuty(services),
     ],
     router: active && !env.SLACK_APP_TOKEN ? httpRouter() : undefined,

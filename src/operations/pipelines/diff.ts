@@ -6,6 +6,7 @@ import { distancesFrom } from "../../model/catalog.ts";
 import { dateOfDay } from "../../model/calendar/dates.ts";
 import { exceptionsOf, isOpenIn, type OpenDays } from "../../model/calendar/open-days.ts";
 import { WEEKDAYS } from "../../model/calendar/typed-dates.ts";
+import { definitionAsWritten } from "../../model/slack-names.ts";
 
 export interface Stakeholder {
   pipeline: string;
@@ -47,7 +48,14 @@ export function shownDefinition(pipeline: Pipeline): Pipeline {
   const shown = (to: string): string =>
     /^https?:/.test(to) ? `${URL.parse(to)?.origin ?? ""}/[redacted]#${hash("sha256", to).slice(0, 4)}` : to;
   const escalate = pipeline.alerts.escalate.map((step) => ({ ...step, to: step.to.map(shown) }));
-  return { ...pipeline, alerts: { ...pipeline.alerts, escalate } };
+  const { asWritten } = pipeline;
+  return {
+    ...pipeline,
+    alerts: { ...pipeline.alerts, escalate },
+    ...(asWritten && {
+      asWritten: { ...asWritten, alerts: shownDefinition(definitionAsWritten(pipeline)).alerts },
+    }),
+  };
 }
 
 /** Changing only these cannot change when or whether a dependant runs. */
@@ -108,7 +116,8 @@ function stakeholder({ name, team, owners, sla }: Pipeline): Stakeholder {
   return { pipeline: name, team, owners, sla };
 }
 
-function comparable({ version: _version, openDays: _days, tasks, ...rest }: Pipeline): object {
+function comparable(pipeline: Pipeline): object {
+  const { version: _version, openDays: _days, tasks, ...rest } = definitionAsWritten(pipeline);
   return { ...rest, tasks: Object.fromEntries(byName(tasks)) };
 }
 

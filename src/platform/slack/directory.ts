@@ -7,6 +7,7 @@ import type { TaskDefinition } from "../../model/pipeline.ts";
 import type { Services } from "../../services.ts";
 import { slackClient } from "./client.ts";
 import { failureOf } from "./failures.ts";
+import { peopleIn } from "../../model/slack-names.ts";
 
 interface Person {
   name: string;
@@ -87,13 +88,18 @@ class Directory {
 
   /** A group that cannot be read grants nothing. */
   async actor(id: string): Promise<Actor> {
-    const { settings, pipelines } = this.#services.project;
+    const { settings } = this.#services.project;
+    const catalog = this.#services.engine.lastCatalog;
+    const pipelines = [...(catalog?.pipelines.values() ?? [])];
     const named = [
       settings.admins,
       settings.operators,
       settings.viewers,
       ...pipelines.map(({ owners, alerts }) => [...owners, ...alerts.escalate.flatMap((step) => step.to)]),
-      ...pipelines.flatMap(({ tasks }) => tasks.map(approversOf)),
+      peopleIn(
+        pipelines.flatMap(({ tasks }) => tasks.flatMap(approversOf)),
+        catalog?.slackIds ?? new Map(),
+      ),
     ];
     const groups = [...new Set(named.flat())].filter(isGroupId);
     const read = (group: string): Promise<string[]> =>

@@ -1,3 +1,6 @@
+/** An app installed without it works, but cannot find people by their email address. */
+export const EMAIL_SCOPE = "users:read.email";
+
 /** The bot scopes that each Slack method we call needs. A test holds this against the code and the manifest. */
 export const METHOD_SCOPES: Record<string, string[]> = {
   "auth.test": [],
@@ -8,6 +11,7 @@ export const METHOD_SCOPES: Record<string, string[]> = {
   "conversations.history": ["channels:history", "groups:history", "im:history"],
   "conversations.replies": ["channels:history", "groups:history", "im:history"],
   "conversations.info": ["channels:read", "groups:read"],
+  "conversations.list": ["channels:read", "groups:read"],
   "conversations.open": ["im:write"],
   "files.getUploadURLExternal": ["files:write"],
   "files.completeUploadExternal": ["files:write"],
@@ -16,6 +20,8 @@ export const METHOD_SCOPES: Record<string, string[]> = {
   "usergroups.list": ["usergroups:read"],
   "usergroups.users.list": ["usergroups:read"],
   "users.info": ["users:read"],
+  "users.list": ["users:read"],
+  "users.lookupByEmail": ["users:read", EMAIL_SCOPE],
   "views.open": [],
   "views.publish": [],
   "views.push": [],
@@ -31,5 +37,7 @@ export const BOT_SCOPES = [
 
 /** Those that Signalbox cannot work without. */
 export function missingScopes(granted: readonly string[]): string[] {
-  return BOT_SCOPES.filter((scope) => scope !== MENTIONS_SCOPE && !granted.includes(scope));
+  return BOT_SCOPES.filter(
+    (scope) => ![MENTIONS_SCOPE, EMAIL_SCOPE].includes(scope) && !granted.includes(scope),
+  );
 }

@@ -1,6 +1,6 @@
 import type { Catalog } from "../../model/catalog.ts";
 import { DAY, later } from "../../model/clock.ts";
-import { groupedBy } from "../../model/group-by.ts";
+import { groupedBy, mapValues } from "../../model/group-by.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Timetable } from "../../model/slot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
@@ -10,9 +10,12 @@ import {
   deployedPipelines,
   loadDefinitions,
   loadPartitions,
+  loadTeams,
   pausesEndingAfter,
 } from "../tables/catalog.ts";
 import { loadTimetables } from "../tables/timetables.ts";
+import { teamWithIds, withTeamAndIds } from "../../model/slack-names.ts";
+import { loadSlackIds } from "../tables/slack-names.ts";
 
 // Ended pauses are kept this long, to tell which slots and deadlines passed under them.
 const PAUSE_MEMORY = 62 * DAY;
@@ -20,6 +23,7 @@ const PAUSE_MEMORY = 62 * DAY;
 /** This process's copy of the catalog and of the definitions, which never change once stored. */
 export class CatalogCache {
   readonly definitions = new Map<string, Pipeline>();
+  onLoad: ((catalog: Catalog) => void) | undefined;
   #catalog: Catalog | undefined;
   #tidied: Catalog | undefined;
 
@@ -41,13 +45,25 @@ export class CatalogCache {
 
   async at(sql: Sql, revision: number, now: Date): Promise<Catalog> {
     if (this.#catalog?.revision === revision) return this.#catalog;
-    return (this.#catalog = await this.#load(sql, now));
+    const catalog = (this.#catalog = await this.#load(sql, now));
+    this.onLoad?.(catalog);
+    return catalog;
+  }
+
+  get last(): Catalog | undefined {
+    return this.#catalog;
   }
 
   async #load(sql: Sql, now: Date): Promise<Catalog> {
     // The revision is read first: a change that lands meanwhile then only costs another load.
     const [head] = await loadCatalogRow(sql);
-    const pipelines = await this.loadDefinitions(sql, await currentVersions(sql));
+    const slackIds = await loadSlackIds(sql);
+    const teams = new Map(
+      Object.entries(mapValues(await loadTeams(sql), (team) => teamWithIds(team, slackIds))),
+    );
+    const pipelines = (await this.loadDefinitions(sql, await currentVersions(sql))).map((pipeline) =>
+      withTeamAndIds(pipeline, teams.get(pipeline.team ?? ""), slackIds),
+    );
     const deployed = await deployedPipelines(sql);
     const partitions = await loadPartitions(sql);
     const timetables = await loadTimetables(sql);
@@ -69,6 +85,8 @@ export class CatalogCache {
     return {
       ...head!,
       pauses,
+      teams,
+      slackIds,
       releases: new Map(deployed.map(({ name, release }) => [name, release])),
       pipelines: new Map(pipelines.map((pipeline) => [pipeline.name, pipeline])),
       partitionsOf: (set) => sets.get(set) ?? [],

@@ -29,10 +29,11 @@ function fallsDueSoon(snapshot: Snapshot): boolean {
 }
 
 /**
- * The way in for every transition. It emits `stop` for a leased task that must stop, ahead of the heartbeat.
+ * The way in for every transition. It emits `stop` for a leased task that must stop, ahead of the heartbeat,
+ * and `catalog` when it has loaded a new one.
  * `submit` and `transact` are static so that code outside the scheduler, which has only the instance, cannot call them.
  */
-export class Engine extends EventEmitter<{ stop: [Task] }> {
+export class Engine extends EventEmitter<{ stop: [Task]; catalog: [Catalog] }> {
   readonly lease: number;
   /** How many this process has made. */
   commits = 0;
@@ -43,6 +44,7 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
   constructor(storage: Omit<Storage, "cache">, queue: Queue) {
     super();
     this.#storage = { ...storage, cache: new CatalogCache() };
+    this.#storage.cache.onLoad = (catalog) => this.emit("catalog", catalog);
     this.#queue = queue;
     this.lease = storage.lease;
   }
@@ -55,6 +57,11 @@ export class Engine extends EventEmitter<{ stop: [Task] }> {
   /** A transaction of its own, for work that is large or may be refused. */
   static transact<Result>(engine: Engine, work: (batch: Batch) => Promise<Result>): Promise<Result> {
     return engine.#group.add({ apply: work }, true);
+  }
+
+  /** As this process last read it, for what must not wait for the database. */
+  get lastCatalog(): Catalog | undefined {
+    return this.#storage.cache.last;
   }
 
   /** Inside a transaction, pass it. */

@@ -3,7 +3,13 @@ import type { Batch } from "../engine/batch.ts";
 import { errorsIn, type Project } from "../../definitions/project.ts";
 import type { TimetableKey } from "./timetable-edit.ts";
 import { syncTimetables } from "./timetables.ts";
-import { latestRelease, recordRelease, removePipelines, savePipelines } from "../tables/catalog.ts";
+import {
+  latestRelease,
+  recordRelease,
+  removePipelines,
+  savePipelines,
+  saveTeams,
+} from "../tables/catalog.ts";
 import { loadTimetables } from "../tables/timetables.ts";
 import { limitsWithWaiters } from "../tables/limits.ts";
 import { Engine } from "../engine/engine.ts";
@@ -14,7 +20,15 @@ function hashOf(project: Project, label: string): string {
   const versions = project.pipelines.map((pipeline) => pipeline.version).sort();
   const broken = errorsIn(project.problems).length > 0;
   return createHash("sha256")
-    .update(JSON.stringify([versions, project.settings.pools, broken, label]))
+    .update(
+      JSON.stringify([
+        versions,
+        project.settings.pools,
+        broken,
+        label,
+        ...Object.entries(project.settings.teams),
+      ]),
+    )
     .digest("hex");
 }
 
@@ -48,6 +62,7 @@ async function register(batch: Batch, project: Project, hash: string): Promise<v
     await removePipelines(tx, removed, snapshot.now);
   }
   await recordRelease(tx, hash, project.settings.pools);
+  await saveTeams(tx, project.settings.teams);
   await batch.reloadCatalog();
   await syncTimetables(
     batch,

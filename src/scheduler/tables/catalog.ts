@@ -4,6 +4,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import { stringifyJson } from "../../model/json.ts";
 import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import type { Pause, PauseScope } from "../../model/pause.ts";
+import type { Team } from "../../model/settings.ts";
 
 // Tables: catalog, definitions, pipelines, releases, partitions, pauses.
 
@@ -26,6 +27,15 @@ export function loadDefinitions(sql: Sql, versions: string[]): Promise<{ definit
 
 export function loadCatalogRow(sql: Sql): Promise<Pick<Catalog, "revision" | "installation" | "pools">[]> {
   return sql.query("select revision, installation, pools from catalog");
+}
+
+export async function loadTeams(sql: Sql): Promise<Record<string, Team>> {
+  const [row] = await sql.query<{ teams: Record<string, Team> }>("select teams from catalog");
+  return row!.teams;
+}
+
+export function saveTeams(sql: Sql, teams: Record<string, Team>): Promise<unknown> {
+  return sql.query("update catalog set teams = $1", [JSON.stringify(teams)]);
 }
 
 export async function currentVersions(sql: Sql): Promise<string[]> {

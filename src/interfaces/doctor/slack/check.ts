@@ -8,6 +8,7 @@ import { failed, type Finding, ok, warning } from "../finding.ts";
 import { checkBlocks, SlackTest } from "./test-messages.ts";
 import { checkChannels, checkPeople } from "./ids.ts";
 import type { Environment } from "../../../platform/environment.ts";
+import { checkNames } from "./names.ts";
 
 const BOT_TOKEN_FIX =
   'Copy the "Bot User OAuth Token" (xoxb-…) from "OAuth & Permissions" in the app\'s settings.';
@@ -43,6 +44,7 @@ export async function checkSlack(
   const { suffix } = project.settings.slack;
   const scopes = identity.response_metadata?.scopes ?? [];
   const missing = missingScopes(scopes);
+  const { findings: names, withIds } = await checkNames(env, client, project);
   return [
     ok("Slack", `Signed in to ${identity.team} as @${identity.user}.`),
     missing.length === 0
@@ -50,8 +52,9 @@ export async function checkSlack(
       : failed("Slack scopes", `The app lacks ${missing.join(", ")}.`, MANIFEST_FIX),
     checkMentions(scopes),
     await checkDelivery(env, new WebClient(env.SLACK_APP_TOKEN, options)),
-    ...(await checkChannels(client, project, identity.user ?? "signalbox")),
-    ...(await checkPeople(client, project)),
+    ...names,
+    ...(await checkChannels(client, withIds, identity.user ?? "signalbox")),
+    ...(await checkPeople(client, withIds)),
     ...(await checkBlocks(client)),
     ...(testChannel === undefined ? [] : await new SlackTest(client, suffix).run(testChannel)),
   ];

@@ -2,6 +2,8 @@ import type { WebClient } from "@slack/web-api";
 import type { Project } from "../../../definitions/project.ts";
 import { failureOf } from "../../../platform/slack/failures.ts";
 import { failed, type Finding, ok, warning } from "../finding.ts";
+import type { Team } from "../../../model/settings.ts";
+import { channelKey } from "../../../model/slack-names.ts";
 
 /** Where some ids are written, and those ids. */
 type Place = [where: string, ids: (string | undefined)[]];
@@ -14,6 +16,7 @@ export function checkChannels(
   const check = "Slack channels";
   const channels: Place[] = [
     ["signalbox.yml", Object.values(settings.channels)],
+    ...Object.entries(settings.teams).map(([name, team]): Place => [`team ${name}`, [team.channel]]),
     ...pipelines.map((each): Place => [each.name, [each.alerts.channel, each.progress]]),
   ];
   const invite = `type "/invite @${bot}" in it`;
@@ -31,14 +34,16 @@ export function checkChannels(
   });
 }
 
+function peopleOf({ owners, escalate }: Team): string[] {
+  return [...owners, ...escalate.flatMap((step) => step.to).filter((to) => !URL.canParse(to))];
+}
+
 export function checkPeople(client: WebClient, { settings, pipelines }: Project): Promise<Finding[]> {
   const check = "Slack people";
   const people: Place[] = [
     ["signalbox.yml", [...settings.admins, ...settings.operators, ...settings.viewers]],
-    ...pipelines.map((each): Place => [
-      each.name,
-      [...each.owners, ...each.alerts.escalate.flatMap((step) => step.to).filter((to) => !URL.canParse(to))],
-    ]),
+    ...Object.entries(settings.teams).map(([name, team]): Place => [`team ${name}`, peopleOf(team)]),
+    ...pipelines.map(({ name, owners, alerts }): Place => [name, peopleOf({ owners, ...alerts })]),
   ];
   return checkEach(check, people, {
     async look(id, where) {
@@ -59,10 +64,11 @@ interface Lookup {
   notFound: string;
 }
 
-/** Looks each id up once, and reports it under the first place that names it. */
+/** Looks each id up once, and reports it under the first place that names it. A name with no id is reported apart. */
 async function checkEach(check: string, places: Place[], lookup: Lookup): Promise<Finding[]> {
   const ids = new Map<string, string>();
-  for (const [where, named] of places) for (const id of named) if (id && !ids.has(id)) ids.set(id, where);
+  for (const [where, named] of places)
+    for (const id of named) if (id && !channelKey(id) && !ids.has(id)) ids.set(id, where);
   const findings: Finding[] = [];
   let left = ids.size;
   for (const [id, where] of ids) {
