@@ -7,6 +7,7 @@ import type { Lineage } from "../../src/operations/pipelines/lineage.ts";
 import type { GraphPicture, GraphNode, Tone } from "../../src/platform/pictures/graph.ts";
 import { type State, stateWord, tally } from "../run-text.ts";
 import { dependencyText } from "../../src/model/schedules/in-words.ts";
+import { totalOf } from "../../src/model/runs/items.ts";
 
 /** More boxes than this cannot be read in Slack's preview, and take long to lay out. */
 export const MOST_BOXES = 40;
@@ -47,7 +48,7 @@ export function lineageGraph({ nodes, edges }: Lineage): GraphPicture {
 
 /** A large graph is drawn by stages: the tasks at one depth share a box, and a long middle is folded into one. */
 export function taskGraph(pipeline: Pipeline, tasks: TaskDetail[] = []): GraphPicture {
-  const states = new Map(tasks.map((task) => [task.name, task.state]));
+  const known = new Map(tasks.map((task) => [task.name, task]));
   const boxOf = boxesOf(pipeline.tasks);
   const boxes = groupedBy(pipeline.tasks, ({ name }) => boxOf.get(name)!);
   const arrows = new Map<string, { from: string; to: string }>();
@@ -59,18 +60,28 @@ export function taskGraph(pipeline: Pipeline, tasks: TaskDetail[] = []): GraphPi
   }
   const nodes = [...boxes].map(([id, members]): GraphNode => {
     const first = members[0]!;
-    const found = tally(members.flatMap(({ name }) => states.get(name) ?? []));
+    const alone = members.length === 1 ? known.get(first.name) : undefined;
+    const found = tally(members.flatMap(({ name }) => known.get(name)?.state ?? []));
     const summary = found.map(
       ([state, many]) => `${members.length > 1 ? `${count(many)} ` : ""}${stateWord(state)}`,
     );
+    const kind = `${first.job.type}${first.forEach === undefined ? "" : ", for each item"}`;
     return {
       id,
       label: members.length > 1 ? plural(members.length, "task") : (first.label ?? first.name),
-      note: summary.join(", ") || (members.length > 1 ? `${first.name}, …` : first.job.type),
-      tone: toneOf(found[0]?.[0]),
+      note:
+        (alone && noteOf(alone)) || summary.join(", ") || (members.length > 1 ? `${first.name}, …` : kind),
+      tone: alone?.warned ? "held" : toneOf(found[0]?.[0]),
     };
   });
   return { nodes, edges: [...arrows.values()].slice(0, MOST_ARROWS) };
+}
+
+/** For a task whose state alone would say too little. */
+function noteOf({ items, warned }: TaskDetail): string | undefined {
+  if (!items) return warned ? "warning" : undefined;
+  const [many, what] = items.failed ? [items.failed, "failed"] : [items.succeeded ?? 0, "done"];
+  return `${count(many)} of ${count(totalOf(items))} ${what}`;
 }
 
 function boxesOf(tasks: TaskDefinition[]): Map<string, string> {

@@ -21,12 +21,13 @@ function tailThatFits(all: string[]): string[] {
 
 /** The end of a log says most. The whole of it is a click away, as a file. */
 export function logsMessage(
-  { run, task, tasks, generation, attempt, attempts, text, error, link }: Logs,
+  { run, task, item, tasks, generation, attempt, attempts, text, error, link }: Logs,
   mayChange: boolean,
 ): Message {
   const headline = join([
     md`📜 ${runName(run)}`,
     bold(task),
+    item,
     attempts > 1 && `attempt ${attempt} of ${attempts}`,
     generation < run.generation && "before the last rerun",
   ]);

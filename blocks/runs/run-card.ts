@@ -1,7 +1,7 @@
 import { MINUTE } from "../../src/model/clock.ts";
 import { clip, durationText } from "../../src/model/text/words.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
-import { isFinalRun, isUnstarted, type Run } from "../../src/model/run.ts";
+import { isFinalRun, isUnstarted, type Run, TIMED_OUT } from "../../src/model/run.ts";
 import type { TaskDetail } from "../../src/model/task.ts";
 import {
   actions,
@@ -82,9 +82,11 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
     run.stopping ? "stopping" : `${run.state}${took && took !== "0 s" ? ` after ${took}` : ""}`,
     !over && timeLeftText(timeLeft),
   ]);
-  const failed = tasks.filter((task) => task.state === "failed");
+  const failed = tasks.filter((task) => task.state === "failed" && !task.warned);
   const hasRun = tasks.some((task) => task.attempts > 0);
-  const reasonIsNews = run.state !== "running" && !(run.state === "failed" && failed.length > 0);
+  const reasonIsNews =
+    run.reason?.startsWith(TIMED_OUT) ||
+    (run.state !== "running" && !(run.state === "failed" && failed.length > 0));
   return headlined(headline, [
     extras.notes,
     reasonIsNews && run.reason && section(reasonOf(run, 500)),

@@ -4,6 +4,7 @@ import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
 import { failedAndRunning, stateEmoji, stateWord, tallyText } from "../run-text.ts";
 import { type Absent, bold, join, link, md, type Text, time } from "../text.ts";
+import { itemsText, totalOf } from "../../src/model/runs/items.ts";
 
 /** Up to this many tasks get a line each. A larger run shows counts, what failed and what is running. */
 const ALL_LISTED = 15;
@@ -16,9 +17,9 @@ export function taskLines(pipeline: Pipeline, tasks: TaskDetail[], zone: string)
   const line = (task: TaskDetail): Text => {
     const definition = definitions.get(task.name);
     const awaited = (definition?.needs ?? []).filter((need) => unfinished.has(need)).map(labelOf);
-    const label = task.state === "failed" ? bold(labelOf(task.name)) : labelOf(task.name);
+    const label = task.state === "failed" && !task.warned ? bold(labelOf(task.name)) : labelOf(task.name);
     return join([
-      md`${stateEmoji(task.state)} ${label}`,
+      md`${task.warned ? "⚠️" : stateEmoji(task.state)} ${label}`,
       ...details(task, definition, awaited, zone),
       task.link && link(task.link, linkLabel(definition)),
     ]);
@@ -46,10 +47,11 @@ function details(
   awaited: string[],
   zone: string,
 ): (Text | Absent)[] {
-  const { state, attempts, startedAt, finishedAt, progress } = task;
+  const { state, attempts, startedAt, finishedAt, progress, items } = task;
   const took = startedAt && finishedAt ? finishedAt.getTime() - startedAt.getTime() : 0;
-  const said = progress?.text && firstLine(progress.text);
-  const bar = progress?.total ? progressBar(progress.done ?? 0, progress.total) : "";
+  const said = items ? itemsText(items) : progress?.text && firstLine(progress.text);
+  const { done = 0, total } = items ? { done: items.succeeded, total: totalOf(items) } : (progress ?? {});
+  const bar = total ? progressBar(done, total) : "";
   const error = task.error && firstLine(task.error);
   switch (state) {
     case "pending":
@@ -74,10 +76,17 @@ function details(
     case "succeeded":
       return [took >= SECOND ? `done in ${durationText(took)}` : "done", said];
     case "failed":
+      if (task.warned) return [`warning: ${error}`];
+      if (items && error) return [error];
       return [`failed${attempts > 1 ? ` ${attempts} times` : ""}${error ? `: ${error}` : ""}`];
+    case "skipped":
+      return [
+        definition?.when !== undefined && task.readyAt && !task.passed
+          ? "skipped: its condition did not hold"
+          : "skipped",
+      ];
     case "upstream_failed":
     case "cancelled":
-    case "skipped":
-      return [stateWord(state)];
+      return [stateWord(state), items && said];
   }
 }

@@ -60,7 +60,13 @@ export async function retrackDeadlines(work: AlertWork, before: Catalog | undefi
 function isExcused({ runState, skip, runFinishedAt, slot, dueAt }: Deadline): boolean {
   if (runState === null || skip === "paused" || skip === "before-start" || skip === "retired") return true;
   const droppedInTime = runFinishedAt !== null && runFinishedAt <= dueAt;
-  return droppedInTime && (skip === "marked" || skip === "replaced" || (runState === "cancelled" && !slot));
+  return (
+    droppedInTime &&
+    (skip === "marked" ||
+      skip === "replaced" ||
+      skip === "nothing-to-do" ||
+      (runState === "cancelled" && !slot))
+  );
 }
 
 function outcomeOf(facts: Deadline, pausedWhenDue: boolean, now: Date): Deadline["state"] {

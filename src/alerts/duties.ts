@@ -19,7 +19,8 @@ import { alertsAgenda, reviewIncidentsOf, reviewOpenIncidents } from "./tables/i
 import { ALERTS_DUTY, withAlerts, type AlertWork } from "./work.ts";
 
 function isTrouble(change: Change): boolean {
-  if (change.kind === "task") return change.what === "ended" && change.state === "failed";
+  if (change.kind === "task")
+    return change.what === "ended" && change.state === "failed" && change.index === undefined;
   const { state, previous, generation } = change;
   if (state === "failed" || state === "blocked" || state === "cancelled") return true;
   return previous === "failed" || previous === "blocked" || (generation > 1 && isFinalRun(state));

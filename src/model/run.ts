@@ -117,6 +117,7 @@ export function slotOf(run: Run): Slot | undefined {
   return { at, key, date, zone, cadence, period: { date: periodDate, start, end } };
 }
 
+export const TIMED_OUT = "The run timed out";
 export const UNSTARTABLE = "It could not start:";
 
 /** It failed at once over invalid parameters, and so has only the defaults. */

@@ -17,16 +17,18 @@ import { isRetired } from "../../model/catalog.ts";
 
 function alertOf({ catalog }: AlertWork, failure: Failure): Alert {
   const error = failure.error ?? failure.reason ?? "It was marked as failed.";
+  // Which items of a map fail varies from run to run, and does not make it a new problem.
+  const cause = failure.itemError ?? error;
   const { partitions: set, team } = catalog.pipelines.get(failure.pipeline) ?? {};
   const values = Object.values((set && catalog.partition(set, failure.partition)?.values) || {});
   return {
     source: "failure",
     labels: { pipeline: failure.pipeline, team, task: failure.task ?? "" },
-    fingerprint: fingerprintOf(error, failure, values),
+    fingerprint: fingerprintOf(cause, failure, values),
     error,
     attempts: failure.attempts ?? 0,
     link: failure.link,
-    cause: sortCause(error),
+    cause: sortCause(cause),
   };
 }
 

@@ -1,7 +1,7 @@
 import type { TaskContext, TaskFunction } from "../task-context.ts";
 import { messageOf } from "../../model/errors.ts";
 import { copyJson, type Json, type JsonObject } from "../../model/json.ts";
-import type { TaskDefinition, Pipeline } from "../../model/pipeline.ts";
+import { graphOf, type TaskDefinition, type Pipeline } from "../../model/pipeline.ts";
 import { type Project, errorsIn, listProblems } from "../project.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { render, renderSettings } from "../templates/templates.ts";
@@ -15,6 +15,9 @@ import { resolveParams } from "../params.ts";
 import { sampleWorld } from "./sample-world.ts";
 import { resolveVars } from "../shared/vars.ts";
 import { periodsOf } from "../../model/runs/scope.ts";
+import { conditionHolds, itemsOf } from "../templates/flow.ts";
+import { failedItemsText, itemLabel, itemName } from "../../model/runs/items.ts";
+import { type EndedTask, fateOf, firstUpstream, upstreamAfter } from "../../model/runs/task-flow.ts";
 
 export interface TrialOptions {
   params?: Record<string, unknown>;
@@ -42,10 +45,13 @@ export interface TrialTask {
   /** What its job would have been started with, templates filled in. */
   settings: Json;
   env: Json;
+  /** With `forEach`: each item, in order. */
+  items?: (TrialTask & { item: Json })[];
 }
 
 export interface Trial {
-  state: "succeeded" | "failed";
+  /** `skipped`: it had nothing to do. */
+  state: "succeeded" | "failed" | "skipped";
   tasks: Record<string, TrialTask>;
 }
 
@@ -69,32 +75,71 @@ export async function runTrial(project: Project, name: string, options: TrialOpt
 
   const run = trialContext(project, pipeline, options);
   const tasks: Trial["tasks"] = {};
-  for (const task of pipeline.tasks)
-    tasks[task.name] = await tryTask(task, code.get(task.name), { project, run, tasks });
-  return {
-    state: Object.values(tasks).some(({ state }) => state === "failed") ? "failed" : "succeeded",
-    tasks,
-  };
+  const ended = new Map<string, EndedTask>();
+  for (const task of pipeline.tasks) {
+    let upstream = firstUpstream(task);
+    for (const need of graphOf(pipeline).waitsFor.get(task.name)!)
+      upstream = upstreamAfter(task, upstream, ended.get(need)!);
+    const fate = fateOf(task, upstream);
+    const tried =
+      fate === "run" ? await tryTask(task, code.get(task.name), { project, run, tasks }) : untried(fate);
+    const { state } = (tasks[task.name] = tried);
+    if (fate === "run" && state === "skipped" && task.otherwise === "skip-run") upstream = "nothing-to-do";
+    const attempts = Number(state === "succeeded" || state === "failed");
+    const warned = state === "failed" && task.onFailure === "warn";
+    ended.set(task.name, { name: task.name, state, attempts, upstream, warned });
+  }
+  const all = [...ended.values()];
+  if (all.some(({ state, warned }) => state === "failed" && !warned)) return { state: "failed", tasks };
+  return { state: all.some(({ upstream }) => upstream === "nothing-to-do") ? "skipped" : "succeeded", tasks };
+}
+
+interface Surroundings {
+  project: Project;
+  run: RunContext;
+  tasks: Trial["tasks"];
+}
+
+function untried(state: TrialTask["state"]): TrialTask {
+  return { state, output: null, error: null, logs: [], settings: null, env: {} };
 }
 
 async function tryTask(
   task: TaskDefinition,
   work: TaskFunction | undefined,
-  { project, run, tasks }: { project: Project; run: RunContext; tasks: Trial["tasks"] },
+  around: Surroundings,
 ): Promise<TrialTask> {
-  const result: TrialTask = {
-    state: "succeeded",
-    output: null,
-    error: null,
-    logs: [],
-    settings: null,
-    env: {},
-  };
-  const upstream = task.needs.map((need) => tasks[need]?.state);
-  const failed = upstream.includes("failed") || upstream.includes("upstream_failed");
-  const wanted = { always: true, failure: failed, success: !failed && !upstream.includes("skipped") };
-  if (!wanted[task.if]) return { ...result, state: failed ? "upstream_failed" : "skipped" };
+  const scope = { ...around.run, tasks: around.tasks };
+  let list: Json[];
+  try {
+    if (!conditionHolds(task, scope)) return untried("skipped");
+    if (task.forEach === undefined) return await tryJob(task, work, around);
+    list = itemsOf(task, scope);
+  } catch (error) {
+    return { ...untried("failed"), error: messageOf(error) };
+  }
+  const items: NonNullable<TrialTask["items"]> = [];
+  for (const [index, item] of list.entries()) {
+    const run = { ...around.run, item, index };
+    items.push({
+      ...(await tryJob({ ...task, name: itemName(task.name, index) }, work, { ...around, run })),
+      item,
+    });
+  }
+  const failed = items.flatMap(({ state, item, error }, index) =>
+    state === "failed" ? { name: itemName(task.name, index), label: itemLabel(item), error } : [],
+  );
+  if (failed.length === 0)
+    return { ...untried("succeeded"), items, output: items.map(({ output }) => output) };
+  return { ...untried("failed"), items, error: failedItemsText(failed, failed.length, items.length) };
+}
 
+async function tryJob(
+  task: TaskDefinition,
+  work: TaskFunction | undefined,
+  { project, run, tasks }: Surroundings,
+): Promise<TrialTask> {
+  const result = untried("succeeded");
   const checkpoint: TaskContext["checkpoint"] = {
     value: undefined,
     save: async (value) => void (checkpoint.value = value),

@@ -16,7 +16,7 @@ const LONGEST_CALL = 2 * MINUTE;
 const valueOf = <Value>(json: string | undefined): Value => (json && parseJson(json)) as Value;
 
 export function remoteCode(pool: ChildPool, location: CodeLocation, turn: Turn): TaskFunction {
-  const work = { kind: "task", pipeline: turn.claim.run.pipeline, task: turn.claim.task.name } as const;
+  const work = { kind: "task", pipeline: turn.claim.run.pipeline, task: turn.claim.definition.name } as const;
   return (context) => pool.run({ location, work, turn, context, signal: turn.signal }).then(valueOf);
 }
 

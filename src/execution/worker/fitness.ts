@@ -9,6 +9,7 @@ import type { Claim } from "../../scheduler/index.ts";
 import { recordDecline } from "../../scheduler/tables/declines.ts";
 import { otherCandidates } from "../../scheduler/tables/workers.ts";
 import type { Services } from "../../services.ts";
+import { FLOW_JOB } from "../../model/runs/task-flow.ts";
 
 // How long a task waits for a worker that is restarting, or is yet to be given the newest definitions.
 const WAIT_FOR_ANOTHER = 10 * MINUTE;
@@ -82,7 +83,7 @@ export class Fitness {
   }
 
   #hasJobType({ job }: TaskDefinition): boolean {
-    return job.type === CODE_JOB || this.#services.project.jobTypes.has(job.type);
+    return job.type === CODE_JOB || job.type === FLOW_JOB || this.#services.project.jobTypes.has(job.type);
   }
 
   #variablesOf({ job }: TaskDefinition): string[] {

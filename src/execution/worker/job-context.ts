@@ -18,7 +18,7 @@ function fillEnv(env: JsonObject, scope: TemplateScope): JsonObject {
 
 export function templateScopeOf(turn: Turn, base: TaskContext, tasks: Outputs): TemplateScope {
   const { run, catalog } = turn.claim;
-  const { date, zone, period, previous, previousRun, partition, params, vars, parent } = base;
+  const { date, zone, period, previous, previousRun, partition, params, vars, parent, item, index } = base;
   const slot = datedSlotOf(catalog, run)?.at ?? null;
   return {
     date,
@@ -31,6 +31,8 @@ export function templateScopeOf(turn: Turn, base: TaskContext, tasks: Outputs): 
     params,
     vars,
     parent,
+    item,
+    index,
     tasks,
     redactor: turn.redactor,
   };

@@ -22,6 +22,8 @@ import { jobContextOf, templateScopeOf } from "./job-context.ts";
 import { inProcess, runCode } from "./run-code.ts";
 import { askAgain, runJob, stopRefused } from "./run-job.ts";
 import { loadInputs, taskContextOf } from "./task-context.ts";
+import { FLOW_JOB } from "../../model/runs/task-flow.ts";
+import { runFlow } from "./run-flow.ts";
 
 export interface WorkerOptions {
   /** `*` stands for every queue that the project names. */
@@ -176,6 +178,7 @@ async function work(
   const given = await turn.persist(() => loadInputs(services.db, turn));
   await turn.confirmLease(askedAt, services.engine.lease);
   const context = taskContextOf(services, turn, given);
+  if (job.type === FLOW_JOB) return runFlow(services.db, turn, templateScopeOf(turn, context, given.tasks));
   if (job.type === CODE_JOB) {
     const code = location
       ? remoteCode(children, location, turn)

@@ -3,6 +3,8 @@ import type { RunJson } from "../http/run-json.ts";
 import { durationText } from "../../model/text/words.ts";
 import type { Wire } from "./client.ts";
 import { lines, listing, table } from "./print.ts";
+import { itemLabel, itemsText } from "../../model/runs/items.ts";
+import type { Json } from "../../model/json.ts";
 
 export type ShownRun = Wire<RunJson>;
 type ShownTask = NonNullable<ShownRun["tasks"]>[number];
@@ -34,11 +36,13 @@ function stateOf({ state, stale, partial }: ShownRun): string {
   return [state, stale && "stale", partial && "partial"].filter(Boolean).join(", ");
 }
 
-export function taskNote({ state, error, progress, waitingFor }: ShownTask): string {
+export function taskNote({ state, error, progress, waitingFor, items }: ShownTask): string {
   const share =
     state === "running" && progress?.total && `${Math.floor((100 * (progress.done ?? 0)) / progress.total)}%`;
   const problem = state === "running" ? undefined : error?.split("\n", 1)[0];
-  return problem ?? waitingFor ?? [share, progress?.text].filter(Boolean).join(" ");
+  return (
+    problem ?? (items && itemsText(items)) ?? waitingFor ?? [share, progress?.text].filter(Boolean).join(" ")
+  );
 }
 
 export function runText(run: ShownRun): string {
@@ -50,12 +54,26 @@ export function runText(run: ShownRun): string {
   ].filter(Boolean);
   const tasks = (run.tasks ?? []).map((task) => [
     `  ${task.name}`,
-    task.state,
+    task.warned ? "warning" : task.state,
     task.attempts > 1 ? `${task.attempts} attempts` : "",
     took(task),
     taskNote(task),
   ]);
   return lines(`${runTitle(run)}: ${stateOf(run)}`, run.reason, facts.join(", "), table(tasks));
+}
+
+export type ShownItem = ShownTask & { item: Json };
+
+export function itemsTable(items: ShownItem[]): string {
+  const rows = items.map((one) => [
+    one.name,
+    itemLabel(one.item),
+    one.state,
+    String(one.attempts),
+    took(one),
+    taskNote(one),
+  ]);
+  return listing(["TASK", "ITEM", "STATE", "ATTEMPTS", "TOOK", "NOTE"], rows, "No items.");
 }
 
 export function runsTable(runs: ShownRun[]): string {

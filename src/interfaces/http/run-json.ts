@@ -7,9 +7,16 @@ import { idOf, name, pauseSchema, reason } from "./fields.ts";
 
 export const runState = z.enum([...OPEN_RUN_STATES, ...FINAL_RUN_STATES]);
 
+export const taskState = z.enum(["pending", "queued", "running", "retrying", ...FINAL_TASK_STATES]);
+
 const taskSchema = z.object({
   name: z.string(),
-  state: z.enum(["pending", "queued", "running", "retrying", ...FINAL_TASK_STATES]),
+  state: taskState,
+  warned: z.boolean().describe("It failed, and the run went on"),
+  items: z
+    .partialRecord(taskState, z.number())
+    .optional()
+    .describe("With forEach: how many items are in each state"),
   attempts: z.number(),
   output: z.unknown(),
   error: z.string().nullable(),
@@ -19,6 +26,8 @@ const taskSchema = z.object({
   startedAt: z.date().nullable(),
   finishedAt: z.date().nullable(),
 });
+
+export const itemSchema = taskSchema.omit({ items: true }).extend({ index: z.number(), item: z.unknown() });
 
 export const runSchema = z.object({
   id: z.string(),
@@ -72,18 +81,24 @@ export function runJson(run: Run, tasks?: ShownTask[]): RunJson {
     createdAt: run.createdAt,
     startedAt: run.startedAt,
     finishedAt: run.finishedAt,
-    tasks: tasks?.map((task) => ({
-      name: task.name,
-      state: task.state,
-      attempts: task.attempts ?? 0,
-      output: task.output ?? null,
-      error: task.error ?? null,
-      progress: task.progress ?? null,
-      waitingFor: task.waitingFor ?? null,
-      link: task.link ?? null,
-      startedAt: task.startedAt ?? null,
-      finishedAt: task.finishedAt ?? null,
-    })),
+    tasks: tasks?.map(taskJson),
+  };
+}
+
+export function taskJson(task: ShownTask): z.output<typeof taskSchema> {
+  return {
+    name: task.name,
+    state: task.state,
+    warned: task.warned ?? false,
+    items: task.items,
+    attempts: task.attempts ?? 0,
+    output: task.output ?? null,
+    error: task.error ?? null,
+    progress: task.progress ?? null,
+    waitingFor: task.waitingFor ?? null,
+    link: task.link ?? null,
+    startedAt: task.startedAt ?? null,
+    finishedAt: task.finishedAt ?? null,
   };
 }
 

@@ -16,8 +16,8 @@ export interface EdgeWithParent extends Edge {
   reason: string | null;
 }
 
-/** `before-start` and `retired` are waived: the child runs without that parent. */
-export type EdgeStatus = "met" | "unmet" | "blocking" | "before-start" | "retired";
+/** `before-start`, `retired` and `nothing-to-do` are waived: the child runs without that parent. */
+export type EdgeStatus = "met" | "unmet" | "blocking" | "before-start" | "retired" | "nothing-to-do";
 
 type Parent = Pick<EdgeWithParent, "parentPipeline" | "parentPartition" | "optional" | "state" | "skip">;
 
@@ -27,11 +27,16 @@ export function standingOf(state: RunState): "good" | "bad" | "open" {
   return state === "blocked" || isFinalRun(state) ? "bad" : "open";
 }
 
+export function hadNothingToDo({ state, skip }: Pick<EdgeWithParent, "state" | "skip">): boolean {
+  return state === "skipped" && skip === "nothing-to-do";
+}
+
 export function edgeStatus(catalog: Catalog, child: PipelinePartition, edge: Parent): EdgeStatus {
   const { parentPipeline, parentPartition, state, skip } = edge;
   if (state === "succeeded") return "met";
   const skippedOwnPast = parentPipeline === child.pipeline && state === "skipped";
   if (state === null ? edge.optional : skip === "before-start" || skippedOwnPast) return "before-start";
+  if (hadNothingToDo(edge)) return "nothing-to-do";
   if (parentPartition !== child.partition) {
     const set = catalog.pipelines.get(parentPipeline)?.partitions;
     // A run that was skipped while its partition was retired stays waived after the partition is active again.

@@ -9,7 +9,7 @@ export function itemName(map: string, index: number): string {
 
 /** No name in a definition may hold a bracket. */
 export function isItem(name: string): boolean {
-  return name.endsWith("]");
+  return name.endsWith("]") && /\[\d+\]$/.test(name);
 }
 
 /** The name under which a task is defined: for an item, that of its map. */

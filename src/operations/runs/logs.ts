@@ -2,10 +2,12 @@ import type { Actor } from "../../model/permissions.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import type { TaskDetail } from "../../model/task.ts";
+import type { ItemDetail, TaskDetail, TaskState } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
 import { readLog, recordedAttempts } from "../../scheduler/tables/logs.ts";
 import { getRun } from "./runs.ts";
+import { definedName, indexOf, isItem, itemLabel, totalOf } from "../../model/runs/items.ts";
+import { loadItems } from "../../scheduler/tables/tasks/load.ts";
 
 export interface LogsRequest {
   runId: number;
@@ -20,6 +22,8 @@ export interface LogsRequest {
 export interface Logs {
   run: Run;
   task: string;
+  /** What the task is for, if it is an item of a map. */
+  item: string | null;
   generation: number;
   attempt: number;
   /** How many attempts that generation made. */
@@ -34,7 +38,10 @@ export interface Logs {
 
 export async function logs(services: Services, actor: Actor, request: LogsRequest): Promise<Logs> {
   const { run, tasks } = await getRun(services, actor, request.runId);
-  const task = request.task === undefined ? mostTelling(tasks) : named(run, tasks, request.task);
+  const defined =
+    request.task === undefined ? mostTelling(tasks) : named(run, tasks, definedName(request.task));
+  const item = await itemOf(services, defined, request.task ?? "");
+  const task = item ?? defined;
   if (request.generation !== undefined && request.generation > run.generation) {
     throw new Refusal("not_found", `This run is in generation ${run.generation}; there is no later one.`);
   }
@@ -55,6 +62,7 @@ export async function logs(services: Services, actor: Actor, request: LogsReques
   return {
     run,
     task: task.name,
+    item: item ? itemLabel(item.item) : null,
     generation,
     attempt,
     attempts,
@@ -65,12 +73,30 @@ export async function logs(services: Services, actor: Actor, request: LogsReques
   };
 }
 
+const TELLING_ITEMS: TaskState[] = ["failed", "retrying", "running", "succeeded", "cancelled"];
+
+/** A map writes no log, so it stands for the item that was asked for, or else for one that tells most. */
+async function itemOf({ db }: Services, map: TaskDetail, typed: string): Promise<ItemDetail | undefined> {
+  if (!isItem(typed)) {
+    const state = TELLING_ITEMS.find((one) => map.items?.[one]);
+    return state && (await loadItems(db, map, { states: [state], limit: 1 }))[0];
+  }
+  const [item] = await loadItems(db, map, { from: indexOf(typed), limit: 1 });
+  if (item && indexOf(item.name) === indexOf(typed)) return item;
+  const total = totalOf(map.items ?? {});
+  throw new Refusal(
+    "not_found",
+    `There is no ${typed}: ${map.name} has ${total > 0 ? `items 0 to ${total - 1}` : "no items"}.`,
+  );
+}
+
 function mostTelling(tasks: TaskDetail[]): TaskDetail {
   const started = tasks
     .filter((task) => task.startedAt)
     .sort((a, b) => Number(a.startedAt) - Number(b.startedAt));
   const task =
-    tasks.find(({ state }) => state === "failed") ??
+    tasks.find(({ state, warned }) => state === "failed" && !warned) ??
+    tasks.find(({ warned }) => warned) ??
     tasks.find(({ state }) => state === "retrying" || state === "running") ??
     started.at(-1) ??
     tasks[0];

@@ -1,14 +1,14 @@
 import { type Actor, authorize } from "../../model/permissions.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
-import { loadTasks } from "../../scheduler/tables/tasks/load.ts";
-import { pendingTask, type TaskDetail } from "../../model/task.ts";
+import { type ItemPage, loadItems, loadTasks } from "../../scheduler/tables/tasks/load.ts";
+import { type ItemDetail, pendingTask, type TaskDetail } from "../../model/task.ts";
 import { noSuchRun, Refusal } from "../../model/errors.ts";
-import type { Pipeline } from "../../model/pipeline.ts";
+import { graphOf, type Pipeline } from "../../model/pipeline.ts";
 import { isFinalRun, type Run } from "../../model/run.ts";
 import { runLabel } from "../../model/calendar/labels.ts";
 import { Explainer, type Reason, stateText } from "../../scheduler/index.ts";
 import type { Services } from "../../services.ts";
-import { findPipeline } from "../../model/grammar/names.ts";
+import { findPipeline, findTask } from "../../model/grammar/names.ts";
 import { filterRuns, type RunFilter } from "../../scheduler/tables/runs/lookups.ts";
 import { wasEverRegistered } from "../../scheduler/tables/catalog.ts";
 import { loadParentEdges } from "../../scheduler/tables/edges.ts";
@@ -16,6 +16,7 @@ import { edgeStatus, parentText } from "../../model/runs/dependencies.ts";
 import { loadRerun } from "../../scheduler/tables/reruns.ts";
 import { getCatalog } from "../pipelines/catalog.ts";
 import { type Culprit, loadCulprits } from "../../alerts/tables/incidents/lists.ts";
+import { countItems } from "../../scheduler/tables/tasks/items.ts";
 
 export interface RunDetail {
   run: Run;
@@ -42,6 +43,13 @@ export async function getRun(services: Services, actor: Actor, id: number): Prom
   const [run] = await getRuns(services, actor, [id]);
   const pipeline = await services.engine.definition(run.version);
   const stored = new Map((await loadTasks(services.db, id)).map((task) => [task.name, task]));
+  const maps = pipeline.tasks.flatMap(
+    ({ name, forEach }) => (forEach !== undefined && stored.get(name)) || [],
+  );
+  const counts = maps.length > 0 ? await countItems(services.db, id) : undefined;
+  for (const map of maps) {
+    if (map.attempts > 0) map.items = counts!.get(map.name) ?? (map.state === "succeeded" ? {} : undefined);
+  }
   const tasks = pipeline.tasks.flatMap(({ name, queue }) => {
     return (
       stored.get(name) ??
@@ -49,6 +57,20 @@ export async function getRun(services: Services, actor: Actor, id: number): Prom
     );
   });
   return { run, pipeline, tasks };
+}
+
+/** A page of one map's items, in the order of its list. */
+export async function listItems(
+  services: Services,
+  actor: Actor,
+  { runId, task, ...page }: ItemPage & { runId: number; task: string },
+): Promise<ItemDetail[]> {
+  const [run] = await getRuns(services, actor, [runId]);
+  const pipeline = await services.engine.definition(run.version);
+  const name = findTask(pipeline, task);
+  if (graphOf(pipeline).tasks.get(name)!.forEach === undefined)
+    throw new Refusal("invalid", `${name} has no "forEach", and so no items.`);
+  return loadItems(services.db, { runId, name }, page);
 }
 
 /** A pipeline that was removed still has its runs. */

@@ -18,7 +18,7 @@ import { advanceDependants, raiseRun, startRun } from "../rules/run-tasks.ts";
 import { dependantsOf } from "../rules/task-state.ts";
 import { admitWaiters } from "./waiters.ts";
 import { markTaskReadersStale } from "./staleness.ts";
-import { isAwaited } from "../../model/runs/dependencies.ts";
+import { hadNothingToDo, isAwaited } from "../../model/runs/dependencies.ts";
 
 function drain<Item>(set: Set<Item>): Item[] {
   const items = [...set];
@@ -49,7 +49,9 @@ async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
   const parents = moved.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
   if (parents.length === 0) return;
   const succeeded = parents.filter((run) => run.state === "succeeded");
-  const mayBeFresh = parents.filter((run) => run.state === "succeeded" || isAwaited(catalog, run.pipeline));
+  const mayBeFresh = parents.filter(
+    (run) => run.state === "succeeded" || hadNothingToDo(run) || isAwaited(catalog, run.pipeline),
+  );
   const children = await batch.adoptRuns(await childrenToWake(batch.tx, parents, mayBeFresh));
   for (const child of children) agenda.reviews.add(child);
   await startFollowers(batch, succeeded);

@@ -4,10 +4,16 @@ import { dateIn } from "../../model/calendar/zones.ts";
 import { loadParentEdges } from "../tables/edges.ts";
 import { loadRuns, likeliestFreshParent } from "../tables/runs/load.ts";
 import { runLimits } from "../rules/limit-keys.ts";
-import { type EdgeWithParent, parentText, edgeStatus, tasksText } from "../../model/runs/dependencies.ts";
+import {
+  type EdgeWithParent,
+  parentText,
+  edgeStatus,
+  hadNothingToDo,
+  tasksText,
+} from "../../model/runs/dependencies.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { pausesAt } from "../../model/pause.ts";
-import type { Run } from "../../model/run.ts";
+import { type Run, TIMED_OUT } from "../../model/run.ts";
 import { FRESH } from "../../model/slot.ts";
 import type { Services } from "../../services.ts";
 import { type Reason, because, firstFew } from "./reason.ts";
@@ -20,6 +26,7 @@ const RUNS_IN_FULL = 25;
 const DEEPEST = 8;
 
 export function stateText(run: Run): string {
+  if (hadNothingToDo(run)) return "had nothing to do";
   if (run.state === "failed" || run.state === "succeeded") return run.state;
   return run.state === "cancelled" || run.state === "skipped" ? `was ${run.state}` : `is ${run.state}`;
 }
@@ -64,7 +71,9 @@ export class Explainer {
       default: {
         const hasTasks = run.state === "running" || run.state === "failed";
         const causes = hasTasks ? await taskReasons(this.#services, this.#catalog, run, needed) : [];
-        if (causes.length === 0 && run.reason) causes.push(because("ended", run.reason, { runId: run.id }));
+        // A run's timeout is no task's fault, and may follow one.
+        if (run.reason && (causes.length === 0 || run.reason.startsWith(TIMED_OUT)))
+          causes.push(because("ended", run.reason, { runId: run.id }));
         return [...causes, ...(run.stale ? await this.#staleness(run) : [])];
       }
     }
@@ -93,7 +102,7 @@ export class Explainer {
       const group = groups.get(edge.parentPipeline) ?? { done: 0, open: [] };
       groups.set(edge.parentPipeline, group);
       const status = edgeStatus(this.#catalog, run, edge);
-      if (status === "met") group.done++;
+      if (status === "met" || status === "nothing-to-do") group.done++;
       else if (status === "blocking" || status === "unmet") group.open.push(edge);
     }
     const blocks = (edge: EdgeWithParent): number =>

@@ -1,9 +1,9 @@
-import { loadTasks } from "../tables/tasks/load.ts";
+import { loadItems, loadTasks } from "../tables/tasks/load.ts";
 import { graphOf, type Pipeline } from "../../model/pipeline.ts";
 import { runLimits, taskLimits } from "../rules/limit-keys.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import type { Run } from "../../model/run.ts";
-import type { Task } from "../../model/task.ts";
+import type { Task, TaskState } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
 import { lacksOf } from "../tables/declines.ts";
 import { isServed } from "../tables/workers.ts";
@@ -12,8 +12,10 @@ import { limitReason } from "./limits.ts";
 import { definitionOf } from "../../model/runs/task-flow.ts";
 import { tasksAbove } from "../../model/runs/dependencies.ts";
 import { definedName } from "../../model/runs/items.ts";
+import { itemLabel, itemsText } from "../../model/runs/items.ts";
+import { countItems } from "../tables/tasks/items.ts";
 
-const TELLING_STATES = ["failed", "retrying", "queued", "running"];
+const TELLING_STATES: TaskState[] = ["failed", "retrying", "queued", "running"];
 
 async function offeredText({ db }: Services, run: Run, pipeline: Pipeline, task: Task): Promise<string> {
   if (!(await isServed(db, task.queue))) return `waits in the queue "${task.queue}", which no worker serves`;
@@ -31,10 +33,24 @@ async function taskReason(
   run: Run,
   pipeline: Pipeline,
   task: Task,
+  name = task.name,
 ): Promise<Reason> {
   const cause = (kind: ReasonKind, text: string, rest: Partial<Reason> = {}): Reason =>
-    because(kind, `${task.name} ${text}`, { runId: run.id, task: task.name, ...rest });
+    because(kind, `${name} ${text}`, { runId: run.id, task: task.name, ...rest });
   const error = task.error?.split("\n", 1)[0];
+  if (task.warned) return cause("failed", `failed, which is only a warning: ${error}`);
+  if (task.state === "running" && task.unmetNeeds > 0) {
+    const counts = (await countItems(services.db, run.id)).get(task.name) ?? {};
+    // One item stands for all those in its state.
+    const causes: Reason[] = [];
+    for (const state of TELLING_STATES.filter((one) => counts[one])) {
+      for (const item of await loadItems(services.db, task, { states: [state], limit: 1 }))
+        causes.push(
+          await taskReason(services, catalog, run, pipeline, item, `${item.name} (${itemLabel(item.item)})`),
+        );
+    }
+    return cause("running", `has ${itemsText(counts)}`, { causes });
+  }
   if (task.state === "failed")
     return cause("failed", `failed${task.failures > 1 ? ` ${task.failures} times` : ""}: ${error}`);
   if (task.state === "retrying")

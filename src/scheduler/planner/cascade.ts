@@ -2,6 +2,7 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import { isUnstarted, type Run, idsOf } from "../../model/run.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { WHOLE_RUN } from "../engine/generations.ts";
+import { hadNothingToDo } from "../../model/runs/dependencies.ts";
 
 export type LeftStale = "excluded" | "protected" | "ask" | "own-future" | "below-stale" | "not-asked";
 
@@ -120,7 +121,7 @@ export function planCascade(
       else goingOn.add(run);
     } else if (
       (changed.length > 0 || belowStale) &&
-      (run.state !== "skipped" || run.skip === "before-start")
+      (run.state !== "skipped" || run.skip === "before-start" || hadNothingToDo(run))
     ) {
       const refusal = refusalOf(pipelines.get(run.pipeline), options);
       const ownFuture = !options.laterPeriods && changed.every((parent) => parent.pipeline === run.pipeline);
@@ -135,7 +136,7 @@ export function planCascade(
     }
   }
   const leftStale = [...left]
-    .filter(([run]) => run.id > 0 && run.state !== "skipped")
+    .filter(([run]) => run.id > 0 && (run.state !== "skipped" || hadNothingToDo(run)))
     .map(([run, why]) => ({ run, why }));
   return {
     runs: [...again],

@@ -20,6 +20,7 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import { Engine } from "../engine/engine.ts";
 import { noteCalledOff, openFollowedRuns } from "../tables/progress.ts";
 import { findTask } from "../../model/grammar/names.ts";
+import { definedName, indexOf, itemName } from "../../model/runs/items.ts";
 
 export interface RunRequest {
   runId: number;
@@ -159,8 +160,10 @@ function markTask({ snapshot }: Batch, run: Run, { state }: MarkRequest, name: s
       `is ${task.state}. Once a run has ended, a failed or cancelled task can only be marked succeeded.`,
     );
   }
+  const map = snapshot.task({ runId: run.id, name: definedName(name) });
+  if (map?.state === "succeeded" || map?.warned) return refuse("does not hold the run up.");
   if (run.stale) return refuse("belongs to a stale run. Rerun it, or mark the whole run.");
-  snapshot.editTask(task, { state, error: null });
+  snapshot.editTask(task, { state, error: null, warned: false });
   snapshot.editRun(run, { rerunFrom: null, origin: "rerun" });
   snapshot.agenda.resets.add(run);
 }
@@ -171,6 +174,7 @@ export function markRun(services: Services, who: Requester, request: MarkRequest
   const reason = `Marked ${state} by hand${why ? `: ${why}` : "."}`;
   return changeRun(services, who, request, { action: "mark", detail: { state, task } }, (batch, run) => {
     if (task === null) return markWhole(batch, run, request, reason);
-    return markTask(batch, run, request, findTask(batch.snapshot.graph(run).pipeline, task), reason);
+    const [name, index] = [findTask(batch.snapshot.graph(run).pipeline, definedName(task)), indexOf(task)];
+    return markTask(batch, run, request, index === undefined ? name : itemName(name, index), reason);
   });
 }

@@ -47,10 +47,15 @@ export function holdRun(snapshot: Snapshot, run: Run): void {
   snapshot.agenda.reviews.add(run);
 }
 
+/** The parent run did all that it had to. */
+function isComplete(status: EdgeStatus | undefined): boolean {
+  return status === "met" || status === "nothing-to-do";
+}
+
 /** The index of an edge to a pipeline whose runs were all waived, which leaves nothing to read; or -1. */
 function emptyParent(run: Run, edges: EdgeWithParent[], statuses: EdgeStatus[]): number {
   const read = new Set(
-    edges.filter((_, index) => statuses[index] === "met").map((edge) => edge.parentPipeline),
+    edges.filter((_, index) => isComplete(statuses[index])).map((edge) => edge.parentPipeline),
   );
   return edges.findIndex((edge) => edge.parentPipeline !== run.pipeline && !read.has(edge.parentPipeline));
 }
@@ -83,10 +88,18 @@ export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[],
   }
   const stale = edges.find((edge) => edge.stale);
   const empty = emptyParent(run, edges, statuses);
+  // As with a join of tasks, one parent that did something is enough. The run's own past is not news to it.
+  const hasNews = edges.some(
+    (edge, index) => statuses[index] === "met" && edge.parentPipeline !== run.pipeline,
+  );
+  const idle = hasNews ? undefined : edges[statuses.indexOf("nothing-to-do")];
   if (blocking) {
     hold(snapshot, run, "blocked", blocking, blockedText(catalog, blocking));
   } else if (last) {
     hold(snapshot, run, "waiting", last, `Waits for ${parentText(catalog, last)}.`);
+  } else if (idle) {
+    const reason = `Nothing to do: ${parentText(catalog, idle)} had nothing to do.`;
+    moveRun(snapshot, run, "skipped", { skip: "nothing-to-do", reason, stale: stale !== undefined });
   } else if (empty >= 0) {
     const skip = statuses[empty] === "retired" ? "retired" : "before-start";
     const cause = skip === "retired" ? "was retired" : absenceText(catalog, edges[empty]!);
@@ -99,7 +112,7 @@ export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[],
     hold(snapshot, run, "blocked", stale, reason);
   } else {
     const partial = edges.some(
-      (edge, index) => statuses[index] !== "met" && edge.parentPipeline !== run.pipeline,
+      (edge, index) => !isComplete(statuses[index]) && edge.parentPipeline !== run.pipeline,
     );
     const facts = { partial, stale: stale !== undefined };
     if (run.state === "queued") snapshot.editRun(run, facts);

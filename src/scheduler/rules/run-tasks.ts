@@ -1,4 +1,4 @@
-import type { Run } from "../../model/run.ts";
+import { type Run, TIMED_OUT } from "../../model/run.ts";
 import { isFinalTask, pendingTask, type Task } from "../../model/task.ts";
 import { stopTask } from "./attempts.ts";
 import { later } from "../../model/clock.ts";
@@ -98,7 +98,7 @@ export function stopRun(
 
 /** Fails a run that has outlasted its `timeout`. What is meant for a failure still runs. */
 export function timeOutRun(snapshot: Snapshot, run: Run): void {
-  const reason = `The run timed out after ${durationText(snapshot.graph(run).pipeline.timeout!)}.`;
+  const reason = `${TIMED_OUT} after ${durationText(snapshot.graph(run).pipeline.timeout!)}.`;
   stopRun(snapshot, run, "failed", { reason }, ["always", "failure"]);
 }
 

@@ -92,12 +92,18 @@ export function childrenToWake(sql: Sql, parents: Run[], succeeded: Run[]): Prom
   );
 }
 
-/** Any recent success satisfies a `fresh` edge, so it moves on from a parent whose rerun did not succeed. */
+/**
+ * Any recent success satisfies a `fresh` edge, so it moves on from a parent whose rerun did not succeed. With no
+ * success, the latest run will do if it had nothing to do.
+ */
 export function linkFreshParents(sql: Sql, childIds: number[]): Promise<unknown> {
   return sql.query(
-    `update edges set parent_id = (
+    `update edges set parent_id = coalesce((
        select id from runs parent where pipeline = parent_pipeline and partition = parent_partition and slot >= parent_slot
-         and ${PARENT_STATE} = 'succeeded' order by slot desc limit 1)
+         and ${PARENT_STATE} = 'succeeded' order by slot desc limit 1), (
+       select case when ${PARENT_STATE} = 'skipped' and ${PARENT_SKIP} = 'nothing-to-do' then id end from runs parent
+       where pipeline = parent_pipeline and partition = parent_partition and slot >= parent_slot
+         and state <> 'scheduled' order by slot desc limit 1))
      where child_id = any($1) and parent_key = '${FRESH}' and (parent_id is null
        or (select ${PARENT_STATE} in ('failed', 'cancelled', 'skipped') from runs parent where id = parent_id))`,
     [childIds],

@@ -59,6 +59,8 @@ export function rerunnableCauses(sql: Sql, id: number): Promise<{ id: number }[]
 export interface Failure extends Run {
   task: string | null;
   error: string | null;
+  /** If the task is a map: the error of its first failed item. */
+  itemError: string | null;
   attempts: number | null;
   link: string | null;
   /** An open incident that an earlier generation is the cause of. */
@@ -72,10 +74,13 @@ export interface Failure extends Run {
 export function newFailures(sql: Sql, runIds: number[]): Promise<Failure[]> {
   return sql.query(
     `select runs.*, task.name as task, task.error, task.attempts, task.link,
+       (select error from tasks where run_id = runs.id and state = 'failed' and starts_with(name, task.name || '[')
+        order by length(name), name limit 1) as item_error,
        earlier.id as earlier_id, earlier.kind as earlier_kind, earlier.alone
      from runs
      left join lateral (
-       select * from tasks where run_id = runs.id and state = 'failed' order by finished_at, name limit 1
+       select * from tasks where run_id = runs.id and state = 'failed' and not warned and name not like '%]'
+       order by finished_at, name limit 1
      ) task on true
      left join lateral (
        select incidents.id, kind, not exists (

@@ -59,6 +59,7 @@ function environmentOf(context: JobContext<unknown>, outputFile: string): Record
     SIGNALBOX_PERIOD_START: context.period?.start.toISOString() ?? "",
     SIGNALBOX_PERIOD_END: context.period?.end.toISOString() ?? "",
     SIGNALBOX_PARTITION: context.partition?.key ?? "",
+    ...(context.index !== undefined && { SIGNALBOX_INDEX: String(context.index) }),
     SIGNALBOX_OUTPUT: outputFile,
   };
 }

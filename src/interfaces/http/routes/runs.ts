@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { cancel, mark } from "../../../operations/runs/change-run.ts";
-import { getRun, listRuns, runsById, why } from "../../../operations/runs/runs.ts";
+import { getRun, listItems, listRuns, runsById, why } from "../../../operations/runs/runs.ts";
 import { logs } from "../../../operations/runs/logs.ts";
 import { rerun } from "../../../operations/reruns/rerun.ts";
 import { trigger } from "../../../operations/runs/trigger.ts";
 import { count, instant, isoDate, jsonObject, name, page, reason } from "../fields.ts";
 import {
+  itemSchema,
   reasonJson,
   reasonSchema,
   rerunJson,
@@ -17,8 +18,11 @@ import {
   runSchema,
   runsJson,
   runState,
+  taskJson,
+  taskState,
 } from "../run-json.ts";
 import { type Call, type Route, route } from "../route.ts";
+import { indexOf } from "../../../model/runs/items.ts";
 
 async function readRun({ services, actor }: Pick<Call, "services" | "actor">, id: number): Promise<RunJson> {
   const { run, tasks } = await getRun(services, actor, id);
@@ -94,6 +98,30 @@ export const runRoutes: Route[] = [
   }),
   route({
     method: "get",
+    path: "/v1/runs/:id/tasks/:task/items",
+    summary: "List the items of a task with forEach, in order",
+    query: z.strictObject({
+      state: taskState.optional(),
+      ...page,
+      cursor: z
+        .string()
+        .regex(/^\d{1,5}$/, 'It must be the "next" of an earlier reply.')
+        .optional(),
+    }),
+    reply: z.object({ items: z.array(itemSchema), next: z.string().nullable() }),
+    async handle({ services, actor, params, query: { state, cursor, limit = 100 } }) {
+      const wanted = { states: state && [state], from: Number(cursor ?? 0), limit: limit + 1 };
+      const found = await listItems(services, actor, {
+        runId: runIdOf(params.id),
+        task: params.task,
+        ...wanted,
+      });
+      const items = found.map((one) => ({ ...taskJson(one), index: indexOf(one.name)!, item: one.item }));
+      return { items: items.slice(0, limit), next: items[limit]?.index.toString() ?? null };
+    },
+  }),
+  route({
+    method: "get",
     path: "/v1/runs/:id/why",
     summary: "Explain a run's state, down to the root cause",
     reply: z.object({ run: runSchema, summary: z.string(), causes: z.array(reasonSchema) }),
@@ -110,6 +138,7 @@ export const runRoutes: Route[] = [
     reply: z.object({
       run: runSchema,
       task: z.string(),
+      item: z.string().nullable().describe("What the task is for, if it is an item of a map"),
       generation: z.number(),
       attempt: z.number(),
       attempts: z.number(),

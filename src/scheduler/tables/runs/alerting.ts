@@ -60,5 +60,6 @@ export function stoppingTasks(sql: Sql): Promise<StoppingTask[]> {
   return sql.query(`select runs.*, tasks.name as task, tasks.stop, tasks.waiting_for,
            concat_ws(':', runs.id, runs.generation, tasks.name, tasks.attempts) as key
          from runs join tasks on run_id = runs.id
-         where runs.finished_at is null and runs.state = 'running' and tasks.state = 'running' and tasks.stop is not null`);
+         where runs.finished_at is null and runs.state = 'running' and tasks.state = 'running' and tasks.stop is not null
+           and tasks.unmet_needs = 0`);
 }

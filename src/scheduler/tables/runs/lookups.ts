@@ -160,7 +160,8 @@ export function unsuccessfulRuns(
 ): Promise<(Run & { error: string })[]> {
   return sql.query(
     `select runs.*, coalesce(
-       (select error from tasks where run_id = runs.id and state = 'failed' order by finished_at limit 1), reason, state) as error
+       (select error from tasks where run_id = runs.id and state = 'failed' and not warned and name not like '%]'
+        order by finished_at limit 1), reason, state) as error
      from runs where id = any($1) and pipeline = $2 and state in ('failed', 'cancelled') order by id`,
     [ids, pipeline],
   );

@@ -6,7 +6,8 @@ import { PARENT_STATE } from "../edges.ts";
 // Tables: runs.
 
 /** A run that has read its parents, and so can be out of date. */
-const HAS_READ = "child.state in ('running', 'succeeded', 'failed', 'cancelled')";
+const HAS_READ =
+  "(child.state in ('running', 'succeeded', 'failed', 'cancelled') or child.skip = 'nothing-to-do')";
 
 /** Marks these runs and those below them, if they have read their parents. */
 export function setStale(sql: Sql, ids: number[], pending: boolean): Promise<{ id: number }[]> {
