@@ -15,8 +15,9 @@ import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { edgesOf } from "../../src/model/schedules/edges.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
-import { deeds, graph } from "./random-graph.ts";
+import { CALENDARS, CLOSED, deeds, graph } from "./random-graph.ts";
 import { start } from "./world.ts";
+import { FRESH, type PlannedEdge } from "../../src/model/slot.ts";
 
 // SEEDS=100-150 tries more.
 const [firstSeed = 1, lastSeed = firstSeed] = (process.env.SEEDS ?? "19-21").split("-").map(Number);
@@ -25,10 +26,11 @@ const POOL = 2;
 
 // Postgres itself notes the state of every run as each start commits, so the check cannot race with the engine.
 const WITNESS = `
-  create table starts (order_of serial, run_id bigint, generation int, world json, called_off bool);
+  create table starts (order_of serial, run_id bigint, generation int, world json, tasks json, called_off bool);
   create function note_start() returns trigger language plpgsql as $$ begin
-    insert into starts (run_id, generation, world) select new.id, new.generation,
-      json_object_agg(id, json_build_array(state, generation, skip, replaced_by)) from runs;
+    insert into starts (run_id, generation, world, tasks) select new.id, new.generation,
+      json_object_agg(id, json_build_array(state, generation, skip, replaced_by)),
+      (select json_object_agg(run_id || ' ' || name, key_suffix) from tasks where state = 'succeeded') from runs;
     return null;
   end $$;
   create constraint trigger started after update on runs deferrable initially deferred for each row
@@ -47,6 +49,8 @@ interface Start {
   runId: number;
   generation: number;
   calledOff: boolean | null;
+  /** The tasks that had succeeded, as "run name", each with a mark of the attempt. */
+  tasks: Record<string, string> | null;
   world: Record<number, [state: string, generation: number, skip: string | null, replacedBy: number | null]>;
 }
 
@@ -127,7 +131,7 @@ test.each(seeds)(
     const box = await start({
       pipelines,
       now: "2027-03-12T20:00Z",
-      files: { "signalbox.yml": `pools: { shared: ${POOL} }` },
+      files: { "signalbox.yml": `pools: { shared: ${POOL} }\n${CALENDARS}` },
     });
     await box.settle();
     await box.services.db.knex.raw(WITNESS);
@@ -160,18 +164,39 @@ test.each(seeds)(
     const starts = await box.services.db.query<Start>("select * from starts order by order_of");
     const { faults } = work;
 
-    for (const { runId, generation, world, calledOff } of starts) {
+    const finalTasks = await box.services.db.query<{ id: string; mark: string }>(
+      "select run_id || ' ' || name as id, key_suffix as mark from tasks",
+    );
+    const marks = new Map(finalTasks.map(({ id, mark }) => [id, mark]));
+    const recent = (need: PlannedEdge) =>
+      runs.filter(
+        (one) => one.pipeline === need.pipeline && one.partition === need.partition && one.slot! >= need.slot,
+      );
+
+    for (const { runId, generation, world, tasks, calledOff } of starts) {
       const run = byId.get(runId)!;
       for (const { need, parent } of parentsOf(run)) {
-        let seen = parent && world[parent.id];
-        while (seen?.[2] === "replaced" && seen[3] !== runId) seen = world[seen[3]!];
+        const wasDone = (id: number) =>
+          need.tasks?.every((name) => tasks?.[`${id} ${name}`] !== undefined) ??
+          world[id]?.[0] === "succeeded";
+        if (need.key === FRESH) {
+          if (!need.optional && !recent(need).some(({ id }) => wasDone(id)))
+            faults.push(`${label(run)} started with no fresh ${need.pipeline}`);
+          continue;
+        }
+        let id = parent?.id ?? 0;
+        while (world[id]?.[2] === "replaced" && world[id]![3] !== runId) id = world[id]![3]!;
+        const seen = world[id];
         const excused = seen
           ? seen[0] === "skipped" && (seen[2] === "before-start" || need.pipeline === run.pipeline)
           : need.optional;
-        if (seen?.[0] !== "succeeded" && !excused)
+        if (!wasDone(id) && !excused)
           faults.push(`${label(run)} started while ${need.pipeline} ${need.key} was ${seen?.[0]}`);
         const readOld =
-          parent && world[parent.id]?.[0] === "succeeded" && world[parent.id]![1] !== parent.generation;
+          parent &&
+          wasDone(parent.id) &&
+          (need.tasks?.some((name) => tasks![`${parent.id} ${name}`] !== marks.get(`${parent.id} ${name}`)) ??
+            world[parent.id]![1] !== parent.generation);
         if (readOld && !calledOff && generation === run.generation && run.state === "succeeded")
           faults.push(`${label(run)} read an old ${label(parent)} and was never stale`);
       }
@@ -192,6 +217,10 @@ test.each(seeds)(
       !isFinalRun(run.state) &&
       (run.slot! > now ||
         parentsOf(run).some(({ need, parent }) => {
+          if (need.key === FRESH)
+            return (
+              !need.optional && recent(need).every((one) => one.state === "skipped" || awaitsFuture(one))
+            );
           const standIn = parent?.replacedBy ? byId.get(parent.replacedBy) : parent;
           return standIn ? standIn !== run && awaitsFuture(standIn) : !need.optional && need.slot > now;
         }));
@@ -199,6 +228,8 @@ test.each(seeds)(
       const done = (run.state === "succeeded" && !run.stale) || run.state === "skipped";
       if (!done && !awaitsFuture(run))
         faults.push(`${label(run)} is left ${run.state}${run.stale ? " and stale" : ""}: ${run.reason}`);
+      if (catalog.pipelines.get(run.pipeline)!.schedule?.calendar && CLOSED.includes(run.date))
+        faults.push(`${label(run)} is on a closed day`);
       if (
         run.state === "succeeded" &&
         !startedUnwatched.has(run.id) &&
