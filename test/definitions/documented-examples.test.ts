@@ -69,9 +69,12 @@ describe("the README and docs", () => {
         .join("\n---\n"),
       "pipelines/parents.yml": yamlOf(
         Object.fromEntries(
-          Object.entries({ "ingest-hourly": "period: hour", "audience-model": "period: day" }).filter(
-            ([name]) => !written.some((each) => each.name === name),
-          ),
+          Object.entries({
+            "ingest-hourly": "period: hour",
+            "audience-model": "period: day",
+            weblogs: "period: day\npartitions: kind",
+            trades: 'period: day\ntasks: { validate: { script: "true" } }',
+          }).filter(([name]) => !written.some((each) => each.name === name)),
         ),
       ),
     });
