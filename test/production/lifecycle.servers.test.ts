@@ -26,6 +26,10 @@ tasks:
   only:
     script: echo "$TOKEN $REAL" >> seen; cat seen
     env: { TOKEN: { env: WAREHOUSE_TOKEN }, REAL: { env: REAL_TOKEN } }`,
+  "pipelines/code.ts": `import { pipeline } from "signalbox";
+    export default pipeline({ name: "code" }, ({ task }) => {
+      task("only", ({ log }) => (log(process.env.WAREHOUSE_TOKEN), process.env.WAREHOUSE_TOKEN.length));
+    });`,
 };
 
 async function start(options: TestOptions) {
@@ -91,7 +95,7 @@ test("SIGHUP gives tasks the secrets in .env, old and new are masked, and a seco
   const worker = startReplica({ env, role: "worker", onLine: (line) => lines.push(line) });
   onTestFinished(() => worker.signal("SIGKILL"));
   await worker.ready;
-  await box.finished((await box.trigger("secret")).id);
+  for (const name of ["secret", "code"]) await box.finished((await box.trigger(name)).id);
 
   await writeFiles(box.dir, {
     ".env": "WAREHOUSE_TOKEN=second-value-2\nREAL_TOKEN=changed\nSIGNALBOX_LEASE=9s",
@@ -102,8 +106,12 @@ test("SIGHUP gives tasks the secrets in .env, old and new are masked, and a seco
   expect(readFileSync(join(box.dir, "seen"), "utf8")).toBe(
     "first-value-1 from-outside\nsecond-value-2 from-outside\n",
   );
-  expect(await box.logOf(id)).toContain("[redacted]");
-  expect(await box.logOf(id)).not.toContain("-value-");
+  const code = await box.finished((await box.trigger("code")).id);
+  expect((await box.tasks(code.id)).only.output).toBe("second-value-2".length);
+  for (const log of [await box.logOf(id), await box.logOf(code.id)]) {
+    expect(log).toContain("[redacted]");
+    expect(log).not.toContain("-value-");
+  }
   expect(lines.join()).toContain("SIGNALBOX_LEASE in .env takes a restart");
 
   await box.running("long");

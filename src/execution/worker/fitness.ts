@@ -70,7 +70,10 @@ export class Fitness {
     const waited = now.getTime() - since.getTime();
     // Another version will do, but its code and the scripts beside it may differ: the run's own is best, then the newest.
     const better = own === newest || newest === undefined ? [run.version] : [run.version, newest];
-    const others = await otherCandidates(db, task, this.#worker, lack ? null : better, WAIT_FOR_ANOTHER);
+    // An embedded database has one process, so any other worker on record is an earlier self.
+    const others = db.embedded
+      ? []
+      : await otherCandidates(db, task, this.#worker, lack ? null : better, WAIT_FOR_ANOTHER);
     const expected = lack
       ? own !== newest || others.length > 0
       : own !== newest && definition.job.type === CODE_JOB;

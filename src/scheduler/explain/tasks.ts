@@ -20,8 +20,7 @@ const TELLING_STATES: TaskState[] = ["failed", "retrying", "queued", "running"];
 async function offeredText({ db }: Services, run: Run, pipeline: Pipeline, task: Task): Promise<string> {
   if (!(await isServed(db, task.queue))) return `waits in the queue "${task.queue}", which no worker serves`;
   const lacks = await lacksOf(db, task);
-  if (lacks.length > 0)
-    return `waits for a worker that can run it. So far, those asked could not: ${lacks.join(" ")}`;
+  if (lacks.length > 0) return `waits for a worker that can run it. ${lacks.join(" ")}`;
   const isCode = definitionOf(graphOf(pipeline), task).job.type === "function";
   const lacking = isCode && !(await isServed(db, task.queue, run.version));
   return lacking ? "waits for a worker that has this version of its code" : "waits for a free worker";
