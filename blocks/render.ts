@@ -6,6 +6,7 @@ import {
   nameProblemsMessage,
   pauseSummaryMessage,
   stuckStopMessage,
+  taskWarningMessage,
   successMessage,
 } from "./alerts/notices.ts";
 import { incidentEmail, incidentWebhook } from "./alerts/outside.ts";
@@ -36,6 +37,7 @@ export const render = {
   stallMessage,
   stallOverMessage,
   stuckStopMessage,
+  taskWarningMessage,
   successMessage,
   unsentMessage,
 };

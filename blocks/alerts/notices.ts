@@ -1,5 +1,5 @@
 import { runDetail } from "../../src/model/calendar/labels.ts";
-import type { EndedPause, PauseToll, StuckStop, Successes } from "../../src/model/notices.ts";
+import type { EndedPause, PauseToll, StuckStop, Successes, TaskWarning } from "../../src/model/notices.ts";
 import { count, durationText, firstFew, firstLine, plural } from "../../src/model/text/words.ts";
 import type { Problem } from "../../src/definitions/project.ts";
 import { actions, context, message, section, sections } from "../layout.ts";
@@ -59,6 +59,15 @@ export function stuckStopMessage(run: StuckStop): Message {
   return message(title, [
     sections([title, md`${code(run.task)} ${ending}. ${detail}`]),
     context("Signalbox keeps trying. Until the job stops, the task keeps its place and is not retried."),
+    actions(showButton(run), logsButton(run, run.task)),
+  ]);
+}
+
+export function taskWarningMessage(run: TaskWarning): Message {
+  const title = md`⚠️ ${bold(run.pipeline)} has a warning · ${runDetail(run)}`;
+  return message(title, [
+    sections([title, md`${code(run.task)} failed: ${firstLine(run.error ?? "", 500)}`]),
+    context("It does not hold the run up. Further warnings of this task today show only on their runs."),
     actions(showButton(run), logsButton(run, run.task)),
   ]);
 }

@@ -17,6 +17,7 @@ import { outsideTransports } from "./notify/transports.ts";
 import { reviewDueIncidents } from "./review.ts";
 import { alertsAgenda, reviewIncidentsOf, reviewOpenIncidents } from "./tables/incidents/incidents.ts";
 import { ALERTS_DUTY, withAlerts, type AlertWork } from "./work.ts";
+import { tellOfWarnings } from "./notices/task-warnings.ts";
 
 function isTrouble(change: Change): boolean {
   if (change.kind === "task")
@@ -59,6 +60,10 @@ async function handleChanges(work: AlertWork, changes: Change[]): Promise<void> 
   await recordFailures(
     work,
     runIdsOf(changes, ({ state }) => state === "failed"),
+  );
+  await tellOfWarnings(
+    work,
+    runIdsOf(changes, (change) => change.kind === "task" && isTrouble(change)),
   );
   const ofRuns = changes.filter(({ kind }) => kind === "run");
   const succeeded = ofRuns.filter(({ state }) => state === "succeeded");

@@ -27,6 +27,12 @@ export interface StuckStop extends Run {
   waitingFor: string | null;
 }
 
+/** A run with a task that failed, and that only warns. */
+export interface TaskWarning extends Run {
+  task: string;
+  error: string | null;
+}
+
 export interface SubscriptionChange extends Subscription {
   action: "subscribe" | "unsubscribe";
 }

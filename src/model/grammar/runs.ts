@@ -2,6 +2,7 @@ import { takeWhen, type When } from "../calendar/typed-dates.ts";
 import { Refusal } from "../errors.ts";
 import { splitTarget } from "./targets.ts";
 import { partitionWords } from "../partition.ts";
+import { definedName } from "../runs/items.ts";
 
 /** What `[pipeline] [date] [partition] [from <task>] [downstream] [except <pipelines>] [because …]` said. */
 export interface RunWords extends Omit<When, "rest"> {
@@ -89,7 +90,7 @@ export function readRunWords(typed: string[], { today, tasksOf }: Vocabulary): R
 
   const { rest, ...when } = takeWhen(loose, today);
   const names = rest.filter((word) => !FILLERS.has(word.toLowerCase()));
-  const task = read.task ? undefined : names.find((word) => tasks.has(word.toLowerCase()));
+  const task = read.task ? undefined : names.find((word) => tasks.has(definedName(word).toLowerCase()));
   const unplaced = names.filter((word) => word !== task).join(" ") || undefined;
   if (unplaced && read.partition)
     throw new Refusal("invalid", `"${unplaced.slice(0, 60)}" is not a date or a time.`);
@@ -117,7 +118,7 @@ function keywordOf(word: string): string {
 
 /** Without the bold, italics, brackets and punctuation that come along when a name is copied from a message. */
 export function bare(word: string): string {
-  return word.replace(/^[*_~([]+|[*_~)\],;!?]+$|(?<=[^.])\.$/g, "");
+  return word.replace(/^[*_~([]+|(?:[*_~),;!?]|(?<!\w\[\d+)\])+$|(?<=[^.])\.$/g, "");
 }
 
 function takeList(words: string[], tasksOf: Vocabulary["tasksOf"]): string[] {

@@ -9,7 +9,15 @@ import type { Definitions } from "../../../operations/pipelines/diff.ts";
 import type { Logs } from "../../../operations/runs/logs.ts";
 import { path, type Wire } from "../client.ts";
 import { findTypedRun, PAGE_OPTIONS, RUN_ARGUMENTS, serverTime, textOption } from "../run-arguments.ts";
-import { localZone, runsTable, runText, runTitle, type ShownRun } from "../run-text.ts";
+import {
+  itemsTable,
+  localZone,
+  runsTable,
+  runText,
+  runTitle,
+  type ShownItem,
+  type ShownRun,
+} from "../run-text.ts";
 import { lines, listing, table } from "../print.ts";
 import type { CliVerb } from "../verb.ts";
 import { outcomeOf, WAIT_OPTION } from "../wait.ts";
@@ -65,11 +73,31 @@ export const lookVerbs: CliVerb[] = [
     name: "show",
     arguments: RUN_ARGUMENTS,
     summary: "Show a run and its tasks",
-    options: WAIT_OPTION,
-    examples: ["show ingest-hourly yesterday 03:00", "show 1207 --wait"],
+    options: {
+      ...WAIT_OPTION,
+      "--items <task>": "list the items of a task with forEach",
+      "--state <state>": "only the items in this state",
+      ...PAGE_OPTIONS,
+    },
+    examples: [
+      "show ingest-hourly yesterday 03:00",
+      "show 1207 --wait",
+      "show 1207 --items load --state failed",
+    ],
     async run(call) {
       const { run } = await findTypedRun(call);
       if (call.options.wait) return outcomeOf(call.api, run.id);
+      const task = textOption(call, "items");
+      if (task !== undefined) {
+        const { state, limit = "20", cursor } = call.options;
+        const where = path`/v1/runs/${run.id}/tasks/${task}/items`;
+        const data = await call.api.get<{ items: ShownItem[]; next: string | null }>(where, {
+          state,
+          limit,
+          cursor,
+        });
+        return { data, text: lines(itemsTable(data.items), data.next && `More: --cursor ${data.next}`) };
+      }
       const data = await call.api.get<ShownRun>(path`/v1/runs/${run.id}`);
       return { data, text: runText(data) };
     },
@@ -91,7 +119,7 @@ export const lookVerbs: CliVerb[] = [
       const data = await call.api.get<Omit<Logs, "run">>(path`/v1/runs/${run.id}/logs`, query);
       const which = data.attempts > 0 ? `attempt ${data.attempt} of ${data.attempts}` : "not started";
       const text = lines(
-        `${runTitle(run)}: ${data.task}, ${which}`,
+        `${runTitle(run)}: ${data.task}${data.item === null ? "" : ` (${data.item})`}, ${which}`,
         data.text.trimEnd() || "(no log)",
         data.error && `Error: ${data.error.split("\n", 1)[0]}`,
         data.link,

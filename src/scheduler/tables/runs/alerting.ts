@@ -1,6 +1,6 @@
 // Tables: runs.
 // What deadlines, incidents and notices read of runs.
-import type { EndedPause, PauseToll, StuckStop } from "../../../model/notices.ts";
+import type { EndedPause, PauseToll, StuckStop, TaskWarning } from "../../../model/notices.ts";
 import type { Run } from "../../../model/run.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 
@@ -62,4 +62,12 @@ export function stoppingTasks(sql: Sql): Promise<StoppingTask[]> {
          from runs join tasks on run_id = runs.id
          where runs.finished_at is null and runs.state = 'running' and tasks.state = 'running' and tasks.stop is not null
            and tasks.unmet_needs = 0`);
+}
+
+export function warnedTasks(sql: Sql, runIds: number[]): Promise<TaskWarning[]> {
+  return sql.query(
+    `select runs.*, tasks.name as task, tasks.error from runs join tasks on run_id = runs.id
+     where runs.id = any ($1) and warned and tasks.name not like '%]' and tasks.finished_at >= runs.started_at`,
+    [runIds],
+  );
 }
