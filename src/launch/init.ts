@@ -8,7 +8,7 @@ import { readProject } from "../built-in.ts";
 const STARTER: Record<string, string> = {
   "signalbox.yml": `# yaml-language-server: $schema=.signalbox/signalbox.schema.json
 
-# Slack user or user-group ids. These are the sandbox's: put in your own before you use real Slack.
+# Emails, "@handles", "#channels" or Slack ids. These are the sandbox's: put in your own before you use real Slack.
 admins: [U0ADMIN]
 operators: [S0OPS]
 channels: { alerts: C0ALERTS, digest: C0DATA }

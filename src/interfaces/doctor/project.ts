@@ -20,7 +20,7 @@ export function checkProject({ dir, problems, pipelines, settings }: Project): F
   ];
   if (settings.admins.length === 0) {
     const fix =
-      'List your Slack member id under "admins" in signalbox.yml. If this is the wrong folder, set SIGNALBOX_DIR.';
+      'List your email address or Slack member id under "admins" in signalbox.yml. If this is the wrong folder, set SIGNALBOX_DIR.';
     findings.push(
       warning("Settings", "There are no admins, so nobody hears of Signalbox's own troubles.", fix),
     );
