@@ -12,7 +12,11 @@ import { explain, recorder, runOn, start } from "./world.ts";
 const ON_VALIDATE = { after: [{ pipeline: "ingest", task: "validate" }] };
 
 /** `ingest` validates and then publishes, `report` needs only the first, and `mail` needs all of `report`. */
-async function startWith({ failing = [] as string[], validate = {} as TaskOptions<{}>, report = ON_VALIDATE as Partial<PipelineOptions> } = {}) {
+async function startWith({
+  failing = [] as string[],
+  validate = {} as TaskOptions<{}>,
+  report = ON_VALIDATE as Partial<PipelineOptions>,
+} = {}) {
   const { define, ran } = recorder();
   const broken = new Set(failing);
   const work = (name: string) => () => {
@@ -23,7 +27,9 @@ async function startWith({ failing = [] as string[], validate = {} as TaskOption
     task("publish", { needs: [task("validate", validate, work("validate"))] }, work("publish"));
     task("count", work("count"));
   });
-  const box = await start({ pipelines: [ingest, define("report", report), define("mail", { after: ["report"] })] });
+  const box = await start({
+    pipelines: [ingest, define("report", report), define("mail", { after: ["report"] })],
+  });
   await box.liveUntil("2027-02-01T03:00Z");
   const of = (name: string) => runOn(box, name, "02-01");
   const again = async (request = {}) => {
@@ -48,7 +54,11 @@ test("a dependant of one task ignores the rest, and follows only the reruns that
   await again({ fromTask: "validate" });
   expect([(await of("report")).stale, (await of("mail")).stale]).toEqual([true, true]);
   await again({ downstream: true });
-  expect(ran.filter((name) => !["count", "publish"].includes(name))).toEqual(["validate", "report 02-01", "mail 02-01"]);
+  expect(ran.filter((name) => !["count", "publish"].includes(name))).toEqual([
+    "validate",
+    "report 02-01",
+    "mail 02-01",
+  ]);
   expect(await of("mail")).toMatchObject({ state: "succeeded", stale: false, generation: 2 });
 });
 
@@ -57,7 +67,10 @@ test("cancelling a rerun that has not begun leaves it fresh, also after one that
   await again({ fromTask: "publish" });
   const target = { kind: "pipeline", target: "ingest" } as const;
   await pause(box.services, SYSTEM, target);
-  for (const [fromTask, stale] of [["publish", false], ["validate", true]] as const) {
+  for (const [fromTask, stale] of [
+    ["publish", false],
+    ["validate", true],
+  ] as const) {
     await again({ fromTask });
     expect((await of("report")).stale).toBe(stale);
     await cancel(box.services, SYSTEM, { runId: (await of("ingest")).id });
@@ -70,7 +83,9 @@ test("its task's failure blocks it and is named, and marking that task lets it g
   const { box, of } = await startWith({ failing: ["validate", "count"] });
   expect((await of("report")).reason).toMatch(/^Blocked: task validate of ingest \(1 Feb\) failed/);
   const why = await explain(box, (await of("report")).id);
-  expect(why).toMatch(/needs task validate of ingest \(1 Feb\), whose run failed\nvalidate failed: told to fail$/);
+  expect(why).toMatch(
+    /needs task validate of ingest \(1 Feb\), whose run failed\nvalidate failed: told to fail$/,
+  );
   await mark(box.services, SYSTEM, { runId: (await of("ingest")).id, task: "validate", state: "succeeded" });
   await box.settle();
   expect([(await of("ingest")).state, (await of("mail")).state]).toEqual(["failed", "succeeded"]);
@@ -83,7 +98,10 @@ test.each([
   ["is skipped", { validate: { when: "{{ false }}" } }, { state: "skipped", skip: "nothing-to-do" }],
   [
     "is wanted fresh from a run that failed",
-    { failing: ["publish"], report: { period: "day", after: [{ pipeline: "ingest", task: "validate", fresh: "1h" }] } },
+    {
+      failing: ["publish"],
+      report: { period: "day", after: [{ pipeline: "ingest", task: "validate", fresh: "1h" }] },
+    },
     { state: "succeeded" },
   ],
   [
@@ -98,8 +116,13 @@ test.each([
 
 test("it starts while the rest is still running, and is forecast from its own task alone", async () => {
   const { define } = recorder();
-  const ingest = pipeline({ name: "ingest", period: "day" }, { validate: { event: "valid" }, publish: { event: "published" } });
-  const box = await start({ pipelines: [ingest, define("report", ON_VALIDATE), define("whole", { after: ["ingest"] })] });
+  const ingest = pipeline(
+    { name: "ingest", period: "day" },
+    { validate: { event: "valid" }, publish: { event: "published" } },
+  );
+  const box = await start({
+    pipelines: [ingest, define("report", ON_VALIDATE), define("whole", { after: ["ingest"] })],
+  });
   const send = async (name: string, time: string) => {
     await box.liveUntil(time);
     await postEvent(box.services, SYSTEM, { name, id: time });
@@ -110,6 +133,7 @@ test("it starts while the rest is still running, and is forecast from its own ta
   expect(await Promise.all(states)).toEqual(["running", "succeeded"]);
   await send("published", "2027-02-01T09:00Z");
   await box.liveUntil("2027-02-02T00:10Z");
-  const left = async (name: string) => Math.round((await timeLeftOfAll(box.services, [await runOn(box, name, "02-02")]))! / HOUR);
+  const left = async (name: string) =>
+    Math.round((await timeLeftOfAll(box.services, [await runOn(box, name, "02-02")]))! / HOUR);
   expect([await left("report"), await left("whole")]).toEqual([1, 9]);
 });

@@ -75,7 +75,9 @@ export function childrenToWake(sql: Sql, parents: Run[], succeeded: Run[]): Prom
      join edges on edges.parent_id = parent.id
      join runs child on child.id = edges.child_id
      where child.state = 'queued' or (child.state = 'waiting' and parent.bad)
-       or (child.state in ('waiting', 'blocked') and edges.tasks is not null) or (child.state in ('waiting', 'blocked')
+       or (child.state = 'waiting' and edges.tasks is not null
+         and (select ${TASKS_STATE} from runs parent where id = edges.parent_id) in ('failed', 'cancelled'))
+       or (child.state in ('waiting', 'blocked')
        and child.awaits = edges.parent_pipeline || '/' || edges.parent_partition || '/' || edges.parent_key)
      union all
      select child.* from unnest($3::text[], $4::text[]) as parent(pipeline, partition)

@@ -50,7 +50,7 @@ export function edgesAbove(sql: Sql, runIds: number[]): Promise<EdgeAbove[]> {
 export type RunRef = Pick<Run, "id" | "pipeline" | "partition" | "generation">;
 
 const NOT_MET_BY_TASKS = `(edges.tasks is null
-  or (select ${PARENT_STATE} from runs parent where parent.id = edges.parent_id) <> 'succeeded')`;
+  or (select ${PARENT_STATE} from runs parent where parent.id = edges.parent_id) not in ('succeeded', 'skipped'))`;
 
 /** The unstarted runs that wait, directly or not, for these. `fresh` runs also hold up whatever wants recent data. */
 export function runsBelow(sql: Sql, runIds: number[], fresh: RunRef[] = []): Promise<RunRef[]> {
