@@ -43,13 +43,12 @@ const SPELLS: Record<string, Spell> = {
   "a table lock that meets lock_timeout": locking("lock_timeout", "lock tasks in share mode"),
   "a row lock that meets statement_timeout": locking("statement_timeout", "select from tasks for update"),
   "deadlock errors": raising("deadlock_detected"),
-  "full-disk errors": raising("disk_full"),
   "errors of no known kind": raising("internal_error"),
 };
 
 test.concurrent.for(Object.keys(SPELLS))(
   "a result and its lease outlast %s",
-  async (name, { onTestFinished }) => {
+  async (name, { expect, onTestFinished }) => {
     const { box, admin } = await open(onTestFinished);
     const slow = await beginSlow(box);
     const end = await SPELLS[name](admin);

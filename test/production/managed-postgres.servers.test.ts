@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { freePort, startServers } from "../../scripts/servers.ts";
 import { checkPostgres } from "../../src/interfaces/doctor/postgres.ts";
+import type { Role } from "../../src/model/duty.ts";
 import { beginSlow, otherSession, readiness, SCRIPTS } from "../support/postgres.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 
@@ -31,9 +32,9 @@ async function asAdmin(...statements: string[]) {
 const urlWith = (parts: Partial<URL>) => Object.assign(new URL(servers.databaseUrl), parts).href;
 const doctor = async (url: string) => (await checkPostgres({ DATABASE_URL: url }, []))[0];
 
-async function start(url: string) {
+async function start(url: string, roles?: Role[]) {
   const storage = { env: { DATABASE_URL: url, REDIS_URL: servers.redisUrl }, drop: async () => {} };
-  const box = await startTestSignalbox({ storage, files: SCRIPTS });
+  const box = await startTestSignalbox({ storage, roles, files: SCRIPTS });
   onTestFinished(() => box.stop());
   return box;
 }
@@ -49,6 +50,7 @@ async function expectToWork(url: string) {
 test("roles with only a schema of their own work side by side, each with its own reporting views", async () => {
   await asAdmin(
     "create role first login; create schema authorization first; grant create on database postgres to first",
+    "create table public.knex_migrations as select 'another-program' as name",
     "create role second login; create schema authorization second",
   );
   const first = await expectToWork(urlWith({ username: "first" }));
@@ -56,7 +58,18 @@ test("roles with only a schema of their own work side by side, each with its own
   const succeeded = [{ pipeline: "quick", state: "succeeded" }];
   expect(await first.services.db.query("select pipeline, state from reporting.runs")).toEqual(succeeded);
   expect(await second.services.db.query("select pipeline, state from reporting_runs")).toEqual(succeeded);
-  expect(await asAdmin("select tablename from pg_tables where schemaname = 'public'")).toEqual([]);
+  expect(await asAdmin("select tablename from pg_tables where schemaname = 'public'")).toEqual([{ tablename: "knex_migrations" }]);
+});
+
+test("an installation stays where it is when its role is later given a schema", async () => {
+  await asAdmin("create database settled");
+  const box = await start(urlWith({ pathname: "/settled" }), []);
+  const { id } = await box.trigger("quick");
+  await box.services.db.query(`create schema postgres;
+    drop table health, stalls; delete from knex_migrations where name = '018-health'`);
+  await box.restart();
+  expect((await box.run(id)).pipeline).toBe("quick");
+  expect(await box.services.db.query("select from pg_tables where schemaname = 'postgres'")).toEqual([]);
 });
 
 test("PgBouncer works in session mode, and transaction mode is refused with the cause", async () => {
@@ -123,4 +136,27 @@ test("a result is held while the server is a standby, and while a synchronous st
   await asAdmin("alter system reset synchronous_standby_names", "select pg_reload_conf()");
   await box.finished(slow.id);
   expect((await box.tasks(slow.id)).work).toMatchObject({ state: "succeeded", attempts: 1 });
+});
+
+test("a repeated trigger is not acknowledged before a synchronous standby has its run", async () => {
+  await asAdmin("create database unconfirmed");
+  const box = await start(urlWith({ pathname: "/unconfirmed" }), []);
+  const standbys = (names: string) =>
+    asAdmin(`alter system set synchronous_standby_names = '${names}'`, "select pg_reload_conf()");
+  const committing = `from pg_stat_activity join pg_locks using (pid) where wait_event = 'SyncRep' and objid = 7402002`;
+  const trigger = () => box.trigger("quick", { idempotencyKey: "once" });
+  await standbys("absent");
+  await expect.poll(() => readiness(box)).toMatch(/synchronous standby/);
+
+  // Ending the session, as a restart would, leaves the commit visible on this server alone.
+  const first = trigger().catch(String);
+  await expect.poll(() => asAdmin(`select pg_terminate_backend(pid) ${committing}`)).toHaveLength(1);
+  expect(await first).toContain("cannot reach its database");
+  expect(await box.runs("quick")).toHaveLength(1);
+  let acknowledged = false;
+  const again = trigger().finally(() => (acknowledged = true));
+  await expect.poll(async () => acknowledged || (await asAdmin(`select ${committing}`)).length > 0).toBe(true);
+  const early = acknowledged;
+  await standbys("");
+  expect([early, (await again).id]).toEqual([false, (await box.runs("quick"))[0].id]);
 });

@@ -49,9 +49,9 @@ test("tasks that wait for a busy worker raise no alarm, unless Redis takes no wr
 
 test("a queue that nobody serves is told once, not while paused, and again when it moves", async () => {
   const { id } = await box.trigger("train");
-  await pause(box.services, SYSTEM, { target: "train" });
+  await pause(box.services, SYSTEM, { kind: "pipeline", target: "train" });
   expect(await news()).toEqual([]);
-  await resume(box.services, SYSTEM, { target: "train" });
+  await resume(box.services, SYSTEM, { kind: "pipeline", target: "train" });
   expect(await news()).toEqual([expect.stringMatching(/"gpu" has 1 task ready. No worker serves/)]);
   expect(await news()).toEqual([]);
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
-import { expect } from "vitest";
+import { vi } from "vitest";
 import { type TestSignalbox, writeFiles } from "./signalbox.ts";
 
 /** A session of someone else's, such as an administrator's. */
@@ -33,13 +33,15 @@ tasks:
 };
 
 export async function beginSlow(box: TestSignalbox) {
+  // Not expect.poll, which concurrent tests cannot share.
+  const touched = (file: string) => vi.waitUntil(() => existsSync(join(box.dir, file)), { timeout: 30_000 });
   const { id } = await box.trigger("slow");
-  await expect.poll(() => existsSync(join(box.dir, "began"))).toBe(true);
+  await touched("began");
   return {
     id,
     async letGo() {
       await writeFiles(box.dir, { go: "" });
-      await expect.poll(() => existsSync(join(box.dir, "ended"))).toBe(true);
+      await touched("ended");
     },
   };
 }

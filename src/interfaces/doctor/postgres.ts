@@ -27,7 +27,7 @@ const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/;
 function fixFor(error: unknown): string {
   const { code = "", message } = (isUnavailable(error) ? (error as Error).cause : error) as pg.DatabaseError;
   if (UNTRUSTED.test(code))
-    return "Its certificate comes from a CA that is not trusted. Add sslrootcert=<the CA's PEM file> to DATABASE_URL.";
+    return "Its certificate comes from a CA that is not trusted. Name the CA's PEM file in SIGNALBOX_CA_FILE, or as sslrootcert in DATABASE_URL.";
   if (code === "ERR_TLS_CERT_ALTNAME_INVALID")
     return "Use a host name in DATABASE_URL that its certificate lists.";
   if (code.startsWith("CERT_")) return "Renew the server's certificate, or correct this machine's clock.";

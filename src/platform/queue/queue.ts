@@ -98,6 +98,8 @@ export class Queue {
       const delay = await handle(job.data as Delivery);
       if (delay === undefined) return;
       await job.moveToDelayed(Date.now() + delay, token);
+      // BullMQ times a delay by each machine's time of day, which may step meanwhile. This timer cannot.
+      setTimeout(() => void job.promote().catch(() => {}), delay).unref();
       throw new DelayedError();
     });
     return { pause: () => consumer.pause(true) };

@@ -45,10 +45,14 @@ function sourceWith(relocate: Relocate): Knex.MigrationSource<string> {
   };
 }
 
+/** The schema that Signalbox has migrated. One further along the search path may be another program's. */
+const HOME = `select relnamespace::regnamespace::text from pg_class migrations
+  where oid = to_regclass('knex_migrations') and (relnamespace::regnamespace::text = quote_ident(current_schema())
+    or has_table_privilege(oid, 'insert')
+      and exists (select from pg_class where relnamespace = migrations.relnamespace and relname = 'timetables'))`;
+
 export async function appliedMigrations(db: Sql): Promise<string[]> {
-  const [table] = await db.query<{ found: boolean }>(
-    "select to_regclass('knex_migrations') is not null as found",
-  );
+  const [table] = await db.query<{ found: boolean }>(`select exists (${HOME}) as found`);
   const rows = table?.found ? await db.query<{ name: string }>("select name from knex_migrations") : [];
   return rows.map((row) => row.name);
 }
@@ -68,6 +72,7 @@ export async function migrate(db: Database): Promise<void> {
     // A timeout that suits everyday statements would stop an upgrade of a large database for good.
     await tx.raw("set local statement_timeout = 0");
     await tx.raw("select pg_advisory_xact_lock(?)", [MIGRATION_LOCK]);
+    await tx.raw(`select set_config('search_path', coalesce((${HOME}), quote_ident(current_schema()), ''), true)`);
     await tx.migrate.latest({ migrationSource: sourceWith(await relocation(tx)) });
   });
 }

@@ -12,19 +12,19 @@ export const SESSION_MARK = 7_402_003;
  * Has the server end a statement whose connection has closed or died, and any that outlasts `longest` milliseconds
  * (0 for no limit). A shorter statement_timeout of the server's own stands.
  */
-function prepareSession(longest: number): (client: pg.ClientBase) => Promise<void> {
+function prepareSession(longest: number, own: boolean): (client: pg.ClientBase) => Promise<void> {
   return async (client) => {
     // The pool listens only once this is done.
     client.on("error", () => {});
     const [session] = await sqlOn(client, 3000).search<{ standby: boolean; readOnly: boolean }>(
       `select pg_is_in_recovery() as standby, current_setting('transaction_read_only')::bool as read_only,
-         pg_advisory_lock_shared(${SESSION_MARK}),
+         case when $2 then pg_advisory_lock_shared(${SESSION_MARK}) end,
          set_config('tcp_keepalives_idle', '10', false), set_config('tcp_keepalives_interval', '3', false),
          set_config('tcp_keepalives_count', '3', false),
          case when version() !~* 'windows|visual c|mingw' then set_config('client_connection_check_interval', '1s', false) end,
          case when $1::int > 0 and current_setting('statement_timeout')::interval not between '1 ms' and $1 * interval '1 ms'
            then set_config('statement_timeout', $1::text, false) end`,
-      [longest],
+      [longest, own],
     );
     // After a failover the old primary may answer as a standby, and what it has may be out of date.
     if (session!.standby) throw new Error("the server is a read-only standby, not the primary");
@@ -40,12 +40,13 @@ export function createPool(config: pg.PoolConfig, log: Logger): pg.Pool {
   return pool;
 }
 
-export function connectPostgres(url: string, log: Logger): Database {
+/** Only `own` sessions may be ended by the watchdog: users' code may keep a transaction open as long as it likes. */
+export function connectPostgres(url: string, log: Logger, own = false): Database {
   const config = { connectionString: url, keepAlive: true, keepAliveInitialDelayMillis: 10_000 };
-  const single = { ...config, max: 1, connectionTimeoutMillis: 3000, onConnect: prepareSession(15_000) };
+  const single = { ...config, max: 1, connectionTimeoutMillis: 3000, onConnect: prepareSession(15_000, own) };
   const pools = {
     pool: createPool(
-      { ...config, max: CONNECTIONS, connectionTimeoutMillis: 10_000, onConnect: prepareSession(0) },
+      { ...config, max: CONNECTIONS, connectionTimeoutMillis: 10_000, onConnect: prepareSession(0, own) },
       log,
     ),
     enginePool: createPool({ ...single, idleTimeoutMillis: 0, pipeline: true }, log),
@@ -57,9 +58,9 @@ export function connectPostgres(url: string, log: Logger): Database {
   });
 }
 
-/** Connects, unless the address leads to a pooler that Signalbox cannot work through. */
+/** The server's own connections. It refuses a pooler that Signalbox cannot work through. */
 export async function openPostgres(url: string, log: Logger): Promise<Database> {
   if (await sharesSessions({ connectionString: url }, 10_000))
     throw new Refusal("invalid", `${SHARED_SESSIONS.message} ${SHARED_SESSIONS.fix}`);
-  return connectPostgres(url, log);
+  return connectPostgres(url, log, true);
 }
