@@ -140,7 +140,11 @@ async function decideDeadlines(work: AlertWork, before: Deadline[]): Promise<voi
   const toForecast: Deadline[] = [];
   for (const deadline of deadlines) {
     deadline.finishedAt = deadline.doneAt;
-    if (deadline.state !== "open") continue;
+    if (deadline.state !== "open") {
+      // It has a check only if an earlier one failed and was postponed.
+      deadline.checkAt = null;
+      continue;
+    }
     deadline.state = outcomeOf(deadline, !!pauseOf(catalog, deadline, deadline.dueAt), now);
     const troubled =
       deadline.runFinishedAt !== null || deadline.runState === "blocked" || deadline.incidentId !== null;

@@ -38,7 +38,8 @@ const raising =
 const SPELLS: Record<string, Spell> = {
   "a read-only spell": async (admin) => {
     await admin.setDefault("set default_transaction_read_only = on");
-    return () => admin.run(`do $$ begin execute format('alter database %I reset all', current_database()); end $$`);
+    return () =>
+      admin.run(`do $$ begin execute format('alter database %I reset all', current_database()); end $$`);
   },
   "a table lock that meets lock_timeout": locking("lock_timeout", "lock tasks in share mode"),
   "a row lock that meets statement_timeout": locking("statement_timeout", "select from tasks for update"),
@@ -78,5 +79,7 @@ test("a result that can never be stored fails with the cause, and a log that can
   await slow.letGo();
   expect((await box.finished(slow.id)).state).toBe("succeeded");
   await box.finished(refused.id);
-  expect((await box.tasks(refused.id)).work.error).toMatch(/cannot be kept. The database refuses it.*not_this_one/);
+  expect((await box.tasks(refused.id)).work.error).toMatch(
+    /cannot be kept. The database refuses it.*not_this_one/,
+  );
 });

@@ -58,7 +58,9 @@ test("roles with only a schema of their own work side by side, each with its own
   const succeeded = [{ pipeline: "quick", state: "succeeded" }];
   expect(await first.services.db.query("select pipeline, state from reporting.runs")).toEqual(succeeded);
   expect(await second.services.db.query("select pipeline, state from reporting_runs")).toEqual(succeeded);
-  expect(await asAdmin("select tablename from pg_tables where schemaname = 'public'")).toEqual([{ tablename: "knex_migrations" }]);
+  expect(await asAdmin("select tablename from pg_tables where schemaname = 'public'")).toEqual([
+    { tablename: "knex_migrations" },
+  ]);
 });
 
 test("an installation stays where it is when its role is later given a schema", async () => {
@@ -91,17 +93,23 @@ test("PgBouncer works in session mode, and transaction mode is refused with the 
 
   await expectToWork(urlWith({ port, pathname: "/session" }));
   const shared = urlWith({ port, pathname: "/transaction" });
-  expect.soft(await doctor(shared)).toMatchObject({ state: "failed", fix: expect.stringContaining("pool_mode = session") });
+  expect
+    .soft(await doctor(shared))
+    .toMatchObject({ state: "failed", fix: expect.stringContaining("pool_mode = session") });
   await expect(start(shared)).rejects.toThrow("pooler in transaction or statement mode");
 });
 
 test("TLS with a private CA works once the CA is given, and until then doctor names the cause", async () => {
   const tls = (search: string) => urlWith({ pathname: "/secure", search: `sslmode=verify-full${search}` });
   const openssl = (words: string) =>
-    execFileSync("openssl", `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes ${words}`.split(" "), {
-      cwd: dir,
-      stdio: "pipe",
-    });
+    execFileSync(
+      "openssl",
+      `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes ${words}`.split(" "),
+      {
+        cwd: dir,
+        stdio: "pipe",
+      },
+    );
   openssl("-subj /CN=private-ca -keyout ca.key -out ca.crt");
   openssl(
     "-subj /CN=db -CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1,DNS:localhost -keyout server.key -out server.crt",
@@ -124,11 +132,17 @@ test("a result is held while the server is a standby, and while a synchronous st
   writeFileSync(join(dir, "standby.signal"), "");
   // It says that it is ready only once it is promoted.
   const promoted = servers.postgres.start();
-  await expect.poll(() => asAdmin("select pg_is_in_recovery() as standby").catch(String)).toEqual([{ standby: true }]);
+  await expect
+    .poll(() => asAdmin("select pg_is_in_recovery() as standby").catch(String))
+    .toEqual([{ standby: true }]);
   await slow.letGo();
   await expect.poll(() => readiness(box)).toMatch(/^503 .*read-only standby/);
 
-  await asAdmin("alter system set synchronous_standby_names = 'absent'", "select pg_reload_conf()", "select pg_promote()");
+  await asAdmin(
+    "alter system set synchronous_standby_names = 'absent'",
+    "select pg_reload_conf()",
+    "select pg_promote()",
+  );
   await promoted;
   await expect.poll(() => readiness(box)).toMatch(/^503 .*waiting for a synchronous standby/);
   expect((await box.run(slow.id)).state).toBe("running");
@@ -155,7 +169,9 @@ test("a repeated trigger is not acknowledged before a synchronous standby has it
   expect(await box.runs("quick")).toHaveLength(1);
   let acknowledged = false;
   const again = trigger().finally(() => (acknowledged = true));
-  await expect.poll(async () => acknowledged || (await asAdmin(`select ${committing}`)).length > 0).toBe(true);
+  await expect
+    .poll(async () => acknowledged || (await asAdmin(`select ${committing}`)).length > 0)
+    .toBe(true);
   const early = acknowledged;
   await standbys("");
   expect([early, (await again).id]).toEqual([false, (await box.runs("quick"))[0].id]);

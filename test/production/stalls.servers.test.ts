@@ -13,7 +13,10 @@ const p = await startWithSlack({
   servers: true,
   roles: ["scheduler", "worker"],
   env: { SIGNALBOX_QUEUES: "default", SIGNALBOX_CONCURRENCY: "1" },
-  files: { ...SCRIPTS, "pipelines/train.yml": `{ name: train, tasks: { a: { queue: gpu, script: "true" } } }` },
+  files: {
+    ...SCRIPTS,
+    "pipelines/train.yml": `{ name: train, tasks: { a: { queue: gpu, script: "true" } } }`,
+  },
 });
 const { box } = p;
 const admin = await otherSession(box.env.DATABASE_URL);
@@ -27,7 +30,9 @@ let heard = 0;
 /** What the admin has newly been sent, once two replicas have each looked twice. */
 async function news() {
   for (const watch of [...replicas, ...replicas]) await watch.look();
-  await slackSenders(box.services)[0].pass(box.clock.now()).catch(() => {});
+  await slackSenders(box.services)[0]
+    .pass(box.clock.now())
+    .catch(() => {});
   const all = p.slack.messages("U0ADMIN").map(textOf);
   return all.slice(heard, (heard = all.length));
 }
@@ -55,7 +60,11 @@ test("a queue that nobody serves is told once, not while paused, and again when 
   expect(await news()).toEqual([expect.stringMatching(/"gpu" has 1 task ready. No worker serves/)]);
   expect(await news()).toEqual([]);
 
-  const worker = await startTestSignalbox({ share: box, roles: ["worker"], env: { SIGNALBOX_QUEUES: "gpu" } });
+  const worker = await startTestSignalbox({
+    share: box,
+    roles: ["worker"],
+    env: { SIGNALBOX_QUEUES: "gpu" },
+  });
   await box.finished(id);
   await worker.stop();
   expect(await news()).toEqual([expect.stringContaining("moving work again")]);
@@ -80,7 +89,9 @@ test("readiness and doctor name the session that locks a table, or keeps the eng
   expect((await doctor()).message).toMatch(table);
 
   await admin.run("rollback to s");
-  await expect.poll(() => readiness(box), { interval: 300 }).toMatch(/^503 The scheduler's lock .*\(maintenance\)/);
+  await expect
+    .poll(() => readiness(box), { interval: 300 })
+    .toMatch(/^503 The scheduler's lock .*\(maintenance\)/);
   expect((await doctor()).message).toContain("The scheduler's lock has been held");
   await admin.run("commit");
   await expect.poll(() => readiness(box)).toBe("200");

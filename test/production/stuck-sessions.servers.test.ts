@@ -51,7 +51,9 @@ test("locks are freed from a process that froze during a large result, or was cu
 test("a statement that is given up on ends on the server too", async () => {
   const waiting = withClient(frozen.pool, (client) => sqlOn(client, 300).query("select pg_sleep(600)"));
   await expect(waiting).rejects.toThrow("timeout");
-  await expect.poll(() => admin.run("select from pg_stat_activity where query = 'select pg_sleep(600)'")).toEqual([]);
+  await expect
+    .poll(() => admin.run("select from pg_stat_activity where query = 'select pg_sleep(600)'"))
+    .toEqual([]);
 });
 
 test("a step of the machine's clock, either way, starts nothing early and holds nothing back", async ({
@@ -74,7 +76,9 @@ test("a step of the machine's clock, either way, starts nothing early and holds 
   expect((await box.finished(slow.id)).state).toBe("succeeded");
 });
 
-test("a task that is passed on while the clock is a day ahead comes round again at once", async ({ onTestFinished }) => {
+test("a task that is passed on while the clock is a day ahead comes round again at once", async ({
+  onTestFinished,
+}) => {
   const now = vi.spyOn(Date, "now");
   onTestFinished(() => now.mockRestore());
   let deliveries = 0;

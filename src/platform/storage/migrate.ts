@@ -72,7 +72,9 @@ export async function migrate(db: Database): Promise<void> {
     // A timeout that suits everyday statements would stop an upgrade of a large database for good.
     await tx.raw("set local statement_timeout = 0");
     await tx.raw("select pg_advisory_xact_lock(?)", [MIGRATION_LOCK]);
-    await tx.raw(`select set_config('search_path', coalesce((${HOME}), quote_ident(current_schema()), ''), true)`);
+    await tx.raw(
+      `select set_config('search_path', coalesce((${HOME}), quote_ident(current_schema()), ''), true)`,
+    );
     await tx.migrate.latest({ migrationSource: sourceWith(await relocation(tx)) });
   });
 }
