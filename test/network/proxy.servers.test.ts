@@ -1,14 +1,19 @@
 import { createHash } from "node:crypto";
 import dns from "node:dns";
-import { isIP } from "node:net";
+import { once } from "node:events";
+import { connect, isIP } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
+import { createServer } from "node:tls";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { startSampleOperator } from "../../sandbox/mds/operator.ts";
 import { checkDatadog } from "../../src/interfaces/doctor/outbound.ts";
+import { checkSlack } from "../../src/interfaces/doctor/slack/check.ts";
 import { credentialsSchema } from "../../src/markets/mds/credentials.ts";
 import { detectDialects } from "../../src/markets/mds/detect.ts";
 import { openSession } from "../../src/markets/mds/session.ts";
 import { exchange } from "../../src/markets/mds/transport.ts";
+import { requestBytes } from "../../src/platform/http-client.ts";
 import { useNetworkSettings } from "../../src/platform/network/outbound.ts";
 import { slackClient } from "../../src/platform/slack/client.ts";
 import { download, upload } from "../../src/platform/slack/files.ts";
@@ -22,7 +27,7 @@ import { startSquid, startTlsFront } from "../support/proxy.ts";
 import { startTestSignalbox, writeFiles } from "../support/signalbox.ts";
 import { startSlack } from "../support/slack.ts";
 
-const NAMES = "socket events datadog mds lambda sts sso service plain code api"
+const NAMES = "socket events datadog mds lambda sts sso service plain code api nested"
   .split(" ")
   .map((name) => `${name}.test`);
 const PASSWORD = "open@sesame";
@@ -100,6 +105,31 @@ test.each([
   const file = { id, name: "a.txt", size: 5, url_private: `${origin}/files/${id}/a.txt` };
   expect(String(await download(box.services, file, 100))).toBe("hello");
   await expectTunnels(name);
+});
+
+test("a proxy that allows Slack's API but not its socket is named by readiness and doctor", async () => {
+  const slack = await startSlack();
+  onTestFinished(() => slack.close());
+  slack.state.origin = "https://unlisted.test";
+  const box = await start({
+    env: { ...slack.env, SLACK_API_URL: `${front.serve("socket.test", slack.url)}/api/` },
+  });
+  const refusal = /proxy \S+ refused to connect to unlisted.test:443/;
+  await expect.poll(async () => (await fetch(`${box.url}/readyz`)).text()).toMatch(refusal);
+  expect(JSON.stringify(await checkSlack(box.env, box.services.project))).toMatch(refusal);
+});
+
+test("a proxy may itself be reached over TLS", async () => {
+  const service = await standIn(new WebServiceStandIn());
+  const secure = createServer(ca.server, (client) =>
+    pipeline(client, connect(Number(squid.host.split(":")[1]), "127.0.0.1"), client, () => {}),
+  );
+  await once(secure.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void secure.close());
+  const HTTPS_PROXY = `https://etl:${PASSWORD}@localhost:${secure.address().port}`;
+  useNetworkSettings({ ...env, HTTPS_PROXY });
+  expect(await requestBytes(front.serve("nested.test", service.url), {})).toMatchObject({ status: 200 });
+  await expectTunnels("nested.test");
 });
 
 test("Datadog works through the proxy", async () => {

@@ -3,6 +3,7 @@ import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../scripts/servers.ts";
 import { checkRedis } from "../../src/interfaces/doctor/redis.ts";
+import { useNetworkSettings } from "../../src/platform/network/outbound.ts";
 import { redisBackend } from "../../src/platform/queue/backend.ts";
 import { Queue } from "../../src/platform/queue/queue.ts";
 import { credentialsInUrl } from "../../src/platform/secrets/parts.ts";
@@ -133,18 +134,28 @@ test("a backlog that is too large for Redis is still worked off", async () => {
   await expect.poll(() => (sweep(), waiting.size), { interval: 500 }).toBe(0);
 });
 
-test("rediss:// works with a private CA, and without it start names the cause", async () => {
+test("TLS works with a private CA, also through Sentinel, and without the CA the cause is named", async () => {
   const ca = privateCa();
   onTestFinished(ca.remove);
-  const port = await freePort();
-  await startRedis([
+  const tlsOn = (port: number) => [
     `tls-port ${port}`,
     `tls-cert-file ${ca.certFile}`,
     `tls-key-file ${ca.keyFile}`,
+    `tls-ca-cert-file ${ca.file}`,
     "tls-auth-clients no",
-  ]);
-  const url = `rediss://127.0.0.1:${port}`;
-  await expect(startOnRedis(url)).rejects.toThrow(/SIGNALBOX_CA_FILE/);
-  expect(await doctor(url)).toMatch(/failed.*SIGNALBOX_CA_FILE/);
-  await (await startOnRedis(url, { SIGNALBOX_CA_FILE: ca.file })).works();
+    "tls-replication yes",
+  ];
+  const port = await freePort();
+  await startRedis(tlsOn(port));
+  const sentinelPort = await freePort();
+  await startRedis([...tlsOn(sentinelPort), `sentinel monitor main 127.0.0.1 ${port} 1`], { sentinel: true });
+  const urls = [`rediss://localhost:${port}`, `rediss+sentinel://127.0.0.1:${sentinelPort}/main`];
+  await expect(startOnRedis(urls[0])).rejects.toThrow(/SIGNALBOX_CA_FILE/);
+  for (const url of urls) expect(await doctor(url)).toMatch(/failed.*SIGNALBOX_CA_FILE/);
+  onTestFinished(() => useNetworkSettings({}));
+  for (const url of urls) {
+    const { box, works } = await startOnRedis(url, { SIGNALBOX_CA_FILE: ca.file });
+    await works();
+    await box.app.stop();
+  }
 });

@@ -9,6 +9,7 @@ import { clientOptions, sdkLogger, slackClient } from "../../platform/slack/clie
 import { listen } from "./listeners.ts";
 import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND } from "../../model/clock.ts";
+import { messageOf } from "../../model/errors.ts";
 import { failureOf } from "../../platform/slack/failures.ts";
 
 export interface Connection {
@@ -53,9 +54,10 @@ const LONGEST_WAIT = 15 * SECOND;
 
 function createSocket(services: Services, appToken: string): Socket {
   let wire: Duplex | undefined;
+  const dispatcher = createHttpPool({ onSocket: (socket) => (wire = socket) });
   const receiver = new SocketModeReceiver({
     appToken,
-    dispatcher: createHttpPool({ onSocket: (socket) => (wire = socket) }) as never,
+    dispatcher: dispatcher as never,
     logger: sdkLogger(services.log),
     // With a fetch of its own, the dispatcher serves the WebSocket alone.
     installerOptions: { clientOptions: { ...clientOptions(services), fetch } },
@@ -65,6 +67,12 @@ function createSocket(services: Services, appToken: string): Socket {
   client.on("close", () => wire?.destroy());
   const closing = new AbortController();
   let lastError: string | undefined;
+  // The socket has a host of its own, which a proxy may refuse. The SDK would only say that it closed.
+  dispatcher.on("connectionError", (_origin, _targets, error) => {
+    if (messageOf(error) !== lastError)
+      services.log.warn(`Slack's socket cannot be opened: ${messageOf(error)}`);
+    lastError = messageOf(error);
+  });
 
   // The SDK reconnects by calling `start`, and lets a failure there end the process. This one keeps trying instead.
   const connect = client.start.bind(client);

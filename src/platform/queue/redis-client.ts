@@ -1,5 +1,7 @@
+import { isIP } from "node:net";
 import { Redis, type RedisOptions } from "ioredis";
 import { Refusal } from "../../model/errors.ts";
+import { bareHost } from "../network/proxy.ts";
 
 const SENTINEL_URL = /^redis(s?)\+sentinel:\/\/(?:([^/?#]*)@)?([^/?#@]+)\/([^/?#@]+)(?:\/(\d*))?(\?.*)?$/;
 const SENTINEL_PORT = 26_379;
@@ -19,9 +21,9 @@ export function sentinelOptions(url: string): RedisOptions | undefined {
   try {
     const addresses = hosts.split(",").map((host) => new URL(`redis://${login}@${host}`));
     return {
-      sentinels: addresses.map(({ hostname, port }) => ({
-        host: hostname.replace(/^\[|\]$/g, ""),
-        port: Number(port || SENTINEL_PORT),
+      sentinels: addresses.map((address) => ({
+        host: bareHost(address),
+        port: Number(address.port || SENTINEL_PORT),
       })),
       name: decodeURIComponent(name),
       db: Number(db || 0),
@@ -49,6 +51,11 @@ export function connectRedis(url: string, options: RedisOptions, retryAfter?: nu
     ...options,
     replyMapping: "legacy" as const,
   };
+  if (url.startsWith("rediss:")) {
+    // Services that share an address tell their customers apart by this name, which the driver does not send.
+    const host = bareHost(new URL(url));
+    return new Redis(url, { ...all, tls: { servername: isIP(host) ? undefined : host } });
+  }
   if (!usesSentinel(url)) return new Redis(url, all);
   const sentinel = sentinelOptions(url);
   if (!sentinel) throw new Refusal("invalid", `Write REDIS_URL like ${SENTINEL_EXAMPLE}.`);

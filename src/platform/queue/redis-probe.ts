@@ -87,6 +87,12 @@ const CAUSES: [RegExp, message: string, fix: string, lasting?: true][] = [
     "Use the host name on its certificate in REDIS_URL, and put a private CA in SIGNALBOX_CA_FILE.",
     true,
   ],
+  // The driver does not say why it could not connect to a sentinel.
+  [
+    /sentinels are unreachable/,
+    "No sentinel answers, or their certificates are not trusted.",
+    "Check the hosts and ports in REDIS_URL. TLS needs rediss+sentinel://, and a private CA needs SIGNALBOX_CA_FILE.",
+  ],
 ];
 
 export function redisProblem(error: unknown): RedisProblem {

@@ -1,6 +1,10 @@
 import { WebClient } from "@slack/web-api";
 import { pino } from "pino";
 import type { Project } from "../../../definitions/project.ts";
+import { messageOf } from "../../../model/errors.ts";
+import { proxyTo } from "../../../platform/network/outbound.ts";
+import { portOf } from "../../../platform/network/proxy.ts";
+import { openTunnel } from "../../../platform/network/tunnel.ts";
 import { clientOptions, slackApiUrl } from "../../../platform/slack/client.ts";
 import { failureOf } from "../../../platform/slack/failures.ts";
 import { MENTIONS_SCOPE, missingScopes } from "../../../platform/slack/scopes.ts";
@@ -71,6 +75,22 @@ function checkMentions(scopes: string[]): Finding {
   );
 }
 
+/** The socket is on another host than the Web API, which a proxy's list may lack. */
+async function socketRefusal(check: string, socketUrl: string): Promise<Finding | undefined> {
+  const url = new URL(socketUrl.replace(/^ws/, "http"));
+  try {
+    const proxy = proxyTo(url);
+    if (proxy) (await openTunnel(proxy, url.hostname, portOf(url))).destroy();
+    return undefined;
+  } catch (error) {
+    return failed(
+      check,
+      `Slack's socket cannot be opened: ${messageOf(error)}.`,
+      "Allow *.slack.com at the proxy.",
+    );
+  }
+}
+
 async function checkDelivery(env: Environment, appClient: WebClient): Promise<Finding> {
   const check = "Slack commands";
   if (!env.SLACK_APP_TOKEN) {
@@ -83,7 +103,7 @@ async function checkDelivery(env: Environment, appClient: WebClient): Promise<Fi
   }
   // This only asks for a socket's address. Connecting would take commands away from the running server.
   return appClient.apps.connections.open().then(
-    () => ok(check, "They arrive over Socket Mode."),
+    async ({ url }) => (await socketRefusal(check, url!)) ?? ok(check, "They arrive over Socket Mode."),
     (error: unknown) =>
       failed(check, `Slack refuses SLACK_APP_TOKEN (${failureOf(error).reason}).`, APP_TOKEN_FIX),
   );
