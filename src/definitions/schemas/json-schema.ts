@@ -6,6 +6,7 @@ import type { Project } from "../project.ts";
 import { pipelineDefaults, pipelineSchema, taskDefaults, taskSchema } from "./pipeline-schema.ts";
 import { connectionSchemas } from "./settings.ts";
 import * as field from "./fields.ts";
+import { mapValues } from "../../model/group-by.ts";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -45,10 +46,18 @@ const ENVIRONMENTS: JsonSchema = {
   additionalProperties: { anyOf: [{ type: "object" }, { type: "null" }] },
 };
 
+/** Its keys, each of which may be `null` to take a default away. */
+function orNull({ properties = {} }: JsonSchema): Record<string, JsonSchema> {
+  return mapValues(properties as Record<string, JsonSchema>, ({ description, ...rest }) => ({
+    ...(description && { description }),
+    anyOf: [rest, { type: "null" }],
+  }));
+}
+
 function taskDefaultsSchema(jobTypes: JobTypes): JsonSchema {
   const own = convert(taskDefaults, allowTemplate);
   const jobs = Object.fromEntries([...jobTypes.keys()].map((name) => [name, { type: "object" as const }]));
-  return { ...own, description: "For each task", properties: { ...own.properties, ...jobs } };
+  return { ...own, description: "For each task", properties: { ...orNull(own), ...jobs } };
 }
 
 function pipelineJsonSchema(jobTypes: JobTypes): JsonSchema {
@@ -56,7 +65,7 @@ function pipelineJsonSchema(jobTypes: JobTypes): JsonSchema {
   const task: JsonSchema = {
     type: "object",
     properties: {
-      ...convert(taskSchema, allowTemplate).properties,
+      ...orNull(convert(taskSchema, allowTemplate)),
       ...Object.fromEntries(jobs.map(({ name, schema }) => [name, convert(schema, allowTemplate)])),
     },
     additionalProperties: false,

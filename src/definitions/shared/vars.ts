@@ -1,4 +1,4 @@
-import { messageOf, PermanentError } from "../../model/errors.ts";
+import { messageOf } from "../../model/errors.ts";
 import { mapValues } from "../../model/group-by.ts";
 import { copyJson, type Json, type JsonObject } from "../../model/json.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
@@ -7,6 +7,7 @@ import type { Environment } from "../../platform/environment.ts";
 import { isMapping, type ReportProblem, within } from "../source.ts";
 import { checkTemplates, type Names } from "../templates/template-check.ts";
 import { parseTemplate, render } from "../templates/templates.ts";
+import { markMissing } from "../../model/missing.ts";
 
 export type Vars = Settings["vars"];
 
@@ -105,10 +106,9 @@ export function resolveVars(
   const values = { ...(vars && (copyJson(vars) as JsonObject)), ...given };
   for (const [name, { env: variable, default: otherwise }] of Object.entries(varsFromEnv)) {
     const value = given[name] ?? (env[variable] || (otherwise ?? env[variable]));
-    const unset = (): never => {
-      throw new PermanentError(`vars.${name} needs the environment variable ${variable}, which is not set`);
-    };
-    Object.defineProperty(values, name, value === undefined ? { get: unset } : { value, enumerable: true });
+    if (value !== undefined) values[name] = value;
+    else
+      markMissing(values, name, `vars.${name} needs the environment variable ${variable}, which is not set`);
   }
   return values;
 }

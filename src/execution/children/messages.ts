@@ -1,6 +1,7 @@
 import type { CodeLocation } from "../../definitions/code-location.ts";
 import { messageOf, PermanentError, Refusal } from "../../model/errors.ts";
 import { ExactNumber } from "../../model/json.ts";
+import { markMissing, missingIn } from "../../model/missing.ts";
 
 // What a worker and its child say to each other. Messages travel in lists, as structured clones.
 
@@ -70,18 +71,21 @@ export function timeBy({ at, taken, standing }: ClockReading): number {
   return standing ? at : at + monotonicNow() - taken;
 }
 
-/** A clone keeps Dates but forgets classes, so the places of long numbers go along. */
+/** A clone keeps Dates but forgets classes, so the places of long numbers and of missing values go along. */
 export interface Packed {
   value: unknown;
   exact: string[][];
+  missing: [path: string[], key: string, reason: string][];
 }
 
 export function pack(value: unknown): Packed {
   const exact: string[][] = [];
+  const missing: Packed["missing"] = [];
   const path: string[] = [];
   function visit(item: unknown): void {
     if (typeof item !== "object" || item === null || ArrayBuffer.isView(item)) return;
     if (item instanceof ExactNumber) return void exact.push([...path]);
+    for (const each of missingIn(item)) missing.push([[...path], ...each]);
     for (const key of Object.keys(item)) {
       path.push(key);
       visit(item[key as keyof typeof item]);
@@ -89,7 +93,7 @@ export function pack(value: unknown): Packed {
     }
   }
   visit(value);
-  return { value, exact };
+  return { value, exact, missing };
 }
 
 export function unpack<Value>(packed: Packed): Value {
@@ -100,6 +104,12 @@ export function unpack<Value>(packed: Packed): Value {
     const parent = keys.reduce((node, key) => node[key] as Node, packed as unknown as Node);
     parent[last] = new ExactNumber((parent[last] as ExactNumber).value);
   }
+  for (const [path, key, reason] of packed.missing)
+    markMissing(
+      path.reduce((node, step) => node[step] as Node, packed.value as Node),
+      key,
+      reason,
+    );
   return packed.value as Value;
 }
 
