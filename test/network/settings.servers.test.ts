@@ -2,6 +2,8 @@ import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import { execa } from "execa";
 import { SMTPServer } from "smtp-server";
 import { expect, onTestFinished, test } from "vitest";
 import { checkProxies } from "../../src/interfaces/doctor/outbound.ts";
@@ -65,6 +67,28 @@ test("a CA file may be a bundle saved on Windows, or DER, and anything else is n
   expect(() => privateRoots({ SIGNALBOX_CA_FILE: `${ca.file}.gone` })).toThrow(/cannot be read/);
 });
 
+test("the CA file adds to the usual roots and NODE_EXTRA_CA_CERTS, and other CAs stay untrusted", async () => {
+  const cas = [privateCa(), privateCa(), privateCa(), privateCa()];
+  const servers = cas.map((ca) =>
+    createTlsServer(ca.server, (_, reply) => reply.end("trusted")).listen(0, "127.0.0.1"),
+  );
+  onTestFinished(() => cas.forEach((ca, index) => (ca.remove(), servers[index].close())));
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const code = `(await import("./src/platform/network/trust.ts")).trustPrivateRoots(process.env);
+    for (const port of [${servers.map((server) => server.address().port).join()}])
+      console.log(await fetch("https://127.0.0.1:" + port).then((reply) => reply.text(), () => "refused"));
+    process.exit();`;
+  // With --use-openssl-ca, the usual roots are those of SSL_CERT_FILE.
+  const env = {
+    SSL_CERT_FILE: cas[0].file,
+    NODE_EXTRA_CA_CERTS: cas[1].file,
+    SIGNALBOX_CA_FILE: cas[2].file,
+  };
+  const flags = ["--use-openssl-ca", "--import=tsx", "--input-type=module", "-e", code];
+  const { stdout } = await execa(process.execPath, flags, { env, lines: true });
+  expect(stdout).toEqual(["trusted", "trusted", "trusted", "refused"]);
+});
+
 test("a mail server with a private CA is trusted only once that is in SIGNALBOX_CA_FILE", async () => {
   const ca = privateCa();
   const smtp = new SMTPServer({
@@ -76,7 +100,11 @@ test("a mail server with a private CA is trusted only once that is in SIGNALBOX_
     onData: (stream, _session, done) => stream.resume().on("end", done),
   }).on("error", () => {});
   await once(smtp.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void (smtp.close(), ca.remove(), useNetworkSettings({})));
+  onTestFinished(() => {
+    smtp.close();
+    ca.remove();
+    useNetworkSettings({});
+  });
   const email = { from: "a@example.com", to: ["b@example.com"], subject: "Hello" };
   const send = () => sendEmail(`smtps://127.0.0.1:${smtp.server.address().port}`, email);
   await expect(send()).rejects.toThrow(/CA is unknown.*SIGNALBOX_CA_FILE/);
@@ -92,7 +120,10 @@ test("a proxy is asked for the feed's address that the guard judged, never for i
     socket.end("HTTP/1.1 403 Forbidden\r\n\r\n");
   });
   await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void (proxy.close(), useNetworkSettings({})));
+  onTestFinished(() => {
+    proxy.close();
+    useNetworkSettings({});
+  });
   useNetworkSettings({ HTTPS_PROXY: `127.0.0.1:${proxy.address().port}` });
   const url = new URL("https://feed.example/");
   expect(proxyTo(url)).toBeDefined();

@@ -34,6 +34,19 @@ class PatientWorker extends Worker {
   }
 }
 
+const leftAt = new WeakMap<object, number>();
+
+/**
+ * After a failover the same address leads to the new primary, but only for a new connection. `this` is one connection's
+ * options, and a batch of refused commands ends it once.
+ */
+function reconnectOnError(this: object, { message }: Error): boolean {
+  if (!DEMOTED.test(message) || performance.now() - (leftAt.get(this) ?? -Infinity) < RECONNECT_DELAY)
+    return false;
+  leftAt.set(this, performance.now());
+  return true;
+}
+
 /** `prefix` keeps installations that share a Redis apart. It refuses a set-up that waiting will not mend. */
 export async function redisBackend(url: string, prefix: string, log: Logger): Promise<Backend> {
   const options = {
@@ -41,8 +54,7 @@ export async function redisBackend(url: string, prefix: string, log: Logger): Pr
     enableAutoPipelining: true,
     connectTimeout: 3000,
     socketTimeout: SILENT_AFTER,
-    // After a failover the same address leads to the new primary, but only for a new connection.
-    reconnectOnError: ({ message }: Error) => DEMOTED.test(message),
+    reconnectOnError,
   };
   const connection = connectRedis(url, options, RECONNECT_DELAY);
   let lost: unknown;
