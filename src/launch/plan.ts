@@ -82,6 +82,12 @@ function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): P
   const values = Object.fromEntries((options.value ?? []).map((pair) => pair.split("=")));
   const byName = new Map(project.pipelines.map((each) => [each.name, each]));
   const world = sampleWorld(byName, { timezone, values });
+  const calendar = pipeline.openDays ? undefined : pipeline.schedule?.calendar;
+  if (calendar)
+    throw new Refusal(
+      "invalid",
+      `The calendar "${calendar}" is not in this folder, so its days are not known here.`,
+    );
   const timetable = world.timetableOf(pipeline.name, "");
   const zone = timetable && ruleAt(timetable, timetable.start)?.zone;
   const refuseSlotless = (each: Pipeline): never => {

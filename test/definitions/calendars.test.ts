@@ -144,7 +144,7 @@ describe("after", () => {
   const PARENTS = {
     daily: 'schedule: "0 3 * * *"',
     keyed: "period: day\npartitions: kind",
-    manual: "params: { city: {} }",
+    manual: 'params: { city: {} }\ntasks: { work: { script: "true" }, more: { script: "true" } }',
   };
   const reading = (template: string) => `tasks: { work: { script: "true", env: { A: '${template}' } } }`;
   const WEEKDAYS = 'schedule: "0 4 * * 1-5"';
@@ -156,7 +156,10 @@ describe("after", () => {
     ["after: [{ pipeline: daily, partition: text }]", /daily is not partitioned/],
     ["after: [{ pipeline: daily, since: previous }]", /needs its own "schedule" or "period"/],
     ["period: day\nafter: [{ pipeline: daily, since: previous, fresh: 1h }]", /nor with "since"/],
-    ["after: [{ pipeline: manual, task: work }]", /need a parent with slots/],
+    [
+      `after: [{ pipeline: manual, task: work }]\n${reading("{{ parent.tasks.more.output }}")}`,
+      /more may not have ended/,
+    ],
     [`${WEEKDAYS}\nafter: [daily]`, /warning: after: No run needs daily's run of 6 Feb.*since: previous/],
     [`${WEEKDAYS}\nafter: [{ pipeline: daily, last: 2 }]`, /No run needs daily's run of 6 Feb/],
     ["schedule: { every: 2w, at: '04:00' }\nstart: 2027-01-03\nafter: [daily]", /No run needs daily's/],

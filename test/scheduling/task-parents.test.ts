@@ -8,6 +8,7 @@ import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { cancel, mark } from "../../src/operations/runs/change-run.ts";
 import { postEvent } from "../../src/operations/runs/trigger.ts";
 import { explain, recorder, runOn, start } from "./world.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 
 const ON_VALIDATE = { after: [{ pipeline: "ingest", task: "validate" }] };
 
@@ -136,4 +137,32 @@ test("it starts while the rest is still running, and is forecast from its own ta
   const left = async (name: string) =>
     Math.round((await timeLeftOfAll(box.services, [await runOn(box, name, "02-02")]))! / HOUR);
   expect([await left("report"), await left("whole")]).toEqual([1, 9]);
+});
+
+test("one task or one key of an ad hoc parent starts its follower, once", async () => {
+  const { define, ran } = recorder();
+  let broken = true;
+  const read: unknown[] = [];
+  const launch = pipeline({ name: "launch", partitions: "city" }, ({ task }) => {
+    task("announce", { needs: [task("create", () => 7)] }, () => {
+      if (broken) throw new Error("told to fail");
+    });
+  });
+  const pipelines = [
+    launch,
+    define("stock", { after: [{ pipeline: "launch", task: "create" }] }, ({ parent }) =>
+      read.push(parent!.tasks.create!.output),
+    ),
+    define("oslo", { after: [{ pipeline: "launch", partition: "oslo" }] }),
+    define("rome", { after: [{ pipeline: "launch", partition: "rome" }] }),
+  ];
+  const box = await start({ pipelines });
+  await putPartition(box.services, SYSTEM, { set: "city", key: "oslo" });
+  const { id } = await box.trigger("launch", { partition: "oslo" });
+  await box.settle();
+  expect([(await box.run(id)).state, ran, read]).toEqual(["failed", ["stock 02-01"], [7]]);
+  broken = false;
+  const { runs, followers } = await rerun(box.services, SYSTEM, { runIds: [id], downstream: true });
+  await box.settle();
+  expect([runs.length, followers.includes("stock"), ran]).toEqual([1, false, ["stock 02-01", "oslo 02-01"]]);
 });

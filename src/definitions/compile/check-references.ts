@@ -43,9 +43,11 @@ export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], 
         refuse("Several ad hoc parents cannot be joined: nothing says which of their runs belong together.");
     } else if (offset !== 0 || last !== 1 || fresh !== undefined) {
       refuse(`${name} is ad hoc, so "offset", "last" and "fresh" have no meaning.`);
-    } else if (since || task || partition) {
+    } else if (since) {
+      refuse(`${name} is ad hoc, so "since" has no meaning.`);
+    } else if (partition && pipeline.partitions && pipeline.partitions !== parent.partitions) {
       refuse(
-        `${name} is ad hoc, and only a whole run's success starts this one. "task", "partition" and "since" need a parent with slots.`,
+        `${name} is ad hoc and partitioned by ${parent.partitions}, so nothing says which ${pipeline.partitions} to run for.`,
       );
     } else if (pipeline.partitions && !parent.partitions) {
       refuse(

@@ -46,12 +46,14 @@ export function templateNames(facts: TemplateFacts): ReadonlyMap<string, Names> 
 }
 
 /** What the runs that follow this ad hoc pipeline can read of it. */
-export function parentNames({ params, tasks }: Pipeline): Names {
+export function parentNames({ params, tasks }: Pipeline, ended: Set<string>): Names {
+  const early = (name: string): string =>
+    `${name} may not have ended by then. Name it as a "task" in "after" too.`;
   const open = Object.keys(params).filter((name) => params[name]!.type !== "secret");
   return namesOf({
     pipeline: VALUE,
     params: new Map(open.map((name) => [name, true])),
-    tasks: new Map(tasks.map(({ name }) => [name, OUTPUT])),
+    tasks: new Map(tasks.map(({ name }) => [name, ended.has(name) ? OUTPUT : early(name)])),
   });
 }
 

@@ -40,7 +40,8 @@ export function parentInWords({
   task,
   partition,
 }: Pick<Dependency, "pipeline" | "task" | "partition">): string {
-  return `${task ? `task ${task} of ` : ""}${pipeline}${partition ? ` (${partition})` : ""}`;
+  const only = [partition, task && `task ${task}`].filter(Boolean).join(", ");
+  return only ? `${pipeline} (${only})` : pipeline;
 }
 
 /** How a dependency differs from the plain one, such as "task load, previous period". Empty if it does not. */

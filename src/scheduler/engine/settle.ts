@@ -48,13 +48,12 @@ async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
   const { catalog, agenda } = batch.snapshot;
   const parents = moved.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
   if (parents.length === 0) return;
-  const succeeded = parents.filter((run) => run.state === "succeeded");
   const mayBeFresh = parents.filter(
     (run) => run.state === "succeeded" || hadNothingToDo(run) || isAwaited(catalog, run.pipeline),
   );
   const children = await batch.adoptRuns(await childrenToWake(batch.tx, parents, mayBeFresh));
   for (const child of children) agenda.reviews.add(child);
-  await startFollowers(batch, succeeded);
+  await startFollowers(batch, parents);
 }
 
 /** Has unstarted runs look at their parents again. */

@@ -104,6 +104,10 @@ async function loadPlan(sql: Sql, catalog: Catalog, options: CascadeOptions, ask
   );
   const followers = namesOf((run) => !run.slot && !run.succeededAt)
     .flatMap((name) => followersOf(catalog, name))
+    // One that needs only some tasks may have had its run already.
+    .filter(
+      ({ name, after }) => !after.some(({ task }) => task) || !allBelow.some((run) => run.pipeline === name),
+    )
     .map(({ name }) => name);
   const plan = { ...cascade, excluded, newVersions, followers: [...new Set(followers)] };
   return { ...plan, fingerprint: fingerprintOf(plan) };
