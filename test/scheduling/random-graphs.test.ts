@@ -16,6 +16,7 @@ import { pause } from "../../src/operations/pauses/pause.ts";
 import { edgesOf } from "../../src/model/schedules/edges.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
 import { CALENDARS, CLOSED, deeds, graph } from "./random-graph.ts";
+import { ITEM_WITNESS, makeFlows, settleRates, shapes } from "./random-tasks.ts";
 import { start } from "./world.ts";
 import { FRESH, type PlannedEdge } from "../../src/model/slot.ts";
 
@@ -30,7 +31,8 @@ const WITNESS = `
   create function note_start() returns trigger language plpgsql as $$ begin
     insert into starts (run_id, generation, world, tasks) select new.id, new.generation,
       json_object_agg(id, json_build_array(state, generation, skip, replaced_by)),
-      (select json_object_agg(run_id || ' ' || name, key_suffix) from tasks where state = 'succeeded') from runs;
+      (select json_object_agg(run_id || ' ' || name, key_suffix) from tasks
+        where state = 'succeeded' and name in ('pooled', 'alone')) from runs;
     return null;
   end $$;
   create constraint trigger started after update on runs deferrable initially deferred for each row
@@ -75,6 +77,8 @@ function makeWork(seed: number) {
   return { work, perform };
 }
 
+const cancelled: number[] = [];
+
 async function act(box: TestSignalbox, { kind, pick, hours }: { kind: string; pick: number; hours: number }) {
   if (kind === "wait") return box.advance(hours * HOUR);
   const runs = (await box.runs()).filter((run) =>
@@ -83,7 +87,8 @@ async function act(box: TestSignalbox, { kind, pick, hours }: { kind: string; pi
   const run = runs[pick % runs.length];
   if (!run) return;
   const { services } = box;
-  if (kind === "cancel") return cancel(services, SYSTEM, { runId: run.id });
+  if (kind === "cancel")
+    return cancel(services, SYSTEM, { runId: run.id }).then(() => cancelled.push(run.id));
   if (kind === "pause")
     return pause(services, SYSTEM, {
       kind: "pipeline",
@@ -115,15 +120,23 @@ const label = (run: Run) => `${run.pipeline} ${run.partition} ${run.slotKey} (${
 test.each(seeds)(
   "on random graph %i, runs follow their parents, once each and within limits, and all finish when mended",
   async (seed) => {
-    const [[definitions, script]] = fc.sample(fc.tuple(graph, deeds), {
+    const [[definitions, script, shapeList]] = fc.sample(fc.tuple(graph, deeds, shapes), {
       seed,
       numRuns: 1,
       unbiased: true,
     }) as [any];
     const { work, perform } = makeWork(seed);
+    cancelled.length = 0;
+    const flows = makeFlows(seed, (name) => shapeList[Number(name.slice(1))], perform, work.faults);
     const pipelines = definitions.map((options: { name: string }) =>
-      pipeline(options, ({ task }) => {
-        const first = task("pooled", { pool: "shared", retries: 1, retryDelay: "0s" }, perform("pool", POOL));
+      pipeline(options, (builder) => {
+        const { task } = builder;
+        const needs = flows.add(options.name, builder);
+        const first = task(
+          "pooled",
+          { needs, pool: "shared", retries: 1, retryDelay: "0s" },
+          perform("pool", POOL),
+        );
         task("alone", { needs: [first], concurrency: 1 }, perform(options.name, 1));
       }),
     );
@@ -134,7 +147,7 @@ test.each(seeds)(
       files: { "signalbox.yml": `pools: { shared: ${POOL} }\n${CALENDARS}` },
     });
     await box.settle();
-    await box.services.db.knex.raw(WITNESS);
+    await box.services.db.knex.raw(`${WITNESS}; ${ITEM_WITNESS}`);
     const startedUnwatched = new Set((await box.runs()).filter((run) => run.startedAt).map((run) => run.id));
     await putPartition(box.services, SYSTEM, { set: "city", key: "tokyo", timezone: "Asia/Tokyo" });
     await putPartition(box.services, SYSTEM, { set: "city", key: "chicago", timezone: "America/Chicago" });
@@ -146,7 +159,7 @@ test.each(seeds)(
     work.mended = true;
     await box.advance(15 * HOUR);
     for (let round = 0; round < 30; round++) {
-      await box.settle();
+      await settleRates(box);
       const broken = (await box.runs()).filter(
         (run) => ["failed", "cancelled"].includes(run.state) || (run.stale && isFinalRun(run.state)),
       );
@@ -163,6 +176,7 @@ test.each(seeds)(
     const byId = new Map(runs.map((run) => [run.id, run]));
     const starts = await box.services.db.query<Start>("select * from starts order by order_of");
     const { faults } = work;
+    await flows.check(box, runs, cancelled);
 
     const finalTasks = await box.services.db.query<{ id: string; mark: string }>(
       "select run_id || ' ' || name as id, key_suffix as mark from tasks",
@@ -175,12 +189,16 @@ test.each(seeds)(
 
     for (const { runId, generation, world, tasks, calledOff } of starts) {
       const run = byId.get(runId)!;
+      const news = { done: false, idle: false };
+      const wasIdle = (id: number) =>
+        world[id] && (world[id][2] === "nothing-to-do" || flows.isIdle(byId.get(id)!));
       for (const { need, parent } of parentsOf(run)) {
         const wasDone = (id: number) =>
           need.tasks?.every((name) => tasks?.[`${id} ${name}`] !== undefined) ??
           world[id]?.[0] === "succeeded";
         if (need.key === FRESH) {
-          if (!need.optional && !recent(need).some(({ id }) => wasDone(id)))
+          news.done ||= recent(need).some(({ id }) => wasDone(id));
+          if (!need.optional && !recent(need).some(({ id }) => wasDone(id) || wasIdle(id)))
             faults.push(`${label(run)} started with no fresh ${need.pipeline}`);
           continue;
         }
@@ -190,7 +208,11 @@ test.each(seeds)(
         const excused = seen
           ? seen[0] === "skipped" && (seen[2] === "before-start" || need.pipeline === run.pipeline)
           : need.optional;
-        if (!wasDone(id) && !excused)
+        if (need.pipeline !== run.pipeline) {
+          news.done ||= wasDone(id);
+          news.idle ||= Boolean(wasIdle(id));
+        }
+        if (!wasDone(id) && !excused && !wasIdle(id))
           faults.push(`${label(run)} started while ${need.pipeline} ${need.key} was ${seen?.[0]}`);
         const readOld =
           parent &&
@@ -200,6 +222,8 @@ test.each(seeds)(
         if (readOld && !calledOff && generation === run.generation && run.state === "succeeded")
           faults.push(`${label(run)} read an old ${label(parent)} and was never stale`);
       }
+      if (news.idle && !news.done)
+        faults.push(`${label(run)} started although its parents had nothing to do`);
       const active = runs.filter(
         (other) =>
           other.pipeline === run.pipeline &&
@@ -225,7 +249,7 @@ test.each(seeds)(
           return standIn ? standIn !== run && awaitsFuture(standIn) : !need.optional && need.slot > now;
         }));
     for (const run of runs) {
-      const done = (run.state === "succeeded" && !run.stale) || run.state === "skipped";
+      const done = (run.state === "succeeded" && !run.stale) || (run.state === "skipped" && !run.stale);
       if (!done && !awaitsFuture(run))
         faults.push(`${label(run)} is left ${run.state}${run.stale ? " and stale" : ""}: ${run.reason}`);
       if (catalog.pipelines.get(run.pipeline)!.schedule?.calendar && CLOSED.includes(run.date))

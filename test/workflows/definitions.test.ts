@@ -1,0 +1,59 @@
+import { expect, test } from "vitest";
+import { conditionHolds } from "../../src/definitions/templates/flow.ts";
+import { tryPipeline } from "../../src/testing.ts";
+import { folderWith, load } from "../definitions/project.ts";
+import { taskOf } from "../rules/given.ts";
+
+test.each([
+  ...[false, null, 0, "", [], {}, "0", "0.00", "false", "False"].map((value) => [value, false]),
+  ...[true, 1, -1, "no rows", "0.5", [0], { a: null }].map((value) => [value, true]),
+])("a condition that gives %j holds: %s", (value, holds) => {
+  const task = taskOf("a", { when: "{{ params.value }}" });
+  expect(conditionHolds(task, { date: "2027-02-01", params: { value } })).toBe(holds);
+});
+
+test.each([
+  ['when: "{{ tasks.list.output }} > 0"', "all inside the braces"],
+  ["when: tasks.list.output", "all inside the braces"],
+  ['when: "{{ tasks.lst.output }}"', 'Did you mean "list"'],
+  ["forEach: a, b", "It must be a list"],
+  ['forEach: [1]\n    when: "{{ item }}"', "filter the list"],
+  ['env: { A: "{{ item }}" }', 'Unknown name "item"'],
+  ["otherwise: skip-run", 'It needs "when"'],
+  ["cleansUp: [lst]", 'cleansUp: There is no task "lst"'],
+  ["cleansUp: list", "Put the work in between"],
+  ["cleansUp: list\n    if: failure", 'cannot go with "cleansUp"'],
+])("validation explains %s", async (keys, message) => {
+  const { report } = await load(`name: a\ntasks:\n  list: { script: x }\n  b:\n    script: x\n    ${keys}\n`);
+  expect(report).toContain(message);
+});
+
+const PIPELINE = `
+name: a
+tasks:
+  list: { script: x }
+  create: { when: "{{ tasks.list.output }}", otherwise: skip-run, script: x }
+  load: { needs: [create], forEach: "{{ tasks.list.output }}", env: { AT: "{{ index }} {{ item }}" }, script: x }
+  never: { when: false, script: x }
+  check: { needs: [load, never], onFailure: warn, script: x }
+  destroy: { needs: [check], cleansUp: [create], script: x }
+`;
+
+test("a trial maps, branches, warns, cleans up and can have nothing to do", async () => {
+  const dir = folderWith({ "pipelines/a.yml": PIPELINE });
+  const tried = async (stubs) => {
+    const { state, tasks } = await tryPipeline("a", { dir, stubs });
+    return { ...tasks, states: [state, ...Object.values(tasks).map((task) => task.state)].join(" ") };
+  };
+  const warned = await tried({ list: ["x", "y"], load: ({ item }) => `${item}!`, check: new Error("odd") });
+  expect(warned.states).toBe("succeeded succeeded succeeded succeeded skipped failed succeeded");
+  expect(warned.load).toMatchObject({ output: ["x!", "y!"], items: [{ env: { AT: "0 x" } }, { item: "y" }] });
+
+  const failed = await tried({ list: ["x"], load: new Error("full") });
+  expect(failed.states).toBe("failed succeeded succeeded failed skipped upstream_failed succeeded");
+  expect(failed.load.error).toContain("1 of 1 item failed (x): full");
+
+  expect((await tried({ list: [] })).states).toBe(
+    "skipped succeeded skipped skipped skipped skipped skipped",
+  );
+});
