@@ -34,7 +34,7 @@ features:
       url: https://signalbox.example.com/slack/events
     - command: /subscribe
       description: Get alerts by direct message, or in this channel
-      usage_hint: "[pattern | team:x | market:y] [failure sla success digest] [here]"
+      usage_hint: "[pattern | team:x | tag:x | market:y] [failure sla success digest] [here]"
       should_escape: true
       url: https://signalbox.example.com/slack/events
     - command: /onboard-city

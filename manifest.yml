@@ -32,7 +32,7 @@ features:
       should_escape: true
     - command: /subscribe
       description: Get alerts by direct message, or in this channel
-      usage_hint: "[pattern | team:x | market:y] [failure sla success digest] [here]"
+      usage_hint: "[pattern | team:x | tag:x | market:y] [failure sla success digest] [here]"
       should_escape: true
     - command: /onboard-city
       description: Onboard a city, or a CSV of cities

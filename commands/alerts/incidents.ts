@@ -163,7 +163,7 @@ export const incidentsFeature: Feature = {
   verbs: [
     {
       name: "incidents",
-      usage: "[pattern | team:x | {partition}:y | number] [all]",
+      usage: "[pattern | team:x | tag:x | {partition}:y | number] [all]",
       summary: "What is failing or late now",
       run: async (context) => context.reply(await incidentsAskedFor(context, context.words)),
     },

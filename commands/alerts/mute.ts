@@ -72,7 +72,7 @@ export const muteFeature: Feature = {
   verbs: [
     {
       name: "mute",
-      usage: "[pattern | team:x | {partition}:y] [2h | until 9am] [here | everyone]",
+      usage: "[pattern | team:x | tag:x | {partition}:y] [2h | until 9am] [here | everyone]",
       summary: "Hold back alerts for a while",
       async run(context) {
         const { topic, recipient, until } = await typedMute(context);
@@ -82,7 +82,7 @@ export const muteFeature: Feature = {
     },
     {
       name: "unmute",
-      usage: "[pattern | team:x | {partition}:y] [here | everyone]",
+      usage: "[pattern | team:x | tag:x | {partition}:y] [here | everyone]",
       summary: "End a mute early",
       run: unmuteAndTell,
     },

@@ -46,7 +46,7 @@ export const subscribeFeature: Feature = {
     {
       name: "subscribe",
       slash: true,
-      usage: "[pattern | team:x | {partition}:y] [failure sla success digest] [here]",
+      usage: "[pattern | team:x | tag:x | {partition}:y] [failure sla success digest] [here]",
       summary: "Get alerts by direct message, or in this channel",
       async run(context) {
         const { words } = context;

@@ -90,7 +90,7 @@ export const subscriptionsFeature: Feature = {
     },
     {
       name: "unsubscribe",
-      usage: "[pattern | team:x | {partition}:y | all] [kinds] [here]",
+      usage: "[pattern | team:x | tag:x | {partition}:y | all] [kinds] [here]",
       summary: "End a subscription, or some of its kinds",
       run: async (context) => context.reply(await unsubscribeAsTyped(context)),
     },

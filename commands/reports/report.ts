@@ -22,7 +22,7 @@ async function reportFor(context: Context, words: string[]): Promise<{ found: Re
 
 export const reportVerb: Verb = {
   name: "report",
-  usage: "[last] [week | month] [team:x] [{partition}:y] [here]",
+  usage: "[last] [week | month] [team:x | tag:x] [{partition}:y] [here]",
   summary: "Failures, misses and their causes, with a CSV",
   async run(context) {
     const { services, requestId, userId } = context;

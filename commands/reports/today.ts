@@ -31,7 +31,7 @@ async function boardFor(context: Context, { filter, by, when, here }: ReportQuer
 
 export const todayVerb: Verb = {
   name: "today",
-  usage: "[date] [team:x] [{partition}:y] [by team | {partition}]",
+  usage: "[date] [team:x | tag:x] [{partition}:y] [by team | {partition}]",
   summary: "What should run today against what did",
   async run(context) {
     const asked = await readDayWords(context, context.words);
@@ -62,7 +62,7 @@ export async function filterChoices({ readCatalog, query }: OptionsContext): Pro
 
 export const digestVerb: Verb = {
   name: "digest",
-  usage: "[date] [team:x] [{partition}:y] [here]",
+  usage: "[date] [team:x | tag:x] [{partition}:y] [here]",
   summary: "The digest of the last 24 hours, or of a date",
   async run(context) {
     const { services, actor, timezone, words } = context;

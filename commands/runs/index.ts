@@ -75,13 +75,14 @@ export const runsFeature: Feature = {
     },
     {
       name: "pause",
-      usage: "[pattern | team:x | {partition}:y | pool:z] [from <time>] [until <time> | for 2h] [because …]",
+      usage:
+        "[pattern | team:x | tag:x | {partition}:y | pool:z] [from <time>] [until <time> | for 2h] [because …]",
       summary: "Let nothing new start",
       run: pause.pauseCommand,
     },
     {
       name: "resume",
-      usage: "[pattern | team:x | {partition}:y | pool:z]",
+      usage: "[pattern | team:x | tag:x | {partition}:y | pool:z]",
       summary: "End a pause, or list them",
       run: pause.resumeCommand,
     },

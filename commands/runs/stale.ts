@@ -33,7 +33,7 @@ export const staleFeature: Feature = {
   verbs: [
     {
       name: "stale",
-      usage: "[pattern | team:x | {partition}:y]",
+      usage: "[pattern | team:x | tag:x | {partition}:y]",
       summary: "Runs that read data which has changed since",
       run: staleCommand,
     },

@@ -21,7 +21,7 @@ test("a server's tasks get its environment's variables, unredacted, and only one
     files,
     env: { SIGNALBOX_ENV: "staging", LAKE_BUCKET: "a-long-bucket-name" },
   });
-  onTestFinished(box.stop);
+  onTestFinished(() => box.stop());
   expect((await box.services.engine.catalog()).pools).toEqual({ warehouse: 1 });
   expect(box.services.project.settings.channels.alerts).toBe("C0DATA");
   const { id } = await box.trigger("a");

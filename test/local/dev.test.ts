@@ -10,7 +10,7 @@ const main = fileURLToPath(new URL("../../src/main.ts", import.meta.url));
 const tsx = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 
 const answering = (answer: string) =>
-  `import { pipeline } from "signalbox";\nexport default pipeline({ name: "answer", owners: ["U0ELSEWHERE"] }, ({ task }) => task("give", () => ${answer}));`;
+  `import { pipeline } from "signalbox";\nexport default pipeline({ name: "answer", owners: ["U0ELSEWHERE", "kim@example.org", "@ml-oncall"] }, ({ task }) => task("give", () => ${answer}));`;
 
 async function startDev(dir: string) {
   const env = { PATH: process.env.PATH, PORT: "0" };
@@ -48,6 +48,7 @@ test(
   async () => {
     const dir = folderWith({ "pipelines/answer.ts": answering("1") });
     const dev = await startDev(dir);
+    expect((await dev.call("/v1/pipelines/answer")).owners.map((id) => id[0])).toEqual(["U", "U", "S"]);
     expect((await fetch(dev.page)).status).toBe(200);
     expect(await dev.answer()).toBe(1);
 

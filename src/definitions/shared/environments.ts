@@ -8,7 +8,7 @@ import type { Problem, Project } from "../project.ts";
 export interface Overlaid {
   value: Written;
   /** Where a path of `value` is written in the document. */
-  origin(path: Path): Path;
+  origin: (path: Path) => Path;
 }
 
 /** These say which project or pipeline it is, and that is the same everywhere. */
