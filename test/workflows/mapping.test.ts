@@ -118,7 +118,7 @@ test("one incident names the failed items, and a rerun repeats only those, from 
   const incidents = await box.services.db.query(
     "select task, error from incidents where error like '%disk full%'",
   );
-  expect(incidents).toEqual([{ task: "load", error: expect.stringMatching(/load\[\d\] [bx]: disk full/) }]);
+  expect(incidents).toEqual([{ task: "load", error: expect.stringMatching(/: disk full\nload\[\d\] [bx]/) }]);
 
   failing.clear();
   expect((await again(id)).state).toBe("succeeded");

@@ -10,7 +10,7 @@ import { loadItems } from "../../scheduler/tables/tasks/load.ts";
 import { failure } from "./reports.ts";
 import type { Turn } from "./turn.ts";
 
-const MOST_NAMED = 20;
+const MOST_NAMED = 10;
 
 async function decide(sql: Sql, turn: Turn, scope: TemplateScope): Promise<TurnResult> {
   const { claim, vault, redactor } = turn;

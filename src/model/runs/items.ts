@@ -50,13 +50,16 @@ export interface FailedItem {
   error: string | null;
 }
 
-/** A map's error, from the first of its `failed` items: a line that sums them up, then one for each. */
+/** A map's error, from the first of its `failed` items: a line that sums them up, then one for each, with its cause if that differs. */
 export function failedItemsText(first: FailedItem[], failed: number, total: number): string {
   const labels = first.slice(0, 3).map(({ label }) => label);
   const more = failed > labels.length ? ` and ${count(failed - labels.length)} more` : "";
   const cause = ({ error }: FailedItem): string => firstLine(error ?? "");
   const summary = `${count(failed)} of ${plural(total, "item")} failed (${labels.join(", ")}${more}): ${cause(first[0]!)}`;
-  const lines = first.map((item) => `${item.name} ${item.label}: ${cause(item)}`);
+  const lines = first.map((item) => {
+    const isNews = cause(item) !== cause(first[0]!);
+    return `${item.name} ${item.label}${isNews ? `: ${clip(cause(item), 80)}` : ""}`;
+  });
   if (failed > first.length) lines.push(`…and ${count(failed - first.length)} more`);
   return [summary, ...lines].join("\n");
 }

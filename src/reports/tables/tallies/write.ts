@@ -33,7 +33,8 @@ export const ADD_FINISHED = `
   tasks as (
     insert into task_tallies as tally
     select ${CELL}, task, sum(attempts.count), sum(succeeded) from finished, lateral (
-      select task, count(*) from failed_attempts where run_id = finished.id and kind <> 'cancelled' group by task
+      select split_part(task, '[', 1) as task, count(*) from failed_attempts
+      where run_id = finished.id and kind <> 'cancelled' group by 1
     ) attempts
     group by ${CELL}, task
     on conflict (${CELL}, task) do update
