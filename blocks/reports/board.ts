@@ -135,7 +135,7 @@ function groupsInTrouble({ rows, by }: Board): Blocks {
 /** The type-ahead that narrows today's board, in a message or in App Home. */
 export function boardPicker({ scope }: Board): Control {
   const initial = scope !== null && scope.length <= LONGEST_OPTION ? scope : undefined;
-  return search("today.filter", { initial, placeholder: `Team, tag or ${partitionWord()}` });
+  return search("today.filter", { initial, placeholder: `Team or ${partitionWord()}` });
 }
 
 function controls(board: Board): Control[] {
