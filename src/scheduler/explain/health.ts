@@ -9,6 +9,7 @@ import { holdersOfLock, tryWrite, writeBlockers } from "../tables/health.ts";
 import { offeredKinds, queuesWithOffers } from "../tables/tasks/offered.ts";
 import { nextDue } from "../tables/timetables.ts";
 import { isServed } from "../tables/workers.ts";
+import { definedName } from "../../model/runs/items.ts";
 
 /** A large transition can take a few seconds, and is no sign of trouble. */
 const LOCK_STUCK_SECONDS = 6;
@@ -52,7 +53,7 @@ export interface ReadyWork {
 async function unpausedOffers({ db, engine, clock }: Services, queue: string): Promise<number> {
   const catalog = await engine.catalog();
   const unpaused = (await offeredKinds(db, queue)).filter(({ pipeline, partition, name }) => {
-    const pool = catalog.pipelines.get(pipeline)?.tasks.find((task) => task.name === name)?.pool;
+    const pool = catalog.pipelines.get(pipeline)?.tasks.find((task) => task.name === definedName(name))?.pool;
     return !pauseAt(catalog, { pipeline, partition, pool }, clock.now());
   });
   return unpaused.reduce((sum, { count }) => sum + count, 0);
