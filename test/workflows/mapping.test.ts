@@ -81,7 +81,7 @@ const again = async (id, request = {}) => {
 };
 
 test("items run in the order of their list, and the output is the list of their outputs", async () => {
-  const names = [..."abcdefghijkl"];
+  const names = "abcdefghijkl".split("");
   const { id, state } = await feeds(names);
   const { load, join, ...others } = await box.tasks(id);
   expect([state, ran, Object.keys(others)]).toEqual(["succeeded", names, ["list"]]);
@@ -106,7 +106,7 @@ test("an empty list succeeds, and anything but a list within the limit fails wit
 
 test("one incident names the failed items, and a rerun repeats only those, from their checkpoints", async () => {
   failing.add("b").add("d");
-  const { id, reason } = await feeds([..."abcd"]);
+  const { id, reason } = await feeds(["a", "b", "c", "d"]);
   expect(reason).toBe("load failed: 2 of 4 items failed (b, d): disk full");
   expect(await logs(box.services, SYSTEM, { runId: id })).toMatchObject({
     task: "load[1]",
@@ -131,7 +131,7 @@ test("one incident names the failed items, and a rerun repeats only those, from 
 
 test("an item that is marked succeeded lets the run go on", async () => {
   failing.add("b");
-  const { id } = await feeds([..."ab"]);
+  const { id } = await feeds(["a", "b"]);
   await mark(box.services, SYSTEM, { runId: id, task: "load[1]", state: "succeeded" });
   expect((await box.finished(id)).state).toBe("succeeded");
   expect([ran, (await box.tasks(id)).load.output]).toEqual([

@@ -7,7 +7,6 @@ import type { FailedAttempt, Snapshot } from "./snapshot.ts";
 import { applyCondition, endTask, offerTask, queueTask, freeHolds, moveTask } from "./task-state.ts";
 import { indexOf } from "../../model/runs/items.ts";
 import { FLOW_JOB } from "../../model/runs/task-flow.ts";
-import type { Stored } from "../../platform/secrets/vault.ts";
 import { expandMap } from "./items.ts";
 
 /** What a worker has to say when its turn ends. */
@@ -29,7 +28,7 @@ export type TurnResult =
   /** Whether its `when` holds. */
   | { kind: "decided"; holds: boolean }
   /** A map's items: null for one that is as it was in the `earlier` items, which a former generation left. */
-  | { kind: "expanded"; values: (Stored | null)[]; earlier: number }
+  | { kind: "expanded"; values: ({ shown: string; sealed: string | null } | null)[]; earlier: number }
   /** `leftRunning` says what could not be stopped. */
   | { kind: "stopped"; leftRunning?: string }
   /** The worker is gone, or is going. `adopts`: the job type can pick up what it began. */
