@@ -69,7 +69,7 @@ function commandText(words: string[]): string {
 
 /** The button repeats the command, less its secrets, which the form asks for. */
 function offerForm({ services, reply }: Context, title: string, words: string[]): Promise<void> {
-  const secrets = services.project.pipelines.flatMap(({ params }) =>
+  const secrets = services.engine.lastPipelines.flatMap(({ params }) =>
     Object.keys(params)
       .filter((name) => params[name]!.type === "secret")
       .map((name) => name.toLowerCase()),
@@ -90,7 +90,7 @@ async function runVerb(verbs: Verb[], context: Context, typed: string[]): Promis
   if (ASKS_FOR_HELP.test(name)) {
     return context.reply(words[0] ? verbHelpMessage(findVerb(verbs, context, words[0])) : helpMessage(verbs));
   }
-  const isPipeline = context.services.project.pipelines.some(
+  const isPipeline = context.services.engine.lastPipelines.some(
     (pipeline) => pipeline.name === name.toLowerCase(),
   );
   if (isPipeline && !verbNamed(verbs, name)) {
@@ -135,7 +135,7 @@ function verbNamed(verbs: Verb[], typed: string): Verb | undefined {
 function findVerb(verbs: Verb[], context: Context, typed: string): Verb {
   const verb = verbNamed(verbs, typed);
   if (verb) return verb;
-  const known = ["help", ...[...verbs, ...context.services.project.pipelines].map(({ name }) => name)];
+  const known = ["help", ...[...verbs, ...context.services.engine.lastPipelines].map(({ name }) => name)];
   throw new Refusal(
     "invalid",
     `There is no command "${clip(typed, 60)}".${didYouMean(typed, known)} "${slash("pipelines")} help" lists them all.`,

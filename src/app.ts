@@ -1,10 +1,18 @@
+import { randomUUID } from "node:crypto";
 import { type Logger, pino } from "pino";
 import { render } from "../blocks/render.ts";
 import { alertDuties, alertReaders } from "./alerts/duties.ts";
-import { hasSettingsError, keepLastGood, lastChanged } from "./definitions/files/load.ts";
+import { hasSettingsError, keepLastGood } from "./definitions/files/load.ts";
 import { errorsIn, listProblems, type Project } from "./definitions/project.ts";
 import type { PipelineSource } from "./definitions/typescript-api.ts";
-import { createEngine, registerProject, sweepDuty, tickDuty } from "./scheduler/index.ts";
+import {
+  createEngine,
+  registeredBeside,
+  registerProject,
+  stayPresent,
+  sweepDuty,
+  tickDuty,
+} from "./scheduler/index.ts";
 import { type Environment, required, tuningOf } from "./platform/environment.ts";
 import { checkHealth } from "./interfaces/http/health.ts";
 import { startHttp } from "./interfaces/http/server.ts";
@@ -12,7 +20,7 @@ import { metricsDuties, metricsReader } from "./reports/metrics/duties.ts";
 import { type Clock, MINUTE } from "./model/clock.ts";
 import type { Duty, Role } from "./model/duty.ts";
 import { Refusal } from "./model/errors.ts";
-import { extensionsOf, readProject } from "./built-in.ts";
+import { builtInOptions, extensionsOf, readProject } from "./built-in.ts";
 import { offerCorrections } from "../blocks/alerts/correction.ts";
 import { callPartitionsAfter } from "./model/partition.ts";
 import { type Backend, redisBackend } from "./platform/queue/backend.ts";
@@ -36,7 +44,7 @@ import { migrate } from "./platform/storage/migrate.ts";
 import { Worker } from "./execution/worker/worker.ts";
 import { loadCatalogRow } from "./scheduler/tables/catalog.ts";
 import { putIdsInSettings } from "./model/slack-names.ts";
-import { resolveOwnNames } from "./interfaces/slack/names/resolve.ts";
+import { resolveNames, resolveOwnNames } from "./interfaces/slack/names/resolve.ts";
 
 export interface SignalboxOptions {
   env: Environment;
@@ -127,22 +135,32 @@ async function assemble(
     log,
     env,
     project,
+    builtIn: await builtInOptions(),
     extensions,
     engine,
     queue,
     secretBox,
     vault,
     render,
+    resolveNames: (uses) => resolveNames(services, uses, { deliberate: true }),
   };
+  async function amongOthers(alone: Project): Promise<Project> {
+    const registered = registeredBeside(await engine.catalog(), alone);
+    const seesAll = !alone.settings.project && [...registered.values()].every((one) => !one.project);
+    return seesAll ? alone : readProject(dir, options.pipelines, env.SIGNALBOX_ENV ?? "", registered);
+  }
+  services.project = await amongOthers(project);
   // Again every minute, since a file with a secret in it may be rotated.
   const learnSecrets = (): void => vault.hideEverywhere(configuredSecrets(env, services.project));
   const relearning = setInterval(learnSecrets, MINUTE);
   onStop(() => clearInterval(relearning));
   learnSecrets();
   engine.on("catalog", ({ slackIds }) => putIdsInSettings(services.project.settings, slackIds));
-  options.onProject?.(project);
+  options.onProject?.(services.project);
   await resolveOwnNames(services, { deliberate: false });
-  await registerProject(services, await lastChanged(dir));
+  const processId = randomUUID();
+  await registerProject(services, { process: processId, reload: false });
+  onStop(stayPresent(services, processId));
 
   const slack = createSlack(services, { serves: roles.includes("slack") });
   const all: Duty[] = [
@@ -183,12 +201,12 @@ async function assemble(
       // The environment may have new secrets, whether or not the project can be read.
       learnSecrets();
       const loaded = await readProject(dir, options.pipelines, env.SIGNALBOX_ENV ?? "");
-      services.project = keepLastGood(services.project, loaded);
+      services.project = keepLastGood(services.project, await amongOthers(loaded));
       learnSecrets();
       options.onProject?.(services.project);
       const nameProblems = await resolveOwnNames(services, { deliberate: true });
       await worker?.serve();
-      await registerProject(services, undefined);
+      await registerProject(services, { process: processId, reload: true });
       duties.start();
       return { ...services.project, problems: [...services.project.problems, ...nameProblems] };
     },

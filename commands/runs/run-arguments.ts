@@ -13,10 +13,10 @@ import type { Context, VerbContext } from "../toolkit/feature.ts";
 import { todayOf } from "../toolkit/answers.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 
-/** It uses this process's definitions rather than the database, so that a form can still open in time. */
+/** It uses the definitions in memory rather than the database, so that a form can still open in time. */
 export function runWordsOf(context: VerbContext, words = context.words): RunWords {
   const pipelines = new Map(
-    context.services.project.pipelines.map((pipeline) => [pipeline.name.toLowerCase(), pipeline]),
+    context.services.engine.lastPipelines.map((pipeline) => [pipeline.name.toLowerCase(), pipeline]),
   );
   const tasksOf = (name: string): string[] | undefined => pipelines.get(name)?.tasks.map((task) => task.name);
   const { about } = context;

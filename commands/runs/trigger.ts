@@ -42,9 +42,9 @@ async function start(context: Context, request: TriggerRequest): Promise<Trigger
   return result;
 }
 
-/** This process's own definition if it has one: asking the database could use up the time to open a form. */
+/** The definition in memory if there is one: asking the database could use up the time to open a form. */
 async function pipelineNamed({ services, readCatalog }: Context, name: string): Promise<Pipeline> {
-  const own = services.project.pipelines.find((pipeline) => pipeline.name === name.toLowerCase());
+  const own = services.engine.lastPipelines.find((pipeline) => pipeline.name === name.toLowerCase());
   return own ?? findPipeline(await readCatalog(), name);
 }
 

@@ -40,7 +40,7 @@ export function markBuiltIn(functions: Iterable<TaskFunction>): void {
 
 /** Undefined for what runs in the worker's own process: all that is built in, and what was handed in as a value. */
 export function locationOf(
-  { code, jobTypes }: Pick<Project, "code" | "jobTypes">,
+  { code, jobTypes, location }: Pick<Project, "code" | "jobTypes" | "location">,
   pipeline: string,
   { name, job }: TaskDefinition,
 ): CodeLocation | undefined {
@@ -48,5 +48,6 @@ export function locationOf(
   if (type) return locations.get(type);
   const functions = code.get(pipeline);
   const run = functions?.get(name);
-  return run && !builtIn.has(run) ? locations.get(functions!) : undefined;
+  if (run && builtIn.has(run)) return undefined;
+  return location ?? (run && locations.get(functions!));
 }

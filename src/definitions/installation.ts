@@ -1,3 +1,5 @@
+import type { ReleaseSettings } from "../model/release.ts";
+import type { Project } from "./project.ts";
 import type { Settings } from "../model/settings.ts";
 
 // Which keys of signalbox.yml belong to a project, and which to the installation: the folder that `start` was given.
@@ -12,6 +14,21 @@ export function isProjectKey(key: string): boolean {
 
 export function projectPart(settings: Settings): Partial<Settings> {
   return Object.fromEntries(Object.entries(settings).filter(([key]) => isProjectKey(key)));
+}
+
+/** What is stored with a release. The pools and teams are the installation's. */
+export function releaseSettingsOf(
+  { settings, pipelines, written }: Project,
+  isInstallation: boolean,
+): ReleaseSettings & { queues: string[] } {
+  const own = pipelines.filter(({ name }) => written.includes(name));
+  const queues = [...new Set(own.flatMap(({ tasks }) => tasks.map(({ queue }) => queue)))];
+  return {
+    ...projectPart(settings),
+    ...(isInstallation && { pools: settings.pools, teams: settings.teams }),
+    queues: queues.length > 0 ? queues : ["default"],
+    builtIn: pipelines.map(({ name }) => name).filter((name) => !written.includes(name)),
+  };
 }
 
 /** The settings that a deployed project's pipelines see. */

@@ -1,4 +1,5 @@
 import type { ZodObject, ZodRawShape } from "zod";
+import type { CodeLocation } from "./code-location.ts";
 import type { TaskFunction } from "./task-context.ts";
 import type { JobType } from "./job-type.ts";
 import type { JsonObject } from "../model/json.ts";
@@ -6,6 +7,7 @@ import type { Pipeline } from "../model/pipeline.ts";
 import type { Settings } from "../model/settings.ts";
 import type { PartitionSet } from "../model/partition.ts";
 import type { PipelineSource } from "./source.ts";
+import { Refusal } from "../model/errors.ts";
 import { join } from "node:path";
 import type { NameUse } from "../model/slack-names.ts";
 
@@ -18,6 +20,8 @@ export type ParamsCheck<Params = JsonObject> = (
 /** A project folder as this process loaded it. */
 export interface Project {
   name: string;
+  /** Of its definitions as they are written, and so the same whatever other projects do. */
+  hash: string;
   dir: string;
   settings: Settings;
   /** The values of SIGNALBOX_ENV that it can run under; "" stands for none. */
@@ -31,6 +35,10 @@ export interface Project {
   pipelines: Pipeline[];
   /** Every pipeline that is written in the folder, whether it loaded or not. The extensions' are not. */
   written: string[];
+  /** Goes before the names of its tasks' stored secrets, to keep them apart from other projects'. */
+  secretPrefix?: string | undefined;
+  /** For a deployed release on a worker: where all its code is. */
+  location?: CodeLocation;
   /** Built-in types and those the project registers, by job key. */
   jobTypes: ReadonlyMap<string, JobType>;
   /** The functions of code tasks: pipeline name, then task name. */
@@ -70,6 +78,10 @@ export function listProblems(problems: Problem[], dir = "."): string {
         `${join(dir, file)}:${line}: ${severity === "error" ? "" : `${severity}: `}${message}`,
     )
     .join("\n");
+}
+
+export function refuseErrors(problems: Problem[]): void {
+  if (errorsIn(problems).length > 0) throw new Refusal("invalid", listProblems(errorsIn(problems)));
 }
 
 export function errorsIn(problems: Problem[]): Problem[] {

@@ -1,5 +1,3 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { Command } from "commander";
 import { messageOf, Refusal } from "../model/errors.ts";
 import { useNetworkSettings } from "../platform/network/outbound.ts";
@@ -7,6 +5,7 @@ import { VERSION } from "../platform/version.ts";
 import { loadEnvFile } from "./project-folder.ts";
 import { EXTENSIONS } from "../built-in.ts";
 import type { Extension } from "../interfaces/extension.ts";
+import { writtenSettings } from "../interfaces/cli/written-settings.ts";
 import { callPartitionsAfter } from "../model/partition.ts";
 
 /** Commands that work on a project folder. Each brings in much of the app, so only the one typed is loaded. */
@@ -17,6 +16,7 @@ const LOCAL: Record<string, [summary: string, load: () => Promise<{ command(): C
   validate: ["Check the definitions, offline", () => import("./validate.ts")],
   plan: ["List a pipeline's slots and what each needs, offline", () => import("./plan.ts")],
   diff: ["Compare this folder with the running server", () => import("./diff.ts")],
+  deploy: ["Send this folder to the running server, as a release", () => import("./deploy.ts")],
   manifest: ["Print the manifest for your Slack app", () => import("./manifest.ts")],
   doctor: ["Check the set-up and say how to mend it", () => import("./doctor.ts")],
   start: ["Run in production, on Postgres and Redis", () => import("./start.ts")],
@@ -60,13 +60,11 @@ async function programFor(typed: string | undefined): Promise<Command> {
   return program;
 }
 
-/** Those that are on. Loading the whole project would slow every command, so only the switches are read. */
+/** Those that are on. */
 async function extensionsIn(dir: string): Promise<Extension[]> {
-  const read = (name: string): Promise<string> => readFile(join(dir, name), "utf8");
-  const text = await read("signalbox.yml").catch(() => read("signalbox.yaml").catch(() => ""));
-  if (!EXTENSIONS.some(({ name }) => text.includes(name))) return EXTENSIONS;
-  const { readYaml } = await import("../definitions/files/yaml-file.ts");
+  const names = EXTENSIONS.map(({ name }) => name);
+  const written = (await writtenSettings(dir, names)) ?? {};
+  if (!names.some((name) => name in written)) return EXTENSIONS;
   const { flag } = await import("../definitions/schemas/fields.ts");
-  const written = Object(readYaml(text, () => {})[0]?.value) as Record<string, unknown>;
   return EXTENSIONS.filter(({ name }) => flag.safeParse(written[name]).data !== false);
 }

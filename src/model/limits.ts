@@ -17,6 +17,8 @@ export const LIMITS = {
   /** A release's files together, packed or unpacked. */
   releaseBytes: 50 * MiB,
   filesInRelease: 20_000,
+  /** The definitions of one deploy, as JSON. */
+  deployBytes: 16 * MiB,
   requestBytes: 2 * MiB,
   /** Runs that one backfill or rerun may create or reset. */
   runsInRerun: 20_000,

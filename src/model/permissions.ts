@@ -1,9 +1,10 @@
 import { Refusal } from "./errors.ts";
 import { type PartitionSet, partitionWord } from "./partition.ts";
 import type { Pipeline } from "./pipeline.ts";
+import { projectOf } from "./release.ts";
 import type { Settings } from "./settings.ts";
 
-/** `read`, `run`, `admin`, or an extension's. */
+/** `read`, `run`, `deploy`, `admin`, or an extension's. */
 export type TokenScope = string;
 
 /** Who is asking. Every operation checks it, and every change is audited under it. */
@@ -17,7 +18,12 @@ export type Actor =
       /** Whether some pipeline lists them as an owner, which lets even a guest look. */
       isOwner?: boolean;
     }
-  | { kind: "token"; id: string; scopes: TokenScope[] }
+  | {
+      kind: "token";
+      id: string;
+      scopes: TokenScope[];
+      /** It may change only this one. */ project?: string | null;
+    }
   | { kind: "system"; id: string };
 
 export const SYSTEM: Actor = { kind: "system", id: "signalbox" };
@@ -30,7 +36,9 @@ export function actorKey(actor: Actor): string {
 export type Action =
   | { kind: "read" }
   | { kind: "subscribe" }
-  | { kind: "run"; pipeline: Pick<Pipeline, "name" | "owners"> }
+  | { kind: "run"; pipeline: Pick<Pipeline, "name" | "owners" | "project"> }
+  /** Also a rollback. `owners` are those of the project's pipelines. */
+  | { kind: "deploy"; project: string; owners: string[] }
   /** Pools and events. */
   | { kind: "operate" }
   /** With no extension that guards them, the same as `operate`. */
@@ -38,11 +46,11 @@ export type Action =
   | { kind: "admin" };
 
 export function scopesWith(set: PartitionSet | undefined): TokenScope[] {
-  return ["read", "run", ...(set ? [set.scope] : []), "admin"];
+  return ["read", "run", "deploy", ...(set ? [set.scope] : []), "admin"];
 }
 
 function scopeNeeded({ partitionSet }: Settings, { kind }: Action): TokenScope {
-  if (kind === "read" || kind === "admin") return kind;
+  if (kind === "read" || kind === "admin" || kind === "deploy") return kind;
   return kind === "partitions" && partitionSet ? partitionSet.scope : "run";
 }
 
@@ -53,6 +61,7 @@ export function isAllowed(settings: Settings, actor: Actor, asked: Action): bool
   const action = effective(settings, asked);
   const looks = action.kind === "read" || action.kind === "subscribe";
   if (actor.kind === "token") {
+    if (isOutsideProject(actor, action)) return false;
     return (
       action.kind === "read" ||
       actor.scopes.includes("admin") ||
@@ -68,6 +77,12 @@ export function isAllowed(settings: Settings, actor: Actor, asked: Action): bool
 export function authorize(settings: Settings, actor: Actor, asked: Action): void {
   if (isAllowed(settings, actor, asked)) return;
   const action = effective(settings, asked);
+  if (actor.kind === "token" && isOutsideProject(actor, action)) {
+    throw new Refusal(
+      "forbidden",
+      `The token "${actor.id}" can change only the project ${actor.project} and its pipelines.`,
+    );
+  }
   if (actor.kind === "token") {
     throw new Refusal(
       "forbidden",
@@ -83,6 +98,13 @@ export function authorize(settings: Settings, actor: Actor, asked: Action): void
   throw new Refusal("forbidden", `${ruleFor(action)} ${help}`);
 }
 
+/** Events, pools and partitions reach every project, so a project's token may not change them. */
+function isOutsideProject({ project }: Actor & { kind: "token" }, action: Action): boolean {
+  if (!project || action.kind === "read") return false;
+  if (action.kind === "run") return projectOf(action.pipeline) !== project;
+  return action.kind !== "deploy" || action.project !== project;
+}
+
 function effective({ partitionSet }: Settings, action: Action): Action {
   return action.kind === "run" && partitionSet?.pipelines.includes(action.pipeline.name)
     ? { kind: "partitions" }
@@ -94,6 +116,7 @@ function entitled(settings: Settings, action: Action): string[] {
   if (action.kind === "admin") return settings.admins;
   return [
     ...(action.kind === "run" ? action.pipeline.owners : []),
+    ...(action.kind === "deploy" ? action.owners : []),
     ...settings.operators,
     ...settings.admins,
   ];
@@ -110,6 +133,8 @@ function ruleFor(action: Action): string {
       return `Guests and members of other workspaces can use Signalbox only once they are listed under "viewers".`;
     case "run":
       return `Only its owners, operators and admins can change ${action.pipeline.name}.`;
+    case "deploy":
+      return `Only the owners of its pipelines, operators and admins can roll back ${action.project}.`;
     case "operate":
       return "Only operators and admins can do that.";
     case "partitions":

@@ -22,6 +22,10 @@ export interface ReleaseSettings extends Partial<Settings> {
   jobTypes?: JobTypeOutline[];
   /** Those that its tasks use. */
   queues?: string[];
+  /** Its pipelines that come with Signalbox, and so have no files. */
+  builtIn?: string[];
+  /** The SIGNALBOX_RELEASE of the process that registered it. */
+  label?: string;
 }
 
 /** Names of pipelines. */

@@ -1,6 +1,6 @@
 import { MINUTE, SECOND, later, DAY } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
-import { pruneRunDetails } from "../scheduler/index.ts";
+import { pruneOldReleases, pruneRunDetails } from "../scheduler/index.ts";
 import { pruneMetricNotes } from "../alerts/tables/metric-notes.ts";
 import { pruneMutes } from "../alerts/tables/subscriptions.ts";
 import { pruneUnsent } from "./tables/datadog.ts";
@@ -19,7 +19,8 @@ import { inHalves } from "../platform/storage/isolate.ts";
 import { ROWS_PRUNED_AT_ONCE } from "../platform/storage/rows.ts";
 
 /** Deletes one step of each kind of row that nothing needs any more. True if some kind has more. */
-async function pruneLeftovers({ db, project, log }: Services, now: Date): Promise<boolean> {
+async function pruneLeftovers(services: Services, now: Date): Promise<boolean> {
+  const { db, project, log } = services;
   const expired = later(now, -project.settings.retention.runs);
   const steps = [
     () => pruneEvents(db, expired),
@@ -34,6 +35,7 @@ async function pruneLeftovers({ db, project, log }: Services, now: Date): Promis
     () => pruneMetricNotes(db, later(now, -DAY)),
     () => pruneUnsent(db, later(now, -7 * DAY)),
     () => pruneUntallied(db),
+    () => pruneOldReleases(services).then(() => []),
   ];
   let more = false;
   for (const step of steps) {

@@ -4,18 +4,21 @@
 // Starting it, and its duties. An `Engine` reads the catalog and the definitions, and nudges waiting tasks.
 export { createEngine, type Engine, TICK } from "./engine/engine.ts";
 export { sweepDuty } from "./engine/sweep.ts";
-export { registerProject } from "./planner/register.ts";
+export { registerProject, registeredBeside, stayPresent } from "./planner/register.ts";
 export { tickDuty } from "./planner/tick.ts";
 export { pruneRunDetails } from "./retention.ts";
 
 // What people and programs ask for. The caller reads the names and checks the permission.
 export * from "./requests/change-run.ts";
+export * from "./requests/deploy.ts";
 export * from "./requests/events.ts";
 export * from "./requests/pause.ts";
 export * from "./requests/rerun.ts";
 export * from "./requests/slack-names.ts";
 export * from "./requests/trigger.ts";
 export type { RerunOrigin } from "./planner/apply-cascade.ts";
+export { pastSlotsOf } from "./planner/past-slots.ts";
+export { changesOf, pipelinesOfProject, poolsUsedByOthers } from "./planner/release.ts";
 export { editPartitions } from "./planner/partitions.ts";
 export { loadBackfill } from "./planner/load-cascade.ts";
 

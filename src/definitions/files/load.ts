@@ -5,12 +5,14 @@ import type { JobType } from "../job-type.ts";
 import { errorsIn, type ExtensionDefinitions, type Problem, type Project } from "../project.ts";
 import { taskSchema } from "../schemas/pipeline-schema.ts";
 import { settingsSchemaWith } from "../schemas/settings.ts";
-import type { LocatedSource, PipelineSource } from "../source.ts";
+import { jsonProblem, type LocatedSource, type PipelineSource } from "../source.ts";
 import { type ProjectFiles, readProjectFiles } from "./project-files.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { MAIN, projectOf } from "../../model/release.ts";
 import type { Settings } from "../../model/settings.ts";
-import { withInstallation } from "../installation.ts";
+import { hash } from "node:crypto";
+import { stringifyJson } from "../../model/json.ts";
+import { projectPart, withInstallation } from "../installation.ts";
 import { readdir, stat } from "node:fs/promises";
 import { expandReporting, readSettings } from "./read-settings.ts";
 import { loadCalendars } from "../calendars.ts";
@@ -26,6 +28,8 @@ export interface LoadOptions {
   extra?: PipelineSource[];
   /** What the server has registered, of all projects. Without it, a folder that names its project may refer to anything. */
   registered?: ReadonlyMap<string, Pipeline> | undefined;
+  /** Any folder may, with this. */
+  offline?: boolean;
   /** For a deploy: the settings of the folder that the server was started with. */
   installation?: Settings | undefined;
   /** The value of SIGNALBOX_ENV. */
@@ -51,8 +55,9 @@ export async function compileProject(
   const environment = options.environment?.trim() ?? "";
   const { settings: ownSettings, shared, names } = readSettings(files, settingsSchema, jobTypes, environment);
   const { installation, registered } = options;
-  const settings = installation ? withInstallation(ownSettings, installation) : ownSettings;
-  const name = settings.project ?? MAIN;
+  const name = ownSettings.project ?? MAIN;
+  const isInstallation = !installation || name === (installation.project ?? MAIN);
+  const settings = isInstallation ? ownSettings : withInstallation(ownSettings, installation);
   const calendars = await loadCalendars(settings.calendars, (path, message) => {
     const { file = "signalbox.yml", lineOf } = files.settings ?? {};
     problems.push({ file, line: lineOf?.(path) ?? 1, message: describeAt(path, message), severity: "error" });
@@ -61,10 +66,9 @@ export async function compileProject(
   const on = options.extensions.filter(({ name }) => Reflect.get(settings, name));
   settings.partitionSet = on[0]?.partitionSet;
   const others = new Map([...(registered ?? [])].filter(([, pipeline]) => projectOf(pipeline) !== name));
-  const bringsBuiltIn = !installation || name === (installation.project ?? MAIN);
   const builtIn = (await Promise.all(on.map((extension) => extension.pipelines())))
     .flat()
-    .filter(({ spec }) => bringsBuiltIn && !others.has(String(spec.name)));
+    .filter(({ spec }) => isInstallation && !others.has(String(spec.name)));
   // What a project adds to an extension's pipelines goes off with the extension.
   const off = options.extensions.flatMap((each) => (on.includes(each) ? [] : each.partitionSet.pipelines));
 
@@ -90,7 +94,7 @@ export async function compileProject(
   );
   const sources = [...builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...expanded];
 
-  const offline = !registered && settings.project !== undefined;
+  const offline = !registered && (options.offline ?? settings.project !== undefined);
   const around = { settings, settingsDamaged, jobTypes, calendars, unreadable, others, offline };
   const pipelines = assemble(sources, around, problems);
   const written = [...new Set([...own.map(({ source }) => String(source.spec.name)), ...unreadable])];
@@ -109,6 +113,7 @@ export async function compileProject(
   const extensions = on.map(({ name }) => name);
   return {
     name,
+    hash: hashOf(expanded, ownSettings),
     written,
     dir,
     settings,
@@ -122,6 +127,20 @@ export async function compileProject(
     checks,
     problems,
   };
+}
+
+/** Connections are left out, since a process that is restarted for a new one has no newer pipelines. */
+function hashOf(places: LocatedSource[], settings: Settings): string {
+  const sources = places.map(({ source }) =>
+    jsonProblem(source.spec) ? "" : stringifyJson([source.spec, [...source.code.values()].map(String)]),
+  );
+  const shared = {
+    ...projectPart(settings),
+    connections: undefined,
+    pools: settings.pools,
+    teams: settings.teams,
+  };
+  return hash("sha256", stringifyJson([sources.sort(), shared]));
 }
 
 /** While this holds, `settings` has defaults in place of what could not be read. */

@@ -5,14 +5,18 @@ import { MINUTE, SECOND } from "../../model/clock.ts";
 import { messageOf } from "../../model/errors.ts";
 import { isJsonObject } from "../../model/json.ts";
 import type { TaskDefinition } from "../../model/pipeline.ts";
+import { firstLine } from "../../model/text/words.ts";
 import type { Claim } from "../../scheduler/index.ts";
 import { recordDecline } from "../../scheduler/tables/declines.ts";
 import { otherCandidates } from "../../scheduler/tables/workers.ts";
+import { settlesWithin } from "../../platform/within.ts";
+import type { Releases } from "../releases/releases.ts";
 import type { Services } from "../../services.ts";
 import { FLOW_JOB } from "../../model/runs/task-flow.ts";
 
 // How long a task waits for a worker that is restarting, or is yet to be given the newest definitions.
 const WAIT_FOR_ANOTHER = 10 * MINUTE;
+const WAIT_FOR_RELEASE = 250;
 const SOONEST_AGAIN = 150;
 const LATEST_AGAIN = 3 * SECOND;
 
@@ -22,6 +26,14 @@ function connectionOf({ job: { settings } }: TaskDefinition): string | undefined
   return typeof name === "string" && !name.includes("{{") ? name : undefined;
 }
 
+function hasJobType({ project }: Services, { job }: TaskDefinition): boolean {
+  return job.type === CODE_JOB || project.jobTypes.has(job.type);
+}
+
+function variablesOf({ project }: Services, { job }: TaskDefinition): string[] {
+  return project.jobTypes.get(job.type)?.variables ?? [];
+}
+
 /**
  * Whether a worker should take a task or leave it to another. Once nobody better can be expected, the worker takes it
  * whatever it lacks, so that the task fails with the cause and people hear of it.
@@ -29,24 +41,33 @@ function connectionOf({ job: { settings } }: TaskDefinition): string | undefined
 export class Fitness {
   readonly #services: Services;
   readonly #worker: string;
+  readonly #releases: Releases;
   readonly #versionOf: (pipeline: string) => string | undefined;
   /** Tasks whose secrets were all found a moment ago, which spares a busy task a second claim each time. */
   readonly #equipped = new Set<string>();
 
-  constructor(services: Services, worker: string, versionOf: (pipeline: string) => string | undefined) {
+  constructor(
+    services: Services,
+    worker: string,
+    releases: Releases,
+    versionOf: (pipeline: string) => string | undefined,
+  ) {
     this.#services = services;
     this.#worker = worker;
+    this.#releases = releases;
     this.#versionOf = versionOf;
   }
 
   /** The usual case. It is asked under the scheduler's lock, so it reads no file. */
   isPlain({ run, definition }: Claim): boolean {
-    if (this.#versionOf(run.pipeline) !== run.version || !this.#hasJobType(definition)) return false;
+    const services = this.#releases.ready(run);
+    if (!services || !hasJobType(services, definition)) return false;
+    if (run.release === null && this.#versionOf(run.pipeline) !== run.version) return false;
     const needsSecrets =
       connectionOf(definition) !== undefined ||
       Object.values(definition.env).some(isJsonObject) ||
-      this.#variablesOf(definition).length > 0;
-    return !needsSecrets || this.#equipped.has(`${run.version}/${definition.name}`);
+      variablesOf(services, definition).length > 0;
+    return !needsSecrets || this.#equipped.has(`${run.release}/${run.version}/${definition.name}`);
   }
 
   /** Has the secrets looked for afresh. */
@@ -58,8 +79,18 @@ export class Fitness {
   async passOnFor(claim: Claim): Promise<number | undefined> {
     const { db, clock, project } = this.#services;
     const { run, task, definition, catalog } = claim;
-    const own = this.#versionOf(run.pipeline);
-    const newest = catalog.pipelines.get(run.pipeline)?.version;
+    // Not for long, or the tasks of one slow setup would fill this worker.
+    if (
+      !(await settlesWithin(
+        this.#releases.open(run).catch(() => {}),
+        WAIT_FOR_RELEASE,
+      ))
+    )
+      return SOONEST_AGAIN;
+    // Every worker can have any deployed release.
+    const isDeployed = run.release !== null;
+    const own = isDeployed ? run.version : this.#versionOf(run.pipeline);
+    const newest = isDeployed ? run.version : catalog.pipelines.get(run.pipeline)?.version;
     // A pipeline whose file is broken goes on as it last was, and no other worker is on its way.
     const unknown = own === undefined && newest !== undefined && errorsIn(project.problems).length === 0;
     const lack = await this.#lackOf(claim, unknown);
@@ -85,30 +116,25 @@ export class Fitness {
       : SOONEST_AGAIN;
   }
 
-  #hasJobType({ job }: TaskDefinition): boolean {
-    return job.type === CODE_JOB || job.type === FLOW_JOB || this.#services.project.jobTypes.has(job.type);
-  }
-
-  #variablesOf({ job }: TaskDefinition): string[] {
-    return this.#services.project.jobTypes.get(job.type)?.variables ?? [];
-  }
-
   /** What would make the task fail here, as a sentence. */
   async #lackOf({ run, definition }: Claim, unknown: boolean): Promise<string | undefined> {
-    const { project, env } = this.#services;
+    const services = await this.#releases.open(run).catch(messageOf);
+    if (typeof services === "string") return firstLine(services);
+    const { project, env } = services;
     if (unknown) return `The project folder has no pipeline "${run.pipeline}".`;
-    if (!this.#hasJobType(definition)) return `There is no job type "${definition.job.type}".`;
+    if (!hasJobType(services, definition)) return `There is no job type "${definition.job.type}".`;
     const ownTasks = (): TaskDefinition[] =>
       project.pipelines.find(({ name }) => name === run.pipeline)?.tasks ?? [];
     const isSameCode = ({ name, job }: TaskDefinition): boolean =>
       name === definition.name && job.type === CODE_JOB;
     if (
       definition.job.type === CODE_JOB &&
+      run.release === null &&
       this.#versionOf(run.pipeline) !== run.version &&
       !ownTasks().some(isSameCode)
     )
       return `There is no code for "${definition.name}".`;
-    const unset = this.#variablesOf(definition).find((name) => !env[name]);
+    const unset = variablesOf(services, definition).find((name) => !env[name]);
     if (unset) return `The environment variable ${unset} is not set.`;
     try {
       const connection = connectionOf(definition);
@@ -118,7 +144,7 @@ export class Fitness {
     } catch (error) {
       return messageOf(error).replace(/\.?$/, ".");
     }
-    this.#equipped.add(`${run.version}/${definition.name}`);
+    this.#equipped.add(`${run.release}/${run.version}/${definition.name}`);
     return undefined;
   }
 }

@@ -76,6 +76,7 @@ export async function loadInputs(sql: Sql, turn: Turn): Promise<TurnInputs> {
 export function taskContextOf(services: Services, turn: Turn, given: TurnInputs): TaskContext {
   const { db, engine, secretBox } = services;
   const { run, task, pipeline, definition, catalog } = turn.claim;
+  const { secretPrefix = "" } = services.project;
   const hide = (value: string): void => turn.redactor.hide(value);
   const checkpoint: TaskContext["checkpoint"] = {
     value: given.checkpoint,
@@ -112,11 +113,14 @@ export function taskContextOf(services: Services, turn: Turn, given: TurnInputs)
     secrets: {
       hide,
       async get(name) {
-        const value = await turn.persist(() => readSecret(db, secretBox, name));
+        const value = await turn.persist(() => readSecret(db, secretBox, secretPrefix + name));
         if (value !== undefined) hide(value);
         return value;
       },
-      set: (name, value) => (hide(value), turn.write(({ sql }) => writeSecret(sql, secretBox, name, value))),
+      set: (name, value) => (
+        hide(value),
+        turn.write(({ sql }) => writeSecret(sql, secretBox, secretPrefix + name, value))
+      ),
     },
     partitions: {
       async get(set, key) {

@@ -16,6 +16,7 @@ import { Lease, type TurnResult } from "../../scheduler/index.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { locationOf } from "../../definitions/code-location.ts";
+import { Releases } from "../releases/releases.ts";
 import { ChildPool } from "../children/pool.ts";
 import { remoteCode, remoteJob } from "../children/remote.ts";
 import { jobContextOf, templateScopeOf } from "./job-context.ts";
@@ -26,7 +27,7 @@ import { FLOW_JOB } from "../../model/runs/task-flow.ts";
 import { runFlow } from "./run-flow.ts";
 
 export interface WorkerOptions {
-  /** `*` stands for every queue that the project names. */
+  /** `*` stands for every queue that a project names. */
   queues: string[];
   /** Turns at once, for each queue. */
   concurrency: number;
@@ -48,6 +49,7 @@ export class Worker {
   readonly #children: ChildPool;
   readonly #keepBeating: () => void;
   readonly #fitness: Fitness;
+  readonly #releases: Releases;
   #versions = new Map<string, string>();
   #presence: NodeJS.Timeout | undefined;
   #draining = false;
@@ -56,7 +58,10 @@ export class Worker {
     this.#services = services;
     this.#options = options;
     this.#children = new ChildPool(services, options.codeMemory);
-    this.#fitness = new Fitness(services, this.id, (pipeline) => this.#versions.get(pipeline));
+    this.#releases = new Releases(services, this.id, options.queues, () => this.#consume());
+    this.#fitness = new Fitness(services, this.id, this.#releases, (pipeline) =>
+      this.#versions.get(pipeline),
+    );
     this.#keepBeating = heartbeat(services, this.id, this.#turns);
     services.engine.on("stop", (task) => {
       for (const turn of this.#turns)
@@ -67,20 +72,14 @@ export class Worker {
   /** Serves the project as it is now. Call it again after a reload. */
   async serve(): Promise<void> {
     if (this.#draining) return;
-    const { project, queue, db, log } = this.#services;
+    const { project, db, log } = this.#services;
     this.#fitness.forget();
     this.#versions = new Map(project.pipelines.map((pipeline) => [pipeline.name, pipeline.version]));
     this.#children.renew(
       project.pipelines.some(({ name, tasks }) => tasks.some((task) => locationOf(project, name, task))),
     );
-    const named = project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
-    const { queues, concurrency } = this.#options;
-    for (const name of queues.flatMap((given) => (given === "*" ? ["default", ...named] : given))) {
-      if (this.#consumers.has(name)) continue;
-      const consumer = queue.consume(name, concurrency, (delivery) => this.#deliver(delivery));
-      this.#consumers.set(name, consumer);
-    }
-    await saveWorker(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
+    await this.#consume();
+    this.#releases.serve();
     await forgetDeclines(db, this.id);
     if (this.#draining) return;
     this.#presence ??= setInterval(() => {
@@ -95,6 +94,7 @@ export class Worker {
   async drain(grace: number): Promise<void> {
     this.#draining = true;
     clearInterval(this.#presence);
+    this.#releases.stop();
     const pauses = [...this.#consumers.values()].map((one) => one.pause());
     await settlesWithin(Promise.all([...pauses, retireWorker(this.#services.db, this.id)]), SECOND);
     const finished = Promise.allSettled(this.#inProgress.values());
@@ -110,6 +110,22 @@ export class Worker {
     this.#closing.abort();
     await finished;
     await this.#children.close();
+    await this.#releases.close();
+  }
+
+  async #consume(): Promise<void> {
+    if (this.#draining) return;
+    const { project, queue, db } = this.#services;
+    const named = project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
+    const { queues, concurrency } = this.#options;
+    for (const name of queues.flatMap((given) =>
+      given === "*" ? ["default", ...named, ...this.#releases.queues] : given,
+    )) {
+      if (this.#consumers.has(name)) continue;
+      const consumer = queue.consume(name, concurrency, (delivery) => this.#deliver(delivery));
+      this.#consumers.set(name, consumer);
+    }
+    await saveWorker(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
   }
 
   #deliver(delivery: Delivery): Promise<number | undefined> {
@@ -149,12 +165,11 @@ export class Worker {
     if (this.#closing.signal.aborted) turn.stop("shutdown");
     this.#keepBeating();
     try {
-      const working = work(
-        this.#services,
-        this.#children,
-        turn,
-        this.#versions.get(turn.claim.run.pipeline),
-        askedAt,
+      const { run } = turn.claim;
+      const version = run.release === null ? this.#versions.get(run.pipeline) : run.version;
+      const working = this.#releases.open(run).then(
+        (services) => work(services, this.#children, turn, version, askedAt),
+        (error: unknown) => unpreparedReport(this.#services, turn, error),
       );
       await turn.report(await working.catch((error: unknown) => thrownReport(turn.redactor, error)));
     } finally {

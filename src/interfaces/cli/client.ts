@@ -49,9 +49,11 @@ export function apiClient(base: string, token: string): ApiClient {
     const text = new TextDecoder().decode(response.body);
     const reply: unknown = type.includes("json") ? parseJson(text) : text;
     if (response.ok && !type.includes("html")) return reply as Reply;
-    const { error } = reply as { error?: { code?: RefusalCode; message?: string } };
+    const { error } = reply as {
+      error?: { code?: RefusalCode; message?: string; fields?: Record<string, string> };
+    };
     const server = response.status === 401 ? ` The server asked was ${url.origin}.` : "";
-    if (error?.code && error.message) throw new Refusal(error.code, error.message + server);
+    if (error?.code && error.message) throw new Refusal(error.code, error.message + server, error.fields);
     throw new Refusal(
       response.status >= 500 ? "unavailable" : "invalid",
       `${url.origin} answered ${response.status}, but not as Signalbox does. Is SIGNALBOX_URL right?`,

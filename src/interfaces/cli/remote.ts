@@ -6,6 +6,7 @@ import { accessVerbs } from "./verbs/access.ts";
 import { alertVerbs } from "./verbs/alerts.ts";
 import { controlVerbs } from "./verbs/control.ts";
 import { lookVerbs } from "./verbs/look.ts";
+import { projectVerbs } from "./verbs/projects.ts";
 import { reportVerbs } from "./verbs/reports.ts";
 import { startVerbs } from "./verbs/starting.ts";
 import type { Extension } from "../extension.ts";
@@ -15,6 +16,7 @@ import { scopesWith } from "../../model/permissions.ts";
 const groupsWith = (extensions: Extension[]): Record<string, CliVerb[]> => ({
   "Look:": [...reportVerbs, ...lookVerbs],
   "Act:": [...startVerbs, ...controlVerbs],
+  "Projects:": projectVerbs,
   "Alerts:": alertVerbs,
   ...Object.fromEntries(extensions.map(({ title, cliVerbs }) => [`${title}:`, cliVerbs])),
   "Access:": accessVerbs(scopesWith(extensions[0]?.partitionSet)),

@@ -1,7 +1,6 @@
 import type { ErrorRequestHandler, Response } from "express";
 import type { Logger } from "pino";
 import { Refusal, type RefusalCode } from "../../model/errors.ts";
-import { LIMITS } from "../../model/limits.ts";
 
 const STATUS = {
   invalid: 400,
@@ -30,10 +29,15 @@ export function sendError(
 }
 
 export function errorHandler(log: Logger): ErrorRequestHandler {
-  return (error: Error & { type?: string; status?: number; code?: string }, request, response, _next) => {
+  return (
+    error: Error & { type?: string; status?: number; code?: string; limit?: number },
+    request,
+    response,
+    _next,
+  ) => {
     if (error instanceof Refusal) return sendError(response, error.code, error.message, error.fields);
     if (error.type === "entity.too.large") {
-      return sendError(response, "too_large", `The body is over the limit of ${LIMITS.requestBytes} bytes.`);
+      return sendError(response, "too_large", `The body is over the limit of ${error.limit} bytes.`);
     }
     if (error.status && error.status < 500) return sendError(response, "invalid", error.message);
     // Postgres's classes for a value it cannot take, or one too long for an index.

@@ -29,6 +29,8 @@ export interface Route<
   body?: Body;
   /** The body is a file of this media type, and arrives as a Buffer. */
   upload?: string;
+  /** Bytes of body, where the usual limit is too small. */
+  limit?: number;
   /** Describes the reply; it is not checked at run time. */
   reply?: ZodType;
   /** Needs no API token: the handler must check a credential of its own. Its actor may do nothing. */

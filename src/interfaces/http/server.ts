@@ -20,6 +20,7 @@ import { alertRoutes } from "./routes/alerts.ts";
 import { controlRoutes } from "./routes/control.ts";
 import { jobRoutes } from "./routes/jobs.ts";
 import { pipelineRoutes } from "./routes/pipelines.ts";
+import { projectRoutes } from "./routes/projects.ts";
 import { reportRoutes } from "./routes/reports.ts";
 import { runRoutes } from "./routes/runs.ts";
 import type { Extension } from "../extension.ts";
@@ -40,6 +41,7 @@ export async function routesWith(extensions: Extension[]): Promise<Record<string
     Pipelines: pipelineRoutes,
     "Events, partitions and pauses": controlRoutes,
     ...Object.fromEntries(added),
+    Projects: projectRoutes,
     Alerts: alertRoutes,
     Reports: reportRoutes(),
     Jobs: jobRoutes,
@@ -59,11 +61,10 @@ export async function startHttp(
   const app = express().disable("x-powered-by").disable("etag");
   const routes = await routesWith(services.extensions);
   const authenticate = authenticator(services);
-  // Whatever the Content-Type: `curl -d` labels JSON as a form.
-  const anyType = { type: (): boolean => true, limit: LIMITS.requestBytes };
-  const [json, raw] = [express.text(anyType), express.raw(anyType)];
   for (const route of Object.values(routes).flat()) {
-    const reader = route.upload ? [raw] : route.body ? [json] : [];
+    // Whatever the Content-Type: `curl -d` labels JSON as a form.
+    const anyType = { type: (): boolean => true, limit: route.limit ?? LIMITS.requestBytes };
+    const reader = route.upload ? [express.raw(anyType)] : route.body ? [express.text(anyType)] : [];
     app[route.method](route.path, ...(route.open ? [] : [authenticate]), ...reader, handler(services, route));
   }
   app.use(healthRouter(health));

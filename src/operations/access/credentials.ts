@@ -2,6 +2,7 @@ import { hash, randomBytes } from "node:crypto";
 import { type Actor, actorKey, authorize, type TokenScope } from "../../model/permissions.ts";
 import { later, MINUTE } from "../../model/clock.ts";
 import type { Services } from "../../services.ts";
+import * as field from "../../definitions/schemas/fields.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { Refusal } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
@@ -26,11 +27,32 @@ function hashToken(token: string): string {
   return hash("sha256", token);
 }
 
+/** The project need not exist yet, since its first deploy needs a token. */
+function checkProject(project: string | null, scopes: TokenScope[]): void {
+  if (project === null && scopes.includes("deploy") && !scopes.includes("admin"))
+    throw new Refusal("invalid", 'A token that deploys is for one project. Name it with "project".');
+  if (project === null) return;
+  const problem = field.name.safeParse(project).error?.issues[0]?.message;
+  if (problem) throw new Refusal("invalid", `"project": ${problem}`);
+  const wide = scopes.find((scope) => !["read", "run", "deploy"].includes(scope));
+  if (wide)
+    throw new Refusal(
+      "invalid",
+      `The "${wide}" scope reaches every project, so it cannot go with "project".`,
+    );
+}
+
 /** The token itself is in this reply and nowhere else. */
 export async function createToken(
   services: Services,
   actor: Actor,
-  request: { name: string; scopes: TokenScope[]; expiresAt?: Date | undefined; why?: string | undefined },
+  request: {
+    name: string;
+    scopes: TokenScope[];
+    project?: string | undefined;
+    expiresAt?: Date | undefined;
+    why?: string | undefined;
+  },
 ): Promise<ApiToken & { token: string }> {
   authorize(services.project.settings, actor, { kind: "admin" });
   const name = request.name.toLowerCase();
@@ -44,12 +66,14 @@ export async function createToken(
   if (request.expiresAt && request.expiresAt <= at)
     throw new Refusal("invalid", "That expiry has already passed.");
   const scopes = [...new Set(request.scopes)];
+  const project = request.project?.toLowerCase() ?? null;
+  checkProject(project, scopes);
   const token = PREFIX + randomBytes(32).toString("base64url");
   return services.db.transaction(async (tx) => {
     const created = await insertToken(tx, hashToken(token), {
       name,
       scopes,
-      project: null,
+      project,
       createdBy: actorKey(actor),
       createdAt: at,
       expiresAt: request.expiresAt ?? null,
@@ -61,7 +85,14 @@ export async function createToken(
       );
     }
     await recordAudit(tx, [
-      { at, actor, action: "create-token", subject: `token:${name}`, why: request.why, detail: { scopes } },
+      {
+        at,
+        actor,
+        action: "create-token",
+        subject: `token:${name}`,
+        why: request.why,
+        detail: { scopes, ...(project && { project }) },
+      },
     ]);
     return { ...created, token };
   });
@@ -111,7 +142,7 @@ export function tokenChecker({ db, clock, env }: Services): (token: string) => P
     const found = await validToken(db, hashed, now);
     if (!found) return undefined;
     if (!found.usedAt || later(found.usedAt, MINUTE) < now) await markUsed(db, found.name, now);
-    return { kind: "token", id: found.name, scopes: found.scopes };
+    return { kind: "token", id: found.name, scopes: found.scopes, project: found.project };
   };
 }
 

@@ -10,6 +10,8 @@ import { definitionAsWritten } from "../../model/slack-names.ts";
 
 export interface Stakeholder {
   pipeline: string;
+  /** Absent for `main`. */
+  project: string | undefined;
   team: string | undefined;
   owners: string[];
   sla: Sla | undefined;
@@ -61,7 +63,6 @@ export function shownDefinition(pipeline: Pipeline): Pipeline {
 /** Changing only these cannot change when or whether a dependant runs. */
 const COSMETIC = /^(description|team|tags|owners|runbook|alerts|progress|sla)\b|^tasks\.[^.]+\.(label|sla)\b/;
 
-/** Pure, so that a pull request's check needs only a token that reads, and uploads nothing. */
 export function diff(running: Definitions, proposed: Definitions): Diff {
   const [before, after] = [byName(running.pipelines), byName(proposed.pipelines)];
   const all = new Map([...before, ...after]);
@@ -112,8 +113,8 @@ function byName<Item extends { name: string }>(items: Item[]): Map<string, Item>
   return new Map(items.map((item) => [item.name, item]));
 }
 
-function stakeholder({ name, team, owners, sla }: Pipeline): Stakeholder {
-  return { pipeline: name, team, owners, sla };
+function stakeholder({ name, project, team, owners, sla }: Pipeline): Stakeholder {
+  return { pipeline: name, project, team, owners, sla };
 }
 
 function comparable(pipeline: Pipeline): object {

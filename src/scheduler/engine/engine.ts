@@ -59,6 +59,11 @@ export class Engine extends EventEmitter<{ stop: [Task]; catalog: [Catalog] }> {
     return engine.#group.add({ apply: work }, true);
   }
 
+  /** Every project's, from `lastCatalog`. */
+  get lastPipelines(): Pipeline[] {
+    return [...(this.lastCatalog?.pipelines.values() ?? [])];
+  }
+
   /** As this process last read it, for what must not wait for the database. */
   get lastCatalog(): Catalog | undefined {
     return this.#storage.cache.last;

@@ -4,6 +4,7 @@ import type { TaskRef } from "../../model/task.ts";
 import { type Database, isUnavailable } from "../../platform/storage/database.ts";
 import { SetAside } from "../../platform/storage/isolate.ts";
 import { touchLateLeases } from "../tables/tasks/leased.ts";
+import { loadRelease } from "../tables/releases.ts";
 import { Engine } from "./engine.ts";
 import { applyResult } from "../rules/attempts.ts";
 import { countOverdue, lockExpiredLeases, oldestOffers } from "../tables/tasks/load.ts";
@@ -22,7 +23,10 @@ async function expireLeases({ engine, project }: Services, refs: TaskRef[], at: 
   await Engine.transact(engine, async (batch) => {
     const { snapshot } = batch;
     for (const task of await batch.adoptTasks(await lockExpiredLeases(batch.tx, refs, at))) {
-      const adopts = project.jobTypes.get(snapshot.definitionOf(task).job.type)?.adopts ?? false;
+      const { type } = snapshot.definitionOf(task).job;
+      const { release } = snapshot.runOf(task);
+      const own = release === null ? [] : (await loadRelease(batch.tx, release))?.settings.jobTypes;
+      const adopts = (own?.find(({ name }) => name === type) ?? project.jobTypes.get(type))?.adopts ?? false;
       applyResult(snapshot, task, { kind: "lost", adopts });
     }
   });

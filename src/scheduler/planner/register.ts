@@ -1,101 +1,136 @@
+import { isDeepStrictEqual } from "node:util";
+import { releaseSettingsOf } from "../../definitions/installation.ts";
+import { errorsIn, type Project } from "../../definitions/project.ts";
+import type { Catalog } from "../../model/catalog.ts";
+import { Refusal } from "../../model/errors.ts";
+import { SYSTEM } from "../../model/permissions.ts";
+import { projectOf } from "../../model/release.ts";
+import { some } from "../../model/text/words.ts";
+import type { Sql } from "../../platform/storage/database.ts";
 import type { Services } from "../../services.ts";
 import type { Batch } from "../engine/batch.ts";
-import { errorsIn, type Project } from "../../definitions/project.ts";
-import type { TimetableKey } from "./timetable-edit.ts";
-import { syncTimetables } from "./timetables.ts";
-import {
-  latestRelease,
-  recordRelease,
-  removePipelines,
-  savePipelines,
-  saveTeams,
-} from "../tables/catalog.ts";
-import { loadTimetables } from "../tables/timetables.ts";
-import { limitsWithWaiters } from "../tables/limits.ts";
 import { Engine } from "../engine/engine.ts";
-import { createHash } from "node:crypto";
+import { PRESENCE_EVERY } from "../tables/workers.ts";
+import { settlesWithin } from "../../platform/within.ts";
+import { SECOND } from "../../model/clock.ts";
+import { deleteProcess, liveProcesses, saveProcess } from "../tables/processes.ts";
+import { currentRelease, seenBefore } from "../tables/releases.ts";
+import { applyRelease, changesOf, pipelinesOfProject, redefine } from "./release.ts";
 
-/** A new `label` makes definitions that were registered before count as new, for a deliberate rollback. */
-function hashOf(project: Project, label: string): string {
-  const versions = project.pipelines.map((pipeline) => pipeline.version).sort();
-  const broken = errorsIn(project.problems).length > 0;
-  return createHash("sha256")
-    .update(
-      JSON.stringify([
-        versions,
-        project.settings.pools,
-        broken,
-        label,
-        ...Object.entries(project.settings.teams),
-      ]),
-    )
-    .digest("hex");
+/**
+ * What is registered, for a folder to be checked against. If the folder holds all of a project that `start`
+ * registered under another name, it is that project renamed, and takes its pipelines along.
+ */
+export function registeredBeside(catalog: Catalog, project: Project): Catalog["pipelines"] {
+  const held = new Set([...project.written, ...project.pipelines.map(({ name }) => name)]);
+  const all = [...catalog.pipelines];
+  const apart = new Set(
+    all.filter(([name]) => !held.has(name) || catalog.releases.has(name)).map(([, one]) => projectOf(one)),
+  );
+  return new Map(all.filter(([, pipeline]) => apart.has(projectOf(pipeline))));
 }
 
-async function timetableKeys(batch: Batch): Promise<TimetableKey[]> {
+/** Another team's folder would replace the pipelines, and its workers would take tasks whose files they lack. */
+async function refuseStranger(sql: Sql, { dir, written }: Project): Promise<void> {
+  const served = new Set((await liveProcesses(sql)).flatMap(({ pipelines }) => pipelines));
+  if (served.size === 0 || written.some((name) => served.has(name))) return;
+  throw new Refusal(
+    "conflict",
+    `${dir} shares no pipeline with the folder that this database's running processes serve (${some([...served])}), so nothing was started. ` +
+      'To add its pipelines beside those, give it a name of its own with "project:" in signalbox.yml, and run "signalbox deploy". ' +
+      "To add a process, set SIGNALBOX_DIR to their folder. To replace their pipelines with these, stop them first.",
+  );
+}
+
+/** Keeps saying what this process serves, until the result is called. */
+export function stayPresent(services: Services, process: string): () => Promise<unknown> {
+  const { db, log } = services;
+  const note = (err: unknown): void => log.debug({ err }, "The process could not say whether it is alive");
+  const timer = setInterval(() => {
+    saveProcess(db, process, services.project.name, services.project.written).catch(note);
+  }, PRESENCE_EVERY);
+  return () => (clearInterval(timer), settlesWithin(deleteProcess(db, process).catch(note), SECOND));
+}
+
+/** Gives a warning, if there is one. */
+async function register(
+  batch: Batch,
+  project: Project,
+  label: string,
+  deliberate: boolean,
+): Promise<string | undefined> {
   const { catalog } = batch.snapshot;
-  const stored = (await loadTimetables(batch.tx)).map(({ pipeline, partition }) => ({ pipeline, partition }));
-  const current = [...catalog.pipelines.values()].flatMap(({ name, partitions }) =>
-    (partitions ? catalog.partitionsOf(partitions).map(({ key }) => key) : [""]).map((partition) => ({
-      pipeline: name,
-      partition,
-    })),
+  const { name, hash, written } = project;
+  const current = await currentRelease(batch.tx, name);
+  const seen = await seenBefore(batch.tx, hash, label);
+  const forced = label !== "" && !seen.label;
+  const wasRenamed = project.pipelines.some(
+    (one) => projectOf(catalog.pipelines.get(one.name) ?? one) !== name,
   );
-  return [
-    ...stored,
-    ...current.filter(({ pipeline, partition }) => !catalog.timetableOf(pipeline, partition)),
-  ];
-}
-
-/** Makes a project's definitions the newest. Runs that have started keep theirs. */
-async function register(batch: Batch, project: Project, hash: string): Promise<void> {
-  const { tx, snapshot } = batch;
-  const known = snapshot.catalog.pipelines;
-  const changed = project.pipelines.filter(
-    (pipeline) => known.get(pipeline.name)?.version !== pipeline.version,
-  );
-  await savePipelines(tx, changed, snapshot.now);
-  // A pipeline that is missing while a file is broken may well be in that file.
-  if (errorsIn(project.problems).length === 0) {
-    const names = new Set(project.pipelines.map((pipeline) => pipeline.name));
-    const removed = [...known.keys()].filter((name) => !names.has(name));
-    await removePipelines(tx, removed, snapshot.now);
+  const isReplaced = (current?.hash !== hash || wasRenamed) && seen.hash && !deliberate;
+  if (!forced && (current?.files || isReplaced)) {
+    // The built-in pipelines still follow an upgrade of Signalbox.
+    const builtIn = project.pipelines.filter(
+      (one) => !written.includes(one.name) && current?.settings.builtIn?.includes(one.name),
+    );
+    if (current?.files && changesOf(catalog, name, builtIn).changed.length > 0)
+      await redefine(batch, builtIn);
+    if (current?.hash === hash) return undefined;
+    return current?.files
+      ? `${name} is deployed as release ${current.id}, so this folder's pipelines are not registered. Use "signalbox deploy", or give SIGNALBOX_RELEASE a new value.`
+      : 'Newer definitions are registered, and stay. To go back to these on purpose, run "signalbox rollback", or give SIGNALBOX_RELEASE a new value.';
   }
-  await recordRelease(tx, hash, project.settings.pools);
-  await saveTeams(tx, project.settings.teams);
-  await batch.reloadCatalog();
-  await syncTimetables(
-    batch,
-    await timetableKeys(batch),
-    changed.map((pipeline) => pipeline.name),
+
+  const loaded = new Set(project.pipelines.map((pipeline) => pipeline.name));
+  const missing = pipelinesOfProject(catalog, name).filter((pipeline) => !loaded.has(pipeline.name));
+  const needed = new Set(
+    missing.filter((one) =>
+      catalog.dependantsOf(one.name).some((user) => projectOf(user) !== name && !loaded.has(user.name)),
+    ),
   );
-  // Capacities may have changed, so every waiter is looked at again.
-  for (const { key } of await limitsWithWaiters(tx)) snapshot.agenda.openings.set(key, 1);
+  for (const { after } of needed)
+    for (const parent of missing)
+      if (after.some(({ pipeline }) => pipeline === parent.name)) needed.add(parent);
+  // A pipeline that is missing while a file is broken may well be in that file.
+  const kept = errorsIn(project.problems).length > 0 ? missing : [...needed];
+  const pipelines = [...project.pipelines, ...kept];
+  const settings = { ...releaseSettingsOf(project, true), connections: undefined, label };
+  const { added, changed, removed } = changesOf(catalog, name, pipelines);
+  const isSame =
+    current?.hash === hash &&
+    [added, changed, removed].flat().length === 0 &&
+    isDeepStrictEqual(current.settings.pools, settings.pools);
+  if (forced || !isSame) {
+    const previous = current?.id ?? null;
+    await applyRelease(batch, {
+      project: name,
+      hash,
+      files: null,
+      settings,
+      previous,
+      pipelines,
+      actor: SYSTEM,
+    });
+  }
+  const stay = [...needed].map((pipeline) => pipeline.name);
+  return stay.length > 0 ? `Not removed, since other projects depend on them: ${some(stay)}.` : undefined;
 }
 
 /**
- * Logs the project's problems, and registers its definitions unless newer ones are there. `deployedAt` is when its
- * files last changed; undefined for a reload, which is deliberate and so never counts as older.
+ * Logs the problems of this process's folder, and makes it its project's release, unless that would undo a newer one.
+ * A reload is deliberate, as is any start on the embedded database, which has no other process.
  */
 export async function registerProject(
-  { engine, project, env, log }: Services,
-  deployedAt: Date | undefined,
+  { db, engine, project, env, log }: Services,
+  { process, reload }: { process: string; reload: boolean },
 ): Promise<void> {
   for (const { file, line, message, severity } of project.problems) {
     log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
   }
-  const hash = hashOf(project, env.SIGNALBOX_RELEASE ?? "");
-  const isOlder = await Engine.transact(engine, async (batch) => {
-    const [latest] = await latestRelease(batch.tx, hash);
-    if (latest?.hash === hash) return false;
-    // These definitions have been replaced since, and this process has merely restarted with them. A revert has the
-    // same content as an old release too, but its files are newer than the release it undoes.
-    if (latest?.seen && deployedAt && deployedAt < latest.registeredAt) return true;
-    await register(batch, project, hash);
-    return false;
+  const warning = await Engine.transact(engine, async (batch) => {
+    if (!reload && !db.embedded) await refuseStranger(batch.tx, project);
+    await saveProcess(batch.tx, process, project.name, project.written);
+    return register(batch, project, env.SIGNALBOX_RELEASE ?? "", reload || db.embedded);
   });
-  if (!isOlder) return;
-  log.warn(
-    "Newer definitions are registered, and stay. To roll back to these on purpose, give SIGNALBOX_RELEASE a new value.",
-  );
+  if (warning) log.warn(warning);
 }

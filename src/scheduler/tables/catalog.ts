@@ -6,7 +6,7 @@ import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import type { Pause, PauseScope } from "../../model/pause.ts";
 import type { Team } from "../../model/settings.ts";
 
-// Tables: catalog, definitions, pipelines, releases, partitions, pauses.
+// Tables: catalog, definitions, pipelines, partitions, pauses.
 
 /** With the database's clock, which the engine needs at the same moment. */
 export function loadRevision(sql: Sql): Promise<{ revision: number; now: Date }[]> {
@@ -49,17 +49,6 @@ export function deployedPipelines(sql: Sql): Promise<{ name: string; release: nu
   return sql.query("select name, release from pipelines where release is not null");
 }
 
-/** `seen`: a release with this hash was registered at some time. */
-export function latestRelease(
-  sql: Sql,
-  hash: string,
-): Promise<{ hash: string; registeredAt: Date; seen: boolean }[]> {
-  return sql.query(
-    "select hash, registered_at, exists (select from releases where hash = $1) as seen from releases order by id desc limit 1",
-    [hash],
-  );
-}
-
 export async function savePipelines(sql: Sql, pipelines: Pipeline[], now: Date): Promise<void> {
   const rows = JSON.stringify(
     pipelines.map((pipeline) => ({
@@ -86,9 +75,20 @@ export function removePipelines(sql: Sql, names: string[], now: Date): Promise<u
   return sql.query("update pipelines set removed_at = $2 where name = any($1)", [names, now]);
 }
 
-export async function recordRelease(sql: Sql, hash: string, pools: Catalog["pools"]): Promise<void> {
-  await sql.query("update catalog set pools = $1", [JSON.stringify(pools)]);
-  await sql.query("insert into releases (hash, registered_at) values ($1, clock_timestamp())", [hash]);
+/** Those of `names` that are not `deployed` have their files in each process's own folder. */
+export function setReleaseOf(
+  sql: Sql,
+  names: string[],
+  deployed: string[],
+  release: number,
+): Promise<unknown> {
+  const text =
+    "update pipelines set release = case when name = any($2) then $3::bigint end where name = any($1)";
+  return sql.query(text, [names, deployed, release]);
+}
+
+export function savePools(sql: Sql, pools: Catalog["pools"]): Promise<unknown> {
+  return sql.query("update catalog set pools = $1", [JSON.stringify(pools)]);
 }
 
 export async function wasEverRegistered(sql: Sql, pipeline: string): Promise<boolean> {

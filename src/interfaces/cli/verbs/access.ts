@@ -11,9 +11,9 @@ import { some } from "../../../model/text/words.ts";
 
 async function listTokens({ api }: VerbCall): Promise<VerbResult> {
   const data = await api.get<{ tokens: Wire<ApiToken>[] }>("/v1/tokens");
-  const rows = data.tokens.map(({ name, scopes, createdAt, usedAt, expiresAt, revokedAt }) => [
+  const rows = data.tokens.map(({ name, scopes, project, createdAt, usedAt, expiresAt, revokedAt }) => [
     name,
-    scopes.join(", "),
+    `${scopes.join(", ")}${project ? ` (${project})` : ""}`,
     localTime(createdAt),
     localTime(usedAt) || "never",
     localTime(expiresAt),
@@ -25,7 +25,13 @@ async function listTokens({ api }: VerbCall): Promise<VerbResult> {
 
 async function createToken(call: VerbCall, name: string): Promise<VerbResult> {
   const scopes = (textOption(call, "scopes") ?? "read").toLowerCase().match(/[^\s,]+/g);
-  const body = { name, scopes, expiresAt: await momentOption(call, "expires"), why: call.options.why };
+  const body = {
+    name,
+    scopes,
+    project: call.options.project,
+    expiresAt: await momentOption(call, "expires"),
+    why: call.options.why,
+  };
   const data = await call.api.post<Wire<ApiToken> & { token: string }>("/v1/tokens", body);
   console.error(`Made "${data.name}" (${data.scopes.join(", ")}). Keep it now: it cannot be shown again.`);
   return { data, text: data.token };
@@ -54,10 +60,16 @@ export const accessVerbs = (scopes: string[]): CliVerb[] => [
     summary: "List, create or revoke API tokens",
     options: {
       "--scopes <scopes>": `with create: some of ${some(scopes, Infinity)} (default: read)`,
+      "--project <project>": "with create: the only project that it may deploy and run",
       "--expires <time>": "with create: such as 90d or 2027-12-31 (default: never)",
       ...WHY_OPTION,
     },
-    examples: ["tokens", "tokens create deploy --scopes run --expires 90d", "tokens revoke deploy"],
+    examples: [
+      "tokens",
+      "tokens create deploy --scopes run --expires 90d",
+      "tokens create analytics-ci --scopes deploy --project analytics",
+      "tokens revoke deploy",
+    ],
     async run(call) {
       const [action = "list", name] = call.words;
       if (action === "list") return listTokens(call);

@@ -8,6 +8,7 @@ import { type Route, route } from "../route.ts";
 const tokenSchema = z.object({
   name: z.string(),
   scopes: z.array(z.string()),
+  project: z.string().nullable(),
   createdBy: z.string(),
   createdAt: z.date(),
   expiresAt: z.date().nullable(),
@@ -33,12 +34,19 @@ export const accessRoutes = (scopes: string[]): Route[] => [
     method: "get",
     path: "/v1/server",
     summary: "Read the server's version and time, and what your token may do",
-    reply: z.object({ version: z.string(), now: z.date(), token: z.string(), scopes: z.array(z.string()) }),
+    reply: z.object({
+      version: z.string(),
+      now: z.date(),
+      token: z.string(),
+      scopes: z.array(z.string()),
+      project: z.string().optional(),
+    }),
     handle: async ({ services, actor }) => ({
       version: VERSION,
       now: services.clock.now(),
       token: actor.id,
       scopes: actor.kind === "token" ? actor.scopes : [],
+      project: (actor.kind === "token" && actor.project) || undefined,
     }),
   }),
   route({
@@ -77,6 +85,7 @@ export const accessRoutes = (scopes: string[]): Route[] => [
     body: z.strictObject({
       name,
       scopes: z.array(z.enum(scopes)).min(1),
+      project: name.optional().describe("It then deploys and runs only this project"),
       expiresAt: instant.optional(),
       why: reason,
     }),

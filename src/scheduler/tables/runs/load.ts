@@ -94,6 +94,15 @@ export function unstartedRuns(sql: Sql, subjects: RunSubject[]): Promise<Run[]> 
   );
 }
 
+/** For those of these pipelines that are removed: the runs that were waiting then. */
+export function skippedByRemoval(sql: Sql, pipelines: string[]): Promise<Run[]> {
+  return sql.query(
+    `select runs.* from pipelines join runs on runs.pipeline = pipelines.name and runs.finished_at = removed_at
+     where name = any($1) and removed_at is not null and state = 'skipped' and skip = 'retired'`,
+    [pipelines],
+  );
+}
+
 /** The runs, or the tasks of runs, that have places under a limit which `run` waits for. */
 export function holdersOf(sql: Sql, key: string, run: Run): Promise<(Run & { task?: string })[]> {
   if (key.startsWith("runs:")) {
