@@ -33,7 +33,7 @@ export function startRun(snapshot: Snapshot, run: Run): void {
   const tasks = snapshot.tasksOf(run.id);
   const { toRun } = tasksToRun(graph, tasks);
   const counts = { openTasks: toRun.size, failedTasks: 0 };
-  moveRun(snapshot, run, "running", { startedAt: snapshot.now, timeoutAt, ...counts });
+  moveRun(snapshot, run, "running", { release, startedAt: snapshot.now, timeoutAt, ...counts });
   const ready: Task[] = [];
   for (const definition of definitions) {
     const { name, queue } = definition;
