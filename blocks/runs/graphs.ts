@@ -1,5 +1,5 @@
 import { runWhen } from "../../src/model/calendar/labels.ts";
-import { count, durationText, plural } from "../../src/model/text/words.ts";
+import { count, plural } from "../../src/model/text/words.ts";
 import { groupedBy } from "../../src/model/group-by.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import type { TaskDetail } from "../../src/model/task.ts";

@@ -114,7 +114,7 @@ test("a calendar's edit is a new version of its pipelines, and diff names the da
   expect(
     changes.map(({ pipeline, edits }) => [
       pipeline,
-      edits.map(({ path, after: dates }) => `${path} ${dates}`),
+      edits.map(({ path, after: dates }) => `${path} ${String(dates)}`),
     ]),
   ).toEqual([["a", ["calendar.closes 2027-03-26", "calendar.opens 2027-03-25"]]]);
   expect(touched.map(({ pipeline }) => pipeline)).toEqual(["b"]);

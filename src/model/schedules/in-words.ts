@@ -9,7 +9,7 @@ function ordinal(count: number): string {
 
 const UNITS = Object.entries({ week: 7 * DAY, day: DAY, hour: HOUR, minute: MINUTE });
 
-export function intervalText(every: number): string {
+function intervalText(every: number): string {
   const [unit, length] = UNITS.find(([, each]) => every % each === 0)!;
   return every === length ? unit : plural(every / length, unit);
 }
