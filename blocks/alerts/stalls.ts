@@ -17,6 +17,6 @@ export function stallMessage(causes: string[], lasted: number): Message {
 
 export function stallOverMessage(subjects: string[], lasted: number): Message {
   const title = md`✅ ${bold("Signalbox is moving work again")} · after ${durationText(lasted)}`;
-  const rows = firstFew(subjects, MOST_LINES, (subject) => md`The ${subject} holds up nothing now.`);
+  const rows = firstFew(subjects, MOST_LINES, (subject) => md`The ${subject} is no longer stuck.`);
   return message(title, [sections([title, ...rows])]);
 }

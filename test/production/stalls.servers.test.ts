@@ -96,3 +96,18 @@ test("readiness and doctor name the session that locks a table, or keeps the eng
   await admin.run("commit");
   await expect.poll(() => readiness(box)).toBe("200");
 });
+
+test("with no scheduler running, an overdue slot is told", async ({ onTestFinished }) => {
+  const files = { "pipelines/daily.yml": `{ name: daily, schedule: "0 9 * * *", tasks: { a: { script: "true" } } }` };
+  const alone = await startWithSlack({ servers: true, roles: [], now: "2027-03-05T06:00:00Z", files });
+  onTestFinished(() => alone.stop());
+  const { services, clock } = alone.box;
+  const watch = new StallWatch(services, 0);
+  await watch.look();
+  clock.set(new Date("2027-03-05T09:01:00Z"));
+  await watch.look();
+  await slackSenders(services)[0].pass(clock.now());
+  expect(alone.slack.messages("U0ADMIN").map(textOf)).toEqual([
+    expect.stringContaining("No process has the scheduler role"),
+  ]);
+});
