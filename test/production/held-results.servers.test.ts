@@ -3,7 +3,7 @@ import { beginSlow, type OtherSession, otherSession, SCRIPTS } from "../support/
 import { startTestSignalbox } from "../support/signalbox.ts";
 
 async function open(onTestFinished) {
-  const box = await startTestSignalbox({ servers: true, files: SCRIPTS, env: { SIGNALBOX_LEASE: "2s" } });
+  const box = await startTestSignalbox({ servers: true, files: SCRIPTS, env: { SIGNALBOX_LEASE: "4s" } });
   const admin = await otherSession(box.env.DATABASE_URL);
   onTestFinished(async () => {
     await admin.end();

@@ -86,7 +86,9 @@ test("PgBouncer works in session mode, and transaction mode is refused with the 
   );
   const env = { PATH: `${process.env.PATH}:/usr/sbin` };
   const pooler = spawn("pgbouncer", [config], { uid: owner.uid, gid: owner.gid, env });
-  onTestFinished(async () => void (pooler.kill("SIGKILL") && (await once(pooler, "exit"))));
+  onTestFinished(async () => {
+    if (pooler.kill("SIGKILL")) await once(pooler, "exit");
+  });
   let output = "";
   pooler.stderr.on("data", (chunk) => (output += chunk));
   await expect.poll(() => output).toContain("process up");

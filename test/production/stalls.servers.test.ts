@@ -98,7 +98,9 @@ test("readiness and doctor name the session that locks a table, or keeps the eng
 });
 
 test("with no scheduler running, an overdue slot is told", async ({ onTestFinished }) => {
-  const files = { "pipelines/daily.yml": `{ name: daily, schedule: "0 9 * * *", tasks: { a: { script: "true" } } }` };
+  const files = {
+    "pipelines/daily.yml": `{ name: daily, schedule: "0 9 * * *", tasks: { a: { script: "true" } } }`,
+  };
   const alone = await startWithSlack({ servers: true, roles: [], now: "2027-03-05T06:00:00Z", files });
   onTestFinished(() => alone.stop());
   const { services, clock } = alone.box;

@@ -161,7 +161,8 @@ export class Turn {
     let progress = await this.log.end(this.#closing);
     for (let tries = 0; ; tries++) {
       try {
-        return void (await store(report, progress, sealed));
+        await store(report, progress, sealed);
+        return;
       } catch (err) {
         if (this.#closing.aborted && (tries > 1 || isUnavailable(err))) throw err;
         if (tries === 0) this.#logger.error({ err, delivery: this.delivery }, "A result could not be stored");

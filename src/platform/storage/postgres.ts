@@ -12,7 +12,8 @@ export const SESSION_MARK = 7_402_003;
  * Has the server end a statement whose connection has closed or died, and any that outlasts `longest` milliseconds
  * (0 for no limit). A shorter statement_timeout of the server's own stands.
  */
-function prepareSession(longest: number, own: boolean): (client: pg.ClientBase) => Promise<void> {
+function prepareSession(longest: number, own: boolean): pg.PoolConfig["onConnect"] {
+  // oxlint-disable-next-line typescript/no-misused-promises -- The pool awaits it, though its types do not say so.
   return async (client) => {
     // The pool listens only once this is done.
     client.on("error", () => {});

@@ -48,6 +48,9 @@ export function sweepDuty(services: Services): Duty {
   let lastAnswer = -Infinity;
 
   async function sweep(): Promise<void> {
+    // A pass that fails starts every count again.
+    const before = renewableSince;
+    renewableSince = new Map();
     const rows = await countOverdue(db, soon);
     const late = rows.some((row) => row.queue === null) ? await touchLateLeases(db, soon) : [];
     const answered = performance.now();
@@ -55,7 +58,7 @@ export function sweepDuty(services: Services): Duty {
     lastAnswer = answered;
     const keyOf = (lease: (typeof late)[number]): string =>
       `${lease.runId}/${lease.name} until ${+lease.leaseUntil}`;
-    renewableSince = new Map(late.map(keyOf).map((key) => [key, renewableSince.get(key) ?? answered]));
+    renewableSince = new Map(late.map(keyOf).map((key) => [key, before.get(key) ?? answered]));
     const lost = late.filter(
       (lease) =>
         lease.leaseUntil < lease.now && answered - renewableSince.get(keyOf(lease))! >= RENEWAL_GRACE,
