@@ -4,7 +4,7 @@ import type { Release } from "../../model/release.ts";
 import type { Services } from "../../services.ts";
 import { Engine } from "../engine/engine.ts";
 import { applyRelease, type NewRelease } from "../planner/release.ts";
-import { currentRelease, pruneReleases, takeUpload } from "../tables/releases.ts";
+import { currentRelease, hasOldReleases, pruneReleases, takeUpload } from "../tables/releases.ts";
 
 /** Refuses to go on from a release that someone has replaced. A `base` of null means that there was none. */
 export function refuseOvertaken(current: Release | undefined, base: number | null): void {
@@ -45,6 +45,6 @@ export function commitRelease(
 }
 
 /** Deletes the files that only runs which have since finished were keeping. */
-export function pruneOldReleases({ engine }: Services): Promise<void> {
-  return Engine.transact(engine, ({ tx }) => pruneReleases(tx));
+export async function pruneOldReleases({ db, engine }: Services): Promise<void> {
+  if (await hasOldReleases(db)) await Engine.transact(engine, ({ tx }) => pruneReleases(tx));
 }

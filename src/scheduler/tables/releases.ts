@@ -104,19 +104,25 @@ export function releasesInUse(
   );
 }
 
+const OLD_RELEASES = `with whole as (
+    select id, previous, row_number() over (partition by project order by id desc) as age
+    from releases where versions is not null)
+  select id from whole where age > ${RELEASES_KEPT}
+  except select previous from whole where age = 1 except ${OF_OPEN_RUNS}`;
+// An upload may be waiting for its release, while a worker tries its setup.
+const UNUSED_FILES = `release_files where uploaded_at < now() - interval '2 hours'
+  and digest not in (select files from releases where versions is not null and files is not null)`;
+
+export async function hasOldReleases(sql: Sql): Promise<boolean> {
+  const rows = await sql.search(`select from (${OLD_RELEASES}) old union all select from ${UNUSED_FILES} limit 1`);
+  return rows.length > 0;
+}
+
 /** Old releases stay in the history, without their files. Call it under the engine's lock, so that no run starts meanwhile. */
 export async function pruneReleases(sql: Sql): Promise<void> {
   await sql.search(
-    `with whole as (
-       select id, previous, row_number() over (partition by project order by id desc) as age
-       from releases where versions is not null)
-     update releases set versions = null, settings = json_build_object('label', settings -> 'label') where id in (
-       select id from whole where age > ${RELEASES_KEPT}
-       except select previous from whole where age = 1 except ${OF_OPEN_RUNS})`,
+    `update releases set versions = null, settings = json_build_object('label', settings -> 'label')
+     where id in (${OLD_RELEASES})`,
   );
-  // An upload may be waiting for its release, while a worker tries its setup.
-  await sql.search(
-    `delete from release_files where uploaded_at < now() - interval '2 hours'
-       and digest not in (select files from releases where versions is not null and files is not null)`,
-  );
+  await sql.search(`delete from ${UNUSED_FILES}`);
 }
