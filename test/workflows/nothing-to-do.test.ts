@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { digest, today } from "../../src/operations/reports/daily.ts";
 import { explain, recorder, runOn, start } from "../scheduling/world.ts";
 
 test("nothing to do passes down without blocking or alerting, and a rerun that finds work takes the dependants along", async () => {
@@ -35,6 +36,13 @@ test("nothing to do passes down without blocking or alerting, and a rerun that f
   expect(await explain(box, first.id)).toMatch(/had nothing to do\.\n.*the condition of gate did not hold/);
   expect(await explain(box, report.id)).toMatch(/model \(1 Feb.*\) had nothing to do/);
   expect(await box.services.db.query("select id from incidents")).toEqual([]);
+  const deadlines = await box.services.db.query("select state from deadlines where run_id = any($1)", [
+    [first.id, report.id],
+  ]);
+  expect(deadlines).toEqual([{ state: "waived" }, { state: "waived" }]);
+  const counts = { expected: 6, succeeded: 2, skipped: 4, blocked: 0 };
+  expect((await today(box.services, SYSTEM)).totals).toMatchObject(counts);
+  expect((await digest(box.services, SYSTEM, { date: "2027-02-01" })).totals).toMatchObject(counts);
 
   files = ["late.csv"];
   await rerun(box.services, SYSTEM, { runIds: [first.id], downstream: true, exclude: ["report"] });

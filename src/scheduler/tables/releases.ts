@@ -114,7 +114,9 @@ const UNUSED_FILES = `release_files where uploaded_at < now() - interval '2 hour
   and digest not in (select files from releases where versions is not null and files is not null)`;
 
 export async function hasOldReleases(sql: Sql): Promise<boolean> {
-  const rows = await sql.search(`select from (${OLD_RELEASES}) old union all select from ${UNUSED_FILES} limit 1`);
+  const rows = await sql.search(
+    `select from (${OLD_RELEASES}) old union all select from ${UNUSED_FILES} limit 1`,
+  );
   return rows.length > 0;
 }
 
