@@ -118,6 +118,9 @@ export function slotOf(run: Run): Slot | undefined {
 }
 
 export const TIMED_OUT = "The run timed out";
+/** As `rerunFrom`: every task runs again. */
+export const WHOLE_RUN = "*";
+
 export const UNSTARTABLE = "It could not start:";
 
 /** It failed at once over invalid parameters, and so has only the defaults. */

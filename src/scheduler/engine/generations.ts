@@ -1,5 +1,5 @@
 import { plannedSlot } from "../../model/calendar/timetable.ts";
-import { type Run, slotOf, idsOf } from "../../model/run.ts";
+import { type Run, slotOf, idsOf, WHOLE_RUN } from "../../model/run.ts";
 import { type Task, pendingTask } from "../../model/task.ts";
 import type { Batch } from "./batch.ts";
 import { graphOf } from "../../model/pipeline.ts";
@@ -9,8 +9,6 @@ import { slotFields, upgradeTo } from "../../model/runs/new-run.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import { deleteTasks, clearTaskData } from "../tables/tasks/write.ts";
 import { archiveGenerations } from "../tables/runs/write.ts";
-
-export const WHOLE_RUN = "*";
 
 /** Loads the tasks that earlier generations left, and drops those that the newest definition no longer has. */
 export async function loadEarlierTasks(batch: Batch, runs: Run[]): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Batch } from "./batch.ts";
-import { type Run, idsOf, isUnstarted } from "../../model/run.ts";
+import { type Run, idsOf, isUnstarted, WHOLE_RUN } from "../../model/run.ts";
 import { runsOverlapping, runsSince } from "../tables/runs/load.ts";
-import { resetTasks, WHOLE_RUN } from "./generations.ts";
+import { resetTasks } from "./generations.ts";
 import { setStale, queuedChildren, childrenOf, clearStale } from "../tables/runs/staleness.ts";
 import type { CascadeEdge } from "../planner/cascade.ts";
 import { carryOverReads } from "../tables/edges.ts";

@@ -1,7 +1,6 @@
 import type { Pipeline } from "../../model/pipeline.ts";
-import { isUnstarted, type Run, idsOf } from "../../model/run.ts";
+import { isUnstarted, type Run, idsOf, WHOLE_RUN } from "../../model/run.ts";
 import { groupedBy } from "../../model/group-by.ts";
-import { WHOLE_RUN } from "../engine/generations.ts";
 import { hadNothingToDo } from "../../model/runs/dependencies.ts";
 
 export type LeftStale = "excluded" | "protected" | "ask" | "own-future" | "below-stale" | "not-asked";

@@ -1,7 +1,7 @@
 import { loadRuns, findWanted } from "../tables/runs/load.ts";
 import { Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { idsOf, type Run } from "../../model/run.ts";
+import { idsOf, type Run, WHOLE_RUN } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { type CascadeEdge, type CascadeOptions, type FromTask, refusalOf, rerunFromOf } from "./cascade.ts";
 import { edgesBelow } from "../tables/edges.ts";
@@ -15,7 +15,6 @@ import type { Slot } from "../../model/slot.ts";
 import { edgesOf } from "../../model/schedules/edges.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { tasksToRun } from "../../model/runs/task-flow.ts";
-import { WHOLE_RUN } from "../engine/generations.ts";
 import { loadTasksOfRuns } from "../tables/tasks/load.ts";
 
 export interface BackfillRange {
