@@ -16,6 +16,7 @@ import { approvalMessage } from "./approvals/approval.ts";
 import { digestMessage } from "./reports/digest.ts";
 import { reportMessage, reportTitle } from "./reports/report.ts";
 import { unsentMessage } from "./fallbacks.ts";
+import { taskPost } from "./runs/task-post.ts";
 
 /** What the layers below blocks/ need drawn. They may not import it, so they call `services.render`. */
 export const render = {
@@ -37,6 +38,7 @@ export const render = {
   stallMessage,
   stallOverMessage,
   stuckStopMessage,
+  taskPost,
   taskWarningMessage,
   successMessage,
   unsentMessage,

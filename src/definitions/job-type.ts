@@ -11,6 +11,8 @@ export type JobOutcome<Handle = Json> =
       error: string;
       /** Trying again would not help, or would be unsafe. */
       permanent?: boolean;
+      /** Such as an exit code, for a job type that wraps this one. */
+      code?: number | string | undefined;
       link?: string;
     }
   | {
@@ -65,6 +67,8 @@ export interface JobType<Settings = unknown, Handle = unknown> {
   literal?: string[] | true;
   /** By key of the settings (`""` when they are one text): how a value is escaped when a template puts it into a longer text. */
   escape?: Record<string, (text: string) => string>;
+  /** Job types whose settings may stand in this one's, each under its name. They are filled in and checked as their own. */
+  wraps?: JobType[];
   /** Keys of the settings that name people or a channel in Slack. Their ids are then in the catalog's `slackIds`. */
   slackNames?: Record<string, "people" | "channel">;
   /** The types of connection that `settings.connection` may name, each with its schema. */

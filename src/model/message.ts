@@ -13,6 +13,9 @@ export type Priority = (typeof PRIORITIES)[number];
 export const URGENT_LANE = "outbox";
 export const PROGRESS_LANE = "outbox-progress";
 
+/** Begins the key of a `slack` task's message. That task is woken by the same key, and tells of a failure itself. */
+export const TASK_POST = "task-post:";
+
 interface OutgoingFile {
   name: string;
   title?: string;

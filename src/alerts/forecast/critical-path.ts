@@ -91,13 +91,13 @@ function inOrder(steps: Step[]): Step[] {
   return ordered;
 }
 
-function ownWork(step: Step, now: number): { length: Draws; ends: Map<string, Draws>; evidence: number } {
+function ownWork(step: Step, now: number, begins: number): { length: Draws; ends: Map<string, Draws>; evidence: number } {
   const { run, tasks, history } = step;
   const name = `${step.pipeline}\n${step.partition}\n${step.slot || run?.id}`;
-  const ends = tasks ? taskEnds(name, tasks, history.tasks, now) : new Map<string, Draws>();
+  const ends = tasks ? taskEnds(name, tasks, history.tasks, now, begins) : new Map<string, Draws>();
   const reportsProgress = tasks?.statuses.some((task) => leftByProgress(task, now) !== undefined) ?? false;
   const evidence = Math.max(history.work.length, Number(reportsProgress));
-  if (tasks?.statuses.length && (history.tasks.size > 0 || reportsProgress)) {
+  if (tasks?.timers?.size || (tasks?.statuses.length && (history.tasks.size > 0 || reportsProgress))) {
     return { length: lastOf([...ends.values()]), ends, evidence };
   }
   const elapsed = run?.state === "running" && run.startedAt ? now - run.startedAt.getTime() : 0;
@@ -133,12 +133,13 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
   const lanes = new Map<string, Outlook[]>();
   for (const step of inOrder(steps)) {
     const state = step.run?.state;
-    const { length, ends, evidence } = ownWork(step, now);
     const parents = step.parents.flatMap((parent) => {
       const whole = results.get(parent);
       return whole ? narrowed(parent, whole, step.needsOnly?.get(parent)) : [];
     });
     let start = state === "running" ? now : Math.max(now, step.slot);
+    const begins = parents.reduce((last, { finish }) => Math.max(last, finish), start);
+    const { length, ends, evidence } = ownWork(step, now, begins);
     let starts = certain(start);
     const outlook: Outlook = {
       finishes: starts,

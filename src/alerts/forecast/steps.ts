@@ -7,16 +7,35 @@ import { idsOf, type Edge, type Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { loadRunsUnordered } from "../../scheduler/tables/runs/load.ts";
 import { edgesAbove, runsAhead, type EdgeAbove } from "../../scheduler/tables/runs/waiting.ts";
-import { taskStatuses, type TaskStatus } from "../../scheduler/tables/tasks/load.ts";
+import { taskStatuses } from "../../scheduler/tables/tasks/load.ts";
 import type { Step } from "./critical-path.ts";
 import { loadHistories } from "./history.ts";
+import { parseDuration } from "../../model/calendar/typed-dates.ts";
+import { endOfWait, timeOf } from "../../model/runs/wait.ts";
+import type { RunTasks } from "./task-path.ts";
 
 /** A larger run is timed as a whole, unless one of its tasks has a deadline or is waited for. */
 const MOST_TASKS_TIMED = 200;
 
 export interface RunStep extends Step {
   run: Run | undefined;
-  tasks?: { definitions: Pipeline["tasks"]; statuses: TaskStatus[] };
+  tasks?: RunTasks & { definitions: Pipeline["tasks"] };
+}
+
+/** A wait whose time is a template, or that may not run at all, is timed by its past like any other task. */
+function timersOf({ tasks }: Pipeline, run: Run): RunTasks["timers"] {
+  const timers: RunTasks["timers"] = new Map();
+  for (const task of tasks) {
+    const time = task.when === undefined && task.if !== "failure" && timeOf(task);
+    const first = time && endOfWait(time, new Date(0), run)?.getTime();
+    if (!time || typeof first !== "number") continue;
+    const length = parseDuration(time);
+    timers.set(task.name, (start) => {
+      if (length !== undefined) return start + length;
+      return run.slot ? first : endOfWait(time, new Date(start), run)!.getTime();
+    });
+  }
+  return timers;
 }
 
 /** Steps for these runs, joined by these edges. A run's step is under its id. */
@@ -33,7 +52,7 @@ export async function stepsOf(
   const byTask = ({ id, pipeline, state }: Run): boolean => {
     const tasks = catalog.pipelines.get(pipeline)?.tasks ?? [];
     const begun = state === "running" || state === "failed";
-    return (begun && tasks.length <= MOST_TASKS_TIMED) || awaited.has(id) || tasks.some((task) => task.sla);
+    return (begun && tasks.length <= MOST_TASKS_TIMED) || awaited.has(id) || tasks.some((task) => task.sla ?? timeOf(task));
   };
   const expected = edges.filter((edge) => edge.parentId === null);
   const historyOf = await loadHistories(sql, [
@@ -52,7 +71,7 @@ export async function stepsOf(
       awaited: run && awaited.get(run.id)?.flatMap((edge) => edge.tasks!),
       maxActiveRuns: maxActiveRunsOf(catalog, subject),
       history: historyOf(subject),
-      tasks: run && pipeline && byTask(run) ? { definitions: pipeline.tasks, statuses: [] } : undefined,
+      tasks: run && pipeline && byTask(run) ? { definitions: pipeline.tasks, statuses: [], timers: timersOf(pipeline, run) } : undefined,
       pauseAt: (time) => (isAtWork(step) ? undefined : pauseOf(catalog, subject, new Date(time))),
     };
     return step;

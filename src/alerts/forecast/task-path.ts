@@ -8,6 +8,8 @@ import { remaining } from "./lengths.ts";
 export interface RunTasks {
   definitions: Pick<TaskDefinition, "name" | "needs" | "if" | "sla">[];
   statuses: TaskStatus[];
+  /** For each wait for a time: when it ends, if it begins at `start`. */
+  timers?: Map<string, (start: number) => number>;
 }
 
 /** Before this share is done, a task's own progress says too little about its pace. */
@@ -32,19 +34,26 @@ function workLeft(task: TaskStatus | undefined, { work, waits }: Timing, now: nu
   return sum(shuffled(wait, "wait"), remaining(work));
 }
 
-/** How long until each task ends if the named run carries on now. Failed tasks count as still to do. */
+/** How long until each task ends if the named run carries on at `begins`. Failed tasks count as still to do. */
 export function taskEnds(
   runName: string,
-  { definitions, statuses }: RunTasks,
+  { definitions, statuses, timers }: RunTasks,
   timings: Map<string, Timing>,
   now: number,
+  begins = now,
 ): Map<string, Draws> {
   const byName = new Map(statuses.map((task) => [task.name, task]));
   const ends = new Map<string, Draws>();
   for (const { name, needs, if: condition } of definitions) {
     const timing = condition === "failure" ? NO_TIMING : (timings.get(name) ?? NO_TIMING);
-    const left = shuffled(workLeft(byName.get(name), timing, now), `${runName}\n${name}`);
-    ends.set(name, sum(lastOf(needs.map((need) => ends.get(need) ?? NOTHING)), left));
+    const [task, timer] = [byName.get(name), timers?.get(name)];
+    const ready = lastOf(needs.map((need) => ends.get(need) ?? NOTHING));
+    if (timer && task?.state !== "succeeded" && task?.state !== "skipped") {
+      // Its end is known, and how long it took on other days says nothing.
+      const began = task?.state === "running" ? task.startedAt?.getTime() : undefined;
+      const endAfter = (delay: number): number => Math.max(delay, timer(began ?? begins + delay) - begins);
+      ends.set(name, ready.map(endAfter));
+    } else ends.set(name, sum(ready, shuffled(workLeft(task, timing, now), `${runName}\n${name}`)));
   }
   return ends;
 }

@@ -5,7 +5,7 @@ import { sampleWorld } from "../trial/sample-world.ts";
 import { type ReportProblem, isMapping } from "../source.ts";
 import type { Settings } from "../../model/settings.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import type { JobTypes } from "./compile-job.ts";
+import { innerJob, type JobTypes } from "./compile-job.ts";
 import { noSuchConnection } from "../connections.ts";
 
 /** Checks how a pipeline fits its parents, all of which are sound and in `pipelines`. */
@@ -112,10 +112,11 @@ export function checkReferences(
       );
     }
 
-    const types = Object.keys(jobTypes.get(job.type)?.connections ?? {});
-    const wanted = isMapping(job.settings) ? job.settings.connection : undefined;
+    const inner = innerJob(job, jobTypes);
+    const types = Object.keys(jobTypes.get(inner.type)?.connections ?? {});
+    const wanted = isMapping(inner.settings) ? inner.settings.connection : undefined;
     if (types.length === 0 || typeof wanted !== "string" || wanted.includes("{{")) continue;
-    const path = ["tasks", name, job.type, "connection"];
+    const path = ["tasks", name, ...new Set([job.type, inner.type]), "connection"];
     const type = Object.hasOwn(settings.connections, wanted) ? settings.connections[wanted]?.type : undefined;
     if (type === undefined) {
       report(path, noSuchConnection(settings, wanted));

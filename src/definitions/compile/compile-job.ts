@@ -5,6 +5,7 @@ import type { JobType } from "../job-type.ts";
 import { check } from "../schemas/issues.ts";
 import { taskSchema } from "../schemas/pipeline-schema.ts";
 import { isMapping, type Path, type ReportProblem, within } from "../source.ts";
+import { peerHint } from "../schemas/peer-keys.ts";
 
 type Job = TaskDefinition["job"];
 export type JobTypes = ReadonlyMap<string, JobType>;
@@ -28,7 +29,7 @@ export function compileJob(
   const unknown = others.filter((key) => !jobs.some(({ name }) => name === key));
   for (const key of unknown.slice(0, 50)) {
     const known = [...Object.keys(taskSchema.shape), ...jobTypes.keys()];
-    const hint = didYouMean(key, known) || (type || hasCode ? "" : ` The job types are ${typeNames}.`);
+    const hint = peerHint(key) || didYouMean(key, known) || (type || hasCode ? "" : ` The job types are ${typeNames}.`);
     report([key], `Unknown key "${key}".${hint}`);
   }
 
@@ -57,11 +58,22 @@ export function compileJob(
 }
 
 /** The part of a job's settings in which templates are filled in. */
-export function templatedSettings({ type, settings }: Job, jobTypes: JobTypes): Json {
+export function templatedSettings(job: Job, jobTypes: JobTypes): Json {
+  const { type, settings } = job;
   const literal = jobTypes.get(type)?.literal ?? [];
   if (literal === true) return null;
-  if (literal.length === 0 || !isMapping(settings)) return settings;
-  return Object.fromEntries(Object.entries(settings).filter(([key]) => !literal.includes(key)));
+  if (!isMapping(settings)) return settings;
+  const own = Object.fromEntries(Object.entries(settings).filter(([key]) => !literal.includes(key)));
+  const inner = innerJob(job, jobTypes);
+  return inner === job ? own : { ...own, [inner.type]: templatedSettings(inner, jobTypes) };
+}
+
+/** The job that this one wraps, such as a wait's query, or else itself. */
+export function innerJob(job: Job, jobTypes: JobTypes): Job {
+  const { type, settings } = job;
+  if (!isMapping(settings)) return job;
+  const wrapped = jobTypes.get(type)?.wraps?.find(({ name }) => settings[name] !== undefined);
+  return wrapped ? { type: wrapped.name, settings: settings[wrapped.name]! } : job;
 }
 
 function holdsTemplate(settings: unknown, path: Path): boolean {

@@ -10,11 +10,12 @@ import {
   type TemplateFacts,
   templateNames,
 } from "../templates/template-check.ts";
-import { compileJob, type JobTypes, templatedSettings } from "./compile-job.ts";
+import { compileJob, innerJob, type JobTypes, templatedSettings } from "./compile-job.ts";
 import { cycleProblem, orderByParents } from "./graph.ts";
 import * as field from "../schemas/fields.ts";
 import { varNames, type Vars } from "../shared/vars.ts";
 import { checkFlow, withItem } from "./check-flow.ts";
+import { checkWait } from "./check-wait.ts";
 
 /** Parents first. `report` is for paths under `tasks`. */
 export function compileTasks(
@@ -110,17 +111,18 @@ function compileTask(
   if (fields.poolSlots > 1 && fields.pool === undefined) report(["poolSlots"], 'It needs a "pool".');
   if (fields.if === "failure" && needs.length === 0)
     report(["if"], 'With no "needs" there is no failure to follow, so it would never run.');
+  const inner = innerJob(job, jobTypes);
   if (
-    job.type === "script" &&
+    inner.type === "script" &&
     /\{\{\s*(date|slot|period|previous|previousRun|partition|params|vars|item|index|tasks)\b/.test(
-      JSON.stringify(job.settings),
+      JSON.stringify(inner.settings),
     )
   ) {
     report(
-      ["script"],
+      [job.type],
       'A script line is never templated. Put the template in "env" and use "$NAME" here.',
       "warning",
     );
   }
-  return { name, ...fields, needs, job };
+  return checkWait({ name, ...fields, needs, job }, report);
 }

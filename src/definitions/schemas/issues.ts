@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { isMapping, type ReportProblem, within } from "../source.ts";
+import { peerHint } from "./peer-keys.ts";
 
 type Issue = z.core.$ZodIssue;
 
@@ -15,7 +16,9 @@ const KINDS: Record<string, string> = {
 };
 
 function unknownKey(key: string, known: string[]): string {
-  return `Unknown key "${key}".${didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`}`;
+  // Only a pipeline's and a task's own keys have counterparts elsewhere.
+  const peer = known.includes("sla") && peerHint(key);
+  return `Unknown key "${key}".${peer || didYouMean(key, known) || ` The keys here are ${known.join(", ")}.`}`;
 }
 
 function wording(issue: z.core.$ZodRawIssue): string | undefined {

@@ -30,13 +30,16 @@ function fillKeys(written: Written, { vars }: Shared, report: ReportProblem): Wr
   );
 }
 
-function fillTask(task: Written, { vars, jobTypes }: Shared, report: ReportProblem): Written {
+function fillTask(task: Written, shared: Shared, report: ReportProblem): Written {
+  const { vars, jobTypes } = shared;
   return mapValues(task, (value, key) => {
     if (Object.hasOwn(taskSchema.shape, key))
       return FILLED_LATER.includes(key) ? value : fillVars(value, vars, within(report, key));
-    const { literal = [] } = jobTypes.get(key) ?? {};
+    const { literal = [], wraps = [] } = jobTypes.get(key) ?? {};
     if (literal === true || !isMapping(value)) return value;
-    return mapValues(value, (setting, name) =>
+    const wrapped = Object.entries(value).filter(([name]) => wraps.some((type) => type.name === name));
+    const inner = fillTask(Object.fromEntries(wrapped), shared, within(report, key));
+    return mapValues({ ...value, ...inner }, (setting, name) =>
       EARLY_JOB_KEYS.includes(name)
         ? fillVars(setting, vars, within(report, key, name), { orLater: !literal.includes(name) })
         : setting,
@@ -105,7 +108,13 @@ export function expand(place: LocatedSource, shared: Shared, report: ReportProbl
     const fitting = Object.entries(forTasks).filter(
       ([key]) => !shared.jobTypes.has(key) || isMapping(task[key]),
     );
-    return mergeOver(Object.fromEntries(fitting), fillTask(task, shared, within(here, "tasks", name)));
+    const merged = mergeOver(Object.fromEntries(fitting), fillTask(task, shared, within(here, "tasks", name)));
+    // And for a job that another wraps, such as a wait's query.
+    return mapValues(merged, (settings, key) => {
+      const { wraps = [] } = shared.jobTypes.get(key) ?? {};
+      const inner = wraps.find((type) => forTasks[type.name] && isMapping(mappingOf(settings)[type.name]));
+      return inner ? mergeOver({ [inner.name]: forTasks[inner.name] }, mappingOf(settings)) : settings;
+    });
   };
   const spec = {
     ...mergeOver(withoutNulls(forPipelines), own, ["schedule"]),

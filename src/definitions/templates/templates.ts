@@ -156,15 +156,17 @@ export function render(value: Json, scope: TemplateScope, escape?: Escape): Json
 
 /** A job's settings, filled in as its type asks: some keys are left alone, and others escape what is put in. */
 export function renderSettings(
-  { literal = [], escape }: Pick<JobType, "literal" | "escape">,
+  { literal = [], escape, wraps }: Pick<JobType, "literal" | "escape" | "wraps">,
   settings: Json,
   scope: TemplateScope,
 ): Json {
   if (literal === true) return settings;
   if (!isJsonObject(settings)) return render(settings, scope, escape?.[""]);
-  return mapValues(settings, (value, key) =>
-    literal.includes(key) ? value : render(value, scope, escape?.[key]),
-  );
+  return mapValues(settings, (value, key) => {
+    const wrapped = wraps?.find(({ name }) => name === key);
+    if (wrapped) return renderSettings(wrapped, value, scope);
+    return literal.includes(key) ? value : render(value, scope, escape?.[key]);
+  });
 }
 
 function renderText(template: string, scope: TemplateScope, escape: Escape | undefined): Json {

@@ -18,6 +18,7 @@ import { periodsOf } from "../../model/runs/scope.ts";
 import { conditionHolds, itemsOf } from "../templates/flow.ts";
 import { failedItemsText, itemLabel, itemName } from "../../model/runs/items.ts";
 import { type EndedTask, fateOf, firstUpstream, upstreamAfter } from "../../model/runs/task-flow.ts";
+import { onTimeoutOf } from "../../model/runs/wait.ts";
 
 export interface TrialOptions {
   params?: Record<string, unknown>;
@@ -35,6 +36,8 @@ export interface TrialOptions {
   dir?: string;
   /** Stand-ins by task name: an output, an `Error` to fail with, or a function to run instead. */
   stubs?: Record<string, Json | Error | TaskFunction>;
+  /** Tasks whose timeout passes. Any other wait ends at once. */
+  timedOut?: string[];
 }
 
 export interface TrialTask {
@@ -55,6 +58,8 @@ export interface Trial {
   tasks: Record<string, TrialTask>;
 }
 
+class TimedOut extends Error {}
+
 /** See `tryPipeline`. */
 export async function runTrial(project: Project, name: string, options: TrialOptions): Promise<Trial> {
   const errors = errorsIn(project.problems);
@@ -65,7 +70,8 @@ export async function runTrial(project: Project, name: string, options: TrialOpt
 
   const code = new Map(project.code.get(name));
   const names = pipeline.tasks.map((task) => task.name);
-  for (const [task, stub] of Object.entries(options.stubs ?? {})) {
+  const timeouts = (options.timedOut ?? []).map((task) => [task, new TimedOut("Timed out.")] as const);
+  for (const [task, stub] of [...Object.entries(options.stubs ?? {}), ...timeouts]) {
     if (!names.includes(task)) throw new Error(`${name} has no task "${task}".${didYouMean(task, names)}`);
     code.set(
       task,
@@ -84,7 +90,8 @@ export async function runTrial(project: Project, name: string, options: TrialOpt
     const tried =
       fate === "run" ? await tryTask(task, code.get(task.name), { project, run, tasks }) : untried(fate);
     const { state } = (tasks[task.name] = tried);
-    if (fate === "run" && state === "skipped" && task.otherwise === "skip-run") upstream = "nothing-to-do";
+    const skips = tried.settings === null ? task.otherwise : onTimeoutOf(task);
+    if (fate === "run" && state === "skipped" && skips === "skip-run") upstream = "nothing-to-do";
     const attempts = Number(state === "succeeded" || state === "failed");
     const warned = state === "failed" && task.onFailure === "warn";
     ended.set(task.name, { name: task.name, state, attempts, upstream, warned });
@@ -154,6 +161,7 @@ async function tryJob(
     // As in a real run, dependants get what survives being stored.
     return { ...result, output: copyJson(output) };
   } catch (error) {
+    if (error instanceof TimedOut && onTimeoutOf(task) !== "fail") return { ...result, state: "skipped" };
     return { ...result, state: "failed", error: messageOf(error) };
   }
 }

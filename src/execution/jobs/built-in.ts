@@ -12,6 +12,9 @@ import { scriptJob, type ScriptSettings } from "./script.ts";
 import { sqlJob, type SqlSettings } from "./sql/sql.ts";
 import type { EmrSettings } from "./emr/settings.ts";
 import type { HttpSettings } from "./http/settings.ts";
+import { slackJob, type SlackSettings } from "./slack.ts";
+import type { WaitSettings } from "./wait/settings.ts";
+import { waitJob } from "./wait/wait.ts";
 
 export const builtInJobTypes: JobType[] = [
   scriptJob,
@@ -25,6 +28,8 @@ export const builtInJobTypes: JobType[] = [
   emrJob,
   approvalJob,
   eventJob,
+  waitJob,
+  slackJob,
 ];
 
 /** Settings as they are written: defaults left out, and text (a duration, a template) in place of any value. */
@@ -49,6 +54,8 @@ declare module "../../definitions/typescript-api.ts" {
     lambda: Written<LambdaSettings>;
     emr: Written<EmrSettings>;
     approval: Written<ApprovalSettings>;
+    wait: Written<WaitSettings>;
+    slack: Written<Omit<SlackSettings, "text">> & { text: string };
     event: string | { name: string };
   }
 }

@@ -23,7 +23,7 @@ export function candidateOf(snapshot: Snapshot, subject: Run | Task): Candidate 
   const { pipeline } = snapshot.graph(run);
   const limits = isRun(subject)
     ? runLimits(catalog, run, pipeline, now)
-    : taskLimits(catalog, run, pipeline, snapshot.definitionOf(subject), now);
+    : taskLimits(catalog, run, pipeline, snapshot.definitionOf(subject), now, subject.waits);
   const since = (isRun(subject) ? subject.slot : null) ?? subject.readyAt ?? now;
   return { subject, since: since.getTime(), runId: run.id, limits };
 }

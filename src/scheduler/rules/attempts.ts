@@ -4,10 +4,12 @@ import type { Json } from "../../model/json.ts";
 import type { Task } from "../../model/task.ts";
 import { pauseLimits } from "./limit-keys.ts";
 import type { FailedAttempt, Snapshot } from "./snapshot.ts";
-import { applyCondition, endTask, offerTask, queueTask, freeHolds, moveTask } from "./task-state.ts";
+import { applyCondition, endTask, offerTask, queueTask, freeHolds, leaveLine, moveTask } from "./task-state.ts";
 import { indexOf } from "../../model/runs/items.ts";
 import { FLOW_JOB } from "../../model/runs/task-flow.ts";
 import { expandMap } from "./items.ts";
+import type { TaskDefinition } from "../../model/pipeline.ts";
+import { type Checks, makesChecks, onTimeoutOf, WAIT_JOB } from "../../model/runs/wait.ts";
 
 /** What a worker has to say when its turn ends. */
 export type TurnResult =
@@ -39,10 +41,18 @@ const LONGEST_BACK_OFF = HOUR;
 const FREE_RESTARTS = 10;
 const LOST = "Outcome unknown: the worker was lost while running this attempt.";
 
+/** A rate counts from the real start, so that tasks which waited for a worker cannot start in a bunch. Gives the other holds. */
+function spendRates({ agenda, now }: Snapshot, task: Task): Task["holds"] {
+  for (const limit of task.holds) {
+    if (limit.window) agenda.freed.push({ limit, coolsAt: now.getTime() + limit.window });
+  }
+  return task.holds.filter((limit) => !limit.window);
+}
+
 /** Starts an offered task, or hands its remote job to a worker. False if a pause has begun since it was offered. */
 export function claimTask(snapshot: Snapshot, task: Task, worker: string): boolean {
   if (task.state === "running") {
-    snapshot.editTask(task, { worker, offeredAt: null });
+    snapshot.editTask(task, { worker, offeredAt: null, holds: spendRates(snapshot, task) });
     return true;
   }
   const { now } = snapshot;
@@ -51,16 +61,12 @@ export function claimTask(snapshot: Snapshot, task: Task, worker: string): boole
     queueTask(snapshot, task);
     return false;
   }
-  // A rate counts from the real start, so that tasks which waited for a worker cannot start in a bunch.
-  for (const limit of task.holds) {
-    if (limit.window) snapshot.agenda.freed.push({ limit, coolsAt: now.getTime() + limit.window });
-  }
   const timeoutAt = timeout === undefined ? null : later(now, timeout);
   snapshot.editTask(task, {
     state: "running",
     attempts: task.attempts + 1,
     keySuffix: snapshot.realNow.getTime().toString(36),
-    holds: task.holds.filter((limit) => !limit.window),
+    holds: spendRates(snapshot, task),
     worker,
     offeredAt: null,
     startedAt: now,
@@ -151,6 +157,15 @@ function loseWorker(snapshot: Snapshot, task: Task, adopts: boolean): void {
   retryAfter(snapshot, task, 0, true);
 }
 
+/** A wait has had all its time, so it is not retried. Checks that were failing are never passed over with a skip. */
+function timeOutWait(snapshot: Snapshot, task: Task, definition: TaskDefinition): void {
+  const onTimeout = (task.handle as Checks | null)?.errors === 0 ? onTimeoutOf(definition) : "fail";
+  const error = `Timed out after ${durationText(definition.timeout!)} waiting for ${task.waitingFor ?? "its first check"}.`;
+  if (onTimeout === "fail") return failAttempt(snapshot, task, "timeout", error, true);
+  snapshot.editTask(task, { error, ...(onTimeout === "skip-run" && { upstream: "nothing-to-do" }) });
+  endTask(snapshot, task, "skipped");
+}
+
 export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult): void {
   switch (result.kind) {
     case "succeeded":
@@ -161,7 +176,9 @@ export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult):
       snapshot.editTask(task, { link: result.link ?? task.link });
       return failAttempt(snapshot, task, "error", result.error, result.permanent);
     case "stopped": {
-      const { timeout = 0, idempotent } = snapshot.definitionOf(task);
+      const definition = snapshot.definitionOf(task);
+      if (definition.job.type === WAIT_JOB && task.stop === "timeout") return timeOutWait(snapshot, task, definition);
+      const { timeout = 0, idempotent } = definition;
       const left = result.leftRunning ? ` ${result.leftRunning}` : "";
       const error = `Timed out after ${durationText(timeout)}.${left}`;
       // If the job could not be stopped, a retry would run beside it, so only an idempotent task is retried.
@@ -185,7 +202,8 @@ export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult):
 
 /** Asks for a running task's real work to stop. It keeps its places until a worker says that it has. */
 export function stopTask(snapshot: Snapshot, task: Task, why: "cancel" | "timeout"): void {
-  snapshot.editTask(task, { stop: why, dueAt: null });
+  leaveLine(snapshot, task);
+  snapshot.editTask(task, { stop: why, dueAt: null, parkedOn: null });
   if (task.worker !== null) snapshot.stopped.add(task);
   // A map has no work of its own to stop, and ends with its last item.
   else if (task.offeredAt === null && task.unmetNeeds === 0) offerTask(snapshot, task);
@@ -195,13 +213,25 @@ export function stopTask(snapshot: Snapshot, task: Task, why: "cancel" | "timeou
 export function checkTask(snapshot: Snapshot, task: Task): void {
   // Its worker may have checked just too early. With `wakeOn` cleared, `suspend` has it checked again at once.
   if (task.worker !== null) return snapshot.editTask(task, { wakeOn: null });
+  if (task.stop === null && task.offeredAt === null && makesChecks(snapshot.definitionOf(task))) {
+    // Each check is admitted anew. A wait that is kept from checking, as by a pause, times out only after that check.
+    snapshot.editTask(task, { dueAt: null, readyAt: snapshot.now });
+    if (task.parkedOn === null) snapshot.agenda.readyTasks.add(task);
+    return;
+  }
   snapshot.editTask(task, { dueAt: task.stop === null ? task.timeoutAt : null });
   if (task.offeredAt === null) offerTask(snapshot, task);
 }
 
 export function handleDueTask(snapshot: Snapshot, task: Task): void {
   if (task.state === "retrying") queueTask(snapshot, task);
-  else if (task.stop === null && task.timeoutAt && task.timeoutAt <= snapshot.now)
+  else if (task.stop === null && task.timeoutAt && task.timeoutAt <= snapshot.now && !isOwedCheck(snapshot, task))
     stopTask(snapshot, task, "timeout");
   else checkTask(snapshot, task);
+}
+
+/** A wait looks once more when its time is up, since what it waits for may have come since its last check. */
+function isOwedCheck(snapshot: Snapshot, task: Task): boolean {
+  const idle = task.worker === null && task.offeredAt === null;
+  return idle && task.readyAt! < task.timeoutAt! && makesChecks(snapshot.definitionOf(task));
 }

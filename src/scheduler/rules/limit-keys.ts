@@ -53,8 +53,10 @@ export function taskLimits(
   pipeline: Pipeline,
   task: TaskDefinition,
   now: Date,
+  /** For a wait's next check, which does not wake its run. */
+  isCheck = false,
 ): Limit[] {
-  if (run.resting) return [{ key: restingKey(run), capacity: 0 }];
+  if (run.resting && !isCheck) return [{ key: restingKey(run), capacity: 0 }];
   const limits = pauseLimits(catalog, run, now, task.pool);
   if (task.concurrency !== undefined || task.rate) {
     const key = task.concurrencyKey ? concurrencyKeyOf(catalog, run, pipeline, task.concurrencyKey) : "";

@@ -18,11 +18,16 @@ export function freeHolds(snapshot: Snapshot, task: Task): void {
   snapshot.editTask(task, { holds: [] });
 }
 
+/** The task no longer asks for places. The caller clears its `parkedOn`. */
+export function leaveLine({ agenda }: Snapshot, task: Task): void {
+  if (task.parkedOn !== null) agenda.unparked.push(task.parkedOn);
+  agenda.readyTasks.delete(task);
+}
+
 /** Moves a task to a state with no work in flight, giving up its places, its offer and its lease. */
 export function moveTask(snapshot: Snapshot, task: Task, state: TaskState, edit: Partial<Task> = {}): void {
-  if (task.parkedOn !== null) snapshot.agenda.unparked.push(task.parkedOn);
+  leaveLine(snapshot, task);
   freeHolds(snapshot, task);
-  snapshot.agenda.readyTasks.delete(task);
   snapshot.editTask(task, { state, ...NOTHING_IN_FLIGHT, ...edit });
 }
 

@@ -41,7 +41,7 @@ function causeIn(body: Json | undefined, field?: string): string | undefined {
   return cause ? asText(cause) : undefined;
 }
 
-function bodyOf(reply: Reply): Json {
+export function bodyOf(reply: Reply): Json {
   const json = tryParseJson<Json>(reply.text);
   return json === undefined ? reply.text || null : json;
 }
@@ -109,22 +109,25 @@ export function inFlight({ context, options, endpoint }: Exchange, handle: HttpH
   };
 }
 
-/** What a reply or a callback says of the job. Undefined if it has succeeded. */
-function unlessSucceeded(
-  exchange: Exchange,
-  handle: HttpHandle,
+/** What a reply or a callback says of the job. */
+export function statusIn(
   body: Json,
-  rule: StatusRule,
-): Outcome | undefined {
-  const { field = "status", success = SUCCESS, failure = FAILURE, error } = rule;
+  { field = "status", success = SUCCESS, failure = FAILURE, error }: StatusRule,
+): { is: "succeeded" } | { is: "failed" | "running"; said: string } {
   const value = fieldOf(body, field);
-  if (value === undefined) return inFlight(exchange, handle, `the reply has no "${field}"`);
+  if (value === undefined) return { is: "running", said: `the reply has no "${field}"` };
   const status = asText(value);
   const isOneOf = (words: typeof success): boolean =>
     [words].flat().some((word) => String(word).toLowerCase() === status.toLowerCase());
-  if (isOneOf(success)) return undefined;
-  if (!isOneOf(failure)) return inFlight(exchange, handle, `${field} is ${status}`);
-  return { state: "failed", error: causeIn(body, error) ?? `The job ended with ${field} ${status}` };
+  if (isOneOf(success)) return { is: "succeeded" };
+  if (!isOneOf(failure)) return { is: "running", said: `${field} is ${status}` };
+  return { is: "failed", said: causeIn(body, error) ?? `The job ended with ${field} ${status}` };
+}
+
+function unlessSucceeded(exchange: Exchange, handle: HttpHandle, body: Json, rule: StatusRule): Outcome | undefined {
+  const status = statusIn(body, rule);
+  if (status.is === "succeeded") return undefined;
+  return status.is === "failed" ? { state: "failed", error: status.said } : inFlight(exchange, handle, status.said);
 }
 
 async function poll(exchange: Exchange, handle: HttpHandle, url: URL): Promise<Outcome> {

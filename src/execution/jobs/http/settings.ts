@@ -33,7 +33,7 @@ const headerValue = scalar.refine(
 );
 
 /** How to read a reply or a callback that says how the job is doing. */
-const statusFields = {
+export const statusFields = {
   field: z.string().optional().describe("A dotted path into the JSON; status by default"),
   success: scalars.optional(),
   failure: scalars.optional(),

@@ -141,7 +141,7 @@ export async function runTaskProcess(
     if (exit.leftWork) context.log(LEFT_WORK);
     if (exit.code === 0) return await readOutput(outputFile);
     const lines = lastLines(tail).map((line) => line.replaceAll(`${scratch}/`, ""));
-    return { state: "failed", error: describeFailure(exit, lines, isPython) };
+    return { state: "failed", error: describeFailure(exit, lines, isPython), code: exit.code ?? undefined };
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

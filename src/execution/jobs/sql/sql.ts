@@ -19,6 +19,8 @@ const NOT_TEMPLATED =
 
 const NEEDS_NO_TRANSACTION = 'Set "transaction: false" on the task.';
 const STOP_AGAIN = 5000;
+/** The code of a failure in which the queries ran, and their `check` did not hold. */
+export const CHECK_FAILED = "check";
 
 const query = z
   .string()
@@ -80,7 +82,7 @@ async function runStatements(
   context.log(`${rows.count} rows returned, ${changed} changed`);
   // Leaving without a commit undoes the task's changes.
   const error = rows.failure();
-  if (error) return { state: "failed", error };
+  if (error) return { state: "failed", error, code: rows.queries > 0 ? CHECK_FAILED : undefined };
   if (output && !rows.fit) {
     throw new PermanentError(
       `The ${rows.count} rows are too many to keep. Return fewer, or set "output: false".`,

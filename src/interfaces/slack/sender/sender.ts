@@ -17,7 +17,7 @@ import {
 } from "../../../platform/tables/outbox/slack-claims.ts";
 import { deliver } from "./deliver.ts";
 import { enqueue, type Outgoing } from "../../../platform/outbox/enqueue.ts";
-import { PRIORITIES, PROGRESS_LANE, URGENT_LANE } from "../../../model/message.ts";
+import { PRIORITIES, PROGRESS_LANE, TASK_POST, URGENT_LANE } from "../../../model/message.ts";
 import { asSent, membersFor } from "./mentions.ts";
 import {
   awaitPicture,
@@ -84,6 +84,7 @@ async function send(services: Services, lane: Lane, row: SlackRow): Promise<Fail
     if (sent) await record(services, row, sent);
   }
   if (failure) await handleFailure(services, lane, row, failure);
+  if (row.key.startsWith(TASK_POST)) await services.engine.nudge(row.key);
   return failure;
 }
 
@@ -139,6 +140,7 @@ async function handleFailure(services: Services, lane: Lane, row: SlackRow, fail
   log.warn(about, "Slack will not take a message");
   await db.transaction(async (tx) => {
     await giveUp(tx, row, reason);
+    if (row.key.startsWith(TASK_POST)) return;
     if (row.payload.file) await reportFileRefused(services, tx, row, reason);
     else await (kind === "destination" ? reportGone : reportRefused)(services, tx, row, reason);
   });

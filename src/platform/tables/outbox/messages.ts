@@ -1,6 +1,7 @@
 // Tables: outbox, outbox_holds. A row is one message, sent or not. It is pending while it has a `due_at`.
 import type { Mode } from "../../../model/message.ts";
 import type { Sql } from "../../storage/database.ts";
+import type { Rows } from "../../../model/rows.ts";
 
 const BATCH = 5000;
 
@@ -52,6 +53,26 @@ export async function keyOfPost(sql: Sql, channel: string, ts: string): Promise<
     [channel, ts],
   );
   return row?.key;
+}
+
+type Post = Pick<Rows["outbox"], "channel" | "ts" | "threadOf" | "dueAt" | "doubtSince" | "error" | "turn">;
+
+export async function loadPost(sql: Sql, key: string): Promise<Post | undefined> {
+  const [post] = await sql.query<Post>(
+    "select channel, ts, thread_of, due_at, doubt_since, error, turn from outbox where key = $1",
+    [key],
+  );
+  return post;
+}
+
+/** False if it is settled already, or a sender has it in hand. */
+export async function withdrawPost(sql: Sql, key: string): Promise<boolean> {
+  const rows = await sql.query(
+    `update outbox set due_at = null, error = 'withdrawn'
+     where key = $1 and due_at is not null and (lease_until is null or lease_until < now()) returning 1`,
+    [key],
+  );
+  return rows.length > 0;
 }
 
 export function threadKey(channel: string, ts: string): string {
