@@ -1,4 +1,4 @@
-import { CODE_JOB } from "../../definitions/compile/compile-job.ts";
+import { CODE_JOB, innerJob } from "../../definitions/compile/compile-job.ts";
 import { resolveConnection, resolveEnv } from "../../definitions/connections.ts";
 import { errorsIn } from "../../definitions/project.ts";
 import { MINUTE, SECOND } from "../../model/clock.ts";
@@ -21,7 +21,7 @@ const SOONEST_AGAIN = 150;
 const LATEST_AGAIN = 3 * SECOND;
 
 /** Unless it is a template, which only the turn can fill in. */
-function connectionOf({ job: { settings } }: TaskDefinition): string | undefined {
+function connectionOf({ settings }: TaskDefinition["job"]): string | undefined {
   const name = isJsonObject(settings) ? settings.connection : undefined;
   return typeof name === "string" && !name.includes("{{") ? name : undefined;
 }
@@ -64,7 +64,7 @@ export class Fitness {
     if (!services || !hasJobType(services, definition)) return false;
     if (run.release === null && this.#versionOf(run.pipeline) !== run.version) return false;
     const needsSecrets =
-      connectionOf(definition) !== undefined ||
+      connectionOf(innerJob(definition.job, this.#services.project.jobTypes)) !== undefined ||
       Object.values(definition.env).some(isJsonObject) ||
       variablesOf(services, definition).length > 0;
     return !needsSecrets || this.#equipped.has(`${run.release}/${run.version}/${definition.name}`);
@@ -137,8 +137,9 @@ export class Fitness {
     const unset = variablesOf(services, definition).find((name) => !env[name]);
     if (unset) return `The environment variable ${unset} is not set.`;
     try {
-      const connection = connectionOf(definition);
-      if (connection !== undefined && project.jobTypes.get(definition.job.type)?.connections)
+      const job = innerJob(definition.job, project.jobTypes);
+      const connection = connectionOf(job);
+      if (connection !== undefined && project.jobTypes.get(job.type)?.connections)
         await resolveConnection(project.settings, connection, env, () => {});
       await resolveEnv(definition.env, env, () => {});
     } catch (error) {

@@ -58,11 +58,12 @@ async function taskReason(
     });
   if (task.parkedOn !== null) {
     const now = services.clock.now();
-    const limits = run.resting
+    const asRun = run.resting && !task.waits;
+    const limits = asRun
       ? runLimits(catalog, run, pipeline, now)
-      : taskLimits(catalog, run, pipeline, definitionOf(graphOf(pipeline), task), now);
-    const limit = await limitReason(services.db, catalog, run, run.parkedOn ?? task.parkedOn, limits);
-    return cause(limit.kind, `waits: ${limit.text}`, { until: limit.until, causes: limit.causes });
+      : taskLimits(catalog, run, pipeline, definitionOf(graphOf(pipeline), task), now, task.waits);
+    const limit = await limitReason(services.db, catalog, run, (asRun && run.parkedOn) || task.parkedOn, limits);
+    return cause(limit.kind, `waits${task.waits ? " to check again" : ""}: ${limit.text}`, { until: limit.until, causes: limit.causes });
   }
   const unserved =
     task.offeredAt !== null &&
