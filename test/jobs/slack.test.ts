@@ -60,7 +60,10 @@ test("a channel that cannot be posted in fails the task with the cause, and is n
 
 test("through an outage and a restart a message is posted once, and a cancelled one never", async () => {
   slack.faults.outage();
-  const [kept, dropped] = [await begin(box, "say", { text: "kept" }), await begin(box, "say", { text: "dropped" })];
+  const [kept, dropped] = [
+    await begin(box, "say", { text: "kept" }),
+    await begin(box, "say", { text: "dropped" }),
+  ];
   await kept.suspended();
   await dropped.suspended();
   await dropped.cancel();

@@ -9,7 +9,8 @@ import { endOfWait } from "../../src/model/runs/wait.ts";
 import { tryPipeline } from "../../src/testing.ts";
 import { folderWith, load } from "../definitions/project.ts";
 
-const problemOf = async (task: string, own = "") => (await load(`name: a\n${own}\ntasks:\n  t: ${task}`)).report;
+const problemOf = async (task: string, own = "") =>
+  (await load(`name: a\n${own}\ntasks:\n  t: ${task}`)).report;
 
 test.each([
   ["{ wait: 10 }", "Give a duration"],

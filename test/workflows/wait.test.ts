@@ -42,7 +42,9 @@ beforeAll(async () => {
     skip: timed("skip"),
     "skip-run": timed("skip-run"),
     erring: timed("skip", { http: url, maxErrors: 100 }),
-    url: { wait: { http: { connection: "api", url: "/files/{{ params.text }}" }, reply: { field: "state" } } },
+    url: {
+      wait: { http: { connection: "api", url: "/files/{{ params.text }}" }, reply: { field: "state" } },
+    },
     many: { tasks: { job: { forEach: [...Array(60).keys()], wait: "1h", pool: "one" } } },
     quick: { script: "true", pool: "one" },
   };
@@ -119,7 +121,11 @@ test("a check waits for a place in its pool, and a cancel takes it out of the li
 
 test("a pause holds the checks, and the wait looks again before it times out", async () => {
   const run = await waiting("fail", "paused");
-  await pause(box.services, SYSTEM, { kind: "pipeline", target: "fail", until: later(box.clock.now(), HOUR) });
+  await pause(box.services, SYSTEM, {
+    kind: "pipeline",
+    target: "fail",
+    until: later(box.clock.now(), HOUR),
+  });
   await pass(5 * MINUTE);
   await pass(30 * MINUTE);
   expect([checksOf("paused"), (await run.task()).state]).toEqual([1, "running"]);
@@ -150,7 +156,10 @@ test("a timeout does not skip a wait whose checks are failing", async () => {
   answer = [500];
   const run = await waiting("erring");
   await pass(12 * MINUTE);
-  expect(await run.ended(0)).toMatchObject({ state: "failed", error: expect.stringContaining("answered 500") });
+  expect(await run.ended(0)).toMatchObject({
+    state: "failed",
+    error: expect.stringContaining("answered 500"),
+  });
 });
 
 test("a broken or hung script fails the wait with its cause", async () => {

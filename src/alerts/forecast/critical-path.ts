@@ -91,7 +91,11 @@ function inOrder(steps: Step[]): Step[] {
   return ordered;
 }
 
-function ownWork(step: Step, now: number, begins: number): { length: Draws; ends: Map<string, Draws>; evidence: number } {
+function ownWork(
+  step: Step,
+  now: number,
+  begins: number,
+): { length: Draws; ends: Map<string, Draws>; evidence: number } {
   const { run, tasks, history } = step;
   const name = `${step.pipeline}\n${step.partition}\n${step.slot || run?.id}`;
   const ends = tasks ? taskEnds(name, tasks, history.tasks, now, begins) : new Map<string, Draws>();

@@ -52,7 +52,11 @@ export async function stepsOf(
   const byTask = ({ id, pipeline, state }: Run): boolean => {
     const tasks = catalog.pipelines.get(pipeline)?.tasks ?? [];
     const begun = state === "running" || state === "failed";
-    return (begun && tasks.length <= MOST_TASKS_TIMED) || awaited.has(id) || tasks.some((task) => task.sla ?? timeOf(task));
+    return (
+      (begun && tasks.length <= MOST_TASKS_TIMED) ||
+      awaited.has(id) ||
+      tasks.some((task) => task.sla ?? timeOf(task))
+    );
   };
   const expected = edges.filter((edge) => edge.parentId === null);
   const historyOf = await loadHistories(sql, [
@@ -71,7 +75,10 @@ export async function stepsOf(
       awaited: run && awaited.get(run.id)?.flatMap((edge) => edge.tasks!),
       maxActiveRuns: maxActiveRunsOf(catalog, subject),
       history: historyOf(subject),
-      tasks: run && pipeline && byTask(run) ? { definitions: pipeline.tasks, statuses: [], timers: timersOf(pipeline, run) } : undefined,
+      tasks:
+        run && pipeline && byTask(run)
+          ? { definitions: pipeline.tasks, statuses: [], timers: timersOf(pipeline, run) }
+          : undefined,
       pauseAt: (time) => (isAtWork(step) ? undefined : pauseOf(catalog, subject, new Date(time))),
     };
     return step;

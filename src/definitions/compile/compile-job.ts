@@ -29,7 +29,8 @@ export function compileJob(
   const unknown = others.filter((key) => !jobs.some(({ name }) => name === key));
   for (const key of unknown.slice(0, 50)) {
     const known = [...Object.keys(taskSchema.shape), ...jobTypes.keys()];
-    const hint = peerHint(key) || didYouMean(key, known) || (type || hasCode ? "" : ` The job types are ${typeNames}.`);
+    const hint =
+      peerHint(key) || didYouMean(key, known) || (type || hasCode ? "" : ` The job types are ${typeNames}.`);
     report([key], `Unknown key "${key}".${hint}`);
   }
 

@@ -2,8 +2,10 @@
 
 /** Their keys, and then what to write here. */
 const PEER_KEYS: Record<string, string> = {
-  trigger_rule: 'give a task "if: always" or "if: failure". A join already runs if nothing failed and something succeeded',
-  "depends_on_past wait_for_downstream": 'give the pipeline "after: [{ pipeline: <its own name>, offset: -1 }]"',
+  trigger_rule:
+    'give a task "if: always" or "if: failure". A join already runs if nothing failed and something succeeded',
+  "depends_on_past wait_for_downstream":
+    'give the pipeline "after: [{ pipeline: <its own name>, offset: -1 }]"',
   "expand expand_kwargs map matrix strategy withItems withParam withSequence dynamic_out":
     'give a task "forEach", with a list or a template',
   "depends_on depends dependencies deps upstream set_upstream upstream_tasks wait_for requires ins":
@@ -23,7 +25,8 @@ const PEER_KEYS: Record<string, string> = {
   python_callable: 'give a task "python: { call: module:function }"',
   "op_args op_kwargs": 'put "args" under "python"',
   "parameters arguments run_config config_schema workflow_dispatch": 'give the pipeline "params"',
-  "xcom_push do_xcom_push xcom_pull outputs": "a task's output is kept, and read as {{ tasks.<name>.output }}",
+  "xcom_push do_xcom_push xcom_pull outputs":
+    "a task's output is kept, and read as {{ tasks.<name>.output }}",
   "execution_timeout dagrun_timeout timeout_seconds timeout-minutes activeDeadlineSeconds max_runtime":
     'give a task or the pipeline a "timeout", such as 30m',
   "retry max_retries retry_policy retryStrategy retry-max": 'give a task "retries" and "retryDelay"',
@@ -36,7 +39,8 @@ const PEER_KEYS: Record<string, string> = {
   priority_weight: 'give the pipeline a "priority"',
   "runs-on work_pool work_queue work_queue_name nodeSelector": 'give a task a "queue"',
   "continue-on-error continueOn allow_failure": 'give a task "onFailure: warn"',
-  "poke_interval mode deferrable sensor done-flag": 'use a "wait" task, such as "wait: { script: test -e done, every: 5m }"',
+  "poke_interval mode deferrable sensor done-flag":
+    'use a "wait" task, such as "wait: { script: test -e done, every: 5m }"',
   soft_fail: 'put "onTimeout: skip" under "wait"',
   "sleep suspend": 'use a "wait" task, such as "wait: 10m"',
   "condition branch decision skip_if run_if short_circuit": 'give a task "when", with a template',
@@ -44,9 +48,9 @@ const PEER_KEYS: Record<string, string> = {
   "on_failure_callback on_retry_callback on_success_callback email_on_failure email_on_retry":
     'give the pipeline "owners" and "alerts", or a task "if: failure"',
   "sla_miss_callback deadline freshness_policy": 'give a task or the pipeline an "sla"',
-  "partitions_def": 'give the pipeline a "period" for time, or "partitions" for keys',
+  partitions_def: 'give the pipeline a "period" for time, or "partitions" for keys',
   "doc_md doc": 'give the pipeline a "description" or a "runbook"',
-  "conn_id": 'put "connection" under the job, such as "sql"',
+  conn_id: 'put "connection" under the job, such as "sql"',
 };
 
 const fold = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");

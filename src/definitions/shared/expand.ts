@@ -108,7 +108,10 @@ export function expand(place: LocatedSource, shared: Shared, report: ReportProbl
     const fitting = Object.entries(forTasks).filter(
       ([key]) => !shared.jobTypes.has(key) || isMapping(task[key]),
     );
-    const merged = mergeOver(Object.fromEntries(fitting), fillTask(task, shared, within(here, "tasks", name)));
+    const merged = mergeOver(
+      Object.fromEntries(fitting),
+      fillTask(task, shared, within(here, "tasks", name)),
+    );
     // And for a job that another wraps, such as a wait's query.
     return mapValues(merged, (settings, key) => {
       const { wraps = [] } = shared.jobTypes.get(key) ?? {};

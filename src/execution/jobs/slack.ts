@@ -11,7 +11,7 @@ import { slackIsOn } from "../../platform/slack/client.ts";
 import { isGroupId } from "../../platform/slack/directory.ts";
 import { keyOfThread, loadPost, withdrawPost } from "../../platform/tables/outbox/messages.ts";
 
-const ts = z.string().regex(/^\d+\.\d+$/, 'Give a slack task\'s output, or a message\'s ts in quotes');
+const ts = z.string().regex(/^\d+\.\d+$/, "Give a slack task's output, or a message's ts in quotes");
 
 const schema = z
   .strictObject({

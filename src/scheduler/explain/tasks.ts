@@ -62,8 +62,17 @@ async function taskReason(
     const limits = asRun
       ? runLimits(catalog, run, pipeline, now)
       : taskLimits(catalog, run, pipeline, definitionOf(graphOf(pipeline), task), now, task.waits);
-    const limit = await limitReason(services.db, catalog, run, (asRun && run.parkedOn) || task.parkedOn, limits);
-    return cause(limit.kind, `waits${task.waits ? " to check again" : ""}: ${limit.text}`, { until: limit.until, causes: limit.causes });
+    const limit = await limitReason(
+      services.db,
+      catalog,
+      run,
+      (asRun && run.parkedOn) || task.parkedOn,
+      limits,
+    );
+    return cause(limit.kind, `waits${task.waits ? " to check again" : ""}: ${limit.text}`, {
+      until: limit.until,
+      causes: limit.causes,
+    });
   }
   const unserved =
     task.offeredAt !== null &&

@@ -4,7 +4,15 @@ import type { Json } from "../../model/json.ts";
 import type { Task } from "../../model/task.ts";
 import { pauseLimits } from "./limit-keys.ts";
 import type { FailedAttempt, Snapshot } from "./snapshot.ts";
-import { applyCondition, endTask, offerTask, queueTask, freeHolds, leaveLine, moveTask } from "./task-state.ts";
+import {
+  applyCondition,
+  endTask,
+  offerTask,
+  queueTask,
+  freeHolds,
+  leaveLine,
+  moveTask,
+} from "./task-state.ts";
 import { indexOf } from "../../model/runs/items.ts";
 import { FLOW_JOB } from "../../model/runs/task-flow.ts";
 import { expandMap } from "./items.ts";
@@ -177,7 +185,8 @@ export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult):
       return failAttempt(snapshot, task, "error", result.error, result.permanent);
     case "stopped": {
       const definition = snapshot.definitionOf(task);
-      if (definition.job.type === WAIT_JOB && task.stop === "timeout") return timeOutWait(snapshot, task, definition);
+      if (definition.job.type === WAIT_JOB && task.stop === "timeout")
+        return timeOutWait(snapshot, task, definition);
       const { timeout = 0, idempotent } = definition;
       const left = result.leftRunning ? ` ${result.leftRunning}` : "";
       const error = `Timed out after ${durationText(timeout)}.${left}`;
@@ -225,7 +234,12 @@ export function checkTask(snapshot: Snapshot, task: Task): void {
 
 export function handleDueTask(snapshot: Snapshot, task: Task): void {
   if (task.state === "retrying") queueTask(snapshot, task);
-  else if (task.stop === null && task.timeoutAt && task.timeoutAt <= snapshot.now && !isOwedCheck(snapshot, task))
+  else if (
+    task.stop === null &&
+    task.timeoutAt &&
+    task.timeoutAt <= snapshot.now &&
+    !isOwedCheck(snapshot, task)
+  )
     stopTask(snapshot, task, "timeout");
   else checkTask(snapshot, task);
 }

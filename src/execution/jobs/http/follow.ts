@@ -124,10 +124,17 @@ export function statusIn(
   return { is: "failed", said: causeIn(body, error) ?? `The job ended with ${field} ${status}` };
 }
 
-function unlessSucceeded(exchange: Exchange, handle: HttpHandle, body: Json, rule: StatusRule): Outcome | undefined {
+function unlessSucceeded(
+  exchange: Exchange,
+  handle: HttpHandle,
+  body: Json,
+  rule: StatusRule,
+): Outcome | undefined {
   const status = statusIn(body, rule);
   if (status.is === "succeeded") return undefined;
-  return status.is === "failed" ? { state: "failed", error: status.said } : inFlight(exchange, handle, status.said);
+  return status.is === "failed"
+    ? { state: "failed", error: status.said }
+    : inFlight(exchange, handle, status.said);
 }
 
 async function poll(exchange: Exchange, handle: HttpHandle, url: URL): Promise<Outcome> {

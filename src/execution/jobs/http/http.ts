@@ -61,9 +61,14 @@ async function firstRequest({ context, options }: Exchange): Promise<Request> {
 }
 
 /** Sends the request and no more, whatever its reply. */
-export async function sendRequest(context: JobContext<HttpSettings>): Promise<{ exchange: Exchange; reply: Reply }> {
+export async function sendRequest(
+  context: JobContext<HttpSettings>,
+): Promise<{ exchange: Exchange; reply: Reply }> {
   const exchange = await exchangeOf(context);
-  return { exchange, reply: await exchange.endpoint.send(exchange.endpoint.url, await firstRequest(exchange)) };
+  return {
+    exchange,
+    reply: await exchange.endpoint.send(exchange.endpoint.url, await firstRequest(exchange)),
+  };
 }
 
 async function start(exchange: Exchange): Promise<JobOutcome<HttpHandle>> {

@@ -32,7 +32,8 @@ async function checkScript(context: JobContext<ScriptSettings>, { notYet }: Wait
 async function checkSql(context: JobContext<SqlSettings>): Promise<Answer> {
   const outcome = await sqlJob.start({ ...context, settings: { check: "all-true", ...context.settings } });
   if (outcome.state !== "failed") return { ...outcome, is: "ready" };
-  if (outcome.code === CHECK_FAILED) return { is: "not-yet", said: outcome.error.replace(/^Check failed: /, "") };
+  if (outcome.code === CHECK_FAILED)
+    return { is: "not-yet", said: outcome.error.replace(/^Check failed: /, "") };
   return { is: outcome.permanent ? "broken" : "error", said: outcome.error };
 }
 

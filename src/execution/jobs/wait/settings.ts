@@ -6,7 +6,8 @@ import { httpSchema, statusFields } from "../http/settings.ts";
 import { scriptJob } from "../script.ts";
 import { sqlJob } from "../sql/sql.ts";
 
-const NOT_A_TIME = 'Give a duration such as 10m, a time of day such as "06:00", or one such as 2027-03-05T06:00';
+const NOT_A_TIME =
+  'Give a duration such as 10m, a time of day such as "06:00", or one such as 2027-03-05T06:00';
 
 const time = z
   .string({ error: NOT_A_TIME })

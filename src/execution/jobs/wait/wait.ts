@@ -48,15 +48,16 @@ async function ask(context: Context, wait: WaitOptions, number: number): Promise
     // A server answers a repeated idempotency key with its first reply.
     key: `${context.key}-${number.toString(36)}`,
   };
-  const answer = await runCheck({ ...context, ...own }, wait).catch(
-    (error: unknown): Answer => ({
-      is: error instanceof PermanentError ? "broken" : "error",
-      said: messageOf(error),
-    }),
-  );
+  const answer = await runCheck({ ...context, ...own }, wait).catch((error: unknown): Answer => ({
+    is: error instanceof PermanentError ? "broken" : "error",
+    said: messageOf(error),
+  }));
   clearTimeout(timer);
   if (answer.is === "ready" || !overdue.signal.aborted) return [answer, printed];
-  return [{ is: "error", said: `it was stopped after ${durationText(checkTimeout)} (checkTimeout)` }, printed];
+  return [
+    { is: "error", said: `it was stopped after ${durationText(checkTimeout)} (checkTimeout)` },
+    printed,
+  ];
 }
 
 async function check(context: Context, wait: WaitOptions, before: Checks): Promise<JobOutcome<Checks>> {
@@ -83,7 +84,10 @@ async function check(context: Context, wait: WaitOptions, before: Checks): Promi
     return { state: "failed", error, permanent: answer.is === "broken" };
   }
   // A timestamp or a count in the answer is no news.
-  const said = createHash("sha256").update(answer.is + cause.replace(/\d+/g, "")).digest("hex").slice(0, 12);
+  const said = createHash("sha256")
+    .update(answer.is + cause.replace(/\d+/g, ""))
+    .digest("hex")
+    .slice(0, 12);
   const logs = (said !== before.said && before.logged < MOST_LOGGED) || number % 100 === 0;
   if (logs) log(`${errors > 0 ? "failed" : "not yet"}: ${cause}`, LINES_LOGGED);
   return {
