@@ -13,6 +13,8 @@ import {
 import { LIMITS } from "../model/limits.ts";
 import type { Param, Pipeline } from "../model/pipeline.ts";
 import type { Project } from "./project.ts";
+import { SECOND } from "../model/clock.ts";
+import { callWithin } from "./restraint.ts";
 import { didYouMean } from "../model/text/suggest.ts";
 import { isUnstorableText } from "../model/text/words.ts";
 import { parseFlag } from "./schemas/fields.ts";
@@ -58,6 +60,9 @@ export function resolveParams(
   return resolved;
 }
 
+/** The server waits for a check, and so does every other request. */
+const LONGEST_CHECK = 2 * SECOND;
+
 /** Applies the pipeline's own `check`, which knows more of its parameters than their types. */
 export function checkParams(
   { checks, settings }: Pick<Project, "checks" | "settings">,
@@ -65,8 +70,18 @@ export function checkParams(
   { params, secrets }: ResolvedParams,
 ): void {
   for (const check of checks.get(pipeline) ?? []) {
-    const found = check(copyJson<JsonObject>({ ...params, ...secrets }), { settings }) ?? {};
-    if (found instanceof Promise) throw new Refusal("invalid", `The check of ${pipeline} cannot be async.`);
+    const values = copyJson<JsonObject>({ ...params, ...secrets });
+    let found: ReturnType<typeof check>;
+    try {
+      found = callWithin(LONGEST_CHECK, () => check(values, { settings })) ?? {};
+    } catch (error) {
+      if ((error as { code?: string } | undefined)?.code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+      throw new Refusal("invalid", `The check of ${pipeline} took more than ${LONGEST_CHECK / SECOND} s, and was ended.`);
+    }
+    if (found instanceof Promise) {
+      found.catch(() => {});
+      throw new Refusal("invalid", `The check of ${pipeline} cannot be async.`);
+    }
     refuseAny(Object.entries(found).filter((entry): entry is [string, string] => !!entry[1]));
   }
 }

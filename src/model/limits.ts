@@ -13,6 +13,8 @@ export const LIMITS = {
   mapOutputBytes: 16 * MiB,
   /** Kept of one attempt's log, half from its head and half from its tail. */
   logBytes: 1 * MiB,
+  /** One row of a `sql` task, which the worker has to hold whole. */
+  sqlRowBytes: 32 * MiB,
   errorCharacters: 8000,
   /** A release's files together, packed or unpacked. */
   releaseBytes: 50 * MiB,

@@ -12,6 +12,7 @@ const DIALECTS = {
       "select 1 from pg_stat_activity where query = 'select pg_sleep(60)' and datname = current_database()",
     limited: (user: string) => [`create role ${user} login connection limit 1`],
     bit: "boolean",
+    huge: "select repeat(repeat('x', 1000000), 600) as cell",
     many: "select generate_series(1, 300000) as n",
   },
   mysql: {
@@ -24,6 +25,7 @@ const DIALECTS = {
       `grant select on warehouse.* to ${user}@localhost`,
     ],
     bit: "bit(1)",
+    huge: "select repeat('x', 15000000) as a, repeat('y', 15000000) as b, repeat('z', 15000000) as c",
     many: "select seq as n from seq_1_to_300000",
   },
 };
@@ -33,7 +35,7 @@ export function testSql(
   type: keyof typeof DIALECTS,
   start: () => Promise<{ url: string; stop(): Promise<void> }>,
 ) {
-  const { value, version, sleep, sleepers, many, limited, bit } = DIALECTS[type];
+  const { value, version, sleep, sleepers, many, limited, bit, huge } = DIALECTS[type];
   const job = (settings: object) => ({ sql: { connection: "warehouse", ...settings } });
   const values = ["{{ params.text }}"];
   const insert = `insert into notes values (${value})`;
@@ -54,6 +56,7 @@ export function testSql(
         query: ["delete from notes", insert, "select body from notes"],
         values: [...values, "spare"],
       }),
+      huge: job({ query: huge, output: false }),
       read: job({ query: "select body from notes" }),
       kinds: job({
         query:
@@ -276,6 +279,10 @@ export function testSql(
       state: "succeeded",
       log: expect.stringContaining("300000 rows"),
     });
+  });
+
+  test("a row too large to hold fails its task, and not the worker", async () => {
+    expect(await runTask(box, "huge")).toMatchObject({ state: "failed", error: expect.stringContaining("A row is larger than 32 MiB") });
   });
 
   test("a timeout stops the statement on the server", async () => {

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { extname } from "node:path";
 import type { Jiti, ModuleCache } from "jiti";
 import { locate, type PinnedModule } from "../code-location.ts";
+import { forbidExit } from "../restraint.ts";
 import { createPinner } from "./pin.ts";
 import type { JobType } from "../job-type.ts";
 import { messageOf } from "../../model/errors.ts";
@@ -60,7 +61,8 @@ export async function createImporter(dir: string, api: object): Promise<ImportMo
   const pin = createPinner(loader.jiti, texts);
   const id = randomUUID();
   return async (file, text) => {
-    const found = definitionsIn(await loader.evaluate(file, text));
+    const allowExit = forbidExit();
+    const found = definitionsIn(await loader.evaluate(file, text).finally(allowExit));
     const code = [
       ...found.sources.flatMap((source) => (source.code.size > 0 ? [source.code] : [])),
       ...found.jobTypes,

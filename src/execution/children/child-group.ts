@@ -22,6 +22,8 @@ export interface Listener {
   message(message: FromChild): void;
   /** Whole lines that were written past `process.stdout`, as by a subprocess or by Node as it dies. */
   output(text: string): void;
+  /** It is dead or about to be. */
+  ending(): void;
 }
 
 /** A child as the operating system sees it: a process group of its own, which signals to the worker's do not reach. */
@@ -30,12 +32,14 @@ export class ChildGroup {
   readonly ended: Promise<string>;
   readonly #process: ChildProcess;
   readonly #megabytes: number;
+  readonly #listener: Listener;
   #unsent: ToChild[] = [];
   #cause: string | undefined;
   #kill: (() => Promise<void>) | undefined;
 
   constructor(env: Environment, megabytes: number, listener: Listener) {
     this.#megabytes = megabytes;
+    this.#listener = listener;
     const child = (this.#process = fork(ENTRY, {
       env,
       execArgv: [...LOADER, `--max-old-space-size=${megabytes}`],
@@ -71,6 +75,7 @@ export class ChildGroup {
         resolve(signal ? `was ended by ${signal}` : `exited with code ${code}`),
       );
     }).then(async (how) => {
+      listener.ending();
       await this.#kill?.();
       // A daemon may have left with the pipes.
       await settlesWithin(closed, SECOND);
@@ -94,6 +99,7 @@ export class ChildGroup {
 
   kill(cause: string): void {
     this.#cause ??= cause;
+    this.#listener.ending();
     this.#process.kill("SIGKILL");
   }
 

@@ -32,7 +32,9 @@ interface Running {
   call: Call;
   onAbort: () => void;
   /** Set once it has been told to stop. */
-  timer?: NodeJS.Timeout;
+  grace?: NodeJS.Timeout;
+  /** Kills the process, whoever else is in it. */
+  lastResort?: NodeJS.Timeout;
   /** Only the end of the process is left to wait for. */
   awaitsKill?: boolean;
   /** A stray exception, which outranks whatever it returns. */
@@ -70,6 +72,7 @@ export class Child {
   readonly #redactors = new Map<readonly string[], Redactor>();
   readonly #connection: LentConnection;
   #connected = false;
+  #forsaken = false;
   #sentSettings: unknown;
   #sentTime: ClockReading | undefined;
   #lastId = 0;
@@ -81,6 +84,7 @@ export class Child {
     this.#connection = new LentConnection(services.db.pool);
     this.#group = new ChildGroup({ ...process.env, ...services.env }, megabytes, {
       message: (message) => this.#hear(message),
+      ending: () => (this.retiring = true),
       output: (text) => this.#unclaimedOutput(text, true),
     });
     this.ended = this.#group.ended.then((how) => this.#onEnd(how));
@@ -92,8 +96,11 @@ export class Child {
 
   run(call: Call): void {
     const { module, ...location } = call.location;
-    if (this.locationId === undefined)
-      this.#group.send({ kind: "serve", location, embedded: this.#services.db.embedded, name: this.#name });
+    if (this.locationId === undefined) {
+      const { embedded } = this.#services.db;
+      const patience = embedded ? Infinity : this.#services.engine.lease;
+      this.#group.send({ kind: "serve", location, embedded, name: this.#name, patience });
+    }
     this.locationId = location.id;
     this.pipeline = call.turn.claim.run.pipeline;
     if (module && !this.#sentFiles.has(module.file)) {
@@ -107,17 +114,23 @@ export class Child {
       [this.#sentSettings, data.settings] = [data.settings, undefined];
     }
     const id = ++this.#lastId;
-    const onAbort = (): void => this.#stop(id, messageOf(call.signal.reason));
+    const onAbort = (): void => this.#onAbort(id);
     this.#running.set(id, { call, onAbort });
     call.signal.addEventListener("abort", onAbort);
-    this.tellTime();
+    this.#tellTime();
     const secrets = call.job && call.turn.redactor.secrets;
     const values = pack({ data, ...call.job });
     this.#group.send({ kind: "call", id, work: call.work, file: module?.file, values, functions, secrets });
   }
 
+  /** Call it several times a second while the child is busy. */
+  keepInTouch(): void {
+    this.#group.send({ kind: "alive" });
+    this.#tellTime();
+  }
+
   /** Only if the child's own reckoning has gone wrong, as when a clock is moved by hand. */
-  tellTime(): void {
+  #tellTime(): void {
     const { clock } = this.#services;
     const reading = { at: clock.now().getTime(), taken: monotonicNow(), standing: clock.standing ?? false };
     const sent = this.#sentTime;
@@ -141,27 +154,28 @@ export class Child {
       this.#group.kill("was killed");
   }
 
+  #onAbort(id: number): void {
+    const running = this.#running.get(id)!;
+    const { turn, signal } = running.call;
+    this.#stop(id, messageOf(signal.reason));
+    // Its replacement may be running already.
+    if (turn.stopped === "lost") this.#group.send({ kind: "fence", id });
+    const cause = `was killed, because "${turn.claim.task.name}" of run ${turn.claim.run.id} would not stop`;
+    const wait = STOP_GRACE + (turn.stopped === "shutdown" ? 0 : NEIGHBOURS_GRACE);
+    running.lastResort = setTimeout(() => this.#group.kill(cause), wait);
+  }
+
   /** Even code that returns when told may have left work going, so its process is never used again. */
   #stop(id: number, reason: string): void {
     const running = this.#running.get(id)!;
-    if (running.timer) return;
-    const { turn } = running.call;
+    if (running.grace) return;
     this.retiring = true;
     this.#group.send({ kind: "abort", id, reason });
-    // Its replacement may be running already.
-    if (turn.stopped === "lost") this.#group.send({ kind: "fence", id });
-    running.timer = setTimeout(() => {
-      turn.log.write(
-        `The code went on for ${STOP_GRACE / SECOND} s after its signal, so its process is killed.\n`,
-      );
+    running.grace = setTimeout(() => {
+      running.call.turn.log.write(`The code ignored its signal for ${STOP_GRACE / SECOND} s, so its process is killed.\n`);
       running.awaitsKill = true;
       this.#group.send({ kind: "fence", id });
       this.#killIfDue();
-      const cause = `was killed, because "${turn.claim.task.name}" of run ${turn.claim.run.id} would not stop`;
-      running.timer = setTimeout(
-        () => this.#group.kill(cause),
-        turn.stopped === "shutdown" ? 0 : NEIGHBOURS_GRACE,
-      );
     }, STOP_GRACE);
   }
 
@@ -189,6 +203,9 @@ export class Child {
       case "connected":
         this.#connected = true;
         return;
+      case "forsaken":
+        this.#forsaken = true;
+        return;
       case "ready":
         this.state = "ready";
         return this.#supervisor.changed(this);
@@ -202,7 +219,7 @@ export class Child {
       this.retiring ||= done.idle.residentBytes > (this.#megabytes * 1024 * 1024) / 4;
     }
     // With nothing else to wait for, a stopped task is reported only once its process is dead.
-    if (running.timer && this.#running.size === 1) running.awaitsKill = true;
+    if (running.grace && this.#running.size === 1) running.awaitsKill = true;
     else this.#settle(done.id);
     this.#killIfDue();
     if (!this.idle) return;
@@ -211,9 +228,10 @@ export class Child {
   }
 
   #settle(id: number, otherwise?: Error): void {
-    const { call, onAbort, timer, fault, done } = this.#running.get(id)!;
+    const { call, onAbort, grace, lastResort, fault, done } = this.#running.get(id)!;
     this.#running.delete(id);
-    clearTimeout(timer);
+    clearTimeout(grace);
+    clearTimeout(lastResort);
     call.signal.removeEventListener("abort", onAbort);
     const { redactor } = call.turn;
     if (this.#redactors.set(redactor.secrets, redactor).size > MOST_REDACTORS) this.retiring = true;
@@ -256,24 +274,21 @@ export class Child {
   }
 
   async #onEnd(how: string): Promise<void> {
-    this.retiring = true;
     await this.#connection.giveBack();
     // Postgres would carry on with a statement whose sender is dead, and commit it.
     if (this.#connected) await settlesWithin(endSessions(this.#services.db, this.#name), 2 * STOP_GRACE);
-    const message = `The process that ran its code ${how}.`;
     const shared = this.#running.size > 1;
-    if (shared && [...this.#running.values()].some(({ timer }) => !timer))
+    if (shared && !this.#forsaken && [...this.#running.values()].some(({ grace }) => !grace))
       this.#supervisor.harmed(this.pipeline!);
-    for (const id of this.#running.keys()) {
-      // As with an outage, an idempotent task starts again without using a retry.
-      const error = shared
-        ? new Refusal(
-            "unavailable",
-            `Outcome unknown: the process that it shared with other tasks of its pipeline ${how}.`,
-          )
-        : new Error(message);
-      this.#settle(id, Object.assign(error, { stack: error.message }));
-    }
+    const cause = this.#forsaken
+      ? "the worker froze for longer than its lease"
+      : shared && `the process that it shared with other tasks of its pipeline ${how}`;
+    // Where it may be no fault of its own, an idempotent task starts again without using a retry, as after an outage.
+    const error = cause
+      ? new Refusal("unavailable", `Outcome unknown: ${cause}.`)
+      : new Error(`The process that ran its code ${how}.`);
+    error.stack = error.message;
+    for (const id of this.#running.keys()) this.#settle(id, error);
     this.state = "ended";
     this.#supervisor.changed(this);
   }

@@ -39,7 +39,9 @@ export interface CallMessage {
 }
 
 export type ToChild =
-  | { kind: "serve"; location: Omit<CodeLocation, "module">; embedded: boolean; name: string }
+  /** `patience` is how long the worker may be silent, in milliseconds, before its leases must have run out. */
+  | { kind: "serve"; location: Omit<CodeLocation, "module">; embedded: boolean; name: string; patience: number }
+  | { kind: "alive" }
   | { kind: "module"; module: NonNullable<CodeLocation["module"]> }
   | { kind: "settings"; settings: Packed }
   | { kind: "clock"; reading: ClockReading }
@@ -58,6 +60,8 @@ export interface IdleState {
 export type FromChild =
   | { kind: "ready" }
   | { kind: "connected" }
+  /** Its last word, once its patience is over. */
+  | { kind: "forsaken" }
   | { kind: "done"; id: number; json?: string; error?: SentError; idle?: IdleState }
   /** A function of the context or, without an id, of the embedded database. With a `question`, it wants an answer. */
   | { kind: "invoke"; id?: number; name: string; args: Packed; question?: number }

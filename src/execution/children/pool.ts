@@ -120,7 +120,7 @@ export class ChildPool {
 
   #look(): void {
     this.#dispatch();
-    for (const child of this.#children) if (!child.idle) child.tellTime();
+    for (const child of this.#children) if (!child.idle) child.keepInTouch();
     if (++this.#looks % LOOKS_TO_TIDY === 0) this.#tidy();
   }
 

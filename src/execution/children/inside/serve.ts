@@ -22,6 +22,10 @@ type Done = FromChild & { kind: "done" };
 /** What this process has at work for itself: its pipes to the worker, and the turn of the loop that is running. */
 const OWN_RESOURCES = /^(PipeWrap|Immediate|\w*WriteWrap|CloseReq|ShutdownWrap)$/;
 
+const LISTEN_EVERY = 250;
+
+const die = (): unknown => process.kill(-process.pid, "SIGKILL");
+
 function idleState(): IdleState {
   const leftovers = process.getActiveResourcesInfo().some((name) => !OWN_RESOURCES.test(name));
   return { leftovers, residentBytes: process.memoryUsage.rss() };
@@ -43,7 +47,7 @@ function contain(): void {
   process.on("uncaughtException", stray).on("unhandledRejection", stray);
   // A service manager may send these to every process of the service. The worker decides when this one ends.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
-  process.on("disconnect", () => process.kill(-process.pid, "SIGKILL"));
+  process.on("disconnect", die);
   process.exit = (code) => {
     const error = new Error(`The code called process.exit(${code ?? ""}). Return or throw instead.`);
     if (currentAttempt.getStore()) stray(error);
@@ -79,6 +83,7 @@ export function serveWorker(api: Api): void {
   const toBegin: (() => void)[] = [];
   const finished: Done[] = [];
   let stepping = false;
+  let silence = 0;
   let serving: ToChild & { kind: "serve" };
   let code: ProjectCode;
   let database: Database | undefined;
@@ -145,6 +150,8 @@ export function serveWorker(api: Api): void {
       }
       case "fence":
         return attempts.has(message.id) ? cutOff(attempts.get(message.id)!) : undefined;
+      case "alive":
+        return;
       case "module":
         return code.add(message.module);
       case "settings":
@@ -162,8 +169,16 @@ export function serveWorker(api: Api): void {
 
   contain();
   process.on("message", (messages: ToChild[]) => {
+    silence = 0;
     for (const message of messages) hear(message);
     if (!stepping && toBegin.length > 0) step();
   });
+  // A frozen worker loses its leases, and its tasks must not run on beside their replacements. Counting ticks leaves
+  // out the time in which this process was itself frozen or blocked.
+  setInterval(() => {
+    if (attempts.size === 0 || (silence += LISTEN_EVERY) <= serving.patience) return;
+    tell({ kind: "forsaken" });
+    die();
+  }, LISTEN_EVERY).unref();
   tell({ kind: "ready" });
 }

@@ -1,7 +1,8 @@
 import { once } from "node:events";
+import type { Readable } from "node:stream";
 import type { Connection, FieldPacket, ResultSetHeader } from "mysql2";
 import { type Json, parseJson, stringifyJson } from "../../../model/json.ts";
-import { CONNECT_TIMEOUT, type SqlSession, type SqlConnection } from "./session.ts";
+import { CONNECT_TIMEOUT, limitRowSize, type SqlSession, type SqlConnection } from "./session.ts";
 import { tlsOf } from "./tls.ts";
 
 const BIT = 16;
@@ -59,6 +60,7 @@ async function connect(settings: SqlConnection): Promise<Connection> {
 
 export async function openMysql(settings: SqlConnection): Promise<SqlSession> {
   const connection = await connect(settings);
+  const rowEnded = limitRowSize((connection as unknown as { stream: Readable }).stream);
   let fail = (_error: Error): void => {};
   // A lost connection is reported here and not by the statement.
   connection.on("error", (error: Error) => fail(error));
@@ -76,6 +78,7 @@ export async function openMysql(settings: SqlConnection): Promise<SqlSession> {
           if (columns) listener?.onResult(columns.map((column) => column.name));
         });
         query.on("result", (result: unknown) => {
+          rowEnded();
           if (Array.isArray(result)) {
             listener?.onRow(result.map((cell: Json, index) => cellOf(cell, columns![index]!)));
           } else changed += (result as ResultSetHeader).affectedRows;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { isJsonObject, type Json, parseJson, stringifyJson } from "../../../model/json.ts";
-import { CONNECT_TIMEOUT, type SqlSession, type SqlConnection } from "./session.ts";
+import { CONNECT_TIMEOUT, limitRowSize, type SqlSession, type SqlConnection } from "./session.ts";
 import { tlsOf } from "./tls.ts";
 
 const { builtins } = pg.types;
@@ -96,6 +96,7 @@ export async function openPostgres(
     () => true,
     () => false,
   );
+  client.connection.on("message", limitRowSize(client.connection.stream));
   let status = "I";
   client.connection.on("readyForQuery", (message: { status: string }) => (status = message.status));
 

@@ -1,4 +1,7 @@
+import type { Readable } from "node:stream";
 import { z } from "zod";
+import { PermanentError } from "../../../model/errors.ts";
+import { LIMITS } from "../../../model/limits.ts";
 import type { Json } from "../../../model/json.ts";
 import { connectionText, type Resolved } from "../../../definitions/connections.ts";
 
@@ -40,6 +43,20 @@ export interface RowListener {
   /** Another statement's rows begin. */
   onResult(columns: string[]): void;
   onRow(values: Json[]): void;
+}
+
+/**
+ * Breaks the connection when too much arrives for one row: a driver gathers it whole, and would run the worker out of
+ * memory or past the longest string. Call the result at each row or other message that is complete.
+ */
+export function limitRowSize(stream: Readable): () => void {
+  let bytes = 0;
+  stream.on("data", (chunk: Buffer) => {
+    if ((bytes += chunk.length) <= LIMITS.sqlRowBytes) return;
+    const limit = LIMITS.sqlRowBytes / 1024 / 1024;
+    stream.destroy(new PermanentError(`A row is larger than ${limit} MiB. Select less of it, such as its length.`));
+  });
+  return () => void (bytes = 0);
 }
 
 export const CONNECT_TIMEOUT = 30_000;
