@@ -76,7 +76,10 @@ export function checkParams(
       found = callWithin(LONGEST_CHECK, () => check(values, { settings })) ?? {};
     } catch (error) {
       if ((error as { code?: string } | undefined)?.code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-      throw new Refusal("invalid", `The check of ${pipeline} took more than ${LONGEST_CHECK / SECOND} s, and was ended.`);
+      throw new Refusal(
+        "invalid",
+        `The check of ${pipeline} took more than ${LONGEST_CHECK / SECOND} s, and was ended.`,
+      );
     }
     if (found instanceof Promise) {
       found.catch(() => {});

@@ -72,7 +72,7 @@ beforeAll(async () => {
   const jobs = { shouts: { shout: { words: "{{ params.secret | upcase }}", raw: "{{ kept }}" } } };
   box = await startTestSignalbox({
     files: {
-      ...projectOf(jobs, { admins: ["U0ADMIN"] }),
+      ...projectOf(jobs, { admins: ["U0ADMIN"], mds: { allowHosts: ["127.0.0.1"] } }),
       ...versioned(1),
       "pipelines/code.ts": CODE,
       "pipelines/shout.ts": JOB_TYPE,
@@ -86,7 +86,12 @@ afterAll(() => box.stop());
 test("code runs in a child of the worker, with long numbers, settings and the worker's clock", async () => {
   const { output } = await runTask(box, "values", { id: new ExactNumber("9007199254740993") });
   expect(stringifyJson([output.id, output.big])).toBe("[9007199254740993,18446744073709551616]");
-  expect(output).toMatchObject({ exact: [true, true], now: box.clock.now().toISOString(), admins: ["U0ADMIN"], parent: process.pid });
+  expect(output).toMatchObject({
+    exact: [true, true],
+    now: box.clock.now().toISOString(),
+    admins: ["U0ADMIN"],
+    parent: process.pid,
+  });
 });
 
 test("what it prints is its log, without its secrets", async () => {
@@ -111,7 +116,10 @@ test("db and sql work, with their transactions, types and errors", async () => {
     error: null,
     output: {
       code: "23505",
-      rows: [{ noteId: 1, at: "1970-01-01T00:00:00.000Z", body: { a: 1 } }, { noteId: 2, at: null, body: null }],
+      rows: [
+        { noteId: 1, at: "1970-01-01T00:00:00.000Z", body: { a: 1 } },
+        { noteId: 2, at: null, body: null },
+      ],
       isDate: true,
       built: [{ count: "2" }],
     },
@@ -133,13 +141,21 @@ test("a job type's schema and templates apply in its child, and what they make o
 });
 
 test("a step that a project adds to onboarding runs in a child", async () => {
-  const params = { city: "Lyon", operator: "Acme", timezone: "Europe/Paris", mdsUrl: `${box.url}/no-feed`, mdsToken: SECRET };
+  const params = {
+    city: "Lyon",
+    operator: "Acme",
+    timezone: "Europe/Paris",
+    mdsUrl: `http://127.0.0.1:${new URL(box.url).port}/no-feed`,
+    mdsToken: SECRET,
+  };
   const { id } = await box.trigger("onboard-city", { params });
   await expect.poll(async () => (await box.tasks(id)).own?.output).toBe(process.pid);
 });
 
 test("a child that dies in a transaction leaves nothing of it, and the database free", async () => {
-  expect((await runTask(box, "dies-in-transaction")).error).toBe("The process that ran its code was ended by SIGKILL.");
+  expect((await runTask(box, "dies-in-transaction")).error).toBe(
+    "The process that ran its code was ended by SIGKILL.",
+  );
   expect(await box.services.db.query("select to_regclass('half_done') as found")).toEqual([{ found: null }]);
 });
 
@@ -148,14 +164,24 @@ test("a child runs the files as they were loaded, until a reload that they survi
   expect((await runTask(box, "versioned")).output).toEqual([1, 1, 1, 1]);
   await box.app.reload();
   const { problems } = await box.edit({ ...versioned(3), "pipelines/versioned.ts": "process.exit(1)" });
-  expect(problems).toMatchObject([{ file: "pipelines/versioned.ts", message: expect.stringContaining("process.exit") }]);
+  expect(problems).toMatchObject([
+    { file: "pipelines/versioned.ts", message: expect.stringContaining("process.exit") },
+  ]);
   expect((await runTask(box, "versioned")).output).toEqual([2, 2, 2, 2]);
 });
 
 test("a parameter check that never returns, exits or rejects leaves the server running", async () => {
-  const checks = { endless: "() => { for (;;); }", exits: "() => process.exit(1)", rejects: "async () => { throw new Error('late'); }" };
-  const pipelines = Object.entries(checks).map(([name, check]) => `pipeline({ name: "${name}", check: ${check} }, { job: { script: "true" } })`);
-  await box.edit({ "pipelines/checks.ts": `import { pipeline } from "signalbox"; export default [${pipelines.join()}];` });
+  const checks = {
+    endless: "() => { for (;;); }",
+    exits: "() => process.exit(1)",
+    rejects: "async () => { throw new Error('late'); }",
+  };
+  const pipelines = Object.entries(checks).map(
+    ([name, check]) => `pipeline({ name: "${name}", check: ${check} }, { job: { script: "true" } })`,
+  );
+  await box.edit({
+    "pipelines/checks.ts": `import { pipeline } from "signalbox"; export default [${pipelines.join()}];`,
+  });
   await expect(box.trigger("endless")).rejects.toThrow("took more than 2 s");
   await expect(box.trigger("exits")).rejects.toThrow("called process.exit, which would stop");
   await expect(box.trigger("rejects")).rejects.toThrow("cannot be async");

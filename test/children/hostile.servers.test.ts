@@ -5,8 +5,10 @@ import { begin, isAlive, runTask } from "../jobs/project.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { codeFile, marked, release } from "./code.ts";
 
-const WAITS = "async ({ params }) => { mark(params.text); await until(params.text + '-go'); return process.pid; }";
-const names = (prefix: string, count: number) => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
+const WAITS =
+  "async ({ params }) => { mark(params.text); await until(params.text + '-go'); return process.pid; }";
+const names = (prefix: string, count: number) =>
+  Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 const CODE = codeFile({
   bystander: WAITS,
   careless: [
@@ -27,7 +29,8 @@ const CODE = codeFile({
       if (params.text === "culprit") process.kill(process.pid, "SIGKILL");
     }`,
   ],
-  leaks: "() => { const kept = []; for (;;) if (kept.length < 70) kept.push(Buffer.alloc(10 * 2 ** 20, 1)); }",
+  leaks:
+    "() => { const kept = []; for (;;) if (kept.length < 70) kept.push(Buffer.alloc(10 * 2 ** 20, 1)); }",
   blocks: [
     { timeout: "1m", retries: 1, retryDelay: "0s" },
     `async ({ attempt, sql }) => {
@@ -55,7 +58,11 @@ const CODE = codeFile({
 let box: TestSignalbox;
 
 beforeAll(async () => {
-  box = await startTestSignalbox({ servers: true, files: { "pipelines/code.ts": CODE }, env: { SIGNALBOX_CODE_MEMORY: "700" } });
+  box = await startTestSignalbox({
+    servers: true,
+    files: { "pipelines/code.ts": CODE },
+    env: { SIGNALBOX_CODE_MEMORY: "700" },
+  });
 });
 afterAll(() => box.stop());
 
@@ -97,11 +104,18 @@ test.each([
 });
 
 test("after a crash, the tasks that shared the child start again apart, so that only its cause fails", async () => {
-  const [innocent, culprit] = [await begin(box, "crashes", { text: "innocent" }), await begin(box, "crashes", { text: "culprit" })];
+  const [innocent, culprit] = [
+    await begin(box, "crashes", { text: "innocent" }),
+    await begin(box, "crashes", { text: "culprit" }),
+  ];
   expect(await marked(box, "innocent1")).toBe(await marked(box, "culprit1"));
   await release(box, "culprit-go");
   await marked(box, "innocent2");
-  expect(await culprit.ended(0)).toMatchObject({ state: "failed", attempts: 2, error: expect.stringContaining("SIGKILL") });
+  expect(await culprit.ended(0)).toMatchObject({
+    state: "failed",
+    attempts: 2,
+    error: expect.stringContaining("SIGKILL"),
+  });
   await release(box, "innocent-go");
   expect(await innocent.ended(0)).toMatchObject({ state: "succeeded", attempts: 2, failures: 0 });
 });
@@ -114,7 +128,8 @@ test("a leak outside the heap ends its own task alone", async () => {
 
 test("tasks that hold all of their connections keep neither the server nor another pipeline waiting", async () => {
   const hogs = await Promise.all(names("", 12).map((_, id) => begin(box, "hogs", { id })));
-  const held = "select from pg_stat_activity where datname = current_database() and application_name like 'signalbox-code-%' and state = 'idle in transaction'";
+  const held =
+    "select from pg_stat_activity where datname = current_database() and application_name like 'signalbox-code-%' and state = 'idle in transaction'";
   await expect.poll(() => box.services.db.query(held)).toHaveLength(10);
   expect((await runTask(box, "short-0")).state).toBe("succeeded");
   await release(box, "hogs-go");
@@ -135,11 +150,20 @@ test("code that will not stop is ended, with its statement and subprocess, befor
 });
 
 async function apart(env = {}) {
-  const files = { "pipelines/code.ts": codeFile({ waits: WAITS, spins: `() => { mark("sleeper", spawn("sleep", ["600"]).pid); mark("spins"); for (;;); }` }) };
+  const files = {
+    "pipelines/code.ts": codeFile({
+      waits: WAITS,
+      spins: `() => { mark("sleeper", spawn("sleep", ["600"]).pid); mark("spins"); for (;;); }`,
+    }),
+  };
   const scheduler = await startTestSignalbox({ servers: true, now: "real", roles: ["scheduler"], files });
   onTestFinished(() => scheduler.stop());
   const lines: string[] = [];
-  const worker = startReplica({ env: { ...scheduler.env, SIGNALBOX_DRAIN: "1m", ...env }, role: "worker", onLine: (line) => lines.push(line) });
+  const worker = startReplica({
+    env: { ...scheduler.env, SIGNALBOX_DRAIN: "1m", ...env },
+    role: "worker",
+    onLine: (line) => lines.push(line),
+  });
   onTestFinished(() => worker.signal("SIGKILL"));
   await worker.ready;
   return { scheduler, worker, lines };

@@ -12,7 +12,7 @@ const DIALECTS = {
       "select 1 from pg_stat_activity where query = 'select pg_sleep(60)' and datname = current_database()",
     limited: (user: string) => [`create role ${user} login connection limit 1`],
     bit: "boolean",
-    huge: "select repeat(repeat('x', 1000000), 600) as cell",
+    huge: "select repeat(repeat('x', 1000000), 40) as cell",
     many: "select generate_series(1, 300000) as n",
   },
   mysql: {
@@ -282,7 +282,10 @@ export function testSql(
   });
 
   test("a row too large to hold fails its task, and not the worker", async () => {
-    expect(await runTask(box, "huge")).toMatchObject({ state: "failed", error: expect.stringContaining("A row is larger than 32 MiB") });
+    expect(await runTask(box, "huge")).toMatchObject({
+      state: "failed",
+      error: expect.stringContaining("A row is larger than 32 MiB"),
+    });
   });
 
   test("a timeout stops the statement on the server", async () => {

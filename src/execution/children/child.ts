@@ -172,7 +172,9 @@ export class Child {
     this.retiring = true;
     this.#group.send({ kind: "abort", id, reason });
     running.grace = setTimeout(() => {
-      running.call.turn.log.write(`The code ignored its signal for ${STOP_GRACE / SECOND} s, so its process is killed.\n`);
+      running.call.turn.log.write(
+        `The code ignored its signal for ${STOP_GRACE / SECOND} s, so its process is killed.\n`,
+      );
       running.awaitsKill = true;
       this.#group.send({ kind: "fence", id });
       this.#killIfDue();

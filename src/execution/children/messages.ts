@@ -40,7 +40,13 @@ export interface CallMessage {
 
 export type ToChild =
   /** `patience` is how long the worker may be silent, in milliseconds, before its leases must have run out. */
-  | { kind: "serve"; location: Omit<CodeLocation, "module">; embedded: boolean; name: string; patience: number }
+  | {
+      kind: "serve";
+      location: Omit<CodeLocation, "module">;
+      embedded: boolean;
+      name: string;
+      patience: number;
+    }
   | { kind: "alive" }
   | { kind: "module"; module: NonNullable<CodeLocation["module"]> }
   | { kind: "settings"; settings: Packed }

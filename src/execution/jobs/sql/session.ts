@@ -54,7 +54,9 @@ export function limitRowSize(stream: Readable): () => void {
   stream.on("data", (chunk: Buffer) => {
     if ((bytes += chunk.length) <= LIMITS.sqlRowBytes) return;
     const limit = LIMITS.sqlRowBytes / 1024 / 1024;
-    stream.destroy(new PermanentError(`A row is larger than ${limit} MiB. Select less of it, such as its length.`));
+    stream.destroy(
+      new PermanentError(`A row is larger than ${limit} MiB. Select less of it, such as its length.`),
+    );
   });
   return () => void (bytes = 0);
 }
