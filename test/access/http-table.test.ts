@@ -2,17 +2,24 @@ import { afterAll, expect, test } from "vitest";
 import { routes } from "../support/built-in.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
+import { digestOf, pack } from "../../src/platform/archive/archive.ts";
 import { apiOf } from "../support/api.ts";
 import { startGuarded } from "./setup.ts";
 
-const SCOPES = ["read", "run", "markets", "admin"];
+const SCOPES = ["read", "run", "deploy", "markets", "admin"];
 
 const world = await startGuarded();
 afterAll(() => world.stop());
 const api = apiOf(world.box);
 const tokens: Record<string, string> = {};
 for (const scope of SCOPES)
-  tokens[scope] = (await api("POST", "/v1/tokens", { name: scope, scopes: [scope] })).body.token;
+  tokens[scope] = (
+    await api("POST", "/v1/tokens", {
+      name: scope,
+      scopes: [scope],
+      project: scope === "deploy" ? "team" : undefined,
+    })
+  ).body.token;
 await api("POST", "/v1/tokens", { name: "spare", scopes: ["read"] });
 
 const id = String(world.failed.id);
@@ -31,6 +38,10 @@ const square = {
 const market = "/v1/markets/acme-lisbon";
 
 const paused = (await pause(world.box.services, SYSTEM, { kind: "pipeline", target: "gate" })).pause;
+
+const archive = await pack(world.box.dir, ["signalbox.yml"]);
+const definitions = { texts: { "signalbox.yml": "project: team" }, pipelines: [] };
+const DIFF = "POST /v1/projects/:project/diff";
 
 /** Every call that changes something, or that not every token may make: the scope it takes, and a request. */
 const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] = [
@@ -82,6 +93,14 @@ const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] =
   ["POST /v1/markets/:key/restore", "markets", `${market}/restore`],
   ["DELETE /v1/markets/:key", "markets", "/v1/markets/unknown"],
   ["POST /v1/approvals/:id", "admin", `/v1/approvals/${world.approval}`, { decision: "approved" }],
+  ["POST /v1/projects/:project/files", "deploy", "/v1/projects/team/files", archive],
+  [
+    "POST /v1/projects/:project/releases",
+    "deploy",
+    "/v1/projects/team/releases",
+    { definitions, files: digestOf(archive) },
+  ],
+  ["POST /v1/projects/:project/rollback", "deploy", "/v1/projects/team/rollback?unknown", { to: 999 }],
   ["GET /v1/tokens", "admin"],
   ["POST /v1/tokens", "admin", undefined, { name: "another", scopes: ["admin"] }],
   ["DELETE /v1/tokens/:name", "admin", "/v1/tokens/spare"],
@@ -91,10 +110,19 @@ const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] =
 const closed = Object.values(routes)
   .flatMap((group) => group.filter((route) => !route.open))
   .map(({ method, path }) => `${method.toUpperCase()} ${path}`);
-const reads = closed.filter((route) => !GUARDED.some(([guarded]) => guarded === route));
+const reads = closed.filter((route) => route !== DIFF && !GUARDED.some(([guarded]) => guarded === route));
 
 test("every call that is not in the table only reads", () => {
   expect(reads.filter((route) => !route.startsWith("GET "))).toEqual([]);
+});
+
+test(`${DIFF} takes any token, and no less, and changes nothing`, async () => {
+  const statusWith = async (token: string | null) =>
+    (await api("POST", "/v1/projects/team/diff", { definitions }, token)).status;
+  const before = await world.state();
+  for (const token of [null, "sbx_wrong"]) expect(await statusWith(token)).toBe(401);
+  for (const scope of SCOPES) expect(await statusWith(tokens[scope])).toBe(200);
+  expect(await world.state()).toEqual(before);
 });
 
 test.each(reads)("%s takes any token, and no less", async (route) => {

@@ -131,7 +131,11 @@ test("a deploy is checked against the other projects, and says whose pipelines i
   const down = await teamFolder(
     box,
     "down",
-    yaml("revenue", 'after: [orders]\nteam: finance\nsla: "06:00"', 'script: "true", pool: warehouse'),
+    yaml(
+      "revenue",
+      'after: [orders]\nperiod: day\nteam: finance\nsla: "06:00"',
+      'script: "true", pool: warehouse',
+    ),
   );
   const offline = await down.cli("validate --strict");
   expect(offline.code).toBe(0);
@@ -152,7 +156,7 @@ test("a deploy is checked against the other projects, and says whose pipelines i
     { "pipelines/revenue.yml": null, ...yaml("orders", "after: [ingest, revenue]") },
     "form a cycle",
   );
-  await refused(yaml("orders", 'schedule: "0 9 * * *"'), "It would break revenue, of the project down");
+  await refused(yaml("orders"), "It would break revenue, of the project down");
   await refused(
     { "pipelines/orders.yml": null },
     "orders cannot be removed: it is needed by revenue (project down)",
@@ -162,7 +166,8 @@ test("a deploy is checked against the other projects, and says whose pipelines i
   await up.write(yaml("orders", 'schedule: "0 3 * * *"'));
   expect((await up.cli("diff")).out).toMatch(/revenue +finance +06:00 +orders +down/);
   expect((await up.deploy()).release.changes).toMatchObject({ changed: ["orders"], rescheduled: ["orders"] });
-  await box.liveUntil("2027-02-02T04:00:00Z");
+  await box.moveTo("2027-02-02T04:00:00Z");
+  await box.settle();
   expect((await box.runs("revenue")).filter(({ date }) => date === "2027-02-02")).toMatchObject([
     { state: "succeeded" },
   ]);
@@ -222,7 +227,7 @@ test("a project's token deploys and runs only that project", async () => {
     await api("POST", "/v1/pipelines/mine/runs", {}, token),
     await api("POST", "/v1/pipelines/mine/runs", {}, deploysOnly),
     await api("POST", "/v1/pipelines/ingest/runs", {}, token),
-    await api("POST", "/v1/events", { name: "anything" }, token),
+    await api("POST", "/v1/events", { name: "anything", id: "1" }, token),
   ];
   expect(statuses.map(({ status }) => status)).toEqual([200, 403, 403, 403]);
   await mine.write(yaml("ingest"));

@@ -126,9 +126,11 @@ function checkDependant(
   timing: TimingCheck,
   ours: Candidate,
 ): void {
-  const report: ReportProblem = (_path, message, severity = "error") => {
+  const report: ReportProblem = (path, message, severity = "error") => {
     if (severity === "error")
       ours.report([], `It would break ${other.name}, of the project ${projectOf(other)}. ${message}`);
+    else if (path.includes("sla"))
+      ours.report([], `It delays ${other.name}, of the project ${projectOf(other)}. ${message}`, severity);
   };
   checkParents(other, pipelines, report);
   if (ours.sound) timing.check(other, report);

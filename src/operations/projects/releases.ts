@@ -107,9 +107,9 @@ function refuseMisfit(services: Services, catalog: Catalog, target: Release, pip
 /** Puts a copy of an earlier release into effect. A second rollback goes further back. */
 export async function rollback(services: Services, actor: Actor, request: RollbackRequest): Promise<Release> {
   const { db, engine } = services;
-  const current = await findProject(services, request.project);
-  const { project } = current;
+  const project = request.project.toLowerCase();
   await authorizeDeploy(services, actor, project);
+  const current = await findProject(services, project);
   refuseOvertaken(current, request.base ?? current.id);
   const id = request.to ?? current.previous;
   if (id === null) throw new Refusal("conflict", `${project} has no earlier release to go back to.`);

@@ -1,8 +1,9 @@
 // A release's files, as a gzipped tar archive.
 import { hash } from "node:crypto";
-import { once } from "node:events";
+import type { EventEmitter } from "node:events";
+import { mkdir, symlink } from "node:fs/promises";
 import { lstatSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { PackSync, Parser, type ReadEntry, Unpack } from "tar";
@@ -51,9 +52,11 @@ export async function pack(dir: string, paths: string[]): Promise<Buffer> {
 
 async function decompress(archive: Uint8Array): Promise<Buffer> {
   const maxOutputLength = LIMITS.releaseBytes + LIMITS.filesInRelease * BYTES_PER_ENTRY;
-  const tar = await promisify(gunzip)(archive, { maxOutputLength }).catch((error: unknown) => {
-    throw error instanceof RangeError ? tooLarge() : unreadable(error);
-  });
+  const tar = await promisify(gunzip)(archive, { maxOutputLength, chunkSize: MiB }).catch(
+    (error: unknown) => {
+      throw error instanceof RangeError ? tooLarge() : unreadable(error);
+    },
+  );
   // The library would unpack a second layer by itself, past the limit.
   if (tar[0] === 0x1f && tar[1] === 0x8b) throw unreadable("it is compressed twice");
   return tar;
@@ -67,6 +70,14 @@ const PLAIN_TAR = { strict: true, brotli: false, zstd: false };
 
 type Entry = Pick<ReadEntry, "path" | "type" | "size" | "linkpath">;
 
+/** The library goes on after an error, and may report several. */
+function feed(parser: Parser, tar: Buffer, last: "end" | "close"): Promise<void> {
+  return new Promise((resolve, reject) => {
+    (parser as EventEmitter).on("error", reject).on(last, resolve);
+    parser.end(tar);
+  });
+}
+
 async function entriesOf(tar: Buffer): Promise<Entry[]> {
   const entries: Entry[] = [];
   const note = (entry: ReadEntry): void => {
@@ -75,9 +86,7 @@ async function entriesOf(tar: Buffer): Promise<Entry[]> {
     entry.resume();
   };
   const parser = new Parser({ ...PLAIN_TAR, onReadEntry: note }).on("ignoredEntry", note);
-  const ended = once(parser, "end");
-  parser.end(tar);
-  await ended.catch((error: unknown) => {
+  await feed(parser, tar, "end").catch((error: unknown) => {
     throw unreadable(error);
   });
   return entries;
@@ -145,8 +154,12 @@ export async function checkArchive(archive: Uint8Array): Promise<void> {
 export async function unpack(archive: Uint8Array, dir: string): Promise<void> {
   const tar = await decompress(archive);
   // Files get the present time, since tools that make zip files refuse those from 1970.
-  const unpacker = new Unpack({ ...PLAIN_TAR, cwd: dir, noMtime: true, preserveOwner: false });
-  const closed = once(unpacker, "close");
-  unpacker.end(tar);
-  await closed;
+  const options = { ...PLAIN_TAR, cwd: dir, noMtime: true, preserveOwner: false };
+  const isLink = (entry: object): boolean => (entry as Entry).type === "SymbolicLink";
+  await feed(new Unpack({ ...options, filter: (_path, entry) => !isLink(entry) }), tar, "close");
+  // Links come last, so that nothing is written through one. The library would refuse a link to a link.
+  for (const { path, linkpath } of (await entriesOf(tar)).filter(isLink)) {
+    await mkdir(dirname(join(dir, path)), { recursive: true });
+    await symlink(linkpath!, join(dir, path));
+  }
 }
