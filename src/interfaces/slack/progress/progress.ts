@@ -92,6 +92,8 @@ async function noteChanges(services: Services, tx: Transaction, now: Date): Prom
     await followInOwnChannels(services, tx, some);
     await markChangedByRuns(tx, idsOf(some), idsOf(some.filter((change) => change.kind === "run")), now);
   });
+  // Messages also fall due for a refresh when nothing has changed.
+  if (watched.length === 0) await markChangedByRuns(tx, [], [], now);
   return more;
 }
 
