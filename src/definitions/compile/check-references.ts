@@ -13,7 +13,7 @@ export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], 
   const slotted = isSlotted(pipeline, pipelines);
   const parents = new Set(parentsOf(pipeline, pipelines));
   pipeline.after.forEach((dependency, index) => {
-    const { pipeline: name, offset, last, fresh, since, task, partition } = dependency;
+    const { pipeline: name, offset, last, fresh, since, partition } = dependency;
     const parent = pipelines.get(name);
     const refuse = (message: string): void => report(["after", index], message);
     const unfit = parent && narrowingProblem(dependency, pipeline, parent);
