@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { locate } from "../../src/definitions/code-location.ts";
 import { HOUR } from "../../src/model/clock.ts";
 import { ExactNumber, stringifyJson } from "../../src/model/json.ts";
 import { begin, projectOf, runTask } from "../jobs/project.ts";
@@ -150,6 +152,19 @@ test("a step that a project adds to onboarding runs in a child", async () => {
   };
   const { id } = await box.trigger("onboard-city", { params });
   await expect.poll(async () => (await box.tasks(id)).own?.output).toBe(process.pid);
+});
+
+test("a child loads a folder that its worker has never imported, and works in it", async () => {
+  const dir = join(box.dir, "elsewhere");
+  const code = '() => [process.cwd().endsWith("elsewhere"), process.env.STAGE]';
+  await writeFiles(dir, { "pipelines/code.ts": codeFile({ bulky: code }) });
+  locate([box.services.project.code.get("bulky")!], {
+    dir,
+    id: "elsewhere",
+    cwd: dir,
+    env: { STAGE: "blue" },
+  });
+  expect((await runTask(box, "bulky")).output).toEqual([true, "blue"]);
 });
 
 test("a child that dies in a transaction leaves nothing of it, and the database free", async () => {

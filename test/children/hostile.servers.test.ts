@@ -34,9 +34,9 @@ const CODE = codeFile({
   blocks: [
     { timeout: "1m", retries: 1, retryDelay: "0s" },
     `async ({ attempt, sql }) => {
-      if (attempt > 1) return sql.query("select from pg_stat_activity where query like 'select pg_sleep(600)%'");
+      if (attempt > 1) return sql.query("select from pg_stat_activity where datname = current_database() and query like 'select pg_sleep(600)%'");
       void sql.query("select pg_sleep(600)");
-      while ((await sql.query("select from pg_stat_activity where query like 'select pg_sleep(600)%'")).length === 0);
+      while ((await sql.query("select from pg_stat_activity where datname = current_database() and query like 'select pg_sleep(600)%'")).length === 0);
       mark("sleeper", spawn("sleep", ["600"]).pid);
       mark("blocks");
       for (;;);
