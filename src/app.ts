@@ -19,6 +19,9 @@ import { startHttp } from "./interfaces/http/server.ts";
 import { metricsDuties, metricsReader } from "./reports/metrics/duties.ts";
 import { type Clock, MINUTE } from "./model/clock.ts";
 import type { Duty, Role } from "./model/duty.ts";
+import { projectOf } from "./model/release.ts";
+import { withoutOutsideParents } from "./definitions/installation.ts";
+import { hideDeployedSecrets } from "./execution/releases/secrets.ts";
 import { Refusal } from "./model/errors.ts";
 import { builtInOptions, extensionsOf, readProject } from "./built-in.ts";
 import { offerCorrections } from "../blocks/alerts/correction.ts";
@@ -56,6 +59,8 @@ export interface SignalboxOptions {
   pipelines?: PipelineSource[] | undefined;
   /** Run on PGlite in this folder, rather than on DATABASE_URL and REDIS_URL. */
   embeddedDir?: string | undefined;
+  /** For `dev` and `demo`: the folder is registered as it is, even if it is an older one, and may lack other projects. */
+  local?: boolean | undefined;
   /** Sees each project that is loaded, before its names are looked up in Slack. */
   onProject?: ((project: Project) => void) | undefined;
   log?: Logger | undefined;
@@ -147,7 +152,11 @@ async function assemble(
   async function amongOthers(alone: Project): Promise<Project> {
     const registered = registeredBeside(await engine.catalog(), alone);
     const seesAll = !alone.settings.project && [...registered.values()].every((one) => !one.project);
-    return seesAll ? alone : readProject(dir, options.pipelines, env.SIGNALBOX_ENV ?? "", registered);
+    if (seesAll) return alone;
+    // A team is trying its folder out, with nobody else's pipelines there.
+    if (options.local && [...registered.values()].every((one) => projectOf(one) === alone.name))
+      return withoutOutsideParents(alone);
+    return readProject(dir, options.pipelines, env.SIGNALBOX_ENV ?? "", registered);
   }
   services.project = await amongOthers(project);
   // Again every minute, since a file with a secret in it may be rotated.
@@ -156,10 +165,11 @@ async function assemble(
   onStop(() => clearInterval(relearning));
   learnSecrets();
   engine.on("catalog", ({ slackIds }) => putIdsInSettings(services.project.settings, slackIds));
+  hideDeployedSecrets(services);
   options.onProject?.(services.project);
   await resolveOwnNames(services, { deliberate: false });
   const processId = randomUUID();
-  await registerProject(services, { process: processId, reload: false });
+  await registerProject(services, { process: processId, deliberate: options.local ?? false });
   onStop(stayPresent(services, processId));
 
   const slack = createSlack(services, { serves: roles.includes("slack") });
@@ -206,7 +216,7 @@ async function assemble(
       options.onProject?.(services.project);
       const nameProblems = await resolveOwnNames(services, { deliberate: true });
       await worker?.serve();
-      await registerProject(services, { process: processId, reload: true });
+      await registerProject(services, { process: processId, deliberate: true });
       duties.start();
       return { ...services.project, problems: [...services.project.problems, ...nameProblems] };
     },

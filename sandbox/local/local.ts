@@ -70,6 +70,7 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
   const app = await startSignalbox({
     env: { ...env, ...slack?.env, ...keys, PORT: env.PORT || String(port) },
     embeddedDir: databaseIn(stateDir),
+    local: true,
     onProject: slack && ((project) => addProjectMembers(project, slack.workspace)),
     log: terminalLog(env),
     clock,

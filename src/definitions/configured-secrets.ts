@@ -33,7 +33,10 @@ function secretsIn(value: Json, name: string, env: Environment): string[] {
 }
 
 /** Every secret that this process was set up with, whichever task it is meant for. */
-export function configuredSecrets(env: Environment, { settings, pipelines }: Project): string[] {
+export function configuredSecrets(
+  env: Environment,
+  { settings, pipelines }: Pick<Project, "settings" | "pipelines">,
+): string[] {
   const variables = Object.entries(env).flatMap(([name, value = ""]) => {
     const isSwitch = /^(true|false|none|\d{1,5})$/i.test(value);
     return namesASecret(name) && !FOLDERS.includes(name) && !isSwitch ? [value] : credentialsInUrl(value);

@@ -38,3 +38,15 @@ export function withInstallation(own: Partial<Settings>, installation: Settings)
   for (const key of ADDED_KEYS) merged[key] = { ...Reflect.get(installation, key), ...Reflect.get(own, key) };
   return merged as unknown as Settings;
 }
+
+/** For `dev`, where nothing of other projects will ever run. */
+export function withoutOutsideParents(project: Project): Project {
+  const names = new Set(project.pipelines.map(({ name }) => name));
+  const pipelines = project.pipelines.map((pipeline) => {
+    const after = pipeline.after.filter((parent) => names.has(parent.pipeline));
+    return after.length === pipeline.after.length
+      ? pipeline
+      : { ...pipeline, after, version: `${pipeline.version}-alone` };
+  });
+  return { ...project, pipelines };
+}

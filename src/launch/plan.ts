@@ -4,6 +4,7 @@ import { dateIn, findZone, timeIn, zoneProblem } from "../model/calendar/zones.t
 import { listProblems, type Project } from "../definitions/project.ts";
 import { sampleWorld } from "../definitions/trial/sample-world.ts";
 import { systemClock } from "../model/clock.ts";
+import { distancesFrom } from "../model/catalog.ts";
 import { Refusal } from "../model/errors.ts";
 import type { Pipeline } from "../model/pipeline.ts";
 import { FRESH, type PlannedEdge, type Slot } from "../model/slot.ts";
@@ -81,6 +82,16 @@ function planRuns(project: Project, pipeline: Pipeline, options: PlanOptions): P
   if (options.timezone && !timezone) throw new Refusal("invalid", zoneProblem(options.timezone));
   const values = Object.fromEntries((options.value ?? []).map((pair) => pair.split("=")));
   const byName = new Map(project.pipelines.map((each) => [each.name, each]));
+  const parentsOf = (child: Pipeline): Pipeline[] =>
+    child.after.flatMap((parent) => byName.get(parent.pipeline) ?? []);
+  const outside = [pipeline, ...distancesFrom(pipeline, parentsOf).keys()]
+    .flatMap(({ after }) => after)
+    .find((parent) => !byName.has(parent.pipeline));
+  if (outside)
+    throw new Refusal(
+      "invalid",
+      `${pipeline.name} depends on ${outside.pipeline}, which is not in this folder, so its slots are not known here.`,
+    );
   const world = sampleWorld(byName, { timezone, values });
   const calendar = pipeline.openDays ? undefined : pipeline.schedule?.calendar;
   if (calendar)

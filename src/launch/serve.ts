@@ -43,7 +43,8 @@ export async function refuseBadStart(env: Environment): Promise<void> {
 
 async function hasOwnPipelines(env: Environment): Promise<boolean> {
   const pool = new pg.Pool({ connectionString: env.DATABASE_URL, connectionTimeoutMillis: ANSWER_WITHIN });
-  const text = "select from pipelines where removed_at is null and name <> all($1) limit 1";
+  // Deployed ones are in no danger. This runs before the migrations, so it cannot name their column.
+  const text = `select from pipelines where removed_at is null and name <> all($1) and to_jsonb(pipelines) ->> 'release' is null limit 1`;
   const UNDEFINED_TABLE = "42P01";
   return pool
     .query(text, [EXTENSIONS.flatMap(({ partitionSet }) => partitionSet.pipelines)])

@@ -9,7 +9,7 @@ import { folderWith, outputsOf, says, teamFolder, yaml } from "./setup.ts";
 
 const box = await startTestSignalbox({
   now: "2027-02-01T12:00:00Z",
-  env: { SIGNALBOX_ENV: "staging" },
+  env: { SIGNALBOX_ENV: "staging", LAKE_LOGIN: "kX9fQ2mZ7pLw4RtY" },
   files: {
     "signalbox.yml":
       "pools: { warehouse: 2 }\nconnections: { shared: { type: http, url: 'http://127.0.0.1:1/shared' } }",
@@ -110,6 +110,13 @@ environments: { staging: { vars: { schema: stg }, connections: { lake: { bucket:
   );
 });
 
+test("a secret that one project's connection refers to is masked in another's tasks", async () => {
+  const connections =
+    "connections: { api: { type: http, url: 'http://127.0.0.1:1', token: { env: LAKE_LOGIN } } }";
+  await (await teamFolder(box, "", { "signalbox.yml": `project: owner\n${connections}` })).deploy();
+  await expect.poll(() => box.services.vault.redactor().text("kX9fQ2mZ7pLw4RtY")).toBe("[redacted]");
+});
+
 test("a setup runs once before the first task, and one that fails leaves the last release in effect", async () => {
   const marks = await folderWith({});
   const team = await teamFolder(box, "built", {
@@ -143,6 +150,7 @@ test("a deploy is checked against the other projects, and says whose pipelines i
   await expect(down.deploy()).rejects.toThrow(
     'pipelines/revenue.yml:2: after: There is no pipeline "orders".',
   );
+  expect((await down.cli("plan revenue")).err).toContain("orders, which is not in this folder");
   await up.deploy();
   await down.deploy();
 
@@ -208,6 +216,11 @@ test("removing pipelines and starting past slots take --yes, and a pipeline that
   await team.deploy(late);
   await box.settle();
   expect(await states()).toEqual(["succeeded", "succeeded", "succeeded"]);
+});
+
+test("a folder that forgets to name its project does not replace main, even with --yes", async () => {
+  const team = await teamFolder(box, "", { "signalbox.yml": "pools: { warehouse: 2 }", ...yaml("unnamed") });
+  await expect(team.deploy({}, "--yes")).rejects.toThrow("has none of main's pipelines (ingest)");
 });
 
 test("a project's token deploys and runs only that project", async () => {

@@ -173,7 +173,7 @@ test("times taken from a key follow its edits, and a key that has none starts no
   expect(await startsOf(box, "brief")).toEqual(["02-01T05", "02-01T10"]);
 });
 
-test("a process that restarts on older files keeps the newer schedule, and a revert brings the older back", async () => {
+test("a process that restarts on older files keeps the newer schedule whatever their times, and a reload brings the older back", async () => {
   const daily = (hour: number) => project({ a: `schedule: "0 ${hour} * * *"` });
   const box = await start({ files: daily(2) });
   await box.edit(daily(4));
@@ -186,5 +186,7 @@ test("a process that restarts on older files keeps the newer schedule, and a rev
   await box.liveUntil("2027-02-01T12:00Z");
   await restartOnFilesOf(new Date());
   await box.liveUntil("2027-02-02T12:00Z");
-  expect(await startsOf(box, "a")).toEqual(["02-01T04", "02-02T02"]);
+  await box.app.reload();
+  await box.liveUntil("2027-02-03T12:00Z");
+  expect(await startsOf(box, "a")).toEqual(["02-01T04", "02-02T04", "02-03T02"]);
 });

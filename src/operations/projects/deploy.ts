@@ -15,7 +15,7 @@ import { type Actor, authorize } from "../../model/permissions.ts";
 import type { Release } from "../../model/release.ts";
 import { plural, some } from "../../model/text/words.ts";
 import { checkArchive, digestOf } from "../../platform/archive/archive.ts";
-import { commitRelease, refuseOvertaken } from "../../scheduler/index.ts";
+import { commitRelease, pipelinesOfProject, refuseOvertaken } from "../../scheduler/index.ts";
 import { currentRelease, hasFiles, saveFiles } from "../../scheduler/tables/releases.ts";
 import type { Services } from "../../services.ts";
 import { compileAmongOthers, type Plan, planOf, refuseRemovals } from "./proposal.ts";
@@ -62,6 +62,20 @@ export async function uploadFiles(
   return { files };
 }
 
+/** A team that forgot to name its project would replace the installation's pipelines, and in CI `--yes` is usual. */
+function refuseUnnamedStranger(catalog: Catalog, { name, settings, pipelines, written }: Project): void {
+  const builtIn = pipelines.map((pipeline) => pipeline.name).filter((each) => !written.includes(each));
+  const theirs = pipelinesOfProject(catalog, name)
+    .map((pipeline) => pipeline.name)
+    .filter((each) => !builtIn.includes(each));
+  if (settings.project || theirs.length === 0 || theirs.some((each) => written.includes(each))) return;
+  throw new Refusal(
+    "conflict",
+    `This folder names no project, so it is ${name}, but it has none of ${name}'s pipelines (${some(theirs)}). ` +
+      `Give it a name of its own with "project:" in signalbox.yml. To replace those pipelines, write "project: ${name}".`,
+  );
+}
+
 async function propose(services: Services, catalog: Catalog, request: DiffRequest): Promise<Project> {
   const { definitions, takeOver } = request;
   for (const { file, spec, checks } of definitions.pipelines) {
@@ -78,6 +92,7 @@ async function propose(services: Services, catalog: Catalog, request: DiffReques
       `These definitions are those of the project ${project.name}, not ${request.project}.`,
     );
   }
+  refuseUnnamedStranger(catalog, project);
   const pools = project.name === services.project.name ? project.settings.pools : undefined;
   refuseRemovals(catalog, project.name, project.pipelines, pools);
   return project;

@@ -118,19 +118,20 @@ async function register(
 
 /**
  * Logs the problems of this process's folder, and makes it its project's release, unless that would undo a newer one.
- * A reload is deliberate, as is any start on the embedded database, which has no other process.
+ * What is `deliberate`, such as a reload, may.
  */
 export async function registerProject(
   { db, engine, project, env, log }: Services,
-  { process, reload }: { process: string; reload: boolean },
+  { process, deliberate }: { process: string; deliberate: boolean },
 ): Promise<void> {
   for (const { file, line, message, severity } of project.problems) {
     log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
   }
   const warning = await Engine.transact(engine, async (batch) => {
-    if (!reload && !db.embedded) await refuseStranger(batch.tx, project);
+    // On the embedded database, any other process on record is an earlier self.
+    if (!deliberate && !db.embedded) await refuseStranger(batch.tx, project);
     await saveProcess(batch.tx, process, project.name, project.written);
-    return register(batch, project, env.SIGNALBOX_RELEASE ?? "", reload || db.embedded);
+    return register(batch, project, env.SIGNALBOX_RELEASE ?? "", deliberate);
   });
   if (warning) log.warn(warning);
 }
