@@ -116,15 +116,6 @@ test("every call that is not in the table only reads", () => {
   expect(reads.filter((route) => !route.startsWith("GET "))).toEqual([]);
 });
 
-test(`${DIFF} takes any token, and no less, and changes nothing`, async () => {
-  const statusWith = async (token: string | null) =>
-    (await api("POST", "/v1/projects/team/diff", { definitions }, token)).status;
-  const before = await world.state();
-  for (const token of [null, "sbx_wrong"]) expect(await statusWith(token)).toBe(401);
-  for (const scope of SCOPES) expect(await statusWith(tokens[scope])).toBe(200);
-  expect(await world.state()).toEqual(before);
-});
-
 test.each(reads)("%s takes any token, and no less", async (route) => {
   const path = route
     .slice("GET ".length)
@@ -133,6 +124,15 @@ test.each(reads)("%s takes any token, and no less", async (route) => {
   for (const token of [null, "sbx_wrong"])
     expect((await api("GET", path, undefined, token)).status).toBe(401);
   for (const scope of SCOPES) expect((await api("GET", path, undefined, tokens[scope])).status).toBe(200);
+});
+
+test(`${DIFF} takes any token, and no less, and changes nothing`, async () => {
+  const statusWith = async (token: string | null) =>
+    (await api("POST", "/v1/projects/team/diff", { definitions }, token)).status;
+  const before = await world.state();
+  for (const token of [null, "sbx_wrong"]) expect(await statusWith(token)).toBe(401);
+  for (const scope of SCOPES) expect(await statusWith(tokens[scope])).toBe(200);
+  expect(await world.state()).toEqual(before);
 });
 
 test.each(GUARDED)(
