@@ -1,7 +1,6 @@
 // What `diff` and `deploy` share: the folder as it would be sent, and the words for what it would change.
 import { resolve } from "node:path";
 import { builtInOptions } from "../built-in.ts";
-import { compileProject } from "../definitions/files/load.ts";
 import { readProjectFiles } from "../definitions/files/project-files.ts";
 import { type Submission, submissionOf } from "../definitions/files/submission.ts";
 import { listProblems, refuseErrors } from "../definitions/project.ts";
@@ -44,11 +43,11 @@ export async function readOutgoing(folder: string, api: ApiClient): Promise<Outg
   // A pipeline that does not load would pass for one that is removed.
   refuseErrors(files.problems);
   // The server checks everything but the schemas of the project's own job types, and values that JSON would lose.
-  if (files.jobTypes.length > 0 || files.sources.some(({ source }) => jsonProblem(source.spec)))
-    refuseErrors(
-      (await compileProject(dir, files, { ...(await builtInOptions()), environment, offline: true }))
-        .problems,
-    );
+  if (files.jobTypes.length > 0 || files.sources.some(({ source }) => jsonProblem(source.spec))) {
+    const { compileProject } = await import("../definitions/files/load.ts");
+    const options = { ...(await builtInOptions()), environment, offline: true };
+    refuseErrors((await compileProject(dir, files, options)).problems);
+  }
   const named = mappingOf(files.settings?.value).project;
   const project = typeof named === "string" || typeof named === "number" ? String(named) : MAIN;
   const current = projects.find((release) => release.project === project);

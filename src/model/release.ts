@@ -14,6 +14,8 @@ export interface JobTypeOutline {
   name: string;
   literal?: string[] | true | undefined;
   adopts?: boolean | undefined;
+  variables?: string[] | undefined;
+  slackNames?: Record<string, "people" | "channel"> | undefined;
   connections: string[];
 }
 

@@ -133,6 +133,18 @@ test("a setup runs once before the first task, and one that fails leaves the las
   expect(await outputsOf(box, "built")).toEqual({ only: 7 });
 });
 
+test("maps run in a release, and its scripts find the package with no node_modules", async () => {
+  const team = await teamFolder(box, "mapped", {
+    "find.cjs": 'console.log(JSON.stringify([require("signalbox/package.json").name]));',
+    "pipelines/mapped.yml": `name: mapped
+tasks:
+  list: { script: '"${process.execPath}" find.cjs > "$SIGNALBOX_OUTPUT"' }
+  each: { forEach: "{{ tasks.list.output }}", script: 'test -e find.cjs; echo 1 > "$SIGNALBOX_OUTPUT"' }`,
+  });
+  await team.deploy();
+  expect(await outputsOf(box, "mapped")).toMatchObject({ list: ["signalbox"], each: [1] });
+});
+
 test("a deploy is checked against the other projects, and says whose pipelines it touches", async () => {
   const up = await teamFolder(box, "up", { ...yaml("orders", "after: [ingest]"), ...yaml("spare") });
   const down = await teamFolder(
@@ -218,6 +230,14 @@ test("removing pipelines and starting past slots take --yes, and a pipeline that
   expect(await states()).toEqual(["succeeded", "succeeded", "succeeded"]);
 });
 
+test("a pipeline whose parameters the server would have to check with its code is refused", async () => {
+  const team = await teamFolder(box, "checked", {
+    "pipelines/checked.ts": `import { pipeline } from "signalbox";
+      export default pipeline({ name: "checked", check: () => undefined }, { only: { script: "true" } });`,
+  });
+  await expect(team.deploy()).rejects.toThrow('checked has a "check"');
+});
+
 test("a folder that forgets to name its project does not replace main, even with --yes", async () => {
   const team = await teamFolder(box, "", { "signalbox.yml": "pools: { warehouse: 2 }", ...yaml("unnamed") });
   await expect(team.deploy({}, "--yes")).rejects.toThrow("has none of main's pipelines (ingest)");
@@ -268,7 +288,7 @@ test("old releases lose their files, and workers their folders", async () => {
     yaml("often", "", `script: 'echo "\\"$PWD\\"" > "$SIGNALBOX_OUTPUT"'`),
   );
   const first = await team.deploy();
-  const folder = String((await outputsOf(box, "often")).only);
+  const folder = (await outputsOf(box, "often")).only as string;
   expect(existsSync(folder)).toBe(true);
   for (let count = 0; count < 11; count++) await team.deploy({ count: String(count) });
   expect(await box.services.db.query("select from release_files where project = 'often'")).toHaveLength(10);

@@ -35,6 +35,8 @@ export const submissionSchema = z.strictObject({
         name: z.string().min(1),
         literal: z.union([z.literal(true), z.array(z.string())]).optional(),
         adopts: z.boolean().optional(),
+        variables: z.array(z.string()).optional(),
+        slackNames: z.record(z.string(), z.enum(["people", "channel"])).optional(),
         connections: z.array(z.string()).default([]),
       }),
     )
@@ -58,13 +60,17 @@ export async function submissionOf(dir: string, files: ProjectFiles): Promise<Su
       code: mapValues(Object.fromEntries(code), String),
       checks: checks.length,
     })),
-    jobTypes: types.map(({ file, type: { name, literal, adopts, connections = {} } }) => ({
-      file,
-      name,
-      literal,
-      adopts,
-      connections: Object.keys(connections),
-    })),
+    jobTypes: types.map(
+      ({ file, type: { name, literal, adopts, variables, slackNames, connections = {} } }) => ({
+        file,
+        name,
+        literal,
+        adopts,
+        variables,
+        slackNames,
+        connections: Object.keys(connections),
+      }),
+    ),
   };
 }
 

@@ -9,6 +9,7 @@ import { mapValues } from "../../model/group-by.ts";
 import { isJsonObject, type Json } from "../../model/json.ts";
 import type { Release } from "../../model/release.ts";
 import type { Run } from "../../model/run.ts";
+import { settlesWithin } from "../../platform/within.ts";
 import { loadRevision } from "../../scheduler/tables/catalog.ts";
 import { loadRelease, releasesInUse } from "../../scheduler/tables/releases.ts";
 import type { Services } from "../../services.ts";
@@ -110,8 +111,9 @@ export class Releases {
   }
 
   /** Once no task runs here any more. */
-  close(): Promise<void> {
-    return this.#folders.close();
+  async close(): Promise<void> {
+    if (this.#looking) await settlesWithin(this.#looking, SECOND);
+    await this.#folders.close();
   }
 
   async #look(): Promise<void> {

@@ -27,7 +27,7 @@ function connectionOf({ settings }: TaskDefinition["job"]): string | undefined {
 }
 
 function hasJobType({ project }: Services, { job }: TaskDefinition): boolean {
-  return job.type === CODE_JOB || project.jobTypes.has(job.type);
+  return job.type === CODE_JOB || job.type === FLOW_JOB || project.jobTypes.has(job.type);
 }
 
 function variablesOf({ project }: Services, { job }: TaskDefinition): string[] {

@@ -145,7 +145,8 @@ export class Worker {
       let result = await untilAvailable(() => lease.claim((found) => this.#fitness.isPlain(found)), signal);
       if (result.kind === "declined") {
         const delay = this.#draining ? 0 : await this.#fitness.passOnFor(result.claim);
-        if (delay !== undefined) return Math.round(delay);
+        // A drain may have begun meanwhile, and cut the setup of the task's release short.
+        if (delay !== undefined || this.#draining) return Math.round(delay ?? 0);
         result = await untilAvailable(() => lease.claim(() => true), signal);
       }
       if (result.kind === "claimed")
