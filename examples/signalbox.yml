@@ -5,6 +5,8 @@ admins: [U0ADMIN]
 operators: [S0OPS]
 channels: { alerts: C0ALERTS, digest: C0DATA }
 digest: { at: "09:00", timezone: UTC }
+calendars:
+  bank: { country: PT } # Closed at weekends and on Portugal's public holidays.
 pools: { warehouse: 3 }
 # The sample operator is on this machine, and can take more than a real one.
 mds: { allowHosts: ["127.0.0.1"], concurrentRequests: 4, requestsPerSecond: 200 }

@@ -16,7 +16,7 @@ import { pause } from "../../src/operations/pauses/pause.ts";
 import { edgesOf } from "../../src/model/schedules/edges.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
 import { CALENDARS, CLOSED, deeds, graph } from "./random-graph.ts";
-import { ITEM_WITNESS, makeFlows, settleRates, shapes } from "./random-tasks.ts";
+import { ITEM_WITNESS, makeFlows, settleRates, shapes, startFeed } from "./random-tasks.ts";
 import { start } from "./world.ts";
 import { FRESH, type PlannedEdge } from "../../src/model/slot.ts";
 
@@ -30,7 +30,7 @@ const WITNESS = `
   create table starts (order_of serial, run_id bigint, generation int, world json, tasks json, called_off bool);
   create function note_start() returns trigger language plpgsql as $$ begin
     insert into starts (run_id, generation, world, tasks) select new.id, new.generation,
-      json_object_agg(id, json_build_array(state, generation, skip, replaced_by)),
+      json_object_agg(id, json_build_array(state, generation, skip, replaced_by, resting)),
       (select json_object_agg(run_id || ' ' || name, key_suffix) from tasks
         where state = 'succeeded' and name in ('pooled', 'alone')) from runs;
     return null;
@@ -53,7 +53,7 @@ interface Start {
   calledOff: boolean | null;
   /** The tasks that had succeeded, as "run name", each with a mark of the attempt. */
   tasks: Record<string, string> | null;
-  world: Record<number, [state: string, generation: number, skip: string | null, replacedBy: number | null]>;
+  world: Record<number, [state: string, generation: number, skip: string | null, replacedBy: number | null, resting: boolean]>;
 }
 
 /** The tasks' own account of what ran. One attempt in nine fails, until `mended`. */
@@ -127,7 +127,8 @@ test.each(seeds)(
     }) as [any];
     const { work, perform } = makeWork(seed);
     cancelled.length = 0;
-    const flows = makeFlows(seed, (name) => shapeList[Number(name.slice(1))], perform, work.faults);
+    const feed = await startFeed(perform("pool", POOL));
+    const flows = makeFlows(seed, (name) => shapeList[Number(name.slice(1))], perform, work.faults, feed);
     const pipelines = definitions.map((options: { name: string }) =>
       pipeline(options, (builder) => {
         const { task } = builder;
@@ -228,7 +229,9 @@ test.each(seeds)(
         (other) =>
           other.pipeline === run.pipeline &&
           other.partition === run.partition &&
-          world[other.id]?.[0] === "running",
+          world[other.id]?.[0] === "running" &&
+          // A run that only waits has given up its place.
+          !world[other.id]![4],
       );
       if (active.length > catalog.pipelines.get(run.pipeline)!.maxActiveRuns!)
         faults.push(`${run.pipeline} had ${active.length} active runs`);

@@ -1,10 +1,13 @@
-// Maps, conditions, clean-ups, warnings and rates for the random graphs, and what must hold of them.
+// Maps, conditions, clean-ups, warnings, waits and rates for the random graphs, and what must hold of them.
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import type { Builder, TaskContext, TaskHandle } from "../../src/index.ts";
 import type { Run } from "../../src/model/run.ts";
 import type { TestSignalbox } from "../support/signalbox.ts";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { onTestFinished } from "vitest";
 
 const RATE = 2;
 const sometimes = fc.constantFrom(false, false, true);
@@ -31,11 +34,26 @@ export const ITEM_WITNESS = `
   create trigger item_started after update on tasks for each row
     when (new.name like '%]' and new.state = 'running' and new.attempts > old.attempts) execute function note_item()`;
 
+/** What the waits ask. It says "not yet" to each first check, and every check must hold a place in the pool. */
+export async function startFeed(inPool: ReturnType<Perform>): Promise<string> {
+  const server = createServer(({ headers }, response) => {
+    const task = String(headers["idempotency-key"]);
+    inPool({ run: {}, task } as Context).then(
+      () => response.writeHead(task.endsWith("-1") ? 404 : 200).end(),
+      () => response.writeHead(404).end(),
+    );
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
 export function makeFlows(
   seed: number,
   shapeOf: (pipeline: string) => Shape,
   perform: Perform,
   faults: string[],
+  feed: string,
 ) {
   /** The same in every generation. One in three is empty. */
   function listOf(pipeline: string, partition: string, slot: Date | null): number[] {
@@ -89,7 +107,9 @@ export function makeFlows(
           return context.item + context.index;
         })
       : check;
-    const join = task("join", { needs: [branch, check, each] }, use(work));
+    const wait = rated ? "1s" : { http: feed, every: "1s" };
+    const held = warns ? task("held", { needs: [create], wait, pool: "shared" }) : check;
+    const join = task("join", { needs: [branch, check, each, held] }, use(work));
     if (cleans) {
       task("destroy", { needs: [join], cleansUp: [create] }, (context) => {
         standing.delete(context.run.id);
@@ -145,10 +165,10 @@ export function makeFlows(
   return { add, isIdle, check };
 }
 
-/** Lets time pass until no item waits for its rate. */
+/** Lets time pass until no item waits for its rate, and no wait is left. */
 export async function settleRates(box: TestSignalbox): Promise<void> {
   await box.settle();
-  while ((await box.services.db.query("select from tasks where parked_on like 'rate:%'")).length > 0) {
+  while ((await box.services.db.query("select from tasks where parked_on like 'rate:%' or (waits and due_at is not null)")).length > 0) {
     await box.advance(1000);
     await box.settle();
   }

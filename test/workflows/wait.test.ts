@@ -144,7 +144,7 @@ test.each([
   expect((await box.finished(run.id)).state).toBe(state);
   const { job, next } = await box.tasks(run.id);
   expect([job!.state, job!.attempts, next!.state, checksOf(name)]).toEqual([own, 1, below, 2]);
-  expect(job!.error).toMatch(/^Timed out after 12m waiting for .*No such file/);
+  expect(job!.error).toMatch(/^Timed out after 12 min waiting for .*No such file/);
 
   await writeFiles(box.dir, { [name]: "1" });
   await rerun(box.services, SYSTEM, { runIds: [run.id] });

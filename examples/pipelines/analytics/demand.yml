@@ -6,6 +6,7 @@ team: analytics
 owners: [U0ANA]
 schedule: "0 2 * * *" # With both, it needs its slot and its parents.
 after: [trips-daily, ingest-weather]
+timeout: 3h # For the whole run.
 tasks:
   features:
     warehouse: { table: ml.demand_features, rows: 172000, minutes: 11 }
@@ -14,6 +15,10 @@ tasks:
     needs: [features]
     warehouse: { table: ml.demand_forecast, rows: 7200, minutes: 24 }
     timeout: 2h
+  drop-features:
+    needs: [train]
+    cleansUp: [features] # Also after a failure. A rerun then builds them again.
+    warehouse: { table: ml.demand_features, rows: 0 }
 ---
 name: ridership-report
 description: The report that city managers read with their first coffee

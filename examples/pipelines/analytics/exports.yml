@@ -5,7 +5,8 @@ description: Delivers yesterday's trips to each client
 team: partnerships
 owners: [U0MEMBER]
 partitions: client # One run for each key: PUT /v1/partitions/client/<key>
-after: [trips-daily]
+after:
+  - { pipeline: trips-daily, task: clean } # It does not need the sums.
 sla: "08:00"
 tasks:
   extract:
@@ -29,5 +30,10 @@ after:
 sla: "10:00"
 tasks:
   build:
-    warehouse: { table: reports.weekly_review, rows: 70, minutes: 12 }
+    forEach: [ridership, revenue, fleet] # Each has its own state, retries and log.
+    warehouse: { table: "reports.weekly_{{ item }}", rows: 70, minutes: 12 }
     pool: warehouse
+  tell:
+    slack:
+      channel: "#analytics"
+      text: 'The review of the week from {{ date | add: "-7d" }} is ready, in {{ tasks.build.output.size }} parts.'

@@ -17,7 +17,7 @@ name: monthly-invoices
 description: Bills clients for last month
 team: finance
 owners: [U0MEMBER]
-schedule: "0 6 2 * *"
+schedule: { businessDay: 2, at: "06:00", calendar: bank }
 after:
   - { pipeline: revenue-daily, offset: -1 }
 onUpstreamRerun: ask # Invoices have been sent, so a rerun upstream must not send them again.
@@ -25,9 +25,24 @@ tasks:
   draft:
     warehouse: { table: finance.invoices, rows: 46, minutes: 20 }
     pool: warehouse
-  send:
+  office-hours:
     needs: [draft]
+    wait: "09:00"
+  send:
+    needs: [office-hours]
     script: sh scripts/publish.sh invoices
+---
+name: partner-payouts
+description: Pays partners their share, on days when the bank is open
+team: finance
+owners: [U0MEMBER]
+schedule: { cron: "0 9 * * *", calendar: bank }
+after:
+  - { pipeline: revenue-daily, since: previous } # On a Monday, the weekend's runs too.
+onUpstreamRerun: ask
+tasks:
+  transfer:
+    warehouse: { table: "finance.payouts_since_{{ previousRun.date }}", rows: 14 }
 ---
 name: change-fare
 description: Changes the fare per minute, once someone has approved it

@@ -13,6 +13,9 @@ tasks:
   faults:
     warehouse: { table: ops.fault_codes, rows: 830, minutes: 3 }
     pool: warehouse
+    onFailure: warn # Work orders can go out without the fault codes.
   work-orders:
     needs: [batteries, faults]
+    when: "{{ tasks.batteries.output.rows > 0 }}"
+    otherwise: skip-run # The run then shows that it had nothing to do.
     warehouse: { table: ops.work_orders, rows: 120 }

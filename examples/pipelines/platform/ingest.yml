@@ -24,7 +24,11 @@ team: data-platform
 owners: [U0OWNER]
 schedule: "0 1 * * *"
 tasks:
+  landed:
+    wait: { script: sh scripts/landed.sh, every: 10m } # It holds no worker between checks.
+    timeout: 4h
   load:
+    needs: [landed]
     warehouse: { table: raw.payments, rows: 81000, minutes: 9 }
     pool: warehouse
 ---
