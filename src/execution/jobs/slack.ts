@@ -54,8 +54,7 @@ function placeOf({ channel: written, thread }: SlackSettings): string {
 function destinationOf(settings: SlackSettings, ids: SlackIds): string {
   const place = placeOf(settings);
   const to = channelIn(channelKey(place) ?? place, ids);
-  // Not permanent: Slack may only have been away when the names were first looked up.
-  if (!to) throw new Error(`${place} is not known in Slack. "signalbox doctor" says why`);
+  if (!to) throw new PermanentError(`${place} is not known in Slack. "signalbox doctor" says why.`);
   if (isGroupId(to)) throw new PermanentError(`${place} is a group. Post in a channel, and "mention" it.`);
   return to;
 }
