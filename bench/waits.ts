@@ -35,7 +35,8 @@ try {
   const figures = await inArena(servers, async ({ folder, databaseUrl, redisUrl }) => {
     await mkdir(join(folder, "pipelines"));
     await writeFile(join(folder, "signalbox.yml"), "pools: { shared: 32 }");
-    for (const one of PIPELINES) await writeFile(join(folder, `pipelines/${one.name}.yml`), JSON.stringify(one));
+    for (const one of PIPELINES)
+      await writeFile(join(folder, `pipelines/${one.name}.yml`), JSON.stringify(one));
     const service = await startService([MAIN, "start"], folder, productionEnv({ databaseUrl, redisUrl }));
     async function time(name: string, done: () => Promise<unknown>): Promise<number> {
       const began = performance.now();

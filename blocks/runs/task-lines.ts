@@ -1,4 +1,5 @@
 import { SECOND } from "../../src/model/clock.ts";
+import { WAIT_JOB } from "../../src/model/runs/wait.ts";
 import { clip, count, durationText, firstLine, progressBar, some } from "../../src/model/text/words.ts";
 import type { Pipeline, TaskDefinition } from "../../src/model/pipeline.ts";
 import { isFinalTask, type TaskDetail } from "../../src/model/task.ts";
@@ -80,6 +81,7 @@ function details(
       if (items && error) return [error];
       return [`failed${attempts > 1 ? ` ${attempts} times` : ""}${error ? `: ${error}` : ""}`];
     case "skipped":
+      if (definition?.job.type === WAIT_JOB && error) return [`skipped: ${error}`];
       return [
         definition?.when !== undefined && task.readyAt && !task.passed
           ? "skipped: its condition did not hold"

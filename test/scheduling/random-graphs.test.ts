@@ -53,7 +53,10 @@ interface Start {
   calledOff: boolean | null;
   /** The tasks that had succeeded, as "run name", each with a mark of the attempt. */
   tasks: Record<string, string> | null;
-  world: Record<number, [state: string, generation: number, skip: string | null, replacedBy: number | null, resting: boolean]>;
+  world: Record<
+    number,
+    [state: string, generation: number, skip: string | null, replacedBy: number | null, resting: boolean]
+  >;
 }
 
 /** The tasks' own account of what ran. One attempt in nine fails, until `mended`. */

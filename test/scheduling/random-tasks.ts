@@ -168,7 +168,13 @@ export function makeFlows(
 /** Lets time pass until no item waits for its rate, and no wait is left. */
 export async function settleRates(box: TestSignalbox): Promise<void> {
   await box.settle();
-  while ((await box.services.db.query("select from tasks where parked_on like 'rate:%' or (waits and due_at is not null)")).length > 0) {
+  while (
+    (
+      await box.services.db.query(
+        "select from tasks where parked_on like 'rate:%' or (waits and due_at is not null)",
+      )
+    ).length > 0
+  ) {
     await box.advance(1000);
     await box.settle();
   }

@@ -64,7 +64,7 @@ export class Fitness {
     if (!services || !hasJobType(services, definition)) return false;
     if (run.release === null && this.#versionOf(run.pipeline) !== run.version) return false;
     const needsSecrets =
-      connectionOf(innerJob(definition.job, this.#services.project.jobTypes)) !== undefined ||
+      connectionOf(innerJob(definition.job, services.project.jobTypes)) !== undefined ||
       Object.values(definition.env).some(isJsonObject) ||
       variablesOf(services, definition).length > 0;
     return !needsSecrets || this.#equipped.has(`${run.release}/${run.version}/${definition.name}`);
