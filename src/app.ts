@@ -165,7 +165,7 @@ async function assemble(
   onStop(() => clearInterval(relearning));
   learnSecrets();
   engine.on("catalog", ({ slackIds }) => putIdsInSettings(services.project.settings, slackIds));
-  hideDeployedSecrets(services);
+  onStop(hideDeployedSecrets(services));
   options.onProject?.(services.project);
   await resolveOwnNames(services, { deliberate: false });
   const processId = randomUUID();

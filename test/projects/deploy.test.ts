@@ -113,7 +113,9 @@ environments: { staging: { vars: { schema: stg }, connections: { lake: { bucket:
 test("a secret that one project's connection refers to is masked in another's tasks", async () => {
   const connections =
     "connections: { api: { type: http, url: 'http://127.0.0.1:1', token: { env: LAKE_LOGIN } } }";
-  await (await teamFolder(box, "", { "signalbox.yml": `project: owner\n${connections}` })).deploy();
+  await (
+    await teamFolder(box, "", { "signalbox.yml": `project: owner\n${connections}`, ...yaml("owned") })
+  ).deploy();
   await expect.poll(() => box.services.vault.redactor().text("kX9fQ2mZ7pLw4RtY")).toBe("[redacted]");
 });
 

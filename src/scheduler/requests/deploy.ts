@@ -17,7 +17,7 @@ export function refuseOvertaken(current: Release | undefined, base: number | nul
 }
 
 /** Whether the two have the same definitions and pools. Pauses and partitions do not matter to a release. */
-export function sameDefinitions(a: Catalog, b: Catalog): boolean {
+function sameDefinitions(a: Catalog, b: Catalog): boolean {
   return (
     a.pipelines.size === b.pipelines.size &&
     [...a.pipelines].every(([name, { version }]) => b.pipelines.get(name)?.version === version) &&
