@@ -16,7 +16,7 @@ export type Answer = { is: "ready"; output?: unknown } | { is: "not-yet" | "erro
 const CANNOT_RUN = [126, 127];
 /** Programs that crash, or are turned away, mostly exit with the same 1 or 2 as `test` and `ls` do. */
 const CRASHED =
-  /^(Traceback \(most recent|Node\.js v\d|Exception in thread|panic: |(psql:.*)?(ERROR|FATAL):  )|syntax error|unexpected EOF|command not found|unbound variable|(operator|expression) expected|can't open file|permission denied|access ?denied|unable to locate credentials|returned error: 40[13]|\(40[13]\)/im;
+  /^(Traceback \(most recent|Node\.js v\d|Exception in thread|panic: |(psql:.*)?(ERROR|FATAL):  )|syntax error|unexpected EOF|command not found|unbound variable|(operator|expression) expected|can't open file|permission denied|authentication failed|(invalid|illegal|unrecognized|unknown) option|access ?denied|unable to locate credentials|returned error: 40[13]|\(40[13]\)/im;
 const NOT_YET_STATUSES = [202, 404, 409, 423, 425, 429, 503];
 
 async function checkScript(context: JobContext<ScriptSettings>, { notYet }: WaitOptions): Promise<Answer> {
