@@ -2,5 +2,5 @@
 import { chmodSync, cpSync } from "node:fs";
 
 for (const folder of ["src", "sandbox"])
-  cpSync(folder, `dist/${folder}`, { recursive: true, filter: (path) => !path.endsWith(".ts") });
+  cpSync(folder, `dist/${folder}`, { recursive: true, filter: (path) => !/\.ts$|__pycache__/.test(path) });
 chmodSync("dist/src/main.js", 0o755);

@@ -7,7 +7,7 @@ import { eventJob } from "./event.ts";
 import { httpJob } from "./http/http.ts";
 import type { JobType } from "../../definitions/job-type.ts";
 import { oozieJob, type OozieSettings } from "./oozie/oozie.ts";
-import { pythonJob, type PythonSettings } from "./python.ts";
+import { pythonJob, type PythonSettings } from "./python/python.ts";
 import { scriptJob, type ScriptSettings } from "./script.ts";
 import { sqlJob, type SqlSettings } from "./sql/sql.ts";
 import type { EmrSettings } from "./emr/settings.ts";

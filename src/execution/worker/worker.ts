@@ -19,6 +19,7 @@ import { locationOf } from "../../definitions/code-location.ts";
 import { Releases } from "../releases/releases.ts";
 import { ChildPool } from "../children/pool.ts";
 import { remoteCode, remoteJob } from "../children/remote.ts";
+import { retireParents } from "../jobs/python/parents.ts";
 import { jobContextOf, templateScopeOf } from "./job-context.ts";
 import { inProcess, runCode } from "./run-code.ts";
 import { askAgain, runJob, stopRefused } from "./run-job.ts";
@@ -78,6 +79,7 @@ export class Worker {
     this.#children.renew(
       project.pipelines.some(({ name, tasks }) => tasks.some((task) => locationOf(project, name, task))),
     );
+    void retireParents();
     await this.#consume();
     this.#releases.serve();
     await forgetDeclines(db, this.id);
@@ -109,7 +111,7 @@ export class Worker {
     for (const turn of this.#turns) turn.stop("shutdown");
     this.#closing.abort();
     await finished;
-    await this.#children.close();
+    await Promise.all([this.#children.close(), retireParents()]);
     await this.#releases.close();
   }
 

@@ -110,8 +110,7 @@ const HEADING = "Traceback (most recent call last):";
 export function tracebackIn(lines: string[]): string | undefined {
   const start = lines.findLastIndex((line) => line.endsWith(HEADING));
   if (start < 0) return undefined;
-  // The frames without a file are those of the few lines that call a task's function.
-  const frames = lines.slice(start + 1).filter((line) => !line.startsWith('  File "<string>"'));
+  const frames = lines.slice(start + 1);
   const exception = frames.find((line) => !line.startsWith(" "));
   return exception && [exception, HEADING, ...frames].join("\n");
 }

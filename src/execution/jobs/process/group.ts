@@ -26,6 +26,8 @@ export interface Exit {
   leftWork: boolean;
 }
 
+export type Ending = [Exit["code"], Exit["signal"]];
+
 /** Bounds the wait for what cannot be hurried: a process stuck in the kernel, and a daemon that left with our pipe. */
 const STRAGGLERS = 1000;
 
@@ -124,7 +126,8 @@ async function drain(output: Readable): Promise<void> {
   if (output.closed) return;
   // The extra turn lets a busy event loop read what is already in the pipe.
   const timer = setTimeout(() => void nextTurn().then(() => output.destroy()), STRAGGLERS);
-  await once(output, "close").finally(() => clearTimeout(timer));
+  await new Promise((resolve) => output.once("close", resolve));
+  clearTimeout(timer);
 }
 
 /** Runs a shell in a process group of its own. Nothing of the group is left when this returns. */
@@ -138,23 +141,48 @@ export async function runGroup(request: GroupRequest): Promise<Exit> {
     detached: true,
     stdio: [request.input === undefined ? "ignore" : "pipe", "pipe", "ignore", guardianInput()],
   });
-  const exited = once(child, "exit") as Promise<[Exit["code"], Exit["signal"]]>;
+  const exited = once(child, "exit") as Promise<Ending>;
   // With no process id the start failed, and `exited` rejects with the reason.
   if (child.pid === undefined) await exited;
-  const id = child.pid!;
-  const release = guard(id);
-  const output = child.stdout!.setEncoding("utf8").on("data", request.onOutput);
   // A program may end without reading its input; its exit code says how it went.
   child.stdin?.on("error", () => {}).end(request.input);
+  return supervise(child.pid!, exited, child.stdout!, request);
+}
 
+/** The same for a group that another process has forked, and whose end it reports. */
+export function followGroup(
+  id: number,
+  exited: Promise<Ending>,
+  output: Readable,
+  request: GroupRequest,
+): Promise<Exit> {
+  guardianInput().write(`add ${id}\n`);
+  return supervise(id, exited, output, request);
+}
+
+/** Undefined if the signal comes first. */
+export async function abortedOr<Value>(
+  work: Promise<Value>,
+  signal: AbortSignal,
+): Promise<Value | undefined> {
+  if (signal.aborted) return undefined;
   let onAbort = (): void => {};
-  const aborted = new Promise<void>((resolve) => (onAbort = resolve));
-  request.signal.addEventListener("abort", onAbort);
-  await Promise.race([exited, aborted]);
-  request.signal.removeEventListener("abort", onAbort);
+  const aborted = new Promise<undefined>((resolve) => (onAbort = () => resolve(undefined)));
+  signal.addEventListener("abort", onAbort);
+  return Promise.race([work, aborted]).finally(() => signal.removeEventListener("abort", onAbort));
+}
 
+async function supervise(
+  id: number,
+  exited: Promise<Ending>,
+  output: Readable,
+  request: GroupRequest,
+): Promise<Exit> {
+  const release = guard(id);
+  output.setEncoding("utf8").on("data", request.onOutput);
+  const ending = await abortedOr(exited, request.signal);
   // bash does not wait for the reader in `tee >(gzip > copy.gz)`, which has yet to write its last bytes.
-  const leftWork = child.exitCode === 0 && !(await endsWithin(id, 0, STRAGGLERS));
+  const leftWork = ending?.[0] === 0 && !(await endsWithin(id, 0, STRAGGLERS));
   if (!(await endsWithin(id, "SIGTERM", request.grace))) await endsWithin(id, "SIGKILL", STRAGGLERS);
   const [code, signal] = await exited;
   release();

@@ -9,7 +9,7 @@ import { PermanentError } from "../../../model/errors.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
 import { describeFailure } from "./failure.ts";
-import { runGroup } from "./group.ts";
+import { type Exit, type GroupRequest, runGroup } from "./group.ts";
 import { findInJson, tryParseJson } from "../../../model/json.ts";
 
 /** The settings that every local process has. */
@@ -28,6 +28,8 @@ export interface TaskProcess {
   grace?: number;
   /** An uncaught exception is then reported with its whole traceback. */
   isPython?: boolean;
+  /** Stands in for `runGroup`. `scratch` is the attempt's own temporary folder. */
+  launch?: (request: GroupRequest, scratch: string) => Promise<Exit>;
 }
 
 const INHERITED = ["PATH", "HOME", "USER", "LANG", "LC_ALL", "TMPDIR"];
@@ -42,6 +44,11 @@ const LONGEST_VALUE = 128 * 1024 - 1;
 export function cleanEnvironment(): Record<string, string> {
   const inherited = INHERITED.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
   return Object.fromEntries(inherited) as Record<string, string>;
+}
+
+/** A private temporary folder. It may hold a socket, whose whole path must be under about 100 bytes. */
+export function makeScratch(purpose: string): Promise<string> {
+  return mkdtemp(join(Buffer.byteLength(tmpdir()) > 70 ? "/tmp" : tmpdir(), `signalbox-${purpose}-`));
 }
 
 function environmentOf(context: JobContext<unknown>, outputFile: string): Record<string, string> {
@@ -107,7 +114,16 @@ export function nonFiniteIn(text: string): string | undefined {
 /** Runs a task as a local process, and turns how it ended into the attempt's outcome. */
 export async function runTaskProcess(
   context: JobContext<unknown>,
-  { script, args = [], source, input, cwd: folder = ".", grace = 5 * SECOND, isPython = false }: TaskProcess,
+  {
+    script,
+    args = [],
+    source,
+    input,
+    cwd: folder = ".",
+    grace = 5 * SECOND,
+    isPython = false,
+    launch = runGroup,
+  }: TaskProcess,
 ): Promise<JobOutcome<never>> {
   for (const [name, value] of Object.entries(context.env))
     refuseUnpassable(`env.${name}`, `${name}=${value}`);
@@ -116,26 +132,29 @@ export async function runTaskProcess(
   if (folder !== "." && !(await stat(cwd).catch(() => undefined))?.isDirectory()) {
     throw new PermanentError(`There is no folder ${cwd} to run in.`);
   }
-  const scratch = await mkdtemp(join(tmpdir(), "signalbox-task-"));
+  const scratch = await makeScratch("task");
   const outputFile = join(scratch, "output.json");
   let tail = "";
   const sourceFile = join(scratch, "script");
   try {
     if (source !== undefined) await writeFile(sourceFile, source);
-    const exit = await runGroup({
-      script,
-      args: source === undefined ? args : [...args, sourceFile],
-      input,
-      cwd,
-      env: environmentOf(context, outputFile),
-      grace,
-      signal: context.signal,
-      onOutput(chunk) {
-        context.write(chunk);
-        tail += chunk;
-        if (tail.length > 2 * TAIL_CHARACTERS) tail = tail.slice(-TAIL_CHARACTERS);
+    const exit = await launch(
+      {
+        script,
+        args: source === undefined ? args : [...args, sourceFile],
+        input,
+        cwd,
+        env: environmentOf(context, outputFile),
+        grace,
+        signal: context.signal,
+        onOutput(chunk) {
+          context.write(chunk);
+          tail += chunk;
+          if (tail.length > 2 * TAIL_CHARACTERS) tail = tail.slice(-TAIL_CHARACTERS);
+        },
       },
-    });
+      scratch,
+    );
     // A script that tidies up on SIGTERM may exit with 0, but it has not done its work.
     context.signal.throwIfAborted();
     if (exit.leftWork) context.log(LEFT_WORK);
