@@ -12,6 +12,7 @@ import { callPartitionsAfter } from "../model/partition.ts";
 const LOCAL: Record<string, [summary: string, load: () => Promise<{ command(): Command }>]> = {
   demo: ["Try everything, with a local Slack and example pipelines", () => import("./demo.ts")],
   init: ["Write a small working project", () => import("./init.ts")],
+  import: ["Write pipelines from a crontab or from Airflow", () => import("./import/index.ts")],
   dev: ["Run your project locally, reloading on change", () => import("./dev.ts")],
   validate: ["Check the definitions, offline", () => import("./validate.ts")],
   plan: ["List a pipeline's slots and what each needs, offline", () => import("./plan.ts")],
