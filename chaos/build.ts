@@ -1,32 +1,12 @@
 import { cp, readFile, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
+import { type Safeguard, SAFEGUARDS } from "./safeguards.ts";
 
 const ROOT = join(import.meta.dirname, "..");
 
-/** The safeguards that can be cut out of the copy, to show that the checker notices. */
-export const SAFEGUARDS = {
-  "lease-check": {
-    file: "src/scheduler/lease.js",
-    find: /(?<=const task = )this\.#leasedTask\(batch\)/g,
-    put: "batch.snapshot.task(this.delivery)",
-  },
-  sweep: {
-    file: "src/scheduler/engine/sweep.js",
-    find: /async pass\(\) \{/,
-    put: "async pass() { return undefined;",
-  },
-  "admission-lock": {
-    file: "src/scheduler/engine/transitions.js",
-    find: /pg_advisory_xact_lock/,
-    put: "abs",
-  },
-};
-
-export type Safeguard = keyof typeof SAFEGUARDS;
-
 /** Builds a private copy of the product in `dir`, and returns its entry point. */
-export async function buildProduct(dir: string, without?: Safeguard): Promise<string> {
+export async function buildProduct(dir: string, without: Safeguard[]): Promise<string> {
   const dist = join(dir, "dist");
   await execa("tsc", ["--noCheck", "--declaration", "false", "--outDir", dist], {
     cwd: ROOT,
@@ -38,11 +18,15 @@ export async function buildProduct(dir: string, without?: Safeguard): Promise<st
   });
   await cp(join(ROOT, "package.json"), join(dir, "package.json"));
   await symlink(join(ROOT, "node_modules"), join(dir, "node_modules"));
-  if (without) {
-    const { file, find, put } = SAFEGUARDS[without];
-    const code = await readFile(join(dist, file), "utf8");
-    if (!find.test(code)) throw new Error(`${file} no longer holds ${find}: update chaos/build.ts.`);
-    await writeFile(join(dist, file), code.replace(find, put));
+  // Every pattern is tried in every build, so that the change which outdates one is the change that fails.
+  for (const [name, { cuts }] of Object.entries(SAFEGUARDS)) {
+    for (const [file, find, put] of cuts) {
+      const path = join(dist, "src", file);
+      const code = await readFile(path, "utf8").catch(() => "");
+      if (code.search(find) < 0)
+        throw new Error(`${file} no longer holds ${find}. Update "${name}" in chaos/safeguards.ts.`);
+      if (without.includes(name as Safeguard)) await writeFile(path, code.replace(find, put));
+    }
   }
   return join(dist, "src/main.js");
 }

@@ -1,17 +1,18 @@
 import { randomBytes } from "node:crypto";
-import { cp, mkdir } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { pino } from "pino";
-import { type Servers, startServers } from "../scripts/servers.ts";
 import { DAY, MINUTE } from "../src/model/clock.ts";
 import { type SampleOperator, startSampleOperator } from "../sandbox/mds/operator.ts";
 import { type SlackSandbox, startSlackSandbox } from "../sandbox/slack/sandbox.ts";
 import type { Sql } from "../src/platform/storage/database.ts";
 import { connectPostgres } from "../src/platform/storage/postgres.ts";
+import { writeEdition } from "./editions.ts";
 import { Member } from "./member.ts";
 import { type Platform, startPlatform } from "./platform.ts";
-import { PAST_DAYS } from "./project/shapes.ts";
-import { startProxy } from "./proxy.ts";
+import { Postgres } from "./postgres.ts";
+import { CODE_MEMORY, PAST_DAYS } from "./project/shapes.ts";
+import { Redis } from "./redis.ts";
 
 export interface ClusterOptions {
   dir: string;
@@ -24,8 +25,9 @@ export interface ClusterOptions {
 
 export interface Cluster extends ClusterOptions {
   members: Member[];
-  servers: Servers;
-  /** Straight to Postgres, past every proxy. */
+  postgres: Postgres;
+  redis: Redis;
+  /** By a link that no fault cuts. */
   sql: Sql;
   slack: SlackSandbox;
   platform: Platform;
@@ -52,12 +54,11 @@ function floored(time: number, step: number): Date {
 /** Three schedulers and three workers whose clocks lie a minute apart, all started at once on an empty database. */
 export async function startCluster(options: ClusterOptions): Promise<Cluster> {
   const { dir, main, lease, concurrency = 64 } = options;
-  const [journal, project] = [join(dir, "journal"), join(dir, "project")];
+  const journal = join(dir, "journal");
   await mkdir(journal);
-  await cp(join(import.meta.dirname, "project"), project, { recursive: true });
   const secret = (): string => randomBytes(18).toString("hex");
   const [token, password] = [secret(), secret()];
-  const servers = await startServers();
+  const [postgres, redis] = await Promise.all([Postgres.start(), Redis.start()]);
   const slack = await startSlackSandbox({ manifest: join(import.meta.dirname, "../manifest.yml") });
   const platform = await startPlatform();
   const operator = await startSampleOperator({ token: secret(), tripsPerHour: TRIPS_PER_HOUR });
@@ -77,7 +78,8 @@ export async function startCluster(options: ClusterOptions): Promise<Cluster> {
     ...secretEnv,
     ...slack.env,
     PATH: process.env.PATH,
-    SIGNALBOX_DIR: project,
+    ...(await writeEdition(dir, firstDay, 0)),
+    SIGNALBOX_CODE_MEMORY: String(CODE_MEMORY),
     SIGNALBOX_LEASE: `${lease}ms`,
     SIGNALBOX_CONCURRENCY: String(concurrency),
     CHAOS_JOURNAL: journal,
@@ -95,20 +97,26 @@ export async function startCluster(options: ClusterOptions): Promise<Cluster> {
           kind,
           role: kind === "worker" ? "worker" : "scheduler,slack",
           node: ["--require", join(import.meta.dirname, "skew.cjs"), main],
-          env: { ...env, CHAOS_SKEW: String(skew) },
+          env,
+          skew,
+          clockFile: join(dir, `${name}.clock`),
           logFile: join(dir, `${name}.log`),
-          postgres: await startProxy(servers.databaseUrl),
-          redis: await startProxy(servers.redisUrl, watchRedis),
+          postgres: await postgres.link(),
+          redis: await redis.link(watchRedis),
         }),
       );
     }
   }
-  const sql = connectPostgres(`${servers.databaseUrl}?application_name=chaos`, pino({ level: "silent" }));
+  const sql = connectPostgres(
+    `${(await postgres.link()).url}?application_name=chaos`,
+    pino({ level: "silent" }),
+  );
   await Promise.all(members.map((member) => member.start()));
   return {
     ...options,
     members,
-    servers,
+    postgres,
+    redis,
     slack,
     platform,
     operator,
@@ -122,11 +130,9 @@ export async function startCluster(options: ClusterOptions): Promise<Cluster> {
     sql,
     async stop() {
       await Promise.all(members.map((member) => member.stop()));
-      for (const { options: links } of members)
-        for (const proxy of [links.postgres, links.redis]) proxy.close();
       platform.close();
       await Promise.all([sql.close(), slack.close(), operator.close()]);
-      await servers.stop();
+      await Promise.all([postgres.stop(), redis.stop()]);
     },
   };
 }

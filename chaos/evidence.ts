@@ -1,10 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Run } from "../src/model/run.ts";
-import type { Cluster } from "./cluster.ts";
 import type { Fault } from "./faults.ts";
 import type { Load } from "./load.ts";
+import type { Span } from "./lock-watch.ts";
+import type { RemoteJob } from "./platform.ts";
 import type { Beginning, Entry } from "./project/journal.ts";
+import { namesOf, outputOf, SHAPES } from "./project/shapes.ts";
 
 /** One execution of a task, as the task itself told it. */
 export interface Execution extends Beginning {
@@ -12,6 +14,8 @@ export interface Execution extends Beginning {
   threw?: boolean;
   /** When it asked for each checkpoint that was accepted. */
   saves: number[];
+  /** The last sign of life from code that never stops. */
+  alive?: number;
 }
 
 export type StoredRun = Pick<
@@ -19,18 +23,49 @@ export type StoredRun = Pick<
   "id" | "pipeline" | "partition" | "slot" | "state" | "generation" | "reason"
 >;
 
-export interface Evidence {
-  cluster: Cluster;
-  load: Load;
+export interface StoredTask {
+  state: string;
+  attempts: number;
+  startedAt: Date | null;
+  output: unknown;
+  error: string | null;
+}
+
+export interface Told {
+  /** What Signalbox says, to be held against the rest. */
+  runs: Map<number, StoredRun>;
+  inIncident: Set<number>;
+  /** The messages in the alert channel, as JSON. */
+  alerts: string[];
+}
+
+/** Everything that the checks look at, as plain data. Times without a date are those of `moment`. */
+export interface Evidence extends Told {
+  load: Pick<Load, "accepted" | "regions" | "rerun" | "problems">;
   faults: Fault[];
   /** In the order they began. */
   executions: Execution[];
   /** The executions of each task in each generation, by attempt. See `taskKey`. */
   attempts: Map<string, Execution[]>;
-  /** What Signalbox says, to be held against the rest. */
-  runs: Map<number, StoredRun>;
+  /** By run and name. */
+  tasks: Map<string, StoredTask>;
+  failures: { runId: number; task: string; attempt: number; error: string }[];
+  jobs: RemoteJob[];
+  trips: { city: string; stored: number; expected: number }[];
+  lockHolds: Span[];
+  orphans: number[];
+  badEnds: string[];
+  secrets: Record<string, string>;
+  /** Where no secret may be. */
+  places: Record<string, string | Buffer>;
+  firstMinute: Date;
+  firstDay: Date;
   /** Slots up to here must have run. */
   cutoff: Date;
+  /** By then, all that was asked for had ended. */
+  restedAt: number;
+  /** Added to a moment, it gives the time of day. */
+  epoch: number;
 }
 
 export function taskKey({ run, generation }: Pick<Execution, "run" | "generation">, task: string): string {
@@ -62,27 +97,32 @@ export function readJournal(dir: string): Execution[] {
   return [...executions.values()].sort((a, b) => a.began - b.began);
 }
 
-export async function gatherEvidence(
-  cluster: Cluster,
-  load: Load,
-  faults: Fault[],
-  cutoff: Date,
-): Promise<Evidence> {
-  const runs = await cluster.sql.query<StoredRun>(
-    "select id, pipeline, partition, slot, state, generation, reason from runs",
-  );
-  const executions = readJournal(cluster.journal);
+export function indexed(executions: Execution[]): Pick<Evidence, "executions" | "attempts"> {
   const attempts = grouped(executions, (execution) => taskKey(execution, execution.task));
   for (const list of attempts.values()) list.sort((a, b) => a.attempt - b.attempt);
-  return {
-    cluster,
-    load,
-    faults,
-    executions,
-    attempts,
-    runs: new Map(runs.map((run) => [run.id, run])),
-    cutoff,
-  };
+  return { executions, attempts };
+}
+
+/** In the run's last generation. */
+export function executionsOf(
+  { attempts }: Evidence,
+  { id, generation }: StoredRun,
+  task: string,
+): Execution[] {
+  return attempts.get(taskKey({ run: id, generation }, task)) ?? [];
+}
+
+/** What a task's output must be, going by the last executions of its code. */
+export function outputFor(
+  { attempts }: Evidence,
+  run: Pick<Execution, "run" | "generation" | "pipeline">,
+  task: string,
+): unknown {
+  const shape = SHAPES[run.pipeline]!.tasks[task]!;
+  const outputs = namesOf(task, shape).map((name) =>
+    outputOf(shape, attempts.get(taskKey(run, name))?.at(-1)?.id ?? "nobody's"),
+  );
+  return shape.flow?.forEach ? outputs : (outputs[0] ?? null);
 }
 
 /**
@@ -103,9 +143,6 @@ export function displacement(
   const until = next?.began ?? Infinity;
   return faults.find(
     (fault) =>
-      fault.pid === execution.pid &&
-      fault.name !== "Redis connections silent" &&
-      fault.from <= until &&
-      execution.began <= fault.to + lasts(fault),
+      fault.pid === execution.pid && fault.from <= until && execution.began <= fault.to + lasts(fault),
   );
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MINUTE, SECOND } from "../src/model/clock.ts";
 import type { Cluster } from "./cluster.ts";
-import { PAST_DAYS, SHAPES, SINGLE_USE } from "./project/shapes.ts";
+import { CLOSED_DAYS, namesOf, PAST_DAYS, RATE, SHAPES, SINGLE_USE } from "./project/shapes.ts";
 import type { Random } from "./random.ts";
 
 /** A trigger that Signalbox said yes to. */
@@ -9,9 +9,11 @@ export interface Accepted {
   pipeline: string;
   ticket: string;
   run: number;
+  /** The newest that had been registered when it was asked for. */
+  edition: number;
 }
 
-/** Small on purpose: a short run must meet each kind. `fan` and `chain` make up the volume. */
+/** `fan` and `chain` make up the volume. */
 const WEIGHTS = {
   chain: 12,
   fan: 8,
@@ -24,15 +26,21 @@ const WEIGHTS = {
   secretive: 1,
   remote: 1,
   shell: 1,
+  mapped: 1,
+  branching: 1,
+  waiting: 1,
+  tidy: 1,
+  upgraded: 1,
   region: 1,
   rerun: 2,
   rare: 1,
 };
-const RARE = { doomed: 2, late: 2, onboard: 1 };
-export const REGIONAL = ["left", "right", "join", "report"];
+const RARE = { doomed: 2, late: 2, onboard: 1, untidy: 1, overdue: 1 };
+export const REGIONAL = ["left", "right", "join", "report", "early", "opening"];
 
 function tasksIn(pipeline: string): number {
-  return Object.keys(SHAPES[pipeline]?.tasks ?? {}).length;
+  const tasks = Object.entries(SHAPES[pipeline]?.tasks ?? {});
+  return tasks.flatMap(([name, shape]) => (shape.since ? [] : namesOf(name, shape))).length;
 }
 
 /** Asks for work through the API, as a careful client would, and remembers what was promised. */
@@ -46,6 +54,7 @@ export class Load {
   readonly problems: string[] = [];
   /** Recorded tasks asked for so far, without retries and reruns. */
   tasks = 0;
+  edition = 0;
   readonly #cluster: Cluster;
   readonly #random: Random;
   readonly #kinds: Generator<keyof typeof WEIGHTS, never>;
@@ -70,23 +79,35 @@ export class Load {
     await Promise.all(this.#inFlight);
   }
 
-  /** Asks for the next piece of the mix. `bulk` multiplies only the kinds that no limit paces. */
-  more(bulk: number): void {
-    const kind = this.#kinds.next().value;
-    if (kind === "region") this.#track(this.#addRegion());
-    else if (kind === "rerun") this.#track(this.#rerunOne());
-    else if (kind === "rare") this.#somethingRare();
-    else if (kind === "fan" || kind === "chain") for (let made = 0; made < bulk; made++) this.trigger(kind);
-    else if (kind === "keyed") this.trigger(kind, { customer: this.#random.pick(["a", "b"]) });
-    else this.trigger(kind, kind === "secretive" ? { password: this.#cluster.password } : {});
+  /** One of each kind, so that the shortest run meets them all, and enough at once to fill each limit. */
+  begin(): void {
+    for (const kind of Object.keys(WEIGHTS)) this.#ask(kind as keyof typeof WEIGHTS, 1);
+    for (const kind of Object.keys(RARE)) this.#somethingRare(kind as keyof typeof RARE);
+    for (const kind of ["keyed", "rated", "serial", "remote"] as const)
+      for (let made = 0; made < RATE.starts; made++) this.#ask(kind, 1);
   }
 
-  trigger(pipeline: string, given: object = {}): void {
-    const ticket = `ticket-${this.#tickets++}`;
+  /** Asks for the next piece of the mix. `bulk` multiplies only the kinds that no limit paces. */
+  more(bulk: number): void {
+    this.#ask(this.#kinds.next().value, bulk);
+  }
+
+  /** Call it when a process has started with this edition. It asks for what only such a process can do. */
+  upgrade(edition: number): void {
+    this.edition = edition;
+    this.trigger("growing");
+    this.trigger(`added-${edition}`);
+  }
+
+  trigger(pipeline: string, given: object = {}): { ticket: string; answered: Promise<unknown> } {
+    const [ticket, edition] = [`ticket-${this.#tickets++}`, this.edition];
     const params = pipeline === "onboard-city" ? given : { ...given, ticket };
     this.tasks += tasksIn(pipeline);
     const asked = this.#call("POST", `/v1/pipelines/${pipeline}/runs`, { params, idempotencyKey: ticket });
-    this.#track(asked.then(({ id }) => this.accepted.push({ pipeline, ticket, run: Number(id) })));
+    const accepted = asked.then(({ id }) =>
+      this.accepted.push({ pipeline, ticket, run: Number(id), edition }),
+    );
+    return { ticket, answered: this.#track(accepted) };
   }
 
   /** Cancels what was accepted, and forgets it. */
@@ -96,11 +117,21 @@ export class Load {
     );
   }
 
-  #somethingRare(): void {
-    const kind = this.#rare.next().value;
+  #ask(kind: keyof typeof WEIGHTS, bulk: number): void {
+    if (kind === "region") void this.#track(this.#addRegion());
+    else if (kind === "rerun") void this.#track(this.#rerunOne());
+    else if (kind === "rare") this.#somethingRare(this.#rare.next().value);
+    else if (kind === "upgraded") this.upgrade(this.edition);
+    else if (kind === "fan" || kind === "chain") for (let made = 0; made < bulk; made++) this.trigger(kind);
+    else if (kind === "keyed") this.trigger(kind, { customer: this.#random.pick(["a", "b"]) });
+    else this.trigger(kind, kind === "secretive" ? { password: this.#cluster.password } : {});
+  }
+
+  #somethingRare(kind: keyof typeof RARE): void {
+    if (kind === "untidy" || kind === "overdue") return void this.trigger(kind);
     const index = this.#used[kind]++;
     if (index >= SINGLE_USE) return;
-    if (kind !== "onboard") return this.trigger(`${kind}-${index}`);
+    if (kind !== "onboard") return void this.trigger(`${kind}-${index}`);
     const { operator } = this.#cluster;
     const city = `city-${index}`;
     this.cities.push(city);
@@ -112,7 +143,8 @@ export class Load {
   async #addRegion(): Promise<void> {
     const key = `region-${this.regions.length}`;
     this.regions.push(key);
-    this.tasks += (PAST_DAYS + 1) * REGIONAL.reduce((sum, name) => sum + tasksIn(name), 0);
+    this.tasks +=
+      (PAST_DAYS + 1) * REGIONAL.reduce((sum, name) => sum + tasksIn(name), 0) - CLOSED_DAYS.length;
     await this.#call("PUT", `/v1/partitions/region/${key}`, {});
   }
 
@@ -130,11 +162,12 @@ export class Load {
     });
   }
 
-  #track(work: Promise<unknown>): void {
+  #track(work: Promise<unknown>): Promise<unknown> {
     const tracked = work
       .catch((error: Error) => this.problems.push(error.message))
       .finally(() => this.#inFlight.delete(tracked));
     this.#inFlight.add(tracked);
+    return tracked;
   }
 
   /** Tries one scheduler after another, ever more patiently. The first may still be working on it, which is the point. */

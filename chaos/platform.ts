@@ -3,7 +3,7 @@ import type { AddressInfo } from "node:net";
 import express from "express";
 import { moment } from "./project/journal.ts";
 
-interface RemoteJob {
+export interface RemoteJob {
   ticket: string;
   began: number;
   ended: number;

@@ -11,6 +11,10 @@ export interface Proxy {
   stall(): () => void;
   /** The connections now open lose everything from here on, and neither end is told. New ones work. */
   silence(): void;
+  /** As with a host name that is moved, only new connections reach the new server. */
+  leadTo(port: number): void;
+  /** Sees what the server sends, before the process does. */
+  onReply: ((bytes: Buffer) => void) | undefined;
   close(): void;
 }
 
@@ -18,7 +22,7 @@ export interface Proxy {
 const SERVER_NOTICES_AFTER = 60_000;
 
 export async function startProxy(serverUrl: string, watch?: (sent: Buffer) => void): Promise<Proxy> {
-  const target = new URL(serverUrl);
+  let port = Number(new URL(serverUrl).port);
   const links = new Set<{ sockets: Socket[]; silent: boolean }>();
   let refusals = 0;
   let stalls = 0;
@@ -26,15 +30,18 @@ export async function startProxy(serverUrl: string, watch?: (sent: Buffer) => vo
 
   const server = createServer({ noDelay: true }, (client) => {
     if (refusals > 0) return void client.resetAndDestroy();
-    const upstream = connect({ host: "127.0.0.1", port: Number(target.port), noDelay: true });
+    const upstream = connect({ host: "127.0.0.1", port, noDelay: true });
     const link = { sockets: [client, upstream], silent: false };
     links.add(link);
     if (watch) client.on("data", watch);
+    upstream.on("data", (bytes) => proxy.onReply?.(bytes));
     for (const [from, to] of [
       [client, upstream],
       [upstream, client],
     ] as const) {
-      from.on("data", (bytes) => link.silent || to.write(bytes));
+      // A reader that is frozen must hold up the sender, as it would with no proxy.
+      from.on("data", (bytes) => link.silent || to.destroyed || to.write(bytes) || from.pause());
+      to.on("drain", () => stalls > 0 || from.resume());
       from.on("error", () => {});
       from.on("close", () => {
         if (!link.silent) to.resume().end();
@@ -47,8 +54,10 @@ export async function startProxy(serverUrl: string, watch?: (sent: Buffer) => vo
   const url = new URL(serverUrl);
   url.port = String((server.address() as AddressInfo).port);
 
-  return {
+  const proxy: Proxy = {
     url: url.href,
+    onReply: undefined,
+    leadTo: (next) => void (port = next),
     refuse() {
       refusals++;
       for (const socket of open()) socket.destroy();
@@ -73,4 +82,5 @@ export async function startProxy(serverUrl: string, watch?: (sent: Buffer) => vo
       for (const link of links) for (const socket of link.sockets) socket.destroy();
     },
   };
+  return proxy;
 }

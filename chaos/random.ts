@@ -20,14 +20,16 @@ export class Random {
     return items[Math.floor(this.between(0, items.length))]!;
   }
 
-  /** Deals from a shuffled deck holding each name as often as its weight, so that even a short run meets them all. */
+  shuffled<Item>(items: Item[]): Item[] {
+    return items
+      .map((item) => ({ item, place: this.between(0, 1) }))
+      .sort((a, b) => a.place - b.place)
+      .map(({ item }) => item);
+  }
+
+  /** Deals from a shuffled deck holding each name as often as its weight, so that none stays away for long. */
   *deal<Name extends string>(weights: Record<Name, number>): Generator<Name, never> {
     const deck = (Object.keys(weights) as Name[]).flatMap((name) => Array<Name>(weights[name]).fill(name));
-    for (;;) {
-      const shuffled = deck
-        .map((name) => ({ name, place: this.between(0, 1) }))
-        .sort((a, b) => a.place - b.place);
-      for (const { name } of shuffled) yield name;
-    }
+    for (;;) yield* this.shuffled(deck);
   }
 }

@@ -13,8 +13,11 @@ const PROMISED = 5 * SECOND;
 const OUTAGES: FaultName[] = [
   "Postgres restarted",
   "Postgres unreachable",
+  "Postgres read-only",
+  "Postgres failed over",
   "Redis restarted",
   "Redis unreachable",
+  "Redis failed over",
 ];
 
 /** From a worker's death, or any other fault's end, until the slowest run has begun a task again. */
@@ -49,7 +52,7 @@ async function slackReply({ slack }: Cluster): Promise<string> {
 export async function measureResumes(cluster: Cluster, seed: number, rounds: number): Promise<number> {
   const { lease, sql } = cluster;
   const load = new Load(cluster, new Random(seed, "load"));
-  const saboteur = new Saboteur(cluster, new Random(seed, "targets"));
+  const saboteur = new Saboteur(cluster, load, new Random(seed, "targets"));
   let broken = 0;
   const report = (held: boolean, line: string): void => {
     console.log(`  ${held ? "held  " : "BROKEN"}  ${line}`);

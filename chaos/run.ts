@@ -5,13 +5,16 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { execa } from "execa";
 import { postgresProgram } from "../scripts/servers.ts";
 import { SECOND } from "../src/model/clock.ts";
-import { buildProduct, type Safeguard, SAFEGUARDS } from "./build.ts";
-import { orphansOf } from "./checks/outside.ts";
+import { buildProduct } from "./build.ts";
 import { startCluster } from "./cluster.ts";
+import { tryForgeries } from "./forgeries.ts";
 import { tryLimits } from "./limits/try-limits.ts";
+import { orphansOf } from "./orphans.ts";
 import { measureResumes, RESUME_CONCURRENCY } from "./resume.ts";
+import { type Safeguard, SAFEGUARDS } from "./safeguards.ts";
 import { runSoak } from "./soak.ts";
 import { runStorm } from "./storm.ts";
+import { holdsWithin } from "./until.ts";
 
 function whole(text: string): number {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
@@ -28,7 +31,9 @@ const options = new Command("npm run chaos --")
   .option("--gap <ms>", "the average time between faults", whole, 1100)
   .option("--lease <seconds>", "SIGNALBOX_LEASE", whole, 6)
   .addOption(
-    new Option("--short", "3,000 tasks and 25 faults, for CI").implies({ tasks: 3000, faults: 25, gap: 900 }),
+    new Option("--short", "3,000 tasks, each kind of fault, and then forged evidence for each check").implies(
+      { tasks: 3000, faults: 31, gap: 900 },
+    ),
   )
   .option(
     "--soak <minutes>",
@@ -39,9 +44,11 @@ const options = new Command("npm run chaos --")
   .option("--resume <rounds>", "measure how soon work resumes after each fault alone", whole)
   .addOption(
     new Option(
-      "--without <safeguard>",
-      "cut it out of the build; succeeds only if the checker then fails",
-    ).choices(Object.keys(SAFEGUARDS)),
+      "--without <safeguards...>",
+      "cut them out of the build; succeeds only if the checker notices each",
+    )
+      .choices(Object.keys(SAFEGUARDS))
+      .implies({ tasks: 1000, faults: 8, gap: 2000 }),
   )
   .parse()
   .opts<
@@ -49,14 +56,15 @@ const options = new Command("npm run chaos --")
       limits?: true;
       soak?: number;
       resume?: number;
-      without?: Safeguard;
+      short?: true;
+      without?: Safeguard[];
     }
   >();
 
 // Exiting is what ends the processes and servers.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
 
-const { seed, tasks, soak, resume, without } = options;
+const { seed, tasks, soak, resume, without = [] } = options;
 const dir = await mkdtemp(join(tmpdir(), "signalbox-chaos-"));
 const main = await buildProduct(dir, without);
 if (options.limits) {
@@ -69,22 +77,39 @@ const cluster = await startCluster({
   lease: options.lease * SECOND,
   concurrency: resume && RESUME_CONCURRENCY,
 });
-console.log(
-  `The cluster is up${without ? `, without its ${without}` : ""}. Its logs and journal are in ${dir}.`,
-);
+console.log(`The cluster is up. Its logs and journal are in ${dir}.`);
 
-const violations = await (resume
-  ? measureResumes(cluster, seed, resume)
-  : soak
-    ? runSoak(cluster, seed, soak, tasks)
-    : runStorm(cluster, options));
-const passed = without ? violations > 0 : violations === 0;
-if (without) console.log(passed ? "The checker noticed." : "The checker did NOT notice.");
+/** Does only the faults that the safeguards are there for. */
+async function noticesCuts(): Promise<boolean> {
+  const faults = without.flatMap((name) => SAFEGUARDS[name].against);
+  const weights = Object.fromEntries(faults.map((name) => [name, 1]));
+  const { broken } = await runStorm(cluster, { ...options, weights });
+  const unnoticed = without.filter((name) => {
+    const missed = SAFEGUARDS[name].upholds.filter((guarantee) => !broken.includes(guarantee));
+    console.log(
+      `Without ${name}: ${missed.length > 0 ? `the checker MISSED "${missed.join('", "')}"` : "noticed"}.`,
+    );
+    return missed.length > 0;
+  });
+  return unnoticed.length === 0;
+}
+
+async function passes(): Promise<boolean> {
+  if (without.length > 0) return noticesCuts();
+  if (resume) return (await measureResumes(cluster, seed, resume)) === 0;
+  if (soak) return (await runSoak(cluster, seed, soak, tasks)) === 0;
+  const { violations, evidence } = await runStorm(cluster, options);
+  return violations === 0 && (!options.short || tryForgeries(evidence));
+}
+
+const passed = await passes();
 if (!passed) {
-  await execa(postgresProgram("pg_dump"), ["--file", join(dir, "database.sql"), cluster.servers.databaseUrl]);
+  await execa(postgresProgram("pg_dump"), ["--file", join(dir, "database.sql"), cluster.postgres.url]);
   console.log(`The logs, the journal, the faults and a dump are kept in ${dir}.`);
 }
-for (const pid of orphansOf(cluster)) process.kill(pid, "SIGKILL");
 await cluster.stop();
+// Only a build without a safeguard leaves any. The others' guardians are at work meanwhile.
+await holdsWithin(2 * SECOND, () => orphansOf(cluster).length === 0);
+for (const pid of orphansOf(cluster)) process.kill(pid, "SIGKILL");
 if (passed) await rm(dir, { recursive: true });
 process.exit(passed ? 0 : 1);

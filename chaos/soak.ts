@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { Redis } from "ioredis";
 import { MINUTE, SECOND } from "../src/model/clock.ts";
 import type { Cluster } from "./cluster.ts";
+import { WEIGHTS } from "./faults.ts";
 import { runStorm } from "./storm.ts";
 
 type Sample = Record<string, number>;
@@ -11,6 +12,7 @@ const SAMPLE_EVERY = 5 * SECOND;
 /** Growth within this share, or within `SLACK` in the measure's own unit, counts as flat. */
 const TOLERANCE = 0.1;
 const SLACK = 10;
+const RESETS = /killed|rolling restart|Redis (emptied|restarted|failed over)/;
 
 async function sample({ members, sql }: Cluster, redis: Redis): Promise<Sample> {
   const taken: Sample = {};
@@ -36,7 +38,7 @@ export async function runSoak(
   minutes: number,
   tasks: number,
 ): Promise<number> {
-  const redis = new Redis(cluster.servers.redisUrl).on("error", () => {});
+  const redis = new Redis((await cluster.redis.link()).url).on("error", () => {});
   const samples: Sample[] = [];
   const take = (): void =>
     void sample(cluster, redis).then(
@@ -44,9 +46,9 @@ export async function runSoak(
       () => {},
     );
   const sampling = setInterval(take, SAMPLE_EVERY);
-  const weights = { "worker killed": 0, "scheduler killed": 0, "Redis emptied": 0, "Redis restarted": 0 };
+  const weights = Object.fromEntries(Object.entries(WEIGHTS).filter(([name]) => !RESETS.test(name)));
   const storm = { seed, tasks, faults: (minutes * MINUTE) / FAULT_EVERY, gap: FAULT_EVERY, weights };
-  const violations = await runStorm(cluster, storm, () => clearInterval(sampling));
+  const { violations } = await runStorm(cluster, storm, () => clearInterval(sampling));
   redis.disconnect();
 
   const size = Math.floor(samples.length / 4);

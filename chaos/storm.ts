@@ -1,14 +1,18 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { SECOND } from "../src/model/clock.ts";
-import { check, violationsOf } from "./check.ts";
+import { MINUTE, SECOND } from "../src/model/clock.ts";
+import { check } from "./check.ts";
 import { everythingIsTold } from "./checks/outside.ts";
 import type { Cluster } from "./cluster.ts";
-import { gatherEvidence, grouped, type StoredRun } from "./evidence.ts";
+import { type Evidence, grouped } from "./evidence.ts";
 import { type FaultName, Saboteur, WEIGHTS } from "./faults.ts";
+import { gatherEvidence, gatherTold } from "./gather.ts";
 import { Load } from "./load.ts";
+import { watchLock } from "./lock-watch.ts";
+import { orphansOf } from "./orphans.ts";
 import { Random } from "./random.ts";
+import { holdsWithin } from "./until.ts";
 
 export interface Storm {
   seed: number;
@@ -17,6 +21,7 @@ export interface Storm {
   faults: number;
   /** Milliseconds between faults, on average. */
   gap: number;
+  /** The kinds of fault, and how often each comes. Default: all. */
   weights?: Partial<Record<FaultName, number>>;
 }
 
@@ -26,6 +31,9 @@ const MOST_UNANSWERED = 300;
 const MIX_SATURATES_AT = 120;
 /** Longer than any wait that a fault can leave behind, such as a silent connection's or a retry's. */
 const STUCK_AFTER = 45 * SECOND;
+
+/** These take longest to be over, so a run begins with them. */
+const SLOW: FaultName[] = ["rolling restart", "Postgres connections silent", "Postgres failed over"];
 
 async function openRuns({ sql }: Cluster, cutoff: Date): Promise<number> {
   const text = "select count(*) from runs where finished_at is null and (slot is null or slot <= $1)";
@@ -43,15 +51,18 @@ async function runDown(left: () => Promise<number>): Promise<void> {
 }
 
 /** Spreads the load over the faults' time, and holds back while the cluster is behind. */
-async function feed(cluster: Cluster, load: Load, storm: Storm): Promise<void> {
+async function feed(cluster: Cluster, load: Load, storm: Storm, faultsAreOwed: () => boolean): Promise<void> {
   const began = performance.now();
   const perSecond = (storm.tasks * SECOND) / (storm.faults * storm.gap);
   const bulk = Math.max(1, Math.round(perSecond / MIX_SATURATES_AT));
   let [slowAt, movedAt, wereOpen] = [0, began, 0];
-  while (load.tasks < storm.tasks && performance.now() - movedAt < STUCK_AFTER) {
+  load.begin();
+  while ((load.tasks < storm.tasks || faultsAreOwed()) && performance.now() - movedAt < STUCK_AFTER) {
     const now = performance.now();
     const open = await openRuns(cluster, new Date()).catch(() => 0);
-    const due = Math.min(storm.tasks, (perSecond * (now - began)) / SECOND);
+    const paced = (perSecond * (now - began)) / SECOND;
+    // Faults that come late must still find work in hand.
+    const due = Math.min(paced, storm.tasks + Math.max(0, paced - storm.tasks) / 5);
     let room = Math.min(MOST_OPEN_RUNS - open, MOST_UNANSWERED) - load.unanswered;
     // A backlog that is being worked off is slow, not stuck.
     if (room > 0 || open < wereOpen) movedAt = now;
@@ -68,46 +79,62 @@ async function feed(cluster: Cluster, load: Load, storm: Storm): Promise<void> {
     load.problems.push(`The cluster stopped taking work after ${load.tasks} tasks.`);
 }
 
-/** Runs the load under faults, lets the cluster come to rest, and returns the number of violations. */
-export async function runStorm(cluster: Cluster, storm: Storm, onCalm?: () => void): Promise<number> {
+/** Runs the load under faults, lets the cluster come to rest, and checks. Each kind of fault comes at least once. */
+export async function runStorm(
+  cluster: Cluster,
+  storm: Storm,
+  onCalm?: () => void,
+): Promise<ReturnType<typeof check> & { evidence: Evidence }> {
   const began = performance.now();
   const load = new Load(cluster, new Random(storm.seed, "load"));
-  const saboteur = new Saboteur(cluster, new Random(storm.seed, "targets"));
+  const saboteur = new Saboteur(cluster, load, new Random(storm.seed, "targets"));
   const timing = new Random(storm.seed, "faults");
-  const names = timing.deal({ ...WEIGHTS, ...storm.weights });
+  const weights = (storm.weights ?? WEIGHTS) as typeof WEIGHTS;
+  const names = timing.deal(weights);
+  const opening = timing
+    .shuffled(Object.keys(weights) as FaultName[])
+    .sort((a, b) => Number(SLOW.includes(b)) - Number(SLOW.includes(a)));
+  const owed = new Set(opening);
+  const faultsAreOwed = (): boolean => owed.size > 0 || saboteur.done.length < storm.faults;
+  const insist = async (name: FaultName): Promise<void> => {
+    if (!(await holdsWithin(3 * MINUTE, () => saboteur.strike(name))))
+      load.problems.push(`The fault "${name}" never came about.`);
+    owed.delete(name);
+  };
+
+  const endWatch = watchLock(cluster.sql);
   const feeding = { over: false };
-  const fed = feed(cluster, load, storm).finally(() => (feeding.over = true));
+  const fed = feed(cluster, load, storm, faultsAreOwed).finally(() => (feeding.over = true));
   const striking: Promise<unknown>[] = [];
-  while (!feeding.over || saboteur.done.length < storm.faults) {
+  const wantsMore = (): boolean => saboteur.done.length < storm.faults || load.tasks < storm.tasks;
+  while (opening.length > 0 || (!feeding.over && wantsMore())) {
     await sleep(timing.between(0.2, 1.8) * storm.gap);
-    striking.push(saboteur.strike(names.next().value));
+    const first = opening.shift();
+    striking.push(first ? insist(first) : saboteur.strike(names.next().value));
     if (striking.length % 25 === 0)
       console.log(`${saboteur.done.length} faults, ${load.tasks} tasks asked for`);
   }
+  await fed;
   const cutoff = new Date();
   onCalm?.();
-  await Promise.all([fed, ...striking]);
+  await Promise.all(striking);
   await load.answered();
+  console.log(`The faults are over, after ${Math.round((performance.now() - began) / SECOND)} s.`);
   await runDown(() => openRuns(cluster, cutoff));
-  await runDown(async () => {
-    const stored = await cluster.sql.query<StoredRun>(
-      "select * from runs where state = 'failed' or pipeline like 'late%'",
-    );
-    const runs = new Map(stored.map((run) => [run.id, run]));
-    return (await violationsOf(everythingIsTold({ cluster, runs }))).length;
-  });
+  await runDown(async () => [...everythingIsTold(await gatherTold(cluster)), ...orphansOf(cluster)].length);
 
-  const evidence = await gatherEvidence(cluster, load, saboteur.done, cutoff);
+  const seen = { load, faults: saboteur.done, lockHolds: endWatch(), cutoff };
+  const evidence = await gatherEvidence(cluster, seen, load.cities);
   await writeFile(join(cluster.dir, "faults.json"), JSON.stringify(saboteur.done, null, 1));
   const kinds = [...grouped(saboteur.done, ({ name }) => name)].map(
     ([name, list]) => `${name} ${list.length}`,
   );
   console.log(`Faults: ${kinds.sort().join(", ")}`);
-  const violations = await check(evidence);
+  const verdict = check(evidence);
   const seconds = Math.round((performance.now() - began) / SECOND);
   console.log(
     `Seed ${storm.seed}: ${evidence.attempts.size} tasks in ${evidence.executions.length} attempts, ` +
-      `${saboteur.done.length} faults, ${seconds} s, ${violations} violations`,
+      `${saboteur.done.length} faults, ${seconds} s, ${verdict.violations} violations`,
   );
-  return violations;
+  return { ...verdict, evidence };
 }

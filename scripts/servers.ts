@@ -10,6 +10,7 @@ export interface Server {
   start(): Promise<void>;
   /** Abruptly, as in a crash. */
   stop(): Promise<void>;
+  end(signal: NodeJS.Signals): Promise<void>;
 }
 
 export interface Servers {
@@ -48,18 +49,13 @@ function postgresUser(): { uid: number; gid: number } | undefined {
   return { uid: id("-u"), gid: id("-g") };
 }
 
-function server(
-  port: number,
-  launch: () => ChildProcess,
-  ready: RegExp,
-  crash: NodeJS.Signals,
-): Server & { end(signal: NodeJS.Signals): Promise<void> } {
+function server(port: number, launch: () => ChildProcess, ready: RegExp, crash: NodeJS.Signals): Server {
   let child: ChildProcess | undefined;
   const end = async (signal: NodeJS.Signals): Promise<void> => {
     if (child?.kill(signal)) await once(child, "exit");
     child = undefined;
   };
-  process.on("exit", () => child?.kill(crash));
+  const kill = (): void => void child?.kill(crash);
   const start = (): Promise<void> =>
     new Promise((resolve, reject) => {
       let output = "";
@@ -67,8 +63,10 @@ function server(
         output = (output + chunk.toString()).slice(-4000);
         if (ready.test(output)) resolve();
       };
+      process.on("exit", kill);
       child = launch()
         .once("error", reject)
+        .once("exit", () => process.off("exit", kill))
         .once("exit", () => reject(new Error(`The server ended:\n${output}`)));
       child.stdout?.on("data", read);
       child.stderr?.on("data", read);
@@ -76,13 +74,17 @@ function server(
   return { port, start, end, stop: () => end(crash) };
 }
 
-/** A private Postgres, with default durability, and a Redis, on free loopback ports. `dataDir` keeps the database. */
-export async function startServers({ dataDir }: { dataDir?: string } = {}): Promise<Servers> {
-  const dir = dataDir ?? mkdtempSync(join(tmpdir(), "signalbox-postgres-"));
+/** Makes `dir` fit to hold a database, and gives the options for a program that works on it. */
+export function ownedByPostgres(dir: string): { cwd: string; uid?: number; gid?: number } {
   const user = postgresUser();
-  const asUser = { ...user, cwd: tmpdir() };
   mkdirSync(dir, { recursive: true });
   if (user) chownSync(dir, user.uid, user.gid);
+  return { ...user, cwd: tmpdir() };
+}
+
+/** Not yet started. It has default durability, and an empty `dir` gets a new database. */
+export async function postgresServer(dir: string, ready = /ready to accept connections/): Promise<Server> {
+  const asUser = ownedByPostgres(dir);
   if (!existsSync(join(dir, "PG_VERSION"))) {
     execFileSync(
       postgresProgram("initdb"),
@@ -90,37 +92,33 @@ export async function startServers({ dataDir }: { dataDir?: string } = {}): Prom
       asUser,
     );
   }
-  const [postgresPort, redisPort] = [await freePort(), await freePort()];
+  const port = await freePort();
   const settings = [
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
     "max_connections=300",
     "shared_buffers=512MB",
   ];
-  const postgresArguments = [
-    "-D",
-    dir,
-    "-p",
-    String(postgresPort),
-    ...settings.flatMap((setting) => ["-c", setting]),
-  ];
-  const postgres = server(
-    postgresPort,
-    () => spawn(postgresProgram("postgres"), postgresArguments, asUser),
-    /ready to accept connections/,
-    "SIGQUIT",
-  );
-  const redisArguments = ["--bind", "127.0.0.1", "--port", String(redisPort), "--save", ""];
-  const redis = server(
-    redisPort,
-    () => spawn("redis-server", redisArguments, { cwd: tmpdir() }),
-    /Ready to accept connections/,
-    "SIGKILL",
-  );
+  const given = ["-D", dir, "-p", String(port), ...settings.flatMap((setting) => ["-c", setting])];
+  return server(port, () => spawn(postgresProgram("postgres"), given, asUser), ready, "SIGQUIT");
+}
+
+/** Not yet started. It keeps nothing on disk. */
+export async function redisServer(settings: string[] = []): Promise<Server> {
+  const port = await freePort();
+  const given = ["--bind", "127.0.0.1", "--port", String(port), "--save", "", ...settings];
+  const launch = (): ChildProcess => spawn("redis-server", given, { cwd: tmpdir() });
+  return server(port, launch, /Ready to accept connections/, "SIGKILL");
+}
+
+/** A private Postgres and Redis, on free loopback ports. `dataDir` keeps the database. */
+export async function startServers({ dataDir }: { dataDir?: string } = {}): Promise<Servers> {
+  const dir = dataDir ?? mkdtempSync(join(tmpdir(), "signalbox-postgres-"));
+  const [postgres, redis] = [await postgresServer(dir), await redisServer()];
   await Promise.all([postgres.start(), redis.start()]);
   return {
-    databaseUrl: `postgres://postgres@127.0.0.1:${postgresPort}/postgres`,
-    redisUrl: `redis://127.0.0.1:${redisPort}`,
+    databaseUrl: `postgres://postgres@127.0.0.1:${postgres.port}/postgres`,
+    redisUrl: `redis://127.0.0.1:${redis.port}`,
     postgres,
     redis,
     async stop() {

@@ -1,10 +1,6 @@
 import { displacement, type Evidence, type Execution, grouped, taskKey } from "../evidence.ts";
-import { POOLS, RATE, SHAPES } from "../project/shapes.ts";
-
-interface Span {
-  began: number;
-  ended: number;
-}
+import type { Span } from "../lock-watch.ts";
+import { POOLS, RATE, SHAPES, shapeOf } from "../project/shapes.ts";
 
 function* over(name: string, capacity: number, spans: Span[]): Generator<string> {
   const steps = spans
@@ -33,14 +29,17 @@ function spanOf(evidence: Evidence, execution: Execution): Span {
 }
 
 export function* limitsHold(evidence: Evidence): Generator<string> {
-  const { executions, cluster } = evidence;
-  const limitsOf = ({ pipeline, task }: Execution) => SHAPES[pipeline]!.tasks[task]!.limits ?? {};
+  const { executions, jobs, tasks, epoch } = evidence;
+  const limitsOf = (execution: Execution) => shapeOf(execution)!.limits ?? {};
   const spans = (list: Execution[]): Span[] => list.map((execution) => spanOf(evidence, execution));
 
   yield* over("The pool warehouse", POOLS.warehouse, spans(executions.filter((each) => limitsOf(each).pool)));
-  yield* over("The pool cluster", POOLS.cluster, [...cluster.platform.jobs.values()]);
-  for (const [customer, list] of grouped(executions, (each) => each.customer)) {
-    yield* over(`Customer ${customer}`, limitsOf(list[0]!).concurrency!, spans(list));
+  yield* over("The pool cluster", POOLS.cluster, jobs);
+  const limited = executions.filter((each) => limitsOf(each).concurrency);
+  for (const [key, list] of grouped(limited, ({ pipeline, customer = "" }) =>
+    `${pipeline} ${customer}`.trim(),
+  )) {
+    yield* over(`The concurrency of ${key}`, limitsOf(list[0]!).concurrency!, spans(list));
   }
   const serial = executions.filter(({ pipeline }) => pipeline === "serial");
   const runs = [...grouped(serial, ({ run }) => String(run)).values()].map((list) => {
@@ -52,14 +51,13 @@ export function* limitsHold(evidence: Evidence): Generator<string> {
   });
   yield* over("maxActiveRuns of serial", SHAPES.serial!.options!.maxActiveRuns!, runs);
 
-  // The rate counts claims. A fault between a claim and its task's first line moves that line, so such starts are left
-  // out, and the rest are allowed half a window of delay.
-  const disturbed = ({ pid, began }: Execution): boolean =>
-    evidence.faults.some(
-      ({ name, pid: struck, from, to }) =>
-        (struck === pid || name.includes("Postgres")) && from <= began && began <= to + RATE.window,
-    );
-  const starts = executions.filter((each) => limitsOf(each).rate && !disturbed(each));
+  // The rate counts claims. A fault, or the start of a process for the code, may come between a claim and its task's
+  // first line. Starts that were delayed by more than half a window are left out, and the rest are allowed that much.
+  const prompt = ({ run, task, attempt, began }: Execution): boolean => {
+    const stored = tasks.get(`${run} ${task}`);
+    return stored?.attempts === attempt && epoch + began - Number(stored.startedAt) < RATE.window / 2 - 100;
+  };
+  const starts = executions.filter((each) => limitsOf(each).rate && prompt(each));
   yield* over(
     "The rate",
     RATE.starts,

@@ -1,17 +1,20 @@
+import { isDeepStrictEqual } from "node:util";
 import { DAY, MINUTE } from "../../src/model/clock.ts";
 import {
   displacement,
   type Evidence,
   type Execution,
   grouped,
+  outputFor,
   type StoredRun,
   taskKey,
 } from "../evidence.ts";
 import { REGIONAL, slotsOf } from "../load.ts";
-import { SHAPES } from "../project/shapes.ts";
+import { closedDates } from "../editions.ts";
+import { namesOf, SHAPES, shapeOf } from "../project/shapes.ts";
 
 function* endsAsItShould({ faults }: Evidence, run: StoredRun | undefined, what: string): Generator<string> {
-  const doomed = run?.pipeline.startsWith("doomed");
+  const doomed = run && SHAPES[run.pipeline]?.fails;
   // Whether its failure was earned is for `attemptsAreNotWasted` to say.
   const mayFail = run?.pipeline === "fragile" && faults.length > 0 && run.state === "failed";
   if (!mayFail && run?.state !== (doomed ? "failed" : "succeeded")) {
@@ -36,11 +39,14 @@ export function* triggersEndOnce(evidence: Evidence): Generator<string> {
 }
 
 export function* slotsEndOnce(evidence: Evidence): Generator<string> {
-  const { cluster, load, executions, runs, cutoff } = evidence;
+  const { firstDay, firstMinute, load, executions, runs, cutoff } = evidence;
   const bySlot = grouped(executions, ({ pipeline, partition, slot }) => `${pipeline} ${partition} ${slot}`);
-  const days = slotsOf(cluster.firstDay, cutoff, DAY);
+  const days = slotsOf(firstDay, cutoff, DAY);
+  const closed = closedDates(firstDay);
   const due = [
-    ...slotsOf(cluster.firstMinute, cutoff, MINUTE).flatMap((slot) => [`tick  ${slot}`, `tock  ${slot}`]),
+    ...slotsOf(firstMinute, cutoff, MINUTE).flatMap((slot) =>
+      ["tick", "tock", "recent"].map((name) => `${name}  ${slot}`),
+    ),
     ...REGIONAL.flatMap((name) =>
       load.regions.flatMap((key) => days.map((slot) => `${name} ${key} ${slot}`)),
     ),
@@ -48,7 +54,9 @@ export function* slotsEndOnce(evidence: Evidence): Generator<string> {
   for (const slot of due) {
     const ids = runsOf(bySlot.get(slot));
     const run = runs.get(ids[0]!);
-    if (ids.length === 1) yield* endsAsItShould(evidence, run, slot);
+    if (slot.startsWith("opening") && closed.some((date) => slot.includes(date))) {
+      if (ids.length > 0) yield `${slot} ran on a closed day`;
+    } else if (ids.length === 1) yield* endsAsItShould(evidence, run, slot);
     else yield `${slot} ran as ${ids.length} runs`;
     if (!run || SHAPES[run.pipeline]!.options?.after) continue;
     const asked = load.rerun.has(run.id) ? 2 : 1;
@@ -57,18 +65,18 @@ export function* slotsEndOnce(evidence: Evidence): Generator<string> {
 }
 
 /** A success is the result of the task's last attempt, which really ran to its end. */
-export async function* resultsAreReal({ cluster, attempts, runs }: Evidence): AsyncGenerator<string> {
-  const rows = await cluster.sql.query<{ runId: number; name: string; output: unknown }>(
-    "select run_id, name, output from tasks where state = 'succeeded'",
-  );
-  const outputs = new Map(rows.map(({ runId, name, output }) => [`${runId} ${name}`, output]));
-  for (const { id, pipeline, generation, state } of runs.values()) {
-    for (const task of state === "succeeded" ? Object.keys(SHAPES[pipeline]?.tasks ?? {}) : []) {
-      const key = taskKey({ run: id, generation }, task);
-      const [last, stored] = [attempts.get(key)?.at(-1), outputs.get(`${id} ${task}`)];
-      if (last?.threw !== false) yield `${key} succeeded, but its last attempt never ran to its end`;
-      else if (stored !== last.id)
-        yield `${key} holds the result ${String(stored)}, but its last attempt was ${last.id}`;
+export function* resultsAreReal(evidence: Evidence): Generator<string> {
+  for (const { id: run, pipeline, generation, state } of evidence.runs.values()) {
+    for (const [task, shape] of state === "succeeded" ? Object.entries(SHAPES[pipeline]?.tasks ?? {}) : []) {
+      const stored = evidence.tasks.get(`${run} ${task}`);
+      if (!stored && shape.since) continue;
+      const keyOf = (name: string): string => taskKey({ run, generation }, name);
+      const unfinished = namesOf(task, shape).find(
+        (name) => evidence.attempts.get(keyOf(name))?.at(-1)?.threw !== false,
+      );
+      if (unfinished) yield `${keyOf(unfinished)} succeeded, but its last attempt never ran to its end`;
+      else if (!isDeepStrictEqual(stored?.output, outputFor(evidence, { run, generation, pipeline }, task)))
+        yield `${keyOf(task)} holds ${JSON.stringify(stored?.output)}, which is not its last attempt's result`;
     }
   }
 }
@@ -76,8 +84,9 @@ export async function* resultsAreReal({ cluster, attempts, runs }: Evidence): As
 /** A task runs again only after it failed, or after its own worker was struck. Outages cost no attempt. */
 export function* attemptsAreNotWasted(evidence: Evidence): Generator<string> {
   for (const [key, list] of evidence.attempts) {
-    const { pipeline, task, run } = list[0]!;
-    if (SHAPES[pipeline]!.tasks[task]!.once) {
+    const { run } = list[0]!;
+    const { once, does } = shapeOf(list[0]!)!;
+    if (once) {
       if (list.length > 1) yield `${key} must never begin twice, and began ${list.length} times`;
       const failed = evidence.runs.get(run)?.state === "failed";
       if (failed && !displacement(evidence, list[0]!))
@@ -85,8 +94,10 @@ export function* attemptsAreNotWasted(evidence: Evidence): Generator<string> {
     }
     for (const [index, next] of list.slice(1).entries()) {
       const execution = list[index]!;
+      // Any other throw is that of a checkpoint which was refused.
+      const failed = execution.threw && execution.attempt === 1 && (does === "fail-once" || does === "leak");
       if (execution.attempt === next.attempt) yield `${key}: attempt ${next.attempt} ran twice`;
-      else if (!execution.threw && !displacement(evidence, execution, next)) {
+      else if (!failed && !displacement(evidence, execution, next)) {
         yield `${key}: attempt ${execution.attempt} (${execution.id}) was replaced, though its worker was not struck`;
       }
     }
@@ -104,8 +115,8 @@ export function* lostLeasesWriteNothing({ attempts }: Evidence): Generator<strin
   }
 }
 
-export function* remoteJobsStartOnce({ cluster, load }: Evidence): Generator<string> {
-  const byTicket = grouped(cluster.platform.jobs.values(), ({ ticket }) => ticket);
+export function* remoteJobsStartOnce({ jobs, load }: Evidence): Generator<string> {
+  const byTicket = grouped(jobs, ({ ticket }) => ticket);
   for (const { pipeline, ticket } of load.accepted) {
     const starts = byTicket.get(ticket)?.length ?? 0;
     if (pipeline === "remote" && starts !== 1) yield `${ticket} started ${starts} remote jobs`;

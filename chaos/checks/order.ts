@@ -1,15 +1,22 @@
-import { type Evidence, type Execution, grouped, taskKey } from "../evidence.ts";
-import { SHAPES } from "../project/shapes.ts";
+import { isDeepStrictEqual } from "node:util";
+import { MINUTE, SECOND } from "../../src/model/clock.ts";
+import { type Evidence, type Execution, grouped, outputFor, taskKey } from "../evidence.ts";
+import { namesOf, SHAPES, shapeOf } from "../project/shapes.ts";
 
 /** Each task began after its parents had ended, and was handed the results of their last attempts. */
-export function* tasksFollowParents({ executions, attempts }: Evidence): Generator<string> {
-  for (const execution of executions) {
+export function* tasksFollowParents(evidence: Evidence): Generator<string> {
+  for (const execution of evidence.executions) {
     const key = taskKey(execution, execution.task);
-    for (const need of SHAPES[execution.pipeline]!.tasks[execution.task]!.needs ?? []) {
-      const parent = attempts.get(taskKey(execution, need))?.at(-1);
-      if (parent?.threw !== false || parent.ended! > execution.began)
+    const { needs = [], flow } = shapeOf(execution)!;
+    // These run whatever became of their parents, and have checks of their own.
+    if (flow?.if || flow?.cleansUp) continue;
+    for (const need of needs) {
+      const names = namesOf(need, SHAPES[execution.pipeline]!.tasks[need]!);
+      const parents = names.map((name) => evidence.attempts.get(taskKey(execution, name))?.at(-1));
+      if (parents.some((parent) => parent?.threw !== false || parent.ended! > execution.began))
         yield `${key} began before ${need} had ended`;
-      else if (execution.inputs[need] !== parent.id) yield `${key} was handed an outdated result of ${need}`;
+      else if (!isDeepStrictEqual(execution.inputs[need] ?? null, outputFor(evidence, execution, need)))
+        yield `${key} was handed an outdated result of ${need}`;
     }
   }
 }
@@ -17,17 +24,29 @@ export function* tasksFollowParents({ executions, attempts }: Evidence): Generat
 /** No run began before its parents had succeeded, and its last generation began after their last. */
 export function* runsFollowParents({ executions, runs }: Evidence): Generator<string> {
   const slotted = executions.filter(({ slot }) => slot);
-  const bySlot = grouped(slotted, ({ pipeline, partition, slot }) => `${pipeline} ${partition} ${slot}`);
+  const byPipeline = grouped(slotted, ({ pipeline, partition }) => `${pipeline} ${partition}`);
   const isLatest = ({ run, generation }: Execution): boolean => runs.get(run)?.generation === generation;
   for (const child of slotted) {
-    for (const name of SHAPES[child.pipeline]!.options?.after ?? []) {
-      const lastTask = Object.keys(SHAPES[name]!.tasks).at(-1);
-      const ends = (bySlot.get(`${name} ${child.partition} ${child.slot}`) ?? []).filter(
-        (parent) => parent.task === lastTask && parent.threw === false && parent.ended! <= child.began,
+    for (const after of SHAPES[child.pipeline]!.options?.after ?? []) {
+      const { pipeline, task, fresh } = typeof after === "string" ? { pipeline: after } : after;
+      const awaited = task ?? Object.keys(SHAPES[pipeline]!.tasks).at(-1);
+      const serves = ({ slot }: Execution): boolean =>
+        fresh ? Date.parse(slot!) >= Date.parse(child.slot!) - parseInt(fresh) * MINUTE : slot === child.slot;
+      const ends = (byPipeline.get(`${pipeline} ${child.partition}`) ?? []).filter(
+        (parent) =>
+          serves(parent) && parent.task === awaited && parent.threw === false && parent.ended! <= child.began,
       );
-      if (ends.length === 0) yield `${taskKey(child, child.task)} began before ${name} had succeeded`;
-      else if (isLatest(child) && !ends.some(isLatest))
-        yield `${taskKey(child, child.task)} read an old ${name}`;
+      const key = `${taskKey(child, child.task)} (${child.pipeline})`;
+      if (ends.length === 0) yield `${key} began before ${pipeline} had succeeded`;
+      else if (isLatest(child) && !ends.some(isLatest)) yield `${key} read an old ${pipeline}`;
     }
+  }
+}
+
+/** By this machine's true clock, which is also the database's. */
+export function* slotsAreAwaited({ executions, epoch }: Evidence): Generator<string> {
+  for (const { slot, began, run, pipeline } of executions) {
+    if (slot && Date.parse(slot) > epoch + began + SECOND)
+      yield `run ${run} (${pipeline}) began before its slot, ${slot}`;
   }
 }

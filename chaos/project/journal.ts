@@ -5,7 +5,10 @@ import { join } from "node:path";
 export interface Beginning {
   /** Names this one execution. It is also the task's output, so dependants can say whose result they were given. */
   id: string;
+  /** The worker's. */
   pid: number;
+  /** That of the process which runs the code. */
+  child: number;
   pipeline: string;
   partition: string;
   slot: string | null;
@@ -16,10 +19,15 @@ export interface Beginning {
   task: string;
   attempt: number;
   inputs: Record<string, unknown>;
+  item: unknown;
   began: number;
 }
 
-export type Entry = Beginning | { id: string; ended: number; threw: boolean } | { id: string; saved: number };
+export type Entry =
+  | Beginning
+  | { id: string; ended: number; threw: boolean }
+  | { id: string; saved: number }
+  | { id: string; alive: number };
 
 /** Milliseconds on the machine's monotonic clock, which every process shares and no skew touches. */
 export function moment(): number {

@@ -1,45 +1,26 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import { type JsonObject, PermanentError, pipeline, type TaskContext } from "signalbox";
+import { type JsonObject, pipeline, type TaskContext } from "signalbox";
+import { behave, flagOf } from "../behaviour.ts";
+import { EDITION } from "../edition.ts";
 import { moment, record } from "../journal.ts";
-import { SHAPES, type TaskShape } from "../shapes.ts";
+import { MISDEEDS, outputOf, SHAPES, type TaskShape } from "../shapes.ts";
 
 type Context = TaskContext<Record<string, unknown>, Partial<JsonObject>>;
 
 const params = {
   ticket: { type: "string", required: false },
   customer: { type: "string", required: false },
+  padding: { type: "string", required: false },
   password: { type: "secret", required: false },
 } as const;
 
-async function behave(id: string, { does, sleep: pause }: TaskShape, context: Context): Promise<void> {
-  if (pause) await sleep(pause);
-  if (does === "fail") throw new PermanentError("This task always fails.");
-  if (does === "fail-once" && context.attempt === 1) throw new Error("The first attempt always fails.");
-  if (does === "leak") {
-    const password = context.params.password as string;
-    context.log(`Signing in with ${password}`);
-    context.progress(`Using ${password}`);
-    await context.checkpoint.save({ password });
-    if (context.attempt === 1) throw new Error(`The server refuses ${password}`);
-  }
-  if (does !== "checkpoint") return;
-  // A second attempt lasts long enough to be running still when a frozen first one wakes.
-  for (let step = 0; step < (context.attempt === 1 ? 6 : 16); step++) {
-    await sleep(400);
-    const asked = moment();
-    await context.checkpoint.save(step);
-    record({ id, saved: asked });
-  }
-}
-
-async function perform(shape: TaskShape, context: Context): Promise<string> {
+async function perform(shape: TaskShape, context: Context): Promise<string | string[]> {
   // Not a counter: SIGHUP makes a worker load this file again, which would start one over.
   const id = randomUUID();
   record({
     id,
-    // Faults strike the worker, whose child this is.
-    pid: process.ppid,
+    pid: Number(process.env.CHAOS_WORKER),
+    child: process.pid,
     pipeline: context.run.pipeline,
     partition: context.partition?.key ?? "",
     slot: context.slot?.toISOString() ?? null,
@@ -50,6 +31,7 @@ async function perform(shape: TaskShape, context: Context): Promise<string> {
     task: context.task,
     attempt: context.attempt,
     inputs: context.inputs,
+    item: context.item,
     began: moment(),
   });
   try {
@@ -59,19 +41,47 @@ async function perform(shape: TaskShape, context: Context): Promise<string> {
     throw error;
   }
   record({ id, ended: moment(), threw: false });
-  return id;
+  return outputOf(shape, id);
 }
 
-export const recorded = Object.entries(SHAPES).map(([name, { options = {}, tasks }]) => {
+function present<Item extends { since?: number }>(items: Record<string, Item>): [string, Item][] {
+  return Object.entries(items).filter(([, { since = 0 }]) => since <= EDITION);
+}
+
+function optionsOf({ needs = [], flow = {}, once, does = "", timeout, limits }: TaskShape): object {
+  const { forEach, when, ...rest } = flow;
+  return {
+    inputs: Object.fromEntries(needs.map((name) => [name, { name }])),
+    ...(!once && { idempotent: true, retries: does in MISDEEDS ? 0 : 2, retryDelay: "200ms" }),
+    ...(forEach && { forEach: { name: forEach } }),
+    ...(when && { when: { name: when } }),
+    ...(timeout && { timeout: `${timeout}ms` }),
+    ...rest,
+    ...limits,
+  };
+}
+
+function waitOf({ needs, wait }: TaskShape): object {
+  if (typeof wait === "number") return { needs, wait: `${wait}ms` };
+  return { needs, env: { FLAG: flagOf("{{ run.id }}") }, wait: { script: 'test -e "$FLAG"', every: "1s" } };
+}
+
+export const recorded = present(SHAPES).map(([name, { options = {}, tasks, since }]) => {
   const slotted = options.schedule ?? options.after;
   const start =
     slotted && (options.partitions ? process.env.CHAOS_FIRST_DAY : process.env.CHAOS_FIRST_MINUTE);
   return pipeline({ name, params, ...options, ...(start && { start }) }, ({ task }) => {
-    for (const [taskName, shape] of Object.entries(tasks)) {
-      const inputs = Object.fromEntries((shape.needs ?? []).map((need) => [need, { name: need }]));
-      const retrying = shape.once ? {} : { idempotent: true, retries: 2, retryDelay: "200ms" };
-      task(taskName, { inputs, ...retrying, ...shape.limits }, (context) => perform(shape, context));
+    for (const [taskName, shape] of present(tasks)) {
+      if (shape.wait) task(taskName, waitOf(shape));
+      else task(taskName, optionsOf(shape), (context) => perform(shape, context));
     }
+    // Only an upgraded worker has this variable, and the task has no retry to make up for another.
+    if (since === undefined) return;
+    task("equipped", {
+      script: 'test "$NEW"',
+      env: { NEW: { env: `CHAOS_SINCE_${since}` } },
+      idempotent: true,
+    });
   });
 });
 
