@@ -1,4 +1,4 @@
-import type pg from "pg";
+import pg from "pg";
 import { type Sql, sqlOn, withFilter } from "./database.ts";
 
 // Two ways to let a caller send statements without waiting for each answer.
@@ -10,13 +10,24 @@ function around(sql: Sql, wrap: <Row>(send: () => Promise<Row[]>) => Promise<Row
   });
 }
 
-/** For a connection in pipeline mode. Statements sent together go in one packet. */
+const TRANSACTION_ABORTED = "25P02";
+
+/**
+ * For a connection in pipeline mode. Statements sent together go in one packet. Those behind one that fails get its
+ * error: their own would hide an outage, and a caller may hear any of them first.
+ */
 export function pipelined(client: pg.PoolClient, timeout: number): Sql {
   const { stream } = (client as unknown as pg.Client).connection;
+  let cause: unknown;
+  const fail = (error: unknown): never => {
+    if (error instanceof pg.DatabaseError && error.code === TRANSACTION_ABORTED) throw cause ?? error;
+    cause = error;
+    throw error;
+  };
   return around(sqlOn(client, timeout), (send) => {
     stream.cork();
     process.nextTick(() => stream.uncork());
-    return send();
+    return send().catch(fail);
   });
 }
 

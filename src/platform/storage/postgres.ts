@@ -35,7 +35,8 @@ function prepareSession(longest: number, own: boolean): pg.PoolConfig["onConnect
 
 export function createPool(config: pg.PoolConfig, log: Logger): pg.Pool {
   const pool = new pg.Pool({ application_name: "signalbox", ...config });
-  pool.on("error", (err) => log.warn({ err }, "A database connection was lost"));
+  // The error carries its whole client, with the key that cancels the session's statements.
+  pool.on("error", ({ message }) => log.warn({ cause: message }, "A database connection was lost"));
   // A lent connection reports its loss through its next query; unheard, the event would end the process.
   pool.on("connect", (client) => client.on("error", () => {}));
   return pool;
