@@ -28,6 +28,17 @@ test.each([
   expect(report).toContain(message);
 });
 
+test("a clean-up that reads the output of the work in between gets no warning", async () => {
+  const { report } = await load(`
+name: a
+tasks:
+  create: { script: x }
+  work: { needs: [create], script: x }
+  destroy: { cleansUp: create, env: { ID: "{{ tasks.work.output }}" }, script: x }
+`);
+  expect(report).not.toContain("cleansUp");
+});
+
 const PIPELINE = `
 name: a
 tasks:

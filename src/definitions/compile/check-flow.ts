@@ -3,7 +3,7 @@ import type { TaskDefinition } from "../../model/pipeline.ts";
 import { type ReportProblem, within } from "../source.ts";
 import { checkTemplates, type Names } from "../templates/template-check.ts";
 
-type Flow = Pick<TaskDefinition, "when" | "forEach" | "otherwise" | "cleansUp" | "if" | "needs">;
+type Flow = Pick<TaskDefinition, "when" | "forEach" | "otherwise" | "cleansUp" | "if">;
 
 const ONE_EXPRESSION = /^\{\{(?:"[^"]*"|'[^']*'|[^{}"'])*\}\}$/;
 
@@ -26,12 +26,6 @@ export function checkFlow(task: Flow, names: ReadonlyMap<string, Names>, report:
   if (cleansUp && task.if !== "success")
     report(["if"], 'It cannot go with "cleansUp", which runs whenever its set-up ran.');
   if (cleansUp?.length === 0) report(["cleansUp"], "It must name the task whose work this one undoes.");
-  else if (cleansUp && task.needs.every((need) => cleansUp.includes(need)))
-    report(
-      ["cleansUp"],
-      'It runs as soon as the set-up ends. Put the work in between in "needs".',
-      "warning",
-    );
   if (when === undefined && forEach === undefined) return [];
   const early = withItem(
     names,

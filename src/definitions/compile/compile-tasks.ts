@@ -111,6 +111,12 @@ function compileTask(
   if (fields.poolSlots > 1 && fields.pool === undefined) report(["poolSlots"], 'It needs a "pool".');
   if (fields.if === "failure" && needs.length === 0)
     report(["if"], 'With no "needs" there is no failure to follow, so it would never run.');
+  if (fields.cleansUp?.length && needs.every((need) => fields.cleansUp!.includes(need)))
+    report(
+      ["cleansUp"],
+      'It runs as soon as the set-up ends. Put the work in between in "needs".',
+      "warning",
+    );
   const inner = innerJob(job, jobTypes);
   if (
     inner.type === "script" &&
