@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Fault as SlackFault } from "../sandbox/slack/faults.ts";
-import { DAY, SECOND } from "../src/model/clock.ts";
+import { DAY, MINUTE, SECOND } from "../src/model/clock.ts";
 import type { Cluster } from "./cluster.ts";
 import { writeEdition } from "./editions.ts";
+import { grouped } from "./evidence.ts";
 import type { Load } from "./load.ts";
 import type { Member } from "./member.ts";
 import { moment } from "./project/journal.ts";
@@ -216,9 +217,18 @@ export class Saboteur {
   }
 
   /** False if the code never got as far as its misdeed, as when its timeout passed during an outage. */
-  #provoke(misdeed: Misdeed): Promise<boolean> {
-    const flag = join(this.#cluster.journal, `flag-${this.#load.trigger(misdeed).ticket}`);
-    return holdsWithin(20 * SECOND, () => existsSync(flag));
+  async #provoke(misdeed: Misdeed): Promise<boolean> {
+    const { journal, sql } = this.#cluster;
+    const { ticket } = this.#load.trigger(misdeed);
+    const begun = (): boolean => existsSync(join(journal, `flag-${ticket}`));
+    const ended = async (): Promise<boolean> => {
+      const run = this.#load.accepted.findLast((one) => one.ticket === ticket)?.run ?? 0;
+      await sleep(SECOND);
+      const text = "select from runs where id = $1 and finished_at is not null";
+      return (await sql.query(text, [run]).catch(() => [])).length > 0;
+    };
+    await holdsWithin(2 * MINUTE, () => begun() || ended());
+    return begun();
   }
 
   /** Has many tasks with large parameters wait in Redis, lets this worker at them first, and returns as it reads them. */
@@ -238,12 +248,21 @@ export class Saboteur {
     for (const mend of admitOthers) mend();
   }
 
-  /** Replaces each process in turn with one that has the project's next edition, while the old one drains. */
+  /** Upgrades the project to its next edition. Schedulers and workers roll side by side, as two deployments do. */
   async #roll(first: number): Promise<void> {
     const { members, dir, firstDay } = this.#cluster;
     const edition = Math.min(this.#load.edition + 1, LAST_EDITION);
     const settings = await writeEdition(dir, firstDay, edition);
-    const left = new Set([...members.slice(first), ...members.slice(0, first)]);
+    const deployments = grouped(
+      [...members.slice(first), ...members.slice(0, first)],
+      ({ options }) => options.kind,
+    );
+    await Promise.all([...deployments.values()].map((some) => this.#replace(some, settings, edition)));
+  }
+
+  /** Starts a successor for each in turn, while the old process drains. */
+  async #replace(members: Member[], settings: Record<string, string>, edition: number): Promise<void> {
+    const left = new Set(members);
     const drains: Promise<unknown>[] = [];
     const next = (): Member | undefined => [...left].find(({ url, busy }) => url && !busy);
     while (left.size > 0) {

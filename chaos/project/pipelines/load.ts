@@ -63,7 +63,7 @@ function optionsOf({ needs = [], flow = {}, once, does = "", timeout, limits }: 
 
 function waitOf({ needs, wait }: TaskShape): object {
   if (typeof wait === "number") return { needs, wait: `${wait}ms` };
-  return { needs, env: { FLAG: flagOf("{{ run.id }}") }, wait: { script: 'test -e "$FLAG"', every: "1s" } };
+  return { needs, wait: { script: `test -e "${flagOf("$SIGNALBOX_RUN_ID")}"`, every: "1s" } };
 }
 
 export const recorded = present(SHAPES).map(([name, { options = {}, tasks, since }]) => {
