@@ -35,9 +35,10 @@ export class Marks {
   }
 }
 
-export const markInPython = (path: string): string => `import time
+export const markInPython = (path: string, imported = "time"): string => `import time
 
 def mark():
+    __import__("${imported}")
     with open(${JSON.stringify(path)}, "a") as marks:
         marks.write(f"{time.time()}\\n")
 `;

@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { startAirflow } from "../../scripts/platforms/airflow.ts";
 import { markInPython } from "../harness/marks.ts";
 import { until } from "../harness/until.ts";
 import { atOnce, type Setting, type StartSystem } from "./system.ts";
 
 // A task parses its whole file again, so each pipeline has a file of its own.
-function dagFile(name: string, { marksPath, pipelines }: Setting): string {
-  return `${markInPython(marksPath)}
+function dagFile(name: string, { marksPath, pipelines, python }: Setting): string {
+  return `${markInPython(marksPath, python?.module)}
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset, cross_downstream
 
@@ -25,7 +27,12 @@ with DAG(name, schedule=[done] if name == "downstream" else None):
 export const airflow: StartSystem = async (setting) => {
   const dagIds = Object.keys(setting.pipelines);
   const dags = Object.fromEntries(dagIds.map((name) => [`${name}.py`, dagFile(name, setting)]));
-  const server = await startAirflow({ dags, dagIds, databaseUrl: setting.databaseUrl });
+  const { folder, databaseUrl, python } = setting;
+  // Every Airflow process imports this file as it starts, and the LocalExecutor forks its tasks from one of them.
+  if (python?.preloaded)
+    await writeFile(join(folder, "airflow_local_settings.py"), `import ${python.module}\n`);
+  const env = python && { PYTHONPATH: [folder, ...python.path].join(":") };
+  const server = await startAirflow({ dags, dagIds, databaseUrl, env });
   const openRuns = async (): Promise<number> =>
     (await server.api<{ total_entries: number }>("GET", "/dags/~/dagRuns?state=queued&state=running&limit=1"))
       .total_entries;

@@ -38,9 +38,9 @@ async function airflowsPython(): Promise<string> {
 /** Writes the benchmark's pipelines as a user would: function tasks in JavaScript, the others in YAML. */
 export async function writePipelines(
   kind: TaskKind,
-  setting: Pick<Setting, "folder" | "marksPath" | "pipelines">,
+  setting: Pick<Setting, "folder" | "marksPath" | "pipelines" | "python">,
 ): Promise<void> {
-  const { folder, marksPath } = setting;
+  const { folder, marksPath, python } = setting;
   const pipelines = Object.entries(setting.pipelines).map(([name, stages]) => ({
     settings: { name, maxActiveRuns: 100_000, ...(name === "downstream" && { after: ["upstream"] }) },
     tasks: tasksOf(stages),
@@ -63,14 +63,21 @@ export default ${JSON.stringify(pipelines)}.map(({ settings, tasks }) =>
   const job =
     kind === "script"
       ? { script: 'date +%s.%N >> "$MARKS"', env: { MARKS: marksPath } }
-      : { python: { call: "marks:mark", interpreter: await airflowsPython() } };
+      : {
+          python: {
+            call: "marks:mark",
+            interpreter: python?.interpreter ?? (await airflowsPython()),
+            preload: python?.preloaded ? [python.module] : undefined,
+          },
+          env: python && { PYTHONPATH: python.path.join(":") },
+        };
   const documents = pipelines.map(({ settings, tasks }) =>
     JSON.stringify({
       ...settings,
       tasks: Object.fromEntries(tasks.map(({ name, needs }) => [name, { needs, ...job }])),
     }),
   );
-  await writeFile(join(folder, "marks.py"), markInPython(marksPath));
+  await writeFile(join(folder, "marks.py"), markInPython(marksPath, python?.module));
   await writeFile(join(folder, "pipelines/bench.yml"), documents.join("\n---\n"));
 }
 

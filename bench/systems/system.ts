@@ -1,6 +1,16 @@
 /** The widths of a pipeline's stages; each task needs every task of the stage before. `[1, 3, 1]` is a diamond. */
 export type Stages = number[];
 
+export interface PythonLibraries {
+  interpreter: string;
+  /** Where each system finds the libraries, and `module`. */
+  path: string[];
+  /** Each task imports it before it notes the time. */
+  module: string;
+  /** Whether it has been imported already in the process that tasks are forked from. */
+  preloaded: boolean;
+}
+
 export interface Setting {
   /** An empty folder and an empty database, both this system's alone. */
   folder: string;
@@ -10,6 +20,8 @@ export interface Setting {
   marksPath: string;
   /** Each success of `upstream` must start `downstream`. */
   pipelines: Record<string, Stages>;
+  /** For Python tasks that import libraries. */
+  python?: PythonLibraries;
 }
 
 export interface RunningSystem {
