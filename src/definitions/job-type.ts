@@ -52,6 +52,11 @@ export interface JobContext<Settings = Json> extends Omit<TaskContext, "settings
   redact: (text: string) => string;
   /** Adds raw output to the log. Chunks may split lines and secrets. */
   write: (chunk: string) => void;
+  /**
+   * For a log that is copied a piece at each check. Call it before writing a piece, with the mark that it last gave,
+   * and keep the new mark in the handle. A piece whose handle was never stored is dropped, so no line comes twice.
+   */
+  resumeLog: (mark?: number) => Promise<number>;
 }
 
 /**

@@ -59,7 +59,7 @@ function parseWithinLimits(text: string, lineCounter: LineCounter, complain: Com
 // Each matches the keys that lead to a number, joined by spaces; lists add none.
 /** Values that reach a program, a query or an address as text. */
 const TEXT =
-  /(^| )(env \S+|vars \S+|tags|choices|default|name|steps args|http (query|form|headers) \S+|oozie properties \S+)$/;
+  /(^| )(env \S+|vars \S+|tags|choices|default|name|steps args|http (query|form|headers) \S+|oozie properties \S+|kubernetes (command|args)|kubernetes spec .*((labels|annotations|nodeSelector) \S+|value|command|args))$/;
 /** Values that travel as JSON. */
 const JSON_VALUE =
   /(^| )(http json|lambda payload|airflow conf|python args|sql values|params \S+ default)( |$)/;

@@ -6,6 +6,8 @@ import { emrJob } from "./emr/emr.ts";
 import { eventJob } from "./event.ts";
 import { httpJob } from "./http/http.ts";
 import type { JobType } from "../../definitions/job-type.ts";
+import { kubernetesJob } from "./kubernetes/kubernetes.ts";
+import type { KubernetesSettings } from "./kubernetes/settings.ts";
 import { oozieJob, type OozieSettings } from "./oozie/oozie.ts";
 import { pythonJob, type PythonSettings } from "./python/python.ts";
 import { scriptJob, type ScriptSettings } from "./script.ts";
@@ -26,6 +28,7 @@ export const builtInJobTypes: JobType[] = [
   oozieJob,
   lambdaJob,
   emrJob,
+  kubernetesJob,
   approvalJob,
   eventJob,
   waitJob,
@@ -53,6 +56,7 @@ declare module "../../definitions/typescript-api.ts" {
     oozie: Written<OozieSettings>;
     lambda: Written<LambdaSettings>;
     emr: Written<EmrSettings>;
+    kubernetes: Written<KubernetesSettings>;
     approval: Written<ApprovalSettings>;
     wait: Written<WaitSettings>;
     slack: Written<Omit<SlackSettings, "text">> & { text: string };

@@ -6,6 +6,7 @@ import type { TaskContext } from "../../definitions/task-context.ts";
 import type { JobContext, JobType } from "../../definitions/job-type.ts";
 import { filledIn, fillSettings } from "./job-settings.ts";
 import type { JsonObject } from "../../model/json.ts";
+import { rewindLog } from "../../scheduler/tables/logs.ts";
 import type { Services } from "../../services.ts";
 import type { Outputs } from "./task-context.ts";
 import type { Turn } from "./turn.ts";
@@ -64,5 +65,9 @@ export async function jobContextOf(
     connection: (name) => resolveConnection(services.project.settings, name, services.env, base.secrets.hide),
     redact: (text) => turn.redactor.text(text),
     write: (chunk) => turn.log.write(chunk),
+    async resumeLog(mark = -1) {
+      await turn.persist(() => rewindLog(services.db, turn.delivery, run.generation, task.attempts, mark));
+      return turn.delivery.turn;
+    },
   };
 }

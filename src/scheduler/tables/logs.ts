@@ -2,6 +2,7 @@
 import type { Delivery } from "../../platform/queue/queue.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { type Expired, OF_EXPIRED } from "./runs/retention.ts";
+import { LIMITS } from "../../model/limits.ts";
 import { idsOf } from "../../model/run.ts";
 
 export interface LogPart {
@@ -31,6 +32,37 @@ export async function writeLog(
      where run_id = $1 and name = $2 and turn = $3 and worker is not null
      on conflict (run_id, task, generation, attempt, turn, part) do update set text = excluded.text`,
     [runId, name, turn, generation, attempt, parts.map((one) => one.part), parts.map((one) => one.text)],
+  );
+}
+
+/**
+ * Drops what the attempt's earlier turns wrote after the turn `kept`. Each turn keeps only its own part within the
+ * limit, so the middle of the rest is cut here. It is refused as `writeLog` is.
+ */
+export async function rewindLog(
+  sql: Sql,
+  { runId, name, turn }: Delivery,
+  generation: number,
+  attempt: number,
+  kept: number,
+): Promise<void> {
+  await sql.query(
+    `with parts as (
+       select ctid as place, turn, part, octet_length(text) as size from logs
+       where run_id = $1 and task = $2 and generation = $4 and attempt = $5 and turn < $3
+         and exists (select from tasks where run_id = $1 and name = $2 and turn = $3 and worker is not null)
+     ), middle as (
+       select place, row_number() over (order by turn, part) as nth from (
+         select *, sum(size) over (order by turn, part) - size as above,
+           sum(size) over (order by turn desc, part desc) - size as below
+         from parts where turn <= $6) sized
+       where above >= $7 and below >= $7
+     ), gap as (
+       update logs set text = $8 where ctid = (select place from middle where nth = 1) and text <> $8
+     )
+     delete from logs where ctid = any (array(
+       select place from parts where turn > $6 union all select place from middle where nth > 1))`,
+    [runId, name, turn, generation, attempt, kept, LIMITS.logBytes / 2, "\n… lines left out …\n"],
   );
 }
 

@@ -10,7 +10,7 @@ import { LIMITS } from "../../../model/limits.ts";
 import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
 import { describeFailure } from "./failure.ts";
 import { type Exit, type GroupRequest, runGroup } from "./group.ts";
-import { findInJson, tryParseJson } from "../../../model/json.ts";
+import { findInJson, type Json, tryParseJson } from "../../../model/json.ts";
 
 /** The settings that every local process has. */
 export const processFields = {
@@ -56,6 +56,13 @@ function environmentOf(context: JobContext<unknown>, outputFile: string): Record
     ...cleanEnvironment(),
     PYTHONUNBUFFERED: "1",
     ...context.env,
+    ...runVariables(context, outputFile),
+  };
+}
+
+/** What a process is told of its run. */
+export function runVariables(context: JobContext<unknown>, outputFile: string): Record<string, string> {
+  return {
     SIGNALBOX_PIPELINE: context.run.pipeline,
     SIGNALBOX_TASK: context.task,
     SIGNALBOX_RUN_ID: String(context.run.id),
@@ -71,7 +78,7 @@ function environmentOf(context: JobContext<unknown>, outputFile: string): Record
   };
 }
 
-function refuseUnpassable(what: string, value: string): void {
+export function refuseUnpassable(what: string, value: string): void {
   if (value.includes("\0")) throw new PermanentError(`${what} holds a NUL, which no process can be given.`);
   if (Buffer.byteLength(value) > LONGEST_VALUE) {
     throw new PermanentError(`${what} is over 128 KiB, the most a process can be given. Pass a file's name.`);
@@ -79,7 +86,7 @@ function refuseUnpassable(what: string, value: string): void {
 }
 
 /** Whole lines only: a cut could leave half a secret, which redaction would not recognise. */
-function lastLines(tail: string): string[] {
+export function lastLines(tail: string): string[] {
   const lines = tail.split(/[\r\n]+/).slice(tail.length < TAIL_CHARACTERS ? 0 : 1);
   return lines.map((line) => stripVTControlCharacters(line).trimEnd()).filter(Boolean);
 }
@@ -89,9 +96,14 @@ async function readOutput(file: string): Promise<JobOutcome<never>> {
   if (size > LIMITS.outputBytes) {
     throw new PermanentError(`The output is ${size} bytes; the limit is ${LIMITS.outputBytes}.`);
   }
-  const text = size === 0 ? "" : (await readFile(file, "utf8")).trim();
+  return { state: "succeeded", output: parseOutput(size === 0 ? "" : await readFile(file, "utf8")) };
+}
+
+/** The value in what a process wrote to $SIGNALBOX_OUTPUT. */
+export function parseOutput(written: string): Json {
+  const text = written.trim();
   const output = tryParseJson(text || "null");
-  if (output !== undefined) return { state: "succeeded", output };
+  if (output !== undefined) return output;
   const nonFinite = nonFiniteIn(text);
   if (nonFinite) throw new PermanentError(`In $SIGNALBOX_OUTPUT, ${nonFinite}, which JSON cannot hold.`);
   throw new PermanentError(
