@@ -206,9 +206,14 @@ test.each([
 
 const STOPS = {
   evicted: (name) =>
-    api("POST", `${BASE}/pods/${name}/eviction`, { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } }),
+    api("POST", `${BASE}/pods/${name}/eviction`, {
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: { name },
+    }),
   deleted: (name) => api("DELETE", `${BASE}/pods/${name}`),
-  "deleted with its Job": (name) => api("DELETE", `${JOBS}/${name.slice(0, -6)}?propagationPolicy=Foreground`),
+  "deleted with its Job": (name) =>
+    api("DELETE", `${JOBS}/${name.slice(0, -6)}?propagationPolicy=Foreground`),
 };
 
 // The polite one exits with 0 on SIGTERM, which its Job takes for a success.

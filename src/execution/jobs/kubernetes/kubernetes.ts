@@ -165,7 +165,11 @@ class Attempt {
       const tail = await this.#client
         .log(pod!.metadata!.name!, container, { tailLines: LINES_FOR_CAUSE })
         .catch(() => "");
-      const cause = describeFailure({ code, signal: null, leftWork: false }, lastLines(this.#context.redact(tail)), false);
+      const cause = describeFailure(
+        { code, signal: null, leftWork: false },
+        lastLines(this.#context.redact(tail)),
+        false,
+      );
       return {
         state: "failed",
         error: container === MAIN ? cause : `Init container ${container}: ${cause}`,
