@@ -22,6 +22,7 @@ import { up as projects } from "./020-projects.ts";
 import { up as namesAndTags } from "./021-names-and-tags.ts";
 import { up as taskFlow } from "./022-task-flow.ts";
 import { up as taskEdges } from "./023-task-edges.ts";
+import { up as wholeLogs } from "./029-whole-logs.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -48,4 +49,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "021-names-and-tags": namesAndTags,
   "022-task-flow": taskFlow,
   "023-task-edges": taskEdges,
+  "029-whole-logs": wholeLogs,
 };

@@ -549,8 +549,13 @@ CREATE TABLE public.logs (
     attempt integer NOT NULL,
     turn integer NOT NULL,
     part integer NOT NULL,
-    text text NOT NULL
+    text text NOT NULL,
+    packed bytea,
+    bytes integer,
+    line_ends integer,
+    surplus_since timestamp with time zone
 );
+ALTER TABLE ONLY public.logs ALTER COLUMN packed SET STORAGE EXTERNAL;
 
 CREATE TABLE public.market_batches (
     id text NOT NULL,
@@ -1565,6 +1570,8 @@ CREATE INDEX incidents_open ON public.incidents USING btree (pipeline) WHERE (re
 CREATE INDEX incidents_to_review ON public.incidents USING btree (review_at) WHERE (review_at IS NOT NULL);
 
 CREATE INDEX limits_due ON public.limits USING btree (due_at) WHERE (due_at IS NOT NULL);
+
+CREATE INDEX logs_surplus ON public.logs USING btree (surplus_since) WHERE (surplus_since IS NOT NULL);
 
 CREATE INDEX markets_by_operator ON public.markets USING btree (operator_key);
 

@@ -1,6 +1,7 @@
 import type { Logs } from "../../src/operations/runs/logs.ts";
 import { slash } from "../environment.ts";
 import { actions, button, context, headlined, option, plainText, section } from "../layout.ts";
+import { LIMITS } from "../../src/model/limits.ts";
 import type { Message } from "../../src/model/message.ts";
 import { rerunButton } from "../run-buttons.ts";
 import { runName } from "../run-text.ts";
@@ -19,9 +20,9 @@ function tailThatFits(all: string[]): string[] {
   return last.slice(last.findIndex((_, index) => escapeText(last.slice(index).join("\n")).length <= ROOM));
 }
 
-/** The end of a log says most. The whole of it is a click away, as a file. */
+/** The end of a log says most. More of it is a click away, as a file. */
 export function logsMessage(
-  { run, task, item, tasks, generation, attempt, attempts, text, error, link }: Logs,
+  { run, task, item, tasks, generation, attempt, attempts, text, bytes, lineCount, error, link }: Logs,
   mayChange: boolean,
 ): Message {
   const headline = join([
@@ -35,6 +36,7 @@ export function logsMessage(
   const tail = tailThatFits(all);
   const empty =
     attempts === 0 ? "This task has not run." : "This attempt wrote nothing, or its log is no longer kept.";
+  const isWhole = bytes <= LIMITS.logExcerptBytes;
   const here = { id: run.id, task, generation };
   const others = tasks
     .slice(0, 25)
@@ -45,10 +47,18 @@ export function logsMessage(
       !text.includes(error.trim().split("\n").at(-1)!) &&
       section(codeBlock(error, 1500)),
     section(text.trim() ? codeBlock(tail.join("\n")) : empty),
-    all.length > tail.length && context(`The last ${tail.length} of ${count(all.length)} lines.`),
+    all.length > tail.length && context(`The last ${tail.length} of ${count(lineCount)} lines.`),
+    !isWhole &&
+      context(
+        md`For the whole log: \`signalbox logs ${String(run.id)} --task ${task} --attempt ${String(attempt)}\``,
+      ),
     actions(
       mayChange && run.state === "failed" && rerunButton(run),
-      text.trim() !== "" && button("Send me the whole log", "run.log-file", { ...here, attempt }),
+      text.trim() !== "" &&
+        button(isWhole ? "Send me the whole log" : "Send me its start and end", "run.log-file", {
+          ...here,
+          attempt,
+        }),
       attempt > 1 && button("Earlier attempt", "run.logs", { ...here, attempt: attempt - 1 }),
       attempt < attempts && button("Later attempt", "run.logs", { ...here, attempt: attempt + 1 }),
       link !== null && isWebUrl(link) && button("Open on its platform", "link", undefined, { url: link }),

@@ -52,7 +52,7 @@ export function requestTrials(url: string, token: string, operator: SampleOperat
     let run = JSON.parse((await trigger(pipeline, params)).slice(4));
     while (!run.finishedAt) run = await sleep(50).then(() => read(`/v1/runs/${run.id}`));
     const { text, error } = await read(`/v1/runs/${run.id}/logs`);
-    const cut = text.length < LIMITS.logBytes * 1.01 && (error ?? "").length <= LIMITS.errorCharacters;
+    const cut = text.length < LIMITS.logExcerptBytes * 1.01 && (error ?? "").length <= LIMITS.errorCharacters;
     return `${run.state}, ${cut ? "within the limits" : "too much kept"}: ${error?.slice(0, 100) ?? text.slice(-8)}`;
   }
 

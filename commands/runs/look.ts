@@ -15,7 +15,7 @@ import { timeLeftOfAll } from "../../src/alerts/forecast/forecast.ts";
 import { runLabel } from "../../src/model/calendar/labels.ts";
 import type { Run } from "../../src/model/run.ts";
 import { findRuns } from "../../src/operations/runs/find-runs.ts";
-import { logs, type LogsRequest } from "../../src/operations/runs/logs.ts";
+import { logFileName, logs, type LogsRequest } from "../../src/operations/runs/logs.ts";
 import { findPipeline } from "../../src/model/grammar/names.ts";
 import { culpritsAmong, getRun, getRuns, why } from "../../src/operations/runs/runs.ts";
 import { enqueue } from "../../src/platform/outbox/enqueue.ts";
@@ -131,13 +131,13 @@ export function onOtherTaskPicked(context: ActionContext): Promise<void> {
 export async function onLogFileClicked(context: ActionContext): Promise<void> {
   const { services, actor, userId, requestId } = context;
   const { id, ...which } = context.parsed(logValue);
-  const { run, task, attempt, text } = await logs(services, actor, { runId: id, ...which });
-  const name = `${run.pipeline}-${run.date}-${task}-${attempt}.log`.replace(/[^\w.-]/g, "_");
-  const file = { name, title: `${runLabel(run)}: ${task}`, content: text || "The log is empty.\n" };
+  const found = await logs(services, actor, { runId: id, ...which });
+  const title = `${runLabel(found.run)}: ${found.task}`;
+  const file = { name: logFileName(found), title, content: found.text || "The log is empty.\n" };
   await services.db.transaction((tx) =>
     enqueue(services, tx, [{ key: `log:${requestId}`, to: userId, file, priority: "final" }]),
   );
   await showPrivately(context, "Logs", async () =>
-    message("The whole log is on its way to your messages from Signalbox."),
+    message("The log is on its way to your messages from Signalbox."),
   );
 }

@@ -11,8 +11,12 @@ export const LIMITS = {
   /** Of a task with `forEach`, and all their outputs together. */
   itemsInMap: 10_000,
   mapOutputBytes: 16 * MiB,
-  /** Kept of one attempt's log, half from its head and half from its tail. */
-  logBytes: 1 * MiB,
+  /** Kept of one attempt's log, its end included. */
+  logBytes: 256 * MiB,
+  /** Of a log's start and end together, where the whole will not do. */
+  logExcerptBytes: 1 * MiB,
+  /** Of one log, compressed, that a worker holds while the database does not take it. */
+  logBacklogBytes: 32 * MiB,
   /** One row of a `sql` task, which the worker has to hold whole. */
   sqlRowBytes: 32 * MiB,
   errorCharacters: 8000,

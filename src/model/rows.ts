@@ -245,6 +245,10 @@ export interface Rows {
     turn: number;
     part: number;
     text: string;
+    packed: Uint8Array | null;
+    bytes: number | null;
+    lineEnds: number | null;
+    surplusSince: Date | null;
   };
   market_batches: {
     id: string;

@@ -42,7 +42,7 @@ export interface Settings {
   vars: JsonObject;
   /** Secrets stay references here, such as `{ env: NAME }`. */
   connections: Record<string, JsonObject & { type: string }>;
-  retention: { runs: number; intraday: number };
+  retention: { runs: number; intraday: number; logs: number };
   /** Not written in the file: an extension that is on brings it. */
   partitionSet?: PartitionSet | undefined;
 }

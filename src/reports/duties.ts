@@ -1,6 +1,6 @@
 import { MINUTE, SECOND, later, DAY } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
-import { pruneOldReleases, pruneRunDetails } from "../scheduler/index.ts";
+import { pruneOldReleases, pruneRunDetails, shortenOldLog } from "../scheduler/index.ts";
 import { pruneMetricNotes } from "../alerts/tables/metric-notes.ts";
 import { pruneMutes } from "../alerts/tables/subscriptions.ts";
 import { pruneUnsent } from "./tables/datadog.ts";
@@ -64,7 +64,11 @@ export function reportDuties(services: Services): Duty[] {
       role: "scheduler",
       every: 10 * MINUTE,
       pass: async (now) =>
-        (await pruneRunDetails(services, now)) || (await pruneLeftovers(services, now)) ? now : undefined,
+        (await pruneRunDetails(services, now)) ||
+        (await shortenOldLog(services, now)) ||
+        (await pruneLeftovers(services, now))
+          ? now
+          : undefined,
     },
   ];
 }

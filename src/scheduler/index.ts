@@ -6,7 +6,8 @@ export { createEngine, type Engine, TICK } from "./engine/engine.ts";
 export { sweepDuty } from "./engine/sweep.ts";
 export { registerProject, registeredBeside, stayPresent } from "./planner/register.ts";
 export { tickDuty } from "./planner/tick.ts";
-export { pruneRunDetails } from "./retention.ts";
+export { pruneRunDetails, shortenOldLog } from "./retention.ts";
+export { type LogLine, StoredLog } from "./stored-log.ts";
 
 // What people and programs ask for. The caller reads the names and checks the permission.
 export * from "./requests/change-run.ts";

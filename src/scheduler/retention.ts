@@ -2,7 +2,8 @@ import { later } from "../model/clock.ts";
 import type { Services } from "../services.ts";
 import { countExpiredTasks, deleteUnpruned, eraseRunText, oldestUnpruned } from "./tables/runs/retention.ts";
 import { deleteExpiredTasks } from "./tables/tasks/write.ts";
-import { deleteExpiredLogs } from "./tables/logs.ts";
+import { deleteExpiredLogs, longLogBefore, replaceLog } from "./tables/logs.ts";
+import { StoredLog } from "./stored-log.ts";
 import { inHalves } from "../platform/storage/isolate.ts";
 import { Engine } from "./engine/engine.ts";
 
@@ -39,4 +40,13 @@ export async function pruneRunDetails({ db, engine, project, log }: Services, no
   }
   await deleteUnpruned(db, oldest.id);
   return true;
+}
+
+/** Cuts one long log that is past `retention.logs` down to its start and end. True if there was one. */
+export function shortenOldLog({ db, project }: Services, now: Date): Promise<boolean> {
+  return db.transaction(async (tx) => {
+    const [ref] = await longLogBefore(tx, later(now, -project.settings.retention.logs));
+    if (ref) await replaceLog(tx, ref, await (await StoredLog.open(tx, ref)).excerpt());
+    return ref !== undefined;
+  });
 }

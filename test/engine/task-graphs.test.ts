@@ -5,7 +5,7 @@ import { HOUR, MINUTE, SECOND } from "../../src/model/clock.ts";
 import { PermanentError } from "../../src/model/errors.ts";
 import { cancel, mark } from "../../src/operations/runs/change-run.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
-import { readLog } from "../../src/scheduler/tables/logs.ts";
+import { logs } from "../../src/operations/runs/logs.ts";
 import { makeGates } from "../support/gates.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 
@@ -190,7 +190,9 @@ test("a secret parameter reaches the task and no table, even where text is cut i
   await box.finished(id);
   await box.settle();
   const { db } = box.services;
-  expect(await readLog(db, { runId: id, task: "show" })).toBe("raw [redacted] encoded [redacted]\n");
+  expect((await logs(box.services, SYSTEM, { runId: id, task: "show" })).text).toBe(
+    "raw [redacted] encoded [redacted]\n",
+  );
   expect((await box.tasks(id)).show).toMatchObject({
     output: { "[redacted]": "Bearer [redacted]", nul: "a\0b" },
     progress: { text: "using [redacted]" },

@@ -100,7 +100,7 @@ test("the log can be read while the script runs", async () => {
 test("a huge log keeps its head and its tail", async () => {
   const { log } = await runTask(box, "chatty");
   expect([log.slice(0, 5), log.slice(-5)]).toEqual(["head\n", "tail\n"]);
-  expect(log.length).toBeLessThan(LIMITS.logBytes + 200);
+  expect(log.length).toBeLessThan(LIMITS.logExcerptBytes + 200);
 });
 
 test("after a timeout, a child that ignores SIGTERM gets its grace and is gone before the retry", async () => {

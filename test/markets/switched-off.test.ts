@@ -27,15 +27,11 @@ async function restartWith(settings) {
 }
 
 async function helpOf(...words) {
-  let printed = "";
-  const spies = [
-    vi.spyOn(process.stdout, "write").mockImplementation((text) => Boolean((printed += text))),
-    vi.spyOn(process, "exit").mockImplementation(() => {
-      throw new Error("Help was printed.");
-    }),
-  ];
-  await cli([...words, "--help"]);
-  for (const spy of spies) spy.mockRestore();
+  const exit = vi.spyOn(process, "exit").mockImplementation(() => {
+    throw new Error("Help was printed.");
+  });
+  const { out: printed } = await cli([...words, "--help"]);
+  exit.mockRestore();
   expect(printed).toContain("Usage:");
   return printed;
 }

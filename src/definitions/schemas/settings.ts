@@ -87,6 +87,9 @@ const coreSettings = z.strictObject({
       intraday: field.positiveDuration
         .default(7 * DAY)
         .describe("The same, for intraday runs that succeeded"),
+      logs: field.positiveDuration
+        .default(30 * DAY)
+        .describe("How long a log over 1 MiB stays whole; then its start and end stay"),
     })
     .prefault({}),
 });

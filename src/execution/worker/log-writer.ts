@@ -3,80 +3,15 @@ import type { Progress } from "../../model/task.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import { untilAvailable } from "../../platform/storage/database.ts";
 import type { LogPart } from "../../scheduler/tables/logs.ts";
-import { LIMITS } from "../../model/limits.ts";
+import { LogParts } from "./log-parts.ts";
 
 const FLUSH_EVERY = 400;
 const LONGEST_PROGRESS_TEXT = 500;
 
-const HALF = LIMITS.logBytes / 2;
-/** Sorts after every part of the head. */
-const TAIL_PART = 1_000_000;
-
-/** One attempt's log on its way to the database: redacted first, then cut to its head and tail in bounded memory. */
-class AttemptLog {
-  readonly #redactor: Redactor;
-  #held = "";
-  #head = "";
-  #headRoom = HALF;
-  #tail = "";
-  #dropped = 0;
-  #tailMoved = false;
-  #parts = 0;
-
-  constructor(redactor: Redactor) {
-    this.#redactor = redactor;
-  }
-
-  get waiting(): boolean {
-    return this.#head !== "" || this.#tailMoved;
-  }
-
-  write(chunk: string): void {
-    const { safe, held } = this.#redactor.split(this.#held + chunk.replaceAll("\0", ""));
-    this.#held = held;
-    this.#keep(safe);
-  }
-
-  /** Text is held back while it may be the start of a secret. At the end it no longer can be. */
-  end(): void {
-    this.#keep(this.#redactor.text(this.#held));
-    this.#held = "";
-  }
-
-  /** What has not been handed out yet. The tail replaces its earlier self. */
-  take(): LogPart[] {
-    const parts: LogPart[] = [];
-    if (this.#head) parts.push({ part: this.#parts++, text: this.#head });
-    if (this.#tailMoved) {
-      this.#trim();
-      const gap =
-        this.#dropped > 0 ? `\n… ${this.#dropped.toLocaleString("en")} characters left out …\n` : "";
-      parts.push({ part: TAIL_PART, text: gap + this.#tail });
-    }
-    this.#head = "";
-    this.#tailMoved = false;
-    return parts;
-  }
-
-  #keep(text: string): void {
-    const toHead = Math.min(text.length, this.#headRoom);
-    this.#head += text.slice(0, toHead);
-    this.#headRoom -= toHead;
-    if (toHead === text.length) return;
-    this.#tail += text.slice(toHead);
-    this.#tailMoved = true;
-    // Cutting copies the text, so it waits until there is plenty to cut.
-    if (this.#tail.length > 4 * HALF) this.#trim();
-  }
-
-  #trim(): void {
-    this.#dropped += Math.max(0, this.#tail.length - HALF);
-    this.#tail = this.#tail.slice(-HALF);
-  }
-}
-
 interface Store {
-  log(parts: LogPart[]): Promise<void>;
+  /** How much the attempt's earlier turns wrote. A first turn has none. */
+  earlierBytes: (() => Promise<number>) | undefined;
+  log(part: LogPart): Promise<void>;
   progress(progress: Progress): Promise<unknown>;
 }
 
@@ -85,8 +20,12 @@ export class LogWriter {
   readonly #redactor: Redactor;
   readonly #logger: Logger;
   readonly #store: Store;
-  #log: AttemptLog | undefined;
-  #unsentLog: LogPart[] = [];
+  /** Text is held back while it may be the start of a secret. */
+  #held = "";
+  #parts: LogParts | undefined;
+  /** What came while `earlierBytes` was being asked. */
+  #early: string[] | undefined;
+  #opening: Promise<void> | undefined;
   #progress: Progress | undefined;
   #timer: NodeJS.Timeout | undefined;
   #flushing: Promise<void> | undefined;
@@ -99,7 +38,9 @@ export class LogWriter {
   }
 
   write(chunk: string): void {
-    (this.#log ??= new AttemptLog(this.#redactor)).write(chunk);
+    const { safe, held } = this.#redactor.split(this.#held + chunk.replaceAll("\0", ""));
+    this.#held = held;
+    this.#add(safe);
     this.#flushSoon();
   }
 
@@ -114,8 +55,9 @@ export class LogWriter {
     clearTimeout(this.#timer);
     this.#ended = true;
     if (this.#flushing) await this.#flushing;
-    this.#log?.end();
-    if (this.#log) {
+    if (this.#held) this.#add(this.#redactor.text(this.#held));
+    this.#held = "";
+    if (this.#parts || this.#opening) {
       // A log that cannot be stored must not cost the task its result.
       await untilAvailable(() => this.#sendLog(), closing).catch((err: unknown) =>
         this.#logger.error({ err }, "The end of a task's log could not be stored"),
@@ -124,12 +66,25 @@ export class LogWriter {
     return this.#progress;
   }
 
+  #add(text: string): void {
+    const { earlierBytes } = this.#store;
+    if (this.#parts || !earlierBytes) return (this.#parts ??= new LogParts(0)).add(text);
+    (this.#early ??= []).push(text);
+    // Without the answer the limit is counted from this turn, which loses nothing.
+    this.#opening ??= earlierBytes()
+      .catch(() => 0)
+      .then((bytes) => {
+        this.#parts = new LogParts(bytes);
+        for (const early of this.#early!.splice(0)) this.#parts.add(early);
+      });
+  }
+
   #flushSoon(): void {
     if (this.#timer || this.#ended) return;
     this.#timer = setTimeout(() => {
       this.#flushing = this.#flush().finally(() => {
         this.#timer = undefined;
-        if (this.#progress || this.#log?.waiting || this.#unsentLog.length > 0) this.#flushSoon();
+        if (this.#progress || this.#parts?.waiting) this.#flushSoon();
       });
     }, FLUSH_EVERY);
   }
@@ -147,10 +102,14 @@ export class LogWriter {
   }
 
   async #sendLog(): Promise<void> {
-    const parts = new Map([...this.#unsentLog, ...(this.#log?.take() ?? [])].map((one) => [one.part, one]));
-    this.#unsentLog = [...parts.values()];
-    if (parts.size === 0) return;
-    await this.#store.log(this.#unsentLog);
-    this.#unsentLog = [];
+    await this.#opening;
+    const parts = this.#parts;
+    if (!parts) return;
+    do {
+      for (const part of parts.unstored()) {
+        await this.#store.log(part);
+        parts.stored(part);
+      }
+    } while (parts.pressing);
   }
 }

@@ -11,7 +11,7 @@ import type { Redactor } from "../../platform/secrets/redactor.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
 import type { Services } from "../../services.ts";
 import { LogWriter } from "./log-writer.ts";
-import { writeLog } from "../../scheduler/tables/logs.ts";
+import { loggedBytes, writeLogPart } from "../../scheduler/tables/logs.ts";
 import { failure, valueJson } from "./reports.ts";
 import type { Claim, Lease, TaskWrites, TurnResult } from "../../scheduler/index.ts";
 import { isUnavailable, refusesValues, untilAvailable } from "../../platform/storage/database.ts";
@@ -45,7 +45,7 @@ export class Turn {
   #hadSealedHandle = false;
   #onStop: (() => void) | undefined;
 
-  constructor({ db, log, vault }: Services, lease: Lease, claim: Claim, closing: AbortSignal) {
+  constructor({ db, log, vault, clock }: Services, lease: Lease, claim: Claim, closing: AbortSignal) {
     this.delivery = lease.delivery;
     this.claim = claim;
     this.redactor = vault.redactor();
@@ -55,8 +55,11 @@ export class Turn {
     this.#logger = log;
     this.#closing = closing;
     this.#beganStopping = this.stopped !== undefined;
+    const { run, task } = claim;
+    const ref = { runId: run.id, task: task.name, generation: run.generation, attempt: task.attempts };
     this.log = new LogWriter(this.redactor, log, {
-      log: (parts) => writeLog(db, this.delivery, claim.run.generation, claim.task.attempts, parts),
+      earlierBytes: claim.resumed ? () => loggedBytes(db, ref) : undefined,
+      log: (part) => writeLogPart(db, ref, this.delivery, part, clock.now()),
       progress: (progress) => this.persist(() => lease.saveProgress(progress)),
     });
   }

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { stripVTControlCharacters } from "node:util";
 import { stringifyJson } from "../../model/json.ts";
 
@@ -24,6 +25,11 @@ export function plain(text: string): string {
 
 export function print(json: boolean | undefined, data: unknown, text: string): void {
   console.log(json ? stringifyJson(data, 2) : plain(text));
+}
+
+export async function printPieces(pieces: AsyncIterable<string>): Promise<void> {
+  for await (const piece of pieces)
+    if (!process.stdout.write(plain(piece))) await once(process.stdout, "drain");
 }
 
 export function listing(heading: string[], rows: Cell[][], ifEmpty: string): string {

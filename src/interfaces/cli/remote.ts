@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { connect, URL_OPTION } from "./connect.ts";
-import { print } from "./print.ts";
+import { print, printPieces } from "./print.ts";
 import type { CliVerb, VerbCall } from "./verb.ts";
 import { accessVerbs } from "./verbs/access.ts";
 import { alertVerbs } from "./verbs/alerts.ts";
@@ -45,7 +45,9 @@ function addVerb(program: Command, verb: CliVerb): void {
     .action(async () => {
       const options = command.opts<VerbCall["options"] & { url?: string }>();
       const result = await verb.run({ api: await connect(options.url), words: command.args, options });
-      print(options.json === true, result.data, result.text);
+      if (typeof result.text === "string") print(options.json === true, result.data, result.text);
+      else if (options.json) print(true, result.data, "");
+      else await printPieces(result.text);
       if (result.failed) process.exitCode = 1;
     });
 }

@@ -11,8 +11,8 @@ export interface VerbCall {
 export interface VerbResult {
   /** Printed for `--json`. */
   data: unknown;
-  /** Printed otherwise. */
-  text: string;
+  /** Printed otherwise. What comes in pieces is printed as it comes, and brings its own line ends. */
+  text: string | AsyncIterable<string>;
   /** Exit with 1. */
   failed?: boolean;
 }

@@ -14,6 +14,21 @@ const OUTAGE_TOLERATED = 5 * MINUTE;
 const MOST_RUNS_WITH_TASKS = 5;
 const PAGE = 200;
 
+/** Tries a read again while the server cannot be reached, and says so once. */
+export async function throughOutages<Reply>(ask: () => Promise<Reply>): Promise<Reply> {
+  const began = performance.now();
+  for (let tries = 0; ; tries++) {
+    try {
+      return await ask();
+    } catch (error) {
+      const passing = error instanceof Refusal && error.code === "unavailable";
+      if (!passing || performance.now() - began > OUTAGE_TOLERATED) throw error;
+      if (tries === 0) console.error(plain(`${error.message} Still waiting.`));
+      await sleep(Math.min(50 * 2 ** tries, SECOND));
+    }
+  }
+}
+
 /**
  * Prints each change to standard error until every run has ended or is blocked: a blocked run needs a person, so
  * waiting on would hang a script. Resolves with the runs as they then are.
@@ -25,23 +40,15 @@ export async function followRuns(api: ApiClient, ids: string[]): Promise<ShownRu
     if (said.get(key) !== line) console.error(plain(line));
     said.set(key, line);
   };
-  let reachedAt = performance.now();
   for (let pause = 50; settled.size < ids.length; pause = Math.min(pause * 1.5, SECOND)) {
     const open = ids.filter((id) => !settled.has(id));
-    try {
-      for (const run of await read(api, open, ids.length <= MOST_RUNS_WITH_TASKS)) {
-        for (const task of run.tasks ?? []) {
-          const line = `  ${ids.length > 1 ? `${run.pipeline} ` : ""}${task.name}: ${task.state} ${taskNote(task)}`;
-          if (task.state !== "pending") say(`${run.id} ${task.name}`, line.trimEnd());
-        }
-        say(run.id, `${runTitle(run)}: ${run.state}${run.reason ? ` (${run.reason})` : ""}`);
-        if (isFinalRun(run.state) || run.state === "blocked") settled.set(run.id, run);
+    for (const run of await throughOutages(() => read(api, open, ids.length <= MOST_RUNS_WITH_TASKS))) {
+      for (const task of run.tasks ?? []) {
+        const line = `  ${ids.length > 1 ? `${run.pipeline} ` : ""}${task.name}: ${task.state} ${taskNote(task)}`;
+        if (task.state !== "pending") say(`${run.id} ${task.name}`, line.trimEnd());
       }
-      reachedAt = performance.now();
-    } catch (error) {
-      const passing = error instanceof Refusal && error.code === "unavailable";
-      if (!passing || performance.now() - reachedAt > OUTAGE_TOLERATED) throw error;
-      say("outage", `${error.message} Still waiting.`);
+      say(run.id, `${runTitle(run)}: ${run.state}${run.reason ? ` (${run.reason})` : ""}`);
+      if (isFinalRun(run.state) || run.state === "blocked") settled.set(run.id, run);
     }
     if (settled.size < ids.length) await sleep(pause);
   }

@@ -48,9 +48,12 @@ export function route<Path extends string, Query extends ZodObject, Body extends
 /** A reply that is not JSON. */
 export class Download {
   readonly mediaType: string;
-  readonly content: string | Buffer;
+  readonly content: string | Buffer | AsyncIterable<Buffer>;
+  /** Has a browser save it. */
+  readonly fileName: string | undefined;
 
-  constructor(mediaType: string, content: string | Buffer) {
+  constructor(mediaType: string, content: Download["content"], fileName?: string) {
+    this.fileName = fileName;
     this.mediaType = mediaType;
     this.content = content;
   }

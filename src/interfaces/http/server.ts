@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import express, { type RequestHandler, type Router } from "express";
+import { pipeline } from "node:stream/promises";
+import express, { type RequestHandler, type Response, type Router } from "express";
 import { tokenChecker } from "../../operations/access/credentials.ts";
 import { type Actor, scopesWith } from "../../model/permissions.ts";
 import { SECOND } from "../../model/clock.ts";
@@ -19,6 +20,7 @@ import { accessRoutes } from "./routes/access.ts";
 import { alertRoutes } from "./routes/alerts.ts";
 import { controlRoutes } from "./routes/control.ts";
 import { jobRoutes } from "./routes/jobs.ts";
+import { logRoutes } from "./routes/logs.ts";
 import { pipelineRoutes } from "./routes/pipelines.ts";
 import { projectRoutes } from "./routes/projects.ts";
 import { reportRoutes } from "./routes/reports.ts";
@@ -37,7 +39,7 @@ const NOBODY: Actor = { kind: "slack", id: "", groups: [], standing: "outsider" 
 export async function routesWith(extensions: Extension[]): Promise<Record<string, Route[]>> {
   const added = await Promise.all(extensions.map(async (one) => [one.title, await one.routes()] as const));
   return {
-    Runs: runRoutes,
+    Runs: [...runRoutes, ...logRoutes],
     Pipelines: pipelineRoutes,
     "Events, partitions and pauses": controlRoutes,
     ...Object.fromEntries(added),
@@ -126,9 +128,17 @@ function handler(services: Services, route: Route): RequestHandler {
         ? (request.body ?? Buffer.alloc(0))
         : route.body && parseBody(route.body, request.body),
     });
-    if (result instanceof Download) response.type(result.mediaType).send(result.content);
+    if (result instanceof Download) await sendDownload(response, result);
     else response.type("json").end(stringifyJson(result ?? {}));
   };
+}
+
+async function sendDownload(response: Response, { mediaType, content, fileName }: Download): Promise<void> {
+  if (fileName) response.attachment(fileName);
+  response.type(mediaType);
+  if (typeof content === "string" || Buffer.isBuffer(content)) response.send(content);
+  // A failure half-way cuts the connection, which is all that can still tell the caller.
+  else await pipeline(content, response).catch(() => {});
 }
 
 const unknownCall =

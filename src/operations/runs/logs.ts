@@ -2,9 +2,10 @@ import type { Actor } from "../../model/permissions.ts";
 import { Refusal } from "../../model/errors.ts";
 import type { Run } from "../../model/run.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import type { ItemDetail, TaskDetail, TaskState } from "../../model/task.ts";
+import { isFinalTask, type ItemDetail, type TaskDetail, type TaskState } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
-import { readLog, recordedAttempts } from "../../scheduler/tables/logs.ts";
+import { StoredLog } from "../../scheduler/index.ts";
+import { recordedAttempts } from "../../scheduler/tables/logs.ts";
 import { getRun } from "./runs.ts";
 import { definedName, indexOf, isItem, itemLabel, totalOf } from "../../model/runs/items.ts";
 import { loadItems } from "../../scheduler/tables/tasks/load.ts";
@@ -19,7 +20,8 @@ export interface LogsRequest {
   attempt?: number | undefined;
 }
 
-export interface Logs {
+/** Which attempt a request means, and how it stands. */
+export interface LoggedAttempt {
   run: Run;
   task: string;
   /** What the task is for, if it is an item of a map. */
@@ -28,15 +30,39 @@ export interface Logs {
   attempt: number;
   /** How many attempts that generation made. */
   attempts: number;
-  /** Empty if the task wrote nothing, or the log has been pruned. */
-  text: string;
+  /** Of the log. Both are 0 if the task wrote nothing, or the log has been pruned. */
+  bytes: number;
+  lineCount: number;
+  /** The attempt may still write more. */
+  running: boolean;
+  /** The task has ended, so no attempt follows in this generation. */
+  finished: boolean;
   error: string | null;
   link: string | null;
   /** Every task of the run, to choose another from. */
   tasks: string[];
 }
 
+export interface Logs extends LoggedAttempt {
+  text: string;
+}
+
+/** A log with its middle left out if it is long. */
 export async function logs(services: Services, actor: Actor, request: LogsRequest): Promise<Logs> {
+  const { found, log } = await openLog(services, actor, request);
+  return { ...found, text: await log.excerpt() };
+}
+
+export function logFileName({ run, task, attempt }: LoggedAttempt): string {
+  return `${run.pipeline}-${run.date}-${task}-${attempt}.log`.replace(/[^\w.-]/g, "_");
+}
+
+/** The log as it is now, to be read in pages, searched or streamed. */
+export async function openLog(
+  services: Services,
+  actor: Actor,
+  request: LogsRequest,
+): Promise<{ found: LoggedAttempt; log: StoredLog }> {
   const { run, tasks } = await getRun(services, actor, request.runId);
   const defined =
     request.task === undefined ? mostTelling(tasks) : named(run, tasks, definedName(request.task));
@@ -59,18 +85,25 @@ export async function logs(services: Services, actor: Actor, request: LogsReques
     throw new Refusal("not_found", `${task.name} has no attempt ${attempt}: it made ${attempts}.`);
   }
   const isLatest = isCurrent && attempt === attempts;
-  return {
+  const running = isLatest && task.state === "running";
+  // Opened after the task was read, so the log of an attempt that is not running is complete.
+  const log = await StoredLog.open(services.db, { runId: run.id, task: task.name, generation, attempt });
+  const found = {
     run,
     task: task.name,
     item: item ? itemLabel(item.item) : null,
     generation,
     attempt,
     attempts,
-    text: await readLog(services.db, { runId: run.id, task: task.name, generation, attempt }),
+    bytes: log.bytes,
+    lineCount: await log.lineCount(),
+    running,
+    finished: !isCurrent || isFinalTask(task.state),
     error: known.find((row) => row.attempt === attempt)?.error ?? (isLatest ? task.error : null),
     link: isLatest ? task.link : null,
     tasks: tasks.map(({ name }) => name),
   };
+  return { found, log };
 }
 
 const TELLING_ITEMS: TaskState[] = ["failed", "retrying", "running", "succeeded", "cancelled"];

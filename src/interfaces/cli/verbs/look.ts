@@ -6,7 +6,7 @@ import { durationText } from "../../../model/text/words.ts";
 import { matchesPattern } from "../../../model/text/pattern.ts";
 import type { Dependency, Pipeline } from "../../../model/pipeline.ts";
 import type { Definitions } from "../../../operations/pipelines/diff.ts";
-import type { Logs } from "../../../operations/runs/logs.ts";
+import { logsVerb } from "./logs.ts";
 import { path, type Wire } from "../client.ts";
 import { findTypedRun, PAGE_OPTIONS, RUN_ARGUMENTS, serverTime, textOption } from "../run-arguments.ts";
 import {
@@ -102,31 +102,7 @@ export const lookVerbs: CliVerb[] = [
       return { data, text: runText(data) };
     },
   },
-  {
-    name: "logs",
-    arguments: RUN_ARGUMENTS,
-    summary: "Print a task's log; by default that of the task which failed",
-    options: {
-      "--task <task>": "another task",
-      "--attempt <number>": "an earlier attempt",
-      "--generation <number>": "as it was before a rerun",
-    },
-    examples: ["logs ingest-hourly", "logs ingest-hourly 5 Mar 23:00 load --attempt 1"],
-    async run(call) {
-      const { run, task } = await findTypedRun(call);
-      const { attempt, generation } = call.options;
-      const query = { task: call.options.task ?? task, attempt, generation };
-      const data = await call.api.get<Omit<Logs, "run">>(path`/v1/runs/${run.id}/logs`, query);
-      const which = data.attempts > 0 ? `attempt ${data.attempt} of ${data.attempts}` : "not started";
-      const text = lines(
-        `${runTitle(run)}: ${data.task}${data.item === null ? "" : ` (${data.item})`}, ${which}`,
-        data.text.trimEnd() || "(no log)",
-        data.error && `Error: ${data.error.split("\n", 1)[0]}`,
-        data.link,
-      );
-      return { data, text };
-    },
-  },
+  logsVerb,
   {
     name: "history",
     arguments: "<pipeline> [{partition}...]",

@@ -1,10 +1,9 @@
 import { z } from "zod";
 import { cancel, mark } from "../../../operations/runs/change-run.ts";
 import { getRun, listItems, listRuns, runsById, why } from "../../../operations/runs/runs.ts";
-import { logs } from "../../../operations/runs/logs.ts";
 import { rerun } from "../../../operations/reruns/rerun.ts";
 import { trigger } from "../../../operations/runs/trigger.ts";
-import { count, instant, isoDate, jsonObject, name, page, reason } from "../fields.ts";
+import { instant, isoDate, jsonObject, name, page, reason } from "../fields.ts";
 import {
   itemSchema,
   reasonJson,
@@ -128,28 +127,6 @@ export const runRoutes: Route[] = [
     async handle({ services, actor, params }) {
       const { run, summary, causes } = await why(services, actor, { runId: runIdOf(params.id) });
       return { run: runJson(run), summary, causes: causes.map(reasonJson) };
-    },
-  }),
-  route({
-    method: "get",
-    path: "/v1/runs/:id/logs",
-    summary: "Read one attempt's log; by default that of the task which failed",
-    query: z.strictObject({ task: name.optional(), generation: count.optional(), attempt: count.optional() }),
-    reply: z.object({
-      run: runSchema,
-      task: z.string(),
-      item: z.string().nullable().describe("What the task is for, if it is an item of a map"),
-      generation: z.number(),
-      attempt: z.number(),
-      attempts: z.number(),
-      text: z.string(),
-      error: z.string().nullable(),
-      link: z.string().nullable(),
-      tasks: z.array(z.string()),
-    }),
-    async handle({ services, actor, params, query }) {
-      const found = await logs(services, actor, { ...query, runId: runIdOf(params.id) });
-      return { ...found, run: runJson(found.run) };
     },
   }),
   route({
