@@ -5,7 +5,8 @@ import { jobNameOf, manifestOf } from "../../src/execution/jobs/kubernetes/manif
 import { kubernetesConnection, kubernetesSettings } from "../../src/execution/jobs/kubernetes/settings.ts";
 import { statusOf } from "../../src/execution/jobs/kubernetes/status.ts";
 import { readYaml } from "../../src/definitions/files/yaml-file.ts";
-import { LIMITS } from "../../src/model/limits.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
+import { openLog } from "../../src/operations/runs/logs.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { begin, projectOf } from "./project.ts";
 
@@ -175,7 +176,7 @@ describe("the log", () => {
     }
   });
 
-  test("copied over many checks, it loses its middle, and a piece that was copied twice shows once", async () => {
+  test("copied over many checks, it is whole, and a piece that was copied twice shows once", async () => {
     const type = `import { defineJobType, z } from "signalbox";
       export default defineJobType({
         name: "chatty",
@@ -193,15 +194,10 @@ describe("the log", () => {
       files: { ...projectOf({ talk: { chatty: {} } }), "pipelines/type.ts": type },
     });
     onTestFinished(() => box.stop());
-    expect(await (await begin(box, "talk")).ended()).toMatchObject({ state: "succeeded" });
-    const rows = await box.services.db.search("select text from logs order by turn, part", []);
-    const log = rows.map(({ text }) => text).join("");
-    expect(
-      log
-        .match(/piece \d+|left out/g)
-        .join()
-        .replaceAll("piece ", ""),
-    ).toBe("0,1,2,left out,8,9,10,11");
-    expect(log.length).toBeLessThan(1.5 * LIMITS.logBytes);
+    const run = await begin(box, "talk");
+    expect(await run.ended()).toMatchObject({ state: "succeeded" });
+    const { log } = await openLog(box.services, SYSTEM, { runId: run.id });
+    const { lines } = await log.lines({ from: 1, limit: 100 });
+    expect(lines.map(({ text }) => text.split(" ")[1]).join()).toBe("0,1,2,3,4,5,6,7,8,9,10,11");
   });
 });

@@ -66,7 +66,7 @@ export async function jobContextOf(
     redact: (text) => turn.redactor.text(text),
     write: (chunk) => turn.log.write(chunk),
     async resumeLog(mark = -1) {
-      await turn.persist(() => rewindLog(services.db, turn.delivery, run.generation, task.attempts, mark));
+      await turn.persist(() => rewindLog(services.db, turn.logRef, turn.delivery, mark));
       return turn.delivery.turn;
     },
   };

@@ -11,7 +11,7 @@ import type { Redactor } from "../../platform/secrets/redactor.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
 import type { Services } from "../../services.ts";
 import { LogWriter } from "./log-writer.ts";
-import { loggedBytes, writeLogPart } from "../../scheduler/tables/logs.ts";
+import { loggedBytes, type LogRef, writeLogPart } from "../../scheduler/tables/logs.ts";
 import { failure, valueJson } from "./reports.ts";
 import type { Claim, Lease, TaskWrites, TurnResult } from "../../scheduler/index.ts";
 import { isUnavailable, refusesValues, untilAvailable } from "../../platform/storage/database.ts";
@@ -32,6 +32,7 @@ export class Turn {
   readonly redactor: Redactor;
   readonly vault: Vault;
   readonly log: LogWriter;
+  readonly logRef: LogRef;
   stopped: StopReason | undefined;
   /** Its report is on its way, so its lease may be gone without having been lost. */
   reporting = false;
@@ -57,6 +58,7 @@ export class Turn {
     this.#beganStopping = this.stopped !== undefined;
     const { run, task } = claim;
     const ref = { runId: run.id, task: task.name, generation: run.generation, attempt: task.attempts };
+    this.logRef = ref;
     this.log = new LogWriter(this.redactor, log, {
       earlierBytes: claim.resumed ? () => loggedBytes(db, ref) : undefined,
       log: (part) => writeLogPart(db, ref, this.delivery, part, clock.now()),
