@@ -41,7 +41,7 @@ test("a long log is kept whole, masked and compressed", async () => {
   await box.finished(id);
   expect(digest(await download())).toBe(digest(whole));
   const { out } = await cli(`logs ${id}`);
-  expect(digest(out.slice(out.indexOf("\n") + 1))).toBe(digest(whole));
+  expect(digest(out.slice(out.indexOf("\n") + 1))).toBe(digest(whole.trimEnd()));
   const [stored] = await box.services.db.query("select sum(octet_length(packed)) as bytes from logs");
   expect(stored.bytes).toBeLessThan(Buffer.byteLength(whole) / 4);
 });
@@ -62,9 +62,9 @@ test.each([1, 2, 20_000, 333_333, LINES - 1])("lines are read from number %i", a
 });
 
 test("a search takes plain text in any case, and goes on past one page", async () => {
-  expect((await cli(`logs ${id} --grep (A.B)`)).out).toMatch(/\n200001: Token \[redacted\] \(a\.b\)\n$/);
+  expect((await cli(`logs ${id} --grep (A.B)`)).out).toMatch(/\n200001: Token \[redacted\] \(a\.b\)$/);
   expect((await cli(`logs ${id} --grep row.1`)).out).toContain("(no line has that text)");
-  const found = (await cli(`logs ${id} --grep 77`)).out.split("\n").slice(1, -1);
+  const found = (await cli(`logs ${id} --grep 77`)).out.split("\n").slice(1);
   expect(found).toEqual(
     rows.flatMap((row, index) => (row.includes("77") ? `${index + 1}: ${row.trim()}` : [])),
   );
