@@ -7,6 +7,9 @@ export interface Service extends Pick<Daemon, "stop"> {
   api: Api;
 }
 
+/** For `--cpu-prof`, which Node 20 refuses in `NODE_OPTIONS`. */
+const OPTIONS = process.env.BENCH_NODE_OPTIONS?.match(/\S+/g) ?? [];
+
 /** Runs a Node program that listens on `PORT`, and returns within 10 ms of its `/readyz` passing. */
 export async function startService(
   args: string[],
@@ -16,7 +19,7 @@ export async function startService(
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const api = apiAt(url, env.SIGNALBOX_API_TOKEN);
-  const daemon = startDaemon([process.execPath, ...args], folder, {
+  const daemon = startDaemon([process.execPath, ...OPTIONS, ...args], folder, {
     ...env,
     HOST: "127.0.0.1",
     PORT: String(port),

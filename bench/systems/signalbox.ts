@@ -25,8 +25,6 @@ export function productionEnv({
     REDIS_URL: redisUrl,
     SIGNALBOX_API_TOKEN: randomBytes(24).toString("hex"),
     SIGNALBOX_SECRET_KEY: Buffer.alloc(32, "bench").toString("base64"),
-    // For `--cpu-prof`, when tuning.
-    NODE_OPTIONS: process.env.BENCH_NODE_OPTIONS ?? "",
   };
 }
 
