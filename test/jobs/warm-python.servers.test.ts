@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { MINUTE } from "../../src/model/clock.ts";
+import { outputsOf, teamFolder, yaml } from "../projects/setup.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { begin, HOSTILE, isAlive, projectOf, runTask } from "./project.ts";
 
@@ -258,4 +259,21 @@ test("a reload gets a new parent, and an idle one exits", async () => {
   expect(isAlive(after.parent)).toBe(true);
   await box.advance(16 * MINUTE);
   await expect.poll(() => isAlive(after.parent)).toBe(false);
+});
+
+test("a deployed project keeps its parent until its next release", async () => {
+  const site = (version: number) => ({
+    "site_jobs.py": `import os\ndef look():\n    return [${version}, os.getppid(), os.getcwd()]`,
+  });
+  const task = 'python: { call: "site_jobs:look", preload: [site_jobs] }';
+  const team = await teamFolder(box, "site", yaml("site", "", task));
+  const look = async () => (await outputsOf(box, "site")).only as [number, number, string];
+  await team.deploy(site(1));
+  const first = await look();
+  expect([first[0], await look()]).toEqual([1, first]);
+  await team.deploy(site(2));
+  const second = await look();
+  expect(second.map((each, index) => each === first[index])).toEqual([false, false, false]);
+  await box.advance(16 * MINUTE);
+  await expect.poll(() => isAlive(first[1])).toBe(false);
 });

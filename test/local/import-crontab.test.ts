@@ -97,6 +97,7 @@ test("a user's name is told from a program, or asked about", async () => {
 });
 
 test.each([
+  ["@daily /a\n@daily \x1b[1m/b", /Line 2 holds a control character/],
   ["# nothing\n", /no job to import/],
   [Buffer.from("\uFEFF@daily /a", "utf16le"), /UTF-8/],
   ["#\n".repeat(20_000), /10000 lines/],

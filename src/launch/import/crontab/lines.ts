@@ -47,6 +47,11 @@ export function readLines(text: string, format: Format | undefined): Crontab {
     const line = index + 1;
     if (written.length > LONGEST_LINE)
       throw new Refusal("too_large", `Line ${line} is longer than ${LONGEST_LINE} characters.`);
+    if (/(?!\t)\p{Cc}/u.test(written))
+      throw new Refusal(
+        "invalid",
+        `Line ${line} holds a control character, such as a terminal's colour code. Remove it.`,
+      );
     if (written.startsWith("#")) {
       const comment = written.replace(/^#+\s*/, "");
       comments = NO_DESCRIPTION.test(comment) ? [] : [...comments.slice(-5), comment];

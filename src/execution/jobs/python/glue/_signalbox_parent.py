@@ -12,6 +12,7 @@ import sys
 import threading
 import weakref
 from contextlib import suppress
+from itertools import takewhile
 
 from _signalbox_call import call, exit_code_of
 from _signalbox_json import load
@@ -30,6 +31,12 @@ def tell(worker, **message):
     worker.sendall(json.dumps(message).encode() + b"\n")
 
 
+def next_request(worker):
+    """Nothing once the worker has hung up, which shows as a reset if it left a report unread."""
+    with suppress(ConnectionResetError):
+        return worker.recv(1)
+
+
 def main():
     plan = load(sys.stdin.buffer.read())
     sys.path[0] = os.path.realpath(plan["path"])
@@ -45,7 +52,7 @@ def main():
     waiting = select.poll()
     for each in (worker, woken):
         waiting.register(each, select.POLLIN)
-    forks, count = {}, 0
+    forks, count, inherited = {}, 0, set(sys.modules)
     while True:
         ready = dict(waiting.poll())
         if woken.fileno() in ready:
@@ -56,7 +63,7 @@ def main():
                     killer = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
                     tell(worker, ended=forks.pop(pid), code=None if killer else os.WEXITSTATUS(status), signal=killer)
         if worker.fileno() in ready:
-            if not worker.recv(1):
+            if not next_request(worker):
                 weakref.finalize._exitfunc()
                 os._exit(0)
             count += 1
@@ -71,15 +78,15 @@ def main():
                     signal.signal(signal.SIGCHLD, on_child or signal.SIG_DFL)
                     woken.close()
                     wake.close()
-                    serve(plan["socket"], preload, worker, count)
+                    serve(plan["socket"], preload, inherited, worker, count)
                 finally:
                     os._exit(1)
             forks[pid] = count
 
 
-def serve(path, preload, worker, number):
+def serve(path, preload, inherited, worker, number):
     """A fork's life. All that comes before its task arrives is done ahead of need."""
-    pid, parents_group, inherited = os.getpid(), os.getpgrp(), set(sys.modules)
+    pid, parents_group = os.getpid(), os.getpgrp()
     os.setpgid(0, 0)
     preload.renew()
     with connect(path, fork=number, pid=pid) as output, output.makefile("rb") as requests:
@@ -112,7 +119,8 @@ def tidy(preload, inherited):
     files = instances(gc.get_objects(), "_io", "_IOBase")
     flush([sys.stdout, sys.stderr, *files, *preload.files])
     sys.last_value = None
-    for name in set(sys.modules) - inherited:
+    # From the newest, since a look at every name would copy hundreds of the parent's pages.
+    for name in list(takewhile(lambda name: name not in inherited, reversed(sys.modules))):
         del sys.modules[name]
     gc.collect()
     # Wrappers first, since one such as gzip has yet to write its end to the file below it.
