@@ -60,6 +60,7 @@ export async function startKubernetes(ca: { file: string; certFile: string; keyF
     "service-cluster-ip-range": "10.96.0.0/24",
     "tls-cert-file": ca.certFile,
     "tls-private-key-file": ca.keyFile,
+    "client-ca-file": ca.file,
     "token-auth-file": "tokens.csv",
     "authorization-mode": "RBAC",
     "service-account-issuer": url,

@@ -6,9 +6,12 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { kubeconfigText, startKubernetes } from "../../scripts/platforms/kubernetes.ts";
+import { freePort } from "../../scripts/servers.ts";
 import { RIGHTS } from "../../src/execution/jobs/kubernetes/client.ts";
 import { kubernetesJob } from "../../src/execution/jobs/kubernetes/kubernetes.ts";
 import { checkConnections } from "../../src/interfaces/doctor/project.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
+import { openLog } from "../../src/operations/runs/logs.ts";
 import { useNetworkSettings } from "../../src/platform/network/outbound.ts";
 import { adminOf, startKubelet } from "../support/platforms/kubelet.ts";
 import { privateCa } from "../support/private-ca.ts";
@@ -26,6 +29,7 @@ const SECRET = "s3cret-of-the-warehouse";
 const SLOWLY = { timeout: 90_000, interval: 200 };
 
 const ca = privateCa(["cluster.test"]);
+const KUBECONFIG = join(dirname(ca.file), "kubeconfig");
 let cluster, api, kubelet, box, token, applied;
 
 const job = (settings) => ({ kubernetes: { connection: "cluster", image: "shell", ...settings } });
@@ -66,6 +70,9 @@ const JOB_LIST = {
   deadline: shell("exec sleep 600", { spec: { activeDeadlineSeconds: 1 } }),
   wordy: shell(`printf '"%05000d"' 1 > "$SIGNALBOX_OUTPUT"`),
   polite: shell(`trap 'exit 0' TERM; echo up; ${untilFile("never")}`),
+  patient: shell(`echo up; ${untilFile("mended")}`),
+  quick: shell("true"),
+  flood: shell("seq -f %0100.0f 100000; echo 'ERROR: too much'; exit 1"),
   plain: shell("echo up; exec sleep 600"),
   slow: shell(`trap 'echo tidying; ${untilFile("tidy")}; exit 1' TERM; echo up; ${untilFile("never")}`),
   late: { ...shell("echo up; exec sleep 600"), timeout: "10h" },
@@ -85,10 +92,9 @@ beforeAll(async () => {
   const spec = { hard: { pods: "0" }, scopeSelector: { matchExpressions: [scope] } };
   await api("POST", `${BASE}/resourcequotas`, { metadata: { name: "ration" }, spec });
   await vi.waitUntil(async () => (await api("GET", `${BASE}/resourcequotas/ration`)).status.used, SLOWLY);
-  const path = join(dirname(ca.file), "kubeconfig");
-  writeFileSync(path, kubeconfig({ "certificate-authority": "ca.pem" }));
+  writeFileSync(KUBECONFIG, kubeconfig({ "certificate-authority": "ca.pem" }));
   box = await startTestSignalbox({
-    files: projectOf(JOB_LIST, { connections: { cluster: connection({ kubeconfig: path }) } }),
+    files: projectOf(JOB_LIST, { connections: { cluster: connection({ kubeconfig: KUBECONFIG }) } }),
     env: { WAREHOUSE_TOKEN: SECRET },
   });
 }, 1_200_000);
@@ -267,7 +273,53 @@ test("doctor reports the version, missing rights, a wrong token and a missing na
   await expect(probe({ kubeconfig: admin, namespace: "absent" })).rejects.toThrow('"absent" not found');
 });
 
-test("a kubeconfig may sign in with a program", async () => {
+test("an outage, or a refused token, part way is waited out", async () => {
+  const run = await follow("patient");
+  await run.logs("up");
+  writeFileSync(KUBECONFIG, kubeconfig({}, { token: "expired" }));
+  await run.until(({ waitingFor }) => waitingFor?.includes("does not accept the credentials"));
+  writeFileSync(KUBECONFIG, kubeconfig({ server: `https://127.0.0.1:${await freePort()}` }));
+  await run.until(({ waitingFor }) => waitingFor?.includes("did not answer"));
+  touch("mended");
+  writeFileSync(KUBECONFIG, kubeconfig());
+  expect(await run.ended()).toMatchObject({ state: "succeeded", attempts: 1 });
+});
+
+test("a Job over the quota of Jobs starts once there is room", async () => {
+  const quota = `${BASE}/resourcequotas/no-jobs`;
+  await api("POST", dirname(quota), {
+    metadata: { name: "no-jobs" },
+    spec: { hard: { "count/jobs.batch": "0" } },
+  });
+  await expect.poll(() => api("GET", quota), SLOWLY).toHaveProperty("status.used");
+  const run = await follow("quick");
+  await run.until(({ waitingFor }) => waitingFor?.includes("over its quota: no-jobs"));
+  await api("DELETE", quota);
+  expect(await run.ended()).toMatchObject({ state: "succeeded", attempts: 1 });
+});
+
+test("a log of 10 MB is copied line for line, and its cause is found", async () => {
+  const run = await follow("flood");
+  expect((await run.ended()).error).toMatch(/^ERROR: too much \(exit code 1\)/);
+  const { log } = await openLog(box.services, SYSTEM, { runId: run.id });
+  const { lines } = await log.lines({ from: 100_000, limit: 5 });
+  expect(lines.map((line) => line.text)).toEqual(["100000".padStart(100, "0"), "ERROR: too much"]);
+});
+
+test("a kubeconfig may sign in with a certificate or a program", async () => {
+  await cluster.kubectl(
+    "create",
+    "rolebinding",
+    "by-certificate",
+    "-n",
+    NAMESPACE,
+    "--role=signalbox",
+    "--user=server",
+  );
+  const certified = kubeconfig({}, { "client-certificate": ca.certFile, "client-key": ca.keyFile });
+  await expect
+    .poll(() => kubernetesJob.probe!(connection({ kubeconfig: certified })))
+    .toMatch("may run Jobs");
   const credential = JSON.stringify({ kind: "ExecCredential", status: { token } });
   const exec = { apiVersion: "client.authentication.k8s.io/v1", command: "echo", args: [credential] };
   expect(await kubernetesJob.probe!(connection({ kubeconfig: kubeconfig({}, { exec }) }))).toMatch(

@@ -73,6 +73,7 @@ describe("settings", () => {
     [{ command: ["sh", "-ec", "load {{ date }}"] }, /takes no templates/],
     [{ command: ["bash", "-o", "pipefail", "-c"], args: ["load {{ date }}"] }, /takes no templates/],
     [{ command: ["python3", "-c", "load('{{ date }}')"] }, /takes no templates/],
+    [{ args: [{ env: "TOKEN" }] }, /A secret is read only/],
     [{ command: "python load.py" }, /list of words/],
     [{ resources: { limits: { memory: "4GB" } } }, /like 500m, 2 or 4Gi/],
     [{ spec: { backoffLimit: 3 } }, /retries/],
@@ -96,6 +97,13 @@ describe("settings", () => {
     vi.stubEnv("KUBERNETES_SERVICE_HOST", "");
     await expect(loadKubeConfig({})).rejects.toThrow(/not in a Kubernetes pod/);
     await expect(loadKubeConfig({ kubeconfig: "/no/such/file" })).rejects.toThrow(/cannot be read/);
+    await expect(loadKubeConfig({ kubeconfig: "\n" })).rejects.toThrow(/is empty/);
+    const clusters = [{ name: "c", cluster: { server: "https://127.0.0.1:1" } }];
+    const userless = JSON.stringify({
+      clusters,
+      contexts: [{ name: "a", context: { cluster: "c", user: "u" } }],
+    });
+    await expect(loadKubeConfig({ kubeconfig: userless, context: "a" })).rejects.toThrow(/lacks the user/);
     const relative = { type: "kubernetes", namespace: "jobs", kubeconfig: "kube.yml" };
     expect(kubernetesConnection.safeParse(relative).error?.message).toContain("{ file: path }");
     const broken = await loadKubeConfig({ kubeconfig: "token: hunter22\n  users: [" }).catch(String);

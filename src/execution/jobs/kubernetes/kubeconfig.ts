@@ -31,6 +31,7 @@ export async function loadKubeConfig({ kubeconfig, context }: KubernetesConnecti
     return config;
   }
   const { text, folder } = await textOf(kubeconfig);
+  if (!text.trim()) throw new PermanentError("The kubeconfig is empty.");
   const key = JSON.stringify([text, folder, context]);
   const known = loaded.get(key);
   if (known) return known;
@@ -51,6 +52,8 @@ export async function loadKubeConfig({ kubeconfig, context }: KubernetesConnecti
       `The kubeconfig has no context "${name}" with a cluster.${didYouMean(name, others)}`,
     );
   }
+  if (!config.getCurrentUser())
+    throw new PermanentError(`The kubeconfig lacks the user of its context "${name}".`);
   if (loaded.size >= MOST_LOADED) loaded.clear();
   loaded.set(key, config);
   return config;

@@ -73,15 +73,21 @@ const spec = z.strictObject(
 
 /** The word after a shell's or Python's -c is a program, so a value that is put into it could become a command. */
 function templatesAScript(words: unknown[]): boolean {
-  const shell = words.findIndex((word) => /^(.*\/)?((ba|da|a|k|z)?sh|python[\d.]*)$/.test(String(word)));
+  const shell = words.findIndex((one) => /^(.*\/)?((ba|da|a|k|z)?sh|python[\d.]*)$/.test(String(one)));
   const rest = words.slice(shell + 1).map(String);
-  const flag = rest.findIndex((word) => /^-[a-z]*c[a-z]*$/.test(word));
+  const flag = rest.findIndex((one) => /^-[a-z]*c[a-z]*$/.test(one));
   // After a script's or a module's name, a -c is that program's own.
-  const isOption = (word: string): boolean => /^[-+]|^(pipefail|errexit|nounset)$/.test(word);
+  const isOption = (one: string): boolean => /^[-+]|^(pipefail|errexit|nounset)$/.test(one);
   return shell >= 0 && flag >= 0 && rest.slice(0, flag).every(isOption) && !!rest[flag + 1]?.includes("{{");
 }
 
-const words = z.array(z.json(), 'Give a list of words, such as [python, "-m", load]');
+const word = z
+  .json()
+  .refine(
+    (given) => typeof given !== "object" || !connectionText.safeParse(given).success,
+    'A secret is read only in the task\'s "env". Give it there',
+  );
+const words = z.array(word, 'Give a list of words, such as [python, "-m", load]');
 
 export const kubernetesSettings = z
   .strictObject({
