@@ -21,6 +21,7 @@ const LOCAL: Record<string, [summary: string, load: () => Promise<{ command(): C
   manifest: ["Print the manifest for your Slack app", () => import("./manifest.ts")],
   doctor: ["Check the set-up and say how to mend it", () => import("./doctor.ts")],
   start: ["Run in production, on Postgres and Redis", () => import("./start.ts")],
+  watch: ["Run a command, and report it to a heartbeat", () => import("./watch.ts")],
   datadog: ["Install the Datadog dashboard and monitors", () => import("./datadog.ts")],
 };
 
@@ -31,8 +32,11 @@ Commands for a server need SIGNALBOX_URL and SIGNALBOX_API_TOKEN, unless "dev" o
 
 export async function runProgram(args: string[]): Promise<void> {
   try {
-    await loadEnvFile(process.env.SIGNALBOX_DIR ?? ".", process.env);
-    useNetworkSettings(process.env);
+    // `watch` reads the settings once its command has started, which they must neither stop nor reach.
+    if (args[0] !== "watch") {
+      await loadEnvFile(process.env.SIGNALBOX_DIR ?? ".", process.env);
+      useNetworkSettings(process.env);
+    }
     const program = await programFor(args[0] === "help" ? args[1] : args[0]);
     await program.parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
   } catch (error) {

@@ -24,6 +24,7 @@ await api("POST", "/v1/tokens", { name: "spare", scopes: ["read"] });
 
 const id = String(world.failed.id);
 const held = (await world.box.trigger("hold")).id;
+await world.box.edit({ "pipelines/cron-job.yml": "name: cron-job\ntasks: { job: { heartbeat: {} } }" });
 const square = {
   type: "Polygon",
   coordinates: [
@@ -65,6 +66,8 @@ const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] =
   ],
   ["POST /v1/runs/:id/cancel", "run", `/v1/runs/${held}/cancel`],
   ["POST /v1/runs/:id/mark", "run", `/v1/runs/${held}/mark`, { state: "skipped" }],
+  ["POST /v1/heartbeats/:name", "run", "/v1/heartbeats/cron-job"],
+  ["POST /v1/heartbeats/:name/address", "run", "/v1/heartbeats/cron-job/address"],
   ["POST /v1/events", "run", undefined, { name: "orders", id: "1" }],
   ["PUT /v1/partitions/:set/:key", "run", "/v1/partitions/region/eu"],
   ["PUT /v1/partitions/:set/:key", "markets", "/v1/partitions/market/acme-lisbon", { values: { tier: 1 } }],

@@ -1,5 +1,6 @@
 import type { Alert, Incident } from "../../model/incident.ts";
 import { idsOf, pipelinesOf } from "../../model/run.ts";
+import { HEARTBEAT_JOB, heartbeatTaskOf } from "../../model/runs/heartbeat.ts";
 import { runsBelow } from "../../scheduler/tables/runs/waiting.ts";
 import { recheckDeadlines } from "../tables/deadlines/tracked.ts";
 import {
@@ -21,10 +22,12 @@ function alertOf({ catalog }: AlertWork, failure: Failure): Alert {
   const cause = failure.itemError ?? error;
   const { partitions: set, team } = catalog.pipelines.get(failure.pipeline) ?? {};
   const values = Object.values((set && catalog.partition(set, failure.partition)?.values) || {});
+  const isHeartbeat = heartbeatTaskOf(catalog.pipelines.get(failure.pipeline))?.name === failure.task;
   return {
     source: "failure",
     labels: { pipeline: failure.pipeline, team, task: failure.task ?? "" },
-    fingerprint: fingerprintOf(cause, failure, values),
+    // A job that is now silent and now fails is in one outage.
+    fingerprint: isHeartbeat ? HEARTBEAT_JOB : fingerprintOf(cause, failure, values),
     error,
     attempts: failure.attempts ?? 0,
     link: failure.link,

@@ -13,6 +13,7 @@ import { jsonProblem, type PipelineSource, type ReportProblem, within } from "..
 import { checkTemplates, templateNames } from "../templates/template-check.ts";
 import { varNames, varsOf } from "../shared/vars.ts";
 import type { Calendars } from "../calendars.ts";
+import { checkHeartbeats } from "./check-heartbeats.ts";
 import { checkSchedule } from "./check-schedule.ts";
 
 const SUBJECT_NAMES = ["date", "partition", "params"];
@@ -48,6 +49,7 @@ export function compilePipeline(
     params: spec.params && params.length === 0 && Object.keys(spec.params).length > 0 ? undefined : params,
   };
   const tasks = compileTasks(source, facts, jobTypes, within(report, "tasks"));
+  checkHeartbeats(tasks, within(report, "tasks"));
   const ownValues = [...templateNames({ ...facts, tasks: [] })].filter(([key]) =>
     SUBJECT_NAMES.includes(key),
   );

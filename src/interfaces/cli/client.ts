@@ -13,6 +13,7 @@ export type Wire<Value> = Value extends Date
 
 /** A reply that is not JSON comes back as text. A `Uint8Array` body is sent as it is. */
 export interface ApiClient {
+  base: string;
   get<Reply>(path: string, query?: Query): Promise<Reply>;
   post<Reply>(path: string, body?: object, query?: Query): Promise<Reply>;
   put<Reply>(path: string, body?: object): Promise<Reply>;
@@ -27,7 +28,7 @@ export function path(parts: TemplateStringsArray, ...values: (string | number)[]
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
-export function apiClient(base: string, token: string): ApiClient {
+export function apiClient(base: string, token: string, timeout = ANSWER_WITHIN): ApiClient {
   async function send<Reply>(method: string, to: string, query: Query = {}, body?: object): Promise<Reply> {
     const url = below(base, to);
     for (const [name, value] of Object.entries(query)) {
@@ -38,7 +39,7 @@ export function apiClient(base: string, token: string): ApiClient {
       authorization: `Bearer ${token.trim()}`,
       "content-type": isFile ? "application/octet-stream" : "application/json",
     };
-    const request = { method, headers, body: isFile ? body : stringifyJson(body), timeout: ANSWER_WITHIN };
+    const request = { method, headers, body: isFile ? body : stringifyJson(body), timeout };
     const response = await requestBytes(url, request, Infinity).catch((error: Error) => {
       throw new Refusal(
         "unavailable",
@@ -60,6 +61,7 @@ export function apiClient(base: string, token: string): ApiClient {
     );
   }
   return {
+    base,
     get: (where, query) => send("GET", where, query),
     post: (where, body = {}, query) => send("POST", where, query, body),
     put: (where, body = {}) => send("PUT", where, {}, body),

@@ -7,7 +7,7 @@ import { type ApiClient, apiClient } from "./client.ts";
 export const URL_OPTION = ["--url <url>", "the server (default: SIGNALBOX_URL)"] as const;
 
 /** A local server's token goes only to that server. */
-export async function connect(typedUrl: string | undefined): Promise<ApiClient> {
+export async function connect(typedUrl: string | undefined, timeout?: number): Promise<ApiClient> {
   const { env } = process;
   const file = fileIn(env.SIGNALBOX_DIR ?? ".");
   const local = existsSync(file) ? (JSON.parse(await readFile(file, "utf8")) as ServerAddress) : undefined;
@@ -21,7 +21,7 @@ export async function connect(typedUrl: string | undefined): Promise<ApiClient> 
       'Set SIGNALBOX_URL and SIGNALBOX_API_TOKEN to reach a server, or run "signalbox dev" in this folder first.',
     );
   }
-  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return apiClient(url, token);
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return apiClient(url, token, timeout);
   throw new Refusal(
     "invalid",
     `"${url}" is not a server's address. Write it like https://signalbox.example.com.`,

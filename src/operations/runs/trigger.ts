@@ -18,7 +18,7 @@ import {
   triggerRuns,
 } from "../../scheduler/index.ts";
 
-function partitionFor(catalog: Catalog, pipeline: Pipeline, typed: string | undefined): string {
+export function partitionFor(catalog: Catalog, pipeline: Pipeline, typed: string | undefined): string {
   if (typed) return findActivePartitionOf(catalog, pipeline, typed);
   if (pipeline.partitions === undefined) return "";
   const example = catalog.partitionsOf(pipeline.partitions).find((one) => !one.retiredAt)?.key;

@@ -112,12 +112,20 @@ export function recheckAllDeadlines(sql: Sql, now: Date): Promise<unknown> {
   return sql.query("update deadlines set check_at = $1 where check_at > $1", [now]);
 }
 
+/** The incident is over an event, which may never come, and a later period of this run has succeeded meanwhile. */
+const OVERTAKEN = `exists (select from incident_runs cause where incident_id = $1 and role = 'cause' and (
+    exists (select from tasks where run_id = cause.run_id and wake_on like 'event:%')
+    or exists (select from event_uses where run_id = cause.run_id)))
+  and exists (select from runs next where (next.pipeline, next.partition) = (runs.pipeline, runs.partition)
+    and next.slot > runs.slot and next.state = 'succeeded' and next.origin <> 'backfill')`;
+
 export function deadlinesOf(sql: Sql, incidentId: number): Promise<IncidentDeadline[]> {
   return sql.query(
     `select shown.*, runs.slot, runs.cadence, runs.zone,
        shown.finished_at is null and coalesce(runs.skip, 'missed') = 'missed'
          and (runs.slot is not null or runs.state <> 'cancelled')
-         and (runs.finished_at is null or not ${SUPERSEDED}) as pending
+         and (runs.finished_at is null or not ${SUPERSEDED})
+         and not (shown.state = 'missed' and ${OVERTAKEN}) as pending
      from (
        select distinct on (pipeline, partition, task, state, finished_at is null, unraised)
          run_id, task, pipeline, partition, date, state, due_at, finished_at, expected_at, fix_by,

@@ -12,6 +12,7 @@ import {
 import { path, type Wire } from "../client.ts";
 import { listing } from "../print.ts";
 import type { CliVerb, VerbCall } from "../verb.ts";
+import { heartbeatVerbs } from "./heartbeats.ts";
 import { dropWindowKeyword } from "../../../model/grammar/windows.ts";
 
 type Listed = Wire<IncidentSummary> & { state: string };
@@ -155,4 +156,5 @@ export const alertVerbs: CliVerb[] = [
       return { data, text: `Unmuted ${data.ended.map(topicText).join(", ")}.` };
     },
   },
+  ...heartbeatVerbs,
 ];

@@ -3,6 +3,7 @@ import { CALLBACK_PATH, receiveCallback } from "../../../execution/jobs/http/cal
 import type { Approval } from "../../../model/task.ts";
 import { decideApproval, listApprovals } from "../../../operations/runs/approvals.ts";
 import { type Route, route } from "../route.ts";
+import { heartbeatRoutes } from "./heartbeats.ts";
 
 const approvalSchema = z.object({
   id: z.string(),
@@ -61,4 +62,5 @@ export const jobRoutes: Route[] = [
       return { received: true };
     },
   }),
+  ...heartbeatRoutes,
 ];
