@@ -6,6 +6,7 @@ import { HOUR, later, systemClock } from "../../src/model/clock.ts";
 import { putPartition } from "../../src/operations/pipelines/catalog.ts";
 import { pause } from "../../src/operations/pauses/pause.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { postBeat } from "../../src/operations/runs/heartbeats.ts";
 import { trigger } from "../../src/operations/runs/trigger.ts";
 import { liveUntil, ManualClock, POLLING_DUTIES } from "../fast-forward.ts";
 import type { Local } from "./local.ts";
@@ -35,6 +36,7 @@ export interface Replay {
 
 const OPERATOR: Actor = { kind: "slack", id: "U0OPS", groups: ["S0OPS"], standing: "member" };
 const STRIDE = 3 * HOUR;
+const BACKUP_HOUR = 3;
 const WORKING_HOURS = { from: 6, to: 20 };
 // A market syncs every five minutes, so the first one comes late: just long enough ago to have had a shift.
 const MARKET_AGE = 1.5 * HOUR;
@@ -86,9 +88,15 @@ async function liveThrough({ local: { app }, clock, signal, onStride }: Replay, 
     const nextStop = (Math.floor(+clock.now() / STRIDE) + 1) * STRIDE;
     await liveUntil(app, clock, new Date(Math.min(nextStop, +end)), POLLING_DUTIES);
     const hour = clock.now().getUTCHours();
+    if (hour === BACKUP_HOUR && +clock.now() === nextStop) await reportBackup(app);
     if (hour >= WORKING_HOURS.from && hour < WORKING_HOURS.to) await mendFailures(app);
     onStride();
   }
+}
+
+/** Stands in for the cron job that `database-backup` watches. */
+async function reportBackup({ services }: Signalbox): Promise<void> {
+  await postBeat(services, SYSTEM, "database-backup", { status: "succeeded", log: "Dumped 14 tables\n" });
 }
 
 /** Leaves yesterday's failure for the visitor. */
