@@ -4,6 +4,7 @@ import { lambdaJob, type LambdaSettings } from "./aws/lambda.ts";
 import { emailJob, type EmailSettings } from "./email.ts";
 import { emrJob } from "./emr/emr.ts";
 import { eventJob } from "./event.ts";
+import { heartbeatJob, type HeartbeatSettings } from "./heartbeat.ts";
 import { httpJob } from "./http/http.ts";
 import type { JobType } from "../../definitions/job-type.ts";
 import { kubernetesJob } from "./kubernetes/kubernetes.ts";
@@ -31,6 +32,7 @@ export const builtInJobTypes: JobType[] = [
   kubernetesJob,
   approvalJob,
   eventJob,
+  heartbeatJob,
   waitJob,
   slackJob,
 ];
@@ -60,6 +62,7 @@ declare module "../../definitions/typescript-api.ts" {
     approval: Written<ApprovalSettings>;
     wait: Written<WaitSettings>;
     slack: Written<Omit<SlackSettings, "text">> & { text: string };
+    heartbeat: Written<HeartbeatSettings>;
     event: string | { name: string };
   }
 }
