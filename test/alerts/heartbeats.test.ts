@@ -63,7 +63,7 @@ test("a job that misses, recovers and misses again alerts twice, across a restar
 });
 
 test("a late beat makes its slot good, and what depends on it runs", async () => {
-  const report = 'name: report\nafter: [dump]\ntasks: { send: { script: "true" } }';
+  const report = 'name: report\nschedule: "15 2 * * *"\nafter: [dump]\ntasks: { send: { script: "true" } }';
   await define(`${watched("dump", 'schedule: "0 2 * * *"')}---\n${report}`);
   await hub.at("2027-03-29T02:00Z");
   await beat("dump", { status: "started" });

@@ -22,7 +22,7 @@ export type HeartbeatSettings = z.infer<typeof schema>;
 function errorOf({ log, exitCode }: StoredBeat): string {
   const printed = stripVTControlCharacters(log).split(/[\r\n]+/);
   const lines = printed.filter((line) => line.trim()).slice(-LINES_SEARCHED);
-  if (exitCode !== null) return describeFailure({ code: exitCode, signal: null }, lines, false);
+  if (exitCode !== null) return describeFailure({ code: exitCode, signal: null, leftWork: false }, lines, false);
   return causeIn(lines)?.text ?? "The job reported a failure, with no log.";
 }
 
