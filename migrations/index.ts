@@ -23,6 +23,7 @@ import { up as namesAndTags } from "./021-names-and-tags.ts";
 import { up as taskFlow } from "./022-task-flow.ts";
 import { up as taskEdges } from "./023-task-edges.ts";
 import { up as wholeLogs } from "./029-whole-logs.ts";
+import { up as heartbeats } from "./026-heartbeats.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -49,5 +50,6 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "021-names-and-tags": namesAndTags,
   "022-task-flow": taskFlow,
   "023-task-edges": taskEdges,
+  "026-heartbeats": heartbeats,
   "029-whole-logs": wholeLogs,
 };

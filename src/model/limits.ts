@@ -19,6 +19,8 @@ export const LIMITS = {
   logBacklogBytes: 32 * MiB,
   /** One row of a `sql` task, which the worker has to hold whole. */
   sqlRowBytes: 32 * MiB,
+  /** Kept of the log that a beat brings, from its end. */
+  beatLogCharacters: 100_000,
   errorCharacters: 8000,
   /** A release's files together, packed or unpacked. */
   releaseBytes: 50 * MiB,

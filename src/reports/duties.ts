@@ -8,6 +8,7 @@ import { pruneUntallied } from "./tables/tallies/write.ts";
 import type { Services } from "../services.ts";
 import { publishEditions } from "./editions.ts";
 import { tallyFinishedRuns, untallyChangedRuns, talliesReader } from "./tallies.ts";
+import { pruneBeats } from "../scheduler/tables/beats.ts";
 import { pruneEvents } from "../scheduler/tables/events.ts";
 import { pruneLimits } from "../scheduler/tables/limits.ts";
 import { pruneDeclines } from "../scheduler/tables/declines.ts";
@@ -24,6 +25,7 @@ async function pruneLeftovers(services: Services, now: Date): Promise<boolean> {
   const expired = later(now, -project.settings.retention.runs);
   const steps = [
     () => pruneEvents(db, expired),
+    () => pruneBeats(db, later(now, -Math.min(7 * DAY, project.settings.retention.runs))),
     () => pruneLimits(db, now),
     () => pruneWorkers(db),
     () => pruneDeclines(db),

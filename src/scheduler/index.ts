@@ -10,6 +10,7 @@ export { pruneRunDetails, shortenOldLog } from "./retention.ts";
 export { type LogLine, StoredLog } from "./stored-log.ts";
 
 // What people and programs ask for. The caller reads the names and checks the permission.
+export * from "./requests/beats.ts";
 export * from "./requests/change-run.ts";
 export * from "./requests/deploy.ts";
 export * from "./requests/events.ts";
