@@ -50,6 +50,29 @@ ALTER TABLE public.audit ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE public.beats (
+    id bigint NOT NULL,
+    run_id bigint NOT NULL,
+    generation integer NOT NULL,
+    pipeline text NOT NULL,
+    partition text NOT NULL,
+    execution text,
+    status text NOT NULL,
+    exit_code integer,
+    log text NOT NULL,
+    received_at timestamp with time zone NOT NULL,
+    CONSTRAINT beats_status CHECK ((status = ANY (ARRAY['started'::text, 'succeeded'::text, 'failed'::text])))
+);
+
+ALTER TABLE public.beats ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME public.beats_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE public.boundaries (
     market_id integer NOT NULL,
     source text NOT NULL,
@@ -849,6 +872,11 @@ ALTER TABLE public.pauses ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE public.ping_addresses (
+    pipeline text NOT NULL,
+    hash text NOT NULL
+);
+
 CREATE TABLE public.pipelines (
     name text NOT NULL,
     version text NOT NULL,
@@ -1305,6 +1333,9 @@ ALTER TABLE ONLY public.approvals
 ALTER TABLE ONLY public.audit
     ADD CONSTRAINT audit_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY public.beats
+    ADD CONSTRAINT beats_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY public.boundaries
     ADD CONSTRAINT boundaries_pkey PRIMARY KEY (market_id);
 
@@ -1434,6 +1465,12 @@ ALTER TABLE ONLY public.pause_summaries
 ALTER TABLE ONLY public.pauses
     ADD CONSTRAINT pauses_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY public.ping_addresses
+    ADD CONSTRAINT ping_addresses_hash_key UNIQUE (hash);
+
+ALTER TABLE ONLY public.ping_addresses
+    ADD CONSTRAINT ping_addresses_pkey PRIMARY KEY (pipeline);
+
 ALTER TABLE ONLY public.pipelines
     ADD CONSTRAINT pipelines_pkey PRIMARY KEY (name);
 
@@ -1528,6 +1565,12 @@ CREATE INDEX approvals_open ON public.approvals USING btree (expires_at) WHERE (
 CREATE INDEX audit_by_actor ON public.audit USING btree (actor, id);
 
 CREATE INDEX audit_by_subject ON public.audit USING btree (subject, id);
+
+CREATE INDEX beats_newest ON public.beats USING btree (pipeline, partition, id);
+
+CREATE UNIQUE INDEX beats_of_execution ON public.beats USING btree (pipeline, partition, execution) WHERE (execution IS NOT NULL);
+
+CREATE INDEX beats_of_run ON public.beats USING btree (run_id);
 
 CREATE INDEX callbacks_by_task ON public.callbacks USING btree (run_id, task);
 

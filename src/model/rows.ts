@@ -37,6 +37,18 @@ export interface Rows {
     why: string | null;
     detail: Json;
   };
+  beats: {
+    id: number;
+    runId: number;
+    generation: number;
+    pipeline: string;
+    partition: string;
+    execution: string | null;
+    status: "started" | "succeeded" | "failed";
+    exitCode: number | null;
+    log: string;
+    receivedAt: Date;
+  };
   boundaries: {
     marketId: number;
     source: "derived" | "uploaded";
@@ -413,6 +425,10 @@ export interface Rows {
     pausedBy: string;
     reason: string | null;
     set: string | null;
+  };
+  ping_addresses: {
+    pipeline: string;
+    hash: string;
   };
   pipelines: {
     name: string;

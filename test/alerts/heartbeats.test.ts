@@ -30,7 +30,8 @@ async function beat(name: string, body?: object) {
   return reply;
 }
 const alerts = (name: string) => hub.alerts().filter((text) => text.includes(name));
-const open = async (topic: string) => (await listIncidents(box.services, SYSTEM, { topic, state: "open" })).length;
+const open = async (topic: string) =>
+  (await listIncidents(box.services, SYSTEM, { topic, state: "open" })).length;
 const states = async (name: string) =>
   (await box.runs(name)).map(({ state, slot }) => (slot ? state : `ad hoc ${state}`));
 const minutes = (count: number) => box.liveUntil(new Date(+box.clock.now() + count * MINUTE));
@@ -112,7 +113,10 @@ test("a ping address takes a bare request, a log and an exit code, until it is r
   const env = { SIGNALBOX_URL: box.url, SIGNALBOX_API_TOKEN: box.token };
   const { out: address } = await runCli(env, "ping-address sync");
   await fetch(`${address}/start`);
-  await fetch(`${address}/3`, { method: "POST", body: Buffer.from("rsync: no route to host\0\xff", "latin1") });
+  await fetch(`${address}/3`, {
+    method: "POST",
+    body: Buffer.from("rsync: no route to host\0\xff", "latin1"),
+  });
   await box.settle();
   expect(alerts("sync")).toEqual([expect.stringMatching(/no route to host.* \(exit code 3\)/)]);
   await fetch(address);
@@ -167,7 +171,11 @@ test("watch passes the output and the exit code through, whatever becomes of its
   expect(pinged.code).toBe(127);
   expect(alerts("pinged")).toEqual([expect.stringContaining("command not found")]);
   expect(down).toMatchObject({ code: 0, err: expect.stringContaining("could not be reported") });
-  expect(unset).toMatchObject({ code: 7, out: "out\n", err: expect.stringContaining("could not be reported") });
+  expect(unset).toMatchObject({
+    code: 7,
+    out: "out\n",
+    err: expect.stringContaining("could not be reported"),
+  });
 }, 120_000);
 
 test("an event that never came stops holding its incident open once a later period has its own", async () => {

@@ -7,7 +7,10 @@ export function checkHeartbeats(tasks: TaskDefinition[], report: ReportProblem):
   const heartbeats = tasks.filter(({ job }) => job.type === HEARTBEAT_JOB);
   for (const [index, { name, forEach }] of heartbeats.entries()) {
     if (index > 0)
-      report([name, HEARTBEAT_JOB], "A pipeline can have only one heartbeat. Give each job its own pipeline.");
+      report(
+        [name, HEARTBEAT_JOB],
+        "A pipeline can have only one heartbeat. Give each job its own pipeline.",
+      );
     if (forEach !== undefined)
       report([name, "forEach"], 'A heartbeat cannot have it. For several machines, use "partitions".');
   }

@@ -22,7 +22,8 @@ export type HeartbeatSettings = z.infer<typeof schema>;
 function errorOf({ log, exitCode }: StoredBeat): string {
   const printed = stripVTControlCharacters(log).split(/[\r\n]+/);
   const lines = printed.filter((line) => line.trim()).slice(-LINES_SEARCHED);
-  if (exitCode !== null) return describeFailure({ code: exitCode, signal: null, leftWork: false }, lines, false);
+  if (exitCode !== null)
+    return describeFailure({ code: exitCode, signal: null, leftWork: false }, lines, false);
   return causeIn(lines)?.text ?? "The job reported a failure, with no log.";
 }
 
@@ -46,7 +47,9 @@ async function look(context: JobContext<HeartbeatSettings>): Promise<JobOutcome<
     `${dateIn(time, run.zone) === run.date ? "" : `${dateIn(time, run.zone)} `}${timeIn(time, run.zone)} ${run.zone}`;
   const left = +due - +context.now();
   if (left > 0) {
-    const awaited = beat ? `the end of the job that started at ${shown(beat.receivedAt)}` : "a beat from the job";
+    const awaited = beat
+      ? `the end of the job that started at ${shown(beat.receivedAt)}`
+      : "a beat from the job";
     return { state: "waiting", handle: {}, checkIn: left, detail: `${awaited}, due by ${shown(due)}` };
   }
   return failure(

@@ -38,7 +38,8 @@ export function postBeat(services: Services, actor: Actor, name: string, beat: B
 /** The secret is the permission. */
 export async function postPing(services: Services, secret: string, beat: Beat): Received {
   const [address] = await pipelineAtAddress(services.db, hash("sha256", secret));
-  if (!address) throw new Refusal("not_found", "No pipeline has this ping address. It may have been replaced.");
+  if (!address)
+    throw new Refusal("not_found", "No pipeline has this ping address. It may have been replaced.");
   return postBeat(services, SYSTEM, address.pipeline, beat);
 }
 

@@ -74,7 +74,9 @@ async function runFor(batch: Batch, target: Target, beat: Beat, start: StoredBea
 /** With a grace longer than the interval, the slots of an outage would go on failing after the job had recovered. */
 async function skipOvertaken(batch: Batch, target: Target, slot: Date): Promise<void> {
   const silent = await batch.adoptRuns(await runsWithoutBeat(batch.tx, keyOf(target)));
-  const overtaken = silent.filter((run) => run.resting && run.generation === 1 && run.slot && run.slot < slot);
+  const overtaken = silent.filter(
+    (run) => run.resting && run.generation === 1 && run.slot && run.slot < slot,
+  );
   await batch.loadAllTasks(overtaken);
   for (const run of overtaken) stopRun(batch.snapshot, run, "skipped", { skip: "missed", reason: OVERTAKEN });
 }

@@ -30,7 +30,10 @@ export function newestBeat(sql: Sql, { pipeline, partition }: PipelinePartition)
 }
 
 /** The one that decides this generation: a success, or a failure, or else the first start, so that restarts put nothing off. */
-export function beatOfRun(sql: Sql, { id, generation }: Pick<Run, "id" | "generation">): Promise<StoredBeat[]> {
+export function beatOfRun(
+  sql: Sql,
+  { id, generation }: Pick<Run, "id" | "generation">,
+): Promise<StoredBeat[]> {
   return sql.query(
     `select * from beats where run_id = $1 and generation = $2
      order by status = 'succeeded' desc, status = 'failed' desc, id limit 1`,

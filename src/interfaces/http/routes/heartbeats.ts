@@ -76,5 +76,9 @@ export const heartbeatRoutes: Route[] = [
   ping("get", `${PING_PATH}/:secret`, "Report a success, with no token"),
   ping("post", `${PING_PATH}/:secret`, "Report a success, with the body as its log"),
   ping("get", `${PING_PATH}/:secret/:signal`, "Report start, fail or an exit code, with no token"),
-  ping("post", `${PING_PATH}/:secret/:signal`, "Report start, fail or an exit code, with the body as its log"),
+  ping(
+    "post",
+    `${PING_PATH}/:secret/:signal`,
+    "Report start, fail or an exit code, with the body as its log",
+  ),
 ];
