@@ -59,6 +59,9 @@ export interface JobContext<Settings = Json> extends Omit<TaskContext, "settings
   resumeLog: (mark?: number) => Promise<number>;
 }
 
+/** What it takes to use a connection that signs in through another, or through a command. */
+export type ConnectionContext = Pick<JobContext, "connection" | "projectDir">;
+
 /**
  * One way to run work. If `start` throws, the attempt fails (for good with a `PermanentError`). If `check` or `cancel`
  * throws, the platform is taken to be unreachable and is asked again later.
@@ -95,5 +98,5 @@ export interface JobType<Settings = unknown, Handle = unknown> {
   /** What may still be running, for when it cannot be stopped: "EMR cluster j-123". */
   nameOf?(handle: Handle, settings: Settings): string | undefined;
   /** For `doctor`: resolves with a line on what was found, or throws what is wrong. */
-  probe?(connection: JsonObject): Promise<string>;
+  probe?(connection: JsonObject, context: ConnectionContext): Promise<string>;
 }

@@ -26,6 +26,7 @@ export interface Request {
 export interface ReplyHead {
   status: number;
   ok: boolean;
+  /** Its first value; for `set-cookie`, every value, one a line. */
   header(name: string): string | undefined;
 }
 
@@ -81,7 +82,10 @@ async function send(
     throw proxyRefusal(proxy, url.host, status);
   }
   onStatus?.(status);
-  const header = (name: string): string | undefined => [response.headers[name]].flat()[0];
+  const header = (name: string): string | undefined => {
+    const values = [response.headers[name] ?? []].flat();
+    return name === "set-cookie" && values.length > 0 ? values.join("\n") : values[0];
+  };
   const empty = method === "HEAD" || [204, 304].includes(status) || header("content-length") === "0";
   const unpack = !empty && UNPACKERS.get(header("content-encoding")?.toLowerCase());
   // A failure in the pipeline surfaces where the stream is read.

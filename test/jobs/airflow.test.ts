@@ -1,6 +1,11 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { airflowJob } from "../../src/execution/jobs/airflow/airflow.ts";
 import type { JsonObject } from "../../src/model/json.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
+import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { awsConnectionTo } from "../support/platforms/lambda.ts";
 import { AirflowStandIn } from "../support/platforms/airflow.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { begin, following, projectOf, runTask } from "./project.ts";
@@ -16,13 +21,38 @@ describe.each([3, 2] as const)("Airflow %i", (version) => {
     const jobs = {
       plain: job({}),
       dated: job({ logicalDate: "{{ params.text }}" }),
+      retried: { ...job({ logicalDate: "2027-01-01" }), retries: 1, retryDelay: "0s" },
+      configured: {
+        tasks: {
+          count: { script: 'echo >> rows; wc -l < rows > "$SIGNALBOX_OUTPUT"' },
+          job: {
+            needs: ["count"],
+            ...job({ logicalDate: "2027-01-02", conf: { rows: "{{ tasks.count.output }}" } }),
+          },
+        },
+      },
+      rival: job({ logicalDate: "2027-01-02", conf: { team: "finance" } }),
+      mwaa: job({ connection: "mwaa" }),
+      composer: job({ connection: "composer" }),
+      "signed-out": job({ connection: "signed-out" }),
       unpausing: job({ whenPaused: "unpause" }),
+      consumer: { period: "day", start: "2027-02-10", tasks: { job: job({ observe: true }) } },
       misspelt: job({ dag: "nigthly" }),
       observed: { period: "day", start: "2027-02-03", tasks: { job: job({ dag: "legacy", observe: true }) } },
     };
-    box = await startTestSignalbox({
-      files: projectOf(jobs, { connections: { airflow: airflow.connection } }),
-    });
+    const server = { type: "airflow", url: airflow.url, version };
+    const connections = {
+      airflow: airflow.connection,
+      aws: awsConnectionTo(airflow.url),
+      mwaa: { ...server, mwaa: { connection: "aws", environment: "prod" } },
+      composer: {
+        ...server,
+        token: { command: 'cat "$FILE"', env: { FILE: "token" } },
+        headers: { "X-Gateway-Key": "k" },
+      },
+      "signed-out": { ...server, token: { command: "echo Reauthentication is needed >&2; exit 1" } },
+    };
+    box = await startTestSignalbox({ files: projectOf(jobs, { connections }) });
   });
   afterAll(async () => {
     await box.stop();
@@ -52,13 +82,112 @@ describe.each([3, 2] as const)("Airflow %i", (version) => {
     expect(await run.log()).toContain("loading");
   });
 
-  test("a run with no tasks is not a success, and a logical date that is taken is explained", async () => {
+  test("a run with no tasks is not a success", async () => {
     expect((await (await begin(box, "dated", { text: "2019-01-01" })).ended()).error).toContain(
       "ran no tasks",
     );
-    expect((await runTask(box, "dated", { text: "2019-01-01" })).error).toContain(
-      "one run for the logical date",
-    );
+  });
+
+  /** Waits for Airflow to begin a job after `act`, and gives it. */
+  async function nextJob(run: ReturnType<typeof following>, act: () => unknown = () => {}) {
+    const before = airflow.jobs.length;
+    await act();
+    await run.until(async () => airflow.jobs.length > before || (await run.task()).state === "failed", 1000);
+    expect(airflow.jobs.length, (await run.task()).error ?? "").toBe(before + 1);
+    return airflow.jobs.at(-1)!;
+  }
+  async function started(pipeline: string, params = {}) {
+    const run = await begin(box, pipeline, params);
+    await run.suspended();
+    return run;
+  }
+  const again = (id: number) => rerun(box.services, SYSTEM, { runIds: [id] });
+
+  test("a retry and a rerun clear the run of their logical date, once each even if the reply is lost", async () => {
+    const run = await started("retried");
+    const [first, before] = [airflow.jobs.at(-1)!, airflow.jobs.length];
+    airflow.succeed(await nextJob(run, () => airflow.fail(first, "disk full")));
+    expect(await run.ended()).toMatchObject({ state: "succeeded", attempts: 2 });
+    await box.finished(run.id);
+
+    airflow.nextStartReply = "lost";
+    airflow.onStart = (cleared) => airflow.fail(cleared, "disk still full");
+    onTestFinished(() => void (airflow.onStart = () => {}));
+    await again(run.id);
+    expect(await run.ended()).toMatchObject({
+      attempts: 2,
+      error: expect.stringContaining("disk still full"),
+    });
+    expect(airflow.jobs.slice(before).map(({ id }) => id)).toEqual([first.id, first.id, first.id]);
+  });
+
+  test("a rerun with another conf replaces its own Airflow run, and never another run's", async () => {
+    const run = await begin(box, "configured");
+    await run.until(async () => (await run.task()).link, 0);
+    airflow.succeed(airflow.jobs.at(-1)!);
+    await run.ended();
+    await box.finished(run.id);
+    const second = await nextJob(run, () => again(run.id));
+    expect(second.input).toEqual({ rows: 2 });
+    airflow.succeed(second);
+    await run.ended();
+    expect((await runTask(box, "rival")).error).toContain("with another conf");
+    expect(airflow.runs.has(`nightly/${second.id}`)).toBe(true);
+  });
+
+  test("a run that Airflow scheduled for the date is repeated only by a rerun, after it ends, and a cancel stops that", async () => {
+    airflow.dags.set("nightly", { paused: false, schedule: "0 0 * * *" });
+    onTestFinished(() => void airflow.dags.set("nightly", { paused: false }));
+    const theirs = airflow.schedule("nightly", "2027-01-10T00:00:00Z");
+    const run = await begin(box, "dated", { text: theirs.id.replace("scheduled__", "") });
+    expect((await run.ended()).error).toContain("still has a schedule");
+    await box.finished(run.id);
+    await again(run.id);
+    expect((await run.suspended()).waitingFor).toContain(`${theirs.id} to end`);
+    const cleared = await nextJob(run, () => airflow.succeed(theirs));
+    await run.cancel();
+    await run.ended();
+    expect(cleared).toMatchObject({ id: theirs.id, state: "stopped" });
+  });
+
+  test("a cancel holds its place until the DAG's teardown has ended", async () => {
+    airflow.dags.set("nightly", { paused: false, teardown: true });
+    onTestFinished(() => void airflow.dags.set("nightly", { paused: false }));
+    const run = await started("plain");
+    await run.cancel();
+    await run.until(() => [...airflow.runs.values()].at(-1)!.tearingDown);
+    await box.advance(26_000);
+    await box.settle();
+    expect((await run.task()).state).toBe("running");
+    airflow.fail(airflow.jobs.at(-1)!, "Marked failed");
+    expect((await run.ended()).state).toBe("cancelled");
+  });
+
+  test("MWAA is signed in to through an aws connection, and again when the session expires", async () => {
+    const run = await started("mwaa");
+    airflow.tokenSeries += 1;
+    airflow.succeed(airflow.jobs.at(-1)!);
+    expect((await run.ended()).state).toBe("succeeded");
+    const signatures = airflow.calls
+      .filter(({ path }) => path === "/webtoken/prod")
+      .map(({ headers }) => headers.authorization);
+    expect(signatures).toEqual(Array(2).fill(expect.stringMatching(/dummy-id.*us-east-1\/airflow/)));
+  });
+
+  test("a command's token is renewed when it expires, and headers go with every call", async () => {
+    const issue = () => writeFile(join(box.dir, "token"), `jwt-${++airflow.tokenSeries}\n`);
+    airflow.gatewayKey = "k";
+    onTestFinished(() => void (airflow.gatewayKey = undefined));
+    await issue();
+    const run = await started("composer");
+    await issue();
+    airflow.succeed(airflow.jobs.at(-1)!);
+    expect((await run.ended()).state).toBe("succeeded");
+  });
+
+  test("a token command that fails is quoted", async () => {
+    const run = await started("signed-out");
+    expect((await run.task()).waitingFor).toContain("Reauthentication is needed");
   });
 
   test("an unknown DAG is named", async () => {
@@ -106,8 +235,25 @@ describe.each([3, 2] as const)("Airflow %i", (version) => {
     expect(airflow.calls.slice(calls).filter((call) => call.method !== "GET")).toEqual([]);
   });
 
+  test("a run that an asset triggered after midnight belongs to the day of the run that made the asset", async () => {
+    const [, own] = [9, 10, 11].map((day) => {
+      const midnight = (date: number) => new Date(Date.UTC(2027, 1, date)).toISOString();
+      const source = airflow.schedule("legacy", midnight(day));
+      const consumer = airflow.triggerByAsset("nightly", midnight(day + 1).replace("T00", "T01"), {
+        dag: "legacy",
+        id: source.id,
+      });
+      airflow.succeed(consumer);
+      return consumer;
+    });
+    await box.moveTo("2027-02-10T00:00:00Z");
+    const run = following(box, (await box.runs("consumer"))[0]!.id);
+    expect((await run.ended()).output).toEqual({ dag: "nightly", runId: own!.id });
+  });
+
   test("the probe reports the version, a wrong password and a wrong version", async () => {
-    const probe = (more = {}) => airflowJob.probe!({ ...(airflow.connection as JsonObject), ...more });
+    const probe = (more = {}) =>
+      airflowJob.probe!({ ...(airflow.connection as JsonObject), ...more }, { projectDir: box.dir } as never);
     expect(await probe()).toBe(`Airflow ${version}.0.0, 2 DAGs`);
     await expect(probe({ password: "wrong" })).rejects.toThrow("401");
     await expect(probe({ version: 5 - version })).rejects.toThrow(/version/);

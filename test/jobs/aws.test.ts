@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { lambdaJob } from "../../src/execution/jobs/aws/lambda.ts";
 import { emrSchema } from "../../src/execution/jobs/emr/settings.ts";
 import type { JsonObject } from "../../src/model/json.ts";
@@ -25,6 +25,11 @@ beforeAll(async () => {
   const jobs = {
     invoke: invoke(),
     harmless: { ...invoke(), idempotent: true },
+    quiet: { lambda: { ...invoke().lambda, output: false } },
+    detached: onEmr({
+      cluster: "j-SHARED",
+      steps: [{ args: ["spark-submit", "--deploy-mode", "cluster", "a.py"] }],
+    }),
     misspelt: invoke("reprot"),
     launcher: { tasks: { launch: invoke(), job: onEmr({ cluster: "{{ tasks.launch.output.cluster }}" }) } },
     transient: onEmr({ create, steps }),
@@ -59,6 +64,39 @@ test("a function's reply is the output, and its log tail is the log", async () =
 test("a throttled invocation did not run, so it is sent again at no cost", async () => {
   lambda.throttles = 2;
   expect(await (await begin(box, "invoke")).ended()).toMatchObject({ state: "succeeded", attempts: 1 });
+});
+
+test.each([
+  [502, "SubnetIPAddressLimitReachedException"],
+  [502, "EC2UnexpectedException"],
+  [409, "CodeArtifactUserPendingException"],
+  [408, "EFSMountTimeoutException"],
+  [408, "S3FilesMountConnectivityException"],
+  [408, "SnapStartTimeoutException"],
+])("after %i %s the function has not run, so it is invoked again", async (status, type) => {
+  lambda.refusals.push([status, type]);
+  expect(await (await begin(box, "invoke")).ended()).toMatchObject({ state: "succeeded", attempts: 1 });
+});
+
+test("a function that is set up wrongly fails with the cause, and only Lambda's own fault is in doubt", async () => {
+  lambda.refusals.push([502, "InvalidSubnetIDException"], [500, "ServiceException"]);
+  expect((await runTask(box, "invoke")).error).toBe("InvalidSubnetIDException: It could not be set up");
+  expect((await runTask(box, "invoke")).error).toContain("Outcome unknown");
+});
+
+test("a reply that is too large to keep needs output: false, and says so", async () => {
+  lambda.onStart = (job) => lambda.succeed(job, "x".repeat(2_000_000));
+  onTestFinished(() => void (lambda.onStart = (job) => lambda.succeed(job)));
+  expect((await runTask(box, "invoke")).error).toMatch(/function succeeded.*"output: false"/);
+  expect((await runTask(box, "quiet")).state).toBe("succeeded");
+});
+
+test("a function that cannot return its log is invoked without asking for it", async () => {
+  lambda.refusesTail = true;
+  onTestFinished(() => void (lambda.refusesTail = false));
+  const before = lambda.jobs.length;
+  expect((await runTask(box, "invoke")).state).toBe("succeeded");
+  expect(lambda.jobs).toHaveLength(before + 1);
 });
 
 test("an idempotent invocation is sent again when its reply is lost", async () => {
@@ -132,6 +170,32 @@ test("on a shared cluster a step is added only once the one before has completed
   emr.succeed(jobs()[1]!);
   expect((await run.ended()).output).toEqual({ cluster: "j-SHARED", steps: jobs().map((job) => job.id) });
   expect(emr.clusters.get("j-SHARED")!.terminatedAt).toBeUndefined();
+});
+
+async function cancelStep(pipeline: string) {
+  const { run } = await started(pipeline);
+  emr.cancellations.length = 0;
+  await run.cancel();
+  const task = await run.ended(30_000);
+  return { sent: emr.cancellations, said: `${task.error} ${await run.log()}` };
+}
+
+test("a cancelled step is interrupted, so that it can end its YARN application", async () => {
+  const { sent, said } = await cancelStep("shared");
+  expect(sent).toEqual(["SEND_INTERRUPT"]);
+  expect(said).not.toContain("may still be running");
+});
+
+test("a step that ignores the interrupt is killed, and what may survive is named", async () => {
+  emr.ignoresInterrupts = true;
+  onTestFinished(() => void (emr.ignoresInterrupts = false));
+  const { sent, said } = await cancelStep("shared");
+  expect(sent).toEqual(["SEND_INTERRUPT", "TERMINATE_PROCESS"]);
+  expect(said).toMatch(/may still be running.*yarn application -kill/s);
+});
+
+test("a Spark job in cluster mode outlives its step, and the task says so", async () => {
+  expect((await cancelStep("detached")).said).toMatch(/may still be running.*yarn application -kill/s);
 });
 
 test("an unknown cluster fails at once", async () => {

@@ -1,11 +1,11 @@
 import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
+import { type AddressInfo, createServer, Socket } from "node:net";
 import { SMTPServer } from "smtp-server";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { sendEmail } from "../../src/platform/smtp.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { startSmtp } from "../support/smtp.ts";
-import { HOSTILE, projectOf, runTask } from "./project.ts";
+import { begin, HOSTILE, projectOf, runTask } from "./project.ts";
 
 const text = "{{ params.text }}";
 const smtp = await startSmtp();
@@ -60,6 +60,29 @@ test("a refused recipient fails the task by name, and the others are not sent it
     error: expect.stringContaining("gone@example.com"),
   });
   expect(received.slice(before).map(({ to }) => to)).toEqual([["data@example.com"]]);
+});
+
+test.each([
+  ["one recipient", 1, [["b@example.com"], ["data@example.com"]]],
+  ["every recipient", 2, [["data@example.com", "b@example.com"]]],
+])("when the server puts off %s, each still gets the email once", async (_who, count, deliveries) => {
+  const before = received.length;
+  smtp.refusals.push(...Array(count).fill("450 Greylisted"));
+  const task = await (await begin(box, "recipient", { text: "b@example.com" })).ended(30_000);
+  expect(task).toMatchObject({ state: "succeeded", attempts: 1 });
+  expect(received.slice(before).map(({ to }) => to)).toEqual(deliveries);
+});
+
+test("a server has ten minutes to accept a message, since giving up sooner would send it twice", async () => {
+  const limits = vi.spyOn(Socket.prototype, "setTimeout");
+  onTestFinished(() => limits.mockRestore());
+  await sendEmail(smtp.env.SMTP_URL, {
+    from: "a@example.com",
+    to: ["b@example.com"],
+    subject: "Hi",
+    text: "Hi",
+  });
+  expect(limits).toHaveBeenCalledWith(600_000);
 });
 
 test("an email that is stopped while the server is slow is never sent", async () => {

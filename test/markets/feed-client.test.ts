@@ -158,6 +158,17 @@ describe("credentials", () => {
     expect((await (await start({ auth: "jwt", intercept })).fetch()).outcome).toBe("records");
   });
 
+  test("no two requests carry the same JWT, not even a repeat after a server error", async () => {
+    let count = 0;
+    const intercept = () => (count++ === 0 ? { status: 503 } : undefined);
+    const { operator, fetch } = await start({ auth: "jwt", intercept });
+    await fetch();
+    await Promise.all([fetch(), fetch()]);
+    const tokens = operator.requests.map(({ headers }) => headers.authorization);
+    expect(tokens.length).toBeGreaterThan(3);
+    expect(new Set(tokens).size).toBe(tokens.length);
+  });
+
   test("OAuth2 falls back to sending the client in the body", async () => {
     const intercept = ({ headers }) =>
       headers.authorization?.startsWith("Basic") ? { status: 400 } : undefined;

@@ -1,3 +1,4 @@
+import type { ConnectionContext } from "../../definitions/job-type.ts";
 import { resolveConnection } from "../../definitions/connections.ts";
 import { messageOf } from "../../model/errors.ts";
 import { errorsIn, type Project } from "../../definitions/project.ts";
@@ -51,17 +52,19 @@ export function checkKeys(env: Environment): Finding[] {
   return findings;
 }
 
-export function checkConnections(env: Environment, { settings, jobTypes }: Project): Promise<Finding[]> {
+export function checkConnections(env: Environment, { dir, settings, jobTypes }: Project): Promise<Finding[]> {
   return Promise.all(
     Object.entries(settings.connections).map(async ([name, { type }]) => {
       const check = `Connection ${name}`;
       const redactor = new Redactor();
       const prober = [...jobTypes.values()].find((job) => job.probe && job.connections?.[type]);
+      const resolve: ConnectionContext["connection"] = (named) =>
+        resolveConnection(settings, named, env, (secret) => redactor.hide(secret));
       try {
-        const connection = await resolveConnection(settings, name, env, (secret) => redactor.hide(secret));
+        const connection = await resolve(name);
         if (!prober?.probe)
           return ok(check, "Its secrets are set. This type cannot be tried without running a task.");
-        const probing = prober.probe(connection);
+        const probing = prober.probe(connection, { connection: resolve, projectDir: dir });
         if (!(await settlesWithin(probing, 2 * ANSWER_WITHIN))) throw new Error("It did not answer in time.");
         return ok(check, redactor.text(await probing));
       } catch (error) {

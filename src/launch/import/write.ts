@@ -51,7 +51,7 @@ export async function writeImport(dir: string, { pipelines, notes }: Import): Pr
     [...before.written, ...before.pipelines.map(({ name }) => name)].map((name) => name.toLowerCase()),
   );
   const written = new Set<string>();
-  const left = [...notes];
+  const namesByNote = new Map<string, string[]>();
   for (const pipeline of pipelines) {
     const { name } = pipeline.definition;
     const file = join("pipelines", `${name}.yml`);
@@ -66,8 +66,12 @@ export async function writeImport(dir: string, { pipelines, notes }: Import): Pr
     await writeFile(path, yamlOf(pipeline, schema), { flag: "wx" });
     console.log(`wrote ${file}`);
     written.add(file);
-    left.push(...pipeline.notes.map((note) => `${name}: ${note}`));
+    for (const note of pipeline.notes) {
+      if (!namesByNote.has(note)) namesByNote.set(note, []);
+      namesByNote.get(note)!.push(name);
+    }
   }
+  const left = [...notes, ...[...namesByNote].map(([note, names]) => `${names.join(", ")}: ${note}`)];
   if (left.length > 0)
     console.log(`\nNot carried over, or to check:\n${left.map((note) => `- ${note}`).join("\n")}`);
   const after = await readProject(dir);

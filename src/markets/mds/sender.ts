@@ -16,7 +16,12 @@ export interface SenderOptions extends TransportOptions {
   tries?: number;
 }
 
-export type Send = (request: FeedRequest) => Promise<FeedReply>;
+interface Outgoing extends FeedRequest {
+  /** More headers, made anew each time that the request goes out. */
+  freshHeaders?: () => Promise<Record<string, string>>;
+}
+
+export type Send = (request: Outgoing) => Promise<FeedReply>;
 
 /** Being told to slow down is no fault of the feed, so it gets more tries than a server error. */
 const THROTTLED_TRIES_FACTOR = 4;
@@ -34,11 +39,14 @@ const isStrained = (status: number): boolean =>
 export function createSender(options: SenderOptions): Send {
   const { gate, signal, tries = 3 } = options;
 
-  async function sendOnce(request: FeedRequest): Promise<FeedReply> {
+  async function sendOnce({ freshHeaders, ...request }: Outgoing): Promise<FeedReply> {
     const release = await gate(signal);
     let outcome: Outcome = { strained: false };
     try {
-      const reply = await exchange(request, options);
+      const reply = await exchange(
+        { ...request, headers: { ...request.headers, ...(await freshHeaders?.()) } },
+        options,
+      );
       if (isStrained(reply.status)) outcome = { strained: true, retryAfterSeconds: retryAfter(reply) };
       return reply;
     } catch (error) {
@@ -50,7 +58,7 @@ export function createSender(options: SenderOptions): Send {
     }
   }
 
-  async function sendPatiently(request: FeedRequest): Promise<FeedReply> {
+  async function sendPatiently(request: Outgoing): Promise<FeedReply> {
     for (let attempt = 1; ; attempt++) {
       let reply: FeedReply;
       try {

@@ -46,7 +46,12 @@ export function openSession(options: SessionOptions): FeedSession {
 
   function sendWith(token: HeldToken, url: URL, accept: string): Promise<FeedReply> {
     const { header, extraHeaders, scheme = /^authorization$/i.test(header) ? "Bearer" : "" } = credentials;
-    return send({ url, headers: { accept, ...extraHeaders, [header]: `${scheme} ${token.value}`.trim() } });
+    async function freshHeaders(): Promise<Record<string, string>> {
+      // Some operators take each JWT only once.
+      const { value } = credentials.kind === "jwt" ? await obtainToken(credentials, origin, send) : token;
+      return { [header]: `${scheme} ${value}`.trim() };
+    }
+    return send({ url, headers: { accept, ...extraHeaders }, freshHeaders });
   }
 
   return async (url, accept) => {

@@ -5,6 +5,7 @@ import type { Duplex } from "node:stream";
 import { connect as connectTls, type ConnectionOptions } from "node:tls";
 import { proxyTo } from "./outbound.ts";
 import { connectToProxy, openTunnel } from "./tunnel.ts";
+import { markUnopened } from "./unopened.ts";
 
 type Target = http.ClientRequestArgs;
 type Connected = (error: Error | null, socket?: Duplex) => void;
@@ -13,6 +14,11 @@ type Connected = (error: Error | null, socket?: Duplex) => void;
 interface Hooks {
   addRequest(request: http.ClientRequest, target: Target): void;
   createConnection(target: Target, done: Connected): Duplex | undefined;
+}
+
+function watchOpening(socket: Duplex | undefined, protocol: "http:" | "https:"): Duplex | undefined {
+  if (protocol === "http:") return socket;
+  return socket?.once("error", markUnopened).once("secureConnect", () => socket.off("error", markUnopened));
 }
 
 function throughProxy<Agent extends http.Agent>(agent: Agent, protocol: "http:" | "https:"): Agent {
@@ -31,14 +37,14 @@ function throughProxy<Agent extends http.Agent>(agent: Agent, protocol: "http:" 
   };
   hooks.createConnection = (target, done) => {
     const proxy = proxyTo(originOf(target));
-    if (!proxy) return direct(target, done);
+    if (!proxy) return watchOpening(direct(target, done), protocol);
     const opening =
       protocol === "http:"
         ? connectToProxy(proxy)
         : openTunnel(proxy, target.host!, Number(target.port)).then((socket) =>
             connectTls({ ...(target as ConnectionOptions), socket }),
           );
-    opening.then((socket) => done(null, socket), done);
+    opening.then((socket) => done(null, watchOpening(socket, protocol)), done);
     return undefined;
   };
   return agent;

@@ -6,6 +6,7 @@ import type { Environment } from "../environment.ts";
 import { bareHost, portOf, type Proxy, proxyFor } from "./proxy.ts";
 import { trustPrivateRoots } from "./trust.ts";
 import { connectToProxy, openTunnel } from "./tunnel.ts";
+import { markUnopened } from "./unopened.ts";
 
 // How this process's requests leave it: directly or through a proxy, and trusting which CAs.
 
@@ -85,7 +86,7 @@ function poolTo(origin: URL, options: PoolOptions): Dispatcher {
           onSocket?.(socket);
           done(null, socket);
         },
-        (error: Error) => done(error, null),
+        (error: Error) => done(markUnopened(error), null),
       );
     },
   });

@@ -35,6 +35,9 @@ function page<Item>(items: Item[], marker = "0"): [Item[], string | undefined] {
 
 /** EMR, with its default quotas. Each step is a job. It has one long-lived cluster, j-SHARED. */
 export class EmrStandIn extends StandIn {
+  /** The option of each CancelSteps call. */
+  readonly cancellations: string[] = [];
+  ignoresInterrupts = false;
   readonly clusters = new Map<string, Cluster>([
     ["j-SHARED", { id: "j-SHARED", name: "shared", createdAt: new Date(0), keepsAlive: true, steps: [] }],
   ]);
@@ -87,6 +90,8 @@ export class EmrStandIn extends StandIn {
           body: { StepIds: input.Steps.map((step: any) => this.#addStep(call, cluster, step, step.Name)) },
         };
       case "CancelSteps":
+        this.cancellations.push(input.StepCancellationOption);
+        if (this.ignoresInterrupts && input.StepCancellationOption === "SEND_INTERRUPT") return { body: {} };
         for (const { id, job } of cluster.steps)
           if (input.StepIds.includes(id)) this.end(job, { state: "stopped" });
         return { body: {} };

@@ -19,6 +19,10 @@ function error(status: number, type: string, message: string): Answer {
 export class LambdaStandIn extends StandIn {
   /** How many of the next invocations are turned away for want of concurrency. */
   throttles = 0;
+  /** Each answers one invocation, which then does not run. */
+  readonly refusals: [status: number, type: string][] = [];
+  /** As for a function on managed instances. */
+  refusesTail = false;
 
   get connection(): object {
     return awsConnectionTo(this.url);
@@ -31,6 +35,12 @@ export class LambdaStandIn extends StandIn {
     }
     if (this.throttles > 0 && this.throttles--)
       return error(429, "TooManyRequestsException", "Rate Exceeded.");
+    const refusal = this.refusals.shift();
+    if (refusal) return error(...refusal, "It could not be set up");
+    if (this.refusesTail && call.headers["x-amz-log-type"] === "Tail") {
+      const message = "Tail logs are not supported for functions configured with capacity provider";
+      return error(400, "InvalidParameterValueException", message);
+    }
     const key = JSON.parse(atob(String(call.headers["x-amz-client-context"]))).custom.signalboxKey;
     const job = this.begin(call, key, key, JSON.parse(call.body));
     await this.untilEnded(job, call);

@@ -9,7 +9,10 @@ interface Workflow {
   /** Absent while it is in PREP. */
   job?: RemoteJob;
   killed?: boolean;
+  parentId?: string;
 }
+
+const COORDINATOR = "0000001-270305000000000-oozie-oozi-C";
 
 const parser = new XMLParser({
   parseTagValue: false,
@@ -38,6 +41,9 @@ export class OozieStandIn extends StandIn {
   /** Have `nextStartReply` strike the submission, and not the start that follows it. */
   faultOnSubmit = false;
   safeMode = false;
+  hdfsIsAway = false;
+  /** The actions of its one coordinator. */
+  readonly actions: { id: string; nominalTime: string; status: string; externalId: string | null }[] = [];
 
   get connection(): object {
     return {
@@ -48,7 +54,17 @@ export class OozieStandIn extends StandIn {
     };
   }
 
-  /** A workflow that one of Oozie's own coordinators starts. */
+  /** A coordinator's action, whose workflow is created once its input is there. Without `at`, that never came. */
+  coordinate(name: string, nominal: string, at?: string): RemoteJob | undefined {
+    const id = `${COORDINATOR}@${this.actions.length + 1}`;
+    const job = at ? this.schedule(name, at) : undefined;
+    if (job) this.workflows.get(job.id)!.parentId = id;
+    const nominalTime = new Date(nominal).toUTCString();
+    this.actions.push({ id, nominalTime, status: job ? "RUNNING" : "TIMEDOUT", externalId: job?.id ?? null });
+    return job;
+  }
+
+  /** A workflow that something else submits. */
   schedule(name: string, at: string): RemoteJob {
     const workflow = this.#add(name, {}, new Date(at));
     return (workflow.job = this.begin(undefined, workflow.id, workflow.id, {}));
@@ -59,6 +75,11 @@ export class OozieStandIn extends StandIn {
     if (version !== "v2" || !call.query.get("user.name")) return this.refuse(call.path, { status: 404 });
     if (this.safeMode && call.method !== "GET") return error(503, "E0002", "System is in SAFEMODE");
     if (noun === "jobs") return call.method === "POST" ? this.#submit(call) : this.#search(call.query);
+    if (id === COORDINATOR) {
+      const [, from, to] = /^nominaltime>=(.{16}Z);nominaltime<=(.{16}Z)$/.exec(call.query.get("filter")!)!;
+      const isAsked = (time: Date) => time >= new Date(from!) && time <= new Date(to!);
+      return { body: { actions: this.actions.filter(({ nominalTime }) => isAsked(new Date(nominalTime))) } };
+    }
     const workflow = this.workflows.get(id!);
     if (!workflow) return error(400, "E0604", `Job does not exist [${id}]`);
     if (call.method === "PUT") return this.#act(call, workflow);
@@ -78,6 +99,7 @@ export class OozieStandIn extends StandIn {
     ) {
       return this.refuse(call.body, error(400, "E0300", "Invalid content"));
     }
+    if (this.hdfsIsAway) return error(400, "E0307", "Runtime error [Call to namenode:8020 failed]");
     if (call.query.has("action")) return this.refuse("started as it was submitted", { status: 400 });
     const listed: { name: string; value: string }[] = parser.parse(call.body.replace(/\r\n?/g, "\n"))
       .configuration.property;
@@ -149,6 +171,7 @@ export class OozieStandIn extends StandIn {
     ];
     return {
       id: workflow.id,
+      parentId: workflow.parentId ?? null,
       appName: workflow.name,
       status: statusOf(workflow),
       createdTime: workflow.createdAt.toUTCString(),

@@ -1,66 +1,27 @@
-import { z } from "zod";
-import { json } from "../../../definitions/schemas/fields.ts";
-import { PermanentError } from "../../../model/errors.ts";
-import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
-import {
-  describeWindow,
-  observedWindow,
-  underway,
-  untilAnswered,
-  isWithin,
-  type Window,
-  observe,
-} from "../remote/tracking.ts";
-import {
-  AirflowClient,
-  type AirflowConnection,
-  airflowConnection,
-  airflowError,
-  dagPath,
-  type DagRun,
-  runPath,
-} from "./client.ts";
+import type { JobOutcome, JobType, StopOutcome } from "../../../definitions/job-type.ts";
+import type { JsonObject } from "../../../model/json.ts";
+import { describeWindow, observedWindow, underway, untilAnswered } from "../remote/tracking.ts";
+import { AirflowClient, dagPath, type DagRun, hasEnded, runPath } from "./client.ts";
+import { type AirflowConnection, airflowConnection } from "./connection.ts";
+import { airflowError } from "./errors.ts";
 import { explainFailure } from "./failure.ts";
-import { connectionName } from "../../../definitions/connections.ts";
+import { findObservedRun, findTriggeredRun } from "./observed.ts";
+import { airflowSchema, type AirflowSettings, type Context } from "./settings.ts";
+import { begunRun, trigger } from "./trigger.ts";
 
-const schema = z
-  .strictObject({
-    connection: connectionName,
-    dag: z.string().min(1),
-    conf: z.record(z.string(), json).optional(),
-    logicalDate: z.string().optional().describe("A time with its offset, or a date (midnight UTC)"),
-    whenPaused: z.enum(["fail", "wait", "unpause"]).optional().describe("fail by default"),
-    observe,
-    runId: z.string().optional().describe("The run to observe; by default the one due in this run's period"),
-  })
-  .refine(
-    (task) => !task.observe || !(task.conf ?? task.logicalDate),
-    "An observed run takes no conf or logicalDate",
-  )
-  .refine((task) => !task.observe || task.whenPaused !== "unpause", "An observed DAG is never unpaused")
-  .refine((task) => task.observe || !task.runId, "runId needs observe: true");
-
-export type AirflowSettings = z.infer<typeof schema>;
-type Context = JobContext<AirflowSettings>;
-/** Null while an observed run has yet to appear. */
+export type { AirflowSettings };
+/** Null while an observed run has yet to appear, or another run holds the logical date. */
 type Handle = { runId: string | null };
 
 async function clientOf(context: Context): Promise<AirflowClient> {
-  return new AirflowClient((await context.connection(context.settings.connection)) as AirflowConnection);
-}
-
-function ownRunId(context: Context): string {
-  return `signalbox__${context.key}`;
-}
-
-function readRun(client: AirflowClient, dag: string, runId: string): Promise<DagRun | undefined> {
-  return client.find<DagRun>(runPath(dag, runId), "show the run");
+  return new AirflowClient(
+    (await context.connection(context.settings.connection)) as AirflowConnection,
+    context,
+  );
 }
 
 async function isPaused(client: AirflowClient, dag: string): Promise<boolean> {
-  const found = await client.find<{ is_paused: boolean }>(dagPath(dag), `show the DAG ${dag}`);
-  if (!found) throw new PermanentError(`Airflow has no DAG "${dag}".`);
-  return found.is_paused;
+  return (await client.dag(dag)).is_paused;
 }
 
 function pausedFailure(client: AirflowClient, dag: string): JobOutcome<Handle> {
@@ -68,33 +29,25 @@ function pausedFailure(client: AirflowClient, dag: string): JobOutcome<Handle> {
   return { state: "failed", error, link: client.linkTo(dag) };
 }
 
-async function trigger(client: AirflowClient, context: Context): Promise<JobOutcome<Handle>> {
-  const { dag, conf = {}, logicalDate, whenPaused = "fail" } = context.settings;
-  const runId = ownRunId(context);
-  if (await isPaused(client, dag)) {
-    if (whenPaused === "fail") return pausedFailure(client, dag);
-    if (whenPaused === "unpause") {
-      const reply = await client.send("PATCH", `${dagPath(dag)}?update_mask=is_paused`, { is_paused: false });
-      if (!reply.ok) throw airflowError(reply, `unpause ${dag}`);
-    }
+async function begin(client: AirflowClient, context: Context, resumed: boolean): Promise<JobOutcome<Handle>> {
+  const { dag, whenPaused = "fail" } = context.settings;
+  const look = begunRun(client, context);
+  const begun = await (resumed ? untilAnswered(look) : look);
+  if (begun) return untilAnswered(outcomeOf(client, begun, context));
+  const found = await client.dag(dag);
+  if (found.is_paused && whenPaused === "fail") return pausedFailure(client, dag);
+  if (found.is_paused && whenPaused === "unpause") {
+    const reply = await client.send("PATCH", `${dagPath(dag)}?update_mask=is_paused`, { is_paused: false });
+    if (!reply.ok) throw airflowError(reply, `unpause ${dag}`);
   }
-  // Airflow 3 needs the key even when it is null, and Airflow 2 refuses a null.
-  const date =
-    logicalDate?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z") ?? (client.version === 3 ? null : undefined);
-  context.signal.throwIfAborted();
-  const reply = await client.send("POST", `${dagPath(dag)}/dagRuns`, {
-    dag_run_id: runId,
-    logical_date: date,
-    conf,
-  });
-  if (!reply.ok && reply.status !== 409) throw airflowError(reply, `trigger ${dag}`);
-  if (reply.status === 409 && !(await readRun(client, dag, runId))) {
-    throw new PermanentError(
-      `Airflow allows ${dag} one run for the logical date ${date}, and has one. Delete it there, or leave logicalDate out.`,
-    );
-  }
-  context.log(`Triggered ${dag} as ${runId}`);
-  return underway(context, { runId }, { detail: `Airflow run of ${dag}`, link: client.linkTo(dag, runId) });
+  const triggered = await trigger(client, context, !!(found.timetable_summary ?? found.schedule_interval));
+  if ("runId" in triggered)
+    return underway(context, triggered, {
+      detail: `Airflow run of ${dag}`,
+      link: client.linkTo(dag, triggered.runId),
+    });
+  const detail = `the Airflow run ${triggered.behind} to end, since it has the same logical date`;
+  return underway(context, { runId: null }, { detail, link: client.linkTo(dag, triggered.behind) });
 }
 
 async function outcomeOf(client: AirflowClient, run: DagRun, context: Context): Promise<JobOutcome<Handle>> {
@@ -114,42 +67,18 @@ async function outcomeOf(client: AirflowClient, run: DagRun, context: Context): 
     return { state: "failed", error, permanent: true, link };
   }
   const paused = await isPaused(client, dag);
-  const detail = paused ? `the DAG ${dag} to be unpaused in Airflow` : `Airflow run of ${dag} (${run.state})`;
+  const isEarly = run.logical_date && new Date(run.logical_date) > context.now();
+  const state = isEarly ? `held until its logical date, ${run.logical_date}` : run.state;
+  const detail = paused ? `the DAG ${dag} to be unpaused in Airflow` : `Airflow run of ${dag} (${state})`;
   return underway(context, { runId }, { detail, link });
-}
-
-/** Airflow cuts a longer page down to this without saying so. */
-const PAGE = 100;
-
-/**
- * The run that was due in the window. Airflow 2 names a run after the start of its interval and runs it at the end,
- * so logical dates would be one interval off.
- */
-async function findObservedRun(
-  client: AirflowClient,
-  dag: string,
-  window: Window,
-): Promise<DagRun | undefined> {
-  const field = client.version === 3 ? "run_after" : "execution_date";
-  const query = new URLSearchParams({ order_by: `-${field}`, limit: String(PAGE) });
-  if (client.version === 3) query.set("run_after_gte", window.from.toISOString());
-  if (window.to) query.set(`${field}_lte`, window.to.toISOString());
-  const page = await client.find<{ dag_runs: DagRun[] }>(
-    `${dagPath(dag)}/dagRuns?${query.toString()}`,
-    "list its runs",
-  );
-  const runs = (page?.dag_runs ?? []).filter((run) => isWithin(dueTimeOf(run), window));
-  return runs.find((run) => run.run_type === "scheduled") ?? runs[0];
-}
-
-function dueTimeOf(run: DagRun): string | null | undefined {
-  return run.run_after ?? (run.run_type === "manual" ? run.execution_date : run.data_interval_end);
 }
 
 async function watch(client: AirflowClient, context: Context): Promise<JobOutcome<Handle>> {
   const { dag, runId, whenPaused = "fail" } = context.settings;
   const window = observedWindow(context);
-  const run = await (runId ? readRun(client, dag, runId) : findObservedRun(client, dag, window));
+  const run = runId
+    ? await client.run(dag, runId)
+    : ((await findTriggeredRun(client, dag, context.parent)) ?? (await findObservedRun(client, dag, window)));
   if (run) return outcomeOf(client, run, context);
   const paused = await isPaused(client, dag);
   if (paused && whenPaused === "fail") return pausedFailure(client, dag);
@@ -160,39 +89,48 @@ async function watch(client: AirflowClient, context: Context): Promise<JobOutcom
 async function poll({ runId }: Handle, context: Context): Promise<JobOutcome<Handle>> {
   const client = await clientOf(context);
   if (runId === null) return watch(client, context);
-  const run = await readRun(client, context.settings.dag, runId);
+  const run = await client.run(context.settings.dag, runId);
   if (run) return outcomeOf(client, run, context);
   return { state: "failed", error: `The Airflow run ${runId} of ${context.settings.dag} was deleted` };
 }
 
+async function stop(handle: Handle | undefined, context: Context): Promise<StopOutcome> {
+  const { dag } = context.settings;
+  const client = await clientOf(context);
+  const run = await (handle?.runId ? client.run(dag, handle.runId) : begunRun(client, context));
+  // Airflow would turn a run that has succeeded into a failed one.
+  if (!run || hasEnded(run)) return "stopped";
+  const saved = context.checkpoint.value as JsonObject | null | undefined;
+  // Each marking calls Airflow's failure listeners.
+  if (saved?.marked === context.key) return "stopping";
+  const reply = await client.send("PATCH", runPath(dag, run.dag_run_id), { state: "failed" });
+  if (!reply.ok) throw airflowError(reply, "stop the run");
+  const marked = await client.run(dag, run.dag_run_id);
+  if (!marked || hasEnded(marked)) return "stopped";
+  await context.checkpoint.save({ ...saved, marked: context.key });
+  context.log("Marked the run failed. Airflow ends it once its teardown tasks have run.");
+  return "stopping";
+}
+
 export const airflowJob: JobType<AirflowSettings, Handle> = {
   name: "airflow",
-  schema,
+  schema: airflowSchema,
   literal: ["connection"],
   connections: { airflow: airflowConnection },
   adopts: true,
   async start(context) {
     const client = await clientOf(context);
-    if (context.settings.observe) return watch(client, context);
-    const look = readRun(client, context.settings.dag, ownRunId(context));
-    const begun = await (context.resumed ? untilAnswered(look) : look);
-    return begun ? untilAnswered(outcomeOf(client, begun, context)) : trigger(client, context);
+    return context.settings.observe ? watch(client, context) : begin(client, context, context.resumed);
   },
-  check: (handle, context) => untilAnswered(poll(handle, context)),
-  async cancel(_handle, context) {
-    if (context.settings.observe) return "stopped";
-    const { dag } = context.settings;
-    const client = await clientOf(context);
-    const run = await readRun(client, dag, ownRunId(context));
-    // Airflow would turn a run that has succeeded into a failed one.
-    if (!run || run.state === "success" || run.state === "failed") return "stopped";
-    const reply = await client.send("PATCH", runPath(dag, run.dag_run_id), { state: "failed" });
-    if (!reply.ok) throw airflowError(reply, "stop the run");
-    return "stopped";
+  async check(handle, context) {
+    if (handle.runId === null && !context.settings.observe)
+      return begin(await clientOf(context), context, true);
+    return untilAnswered(poll(handle, context));
   },
-  nameOf: ({ runId }, { dag }) => `Airflow run ${runId} of ${dag}`,
-  async probe(connection) {
-    const client = new AirflowClient(connection as AirflowConnection);
+  cancel: async (handle, context) => (context.settings.observe ? "stopped" : stop(handle, context)),
+  nameOf: ({ runId }, { dag }) => `Airflow run ${runId ? `${runId} ` : ""}of ${dag}`,
+  async probe(connection, context) {
+    const client = new AirflowClient(connection as AirflowConnection, context);
     const dags = await client.find<{ total_entries: number }>("/dags?limit=1", "list its DAGs");
     if (!dags)
       throw new Error(`This is not the API of Airflow ${client.version}. Check its url and version.`);

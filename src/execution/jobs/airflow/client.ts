@@ -1,25 +1,21 @@
-import { z } from "zod";
+import type { ConnectionContext } from "../../../definitions/job-type.ts";
 import { PermanentError } from "../../../model/errors.ts";
-import { stringifyJson, tryParseJson } from "../../../model/json.ts";
-import { connectionText, type Resolved, connectionUrl } from "../../../definitions/connections.ts";
-import {
-  basicAuthorization,
-  below,
-  isTransient,
-  type Reply,
-  request,
-} from "../../../platform/http-client.ts";
+import { type JsonObject, stringifyJson, tryParseJson } from "../../../model/json.ts";
+import { below, type Reply, request } from "../../../platform/http-client.ts";
+import type { AirflowConnection } from "./connection.ts";
+import { airflowError } from "./errors.ts";
+import { sendSignedIn } from "./sign-in.ts";
 
-export const airflowConnection = z.strictObject({
-  type: z.literal("airflow"),
-  url: connectionUrl,
-  version: z.literal([2, 3]).optional().describe("Airflow's major version; 3 by default"),
-  username: connectionText.optional(),
-  password: connectionText.optional(),
-  token: connectionText.optional().describe("A bearer token, in place of the user name and password"),
-});
+/** Airflow cuts a longer page down to this without saying so. */
+const PAGE = 100;
 
-export type AirflowConnection = Resolved<z.infer<typeof airflowConnection>>;
+interface Dag {
+  is_paused: boolean;
+  /** Its schedule in Airflow 3, if it has one. */
+  timetable_summary?: string | null;
+  /** The same in Airflow 2. */
+  schedule_interval?: unknown;
+}
 
 export interface DagRun {
   dag_run_id: string;
@@ -27,32 +23,23 @@ export interface DagRun {
   run_type: string;
   run_after?: string;
   execution_date?: string;
+  logical_date?: string | null;
   data_interval_end: string | null;
+  end_date?: string | null;
+  conf?: JsonObject | null;
 }
 
-/** By address and login. Airflow says when one has expired, so none needs a timer. */
-const tokens = new Map<string, Promise<string>>();
-
-/** Airflow's own words, which are a string, a list of problems or (with raw SQL, so not shown) an object. */
-function detailOf(reply: Reply): string {
-  const body = tryParseJson<{ detail?: unknown; title?: string; error?: string }>(reply.text);
-  if (Array.isArray(body?.detail)) {
-    const problems = body.detail as { loc?: string[]; msg?: string }[];
-    return problems.map(({ loc = [], msg }) => `${loc.at(-1)}: ${msg}`).join("; ");
-  }
-  return typeof body?.detail === "string" ? body.detail : (body?.title ?? body?.error ?? "no reason given");
-}
-
-export function airflowError(reply: Reply, doing: string): Error {
-  const message = `Airflow answered ${reply.status} when asked to ${doing}: ${detailOf(reply)}`;
-  return isTransient(reply.status) ? new Error(message) : new PermanentError(message);
+export function hasEnded(run: DagRun): boolean {
+  return run.state === "success" || run.state === "failed";
 }
 
 export class AirflowClient {
   readonly version: 2 | 3;
   readonly #connection: AirflowConnection;
+  readonly #context: ConnectionContext;
 
-  constructor(connection: AirflowConnection) {
+  constructor(connection: AirflowConnection, context: ConnectionContext) {
+    this.#context = context;
     this.#connection = connection;
     this.version = connection.version ?? 3;
   }
@@ -65,13 +52,10 @@ export class AirflowClient {
 
   async send(method: string, path: string, body?: unknown, accept = "application/json"): Promise<Reply> {
     const url = below(this.#connection.url, `/api/v${this.version - 1}${path}`);
-    const attempt = async (): Promise<Reply> => {
-      const headers = { accept, "content-type": "application/json", ...(await this.#authorization()) };
+    return sendSignedIn(this.#connection, this.#context, (credentials) => {
+      const headers = { accept, "content-type": "application/json", ...credentials };
       return request(url, { method, headers, body: stringifyJson(body) });
-    };
-    const reply = await attempt();
-    const stale = reply.status === 401 || (reply.status === 403 && reply.text.includes("Invalid JWT"));
-    return stale && tokens.delete(this.#login) ? attempt() : reply;
+    });
   }
 
   /** Undefined when Airflow says that it has no such thing. A 404 from a proxy in front of it is an outage. */
@@ -88,39 +72,35 @@ export class AirflowClient {
     return body;
   }
 
-  get #login(): string {
-    const { url, username, password } = this.#connection;
-    return JSON.stringify([url, username, password]);
-  }
-
-  async #authorization(): Promise<{ authorization?: string }> {
-    const { token, username, password } = this.#connection;
-    if (token) return { authorization: `Bearer ${token}` };
-    if (!username) return {};
-    if (this.version === 2) return { authorization: basicAuthorization(username, password) };
-    const issued = tokens.get(this.#login) ?? this.#signIn();
-    tokens.set(this.#login, issued);
-    try {
-      return { authorization: `Bearer ${await issued}` };
-    } catch (error) {
-      tokens.delete(this.#login);
-      throw error;
+  /** Every page of a list, whose items are under `member`. */
+  async all<Item>(path: string, member: string, doing: string): Promise<Item[]> {
+    const items: Item[] = [];
+    for (;;) {
+      const paged = `${path}${path.includes("?") ? "&" : "?"}limit=${PAGE}&offset=${items.length}`;
+      const page = await this.find<Record<string, unknown>>(paged, doing);
+      const more = (page?.[member] ?? []) as Item[];
+      items.push(...more);
+      if (more.length === 0 || items.length >= Number(page?.total_entries)) return items;
     }
   }
 
-  async #signIn(): Promise<string> {
-    const { url, username, password } = this.#connection;
-    const reply = await request(below(url, "/auth/token"), {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify({ username, password }),
-    });
-    const token = tryParseJson<{ access_token?: string }>(reply.text)?.access_token;
-    if (token) return token;
-    if (reply.status !== 404 && reply.status !== 405) throw airflowError(reply, `sign in as ${username}`);
-    throw new PermanentError(
-      `${url} issues no tokens. If it is Airflow 2, give the connection "version: 2".`,
+  async dag(dag: string): Promise<Dag> {
+    const found = await this.find<Dag>(dagPath(dag), `show the DAG ${dag}`);
+    if (!found) throw new PermanentError(`Airflow has no DAG "${dag}".`);
+    return found;
+  }
+
+  run(dag: string, runId: string): Promise<DagRun | undefined> {
+    return this.find<DagRun>(runPath(dag, runId), "show the run");
+  }
+
+  async runs(dag: string, query: Record<string, string>): Promise<DagRun[]> {
+    const search = new URLSearchParams({ limit: String(PAGE), ...query }).toString();
+    const page = await this.find<{ dag_runs: DagRun[] }>(
+      `${dagPath(dag)}/dagRuns?${search}`,
+      "list its runs",
     );
+    return page?.dag_runs ?? [];
   }
 }
 

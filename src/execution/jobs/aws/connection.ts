@@ -77,7 +77,11 @@ export const lambdaClient = clientsOf(
   async (config) => new (await import("@aws-sdk/client-lambda")).Lambda(config),
 );
 
-const NOT_NOW = /Throttl|TooManyRequests|NotReady|ResourceConflict|ENILimitReached|CredentialsProviderError/;
+/** Nothing ran, and the cause may pass: a limit, or a function whose network, mounts or snapshot are not ready. */
+const NOT_NOW =
+  /Throttl|TooManyRequests|NotReady|Pending|ResourceConflict|LimitReached|EC2Unexpected|Mount(Connectivity|Timeout)|SnapStart(Timeout|Regeneration)|CredentialsProviderError/;
+/** Nothing ran, and nothing will until its settings are mended. Lambda answers these with a 502. */
+const SET_UP_WRONGLY = /^(KMS|Invalid|EC2AccessDenied)/;
 
 /** An SDK error as `TurnedAway` (try later), `PermanentError` (refused) or a plain one (outcome unknown). */
 export function awsError(error: unknown): Error {
@@ -85,7 +89,7 @@ export function awsError(error: unknown): Error {
   const status = $metadata?.httpStatusCode;
   const message = status ? `${name}: ${messageOf(error)}` : messageOf(error);
   if (NOT_NOW.test(name) || status === 429) return new TurnedAway(message, { cause: error });
-  const refused = (status !== undefined && status >= 400 && status < 500) || name.startsWith("KMS");
+  const refused = (status !== undefined && status >= 400 && status < 500) || SET_UP_WRONGLY.test(name);
   return new (refused ? PermanentError : Error)(message, { cause: error });
 }
 

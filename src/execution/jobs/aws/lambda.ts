@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { json } from "../../../definitions/schemas/fields.ts";
 import { MINUTE } from "../../../model/clock.ts";
+import { messageOf } from "../../../model/errors.ts";
+import { LIMITS } from "../../../model/limits.ts";
 import { stringifyJson, tryParseJson } from "../../../model/json.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
 import { giveUpAfter, sendOnce, stopUnstoppable } from "../remote/once.ts";
@@ -19,6 +21,7 @@ const schema = z.strictObject({
   function: z.string().min(1).describe("A name or ARN"),
   qualifier: z.string().optional().describe("A version or alias"),
   payload: json.optional(),
+  output: z.boolean().optional().describe("false keeps no reply"),
 });
 
 export type LambdaSettings = z.infer<typeof schema>;
@@ -47,6 +50,11 @@ function logTail(encoded = ""): string {
   return Buffer.byteLength(text) < 4000 ? text : text.replace(/^.*\n?/, "");
 }
 
+/** A function on managed instances does, before it runs. */
+function refusesTail(error: unknown): boolean {
+  return (error as Error).name === "InvalidParameterValueException" && /tail log/i.test(messageOf(error));
+}
+
 async function invoke(context: JobContext<LambdaSettings>): Promise<JobOutcome<never>> {
   const { function: name, qualifier, payload = {} } = context.settings;
   const aws = await awsOf(context);
@@ -55,12 +63,13 @@ async function invoke(context: JobContext<LambdaSettings>): Promise<JobOutcome<n
     FunctionName: name,
     Qualifier: qualifier,
     Payload: stringifyJson(payload),
-    LogType: "Tail" as const,
     ClientContext: btoa(JSON.stringify({ custom: { signalboxKey: context.key } })),
   };
+  const options = { abortSignal: context.signal, requestTimeout: LONGEST_INVOCATION };
   const reply = await sendOnce(context, `the Lambda function ${name}`, () =>
     lambda
-      .invoke(input, { abortSignal: context.signal, requestTimeout: LONGEST_INVOCATION })
+      .invoke({ ...input, LogType: "Tail" }, options)
+      .catch((error: unknown) => (refusesTail(error) ? lambda.invoke(input, options) : Promise.reject(error)))
       .catch((error: unknown) => Promise.reject(awsError(error))),
   );
   context.write(logTail(reply.LogResult));
@@ -69,6 +78,11 @@ async function invoke(context: JobContext<LambdaSettings>): Promise<JobOutcome<n
   const link = consoleLink(aws, "lambda", page);
   // A function that throws still answers 200.
   if (reply.FunctionError) return { state: "failed", error: describeFailure(text), link };
+  if (context.settings.output === false) return { state: "succeeded", link };
+  if (Buffer.byteLength(text) > LIMITS.outputBytes) {
+    const error = `The function succeeded, but its reply is over ${LIMITS.outputBytes} bytes. Set "output: false".`;
+    return { state: "failed", error, permanent: true, link };
+  }
   const output = tryParseJson(text);
   return { state: "succeeded", output: output === undefined ? text || null : output, link };
 }

@@ -4,6 +4,7 @@ import type {
   ClusterSummary,
   EMR,
   RunJobFlowInput,
+  StepCancellationOption,
   StepConfig,
   StepSummary,
 } from "@aws-sdk/client-emr";
@@ -103,8 +104,8 @@ export class EmrClient {
     return clusters.sort((a, b) => createdAt(b).getTime() - createdAt(a).getTime());
   }
 
-  async cancelSteps(cluster: string, ids: string[]): Promise<void> {
-    const input = { ClusterId: cluster, StepIds: ids, StepCancellationOption: "TERMINATE_PROCESS" as const };
+  async cancelStep(cluster: string, id: string, how: StepCancellationOption): Promise<void> {
+    const input = { ClusterId: cluster, StepIds: [id], StepCancellationOption: how };
     await this.#call((emr) => emr.cancelSteps(input));
   }
 

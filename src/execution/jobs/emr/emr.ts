@@ -1,4 +1,4 @@
-import type { JobOutcome, JobType } from "../../../definitions/job-type.ts";
+import type { JobOutcome, JobType, StopOutcome } from "../../../definitions/job-type.ts";
 import { MINUTE } from "../../../model/clock.ts";
 import { messageOf, PermanentError } from "../../../model/errors.ts";
 import { bookCall, type Quota, takeCall } from "../../tables/platform-quotas.ts";
@@ -11,15 +11,15 @@ import {
   clusterLaunch,
   type EmrHandle,
   isLaunching,
-  stepIsOpen,
   stepLaunch,
   stillRunning,
   trace,
 } from "./advance.ts";
 import { EmrClient } from "./client.ts";
+import { stopStep } from "./stop-step.ts";
 import { type Context, emrSchema, type EmrSettings } from "./settings.ts";
 
-type Stopping = Promise<"stopped" | "stopping">;
+type Stopping = Promise<StopOutcome>;
 
 /** An account gets bursts of 10 and 30 calls a minute of each kind. The rest is left for its other users. */
 const BURST = 5;
@@ -78,9 +78,7 @@ async function stopSteps(client: EmrClient, context: Context, cluster: string, a
   if (next === "unsure") return "stopping";
   const id = next === "none" ? added.at(-1) : next.id;
   const step = id && (await client.step(cluster, id).catch(unlessUnknown));
-  if (!step || !stepIsOpen(step)) return "stopped";
-  if (step.Status?.State !== "CANCEL_PENDING") await client.cancelSteps(cluster, [id]);
-  return "stopping";
+  return step ? stopStep(client, context, cluster, step) : "stopped";
 }
 
 export const emrJob: JobType<EmrSettings, EmrHandle> = {

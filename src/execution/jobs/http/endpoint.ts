@@ -63,13 +63,18 @@ export class Endpoint {
     return url;
   }
 
-  /** Only a GET follows redirects: any other method would become a GET, or be sent twice. */
-  async send(url: URL, options: Request, redirects = 0): Promise<Reply> {
+  /**
+   * Only a GET follows redirects: any other method would become a GET, or be sent twice. `seeOther` says that one of
+   * them was a 303, so the reply is of another thing than was asked for.
+   */
+  async send(url: URL, options: Request, redirects = 0): Promise<Reply & { seeOther?: boolean }> {
     const headers = url.origin === this.url.origin ? { ...options.headers, ...this.#headers } : {};
     const reply = await request(url, { ...options, headers });
     const location = reply.header("location");
     const moved =
       location && reply.status >= 300 && reply.status < 400 && (options.method ?? "GET") === "GET";
-    return moved && redirects < REDIRECTS ? this.send(new URL(location, url), options, redirects + 1) : reply;
+    if (!moved || redirects >= REDIRECTS) return reply;
+    const last = await this.send(new URL(location, url), options, redirects + 1);
+    return { ...last, seeOther: last.seeOther || reply.status === 303 };
   }
 }

@@ -24,6 +24,7 @@ export interface Exchange {
 
 const SUCCESS = ["succeeded", "success", "successful", "completed", "complete", "done", "finished"];
 const FAILURE = ["failed", "failure", "error", "errored", "cancelled", "canceled", "killed", "aborted"];
+const UNDER_WAY = /queued|pending|waiting|accepted|submitted|scheduled|start|running|progress|processing/i;
 
 function fieldOf(body: Json | undefined, path: string): Json | undefined {
   let value = body;
@@ -137,6 +138,17 @@ function unlessSucceeded(
     : inFlight(exchange, handle, status.said);
 }
 
+/** A 303 sends a poll on to the job's result, which need have no status. It may also lead to a sign-in page, or to another status. */
+function isResult(reply: Reply, rule: StatusRule): boolean {
+  if (reply.status === 202 || reply.header("content-type")?.includes("html")) return false;
+  const body = bodyOf(reply);
+  const status = fieldOf(body, rule.field ?? "status");
+  if (status === undefined) return true;
+  return (
+    rule.success === undefined && statusIn(body, rule).is !== "failed" && !UNDER_WAY.test(asText(status))
+  );
+}
+
 async function poll(exchange: Exchange, handle: HttpHandle, url: URL): Promise<Outcome> {
   const reply = await exchange.endpoint.send(url, {});
   // Refused credentials do not fail the task: they can be fixed while the job goes on.
@@ -144,6 +156,7 @@ async function poll(exchange: Exchange, handle: HttpHandle, url: URL): Promise<O
     throw new Error(describeRefusal(url, reply));
   if (!reply.ok) return { state: "failed", error: describeRefusal(url, reply), permanent: true };
   const rule = detailsOf(exchange.options.poll);
+  if (reply.seeOther && isResult(reply, rule)) return succeed(exchange, reply);
   return unlessSucceeded(exchange, handle, bodyOf(reply), rule) ?? succeed(exchange, reply);
 }
 

@@ -74,7 +74,8 @@ export async function sendRequest(
 async function start(exchange: Exchange): Promise<JobOutcome<HttpHandle>> {
   const { context, options, endpoint } = exchange;
   const first = await firstRequest(exchange);
-  const accepted = (reply: Reply): boolean => reply.ok || !!options.accept?.includes(reply.status);
+  const accepted = (reply: Reply): boolean =>
+    reply.ok || !!options.accept?.includes(reply.status) || (reply.status === 303 && !!options.poll);
   async function send(): Promise<Reply> {
     const reply = await endpoint.send(endpoint.url, first);
     context.log(`${first.method} to ${endpoint.url.host}: ${reply.status}`);

@@ -15,6 +15,7 @@ export const oozieConnection = z.strictObject({
   url: connectionUrl.describe("Such as http://oozie.example.com:11000/oozie"),
   username: connectionText.describe("Sent as user.name"),
   password: connectionText.optional().describe("For a gateway that takes basic authentication"),
+  doAs: connectionText.optional().describe("The user to act for; username must be a proxy user in Oozie"),
   properties: z.record(z.string(), connectionText).optional().describe("Given to every workflow"),
 });
 
@@ -24,7 +25,18 @@ export interface Workflow {
   id: string;
   status: "PREP" | "RUNNING" | "SUSPENDED" | "SUCCEEDED" | "KILLED" | "FAILED";
   createdTime: string;
+  /** For a coordinator's workflow: the coordinator's id, "@" and the action's number. */
+  parentId?: string | null;
   actions?: WorkflowAction[];
+}
+
+/** One slot of a coordinator. */
+export interface CoordinatorAction {
+  id: string;
+  status: string;
+  nominalTime: string;
+  /** Its workflow, once it has one. */
+  externalId: string | null;
 }
 
 export interface WorkflowAction {
@@ -41,6 +53,14 @@ const ALREADY_RUNNING = "E0801";
 /** Its own database failed, which it also reports as a 400. */
 const DATABASE_FAULT = /^E060[137]$/;
 
+/** It could not reach HDFS, which it reports as a 400 or a 401, under several codes. */
+const HDFS_FAULT =
+  /^E0307|ConnectException|connection (exception|refused)|StandbyException|safe ?mode|timed out/i;
+const DENIED = /Permission denied|AccessControlException|not allowed to impersonate|FileNotFound/;
+
+/** As Oozie's filters take a time. */
+export const minuteOf = (time: Date): string => `${time.toISOString().slice(0, 16)}Z`;
+
 const jobPath = (id: string): string => `/job/${encodeURIComponent(id)}`;
 
 function codeOf(reply: Reply): string | undefined {
@@ -50,7 +70,10 @@ function codeOf(reply: Reply): string | undefined {
 function refusal(reply: Reply, doing: string): Error {
   const reason = reply.header("oozie-error-message") ?? codeOf(reply) ?? "no reason given";
   const message = `Oozie answered ${reply.status} when asked to ${doing}: ${reason}`;
-  const passing = isTransient(reply.status) || DATABASE_FAULT.test(codeOf(reply) ?? "");
+  const passing =
+    isTransient(reply.status) ||
+    DATABASE_FAULT.test(codeOf(reply) ?? "") ||
+    (HDFS_FAULT.test(`${codeOf(reply)} ${reason}`) && !DENIED.test(reason));
   return passing ? new Error(message) : new PermanentError(message);
 }
 
@@ -84,7 +107,8 @@ export class OozieClient {
 
   /** Leaves it in PREP, where a duplicate left by a lost reply does no harm. */
   async submit(properties: Record<string, string>): Promise<string> {
-    const all = { ...this.#connection.properties, ...properties, "user.name": this.#connection.username };
+    const { username, doAs = username } = this.#connection;
+    const all = { ...this.#connection.properties, ...properties, "user.name": doAs };
     const members = Object.entries(all).map(
       ([name, value]) =>
         `<property><name>${escapeXml(name)}</name><value>${escapeXml(value)}</value></property>`,
@@ -108,6 +132,15 @@ export class OozieClient {
     return bodyOf<Workflow>(reply, `show ${id}`).actions ?? [];
   }
 
+  /** Those whose nominal time is in these minutes, both included. */
+  async coordinatorActions(id: string, from: Date, to: Date): Promise<CoordinatorAction[]> {
+    const filter = `nominaltime>=${minuteOf(from)};nominaltime<=${minuteOf(to)}`;
+    const query = { show: "info", timezone: "GMT", order: "desc", len: "50", filter };
+    const reply = await this.#send("GET", jobPath(id), query);
+    if (codeOf(reply) === UNKNOWN_JOB) return [];
+    return bodyOf<{ actions?: CoordinatorAction[] }>(reply, `show ${id}`).actions ?? [];
+  }
+
   /** Newest first. */
   async list(filter: string): Promise<{ total: number; workflows: Workflow[] }> {
     const query = { jobtype: "wf", timezone: "GMT", len: "50", filter };
@@ -115,12 +148,12 @@ export class OozieClient {
   }
 
   #send(method: string, path: string, query: Record<string, string>, body?: string): Promise<Reply> {
-    const { url, username, password } = this.#connection;
+    const { url, username, password, doAs } = this.#connection;
     const headers = {
       "content-type": "application/xml;charset=UTF-8",
       ...(password && { authorization: basicAuthorization(username, password) }),
     };
-    const search = new URLSearchParams({ ...query, "user.name": username }).toString();
+    const search = new URLSearchParams({ ...query, "user.name": username, ...(doAs && { doAs }) }).toString();
     return request(below(url, `/v2${path}?${search}`), { method, headers, body });
   }
 }

@@ -1,15 +1,7 @@
 import { z } from "zod";
-import { later, MINUTE } from "../../../model/clock.ts";
 import { asText, connectionName } from "../../../definitions/connections.ts";
 import type { JobContext, JobOutcome, JobType } from "../../../definitions/job-type.ts";
-import {
-  describeWindow,
-  isWithin,
-  observedWindow,
-  underway,
-  untilAnswered,
-  observe,
-} from "../remote/tracking.ts";
+import { describeWindow, observedWindow, underway, untilAnswered, observe } from "../remote/tracking.ts";
 import {
   type WorkflowAction,
   OozieClient,
@@ -17,6 +9,7 @@ import {
   oozieConnection,
   type Workflow,
 } from "./client.ts";
+import { findObserved } from "./observed.ts";
 import { mapValues } from "../../../model/group-by.ts";
 
 /** Why Oozie would not hand this text to the workflow as it is. */
@@ -47,7 +40,7 @@ const schema = z
       .string()
       .regex(/^[^;=]+$/, "Oozie cannot search for a name with ; or =")
       .optional()
-      .describe("Observe the workflow of this name that was created in this run's period"),
+      .describe("Observe the workflow of this name that belongs to this run's period"),
     id: z.string().optional().describe("Observe this workflow"),
   })
   .refine(
@@ -106,11 +99,13 @@ async function watch(client: OozieClient, context: Context): Promise<JobOutcome<
   const { id, name } = context.settings;
   if (id) return track(client, id, context);
   const window = observedWindow(context);
-  const minute = (time: Date): string => `${time.toISOString().slice(0, 16)}Z`;
-  const until = window.to ? `;endCreatedTime=${minute(later(window.to, MINUTE))}` : "";
-  const { workflows } = await client.list(`name=${name};startCreatedTime=${minute(window.from)}${until}`);
-  const found = workflows.find((workflow) => isWithin(workflow.createdTime, window));
-  if (found) return track(client, found.id, context);
+  const found = await findObserved(client, name!, window);
+  if (found && "id" in found) return track(client, found.id, context);
+  if (found) {
+    const { id: action, status } = found.neverRan;
+    const error = `The Oozie coordinator action ${action} ended ${status} without starting ${name}`;
+    return { state: "failed", error, link: client.linkTo(action.split("@")[0]!) };
+  }
   return underway(context, { id: null }, { detail: `Oozie to run ${name} ${describeWindow(window)}` });
 }
 

@@ -1,5 +1,6 @@
 import { messageOf, PermanentError } from "../../../model/errors.ts";
 import type { JobContext, JobOutcome, StopOutcome } from "../../../definitions/job-type.ts";
+import { isUnopened } from "../../../platform/network/unopened.ts";
 
 // For platforms that cannot recognise a repeated start. A checkpoint is saved before the request goes out, and cleared
 // only if the request is known to have started nothing. A worker that finds it must not simply send again.
@@ -18,6 +19,7 @@ function neverSent(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   const { syscall, code } = error as NodeJS.ErrnoException;
   return (
+    isUnopened(error) ||
     syscall === "connect" ||
     syscall === "getaddrinfo" ||
     NO_CONNECTION.test(code ?? "") ||
