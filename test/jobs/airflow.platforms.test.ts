@@ -106,6 +106,15 @@ beforeAll(async () => {
   const jobs = {
     sales: { period: "day", tasks: { job: { ...job("sales", dated), retries: 1, retryDelay: "0s" } } },
     report: { after: ["sales"], tasks: { job: job("report", dated) } },
+    recounted: {
+      tasks: {
+        count: { script: 'echo >> rows; wc -l < rows > "$SIGNALBOX_OUTPUT"' },
+        job: {
+          needs: ["count"],
+          ...job("echo", { logicalDate: "2024-01-01", conf: { text: "{{ tasks.count.output }} rows" } }),
+        },
+      },
+    },
     "torn-down": job("torn-down"),
     echo: job("echo", { conf: { text: "{{ params.text }}" } }),
     broken: job("broken"),
@@ -212,6 +221,14 @@ test("a DAG that reads ds is retried, rerun, and rerun downstream", { timeout: 3
     ["sales", "sales", "report", "sales", "sales", "report"].map((dag) => `${dag} 2024-03-05 2024-03-06`),
   );
   expect(await airflow.api("GET", "/dags/sales/dagRuns")).toMatchObject({ total_entries: 1 });
+});
+
+test("a rerun whose conf has changed runs the DAG with the new one", { timeout }, async () => {
+  const run = await begin(box, "recounted");
+  await expect.poll(() => box.run(run.id), SLOWLY).toMatchObject({ state: "succeeded" });
+  await rerun(box.services, SYSTEM, { runIds: [run.id] });
+  await expect.poll(() => box.run(run.id), SLOWLY).toMatchObject({ state: "succeeded", generation: 2 });
+  expect(readFileSync(join(airflow.home, "echoed"), "utf8")).toBe("2 rows");
 });
 
 test("a paused DAG is reported, or unpaused where the task says so", { timeout }, async () => {
