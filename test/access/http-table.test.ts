@@ -25,6 +25,11 @@ await api("POST", "/v1/tokens", { name: "spare", scopes: ["read"] });
 const id = String(world.failed.id);
 const held = (await world.box.trigger("hold")).id;
 await world.box.edit({ "pipelines/cron-job.yml": "name: cron-job\ntasks: { job: { heartbeat: {} } }" });
+await world.box.edit({
+  "pipelines/mapped.yml": "name: mapped\ntasks: { each: { forEach: [1], script: 'true' } }",
+});
+const mapped = (await world.box.trigger("mapped")).id;
+await world.box.settle();
 const square = {
   type: "Polygon",
   coordinates: [
@@ -122,6 +127,7 @@ test("every call that is not in the table only reads", () => {
 test.each(reads)("%s takes any token, and no less", async (route) => {
   const path = route
     .slice("GET ".length)
+    .replace("runs/:id/tasks/:task", `runs/${mapped}/tasks/each`)
     .replace("runs/:id", `runs/${id}`)
     .replace(/:\w+/, (name) => ({ ":name": "ingest", ":key": "acme-lisbon", ":set": "market" })[name] ?? "1");
   for (const token of [null, "sbx_wrong"])
