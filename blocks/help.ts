@@ -22,6 +22,7 @@ const TOPICS: [heading: string, verbs: string[]][] = [
   ["See what is happening", ["today", "why", "show", "logs", "stale", "history", "lineage"]],
   ["Step in", ["cancel", "mark", "pause", "resume", "approvals"]],
   ["Alerts", ["subscribe", "subscriptions", "unsubscribe", "incidents", "ack", "mute", "unmute"]],
+  ["Deploys", ["releases", "rollback"]],
   ["Look back", ["digest", "report", "audit"]],
 ];
 

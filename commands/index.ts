@@ -5,6 +5,7 @@ import { subscribeFeature } from "./alerts/subscribe.ts";
 import { subscriptionsFeature } from "./alerts/subscriptions.ts";
 import { approvalsFeature } from "./approvals/index.ts";
 import { dispatch } from "./dispatch.ts";
+import { projectsFeature } from "./projects/index.ts";
 import { reportsFeature } from "./reports/index.ts";
 import { runsFeature } from "./runs/index.ts";
 import { showPrivately } from "./toolkit/answers.ts";
@@ -12,7 +13,14 @@ import { staleFeature } from "./runs/stale.ts";
 import type { Services } from "../src/services.ts";
 
 const alertsFeatures = [subscribeFeature, subscriptionsFeature, muteFeature, incidentsFeature];
-export const coreFeatures = [runsFeature, staleFeature, ...alertsFeatures, reportsFeature, approvalsFeature];
+export const coreFeatures = [
+  runsFeature,
+  staleFeature,
+  ...alertsFeatures,
+  reportsFeature,
+  approvalsFeature,
+  projectsFeature,
+];
 
 export async function featuresWith(extensions: Services["extensions"]): Promise<Feature[]> {
   return [...coreFeatures, ...(await Promise.all(extensions.map((extension) => extension.slack())))];

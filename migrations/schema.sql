@@ -883,7 +883,8 @@ CREATE TABLE public.pipelines (
     team text,
     registered_at timestamp with time zone NOT NULL,
     removed_at timestamp with time zone,
-    release bigint
+    release bigint,
+    renamed_to text
 );
 
 CREATE TABLE public.platform_quotas (
@@ -957,11 +958,33 @@ CREATE TABLE public.releases (
     settings json DEFAULT '{}'::json NOT NULL,
     changes json DEFAULT '{"added":[],"changed":[],"removed":[],"rescheduled":[]}'::json NOT NULL,
     previous bigint,
-    restores bigint
+    restores bigint,
+    announced boolean DEFAULT false NOT NULL
 );
 
 ALTER TABLE public.releases ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME public.releases_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE public.rename_questions (
+    id bigint NOT NULL,
+    pipeline text NOT NULL,
+    former text NOT NULL,
+    past_slots integer NOT NULL,
+    asked text[] DEFAULT '{}'::text[] NOT NULL,
+    answer text,
+    answered_by text,
+    announced boolean DEFAULT false NOT NULL,
+    CONSTRAINT rename_questions_answer_check CHECK ((answer = ANY (ARRAY['renamed'::text, 'new'::text, 'withdrawn'::text])))
+);
+
+ALTER TABLE public.rename_questions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME public.rename_questions_id_seq
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -1495,6 +1518,9 @@ ALTER TABLE ONLY public.release_files
 ALTER TABLE ONLY public.releases
     ADD CONSTRAINT releases_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY public.rename_questions
+    ADD CONSTRAINT rename_questions_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY public.rerun_drafts
     ADD CONSTRAINT rerun_drafts_pkey PRIMARY KEY (id);
 
@@ -1628,6 +1654,8 @@ CREATE INDEX mds_hours_gaps ON public.mds_hours USING btree (market_id, hour) WH
 
 CREATE INDEX mds_trips_by_hour ON public.mds_trips USING btree (market_id, hour);
 
+CREATE UNIQUE INDEX one_open_rename_question ON public.rename_questions USING btree (pipeline) WHERE (answer IS NULL);
+
 CREATE INDEX outbox_by_age ON public.outbox USING btree (queued_at);
 
 CREATE INDEX outbox_by_ts ON public.outbox USING btree (ts) WHERE (ts IS NOT NULL);
@@ -1647,6 +1675,8 @@ CREATE INDEX progress_messages_to_refresh ON public.progress_messages USING btre
 CREATE INDEX progress_runs_by_run ON public.progress_runs USING btree (run_id);
 
 CREATE INDEX releases_by_project ON public.releases USING btree (project, id);
+
+CREATE INDEX releases_to_announce ON public.releases USING btree (id) WHERE (NOT announced);
 
 CREATE INDEX reruns_untold ON public.reruns USING btree (created_at) WHERE (NOT owners_told);
 

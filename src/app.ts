@@ -48,6 +48,7 @@ import { Worker } from "./execution/worker/worker.ts";
 import { loadCatalogRow } from "./scheduler/tables/catalog.ts";
 import { putIdsInSettings } from "./model/slack-names.ts";
 import { resolveNames, resolveOwnNames } from "./interfaces/slack/names/resolve.ts";
+import { followRename } from "./operations/projects/renames.ts";
 
 export interface SignalboxOptions {
   env: Environment;
@@ -148,6 +149,7 @@ async function assemble(
     vault,
     render,
     resolveNames: (uses) => resolveNames(services, uses, { deliberate: true }),
+    followRename,
   };
   async function amongOthers(alone: Project): Promise<Project> {
     const registered = registeredBeside(await engine.catalog(), alone);

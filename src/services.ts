@@ -8,8 +8,9 @@ import type { Problem, Project } from "./definitions/project.ts";
 import type { Queue } from "./platform/queue/queue.ts";
 import type { SecretBox } from "./platform/secrets/box.ts";
 import type { Vault } from "./platform/secrets/vault.ts";
-import type { Database } from "./platform/storage/database.ts";
+import type { Database, Transaction } from "./platform/storage/database.ts";
 import type { Extension } from "./interfaces/extension.ts";
+import type { Rename } from "./model/renames.ts";
 
 /** What operations, duties and interfaces are handed. */
 export interface Services {
@@ -32,4 +33,6 @@ export interface Services {
   render: typeof render;
   /** Looks up a deploy's emails, handles and channels in Slack, and says which are unknown. */
   resolveNames: (uses: Project["slackNames"]) => Promise<Problem[]>;
+  /** Has the tables of the layers above the scheduler follow a rename, in its transaction. */
+  followRename: (tx: Transaction, rename: Rename) => Promise<void>;
 }

@@ -11,6 +11,7 @@ import { trigger } from "../../src/operations/runs/trigger.ts";
 import { liveUntil, ManualClock, POLLING_DUTIES } from "../fast-forward.ts";
 import type { Local } from "./local.ts";
 import { failedBefore } from "../../src/scheduler/tables/runs/reported.ts";
+import { deployExampleProjects, deployFareChanges } from "./example-projects.ts";
 
 // Nothing here writes a result: the real engine runs the examples, and this file acts as its users.
 
@@ -48,11 +49,13 @@ For more, pick something under *Try*, or type \`/pipelines help\`.`;
 
 export async function makeHistory(replay: Replay): Promise<void> {
   const { app, operator } = replay.local;
+  await deployExampleProjects(app.services);
   for (const key of ["transit-authority", "university"]) {
     const values = { dataset: key.replace("-", "_") };
     await putPartition(app.services, SYSTEM, { set: "client", key, values });
   }
   await liveThrough(replay, later(systemClock.now(), -MARKET_AGE));
+  await deployFareChanges(app.services);
   const feed = { mdsUrl: operator.cityUrl("Lisbon"), mdsToken: operator.token, historyDays: 1 };
   const thisHour = new Date(Math.round(+systemClock.now() / HOUR) * HOUR);
   const shifts = [0, 8, 16].map((hours) => timeIn(later(thisHour, hours * HOUR), MARKET_ZONE)).sort();
@@ -66,6 +69,7 @@ export async function makeHistory(replay: Replay): Promise<void> {
 /** Lives through the time that the demo was off. */
 export async function catchUp(replay: Replay): Promise<void> {
   const { services } = replay.local.app;
+  await deployExampleProjects(services);
   const until = later(systemClock.now(), -HOUR);
   // One sync at the end reads all that was missed.
   for (const target of until > replay.clock.now() ? ["mds-sync", "optimise-placement"] : []) {

@@ -38,12 +38,18 @@ export async function withoutAlertsLock<Result>(
 }
 
 /** The alerts' own lock, not the engine's: no cause opens two incidents, and no click races a recovery. */
+export function lockAlerts(tx: Transaction): Promise<unknown> {
+  return tx.query("select pg_advisory_xact_lock(hashtext('signalbox alerts'))");
+}
+
 export function withAlerts<Result>(
   services: Services,
   work: (work: AlertWork) => Promise<Result>,
 ): Promise<Result> {
   return withoutAlertsLock(services, async (begun) => {
-    await begun.tx.query("select pg_advisory_xact_lock(hashtext('signalbox alerts'))");
-    return work({ ...begun, now: services.clock.now() });
+    await lockAlerts(begun.tx);
+    // A rename may have held the lock, and by the catalog from before it, its runs would seem retired.
+    const catalog = await services.engine.catalog(begun.tx);
+    return work({ ...begun, catalog, now: services.clock.now() });
   });
 }

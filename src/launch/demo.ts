@@ -95,6 +95,7 @@ function suggest(operator: SampleOperator): Suggestion[] {
     { command: "/pipelines digest", description: "Read the daily digest" },
     { command: "/pipelines today", description: "What should run today, against what did" },
     { command: "/pipelines lineage demand-model", description: "Draw what a pipeline reads and feeds" },
+    { command: "/pipelines releases", description: "See what three projects deployed, and roll one back" },
     { command: "/trigger change-fare", description: "Fill in a form, then approve the change" },
   ];
 }

@@ -16,6 +16,7 @@ import type { DefinitionEdit, Stakeholder } from "../operations/pipelines/diff.t
 import type { Plan } from "../operations/projects/proposal.ts";
 import { pack } from "../platform/archive/archive.ts";
 import { listFiles } from "../platform/archive/list-files.ts";
+import { likelyRenameText } from "../model/renames.ts";
 
 const MARKS = { added: "+", changed: "~", removed: "-" };
 const DURATIONS = /(^|\.)(retryDelay|timeout|within|before|per|every)$/;
@@ -59,7 +60,7 @@ export async function archiveOf({ dir, definitions }: Outgoing): Promise<Buffer>
   return pack(dir, await listFiles(dir, Object.keys(definitions.texts)));
 }
 
-export function planText({ changes, pools, touched, owners, pastSlots }: Plan): string {
+export function planText({ changes, pools, touched, owners, pastSlots, likelyRenames }: Plan): string {
   const changed = changes.flatMap((change) => [
     `${MARKS[change.kind]} ${change.pipeline}${change.team ? ` (${change.team})` : ""}`,
     ...(change.kind === "changed" && change.edits.length === 0 ? ["    its code changed"] : []),
@@ -81,6 +82,7 @@ export function planText({ changes, pools, touched, owners, pastSlots }: Plan): 
   ].map((row) => (inProjects ? row : row.slice(0, -1)));
   const parts = [
     [...changed, ...pools.map((edit) => `~ pool ${editText(edit)}`)].join("\n"),
+    likelyRenames.map(likelyRenameText).join("\n"),
     touched.length > 0 && `This also touches:\n${table(rows)}`,
     owners.length > 0 && `Owners to tell: ${owners.join(", ")}`,
   ];

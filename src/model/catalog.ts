@@ -24,6 +24,8 @@ export interface Catalog extends World {
   pools: Readonly<Record<string, number>>;
   /** By pipeline, removed ones included: the deployed release that has its files, if it was deployed. */
   releases: ReadonlyMap<string, number>;
+  /** The names that no pipeline has any more: each with the name that it became, or null if it was removed. */
+  pastNames: ReadonlyMap<string, string | null>;
   teams: ReadonlyMap<string, Team>;
   slackIds: SlackIds;
   /** Open, future and recently ended pauses. */

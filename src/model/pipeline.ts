@@ -13,6 +13,8 @@ export interface Pipeline {
   version: string;
   /** Absent for `main`; read it with `projectOf`. */
   project?: string | undefined;
+  /** Its earlier names. In the catalog, also those that its file no longer lists. */
+  formerly?: string[];
   description?: string;
   team?: string;
   tags?: string[];
@@ -63,6 +65,8 @@ export type Schedule = { calendar?: string } & (
 
 export interface Dependency {
   pipeline: string;
+  /** The name in the file, if the parent has been renamed since. */
+  writtenAs?: string;
   offset: number;
   last: number;
   fresh?: number;

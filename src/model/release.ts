@@ -1,9 +1,14 @@
+import { type Catalog, distancesFrom } from "./catalog.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Rows } from "./rows.ts";
 import type { Settings } from "./settings.ts";
+import type { Rename } from "./renames.ts";
 
 /** The project of a folder that does not name itself. */
 export const MAIN = "main";
+
+/** The duty that tells people of releases. */
+export const RELEASE_NOTICES = "release-notices";
 
 export function projectOf({ project }: Pick<Pipeline, "project">): string {
   return project ?? MAIN;
@@ -35,12 +40,14 @@ export interface ReleaseChanges {
   added: string[];
   changed: string[];
   removed: string[];
-  /** Those of `changed` whose slots move. */
+  /** Those of `changed` and `renamed` whose slots move. */
   rescheduled: string[];
+  /** Absent if there are none. */
+  renamed?: Rename[];
 }
 
 /** One state of one project. It never changes, and the project's newest is the one in effect. */
-export interface Release extends Omit<Rows["releases"], "settings" | "changes"> {
+export interface Release extends Omit<Rows["releases"], "settings" | "changes" | "announced"> {
   /** Of its definitions alone, so that a process which restarts with them is recognised. */
   hash: string;
   /** The `actorKey` of whoever deployed it or rolled back to it. */
@@ -55,4 +62,32 @@ export interface Release extends Omit<Rows["releases"], "settings" | "changes"> 
   previous: number | null;
   /** For a rollback: the release that it is a copy of. */
   restores: number | null;
+}
+
+/** A release that came shortly before an incident. */
+export interface RecentDeploy extends Omit<Release, "hash" | "versions" | "settings" | "changes"> {
+  /** It is still in effect. */
+  current: boolean;
+}
+
+/** Where these pipelines' teams hear of releases: the team's channel, or else the pipeline's own for alerts. */
+export function channelsOf({ teams }: Catalog, pipelines: Pipeline[]): string[] {
+  return [
+    ...new Set(
+      pipelines.flatMap(({ team, alerts }) => teams.get(team ?? "")?.channel ?? alerts.channel ?? []),
+    ),
+  ];
+}
+
+/** The pipelines below those whose slots move, each with which of those it lies below. */
+export function dependantsAffected(catalog: Catalog, changes: ReleaseChanges): Map<Pipeline, string[]> {
+  const affected = new Map<Pipeline, string[]>();
+  for (const name of changes.rescheduled) {
+    // For a preview, the catalog still has the old name.
+    const former = changes.renamed?.find(({ to }) => to === name)?.from;
+    const moved = catalog.pipelines.get(name) ?? catalog.pipelines.get(former ?? "");
+    for (const below of moved ? distancesFrom(moved, (from) => catalog.dependantsOf(from.name)).keys() : [])
+      affected.set(below, [...(affected.get(below) ?? []), name]);
+  }
+  return affected;
 }

@@ -437,6 +437,7 @@ export interface Rows {
     registeredAt: Date;
     removedAt: Date | null;
     release: number | null;
+    renamedTo: string | null;
   };
   platform_quotas: {
     key: string;
@@ -493,6 +494,17 @@ export interface Rows {
     changes: Json;
     previous: number | null;
     restores: number | null;
+    announced: boolean;
+  };
+  rename_questions: {
+    id: number;
+    pipeline: string;
+    former: string;
+    pastSlots: number;
+    asked: string[];
+    answer: "renamed" | "new" | "withdrawn" | null;
+    answeredBy: string | null;
+    announced: boolean;
   };
   rerun_drafts: {
     id: string;

@@ -9,6 +9,7 @@ export { tickDuty } from "./planner/tick.ts";
 export { pruneRunDetails, shortenOldLog } from "./retention.ts";
 export { type LogLine, StoredLog } from "./stored-log.ts";
 
+export * from "./requests/answer-rename.ts";
 // What people and programs ask for. The caller reads the names and checks the permission.
 export * from "./requests/beats.ts";
 export * from "./requests/change-run.ts";
@@ -20,7 +21,7 @@ export * from "./requests/slack-names.ts";
 export * from "./requests/trigger.ts";
 export type { RerunOrigin } from "./planner/apply-cascade.ts";
 export { pastSlotsOf } from "./planner/past-slots.ts";
-export { changesOf, pipelinesOfProject, poolsUsedByOthers } from "./planner/release.ts";
+export { changesOf, pipelinesOfProject, poolsUsedByOthers } from "./planner/changes.ts";
 export { editPartitions } from "./planner/partitions.ts";
 export { loadBackfill } from "./planner/load-cascade.ts";
 

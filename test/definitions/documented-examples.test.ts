@@ -104,9 +104,12 @@ describe("the README and docs", () => {
   });
 });
 
-test("the examples folder is valid, with no warning", async () => {
-  const { problems, pipelines } = await readProject(join(root, "examples"));
-  expect(problems).toEqual([]);
+const exampleFolders = ["examples", "examples/projects/analytics", "examples/projects/finance"];
+
+test.each(exampleFolders)("the folder %s is valid, with no warning", async (folder) => {
+  const { problems, pipelines } = await readProject(join(root, folder));
+  expect(problems.filter(({ severity }) => severity !== "note")).toEqual([]);
+  expect(read(`${folder}/pipelines/warehouse.ts`)).toBe(read("examples/pipelines/warehouse.ts"));
   for (const { name } of pipelines.filter(({ team }) => team))
     expect(read("examples/README.md")).toContain(`\`${name}\``);
 });

@@ -8,6 +8,7 @@ import { CatchingUpClock, makeHistory } from "../../sandbox/local/history.ts";
 import { PACKAGE_DIR, startLocal } from "../../sandbox/local/local.ts";
 import { readState } from "../../sandbox/local/saved-state.ts";
 import { folderWith } from "../definitions/project.ts";
+import { listProjects, previewRollback } from "../../src/operations/projects/releases.ts";
 
 test(
   "the demo's history ends in a failure that Slack has been told of, and a rerun mends it",
@@ -35,6 +36,11 @@ test(
     expect(succeeded).toEqual(
       expect.arrayContaining(["onboard-city", "mds-sync", "optimise-placement", "revenue-daily"]),
     );
+    const projects = await listProjects(services, SYSTEM);
+    expect(projects.map(({ project }) => project)).toEqual(["analytics", "finance", "main"]);
+    expect((await previewRollback(services, SYSTEM, { project: "finance" })).changes.removed).toEqual([
+      "change-fare",
+    ]);
     expect(JSON.stringify(local.slack!.state.messages.lasting("C0ALERTS"))).toContain(
       "connection refused by warehouse-2",
     );

@@ -2,6 +2,7 @@
 import type { AlertKind, Mute, Subscription } from "../../model/subscription.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { ONE_STEP } from "../../platform/storage/rows.ts";
+import type { Rename } from "../../model/renames.ts";
 
 const SUBSCRIPTION_COLUMNS = "id, recipient, scope, target, kinds, timezone";
 
@@ -75,5 +76,24 @@ export function pruneMutes(sql: Sql, before: Date): Promise<unknown[]> {
     `delete from mutes where ctid = any (array(select ctid from mutes
      where ends_at < $1 ${ONE_STEP})) returning 1`,
     [before],
+  );
+}
+
+/** Whoever follows or has muted both names ends up with the more of the two. */
+export async function renameInSubscriptions(sql: Sql, { from, to }: Rename): Promise<void> {
+  await sql.query(
+    `with old as (delete from subscriptions where scope = 'pipeline' and target = $1 returning *)
+     insert into subscriptions (id, recipient, scope, target, kinds, timezone, created_at, digest_added_at)
+     overriding system value select id, recipient, scope, $2, kinds, timezone, created_at, digest_added_at from old
+     on conflict (recipient, scope, target) do update
+     set kinds = array(select distinct unnest(subscriptions.kinds || excluded.kinds))`,
+    [from, to],
+  );
+  await sql.query(
+    `with old as (delete from mutes where scope = 'pipeline' and target = $1 returning *)
+     insert into mutes (id, recipient, scope, target, ends_at, muted_by)
+     overriding system value select id, recipient, scope, $2, ends_at, muted_by from old
+     on conflict (recipient, scope, target) do update set ends_at = greatest(mutes.ends_at, excluded.ends_at)`,
+    [from, to],
   );
 }

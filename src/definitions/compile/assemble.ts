@@ -14,6 +14,7 @@ import { sampleWorld } from "../trial/sample-world.ts";
 import type { LocatedSource, Path, ReportProblem } from "../source.ts";
 import type { Calendars } from "../calendars.ts";
 import { checkParentReads } from "./check-parent-reads.ts";
+import { resolveFormerNames } from "./former-names.ts";
 
 export interface Surroundings {
   settings: Settings;
@@ -25,6 +26,8 @@ export interface Surroundings {
   unreadable: ReadonlySet<string>;
   /** The pipelines of the other projects. */
   others: ReadonlyMap<string, Pipeline>;
+  /** This project's, as they are registered now. */
+  replaced: Pipeline[];
   /** Other projects and the installation's settings are out of sight, so what seems to be missing is only noted. */
   offline: boolean;
 }
@@ -67,11 +70,12 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
     }
   }
 
+  const others = resolveFormerNames(candidates, around.others, around.replaced);
   const parentNames = ([name, { pipeline }]: readonly [string, Pick<Candidate, "pipeline">]): [
     string,
     string[],
   ] => [name, (pipeline?.after ?? []).map((parent) => parent.pipeline).filter((parent) => parent !== name)];
-  const theirs = [...around.others].map(([name, pipeline]) => [name, { pipeline }] as const);
+  const theirs = [...others].map(([name, pipeline]) => [name, { pipeline }] as const);
   const { order, cycles } = orderByParents(new Map([...candidates, ...theirs].map(parentNames)));
   for (const cycle of cycles) {
     candidates
@@ -89,7 +93,7 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
   for (const name of order) {
     const candidate = candidates.get(name);
     if (!candidate) {
-      const other = around.others.get(name)!;
+      const other = others.get(name)!;
       accepted.set(name, other);
       const parents = other.after.map(({ pipeline }) => pipeline);
       const ours = parents.flatMap((parent) => candidates.get(parent) ?? above.get(parent) ?? []);

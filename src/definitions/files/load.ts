@@ -95,8 +95,9 @@ export async function compileProject(
   const sources = [...builtIn.filter(({ spec }) => !replaced.has(spec.name)).map(inMemory), ...expanded];
 
   const offline = !registered && (options.offline ?? settings.project !== undefined);
+  const before = [...(registered?.values() ?? [])].filter((pipeline) => projectOf(pipeline) === name);
   const around = { settings, settingsDamaged, jobTypes, calendars, unreadable, others, offline };
-  const pipelines = assemble(sources, around, problems);
+  const pipelines = assemble(sources, { ...around, replaced: before }, problems);
   const written = [...new Set([...own.map(({ source }) => String(source.spec.name)), ...unreadable])];
   const code = new Map(sources.map(({ source }) => [String(source.spec.name), source.code]));
   // The last good definition of an unreadable pipeline can still be started, so the built-in checks stay in force.

@@ -90,6 +90,10 @@ const paramName = z
 /** A pipeline's own keys. `name` and `tasks` are checked apart, so that one mistake does not hide another. */
 export const pipelineSchema = z.strictObject({
   name: z.unknown().optional(),
+  formerly: field
+    .listOf(field.name)
+    .optional()
+    .describe("Earlier names, whose history, pauses, subscriptions and dependants it keeps"),
   description: z.string().optional(),
   team: field.text.optional(),
   tags: field
@@ -213,6 +217,7 @@ export const taskDefaults = z.strictObject(
 /** What `defaults` in `signalbox.yml` may give to every pipeline. */
 export const pipelineDefaults = pipelineSchema.omit({
   name: true,
+  formerly: true,
   after: true,
   defaults: true,
   environments: true,

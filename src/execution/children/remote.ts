@@ -16,7 +16,10 @@ const LONGEST_CALL = 2 * MINUTE;
 const valueOf = <Value>(json: string | undefined): Value => (json && parseJson(json)) as Value;
 
 export function remoteCode(pool: ChildPool, location: CodeLocation, turn: Turn): TaskFunction {
-  const work = { kind: "task", pipeline: turn.claim.run.pipeline, task: turn.claim.definition.name } as const;
+  const { run, pipeline, definition } = turn.claim;
+  // A run that was under way at a rename keeps its release, whose code has the old name.
+  const name = run.release === null ? run.pipeline : pipeline.name;
+  const work = { kind: "task", pipeline: name, task: definition.name } as const;
   return (context) => pool.run({ location, work, turn, context, signal: turn.signal }).then(valueOf);
 }
 

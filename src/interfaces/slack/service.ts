@@ -13,6 +13,7 @@ import { pruneRequests } from "../../../commands/tables/requests.ts";
 import { pruneProgress } from "../../scheduler/tables/progress.ts";
 import { pruneOutbox } from "../../platform/tables/outbox/messages.ts";
 import { slackNamesDuty } from "./names/resolve.ts";
+import { releaseNoticesDuty } from "./releases/duty.ts";
 
 /** For this long after its last change, a key still edits its message and still stops a repeat. */
 const SENT_KEPT = 120 * DAY;
@@ -67,6 +68,7 @@ export function createSlack(services: Services, { serves }: { serves: boolean })
       ...slackSenders(services),
       progressDuty(services),
       staleNoticesDuty(services),
+      releaseNoticesDuty(services),
       slackNamesDuty(services),
       tidyDuty(services),
     ],

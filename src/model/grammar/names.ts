@@ -33,7 +33,8 @@ export function findMatching(typed: string, known: Iterable<string>, what: strin
 
 export function findPipeline(catalog: Catalog, typed: string): Pipeline {
   const { pipelines } = catalog;
-  return pipelines.get(typed) ?? pipelines.get(findName(typed, pipelines.keys(), "pipeline"))!;
+  const known = pipelines.get(catalog.pastNames.get(typed) ?? typed);
+  return known ?? pipelines.get(findName(typed, pipelines.keys(), "pipeline"))!;
 }
 
 /**

@@ -57,3 +57,19 @@ export function dependencyText({ offset, last, fresh, since, task, partition }: 
     .filter(Boolean)
     .join(", ");
 }
+
+/** All that decides when it runs, such as "0 2 * * * Europe/Berlin, after ingest". */
+export function timingText(pipeline: Pipeline): string {
+  const { period, timezone, start, partitions, after, schedule } = pipeline;
+  const parents = after.map((parent) => {
+    const how = dependencyText(parent);
+    return how ? `${parent.pipeline} (${how})` : parent.pipeline;
+  });
+  const parts = [
+    [scheduleText(pipeline), period && `every ${period}`, timezone].filter(Boolean).join(" "),
+    start && !(schedule && "every" in schedule) && `from ${start}`,
+    partitions && `for each ${partitions}`,
+    parents.length > 0 && `after ${parents.join(" and ")}`,
+  ];
+  return parts.filter(Boolean).join(", ") || "only when asked";
+}

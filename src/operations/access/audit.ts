@@ -13,13 +13,19 @@ export interface AuditRequest {
   cursor?: string | undefined;
 }
 
-/** The teams, patterns, pools and partitions that were ever paused and that cover this pipeline. */
-async function pauseSubjects({ db, engine }: Services, subject: string | undefined): Promise<string[]> {
+/** A pipeline's former names, and the teams, patterns, pools and partitions that were ever paused and that cover it. */
+async function relatedTo(
+  { db, engine }: Services,
+  subject: string | undefined,
+): Promise<{ pauseSubjects: string[]; formerNames: string[] }> {
   const catalog = await engine.catalog();
   const pipeline = catalog.pipelines.get(subject?.toLowerCase() ?? "");
-  if (!pipeline) return [];
+  if (!pipeline) return { pauseSubjects: [], formerNames: [] };
   const targets = await everPaused(db);
-  return targets.filter((target) => pipelinesUnder(catalog, target).includes(pipeline)).map(pauseName);
+  return {
+    pauseSubjects: targets.filter((one) => pipelinesUnder(catalog, one).includes(pipeline)).map(pauseName),
+    formerNames: pipeline.formerly ?? [],
+  };
 }
 
 /** Newest first. A pipeline's rows include the wider pauses that stopped it. */
@@ -33,12 +39,7 @@ export async function listAudit(
     throw new Refusal("invalid", 'That cursor is not one of ours: pass the "next" of the page before.');
   }
   const limit = Math.min(request.limit ?? 20, 1000);
-  const rows = await findAudit(
-    services.db,
-    request,
-    await pauseSubjects(services, request.subject),
-    limit + 1,
-  );
+  const rows = await findAudit(services.db, request, await relatedTo(services, request.subject), limit + 1);
   const entries = rows.slice(0, limit);
   return { entries, next: rows.length > limit ? String(entries.at(-1)!.id) : null };
 }

@@ -13,11 +13,14 @@ import { some } from "../../model/text/words.ts";
 import { changesOf, pastSlotsOf, pipelinesOfProject, poolsUsedByOthers } from "../../scheduler/index.ts";
 import type { Services } from "../../services.ts";
 import { diff, type Diff, shownDefinition } from "../pipelines/diff.ts";
+import { type LikelyRename, newNames, renamesOf, withParentsRenamed } from "../../model/renames.ts";
 
 /** What a deploy would do. */
 export interface Plan extends Diff {
   /** By pipeline: how many slots that have passed it would start. */
   pastSlots: Record<string, number>;
+  /** Their past slots wait for an answer. */
+  likelyRenames: LikelyRename[];
   warnings: Problem[];
 }
 
@@ -92,7 +95,9 @@ export async function compileAmongOthers(
 
 export async function planOf(services: Services, catalog: Catalog, project: Project): Promise<Plan> {
   const names = new Set(project.pipelines.map(({ name }) => name));
-  const all = [...catalog.pipelines.values()];
+  const renames = renamesOf(catalog, project.name, project.pipelines);
+  const namesNow = newNames(renames);
+  const all = [...catalog.pipelines.values()].map((pipeline) => withParentsRenamed(pipeline, namesNow));
   const others = all.filter((pipeline) => projectOf(pipeline) !== project.name && !names.has(pipeline.name));
   // As they were compiled, like those that they are compared with.
   const own = await services.engine.definitions(
@@ -100,12 +105,16 @@ export async function planOf(services: Services, catalog: Catalog, project: Proj
   );
   const taken = all.filter((pipeline) => projectOf(pipeline) !== project.name && names.has(pipeline.name));
   const pools = project.name === services.project.name ? project.settings.pools : catalog.pools;
-  return {
-    ...diff(
-      { pipelines: [...own, ...taken, ...others].map(shownDefinition), pools: catalog.pools },
-      { pipelines: [...project.pipelines, ...others].map(shownDefinition), pools },
-    ),
-    pastSlots: pastSlotsOf(catalog, project.pipelines, services.clock.now()),
-    warnings: project.problems,
-  };
+  // A renamed pipeline is compared with its old self.
+  const before = own.map((pipeline) => ({ ...pipeline, name: namesNow.get(pipeline.name) ?? pipeline.name }));
+  const found = diff(
+    { pipelines: [...before, ...taken, ...others].map(shownDefinition), pools: catalog.pools },
+    { pipelines: [...project.pipelines, ...others].map(shownDefinition), pools },
+  );
+  for (const { from, to } of renames)
+    found.changes
+      .find(({ pipeline }) => pipeline === to)
+      ?.edits.unshift({ path: "name", before: from, after: to });
+  const pastSlots = pastSlotsOf(catalog, project.name, project.pipelines, services.clock.now());
+  return { ...found, ...pastSlots, warnings: project.problems };
 }

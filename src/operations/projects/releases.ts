@@ -5,11 +5,17 @@ import { errorsIn, type Problem } from "../../definitions/project.ts";
 import { sourceOf } from "../../definitions/source.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { Refusal } from "../../model/errors.ts";
-import { type Actor, authorize } from "../../model/permissions.ts";
+import { type Action, type Actor, authorize } from "../../model/permissions.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { projectOf, type Release } from "../../model/release.ts";
+import { dependantsAffected, projectOf, type Release, type ReleaseChanges } from "../../model/release.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import { commitRelease, pipelinesOfProject, refuseOvertaken } from "../../scheduler/index.ts";
+import {
+  changesOf,
+  commitRelease,
+  pastSlotsOf,
+  pipelinesOfProject,
+  refuseOvertaken,
+} from "../../scheduler/index.ts";
 import {
   currentRelease,
   currentReleases,
@@ -22,11 +28,13 @@ import { refuseRemovals } from "./proposal.ts";
 
 const MOST_TRIES = 20;
 
+export function deployOf(catalog: Catalog, project: string): Action {
+  const owners = pipelinesOfProject(catalog, project).flatMap((pipeline) => pipeline.owners);
+  return { kind: "deploy", project, owners };
+}
+
 export async function authorizeDeploy(services: Services, actor: Actor, project: string): Promise<void> {
-  const owners = pipelinesOfProject(await services.engine.catalog(), project).flatMap(
-    (pipeline) => pipeline.owners,
-  );
-  authorize(services.project.settings, actor, { kind: "deploy", project, owners });
+  authorize(services.project.settings, actor, deployOf(await services.engine.catalog(), project));
 }
 
 /** `attempt` gives undefined when another project changed while it was checking. */
@@ -94,6 +102,7 @@ function refuseMisfit(services: Services, catalog: Catalog, target: Release, pip
       jobTypes: new Map([...services.builtIn.jobTypes, ...ownTypes].map((type) => [type.name, type])),
       unreadable: new Set(),
       others: new Map([...catalog.pipelines].filter(([, pipeline]) => projectOf(pipeline) !== project)),
+      replaced: pipelinesOfProject(catalog, project),
       offline: false,
     },
     problems,
@@ -104,12 +113,16 @@ function refuseMisfit(services: Services, catalog: Catalog, target: Release, pip
   refuseRemovals(catalog, project, pipelines, own.pools);
 }
 
-/** Puts a copy of an earlier release into effect. A second rollback goes further back. */
-export async function rollback(services: Services, actor: Actor, request: RollbackRequest): Promise<Release> {
+async function findRollback(
+  services: Services,
+  actor: Actor,
+  request: RollbackRequest,
+): Promise<{ current: Release; target: Release; pipelines: Pipeline[] }> {
   const { db, engine } = services;
   const project = request.project.toLowerCase();
-  await authorizeDeploy(services, actor, project);
+  authorize(services.project.settings, actor, { kind: "read" });
   const current = await findProject(services, project);
+  await authorizeDeploy(services, actor, project);
   refuseOvertaken(current, request.base ?? current.id);
   const id = request.to ?? current.previous;
   if (id === null) throw new Refusal("conflict", `${project} has no earlier release to go back to.`);
@@ -122,15 +135,46 @@ export async function rollback(services: Services, actor: Actor, request: Rollba
       `Release ${id} is gone: only the last ${RELEASES_KEPT} are kept. Deploy its files again.`,
     );
   }
-  const { hash, files, settings, previous, versions } = target;
+  const { settings, versions } = target;
   // The built-in pipelines come with Signalbox, which a rollback does not change.
   const builtIn = services.project.pipelines.filter(({ name }) => !services.project.written.includes(name));
   const pipelines = (await engine.definitions(versions)).map(
     (old) => (settings.builtIn?.includes(old.name) && builtIn.find(({ name }) => name === old.name)) || old,
   );
+  return { current, target, pipelines };
+}
+
+export interface RollbackPreview {
+  current: Release;
+  target: Release;
+  changes: ReleaseChanges;
+  /** The pipelines below those whose slots move. */
+  dependants: string[];
+  pastSlots: Record<string, number>;
+}
+
+/** Refuses all that the rollback would, and changes nothing. */
+export async function previewRollback(
+  services: Services,
+  actor: Actor,
+  request: RollbackRequest,
+): Promise<RollbackPreview> {
+  const { current, target, pipelines } = await findRollback(services, actor, request);
+  const catalog = await services.engine.catalog();
+  refuseMisfit(services, catalog, target, pipelines);
+  const changes = changesOf(catalog, target.project, pipelines);
+  const dependants = [...dependantsAffected(catalog, changes).keys()].map(({ name }) => name);
+  const { pastSlots } = pastSlotsOf(catalog, target.project, pipelines, services.clock.now());
+  return { current, target, changes, dependants, pastSlots };
+}
+
+/** Puts a copy of an earlier release into effect. A second rollback goes further back. */
+export async function rollback(services: Services, actor: Actor, request: RollbackRequest): Promise<Release> {
+  const { current, target, pipelines } = await findRollback(services, actor, request);
+  const { id, project, hash, files, settings, previous } = target;
   const next = { project, hash, files, settings, previous, pipelines, actor, why: request.why, restores: id };
   return untilCommitted(async () => {
-    const catalog = await engine.catalog();
+    const catalog = await services.engine.catalog();
     refuseMisfit(services, catalog, target, pipelines);
     return commitRelease(services, next, current.id, catalog);
   });

@@ -10,12 +10,14 @@ import {
   deployedPipelines,
   loadDefinitions,
   loadPartitions,
+  loadPastNames,
   loadTeams,
   pausesEndingAfter,
 } from "../tables/catalog.ts";
 import { loadTimetables } from "../tables/timetables.ts";
 import { teamWithIds, withTeamAndIds } from "../../model/slack-names.ts";
 import { loadSlackIds } from "../tables/slack-names.ts";
+import { withParentsRenamed } from "../../model/renames.ts";
 
 // Ended pauses are kept this long, to tell which slots and deadlines passed under them.
 const PAUSE_MEMORY = 62 * DAY;
@@ -61,9 +63,16 @@ export class CatalogCache {
     const teams = new Map(
       Object.entries(mapValues(await loadTeams(sql), (team) => teamWithIds(team, slackIds))),
     );
-    const pipelines = (await this.loadDefinitions(sql, await currentVersions(sql))).map((pipeline) =>
-      withTeamAndIds(pipeline, teams.get(pipeline.team ?? ""), slackIds),
-    );
+    const past = await loadPastNames(sql);
+    const pastNames = new Map(past.map(({ name, renamedTo }) => [name, renamedTo]));
+    const formerNames = groupedBy(past, ({ renamedTo }) => renamedTo);
+    const pipelines = (await this.loadDefinitions(sql, await currentVersions(sql))).map((stored) => {
+      const former = formerNames.get(stored.name)?.map(({ name }) => name);
+      const pipeline = former
+        ? { ...stored, formerly: [...new Set([...(stored.formerly ?? []), ...former])] }
+        : stored;
+      return withTeamAndIds(withParentsRenamed(pipeline, pastNames), teams.get(stored.team ?? ""), slackIds);
+    });
     const deployed = await deployedPipelines(sql);
     const partitions = await loadPartitions(sql);
     const timetables = await loadTimetables(sql);
@@ -87,6 +96,7 @@ export class CatalogCache {
       pauses,
       teams,
       slackIds,
+      pastNames,
       releases: new Map(deployed.map(({ name, release }) => [name, release])),
       pipelines: new Map(pipelines.map((pipeline) => [pipeline.name, pipeline])),
       partitionsOf: (set) => sets.get(set) ?? [],

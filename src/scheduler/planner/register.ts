@@ -15,7 +15,10 @@ import { settlesWithin } from "../../platform/within.ts";
 import { SECOND } from "../../model/clock.ts";
 import { deleteProcess, liveProcesses, saveProcess } from "../tables/processes.ts";
 import { currentRelease, seenBefore } from "../tables/releases.ts";
-import { applyRelease, changesOf, pipelinesOfProject, redefine } from "./release.ts";
+import { likelyRenameText, renamesOf } from "../../model/renames.ts";
+import { changesOf, pipelinesOfProject } from "./changes.ts";
+import { pastSlotsOf } from "./past-slots.ts";
+import { applyRelease, redefine } from "./release.ts";
 
 /**
  * What is registered, for a folder to be checked against. If the folder holds all of a project that `start`
@@ -53,13 +56,10 @@ export function stayPresent(services: Services, process: string): () => Promise<
 }
 
 /** Gives a warning, if there is one. */
-async function register(
-  batch: Batch,
-  project: Project,
-  label: string,
-  deliberate: boolean,
-): Promise<string | undefined> {
-  const { catalog } = batch.snapshot;
+async function register(services: Services, batch: Batch, deliberate: boolean): Promise<string | undefined> {
+  const { project } = services;
+  const label = services.env.SIGNALBOX_RELEASE ?? "";
+  const { catalog, now } = batch.snapshot;
   const { name, hash, written } = project;
   const current = await currentRelease(batch.tx, name);
   const seen = await seenBefore(batch.tx, hash, label);
@@ -74,7 +74,7 @@ async function register(
       (one) => !written.includes(one.name) && current?.settings.builtIn?.includes(one.name),
     );
     if (current?.files && changesOf(catalog, name, builtIn).changed.length > 0)
-      await redefine(batch, builtIn);
+      await redefine(services, batch, builtIn);
     if (current?.hash === hash) return undefined;
     return current?.files
       ? `${name} is deployed as release ${current.id}, so this folder's pipelines are not registered. Use "signalbox deploy", or give SIGNALBOX_RELEASE a new value.`
@@ -82,6 +82,7 @@ async function register(
   }
 
   const loaded = new Set(project.pipelines.map((pipeline) => pipeline.name));
+  for (const { from } of renamesOf(catalog, name, project.pipelines)) loaded.add(from);
   const missing = pipelinesOfProject(catalog, name).filter((pipeline) => !loaded.has(pipeline.name));
   const needed = new Set(
     missing.filter((one) =>
@@ -95,14 +96,14 @@ async function register(
   const kept = errorsIn(project.problems).length > 0 ? missing : [...needed];
   const pipelines = [...project.pipelines, ...kept];
   const settings = { ...releaseSettingsOf(project, true), connections: undefined, label };
-  const { added, changed, removed } = changesOf(catalog, name, pipelines);
+  const { added, changed, removed, renamed = [] } = changesOf(catalog, name, pipelines);
   const isSame =
     current?.hash === hash &&
-    [added, changed, removed].flat().length === 0 &&
+    [added, changed, removed, renamed].flat().length === 0 &&
     isDeepStrictEqual(current.settings.pools, settings.pools);
   if (forced || !isSame) {
     const previous = current?.id ?? null;
-    await applyRelease(batch, {
+    await applyRelease(services, batch, {
       project: name,
       hash,
       files: null,
@@ -113,7 +114,11 @@ async function register(
     });
   }
   const stay = [...needed].map((pipeline) => pipeline.name);
-  return stay.length > 0 ? `Not removed, since other projects depend on them: ${some(stay)}.` : undefined;
+  const warnings = [
+    ...(stay.length > 0 ? [`Not removed, since other projects depend on them: ${some(stay)}.`] : []),
+    ...pastSlotsOf(catalog, name, pipelines, now).likelyRenames.map(likelyRenameText),
+  ];
+  return warnings.join(" ") || undefined;
 }
 
 /**
@@ -121,9 +126,10 @@ async function register(
  * What is `deliberate`, such as a reload, may.
  */
 export async function registerProject(
-  { db, engine, project, env, log }: Services,
+  services: Services,
   { process, deliberate }: { process: string; deliberate: boolean },
 ): Promise<void> {
+  const { db, engine, project, log } = services;
   for (const { file, line, message, severity } of project.problems) {
     log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
   }
@@ -131,7 +137,7 @@ export async function registerProject(
     // On the embedded database, any other process on record is an earlier self.
     if (!deliberate && !db.embedded) await refuseStranger(batch.tx, project);
     await saveProcess(batch.tx, process, project.name, project.written);
-    return register(batch, project, env.SIGNALBOX_RELEASE ?? "", deliberate);
+    return register({ ...services, project }, batch, deliberate);
   });
   if (warning) log.warn(warning);
 }

@@ -1,12 +1,10 @@
-import { isDeepStrictEqual } from "node:util";
-import type { Catalog } from "../../model/catalog.ts";
 import { type Actor, actorKey } from "../../model/permissions.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { projectOf, type Release, type ReleaseChanges } from "../../model/release.ts";
+import { type Release, RELEASE_NOTICES } from "../../model/release.ts";
 import { upgradeTo } from "../../model/runs/new-run.ts";
 import type { Batch } from "../engine/batch.ts";
 import { openRun } from "../rules/run-state.ts";
-import { recordAudit } from "../tables/audit.ts";
+import { type AuditEntry, recordAudit } from "../tables/audit.ts";
 import { removePipelines, savePipelines, savePools, saveTeams, setReleaseOf } from "../tables/catalog.ts";
 import { limitsWithWaiters } from "../tables/limits.ts";
 import { insertRelease, pruneReleases } from "../tables/releases.ts";
@@ -14,6 +12,14 @@ import { skippedByRemoval } from "../tables/runs/load.ts";
 import { loadTimetables } from "../tables/timetables.ts";
 import { isGone, type TimetableKey } from "./timetable-edit.ts";
 import { syncTimetables } from "./timetables.ts";
+import type { Rename } from "../../model/renames.ts";
+import { idsOf } from "../../model/run.ts";
+import type { Services } from "../../services.ts";
+import { holdRun } from "../rules/dependencies.ts";
+import { closeQuestions, insertQuestion } from "../tables/rename-questions.ts";
+import { changesOf, poolsUsedByOthers, timetableKeysOf } from "./changes.ts";
+import { pastSlotsOf } from "./past-slots.ts";
+import { moveHistory } from "./rename.ts";
 
 export interface NewRelease extends Pick<Release, "project" | "hash" | "files" | "settings" | "previous"> {
   /** All of the project's. Whatever else it has registered is removed. */
@@ -21,51 +27,6 @@ export interface NewRelease extends Pick<Release, "project" | "hash" | "files" |
   actor: Actor;
   why?: string | undefined;
   restores?: number | undefined;
-}
-
-export function pipelinesOfProject({ pipelines }: Catalog, project: string): Pipeline[] {
-  return [...pipelines.values()].filter((pipeline) => projectOf(pipeline) === project);
-}
-
-const timingOf = ({ schedule, period, timezone, start, partitions, after }: Pipeline): unknown[] => [
-  schedule,
-  period,
-  timezone,
-  start,
-  partitions,
-  after,
-];
-
-export function changesOf(catalog: Catalog, project: string, pipelines: Pipeline[]): ReleaseChanges {
-  const known = catalog.pipelines;
-  const names = (some: Pipeline[]): string[] => some.map(({ name }) => name).sort();
-  const kept = new Set(names(pipelines));
-  const changed = pipelines.filter(({ name, version }) => (known.get(name)?.version ?? version) !== version);
-  return {
-    added: names(pipelines.filter(({ name }) => !known.has(name))),
-    changed: names(changed),
-    removed: names(pipelinesOfProject(catalog, project)).filter((name) => !kept.has(name)),
-    rescheduled: names(
-      changed.filter((one) => !isDeepStrictEqual(timingOf(one), timingOf(known.get(one.name)!))),
-    ),
-  };
-}
-
-/** The pools that other projects' tasks use, each with those tasks' pipelines and the places that they need. */
-export function poolsUsedByOthers(
-  catalog: Catalog,
-  project: string,
-): { pool: string; places: number; user: Pipeline }[] {
-  return [...catalog.pipelines.values()]
-    .filter((user) => projectOf(user) !== project)
-    .flatMap((user) =>
-      user.tasks.flatMap(({ pool, poolSlots }) => (pool ? { pool, places: poolSlots, user } : [])),
-    );
-}
-
-export function timetableKeysOf(catalog: Catalog, { name, partitions }: Pipeline): TimetableKey[] {
-  const keys = partitions ? catalog.partitionsOf(partitions).map(({ key }) => key) : [""];
-  return keys.map((partition) => ({ pipeline: name, partition }));
 }
 
 async function timetableKeys(batch: Batch): Promise<TimetableKey[]> {
@@ -78,37 +39,58 @@ async function timetableKeys(batch: Batch): Promise<TimetableKey[]> {
   ];
 }
 
+interface Redefinition {
+  renames?: Rename[];
+  /** New pipelines whose past slots are not to start yet. */
+  fromNow?: string[];
+  alsoWrite?: () => Promise<void>;
+}
+
+export function renameEntry(entry: Omit<AuditEntry, "action" | "subject">, { from, to }: Rename): AuditEntry {
+  return { ...entry, action: "rename-pipeline", subject: from, detail: { ...entry.detail, to } };
+}
+
 /** Makes these definitions the newest, and plans by them. Runs that have started keep theirs. */
 export async function redefine(
+  services: Services,
   batch: Batch,
   pipelines: Pipeline[],
-  alsoWrite?: () => Promise<void>,
+  { renames = [], fromNow = [], alsoWrite }: Redefinition = {},
 ): Promise<void> {
   const { tx, snapshot } = batch;
   const known = snapshot.catalog.pipelines;
   const changed = pipelines.filter(({ name, version }) => known.get(name)?.version !== version);
-  const names = changed.map(({ name }) => name);
-  const skipped = await batch.adoptRuns(await skippedByRemoval(tx, names));
+  const names = [...new Set([...changed.map(({ name }) => name), ...renames.map(({ to }) => to)])];
+  const skippedIds = idsOf(await skippedByRemoval(tx, [...names, ...renames.map(({ from }) => from)]));
+  for (const rename of renames) await moveHistory(services, batch, rename);
+  const skipped = await batch.loadRuns(skippedIds);
   await savePipelines(tx, changed, snapshot.now);
   await alsoWrite?.();
   await batch.reloadCatalog();
   // A pipeline that returns gets back the runs that were waiting when it was removed.
-  for (const run of skipped.filter((each) => !isGone(snapshot.catalog, each))) {
+  for (const run of skipped) {
+    if (isGone(snapshot.catalog, run)) {
+      snapshot.editRun(run, { held: false });
+      continue;
+    }
     snapshot.editRun(run, upgradeTo(snapshot.newestOf(run), run));
     openRun(snapshot, run);
+    if (run.held) holdRun(snapshot, run);
   }
-  await syncTimetables(batch, await timetableKeys(batch), names);
+  await syncTimetables(batch, await timetableKeys(batch), names, fromNow);
   // Capacities may have changed, so every waiter is looked at again.
   for (const { key } of await limitsWithWaiters(tx)) snapshot.agenda.openings.set(key, 1);
 }
 
 /** The one way in which a project changes, whether by a start, a deploy or a rollback. It checks nothing. */
-export async function applyRelease(batch: Batch, next: NewRelease): Promise<Release> {
+export async function applyRelease(services: Services, batch: Batch, next: NewRelease): Promise<Release> {
   const { tx, snapshot } = batch;
   const { catalog, now } = snapshot;
   const { pipelines, actor, why, restores = null, ...fields } = next;
   const { project, files, settings } = fields;
   const changes = changesOf(catalog, project, pipelines);
+  const renames = changes.renamed ?? [];
+  const { likelyRenames } = pastSlotsOf(catalog, project, pipelines, now);
   const release = await insertRelease(tx, {
     ...fields,
     changes,
@@ -118,7 +100,7 @@ export async function applyRelease(batch: Batch, next: NewRelease): Promise<Rele
     deployedBy: actorKey(actor),
     why: why ?? null,
   });
-  await redefine(batch, pipelines, async () => {
+  const alsoWrite = async (): Promise<void> => {
     const names = pipelines.map(({ name }) => name);
     const deployed = files === null ? [] : names.filter((name) => !settings.builtIn?.includes(name));
     await setReleaseOf(tx, names, deployed, release.id);
@@ -127,13 +109,21 @@ export async function applyRelease(batch: Batch, next: NewRelease): Promise<Rele
     if (!settings.pools) return;
     const inUse = poolsUsedByOthers(catalog, project).map(({ pool }) => [pool, catalog.pools[pool]]);
     await savePools(tx, { ...Object.fromEntries(inUse), ...settings.pools });
-  });
+  };
+  const fromNow = likelyRenames.map(({ to }) => to);
+  await redefine(services, batch, pipelines, { renames, fromNow, alsoWrite });
+  const [oldNames, newNames] = [renames.map(({ from }) => from), renames.map(({ to }) => to)];
+  await closeQuestions(tx, newNames, "renamed", release.deployedBy);
+  await closeQuestions(tx, [...changes.removed, ...oldNames], "withdrawn", release.deployedBy);
+  for (const likely of likelyRenames) await insertQuestion(tx, likely);
   const entry = { at: now, actor, why, detail: { project, release: release.id } };
   const action = restores === null ? "deploy" : "rollback";
   await recordAudit(tx, [
     ...(files === null && restores === null ? [] : [{ ...entry, action, subject: `project:${project}` }]),
     ...changes.removed.map((subject) => ({ ...entry, action: "remove-pipeline", subject })),
+    ...renames.map((rename) => renameEntry(entry, rename)),
   ]);
   await pruneReleases(tx);
+  tx.afterCommit(() => services.queue.wake(RELEASE_NOTICES));
   return release;
 }

@@ -28,6 +28,8 @@ async function moveScheduled(batch: Batch, keys: TimetableKey[]): Promise<void> 
       moveRun(snapshot, run, "skipped", {
         skip: "retired",
         reason: "Skipped: its pipeline or partition was retired.",
+        // If its pipeline returns, it waits again as it did.
+        held: run.held && !snapshot.catalog.pipelines.has(run.pipeline),
       });
     }
   }
@@ -62,15 +64,18 @@ async function replan(batch: Batch, changed: RunSubject[]): Promise<void> {
 
 /**
  * Brings timetables, and the runs planned from them, in line with the catalog. `subjects` are those that may have
- * changed; `redefined` names pipelines that have a new definition.
+ * changed; `redefined` names pipelines that have a new definition, and `fromNow` those that leave their past slots out.
  */
 export async function syncTimetables(
   batch: Batch,
   subjects: TimetableKey[],
   redefined: string[] = [],
+  fromNow: string[] = [],
 ): Promise<void> {
   const { snapshot, tx } = batch;
   const edits = subjects.flatMap((subject) => editOf(snapshot.catalog, subject, snapshot.now) ?? []);
+  for (const edit of edits)
+    if (edit.from < snapshot.now && fromNow.includes(edit.pipeline)) edit.from = snapshot.now;
   const upcoming = edits.map((edit) => nextSlot(edit, later(edit.from, -1)));
   const keys = edits.map(({ pipeline, partition }) => ({ pipeline, partition }));
   if (edits.length > 0) {

@@ -30,17 +30,17 @@ function sameDefinitions(a: Catalog, b: Catalog): boolean {
  * undefined if another project has changed since `checkedAgainst`, and the caller checks again.
  */
 export function commitRelease(
-  { engine }: Services,
+  services: Services,
   next: NewRelease,
   base: number | null,
   checkedAgainst: Catalog,
 ): Promise<Release | undefined> {
-  return Engine.transact(engine, async (batch) => {
+  return Engine.transact(services.engine, async (batch) => {
     refuseOvertaken(await currentRelease(batch.tx, next.project), base);
     if (!sameDefinitions(checkedAgainst, batch.snapshot.catalog)) return undefined;
     if (next.files !== null && !(await takeUpload(batch.tx, next.files)))
       throw new Refusal("not_found", "The release's files are no longer stored. Deploy it again.");
-    return applyRelease(batch, next);
+    return applyRelease(services, batch, next);
   });
 }
 

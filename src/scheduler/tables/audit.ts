@@ -48,17 +48,18 @@ export async function recordAudit(sql: Sql, entries: AuditEntry[]): Promise<void
 
 export type AuditRow = Omit<Rows["audit"], "detail"> & { detail: JsonObject };
 
-/** Newest first, from before the id in `cursor`. Pausing or resuming any of `pauseSubjects` matches `subject` too. */
+/** Newest first, from before the id in `cursor`. Pausing or resuming any of `pauseSubjects` matches `subject` too, as do its `formerNames`. */
 export function findAudit(
   sql: Sql,
   { subject, actor, cursor }: Partial<Record<"subject" | "actor" | "cursor", string | undefined>>,
-  pauseSubjects: string[],
+  { pauseSubjects, formerNames }: Record<"pauseSubjects" | "formerNames", string[]>,
   limit: number,
 ): Promise<AuditRow[]> {
   return sql.filter("select * from audit", (found) => {
     if (subject !== undefined) {
-      const isAbout = "(subject in (?, lower(?)) or subject = any (?) and action in ('pause', 'resume'))";
-      found = found.whereRaw(isAbout, [subject, subject, pauseSubjects]);
+      const isAbout =
+        "(subject in (?, lower(?)) or subject = any (?) or subject = any (?) and action in ('pause', 'resume'))";
+      found = found.whereRaw(isAbout, [subject, subject, formerNames, pauseSubjects]);
     }
     if (actor !== undefined) found = found.where("actor", actor);
     if (cursor !== undefined) found = found.where("id", "<", cursor);

@@ -3,6 +3,7 @@ import type { Rows } from "../../model/rows.ts";
 import type { PipelinePartition, Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { ONE_STEP } from "../../platform/storage/rows.ts";
+import type { Rename } from "../../model/renames.ts";
 
 export type StoredBeat = Rows["beats"];
 
@@ -74,4 +75,18 @@ export async function savePingAddress(
 
 export function pipelineAtAddress(sql: Sql, hash: string): Promise<{ pipeline: string }[]> {
   return sql.query("select pipeline from ping_addresses where hash = $1", [hash]);
+}
+
+/** Where both names have an address or an execution, the new name keeps its own. */
+export async function renameInBeats(sql: Sql, { from, to }: Rename): Promise<void> {
+  await sql.query(
+    `update beats set pipeline = $2 where pipeline = $1 and not exists (
+       select from beats twin where twin.pipeline = $2 and twin.partition = beats.partition and twin.execution = beats.execution)`,
+    [from, to],
+  );
+  await sql.query(
+    `update ping_addresses set pipeline = $2
+     where pipeline = $1 and not exists (select from ping_addresses where pipeline = $2)`,
+    [from, to],
+  );
 }

@@ -5,6 +5,7 @@ import { stringifyJson } from "../../model/json.ts";
 import type { Partition, PartitionEdit } from "../../model/partition.ts";
 import type { Pause, PauseScope } from "../../model/pause.ts";
 import type { Team } from "../../model/settings.ts";
+import type { Rename } from "../../model/renames.ts";
 
 // Tables: catalog, definitions, pipelines, partitions, pauses.
 
@@ -66,7 +67,8 @@ export async function savePipelines(sql: Sql, pipelines: Pipeline[], now: Date):
   );
   await sql.query(
     `insert into pipelines (name, version, team, registered_at) select name, version, team, $2 from ${given}
-     on conflict (name) do update set version = excluded.version, team = excluded.team, removed_at = null`,
+     on conflict (name) do update set version = excluded.version, team = excluded.team, removed_at = null,
+       renamed_to = null`,
     [rows, now],
   );
 }
@@ -149,4 +151,18 @@ export function pausesEndingAfter(sql: Sql, time: Date): Promise<Pause[]> {
 
 export function everPaused(sql: Sql): Promise<PauseScope[]> {
   return sql.query(`select distinct kind, target, "set" from pauses`);
+}
+
+export function loadPastNames(sql: Sql): Promise<{ name: string; renamedTo: string | null }[]> {
+  return sql.query("select name, renamed_to from pipelines where removed_at is not null order by name");
+}
+
+/** The old name, and those that led to it, lead to the new one from now on. */
+export async function renameInCatalog(sql: Sql, { from, to }: Rename, now: Date): Promise<void> {
+  await sql.query(
+    `update pipelines set renamed_to = nullif($2, name), removed_at = coalesce(removed_at, $3)
+     where $1 in (name, renamed_to)`,
+    [from, to, now],
+  );
+  await sql.query("update pauses set target = $2 where kind = 'pipeline' and target = $1", [from, to]);
 }

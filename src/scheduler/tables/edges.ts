@@ -2,6 +2,7 @@ import { type PlannedEdge, FRESH } from "../../model/slot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { type EdgeWithParent, standingOf } from "../../model/runs/dependencies.ts";
 import { type Run, idsOf } from "../../model/run.ts";
+import type { Rename } from "../../model/renames.ts";
 
 // Tables: edges.
 
@@ -217,5 +218,18 @@ export function linkNewParents(
      select distinct child.id, child.state, child.priority < linked.priority as outranks
      from linked join runs child on child.id = linked.child_id where child.state <> 'scheduled'`,
     [parentIds],
+  );
+}
+
+/** A child that needs the same period under both names keeps both edges. */
+export function renameInEdges(sql: Sql, { from, to }: Rename): Promise<unknown> {
+  // The two halves let Postgres use the two partial indexes.
+  return sql.query(
+    `update edges set parent_pipeline = $2
+     where ctid = any (array(select ctid from edges where parent_pipeline = $1 and parent_id is null
+         union all select ctid from edges where parent_pipeline = $1 and parent_id is not null))
+       and not exists (select from edges twin where twin.child_id = edges.child_id and twin.parent_pipeline = $2
+         and twin.parent_partition = edges.parent_partition and twin.parent_key = edges.parent_key offset 0)`,
+    [from, to],
   );
 }

@@ -2,6 +2,7 @@ import { columns, type ColumnsOf, takeNew } from "./columns.ts";
 import type { LimitUse } from "../rules/snapshot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { recordsJson, ONE_STEP } from "../../platform/storage/rows.ts";
+import type { Rename } from "../../model/renames.ts";
 
 // Tables: limits.
 
@@ -43,5 +44,18 @@ export function pruneLimits(sql: Sql, before: Date): Promise<unknown[]> {
      where used = 0 and parked = 0 and not exists (select from json_array_elements_text(cooling) as free_at
        where free_at::float8 > date_part('epoch', $1::timestamptz) * 1000) ${ONE_STEP})) returning 1`,
     [before],
+  );
+}
+
+/** The places in use, and the waiters, of a pipeline's own limits go with it. */
+export function renameInLimits(sql: Sql, { from, to }: Rename): Promise<unknown> {
+  return sql.query(
+    `with old as (delete from limits
+       where split_part(key, ':', 1) in ('runs', 'task', 'rate') and split_part(key, ':', 2) = $1 returning *)
+     insert into limits (key, used, parked, cooling, due_at)
+     select overlay(key placing $2 from 6 for length($1)), used, parked, cooling, due_at from old
+     on conflict (key) do update set used = limits.used + excluded.used, parked = limits.parked + excluded.parked,
+       cooling = excluded.cooling, due_at = least(limits.due_at, excluded.due_at)`,
+    [from, to],
   );
 }

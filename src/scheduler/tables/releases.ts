@@ -1,10 +1,11 @@
 // Tables: releases, release_files.
 import { stringifyJson } from "../../model/json.ts";
-import type { Release } from "../../model/release.ts";
+import type { RecentDeploy, Release } from "../../model/release.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 
 /** Of each project: how many releases can be gone back to. */
 export const RELEASES_KEPT = 10;
+const SEARCHED_RELEASES = 50;
 
 export async function insertRelease(sql: Sql, release: Omit<Release, "id">): Promise<Release> {
   const { project, hash, registeredAt, deployedBy, why, files, versions, previous, restores } = release;
@@ -45,6 +46,36 @@ export function findReleases(
      order by id desc limit $3`,
     [project ?? null, cursor ?? null, limit],
   );
+}
+
+/** Oldest first. */
+export async function claimUnannouncedReleases(sql: Sql, limit: number): Promise<Release[]> {
+  const claimed = await sql.query<Release>(
+    `update releases set announced = true
+     where id in (select id from releases where not announced order by id limit $1 for update skip locked) returning *`,
+    [limit],
+  );
+  return claimed.sort((a, b) => a.id - b.id);
+}
+
+/** The project's last release between the two times. One that `start` registered counts only if it changed the pipeline. */
+export async function deployBefore(
+  sql: Sql,
+  project: string,
+  pipeline: string,
+  from: Date,
+  to: Date,
+): Promise<RecentDeploy | undefined> {
+  const [found] = await sql.query<RecentDeploy>(
+    `select id, project, registered_at, deployed_by, why, files, previous, restores,
+       id = (select max(id) from releases where project = $1) as current
+     from (select * from releases where project = $1 order by id desc limit ${SEARCHED_RELEASES}) recent
+     where registered_at between $3 and $4
+       and (files is not null or jsonb_exists((changes -> 'changed')::jsonb, $2))
+     order by id desc limit 1`,
+    [project, pipeline, from, to],
+  );
+  return found;
 }
 
 /** Whether any release has had these definitions, and whether any has had this SIGNALBOX_RELEASE. */

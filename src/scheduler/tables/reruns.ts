@@ -3,6 +3,7 @@ import type { Rows } from "../../model/rows.ts";
 import type { Run } from "../../model/run.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { ONE_STEP } from "../../platform/storage/rows.ts";
+import type { Rename } from "../../model/renames.ts";
 
 type RunLists = Record<"runIds" | "askedRunIds" | "heldRunIds" | "staleRunIds", number[]>;
 
@@ -81,4 +82,9 @@ export function pruneReruns(sql: Sql, before: Date): Promise<unknown[]> {
      where created_at < $1 ${ONE_STEP})) returning 1`,
     [before],
   );
+}
+
+export function renameInReruns(sql: Sql, { from, to }: Rename): Promise<unknown> {
+  const text = "update reruns set excluded = array_replace(excluded, $1, $2) where $1 = any (excluded)";
+  return sql.query(text, [from, to]);
 }

@@ -2,11 +2,19 @@ import type { Sql } from "../../platform/storage/database.ts";
 import type { TimetableKey } from "../planner/timetable-edit.ts";
 import type { Rows } from "../../model/rows.ts";
 import type { Timetable } from "../../model/slot.ts";
+import type { Rename } from "../../model/renames.ts";
 
 // Tables: timetables.
 
-export function loadTimetables(sql: Sql): Promise<(TimetableKey & { start: Date; eras: string })[]> {
-  return sql.query("select pipeline, partition, start, eras::text from timetables");
+/** Of these pipelines, or of all. */
+export function loadTimetables(
+  sql: Sql,
+  pipelines?: string[],
+): Promise<(TimetableKey & { start: Date; eras: string })[]> {
+  return sql.query(
+    "select pipeline, partition, start, eras::text from timetables where $1::text[] is null or pipeline = any ($1)",
+    [pipelines ?? null],
+  );
 }
 
 /** When the next slot, task, limit or timeout of a run falls due. */
@@ -70,4 +78,26 @@ export function timetablesDueBefore(
 export async function nextPlanningDue(sql: Sql): Promise<Date | null> {
   const [row] = await sql.query<{ due: Date | null }>("select min(due_at) as due from timetables");
   return row!.due;
+}
+
+/** Replaces the old name's timetables with these, under the new name. Their cursors stay where they are. */
+export function moveTimetables(
+  sql: Sql,
+  { from, to }: Rename,
+  rows: (Timetable & { partition: string })[],
+): Promise<unknown> {
+  return sql.query(
+    `with old as (delete from timetables where pipeline = $1 returning partition, due_at)
+     insert into timetables (pipeline, partition, start, eras, due_at)
+     select $2, partition, start, eras, due_at
+     from json_to_recordset($3) as t(partition text, start timestamptz, eras json) join old using (partition)
+     on conflict (pipeline, partition) do update set start = excluded.start, eras = excluded.eras,
+       due_at = least(excluded.due_at, timetables.due_at)`,
+    [from, to, JSON.stringify(rows)],
+  );
+}
+
+/** Has every slot since the pipeline's start handled again. Those that have run are left alone. */
+export function rewindCursors(sql: Sql, pipeline: string): Promise<unknown> {
+  return sql.query("update timetables set due_at = start where pipeline = $1 and start < due_at", [pipeline]);
 }

@@ -11,8 +11,10 @@ import { writtenSettings } from "../written-settings.ts";
 
 type Listed = Wire<ReleaseJson> & { current: boolean };
 
-function changesText({ changes: { added, changed, removed }, restores }: Wire<ReleaseJson>): string {
-  const kinds = Object.entries({ added, changed, removed }).filter(([, names]) => names.length > 0);
+function changesText({ changes, restores }: Wire<ReleaseJson>): string {
+  const { added, changed, removed } = changes;
+  const renamed = (changes.renamed ?? []).map(({ from, to }) => `${from} to ${to}`);
+  const kinds = Object.entries({ added, changed, renamed, removed }).filter(([, names]) => names.length > 0);
   const parts = kinds.map(([kind, names]) => `${kind} ${some(names, 3)}`);
   return (
     [...(restores === null ? [] : [`back to ${restores}`]), ...parts].join("; ") || "no definition changed"

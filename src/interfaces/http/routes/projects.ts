@@ -10,6 +10,7 @@ import { type Route, route } from "../route.ts";
 
 const releaseId = z.int().min(1);
 const names = z.array(z.string());
+const rename = z.object({ from: z.string(), to: z.string() });
 
 const releaseSchema = z.object({
   id: z.number(),
@@ -18,7 +19,13 @@ const releaseSchema = z.object({
   by: z.string(),
   why: z.string().nullable(),
   files: z.string().nullable().describe("The SHA-256 of its archive; null if `start` registered it"),
-  changes: z.object({ added: names, changed: names, removed: names, rescheduled: names }),
+  changes: z.object({
+    added: names,
+    changed: names,
+    removed: names,
+    rescheduled: names,
+    renamed: z.array(rename).optional(),
+  }),
   restores: z.number().nullable().describe("For a rollback: the release that it went back to"),
   restorable: z.boolean(),
 });
@@ -34,6 +41,7 @@ const planSchema = z.looseObject({
   changes: z.array(z.looseObject({ pipeline: z.string(), kind: z.enum(["added", "changed", "removed"]) })),
   touched: z.array(z.looseObject({ pipeline: z.string(), through: names })),
   pastSlots: z.record(z.string(), z.number()),
+  likelyRenames: z.array(rename.extend({ pastSlots: z.number() })),
 });
 
 const proposal = {

@@ -1,6 +1,7 @@
 // Tables: half_hour_tallies, day_tallies, task_tallies, tally_mark, untallied_runs.
 import type { Transaction, Sql } from "../../../platform/storage/database.ts";
 import { ONE_STEP } from "../../../platform/storage/rows.ts";
+import type { Rename } from "../../../model/renames.ts";
 
 const RUNS_IN_PRUNING_BATCH = 500;
 
@@ -98,4 +99,29 @@ export function takeOutOfTallies(tx: Transaction, runIds: number[], throughId: n
 export function pruneUntallied(sql: Sql): Promise<unknown[]> {
   return sql.search(`delete from untallied_runs where ctid = any (array(select ctid from untallied_runs
      where noted_at < now() - interval '1 hour' and not exists (select from runs where id = run_id) ${ONE_STEP})) returning 1`);
+}
+
+export const RENAME = `
+  with old_half_hours as (delete from half_hour_tallies where pipeline = $1 returning *),
+  old_days as (delete from day_tallies where pipeline = $1 returning *),
+  old_tasks as (delete from task_tallies where pipeline = $1 returning *),
+  half_hours as (
+    insert into half_hour_tallies as tally
+    select date, partition, $2, half_hour, ${COUNTS.join(", ")}, trouble_id from old_half_hours
+    on conflict (${CELL}) do update set ${ADD}, trouble_id = greatest(tally.trouble_id, excluded.trouble_id)
+  ),
+  days as (
+    insert into day_tallies as tally select date, $2, ${COUNTS.join(", ")}, last_success_at from old_days
+    on conflict (pipeline, date) do update
+    set ${ADD}, last_success_at = greatest(tally.last_success_at, excluded.last_success_at)
+  )
+  insert into task_tallies as tally
+  select date, partition, $2, half_hour, task, failed_attempts, flaky_runs from old_tasks
+  on conflict (${CELL}, task) do update
+  set failed_attempts = tally.failed_attempts + excluded.failed_attempts,
+    flaky_runs = tally.flaky_runs + excluded.flaky_runs`;
+
+/** Call it after `lockMark`. */
+export function renameInTallies(tx: Transaction, { from, to }: Rename): Promise<unknown> {
+  return tx.query(RENAME, [from, to]);
 }

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../../schema/pipeline.schema.json
+# yaml-language-server: $schema=../../../../schema/pipeline.schema.json
 
 name: client-export
 description: Delivers yesterday's trips to each client
@@ -22,7 +22,6 @@ tasks:
 name: weekly-review
 description: Last week's ridership and revenue, for Monday's meeting
 team: analytics
-owners: [U0ANA]
 schedule: "0 7 * * mon"
 after:
   - { pipeline: ridership-report, offset: -1 } # Its seven runs of last week.

@@ -1,9 +1,8 @@
-# yaml-language-server: $schema=../../../schema/pipeline.schema.json
+# yaml-language-server: $schema=../../../../schema/pipeline.schema.json
 
 name: demand-model
 description: Forecasts tomorrow's demand for each zone and hour
 team: analytics
-owners: [U0ANA]
 schedule: "0 2 * * *" # With both, it needs its slot and its parents.
 after: [trips-daily, ingest-weather]
 timeout: 3h # For the whole run.
@@ -23,11 +22,9 @@ tasks:
 name: ridership-report
 description: The report that city managers read with their first coffee
 team: analytics
-owners: [U0ANA]
 after: [demand-model]
 sla: "06:00"
 priority: high
-alerts: { channel: C0ANALYTICS }
 tasks:
   aggregate:
     warehouse: { table: reports.ridership, rows: 310, minutes: 7 }

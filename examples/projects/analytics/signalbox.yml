@@ -1,0 +1,3 @@
+# yaml-language-server: $schema=../../../schema/signalbox.schema.json
+
+project: analytics
