@@ -10,7 +10,7 @@ import { insertPause, renameInCatalog } from "../tables/catalog.ts";
 import { renameInEdges } from "../tables/edges.ts";
 import { renameInLimits } from "../tables/limits.ts";
 import { renameInReruns } from "../tables/reruns.ts";
-import { plannedTwice, renameInRuns } from "../tables/runs/rename.ts";
+import { plannedTwice, renameInWaits, renameSomeRuns } from "../tables/runs/rename.ts";
 import { deleteRuns } from "../tables/runs/write.ts";
 import { renameInTasks } from "../tables/tasks/rename.ts";
 import { loadTimetables, moveTimetables } from "../tables/timetables.ts";
@@ -46,7 +46,13 @@ export async function moveHistory(
   await followRename(tx, rename);
   await deleteRuns(tx, idsOf(await plannedTwice(tx, rename)));
   await renameInTasks(tx, rename);
-  await renameInRuns(tx, rename);
+  for (let after = 0; ;) {
+    const ids = idsOf(await renameSomeRuns(tx, rename, after));
+    if (ids.length === 0) break;
+    await renameInEdges(tx, rename, ids);
+    after = Math.max(...ids);
+  }
+  await renameInWaits(tx, rename);
   await renameInEdges(tx, rename);
   await renameInLimits(tx, rename);
   await renameInReruns(tx, rename);

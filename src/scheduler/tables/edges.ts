@@ -221,15 +221,14 @@ export function linkNewParents(
   );
 }
 
-/** A child that needs the same period under both names keeps both edges. */
-export function renameInEdges(sql: Sql, { from, to }: Rename): Promise<unknown> {
-  // The two halves let Postgres use the two partial indexes.
+/** Those to `parentIds`, or with none, those to runs that do not exist yet. A child that has one under both names keeps both. */
+export function renameInEdges(sql: Sql, { from, to }: Rename, parentIds: number[] = []): Promise<unknown> {
   return sql.query(
     `update edges set parent_pipeline = $2
-     where ctid = any (array(select ctid from edges where parent_pipeline = $1 and parent_id is null
-         union all select ctid from edges where parent_pipeline = $1 and parent_id is not null))
+     where ctid = any (array(select ctid from edges where parent_pipeline = $1 and parent_id is null and cardinality($3::bigint[]) = 0
+         union all select ctid from edges where parent_id = any ($3)))
        and not exists (select from edges twin where twin.child_id = edges.child_id and twin.parent_pipeline = $2
          and twin.parent_partition = edges.parent_partition and twin.parent_key = edges.parent_key offset 0)`,
-    [from, to],
+    [from, to, parentIds],
   );
 }
