@@ -4,6 +4,7 @@ import { later } from "../model/clock.ts";
 import type { IncidentDetail } from "../model/incident.ts";
 import { EVERYONE, type Mute, type Subscription } from "../model/subscription.ts";
 import { inSavepoints, SET_ASIDE_FOR } from "../platform/storage/isolate.ts";
+import { recentDeployOf } from "./incidents/recent-deploy.ts";
 import { noteForMetrics } from "./tables/metric-notes.ts";
 import { SOURCES, type Assessment } from "./incidents/sources.ts";
 import { muteOfCause } from "./notify/mute.ts";
@@ -41,6 +42,7 @@ export async function assessIncident(
     timesThisWeek: await timesThisWeek(work.tx, incident),
     mutedUntil: muteOfCause(mutes, EVERYONE, { ...incident, ...assessment.details, tags })?.endsAt,
     escalatedTo: ledger.escalatedTo ?? [],
+    recentDeploy: await recentDeployOf(work, { ...incident, run: assessment.details.run }),
   };
   return { ...assessment, detail };
 }

@@ -1,5 +1,6 @@
 import type { Rows } from "./rows.ts";
 import type { LabelledRun } from "./calendar/labels.ts";
+import type { RecentDeploy } from "./release.ts";
 import type { Run } from "./run.ts";
 import type { Mute } from "./subscription.ts";
 
@@ -142,6 +143,7 @@ export interface IncidentDetail extends Omit<IncidentSummary, "heldPipelines" | 
   /** This pipeline's incidents in the seven days up to this one, itself included. */
   timesThisWeek: number;
   mutedUntil: Date | undefined;
+  recentDeploy?: RecentDeploy | undefined;
 }
 
 /** Missed and still not done, or expected to be missed. */
