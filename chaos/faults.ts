@@ -8,13 +8,15 @@ import { writeEdition } from "./editions.ts";
 import { grouped } from "./evidence.ts";
 import type { Load } from "./load.ts";
 import type { Member } from "./member.ts";
+import { runsScript } from "./orphans.ts";
 import { moment } from "./project/journal.ts";
 import { LAST_EDITION, type Misdeed, PADDING } from "./project/shapes.ts";
 import type { Random } from "./random.ts";
 import { holdsWithin, until } from "./until.ts";
 
 export const WEIGHTS = {
-  "worker killed": 4,
+  "worker killed": 3,
+  "worker killed amid a script": 1,
   "scheduler killed": 4,
   "worker frozen": 4,
   "scheduler frozen": 2,
@@ -92,7 +94,7 @@ export class Saboteur {
       await work();
       return Object.assign(fault, { to: moment() });
     };
-    const withMember = async (kind: string, work: (member: Member) => Promise<Fault>) => {
+    const withMember = async (kind: string, work: (member: Member) => Promise<Fault | undefined>) => {
       const free = members.filter(
         (member) => member.url && !member.busy && member.options.kind.startsWith(kind),
       );
@@ -140,6 +142,12 @@ export class Saboteur {
     switch (name) {
       case "worker killed":
         return onMember("worker", kill);
+      case "worker killed amid a script":
+        return withMember("worker", async (member) => {
+          for (const _ of members) this.#load.trigger("shell");
+          const caught = await holdsWithin(8 * SECOND, () => runsScript(this.#cluster, member.replica.pid));
+          return caught ? harm(member, kill) : undefined;
+        });
       case "scheduler killed":
         return onMember("scheduler", kill);
       case "worker frozen":
@@ -148,10 +156,9 @@ export class Saboteur {
         return onMember("scheduler", freeze);
       case "worker frozen amid large parameters":
         return this.#alone(name, () =>
-          withMember("worker", async (member) => {
-            await this.#flood(member);
-            const mend = member.options.postgres.stall();
-            return harm(member, () => freeze(member, 12 * SECOND)).finally(mend);
+          onMember("worker", async (member) => {
+            const mend = await this.#flood(member);
+            await freeze(member, 12 * SECOND).finally(mend);
           }),
         );
       case "rolling restart":
@@ -231,21 +238,30 @@ export class Saboteur {
     return begun();
   }
 
-  /** Has many tasks with large parameters wait in Redis, lets this worker at them first, and returns as it reads them. */
-  async #flood(worker: Member): Promise<void> {
+  /**
+   * Has many tasks with large parameters wait in Redis, lets this worker at them first, and stalls its link to Postgres
+   * as it reads them. The result mends the link.
+   */
+  async #flood(worker: Member): Promise<() => void> {
+    const { postgres } = worker.options;
     const others = this.#cluster.members.filter((one) => one.options.kind === "worker" && one !== worker);
     const [admit, ...admitOthers] = [worker, ...others].map(({ options }) => options.redis.stall());
     const padding = "x".repeat(PADDING);
     const asked = Array.from({ length: HEAVY_RUNS }, () => this.#load.trigger("heavy", { padding }).answered);
-    await Promise.race([Promise.all(asked), sleep(3 * SECOND)]);
+    await Promise.race([Promise.all(asked), sleep(6 * SECOND)]);
+    // Claims that pile up behind the first share one transaction, and so one reply.
+    const release = postgres.stall();
+    admit!();
+    await sleep(1.5 * SECOND);
     let received = 0;
     await new Promise<void>((resolve) => {
-      worker.options.postgres.onReply = (bytes) => (received += bytes.length) > 5 * PADDING && resolve();
-      setTimeout(resolve, 2 * SECOND);
-      admit!();
+      postgres.onReply = (bytes) => (received += bytes.length) > 5 * PADDING && resolve();
+      setTimeout(resolve, 3 * SECOND);
+      release();
     });
-    worker.options.postgres.onReply = undefined;
+    postgres.onReply = undefined;
     for (const mend of admitOthers) mend();
+    return postgres.stall();
   }
 
   /** Upgrades the project to its next edition. Schedulers and workers roll side by side, as two deployments do. */

@@ -7,6 +7,7 @@ import { postgresProgram } from "../scripts/servers.ts";
 import { SECOND } from "../src/model/clock.ts";
 import { buildProduct } from "./build.ts";
 import { startCluster } from "./cluster.ts";
+import type { FaultName } from "./faults.ts";
 import { tryForgeries } from "./forgeries.ts";
 import { tryLimits } from "./limits/try-limits.ts";
 import { orphansOf } from "./orphans.ts";
@@ -32,7 +33,7 @@ const options = new Command("npm run chaos --")
   .option("--lease <seconds>", "SIGNALBOX_LEASE", whole, 6)
   .addOption(
     new Option("--short", "3,000 tasks, each kind of fault, and then forged evidence for each check").implies(
-      { tasks: 3000, faults: 31, gap: 900 },
+      { tasks: 3000, faults: 32, gap: 900 },
     ),
   )
   .option(
@@ -48,7 +49,7 @@ const options = new Command("npm run chaos --")
       "cut them out of the build; succeeds only if the checker notices each",
     )
       .choices(Object.keys(SAFEGUARDS))
-      .implies({ tasks: 1000, faults: 8, gap: 2000 }),
+      .implies({ tasks: 1000, gap: 2000 }),
   )
   .parse()
   .opts<
@@ -81,9 +82,12 @@ console.log(`The cluster is up. Its logs and journal are in ${dir}.`);
 
 /** Does only the faults that the safeguards are there for. */
 async function noticesCuts(): Promise<boolean> {
-  const faults = without.flatMap((name) => SAFEGUARDS[name].against);
-  const weights = Object.fromEntries(faults.map((name) => [name, 1]));
-  const { broken } = await runStorm(cluster, { ...options, weights });
+  const counts: Record<string, number> = Object.assign(
+    {},
+    ...without.map((name) => SAFEGUARDS[name].against),
+  );
+  const only = Object.entries(counts).flatMap(([name, count]) => Array(count).fill(name) as FaultName[]);
+  const { broken } = await runStorm(cluster, { ...options, faults: Math.max(only.length, 8), only });
   const unnoticed = without.filter((name) => {
     const missed = SAFEGUARDS[name].upholds.filter((guarantee) => !broken.includes(guarantee));
     console.log(

@@ -23,6 +23,8 @@ export interface Storm {
   gap: number;
   /** The kinds of fault, and how often each comes. Default: all. */
   weights?: Partial<Record<FaultName, number>>;
+  /** These faults and no others, in place of a mix. `faults` then only paces the load. */
+  only?: FaultName[];
 }
 
 const MOST_OPEN_RUNS = 800;
@@ -92,21 +94,22 @@ export async function runStorm(
   const weights = (storm.weights ?? WEIGHTS) as typeof WEIGHTS;
   const names = timing.deal(weights);
   const opening = timing
-    .shuffled(Object.keys(weights) as FaultName[])
+    .shuffled(storm.only ?? (Object.keys(weights) as FaultName[]))
     .sort((a, b) => Number(SLOW.includes(b)) - Number(SLOW.includes(a)));
-  const owed = new Set(opening);
-  const faultsAreOwed = (): boolean => owed.size > 0 || saboteur.done.length < storm.faults;
+  let owed = opening.length;
+  const tooFew = (): boolean => !storm.only && saboteur.done.length < storm.faults;
+  const faultsAreOwed = (): boolean => owed > 0 || tooFew();
   const insist = async (name: FaultName): Promise<void> => {
     if (!(await holdsWithin(3 * MINUTE, () => saboteur.strike(name))))
       load.problems.push(`The fault "${name}" never came about.`);
-    owed.delete(name);
+    owed--;
   };
 
   const endWatch = watchLock(cluster.sql);
   const feeding = { over: false };
   const fed = feed(cluster, load, storm, faultsAreOwed).finally(() => (feeding.over = true));
   const striking: Promise<unknown>[] = [];
-  const wantsMore = (): boolean => saboteur.done.length < storm.faults || load.tasks < storm.tasks;
+  const wantsMore = (): boolean => tooFew() || (!storm.only && load.tasks < storm.tasks);
   while (opening.length > 0 || (!feeding.over && wantsMore())) {
     await sleep(timing.between(0.2, 1.8) * storm.gap);
     const first = opening.shift();

@@ -39,6 +39,7 @@ export interface TaskShape {
 export interface Shape {
   options?: {
     maxActiveRuns?: number;
+    priority?: string;
     sla?: string;
     timeout?: string;
     schedule?: string | { cron: string; calendar: string };
@@ -119,7 +120,7 @@ export const SHAPES: Record<string, Shape> = {
   steady: { options: roomy, tasks: line(300, { sleep: 100 }) },
   ...numbered("doomed-", SINGLE_USE, () => ({ fails: true, tasks: line(1, { does: "fail" }) })),
   ...numbered("late-", SINGLE_USE, () => ({ options: { sla: "1s" }, tasks: line(1, { sleep: 2500 }) })),
-  heavy: { options: roomy, tasks: line(1, { does: "weigh" }) },
+  heavy: { options: { ...roomy, priority: "critical" }, tasks: line(1, { does: "weigh" }) },
   // These two must spare even the task that shares their process.
   exits: hostile("exits", true),
   rejects: hostile("rejects", true),

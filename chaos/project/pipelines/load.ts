@@ -97,7 +97,7 @@ export const remote = pipeline(
 
 // It leaves a child behind, which must die with the script, or with the worker.
 export const shell = pipeline(
-  { name: "shell", params },
+  { name: "shell", params, maxActiveRuns: 64 },
   {
     spawn: {
       script: 'sleep 3600 & echo $! >> "$CHAOS_JOURNAL/children"; sleep 2',
