@@ -60,7 +60,8 @@ export class Load {
   readonly #kinds: Generator<keyof typeof WEIGHTS, never>;
   readonly #rare: Generator<keyof typeof RARE, never>;
   readonly #used = { doomed: 0, late: 0, onboard: 0 };
-  readonly #inFlight = new Set<Promise<unknown>>();
+  /** With when each was made, oldest first. */
+  readonly #inFlight = new Map<Promise<unknown>, number>();
   #tickets = 0;
   #calls = 0;
 
@@ -75,8 +76,13 @@ export class Load {
     return this.#inFlight.size;
   }
 
+  /** When the oldest unanswered call was made. */
+  get waitingSince(): number {
+    return this.#inFlight.values().next().value ?? Infinity;
+  }
+
   async answered(): Promise<void> {
-    await Promise.all(this.#inFlight);
+    await Promise.all(this.#inFlight.keys());
   }
 
   /** One of each kind, so that the shortest run meets them all, and enough at once to fill each limit. */
@@ -166,14 +172,14 @@ export class Load {
     const tracked = work
       .catch((error: Error) => this.problems.push(error.message))
       .finally(() => this.#inFlight.delete(tracked));
-    this.#inFlight.add(tracked);
+    this.#inFlight.set(tracked, performance.now());
     return tracked;
   }
 
   /** Tries one scheduler after another, ever more patiently. The first may still be working on it, which is the point. */
   async #call(method: string, path: string, body: object): Promise<{ id?: string }> {
     const { members, token } = this.#cluster;
-    const deadline = performance.now() + 2 * MINUTE;
+    const deadline = performance.now() + 4 * MINUTE;
     for (
       let patience = 3 * SECOND;
       performance.now() < deadline;

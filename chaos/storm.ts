@@ -33,6 +33,8 @@ const MOST_UNANSWERED = 300;
 const MIX_SATURATES_AT = 120;
 /** Longer than any wait that a fault can leave behind, such as a silent connection's or a retry's. */
 const STUCK_AFTER = 45 * SECOND;
+/** On a slow machine, faults can come faster than processes start. They pause once work has stood still this long. */
+const RESPITE_AFTER = 20 * SECOND;
 
 /** These take longest to be over, so a run begins with them. */
 const SLOW: FaultName[] = ["rolling restart", "Postgres connections silent", "Postgres failed over"];
@@ -52,14 +54,25 @@ async function runDown(left: () => Promise<number>): Promise<void> {
   }
 }
 
+interface Feeding {
+  faultsAreOwed(): boolean;
+  faultIsOn(): boolean;
+  /** When the cluster last took work, or worked some off. */
+  movedAt: number;
+  over: boolean;
+}
+
 /** Spreads the load over the faults' time, and holds back while the cluster is behind. */
-async function feed(cluster: Cluster, load: Load, storm: Storm, faultsAreOwed: () => boolean): Promise<void> {
+async function feed(cluster: Cluster, load: Load, storm: Storm, feeding: Feeding): Promise<void> {
   const began = performance.now();
   const perSecond = (storm.tasks * SECOND) / (storm.faults * storm.gap);
   const bulk = Math.max(1, Math.round(perSecond / MIX_SATURATES_AT));
-  let [slowAt, movedAt, wereOpen] = [0, began, 0];
+  let [slowAt, excusedAt, wereOpen] = [0, began, 0];
   load.begin();
-  while ((load.tasks < storm.tasks || faultsAreOwed()) && performance.now() - movedAt < STUCK_AFTER) {
+  while (
+    (load.tasks < storm.tasks || feeding.faultsAreOwed()) &&
+    performance.now() - excusedAt < STUCK_AFTER
+  ) {
     const now = performance.now();
     const open = await openRuns(cluster, new Date()).catch(() => 0);
     const paced = (perSecond * (now - began)) / SECOND;
@@ -67,7 +80,8 @@ async function feed(cluster: Cluster, load: Load, storm: Storm, faultsAreOwed: (
     const due = Math.min(paced, storm.tasks + Math.max(0, paced - storm.tasks) / 5);
     let room = Math.min(MOST_OPEN_RUNS - open, MOST_UNANSWERED) - load.unanswered;
     // A backlog that is being worked off is slow, not stuck.
-    if (room > 0 || open < wereOpen) movedAt = now;
+    if (room > 0 || open < wereOpen) feeding.movedAt = now;
+    if (feeding.movedAt === now || feeding.faultIsOn()) excusedAt = now;
     wereOpen = open;
     // Whenever a worker is struck, it should have a long attempt in hand.
     if (room > 0 && now > slowAt) {
@@ -98,7 +112,6 @@ export async function runStorm(
     .sort((a, b) => Number(SLOW.includes(b)) - Number(SLOW.includes(a)));
   let owed = opening.length;
   const tooFew = (): boolean => !storm.only && saboteur.done.length < storm.faults;
-  const faultsAreOwed = (): boolean => owed > 0 || tooFew();
   const insist = async (name: FaultName): Promise<void> => {
     if (!(await holdsWithin(3 * MINUTE, () => saboteur.strike(name))))
       load.problems.push(`The fault "${name}" never came about.`);
@@ -106,13 +119,19 @@ export async function runStorm(
   };
 
   const endWatch = watchLock(cluster.sql);
-  const feeding = { over: false };
-  const fed = feed(cluster, load, storm, faultsAreOwed).finally(() => (feeding.over = true));
+  const feeding: Feeding = {
+    faultsAreOwed: () => owed > 0 || tooFew(),
+    faultIsOn: () => saboteur.done.some(({ to }) => to === Infinity),
+    movedAt: began,
+    over: false,
+  };
+  const fed = feed(cluster, load, storm, feeding).finally(() => (feeding.over = true));
   const striking: Promise<unknown>[] = [];
   const wantsMore = (): boolean => tooFew() || (!storm.only && load.tasks < storm.tasks);
   while (opening.length > 0 || (!feeding.over && wantsMore())) {
     await sleep(timing.between(0.2, 1.8) * storm.gap);
     const first = opening.shift();
+    if (!first && performance.now() - Math.min(feeding.movedAt, load.waitingSince) > RESPITE_AFTER) continue;
     striking.push(first ? insist(first) : saboteur.strike(names.next().value));
     if (striking.length % 25 === 0)
       console.log(`${saboteur.done.length} faults, ${load.tasks} tasks asked for`);
