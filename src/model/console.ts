@@ -37,6 +37,7 @@ export interface Session {
   name: string;
   /** Whether a preview can be sent to them, which takes a person in Slack. */
   inSlack: boolean;
+  now: number;
   environment: string | null;
   partitionWord: string;
   extensions: { name: string; title: string }[];

@@ -91,6 +91,7 @@ export async function consoleRouter(services: Services, { reader, sandboxUser }:
     response.json({
       name: await nameOf(services, actorKey(actor)),
       inSlack: actor.kind === "slack",
+      now: services.clock.now().getTime(),
       environment: services.project.settings.slack.suffix ?? null,
       partitionWord: partitionWord(),
       extensions: services.extensions.map(({ name, title }) => ({ name, title })),

@@ -1,0 +1,42 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { ShownIncident } from "../../src/model/console.ts";
+import { pipelineHref } from "../lib/address.ts";
+import { useNow } from "../lib/api.ts";
+import { ago, plural } from "../lib/words.ts";
+import { Card, Mark } from "../parts/basics.tsx";
+
+const AT_FIRST = 3;
+
+export function Incidents({ incidents }: { incidents: ShownIncident[] }): JSX.Element | null {
+  const [all, showAll] = useState(false);
+  useNow();
+  if (incidents.length === 0) return null;
+  const more = incidents.length > AT_FIRST && (
+    <button onClick={() => showAll(!all)}>{all ? "Show fewer" : `Show ${incidents.length - AT_FIRST} more`}</button>
+  );
+  return (
+    <Card title="Open incidents" tools={more}>
+      <ul class="list">
+        {incidents.slice(0, all ? undefined : AT_FIRST).map((incident) => (
+          <li key={incident.id}>
+            <Mark state={incident.kind === "late" ? "late" : "failed"} />
+            {incident.pipeline && <a href={pipelineHref(incident.pipeline)}>{incident.pipeline}</a>}
+            <span class="grow" title={incident.text}>
+              {incident.text}
+            </span>
+            <small>
+              {[
+                incident.holdsUp > 0 && `Holds up ${plural(incident.holdsUp, "pipeline")}`,
+                incident.acknowledged && "Acknowledged",
+                ago(incident.openedAt),
+              ]
+                .filter(Boolean)
+                .join(" · ")}
+            </small>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
