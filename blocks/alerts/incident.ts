@@ -12,6 +12,7 @@ import { logsButton, rerunButton, showButton, whyButton } from "../run-buttons.t
 import { clip, count, some } from "../../src/model/text/words.ts";
 import { HELD_NAMES_IN_LINE, heldPipelines, incidentLines } from "./incident-lines.ts";
 import { mutedNote, unmuteButton } from "./mutes.ts";
+import { consoleLink } from "../console.ts";
 
 const TRACE_CHARACTERS = 700;
 const HELD_NAMES = 50;
@@ -82,6 +83,7 @@ export function incidentMessage(
         acknowledgedBy && md`👀 Acknowledged by ${actorMention(acknowledgedBy)}`,
         open && !acknowledgedBy && escalatedTo.length > 0 && md`📣 Escalated to ${mentions(escalatedTo)}`,
         open && (view.mute ? mutedNote(view.mute) : mutedUntil && md`🔕 Muted until ${dateTime(mutedUntil)}`),
+        detail.run && consoleLink(`/runs/${detail.run.id}`, { task: detail.task }),
         runbook && link(runbook, "Runbook"),
         detail.link && link(detail.link, "Open the job"),
         cause !== "unknown" && `Cause: ${CAUSE_LABELS[cause].toLowerCase()}`,

@@ -19,6 +19,7 @@ import { modal } from "../forms.ts";
 import { actions, type Block, type Blocks, button, context, message, picture, section } from "../layout.ts";
 import { bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
 import { marketStatus } from "./market-list.ts";
+import { consoleLink } from "../console.ts";
 
 export const MARKET_ACTIONS = {
   edit: "markets.edit",
@@ -46,7 +47,7 @@ export function boundaryPicture(market: Market, boundary: Boundary): Block {
 
 export function boundaryBlocks(market: Market, boundary: Boundary): Blocks {
   const facts = md`*Boundary:* ${describeBoundary(boundary)}${boundary.source === "uploaded" && " · uploaded"}`;
-  return [section(facts), boundaryPicture(market, boundary)];
+  return [section(join([facts, consoleLink(`/markets/${market.key}`)])), boundaryPicture(market, boundary)];
 }
 
 const geoJsonButton = ({ key }: Market): Button => button("GeoJSON", MARKET_ACTIONS.geoJson, key);

@@ -43,6 +43,7 @@ import {
 } from "./phrases.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 import { PARTITION_SCOPE, scopeWord } from "../../src/model/subscription.ts";
+import { consoleLink } from "../console.ts";
 
 const ROWS_IN_MESSAGE = 20;
 const headingOf = (by: Grouping): string => scopeWord(by).replace(/^./, (first) => first.toUpperCase());
@@ -183,6 +184,7 @@ export function boardMessage(board: Board, reader: Reader): Message {
         rowsLeftOut(board, shown.length, "The table has the first"),
         shown.some(isYetToRun) && `The table's times are in ${zone}`,
         otherDates.length > 0 && `Includes ${some(otherDates.map(day))} where that is the local date`,
+        consoleLink("/today", { date: board.isToday ? undefined : board.date }),
       ]),
     ),
     actions(...controls(board)),

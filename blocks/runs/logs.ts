@@ -7,6 +7,7 @@ import { rerunButton } from "../run-buttons.ts";
 import { runName } from "../run-text.ts";
 import { bold, codeBlock, escapeText, isWebUrl, join, md } from "../text.ts";
 import { clip, count, firstLine } from "../../src/model/text/words.ts";
+import { consoleLink } from "../console.ts";
 
 const MOST_LINES = 40;
 /** What one code block holds uncut. */
@@ -52,6 +53,7 @@ export function logsMessage(
       context(
         md`For the whole log: \`signalbox logs ${String(run.id)} --task ${task} --attempt ${String(attempt)}\``,
       ),
+    context(consoleLink(`/runs/${run.id}`, { task, generation: String(generation), attempt: String(attempt) })),
     actions(
       mayChange && run.state === "failed" && rerunButton(run),
       text.trim() !== "" &&

@@ -15,6 +15,7 @@ import { paramsText, reasonOf, runMoment, runName, stateEmoji, stateLabel, tally
 import { MOST_BOXES } from "./graphs.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 import { openDaysText, parentInWords, scheduleText } from "../../src/model/schedules/in-words.ts";
+import { consoleLink } from "../console.ts";
 
 function scheduleOf(pipeline: Pipeline): Text {
   const { schedule, period, timezone, partitions, after, on } = pipeline;
@@ -45,6 +46,7 @@ export function pipelineBlocks(pipeline: Pipeline, mayChange: boolean, run?: Run
           clip(tags.map((tag) => `tag:${tag}`).join(" "), 200),
           owners.length > 0 && md`owned by ${mentions(owners)}`,
           runbook && link(runbook, "Runbook"),
+          !run && consoleLink(`/pipelines/${name}`),
         ]),
       ]),
     ),
@@ -97,7 +99,7 @@ export function historyMessage(
     ]),
     rows.length > 0 && table(["Run", "State", "Took"], rows),
     durationChart(runs),
-    context(next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`),
+    context(next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`, consoleLink(`/pipelines/${pipeline.name}`)),
     actions(
       mayChange && failed && rerunButton(failed, `Rerun ${runDetail(failed)}`),
       verbButton("Show", `show ${pipeline.name}`),
@@ -135,7 +137,7 @@ export function lineageMessage({ pipeline, nodes, omitted }: Lineage, svg: strin
   return message(headline, [
     sections([headline, listed("Reads", upstream), listed("Feeds", downstream)]),
     picture(svg, `The lineage of ${pipeline.name}`),
-    nodes.length > MOST_BOXES && context(`The picture shows the nearest ${MOST_BOXES}.`),
+    context(nodes.length > MOST_BOXES && `The picture shows the nearest ${MOST_BOXES}.`, consoleLink("/lineage", { pipeline: pipeline.name })),
     actions(
       verbButton("Task graph", `lineage ${pipeline.name} tasks`),
       verbButton("Show", `show ${pipeline.name}`),

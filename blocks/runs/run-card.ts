@@ -27,6 +27,7 @@ import {
 } from "../run-buttons.ts";
 import { paramsText, reasonOf, runName, stateEmoji, stateLabel } from "../run-text.ts";
 import { taskLines } from "./task-lines.ts";
+import { consoleLink } from "../console.ts";
 
 /** What a feature adds to the progress messages of its pipelines. */
 export interface ProgressExtras {
@@ -100,6 +101,7 @@ export function runCard({ run, pipeline, tasks, timeLeft, extras = {} }: RunCard
         run.stale && "⚠️ stale: something it read has changed since",
         run.partial && "partial: it ran without some parent runs",
         run.state === "failed" && pipeline.runbook && link(pipeline.runbook, "Runbook"),
+        consoleLink(`/runs/${run.id}`),
       ]),
     ),
     actions(

@@ -7,11 +7,11 @@ import { suffixed } from "../../blocks/environment.ts";
 import { featuresWith } from "../../commands/index.ts";
 import { type Signalbox, startSignalbox } from "../../src/app.ts";
 import type { Project } from "../../src/definitions/project.ts";
-import { DEFAULT_PORT } from "../../src/interfaces/http/server.ts";
+import { allowOneClickSignIn } from "../../src/interfaces/console/mount.ts";
 import { manifestOf } from "../../src/interfaces/slack/manifest.ts";
 import { moveMarkets } from "../../src/markets/tables/markets.ts";
 import { type Clock, systemClock } from "../../src/model/clock.ts";
-import type { Environment } from "../../src/platform/environment.ts";
+import { DEFAULT_PORT, type Environment } from "../../src/platform/environment.ts";
 import { type SampleOperator, startSampleOperator } from "../mds/operator.ts";
 import type { Suggestion } from "../slack/page-routes.ts";
 import { type SlackSandbox, startSlackSandbox } from "../slack/sandbox.ts";
@@ -67,8 +67,10 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
 
   const token = env.SIGNALBOX_API_TOKEN || state.apiToken;
   const keys = { SIGNALBOX_API_TOKEN: token, SIGNALBOX_SECRET_KEY: state.secretKey };
+  // The sandbox is open on this machine only, so its messages can link to the console here.
+  const address = slack && port > 0 ? `http://127.0.0.1:${port}` : undefined;
   const app = await startSignalbox({
-    env: { ...env, ...slack?.env, ...keys, PORT: env.PORT || String(port) },
+    env: { SIGNALBOX_PUBLIC_URL: address, ...env, ...slack?.env, ...keys, PORT: env.PORT || String(port) },
     embeddedDir: databaseIn(stateDir),
     local: true,
     onProject: slack && ((project) => addProjectMembers(project, slack.workspace)),
@@ -79,6 +81,7 @@ export async function startLocal(options: LocalOptions): Promise<Local> {
     throw error;
   });
 
+  if (slack) allowOneClickSignIn(app.services, "U0ADMIN");
   const onboarding = suggestions.findIndex(({ command }) => command.startsWith("/onboard-city"));
   if (onboarding >= 0 && !app.services.project.extensions.includes("markets"))
     suggestions.splice(onboarding, 1);

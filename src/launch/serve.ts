@@ -81,6 +81,7 @@ export async function serveUntilSignal(stop: (signal: NodeJS.Signals) => Promise
 /** Where everything is. The address to open comes first. */
 export function localBanner({ app, slack, operator }: Local): string {
   const addresses = table([
+    ["  Console", `${app.url}/console`, "The grid, timelines, lineage and whole logs."],
     ["  HTTP API", app.url, 'In this folder, "signalbox today" and the other commands use it.'],
     ...(app.services.project.extensions.includes("markets")
       ? [["  Sample MDS feed", `${operator.origin}/<any-city>`, `Its token is ${operator.token}.`]]

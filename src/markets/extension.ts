@@ -69,6 +69,7 @@ export const markets: Extension = {
   settings: async () => (await import("./settings.ts")).marketSettings,
   pipelines: async () => (await import("./pipelines.ts")).marketPipelines,
   routes: async () => (await import("./routes.ts")).marketRoutes,
+  console: async () => (await import("./console.ts")).marketsConsole,
   slack: async () => (await import("../../commands/markets/index.ts")).marketsFeature,
   correction: async () => (await import("../../blocks/markets/retry-button.ts")).correctionOf,
   gauges: async (services, now) => (await import("./gauges.ts")).staleness(services, now),

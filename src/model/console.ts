@@ -173,6 +173,22 @@ export interface PipelinePage {
   usualDuration: number | null;
 }
 
+export const LOG_BLOCK = 200;
+
+export type LogAsked = { run: number; task: string; generation?: number; attempt?: number };
+
+export interface ShownLog extends Record<"generation" | "attempt" | "attempts" | "bytes" | "lineCount", number> {
+  task: string;
+  item: string | null;
+  running: boolean;
+  error: string | null;
+}
+
+export interface Matches {
+  lines: number[];
+  more: boolean;
+}
+
 type Day = Filters & { date: string; zone: string };
 
 /** Each view by its name: what it is asked, and what it answers. An extension adds its own. */
@@ -195,5 +211,7 @@ export interface Views {
   states: [{ date: string }, { revision: number; states: ShownState[] }];
   pipeline: [{ name: string; partition?: string; limit: number }, PipelinePage];
   run: [{ id: number; generation?: number }, RunPage];
+  log: [LogAsked, ShownLog];
+  lines: [LogAsked & { from: number }, string[]];
   items: [{ run: number; task: string; from: number; state?: string }, ShownTask[]];
 }

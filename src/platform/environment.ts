@@ -2,6 +2,8 @@ import { parseDuration } from "../model/calendar/typed-dates.ts";
 import { SECOND } from "../model/clock.ts";
 import { Refusal } from "../model/errors.ts";
 
+export const DEFAULT_PORT = 3000;
+
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface Tuning {

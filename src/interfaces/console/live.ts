@@ -10,7 +10,7 @@ const OLDEST = 30 * SECOND;
 const REST = 3;
 
 /** Everything depends on the catalog, the tallies and staleness, which need not be named. */
-export type Topic = "incidents" | `pipeline:${string}` | `run:${number}`;
+export type Topic = "always" | "incidents" | `pipeline:${string}` | `run:${number}`;
 
 interface Entry {
   value: Promise<unknown>;
@@ -61,6 +61,7 @@ export class Live {
     const [before, at] = [this.#pulse, performance.now()];
     const pulse = (this.#pulse = await this.#readPulse(before, [...this.#watchedRuns.keys()]));
     const topics = [
+      "always",
       ...(pulse.incidents === before?.incidents ? [] : ["incidents"]),
       ...pulse.pipelines.map((name) => `pipeline:${name}`),
       ...pulse.runIds.map((id) => `run:${id}`),

@@ -14,6 +14,7 @@ import { sendError } from "../http/errors.ts";
 import { parseBody } from "../http/input.ts";
 import { filesRouter } from "./files.ts";
 import { Live } from "./live.ts";
+import { logsRouter, logViews } from "./logs.ts";
 import { readViews, sendJson, wanted } from "./read.ts";
 import { selection, sendPreview } from "./rerun.ts";
 import { Sessions } from "./sessions.ts";
@@ -22,8 +23,8 @@ import { coreViews } from "./views.ts";
 export interface ConsoleOptions {
   /** The same services on connections of their own, so that no page can keep the scheduler waiting. */
   reader: Services;
-  /** With the Slack sandbox: whom anyone on this machine may sign in as, as they may act as anyone there. */
-  sandboxUser?: string | undefined;
+  /** Whom a visitor on this machine may sign in as without a link, if anyone. */
+  sandboxUser: () => string | undefined;
 }
 
 function policy(imageOrigins: string[]): string {
@@ -55,11 +56,11 @@ function isFromThisMachine({ socket, hostname }: Request): boolean {
 
 export async function consoleRouter(services: Services, { reader, sandboxUser }: ConsoleOptions): Promise<Router> {
   const parts = await Promise.all(services.extensions.map((extension) => extension.console()));
-  const views = [...coreViews, ...parts.flatMap((part) => part.views)];
-  const sessions = new Sessions(reader, (await reader.engine.catalog()).installation);
+  const views = [...coreViews, ...logViews, ...parts.flatMap((part) => part.views)];
+  const sessions = new Sessions(services, (await reader.engine.catalog()).installation);
   const live = new Live((before, runs) => pulseAfter(reader, SYSTEM, before, runs));
   const oneClickUser = (request: Request): string | undefined =>
-    isFromThisMachine(request) ? sandboxUser : undefined;
+    isFromThisMachine(request) ? sandboxUser() : undefined;
 
   const api = Router().use(onlyJson, express.text({ type: "application/json", limit: "256kb" }));
   api.get("/sign-in", (request, response) => {
@@ -102,6 +103,7 @@ export async function consoleRouter(services: Services, { reader, sandboxUser }:
     const look = { services: reader, actor: response.locals.actor, live: await live.begin() };
     await sendJson(request, response, await readViews(look, views, asked));
   });
+  api.use("/log", logsRouter(reader));
   api.post("/rerun", async (request, response) => {
     const asked = parseBody(selection, request.body) as z.output<typeof selection>;
     await sendPreview(services, response.locals.actor, asked);

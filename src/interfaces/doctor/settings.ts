@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 import { type Environment, tuningOf } from "../../platform/environment.ts";
 import { privateRoots } from "../../platform/network/trust.ts";
 import { SENTINEL_EXAMPLE, sentinelOptions, usesSentinel } from "../../platform/queue/redis-client.ts";
-import { DEFAULT_PORT } from "../http/server.ts";
+import { DEFAULT_PORT } from "../../platform/environment.ts";
 import { messageOf } from "../../model/errors.ts";
 
 const SERVERS = {

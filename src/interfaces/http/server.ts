@@ -26,8 +26,8 @@ import { projectRoutes } from "./routes/projects.ts";
 import { reportRoutes } from "./routes/reports.ts";
 import { runRoutes } from "./routes/runs.ts";
 import type { Extension } from "../extension.ts";
-
-export const DEFAULT_PORT = 3000;
+import { DEFAULT_PORT } from "../../platform/environment.ts";
+import { mountConsole } from "../console/mount.ts";
 
 /** Longer than load balancers keep theirs, so that they never reuse a connection we have just closed. */
 const KEEP_ALIVE = 65 * SECOND;
@@ -69,6 +69,8 @@ export async function startHttp(
     const reader = route.upload ? [express.raw(anyType)] : route.body ? [express.text(anyType)] : [];
     app[route.method](route.path, ...(route.open ? [] : [authenticate]), ...reader, handler(services, route));
   }
+  const webConsole = mountConsole(services);
+  app.use("/console", webConsole.handler);
   app.use(healthRouter(health));
   app.get("/v1/openapi.json", (_request, response) => response.json(openApiDocument(routes)));
   if (slackRouter) app.use(slackRouter);
@@ -101,6 +103,7 @@ export async function startHttp(
       await closed;
       clearInterval(sweep);
       clearTimeout(cutOff);
+      await webConsole.close();
     },
   };
 }

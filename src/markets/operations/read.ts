@@ -12,7 +12,7 @@ import { asText } from "../details.ts";
 import type { DataReport } from "../ingest/data-report.ts";
 import { marketKey, slug } from "../key.ts";
 import { beingOnboarded, type Market, type MarketOverview } from "../market.ts";
-import { loadDataReport } from "../tables/hours.ts";
+import { type DayOfTrips, loadDataReport, loadDays } from "../tables/hours.ts";
 import {
   type KnownOperator,
   knownOperators,
@@ -132,6 +132,11 @@ export async function getMarket(
     data: await loadDataReport(db, market.id, clock.now()),
     boundary: await loadBoundary(db, market.id),
   };
+}
+
+export function tripsByDay({ db, clock, project }: Services, actor: Actor, market: Market): Promise<DayOfTrips[]> {
+  authorize(project.settings, actor, { kind: "read" });
+  return loadDays(db, market, clock.now());
 }
 
 export async function listOperators({ db, project }: Services, actor: Actor): Promise<KnownOperator[]> {

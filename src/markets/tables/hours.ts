@@ -197,6 +197,24 @@ export async function loadDataReport(sql: Sql, marketId: number, now: Date): Pro
   };
 }
 
+export interface DayOfTrips {
+  date: string;
+  trips: number;
+  gapHours: number;
+}
+
+/** By the market's own dates, for the last 90 days that were read. */
+export function loadDays(sql: Sql, { id, timezone }: Market, now: Date): Promise<DayOfTrips[]> {
+  return sql.query(
+    `select (hour at time zone $2)::date as date, sum(added) as trips,
+       count(*) filter (where state = 'gap' and hour <= $3) as gap_hours
+     from mds_hours where market_id = $1 and kind = 'trips'
+       and hour >= (select date_trunc('day', max(hour), $2) - interval '89 days' from mds_hours where market_id = $1)
+     group by 1 order by 1`,
+    [id, timezone, expectedBefore(now)],
+  );
+}
+
 export async function holdsRecords(sql: Sql, marketId: number): Promise<boolean> {
   const rows = await sql.query("select from mds_hours where market_id = $1 and added > 0 limit 1", [
     marketId,

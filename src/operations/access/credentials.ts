@@ -18,7 +18,7 @@ import { forgetOtherKeys } from "../../platform/tables/key-checks.ts";
 import { rotateSecrets, type Rotation } from "../../platform/tables/secrets.ts";
 
 /** The name under which SIGNALBOX_API_TOKEN is audited. */
-const ENVIRONMENT_TOKEN = "environment";
+export const ENVIRONMENT_TOKEN = "environment";
 
 const PREFIX = "sbx_";
 

@@ -13,6 +13,7 @@ interface Person {
   name: string;
   timezone: string;
   standing: "member" | "guest" | "outsider";
+  deactivated: boolean;
 }
 
 /** Someone taken out of a user group keeps its rights for at most this long. */
@@ -63,8 +64,17 @@ class Directory {
         name: user.profile?.display_name || user.real_name || user.name || id,
         timezone: user.tz || this.#services.project.settings.digest.timezone,
         standing: inside ? (guest ? "guest" : "member") : "outsider",
+        deactivated: user.deleted ?? false,
       };
     });
+  }
+
+  /** Their account is deactivated, or Slack no longer knows it. */
+  hasLeft(id: string): Promise<boolean> {
+    return this.person(id).then(
+      ({ deactivated }) => deactivated,
+      () => true,
+    );
   }
 
   /** The id by which people mention Signalbox. */

@@ -5,6 +5,7 @@ import { SHARED_SESSIONS, sharesSessions } from "./pooler.ts";
 import { Refusal } from "../../model/errors.ts";
 
 const CONNECTIONS = 10;
+const READER_CONNECTIONS = 3;
 /** Each of Signalbox's own sessions shares this advisory lock, which tells it from other sessions of the same user. */
 export const SESSION_MARK = 7_402_003;
 
@@ -58,6 +59,27 @@ export function connectPostgres(url: string, log: Logger, own = false): Database
   return createDatabase(pools, async () => {
     await Promise.all(Object.values(pools).map((pool) => pool.end()));
   });
+}
+
+/** A few read-only connections beside the server's own. They are opened when needed, and closed when idle. */
+export function connectReader(beside: Database, url: string, log: Logger): Database {
+  const prepare = prepareSession(15_000, true)!;
+  const config: pg.PoolConfig = {
+    connectionString: url,
+    application_name: "signalbox-console",
+    keepAlive: true,
+    max: READER_CONNECTIONS,
+    connectionTimeoutMillis: 10_000,
+    // oxlint-disable-next-line typescript/no-misused-promises -- As in prepareSession.
+    async onConnect(client) {
+      await Promise.resolve(prepare(client));
+      // Compiling a statement takes longer than any of these takes to run.
+      await client.query("set jit = off; set default_transaction_read_only = on");
+    },
+  };
+  const pool = createPool(config, log);
+  const { enginePool, leasePool, watchPool } = beside;
+  return createDatabase({ pool, enginePool, leasePool, watchPool }, () => pool.end());
 }
 
 /** The server's own connections. It refuses a pooler that Signalbox cannot work through. */

@@ -59,6 +59,13 @@ export class Engine extends EventEmitter<{ stop: [Task]; catalog: [Catalog] }> {
     return engine.#group.add({ apply: work }, true);
   }
 
+  /** For reading only: the same catalog and definitions, looked up through other connections. */
+  readingFrom(db: Storage["db"]): Engine {
+    const reader = new Engine({ ...this.#storage, db }, this.#queue);
+    reader.#storage.cache = this.#storage.cache;
+    return reader;
+  }
+
   /** Every project's, from `lastCatalog`. */
   get lastPipelines(): Pipeline[] {
     return [...(this.lastCatalog?.pipelines.values() ?? [])];

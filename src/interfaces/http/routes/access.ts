@@ -4,6 +4,8 @@ import { rotateKey, createToken, listTokens, revokeToken } from "../../../operat
 import { VERSION } from "../../../platform/version.ts";
 import { instant, name, page, reason } from "../fields.ts";
 import { type Route, route } from "../route.ts";
+import { LINK_LASTS, signInPath } from "../../../operations/console/sign-in.ts";
+import { later } from "../../../model/clock.ts";
 
 const tokenSchema = z.object({
   name: z.string(),
@@ -48,6 +50,22 @@ export const accessRoutes = (scopes: string[]): Route[] => [
       scopes: actor.kind === "token" ? actor.scopes : [],
       project: (actor.kind === "token" && actor.project) || undefined,
     }),
+  }),
+  route({
+    method: "post",
+    path: "/v1/console/links",
+    summary: "Make a link that signs in to the console once, as this token",
+    reply: z.object({
+      path: z.string(),
+      url: z.string().nullable().describe("Null without SIGNALBOX_PUBLIC_URL"),
+      expiresAt: z.date(),
+    }),
+    async handle({ services, actor }) {
+      const expiresAt = later(services.clock.now(), LINK_LASTS);
+      const path = await signInPath(services, actor);
+      const base = services.env.SIGNALBOX_PUBLIC_URL?.trim().replace(/\/+$/, "");
+      return { path, url: base ? base + path : null, expiresAt };
+    },
   }),
   route({
     method: "get",
