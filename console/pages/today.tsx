@@ -28,7 +28,7 @@ function barText(bar: Bar): string {
 
 function Track({ lane, axis }: { lane: Lane; axis: Stretch }): JSX.Element {
   const within = (time: number | null): time is number => time !== null && time >= axis[0] && time < axis[1];
-  const at = (time: number): object => placed([time, time], axis);
+  const at = (time: number): { left: string } => placed([time, time], axis);
   const crowded = lane.bars.length > MOST_SIGNED;
   return (
     <div class="track">
