@@ -1,5 +1,5 @@
 // Bundles the browser code into dist/console. Each file is stored gzipped, which is how it is served.
-import { mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
@@ -26,6 +26,9 @@ const { outputFiles } = await build({
 });
 
 mkdirSync(outdir, { recursive: true });
+const made = new Set(outputFiles.map(({ path }) => `${basename(path)}.gz`));
+for (const file of readdirSync(outdir))
+  if (file.endsWith(".gz") && !made.has(file)) rmSync(join(outdir, file), { force: true });
 for (const { path, contents } of outputFiles) {
   // Renamed into place, so that a running server never sends half a file.
   const partial = join(outdir, `${basename(path)}.${process.pid}`);
