@@ -19,7 +19,7 @@ export interface VerbHelp {
 
 const TOPICS: [heading: string, verbs: string[]][] = [
   ["Start and rerun", ["trigger", "rerun", "backfill"]],
-  ["See what is happening", ["today", "why", "show", "logs", "stale", "history", "lineage"]],
+  ["See what is happening", ["today", "why", "show", "logs", "stale", "history", "lineage", "console"]],
   ["Step in", ["cancel", "mark", "pause", "resume", "approvals"]],
   ["Alerts", ["subscribe", "subscriptions", "unsubscribe", "incidents", "ack", "mute", "unmute"]],
   ["Deploys", ["releases", "rollback"]],

@@ -11,6 +11,7 @@ import { runsFeature } from "./runs/index.ts";
 import { showPrivately } from "./toolkit/answers.ts";
 import { staleFeature } from "./runs/stale.ts";
 import type { Services } from "../src/services.ts";
+import { consoleFeature } from "./console.ts";
 
 const alertsFeatures = [subscribeFeature, subscriptionsFeature, muteFeature, incidentsFeature];
 export const coreFeatures = [
@@ -18,7 +19,7 @@ export const coreFeatures = [
   staleFeature,
   ...alertsFeatures,
   reportsFeature,
-  approvalsFeature,
+  approvalsFeature, consoleFeature,
   projectsFeature,
 ];
 

@@ -23,6 +23,7 @@ import { up as namesAndTags } from "./021-names-and-tags.ts";
 import { up as taskFlow } from "./022-task-flow.ts";
 import { up as taskEdges } from "./023-task-edges.ts";
 import { up as renames } from "./024-renames.ts";
+import { up as consolePasses } from "./027-console.ts";
 import { up as wholeLogs } from "./029-whole-logs.ts";
 import { up as heartbeats } from "./026-heartbeats.ts";
 
@@ -53,5 +54,6 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "023-task-edges": taskEdges,
   "024-renames": renames,
   "026-heartbeats": heartbeats,
+  "027-console": consolePasses,
   "029-whole-logs": wholeLogs,
 };
