@@ -90,7 +90,9 @@ async function withConsoles<T>(it: Installation, cookie: string, work: () => Pro
     for (await sleep((index / flags.consoles) * POLL_EVERY); open; await sleep(POLL_EVERY)) {
       const body = JSON.stringify({ views });
       const reply = await pool.request({ method: "POST", path: "/console/api/read", headers, body });
-      const { answers } = (await reply.body.json()) as { answers: ({ tag: string; error?: unknown } | null)[] };
+      const { answers } = (await reply.body.json()) as {
+        answers: ({ tag: string; error?: unknown } | null)[];
+      };
       for (const [place, answer] of answers.entries()) {
         if (answer?.error) throw new Error(`${views[place]![0]}: ${JSON.stringify(answer.error)}`);
         if (answer) views[place]![1] = answer.tag;
@@ -112,7 +114,9 @@ async function timeHandOffs(it: Installation, cookie: string): Promise<Record<"a
     settle: () => runsEnded(it.databaseUrl, ["chain"]),
   };
   const chains = async (): Promise<number> => {
-    const { samples } = await repeat(8, () => WORKLOADS.chain({ system, marks: it.marks, sizes: WORKLOAD_SIZES }));
+    const { samples } = await repeat(8, () =>
+      WORKLOADS.chain({ system, marks: it.marks, sizes: WORKLOAD_SIZES }),
+    );
     return samples.reduce((sum, sample) => sum + sample) / samples.length;
   };
   await chains();
@@ -146,7 +150,11 @@ async function measure(it: Installation): Promise<object> {
   const slowdown = (handOffs.watched.median / handOffs.alone.median - 1) * 100;
   const scripts = readdirSync(join(BUILD, "console")).filter((file) => file.endsWith(".js.gz"));
   const scriptKB = scripts.reduce((sum, file) => sum + statSync(join(BUILD, "console", file)).size, 0) / 1000;
-  const row = (measured: string, worst: number, limit: number): object => ({ measured, limit, met: worst < limit });
+  const row = (measured: string, worst: number, limit: number): object => ({
+    measured,
+    limit,
+    met: worst < limit,
+  });
   console.table({
     ...Object.fromEntries(
       Object.entries(pages).map(([name, ms]) => [`${name} page, ms`, row(describeSpread(ms), ms.max, 1000)]),

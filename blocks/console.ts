@@ -11,7 +11,10 @@ export function linkConsoleAt(url: string | undefined): void {
 }
 
 /** `page` is what follows `/console`, such as `/runs/7`. */
-export function consoleLink(page: string, query: Record<string, string | undefined> = {}): Mrkdwn | undefined {
+export function consoleLink(
+  page: string,
+  query: Record<string, string | undefined> = {},
+): Mrkdwn | undefined {
   const given = Object.entries(query).filter((pair): pair is [string, string] => Boolean(pair[1]));
   const search = given.length > 0 ? `?${new URLSearchParams(given).toString()}` : "";
   return publicUrl ? link(`${publicUrl}/console${page}${search}`, "Open in the console") : undefined;

@@ -19,7 +19,8 @@ export const coreFeatures = [
   staleFeature,
   ...alertsFeatures,
   reportsFeature,
-  approvalsFeature, consoleFeature,
+  approvalsFeature,
+  consoleFeature,
   projectsFeature,
 ];
 

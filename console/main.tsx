@@ -41,7 +41,13 @@ function Content({ page: Shown, address }: { page: Page | undefined; address: Ad
   const [error] = useErrorBoundary((thrown) => reportError(thrown));
   return (
     <main class="scroller" tabIndex={-1}>
-      {error ? <Pending error={String(error)} /> : Shown ? <Shown {...address} /> : <Empty title="There is no such page" />}
+      {error ? (
+        <Pending error={String(error)} />
+      ) : Shown ? (
+        <Shown {...address} />
+      ) : (
+        <Empty title="There is no such page" />
+      )}
     </main>
   );
 }
@@ -84,7 +90,9 @@ function App({ session }: { session: Session }): JSX.Element {
           ))}
         </nav>
         <details>
-          <summary aria-label={`Signed in as ${session.name}`}>{session.name.charAt(0).toUpperCase()}</summary>
+          <summary aria-label={`Signed in as ${session.name}`}>
+            {session.name.charAt(0).toUpperCase()}
+          </summary>
           <div class="card">
             <span>Signed in as {session.name}</span>
             <button onClick={() => void call("sign-out", {}).then(() => location.reload())}>Sign out</button>
@@ -92,7 +100,9 @@ function App({ session }: { session: Session }): JSX.Element {
         </details>
       </header>
       <div role="status">
-        {connection === "away" && <p class="away">Signalbox is not answering, so this page may be out of date.</p>}
+        {connection === "away" && (
+          <p class="away">Signalbox is not answering, so this page may be out of date.</p>
+        )}
       </div>
       <Content key={address.parts.join("/")} page={page} address={address} />
     </SessionContext.Provider>

@@ -129,6 +129,14 @@ CREATE TABLE public.closed_forms (
     closed_at timestamp with time zone NOT NULL
 );
 
+CREATE TABLE public.console_passes (
+    hash text NOT NULL,
+    kind text NOT NULL,
+    actor text NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    CONSTRAINT pass_has_a_known_kind CHECK ((kind = ANY (ARRAY['link'::text, 'session'::text])))
+);
+
 CREATE TABLE public.datadog_unsent (
     id bigint NOT NULL,
     kind text NOT NULL,
@@ -1373,6 +1381,9 @@ ALTER TABLE ONLY public.changes
 
 ALTER TABLE ONLY public.closed_forms
     ADD CONSTRAINT closed_forms_pkey PRIMARY KEY (request_id);
+
+ALTER TABLE ONLY public.console_passes
+    ADD CONSTRAINT console_passes_pkey PRIMARY KEY (hash);
 
 ALTER TABLE ONLY public.datadog_unsent
     ADD CONSTRAINT datadog_unsent_pkey PRIMARY KEY (id);

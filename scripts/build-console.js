@@ -13,7 +13,9 @@ const { outputFiles } = await build({
   entryPoints: {
     main: "console/main.tsx",
     icon: "console/icon.svg",
-    ...Object.fromEntries(extensions.map((name) => [`extension-${name}`, `console/extensions/${name}/index.tsx`])),
+    ...Object.fromEntries(
+      extensions.map((name) => [`extension-${name}`, `console/extensions/${name}/index.tsx`]),
+    ),
   },
   outdir,
   bundle: true,

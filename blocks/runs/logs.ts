@@ -53,7 +53,9 @@ export function logsMessage(
       context(
         md`For the whole log: \`signalbox logs ${String(run.id)} --task ${task} --attempt ${String(attempt)}\``,
       ),
-    context(consoleLink(`/runs/${run.id}`, { task, generation: String(generation), attempt: String(attempt) })),
+    context(
+      consoleLink(`/runs/${run.id}`, { task, generation: String(generation), attempt: String(attempt) }),
+    ),
     actions(
       mayChange && run.state === "failed" && rerunButton(run),
       text.trim() !== "" &&

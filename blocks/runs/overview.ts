@@ -99,7 +99,10 @@ export function historyMessage(
     ]),
     rows.length > 0 && table(["Run", "State", "Took"], rows),
     durationChart(runs),
-    context(next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`, consoleLink(`/pipelines/${pipeline.name}`)),
+    context(
+      next?.slot && md`Next: ${dateTime(next.slot, next.zone)}`,
+      consoleLink(`/pipelines/${pipeline.name}`),
+    ),
     actions(
       mayChange && failed && rerunButton(failed, `Rerun ${runDetail(failed)}`),
       verbButton("Show", `show ${pipeline.name}`),
@@ -137,7 +140,10 @@ export function lineageMessage({ pipeline, nodes, omitted }: Lineage, svg: strin
   return message(headline, [
     sections([headline, listed("Reads", upstream), listed("Feeds", downstream)]),
     picture(svg, `The lineage of ${pipeline.name}`),
-    context(nodes.length > MOST_BOXES && `The picture shows the nearest ${MOST_BOXES}.`, consoleLink("/lineage", { pipeline: pipeline.name })),
+    context(
+      nodes.length > MOST_BOXES && `The picture shows the nearest ${MOST_BOXES}.`,
+      consoleLink("/lineage", { pipeline: pipeline.name }),
+    ),
     actions(
       verbButton("Task graph", `lineage ${pipeline.name} tasks`),
       verbButton("Show", `show ${pipeline.name}`),

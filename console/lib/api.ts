@@ -15,7 +15,11 @@ export class ApiError extends Error {
 
 /** A POST if it has a body. */
 export async function call<Reply>(path: string, body?: object): Promise<Reply> {
-  const post = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+  const post = {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify(body),
+  };
   const response = await fetch(`api/${path}`, { ...(body && post), signal: AbortSignal.timeout(30_000) });
   const reply = await response.json().catch(() => undefined);
   if (response.ok) return reply as Reply;

@@ -23,7 +23,8 @@ function byDagre(nodes: GraphNode[], places: Layout["places"]): void {
   const graph = new Graph().setGraph({ rankdir: "LR", ranksep: GAP.x, nodesep: GAP.y, edgesep: 4 });
   for (const [index] of nodes.entries()) graph.setNode(String(index), { ...NODE });
   const ids = new Map(nodes.map(({ name }, index) => [name, String(index)]));
-  for (const { name, needs } of nodes) for (const need of needs) graph.setEdge(ids.get(need)!, ids.get(name)!, {});
+  for (const { name, needs } of nodes)
+    for (const need of needs) graph.setEdge(ids.get(need)!, ids.get(name)!, {});
   layout(graph);
   for (const [name, id] of ids) {
     const { x, y } = graph.node(id) as { x: number; y: number };
@@ -72,6 +73,9 @@ export function layOut(nodes: GraphNode[]): Layout {
   const across = Math.max(Math.round(extent("x", step) / step), Math.ceil(Math.sqrt(alone.length / 2.5)));
   const top = places.size > 0 ? extent("y", NODE.height) + 3 * GAP.y : 0;
   for (const [index, { name }] of alone.entries())
-    places.set(name, { x: (index % across) * step, y: top + Math.floor(index / across) * (NODE.height + GAP.y) });
+    places.set(name, {
+      x: (index % across) * step,
+      y: top + Math.floor(index / across) * (NODE.height + GAP.y),
+    });
   return { places, width: extent("x", NODE.width), height: extent("y", NODE.height) };
 }

@@ -15,12 +15,16 @@ function format(time: number | string, options: Intl.DateTimeFormatOptions, loca
 }
 
 /** A calendar date is printed as it is, so that no zone can shift it. */
-export const dateText = (date: string, options: Intl.DateTimeFormatOptions = { day: "numeric", month: "short" }): string =>
-  format(date, { ...options, timeZone: "UTC" });
+export const dateText = (
+  date: string,
+  options: Intl.DateTimeFormatOptions = { day: "numeric", month: "short" },
+): string => format(date, { ...options, timeZone: "UTC" });
 
-export const longDate = (date: string): string => dateText(date, { weekday: "long", day: "numeric", month: "long" });
+export const longDate = (date: string): string =>
+  dateText(date, { weekday: "long", day: "numeric", month: "long" });
 export const dateAt = (time: number): string => format(time, { dateStyle: "short" }, "sv-SE");
-export const clock = (time: number, timeZone = ZONE): string => format(time, { timeStyle: "short", timeZone });
+export const clock = (time: number, timeZone = ZONE): string =>
+  format(time, { timeStyle: "short", timeZone });
 
 export const moment = (time: number): string =>
   `${format(time, { day: "numeric", month: "short" })} ${clock(time)}`;
@@ -36,7 +40,13 @@ export function ago(time: number): string {
 }
 
 /** So far, if it has not ended. */
-export function took({ startedAt, finishedAt }: { startedAt: number | null; finishedAt: number | null }): string {
+export function took({
+  startedAt,
+  finishedAt,
+}: {
+  startedAt: number | null;
+  finishedAt: number | null;
+}): string {
   return startedAt === null ? "" : duration(Math.max(0, (finishedAt ?? now()) - startedAt));
 }
 

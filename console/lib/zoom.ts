@@ -45,7 +45,11 @@ const PANS: Record<string, [number, number]> = {
 const SCALES: Record<string, number> = { "+": 1.4, "=": 1.4, "-": 1 / 1.4 };
 
 /** Pans and zooms by mouse, touch and keys. In a page that scrolls, the wheel zooms only with Ctrl, as a pinch does. */
-export function useZoom(element: RefObject<HTMLElement | null>, range: [number, number], wheel: boolean): Zoom {
+export function useZoom(
+  element: RefObject<HTMLElement | null>,
+  range: [number, number],
+  wheel: boolean,
+): Zoom {
   const size = useSize(element);
   const [transform, setTransform] = useState(zoomIdentity);
   const behaviour = useMemo(

@@ -24,10 +24,16 @@ interface Props {
 
 /** One cell of the grid, opened into its hours and its runs. */
 export function DayPanel({ pipeline, date, partition, hour }: Props): JSX.Element {
-  const { data, error } = useView("day", { pipeline, date, partition, hour: hour ? Number(hour) : undefined });
+  const { data, error } = useView("day", {
+    pipeline,
+    date,
+    partition,
+    hour: hour ? Number(hour) : undefined,
+  });
   const [ticked, tick] = useState<number[]>();
   const runs = data?.runs ?? [];
-  const runIds = ticked ?? runs.filter(({ state }) => runs.length === 1 || state === "failed").map(({ id }) => id);
+  const runIds =
+    ticked ?? runs.filter(({ state }) => runs.length === 1 || state === "failed").map(({ id }) => id);
   return (
     <Panel
       title={<a href={pipelineHref(pipeline, { partition })}>{pipeline}</a>}
@@ -63,7 +69,9 @@ export function DayPanel({ pipeline, date, partition, hour }: Props): JSX.Elemen
                 type="checkbox"
                 aria-label={`Select ${run.label}`}
                 checked={runIds.includes(run.id)}
-                onChange={() => tick(runIds.includes(run.id) ? runIds.filter((id) => id !== run.id) : [...runIds, run.id])}
+                onChange={() =>
+                  tick(runIds.includes(run.id) ? runIds.filter((id) => id !== run.id) : [...runIds, run.id])
+                }
               />
               <Mark state={run.state} />
               <a class="grow" href={runHref(run.id)}>

@@ -13,7 +13,9 @@ export function Incidents({ incidents }: { incidents: ShownIncident[] }): JSX.El
   useNow();
   if (incidents.length === 0) return null;
   const more = incidents.length > AT_FIRST && (
-    <button onClick={() => showAll(!all)}>{all ? "Show fewer" : `Show ${incidents.length - AT_FIRST} more`}</button>
+    <button onClick={() => showAll(!all)}>
+      {all ? "Show fewer" : `Show ${incidents.length - AT_FIRST} more`}
+    </button>
   );
   return (
     <Card title="Open incidents" tools={more}>

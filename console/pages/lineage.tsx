@@ -72,7 +72,10 @@ export function Lineage({ query }: Address): JSX.Element {
 
   return (
     <div class="page full">
-      <Heading title="Lineage" note={graph && `${plural(nodes.size, "pipeline")}, as they stand for ${dateText(date)}`}>
+      <Heading
+        title="Lineage"
+        note={graph && `${plural(nodes.size, "pipeline")}, as they stand for ${dateText(date)}`}
+      >
         <Search value={query.q} label="Find a pipeline" />
         <DatePicker date={date} />
       </Heading>
@@ -94,7 +97,10 @@ export function Lineage({ query }: Address): JSX.Element {
           {sought ? (
             <aside class="panel">
               <div class="body">
-                <Names title="Matches" nodes={[...nodes.values()].filter(({ name }) => name.includes(sought))} />
+                <Names
+                  title="Matches"
+                  nodes={[...nodes.values()].filter(({ name }) => name.includes(sought))}
+                />
               </div>
             </aside>
           ) : (
@@ -109,7 +115,10 @@ export function Lineage({ query }: Address): JSX.Element {
                   <Names title="Feeds" nodes={named(feeds)} />
                 </div>
                 <footer>
-                  <button aria-pressed={Boolean(query.only)} onClick={() => setQuery({ only: query.only ? null : 1 })}>
+                  <button
+                    aria-pressed={Boolean(query.only)}
+                    onClick={() => setQuery({ only: query.only ? null : 1 })}
+                  >
                     Only these
                   </button>
                   <a class="button" href={href("", { date, cell: `${chosen.name} ${date}` })}>

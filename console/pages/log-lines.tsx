@@ -25,7 +25,13 @@ interface Shared {
   find: string;
 }
 
-function Block({ of, line, find, block, onDrawn }: Shared & { block: number; onDrawn: () => void }): JSX.Element {
+function Block({
+  of,
+  line,
+  find,
+  block,
+  onDrawn,
+}: Shared & { block: number; onDrawn: () => void }): JSX.Element {
   const first = block * LOG_BLOCK + 1;
   const { data = [] } = useView("lines", { ...of, from: first });
   useLayoutEffect(onDrawn);
@@ -85,7 +91,11 @@ export function Lines({ lineCount, atEnd, setAtEnd, ...shared }: Props): JSX.Ele
   }, [shared.line]);
   useLayoutEffect(() => {
     if (!atEnd) return;
-    place.current = { line: lineCount, offset: frame.current!.clientHeight - 28, scrollTop: place.current.scrollTop };
+    place.current = {
+      line: lineCount,
+      offset: frame.current!.clientHeight - 28,
+      scrollTop: place.current.scrollTop,
+    };
     setBlock(blockOf(lineCount));
   }, [atEnd, lineCount]);
 

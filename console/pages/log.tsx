@@ -102,7 +102,11 @@ export function Log({ of: asked, query }: { of: LogAsked; query: Address["query"
       {log.error && <pre class="error">{log.error}</pre>}
       <div class="toolbar">
         {attempts > MOST_ATTEMPT_TABS ? (
-          <select aria-label="Attempt" value={attempt} onChange={(event) => showAttempt(+event.currentTarget.value)}>
+          <select
+            aria-label="Attempt"
+            value={attempt}
+            onChange={(event) => showAttempt(+event.currentTarget.value)}
+          >
             {numbers.map((one) => (
               <option value={one}>Attempt {one}</option>
             ))}
@@ -142,10 +146,18 @@ export function Log({ of: asked, query }: { of: LogAsked; query: Address["query"
       </div>
       {lineCount === 0 ? (
         <div class="lines">
-          <p>{log.running ? "Nothing has been written yet." : "It wrote nothing, or its log is no longer kept."}</p>
+          <p>
+            {log.running
+              ? "Nothing has been written yet."
+              : "It wrote nothing, or its log is no longer kept."}
+          </p>
         </div>
       ) : (
-        <Lines {...{ of, lineCount, atEnd, setAtEnd }} line={Math.min(line, lineCount)} find={query.find ?? ""} />
+        <Lines
+          {...{ of, lineCount, atEnd, setAtEnd }}
+          line={Math.min(line, lineCount)}
+          find={query.find ?? ""}
+        />
       )}
     </div>
   );

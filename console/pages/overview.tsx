@@ -75,7 +75,9 @@ function moveFocus(event: KeyboardEvent): void {
   event.preventDefault();
   const rows = [...(event.currentTarget as HTMLElement).querySelectorAll(".cells")];
   const row = rows[rows.indexOf(cell.parentElement!) + move[0]];
-  (row?.children[[...cell.parentElement!.children].indexOf(cell) + move[1]] as HTMLElement | undefined)?.focus();
+  (
+    row?.children[[...cell.parentElement!.children].indexOf(cell) + move[1]] as HTMLElement | undefined
+  )?.focus();
 }
 
 export function Overview({ query }: Address): JSX.Element {
@@ -132,7 +134,9 @@ export function Overview({ query }: Address): JSX.Element {
             }
           >
             {data.total === 0 ? (
-              <Empty title={Object.values(filters).some(Boolean) ? "No pipeline matches" : "No pipelines yet"}>
+              <Empty
+                title={Object.values(filters).some(Boolean) ? "No pipeline matches" : "No pipelines yet"}
+              >
                 {Object.values(filters).some(Boolean)
                   ? "Try fewer filters, or other words."
                   : "Add one to the project's pipelines folder, or deploy a project."}
@@ -155,7 +159,19 @@ export function Overview({ query }: Address): JSX.Element {
                 </LongList>
               </div>
             )}
-            <Legend states={["succeeded", "failed", "blocked", "running", "waiting", "late", "stale", "paused", "scheduled"]} />
+            <Legend
+              states={[
+                "succeeded",
+                "failed",
+                "blocked",
+                "running",
+                "waiting",
+                "late",
+                "stale",
+                "paused",
+                "scheduled",
+              ]}
+            />
           </Card>
         </>
       )}
@@ -164,7 +180,9 @@ export function Overview({ query }: Address): JSX.Element {
       )}
       {(selected.size > 0 || selecting) && (
         <div class="selection" role="region" aria-label="Selection">
-          <b>{selected.size > 0 ? `${plural(selected.size, "cell")} selected` : "Choose the cells to rerun"}</b>
+          <b>
+            {selected.size > 0 ? `${plural(selected.size, "cell")} selected` : "Choose the cells to rerun"}
+          </b>
           <button
             onClick={() => {
               select(new Set());
@@ -177,7 +195,11 @@ export function Overview({ query }: Address): JSX.Element {
             <Rerun
               selection={{
                 runIds: [],
-                days: cells.map(([name, day]) => ({ pipeline: name, date: day, partition: filters.partition })),
+                days: cells.map(([name, day]) => ({
+                  pipeline: name,
+                  date: day,
+                  partition: filters.partition,
+                })),
               }}
             />
           )}

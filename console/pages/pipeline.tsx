@@ -72,8 +72,8 @@ function History({ runs }: { runs: ShownRun[] }): JSX.Element {
                 <a href={runHref(run.id)}>{run.label}</a>
               </td>
               <td>
-                <Badge state={run.state} /> {run.stale && <Badge state="stale" />} {run.late && <Badge state="late" />}{" "}
-                {run.generation > 1 && <small>rerun</small>}
+                <Badge state={run.state} /> {run.stale && <Badge state="stale" />}{" "}
+                {run.late && <Badge state="late" />} {run.generation > 1 && <small>rerun</small>}
                 {run.reason && <p class="reason">{run.reason}</p>}
               </td>
               <td class="wide muted">{run.startedAt && moment(run.startedAt)}</td>
@@ -89,7 +89,10 @@ function History({ runs }: { runs: ShownRun[] }): JSX.Element {
 export function Pipeline({ parts: [, name = ""], query: { partition, runs } }: Address): JSX.Element {
   const limit = Math.min(Number(runs) || AT_FIRST, MOST_RUNS);
   const { data, error } = useView("pipeline", { name, partition, limit });
-  const tasks = useMemo(() => data?.tasks.map((task) => ({ ...task, note: task.type, state: "" })) ?? [], [data]);
+  const tasks = useMemo(
+    () => data?.tasks.map((task) => ({ ...task, note: task.type, state: "" })) ?? [],
+    [data],
+  );
   if (!data) return <Pending error={error} />;
   const { next, release, usualDuration } = data;
   const runbook = webUrl(data.runbook);
@@ -119,7 +122,12 @@ export function Pipeline({ parts: [, name = ""], query: { partition, runs } }: A
       ))}
       <div class="two">
         <div>
-          <Card title="History" tools={usualDuration !== null && <span class="muted">Usually takes {duration(usualDuration)}</span>}>
+          <Card
+            title="History"
+            tools={
+              usualDuration !== null && <span class="muted">Usually takes {duration(usualDuration)}</span>
+            }
+          >
             {data.runs.length > 0 ? <History runs={data.runs} /> : <Empty title="It has not run yet" />}
             {data.runs.length === limit && limit < MOST_RUNS && (
               <p class="legend">

@@ -18,7 +18,8 @@ const choose = (task: string): void => setQuery({ task, attempt: null, line: nul
 function noteOf(task: ShownTask): string {
   if (task.items) return countsText(task.items);
   const { done, total } = task.progress ?? {};
-  const progress = task.state === "running" && done !== undefined && total && `${Math.floor((done / total) * 100)}%`;
+  const progress =
+    task.state === "running" && done !== undefined && total && `${Math.floor((done / total) * 100)}%`;
   const parts = [capital(stateWord(task.state)), progress || (task.finishedAt && took(task))];
   return [...parts, task.attempts > 1 && plural(task.attempts, "attempt")].filter(Boolean).join(" · ");
 }
@@ -98,7 +99,10 @@ function Timeline({ page, chosen }: { page: RunPage; chosen: string | undefined 
 
 export function Run({ parts: [, typed], query }: Address): JSX.Element {
   const id = Number(typed);
-  const { data, error } = useView("run", id ? { id, generation: Number(query.generation) || undefined } : undefined);
+  const { data, error } = useView(
+    "run",
+    id ? { id, generation: Number(query.generation) || undefined } : undefined,
+  );
   const nodes = useMemo(() => data?.tasks.map((task) => ({ ...task, note: noteOf(task) })) ?? [], [data]);
   useNow();
   if (!data) return <Pending error={id ? error : "There is no such run."} />;
@@ -110,7 +114,8 @@ export function Run({ parts: [, typed], query }: Address): JSX.Element {
       <Heading
         above={
           <>
-            <a href={href("")}>Pipelines</a> / <a href={pipelineHref(run.pipeline)}>{run.pipeline}</a> / Run {run.id}
+            <a href={href("")}>Pipelines</a> / <a href={pipelineHref(run.pipeline)}>{run.pipeline}</a> / Run{" "}
+            {run.id}
           </>
         }
         title={`${run.pipeline} · ${run.label}`}
@@ -138,7 +143,10 @@ export function Run({ parts: [, typed], query }: Address): JSX.Element {
               ),
             ],
             ["Started by", isLatest && (ORIGINS[data.origin] ?? data.startedBy)],
-            ...data.params.map(([name, json]): [string, JSX.Element] => [`params.${name}`, <code>{json}</code>]),
+            ...data.params.map(([name, json]): [string, JSX.Element] => [
+              `params.${name}`,
+              <code>{json}</code>,
+            ]),
             [
               "Generation",
               generations.length > 1 && (
@@ -146,7 +154,11 @@ export function Run({ parts: [, typed], query }: Address): JSX.Element {
                   label="Generation"
                   chosen={run.generation}
                   onChoose={(one) =>
-                    setQuery({ generation: one === generations.at(-1)!.generation ? null : one, attempt: null, line: null })
+                    setQuery({
+                      generation: one === generations.at(-1)!.generation ? null : one,
+                      attempt: null,
+                      line: null,
+                    })
                   }
                   choices={generations.map(({ generation, state }) => [
                     generation,
@@ -189,7 +201,9 @@ export function Run({ parts: [, typed], query }: Address): JSX.Element {
           <Graph label="Tasks" nodes={nodes} chosen={task?.name} onChoose={choose} />
         )}
       </Card>
-      {task && <Task key={`${run.generation} ${task.name}`} {...{ task, query }} page={data} isLatest={isLatest} />}
+      {task && (
+        <Task key={`${run.generation} ${task.name}`} {...{ task, query }} page={data} isLatest={isLatest} />
+      )}
     </div>
   );
 }

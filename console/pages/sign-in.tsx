@@ -24,7 +24,15 @@ export function SignIn({ isLink }: { isLink: boolean }): JSX.Element {
     call<SignInHelp>("sign-in").then(setHelp, (error: Error) => setProblem(error.message));
     addEventListener("hashchange", () => location.reload());
     // Another tab may have signed in meanwhile.
-    if (!isLink) addEventListener("focus", () => void call("session").then(() => location.reload(), () => {}));
+    if (!isLink)
+      addEventListener(
+        "focus",
+        () =>
+          void call("session").then(
+            () => location.reload(),
+            () => {},
+          ),
+      );
   }, []);
   // It takes a press, since some link scanners run a page's scripts.
   const signIn = (): void =>
@@ -45,7 +53,11 @@ export function SignIn({ isLink }: { isLink: boolean }): JSX.Element {
         )}
         {canPress && (
           <>
-            <p>{secret ? "This link is yours alone, and works once." : "This is the local sandbox, so no link is needed."}</p>
+            <p>
+              {secret
+                ? "This link is yours alone, and works once."
+                : "This is the local sandbox, so no link is needed."}
+            </p>
             <button class="primary" onClick={signIn}>
               Sign in
             </button>

@@ -9,7 +9,15 @@ import { Log } from "./log.tsx";
 
 const ITEMS_IN_PAGE = 100;
 
-function Items({ run, map, chosen }: { run: number; map: ShownTask; chosen: string | undefined }): JSX.Element {
+function Items({
+  run,
+  map,
+  chosen,
+}: {
+  run: number;
+  map: ShownTask;
+  chosen: string | undefined;
+}): JSX.Element {
   const [state, setState] = useState(map.items!.failed ? "failed" : "");
   const [starts, setStarts] = useState([0]);
   const { data = [] } = useView("items", { run, task: map.name, state, from: starts.at(-1)! });

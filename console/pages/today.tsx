@@ -48,7 +48,9 @@ function Track({ lane, axis }: { lane: Lane; axis: Stretch }): JSX.Element {
         const state = bar.state === "succeeded" && bar.late ? "late" : bar.state;
         return (
           <>
-            {bar.forecast && within(bar.forecast[0]) && <span class="forecast" style={placed(bar.forecast, axis)} />}
+            {bar.forecast && within(bar.forecast[0]) && (
+              <span class="forecast" style={placed(bar.forecast, axis)} />
+            )}
             <a
               class={`bar is-${state} ${crowded && state === "succeeded" ? "slim" : ""}`}
               style={placed([start, end], axis)}
@@ -94,13 +96,27 @@ function CriticalPath({ run }: { run: number }): JSX.Element | null {
   const { data: path } = useView("path", { run });
   const last = path?.at(-1);
   if (!path || !last) return null;
-  const times = path.flatMap((bar) => [bar.startedAt ?? bar.at, bar.finishedAt, bar.forecast?.[1], bar.deadline]);
+  const times = path.flatMap((bar) => [
+    bar.startedAt ?? bar.at,
+    bar.finishedAt,
+    bar.forecast?.[1],
+    bar.deadline,
+  ]);
   const known = times.filter((time) => typeof time === "number");
   const from = Math.floor(Math.min(...known) / HALF_HOUR) * HALF_HOUR;
-  const axis: Stretch = [from, from + Math.ceil((Math.max(...known) + 1 - from) * 1.02 / (4 * HALF_HOUR)) * 4 * HALF_HOUR];
+  const axis: Stretch = [
+    from,
+    from + Math.ceil(((Math.max(...known) + 1 - from) * 1.02) / (4 * HALF_HOUR)) * 4 * HALF_HOUR,
+  ];
   const end = last.finishedAt ?? last.forecast?.[1];
   const stuck = path.some(({ state }) => state === "failed" || state === "blocked");
-  const verdict = last.late ? "Missed" : stuck ? "Held up" : end && last.deadline && end > last.deadline ? "At risk" : "";
+  const verdict = last.late
+    ? "Missed"
+    : stuck
+      ? "Held up"
+      : end && last.deadline && end > last.deadline
+        ? "At risk"
+        : "";
   return (
     <Card
       class="timeline"
@@ -108,11 +124,18 @@ function CriticalPath({ run }: { run: number }): JSX.Element | null {
       tools={
         <>
           <span class="muted">
-            {[last.deadline && `Due ${moment(last.deadline)}`, last.forecast && `should end ${clock(last.forecast[1])}`]
+            {[
+              last.deadline && `Due ${moment(last.deadline)}`,
+              last.forecast && `should end ${clock(last.forecast[1])}`,
+            ]
               .filter(Boolean)
               .join(" · ")}
           </span>
-          {verdict ? <Badge state="late">{verdict}</Badge> : end && <Badge state="succeeded">{last.finishedAt ? "Met" : "On track"}</Badge>}
+          {verdict ? (
+            <Badge state="late">{verdict}</Badge>
+          ) : (
+            end && <Badge state="succeeded">{last.finishedAt ? "Met" : "On track"}</Badge>
+          )}
         </>
       }
     >
@@ -150,7 +173,10 @@ export function Today({ query }: Address): JSX.Element {
   const path = Number(query.path) || data?.pressing;
   return (
     <div class="page">
-      <Heading title={date === today ? "Today" : longDate(date)} note={`${date === today ? `${longDate(date)} · ` : ""}Times are in ${ZONE}`}>
+      <Heading
+        title={date === today ? "Today" : longDate(date)}
+        note={`${date === today ? `${longDate(date)} · ` : ""}Times are in ${ZONE}`}
+      >
         <FilterBar filters={filters} />
       </Heading>
       {!data && <Pending error={error} />}
@@ -175,7 +201,9 @@ export function Today({ query }: Address): JSX.Element {
                 <Axis axis={data.day} ticks={8} text={clock}>
                   Pipeline
                 </Axis>
-                <LongList rows={data.total}>{(from) => <Lanes asked={{ ...asked, from }} axis={data.day} />}</LongList>
+                <LongList rows={data.total}>
+                  {(from) => <Lanes asked={{ ...asked, from }} axis={data.day} />}
+                </LongList>
               </>
             )}
             <Legend states={["succeeded", "failed", "blocked", "running", "late"]}>

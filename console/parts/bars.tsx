@@ -10,7 +10,11 @@ export interface Column {
 }
 
 /** A column for each value, oldest first, with the first and the last named beneath. */
-export function Bars(props: { columns: Column[]; ends: [string, string]; text: (value: number) => string }): JSX.Element {
+export function Bars(props: {
+  columns: Column[];
+  ends: [string, string];
+  text: (value: number) => string;
+}): JSX.Element {
   const most = Math.max(1, ...props.columns.map(({ value }) => value));
   return (
     <figure class="bars">

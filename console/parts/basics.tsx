@@ -22,7 +22,12 @@ export function Badge({ state, children }: Parent & { state: string }): JSX.Elem
 }
 
 export function Heading(
-  props: Parent & { title: string; above?: ComponentChildren; beside?: ComponentChildren; note?: ComponentChildren },
+  props: Parent & {
+    title: string;
+    above?: ComponentChildren;
+    beside?: ComponentChildren;
+    note?: ComponentChildren;
+  },
 ): JSX.Element {
   useEffect(() => void (document.title = `${props.title} · Signalbox`), [props.title]);
   return (
@@ -40,7 +45,9 @@ export function Heading(
   );
 }
 
-export function Card(props: Parent & { title?: ComponentChildren; tools?: ComponentChildren; class?: string }): JSX.Element {
+export function Card(
+  props: Parent & { title?: ComponentChildren; tools?: ComponentChildren; class?: string },
+): JSX.Element {
   return (
     <section class={`card ${props.class ?? ""}`}>
       {props.title && (

@@ -64,7 +64,8 @@ export function Graph({ label, nodes, chosen, lit, onChoose, whole = false }: Pr
   const shapes = useMemo(() => {
     const box = ({ name }: Shown): string =>
       `M${places.get(name)!.x} ${places.get(name)!.y}h${NODE.width}v${NODE.height}h-${NODE.width}z`;
-    const classOf = ({ name, state }: Shown): string => `shape is-${state} ${lit && !lit.has(name) ? "dim" : ""}`;
+    const classOf = ({ name, state }: Shown): string =>
+      `shape is-${state} ${lit && !lit.has(name) ? "dim" : ""}`;
     return [...groupedBy(nodes, classOf)].map(([kind, some]) => (
       <path key={kind} class={kind} d={some.map(box).join("")} />
     ));

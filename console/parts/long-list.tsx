@@ -7,7 +7,10 @@ import { BLOCK } from "../../src/model/console.ts";
 const ROW = 36;
 
 /** Draws only the blocks of rows that are in sight in the nearest `.scroller`. */
-export function LongList(props: { rows: number; children: (from: number) => ComponentChildren }): JSX.Element {
+export function LongList(props: {
+  rows: number;
+  children: (from: number) => ComponentChildren;
+}): JSX.Element {
   const list = useRef<HTMLDivElement>(null);
   const [, redraw] = useState({});
   const scroller = list.current?.closest(".scroller");

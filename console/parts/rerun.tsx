@@ -17,7 +17,11 @@ export function Rerun({ selection }: { selection: Selection }): JSX.Element {
   function send(): void {
     setOutcome({ state: "running", text: "Making the preview…" });
     call("rerun", { ...selection, downstream }).then(
-      () => setOutcome({ state: "succeeded", text: "The preview is in your Slack direct messages. Confirm it there." }),
+      () =>
+        setOutcome({
+          state: "succeeded",
+          text: "The preview is in your Slack direct messages. Confirm it there.",
+        }),
       (error: Error) => setOutcome({ state: "failed", text: error.message }),
     );
   }
@@ -25,7 +29,8 @@ export function Rerun({ selection }: { selection: Selection }): JSX.Element {
   return (
     <div class="rerun">
       <label>
-        <input type="checkbox" checked={downstream} onChange={() => setDownstream(!downstream)} /> With downstream
+        <input type="checkbox" checked={downstream} onChange={() => setDownstream(!downstream)} /> With
+        downstream
       </label>
       <button class="primary" disabled={outcome?.state === "running"} onClick={send}>
         Rerun

@@ -19,34 +19,38 @@ export const marketsConsole: ConsolePart = {
       live.watch(...WRITERS);
       return (await listMarkets(services, actor)).map(listed);
     }),
-    view("market", z.object({ key: name }), async ({ services, actor, live }, { key }): Promise<MarketPage> => {
-      live.watch(...WRITERS);
-      const { market, overview, data, boundary } = await getMarket(services, actor, key);
-      const { map } = services.project.settings;
-      return {
-        ...listed(overview),
-        timezone: market.timezone,
-        trips: data.trips,
-        warehouses: market.warehouses,
-        spots: market.deploymentSpots,
-        boundary: boundary
-          ? {
-              geometry: boundary.geometry,
-              dots: boundary.dots,
-              source: boundary.source,
-              areaKm2: boundary.areaKm2,
-              coverage: boundary.coverage,
-            }
-          : null,
-        days: await tripsByDay(services, actor, market),
-        gaps: data.gaps.map(({ from, to, kinds, reason, nextTryAt }) => ({
-          from: from.getTime(),
-          until: to.getTime(),
-          text: `${kinds.join(" and ")}: ${GAP_WORDS[reason]}`,
-          retried: nextTryAt !== null,
-        })),
-        tiles: map ? { url: map.tiles, attribution: map.attribution } : null,
-      };
-    }),
+    view(
+      "market",
+      z.object({ key: name }),
+      async ({ services, actor, live }, { key }): Promise<MarketPage> => {
+        live.watch(...WRITERS);
+        const { market, overview, data, boundary } = await getMarket(services, actor, key);
+        const { map } = services.project.settings;
+        return {
+          ...listed(overview),
+          timezone: market.timezone,
+          trips: data.trips,
+          warehouses: market.warehouses,
+          spots: market.deploymentSpots,
+          boundary: boundary
+            ? {
+                geometry: boundary.geometry,
+                dots: boundary.dots,
+                source: boundary.source,
+                areaKm2: boundary.areaKm2,
+                coverage: boundary.coverage,
+              }
+            : null,
+          days: await tripsByDay(services, actor, market),
+          gaps: data.gaps.map(({ from, to, kinds, reason, nextTryAt }) => ({
+            from: from.getTime(),
+            until: to.getTime(),
+            text: `${kinds.join(" and ")}: ${GAP_WORDS[reason]}`,
+            retried: nextTryAt !== null,
+          })),
+          tiles: map ? { url: map.tiles, attribution: map.attribution } : null,
+        };
+      },
+    ),
   ],
 };

@@ -177,7 +177,10 @@ export const LOG_BLOCK = 200;
 
 export type LogAsked = { run: number; task: string; generation?: number; attempt?: number };
 
-export interface ShownLog extends Record<"generation" | "attempt" | "attempts" | "bytes" | "lineCount", number> {
+export interface ShownLog extends Record<
+  "generation" | "attempt" | "attempts" | "bytes" | "lineCount",
+  number
+> {
   task: string;
   item: string | null;
   running: boolean;

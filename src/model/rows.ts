@@ -82,6 +82,12 @@ export interface Rows {
     requestId: string;
     closedAt: Date;
   };
+  console_passes: {
+    hash: string;
+    kind: "link" | "session";
+    actor: string;
+    expiresAt: Date;
+  };
   datadog_unsent: {
     id: number;
     kind: "samples" | "event";

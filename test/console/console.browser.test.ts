@@ -20,7 +20,10 @@ sandbox.page.context().setDefaultTimeout(30_000);
 sandbox.page.context().on("page", (opened) => {
   opened.on("pageerror", (error) => problems.push(error.message));
   opened.on("console", (note) => /Content Security|Trusted/.test(note.text()) && problems.push(note.text()));
-  opened.on("request", (request) => /^(http:\/\/127\.0\.0\.1|data):/.test(request.url()) || problems.push(request.url()));
+  opened.on(
+    "request",
+    (request) => /^(http:\/\/127\.0\.0\.1|data):/.test(request.url()) || problems.push(request.url()),
+  );
 });
 afterEach(() => expect([...problems, ...sandbox.errors]).toEqual([]));
 afterAll(async () => {
@@ -115,7 +118,10 @@ test("the grid leads, by keyboard, to a rerun that is confirmed in Slack", async
 
 test("Today and Lineage lead to a pipeline's parents", async () => {
   await page.getByRole("link", { name: "Today" }).click();
-  await page.getByRole("link", { name: /^ingest \(5 Mar 13:00\): succeeded/ }).first().waitFor();
+  await page
+    .getByRole("link", { name: /^ingest \(5 Mar 13:00\): succeeded/ })
+    .first()
+    .waitFor();
   await page.getByRole("link", { name: "Lineage" }).click();
   await page.getByRole("button", { name: /report/ }).click();
   await page.locator(".panel").getByRole("button", { name: "ingest" }).waitFor();

@@ -90,7 +90,8 @@ describe("the pages' data", () => {
   });
 
   test("an answer that the page has is not sent again", async () => {
-    const ask = async (tag) => JSON.parse((await call(member, "read", { views: [["lineage", tag]] })).text).answers[0];
+    const ask = async (tag) =>
+      JSON.parse((await call(member, "read", { views: [["lineage", tag]] })).text).answers[0];
     const { tag, data } = await ask("");
     expect(data.nodes).toContainEqual({ name: "report", team: "analytics", needs: ["ingest"] });
     expect(await ask(tag)).toBeNull();
@@ -101,7 +102,9 @@ describe("the pages' data", () => {
     expect([refused.status, refused.text]).toEqual([403, expect.stringContaining("Ask pipeline-owner")]);
     const before = await box.runs("ingest");
     const owner = await world.signIn("U0OWNER");
-    expect((await call(owner, "rerun", { days: [{ pipeline: "ingest", date: "2027-03-05" }] })).status).toBe(200);
+    expect((await call(owner, "rerun", { days: [{ pipeline: "ingest", date: "2027-03-05" }] })).status).toBe(
+      200,
+    );
     expect(textOf(await slack.message("U0OWNER", /reruns/))).toMatch(/4 runs/);
     expect(await box.runs("ingest")).toEqual(before);
   });
@@ -143,7 +146,9 @@ describe("who gets in", () => {
 
   test("a form on another site cannot use the cookie, and the cookie is no API token", async () => {
     const headers = { cookie: member, "content-type": "text/plain" };
-    expect((await fetch(`${box.url}/console/api/sign-out`, { method: "POST", headers, body: "{}" })).status).toBe(400);
+    expect(
+      (await fetch(`${box.url}/console/api/sign-out`, { method: "POST", headers, body: "{}" })).status,
+    ).toBe(400);
     expect((await fetch(`${box.url}/v1/runs`, { headers })).status).toBe(401);
   });
 

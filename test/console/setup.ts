@@ -84,5 +84,7 @@ export async function startConsole(files = {}) {
 }
 
 export function consoleLinkIn(message) {
-  return /<(http[^|<>]*\/console[^|<>]*)\|/.exec(JSON.stringify(message.blocks))?.[1].replaceAll("&amp;", "&");
+  return /<(http[^|<>]*\/console[^|<>]*)\|/
+    .exec(JSON.stringify(message.blocks))?.[1]
+    .replaceAll("&amp;", "&");
 }

@@ -20,7 +20,9 @@ function Standing({ market: { state, behind } }: { market: ListedMarket }): JSX.
 function Markets({ query }: Address): JSX.Element {
   const { data, error } = useView("markets", {});
   const sought = query.q?.trim().toLowerCase() ?? "";
-  const shown = data?.filter(({ key, name, operator }) => `${key} ${name} ${operator}`.toLowerCase().includes(sought));
+  const shown = data?.filter(({ key, name, operator }) =>
+    `${key} ${name} ${operator}`.toLowerCase().includes(sought),
+  );
   return (
     <div class="page">
       <Heading title="Markets" note={data && plural(data.length, "market")}>
@@ -52,7 +54,9 @@ function Markets({ query }: Address): JSX.Element {
                         <Standing market={market} />
                       </span>
                       <span class="wide muted">{market.syncedAt ? ago(market.syncedAt) : "never"}</span>
-                      <span class="muted">{market.gapHours > 0 ? plural(market.gapHours, "hour") : "none"}</span>
+                      <span class="muted">
+                        {market.gapHours > 0 ? plural(market.gapHours, "hour") : "none"}
+                      </span>
                     </div>
                   ))
                 }
@@ -90,10 +94,18 @@ function Market({ name }: { name: string }): JSX.Element {
               <Empty title="Nothing to draw yet">The map appears once the market has a boundary.</Empty>
             )}
             <p class="legend">
-              <span><span class="key boundary" /> Boundary</span>
-              <span><span class="key density" /> Few to many trips</span>
-              <span><span class="key warehouse" /> Warehouse</span>
-              <span><span class="key spot" /> Deployment spot</span>
+              <span>
+                <span class="key boundary" /> Boundary
+              </span>
+              <span>
+                <span class="key density" /> Few to many trips
+              </span>
+              <span>
+                <span class="key warehouse" /> Warehouse
+              </span>
+              <span>
+                <span class="key spot" /> Deployment spot
+              </span>
             </p>
           </Card>
         </div>

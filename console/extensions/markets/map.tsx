@@ -54,7 +54,9 @@ function Tiles({ url, zoom, origin }: { url: string; zoom: Zoom; origin: Point }
     const [first, last] = [transform.invert([0, 0]), transform.invert([width, height])].map((corner) =>
       Math.floor((corner[axis] + origin[axis]) / side),
     ) as Point;
-    return Array.from({ length: last - first + 1 }, (_, step) => first + step).filter((at) => at >= 0 && at < 2 ** z);
+    return Array.from({ length: last - first + 1 }, (_, step) => first + step).filter(
+      (at) => at >= 0 && at < 2 ** z,
+    );
   };
   return (
     <g class="tiles-layer">
@@ -87,14 +89,20 @@ export function MarketMap({ market }: { market: MarketPage }): JSX.Element {
     const positions = [...rings.flat(), ...places.map(({ lng, lat }) => [lng, lat])];
     // Measured from a point in the city, since browsers draw with too few digits for the whole world.
     const origin = project(positions[0]!);
-    const near = (position: number[]): Point => project(position).map((value, axis) => value - origin[axis]!) as Point;
+    const near = (position: number[]): Point =>
+      project(position).map((value, axis) => value - origin[axis]!) as Point;
     const box = boxAround(positions.map(near));
     return {
       origin,
       box,
       kmPerUnit: (EQUATOR_KM * Math.cos((positions[0]![1]! * Math.PI) / 180)) / WORLD,
-      outline: rings.map((ring) => `M${ring.map((position) => near(position).join(" ")).join("L")}z`).join(""),
-      shades: density(boundary?.dots.map(near) ?? [], Math.max(box.width, box.height) / HEXAGONS_ACROSS / Math.sqrt(3)),
+      outline: rings
+        .map((ring) => `M${ring.map((position) => near(position).join(" ")).join("L")}z`)
+        .join(""),
+      shades: density(
+        boundary?.dots.map(near) ?? [],
+        Math.max(box.width, box.height) / HEXAGONS_ACROSS / Math.sqrt(3),
+      ),
       places: places.map((place) => ({ ...place, at: near([place.lng, place.lat]) })),
     };
   }, [market]);
@@ -105,7 +113,14 @@ export function MarketMap({ market }: { market: MarketPage }): JSX.Element {
 
   return (
     <div class="canvas map">
-      <div ref={frame} class="graph" tabIndex={0} role="img" aria-label={`Map of ${market.name}`} onKeyDown={zoom.onKeyDown}>
+      <div
+        ref={frame}
+        class="graph"
+        tabIndex={0}
+        role="img"
+        aria-label={`Map of ${market.name}`}
+        onKeyDown={zoom.onKeyDown}
+      >
         <svg>
           <g transform={zoom.transform.toString()}>
             {tiles && zoom.width > 0 && <Tiles url={tiles.url} zoom={zoom} origin={drawn.origin} />}
@@ -118,7 +133,11 @@ export function MarketMap({ market }: { market: MarketPage }): JSX.Element {
             <g class={kind} transform={`translate(${zoom.transform.apply(at).join(" ")})`}>
               <title>{name}</title>
               {kind === "spot" ? <circle r="4.5" /> : <path d="M-7 7V-2L0-8 7-2V7z" />}
-              {(kind === "warehouse" || kmPerPixel < 0.008) && <text x="11" y="4">{name}</text>}
+              {(kind === "warehouse" || kmPerPixel < 0.008) && (
+                <text x="11" y="4">
+                  {name}
+                </text>
+              )}
             </g>
           ))}
         </svg>

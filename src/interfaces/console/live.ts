@@ -28,7 +28,11 @@ export interface Reading {
   /** The value that is kept under the key, read afresh if it is out of date. */
   share<Value>(key: string, read: (reading: Reading) => Promise<Value>): Promise<Value>;
   /** The same with a value for each pipeline. `read` gets only those that are out of date, and keeps their order. */
-  each<Value>(key: string, pipelines: string[], read: (names: string[]) => Promise<Value[]>): Promise<Value[]>;
+  each<Value>(
+    key: string,
+    pipelines: string[],
+    read: (names: string[]) => Promise<Value[]>,
+  ): Promise<Value[]>;
 }
 
 type PulseReader = (before: Pulse | undefined, watchedRuns: number[]) => Promise<Pulse>;
@@ -81,7 +85,13 @@ export class Live {
 
   #newEntry(topics: string[]): Entry {
     const begunAt = performance.now();
-    return { value: Promise.resolve(), topics: new Set(topics), beat: this.#beat, begunAt, restsUntil: Infinity };
+    return {
+      value: Promise.resolve(),
+      topics: new Set(topics),
+      beat: this.#beat,
+      begunAt,
+      restsUntil: Infinity,
+    };
   }
 
   #usable(key: string): Entry | undefined {

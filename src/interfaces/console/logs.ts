@@ -41,7 +41,10 @@ export function logsRouter(services: Services): Router {
       const { text, from, ...asked } = parseBody(search, request.body) as z.output<typeof search>;
       const { found, log } = await open(services, response.locals.actor, asked);
       const { lines, next } = await log.lines({ from, limit: MOST_MATCHES, grep: text });
-      response.json({ lines: lines.map(({ number }) => number), more: next <= found.lineCount } satisfies Matches);
+      response.json({
+        lines: lines.map(({ number }) => number),
+        more: next <= found.lineCount,
+      } satisfies Matches);
     })
     .get("/file", async (request, response) => {
       const asked = parseQuery(which, request.query) as z.output<typeof which>;

@@ -19,7 +19,9 @@ export function allowOneClickSignIn(services: Services, user: string): void {
 /** Nothing of the console is loaded, and no connection is opened for it, until its first request. */
 export function mountConsole(services: Services): MountedConsole {
   const { db: shared, env, log, engine } = services;
-  const own: Database | undefined = shared.embedded ? undefined : connectReader(shared, env.DATABASE_URL!, log);
+  const own: Database | undefined = shared.embedded
+    ? undefined
+    : connectReader(shared, env.DATABASE_URL!, log);
   const db = own ?? shared;
   // It inherits the rest, since `project` is replaced at each reload.
   const reader: Services = Object.assign(Object.create(services), { db, engine: engine.readingFrom(db) });

@@ -54,7 +54,10 @@ function isFromThisMachine({ socket, hostname }: Request): boolean {
   return loopback.test(socket.remoteAddress ?? "") && loopback.test(hostname);
 }
 
-export async function consoleRouter(services: Services, { reader, sandboxUser }: ConsoleOptions): Promise<Router> {
+export async function consoleRouter(
+  services: Services,
+  { reader, sandboxUser }: ConsoleOptions,
+): Promise<Router> {
   const parts = await Promise.all(services.extensions.map((extension) => extension.console()));
   const views = [...coreViews, ...logViews, ...parts.flatMap((part) => part.views)];
   const sessions = new Sessions(services, (await reader.engine.catalog()).installation);

@@ -37,7 +37,12 @@ function standingsFor({ services, actor, live }: Look, { partition = "" }: Filte
   });
 }
 
-function cellsFor(look: Look, rows: { name: string }[], dates: string[], partition = ""): Promise<Counts[][]> {
+function cellsFor(
+  look: Look,
+  rows: { name: string }[],
+  dates: string[],
+  partition = "",
+): Promise<Counts[][]> {
   return look.live.each(`cells ${dates[0]} ${dates.length} ${partition}`, namesOf(rows), (pipelines) =>
     cellsOf(look.services, look.actor, { pipelines, dates, partition }),
   );
@@ -90,7 +95,9 @@ export const coreViews: View[] = [
       all: rows.length,
       flags,
       incidents: all.incidents
-        .filter(({ touches }) => rows.length === all.pipelines.length || touches.some((one) => names.has(one)))
+        .filter(
+          ({ touches }) => rows.length === all.pipelines.length || touches.some((one) => names.has(one)),
+        )
         .slice(0, MOST_INCIDENTS)
         .map(({ touches: _, ...incident }) => incident),
     };
@@ -128,7 +135,9 @@ export const coreViews: View[] = [
   }),
 
   view("lanes", day.extend({ from: whole }), async (look, { from, ...asked }) => {
-    const all = await look.live.share(`day ${JSON.stringify(asked)}`, (live) => dayFor({ ...look, live }, asked));
+    const all = await look.live.share(`day ${JSON.stringify(asked)}`, (live) =>
+      dayFor({ ...look, live }, asked),
+    );
     const rows = all.rows.slice(from, from + BLOCK);
     const key = `lanes ${asked.date} ${asked.zone} ${asked.partition ?? ""}`;
     const lanes = await look.live.each(key, namesOf(rows), (pipelines) =>
@@ -164,12 +173,16 @@ export const coreViews: View[] = [
     return page;
   }),
 
-  view("run", z.object({ id: whole, generation: count.optional() }), async ({ services, actor, live }, asked) => {
-    live.watch(`run:${asked.id}`);
-    const page = await runPage(services, actor, asked);
-    for (const id of runsIn(page.why)) live.watch(`run:${id}`);
-    return page;
-  }),
+  view(
+    "run",
+    z.object({ id: whole, generation: count.optional() }),
+    async ({ services, actor, live }, asked) => {
+      live.watch(`run:${asked.id}`);
+      const page = await runPage(services, actor, asked);
+      for (const id of runsIn(page.why)) live.watch(`run:${id}`);
+      return page;
+    },
+  ),
 
   view(
     "items",

@@ -134,7 +134,11 @@ export async function getMarket(
   };
 }
 
-export function tripsByDay({ db, clock, project }: Services, actor: Actor, market: Market): Promise<DayOfTrips[]> {
+export function tripsByDay(
+  { db, clock, project }: Services,
+  actor: Actor,
+  market: Market,
+): Promise<DayOfTrips[]> {
   authorize(project.settings, actor, { kind: "read" });
   return loadDays(db, market, clock.now());
 }

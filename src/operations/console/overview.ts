@@ -64,11 +64,18 @@ export async function standings(services: Services, actor: Actor, partition = ""
   };
   const { compare } = new Intl.Collator("en", { numeric: true });
   const urgency = ({ flags: [first] }: Listed): number => (first ? FLAGS.indexOf(first) : FLAGS.length);
-  const zones = new Set([project.settings.digest.timezone, ...pipelines.flatMap((one) => one.timezone ?? [])]);
+  const zones = new Set([
+    project.settings.digest.timezone,
+    ...pipelines.flatMap((one) => one.timezone ?? []),
+  ]);
   return {
     catalog,
     pipelines: pipelines
-      .map(({ name, team = null }) => ({ name, team, flags: FLAGS.filter((flag) => flagged[flag].has(name)) }))
+      .map(({ name, team = null }) => ({
+        name,
+        team,
+        flags: FLAGS.filter((flag) => flagged[flag].has(name)),
+      }))
       .sort((a, b) => urgency(a) - urgency(b) || compare(a.name, b.name)),
     incidents: incidents.map((incident) => ({
       id: incident.id,
@@ -132,11 +139,17 @@ export async function cellsOf(
 }
 
 function zoneOf(catalog: Catalog, pipeline: string, partition: string): string {
-  return latestRuleOf(catalog, pipeline, partition)?.zone ?? catalog.pipelines.get(pipeline)?.timezone ?? "UTC";
+  return (
+    latestRuleOf(catalog, pipeline, partition)?.zone ?? catalog.pipelines.get(pipeline)?.timezone ?? "UTC"
+  );
 }
 
 /** One cell, opened into its hours and its runs. */
-export async function dayOf(services: Services, actor: Actor, asked: Views["day"][0]): Promise<Views["day"][1]> {
+export async function dayOf(
+  services: Services,
+  actor: Actor,
+  asked: Views["day"][0],
+): Promise<Views["day"][1]> {
   const catalog = await getCatalog(services, actor);
   const { name: pipeline } = findPipeline(catalog, asked.pipeline);
   const { date, partition = null } = asked;

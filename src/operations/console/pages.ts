@@ -22,7 +22,10 @@ const ITEMS_IN_PAGE = 100;
 
 type AnyTask = PastTask | TaskDetail;
 
-function shownTask(task: AnyTask, definition?: Pick<TaskDefinition, "label"> & { needs?: string[] }): ShownTask {
+function shownTask(
+  task: AnyTask,
+  definition?: Pick<TaskDefinition, "label"> & { needs?: string[] },
+): ShownTask {
   const live: Partial<TaskDetail> = "runId" in task ? task : {};
   return {
     name: task.name,
@@ -64,7 +67,10 @@ export async function runPage(services: Services, actor: Actor, asked: Views["ru
     generations: [...earlier, run].map((one) => ({ generation: one.generation, state: one.state })),
     origin: run.origin,
     startedBy: run.startedBy && (await nameOf(services, run.startedBy)),
-    params: Object.entries(run.params).map(([name, value]) => [name, clip(stringifyJson(value), LONGEST_VALUE)]),
+    params: Object.entries(run.params).map(([name, value]) => [
+      name,
+      clip(stringifyJson(value), LONGEST_VALUE),
+    ]),
     why: explained ? (await why(services, actor, { runId: run.id })).causes.map(causeOf) : [],
     tasks: pipeline.tasks.flatMap((one) => (tasks.has(one.name) ? shownTask(tasks.get(one.name)!, one) : [])),
     failedAttempts: (await failedAttemptsOf(db, run.id, generation)).map((one) => ({
@@ -80,10 +86,17 @@ export async function runPage(services: Services, actor: Actor, asked: Views["ru
 export async function itemsPage(
   services: Services,
   actor: Actor,
-  { run: runId, task, from, state }: { run: number; task: string; from: number; state?: TaskState | undefined },
+  {
+    run: runId,
+    task,
+    from,
+    state,
+  }: { run: number; task: string; from: number; state?: TaskState | undefined },
 ): Promise<ShownTask[]> {
   const page = { runId, task, from, states: state && [state], limit: ITEMS_IN_PAGE };
-  return (await listItems(services, actor, page)).map((one) => shownTask(one, { label: itemLabel(one.item) }));
+  return (await listItems(services, actor, page)).map((one) =>
+    shownTask(one, { label: itemLabel(one.item) }),
+  );
 }
 
 function startsOf(pipeline: Pipeline): string {
@@ -132,7 +145,12 @@ export async function pipelinePage(
     ),
     reads: pipeline.after.map((parent) => ({ name: parent.pipeline, how: dependencyText(parent) })),
     feeds: catalog.dependantsOf(pipeline.name).map((child) => child.name),
-    tasks: pipeline.tasks.map(({ name, label = name, job, needs }) => ({ name, label, type: job.type, needs })),
+    tasks: pipeline.tasks.map(({ name, label = name, job, needs }) => ({
+      name,
+      label,
+      type: job.type,
+      needs,
+    })),
     runs: shown.slice(0, runs.length),
     next: shown[runs.length] ?? null,
     usualDuration: typicalDuration,

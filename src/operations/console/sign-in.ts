@@ -60,7 +60,9 @@ export async function signInPath(services: Services, actor: Actor): Promise<stri
 /** Gives the secret for the cookie. */
 export async function startSession(services: Services, actor: Actor): Promise<string> {
   authorize(services.project.settings, actor, { kind: "read" });
-  await recordAudit(services.db, [{ at: services.clock.now(), actor, action: "sign-in", subject: "console" }]);
+  await recordAudit(services.db, [
+    { at: services.clock.now(), actor, action: "sign-in", subject: "console" },
+  ]);
   return issue(services, actor, "session");
 }
 

@@ -66,7 +66,11 @@ export async function planOfDay(services: Services, actor: Actor, asked: DayAske
 }
 
 /** When each unfinished run should start and end, those that these wait for included. */
-async function forecastsFor(services: Services, catalog: Catalog, runs: Run[]): Promise<Map<number, Stretch>> {
+async function forecastsFor(
+  services: Services,
+  catalog: Catalog,
+  runs: Run[],
+): Promise<Map<number, Stretch>> {
   const ids = idsOf(runs.filter((run) => !isFinalRun(run.state)));
   const forecasts = new Map<number, Stretch>();
   if (ids.length === 0) return forecasts;
@@ -81,7 +85,10 @@ async function forecastsFor(services: Services, catalog: Catalog, runs: Run[]): 
 }
 
 async function barsOf(services: Services, runs: Run[], forecasts: Map<number, Stretch>): Promise<Bar[]> {
-  return (await shownRuns(services, runs)).map((run) => ({ ...run, forecast: forecasts.get(run.id) ?? null }));
+  return (await shownRuns(services, runs)).map((run) => ({
+    ...run,
+    forecast: forecasts.get(run.id) ?? null,
+  }));
 }
 
 function slotsOf(catalog: Catalog, name: string, partition: string, [from, until]: Stretch): number[] {
@@ -129,7 +136,9 @@ export async function lanesOf(
       expected: slots.map((slot): Stretch => [Math.round(slot + lag - usual(work)), Math.round(slot + lag)]),
       bars: bars.filter((bar) => bar.pipeline === one.pipeline),
       buckets: halfHours
-        .filter(({ pipeline, halfHour }) => pipeline === one.pipeline && +halfHour >= from && +halfHour < until)
+        .filter(
+          ({ pipeline, halfHour }) => pipeline === one.pipeline && +halfHour >= from && +halfHour < until,
+        )
         .map((row) => ({ at: row.halfHour.getTime(), counts: countsOf([row]) })),
     };
   });

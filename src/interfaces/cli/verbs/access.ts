@@ -42,7 +42,9 @@ export const accessVerbs = (scopes: string[]): CliVerb[] => [
     name: "console",
     summary: "Print a private link that signs you in to the web console, once",
     async run({ api }) {
-      const link = await api.post<{ path: string; url: string | null; expiresAt: string }>("/v1/console/links");
+      const link = await api.post<{ path: string; url: string | null; expiresAt: string }>(
+        "/v1/console/links",
+      );
       const url = link.url ?? api.base.replace(/\/+$/, "") + link.path;
       return { data: { url, expiresAt: link.expiresAt }, text: url };
     },
