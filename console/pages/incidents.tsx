@@ -29,7 +29,7 @@ export function Incidents({ incidents }: { incidents: ShownIncident[] }): JSX.El
             </span>
             <small>
               {[
-                incident.holdsUp > 0 && `Holds up ${plural(incident.holdsUp, "pipeline")}`,
+                incident.holdsUp.length > 0 && `Holds up ${plural(incident.holdsUp.length, "pipeline")}`,
                 incident.acknowledged && "Acknowledged",
                 ago(incident.openedAt),
               ]

@@ -30,7 +30,9 @@ function Find({ of, find, line }: { of: LogAsked; find: string; line: number }):
       (error: Error) => setNote(error.message),
     );
   }
-  useEffect(() => void (find && search(find, [], !line)), []);
+  useEffect(() => {
+    if (find) search(find, [], !line);
+  }, []);
   const lines = found?.lines ?? [];
   function next(): void {
     const after = lines.find((number) => number > line);

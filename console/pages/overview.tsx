@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { addDays, isDate } from "../../src/model/calendar/dates.ts";
-import { type Filters, type Flag, FLAGS } from "../../src/model/console.ts";
+import { type Filters, FLAGS } from "../../src/model/console.ts";
 import { type Address, setQuery } from "../lib/address.ts";
 import { useView } from "../lib/api.ts";
-import { count, countsText, dateText, plural } from "../lib/words.ts";
+import { capital, count, countsText, dateText, plural, stateWord } from "../lib/words.ts";
 import { useSize } from "../lib/zoom.ts";
 import { Card, Empty, Heading, Legend, Pending } from "../parts/basics.tsx";
 import { DatePicker, FilterBar, filtersOf } from "../parts/filters.tsx";
@@ -13,14 +13,6 @@ import { Name } from "../parts/name.tsx";
 import { Rerun } from "../parts/rerun.tsx";
 import { cellClass, DayPanel } from "./day.tsx";
 import { Incidents } from "./incidents.tsx";
-
-const FLAG_WORDS: Record<Flag, string> = {
-  failed: "Failing",
-  blocked: "Held up",
-  late: "Late",
-  stale: "Stale",
-  paused: "Paused",
-};
 
 interface BlockProps {
   filters: Filters;
@@ -115,7 +107,7 @@ export function Overview({ query }: Address): JSX.Element {
                 onClick={() => setQuery({ show: filters.show === flag ? null : flag })}
               >
                 <span>
-                  <i /> {FLAG_WORDS[flag]}
+                  <i /> {capital(stateWord(flag))}
                 </span>
                 <b>{count(data.flags[flag])}</b>
               </button>

@@ -26,6 +26,13 @@ function barText(bar: Bar): string {
     .join(" · ");
 }
 
+/** When it worked or, until it starts, how long it has waited. */
+function stretchOf({ state, at, startedAt, finishedAt, forecast }: Bar): Stretch {
+  if (startedAt) return [startedAt, finishedAt ?? now()];
+  if (state === "scheduled") return forecast ?? [at, at];
+  return [at, finishedAt ? at : Math.max(at, now())];
+}
+
 function Track({ lane, axis }: { lane: Lane; axis: Stretch }): JSX.Element {
   const within = (time: number | null): time is number => time !== null && time >= axis[0] && time < axis[1];
   const at = (time: number): { left: string } => placed([time, time], axis);
@@ -43,17 +50,15 @@ function Track({ lane, axis }: { lane: Lane; axis: Stretch }): JSX.Element {
         />
       ))}
       {lane.bars.map((bar) => {
-        const start = bar.startedAt ?? bar.forecast?.[0] ?? bar.at;
-        const end = bar.startedAt ? (bar.finishedAt ?? now()) : start;
         const state = bar.state === "succeeded" && bar.late ? "late" : bar.state;
         return (
           <>
-            {bar.forecast && within(bar.forecast[0]) && (
+            {bar.forecast && bar.state !== "scheduled" && within(bar.forecast[0]) && (
               <span class="forecast" style={placed(bar.forecast, axis)} />
             )}
             <a
               class={`bar is-${state} ${crowded && state === "succeeded" ? "slim" : ""}`}
-              style={placed([start, end], axis)}
+              style={placed(stretchOf(bar), axis)}
               href={runHref(bar.id)}
               tabIndex={crowded && state === "succeeded" ? -1 : 0}
               title={barText(bar)}
@@ -132,7 +137,7 @@ function CriticalPath({ run }: { run: number }): JSX.Element | null {
               .join(" · ")}
           </span>
           {verdict ? (
-            <Badge state="late">{verdict}</Badge>
+            <Badge state={last.late ? "late" : "at_risk"}>{verdict}</Badge>
           ) : (
             end && <Badge state="succeeded">{last.finishedAt ? "Met" : "On track"}</Badge>
           )}

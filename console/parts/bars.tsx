@@ -20,7 +20,6 @@ export function Bars(props: {
     <figure class="bars">
       <div class="scale" aria-hidden="true">
         <span>{props.text(most)}</span>
-        <span>{props.text(most / 2)}</span>
         <span>0</span>
       </div>
       <div class="columns">

@@ -2,7 +2,7 @@
 import type { RunState } from "./run.ts";
 import type { Progress, TaskState } from "./task.ts";
 
-export const FLAGS = ["failed", "blocked", "late", "stale", "paused"] as const;
+export const FLAGS = ["failed", "blocked", "late", "at_risk", "stale", "paused"] as const;
 export type Flag = (typeof FLAGS)[number];
 
 /** Some runs by state, without the zeros. `stale`, `late` and `paused` come on top of a state. */
@@ -63,7 +63,7 @@ export interface ShownIncident {
   text: string;
   openedAt: number;
   acknowledged: boolean;
-  holdsUp: number;
+  holdsUp: string[];
 }
 
 export interface ShownRun {

@@ -47,6 +47,7 @@ const paused = (await pause(world.box.services, SYSTEM, { kind: "pipeline", targ
 
 const archive = await pack(world.box.dir, ["signalbox.yml"]);
 const definitions = { texts: { "signalbox.yml": "project: team" }, pipelines: [] };
+const LINK = "POST /v1/console/links";
 const DIFF = "POST /v1/projects/:project/diff";
 
 /** Every call that changes something, or that not every token may make: the scope it takes, and a request. */
@@ -118,7 +119,9 @@ const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] =
 const closed = Object.values(routes)
   .flatMap((group) => group.filter((route) => !route.open))
   .map(({ method, path }) => `${method.toUpperCase()} ${path}`);
-const reads = closed.filter((route) => route !== DIFF && !GUARDED.some(([guarded]) => guarded === route));
+const reads = closed.filter(
+  (route) => route !== DIFF && route !== LINK && !GUARDED.some(([guarded]) => guarded === route),
+);
 
 test("every call that is not in the table only reads", () => {
   expect(reads.filter((route) => !route.startsWith("GET "))).toEqual([]);
@@ -133,6 +136,13 @@ test.each(reads)("%s takes any token, and no less", async (route) => {
   for (const token of [null, "sbx_wrong"])
     expect((await api("GET", path, undefined, token)).status).toBe(401);
   for (const scope of SCOPES) expect((await api("GET", path, undefined, tokens[scope])).status).toBe(200);
+});
+
+test(`${LINK} takes any token, and no less`, async () => {
+  const statusWith = async (token: string | null) =>
+    (await api("POST", "/v1/console/links", {}, token)).status;
+  for (const token of [null, "sbx_wrong"]) expect(await statusWith(token)).toBe(401);
+  for (const scope of SCOPES) expect(await statusWith(tokens[scope])).toBe(200);
 });
 
 test(`${DIFF} takes any token, and no less, and changes nothing`, async () => {

@@ -53,6 +53,7 @@ const LOOKS = [
   "report",
   "markets",
   "stale",
+  "console",
 ];
 
 const paused = (kind: "pipeline" | "pool" | "partition", target: string) => () =>

@@ -7,6 +7,7 @@ const LINES = 500_000;
 const FAILING = 312_345;
 const world = await startConsole({
   "pipelines/export.yml": `
+name: export
 tasks:
   copy:
     script: >-

@@ -7,6 +7,7 @@ export const MARKUP = `<img src=x onerror="document.title='attacked'"><b id="inj
 
 const FILES = {
   "pipelines/ingest.yml": `
+name: ingest
 team: data
 tags: [tier1]
 owners: [U0OWNER]
@@ -16,6 +17,7 @@ start: "2027-03-05T09:00:00Z"
 tasks:
   load: { label: ${JSON.stringify(MARKUP)}, script: "if test -e broken; then cat broken; exit 1; fi" }`,
   "pipelines/report.yml": `
+name: report
 team: analytics
 schedule: "0 13 * * *"
 sla: "14:00"
@@ -23,6 +25,7 @@ after: [{ pipeline: ingest, fresh: 2h }]
 tasks:
   build: { script: "true" }`,
   "pipelines/feeds.yml": `
+name: feeds
 tasks:
   load: { forEach: [good, bad], script: 'echo "feed $FEED"; test $FEED = good', env: { FEED: "{{ item }}" } }`,
 };

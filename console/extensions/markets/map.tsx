@@ -107,7 +107,9 @@ export function MarketMap({ market }: { market: MarketPage }): JSX.Element {
     };
   }, [market]);
   const fit = (): void => zoom.fit(drawn.box, undefined, 16);
-  useLayoutEffect(() => void (zoom.width > 0 && fit()), [zoom.width, drawn.outline]);
+  useLayoutEffect(() => {
+    if (zoom.width > 0) fit();
+  }, [zoom.width, drawn.outline]);
   const kmPerPixel = drawn.kmPerUnit / zoom.transform.k;
   const km = [0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50].find((one) => one / kmPerPixel > 50) ?? 100;
 

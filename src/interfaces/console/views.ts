@@ -96,10 +96,11 @@ export const coreViews: View[] = [
       flags,
       incidents: all.incidents
         .filter(
-          ({ touches }) => rows.length === all.pipelines.length || touches.some((one) => names.has(one)),
+          ({ pipeline, holdsUp }) =>
+            rows.length === all.pipelines.length ||
+            [pipeline ?? "", ...holdsUp].some((one) => names.has(one)),
         )
-        .slice(0, MOST_INCIDENTS)
-        .map(({ touches: _, ...incident }) => incident),
+        .slice(0, MOST_INCIDENTS),
     };
   }),
 

@@ -27,7 +27,7 @@ export interface Standings {
   catalog: Catalog;
   /** Those that need someone first, then by name. */
   pipelines: Listed[];
-  incidents: (ShownIncident & { touches: string[] })[];
+  incidents: ShownIncident[];
   /** The latest date that has begun in some pipeline's zone. */
   today: string;
 }
@@ -58,7 +58,8 @@ export async function standings(services: Services, actor: Actor, partition = ""
   const flagged: Record<Flag, Pick<Set<string>, "has">> = {
     failed: named(incidents.filter(({ kind }) => kind === "failure")),
     blocked: new Set(incidents.flatMap(({ kind, heldPipelines }) => (kind === "late" ? [] : heldPipelines))),
-    late: named([...atRisk, ...misses.filter(({ finishedAt }) => !finishedAt)]),
+    late: named(misses.filter(({ finishedAt }) => !finishedAt)),
+    at_risk: named(atRisk),
     stale: named(await staleRunsIn(db, catalog, scope)),
     paused: { has: (pipeline) => pauses.some((one) => pauseTouches(catalog, one, { pipeline, partition })) },
   };
@@ -84,8 +85,7 @@ export async function standings(services: Services, actor: Actor, partition = ""
       text: firstLine(incident.error),
       openedAt: incident.openedAt.getTime(),
       acknowledged: incident.acknowledgedAt !== null,
-      holdsUp: incident.heldPipelines.length,
-      touches: [incident.pipeline ?? [], incident.heldPipelines].flat(),
+      holdsUp: incident.heldPipelines,
     })),
     today: [...zones]
       .map((zone) => dateIn(now, zone))
