@@ -16,7 +16,7 @@ export function Rerun({ selection }: { selection: Selection }): JSX.Element {
   useEffect(() => setOutcome(undefined), [JSON.stringify(selection), downstream]);
   function send(): void {
     setOutcome({ state: "running", text: "Making the preview…" });
-    call("rerun", { ...selection, downstream }).then(
+    call("preview", { ...selection, downstream }).then(
       () =>
         setOutcome({
           state: "succeeded",

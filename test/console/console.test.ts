@@ -15,7 +15,7 @@ const view = (address) => world.view(member, address);
 const ROUTES = [
   ["session"],
   ["read", { views: [["overview", ""]] }],
-  ["rerun", { runIds: [first.id] }],
+  ["preview", { runIds: [first.id] }],
   ["log/search", { run: first.id, task: "load", text: "a", from: 1 }],
   [`log/file?run=${first.id}&task=load`],
   ["unknown"],
@@ -98,11 +98,11 @@ describe("the pages' data", () => {
   });
 
   test("Rerun changes nothing, and is refused to someone who may only look", async () => {
-    const refused = await call(member, "rerun", { runIds: [first.id] });
+    const refused = await call(member, "preview", { runIds: [first.id] });
     expect([refused.status, refused.text]).toEqual([403, expect.stringContaining("Ask pipeline-owner")]);
     const before = await box.runs("ingest");
     const owner = await world.signIn("U0OWNER");
-    expect((await call(owner, "rerun", { days: [{ pipeline: "ingest", date: "2027-03-05" }] })).status).toBe(
+    expect((await call(owner, "preview", { days: [{ pipeline: "ingest", date: "2027-03-05" }] })).status).toBe(
       200,
     );
     expect(textOf(await slack.message("U0OWNER", /reruns/))).toMatch(/4 runs/);
@@ -162,7 +162,7 @@ describe("who gets in", () => {
     const { out } = await runCli({ SIGNALBOX_URL: box.url, SIGNALBOX_API_TOKEN: token }, "console");
     const cookie = await world.cookieFrom(out);
     expect(JSON.parse((await call(cookie, "session")).text).name).toBe("the token wall");
-    expect((await call(cookie, "rerun", { runIds: [first.id] })).status).toBe(403);
+    expect((await call(cookie, "preview", { runIds: [first.id] })).status).toBe(403);
     await api("DELETE", "/v1/tokens/wall");
     await expectShutOut(cookie);
   });

@@ -107,7 +107,7 @@ export async function consoleRouter(
     await sendJson(request, response, await readViews(look, views, asked));
   });
   api.use("/log", logsRouter(reader));
-  api.post("/rerun", async (request, response) => {
+  api.post("/preview", async (request, response) => {
     const asked = parseBody(selection, request.body) as z.output<typeof selection>;
     await sendPreview(services, response.locals.actor, asked);
     response.json({});

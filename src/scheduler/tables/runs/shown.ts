@@ -1,4 +1,4 @@
-// Tables: runs, generations, failed_attempts. What the console reads.
+// Tables: runs, generations. What the console reads.
 import type { Json } from "../../../model/json.ts";
 import type { Rows } from "../../../model/rows.ts";
 import type { Run, RunState } from "../../../model/run.ts";
@@ -98,18 +98,5 @@ export function pastGenerations(sql: Sql, runId: number, opened: number): Promis
        case when generation = $2 then tasks end as tasks
      from generations where run_id = $1 order by generation`,
     [runId, opened],
-  );
-}
-
-/** Without those of items. */
-export function failedAttemptsOf(
-  sql: Sql,
-  runId: number,
-  generation: number,
-): Promise<Rows["failed_attempts"][]> {
-  return sql.query(
-    `select * from failed_attempts where run_id = $1 and generation = $2 and task not like '%]'
-     order by task, attempt limit 2000`,
-    [runId, generation],
   );
 }
