@@ -18,7 +18,7 @@ export function rollbackButton(project: string, base: number, to?: number): Butt
   return button(to ? "Go back to this" : "Roll back", "release.preview", { project, base, to });
 }
 
-export function changeLines(changes: ReleaseChanges, most = NAMES_IN_MESSAGE): string[] {
+function changeLines(changes: ReleaseChanges, most = NAMES_IN_MESSAGE): string[] {
   const { added, changed, removed, renamed = [] } = changes;
   const renames = renamed.map(({ from, to }) => `${from} → ${to}`);
   return Object.entries({ Removed: removed, Renamed: renames, Added: added, Changed: changed })

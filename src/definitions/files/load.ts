@@ -112,9 +112,16 @@ export async function compileProject(
   warnOfUnlistedTeams(expanded, settings, problems);
   problems.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
   const extensions = on.map(({ name }) => name);
+  // Switching an extension off and on again must not pass for a return to older definitions.
+  const addsToExtension = ({ source }: LocatedSource): boolean =>
+    options.extensions.some(({ partitionSet }) => partitionSet.pipelines.includes(String(source.spec.name)));
+  const hashed = [
+    ...expanded.filter((one) => !addsToExtension(one)),
+    ...[...distinct.values()].filter(addsToExtension),
+  ];
   return {
     name,
-    hash: hashOf(expanded, ownSettings),
+    hash: hashOf(hashed, ownSettings),
     written,
     dir,
     settings,
