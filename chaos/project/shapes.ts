@@ -59,7 +59,7 @@ export const SINGLE_USE = 40;
 export const PAST_DAYS = 4;
 /** Counted from the first of the past days. */
 export const CLOSED_DAYS = [1, 3];
-export const ITEMS = 12;
+const ITEMS = 12;
 export const PADDING = 200_000;
 /** MiB. */
 export const CODE_MEMORY = 768;
