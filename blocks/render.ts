@@ -10,6 +10,7 @@ import {
   successMessage,
 } from "./alerts/notices.ts";
 import { incidentEmail, incidentWebhook } from "./alerts/outside.ts";
+import { incidentPage } from "./alerts/page.ts";
 import { stallMessage, stallOverMessage } from "./alerts/stalls.ts";
 import { channelChangeMessage } from "./alerts/subscriptions.ts";
 import { approvalMessage } from "./approvals/approval.ts";
@@ -27,6 +28,7 @@ export const render = {
   digestMessage,
   incidentEmail,
   incidentMessage,
+  incidentPage,
   incidentWebhook,
   kindsAsText,
   newsMessage,

@@ -1,3 +1,4 @@
+import { SYSTEM } from "../src/model/permissions.ts";
 import { durationText, wellFormed } from "../src/model/text/words.ts";
 import { day } from "../src/model/calendar/labels.ts";
 import { dateIn, timeIn } from "../src/model/calendar/zones.ts";
@@ -112,6 +113,7 @@ export function actorMention(key: string | null): Mrkdwn {
   const [kind, ...rest] = (key ?? "system").split(":");
   const id = rest.join(":");
   if (kind === "slack") return mention(id);
+  if (kind === "system" && id && id !== SYSTEM.id) return md`${id}`;
   return kind === "token" ? md`the API (${id})` : md`Signalbox`;
 }
 

@@ -3,8 +3,9 @@ import { durationText, firstLine, some } from "../../src/model/text/words.ts";
 import type { IncidentDetail, News } from "../../src/model/incident.ts";
 import { button, message, section } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { bold, lines, md, mentions, type Text } from "../text.ts";
+import { bold, join, lines, md, mentions, type Text } from "../text.ts";
 import { deadlineLines } from "./deadline-lines.ts";
+import { connectionAt } from "../../src/model/escalation.ts";
 import { pipelinesOf } from "../../src/model/run.ts";
 
 export function newsLine(detail: IncidentDetail, news: News): Text {
@@ -22,8 +23,10 @@ export function newsLine(detail: IncidentDetail, news: News): Text {
     case "missed":
       return lines(deadlineLines(news.deadlines, detail.failed > 0));
     case "escalated": {
-      const people = news.to.filter((target) => !target.includes("/"));
-      return md`📣 Nobody has acknowledged this, so it goes to ${people.length > 0 ? mentions(people) : "the escalation webhook"}.`;
+      const people = news.to.filter((target) => !target.includes("/") && !connectionAt(target));
+      const pagers = some(news.to.flatMap((target) => connectionAt(target) ?? []));
+      const named = [people.length > 0 && mentions(people), pagers && md`${pagers}`].filter(Boolean);
+      return md`📣 Nobody has acknowledged this, so it goes to ${named.length > 0 ? join(named, " and ") : "the escalation webhook"}.`;
     }
     case "unmuted":
       return md`🔔 The mute is over, and ${bold(pipeline)} is still ${kind === "failure" ? "failing" : "late"}.`;

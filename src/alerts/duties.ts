@@ -11,6 +11,7 @@ import { neededEdges } from "./forecast/steps.ts";
 import { recordFailures } from "./incidents/failed-run.ts";
 import { noteRedone } from "./incidents/redone.ts";
 import { definitionAlertDuty, stuckStopsDuty } from "./notices/warnings.ts";
+import { outgoingPingDuties } from "./notices/outgoing-ping.ts";
 import { stallsDuty } from "./notices/stalls.ts";
 import { summarisePauses, flushSuccesses, gatherSuccesses } from "./notices/summaries.ts";
 import { outsideTransports } from "./notify/transports.ts";
@@ -142,6 +143,7 @@ export function alertDuties(services: Services): Duty[] {
     definitionAlertDuty(services),
     stuckStopsDuty(services),
     stallsDuty(services),
+    ...outgoingPingDuties(services),
     ...outsideTransports(services),
   ];
 }

@@ -24,7 +24,9 @@ function read({ env: variable, file }: Record<string, Json>, env: Environment): 
 /** The secrets among settings: those behind `{ env }` and `{ file }`, and passwords that are written out. */
 function secretsIn(value: Json, name: string, env: Environment): string[] {
   if (typeof value === "string")
-    return name === "password" || name === "token" ? [value] : credentialsInUrl(value);
+    return ["password", "token", "routingKey", "webhookSecret"].includes(name)
+      ? [value]
+      : credentialsInUrl(value);
   if (!isJsonObject(value) || NEVER_SECRET.includes(name)) return [];
   const secret = Object.keys(value).length === 1 ? read(value, env) : undefined;
   if (secret === undefined)
@@ -53,6 +55,6 @@ export function configuredSecrets(
     ...variables,
     ...Object.values(settings.connections).flatMap((connection) => secretsIn(connection, "", env)),
     ...[...references.values()].flatMap(([name, reference]) => secretsIn(reference, name, env)),
-    ...webhooks.flatMap(partsOf),
+    ...[...webhooks, env.SIGNALBOX_PING_URL ?? ""].flatMap(partsOf),
   ];
 }

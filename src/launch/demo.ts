@@ -13,7 +13,7 @@ import { announceLocal } from "../interfaces/cli/connect.ts";
 
 const HISTORY_DAYS = 14;
 // Made-up failures must never reach a real workspace, inbox or dashboard.
-const REAL_SERVICES = /^(SLACK_|DD_|SMTP_)/;
+const REAL_SERVICES = /^(SLACK_|DD_|SMTP_|SIGNALBOX_PING_URL)/;
 
 export function command(): Command {
   return new Command("demo")

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "./json.ts";
+import type { EscalationStep } from "./escalation.ts";
 import type { EnvVar } from "./settings.ts";
 import type { OpenDays } from "./calendar/open-days.ts";
 
@@ -83,8 +84,7 @@ export type Sla = { at: string } | { within: number };
 export interface AlertRouting {
   channel?: string;
   email: string[];
-  /** Steps in order. `after` counts from the incident's opening; `to` holds user ids, group ids and webhook URLs. */
-  escalate: { after: number; to: string[] }[];
+  escalate: EscalationStep[];
 }
 
 export interface Param {

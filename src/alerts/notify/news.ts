@@ -3,6 +3,7 @@ import { type IncidentDetail, type News, incidentState, isThreatened } from "../
 import { alertsOnCause } from "../incidents/sources.ts";
 import type { Ledger } from "./notice.ts";
 import type { Catalog } from "../../model/catalog.ts";
+import { type EscalationStep, nextWithin } from "../../model/escalation.ts";
 import { recipientAt } from "../../model/recipient.ts";
 
 /** Repeats join an incident quietly, but one that goes on failing says so this often. */
@@ -53,7 +54,13 @@ interface Step {
 }
 
 /** The steps still to take if nobody acknowledges: those of what failed, and of each pipeline that is late. */
-function pendingSteps(detail: IncidentDetail, catalog: Catalog, ledger: Ledger): Step[] {
+function pendingSteps(
+  detail: IncidentDetail,
+  catalog: Catalog,
+  ledger: Ledger,
+  now: number,
+  zone: string,
+): Step[] {
   if (incidentState(detail) !== "open") return [];
   const failure = alertsOnCause(detail);
   const late = detail.deadlines.filter(
@@ -62,8 +69,13 @@ function pendingSteps(detail: IncidentDetail, catalog: Catalog, ledger: Ledger):
   const pipelines = new Set([...(failure ? [detail.pipeline] : []), ...late.map(({ pipeline }) => pipeline)]);
   const since = ledger.said.reopened ?? detail.openedAt.getTime();
   return [...pipelines]
-    .flatMap((pipeline) => catalog.pipelines.get(pipeline)?.alerts.escalate ?? [])
-    .map(({ after, to }) => ({ key: `escalate ${since} ${after} ${to.join(" ")}`, at: since + after, to }))
+    .flatMap((name) => catalog.pipelines.get(name) ?? [])
+    .flatMap(({ alerts, timezone }) => alerts.escalate.map((step): EscalationStep => ({ timezone, ...step })))
+    .map(({ after, to, hours, timezone = zone }) => {
+      const due = since + after;
+      const at = hours ? +nextWithin(hours, timezone, new Date(Math.max(due, now))) : due;
+      return { key: `escalate ${since} ${after} ${to.join(" ")}`, at, to };
+    })
     .filter(({ key }) => ledger.said[key] === undefined);
 }
 
@@ -73,9 +85,11 @@ export function escalate(
   catalog: Catalog,
   ledger: Ledger,
   now: number,
+  /** For `hours` that have no other. */
+  zone: string,
 ): { to: string[]; next: Date | undefined } {
   if (detail.mutedUntil) return { to: [], next: detail.mutedUntil };
-  const steps = pendingSteps(detail, catalog, ledger);
+  const steps = pendingSteps(detail, catalog, ledger, now, zone);
   const due = steps.filter(({ at }) => at <= now);
   for (const { key } of due) ledger.said[key] = now;
   const to = [...new Set(due.flatMap((step) => step.to))];

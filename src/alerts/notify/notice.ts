@@ -1,5 +1,6 @@
 // What passes from one stage of notifying to the next, and the ledger that is kept from one review to the next.
 import type { IncidentDeadline, IncidentDetail, News } from "../../model/incident.ts";
+import type { Page } from "../../model/escalation.ts";
 import type { Mute } from "../../model/subscription.ts";
 import type { Recipient } from "../../model/recipient.ts";
 import type { Services } from "../../services.ts";
@@ -78,6 +79,8 @@ export interface Ledger {
   /** When each piece of news was given, by its key. */
   said: Record<string, number>;
   escalatedTo?: string[];
+  /** By the name of the connection. */
+  pages?: Record<string, Page>;
   failedReruns?: number;
   /** Set while the incident is acknowledged only by this rerun. */
   acknowledgingRerun?: string | undefined;

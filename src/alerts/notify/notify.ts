@@ -2,6 +2,7 @@
 import { earliest } from "../../model/clock.ts";
 import { enqueue, enqueueFor } from "../../platform/outbox/enqueue.ts";
 import type { AlertWork } from "../work.ts";
+import { notifyConnections } from "./connections.ts";
 import { deduplicate } from "./deduplicate.ts";
 import { escalate, takeNews, type StateChange } from "./news.ts";
 import { mute, muteEnds } from "./mute.ts";
@@ -19,7 +20,7 @@ export async function notify(
   const { services, catalog, tx } = work;
   const { detail, ledger } = review;
   const now = work.now.getTime();
-  const escalation = escalate(detail, catalog, ledger, now);
+  const escalation = escalate(detail, catalog, ledger, now, services.project.settings.digest.timezone);
   const news = takeNews(detail, change, ledger, now);
   if (escalation.to.length > 0) news.push({ kind: "escalated", to: escalation.to });
   const update: Update = {
@@ -44,6 +45,7 @@ export async function notify(
   await enqueue(services, tx, slack);
   await enqueueFor(services, tx, "email", email);
   await enqueueFor(services, tx, "webhook", webhook);
+  await notifyConnections(work, update, notices);
   for (const { recipient, told } of notices) ledger.told[recipient.address] = told;
 
   const catchUp = ledger.catchUpAt ? new Date(ledger.catchUpAt) : undefined;

@@ -6,6 +6,8 @@ import type { Duty } from "../../model/duty.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { transportDuty } from "../../platform/outbox/transport.ts";
 import type { Services } from "../../services.ts";
+import { connectionAt } from "../../model/escalation.ts";
+import { connectionTransports } from "./connections.ts";
 import type { Notice, Update } from "./notice.ts";
 import { isTransient, requestBytes } from "../../platform/http-client.ts";
 
@@ -26,6 +28,7 @@ export function renderOutside(
   const by = (kind: string): (OutsideNotice & { key: string })[] =>
     notices.flatMap(({ recipient, earlier, news }) => {
       if (recipient.kind !== kind || (earlier && news.length === 0)) return [];
+      if (connectionAt(recipient.address)) return [];
       const key = `incident:${detail.id}:${hashOf(recipient.address)}:${sequence}`;
       return { key, to: recipient.address, sequence, first: !earlier, news };
     });
@@ -61,5 +64,6 @@ export function outsideTransports(services: Services): Duty[] {
   return [
     transportDuty(services, { name: "email", send: (email: Omit<Email, "from">) => mail(services, email) }),
     transportDuty(services, { name: "webhook", send: callWebhook }),
+    ...connectionTransports(services),
   ];
 }

@@ -2,7 +2,8 @@ import type { World } from "../../model/catalog.ts";
 import type { Dependency, Pipeline } from "../../model/pipeline.ts";
 import { isSlotted, parentsOf, ruleProblem } from "../../model/schedules/schedule-of.ts";
 import { sampleWorld } from "../trial/sample-world.ts";
-import { type ReportProblem, isMapping } from "../source.ts";
+import { type ReportProblem, isMapping, within } from "../source.ts";
+import { checkEscalation } from "../schemas/escalation-schema.ts";
 import type { Settings } from "../../model/settings.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { innerJob, type JobTypes } from "./compile-job.ts";
@@ -94,6 +95,7 @@ export function checkReferences(
   jobTypes: JobTypes,
   report: ReportProblem,
 ): void {
+  checkEscalation(pipeline.alerts.escalate, settings, within(report, "alerts"));
   const calendar = pipeline.schedule?.calendar;
   if (calendar !== undefined && !pipeline.openDays) {
     const hint =

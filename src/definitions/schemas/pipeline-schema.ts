@@ -2,6 +2,7 @@ import { z } from "zod";
 import { parseDate, parseDuration, parseInstant } from "../../model/calendar/typed-dates.ts";
 import { DAY, SECOND } from "../../model/clock.ts";
 import { PRIORITIES, type TaskDefinition } from "../../model/pipeline.ts";
+import { escalationStep } from "./escalation-schema.ts";
 import * as field from "./fields.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { scheduleSchema } from "./schedule-schema.ts";
@@ -43,24 +44,12 @@ const dependency = z.union([
     ),
 ]);
 
-const escalation = z.strictObject({
-  after: field.duration.describe("From the incident's opening"),
-  to: field.listOf(
-    z
-      .string()
-      .refine(
-        (to) => field.PERSON.test(to) || /^https?:\/\/\S+$/.test(to),
-        `${field.PERSON_HINT} A webhook URL works too.`,
-      ),
-  ),
-});
-
 const alerts = z.strictObject({
   channel: field.channel.optional(),
   email: field
     .listOf(z.string().regex(/^[^\s@,;<>]+@[^\s@,;<>]+$/, "It is not one email address."))
     .default([]),
-  escalate: field.listOf(escalation).default([]),
+  escalate: field.listOf(escalationStep).default([]),
 });
 
 export const teamSchema = alerts.extend({ owners: field.people.default([]) });

@@ -3,6 +3,7 @@ import { DAY } from "../../model/clock.ts";
 import type { Settings } from "../../model/settings.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { JobTypes } from "../compile/compile-job.ts";
+import { checkEscalation, pagerDutyConnection } from "./escalation-schema.ts";
 import * as field from "./fields.ts";
 import { check, checkEachKey } from "./issues.ts";
 import { type ReportProblem, within } from "../source.ts";
@@ -106,7 +107,8 @@ export async function settingsSchemaWith(extensions: ExtensionDefinitions[]): Pr
 }
 
 export function connectionSchemas(jobTypes: JobTypes): Map<string, z.ZodType> {
-  return new Map([...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {})));
+  const ofJobs = [...jobTypes.values()].flatMap((type) => Object.entries(type.connections ?? {}));
+  return new Map([["pagerduty", pagerDutyConnection], ...ofJobs]);
 }
 
 /** A key with a mistake in it keeps its default. */
@@ -117,6 +119,8 @@ export function compileSettings(
   report: ReportProblem,
 ): Settings {
   const settings = checkEachKey(settingsSchema, written, report) as Settings;
+  for (const [name, { escalate }] of Object.entries(settings.teams))
+    checkEscalation(escalate, settings, within(report, "teams", name));
   const schemas = connectionSchemas(jobTypes);
   for (const [name, connection] of Object.entries(settings.connections)) {
     const here = within(report, "connections", name);
@@ -128,7 +132,7 @@ export function compileSettings(
         didYouMean(connection.type, schemas.keys()) || ` The types are ${[...schemas.keys()].join(", ")}.`;
       here(["type"], `There is no connection type "${connection.type}".${hint}`);
     }
-    for (const key of ["password", "token", "secretAccessKey"]) {
+    for (const key of ["password", "token", "secretAccessKey", "routingKey", "webhookSecret"]) {
       if (typeof connection[key] !== "string") continue;
       here([key], "It is written in clear text. Refer to it instead: { env: NAME }.", "warning");
     }

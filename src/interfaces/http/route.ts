@@ -14,6 +14,7 @@ export interface Call<Path extends string = string, Query = unknown, Body = unkn
   params: Record<ParamNames<Path>, string>;
   query: Query;
   body: Body;
+  header: (name: string) => string | undefined;
 }
 
 /** One call of the API. Its schemas check the request and make the OpenAPI document. */

@@ -126,6 +126,7 @@ function handler(services: Services, route: Route): RequestHandler {
       services,
       actor: response.locals.actor ?? NOBODY,
       params: request.params,
+      header: (name) => request.get(name),
       query: route.query ? parseQuery(route.query, request.query) : {},
       body: route.upload
         ? (request.body ?? Buffer.alloc(0))

@@ -55,15 +55,17 @@ export function transportLane(transport: string): string {
   return `outbox-${transport}`;
 }
 
-/** For email, webhooks and the like. Each key is sent once. */
+/** For email, webhooks and the like. Each key is sent once, or with `newestOnly` again whenever its payload has changed. */
 export async function enqueueFor(
   services: Caller,
   tx: Transaction,
   transport: string,
   items: { key: string; to: string; payload: unknown }[],
+  { newestOnly = false } = {},
 ): Promise<void> {
   const rows = items.map(({ key, to, payload }): NewRow => {
-    return { key, destination: to, priority: 0, payload: JSON.stringify(payload), mode: "once" };
+    const mode = newestOnly ? undefined : "once";
+    return { key, destination: to, priority: 0, payload: JSON.stringify(payload), mode };
   });
   const stored = await store(services, tx, transport, rows);
   if (stored.length > 0) tx.afterCommit(() => services.queue.wake(transportLane(transport)));

@@ -16,6 +16,7 @@ import {
 import { mute, unmute } from "../../../operations/alerts/mutes.ts";
 import { listSubscriptions, subscribe, unsubscribe } from "../../../operations/alerts/subscriptions.ts";
 import { route, type Route } from "../route.ts";
+import { pagerDutyRoute } from "./pagerduty.ts";
 import { runJson } from "../run-json.ts";
 import { idOf, page } from "../fields.ts";
 import { readMoment } from "../../../model/grammar/windows.ts";
@@ -162,4 +163,5 @@ export const alertRoutes: Route[] = [
     reply: z.object({ ended: z.array(muted) }),
     handle: async ({ services, actor, query }) => ({ ended: await unmute(services, actor, query) }),
   }),
+  pagerDutyRoute,
 ];
