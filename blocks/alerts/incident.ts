@@ -8,6 +8,7 @@ import { actions, type Block, button, context, message, overflow, section } from
 import { correctionOf } from "./correction.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, codeBlock, dateTime, join, lines, link, md, mentions, plainOf } from "../text.ts";
+import { recentDeployBlock } from "../projects/releases.ts";
 import { logsButton, rerunButton, showButton, whyButton } from "../run-buttons.ts";
 import { clip, count, some } from "../../src/model/text/words.ts";
 import { HELD_NAMES_IN_LINE, heldPipelines, incidentLines } from "./incident-lines.ts";
@@ -78,6 +79,9 @@ export function incidentMessage(
     open && trace && section(codeBlock(trace, TRACE_CHARACTERS)),
     note && section(md`📝 ${note}`),
     held.length > HELD_NAMES_IN_LINE && context(clip(`Held up: ${some(held, HELD_NAMES)}`, 1200)),
+    open &&
+      detail.recentDeploy &&
+      recentDeployBlock(detail.recentDeploy, detail.openedAt, view.mayRerun ?? true),
     context(
       join([
         acknowledgedBy && md`👀 Acknowledged by ${actorMention(acknowledgedBy)}`,

@@ -21,7 +21,6 @@ import {
   type RollbackRequest,
 } from "../../src/operations/projects/releases.ts";
 import { answerRename, listRenameQuestions } from "../../src/operations/projects/renames.ts";
-import { pipelinesOfProject } from "../../src/scheduler/index.ts";
 import { showInPlace, showPrivately } from "../toolkit/answers.ts";
 import type { ActionContext, Context, Feature, VerbContext } from "../toolkit/feature.ts";
 
@@ -111,9 +110,8 @@ function onRollbackClicked(context: ActionContext): Promise<void> {
     const outcome = await unlessOvertaken(context, asked, () => rollback(services, actor, asked));
     if ("current" in outcome) return overtakenMessage(outcome.current);
     const catalog = await services.engine.catalog();
-    const hearsAnyway = channelsOf(catalog, pipelinesOfProject(catalog, asked.project)).includes(
-      context.channelId,
-    );
+    const own = [...catalog.pipelines.values()].filter((one) => projectOf(one) === asked.project);
+    const hearsAnyway = channelsOf(catalog, own).includes(context.channelId);
     if (!hearsAnyway || context.threadTs)
       await context.announce(releaseMessage(outcome.done), { quiet: true });
     return message(`✅ Rolled back. New runs and reruns of ${asked.project} use release ${outcome.done.id}.`);

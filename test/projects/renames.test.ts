@@ -64,7 +64,10 @@ test("formerly keeps history, pauses, subscriptions and other projects' dependan
     ...yaml("sales", `${DAILY}\nsla: 1h\nformerly: orders`),
   });
   expect(release.changes).toEqual({
-    ...{ added: [], changed: [], removed: [], rescheduled: [] },
+    added: [],
+    changed: [],
+    removed: [],
+    rescheduled: [],
     renamed: [{ from: "orders", to: "sales" }],
   });
   expect(plan.touched).toMatchObject([{ pipeline: "ledger" }]);

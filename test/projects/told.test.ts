@@ -115,3 +115,30 @@ test("an owner answers a likely rename, and the question then shows who did", as
     "scheduled",
   ]);
 });
+
+test("an incident names a deploy from shortly before and offers to roll it back, unless the pipeline has worked since", async () => {
+  const task = 'script: "test $OK = yes", env: { OK: "{{ params.ok }}" }';
+  const pipelines = (names: string[]) =>
+    Object.assign({}, ...names.map((name) => shop(name, "params: { ok: { default: nope } }", task)));
+  const team = await teamFolder(box, "tills", pipelines(["early", "nightly"]));
+  await team.deploy();
+  await team.deploy(pipelines(["proven"]), "--why Tidy");
+  const incidentOf = async (name: string) => {
+    await box.finished((await box.trigger(name)).id);
+    return slack.message("C0DATA", new RegExp(`${name}\\*? failed`));
+  };
+  await box.advance(10 * 60_000);
+  const incident = await incidentOf("early");
+  expect(textOf(incident)).toMatch(
+    /tills\* was deployed by the API \(environment\) 10 min before this.*Tidy/,
+  );
+
+  await box.finished((await box.trigger("proven", { params: { ok: "yes" } })).id);
+  await box.advance(5 * 3_600_000);
+  expect(textOf(await incidentOf("proven"))).not.toContain("was deployed");
+  expect(buttonsOf(await incidentOf("nightly"))).toContain("Roll back");
+
+  await owner.click(incident, "Roll back");
+  await owner.click(await owner.reply(/Removed: proven/), "Roll back");
+  await slack.message("C0DATA", /tills\* was rolled back.*U0OWNER/);
+});
