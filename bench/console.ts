@@ -32,6 +32,16 @@ const flags = new Command("npm run bench:console --")
 /** As the browser code does. */
 const POLL_EVERY = 800;
 
+/** Looks at every frame. Playwright's own waits look ever more seldom, or need a looser security policy. */
+function shown(page: Page, selector: string): Promise<void> {
+  return page.evaluate(`new Promise((done, fail) => {
+    const selector = ${JSON.stringify(selector)};
+    const look = () => (document.querySelector(selector) ? done() : requestAnimationFrame(look));
+    look();
+    setTimeout(() => fail(new Error("The page never showed " + selector)), 60000);
+  })`);
+}
+
 /** From asking for the address until the page shows its data. The first sample finds nothing kept on the server. */
 async function timePages(it: Installation, page: Page): Promise<Record<string, Spread>> {
   const pages = {
@@ -47,7 +57,7 @@ async function timePages(it: Installation, page: Page): Promise<Record<string, S
     times[name] = await repeat(flags.repeats, () =>
       millisecondsOf(async () => {
         await page.goto(`${it.env.SIGNALBOX_URL}/console/${path}`, { waitUntil: "commit" });
-        await page.waitForFunction(`document.querySelector("${ready}")`);
+        await shown(page, ready!);
       }),
     );
   }
@@ -62,7 +72,7 @@ async function timeChanges(it: Installation, page: Page): Promise<Spread> {
     await sleep(Math.random() * POLL_EVERY);
     return millisecondsOf(async () => {
       await it.api("POST", "/v1/pipelines/load/runs", {});
-      await page.waitForFunction(`document.querySelector('.cell[title$=": ${index + 1} succeeded"]')`);
+      await shown(page, `.cell[title$=": ${index + 1} succeeded"]`);
     });
   });
 }

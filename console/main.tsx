@@ -42,7 +42,7 @@ function Content({ page: Shown, address }: { page: Page | undefined; address: Ad
   return (
     <main class="scroller" tabIndex={-1}>
       {error ? (
-        <Pending error={String(error)} />
+        <Pending error={`Reload the page, in case Signalbox has been upgraded. (${String(error)})`} />
       ) : Shown ? (
         <Shown {...address} />
       ) : (

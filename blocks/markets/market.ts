@@ -38,6 +38,8 @@ const GAPS_LISTED = 4;
 export const marketTitle = ({ name, operator }: Pick<Market, "name" | "operator">): string =>
   `${name} (${operator})`;
 
+export const mapLink = ({ key }: Market): Mrkdwn | undefined => consoleLink(`/markets/${key}`);
+
 export function boundaryPicture(market: Market, boundary: Boundary): Block {
   return picture(
     boundarySvg(boundary, market),
@@ -47,7 +49,7 @@ export function boundaryPicture(market: Market, boundary: Boundary): Block {
 
 export function boundaryBlocks(market: Market, boundary: Boundary): Blocks {
   const facts = md`*Boundary:* ${describeBoundary(boundary)}${boundary.source === "uploaded" && " · uploaded"}`;
-  return [section(join([facts, consoleLink(`/markets/${market.key}`)])), boundaryPicture(market, boundary)];
+  return [section(join([facts, mapLink(market)])), boundaryPicture(market, boundary)];
 }
 
 const geoJsonButton = ({ key }: Market): Button => button("GeoJSON", MARKET_ACTIONS.geoJson, key);

@@ -1,9 +1,10 @@
-import { button } from "../../blocks/layout.ts";
+import { button, context } from "../../blocks/layout.ts";
 import { SHOW_ACTION } from "../../blocks/markets/market-list.ts";
 import {
   boundaryButtons,
   boundaryPicture,
   dataQuality,
+  mapLink,
   marketTitle,
   uncheckedPositions,
 } from "../../blocks/markets/market.ts";
@@ -59,6 +60,7 @@ export const onboardingProgress: ProgressExtension = async (services, { runs, fi
     blocks: [
       dataQuality(data, market.timezone, overview.state === "active"),
       boundary && boundaryPicture(market, boundary),
+      context(mapLink(market)),
     ],
     buttons: [button("Show market", SHOW_ACTION, key), ...boundaryButtons(market, boundary)],
   };

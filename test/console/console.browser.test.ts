@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { afterAll, afterEach, expect, test } from "vitest";
 import { openPage } from "../support/browser.ts";
 import { writeFiles } from "../support/signalbox.ts";
@@ -6,6 +8,10 @@ import { MARKUP, startConsole } from "./setup.ts";
 const LINES = 500_000;
 const FAILING = 312_345;
 const world = await startConsole({
+  "pipelines/watch.yml": `
+name: watch
+tasks:
+  tail: { script: "seq 300; until test -e more; do sleep 0.1; done; seq 301 1000; until test -e end; do sleep 0.1; done" }`,
   "pipelines/export.yml": `
 name: export
 tasks:
@@ -42,6 +48,11 @@ const showInSlack = (show) => sandbox.page.goto(`${slack.url}/#as=U0ADMIN&show=$
 
 let page;
 
+async function inSight(line) {
+  const [row, frame] = [await line.boundingBox(), await page.locator(".lines").boundingBox()];
+  return row.y >= frame.y && row.y < frame.y + frame.height;
+}
+
 test("an alert leads, through signing in, to the failing line of a 50 MB log", async () => {
   const { id } = await box.finished((await box.trigger("export")).id);
   const turnedAway = await follow("Open in the console");
@@ -58,14 +69,10 @@ test("an alert leads, through signing in, to the failing line of a 50 MB log", a
 
   await page.getByRole("button", { name: "Find errors" }).click();
   const line = page.locator(".lines .chosen");
-  const inSight = async () => {
-    const [row, frame] = [await line.boundingBox(), await page.locator(".lines").boundingBox()];
-    return row.y >= frame.y && row.y < frame.y + frame.height;
-  };
   expect(await line.innerText()).toContain(`ERROR row ${FAILING} has no customer`);
-  await expect.poll(inSight).toBe(true);
+  await expect.poll(() => inSight(line)).toBe(true);
   await page.reload();
-  await expect.poll(inSight).toBe(true);
+  await expect.poll(() => inSight(line)).toBe(true);
 
   await page.locator(".lines").hover();
   const later = page.locator(`[data-line="${FAILING + 700}"]`);
@@ -78,6 +85,16 @@ test("an alert leads, through signing in, to the failing line of a 50 MB log", a
   for await (const chunk of await (await download).createReadStream()) bytes += chunk.length;
   expect(bytes).toBe((await world.api("GET", `/v1/runs/${id}/logs/lines?limit=1`)).bytes);
 }, 120_000);
+
+test("a running task's log is followed", async () => {
+  const { id } = await box.trigger("watch");
+  await page.goto(`${box.url}/console/runs/${id}`);
+  await expect.poll(() => inSight(page.locator('[data-line="300"]'))).toBe(true);
+  await writeFiles(box.dir, { more: "" });
+  await expect.poll(() => inSight(page.locator('[data-line="1000"]'))).toBe(true);
+  await writeFiles(box.dir, { end: "" });
+  await page.locator(".heading").getByText("Succeeded").waitFor();
+});
 
 test("markup in a label, a description, an error and a log stays text, as the grid changes by itself", async () => {
   await page.goto(`${box.url}/console`);
@@ -143,8 +160,24 @@ test("onboarding leads to the map", async () => {
   await link.waitFor();
   const opened = sandbox.page.context().waitForEvent("page");
   await link.click();
-  const map = (await opened).getByRole("img", { name: "Map of Louisville" });
+  page = await opened;
+  const map = page.getByRole("img", { name: "Map of Louisville" });
   await map.locator(".boundary").waitFor();
   await map.locator(".density").first().waitFor();
   expect(await map.locator(".warehouse text").textContent()).toBe("Main depot");
+});
+
+test("a map takes its tiles from the server that the settings name", async () => {
+  const asked = [];
+  const tiles = createServer((request, response) => response.end(void asked.push(request.url)));
+  await once(tiles.listen(0, "127.0.0.1"), "listening");
+  const map = `map: { tiles: "http://127.0.0.1:${tiles.address().port}/{z}/{x}/{y}.png" }`;
+  await box.edit({ "signalbox.yml": world.settings + map });
+  // The tallies' next pass makes the console read everything afresh.
+  await box.advance(60_000);
+  await page.reload();
+  // The tiles that hold 38.25, -85.75 at these zooms.
+  const overDepot = ["/11/536/788.png", "/12/1072/1576.png", "/13/2144/3152.png"];
+  await expect.poll(() => asked.some((path) => overDepot.includes(path))).toBe(true);
+  tiles.close().closeAllConnections();
 });
