@@ -85,7 +85,8 @@ async function poll(): Promise<void> {
     wait = 3000;
   }
   for (const [, view] of views) asking.delete(view);
-  pollIn([...watched.values()].some(({ answer }) => !answer.tag) && wait === POLL_EVERY ? 0 : wait);
+  const unasked = [...watched.values()].some((view) => !view.answer.tag && !asking.has(view));
+  pollIn(unasked && wait === POLL_EVERY ? 0 : wait);
 }
 
 /** A view, kept up to date. While a new query loads, the answer to the last one stays, and `behind` says so. */

@@ -10,7 +10,7 @@ function listed({ key, name, operator, state, behind, syncedAt, gapHours }: Mark
   return { key, name, operator, state, behind, gapHours, syncedAt: syncedAt?.getTime() ?? null };
 }
 
-const WRITERS = ["pipeline:onboard-city", "pipeline:mds-sync"] as const;
+const WRITERS = ["audit", "pipeline:onboard-city", "pipeline:mds-sync"] as const;
 
 export const marketsConsole: ConsolePart = {
   imageOrigins: ({ map }) => (map ? [new URL(map.tiles).origin] : []),

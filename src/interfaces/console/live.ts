@@ -10,10 +10,11 @@ const OLDEST = 30 * SECOND;
 const REST = 3;
 
 /** Everything depends on the catalog, the tallies and staleness, which need not be named. */
-export type Topic = "always" | "incidents" | `pipeline:${string}` | `run:${number}`;
+export type Topic = "always" | "audit" | "incidents" | `pipeline:${string}` | `run:${number}`;
 
 interface Entry {
-  value: Promise<unknown>;
+  /** A promise while it is being read. */
+  value: unknown;
   topics: Set<string>;
   /** Nothing that it depends on had changed up to this pulse. */
   beat: number;
@@ -66,6 +67,7 @@ export class Live {
     const pulse = (this.#pulse = await this.#readPulse(before, [...this.#watchedRuns.keys()]));
     const topics = [
       "always",
+      ...(pulse.audit === before?.audit ? [] : ["audit"]),
       ...(pulse.incidents === before?.incidents ? [] : ["incidents"]),
       ...pulse.pipelines.map((name) => `pipeline:${name}`),
       ...pulse.runIds.map((id) => `run:${id}`),
@@ -86,7 +88,7 @@ export class Live {
   #newEntry(topics: string[]): Entry {
     const begunAt = performance.now();
     return {
-      value: Promise.resolve(),
+      value: undefined,
       topics: new Set(topics),
       beat: this.#beat,
       begunAt,
@@ -94,9 +96,8 @@ export class Live {
     };
   }
 
-  #usable(key: string): Entry | undefined {
+  #usable(key: string, now = performance.now()): Entry | undefined {
     const entry = this.#entries.get(key);
-    const now = performance.now();
     if (!entry || entry.restsUntil === Infinity) return entry;
     if (now - entry.begunAt > OLDEST) return undefined;
     const since = this.#changes.slice(Math.max(0, this.#changes.length - (this.#beat - entry.beat)));
@@ -110,7 +111,10 @@ export class Live {
     entry.value = value;
     this.#entries.set(key, entry);
     value.then(
-      () => (entry.restsUntil = performance.now() + REST * (performance.now() - entry.begunAt)),
+      (result) => {
+        entry.value = result;
+        entry.restsUntil = performance.now() + REST * (performance.now() - entry.begunAt);
+      },
       () => this.#entries.delete(key),
     );
     return entry;
@@ -118,12 +122,12 @@ export class Live {
 
   #readingFor(outer: Entry): Reading {
     const use = async <Value>(entries: Entry[]): Promise<Value[]> => {
-      const values = await Promise.all(entries.map(({ value }) => value));
+      await Promise.all(entries.map(({ value }) => value).filter((value) => value instanceof Promise));
       for (const { topics, beat } of entries) {
         for (const topic of topics) outer.topics.add(topic);
         outer.beat = Math.min(outer.beat, beat);
       }
-      return values as Value[];
+      return entries.map(({ value }) => value as Value);
     };
     return {
       watch: (...topics) => {
@@ -138,7 +142,8 @@ export class Live {
         return (await use<Value>([entry]))[0]!;
       },
       each: <Value>(key: string, pipelines: string[], read: (names: string[]) => Promise<Value[]>) => {
-        const known = pipelines.map((name) => this.#usable(`${key} ${name}`));
+        const now = performance.now();
+        const known = pipelines.map((name) => this.#usable(`${key} ${name}`, now));
         const missing = pipelines.filter((_, index) => !known[index]);
         const batch = missing.length > 0 ? read(missing) : undefined;
         let next = 0;

@@ -66,6 +66,9 @@ async function dayFor(
   return { rows: rows.sort((a, b) => startOf(a) - startOf(b)), cells, plan };
 }
 
+const sharedDay: typeof dayFor = (look, asked) =>
+  look.live.share(`day ${JSON.stringify(asked)}`, (live) => dayFor({ ...look, live }, asked));
+
 const runsIn = (causes: Cause[]): number[] =>
   causes.flatMap((cause) => [cause.runId ?? [], runsIn(cause.causes)].flat());
 
@@ -121,7 +124,7 @@ export const coreViews: View[] = [
   ),
 
   view("today", day, async (look, asked) => {
-    const { rows, cells, plan } = await dayFor(look, asked);
+    const { rows, cells, plan } = await sharedDay(look, asked);
     const counts: Counts = {};
     for (const cell of cells)
       for (const key of Object.keys(cell) as (keyof Counts)[]) counts[key] = (counts[key] ?? 0) + cell[key]!;
@@ -136,9 +139,7 @@ export const coreViews: View[] = [
   }),
 
   view("lanes", day.extend({ from: whole }), async (look, { from, ...asked }) => {
-    const all = await look.live.share(`day ${JSON.stringify(asked)}`, (live) =>
-      dayFor({ ...look, live }, asked),
-    );
+    const all = await sharedDay(look, asked);
     const rows = all.rows.slice(from, from + BLOCK);
     const key = `lanes ${asked.date} ${asked.zone} ${asked.partition ?? ""}`;
     const lanes = await look.live.each(key, namesOf(rows), (pipelines) =>

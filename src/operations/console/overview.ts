@@ -1,5 +1,6 @@
 import { deadlinesAhead, missesIn } from "../../alerts/tables/deadlines/reported.ts";
 import { missesByDay } from "../../alerts/tables/deadlines/shown.ts";
+import { addDays } from "../../model/calendar/dates.ts";
 import { dateIn, toWall } from "../../model/calendar/zones.ts";
 import { type Catalog, latestRuleOf } from "../../model/catalog.ts";
 import { DAY, HOUR, later } from "../../model/clock.ts";
@@ -127,7 +128,9 @@ export async function cellsOf(
   for (const row of await missesByDay(db, pipelines, dates, partition || null)) cellAt(row).late = row.misses;
   for (const run of await staleRunsIn(db, catalog, { ...EVERYTHING, pipelines: new Set(pipelines) }))
     if (!partition || run.partition === partition) cellAt(run).stale = (cellAt(run).stale ?? 0) + 1;
+  const [from, until] = [new Date(addDays(dates[0]!, -1)), new Date(addDays(dates.at(-1)!, 2))];
   for (const pause of catalog.pauses) {
+    if (pause.startsAt > until || (pause.endsAt && pause.endsAt < from)) continue;
     for (const pipeline of pipelines) {
       if (!pauseTouches(catalog, pause, { pipeline, partition })) continue;
       const zone = zoneOf(catalog, pipeline, partition);
@@ -154,7 +157,7 @@ export async function dayOf(
   const { name: pipeline } = findPipeline(catalog, asked.pipeline);
   const { date, partition = null } = asked;
   const zone = zoneOf(catalog, pipeline, partition ?? "");
-  const halfHours = await statesByHalfHour(services.db, [pipeline], [date], partition);
+  const halfHours = await statesByHalfHour(services.db, [pipeline], { date }, partition);
   const startOfHour = (time: number): number => time - (toWall(time, zone) % HOUR);
   const hours = groupedBy(halfHours, ({ halfHour }) => startOfHour(halfHour.getTime()));
   const hour = asked.hour === undefined ? null : new Date(asked.hour);

@@ -125,7 +125,8 @@ export async function lanesOf(
       (run.finishedAt?.getTime() ?? Infinity) >= from,
   );
   const bars = await barsOf(services, runs, await forecastsFor(services, catalog, runs));
-  const halfHours = dense.length > 0 ? await statesByHalfHour(db, dense, dates, partition || null) : [];
+  const span = { from: new Date(from), until: new Date(until) };
+  const halfHours = dense.length > 0 ? await statesByHalfHour(db, dense, span, partition || null) : [];
   const series = pipelines.map((pipeline) => ({ pipeline, partition }));
   const historyOf = await loadHistories(db, series);
   return series.map((one) => {
@@ -136,9 +137,7 @@ export async function lanesOf(
       expected: slots.map((slot): Stretch => [Math.round(slot + lag - usual(work)), Math.round(slot + lag)]),
       bars: bars.filter((bar) => bar.pipeline === one.pipeline),
       buckets: halfHours
-        .filter(
-          ({ pipeline, halfHour }) => pipeline === one.pipeline && +halfHour >= from && +halfHour < until,
-        )
+        .filter(({ pipeline }) => pipeline === one.pipeline)
         .map((row) => ({ at: row.halfHour.getTime(), counts: countsOf([row]) })),
     };
   });

@@ -1,6 +1,8 @@
 // Tables: day_tallies, half_hour_tallies. Counts by state, for the console.
 import type { RunState } from "../../../model/run.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
+import type { Span } from "../../../model/report-scope.ts";
+import { spanValues } from "../../../scheduler/tables/runs/reported.ts";
 
 export type StateCounts = Record<RunState, number>;
 
@@ -25,13 +27,14 @@ export function statesByDay(
 export function statesByHalfHour(
   sql: Sql,
   pipelines: string[],
-  dates: string[],
+  span: Span,
   partition: string | null,
 ): Promise<(StateCounts & { pipeline: string; halfHour: Date })[]> {
   return sql.search(
     `select pipeline, half_hour, ${SUMS} from half_hour_counts
-     where pipeline = any ($1::text[]) and date = any ($2::date[]) and ($3::text is null or partition = $3)
+     where pipeline = any ($1::text[]) and ($2::text is null or partition = $2)
+       and (date = $3::date or half_hour >= $4::timestamptz and half_hour < $5::timestamptz)
      group by 1, 2 order by 2`,
-    [pipelines, dates, partition],
+    [pipelines, partition, ...spanValues(span)],
   );
 }

@@ -9,9 +9,10 @@ import { IS_STALE } from "./reported.ts";
 export interface Pulse {
   /** Give it to the next call. */
   horizon: string;
-  /** Each of these two differs from the last when something of its kind has changed. */
+  /** Each of these three differs from the last when something of its kind has changed. */
   general: string;
   incidents: string;
+  audit: string;
   pipelines: string[];
   runIds: string[];
 }
@@ -33,6 +34,7 @@ export async function readPulse(sql: Sql, horizon: string | null, watched: numbe
        concat_ws(' ', (select revision from catalog), (select concat(xmin, ' ', xmax) from tally_mark),
          (select concat(count(*), ' ', sum(id)) from runs where ${IS_STALE})) as general,
        (select concat(count(*), ' ', sum(xmin::text::bigint)) from incidents where resolved_at is null) as incidents,
+       (select concat(max(id)) from audit) as audit,
        array(select distinct pipeline from written) as pipelines,
        array(select id::text from written where id = any ($2::bigint[])
          union select run_id::text from tasks where run_id = any ($2::bigint[]) and age(xmin) <= age($1::text::xid)) as run_ids`,
