@@ -45,6 +45,7 @@ export interface JobContext<Settings = Json> extends Omit<TaskContext, "settings
   env: Record<string, string>;
   projectDir: string;
   idempotent: boolean;
+  /** @internal A project's job types run in another process, so the published types leave this out. */
   services: Services;
   /** A named connection with its secret references resolved (and redacted from then on). */
   connection: (name: string) => Promise<JsonObject>;

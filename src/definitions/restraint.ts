@@ -7,13 +7,21 @@ let sandbox: { call?: () => unknown } | undefined;
 let exit: typeof process.exit;
 let restrained = 0;
 
+/** For Signalbox itself, while `process.exit` may be forbidden. */
+export const exitAnyway = process.exit.bind(process);
+
+function refuseExit(): never {
+  const error = new Error("It called process.exit, which would stop Signalbox. Throw an error instead.");
+  // The error is the caller's, so its stack starts there.
+  Error.captureStackTrace(error, refuseExit);
+  throw error;
+}
+
 /** Makes `process.exit` throw until the result is called. */
 export function forbidExit(): () => void {
   if (restrained++ === 0) {
     exit = Reflect.get(process, "exit");
-    process.exit = () => {
-      throw new Error("It called process.exit, which would stop Signalbox. Throw an error instead.");
-    };
+    process.exit = refuseExit;
   }
   return () => {
     if (--restrained === 0) process.exit = exit;

@@ -1,4 +1,5 @@
 import type { Local } from "../../sandbox/local/local.ts";
+import { exitAnyway } from "../definitions/restraint.ts";
 import { table } from "../interfaces/cli/print.ts";
 import pg from "pg";
 import { addressProblem, settingProblems } from "../interfaces/doctor/settings.ts";
@@ -68,7 +69,7 @@ export async function serveUntilSignal(stop: (signal: NodeJS.Signals) => Promise
   const signal = await new Promise<NodeJS.Signals>((resolve) => {
     for (const name of ["SIGINT", "SIGTERM"] as const) {
       process.on(name, () => {
-        if (stopping) process.exit(1);
+        if (stopping) exitAnyway(1);
         // npm passes on the Ctrl-C that the terminal has already sent us, and that echo is no second signal.
         setTimeout(() => (stopping = true), 500).unref();
         resolve(name);

@@ -1,6 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { Command } from "commander";
 import { type Signalbox, startSignalbox } from "../app.ts";
+import { exitAnyway } from "../definitions/restraint.ts";
 import { checkKeys } from "../interfaces/doctor/project.ts";
 import type { Role } from "../model/duty.ts";
 import { Refusal } from "../model/errors.ts";
@@ -8,8 +9,11 @@ import { didYouMean } from "../model/text/suggest.ts";
 import { openLog } from "../platform/log.ts";
 import { envFileChanges } from "./project-folder.ts";
 import { refuseBadStart, serveUntilSignal, withAdvice } from "./serve.ts";
+import { outliveStrayErrors } from "./stray-errors.ts";
 
 const ROLES: Role[] = ["slack", "scheduler", "worker"];
+const STRAY_ERROR =
+  "Nothing caught this error, and work goes on. Look for what a definition file starts at its top level";
 
 /** The server's own connections and tuning are made from these once, and half a change would be worse than none. */
 const READ_AT_START = [
@@ -43,11 +47,18 @@ export function command(): Command {
       // this, collecting it costs a fifth of the throughput.
       setFlagsFromString("--heap-growing-percent=70");
       const log = openLog(env, process.stdout);
-      const app = await startSignalbox({ env, roles, log, forgetOtherKeys: options.forgetOtherKeys }).catch(
-        async (error: unknown) => {
-          throw await withAdvice(error, env);
-        },
-      );
+      const allowEnd = outliveStrayErrors(process.env.SIGNALBOX_DIR || ".", (error) => {
+        // Only a server that has started knows which secrets to mask.
+        starting.then(
+          ({ services }) => log.error({ error: services.vault.redactor().text(error) }, STRAY_ERROR),
+          () => {},
+        );
+      });
+      const starting = startSignalbox({ env, roles, log, forgetOtherKeys: options.forgetOtherKeys });
+      const app = await starting.catch(async (error: unknown) => {
+        allowEnd();
+        throw await withAdvice(error, env);
+      });
       const { services, url } = app;
       for (const { state, message, fix } of checkKeys(env)) if (state !== "ok") log.warn(`${message} ${fix}`);
       let draining = false;
@@ -67,10 +78,10 @@ export function command(): Command {
         await app.stop();
       });
       log.info({ url, roles, pipelines: services.project.pipelines.length }, "Signalbox is ready");
-      await served;
+      await served.finally(allowEnd);
       log.info("Stopped");
-      // A task's own code may have left a timer or a socket open.
-      process.exit();
+      // A definition file may have left a timer or a socket open.
+      exitAnyway();
     });
 }
 

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startReplica } from "../../scripts/replica.ts";
 import { MINUTE } from "../../src/model/clock.ts";
 import { begin, isAlive, runTask } from "../jobs/project.ts";
-import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
+import { startTestSignalbox, type TestSignalbox, writeFiles } from "../support/signalbox.ts";
 import { codeFile, marked, release } from "./code.ts";
 
 const WAITS =
@@ -18,6 +18,12 @@ const CODE = codeFile({
       if (text === "rejects") return void Promise.reject(new Error("nobody awaited me"));
       if (text === "throws") return setTimeout(() => { throw new Error("from a timer"); }), sleep(60_000, 0, { signal: context.signal });
       if (text === "exits") process.exit(0);
+      if (text === "misreads") {
+        // Where the driver throws for a cell of over 512 MB.
+        const client = await context.db.client.acquireConnection();
+        client.connection.once("dataRow", () => { throw new Error("too long for a string"); });
+        return client.query("select 1");
+      }
       return (${WAITS})(context);
     }`,
   ],
@@ -49,7 +55,15 @@ const CODE = codeFile({
     mark("fenced");
     await new Promise(() => {});
   }`,
+  replaced: [
+    { idempotent: true },
+    `async (context) => {
+      if (context.params.text) return (${WAITS})(context);
+      if (context.attempt === 1) await new Promise(() => mark("replaced"));
+    }`,
+  ],
   hogs: `({ db, params }) => db.transaction(() => (mark("hog-" + params.id), until("hogs-go")))`,
+  wanders: `() => { process.chdir("/"); return process.pid; }`,
   litters: `() => { setInterval(() => {}, 1000); return process.pid; }`,
   ...Object.fromEntries(names("short", 40).map((name) => [name, "() => process.pid"])),
   ...Object.fromEntries(names("long", 6).map((name) => [name, WAITS])),
@@ -79,6 +93,8 @@ async function running(pipeline: string, text: string, on = box) {
 }
 
 test("short tasks of many pipelines take turns in a few children, but not in one with leftovers", async () => {
+  const wandered = (await runTask(box, "wanders")).output;
+  expect((await runTask(box, "short-0")).output).not.toBe(wandered);
   const littered = (await runTask(box, "litters")).output;
   const pids = new Set();
   for (const name of names("short", 40)) pids.add((await runTask(box, name)).output);
@@ -95,6 +111,7 @@ test("long tasks of more pipelines than the pool's usual size all run at once, e
 test.each([
   ["rejects", "nobody awaited me"],
   ["throws", "from a timer"],
+  ["misreads", "too long for a string"],
   ["exits", "The code called process.exit(0). Return or throw instead."],
 ])("a task that %s fails once, and another in the same child goes on", async (text, error) => {
   const neighbour = await running("careless", `beside-${text}`);
@@ -149,6 +166,16 @@ test("code that will not stop is ended, with its statement and subprocess, befor
   expect([(await deaf.ended(0)).state, isAlive(neighbour.pid)]).toEqual(["cancelled", false]);
 });
 
+test("code that will not stop after losing its lease does not wait for its neighbours, since its retry is under way", async () => {
+  const neighbour = await running("replaced", "beside-replaced");
+  const run = await begin(box, "replaced");
+  expect(await marked(box, "replaced")).toBe(neighbour.pid);
+  await box.services.db.query("update tasks set worker = 'gone' where run_id = $1", [run.id]);
+  await expect.poll(() => isAlive(neighbour.pid)).toBe(false);
+  await release(box, "beside-replaced-go");
+  expect(await neighbour.ended(0)).toMatchObject({ state: "succeeded", failures: 0 });
+});
+
 async function apart(env = {}) {
   const files = {
     "pipelines/code.ts": codeFile({
@@ -181,6 +208,25 @@ test("children outlast the signals of a drain, but not a worker that is killed",
   await waits.endsWell();
   await worker.end("SIGKILL");
   await expect.poll(() => [...pids, waits.pid].filter(isAlive)).toEqual([]);
+});
+
+test("what a definition file leaves uncaught, or a late process.exit, is logged and stops no task", async () => {
+  const { scheduler, worker, lines } = await apart({ TOKEN: "hunter2-hunter2" });
+  const waits = await running("waits", "beside-reload", scheduler);
+  await writeFiles(scheduler.dir, {
+    "pipelines/careless.ts": `import { createReadStream } from "node:fs";
+      void Promise.reject(new Error("nobody awaited " + process.env.TOKEN));
+      createReadStream(new URL("missing.csv", import.meta.url));
+      setTimeout(() => { throw new Error("from a timer"); });
+      setTimeout(process.exit, 200);`,
+  });
+  worker.signal("SIGHUP");
+  const caught = () => lines.filter((line) => line.includes("Nothing caught this error")).join();
+  for (const cause of ["nobody awaited", "missing.csv", "from a timer", "called process.exit"])
+    await expect.poll(caught).toContain(cause);
+  expect(caught()).not.toContain("hunter2");
+  await waits.endsWell();
+  expect(await worker.end()).toBe(0);
 });
 
 test("a frozen worker's code does not run on past its lease", async () => {

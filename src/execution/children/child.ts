@@ -161,7 +161,9 @@ export class Child {
     // Its replacement may be running already.
     if (turn.stopped === "lost") this.#group.send({ kind: "fence", id });
     const cause = `was killed, because "${turn.claim.task.name}" of run ${turn.claim.run.id} would not stop`;
-    const wait = STOP_GRACE + (turn.stopped === "shutdown" ? 0 : NEIGHBOURS_GRACE);
+    // In these two cases the task is no longer this worker's to hold back, so a wait would overlap its retry.
+    const handedOn = turn.stopped === "lost" || turn.stopped === "shutdown";
+    const wait = STOP_GRACE + (handedOn ? 0 : NEIGHBOURS_GRACE);
     running.lastResort = setTimeout(() => this.#group.kill(cause), wait);
   }
 

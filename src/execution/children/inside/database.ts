@@ -3,6 +3,7 @@ import pg from "pg";
 import type { Logger } from "pino";
 import { createDatabase, type Database } from "../../../platform/storage/database.ts";
 import { connectPostgres } from "../../../platform/storage/postgres.ts";
+import { sendable } from "../messages.ts";
 import { ask, type Attempt, currentAttempt, tell } from "./link.ts";
 
 type Query = pg.QueryConfig & { rowMode?: "array" };
@@ -80,6 +81,23 @@ function ownDatabase(name: string): Database {
   return db;
 }
 
+/**
+ * The driver reads replies outside any attempt. If that throws, as for a cell too long for a string, its statement
+ * would never end, and nobody would be to blame.
+ */
+function blameForReading({ connection: { stream } }: pg.Client, holder: () => Attempt | undefined): void {
+  const emit = stream.emit.bind(stream);
+  stream.emit = (event: string, ...rest: unknown[]) => {
+    try {
+      return emit(event, ...rest);
+    } catch (error) {
+      tell({ kind: "stray", id: holder()?.id, error: sendable(error) });
+      stream.destroy();
+      return true;
+    }
+  };
+}
+
 /** The database as tasks get it. It knows which attempt holds each connection, so that one can be cut off alone. */
 export function openTaskDatabase(embedded: boolean, name: string): Database {
   const db = embedded ? borrowDatabase() : ownDatabase(name);
@@ -87,6 +105,10 @@ export function openTaskDatabase(embedded: boolean, name: string): Database {
   const connect = pool.connect.bind(pool);
   const holders = new WeakMap<pg.PoolClient, Attempt>();
   pool.on("release", (_error, client) => holders.get(client)?.connections.delete(client));
+  if (!embedded)
+    pool.on("connect", (client) =>
+      blameForReading(client as unknown as pg.Client, () => holders.get(client)),
+    );
   async function lend(): Promise<pg.PoolClient> {
     const attempt = currentAttempt.getStore();
     // A connection outlives the attempt that happened to open it.

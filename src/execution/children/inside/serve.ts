@@ -26,9 +26,19 @@ const LISTEN_EVERY = 250;
 
 const die = (): unknown => process.kill(-process.pid, "SIGKILL");
 
-function idleState(): IdleState {
-  const leftovers = process.getActiveResourcesInfo().some((name) => !OWN_RESOURCES.test(name));
-  return { leftovers, residentBytes: process.memoryUsage.rss() };
+function isIn(folder: string): boolean {
+  try {
+    return process.cwd() === folder;
+  } catch {
+    // The working folder has been deleted.
+    return false;
+  }
+}
+
+function idleState(home: string): IdleState {
+  const busy = process.getActiveResourcesInfo().some((name) => !OWN_RESOURCES.test(name));
+  // After a `chdir`, another pipeline's relative paths would name the wrong files.
+  return { leftovers: busy || !isIn(home), residentBytes: process.memoryUsage.rss() };
 }
 
 /** Code can throw anything, even what cannot be turned into text. */
@@ -84,6 +94,7 @@ export function serveWorker(api: Api): void {
   const finished: Done[] = [];
   let stepping = false;
   let silence = 0;
+  let home: string;
   let serving: ToChild & { kind: "serve" };
   let code: ProjectCode;
   let database: Database | undefined;
@@ -101,7 +112,7 @@ export function serveWorker(api: Api): void {
   function step(): void {
     stepping = false;
     for (const { id } of finished) attempts.delete(id);
-    if (finished.length > 0 && attempts.size === 0) finished.at(-1)!.idle = idleState();
+    if (finished.length > 0 && attempts.size === 0) finished.at(-1)!.idle = idleState(home);
     tell(...finished.splice(0));
     toBegin.shift()?.();
     if (toBegin.length > 0) stepSoon();
@@ -163,6 +174,7 @@ export function serveWorker(api: Api): void {
         code = new ProjectCode(dir, api);
         Object.assign(process.env, env);
         if (cwd) process.chdir(cwd);
+        home = process.cwd();
       }
     }
   }
