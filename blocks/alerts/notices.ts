@@ -64,10 +64,13 @@ export function stuckStopMessage(run: StuckStop): Message {
 }
 
 export function taskWarningMessage(run: TaskWarning): Message {
-  const title = md`⚠️ ${bold(run.pipeline)} has a warning · ${runDetail(run)}`;
+  const [news, failed, note] = run.attempt
+    ? ["had to retry", `failed on attempt ${run.attempt}`, "Further retries"]
+    : ["has a warning", "failed", "It does not hold the run up. Further warnings"];
+  const title = md`⚠️ ${bold(run.pipeline)} ${news} · ${runDetail(run)}`;
   return message(title, [
-    sections([title, md`${code(run.task)} failed: ${firstLine(run.error ?? "", 500)}`]),
-    context("It does not hold the run up. Further warnings of this task today show only on their runs."),
+    sections([title, md`${code(run.task)} ${failed}: ${firstLine(run.error ?? "", 500)}`]),
+    context(`${note} of this task today show only on their runs.`),
     actions(showButton(run), logsButton(run, run.task)),
   ]);
 }

@@ -18,18 +18,23 @@ import { outsideTransports } from "./notify/transports.ts";
 import { reviewDueIncidents } from "./review.ts";
 import { alertsAgenda, reviewIncidentsOf, reviewOpenIncidents } from "./tables/incidents/incidents.ts";
 import { ALERTS_DUTY, withAlerts, type AlertWork } from "./work.ts";
-import { tellOfWarnings } from "./notices/task-warnings.ts";
+import { tellOfRetries, tellOfWarnings } from "./notices/task-warnings.ts";
 
 function isTrouble(change: Change): boolean {
-  if (change.kind === "task")
-    return change.what === "ended" && change.state === "failed" && change.index === undefined;
+  if (change.kind === "task") return change.what === "ended" && change.state === "failed";
   const { state, previous, generation } = change;
   if (state === "failed" || state === "blocked" || state === "cancelled") return true;
   return previous === "failed" || previous === "blocked" || (generation > 1 && isFinalRun(state));
 }
 
+/** Of a task that is not an item. */
+function isOwnFailure(change: Change): boolean {
+  return change.kind === "task" && change.index === undefined && isTrouble(change);
+}
+
 function isRoutine(change: Change): boolean {
-  if (change.kind === "task") return change.hasSla && change.what === "ended";
+  if (change.kind === "task")
+    return (change.hasSla || change.state === "retrying") && change.what === "ended";
   return isFinalRun(change.state) || (change.hasSla && change.previous === null);
 }
 
@@ -61,11 +66,10 @@ async function handleChanges(work: AlertWork, changes: Change[]): Promise<void> 
   await recordFailures(
     work,
     runIdsOf(changes, ({ state }) => state === "failed"),
+    runIdsOf(changes, isOwnFailure),
   );
-  await tellOfWarnings(
-    work,
-    runIdsOf(changes, (change) => change.kind === "task" && isTrouble(change)),
-  );
+  await tellOfWarnings(work, runIdsOf(changes, isOwnFailure));
+  await tellOfRetries(work, changes);
   const ofRuns = changes.filter(({ kind }) => kind === "run");
   const succeeded = ofRuns.filter(({ state }) => state === "succeeded");
   await noteRedone(work, ofRuns);

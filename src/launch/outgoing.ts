@@ -19,7 +19,7 @@ import { listFiles } from "../platform/archive/list-files.ts";
 import { likelyRenameText } from "../model/renames.ts";
 
 const MARKS = { added: "+", changed: "~", removed: "-" };
-const DURATIONS = /(^|\.)(retryDelay|timeout|within|before|per|every)$/;
+const DURATIONS = /(^|\.)(retryDelay|maxRetryDelay|timeout|within|before|per|every)$/;
 const LONGEST_VALUE = 120;
 
 export const TAKE_OVER_OPTION = [

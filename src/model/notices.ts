@@ -31,6 +31,8 @@ export interface StuckStop extends Run {
 export interface TaskWarning extends Run {
   task: string;
   error: string | null;
+  /** The attempt that failed, if the warning is of a retry. */
+  attempt?: number;
 }
 
 export interface SubscriptionChange extends Subscription {

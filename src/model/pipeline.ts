@@ -116,9 +116,11 @@ export interface TaskDefinition {
   /** The set-ups that it undoes. Each is also in `needs`. */
   cleansUp?: string[];
   onFailure?: "fail" | "warn";
+  onRetry?: "ignore" | "warn";
   retries: number;
   /** The first back-off; it doubles at each retry. */
   retryDelay: number;
+  maxRetryDelay?: number;
   timeout?: number;
   idempotent: boolean;
   concurrency?: number;

@@ -149,7 +149,11 @@ export class Lease {
       (batch, task) => {
         if (progress) batch.gather(writeProgress, { runId, name, json: JSON.stringify(progress) });
         if (sealed !== undefined)
-          batch.gather(succeeded ? writeSealedOutput : writeSealedHandle, { runId, name, sealed });
+          batch.gather(result.kind === "suspended" ? writeSealedHandle : writeSealedOutput, {
+            runId,
+            name,
+            sealed,
+          });
         applyResult(batch.snapshot, task, result);
       },
       dependants.map((dependant) => ({ runId, name: dependant })),

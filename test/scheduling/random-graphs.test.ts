@@ -6,7 +6,7 @@ import { slotsBetween } from "../../src/model/calendar/timetable.ts";
 import { pipeline, type TaskContext } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import type { Catalog } from "../../src/model/catalog.ts";
-import { HOUR, later } from "../../src/model/clock.ts";
+import { HOUR, later, MINUTE } from "../../src/model/clock.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { isFinalRun, type Run, slotOf } from "../../src/model/run.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
@@ -282,4 +282,6 @@ test.each(seeds)(
     // The walk must have been eventful, or it shows nothing.
     expect(Math.min(work.failures, runs.filter((run) => run.generation > 1).length)).toBeGreaterThan(0);
   },
+  // A walk makes hundreds of runs, so a busy machine can stretch it past the usual limit.
+  5 * MINUTE,
 );

@@ -13,6 +13,30 @@ test.each([
 });
 
 test.each([
+  ["not params.zero", true],
+  ["not params.list", true],
+  ["not params.ten", false],
+  ["params.zero and params.ten", false],
+  ["params.list or params.off", false],
+  ["params.ten and not params.list", true],
+  ["params.count == 0", true],
+  ["params.count != 0", false],
+  ["params.off == false", true],
+  ["params.ten > params.nine", true],
+  ["params.long > params.shorter", true],
+  ["params.nine == '09'", false],
+  ["params.list == empty", true],
+  ["date >= '2027-01-31'", true],
+])("operators read values as a condition does: %s is %s", (expression, holds) => {
+  const texts = { count: "0", off: "false", ten: "10", nine: "9" };
+  const params = { zero: 0, list: [], long: "9007199254740993", shorter: "9007199254740992", ...texts };
+  const task = taskOf("a", { when: `{{ ${expression} }}` });
+  expect(conditionHolds(task, { date: "2027-02-01", params })).toBe(holds);
+});
+
+test.each([
+  ['when: "{{ tasks.list.output | size > 0 }}"', "A comparison cannot follow a filter"],
+  ['when: "{{ !tasks.list.output }}"', "The operators are"],
   ['when: "{{ tasks.list.output }} > 0"', "all inside the braces"],
   ["when: tasks.list.output", "all inside the braces"],
   ['when: "{{ tasks.lst.output }}"', 'Did you mean "list"'],

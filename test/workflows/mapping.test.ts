@@ -36,6 +36,25 @@ const pipelines = [
     );
     task("after", { needs: [load] }, () => {});
   }),
+  pipeline({ name: "slow" }, ({ task }) =>
+    task("load", { forEach: ["a", "b", "c"] }, async ({ item, signal }) => {
+      if (item !== "a") await gates.pass(`slow ${item}`, signal);
+      if (item !== "c") throw new Error("no route");
+    }),
+  ),
+  pipeline({ name: "partial" }, ({ task }) => {
+    task("fetch", { forEach: ["a", "b", "c"], onFailure: "warn" }, ({ item, secrets }) => {
+      secrets.hide("minted-55555");
+      if (item === "b") throw new Error("gone");
+      return item === "a" ? item : "minted-55555";
+    });
+    task("parse", { forEach: "{{ tasks.fetch.output | compact }}" }, ({ item }) => (item as string).length);
+  }),
+  pipeline({ name: "steady" }, ({ task }) =>
+    task("load", { retries: 3, retryDelay: "1m", maxRetryDelay: "1m" }, ({ attempt }) => {
+      if (attempt < 4) throw new Error("not yet");
+    }),
+  ),
   pipeline({ name: "retried" }, ({ task }) =>
     task("load", { forEach: [1, 2], retries: 1, retryDelay: "1m" }, ({ item, attempt }) => {
       if (item > attempt) throw new Error("not yet");
@@ -127,6 +146,31 @@ test("one incident names the failed items, and a rerun repeats only those, from 
   await again(id, { fromTask: "load" });
   expect((await box.tasks(id)).load.output).toEqual(["0:a", "1:b", "2:c", "3:d"]);
   expect(ran).toHaveLength(4);
+});
+
+test("the first item to fail opens the incident, which names the others when the map ends", async () => {
+  const incidents = () => box.services.db.query("select task, error from incidents where pipeline = 'slow'");
+  const saying = (text) => [{ task: "load", error: expect.stringContaining(text) }];
+  const { id } = await box.trigger("slow");
+  await expect.poll(incidents).toEqual(saying("1 of 3 items failed so far (a): no route"));
+  await Promise.all([gates.open("slow b"), gates.open("slow c")]);
+  await box.finished(id);
+  await expect.poll(incidents).toEqual(saying("2 of 3 items failed (a, b): no route"));
+});
+
+test("the tasks that go on after a failed map get the outputs of the items that succeeded", async () => {
+  const { id, state } = await box.finished((await box.trigger("partial")).id);
+  const { fetch, parse } = await box.tasks(id);
+  expect([state, fetch.output, parse.output]).toEqual(["succeeded", ["a", null, "[redacted]"], [1, 12]]);
+});
+
+test("maxRetryDelay keeps the delay from doubling", async () => {
+  const { id } = await box.trigger("steady");
+  for (const attempts of [1, 2, 3]) {
+    await expect.poll(async () => (await box.tasks(id)).load).toMatchObject({ state: "retrying", attempts });
+    await box.advance(1.25 * MINUTE);
+  }
+  expect((await box.finished(id)).state).toBe("succeeded");
 });
 
 test("an item that is marked succeeded lets the run go on", async () => {

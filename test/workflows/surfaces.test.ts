@@ -8,6 +8,10 @@ const FEEDS = `import { pipeline } from "signalbox";
 export default pipeline({ name: "feeds", progress: "C0GENERAL" }, ({ task }) => {
   const list = task("list", () => Array.from({ length: 30 }, (_, n) => ({ id: "<!here> feed " + n })));
   task("quality", { onFailure: "warn" }, () => Promise.reject(new Error("3 rows lack a city")));
+  for (const onRetry of ["warn", "ignore"])
+    task("flaky-" + onRetry, { forEach: [1, 2], retries: 1, retryDelay: "0s", onRetry }, ({ attempt }) => {
+      if (attempt === 1) throw new Error("connection reset");
+    });
   task("archive", { when: false }, () => {});
   task("load", { forEach: list }, ({ item, index, log }) => {
     log("reading " + index);
@@ -32,6 +36,16 @@ test("Slack shows a map as one line, names its failed items in one incident, and
   await p.slack.message("C0ALERTS", /25 of 30 items failed \(.*feed 5, .*feed 6, .*feed 7 and 22 more\)/);
   await p.slack.message("C0ALERTS", /has a warning.*3 rows lack a city/s);
   await p.admin.ask("/pipelines logs feeds load[2]", /feed 2.*reading 2/s);
+});
+
+test("a task with onRetry: warn tells of its retries once, and others do not", async () => {
+  await p.slack.message(
+    "C0ALERTS",
+    /had to retry.*flaky-warn\[\d\].* failed on attempt 1: connection reset/s,
+  );
+  await p.box.settle();
+  const posts = p.slack.calls.filter(({ method }) => method === "chat.postMessage");
+  expect(posts.filter((post) => JSON.stringify(post).includes("had to retry"))).toHaveLength(1);
 });
 
 test("the command line counts items, and lists them when asked", async () => {

@@ -1,6 +1,8 @@
 import type { Alert, Incident } from "../../model/incident.ts";
 import { idsOf, pipelinesOf } from "../../model/run.ts";
 import { HEARTBEAT_JOB, heartbeatTaskOf } from "../../model/runs/heartbeat.ts";
+import { failedItemsText } from "../../model/runs/items.ts";
+import { firstFailedItems, itemTotals } from "../../scheduler/tables/tasks/items.ts";
 import { runsBelow } from "../../scheduler/tables/runs/waiting.ts";
 import { recheckDeadlines } from "../tables/deadlines/tracked.ts";
 import {
@@ -16,8 +18,17 @@ import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
 import { isRetired } from "../../model/catalog.ts";
 
-function alertOf({ catalog }: AlertWork, failure: Failure): Alert {
-  const error = failure.error ?? failure.reason ?? "It was marked as failed.";
+/** The error of a map whose other items go on. */
+async function errorSoFar({ tx }: AlertWork, { id, task, items }: Failure): Promise<string | undefined> {
+  if (task === null || items === null) return undefined;
+  const map = { runId: id, name: task };
+  const first = await firstFailedItems(tx, map);
+  const { failed } = (await itemTotals(tx, map))[0]!;
+  return first.length > 0 ? failedItemsText(first, failed, items, false) : undefined;
+}
+
+function alertOf({ catalog }: AlertWork, failure: Failure, soFar: string | undefined): Alert {
+  const error = soFar ?? failure.error ?? failure.reason ?? "It was marked as failed.";
   // Which items of a map fail varies from run to run, and does not make it a new problem.
   const cause = failure.itemError ?? error;
   const { partitions: set, team } = catalog.pipelines.get(failure.pipeline) ?? {};
@@ -38,10 +49,13 @@ function alertOf({ catalog }: AlertWork, failure: Failure): Alert {
 const groupOf = ({ pipeline, task }: Pick<Incident, "pipeline" | "task">, fingerprint: string): string =>
   JSON.stringify([pipeline, task, fingerprint]);
 
-/** Puts each of these runs that has failed into an incident. A failure already recorded is left alone. */
-export async function recordFailures(work: AlertWork, runIds: number[]): Promise<void> {
+/**
+ * Puts each of these runs that has failed into an incident. A failure already recorded is left alone, unless it is a
+ * map's and its run is among `again`: the map has ended, and its error now names all that failed.
+ */
+export async function recordFailures(work: AlertWork, runIds: number[], again: number[] = []): Promise<void> {
   const { tx, now } = work;
-  const failures = runIds.length > 0 ? await newFailures(tx, runIds) : [];
+  const failures = runIds.length > 0 ? await newFailures(tx, runIds, again) : [];
   if (failures.length === 0) return;
   const open = await unresolvedIncidents(tx, { pipelines: pipelinesOf(failures) });
   const groups = new Map(
@@ -50,7 +64,7 @@ export async function recordFailures(work: AlertWork, runIds: number[]): Promise
   const newest = new Map<number, Alert>();
   const members: Member[] = [];
   for (const failure of failures) {
-    const alert = alertOf(work, failure);
+    const alert = alertOf(work, failure, await errorSoFar(work, failure));
     const group = groupOf(alert.labels, alert.fingerprint);
     const alike = groups.get(group);
     // A failed rerun stays in its incident, and a late run that then fails takes over the one that warned of it.

@@ -31,7 +31,7 @@ const PEER_KEYS: Record<string, string> = {
     'give a task or the pipeline a "timeout", such as 30m',
   "retry max_retries retry_policy retryStrategy retry-max": 'give a task "retries" and "retryDelay"',
   "retry_delay_seconds retry-interval retry_exponential_backoff backoff":
-    'give a task a "retryDelay", such as 1m. It doubles at each retry',
+    'give a task a "retryDelay", such as 1m. It doubles at each retry, up to "maxRetryDelay"',
   "max_active_tis_per_dag task_concurrency max_active_tasks max-parallel parallelism":
     'give a task "concurrency", or several tasks one "pool"',
   "concurrencyPolicy concurrency_limit max_concurrent_runs": 'give the pipeline "maxActiveRuns"',
@@ -45,7 +45,8 @@ const PEER_KEYS: Record<string, string> = {
   "sleep suspend": 'use a "wait" task, such as "wait: 10m"',
   "condition branch decision skip_if run_if short_circuit": 'give a task "when", with a template',
   "teardown as_teardown setups onExit finally": 'give a task "cleansUp", or "if: always"',
-  "on_failure_callback on_retry_callback on_success_callback email_on_failure email_on_retry":
+  "on_retry_callback email_on_retry": 'give a task "onRetry: warn"',
+  "on_failure_callback on_success_callback email_on_failure":
     'give the pipeline "owners" and "alerts", or a task "if: failure"',
   "sla_miss_callback deadline freshness_policy": 'give a task or the pipeline an "sla"',
   partitions_def: 'give the pipeline a "period" for time, or "partitions" for keys',

@@ -180,8 +180,10 @@ export const taskSchema = z.object({
     .optional()
     .describe("Set-up tasks; this one runs whenever one of them ran"),
   onFailure: field.oneOf(["fail", "warn"]).optional().describe("warn: the run goes on, and can succeed"),
+  onRetry: field.oneOf(["ignore", "warn"]).optional().describe("warn: tell the alert channel of a retry"),
   retries: field.wholeNumber(0, 1000).default(0),
   retryDelay: field.duration.default(10 * SECOND).describe("The first back-off; it doubles at each retry"),
+  maxRetryDelay: field.duration.optional().describe("Where the doubling stops; an hour by default"),
   timeout: field.positiveDuration.optional().describe("For one attempt"),
   idempotent: field.flag.default(false).describe("Restart after a lost worker without using a retry"),
   concurrency: field.wholeNumber(1, 1_000_000).optional().describe("At once, across all runs"),

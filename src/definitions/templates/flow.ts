@@ -4,13 +4,11 @@ import { isJsonObject, type Json } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import type { TaskDefinition } from "../../model/pipeline.ts";
 import { count } from "../../model/text/words.ts";
+import { isTrue } from "./operators.ts";
 import { render, type TemplateScope } from "./templates.ts";
 
-/** Databases and environment variables give numbers and flags as text, so "0" and "false" count as what they spell. */
 export function conditionHolds({ when }: TaskDefinition, scope: TemplateScope): boolean {
-  const value = render(when ?? true, scope);
-  if (typeof value === "string") return !/^(false|0+(\.0+)?|)$/i.test(value.trim());
-  return Array.isArray(value) || isJsonObject(value) ? Object.keys(value).length > 0 : Boolean(value);
+  return isTrue(render(when ?? true, scope));
 }
 
 function kindOf(value: Json): string {

@@ -15,6 +15,7 @@ import {
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import { mapValues } from "../../model/group-by.ts";
 import { addToDate, readShift } from "./date-filter.ts";
+import { operatorHint, operatorsOf } from "./operators.ts";
 
 export type TemplateScope = Pick<TaskContext, "date" | "params"> &
   Partial<
@@ -85,7 +86,12 @@ function liquid(): NonNullable<typeof loaded> {
   if (!loaded) {
     const library = createRequire(import.meta.url)("liquidjs") as typeof Liquidjs;
     const strict = { strictVariables: true, strictFilters: true, lenientIf: true };
-    const engine = new library.Liquid({ ...strict, timezoneOffset: 0, memoryLimit: 20_000_000 });
+    const engine = new library.Liquid({
+      ...strict,
+      operators: operatorsOf(library),
+      timezoneOffset: 0,
+      memoryLimit: 20_000_000,
+    });
     keepDigitsInFilters(engine);
     engine.registerFilter("add", function (value: unknown, amount: unknown) {
       return addToDate(value, amount, this.context.getSync(["zone"]) as string);
@@ -99,12 +105,12 @@ function parseExpression(written: string): Expression {
   const { library, engine } = liquid();
   const text = written.trim();
   try {
-    const tokenizer = new library.Tokenizer(text);
+    const tokenizer = new library.Tokenizer(text, engine.options.operators);
     const value = new library.Value(tokenizer.readFilteredValue(), engine);
     if (
       !tokenizer.end() ||
       !value.initial.valid() ||
-      (/^[\w.-]+\s+[^\s|]/.test(text) && value.initial.postfix.length === 2)
+      (/^(?!not\s)[\w.-]+\s+[^\s|]/.test(text) && value.initial.postfix.length === 2)
     ) {
       throw new Error("it must be one value, then any filters");
     }
@@ -118,7 +124,7 @@ function parseExpression(written: string): Expression {
     const reads = variables.map((path) => path.map((key) => (Array.isArray(key) ? "*" : String(key))));
     return { text, value, reads };
   } catch (error) {
-    throw new PermanentError(`{{ ${text} }} cannot be read: ${causeOf(error)}.`);
+    throw new PermanentError(`{{ ${text} }} cannot be read: ${causeOf(error)}.${operatorHint(text)}`);
   }
 }
 

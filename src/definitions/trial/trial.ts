@@ -136,9 +136,9 @@ async function tryTask(
   const failed = items.flatMap(({ state, item, error }, index) =>
     state === "failed" ? { name: itemName(task.name, index), label: itemLabel(item), error } : [],
   );
-  if (failed.length === 0)
-    return { ...untried("succeeded"), items, output: items.map(({ output }) => output) };
-  return { ...untried("failed"), items, error: failedItemsText(failed, failed.length, items.length) };
+  const output = items.map((item) => item.output);
+  if (failed.length === 0) return { ...untried("succeeded"), items, output };
+  return { ...untried("failed"), items, output, error: failedItemsText(failed, failed.length, items.length) };
 }
 
 async function tryJob(

@@ -2,15 +2,12 @@ import { conditionHolds, itemsOf } from "../../definitions/templates/flow.ts";
 import type { TemplateScope } from "../../definitions/templates/templates.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
-import { failedItemsText, itemLabel } from "../../model/runs/items.ts";
+import { failedItemsText } from "../../model/runs/items.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { TurnResult } from "../../scheduler/index.ts";
-import { itemOutputs, itemTotals, itemValues } from "../../scheduler/tables/tasks/items.ts";
-import { loadItems } from "../../scheduler/tables/tasks/load.ts";
+import { firstFailedItems, itemOutputs, itemTotals, itemValues } from "../../scheduler/tables/tasks/items.ts";
 import { failure } from "./reports.ts";
 import type { Turn } from "./turn.ts";
-
-const MOST_NAMED = 10;
 
 async function decide(sql: Sql, turn: Turn, scope: TemplateScope): Promise<TurnResult> {
   const { claim, vault, redactor } = turn;
@@ -29,22 +26,21 @@ async function decide(sql: Sql, turn: Turn, scope: TemplateScope): Promise<TurnR
 async function gather(sql: Sql, turn: Turn): Promise<TurnResult> {
   const { delivery, vault, redactor } = turn;
   const { failed, bytes } = (await itemTotals(sql, delivery))[0]!;
+  const fits = bytes <= LIMITS.mapOutputBytes;
+  const rows = fits ? await itemOutputs(sql, delivery) : undefined;
+  const output = rows && stringifyJson(rows.map((row) => vault.load(row.output, row.sealed, redactor)));
   if (failed > 0) {
-    const first = await loadItems(sql, delivery, { states: ["failed"], limit: MOST_NAMED });
-    const named = first.map(({ name, item, error }) => ({ name, label: itemLabel(item), error }));
-    return failure(redactor, failedItemsText(named, failed, turn.claim.task.handle as number));
+    const named = await firstFailedItems(sql, delivery);
+    return { ...failure(redactor, failedItemsText(named, failed, turn.claim.task.handle as number)), output };
   }
-  if (bytes > LIMITS.mapOutputBytes) {
+  if (!fits) {
     const [size, limit] = [bytes, LIMITS.mapOutputBytes].map((count) => Math.ceil(count / 1024 / 1024));
     return failure(
       redactor,
       `Its items' outputs take ${size} MiB together, and the limit is ${limit} MiB. Store the data elsewhere and return where.`,
     );
   }
-  const outputs = (await itemOutputs(sql, delivery)).map((row) =>
-    vault.load(row.output, row.sealed, redactor),
-  );
-  return { kind: "succeeded", output: stringifyJson(outputs) };
+  return { kind: "succeeded", output };
 }
 
 /** A turn that runs no job: it decides a task's `when`, lists a map's items or, once they have ended, gathers them. */

@@ -133,7 +133,7 @@ export class Turn {
   /** The report with its secrets masked, and its true output or handle, encrypted, if that has to be written. */
   #seal(report: TurnResult): [TurnResult, (string | null)?] {
     try {
-      if (report.kind === "succeeded" && report.output !== undefined) {
+      if ("output" in report && report.output !== undefined) {
         const { shown, sealed } = this.vault.store(report.output, this.redactor);
         if (sealed) return [{ ...report, output: shown }, sealed];
       } else if (report.kind === "suspended") {

@@ -51,11 +51,11 @@ export interface FailedItem {
 }
 
 /** A map's error, from the first of its `failed` items: a line that sums them up, then one for each, with its cause if that differs. */
-export function failedItemsText(first: FailedItem[], failed: number, total: number): string {
+export function failedItemsText(first: FailedItem[], failed: number, total: number, isOver = true): string {
   const labels = first.slice(0, 3).map(({ label }) => label);
   const more = failed > labels.length ? ` and ${count(failed - labels.length)} more` : "";
   const cause = ({ error }: FailedItem): string => firstLine(error ?? "");
-  const summary = `${count(failed)} of ${plural(total, "item")} failed (${labels.join(", ")}${more}): ${cause(first[0]!)}`;
+  const summary = `${count(failed)} of ${plural(total, "item")} failed${isOver ? "" : " so far"} (${labels.join(", ")}${more}): ${cause(first[0]!)}`;
   const lines = first.map((item) => {
     const isNews = cause(item) !== cause(first[0]!);
     return `${item.name} ${item.label}${isNews ? `: ${clip(cause(item), 80)}` : ""}`;

@@ -22,7 +22,8 @@ import { type Checks, makesChecks, onTimeoutOf, WAIT_JOB } from "../../model/run
 /** What a worker has to say when its turn ends. */
 export type TurnResult =
   | { kind: "succeeded"; output: string | undefined; link?: string }
-  | { kind: "failed"; error: string; permanent: boolean; link?: string }
+  /** Only a map fails with an `output`, which has null for each item that failed. */
+  | { kind: "failed"; error: string; permanent: boolean; link?: string; output?: string | undefined }
   /** The work goes on without a worker. A null handle means that the start has to be tried again. */
   | {
       kind: "suspended";
@@ -101,12 +102,10 @@ function recordFailure(snapshot: Snapshot, task: Task, kind: FailedAttempt["kind
 }
 
 /** Doubles each time, plus up to a fifth more so that tasks which failed together do not retry together. */
-function backOff(task: Task, first: number): number {
+function backOff(task: Task, first: number, longest = LONGEST_BACK_OFF): number {
   const which = task.name.length + (indexOf(task.name) ?? 0);
   const jitter = ((task.runId * 7919 + which * 104_729 + task.attempts * 613) % 1000) / 5000;
-  return Math.round(
-    Math.min(first * 2 ** (task.failures - 1), Math.max(first, LONGEST_BACK_OFF)) * (1 + jitter),
-  );
+  return Math.round(Math.min(first * 2 ** (task.failures - 1), Math.max(first, longest)) * (1 + jitter));
 }
 
 function retryAfter(snapshot: Snapshot, task: Task, delay: number, lost: boolean): void {
@@ -123,7 +122,7 @@ function failAttempt(
   final = false,
   cancelled = "Cancelled.",
 ): void {
-  const { retries, retryDelay } = snapshot.definitionOf(task);
+  const { retries, retryDelay, maxRetryDelay } = snapshot.definitionOf(task);
   if (task.stop === "cancel") {
     recordFailure(snapshot, task, "cancelled", cancelled);
     return endTask(snapshot, task, "cancelled");
@@ -131,7 +130,7 @@ function failAttempt(
   recordFailure(snapshot, task, kind, error);
   snapshot.editTask(task, { failures: task.failures + 1 });
   if (final || task.failures > retries) endTask(snapshot, task, "failed", kind === "lost");
-  else retryAfter(snapshot, task, backOff(task, retryDelay), kind === "lost");
+  else retryAfter(snapshot, task, backOff(task, retryDelay, maxRetryDelay), kind === "lost");
 }
 
 function suspend(snapshot: Snapshot, task: Task, result: Extract<TurnResult, { kind: "suspended" }>): void {
@@ -182,6 +181,7 @@ export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult):
       return endTask(snapshot, task, "succeeded");
     case "failed":
       snapshot.editTask(task, { link: result.link ?? task.link });
+      if (result.output !== undefined) snapshot.unwritten.outputs.set(task, result.output);
       return failAttempt(snapshot, task, "error", result.error, result.permanent);
     case "stopped": {
       const definition = snapshot.definitionOf(task);

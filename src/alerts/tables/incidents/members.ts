@@ -5,8 +5,13 @@ import type { Run } from "../../../model/run.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 import type { RunRef } from "../../../scheduler/tables/runs/waiting.ts";
 
-/** True of a run that failed, or that will once its other branches have finished. */
-const HAS_FAILED = `(runs.state = 'failed' or runs.state = 'running' and runs.failed_tasks > 0 and runs.stopping is null)`;
+/** True of `task` if it is a map that will fail once its other items have ended. */
+const IS_FAILING_MAP = `(task.state = 'running' and task.name not like '%]' and exists (select from tasks item
+  where item.run_id = task.run_id and item.state = 'failed' and not item.warned and starts_with(item.name, task.name || '[')))`;
+
+/** True of a run that failed, or that will once its other branches and items have finished. */
+const HAS_FAILED = `(runs.state = 'failed' or runs.state = 'running' and runs.stopping is null
+  and (runs.failed_tasks > 0 or exists (select from tasks task where task.run_id = runs.id and ${IS_FAILING_MAP})))`;
 
 export const IS_RERUNNABLE = `not redone and (${HAS_FAILED} or runs.state = 'cancelled')`;
 
@@ -61,6 +66,8 @@ export interface Failure extends Run {
   error: string | null;
   /** If the task is a map: the error of its first failed item. */
   itemError: string | null;
+  /** If the task is a map that has not ended: how many items it has. */
+  items: number | null;
   attempts: number | null;
   link: string | null;
   /** An open incident that an earlier generation is the cause of. */
@@ -70,29 +77,33 @@ export interface Failure extends Run {
   alone: boolean | null;
 }
 
-/** Those of these runs that have failed and are in no incident for it yet. */
-export function newFailures(sql: Sql, runIds: number[]): Promise<Failure[]> {
+/** Those of these runs that have failed and are in no incident for it yet, and those of `again` whose open one is for a map. */
+export function newFailures(sql: Sql, runIds: number[], again: number[]): Promise<Failure[]> {
   return sql.query(
     `select runs.*, task.name as task, task.error, task.attempts, task.link,
+       case when task.state = 'running' then task.handle end as items,
        (select error from tasks where run_id = runs.id and state = 'failed' and starts_with(name, task.name || '[')
         order by length(name), name limit 1) as item_error,
        earlier.id as earlier_id, earlier.kind as earlier_kind, earlier.alone
      from runs
      left join lateral (
-       select * from tasks where run_id = runs.id and state = 'failed' and not warned and name not like '%]'
+       select * from tasks task where run_id = runs.id
+         and (state = 'failed' and not warned and name not like '%]' or ${IS_FAILING_MAP})
        order by finished_at, name limit 1
      ) task on true
      left join lateral (
-       select incidents.id, kind, not exists (
+       select incidents.id, kind, incidents.task, not exists (
          select from incident_runs where incident_id = incidents.id and role = 'cause' and run_id <> runs.id) as alone
        from incident_runs join incidents on incidents.id = incident_id
        where run_id = runs.id and role = 'cause' and resolved_at is null order by kind, id desc limit 1
      ) earlier on true
-     where runs.id = any ($1) and ${HAS_FAILED} and not exists (
+     where runs.id = any ($1) and ${HAS_FAILED} and (not exists (
        select from incident_runs join incidents on incidents.id = incident_id
        where run_id = runs.id and role = 'cause' and generation = runs.generation and kind = 'failure')
+       or runs.id = any ($2) and earlier.task = task.name and exists (
+         select from tasks where run_id = runs.id and name = task.name || '[0]'))
      order by runs.id`,
-    [runIds],
+    [runIds, again],
   );
 }
 

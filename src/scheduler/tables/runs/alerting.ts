@@ -3,6 +3,7 @@
 import type { EndedPause, PauseToll, StuckStop, TaskWarning } from "../../../model/notices.ts";
 import type { Run } from "../../../model/run.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
+import type { FailedAttempt } from "../../rules/snapshot.ts";
 
 export function allUnstartedRuns(sql: Sql): Promise<{ id: number }[]> {
   return sql.query("select id from runs where finished_at is null and started_at is null");
@@ -69,5 +70,18 @@ export function warnedTasks(sql: Sql, runIds: number[]): Promise<TaskWarning[]> 
     `select runs.*, tasks.name as task, tasks.error from runs join tasks on run_id = runs.id
      where runs.id = any ($1) and warned and tasks.name not like '%]' and tasks.finished_at >= runs.started_at`,
     [runIds],
+  );
+}
+
+export type AttemptRef = Pick<FailedAttempt, "runId" | "task" | "generation" | "attempt">;
+
+export function retriedTasks(sql: Sql, attempts: AttemptRef[]): Promise<TaskWarning[]> {
+  return sql.query(
+    `select runs.*, failed.task, failed.error, failed.attempt
+     from json_to_recordset($1) as ref("runId" bigint, task text, generation int, attempt int)
+     join failed_attempts failed on (failed.run_id, failed.task, failed.generation, failed.attempt)
+       = (ref."runId", ref.task, ref.generation, ref.attempt)
+     join runs on runs.id = failed.run_id order by failed.finished_at`,
+    [JSON.stringify(attempts)],
   );
 }

@@ -1,7 +1,7 @@
 // Tables: tasks.
 // The items of maps. Each has its value in `item`, with its secrets masked.
 import type { Json } from "../../../model/json.ts";
-import type { ItemCounts } from "../../../model/runs/items.ts";
+import { type FailedItem, type ItemCounts, itemLabel } from "../../../model/runs/items.ts";
 import type { TaskRef, TaskState } from "../../../model/task.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 
@@ -42,6 +42,15 @@ export function itemOutputs(sql: Sql, map: TaskRef): Promise<{ output: Json; sea
      from tasks where ${OF_MAP} ${IN_ORDER}`,
     [map.runId, map.name],
   );
+}
+
+/** As many as an error names. */
+export async function firstFailedItems(sql: Sql, map: TaskRef): Promise<FailedItem[]> {
+  const rows = await sql.query<{ name: string; item: Json; error: string | null }>(
+    `select name, item, error from tasks where ${OF_MAP} and state = 'failed' ${IN_ORDER} limit 10`,
+    [map.runId, map.name],
+  );
+  return rows.map(({ name, item, error }) => ({ name, label: itemLabel(item), error }));
 }
 
 /** How many of a map's items failed, and the size of their outputs as one list. */

@@ -21,7 +21,9 @@ export const WRITE_TASKS = `insert into tasks (${task.names.join(", ")}, handle,
     case when worker is not null then $2::timestamptz end
   from json_to_recordset($1) as t(${task.shape}, handle text, output text)
   on conflict (run_id, name) do update set ${takeNew(task.names.slice(2))}, handle = excluded.handle,
-    output = case when excluded.state = 'succeeded' then coalesce(excluded.output, tasks.output) end,
+    -- A failed map has the outputs of its other items. A success that is marked failed loses its own.
+    output = case when excluded.state = 'succeeded' or excluded.state = 'failed' and tasks.state <> 'succeeded'
+      then coalesce(excluded.output, tasks.output) end,
     -- Heartbeats renew leases outside the lock, so one that is still held is left as it is.
     lease_until = case when excluded.worker = tasks.worker and excluded.turn = tasks.turn
       then tasks.lease_until else excluded.lease_until end`;
