@@ -17,7 +17,7 @@ import { slash } from "../environment.ts";
 import { checkboxes, input, modal, search, select, textBox, searchMany } from "../forms.ts";
 import { type Choice, context, LONGEST_OPTION, option, section } from "../layout.ts";
 import { bold, code, md } from "../text.ts";
-import { causeText } from "./incident-lines.ts";
+import { causeText, WHAT_HAPPENED } from "./incident-lines.ts";
 import { topicName } from "./subscriptions.ts";
 import { partitionWord } from "../../src/model/partition.ts";
 
@@ -138,7 +138,7 @@ export function reviewAsText({ cause, note }: Partial<Pick<Incident, "cause" | "
 }
 
 export function reviewModal(incident: Incident, closes = false): ModalView {
-  const { id, kind, pipeline, cause, note, resolvedAt } = incident;
+  const { id, kind, name, cause, note, resolvedAt } = incident;
   const causes = CAUSES.map((value) => ({ value, label: CAUSE_LABELS[value] }));
   const noteBox = textBox({
     initial: note ?? undefined,
@@ -157,7 +157,7 @@ export function reviewModal(incident: Incident, closes = false): ModalView {
     metadata: { id, seen: seenIn(reviewAsText({ cause, note })) },
     blocks: [
       section(
-        md`${bold(pipeline)} ${kind === "failure" ? "failed" : "was late"}: ${firstLine(causeText(incident))}`,
+        md`${bold(name)} ${WHAT_HAPPENED[kind]}: ${firstLine(causeText(incident))}`,
       ),
       input("cause", "Cause", select(causes, cause), { hint: "Reports count incidents by cause." }),
       input("note", "Note", noteBox, { optional: true }),

@@ -20,10 +20,14 @@ import {
 } from "../text.ts";
 import { deadlineLines } from "./deadline-lines.ts";
 import { pipelinesOf } from "../../src/model/run.ts";
+import { alertLines } from "./alert-lines.ts";
+import { isHolding } from "../../src/model/outside-alert.ts";
 
 /** More names than this would push the deadlines off a phone's screen. */
 export const HELD_NAMES_IN_LINE = 4;
 const ORDINALS = ["Second", "Third", "Fourth", "Fifth"];
+
+export const WHAT_HAPPENED: Record<Incident["kind"], string> = { failure: "failed", late: "was late", outside: "fired" };
 
 const shortened = (subjects: string[]): string[] => subjects.map((subject) => firstLine(subject, 80));
 
@@ -76,8 +80,9 @@ function spreadLine(detail: IncidentDetail): Text | Absent {
   return back > 0 ? `${where} ${count(back)} of ${count(names.length)} have recovered.` : where;
 }
 
-export function heldPipelines({ held, resolvedAt }: IncidentDetail): string[] {
-  return resolvedAt ? [] : pipelinesOf(held);
+export function heldPipelines({ held, stopped, resolvedAt }: IncidentDetail): string[] {
+  const waiting = new Set(pipelinesOf(stopped?.waiting ?? []));
+  return resolvedAt ? [] : pipelinesOf(held).filter((name) => !waiting.has(name));
 }
 
 function heldLine(detail: IncidentDetail): Text | Absent {
@@ -109,11 +114,12 @@ function repeatLine({ timesThisWeek, resolvedAt }: IncidentDetail): Text | Absen
 
 /** What happened, why, what it affects and where it stands: a line each. The first is the headline. */
 export function incidentLines(detail: IncidentDetail, own?: IncidentDeadline[]): Text[] {
-  const { kind, resolvedAt, failed } = detail;
+  const { kind, alert, resolvedAt, failed } = detail;
   const current = currentDeadlines(detail);
-  const deadlines = deadlineLines(current, failed > 0, own);
-  const story =
-    kind === "late"
+  const deadlines = deadlineLines(current, failed > 0 || isHolding(alert), own);
+  const story = alert
+    ? [...alertLines(detail, alert), heldLine(detail), ...deadlines]
+    : kind === "late"
       ? [resolvedAt && headlineOf(detail), ...deadlines, causeLine(detail)]
       : [headlineOf(detail), causeLine(detail), spreadLine(detail), heldLine(detail), ...deadlines];
   return [...story, repeatLine(detail), statusLine(detail)].filter((line): line is Text => !!line);

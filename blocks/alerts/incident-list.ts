@@ -11,31 +11,34 @@ import { actions, type Block, type Blocks, button, context, flatten, headlined, 
 import { correctionOf } from "./correction.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, bold, code, dateTime, join, lines, md, type Mrkdwn } from "../text.ts";
-import { causeText, namesOf } from "./incident-lines.ts";
+import { causeText, namesOf, WHAT_HAPPENED } from "./incident-lines.ts";
 import { mutedNote, unmuteButton } from "./mutes.ts";
+import { alertIcon, liftButton, recoverButton } from "./alert-lines.ts";
 
 /** As many open incidents as are read for one list. */
 export const MOST_COUNTED = 1000;
 
 function rowText(incident: IncidentSummary, { interest, mute }: IncidentView): Mrkdwn {
-  const { id, kind, pipeline, task, runs, heldPipelines } = incident;
+  const { id, kind, alert, task, runs, heldPipelines } = incident;
   const { openedAt, resolvedAt, rerunning, acknowledgedBy, escalatedTo } = incident;
   const names = namesOf(incident);
-  const name = md`${bold(pipeline)}${names.length > 0 && ` (${some(names, 2)})`}`;
+  const name = md`${bold(incident.name)}${names.length > 0 && ` (${some(names, 2)})`}`;
   const failure = kind === "failure";
   const since = dateTime(openedAt);
   if (resolvedAt) {
     const cause = incident.cause !== "unknown" && CAUSE_LABELS[incident.cause];
     return lines([
-      md`✅ ${name} ${failure ? "failed" : "was late"} ${since}, ${incident.resolvedBy ? "closed" : "resolved"} after ${durationText(+resolvedAt - +openedAt)} · Incident ${id}`,
+      md`✅ ${name} ${WHAT_HAPPENED[kind]} ${since}, ${incident.resolvedBy ? "closed" : "resolved"} after ${durationText(+resolvedAt - +openedAt)} · Incident ${id}`,
       join([cause, firstLine(incident.note ?? causeText(incident), 150)], ": "),
     ]);
   }
+  const ofRuns = failure ? md`🔴 ${name} failing` : md`⏰ ${name} late`;
+  const ofAlert = alert && md`${alertIcon(alert)} ${name} ${alert.status === "cleared" ? "has cleared; open" : "firing"}`;
   return lines([
-    failure ? md`🔴 ${name} failing since ${since}` : md`⏰ ${name} late since ${since}`,
+    md`${ofAlert ?? ofRuns} since ${since}`,
     `${failure && task ? `${task}: ` : ""}${firstLine(incident.error, 150)}`,
     join([
-      runs > 1 && `${plural(runs, "run")}${failure ? " have failed this way" : ""}`,
+      runs > 1 && `${plural(runs, "run")}${failure ? " have failed this way" : alert ? " failed" : ""}`,
       heldPipelines.length > 0 && `Holds up ${some(heldPipelines, 2)}`,
       rerunning > 0 && "🔄 Being rerun",
       acknowledgedBy && md`👀 ${actorMention(acknowledgedBy)} is on it`,
@@ -63,8 +66,9 @@ export function incidentRows(
     const steps = [
       mayRerun &&
         awaitsRerun &&
-        (correctionOf(incident)?.button ?? button("Rerun", "incident.rerun", { id }, { style: "primary" })),
+        (incident.alert ? recoverButton(incident, rerunnable) : correctionOf(incident)?.button ?? button("Rerun", "incident.rerun", { id }, { style: "primary" })),
       mayHandle && !resolvedAt && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
+      mayHandle && liftButton(incident),
       unmuteButton(view),
     ].filter((step) => !!step);
     if (!options.full || steps.length === 0) return [section(text, steps[0] ?? details)];

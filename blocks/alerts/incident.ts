@@ -14,6 +14,7 @@ import { clip, count, some } from "../../src/model/text/words.ts";
 import { HELD_NAMES_IN_LINE, heldPipelines, incidentLines } from "./incident-lines.ts";
 import { mutedNote, unmuteButton } from "./mutes.ts";
 import { consoleLink } from "../console.ts";
+import { labelsText, liftButton, recoverButton } from "./alert-lines.ts";
 
 const TRACE_CHARACTERS = 700;
 const HELD_NAMES = 50;
@@ -27,7 +28,7 @@ function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefin
   });
   const stopped = run?.state === "failed" || run?.state === "cancelled" || run?.state === "skipped";
   const correction = correctionOf(detail);
-  const rerun =
+  const rerun = detail.alert ? recoverButton(detail, failed) :
     !correction?.replacesRerun &&
     (failed > 1
       ? button(`Rerun ${count(failed)} runs`, "incident.rerun", { id }, { style: "primary" })
@@ -42,6 +43,7 @@ function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefin
     mayRerun && correction?.button,
     mayRerun && rerun,
     mayHandle && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
+    mayHandle && liftButton(detail),
     run && kind === "failure" && logsButton(run, task || undefined),
     run && kind === "late" && (run.startedAt ? showButton(run, "Show the bottleneck") : whyButton(run)),
     unmuteButton(view),
@@ -68,7 +70,7 @@ export function incidentMessage(
   view: IncidentView = {},
   address: Address = {},
 ): Message {
-  const { id, resolvedAt, acknowledgedBy, mutedUntil, escalatedTo, runbook, cause, note } = detail;
+  const { id, alert, resolvedAt, acknowledgedBy, mutedUntil, escalatedTo, runbook, cause, note } = detail;
   const { why, own, owners = detail.owners } = address;
   const [headline = "", ...facts] = incidentLines(detail, own);
   const held = heldPipelines(detail);
@@ -77,6 +79,7 @@ export function incidentMessage(
   return message(plainOf(join([headline, facts[0]])), [
     section(lines([join([headline, open && !why && mentions(owners)]), ...facts])),
     open && trace && section(codeBlock(trace, TRACE_CHARACTERS)),
+    open && alert && labelsText(alert) && context(labelsText(alert)),
     note && section(md`📝 ${note}`),
     held.length > HELD_NAMES_IN_LINE && context(clip(`Held up: ${some(held, HELD_NAMES)}`, 1200)),
     open &&
@@ -89,8 +92,9 @@ export function incidentMessage(
         open && (view.mute ? mutedNote(view.mute) : mutedUntil && md`🔕 Muted until ${dateTime(mutedUntil)}`),
         detail.run && consoleLink(`/runs/${detail.run.id}`, { task: detail.task }),
         runbook && link(runbook, "Runbook"),
-        detail.link && link(detail.link, "Open the job"),
+        detail.link && link(detail.link, alert ? "Open the alert" : "Open the job"),
         cause !== "unknown" && `Cause: ${CAUSE_LABELS[cause].toLowerCase()}`,
+        alert && `From ${alert.sender}`,
         `Incident ${id}`,
         why && `Sent because ${why}`,
       ]),

@@ -1,6 +1,7 @@
 import type { SubscriptionChange } from "../../src/model/notices.ts";
 import {
   EVERYONE,
+  isAlertScope,
   isChannelId,
   topicLabel,
   topicText,
@@ -65,6 +66,7 @@ export function topicName(topic: Pick<Mute, "scope" | "target">): Mrkdwn {
 }
 
 export function coverageText({ scope, target, matches }: Topic & Coverage): string {
+  if (isAlertScope(scope)) return "outside alerts";
   const noun = scope === PARTITION_SCOPE ? partitionWord() : "pipeline";
   if (matches.length === 0) return `matches no ${noun} yet`;
   return matches[0] === target ? noun : plural(matches.length, noun);
@@ -72,6 +74,7 @@ export function coverageText({ scope, target, matches }: Topic & Coverage): stri
 
 function coverageLine(subscription: Subscription & Coverage): Text | false {
   const { scope, target, matches, suggestion } = subscription;
+  if (isAlertScope(scope)) return "That covers every outside alert that matches, from now on.";
   if (matches.length === 0) {
     const advice = suggestion
       ? md`Did you mean ${topicName(suggestion)}? If not, the subscription stays, for any added later.`

@@ -68,11 +68,11 @@ function flakyLine({ pipeline, task, flakyRuns, failedAttempts }: FlakyTask): st
   return `• ${pipeline} › ${task}: ${plural(flakyRuns, "run")} needed another try (${attempts})`;
 }
 
-function incidentLine({ pipeline, cause, note, openedAt, resolvedAt, resolvedBy }: PastIncident): string {
+function incidentLine({ name, cause, note, openedAt, resolvedAt, resolvedBy }: PastIncident): string {
   const length = resolvedAt
     ? `${resolvedBy ? "closed after " : ""}${durationText(+resolvedAt - +openedAt)}`
     : "still open";
-  return `• ${pipeline}: ${length} · ${CAUSE_LABELS[cause]}${note ? ` · “${firstLine(note, 150)}”` : ""}`;
+  return `• ${name}: ${length} · ${CAUSE_LABELS[cause]}${note ? ` · “${firstLine(note, 150)}”` : ""}`;
 }
 
 function troubleChart({ days }: Report): Block | undefined {

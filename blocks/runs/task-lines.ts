@@ -59,6 +59,7 @@ function details(
       return [awaited.length > 0 ? `after ${some(awaited, awaited.length > 3 ? 2 : 3)}` : "pending"];
     case "queued":
       if (!task.parkedOn) return ["queued"];
+      if (task.parkedOn.startsWith("hold:")) return ["queued for an outside alert to resolve"];
       return [`queued for ${task.parkedOn.split(":")[0] === "pause" ? "a pause to end" : "a free place"}`];
     case "running":
       return [

@@ -2,7 +2,7 @@ import { runLabel } from "../../src/model/calendar/labels.ts";
 import type { Reason } from "../../src/scheduler/index.ts";
 import type { Culprit } from "../../src/alerts/tables/incidents/lists.ts";
 import type { Explanation } from "../../src/operations/runs/runs.ts";
-import { actions, type Blocks, message, section, sections } from "../layout.ts";
+import { actions, button, type Blocks, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
 import { actorMention, dateTime, join, lines, md, relative, type Text } from "../text.ts";
 import { logsButton, releaseButton, rerunButton, showButton, verbButton } from "../run-buttons.ts";
@@ -59,6 +59,7 @@ export function whyMessage({ explanation, culprits, releasable, mayChange, now }
     } else waiting.push(line);
   }
   const root = [...culprits.values()][0];
+  const incidentId = all.find(({ cause }) => cause.incidentId)?.cause.incidentId;
   return message(headline, [
     blocks,
     sections([...waiting, andMore(all.length - MOST_LINES, "cause")]),
@@ -67,6 +68,7 @@ export function whyMessage({ explanation, culprits, releasable, mayChange, now }
       releasable.length > 0 && releaseButton(releasable),
       root && logsButton(root),
       all.some(({ cause }) => cause.kind === "pause") && verbButton("Pauses", "resume"),
+      incidentId !== undefined && button("The alert", "incident.show", { id: incidentId }),
       showButton(run),
     ),
   ]);

@@ -28,6 +28,7 @@ import { asModal, showPrivately } from "../toolkit/answers.ts";
 import { askToMark } from "../runs/step-in.ts";
 import { muteForm } from "./mute.ts";
 import { bare } from "../../src/model/grammar/runs.ts";
+import { outsideAlertActions } from "./outside-alerts.ts";
 
 const target = z.object({ id: z.int() });
 const HISTORY_WORDS = /^(all|resolved|recent|history)$/i;
@@ -35,9 +36,10 @@ const HISTORY_WORDS = /^(all|resolved|recent|history)$/i;
 async function ownIncidentMessage({ services, actor }: Context, id: number): Promise<Message> {
   const detail = await getIncident(services, actor, id);
   const reader = await readerFor(services, actor);
+  const handles = !reader.incidents.has(id) && (await mayHandle(services, actor, id));
   const view = reader.incidents.get(id) ?? {
-    mayRerun: reader.mayChange(detail.pipeline),
-    mayHandle: await mayHandle(services, actor, id),
+    mayRerun: detail.alert ? handles : reader.mayChange(detail.pipeline),
+    mayHandle: handles,
   };
   return incidentMessage(detail, view);
 }
@@ -70,7 +72,7 @@ async function stillFailed({ services, actor }: ActionContext, id: number): Prom
 async function acknowledgeIncident(context: ActionContext): Promise<void> {
   const result = await acknowledge(context.services, context.actor, context.parsed(target).id);
   const { incident } = result;
-  const name = bold(incident.pipeline);
+  const name = bold(incident.name);
   if (context.surface === "home") await context.refreshHome(context.metadata);
   const late = nothingToAcknowledge(result);
   if (late) return context.reply(late);
@@ -118,7 +120,7 @@ async function markAll(context: ActionContext): Promise<void> {
 
 /** Undefined if this acknowledgement was the one that counted. */
 function nothingToAcknowledge({ outcome, incident }: Acknowledgement): Message | undefined {
-  const name = bold(incident.pipeline);
+  const name = bold(incident.name);
   if (outcome === "acknowledged") return undefined;
   return message(
     outcome === "already-resolved"
@@ -140,7 +142,7 @@ async function incidentMeant({ services, readCatalog, actor, words, about }: Ver
   if (open.length === 0)
     throw new Refusal("not_found", `There is no open incident${topic ? ` for ${topic}` : ""}.`);
   if (topic && open.length === 1) return open[0]!.id;
-  const choices = open.map(({ id, pipeline }) => `"ack ${id}" for ${pipeline}`);
+  const choices = open.map(({ id, name }) => `"ack ${id}" for ${name}`);
   throw new Refusal("invalid", `Say which incident: ${choices.join(", ")}.`);
 }
 
@@ -152,9 +154,9 @@ const ackVerb: Verb = {
     const result = await acknowledge(context.services, context.actor, await incidentMeant(context));
     const late = nothingToAcknowledge(result);
     if (late) return context.reply(late);
-    const { id, pipeline } = result.incident;
+    const { id, name } = result.incident;
     await context.announce(
-      message(md`👀 ${mention(context.userId)} acknowledged ${bold(pipeline)} (incident ${id}).`),
+      message(md`👀 ${mention(context.userId)} acknowledged ${bold(name)} (incident ${id}).`),
     );
   },
 };
@@ -170,6 +172,7 @@ export const incidentsFeature: Feature = {
     ackVerb,
   ],
   actions: {
+    ...outsideAlertActions,
     "incident.acknowledge": acknowledgeIncident,
     "incident.more": chooseFromMenu,
     "incident.mark": markAll,

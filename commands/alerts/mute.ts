@@ -64,7 +64,8 @@ async function typedMute(context: VerbContext): Promise<Partial<MuteRequest> & {
   const incidentId = incident?.resolvedAt ? undefined : incident?.id;
   const mayBeForAll = !audience && incidentId !== undefined && isChannelId(context.channelId);
   const forAll = mayBeForAll && (await mayHandle(services, context.actor, incidentId));
-  const topic = incidentId === undefined ? about.pipeline : `incident:${incidentId}`;
+  const source = incident?.alert ? `alert:${incident.name}` : about.pipeline;
+  const topic = incidentId === undefined ? source : `incident:${incidentId}`;
   return { topic, until: request.until, recipient: forAll ? EVERYONE : recipientOf(context, audience) };
 }
 

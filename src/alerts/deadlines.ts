@@ -46,14 +46,14 @@ export async function trackDeadlines(work: AlertWork, runIds: number[]): Promise
   if (runIds.length > 0) await syncDeadlines(work.tx, runIds, await taskDeadlines(work, runIds), work.now);
 }
 
-/** A new definition can move or remove runs that have not started, and a pause changes every forecast. */
+/** A new definition can move or remove runs that have not started, and a pause or hold changes every forecast. */
 export async function retrackDeadlines(work: AlertWork, before: Catalog | undefined): Promise<void> {
   const { tx, catalog, now } = work;
   await inSavepoints(work, "a run's deadlines", idsOf(await allUnstartedRuns(tx)), (ids) =>
     trackDeadlines(work, ids),
   );
   await deleteOrphanedDeadlines(tx);
-  if (JSON.stringify(catalog.pauses) !== JSON.stringify(before?.pauses)) await recheckAllDeadlines(tx, now);
+  if (JSON.stringify([catalog.pauses, catalog.holds]) !== JSON.stringify([before?.pauses, before?.holds])) await recheckAllDeadlines(tx, now);
 }
 
 /** Nobody expected the work by its deadline any more. A slot lost to an outage was still expected. */

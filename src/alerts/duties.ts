@@ -19,6 +19,8 @@ import { reviewDueIncidents } from "./review.ts";
 import { alertsAgenda, reviewIncidentsOf, reviewOpenIncidents } from "./tables/incidents/incidents.ts";
 import { ALERTS_DUTY, withAlerts, type AlertWork } from "./work.ts";
 import { tellOfRetries, tellOfWarnings } from "./notices/task-warnings.ts";
+import { readOutsideAlerts } from "./outside/read-alerts.ts";
+import { applyHolds, reviewHeldWork } from "./outside/holds.ts";
 
 function isTrouble(change: Change): boolean {
   if (change.kind === "task") return change.what === "ended" && change.state === "failed";
@@ -105,6 +107,7 @@ function alertsDuty(services: Services): Duty {
   // Forgetting these, as a restart does, only costs one needless look at the open deadlines and incidents.
   let tracked: Catalog | undefined;
   let trackedAudience: string | undefined;
+  let trackedWaiting: string | undefined;
   const readers = alertReaders.map(({ name }) => name);
   return {
     name: ALERTS_DUTY,
@@ -114,16 +117,20 @@ function alertsDuty(services: Services): Duty {
       let more = false;
       let agenda = await alertsAgenda(services.db, readers);
       const isDue = (time: Date | null): boolean => time !== null && time <= now;
-      const { changed, audience, deadline, review, successes, pause } = agenda;
+      const { changed, audience, waiting, deadline, review, successes, pause } = agenda;
       const outdated =
         (await services.engine.catalog()).revision !== tracked?.revision || audience !== trackedAudience;
-      if (outdated || changed || [deadline, review, successes, pause].some(isDue)) {
+      const heldMoved = waiting !== (trackedWaiting ?? "");
+      if (outdated || changed || heldMoved || [deadline, review, successes, pause].some(isDue)) {
         tracked = await withAlerts(services, async (work) => {
           const isNewCatalog = work.catalog.revision !== tracked?.revision;
           if (isNewCatalog) await retrackDeadlines(work, tracked);
           if (isNewCatalog || audience !== trackedAudience) await reviewOpenIncidents(work.tx, work.now);
+          if (heldMoved) await reviewHeldWork(work);
+          // Before the changes, so that an alert explains the failures that came with it.
+          const moreAlerts = await readOutsideAlerts(work);
           const read = await readChanges(work);
-          more = read.more;
+          more = read.more || moreAlerts;
           await checkDeadlines(work, read.timed);
           await reviewDueIncidents(work);
           if (isDue(successes)) await flushSuccesses(work);
@@ -131,7 +138,12 @@ function alertsDuty(services: Services): Duty {
           return work.catalog;
         });
         trackedAudience = audience;
+        trackedWaiting = waiting;
         agenda = await alertsAgenda(services.db, readers);
+      }
+      if (agenda.holdsDiffer) {
+        await applyHolds(services);
+        more = true;
       }
       // A summary that is still due is waiting for the planner, so look again in a second rather than at once.
       const summary = isDue(agenda.pause) ? later(now, SECOND) : agenda.pause;

@@ -1,6 +1,6 @@
 import { firstLine } from "../model/text/words.ts";
 import { actorKey, SYSTEM } from "../model/permissions.ts";
-import { later } from "../model/clock.ts";
+import { earliest, later } from "../model/clock.ts";
 import type { IncidentDetail } from "../model/incident.ts";
 import { EVERYONE, type Mute, type Subscription } from "../model/subscription.ts";
 import { inSavepoints, SET_ASIDE_FOR } from "../platform/storage/isolate.ts";
@@ -20,6 +20,7 @@ import {
 } from "./tables/incidents/incidents.ts";
 import { activeMutes, subscriptionsTo } from "./tables/subscriptions.ts";
 import { ALERTS_DUTY, type AlertWork } from "./work.ts";
+import { ownershipOf } from "./incidents/ownership.ts";
 
 const BATCH = 50;
 
@@ -32,10 +33,14 @@ export async function assessIncident(
   mutes: Mute[],
 ): Promise<Assessment & { detail: IncidentDetail }> {
   const assessment = await SOURCES[incident.kind].assess(work, incident);
-  const { owners = [], tags, runbook } = work.catalog.pipelines.get(incident.pipeline) ?? {};
+  const { catalog, services } = work;
+  const { alert = incident.alert } = assessment;
+  const { owners } = ownershipOf({ catalog, settings: services.project.settings }, incident);
+  const { tags, runbook = alert?.runbook ?? undefined } = catalog.pipelines.get(incident.pipeline) ?? {};
   const detail = {
     ...incident,
     ...assessment.details,
+    alert,
     owners,
     tags,
     runbook,
@@ -60,7 +65,7 @@ export async function reviewIncident(
   const { subscriptions, mutes } = audience ?? (await audienceOf(work));
   const { services, tx, now } = work;
   const { id, ledger } = stored;
-  const { detail, recovered, abandoned, relapsed, record } = await assessIncident(work, stored, mutes);
+  const { detail, recovered, abandoned, relapsed, record, reviewAt } = await assessIncident(work, stored, mutes);
   let change: StateChange;
   if (!detail.resolvedAt && (recovered || detail.resolvedBy)) {
     change = "resolved";
@@ -75,10 +80,10 @@ export async function reviewIncident(
   const opened = ledger.content === undefined || change === "reopened";
 
   const next = await notify(work, { detail, ledger, subscriptions, mutes }, change);
-  await saveIncident(tx, { ...detail, ledger }, next);
+  await saveIncident(tx, { ...detail, ledger }, earliest([next, reviewAt]));
 
-  const { pipeline, kind, error } = detail;
-  const note = { id, pipeline, title: `${pipeline} ${SOURCES[kind].summary}`, text: firstLine(error) };
+  const { name, pipeline, kind, error } = detail;
+  const note = { id, pipeline, title: `${name} ${SOURCES[kind].summary}`, text: firstLine(error) };
   if (opened) await noteForMetrics(services, tx, [{ kind: "incident", ...note, state: "opened" }]);
   if (change === "resolved") {
     await noteForMetrics(services, tx, [{ kind: "incident", ...note, state: "resolved" }]);

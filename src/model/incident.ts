@@ -1,8 +1,9 @@
 import type { Rows } from "./rows.ts";
 import type { LabelledRun } from "./calendar/labels.ts";
 import type { RecentDeploy } from "./release.ts";
-import type { Run } from "./run.ts";
+import type { PipelinePartition, Run } from "./run.ts";
 import type { Mute } from "./subscription.ts";
+import type { OutsideAlert } from "./outside-alert.ts";
 
 export const CAUSES = [
   "code",
@@ -30,11 +31,14 @@ export const CAUSE_LABELS: Record<IncidentCause, string> = {
 };
 
 /** One root cause, with everything it holds up. */
-export interface Incident extends Omit<Rows["incidents"], "signature" | "ledger" | "reviewAt"> {
-  /** Its source. `failure`: a run failed. `late`: nothing failed, but a deadline is at risk or missed. */
-  kind: "failure" | "late";
-  /** What failed, or the bottleneck. */
+export interface Incident extends Omit<Rows["incidents"], "signature" | "ledger" | "reviewAt" | "alert"> {
+  /** Its source. `failure`: a run failed. `late`: nothing failed, but a deadline is at risk or missed. `outside`: a monitoring system said so. */
+  kind: "failure" | "late" | "outside";
+  /** What to call it: its pipeline's name, or its outside alert's. */
+  name: string;
+  /** What failed, or the bottleneck. Empty for an outside alert. */
   pipeline: string;
+  alert: OutsideAlert | null;
   /** Empty when no one task is to blame. */
   task: string;
   /** Redacted. The first line is the cause; for `late`, what the bottleneck is doing. */
@@ -54,6 +58,7 @@ export interface Alert extends Pick<Incident, "error" | "attempts" | "link" | "c
   labels: Pick<Incident, "pipeline" | "task"> & { team: string | undefined };
   /** The same for every repeat of one problem under the same labels. */
   fingerprint: string;
+  outside?: OutsideAlert;
 }
 
 export function incidentState({
@@ -139,6 +144,8 @@ export interface IncidentDetail extends Omit<IncidentSummary, "heldPipelines" | 
   redone: number;
   lastFailedAt: Date;
   held: { pipeline: string; partition: string }[];
+  /** For an outside alert: the work that failed under it and has not recovered, and the work that waits for its hold. */
+  stopped?: { failed: PipelinePartition[]; waiting: PipelinePartition[]; waitingRuns: number };
   deadlines: IncidentDeadline[];
   /** This pipeline's incidents in the seven days up to this one, itself included. */
   timesThisWeek: number;
@@ -159,5 +166,6 @@ export function currentDeadlines({ deadlines, resolvedAt }: IncidentDetail): Inc
 /** Something to say in an incident's thread. */
 export type News =
   | { kind: "failed" | "failed-again" | "rerun-failed" | "resolved" | "reopened" | "unmuted" }
+  | { kind: "fired-again" | "cleared" | "silent" }
   | { kind: "at-risk" | "missed"; deadlines: IncidentDeadline[] }
   | { kind: "escalated"; to: string[] };

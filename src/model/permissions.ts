@@ -4,7 +4,7 @@ import type { Pipeline } from "./pipeline.ts";
 import { projectOf } from "./release.ts";
 import type { Settings } from "./settings.ts";
 
-/** `read`, `run`, `deploy`, `admin`, or an extension's. */
+/** `read`, `run`, `deploy`, `alerts`, `admin`, or an extension's. */
 export type TokenScope = string;
 
 /** Who is asking. Every operation checks it, and every change is audited under it. */
@@ -43,14 +43,16 @@ export type Action =
   | { kind: "operate" }
   /** With no extension that guards them, the same as `operate`. */
   | { kind: "partitions" }
+  /** Sending an outside alert. */
+  | { kind: "alerts" }
   | { kind: "admin" };
 
 export function scopesWith(set: PartitionSet | undefined): TokenScope[] {
-  return ["read", "run", "deploy", ...(set ? [set.scope] : []), "admin"];
+  return ["read", "run", "deploy", "alerts", ...(set ? [set.scope] : []), "admin"];
 }
 
 function scopeNeeded({ partitionSet }: Settings, { kind }: Action): TokenScope {
-  if (kind === "read" || kind === "admin" || kind === "deploy") return kind;
+  if (kind === "read" || kind === "admin" || kind === "deploy" || kind === "alerts") return kind;
   return kind === "partitions" && partitionSet ? partitionSet.scope : "run";
 }
 
@@ -63,7 +65,8 @@ export function isAllowed(settings: Settings, actor: Actor, asked: Action): bool
   if (actor.kind === "token") {
     if (isOutsideProject(actor, action)) return false;
     return (
-      action.kind === "read" ||
+      // A token that only sends alerts is kept by another system, which has no need to see runs and logs.
+      (action.kind === "read" && actor.scopes.join() !== "alerts") ||
       actor.scopes.includes("admin") ||
       actor.scopes.includes(scopeNeeded(settings, action))
     );
@@ -136,6 +139,7 @@ function ruleFor(action: Action): string {
     case "deploy":
       return `Only the owners of its pipelines, operators and admins can roll back ${action.project}.`;
     case "operate":
+    case "alerts":
       return "Only operators and admins can do that.";
     case "partitions":
       return `Only operators and admins can change ${partitionWord()}s.`;

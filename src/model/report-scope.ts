@@ -1,6 +1,6 @@
 import { type Catalog, setsInUse, type World } from "./catalog.ts";
 import type { PipelinePartition } from "./run.ts";
-import { alertSubjectOf, topicCovers, topicText, type Topic } from "./subscription.ts";
+import { type AlertSubject, alertSubjectOf, topicCovers, topicText, type Topic } from "./subscription.ts";
 
 /** Which runs a board, digest or report is about. */
 export interface ReportScope {
@@ -11,6 +11,8 @@ export interface ReportScope {
   /** Partitions that are covered besides, in `keyedPipelines`. */
   keys: ReadonlySet<string>;
   keyedPipelines: ReadonlySet<string>;
+  /** Whether it covers an outside alert that touches none of those runs. */
+  coversAlert?: (alert: AlertSubject) => boolean;
 }
 
 export const EVERYTHING: ReportScope = {
@@ -60,6 +62,7 @@ export function scopeOfTopics(catalog: Catalog, topics: Topic[]): ReportScope {
     pipelines: covered.length === pipelines.length ? null : new Set(covered),
     keys: new Set(keys.filter((key) => isCovered("", key))),
     keyedPipelines: new Set(pipelines.filter(({ partitions }) => partitions).map(({ name }) => name)),
+    coversAlert: (alert) => topics.some((topic) => topicCovers(topic, alert)),
   };
 }
 

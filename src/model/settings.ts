@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "./json.ts";
 import type { PartitionSet } from "./partition.ts";
 import type { AlertRouting } from "./pipeline.ts";
+import type { AlertRule } from "./outside-alert.ts";
 
 /** A variable that each worker takes from its own environment. */
 export type EnvVar = { env: string; default?: Json };
@@ -36,6 +37,7 @@ export interface Settings {
   email: { from?: string };
   /** As written. The catalog has them with ids. */
   teams: Record<string, Team>;
+  alertRules: AlertRule[];
   pools: Record<string, number>;
   calendars: Record<string, Calendar>;
   /** Plain values, or an `EnvVar`. Tasks read them from their pipeline's definition. */

@@ -2,6 +2,7 @@ import type { Rows } from "./rows.ts";
 import { matchesPattern } from "./text/pattern.ts";
 import { partitionWord } from "./partition.ts";
 import { isLabelKind, LABEL_KINDS, type Labelled, labelsOf } from "./labels.ts";
+import type { OutsideAlert } from "./outside-alert.ts";
 
 export const ALERT_KINDS = ["failure", "sla", "success", "digest"] as const;
 export type AlertKind = (typeof ALERT_KINDS)[number];
@@ -10,13 +11,18 @@ export const DEFAULT_ALERT_KINDS: AlertKind[] = ["failure", "sla"];
 /** How a topic about partitions is stored. Show it to people with `scopeWord`. */
 export const PARTITION_SCOPE = "market";
 export const TOPIC_SCOPES = ["pipeline", ...LABEL_KINDS, PARTITION_SCOPE] as const;
+/** These cover outside alerts only: by name, and by a label written as `severity=critical`. */
+export const ALERT_SCOPES = ["alert", "label"] as const;
+
+export const isAlertScope = (word: string | undefined): word is (typeof ALERT_SCOPES)[number] =>
+  ALERT_SCOPES.some((scope) => scope === word);
 
 export const scopeWord = (scope: Mute["scope"]): string =>
   scope === PARTITION_SCOPE ? partitionWord() : scope;
 
 /** Which runs someone means. The target is a pattern, so it also covers what is added later. */
 export interface Topic {
-  scope: (typeof TOPIC_SCOPES)[number];
+  scope: (typeof TOPIC_SCOPES | typeof ALERT_SCOPES)[number];
   target: string;
 }
 
@@ -44,6 +50,8 @@ export interface ListedMute extends Mute {
 export interface AlertSubject extends Labelled {
   pipeline: string;
   partition: string;
+  /** In place of a pipeline. */
+  alert?: Pick<OutsideAlert, "name" | "labels" | "holds"> | null | undefined;
 }
 
 export function alertSubjectOf(
@@ -56,7 +64,10 @@ export function alertSubjectOf(
 
 export function topicCovers({ scope, target }: Topic, subject: AlertSubject): boolean {
   if (isLabelKind(scope)) return labelsOf(subject, scope).some((label) => matchesPattern(target, label));
-  const name = scope === PARTITION_SCOPE ? subject.partition : subject.pipeline;
+  const { pipeline, partition, alert } = subject;
+  if (scope === "label")
+    return Object.entries(alert?.labels ?? {}).some((pair) => matchesPattern(target, pair.join("=")));
+  const name = { pipeline: alert?.name ?? pipeline, alert: alert?.name, [PARTITION_SCOPE]: partition }[scope];
   return !!name && matchesPattern(target, name);
 }
 

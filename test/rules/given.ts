@@ -53,13 +53,13 @@ export function pauseOf(fields: Partial<Pause> = {}): Pause {
   return { id: 1, kind: "pipeline", target: "*", ...window, pausedBy: "U0ANA", reason: null, ...fields };
 }
 
-export interface Facts extends Partial<Pick<Catalog, "pools" | "pauses">> {
+export interface Facts extends Partial<Pick<Catalog, "pools" | "pauses" | "holds">> {
   partitions?: Partition[];
 }
 
 export function catalogOf(
   list: Pipeline[],
-  { pools = {}, pauses = [], partitions = [] }: Facts = {},
+  { pools = {}, pauses = [], holds = [], partitions = [] }: Facts = {},
 ): Catalog {
   const pipelines = new Map(list.map((pipeline) => [pipeline.name, pipeline]));
   return {
@@ -68,6 +68,7 @@ export function catalogOf(
     pipelines,
     pools,
     pauses,
+    holds,
     partitionsOf: (set) => partitions.filter((one) => one.set === set),
     partition: (set, key) => partitions.find((one) => one.set === set && one.key === key),
     dependantsOf: (name) => list.filter(({ after }) => after.some(({ pipeline }) => pipeline === name)),

@@ -6,6 +6,8 @@ import { type Clock, systemClock } from "../../src/model/clock.ts";
 type Fault = { status: number } | "hang" | "lose-reply";
 type Stored = { metric: string; type: string; tags: string[]; second: number; value: number };
 
+const WEBHOOK_VARIABLE =
+  /^(ALERT_(CYCLE_KEY|ID|METRIC|PRIORITY|QUERY|SCOPE|STATUS|TITLE|TRANSITION|TYPE)|EVENT_(MSG|TITLE|TYPE)|AGGREG_KEY|DATE|HOSTNAME|ID|LAST_UPDATED|LINK|TAGS|TEXT_ONLY_MSG)$/;
 const TAG = /^\p{L}[\p{L}\p{N}_:./-]{0,199}$/u;
 
 /** A Datadog on loopback with the documented limits: payload size, point age, event size, and last write wins. */
@@ -17,6 +19,8 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
     events: [] as any[],
     dashboards: [] as any[],
     monitors: [] as any[],
+    webhooks: new Map<string, any>(),
+    variables: new Map<string, any>(),
     requests: 0,
     fault: undefined as Fault | undefined,
     /** The fault is for this path alone. */
@@ -32,7 +36,7 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
 
   app.use((request, response, next) => {
     state.requests++;
-    const needsAppKey = /dashboard|monitor/.test(request.path);
+    const needsAppKey = /dashboard|monitor|webhooks/.test(request.path);
     if (request.get("dd-api-key") !== "dummy-api-key")
       return void response.status(403).json({ errors: ["Forbidden"] });
     if (needsAppKey && request.get("dd-application-key") !== "dummy-app-key") {
@@ -103,6 +107,25 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
     });
   }
 
+  for (const [path, kept, required] of [
+    ["webhooks", state.webhooks, ["name", "url"]],
+    ["custom-variables", state.variables, ["name", "value", "is_secret"]],
+  ] as const) {
+    const base = `/api/v1/integration/webhooks/configuration/${path}`;
+    const save = ({ body, method }: express.Request, response: express.Response) => {
+      if (required.some((field) => body[field] === undefined)) return refuse(response, 400, "A field is missing");
+      if (method === "POST" && kept.has(body.name)) return refuse(response, 400, `${body.name} exists`);
+      kept.set(body.name, body);
+      response.json(body);
+    };
+    app.post(base, save);
+    app.use(`${base}/:name`, ({ params }, response, next) =>
+      kept.has(params.name!) ? next() : void response.status(404).json({ errors: ["Not found"] }),
+    );
+    app.put(`${base}/:name`, save);
+    app.get(`${base}/:name`, ({ params }, response) => void response.json(kept.get(params.name!)));
+  }
+
   const server = app.listen(0, "127.0.0.1");
   await once(server, "listening");
   const matching = (metric: string, tags: string[]) =>
@@ -115,6 +138,19 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
       DD_API_KEY: "dummy-api-key",
       DD_APP_KEY: "dummy-app-key",
       DD_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    },
+    /** What a webhook would send for an event with these variables. One that Datadog does not document is an error. */
+    webhookCall(name: string, event: Record<string, string>) {
+      const { url, custom_headers: headers, payload } = state.webhooks.get(name);
+      const fill = (template: string) =>
+        JSON.parse(
+          template.replace(/\$([A-Z_]+)/g, (_, variable) => {
+            const custom = state.variables.get(variable)?.value;
+            if (!custom && !WEBHOOK_VARIABLE.test(variable)) throw new Error(`Datadog has no $${variable}.`);
+            return JSON.stringify(custom ?? event[variable] ?? "").slice(1, -1);
+          }),
+        );
+      return { url, headers: fill(headers), body: fill(payload) };
     },
     points: () => [...points.values()],
     sum: (metric: string, tags: string[] = []) =>

@@ -26,6 +26,8 @@ export interface Step {
   /** If it has failed: how long its team took to rerun earlier failures, shortest first. */
   repairs?: number[];
   pauseAt(time: number): Pause | undefined;
+  /** The incident of an outside alert whose hold stops it, or will once it is ready. */
+  heldBy?: number | undefined;
 }
 
 /** Work that goes nowhere until a person acts. */
@@ -192,8 +194,8 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
     if (pause?.endsAt) {
       starts = latest(starts, certain(pause.endsAt.getTime()));
       Object.assign(outlook, { head: step, pause });
-    } else if (pause && start <= now) {
-      // An open-ended pause may well be lifted in time, so it counts only once it holds something up.
+    } else if ((pause || step.heldBy) && start <= now) {
+      // A hold or an open-ended pause may well be lifted in time, so it counts only once it holds something up.
       outlook.stuck ??= { step, afterFix: length };
       repairs.push(undefined);
     }

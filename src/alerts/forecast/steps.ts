@@ -13,6 +13,7 @@ import { loadHistories } from "./history.ts";
 import { parseDuration } from "../../model/calendar/typed-dates.ts";
 import { endOfWait, timeOf } from "../../model/runs/wait.ts";
 import type { RunTasks } from "./task-path.ts";
+import { holdKey, holdWithin } from "../../model/hold.ts";
 
 /** A larger run is timed as a whole, unless one of its tasks has a deadline or is waited for. */
 const MOST_TASKS_TIMED = 200;
@@ -98,7 +99,15 @@ export async function stepsOf(
   const begun = runs.filter((run) => byTask(run) && (run.state === "running" || run.state === "failed"));
   const tasks = await taskStatuses(sql, idsOf(begun));
   for (const task of tasks) steps.get(task.runId)?.tasks?.statuses.push(task);
+  if (catalog.holds.length > 0) for (const step of steps.values()) step.heldBy = holderOf(catalog, step);
   return steps;
+}
+
+/** A run that has begun is held only once a task of it waits for the hold, since it may be past the tasks that would. */
+function holderOf({ holds, pipelines }: Catalog, { run, pipeline, tasks }: RunStep): number | undefined {
+  if (run?.finishedAt || !pipelines.has(pipeline)) return undefined;
+  if (run?.state !== "running" || !tasks) return holdWithin(holds, pipelines.get(pipeline)!)?.incidentId;
+  return holds.find(({ incidentId }) => tasks.statuses.some((task) => task.parkedOn === holdKey(incidentId)))?.incidentId;
 }
 
 /** A pause lets running tasks finish. */

@@ -131,16 +131,17 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
   const inUse = await unresolvedIncidents(tx, {
     ids: late.flatMap(({ deadline }) => deadline.incidentId ?? []),
   });
-  const stillOpen = new Map(inUse.map(({ id, pipeline }) => [id, pipeline]));
+  const stillOpen = new Map(inUse.map(({ id, name }) => [id, name]));
   const alerts = new Map<number, Alert>();
   const members: Member[] = [];
 
   for (const one of blamed) {
     const { deadline, root, run, bottleneck, outlook } = one;
-    let incident = incidentFor(one, candidates);
+    const heldBy = outlook?.stuck && bottleneck?.heldBy;
+    let incident = heldBy ? { id: heldBy, kind: "outside" as const } : incidentFor(one, candidates);
     // The bottleneck moves down the path as work finishes. The deadline keeps its open incident, unless to join a failure.
     const openAbout = stillOpen.get(deadline.incidentId!);
-    if (openAbout && incident?.id !== deadline.incidentId && incident?.kind !== "failure") {
+    if (openAbout && incident?.id !== deadline.incidentId && (incident?.kind ?? "late") === "late") {
       deadline.heldUpBy ??= openAbout;
       continue;
     }
@@ -151,7 +152,7 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
     const alert: Alert = { source: "late", labels, fingerprint: "", attempts: 0, link: null, ...holdup };
     if (!incident) {
       const id = await openIncident(tx, alert, now);
-      incident = {
+      const opened: Candidate = {
         id,
         kind: "late",
         pipeline,
@@ -160,7 +161,8 @@ export async function attachToIncidents(work: AlertWork, late: Lateness[]): Prom
         runIds: [],
         partitions: [],
       };
-      candidates.push(incident);
+      candidates.push(opened);
+      incident = opened;
     }
     if (incident.kind === "late") {
       alerts.set(incident.id, alert);

@@ -4,7 +4,7 @@ import type { IncidentRights } from "../../model/incident.ts";
 import type { Settings } from "../../model/settings.ts";
 import { EVERYONE, type Mute, type Topic, PARTITION_SCOPE } from "../../model/subscription.ts";
 import { pipelinesIn } from "../../model/grammar/topics.ts";
-import { pipelinesOf } from "../../model/run.ts";
+import { type Owned, ownershipOf } from "./ownership.ts";
 
 export interface Rules {
   catalog: Catalog;
@@ -15,10 +15,10 @@ export function changeOf(catalog: Catalog, name: string): Action {
   return { kind: "run", pipeline: catalog.pipelines.get(name) ?? { name, owners: [] } };
 }
 
-/** The owners of the affected pipelines, and whoever they escalate to. */
-export function respondersOf(catalog: Catalog, affected: { pipeline: string }[]): string[] {
-  return pipelinesOf(affected)
-    .flatMap((name) => catalog.pipelines.get(name) ?? [])
+/** The owners of what is affected, and whoever they escalate to. */
+export function respondersOf(rules: Rules, affected: Owned[]): string[] {
+  return [...new Map(affected.map((one) => [one.pipeline, one])).values()]
+    .map((one) => ownershipOf(rules, one))
     .flatMap(({ owners, alerts }) => [...owners, ...alerts.escalate.flatMap((step) => step.to)]);
 }
 
@@ -40,8 +40,10 @@ export function rightsOf(
   mute?: Mute,
 ): IncidentRights {
   const may = (action: Action): boolean => isAllowed(settings, actor, action);
-  const mayRerun = may(changeOf(catalog, pipeline));
-  const mayHandle = mayRerun || may({ kind: "run", pipeline: { name: "", owners: responders } });
+  const responds = may({ kind: "run", pipeline: { name: "", owners: responders } });
+  // With no pipeline of its own it has failures of many, and each person reruns those that they may.
+  const mayRerun = pipeline ? may(changeOf(catalog, pipeline)) : responds;
+  const mayHandle = mayRerun || responds;
   const mayUnmute =
     mute?.recipient !== EVERYONE ||
     (mute.scope === "incident"

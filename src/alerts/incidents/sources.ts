@@ -4,6 +4,7 @@ import type { Ledger } from "../notify/notice.ts";
 import type { AlertWork } from "../work.ts";
 import { failedRun } from "./failed-run.ts";
 import { lateRun } from "./late-run.ts";
+import { outsideAlert } from "./outside-alert.ts";
 
 /** The part of an incident's detail that only its source can tell, with what it concerns (`partitions`, `held`, `deadlines`). */
 export type SourceDetails = Omit<
@@ -13,6 +14,10 @@ export type SourceDetails = Omit<
 
 export interface Assessment {
   details: SourceDetails;
+  /** Its outside alert, where time has changed that. */
+  alert?: Incident["alert"];
+  /** When time alone will next change how it stands. */
+  reviewAt?: Date | undefined;
   /** Nothing is left to put right. */
   recovered: boolean;
   /** It ended without being put right, as when its pipeline is removed. */
@@ -24,7 +29,7 @@ export interface Assessment {
 }
 
 export interface Source {
-  /** Follows the pipeline's name in a title. */
+  /** Follows the incident's name in a title. */
   summary: string;
   /** The subscriptions that hear of its cause. With `sla`, only the deadlines that the cause threatens are announced. */
   alertKind: "failure" | "sla";
@@ -32,7 +37,7 @@ export interface Source {
   assess(work: AlertWork, incident: Incident): Promise<Assessment>;
 }
 
-export const SOURCES: Record<Incident["kind"], Source> = { failure: failedRun, late: lateRun };
+export const SOURCES: Record<Incident["kind"], Source> = { failure: failedRun, late: lateRun, outside: outsideAlert };
 
 /** Whether the cause is worth an alert by itself, with no deadline in danger. */
 export function alertsOnCause({ kind }: Pick<Incident, "kind">): boolean {

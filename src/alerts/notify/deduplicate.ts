@@ -11,6 +11,7 @@ function isNewsTo({ recipient, concerns, responsible }: AlertRoute, news: News):
     case "escalated":
       return news.to.includes(recipient.address);
     case "resolved":
+    case "cleared":
       return !isDirect(recipient);
     case "rerun-failed":
       return responsible;
@@ -76,7 +77,7 @@ function isForOwner({ detail, ledger }: Update, notice: Notice, owner: string, c
   if (!notice.earlier && isBehind) return true;
   return notice.news.some((item) => {
     if (item.kind === "unmuted") return isBehind;
-    if (!("deadlines" in item)) return ownsCause && item.kind !== "escalated";
+    if (!("deadlines" in item)) return ownsCause && item.kind !== "escalated" && item.kind !== "cleared";
     // In a channel that joins late, the warning pings nobody: the owners have had it elsewhere.
     if (item.kind === "at-risk" && (!open || !notice.earlier)) return false;
     return ownsCause || item.deadlines.some((late) => concerns.some((own) => own.pipeline === late.pipeline));

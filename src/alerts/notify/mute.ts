@@ -12,7 +12,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import type { Run } from "../../model/run.ts";
 import type { Outgoing } from "../../platform/outbox/enqueue.ts";
 
-type Mutable = Pick<Routable, "id" | "pipeline" | "team" | "tags" | "partitions">;
+type Mutable = Pick<Routable, "id" | "pipeline" | "alert" | "team" | "tags" | "partitions">;
 
 /** The longest of the mutes that keep this recipient from hearing of the subject. */
 export function muteOf(

@@ -13,12 +13,27 @@ const RERUN_NEWS_INTERVAL = 5 * MINUTE;
 
 export type StateChange = "resolved" | "reopened" | undefined;
 
+/** What an outside alert has done, each under a key that says it once. */
+function alertNews({ alert }: IncidentDetail): [string, News][] {
+  if (!alert) return [];
+  const { status, firedAgainAt, clearsAt, heardAt, silences } = alert;
+  if (status === "cleared") return [[`cleared ${clearsAt}`, { kind: "cleared" }]];
+  const found: [string, News][] = [];
+  if (firedAgainAt) found.push([`fired ${firedAgainAt}`, { kind: "fired-again" }]);
+  if (silences) found.push([`silent ${heardAt} ${silences}`, { kind: "silent" }]);
+  return found;
+}
+
 /** What has happened since the last review and needs a reply, since an edit notifies nobody. Marks it as said. */
 export function takeNews(detail: IncidentDetail, change: StateChange, ledger: Ledger, now: number): News[] {
   const { said } = ledger;
   const news: News[] = [];
   const open = !detail.resolvedAt;
-  if (change) news.push({ kind: change });
+  for (const [key, item] of alertNews(detail)) {
+    if (open && said[key] === undefined) news.push(item);
+    said[key] ??= now;
+  }
+  if (change && !news.some(({ kind }) => kind === "fired-again")) news.unshift({ kind: change });
 
   if (alertsOnCause(detail)) {
     const rerunFailed =
@@ -66,11 +81,15 @@ function pendingSteps(
   const late = detail.deadlines.filter(
     (deadline) => isThreatened(deadline) && (!failure || deadline.state === "missed"),
   );
-  const pipelines = new Set([...(failure ? [detail.pipeline] : []), ...late.map(({ pipeline }) => pipeline)]);
+  // A failure that an outside alert explains escalates as it would have in an incident of its own.
+  const troubled = [...(failure ? [detail] : []), ...(detail.stopped?.failed ?? []), ...late];
+  const pipelines = new Set(troubled.map(({ pipeline }) => pipeline));
+  const team = detail.alert && catalog.teams.get(detail.team ?? "");
   const since = ledger.said.reopened ?? detail.openedAt.getTime();
   return [...pipelines]
     .flatMap((name) => catalog.pipelines.get(name) ?? [])
     .flatMap(({ alerts, timezone }) => alerts.escalate.map((step): EscalationStep => ({ timezone, ...step })))
+    .concat(team?.escalate ?? [])
     .map(({ after, to, hours, timezone = zone }) => {
       const due = since + after;
       const at = hours ? +nextWithin(hours, timezone, new Date(Math.max(due, now))) : due;

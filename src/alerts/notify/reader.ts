@@ -53,7 +53,7 @@ export async function readerOf(services: Services, actor?: Actor): Promise<Reade
     const all = concernsOf(incident, catalog);
     const { interest, concerns } = interestOf(routing, actor, incident, all);
     const mute = silencingMute(mutes, actor.id, incident, concerns) ?? shared;
-    const responders = respondersOf(catalog, all);
+    const responders = respondersOf(routing, all);
     return { interest, mute, ...rightsOf(routing, actor, incident.pipeline, responders, mute) };
   };
   const incidents = new Map(open.map((incident) => [incident.id, viewOf(incident)]));

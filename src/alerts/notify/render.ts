@@ -22,6 +22,8 @@ function directEdits({ detail, ledger, render, now }: Update): Outgoing["priorit
   const states = [
     ...new Set(deadlines.map((deadline) => `${deadline.state} ${isThreatened(deadline)}`)),
   ].sort();
+  const { alert } = detail;
+  if (alert) states.push(`${alert.status === "cleared"} ${alert.liftedBy} ${!!alert.silences}`);
   const gist = hashOf(
     JSON.stringify([kind, resolvedAt, acknowledgedAt, mutedUntil, note, cause, detail.rerunning > 0, states]),
   );
@@ -159,7 +161,7 @@ export function renderSlack(update: Update, all: Notice[]): Outgoing[] {
   const edits = directEdits(update);
   // The outbox forgets old messages, and a late correction must not post them anew.
   const isOld = detail.resolvedAt && now - detail.resolvedAt.getTime() > DAY;
-  const responders = respondersOf(catalog, concernsOf(detail, catalog));
+  const responders = respondersOf(update, concernsOf(detail, catalog));
   const notices = all.filter(({ recipient }) => recipient.kind === "channel" || isDirect(recipient));
   const messages = notices.flatMap((notice): Outgoing[] => {
     const { recipient, earlier, told } = notice;

@@ -20,10 +20,12 @@ import { alertsOnCause } from "../incidents/sources.ts";
 import type { Routed, Update } from "./notice.ts";
 import type { Settings } from "../../model/settings.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
+import { ownershipOf } from "../incidents/ownership.ts";
 
 /** One way in which an incident touches a pipeline. */
 export interface Concern extends AlertSubject {
-  role: "cause" | "held" | "at-risk" | "missed";
+  /** `stopped`: it failed under an outside alert, or waits for that alert's hold. `held`: it waits for other runs. */
+  role: "cause" | "stopped" | "held" | "at-risk" | "missed";
 }
 
 export interface Routing extends Rules {
@@ -33,8 +35,9 @@ export interface Routing extends Rules {
 /** As much of an incident as decides who hears of it. */
 export interface Routable extends Pick<
   IncidentDetail,
-  "id" | "kind" | "pipeline" | "team" | "tags" | "partitions" | "held" | "escalatedTo"
+  "id" | "kind" | "pipeline" | "alert" | "team" | "tags" | "partitions" | "held" | "escalatedTo"
 > {
+  stopped?: Omit<NonNullable<IncidentDetail["stopped"]>, "waitingRuns"> | null;
   deadlines: Pick<IncidentDeadline, "pipeline" | "partition" | "state" | "raised">[];
 }
 
@@ -56,8 +59,12 @@ export function concernsOf(incident: Routable, catalog: Catalog): Concern[] {
     ...alertSubjectOf(catalog, run),
   });
   const partitions = incident.partitions.length > 0 ? incident.partitions : [""];
+  const { pipeline, team, stopped } = incident;
+  const { name, labels, holds } = incident.alert ?? {};
+  const outside = name !== undefined && { team, alert: { name, labels: labels!, holds: holds! } };
   return [
-    ...partitions.map((partition) => concern("cause", { pipeline: incident.pipeline, partition })),
+    ...partitions.map((partition) => ({ ...concern("cause", { pipeline, partition }), ...outside })),
+    ...(stopped ? [...stopped.failed, ...stopped.waiting] : []).map((run) => concern("stopped", run)),
     ...incident.held.map((run) => concern("held", run)),
     ...incident.deadlines
       .filter(({ state, raised }) => state === "missed" || (state === "open" && raised))
@@ -95,20 +102,28 @@ export function routesOf(
   const failure = alertsOnCause({ kind });
   const causes = concerns.filter(({ role }) => role === "cause");
   const ownersOf = ([concern]: Concern[]): string[] =>
-    (concern && catalog.pipelines.get(concern.pipeline)?.owners) ?? [];
+    concern ? ownershipOf({ catalog, settings }, concern).owners : [];
 
   for (const alike of groupedBy(concerns, ({ role, pipeline }) => `${role}\n${pipeline}`).values()) {
-    const { role, pipeline } = alike[0]!;
+    const { role, pipeline, alert } = alike[0]!;
+    const name = alert?.name ?? pipeline;
     if (role === "held") continue;
-    const { owners = [], alerts } = catalog.pipelines.get(pipeline) ?? {};
-    const channel = alerts?.channel ?? settings.channels.alerts;
+    const { owners, alerts } = ownershipOf({ catalog, settings }, alike[0]!);
+    const channel = alerts.channel ?? settings.channels.alerts;
+    if (role === "stopped") {
+      // These join one by one, when a channel's message may be out already, so groups too are written to.
+      for (const owner of owners) add(owner, alike, `you own ${name}`);
+      for (const address of alerts.email) add(`mailto:${address}`, alike);
+      if (alerts.channel) add(alerts.channel, alike);
+      continue;
+    }
     // The message goes where the failure is, or where the deadline is. A miss reaches that pipeline's own channel too.
     const announced = role === "missed" || role === (failure ? "cause" : "at-risk");
     // A group is mentioned in the channel if there is one, and otherwise its members are written to.
     const written = owners.filter((owner) => !(announced && channel) || recipientAt(owner).kind !== "group");
-    for (const owner of written) add(owner, alike, `you own ${pipeline}`, role === "cause");
+    for (const owner of written) add(owner, alike, `you own ${name}`, role === "cause");
     if (!announced) continue;
-    for (const address of alerts?.email ?? []) add(`mailto:${address}`, alike);
+    for (const address of alerts.email) add(`mailto:${address}`, alike);
     if (channel) {
       const { owners: mentioned } = add(channel, alike);
       for (const over of role === "cause" ? [alike] : [causes, alike]) {
@@ -117,13 +132,13 @@ export function routesOf(
       }
     } else if (owners.length === 0) {
       for (const admin of settings.admins)
-        add(admin, alike, `${pipeline} has no owners and no alerts channel`, role === "cause");
+        add(admin, alike, `${name} has no owners and no alerts channel`, role === "cause");
     }
   }
 
   for (const subscription of subscriptions) {
     const wanted = concerns.filter((concern) => {
-      const needed = failure && (concern.role === "cause" || concern.role === "held") ? "failure" : "sla";
+      const needed = failure && concern.role !== "at-risk" && concern.role !== "missed" ? "failure" : "sla";
       return subscription.kinds.includes(needed) && topicCovers(subscription, concern);
     });
     if (wanted.length > 0)

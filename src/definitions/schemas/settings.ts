@@ -10,6 +10,7 @@ import { type ReportProblem, within } from "../source.ts";
 import type { ExtensionDefinitions } from "../project.ts";
 import { calendarSchema } from "./calendar-schema.ts";
 import { teamSchema } from "./pipeline-schema.ts";
+import { alertRuleSchema, checkAlertRules } from "./alert-rule-schema.ts";
 
 const places = field.wholeNumber(1, 1_000_000);
 
@@ -69,6 +70,7 @@ const coreSettings = z.strictObject({
     .record(z.string().min(1), teamSchema)
     .default({})
     .describe("Owners, channel and escalation for each pipeline of a team"),
+  alertRules: z.array(alertRuleSchema).default([]).describe("Whose each outside alert is, and what it holds"),
   pools: z.record(field.name, places).default({}).describe("Places shared by tasks of any pipeline"),
   vars: z
     .record(varName, variable)
@@ -137,5 +139,6 @@ export function compileSettings(
       here([key], "It is written in clear text. Refer to it instead: { env: NAME }.", "warning");
     }
   }
+  checkAlertRules(settings, report);
   return settings;
 }

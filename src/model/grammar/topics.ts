@@ -3,6 +3,8 @@ import { Refusal } from "../errors.ts";
 import { matchesPattern } from "../text/pattern.ts";
 import type { Pipeline } from "../pipeline.ts";
 import {
+  ALERT_SCOPES,
+  isAlertScope,
   topicCovers,
   type Coverage,
   type Topic,
@@ -16,9 +18,9 @@ import { keyOrPattern } from "./names.ts";
 import { type Partition, partitionWord, partitionWords } from "../partition.ts";
 import { isLabelKind, LABEL_KINDS, labelsOf } from "../labels.ts";
 
-export const topicPrefixes = (): string[] => ["pipeline", ...LABEL_KINDS, ...partitionWords()];
+export const topicPrefixes = (): string[] => ["pipeline", ...LABEL_KINDS, ...ALERT_SCOPES, ...partitionWords()];
 
-export function scopeOfPrefix(prefix: string): Topic["scope"] | undefined {
+export function scopeOfPrefix(prefix: string): (typeof TOPIC_SCOPES)[number] | undefined {
   if (prefix === "pipeline" || isLabelKind(prefix)) return prefix;
   return partitionWords().includes(prefix) ? PARTITION_SCOPE : undefined;
 }
@@ -28,6 +30,7 @@ function activePartitions(catalog: Catalog): Partition[] {
 }
 
 export function namesIn(catalog: Catalog, scope: Topic["scope"]): string[] {
+  if (isAlertScope(scope)) return [];
   const pipelines = [...catalog.pipelines.values()];
   if (scope === "pipeline") return pipelines.map(({ name }) => name).sort();
   if (isLabelKind(scope)) return [...new Set(pipelines.flatMap((each) => labelsOf(each, scope)))].sort();
@@ -44,11 +47,11 @@ function knownName(catalog: Catalog, scope: Topic["scope"], typed: string): stri
 /** Reads `ingest-*`, `team:ml` or `partition:austin`. A bare name that only a team, tag or partition has means that one. */
 export function parseTopic(catalog: Catalog, typed: string): Topic {
   const { prefix, name: rest } = splitTarget(typed.toLowerCase());
-  const scope = prefix === undefined ? undefined : scopeOfPrefix(prefix);
+  const scope = prefix === undefined || isAlertScope(prefix) ? prefix : scopeOfPrefix(prefix);
   if (prefix !== undefined && !scope) {
     throw new Refusal(
       "invalid",
-      `"${prefix}:" is not something to follow: use a pipeline, team:name, tag:name or ${partitionWord()}:name.${didYouMean(prefix, topicPrefixes())}`,
+      `"${prefix}:" is not something to follow: use a pipeline, team:name, tag:name, ${partitionWord()}:name, alert:name or label:key=value.${didYouMean(prefix, topicPrefixes())}`,
     );
   }
   const target = rest.replace(/\*+/g, "*");
@@ -56,6 +59,9 @@ export function parseTopic(catalog: Catalog, typed: string): Topic {
     throw new Refusal("invalid", `Name a ${scopeWord(scope ?? "pipeline")}, or a pattern with * in it.`);
   if (target.length > LONGEST_TARGET)
     throw new Refusal("too_large", `A name or pattern has at most ${LONGEST_TARGET} characters.`);
+  if (scope === "label" && !/^[^=]+=./.test(target))
+    throw new Refusal("invalid", "Give a label with its value, as in label:severity=critical.");
+  if (isAlertScope(scope)) return { scope, target };
   for (const candidate of scope ? [scope] : TOPIC_SCOPES) {
     const name = knownName(catalog, candidate, target);
     if (name) return { scope: candidate, target: name };
@@ -99,7 +105,7 @@ export function coverageOf(catalog: Catalog, topic: Topic): Coverage {
 export function findTopic(catalog: Catalog, typed: string): Topic {
   const topic = parseTopic(catalog, typed);
   const { matches, suggestion } = coverageOf(catalog, topic);
-  if (matches.length > 0 || topic.target === "*") return topic;
+  if (matches.length > 0 || topic.target === "*" || isAlertScope(topic.scope)) return topic;
   const hint = suggestion ? ` Did you mean "${suggestion.target}"?` : "";
   throw new Refusal("not_found", `No ${scopeWord(topic.scope)} matches "${topic.target}".${hint}`);
 }

@@ -7,7 +7,7 @@ import { withAlerts, type AlertWork } from "../../alerts/work.ts";
 import { idsOf } from "../../model/run.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { type Actor, actorKey, authorize } from "../../model/permissions.ts";
-import { changeOf, respondersOf, rightsOf } from "../../alerts/incidents/rights.ts";
+import { respondersOf, rightsOf } from "../../alerts/incidents/rights.ts";
 import { coverageOf, findTopic, pipelinesIn } from "../../model/grammar/topics.ts";
 import { editedFields, type Seen } from "../../model/edits.ts";
 import { Refusal } from "../../model/errors.ts";
@@ -19,10 +19,13 @@ import type {
   Reader,
 } from "../../model/incident.ts";
 import type { Services } from "../../services.ts";
-import { PARTITION_SCOPE } from "../../model/subscription.ts";
+import { PARTITION_SCOPE, topicCovers } from "../../model/subscription.ts";
 import { readerOf } from "../../alerts/notify/reader.ts";
+import { alertIncidents } from "../../alerts/tables/incidents/lists.ts";
+import { ownershipOf } from "../../alerts/incidents/ownership.ts";
 
 const LONGEST_NOTE = 2000;
+const MOST_ALERTS_SEARCHED = 5000;
 
 export interface IncidentQuery {
   /** As typed: a pipeline pattern, `team:x` or `partition:y`. It also finds the incidents that hold those up. */
@@ -39,12 +42,14 @@ export async function listIncidents(
   authorize(services.project.settings, actor, { kind: "read" });
   const catalog = await services.engine.catalog();
   const topic = query.topic === undefined ? undefined : findTopic(catalog, query.topic);
+  const alerts = topic ? await alertIncidents(services.db, MOST_ALERTS_SEARCHED) : [];
   return findIncidents(services.db, catalog, {
     state: query.state,
     limit: query.limit ?? 1000,
     touching: topic && {
       pipelines: pipelinesIn(catalog, topic).map(({ name }) => name),
       partitions: topic.scope === PARTITION_SCOPE ? coverageOf(catalog, topic).matches : undefined,
+      orIds: idsOf(alerts.filter((one) => topicCovers(topic, { ...one, pipeline: "", partition: "" }))),
     },
   });
 }
@@ -70,15 +75,20 @@ export async function failedRunsOf(services: Services, actor: Actor, id: number)
 }
 
 /** Besides those who may change the pipeline: the owners of what it holds up, and whoever it escalates to. */
-async function isHandler(work: AlertWork, actor: Actor, { id, pipeline }: Incident): Promise<boolean> {
+async function isHandler(work: AlertWork, actor: Actor, incident: Incident): Promise<boolean> {
   const { services, tx, catalog } = work;
-  const responders = respondersOf(catalog, await pipelinesOfIncident(tx, id));
-  return rightsOf({ catalog, settings: services.project.settings }, actor, pipeline, responders).mayHandle;
+  const rules = { catalog, settings: services.project.settings };
+  const responders = respondersOf(rules, [incident, ...(await pipelinesOfIncident(tx, incident.id))]);
+  return rightsOf(rules, actor, incident.pipeline, responders).mayHandle;
 }
 
 export async function authorizeHandling(work: AlertWork, actor: Actor, incident: Incident): Promise<void> {
   if (await isHandler(work, actor, incident)) return;
-  authorize(work.services.project.settings, actor, changeOf(work.catalog, incident.pipeline));
+  const { catalog } = work;
+  const { settings } = work.services.project;
+  const { owners } = ownershipOf({ catalog, settings }, incident);
+  const pipeline = catalog.pipelines.get(incident.pipeline) ?? { name: incident.name, owners };
+  authorize(settings, actor, { kind: "run", pipeline });
 }
 
 export interface Acknowledgement {
@@ -100,7 +110,7 @@ export function acknowledge(services: Services, actor: Actor, id: number): Promi
       delete stored.ledger.acknowledgingRerun;
       Object.assign(stored, { acknowledgedAt: work.now, acknowledgedBy: actorKey(actor) });
       await recordAudit(work.tx, [
-        { at: work.now, actor, action: "acknowledge", subject: stored.pipeline, detail: { incident: id } },
+        { at: work.now, actor, action: "acknowledge", subject: stored.name, detail: { incident: id } },
       ]);
     }
     return { outcome, incident: await reviewIncident(work, stored) };
@@ -141,7 +151,7 @@ export async function editIncident(
     const action = closes ? "close-incident" : "annotate-incident";
     const detail = { incident: id, cause: stored.cause };
     const why = edited.note || undefined;
-    await recordAudit(work.tx, [{ at: work.now, actor, action, subject: stored.pipeline, why, detail }]);
+    await recordAudit(work.tx, [{ at: work.now, actor, action, subject: stored.name, why, detail }]);
     return reviewIncident(work, stored);
   });
 }

@@ -1,6 +1,6 @@
 import { type Actor, authorize } from "../../model/permissions.ts";
 import { namesIn, parseTopic } from "../../model/grammar/topics.ts";
-import { type Topic, PARTITION_SCOPE, TOPIC_SCOPES } from "../../model/subscription.ts";
+import { PARTITION_SCOPE, TOPIC_SCOPES } from "../../model/subscription.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { NO_TEAM } from "../../reports/board.ts";
 import { EVERYTHING, labelOf, type ReportScope, scopeOfTopics } from "../../model/report-scope.ts";
@@ -10,7 +10,7 @@ import { findMatching, setsMeant, findKey } from "../../model/grammar/names.ts";
 import { partitionWord } from "../../model/partition.ts";
 
 /** Each of these narrows a board, digest or report further, by a name or a pattern. */
-export interface Filter extends Partial<Record<Topic["scope"], string | undefined>> {
+export interface Filter extends Partial<Record<(typeof TOPIC_SCOPES)[number], string | undefined>> {
   /** In place of those: topics as in a subscription, any of which may cover a run. */
   anyOf?: string[] | undefined;
 }
@@ -53,7 +53,9 @@ function scopeOf(catalog: Catalog, filter: Filter): ReportScope {
       (found.team?.has(team) ?? true) &&
       (!found.tag || tags.some((tag) => found.tag!.has(tag))),
   );
-  if (!keys) return { ...EVERYTHING, label, pipelines: new Set(chosen.map(({ name }) => name)) };
+  const coversAlert: ReportScope["coversAlert"] = ({ team }) =>
+    !found.pipeline && !found.tag && !!found.team?.has(team ?? NO_TEAM);
+  if (!keys) return { ...EVERYTHING, label, pipelines: new Set(chosen.map(({ name }) => name)), coversAlert };
   const sets = setsMeant(catalog);
   const keyed = chosen.filter(({ partitions = "" }) => sets.includes(partitions)).map(({ name }) => name);
   return { label, pipelines: new Set(), keys, keyedPipelines: new Set(keyed) };

@@ -5,9 +5,9 @@ import { admit, freePlaces, type Candidate, candidateOf, isRun } from "../rules/
 import { parkedRuns } from "../tables/runs/load.ts";
 import { parkedTasks } from "../tables/tasks/load.ts";
 
-/** The first waiters of each key. Runs wait only for pauses and `maxActiveRuns`; tasks for anything but the latter. */
+/** The first waiters of each key. Runs wait only for pauses, holds and `maxActiveRuns`; tasks for anything but the latter. */
 async function firstWaiters(batch: Batch, pages: [string, number][]): Promise<(Run | Task)[]> {
-  const forRuns = pages.filter(([key]) => /^(runs|pause):/.test(key));
+  const forRuns = pages.filter(([key]) => /^(runs|pause|hold):/.test(key));
   const forTasks = pages.filter(([key]) => !key.startsWith("runs:"));
   return [
     ...(forRuns.length > 0 ? await batch.adoptRuns(await parkedRuns(batch.tx, forRuns)) : []),

@@ -1,6 +1,6 @@
 // Why work cannot move, whichever run it belongs to.
 import { messageOf } from "../../model/errors.ts";
-import { pauseAt } from "../../model/pause.ts";
+import { closedLimits } from "../rules/limit-keys.ts";
 import { plural } from "../../model/text/words.ts";
 import { isUnavailable, type Sql } from "../../platform/storage/database.ts";
 import type { Services } from "../../services.ts";
@@ -53,8 +53,8 @@ export interface ReadyWork {
 async function unpausedOffers({ db, engine, clock }: Services, queue: string): Promise<number> {
   const catalog = await engine.catalog();
   const unpaused = (await offeredKinds(db, queue)).filter(({ pipeline, partition, name }) => {
-    const pool = catalog.pipelines.get(pipeline)?.tasks.find((task) => task.name === definedName(name))?.pool;
-    return !pauseAt(catalog, { pipeline, partition, pool }, clock.now());
+    const task = catalog.pipelines.get(pipeline)?.tasks.find((one) => one.name === definedName(name));
+    return closedLimits(catalog, { pipeline, partition }, clock.now(), task).length === 0;
   });
   return unpaused.reduce((sum, { count }) => sum + count, 0);
 }

@@ -9,11 +9,16 @@ import type { Sql } from "../../platform/storage/database.ts";
 import { type Reason, because, firstFew } from "./reason.ts";
 import { loadLimits } from "../tables/limits.ts";
 import { holdersOf } from "../tables/runs/load.ts";
+import { type Hold, holdKey, targetsText } from "../../model/hold.ts";
 
 export function pauseReason({ kind, target, endsAt, reason }: Pause): Reason {
   const subject = kind === "pipeline" || kind === "partition" ? target : `the ${kind} ${target}`;
   const text = `${subject} is paused${endsAt ? "" : " until someone resumes it"}${reason ? `: ${reason}` : ""}`;
   return because("pause", text, { until: endsAt ?? undefined });
+}
+
+export function holdReason({ incidentId, name, targets }: Hold): Reason {
+  return because("alert", `the alert ${name} holds ${targetsText(targets)} until it resolves (incident ${incidentId})`, { incidentId });
 }
 
 function limitText({ key, capacity, window }: Limit, used: number): string {
@@ -26,7 +31,7 @@ function limitText({ key, capacity, window }: Limit, used: number): string {
   return `its rate allows ${capacity} every ${durationText(window ?? 0)}${keyed}`;
 }
 
-/** The limit or pause that something is parked on, and who holds its places. */
+/** The limit, pause or hold that something is parked on, and who holds its places. */
 export async function limitReason(
   sql: Sql,
   catalog: Catalog,
@@ -36,6 +41,8 @@ export async function limitReason(
 ): Promise<Reason> {
   const paused = catalog.pauses.find((pause) => pauseKey(pause.id) === key);
   if (paused) return pauseReason(paused);
+  const hold = catalog.holds.find(({ incidentId }) => holdKey(incidentId) === key);
+  if (hold) return holdReason(hold);
   const limit = limits.find((one) => one.key === key) ?? { key, capacity: 0 };
   const [use] = await loadLimits(sql, [key]);
   const used = use?.used ?? 0;

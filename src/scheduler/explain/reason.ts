@@ -3,6 +3,8 @@ export type ReasonKind =
   | "parents"
   | "parent"
   | "pause"
+  /** An outside alert holds it. */
+  | "alert"
   /** Left out of a rerun. */
   | "held"
   | "limit"
@@ -22,6 +24,7 @@ export interface Reason {
   text: string;
   runId?: number | undefined;
   task?: string | undefined;
+  incidentId?: number | undefined;
   /** When it ends by itself. Left out of the text, to be shown in the reader's zone. */
   until?: Date | undefined;
   causes: Reason[];

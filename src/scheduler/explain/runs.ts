@@ -17,9 +17,10 @@ import { type Run, TIMED_OUT } from "../../model/run.ts";
 import { FRESH } from "../../model/slot.ts";
 import type { Services } from "../../services.ts";
 import { type Reason, because, firstFew } from "./reason.ts";
-import { limitReason, pauseReason } from "./limits.ts";
+import { holdReason, limitReason, pauseReason } from "./limits.ts";
 import { taskReasons } from "./tasks.ts";
 import { outdatedParents } from "../tables/runs/staleness.ts";
+import { holdOn } from "../../model/hold.ts";
 
 // Past this many runs only the first cause of each is followed, and past this depth the runs between are left out.
 const RUNS_IN_FULL = 25;
@@ -80,7 +81,8 @@ export class Explainer {
   }
 
   #pauses(pipeline: string, partition: string, time: Date): Reason[] {
-    return pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseReason);
+    const hold = holdOn(this.#catalog.holds, pipeline);
+    return [...pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseReason), ...(hold ? [holdReason(hold)] : [])];
   }
 
   async #staleness(run: Run): Promise<Reason[]> {

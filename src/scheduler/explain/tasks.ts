@@ -71,6 +71,7 @@ async function taskReason(
     );
     return cause(limit.kind, `waits${task.waits ? " to check again" : ""}: ${limit.text}`, {
       until: limit.until,
+      incidentId: limit.incidentId,
       causes: limit.causes,
     });
   }

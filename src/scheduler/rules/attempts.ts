@@ -2,7 +2,7 @@ import { earliest, HOUR, later } from "../../model/clock.ts";
 import { durationText } from "../../model/text/words.ts";
 import type { Json } from "../../model/json.ts";
 import type { Task } from "../../model/task.ts";
-import { pauseLimits } from "./limit-keys.ts";
+import { closedLimits } from "./limit-keys.ts";
 import type { FailedAttempt, Snapshot } from "./snapshot.ts";
 import {
   applyCondition,
@@ -58,15 +58,16 @@ function spendRates({ agenda, now }: Snapshot, task: Task): Task["holds"] {
   return task.holds.filter((limit) => !limit.window);
 }
 
-/** Starts an offered task, or hands its remote job to a worker. False if a pause has begun since it was offered. */
+/** Starts an offered task, or hands its remote job to a worker. False if a pause or hold has begun since it was offered. */
 export function claimTask(snapshot: Snapshot, task: Task, worker: string): boolean {
   if (task.state === "running") {
     snapshot.editTask(task, { worker, offeredAt: null, holds: spendRates(snapshot, task) });
     return true;
   }
   const { now } = snapshot;
-  const { timeout, pool, job, forEach } = snapshot.definitionOf(task);
-  if (pauseLimits(snapshot.catalog, snapshot.runOf(task), now, pool).length > 0) {
+  const definition = snapshot.definitionOf(task);
+  const { timeout, job, forEach } = definition;
+  if (closedLimits(snapshot.catalog, snapshot.runOf(task), now, definition).length > 0) {
     queueTask(snapshot, task);
     return false;
   }

@@ -3,10 +3,11 @@ import { type Catalog, maxActiveRunsOf } from "../../model/catalog.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { pauseAt } from "../../model/pause.ts";
 import type { Pipeline, TaskDefinition } from "../../model/pipeline.ts";
-import type { Run } from "../../model/run.ts";
+import type { PipelinePartition, Run } from "../../model/run.ts";
 import type { Limit } from "../../model/task.ts";
 import { wellFormed } from "../../model/text/words.ts";
 import { scopeOf } from "../../model/runs/scope.ts";
+import { holdKey, holdOn } from "../../model/hold.ts";
 
 // Keys are indexed, and Postgres refuses an index entry of a few kilobytes.
 const LONGEST_CONCURRENCY_KEY = 200;
@@ -24,16 +25,18 @@ export function pauseKey(id: number): string {
   return `pause:${id}`;
 }
 
-/** A pause is a limit with no places. */
-export function pauseLimits(catalog: Catalog, run: Run, now: Date, pool?: string): Limit[] {
-  if (catalog.pauses.length === 0) return [];
-  const pause = pauseAt(catalog, { pipeline: run.pipeline, partition: run.partition, pool }, now);
-  return pause ? [{ key: pauseKey(pause.id), capacity: 0, until: pause.endsAt ?? undefined }] : [];
+/** A pause is a limit with no places, and so is an outside alert's hold. */
+export function closedLimits(catalog: Catalog, { pipeline, partition }: PipelinePartition, now: Date, task?: TaskDefinition): Limit[] {
+  if (catalog.pauses.length + catalog.holds.length === 0) return [];
+  const pause = pauseAt(catalog, { pipeline, partition, pool: task?.pool }, now);
+  if (pause) return [{ key: pauseKey(pause.id), capacity: 0, until: pause.endsAt ?? undefined }];
+  const hold = holdOn(catalog.holds, pipeline, task);
+  return hold ? [{ key: holdKey(hold.incidentId), capacity: 0 }] : [];
 }
 
 export function runLimits(catalog: Catalog, run: Run, own: Pipeline, now: Date): Limit[] {
   const capacity = maxActiveRunsOf(catalog, run, own);
-  return [...pauseLimits(catalog, run, now), { key: activeRunsKey(run), capacity }];
+  return [...closedLimits(catalog, run, now), { key: activeRunsKey(run), capacity }];
 }
 
 function concurrencyKeyOf(catalog: Catalog, run: Run, pipeline: Pipeline, template: string): string {
@@ -57,7 +60,7 @@ export function taskLimits(
   isCheck = false,
 ): Limit[] {
   if (run.resting && !isCheck) return [{ key: restingKey(run), capacity: 0 }];
-  const limits = pauseLimits(catalog, run, now, task.pool);
+  const limits = closedLimits(catalog, run, now, task);
   if (task.concurrency !== undefined || task.rate) {
     const key = task.concurrencyKey ? concurrencyKeyOf(catalog, run, pipeline, task.concurrencyKey) : "";
     const subject = `${run.pipeline}:${task.name}:${key}`;

@@ -10,7 +10,7 @@ export interface IncidentFilter {
   id?: number;
   state?: "open" | "resolved";
   /** Caused by, or holding up, a run of these. */
-  touching?: { pipelines: string[]; partitions: string[] | undefined };
+  touching?: { pipelines: string[]; partitions: string[] | undefined; orIds: number[] };
   limit?: number;
 }
 
@@ -22,9 +22,9 @@ const SUMMARIES = `
   select ${INCIDENT_COLUMNS}, coalesce(ledger -> 'escalatedTo', '[]') as escalated_to,
     (select count(*) from incident_runs where incident_id = id and role = 'cause') as runs,
     array(select distinct partition from incident_runs
-      where incident_id = id and role = 'cause' and partition <> '' order by 1) as partitions,
+      where incident_id = id and role = 'cause' and partition <> '' and alert is null order by 1) as partitions,
     array(select distinct pipeline from incident_runs
-      where incident_id = id and role = 'held' and pipeline <> incidents.pipeline order by 1) as held_pipelines,
+      where incident_id = id and (role = 'held' or alert is not null) and pipeline <> incidents.pipeline order by 1) as held_pipelines,
     (select count(*) ${OPEN_CAUSES} and finished_at is null and runs.generation > member.generation) as rerunning,
     (select count(*) ${OPEN_CAUSES} and ${IS_RERUNNABLE}) as rerunnable
   from incidents`;
@@ -39,13 +39,13 @@ export function incidentSummaries(
     if (state === "open") void found.whereNull("resolved_at");
     if (state === "resolved") void found.whereNotNull("resolved_at");
     if (touching) {
-      void found.whereExists((members) => {
+      void found.where((any) => void any.whereIn("id", touching.orIds).orWhereExists((members) => {
         void members
           .from("incident_runs")
           .whereRaw("incident_id = id")
           .whereIn("pipeline", touching.pipelines);
         if (touching.partitions) void members.whereIn("partition", touching.partitions);
-      });
+      }));
     }
     if (limit !== undefined) void found.limit(limit);
     void found.orderByRaw(
@@ -54,16 +54,26 @@ export function incidentSummaries(
   });
 }
 
+/** The newest incidents of outside alerts, open ones first. */
+export function alertIncidents(sql: Sql, limit: number): Promise<Pick<IncidentSummary, "id" | "team" | "alert">[]> {
+  return sql.query("select id, team, alert from incidents where pipeline = '' order by resolved_at is not null, id desc limit $1", [limit]);
+}
+
 /** Every open incident, newest first. */
 export function routableIncidents(sql: Sql): Promise<(Omit<Routable, "tags"> & { acknowledged: boolean })[]> {
   return sql.search(
-    `select id, kind, pipeline, team, acknowledged_at is not null as acknowledged,
+    `select id, kind, pipeline, alert, team, acknowledged_at is not null as acknowledged,
        coalesce(ledger -> 'escalatedTo', '[]') as escalated_to,
        array(select distinct partition from incident_runs
-         where incident_id = incidents.id and role = 'cause' and partition <> '') as partitions,
+         where incident_id = incidents.id and role = 'cause' and partition <> '' and alert is null) as partitions,
+       case when alert is not null then (select json_build_object(
+           'failed', coalesce(json_agg(work) filter (where state = 'failed'), '[]'),
+           'waiting', coalesce(json_agg(work) filter (where state <> 'failed'), '[]'))
+         from (select distinct runs.pipeline, runs.partition, state from incident_runs join runs on runs.id = run_id
+           where incident_id = incidents.id and state in ('failed', 'queued', 'running')) work) end as stopped,
        (select coalesce(json_agg(held), '[]') from (
          select distinct member.pipeline, member.partition from incident_runs member
-         where incident_id = incidents.id and incidents.kind = 'failure' and role = 'held'
+         where incident_id = incidents.id and incidents.kind <> 'late' and role = 'held'
            and (select state from runs where id = run_id) in ('scheduled', 'waiting', 'blocked')) held) as held,
        (select coalesce(json_agg(due), '[]') from (
          select distinct pipeline, partition, state, at_risk_at is not null as raised

@@ -69,6 +69,7 @@ export interface Failure extends Run {
   /** If the task is a map that has not ended: how many items it has. */
   items: number | null;
   attempts: number | null;
+  taskStartedAt: Date | null;
   link: string | null;
   /** An open incident that an earlier generation is the cause of. */
   earlierId: number | null;
@@ -80,7 +81,7 @@ export interface Failure extends Run {
 /** Those of these runs that have failed and are in no incident for it yet, and those of `again` whose open one is for a map. */
 export function newFailures(sql: Sql, runIds: number[], again: number[]): Promise<Failure[]> {
   return sql.query(
-    `select runs.*, task.name as task, task.error, task.attempts, task.link,
+    `select runs.*, task.name as task, task.error, task.attempts, task.link, task.started_at as task_started_at,
        case when task.state = 'running' then task.handle end as items,
        (select error from tasks where run_id = runs.id and state = 'failed' and starts_with(name, task.name || '[')
         order by length(name), name limit 1) as item_error,
@@ -99,7 +100,7 @@ export function newFailures(sql: Sql, runIds: number[], again: number[]): Promis
      ) earlier on true
      where runs.id = any ($1) and ${HAS_FAILED} and (not exists (
        select from incident_runs join incidents on incidents.id = incident_id
-       where run_id = runs.id and role = 'cause' and generation = runs.generation and kind = 'failure')
+       where run_id = runs.id and role = 'cause' and generation = runs.generation and kind <> 'late')
        or runs.id = any ($2) and earlier.task = task.name and exists (
          select from tasks where run_id = runs.id and name = task.name || '[0]'))
      order by runs.id`,
@@ -107,7 +108,18 @@ export function newFailures(sql: Sql, runIds: number[], again: number[]): Promis
   );
 }
 
-/** The run that stands for one partition's failures: the newest that has not been put right, else the newest. */
+/** The runs of open incidents that are failed, with a task that failed since then. */
+export function failuresSince(sql: Sql, since: Date): Promise<(RunRef & Pick<Failure, "task">)[]> {
+  return sql.query(
+    `select runs.id, runs.pipeline, runs.partition, runs.generation, tasks.name as task
+     from incidents join incident_runs member on incident_id = incidents.id join runs on runs.id = member.run_id
+     join tasks on tasks.run_id = runs.id and tasks.state = 'failed' and not warned and tasks.finished_at >= $1
+     where resolved_at is null and kind = 'failure' and role = 'cause' and joined_at >= $1 and ${IS_RERUNNABLE}`,
+    [since],
+  );
+}
+
+/** The run that stands for one pipeline and partition's failures: the newest that has not been put right, else the newest. */
 export interface CauseRun extends Run {
   total: number;
   failed: number;
@@ -134,7 +146,7 @@ export function causesOf(sql: Sql, { id, resolvedAt }: Incident): Promise<CauseR
          count(*) filter (where not settled and finished_at is null and generation > failed_generation) as rerunning,
          sum(failed_generation - 1) as failed_reruns, max(joined_at) as last_failed_at,
          array_agg(id) filter (where not settled) as unsettled
-       from cause runs group by partition, slot is null
+       from cause runs group by pipeline, partition, slot is null
      )
      select runs.*, grouped.*, unsettled is not null and ${SUPERSEDED} as superseded
      from grouped join runs using (id) order by unsettled is null, last_failed_at desc, runs.id desc`,
@@ -206,7 +218,8 @@ export function adHocCauses(
 export function failuresToRedo(sql: Sql, pipelines: string[]): Promise<Run[]> {
   return sql.query(
     `select runs.* from incidents join incident_runs on incident_id = incidents.id join runs on runs.id = run_id
-     where incidents.pipeline = any ($1) and resolved_at is null and kind = 'failure' and role = 'cause' and not redone
+     where (incidents.pipeline = any ($1) or incidents.pipeline = '') and runs.pipeline = any ($1)
+       and resolved_at is null and kind <> 'late' and role = 'cause' and not redone
        and slot is null and state not in ('succeeded', 'skipped')`,
     [pipelines],
   );

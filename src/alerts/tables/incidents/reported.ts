@@ -5,60 +5,73 @@ import type { Sql } from "../../../platform/storage/database.ts";
 import { IN_SCOPE, scopeValues } from "../../../scheduler/tables/runs/reported.ts";
 import { DAY, later } from "../../../model/clock.ts";
 
-/** An incident concerns a scope if it failed or holds up any run in it. */
-const CONCERNS_SCOPE = `($1 or exists (select from incident_runs where incident_id = incidents.id and ${IN_SCOPE}))`;
+const TOUCHES_SCOPE = `($1 or exists (select from incident_runs where incident_id = incidents.id and ${IN_SCOPE}))`;
+const CONCERNS_SCOPE = `(alert is not null or ${TOUCHES_SCOPE})`;
+const SCOPE_COLUMNS = `team, alert, ${TOUCHES_SCOPE} as touches`;
+
+type Scoped<Row> = Row & Pick<Incident, "team" | "alert"> & { touches: boolean };
+
+/** An incident concerns a scope if it failed or holds up any run in it, or if the scope covers its outside alert. */
+function within<Row>({ coversAlert }: ReportScope, rows: Scoped<Row>[]): Row[] {
+  return rows.flatMap(({ team, alert, touches, ...row }) =>
+    touches || coversAlert?.({ pipeline: "", partition: "", team, alert }) ? [row as Row] : [],
+  );
+}
 
 type OpenIncident = Pick<Incident, "id" | "pipeline" | "openedAt">;
 
 /** Unacknowledged first, then the newest. */
-export function openIncidentsIn(sql: Sql, scope: ReportScope): Promise<OpenIncident[]> {
-  return sql.search(
-    `select id, pipeline, opened_at from incidents where resolved_at is null and ${CONCERNS_SCOPE}
+export async function openIncidentsIn(sql: Sql, scope: ReportScope): Promise<OpenIncident[]> {
+  const rows = await sql.search<Scoped<OpenIncident>>(
+    `select id, pipeline, opened_at, ${SCOPE_COLUMNS} from incidents where resolved_at is null and ${CONCERNS_SCOPE}
      order by acknowledged_at is not null, id desc`,
     scopeValues(scope),
   );
+  return within(scope, rows);
 }
 
 export interface PastIncident extends Pick<
   Incident,
-  "id" | "pipeline" | "cause" | "note" | "openedAt" | "resolvedAt" | "resolvedBy"
+  "id" | "name" | "pipeline" | "cause" | "note" | "openedAt" | "resolvedAt" | "resolvedBy"
 > {
   /** Of its runs in the scope. */
   failedRuns: number;
   missedDeadlines: number;
 }
 
-export function incidentsOpened(
+export async function incidentsOpened(
   sql: Sql,
   scope: ReportScope,
   from: Date,
   until: Date,
 ): Promise<PastIncident[]> {
-  return sql.search(
-    `select id, pipeline, cause, note, opened_at, resolved_at, resolved_by,
+  const rows = await sql.search<Scoped<PastIncident>>(
+    `select id, name, pipeline, cause, note, opened_at, resolved_at, resolved_by, ${SCOPE_COLUMNS},
        (select count(*) from incident_runs
-        where incident_id = incidents.id and kind = 'failure' and role = 'cause' and ${IN_SCOPE}) as failed_runs,
+        where incident_id = incidents.id and kind <> 'late' and role = 'cause' and ${IN_SCOPE}) as failed_runs,
        (select count(*) from deadlines
         where incident_id = incidents.id and state = 'missed' and ${IN_SCOPE}) as missed_deadlines
      from incidents where opened_at >= $5 and opened_at < $6 and ${CONCERNS_SCOPE} order by id`,
     [...scopeValues(scope), from, until],
   );
+  return within(scope, rows);
 }
 
-export type EndedIncident = Pick<PastIncident, "pipeline" | "openedAt" | "resolvedAt" | "resolvedBy">;
+export type EndedIncident = Pick<PastIncident, "name" | "pipeline" | "openedAt" | "resolvedAt" | "resolvedBy">;
 
 /** Those that were resolved or closed in a stretch of time, whenever they opened. */
-export function incidentsEnded(
+export async function incidentsEnded(
   sql: Sql,
   scope: ReportScope,
   from: Date,
   until: Date,
 ): Promise<EndedIncident[]> {
-  return sql.search(
-    `select pipeline, opened_at, resolved_at, resolved_by from incidents
+  const rows = await sql.search<Scoped<EndedIncident>>(
+    `select name, pipeline, opened_at, resolved_at, resolved_by, ${SCOPE_COLUMNS} from incidents
      where resolved_at >= $5 and resolved_at < $6 and ${CONCERNS_SCOPE} order by id`,
     [...scopeValues(scope), from, until],
   );
+  return within(scope, rows);
 }
 
 const REMEMBERED = 90 * DAY;
@@ -94,7 +107,7 @@ export async function loadRepairs(sql: Sql, teams: string[], now: Date): Promise
 export async function leftFailed(sql: Sql, runIds: number[]): Promise<Set<number>> {
   const rows = await sql.query<{ runId: number }>(
     `select run_id from incident_runs member join incidents on incidents.id = incident_id join runs on runs.id = run_id
-     where run_id = any ($1) and role = 'cause' and kind = 'failure' and member.generation = runs.generation
+     where run_id = any ($1) and role = 'cause' and kind <> 'late' and member.generation = runs.generation
      group by run_id having bool_and(resolved_at is not null)`,
     [runIds],
   );

@@ -67,7 +67,7 @@ function digestText({ date, since, totals, deadlines, present, ...digest }: Wire
     present ? `${first}; ${present.toCome} to come today` : first,
     [
       [`OPEN INCIDENT${more}`, "SINCE", "ERROR"],
-      open?.incidents.map((i) => [i.pipeline, i.openedAt, i.error]) ?? [],
+      open?.incidents.map((i) => [i.name, i.openedAt, i.error]) ?? [],
     ],
     [
       ["AT RISK", "DUE", "HELD UP BY"],

@@ -20,15 +20,17 @@ import { pagerDutyRoute } from "./pagerduty.ts";
 import { runJson } from "../run-json.ts";
 import { idOf, page } from "../fields.ts";
 import { readMoment } from "../../../model/grammar/windows.ts";
+import { outsideAlertRoutes } from "./outside-alerts.ts";
 
-const topic = z.string().describe("A pipeline pattern, team:name, tag:name or {partition}:key");
+const topic = z.string().describe("A pipeline pattern, team:name, tag:name, {partition}:key, alert:name or label:key=value");
 const recipient = z.string().describe("A Slack user or channel id");
 const kinds = z.array(z.enum(ALERT_KINDS));
 const incident = z.looseObject({
   id: z.int(),
-  kind: z.enum(["failure", "late"]),
+  kind: z.enum(["failure", "late", "outside"]),
   state: z.enum(["open", "acknowledged", "resolved"]),
-  pipeline: z.string(),
+  name: z.string().describe("Its pipeline's, or its outside alert's"),
+  pipeline: z.string().describe("Empty for an outside alert"),
   task: z.string(),
   error: z.string(),
   cause: z.enum(CAUSES),
@@ -57,6 +59,7 @@ function detailJson({ run, deadlines, ...detail }: IncidentDetail): object {
 }
 
 export const alertRoutes: Route[] = [
+  ...outsideAlertRoutes,
   route({
     method: "get",
     path: "/v1/incidents",

@@ -76,6 +76,15 @@ export function runsBelow(sql: Sql, runIds: number[], fresh: RunRef[] = []): Pro
   );
 }
 
+/** The runs that are parked on a limit, or that have a task parked on it. */
+export function runsParkedOn(sql: Sql, key: string): Promise<RunRef[]> {
+  return sql.query(
+    `select id, pipeline, partition, generation from runs where id in (
+       select id from runs where parked_on = $1 union select run_id from tasks where parked_on = $1) order by id`,
+    [key],
+  );
+}
+
 /** Runs of the same pipeline and partition that a queued run may have to wait behind. */
 export function runsAhead(sql: Sql, runs: Run[]): Promise<Run[]> {
   const queued = runs.filter((run) => run.state === "queued");
