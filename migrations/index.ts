@@ -26,6 +26,7 @@ import { up as renames } from "./024-renames.ts";
 import { up as consolePasses } from "./027-console.ts";
 import { up as wholeLogs } from "./029-whole-logs.ts";
 import { up as heartbeats } from "./026-heartbeats.ts";
+import { up as outsideAlerts } from "./025-outside-alerts.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -56,4 +57,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "026-heartbeats": heartbeats,
   "027-console": consolePasses,
   "029-whole-logs": wholeLogs,
+  "025-outside-alerts": outsideAlerts,
 };

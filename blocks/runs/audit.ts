@@ -22,6 +22,7 @@ const DEEDS: Record<string, string> = {
   "create-token": "created the token",
   deploy: "deployed",
   event: "sent the event",
+  "lift-hold": "lifted the hold of",
   mark: "marked",
   mute: "muted",
   pause: "paused",

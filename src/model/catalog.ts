@@ -5,6 +5,7 @@ import type { Rule, Timetable } from "./slot.ts";
 import type { Run } from "./run.ts";
 import type { Team } from "./settings.ts";
 import type { SlackIds } from "./slack-names.ts";
+import type { Hold } from "./hold.ts";
 
 /** What the planning rules need to know of the world. */
 export interface World {
@@ -30,6 +31,8 @@ export interface Catalog extends World {
   slackIds: SlackIds;
   /** Open, future and recently ended pauses. */
   pauses: Pause[];
+  /** Those in force. */
+  holds: Hold[];
   partition(set: string, key: string): Partition | undefined;
   /** The pipelines that name this one in `after`. */
   dependantsOf(pipeline: string): readonly Pipeline[];

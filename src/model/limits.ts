@@ -28,6 +28,12 @@ export const LIMITS = {
   /** The definitions of one deploy, as JSON. */
   deployBytes: 16 * MiB,
   requestBytes: 2 * MiB,
+  /** Incidents of outside alerts that are open at once. */
+  openAlerts: 1000,
+  /** Requests with outside alerts that one process takes in a minute. */
+  alertRequestsPerMinute: 20_000,
+  /** Kept of one outside alert. */
+  alertLabels: 100,
   /** Runs that one backfill or rerun may create or reset. */
   runsInRerun: 20_000,
   /** Parent runs that one run may need. */

@@ -18,6 +18,7 @@ import { pruneReruns } from "../scheduler/tables/reruns.ts";
 import { pruneMetricChanges } from "../scheduler/tables/changes.ts";
 import { inHalves } from "../platform/storage/isolate.ts";
 import { ROWS_PRUNED_AT_ONCE } from "../platform/storage/rows.ts";
+import { pruneOutsideAlerts } from "../alerts/tables/outside-alerts.ts";
 
 /** Deletes one step of each kind of row that nothing needs any more. True if some kind has more. */
 async function pruneLeftovers(services: Services, now: Date): Promise<boolean> {
@@ -32,6 +33,7 @@ async function pruneLeftovers(services: Services, now: Date): Promise<boolean> {
     () => pruneBackups(db, now),
     () => pruneReruns(db, expired),
     () => pruneMutes(db, later(now, -30 * DAY)),
+    () => pruneOutsideAlerts(db, later(now, -30 * DAY)),
     // These three pile up if Datadog is switched off, or only some processes have its key.
     () => pruneMetricChanges(db, later(now, -DAY)),
     () => pruneMetricNotes(db, later(now, -DAY)),

@@ -15,6 +15,7 @@ export * from "./requests/beats.ts";
 export * from "./requests/change-run.ts";
 export * from "./requests/deploy.ts";
 export * from "./requests/events.ts";
+export * from "./requests/holds.ts";
 export * from "./requests/pause.ts";
 export * from "./requests/rerun.ts";
 export * from "./requests/slack-names.ts";

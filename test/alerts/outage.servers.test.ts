@@ -29,7 +29,7 @@ test("an outage that Alertmanager reports is one incident for 30 pipelines, mend
   // Ten are under way when it goes down, ten are due during it, and ten come after the first ten.
   const pipelines = [...Array(30).keys()].map((index) => {
     const team = ["ingest", "analytics", "finance"][index % 3];
-    const when = index < 20 ? { schedule: index < 10 ? "0 1 * * *" : "5 1 * * *" } : { after: [`p${index - 20}`] };
+    const when = index < 20 ? { schedule: index < 10 ? "0 1 * * *" : "5 1 * * *" } : { schedule: "0 1 * * *", after: [`p${index - 20}`] };
     return pipeline({ name: `p${index}`, team, ...when }, ({ task }) =>
       task("load", { pool: "warehouse" }, async () => {
         begun++;

@@ -18,6 +18,7 @@ import { loadTimetables } from "../tables/timetables.ts";
 import { teamWithIds, withTeamAndIds } from "../../model/slack-names.ts";
 import { loadSlackIds } from "../tables/slack-names.ts";
 import { withParentsRenamed } from "../../model/renames.ts";
+import { loadHolds } from "../tables/holds.ts";
 
 // Ended pauses are kept this long, to tell which slots and deadlines passed under them.
 const PAUSE_MEMORY = 62 * DAY;
@@ -94,6 +95,7 @@ export class CatalogCache {
     return {
       ...head!,
       pauses,
+      holds: await loadHolds(sql),
       teams,
       slackIds,
       pastNames,

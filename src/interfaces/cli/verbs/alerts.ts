@@ -3,7 +3,7 @@ import { Refusal } from "../../../model/errors.ts";
 import { CAUSES, type IncidentSummary } from "../../../model/incident.ts";
 import {
   ALERT_KINDS,
-  topicText,
+  isAlertScope, topicText,
   type AlertKind,
   type Coverage,
   type Mute,
@@ -21,8 +21,8 @@ type Covered = Subscription & Coverage;
 const TO = { "--to <id>": "the Slack user or channel" };
 
 function incidentTable(incidents: Listed[], ifEmpty = ""): string {
-  const rows = incidents.map(({ id, state, kind, pipeline, subjects, task, runs, ...more }) => {
-    const name = subjects.length > 0 ? `${pipeline} (${some(subjects, 2).slice(0, 100)})` : pipeline;
+  const rows = incidents.map(({ id, state, kind, name: own, subjects, task, runs, ...more }) => {
+    const name = subjects.length > 0 ? `${own} (${some(subjects, 2).slice(0, 100)})` : own;
     return [id, state, kind, name, task, runs, more.openedAt, more.cause, more.error.slice(0, 100)];
   });
   const heading = ["ID", "STATE", "KIND", "PIPELINE", "TASK", "RUNS", "OPENED", "CAUSE", "ERROR"];
@@ -32,7 +32,7 @@ function incidentTable(incidents: Listed[], ifEmpty = ""): string {
 function subscriptionTable(subscriptions: Covered[]): string {
   const rows = subscriptions.map((one) => {
     const hint = one.suggestion ? `; did you mean ${topicText(one.suggestion)}?` : "";
-    return [one.recipient, topicText(one), one.kinds.join(" "), one.matches.length || `nothing yet${hint}`];
+    return [one.recipient, topicText(one), one.kinds.join(" "), isAlertScope(one.scope) ? "outside alerts" : one.matches.length || `nothing yet${hint}`];
   });
   return listing(["TO", "TOPIC", "KINDS", "MATCHES"], rows, "No subscriptions.");
 }
@@ -77,6 +77,16 @@ export const alertVerbs: CliVerb[] = [
     async run({ api, words: [id = ""] }) {
       const data = await api.post<{ outcome: string }>(path`/v1/incidents/${id}/acknowledge`);
       return { data, text: `Incident ${id} is ${data.outcome.replace("-", " ")}.` };
+    },
+  },
+  {
+    name: "lift",
+    arguments: "<incident>",
+    summary: "Lift an outside alert's hold, so that work starts although it fires",
+    options: { "--why <text>": "for the audit log" },
+    async run({ api, words: [id = ""], options: { why } }) {
+      const data = await api.post<{ lifted: string[] }>(path`/v1/incidents/${id}/lift`, { why });
+      return { data, text: `Lifted the hold on ${some(data.lifted)}.` };
     },
   },
   {
