@@ -9,5 +9,7 @@ teams:
   analytics: { owners: [U0ANA], channel: C0ANALYTICS }
   finance: { owners: [U0MEMBER], channel: C0DATA }
 pools: { warehouse: 3 }
+alertRules:
+  - { match: { alertname: WarehouseDown }, holds: ["pool:warehouse"] }
 # The sample operator is on this machine, and can take more than a real one.
 mds: { allowHosts: ["127.0.0.1"], concurrentRequests: 4, requestsPerSecond: 200 }

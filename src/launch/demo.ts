@@ -10,6 +10,7 @@ import type { SampleOperator } from "../../sandbox/mds/operator.ts";
 import type { Suggestion } from "../../sandbox/slack/page-routes.ts";
 import { localBanner, refuseBadSettings, serveUntilSignal } from "./serve.ts";
 import { announceLocal } from "../interfaces/cli/connect.ts";
+import { monitorWarehouse } from "../../sandbox/local/outage.ts";
 
 const HISTORY_DAYS = 14;
 // Made-up failures must never reach a real workspace, inbox or dashboard.
@@ -59,11 +60,12 @@ async function runDemo(fresh: boolean): Promise<void> {
       if (!stopping.signal.aborted) throw error;
     },
   );
+  const monitoring = replay.then(() => monitorWarehouse(local, stopping.signal)).catch(console.error);
   const reminder = setInterval(() => void remember().catch(console.error), MINUTE);
   const served = serveUntilSignal(async () => {
     stopping.abort();
     clearInterval(reminder);
-    await replay;
+    await Promise.all([replay, monitoring]);
     await local.stop();
     await remember();
   });
@@ -91,6 +93,7 @@ function suggest(operator: SampleOperator): Suggestion[] {
       command: `/rerun ingest-hourly ${earlier} 03:00 downstream`,
       description: "Rerun one hour, and all that was built on it",
     },
+    { command: "/trigger warehouse-outage", description: "Take the warehouse down for a while, and watch #alerts" },
     { command: "/subscribe team:analytics", description: "Hear of a team's failures and missed deadlines" },
     { command: "/pipelines digest", description: "Read the daily digest" },
     { command: "/pipelines today", description: "What should run today, against what did" },
