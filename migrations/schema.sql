@@ -515,6 +515,12 @@ CREATE TABLE public.health (
     CONSTRAINT health_only_row_check CHECK (only_row)
 );
 
+CREATE TABLE public.holds (
+    incident_id bigint NOT NULL,
+    name text NOT NULL,
+    targets text[] NOT NULL
+);
+
 CREATE TABLE public.incident_runs (
     incident_id bigint NOT NULL,
     run_id bigint NOT NULL,
@@ -547,7 +553,10 @@ CREATE TABLE public.incidents (
     resolved_by text,
     ledger jsonb DEFAULT '{"said": {}, "told": {}}'::jsonb NOT NULL,
     review_at timestamp with time zone,
-    CONSTRAINT incidents_kind_check CHECK ((kind = ANY (ARRAY['failure'::text, 'late'::text])))
+    alert jsonb,
+    name text GENERATED ALWAYS AS (COALESCE((alert ->> 'name'::text), pipeline)) STORED NOT NULL,
+    CONSTRAINT incidents_kind_check CHECK ((kind = ANY (ARRAY['failure'::text, 'late'::text, 'outside'::text]))),
+    CONSTRAINT outside_incident_has_an_alert CHECK (((kind = 'outside'::text) = (alert IS NOT NULL)))
 );
 
 ALTER TABLE public.incidents ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -791,7 +800,7 @@ CREATE TABLE public.mutes (
     target text NOT NULL,
     ends_at timestamp with time zone NOT NULL,
     muted_by text NOT NULL,
-    CONSTRAINT mutes_scope_check CHECK ((scope = ANY (ARRAY['pipeline'::text, 'team'::text, 'tag'::text, 'market'::text, 'incident'::text])))
+    CONSTRAINT mutes_scope_check CHECK ((scope = ANY (ARRAY['pipeline'::text, 'team'::text, 'tag'::text, 'market'::text, 'alert'::text, 'label'::text, 'incident'::text])))
 );
 
 ALTER TABLE public.mutes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -843,6 +852,16 @@ ALTER TABLE public.outbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MINVALUE
     NO MAXVALUE
     CACHE 1
+);
+
+CREATE TABLE public.outside_alerts (
+    key text NOT NULL,
+    firing boolean NOT NULL,
+    notification jsonb NOT NULL,
+    heard_at timestamp with time zone NOT NULL,
+    unread boolean NOT NULL,
+    unread_firing jsonb,
+    incident_id bigint
 );
 
 CREATE TABLE public.partitions (
@@ -1097,7 +1116,7 @@ CREATE TABLE public.subscriptions (
     created_at timestamp with time zone NOT NULL,
     digest_added_at timestamp with time zone,
     CONSTRAINT subscriptions_kinds_check CHECK (((kinds <@ '{failure,sla,success,digest}'::text[]) AND (cardinality(kinds) > 0))),
-    CONSTRAINT subscriptions_scope_check CHECK ((scope = ANY (ARRAY['pipeline'::text, 'team'::text, 'tag'::text, 'market'::text])))
+    CONSTRAINT subscriptions_scope_check CHECK ((scope = ANY (ARRAY['pipeline'::text, 'team'::text, 'tag'::text, 'market'::text, 'alert'::text, 'label'::text])))
 );
 
 ALTER TABLE public.subscriptions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -1286,7 +1305,8 @@ CREATE VIEW reporting.incidents AS
             WHEN (incidents.resolved_by IS NULL) THEN date_part('epoch'::text, (incidents.resolved_at - incidents.opened_at))
             ELSE NULL::double precision
         END AS seconds_to_recover,
-    (incidents.resolved_by IS NOT NULL) AS closed
+    (incidents.resolved_by IS NOT NULL) AS closed,
+    incidents.name
    FROM public.incidents;
 
 CREATE VIEW reporting.runs AS
@@ -1427,6 +1447,9 @@ ALTER TABLE ONLY public.half_hour_tallies
 ALTER TABLE ONLY public.health
     ADD CONSTRAINT health_pkey PRIMARY KEY (only_row);
 
+ALTER TABLE ONLY public.holds
+    ADD CONSTRAINT holds_pkey PRIMARY KEY (incident_id);
+
 ALTER TABLE ONLY public.incident_runs
     ADD CONSTRAINT incident_runs_pkey PRIMARY KEY (incident_id, run_id);
 
@@ -1489,6 +1512,9 @@ ALTER TABLE ONLY public.outbox
 
 ALTER TABLE ONLY public.outbox
     ADD CONSTRAINT outbox_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY public.outside_alerts
+    ADD CONSTRAINT outside_alerts_pkey PRIMARY KEY (key);
 
 ALTER TABLE ONLY public.partitions
     ADD CONSTRAINT partitions_pkey PRIMARY KEY (set, key);
@@ -1674,6 +1700,8 @@ CREATE INDEX outbox_by_ts ON public.outbox USING btree (ts) WHERE (ts IS NOT NUL
 CREATE INDEX outbox_pending ON public.outbox USING btree (transport, priority, direct, queued_at, id) WHERE (due_at IS NOT NULL);
 
 CREATE INDEX outbox_pending_replies ON public.outbox USING btree (thread_of, id) WHERE ((due_at IS NOT NULL) AND (thread_of IS NOT NULL));
+
+CREATE INDEX outside_alerts_unread ON public.outside_alerts USING btree (heard_at) WHERE unread;
 
 CREATE INDEX progress_messages_by_age ON public.progress_messages USING btree (created_at);
 

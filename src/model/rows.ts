@@ -214,6 +214,11 @@ export interface Rows {
     watcher: string | null;
     watchedAt: Date;
   };
+  holds: {
+    incidentId: number;
+    name: string;
+    targets: string[];
+  };
   incident_runs: {
     incidentId: number;
     runId: number;
@@ -226,7 +231,7 @@ export interface Rows {
   };
   incidents: {
     id: number;
-    kind: "failure" | "late";
+    kind: "failure" | "late" | "outside";
     pipeline: string;
     team: string | null;
     task: string;
@@ -244,6 +249,8 @@ export interface Rows {
     resolvedBy: string | null;
     ledger: Json;
     reviewAt: Date | null;
+    alert: Json;
+    name: string;
   };
   key_checks: {
     sealed: string;
@@ -374,7 +381,7 @@ export interface Rows {
   mutes: {
     id: number;
     recipient: string;
-    scope: "pipeline" | "team" | "tag" | "market" | "incident";
+    scope: "pipeline" | "team" | "tag" | "market" | "alert" | "label" | "incident";
     target: string;
     endsAt: Date;
     mutedBy: string;
@@ -409,6 +416,15 @@ export interface Rows {
     scope: string;
     until: Date;
     reason: string;
+  };
+  outside_alerts: {
+    key: string;
+    firing: boolean;
+    notification: Json;
+    heardAt: Date;
+    unread: boolean;
+    unreadFiring: Json;
+    incidentId: number | null;
   };
   partitions: {
     set: string;
@@ -639,7 +655,7 @@ export interface Rows {
   subscriptions: {
     id: number;
     recipient: string;
-    scope: "pipeline" | "team" | "tag" | "market";
+    scope: "pipeline" | "team" | "tag" | "market" | "alert" | "label";
     target: string;
     kinds: string[];
     timezone: string | null;

@@ -45,6 +45,10 @@ const market = "/v1/markets/acme-lisbon";
 
 const paused = (await pause(world.box.services, SYSTEM, { kind: "pipeline", target: "gate" })).pause;
 
+world.box.services.project.settings.alertRules.push({ match: {}, holds: ["pipeline:none"] });
+await api("POST", "/v1/alerts", { key: "down", title: "Down", status: "firing" });
+const holding = (await world.box.services.engine.catalog()).holds[0]!.incidentId;
+
 const archive = await pack(world.box.dir, ["signalbox.yml"]);
 const definitions = { texts: { "signalbox.yml": "project: team" }, pipelines: [] };
 const LINK = "POST /v1/console/links";
@@ -52,6 +56,10 @@ const DIFF = "POST /v1/projects/:project/diff";
 
 /** Every call that changes something, or that not every token may make: the scope it takes, and a request. */
 const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] = [
+  ["POST /v1/alerts", "admin", undefined, { key: "a", title: "A", status: "resolved" }],
+  ["POST /v1/alerts/alertmanager", "admin", undefined, { groupKey: "a", status: "resolved", alerts: [{ status: "resolved" }] }],
+  ["POST /v1/alerts/datadog", "admin", undefined, { title: "[Recovered] A" }],
+  ["POST /v1/incidents/:id/lift", "run", `/v1/incidents/${holding}/lift`],
   ["POST /v1/incidents/:id/acknowledge", "run", "/v1/incidents/1/acknowledge"],
   ["PATCH /v1/incidents/:id", "run", "/v1/incidents/1", { note: "seen" }],
   ["POST /v1/pipelines/:name/runs", "run", "/v1/pipelines/landed/runs"],
