@@ -16,7 +16,9 @@ import { until } from "./harness/until.ts";
 import { MAIN, productionEnv } from "./systems/signalbox.ts";
 
 const flags = new Command("npm run bench:alerts --")
-  .description("Times hand-offs between tasks before, during and after a flood of alerts, each in a request of its own.")
+  .description(
+    "Times hand-offs between tasks before, during and after a flood of alerts, each in a request of its own.",
+  )
   .option("--alerts <count>", "how many are sent", positive, 10_000)
   .option("--groups <count>", "how many groups they fall into", positive, 20)
   .option("--seconds <count>", "how long the flood lasts", positive, 60)
@@ -51,7 +53,11 @@ async function flood({ api }: Service): Promise<number[]> {
 }
 
 /** From one task's code to the next one's, for as long as `meanwhile` takes. */
-async function handOffs({ api }: Service, databaseUrl: string, meanwhile: Promise<unknown>): Promise<number[]> {
+async function handOffs(
+  { api }: Service,
+  databaseUrl: string,
+  meanwhile: Promise<unknown>,
+): Promise<number[]> {
   const state = { over: false };
   const end = (): boolean => (state.over = true);
   meanwhile.then(end, end);
@@ -59,7 +65,11 @@ async function handOffs({ api }: Service, databaseUrl: string, meanwhile: Promis
     const gaps: number[] = [];
     while (!state.over) {
       await api("POST", "/v1/pipelines/chain/runs", {});
-      await until("the chain", async () => !(await client.query("select from runs where finished_at is null")).rowCount, 200);
+      await until(
+        "the chain",
+        async () => !(await client.query("select from runs where finished_at is null")).rowCount,
+        200,
+      );
       const { rows } = await client.query<{ at: number }>(
         "select output::text::float8 as at from tasks where run_id = (select max(id) from runs) order by 1",
       );

@@ -19,7 +19,8 @@ export function alertIcon({ status, labels }: OutsideAlert): string {
 function headlineOf({ resolvedAt, resolvedBy }: IncidentDetail, alert: OutsideAlert): Mrkdwn {
   const name = bold(alert.name);
   if (resolvedAt) return md`✅ ${resolvedBy ? "Closed" : "Resolved"}: ${name}`;
-  if (alert.status === "cleared") return md`${alertIcon(alert)} ${name} has cleared, but work is still behind`;
+  if (alert.status === "cleared")
+    return md`${alertIcon(alert)} ${name} has cleared, but work is still behind`;
   return join([
     md`${alertIcon(alert)} ${name} is ${alert.flapping ? "flapping" : "firing"}`,
     alert.labels.severity,
@@ -65,7 +66,11 @@ export function alertLines(detail: IncidentDetail, alert: OutsideAlert): (Text |
 /** While the hold is on, a rerun would only wait. */
 export function recoverButton({ id, alert, resolvedAt }: Incident, failed: number): Button | false {
   const label = `Rerun ${plural(failed, "failed run")}…`;
-  return failed > 0 && (!!resolvedAt || !isHolding(alert)) && button(label, "incident.recover", { id }, { style: "primary" });
+  return (
+    failed > 0 &&
+    (!!resolvedAt || !isHolding(alert)) &&
+    button(label, "incident.recover", { id }, { style: "primary" })
+  );
 }
 
 export function liftButton({ id, alert, resolvedAt }: Incident): Button | false {

@@ -156,9 +156,7 @@ export function reviewModal(incident: Incident, closes = false): ModalView {
     submit: "Save",
     metadata: { id, seen: seenIn(reviewAsText({ cause, note })) },
     blocks: [
-      section(
-        md`${bold(name)} ${WHAT_HAPPENED[kind]}: ${firstLine(causeText(incident))}`,
-      ),
+      section(md`${bold(name)} ${WHAT_HAPPENED[kind]}: ${firstLine(causeText(incident))}`),
       input("cause", "Cause", select(causes, cause), { hint: "Reports count incidents by cause." }),
       input("note", "Note", noteBox, { optional: true }),
       !resolvedAt &&

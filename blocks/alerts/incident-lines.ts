@@ -27,7 +27,11 @@ import { isHolding } from "../../src/model/outside-alert.ts";
 export const HELD_NAMES_IN_LINE = 4;
 const ORDINALS = ["Second", "Third", "Fourth", "Fifth"];
 
-export const WHAT_HAPPENED: Record<Incident["kind"], string> = { failure: "failed", late: "was late", outside: "fired" };
+export const WHAT_HAPPENED: Record<Incident["kind"], string> = {
+  failure: "failed",
+  late: "was late",
+  outside: "fired",
+};
 
 const shortened = (subjects: string[]): string[] => subjects.map((subject) => firstLine(subject, 80));
 

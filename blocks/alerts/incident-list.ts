@@ -33,7 +33,8 @@ function rowText(incident: IncidentSummary, { interest, mute }: IncidentView): M
     ]);
   }
   const ofRuns = failure ? md`🔴 ${name} failing` : md`⏰ ${name} late`;
-  const ofAlert = alert && md`${alertIcon(alert)} ${name} ${alert.status === "cleared" ? "has cleared; open" : "firing"}`;
+  const ofAlert =
+    alert && md`${alertIcon(alert)} ${name} ${alert.status === "cleared" ? "has cleared; open" : "firing"}`;
   return lines([
     md`${ofAlert ?? ofRuns} since ${since}`,
     `${failure && task ? `${task}: ` : ""}${firstLine(incident.error, 150)}`,
@@ -66,7 +67,10 @@ export function incidentRows(
     const steps = [
       mayRerun &&
         awaitsRerun &&
-        (incident.alert ? recoverButton(incident, rerunnable) : correctionOf(incident)?.button ?? button("Rerun", "incident.rerun", { id }, { style: "primary" })),
+        (incident.alert
+          ? recoverButton(incident, rerunnable)
+          : (correctionOf(incident)?.button ??
+            button("Rerun", "incident.rerun", { id }, { style: "primary" }))),
       mayHandle && !resolvedAt && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
       mayHandle && liftButton(incident),
       unmuteButton(view),

@@ -28,11 +28,12 @@ function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefin
   });
   const stopped = run?.state === "failed" || run?.state === "cancelled" || run?.state === "skipped";
   const correction = correctionOf(detail);
-  const rerun = detail.alert ? recoverButton(detail, failed) :
-    !correction?.replacesRerun &&
-    (failed > 1
-      ? button(`Rerun ${count(failed)} runs`, "incident.rerun", { id }, { style: "primary" })
-      : run && (failed === 1 || (stopped && !resolvedAt)) && rerunButton(run));
+  const rerun = detail.alert
+    ? recoverButton(detail, failed)
+    : !correction?.replacesRerun &&
+      (failed > 1
+        ? button(`Rerun ${count(failed)} runs`, "incident.rerun", { id }, { style: "primary" })
+        : run && (failed === 1 || (stopped && !resolvedAt)) && rerunButton(run));
   if (resolvedAt)
     return actions(
       mayRerun && failed > 0 && correction?.button,

@@ -20,7 +20,9 @@ export function newsLine(detail: IncidentDetail, news: News): Text {
     case "failed-again":
       return md`🔴 ${name} failed too: ${cause}`;
     case "rerun-failed":
-      return alert ? md`🔴 A rerun failed while ${name} was firing.` : md`🔴 The rerun of ${name} failed: ${cause}`;
+      return alert
+        ? md`🔴 A rerun failed while ${name} was firing.`
+        : md`🔴 The rerun of ${name} failed: ${cause}`;
     case "fired-again":
       return md`🔴 ${name} is firing again.`;
     case "cleared":

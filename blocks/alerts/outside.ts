@@ -21,7 +21,10 @@ export function incidentEmail(
     !first && news.map((item) => plainOf(newsLine(detail, item))).join("\n"),
     story.join("\n"),
     !detail.resolvedAt && detail.error.includes("\n") && clipMiddle(detail.error, ERROR_IN_EMAIL),
-    [detail.runbook && `Runbook: ${detail.runbook}`, detail.link && `The ${detail.alert ? "alert" : "job"}: ${detail.link}`]
+    [
+      detail.runbook && `Runbook: ${detail.runbook}`,
+      detail.link && `The ${detail.alert ? "alert" : "job"}: ${detail.link}`,
+    ]
       .filter(Boolean)
       .join("\n"),
     `Incident ${detail.id}. To act on it, type ${slash("pipelines", "incidents")} ${detail.id} in Slack.`,
@@ -38,7 +41,17 @@ export function incidentEmail(
 export function incidentWebhook(detail: IncidentDetail, news: News[], suffix: string | undefined): object {
   const { id, kind, pipeline, team, task, partitions, subjects, error, cause, link, runbook } = detail;
   const { openedAt, resolvedAt } = detail;
-  const about = { id, kind, name: detail.name, labels: detail.alert?.labels, pipeline, team, task, partitions, subjects };
+  const about = {
+    id,
+    kind,
+    name: detail.name,
+    labels: detail.alert?.labels,
+    pipeline,
+    team,
+    task,
+    partitions,
+    subjects,
+  };
   // Escaped, so that the URL may be a Slack incoming webhook.
   const lines = incidentLines(detail).map((line) => escapeText(plainOf(line)));
   const escalated = news.some((item) => item.kind === "escalated");

@@ -88,7 +88,10 @@ function pastTrouble({ failures, ended, recovery, totals, present }: Digest): Mr
   );
   const { resolved, timeToRecover } = recovery;
   const namesOf = (closed: boolean): string =>
-    some([...new Set(ended.filter(({ resolvedBy }) => !!resolvedBy === closed).map(({ name }) => name))], MOST_LINES);
+    some(
+      [...new Set(ended.filter(({ resolvedBy }) => !!resolvedBy === closed).map(({ name }) => name))],
+      MOST_LINES,
+    );
   const fixed = [
     timeToRecover !== null &&
       `${plural(resolved, "incident")} resolved${resolved > 1 ? ", typically" : ""} in ${durationText(timeToRecover)} (${namesOf(false)})`,

@@ -21,9 +21,14 @@ async function previewRecovery(context: ActionContext): Promise<Message> {
   const catalog = await context.readCatalog();
   const runs = await getRuns(services, actor, await failedRunsOf(services, actor, context.parsed(target).id));
   if (runs.length === 0) throw new Refusal("conflict", "None of this incident's runs is failed now.");
-  const own = runs.filter((run) => isAllowed(services.project.settings, actor, changeOf(catalog, run.pipeline)));
+  const own = runs.filter((run) =>
+    isAllowed(services.project.settings, actor, changeOf(catalog, run.pipeline)),
+  );
   // With none of their own, the rerun's refusal says who can help.
-  return previewAsMessage(context, draftOf(context, subjectOf(own.length > 0 ? own : runs), { downstream: true }));
+  return previewAsMessage(
+    context,
+    draftOf(context, subjectOf(own.length > 0 ? own : runs), { downstream: true }),
+  );
 }
 
 async function lift(context: ActionContext): Promise<void> {

@@ -53,7 +53,8 @@ export async function retrackDeadlines(work: AlertWork, before: Catalog | undefi
     trackDeadlines(work, ids),
   );
   await deleteOrphanedDeadlines(tx);
-  if (JSON.stringify([catalog.pauses, catalog.holds]) !== JSON.stringify([before?.pauses, before?.holds])) await recheckAllDeadlines(tx, now);
+  if (JSON.stringify([catalog.pauses, catalog.holds]) !== JSON.stringify([before?.pauses, before?.holds]))
+    await recheckAllDeadlines(tx, now);
 }
 
 /** Nobody expected the work by its deadline any more. A slot lost to an outage was still expected. */

@@ -65,7 +65,11 @@ export async function reviewIncident(
   const { subscriptions, mutes } = audience ?? (await audienceOf(work));
   const { services, tx, now } = work;
   const { id, ledger } = stored;
-  const { detail, recovered, abandoned, relapsed, record, reviewAt } = await assessIncident(work, stored, mutes);
+  const { detail, recovered, abandoned, relapsed, record, reviewAt } = await assessIncident(
+    work,
+    stored,
+    mutes,
+  );
   let change: StateChange;
   if (!detail.resolvedAt && (recovered || detail.resolvedBy)) {
     change = "resolved";

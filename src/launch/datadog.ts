@@ -20,7 +20,9 @@ export function command(): Command {
   const datadog = new Command("datadog").description("Set up Datadog for Signalbox");
   datadog
     .command("install")
-    .description("Create or update the dashboard, the monitors and the webhook. Needs DD_API_KEY and DD_APP_KEY.")
+    .description(
+      "Create or update the dashboard, the monitors and the webhook. Needs DD_API_KEY and DD_APP_KEY.",
+    )
     .option("--notify <handles...>", "whom the monitors tell, such as @pagerduty-data or @ops@example.com")
     .option("--public-url <url>", "where Datadog reaches Signalbox (default: SIGNALBOX_PUBLIC_URL)")
     .option("--webhook <name>", "the webhook's name, for a second installation", "signalbox")
@@ -33,7 +35,10 @@ export function command(): Command {
         console.log("\nNew monitors notify nobody. Run this again with --notify @someone.");
       }
       const url = publicUrl || process.env.SIGNALBOX_PUBLIC_URL;
-      if (!url) return console.log("\nFor Datadog's own alerts to come to Signalbox, run this again with --public-url.");
+      if (!url)
+        return console.log(
+          "\nFor Datadog's own alerts to come to Signalbox, run this again with --public-url.",
+        );
       const { installWebhook } = await import("../reports/metrics/webhook.ts");
       const webhook = await installWebhook(process.env, { name, url, makeToken, newToken });
       console.log(table(webhook.map((one) => [one.outcome, one.name])));

@@ -93,7 +93,10 @@ function suggest(operator: SampleOperator): Suggestion[] {
       command: `/rerun ingest-hourly ${earlier} 03:00 downstream`,
       description: "Rerun one hour, and all that was built on it",
     },
-    { command: "/trigger warehouse-outage", description: "Take the warehouse down for a while, and watch #alerts" },
+    {
+      command: "/trigger warehouse-outage",
+      description: "Take the warehouse down for a while, and watch #alerts",
+    },
     { command: "/subscribe team:analytics", description: "Hear of a team's failures and missed deadlines" },
     { command: "/pipelines digest", description: "Read the daily digest" },
     { command: "/pipelines today", description: "What should run today, against what did" },

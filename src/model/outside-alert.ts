@@ -66,7 +66,9 @@ export interface OutsideAlert extends Omit<RoutedNotification, "text" | "link" |
   silences?: number | undefined;
 }
 
-export function isHolding(alert: OutsideAlert | null): alert is OutsideAlert & { status: "firing" | "settling" } {
+export function isHolding(
+  alert: OutsideAlert | null,
+): alert is OutsideAlert & { status: "firing" | "settling" } {
   return !!alert && alert.status !== "cleared" && !alert.liftedBy && alert.holds.length > 0;
 }
 

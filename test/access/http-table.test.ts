@@ -57,7 +57,12 @@ const DIFF = "POST /v1/projects/:project/diff";
 /** Every call that changes something, or that not every token may make: the scope it takes, and a request. */
 const GUARDED: [route: string, scope: string, path?: string, body?: unknown][] = [
   ["POST /v1/alerts", "admin", undefined, { key: "a", title: "A", status: "resolved" }],
-  ["POST /v1/alerts/alertmanager", "admin", undefined, { groupKey: "a", status: "resolved", alerts: [{ status: "resolved" }] }],
+  [
+    "POST /v1/alerts/alertmanager",
+    "admin",
+    undefined,
+    { groupKey: "a", status: "resolved", alerts: [{ status: "resolved" }] },
+  ],
   ["POST /v1/alerts/datadog", "admin", undefined, { title: "[Recovered] A" }],
   ["POST /v1/incidents/:id/lift", "run", `/v1/incidents/${holding}/lift`],
   ["POST /v1/incidents/:id/acknowledge", "run", "/v1/incidents/1/acknowledge"],

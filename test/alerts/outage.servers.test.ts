@@ -29,7 +29,10 @@ test("an outage that Alertmanager reports is one incident for 30 pipelines, mend
   // Ten are under way when it goes down, ten are due during it, and ten come after the first ten.
   const pipelines = [...Array(30).keys()].map((index) => {
     const team = ["ingest", "analytics", "finance"][index % 3];
-    const when = index < 20 ? { schedule: index < 10 ? "0 1 * * *" : "5 1 * * *" } : { schedule: "0 1 * * *", after: [`p${index - 20}`] };
+    const when =
+      index < 20
+        ? { schedule: index < 10 ? "0 1 * * *" : "5 1 * * *" }
+        : { schedule: "0 1 * * *", after: [`p${index - 20}`] };
     return pipeline({ name: `p${index}`, team, ...when }, ({ task }) =>
       task("load", { pool: "warehouse" }, async () => {
         begun++;
@@ -54,8 +57,12 @@ test("an outage that Alertmanager reports is one incident for 30 pipelines, mend
   const pings = watchPings({ slack } as Hub);
   const incidents = async () => (await api("GET", "/v1/incidents")).body.incidents;
   const holds = async () => (await box.services.engine.catalog()).holds.length;
-  const states = async () => (await box.runs()).filter(({ date }) => date === "2027-02-01").map(({ state }) => state);
-  const alert = { labels: { alertname: "WarehouseDown", severity: "critical" }, annotations: { summary: "No connections" } };
+  const states = async () =>
+    (await box.runs()).filter(({ date }) => date === "2027-02-01").map(({ state }) => state);
+  const alert = {
+    labels: { alertname: "WarehouseDown", severity: "critical" },
+    annotations: { summary: "No connections" },
+  };
 
   await box.moveTo("2027-02-01T01:00Z");
   await expect.poll(() => begun, PATIENCE).toBe(10);

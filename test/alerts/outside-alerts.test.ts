@@ -27,7 +27,9 @@ const load = async () => {
 };
 const pipelines = [
   pipeline({ name: "load", owners: ["U0ANA"] }, ({ task }) => task("load", { pool: "warehouse" }, load)),
-  pipeline({ name: "report", owners: ["U0MEMBER"], sla: "30m" }, ({ task }) => task("load", { pool: "warehouse" }, load)),
+  pipeline({ name: "report", owners: ["U0MEMBER"], sla: "30m" }, ({ task }) =>
+    task("load", { pool: "warehouse" }, load),
+  ),
   pipeline({ name: "plain" }, ({ task }) => task("load", {}, async () => {})),
   pipeline({ name: "sync" }, ({ task }) => task("call", { http: { connection: "crm", url: "/" } })),
 ];
@@ -54,19 +56,29 @@ async function run(name: string) {
   await box.settle();
   return id;
 }
-const messages = (name: string, channel = "C0ALERTS") => slack.messages(channel).filter((one) => textOf(one).includes(name));
+const messages = (name: string, channel = "C0ALERTS") =>
+  slack.messages(channel).filter((one) => textOf(one).includes(name));
 const shown = (name: string, channel?: string) => textOf(messages(name, channel).at(-1)!);
-const thread = (name: string, channel?: string) => messages(name, channel).flatMap((one) => slack.thread(one).map(textOf));
+const thread = (name: string, channel?: string) =>
+  messages(name, channel).flatMap((one) => slack.thread(one).map(textOf));
 const open = async () => (await api("GET", "/v1/incidents?state=open")).body.incidents;
 const why = async (id: number) => JSON.stringify((await api("GET", `/v1/runs/${id}/why`)).body);
 
 describe("an outside alert", () => {
   test("is one message that repeats leave alone, and that its resolve edits", async () => {
-    await send("DiskFull", "firing", { severity: "critical", text: "93% used", link: "https://example.com/a" });
+    await send("DiskFull", "firing", {
+      severity: "critical",
+      text: "93% used",
+      link: "https://example.com/a",
+    });
     expect(shown("DiskFull")).toMatch(/DiskFull\W* is firing · critical[^]*93% used/);
     await wait(2 * MINUTE);
     const edits = slack.callsTo("chat.update").length;
-    await send("DiskFull", "firing", { severity: "critical", text: "93% used", link: "https://example.com/a" });
+    await send("DiskFull", "firing", {
+      severity: "critical",
+      text: "93% used",
+      link: "https://example.com/a",
+    });
     expect(slack.callsTo("chat.update")).toHaveLength(edits);
     await send("DiskFull", "resolved");
     expect(messages("DiskFull").map(textOf)).toEqual([expect.stringContaining("Resolved")]);
@@ -75,7 +87,9 @@ describe("an outside alert", () => {
 
   test("says nothing when its resolve comes first", async () => {
     await send("Overtaken", "resolved", { at: "2027-02-01T00:01:00Z" });
-    expect((await send("Overtaken", "firing", { at: "2027-02-01T00:00:00Z" })).body).toEqual({ outcome: "ignored" });
+    expect((await send("Overtaken", "firing", { at: "2027-02-01T00:00:00Z" })).body).toEqual({
+      outcome: "ignored",
+    });
     expect(messages("Overtaken")).toEqual([]);
   });
 
@@ -88,12 +102,20 @@ describe("an outside alert", () => {
     expect(shown("Flappy")).toContain("is flapping");
     await wait(15 * MINUTE);
     expect(messages("Flappy")).toHaveLength(1);
-    expect(thread("Flappy").map((text) => /Resolved|firing again/.exec(text)?.[0])).toEqual(["Resolved", "firing again", "Resolved"]);
+    expect(thread("Flappy").map((text) => /Resolved|firing again/.exec(text)?.[0])).toEqual([
+      "Resolved",
+      "firing again",
+      "Resolved",
+    ]);
   });
 
   test("goes to its team, escalates, is acknowledged, and is in Home and its team's report", async () => {
     await send("ApiSlow", "firing", { labels: { team: "Platform" } });
-    expect([messages("ApiSlow", "C0DATA").length, messages("ApiSlow", "U0OWNER").length, messages("ApiSlow").length]).toEqual([1, 1, 0]);
+    expect([
+      messages("ApiSlow", "C0DATA").length,
+      messages("ApiSlow", "U0OWNER").length,
+      messages("ApiSlow").length,
+    ]).toEqual([1, 1, 0]);
     await wait(15 * MINUTE);
     expect(messages("ApiSlow", "U0ONCALL")).toHaveLength(1);
     expect(textOf(await slack.as("U0OWNER").openHome())).toMatch(/ApiSlow\W* firing since/);
@@ -106,13 +128,25 @@ describe("an outside alert", () => {
   });
 
   test("reaches subscribers by team, name and label, unless they have muted it", async () => {
-    const topics = { U0ANA: "alert:Cert*", U0MEMBER: "label:env=prod", U0OPS: "team:web", U0ADMIN: "label:env=dev", U0OWNER: "team:web" };
+    const topics = {
+      U0ANA: "alert:Cert*",
+      U0MEMBER: "label:env=prod",
+      U0OPS: "team:web",
+      U0ADMIN: "label:env=dev",
+      U0OWNER: "team:web",
+    };
     for (const [recipient, topic] of Object.entries(topics))
       expect((await api("POST", "/v1/subscriptions", { recipient, topics: [topic] })).status).toBe(200);
     await api("POST", "/v1/mutes", { recipient: "U0OWNER", topic: "alert:CertExpiring" });
     await send("CertExpiring", "firing", { labels: { env: "prod", team: "web" } });
-    expect(Object.keys(topics).filter((id) => messages("CertExpiring", id).length > 0)).toEqual(["U0ANA", "U0MEMBER", "U0OPS"]);
-    expect((await api("GET", "/v1/incidents?topic=label:env=prod")).body.incidents).toMatchObject([{ name: "CertExpiring" }]);
+    expect(Object.keys(topics).filter((id) => messages("CertExpiring", id).length > 0)).toEqual([
+      "U0ANA",
+      "U0MEMBER",
+      "U0OPS",
+    ]);
+    expect((await api("GET", "/v1/incidents?topic=label:env=prod")).body.incidents).toMatchObject([
+      { name: "CertExpiring" },
+    ]);
     await send("CertExpiring", "resolved");
   });
 
@@ -139,7 +173,8 @@ describe("an outside alert", () => {
   });
 
   test("takes a token with its scope, which can do nothing else", async () => {
-    const tokenFor = async (scope: string) => (await api("POST", "/v1/tokens", { name: scope, scopes: [scope] })).body.token;
+    const tokenFor = async (scope: string) =>
+      (await api("POST", "/v1/tokens", { name: scope, scopes: [scope] })).body.token;
     const [alerts, runs] = [await tokenFor("alerts"), await tokenFor("run")];
     const body = { key: "k", title: "t", status: "resolved" };
     expect((await api("POST", "/v1/alerts", body, runs)).status).toBe(403);
@@ -151,7 +186,10 @@ describe("an outside alert", () => {
     expect((await send("Huge", "firing", { text: "x".repeat(LIMITS.requestBytes) })).status).toBe(413);
     const sender = { ...SYSTEM, id: "flood" };
     const unread = new Error("not read");
-    const attempt = () => receiveAlert(box.services, sender, () => { throw unread; }).catch((thrown) => thrown);
+    const attempt = () =>
+      receiveAlert(box.services, sender, () => {
+        throw unread;
+      }).catch((thrown) => thrown);
     for (let sent = 1; sent < LIMITS.alertRequestsPerMinute; sent++) await attempt();
     expect(await attempt()).toBe(unread);
     expect(await attempt()).toMatchObject({ code: "unavailable" });

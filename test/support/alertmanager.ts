@@ -18,9 +18,22 @@ export async function startAlertmanager(signalbox: { url: string; token: string 
   };
   await writeFile(join(dir, "config.yml"), JSON.stringify(config));
   const address = `127.0.0.1:${await freePort()}`;
-  const flags = [`--config.file=${dir}/config.yml`, `--storage.path=${dir}`, `--web.listen-address=${address}`];
-  const daemon = startDaemon(["/usr/bin/prometheus-alertmanager", ...flags, "--cluster.listen-address="], dir, {});
-  await daemon.until(() => fetch(`http://${address}/-/ready`).then(({ ok }) => ok, () => false));
+  const flags = [
+    `--config.file=${dir}/config.yml`,
+    `--storage.path=${dir}`,
+    `--web.listen-address=${address}`,
+  ];
+  const daemon = startDaemon(
+    ["/usr/bin/prometheus-alertmanager", ...flags, "--cluster.listen-address="],
+    dir,
+    {},
+  );
+  await daemon.until(() =>
+    fetch(`http://${address}/-/ready`).then(
+      ({ ok }) => ok,
+      () => false,
+    ),
+  );
   return {
     async post(alerts: object[]) {
       const headers = { "content-type": "application/json" };

@@ -113,7 +113,8 @@ export async function startDatadog({ clock = systemClock }: { clock?: Clock } = 
   ] as const) {
     const base = `/api/v1/integration/webhooks/configuration/${path}`;
     const save = ({ body, method }: express.Request, response: express.Response) => {
-      if (required.some((field) => body[field] === undefined)) return refuse(response, 400, "A field is missing");
+      if (required.some((field) => body[field] === undefined))
+        return refuse(response, 400, "A field is missing");
       if (method === "POST" && kept.has(body.name)) return refuse(response, 400, `${body.name} exists`);
       kept.set(body.name, body);
       response.json(body);

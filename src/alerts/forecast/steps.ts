@@ -107,7 +107,8 @@ export async function stepsOf(
 function holderOf({ holds, pipelines }: Catalog, { run, pipeline, tasks }: RunStep): number | undefined {
   if (run?.finishedAt || !pipelines.has(pipeline)) return undefined;
   if (run?.state !== "running" || !tasks) return holdWithin(holds, pipelines.get(pipeline)!)?.incidentId;
-  return holds.find(({ incidentId }) => tasks.statuses.some((task) => task.parkedOn === holdKey(incidentId)))?.incidentId;
+  return holds.find(({ incidentId }) => tasks.statuses.some((task) => task.parkedOn === holdKey(incidentId)))
+    ?.incidentId;
 }
 
 /** A pause lets running tasks finish. */

@@ -19,7 +19,9 @@ function asOf(alert: OutsideAlert, now: number): { alert: OutsideAlert; next?: n
 }
 
 function seriesOf(runs: PipelinePartition[]): PipelinePartition[] {
-  const series = runs.map(({ pipeline, partition }) => [`${pipeline}\n${partition}`, { pipeline, partition }] as const);
+  const series = runs.map(
+    ({ pipeline, partition }) => [`${pipeline}\n${partition}`, { pipeline, partition }] as const,
+  );
   return [...new Map(series).values()];
 }
 
@@ -34,7 +36,11 @@ export const outsideAlert: Source = {
     const { unrecovered, held } = await troubleOf(work, causes);
     const waiting = isHolding(alert) ? await runsParkedOn(tx, holdKey(incident.id)) : [];
     const below = waiting.length > 0 ? await runsBelow(tx, idsOf(waiting), waiting) : [];
-    const { details, record } = await assessRuns(work, incident, causes, unrecovered, [...waiting, ...held, ...below]);
+    const { details, record } = await assessRuns(work, incident, causes, unrecovered, [
+      ...waiting,
+      ...held,
+      ...below,
+    ]);
     const firing = alert.status !== "cleared";
     const broken = unrecovered.length + held.length > 0;
     return {

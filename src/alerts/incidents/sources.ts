@@ -37,7 +37,11 @@ export interface Source {
   assess(work: AlertWork, incident: Incident): Promise<Assessment>;
 }
 
-export const SOURCES: Record<Incident["kind"], Source> = { failure: failedRun, late: lateRun, outside: outsideAlert };
+export const SOURCES: Record<Incident["kind"], Source> = {
+  failure: failedRun,
+  late: lateRun,
+  outside: outsideAlert,
+};
 
 /** Whether the cause is worth an alert by itself, with no deadline in danger. */
 export function alertsOnCause({ kind }: Pick<Incident, "kind">): boolean {

@@ -7,14 +7,21 @@ import { explainingIncidents } from "../tables/incidents/outside.ts";
 import { addMembers, failuresSince, type Failure, type Member } from "../tables/incidents/members.ts";
 import type { AlertWork } from "../work.ts";
 
-function uses(catalog: Catalog, targets: string[], failure: Pick<Run, "pipeline"> & Pick<Failure, "task">): boolean {
+function uses(
+  catalog: Catalog,
+  targets: string[],
+  failure: Pick<Run, "pipeline"> & Pick<Failure, "task">,
+): boolean {
   const pipeline = catalog.pipelines.get(failure.pipeline);
   const task = pipeline && graphOf(pipeline).tasks.get(failure.task ?? "");
   return targetsCover(targets, failure.pipeline, task);
 }
 
 /** Gives a failure's incident, if its task began before an alert over it had cleared. */
-export async function explainerOf({ tx, catalog }: AlertWork): Promise<(failure: Failure) => number | undefined> {
+export async function explainerOf({
+  tx,
+  catalog,
+}: AlertWork): Promise<(failure: Failure) => number | undefined> {
   const incidents = await explainingIncidents(tx);
   return (failure) =>
     incidents.find(
@@ -32,5 +39,9 @@ export async function takeEarlierFailures(
   since: Date,
 ): Promise<void> {
   const failures = (await failuresSince(tx, since)).filter((failure) => uses(catalog, targets, failure));
-  await addMembers(tx, failures.map((run): Member => ({ incidentId, role: "cause", run })), now);
+  await addMembers(
+    tx,
+    failures.map((run): Member => ({ incidentId, role: "cause", run })),
+    now,
+  );
 }

@@ -8,7 +8,13 @@ import { clip, count } from "../../model/text/words.ts";
 import { mapValues } from "../../model/group-by.ts";
 import { hashOf } from "../../platform/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";
-import { countOpenAlerts, findHeard, lockHeard, saveHeard, type HeardAlert } from "../tables/outside-alerts.ts";
+import {
+  countOpenAlerts,
+  findHeard,
+  lockHeard,
+  saveHeard,
+  type HeardAlert,
+} from "../tables/outside-alerts.ts";
 
 /** A repeat that says nothing new is stored no more often than this. */
 const REPEATS_NOTED_EVERY = MINUTE;

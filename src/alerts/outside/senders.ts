@@ -11,7 +11,11 @@ const labelSet = z
   .record(z.string(), scalar)
   .nullish()
   .transform((given): Labels => given ?? {});
-const status = z.string().trim().toLowerCase().pipe(z.enum(["firing", "resolved"]));
+const status = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .pipe(z.enum(["firing", "resolved"]));
 const instant = z.iso.datetime({ offset: true });
 const optional = scalar.nullish();
 
@@ -26,7 +30,9 @@ export const plainAlert = z.strictObject({
   severity: optional,
   labels: labelSet,
   link: z.url({ protocol: /^https?$/ }).nullish(),
-  at: instant.nullish().describe("When it began or resolved, so that a call that is overtaken can be ignored"),
+  at: instant
+    .nullish()
+    .describe("When it began or resolved, so that a call that is overtaken can be ignored"),
 });
 
 export function fromPlain(body: z.output<typeof plainAlert>, now: Date): Notification {
@@ -95,7 +101,10 @@ export function fromAlertmanager(body: z.output<typeof alertmanagerGroup>, now: 
     andMore(unlisted),
   ];
   // An end that has not come is written as the year 1.
-  const at = alerts.reduce((latest, one) => Math.max(latest, Date.parse((firing ? one.startsAt : one.endsAt) ?? "") || 0), 0);
+  const at = alerts.reduce(
+    (latest, one) => Math.max(latest, Date.parse((firing ? one.startsAt : one.endsAt) ?? "") || 0),
+    0,
+  );
   return {
     sender: typeof body.orgId === "number" ? "Grafana" : "Alertmanager",
     key: `${body.orgId ?? ""} ${body.groupKey}`,

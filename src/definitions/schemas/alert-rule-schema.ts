@@ -9,7 +9,9 @@ import * as field from "./fields.ts";
 
 function readTarget(typed: string): string | undefined {
   const { prefix = "pipeline", name } = splitTarget(typed);
-  return HOLD_KINDS.some((kind) => kind === prefix) && /^[\w.*-]+$/.test(name) ? `${prefix}:${name}` : undefined;
+  return HOLD_KINDS.some((kind) => kind === prefix) && /^[\w.*-]+$/.test(name)
+    ? `${prefix}:${name}`
+    : undefined;
 }
 
 const target = z.preprocess(
@@ -20,7 +22,8 @@ const target = z.preprocess(
       : written,
   field.readAs(
     readTarget,
-    (typed) => `"${typed}" cannot be held. Write pool:name, connection:name, or a pipeline's name or pattern.`,
+    (typed) =>
+      `"${typed}" cannot be held. Write pool:name, connection:name, or a pipeline's name or pattern.`,
   ),
 );
 
@@ -40,7 +43,10 @@ export const alertRuleSchema = z.strictObject({
 });
 
 /** A misspelt name would hold nothing, and nobody would know until the outage. */
-export function checkAlertRules({ alertRules, pools, connections, teams }: Settings, report: ReportProblem): void {
+export function checkAlertRules(
+  { alertRules, pools, connections, teams }: Settings,
+  report: ReportProblem,
+): void {
   for (const [index, { team, holds }] of alertRules.entries()) {
     if (team && !Object.hasOwn(teams, team)) {
       const hint = didYouMean(team, Object.keys(teams));

@@ -18,7 +18,12 @@ import { keyOrPattern } from "./names.ts";
 import { type Partition, partitionWord, partitionWords } from "../partition.ts";
 import { isLabelKind, LABEL_KINDS, labelsOf } from "../labels.ts";
 
-export const topicPrefixes = (): string[] => ["pipeline", ...LABEL_KINDS, ...ALERT_SCOPES, ...partitionWords()];
+export const topicPrefixes = (): string[] => [
+  "pipeline",
+  ...LABEL_KINDS,
+  ...ALERT_SCOPES,
+  ...partitionWords(),
+];
 
 export function scopeOfPrefix(prefix: string): (typeof TOPIC_SCOPES)[number] | undefined {
   if (prefix === "pipeline" || isLabelKind(prefix)) return prefix;

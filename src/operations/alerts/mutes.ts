@@ -73,7 +73,8 @@ async function mutesOver(work: AlertWork, typed: string, recipients: string[]): 
     if (one.recipient !== EVERYONE && !recipients.includes(one.recipient)) continue;
     const overlaps =
       topicText(asked) === "*" ||
-      (one.scope === asked.scope && (one.scope === PARTITION_SCOPE || one.scope === "incident" || isAlertScope(one.scope))
+      (one.scope === asked.scope &&
+      (one.scope === PARTITION_SCOPE || one.scope === "incident" || isAlertScope(one.scope))
         ? matchesPattern(one.target, asked.target) || matchesPattern(asked.target, one.target)
         : pipelinesIn(catalog, await topicOf(work, one)).some(({ name }) => names.has(name)));
     if (overlaps) found.push(one);

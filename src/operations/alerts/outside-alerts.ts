@@ -46,7 +46,12 @@ export async function receiveAlert(
 }
 
 /** Lets work start although the alert still fires. What fails on it goes on joining the incident. */
-export async function liftHold(services: Services, actor: Actor, id: number, why?: string): Promise<IncidentDetail> {
+export async function liftHold(
+  services: Services,
+  actor: Actor,
+  id: number,
+  why?: string,
+): Promise<IncidentDetail> {
   const incident = await withAlerts(services, async (work) => {
     const stored = await storedIncident(work, id);
     await authorizeHandling(work, actor, stored);

@@ -25,9 +25,15 @@ const exists = (lookUp: Promise<unknown>): Promise<boolean> =>
 
 function check({ name, url }: WebhookRequest): void {
   if (!/^[a-z][a-z0-9-]{0,50}$/.test(name))
-    throw new Refusal("invalid", `"${name}" cannot name a webhook. Use lower-case letters, digits and hyphens.`);
+    throw new Refusal(
+      "invalid",
+      `"${name}" cannot name a webhook. Use lower-case letters, digits and hyphens.`,
+    );
   if (!/^(https:\/\/\S+|http:\/\/(127\.0\.0\.1|localhost)([:/]\S*)?)$/i.test(url))
-    throw new Refusal("invalid", `Datadog would send its token to "${url}", so that must be an https:// address.`);
+    throw new Refusal(
+      "invalid",
+      `Datadog would send its token to "${url}", so that must be an https:// address.`,
+    );
 }
 
 /** The token goes in a secret variable, which Datadog shows to nobody. */
@@ -58,7 +64,13 @@ export async function installWebhook(env: Services["env"], request: WebhookReque
     return [...installed, { name: `Webhook: @webhook-${name}`, outcome: hasWebhook ? "updated" : "created" }];
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    const hint = statusOf(error) === 403 ? "DD_APP_KEY must be allowed to manage integrations." : "It is safe to try again.";
-    throw new Refusal("unavailable", `Setting up the webhook at ${datadogUrl(env)} failed: ${messageOf(error)}\n${hint}`);
+    const hint =
+      statusOf(error) === 403
+        ? "DD_APP_KEY must be allowed to manage integrations."
+        : "It is safe to try again.";
+    throw new Refusal(
+      "unavailable",
+      `Setting up the webhook at ${datadogUrl(env)} failed: ${messageOf(error)}\n${hint}`,
+    );
   }
 }

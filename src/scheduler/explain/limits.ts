@@ -18,7 +18,11 @@ export function pauseReason({ kind, target, endsAt, reason }: Pause): Reason {
 }
 
 export function holdReason({ incidentId, name, targets }: Hold): Reason {
-  return because("alert", `the alert ${name} holds ${targetsText(targets)} until it resolves (incident ${incidentId})`, { incidentId });
+  return because(
+    "alert",
+    `the alert ${name} holds ${targetsText(targets)} until it resolves (incident ${incidentId})`,
+    { incidentId },
+  );
 }
 
 function limitText({ key, capacity, window }: Limit, used: number): string {

@@ -82,7 +82,10 @@ export class Explainer {
 
   #pauses(pipeline: string, partition: string, time: Date): Reason[] {
     const hold = holdOn(this.#catalog.holds, pipeline);
-    return [...pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseReason), ...(hold ? [holdReason(hold)] : [])];
+    return [
+      ...pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseReason),
+      ...(hold ? [holdReason(hold)] : []),
+    ];
   }
 
   async #staleness(run: Run): Promise<Reason[]> {

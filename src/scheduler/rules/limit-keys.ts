@@ -26,7 +26,12 @@ export function pauseKey(id: number): string {
 }
 
 /** A pause is a limit with no places, and so is an outside alert's hold. */
-export function closedLimits(catalog: Catalog, { pipeline, partition }: PipelinePartition, now: Date, task?: TaskDefinition): Limit[] {
+export function closedLimits(
+  catalog: Catalog,
+  { pipeline, partition }: PipelinePartition,
+  now: Date,
+  task?: TaskDefinition,
+): Limit[] {
   if (catalog.pauses.length + catalog.holds.length === 0) return [];
   const pause = pauseAt(catalog, { pipeline, partition, pool: task?.pool }, now);
   if (pause) return [{ key: pauseKey(pause.id), capacity: 0, until: pause.endsAt ?? undefined }];

@@ -41,7 +41,10 @@ export function unresolvedIncidents(
 }
 
 /** The incidents of that name from the same source in the seven days up to this one, itself included. */
-export async function timesThisWeek(sql: Sql, { id, name, pipeline, kind, openedAt }: Incident): Promise<number> {
+export async function timesThisWeek(
+  sql: Sql,
+  { id, name, pipeline, kind, openedAt }: Incident,
+): Promise<number> {
   const [week] = await sql.query<{ times: number }>(
     "select count(*) as times from incidents where pipeline = $1 and kind = $2 and opened_at > $3 and id <= $4 and name = $5",
     [pipeline, kind, later(openedAt, -7 * DAY), id, name],
@@ -49,14 +52,27 @@ export async function timesThisWeek(sql: Sql, { id, name, pipeline, kind, opened
   return week!.times;
 }
 
-const jsonOrNull = (value: object | null | undefined): string | null => (value ? JSON.stringify(value) : null);
+const jsonOrNull = (value: object | null | undefined): string | null =>
+  value ? JSON.stringify(value) : null;
 
 export async function openIncident(sql: Sql, alert: Alert, now: Date): Promise<number> {
   const { source, labels, fingerprint, error, attempts, link, cause } = alert;
   const [row] = await sql.query<{ id: number }>(
     `insert into incidents (kind, pipeline, team, task, signature, error, attempts, link, cause, opened_at, review_at, alert)
      values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11) returning id`,
-    [source, labels.pipeline, labels.team, labels.task, fingerprint, error, attempts, link, cause, now, jsonOrNull(alert.outside)],
+    [
+      source,
+      labels.pipeline,
+      labels.team,
+      labels.task,
+      fingerprint,
+      error,
+      attempts,
+      link,
+      cause,
+      now,
+      jsonOrNull(alert.outside),
+    ],
   );
   return row!.id;
 }
@@ -71,7 +87,19 @@ export async function updateIncident(sql: Sql, id: number, alert: Alert, now: Da
        acknowledged_at = case when kind = $2 then acknowledged_at end,
        acknowledged_by = case when kind = $2 then acknowledged_by end
      where id = $1`,
-    [id, source, labels.task, fingerprint, error, attempts, link, cause, now, jsonOrNull(alert.outside), labels.team],
+    [
+      id,
+      source,
+      labels.task,
+      fingerprint,
+      error,
+      attempts,
+      link,
+      cause,
+      now,
+      jsonOrNull(alert.outside),
+      labels.team,
+    ],
   );
 }
 
@@ -82,7 +110,19 @@ export async function saveIncident(sql: Sql, incident: StoredIncident, reviewAt?
   await sql.query(
     `update incidents set resolved_at = $2, resolved_by = $3, acknowledged_at = $4, acknowledged_by = $5,
        cause = $6, cause_set_by = $7, note = $8, ledger = $9, review_at = $10, alert = $11 where id = $1`,
-    [id, resolvedAt, resolvedBy, acknowledgedAt, acknowledgedBy, cause, causeSetBy, note, ledger, reviewAt, jsonOrNull(incident.alert)],
+    [
+      id,
+      resolvedAt,
+      resolvedBy,
+      acknowledgedAt,
+      acknowledgedBy,
+      cause,
+      causeSetBy,
+      note,
+      ledger,
+      reviewAt,
+      jsonOrNull(incident.alert),
+    ],
   );
 }
 

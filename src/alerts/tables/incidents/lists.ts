@@ -39,13 +39,16 @@ export function incidentSummaries(
     if (state === "open") void found.whereNull("resolved_at");
     if (state === "resolved") void found.whereNotNull("resolved_at");
     if (touching) {
-      void found.where((any) => void any.whereIn("id", touching.orIds).orWhereExists((members) => {
-        void members
-          .from("incident_runs")
-          .whereRaw("incident_id = id")
-          .whereIn("pipeline", touching.pipelines);
-        if (touching.partitions) void members.whereIn("partition", touching.partitions);
-      }));
+      void found.where(
+        (any) =>
+          void any.whereIn("id", touching.orIds).orWhereExists((members) => {
+            void members
+              .from("incident_runs")
+              .whereRaw("incident_id = id")
+              .whereIn("pipeline", touching.pipelines);
+            if (touching.partitions) void members.whereIn("partition", touching.partitions);
+          }),
+      );
     }
     if (limit !== undefined) void found.limit(limit);
     void found.orderByRaw(
@@ -55,8 +58,14 @@ export function incidentSummaries(
 }
 
 /** The newest incidents of outside alerts, open ones first. */
-export function alertIncidents(sql: Sql, limit: number): Promise<Pick<IncidentSummary, "id" | "team" | "alert">[]> {
-  return sql.query("select id, team, alert from incidents where pipeline = '' order by resolved_at is not null, id desc limit $1", [limit]);
+export function alertIncidents(
+  sql: Sql,
+  limit: number,
+): Promise<Pick<IncidentSummary, "id" | "team" | "alert">[]> {
+  return sql.query(
+    "select id, team, alert from incidents where pipeline = '' order by resolved_at is not null, id desc limit $1",
+    [limit],
+  );
 }
 
 /** Every open incident, newest first. */

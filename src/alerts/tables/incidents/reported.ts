@@ -57,7 +57,10 @@ export async function incidentsOpened(
   return within(scope, rows);
 }
 
-export type EndedIncident = Pick<PastIncident, "name" | "pipeline" | "openedAt" | "resolvedAt" | "resolvedBy">;
+export type EndedIncident = Pick<
+  PastIncident,
+  "name" | "pipeline" | "openedAt" | "resolvedAt" | "resolvedBy"
+>;
 
 /** Those that were resolved or closed in a stretch of time, whenever they opened. */
 export async function incidentsEnded(

@@ -3,7 +3,8 @@ import { Refusal } from "../../../model/errors.ts";
 import { CAUSES, type IncidentSummary } from "../../../model/incident.ts";
 import {
   ALERT_KINDS,
-  isAlertScope, topicText,
+  isAlertScope,
+  topicText,
   type AlertKind,
   type Coverage,
   type Mute,
@@ -32,7 +33,12 @@ function incidentTable(incidents: Listed[], ifEmpty = ""): string {
 function subscriptionTable(subscriptions: Covered[]): string {
   const rows = subscriptions.map((one) => {
     const hint = one.suggestion ? `; did you mean ${topicText(one.suggestion)}?` : "";
-    return [one.recipient, topicText(one), one.kinds.join(" "), isAlertScope(one.scope) ? "outside alerts" : one.matches.length || `nothing yet${hint}`];
+    return [
+      one.recipient,
+      topicText(one),
+      one.kinds.join(" "),
+      isAlertScope(one.scope) ? "outside alerts" : one.matches.length || `nothing yet${hint}`,
+    ];
   });
   return listing(["TO", "TOPIC", "KINDS", "MATCHES"], rows, "No subscriptions.");
 }

@@ -22,7 +22,9 @@ import { idOf, page } from "../fields.ts";
 import { readMoment } from "../../../model/grammar/windows.ts";
 import { outsideAlertRoutes } from "./outside-alerts.ts";
 
-const topic = z.string().describe("A pipeline pattern, team:name, tag:name, {partition}:key, alert:name or label:key=value");
+const topic = z
+  .string()
+  .describe("A pipeline pattern, team:name, tag:name, {partition}:key, alert:name or label:key=value");
 const recipient = z.string().describe("A Slack user or channel id");
 const kinds = z.array(z.enum(ALERT_KINDS));
 const incident = z.looseObject({

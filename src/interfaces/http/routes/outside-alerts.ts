@@ -30,7 +30,8 @@ export const outsideAlertRoutes: Route[] = [
     summary: "Take a group of alerts from Alertmanager or Grafana",
     body: alertmanagerGroup,
     reply,
-    handle: ({ services, actor, body }) => receiveAlert(services, actor, (now) => fromAlertmanager(body, now)),
+    handle: ({ services, actor, body }) =>
+      receiveAlert(services, actor, (now) => fromAlertmanager(body, now)),
   }),
   route({
     method: "post",
