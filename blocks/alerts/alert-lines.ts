@@ -81,6 +81,6 @@ export function liftButton({ id, alert, resolvedAt }: Incident): Button | false 
 
 export function labelsText({ labels }: OutsideAlert): string {
   const pairs = Object.entries(labels).filter(([label]) => !SHOWN_ELSEWHERE.includes(label));
-  const shown = pairs.sort().slice(0, MOST_LABELS);
+  const shown = pairs.sort(([a], [b]) => a.localeCompare(b)).slice(0, MOST_LABELS);
   return shown.map(([label, value]) => clip(`${label}=${value}`.replace(/\s+/g, " "), 60)).join(" · ");
 }

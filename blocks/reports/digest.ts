@@ -24,7 +24,6 @@ import {
   withScope,
 } from "./phrases.ts";
 import type { Slowdown } from "../../src/reports/tables/tallies/read.ts";
-import { pipelinesOf } from "../../src/model/run.ts";
 
 const MOST_LINES = 3;
 const MOST_PAUSES = { inFull: 3, byName: 5 };

@@ -15,7 +15,7 @@ export function ownershipOf(
 ): Pick<Pipeline, "owners" | "alerts"> {
   const none = { owners: [], alerts: { email: [], escalate: [] } };
   if (!alert) return catalog.pipelines.get(pipeline) ?? none;
-  const { owners = [], ...alerts } = catalog.teams.get(team ?? "") ?? { ...none.alerts, owners: [] };
+  const { owners, ...alerts } = catalog.teams.get(team ?? "") ?? { ...none.alerts, owners: [] };
   // Work must not be held with nobody to ask about it.
   return { owners: owners.length === 0 && alert.holds.length > 0 ? settings.admins : owners, alerts };
 }

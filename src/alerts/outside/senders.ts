@@ -177,7 +177,7 @@ export function fromDatadog(body: z.output<typeof datadogEvent>, now: Date): Not
   };
   return {
     sender: "Datadog",
-    key: `${body.alert_id || name} ${scope}`,
+    key: `${body.alert_id || name} ${scope.join()}`,
     firing: !/^recovered/i.test(transition),
     at: Number(body.date) || +now,
     name,
