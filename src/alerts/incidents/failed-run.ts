@@ -3,7 +3,7 @@ import { idsOf, pipelinesOf } from "../../model/run.ts";
 import { HEARTBEAT_JOB, heartbeatTaskOf } from "../../model/runs/heartbeat.ts";
 import { failedItemsText } from "../../model/runs/items.ts";
 import { firstFailedItems, itemTotals } from "../../scheduler/tables/tasks/items.ts";
-import { runsBelow } from "../../scheduler/tables/runs/waiting.ts";
+import { runsBelow, type RunRef } from "../../scheduler/tables/runs/waiting.ts";
 import { recheckDeadlines } from "../tables/deadlines/tracked.ts";
 import {
   askForReview,
@@ -11,12 +11,21 @@ import {
   unresolvedIncidents,
   updateIncident,
 } from "../tables/incidents/incidents.ts";
-import { addMembers, causesOf, newFailures, type Failure, type Member } from "../tables/incidents/members.ts";
+import {
+  addMembers,
+  causesOf,
+  newFailures,
+  type CauseRun,
+  type Failure,
+  type Member,
+} from "../tables/incidents/members.ts";
 import type { AlertWork } from "../work.ts";
 import { fingerprintOf, sortCause } from "./classify.ts";
 import { assessRuns } from "./run-details.ts";
 import type { Source } from "./sources.ts";
 import { isRetired } from "../../model/catalog.ts";
+import { explainerOf } from "../outside/explain.ts";
+import { disownFailures } from "../tables/incidents/outside.ts";
 
 /** The error of a map whose other items go on. */
 async function errorSoFar({ tx }: AlertWork, { id, task, items }: Failure): Promise<string | undefined> {
@@ -63,12 +72,22 @@ export async function recordFailures(work: AlertWork, runIds: number[], again: n
   );
   const newest = new Map<number, Alert>();
   const members: Member[] = [];
+  const explainer = await explainerOf(work);
+  const unexplained = failures.filter((failure) => explainer(failure) === undefined);
+  const wereExplained = unexplained.filter(({ generation }) => generation > 1);
+  if (wereExplained.length > 0) await disownFailures(tx, idsOf(wereExplained), now);
   for (const failure of failures) {
+    const explained = explainer(failure);
+    if (explained !== undefined) {
+      members.push({ incidentId: explained, role: "cause", run: failure });
+      continue;
+    }
     const alert = alertOf(work, failure, await errorSoFar(work, failure));
     const group = groupOf(alert.labels, alert.fingerprint);
     const alike = groups.get(group);
     // A failed rerun stays in its incident, and a late run that then fails takes over the one that warned of it.
-    const own = failure.earlierKind === "failure" || (failure.alone && !alike) ? failure.earlierId : null;
+    const warned = failure.earlierKind === "late" && failure.alone && !alike;
+    const own = failure.earlierKind === "failure" || warned ? failure.earlierId : null;
     const incidentId = own ?? alike ?? (await openIncident(tx, alert, now));
     if (own === null || own === alike || failure.alone) {
       groups.set(group, incidentId);
@@ -85,15 +104,23 @@ export async function recordFailures(work: AlertWork, runIds: number[], again: n
   await recheckDeadlines(tx, { runIds: affected }, now);
 }
 
+/** Of these causes, those with no success since, and the runs that wait for any that is still failed. */
+export async function troubleOf(
+  work: AlertWork,
+  causes: CauseRun[],
+): Promise<{ unrecovered: CauseRun[]; held: RunRef[] }> {
+  const live = causes.filter((cause) => cause.unsettled && !isRetired(work.catalog, cause));
+  const unrecovered = live.filter((cause) => !cause.superseded);
+  const unsettled = live.flatMap((cause) => cause.unsettled!);
+  return { unrecovered, held: live.length > 0 ? await runsBelow(work.tx, unsettled, unrecovered) : [] };
+}
+
 export const failedRun: Source = {
   summary: "failed",
   alertKind: "failure",
   async assess(work, incident) {
     const causes = await causesOf(work.tx, incident);
-    const live = causes.filter((cause) => cause.unsettled && !isRetired(work.catalog, cause));
-    const unrecovered = live.filter((cause) => !cause.superseded);
-    const unsettled = live.flatMap((cause) => cause.unsettled!);
-    const held = live.length > 0 ? await runsBelow(work.tx, unsettled, unrecovered) : [];
+    const { unrecovered, held } = await troubleOf(work, causes);
     return {
       ...(await assessRuns(work, incident, causes, unrecovered, held)),
       recovered: unrecovered.length + held.length === 0,
