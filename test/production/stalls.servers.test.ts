@@ -82,6 +82,19 @@ test("a read-only Postgres fails readiness and doctor, and one replica tells Sla
   expect(await news()).toEqual([expect.stringContaining("moving work again")]);
 });
 
+test("an outage straight after a restart is told by the successor", async () => {
+  await news();
+  replicas.splice(0, 2, new StallWatch(box.services, 0));
+  await news();
+  await admin.setDefault("set default_transaction_read_only = on");
+  await expect.poll(() => readiness(box)).toBe("503 Postgres is read-only.");
+  const told = await news();
+  await admin.setDefault("reset all");
+  await expect.poll(() => readiness(box)).toBe("200");
+  expect(told).toEqual([expect.stringContaining("Postgres is read-only.")]);
+  expect(await news()).toEqual([expect.stringContaining("moving work again")]);
+});
+
 test("readiness and doctor name the session that locks a table, or keeps the engine's lock", async () => {
   await admin.run("begin; select pg_advisory_xact_lock(7402002); savepoint s; lock tasks in share mode");
   const table = /The table tasks is locked by Postgres session \d+ \(maintenance\)/;

@@ -27,7 +27,8 @@ export class StallWatch {
   readonly #services: Services;
   readonly #patience: number;
   readonly #id = randomUUID();
-  #watching = false;
+  /** Unset until it has first asked. */
+  #watching: boolean | undefined;
   /** Times are of the monotonic clock. */
   #stuck = new Map<string, { mark: string; since: number }>();
   #outage: { since: number; told: Set<string> } | undefined;
@@ -44,7 +45,8 @@ export class StallWatch {
     if (problem) return this.#noteOutage(problem);
     try {
       await this.#endOutage();
-      this.#watching = await claimWatch(sql, this.#id);
+      // A new process takes over at once, since the watcher may be the one that it replaces.
+      this.#watching = await claimWatch(sql, this.#id, this.#watching === undefined);
       if (this.#watching) await this.#lookAtWork();
       else this.#stuck.clear();
     } catch (error) {

@@ -38,12 +38,12 @@ export function writeBlockers(sql: Sql): Promise<(Holder & { table: string | nul
   );
 }
 
-/** Makes this process the watcher, unless another has watched in the last 20 s. */
-export async function claimWatch(sql: Sql, watcher: string): Promise<boolean> {
+/** Makes this process the watcher, unless another has watched in the last 20 s and it does not `insist`. */
+export async function claimWatch(sql: Sql, watcher: string, insist: boolean): Promise<boolean> {
   const rows = await sql.query(
     `update health set watcher = $1, watched_at = now()
-     where watcher = $1 or watched_at not between now() - interval '20 s' and now() + interval '20 s' returning 1`,
-    [watcher],
+     where $2 or watcher = $1 or watched_at not between now() - interval '20 s' and now() + interval '20 s' returning 1`,
+    [watcher, insist],
   );
   return rows.length > 0;
 }
