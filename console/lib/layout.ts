@@ -9,18 +9,24 @@ export interface GraphNode {
 export interface Layout {
   /** Each node's top left corner. */
   places: Map<string, { x: number; y: number }>;
+  /** By `edgeKey`: the middle of the free lane in each column that an edge crosses. */
+  lanes: Map<string, { x: number; y: number }[]>;
   width: number;
   height: number;
 }
 
+export const edgeKey = (need: string, name: string): string => `${need} ${name}`;
+
+type Drawing = Pick<Layout, "places" | "lanes">;
+
 export const NODE = { width: 204, height: 48 };
 const GAP = { x: 56, y: 16 };
 
-/** Dagre untangles best, but takes seconds past this many nodes and edges together. */
-const MOST_FOR_DAGRE = 400;
+/** Dagre untangles best, but is too slow past this many nodes and edges together. */
+const MOST_FOR_DAGRE = 700;
 
-function byDagre(nodes: GraphNode[], places: Layout["places"]): void {
-  const graph = new Graph().setGraph({ rankdir: "LR", ranksep: GAP.x, nodesep: GAP.y, edgesep: 4 });
+function byDagre(nodes: GraphNode[], { places, lanes }: Drawing): void {
+  const graph = new Graph().setGraph({ rankdir: "LR", ranksep: GAP.x, nodesep: GAP.y, edgesep: 8 });
   for (const [index] of nodes.entries()) graph.setNode(String(index), { ...NODE });
   const ids = new Map(nodes.map(({ name }, index) => [name, String(index)]));
   for (const { name, needs } of nodes)
@@ -30,10 +36,20 @@ function byDagre(nodes: GraphNode[], places: Layout["places"]): void {
     const { x, y } = graph.node(id) as { x: number; y: number };
     places.set(name, { x: x - NODE.width / 2, y: y - NODE.height / 2 });
   }
+  for (const { name, needs } of nodes) {
+    for (const need of needs) {
+      const { points } = graph.edge(ids.get(need)!, ids.get(name)!) as { points: { x: number; y: number }[] };
+      // Its points alternate between the columns and the gaps between them.
+      lanes.set(
+        edgeKey(need, name),
+        points.slice(1, -1).filter((_, index) => index % 2),
+      );
+    }
+  }
 }
 
 /** A column for each depth, with nodes near their parents. A very tall column is folded into several. */
-function inColumns(nodes: GraphNode[], places: Layout["places"]): void {
+function inColumns(nodes: GraphNode[], { places }: Drawing): void {
   const children = groupedBy(
     nodes.flatMap((node) => node.needs.map((need) => ({ need, node }))),
     ({ need }) => need,
@@ -63,8 +79,9 @@ export function layOut(nodes: GraphNode[]): Layout {
   const isLinked = ({ name, needs }: GraphNode): boolean => needs.length > 0 || needed.has(name);
   const linked = nodes.filter(isLinked);
   const places: Layout["places"] = new Map();
+  const lanes: Layout["lanes"] = new Map();
   const size = linked.reduce((sum, { needs }) => sum + 1 + needs.length, 0);
-  if (size > 0) (size <= MOST_FOR_DAGRE ? byDagre : inColumns)(linked, places);
+  if (size > 0) (size <= MOST_FOR_DAGRE ? byDagre : inColumns)(linked, { places, lanes });
   const extent = (axis: "x" | "y", length: number): number =>
     [...places.values()].reduce((most, place) => Math.max(most, place[axis] + length), 0);
 
@@ -77,5 +94,5 @@ export function layOut(nodes: GraphNode[]): Layout {
       x: (index % across) * step,
       y: top + Math.floor(index / across) * (NODE.height + GAP.y),
     });
-  return { places, width: extent("x", NODE.width), height: extent("y", NODE.height) };
+  return { places, lanes, width: extent("x", NODE.width), height: extent("y", NODE.height) };
 }

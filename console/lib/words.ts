@@ -32,10 +32,17 @@ export const moment = (time: number): string =>
 export const duration = (milliseconds: number): string =>
   milliseconds > 0 && milliseconds < 1000 ? `${Math.round(milliseconds)} ms` : durationText(milliseconds);
 
+/** For an axis, where rounding to minutes would give two ticks the same name. */
+export function elapsed(milliseconds: number): string {
+  const seconds = Math.round(milliseconds / 1000);
+  if (seconds < 60 || seconds >= 3600) return duration(milliseconds);
+  return `${Math.floor(seconds / 60)} min${seconds % 60 ? ` ${seconds % 60} s` : ""}`;
+}
+
 export function ago(time: number): string {
   const past = now() - time;
   if (Math.abs(past) < 60_000) return past >= 0 ? "just now" : "in under a minute";
-  const text = durationText(Math.floor(Math.abs(past) / 60_000) * 60_000);
+  const text = elapsed(Math.floor(Math.abs(past) / 60_000) * 60_000);
   return past > 0 ? `${text} ago` : `in ${text}`;
 }
 
@@ -56,7 +63,7 @@ export const stateWord = (state: string): string => (state === "none" ? "no run"
 
 export function countsText(counts: Counts | Record<string, number>): string {
   const parts = Object.entries(counts).map(([state, runs]) =>
-    state === "paused" ? state : `${runs.toLocaleString("en")} ${stateWord(state)}`,
+    state === "paused" ? state : `${runs < 1000 ? runs : runs.toLocaleString("en")} ${stateWord(state)}`,
   );
   return parts.join(", ") || "no run";
 }

@@ -44,11 +44,11 @@ const PANS: Record<string, [number, number]> = {
 };
 const SCALES: Record<string, number> = { "+": 1.4, "=": 1.4, "-": 1 / 1.4 };
 
-/** Pans and zooms by mouse, touch and keys. In a page that scrolls, the wheel zooms only with Ctrl, as a pinch does. */
+/** Pans and zooms by mouse, touch and keys. Unless it is the `whole` page, the wheel and one finger are left for scrolling. */
 export function useZoom(
   element: RefObject<HTMLElement | null>,
   range: [number, number],
-  wheel: boolean,
+  whole: boolean,
 ): Zoom {
   const size = useSize(element);
   const [transform, setTransform] = useState(zoomIdentity);
@@ -57,7 +57,10 @@ export function useZoom(
       zoom<HTMLElement, unknown>()
         .scaleExtent(range)
         .clickDistance(4)
-        .filter((event: MouseEvent) => (event.type === "wheel" ? wheel || event.ctrlKey : !event.button))
+        .filter((event: MouseEvent | TouchEvent) => {
+          if ("touches" in event) return whole || event.touches.length > 1;
+          return event.type === "wheel" ? whole || event.ctrlKey : !event.button;
+        })
         .on("zoom", (event: { transform: ZoomTransform }) => setTransform(event.transform)),
     [],
   );

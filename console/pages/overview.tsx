@@ -26,6 +26,7 @@ interface BlockProps {
 
 function Rows({ filters, dates, from, open, selected, onCell }: BlockProps): JSX.Element {
   const { data = [], behind } = useView("grid", { ...filters, to: dates.at(-1)!, days: dates.length, from });
+  const labels = dates.map((date) => dateText(date));
   return (
     <div inert={behind}>
       {data.map((row) => (
@@ -34,7 +35,7 @@ function Rows({ filters, dates, from, open, selected, onCell }: BlockProps): JSX
           <div class="cells">
             {row.cells.slice(0, dates.length).map((counts, index) => {
               const cell = `${row.name} ${dates[index]}`;
-              const text = `${row.name}, ${dateText(dates[index]!)}: ${countsText(counts)}`;
+              const text = `${row.name}, ${labels[index]}: ${countsText(counts)}`;
               return (
                 <button
                   key={index}

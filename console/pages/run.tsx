@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import { BLOCK, type Cause, type RunPage, type ShownTask, type Stretch } from "../../src/model/console.ts";
 import { type Address, href, pipelineHref, runHref, setQuery } from "../lib/address.ts";
 import { now, useNow, useView } from "../lib/api.ts";
-import { capital, countsText, duration, moment, plural, stateWord, took } from "../lib/words.ts";
+import { capital, countsText, elapsed, moment, plural, stateWord, took } from "../lib/words.ts";
 import { Badge, Card, Empty, Facts, Heading, Mark, Pending, Tabs } from "../parts/basics.tsx";
 import { Graph } from "../parts/graph.tsx";
 import { LongList } from "../parts/long-list.tsx";
@@ -57,7 +57,7 @@ function Timeline({ page, chosen }: { page: RunPage; chosen: string | undefined 
   const axis: Stretch = [start, start + Math.max(4, ((run.finishedAt ?? now()) - start) * 1.03)];
   return (
     <div class="timeline scroller">
-      <Axis axis={axis} ticks={4} text={(time) => duration(time - start)}>
+      <Axis axis={axis} ticks={4} text={(time) => elapsed(time - start)}>
         Task
       </Axis>
       <LongList rows={tasks.length}>

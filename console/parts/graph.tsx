@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { groupedBy } from "../../src/model/group-by.ts";
-import { type GraphNode, layOut, NODE } from "../lib/layout.ts";
+import { edgeKey, type GraphNode, layOut, NODE } from "../lib/layout.ts";
 import { useZoom } from "../lib/zoom.ts";
 import { Mark, ZoomButtons } from "./basics.tsx";
 
@@ -25,11 +25,26 @@ interface Props {
 /** With more in sight than this, no label could be read, so they are drawn as plain shapes. */
 const MOST_LABELLED = 400;
 
+type Point = { x: number; y: number };
+
+/** From one node's right side, along the lanes, to an arrowhead at the other's left. */
+function curve(from: Point, lanes: Point[], to: Point): string {
+  let [x, y] = [from.x + NODE.width, from.y + NODE.height / 2];
+  let path = `M${x} ${y}`;
+  const bend = (toX: number, toY: number): string =>
+    `C${(x + toX) / 2} ${y} ${(x + toX) / 2} ${toY} ${toX} ${toY}`;
+  for (const lane of lanes) {
+    path += `${bend(lane.x - NODE.width / 2, lane.y)}h${NODE.width}`;
+    [x, y] = [lane.x + NODE.width / 2, lane.y];
+  }
+  return `${path}${bend(to.x - 8, to.y + NODE.height / 2)}h6m-5-4l5 4l-5 4`;
+}
+
 export function Graph({ label, nodes, chosen, lit, onChoose, whole = false }: Props): JSX.Element {
   const frame = useRef<HTMLDivElement>(null);
   const zoom = useZoom(frame, [0.01, 2], whole);
   const shape = useMemo(() => JSON.stringify(nodes.map(({ name, needs }) => [name, needs])), [nodes]);
-  const { places, width, height } = useMemo(() => layOut(nodes), [shape]);
+  const { places, lanes, width, height } = useMemo(() => layOut(nodes), [shape]);
   const { x, y, k } = zoom.transform;
   const inSight = (name: string): boolean => {
     const [left, top] = zoom.transform.apply([places.get(name)!.x, places.get(name)!.y]);
@@ -50,10 +65,7 @@ export function Graph({ label, nodes, chosen, lit, onChoose, whole = false }: Pr
     const curves = nodes.flatMap(({ name, needs }) =>
       needs.map((need) => {
         const [from, to] = [places.get(need)!, places.get(name)!];
-        const [x1, y1, y2] = [from.x + NODE.width, from.y + NODE.height / 2, to.y + NODE.height / 2];
-        const bend = Math.max(x1, to.x - 90);
-        const middle = (bend + to.x) / 2;
-        const d = `M${x1} ${y1}H${bend}C${middle} ${y1} ${middle} ${y2} ${to.x - 2} ${y2}m-5-4l5 4l-5 4`;
+        const d = curve(from, lanes.get(edgeKey(need, name)) ?? [], to);
         return { d, kind: !lit ? "" : lit.has(name) && lit.has(need) ? "lit" : "dim" };
       }),
     );

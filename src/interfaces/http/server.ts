@@ -63,14 +63,15 @@ export async function startHttp(
   const app = express().disable("x-powered-by").disable("etag");
   const routes = await routesWith(services.extensions);
   const authenticate = authenticator(services);
+  // First, since each open page asks every second.
+  const webConsole = mountConsole(services);
+  app.use("/console", webConsole.handler);
   for (const route of Object.values(routes).flat()) {
     // Whatever the Content-Type: `curl -d` labels JSON as a form.
     const anyType = { type: (): boolean => true, limit: route.limit ?? LIMITS.requestBytes };
     const reader = route.upload ? [express.raw(anyType)] : route.body ? [express.text(anyType)] : [];
     app[route.method](route.path, ...(route.open ? [] : [authenticate]), ...reader, handler(services, route));
   }
-  const webConsole = mountConsole(services);
-  app.use("/console", webConsole.handler);
   app.use(healthRouter(health));
   app.get("/v1/openapi.json", (_request, response) => response.json(openApiDocument(routes)));
   if (slackRouter) app.use(slackRouter);
