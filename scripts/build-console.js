@@ -1,6 +1,7 @@
 // Bundles the browser code into dist/console. Each file is stored gzipped, which is how it is served.
-import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { createRequire } from "node:module";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
@@ -28,6 +29,11 @@ const { outputFiles } = await build({
 });
 
 mkdirSync(outdir, { recursive: true });
+// The font's licence has to travel with it.
+copyFileSync(
+  createRequire(import.meta.url).resolve("@fontsource-variable/inter/LICENSE"),
+  join(outdir, "inter-licence.txt"),
+);
 const made = new Set(outputFiles.map(({ path }) => `${basename(path)}.gz`));
 for (const file of readdirSync(outdir))
   if (file.endsWith(".gz") && !made.has(file)) rmSync(join(outdir, file), { force: true });

@@ -1,12 +1,18 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { ShownIncident } from "../../src/model/console.ts";
-import { pipelineHref } from "../lib/address.ts";
+import { pipelineHref, webUrl } from "../lib/address.ts";
 import { useNow } from "../lib/api.ts";
 import { ago, plural } from "../lib/words.ts";
-import { Card, Mark } from "../parts/basics.tsx";
+import { Card, Mark, Outside } from "../parts/basics.tsx";
 
 const AT_FIRST = 3;
+
+function Subject({ incident: { name, pipeline, link } }: { incident: ShownIncident }): JSX.Element {
+  const url = webUrl(link);
+  if (pipeline) return <a href={pipelineHref(pipeline)}>{name}</a>;
+  return url ? <Outside url={url}>{name}</Outside> : <b>{name}</b>;
+}
 
 export function Incidents({ incidents }: { incidents: ShownIncident[] }): JSX.Element | null {
   const [all, showAll] = useState(false);
@@ -23,7 +29,7 @@ export function Incidents({ incidents }: { incidents: ShownIncident[] }): JSX.El
         {incidents.slice(0, all ? undefined : AT_FIRST).map((incident) => (
           <li key={incident.id}>
             <Mark state={incident.kind === "late" ? "late" : "failed"} />
-            {incident.pipeline && <a href={pipelineHref(incident.pipeline)}>{incident.pipeline}</a>}
+            <Subject incident={incident} />
             <span class="grow" title={incident.text}>
               {incident.text}
             </span>

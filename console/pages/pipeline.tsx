@@ -7,7 +7,7 @@ import { useView } from "../lib/api.ts";
 import { ago, capital, duration, moment, stateWord, took } from "../lib/words.ts";
 import { Bars } from "../parts/bars.tsx";
 import { Badge, Card, Empty, Facts, Heading, Outside, Pending } from "../parts/basics.tsx";
-import { Graph } from "../parts/graph.tsx";
+import { Graph, graphSize } from "../parts/graph.tsx";
 
 const AT_FIRST = 30;
 const MOST_RUNS = 1000;
@@ -122,6 +122,9 @@ export function Pipeline({ parts: [, name = ""], query: { partition, runs } }: A
       ))}
       <div class="two">
         <div>
+          <Card title="Tasks" class={graphSize(tasks.length)}>
+            <Graph label="Tasks" nodes={tasks} />
+          </Card>
           <Card
             title="History"
             tools={
@@ -166,9 +169,6 @@ export function Pipeline({ parts: [, name = ""], query: { partition, runs } }: A
                 ["Feeds", links(data.feeds.map((child) => ({ name: child })))],
               ]}
             />
-          </Card>
-          <Card title="Tasks" class="small-graph">
-            <Graph label="Tasks" nodes={tasks} />
           </Card>
         </div>
       </div>

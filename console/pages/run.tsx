@@ -5,7 +5,7 @@ import { type Address, href, pipelineHref, runHref, setQuery } from "../lib/addr
 import { now, useNow, useView } from "../lib/api.ts";
 import { capital, countsText, elapsed, moment, plural, stateWord, took } from "../lib/words.ts";
 import { Badge, Card, Empty, Facts, Heading, Mark, Pending, Tabs } from "../parts/basics.tsx";
-import { Graph } from "../parts/graph.tsx";
+import { Graph, graphSize } from "../parts/graph.tsx";
 import { LongList } from "../parts/long-list.tsx";
 import { Rerun } from "../parts/rerun.tsx";
 import { Axis, placed } from "../parts/timeline.tsx";
@@ -180,7 +180,7 @@ export function Run({ parts: [, typed], query }: Address): JSX.Element {
       )}
       <Card
         title={plural(tasks.length, "task")}
-        class={tasks.length > 8 ? "large-graph" : tasks.length > 3 ? "small-graph" : "tiny-graph"}
+        class={graphSize(tasks.length)}
         tools={
           <Tabs
             label="View"

@@ -25,6 +25,10 @@ interface Props {
 /** With more in sight than this, no label could be read, so they are drawn as plain shapes. */
 const MOST_LABELLED = 400;
 
+/** The class for a card that holds a graph of this many nodes. */
+export const graphSize = (nodes: number): string =>
+  nodes > 8 ? "large-graph" : nodes > 3 ? "small-graph" : "tiny-graph";
+
 type Point = { x: number; y: number };
 
 /** From one node's right side, along the lanes, to an arrowhead at the other's left. */

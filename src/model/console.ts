@@ -59,7 +59,10 @@ export interface Listed {
 export interface ShownIncident {
   id: number;
   kind: string;
+  name: string;
+  /** Null for an outside alert. */
   pipeline: string | null;
+  link: string | null;
   text: string;
   openedAt: number;
   acknowledged: boolean;

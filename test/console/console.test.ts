@@ -102,11 +102,19 @@ describe("the pages' data", () => {
     expect([refused.status, refused.text]).toEqual([403, expect.stringContaining("Ask pipeline-owner")]);
     const before = await box.runs("ingest");
     const owner = await world.signIn("U0OWNER");
-    expect((await call(owner, "preview", { days: [{ pipeline: "ingest", date: "2027-03-05" }] })).status).toBe(
-      200,
-    );
+    expect(
+      (await call(owner, "preview", { days: [{ pipeline: "ingest", date: "2027-03-05" }] })).status,
+    ).toBe(200);
     expect(textOf(await slack.message("U0OWNER", /reruns/))).toMatch(/4 runs/);
     expect(await box.runs("ingest")).toEqual(before);
+  });
+
+  test("an outside alert is listed by its own name", async () => {
+    await api("POST", "/v1/alerts", { key: "disk", title: "Disk full", status: "firing" });
+    await box.settle();
+    await expect
+      .poll(async () => (await view("overview")).incidents.find(({ kind }) => kind === "outside"))
+      .toMatchObject({ pipeline: null, text: "Disk full" });
   });
 
   test("messages link to their pages", async () => {

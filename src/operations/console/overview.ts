@@ -53,8 +53,7 @@ export async function standings(services: Services, actor: Actor, partition = ""
   const incidents = open.filter(({ partitions }) => !partition || partitions.includes(partition));
   const { atRisk } = await deadlinesAhead(db, scope, now);
   const misses = await missesIn(db, scope, { from: later(now, -DAY), until: now });
-  const named = (rows: { pipeline: string | null }[]): Set<string | null> =>
-    new Set(rows.map(({ pipeline }) => pipeline));
+  const named = (rows: { pipeline: string }[]): Set<string> => new Set(rows.map(({ pipeline }) => pipeline));
   const pauses = catalog.pauses.filter((pause) => isInForce(pause, now));
   const flagged: Record<Flag, Pick<Set<string>, "has">> = {
     failed: named(incidents.filter(({ kind }) => kind === "failure")),
@@ -82,7 +81,9 @@ export async function standings(services: Services, actor: Actor, partition = ""
     incidents: incidents.map((incident) => ({
       id: incident.id,
       kind: incident.kind,
-      pipeline: incident.pipeline,
+      name: incident.name,
+      pipeline: incident.pipeline || null,
+      link: incident.link,
       text: firstLine(incident.error),
       openedAt: incident.openedAt.getTime(),
       acknowledged: incident.acknowledgedAt !== null,
