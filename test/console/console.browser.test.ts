@@ -172,10 +172,12 @@ test("a map takes its tiles from the server that the settings name", async () =>
   const tiles = createServer((request, response) => response.end(void asked.push(request.url)));
   await once(tiles.listen(0, "127.0.0.1"), "listening");
   const map = `map: { tiles: "http://127.0.0.1:${tiles.address().port}/{z}/{x}/{y}.png" }`;
+  // A page keeps the policy that it was loaded with.
+  await page.goto("about:blank");
   await box.edit({ "signalbox.yml": world.settings + map });
   // The tallies' next pass makes the console read everything afresh.
   await box.advance(60_000);
-  await page.reload();
+  await page.goto(`${box.url}/console/markets/acme-louisville`);
   // The tiles that hold 38.25, -85.75 at these zooms.
   const overDepot = ["/11/536/788.png", "/12/1072/1576.png", "/13/2144/3152.png"];
   await expect.poll(() => asked.some((path) => overDepot.includes(path))).toBe(true);
