@@ -30,7 +30,7 @@ function current(): Address {
   };
 }
 
-export function go(to: string, how: "pushState" | "replaceState" = "pushState"): void {
+function go(to: string, how: "pushState" | "replaceState" = "pushState"): void {
   history[how](null, "", to);
   dispatchEvent(new PopStateEvent("popstate"));
 }
