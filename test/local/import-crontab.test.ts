@@ -120,6 +120,11 @@ test.each([
   ["flock -n /tmp/a.lock nice -n 10 /usr/bin/php8.2 /srv/syncOrders.php >> /var/log/a 2>&1", "sync-orders"],
   ["test -x /usr/bin/certbot && TERM=dumb certbot renew -q", "certbot-renew"],
   ["V=$(python -V | awk '{print $2}') pip freeze > `date +\\%F`", "pip-freeze"],
+  ["flock -w 5 /var/lock/mail .venv/bin/python manage.py send_mail", "send-mail"],
+  ["docker compose -f /srv/prod.yml run --rm web python manage.py clearsessions", "clearsessions"],
+  ["docker exec -u www-data cloud php /var/www/cron.php", "cron"],
+  ["sudo -u app /srv/bin/rotate", "rotate"],
+  ["docker system prune -f", "docker-system"],
   ["/opt/归档", "job"],
 ])("%s is called %s", (command, name) => expect(nameOf(command)).toBe(name));
 

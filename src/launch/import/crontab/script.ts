@@ -69,11 +69,17 @@ export function scriptOf(
 
 const RUNNERS =
   /^((ba|z|da)?sh|(python|php|ruby|perl|node)[\d.]*|java|env|nice|ionice|nohup|flock|sudo|timeout|chronic|exec|run|bundle|rake|npm|npx|uv|poetry|manage|artisan|console|run[-_](task|script|rake|parts))$/;
+/** A wrapper with the words that are its own: a lock file, a user or a container. */
+const WRAPPERS = [
+  /\bflock(\s+(-\S+|[\d.]+))*\s+\S+/g,
+  /\bsudo\s+-u\s+\S+/g,
+  /\b(docker|podman)([ -]compose(\s+-[fp]\s+\S+)*)?\s+(exec|run)(\s+(-[uevw]|--name|--user|--env-file|--network)\s+\S+|\s+-\S+)*\s+[^-\s]\S*(?=\s+\w|\s+[./])/g,
+];
 const PREPARATION = /^(cd|test|\[\[?|sleep|\.|source|export|umask|set|command|mkdir)$/;
 
 /** A name from what the command runs: `cd /srv && python manage.py send_digest` is `send-digest`. */
 export function nameOf(text: string): string {
-  const commands = text
+  const commands = WRAPPERS.reduce((rest, wrapper) => rest.replace(wrapper, ""), text)
     .replace(/\$\([^()]*\)|`[^`]*`/g, "$$")
     .replace(/%.*/s, "")
     .replace(/\d?&?>+&?\s*\S+|\s#.*/g, " ")
