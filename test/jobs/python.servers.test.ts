@@ -86,7 +86,7 @@ test("an integer too large for JavaScript keeps every digit, as text", async () 
 test("an exception is the cause, followed by its traceback, with secrets hidden", async () => {
   const { error } = await runTask(box, "crash", { secret: "depot-token" });
   expect(error).toMatch(
-    /^ValueError: no depot for \[redacted\]\nTraceback.*\n {2}File ".*run\.py", line \d+, in crash/,
+    /^ValueError: no depot for \[redacted\]\nTraceback.*\n {2}File "[^/].*run\.py", line \d+, in crash/,
   );
 });
 

@@ -110,7 +110,11 @@ const HEADING = "Traceback (most recent call last):";
 export function tracebackIn(lines: string[]): string | undefined {
   const start = lines.findLastIndex((line) => line.endsWith(HEADING));
   if (start < 0) return undefined;
-  const frames = lines.slice(start + 1);
+  // An alert has room for few lines, and its carets would not line up once it wraps. The log has the whole.
+  const frames = lines
+    .slice(start + 1)
+    .filter((line) => !/^ +[~^]+$/.test(line))
+    .map((line) => line.replace(/^( +File ")[^"]*\/(site|dist)-packages\//, "$1"));
   const exception = frames.find((line) => !line.startsWith(" "));
   return exception && [exception, HEADING, ...frames].join("\n");
 }

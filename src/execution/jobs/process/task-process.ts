@@ -1,4 +1,5 @@
-import { mkdtemp, readFile, rm, stat, writeFile } from "node:fs/promises";
+import { mkdtempSync, statSync } from "node:fs";
+import { readFile, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
@@ -47,8 +48,8 @@ export function cleanEnvironment(): Record<string, string> {
 }
 
 /** A private temporary folder. It may hold a socket, whose whole path must be under about 100 bytes. */
-export function makeScratch(purpose: string): Promise<string> {
-  return mkdtemp(join(Buffer.byteLength(tmpdir()) > 70 ? "/tmp" : tmpdir(), `signalbox-${purpose}-`));
+export function makeScratch(purpose: string): string {
+  return mkdtempSync(join(Buffer.byteLength(tmpdir()) > 70 ? "/tmp" : tmpdir(), `signalbox-${purpose}-`));
 }
 
 function environmentOf(context: JobContext<unknown>, outputFile: string): Record<string, string> {
@@ -92,7 +93,7 @@ export function lastLines(tail: string): string[] {
 }
 
 async function readOutput(file: string): Promise<JobOutcome<never>> {
-  const size = (await stat(file).catch(() => undefined))?.size ?? 0;
+  const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
   if (size > LIMITS.outputBytes) {
     throw new PermanentError(`The output is ${size} bytes; the limit is ${LIMITS.outputBytes}.`);
   }
@@ -144,7 +145,7 @@ export async function runTaskProcess(
   if (folder !== "." && !(await stat(cwd).catch(() => undefined))?.isDirectory()) {
     throw new PermanentError(`There is no folder ${cwd} to run in.`);
   }
-  const scratch = await makeScratch("task");
+  const scratch = makeScratch("task");
   const outputFile = join(scratch, "output.json");
   let tail = "";
   const sourceFile = join(scratch, "script");
@@ -171,9 +172,12 @@ export async function runTaskProcess(
     context.signal.throwIfAborted();
     if (exit.leftWork) context.log(LEFT_WORK);
     if (exit.code === 0) return await readOutput(outputFile);
-    const lines = lastLines(tail).map((line) => line.replaceAll(`${scratch}/`, ""));
+    const lines = lastLines(tail).map((line) =>
+      line.replaceAll(`${scratch}/`, "").replace(`File "${context.projectDir}/`, 'File "'),
+    );
     return { state: "failed", error: describeFailure(exit, lines, isPython), code: exit.code ?? undefined };
   } finally {
-    await rm(scratch, { recursive: true, force: true });
+    // The next task need not wait for this.
+    void rm(scratch, { recursive: true, force: true }).catch(() => {});
   }
 }

@@ -169,7 +169,7 @@ export class Parent {
   }
 
   async #live(imports: Imports, first: GroupRequest): Promise<Exit> {
-    const folder = await makeScratch("python");
+    const folder = makeScratch("python");
     const socket = join(folder, "socket");
     const server = createServer((connection) => {
       let hello = "";

@@ -31,12 +31,6 @@ def tell(worker, **message):
     worker.sendall(json.dumps(message).encode() + b"\n")
 
 
-def next_request(worker):
-    """Nothing once the worker has hung up, which shows as a reset if it left a report unread."""
-    with suppress(ConnectionResetError):
-        return worker.recv(1)
-
-
 def main():
     plan = load(sys.stdin.buffer.read())
     sys.path[0] = os.path.realpath(plan["path"])
@@ -53,6 +47,8 @@ def main():
     for each in (worker, woken):
         waiting.register(each, select.POLLIN)
     forks, count, inherited = {}, 0, set(sys.modules)
+    # A fork's collector then leaves all of this alone, and so copies none of its pages.
+    gc.freeze()
     while True:
         ready = dict(waiting.poll())
         if woken.fileno() in ready:
@@ -60,10 +56,11 @@ def main():
             for pid in list(forks):
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended:
-                    killer = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+                    killer = os.WTERMSIG(status) or None
                     tell(worker, ended=forks.pop(pid), code=None if killer else os.WEXITSTATUS(status), signal=killer)
         if worker.fileno() in ready:
-            if not next_request(worker):
+            # The worker has hung up.
+            if ready[worker.fileno()] & select.POLLHUP or not worker.recv(1):
                 weakref.finalize._exitfunc()
                 os._exit(0)
             count += 1

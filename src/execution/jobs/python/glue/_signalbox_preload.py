@@ -40,22 +40,22 @@ class Preload:
 
     def load(self, targets):
         environ, seed = type(os.environ), random.Random.seed
-        preload = self
+        per_task, used = self.per_task, self.used
 
         class Watched(environ):
             def __getitem__(self, name):
-                if name in preload.per_task:
+                if name in per_task:
                     raise RuntimeError("%s is a task's own, so a preloaded module cannot read it while it is imported" % (
                         "The run" if name == "SIGNALBOX_SOCKET" else name))
-                preload.used.add(name)
+                used.add(name)
                 return super().__getitem__(name)
 
             def __setitem__(self, name, value):
-                preload.used.add(name)
+                used.add(name)
                 super().__setitem__(name, value)
 
             def __iter__(self):
-                preload.used.add("*")
+                used.add("*")
                 return super().__iter__()
 
         def noted_seed(generator, a=None, version=2):
@@ -88,9 +88,6 @@ class Preload:
         # Not getattr, which would wake a lazy module.
         modules = (object.__getattribute__(each, "__dict__") for each in instances(objects, "types", "ModuleType"))
         self.sources = [each["__file__"] for each in modules if isinstance(each.get("__file__"), str)]
-        del objects
-        # A fork's collector then leaves these alone, and so copies none of their pages.
-        gc.freeze()
 
     def disconnect(self, objects):
         for database in instances(objects, "django.db.backends.base.base", "BaseDatabaseWrapper"):

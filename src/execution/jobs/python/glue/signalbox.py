@@ -14,14 +14,18 @@ class PermanentError(Exception):
     """Fails the task without a retry."""
 
 
+def _connect():
+    worker = socket.socket(socket.AF_UNIX)
+    worker.settimeout(None)
+    worker.connect(os.environ["SIGNALBOX_SOCKET"])
+    return worker
+
+
 def _ask(verb, value="null"):
     """Each question has a connection of its own, so threads, subprocesses and signal handlers need no lock."""
-    with socket.socket(socket.AF_UNIX) as worker:
-        worker.settimeout(None)
-        worker.connect(os.environ["SIGNALBOX_SOCKET"])
+    with _connect() as worker, worker.makefile("rb") as replies:
         worker.sendall(('["%s",%s]\n' % (verb, value)).encode())
-        with worker.makefile("rb") as replies:
-            reply = load(replies.readline() or '{"error": "The task has ended."}')
+        reply = load(replies.readline() or '{"error": "The task has ended."}')
     if "error" in reply:
         raise (PermanentError if reply.get("permanent") else RuntimeError)(reply["error"])
     return reply.get("value")
@@ -86,9 +90,7 @@ def progress(done=None, total=None, text=None):
     counts = [None if count is None else float(count) for count in (done, total)]
     report = dump(["progress", [*counts, None if text is None else str(text)]], "progress")
     if _reports is None:
-        worker = socket.socket(socket.AF_UNIX)
-        worker.settimeout(None)
-        worker.connect(os.environ["SIGNALBOX_SOCKET"])
+        worker = _connect()
         # Once the worker has answered on a connection, it reads it to the end, however soon the task exits.
         worker.sendall(b'["hello"]\n')
         worker.recv(64)
