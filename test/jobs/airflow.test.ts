@@ -18,6 +18,7 @@ describe.each([3, 2] as const)("Airflow %i", (version) => {
   beforeAll(async () => {
     await airflow.up();
     airflow.dags.set("legacy", { paused: false });
+    airflow.dags.set("absent", { paused: false });
     const jobs = {
       plain: job({}),
       dated: job({ logicalDate: "{{ params.text }}" }),
@@ -37,6 +38,12 @@ describe.each([3, 2] as const)("Airflow %i", (version) => {
       "signed-out": job({ connection: "signed-out" }),
       unpausing: job({ whenPaused: "unpause" }),
       consumer: { period: "day", start: "2027-02-10", tasks: { job: job({ observe: true }) } },
+      absent: { period: "day", start: "2027-02-12", tasks: { job: job({ dag: "absent", observe: true }) } },
+      prompt: {
+        schedule: "0 2 * * *",
+        start: "2027-02-12",
+        tasks: { job: job({ dag: "absent", observe: true, startTimeout: "30m" }) },
+      },
       misspelt: job({ dag: "nigthly" }),
       observed: { period: "day", start: "2027-02-03", tasks: { job: job({ dag: "legacy", observe: true }) } },
     };
@@ -251,10 +258,25 @@ describe.each([3, 2] as const)("Airflow %i", (version) => {
     expect((await run.ended()).output).toEqual({ dag: "nightly", runId: own!.id });
   });
 
+  test("an observed run that never appears fails its task, and the next slot is followed", async () => {
+    const runsOf = async (pipeline) => (await box.runs(pipeline)).map(({ id }) => following(box, id));
+    await box.moveTo("2027-02-12T02:00:00Z");
+    const [[prompt], [absent]] = [await runsOf("prompt"), await runsOf("absent")];
+    await Promise.all([prompt!.suspended(), absent!.suspended()]);
+    await box.moveTo("2027-02-12T02:30:00Z");
+    expect((await prompt!.ended()).error).toMatch(/^Airflow has not run absent for 2027-02-12/);
+    expect((await absent!.suspended()).error).toBeNull();
+
+    airflow.succeed(airflow.schedule("absent", "2027-02-13T00:00:00Z"));
+    await box.moveTo("2027-02-13T01:00:00Z");
+    expect((await absent!.ended()).state).toBe("failed");
+    expect((await (await runsOf("absent"))[1]!.ended()).state).toBe("succeeded");
+  });
+
   test("the probe reports the version, a wrong password and a wrong version", async () => {
     const probe = (more = {}) =>
       airflowJob.probe!({ ...(airflow.connection as JsonObject), ...more }, { projectDir: box.dir } as never);
-    expect(await probe()).toBe(`Airflow ${version}.0.0, 2 DAGs`);
+    expect(await probe()).toBe(`Airflow ${version}.0.0, 3 DAGs`);
     await expect(probe({ password: "wrong" })).rejects.toThrow("401");
     await expect(probe({ version: 5 - version })).rejects.toThrow(/version/);
   });

@@ -36,6 +36,7 @@ beforeAll(async () => {
     shared: onEmr({ cluster: "j-SHARED", steps }),
     unknown: onEmr({ cluster: "j-NONE", steps }),
     observed: onEmr({ observe: true, name: "legacy" }),
+    absent: { period: "day", start: "2027-06-01", tasks: { job: onEmr({ observe: true, name: "absent" }) } },
     many: { maxActiveRuns: 100, tasks: { job: onEmr({ cluster: "j-SHARED", steps: [steps[0]] }) } },
   };
   box = await startTestSignalbox({ files: projectOf(jobs, { connections }) });
@@ -222,6 +223,14 @@ test("thirty steps are started and polled without ever being throttled, even aft
   for (const job of emr.jobs) emr.succeed(job);
   for (const run of runs) expect((await run.ended(3000)).state).toBe("succeeded");
   expect(emr.throttled).toBe(0);
+});
+
+test("an observed cluster that its period does not bring fails the task", async () => {
+  await box.moveTo("2027-06-01T00:00:00Z");
+  const run = following(box, (await box.runs("absent"))[0]!.id);
+  await run.suspended();
+  await box.moveTo("2027-06-02T01:00:00Z");
+  expect((await run.ended()).error).toMatch(/^EMR has not run absent for 2027-06-01/);
 });
 
 test.each([

@@ -71,7 +71,7 @@ test("a DAG's schedule, zone, owners and tags are carried over, and Airflow is o
       tags: ["impact-tier-1", "2024"],
       schedule: "0 2 * * *",
       timezone: "Europe/Lisbon",
-      tasks: { dag: { airflow: { connection: "prod", dag: "sales", observe: true } } },
+      tasks: { dag: { airflow: { connection: "prod", dag: "sales", observe: true, startTimeout: "1h" } } },
     },
     sweep: expect.objectContaining({ schedule: { every: "90m" }, start: "2091-01-01T10:15" }),
   });

@@ -1,6 +1,6 @@
 import type { JobOutcome, JobType, StopOutcome } from "../../../definitions/job-type.ts";
 import type { JsonObject } from "../../../model/json.ts";
-import { describeWindow, observedWindow, underway, untilAnswered } from "../remote/tracking.ts";
+import { describeWindow, isOverdue, observedWindow, underway, untilAnswered } from "../remote/tracking.ts";
 import { AirflowClient, dagPath, type DagRun, hasEnded, runPath } from "./client.ts";
 import { type AirflowConnection, airflowConnection } from "./connection.ts";
 import { airflowError } from "./errors.ts";
@@ -74,7 +74,7 @@ async function outcomeOf(client: AirflowClient, run: DagRun, context: Context): 
 }
 
 async function watch(client: AirflowClient, context: Context): Promise<JobOutcome<Handle>> {
-  const { dag, runId, whenPaused = "fail" } = context.settings;
+  const { dag, runId, startTimeout, whenPaused = "fail" } = context.settings;
   const window = observedWindow(context);
   const run = runId
     ? await client.run(dag, runId)
@@ -82,6 +82,10 @@ async function watch(client: AirflowClient, context: Context): Promise<JobOutcom
   if (run) return outcomeOf(client, run, context);
   const paused = await isPaused(client, dag);
   if (paused && whenPaused === "fail") return pausedFailure(client, dag);
+  if (!paused && isOverdue(context, startTimeout)) {
+    const error = `Airflow has not run ${dag} ${runId ? `as ${runId}` : `for ${context.slot!.toISOString()}`}. Its scheduler may be down, or the DAG may be behind or have another schedule.`;
+    return { state: "failed", error, link: client.linkTo(dag) };
+  }
   const detail = `Airflow to run ${dag}${paused ? ", which is paused," : ""} ${runId ? `as ${runId}` : describeWindow(window)}`;
   return underway(context, { runId: null }, { detail, link: client.linkTo(dag) });
 }

@@ -4,6 +4,7 @@ import { consoleLink } from "../aws/connection.ts";
 import type { JobOutcome } from "../../../definitions/job-type.ts";
 import {
   describeWindow,
+  isOverdue,
   isWithin,
   nextCheck,
   observedWindow,
@@ -196,6 +197,8 @@ async function watch(client: EmrClient, context: Context): Promise<Outcome> {
     ? client.steps(cluster, window.from)
     : client.clusters(window.from, window.to));
   const id = listed.find((item) => item.Name === name && isWithin(createdAt(item), window))?.Id;
+  if (!id && isOverdue(context))
+    return { state: "failed", error: `EMR has not run ${name} for ${context.slot!.toISOString()}` };
   const found = cluster ? { cluster, steps: id ? [id] : [] } : { cluster: id, steps: [] };
   const detail = id ? `EMR's ${name}` : `EMR to run ${name} ${describeWindow(window)}`;
   return stillRunning(client, context, { ...found, detail });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { MINUTE, SECOND } from "../../../model/clock.ts";
+import { HOUR, MINUTE, SECOND } from "../../../model/clock.ts";
 import { PermanentError } from "../../../model/errors.ts";
 import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
 
@@ -39,6 +39,19 @@ export function untilAnswered<Result>(look: Promise<Result>): Promise<Result> {
 /** When an observed job must have begun to count as this run's: in its period, or for an ad hoc run, since the task did. */
 export function observedWindow({ slot, period, startedAt }: JobContext<unknown>): Window {
   return slot && period ? { from: period.start, to: period.end } : { from: startedAt };
+}
+
+/**
+ * Whether to stop waiting for an observed job to appear, since the slots behind this one wait too. By default it has
+ * until an hour after its period. A task that began late still gives the platform a minute to react to what released it.
+ */
+export function isOverdue(
+  { slot, period, startedAt, now }: JobContext<unknown>,
+  startTimeout?: number,
+): boolean {
+  if (!slot || !period) return false;
+  const due = startTimeout === undefined ? +period.end + HOUR : +slot + startTimeout;
+  return +now() >= Math.max(due, +startedAt + MINUTE);
 }
 
 export function isWithin(time: Date | string | null | undefined, { from, to }: Window): boolean {

@@ -73,6 +73,8 @@ export function pipelinesOf(
     const tags = (dag.tags ?? []).map((tag) => tag.name);
     const lost = tags.filter((tag) => !nameFor(tag));
     if (lost.length > 0) notes.push(`These tags cannot be written as names: ${lost.join(", ")}.`);
+    // The schedule is the DAG's own, so a run that is this late means trouble in Airflow.
+    const startTimeout = keys.schedule && "1h";
     return {
       origin: `Observes the DAG ${id}, which Airflow still schedules and runs.`,
       notes,
@@ -84,7 +86,7 @@ export function pipelinesOf(
         tags: unlessEmpty([...new Set(tags.map(nameFor).filter(Boolean))]),
         ...keys,
         after: unlessEmpty(parents.map((parent) => names.get(parent)!)),
-        tasks: { dag: { airflow: { connection, dag: id, observe: true } } },
+        tasks: { dag: { airflow: { connection, dag: id, observe: true, startTimeout } } },
       },
     };
   }
