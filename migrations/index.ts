@@ -24,7 +24,7 @@ import { up as taskFlow } from "./022-task-flow.ts";
 import { up as taskEdges } from "./023-task-edges.ts";
 import { up as renames } from "./024-renames.ts";
 import { up as consolePasses } from "./027-console.ts";
-import { up as wholeLogs } from "./029-whole-logs.ts";
+import { up as wholeLogs } from "./028-whole-logs.ts";
 import { up as heartbeats } from "./026-heartbeats.ts";
 import { up as outsideAlerts } from "./025-outside-alerts.ts";
 
@@ -56,6 +56,6 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "024-renames": renames,
   "026-heartbeats": heartbeats,
   "027-console": consolePasses,
-  "029-whole-logs": wholeLogs,
+  "028-whole-logs": wholeLogs,
   "025-outside-alerts": outsideAlerts,
 };

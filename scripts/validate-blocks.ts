@@ -1,6 +1,6 @@
 // Asks Slack itself whether it accepts the Block Kit that the tests produce. It needs no token.
 //
-//   SIGNALBOX_BLOCK_FIXTURES=/tmp/blocks npm test
+//   SIGNALBOX_BLOCK_FIXTURES=/tmp/blocks npm run test:long
 //   npx tsx scripts/validate-blocks.ts /tmp/blocks
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
