@@ -10,7 +10,7 @@ interface Usage {
   ageSeconds: number;
 }
 
-function usageOf(pid: string): Usage {
+export function usageOf(pid: string): Usage {
   const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)!.split(" ").map(Number);
   const [uptime] = readFileSync("/proc/uptime", "utf8").split(" ");
   const pss = /^Pss:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))?.[1];
@@ -22,19 +22,33 @@ function usageOf(pid: string): Usage {
   };
 }
 
-/** Each system runs in a folder of its own, which tells its processes from all others. Linux only. */
-export function usageIn(folder: string): Usage {
-  const home = realpathSync(folder);
-  const all = readdirSync("/proc")
+function eachProcessIn<Fact>(folder: string, read: (pid: string) => Fact): Fact[] {
+  const home = `${realpathSync(folder)}/`;
+  return readdirSync("/proc")
     .filter((name) => /^\d+$/.test(name))
     .flatMap((pid) => {
       try {
-        return readlinkSync(`/proc/${pid}/cwd`) === home ? [usageOf(pid)] : [];
+        return `${readlinkSync(`/proc/${pid}/cwd`)}/`.startsWith(home) ? [read(pid)] : [];
       } catch {
         return []; // It has ended, or is someone else's.
       }
     });
+}
+
+/** The ids of the Node processes that run this script in the folder. */
+export function pidsOf(script: string, folder: string): string[] {
+  const runsIt = (pid: string): boolean => {
+    const [program, ...args] = readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0");
+    return program === process.execPath && args.includes(script);
+  };
+  return eachProcessIn(folder, (pid) => (runsIt(pid) ? [pid] : [])).flat();
+}
+
+/** Each system runs in a folder of its own, or below it, which tells its processes from all others. Linux only. */
+export function usageIn(folder: string): Usage & { processes: number } {
+  const all = eachProcessIn(folder, usageOf);
   return {
+    processes: all.length,
     pssMiB: all.reduce((sum, each) => sum + each.pssMiB, 0),
     cpuSeconds: all.reduce((sum, each) => sum + each.cpuSeconds, 0),
     ageSeconds: Math.max(...all.map((each) => each.ageSeconds)),
