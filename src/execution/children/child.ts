@@ -4,6 +4,7 @@ import { messageOf, Refusal } from "../../model/errors.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
 import { endSessions } from "../../platform/storage/sessions-by-name.ts";
 import { settlesWithin } from "../../platform/within.ts";
+import { projectOf } from "../../model/release.ts";
 import type { Services } from "../../services.ts";
 import { type Call, invoke, splitContext } from "./call.ts";
 import { ChildGroup } from "./child-group.ts";
@@ -53,6 +54,7 @@ export interface Supervisor {
 export class Child {
   /** Unset until its first call. */
   locationId: string | undefined;
+  project: string | undefined;
   pipeline: string | undefined;
   state: "starting" | "ready" | "ended" = "starting";
   /** It takes no more calls, and is killed once it has none. */
@@ -102,6 +104,7 @@ export class Child {
       this.#group.send({ kind: "serve", location, embedded, name: this.#name, patience });
     }
     this.locationId = location.id;
+    this.project = projectOf(call.turn.claim.pipeline);
     this.pipeline = call.turn.claim.run.pipeline;
     if (module && !this.#sentFiles.has(module.file)) {
       this.#sentFiles.add(module.file);

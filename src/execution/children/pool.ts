@@ -1,5 +1,7 @@
 import { availableParallelism } from "node:os";
 import { MINUTE, SECOND } from "../../model/clock.ts";
+import { groupedBy } from "../../model/group-by.ts";
+import { projectOf } from "../../model/release.ts";
 import type { Services } from "../../services.ts";
 import type { Call } from "./call.ts";
 import { Child, type Supervisor } from "./child.ts";
@@ -21,7 +23,7 @@ interface Waiting {
 
 /**
  * A worker's child processes. Short tasks of any number of pipelines take turns in a few of them. Long ones make the
- * pool grow, so that nothing starves: at most to a child for each task in hand, and a spare.
+ * pool grow, so that nothing starves: at most to a child for each task in hand and each project at work, and a spare.
  */
 export class ChildPool {
   readonly #services: Services;
@@ -74,7 +76,7 @@ export class ChildPool {
     this.#waiting = this.#waiting.filter(({ call, since }) => {
       try {
         call.signal.throwIfAborted();
-        const child = this.#fitFor(call) ?? this.#makeRoom(since);
+        const child = this.#fitFor(call) ?? this.#makeRoom(call, since);
         child?.run(call);
         return !child;
       } catch (error) {
@@ -98,14 +100,22 @@ export class ChildPool {
     return free ?? blank;
   }
 
-  #makeRoom(since: number): Child | undefined {
+  #makeRoom({ turn }: Call, since: number): Child | undefined {
     const serving = [...this.#children].filter((child) => !child.retiring);
     if (serving.length < USUAL_SIZE) return this.#start();
     if (serving.filter((child) => child.state === "starting").length >= availableParallelism())
       return undefined;
-    const [longestIdle] = serving.filter((child) => child.idle).sort((a, b) => a.idleSince - b.idleSince);
+    // Each project keeps a child. Otherwise five that take turns would start a process for every task.
+    const project = projectOf(turn.claim.pipeline);
+    const byProject = groupedBy(serving, (child) => child.project);
+    const [longestIdle] = serving
+      .filter(
+        (child) => child.idle && (child.project === project || byProject.get(child.project)!.length > 1),
+      )
+      .sort((a, b) => a.idleSince - b.idleSince);
+    const mayWait = !longestIdle && byProject.has(project);
     const now = performance.now();
-    if (now - since < LONG_WAIT && now - Math.max(since, this.#lastFreed) < SHORT_WAIT && !longestIdle)
+    if (now - since < LONG_WAIT && now - Math.max(since, this.#lastFreed) < SHORT_WAIT && mayWait)
       return undefined;
     longestIdle?.retire();
     return this.#start();
