@@ -1,3 +1,4 @@
+import type { Catalog } from "./catalog.ts";
 import { isJsonObject, type Json } from "./json.ts";
 import type { Pipeline, TaskDefinition } from "./pipeline.ts";
 import type { Rows } from "./rows.ts";
@@ -22,22 +23,33 @@ function connectionsOf({ job: { type, settings } }: TaskDefinition): Json[] {
   return places.flatMap((place) => (isJsonObject(place) ? [place.connection ?? null] : []));
 }
 
-/** Without a task: whether the targets cover the pipeline as a whole. */
-export function targetsCover(targets: string[], pipeline: string, task?: TaskDefinition): boolean {
+/**
+ * Without a task: whether the targets cover the pipeline as a whole. Its former names count too, since the team that
+ * renames it does not write the alert rules.
+ */
+export function targetsCover(
+  targets: string[],
+  { name: present, formerly = [] }: Pick<Pipeline, "name" | "formerly">,
+  task?: TaskDefinition,
+): boolean {
   return targets.some((target) => {
     const [kind, name = ""] = target.split(":");
-    if (kind === "pipeline") return matchesPattern(name, pipeline);
+    if (kind === "pipeline") return [present, ...formerly].some((each) => matchesPattern(name, each));
     return !!task && (kind === "pool" ? task.pool === name : connectionsOf(task).includes(name));
   });
 }
 
-export function holdOn(holds: Hold[], pipeline: string, task?: TaskDefinition): Hold | undefined {
-  return holds.find(({ targets }) => targetsCover(targets, pipeline, task));
+export function holdOn(
+  { holds, pipelines }: Pick<Catalog, "holds" | "pipelines">,
+  name: string,
+  task?: TaskDefinition,
+): Hold | undefined {
+  return holds.find(({ targets }) => targetsCover(targets, pipelines.get(name) ?? { name }, task));
 }
 
 /** The first hold that any of the pipeline's tasks would meet. */
-export function holdWithin(holds: Hold[], { name, tasks }: Pipeline): Hold | undefined {
-  return holds.find(({ targets }) => tasks.some((task) => targetsCover(targets, name, task)));
+export function holdWithin(holds: Hold[], pipeline: Pipeline): Hold | undefined {
+  return holds.find(({ targets }) => pipeline.tasks.some((task) => targetsCover(targets, pipeline, task)));
 }
 
 /** "the pool warehouse and ingest-*" */

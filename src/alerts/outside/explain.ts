@@ -14,7 +14,7 @@ function uses(
 ): boolean {
   const pipeline = catalog.pipelines.get(failure.pipeline);
   const task = pipeline && graphOf(pipeline).tasks.get(failure.task ?? "");
-  return targetsCover(targets, failure.pipeline, task);
+  return targetsCover(targets, pipeline ?? { name: failure.pipeline }, task);
 }
 
 /** Gives a failure's incident, if its task began before an alert over it had cleared. */

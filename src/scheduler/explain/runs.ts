@@ -81,7 +81,7 @@ export class Explainer {
   }
 
   #pauses(pipeline: string, partition: string, time: Date): Reason[] {
-    const hold = holdOn(this.#catalog.holds, pipeline);
+    const hold = holdOn(this.#catalog, pipeline);
     return [
       ...pausesAt(this.#catalog, { pipeline, partition }, time).map(pauseReason),
       ...(hold ? [holdReason(hold)] : []),

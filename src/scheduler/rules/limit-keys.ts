@@ -35,7 +35,7 @@ export function closedLimits(
   if (catalog.pauses.length + catalog.holds.length === 0) return [];
   const pause = pauseAt(catalog, { pipeline, partition, pool: task?.pool }, now);
   if (pause) return [{ key: pauseKey(pause.id), capacity: 0, until: pause.endsAt ?? undefined }];
-  const hold = holdOn(catalog.holds, pipeline, task);
+  const hold = holdOn(catalog, pipeline, task);
   return hold ? [{ key: holdKey(hold.incidentId), capacity: 0 }] : [];
 }
 
