@@ -14,6 +14,7 @@ import { incidentPage } from "./alerts/page.ts";
 import { stallMessage, stallOverMessage } from "./alerts/stalls.ts";
 import { channelChangeMessage } from "./alerts/subscriptions.ts";
 import { approvalMessage } from "./approvals/approval.ts";
+import { folderPassedOverNotice } from "./projects/notices.ts";
 import { digestMessage } from "./reports/digest.ts";
 import { reportMessage, reportTitle } from "./reports/report.ts";
 import { unsentMessage } from "./fallbacks.ts";
@@ -26,6 +27,7 @@ export const render = {
   definitionProblemsMessage,
   nameProblemsMessage,
   digestMessage,
+  folderPassedOverNotice,
   incidentEmail,
   incidentMessage,
   incidentPage,

@@ -5,14 +5,7 @@ import { alertDuties, alertReaders } from "./alerts/duties.ts";
 import { hasSettingsError, keepLastGood } from "./definitions/files/load.ts";
 import { errorsIn, listProblems, type Project } from "./definitions/project.ts";
 import type { PipelineSource } from "./definitions/typescript-api.ts";
-import {
-  createEngine,
-  registeredBeside,
-  registerProject,
-  stayPresent,
-  sweepDuty,
-  tickDuty,
-} from "./scheduler/index.ts";
+import { createEngine, registeredBeside, stayPresent, sweepDuty, tickDuty } from "./scheduler/index.ts";
 import { type Environment, required, tuningOf } from "./platform/environment.ts";
 import { checkHealth } from "./interfaces/http/health.ts";
 import { startHttp } from "./interfaces/http/server.ts";
@@ -48,6 +41,7 @@ import { Worker } from "./execution/worker/worker.ts";
 import { loadCatalogRow } from "./scheduler/tables/catalog.ts";
 import { putIdsInSettings } from "./model/slack-names.ts";
 import { resolveNames, resolveOwnNames } from "./interfaces/slack/names/resolve.ts";
+import { registerFolder } from "./operations/projects/register.ts";
 import { followRename } from "./operations/projects/renames.ts";
 
 export interface SignalboxOptions {
@@ -148,7 +142,7 @@ async function assemble(
     secretBox,
     vault,
     render,
-    resolveNames: (uses) => resolveNames(services, uses, { deliberate: true }),
+    resolveNames: (uses, how) => resolveNames(services, uses, { ...how, deliberate: true }),
     followRename,
   };
   async function amongOthers(alone: Project): Promise<Project> {
@@ -171,7 +165,7 @@ async function assemble(
   options.onProject?.(services.project);
   await resolveOwnNames(services, { deliberate: false });
   const processId = randomUUID();
-  await registerProject(services, { process: processId, deliberate: options.local ?? false });
+  await registerFolder(services, { process: processId, deliberate: options.local ?? false });
   onStop(stayPresent(services, processId));
 
   const slack = createSlack(services, { serves: roles.includes("slack") });
@@ -218,7 +212,7 @@ async function assemble(
       options.onProject?.(services.project);
       const nameProblems = await resolveOwnNames(services, { deliberate: true });
       await worker?.serve();
-      await registerProject(services, { process: processId, deliberate: true });
+      await registerFolder(services, { process: processId, deliberate: true });
       duties.start();
       return { ...services.project, problems: [...services.project.problems, ...nameProblems] };
     },

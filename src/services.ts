@@ -32,7 +32,7 @@ export interface Services {
   /** Turns data into messages, for the layers that may not import blocks/. */
   render: typeof render;
   /** Looks up a deploy's emails, handles and channels in Slack, and says which are unknown. */
-  resolveNames: (uses: Project["slackNames"]) => Promise<Problem[]>;
+  resolveNames: (uses: Project["slackNames"], options?: { dryRun: boolean }) => Promise<Problem[]>;
   /** Has the tables of the layers above the scheduler follow a rename, in its transaction. */
   followRename: (tx: Transaction, rename: Rename) => Promise<void>;
 }

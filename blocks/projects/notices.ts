@@ -4,7 +4,7 @@ import type { Release } from "../../src/model/release.ts";
 import { durationText, some } from "../../src/model/text/words.ts";
 import { actions, context, message, sections } from "../layout.ts";
 import { verbButton } from "../run-buttons.ts";
-import { bold, join, md, type Mrkdwn } from "../text.ts";
+import { bold, code, join, md, type Mrkdwn } from "../text.ts";
 import { deedOf, quoted, rollbackButton, type ScheduleChange, scheduleLines } from "./releases.ts";
 
 const MOST_NAMES = 12;
@@ -39,5 +39,24 @@ export function removalNotice(release: Release, names: string[]): Message {
     ]),
     context(sourceLine(release)),
     actions(release.previous !== null && rollbackButton(release.project, release.id)),
+  ]);
+}
+
+/** For the admins. `same` is an earlier release with the folder's definitions, if one can be gone back to. */
+export function folderPassedOverNotice(current: Release, same: Release | undefined): Message {
+  const headline = md`⚠️ A process was started with a folder of ${bold(current.project)} whose definitions are not in effect`;
+  const label = md`start with a new value of ${code("SIGNALBOX_RELEASE")}`;
+  const explanation = current.files
+    ? [
+        md`Release ${current.id} was deployed, and a start does not replace it. To put the folder into effect, run ${code("signalbox deploy")} in it, or ${label}.`,
+      ]
+    : [
+        md`They are ${same ? `those of release ${same.id}` : "those of an earlier release"}, and a restart never rolls back. That process still runs the folder's scripts, under the definitions of release ${current.id}.`,
+        md`If you meant to go back, as after a ${code("git revert")}, ${same ? "use the button" : "send it SIGHUP"}, or ${label}. Otherwise give it the newer folder.`,
+      ];
+  return message(headline, [
+    sections([headline, ...explanation]),
+    context(sourceLine(current)),
+    actions(same && rollbackButton(current.project, current.id, same.id, `Go back to release ${same.id}`)),
   ]);
 }

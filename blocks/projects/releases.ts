@@ -14,8 +14,13 @@ const NAMES_IN_LIST = 3;
 const NAMES_IN_MESSAGE = 12;
 
 /** It leads to a preview. `base` is the release that was in effect when the button was drawn. */
-export function rollbackButton(project: string, base: number, to?: number): Button {
-  return button(to ? "Go back to this" : "Roll back", "release.preview", { project, base, to });
+export function rollbackButton(
+  project: string,
+  base: number,
+  to?: number,
+  label = to ? "Go back to this" : "Roll back",
+): Button {
+  return button(label, "release.preview", { project, base, to });
 }
 
 function changeLines(changes: ReleaseChanges, most = NAMES_IN_MESSAGE): string[] {
@@ -142,10 +147,12 @@ export function scheduleLines(changes: ScheduleChange[]): (Mrkdwn | string | fal
   return [
     ...changes
       .slice(0, NAMES_IN_MESSAGE)
-      .map(
-        ({ pipeline, before, after }) =>
-          md`🕒 ${bold(pipeline)}: ${before && md`${code(before)} → `}${code(after)}`,
-      ),
+      // On lines of their own, so that the two can be compared and neither breaks on a phone.
+      .flatMap(({ pipeline, before, after }) => [
+        md`🕒 ${bold(pipeline)}`,
+        !!before && md`Was: ${code(before)}`,
+        md`Now: ${code(after)}`,
+      ]),
     left > 0 && `and ${plural(left, "more schedule")}`,
   ];
 }

@@ -42,7 +42,7 @@ async function listOf(context: Context, asked: z.output<typeof page>): Promise<M
   const { services, actor } = context;
   const catalog = await context.readCatalog();
   const { releases, next } = await listReleases(services, actor, { ...asked, limit: PAGE });
-  const project = asked.project?.toLowerCase();
+  const project = asked.project && releases[0]?.project;
   const bases = (await listProjects(services, actor))
     .filter((release) => isAllowed(services.project.settings, actor, deployOf(catalog, release.project)))
     .map((release) => [release.project, release.id] as const);

@@ -10,7 +10,7 @@ import type { ApiClient, Wire } from "../interfaces/cli/client.ts";
 import { table } from "../interfaces/cli/print.ts";
 import type { ReleaseJson } from "../interfaces/http/routes/projects.ts";
 import { stringifyJson } from "../model/json.ts";
-import { MAIN } from "../model/release.ts";
+import { MAIN, projectNamedBy } from "../model/release.ts";
 import { durationText, plural, some } from "../model/text/words.ts";
 import type { DefinitionEdit, Stakeholder } from "../operations/pipelines/diff.ts";
 import type { Plan } from "../operations/projects/proposal.ts";
@@ -49,8 +49,7 @@ export async function readOutgoing(folder: string, api: ApiClient): Promise<Outg
     const options = { ...(await builtInOptions()), environment, offline: true };
     refuseErrors((await compileProject(dir, files, options)).problems);
   }
-  const named = mappingOf(files.settings?.value).project;
-  const project = typeof named === "string" || typeof named === "number" ? String(named) : MAIN;
+  const project = projectNamedBy(mappingOf(files.settings?.value).project);
   const current = projects.find((release) => release.project === project);
   return { dir, project, definitions: await submissionOf(dir, files), current };
 }

@@ -91,3 +91,8 @@ export function dependantsAffected(catalog: Catalog, changes: ReleaseChanges): M
   }
   return affected;
 }
+
+/** For the `project` of a signalbox.yml that has not been checked. YAML reads a name such as 360 as a number. */
+export function projectNamedBy(written: unknown): string {
+  return typeof written === "string" || typeof written === "number" ? String(written) : MAIN;
+}

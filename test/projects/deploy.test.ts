@@ -238,6 +238,8 @@ test("a pipeline whose parameters the server would have to check with its code i
       export default pipeline({ name: "checked", check: () => undefined }, { only: { script: "true" } });`,
   });
   await expect(team.deploy()).rejects.toThrow('checked has a "check"');
+  const { out, err } = await team.cli("validate");
+  expect(out + err).toMatch(/checked.ts:2: .*A deploy refuses it/);
 });
 
 test("a folder that forgets to name its project does not replace main, even with --yes", async () => {
@@ -296,4 +298,24 @@ test("old releases lose their files, and workers their folders", async () => {
   expect(await box.services.db.query("select from release_files where project = 'often'")).toHaveLength(10);
   await expect.poll(() => existsSync(folder)).toBe(false);
   expect((await team.cli(`rollback --to ${first.release.id}`)).err).toContain("only the last 10 are kept");
+});
+
+test("projects that take turns on a worker each keep their process for code", async () => {
+  const names = ["turn-a", "turn-b", "turn-c", "turn-d", "turn-e"];
+  for (const name of names) {
+    const code = `import { pipeline } from "signalbox";
+      export default pipeline({ name: "${name}" }, ({ task }) => task("pid", () => process.pid));`;
+    await (await teamFolder(box, name, { "pipelines/code.js": code })).deploy();
+  }
+  const pids = [];
+  for (const name of [...names, names[0]]) pids.push((await outputsOf(box, name)).pid);
+  expect(pids[5]).toBe(pids[0]);
+});
+
+test.each(["DataEng", "360"])("the project %s can be listed and rolled back", async (project) => {
+  const team = await teamFolder(box, project, yaml(`of-${project}`));
+  await team.deploy();
+  await team.deploy(yaml(`of-${project}`, "description: newer"));
+  expect((await team.cli(`releases ${project.toLowerCase()}`)).out).toContain("changed of-");
+  expect((await team.cli("rollback")).out).toContain(`Rolled back ${project}`);
 });

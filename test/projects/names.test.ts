@@ -28,10 +28,20 @@ vars: { schema: ml, channel: "#alerts" }
 environments: { staging: { vars: { schema: stg, channel: "#data" } } }`,
   });
   await expect(team.deploy(model("nobody@example.com"))).rejects.toThrow(/model.yml:2: No active member/);
+  expect(await team.cli("diff")).toMatchObject({
+    code: 1,
+    err: expect.stringMatching(/model.yml:2: No active member/),
+  });
+  await team.write(model('"@member"'));
+  expect((await team.cli("diff")).code).toBe(0);
+  expect((await box.services.engine.catalog()).slackIds.has("@member")).toBe(false);
   await team.deploy(model("analyst@example.com"));
   const registered = async () => (await box.services.engine.catalog()).pipelines.get("model");
   expect(await registered()).toMatchObject({ owners: ["U0ANA", "S0ONCALL"], alerts: { channel: "C0DATA" } });
   expect(await outputsOf(box, "model")).toEqual({ train: "stg" });
+
+  await team.write(model("[analyst@example.com, U0OPS]"));
+  expect((await team.cli("diff")).out).toContain("Owners to tell: U0OPS, analyst@example.com");
 
   await box.edit(teams("@member"));
   expect((await registered()).owners).toEqual(["U0ANA", "U0MEMBER"]);

@@ -8,11 +8,16 @@ import { answerRename, listRenameQuestions } from "../../src/operations/projects
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { saveSubscription, subscriptionsOf } from "../../src/alerts/tables/subscriptions.ts";
 import { tallyFinishedRuns } from "../../src/reports/tallies.ts";
+import { apiOf } from "../support/api.ts";
 import { startTestSignalbox, writeFiles } from "../support/signalbox.ts";
 import { folderWith, teamFolder, yaml } from "./setup.ts";
 
 const DAILY = 'schedule: "0 2 * * *"\nstart: 2027-01-30';
-const box = await startTestSignalbox({ now: "2027-02-01T12:00:00Z", files: yaml("local", DAILY) });
+const RULES = { "signalbox.yml": 'alertRules: [{ match: { alertname: Down }, holds: ["pipeline:feed"] }]' };
+const box = await startTestSignalbox({
+  now: "2027-02-01T12:00:00Z",
+  files: { ...RULES, ...yaml("local", DAILY) },
+});
 afterAll(() => box.stop());
 const { services } = box;
 
@@ -184,4 +189,37 @@ test("a run that was held when its pipeline was removed is held when it returns"
   expect(await states("held-child")).toEqual(["skipped"]);
   await team.deploy(child, "--yes");
   expect((await box.runs("held-child"))[0]).toMatchObject({ state: "blocked", held: true });
+});
+
+test("an outside alert's hold and a job's heartbeats follow a rename", async () => {
+  const api = apiOf(box);
+  const alert = (status: string) => api("POST", "/v1/alerts", { key: "down", title: "Down", status });
+  const beats = "heartbeat: { grace: 1h }";
+  const team = await teamFolder(box, "feeds", { ...yaml("feed"), ...yaml("backup", "", beats) });
+  await team.deploy();
+  await alert("firing");
+  await team.deploy({
+    ...gone("feed"),
+    ...gone("backup"),
+    ...yaml("stream", "formerly: feed"),
+    ...yaml("dump", "formerly: backup", beats),
+  });
+  const { id } = await box.trigger("stream");
+  await box.settle();
+  expect(JSON.stringify((await api("GET", `/v1/runs/${id}/why`)).body)).toContain("Down");
+  await alert("resolved");
+  await settled("stream", ["succeeded"]);
+
+  expect((await api("POST", "/v1/heartbeats/backup", {})).status).toBeLessThan(300);
+  await settled("dump", ["succeeded"]);
+});
+
+test("a parent's rename is no change to the folder of a project below it", async () => {
+  const above = await teamFolder(box, "above", yaml("source"));
+  await above.deploy();
+  const below = await teamFolder(box, "below", yaml("sink", "after: [source]"));
+  await below.deploy();
+  await above.deploy({ ...gone("source"), ...yaml("spring", "formerly: source") });
+  expect(await below.cli("diff --exit-code")).toMatchObject({ code: 0 });
+  expect((await below.deploy()).outcome).toBe("unchanged");
 });

@@ -2,6 +2,7 @@ import { afterAll, expect, test } from "vitest";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { listReleases } from "../../src/operations/projects/releases.ts";
 import { startWithSlack } from "../slack/platform.ts";
+import { writeFiles } from "../support/signalbox.ts";
 import { buttonsOf, textOf } from "../support/slack.ts";
 import { teamFolder, yaml } from "./setup.ts";
 
@@ -34,7 +35,9 @@ test("the team's channel gets each deploy, owners hear of removals, and those be
   await team.write({ ...shop("orders", 'schedule: "0 5 * * *"'), "pipelines/spare.yml": null });
   await team.cli(["deploy", "--yes", "--why", "<!channel> later"]);
   const announcement = await slack.message("C0DATA", /Removed: spare/);
-  expect(textOf(announcement)).toMatch(/orders\* was deployed by the API.*0 2 \* \* \*. → .0 5 \* \* \*/s);
+  expect(textOf(announcement)).toMatch(
+    /orders\* was deployed by the API.*0 2 \* \* \*.\nNow: .0 5 \* \* \*/s,
+  );
   expect(JSON.stringify(announcement.blocks)).toContain("&lt;!channel&gt; later");
   expect(buttonsOf(announcement)).toEqual(["Roll back"]);
   await slack.message("U0OWNER", /spare\*, which you own, was removed/);
@@ -141,4 +144,19 @@ test("an incident names a deploy from shortly before and offers to roll it back,
   await owner.click(incident, "Roll back");
   await owner.click(await owner.reply(/Removed: proven/), "Roll back");
   await slack.message("C0DATA", /tills\* was rolled back.*U0OWNER/);
+});
+
+test("the admins are told once of a restart with reverted definitions, and can go back to them", async () => {
+  const restartWith = (more = "") => box.restart(() => writeFiles(box.dir, yaml("local", more)));
+  await restartWith("description: newer");
+  await restartWith();
+  await restartWith();
+  const notice = await slack.message("U0ADMIN", /definitions are not in effect/);
+  await box.settle();
+  expect(slack.messages("U0ADMIN").filter((one) => /not in effect/.test(textOf(one)))).toHaveLength(1);
+  const admin = slack.as("U0ADMIN");
+  await admin.click(notice, "Go back to release 1");
+  await admin.click(await admin.reply(/Changed: local/), "Roll back");
+  const local = async () => (await box.services.engine.catalog()).pipelines.get("local");
+  await expect.poll(async () => (await local()).description).toBeUndefined();
 });

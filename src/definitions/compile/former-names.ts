@@ -43,6 +43,19 @@ function formerNames(
   return names;
 }
 
+/** What the same source compiles to, once its parents have these names. */
+export function versionWithParentsRenamed(
+  pipeline: Pipeline,
+  names: ReadonlyMap<string, string | null>,
+): Pipeline {
+  const resolved = withParentsRenamed(pipeline, names);
+  if (resolved === pipeline) return pipeline;
+  return {
+    ...resolved,
+    version: hash("sha256", resolved.version + JSON.stringify(resolved.after)).slice(0, 16),
+  };
+}
+
 /** Has every `after` in `own` call its parents by their present names, and gives the other projects' pipelines likewise. */
 export function resolveFormerNames(
   own: ReadonlyMap<string, Named>,
@@ -50,12 +63,8 @@ export function resolveFormerNames(
   replaced: Pipeline[],
 ): Map<string, Pipeline> {
   const names = formerNames(own, others, replaced);
-  for (const candidate of own.values()) {
-    const resolved = candidate.pipeline && withParentsRenamed(candidate.pipeline, names);
-    if (!resolved || resolved === candidate.pipeline) continue;
-    const version = hash("sha256", resolved.version + JSON.stringify(resolved.after)).slice(0, 16);
-    candidate.pipeline = { ...resolved, version };
-  }
+  for (const candidate of own.values())
+    candidate.pipeline &&= versionWithParentsRenamed(candidate.pipeline, names);
   const theirs = [...others.values()].map((other) => withParentsRenamed(other, names));
   for (const other of theirs) {
     for (const { pipeline, writtenAs = "" } of other.after) {

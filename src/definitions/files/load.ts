@@ -110,6 +110,11 @@ export async function compileProject(
     located(namesInPipeline(place.source.spec, jobTypes), place.file, (path) => place.lineOf(path)),
   );
   warnOfUnlistedTeams(expanded, settings, problems);
+  if (offline)
+    noteChecks(
+      own.filter(({ source }) => !builtInNames.includes(source.spec.name)),
+      problems,
+    );
   problems.sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
   const extensions = on.map(({ name }) => name);
   // Switching an extension off and on again must not pass for a return to older definitions.
@@ -154,6 +159,15 @@ function hashOf(places: LocatedSource[], settings: Settings): string {
 /** While this holds, `settings` has defaults in place of what could not be read. */
 export function hasSettingsError(problems: Problem[]): boolean {
   return problems.some(({ file, severity }) => severity === "error" && /^signalbox\.ya?ml$/.test(file));
+}
+
+/** It works in `dev`, so a team would otherwise hear of it only at its first deploy. */
+function noteChecks(places: LocatedSource[], problems: Problem[]): void {
+  for (const place of places.filter(({ source }) => source.checks.length > 0)) {
+    const message =
+      "check: A deploy refuses it, since the server runs no deployed code. Check the parameters in the first task.";
+    problems.push({ file: place.file, line: place.lineOf(["check"]), message, severity: "note" });
+  }
 }
 
 /** A team need not be listed, but a misspelt one would lose its owners and its alerts without a word. */

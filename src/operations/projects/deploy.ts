@@ -102,7 +102,10 @@ async function propose(services: Services, catalog: Catalog, request: DiffReques
 export async function diffProject(services: Services, actor: Actor, request: DiffRequest): Promise<Plan> {
   authorize(services.project.settings, actor, { kind: "read" });
   const catalog = await services.engine.catalog();
-  return planOf(services, catalog, await propose(services, catalog, request));
+  const project = await propose(services, catalog, request);
+  project.problems.push(...(await services.resolveNames(project.slackNames, { dryRun: true })));
+  refuseErrors(project.problems);
+  return planOf(services, catalog, project);
 }
 
 function refuseUnconfirmed({ changes, pastSlots }: Plan): void {

@@ -1,3 +1,4 @@
+import { versionWithParentsRenamed } from "../../definitions/compile/former-names.ts";
 import { compileProject } from "../../definitions/files/load.ts";
 import type { ProjectFiles } from "../../definitions/files/project-files.ts";
 import { isProjectKey } from "../../definitions/installation.ts";
@@ -38,7 +39,7 @@ export function refuseRemovals(
       .dependantsOf(name)
       .filter((user) => projectOf(user) !== project && !kept.has(user.name));
     return users.length > 0
-      ? `${name} cannot be removed: it is needed by ${some(users.map(described))}.`
+      ? `${name} cannot be removed: it is needed by ${some(users.map(described))}. To rename it, give the new one "formerly: [${name}]".`
       : [];
   });
   for (const { pool, places, user } of pools ? poolsUsedByOthers(catalog, project) : []) {
@@ -105,8 +106,11 @@ export async function planOf(services: Services, catalog: Catalog, project: Proj
   );
   const taken = all.filter((pipeline) => projectOf(pipeline) !== project.name && names.has(pipeline.name));
   const pools = project.name === services.project.name ? project.settings.pools : catalog.pools;
-  // A renamed pipeline is compared with its old self.
-  const before = own.map((pipeline) => ({ ...pipeline, name: namesNow.get(pipeline.name) ?? pipeline.name }));
+  // A renamed pipeline is compared with its old self. A parent that another project has renamed is no change here.
+  const before = own.map((pipeline) => ({
+    ...versionWithParentsRenamed(pipeline, catalog.pastNames),
+    name: namesNow.get(pipeline.name) ?? pipeline.name,
+  }));
   const found = diff(
     { pipelines: [...before, ...taken, ...others].map(shownDefinition), pools: catalog.pools },
     { pipelines: [...project.pipelines, ...others].map(shownDefinition), pools },
@@ -116,5 +120,9 @@ export async function planOf(services: Services, catalog: Catalog, project: Proj
       .find(({ pipeline }) => pipeline === to)
       ?.edits.unshift({ path: "name", before: from, after: to });
   const pastSlots = pastSlotsOf(catalog, project.name, project.pipelines, services.clock.now());
-  return { ...found, ...pastSlots, warnings: project.problems };
+  const written = new Map([...catalog.slackIds].map(([name, id]) => [id, name]));
+  const owners = [
+    ...new Set(found.owners.map((owner) => written.get(catalog.slackIds.get(owner) ?? owner) ?? owner)),
+  ];
+  return { ...found, ...pastSlots, owners, warnings: project.problems };
 }

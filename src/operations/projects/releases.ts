@@ -17,7 +17,6 @@ import {
   refuseOvertaken,
 } from "../../scheduler/index.ts";
 import {
-  currentRelease,
   currentReleases,
   findReleases,
   loadRelease,
@@ -53,9 +52,12 @@ export function listProjects(services: Services, actor: Actor): Promise<Release[
 }
 
 async function findProject({ db }: Services, typed: string): Promise<Release> {
-  const current = await currentRelease(db, typed.toLowerCase());
+  const all = await currentReleases(db);
+  const current =
+    all.find(({ project }) => project === typed) ??
+    all.find(({ project }) => project.toLowerCase() === typed.toLowerCase());
   if (current) return current;
-  const names = (await currentReleases(db)).map(({ project }) => project);
+  const names = all.map(({ project }) => project);
   const hint = didYouMean(typed, names) || ` The projects are ${names.join(", ")}.`;
   throw new Refusal("not_found", `There is no project "${typed}".${hint}`);
 }
@@ -119,9 +121,9 @@ async function findRollback(
   request: RollbackRequest,
 ): Promise<{ current: Release; target: Release; pipelines: Pipeline[] }> {
   const { db, engine } = services;
-  const project = request.project.toLowerCase();
   authorize(services.project.settings, actor, { kind: "read" });
-  const current = await findProject(services, project);
+  const current = await findProject(services, request.project);
+  const { project } = current;
   await authorizeDeploy(services, actor, project);
   refuseOvertaken(current, request.base ?? current.id);
   const id = request.to ?? current.previous;

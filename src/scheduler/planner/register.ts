@@ -4,7 +4,7 @@ import { errorsIn, type Project } from "../../definitions/project.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { Refusal } from "../../model/errors.ts";
 import { SYSTEM } from "../../model/permissions.ts";
-import { projectOf } from "../../model/release.ts";
+import { projectOf, type Release } from "../../model/release.ts";
 import { some } from "../../model/text/words.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { Services } from "../../services.ts";
@@ -55,8 +55,13 @@ export function stayPresent(services: Services, process: string): () => Promise<
   return () => (clearInterval(timer), settlesWithin(deleteProcess(db, process).catch(note), SECOND));
 }
 
-/** Gives a warning, if there is one. */
-async function register(services: Services, batch: Batch, deliberate: boolean): Promise<string | undefined> {
+interface Registration {
+  warning?: string;
+  /** The release that stays in effect, although the folder differs and someone may expect it to count. */
+  stays?: Release | undefined;
+}
+
+async function register(services: Services, batch: Batch, deliberate: boolean): Promise<Registration> {
   const { project } = services;
   const label = services.env.SIGNALBOX_RELEASE ?? "";
   const { catalog, now } = batch.snapshot;
@@ -75,10 +80,12 @@ async function register(services: Services, batch: Batch, deliberate: boolean): 
     );
     if (current?.files && changesOf(catalog, name, builtIn).changed.length > 0)
       await redefine(services, batch, builtIn);
-    if (current?.hash === hash) return undefined;
-    return current?.files
+    if (current?.hash === hash) return {};
+    const warning = current?.files
       ? `${name} is deployed as release ${current.id}, so this folder's pipelines are not registered. Use "signalbox deploy", or give SIGNALBOX_RELEASE a new value.`
       : 'Newer definitions are registered, and stay. To go back to these on purpose, run "signalbox rollback", or give SIGNALBOX_RELEASE a new value.';
+    // Once a project is deployed, it is usual for the servers to have an earlier folder.
+    return { warning, stays: current?.files && seen.hash ? undefined : current };
   }
 
   const loaded = new Set(project.pipelines.map((pipeline) => pipeline.name));
@@ -118,26 +125,27 @@ async function register(services: Services, batch: Batch, deliberate: boolean): 
     ...(stay.length > 0 ? [`Not removed, since other projects depend on them: ${some(stay)}.`] : []),
     ...pastSlotsOf(catalog, name, pipelines, now).likelyRenames.map(likelyRenameText),
   ];
-  return warnings.join(" ") || undefined;
+  return { warning: warnings.join(" ") };
 }
 
 /**
  * Logs the problems of this process's folder, and makes it its project's release, unless that would undo a newer one.
- * What is `deliberate`, such as a reload, may.
+ * What is `deliberate`, such as a reload, may. Gives the release that stays in its place, if that is news.
  */
 export async function registerProject(
   services: Services,
   { process, deliberate }: { process: string; deliberate: boolean },
-): Promise<void> {
+): Promise<Release | undefined> {
   const { db, engine, project, log } = services;
   for (const { file, line, message, severity } of project.problems) {
     log[severity === "error" ? "error" : "warn"](`${file}:${line}: ${message}`);
   }
-  const warning = await Engine.transact(engine, async (batch) => {
+  const { warning, stays } = await Engine.transact(engine, async (batch) => {
     // On the embedded database, any other process on record is an earlier self.
     if (!deliberate && !db.embedded) await refuseStranger(batch.tx, project);
     await saveProcess(batch.tx, process, project.name, project.written);
     return register({ ...services, project }, batch, deliberate);
   });
   if (warning) log.warn(warning);
+  return stays;
 }

@@ -1,5 +1,5 @@
 import { Refusal } from "../../../model/errors.ts";
-import { MAIN } from "../../../model/release.ts";
+import { projectNamedBy } from "../../../model/release.ts";
 import { some } from "../../../model/text/words.ts";
 import type { ReleaseJson } from "../../http/routes/projects.ts";
 import { path, type Wire } from "../client.ts";
@@ -24,7 +24,7 @@ function changesText({ changes, restores }: Wire<ReleaseJson>): string {
 /** That of this folder, or else the token's own. Never a guess among several. */
 async function projectMeant({ api }: VerbCall): Promise<string> {
   const written = await writtenSettings(process.env.SIGNALBOX_DIR ?? ".");
-  if (written) return typeof written.project === "string" ? written.project : MAIN;
+  if (written) return projectNamedBy(written.project);
   const { project } = await api.get<{ project?: string }>("/v1/server");
   if (project) return project;
   const names = (await api.get<{ projects: Listed[] }>("/v1/projects")).projects.map((one) => one.project);

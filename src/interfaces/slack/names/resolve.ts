@@ -1,3 +1,4 @@
+import { adminsOf } from "../../../alerts/notices/stalls.ts";
 import { errorsIn, listProblems, type Problem } from "../../../definitions/project.ts";
 import { later, MINUTE, SECOND } from "../../../model/clock.ts";
 import type { Duty } from "../../../model/duty.ts";
@@ -45,13 +46,15 @@ export interface Resolving {
   /** Someone has just asked for these definitions, by a deploy or a reload. */
   deliberate: boolean;
   patience?: number;
+  /** Stores nothing, so that a look at a draft does not fix who a name means. */
+  dryRun?: boolean;
 }
 
 /** Finds and stores the id of each name that has none yet. Says what is wrong, by file and line. */
 export async function resolveNames(
   services: Services,
   uses: NameUse[],
-  { deliberate, patience = PATIENCE }: Resolving,
+  { deliberate, patience = PATIENCE, dryRun }: Resolving,
 ): Promise<Problem[]> {
   if (uses.length === 0) return [];
   const { slackIds: kept } = await services.engine.catalog();
@@ -62,7 +65,7 @@ export async function resolveNames(
     fresh.map(({ name }) => name),
     patience,
   );
-  if (fresh.length > 0) {
+  if (fresh.length > 0 && !dryRun) {
     for (const { name, missed } of deliberate ? [] : await namesWithoutId(services.db))
       if (missed && answers.has(name)) answers.set(name, unlessTakenSince(name, answers.get(name)!));
     const rows = fresh.map((use) => {
@@ -83,11 +86,9 @@ async function report(services: Services, problems: Problem[]): Promise<void> {
     services.log[problem.severity === "error" ? "error" : "warn"](listProblems([problem]));
   const errors = errorsIn(problems);
   if (errors.length === 0) return;
-  const { admins, channels } = services.project.settings;
   const key = `names:${services.clock.now().toISOString().slice(0, 10)}:${hashOf(JSON.stringify(errors))}`;
   const message = services.render.nameProblemsMessage(errors);
-  const recipients = admins.length > 0 ? admins : channels.alerts ? [channels.alerts] : [];
-  const notices = recipients.map(
+  const notices = adminsOf(services).map(
     (to) => ({ key: `${key}:${to}`, to, message, priority: "alert", mode: "once" }) as const,
   );
   await services.db.transaction((tx) => enqueue(services, tx, notices));
