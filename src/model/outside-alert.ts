@@ -9,7 +9,7 @@ export const FLAPPING_WITHIN = 30 * MINUTE;
 /** A flapping alert counts as resolved only once it has stayed so for this long. */
 export const SETTLES_AFTER = 15 * MINUTE;
 /** Alertmanager repeats a firing alert every four hours by default. */
-export const DEFAULT_SILENT_AFTER = 5 * HOUR;
+const DEFAULT_SILENT_AFTER = 5 * HOUR;
 
 /** One of `alertRules` in `signalbox.yml`. */
 export interface AlertRule {

@@ -54,6 +54,7 @@ const LOOKS = [
   "markets",
   "stale",
   "console",
+  "releases",
 ];
 
 const paused = (kind: "pipeline" | "pool" | "partition", target: string) => () =>
@@ -87,9 +88,12 @@ const CHANGES: [line: string, least: string, prepare?: () => Promise<unknown>][]
   ["markets resume lisbon", "operator", paused("partition", "acme-lisbon")],
 ];
 const FORMS = ["onboard-city Porto", "markets edit lisbon", "markets credentials lisbon"];
+const ROLLBACK = "rollback main";
 
 test("the tables cover every verb", () => {
-  const tried = [...LOOKS, ...FORMS, ...CHANGES.map(([line]) => line)].map((line) => line.split(" ")[0]);
+  const tried = [...LOOKS, ...FORMS, ROLLBACK, ...CHANGES.map(([line]) => line)].map(
+    (line) => line.split(" ")[0],
+  );
   expect(verbs.map(({ name }) => name).filter((name) => !tried.includes(name))).toEqual([]);
 });
 
@@ -107,6 +111,11 @@ describe.each(Object.entries(PEOPLE))("the %s", (role, id) => {
     for (const line of FORMS) expect(await refused(line), line).toBe(!mayAct(role, "operator"));
   });
 
+  const mayRollBack = mayAct(role, "another pipeline's owner");
+  test(`${mayRollBack ? "may" : "may not"} roll back the project`, async () => {
+    expect(await refused(ROLLBACK)).toBe(!mayRollBack);
+  });
+
   test.each(
     CHANGES.map(
       ([line, least, prepare]) => [mayAct(role, least) ? "may" : "may not", line, prepare] as const,
@@ -120,7 +129,7 @@ describe.each(Object.entries(PEOPLE))("the %s", (role, id) => {
     if (confirm) answer = await answerTo(person, () => person.click(answer, confirm));
     if (verdict === "may") {
       await expect
-        .poll(() => world.audited(`slack:${id}`), { timeout: 3000, message: textOf(answer) })
+        .poll(() => world.audited(`slack:${id}`), { message: textOf(answer) })
         .toBeGreaterThan(before.audited);
       await box.settle();
     } else {

@@ -44,6 +44,9 @@ function finish(context: Context): JobOutcome<null> {
     log(`ERROR ${mishap.error}`);
     return { state: "failed", error: mishap.error };
   }
+  // The demo starts these runs just before its outage.
+  if (run.startedBy === "system:outage" && run.generation === 1)
+    return { state: "failed", error: "connection refused by warehouse-2:5432", permanent: true };
   const rows = Math.round(settings.rows * wobble(context));
   log(`Wrote ${rows} rows to ${settings.table}`);
   context.progress(`${rows.toLocaleString("en")} rows`);
