@@ -19,3 +19,17 @@ tasks:
     when: "{{ tasks.batteries.output.rows > 0 }}"
     otherwise: skip-run # The run then shows that it had nothing to do.
     warehouse: { table: ops.work_orders, rows: 120 }
+---
+name: louisville-permit
+description: Sends Louisville the fleet count that its permit asks for every two weeks
+team: operations
+owners: [S0OPS]
+schedule: { every: 2w, at: "08:00" } # Counted from "start", which cron cannot do.
+start: 2026-12-07
+timezone: America/New_York
+catchup: none
+after:
+  - { pipeline: mds-sync, partition: acme-louisville, fresh: 1h } # Trouble in another market does not hold it up.
+tasks:
+  count:
+    warehouse: { table: ops.permit_counts, rows: 14, minutes: 2 }
