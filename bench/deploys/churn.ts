@@ -15,8 +15,8 @@ import { type Break, filesOf, PROJECTS } from "./projects.ts";
 
 /** The load keeps pace with the machine. */
 const MOST_OPEN_RUNS = 20;
-/** Longer than a worker waits between two prunings. */
-const REST = 15 * SECOND;
+/** Longer than a worker keeps a folder, or a child, that nothing needs. */
+const REST = 45 * SECOND;
 
 export interface Churn {
   deploys: { accepted: number; broken: number; overtaken: number };
@@ -107,6 +107,8 @@ export async function churn(
   // Also the time for a doubled task to show.
   await sleep(REST);
   await measure(true);
+  for (const { folders } of footprints.at(-1)!.workers)
+    if (folders > PROJECTS.length) troubles.push(`left behind: a worker has ${folders} releases unpacked`);
   if (!/^\d+( \d+)*$/.test(pidsBefore) || pids() !== pidsBefore)
     troubles.push(`restarted: the processes were ${pidsBefore}, and are ${pids()}`);
   const counted = deploys.slice(opening);

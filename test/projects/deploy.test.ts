@@ -319,3 +319,18 @@ test.each(["DataEng", "360"])("the project %s can be listed and rolled back", as
   expect((await team.cli(`releases ${project.toLowerCase()}`)).out).toContain("changed of-");
   expect((await team.cli("rollback")).out).toContain(`Rolled back ${project}`);
 });
+
+test("a deploy that is overtaken during its setup leaves no folder on the worker", async () => {
+  const note = join(await folderWith({}), "folder");
+  const setup = `pwd > ${note}.new; mv ${note}.new ${note}; until test -e ${note}.go; do sleep 0.05; done`;
+  const slow = await teamFolder(box, "raced", { "signalbox.yml": `project: raced\nsetup: ${setup}`, ...yaml("raced") });
+  const quick = await teamFolder(box, "raced", yaml("raced"));
+  const refused = slow.cli("deploy");
+  await expect.poll(() => existsSync(note)).toBe(true);
+  await quick.deploy();
+  writeFileSync(`${note}.go`, "");
+  expect((await refused).err).toContain("Another deploy came first");
+  await box.services.db.query("update setup_trials set seen_at = seen_at - interval '1 minute'");
+  await quick.deploy({ later: "" });
+  await expect.poll(() => existsSync(readFileSync(note, "utf8").trim())).toBe(false);
+});

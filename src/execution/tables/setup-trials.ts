@@ -54,7 +54,9 @@ export async function finishTrial(
   await sql.query(text, [files, worker, error]);
 }
 
-/** Those whose release may be about to take effect. */
+/** Those whose release may be about to take effect. A deploy that was overtaken or interrupted leaves its trial behind. */
 export function filesOnTrial(sql: Sql): Promise<{ files: string }[]> {
-  return sql.query("select files from setup_trials where error is null");
+  return sql.query(
+    "select files from setup_trials where error is null and (not finished or seen_at > now() - interval '30 seconds')",
+  );
 }
