@@ -11,7 +11,7 @@ const FIELD_CHARACTERS = 200;
 
 /** The part of a trigger, in PagerDuty's Events API v2, that describes the incident. */
 export function incidentPage(detail: IncidentDetail, key: string, suffix: string | undefined): object {
-  const { id, kind, pipeline, task, team, error, openedAt, deadlines, runbook, link } = detail;
+  const { id, kind, name, task, team, error, openedAt, deadlines, runbook, link } = detail;
   const story = incidentLines(detail).map(plainOf);
   const summary = `${suffix ? `[${suffix}] ` : ""}${story.slice(0, 2).join(" · ").replace(/\s+/g, " ")}`;
   const short = (text: string | null | undefined): string | undefined =>
@@ -22,7 +22,7 @@ export function incidentPage(detail: IncidentDetail, key: string, suffix: string
     payload: {
       // PagerDuty's webhooks often have no key, but always have the title.
       summary: `${wellFormed(clip(summary, SUMMARY_CHARACTERS))} [${key}]`,
-      source: short(pipeline) ?? "Signalbox",
+      source: short(name) ?? "Signalbox",
       // A service may treat anything lower as not worth waking someone for.
       severity: deadlines.some(({ state }) => state === "missed") ? "critical" : "error",
       timestamp: openedAt.toISOString(),

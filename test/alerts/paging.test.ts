@@ -123,6 +123,18 @@ test("a missed deadline pages too", async () => {
   expect(statuses("report")).toEqual(["triggered"]);
 });
 
+test("an outside alert pages its team", async () => {
+  await define("spare");
+  const alert = { key: "wh", title: "WarehouseDown", labels: { team: "data" } };
+  await apiOf(box)("POST", "/v1/alerts", { ...alert, status: "firing" });
+  await box.settle();
+  await minutes(10);
+  expect(statuses("WarehouseDown")).toEqual(["triggered"]);
+  await apiOf(box)("POST", "/v1/alerts", { ...alert, status: "resolved" });
+  await minutes(1);
+  expect(statuses("WarehouseDown")).toEqual(["resolved"]);
+});
+
 test("a step waits for its hours, and an http connection gets its token", async () => {
   const step = '{ after: 0s, to: [{ connection: hook }], hours: "22:00-07:00" }';
   await failing("nightly", `timezone: Europe/Berlin\nalerts: { escalate: ${step} }`);

@@ -44,7 +44,7 @@ export async function settingsOf(
 
 /** The project of the pipeline that names this connection itself. A team's connections are the installation's. */
 function projectNaming({ detail, catalog }: Update, address: string): string | undefined {
-  const naming = [detail, ...detail.deadlines]
+  const naming = [detail, ...(detail.stopped?.failed ?? []), ...detail.deadlines]
     .flatMap(({ pipeline }) => catalog.pipelines.get(pipeline) ?? [])
     .find((one) => (one.asWritten ?? one).alerts.escalate.some(({ to }) => to.includes(address)));
   return naming && projectOf(naming);
