@@ -191,7 +191,7 @@ async function assemble(
   // All at once, so that a successor can have the port, the Slack connection and the duties while tasks finish here.
   onStop(async () => {
     queue.handOverWakes(all);
-    const stops = [worker?.drain(tuning.drain), http.close(), slack.stop(), duties.stop()];
+    const stops = [Promise.resolve(worker?.drain(tuning.drain)), http.close(), slack.stop(), duties.stop()];
     for (const stop of await Promise.allSettled(stops))
       if (stop.status === "rejected") log.error({ err: stop.reason }, "A part did not stop cleanly");
   });

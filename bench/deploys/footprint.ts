@@ -20,7 +20,9 @@ export async function footprintOf(home: string): Promise<Footprint> {
   const [pid] = pidsOf(MAIN, home);
   const ownMiB = pid ? Math.round(usageOf(pid).pssMiB) : 0;
   const work = join(home, "work");
-  const folders = readdirSync(work).flatMap((root) => readdirSync(join(work, root))).filter((name) => name !== "node_modules").length;
+  const folders = readdirSync(work)
+    .flatMap((root) => readdirSync(join(work, root)))
+    .filter((name) => name !== "node_modules").length;
   // It complains of folders that are pruned under it, and still gives the sum.
   const { stdout } = await execa("du", ["-sk", work], { reject: false });
   return { pssMiB: Math.round(pssMiB), ownMiB, processes, diskKiB: Number.parseInt(stdout), folders };

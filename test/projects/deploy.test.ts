@@ -323,7 +323,10 @@ test.each(["DataEng", "360"])("the project %s can be listed and rolled back", as
 test("a deploy that is overtaken during its setup leaves no folder on the worker", async () => {
   const note = join(await folderWith({}), "folder");
   const setup = `pwd > ${note}.new; mv ${note}.new ${note}; until test -e ${note}.go; do sleep 0.05; done`;
-  const slow = await teamFolder(box, "raced", { "signalbox.yml": `project: raced\nsetup: ${setup}`, ...yaml("raced") });
+  const slow = await teamFolder(box, "raced", {
+    "signalbox.yml": `project: raced\nsetup: ${setup}`,
+    ...yaml("raced"),
+  });
   const quick = await teamFolder(box, "raced", yaml("raced"));
   const refused = slow.cli("deploy");
   await expect.poll(() => existsSync(note)).toBe(true);

@@ -21,7 +21,11 @@ export async function runCli(
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
   try {
     await runProgram(typeof line === "string" ? line.split(" ") : line);
-    return { code: process.exitCode ?? 0, out: out.join("\n") + pieces.replace(/\n$/, ""), err: err.join("\n") };
+    return {
+      code: process.exitCode ?? 0,
+      out: out.join("\n") + pieces.replace(/\n$/, ""),
+      err: err.join("\n"),
+    };
   } finally {
     process.exitCode = undefined;
     vi.unstubAllEnvs();
