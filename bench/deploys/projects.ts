@@ -17,7 +17,7 @@ export const BREAKS = {
 export type Break = keyof typeof BREAKS;
 
 /** They form a ring, so every project has a dependant in another. */
-export const parentOf = (project: string): string => PROJECTS.at(PROJECTS.indexOf(project) - 1)!;
+const parentOf = (project: string): string => PROJECTS.at(PROJECTS.indexOf(project) - 1)!;
 export const childOf = (project: string): string => PROJECTS.find((each) => parentOf(each) === project)!;
 
 /**
