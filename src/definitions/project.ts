@@ -65,7 +65,7 @@ export interface Problem {
   file: string;
   line: number;
   message: string;
-  /** A note is about something that only the server can check. */
+  /** A note is about something that only the server can check, or whose meaning an upgrade has changed. */
   severity: "error" | "warning" | "note";
   pipeline?: string;
 }
