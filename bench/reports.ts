@@ -57,7 +57,7 @@ async function addMarketsOnce(databaseUrl: string): Promise<boolean> {
 async function makeHistory({ db }: Services): Promise<void> {
   await db.search("delete from runs where slot < $1", [NOW]);
   await db.search("update timetables set start = $1", [FIRST_DAY]);
-  await db.query("update catalog set revision = revision + 1");
+  await db.query("update catalog set current_revision = current_revision + 1");
   for (let day = 0; day < SIZE.days; day++) {
     await seedDay(db, later(FIRST_DAY, day * DAY), NOW, SIZE.days - day <= SIZE.daysOfSyncs);
   }

@@ -27,6 +27,7 @@ import { up as consolePasses } from "./027-console.ts";
 import { up as wholeLogs } from "./028-whole-logs.ts";
 import { up as heartbeats } from "./026-heartbeats.ts";
 import { up as outsideAlerts } from "./025-outside-alerts.ts";
+import { up as fence } from "./029-fence.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -58,4 +59,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "027-console": consolePasses,
   "028-whole-logs": wholeLogs,
   "025-outside-alerts": outsideAlerts,
+  "029-fence": fence,
 };

@@ -96,7 +96,7 @@ CREATE TABLE public.callbacks (
 CREATE TABLE public.catalog (
     only_row boolean DEFAULT true NOT NULL,
     installation text DEFAULT "left"(md5((random())::text), 8) NOT NULL,
-    revision bigint DEFAULT 0 NOT NULL,
+    current_revision bigint DEFAULT 0 NOT NULL,
     pools jsonb DEFAULT '{}'::jsonb NOT NULL,
     teams jsonb DEFAULT '{}'::jsonb NOT NULL,
     CONSTRAINT catalog_only_row_check CHECK (only_row)
@@ -112,7 +112,7 @@ CREATE SEQUENCE public.catalog_revisions
 CREATE TABLE public.changes (
     id bigint NOT NULL,
     reader text NOT NULL,
-    items json NOT NULL
+    entries json NOT NULL
 );
 
 ALTER TABLE public.changes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -826,7 +826,7 @@ CREATE TABLE public.outbox (
     queued_at timestamp with time zone NOT NULL,
     due_at timestamp with time zone,
     lease_until timestamp with time zone,
-    turn integer DEFAULT 0 NOT NULL,
+    claims integer DEFAULT 0 NOT NULL,
     failures integer DEFAULT 0 NOT NULL,
     doubt_since timestamp with time zone,
     marker uuid DEFAULT gen_random_uuid() NOT NULL,

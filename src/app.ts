@@ -5,7 +5,14 @@ import { alertDuties, alertReaders } from "./alerts/duties.ts";
 import { hasSettingsError, keepLastGood } from "./definitions/files/load.ts";
 import { errorsIn, listProblems, type Project } from "./definitions/project.ts";
 import type { PipelineSource } from "./definitions/typescript-api.ts";
-import { createEngine, registeredBeside, stayPresent, sweepDuty, tickDuty } from "./scheduler/index.ts";
+import {
+  createEngine,
+  outwaitOlderProcesses,
+  registeredBeside,
+  stayPresent,
+  sweepDuty,
+  tickDuty,
+} from "./scheduler/index.ts";
 import { type Environment, required, tuningOf } from "./platform/environment.ts";
 import { checkHealth } from "./interfaces/http/health.ts";
 import { startHttp } from "./interfaces/http/server.ts";
@@ -110,6 +117,7 @@ async function assemble(
   const realTime = new DatabaseClock();
   // Before the migration, which may have to wait for the lock of a frozen process.
   onStop(startWatchdog(db, realTime, log));
+  await outwaitOlderProcesses(db, log);
   await migrate(db);
   // An embedded database has one process, so its key cannot differ from another's.
   if (!db.embedded) await (options.forgetOtherKeys ? forgetOtherKeys : checkInKey)(db, secretBox);

@@ -69,14 +69,14 @@ export interface Rows {
   catalog: {
     onlyRow: boolean;
     installation: string;
-    revision: number;
+    currentRevision: number;
     pools: Json;
     teams: Json;
   };
   changes: {
     id: number;
     reader: string;
-    items: Json;
+    entries: Json;
   };
   closed_forms: {
     requestId: string;
@@ -400,7 +400,7 @@ export interface Rows {
     queuedAt: Date;
     dueAt: Date | null;
     leaseUntil: Date | null;
-    turn: number;
+    claims: number;
     failures: number;
     doubtSince: Date | null;
     marker: string;

@@ -35,3 +35,4 @@ export { Explainer, stateText } from "./explain/runs.ts";
 // A worker's claim and report.
 export { type Claim, Lease, type TaskWrites } from "./lease.ts";
 export type { TurnResult } from "./rules/attempts.ts";
+export { outwaitOlderProcesses } from "./older-processes.ts";

@@ -17,7 +17,7 @@ test("a failure that blocks forty children is one incident, even when they are r
   // Holds back the parent's own changes, so that only its symptoms can be seen.
   await db.query(`
     create function drop_source() returns trigger language plpgsql as $$ begin
-      new.items := (select coalesce(json_agg(item), '[]') from json_array_elements(new.items) item where item->>'pipeline' <> 'source');
+      new.entries := (select coalesce(json_agg(item), '[]') from json_array_elements(new.entries) item where item->>'pipeline' <> 'source');
       return new;
     end $$;
     create trigger drop_source before insert on changes for each row execute function drop_source()`);

@@ -19,7 +19,7 @@ import { startSlack, type TestSlack, textOf } from "../support/slack.ts";
 const FIXTURES = join(import.meta.dirname, "fixtures/format-1");
 const unpacked = async (name: string) => brotliDecompressSync(await readFile(join(FIXTURES, name)));
 
-const OPEN = {
+export const OPEN = {
   async postgres(): Promise<TestStorage> {
     const storage = await serverStorage();
     const flags = ["--no-owner", "--no-privileges", "--single-transaction", "--dbname"];

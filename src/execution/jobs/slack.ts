@@ -71,7 +71,7 @@ async function look({ sql, key, settings, services, startedAt, now }: Context): 
     const error = `Signalbox cannot post in ${place} (${reason}). ${ADVICE[reason] ?? ""}`;
     return { state: "failed", error: error.trim(), permanent: true };
   }
-  const untried = post.turn === 0 && now().getTime() - startedAt.getTime() >= WAIT_FOR_SENDER;
+  const untried = post.claims === 0 && now().getTime() - startedAt.getTime() >= WAIT_FOR_SENDER;
   if (untried && !slackIsOn(services) && (await withdrawPost(sql, TASK_POST + key)))
     return { state: "failed", error: "Nothing took the message to Slack. Is SLACK_BOT_TOKEN set?" };
   const detail = `Slack to take the message for ${place}${post.error ? ` (${post.error})` : ""}`;

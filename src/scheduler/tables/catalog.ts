@@ -11,15 +11,17 @@ import type { Rename } from "../../model/renames.ts";
 
 /** With the database's clock, which the engine needs at the same moment. */
 export function loadRevision(sql: Sql): Promise<{ revision: number; now: Date }[]> {
-  return sql.query("select revision, clock_timestamp() as now from catalog", []);
+  return sql.query("select current_revision as revision, clock_timestamp() as now from catalog", []);
 }
 
 export function touchCatalog(sql: Sql): Promise<unknown> {
-  return sql.query("update catalog set revision = revision");
+  return sql.query("update catalog set current_revision = current_revision");
 }
 
 export function nextRevision(sql: Sql): Promise<{ revision: number }[]> {
-  return sql.query("update catalog set revision = nextval('catalog_revisions') returning revision");
+  return sql.query(
+    "update catalog set current_revision = nextval('catalog_revisions') returning current_revision as revision",
+  );
 }
 
 export function loadDefinitions(sql: Sql, versions: string[]): Promise<{ definition: Pipeline }[]> {
@@ -27,7 +29,7 @@ export function loadDefinitions(sql: Sql, versions: string[]): Promise<{ definit
 }
 
 export function loadCatalogRow(sql: Sql): Promise<Pick<Catalog, "revision" | "installation" | "pools">[]> {
-  return sql.query("select revision, installation, pools from catalog");
+  return sql.query("select current_revision as revision, installation, pools from catalog");
 }
 
 export async function loadTeams(sql: Sql): Promise<Record<string, Team>> {

@@ -26,7 +26,7 @@ export function recordChanges(
     }
   }
   const text =
-    "insert into changes (reader, items) select * from json_to_recordset($1) as c(reader text, items json)";
+    "insert into changes (reader, entries) select * from json_to_recordset($1) as c(reader text, items json)";
   return { written: rows.length > 0 ? sql.query(text, [JSON.stringify(rows)]) : undefined, wake };
 }
 
@@ -38,7 +38,7 @@ export async function claimChanges(
   const rows = await tx.query<{ id: number; items: Change[] }>(
     `delete from changes where reader = $1 and id = any(array(
        select id from changes where reader = $1 order by id limit ${ROWS_IN_CLAIM} for update skip locked))
-     returning id, items`,
+     returning id, entries as items`,
     [reader],
   );
   rows.sort((a, b) => a.id - b.id);
@@ -48,7 +48,7 @@ export async function claimChanges(
 export function pruneMetricChanges(sql: Sql, before: Date): Promise<unknown[]> {
   return sql.search(
     `delete from changes where ctid = any (array(select ctid from changes
-     where reader = 'metrics' and (items -> 0 ->> 'at')::float8 < date_part('epoch', $1::timestamptz) * 1000 ${ONE_STEP})) returning 1`,
+     where reader = 'metrics' and (entries -> 0 ->> 'at')::float8 < date_part('epoch', $1::timestamptz) * 1000 ${ONE_STEP})) returning 1`,
     [before],
   );
 }

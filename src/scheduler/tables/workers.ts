@@ -2,6 +2,7 @@
 import { SECOND } from "../../model/clock.ts";
 import type { Task } from "../../model/task.ts";
 import type { Sql } from "../../platform/storage/database.ts";
+import { SESSION_MARK } from "../../platform/storage/postgres.ts";
 import { ONE_STEP } from "../../platform/storage/rows.ts";
 
 export const PRESENCE_EVERY = 10 * SECOND;
@@ -87,4 +88,19 @@ export async function isAnyWorkerBusy(sql: Sql): Promise<boolean> {
 export function pruneWorkers(sql: Sql): Promise<unknown[]> {
   return sql.search(`delete from workers where ctid = any (array(select ctid from workers
      where seen_at < now() - interval '1 day' ${ONE_STEP})) returning 1`);
+}
+
+/**
+ * Who is at work in a database that is about to be migrated, so this must fit every earlier schema. The sessions of
+ * release 0.1 lack the mark. A worker that drains is no longer present, and is known by its leases.
+ */
+export async function otherUsers(sql: Sql): Promise<string[]> {
+  const rows = await sql.search<{ who: string }>(
+    `select format('session %s, address %s', pid, coalesce(host(client_addr), 'unknown')) as who from pg_stat_activity
+     where datname = current_database() and application_name = 'signalbox'
+       and pid not in (select pid from pg_locks where locktype = 'advisory' and classid = 0 and objid = ${SESSION_MARK})
+     union select 'worker ' || id from workers where ${IS_LIVE} and queues <> '{}'
+     union select 'worker ' || worker from tasks where worker is not null and lease_until > clock_timestamp()`,
+  );
+  return rows.map(({ who }) => who);
 }

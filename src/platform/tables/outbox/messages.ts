@@ -55,11 +55,11 @@ export async function keyOfPost(sql: Sql, channel: string, ts: string): Promise<
   return row?.key;
 }
 
-type Post = Pick<Rows["outbox"], "channel" | "ts" | "threadOf" | "dueAt" | "doubtSince" | "error" | "turn">;
+type Post = Pick<Rows["outbox"], "channel" | "ts" | "threadOf" | "dueAt" | "doubtSince" | "error" | "claims">;
 
 export async function loadPost(sql: Sql, key: string): Promise<Post | undefined> {
   const [post] = await sql.query<Post>(
-    "select channel, ts, thread_of, due_at, doubt_since, error, turn from outbox where key = $1",
+    "select channel, ts, thread_of, due_at, doubt_since, error, claims from outbox where key = $1",
     [key],
   );
   return post;

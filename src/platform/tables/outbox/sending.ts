@@ -1,4 +1,4 @@
-// Tables: outbox. Each claim of a row raises its `turn`, so a sender that lost its lease can record nothing.
+// Tables: outbox. Each claim of a row raises its `claims`, so a sender that lost its lease can record nothing.
 import { later, SECOND } from "../../../model/clock.ts";
 import type { Sql } from "../../storage/database.ts";
 import { PRIORITIES, type SlackPayload } from "../../../model/message.ts";
@@ -9,7 +9,7 @@ type Place = "destination" | "fallbackTo" | "threadOf" | "channel" | "ts";
 /** A row as it was when a sender claimed it. A newer state may be stored meanwhile. */
 export interface Claimed<Payload = SlackPayload> extends Pick<
   Rows["outbox"],
-  Place | "id" | "key" | "priority" | "hash" | "turn" | "failures" | "marker"
+  Place | "id" | "key" | "priority" | "hash" | "claims" | "failures" | "marker"
 > {
   payload: Payload;
   /** Slack's file id for each picture, by the picture's hash. */
@@ -27,7 +27,7 @@ export interface Sent {
   pictureRefused?: string | undefined;
 }
 
-type Claim = Pick<Claimed, "id" | "turn" | "hash" | "uploads">;
+type Claim = Pick<Claimed, "id" | "claims" | "hash" | "uploads">;
 
 /** A sender renews its leases while it works, so this is how long a dead one holds a message up. */
 export const LEASE_SECONDS = 15;
@@ -36,7 +36,7 @@ export const BATCH = 8;
 /** Takes a batch of the messages that are due by email, webhook or the like. */
 export function claimFor<Payload>(sql: Sql, transport: string, now: Date): Promise<Claimed<Payload>[]> {
   return sql.query(
-    `update outbox set turn = turn + 1, lease_until = now() + interval '${LEASE_SECONDS} seconds'
+    `update outbox set claims = claims + 1, lease_until = now() + interval '${LEASE_SECONDS} seconds'
      where id in (
        select id from outbox where transport = $1 and due_at <= $2 and (lease_until is null or lease_until < now())
        order by due_at, id limit ${BATCH} for update skip locked)
@@ -62,8 +62,8 @@ export async function whileLeased<Result>(
     void sql
       .query(
         `update outbox set lease_until = now() + interval '${LEASE_SECONDS} seconds'
-         where id = $1 and turn = $2 and lease_until is not null`,
-        [row.id, row.turn],
+         where id = $1 and claims = $2 and lease_until is not null`,
+        [row.id, row.claims],
       )
       .catch(() => {});
   const timer = setInterval(renew, (LEASE_SECONDS * SECOND) / 3);
@@ -81,8 +81,8 @@ export async function markSent(sql: Sql, row: Claim, sent: Sent, now: Date): Pro
        due_at = case when hash = $3 then null else $4::timestamptz end,
        queued_at = $4, sent_at = $4, channel = $5, ts = $6, uploads = $7,
        lease_until = null, doubt_since = null, failures = 0, error = null
-     where id = $1 and turn = $2`,
-    [row.id, row.turn, sent.hash, now, sent.channel ?? null, sent.ts ?? null, JSON.stringify(row.uploads)],
+     where id = $1 and claims = $2`,
+    [row.id, row.claims, sent.hash, now, sent.channel ?? null, sent.ts ?? null, JSON.stringify(row.uploads)],
   );
 }
 
@@ -95,8 +95,8 @@ export async function awaitPicture(sql: Sql, row: Claim, sent: Sent, now: Date):
        priority = case when hash = $3 then $8 else priority end,
        picture_checked_at = now(), lease_until = null,
        due_at = $4, sent_at = $4, channel = $5, ts = $6, uploads = $7, doubt_since = null, failures = 0, error = null
-     where id = $1 and turn = $2`,
-    [row.id, row.turn, sent.hash, now, sent.channel, sent.ts, JSON.stringify(row.uploads), priority],
+     where id = $1 and claims = $2`,
+    [row.id, row.claims, sent.hash, now, sent.channel, sent.ts, JSON.stringify(row.uploads), priority],
   );
 }
 
@@ -108,8 +108,8 @@ export async function postpone(
   const { until, error, failed, doubtSince } = retry;
   await sql.query(
     `update outbox set due_at = $3, error = $4, failures = failures + $5, doubt_since = $6, uploads = $7, lease_until = null
-     where id = $1 and turn = $2`,
-    [row.id, row.turn, until, error, Number(failed), doubtSince ?? null, JSON.stringify(row.uploads)],
+     where id = $1 and claims = $2`,
+    [row.id, row.claims, until, error, Number(failed), doubtSince ?? null, JSON.stringify(row.uploads)],
   );
 }
 
@@ -118,8 +118,8 @@ export async function giveUp(sql: Sql, row: Claim, error: string): Promise<void>
   await sql.query(
     `update outbox set due_at = case when hash = $3 then null else due_at end, error = $4, failures = 0,
        lease_until = null, doubt_since = null
-     where id = $1 and turn = $2`,
-    [row.id, row.turn, row.hash, error],
+     where id = $1 and claims = $2`,
+    [row.id, row.claims, row.hash, error],
   );
 }
 
@@ -128,8 +128,8 @@ export async function repost(sql: Sql, row: Claim, to: string, threadOf: string 
   await sql.query(
     `update outbox set destination = $3, thread_of = $4, channel = null, ts = null, marker = gen_random_uuid(),
        picture_checks = 0, lease_until = null, doubt_since = null
-     where id = $1 and turn = $2`,
-    [row.id, row.turn, to, threadOf],
+     where id = $1 and claims = $2`,
+    [row.id, row.claims, to, threadOf],
   );
 }
 

@@ -69,11 +69,11 @@ const claimWhere = (inLane: string): string =>
        set spent_until = greatest(spent_until, now()) + (select count(*) from chosen where paced) * interval '${PROGRESS_EDIT_SECONDS} seconds'
        where exists (select from chosen where paced)
      )
-     update outbox o set turn = o.turn + 1, lease_until = now() + interval '${LEASE_SECONDS} seconds',
+     update outbox o set claims = o.claims + 1, lease_until = now() + interval '${LEASE_SECONDS} seconds',
        doubt_since = case when o.ts is null then coalesce(o.doubt_since, $1) end
      from chosen left join outbox parent on parent.key = chosen.thread_of
      where o.id = chosen.id
-     returning o.id, o.key, o.destination, o.fallback_to, o.thread_of, o.priority, o.payload, o.hash, o.turn, o.failures,
+     returning o.id, o.key, o.destination, o.fallback_to, o.thread_of, o.priority, o.payload, o.hash, o.claims, o.failures,
        o.marker, o.channel, o.ts, o.uploads, o.picture_checks, chosen.scope, chosen.doubt_since, $1 as claimed_at,
        parent.channel as parent_channel, parent.ts as parent_ts`;
 export const CLAIM_URGENT = claimWhere(`o.priority < ${FINAL}`);

@@ -31,7 +31,7 @@ export async function readPulse(sql: Sql, horizon: string | null, watched: numbe
          select generate_series((select through_id + 1 from tally_mark), (select max(id) from runs))))
      )
      select xid(pg_snapshot_xmin(pg_current_snapshot()))::text as horizon,
-       concat_ws(' ', (select revision from catalog), (select concat(xmin, ' ', xmax) from tally_mark),
+       concat_ws(' ', (select current_revision from catalog), (select concat(xmin, ' ', xmax) from tally_mark),
          (select concat(count(*), ' ', sum(id)) from runs where ${IS_STALE})) as general,
        (select concat(count(*), ' ', sum(xmin::text::bigint)) from incidents where resolved_at is null) as incidents,
        (select concat(max(id)) from audit) as audit,
