@@ -3,7 +3,7 @@ import type { Conditions } from "../harness/results.ts";
 import { figure } from "../harness/statistics.ts";
 import { type Measure, MEASURES, type Outcome } from "./measure.ts";
 
-const CHARTED: Measure[] = ["chain", "cross", "fan", "burst", "memory", "start"];
+const CHARTED: Measure[] = ["chain", "cross", "fan", "burst", "sustained", "p99", "memory", "start"];
 const PANEL_WIDTH = 440;
 const LABEL_WIDTH = 170;
 const LONGEST_BAR = 200;

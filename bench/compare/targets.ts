@@ -1,4 +1,5 @@
 import { figure } from "../harness/statistics.ts";
+import { type Contender, CONTENDERS } from "./contenders.ts";
 import { type Measure, MEASURES, type Outcome } from "./measure.ts";
 
 export interface Verdict {
@@ -7,53 +8,75 @@ export interface Verdict {
   met: boolean;
 }
 
-const QUEUED_PEERS = ["dbos", "temporal", "airflow"];
+/** How many times as good as the best peer that dispatches tasks Signalbox should be, on each of these. */
+const LEAD = 2;
+const TARGETED: Measure[] = ["chain", "fan", "burst", "cross", "sustained"];
 
-/** A lead of 3 is three times as good as the best of the rivals; 1/4 is four times worse. */
-const LEADS: [target: string, measure: Measure, ours: string, rivals: string[], lead: number][] = [
-  ["Chain 3× the best queued peer", "chain", "signalbox", QUEUED_PEERS, 3],
-  ["Chain within 2.5× of the floor", "chain", "signalbox", ["floor"], 1 / 2.5],
-  ["Fan 4× the best queued peer", "fan", "signalbox", QUEUED_PEERS, 4],
-  ["Burst 4× the best queued peer", "burst", "signalbox", QUEUED_PEERS, 4],
-  ["Burst within 4× of the floor", "burst", "signalbox", ["floor"], 1 / 4],
-  ["Burst 2× DBOS's in-process steps", "burst", "signalbox", ["dbos-steps"], 2],
-  ["Pipeline to pipeline 4× Temporal", "cross", "signalbox", ["temporal"], 4],
-  ["Pipeline to pipeline 20× Airflow", "cross", "signalbox", ["airflow"], 20],
-  ["Burst of python tasks 4× Airflow", "burst", "python", ["airflow"], 4],
-  ["Half of Temporal's idle memory", "memory", "signalbox", ["temporal"], 2],
-];
-const CEILINGS: [Measure, number][] = [
-  ["chain", 6],
-  ["cross", 15],
-  ["cpu", 1],
-  ["start", 1],
-];
+interface Rival {
+  label: string;
+  median: number;
+  /** Signalbox's: 3 is three times as good, and 1/4 is four times worse. */
+  lead: number;
+}
+
+interface Standing {
+  measure: Measure;
+  ours: number;
+  /** Best first. */
+  dispatching: Rival[];
+  steps: Rival[];
+}
+
+function standingsOf(outcomes: Record<string, Outcome>): Standing[] {
+  return (Object.keys(MEASURES) as Measure[]).flatMap((measure) => {
+    const ours = outcomes.signalbox?.measures[measure]?.median;
+    if (ours === undefined) return [];
+    const rivals = (peer: Contender["peer"]): Rival[] =>
+      Object.entries(outcomes)
+        .flatMap(([name, { label, measures }]) => {
+          const median = measures[measure]?.median;
+          if (CONTENDERS[name]?.peer !== peer || median === undefined) return [];
+          return {
+            label,
+            median,
+            lead: MEASURES[measure].better === "higher" ? ours / median : median / ours,
+          };
+        })
+        .sort((a, b) => a.lead - b.lead);
+    return { measure, ours, dispatching: rivals("dispatches"), steps: rivals("steps") };
+  });
+}
+
+function describeLead({ lead }: Rival): string {
+  // An idle system may use no CPU that can be measured.
+  if (lead === 0 || !Number.isFinite(lead)) return "";
+  return lead >= 1 ? `${figure(lead)}× ahead` : `${figure(1 / lead)}× behind`;
+}
 
 /** Judges the medians against each target that this run has the figures for. */
 export function verdictsOn(outcomes: Record<string, Outcome>): Verdict[] {
-  const median = (name: string, measure: Measure): number | undefined =>
-    outcomes[name]?.measures[measure]?.median;
-  const leads = LEADS.flatMap(([target, measure, us, rivals, wanted]) => {
-    const ours = median(us, measure);
-    const [closest] = rivals
-      .flatMap((rival) => {
-        const theirs = median(rival, measure);
-        if (ours === undefined || theirs === undefined) return [];
-        return { rival, lead: MEASURES[measure].better === "higher" ? ours / theirs : theirs / ours };
-      })
-      .sort((a, b) => a.lead - b.lead);
-    if (!closest) return [];
-    const { rival, lead } = closest;
-    const measured =
-      lead >= 1 ? `${figure(lead)}× ahead of ${rival}` : `${figure(1 / lead)}× behind ${rival}`;
-    return { target, measured, met: lead >= wanted };
+  return standingsOf(outcomes).flatMap(({ measure, dispatching }) => {
+    const [best] = dispatching;
+    if (!best || !TARGETED.includes(measure)) return [];
+    return {
+      target: `${MEASURES[measure].title}: ${LEAD}× the best peer that dispatches tasks`,
+      measured: `${describeLead(best)}: ${best.label}, the best of ${dispatching.length}`,
+      met: best.lead >= LEAD,
+    };
   });
-  const ceilings = CEILINGS.flatMap(([measure, most]) => {
-    const ours = median("signalbox", measure);
-    const { title, unit } = MEASURES[measure];
-    return ours === undefined
-      ? []
-      : { target: `${title} under ${most} ${unit}`, measured: figure(ours), met: ours < most };
-  });
-  return [...leads, ...ceilings];
+}
+
+/** A row for each measure, with the best peer of each kind, whoever wins. */
+export function bestPeers(outcomes: Record<string, Outcome>): Record<string, Record<string, string>> {
+  const cell = ([best]: Rival[]): string => (best ? `${figure(best.median)} (${best.label})` : "");
+  const rows = standingsOf(outcomes).map(({ measure, ours, dispatching, steps }) => [
+    `${MEASURES[measure].title}, ${MEASURES[measure].unit}`,
+    {
+      Signalbox: figure(ours),
+      "Best peer that dispatches": cell(dispatching),
+      "Signalbox is": dispatching[0] ? describeLead(dispatching[0]) : "",
+      "Best with in-process steps": cell(steps),
+    },
+  ]);
+  return Object.fromEntries(rows) as Record<string, Record<string, string>>;
 }

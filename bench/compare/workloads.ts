@@ -16,7 +16,7 @@ export interface Trial {
   sizes: Sizes;
 }
 
-const DIAMOND = [1, 3, 1];
+export const DIAMOND = [1, 3, 1];
 
 export function pipelinesOf({ chain, fan }: Sizes): Record<string, Stages> {
   return {

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { until } from "./until.ts";
 
 export const wallClock = (): number => performance.timeOrigin + performance.now();
@@ -9,6 +9,7 @@ export const wallClock = (): number => performance.timeOrigin + performance.now(
  */
 export class Marks {
   readonly path: string;
+  #offset = 0;
 
   constructor(path: string) {
     this.path = path;
@@ -17,13 +18,27 @@ export class Marks {
 
   clear(): void {
     writeFileSync(this.path, "");
+    this.#offset = 0;
   }
 
   /** Milliseconds since the epoch, earliest first. */
   read(): number[] {
     return this.#lines()
-      .map((seconds) => Number(seconds) * 1000)
+      .map((line) => Number.parseFloat(line) * 1000)
       .sort((a, b) => a - b);
+  }
+
+  /** The marks since the last call. A function task notes its run after the time. */
+  added(): { time: number; run: string }[] {
+    const file = openSync(this.path, "r");
+    const buffer = Buffer.allocUnsafe(fstatSync(file).size - this.#offset);
+    const text = buffer.toString("latin1", 0, readSync(file, buffer, 0, buffer.length, this.#offset));
+    closeSync(file);
+    this.#offset += text.lastIndexOf("\n") + 1;
+    return text
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => ({ time: Number.parseFloat(line) * 1000, run: line.split(" ")[1] ?? "" }));
   }
 
   reach(count: number): Promise<void> {
@@ -47,4 +62,4 @@ def mark():
 export const MARK_IN_JAVASCRIPT = `import { openSync, writeSync } from "node:fs";
 
 const marks = openSync("marks", "a");
-const mark = async () => void writeSync(marks, (performance.timeOrigin + performance.now()) / 1000 + "\\n");`;
+const mark = async (context) => void writeSync(marks, (performance.timeOrigin + performance.now()) / 1000 + " " + (context?.run.id ?? "") + "\\n");`;

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const TICKS_PER_SECOND = 100;
 
-interface Usage {
+export interface Usage {
   /** Proportional set size: shared pages are divided among the processes that map them. */
   pssMiB: number;
   cpuSeconds: number;
@@ -44,25 +44,26 @@ export function pidsOf(script: string, folder: string): string[] {
   return eachProcessIn(folder, (pid) => (runsIt(pid) ? [pid] : [])).flat();
 }
 
+export const totalOf = (all: Usage[]): Usage => ({
+  pssMiB: all.reduce((sum, each) => sum + each.pssMiB, 0),
+  cpuSeconds: all.reduce((sum, each) => sum + each.cpuSeconds, 0),
+  ageSeconds: Math.max(...all.map((each) => each.ageSeconds)),
+});
+
 /** Each system runs in a folder of its own, or below it, which tells its processes from all others. Linux only. */
 export function usageIn(folder: string): Usage & { processes: number } {
   const all = eachProcessIn(folder, usageOf);
-  return {
-    processes: all.length,
-    pssMiB: all.reduce((sum, each) => sum + each.pssMiB, 0),
-    cpuSeconds: all.reduce((sum, each) => sum + each.cpuSeconds, 0),
-    ageSeconds: Math.max(...all.map((each) => each.ageSeconds)),
-  };
+  return { processes: all.length, ...totalOf(all) };
 }
 
 /** Leaves a system alone for a while to settle, then watches it for as long again. */
 export async function idleUsage(
-  folder: string,
+  usage: () => Usage,
   seconds: number,
 ): Promise<{ pssMiB: number; cpuPercent: number }> {
   await sleep(seconds * 1000);
-  const before = usageIn(folder);
+  const before = usage();
   await sleep(seconds * 1000);
-  const after = usageIn(folder);
+  const after = usage();
   return { pssMiB: after.pssMiB, cpuPercent: ((after.cpuSeconds - before.cpuSeconds) / seconds) * 100 };
 }

@@ -1,49 +1,38 @@
-// DBOS is a library, so this gives it the HTTP front that the others have.
-const { createServer } = require("node:http");
 const { DBOS } = require("@dbos-inc/dbos-sdk");
+const { serveRuns } = require("./front.cjs");
 const { mark } = require("./mark.cjs");
 
-const { DATABASE_URL, PIPELINES, DISPATCH, PORT } = process.env;
+const { DATABASE_URL, PIPELINES, DISPATCH } = process.env;
 const pipelines = JSON.parse(PIPELINES);
-const pollingIntervalMs = 5;
+const pollingIntervalMs = 1;
 
-const task = DBOS.registerWorkflow(async () => mark(), { name: "task" });
+const task = DBOS.registerWorkflow(async (id) => mark(id), { name: "task" });
+const atOnce = (width, work) => Promise.all(Array.from({ length: width }, work));
 
-async function throughQueue(width) {
-  const handles = [];
-  for (let index = 0; index < width; index++)
-    handles.push(await DBOS.startWorkflow(task, { queueName: "tasks" })());
-  for (const handle of handles) await handle.getResult({ pollingIntervalMs });
+// A stage is enqueued at once, and one poll watches all of it.
+async function throughQueue(width, id) {
+  const handles = await atOnce(width, () => DBOS.startWorkflow(task, { queueName: "tasks" })(id));
+  await DBOS.waitAll(handles, { pollingIntervalMs });
 }
 
-const asSteps = (width) =>
-  Promise.all(Array.from({ length: width }, () => DBOS.runStep(mark, { name: "task" })));
+const asSteps = (width, id) => atOnce(width, () => DBOS.runStep(() => mark(id), { name: "task" }));
 
 const run = DBOS.registerWorkflow(
-  async (name) => {
-    for (const width of pipelines[name]) await (DISPATCH === "queue" ? throughQueue(width) : asSteps(width));
-    if (name === "upstream") await run("downstream");
+  async (name, id) => {
+    for (const width of pipelines[name]) await (DISPATCH === "queue" ? throughQueue : asSteps)(width, id);
+    if (name === "upstream") await run("downstream", id);
   },
   { name: "run" },
 );
 
 async function main() {
-  DBOS.setConfig({
-    name: "bench",
-    systemDatabaseUrl: DATABASE_URL,
-    runAdminServer: false,
-    enableOTLP: false,
-    logLevel: "error",
-  });
+  DBOS.setConfig({ name: "bench", systemDatabaseUrl: DATABASE_URL, enableOTLP: false, logLevel: "error" });
   await DBOS.launch();
   if (DISPATCH === "queue") await DBOS.registerQueue("tasks", { minPollingIntervalMs: pollingIntervalMs });
-  const open = [];
-  async function answer({ url }, response) {
-    if (url.startsWith("/runs/")) open.push(await DBOS.startWorkflow(run)(url.slice("/runs/".length)));
-    if (url === "/settle") await Promise.all(open.splice(0).map((handle) => handle.getResult()));
-    response.end();
-  }
-  createServer((request, response) => void answer(request, response)).listen(Number(PORT), "127.0.0.1");
+  serveRuns({
+    start: (name, id) => DBOS.startWorkflow(run)(name, id),
+    resultOf: (handle) => handle.getResult(),
+  });
 }
 
 void main();

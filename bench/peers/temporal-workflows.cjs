@@ -2,7 +2,7 @@ const { executeChild, proxyActivities } = require("@temporalio/workflow");
 
 const { mark } = proxyActivities({ startToCloseTimeout: "1 minute" });
 
-exports.run = async function run(stages, next) {
-  for (const width of stages) await Promise.all(Array.from({ length: width }, () => mark()));
-  if (next) await executeChild("run", { args: [next] });
+exports.run = async function run(id, stages, next) {
+  for (const width of stages) await Promise.all(Array.from({ length: width }, () => mark(id)));
+  if (next) await executeChild("run", { args: [id, next] });
 };

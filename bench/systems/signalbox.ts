@@ -8,7 +8,7 @@ import { MARK_IN_JAVASCRIPT, markInPython } from "../harness/marks.ts";
 import { withClient } from "../harness/postgres.ts";
 import { startService } from "../harness/service.ts";
 import { until } from "../harness/until.ts";
-import { atOnce, type Setting, type StartSystem, tasksOf } from "./system.ts";
+import { atOnce, type Setting, startingEach, type StartSystem, tasksOf } from "./system.ts";
 
 /** `waiting` is a function that first waits 100 ms, as a call to another service would. */
 export type TaskKind = "function" | "waiting" | "script" | "python";
@@ -29,7 +29,7 @@ export function productionEnv({
 }
 
 /** The build that Airflow runs on: an interpreter's own start is most of what such a task costs. */
-async function airflowsPython(): Promise<string> {
+export async function airflowsPython(): Promise<string> {
   return join(await condaEnvironment("python", ["python=3.13"]), "python");
 }
 
@@ -104,8 +104,9 @@ export function signalbox(kind: TaskKind, extraWorkers = 0): StartSystem {
       );
       return {
         home: folder,
-        submit: (pipeline, runs) =>
-          atOnce(runs, () => server.api("POST", `/v1/pipelines/${pipeline}/runs`, {})),
+        ...startingEach(async (pipeline) =>
+          String((await server.api<{ id: string }>("POST", `/v1/pipelines/${pipeline}/runs`, {})).id),
+        ),
         settle: () => runsEnded(databaseUrl, Object.keys(pipelines)),
         async stop() {
           await Promise.all([server, ...workers].map((service) => service.stop()));

@@ -29,6 +29,8 @@ export interface RunningSystem {
   home: string;
   /** Starts that many runs at once, each by its own request. */
   submit(pipeline: string, runs: number): Promise<unknown>;
+  /** Starts one run, and returns the id that its tasks note. */
+  startRun?: (pipeline: string) => Promise<string>;
   /** Resolves once the system has recorded the end of every run submitted. */
   settle(): Promise<unknown>;
   stop(): Promise<void>;
@@ -38,6 +40,13 @@ export type StartSystem = (setting: Setting) => Promise<RunningSystem>;
 
 export const atOnce = <T>(count: number, work: () => Promise<T>): Promise<T[]> =>
   Promise.all(Array.from({ length: count }, work));
+
+export const startingEach = (
+  startRun: (pipeline: string) => Promise<string>,
+): Pick<RunningSystem, "startRun" | "submit"> => ({
+  startRun,
+  submit: (pipeline, runs) => atOnce(runs, () => startRun(pipeline)),
+});
 
 export const taskCount = (stages: Stages): number => stages.reduce((sum, width) => sum + width);
 

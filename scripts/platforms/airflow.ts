@@ -32,9 +32,14 @@ export interface Airflow {
 
 const PACKAGES = ["python=3.13", "apache-airflow=3.1.8", "psycopg2", "asyncpg", "sqlalchemy<2.1"];
 
+export const installAirflow = (): Promise<string> => condaEnvironment("airflow", PACKAGES);
+
+/** How many tasks it runs at once. */
+export const PARALLELISM = 16;
+
 /** With its stock timing Airflow idles for a second between tasks, which would understate it eightfold. */
 const TUNING = {
-  AIRFLOW__CORE__PARALLELISM: "16",
+  AIRFLOW__CORE__PARALLELISM: String(PARALLELISM),
   AIRFLOW__CORE__MAX_ACTIVE_TASKS_PER_DAG: "256",
   AIRFLOW__CORE__MAX_ACTIVE_RUNS_PER_DAG: "128",
   AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME: "0.05",
@@ -57,7 +62,7 @@ export async function startAirflow({
   databaseUrl,
   env: extra,
 }: AirflowOptions): Promise<Airflow> {
-  const bin = await condaEnvironment("airflow", PACKAGES);
+  const bin = await installAirflow();
   const home = await mkdtemp(join(tmpdir(), "signalbox-airflow-"));
   const port = String(await freePort());
   const url = `http://127.0.0.1:${port}`;
