@@ -66,10 +66,10 @@ function* ofSchedule(pipeline: Pipeline, pipelines: Map<string, Pipeline>): Gene
 }
 
 function* ofCode({ tasks }: Pipeline): Generator<Change> {
-  const first = tasks.find(({ job }) => job.type === CODE_JOB);
-  if (first)
+  const last = tasks.findLast(({ job }) => job.type === CODE_JOB);
+  if (last)
     yield [
-      ["tasks", first.name],
+      ["tasks", last.name],
       "Code tasks now run in child processes, so they cannot share a module's variables. One that returns NaN, Infinity or an Error fails.",
     ];
 }
