@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Sql } from "../src/platform/storage/database.ts";
-import { ENGINE_LOCK } from "../src/scheduler/engine/transitions.ts";
+import { ENGINE_LOCK } from "../src/scheduler/engine/locks.ts";
 import { moment } from "./project/journal.ts";
 
 export interface Span {

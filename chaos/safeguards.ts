@@ -28,7 +28,7 @@ const CUTS = {
     upholds: ["Every accepted trigger ends exactly once"],
   },
   "admission-lock": {
-    cuts: [["scheduler/engine/transitions.js", /pg_advisory_xact_lock/, "abs"]],
+    cuts: [["scheduler/engine/locks.js", /pg_advisory_xact_lock(_shared)?/g, "abs"]],
     against: { "Slack 500": 8 },
     upholds: ["Every accepted trigger ends exactly once"],
   },

@@ -33,6 +33,7 @@ export type { Reason } from "./explain/reason.ts";
 export { Explainer, stateText } from "./explain/runs.ts";
 
 // A worker's claim and report.
-export { type Claim, Lease, type TaskWrites } from "./lease.ts";
+export type { Claim, ClaimOutcome, LocalWorker } from "./engine/claims.ts";
+export { Lease, type TaskWrites } from "./lease.ts";
 export type { TurnResult } from "./rules/attempts.ts";
 export { outwaitOlderProcesses } from "./older-processes.ts";

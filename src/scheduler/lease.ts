@@ -1,8 +1,6 @@
 import type { Batch } from "./engine/batch.ts";
 import { applyResult, claimTask, stopTask, type TurnResult } from "./rules/attempts.ts";
-import type { Catalog } from "../model/catalog.ts";
-import { graphOf, type Pipeline, type TaskDefinition } from "../model/pipeline.ts";
-import type { Run } from "../model/run.ts";
+import { graphOf } from "../model/pipeline.ts";
 import type { Progress, Task, TaskRef } from "../model/task.ts";
 import type { Delivery } from "../platform/queue/queue.ts";
 import type { Partition } from "../model/partition.ts";
@@ -10,6 +8,9 @@ import type { Redactor } from "../platform/secrets/redactor.ts";
 import type { Stored } from "../platform/secrets/vault.ts";
 import type { Sql } from "../platform/storage/database.ts";
 import { Engine } from "./engine/engine.ts";
+import { type Claim, claimOf } from "./engine/claims.ts";
+import type { Command } from "./engine/transitions.ts";
+import { activeRunsKey, poolKey } from "./rules/limit-keys.ts";
 import { markWindowStale } from "./engine/staleness.ts";
 import { savePartition } from "./planner/partitions.ts";
 import {
@@ -23,17 +24,6 @@ import { itemName } from "../model/runs/items.ts";
 import { dependantsOf } from "./rules/task-state.ts";
 import { writeItemValues } from "./tables/tasks/items.ts";
 import { deleteTasks } from "./tables/tasks/write.ts";
-
-/** A task that this worker now holds the lease of, as it was when claimed. */
-export interface Claim {
-  run: Run;
-  task: Task;
-  pipeline: Pipeline;
-  definition: TaskDefinition;
-  catalog: Catalog;
-  /** The attempt had begun before this turn. */
-  resumed: boolean;
-}
 
 type ClaimResult = { kind: "claimed" | "declined"; claim: Claim } | { kind: "gone" };
 
@@ -50,6 +40,23 @@ export interface TaskWrites {
     redactor: Redactor,
   ): Promise<Partition>;
   markStale(window: Parameters<typeof markWindowStale>[2]): Promise<unknown>;
+}
+
+type Foreseen = Pick<Command, "tasks" | "narrow">;
+
+/** What a task's success is likely to touch. To lock and load it with the task saves round trips. */
+function afterSuccess({ run, task, pipeline, catalog }: Claim): Foreseen {
+  const graph = graphOf(pipeline);
+  const dependants = dependantsOf(graph, task.name);
+  const mayEndRun = dependants.length === 0;
+  const pools = dependants.flatMap((name) => graph.tasks.get(name)!.pool ?? []).map(poolKey);
+  return {
+    tasks: dependants.map((name) => ({ runId: run.id, name })),
+    narrow: {
+      limits: [...task.holds.map(({ key }) => key), ...pools, ...(mayEndRun ? [activeRunsKey(run)] : [])],
+      dependencies: mayEndRun && catalog.dependantsOf(run.pipeline).length > 0,
+    },
+  };
 }
 
 /**
@@ -75,19 +82,11 @@ export class Lease {
       // Ours already if an earlier try was committed and only its reply was lost.
       const ours = this.#leasedTask(batch) !== undefined;
       if (task?.turn !== this.delivery.turn || (task.offeredAt === null && !ours)) return { kind: "gone" };
-      const run = snapshot.runOf(task);
-      const claim: Claim = {
-        run,
-        task,
-        pipeline: snapshot.graph(run).pipeline,
-        definition: snapshot.definitionOf(task),
-        catalog: snapshot.catalog,
-        resumed: task.state === "running",
-      };
+      const claim = claimOf(snapshot, task);
       if (!ours && !accepts(claim)) return { kind: "declined", claim };
       return ours || claimTask(snapshot, task, this.#worker) ? { kind: "claimed", claim } : { kind: "gone" };
     };
-    return Engine.submit(this.#engine, { tasks: [this.delivery], apply });
+    return Engine.submit(this.#engine, { tasks: [this.delivery], narrow: {}, apply });
   }
 
   renew(): Promise<boolean> {
@@ -134,17 +133,9 @@ export class Lease {
   }
 
   /** Ends the turn. `sealed` is the encrypted output of a success, or handle of a suspension; null clears it. */
-  report(
-    pipeline: Pipeline,
-    result: TurnResult,
-    progress?: Progress,
-    sealed?: string | null,
-  ): Promise<boolean> {
+  report(claim: Claim, result: TurnResult, progress?: Progress, sealed?: string | null): Promise<boolean> {
     if (result.kind === "expanded") return this.#expand(result);
     const { runId, name } = this.delivery;
-    const succeeded = result.kind === "succeeded";
-    // The tasks that a success makes ready are loaded with it, which saves a round trip.
-    const dependants = succeeded ? dependantsOf(graphOf(pipeline), name) : [];
     return this.#whileLeased(
       (batch, task) => {
         if (progress) batch.gather(writeProgress, { runId, name, json: JSON.stringify(progress) });
@@ -156,7 +147,7 @@ export class Lease {
           });
         applyResult(batch.snapshot, task, result);
       },
-      dependants.map((dependant) => ({ runId, name: dependant })),
+      result.kind === "succeeded" ? afterSuccess(claim) : {},
     );
   }
 
@@ -174,7 +165,7 @@ export class Lease {
         for (const value of values) batch.gather(writeItemValues, value);
         for (const ref of dropped) batch.gather(deleteTasks, ref);
       },
-      earlier.slice(0, result.values.length),
+      { tasks: earlier.slice(0, result.values.length) },
     );
   }
 
@@ -183,12 +174,15 @@ export class Lease {
     return task?.turn === this.delivery.turn && task.worker === this.#worker ? task : undefined;
   }
 
-  #whileLeased(write: (batch: Batch, task: Task) => void, alsoLoad: TaskRef[] = []): Promise<boolean> {
+  #whileLeased(
+    write: (batch: Batch, task: Task) => void,
+    { tasks = [], narrow = {} }: Foreseen = {},
+  ): Promise<boolean> {
     const apply = (batch: Batch): boolean => {
       const task = this.#leasedTask(batch);
       if (task) write(batch, task);
       return task !== undefined;
     };
-    return Engine.submit(this.#engine, { tasks: [this.delivery, ...alsoLoad], apply });
+    return Engine.submit(this.#engine, { tasks: [this.delivery, ...tasks], narrow, apply });
   }
 }

@@ -102,15 +102,15 @@ test("a lost turn's result and checkpoints are refused, even once the same worke
   const task = async () => (await box.tasks(id)).work;
   async function take() {
     const lease = new Lease(engine, { runId: id, name: "work", turn: (await task()).turn }, "worker");
-    return { lease, pipeline: (await lease.claim(() => true)).claim.pipeline };
+    return { lease, claim: (await lease.claim(() => true)).claim };
   }
-  const { lease: lost, pipeline } = await take();
-  await lost.report(pipeline, { kind: "lost", adopts: true });
+  const { lease: lost, claim } = await take();
+  await lost.report(claim, { kind: "lost", adopts: true });
   const { lease: current } = await take();
 
   expect(await lost.saveCheckpoint({ shown: "1", sealed: null })).toBe(false);
-  expect(await lost.report(pipeline, { kind: "succeeded", output: '"old"' })).toBe(false);
-  expect(await current.report(pipeline, { kind: "succeeded", output: '"new"' })).toBe(true);
+  expect(await lost.report(claim, { kind: "succeeded", output: '"old"' })).toBe(false);
+  expect(await current.report(claim, { kind: "succeeded", output: '"new"' })).toBe(true);
   expect(await task()).toMatchObject({ state: "succeeded", output: "new" });
 });
 

@@ -162,7 +162,7 @@ export class Turn {
     this.reporting = true;
     const [report, sealed] = this.#seal(given);
     const store = (...parts: [TurnResult, Progress?, (string | null)?]): Promise<boolean> =>
-      this.persist(() => this.#lease.report(this.claim.pipeline, ...parts));
+      this.persist(() => this.#lease.report(this.claim, ...parts));
     let progress = await this.log.end(this.#closing);
     for (let tries = 0; ; tries++) {
       try {

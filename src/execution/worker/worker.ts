@@ -2,17 +2,19 @@ import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { SECOND } from "../../model/clock.ts";
 import { settlesWithin } from "../../platform/within.ts";
-import { type Consumer, type Delivery, deliveryId } from "../../platform/queue/queue.ts";
+import { type Consumer, type Delivery, deliveryId, type Handled } from "../../platform/queue/queue.ts";
 import type { Services } from "../../services.ts";
 import { forgetDeclines } from "../../scheduler/tables/declines.ts";
 import { Fitness } from "./fitness.ts";
+import { HandOffs } from "./hand-offs.ts";
+import { Places } from "./places.ts";
 import { heartbeat } from "./heartbeat.ts";
 import { retireWorker, PRESENCE_EVERY, saveWorker, touchWorker } from "../../scheduler/tables/workers.ts";
 import { thrownReport } from "./reports.ts";
 import { Turn } from "./turn.ts";
 import { CODE_JOB } from "../../definitions/compile/compile-job.ts";
 import { untilAvailable } from "../../platform/storage/database.ts";
-import { Lease, type TurnResult } from "../../scheduler/index.ts";
+import { type ClaimOutcome, Lease, type Claim, type TurnResult } from "../../scheduler/index.ts";
 import { messageOf, PermanentError } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { locationOf } from "../../definitions/code-location.ts";
@@ -36,6 +38,12 @@ export interface WorkerOptions {
   codeMemory: number;
 }
 
+/** A task that a commit of this process is claiming for its worker. */
+interface HandOff {
+  offer: Claim;
+  outcome: Promise<ClaimOutcome>;
+}
+
 const TIMEOUTS_EVERY = 500;
 
 /** Takes tasks from the queues, one turn each, under a lease. */
@@ -51,6 +59,7 @@ export class Worker {
   readonly #keepBeating: () => void;
   readonly #fitness: Fitness;
   readonly #releases: Releases;
+  readonly #handOffs: HandOffs;
   #versions = new Map<string, string>();
   #presence: NodeJS.Timeout | undefined;
   #draining = false;
@@ -64,6 +73,13 @@ export class Worker {
       this.#versions.get(pipeline),
     );
     this.#keepBeating = heartbeat(services, this.id, this.#turns);
+    this.#handOffs = services.engine.localWorker = new HandOffs(this.id, this.#turns, {
+      mayTake: (offer) => !this.#inProgress.has(deliveryId(offer.task)) && this.#fitness.isPlain(offer),
+      start: (offer, places, outcome) => {
+        const { runId, name, turn } = offer.task;
+        return this.#occupy(places, { runId, name, turn }, { offer, outcome });
+      },
+    });
     services.engine.on("stop", (task) => {
       for (const turn of this.#turns)
         if (deliveryId(turn.delivery) === deliveryId(task)) turn.stop(task.stop!);
@@ -95,6 +111,7 @@ export class Worker {
   /** Lets the turns in progress finish for `grace` milliseconds, then stops them so that another worker can go on. */
   async drain(grace: number): Promise<void> {
     this.#draining = true;
+    this.#handOffs.close();
     clearInterval(this.#presence);
     this.#releases.stop();
     const pauses = [...this.#consumers.values()].map((one) => one.pause());
@@ -124,27 +141,43 @@ export class Worker {
       given === "*" ? ["default", ...named, ...this.#releases.queues] : given,
     )) {
       if (this.#consumers.has(name)) continue;
-      const consumer = queue.consume(name, concurrency, (delivery) => this.#deliver(delivery));
+      const consumer = queue.consume(name, concurrency, (delivery) => this.#deliver(places, delivery));
+      const places: Places = new Places(concurrency, consumer, (offers) => queue.offer(offers));
+      this.#handOffs.places.set(name, places);
       this.#consumers.set(name, consumer);
     }
     await saveWorker(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
   }
 
-  #deliver(delivery: Delivery): Promise<number | undefined> {
+  async #deliver(places: Places, delivery: Delivery): Promise<Handled> {
+    if (this.#draining) return 0;
+    if (this.#inProgress.has(deliveryId(delivery))) return undefined;
+    const fullUntil = places.turnAway();
+    return fullUntil ? { fullUntil } : this.#occupy(places, delivery);
+  }
+
+  #occupy(places: Places, delivery: Delivery, handOff?: HandOff): Promise<number | undefined> {
     const id = deliveryId(delivery);
-    if (this.#draining) return Promise.resolve(0);
-    if (this.#inProgress.has(id)) return Promise.resolve(undefined);
-    const handling = this.#handle(delivery).finally(() => this.#inProgress.delete(id));
+    const leave = places.take();
+    const handling = this.#handle(delivery, leave, handOff).finally(() => {
+      leave();
+      this.#inProgress.delete(id);
+    });
     this.#inProgress.set(id, handling);
     return handling;
   }
 
-  async #handle(delivery: Delivery): Promise<number | undefined> {
+  async #handle(delivery: Delivery, leave: () => void, handOff?: HandOff): Promise<number | undefined> {
     try {
-      const askedAt = performance.now();
       const { signal } = this.#closing;
       const lease = new Lease(this.#services.engine, delivery, this.id);
-      let result = await untilAvailable(() => lease.claim((found) => this.#fitness.isPlain(found)), signal);
+      const outcome = await handOff?.outcome;
+      const askedAt = outcome?.askedAt ?? performance.now();
+      // A commit that failed may still have been stored, so its tasks are then claimed like any other.
+      let result =
+        handOff && outcome?.claimed.has(handOff.offer)
+          ? ({ kind: "claimed", claim: handOff.offer } as const)
+          : await untilAvailable(() => lease.claim((found) => this.#fitness.isPlain(found)), signal);
       if (result.kind === "declined") {
         const delay = this.#draining ? 0 : await this.#fitness.passOnFor(result.claim);
         // A drain may have begun meanwhile, and cut the setup of the task's release short.
@@ -152,7 +185,7 @@ export class Worker {
         result = await untilAvailable(() => lease.claim(() => true), signal);
       }
       if (result.kind === "claimed")
-        await this.#takeTurn(new Turn(this.#services, lease, result.claim, signal), askedAt);
+        await this.#takeTurn(new Turn(this.#services, lease, result.claim, signal), askedAt, leave);
     } catch (err) {
       this.#services.log.error(
         { err, delivery },
@@ -162,19 +195,24 @@ export class Worker {
     return undefined;
   }
 
-  async #takeTurn(turn: Turn, askedAt: number): Promise<void> {
+  async #takeTurn(turn: Turn, askedAt: number, leave: () => void): Promise<void> {
     this.#turns.add(turn);
     // Its claim was still on its way when the drain stopped the others, and the drain waits for it too.
     if (this.#closing.signal.aborted) turn.stop("shutdown");
     this.#keepBeating();
     try {
-      const { run } = turn.claim;
+      const { run, definition } = turn.claim;
+      const began = performance.now();
       const version = run.release === null ? this.#versions.get(run.pipeline) : run.version;
       const working = this.#releases.open(run).then(
         (services) => work(services, this.#children, turn, version, askedAt),
         (error: unknown) => unpreparedReport(this.#services, turn, error),
       );
-      await turn.report(await working.catch((error: unknown) => thrownReport(turn.redactor, error)));
+      const result = await working.catch((error: unknown) => thrownReport(turn.redactor, error));
+      this.#handOffs.noteDuration(definition, performance.now() - began);
+      // The commit that stores the result may already claim a task for this place.
+      leave();
+      await turn.report(result);
     } finally {
       this.#turns.delete(turn);
     }

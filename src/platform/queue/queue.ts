@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { DelayedError, type Queue as Producer, type Processor, type Worker } from "bullmq";
+import { DelayedError, type Queue as Producer, type Processor, WaitingError, type Worker } from "bullmq";
 import type { Logger } from "pino";
 import type { Duty } from "../../model/duty.ts";
 import type { Task, TaskRef } from "../../model/task.ts";
@@ -23,7 +23,15 @@ export function deliveryId({ runId, turn, name }: Delivery): string {
 export interface Consumer {
   /** Takes no more jobs. Those in hand go on. */
   pause(): Promise<void>;
+  /** It is waiting for a job, and as far as this process can tell, the queue has none. */
+  isIdle(): boolean;
 }
+
+/**
+ * What a consumer does with a delivery. Nothing: it is dealt with. A number: deliver it again in so many milliseconds,
+ * perhaps elsewhere. `fullUntil`: put it back at the head of the queue, and take one job fewer until then.
+ */
+export type Handled = undefined | number | { fullUntil: Promise<void> };
 
 const FORGET = { removeOnComplete: true, removeOnFail: true };
 const JOBS_IN_CALL = 1000;
@@ -42,7 +50,8 @@ export class Queue {
   readonly #consumers: Worker[] = [];
   readonly #wakeConsumers: Worker[] = [];
   readonly #wakers = new Map<string, () => void>();
-  readonly #sending = new Set<Promise<unknown>>();
+  /** Each with its queue's name. */
+  readonly #sending = new Map<Promise<unknown>, string>();
   /** By queue: how many jobs may be added at once, since Redis was full. */
   readonly #room = new Map<string, { jobs: number; until: number }>();
   readonly #emptying = new Set<string>();
@@ -88,21 +97,26 @@ export class Queue {
     return Promise.race([counting.catch(() => Infinity), sleep(2000, Infinity, { ref: false })]);
   }
 
-  /** `handle` may answer with milliseconds, to have the task delivered again then, perhaps elsewhere. */
-  consume(
-    queue: string,
-    concurrency: number,
-    handle: (delivery: Delivery) => Promise<number | undefined>,
-  ): Consumer {
-    const consumer = this.#consume(`tasks-${queue}`, concurrency, async (job, token) => {
+  consume(queue: string, concurrency: number, handle: (delivery: Delivery) => Promise<Handled>): Consumer {
+    const name = `tasks-${queue}`;
+    const consumer = this.#consume(name, concurrency, async (job, token) => {
       const delay = await handle(job.data as Delivery);
       if (delay === undefined) return;
+      if (typeof delay === "object") {
+        await Promise.all([job.moveToWait(token), delay.fullUntil]);
+        throw new WaitingError();
+      }
       await job.moveToDelayed(Date.now() + delay, token);
       // BullMQ times a delay by each machine's time of day, which may step meanwhile. This timer cannot.
       setTimeout(() => void job.promote().catch(() => {}), delay).unref();
       throw new DelayedError();
     });
-    return { pause: () => consumer.pause(true) };
+    let drained = false;
+    consumer.on("drained", () => (drained = true)).on("active", () => (drained = false));
+    return {
+      pause: () => consumer.pause(true),
+      isIdle: () => drained && this.ready() && ![...this.#sending.values()].includes(name),
+    };
   }
 
   /** Asks for a pass of the duty soon: here if this process runs it, otherwise wherever one does. */
@@ -126,7 +140,7 @@ export class Queue {
 
   async close(): Promise<void> {
     this.#closed = true;
-    const parts = [...this.#sending, ...this.#consumers.map((consumer) => consumer.close(true))];
+    const parts = [...this.#sending.keys(), ...this.#consumers.map((consumer) => consumer.close(true))];
     // With Redis away these would wait for it for ever.
     if (this.ready()) await Promise.allSettled(parts);
     if (this.ready())
@@ -181,7 +195,7 @@ export class Queue {
         if (FULL.test(cause)) await this.#makeRoom(name).catch(() => {});
       })
       .finally(() => this.#sending.delete(sending));
-    this.#sending.add(sending);
+    this.#sending.set(sending, name);
   }
 
   /**

@@ -3,7 +3,7 @@ import type { Task, TaskRef } from "../../model/task.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
 import { type Sql, type Transaction, withFilter } from "../../platform/storage/database.ts";
 import type { CatalogCache } from "./catalog.ts";
-import type { Snapshot } from "../rules/snapshot.ts";
+import type { LimitUse, Snapshot } from "../rules/snapshot.ts";
 import { writeRuns, drawRunIds } from "../tables/runs/write.ts";
 import { writeTasks, writeFailedAttempts } from "../tables/tasks/write.ts";
 import { later } from "../../model/clock.ts";
@@ -11,6 +11,7 @@ import { writeLimits, loadLimits } from "../tables/limits.ts";
 import { loadRunsUnordered, loadKeyedRuns } from "../tables/runs/load.ts";
 import { loadNamedTasks, loadTasksOfRuns } from "../tables/tasks/load.ts";
 import { nextRevision } from "../tables/catalog.ts";
+import { keyLock, limitLock, type Locks, runLock } from "./locks.ts";
 
 /** Names a run by its idempotency key. */
 export interface KeyedRun {
@@ -27,12 +28,14 @@ type Writer<Item> = (sql: Sql, items: Item[]) => Promise<unknown>;
 /**
  * One locked transaction: the snapshot, and the loading and writing around it. A row is loaded once, and from then on
  * the snapshot's copy is the truth. Writes are sent without waiting; the next read, or the commit, waits for them.
+ * `load…` and `find…` lock what they read. To `adopt` a row that was read without its lock makes the transaction wide.
  */
 export class Batch {
   readonly snapshot: Snapshot;
   /** Sees everything that the rules have changed so far. */
   readonly tx: Transaction;
   readonly vault: Vault;
+  readonly locks: Locks;
   readonly #sql: Sql;
   readonly #cache: CatalogCache;
   readonly #lease: number;
@@ -42,7 +45,15 @@ export class Batch {
   /** By `keyedId`; null for a key that is known to have no run. */
   readonly keyed = new Map<string, Run | null>();
 
-  constructor(connection: Transaction, snapshot: Snapshot, cache: CatalogCache, vault: Vault, lease: number) {
+  constructor(
+    connection: Transaction,
+    locks: Locks,
+    snapshot: Snapshot,
+    cache: CatalogCache,
+    vault: Vault,
+    lease: number,
+  ) {
+    this.locks = locks;
     this.snapshot = snapshot;
     this.vault = vault;
     this.#sql = connection;
@@ -93,9 +104,39 @@ export class Batch {
     this.#gathered.clear();
   }
 
+  /** The locks that these runs still need. A run that this transaction has made needs none. */
+  #locksFor(runIds: number[]): string[] {
+    const unloaded = runIds.filter((id) => !this.snapshot.runs.has(id));
+    return unloaded.map(runLock).filter((name) => this.locks.lacks(name));
+  }
+
+  /** The read is sent straight behind the locks, in the same round trip. */
+  async #readLocked<Rows>(names: string[], read: () => Promise<Rows>): Promise<Rows> {
+    return (await Promise.all([this.locks.add(names), this.#afterWrites(read())]))[1];
+  }
+
+  /** Searches until it finds only rows of locked runs, since any other may have changed by the time it is locked. */
+  async #search<Row>(search: (sql: Sql) => Promise<Row[]>, runIdOf: (row: Row) => number): Promise<Row[]> {
+    for (let names: string[] = []; ;) {
+      this.flush();
+      const rows = await this.#readLocked(names, () => search(this.#sql));
+      names = this.#locksFor(rows.map(runIdOf));
+      if (names.length === 0) return rows;
+    }
+  }
+
+  async findRuns(search: (sql: Sql) => Promise<Run[]>): Promise<Run[]> {
+    return this.adoptRuns(await this.#search(search, (run) => run.id));
+  }
+
+  async findTasks(search: (sql: Sql) => Promise<Task[]>): Promise<Task[]> {
+    return this.adoptTasks(await this.#search(search, (task) => task.runId));
+  }
+
   /** Takes rows into the snapshot, and gives back its own copies. */
   async adoptRuns(rows: Run[]): Promise<Run[]> {
     const { runs } = this.snapshot;
+    if (this.#locksFor(idsOf(rows)).length > 0) this.locks.requireWide();
     await this.#cache.loadDefinitions(
       this.#sql,
       rows.map((row) => row.version),
@@ -104,7 +145,9 @@ export class Batch {
   }
 
   async adoptTasks(rows: Task[]): Promise<Task[]> {
-    await this.loadRuns(rows.map((row) => row.runId));
+    const runIds = rows.map((row) => row.runId);
+    if (this.#locksFor(runIds).length > 0) this.locks.requireWide();
+    await this.loadRuns(runIds);
     return rows.map((row) => {
       const tasks = this.snapshot.tasksOf(row.runId);
       return tasks.get(row.name) ?? tasks.set(row.name, row).get(row.name)!;
@@ -114,9 +157,11 @@ export class Batch {
   // These load rows by key, for which unwritten changes cannot matter, so they do not flush.
   async loadRuns(ids: number[]): Promise<Run[]> {
     const { runs } = this.snapshot;
-    const missing = ids.filter((id) => !runs.has(id));
+    const missing = [...new Set(ids.filter((id) => !runs.has(id)))];
     if (missing.length > 0)
-      await this.adoptRuns(await this.#afterWrites(loadRunsUnordered(this.#sql, [...new Set(missing)])));
+      await this.adoptRuns(
+        await this.#readLocked(missing.map(runLock), () => loadRunsUnordered(this.#sql, missing)),
+      );
     return ids.flatMap((id) => runs.get(id) ?? []);
   }
 
@@ -134,7 +179,8 @@ export class Batch {
   async loadKeyed(refs: KeyedRun[]): Promise<void> {
     const missing = refs.filter((ref) => !this.keyed.has(keyedId(ref)));
     if (missing.length === 0) return;
-    const runs = await this.adoptRuns(await loadKeyedRuns(this.tx, missing));
+    await this.locks.add(missing.map(keyedId).map(keyLock));
+    const runs = await this.findRuns((sql) => loadKeyedRuns(sql, missing));
     for (const ref of missing) this.keyed.set(keyedId(ref), null);
     for (const run of runs)
       this.keyed.set(keyedId({ pipeline: run.pipeline, key: run.idempotencyKey! }), run);
@@ -144,8 +190,17 @@ export class Batch {
     const { limits } = this.snapshot;
     const missing = [...new Set(keys)].filter((key) => !limits.has(key));
     if (missing.length === 0) return;
-    for (const use of await this.#afterWrites(loadLimits(this.#sql, missing))) limits.set(use.key, use);
-    for (const key of missing) {
+    this.adoptLimits(
+      missing,
+      await this.#readLocked(missing.map(limitLock), () => loadLimits(this.#sql, missing)),
+    );
+  }
+
+  /** A key with no row is unused. */
+  adoptLimits(keys: string[], rows: LimitUse[]): void {
+    const { limits } = this.snapshot;
+    for (const use of rows) limits.set(use.key, use);
+    for (const key of keys) {
       if (!limits.has(key)) limits.set(key, { key, used: 0, parked: 0, cooling: [], dueAt: null });
     }
   }

@@ -7,6 +7,7 @@ import type { Queue } from "../../platform/queue/queue.ts";
 import { isUnavailable, type Sql } from "../../platform/storage/database.ts";
 import type { Batch } from "./batch.ts";
 import { CatalogCache } from "./catalog.ts";
+import { type LocalWorker, offersIn } from "./claims.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { checkTask } from "../rules/attempts.ts";
 import type { Snapshot } from "../rules/snapshot.ts";
@@ -37,6 +38,7 @@ export class Engine extends EventEmitter<{ stop: [Task]; catalog: [Catalog] }> {
   readonly lease: number;
   /** How many this process has made. */
   commits = 0;
+  localWorker: LocalWorker | undefined;
   readonly #storage: Storage;
   readonly #queue: Queue;
   readonly #group = new GroupCommit<Command>((commands) => this.#commit(commands), isUnavailable);
@@ -106,9 +108,10 @@ export class Engine extends EventEmitter<{ stop: [Task]; catalog: [Catalog] }> {
 
   async #commit(commands: Command[]): Promise<unknown[]> {
     this.#storage.cache.forgetReplaced();
-    const { results, snapshot, wake } = await commit(this.#storage, commands);
+    const { results, snapshot, wake } = await commit(this.#storage, commands, this.localWorker);
     this.commits++;
-    this.#queue.offer([...snapshot.offered].filter((task) => task.offeredAt !== null));
+    const offers = offersIn(snapshot, snapshot.offered);
+    this.#queue.offer((this.localWorker?.keep(offers) ?? offers).map(({ task }) => task));
     for (const task of snapshot.stopped) this.emit("stop", task);
     for (const duty of wake) this.#queue.wake(duty);
     if (fallsDueSoon(snapshot)) this.#queue.wake(TICK);

@@ -16,6 +16,7 @@ import { reviewRun } from "../rules/dependencies.ts";
 import { restIfIdle } from "../rules/run-state.ts";
 import { advanceDependants, raiseRun, startRun } from "../rules/run-tasks.ts";
 import { dependantsOf } from "../rules/task-state.ts";
+import { DEPENDENCIES_LOCK } from "./locks.ts";
 import { admitWaiters } from "./waiters.ts";
 import { markTaskReadersStale } from "./staleness.ts";
 import { hadNothingToDo, isAwaited } from "../../model/runs/dependencies.ts";
@@ -39,6 +40,7 @@ async function advanceTasks(batch: Batch): Promise<void> {
 }
 
 async function startGenerations(batch: Batch, runs: Run[]): Promise<void> {
+  batch.locks.requireWide();
   await resetRuns(batch, runs);
   await markTaskReadersStale(batch, runs);
 }
@@ -48,10 +50,11 @@ async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
   const { catalog, agenda } = batch.snapshot;
   const parents = moved.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
   if (parents.length === 0) return;
+  await batch.locks.add([DEPENDENCIES_LOCK]);
   const mayBeFresh = parents.filter(
     (run) => run.state === "succeeded" || hadNothingToDo(run) || isAwaited(catalog, run.pipeline),
   );
-  const children = await batch.adoptRuns(await childrenToWake(batch.tx, parents, mayBeFresh));
+  const children = await batch.findRuns((sql) => childrenToWake(sql, parents, mayBeFresh));
   for (const child of children) agenda.reviews.add(child);
   await startFollowers(batch, parents);
 }
@@ -59,6 +62,7 @@ async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
 /** Has unstarted runs look at their parents again. */
 async function reviewRuns(batch: Batch, runs: Run[]): Promise<void> {
   const { snapshot, tx } = batch;
+  await batch.locks.add([DEPENDENCIES_LOCK]);
   const parentsOf = (run: Run): Pipeline["after"] => snapshot.graph(run).pipeline.after;
   const needFresh = runs.filter((run) => parentsOf(run).some((parent) => parent.fresh !== undefined));
   if (needFresh.length > 0) batch.send(linkFreshParents(tx, idsOf(needFresh)));

@@ -4,7 +4,11 @@ import type { TaskRef } from "../../model/task.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
 import { type Database, type Transaction, withClient } from "../../platform/storage/database.ts";
 import { oneAtATime, pipelined } from "../../platform/storage/pipelining.ts";
-import { Batch, type KeyedRun } from "./batch.ts";
+import { Batch, keyedId, type KeyedRun } from "./batch.ts";
+import { type Claim, claimLocally, type ClaimOutcome, type LocalWorker } from "./claims.ts";
+import { DEPENDENCIES_LOCK, keyLock, limitLock, Locks, LocksNeeded, runLock } from "./locks.ts";
+import { loadLimits } from "../tables/limits.ts";
+import type { Delivery } from "../../platform/queue/queue.ts";
 import type { CatalogCache } from "./catalog.ts";
 import { recordChanges } from "../tables/changes.ts";
 import { Snapshot } from "../rules/snapshot.ts";
@@ -19,6 +23,11 @@ export interface Command<Result = unknown> {
   tasks?: TaskRef[];
   newRuns?: number;
   keyed?: KeyedRun | undefined;
+  /**
+   * Given if `apply` touches only what it loads through the batch, so that it can commit beside other processes' work.
+   * It names what will probably be needed. A wrong guess costs only time.
+   */
+  narrow?: { limits?: string[]; dependencies?: boolean } | undefined;
   apply(batch: Batch): Result | Promise<Result>;
 }
 
@@ -32,17 +41,18 @@ export interface Storage {
   lease: number;
 }
 
-export const ENGINE_LOCK = 7_402_002;
-// How long a frozen process may hold the lock, and how long a silent connection is trusted.
+// How long a frozen process may hold its locks, and how long a silent connection is trusted.
 const FROZEN_AFTER = 4000;
 const SILENT_AFTER = 15_000;
+const NARROW_TRIES = 3;
+// A task's timeout and lease count from its transaction's start, so a slow transaction leaves claiming to the queue.
+const CLAIM_WITHIN = 250;
 
 // Every statement here goes by an index, but a plan made while a table was small would go on scanning it once it is
 // large. Plain index scans also let Postgres forget dead entries, which bitmap scans do not.
-const LOCK = `select set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+const SETTINGS = `select set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
   set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true),
-  set_config('plan_cache_mode', 'force_generic_plan', true), set_config('idle_in_transaction_session_timeout', $1, true),
-  pg_advisory_xact_lock(${ENGINE_LOCK})`;
+  set_config('plan_cache_mode', 'force_generic_plan', true), set_config('idle_in_transaction_session_timeout', $1, true)`;
 
 /**
  * The connections that have committed. A new one's first commit always writes: a repeated call may find its work done
@@ -82,37 +92,95 @@ function runChanges(snapshot: Snapshot): RunChange[] {
   return changes;
 }
 
-/** Runs the commands as one transaction: lock and load, decide, write in bulk. */
-export async function commit(
-  { db, clock, cache, readers, vault, lease }: Storage,
+interface Committed {
+  results: unknown[];
+  snapshot: Snapshot;
+  wake: string[];
+}
+
+/** What a transaction loads as it begins. */
+interface Needs {
+  tasks: TaskRef[];
+  runIds: number[];
+  limits: string[];
+  keyed: KeyedRun[];
+  newRuns: number;
+}
+
+function needsOf(commands: Command[], wanted: Delivery[]): Needs {
+  const tasks = [...commands.flatMap((command) => command.tasks ?? []), ...wanted];
+  return {
+    tasks,
+    runIds: [...new Set(tasks.map((ref) => ref.runId))],
+    limits: [...new Set(commands.flatMap((command) => command.narrow?.limits ?? []))],
+    keyed: commands.flatMap((command) => command.keyed ?? []),
+    newRuns: commands.reduce((sum, command) => sum + (command.newRuns ?? 0), 0),
+  };
+}
+
+function locksOf(commands: Command[], { runIds, limits, keyed }: Needs): string[] | undefined {
+  if (!commands.every((command) => command.narrow)) return undefined;
+  return [
+    ...runIds.map(runLock),
+    ...limits.map(limitLock),
+    ...keyed.map(keyedId).map(keyLock),
+    ...(commands.some((command) => command.narrow?.dependencies) ? [DEPENDENCIES_LOCK] : []),
+  ];
+}
+
+/** Locks and loads, in one round trip. */
+async function begin(
+  { db, clock, cache, vault, lease }: Storage,
+  tx: Transaction,
+  needs: Needs,
+  names: string[] | undefined,
+): Promise<Batch> {
+  const locks = new Locks(tx, names);
+  const [, , , [head], runs, tasks, limits, ids] = await Promise.all([
+    tx.query("begin"),
+    tx.query(SETTINGS, [db.embedded ? 0 : FROZEN_AFTER]),
+    locks.begin(),
+    loadRevision(tx),
+    needs.tasks.length > 0 ? loadRunsUnordered(tx, needs.runIds) : [],
+    needs.tasks.length > 0 ? loadNamedTasks(tx, needs.tasks) : [],
+    needs.limits.length > 0 ? loadLimits(tx, needs.limits) : [],
+    needs.newRuns > 0 ? drawRunIds(tx, needs.newRuns) : [],
+  ]);
+  const now = new Date(clock.now());
+  const snapshot = new Snapshot(now, head!.now, await cache.at(tx, head!.revision, now), cache.definitions);
+  const batch = new Batch(tx, locks, snapshot, cache, vault, lease);
+  batch.spareRunIds = ids;
+  batch.adoptLimits(needs.limits, limits);
+  await batch.adoptRuns(runs);
+  await batch.adoptTasks(tasks);
+  await batch.loadKeyed(needs.keyed);
+  return batch;
+}
+
+/** One try: lock and load, decide, write in bulk. */
+async function transaction(
+  storage: Storage,
   commands: Command[],
-): Promise<{ results: unknown[]; snapshot: Snapshot; wake: string[] }> {
+  needs: Needs,
+  names: string[] | undefined,
+  claim: (snapshot: Snapshot, outcome: Promise<ClaimOutcome>) => Claim[],
+): Promise<Committed> {
+  const { db, readers } = storage;
   const actions: (() => void)[] = [];
+  const outcome: ClaimOutcome = { claimed: new Set(), askedAt: performance.now() };
+  let conclude: (outcome: ClaimOutcome) => void;
+  const concluded = new Promise<ClaimOutcome>((resolve) => (conclude = resolve));
   const committed = await withClient(db.enginePool, async (client) => {
     const sql = db.embedded ? oneAtATime(client) : pipelined(client, SILENT_AFTER);
-    const refs = commands.flatMap((command) => command.tasks ?? []);
-    const newRuns = commands.reduce((sum, command) => sum + (command.newRuns ?? 0), 0);
-    const [, , [head], runs, tasks, ids] = await Promise.all([
-      sql.query("begin"),
-      sql.query(LOCK, [db.embedded ? 0 : FROZEN_AFTER]),
-      loadRevision(sql),
-      refs.length > 0 ? loadRunsUnordered(sql, [...new Set(refs.map((ref) => ref.runId))]) : [],
-      refs.length > 0 ? loadNamedTasks(sql, refs) : [],
-      newRuns > 0 ? drawRunIds(sql, newRuns) : [],
-    ]);
-    const now = new Date(clock.now());
-    const catalog = await cache.at(sql, head!.revision, now);
-    const snapshot = new Snapshot(now, head!.now, catalog, cache.definitions);
     const tx: Transaction = { ...sql, client, afterCommit: (action) => void actions.push(action) };
-    const batch = new Batch(tx, snapshot, cache, vault, lease);
-    batch.spareRunIds = ids;
-    await batch.adoptRuns(runs);
-    await batch.adoptTasks(tasks);
-    await batch.loadKeyed(commands.flatMap((command) => command.keyed ?? []));
-
+    const batch = await begin(storage, tx, needs, names);
+    const { snapshot } = batch;
     const results: unknown[] = [];
+    let claimed: Claim[] = [];
     try {
       for (const command of commands) results.push(await command.apply(batch));
+      await settle(batch);
+      if (performance.now() - outcome.askedAt < CLAIM_WITHIN) claimed = claim(snapshot, concluded);
       await settle(batch);
     } catch (error) {
       // Writes that are still on their way must land before the rollback, not after it.
@@ -125,8 +193,30 @@ export async function commit(
     if (!proven.has(client)) batch.send(touchCatalog(sql));
     await batch.tx.query("commit");
     proven.add(client);
+    outcome.claimed = new Set(claimed);
     return { results, snapshot, wake };
-  });
+  }).finally(() => conclude(outcome));
   for (const action of actions) action();
   return committed;
+}
+
+/** Runs the commands as one transaction. It begins again, with more locks, if another process has one that it needs. */
+export async function commit(
+  storage: Storage,
+  commands: Command[],
+  worker?: LocalWorker,
+): Promise<Committed> {
+  const wanted = worker?.wanted() ?? [];
+  const needs = needsOf(commands, wanted);
+  let names = storage.db.embedded ? undefined : locksOf(commands, needs);
+  for (let tries = 1; ; tries++) {
+    try {
+      return await transaction(storage, commands, needs, names, (snapshot, outcome) =>
+        worker ? claimLocally(snapshot, worker, wanted, outcome) : [],
+      );
+    } catch (error) {
+      if (!(error instanceof LocksNeeded)) throw error;
+      names = tries < NARROW_TRIES ? error.names : undefined;
+    }
+  }
 }

@@ -10,8 +10,8 @@ async function firstWaiters(batch: Batch, pages: [string, number][]): Promise<(R
   const forRuns = pages.filter(([key]) => /^(runs|pause|hold):/.test(key));
   const forTasks = pages.filter(([key]) => !key.startsWith("runs:"));
   return [
-    ...(forRuns.length > 0 ? await batch.adoptRuns(await parkedRuns(batch.tx, forRuns)) : []),
-    ...(forTasks.length > 0 ? await batch.adoptTasks(await parkedTasks(batch.tx, forTasks)) : []),
+    ...(forRuns.length > 0 ? await batch.findRuns((sql) => parkedRuns(sql, forRuns)) : []),
+    ...(forTasks.length > 0 ? await batch.findTasks((sql) => parkedTasks(sql, forTasks)) : []),
   ];
 }
 

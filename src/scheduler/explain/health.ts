@@ -4,7 +4,7 @@ import { closedLimits } from "../rules/limit-keys.ts";
 import { plural } from "../../model/text/words.ts";
 import { isUnavailable, type Sql } from "../../platform/storage/database.ts";
 import type { Services } from "../../services.ts";
-import { ENGINE_LOCK } from "../engine/transitions.ts";
+import { ENGINE_LOCK } from "../engine/locks.ts";
 import { holdersOfLock, tryWrite, writeBlockers } from "../tables/health.ts";
 import { offeredKinds, queuesWithOffers } from "../tables/tasks/offered.ts";
 import { nextDue } from "../tables/timetables.ts";

@@ -3,6 +3,7 @@ import { currentSlotOf } from "../../model/calendar/timetable.ts";
 import { resolveParams } from "../../definitions/params.ts";
 import { type Batch, keyedId } from "../engine/batch.ts";
 import { newRun } from "../../model/runs/new-run.ts";
+import { activeRunsKey } from "../rules/limit-keys.ts";
 import { openRun } from "../rules/run-state.ts";
 import { type Actor, actorKey } from "../../model/permissions.ts";
 import type { Catalog } from "../../model/catalog.ts";
@@ -103,7 +104,8 @@ export function triggerRuns(
   }
   if (requests.length !== 1) return Engine.transact(engine, apply);
   // Single triggers come in great numbers, so they share commits.
-  const { pipeline, idempotencyKey: key, slot } = requests[0]!;
+  const { pipeline, partition = "", idempotencyKey: key, slot, onCreated } = requests[0]!;
   const keyed = key === undefined ? undefined : { pipeline, key };
-  return Engine.submit(engine, { keyed, newRuns: slot ? 0 : 1, apply });
+  const narrow = slot || onCreated ? undefined : { limits: [activeRunsKey({ pipeline, partition })] };
+  return Engine.submit(engine, { keyed, newRuns: slot ? 0 : 1, narrow, apply });
 }

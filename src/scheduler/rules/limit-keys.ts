@@ -12,8 +12,12 @@ import { holdKey, holdOn } from "../../model/hold.ts";
 // Keys are indexed, and Postgres refuses an index entry of a few kilobytes.
 const LONGEST_CONCURRENCY_KEY = 200;
 
-export function activeRunsKey(run: Run): string {
-  return `runs:${run.pipeline}:${run.partition}`;
+export function activeRunsKey({ pipeline, partition }: PipelinePartition): string {
+  return `runs:${pipeline}:${partition}`;
+}
+
+export function poolKey(pool: string): string {
+  return `pool:${pool}`;
 }
 
 /** Where a resting run's tasks wait until the run has its place back. */
@@ -76,7 +80,7 @@ export function taskLimits(
   // A pool that shrank below a running definition's size still lets that task through, alone.
   if (capacity !== undefined) {
     limits.push({
-      key: `pool:${task.pool}`,
+      key: poolKey(task.pool!),
       capacity,
       weight: Math.max(1, Math.min(task.poolSlots, capacity)),
     });

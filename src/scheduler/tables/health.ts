@@ -18,12 +18,12 @@ type Holder = { session: string; seconds: number | null };
 const HOLDER = `format('session %s%s', pid, ' (' || nullif(application_name, '') || ')') as session,
   date_part('epoch', clock_timestamp() - coalesce(xact_start, state_change)) as seconds`;
 
-/** Tries the advisory lock without waiting, and says who has it if that fails. */
+/** Who has the advisory lock, alone or shared, the longest first. */
 export function holdersOfLock(sql: Sql, lock: number): Promise<Holder[]> {
   return sql.query(
     `select ${HOLDER} from pg_locks join pg_stat_activity using (pid)
-     where (select not pg_try_advisory_xact_lock_shared($1::bigint)) and locktype = 'advisory' and granted
-       and datname = current_database() and classid = 0 and objid::bigint = $1 and mode = 'ExclusiveLock'`,
+     where locktype = 'advisory' and granted and datname = current_database() and classid = 0
+       and objid::bigint = $1 order by seconds desc`,
     [lock],
   );
 }

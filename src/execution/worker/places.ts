@@ -1,0 +1,121 @@
+import { type Consumer, type Delivery, deliveryId, type Offer } from "../../platform/queue/queue.ts";
+import type { Claim } from "../../scheduler/index.ts";
+
+/** How long an offer may wait for a place here before the other workers hear of it. */
+export const KEEP_FOR = 50;
+const MOST_KEPT = 1000;
+
+/** `since` is by `performance.now()`. */
+type Kept = Offer & { since: number };
+
+/**
+ * A worker's places for one queue. Tasks reach them through BullMQ, or straight from a commit of this process. The
+ * second way is open only while BullMQ has no task waiting, so nothing is overtaken.
+ */
+export class Places {
+  readonly #size: number;
+  readonly #consumer: Pick<Consumer, "isIdle">;
+  readonly #send: (offers: Offer[]) => void;
+  #used = 0;
+  /** BullMQ's deliveries that were given back for want of a place. */
+  readonly #turnedAway: (() => void)[] = [];
+  /** Offers that BullMQ has not been given, best first. */
+  #kept: Kept[] = [];
+  #asked = new Set<Offer>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(size: number, consumer: Pick<Consumer, "isIdle">, send: (offers: Offer[]) => void) {
+    this.#size = size;
+    this.#consumer = consumer;
+    this.#send = send;
+  }
+
+  /** Call the result to give the place back. Only its first call counts. */
+  take(): () => void {
+    let held = true;
+    this.#used++;
+    return () => {
+      if (!held) return;
+      held = false;
+      this.#used--;
+      this.#turnedAway.shift()?.();
+    };
+  }
+
+  /** Undefined if a delivery from BullMQ fits. Otherwise it must go back, and this says when to ask for another. */
+  turnAway(): Promise<void> | undefined {
+    if (this.#used + this.#kept.length < this.#size) return undefined;
+    // From here BullMQ ranks them all.
+    this.sendKept();
+    if (this.#used < this.#size) return Promise.resolve();
+    return new Promise((resolve) => this.#turnedAway.push(resolve));
+  }
+
+  wanted(): Delivery[] {
+    const wanted = this.#kept.slice(0, this.#free());
+    this.#asked = new Set(wanted);
+    return wanted;
+  }
+
+  /** Goes down the kept offers and the new ones, best first. One that `suits` refuses still has a place left for it. */
+  choose(offers: Claim[], suits: (offer: Claim) => boolean): Claim[] {
+    const fresh = new Map(offers.map((offer) => [deliveryId(offer.task), offer]));
+    const loaded = new Map<Offer, Claim>();
+    for (const kept of this.#asked) {
+      const offer = fresh.get(deliveryId(kept));
+      if (offer) loaded.set(kept, offer);
+      fresh.delete(deliveryId(kept));
+    }
+    // One that was asked for and did not come is no longer on offer.
+    const kept = this.#kept.filter((one) => loaded.has(one) || !this.#asked.has(one));
+    for (const offer of fresh.values()) loaded.set(offer.task, offer);
+    const line = byPriority([...kept, ...[...fresh.values()].map((offer) => offer.task)]);
+    const chosen = new Set(
+      line.slice(0, this.#free()).filter((one) => loaded.has(one) && suits(loaded.get(one)!)),
+    );
+    this.#kept = kept.filter((one) => !chosen.has(one));
+    return [...chosen].map((one) => loaded.get(one)!);
+  }
+
+  /** All of the offers or none. */
+  keep(offers: Offer[]): boolean {
+    if (!this.#isOpen() || this.#kept.length + offers.length > MOST_KEPT) return false;
+    const since = performance.now();
+    const more = offers.map(({ runId, name, turn, queue, priority }) => ({
+      runId,
+      name,
+      turn,
+      queue,
+      priority,
+      since,
+    }));
+    this.#kept = byPriority([...this.#kept, ...more]);
+    this.#timer ??= setTimeout(() => this.#sendIfOverdue(), KEEP_FOR);
+    return true;
+  }
+
+  sendKept(): void {
+    this.#send(this.#kept.splice(0));
+  }
+
+  #isOpen(): boolean {
+    return this.#turnedAway.length === 0 && this.#consumer.isIdle();
+  }
+
+  #free(): number {
+    return this.#isOpen() ? this.#size - this.#used : 0;
+  }
+
+  #sendIfOverdue(): void {
+    this.#timer = undefined;
+    if (this.#kept.length === 0) return;
+    const left = Math.min(...this.#kept.map(({ since }) => since)) + KEEP_FOR - performance.now();
+    if (left <= 0) this.sendKept();
+    else this.#timer = setTimeout(() => this.#sendIfOverdue(), left);
+  }
+}
+
+/** Equals stay in the order that they came in, as they do in BullMQ. */
+function byPriority<One extends Offer>(offers: One[]): One[] {
+  return offers.sort((a, b) => a.priority - b.priority);
+}
