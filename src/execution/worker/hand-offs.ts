@@ -6,10 +6,12 @@ import type { Claim, ClaimOutcome, LocalWorker } from "../../scheduler/index.ts"
 import { KEEP_FOR, type Places } from "./places.ts";
 import type { Turn } from "./turn.ts";
 
+const BRIEF = 50;
+
 interface Starter {
   mayTake(offer: Claim): boolean;
-  /** Takes a place at once, and settles when the turn is over. */
-  start(offer: Claim, places: Places, outcome: Promise<ClaimOutcome>): Promise<unknown>;
+  /** Takes a place at once. */
+  start(offer: Claim, places: Places, outcome: Promise<ClaimOutcome>): void;
 }
 
 /**
@@ -23,8 +25,8 @@ export class HandOffs implements LocalWorker {
   readonly #turns: ReadonlySet<Turn>;
   readonly #starter: Starter;
   readonly #brief = new WeakSet<TaskDefinition>();
-  /** By queue: the brief tasks under way, whose places will soon be free. */
-  readonly #underWay = new Map<string, number>();
+  /** By queue: when a brief task last began or ended here. If that was lately, places will soon be free. */
+  readonly #briefAt = new Map<string, number>();
 
   constructor(id: string, turns: ReadonlySet<Turn>, starter: Starter) {
     this.id = id;
@@ -32,9 +34,10 @@ export class HandOffs implements LocalWorker {
     this.#starter = starter;
   }
 
-  noteDuration(definition: TaskDefinition, milliseconds: number): void {
-    if (milliseconds < KEEP_FOR) this.#brief.add(definition);
-    else this.#brief.delete(definition);
+  noteDuration(claim: Claim, milliseconds: number): void {
+    if (milliseconds < BRIEF) this.#brief.add(claim.definition);
+    else this.#brief.delete(claim.definition);
+    this.#noteIfBrief(claim);
   }
 
   wanted(): Delivery[] {
@@ -51,9 +54,8 @@ export class HandOffs implements LocalWorker {
     return [...this.places].flatMap(([queue, places]) => {
       const chosen = places.choose(byQueue.get(queue) ?? [], suits);
       for (const offer of chosen) {
-        const count = Number(this.#isBrief(offer));
-        this.#count(queue, count);
-        void this.#starter.start(offer, places, outcome).then(() => this.#count(queue, -count));
+        this.#noteIfBrief(offer);
+        this.#starter.start(offer, places, outcome);
       }
       return chosen;
     });
@@ -63,7 +65,8 @@ export class HandOffs implements LocalWorker {
     return [...groupedBy(offers, (offer) => offer.task.queue)].flatMap(([queue, its]) => {
       const places = this.places.get(queue);
       const soon =
-        this.#underWay.get(queue) && its.every((one) => this.#isBrief(one) && this.#starter.mayTake(one));
+        performance.now() - (this.#briefAt.get(queue) ?? -Infinity) < KEEP_FOR &&
+        its.every((one) => this.#isBrief(one) && this.#starter.mayTake(one));
       if (soon && places?.keep(its.map(({ task }) => task))) return [];
       // Those that were kept came first.
       places?.sendKept();
@@ -81,7 +84,7 @@ export class HandOffs implements LocalWorker {
     return definition.job.type === FLOW_JOB || this.#brief.has(definition);
   }
 
-  #count(queue: string, change: number): void {
-    this.#underWay.set(queue, (this.#underWay.get(queue) ?? 0) + change);
+  #noteIfBrief(claim: Claim): void {
+    if (this.#isBrief(claim)) this.#briefAt.set(claim.task.queue, performance.now());
   }
 }

@@ -77,7 +77,7 @@ export class Worker {
       mayTake: (offer) => !this.#inProgress.has(deliveryId(offer.task)) && this.#fitness.isPlain(offer),
       start: (offer, places, outcome) => {
         const { runId, name, turn } = offer.task;
-        return this.#occupy(places, { runId, name, turn }, { offer, outcome });
+        void this.#occupy(places, { runId, name, turn }, { offer, outcome });
       },
     });
     services.engine.on("stop", (task) => {
@@ -134,25 +134,30 @@ export class Worker {
 
   async #consume(): Promise<void> {
     if (this.#draining) return;
-    const { project, queue, db } = this.#services;
+    const { project, queue, db, engine } = this.#services;
     const named = project.pipelines.flatMap((pipeline) => pipeline.tasks.map((task) => task.queue));
     const { queues, concurrency } = this.#options;
     for (const name of queues.flatMap((given) =>
       given === "*" ? ["default", ...named, ...this.#releases.queues] : given,
     )) {
       if (this.#consumers.has(name)) continue;
-      const consumer = queue.consume(name, concurrency, (delivery) => this.#deliver(places, delivery));
-      const places: Places = new Places(concurrency, consumer, (offers) => queue.offer(offers));
+      const consumer = queue.consume(name, concurrency, (delivery, priority) =>
+        this.#deliver(places, delivery, priority),
+      );
+      const places: Places = new Places(concurrency, consumer, {
+        send: (offers) => queue.offer(offers),
+        claimKept: () => engine.claimKept(),
+      });
       this.#handOffs.places.set(name, places);
       this.#consumers.set(name, consumer);
     }
     await saveWorker(db, this.id, [...this.#consumers.keys()], [...this.#versions.values()]);
   }
 
-  async #deliver(places: Places, delivery: Delivery): Promise<Handled> {
+  async #deliver(places: Places, delivery: Delivery, priority: number): Promise<Handled> {
     if (this.#draining) return 0;
     if (this.#inProgress.has(deliveryId(delivery))) return undefined;
-    const fullUntil = places.turnAway();
+    const fullUntil = places.turnAway(priority);
     return fullUntil ? { fullUntil } : this.#occupy(places, delivery);
   }
 
@@ -201,7 +206,7 @@ export class Worker {
     if (this.#closing.signal.aborted) turn.stop("shutdown");
     this.#keepBeating();
     try {
-      const { run, definition } = turn.claim;
+      const { run } = turn.claim;
       const began = performance.now();
       const version = run.release === null ? this.#versions.get(run.pipeline) : run.version;
       const working = this.#releases.open(run).then(
@@ -209,7 +214,7 @@ export class Worker {
         (error: unknown) => unpreparedReport(this.#services, turn, error),
       );
       const result = await working.catch((error: unknown) => thrownReport(turn.redactor, error));
-      this.#handOffs.noteDuration(definition, performance.now() - began);
+      this.#handOffs.noteDuration(turn.claim, performance.now() - began);
       // The commit that stores the result may already claim a task for this place.
       leave();
       await turn.report(result);

@@ -25,6 +25,7 @@ export interface Consumer {
   pause(): Promise<void>;
   /** It is waiting for a job, and as far as this process can tell, the queue has none. */
   isIdle(): boolean;
+  whenIdle(listener: () => void): void;
 }
 
 /**
@@ -97,10 +98,14 @@ export class Queue {
     return Promise.race([counting.catch(() => Infinity), sleep(2000, Infinity, { ref: false })]);
   }
 
-  consume(queue: string, concurrency: number, handle: (delivery: Delivery) => Promise<Handled>): Consumer {
+  consume(
+    queue: string,
+    concurrency: number,
+    handle: (delivery: Delivery, priority: number) => Promise<Handled>,
+  ): Consumer {
     const name = `tasks-${queue}`;
     const consumer = this.#consume(name, concurrency, async (job, token) => {
-      const delay = await handle(job.data as Delivery);
+      const delay = await handle(job.data as Delivery, job.opts.priority! - 1);
       if (delay === undefined) return;
       if (typeof delay === "object") {
         await Promise.all([job.moveToWait(token), delay.fullUntil]);
@@ -116,6 +121,7 @@ export class Queue {
     return {
       pause: () => consumer.pause(true),
       isIdle: () => drained && this.ready() && ![...this.#sending.values()].includes(name),
+      whenIdle: (listener) => void consumer.on("drained", listener),
     };
   }
 

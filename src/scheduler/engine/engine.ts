@@ -102,6 +102,11 @@ export class Engine extends EventEmitter<{ stop: [Task]; catalog: [Catalog] }> {
     });
   }
 
+  /** Makes a commit, so that the local worker can claim what it has kept. If that fails, the offers go to the queue in time. */
+  claimKept(): void {
+    Engine.submit(this, { narrow: {}, apply() {} }).catch(() => {});
+  }
+
   idle(): Promise<void> {
     return this.#group.idle();
   }
