@@ -89,8 +89,7 @@ export class Places {
   /** All of the offers or none. While BullMQ has tasks waiting, only offers that would come after those can wait here. */
   keep(offers: Offer[]): boolean {
     if (this.#kept.length + offers.length > MOST_KEPT) return false;
-    if (!this.#isOpen() && offers.some(({ priority }) => priority < this.#lastDeliveredPriority))
-      return false;
+    if (!this.isOpen && offers.some(({ priority }) => priority < this.#lastDeliveredPriority)) return false;
     const since = performance.now();
     const more = offers.map(({ runId, name, turn, queue, priority }) => ({
       runId,
@@ -110,12 +109,12 @@ export class Places {
     this.#outlets.send(this.#kept.splice(0));
   }
 
-  #isOpen(): boolean {
+  get isOpen(): boolean {
     return this.#turnedAway.length === 0 && this.#consumer.isIdle();
   }
 
   #free(): number {
-    return this.#isOpen() ? this.#size - this.#used : 0;
+    return this.isOpen ? this.#size - this.#used : 0;
   }
 
   #fill(): void {

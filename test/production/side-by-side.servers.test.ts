@@ -1,0 +1,124 @@
+import { expect, onTestFinished, test } from "vitest";
+import { startProxy } from "../../chaos/proxy.ts";
+import { pipeline } from "../../src/definitions/typescript-api.ts";
+import { ENGINE_LOCK, limitLock, runLock } from "../../src/scheduler/engine/locks.ts";
+import { makeGates } from "../support/gates.ts";
+import { otherSession } from "../support/postgres.ts";
+import { startTestSignalbox, type TestOptions } from "../support/signalbox.ts";
+
+async function start(options: TestOptions) {
+  const box = await startTestSignalbox({ servers: true, ...options });
+  onTestFinished(() => box.stop());
+  return box;
+}
+
+/** As another process would, in the middle of its commit. */
+async function holding(box, name: string) {
+  const session = await otherSession(box.env.DATABASE_URL);
+  onTestFinished(() => session.end());
+  await session.run(
+    `begin; select pg_advisory_xact_lock_shared(${ENGINE_LOCK}), pg_advisory_xact_lock(hashtextextended('${name}', ${ENGINE_LOCK}))`,
+  );
+  const waiters = `select from pg_locks where locktype = 'advisory' and not granted
+    and database = (select oid from pg_database where datname = current_database())`;
+  return {
+    waitedFor: () => expect.poll(() => session.run(waiters)).toHaveLength(1),
+    release: () => session.run("commit"),
+  };
+}
+
+const twoSteps = (name, work, options = {}) =>
+  pipeline({ name, maxActiveRuns: 10 }, ({ task }) => {
+    task("second", { needs: [task("first", options, work)] }, work);
+  });
+
+test("a commit in one run holds up no other run, even of the same pipeline", async () => {
+  const gates = makeGates();
+  const box = await start({
+    pipelines: [twoSteps("job", ({ run, task }) => gates.pass(`${run.id}.${task}`))],
+  });
+  const held = await box.trigger("job");
+  await gates.reached(`${held.id}.first`);
+  const lock = await holding(box, runLock(held.id));
+  const { id } = await box.trigger("job");
+  for (const task of ["first", "second"]) await gates.open(`${id}.${task}`);
+  expect((await box.finished(id)).state).toBe("succeeded");
+
+  gates.openAll();
+  await lock.waitedFor();
+  await lock.release();
+  expect((await box.finished(held.id)).state).toBe("succeeded");
+});
+
+test("a commit that meets a lock it did not foresee begins again, and does its work once", async () => {
+  const files = { "signalbox.yml": "pools: { single: 1 }" };
+  const box = await start({ files, pipelines: [twoSteps("job", () => {}, { pool: "single" })] });
+  const lock = await holding(box, limitLock("pool:single"));
+  const triggering = box.trigger("job");
+  await lock.waitedFor();
+  await lock.release();
+  await box.finished((await triggering).id);
+  expect(await box.runs("job")).toMatchObject([{ state: "succeeded" }]);
+  expect(await box.services.db.query("select action from audit where action = 'trigger'")).toHaveLength(1);
+  expect(await box.services.db.query("select key from limits where used <> 0 or parked <> 0")).toEqual([]);
+});
+
+test("three processes that share a pool, a run limit and a key keep to each", async () => {
+  const most = { inside: 0, seen: 0, ran: 0 };
+  async function work() {
+    most.seen = Math.max(most.seen, ++most.inside);
+    await new Promise(setImmediate);
+    most.inside--;
+    most.ran++;
+  }
+  const fan = (name) =>
+    pipeline({ name, maxActiveRuns: 3 }, ({ task }) => {
+      for (const each of ["a", "b", "c"]) task(each, { pool: "pair" }, work);
+    });
+  const follower = pipeline(
+    { name: "follower", after: ["one"] },
+    ({ task }) => void task("a", { pool: "pair" }, work),
+  );
+  const box = await start({
+    files: { "signalbox.yml": "pools: { pair: 2 }" },
+    pipelines: [fan("one"), fan("two"), follower],
+  });
+  const boxes = [box, await start({ share: box }), await start({ share: box })];
+  const keys = Array.from({ length: 15 }, (_, index) => `key-${index}`);
+  await Promise.all(
+    boxes.flatMap((each) =>
+      keys.flatMap((idempotencyKey) => ["one", "two"].map((name) => each.trigger(name, { idempotencyKey }))),
+    ),
+  );
+  await expect
+    .poll(async () => (await box.runs()).map(({ state }) => state))
+    .toEqual(Array(45).fill("succeeded"));
+  expect(most.ran).toBe(2 * 15 * 3 + 15);
+  expect(most.seen).toBeLessThanOrEqual(2);
+  expect(await box.services.db.query("select key from limits where used <> 0 or parked <> 0")).toEqual([]);
+});
+
+test("a task that was claimed by a commit whose reply is lost runs once, as its first attempt", async () => {
+  const gates = makeGates();
+  const box = await start({
+    roles: ["scheduler"],
+    pipelines: [twoSteps("job", ({ task }) => gates.pass(task))],
+  });
+  const proxy = await startProxy(box.env.DATABASE_URL!);
+  const worker = await start({ share: box, roles: ["worker"], env: { DATABASE_URL: proxy.url } });
+  const { id } = await box.trigger("job");
+  await gates.reached("first");
+  await expect.poll(() => worker.services.engine.localWorker.places.get("default").isOpen).toBe(true);
+  proxy.onReply = (bytes) => {
+    if (!bytes.includes("COMMIT")) return;
+    proxy.onReply = undefined;
+    proxy.refuse()();
+  };
+  gates.openAll();
+  expect((await box.finished(id)).state).toBe("succeeded");
+  expect(proxy.onReply).toBeUndefined();
+  expect(gates.entered).toEqual(["first", "second"]);
+  expect((await box.tasks(id)).second.attempts).toBe(1);
+  await worker.app.stop();
+  proxy.close();
+});
