@@ -8,6 +8,7 @@ import { startServers } from "../scripts/servers.ts";
 import { LIMITS } from "../src/model/limits.ts";
 import { inArena } from "./harness/arena.ts";
 import { positive } from "./harness/flags.ts";
+import { apiAt } from "./harness/http.ts";
 import { withClient } from "./harness/postgres.ts";
 import { conditionsOf, save } from "./harness/results.ts";
 import { type Service, startService } from "./harness/service.ts";
@@ -41,7 +42,10 @@ function notification(index: number): object {
   return { groupKey: labels.alertname, status: "firing", alerts };
 }
 
-async function flood({ api }: Service): Promise<number[]> {
+async function flood(service: Service): Promise<number[]> {
+  // As a real sender has. Unlike the one in the environment, such a token is looked up at every request.
+  const sender = { name: "alertmanager", scopes: ["alerts"] };
+  const api = apiAt(service.url, (await service.api<{ token: string }>("POST", "/v1/tokens", sender)).token);
   const began = performance.now();
   const replies: Promise<number>[] = [];
   for (let index = 0; index < flags.alerts; index++) {

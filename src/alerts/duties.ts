@@ -114,23 +114,23 @@ function alertsDuty(services: Services): Duty {
     role: "scheduler",
     every: 2 * SECOND,
     async pass(now) {
-      let more = false;
       let agenda = await alertsAgenda(services.db, readers);
+      // Before the changes, so that an alert explains the failures that came with it. It has a transaction of its
+      // own, since each sender's next notification waits for that, on a connection that workers need too.
+      let more = agenda.unread && (await withAlerts(services, readOutsideAlerts));
       const isDue = (time: Date | null): boolean => time !== null && time <= now;
-      const { changed, audience, waiting, deadline, review, successes, pause } = agenda;
+      const { changed, unread, audience, waiting, deadline, review, successes, pause } = agenda;
       const outdated =
         (await services.engine.catalog()).revision !== tracked?.revision || audience !== trackedAudience;
       const heldMoved = waiting !== (trackedWaiting ?? "");
-      if (outdated || changed || heldMoved || [deadline, review, successes, pause].some(isDue)) {
+      if (outdated || changed || unread || heldMoved || [deadline, review, successes, pause].some(isDue)) {
         tracked = await withAlerts(services, async (work) => {
           const isNewCatalog = work.catalog.revision !== tracked?.revision;
           if (isNewCatalog) await retrackDeadlines(work, tracked);
           if (isNewCatalog || audience !== trackedAudience) await reviewOpenIncidents(work.tx, work.now);
           if (heldMoved) await reviewHeldWork(work);
-          // Before the changes, so that an alert explains the failures that came with it.
-          const moreAlerts = await readOutsideAlerts(work);
           const read = await readChanges(work);
-          more = read.more || moreAlerts;
+          more ||= read.more;
           await checkDeadlines(work, read.timed);
           await reviewDueIncidents(work);
           if (isDue(successes)) await flushSuccesses(work);

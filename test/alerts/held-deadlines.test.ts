@@ -1,12 +1,16 @@
-import { expect, test } from "vitest";
+import { randomBytes } from "node:crypto";
+import { beforeAll, expect, test } from "vitest";
+import { liveUntil, POLLING_DUTIES, settle } from "../../sandbox/fast-forward.ts";
+import { HOUR } from "../../src/model/clock.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { EVERYONE } from "../../src/model/subscription.ts";
 import { editIncident } from "../../src/operations/alerts/incidents.ts";
 import { mute } from "../../src/operations/alerts/mutes.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { today } from "../../src/operations/reports/daily.ts";
+import { testStorage, type TestStorage } from "../support/database.ts";
 import { textOf } from "../support/slack.ts";
-import { startHub, type Hub, type Sketch } from "./hub.ts";
+import { openHub, startHub, type Hub, type Sketch } from "./hub.ts";
 
 interface Setting {
   report?: Partial<Sketch>;
@@ -17,42 +21,56 @@ interface Setting {
   beforeFailure?: (hub: Hub) => Promise<unknown>;
 }
 
-/**
- * `feed` fails on five days out of eight, and is rerun half an hour later. `report` then takes an hour and is due at
- * 06:00, so it needs a fix by 05:00. On the ninth day, `feed` has just failed again.
- */
-async function ninthDay({ report, feed, others = [], repair, beforeFailure }: Setting = {}) {
-  const hub = await startHub(
-    [
-      { name: "feed", schedule: "0 2 * * *", team: "feeds", ...feed },
-      { name: "report", after: ["feed"], sla: "06:00", waits: true, owners: ["U0ANA"], ...report },
-      ...others,
-    ],
-    { now: "2027-01-31T23:30Z" },
-  );
+const sketchesOf = ({ report, feed, others = [] }: Setting): Sketch[] => [
+  { name: "feed", schedule: "0 2 * * *", team: "feeds", ...feed },
+  { name: "report", after: ["feed"], sla: "06:00", waits: true, owners: ["U0ANA"], ...report },
+  ...others,
+];
+const env = { SIGNALBOX_SECRET_KEY: randomBytes(32).toString("base64") };
+
+/** `feed` fails on five days out of eight, and is rerun half an hour later. `report` then takes an hour. */
+async function eightDays({ repair, others }: Setting = {}): Promise<TestStorage> {
+  const storage = await testStorage();
+  const kept = { ...storage, drop: async () => {} };
+  const hub = await openHub(sketchesOf({ others }), { now: "2027-01-31T23:30Z", env, storage: kept });
+  const at = (time: string | number) => {
+    hub.box.clock.set(new Date(time));
+    return settle(hub.box.app, POLLING_DUTIES);
+  };
   for (let day = 1; day <= 8; day++) {
     const date = `2027-02-0${day}`;
     if (day > 3) hub.errors.set("feed", "boom");
-    await hub.at(`${date}T02:00Z`);
+    await at(`${date}T02:00Z`);
     if (day > 3) {
-      await (repair ? repair(hub, date) : hub.at(`${date}T02:30Z`));
+      await (repair ? repair(hub, date) : at(`${date}T02:30Z`));
       await hub.mend("feed");
     }
-    await hub.at(new Date(hub.box.clock.now().getTime() + 3_600_000).toISOString());
+    await at(+hub.box.clock.now() + HOUR);
     await hub.finish("report");
   }
-  await beforeFailure?.(hub);
+  await hub.close();
+  expect(hub.slack.refusals).toEqual([]);
+  return storage;
+}
+
+// Living through them takes most of the time, so a test that needs no past of its own begins from a copy.
+let usualDays: TestStorage;
+beforeAll(async () => {
+  usualDays = await eightDays();
+  return () => usualDays.drop();
+});
+
+/** `feed` has just failed again. `report` is due at 06:00, so it needs a fix by 05:00. */
+async function ninthDay(setting: Setting = {}) {
+  const storage = await (setting.repair || setting.others ? eightDays(setting) : testStorage(usualDays));
+  const hub = await startHub(sketchesOf(setting), { now: "2027-02-08T23:30Z", env, storage });
+  await setting.beforeFailure?.(hub);
   hub.errors.set("feed", "boom");
   await hub.at("2027-02-09T02:00Z");
-  const isToday = ({ ts }: { ts: string }) => Number(ts) * 1000 >= Date.parse("2027-02-09");
-  const earlier = (place: string) => hub.slack.messages(place).filter((message) => !isToday(message));
   return {
     ...hub,
-    /** Today's messages, and below them today's replies. */
-    alerts: (place = "C0ALERTS") => hub.alerts(place).slice(earlier(place).length),
-    thread: (place = "C0ALERTS") =>
-      hub.thread(place).slice(earlier(place).flatMap((parent) => hub.slack.thread(parent)).length),
-    until: (time: string) => hub.box.liveUntil(`2027-02-09T${time}Z`),
+    until: (time: string) =>
+      liveUntil(hub.box.app, hub.box.clock, new Date(`2027-02-09T${time}Z`), POLLING_DUTIES),
     atRisk: async () => (await today(hub.box.services, SYSTEM)).ahead!.atRisk.map(({ pipeline }) => pipeline),
   };
 }

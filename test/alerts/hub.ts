@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { expect, onTestFinished } from "vitest";
 import { pipeline, type PipelineOptions } from "../../src/definitions/typescript-api.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
@@ -5,6 +6,7 @@ import type { AlertKind } from "../../src/model/subscription.ts";
 import { postEvent, trigger } from "../../src/operations/runs/trigger.ts";
 import { rerun } from "../../src/operations/reruns/rerun.ts";
 import { subscribe } from "../../src/operations/alerts/subscriptions.ts";
+import type { TestStorage } from "../support/database.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { type Message, startSlack, textOf } from "../support/slack.ts";
 
@@ -21,6 +23,7 @@ export type Sketch = PipelineOptions & { waits?: boolean; retries?: number };
 export interface HubOptions {
   now?: string;
   servers?: boolean;
+  storage?: TestStorage;
   env?: Record<string, string>;
   slack?: Parameters<typeof startSlack>[0];
 }
@@ -28,7 +31,7 @@ export interface HubOptions {
 /** Signalbox and the Slack sandbox on one clock. Each pipeline has the task `load`, which throws what `errors` holds for it. */
 export async function openHub(
   sketches: Sketch[],
-  { now = "2027-02-01T00:30Z", env, servers, slack: options }: HubOptions = {},
+  { now = "2027-02-01T00:30Z", env, servers, storage, slack: options }: HubOptions = {},
 ) {
   const errors = new Map<string, string | (() => string | undefined)>();
   const pipelines = sketches.map(({ waits, retries, ...sketch }) =>
@@ -48,11 +51,11 @@ export async function openHub(
     pipelines,
     now,
     servers,
+    storage,
     files: { "signalbox.yml": SETTINGS },
     env: { ...slack.env, ...env },
   });
   clock = box.clock;
-  let events = 0;
   return {
     box,
     slack,
@@ -76,7 +79,7 @@ export async function openHub(
       await box.settle();
     },
     async finish(name: string, status: "succeeded" | "failed" = "succeeded") {
-      await postEvent(box.services, SYSTEM, { name, id: `e${events++}`, status });
+      await postEvent(box.services, SYSTEM, { name, id: randomUUID(), status });
       await box.settle();
     },
     follow: (recipient: string, topic: string, ...kinds: AlertKind[]) =>

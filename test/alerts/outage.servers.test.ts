@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
 import { startAlertmanager } from "../support/alertmanager.ts";
 import { apiOf } from "../support/api.ts";
@@ -21,39 +21,41 @@ alertRules:
 `;
 const PATIENCE = { timeout: 30_000 };
 
+let goDown!: () => void;
+const wentDown = new Promise<void>((resolve) => (goDown = resolve));
+let isDown = true;
+let begun = 0;
+// Ten are under way when it goes down, ten are due during it, and ten come after the first ten.
+const pipelines = [...Array(30).keys()].map((index) => {
+  const team = ["ingest", "analytics", "finance"][index % 3];
+  const when =
+    index < 20
+      ? { schedule: index < 10 ? "0 1 * * *" : "5 1 * * *" }
+      : { schedule: "0 1 * * *", after: [`p${index - 20}`] };
+  return pipeline({ name: `p${index}`, team, ...when }, ({ task }) =>
+    task("load", { pool: "warehouse" }, async () => {
+      begun++;
+      await wentDown;
+      if (isDown) throw new Error("connection refused");
+    }),
+  );
+});
+// Outside the test and its time limit: on a busy machine, the first start of the app can use that up.
+const slack = await startSlack();
+const { env } = slack;
+const files = { "signalbox.yml": SETTINGS };
+const box = await startTestSignalbox({ pipelines, files, env, servers: true, now: "2027-02-01T00:30Z" });
+const api = apiOf(box);
+const { token } = (await api("POST", "/v1/tokens", { name: "alertmanager", scopes: ["alerts"] })).body;
+const alertmanager = await startAlertmanager({ url: box.url, token });
+afterAll(async () => {
+  goDown();
+  await alertmanager.stop();
+  await box.stop();
+  await slack.close();
+});
+
 test("an outage that Alertmanager reports is one incident for 30 pipelines, mended by one confirmation", async () => {
-  let goDown!: () => void;
-  const wentDown = new Promise<void>((resolve) => (goDown = resolve));
-  let isDown = true;
-  let begun = 0;
-  // Ten are under way when it goes down, ten are due during it, and ten come after the first ten.
-  const pipelines = [...Array(30).keys()].map((index) => {
-    const team = ["ingest", "analytics", "finance"][index % 3];
-    const when =
-      index < 20
-        ? { schedule: index < 10 ? "0 1 * * *" : "5 1 * * *" }
-        : { schedule: "0 1 * * *", after: [`p${index - 20}`] };
-    return pipeline({ name: `p${index}`, team, ...when }, ({ task }) =>
-      task("load", { pool: "warehouse" }, async () => {
-        begun++;
-        await wentDown;
-        if (isDown) throw new Error("connection refused");
-      }),
-    );
-  });
-  const slack = await startSlack();
-  const { env } = slack;
-  const files = { "signalbox.yml": SETTINGS };
-  const box = await startTestSignalbox({ pipelines, files, env, servers: true, now: "2027-02-01T00:30Z" });
-  const api = apiOf(box);
-  const { token } = (await api("POST", "/v1/tokens", { name: "alertmanager", scopes: ["alerts"] })).body;
-  const alertmanager = await startAlertmanager({ url: box.url, token });
-  onTestFinished(async () => {
-    goDown();
-    await alertmanager.stop();
-    await box.stop();
-    await slack.close();
-  });
   const pings = watchPings({ slack } as Hub);
   const incidents = async () => (await api("GET", "/v1/incidents")).body.incidents;
   const holds = async () => (await box.services.engine.catalog()).holds.length;

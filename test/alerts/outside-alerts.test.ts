@@ -1,9 +1,11 @@
 import { afterAll, describe, expect, test } from "vitest";
+import { fromPlain } from "../../src/alerts/outside/senders.ts";
 import { pipeline } from "../../src/definitions/typescript-api.ts";
 import { HOUR, MINUTE } from "../../src/model/clock.ts";
 import { LIMITS } from "../../src/model/limits.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { receiveAlert } from "../../src/operations/alerts/outside-alerts.ts";
+import type { Services } from "../../src/services.ts";
 import { apiOf } from "../support/api.ts";
 import { startTestSignalbox } from "../support/signalbox.ts";
 import { startSlack, textOf } from "../support/slack.ts";
@@ -83,6 +85,24 @@ describe("an outside alert", () => {
     await send("DiskFull", "resolved");
     expect(messages("DiskFull").map(textOf)).toEqual([expect.stringContaining("Resolved")]);
     expect(thread("DiskFull")).toEqual([expect.stringContaining("Resolved after 2 min")]);
+  });
+
+  test("costs one statement for each notification of a storm, and shows the last", async () => {
+    await send("Storm", "firing", { text: "host-1" });
+    const { db } = box.services;
+    const statements: string[] = [];
+    const query = (text: string, values?: unknown[]) => (statements.push(text), db.query(text, values));
+    // It is given no way to open a transaction or to reach the scheduler.
+    const bare = { ...box.services, db: { query }, engine: undefined } as unknown as Services;
+    const outcomes = [];
+    for (const text of ["host-1", "host-2", "host-2", "host-3"]) {
+      const body = { key: "Storm", title: "Storm", status: "firing", text, labels: {} } as const;
+      outcomes.push((await receiveAlert(bare, SYSTEM, (now) => fromPlain(body, now))).outcome);
+    }
+    expect([outcomes, statements.length]).toEqual([["ignored", "accepted", "ignored", "accepted"], 4]);
+    await box.settle();
+    expect(messages("Storm").map(textOf)).toEqual([expect.stringContaining("host-3")]);
+    await send("Storm", "resolved");
   });
 
   test("says nothing when its resolve comes first", async () => {

@@ -26,12 +26,12 @@ async function onDatabase(url, text) {
   }
 }
 
-/** An empty database on the real Postgres. */
-export async function serverStorage(): Promise<TestStorage> {
+/** A database on the real Postgres, empty unless it is made from a template. */
+export async function serverStorage(template = "template1"): Promise<TestStorage> {
   if (!TEST_DATABASE_URL || !TEST_REDIS_URL)
     throw new Error("This test needs real servers: run `npm run test:servers`.");
   const name = `test_${randomUUID().replaceAll("-", "")}`;
-  await onDatabase(TEST_DATABASE_URL, `create database ${name}`);
+  await onDatabase(TEST_DATABASE_URL, `create database ${name} template ${template}`);
   const url = Object.assign(new URL(TEST_DATABASE_URL), { pathname: `/${name}` }).href;
   return {
     env: { DATABASE_URL: url, REDIS_URL: TEST_REDIS_URL },
@@ -73,9 +73,10 @@ async function embeddedTemplate() {
   return template;
 }
 
-export async function testStorage(): Promise<TestStorage> {
-  if (TEST_DATABASE_URL) return serverStorage();
+/** Empty, or a copy of one that nothing has open. Copies share their keys in Redis, so use one at a time. */
+export async function testStorage(original?: TestStorage): Promise<TestStorage> {
+  if (TEST_DATABASE_URL) return serverStorage(original?.env.DATABASE_URL!.split("/").at(-1));
   const embeddedDir = await mkdtemp(join(tmpdir(), "signalbox-test-db-"));
-  await cp(await embeddedTemplate(), embeddedDir, { recursive: true });
+  await cp(original?.embeddedDir ?? (await embeddedTemplate()), embeddedDir, { recursive: true });
   return { env: {}, embeddedDir, drop: () => rm(embeddedDir, { recursive: true, force: true }) };
 }

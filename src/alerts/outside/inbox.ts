@@ -1,6 +1,6 @@
 // Takes a notification in. It waits for neither the scheduler's lock nor the alerts', so a flood slows only itself.
 import { isDeepStrictEqual } from "node:util";
-import { MINUTE } from "../../model/clock.ts";
+import { later, MINUTE } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { applyRules, type Notification, type RoutedNotification } from "../../model/outside-alert.ts";
@@ -10,8 +10,8 @@ import { hashOf } from "../../platform/outbox/enqueue.ts";
 import type { Services } from "../../services.ts";
 import {
   countOpenAlerts,
-  findHeard,
   lockHeard,
+  rewordHeard,
   saveHeard,
   type HeardAlert,
 } from "../tables/outside-alerts.ts";
@@ -33,13 +33,11 @@ export interface Receipt {
   holds: boolean;
 }
 
-async function routed(services: Services, given: Notification): Promise<RoutedNotification> {
+function routed(services: Services, given: Notification): RoutedNotification {
   const { sender, at, name, text, labels, members, link, runbook } = given;
   const redactor = services.vault.redactor();
   const clean = (value: string, most: number): string => clip(redactor.text(value), most);
   const { team, ...outcome } = applyRules(services.project.settings.alertRules, given);
-  const { teams } = await services.engine.catalog();
-  const known = [...teams.keys()].find((one) => one.toLowerCase() === team?.toLowerCase());
   const shown = Object.entries(labels)
     .slice(0, LIMITS.alertLabels)
     .map(([label, value]) => [clip(label, LONGEST_LABEL), value] as const);
@@ -53,7 +51,7 @@ async function routed(services: Services, given: Notification): Promise<RoutedNo
     link: link && redactor.text(link),
     runbook,
     ...outcome,
-    team: known ?? (team ? clip(team, LONGEST_LABEL) : null),
+    team: team ? clip(team, LONGEST_LABEL) : null,
   };
 }
 
@@ -68,15 +66,16 @@ export async function takeIn(services: Services, given: Notification): Promise<R
   const { db, clock } = services;
   const { firing } = given;
   const key = hashOf(`${given.sender}\n${given.key}`);
-  const next = await routed(services, given);
+  const next = routed(services, given);
   const ignored: Receipt = { outcome: "ignored", key, urgent: false, holds: false };
-  // Most of a flood is repeats, which this turns away with one read.
-  const seen = await findHeard(db, key);
-  if (seen && addsNothing(seen, firing, next, clock.now())) return ignored;
+  // Most of a flood neither begins nor ends anything, and costs only this one statement.
+  const now = clock.now();
+  const seen = await rewordHeard(db, key, firing, next, now, later(now, -REPEATS_NOTED_EVERY));
+  if (seen?.reworded) return { ...ignored, outcome: "accepted" };
+  if (seen && addsNothing(seen, firing, next, now)) return ignored;
 
   return db.transaction(async (tx) => {
-    await lockHeard(tx, key);
-    const last = await findHeard(tx, key);
+    const last = await lockHeard(tx, key);
     if (last && addsNothing(last, firing, next, clock.now())) return ignored;
     const begins = firing && !last?.firing;
     if (begins && next.holds.length === 0 && (await countOpenAlerts(tx)) >= LIMITS.openAlerts) {

@@ -47,6 +47,12 @@ function goesOn({ alert, resolvedAt, resolvedBy }: StoredIncident, heardAt: numb
   return !resolvedBy && heardAt - (alert!.clearsAt ?? 0) <= FLAPPING_WITHIN;
 }
 
+/** A sender's label may spell a team's name in another case. */
+function teamOf({ catalog }: AlertWork, { team }: RoutedNotification): string | undefined {
+  if (team === null) return undefined;
+  return [...catalog.teams.keys()].find((one) => one.toLowerCase() === team.toLowerCase()) ?? team;
+}
+
 /** Returns the incident that the alert now has, if any. */
 async function readAlert(work: AlertWork, heard: HeardAlert): Promise<number | null> {
   const { tx, now } = work;
@@ -61,7 +67,7 @@ async function readAlert(work: AlertWork, heard: HeardAlert): Promise<number | n
     const outside = fired(before, told, heardAt);
     const alert: Alert = {
       source: "outside",
-      labels: { pipeline: "", task: "", team: told.team ?? undefined },
+      labels: { pipeline: "", task: "", team: teamOf(work, told) },
       fingerprint: key,
       error: told.text,
       attempts: 0,

@@ -10,14 +10,37 @@ export interface HeardAlert extends Omit<Rows["outside_alerts"], "notification" 
   unreadFiring: RoutedNotification | null;
 }
 
-export async function findHeard(sql: Sql, key: string): Promise<HeardAlert | undefined> {
-  const [heard] = await sql.query<HeardAlert>("select * from outside_alerts where key = $1", [key]);
+/**
+ * Returns what was heard last. If the alert goes on firing and holds the same, it also stores the notification,
+ * unless that only repeats one that was heard after `repeatsAfter`.
+ */
+export async function rewordHeard(
+  sql: Sql,
+  key: string,
+  firing: boolean,
+  notification: RoutedNotification,
+  now: Date,
+  repeatsAfter: Date,
+): Promise<(HeardAlert & { reworded: boolean }) | undefined> {
+  const [heard] = await sql.query<HeardAlert & { reworded: boolean }>(
+    `with reworded as (
+       update outside_alerts set notification = $3, heard_at = $4, unread = true, unread_firing = $3
+       where key = $1 and firing and $2 and notification -> 'holds' = $3::jsonb -> 'holds'
+         and (notification - 'at' <> $3::jsonb - 'at' or heard_at <= $5)
+       returning 1)
+     select *, exists (select from reworded) as reworded from outside_alerts where key = $1`,
+    [key, firing, JSON.stringify(notification), now, repeatsAfter],
+  );
   return heard;
 }
 
 /** Until the transaction ends. It also covers a key that has no row yet. */
-export function lockHeard(sql: Sql, key: string): Promise<unknown> {
-  return sql.query("select pg_advisory_xact_lock(hashtext('signalbox outside alert'), hashtext($1))", [key]);
+export async function lockHeard(sql: Sql, key: string): Promise<HeardAlert | undefined> {
+  await sql.query("select pg_advisory_xact_lock(hashtext('signalbox outside alert'), hashtext($1))", [key]);
+  const [heard] = await sql.query<HeardAlert>("select * from outside_alerts where key = $1 for update", [
+    key,
+  ]);
+  return heard;
 }
 
 export function saveHeard(

@@ -156,6 +156,8 @@ export function reviewIncidentsOf(
 /** What the alerts duty has to do, and when each kind of work is next due. */
 export interface AlertsAgenda {
   changed: boolean;
+  /** A sender of outside alerts has said something new. */
+  unread: boolean;
   /** Differs whenever a mute has been set, moved or ended early, or a subscription has changed. */
   audience: string;
   /** The holds in force are not those that incidents ask for. */
@@ -170,7 +172,8 @@ export interface AlertsAgenda {
 
 export async function alertsAgenda(sql: Sql, readers: string[]): Promise<AlertsAgenda> {
   const [agenda] = await sql.query<AlertsAgenda>(
-    `select exists (select from changes where reader = any ($1)) or exists (select from outside_alerts where unread) as changed,
+    `select exists (select from changes where reader = any ($1)) as changed,
+       exists (select from outside_alerts where unread) as unread,
        exists (select from (${WANTED_HOLDS}) wanted full join holds using (incident_id, name, targets)
          where wanted.incident_id is null or holds.incident_id is null) as holds_differ,
        (select coalesce(string_agg(incident_id || ' ' || coalesce(parked, 0), ',' order by incident_id), '')
