@@ -9,7 +9,7 @@ import {
   taskWarningMessage,
   successMessage,
 } from "./alerts/notices.ts";
-import { incidentEmail, incidentWebhook } from "./alerts/outside.ts";
+import { incidentEmail, incidentWebhook, taskWarningEmail } from "./alerts/outside.ts";
 import { incidentPage } from "./alerts/page.ts";
 import { stallMessage, stallOverMessage } from "./alerts/stalls.ts";
 import { channelChangeMessage } from "./alerts/subscriptions.ts";
@@ -29,6 +29,7 @@ export const render = {
   digestMessage,
   folderPassedOverNotice,
   incidentEmail,
+  taskWarningEmail,
   incidentMessage,
   incidentPage,
   incidentWebhook,

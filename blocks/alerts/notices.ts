@@ -63,14 +63,22 @@ export function stuckStopMessage(run: StuckStop): Message {
   ]);
 }
 
-export function taskWarningMessage(run: TaskWarning): Message {
+export function taskWarningLines(run: TaskWarning): [title: Mrkdwn, cause: Mrkdwn, note: string] {
   const [news, failed, note] = run.attempt
     ? ["had to retry", `failed on attempt ${run.attempt}`, "Further retries"]
     : ["has a warning", "failed", "It does not hold the run up. Further warnings"];
-  const title = md`⚠️ ${bold(run.pipeline)} ${news} · ${runDetail(run)}`;
+  return [
+    md`⚠️ ${bold(run.pipeline)} ${news} · ${runDetail(run)}`,
+    md`${code(run.task)} ${failed}: ${firstLine(run.error ?? "", 500)}`,
+    `${note} of this task today show only on their runs.`,
+  ];
+}
+
+export function taskWarningMessage(run: TaskWarning): Message {
+  const [title, cause, note] = taskWarningLines(run);
   return message(title, [
-    sections([title, md`${code(run.task)} ${failed}: ${firstLine(run.error ?? "", 500)}`]),
-    context(`${note} of this task today show only on their runs.`),
+    sections([title, cause]),
+    context(note),
     actions(showButton(run), logsButton(run, run.task)),
   ]);
 }

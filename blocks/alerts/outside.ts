@@ -1,11 +1,12 @@
-// An incident as an email and as the body of a webhook.
+// Alerts as emails and as the body of a webhook.
 import type { IncidentDetail, News } from "../../src/model/incident.ts";
-import type { OutsideNotice } from "../../src/model/notices.ts";
+import type { OutsideNotice, TaskWarning } from "../../src/model/notices.ts";
 import type { Email } from "../../src/platform/smtp.ts";
 import { labelledText, slash, suffixed, withSuffix } from "../environment.ts";
 import { clipMiddle, escapeText, plainOf } from "../text.ts";
 import { incidentLines } from "./incident-lines.ts";
 import { newsLine } from "./news.ts";
+import { taskWarningLines } from "./notices.ts";
 
 const ERROR_IN_EMAIL = 4000;
 
@@ -35,6 +36,19 @@ export function incidentEmail(
     text: withSuffix(paragraphs.filter(Boolean).join("\n\n"), suffix),
     messageId: idOf(first ? "" : `-${sequence}`),
     references: first ? undefined : idOf(""),
+  };
+}
+
+export function taskWarningEmail(
+  run: TaskWarning,
+  address: string,
+  suffix: string | undefined,
+): Omit<Email, "from"> {
+  const [title, cause, note] = taskWarningLines(run);
+  return {
+    to: [address],
+    subject: `[${suffixed("Signalbox", suffix)}] ${plainOf(title)}`,
+    text: [plainOf(title), plainOf(cause), note].join("\n\n"),
   };
 }
 

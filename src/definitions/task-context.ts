@@ -17,6 +17,8 @@ export interface TaskContext<Inputs = Record<string, Json>, Params = JsonObject>
   /** With `forEach`: the item, and its place in the list from 0. */
   item?: Json;
   index?: number;
+  /** False if the pipeline's next slot had come when this attempt began, as in a backfill. */
+  isLatest: boolean;
   /** From 1, within the generation. */
   attempt: number;
   /** Secret parameters are here in clear text, and are redacted from everything the task writes. */

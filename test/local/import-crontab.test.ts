@@ -88,6 +88,16 @@ test("a line that cannot be read is named, and the others are written", async ()
   expect(out).toContain("this machine's zone");
 });
 
+test("a line that relied on cron mailing its words is pointed out", async () => {
+  const lines = '@daily /a || echo "stalled?"\n@yearly /bin/echo Renew the licence\n';
+  const { files } = await imported(
+    `${lines}@daily /b || echo failed >> log\nMAILTO=""\n@daily /c || echo no`,
+  );
+  const noted = Object.keys(files).filter((path) => /mailed/.test(files[path]!));
+  expect(noted.sort()).toEqual(["pipelines/a.yml", "pipelines/echo.yml"]);
+  expect(files["pipelines/a.yml"]).toContain("makes a failure succeed");
+});
+
 test("a user's name is told from a program, or asked about", async () => {
   const system = await imported("17 * * * * root cd / && run-parts /etc/cron.hourly");
   expect(system.pipelines["cron-hourly"].tasks.run.script.run).toBe("cd / && run-parts /etc/cron.hourly");

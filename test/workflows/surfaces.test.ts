@@ -2,10 +2,11 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { startWithSlack } from "../slack/platform.ts";
 import { runCli } from "../support/cli.ts";
 import { textOf } from "../support/slack.ts";
+import { startSmtp } from "../support/smtp.ts";
 
 // In a file, so that the functions run in a child process.
 const FEEDS = `import { pipeline } from "signalbox";
-export default pipeline({ name: "feeds", progress: "C0GENERAL" }, ({ task }) => {
+export default pipeline({ name: "feeds", progress: "C0GENERAL", alerts: { email: ["data@example.com"] } }, ({ task }) => {
   const list = task("list", () => Array.from({ length: 30 }, (_, n) => ({ id: "<!here> feed " + n })));
   task("quality", { onFailure: "warn" }, () => Promise.reject(new Error("3 rows lack a city")));
   for (const onRetry of ["warn", "ignore"])
@@ -21,12 +22,18 @@ export default pipeline({ name: "feeds", progress: "C0GENERAL" }, ({ task }) => 
 
 let p;
 let run;
+let smtp;
 beforeAll(async () => {
-  p = await startWithSlack({ files: { "pipelines/feeds.ts": FEEDS } });
+  smtp = await startSmtp();
+  const settings = "admins: [U0ADMIN]\nchannels: { alerts: C0ALERTS }\nemail: { from: alerts@example.com }";
+  p = await startWithSlack({
+    files: { "signalbox.yml": settings, "pipelines/feeds.ts": FEEDS },
+    env: smtp.env,
+  });
   run = await p.box.trigger("feeds");
   await p.box.settle();
 });
-afterAll(() => p.stop());
+afterAll(() => p.stop().finally(smtp.close));
 
 test("Slack shows a map as one line, names its failed items in one incident, and tells of a warning", async () => {
   const progress = textOf(await p.slack.message("C0GENERAL", /25 of 30 items failed/));
@@ -46,6 +53,20 @@ test("a task with onRetry: warn tells of its retries once, and others do not", a
   await p.box.settle();
   const posts = p.slack.calls.filter(({ method }) => method === "chat.postMessage");
   expect(posts.filter((post) => JSON.stringify(post).includes("had to retry"))).toHaveLength(1);
+});
+
+test("alerts.email gets each warning once too", async () => {
+  const warnings = () =>
+    smtp.emails
+      .map(({ mail }) => mail.text)
+      .filter((text) => text.includes("Further"))
+      .sort();
+  await expect
+    .poll(warnings)
+    .toEqual([
+      expect.stringMatching(/feeds had to retry.*flaky-warn\[\d\].* failed on attempt 1: connection reset/s),
+      expect.stringMatching(/feeds has a warning.*quality.* failed: 3 rows lack a city/s),
+    ]);
 });
 
 test("the command line counts items, and lists them when asked", async () => {

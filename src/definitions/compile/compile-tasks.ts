@@ -59,7 +59,10 @@ function checkKey(key: unknown, names: ReadonlyMap<string, Names>, vars: Vars, r
   const plainVars = varNames(vars, { early: true });
   checkTemplates(
     key,
-    withItem(new Map([...names, ["tasks", early], ["parent", early], ["vars", plainVars]]), early),
+    withItem(
+      new Map([...names, ["tasks", early], ["parent", early], ["isLatest", early], ["vars", plainVars]]),
+      early,
+    ),
     report,
   );
 }

@@ -26,6 +26,7 @@ export type TemplateScope = Pick<TaskContext, "date" | "params"> &
       | "period"
       | "previous"
       | "previousRun"
+      | "isLatest"
       | "partition"
       | "parent"
       | "item"

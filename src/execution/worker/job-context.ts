@@ -28,6 +28,7 @@ export function templateScopeOf(turn: Turn, base: TaskContext, tasks: Outputs): 
     period,
     previous,
     previousRun,
+    isLatest: base.isLatest,
     partition,
     params,
     vars,

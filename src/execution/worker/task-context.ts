@@ -1,4 +1,4 @@
-import { scopeOf } from "../../model/runs/scope.ts";
+import { isLatestAt, scopeOf } from "../../model/runs/scope.ts";
 import type { TaskContext } from "../../definitions/task-context.ts";
 import type { Json } from "../../model/json.ts";
 import type { Partition } from "../../model/partition.ts";
@@ -93,6 +93,7 @@ export function taskContextOf(services: Services, turn: Turn, given: TurnInputs)
     period,
     previous,
     previousRun,
+    isLatest: isLatestAt(services.clock.now(), catalog.timetableOf(run.pipeline, run.partition), slot),
     partition: partition && {
       ...partition,
       values: whole(catalog.partition(partition.set, partition.key)!).values,

@@ -1,4 +1,4 @@
-import { currentSlotOf, previousPeriod, slotBefore } from "../calendar/timetable.ts";
+import { currentSlotOf, nextSlot, previousPeriod, slotBefore } from "../calendar/timetable.ts";
 import type { Catalog } from "../catalog.ts";
 import type { Pipeline } from "../pipeline.ts";
 import { type Run, slotOf } from "../run.ts";
@@ -38,6 +38,12 @@ export function periodsOf(
     previous: previousPeriod(timetable, slot),
     previousRun: before ? { ...before.period, date: before.date, slot: before.at } : null,
   };
+}
+
+/** Whether no later slot has come. An ad hoc run was asked for as things are now, so it always counts. */
+export function isLatestAt(now: Date, timetable: Timetable | undefined, slot: Date | null): boolean {
+  const next = slot && timetable && nextSlot(timetable, slot);
+  return !next || now < next.at;
 }
 
 export function scopeOf(catalog: Catalog, pipeline: Pipeline, run: Run): RunScope {

@@ -20,7 +20,7 @@ function runOf(context: JobContext<unknown>): object {
   const { run, task, attempt, key, date, zone, slot, period, previous, partition, params, vars } = context;
   const { previousRun, parent, item = null, index = null } = context;
   const what = { id: run.id, pipeline: run.pipeline, generation: run.generation, started_by: run.startedBy };
-  const when = { date, zone, slot, period, previous, previous_run: previousRun };
+  const when = { date, zone, slot, period, previous, previous_run: previousRun, is_latest: context.isLatest };
   return { ...what, task, attempt, key, ...when, partition, params, vars, parent, item, index };
 }
 

@@ -80,6 +80,13 @@ function pipelineOf(job: CronJob, source: Source, noteOnce: Note): Imported {
     noteOnce(
       "Some commands send output to /dev/null. Take that out, and logs and alerts show why they fail.",
     );
+  // Cron mailed the words, so there they were the alert.
+  if (/(^|\|\|)\s*(\/bin\/)?(echo|printf)\s[^|>&;]*$/.test(command) && variables.get("MAILTO") !== "")
+    note(
+      command.includes("||")
+        ? 'Its "|| echo" makes a failure succeed, and nobody is mailed the words. Take that out to get an alert.'
+        : 'Nobody is mailed what it prints. To send those words, make it an "email" or "slack" task.',
+    );
   if (holdsASecret(command))
     note(
       "The command seems to hold a secret. Move it to env, as { env: NAME }, before you commit this file.",
