@@ -27,6 +27,7 @@ export const treeSize = ({ pipelines }: Size): number => Math.ceil(pipelines / 5
 const SETTINGS = `admins: [U0ADMIN]
 channels: { alerts: C0ALERTS, digest: C0DATA }
 mds: { allowHosts: [127.0.0.1], requestsPerSecond: 100 }
+alertRules: [{ match: { alertname: WarehouseDown }, holds: [fails-99] }]
 `;
 
 export async function writeSettings(folder: string): Promise<void> {
@@ -34,7 +35,7 @@ export async function writeSettings(folder: string): Promise<void> {
   await writeFile(join(folder, "signalbox.yml"), SETTINGS);
 }
 
-/** Every daily pipeline is due at midnight UTC. A tenth have an SLA, and a team has fifty. */
+/** Every daily pipeline is due at midnight UTC. A tenth have an SLA and a tag, and a team has fifty. */
 export async function writeProject(arena: Arena, size: Size): Promise<void> {
   const source = `import { pipeline } from "signalbox";
 ${MARK_IN_JAVASCRIPT}
@@ -46,7 +47,7 @@ const daily = Array.from({ length: ${size.pipelines} }, (_, index) =>
       team: "team-" + Math.floor(index / 50),
       owners: ["U0OWNER"],
       schedule: "0 0 * * *",
-      ...(index % 10 === 0 && { sla: "06:00" }),
+      ...(index % 10 === 0 && { sla: "06:00", tags: ["tier1"] }),
       ...(index > 0 && index < ${treeSize(size)} && { after: ["daily-" + Math.floor((index - 1) / 10)] }),
     },
     ({ task }) => void task("work", async ({ log }) => log("Done")),

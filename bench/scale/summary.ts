@@ -20,7 +20,7 @@ export function installationVerdicts({ midnight, preview, alert, slack }: Visit)
     ...under("Rerun preview, ms", preview?.median, 1000),
     ...under("Failure to alert at p99, ms", alert?.p99, 250),
     ...under("Slack acknowledged at p99, ms", slack?.acknowledged.p99, 100),
-    ...under("Slack answered at p99, ms", slack?.all.p99, 500),
+    ...under("Slack answered at p99, ms", slack?.all.p99, 300),
   ];
 }
 

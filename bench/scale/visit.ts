@@ -1,7 +1,7 @@
 import { inArena, type OwnServers } from "../harness/arena.ts";
 import { usageIn } from "../harness/processes.ts";
 import type { Spread } from "../harness/statistics.ts";
-import { withInstallation } from "./installation.ts";
+import { type Installation, withInstallation } from "./installation.ts";
 import { type Size, writeProject } from "./project.ts";
 import {
   failureToAlert,
@@ -14,6 +14,7 @@ import {
 import { seededDatabase } from "./seed.ts";
 import { timeApi } from "./surfaces/api.ts";
 import { timeCommandLine } from "./surfaces/command-line.ts";
+import { deployProject } from "./surfaces/deployed.ts";
 import { type SlackTimings, timeSlack } from "./surfaces/slack.ts";
 import type { Timings } from "./surfaces/stopwatch.ts";
 
@@ -52,6 +53,16 @@ export async function visit(
     return work();
   }
 
+  async function timeSurfaces(it: Installation): Promise<Pick<Visit, "slack" | "api" | "cli">> {
+    if (!["slack", "api", "cli"].some((name) => parts.includes(name))) return {};
+    const deployed = await deployProject(it, size);
+    return underLoad(it, load, async () => ({
+      slack: await part("slack", () => timeSlack(it, deployed, repeats)),
+      api: await part("api", () => timeApi(it, deployed, repeats)),
+      cli: await part("cli", () => timeCommandLine(it, deployed, Math.ceil(repeats / 3))),
+    }));
+  }
+
   const seed = await seededDatabase(servers, size);
   console.log(`Measuring ${JSON.stringify(size)}`);
   return inArena(
@@ -66,12 +77,8 @@ export async function visit(
         memoryMiB: usageIn(arena.folder).pssMiB,
         preview: await part("preview", () => previewRerun(it, size, repeats)),
         history: await part("history", () => workloadsOn(it, repeats)),
-        ...(await underLoad(it, load, async () => ({
-          alert: await part("alert", () => failureToAlert(it)),
-          slack: await part("slack", () => timeSlack(it, repeats)),
-          api: await part("api", () => timeApi(it, repeats)),
-          cli: await part("cli", () => timeCommandLine(it, Math.ceil(repeats / 3))),
-        }))),
+        alert: await part("alert", () => underLoad(it, load, () => failureToAlert(it))),
+        ...(await timeSurfaces(it)),
       }));
     },
     seed,

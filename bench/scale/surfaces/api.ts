@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { TODAY } from "../clock.ts";
 import type { Installation } from "../installation.ts";
 import { todaysRun } from "../scenarios.ts";
+import { type Deployed, PROJECT } from "./deployed.ts";
 import { Stopwatch, type Timings } from "./stopwatch.ts";
-import { failure, heldRun, MARKET } from "./subjects.ts";
+import { failure, heldRun, MARKET, outsideAlert } from "./subjects.ts";
 
 /** `route` is as the OpenAPI document has it, then any query; `subjects` fill its placeholders in order. */
 type Call = <Reply>(
@@ -21,7 +22,15 @@ async function read(call: Call, installation: Installation): Promise<void> {
     `runs ?date=${TODAY}`,
     "runs ?pipeline=mds-sync&limit=1000",
   ];
-  const reports = ["today", "today ?team=team-0", "digest", "report ?period=week", "report ?period=month"];
+  const reports = [
+    "today",
+    "today ?team=team-0",
+    "today ?tag=tier1",
+    "stale",
+    "digest",
+    "report ?period=week",
+    "report ?period=month",
+  ];
   const others = [
     "openapi.json",
     "server",
@@ -31,6 +40,8 @@ async function read(call: Call, installation: Installation): Promise<void> {
     "markets",
     "audit",
     "tokens",
+    "projects",
+    "releases",
   ];
   for (const path of [...lists, ...reports, ...others]) await call(`GET /v1/${path}`);
   for (const path of ["/healthz", "/readyz"]) await call(`GET ${path}`);
@@ -51,6 +62,8 @@ async function steerRuns(call: Call, installation: Installation): Promise<void> 
   await call("POST /v1/events", [], { name: "landed", id: randomUUID() });
   await call("POST /v1/pauses", [], { kind: "team", target: "team-0" });
   await call("POST /v1/pauses/resume", [], { kind: "team", target: "team-0" });
+  await call("POST /v1/pauses", [], { kind: "tag", target: "tier1" });
+  await call("POST /v1/pauses/{id}/resume", [await installation.number("select max(id) from pauses")], {});
   await heldRun(installation);
   const pending = await call<{ approvals: { id: string }[] }>("GET /v1/approvals");
   await call("POST /v1/approvals/{id}", [pending?.approvals[0]?.id], { decision: "approved" });
@@ -67,6 +80,38 @@ async function handleAlerts(call: Call, installation: Installation): Promise<voi
   await call("DELETE /v1/mutes ?topic=daily-2*");
 }
 
+async function takeOutsideAlerts(call: Call, installation: Installation): Promise<void> {
+  const key = randomUUID();
+  await call("POST /v1/alerts", [], { key, title: "DiskFull", status: "firing" });
+  const labels = { alertname: "QueueLong", instance: key };
+  const alerts = [
+    { status: "firing", labels, annotations: {}, startsAt: installation.clock.now(), fingerprint: key },
+  ];
+  await call("POST /v1/alerts/alertmanager", [], {
+    groupKey: key,
+    status: "firing",
+    groupLabels: labels,
+    commonLabels: labels,
+    alerts,
+  });
+  await call("POST /v1/incidents/{id}/lift", [await outsideAlert(installation)], {});
+}
+
+async function useProject(call: Call, { mapRun, logRun, deploy }: Deployed): Promise<void> {
+  await call("GET /v1/runs/{id}/tasks/{task}/items", [mapRun, "load"]);
+  for (const part of ["/lines", "/lines ?grep=row%20999", "/file"])
+    await call(`GET /v1/runs/{id}/logs${part}`, [logRun]);
+  await call("POST /v1/heartbeats/{name}", ["watched"], {});
+  const made = await call<{ url: string }>("POST /v1/heartbeats/{name}/address", ["watched"], {
+    replace: true,
+  });
+  const secret = JSON.stringify(made).match(/ping\/([\w-]+)/)?.[1];
+  await call("GET /v1/ping/{secret}/{signal}", [secret, "start"]);
+  await call("POST /v1/ping/{secret}", [secret], new Blob(["Done"], { type: "text/plain" }));
+  await deploy();
+  await call("POST /v1/projects/{project}/rollback", [PROJECT], {});
+}
+
 async function manageMarkets(call: Call, { operator }: Installation, round: number): Promise<void> {
   await call("GET /v1/markets/{key}", [MARKET]);
   await call("PATCH /v1/markets/{key}", [MARKET], { vans: round + 1 });
@@ -79,6 +124,7 @@ async function manageMarkets(call: Call, { operator }: Installation, round: numb
     new Blob([boundary], { type: "application/geo+json" }),
   );
   await call("POST /v1/markets/{key}/retire", ["operator-0-city-9"], {});
+  await call("POST /v1/markets/{key}/restore", ["operator-0-city-9"], {});
   await call("PUT /v1/partitions/{set}/{key}", ["market", "operator-0-city-9"], { active: true });
   await call("PUT /v1/operators/{operator}/credentials", ["operator-0"], { mdsToken: operator.token });
 
@@ -100,10 +146,15 @@ async function administer(call: Call): Promise<void> {
   const name = `bench-${randomUUID().slice(0, 8)}`;
   await call("POST /v1/tokens", [], { name, scopes: ["read"] });
   await call("DELETE /v1/tokens/{name}", [name]);
+  await call("POST /v1/console/links", [], {});
   await call("POST /v1/secrets/rotate", [], {});
 }
 
-export async function timeApi(installation: Installation, rounds: number): Promise<Timings> {
+export async function timeApi(
+  installation: Installation,
+  deployed: Deployed,
+  rounds: number,
+): Promise<Timings> {
   const stopwatch = new Stopwatch();
   const call: Call = (route, subjects = [], body) => {
     const [method = "", template = "", query = ""] = route.split(" ");
@@ -111,8 +162,9 @@ export async function timeApi(installation: Installation, rounds: number): Promi
     return stopwatch.time(route, () => installation.api(method, path + query, body));
   };
   for (let round = 0; round < rounds; round++) {
-    for (const part of [read, steerRuns, handleAlerts, manageMarkets, administer])
+    for (const part of [read, steerRuns, handleAlerts, takeOutsideAlerts, manageMarkets, administer])
       await part(call, installation, round);
+    await useProject(call, deployed);
   }
   const { paths } = await installation.api<{ paths: Record<string, object> }>("GET", "/v1/openapi.json");
   const routes = Object.entries(paths).flatMap(([path, methods]) =>

@@ -3,11 +3,12 @@ import { execa } from "execa";
 import { MAIN } from "../../systems/signalbox.ts";
 import { TODAY } from "../clock.ts";
 import type { Installation } from "../installation.ts";
+import type { Deployed } from "./deployed.ts";
 import { Stopwatch, type Timings } from "./stopwatch.ts";
-import { failure, heldRun, MARKET } from "./subjects.ts";
+import { failure, heldRun, MARKET, outsideAlert } from "./subjects.ts";
 
-/** These serve until they are stopped, write a new project, or call Datadog. */
-const NOT_ABOUT_AN_INSTALLATION = ["start", "dev", "demo", "init", "datadog", "help"];
+/** These serve until they are stopped, write a new project or a manifest, or call Datadog. */
+const NOT_ABOUT_AN_INSTALLATION = ["start", "dev", "demo", "init", "import", "manifest", "datadog", "help"];
 
 // Dates are spelled out, since the command line reads "today" from the real clock.
 const LINES = [
@@ -16,6 +17,7 @@ const LINES = [
   "diff",
   "doctor",
   "today",
+  "stale",
   "digest",
   "report month",
   "pipelines",
@@ -23,6 +25,9 @@ const LINES = [
   "why daily-1",
   "show daily-1",
   "logs daily-1",
+  "logs chatty",
+  "logs chatty --grep 999",
+  "show {map} --items load",
   "history daily-1",
   "lineage daily-0",
   "trigger load",
@@ -37,6 +42,9 @@ const LINES = [
   "incidents",
   "acknowledge {incident}",
   "annotate {incident} --close",
+  "lift {alert}",
+  "ping-address watched --replace",
+  "watch watched -- true",
   "subscribe daily-1* --to U0ANA",
   "subscriptions",
   "unsubscribe daily-1* --to U0ANA",
@@ -46,17 +54,28 @@ const LINES = [
   `markets ${MARKET}`,
   "onboard-city {unique} --operator operator-0 --timezone UTC --history-days 1 --mds-url {feed}",
   "approvals",
+  "releases",
+  "console",
   "audit",
   "tokens",
   "rotate-key",
 ];
 
+/** Run in the deployed project's folder, after an edit there. */
+const PROJECT_LINES = ["diff", "deploy --yes", "rollback"];
+
 /** Each timing is a whole process, Node's own start included. */
-export async function timeCommandLine(installation: Installation, rounds: number): Promise<Timings> {
+export async function timeCommandLine(
+  installation: Installation,
+  deployed: Deployed,
+  rounds: number,
+): Promise<Timings> {
   const run = execa({ cwd: installation.folder, env: installation.env, extendEnv: false, stdin: "ignore" });
   const fillers: Record<string, () => string | Promise<string | number>> = {
     "{held}": () => heldRun(installation),
     "{incident}": async () => (await failure(installation)).incident,
+    "{alert}": () => outsideAlert(installation),
+    "{map}": () => deployed.mapRun,
     "{unique}": () => `x${randomUUID().slice(0, 8)}`,
     "{feed}": () => installation.operator.cityUrl(randomUUID()),
   };
@@ -68,6 +87,11 @@ export async function timeCommandLine(installation: Installation, rounds: number
       );
       await stopwatch.time(line, () => run(process.execPath, [MAIN, ...words]));
     }
+    await deployed.edit();
+    for (const line of PROJECT_LINES)
+      await stopwatch.time(`${line} (a project)`, () =>
+        run({ cwd: deployed.folder })(process.execPath, [MAIN, ...line.split(" ")]),
+      );
   }
   const { stdout: help } = await run(process.execPath, [MAIN, "--help"]);
   const verbs = help.match(/(?<=^ {2})[a-z][\w-]+/gm) ?? [];

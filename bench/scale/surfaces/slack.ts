@@ -1,8 +1,9 @@
-import { verbs } from "../../../test/support/built-in.ts";
-import { type Message, textOf, type View } from "../../../test/support/slack.ts";
-import { waitFor } from "../../../test/support/slack-wait.ts";
+import { handlers, verbs } from "../../../test/support/built-in.ts";
 import { type Spread, spreadOf } from "../../harness/statistics.ts";
 import type { Installation } from "../installation.ts";
+import type { Deployed } from "./deployed.ts";
+import { dailyRunsEnded, type Journey, JOURNEYS } from "./journeys.ts";
+import { timeJourney } from "./slack-steps.ts";
 import { Stopwatch, type Timings } from "./stopwatch.ts";
 import { failure, heldRun, MARKET } from "./subjects.ts";
 
@@ -17,12 +18,18 @@ const LINES = [
   "today",
   "today team:team-0",
   `today market:${MARKET}`,
+  "today tag:tier1",
+  "stale",
   "digest",
   "report week",
   "report month",
+  "report last 30 days",
   "why daily-1",
+  "why daily-1 last night",
   "show daily-1",
   "logs daily-1",
+  "logs chatty",
+  "logs mapped load[3]",
   "history daily-1",
   `history mds-sync ${MARKET}`,
   "lineage daily-0",
@@ -32,6 +39,7 @@ const LINES = [
   "rerun daily-0 today downstream",
   "backfill daily-48 2027-03-01 to 2027-03-04",
   "approvals",
+  "ack fails-0",
   "cancel held",
   "mark fails-0 succeeded",
   "pause team:team-0",
@@ -46,40 +54,35 @@ const LINES = [
   "markets",
   `markets ${MARKET}`,
   "audit",
+  "releases",
+  "console",
 ];
 
-const isPlaceholder = (surface: Message | View): boolean =>
-  "hash" in surface && /Loading|One moment/.test(textOf(surface));
-
-/** From the command until its answer can be read: a message in its channel, or a modal past its loading view. */
-export async function timeSlack(installation: Installation, rounds: number): Promise<SlackTimings> {
+/** From a command, click or submission until its answer can be read. */
+export async function timeSlack(
+  installation: Installation,
+  deployed: Deployed,
+  rounds: number,
+): Promise<SlackTimings> {
   const { slack } = installation;
   const stopwatch = new Stopwatch();
   const answers: Record<string, string> = {};
   const firstAck = slack.acks.length;
-  let channels = 0;
-
-  async function ask(line: string): Promise<Message | View> {
-    // A channel each, so that no command waits for Slack's one post a second or takes another's answer.
-    const channel = `C0TIMED${++channels}`;
-    slack.workspace.addChannel({ id: channel, name: `timed-${channels}` });
-    const admin = slack.as("U0ADMIN", channel);
-    await admin.command(`/pipelines ${line}`);
-    const shown = (): (Message | View)[] => [
-      ...slack.state.messages.all.filter((each) => each.channel === channel),
-      ...admin.modals,
-    ];
-    return waitFor(slack, `an answer to ${line}`, shown, (surface) => !isPlaceholder(surface));
-  }
 
   for (let round = 0; round < rounds; round++) {
     await Promise.all([heldRun(installation), failure(installation)]);
-    for (const line of LINES) {
-      const answer = await stopwatch.time(line, () => ask(line));
-      if (answer) answers[line] = textOf(answer).replaceAll("\n", " ").slice(0, 100);
+    for (const journey of [...LINES.map((line): Journey => ({ line, steps: [] })), ...JOURNEYS]) {
+      await journey.before?.(installation, deployed);
+      Object.assign(answers, await timeJourney(slack, stopwatch, journey));
     }
-    await stopwatch.time("App Home", () => slack.as("U0OWNER").openHome());
+    await dailyRunsEnded(installation);
   }
   const acknowledged = spreadOf(slack.acks.slice(firstAck).map(({ ms }) => ms));
-  return { ...stopwatch.timings(verbs.map(({ name }) => name)), acknowledged, answers };
+  const expected = [
+    ...verbs.map(({ name }) => name),
+    ...Object.keys(handlers.actions).map((id) => `click ${id}`),
+    ...Object.keys(handlers.views).map((id) => `submit ${id}`),
+    ...Object.keys(handlers.options).map((id) => `search ${id}`),
+  ];
+  return { ...stopwatch.timings(expected), acknowledged, answers };
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { until } from "../../harness/until.ts";
 import type { Installation } from "../installation.ts";
 
@@ -19,4 +20,10 @@ export async function failure({ api, number }: Installation): Promise<{ run: str
     number("select incident_id from incident_runs where run_id = $1", [run]);
   await until("an incident", incidentOf);
   return { run, incident: await incidentOf() };
+}
+
+/** Raises an alert from outside that holds a pipeline, and returns its incident. */
+export async function outsideAlert({ api, number }: Installation): Promise<number> {
+  await api("POST", "/v1/alerts", { key: randomUUID(), title: "WarehouseDown", status: "firing" });
+  return number("select max(id) from incidents");
 }
