@@ -47,7 +47,8 @@ export async function runProgram(args: string[]): Promise<void> {
   }
 }
 
-async function programFor(typed: string | undefined): Promise<Command> {
+/** The command line, with the command of that name loaded. */
+export async function programFor(typed: string | undefined): Promise<Command> {
   const program = new Command("signalbox")
     .description("A pipeline scheduler and alerting hub that people run from Slack")
     .version(VERSION)

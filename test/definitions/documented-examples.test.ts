@@ -1,30 +1,17 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { jsonSchemas } from "../../src/definitions/schemas/json-schema.ts";
 import { readProject } from "../../src/built-in.ts";
+import { runTrial } from "../../src/definitions/trial/trial.ts";
 import { tryPipeline } from "../../src/testing.ts";
+import { examplesIn, ROOT as root } from "../support/docs.ts";
 import { folderWith, load, yamlOf } from "./project.ts";
 
-const root = fileURLToPath(new URL("../..", import.meta.url));
 const read = (path: string) => readFileSync(join(root, path), "utf8");
-const pages = [...readdirSync(root), ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)].filter(
-  (path) => path.endsWith(".md"),
-);
-
-const blocks = pages.flatMap((page) => {
-  const text = read(page);
-  return [...text.matchAll(/^```(ya?ml|ts|typescript)\n(.*?)^```/gms)].map(
-    ({ 1: language, 2: code, index }) => ({
-      where: `${page}:${text.slice(0, index).split("\n").length}`,
-      yaml: language!.startsWith("y"),
-      code: code!,
-    }),
-  );
-});
+const typescript = examplesIn("ts", "typescript");
 const documentsOf = (yaml: string): Record<string, any>[] =>
   parseAllDocuments(yaml).map((document) => document.toJS());
 const { settingsSchema } = await readProject("schema");
@@ -33,7 +20,7 @@ const isSettings = (document: object) => Object.keys(document).every((key) => ke
 const isForeign = (document: object) =>
   ["apiVersion", "services", "jobs", "steps"].some((key) => key in document);
 
-const examples = blocks.filter(({ yaml, code }) => yaml && !documentsOf(code).some(isForeign));
+const examples = examplesIn("yaml", "yml").filter(({ code }) => !documentsOf(code).some(isForeign));
 const documents = examples.flatMap(({ code }) => documentsOf(code));
 /** An example may use any connection or pool that the docs set up. */
 const settings = Object.fromEntries(
@@ -56,43 +43,84 @@ function asPipeline(document: Record<string, any>, taskKeys: string[]) {
   return { name: "example", tasks: { work: { script: "true" } }, ...document };
 }
 
-describe("the README and docs", () => {
-  test.each(examples)("the YAML at $where is valid, with no warning", async ({ code }) => {
-    const written = documentsOf(code);
-    if (written.every(isSettings)) return expect((await load({ "signalbox.yml": code })).report).toBe("");
-    const { jobTypes } = await load({});
-    const { report } = await load({
-      "signalbox.yml": JSON.stringify(written.find(isSettings) ?? settings),
-      "pipelines/a.yml": written
-        .filter((each) => !isSettings(each))
-        .map((each) => JSON.stringify(asPipeline(each, [...jobTypes.keys()])))
-        .join("\n---\n"),
-      "pipelines/parents.yml": yamlOf(
-        Object.fromEntries(
-          Object.entries({
-            "ingest-hourly": "period: hour",
-            "audience-model": "period: day",
-            weblogs: "period: day\npartitions: kind",
-            trades: 'period: day\ntasks: { validate: { script: "true" } }',
-          }).filter(([name]) => !written.some((each) => each.name === name)),
-        ),
-      ),
-    });
-    expect(report).toBe("");
-  });
+/** A trial starts no job, so these stand for the outputs that examples read. */
+const OUTPUTS = {
+  list: [{ id: "trips" }],
+  launch: { clusterId: "j-1" },
+  tell: { channel: "C0DATA", ts: "1.1", thread: "1.1" },
+};
+const SAMPLES = { string: "text", number: 1, boolean: true, date: "2027-03-05", secret: "hidden", json: {} };
 
-  test.each(blocks.filter(({ code }) => code.includes('from "signalbox";')))(
-    "the TypeScript at $where loads",
+/** Runs the pipelines of one file as `tryPipeline` does: code for real, and jobs as far as their filled-in settings. */
+async function expectTrialsToPass(project: Awaited<ReturnType<typeof load>>, names: string[]) {
+  const pipelines = [...project.pipelines.values()];
+  for (const name of names) {
+    const { params, tasks, partitions } = project.pipelines.get(name)!;
+    const required = Object.entries(params).filter(([, param]) => param.required);
+    const jobs = tasks.filter((task) => !project.code.get(name)?.has(task.name)).map((task) => task.name);
+    const trial = await runTrial({ ...project, pipelines }, name, {
+      params: Object.fromEntries(
+        required.map(([key, param]) => [key, param.choices?.[0] ?? SAMPLES[param.type]]),
+      ),
+      partition: partitions ? { key: "acme", values: { shifts: ["06:00"] } } : undefined,
+      at: "2027-03-03T12:00Z",
+      vars: { bucket: "lake" },
+      stubs: Object.fromEntries(Object.entries(OUTPUTS).filter(([task]) => jobs.includes(task))),
+    });
+    expect(Object.values(trial.tasks).flatMap(({ error }) => error ?? [])).toEqual([]);
+    expect(trial.state).toBe("succeeded");
+  }
+}
+
+describe("the README and docs", () => {
+  test.each(examples)(
+    "the YAML at $where is valid, with no warning, and passes a trial",
     async ({ code }) => {
-      const { report } = await load({ "signalbox.yml": JSON.stringify(settings), "pipelines/a.ts": code });
-      expect(report).toBe("");
+      const written = documentsOf(code);
+      if (written.every(isSettings)) return expect((await load({ "signalbox.yml": code })).report).toBe("");
+      const { jobTypes } = await load({});
+      const shown = written
+        .filter((each) => !isSettings(each))
+        .map((each) => asPipeline(each, [...jobTypes.keys()]));
+      const project = await load({
+        "signalbox.yml": JSON.stringify(written.find(isSettings) ?? settings),
+        "pipelines/a.yml": shown.map((each) => JSON.stringify(each)).join("\n---\n"),
+        "pipelines/parents.yml": yamlOf(
+          Object.fromEntries(
+            Object.entries({
+              "ingest-hourly": "period: hour",
+              "audience-model": "period: day",
+              weblogs: "period: day\npartitions: kind",
+              trades: 'period: day\ntasks: { validate: { script: "true" } }',
+            }).filter(([name]) => !written.some((each) => each.name === name)),
+          ),
+        ),
+      });
+      expect(project.report).toBe("");
+      await expectTrialsToPass(
+        project,
+        shown.map(({ name }) => name),
+      );
+    },
+  );
+
+  test.each(typescript.filter(({ code }) => code.includes('from "signalbox";')))(
+    "the TypeScript at $where loads, and its own pipelines pass a trial",
+    async ({ code }) => {
+      const project = await load({ "signalbox.yml": JSON.stringify(settings), "pipelines/a.ts": code });
+      expect(project.report).toBe("");
+      // Not the extensions of onboarding, whose built-in steps need a database and a feed.
+      await expectTrialsToPass(
+        project,
+        [...project.pipelines.keys()].filter((name) => code.includes(`name: "${name}"`)),
+      );
     },
   );
 
   test("the unit test that they show passes", async () => {
     const [greet, shown] = ['name: "greet"', "tryPipeline("].map(
       (mark) =>
-        blocks.find(({ where, code }) => where.startsWith("docs/pipelines") && code.includes(mark))!.code,
+        typescript.find(({ where, code }) => where.startsWith("docs/pipelines") && code.includes(mark))!.code,
     );
     const dir = folderWith({ "pipelines/greet.ts": greet! });
     const body = shown!.replace(/^import .*$/gm, "");

@@ -54,14 +54,32 @@ const PEER_KEYS: Record<string, string> = {
   conn_id: 'put "connection" under the job, such as "sql"',
 };
 
+/** The names in Airflow's templates, and then what to write here. */
+const PEER_TEMPLATE_NAMES: Record<string, string> = {
+  "ds ds_nodash":
+    'write "date" for the day that the run is scheduled on, or "previousRun.date" for the earlier day that Airflow 2 gives as "ds"',
+  "ts ts_nodash logical_date execution_date":
+    'write "slot" for the time that the run is scheduled for, or "previousRun.slot" for Airflow 2\'s logical date',
+  "data_interval_start data_interval_end":
+    'the time since the run before is from "previousRun.slot" to "slot"',
+  "prev_ds prev_execution_date": 'the run before is "previousRun", with "date" and "slot"',
+  "macros yesterday_ds tomorrow_ds": 'move a date with a filter, as in {{ date | add: "-7d" }}',
+  "ti task_instance": 'a task\'s output is "tasks.<name>.output"',
+  dag_run: 'a run\'s parameters are "params.<name>"',
+  var: 'a variable is "vars.<name>"',
+};
+
 const fold = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
 
-const OURS = new Map(
-  Object.entries(PEER_KEYS).flatMap(([keys, ours]) => keys.split(" ").map((key) => [fold(key), ours])),
-);
+function hintsFrom(table: Record<string, string>): (word: string) => string {
+  const ours = new Map(
+    Object.entries(table).flatMap(([words, advice]) => words.split(" ").map((word) => [fold(word), advice])),
+  );
+  return (word) => (ours.has(fold(word)) ? ` In Signalbox, ${ours.get(fold(word))}.` : "");
+}
 
 /** A sentence to follow "Unknown key", or nothing. */
-export function peerHint(key: string): string {
-  const ours = OURS.get(fold(key));
-  return ours ? ` In Signalbox, ${ours}.` : "";
-}
+export const peerHint = hintsFrom(PEER_KEYS);
+
+/** A sentence to follow a template's mistake, by the name that it starts with, or nothing. */
+export const peerTemplateHint = hintsFrom(PEER_TEMPLATE_NAMES);

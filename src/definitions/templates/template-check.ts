@@ -1,5 +1,6 @@
 import { messageOf } from "../../model/errors.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
+import { peerTemplateHint } from "../schemas/peer-keys.ts";
 import type { ReportProblem } from "../source.ts";
 import { parseTemplate } from "./templates.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
@@ -65,7 +66,8 @@ function nameProblem(path: string[], names: Names): string | undefined {
     if (next === undefined) {
       const others = known === VALUE ? [] : [...known.keys()];
       const list = others.length > 0 && others.length <= 12 ? ` It can be ${others.join(", ")}.` : "";
-      return `Unknown name "${path.slice(0, depth + 1).join(".")}".${didYouMean(key, others) || list}`;
+      const hint = (depth === 0 && peerTemplateHint(key)) || didYouMean(key, others) || list;
+      return `Unknown name "${path.slice(0, depth + 1).join(".")}".${hint}`;
     }
     known = next;
   }
@@ -100,7 +102,10 @@ export function checkTemplates(
       }),
     );
   } catch (error) {
-    report(path, messageOf(error));
+    // A call such as macros.ds_add(…) fails to parse, and the parser's reason would mislead.
+    const [, expression, name = ""] = /^(\{\{ (\w+).* \}\}) cannot be read/.exec(messageOf(error)) ?? [];
+    const hint = peerTemplateHint(name);
+    report(path, hint ? `${expression} cannot be read.${hint}` : messageOf(error));
     return [];
   }
 }
