@@ -31,7 +31,11 @@ await withSignalbox(async ({ db, clock }) => {
     );
     await db.transaction((tx) => pipeline(Readable.from(rowsOf(trips)), tx.client.query(copy)));
     const started = performance.now();
-    const boundary = (await boundaryFromTrips(db, trips, clock.now()))!;
+    const boundary = (await boundaryFromTrips(
+      db,
+      { id: trips, historyFrom: new Date(0), readUntil: clock.now() },
+      clock.now(),
+    ))!;
     const seconds = Number(((performance.now() - started) / 1000).toFixed(2));
     results.push({ trips, coverage: boundary.coverage, seconds, peakMemoryMb: peakMemoryMb() });
   }

@@ -1,4 +1,4 @@
-// Onboards one city from an unthrottled sample operator in another process, and times `ingest-history`.
+// Onboards one city from an unthrottled sample operator in another process, and times reading its history.
 //   npx tsx bench/ingest.ts [--days 180] [--records 2000000] [--version 1.2]
 import { fork } from "node:child_process";
 import { once } from "node:events";
@@ -62,12 +62,13 @@ async function measure(): Promise<void> {
       "select (select count(*) from market_trips) + (select count(*) from market_events) as records",
     );
     const { records } = stored!;
+    const ingestSeconds = seconds("read-first-days") + seconds("ingest-history");
     console.log({
       version: values.version,
       days,
       records,
-      ingestSeconds: seconds("ingest-history"),
-      recordsPerSecond: Math.round(records / seconds("ingest-history")),
+      ingestSeconds,
+      recordsPerSecond: Math.round(records / ingestSeconds),
       boundarySeconds: seconds("assign-boundary"),
       memoryBeforeMb,
       ingestMemoryMb,

@@ -7,10 +7,16 @@ import { startServers } from "../scripts/servers.ts";
 import { startSignalbox } from "../src/app.ts";
 import type { Services } from "../src/services.ts";
 
-/** Runs Signalbox in this process on a private Postgres and Redis, with no limit on the request rate. */
-export async function withSignalbox(work: (services: Services) => Promise<void>): Promise<void> {
+/** Runs Signalbox in this process on a private Postgres and Redis, by default with no limit on the request rate. */
+export async function withSignalbox(
+  work: (services: Services) => Promise<void>,
+  requestsPerSecond = 10_000,
+): Promise<void> {
   const dir = await mkdtemp(join(tmpdir(), "signalbox-bench-"));
-  await writeFile(join(dir, "signalbox.yml"), "mds: { allowHosts: [127.0.0.1], requestsPerSecond: 10000 }");
+  await writeFile(
+    join(dir, "signalbox.yml"),
+    `mds: { allowHosts: [127.0.0.1], requestsPerSecond: ${requestsPerSecond} }`,
+  );
   const servers = await startServers();
   try {
     const env = {

@@ -28,6 +28,7 @@ import { up as wholeLogs } from "./028-whole-logs.ts";
 import { up as heartbeats } from "./026-heartbeats.ts";
 import { up as outsideAlerts } from "./025-outside-alerts.ts";
 import { up as fence } from "./029-fence.ts";
+import { up as firstDays } from "./029-first-days.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -60,4 +61,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "028-whole-logs": wholeLogs,
   "025-outside-alerts": outsideAlerts,
   "029-fence": fence,
+  "029-first-days": firstDays,
 };

@@ -82,6 +82,7 @@ CREATE TABLE public.boundaries (
     coverage double precision,
     dots json NOT NULL,
     updated_at timestamp with time zone NOT NULL,
+    provisional boolean DEFAULT false NOT NULL,
     CONSTRAINT boundaries_source_check CHECK ((source = ANY (ARRAY['derived'::text, 'uploaded'::text])))
 );
 
@@ -633,7 +634,8 @@ CREATE VIEW public.market_boundaries AS
     b.area_km2,
     b.parts,
     b.coverage,
-    b.updated_at
+    b.updated_at,
+    b.provisional
    FROM (public.boundaries b
      JOIN public.markets m ON ((m.id = b.market_id)));
 
@@ -871,7 +873,8 @@ CREATE TABLE public.partitions (
     "values" jsonb NOT NULL,
     created_at timestamp with time zone NOT NULL,
     retired_at timestamp with time zone,
-    sealed_values text
+    sealed_values text,
+    only_for text[]
 );
 
 CREATE TABLE public.pause_summaries (

@@ -11,10 +11,14 @@ export const SHOW_ACTION = "markets.show";
 export const PAGE_ACTION = "markets.page";
 const PAGE_SIZE = 15;
 
-export function marketStatus({ state, behind, syncedAt, gapHours }: MarketOverview, now: Date): Mrkdwn {
+export function marketStatus(
+  { state, behind, syncing, syncedAt, gapHours }: MarketOverview,
+  now: Date,
+): Mrkdwn {
   const synced = syncedAt && `synced ${relative(syncedAt, now)}`;
   const gaps = gapHours > 0 && `${plural(gapHours, "hour")} missing`;
-  if (state === "onboarding") return join(["⏳ Onboarding not finished"]);
+  if (state === "onboarding")
+    return join(syncing ? ["⏳ Syncing, history not complete", synced] : ["⏳ Onboarding not finished"]);
   if (state === "retired") return join(["⚪ Retired"]);
   if (state === "paused") return join(["⏸️ Paused", synced, gaps]);
   return join([behind ? "🔴 Behind" : "✅ Fresh", synced, gaps]);

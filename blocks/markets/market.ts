@@ -47,9 +47,19 @@ export function boundaryPicture(market: Market, boundary: Boundary): Block {
   );
 }
 
+export function provisionalNote({ provisional }: Boundary): Blocks {
+  return [
+    provisional && context("This boundary is provisional: it is redrawn once the whole history is read."),
+  ];
+}
+
 export function boundaryBlocks(market: Market, boundary: Boundary): Blocks {
   const facts = md`*Boundary:* ${describeBoundary(boundary)}${boundary.source === "uploaded" && " · uploaded"}`;
-  return [section(join([facts, mapLink(market)])), boundaryPicture(market, boundary)];
+  return [
+    section(join([facts, mapLink(market)])),
+    boundaryPicture(market, boundary),
+    provisionalNote(boundary),
+  ];
 }
 
 const geoJsonButton = ({ key }: Market): Button => button("GeoJSON", MARKET_ACTIONS.geoJson, key);

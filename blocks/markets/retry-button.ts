@@ -10,7 +10,12 @@ export const RETRY_ACTION = "markets.retry";
 export const FAILED_CITIES_ACTION = "markets.failed";
 
 /** These steps retry whatever may pass, so a failure at the first attempt means that a field is wrong. */
-export const STEPS_THAT_JUDGE_FIELDS = ["check-credentials", "create-market", "ingest-history"];
+export const STEPS_THAT_JUDGE_FIELDS = [
+  "check-credentials",
+  "create-market",
+  "read-first-days",
+  "ingest-history",
+];
 
 /** Opens a failed onboarding's form, or a list of them. */
 export function retryButton(failed: number[], style?: "primary"): Button {

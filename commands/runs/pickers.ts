@@ -14,7 +14,7 @@ import { directoryOf } from "../../src/platform/slack/directory.ts";
 import type { ActionContext, Context, OptionsContext, ViewContext } from "../toolkit/feature.ts";
 import { todayOf } from "../toolkit/answers.ts";
 import { runsNamed } from "./run-arguments.ts";
-import { partitionWord } from "../../src/model/partition.ts";
+import { partitionWord, runsFor } from "../../src/model/partition.ts";
 
 const formState = z
   .object({ verb: z.string().default(""), pipeline: z.string().optional(), why: z.string().optional() })
@@ -52,8 +52,9 @@ async function chosenPipeline({ readCatalog, metadata }: OptionsContext): Promis
 }
 
 export async function partitionOptions(context: OptionsContext): Promise<Choice[]> {
-  const set = (await chosenPipeline(context))?.partitions ?? partitionWord();
-  const active = (await context.readCatalog()).partitionsOf(set).filter(({ retiredAt }) => !retiredAt);
+  const pipeline = await chosenPipeline(context);
+  const keys = (await context.readCatalog()).partitionsOf(pipeline?.partitions ?? partitionWord());
+  const active = keys.filter((key) => runsFor(key, pipeline?.name ?? ""));
   const choices = active.map(({ key, values: { name } }) =>
     choiceOf(key, typeof name === "string" ? name : undefined),
   );

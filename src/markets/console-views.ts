@@ -8,6 +8,7 @@ export interface ListedMarket {
   operator: string;
   state: "onboarding" | "active" | "paused" | "retired";
   behind: boolean;
+  syncing: boolean;
   syncedAt: number | null;
   gapHours: number;
 }
@@ -22,6 +23,7 @@ export interface MarketPage extends ListedMarket {
     /** An even sample of the trips' ends, taken when the boundary was made. */
     dots: Position[];
     source: string;
+    provisional: boolean;
     areaKm2: number;
     coverage: number | null;
   } | null;

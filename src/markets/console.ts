@@ -6,8 +6,17 @@ import { GAP_WORDS } from "./ingest/data-report.ts";
 import type { MarketOverview } from "./market.ts";
 import { getMarket, listMarkets, tripsByDay } from "./operations/read.ts";
 
-function listed({ key, name, operator, state, behind, syncedAt, gapHours }: MarketOverview): ListedMarket {
-  return { key, name, operator, state, behind, gapHours, syncedAt: syncedAt?.getTime() ?? null };
+function listed({
+  key,
+  name,
+  operator,
+  state,
+  behind,
+  syncing,
+  syncedAt,
+  gapHours,
+}: MarketOverview): ListedMarket {
+  return { key, name, operator, state, behind, syncing, gapHours, syncedAt: syncedAt?.getTime() ?? null };
 }
 
 const WRITERS = ["audit", "pipeline:onboard-city", "pipeline:mds-sync"] as const;
@@ -37,6 +46,7 @@ export const marketsConsole: ConsolePart = {
                 geometry: boundary.geometry,
                 dots: boundary.dots,
                 source: boundary.source,
+                provisional: boundary.provisional,
                 areaKm2: boundary.areaKm2,
                 coverage: boundary.coverage,
               }

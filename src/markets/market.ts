@@ -23,7 +23,7 @@ export interface MarketDetails {
 export interface Market extends MarketDetails, Omit<Rows["markets"], keyof MarketDetails | "dialects"> {
   dialects: FeedDialects;
   extras: JsonObject;
-  /** Its first onboarding has not set up the sync yet. */
+  /** Its first onboarding has not opened it to all pipelines yet. */
   unfinished: boolean;
   /** What read the records of its former feed has not been marked stale yet. */
   historyReplaced: boolean;
@@ -36,6 +36,12 @@ export const NO_DETAILS: Omit<MarketDetails, "timezone"> = {
   vans: null,
   vanCapacity: null,
 };
+
+/** Every hour since the start of its history has been asked for. */
+export const hasWholeHistory = ({
+  readUntil,
+  historyFrom,
+}: Pick<Market, "readUntil" | "historyFrom">): boolean => readUntil > historyFrom;
 
 /** What pipelines partitioned by market see as `partition.values`. */
 export function partitionValues(market: Market): JsonObject {
@@ -61,6 +67,7 @@ export const overviewSchema = z.object({
   operator: z.string(),
   timezone: z.string(),
   state: z.enum(MARKET_STATES),
+  syncing: z.boolean().describe("It is active, or is onboarding and syncs while its history loads"),
   syncedAt: z.date().nullable(),
   dataUntil: z.date().nullable().describe("The end of the newest hour whose trips are stored"),
   behind: z.boolean().describe("Active, but no sync has succeeded for 20 minutes"),
@@ -95,7 +102,7 @@ export function beingOnboarded(name: string, operator: string): Refusal {
 
 function whyNot(state: MarketState, transition: Transition): string {
   if (state === "onboarding")
-    return "never finished onboarding, so nothing runs for it. Onboard it again, or delete it.";
+    return "never finished onboarding, so its pipelines do not run. Onboard it again, or delete it.";
   if (state === "retired") return "is retired, so nothing runs for it. It can be brought back, or deleted.";
   if (transition === "delete") return `is ${state}. Retire it first.`;
   return transition === "resume" ? "is not paused." : "is not retired.";

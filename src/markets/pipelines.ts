@@ -15,6 +15,7 @@ import type { JsonObject } from "../model/json.ts";
 import { addedByProject, checkCityParams, CITY_PARAMS, MDS_SYNC, ONBOARD_CITY } from "./city-request.ts";
 import type { DataTotals } from "./ingest/data-report.ts";
 import { MARKET_SET } from "./market.ts";
+import { readFirstDays } from "./steps/first-days.ts";
 import { ingestHistory } from "./steps/ingest-history.ts";
 import {
   assignBoundary,
@@ -94,16 +95,27 @@ export function onboardCity<const Specs extends ParamSpecs = Record<never, never
           ),
       );
       const onMarket = { ...SAFE_TO_REPEAT, inputs: { market } };
+      const reading = { ...onMarket, ...perOperator, retries: 4, retryDelay: "30s" };
+      const firstDays = task(
+        "read-first-days",
+        { label: "Read the last days and start syncing", ...reading },
+        (context) => readFirstDays(context, context.inputs.market.key).catch(failFastForPeople),
+      );
       const history = task(
         STEPS.history.name,
-        { label: "Ingest history", ...onMarket, ...perOperator, retries: 4, retryDelay: "30s" },
+        { label: "Ingest history", ...reading, needs: [firstDays] },
         (context) => ingestHistory(context, context.inputs.market.key).catch(failFastForPeople),
       );
-      task(STEPS.sync.name, { label: "Set up periodic sync", ...onMarket, needs: [history] }, (context) =>
-        setUpSync(context, context.inputs.market.key),
+      const boundary = task(
+        STEPS.boundary.name,
+        { label: "Assign boundary", ...onMarket, needs: [history] },
+        (context) => assignBoundary(context, context.inputs.market.key),
       );
-      task(STEPS.boundary.name, { label: "Assign boundary", ...onMarket, needs: [history] }, (context) =>
-        assignBoundary(context, context.inputs.market.key),
+      // After the boundary, so that no pipeline of the market reads the provisional one.
+      task(
+        STEPS.sync.name,
+        { label: "Start its pipelines", ...onMarket, needs: [history, boundary] },
+        (context) => setUpSync(context, context.inputs.market.key),
       );
     },
   );

@@ -1,4 +1,4 @@
-import type { Partition } from "./partition.ts";
+import { type Partition, runsFor } from "./partition.ts";
 import type { Pause } from "./pause.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Rule, Timetable } from "./slot.ts";
@@ -51,13 +51,16 @@ export function latestRuleOf(world: World, pipeline: string, partition: string):
 export function isRetired(catalog: Catalog, run: Pick<Run, "pipeline" | "partition">): boolean {
   const pipeline = catalog.pipelines.get(run.pipeline);
   if (!pipeline) return true;
-  return !!(pipeline.partitions && catalog.partition(pipeline.partitions, run.partition)?.retiredAt);
+  const partition = pipeline.partitions && catalog.partition(pipeline.partitions, run.partition);
+  return !!partition && !runsFor(partition, pipeline.name);
 }
 
 /** The pipeline's active partition keys: all if `given` is empty, or else just that one. */
 export function keysFor(catalog: Catalog, pipeline: Pipeline, given: string): string[] {
   if (!pipeline.partitions) return [""];
-  const active = catalog.partitionsOf(pipeline.partitions).filter((partition) => !partition.retiredAt);
+  const active = catalog
+    .partitionsOf(pipeline.partitions)
+    .filter((partition) => runsFor(partition, pipeline.name));
   return active.map((partition) => partition.key).filter((key) => given === "" || key === given);
 }
 

@@ -13,6 +13,25 @@ export interface PartitionEdit {
   timezone?: string;
   values?: JsonObject;
   active?: boolean;
+  /** Keeps a key that is being prepared from all but these pipelines; null opens it. A key that is open stays open. */
+  onlyFor?: string[] | null;
+}
+
+/** The key is still being prepared, and to this pipeline it does not exist yet. */
+export function isClosedTo(partition: Pick<Partition, "onlyFor"> | undefined, pipeline: string): boolean {
+  return !!partition?.onlyFor && !partition.onlyFor.includes(pipeline);
+}
+
+export function runsFor(partition: Partition | undefined, pipeline: string): boolean {
+  return !!partition && !partition.retiredAt && !isClosedTo(partition, pipeline);
+}
+
+export function onlyForAfter(
+  old: Partition | undefined,
+  { onlyFor, active }: PartitionEdit,
+): string[] | null {
+  if (!old || (old.retiredAt && active)) return onlyFor ?? null;
+  return old.onlyFor && onlyFor !== undefined ? onlyFor : old.onlyFor;
 }
 
 /** A set that an extension keeps. */

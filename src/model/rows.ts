@@ -58,6 +58,7 @@ export interface Rows {
     coverage: number | null;
     dots: Json;
     updatedAt: Date;
+    provisional: boolean;
   };
   callbacks: {
     key: string;
@@ -434,6 +435,7 @@ export interface Rows {
     createdAt: Date;
     retiredAt: Date | null;
     sealedValues: string | null;
+    onlyFor: string[] | null;
   };
   pause_summaries: {
     pauseId: number;

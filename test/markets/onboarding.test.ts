@@ -172,14 +172,19 @@ test("stored credentials are not sent to another origin of the same operator", a
 test("a rerun after a failed ingest resumes where it stopped", async () => {
   operator.configure({ intercept: ({ hour }) => (hour === "2027-03-05T01" ? { status: 403 } : undefined) });
   const failed = await onboard("Portland");
-  expect(failed.tasks.slice(0, 3).map(({ state }) => state)).toEqual(["succeeded", "succeeded", "failed"]);
+  expect(failed.tasks.filter(({ state }) => state === "failed")).toMatchObject([{ name: "ingest-history" }]);
   expect((await market("acme-portland")).state).toBe("onboarding");
 
   operator.configure({ intercept: undefined });
   operator.requests.length = 0;
   await api("POST", `/v1/runs/${failed.id}/rerun`, {});
   expect((await finished(failed)).state).toBe("succeeded");
-  expect(operator.requests.map(({ hour }) => String(hour)).sort()[0]).toBe("2027-03-05T01");
+  expect(
+    operator.requests
+      .flatMap(({ hour }) => (hour < "2027-03-05T09" ? hour : []))
+      .sort()
+      .at(-1),
+  ).toBe("2027-03-05T01");
   expect((await market("acme-portland")).trips).toBe(tripsOfLastDay("portland"));
 });
 

@@ -164,8 +164,8 @@ test("a key that joined the set without a feed has nothing to sync, and raises n
 test("a sync leaves a longer history to the onboarding that reads it, and takes over if that is given up", async () => {
   await onboard("Austin");
   await box.settle();
-  const isOld = ({ city, hour }) => city === "austin" && hour >= "2027-03-08T12" && hour < "2027-03-09T00";
-  const down = ({ city, hour }) => city === "austin" && hour < "2027-03-08T12";
+  const isOld = ({ city, hour }) => city === "austin" && hour < "2027-03-08T12";
+  const down = ({ city, hour }) => city === "austin" && hour < "2027-03-09T00";
   operator.configure({
     intercept: (request) => (down(request) ? { status: 200, body: "Back soon" } : undefined),
   });

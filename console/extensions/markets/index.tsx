@@ -13,8 +13,9 @@ import "./markets.css";
 
 const LOOKS = { onboarding: "running", active: "succeeded", paused: "paused", retired: "skipped" };
 
-function Standing({ market: { state, behind } }: { market: ListedMarket }): JSX.Element {
-  return <Badge state={behind ? "late" : LOOKS[state]}>{behind ? "Behind" : capital(state)}</Badge>;
+function Standing({ market: { state, behind, syncing } }: { market: ListedMarket }): JSX.Element {
+  const word = state === "onboarding" && syncing ? "Loading history" : capital(state);
+  return <Badge state={behind ? "late" : LOOKS[state]}>{behind ? "Behind" : word}</Badge>;
 }
 
 function Markets({ query }: Address): JSX.Element {
@@ -95,7 +96,7 @@ function Market({ name }: { name: string }): JSX.Element {
             )}
             <p class="legend">
               <span>
-                <span class="key boundary" /> Boundary
+                <span class="key boundary" /> {boundary?.provisional ? "Provisional boundary" : "Boundary"}
               </span>
               <span>
                 <span class="key density" /> Few to many trips
@@ -115,7 +116,11 @@ function Market({ name }: { name: string }): JSX.Element {
               facts={[
                 ["Trips", count(market.trips)],
                 ["Last sync", market.syncedAt ? ago(market.syncedAt) : "Never"],
-                ["Boundary", boundary && `${boundary.areaKm2.toFixed(1)} km², ${boundary.source}`],
+                [
+                  "Boundary",
+                  boundary &&
+                    `${boundary.areaKm2.toFixed(1)} km², ${boundary.provisional ? "provisional until all history is read" : boundary.source}`,
+                ],
                 ["Covers", boundary?.coverage && `${(boundary.coverage * 100).toFixed(1)}% of trip ends`],
                 ["Places", `${plural(warehouses.length, "warehouse")}, ${plural(spots.length, "spot")}`],
               ]}

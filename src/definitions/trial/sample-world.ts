@@ -22,6 +22,7 @@ export function sampleWorld(pipelines: World["pipelines"], sample: Sample = {}):
     values,
     createdAt: new Date(0),
     retiredAt: null,
+    onlyFor: null,
   });
   const partitionOf = ({ partitions }: Pipeline): Partition | undefined =>
     partitions ? keyOf(partitions) : undefined;

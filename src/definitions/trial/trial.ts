@@ -10,7 +10,7 @@ import { slotHolding, slotsOnDates } from "../../model/calendar/timetable.ts";
 import { isDate } from "../../model/calendar/dates.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
 import { systemClock } from "../../model/clock.ts";
-import type { Partition } from "../../model/partition.ts";
+import { onlyForAfter, type Partition } from "../../model/partition.ts";
 import { resolveParams } from "../params.ts";
 import { sampleWorld } from "./sample-world.ts";
 import { resolveVars } from "../shared/vars.ts";
@@ -216,7 +216,15 @@ function trialContext(project: Project, pipeline: Pipeline, options: TrialOption
         const timezone = edit.timezone ?? old?.timezone ?? null;
         const retiredAt = edit.active === undefined ? (old?.retiredAt ?? null) : edit.active ? null : now();
         const values = { ...old?.values, ...edit.values };
-        const next = { set, key, timezone, values, createdAt: now(), retiredAt };
+        const next = {
+          set,
+          key,
+          timezone,
+          values,
+          createdAt: now(),
+          retiredAt,
+          onlyFor: onlyForAfter(old, edit),
+        };
         partitions.set(`${set}/${key}`, next);
         return next;
       },

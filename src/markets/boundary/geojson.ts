@@ -76,10 +76,10 @@ function closedRing(points: number[][]): Position[] {
 }
 
 export function boundaryFeature({ key, name, operator }: Market, boundary: Boundary): object {
-  const { source, areaKm2, coverage, geometry } = boundary;
+  const { source, provisional, areaKm2, coverage, geometry } = boundary;
   return {
     type: "Feature",
-    properties: { market: key, name, operator, source, areaKm2, coverage },
+    properties: { market: key, name, operator, source, provisional, areaKm2, coverage },
     geometry,
   };
 }

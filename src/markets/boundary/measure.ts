@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Database } from "../../platform/storage/database.ts";
 import { describePosition } from "../atlas.ts";
+import { hasWholeHistory, type Market } from "../market.ts";
 import { middleOf } from "../places.ts";
 import { loadSquares, pointsInSquares, SQUARES_PER_DEGREE } from "../tables/records.ts";
 import {
@@ -15,6 +16,7 @@ import {
 
 export const boundaryFacts = z.object({
   source: z.enum(["derived", "uploaded"]),
+  provisional: z.boolean().describe("Derived from a part of the history; replaced once all of it is read"),
   areaKm2: z.number(),
   parts: z.number(),
   place: z.string().describe('Where on Earth it is, such as "near Madrid, Spain"'),
@@ -65,7 +67,7 @@ function thinned(spots: Spot[]): Position[] {
 export async function measureBoundary(
   db: Database,
   marketId: number,
-  shape: Pick<Boundary, "geometry" | "source" | "updatedAt">,
+  shape: Pick<Boundary, "geometry" | "source" | "provisional" | "updatedAt">,
   squares?: Spot[],
 ): Promise<Boundary> {
   const { geometry } = shape;
@@ -81,11 +83,16 @@ export async function measureBoundary(
 }
 
 /** Null if there are too few trips to tell. */
-export async function boundaryFromTrips(db: Database, marketId: number, now: Date): Promise<Boundary | null> {
-  const squares = await loadSquares(db, marketId);
+export async function boundaryFromTrips(
+  db: Database,
+  market: Pick<Market, "id" | "readUntil" | "historyFrom">,
+  now: Date,
+): Promise<Boundary | null> {
+  const squares = await loadSquares(db, market.id);
   const { deriveBoundary } = await import("./derive.ts");
   const geometry = deriveBoundary(squares);
-  return geometry && measureBoundary(db, marketId, { geometry, source: "derived", updatedAt: now }, squares);
+  const facts = { source: "derived", provisional: !hasWholeHistory(market), updatedAt: now } as const;
+  return geometry && measureBoundary(db, market.id, { geometry, ...facts }, squares);
 }
 
 export function describeSize({ areaKm2, parts, coverage }: Omit<BoundaryFacts, "updatedAt">): string {
@@ -94,5 +101,8 @@ export function describeSize({ areaKm2, parts, coverage }: Omit<BoundaryFacts, "
   return coverage === null ? area : `${area}, covering ${Math.floor(coverage * 1000) / 10}% of trip ends`;
 }
 
+export const describePlace = ({ place, provisional }: Omit<BoundaryFacts, "updatedAt">): string =>
+  provisional ? `provisional, ${place}` : place;
+
 export const describeBoundary = (facts: Omit<BoundaryFacts, "updatedAt">): string =>
-  `${facts.place} · ${describeSize(facts)}`;
+  `${describePlace(facts)} · ${describeSize(facts)}`;

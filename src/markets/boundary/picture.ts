@@ -2,7 +2,7 @@ import { escapeXml, FONT } from "../../platform/pictures/svg.ts";
 import type { MarketDetails } from "../market.ts";
 import { KM_PER_DEGREE } from "../places.ts";
 import type { Position } from "./geometry.ts";
-import { type Boundary, describeSize } from "./measure.ts";
+import { type Boundary, describePlace, describeSize } from "./measure.ts";
 
 const WIDTH = 900;
 const MAP_HEIGHT = 600;
@@ -91,7 +91,7 @@ export function boundarySvg(boundary: Boundary, { warehouses, deploymentSpots }:
     ...places("spot", deploymentSpots),
     ...places("warehouse", warehouses),
     label(24, MAP_HEIGHT + 32, describeSize(boundary), 21),
-    label(24, 30, boundary.place, 24),
+    label(24, 30, describePlace(boundary), 24),
     ...legend.map(
       ([kind, text], index) =>
         MARKS[kind](32 + index * 150, MAP_HEIGHT + 56) + label(46 + index * 150, MAP_HEIGHT + 62, text),

@@ -33,6 +33,9 @@ const ACTIONS = new Map<string, Action>([
   ["delete", remove],
 ]);
 
+const stateOf = ({ state, syncing }: Wire<MarketOverview>): string =>
+  state === "onboarding" && syncing ? "onboarding, syncing" : state;
+
 export async function markets(call: VerbCall): Promise<VerbResult> {
   const [first = "", ...rest] = call.words;
   const action = ACTIONS.get(first.toLowerCase());
@@ -49,7 +52,7 @@ export async function markets(call: VerbCall): Promise<VerbResult> {
     market.key,
     market.name,
     market.operator,
-    market.behind ? "behind" : market.state,
+    market.behind ? "behind" : stateOf(market),
     market.syncedAt,
     market.gapHours,
   ]);
@@ -62,7 +65,7 @@ async function show({ api }: VerbCall, name: string): Promise<VerbResult> {
   const market = await api.get<Wire<MarketJson>>(path`/v1/markets/${name}`);
   const text = table([
     ["Market", `${market.key}: ${market.name} (${market.operator})`],
-    ["State", `${market.state}${market.behind ? ", behind" : ""}`],
+    ["State", `${stateOf(market)}${market.behind ? ", behind" : ""}`],
     ["Synced", market.syncedAt ?? "never"],
     ["Feed", `${market.feed} at ${market.mdsUrl}`],
     [

@@ -67,7 +67,7 @@ export async function recomputeBoundary(
   typed: string,
 ): Promise<BoundaryChange> {
   const market = await marketToChange(services, actor, typed);
-  const boundary = await boundaryFromTrips(services.db, market.id, services.clock.now());
+  const boundary = await boundaryFromTrips(services.db, market, services.clock.now());
   if (!boundary)
     throw new Refusal(
       "invalid",
@@ -87,7 +87,12 @@ export async function uploadBoundary(
   const geometry = withoutOverlaps(readGeoJson(geoJson));
   if (areaKm2(geometry) === 0) throw new Refusal("invalid", "The shape in the file has no area.");
   const updatedAt = services.clock.now();
-  const boundary = await measureBoundary(services.db, market.id, { geometry, source: "uploaded", updatedAt });
+  const boundary = await measureBoundary(services.db, market.id, {
+    geometry,
+    source: "uploaded",
+    provisional: false,
+    updatedAt,
+  });
   if (boundary.coverage === 0)
     throw new Refusal(
       "invalid",
@@ -105,7 +110,7 @@ async function store(
   const { market, boundary } = change;
   const { areaKm2, coverage, updatedAt } = boundary;
   await db.transaction(async (tx) => {
-    await saveBoundary(tx, market.id, boundary);
+    await saveBoundary(tx, market.id, boundary, { byPerson: true });
     await recordAudit(tx, [
       { at: updatedAt, actor, action, subject: `market:${market.key}`, detail: { areaKm2, coverage } },
     ]);

@@ -28,6 +28,11 @@ async function hasOpenPause({ engine, clock }: Services, { key }: Market): Promi
   );
 }
 
+async function endPauses(services: Services, actor: Actor, market: Market, why: string): Promise<void> {
+  if (await hasOpenPause(services, market))
+    await resume(services, actor, { ...scopeOf(market), all: true, why });
+}
+
 export async function pausesOnSync({ engine, clock }: Services, { key }: Market): Promise<Pause[]> {
   return pausesAt(await engine.catalog(), { pipeline: MDS_SYNC, partition: key }, clock.now());
 }
@@ -72,8 +77,7 @@ export async function retireMarket(services: Services, actor: Actor, typed: stri
   const market = await marketFor(services, actor, typed, "retire");
   await settleOnboardings(services.db, market.key);
   await putPartition(services, actor, { set: MARKET_SET, key: market.key, active: false });
-  if (await hasOpenPause(services, market))
-    await resume(services, actor, { ...scopeOf(market), all: true, why: "The market was retired" });
+  await endPauses(services, actor, market, "The market was retired");
   return market;
 }
 
@@ -89,7 +93,10 @@ export async function deleteMarket(services: Services, actor: Actor, typed: stri
   const market = await marketFor(services, actor, typed, "delete");
   const { key, name, mdsUrl } = market;
   await giveUpFailures(services, actor, key, `${name} was deleted`);
-  await editPartitions(services, async ({ tx, now, clear }) => {
+  await editPartitions(services, async ({ tx, now, catalog, save, clear }) => {
+    // A half-made market may have got its key early, for its sync.
+    if (catalog.partition(MARKET_SET, key)?.onlyFor)
+      await save(MARKET_SET, key, { active: false, onlyFor: [] });
     await deleteMarketRow(tx, key);
     await settleOnboardings(tx, key);
     // So that a new market with this key inherits nothing.
@@ -97,6 +104,7 @@ export async function deleteMarket(services: Services, actor: Actor, typed: stri
     const detail = { name, mdsUrl };
     await recordAudit(tx, [{ at: now, actor, action: "delete-market", subject: `market:${key}`, detail }]);
   });
+  await endPauses(services, actor, market, "The market was deleted");
   await dropOrphanedRecords(services.db);
   return market;
 }

@@ -1,10 +1,9 @@
 import { HOUR } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { count, plural } from "../../model/text/words.ts";
-import { Misplaced } from "../feed-access.ts";
 import { type DataTotals, describeDeviations } from "../ingest/data-report.ts";
 import { kindsOf } from "../ingest/read-hours.ts";
-import type { Market } from "../market.ts";
+import { type Market, MARKET_SET } from "../market.ts";
 import { hourOf } from "../mds/hours.ts";
 import {
   historyCounts,
@@ -15,10 +14,9 @@ import {
   markTimeBeforeService,
 } from "../tables/hours.ts";
 import { noteIngested } from "../tables/markets.ts";
-import { latestTripEnds } from "../tables/records.ts";
-import { contradictions } from "../whereabouts.ts";
+import { firstDaysStart, startEarlySync } from "./first-days.ts";
 import { marketOf, type StepContext } from "./onboarding.ts";
-import { readAndLog, readerFor } from "./reading.ts";
+import { readAndLog, readerFor, refuseMisplaced } from "./reading.ts";
 
 /** With more of its hours failing than this, a history is not worth calling ingested. */
 const MOST_FAILED_SHARE = 0.1;
@@ -28,7 +26,12 @@ export async function ingestHistory(context: StepContext, key: string): Promise<
   const { sql, checkpoint } = context;
   const market = await marketOf(context, key);
   const until = new Date(typeof checkpoint.value === "number" ? checkpoint.value : hourOf(context.now()));
+  const isFirstTry = checkpoint.value === undefined && context.run.generation === 1;
   await checkpoint.save(until.getTime());
+  // The sync stops when an onboarding is given up, and a rerun from here does not repeat the step that started it.
+  const early = await context.partitions.get(MARKET_SET, key);
+  if (market.unfinished && early?.onlyFor?.length === 0 && !early.retiredAt)
+    await startEarlySync(context, market);
 
   const kinds = kindsOf(market);
   const hours = await hoursToRead(sql, {
@@ -37,12 +40,15 @@ export async function ingestHistory(context: StepContext, key: string): Promise<
     from: market.historyFrom,
     until,
     gaps: true,
+    // The gaps of the first days have only just been asked for.
+    againWithin: { until: isFirstTry ? firstDaysStart(market, until) : undefined },
+    newestFirst: true,
   });
   const total = (until.getTime() - market.historyFrom.getTime()) / HOUR;
   const stored = await loadTotals(sql, market.id, context.now());
   let left = hours.length;
   const done = (): number => total - Math.ceil(left / kinds.length);
-  if (done() > 0) context.log(`Resuming: ${count(done())} of ${plural(total, "hour")} are stored already.`);
+  if (done() > 0) context.log(`${count(done())} of ${plural(total, "hour")} are stored already.`);
   await readAndLog(context, await readerFor(context, market), hours, ({ due, added, withdrawn }) => {
     left--;
     stored[due.kind] += added - withdrawn;
@@ -50,9 +56,7 @@ export async function ingestHistory(context: StepContext, key: string): Promise<
     context.progress({ done: done(), total, text });
   });
   await refuseEmptyHistory(context, market, total * kinds.length);
-  // The hours that the feed was checked with may have had no trips.
-  const problems = contradictions(await latestTripEnds(sql, market.id), market);
-  if (problems) throw new Misplaced(problems);
+  await refuseMisplaced(context, market);
   await markTimeBeforeService(sql, market.id);
   await markClosures(sql, market);
   await noteIngested(sql, market, until, context.now());

@@ -8,12 +8,20 @@ import { historyStart, HOW_TO_ANSWER, sameFeedQuestion } from "../changes.ts";
 import { type CityRequest, describeProblems, readCityRequest } from "../city-request.ts";
 import { checkFeed, credentialsName, describeDialects } from "../feed-access.ts";
 import { slug } from "../key.ts";
-import { keyClash, type Market, MARKET_SET, NO_DETAILS, partitionValues } from "../market.ts";
+import {
+  hasWholeHistory,
+  keyClash,
+  type Market,
+  MARKET_SET,
+  NO_DETAILS,
+  partitionValues,
+} from "../market.ts";
 import { credentialsFrom } from "../mds/credentials.ts";
 import type { FeedDialects } from "../mds/detect.ts";
 import { FeedError } from "../mds/feed-error.ts";
 import { dropOrphanedRecords } from "../tables/hours.ts";
 import {
+  deleteProvisionalBoundary,
   forgetHistory,
   hasStoredCredentials,
   isSettled,
@@ -140,30 +148,43 @@ export async function createMarket(
   return { key, name: market.name, operator: market.operator, timezone: market.timezone };
 }
 
-/** Becoming a key of the partition set starts `mds-sync`, and every other pipeline that runs for each market. */
+/** Opening its key starts every pipeline that runs for each market, and `mds-sync` if that did not start early. */
 export async function setUpSync(context: StepContext, key: string): Promise<void> {
   const market = await marketOf(context, key);
   const { retiredAt } = await context.partitions.put(MARKET_SET, key, {
     timezone: market.timezone,
     values: partitionValues(market),
+    onlyFor: null,
     ...(market.unfinished && { active: true }),
   });
   await setUnfinished(context.sql, key, false);
-  context.progress(retiredAt ? "none: the market stays retired" : "every 5 minutes");
+  context.progress(retiredAt ? "none: the market stays retired" : "it syncs every 5 minutes");
+}
+
+/** Derives the boundary from the trips so far. Gives the one that the market then has, and whether that is new. */
+export async function redrawBoundary(
+  context: StepContext,
+  key: string,
+): Promise<{ boundary: Boundary | undefined; isNew: boolean }> {
+  const { sql } = context;
+  const market = await marketOf(context, key);
+  const existing = await loadBoundary(sql, market.id);
+  if (existing?.source === "uploaded") return { boundary: existing, isNew: false };
+  const derived = await boundaryFromTrips(sql, market, context.now());
+  if (derived && (await saveBoundary(sql, market.id, derived, { byPerson: false })))
+    return { boundary: derived, isNew: true };
+  if (hasWholeHistory(market)) await deleteProvisionalBoundary(sql, market.id);
+  return { boundary: await loadBoundary(sql, market.id), isNew: false };
 }
 
 export async function assignBoundary(context: StepContext, key: string): Promise<AssignedBoundary | null> {
-  const { sql, progress } = context;
-  const { id } = await marketOf(context, key);
-  const existing = await loadBoundary(sql, id);
-  const derived = existing?.source === "uploaded" ? null : await boundaryFromTrips(sql, id, context.now());
-  if (derived) await saveBoundary(sql, id, derived);
-  const boundary = derived ?? existing;
+  const { progress } = context;
+  const { boundary, isNew } = await redrawBoundary(context, key);
   if (!boundary) {
     progress("no boundary yet: too few trips. Upload one, or recompute it later");
     return null;
   }
-  progress(`${derived ? "" : `kept the ${boundary.source} one: `}${describeBoundary(boundary)}`);
+  progress(`${isNew ? "" : `kept the ${boundary.source} one: `}${describeBoundary(boundary)}`);
   return { areaKm2: boundary.areaKm2, parts: boundary.parts, coverage: boundary.coverage };
 }
 

@@ -1,5 +1,5 @@
 import { DAY, later } from "../../model/clock.ts";
-import { checkFeed, describeDialects, sessionFor, storedCredentials } from "../feed-access.ts";
+import { checkFeed, describeDialects, Misplaced, sessionFor, storedCredentials } from "../feed-access.ts";
 import {
   type FeedReader,
   type HourResult,
@@ -13,6 +13,8 @@ import { FeedError } from "../mds/feed-error.ts";
 import { formatHour } from "../mds/hours.ts";
 import { type DueHour, kindsServedSince, rereadEmptyHours } from "../tables/hours.ts";
 import { setDialects } from "../tables/markets.ts";
+import { latestTripEnds } from "../tables/records.ts";
+import { contradictions } from "../whereabouts.ts";
 import type { StepContext } from "./onboarding.ts";
 
 const MOST_HOURS_IN_MEMORY = 8;
@@ -26,6 +28,12 @@ export async function readerFor(context: StepContext, market: Market): Promise<F
     now: context.now,
     parallel: Math.min(context.settings.mds.concurrentRequests, MOST_HOURS_IN_MEMORY),
   };
+}
+
+/** The hours that the feed was checked with may have had no trips. */
+export async function refuseMisplaced({ sql }: StepContext, market: Market): Promise<void> {
+  const problems = contradictions(await latestTripEnds(sql, market.id), market);
+  if (problems) throw new Misplaced(problems);
 }
 
 /** A day without a record may be a version that the feed accepts but does not have. Only records change the version. */

@@ -2,12 +2,13 @@ import { DAY, HOUR, later } from "../../model/clock.ts";
 import { plural } from "../../model/text/words.ts";
 import { kindsOf, readOpenHour, reviewStoredPositions } from "../ingest/read-hours.ts";
 import { TRAILING_WINDOW } from "../ingest/read-schedule.ts";
-import type { Market } from "../market.ts";
+import { hasWholeHistory, type Market, MARKET_SET } from "../market.ts";
 import { formatHour, hourOf } from "../mds/hours.ts";
 import { marketsBeingOnboarded } from "../operations/read.ts";
 import { changedHoursOf, clearChanged, hoursToRead, markClosures, newestTripHour } from "../tables/hours.ts";
-import { clearHistoryReplaced, loadMarket, noteSynced } from "../tables/markets.ts";
-import { assignBoundary, type StepContext } from "./onboarding.ts";
+import { clearHistoryReplaced, isBoundaryProvisional, loadMarket, noteSynced } from "../tables/markets.ts";
+import { FIRST_DAYS } from "./first-days.ts";
+import { redrawBoundary, type StepContext } from "./onboarding.ts";
 import { readAndLog, readerFor, recheckSilentVersions } from "./reading.ts";
 
 export interface Synced {
@@ -37,12 +38,18 @@ export async function syncMarket(
     context.progress("nothing to sync: this market was not onboarded with an MDS feed");
     return null;
   }
+  const isOnboarding =
+    (market.unfinished || !hasWholeHistory(market)) && (await marketsBeingOnboarded(sql)).has(market.key);
+  if (market.unfinished && !isOnboarding && (await stopEarlySync(context, market))) {
+    context.progress("stopped until the market's onboarding is rerun");
+    return null;
+  }
   const now = context.now();
   const until = new Date(hourOf(now));
   // Someone who asks for a sync wants the feed's latest word, not the schedule's economy.
   const byHand = context.slot === null;
   const lookback = lookbackHours === undefined ? (byHand ? TRAILING_WINDOW : 0) : lookbackHours * HOUR;
-  const ownStart = await startBesideOnboarding(context, market);
+  const ownStart = isOnboarding ? startBesideOnboarding(market, now) : undefined;
   const reader = await readerFor(context, market);
   const period = (time: Date): number => Math.floor(time.getTime() / VERSION_RECHECK_EVERY);
   if (byHand || period(until) > period(ownStart ?? market.readUntil))
@@ -56,6 +63,8 @@ export async function syncMarket(
     dueBy: now,
     everyHourFrom: lookback > 0 ? later(until, -lookback) : undefined,
     gaps: byHand,
+    // Older gaps are the onboarding's. They may be the time before the service began, which it has yet to find out.
+    againWithin: { from: ownStart && later(ownStart, -Math.max(lookback, FIRST_DAYS * DAY)) },
   });
 
   const synced = { trips: 0, events: 0, withdrawn: { trips: 0, events: 0 }, rejected: 0 };
@@ -86,12 +95,16 @@ export async function syncMarket(
     await context.markStale({ from: market.historyFrom, to: now }, "The market's history was replaced");
     await clearHistoryReplaced(sql, market);
   }
-  if (misplaced) await assignBoundary(context, market.key);
+  const provisional = await isBoundaryProvisional(sql, market.id);
+  if (misplaced || (ownStart && market.unfinished && provisional === undefined))
+    await redrawBoundary(context, market.key);
   const changedHours = await markConsumersStale(context, market);
   for (const [kind, detail] of failures)
     if (!answered.has(kind)) throw new Error(`No ${kind} could be read. ${detail}`);
   await refuseSilence(context, market, now);
   await noteSynced(sql, market, ownStart ? market.readUntil : until, now);
+  // The onboarding that would have replaced it was given up, and this sync has read what that left.
+  if (provisional && !ownStart && !isOnboarding) await redrawBoundary(context, market.key);
   const { withdrawn } = synced;
   const facts = [
     plural(synced.trips, "new trip"),
@@ -105,13 +118,16 @@ export async function syncMarket(
 }
 
 /**
- * While an onboarding reads a longer history, the sync carries on from its own last hour: otherwise it would ask for
+ * While an onboarding reads a first or longer history, the sync carries on from its own last hour: otherwise it would ask for
  * the same old hours, and new ones would wait behind them. Whatever that onboarding leaves, a later sync reads.
  */
-async function startBesideOnboarding({ sql }: StepContext, market: Market): Promise<Date | undefined> {
-  const { key, readUntil, historyFrom, syncedAt } = market;
-  if (!syncedAt || readUntil > historyFrom || !(await marketsBeingOnboarded(sql)).has(key)) return undefined;
-  return new Date(hourOf(syncedAt));
+function startBesideOnboarding(market: Market, now: Date): Date | undefined {
+  return hasWholeHistory(market) ? undefined : new Date(hourOf(market.syncedAt ?? now));
+}
+
+/** A first onboarding that failed or was cancelled must cost the operator nothing more. False if the key is open. */
+async function stopEarlySync({ partitions }: StepContext, { key }: Market): Promise<boolean> {
+  return (await partitions.put(MARKET_SET, key, { onlyFor: [] })).onlyFor !== null;
 }
 
 /** The flag is cleared only afterwards, so that a crash in between repeats the marking rather than losing it. */

@@ -92,10 +92,14 @@ export interface DueQuery {
   everyHourFrom?: Date;
   /** Also every gap, due or not. */
   gaps: boolean;
+  /** Of the hours that were asked for before, only those in this span. */
+  againWithin?: { from?: Date; until?: Date };
+  newestFirst?: boolean;
 }
 
-/** Oldest first, and hours that have failed last, so that one broken stretch cannot hold up the rest. */
+/** Oldest first by default, and hours that have failed last, so that one broken stretch cannot hold up the rest. */
 export function hoursToRead(sql: Sql, query: DueQuery): Promise<DueHour[]> {
+  const { marketId, kinds, from, until, dueBy, everyHourFrom, gaps, againWithin: again, newestFirst } = query;
   return sql.search<DueHour>(
     `select kind, extract(epoch from hour) * 1000 as hour, failed_before from (
        select kind, hour, false as failed_before
@@ -105,10 +109,10 @@ export function hoursToRead(sql: Sql, query: DueQuery): Promise<DueHour[]> {
        select kind, hour, false from mds_hours where market_id = $1 and hour >= $3 and state <> 'open'
        union
        select kind, hour, gap is not distinct from 'failed' from mds_hours
-       where market_id = $1 and kind = any($2) and hour < $4
+       where market_id = $1 and kind = any($2) and hour < least($4, $9) and hour >= coalesce($8::timestamptz, '-infinity')
          and (next_read_at <= $5 or hour >= $6 or (state = 'gap' and $7))
-     ) as due order by failed_before, due.hour, kind desc`,
-    [query.marketId, query.kinds, query.from, query.until, query.dueBy, query.everyHourFrom, query.gaps],
+     ) as due order by failed_before, case when $10 then due.hour end desc, due.hour, kind desc`,
+    [marketId, kinds, from, until, dueBy, everyHourFrom, gaps, again?.from, again?.until, newestFirst],
   );
 }
 

@@ -78,8 +78,12 @@ const BEHIND_AFTER = 20 * MINUTE;
 /** All markets, or those with the given keys. Those that need a look come first. */
 export function loadOverviews(sql: Sql, now: Date, keys?: string[]): Promise<MarketOverview[]> {
   return sql.search<MarketOverview>(
-    `select *, state = 'active' and coalesce(synced_at < $2, true) as behind from (
+    `select key, name, operator, timezone, synced_at, state, data_until, gap_hours,
+       state = 'active' or state = 'onboarding' and syncs_early as syncing,
+       state = 'active' and coalesce(synced_at < $2, true) as behind
+     from (
        select m.key, m.name, m.operator, m.timezone, m.synced_at,
+         coalesce(p.only_for <> '{}' and p.retired_at is null, false) as syncs_early,
          case when p.key is null or m.unfinished then 'onboarding' when p.retired_at is not null then 'retired'
            when m.key in (select target from pauses where set = 'market' and starts_at <= $1 and coalesce(ends_at > $1, true))
            then 'paused' else 'active' end as state,
@@ -92,6 +96,16 @@ export function loadOverviews(sql: Sql, now: Date, keys?: string[]): Promise<Mar
      order by behind desc, array_position(array['onboarding', 'paused', 'active', 'retired'], state), operator, name`,
     [now, new Date(now.getTime() - BEHIND_AFTER), expectedBefore(now), keys],
   );
+}
+
+/** How many of these markets sync while their first history loads. */
+export async function countSyncingEarly(sql: Sql, keys: string[]): Promise<number> {
+  const [row] = await sql.query<{ count: number }>(
+    `select count(*) from markets join partitions using (key)
+     where set = 'market' and key = any($1) and only_for <> '{}' and retired_at is null`,
+    [keys],
+  );
+  return row!.count;
 }
 
 /** Those of these markets that hold records whose positions could not be checked. */
@@ -190,11 +204,12 @@ export function savedCities(sql: Sql, id: string): Promise<{ cities: BatchCity[]
   return sql.query("select cities from market_batches where id = $1", [id]);
 }
 
-/** Of the markets that are not retired. One that was never synced counts from when it was added. */
+/** Of the markets that have a sync. One that was never synced counts from when it was added. */
 export function lastSyncs(sql: Sql): Promise<{ market: string; since: Date }[]> {
   return sql.query(
     `select key as market, coalesce(synced_at, partitions.created_at) as since
-     from markets join partitions using (key) where set = 'market' and retired_at is null`,
+     from markets join partitions using (key) 
+     where set = 'market' and retired_at is null and only_for is distinct from '{}'`,
   );
 }
 
@@ -208,13 +223,24 @@ export function moveMarkets(db: Sql, from: string, to: string): Promise<unknown>
   );
 }
 
-export async function saveBoundary(sql: Sql, marketId: number, boundary: Boundary): Promise<void> {
+/**
+ * Unless a person asked for it, it replaces no uploaded boundary, and a provisional one replaces no final one.
+ * That is decided here, since someone may upload one while this one is being derived. False if it was not stored.
+ */
+export async function saveBoundary(
+  sql: Sql,
+  marketId: number,
+  boundary: Boundary,
+  { byPerson }: { byPerson: boolean },
+): Promise<boolean> {
   const { source, geometry, dots, parts, updatedAt } = boundary;
-  await sql.query(
-    `insert into boundaries (market_id, source, geometry, area_km2, parts, coverage, dots, updated_at)
-     values ($1, $2, $3, $4, $5, $6, $7, $8)
+  const saved = await sql.query(
+    `insert into boundaries as b (market_id, source, geometry, area_km2, parts, coverage, dots, updated_at, provisional)
+     values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
      on conflict (market_id) do update set source = $2, geometry = $3, area_km2 = $4, parts = $5, coverage = $6,
-       dots = $7, updated_at = $8`,
+       dots = $7, updated_at = $8, provisional = $9
+     where $10 or b.source = 'derived' and (b.provisional or not $9)
+     returning 1`,
     [
       marketId,
       source,
@@ -224,13 +250,29 @@ export async function saveBoundary(sql: Sql, marketId: number, boundary: Boundar
       boundary.coverage,
       JSON.stringify(dots),
       updatedAt,
+      boundary.provisional,
+      byPerson,
     ],
   );
+  return saved.length > 0;
+}
+
+export async function deleteProvisionalBoundary(sql: Sql, marketId: number): Promise<void> {
+  await sql.query("delete from boundaries where market_id = $1 and provisional", [marketId]);
+}
+
+/** Undefined if it has none. */
+export async function isBoundaryProvisional(sql: Sql, marketId: number): Promise<boolean | undefined> {
+  const [boundary] = await sql.query<Pick<Boundary, "provisional">>(
+    "select provisional from boundaries where market_id = $1",
+    [marketId],
+  );
+  return boundary?.provisional;
 }
 
 export async function loadBoundary(sql: Sql, marketId: number): Promise<Boundary | undefined> {
   const [boundary] = await sql.query<Omit<Boundary, "place">>(
-    "select source, geometry, area_km2, parts, coverage, dots, updated_at from boundaries where market_id = $1",
+    "select source, geometry, area_km2, parts, coverage, dots, updated_at, provisional from boundaries where market_id = $1",
     [marketId],
   );
   return boundary && { ...boundary, place: placeOf(boundary.geometry) };

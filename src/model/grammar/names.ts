@@ -1,6 +1,6 @@
 import { type Catalog, setsInUse } from "../catalog.ts";
 import { Refusal } from "../errors.ts";
-import { type Partition, defaultSet } from "../partition.ts";
+import { type Partition, defaultSet, runsFor } from "../partition.ts";
 import type { Pipeline } from "../pipeline.ts";
 import { didYouMean } from "../text/suggest.ts";
 import { matchesPattern } from "../text/pattern.ts";
@@ -96,8 +96,12 @@ export function findPartitionOf(catalog: Catalog, pipeline: Pipeline, typed: str
 
 export function findActivePartitionOf(catalog: Catalog, pipeline: Pipeline, typed: string): string {
   const key = findPartitionOf(catalog, pipeline, typed);
-  if (!catalog.partition(pipeline.partitions!, key)!.retiredAt) return key;
-  throw new Refusal("conflict", `${key} is retired.`);
+  const partition = catalog.partition(pipeline.partitions!, key)!;
+  if (runsFor(partition, pipeline.name)) return key;
+  const why = partition.retiredAt
+    ? "is retired"
+    : `is not ready for ${pipeline.name}: it has not been set up in full`;
+  throw new Refusal("conflict", `${key} ${why}.`);
 }
 
 export function findTask({ name, tasks }: Pipeline, typed: string): string {

@@ -2,6 +2,7 @@ import { type Edge, type RunState, type SkipKind, type PipelinePartition, isFina
 import type { Catalog } from "../catalog.ts";
 import { ruleAt } from "../calendar/timetable.ts";
 import { dateIn } from "../calendar/zones.ts";
+import { isClosedTo } from "../partition.ts";
 import { FRESH } from "../slot.ts";
 import { runLabel, runWhen } from "../calendar/labels.ts";
 import type { TaskDefinition } from "../pipeline.ts";
@@ -19,7 +20,8 @@ export interface EdgeWithParent extends Edge {
 /** `before-start`, `retired` and `nothing-to-do` are waived: the child runs without that parent. */
 export type EdgeStatus = "met" | "unmet" | "blocking" | "before-start" | "retired" | "nothing-to-do";
 
-type Parent = Pick<EdgeWithParent, "parentPipeline" | "parentPartition" | "optional" | "state" | "skip">;
+type Parent = Pick<EdgeWithParent, "parentPipeline" | "parentPartition" | "optional" | "state" | "skip"> &
+  Partial<Pick<EdgeWithParent, "parentKey">>;
 
 /** What a parent's state means to its children: they may go on, are blocked, or wait. */
 export function standingOf(state: RunState): "good" | "bad" | "open" {
@@ -31,8 +33,16 @@ export function hadNothingToDo({ state, skip }: Pick<EdgeWithParent, "state" | "
   return state === "skipped" && skip === "nothing-to-do";
 }
 
+/** The parent runs for a key that is still being prepared, so what it has made is not for this child to read. */
+export function isKeptFrom(catalog: Catalog, child: PipelinePartition, edge: Parent): boolean {
+  const set = catalog.pipelines.get(edge.parentPipeline)?.partitions;
+  return set !== undefined && isClosedTo(catalog.partition(set, edge.parentPartition), child.pipeline);
+}
+
 export function edgeStatus(catalog: Catalog, child: PipelinePartition, edge: Parent): EdgeStatus {
   const { parentPipeline, parentPartition, state, skip } = edge;
+  // As with a key that does not exist: a later run may be fresh enough, but no later run fills a window.
+  if (isKeptFrom(catalog, child, edge)) return edge.parentKey === FRESH ? "unmet" : "before-start";
   if (state === "succeeded") return "met";
   const skippedOwnPast = parentPipeline === child.pipeline && state === "skipped";
   if (state === null ? edge.optional : skip === "before-start" || skippedOwnPast) return "before-start";

@@ -13,7 +13,7 @@ import { dateIn, startOfDate, toWall } from "../calendar/zones.ts";
 import type { World } from "../catalog.ts";
 import { HOUR, later } from "../clock.ts";
 import { LIMITS } from "../limits.ts";
-import type { Partition } from "../partition.ts";
+import { isClosedTo, type Partition } from "../partition.ts";
 import type { Dependency, Pipeline } from "../pipeline.ts";
 import { FRESH, type PlannedEdge, type Slot, type Timetable } from "../slot.ts";
 
@@ -30,11 +30,13 @@ export function edgesOf(pipeline: Pipeline, partition: string, slot: Slot, world
   const timetable = own && withoutGaps(own);
   const child = { slot, timetable, fallsBack: !timetable || !isCalledOff(timetable, slot) };
   const edges = new Map<string, PlannedEdge>();
+  const keysOf = (set: string): Partition[] =>
+    world.partitionsOf(set).filter((key) => !isClosedTo(key, pipeline.name));
   for (const dependency of pipeline.after) {
     const set = world.pipelines.get(dependency.pipeline)?.partitions;
     const found =
       set !== undefined && pipeline.partitions === undefined && dependency.partition === undefined
-        ? edgesOfEveryKey(dependency, world.partitionsOf(set), child, world)
+        ? edgesOfEveryKey(dependency, keysOf(set), child, world)
         : edgesOfKey(dependency, set === undefined ? "" : (dependency.partition ?? partition), child, world);
     for (const edge of found) {
       const id = `${edge.pipeline}\n${edge.partition}\n${edge.key}`;

@@ -3,8 +3,8 @@ import type { Batch } from "../engine/batch.ts";
 import { Refusal } from "../../model/errors.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { LIMITS } from "../../model/limits.ts";
-import type { Partition, PartitionEdit } from "../../model/partition.ts";
-import { syncTimetables } from "./timetables.ts";
+import { onlyForAfter, type Partition, type PartitionEdit } from "../../model/partition.ts";
+import { replan, syncTimetables } from "./timetables.ts";
 import { clearPartitionValues, lockPartition, upsertPartition } from "../tables/catalog.ts";
 import type { Services } from "../../services.ts";
 import type { Transaction } from "../../platform/storage/database.ts";
@@ -64,12 +64,15 @@ export async function savePartition(
         redactor,
       )
     : { params: old?.values ?? {}, sealedParams: old?.sealedValues ?? null };
-  await upsertPartition(tx, set, key, { ...edit, values: shown }, sealed, snapshot.now);
+  const onlyFor = onlyForAfter(old, edit);
+  await upsertPartition(tx, set, key, { ...edit, values: shown, onlyFor }, sealed, snapshot.now);
   await batch.reloadCatalog();
   const subjects = [...snapshot.catalog.pipelines.values()]
     .filter((pipeline) => pipeline.partitions === set)
     .map(({ name }) => ({ pipeline: name, partition: key }));
   await syncTimetables(batch, [...subjects, ...followersOfKey(snapshot.catalog, set, key)]);
+  // The timetables of those that ran for it early have not changed, but their dependants may now read it.
+  if (old?.onlyFor && !onlyFor) await replan(batch, subjects);
   return snapshot.catalog.partition(set, key)!;
 }
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ruleAt } from "../../model/calendar/timetable.ts";
 import type { Catalog } from "../../model/catalog.ts";
+import { runsFor } from "../../model/partition.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Rule, Timetable } from "../../model/slot.ts";
 import { ruleOf, startOf } from "../../model/schedules/schedule-of.ts";
@@ -19,7 +20,7 @@ export function isGone(catalog: Catalog, { pipeline, partition }: TimetableKey):
   const definition = catalog.pipelines.get(pipeline);
   if (!definition) return true;
   if (definition.partitions === undefined) return partition !== "";
-  return catalog.partition(definition.partitions, partition)?.retiredAt !== null;
+  return !runsFor(catalog.partition(definition.partitions, partition), pipeline);
 }
 
 /** A start that has passed is read in the zone it had then, or a change of zone would reopen the past. */

@@ -37,7 +37,7 @@ async function moveScheduled(batch: Batch, keys: TimetableKey[]): Promise<void> 
 }
 
 /** Unstarted runs take the newest definition and ask again what they need, so that none waits for a slot that is gone. */
-async function replan(batch: Batch, changed: RunSubject[]): Promise<void> {
+export async function replan(batch: Batch, changed: RunSubject[]): Promise<void> {
   const { snapshot } = batch;
   const { catalog } = snapshot;
   const dependants = changed.flatMap(({ pipeline, partition }) =>

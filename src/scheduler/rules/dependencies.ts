@@ -8,6 +8,7 @@ import {
   parentText,
   type EdgeStatus,
   edgeStatus,
+  isKeptFrom,
 } from "../../model/runs/dependencies.ts";
 
 function edgeKey(edge: Edge): string {
@@ -22,11 +23,12 @@ function blockedText(catalog: Catalog, edge: EdgeWithParent): string {
 }
 
 /** Why a waived parent has no run. */
-function absenceText(catalog: Catalog, edge: EdgeWithParent): string {
+function absenceText(catalog: Catalog, run: Run, edge: EdgeWithParent): string {
   const set = catalog.pipelines.get(edge.parentPipeline)?.partitions;
   if (set !== undefined && edge.parentPartition === "") return `has no active ${set} to run for`;
   if (set !== undefined && !catalog.partition(set, edge.parentPartition))
     return `does not exist: there is no ${set} "${edge.parentPartition}"`;
+  if (isKeptFrom(catalog, run, edge)) return `does not count: that ${set} has not been set up in full`;
   if (edge.state !== null) return "was skipped, having nothing to read";
   const timetable = catalog.timetableOf(edge.parentPipeline, edge.parentPartition);
   return timetable && edge.parentSlot < timetable.start
@@ -96,13 +98,16 @@ export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[],
   if (blocking) {
     hold(snapshot, run, "blocked", blocking, blockedText(catalog, blocking));
   } else if (last) {
-    hold(snapshot, run, "waiting", last, `Waits for ${parentText(catalog, last)}.`);
+    const awaited = isKeptFrom(catalog, run, last)
+      ? `${last.parentPartition} to be set up in full`
+      : parentText(catalog, last);
+    hold(snapshot, run, "waiting", last, `Waits for ${awaited}.`);
   } else if (idle) {
     const reason = `Nothing to do: ${parentText(catalog, idle)} had nothing to do.`;
     moveRun(snapshot, run, "skipped", { skip: "nothing-to-do", reason, stale: stale !== undefined });
   } else if (empty >= 0) {
     const skip = statuses[empty] === "retired" ? "retired" : "before-start";
-    const cause = skip === "retired" ? "was retired" : absenceText(catalog, edges[empty]!);
+    const cause = skip === "retired" ? "was retired" : absenceText(catalog, run, edges[empty]!);
     moveRun(snapshot, run, "skipped", {
       skip,
       reason: `Skipped: ${parentText(catalog, edges[empty]!)} ${cause}.`,

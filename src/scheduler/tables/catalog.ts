@@ -111,17 +111,26 @@ export function upsertPartition(
   sql: Sql,
   set: string,
   key: string,
-  edit: PartitionEdit & Pick<Partition, "values">,
+  edit: PartitionEdit & Pick<Partition, "values" | "onlyFor">,
   sealed: string | null,
   now: Date,
 ): Promise<unknown> {
   return sql.query(
-    `insert into partitions (set, key, timezone, "values", sealed_values, created_at, retired_at)
-     values ($1, $2, $3, $4, $7, $6, case when not $5::bool then $6::timestamptz end)
+    `insert into partitions (set, key, timezone, "values", sealed_values, created_at, retired_at, only_for)
+     values ($1, $2, $3, $4, $7, $6, case when not $5::bool then $6::timestamptz end, $8)
      on conflict (set, key) do update set timezone = coalesce($3, partitions.timezone),
-       "values" = excluded."values", sealed_values = excluded.sealed_values,
+       "values" = excluded."values", sealed_values = excluded.sealed_values, only_for = $8,
        retired_at = case when $5 then null else coalesce(partitions.retired_at, excluded.retired_at) end`,
-    [set, key, edit.timezone ?? null, stringifyJson(edit.values), edit.active ?? null, now, sealed],
+    [
+      set,
+      key,
+      edit.timezone ?? null,
+      stringifyJson(edit.values),
+      edit.active ?? null,
+      now,
+      sealed,
+      edit.onlyFor,
+    ],
   );
 }
 

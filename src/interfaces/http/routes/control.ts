@@ -34,11 +34,15 @@ const partitionSchema = z.object({
   active: z.boolean(),
   createdAt: z.date(),
   retiredAt: z.date().nullable(),
+  onlyFor: z
+    .array(z.string())
+    .nullable()
+    .describe("While it is being set up: the only pipelines that run for it"),
 });
 
 function partitionJson(partition: Partition): z.output<typeof partitionSchema> {
-  const { set, key, timezone, values, createdAt, retiredAt } = partition;
-  return { set, key, timezone, values, createdAt, retiredAt, active: retiredAt === null };
+  const { set, key, timezone, values, createdAt, retiredAt, onlyFor } = partition;
+  return { set, key, timezone, values, createdAt, retiredAt, onlyFor, active: retiredAt === null };
 }
 
 export const controlRoutes: Route[] = [
