@@ -7,6 +7,7 @@ import { errorsIn, listProblems, type Project } from "./definitions/project.ts";
 import type { PipelineSource } from "./definitions/typescript-api.ts";
 import {
   createEngine,
+  largeOperationDuty,
   outwaitOlderProcesses,
   registeredBeside,
   stayPresent,
@@ -180,6 +181,7 @@ async function assemble(
   const all: Duty[] = [
     tickDuty(services),
     sweepDuty(services),
+    largeOperationDuty(services),
     ...alertDuties(services),
     ...reportDuties(services),
     ...metricsDuties(services, () => slack.health()),

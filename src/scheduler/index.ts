@@ -1,9 +1,10 @@
 // All that the rest of Signalbox may use of the scheduler, besides the named queries in `tables/`.
-// Each verb is one transaction. How it locks, loads and writes is not the caller's concern.
+// Each verb happens whole or not at all. How it locks, loads and writes is not the caller's concern.
 
 // Starting it, and its duties. An `Engine` reads the catalog and the definitions, and nudges waiting tasks.
 export { createEngine, type Engine, TICK } from "./engine/engine.ts";
 export { sweepDuty } from "./engine/sweep.ts";
+export { largeOperationDuty } from "./large/operation.ts";
 export { registerProject, registeredBeside, stayPresent } from "./planner/register.ts";
 export { tickDuty } from "./planner/tick.ts";
 export { pruneRunDetails, shortenOldLog } from "./retention.ts";

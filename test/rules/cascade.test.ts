@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { planCascade } from "../../src/scheduler/planner/cascade.ts";
+import { planningCascade } from "../../src/scheduler/planner/cascade.ts";
 import { catalogOf, pipelineOf, runOf } from "./given.ts";
 
 /**
@@ -17,13 +17,16 @@ function plan(graph: string, { runs = {}, policy = "auto", ...options } = {}) {
   const all = names.map((name, index) =>
     runOf(pipelines[index], { id: idOf(name), state: "succeeded", ...runs[name] }),
   );
-  const cascade = planCascade(
+  const planning = planningCascade(
     all.filter((run) => nameOf(run) === "a"),
     all.filter((run) => nameOf(run) !== "a"),
     pairs.map(([parent, child]) => ({ parentId: idOf(parent), childId: idOf(child) })),
     catalogOf(pipelines).pipelines,
     { downstream: true, ...options },
   );
+  let step = planning.next();
+  while (!step.done) step = planning.next();
+  const cascade = step.value;
   return [
     ...cascade.runs.map(nameOf),
     ...cascade.leftStale.map(({ run, why }) => `${nameOf(run)} stale: ${why}`),

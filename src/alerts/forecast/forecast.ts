@@ -1,3 +1,4 @@
+import { inPages, mapInSlices } from "../../platform/slices.ts";
 import { isFinalRun, type Run, idsOf } from "../../model/run.ts";
 import { loadParentEdges } from "../../scheduler/tables/edges.ts";
 import type { Services } from "../../services.ts";
@@ -23,11 +24,14 @@ export async function estimateDuration({ db, engine }: Services, runs: Run[]): P
   if (runs.length === 0) return undefined;
   // A preview holds runs that are not stored yet, whose ids may not tell them apart.
   const places = new Map(runs.map((run, place) => [run.id, place]));
-  const edges = await loadParentEdges(db, [...places.keys()]);
+  const edges = await inPages(
+    [...places.keys()].filter((id) => id > 0),
+    (ids) => loadParentEdges(db, ids),
+  );
   const steps = await stepsOf(
     db,
     { ...(await engine.catalog()), pauses: [] },
-    runs.map((run, place) => ({ ...run, id: place, state: "queued" })),
+    await mapInSlices(runs, (run, place): Run => ({ ...run, id: place, state: "queued" })),
     edges.flatMap((edge) => {
       const parentId = places.get(edge.parentId!);
       return parentId === undefined ? [] : { ...edge, childId: places.get(edge.childId)!, parentId };

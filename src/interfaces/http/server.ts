@@ -7,7 +7,7 @@ import { tokenChecker } from "../../operations/access/credentials.ts";
 import { type Actor, scopesWith } from "../../model/permissions.ts";
 import { SECOND } from "../../model/clock.ts";
 import { Refusal } from "../../model/errors.ts";
-import { stringifyJson } from "../../model/json.ts";
+import { sendJson } from "./send-json.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import type { Services } from "../../services.ts";
@@ -134,7 +134,7 @@ function handler(services: Services, route: Route): RequestHandler {
         : route.body && parseBody(route.body, request.body),
     });
     if (result instanceof Download) await sendDownload(response, result);
-    else response.type("json").end(stringifyJson(result ?? {}));
+    else await sendJson(response, result ?? {});
   };
 }
 

@@ -66,6 +66,11 @@ export class SetAside {
     this.#what = what;
   }
 
+  /** How many rows are left out now. A search with a limit must look that much further. */
+  get size(): number {
+    return this.#until.size;
+  }
+
   /** `work` is one transaction, which first asks `takes` about each row that it finds. False if it took none. */
   async run(work: (takes: (key: string) => boolean) => Promise<unknown>): Promise<boolean> {
     for (const [key, until] of this.#until) if (until <= performance.now()) this.#until.delete(key);

@@ -37,9 +37,14 @@ export function takenAlong(planned: Run[]): Rerun["takenAlong"] {
 }
 
 /** Gives back those of the runs that this rerun only took along, and that have still not started. */
-export async function giveBack({ snapshot, tx }: Batch, rerunId: string, runs: Run[]): Promise<Run[]> {
-  const rerun = await loadRerun(tx, rerunId);
-  const found = new Map(rerun?.takenAlong.map((was) => [was.id, was]));
+export async function giveBack(
+  { snapshot, tx }: Batch,
+  rerunId: string,
+  runs: Run[],
+  along?: Rerun["takenAlong"],
+): Promise<Run[]> {
+  along ??= (await loadRerun(tx, rerunId))?.takenAlong;
+  const found = new Map(along?.map((was) => [was.id, was]));
   const given = runs.filter(
     (run) => isUnstarted(run.state) && found.get(run.id)?.generation === run.generation,
   );

@@ -31,11 +31,15 @@ async function withOutdatedEdges({ snapshot, tx }: Batch, runs: Run[]): Promise<
   );
 }
 
-/** Resets every run of a cascade in this one transaction, creating those that do not exist. Gives them back in order. */
+/**
+ * Resets the runs of a cascade, or of one step of a large one, and creates those that do not exist: under their
+ * `drawnIds`, if they have any. Gives them back in order.
+ */
 export async function applyCascade(
   batch: Batch,
-  { runs: planned, held, kept }: Cascade,
+  { runs: planned, held, kept }: Pick<Cascade, "runs" | "held" | "kept">,
   cause: RerunOrigin,
+  drawnIds?: Map<Run, number>,
 ): Promise<Run[]> {
   const { snapshot } = batch;
   const { pipelines } = snapshot.catalog;
@@ -51,6 +55,7 @@ export async function applyCascade(
     pipeline: pipelines.get(run.pipeline)!,
     partition: run.partition,
     slot: slotOf(run)!,
+    id: drawnIds?.get(run),
   }));
   const created = await planRuns(batch, wanted, origin);
   const createdFor = new Map(missing.map((run, index) => [run.id, created[index]!]));

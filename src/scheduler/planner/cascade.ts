@@ -54,11 +54,11 @@ export function rerunFromOf(run: Run, fromTask: FromTask | undefined): string | 
 }
 
 /** In rounds, each holding the runs whose parents are all in earlier ones. */
-function inOrder(runs: Map<number, Run>, links: CascadeEdge[]): { run: Run; parents: Run[] }[] {
-  const nodes = new Map(
-    [...runs].map(([id, run]) => [id, { run, parents: [] as Run[], children: [] as number[], unmet: 0 }]),
-  );
+function* inOrder(runs: Run[], links: CascadeEdge[]): Generator<void, { run: Run; parents: Run[] }[]> {
+  const nodes = new Map<number, { run: Run; parents: Run[]; children: number[]; unmet: number }>();
+  for (const run of runs) yield void nodes.set(run.id, { run, parents: [], children: [], unmet: 0 });
   for (const { parentId, childId } of links) {
+    yield;
     const [parent, child] = [nodes.get(parentId), nodes.get(childId)];
     if (!parent || !child) continue;
     parent.children.push(childId);
@@ -68,8 +68,11 @@ function inOrder(runs: Map<number, Run>, links: CascadeEdge[]): { run: Run; pare
   for (let round = [...nodes.values()].filter((node) => node.unmet === 0); round.length > 0;) {
     round.sort(
       ({ run: a }, { run: b }) =>
-        a.pipeline.localeCompare(b.pipeline) || Number(a.slot) - Number(b.slot) || a.id - b.id,
+        (a.pipeline === b.pipeline ? 0 : a.pipeline.localeCompare(b.pipeline)) ||
+        (a.slot?.getTime() ?? 0) - (b.slot?.getTime() ?? 0) ||
+        a.id - b.id,
     );
+    yield;
     for (const node of round) ordered.push(node);
     round = round.flatMap((node) =>
       node.children.map((id) => nodes.get(id)!).filter((child) => --child.unmet === 0),
@@ -78,14 +81,17 @@ function inOrder(runs: Map<number, Run>, links: CascadeEdge[]): { run: Run; pare
   return ordered;
 }
 
-/** Sorts the runs below the targets into those that run again, are left stale, are held, or carry on. */
-export function planCascade(
+/**
+ * Sorts the runs below the targets into those that run again, are left stale, are held, or carry on. It yields wherever
+ * its caller may take a break.
+ */
+export function* planningCascade(
   targets: Run[],
   below: Run[],
   links: CascadeEdge[],
   pipelines: ReadonlyMap<string, Pipeline>,
   options: CascadeOptions,
-): Cascade {
+): Generator<void, Cascade> {
   const asked = new Set(idsOf(targets));
   const again = new Set<Run>();
   const left = new Map<Run, LeftStale>();
@@ -97,10 +103,8 @@ export function planCascade(
     (link) => link.childId,
   );
   const kept: CascadeEdge[] = [];
-  for (const { run, parents: all } of inOrder(
-    new Map([...below, ...targets].map((run) => [run.id, run])),
-    links,
-  )) {
+  for (const { run, parents: all } of yield* inOrder([...below, ...targets], links)) {
+    yield;
     const unchanged = (keptLinks.get(run.id) ?? []).filter(({ parentId }) => keeping.has(parentId));
     kept.push(...unchanged);
     const parents = all.filter(({ id }) => !unchanged.some(({ parentId }) => parentId === id));

@@ -5,7 +5,7 @@ import { pauseAt } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Slot, Timetable } from "../../model/slot.ts";
 
-const MISSED_AFTER = 5 * MINUTE;
+export const MISSED_AFTER = 5 * MINUTE;
 
 export interface DueSlots {
   /** Oldest first, each with what `catchup` makes of it. */

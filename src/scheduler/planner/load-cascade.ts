@@ -11,7 +11,7 @@ import { keyBelow, keysFor, type Catalog } from "../../model/catalog.ts";
 import { newRun, periodId, type WantedRun, wantedId } from "../../model/runs/new-run.ts";
 import { DAY, later } from "../../model/clock.ts";
 import { graphOf, type Pipeline } from "../../model/pipeline.ts";
-import type { Slot } from "../../model/slot.ts";
+import { eachInSlices, mapInSlices, pagesOf } from "../../platform/slices.ts";
 import { edgesOf } from "../../model/schedules/edges.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { tasksToRun } from "../../model/runs/task-flow.ts";
@@ -23,6 +23,20 @@ export interface BackfillRange {
   partition: string;
   from: string;
   to: string;
+}
+
+function* slotsIn(
+  catalog: Catalog,
+  { pipeline, partition: key, from, to }: BackfillRange,
+  now: Date,
+): Iterable<WantedRun> {
+  for (const partition of keysFor(catalog, pipeline, key)) {
+    const timetable = catalog.timetableOf(pipeline.name, partition);
+    for (const slot of timetable ? slotsOnDates(withoutGaps(timetable), from, to) : []) {
+      if (slot.at > now) break;
+      yield { pipeline, partition, slot };
+    }
+  }
 }
 
 /** The slots of `child` that could need one of the parent's between the two instants. */
@@ -63,17 +77,10 @@ export async function loadBackfill(
   options: CascadeOptions,
 ): Promise<{ targets: Run[]; below: Run[]; links: CascadeEdge[] }> {
   const wanted = new Map<string, WantedRun>();
-  const want = (pipeline: Pipeline, partition: string, slot: Slot): void => {
-    const one = { pipeline, partition, slot };
+  const want = (one: WantedRun): void => {
     if (wanted.set(wantedId(one), one).size > LIMITS.runsInRerun) throw tooManyRuns();
   };
-  for (const partition of keysFor(catalog, range.pipeline, range.partition)) {
-    const timetable = catalog.timetableOf(range.pipeline.name, partition);
-    for (const slot of timetable ? slotsOnDates(withoutGaps(timetable), range.from, range.to) : []) {
-      if (slot.at > now) break;
-      want(range.pipeline, partition, slot);
-    }
-  }
+  await eachInSlices(slotsIn(catalog, range, now), want);
   const ownCount = wanted.size;
 
   const pairs = new Map<string, [string, string]>();
@@ -83,26 +90,28 @@ export async function loadBackfill(
     for (const child of catalog.dependantsOf(parent.name)) {
       if (child === parent || refusalOf(child, options)) continue;
       const before = wanted.size;
-      for (const one of candidates(catalog, child, parents, now)) {
+      await eachInSlices(candidates(catalog, child, parents, now), (one) => {
         const edges = edgesOf(child, one.partition, one.slot, catalog).filter(
           (edge) => edge.pipeline === parent.name,
         );
         const ids = edges
           .map((edge) => periodId(edge.pipeline, edge.partition, edge.key))
           .filter((id) => wanted.has(id));
-        if (ids.length > 0) want(child, one.partition, one.slot);
+        if (ids.length > 0) want(one);
         for (const id of ids) pairs.set(`${id}>${wantedId(one)}`, [id, wantedId(one)]);
-      }
+      });
       if (wanted.size > before) grown.push(child);
     }
   }
 
-  const runs = await findWanted(sql, [...wanted.values()]);
-  const all = [...wanted].map(([id, one], index) => {
+  const runs = new Map<string, Run>();
+  for (const page of pagesOf([...wanted.values()]))
+    for (const [id, run] of await findWanted(sql, page)) runs.set(id, run);
+  const all = await mapInSlices(wanted, ([id, one], index) => {
     if (!runs.has(id)) runs.set(id, newRun(catalog, now, { ...one, id: -1 - index, origin: "backfill" }));
     return runs.get(id)!;
   });
-  const links = [...pairs.values()].map(([parent, child]) => ({
+  const links = await mapInSlices(pairs.values(), ([parent, child]) => ({
     parentId: runs.get(parent)!.id,
     childId: runs.get(child)!.id,
   }));

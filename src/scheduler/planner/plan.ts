@@ -61,8 +61,12 @@ async function linkChildren(batch: Batch, created: Run[]): Promise<void> {
   await markStale(batch, idsOf(children.filter((child) => !held(child.state))));
 }
 
-/** The runs for these slots, in order. Those that do not exist are created as `scheduled`, with their edges. */
-export async function planRuns(batch: Batch, wanted: WantedRun[], origin: Origin): Promise<Run[]> {
+/** The runs for these slots, in order. Those that do not exist are created as `scheduled`, with their edges, and with any `id` drawn for them. */
+export async function planRuns(
+  batch: Batch,
+  wanted: (WantedRun & { id?: number | undefined })[],
+  origin: Origin,
+): Promise<Run[]> {
   if (wanted.length === 0) return [];
   const { snapshot } = batch;
   const runs = await findWanted(batch.tx, wanted);
@@ -70,9 +74,10 @@ export async function planRuns(batch: Batch, wanted: WantedRun[], origin: Origin
   const missing = new Map(
     wanted.filter((one) => !runs.has(wantedId(one))).map((one) => [wantedId(one), one]),
   );
-  const ids = await batch.newRunIds(missing.size);
-  const created = [...missing].map(([key, one], index) => {
-    const run = snapshot.addRun(newRun(snapshot.catalog, snapshot.now, { ...one, id: ids[index]!, origin }));
+  const ids = (await batch.newRunIds([...missing.values()].filter(({ id }) => !id).length)).reverse();
+  const created = [...missing].map(([key, one]) => {
+    const id = one.id ?? ids.pop()!;
+    const run = snapshot.addRun(newRun(snapshot.catalog, snapshot.now, { ...one, id, origin }));
     planEdges(batch, run, one.pipeline);
     runs.set(key, run);
     return run;

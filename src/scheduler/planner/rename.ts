@@ -8,6 +8,7 @@ import type { Services } from "../../services.ts";
 import type { Batch } from "../engine/batch.ts";
 import { insertPause, renameInCatalog } from "../tables/catalog.ts";
 import { renameInEdges } from "../tables/edges.ts";
+import { renameInSteps } from "../tables/large-operation.ts";
 import { renameInLimits } from "../tables/limits.ts";
 import { renameInReruns } from "../tables/reruns.ts";
 import { plannedTwice, renameInWaits, renameSomeRuns } from "../tables/runs/rename.ts";
@@ -56,6 +57,7 @@ export async function moveHistory(
   await renameInEdges(tx, rename);
   await renameInLimits(tx, rename);
   await renameInReruns(tx, rename);
+  await renameInSteps(tx, rename);
   await renameInBeats(tx, rename);
   await keepPaused(batch, rename);
   await renameInCatalog(tx, rename, batch.snapshot.now);

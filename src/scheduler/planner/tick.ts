@@ -1,4 +1,5 @@
-import { Engine, TICK, TICK_EVERY } from "../engine/engine.ts";
+import { TICK, TICK_EVERY } from "../engine/engine.ts";
+import { Pace } from "../large/pace.ts";
 import type { Duty } from "../../model/duty.ts";
 import { later, SECOND } from "../../model/clock.ts";
 import { SetAside } from "../../platform/storage/isolate.ts";
@@ -10,7 +11,7 @@ import type { Batch } from "../engine/batch.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { idsOf, isUnstarted, type Run } from "../../model/run.ts";
-import { type DueSlots, dueSlots, wasPaused } from "./catch-up.ts";
+import { type DueSlots, dueSlots, MISSED_AFTER, wasPaused } from "./catch-up.ts";
 import { planRuns } from "./plan.ts";
 import { wantedId, type WantedRun } from "../../model/runs/new-run.ts";
 import { timedOutRuns, unstartedBefore } from "../tables/runs/load.ts";
@@ -21,6 +22,9 @@ import { timeOutRun } from "../rules/run-tasks.ts";
 // Workers get their turn between passes, so at midnight a few large passes queue everything sooner than many small ones.
 const TIMETABLES_IN_PASS = 3000;
 const SLOTS_IN_PASS = 1000;
+// Catching up goes in short steps. Each timetable in one also plans its next slot, so it takes several slots of each.
+const FEWEST_LATE_SLOTS = 100;
+const LATE_SLOTS_OF_EACH = 10;
 
 const SKIP_REASONS = {
   missed: "Skipped: Signalbox was not running at its slot, and catchup is none.",
@@ -50,12 +54,12 @@ async function replace(batch: Batch, pipeline: Pipeline, missed: Run[], standIn:
   }
 }
 
-/** Opens the runs whose slot has come, by the pipeline's `catchup`, and plans the next slot of each. */
-async function handleDueSlots(batch: Batch, cursors: Cursor[]): Promise<void> {
+/** Opens the runs of about `count` slots that have come, by the pipeline's `catchup`, and plans the next slot of each. */
+async function handleDueSlots(batch: Batch, cursors: Cursor[], count: number): Promise<void> {
   const { snapshot, tx } = batch;
   const { catalog, now } = snapshot;
   if (cursors.length === 0) return;
-  const most = Math.ceil(SLOTS_IN_PASS / cursors.length);
+  const most = Math.ceil(count / cursors.length);
   const work: (DueSlots & Omit<WantedRun, "slot">)[] = [];
   for (const cursor of cursors) {
     const { partition } = cursor;
@@ -88,25 +92,38 @@ async function handleDueSlots(batch: Batch, cursors: Cursor[]): Promise<void> {
   await moveCursors(tx, cursors);
 }
 
-async function handleDue(batch: Batch, takes: (key: string) => boolean): Promise<void> {
+/** True if a timetable is still far behind. */
+async function handleDue(
+  batch: Batch,
+  takes: (key: string) => boolean,
+  lateSlots: number,
+  setAside: number,
+): Promise<boolean> {
   const { snapshot, tx } = batch;
   const { now } = snapshot;
   const tasks = (await dueTasks(tx, now)).filter(({ runId, name }) => takes(`task ${name} of run ${runId}`));
   const limits = (await dueLimits(tx, now)).filter(({ key }) => takes(`limit ${key}`));
-  const cursors = (await dueCursors(tx, now, TIMETABLES_IN_PASS)).filter(({ pipeline, partition }) =>
-    takes(`schedule ${pipeline}/${partition}`),
-  );
+  const isTaken = ({ pipeline, partition }: Cursor): boolean => takes(`schedule ${pipeline}/${partition}`);
+  // Apart, so that a slot which is due now never waits for others to catch up.
+  const lateUntil = later(now, -MISSED_AFTER);
+  const onTime = (await dueCursors(tx, lateUntil, now, TIMETABLES_IN_PASS)).filter(isTaken);
+  const mostLate = Math.ceil(lateSlots / LATE_SLOTS_OF_EACH) + setAside;
+  const found = await dueCursors(tx, null, lateUntil, mostLate);
+  const late = found.filter(isTaken);
   const overdue = (await timedOutRuns(tx, now)).filter(({ id }) => takes(`timeout of run ${id}`));
   for (const task of await batch.adoptTasks(tasks)) handleDueTask(snapshot, task);
   await batch.loadAllTasks(await batch.adoptRuns(overdue));
   for (const { id } of overdue) timeOutRun(snapshot, snapshot.runs.get(id)!);
   for (const { key } of limits) snapshot.agenda.openings.set(key, 1);
-  await handleDueSlots(batch, cursors);
+  await handleDueSlots(batch, onTime, SLOTS_IN_PASS);
+  await handleDueSlots(batch, late, lateSlots);
+  return found.length === mostLate || late.some(({ dueAt }) => dueAt && dueAt <= lateUntil);
 }
 
 /** Handles the slots, retries, checks, timeouts and limits that are due. With nothing due it takes no lock. */
 export function tickDuty({ db, engine, log }: Services): Duty {
   const setAside = new SetAside(log, "something that is due");
+  const pace = new Pace(engine, FEWEST_LATE_SLOTS);
   return {
     name: TICK,
     role: "scheduler",
@@ -114,7 +131,9 @@ export function tickDuty({ db, engine, log }: Services): Duty {
     async pass(now) {
       const due = await nextDue(db);
       if (!due || due > now) return due;
-      const took = await setAside.run((takes) => Engine.transact(engine, (batch) => handleDue(batch, takes)));
+      const took = await setAside.run((takes) =>
+        pace.step((batch, size) => handleDue(batch, takes, size, setAside.size)),
+      );
       const next = await nextDue(db);
       // What is set aside stays due, and must not have the tick spin.
       return !took && next && next <= now ? later(now, SECOND) : next;

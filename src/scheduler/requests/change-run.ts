@@ -1,16 +1,20 @@
-import { aboutRuns, recordAudit } from "../tables/audit.ts";
+import { aboutRuns, type AuditEntry, recordAudit } from "../tables/audit.ts";
 import type { Batch } from "../engine/batch.ts";
-import type { Snapshot } from "../rules/snapshot.ts";
+import { callOff, cancelOpenRun, cancelTogether } from "../engine/cancel.ts";
 import type { Actor } from "../../model/permissions.ts";
 import type { JsonObject } from "../../model/json.ts";
-import { isFinalRun, type Run } from "../../model/run.ts";
+import { idsOf, isFinalRun, type Run } from "../../model/run.ts";
 import type { Services } from "../../services.ts";
 import { noSuchRun, Refusal } from "../../model/errors.ts";
 import { notBegun } from "../tables/runs/backups.ts";
-import { giveBack, restoreRuns, waitingBelow } from "../engine/undo-rerun.ts";
+import { giveBack, waitingBelow } from "../engine/undo-rerun.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { stopRun } from "../rules/run-tasks.ts";
-import { settle } from "../engine/settle.ts";
+import { cancelSteps } from "../large/cancel-steps.ts";
+import { finishOperation, finishOperationOn, isLarge, performOperation } from "../large/operation.ts";
+import { loadOperation } from "../tables/large-operation.ts";
+import { loadRerun } from "../tables/reruns.ts";
+import { loadRunsInOrder } from "../tables/runs/load.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import { endTask } from "../rules/task-state.ts";
 import { markDependantsStale } from "../engine/staleness.ts";
@@ -18,7 +22,7 @@ import { isFinalTask } from "../../model/task.ts";
 import { restoreEdges } from "../tables/edges.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { Engine } from "../engine/engine.ts";
-import { noteCalledOff, openFollowedRuns } from "../tables/progress.ts";
+import { calledOffRuns, openFollowedRuns } from "../tables/progress.ts";
 import { findTask } from "../../model/grammar/names.ts";
 import { definedName, indexOf, itemName } from "../../model/runs/items.ts";
 
@@ -55,29 +59,9 @@ function changeRun(
   });
 }
 
-/** The run stays `running` until its work has really stopped and its clean-up tasks have run. */
-function cancelOpenRun(snapshot: Snapshot, run: Run, why?: string): void {
-  const reason = why ? `Cancelled: ${why}` : "Cancelled on request.";
-  if (run.state === "running") stopRun(snapshot, run, "cancelled", { reason });
-  else moveRun(snapshot, run, "cancelled", { reason });
-}
-
-/** Cancels reruns that have not begun. Their runs are then as they were before. */
-async function callOff(batch: Batch, runs: Run[]): Promise<void> {
-  if (runs.length === 0) return;
-  const { snapshot, tx } = batch;
-  await noteCalledOff(tx, runs);
-  for (const run of runs) {
-    // Nothing has run, so there is nothing for `if: always` tasks to clean up.
-    snapshot.editRun(run, { stopping: "cancelled" });
-    cancelOpenRun(snapshot, run);
-  }
-  await settle(batch);
-  await restoreRuns(batch, runs);
-}
-
 /** A rerun that has not begun is called off, with those of its dependants that were to follow it. */
-export function cancelRun(services: Services, who: Requester, request: RunRequest): Promise<Run> {
+export async function cancelRun(services: Services, who: Requester, request: RunRequest): Promise<Run> {
+  await finishOperationOn(services, request.runId);
   return changeRun(services, who, request, { action: "cancel" }, async (batch, run) => {
     if (run.state === "cancelled") return;
     if (isFinalRun(run.state))
@@ -92,29 +76,76 @@ export function cancelRun(services: Services, who: Requester, request: RunReques
 
 export type Cancelled = Record<"cancelled" | "spared" | "restored", Run[]>;
 
+/** Sorts a message's open runs into those that the actor may cancel and the others, and words that for the audit. */
+function chooseCancelled(
+  { actor, permitted }: Requester,
+  open: Run[],
+  pipelineOf: (run: Run) => Pipeline,
+  at: Date,
+): Omit<Cancelled, "restored"> & { audit: AuditEntry[] } {
+  if (open.length === 0) throw new Refusal("conflict", "Nothing there is left to cancel.");
+  const allowed = new Set(permitted([...new Set(open.map(pipelineOf))]));
+  const mayCancel = (run: Run): boolean => allowed.has(pipelineOf(run));
+  const [cancelled, spared] = [open.filter(mayCancel), open.filter((run) => !mayCancel(run))];
+  const audit = [...groupedBy(cancelled, (run) => run.pipeline).values()].map((runs) =>
+    aboutRuns(runs, { at, actor, action: "cancel" }, { runs: runs.length }),
+  );
+  return { cancelled, spared, audit };
+}
+
+/** Undefined if another large operation came first. */
+async function cancelInSteps(
+  services: Services,
+  who: Requester,
+  key: string,
+  after: number,
+): Promise<Cancelled | undefined> {
+  const { db, engine, clock } = services;
+  const followed = await openFollowedRuns(db, key);
+  const open = await loadRunsInOrder(db, idsOf(followed));
+  const { pipelines } = await engine.catalog();
+  const own = await engine.definitions([...new Set(open.map((run) => run.version))]);
+  const pipelineOf = (run: Run): Pipeline =>
+    pipelines.get(run.pipeline) ?? own.find(({ version }) => version === run.version)!;
+  const { cancelled, spared, audit } = chooseCancelled(who, open, pipelineOf, clock.now());
+  const steps = await cancelSteps(cancelled, followed, (await loadRerun(db, key))?.takenAlong ?? []);
+  if (!(await performOperation(services, after, { key, cause: null }, steps, (tx) => recordAudit(tx, audit))))
+    return undefined;
+  const calledOff = new Set(idsOf(await calledOffRuns(db, key)));
+  return { cancelled, spared, restored: cancelled.filter((run) => calledOff.has(run.id)) };
+}
+
 /**
- * Cancels what is left of a progress message's runs in one transaction, so that none starts in the place of another.
- * Runs that are not the actor's to cancel are spared, and one that someone has rerun since is no longer the message's.
+ * Cancels what is left of a progress message's runs, so that none starts in the place of another. Runs that are not the
+ * actor's to cancel are spared, and one that someone has rerun since is no longer the message's.
  */
-export function cancelFollowedRuns(services: Services, who: Requester, key: string): Promise<Cancelled> {
-  const { actor, permitted } = who;
+export async function cancelFollowedRuns(
+  services: Services,
+  who: Requester,
+  key: string,
+): Promise<Cancelled> {
+  for (;;) {
+    const operation = await loadOperation(services.db);
+    if (operation.key !== key && !isLarge((await openFollowedRuns(services.db, key)).length)) break;
+    if (operation.key !== null) {
+      await finishOperation(services, operation);
+      continue;
+    }
+    const result = await cancelInSteps(services, who, key, operation.serial);
+    if (result) return result;
+  }
   return Engine.transact(services.engine, async (batch) => {
-    const { snapshot } = batch;
-    const open = await batch.adoptRuns(await openFollowedRuns(batch.tx, key));
-    if (!open[0]) throw new Refusal("conflict", "Nothing there is left to cancel.");
-    const allowed = new Set(permitted(open.map((run) => snapshot.newestOf(run))));
-    const mayCancel = (run: Run): boolean => allowed.has(snapshot.newestOf(run));
-    const [cancelled, spared] = [open.filter(mayCancel), open.filter((run) => !mayCancel(run))];
-    await batch.loadAllTasks(cancelled.filter((run) => run.state === "running"));
-    const given = new Set(await giveBack(batch, key, cancelled));
-    const own = cancelled.filter((run) => !given.has(run));
-    const restored = new Set(await notBegun(batch.tx, own));
-    for (const run of own) if (!restored.has(run)) cancelOpenRun(snapshot, run);
-    await callOff(batch, [...restored]);
-    const entry = { at: snapshot.now, actor, action: "cancel" };
-    for (const runs of groupedBy(cancelled, (run) => run.pipeline).values())
-      batch.gather(recordAudit, aboutRuns(runs, entry, { runs: runs.length }));
-    return { cancelled, spared, restored: [...restored, ...given] };
+    const { snapshot, tx } = batch;
+    const open = await batch.loadRuns(idsOf(await openFollowedRuns(tx, key)));
+    const { cancelled, spared, audit } = chooseCancelled(
+      who,
+      open,
+      (run) => snapshot.newestOf(run),
+      snapshot.now,
+    );
+    const restored = await cancelTogether(batch, key, cancelled);
+    for (const entry of audit) batch.gather(recordAudit, entry);
+    return { cancelled, spared, restored };
   });
 }
 

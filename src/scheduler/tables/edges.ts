@@ -3,8 +3,12 @@ import type { Sql } from "../../platform/storage/database.ts";
 import { type EdgeWithParent, standingOf } from "../../model/runs/dependencies.ts";
 import { type Run, idsOf } from "../../model/run.ts";
 import type { Rename } from "../../model/renames.ts";
+import { AWAITS_STEP } from "./large-operation.ts";
+import { RUN_OF_PERIOD } from "./runs/load.ts";
 
 // Tables: edges.
+
+// `lateral (… offset 0)` fixes the order of a join. Left to choose, Postgres starts from whatever it believes is small.
 
 export interface NewEdge extends PlannedEdge {
   childId: number;
@@ -46,21 +50,24 @@ export const PARENT_SKIP = `case when edges.tasks is not null and parent.skip is
 export function insertEdges(sql: Sql, edges: NewEdge[]): Promise<unknown> {
   return sql.query(
     `insert into edges (child_id, parent_id, parent_pipeline, parent_partition, parent_key, parent_slot, optional, tasks)
-     select e."childId", coalesce(e."parentId", case when e.pipeline = e."childPipeline" then parent.id else ${STAND_IN} end),
-       e.pipeline, e.partition, e.key, e.slot, e.optional, e.tasks
-     from json_to_recordset($1) as e("childId" bigint, "childPipeline" text, "parentId" bigint, pipeline text,
-       partition text, key text, slot timestamptz, optional bool, tasks text[])
-     left join runs parent on parent.pipeline = e.pipeline and parent.partition = e.partition and parent.slot_key = e.key
+     select "childId", coalesce("parentId", case when wanted.pipeline = "childPipeline" then parent.id else ${STAND_IN} end),
+       wanted.pipeline, wanted.partition, wanted.key, wanted.slot, optional, tasks
+     from (select *, key as slot_key from json_to_recordset($1) as e("childId" bigint, "childPipeline" text,
+       "parentId" bigint, pipeline text, partition text, key text, slot timestamptz, optional bool, tasks text[])) wanted
+     left join ${RUN_OF_PERIOD} parent on true
      on conflict do nothing`,
     [JSON.stringify(edges)],
   );
 }
 
+/** A parent that a large rerun has yet to reach counts as waiting already. */
 export function loadParentEdges(sql: Sql, childIds: number[]): Promise<EdgeWithParent[]> {
   return sql.query(
-    `select edges.*, ${PARENT_STATE} as state, ${PARENT_SKIP} as skip,
-       parent.stale, parent.priority, parent.reason
-     from edges left join runs parent on parent.id = edges.parent_id
+    `select edges.*, case when early then 'waiting' else ${PARENT_STATE} end as state,
+       case when not early then ${PARENT_SKIP} end as skip, case when not early then parent.priority end as priority,
+       parent.stale, parent.reason
+     from edges left join lateral (select * from runs where id = edges.parent_id offset 0) parent on true,
+       lateral (select ${AWAITS_STEP} as early offset 0) step
      where edges.child_id = any($1)`,
     [childIds],
   );
@@ -72,19 +79,19 @@ export function loadParentEdges(sql: Sql, childIds: number[]): Promise<EdgeWithP
  */
 export function childrenToWake(sql: Sql, parents: Run[], succeeded: Run[]): Promise<Run[]> {
   return sql.query(
-    `select child.* from unnest($1::bigint[], $2::bool[]) as parent(id, bad)
-     join edges on edges.parent_id = parent.id
-     join runs child on child.id = edges.child_id
+    `select child.* from unnest($1::bigint[], $2::bool[]) as parent(id, bad),
+       lateral (select * from edges where parent_id = parent.id offset 0) edges,
+       lateral (select * from runs where id = edges.child_id offset 0) child
      where child.state = 'queued' or (child.state = 'waiting' and parent.bad)
        or (child.state = 'waiting' and edges.tasks is not null
          and (select ${TASKS_STATE} from runs parent where id = edges.parent_id) in ('failed', 'cancelled'))
        or (child.state in ('waiting', 'blocked')
        and child.awaits = edges.parent_pipeline || '/' || edges.parent_partition || '/' || edges.parent_key)
      union all
-     select child.* from unnest($3::text[], $4::text[]) as parent(pipeline, partition)
-     join edges on edges.parent_id is null and edges.parent_pipeline = parent.pipeline
-       and edges.parent_partition = parent.partition and edges.parent_key = '${FRESH}'
-     join runs child on child.id = edges.child_id
+     select child.* from unnest($3::text[], $4::text[]) as parent(pipeline, partition),
+       lateral (select * from edges where parent_id is null and parent_pipeline = parent.pipeline
+         and parent_partition = parent.partition and parent_key = '${FRESH}' offset 0) edges,
+       lateral (select * from runs where id = edges.child_id offset 0) child
      where child.state in ('waiting', 'blocked')`,
     [
       idsOf(parents),
@@ -119,10 +126,11 @@ export function linkOwnPast(sql: Sql, childIds: number[]): Promise<unknown> {
     `update edges set parent_id = coalesce((
        select id from runs where pipeline = previous.pipeline and partition = previous.partition and slot < previous.slot
          and state <> 'skipped' order by slot desc limit 1), previous.id)
-     from runs child, runs previous
-     where edges.child_id = any($1) and child.id = edges.child_id and edges.parent_pipeline = child.pipeline
-       and previous.pipeline = child.pipeline and previous.partition = edges.parent_partition
-       and previous.slot_key = edges.parent_key and previous.state = 'skipped'`,
+     from (select edge, previous.* from (select * from runs where id = any($1) offset 0) child,
+       lateral (select ctid as edge, parent_pipeline as pipeline, parent_partition as partition, parent_key as slot_key
+         from edges where child_id = child.id and parent_pipeline = child.pipeline offset 0) wanted,
+       ${RUN_OF_PERIOD} previous offset 0) previous
+     where edges.child_id = any($1) and edges.ctid = previous.edge and previous.state = 'skipped'`,
     [childIds],
   );
 }
@@ -155,22 +163,26 @@ export function carryOverReads(sql: Sql, parentIds: number[]): Promise<{ id: num
 
 export function withMissingParents(sql: Sql, childIds: number[]): Promise<{ id: number }[]> {
   return sql.query(
-    "select distinct child_id as id from edges where child_id = any($1) and parent_id is null and not optional",
+    `select distinct child_id as id from (select * from edges where child_id = any($1) offset 0) edges
+     where parent_id is null and not optional`,
     [childIds],
   );
 }
 
 /** Edges that were meant for skipped runs, and now point past them or at their stand-ins. */
-const DIVERTED_EDGES = `runs parent
-  where parent.id = any($1) and parent.state = 'skipped' and edges.parent_id <> parent.id
-    and edges.parent_pipeline = parent.pipeline and edges.parent_partition = parent.partition
-    and edges.parent_key = parent.slot_key`;
+const DIVERTED_EDGES = `select parent.id, diverted.* from (select * from runs where id = any($1) offset 0) parent,
+  lateral (select ctid as edge, child_id, tasks from edges where parent.state = 'skipped' and parent_id <> parent.id
+    and parent_pipeline = parent.pipeline and parent_partition = parent.partition and parent_key = parent.slot_key
+    offset 0) diverted`;
 
 /** Points dependants back at skipped runs that now count after all. */
 export async function restoreEdges(sql: Sql, runs: Run[]): Promise<void> {
   const ids = runs.filter((run) => run.state === "skipped").map((run) => run.id);
   if (ids.length > 0)
-    await sql.search(`update edges set parent_id = parent.id from ${DIVERTED_EDGES}`, [ids]);
+    await sql.search(
+      `update edges set parent_id = diverted.id from (${DIVERTED_EDGES}) diverted where edges.ctid = edge`,
+      [ids],
+    );
 }
 
 export function edgesBelow(
@@ -182,7 +194,7 @@ export function edgesBelow(
     `with recursive below(parent_id, child_id, tasks) as (
        (select null::bigint, unnest($1::bigint[]), null::text[]
         union all
-        select parent.id, edges.child_id, edges.tasks from edges, ${DIVERTED_EDGES})
+        select id, child_id, tasks from (${DIVERTED_EDGES}) diverted)
        union
        select edges.parent_id, edges.child_id, edges.tasks from below,
          lateral (select * from edges where edges.parent_id = below.child_id offset 0) edges)
@@ -211,12 +223,13 @@ export function linkNewParents(
 ): Promise<(Pick<Run, "id" | "state"> & { outranks: boolean })[]> {
   return sql.query(
     `with linked as (
-       update edges set parent_id = parent.id from runs parent
-       where parent.id = any($1) and edges.parent_id is null and edges.parent_pipeline = parent.pipeline
-         and edges.parent_partition = parent.partition and edges.parent_key = parent.slot_key
+       update edges set parent_id = parent.id from runs parent,
+         lateral (select ctid as edge from edges where parent_id is null and parent_pipeline = parent.pipeline
+           and parent_partition = parent.partition and parent_key = parent.slot_key offset 0) unlinked
+       where parent.id = any($1) and edges.ctid = edge
        returning edges.child_id, parent.priority)
      select distinct child.id, child.state, child.priority < linked.priority as outranks
-     from linked join runs child on child.id = linked.child_id where child.state <> 'scheduled'`,
+     from linked, lateral (select * from runs where id = linked.child_id offset 0) child where child.state <> 'scheduled'`,
     [parentIds],
   );
 }

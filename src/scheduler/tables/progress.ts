@@ -121,9 +121,11 @@ export async function markChangedByRuns(
   );
 }
 
+/** One whose runs a large operation is still changing waits for its end. */
 export function dueForRendering(sql: Sql, most: number): Promise<ProgressMessage[]> {
   return sql.query(
-    "select * from progress_messages where changed <> rendered and rest_until <= now() order by rest_until limit $1",
+    `select * from progress_messages where changed <> rendered and rest_until <= now()
+       and key is distinct from (select key from large_operation) order by rest_until limit $1`,
     [most],
   );
 }
@@ -173,12 +175,32 @@ export function noteCalledOff(sql: Sql, runs: Run[]): Promise<unknown> {
 }
 
 /** A message's runs that can still be cancelled, in the generation that it follows. */
-export function openFollowedRuns(sql: Sql, key: string): Promise<Run[]> {
+export function openFollowedRuns(sql: Sql, key: string): Promise<{ id: number; generation: number }[]> {
   return sql.query(
-    `select runs.* from progress_runs join runs on runs.id = run_id
+    `select id, progress_runs.generation from progress_runs, lateral (select * from runs where id = run_id offset 0) runs
      where key = $1 and finished_at is null and stopping is distinct from 'cancelled' and not called_off
        and runs.generation + (stopping is not distinct from 'rerun')::int = progress_runs.generation
      order by position`,
     [key],
+  );
+}
+
+export function calledOffRuns(sql: Sql, key: string): Promise<{ id: number }[]> {
+  return sql.query("select run_id as id from progress_runs where key = $1 and called_off", [key]);
+}
+
+/** For a large rerun, whose message was begun before its runs were reset. A null generation calls the run off. */
+export function followGenerations(
+  sql: Sql,
+  key: string,
+  runs: { id: number; generation: number | null }[],
+): Promise<unknown> {
+  return sql.query(
+    `update progress_runs set generation = coalesce(given.generation, progress_runs.generation),
+       called_off = given.generation is null
+     from unnest($2::bigint[], $3::int[]) as given (id, generation),
+       lateral (select ctid, key from progress_runs where run_id = given.id offset 0) followed
+     where followed.key = $1 and progress_runs.ctid = followed.ctid`,
+    [key, idsOf(runs), runs.map((run) => run.generation)],
   );
 }

@@ -88,3 +88,25 @@ export function renameInReruns(sql: Sql, { from, to }: Rename): Promise<unknown>
   const text = "update reruns set excluded = array_replace(excluded, $1, $2) where $1 = any (excluded)";
   return sql.query(text, [from, to]);
 }
+
+/** For a large rerun: runs that it found waiting, which were not when its plan was made. */
+export function addTakenAlong(sql: Sql, id: string, runs: Rerun["takenAlong"]): Promise<unknown> {
+  const text = "update reruns set taken_along = taken_along || $2::jsonb where id = $1";
+  return sql.query(text, [id, JSON.stringify(runs)]);
+}
+
+/** For a large rerun: runs that it was to create exist already, under other ids. */
+export function replaceRunIds(sql: Sql, id: string, ids: Map<number, number>): Promise<unknown> {
+  return sql.query(
+    `with followed as (update progress_runs set run_id = ($2::jsonb ->> run_id::text)::bigint
+       where key = $1 and run_id = any ($3))
+     update reruns set run_ids = (select jsonb_agg(coalesce($2::jsonb -> (run_id #>> '{}'), run_id) order by position)
+       from jsonb_array_elements(run_ids) with ordinality as listed (run_id, position))
+     where id = $1`,
+    [id, JSON.stringify(Object.fromEntries(ids)), [...ids.keys()]],
+  );
+}
+
+export function letOwnersHear(sql: Sql, id: string): Promise<unknown> {
+  return sql.query("update reruns set owners_told = false where id = $1", [id]);
+}

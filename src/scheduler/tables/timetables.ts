@@ -29,10 +29,10 @@ export async function nextDue(sql: Sql): Promise<Date | undefined> {
 /** How far a timetable has been handled: `dueAt` is its next slot. */
 export type Cursor = Pick<Rows["timetables"], "pipeline" | "partition" | "dueAt">;
 
-export function dueCursors(sql: Sql, now: Date, most: number): Promise<Cursor[]> {
+export function dueCursors(sql: Sql, after: Date | null, until: Date, most: number): Promise<Cursor[]> {
   return sql.query(
-    "select pipeline, partition, due_at from timetables where due_at <= $1 order by due_at limit $2",
-    [now, most],
+    "select pipeline, partition, due_at from timetables where due_at > $1 and due_at <= $2 order by due_at limit $3",
+    [after ?? "-infinity", until, most],
   );
 }
 

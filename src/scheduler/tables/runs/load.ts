@@ -2,11 +2,30 @@ import type { Sql } from "../../../platform/storage/database.ts";
 import type { Run, Edge } from "../../../model/run.ts";
 import { DAY, later } from "../../../model/clock.ts";
 import { periodId, type WantedRun } from "../../../model/runs/new-run.ts";
+import { inPages } from "../../../platform/slices.ts";
 
 // Tables: runs.
 
+/**
+ * Joins the run of the period that the row `wanted` names. Asked for by equality, it seems as cheap to find
+ * among all of its pipeline's runs while statistics say that those are few. Only one index gives this order.
+ */
+export const RUN_OF_PERIOD = `lateral (select * from (select * from runs where slot_key is not null
+    and (pipeline, partition, slot_key) >= (wanted.pipeline, wanted.partition, wanted.slot_key)
+    order by pipeline, partition, slot_key limit 1) next
+  where (pipeline, partition, slot_key) = (wanted.pipeline, wanted.partition, wanted.slot_key))`;
+
 export function loadRuns(sql: Sql, ids: number[]): Promise<Run[]> {
-  return sql.search("select * from runs where id = any($1) order by id", [ids]);
+  return inPages(
+    [...new Set(ids)].sort((a, b) => a - b),
+    (page) => sql.search<Run>("select * from runs where id = any($1) order by id", [page]),
+  );
+}
+
+/** In the order given. */
+export async function loadRunsInOrder(sql: Sql, ids: number[]): Promise<Run[]> {
+  const runs = new Map((await loadRuns(sql, ids)).map((run) => [run.id, run]));
+  return ids.flatMap((id) => runs.get(id) ?? []);
 }
 
 /** For the engine, which cannot afford to have each load planned afresh. */
@@ -16,8 +35,10 @@ export function loadRunsUnordered(sql: Sql, ids: number[]): Promise<Run[]> {
 
 export function loadKeyedRuns(sql: Sql, refs: { pipeline: string; key: string }[]): Promise<Run[]> {
   return sql.query(
-    `select runs.* from unnest($1::text[], $2::text[]) as ref(pipeline, idempotency_key)
-       join runs using (pipeline, idempotency_key)`,
+    `select runs.* from unnest($1::text[], $2::text[]) as ref(pipeline, key),
+       lateral (select * from runs where idempotency_key is not null and (pipeline, idempotency_key) >= (ref.pipeline, ref.key)
+         order by pipeline, idempotency_key limit 1) runs
+     where (runs.pipeline, runs.idempotency_key) = (ref.pipeline, ref.key)`,
     [refs.map((ref) => ref.pipeline), refs.map((ref) => ref.key)],
   );
 }
@@ -70,8 +91,7 @@ export function runsSince(sql: Sql, run: Run, from: Date): Promise<{ id: number 
 export async function findWanted(sql: Sql, wanted: WantedRun[]): Promise<Map<string, Run>> {
   const runs = await sql.query<Run>(
     `select runs.* from unnest($1::text[], $2::text[], $3::text[]) as wanted(pipeline, partition, slot_key),
-       lateral (select * from runs where pipeline = wanted.pipeline and partition = wanted.partition
-         and slot_key = wanted.slot_key limit 1) runs`,
+       ${RUN_OF_PERIOD} runs`,
     [
       wanted.map((one) => one.pipeline.name),
       wanted.map((one) => one.partition),
@@ -87,9 +107,11 @@ export type RunSubject = { pipeline: string; partition: string | null };
 /** Slotted runs only. */
 export function unstartedRuns(sql: Sql, subjects: RunSubject[]): Promise<Run[]> {
   return sql.query(
-    `select distinct on (runs.id) runs.* from json_to_recordset($1) as s(pipeline text, partition text)
-     join runs on runs.pipeline = s.pipeline and (s.partition is null or runs.partition = s.partition)
-     where runs.finished_at is null and runs.state <> 'running' and runs.slot is not null`,
+    `select distinct on (runs.id) runs.* from json_to_recordset($1) as s(pipeline text, partition text), lateral (
+       (select * from runs where s.partition is null and pipeline = s.pipeline and finished_at is null offset 0)
+       union all
+       (select * from runs where pipeline = s.pipeline and partition = s.partition and finished_at is null offset 0)) runs
+     where runs.state <> 'running' and runs.slot is not null`,
     [JSON.stringify(subjects)],
   );
 }
@@ -97,8 +119,9 @@ export function unstartedRuns(sql: Sql, subjects: RunSubject[]): Promise<Run[]> 
 /** For those of these pipelines that are removed: the runs that were waiting then. */
 export function skippedByRemoval(sql: Sql, pipelines: string[]): Promise<Run[]> {
   return sql.query(
-    `select runs.* from pipelines join runs on runs.pipeline = pipelines.name and runs.finished_at = removed_at
-     where name = any($1) and removed_at is not null and state = 'skipped' and skip = 'retired'`,
+    `select runs.* from pipelines, lateral (select * from runs where pipeline = pipelines.name
+       and finished_at = removed_at and state = 'skipped' and skip = 'retired' offset 0) runs
+     where name = any($1) and removed_at is not null`,
     [pipelines],
   );
 }
@@ -129,4 +152,10 @@ export function likeliestFreshParent(sql: Sql, edge: Edge): Promise<{ id: number
 
 export function timedOutRuns(sql: Sql, now: Date): Promise<Run[]> {
   return sql.query("select * from runs where timeout_at <= $1 order by timeout_at limit 100", [now]);
+}
+
+/** The runs of these pipelines that wait for one of these periods, by `periodId`. */
+export function runsAwaiting(sql: Sql, pipelines: string[], periods: string[]): Promise<Run[]> {
+  const text = "select * from runs where pipeline = any($1) and finished_at is null and awaits = any($2)";
+  return sql.query(text, [pipelines, periods]);
 }

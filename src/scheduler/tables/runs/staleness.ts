@@ -26,7 +26,7 @@ export function setStale(sql: Sql, ids: number[], pending: boolean): Promise<{ i
 
 export function queuedChildren(sql: Sql, parentIds: number[]): Promise<Run[]> {
   return sql.query(
-    `select child.* from edges join runs child on child.id = edges.child_id
+    `select child.* from edges, lateral (select * from runs where id = edges.child_id offset 0) child
      where edges.parent_id = any($1) and child.state = 'queued'`,
     [parentIds],
   );
@@ -77,8 +77,8 @@ export async function wouldMix(sql: Sql, childId: number): Promise<boolean> {
        join runs parent on parent.id = edges.parent_id
        where stale.id <> $1 and edges.read_generation < parent.generation
        union
-       select edges.child_id from fresh join runs parent on parent.id = fresh.id
-       join edges on edges.parent_id = fresh.id
+       select edges.child_id from fresh, lateral (select generation from runs where id = fresh.id offset 0) parent,
+         lateral (select * from edges where parent_id = fresh.id offset 0) edges
        where edges.child_id = $1 or edges.read_generation = parent.generation)
      select from fresh where id = $1 limit 1`,
     [childId],
