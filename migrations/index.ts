@@ -23,12 +23,13 @@ import { up as namesAndTags } from "./021-names-and-tags.ts";
 import { up as taskFlow } from "./022-task-flow.ts";
 import { up as taskEdges } from "./023-task-edges.ts";
 import { up as renames } from "./024-renames.ts";
+import { up as outsideAlerts } from "./025-outside-alerts.ts";
+import { up as heartbeats } from "./026-heartbeats.ts";
 import { up as consolePasses } from "./027-console.ts";
 import { up as wholeLogs } from "./028-whole-logs.ts";
-import { up as heartbeats } from "./026-heartbeats.ts";
-import { up as outsideAlerts } from "./025-outside-alerts.ts";
 import { up as fence } from "./029-fence.ts";
-import { up as firstDays } from "./029-first-days.ts";
+import { up as firstDays } from "./030-first-days.ts";
+import { up as largeOperations } from "./031-large-operations.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -56,10 +57,11 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "022-task-flow": taskFlow,
   "023-task-edges": taskEdges,
   "024-renames": renames,
+  "025-outside-alerts": outsideAlerts,
   "026-heartbeats": heartbeats,
   "027-console": consolePasses,
   "028-whole-logs": wholeLogs,
-  "025-outside-alerts": outsideAlerts,
   "029-fence": fence,
-  "029-first-days": firstDays,
+  "030-first-days": firstDays,
+  "031-large-operations": largeOperations,
 };

@@ -573,6 +573,24 @@ CREATE TABLE public.key_checks (
     sealed text NOT NULL
 );
 
+CREATE TABLE public.large_operation (
+    serial integer NOT NULL,
+    key text,
+    cause json,
+    worked_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE public.large_steps (
+    "position" integer NOT NULL,
+    action text NOT NULL,
+    run_id bigint NOT NULL,
+    pipeline text NOT NULL,
+    partition text NOT NULL,
+    slot_key text,
+    detail json NOT NULL,
+    CONSTRAINT large_steps_action_check CHECK ((action = ANY (ARRAY['hold'::text, 'rerun'::text, 'cancel'::text, 'cancel-waiting'::text])))
+);
+
 CREATE TABLE public.limits (
     key text NOT NULL,
     used integer NOT NULL,
@@ -1462,6 +1480,12 @@ ALTER TABLE ONLY public.incidents
 ALTER TABLE ONLY public.key_checks
     ADD CONSTRAINT key_checks_pkey PRIMARY KEY (sealed);
 
+ALTER TABLE ONLY public.large_operation
+    ADD CONSTRAINT large_operation_pkey PRIMARY KEY (serial);
+
+ALTER TABLE ONLY public.large_steps
+    ADD CONSTRAINT large_steps_pkey PRIMARY KEY ("position");
+
 ALTER TABLE ONLY public.limits
     ADD CONSTRAINT limits_pkey PRIMARY KEY (key);
 
@@ -1677,6 +1701,10 @@ CREATE INDEX incidents_by_time ON public.incidents USING btree (opened_at);
 CREATE INDEX incidents_open ON public.incidents USING btree (pipeline) WHERE (resolved_at IS NULL);
 
 CREATE INDEX incidents_to_review ON public.incidents USING btree (review_at) WHERE (review_at IS NOT NULL);
+
+CREATE INDEX large_steps_by_period ON public.large_steps USING btree (slot_key, pipeline, partition) WHERE (action = 'rerun'::text);
+
+CREATE INDEX large_steps_by_run ON public.large_steps USING btree (run_id);
 
 CREATE INDEX limits_due ON public.limits USING btree (due_at) WHERE (due_at IS NOT NULL);
 

@@ -256,6 +256,21 @@ export interface Rows {
   key_checks: {
     sealed: string;
   };
+  large_operation: {
+    serial: number;
+    key: string | null;
+    cause: Json;
+    workedAt: Date;
+  };
+  large_steps: {
+    position: number;
+    action: "hold" | "rerun" | "cancel" | "cancel-waiting";
+    runId: number;
+    pipeline: string;
+    partition: string;
+    slotKey: string | null;
+    detail: Json;
+  };
   limits: {
     key: string;
     used: number;

@@ -199,6 +199,7 @@ function trialContext(project: Project, pipeline: Pipeline, options: TrialOption
     zone,
     slot: slot?.at ?? null,
     ...periodsOf(timetable, slot),
+    isLatest: true,
     partition: partition ?? null,
     params: { ...given.params, ...given.secrets },
     vars: resolveVars(pipeline, process.env, options.vars),
