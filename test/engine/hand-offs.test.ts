@@ -62,7 +62,7 @@ function twoPlaces() {
     claimKept() {},
   });
   const offer = (name, priority = 2) => ({ runId: 1, name, turn: 1, queue: "default", priority });
-  const choose = (offers, suits = (_) => true) =>
+  const choose = (offers, suits: (task: any) => boolean = () => true) =>
     places
       .choose(
         [...places.wanted(), ...offers].map((task) => ({ task })),

@@ -84,7 +84,8 @@ describe("while a new city's history loads", () => {
       .toBe("retrying");
 
     const older = operator.requests.filter(isOlder).map(({ hour }) => hour);
-    expect(older.sort()[0] > "2027-03-02T06").toBe(true);
+    expect(older.filter((hour) => hour <= "2027-03-02T06")).toEqual([]);
+    expect(older).not.toEqual([]);
     expect(await market("acme-louisville")).toMatchObject({
       state: "onboarding",
       syncing: true,

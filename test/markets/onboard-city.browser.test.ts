@@ -63,7 +63,7 @@ test("a city is onboarded in the browser, through a failed ingest, its alert and
   // The first sync reads the last three hours again.
   const resynced = new Date(Date.now() - 5 * 3_600_000).toISOString().slice(0, 13);
   const asked = operator.requests.flatMap(({ hour }) => (hour < resynced ? hour : []));
-  expect(asked.sort().at(-1)).toBe(failingHour);
+  expect(asked.sort((a, b) => a.localeCompare(b)).at(-1)).toBe(failingHour);
   expect((await market("acme-louisville")).state).toBe("active");
   expect((await query("select count(distinct hour) from market_trips"))[0].count).toBeGreaterThanOrEqual(48);
   expect([...errors, ...slack.refusals]).toEqual([]);

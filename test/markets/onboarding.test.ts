@@ -182,7 +182,7 @@ test("a rerun after a failed ingest resumes where it stopped", async () => {
   expect(
     operator.requests
       .flatMap(({ hour }) => (hour < "2027-03-05T09" ? hour : []))
-      .sort()
+      .sort((a, b) => a.localeCompare(b))
       .at(-1),
   ).toBe("2027-03-05T01");
   expect((await market("acme-portland")).trips).toBe(tripsOfLastDay("portland"));

@@ -150,6 +150,8 @@ test.each(seeds)(
       now: "2027-03-12T20:00Z",
       files: { "signalbox.yml": `pools: { shared: ${POOL} }\n${CALENDARS}` },
     });
+    // Half of the walks take the way of a large operation.
+    if (seed % 2 === 0) box.services.engine.runsAtOnce = 1;
     await box.settle();
     await box.services.db.knex.raw(`${WITNESS}; ${ITEM_WITNESS}`);
     const startedUnwatched = new Set((await box.runs()).filter((run) => run.startedAt).map((run) => run.id));

@@ -84,6 +84,8 @@ async function* walk(seed: number, started: (box: TestSignalbox) => void) {
   });
   started(box);
   const { services, clock } = box;
+  // Half of the walks take the way of a large operation.
+  if (seed % 2 === 1) services.engine.runsAtOnce = 1;
   await box.settle();
   failing.clear();
   yield;
@@ -140,6 +142,7 @@ async function* walk(seed: number, started: (box: TestSignalbox) => void) {
         const { shown, ask } = lately(previews) ?? {};
         const result = await ask?.({
           preview: shown!.fingerprint,
+          watched: true,
           onStarted: (tx, started) =>
             follow(services, tx, {
               key: started.groupId,

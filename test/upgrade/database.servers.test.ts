@@ -16,7 +16,7 @@ test("the migration waits for older processes, and one that comes back afterward
     return client;
   };
   const db = connectPostgres(storage.env.DATABASE_URL!, pino({ level: "silent" }), true);
-  onTestFinished(() => db.close().then(storage.drop));
+  onTestFinished(() => db.close().then(() => storage.drop()));
   const [scheduler, worker] = [await connect("signalbox"), await connect("named-by-its-address")];
   await worker.query("insert into workers (id, queues, seen_at) values ('idle', '{default}', now())");
   await worker.query(`update tasks set worker = 'draining', lease_until = now() + interval '1 min'

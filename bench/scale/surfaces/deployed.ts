@@ -16,7 +16,7 @@ export interface Deployed {
   /** Changes a pipeline in the folder. */
   edit(): Promise<void>;
   /** Edits, and makes a release of it. */
-  deploy(): Promise<void>;
+  deploy: () => Promise<void>;
 }
 
 // On the large installation, the map has 10,000 items and the log 100,000 lines.

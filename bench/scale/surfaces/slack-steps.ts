@@ -129,7 +129,7 @@ export async function timeJourney(
     const next = steps[index + 1];
     const wanted = next ? offers(next) : ends && ((answer: Surface) => ends.test(textOf(answer)));
     surface = await time(`${name} (${line})`, async () =>
-      wanted ? visitor.answerTo(name, act, wanted) : void (await act()),
+      wanted ? visitor.answerTo(name, act, wanted) : act().then(() => undefined),
     );
   }
   return answers;

@@ -100,7 +100,7 @@ export class Places {
       since,
     }));
     this.#kept = byPriority([...this.#kept, ...more]);
-    this.#timer ??= setTimeout(() => this.#sendIfOverdue(), KEEP_FOR).unref();
+    if (!this.#timer) this.#timer = setTimeout(() => this.#sendIfOverdue(), KEEP_FOR).unref();
     this.#fill();
     return true;
   }

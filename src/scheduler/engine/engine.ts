@@ -36,6 +36,8 @@ function fallsDueSoon(snapshot: Snapshot): boolean {
  */
 export class Engine extends EventEmitter<{ stop: [Task]; catalog: [Catalog] }> {
   readonly lease: number;
+  /** A rerun, backfill or cancel of more runs than this is applied in steps. */
+  runsAtOnce = 200;
   /** How many this process has made. */
   commits = 0;
   localWorker: LocalWorker | undefined;

@@ -26,13 +26,11 @@ import { applyCancelSteps } from "./cancel-steps.ts";
 import { Pace } from "./pace.ts";
 import { applyRerunSteps, leaveOut } from "./rerun-steps.ts";
 
-const MOST_RUNS_AT_ONCE = 200;
-const FEWEST_RUNS_IN_STEP = 20;
 /** Milliseconds without a step, after which a scheduler takes over from the process that was asked. */
 const ABANDONED_AFTER = 1500;
 
-export function isLarge(runs: number): boolean {
-  return runs > MOST_RUNS_AT_ONCE;
+function paceOf(engine: Engine): Pace {
+  return new Pace(engine, Math.ceil(engine.runsAtOnce / 10));
 }
 
 /** Applies the next steps that `accepts` lets through, and drops the others. True if some are left. */
@@ -64,7 +62,7 @@ async function* workOff({ db, engine, log }: Services, operation: Operation): As
   // Whatever was decided without seeing the steps has been committed once this is.
   if (!(await Engine.transact(engine, ({ tx }) => touchOperation(tx, operation.serial)))) return;
   const queued = idsOf(await queuedTooSoon(db));
-  for (const pace = new Pace(engine, FEWEST_RUNS_IN_STEP); queued.length > 0; yield) {
+  for (const pace = paceOf(engine); queued.length > 0; yield) {
     await pace.step(async (batch, size) => {
       await touchOperation(batch.tx, operation.serial);
       // The first in line go first, since they are the next to start.
@@ -73,7 +71,7 @@ async function* workOff({ db, engine, log }: Services, operation: Operation): As
     });
   }
 
-  const pace = new Pace(engine, FEWEST_RUNS_IN_STEP);
+  const pace = paceOf(engine);
   const bad = new Set<number>();
   for (let more = true, most = Infinity; more; yield) {
     const tried: number[] = [];

@@ -11,7 +11,7 @@ import { giveBack, waitingBelow } from "../engine/undo-rerun.ts";
 import { moveRun } from "../rules/run-state.ts";
 import { stopRun } from "../rules/run-tasks.ts";
 import { cancelSteps } from "../large/cancel-steps.ts";
-import { finishOperation, finishOperationOn, isLarge, performOperation } from "../large/operation.ts";
+import { finishOperation, finishOperationOn, performOperation } from "../large/operation.ts";
 import { loadOperation } from "../tables/large-operation.ts";
 import { loadRerun } from "../tables/reruns.ts";
 import { loadRunsInOrder } from "../tables/runs/load.ts";
@@ -126,7 +126,8 @@ export async function cancelFollowedRuns(
 ): Promise<Cancelled> {
   for (;;) {
     const operation = await loadOperation(services.db);
-    if (operation.key !== key && !isLarge((await openFollowedRuns(services.db, key)).length)) break;
+    const open = await openFollowedRuns(services.db, key);
+    if (operation.key !== key && open.length <= services.engine.runsAtOnce) break;
     if (operation.key !== null) {
       await finishOperation(services, operation);
       continue;

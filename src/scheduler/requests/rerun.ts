@@ -10,7 +10,7 @@ import type { Services } from "../../services.ts";
 import { Engine } from "../engine/engine.ts";
 import { settle } from "../engine/settle.ts";
 import { takenAlong } from "../engine/undo-rerun.ts";
-import { finishOperation, isLarge, performOperation } from "../large/operation.ts";
+import { finishOperation, performOperation } from "../large/operation.ts";
 import { rerunSteps, withDrawnIds } from "../large/rerun-steps.ts";
 import { applyCascade, type RerunOrigin } from "../planner/apply-cascade.ts";
 import type { CascadeOptions } from "../planner/cascade.ts";
@@ -219,7 +219,8 @@ export async function runCascade(
     const decided = await decide(db, catalog, call);
     const operation = await loadOperation(db);
     const isQuiet = before.key === null && operation.serial === before.serial;
-    if (!isLarge(sizeOf(decided)) && (isQuiet || "plan" in decided)) return startAtOnce(services, call);
+    if (sizeOf(decided) <= engine.runsAtOnce && (isQuiet || "plan" in decided))
+      return startAtOnce(services, call);
     if (!isQuiet) {
       // What was read may show half of another large operation, or of this very request.
       await finishOperation(services, operation);
