@@ -14,10 +14,11 @@ export function linkConsoleAt(url: string | undefined): void {
 export function consoleLink(
   page: string,
   query: Record<string, string | undefined> = {},
+  text = "Open in the console",
 ): Mrkdwn | undefined {
   const given = Object.entries(query).filter((pair): pair is [string, string] => Boolean(pair[1]));
   const search = given.length > 0 ? `?${new URLSearchParams(given).toString()}` : "";
-  return publicUrl ? link(`${publicUrl}/console${page}${search}`, "Open in the console") : undefined;
+  return publicUrl ? link(`${publicUrl}/console${page}${search}`, text) : undefined;
 }
 
 export function signInMessage(path: string, lasts: number, port: string): Message {

@@ -38,7 +38,8 @@ const GAPS_LISTED = 4;
 export const marketTitle = ({ name, operator }: Pick<Market, "name" | "operator">): string =>
   `${name} (${operator})`;
 
-export const mapLink = ({ key }: Market): Mrkdwn | undefined => consoleLink(`/markets/${key}`);
+export const mapLink = ({ key }: Market): Mrkdwn | undefined =>
+  consoleLink(`/markets/${key}`, {}, "Open the map");
 
 export function boundaryPicture(market: Market, boundary: Boundary): Block {
   return picture(

@@ -126,6 +126,13 @@ describe("while a new city's history loads", () => {
     expect(await box.runs("each-market")).toEqual([]);
   });
 
+  test("its sync can be paused and resumed", async () => {
+    await api("POST", "/v1/markets/louisville/pause");
+    expect(await market("acme-louisville")).toMatchObject({ state: "onboarding", syncing: false });
+    await api("POST", "/v1/markets/louisville/resume");
+    expect(await market("acme-louisville")).toMatchObject({ state: "onboarding", syncing: true });
+  });
+
   test("its last hour makes the boundary final, and then its pipelines start", async () => {
     expect((await api("POST", "/v1/markets/louisville/boundary/recompute")).provisional).toBe(true);
     operator.requests.length = 0;

@@ -143,7 +143,13 @@ function Market({ name }: { name: string }): JSX.Element {
             )}
           </Card>
           <Card title="Gaps">
-            {gaps.length === 0 && <p class="legend">No hour is missing.</p>}
+            {gaps.length === 0 && (
+              <p class="legend">
+                {market.state === "onboarding"
+                  ? "None so far. The history has not been read in full."
+                  : "No hour is missing."}
+              </p>
+            )}
             <ul class="list">
               {gaps.map(({ from, until, text, retried }) => (
                 <li>

@@ -70,7 +70,7 @@ async function show({ api }: VerbCall, name: string): Promise<VerbResult> {
     ["Feed", `${market.feed} at ${market.mdsUrl}`],
     [
       "Data",
-      `${plural(market.trips, "trip")}, ${plural(market.events, "event")} since ${market.historyFrom}`,
+      `${plural(market.trips, "trip")}, ${plural(market.events, "event")} ${market.state === "onboarding" ? "so far, of a history from" : "since"} ${market.historyFrom}`,
     ],
     ["Time zone", market.timezone],
     ["Shifts", market.shifts.join(", ")],

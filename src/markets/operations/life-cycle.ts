@@ -47,11 +47,12 @@ export async function marketFor(
   const { db, clock } = services;
   const market = await marketToChange(services, actor, typed);
   const [overview] = await loadOverviews(db, clock.now(), [market.key]);
-  // A pause that is still to come can be called off.
-  const state =
-    transition === "resume" && overview!.state === "active" && (await hasOpenPause(services, market))
-      ? "paused"
-      : overview!.state;
+  let { state } = overview!;
+  if (state !== "retired" && (transition === "pause" || transition === "resume")) {
+    // A pause that is still to come can be called off, and a sync can be paused while the history loads.
+    if (await hasOpenPause(services, market)) state = "paused";
+    else if (overview!.syncing) state = "active";
+  }
   checkTransition({ ...overview!, state }, transition, (await marketsBeingOnboarded(db)).has(market.key));
   return market;
 }

@@ -79,18 +79,19 @@ const BEHIND_AFTER = 20 * MINUTE;
 export function loadOverviews(sql: Sql, now: Date, keys?: string[]): Promise<MarketOverview[]> {
   return sql.search<MarketOverview>(
     `select key, name, operator, timezone, synced_at, state, data_until, gap_hours,
-       state = 'active' or state = 'onboarding' and syncs_early as syncing,
+       state = 'active' or state = 'onboarding' and syncs_early and not paused as syncing,
        state = 'active' and coalesce(synced_at < $2, true) as behind
      from (
        select m.key, m.name, m.operator, m.timezone, m.synced_at,
-         coalesce(p.only_for <> '{}' and p.retired_at is null, false) as syncs_early,
+         coalesce(p.only_for <> '{}' and p.retired_at is null, false) as syncs_early, paused,
          case when p.key is null or m.unfinished then 'onboarding' when p.retired_at is not null then 'retired'
-           when m.key in (select target from pauses where set = 'market' and starts_at <= $1 and coalesce(ends_at > $1, true))
-           then 'paused' else 'active' end as state,
+           when paused then 'paused' else 'active' end as state,
          (select hour + interval '1 hour' from mds_hours where market_id = m.id and kind = 'trips' and state = 'complete'
           order by hour desc limit 1) as data_until,
          (select count(distinct hour) from mds_hours where market_id = m.id and state = 'gap' and hour <= $3) as gap_hours
-       from markets m left join partitions p on p.set = 'market' and p.key = m.key
+       from markets m left join partitions p on p.set = 'market' and p.key = m.key,
+         lateral (select m.key in (select target from pauses
+           where set = 'market' and starts_at <= $1 and coalesce(ends_at > $1, true)) as paused) as pause
        where $4::text[] is null or m.key = any($4)
      ) as market
      order by behind desc, array_position(array['onboarding', 'paused', 'active', 'retired'], state), operator, name`,
