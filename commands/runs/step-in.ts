@@ -95,7 +95,7 @@ export async function onCancelGroupClicked(context: ActionContext): Promise<void
     ` ${plural(restored.length, "run")} had not begun, and ${restored.length === 1 ? "stays as it was" : "stay as they were"}.`;
   const goOn =
     spared.length > 0 &&
-    ` ${plural(spared.length, "run")} of ${namesOf(spared)} will go on: only the owners, operators and admins can cancel them.`;
+    ` ${plural(spared.length, "run")} of ${namesOf(spared)} ${spared.length === 1 ? "was" : "were"} not cancelled: only the owners, operators and admins can do that.`;
   const what = `${plural(cancelled.length, "run")} of ${namesOf(cancelled)}`;
   await announceDeed(context, md`🚫 ${mention(context.userId)} cancelled ${what}.${kept}${goOn}`);
 }

@@ -4,6 +4,8 @@ import { SYSTEM } from "../../src/model/permissions.ts";
 import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { cancel, mark } from "../../src/operations/runs/change-run.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
+import { findRuns } from "../../src/operations/runs/find-runs.ts";
+import { logs } from "../../src/operations/runs/logs.ts";
 import { trigger } from "../../src/operations/runs/trigger.ts";
 import { recorder, runOn, start } from "./world.ts";
 
@@ -172,4 +174,27 @@ test("with only after, an SLA counts from the last parent slot, unless that ends
   expect(await Promise.all(deadlines)).toEqual(
     ["00:30", "06:00", "08:00"].map((time) => new Date(`2027-02-02T${time}Z`)),
   );
+});
+
+test("with no date, an old slot that has just failed is meant, and not the latest run", async () => {
+  const { define, failing } = recorder();
+  const box = await start({
+    pipelines: [define("a", { schedule: "0 2 * * *", start: "2027-01-31" })],
+    now: "2027-02-01T03:00Z",
+  });
+  failing.add("a 01-10");
+  await backfill(box.services, SYSTEM, { pipeline: "a", from: "2027-01-10", to: "2027-01-10" });
+  await box.settle();
+  const meant = async () => (await findRuns(box.services, SYSTEM, { pipeline: "a" })).map(({ date }) => date);
+  expect(await meant()).toEqual(["2027-01-10"]);
+  await box.liveUntil("2027-02-04T03:00Z");
+  expect(await meant()).toEqual(["2027-02-04"]);
+});
+
+test("a run that was cancelled before it started says why it has no log", async () => {
+  const box = await start({ pipelines: [recorder().define("a", {})] });
+  await pause(box.services, SYSTEM, { kind: "pipeline", target: "a" });
+  const { id } = await box.trigger("a");
+  await cancel(box.services, SYSTEM, { runId: id });
+  await expect(logs(box.services, SYSTEM, { runId: id })).rejects.toThrow(/none of its tasks has started/);
 });

@@ -28,7 +28,7 @@ async function world() {
     ran,
     sql,
     runs: async () => (await box.runs()).filter(({ date }) => date < "2027-01-20"),
-    ask(more: CascadeRequest = {}) {
+    ask: (more: CascadeRequest = {}) => {
       box.services.engine.runsAtOnce = 10;
       return backfill(box.services, SYSTEM, {
         pipeline: "hourly",
@@ -48,7 +48,7 @@ async function world() {
         create trigger fail before delete on large_steps for each row
           when (old.position > ${steps}) execute function fail()`),
     /** A new process finds the operation, which nobody has worked on for a while. */
-    async restart() {
+    restart: async () => {
       await sql(
         `drop function fail cascade; update large_operation set worked_at = now() - interval '1 min'`,
       );

@@ -202,7 +202,7 @@ test("the button spares the runs that are not the person's to cancel, and says s
   const batch = await p.slack.message("C0DATA", /0 of 2 done/);
   const owner = p.slack.as("U0ANA");
   await owner.click(batch, "Cancel the rest");
-  await p.slack.message("C0DATA", /cancelled 1 run of owned. 1 run of hold will go on/);
+  await p.slack.message("C0DATA", /cancelled 1 run of owned. 1 run of hold was not cancelled/);
   await owner.click(batch, "Cancel the rest");
   await owner.reply(/Only its owners, operators and admins can change hold/);
   expect((await p.box.runs("hold")).at(-1)).toMatchObject({ finishedAt: null, stopping: null });

@@ -1,3 +1,4 @@
+import { alertedFailures } from "../../alerts/tables/incidents/members.ts";
 import { addDays, firstDateOf } from "../../model/calendar/dates.ts";
 import { dateIn, timeIn } from "../../model/calendar/zones.ts";
 import { keysFor, latestRuleOf } from "../../model/catalog.ts";
@@ -48,11 +49,16 @@ async function mostPressing(
 ): Promise<Run[]> {
   const found = await recentRuns(db, pipeline, keys, clock.now(), Object.keys(ATTENTION));
   const timeOf = (run: Run): number => (run.slot ?? run.createdAt).getTime();
-  found.sort((a, b) => timeOf(b) - timeOf(a) || b.id - a.id);
+  const newestFirst = (a: Run, b: Run): number => timeOf(b) - timeOf(a) || b.id - a.id;
+  found.sort(newestFirst);
   const latest = found.find((run) => run.state !== "scheduled");
   const since = latest ? timeOf(latest) - 2 * DAY : 0;
   const rank = (run: Run): number => ATTENTION[run.state] ?? (run.state === "scheduled" ? 9 : 8);
-  const recent = found.filter((run) => timeOf(run) >= since).sort((a, b) => rank(a) - rank(b));
+  // An old slot fails today in a backfill or a rerun, and is then what people have just been told about.
+  const alerted = await alertedFailures(db, pipeline, keys, later(clock.now(), -2 * DAY));
+  const recent = [...found.filter((run) => timeOf(run) >= since), ...alerted].sort(
+    (a, b) => rank(a) - rank(b) || newestFirst(a, b),
+  );
   if (!allFailed || recent[0]?.state !== "failed") return recent.slice(0, 1);
   const failed = recent.filter((run) => run.state === "failed");
   return [...groupedBy(failed, (run) => run.partition).values()].map(([newest]) => newest!).reverse();

@@ -64,6 +64,8 @@ export async function openLog(
   request: LogsRequest,
 ): Promise<{ found: LoggedAttempt; log: StoredLog }> {
   const { run, tasks } = await getRun(services, actor, request.runId);
+  if (tasks.length === 0 && !run.startedAt)
+    throw new Refusal("not_found", "This run has no log, since none of its tasks has started.");
   const defined =
     request.task === undefined ? mostTelling(tasks) : named(run, tasks, definedName(request.task));
   const item = await itemOf(services, defined, request.task ?? "");

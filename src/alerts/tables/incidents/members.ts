@@ -234,6 +234,16 @@ export function markRedone(sql: Sql, runIds: number[], now: Date): Promise<unkno
   );
 }
 
+/** Those of these keys that have failed since then, and that an open incident holds. */
+export function alertedFailures(sql: Sql, pipeline: string, keys: string[], since: Date): Promise<Run[]> {
+  return sql.search(
+    `select * from runs where state = 'failed' and finished_at >= $3 and id in (
+       select run_id from incidents join incident_runs r on incident_id = incidents.id
+       where resolved_at is null and r.pipeline = $1 and r.partition = any($2))`,
+    [pipeline, keys, since],
+  );
+}
+
 /** Every failed run of `adHoc`, and those of one key of `keyed` that an open incident holds. */
 export function unmendedRuns(sql: Sql, adHoc: string, keyed: string, key: string): Promise<Run[]> {
   return sql.search(

@@ -135,7 +135,7 @@ export const controlVerbs: CliVerb[] = [
         String(pause.id),
         pauseName(pause),
         localTime(pause.startsAt),
-        localTime(pause.endsAt) || "resumed",
+        localTime(pause.endsAt) || "no end",
         pause.pausedBy,
         pause.reason,
       ]);
