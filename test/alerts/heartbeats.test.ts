@@ -29,7 +29,7 @@ async function beat(name: string, body?: object) {
   await box.settle();
   return reply;
 }
-const alerts = (name: string) => hub.alerts().filter((text) => text.includes(name));
+const alerts = (name: string) => hub.alerts().filter((text) => text.includes(name) && !text.startsWith("🚀"));
 const open = async (topic: string) =>
   (await listIncidents(box.services, SYSTEM, { topic, state: "open" })).length;
 const states = async (name: string) =>

@@ -82,9 +82,10 @@ afterAll(() => box.stop());
 const server = { SIGNALBOX_URL: box.url, SIGNALBOX_API_TOKEN: box.token, TZ: "UTC" };
 // The runs and the incident that they name.
 await box.services.db.query("alter table incidents alter id restart with 41");
-await box.finished((await box.trigger("ingest-hourly", { slot: new Date("2027-03-06T23:00Z") })).id);
+await box.trigger("ingest-hourly", { slot: new Date("2027-03-06T23:00Z") });
+await box.settle();
 await runCli(server, "backfill audience-model yesterday --downstream --wait");
-await box.finished((await box.trigger("broken")).id);
+await box.trigger("broken");
 await box.settle();
 
 const { scripts } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));

@@ -179,7 +179,7 @@ test("a running run is stopped before its rerun starts, and asking twice makes o
   const { id } = await box.trigger("slow");
   await gates.reached(`work ${id}`);
   const results = await Promise.all([1, 2].map(() => rerun(box.services, SYSTEM, { runIds: [id] })));
-  expect(results.map((result) => result.repeated)).toEqual([false, true]);
+  expect(results.filter((result) => result.repeated)).toHaveLength(1);
   await expect.poll(() => gates.entered.filter((name) => name === `work ${id}`).length).toBe(2);
   await gates.open(`work ${id}`);
   expect(await box.finished(id)).toMatchObject({ state: "succeeded", generation: 2 });

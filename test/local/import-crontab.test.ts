@@ -88,6 +88,11 @@ test("a line that cannot be read is named, and the others are written", async ()
   expect(out).toContain("this machine's zone");
 });
 
+test("a guard that cron let fail in silence is pointed out", async () => {
+  const { files } = await imported("44 3 1-7 * * test $(date +\\%u) -eq 1 && /a\n@daily cd /x && /b");
+  expect(Object.values(files).filter((text) => text.includes("opening test"))).toHaveLength(1);
+});
+
 test("a line that relied on cron mailing its words is pointed out", async () => {
   const lines = '@daily /a || echo "stalled?"\n@yearly /bin/echo Renew the licence\n';
   const { files } = await imported(

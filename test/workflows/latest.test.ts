@@ -22,5 +22,6 @@ test("isLatest holds until the next slot comes, and for a run that has no slot",
     "02-04 skipped",
     "02-05 succeeded",
     "02-07 succeeded",
+    "02-08 scheduled",
   ]);
 });

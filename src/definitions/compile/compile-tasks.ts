@@ -123,7 +123,7 @@ function compileTask(
   const inner = innerJob(job, jobTypes);
   if (
     inner.type === "script" &&
-    /\{\{\s*(date|slot|period|previous|previousRun|partition|params|vars|item|index|tasks)\b/.test(
+    /\{\{\s*(date|slot|period|previous|previousRun|isLatest|partition|params|vars|item|index|tasks)\b/.test(
       JSON.stringify(inner.settings),
     )
   ) {

@@ -38,6 +38,7 @@ export function templateNames(facts: TemplateFacts): ReadonlyMap<string, Names> 
     period: facts.mayHaveSlots ? PERIOD : slotless,
     previous: facts.mayHaveSlots ? PERIOD : slotless,
     previousRun: facts.mayHaveSlots ? PREVIOUS_RUN : slotless,
+    isLatest: VALUE,
     partition: facts.partitioned ? PARTITION : 'This pipeline has no "partitions".',
     parent: facts.hasParent ? PARENT : 'Only a pipeline that runs "after" an ad hoc one has a parent.',
     vars: facts.vars,
@@ -65,7 +66,7 @@ function nameProblem(path: string[], names: Names): string | undefined {
     const next = known.get(key);
     if (next === undefined) {
       const others = known === VALUE ? [] : [...known.keys()];
-      const list = others.length > 0 && others.length <= 12 ? ` It can be ${others.join(", ")}.` : "";
+      const list = others.length > 0 && others.length <= 13 ? ` It can be ${others.join(", ")}.` : "";
       const hint = (depth === 0 && peerTemplateHint(key)) || didYouMean(key, others) || list;
       return `Unknown name "${path.slice(0, depth + 1).join(".")}".${hint}`;
     }

@@ -13,7 +13,8 @@ import { type SqlSession, type SqlConnection, sqlConnection } from "./session.ts
 import { mysqlStatements, postgresStatements, type Statement } from "./statements.ts";
 import { connectionName } from "../../../definitions/connections.ts";
 
-const TEMPLATE = /\{\{-?\s*(date|slot|period|previous|previousRun|partition|params|tasks|parent|run)\b/;
+const TEMPLATE =
+  /\{\{-?\s*(date|slot|period|previous|previousRun|isLatest|partition|params|tasks|parent|run)\b/;
 const NOT_TEMPLATED =
   "SQL is never templated. Put $1 (Postgres) or ? (MySQL) there, and the template under values";
 

@@ -87,6 +87,10 @@ function pipelineOf(job: CronJob, source: Source, noteOnce: Note): Imported {
         ? 'Its "|| echo" makes a failure succeed, and nobody is mailed the words. Take that out to get an alert.'
         : 'Nobody is mailed what it prints. To send those words, make it an "email" or "slack" task.',
     );
+  if (/^(test|\[)\s.*&&/.test(command) && !command.includes("||"))
+    note(
+      'When its opening test is false, the run fails and alerts. Write "if …; then …; fi", or say it in the schedule, where "1#1" is the first Monday.',
+    );
   if (holdsASecret(command))
     note(
       "The command seems to hold a secret. Move it to env, as { env: NAME }, before you commit this file.",
