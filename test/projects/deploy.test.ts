@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, test, vi } from "vitest";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { listAudit } from "../../src/operations/access/audit.ts";
 import { apiOf } from "../support/api.ts";
@@ -331,8 +331,12 @@ test("a deploy that is overtaken during its setup leaves no folder on the worker
   const refused = slow.cli("deploy");
   await expect.poll(() => existsSync(note)).toBe(true);
   await quick.deploy();
+  // Both commands run in this process, and the one that ended has stopped listening for both.
+  const said: unknown[] = [];
+  const listening = vi.spyOn(console, "error").mockImplementation((text) => said.push(text));
   writeFileSync(`${note}.go`, "");
-  expect((await refused).err).toContain("Another deploy came first");
+  await refused.finally(() => listening.mockRestore());
+  expect(said.join()).toContain("Another deploy came first");
   await box.services.db.query("update setup_trials set seen_at = seen_at - interval '1 minute'");
   await quick.deploy({ later: "" });
   await expect.poll(() => existsSync(readFileSync(note, "utf8").trim())).toBe(false);
