@@ -20,6 +20,8 @@ export async function withSignalbox(
   const servers = await startServers();
   try {
     const env = {
+      // A history that is still loading need not finish.
+      SIGNALBOX_DRAIN: "0s",
       SIGNALBOX_DIR: dir,
       DATABASE_URL: servers.databaseUrl,
       REDIS_URL: servers.redisUrl,
