@@ -28,6 +28,25 @@ async function queueOn(url: string) {
 
 const offerOf = (runId: number) => ({ runId, name: "task", turn: 1, queue: "default", priority: 0 });
 
+test("a consumer says that it is idle after every burst, whichever of its fetches came back last", async () => {
+  const queue = await queueOn((await startRedis()).url);
+  let [handled, told] = [0, 0];
+  const consumer = queue.consume("default", 64, async () => {
+    await new Promise(setImmediate);
+    handled++;
+    return undefined;
+  });
+  consumer.whenIdle(() => consumer.isIdle() && told++);
+  await expect.poll(() => consumer.isIdle()).toBe(true);
+  for (let sent = 0, size = 1; size <= 100; size += 3) {
+    const before = told;
+    queue.offer(Array.from({ length: size }, () => offerOf(++sent)));
+    await expect
+      .poll(() => [handled, consumer.isIdle(), told > before], { interval: 2, timeout: 10_000 })
+      .toEqual([sent, true, true]);
+  }
+});
+
 test("work resumes after a failover that leaves the old primary up as a replica", async () => {
   const old = await startRedis();
   const next = await startReplica(old);

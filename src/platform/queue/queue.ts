@@ -25,6 +25,7 @@ export interface Consumer {
   pause(): Promise<void>;
   /** It is waiting for a job, and as far as this process can tell, the queue has none. */
   isIdle(): boolean;
+  /** Calls the listener whenever it may have become so. */
   whenIdle(listener: () => void): void;
 }
 
@@ -53,6 +54,8 @@ export class Queue {
   readonly #wakers = new Map<string, () => void>();
   /** Each with its queue's name. */
   readonly #sending = new Map<Promise<unknown>, string>();
+  /** By queue. A consumer may drain it before the reply to the sending has been read. */
+  readonly #onSent = new Map<string, () => void>();
   /** By queue: how many jobs may be added at once, since Redis was full. */
   readonly #room = new Map<string, { jobs: number; until: number }>();
   readonly #emptying = new Set<string>();
@@ -116,12 +119,16 @@ export class Queue {
       setTimeout(() => void job.promote().catch(() => {}), delay).unref();
       throw new DelayedError();
     });
-    let drained = false;
-    consumer.on("drained", () => (drained = true)).on("active", () => (drained = false));
+    const listeners: (() => void)[] = [];
+    const tell = (): void => listeners.forEach((listener) => listener());
+    // BullMQ sets its flag after it has told of it.
+    consumer.on("drained", () => queueMicrotask(tell));
+    this.#onSent.set(name, tell);
     return {
       pause: () => consumer.pause(true),
-      isIdle: () => drained && this.ready() && ![...this.#sending.values()].includes(name),
-      whenIdle: (listener) => void consumer.on("drained", listener),
+      // BullMQ's own flag, since its events can come in the wrong order: "drained", and then the last job's "active".
+      isIdle: () => consumer["drained"] && this.ready() && ![...this.#sending.values()].includes(name),
+      whenIdle: (listener) => void listeners.push(listener),
     };
   }
 
@@ -200,7 +207,10 @@ export class Queue {
         }
         if (FULL.test(cause)) await this.#makeRoom(name).catch(() => {});
       })
-      .finally(() => this.#sending.delete(sending));
+      .finally(() => {
+        this.#sending.delete(sending);
+        this.#onSent.get(name)?.();
+      });
     this.#sending.set(sending, name);
   }
 
