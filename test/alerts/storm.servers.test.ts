@@ -75,6 +75,8 @@ test(
       await expect
         .poll(
           async () => {
+            // Edits that can wait are paced in real time, which the test's clock does not move.
+            await box.services.db.query("update progress_allowance set spent_until = now()");
             await box.advance(5 * SECOND);
             return box.services.db.query("select key from outbox where due_at is not null limit 3");
           },
