@@ -35,10 +35,7 @@ export function printTimings(small: Visit, large: Visit): boolean {
       const columns = [few.each[name]?.median ?? NaN, median, max].map((value) => figure(value).padStart(7));
       console.log(`${columns.join("")}  ${name}`);
     }
-    for (const [name, error] of Object.entries({ ...few.failed, ...many.failed })) {
-      console.log(`FAILED ${name}: ${error}`);
-      worked = false;
-    }
+    if (Object.keys({ ...few.failed, ...many.failed }).length > 0) worked = false;
     if (many.untried.length > 0) console.log(`Not tried: ${many.untried.join(", ")}`);
   }
   return worked;

@@ -22,6 +22,7 @@ export class Stopwatch {
       return result;
     } catch (error) {
       this.#failed[name] = String(error).slice(0, 500);
+      console.log(`    FAILED ${name}: ${this.#failed[name]}`);
       return undefined;
     }
   }
