@@ -1,5 +1,7 @@
 import type { Batch } from "./engine/batch.ts";
 import { applyResult, claimTask, stopTask, type TurnResult } from "./rules/attempts.ts";
+import { keyBelow } from "../model/catalog.ts";
+import { followersOf } from "../model/schedules/schedule-of.ts";
 import { graphOf } from "../model/pipeline.ts";
 import type { Progress, Task, TaskRef } from "../model/task.ts";
 import type { Delivery } from "../platform/queue/queue.ts";
@@ -42,20 +44,28 @@ export interface TaskWrites {
   markStale(window: Parameters<typeof markWindowStale>[2]): Promise<unknown>;
 }
 
-type Foreseen = Pick<Command, "tasks" | "narrow">;
+type Foreseen = Pick<Command, "tasks" | "narrow" | "newRuns">;
+
+const MOST_RUNS_FORESEEN = 8;
 
 /** What a task's success is likely to touch. To lock and load it with the task saves round trips. */
 function afterSuccess({ run, task, pipeline, catalog }: Claim): Foreseen {
   const graph = graphOf(pipeline);
   const dependants = dependantsOf(graph, task.name);
-  const mayEndRun = dependants.length === 0;
   const pools = dependants.flatMap((name) => graph.tasks.get(name)!.pool ?? []).map(poolKey);
+  const limits = [...task.holds.map(({ key }) => key), ...pools];
+  if (dependants.length > 0)
+    return { tasks: dependants.map((name) => ({ runId: run.id, name })), narrow: { limits } };
+
+  limits.push(activeRunsKey(run));
+  const children = catalog.dependantsOf(run.pipeline);
+  const next = run.openTasks === 1 && children.length <= MOST_RUNS_FORESEEN ? children : [];
+  for (const child of next)
+    limits.push(activeRunsKey({ pipeline: child.name, partition: keyBelow(child, run.partition) }));
+  const isFollowed = next.length > 0 && !run.slot && run.generation === 1;
   return {
-    tasks: dependants.map((name) => ({ runId: run.id, name })),
-    narrow: {
-      limits: [...task.holds.map(({ key }) => key), ...pools, ...(mayEndRun ? [activeRunsKey(run)] : [])],
-      dependencies: mayEndRun && catalog.dependantsOf(run.pipeline).length > 0,
-    },
+    narrow: { limits, dependencies: children.length > 0 },
+    newRuns: isFollowed ? followersOf(catalog, run.pipeline).length : 0,
   };
 }
 
@@ -176,13 +186,13 @@ export class Lease {
 
   #whileLeased(
     write: (batch: Batch, task: Task) => void,
-    { tasks = [], narrow = {} }: Foreseen = {},
+    { tasks = [], narrow = {}, newRuns = 0 }: Foreseen = {},
   ): Promise<boolean> {
     const apply = (batch: Batch): boolean => {
       const task = this.#leasedTask(batch);
       if (task) write(batch, task);
       return task !== undefined;
     };
-    return Engine.submit(this.#engine, { tasks: [this.delivery, ...tasks], narrow, apply });
+    return Engine.submit(this.#engine, { tasks: [this.delivery, ...tasks], narrow, newRuns, apply });
   }
 }

@@ -13,15 +13,15 @@ async function start(options: TestOptions) {
 }
 
 /** As another process would, in the middle of its commit. */
-async function holding(box, name: string) {
+async function holding(box, name: string, shared = false) {
   const session = await otherSession(box.env.DATABASE_URL);
   onTestFinished(() => session.end());
   await session.run(
-    `begin; select pg_advisory_xact_lock_shared(${ENGINE_LOCK}), pg_advisory_xact_lock(hashtextextended('${name}', ${ENGINE_LOCK}))`,
+    `begin; select pg_advisory_xact_lock_shared(${ENGINE_LOCK}), pg_advisory_xact_lock${shared ? "_shared" : ""}(hashtextextended('${name}', ${ENGINE_LOCK}))`,
   );
-  const waiters = `select from pg_locks where locktype = 'advisory' and not granted
-    and database = (select oid from pg_database where datname = current_database())`;
+  const waiters = `select from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))`;
   return {
+    run: session.run,
     waitedFor: () => expect.poll(() => session.run(waiters)).toHaveLength(1),
     release: () => session.run("commit"),
   };
@@ -63,6 +63,40 @@ test("a commit that meets a lock it did not foresee begins again, and does its w
   expect(await box.services.db.query("select key from limits where used <> 0 or parked <> 0")).toEqual([]);
 });
 
+test("a limit with room to spare holds up no commit, and its count stays right", async () => {
+  const box = await start({ pipelines: [twoSteps("job", () => {})] });
+  await box.finished((await box.trigger("job")).id);
+  const lock = await holding(box, limitLock("runs:job:"), true);
+  expect((await box.finished((await box.trigger("job")).id)).state).toBe("succeeded");
+  await lock.release();
+  expect(await box.services.db.query("select key from limits where used <> 0 or parked <> 0")).toEqual([]);
+});
+
+test("a run is parked if another process takes the last places just before it commits", async () => {
+  const box = await start({ pipelines: [twoSteps("job", () => {})] });
+  await box.finished((await box.trigger("job")).id);
+  const lock = await holding(box, limitLock("runs:job:"), true);
+  await lock.run("update limits set used = 10 where key = 'runs:job:'");
+  const triggering = box.trigger("job");
+  await lock.waitedFor();
+  await lock.release();
+  expect(await triggering).toMatchObject({ state: "queued", parkedOn: "runs:job:" });
+  expect(await box.services.db.query("select used, parked from limits")).toEqual([{ used: 10, parked: 1 }]);
+  expect(await box.runs("job")).toHaveLength(2);
+});
+
+test("a commit sees what others have written since its process last wrote the same rows", async () => {
+  const gates = makeGates();
+  const box = await start({ pipelines: [twoSteps("job", ({ task }) => gates.pass(task))] });
+  const { id } = await box.trigger("job");
+  await gates.reached("first");
+  await box.services.db.query("update runs set priority = 7 where id = $1", [id]);
+  await box.services.db.query("update tasks set attempts = 4 where name = 'second'");
+  gates.openAll();
+  expect(await box.finished(id)).toMatchObject({ state: "succeeded", priority: 7 });
+  expect((await box.tasks(id)).second.attempts).toBe(5);
+});
+
 test("three processes that share a pool, a run limit and a key keep to each", async () => {
   const most = { inside: 0, seen: 0, ran: 0 };
   async function work() {
@@ -96,6 +130,27 @@ test("three processes that share a pool, a run limit and a key keep to each", as
   expect(most.ran).toBe(2 * 15 * 3 + 15);
   expect(most.seen).toBeLessThanOrEqual(2);
   expect(await box.services.db.query("select key from limits where used <> 0 or parked <> 0")).toEqual([]);
+});
+
+test("three processes keep to limits that swing between empty and full", async () => {
+  const most = { inside: 0, seen: 0 };
+  async function work() {
+    most.seen = Math.max(most.seen, ++most.inside);
+    await new Promise(setImmediate);
+    most.inside--;
+  }
+  const box = await start({
+    files: { "signalbox.yml": "pools: { four: 4 }" },
+    pipelines: [twoSteps("job", work, { pool: "four" })],
+  });
+  const boxes = [box, await start({ share: box }), await start({ share: box })];
+  for (const runsEach of [5, 2, 8, 3]) {
+    for (const each of boxes) await box.finished((await each.trigger("job")).id);
+    const wave = boxes.flatMap((each) => Array.from({ length: runsEach }, () => each.trigger("job")));
+    for (const { id } of await Promise.all(wave)) expect((await box.finished(id)).state).toBe("succeeded");
+    expect(await box.services.db.query("select key from limits where used <> 0 or parked <> 0")).toEqual([]);
+  }
+  expect(most.seen).toBeLessThanOrEqual(4);
 });
 
 test("a task that was claimed by a commit whose reply is lost runs once, as its first attempt", async () => {

@@ -1,4 +1,6 @@
 import type { CodeLocation } from "../../definitions/code-location.ts";
+import type { Stopper } from "../worker/stopper.ts";
+import type { TaskFacts } from "../worker/task-context.ts";
 import type { Turn } from "../worker/turn.ts";
 import type { Work } from "./messages.ts";
 
@@ -8,11 +10,13 @@ export interface Call {
   work: Work;
   turn: Turn;
   /** As the code would get it in this process. */
-  context: object;
+  context: () => object;
+  /** A task's function needs only these values at first, so its `context` is seldom made. */
+  task?: { facts: TaskFacts; settings: unknown };
   /** What a job type's method needs besides. */
   job?: { handle: unknown; scope: object };
   /** Asks the code to stop. If it does not, its process is killed. */
-  signal: AbortSignal;
+  stopper: Stopper;
   /** With what it returned, as JSON. */
   resolve: (json: string | undefined) => void;
   reject: (error: unknown) => void;

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { SECOND } from "../../model/clock.ts";
 import { messageOf, Refusal } from "../../model/errors.ts";
 import type { Redactor } from "../../platform/secrets/redactor.ts";
+import { Roster } from "../../platform/roster.ts";
 import { endSessions } from "../../platform/storage/sessions-by-name.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import { projectOf } from "../../model/release.ts";
@@ -31,7 +32,6 @@ const LONGEST_STRAY_TEXT = 8000;
 
 interface Running {
   call: Call;
-  onAbort: () => void;
   /** Set once it has been told to stop. */
   grace?: NodeJS.Timeout;
   /** Kills the process, whoever else is in it. */
@@ -68,7 +68,7 @@ export class Child {
   readonly #group: ChildGroup;
   /** What Postgres calls its sessions. */
   readonly #name = `signalbox-code-${randomUUID()}`;
-  readonly #running = new Map<number, Running>();
+  readonly #running = new Roster<number, Running>();
   readonly #sentFiles = new Set<string>();
   /** Those of past calls, whose leftovers may still print their secrets. */
   readonly #redactors = new Map<readonly string[], Redactor>();
@@ -110,19 +110,21 @@ export class Child {
       this.#sentFiles.add(module.file);
       this.#group.send({ kind: "module", module });
     }
-    const { data, functions } = splitContext(call.context);
-    if (!call.job) {
-      if (data.settings !== this.#sentSettings)
-        this.#group.send({ kind: "settings", settings: pack(data.settings) });
-      [this.#sentSettings, data.settings] = [data.settings, undefined];
+    const { task, job, turn } = call;
+    if (task && task.settings !== this.#sentSettings) {
+      this.#sentSettings = task.settings;
+      const { functions } = splitContext(call.context());
+      this.#group.send({ kind: "common", settings: pack(task.settings), functions });
     }
+    const { data, functions } = task
+      ? { data: task.facts, functions: undefined }
+      : splitContext(call.context());
     const id = ++this.#lastId;
-    const onAbort = (): void => this.#onAbort(id);
-    this.#running.set(id, { call, onAbort });
-    call.signal.addEventListener("abort", onAbort);
+    this.#running.set(id, { call });
+    call.stopper.listener = () => this.#onAbort(id);
     this.#tellTime();
-    const secrets = call.job && call.turn.redactor.secrets;
-    const values = pack({ data, ...call.job });
+    const secrets = job && turn.redactor.secrets;
+    const values = pack({ data, ...job });
     this.#group.send({ kind: "call", id, work: call.work, file: module?.file, values, functions, secrets });
   }
 
@@ -153,14 +155,14 @@ export class Child {
   }
 
   #killIfDue(): void {
-    if (this.retiring && [...this.#running.values()].every(({ awaitsKill }) => awaitsKill))
+    if (this.retiring && this.#running.values().every(({ awaitsKill }) => awaitsKill))
       this.#group.kill("was killed");
   }
 
   #onAbort(id: number): void {
     const running = this.#running.get(id)!;
-    const { turn, signal } = running.call;
-    this.#stop(id, messageOf(signal.reason));
+    const { turn, stopper } = running.call;
+    this.#stop(id, messageOf(stopper.reason));
     // Its replacement may be running already.
     if (turn.stopped === "lost") this.#group.send({ kind: "fence", id });
     const cause = `was killed, because "${turn.claim.task.name}" of run ${turn.claim.run.id} would not stop`;
@@ -235,11 +237,11 @@ export class Child {
   }
 
   #settle(id: number, otherwise?: Error): void {
-    const { call, onAbort, grace, lastResort, fault, done } = this.#running.get(id)!;
+    const { call, grace, lastResort, fault, done } = this.#running.get(id)!;
     this.#running.delete(id);
     clearTimeout(grace);
     clearTimeout(lastResort);
-    call.signal.removeEventListener("abort", onAbort);
+    call.stopper.listener = undefined;
     const { redactor } = call.turn;
     if (this.#redactors.set(redactor.secrets, redactor).size > MOST_REDACTORS) this.retiring = true;
     if (fault) call.reject(fault);
@@ -253,7 +255,7 @@ export class Child {
     { id, name, args, question }: FromChild & { kind: "invoke" },
   ): Promise<void> {
     try {
-      const target = id === undefined ? this.#connection : call?.context;
+      const target = id === undefined ? this.#connection : call?.context();
       if (!target) throw new Error(`The attempt is over, so ${name} cannot be used any more.`);
       const value = pack(await invoke(target, name, unpack(args)));
       const secrets = call?.job && call.turn.redactor.secrets;
@@ -265,7 +267,7 @@ export class Child {
 
   /** Text of no running task's own. If it `mayBeTheirs`, each of them gets it; otherwise the worker's log does. */
   #unclaimedOutput(text: string, mayBeTheirs: boolean, level: "info" | "warn" = "info"): void {
-    const turns = [...this.#running.values()].map(({ call }) => call.turn);
+    const turns = this.#running.values().map(({ call }) => call.turn);
     const redactors = [
       this.#services.vault.redactor(),
       ...this.#redactors.values(),
@@ -285,7 +287,7 @@ export class Child {
     // Postgres would carry on with a statement whose sender is dead, and commit it.
     if (this.#connected) await settlesWithin(endSessions(this.#services.db, this.#name), 2 * STOP_GRACE);
     const shared = this.#running.size > 1;
-    if (shared && !this.#forsaken && [...this.#running.values()].some(({ grace }) => !grace))
+    if (shared && !this.#forsaken && this.#running.values().some(({ grace }) => !grace))
       this.#supervisor.harmed(this.pipeline!);
     const cause = this.#forsaken
       ? "the worker froze for longer than its lease"

@@ -32,8 +32,8 @@ export interface CallMessage {
   file: string | undefined;
   /** The context's plain fields, and a job's handle and template scope. */
   values: Packed;
-  /** The context's functions that the worker carries out, as paths such as `secrets.get`. */
-  functions: string[];
+  /** The context's functions that the worker carries out, as paths such as `secrets.get`. A task has the common ones. */
+  functions: string[] | undefined;
   /** For a job type, which can ask for text to be redacted. */
   secrets: readonly string[] | undefined;
 }
@@ -49,7 +49,8 @@ export type ToChild =
     }
   | { kind: "alive" }
   | { kind: "module"; module: NonNullable<CodeLocation["module"]> }
-  | { kind: "settings"; settings: Packed }
+  /** What is the same in every task's context. */
+  | { kind: "common"; settings: Packed; functions: string[] }
   | { kind: "clock"; reading: ClockReading }
   | CallMessage
   | { kind: "abort"; id: number; reason: string }

@@ -75,7 +75,7 @@ export class ChildPool {
   #dispatch(): void {
     this.#waiting = this.#waiting.filter(({ call, since }) => {
       try {
-        call.signal.throwIfAborted();
+        call.stopper.throwIfStopped();
         const child = this.#fitFor(call) ?? this.#makeRoom(call, since);
         child?.run(call);
         return !child;

@@ -2,6 +2,7 @@ import { groupedBy } from "../../model/group-by.ts";
 import type { TaskDefinition } from "../../model/pipeline.ts";
 import { FLOW_JOB } from "../../model/runs/task-flow.ts";
 import type { Delivery } from "../../platform/queue/queue.ts";
+import type { Roster } from "../../platform/roster.ts";
 import type { Claim, ClaimOutcome, LocalWorker } from "../../scheduler/index.ts";
 import { KEEP_FOR, type Places } from "./places.ts";
 import type { Turn } from "./turn.ts";
@@ -22,13 +23,13 @@ export class HandOffs implements LocalWorker {
   readonly id: string;
   /** By queue. */
   readonly places = new Map<string, Places>();
-  readonly #turns: ReadonlySet<Turn>;
+  readonly #turns: Roster<string, Turn>;
   readonly #starter: Starter;
   readonly #brief = new WeakSet<TaskDefinition>();
   /** By queue: when a brief task last began or ended here. If that was lately, places will soon be free. */
   readonly #briefAt = new Map<string, number>();
 
-  constructor(id: string, turns: ReadonlySet<Turn>, starter: Starter) {
+  constructor(id: string, turns: Roster<string, Turn>, starter: Starter) {
     this.id = id;
     this.#turns = turns;
     this.#starter = starter;
@@ -46,7 +47,10 @@ export class HandOffs implements LocalWorker {
 
   choose(offers: Claim[], outcome: Promise<ClaimOutcome>): Claim[] {
     const reported = new Set(
-      [...this.#turns].filter((turn) => turn.reporting).map((turn) => turn.delivery.runId),
+      this.#turns
+        .values()
+        .filter((turn) => turn.reporting)
+        .map((turn) => turn.delivery.runId),
     );
     const suits = (offer: Claim): boolean =>
       this.#starter.mayTake(offer) && (this.#isBrief(offer) || reported.delete(offer.run.id));

@@ -1,4 +1,5 @@
 import { deliveryId } from "../../platform/queue/queue.ts";
+import type { Roster } from "../../platform/roster.ts";
 import { sqlOn, withClient } from "../../platform/storage/database.ts";
 import type { Turn } from "./turn.ts";
 import { renewLeases } from "../../scheduler/tables/tasks/leased.ts";
@@ -13,7 +14,7 @@ const BEAT_EVERY = 400;
 export function heartbeat(
   { db, engine, log }: Services,
   worker: string,
-  turns: ReadonlySet<Turn>,
+  turns: Roster<string, Turn>,
 ): () => void {
   // A connection that has died silently must be given up well before the leases run out.
   const timeout = db.embedded ? 0 : engine.lease / 3;
@@ -34,7 +35,7 @@ export function heartbeat(
 
   return function keepBeating(): void {
     timer ??= setTimeout(() => {
-      void beat([...turns])
+      void beat(turns.values())
         .catch((err: unknown) => log.debug({ err }, "A heartbeat failed"))
         .finally(() => {
           timer = undefined;

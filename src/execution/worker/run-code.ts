@@ -12,16 +12,23 @@ import type { Turn } from "./turn.ts";
 const STOP_GRACE = 5 * SECOND;
 const ABANDONED = Symbol("abandoned");
 
+/** A task's function, with its context given. */
+export type Code = () => Promise<unknown>;
+
 async function abandoned(turn: Turn): Promise<typeof ABANDONED> {
-  await turn.whenStopped();
+  await new Promise<void>((resolve) => (turn.stopper.listener = resolve));
   await sleep(STOP_GRACE, undefined, { ref: false });
   return ABANDONED;
 }
 
 /** For Signalbox's own functions and those handed in as values, which run in the worker's process. */
-export function inProcess(turn: Turn, code: TaskFunction | undefined): TaskFunction | undefined {
+export function inProcess(
+  turn: Turn,
+  code: TaskFunction | undefined,
+  context: TaskContext,
+): Code | undefined {
   if (!code) return undefined;
-  return async (context) => {
+  return async () => {
     const output = await Promise.race([outputOf(code(context)), abandoned(turn)]);
     if (output !== ABANDONED) return output;
     return context.log("The function ignored its signal, and may still be running on this worker.");
@@ -31,9 +38,8 @@ export function inProcess(turn: Turn, code: TaskFunction | undefined): TaskFunct
 /** One attempt at a code task. */
 export async function runCode(
   turn: Turn,
-  code: TaskFunction | undefined,
+  code: Code | undefined,
   ownVersion: string | undefined,
-  context: TaskContext,
 ): Promise<TurnResult> {
   const { run, task } = turn.claim;
   if (!code)
@@ -42,16 +48,17 @@ export async function runCode(
       `No worker has the code of "${task.name}" any more. A rerun takes the newest definition.`,
     );
   if (ownVersion !== run.version) {
-    context.log(
-      `No worker has the version this run started with (${run.version}), so "${task.name}" runs as it is in ${ownVersion}.`,
+    turn.log.write(
+      `No worker has the version this run started with (${run.version}), so "${task.name}" runs as it is in ${ownVersion}.\n`,
     );
   }
   let report: TurnResult | undefined;
   try {
-    const output = turn.stopped ? undefined : await code(context);
+    const output = turn.stopped ? undefined : await code();
     report = resultOf(turn.redactor, { state: "succeeded", output });
   } catch (error) {
-    if (error instanceof Error && !(error instanceof PermanentError) && error.stack) context.log(error.stack);
+    if (error instanceof Error && !(error instanceof PermanentError) && error.stack)
+      turn.log.write(`${error.stack}\n`);
     // Our own database's outage is no fault of the task's, so one that can be repeated keeps its retries.
     const restarts = isUnavailable(error) && turn.claim.definition.idempotent;
     report = restarts ? { kind: "lost", adopts: false } : thrownReport(turn.redactor, error);

@@ -6,8 +6,12 @@ import { readSecret, writeSecret } from "../../platform/tables/secrets.ts";
 import type { Services } from "../../services.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import type { Turn } from "./turn.ts";
-import { taskCheckpoint, taskOutputs } from "../../scheduler/tables/tasks/leased.ts";
-import { onlyParentOf } from "../../scheduler/tables/runs/waiting.ts";
+import {
+  parentOutputs,
+  taskCheckpoint,
+  type TaskOutput,
+  taskOutputs,
+} from "../../scheduler/tables/tasks/leased.ts";
 import { mapValues } from "../../model/group-by.ts";
 import { resolveVars } from "../../definitions/shared/vars.ts";
 import { indexOf, isItem } from "../../model/runs/items.ts";
@@ -23,8 +27,7 @@ export interface TurnInputs {
   ofItem: Pick<TaskContext, "item" | "index"> | undefined;
 }
 
-async function loadOutputs(sql: Sql, turn: Turn, runId: number, names: string[] | null): Promise<Outputs> {
-  const rows = await taskOutputs(sql, runId, names);
+function outputsOf(turn: Turn, rows: TaskOutput[]): Outputs {
   return Object.fromEntries(
     rows.map(({ name, output, sealed }) => [
       name,
@@ -41,12 +44,13 @@ async function loadPast(sql: Sql, turn: Turn): Promise<Json | undefined> {
 }
 
 async function loadParent(sql: Sql, turn: Turn): Promise<TaskContext["parent"]> {
-  const [parent] = await onlyParentOf(sql, turn.delivery.runId);
+  const rows = await parentOutputs(sql, turn.delivery.runId);
+  const [parent] = rows;
   if (!parent) return null;
   return {
     pipeline: parent.pipeline,
     params: turn.vault.loadOpenParams(parent, turn.redactor),
-    tasks: await loadOutputs(sql, turn, parent.id, null),
+    tasks: outputsOf(turn, parent.name === null ? [] : rows),
   };
 }
 
@@ -66,27 +70,23 @@ export async function loadInputs(sql: Sql, turn: Turn): Promise<TurnInputs> {
   const names = [...Object.values(definition.inputs), ...mentioned.map(({ name }) => name)];
   const hasPast = resumed || task.attempts > 1 || run.generation > 1;
   return {
-    tasks: names.length > 0 ? await loadOutputs(sql, turn, run.id, names) : {},
+    tasks: names.length > 0 ? outputsOf(turn, await taskOutputs(sql, run.id, names)) : {},
     ofItem: isItem(task.name) ? await loadItem(sql, turn) : undefined,
     checkpoint: hasPast ? await loadPast(sql, turn) : undefined,
     parent: !run.slot && pipeline.after.length > 0 ? await loadParent(sql, turn) : null,
   };
 }
 
-export function taskContextOf(services: Services, turn: Turn, given: TurnInputs): TaskContext {
-  const { db, engine, secretBox } = services;
+type Power = "log" | "progress" | "signal" | "secrets" | "partitions" | "db" | "sql" | "now" | "markStale";
+
+/** The plain values in a context. They are all that most tasks in a child process need of it. */
+export type TaskFacts = Omit<TaskContext, Power | "checkpoint" | "settings"> & {
+  checkpoint: Pick<TaskContext["checkpoint"], "value">;
+};
+
+export function taskFactsOf(services: Services, turn: Turn, given: TurnInputs): TaskFacts {
   const { run, task, pipeline, definition, catalog } = turn.claim;
-  const { secretPrefix = "" } = services.project;
-  const hide = (value: string): void => turn.redactor.hide(value);
-  const checkpoint: TaskContext["checkpoint"] = {
-    value: given.checkpoint,
-    async save(value) {
-      await turn.saveCheckpoint(value);
-      checkpoint.value = value;
-    },
-  };
   const { date, slot, period, previous, previousRun, partition } = scopeOf(catalog, pipeline, run);
-  const whole = (stored: Partition): Partition => turn.vault.loadPartition(stored, turn.redactor);
   return {
     date,
     slot,
@@ -96,7 +96,8 @@ export function taskContextOf(services: Services, turn: Turn, given: TurnInputs)
     isLatest: isLatestAt(services.clock.now(), catalog.timetableOf(run.pipeline, run.partition), slot),
     partition: partition && {
       ...partition,
-      values: whole(catalog.partition(partition.set, partition.key)!).values,
+      values: turn.vault.loadPartition(catalog.partition(partition.set, partition.key)!, turn.redactor)
+        .values,
     },
     run: { id: run.id, pipeline: run.pipeline, generation: run.generation, startedBy: run.startedBy },
     task: task.name,
@@ -107,10 +108,28 @@ export function taskContextOf(services: Services, turn: Turn, given: TurnInputs)
     vars: resolveVars(pipeline, services.env),
     inputs: mapValues(definition.inputs, (from) => given.tasks[from]?.output ?? null),
     parent: given.parent,
+    checkpoint: { value: given.checkpoint },
+  };
+}
+
+export function taskContextOf(services: Services, turn: Turn, facts: TaskFacts): TaskContext {
+  const { db, engine, secretBox } = services;
+  const { secretPrefix = "" } = services.project;
+  const hide = (value: string): void => turn.redactor.hide(value);
+  const whole = (stored: Partition): Partition => turn.vault.loadPartition(stored, turn.redactor);
+  const checkpoint: TaskContext["checkpoint"] = {
+    value: facts.checkpoint.value,
+    async save(value) {
+      await turn.saveCheckpoint(value);
+      checkpoint.value = value;
+    },
+  };
+  return {
+    ...facts,
     log: (line) => turn.log.write(`${line}\n`),
     progress: (progress) => turn.log.progress(progress),
     checkpoint,
-    signal: turn.signal,
+    signal: turn.stopper.signal,
     secrets: {
       hide,
       async get(name) {

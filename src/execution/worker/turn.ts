@@ -11,6 +11,7 @@ import type { Redactor } from "../../platform/secrets/redactor.ts";
 import type { Vault } from "../../platform/secrets/vault.ts";
 import type { Services } from "../../services.ts";
 import { LogWriter } from "./log-writer.ts";
+import { Stopper } from "./stopper.ts";
 import { loggedBytes, type LogRef, writeLogPart } from "../../scheduler/tables/logs.ts";
 import { failure, valueJson } from "./reports.ts";
 import type { Claim, Lease, TaskWrites, TurnResult } from "../../scheduler/index.ts";
@@ -33,6 +34,7 @@ export class Turn {
   readonly vault: Vault;
   readonly log: LogWriter;
   readonly logRef: LogRef;
+  readonly stopper = new Stopper();
   stopped: StopReason | undefined;
   /** Its report is on its way, so its lease may be gone without having been lost. */
   reporting = false;
@@ -42,9 +44,7 @@ export class Turn {
   readonly #closing: AbortSignal;
   /** The task was stopping when claimed, so this turn is its job type tidying up, which may need to write. */
   readonly #beganStopping: boolean;
-  readonly #abort = new AbortController();
   #hadSealedHandle = false;
-  #onStop: (() => void) | undefined;
 
   constructor({ db, log, vault, clock }: Services, lease: Lease, claim: Claim, closing: AbortSignal) {
     this.delivery = lease.delivery;
@@ -66,20 +66,10 @@ export class Turn {
     });
   }
 
-  get signal(): AbortSignal {
-    return this.#abort.signal;
-  }
-
   stop(reason: StopReason): void {
     if (this.stopped && reason !== "lost") return;
     this.stopped = reason;
-    this.#abort.abort(new Error(STOP_MESSAGES[reason]));
-    this.#onStop?.();
-  }
-
-  /** Cheaper than listening to `signal`. */
-  whenStopped(): Promise<void> {
-    return new Promise((resolve) => (this.#onStop = resolve));
+    this.stopper.stop(new Error(STOP_MESSAGES[reason]));
   }
 
   /**

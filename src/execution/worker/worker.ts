@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { SECOND } from "../../model/clock.ts";
+import { Roster } from "../../platform/roster.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import { type Consumer, type Delivery, deliveryId, type Handled } from "../../platform/queue/queue.ts";
 import type { Services } from "../../services.ts";
@@ -25,7 +26,7 @@ import { retireParents } from "../jobs/python/parents.ts";
 import { jobContextOf, templateScopeOf } from "./job-context.ts";
 import { inProcess, runCode } from "./run-code.ts";
 import { askAgain, runJob, stopRefused } from "./run-job.ts";
-import { loadInputs, taskContextOf } from "./task-context.ts";
+import { loadInputs, taskContextOf, taskFactsOf } from "./task-context.ts";
 import { FLOW_JOB } from "../../model/runs/task-flow.ts";
 import { runFlow } from "./run-flow.ts";
 
@@ -51,8 +52,8 @@ export class Worker {
   readonly id = `${hostname()}-${process.pid}-${randomUUID().slice(0, 8)}`;
   readonly #services: Services;
   readonly #options: WorkerOptions;
-  readonly #turns = new Set<Turn>();
-  readonly #inProgress = new Map<string, Promise<unknown>>();
+  readonly #turns = new Roster<string, Turn>();
+  readonly #inProgress = new Roster<string, Promise<unknown>>();
   readonly #consumers = new Map<string, Consumer>();
   readonly #closing = new AbortController();
   readonly #children: ChildPool;
@@ -74,16 +75,13 @@ export class Worker {
     );
     this.#keepBeating = heartbeat(services, this.id, this.#turns);
     this.#handOffs = services.engine.localWorker = new HandOffs(this.id, this.#turns, {
-      mayTake: (offer) => !this.#inProgress.has(deliveryId(offer.task)) && this.#fitness.isPlain(offer),
+      mayTake: (offer) => !this.#inProgress.get(deliveryId(offer.task)) && this.#fitness.isPlain(offer),
       start: (offer, places, outcome) => {
         const { runId, name, turn } = offer.task;
         void this.#occupy(places, { runId, name, turn }, { offer, outcome });
       },
     });
-    services.engine.on("stop", (task) => {
-      for (const turn of this.#turns)
-        if (deliveryId(turn.delivery) === deliveryId(task)) turn.stop(task.stop!);
-    });
+    services.engine.on("stop", (task) => this.#turns.get(deliveryId(task))?.stop(task.stop!));
   }
 
   /** Serves the project as it is now. Call it again after a reload. */
@@ -122,10 +120,10 @@ export class Worker {
     const left = (): number => until - performance.now();
     while (left() > 0 && !(await settlesWithin(finished, Math.min(left(), TIMEOUTS_EVERY)))) {
       // This process's scheduler has stopped, and there may be no other.
-      for (const turn of this.#turns)
+      for (const turn of this.#turns.values())
         turn.timeOutIfDue(clock.now()).catch((err: unknown) => log.debug({ err }, "A timeout must wait"));
     }
-    for (const turn of this.#turns) turn.stop("shutdown");
+    for (const turn of this.#turns.values()) turn.stop("shutdown");
     this.#closing.abort();
     await finished;
     await Promise.all([this.#children.close(), retireParents()]);
@@ -156,7 +154,7 @@ export class Worker {
 
   async #deliver(places: Places, delivery: Delivery, priority: number): Promise<Handled> {
     if (this.#draining) return 0;
-    if (this.#inProgress.has(deliveryId(delivery))) return undefined;
+    if (this.#inProgress.get(deliveryId(delivery))) return undefined;
     const fullUntil = places.turnAway(priority);
     return fullUntil ? { fullUntil } : this.#occupy(places, delivery);
   }
@@ -201,7 +199,8 @@ export class Worker {
   }
 
   async #takeTurn(turn: Turn, askedAt: number, leave: () => void): Promise<void> {
-    this.#turns.add(turn);
+    const id = deliveryId(turn.delivery);
+    this.#turns.set(id, turn);
     // Its claim was still on its way when the drain stopped the others, and the drain waits for it too.
     if (this.#closing.signal.aborted) turn.stop("shutdown");
     this.#keepBeating();
@@ -219,7 +218,7 @@ export class Worker {
       leave();
       await turn.report(result);
     } finally {
-      this.#turns.delete(turn);
+      this.#turns.delete(id);
     }
   }
 }
@@ -238,13 +237,14 @@ async function work(
   const location = locationOf(project, run.pipeline, definition);
   const given = await turn.persist(() => loadInputs(services.db, turn));
   await turn.confirmLease(askedAt, services.engine.lease);
-  const context = taskContextOf(services, turn, given);
+  const facts = taskFactsOf(services, turn, given);
+  if (job.type === CODE_JOB && location)
+    return runCode(turn, remoteCode(children, location, turn, services, facts), ownVersion);
+  const context = taskContextOf(services, turn, facts);
   if (job.type === FLOW_JOB) return runFlow(services.db, turn, templateScopeOf(turn, context, given.tasks));
   if (job.type === CODE_JOB) {
-    const code = location
-      ? remoteCode(children, location, turn)
-      : inProcess(turn, project.code.get(run.pipeline)?.get(definition.name));
-    return runCode(turn, code, ownVersion, context);
+    const code = project.code.get(run.pipeline)?.get(definition.name);
+    return runCode(turn, inProcess(turn, code, context), ownVersion);
   }
   const type = project.jobTypes.get(job.type);
   try {

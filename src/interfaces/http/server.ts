@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, IncomingMessage, type Server, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
-import express, { type RequestHandler, type Response, type Router } from "express";
+import express, { type Express, type RequestHandler, type Response, type Router } from "express";
 import { tokenChecker } from "../../operations/access/credentials.ts";
 import { type Actor, scopesWith } from "../../model/permissions.ts";
 import { SECOND } from "../../model/clock.ts";
@@ -79,7 +79,7 @@ export async function startHttp(
   app.use(unknownCall(Object.values(routes).flat()));
   app.use(errorHandler(services.log));
 
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE }, app);
+  const server = serverFor(app);
   const host = services.env.HOST || "127.0.0.1";
   const wanted = services.env.PORT || DEFAULT_PORT;
   try {
@@ -107,6 +107,16 @@ export async function startHttp(
       await webConsole.close();
     },
   };
+}
+
+/** Express changes the prototype of each request and response, which is slow unless they have the right one already. */
+function serverFor(app: Express): Server {
+  class Request extends IncomingMessage {}
+  class Reply extends ServerResponse {}
+  app.request = Object.setPrototypeOf(Request.prototype, app.request) as Express["request"];
+  app.response = Object.setPrototypeOf(Reply.prototype, app.response) as Express["response"];
+  const kinds = { IncomingMessage: Request, ServerResponse: Reply as typeof ServerResponse };
+  return createServer({ keepAliveTimeout: KEEP_ALIVE, ...kinds }, app);
 }
 
 function authenticator(services: Services): RequestHandler {

@@ -47,22 +47,27 @@ export function camelRows<Row>(result: pg.QueryArrayResult | pg.QueryArrayResult
   });
 }
 
-/** Rows as JSON for `json_to_recordset`. Nulls are left out and each instant is spelt once: the rows of a batch share a few. */
-export function recordsJson(rows: Iterable<object>): string {
-  const instants = new Map<number, string>();
-  const records = Array.from(rows, (row) => {
-    const record: Record<string, unknown> = {};
-    for (const key in row) {
-      const value: unknown = row[key as keyof typeof row];
-      if (value === null) continue;
-      if (value instanceof Date && !instants.has(value.getTime()))
-        instants.set(value.getTime(), value.toISOString());
-      record[key] = value instanceof Date ? instants.get(value.getTime()) : value;
-    }
-    return record;
-  });
-  return stringifyJson(records);
+function element(value: unknown, asJson: boolean): string {
+  if (value === null || value === undefined) return "NULL";
+  if (value instanceof Date) return value.toISOString();
+  const text = asJson ? stringifyJson(value) : (value as string | number | boolean);
+  return typeof text === "string" ? `"${text.replace(/["\\]/g, "\\$&")}"` : String(text);
 }
+
+/** One field of these rows as a Postgres array. Neighbours mostly have the same value, which is then spelt once. */
+export function columnArray(rows: object[], key: string, asJson: boolean): string {
+  let last: unknown;
+  let spelt = "NULL";
+  const elements = rows.map((row) => {
+    const value: unknown = row[key as keyof typeof row];
+    if (value !== last) [last, spelt] = [value, element(value, asJson)];
+    return spelt;
+  });
+  return `{${elements.join()}}`;
+}
+
+/** The driver would quote and escape each one. */
+export const numberArray = (numbers: number[]): string => `{${numbers.join()}}`;
 
 export const ROWS_PRUNED_AT_ONCE = 1000;
 /** Ends the search for rows to prune, so that a delete is short and never waits for a row that is in use. */

@@ -12,6 +12,7 @@ import { loadRunsUnordered, loadKeyedRuns } from "../tables/runs/load.ts";
 import { loadNamedTasks, loadTasksOfRuns } from "../tables/tasks/load.ts";
 import { nextRevision } from "../tables/catalog.ts";
 import { keyLock, limitLock, type Locks, runLock } from "./locks.ts";
+import { SharedLimits } from "./shared-limits.ts";
 
 /** Names a run by its idempotency key. */
 export interface KeyedRun {
@@ -36,6 +37,8 @@ export class Batch {
   readonly tx: Transaction;
   readonly vault: Vault;
   readonly locks: Locks;
+  readonly sharedLimits: SharedLimits;
+  readonly written = { runs: new Set<Run>(), tasks: new Set<Task>() };
   readonly #sql: Sql;
   readonly #cache: CatalogCache;
   readonly #lease: number;
@@ -54,6 +57,7 @@ export class Batch {
     lease: number,
   ) {
     this.locks = locks;
+    this.sharedLimits = new SharedLimits(locks);
     this.snapshot = snapshot;
     this.vault = vault;
     this.#sql = connection;
@@ -94,10 +98,13 @@ export class Batch {
   /** Sends what the rules have changed since the last call: one statement a table, however many rows. */
   flush(): void {
     const { runs, tasks, limits, outputs, failedAttempts } = this.snapshot.unwritten;
+    const ownLimits = this.sharedLimits.leaveOut(limits);
+    for (const run of runs) this.written.runs.add(run);
+    for (const task of tasks) this.written.tasks.add(task);
     if (runs.size > 0) this.send(writeRuns(this.#sql, runs));
     if (tasks.size > 0)
       this.send(writeTasks(this.#sql, tasks, outputs, later(this.snapshot.realNow, this.#lease)));
-    if (limits.size > 0) this.send(writeLimits(this.#sql, limits));
+    if (ownLimits.length > 0) this.send(writeLimits(this.#sql, ownLimits));
     if (failedAttempts.length > 0) this.send(writeFailedAttempts(this.#sql, failedAttempts.splice(0)));
     for (const written of [runs, tasks, limits, outputs]) written.clear();
     for (const [writer, items] of this.#gathered) this.send(writer(this.#sql, items as never[]));
@@ -202,6 +209,7 @@ export class Batch {
     for (const use of rows) limits.set(use.key, use);
     for (const key of keys) {
       if (!limits.has(key)) limits.set(key, { key, used: 0, parked: 0, cooling: [], dueAt: null });
+      this.sharedLimits.adopt(limits.get(key)!);
     }
   }
 

@@ -16,10 +16,15 @@ export const DEPENDENCIES_LOCK = "dependencies";
 // Postgres keeps all locks in one table, which by default has room for a few thousand.
 const MOST_LOCKS = 256;
 
+/** The name of the engine's own lock, which sorts first. */
+const ENGINE = "";
+const KEY = `case when name = '${ENGINE}' then ${ENGINE_LOCK} else hashtextextended(name, ${ENGINE_LOCK}) end`;
 const WIDE = `select pg_advisory_xact_lock(${ENGINE_LOCK})`;
-const NARROW = `select pg_advisory_xact_lock_shared(${ENGINE_LOCK})`;
-const NAMED = `select count(pg_advisory_xact_lock(hashtextextended(name, ${ENGINE_LOCK}))) from unnest($1::text[]) as name`;
-const TRY = `select bool_and(pg_try_advisory_xact_lock(hashtextextended(name, ${ENGINE_LOCK}))) as taken
+const NARROW = `select pg_current_xact_id()::xid::text::bigint as id,
+    count(case when name = any($2) then pg_advisory_xact_lock_shared(${KEY}) else pg_advisory_xact_lock(${KEY}) end)
+  from unnest($1::text[]) as name`;
+const TRY = `select bool_and(case when name = any($2) then pg_try_advisory_xact_lock_shared(${KEY})
+    else pg_try_advisory_xact_lock(${KEY}) end) as taken
   from unnest($1::text[]) as name`;
 
 /** The transaction must begin again with these locks, or with none named, as a wide one. */
@@ -34,19 +39,46 @@ export class LocksNeeded extends Error {
 
 /** One transaction's locks. It waits only for those that it begins with, and in one order, so there is no deadlock. */
 export class Locks {
+  /** The names that this process takes as shared locks. */
+  readonly shareable: Set<string>;
+  /** Known to a narrow transaction once it has begun. */
+  transactionId: number | undefined;
   readonly #sql: Sql;
   /** Undefined if it is wide. */
   readonly #names: Set<string> | undefined;
+  readonly #shared: string[] = [];
 
-  constructor(sql: Sql, names: string[] | undefined) {
+  constructor(sql: Sql, names: string[] | undefined, shareable: Set<string>) {
     const distinct = names && new Set(names);
+    this.shareable = shareable;
     this.#sql = sql;
     this.#names = distinct && distinct.size <= MOST_LOCKS ? distinct : undefined;
   }
 
-  begin(): Promise<unknown> {
-    if (!this.#names) return this.#sql.query(WIDE, []);
-    return Promise.all([this.#sql.query(NARROW, []), this.#sql.query(NAMED, [[...this.#names].sort()])]);
+  async begin(): Promise<void> {
+    if (!this.#names) return void (await this.#sql.query(WIDE, []));
+    const names = [...this.#names].sort();
+    const [row] = await this.#sql.query<{ id: number }>(NARROW, [
+      [ENGINE, ...names],
+      [ENGINE, ...this.#share(names)],
+    ]);
+    this.transactionId = row!.id;
+  }
+
+  #share(names: string[]): string[] {
+    const shared = names.filter((name) => this.shareable.has(name));
+    this.#shared.push(...shared);
+    return shared;
+  }
+
+  shares(name: string): boolean {
+    return this.#shared.includes(name);
+  }
+
+  /** Gives what to throw, so as to begin again and have these locks alone. */
+  stopSharing(names: string[]): LocksNeeded {
+    for (const name of names) this.shareable.delete(name);
+    return new LocksNeeded([...this.#names!]);
   }
 
   lacks(name: string): boolean {
@@ -60,7 +92,7 @@ export class Locks {
     if (!held || missing.length === 0) return;
     for (const name of missing) held.add(name);
     if (held.size > MOST_LOCKS) throw new LocksNeeded();
-    const [row] = await this.#sql.query<{ taken: boolean }>(TRY, [missing]);
+    const [row] = await this.#sql.query<{ taken: boolean }>(TRY, [missing, this.#share(missing)]);
     if (!row!.taken) throw new LocksNeeded([...held]);
   }
 

@@ -54,9 +54,13 @@ async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
   const mayBeFresh = parents.filter(
     (run) => run.state === "succeeded" || hadNothingToDo(run) || isAwaited(catalog, run.pipeline),
   );
-  const children = await batch.findRuns((sql) => childrenToWake(sql, parents, mayBeFresh));
-  for (const child of children) agenda.reviews.add(child);
   await startFollowers(batch, parents);
+  // The new followers are reviewed in the same round trip. Both must have ended before a failure is rolled back.
+  const reviewing = agenda.reviews.size > 0 ? reviewRuns(batch, drain(agenda.reviews)) : undefined;
+  const waking = batch.findRuns((sql) => childrenToWake(sql, parents, mayBeFresh));
+  await Promise.allSettled([reviewing, waking]);
+  await reviewing;
+  for (const child of await waking) agenda.reviews.add(child);
 }
 
 /** Has unstarted runs look at their parents again. */

@@ -14,8 +14,7 @@ import { recordChanges } from "../tables/changes.ts";
 import { Snapshot } from "../rules/snapshot.ts";
 import { settle } from "./settle.ts";
 import { loadRevision, touchCatalog } from "../tables/catalog.ts";
-import { loadRunsUnordered } from "../tables/runs/load.ts";
-import { loadNamedTasks } from "../tables/tasks/load.ts";
+import { RememberedRows } from "./remembered.ts";
 import { drawRunIds } from "../tables/runs/write.ts";
 
 /** One caller's part of a batch. What it names is loaded for all of them at once, mostly in the lock's own round trip. */
@@ -50,15 +49,28 @@ const CLAIM_WITHIN = 250;
 
 // Every statement here goes by an index, but a plan made while a table was small would go on scanning it once it is
 // large. Plain index scans also let Postgres forget dead entries, which bitmap scans do not.
-const SETTINGS = `select set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-  set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('jit', 'off', true),
-  set_config('plan_cache_mode', 'force_generic_plan', true), set_config('idle_in_transaction_session_timeout', $1, true)`;
+const SETTINGS = `select set_config('enable_seqscan', 'off', $2), set_config('enable_bitmapscan', 'off', $2),
+  set_config('enable_hashjoin', 'off', $2), set_config('enable_mergejoin', 'off', $2), set_config('jit', 'off', $2),
+  set_config('plan_cache_mode', 'force_generic_plan', $2), set_config('idle_in_transaction_session_timeout', $1, $2)`;
 
-/**
- * The connections that have committed. A new one's first commit always writes: a repeated call may find its work done
- * by a commit whose reply was lost, and only a write waits until a synchronous standby has that too.
- */
-const proven = new WeakSet<object>();
+/** What goes with one connection. */
+interface Session {
+  /**
+   * It has committed. A new one's first commit always writes: a repeated call may find its work done by a commit
+   * whose reply was lost, and only a write waits until a synchronous standby has that too.
+   */
+  proven: boolean;
+  rows: RememberedRows;
+  shareable: Set<string>;
+}
+
+const sessions = new WeakMap<object, Session>();
+
+function sessionOf(client: object): Session {
+  if (!sessions.has(client))
+    sessions.set(client, { proven: false, rows: new RememberedRows(), shareable: new Set() });
+  return sessions.get(client)!;
+}
 
 function runChanges(snapshot: Snapshot): RunChange[] {
   const at = snapshot.now.getTime();
@@ -135,14 +147,16 @@ async function begin(
   needs: Needs,
   names: string[] | undefined,
 ): Promise<Batch> {
-  const locks = new Locks(tx, names);
+  const { proven, rows, shareable } = sessionOf(tx.client);
+  const locks = new Locks(tx, names, shareable);
   const [, , , [head], runs, tasks, limits, ids] = await Promise.all([
     tx.query("begin"),
-    tx.query(SETTINGS, [db.embedded ? 0 : FROZEN_AFTER]),
+    // The embedded database's one connection has other work too, so there the settings end with the transaction.
+    db.embedded ? tx.query(SETTINGS, [0, true]) : !proven && tx.query(SETTINGS, [FROZEN_AFTER, false]),
     locks.begin(),
     loadRevision(tx),
-    needs.tasks.length > 0 ? loadRunsUnordered(tx, needs.runIds) : [],
-    needs.tasks.length > 0 ? loadNamedTasks(tx, needs.tasks) : [],
+    needs.tasks.length > 0 ? rows.loadRuns(tx, needs.runIds) : [],
+    needs.tasks.length > 0 ? rows.loadTasks(tx, needs.tasks) : [],
     needs.limits.length > 0 ? loadLimits(tx, needs.limits) : [],
     needs.newRuns > 0 ? drawRunIds(tx, needs.newRuns) : [],
   ]);
@@ -182,6 +196,7 @@ async function transaction(
       await settle(batch);
       if (performance.now() - outcome.askedAt < CLAIM_WITHIN) claimed = claim(snapshot, concluded);
       await settle(batch);
+      batch.flush();
     } catch (error) {
       // Writes that are still on their way must land before the rollback, not after it.
       await batch.sentSoFar();
@@ -190,9 +205,14 @@ async function transaction(
 
     const { written, wake } = recordChanges(sql, readers, [...snapshot.taskChanges, ...runChanges(snapshot)]);
     if (written) batch.send(written);
-    if (!proven.has(client)) batch.send(touchCatalog(sql));
+    const session = sessionOf(client);
+    if (!session.proven) batch.send(touchCatalog(sql));
+    batch.send(batch.sharedLimits.write(sql, snapshot));
     await batch.tx.query("commit");
-    proven.add(client);
+    session.proven = true;
+    batch.sharedLimits.learn(snapshot);
+    const { transactionId } = batch.locks;
+    if (transactionId !== undefined) session.rows.remember(snapshot, batch.written, transactionId);
     outcome.claimed = new Set(claimed);
     return { results, snapshot, wake };
   }).finally(() => conclude(outcome));

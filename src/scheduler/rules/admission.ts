@@ -72,7 +72,11 @@ function park(snapshot: Snapshot, subject: Run | Task, limit: Limit): void {
 }
 
 function letIn(snapshot: Snapshot, { subject, limits }: Candidate): void {
-  for (const limit of limits) useOf(snapshot, limit.key).used += limit.weight ?? 1;
+  for (const { key, weight = 1, capacity, window } of limits) {
+    useOf(snapshot, key).used += weight;
+    if (window === undefined)
+      snapshot.capacities.set(key, Math.min(capacity, snapshot.capacities.get(key) ?? capacity));
+  }
   if (isRun(subject)) {
     snapshot.editRun(subject, { parkedOn: null });
     snapshot.agenda.admittedRuns.push(subject);

@@ -43,6 +43,8 @@ class Agenda {
 export class Snapshot {
   readonly runs = new Map<number, Run>();
   readonly limits = new Map<string, LimitUse>();
+  /** For each limit that has let work in: the least capacity that it was taken to have. A rate is left out. */
+  readonly capacities = new Map<string, number>();
   readonly agenda = new Agenda();
   /** Each changed run as it was before; null for a new one. */
   readonly before = new Map<Run, { state: RunState; generation: number } | null>();

@@ -1,5 +1,5 @@
 import type { Rows } from "../../model/rows.ts";
-import { camelCase } from "../../platform/storage/rows.ts";
+import { camelCase, columnArray } from "../../platform/storage/rows.ts";
 
 type FieldName<Column> = Column extends `${" " | "\n"}${infer Rest}`
   ? FieldName<Rest>
@@ -22,12 +22,23 @@ export type ColumnsOf<List, Row, Table extends keyof Rows> = [
   ? string
   : { mismatched: Mismatch<Fields<List>, Row, Rows[Table]> };
 
-/** From `"run_id bigint, …"`: the column names, and the shape of the matching objects for `json_to_recordset`. */
-export function columns(list: string): { names: string[]; shape: string } {
-  const fields = list.split(",").map((column) => column.trim().split(" ") as [string, string]);
+interface Columns {
+  names: string[];
+  /** A query that gives the rows whose `values` are its first parameters. */
+  select: string;
+  values(rows: object[]): string[];
+}
+
+/** From `"run_id bigint, …"`. Rows travel as one array for each column, which Postgres reads faster than JSON. */
+export function columns(list: string): Columns {
+  const fields = list.split(",").map((column) => {
+    const [name, type] = column.trim().split(" ") as [string, string];
+    return { name, type, key: camelCase(name) };
+  });
   return {
-    names: fields.map(([name]) => name),
-    shape: fields.map(([name, type]) => `"${camelCase(name)}" ${type}`).join(", "),
+    names: fields.map(({ name }) => name),
+    select: `select ${fields.map(({ name, type }, at) => `unnest($${at + 1}::${type}[]) as ${name}`).join(", ")}`,
+    values: (rows) => fields.map(({ key, type }) => columnArray(rows, key, type === "json")),
   };
 }
 

@@ -1,7 +1,8 @@
+import pg from "pg";
 import { columns, type ColumnsOf, takeNew } from "./columns.ts";
 import type { LimitUse } from "../rules/snapshot.ts";
 import type { Sql } from "../../platform/storage/database.ts";
-import { recordsJson, ONE_STEP } from "../../platform/storage/rows.ts";
+import { ONE_STEP } from "../../platform/storage/rows.ts";
 import type { Rename } from "../../model/renames.ts";
 
 // Tables: limits.
@@ -9,11 +10,35 @@ import type { Rename } from "../../model/renames.ts";
 const SAVED = "key text, used int, parked int, cooling json, due_at timestamptz";
 const limit = columns(SAVED satisfies ColumnsOf<typeof SAVED, LimitUse, "limits">);
 export const WRITE_LIMITS = `insert into limits (${limit.names.join(", ")})
-  select * from json_to_recordset($1) as l(${limit.shape})
+  ${limit.select}
   on conflict (key) do update set ${takeNew(limit.names.slice(1))}`;
 
-export function writeLimits(sql: Sql, limits: Iterable<LimitUse>): Promise<unknown> {
-  return sql.query(WRITE_LIMITS, [recordsJson(limits)]);
+export function writeLimits(sql: Sql, limits: LimitUse[]): Promise<unknown> {
+  return sql.query(WRITE_LIMITS, limit.values(limits));
+}
+
+const NOT_NULL_VIOLATION = "23502";
+
+/** If any count would rise above its capacity, this gives false and the transaction is aborted. */
+export async function addToLimits(
+  sql: Sql,
+  changes: { key: string; change: number; capacity: number | undefined }[],
+): Promise<boolean> {
+  try {
+    // In the order of their keys, so that two of these cannot deadlock.
+    await sql.query(
+      `with asked as (select * from json_to_recordset($1) as a(key text, change int, capacity bigint))
+       insert into limits (key, used, parked, cooling) select key, greatest(change, 0), 0, '[]' from asked order by key
+       on conflict (key) do update set used = (select limits.used + change from asked
+         where asked.key = limits.key and (change < 0 or limits.used + change <= capacity))`,
+      [JSON.stringify(changes)],
+    );
+    return true;
+  } catch (error) {
+    if (error instanceof pg.DatabaseError && error.code === NOT_NULL_VIOLATION && error.table === "limits")
+      return false;
+    throw error;
+  }
 }
 
 export function loadLimits(sql: Sql, keys: string[]): Promise<LimitUse[]> {

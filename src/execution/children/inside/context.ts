@@ -47,13 +47,12 @@ export function contextOf(
   redactor?: MirroredRedactor,
 ): TaskContext & JobContext<unknown> {
   const learn = (secrets: readonly string[]): void => redactor?.learn(secrets);
-  for (const path of functions) {
-    const [first, second] = path.split(".") as [string, string?];
-    const holder = second ? (data[first] as Fields) : data;
-    holder[second ?? first] = (...args: unknown[]) => ask(id, path, args, learn);
+  for (const path of functions!) {
+    const dot = path.indexOf(".");
+    const holder = dot < 0 ? data : ((data[path.slice(0, dot)] ??= {}) as Fields);
+    holder[path.slice(dot + 1)] = (...args: unknown[]) => ask(id, path, args, learn);
   }
-  const context = {
-    ...data,
+  const context = Object.assign(data, {
     now,
     log: (line: string) => tellOutput(id, `${line}\n`),
     progress: (progress: unknown) => notify(id, "progress", progress),
@@ -61,16 +60,12 @@ export function contextOf(
       write: (chunk: string) => tellOutput(id, String(chunk)),
       redact: (text: string) => redactor.text(text),
     }),
-    get signal() {
-      return attempt.abort.signal;
-    },
-    get db() {
-      return database().knex;
-    },
-    get sql() {
-      return database();
-    },
-  } as unknown as TaskContext & JobContext<unknown>;
+  }) as unknown as TaskContext & JobContext<unknown>;
+  Object.defineProperties(context, {
+    signal: { enumerable: true, get: () => attempt.stopper.signal },
+    db: { enumerable: true, get: () => database().knex },
+    sql: { enumerable: true, get: database },
+  });
   const { secrets, checkpoint, partitions } = context;
   secrets.hide = (value) => (redactor ? redactor.hide(value) : notify(id, "secrets.hide", value));
   // These store JSON, which a clone is not: it ignores `toJSON`, and refuses functions.

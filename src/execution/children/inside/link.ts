@@ -1,12 +1,13 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ChildProcess } from "node:child_process";
 import type pg from "pg";
+import type { Stopper } from "../../worker/stopper.ts";
 import { clipped, type FromChild, pack, received, type ToChild, unpack } from "../messages.ts";
 
 /** One call that this child was given. It lives for as long as anything that it started does. */
 export interface Attempt {
   id: number;
-  abort: AbortController;
+  stopper: Stopper;
   /** It may use the database no more. */
   fenced: boolean;
   connections: Set<pg.PoolClient>;

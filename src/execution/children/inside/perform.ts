@@ -26,12 +26,12 @@ export async function perform(
   if (work.kind === "task") {
     data.settings = around.settings;
     const code = await around.code.task(file, work.pipeline, work.task);
-    attempt.abort.signal.throwIfAborted();
+    attempt.stopper.throwIfStopped();
     return outputJson(await outputOf(code(contextOf(call, data, attempt, around))));
   }
   const type = await around.code.jobType(file, work.type);
   const { fillSettings } = await import("../../worker/job-settings.ts");
-  attempt.abort.signal.throwIfAborted();
+  attempt.stopper.throwIfStopped();
   const redactor = new MirroredRedactor(call);
   data.settings = fillSettings(type, data.settings as Json, { ...scope, redactor });
   return stringifyJson(

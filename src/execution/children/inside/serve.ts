@@ -1,6 +1,8 @@
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
+import { Roster } from "../../../platform/roster.ts";
 import type { Database } from "../../../platform/storage/database.ts";
+import { Stopper } from "../../worker/stopper.ts";
 import {
   type CallMessage,
   type ClockReading,
@@ -89,7 +91,7 @@ function cutOff(attempt: Attempt): void {
 
 /** A child's whole life: it runs the calls that its worker sends, until it is killed. */
 export function serveWorker(api: Api): void {
-  const attempts = new Map<number, Attempt>();
+  const attempts = new Roster<number, Attempt>();
   const toBegin: (() => void)[] = [];
   const finished: Done[] = [];
   let stepping = false;
@@ -99,6 +101,7 @@ export function serveWorker(api: Api): void {
   let code: ProjectCode;
   let database: Database | undefined;
   let settings: unknown;
+  let functions: string[];
   let clock: ClockReading;
   const around = {
     database: () => (database ??= openTaskDatabase(serving.embedded, serving.name)),
@@ -125,16 +128,17 @@ export function serveWorker(api: Api): void {
 
   function accept(call: CallMessage): void {
     const { id } = call;
+    call.functions ??= functions;
     const attempt: Attempt = {
       id,
-      abort: new AbortController(),
+      stopper: new Stopper(),
       fenced: false,
       connections: new Set(),
       subprocesses: new Set(),
     };
     attempts.set(id, attempt);
     function finish(result: Pick<Done, "json" | "error">): void {
-      if (attempt.abort.signal.aborted) cutOff(attempt);
+      if (attempt.stopper.reason) cutOff(attempt);
       finished.push({ kind: "done", id, ...result });
       stepSoon();
     }
@@ -157,15 +161,16 @@ export function serveWorker(api: Api): void {
         return hearAnswer(message);
       case "abort": {
         const attempt = attempts.get(message.id);
-        return currentAttempt.run(attempt, () => attempt?.abort.abort(new Error(message.reason)));
+        return currentAttempt.run(attempt, () => attempt?.stopper.stop(new Error(message.reason)));
       }
       case "fence":
-        return attempts.has(message.id) ? cutOff(attempts.get(message.id)!) : undefined;
+        return attempts.get(message.id) ? cutOff(attempts.get(message.id)!) : undefined;
       case "alive":
         return;
       case "module":
         return code.add(message.module);
-      case "settings":
+      case "common":
+        functions = message.functions;
         return void (settings = unpack(message.settings));
       case "clock":
         return void (clock = message.reading);

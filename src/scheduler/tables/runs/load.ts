@@ -3,6 +3,8 @@ import type { Run, Edge } from "../../../model/run.ts";
 import { DAY, later } from "../../../model/clock.ts";
 import { periodId, type WantedRun } from "../../../model/runs/new-run.ts";
 import { inPages } from "../../../platform/slices.ts";
+import { numberArray } from "../../../platform/storage/rows.ts";
+import { CHANGED_RUNS } from "./write.ts";
 
 // Tables: runs.
 
@@ -31,6 +33,11 @@ export async function loadRunsInOrder(sql: Sql, ids: number[]): Promise<Run[]> {
 /** For the engine, which cannot afford to have each load planned afresh. */
 export function loadRunsUnordered(sql: Sql, ids: number[]): Promise<Run[]> {
   return sql.query("select * from runs where id = any($1)", [ids]);
+}
+
+/** Those that were not last written by the transaction at the same place in `writers`. A missing one has only its id. */
+export function loadChangedRuns(sql: Sql, ids: number[], writers: number[]): Promise<Run[]> {
+  return sql.query(CHANGED_RUNS, [numberArray(ids), numberArray(writers)]);
 }
 
 export function loadKeyedRuns(sql: Sql, refs: { pipeline: string; key: string }[]): Promise<Run[]> {

@@ -108,11 +108,6 @@ export function parentRunsOf(sql: Sql, runIds: number[]): Promise<(Run & { child
   );
 }
 
-/** For an ad hoc run. With one id rather than a list, Postgres keeps its plan, which a hand-off notices. */
-export function onlyParentOf(sql: Sql, runId: number): Promise<Run[]> {
-  return sql.query("select runs.* from edges join runs on id = parent_id where child_id = $1", [runId]);
-}
-
 /** For each run, the parent that succeeded last. */
 export function lastParentsOf(sql: Sql, runIds: number[]): Promise<(Run & { childId: number })[]> {
   return sql.query(

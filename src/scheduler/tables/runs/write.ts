@@ -1,13 +1,11 @@
 import { columns, type ColumnsOf, takeNew } from "../columns.ts";
 import { type Run, idsOf } from "../../../model/run.ts";
-import { camelCase, recordsJson } from "../../../platform/storage/rows.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
-import { stringifyJson } from "../../../model/json.ts";
 
 // Tables: runs, generations.
 
 // Columns before `version` are set once, or by the rules at the end of WRITE_RUNS. Add a new column at the end.
-const SAVED = `id bigint, pipeline text, partition text, slot_key text, params text, sealed_params text,
+const SAVED = `id bigint, pipeline text, partition text, slot_key text, params json, sealed_params text,
   idempotency_key text, created_at timestamptz, version text, slot timestamptz, cadence text, period_start timestamptz,
   period_end timestamptz, date date, zone text, state text, generation int, priority int, origin text, started_by text,
   group_id text, watched bool, stale bool, held bool, partial bool, reason text, skip text, replaced_by bigint, parked_on text,
@@ -16,10 +14,11 @@ const SAVED = `id bigint, pipeline text, partition text, slot_key text, params t
   succeeded_at timestamptz, ready_at timestamptz, started_at timestamptz, finished_at timestamptz, release bigint`;
 const run = columns(SAVED satisfies ColumnsOf<typeof SAVED, Run, "runs">);
 
-// Parameters travel as JSON text, since they may hold escapes, such as a NUL, that Postgres stores but will not parse.
-export const WRITE_RUNS = `insert into runs (${run.names.join(", ")})
-  select ${run.names.map((name) => (name === "params" ? "params::json" : `"${camelCase(name)}"`)).join(", ")}
-  from json_to_recordset($1) as r(${run.shape})
+export const CHANGED_RUNS = `select ${run.names.join(", ")}
+  from unnest($1::bigint[], $2::xid[]) as known(id, writer) left join runs using (id)
+  where runs.xmin is distinct from writer`;
+
+export const WRITE_RUNS = `insert into runs (${run.names.join(", ")}) ${run.select}
   on conflict (id) do update set ${takeNew(run.names.slice(run.names.indexOf("version")))},
     -- Left alone once they are fixed: parameters can be large, and keys are rotated outside the lock.
     params = case when runs.state = 'running' then runs.params else excluded.params end,
@@ -27,8 +26,7 @@ export const WRITE_RUNS = `insert into runs (${run.names.join(", ")})
     idempotency_key = excluded.idempotency_key`;
 
 export function writeRuns(sql: Sql, runs: Iterable<Run>): Promise<unknown> {
-  const rows = Array.from(runs, (row) => ({ ...row, params: stringifyJson(row.params) }));
-  return sql.query(WRITE_RUNS, [recordsJson(rows)]);
+  return sql.query(WRITE_RUNS, run.values([...runs]));
 }
 
 export async function drawRunIds(sql: Sql, count: number): Promise<number[]> {

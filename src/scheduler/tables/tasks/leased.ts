@@ -1,6 +1,7 @@
 // Tables: tasks.
 // What a worker reads and writes of the tasks that it has leased.
 import type { Json } from "../../../model/json.ts";
+import type { Run } from "../../../model/run.ts";
 import type { Task, TaskRef } from "../../../model/task.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 
@@ -46,14 +47,27 @@ export function renewLease(sql: Sql, { runId, name }: TaskRef, lease: number): P
 
 const OUTPUT = "name, output, case when output is not null then sealed_output end as sealed";
 
-/** Of the named tasks or, with null, of all but items. */
-export function taskOutputs(
+export interface TaskOutput {
+  name: string;
+  output: Json;
+  sealed: string | null;
+}
+
+/** For an ad hoc run: its one parent, with a row for each of its tasks but items. The first row has the parameters. */
+export function parentOutputs(
   sql: Sql,
-  runId: number,
-  names: string[] | null,
-): Promise<{ name: string; output: Json; sealed: string | null }[]> {
-  if (names === null)
-    return sql.query(`select ${OUTPUT} from tasks where run_id = $1 and name not like '%]'`, [runId]);
+  childId: number,
+): Promise<(TaskOutput & Pick<Run, "pipeline" | "params" | "sealedParams">)[]> {
+  return sql.query(
+    `select pipeline, case when row_number() over () = 1 then params end as params, sealed_params, ${OUTPUT}
+     from edges, lateral (select * from runs where id = parent_id offset 0) runs
+     left join lateral (select * from tasks where run_id = runs.id and name not like '%]' offset 0) tasks on true
+     where child_id = $1`,
+    [childId],
+  );
+}
+
+export function taskOutputs(sql: Sql, runId: number, names: string[]): Promise<TaskOutput[]> {
   // Each by its key: a plan that read the whole run would do so once for every item of a map.
   return sql.query(
     `select ${OUTPUT} from unnest($2::text[]) as wanted(task),

@@ -3,6 +3,7 @@ import type { ColumnsOf } from "../columns.ts";
 import type { ItemDetail, Task, TaskRef, TaskDetail, TaskState } from "../../../model/task.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 import { itemName } from "../../../model/runs/items.ts";
+import { numberArray } from "../../../platform/storage/rows.ts";
 
 // Tables: tasks.
 
@@ -50,6 +51,16 @@ export function loadNamedTasks(sql: Sql, refs: TaskRef[]): Promise<Task[]> {
   return sql.query(
     `select ${COLUMNS} from unnest($1::bigint[], $2::text[]) as ref(run_id, name) join tasks using (run_id, name)`,
     refValues(refs),
+  );
+}
+
+/** Those that were not last written by the transaction at the same place in `writers`. A missing one has only its key. */
+export function loadChangedTasks(sql: Sql, refs: TaskRef[], writers: number[]): Promise<Task[]> {
+  const [runIds, names] = refValues(refs);
+  return sql.query(
+    `select ${COLUMNS} from unnest($1::bigint[], $2::text[], $3::xid[]) as known(run_id, name, writer)
+     left join tasks using (run_id, name) where tasks.xmin is distinct from writer`,
+    [numberArray(runIds), names, numberArray(writers)],
   );
 }
 

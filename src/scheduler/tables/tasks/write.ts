@@ -1,8 +1,6 @@
 import { columns, type ColumnsOf, takeNew } from "../columns.ts";
 import type { Task, TaskRef } from "../../../model/task.ts";
-import { camelCase, recordsJson } from "../../../platform/storage/rows.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
-import { stringifyJson } from "../../../model/json.ts";
 import type { FailedAttempt } from "../../rules/snapshot.ts";
 import { refValues } from "./load.ts";
 import { type Unpruned, type Expired, EXPIRED } from "../runs/retention.ts";
@@ -12,15 +10,15 @@ import { type Unpruned, type Expired, EXPIRED } from "../runs/retention.ts";
 const SAVED = `run_id bigint, name text, state text, priority int, queue text, attempts int, failures int, key_suffix text,
   unmet_needs int, upstream text, passed bool, warned bool, parked_on text, holds json, turn int, offered_at timestamptz, worker text,
   due_at timestamptz, timeout_at timestamptz, stop text, waits bool, waiting_for text, wake_on text, link text, error text,
-  ready_at timestamptz, started_at timestamptz, finished_at timestamptz`;
-const task = columns(SAVED satisfies ColumnsOf<typeof SAVED, Omit<Task, "handle">, "tasks">);
+  ready_at timestamptz, started_at timestamptz, finished_at timestamptz, handle json`;
+const task = columns(SAVED satisfies ColumnsOf<typeof SAVED, Task, "tasks">);
 
-// Handles and outputs travel as JSON text: they may hold escapes, such as a NUL, that Postgres stores but will not parse.
-export const WRITE_TASKS = `insert into tasks (${task.names.join(", ")}, handle, output, lease_until)
-  select ${task.names.map((name) => `"${camelCase(name)}"`).join(", ")}, handle::json, output::json,
-    case when worker is not null then $2::timestamptz end
-  from json_to_recordset($1) as t(${task.shape}, handle text, output text)
-  on conflict (run_id, name) do update set ${takeNew(task.names.slice(2))}, handle = excluded.handle,
+const [OUTPUTS, LEASE_UNTIL] = [task.names.length + 1, task.names.length + 2];
+
+export const WRITE_TASKS = `insert into tasks (${task.names.join(", ")}, output, lease_until)
+  select *, case when worker is not null then $${LEASE_UNTIL}::timestamptz end
+  from (${task.select}, unnest($${OUTPUTS}::json[]) as output) given
+  on conflict (run_id, name) do update set ${takeNew(task.names.slice(2))},
     -- A failed map has the outputs of its other items. A success that is marked failed loses its own.
     output = case when excluded.state = 'succeeded' or excluded.state = 'failed' and tasks.state <> 'succeeded'
       then coalesce(excluded.output, tasks.output) end,
@@ -34,22 +32,19 @@ export function writeTasks(
   outputs: Map<Task, string>,
   leaseUntil: Date,
 ): Promise<unknown> {
-  const rows = Array.from(tasks, (row) => {
-    const output = outputs.get(row);
-    if (row.handle === null && output === undefined) return row;
-    return { ...row, output, handle: row.handle === null ? null : stringifyJson(row.handle) };
-  });
-  return sql.query(WRITE_TASKS, [recordsJson(rows), leaseUntil.toISOString()]);
+  const rows = [...tasks];
+  const theirOutputs = rows.map((row) => outputs.get(row));
+  return sql.query(WRITE_TASKS, [...task.values(rows), theirOutputs, leaseUntil.toISOString()]);
 }
 
 const FAILED = `run_id bigint, task text, generation int, attempt int, kind text, error text,
   started_at timestamptz, finished_at timestamptz`;
 const attempt = columns(FAILED satisfies ColumnsOf<typeof FAILED, FailedAttempt, "failed_attempts">);
 export const WRITE_FAILED_ATTEMPTS = `insert into failed_attempts (${attempt.names.join(", ")})
-  select * from json_to_recordset($1) as a(${attempt.shape}) on conflict do nothing`;
+  ${attempt.select} on conflict do nothing`;
 
 export function writeFailedAttempts(sql: Sql, attempts: FailedAttempt[]): Promise<unknown> {
-  return sql.query(WRITE_FAILED_ATTEMPTS, [recordsJson(attempts)]);
+  return sql.query(WRITE_FAILED_ATTEMPTS, attempt.values(attempts));
 }
 
 /** `resumes` says for each task whether it keeps its checkpoint. */
