@@ -4,7 +4,7 @@ import { DAY, later } from "../../../model/clock.ts";
 import { periodId, type WantedRun } from "../../../model/runs/new-run.ts";
 import { inPages } from "../../../platform/slices.ts";
 import { numberArray } from "../../../platform/storage/rows.ts";
-import { CHANGED_RUNS } from "./write.ts";
+import { RUN_COLUMNS } from "./write.ts";
 
 // Tables: runs.
 
@@ -34,6 +34,10 @@ export async function loadRunsInOrder(sql: Sql, ids: number[]): Promise<Run[]> {
 export function loadRunsUnordered(sql: Sql, ids: number[]): Promise<Run[]> {
   return sql.query("select * from runs where id = any($1)", [ids]);
 }
+
+export const CHANGED_RUNS = `select ${RUN_COLUMNS}
+  from unnest($1::bigint[], $2::xid[]) as known(id, writer) left join runs using (id)
+  where runs.xmin is distinct from writer`;
 
 /** Those that were not last written by the transaction at the same place in `writers`. A missing one has only its id. */
 export function loadChangedRuns(sql: Sql, ids: number[], writers: number[]): Promise<Run[]> {

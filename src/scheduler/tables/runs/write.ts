@@ -14,11 +14,9 @@ const SAVED = `id bigint, pipeline text, partition text, slot_key text, params j
   succeeded_at timestamptz, ready_at timestamptz, started_at timestamptz, finished_at timestamptz, release bigint`;
 const run = columns(SAVED satisfies ColumnsOf<typeof SAVED, Run, "runs">);
 
-export const CHANGED_RUNS = `select ${run.names.join(", ")}
-  from unnest($1::bigint[], $2::xid[]) as known(id, writer) left join runs using (id)
-  where runs.xmin is distinct from writer`;
+export const RUN_COLUMNS = run.names.join(", ");
 
-export const WRITE_RUNS = `insert into runs (${run.names.join(", ")}) ${run.select}
+export const WRITE_RUNS = `insert into runs (${RUN_COLUMNS}) ${run.select}
   on conflict (id) do update set ${takeNew(run.names.slice(run.names.indexOf("version")))},
     -- Left alone once they are fixed: parameters can be large, and keys are rotated outside the lock.
     params = case when runs.state = 'running' then runs.params else excluded.params end,
