@@ -43,7 +43,7 @@ const WORKING_HOURS = { from: 6, to: 20 };
 const MARKET_AGE = 1.5 * HOUR;
 const MARKET_ZONE = "Europe/Lisbon";
 
-const WELCOME = `Welcome. Signalbox has been running our example pipelines for two weeks, and its daily digests are in <#C0DATA>.
+const WELCOME = `Welcome. Signalbox has been running our example pipelines for a week, and its daily digests are in <#C0DATA>.
 Last night's ingest failed and is holding up today's reports: it is in <#C0ALERTS>, with a *Rerun* button.
 For more, pick something under *Try*, or type \`/pipelines help\`.`;
 

@@ -12,13 +12,14 @@ import { localBanner, refuseBadSettings, serveUntilSignal } from "./serve.ts";
 import { announceLocal } from "../interfaces/cli/connect.ts";
 import { monitorWarehouse } from "../../sandbox/local/outage.ts";
 
-const HISTORY_DAYS = 14;
+// A whole week and the day before it, so that the weekly pipeline has run whichever day it is.
+const HISTORY_DAYS = 8;
 // Made-up failures must never reach a real workspace, inbox or dashboard.
 const REAL_SERVICES = /^(SLACK_|DD_|SMTP_|SIGNALBOX_PING_URL)/;
 
 export function command(): Command {
   return new Command("demo")
-    .description("Run the examples with a local Slack, a sample MDS operator and two weeks of history.")
+    .description("Run the examples with a local Slack, a sample MDS operator and a week of history.")
     .option("--fresh", "forget the last demo and make the history again")
     .action((options: { fresh?: boolean }) => runDemo(options.fresh ?? false));
 }
@@ -38,7 +39,7 @@ async function runDemo(fresh: boolean): Promise<void> {
   const env = { ...Object.fromEntries(ownEnv), SIGNALBOX_DIR: join(PACKAGE_DIR, "examples") };
   if (!resumes)
     console.log(
-      "Making two weeks of history, by running the examples on a fast clock. This happens once, and takes a minute or so.",
+      "Making a week of history, by running the examples on a fast clock. This happens once, and takes under half a minute.",
     );
   const local = await startLocal({ env, stateDir, state, clock, suggest });
 

@@ -15,7 +15,7 @@ const MISHAPS = [
   { table: "raw.trips", daysAgo: 1, hour: 23, error: "connection refused by warehouse-2:5432" },
   { table: "raw.trips", daysAgo: 5, hour: 14, error: "connection refused by warehouse-2:5432" },
   { table: "raw.payments", daysAgo: 3, error: 'column "fee_currency" of relation "payments" does not exist' },
-  { table: "ml.demand_forecast", daysAgo: 9, error: "out of memory: the job was killed at 16 GB" },
+  { table: "ml.demand_forecast", daysAgo: 6, error: "out of memory: the job was killed at 16 GB" },
 ];
 
 /** Between 0.8 and 1.2, and the same whenever this run is tried. */
