@@ -5,7 +5,7 @@ import { print, table } from "../interfaces/cli/print.ts";
 import { projectFolder } from "./project-folder.ts";
 import { checkDatadog, checkEmail, checkProxies } from "../interfaces/doctor/outbound.ts";
 import type { Project } from "../definitions/project.ts";
-import { checkPostgres } from "../interfaces/doctor/postgres.ts";
+import { checkPostgres, NEW_DATABASE } from "../interfaces/doctor/postgres.ts";
 import { checkConnections, checkKeys, checkProject } from "../interfaces/doctor/project.ts";
 import { checkRedis } from "../interfaces/doctor/redis.ts";
 import { checkServer } from "../interfaces/doctor/server.ts";
@@ -16,15 +16,16 @@ import type { Environment } from "../platform/environment.ts";
 /** Runs every check at once. None changes anything, but for the test messages in `testChannel`. */
 export async function examine(env: Environment, project: Project, testChannel?: string): Promise<Finding[]> {
   const queues = new Set(project.pipelines.flatMap(({ tasks }) => tasks.map(({ queue }) => queue)));
+  const postgres = checkPostgres(env, [...queues]);
   const remote = await Promise.all([
     checkSettings(env),
-    checkPostgres(env, [...queues]),
+    postgres,
     checkRedis(env),
     checkSlack(env, project, testChannel),
     checkConnections(env, project),
     checkDatadog(env),
     checkEmail(env, project),
-    checkServer(env),
+    postgres.then((findings) => checkServer(env, findings.includes(NEW_DATABASE))),
   ]);
   return [...checkProject(project), ...checkKeys(env), ...checkProxies(env), ...remote.flat()];
 }

@@ -22,6 +22,12 @@ const FIXES: Record<string, string> = {
   "3D000": "Create it with createdb, or correct the name at the end of DATABASE_URL.",
 };
 
+/** No server has ever started on it. */
+export const NEW_DATABASE: Finding = ok(
+  "Schema",
+  `The database is new. "signalbox start" will apply ${Object.keys(migrations).length} migrations.`,
+);
+
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/;
 
 function fixFor(error: unknown): string {
@@ -59,6 +65,7 @@ export async function checkPostgres(env: Environment, queues: string[]): Promise
       const message = `A newer Signalbox has migrated this database (${unknown}).`;
       return [server, failed("Schema", message, "Upgrade this installation.")];
     }
+    if (done.length === 0) return [server, NEW_DATABASE];
     const pending = Object.keys(migrations).length - done.length;
     if (pending !== 0) return [server, ok("Schema", `"signalbox start" will apply ${pending} migrations.`)];
     const stuck = server.state === "failed" ? undefined : await databaseProblem(sql);

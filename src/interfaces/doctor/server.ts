@@ -1,18 +1,21 @@
 import { createHmac, randomUUID } from "node:crypto";
 import type { Health } from "../http/health.ts";
 import { messageOf } from "../../model/errors.ts";
-import { ANSWER_WITHIN, failed, type Finding, ok } from "./finding.ts";
+import { ANSWER_WITHIN, failed, type Finding, ok, warning } from "./finding.ts";
 import { type BytesReply, type Request, requestBytes } from "../../platform/http-client.ts";
 import { tryParseJson } from "../../model/json.ts";
 import type { Environment } from "../../platform/environment.ts";
 
-/** Asks the running server, at the addresses by which others are meant to reach it. */
-export async function checkServer(env: Environment): Promise<Finding[]> {
+/** What a proxy answers while nothing is behind it. */
+const NO_UPSTREAM = [502, 503, 504];
+
+/** Asks the running server, at the addresses by which others are meant to reach it. Before the first start, none is expected. */
+export async function checkServer(env: Environment, neverStarted: boolean): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const name of ["SIGNALBOX_URL", "SIGNALBOX_PUBLIC_URL"]) {
     const url = env[name]?.replace(/\/+$/, "");
     if (!url) continue;
-    const health = await checkHealth(name, url);
+    const health = await checkHealth(name, url, neverStarted);
     findings.push(health);
     if (health.state !== "ok") continue;
     if (name === "SIGNALBOX_URL" && env.SIGNALBOX_API_TOKEN)
@@ -28,11 +31,17 @@ function ask(url: string, request: Request = {}): Promise<BytesReply> {
   return requestBytes(url, { ...request, timeout: ANSWER_WITHIN });
 }
 
-async function checkHealth(name: string, url: string): Promise<Finding> {
+async function checkHealth(name: string, url: string, neverStarted: boolean): Promise<Finding> {
   const fix = `Check that "signalbox start" is running, and that ${name} is its address with no path, such as https://signalbox.example.com. To be reached from other machines it needs HOST=0.0.0.0.`;
+  const notYet = warning(
+    name,
+    `Nothing answers at ${url} yet, as Signalbox has never been started on this database.`,
+    'Run "signalbox start", and then doctor again to check this address.',
+  );
   try {
     const response = await ask(`${url}/healthz`);
     const checks = tryParseJson<{ checks?: Health }>(response.body.toString())?.checks;
+    if (!checks && neverStarted && NO_UPSTREAM.includes(response.status)) return notYet;
     if (!checks)
       return failed(name, `${url} answers with HTTP ${response.status}, but is not Signalbox.`, fix);
     const unwell = Object.entries(checks).filter(([, check]) => !check.ok);
@@ -41,6 +50,7 @@ async function checkHealth(name: string, url: string): Promise<Finding> {
     const advice = "Run doctor on that machine, and read the server's log.";
     return failed(name, `${url} is not ready (${causes}).`, advice);
   } catch (error) {
+    if (neverStarted && /^https?:\/\//i.test(url)) return notYet;
     return failed(name, `${url} cannot be reached: ${messageOf(error)}.`, fix);
   }
 }
