@@ -28,6 +28,17 @@ test.each([
   expect(mute(`ingest ${text}`)).toMatchObject({ topic: "ingest", until: new Date(end) });
 });
 
+test.each([
+  ["region:eu 2h", "region:eu", "2h"],
+  ["team ml 2 hours from 22:00", "team ml", "2 hours"],
+  ["ingest an hour because of the upgrade", "ingest", "an hour"],
+  ["pool 2d", "pool 2d", undefined],
+  ["region: 2d", "region: 2d", undefined],
+  ["partition:district 9", "partition:district 9", undefined],
+])("a pause of %s needs no word before its length", (text, target, until) => {
+  expect(readPauseWords(text.split(" "))).toMatchObject({ target, until });
+});
+
 test("from is always a start: a pause's length counts from it, and a mute refuses it", () => {
   expect(pauseWindow("ingest from 22:00 for 2h")).toEqual({
     from: new Date("2027-03-05T22:00Z"),

@@ -102,6 +102,18 @@ test("a button that names no pause lists those of its target, and ends none", as
   expect(await pauses()).toHaveLength(1);
 });
 
+test("a set's name and a key can be paused for a bare length, and followed", async () => {
+  await putPartition(box.services, SYSTEM, { set: "region", key: "eu" });
+  await admin.ask("/pipelines pause region:eu 2h", /paused region \*eu\*/);
+  expect((await pauses()).map(({ startsAt, endsAt }) => +endsAt! - +startsAt)).toEqual([2 * 3_600_000]);
+  await admin.ask("/subscribe region:eu", /subscribed to \*\w+ eu\*/);
+  expect(await box.services.db.query("select target from subscriptions")).toEqual([{ target: "eu" }]);
+  await admin.ask("/pipelines unsubscribe region:eu");
+  expect(await box.services.db.query("select target from subscriptions")).toEqual([]);
+  await admin.ask("/subscribe region:us", /would cover client:us too. Use partition:us/);
+  await admin.ask("/subscribe region:asia", /There is no region "asia"/);
+});
+
 test("a partition is paused in its own set only", async () => {
   await admin.ask("/pipelines pause partition:us", /could be client:us or region:us/);
   await admin.ask("/pipelines pause region:us", /paused region \*us\*/);

@@ -1,3 +1,4 @@
+import { parseDuration } from "../calendar/typed-dates.ts";
 import { Refusal } from "../errors.ts";
 import { PAUSE_KINDS, type PauseScope } from "../pause.ts";
 import { takeWhy } from "./runs.ts";
@@ -24,8 +25,18 @@ export function readPauseTarget(typed: string): PauseScope {
   return kind ? { kind, target } : { kind: "partition", set: word, target };
 }
 
+/** Where a length without its `for` begins, as in `ingest 2h`, which is how a mute is written. */
+function bareLengthAt(words: string[]): number {
+  // In `pool 2d`, that is the pool's name.
+  const first =
+    joinTarget(words[0] ?? "", "", [...PAUSE_KINDS, ...partitionWords()]) || words[0]?.endsWith(":") ? 2 : 1;
+  return words.findIndex((_, index) => index >= first && parseDuration(words.slice(index).join(" ")));
+}
+
 export function readPauseWords(typed: string[]): TypedWindow & { target: string; why: string | undefined } {
   const { words, why } = takeWhy(typed);
   const { words: target, ...window } = takeWindow(words);
+  const at = window.until === undefined ? bareLengthAt(target) : -1;
+  if (at > 0) window.until = target.splice(at).join(" ");
   return { target: target.join(" "), ...window, why };
 }

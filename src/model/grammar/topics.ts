@@ -14,7 +14,7 @@ import {
 } from "../subscription.ts";
 import { didYouMean, nearest } from "../text/suggest.ts";
 import { LONGEST_TARGET, splitTarget } from "./targets.ts";
-import { keyOrPattern } from "./names.ts";
+import { findKeyIn, keyOrPattern } from "./names.ts";
 import { type Partition, partitionWord, partitionWords } from "../partition.ts";
 import { isLabelKind, LABEL_KINDS, labelsOf } from "../labels.ts";
 
@@ -49,11 +49,26 @@ function knownName(catalog: Catalog, scope: Topic["scope"], typed: string): stri
   );
 }
 
+/** `region:us`. A topic holds a key without its set, so this is refused where it would cover more than was asked for. */
+function topicInSet(catalog: Catalog, set: string, typed: string): Topic {
+  const target = typed.includes("*") ? typed : findKeyIn(catalog, set, typed);
+  const others = setsInUse(catalog).filter(
+    (other) => other !== set && catalog.partitionsOf(other).some(({ key }) => matchesPattern(target, key)),
+  );
+  if (others.length === 0) return { scope: PARTITION_SCOPE, target };
+  const also = others.map((other) => `${other}:${target}`).join(" and ");
+  throw new Refusal(
+    "invalid",
+    `A key is followed in every set that has it, so ${set}:${target} would cover ${also} too. Use partition:${target} for all of them, or name the pipelines.`,
+  );
+}
+
 /** Reads `ingest-*`, `team:ml` or `partition:austin`. A bare name that only a team, tag or partition has means that one. */
 export function parseTopic(catalog: Catalog, typed: string): Topic {
   const { prefix, name: rest } = splitTarget(typed.toLowerCase());
   const scope = prefix === undefined || isAlertScope(prefix) ? prefix : scopeOfPrefix(prefix);
-  if (prefix !== undefined && !scope) {
+  const set = scope ? undefined : setsInUse(catalog).find((one) => one.toLowerCase() === prefix);
+  if (prefix !== undefined && !scope && !set) {
     throw new Refusal(
       "invalid",
       `"${prefix}:" is not something to follow: use a pipeline, team:name, tag:name, ${partitionWord()}:name, alert:name or label:key=value.${didYouMean(prefix, topicPrefixes())}`,
@@ -61,9 +76,13 @@ export function parseTopic(catalog: Catalog, typed: string): Topic {
   }
   const target = rest.replace(/\*+/g, "*");
   if (!target)
-    throw new Refusal("invalid", `Name a ${scopeWord(scope ?? "pipeline")}, or a pattern with * in it.`);
+    throw new Refusal(
+      "invalid",
+      `Name a ${set ?? scopeWord(scope ?? "pipeline")}, or a pattern with * in it.`,
+    );
   if (target.length > LONGEST_TARGET)
     throw new Refusal("too_large", `A name or pattern has at most ${LONGEST_TARGET} characters.`);
+  if (set) return topicInSet(catalog, set, target);
   if (scope === "label" && !/^[^=]+=./.test(target))
     throw new Refusal("invalid", "Give a label with its value, as in label:severity=critical.");
   if (isAlertScope(scope)) return { scope, target };
