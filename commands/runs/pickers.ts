@@ -4,6 +4,7 @@ import { MARKS } from "../../blocks/run-buttons.ts";
 import { fieldOf, type Picked, pickerForm, runChoice } from "../../blocks/runs/run-forms.ts";
 import { takeWhen } from "../../src/model/calendar/typed-dates.ts";
 import { Refusal } from "../../src/model/errors.ts";
+import { isAllowed } from "../../src/model/permissions.ts";
 import type { Pipeline } from "../../src/model/pipeline.ts";
 import { isFinalRun, type Run } from "../../src/model/run.ts";
 import { nearest } from "../../src/model/text/suggest.ts";
@@ -38,8 +39,15 @@ export function matching(choices: Choice[], query: string): Choice[] {
   return usable.filter(({ label }) => label === meant);
 }
 
-export async function pipelineOptions({ readCatalog, query }: OptionsContext): Promise<Choice[]> {
-  const pipelines = [...(await readCatalog()).pipelines.values()];
+/** The forms that change nothing. The others offer only what the person may change. */
+const LOOKING_VERBS = ["why", "show", "logs", "history", "lineage"];
+
+export async function pipelineOptions(context: OptionsContext): Promise<Choice[]> {
+  const { services, actor, readCatalog, query, metadata } = context;
+  const looks = LOOKING_VERBS.includes(formState.parse(metadata).verb);
+  const pipelines = [...(await readCatalog()).pipelines.values()].filter(
+    (pipeline) => looks || isAllowed(services.project.settings, actor, { kind: "run", pipeline }),
+  );
   const choices = pipelines
     .map(({ name, team }) => choiceOf(name, team))
     .sort((a, b) => (a.label < b.label ? -1 : 1));

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Button } from "@slack/web-api";
 import { message } from "../../blocks/layout.ts";
 import { code, md, mention, type Text } from "../../blocks/text.ts";
 import { cancelButton, type Mark, markButton, MARKS } from "../../blocks/run-buttons.ts";
@@ -7,6 +8,7 @@ import { whichRunMessage } from "../../blocks/runs/overview.ts";
 import { formTitle, markForm } from "../../blocks/runs/run-forms.ts";
 import { firstLine, plural, some } from "../../src/model/text/words.ts";
 import { authorize } from "../../src/model/permissions.ts";
+import { changeOf } from "../../src/alerts/incidents/rights.ts";
 import { subjectOf } from "../../src/alerts/incidents/subjects.ts";
 import { Refusal } from "../../src/model/errors.ts";
 import { isFinalRun, pipelinesOf, type Run } from "../../src/model/run.ts";
@@ -48,6 +50,13 @@ async function cancelRun(context: Context, seen: Run, why?: string): Promise<voi
   await announceDeed(context, md`🚫 ${mention(context.userId)} cancelled ${what}`, why);
 }
 
+/** Someone who could press none of the buttons hears why at once. */
+async function askWhichRun(context: Context, runs: Run[], buttonFor: (run: Run) => Button): Promise<void> {
+  const change = changeOf(await context.readCatalog(), runs[0]!.pipeline);
+  authorize(context.services.project.settings, context.actor, change);
+  await context.reply(whichRunMessage(mostPressingFirst(runs), buttonFor));
+}
+
 export async function cancelCommand(context: VerbContext): Promise<void> {
   const words = runWordsOf(context);
   const { pipeline, date, time, task } = words;
@@ -64,10 +73,7 @@ export async function cancelCommand(context: VerbContext): Promise<void> {
           pipeline: named.pipeline,
           partition: words.partition && named.partition,
         });
-  if (candidates.length > 1)
-    return context.reply(
-      whichRunMessage(mostPressingFirst(candidates), (run) => cancelButton(run, words.why)),
-    );
+  if (candidates.length > 1) return askWhichRun(context, candidates, (run) => cancelButton(run, words.why));
   if (!candidates[0])
     throw new Refusal(
       "conflict",
@@ -152,7 +158,7 @@ export async function markCommand(context: VerbContext): Promise<void> {
       "invalid",
       `That matches ${runs.length} runs. Add a time or a ${partitionWord()} to say which.`,
     );
-  await context.reply(whichRunMessage(mostPressingFirst(runs), (run) => markButton(run, state, why)));
+  await askWhichRun(context, runs, (run) => markButton(run, state, why));
 }
 
 /** Opens a form that asks why. */
