@@ -12,11 +12,12 @@ export const PAGE_ACTION = "markets.page";
 const PAGE_SIZE = 15;
 
 export function marketStatus(
-  { state, behind, syncing, syncedAt, gapHours }: MarketOverview,
+  { state, behind, syncing, paused, syncedAt, gapHours }: MarketOverview,
   now: Date,
 ): Mrkdwn {
   const synced = syncedAt && `synced ${relative(syncedAt, now)}`;
   const gaps = gapHours > 0 && `${plural(gapHours, "hour")} missing`;
+  if (state === "onboarding" && paused) return join(["⏸️ Paused, history not complete", synced]);
   if (state === "onboarding")
     return join(syncing ? ["⏳ Syncing, history not complete", synced] : ["⏳ Onboarding not finished"]);
   if (state === "retired") return join(["⚪ Retired"]);
@@ -46,7 +47,9 @@ function marketCounts(markets: MarketOverview[]): Mrkdwn {
     bold(plural(markets.length, "market")),
     tally("fresh", ({ state, behind }) => state === "active" && !behind),
     tally("behind", ({ behind }) => behind),
-    ...["onboarding", "paused", "retired"].map((word) => tally(word, ({ state }) => state === word)),
+    tally("onboarding", ({ state, paused }) => state === "onboarding" && !paused),
+    tally("paused", ({ paused }) => paused),
+    tally("retired", ({ state }) => state === "retired"),
   ]);
 }
 

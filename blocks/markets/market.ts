@@ -131,7 +131,7 @@ function details(report: MarketReport, now: Date, mayChange: boolean): Blocks {
   ];
 }
 
-function changeButtons({ market, overview: { state }, boundary }: MarketReport): Blocks {
+function changeButtons({ market, overview: { state, paused }, boundary }: MarketReport): Blocks {
   const { key } = market;
   const asking = (ending: Ending): Button | false =>
     allows(state, ending) &&
@@ -143,7 +143,7 @@ function changeButtons({ market, overview: { state }, boundary }: MarketReport):
       ...boundaryButtons(market, boundary),
       button("Rotate credentials", MARKET_ACTIONS.credentials, key),
       state === "active" && button("Pause", MARKET_ACTIONS.pause, key),
-      allows(state, "resume") && button("Resume", MARKET_ACTIONS.resume, key),
+      paused && button("Resume", MARKET_ACTIONS.resume, key),
       asking("retire"),
       asking("delete"),
     ),

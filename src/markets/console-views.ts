@@ -9,6 +9,7 @@ export interface ListedMarket {
   state: "onboarding" | "active" | "paused" | "retired";
   behind: boolean;
   syncing: boolean;
+  paused: boolean;
   syncedAt: number | null;
   gapHours: number;
 }

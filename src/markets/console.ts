@@ -13,10 +13,21 @@ function listed({
   state,
   behind,
   syncing,
+  paused,
   syncedAt,
   gapHours,
 }: MarketOverview): ListedMarket {
-  return { key, name, operator, state, behind, syncing, gapHours, syncedAt: syncedAt?.getTime() ?? null };
+  return {
+    key,
+    name,
+    operator,
+    state,
+    behind,
+    syncing,
+    paused,
+    gapHours,
+    syncedAt: syncedAt?.getTime() ?? null,
+  };
 }
 
 const WRITERS = ["audit", "pipeline:onboard-city", "pipeline:mds-sync"] as const;

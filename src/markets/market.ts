@@ -68,6 +68,7 @@ export const overviewSchema = z.object({
   timezone: z.string(),
   state: z.enum(MARKET_STATES),
   syncing: z.boolean().describe("It is active, or is onboarding and syncs while its history loads"),
+  paused: z.boolean().describe("It is paused, or is onboarding and its sync is paused"),
   syncedAt: z.date().nullable(),
   dataUntil: z.date().nullable().describe("The end of the newest hour whose trips are stored"),
   behind: z.boolean().describe("Active, but no sync has succeeded for 20 minutes"),

@@ -13,7 +13,8 @@ import "./markets.css";
 
 const LOOKS = { onboarding: "running", active: "succeeded", paused: "paused", retired: "skipped" };
 
-function Standing({ market: { state, behind, syncing } }: { market: ListedMarket }): JSX.Element {
+function Standing({ market: { state, behind, syncing, paused } }: { market: ListedMarket }): JSX.Element {
+  if (paused) return <Badge state="paused">Paused</Badge>;
   const word = state === "onboarding" && syncing ? "Loading history" : capital(state);
   return <Badge state={behind ? "late" : LOOKS[state]}>{behind ? "Behind" : word}</Badge>;
 }

@@ -33,8 +33,8 @@ const ACTIONS = new Map<string, Action>([
   ["delete", remove],
 ]);
 
-const stateOf = ({ state, syncing }: Wire<MarketOverview>): string =>
-  state === "onboarding" && syncing ? "onboarding, syncing" : state;
+const stateOf = ({ state, syncing, paused }: Wire<MarketOverview>): string =>
+  state === "onboarding" && (syncing || paused) ? `onboarding, ${paused ? "paused" : "syncing"}` : state;
 
 export async function markets(call: VerbCall): Promise<VerbResult> {
   const [first = "", ...rest] = call.words;

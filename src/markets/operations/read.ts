@@ -103,10 +103,11 @@ export async function listMarkets(
   const wanted = search.trim().toLowerCase();
   const inKey = slug(wanted);
   return (await loadOverviews(db, clock.now())).filter(
-    ({ key, name, operator, state, behind }) =>
+    ({ key, name, operator, state, behind, paused }) =>
       `${operator} ${name}`.toLowerCase().includes(wanted) ||
       (inKey !== "" && key.includes(inKey)) ||
       wanted === state ||
+      (wanted === "paused" && paused) ||
       (wanted === "behind" && behind),
   );
 }

@@ -80,6 +80,7 @@ export function loadOverviews(sql: Sql, now: Date, keys?: string[]): Promise<Mar
   return sql.search<MarketOverview>(
     `select key, name, operator, timezone, synced_at, state, data_until, gap_hours,
        state = 'active' or state = 'onboarding' and syncs_early and not paused as syncing,
+       paused and state <> 'retired' as paused,
        state = 'active' and coalesce(synced_at < $2, true) as behind
      from (
        select m.key, m.name, m.operator, m.timezone, m.synced_at,
