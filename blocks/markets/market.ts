@@ -57,7 +57,7 @@ export function provisionalNote({ provisional }: Boundary): Blocks {
 export function boundaryBlocks(market: Market, boundary: Boundary): Blocks {
   const facts = md`*Boundary:* ${describeBoundary(boundary)}${boundary.source === "uploaded" && " · uploaded"}`;
   return [
-    section(join([facts, mapLink(market)])),
+    section(lines([facts, mapLink(market)])),
     boundaryPicture(market, boundary),
     provisionalNote(boundary),
   ];

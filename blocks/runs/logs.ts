@@ -23,7 +23,21 @@ function tailThatFits(all: string[]): string[] {
 
 /** The end of a log says most. More of it is a click away, as a file. */
 export function logsMessage(
-  { run, task, item, tasks, generation, attempt, attempts, text, bytes, lineCount, error, link }: Logs,
+  {
+    run,
+    task,
+    item,
+    tasks,
+    generation,
+    attempt,
+    attempts,
+    running,
+    text,
+    bytes,
+    lineCount,
+    error,
+    link,
+  }: Logs,
   mayChange: boolean,
 ): Message {
   const headline = join([
@@ -35,8 +49,10 @@ export function logsMessage(
   ]);
   const all = text.trimEnd().split("\n");
   const tail = tailThatFits(all);
-  const empty =
-    attempts === 0 ? "This task has not run." : "This attempt wrote nothing, or its log is no longer kept.";
+  const silent = running
+    ? "It is running, and has written nothing yet."
+    : "This attempt wrote nothing, or its log is no longer kept.";
+  const empty = attempts === 0 ? "This task has not run, so it has no log." : silent;
   const isWhole = bytes <= LIMITS.logExcerptBytes;
   const here = { id: run.id, task, generation };
   const others = tasks

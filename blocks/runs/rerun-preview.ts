@@ -175,13 +175,13 @@ function sideEffects(preview: Preview): Blocks {
   ];
 }
 
-/** For a progress message: the runs that its rerun left out, with a way to let them go on. */
+/** For a progress message: the runs that its rerun left out or was cancelled for, with a way to let them go on. */
 export function heldNotes(held: Run[], pipelines: ReadonlyMap<string, Pipeline>): Blocks {
   return [...byPipeline(held)]
     .slice(0, 8)
     .map(([name, runs]) =>
       section(
-        md`✋ ${bold(name)} (${spanOf(runs, pipelines)}) was left out, and held.`,
+        md`✋ ${bold(name)} (${spanOf(runs, pipelines)}) is held until someone releases it.`,
         releaseButton(runs.map(({ id }) => id)),
       ),
     );

@@ -6,7 +6,7 @@ import { cancelButton, type Mark, markButton, MARKS } from "../../blocks/run-but
 import { runName, stateLabel } from "../../blocks/run-text.ts";
 import { whichRunMessage } from "../../blocks/runs/overview.ts";
 import { formTitle, markForm } from "../../blocks/runs/run-forms.ts";
-import { firstLine, plural, some } from "../../src/model/text/words.ts";
+import { count, firstLine, plural, some } from "../../src/model/text/words.ts";
 import { authorize } from "../../src/model/permissions.ts";
 import { changeOf } from "../../src/alerts/incidents/rights.ts";
 import { subjectOf } from "../../src/alerts/incidents/subjects.ts";
@@ -96,9 +96,15 @@ export async function onCancelGroupClicked(context: ActionContext): Promise<void
   const { cancelled, spared, restored } = await cancelFollowed(services, actor, key);
   await redraw(services, key);
   const namesOf = (runs: Run[]): string => some(pipelinesOf(runs), 3);
+  const which =
+    restored.length < cancelled.length
+      ? `${count(restored.length)} of them`
+      : restored.length === 1
+        ? "It"
+        : "They";
   const kept =
     restored.length > 0 &&
-    ` ${plural(restored.length, "run")} had not begun, and ${restored.length === 1 ? "stays as it was" : "stay as they were"}.`;
+    ` ${which} had not begun, and ${restored.length === 1 ? "stays as it was" : "stay as they were"}.`;
   const goOn =
     spared.length > 0 &&
     ` ${plural(spared.length, "run")} of ${namesOf(spared)} ${spared.length === 1 ? "was" : "were"} not cancelled: only the owners, operators and admins can do that.`;

@@ -130,9 +130,7 @@ describe("while a new city's history loads", () => {
     await api("POST", "/v1/markets/louisville/pause");
     expect(await market("acme-louisville")).toMatchObject({ state: "onboarding", syncing: false });
     const ops = slack.as("U0OPS");
-    expect(textOf(await ops.ask("/pipelines markets"))).toMatch(
-      /1 paused.*Paused, history not complete/s,
-    );
+    expect(textOf(await ops.ask("/pipelines markets"))).toMatch(/1 paused.*Paused, history not complete/s);
     expect(textOf(await ops.ask("/pipelines markets paused"))).toMatch(/Paused.*\[Resume/s);
     await api("POST", "/v1/markets/louisville/resume");
     expect(await market("acme-louisville")).toMatchObject({ state: "onboarding", syncing: true });

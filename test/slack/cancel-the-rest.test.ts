@@ -68,7 +68,7 @@ test("a blocked run that the rerun has freed meanwhile is held, and its message 
   await hold("freed-export");
   const progress = await rerun(admin, "freed");
   await admin.click(progress, "Cancel the rest");
-  await admin.reply(/cancelled 2 runs/);
+  await admin.reply(/cancelled 2 runs.*They had not begun, and stay as they were/);
   await letGo("freed-export");
   expect(await runOf("freed-export")).toMatchObject({ state: "blocked", held: true });
   await ops.click(await slack.message("C0GENERAL", /freed-export.*\[Release/s), "Release");
