@@ -135,6 +135,15 @@ function narrowed(parent: Step, whole: Outlook, needed: string[] | undefined): O
 
 /** Forecasts every step, along its parents and behind the earlier runs of its own pipeline. */
 export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
+  const work = forecasting(steps, now);
+  for (;;) {
+    const { done, value } = work.next();
+    if (done) return value;
+  }
+}
+
+/** The same, with a break after each step, for `runInSlices`. */
+export function* forecasting(steps: Step[], now: number): Generator<void, Map<Step, Outlook>> {
   const results = new Map<Step, Outlook>();
   const lanes = new Map<string, Outlook[]>();
   for (const step of inOrder(steps)) {
@@ -212,6 +221,7 @@ export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
         outlook.taskFinishes.set(name, sum(starts, ends.get(name)!));
     lane.splice(lane.findLastIndex(({ finish }) => finish <= outlook.finish) + 1, 0, outlook);
     results.set(step, outlook);
+    yield;
   }
   return results;
 }

@@ -1,9 +1,9 @@
-import { inPages, mapInSlices } from "../../platform/slices.ts";
+import { inPages, mapInSlices, runInSlices } from "../../platform/slices.ts";
 import { isFinalRun, type Run, idsOf } from "../../model/run.ts";
 import { loadParentEdges } from "../../scheduler/tables/edges.ts";
 import type { Services } from "../../services.ts";
 import { indexedTransaction } from "../work.ts";
-import { outlooks } from "./critical-path.ts";
+import { forecasting } from "./critical-path.ts";
 import { loadSteps, stepsOf } from "./steps.ts";
 
 /** Milliseconds until the last of these runs ends, upstream work included. Undefined if one is stuck or has no history. */
@@ -13,7 +13,7 @@ export async function timeLeftOfAll(services: Services, runs: Run[]): Promise<nu
   const catalog = await services.engine.catalog();
   const steps = await indexedTransaction(services.db, (tx) => loadSteps(tx, catalog, ids));
   const now = services.clock.now().getTime();
-  const results = outlooks([...steps.values()], now);
+  const results = await runInSlices(forecasting([...steps.values()], now));
   const own = ids.map((id) => results.get(steps.get(id)!));
   if (own.some((outlook) => !outlook || outlook.stuck || outlook.evidence === 0)) return undefined;
   return Math.floor(Math.max(...own.map((outlook) => outlook!.finish))) - now;
@@ -38,7 +38,7 @@ export async function estimateDuration({ db, engine }: Services, runs: Run[]): P
     }),
   );
   for (const step of steps.values()) step.slot = 0;
-  const results = [...outlooks([...steps.values()], 0).values()];
+  const results = [...(await runInSlices(forecasting([...steps.values()], 0))).values()];
   if (results.some((outlook) => outlook.evidence === 0)) return undefined;
   return Math.round(Math.max(...results.map((outlook) => outlook.finish)));
 }

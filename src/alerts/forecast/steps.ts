@@ -4,6 +4,7 @@ import { groupedBy } from "../../model/group-by.ts";
 import { pauseOf } from "../../model/pause.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import { idsOf, type Edge, type Run } from "../../model/run.ts";
+import { eachInSlices, inPages } from "../../platform/slices.ts";
 import type { Sql } from "../../platform/storage/database.ts";
 import { loadRunsUnordered } from "../../scheduler/tables/runs/load.ts";
 import { edgesAbove, runsAhead, type EdgeAbove } from "../../scheduler/tables/runs/waiting.ts";
@@ -84,7 +85,7 @@ export async function stepsOf(
     };
     return step;
   };
-  for (const run of runs) steps.set(run.id, stepOf(run, run));
+  await eachInSlices(runs, (run) => steps.set(run.id, stepOf(run, run)));
   for (const { childId, parentId, ...edge } of edges) {
     const { parentPipeline: pipeline, parentPartition: partition, parentSlot: slot } = edge;
     const key = parentId ?? `${pipeline}\n${partition}\n${slot.getTime()}`;
@@ -134,7 +135,8 @@ export async function loadSteps(
 ): Promise<Map<number | string, RunStep>> {
   const edges = await neededEdges(sql, catalog, runIds);
   const ids = new Set([...runIds, ...edges.flatMap((edge) => edge.parentId ?? [])]);
-  const runs = (await loadRunsUnordered(sql, [...ids])).filter((run) => run.state !== "succeeded");
+  const loaded = await inPages([...ids], (page) => loadRunsUnordered(sql, page));
+  const runs = loaded.filter((run) => run.state !== "succeeded");
   const ahead = (await runsAhead(sql, runs)).filter((run) => !ids.has(run.id));
   return stepsOf(sql, catalog, [...runs, ...ahead], edges);
 }
