@@ -1,5 +1,6 @@
 // Shows a simulated month to the forecast's rules, as the database would, but without one.
-import { outlooks, type Step } from "../../src/alerts/forecast/critical-path.ts";
+import type { Step } from "../../src/alerts/forecast/critical-path.ts";
+import { outlooks } from "./outlooks.ts";
 import { HISTORY_RUNS, type DurationHistory } from "../../src/scheduler/tables/runs/timings.ts";
 import { assessRisk } from "../../src/alerts/forecast/risk.ts";
 import type { TaskStatus } from "../../src/scheduler/tables/tasks/load.ts";

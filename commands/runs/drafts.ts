@@ -1,4 +1,8 @@
 import { slash } from "../../blocks/environment.ts";
+import { message } from "../../blocks/layout.ts";
+import { md } from "../../blocks/text.ts";
+import type { Message } from "../../src/model/message.ts";
+import { idsOf } from "../../src/model/run.ts";
 import { byPipeline } from "../../blocks/runs/group-card.ts";
 import { type Preview, spanOf } from "../../blocks/runs/rerun-preview.ts";
 import { firstLine, plural, some } from "../../src/model/text/words.ts";
@@ -106,22 +110,38 @@ export async function loadDraft(
   );
 }
 
-/** Starts what its preview showed, with one progress message for all of its runs. */
-export async function startDraft(context: Context, draft: Draft & { preview: string }): Promise<RerunResult> {
+/**
+ * Starts what its preview showed, with one progress message for all of its runs. That message waits until every run is
+ * set, so for a large one `meanwhile` is given something to show.
+ */
+export async function startDraft(
+  context: Context,
+  draft: Draft & { preview: string },
+  meanwhile?: (starting: Message) => Promise<void>,
+): Promise<RerunResult> {
   const { services } = context;
   const place = await context.place();
   const catalog = await context.readCatalog();
-  return ask(context, draft, {
+  let shown: Promise<unknown> | undefined;
+  const started = ask(context, draft, {
     watched: true,
-    onStarted: (tx, result) =>
-      follow(services, tx, {
+    onStarted(tx, result) {
+      const [title, runIds] = [titleOf(draft, result, catalog), idsOf(result.runs)];
+      if (title && runIds.length > services.engine.runsAtOnce) {
+        const starting = message(md`🔄 ${title} is starting. Its progress will follow in a moment.`);
+        tx.afterCommit(() => (shown = Promise.allSettled([meanwhile?.(starting)])));
+      }
+      return follow(services, tx, {
         ...place,
         key: result.groupId,
-        runIds: result.runs.map((run) => run.id),
-        title: titleOf(draft, result, catalog),
+        runIds,
+        title,
         note: noteOf(draft, result),
-      }),
+      });
+    },
   });
+  // The caller's own answer must come after it.
+  return started.finally(() => shown);
 }
 
 function noteOf({ why }: Draft, { newVersions }: RerunResult): string {

@@ -82,11 +82,15 @@ interface Renewal {
 }
 
 /** Starts what was previewed, unless that no longer holds. */
-async function confirm(context: Context, { draft, createdAt }: StoredDraft): Promise<RerunResult | Renewal> {
+async function confirm(
+  context: Context,
+  { draft, createdAt }: StoredDraft,
+  meanwhile?: (starting: Message) => Promise<void>,
+): Promise<RerunResult | Renewal> {
   if (later(createdAt, PREVIEW_HOLDS) < context.services.clock.now())
     return { draft, renewed: "That preview was over an hour old" };
   try {
-    const started = await startDraft(context, { ...draft, preview: draft.preview ?? "" });
+    const started = await startDraft(context, { ...draft, preview: draft.preview ?? "" }, meanwhile);
     const anew = started.repeated && (await stillWanted(context, draft, started));
     return anew ? { draft: anew, renewed: "Someone has rerun it since, but not all that reads it" } : started;
   } catch (error) {
@@ -111,7 +115,9 @@ export function reviseWith(
 
 export async function onConfirmClicked(context: ActionContext): Promise<void> {
   const stored = await loadDraft(context, context.value);
-  const started = await confirm(context, stored);
+  const started = await confirm(context, stored, (starting) =>
+    context.surface === "modal" ? context.updateModal(asModal("Rerun", starting)) : context.replace(starting),
+  );
   if ("renewed" in started) return revise(context, started.draft, started.renewed);
   const { repeated, runs } = started;
   if (context.surface === "modal") {

@@ -1,9 +1,10 @@
+import { runInSlices } from "../platform/slices.ts";
 import { pauseOf } from "../model/pause.ts";
 import { later, MINUTE } from "../model/clock.ts";
 import { inSavepoints, SET_ASIDE_FOR } from "../platform/storage/isolate.ts";
 import { idsOf } from "../model/run.ts";
 import { noteForMetrics, type MetricNote } from "./tables/metric-notes.ts";
-import { failedAt, outlooks } from "./forecast/critical-path.ts";
+import { failedAt, forecasting } from "./forecast/critical-path.ts";
 import { assessRisk } from "./forecast/risk.ts";
 import { loadSteps, type RunStep } from "./forecast/steps.ts";
 import { attachToIncidents, type Lateness } from "./incidents/late-run.ts";
@@ -95,7 +96,7 @@ async function forecast(work: AlertWork, deadlines: Deadline[]): Promise<Latenes
   const runIds = deadlines.map((deadline) => deadline.runId);
   const steps = await loadSteps(tx, catalog, runIds);
   await addRepairs(work, [...steps.values()]);
-  const results = outlooks([...steps.values()], now.getTime());
+  const results = await runInSlices(forecasting([...steps.values()], now.getTime()));
   return deadlines.flatMap((deadline): Lateness[] => {
     const { task, dueAt } = deadline;
     const warned = deadline.atRiskAt !== null;

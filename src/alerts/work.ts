@@ -14,13 +14,13 @@ export interface AlertWork {
 
 export const ALERTS_DUTY = "alerts";
 
-/** Has Postgres use indexes. It overestimates recursive queries over edges, and would compile them and scan all runs. */
+/** Has Postgres use indexes. It overestimates recursive queries over edges, and would scan all runs. */
 export function indexedTransaction<Result>(
   db: Database,
   work: (tx: Transaction) => Promise<Result>,
 ): Promise<Result> {
   return db.transaction(async (tx) => {
-    await tx.query(`set local jit = off; set local enable_seqscan = off; set local enable_hashjoin = off;
+    await tx.query(`set local enable_seqscan = off; set local enable_hashjoin = off;
       set local enable_mergejoin = off; set local plan_cache_mode = force_custom_plan`);
     return work(tx);
   });

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { outlooks, type Step } from "../../src/alerts/forecast/critical-path.ts";
+import { outlooks } from "../../bench/forecast/outlooks.ts";
+import type { Step } from "../../src/alerts/forecast/critical-path.ts";
 import { chanceAfter, likeliest } from "../../src/alerts/forecast/draws.ts";
 import { remaining } from "../../src/alerts/forecast/lengths.ts";
 import { assessRisk } from "../../src/alerts/forecast/risk.ts";

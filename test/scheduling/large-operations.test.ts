@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { claimNewlyStale } from "../../src/interfaces/slack/tables/stale-notices.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
 import { pause, resume } from "../../src/operations/pauses/pause.ts";
 import { backfill } from "../../src/operations/reruns/rerun.ts";
@@ -94,6 +95,16 @@ test.each([
   await restart();
   expectOnceAndInOrder(ran);
   expect(await runs()).toMatchObject(Array(RUNS).fill({ state: "succeeded", generation, stale: false }));
+});
+
+test("nobody is told that a run is stale while a large rerun has yet to reach it", async () => {
+  const { box, ask, runs, failAfter } = await world();
+  await ask().then(() => box.settle());
+  await failAfter(30);
+  await expect(ask()).rejects.toMatchObject({ code: "unavailable" });
+  await box.settle();
+  expect((await runs()).filter(({ stale, state }) => stale && state === "succeeded")).not.toEqual([]);
+  expect(await box.services.db.transaction(claimNewlyStale)).toEqual([]);
 });
 
 test("a cancel that is cut off half-way lets nothing start, and gives every run its old result back", async () => {

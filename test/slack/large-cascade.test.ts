@@ -43,6 +43,25 @@ test("a cascade through 60 pipelines fits a message, and pipelines are left out 
   expect(textOf(progress)).toMatch(/Left stale: client-export-58 and client-export-7/);
 });
 
+test("a rerun that is applied in steps says at once that it is starting", async () => {
+  const { engine } = p.box.services;
+  const usual = engine.runsAtOnce;
+  engine.runsAtOnce = 10;
+  const preview = await p.admin.ask("/rerun source yesterday downstream", /61 runs/);
+  await p.box.services.db.knex.raw(`create function stall() returns trigger language plpgsql as $$ begin
+      raise 'shutting down' using errcode = '57P01'; end $$;
+    create trigger stall before delete on large_steps execute function stall()`);
+  await p.admin.click(preview, "rerun.confirm");
+  await p.admin.reply(/Rerun of source .* and 60 runs downstream is starting/);
+
+  await p.box.services.db.knex.raw(
+    "drop function stall cascade; update large_operation set worked_at = now() - interval '1 min'",
+  );
+  await p.box.tick();
+  await p.slack.message("C0GENERAL", /61 of 61 succeeded/);
+  engine.runsAtOnce = usual;
+});
+
 test("lineage draws the nearest pipelines and says so", async () => {
   await p.admin.ask("/pipelines lineage source", /60 downstream.*nearest 40/s);
 });

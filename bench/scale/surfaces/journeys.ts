@@ -55,7 +55,7 @@ export const JOURNEYS: Journey[] = [
   { line: "show mapped", steps: clicks("run.graph"), ends: /mapped/ },
   { line: "show chatty", steps: clicks("run.logs", "run.log-file"), ends: /on its way/ },
   { line: "show fails-0", before: failure, steps: clicks("run.rerun"), ends: /fails-0/ },
-  { line: "show held", before: heldRun, steps: clicks("run.cancel"), ends: /cancel/i },
+  { line: "trigger held", steps: clicks("run.cancel"), ends: /cancel/i },
   { line: "trigger", steps: [{ search: "trigger.pipeline", query: "daily-1" }] },
   { line: "trigger", steps: [{ choose: "trigger.pipeline", value: "load" }, { submit: {} }], ends: /load/ },
   { line: "trigger held", steps: [{ say: "why" }], ends: /approv/i },

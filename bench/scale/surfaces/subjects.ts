@@ -24,6 +24,10 @@ export async function failure({ api, number }: Installation): Promise<{ run: str
 
 /** Raises an alert from outside that holds a pipeline, and returns its incident. */
 export async function outsideAlert({ api, number }: Installation): Promise<number> {
+  const before = await number("select max(id) from incidents");
   await api("POST", "/v1/alerts", { key: randomUUID(), title: "WarehouseDown", status: "firing" });
-  return number("select max(id) from incidents");
+  const opened = (): Promise<number> =>
+    number("select max(incident_id) from holds where incident_id > $1", [before]);
+  await until("an outside alert's hold", opened);
+  return opened();
 }

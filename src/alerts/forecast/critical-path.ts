@@ -133,16 +133,7 @@ function narrowed(parent: Step, whole: Outlook, needed: string[] | undefined): O
   };
 }
 
-/** Forecasts every step, along its parents and behind the earlier runs of its own pipeline. */
-export function outlooks(steps: Step[], now: number): Map<Step, Outlook> {
-  const work = forecasting(steps, now);
-  for (;;) {
-    const { done, value } = work.next();
-    if (done) return value;
-  }
-}
-
-/** The same, with a break after each step, for `runInSlices`. */
+/** Forecasts every step, along its parents and behind the earlier runs of its own pipeline. It yields after each. */
 export function* forecasting(steps: Step[], now: number): Generator<void, Map<Step, Outlook>> {
   const results = new Map<Step, Outlook>();
   const lanes = new Map<string, Outlook[]>();

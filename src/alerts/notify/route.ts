@@ -88,19 +88,24 @@ export function routesOf(
 ): Map<string, AlertRoute> {
   const routes = new Map<string, AlertRoute>();
   const add = (address: string, over: Concern[], why?: string, responsible = false): AlertRoute => {
-    const earlier = routes.get(address);
-    const route: AlertRoute = {
-      recipient: recipientAt(address),
-      concerns: earlier?.concerns.concat(over) ?? over,
-      why: earlier?.why ?? why,
-      responsible: earlier?.responsible || responsible,
-      owners: earlier?.owners ?? new Map(),
-    };
-    routes.set(address, route);
+    if (!routes.has(address))
+      routes.set(address, {
+        recipient: recipientAt(address),
+        concerns: [],
+        why,
+        responsible,
+        owners: new Map(),
+      });
+    const route = routes.get(address)!;
+    for (const concern of over) route.concerns.push(concern);
+    route.why ??= why;
+    route.responsible ||= responsible;
     return route;
   };
   const failure = alertsOnCause({ kind });
   const causes = concerns.filter(({ role }) => role === "cause");
+  /** Those who are mentioned over the causes already, by channel. */
+  const blamed = new Set<string>();
   const ownersOf = ([concern]: Concern[]): string[] =>
     concern ? ownershipOf({ catalog, settings }, concern).owners : [];
 
@@ -127,8 +132,11 @@ export function routesOf(
     if (channel) {
       const { owners: mentioned } = add(channel, alike);
       for (const over of role === "cause" ? [alike] : [causes, alike]) {
-        for (const owner of ownersOf(over))
+        for (const owner of ownersOf(over)) {
+          if (over === causes && blamed.has(`${channel} ${owner}`)) continue;
+          if (over === causes) blamed.add(`${channel} ${owner}`);
           mentioned.set(owner, [...new Set([...(mentioned.get(owner) ?? []), ...over])]);
+        }
       }
     } else if (owners.length === 0) {
       for (const admin of settings.admins)

@@ -1,4 +1,4 @@
-import { outlooks } from "../../alerts/forecast/critical-path.ts";
+import { forecasting } from "../../alerts/forecast/critical-path.ts";
 import { loadHistories, usual } from "../../alerts/forecast/history.ts";
 import { loadSteps } from "../../alerts/forecast/steps.ts";
 import { deadlinesAhead } from "../../alerts/tables/deadlines/reported.ts";
@@ -17,6 +17,7 @@ import { statesByHalfHour } from "../../reports/tables/tallies/states.ts";
 import { loadParentEdges } from "../../scheduler/tables/edges.ts";
 import { loadRuns } from "../../scheduler/tables/runs/load.ts";
 import { someRunsOf } from "../../scheduler/tables/runs/shown.ts";
+import { runInSlices } from "../../platform/slices.ts";
 import type { Services } from "../../services.ts";
 import { getCatalog } from "../pipelines/catalog.ts";
 import { getRuns } from "../runs/runs.ts";
@@ -76,7 +77,9 @@ async function forecastsFor(
   if (ids.length === 0) return forecasts;
   const steps = await indexedTransaction(services.db, (tx) => loadSteps(tx, catalog, ids));
   const now = services.clock.now().getTime();
-  for (const [{ run, history }, { finish, stuck, evidence }] of outlooks([...steps.values()], now)) {
+  for (const [{ run, history }, { finish, stuck, evidence }] of await runInSlices(
+    forecasting([...steps.values()], now),
+  )) {
     if (!run || stuck || evidence === 0) continue;
     const start = run.state === "running" ? now : Math.max(now, finish - usual(history.work));
     forecasts.set(run.id, [Math.round(start), Math.round(finish)]);

@@ -144,6 +144,9 @@ export function sqlOn(client: pg.ClientBase, timeout: number): Sql {
 /** Sessions that began during a read-only spell. They may stay read-only after it, so each is used once. */
 export const readOnlySessions = new WeakSet<pg.ClientBase>();
 
+/** Pools whose one connection could not be made again. */
+export const irreplaceable = new WeakSet<pg.Pool>();
+
 /** Lends out a connection, and throws it away if it broke meanwhile. */
 export async function withClient<Result>(
   pool: pg.Pool,
@@ -154,7 +157,7 @@ export async function withClient<Result>(
   try {
     return await work(client);
   } catch (error) {
-    broken = isUnavailable(error);
+    broken = isUnavailable(error) && !irreplaceable.has(pool);
     if (!broken)
       await sqlOn(client, 5000)
         .query("rollback")

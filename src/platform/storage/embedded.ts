@@ -6,7 +6,7 @@ import { PGLiteSocketServer } from "@electric-sql/pglite-socket";
 import type { Logger } from "pino";
 import lockfile from "proper-lockfile";
 import { Refusal } from "../../model/errors.ts";
-import { createDatabase, type Database } from "./database.ts";
+import { createDatabase, type Database, irreplaceable } from "./database.ts";
 import { createPool } from "./postgres.ts";
 
 async function lock(dir: string, log: Logger): Promise<() => Promise<void>> {
@@ -34,6 +34,7 @@ export async function openEmbedded(dir: string, log: Logger): Promise<Database> 
   // One connection only: the socket server would interleave the messages of several.
   const config = { host: socketDir, port: 5432, user: "postgres", ssl: false, max: 1, idleTimeoutMillis: 0 };
   const pool = createPool(config, log);
+  irreplaceable.add(pool);
   const close = async (): Promise<void> => {
     await pool.end();
     await server.stop();

@@ -11,7 +11,8 @@ export const SESSION_MARK = 7_402_003;
 
 /**
  * Has the server end a statement whose connection has closed or died, and any that outlasts `longest` milliseconds
- * (0 for no limit). A shorter statement_timeout of the server's own stands.
+ * (0 for no limit). A shorter statement_timeout of the server's own stands. Signalbox's `own` statements are never
+ * compiled, which would take longer than running them.
  */
 function prepareSession(longest: number, own: boolean): pg.PoolConfig["onConnect"] {
   // oxlint-disable-next-line typescript/no-misused-promises -- The pool awaits it, though its types do not say so.
@@ -21,6 +22,7 @@ function prepareSession(longest: number, own: boolean): pg.PoolConfig["onConnect
     const [session] = await sqlOn(client, 3000).search<{ standby: boolean; readOnly: boolean }>(
       `select pg_is_in_recovery() as standby, current_setting('transaction_read_only')::bool as read_only,
          case when $2 then pg_advisory_lock_shared(${SESSION_MARK}) end,
+         case when $2 then set_config('jit', 'off', false) end,
          set_config('tcp_keepalives_idle', '10', false), set_config('tcp_keepalives_interval', '3', false),
          set_config('tcp_keepalives_count', '3', false),
          case when version() !~* 'windows|visual c|mingw' then set_config('client_connection_check_interval', '1s', false) end,
@@ -73,8 +75,7 @@ export function connectReader(beside: Database, url: string, log: Logger): Datab
     // oxlint-disable-next-line typescript/no-misused-promises -- As in prepareSession.
     async onConnect(client) {
       await Promise.resolve(prepare(client));
-      // Compiling a statement takes longer than any of these takes to run.
-      await client.query("set jit = off; set default_transaction_read_only = on");
+      await client.query("set default_transaction_read_only = on");
     },
   };
   const pool = createPool(config, log);

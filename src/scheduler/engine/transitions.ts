@@ -50,7 +50,7 @@ const CLAIM_WITHIN = 250;
 // Every statement here goes by an index, but a plan made while a table was small would go on scanning it once it is
 // large. Plain index scans also let Postgres forget dead entries, which bitmap scans do not.
 const SETTINGS = `select set_config('enable_seqscan', 'off', $2), set_config('enable_bitmapscan', 'off', $2),
-  set_config('enable_hashjoin', 'off', $2), set_config('enable_mergejoin', 'off', $2), set_config('jit', 'off', $2),
+  set_config('enable_hashjoin', 'off', $2), set_config('enable_mergejoin', 'off', $2),
   set_config('plan_cache_mode', 'force_generic_plan', $2), set_config('idle_in_transaction_session_timeout', $1, $2)`;
 
 /** What goes with one connection. */

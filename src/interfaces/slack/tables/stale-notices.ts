@@ -12,7 +12,10 @@ const BELOW_UNBEGUN = `below(id) as (
   select child.id from below join edges on edges.parent_id = below.id
   join runs child on child.id = edges.child_id where child.stale and child.stale_pending)`;
 
-/** Also forgets the runs that are no longer stale, since they may go stale again. */
+/**
+ * Leaves out the runs that a large rerun has yet to reach. Also forgets those that are no longer stale, since they may
+ * go stale again.
+ */
 export async function claimNewlyStale(tx: Transaction): Promise<StaleRun[]> {
   const [turn] = await tx.query<{ taken: boolean }>(
     "select pg_try_advisory_xact_lock(hashtext('stale-notices')) as taken",
@@ -26,7 +29,8 @@ export async function claimNewlyStale(tx: Transaction): Promise<StaleRun[]> {
     `with recursive ${BELOW_UNBEGUN}, claimed as (
        insert into stale_notices (run_id, generation) select id, generation from runs
        where ${IS_STALE} and not exists (select from stale_notices where run_id = id)
-         and id not in (select id from below) returning run_id)
+         and id not in (select id from below)
+         and not exists (select from large_steps where run_id = runs.id and action = 'rerun' offset 0) returning run_id)
      select id, generation, pipeline, partition, date from claimed join runs on id = run_id order by date, id`,
   );
 }

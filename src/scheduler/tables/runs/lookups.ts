@@ -125,8 +125,8 @@ export function runsDueUnder(
        select id from runs where finished_at is null and pipeline = any($1) and ($2::text is null or partition = $2)
          and ($4::timestamptz is null or slot is null or slot < $4)
        union
-       select child_id from held join edges on edges.parent_id = held.id)
-     select runs.* from held join runs using (id)
+       select child_id from held, lateral (select child_id from edges where parent_id = held.id offset 0) edges)
+     select runs.* from held, lateral (select * from runs where id = held.id offset 0) runs
      where finished_at is null and succeeded_at is null and deadline > $3
        and ($5::timestamptz is null or deadline < $5)
      order by deadline limit ${MOST_THREATS}`,
