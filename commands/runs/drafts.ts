@@ -129,7 +129,9 @@ export async function startDraft(
       const [title, runIds] = [titleOf(draft, result, catalog), idsOf(result.runs)];
       if (title && runIds.length > services.engine.runsAtOnce) {
         const starting = message(md`🔄 ${title} is starting. Its progress will follow in a moment.`);
-        tx.afterCommit(() => (shown = Promise.allSettled([meanwhile?.(starting)])));
+        tx.afterCommit(() => {
+          shown = Promise.allSettled([meanwhile?.(starting)]);
+        });
       }
       return follow(services, tx, {
         ...place,

@@ -56,7 +56,10 @@ export class Locks {
   }
 
   async begin(): Promise<void> {
-    if (!this.#names) return void (await this.#sql.query(WIDE, []));
+    if (!this.#names) {
+      await this.#sql.query(WIDE, []);
+      return;
+    }
     const names = [...this.#names].sort();
     const [row] = await this.#sql.query<{ id: number }>(NARROW, [
       [ENGINE, ...names],
