@@ -17,7 +17,11 @@ export function paramInputs(
   idOf = (name: string): string => name,
 ): InputBlock[] {
   return Object.entries(params).map(([name, param]) => {
-    const hint = [param.description, param.type === "secret" && "Stored encrypted, and never shown again."];
+    const hint = [
+      param.description,
+      param.pattern && `It must match ${param.pattern}`,
+      param.type === "secret" && "Stored encrypted, and never shown again.",
+    ];
     const value = Object.hasOwn(initial, name) ? initial[name] : undefined;
     return input(idOf(name), param.label ?? labelOf(name), controlFor(param, value ?? param.default), {
       optional: !param.required,

@@ -30,6 +30,7 @@ import { up as wholeLogs } from "./028-whole-logs.ts";
 import { up as fence } from "./029-fence.ts";
 import { up as firstDays } from "./030-first-days.ts";
 import { up as largeOperations } from "./031-large-operations.ts";
+import { up as cursors } from "./032-cursors.ts";
 
 /** Forward only, and named without an extension, so that source and build agree on what has run. */
 export const migrations: Record<string, (db: Knex) => Promise<void>> = {
@@ -64,4 +65,5 @@ export const migrations: Record<string, (db: Knex) => Promise<void>> = {
   "029-fence": fence,
   "030-first-days": firstDays,
   "031-large-operations": largeOperations,
+  "032-cursors": cursors,
 };

@@ -138,6 +138,14 @@ CREATE TABLE public.console_passes (
     CONSTRAINT pass_has_a_known_kind CHECK ((kind = ANY (ARRAY['link'::text, 'session'::text])))
 );
 
+CREATE TABLE public.cursors (
+    pipeline text NOT NULL,
+    partition text NOT NULL,
+    value json NOT NULL,
+    sealed_value text,
+    as_of timestamp with time zone NOT NULL
+);
+
 CREATE TABLE public.datadog_unsent (
     id bigint NOT NULL,
     kind text NOT NULL,
@@ -1425,6 +1433,9 @@ ALTER TABLE ONLY public.closed_forms
 
 ALTER TABLE ONLY public.console_passes
     ADD CONSTRAINT console_passes_pkey PRIMARY KEY (hash);
+
+ALTER TABLE ONLY public.cursors
+    ADD CONSTRAINT cursors_pkey PRIMARY KEY (pipeline, partition);
 
 ALTER TABLE ONLY public.datadog_unsent
     ADD CONSTRAINT datadog_unsent_pkey PRIMARY KEY (id);

@@ -4,6 +4,7 @@ export * from "./definitions/api.ts";
 export type {
   Builder,
   Extension,
+  MapHandle,
   ParamSpec,
   ParamSpecs,
   ParamValues,

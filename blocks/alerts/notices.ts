@@ -1,10 +1,10 @@
 import { runDetail } from "../../src/model/calendar/labels.ts";
-import type { EndedPause, PauseToll, StuckStop, Successes, TaskWarning } from "../../src/model/notices.ts";
+import type { EndedPause, PauseToll, StuckStop, Successes, Warning } from "../../src/model/notices.ts";
 import { count, durationText, firstFew, firstLine, plural } from "../../src/model/text/words.ts";
 import type { Problem } from "../../src/definitions/project.ts";
 import { actions, context, message, section, sections } from "../layout.ts";
 import type { Message } from "../../src/model/message.ts";
-import { actorMention, bold, code, join, md, type Mrkdwn } from "../text.ts";
+import { actorMention, bold, code, codeBlock, join, md, type Mrkdwn } from "../text.ts";
 import { logsButton, showButton, verbButton } from "../run-buttons.ts";
 
 const MOST_LINES = 15;
@@ -63,23 +63,44 @@ export function stuckStopMessage(run: StuckStop): Message {
   ]);
 }
 
-export function taskWarningLines(run: TaskWarning): [title: Mrkdwn, cause: Mrkdwn, note: string] {
-  const [news, failed, note] = run.attempt
-    ? ["had to retry", `failed on attempt ${run.attempt}`, "Further retries"]
-    : ["has a warning", "failed", "It does not hold the run up. Further warnings"];
-  return [
-    md`⚠️ ${bold(run.pipeline)} ${news} · ${runDetail(run)}`,
-    md`${code(run.task)} ${failed}: ${firstLine(run.error ?? "", 500)}`,
-    `${note} of this task today show only on their runs.`,
-  ];
+export function taskWarningLines(run: Warning): [title: Mrkdwn, cause: Mrkdwn, note: string] {
+  const [task, error] = [code(run.task), firstLine(run.error ?? "", 500)];
+  const further = (what: string): string =>
+    run.daily ? `Further ${what} of this task today show only on their runs.` : "";
+  const wording: Record<Warning["kind"], [news: string, cause: Mrkdwn, note: string]> = {
+    warning: [
+      "has a warning",
+      md`${task} failed: ${error}`,
+      `It does not hold the run up. ${further("warnings")}`,
+    ],
+    retry: ["had to retry", md`${task} failed on attempt ${run.attempt}: ${error}`, further("retries")],
+    print: [
+      "printed something",
+      md`${task} printed:`,
+      run.daily ? "What else it prints today is only in its logs." : "",
+    ],
+    overlap: [
+      "skipped a slot",
+      md`${error}`,
+      run.daily ? "Further skips today show only on their runs." : "",
+    ],
+    "also-failed": [
+      "has another failed task",
+      md`${task} failed: ${error}`,
+      `The run's incident is about an earlier failure. ${further("failures")}`,
+    ],
+  };
+  const [news, cause, note] = wording[run.kind];
+  return [md`⚠️ ${bold(run.pipeline)} ${news} · ${runDetail(run)}`, cause, note.trim()];
 }
 
-export function taskWarningMessage(run: TaskWarning): Message {
+export function taskWarningMessage(run: Warning): Message {
   const [title, cause, note] = taskWarningLines(run);
   return message(title, [
     sections([title, cause]),
+    run.kind === "print" && section(codeBlock(run.error ?? "")),
     context(note),
-    actions(showButton(run), logsButton(run, run.task)),
+    actions(showButton(run), run.task !== "" && logsButton(run, run.task)),
   ]);
 }
 

@@ -1,6 +1,6 @@
 // Alerts as emails and as the body of a webhook.
 import type { IncidentDetail, News } from "../../src/model/incident.ts";
-import type { OutsideNotice, TaskWarning } from "../../src/model/notices.ts";
+import type { OutsideNotice, Warning } from "../../src/model/notices.ts";
 import type { Email } from "../../src/platform/smtp.ts";
 import { labelledText, slash, suffixed, withSuffix } from "../environment.ts";
 import { clipMiddle, escapeText, plainOf } from "../text.ts";
@@ -40,7 +40,7 @@ export function incidentEmail(
 }
 
 export function taskWarningEmail(
-  run: TaskWarning,
+  run: Warning,
   address: string,
   suffix: string | undefined,
 ): Omit<Email, "from"> {
@@ -48,7 +48,9 @@ export function taskWarningEmail(
   return {
     to: [address],
     subject: `[${suffixed("Signalbox", suffix)}] ${plainOf(title)}`,
-    text: [plainOf(title), plainOf(cause), note].join("\n\n"),
+    text: [plainOf(title), plainOf(cause), run.kind === "print" && run.error, note]
+      .filter(Boolean)
+      .join("\n\n"),
   };
 }
 

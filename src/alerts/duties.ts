@@ -18,7 +18,7 @@ import { outsideTransports } from "./notify/transports.ts";
 import { reviewDueIncidents } from "./review.ts";
 import { alertsAgenda, reviewIncidentsOf, reviewOpenIncidents } from "./tables/incidents/incidents.ts";
 import { ALERTS_DUTY, withAlerts, type AlertWork } from "./work.ts";
-import { tellOfRetries, tellOfWarnings } from "./notices/task-warnings.ts";
+import { tellOfOverlaps, tellOfPrints, tellOfRetries, tellOfWarnings } from "./notices/task-warnings.ts";
 import { readOutsideAlerts } from "./outside/read-alerts.ts";
 import { applyHolds, reviewHeldWork } from "./outside/holds.ts";
 
@@ -36,7 +36,7 @@ function isOwnFailure(change: Change): boolean {
 
 function isRoutine(change: Change): boolean {
   if (change.kind === "task")
-    return (change.hasSla || change.state === "retrying") && change.what === "ended";
+    return (change.hasSla || change.tellsPrints || change.state === "retrying") && change.what === "ended";
   return isFinalRun(change.state) || (change.hasSla && change.previous === null);
 }
 
@@ -70,7 +70,9 @@ async function handleChanges(work: AlertWork, changes: Change[]): Promise<void> 
     runIdsOf(changes, ({ state }) => state === "failed"),
     runIdsOf(changes, isOwnFailure),
   );
-  await tellOfWarnings(work, runIdsOf(changes, isOwnFailure));
+  await tellOfWarnings(work, changes.filter(isOwnFailure));
+  await tellOfPrints(work, changes);
+  await tellOfOverlaps(work, changes);
   await tellOfRetries(work, changes);
   const ofRuns = changes.filter(({ kind }) => kind === "run");
   const succeeded = ofRuns.filter(({ state }) => state === "succeeded");

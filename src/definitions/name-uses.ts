@@ -34,11 +34,12 @@ function namesInRouting(document: unknown, path: Path): Found[] {
 }
 
 function namesInTask(document: unknown, path: Path, jobTypes: JobTypes): Found[] {
-  return Object.keys(mappingOf(valueAt(document, path))).flatMap((job) =>
+  const inJobs = Object.keys(mappingOf(valueAt(document, path))).flatMap((job) =>
     Object.entries(jobTypes.get(job)?.slackNames ?? {}).flatMap(([key, kind]) =>
       namesAt(document, [...path, job, key], kind),
     ),
   );
+  return [...namesInOwnKeys(document, path), ...inJobs];
 }
 
 function namesInOwnKeys(document: unknown, path: Path): Found[] {

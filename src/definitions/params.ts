@@ -128,9 +128,12 @@ export function readParam(param: Param, value: unknown, today?: string): Json {
   const shown = typed.length > LONGEST_QUOTED ? `A text of ${typed.length} characters` : `"${typed}"`;
   switch (param.type) {
     case "string":
-      return text;
+      return matches(param, text) ? text : fail(`${shown} does not match the pattern ${param.pattern}.`);
     case "secret":
-      return typed;
+      return matches(param, typed) ? typed : fail(`It does not match the pattern ${param.pattern}.`);
+    case "integer":
+      if (/^[+-]?\d+(\.0*)?$/.test(typed)) return numberFrom(String(BigInt(typed.replace(/\..*/, ""))));
+      throw new Error(`${shown} is not a whole number. Write it like 1500, with no separators.`);
     case "number":
       if (/^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(typed) && Number.isFinite(Number(typed)))
         return numberFrom(asJsonNumber(typed));
@@ -147,6 +150,18 @@ export function readParam(param: Param, value: unknown, today?: string): Json {
         fail(`${shown} is not one of ${choices.slice(0, 20).join(", ")}.${didYouMean(typed, choices)}`)
       );
     }
+  }
+}
+
+/** Some patterns take hours over a short text, and the server waits for the answer. */
+const LONGEST_MATCH = 250;
+
+function matches({ pattern }: Param, text: string): boolean {
+  if (pattern === undefined) return true;
+  try {
+    return callWithin(LONGEST_MATCH, () => new RegExp(pattern, "u").test(text));
+  } catch {
+    return fail(`It takes too long to match against the pattern ${pattern}.`);
   }
 }
 

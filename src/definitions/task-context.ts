@@ -2,7 +2,7 @@ import type { Knex } from "knex";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { PartitionEdit, Partition } from "../model/partition.ts";
 import type { Settings } from "../model/settings.ts";
-import type { Progress } from "../model/task.ts";
+import type { Progress, TaskOutcome, TaskState } from "../model/task.ts";
 import type { Database } from "../platform/storage/database.ts";
 import type { RunScope } from "../model/runs/scope.ts";
 
@@ -17,6 +17,12 @@ export interface TaskContext<Inputs = Record<string, Json>, Params = JsonObject>
   /** With `forEach`: the item, and its place in the list from 0. */
   item?: Json;
   index?: number;
+  /** With `follows`: how the same item of that map ended. */
+  followed?: TaskOutcome;
+  /** What the pipeline's `cursor` task gave in its last good run for this partition. Null until then. */
+  cursor: Json;
+  /** The state of another task of this run. It is final only for one that this task needs. */
+  stateOf: (task: string | { name: string }) => Promise<TaskState>;
   /** False if the pipeline's next slot had come when this attempt began, as in a backfill. */
   isLatest: boolean;
   /** From 1, within the generation. */

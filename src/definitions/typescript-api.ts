@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { mapValues } from "../model/group-by.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { Param } from "../model/pipeline.ts";
+import type { TaskOutcome } from "../model/task.ts";
 import type { JobType } from "./job-type.ts";
 import type { ParamsCheck } from "./project.ts";
 import type { pipelineSchema, taskDefaults, taskSchema } from "./schemas/pipeline-schema.ts";
@@ -20,8 +21,8 @@ export type ParamSpecs = Readonly<Record<string, ParamSpec>>;
 
 type ParamValue<Spec> = Spec extends { choices: readonly (infer Choice)[] }
   ? Choice
-  : Spec extends { type: infer Type extends "number" | "boolean" | "json" }
-    ? { number: number; boolean: boolean; json: Json }[Type]
+  : Spec extends { type: infer Type extends "number" | "integer" | "boolean" | "json" }
+    ? { number: number; integer: number; boolean: boolean; json: Json }[Type]
     : string;
 
 /** What tasks see in `params`. */
@@ -38,6 +39,12 @@ export interface TaskHandle<Output = unknown> {
   readonly outputType?: Output;
 }
 
+/** Stands for a task with `forEach` or `follows`. */
+export interface MapHandle<Output = unknown, Item = unknown> extends TaskHandle<Output[]> {
+  /** Never set: it only carries the type. */
+  readonly itemType?: Item;
+}
+
 type Handles = Readonly<Record<string, TaskHandle>>;
 type Outputs<Inputs> = {
   [Name in keyof Inputs]: Inputs[Name] extends TaskHandle<infer Output> ? Output : never;
@@ -45,7 +52,7 @@ type Outputs<Inputs> = {
 
 export interface TaskOptions<Inputs extends Handles = Handles> extends Omit<
   z.input<typeof taskSchema>,
-  "needs" | "inputs" | "when" | "forEach" | "cleansUp"
+  "needs" | "inputs" | "when" | "forEach" | "follows" | "cleansUp"
 > {
   needs?: readonly (TaskHandle | string)[];
   inputs?: Inputs;
@@ -61,7 +68,16 @@ export type ItemFunction<Item, Inputs, Params, Output> = (
   context: Omit<TaskContext<Inputs, Params>, "item"> & { item: Item; index: number },
 ) => Output | Promise<Output>;
 
-export type JobTask = TaskOptions & Partial<Jobs> & { forEach?: List<unknown> | TaskHandle<Json> };
+type FollowerFunction<Item, Followed, Inputs, Params, Output> = (
+  context: Omit<TaskContext<Inputs, Params>, "item" | "followed"> & {
+    item: Item;
+    index: number;
+    followed: TaskOutcome<Followed>;
+  },
+) => Output | Promise<Output>;
+
+export type JobTask = TaskOptions &
+  Partial<Jobs> & { forEach?: List<unknown> | TaskHandle<Json>; follows?: TaskHandle | string };
 
 interface AddTask<Params> {
   <Output>(name: string, run: TaskFunction<Record<never, never>, Params, Output>): TaskHandle<Output>;
@@ -69,7 +85,12 @@ interface AddTask<Params> {
     name: string,
     options: TaskOptions<Inputs> & { forEach: List<Item> },
     run: ItemFunction<Item, Outputs<Inputs>, Params, Output>,
-  ): TaskHandle<Output[]>;
+  ): MapHandle<Output, Item>;
+  <Output, Item = Json, Followed = Json, Inputs extends Handles = Record<never, never>>(
+    name: string,
+    options: TaskOptions<Inputs> & { follows: MapHandle<Followed, Item> | TaskHandle<Json> | string },
+    run: FollowerFunction<Item, Followed, Outputs<Inputs>, Params, Output>,
+  ): MapHandle<Output, Item>;
   <Output, Inputs extends Handles = Record<never, never>>(
     name: string,
     options: TaskOptions<Inputs>,
@@ -151,10 +172,11 @@ function withTasks<Params>(base: PipelineSource, tasks: Tasks<Params> = {}): Pip
     const [{ needs = [], inputs = {}, ...options }, run] =
       typeof second === "function" ? [{}, second] : [second, third];
     if (run) code.set(name, run);
-    const { when, forEach, cleansUp } = options as JobTask;
+    const { when, forEach, follows, cleansUp } = options as JobTask;
     const flow = {
       ...(isMapping(when) && { when: outputOf(when) }),
       ...(isMapping(forEach) && "name" in forEach && { forEach: outputOf(forEach) }),
+      ...(follows && { follows: nameOf(follows) }),
       ...(cleansUp && { cleansUp: [cleansUp].flat().map(nameOf) }),
     };
     specs.set(name, {

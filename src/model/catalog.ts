@@ -69,14 +69,14 @@ export function keyBelow(child: Pipeline, parentKey: string): string {
   return child.partitions && child.after.every(({ partition }) => partition === undefined) ? parentKey : "";
 }
 
-/** `maxActiveRuns` or, if the pipeline sets none, 1 while it has a schedule and 16 otherwise. */
+/** `maxActiveRuns` or, if the pipeline sets none, 1 while it has a schedule or a cursor, and 16 otherwise. */
 export function maxActiveRunsOf(
   catalog: World,
   { pipeline, partition }: Pick<Run, "pipeline" | "partition">,
   ifRemoved?: Pipeline,
 ): number {
-  const { maxActiveRuns } = catalog.pipelines.get(pipeline) ?? ifRemoved ?? {};
-  return maxActiveRuns ?? (latestRuleOf(catalog, pipeline, partition) ? 1 : 16);
+  const { maxActiveRuns, cursor } = catalog.pipelines.get(pipeline) ?? ifRemoved ?? {};
+  return maxActiveRuns ?? (cursor !== undefined || latestRuleOf(catalog, pipeline, partition) ? 1 : 16);
 }
 
 /** Every other pipeline that `step` leads to, nearest first. */

@@ -35,6 +35,8 @@ export interface TaskChange extends ChangeBase {
   elapsed?: number;
   /** The attempt ended because its worker was lost. */
   lost?: boolean;
+  /** The task has `onPrint: warn`. */
+  tellsPrints?: true | undefined;
   hasSla: boolean;
 }
 

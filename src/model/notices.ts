@@ -27,12 +27,21 @@ export interface StuckStop extends Run {
   waitingFor: string | null;
 }
 
-/** A run with a task that failed, and that only warns. */
+/** Something about a run that people asked to hear of, and that opens no incident. */
 export interface TaskWarning extends Run {
+  /** Empty if it is about the whole run. */
   task: string;
+  /** Or what the task printed, or why the run was skipped. */
   error: string | null;
-  /** The attempt that failed, if the warning is of a retry. */
+  /** The attempt that was retried, or that printed. */
   attempt?: number;
+}
+
+export interface Warning extends TaskWarning {
+  /** `warning`: by `onFailure: warn`. `also-failed`: the run's incident is about another task, and may go to other people. */
+  kind: "warning" | "retry" | "print" | "overlap" | "also-failed";
+  /** No other of its kind is told today. */
+  daily: boolean;
 }
 
 export interface SubscriptionChange extends Subscription {

@@ -40,6 +40,12 @@ export interface Pipeline {
   priority: Priority;
   /** Absent: 1 if slotted, 16 if ad hoc. */
   maxActiveRuns?: number;
+  /** Whether a slot waits or is skipped while earlier runs fill `maxActiveRuns`. Absent: `wait`. */
+  onOverlap?: "wait" | "skip" | "warn";
+  /** The task whose output is kept for later runs. */
+  cursor?: string;
+  /** Absent: `daily`, for each task. */
+  warnings?: "daily" | "each";
   onUpstreamRerun: "auto" | "ask" | "stale";
   alerts: AlertRouting;
   /** A template: what an ad hoc run is about, and so which later success recovers its failure. Absent: all its parameters. */
@@ -77,6 +83,10 @@ export interface Dependency {
   task?: string;
   /** Only this key of the parent is needed. */
   partition?: string;
+  /** Only this run of the window is needed. */
+  only?: "first" | "last";
+  /** How long a run may wait for it. */
+  timeout?: number;
 }
 
 export type Sla = { at: string } | { within: number };
@@ -89,10 +99,12 @@ export interface AlertRouting {
 
 export interface Param {
   /** `json` takes any JSON value. A `secret` is stored encrypted, apart from the other parameters. */
-  type: "string" | "number" | "boolean" | "date" | "choice" | "secret" | "json";
+  type: "string" | "number" | "integer" | "boolean" | "date" | "choice" | "secret" | "json";
   required: boolean;
   default?: Json;
   choices?: string[];
+  /** A regular expression, which may match anywhere in the text. */
+  pattern?: string;
   label?: string;
   description?: string;
 }
@@ -113,14 +125,24 @@ export interface TaskDefinition {
   otherwise?: "skip-task" | "skip-run";
   /** A list, or a template that gives one. Each item runs as a task of its own. */
   forEach?: string | Json[];
+  /** A map, also in `needs`, whose items it takes one by one as they end. Its own `forEach` is then an empty list. */
+  follows?: string;
   /** The set-ups that it undoes. Each is also in `needs`. */
   cleansUp?: string[];
   onFailure?: "fail" | "warn";
   onRetry?: "ignore" | "warn";
+  onPrint?: "ignore" | "warn";
+  /** As written, here and in the catalog. Read these two with `ownershipOf`. */
+  owners?: string[];
+  alerts?: { channel?: string; email?: string[] };
   retries: number;
-  /** The first back-off; it doubles at each retry. */
+  /** The first back-off. */
   retryDelay: number;
   maxRetryDelay?: number;
+  /** Absent: `exponential`. */
+  retryBackoff?: "exponential" | "linear" | "fixed";
+  /** Absent: `some`. */
+  retryJitter?: "some" | "none" | "full";
   timeout?: number;
   idempotent: boolean;
   concurrency?: number;
@@ -142,6 +164,8 @@ export interface Graph {
   waitsFor: Map<string, Set<string>>;
   /** The same, the other way round. */
   dependants: Map<string, string[]>;
+  /** By map, the maps that follow it item by item. */
+  followers: Map<string, string[]>;
   setUps: Map<string, SetUp>;
   hasSla: boolean;
 }
@@ -178,6 +202,7 @@ export function graphOf(pipeline: Pipeline): Graph {
     tasks: new Map(),
     waitsFor: new Map(),
     dependants: new Map(),
+    followers: new Map(),
     setUps: new Map(),
     hasSla: pipeline.sla !== undefined,
   };
@@ -186,6 +211,8 @@ export function graphOf(pipeline: Pipeline): Graph {
     graph.dependants.set(task.name, []);
     graph.waitsFor.set(task.name, new Set(task.needs));
     if (task.cleansUp) addCleanUp(graph, task);
+    if (task.follows)
+      graph.followers.set(task.follows, [...(graph.followers.get(task.follows) ?? []), task.name]);
     graph.hasSla ||= task.sla !== undefined;
   }
   for (const [name, needs] of graph.waitsFor)

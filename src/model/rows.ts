@@ -89,6 +89,13 @@ export interface Rows {
     actor: string;
     expiresAt: Date;
   };
+  cursors: {
+    pipeline: string;
+    partition: string;
+    value: Json;
+    sealedValue: string | null;
+    asOf: Date;
+  };
   datadog_unsent: {
     id: number;
     kind: "samples" | "event";

@@ -18,7 +18,7 @@ export function isUnstarted(state: RunState): boolean {
 export type Origin = "schedule" | "manual" | "event" | "parent" | "rerun" | "backfill";
 
 /**
- * `replaced`: by `catchup: latest`. `missed` and `paused`: by `catchup: none`, or by a person (`marked`).
+ * `replaced`: by `catchup: latest`. `missed` and `paused`: by `catchup: none` or `onOverlap`. `marked`: by a person.
  * `before-start`: every parent slot lies before that parent's start. `retired`: its partition or pipeline is gone.
  * `nothing-to-do`: a condition said so, in this run or in all its parents.
  */
@@ -78,13 +78,13 @@ export interface Run extends Omit<Rows["runs"], "stalePending"> {
   busyTasks: number;
   /** It runs, but only waits for events or people, so it has given up its place under `maxActiveRuns`. */
   resting: boolean;
-  /** While it runs: when its `timeout` stops it. */
+  /** While it runs: when its `timeout` stops it. Before that: when it gives up on a parent. */
   timeoutAt: Date | null;
   /** The SLA's deadline. */
   deadline: Date | null;
   /** When it first succeeded, in any generation: a later rerun neither meets nor misses the deadline again. */
   succeededAt: Date | null;
-  /** When this generation had its slot and parents, and joined the queue. */
+  /** When this generation had its slot and parents, and joined the queue. Until then, when a timed wait for them began. */
   readyAt: Date | null;
 }
 
@@ -117,6 +117,7 @@ export function slotOf(run: Run): Slot | undefined {
   return { at, key, date, zone, cadence, period: { date: periodDate, start, end } };
 }
 
+export const OVERLAPPED = "Skipped: an earlier run was still going";
 export const TIMED_OUT = "The run timed out";
 /** As `rerunFrom`: every task runs again. */
 export const WHOLE_RUN = "*";

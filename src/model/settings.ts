@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "./json.ts";
 import type { PartitionSet } from "./partition.ts";
 import type { AlertRouting } from "./pipeline.ts";
+import { MAIN } from "./release.ts";
 import type { AlertRule } from "./outside-alert.ts";
 
 /** A variable that each worker takes from its own environment. */
@@ -39,6 +40,8 @@ export interface Settings {
   teams: Record<string, Team>;
   alertRules: AlertRule[];
   pools: Record<string, number>;
+  /** By user of the workers' machines: the projects whose scripts may run as it. */
+  runAs: Record<string, string[]>;
   calendars: Record<string, Calendar>;
   /** Plain values, or an `EnvVar`. Tasks read them from their pipeline's definition. */
   vars: JsonObject;
@@ -47,4 +50,10 @@ export interface Settings {
   retention: { runs: number; intraday: number; logs: number };
   /** Not written in the file: an extension that is on brings it. */
   partitionSet?: PartitionSet | undefined;
+}
+
+/** Why this project's scripts may not run as the user, if they may not. */
+export function runAsProblem({ runAs, project = MAIN }: Settings, user: string): string | undefined {
+  if (Object.hasOwn(runAs, user) && runAs[user]!.includes(project)) return undefined;
+  return `signalbox.yml has no user "${user}". An admin allows it in the installation's: runAs: { ${user}: [${project}] }.`;
 }

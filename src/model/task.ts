@@ -53,7 +53,7 @@ export interface Task extends Omit<Rows["tasks"], NotLoaded | "holds"> {
   keySuffix: string;
   /** What the tasks that it needs have come to so far. Each of these values gives way to those after it. */
   upstream: "skipped" | "succeeded" | "nothing-to-do" | "failed";
-  /** Its `when` has held. */
+  /** Its `when` has held. For a map that others follow: it has listed its items. */
   passed: boolean;
   /** It failed, and `onFailure: warn` lets the run go on. */
   warned: boolean;
@@ -94,6 +94,13 @@ export interface TaskDetail extends Task {
   progress: Progress | null;
   /** For a map that has listed its items. */
   items?: ItemCounts | undefined;
+}
+
+/** What later tasks can read of one that has ended. */
+export interface TaskOutcome<Output = Json> {
+  state: TaskState;
+  output: Output | null;
+  error: string | null;
 }
 
 export interface ItemDetail extends TaskDetail {

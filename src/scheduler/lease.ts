@@ -52,7 +52,7 @@ const MOST_RUNS_FORESEEN = 8;
 function afterSuccess({ run, task, pipeline, catalog }: Claim): Foreseen {
   const graph = graphOf(pipeline);
   const dependants = dependantsOf(graph, task.name);
-  const pools = dependants.flatMap((name) => graph.tasks.get(name)!.pool ?? []).map(poolKey);
+  const pools = dependants.flatMap((name) => graph.tasks.get(name)?.pool ?? []).map(poolKey);
   const limits = [...task.holds.map(({ key }) => key), ...pools];
   if (dependants.length > 0)
     return { tasks: dependants.map((name) => ({ runId: run.id, name })), narrow: { limits } };
@@ -144,7 +144,7 @@ export class Lease {
 
   /** Ends the turn. `sealed` is the encrypted output of a success, or handle of a suspension; null clears it. */
   report(claim: Claim, result: TurnResult, progress?: Progress, sealed?: string | null): Promise<boolean> {
-    if (result.kind === "expanded") return this.#expand(result);
+    if (result.kind === "expanded") return this.#expand(result, claim.definition.follows);
     const { runId, name } = this.delivery;
     return this.#whileLeased(
       (batch, task) => {
@@ -162,11 +162,14 @@ export class Lease {
   }
 
   /** Stores a map's items, and drops those that a shorter list no longer has. */
-  #expand(result: TurnResult & { kind: "expanded" }): Promise<boolean> {
+  #expand(result: TurnResult & { kind: "expanded" }, follows: string | undefined): Promise<boolean> {
     const { runId, name } = this.delivery;
     const refOf = (index: number): TaskRef => ({ runId, name: itemName(name, index) });
     const earlier = Array.from({ length: result.earlier }, (_, index) => refOf(index));
     const values = result.values.flatMap((value, index) => (value ? { ...refOf(index), ...value } : []));
+    const followed = follows
+      ? result.values.map((_, index) => ({ runId, name: itemName(follows, index) }))
+      : [];
     const dropped = earlier.slice(result.values.length);
     return this.#whileLeased(
       (batch, task) => {
@@ -175,7 +178,13 @@ export class Lease {
         for (const value of values) batch.gather(writeItemValues, value);
         for (const ref of dropped) batch.gather(deleteTasks, ref);
       },
-      { tasks: earlier.slice(0, result.values.length) },
+      {
+        tasks: [
+          ...earlier.slice(0, result.values.length),
+          ...followed,
+          ...(follows ? [{ runId, name: follows }] : []),
+        ],
+      },
     );
   }
 

@@ -44,6 +44,7 @@ timezone: Europe/Berlin
 catchup: none
 alerts:
   email: [ops@example.com]
+warnings: each
 tasks:
   run:
     script:
@@ -53,6 +54,7 @@ tasks:
       shell: /bin/sh
     env:
       REGION: north east
+    onPrint: warn
 `);
   expect(pipelines["send-digest"]).toEqual({
     name: "send-digest",

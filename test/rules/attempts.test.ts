@@ -43,6 +43,19 @@ describe("an attempt that fails", () => {
     expect(wait).toBeLessThanOrEqual(least * 1.2);
   });
 
+  test.each([
+    ["linear", "none", 30 * SECOND, 30 * SECOND],
+    ["fixed", "none", 10 * SECOND, 10 * SECOND],
+    ["exponential", "none", 40 * SECOND, 40 * SECOND],
+    ["fixed", "some", 10 * SECOND, 12 * SECOND],
+    ["linear", "full", 0, 30 * SECOND - 1],
+  ])("waits a third time by a %s back-off with jitter: %s", (retryBackoff, retryJitter, least, most) => {
+    const definition = { retries: 9, retryDelay: 10 * SECOND, retryBackoff, retryJitter };
+    const wait = +after(failed, definition, { failures: 2 }).dueAt - +NOW;
+    expect(wait).toBeGreaterThanOrEqual(least);
+    expect(wait).toBeLessThanOrEqual(most);
+  });
+
   test("holds no place while it waits for its retry", () => {
     const { snapshot, task } = running({ retries: 1 }, { holds: [POOL] });
     applyResult(snapshot, task, failed);

@@ -9,7 +9,13 @@ import { startSlack } from "../support/slack.ts";
 
 const SETTINGS = "admins: [U0ADMIN]\noperators: [S0OPS]\nchannels: { alerts: C0ALERTS }\n";
 
-const NOT_OUR_FAULT = ["channel_not_found", "is_archived", "message_not_found", "ratelimited"];
+const NOT_OUR_FAULT = [
+  "channel_not_found",
+  "is_archived",
+  "message_not_found",
+  "ratelimited",
+  "users_not_found",
+];
 
 /** Signalbox and the Slack sandbox on one clock. */
 export async function startWithSlack(options: TestOptions = {}, sandbox: SlackSandboxOptions = {}) {

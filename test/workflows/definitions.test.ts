@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { readParam } from "../../src/definitions/params.ts";
 import { conditionHolds } from "../../src/definitions/templates/flow.ts";
 import { tryPipeline } from "../../src/testing.ts";
 import { folderWith, load } from "../definitions/project.ts";
@@ -43,6 +44,13 @@ test.each([
   ["forEach: a, b", "It must be a list"],
   ['forEach: [1]\n    when: "{{ item }}"', "filter the list"],
   ['env: { A: "{{ item }}" }', 'Unknown name "item"'],
+  ["follows: list", 'list has no "forEach"'],
+  ["follows: lst", 'follows: There is no task "lst"'],
+  ["follows: list\n    forEach: [1]", 'cannot go with "forEach"'],
+  ['follows: list\n    env: { A: "{{ tasks.list.output }}" }', 'Read "followed"'],
+  ['env: { A: "{{ cursor }}" }', 'This pipeline has no "cursor"'],
+  ['env: { A: "{{ run_id }}" }', '"run.id"'],
+  ["run_as_user: planet", 'put "user" under "script"'],
   ["otherwise: skip-run", 'It needs "when"'],
   ["cleansUp: [lst]", 'cleansUp: There is no task "lst"'],
   ["cleansUp: list", "Put the work in between"],
@@ -91,4 +99,26 @@ test("a trial maps, branches, warns, cleans up and can have nothing to do", asyn
   expect((await tried({ list: [] })).states).toBe(
     "skipped succeeded skipped skipped skipped skipped skipped",
   );
+});
+
+test.each([
+  ["cursor: lok", 'There is no task "lok". Did you mean "look"'],
+  ['params: { p: { pattern: "(" } }', "Invalid regular expression"],
+  ['params: { p: { type: number, pattern: "1" } }', "Only a string or a secret"],
+  ['params: { p: { pattern: "^SET", default: x } }', "does not match the pattern ^SET"],
+])("validation explains %s", async (keys, message) => {
+  expect((await load(`name: a\n${keys}\ntasks:\n  look: { script: x }\n`)).report).toContain(message);
+});
+
+test.each([
+  [{ type: "integer" }, "+007", 7],
+  [{ type: "integer" }, "2.5", /not a whole number/],
+  [{ type: "string", pattern: "^WHERE" }, "WHERE a", "WHERE a"],
+  [{ type: "string", pattern: "^WHERE" }, "a WHERE", /"a WHERE" does not match/],
+  [{ type: "secret", pattern: "^xox" }, "hunter2", /^It does not match/],
+  [{ type: "string", pattern: "^(a+)+$" }, `${"a".repeat(50)}!`, /takes too long/],
+])("a parameter %j given %j", (param, given, expected) => {
+  const read = () => readParam({ required: true, ...param }, given);
+  if (expected instanceof RegExp) expect(read).toThrow(expected);
+  else expect(read()).toBe(expected);
 });

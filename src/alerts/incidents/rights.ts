@@ -17,7 +17,7 @@ export function changeOf(catalog: Catalog, name: string): Action {
 
 /** The owners of what is affected, and whoever they escalate to. */
 export function respondersOf(rules: Rules, affected: Owned[]): string[] {
-  return [...new Map(affected.map((one) => [one.pipeline, one])).values()]
+  return [...new Map(affected.map((one) => [`${one.pipeline}\n${one.task ?? ""}`, one])).values()]
     .map((one) => ownershipOf(rules, one))
     .flatMap(({ owners, alerts }) => [...owners, ...alerts.escalate.flatMap((step) => step.to)]);
 }

@@ -26,6 +26,8 @@ import { ownershipOf } from "../incidents/ownership.ts";
 export interface Concern extends AlertSubject {
   /** `stopped`: it failed under an outside alert, or waits for that alert's hold. `held`: it waits for other runs. */
   role: "cause" | "stopped" | "held" | "at-risk" | "missed";
+  /** For a cause: the task that failed, which may have owners of its own. */
+  task?: string | undefined;
 }
 
 export interface Routing extends Rules {
@@ -37,6 +39,7 @@ export interface Routable extends Pick<
   IncidentDetail,
   "id" | "kind" | "pipeline" | "alert" | "team" | "tags" | "partitions" | "held" | "escalatedTo"
 > {
+  task?: string;
   stopped?: Omit<NonNullable<IncidentDetail["stopped"]>, "waitingRuns"> | null;
   deadlines: Pick<IncidentDeadline, "pipeline" | "partition" | "state" | "raised">[];
 }
@@ -59,11 +62,11 @@ export function concernsOf(incident: Routable, catalog: Catalog): Concern[] {
     ...alertSubjectOf(catalog, run),
   });
   const partitions = incident.partitions.length > 0 ? incident.partitions : [""];
-  const { pipeline, team, stopped } = incident;
+  const { pipeline, task, team, stopped } = incident;
   const { name, labels, holds } = incident.alert ?? {};
   const outside = name !== undefined && { team, alert: { name, labels: labels!, holds: holds! } };
   return [
-    ...partitions.map((partition) => ({ ...concern("cause", { pipeline, partition }), ...outside })),
+    ...partitions.map((partition) => ({ ...concern("cause", { pipeline, partition }), task, ...outside })),
     ...(stopped ? [...stopped.failed, ...stopped.waiting] : []).map((run) => concern("stopped", run)),
     ...incident.held.map((run) => concern("held", run)),
     ...incident.deadlines

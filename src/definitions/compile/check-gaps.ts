@@ -21,7 +21,7 @@ export function checkGaps(pipeline: Pipeline, world: World, report: ReportProble
   const gaps = gapsIn(timetable, pipeline.openDays ? DAYS_SAMPLED.withCalendar : DAYS_SAMPLED.plain);
   pipeline.after.forEach(({ pipeline: parent }, index) => {
     const onParent = pipeline.after.filter((each) => each.pipeline === parent);
-    const takesAny = onParent.some(({ fresh, since }) => fresh !== undefined || since);
+    const takesAny = onParent.some(({ fresh, since, only }) => fresh !== undefined || since || only);
     if (takesAny || parent === pipeline.name || onParent[0] !== pipeline.after[index]) return;
     for (const gap of gaps) {
       const missed = missedIn(gap, pipeline, onParent, world);

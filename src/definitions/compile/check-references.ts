@@ -4,7 +4,7 @@ import { isSlotted, parentsOf, ruleProblem } from "../../model/schedules/schedul
 import { sampleWorld } from "../trial/sample-world.ts";
 import { type ReportProblem, isMapping, within } from "../source.ts";
 import { checkEscalation } from "../schemas/escalation-schema.ts";
-import type { Settings } from "../../model/settings.ts";
+import { runAsProblem, type Settings } from "../../model/settings.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { innerJob, type JobTypes } from "./compile-job.ts";
 import { noSuchConnection } from "../connections.ts";
@@ -44,8 +44,10 @@ export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], 
         refuse("Several ad hoc parents cannot be joined: nothing says which of their runs belong together.");
     } else if (offset !== 0 || last !== 1 || fresh !== undefined) {
       refuse(`${name} is ad hoc, so "offset", "last" and "fresh" have no meaning.`);
-    } else if (since) {
-      refuse(`${name} is ad hoc, so "since" has no meaning.`);
+    } else if (since || dependency.only || dependency.timeout) {
+      refuse(
+        `${name} is ad hoc, so "${since ? "since" : dependency.only ? "only" : "timeout"}" has no meaning.`,
+      );
     } else if (partition && pipeline.partitions && pipeline.partitions !== parent.partitions) {
       refuse(
         `${name} is ad hoc and partitioned by ${parent.partitions}, so nothing says which ${pipeline.partitions} to run for.`,
@@ -88,7 +90,7 @@ function narrowingProblem(
   return undefined;
 }
 
-/** Checks the calendar, pools and connections that a pipeline names. */
+/** Checks the calendar, pools, users and connections that a pipeline names. */
 export function checkReferences(
   pipeline: Pipeline,
   settings: Settings,
@@ -115,6 +117,9 @@ export function checkReferences(
     }
 
     const inner = innerJob(job, jobTypes);
+    const user = inner.type === "script" && isMapping(inner.settings) ? inner.settings.user : undefined;
+    const refused = typeof user === "string" && runAsProblem(settings, user);
+    if (refused) report(["tasks", name, ...new Set([job.type, inner.type]), "user"], refused);
     const types = Object.keys(jobTypes.get(inner.type)?.connections ?? {});
     const wanted = isMapping(inner.settings) ? inner.settings.connection : undefined;
     if (types.length === 0 || typeof wanted !== "string" || wanted.includes("{{")) continue;

@@ -10,12 +10,14 @@ import {
   type TemplateFacts,
   templateNames,
 } from "../templates/template-check.ts";
-import { compileJob, innerJob, type JobTypes, templatedSettings } from "./compile-job.ts";
+import { CODE_JOB, compileJob, innerJob, type JobTypes, templatedSettings } from "./compile-job.ts";
 import { cycleProblem, orderByParents } from "./graph.ts";
 import * as field from "../schemas/fields.ts";
 import { varNames, type Vars } from "../shared/vars.ts";
-import { checkFlow, withItem } from "./check-flow.ts";
+import { checkFlow, withFollowed, withItem } from "./check-flow.ts";
 import { checkWait } from "./check-wait.ts";
+
+const PRINTING_JOBS = ["script", "python", CODE_JOB];
 
 /** Parents first. `report` is for paths under `tasks`. */
 export function compileTasks(
@@ -43,10 +45,18 @@ export function compileTasks(
       if (need.includes(",")) hint = ` For several, write [${need}].`;
       else if (suggestions-- > 0) hint = didYouMean(need, taskNames);
       report(
-        task.cleansUp?.includes(need) ? [name, "cleansUp"] : [name, "needs", index],
+        task.cleansUp?.includes(need)
+          ? [name, "cleansUp"]
+          : task.follows === need
+            ? [name, "follows"]
+            : [name, "needs", index],
         `There is no task "${need}".${hint}`,
       );
     });
+  }
+  for (const { name, follows } of tasks.values()) {
+    if (follows !== undefined && tasks.has(follows) && tasks.get(follows)!.forEach === undefined)
+      report([name, "follows"], `${follows} has no "forEach", so it has no items to follow. Use "needs".`);
   }
   const { order, cycles } = orderByParents(new Map([...tasks].map(([name, task]) => [name, task.needs])));
   for (const cycle of cycles) report([cycle[0] ?? "", "needs"], cycleProblem("tasks", cycle));
@@ -60,7 +70,15 @@ function checkKey(key: unknown, names: ReadonlyMap<string, Names>, vars: Vars, r
   checkTemplates(
     key,
     withItem(
-      new Map([...names, ["tasks", early], ["parent", early], ["isLatest", early], ["vars", plainVars]]),
+      new Map([
+        ...names,
+        ["tasks", early],
+        ["parent", early],
+        ["isLatest", early],
+        ["cursor", early],
+        ["run", "A key that differs for each run cannot limit runs together."],
+        ["vars", plainVars],
+      ]),
       early,
     ),
     report,
@@ -95,7 +113,9 @@ function compileTask(
   );
   const job = found ?? { type: "", settings: null };
 
-  const own = fields.forEach === undefined ? names : withItem(names, true);
+  const { follows } = fields;
+  const ofItem = fields.forEach === undefined ? names : withItem(names, true);
+  const own = follows === undefined ? ofItem : withFollowed(names);
   const reads = [
     ...checkFlow(fields, names, report),
     ...checkTemplates(templatedSettings(job, jobTypes), own, within(report, job.type)),
@@ -104,8 +124,19 @@ function compileTask(
   // Reading a task's output makes the dependency, as passing its handle does in TypeScript.
   const readTasks = reads.flatMap(([root, task]) => (root === "tasks" && task && task !== "*" ? task : []));
   const needs = [
-    ...new Set([...fields.needs, ...Object.values(fields.inputs), ...readTasks, ...(fields.cleansUp ?? [])]),
+    ...new Set([
+      ...fields.needs,
+      ...Object.values(fields.inputs),
+      ...readTasks,
+      ...(fields.cleansUp ?? []),
+      ...(follows ? [follows] : []),
+    ]),
   ];
+  if (follows !== undefined && [...readTasks, ...Object.values(fields.inputs)].includes(follows))
+    report(
+      ["follows"],
+      `Its items start before ${follows} has ended. Read "followed" for the same item's output.`,
+    );
 
   if (fields.concurrencyKey !== undefined) {
     if (fields.concurrency === undefined && !fields.rate)
@@ -123,7 +154,7 @@ function compileTask(
   const inner = innerJob(job, jobTypes);
   if (
     inner.type === "script" &&
-    /\{\{\s*(date|slot|period|previous|previousRun|isLatest|partition|params|vars|item|index|tasks)\b/.test(
+    /\{\{\s*(date|slot|period|previous|previousRun|isLatest|partition|params|vars|item|index|tasks|cursor|followed|run\.id)\b/.test(
       JSON.stringify(inner.settings),
     )
   ) {
@@ -133,5 +164,7 @@ function compileTask(
       "warning",
     );
   }
-  return checkWait({ name, ...fields, needs, job }, report);
+  // Other jobs' logs are Signalbox's own words, and a default may give the key to every task.
+  if (!PRINTING_JOBS.includes(job.type)) delete fields.onPrint;
+  return checkWait({ name, ...fields, ...(follows && { forEach: [] }), needs, job }, report);
 }

@@ -14,6 +14,7 @@ import { checkTemplates, templateNames } from "../templates/template-check.ts";
 import { varNames, varsOf } from "../shared/vars.ts";
 import type { Calendars } from "../calendars.ts";
 import { checkHeartbeats } from "./check-heartbeats.ts";
+import { didYouMean } from "../../model/text/suggest.ts";
 import { checkSchedule } from "./check-schedule.ts";
 
 const SUBJECT_NAMES = ["date", "partition", "params"];
@@ -46,10 +47,14 @@ export function compilePipeline(
     partitioned: spec.partitions !== undefined,
     vars: varNames(source.vars ?? {}),
     hasParent: spec.after !== undefined,
+    hasCursor: spec.cursor !== undefined,
     params: spec.params && params.length === 0 && Object.keys(spec.params).length > 0 ? undefined : params,
   };
   const tasks = compileTasks(source, facts, jobTypes, within(report, "tasks"));
   checkHeartbeats(tasks, within(report, "tasks"));
+  const taskNames = tasks.map((task) => task.name);
+  if (fields.cursor !== undefined && !taskNames.includes(fields.cursor))
+    report(["cursor"], `There is no task "${fields.cursor}".${didYouMean(fields.cursor, taskNames)}`);
   const ownValues = [...templateNames({ ...facts, tasks: [] })].filter(([key]) =>
     SUBJECT_NAMES.includes(key),
   );
@@ -74,6 +79,8 @@ export function compilePipeline(
 function checkParam(param: Param, report: ReportProblem): void {
   if ((param.type === "choice") !== (param.choices !== undefined)) {
     report(["type"], param.choices ? 'With "choices", it must be choice.' : 'A choice needs "choices".');
+  } else if (param.pattern !== undefined && param.type !== "string" && param.type !== "secret") {
+    report(["pattern"], "Only a string or a secret can have a pattern.");
   } else if (param.type === "secret" && param.default !== undefined) {
     report(["default"], "A secret cannot have a default: definitions are stored in clear text.");
   } else if (param.default !== undefined && param.default !== null) {

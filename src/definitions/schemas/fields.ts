@@ -39,6 +39,10 @@ export const name = text.pipe(
     .regex(/^[A-Za-z0-9][\w.-]*$/, NAME_RULE),
 );
 
+export const osUser = z
+  .string()
+  .regex(/^[A-Za-z_][\w.-]{0,31}$/, "Give a user's name on the worker's machine, such as www-data.");
+
 const FLAGS = new Map(
   Object.entries({ true: true, yes: true, on: true, 1: true, false: false, no: false, off: false, 0: false }),
 );

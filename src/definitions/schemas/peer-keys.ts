@@ -31,10 +31,17 @@ const PEER_KEYS: Record<string, string> = {
     'give a task or the pipeline a "timeout", such as 30m',
   "retry max_retries retry_policy retryStrategy retry-max": 'give a task "retries" and "retryDelay"',
   "retry_delay_seconds retry-interval retry_exponential_backoff backoff":
-    'give a task a "retryDelay", such as 1m. It doubles at each retry, up to "maxRetryDelay"',
+    'give a task a "retryDelay", such as 1m. It doubles at each retry, up to "maxRetryDelay", unless "retryBackoff" is linear or fixed',
+  "jitter retry_jitter_factor": 'give a task "retryJitter": some, none or full',
+  "task_group expand_group": 'give the first step "forEach", and each later one "follows"',
+  "MAILTO mail_output": 'give the pipeline "alerts: { email }", and a task "onPrint: warn"',
+  "run_as_user run_as runAsUser": 'put "user" under "script"',
+  "run_key run_request trigger_dag_id": 'give a task "emit: { event, id }", and the pipeline to start "on"',
+  "update_cursor watermark": 'give the pipeline a "cursor", which names the task whose output is kept',
   "max_active_tis_per_dag task_concurrency max_active_tasks max-parallel parallelism":
     'give a task "concurrency", or several tasks one "pool"',
-  "concurrencyPolicy concurrency_limit max_concurrent_runs": 'give the pipeline "maxActiveRuns"',
+  "concurrencyPolicy concurrency_limit max_concurrent_runs":
+    'give the pipeline "maxActiveRuns", and "onOverlap: skip" to skip a slot rather than have it wait',
   "synchronization semaphore mutex": 'give a task a "pool"',
   priority_weight: 'give the pipeline a "priority"',
   "runs-on work_pool work_queue work_queue_name nodeSelector": 'give a task a "queue"',
@@ -66,6 +73,7 @@ const PEER_TEMPLATE_NAMES: Record<string, string> = {
   "macros yesterday_ds tomorrow_ds": 'move a date with a filter, as in {{ date | add: "-7d" }}',
   "ti task_instance": 'a task\'s output is "tasks.<name>.output"',
   dag_run: 'a run\'s parameters are "params.<name>"',
+  run_id: 'a run\'s number is "run.id"',
   var: 'a variable is "vars.<name>"',
 };
 

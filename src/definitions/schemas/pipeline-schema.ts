@@ -37,29 +37,43 @@ const dependency = z.union([
         .describe("Every parent run since this pipeline's previous slot"),
       task: field.name.optional().describe("Only this task of the parent, whatever becomes of the rest"),
       partition: field.text.optional().describe("Only this key of the parent"),
+      only: field.oneOf(["first", "last"]).optional().describe("Only this run of the window"),
+      timeout: field.positiveDuration.optional().describe("The run fails if it has waited this long for it"),
     })
+    .refine(
+      ({ fresh, only }) => fresh === undefined || only === undefined,
+      '"fresh" replaces the window, so it cannot go with "only".',
+    )
     .refine(
       ({ fresh, offset, last, since }) => fresh === undefined || (offset === 0 && last === 1 && !since),
       '"fresh" replaces the window, so it cannot go with "offset" or "last", nor with "since".',
     ),
 ]);
 
+const emails = field.listOf(z.string().regex(/^[^\s@,;<>]+@[^\s@,;<>]+$/, "It is not one email address."));
+
 const alerts = z.strictObject({
   channel: field.channel.optional(),
-  email: field
-    .listOf(z.string().regex(/^[^\s@,;<>]+@[^\s@,;<>]+$/, "It is not one email address."))
-    .default([]),
+  email: emails.default([]),
   escalate: field.listOf(escalationStep).default([]),
 });
 
 export const teamSchema = alerts.extend({ owners: field.people.default([]) });
 
+const pattern = field.readAs(
+  (written) => (new RegExp(written, "u"), written),
+  (written) => `"${written}" is not a regular expression.`,
+);
+
 const param = z
   .strictObject({
-    type: field.oneOf(["string", "number", "boolean", "date", "choice", "secret", "json"]).optional(),
+    type: field
+      .oneOf(["string", "number", "integer", "boolean", "date", "choice", "secret", "json"])
+      .optional(),
     required: field.flag.optional().describe("True unless it has a default"),
     default: field.json.optional(),
     choices: z.array(field.text).min(1).optional(),
+    pattern: pattern.optional().describe("A regular expression that the text must match"),
     label: z.string().min(1).optional(),
     description: z.string().optional(),
   })
@@ -120,6 +134,15 @@ export const pipelineSchema = z.strictObject({
     .wholeNumber(1, 1_000_000)
     .optional()
     .describe("For each partition; 1 if slotted, 16 if ad hoc"),
+  onOverlap: field
+    .oneOf(["wait", "skip", "warn"])
+    .optional()
+    .describe("skip: a slot does not run while earlier runs are going. warn also tells people"),
+  cursor: field.name.optional().describe('The task whose output later runs read as "cursor"'),
+  warnings: field
+    .oneOf(["daily", "each"])
+    .optional()
+    .describe("How often people hear of one task's warnings"),
   onUpstreamRerun: field.oneOf(["auto", "ask", "stale"]).default("auto"),
   alerts: alerts.prefault({}),
   subject: z
@@ -175,15 +198,32 @@ export const taskSchema = z.object({
     .union([z.string().trim(), z.array(field.json)])
     .optional()
     .describe('A list, or a template that gives one: the task runs for each "item"'),
+  follows: field.text
+    .optional()
+    .describe("A map: this task runs for each of its items, as soon as that item has ended"),
   cleansUp: field
     .listOf(field.text)
     .optional()
     .describe("Set-up tasks; this one runs whenever one of them ran"),
   onFailure: field.oneOf(["fail", "warn"]).optional().describe("warn: the run goes on, and can succeed"),
   onRetry: field.oneOf(["ignore", "warn"]).optional().describe("warn: tell the alert channel of a retry"),
+  onPrint: field.oneOf(["ignore", "warn"]).optional().describe("warn: send people whatever it prints"),
+  owners: field.people.optional().describe("Told of this task's trouble, beside the pipeline's owners"),
+  alerts: z
+    .strictObject({ channel: field.channel.optional(), email: emails.optional() })
+    .optional()
+    .describe("For this task's trouble, in place of the pipeline's"),
   retries: field.wholeNumber(0, 1000).default(0),
   retryDelay: field.duration.default(10 * SECOND).describe("The first back-off; it doubles at each retry"),
   maxRetryDelay: field.duration.optional().describe("Where the doubling stops; an hour by default"),
+  retryBackoff: field
+    .oneOf(["exponential", "linear", "fixed"])
+    .optional()
+    .describe("How the wait grows; it doubles by default"),
+  retryJitter: field
+    .oneOf(["some", "none", "full"])
+    .optional()
+    .describe("some adds up to a fifth, and full waits anything from nothing to the whole"),
   timeout: field.positiveDuration.optional().describe("For one attempt"),
   idempotent: field.flag.default(false).describe("Restart after a lost worker without using a retry"),
   concurrency: field.wholeNumber(1, 1_000_000).optional().describe("At once, across all runs"),
@@ -202,7 +242,7 @@ export const taskSchema = z.object({
 
 /** What `defaults` may give to every task. A job's settings, such as `sql: { connection }`, may stand beside these. */
 export const taskDefaults = z.strictObject(
-  taskSchema.omit({ label: true, needs: true, inputs: true, observe: true }).shape,
+  taskSchema.omit({ label: true, needs: true, inputs: true, follows: true, observe: true }).shape,
 );
 
 /** What `defaults` in `signalbox.yml` may give to every pipeline. */
@@ -210,6 +250,7 @@ export const pipelineDefaults = pipelineSchema.omit({
   name: true,
   formerly: true,
   after: true,
+  cursor: true,
   defaults: true,
   environments: true,
 });

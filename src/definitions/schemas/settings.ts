@@ -72,6 +72,10 @@ const coreSettings = z.strictObject({
     .describe("Owners, channel and escalation for each pipeline of a team"),
   alertRules: z.array(alertRuleSchema).default([]).describe("Whose each outside alert is, and what it holds"),
   pools: z.record(field.name, places).default({}).describe("Places shared by tasks of any pipeline"),
+  runAs: z
+    .record(field.osUser, field.listOf(field.name))
+    .default({})
+    .describe("For each user of the workers' machines, the projects whose scripts may run as it"),
   vars: z
     .record(varName, variable)
     .default({})

@@ -17,12 +17,15 @@ const PERIOD = namesOf({ date: VALUE, start: VALUE, end: VALUE });
 const PREVIOUS_RUN = namesOf({ date: VALUE, slot: VALUE, start: VALUE, end: VALUE });
 const PARTITION = namesOf({ set: VALUE, key: VALUE, timezone: VALUE, values: true });
 const PARENT = namesOf({ pipeline: VALUE, params: true, tasks: true });
+const RUN = namesOf({ id: VALUE, pipeline: VALUE, generation: VALUE, startedBy: VALUE });
 const OUTPUT = namesOf({ output: true });
+export const OUTCOME = namesOf({ output: true, state: VALUE, error: VALUE });
 
 export interface TemplateFacts {
   mayHaveSlots: boolean;
   partitioned: boolean;
   hasParent: boolean;
+  hasCursor: boolean;
   /** Undefined when the parameters have mistakes of their own. */
   params: string[] | undefined;
   tasks: string[];
@@ -41,9 +44,11 @@ export function templateNames(facts: TemplateFacts): ReadonlyMap<string, Names> 
     isLatest: VALUE,
     partition: facts.partitioned ? PARTITION : 'This pipeline has no "partitions".',
     parent: facts.hasParent ? PARENT : 'Only a pipeline that runs "after" an ad hoc one has a parent.',
+    run: RUN,
+    cursor: facts.hasCursor || 'This pipeline has no "cursor".',
     vars: facts.vars,
     params: facts.params ? new Map(facts.params.map((name) => [name, true])) : true,
-    tasks: new Map(facts.tasks.map((name) => [name, OUTPUT])),
+    tasks: new Map(facts.tasks.map((name) => [name, OUTCOME])),
   });
 }
 
@@ -66,7 +71,7 @@ function nameProblem(path: string[], names: Names): string | undefined {
     const next = known.get(key);
     if (next === undefined) {
       const others = known === VALUE ? [] : [...known.keys()];
-      const list = others.length > 0 && others.length <= 13 ? ` It can be ${others.join(", ")}.` : "";
+      const list = others.length > 0 && others.length <= 16 ? ` It can be ${others.join(", ")}.` : "";
       const hint = (depth === 0 && peerTemplateHint(key)) || didYouMean(key, others) || list;
       return `Unknown name "${path.slice(0, depth + 1).join(".")}".${hint}`;
     }

@@ -32,6 +32,9 @@ export type TemplateScope = Pick<TaskContext, "date" | "params"> &
       | "item"
       | "index"
       | "vars"
+      | "run"
+      | "cursor"
+      | "followed"
     >
   > & {
     tasks?: Record<string, { output: Json }>;
@@ -220,6 +223,8 @@ function evaluate({ text, value, reads }: Expression, scope: TemplateScope): Jso
   for (const [root = "", key = ""] of reads) {
     // Liquid reads anything under null as empty; left undefined, it is an error.
     visible[root] ??= scope[root as keyof TemplateScope] ?? undefined;
+    // There is none before the first run, which is no mistake.
+    if (root === "cursor") visible.cursor ??= null;
     // Validation has seen that the parameter is declared, so this is an optional one that was left out.
     if (root === "params" && key) visible.params = { [key]: null, ...(visible.params as object) };
   }

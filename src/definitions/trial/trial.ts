@@ -1,7 +1,7 @@
 import type { TaskContext, TaskFunction } from "../task-context.ts";
 import { messageOf } from "../../model/errors.ts";
 import { copyJson, type Json, type JsonObject } from "../../model/json.ts";
-import { graphOf, type TaskDefinition, type Pipeline } from "../../model/pipeline.ts";
+import { type Graph, graphOf, type TaskDefinition, type Pipeline } from "../../model/pipeline.ts";
 import { type Project, errorsIn, listProblems } from "../project.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
 import { render, renderSettings } from "../templates/templates.ts";
@@ -17,7 +17,15 @@ import { resolveVars } from "../shared/vars.ts";
 import { periodsOf } from "../../model/runs/scope.ts";
 import { conditionHolds, itemsOf } from "../templates/flow.ts";
 import { failedItemsText, itemLabel, itemName } from "../../model/runs/items.ts";
-import { type EndedTask, fateOf, firstUpstream, upstreamAfter } from "../../model/runs/task-flow.ts";
+import { findTask } from "../../model/grammar/names.ts";
+import {
+  definitionOf,
+  type EndedTask,
+  fateOf,
+  fateOfItem,
+  firstUpstream,
+  upstreamAfter,
+} from "../../model/runs/task-flow.ts";
 import { onTimeoutOf } from "../../model/runs/wait.ts";
 
 export interface TrialOptions {
@@ -38,6 +46,8 @@ export interface TrialOptions {
   stubs?: Record<string, Json | Error | TaskFunction>;
   /** Tasks whose timeout passes. Any other wait ends at once. */
   timedOut?: string[];
+  /** What an earlier run left as the pipeline's cursor. */
+  cursor?: Json;
 }
 
 export interface TrialTask {
@@ -56,6 +66,8 @@ export interface Trial {
   /** `skipped`: it had nothing to do. */
   state: "succeeded" | "failed" | "skipped";
   tasks: Record<string, TrialTask>;
+  /** If the pipeline has a `cursor`: what the next run would read. */
+  cursor?: Json;
 }
 
 class TimedOut extends Error {}
@@ -79,16 +91,25 @@ export async function runTrial(project: Project, name: string, options: TrialOpt
     );
   }
 
-  const run = trialContext(project, pipeline, options);
   const tasks: Trial["tasks"] = {};
+  const run = trialContext(project, pipeline, options, tasks);
+  const graph = graphOf(pipeline);
   const ended = new Map<string, EndedTask>();
   for (const task of pipeline.tasks) {
     let upstream = firstUpstream(task);
-    for (const need of graphOf(pipeline).waitsFor.get(task.name)!)
-      upstream = upstreamAfter(task, upstream, ended.get(need)!);
-    const fate = fateOf(task, upstream);
+    const whole = definitionOf(graph, { name: task.name, passed: true });
+    for (const need of graph.waitsFor.get(task.name)!) {
+      const isListed = need === task.follows && tasks[need]!.items;
+      upstream = upstreamAfter(whole, upstream, {
+        ...ended.get(need)!,
+        ...(isListed && { state: "succeeded" }),
+      });
+    }
+    const fate = fateOf(whole, upstream);
     const tried =
-      fate === "run" ? await tryTask(task, code.get(task.name), { project, run, tasks }) : untried(fate);
+      fate === "run"
+        ? await tryTask(task, code.get(task.name), { project, graph, run, tasks })
+        : untried(fate);
     const { state } = (tasks[task.name] = tried);
     const skips = tried.settings === null ? task.otherwise : onTimeoutOf(task);
     if (fate === "run" && state === "skipped" && skips === "skip-run") upstream = "nothing-to-do";
@@ -97,12 +118,21 @@ export async function runTrial(project: Project, name: string, options: TrialOpt
     ended.set(task.name, { name: task.name, state, attempts, upstream, warned });
   }
   const all = [...ended.values()];
-  if (all.some(({ state, warned }) => state === "failed" && !warned)) return { state: "failed", tasks };
-  return { state: all.some(({ upstream }) => upstream === "nothing-to-do") ? "skipped" : "succeeded", tasks };
+  const failed = all.some(({ state, warned }) => state === "failed" && !warned);
+  const hadNothing = all.some(({ upstream }) => upstream === "nothing-to-do");
+  const state = failed ? "failed" : hadNothing ? "skipped" : "succeeded";
+  if (pipeline.cursor === undefined) return { state, tasks };
+  const keeper = tasks[pipeline.cursor]!;
+  return {
+    state,
+    tasks,
+    cursor: (!failed && keeper.state === "succeeded" ? keeper.output : null) ?? run.cursor,
+  };
 }
 
 interface Surroundings {
   project: Project;
+  graph: Graph;
   run: RunContext;
   tasks: Trial["tasks"];
 }
@@ -117,17 +147,34 @@ async function tryTask(
   around: Surroundings,
 ): Promise<TrialTask> {
   const scope = { ...around.run, tasks: around.tasks };
+  const leaders = task.follows === undefined ? undefined : around.tasks[task.follows]!.items;
   let list: Json[];
   try {
-    if (!conditionHolds(task, scope)) return untried("skipped");
+    if (!leaders && !conditionHolds(task, scope)) return untried("skipped");
     if (task.forEach === undefined) return await tryJob(task, work, around);
-    list = itemsOf(task, scope);
+    list = leaders?.map(({ item }) => item) ?? itemsOf(task, scope);
   } catch (error) {
     return { ...untried("failed"), error: messageOf(error) };
   }
   const items: NonNullable<TrialTask["items"]> = [];
   for (const [index, item] of list.entries()) {
     const run = { ...around.run, item, index };
+    if (leaders) {
+      const { state, output, error } = leaders[index]!;
+      const warned = state === "failed" && around.graph.tasks.get(task.follows!)!.onFailure === "warn";
+      const fate = fateOfItem(task, {
+        name: task.follows!,
+        state,
+        attempts: 1,
+        upstream: "succeeded",
+        warned,
+      });
+      if (fate !== "run") {
+        items.push({ ...untried(fate), item });
+        continue;
+      }
+      run.followed = { state, output, error };
+    }
     items.push({
       ...(await tryJob({ ...task, name: itemName(task.name, index) }, work, { ...around, run })),
       item,
@@ -137,6 +184,8 @@ async function tryTask(
     state === "failed" ? { name: itemName(task.name, index), label: itemLabel(item), error } : [],
   );
   const output = items.map((item) => item.output);
+  if (failed.length === 0 && items.some(({ state }) => state === "upstream_failed"))
+    return { ...untried("upstream_failed"), items };
   if (failed.length === 0) return { ...untried("succeeded"), items, output };
   return { ...untried("failed"), items, output, error: failedItemsText(failed, failed.length, items.length) };
 }
@@ -154,6 +203,7 @@ async function tryJob(
   const inputs = mapValues(task.inputs, (from) => tasks[from]?.output ?? null);
   const scope = { ...run, tasks };
   try {
+    if (task.follows !== undefined && !conditionHolds(task, scope)) return untried("skipped");
     result.settings = renderSettings(project.jobTypes.get(task.job.type) ?? {}, task.job.settings, scope);
     result.env = render(task.env, scope);
     const log = (line: string): void => void result.logs.push(line);
@@ -169,7 +219,12 @@ async function tryJob(
 type RunContext = Omit<TaskContext, "task" | "inputs" | "log" | "progress" | "checkpoint">;
 
 /** What every task of a trial run is handed. Secrets and partitions are kept in memory. */
-function trialContext(project: Project, pipeline: Pipeline, options: TrialOptions): RunContext {
+function trialContext(
+  project: Project,
+  pipeline: Pipeline,
+  options: TrialOptions,
+  tasks: Trial["tasks"],
+): RunContext {
   const { at = systemClock.now() } = options;
   const world = sampleWorld(new Map(project.pipelines.map((each) => [each.name, each])), options.partition);
   const timetable = world.timetableOf(pipeline.name, "");
@@ -204,6 +259,9 @@ function trialContext(project: Project, pipeline: Pipeline, options: TrialOption
     params: { ...given.params, ...given.secrets },
     vars: resolveVars(pipeline, process.env, options.vars),
     parent: null,
+    cursor: options.cursor ?? null,
+    stateOf: async (task) =>
+      tasks[findTask(pipeline, typeof task === "string" ? task : task.name)]?.state ?? "pending",
     signal: new AbortController().signal,
     secrets: {
       get: async (name) => secrets.get(name),

@@ -2,6 +2,7 @@ import { airflowJob, type AirflowSettings } from "./airflow/airflow.ts";
 import { approvalJob, type ApprovalSettings } from "./approval.ts";
 import { lambdaJob, type LambdaSettings } from "./aws/lambda.ts";
 import { emailJob, type EmailSettings } from "./email.ts";
+import { emitJob, type EmitSettings } from "./emit.ts";
 import { emrJob } from "./emr/emr.ts";
 import { eventJob } from "./event.ts";
 import { heartbeatJob, type HeartbeatSettings } from "./heartbeat.ts";
@@ -32,6 +33,7 @@ export const builtInJobTypes: JobType[] = [
   kubernetesJob,
   approvalJob,
   eventJob,
+  emitJob,
   heartbeatJob,
   waitJob,
   slackJob,
@@ -63,6 +65,7 @@ declare module "../../definitions/typescript-api.ts" {
     wait: Written<WaitSettings>;
     slack: Written<Omit<SlackSettings, "text">> & { text: string };
     heartbeat: Written<HeartbeatSettings>;
+    emit: Written<Omit<EmitSettings, "payload">> & { payload?: unknown };
     event: string | { name: string };
   }
 }

@@ -2,6 +2,8 @@ import { basename, resolve } from "node:path";
 import { constants, open } from "node:fs/promises";
 import { z } from "zod";
 import type { JobType } from "../../definitions/job-type.ts";
+import { osUser } from "../../definitions/schemas/fields.ts";
+import { launcherFor } from "./process/other-user.ts";
 import { strictBash, syntaxOf } from "./process/bash.ts";
 import { processFields, runTaskProcess } from "./process/task-process.ts";
 import { PermanentError } from "../../model/errors.ts";
@@ -16,7 +18,8 @@ const shell = z
   )
   .optional()
   .describe("What runs the script, with any options. By default its #! line, or else bash");
-const schema = z.union([line, z.strictObject({ run: line, shell, ...processFields })]);
+const user = osUser.optional().describe('Who it runs as. The installation\'s "runAs" must allow it');
+const schema = z.union([line, z.strictObject({ run: line, shell, user, ...processFields })]);
 
 export type ScriptSettings = z.infer<typeof schema>;
 
@@ -67,11 +70,20 @@ export const scriptJob: JobType<ScriptSettings, never> = {
   literal: true,
   async start(context) {
     const { settings } = context;
-    const { run, shell: named, ...rest } = typeof settings === "string" ? { run: settings } : settings;
+    const {
+      run,
+      shell: named,
+      user: name,
+      ...rest
+    } = typeof settings === "string" ? { run: settings } : settings;
     const text = run.replaceAll("\r\n", "\n");
     const command = (named ?? /^#!(.*\S)/.exec(text)?.[1] ?? "/bin/bash").trim().split(/\s+/);
     const program = command.map((word) => basename(word)).find((word) => !/^(env$|-|\w+=)/.test(word)) ?? "";
-    const launch = { script: 'exec "$@"', ...rest };
+    const launch = {
+      script: 'exec "$@"',
+      ...rest,
+      launch: name ? await launcherFor(context, name) : undefined,
+    };
     if (!SHELLS.test(program)) return runTaskProcess(context, { ...launch, args: command, source: text });
     await refuseCrlfFiles(text, resolve(context.projectDir, rest.cwd ?? "."));
     // Whichever shell it is, it stops at the first command that fails. A closing `-` would end its options too soon.

@@ -1,13 +1,23 @@
 import { z } from "zod";
 import { asText } from "../../definitions/connections.ts";
 import type { JobContext, JobOutcome, JobType } from "../../definitions/job-type.ts";
-import { channel, people } from "../../definitions/schemas/fields.ts";
+import { channel, listOf, people } from "../../definitions/schemas/fields.ts";
 import { MINUTE, SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { TASK_POST } from "../../model/message.ts";
-import { channelIn, channelKey, peopleIn, type SlackIds } from "../../model/slack-names.ts";
+import {
+  channelIn,
+  channelKey,
+  foldName,
+  peopleIn,
+  personKey,
+  SLACK_ID,
+  type SlackIds,
+} from "../../model/slack-names.ts";
 import { enqueue } from "../../platform/outbox/enqueue.ts";
-import { slackIsOn } from "../../platform/slack/client.ts";
+import { slackClient, slackIsOn } from "../../platform/slack/client.ts";
+import { type Answer, NameLookup } from "../../platform/slack/name-lookup.ts";
+import { settlesWithin } from "../../platform/within.ts";
 import { isGroupId } from "../../platform/slack/directory.ts";
 import { keyOfThread, loadPost, withdrawPost } from "../../platform/tables/outbox/messages.ts";
 
@@ -19,6 +29,10 @@ const schema = z
     // A template that stands alone gives its value as it is, which may be a number or rows.
     text: z.json(),
     mention: people.optional().describe("People and groups to notify"),
+    mentionFrom: listOf(z.string())
+      .nullable()
+      .optional()
+      .describe("A template that gives people to notify, by email or id. Never groups"),
     link: z.strictObject({ url: z.string(), label: z.string().optional() }).optional(),
     thread: z
       .union([ts, z.object({ channel: z.string(), ts, thread: ts.optional() })])
@@ -35,6 +49,8 @@ type Context = JobContext<SlackSettings>;
 const LOOK_AGAIN = 30 * SECOND;
 /** Only the process that sends needs the token, so a worker without one gives that process time. */
 const WAIT_FOR_SENDER = 2 * MINUTE;
+const MOST_FROM_DATA = 20;
+const LOOKUP_TIME = 10 * SECOND;
 const ADVICE: Record<string, string> = {
   channel_not_found: "Check its name. If it is private, invite Signalbox to it.",
   not_in_channel: "Invite Signalbox to it.",
@@ -57,6 +73,27 @@ function destinationOf(settings: SlackSettings, ids: SlackIds): string {
   if (!to) throw new PermanentError(`${place} is not known in Slack. "signalbox doctor" says why.`);
   if (isGroupId(to)) throw new PermanentError(`${place} is a group. Post in a channel, and "mention" it.`);
   return to;
+}
+
+/** Data may come from whoever starts a run, so it names only single people, and few. One who is unknown stops no message. */
+async function peopleFromData({ settings, services, log }: Context, known: SlackIds): Promise<string[]> {
+  const given = [...new Set(settings.mentionFrom ?? [])];
+  const named = given.slice(0, MOST_FROM_DATA);
+  if (given.length > named.length) log(`Only the first ${MOST_FROM_DATA} people are mentioned.`);
+  // Anyone can take a handle, and it may be a group's.
+  const emails = named.flatMap((name) => (name.startsWith("@") ? [] : (personKey(name) ?? [])));
+  const unknown = emails.filter((email) => !known.has(email));
+  const answers = new Map<string, Answer>();
+  if (unknown.length > 0 && slackIsOn(services))
+    await settlesWithin(new NameLookup(await slackClient(services)).lookUp(unknown, answers), LOOKUP_TIME);
+  return named.flatMap((name) => {
+    const key = foldName(name);
+    const answer = answers.get(key);
+    const id = !emails.includes(key) ? name : answer && "id" in answer ? answer.id : known.get(key);
+    if (id && SLACK_ID.test(id) && !isGroupId(id)) return id;
+    log(`${name} is not mentioned: it is not the email address or id of one person in Slack.`);
+    return [];
+  });
 }
 
 async function look({ sql, key, settings, services, startedAt, now }: Context): Promise<JobOutcome<object>> {
@@ -82,7 +119,7 @@ async function look({ sql, key, settings, services, startedAt, now }: Context): 
 export const slackJob: JobType<SlackSettings, object> = {
   name: "slack",
   schema,
-  // Whoever starts a run must not be able to choose who is pinged.
+  // Whoever starts a run must not be able to choose who is pinged, unless the definition says so with `mentionFrom`.
   literal: ["mention"],
   slackNames: { channel: "channel", mention: "people" },
   adopts: true,
@@ -96,7 +133,12 @@ export const slackJob: JobType<SlackSettings, object> = {
     const { link, broadcast } = settings;
     const message = services.render.taskPost({
       text,
-      people: peopleIn(settings.mention ?? [], slackIds),
+      people: [
+        ...new Set([
+          ...peopleIn(settings.mention ?? [], slackIds),
+          ...(await peopleFromData(context, slackIds)),
+        ]),
+      ],
       link: link && { url: shown(link.url), label: shown(link.label ?? link.url) },
       run: context.run,
     });

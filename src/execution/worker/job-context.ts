@@ -35,6 +35,9 @@ export function templateScopeOf(turn: Turn, base: TaskContext, tasks: Outputs): 
     parent,
     item,
     index,
+    run: base.run,
+    cursor: base.cursor,
+    followed: base.followed,
     tasks,
     redactor: turn.redactor,
   };

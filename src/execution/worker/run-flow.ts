@@ -13,9 +13,15 @@ async function decide(sql: Sql, turn: Turn, scope: TemplateScope): Promise<TurnR
   const { claim, vault, redactor } = turn;
   if (!conditionHolds(claim.definition, scope)) return { kind: "decided", holds: false };
   if (claim.definition.forEach === undefined) return { kind: "decided", holds: true };
-  const items = itemsOf(claim.definition, scope).map((item) => stringifyJson(item));
-  const rows = claim.run.generation > 1 ? await turn.persist(() => itemValues(sql, turn.delivery)) : [];
-  const earlier = rows.map(({ item, sealed }) => stringifyJson(vault.load(item, sealed, redactor)));
+  const listedBy = async (name: string): Promise<string[]> => {
+    const rows = await turn.persist(() => itemValues(sql, { runId: claim.run.id, name }));
+    return rows.map(({ item, sealed }) => stringifyJson(vault.load(item, sealed, redactor)));
+  };
+  const { follows } = claim.definition;
+  const items = follows
+    ? await listedBy(follows)
+    : itemsOf(claim.definition, scope).map((item) => stringifyJson(item));
+  const earlier = claim.run.generation > 1 ? await listedBy(claim.task.name) : [];
   return {
     kind: "expanded",
     values: items.map((json, index) => (json === earlier[index] ? null : vault.store(json, redactor))),
@@ -25,7 +31,8 @@ async function decide(sql: Sql, turn: Turn, scope: TemplateScope): Promise<TurnR
 
 async function gather(sql: Sql, turn: Turn): Promise<TurnResult> {
   const { delivery, vault, redactor } = turn;
-  const { failed, bytes } = (await itemTotals(sql, delivery))[0]!;
+  const { failed, heldUp, bytes } = (await itemTotals(sql, delivery))[0]!;
+  if (failed === 0 && heldUp > 0) return { kind: "held-up" };
   const fits = bytes <= LIMITS.mapOutputBytes;
   const rows = fits ? await itemOutputs(sql, delivery) : undefined;
   const output = rows && stringifyJson(rows.map((row) => vault.load(row.output, row.sealed, redactor)));

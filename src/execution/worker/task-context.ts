@@ -14,24 +14,28 @@ import {
 } from "../../scheduler/tables/tasks/leased.ts";
 import { mapValues } from "../../model/group-by.ts";
 import { resolveVars } from "../../definitions/shared/vars.ts";
-import { indexOf, isItem } from "../../model/runs/items.ts";
+import type { TaskOutcome } from "../../model/task.ts";
+import { findTask } from "../../model/grammar/names.ts";
+import { cursorOf } from "../../scheduler/tables/cursors.ts";
+import { indexOf, isItem, itemName } from "../../model/runs/items.ts";
 import { itemValue } from "../../scheduler/tables/tasks/items.ts";
 
-export type Outputs = Record<string, { output: Json }>;
+export type Outputs = Record<string, TaskOutcome>;
 
 /** What a turn reads before its work begins. A first attempt with no inputs reads nothing. */
 export interface TurnInputs {
   tasks: Outputs;
   checkpoint: Json | undefined;
   parent: TaskContext["parent"];
-  ofItem: Pick<TaskContext, "item" | "index"> | undefined;
+  ofItem: Pick<TaskContext, "item" | "index" | "followed"> | undefined;
+  cursor: Json;
 }
 
 function outputsOf(turn: Turn, rows: TaskOutput[]): Outputs {
   return Object.fromEntries(
-    rows.map(({ name, output, sealed }) => [
+    rows.map(({ name, state, error, output, sealed }) => [
       name,
-      { output: turn.vault.load(output, sealed, turn.redactor) },
+      { output: turn.vault.load(output, sealed, turn.redactor), state, error },
     ]),
   );
 }
@@ -50,15 +54,23 @@ async function loadParent(sql: Sql, turn: Turn): Promise<TaskContext["parent"]> 
   return {
     pipeline: parent.pipeline,
     params: turn.vault.loadOpenParams(parent, turn.redactor),
-    tasks: outputsOf(turn, parent.name === null ? [] : rows),
+    tasks: mapValues(outputsOf(turn, parent.name === null ? [] : rows), ({ output }) => ({ output })),
   };
 }
 
 async function loadItem(sql: Sql, turn: Turn): Promise<TurnInputs["ofItem"]> {
   const [row] = await itemValue(sql, turn.delivery);
-  return (
-    row && { item: turn.vault.load(row.item, row.sealed, turn.redactor), index: indexOf(turn.delivery.name) }
-  );
+  const index = indexOf(turn.delivery.name)!;
+  const own = row && { item: turn.vault.load(row.item, row.sealed, turn.redactor), index };
+  const { follows } = turn.claim.definition;
+  if (follows === undefined) return own;
+  const name = itemName(follows, index);
+  return { ...own, followed: outputsOf(turn, await taskOutputs(sql, turn.delivery.runId, [name]))[name] };
+}
+
+async function loadCursor(sql: Sql, turn: Turn): Promise<Json> {
+  const [row] = await cursorOf(sql, turn.claim.run);
+  return row ? turn.vault.load(row.value, row.sealed, turn.redactor) : null;
 }
 
 export async function loadInputs(sql: Sql, turn: Turn): Promise<TurnInputs> {
@@ -72,12 +84,23 @@ export async function loadInputs(sql: Sql, turn: Turn): Promise<TurnInputs> {
   return {
     tasks: names.length > 0 ? outputsOf(turn, await taskOutputs(sql, run.id, names)) : {},
     ofItem: isItem(task.name) ? await loadItem(sql, turn) : undefined,
+    cursor: pipeline.cursor === undefined ? null : await loadCursor(sql, turn),
     checkpoint: hasPast ? await loadPast(sql, turn) : undefined,
     parent: !run.slot && pipeline.after.length > 0 ? await loadParent(sql, turn) : null,
   };
 }
 
-type Power = "log" | "progress" | "signal" | "secrets" | "partitions" | "db" | "sql" | "now" | "markStale";
+type Power =
+  | "log"
+  | "progress"
+  | "signal"
+  | "secrets"
+  | "partitions"
+  | "db"
+  | "sql"
+  | "now"
+  | "markStale"
+  | "stateOf";
 
 /** The plain values in a context. They are all that most tasks in a child process need of it. */
 export type TaskFacts = Omit<TaskContext, Power | "checkpoint" | "settings"> & {
@@ -108,6 +131,7 @@ export function taskFactsOf(services: Services, turn: Turn, given: TurnInputs): 
     vars: resolveVars(pipeline, services.env),
     inputs: mapValues(definition.inputs, (from) => given.tasks[from]?.output ?? null),
     parent: given.parent,
+    cursor: given.cursor,
     checkpoint: { value: given.checkpoint },
   };
 }
@@ -126,6 +150,11 @@ export function taskContextOf(services: Services, turn: Turn, facts: TaskFacts):
   };
   return {
     ...facts,
+    async stateOf(other) {
+      const { run, pipeline } = turn.claim;
+      const name = findTask(pipeline, typeof other === "string" ? other : other.name);
+      return (await turn.persist(() => taskOutputs(db, run.id, [name])))[0]!.state;
+    },
     log: (line) => turn.log.write(`${line}\n`),
     progress: (progress) => turn.log.progress(progress),
     checkpoint,

@@ -34,13 +34,26 @@ export function totalOf(counts: ItemCounts): number {
   return Object.values(counts).reduce((sum, some) => sum + some, 0);
 }
 
-const TOLD: TaskState[] = ["failed", "running", "retrying", "queued", "cancelled", "skipped"];
+const TOLD: TaskState[] = [
+  "failed",
+  "running",
+  "retrying",
+  "queued",
+  "pending",
+  "upstream_failed",
+  "cancelled",
+  "skipped",
+];
 
 /** "97 of 100 items done, 2 failed, 1 running". */
 export function itemsText(counts: ItemCounts): string {
   const [done, total] = [counts.succeeded ?? 0, totalOf(counts)];
   if (done === total) return total === 0 ? "no items" : plural(total, "item");
-  const others = TOLD.flatMap((state) => (counts[state] ? `${count(counts[state])} ${state}` : []));
+  const others = TOLD.flatMap((state) =>
+    counts[state]
+      ? `${count(counts[state])} ${state === "upstream_failed" ? "held up by a failure" : state}`
+      : [],
+  );
   return [`${count(done)} of ${plural(total, "item")} done`, ...others].join(", ");
 }
 

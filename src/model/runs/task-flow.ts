@@ -12,11 +12,20 @@ export const FLOW_JOB = "(flow)";
 /** A map does no work of its own, and nor does a task until its condition has held, so neither takes a place. */
 export function definitionOf({ tasks }: Graph, task: Pick<Task, "name" | "passed">): TaskDefinition {
   const definition = tasks.get(definedName(task.name))!;
-  const { when, forEach } = definition;
-  if ((forEach === undefined && (when === undefined || task.passed)) || isItem(task.name)) return definition;
+  if (definition.forEach === undefined && definition.when === undefined) return definition;
+  const ofItem = isItem(task.name);
+  const follows = definition.follows !== undefined;
+  // `if` and `when` decide for a whole map or, if it follows another, for each item.
+  const decides = follows === ofItem;
+  const when = decides ? definition.when : undefined;
+  const forEach = ofItem ? undefined : definition.forEach;
+  if (forEach === undefined && (when === undefined || task.passed)) return definition;
   return {
     ...definition,
     job: { type: FLOW_JOB, settings: [when ?? null, forEach ?? null] },
+    when,
+    forEach,
+    if: decides ? definition.if : "success",
     inputs: {},
     env: {},
     retries: 0,
@@ -53,6 +62,11 @@ export function fateOf(task: TaskDefinition, upstream: Upstream): "run" | "skipp
   const wanted = task.if === "failure" ? "failed" : "succeeded";
   if (task.if === "always" || upstream === wanted) return "run";
   return upstream === "failed" ? "upstream_failed" : "skipped";
+}
+
+/** What becomes of an item of a map that follows another, once the same item of that one has ended. */
+export function fateOfItem(task: TaskDefinition, followed: EndedTask): ReturnType<typeof fateOf> {
+  return fateOf(task, upstreamAfter(task, "skipped", { ...followed, name: task.follows! }));
 }
 
 /** Whether a rerun may leave the task as it is. One that a person skipped was not decided by any rule, so it runs. */

@@ -121,10 +121,14 @@ function* parentSlots(dependency: Dependency, parent: Timetable, child: Child): 
   const window = windowOf(dependency, parent, child);
   if (!window) return;
   let empty = true;
+  let last: Slot | undefined;
   for (const slot of window.slots) {
     empty = false;
-    yield slot;
+    if (dependency.only === "last") last = slot;
+    else yield slot;
+    if (dependency.only === "first") return;
   }
+  if (last) yield last;
   const earlier = empty && child.fallsBack && previousSlot(parent, window.start);
   if (earlier) yield earlier;
 }

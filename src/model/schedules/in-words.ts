@@ -45,7 +45,16 @@ export function parentInWords({
 }
 
 /** How a dependency differs from the plain one, such as "task load, previous period". Empty if it does not. */
-export function dependencyText({ offset, last, fresh, since, task, partition }: Dependency): string {
+export function dependencyText({
+  offset,
+  last,
+  fresh,
+  since,
+  task,
+  partition,
+  only,
+  timeout,
+}: Dependency): string {
   return [
     task !== undefined && `task ${task}`,
     partition !== undefined && `only ${partition}`,
@@ -53,6 +62,8 @@ export function dependencyText({ offset, last, fresh, since, task, partition }: 
     since && "since previous run",
     offset !== 0 && (offset === -1 ? "previous period" : `offset ${offset}`),
     last > 1 && `last ${last}`,
+    only && `only its ${only} run`,
+    timeout !== undefined && `timeout ${durationText(timeout)}`,
   ]
     .filter(Boolean)
     .join(", ");

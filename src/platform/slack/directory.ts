@@ -107,7 +107,9 @@ class Directory {
       settings.viewers,
       ...pipelines.map(({ owners, alerts }) => [...owners, ...alerts.escalate.flatMap((step) => step.to)]),
       peopleIn(
-        pipelines.flatMap(({ tasks }) => tasks.flatMap(approversOf)),
+        pipelines.flatMap(({ tasks }) =>
+          tasks.flatMap((task) => [...approversOf(task), ...(task.owners ?? [])]),
+        ),
         catalog?.slackIds ?? new Map(),
       ),
     ];

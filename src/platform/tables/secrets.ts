@@ -28,6 +28,7 @@ const SEALED_COLUMNS = [
   { table: "partitions", key: ["set", "key"], column: "sealed_values" },
   { table: "events", key: ["seq"], column: "sealed_payload" },
   { table: "callbacks", key: ["key"], column: "sealed_body" },
+  { table: "cursors", key: ["pipeline", "partition"], column: "sealed_value" },
 ];
 const ROWS_AT_ONCE = 200;
 

@@ -3,7 +3,7 @@ import { type Run, slotOf, idsOf, WHOLE_RUN } from "../../model/run.ts";
 import { type Task, pendingTask } from "../../model/task.ts";
 import type { Batch } from "./batch.ts";
 import { graphOf } from "../../model/pipeline.ts";
-import { definedName, isItem } from "../../model/runs/items.ts";
+import { definedName, indexOf, isItem, itemName } from "../../model/runs/items.ts";
 import { isUndone, tasksToRun } from "../../model/runs/task-flow.ts";
 import { slotFields, upgradeTo } from "../../model/runs/new-run.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
@@ -51,9 +51,22 @@ export async function resetTasks(
       isUndone(graph, tasks, name) || (graph.tasks.get(name)!.cleansUp ?? []).some((one) => toRun.has(one));
     const resumed = new Set([...toRun].filter((name) => carriesOn(name, toRun) && !undone(name)));
     const keepItems = new Set([...toRun].filter((name) => carriesOn(name, changed) && !undone(name)));
-    for (const task of tasks.values()) {
+    const isKept = (task: Task | undefined): boolean => {
+      if (!task) return false;
       const name = definedName(task.name);
-      if (!toRun.has(name) || (task.state === "succeeded" && keepItems.has(name))) continue;
+      if (!toRun.has(name)) return true;
+      if (task.state !== "succeeded") return false;
+      const { follows, needs } = graph.tasks.get(name)!;
+      if (follows === undefined || !isItem(task.name)) return keepItems.has(name);
+      // An item that follows another is good for as long as that one is.
+      const isAsked = first === WHOLE_RUN || (first === name && tasks.get(name)?.state === "succeeded");
+      if (isAsked || undone(name) || needs.some((need) => need !== follows && changed.has(need)))
+        return false;
+      return isKept(tasks.get(itemName(follows, indexOf(task.name)!)));
+    };
+    // Chosen before any is reset, since one item's fate hangs on another's state.
+    for (const task of [...tasks.values()].filter((one) => !isKept(one))) {
+      const name = definedName(task.name);
       cleared.push(task);
       if (task.state !== "pending") losing.add(run);
       resumes.push(resumed.has(name));

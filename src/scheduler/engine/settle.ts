@@ -11,10 +11,11 @@ import {
   loadParentEdges,
   recordReads,
 } from "../tables/edges.ts";
+import { keepCursors } from "../tables/cursors.ts";
 import { wouldMix } from "../tables/runs/staleness.ts";
 import { reviewRun } from "../rules/dependencies.ts";
 import { restIfIdle } from "../rules/run-state.ts";
-import { advanceDependants, raiseRun, startRun } from "../rules/run-tasks.ts";
+import { advanceDependants, advanceFollowers, raiseRun, startRun } from "../rules/run-tasks.ts";
 import { dependantsOf } from "../rules/task-state.ts";
 import { DEPENDENCIES_LOCK } from "./locks.ts";
 import { admitWaiters } from "./waiters.ts";
@@ -39,15 +40,35 @@ async function advanceTasks(batch: Batch): Promise<void> {
   for (const task of ended) advanceDependants(snapshot, task);
 }
 
+async function advanceListed(batch: Batch): Promise<void> {
+  const { snapshot } = batch;
+  for (const map of snapshot.agenda.listedMaps.splice(0)) {
+    const names = snapshot.graph(snapshot.runOf(map)).followers.get(map.name)!;
+    await batch.loadTasks(names.map((name) => ({ runId: map.runId, name })));
+    advanceFollowers(snapshot, map);
+  }
+}
+
 async function startGenerations(batch: Batch, runs: Run[]): Promise<void> {
   batch.locks.requireWide();
   await resetRuns(batch, runs);
   await markTaskReadersStale(batch, runs);
 }
 
+/** In the commit that ends the run, so a cursor never passes work that was not done. */
+function moveCursors(batch: Batch, moved: Run[]): void {
+  const tasks = moved.flatMap((run) => {
+    const name = batch.snapshot.graph(run).pipeline.cursor;
+    if (name === undefined || run.origin === "backfill") return [];
+    return run.state === "succeeded" || hadNothingToDo(run) ? { runId: run.id, name } : [];
+  });
+  if (tasks.length > 0) batch.send(keepCursors(batch.tx, tasks));
+}
+
 /** Has the children of these runs look at their parents again, and starts the pipelines that follow ad hoc runs. */
 async function wakeDependants(batch: Batch, moved: Run[]): Promise<void> {
   const { catalog, agenda } = batch.snapshot;
+  moveCursors(batch, moved);
   const parents = moved.filter((run) => catalog.dependantsOf(run.pipeline).length > 0);
   if (parents.length === 0) return;
   await batch.locks.add([DEPENDENCIES_LOCK]);
@@ -108,6 +129,7 @@ export async function settle(batch: Batch): Promise<void> {
   const { agenda } = batch.snapshot;
   for (;;) {
     if (agenda.admittedRuns.length > 0) await startRuns(batch);
+    else if (agenda.listedMaps.length > 0) await advanceListed(batch);
     else if (agenda.endedTasks.length > 0) await advanceTasks(batch);
     else if (agenda.resets.size > 0) await startGenerations(batch, drain(agenda.resets));
     else if (agenda.movedRuns.size > 0) await wakeDependants(batch, drain(agenda.movedRuns));

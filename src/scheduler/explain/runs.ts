@@ -61,6 +61,10 @@ export class Explainer {
         const causes = await this.#parents(run, depth);
         if (run.held) causes.unshift(because("held", HELD, { runId: run.id }));
         if (causes.length === 0) causes.push(...(await this.#staleness(run)));
+        if (run.timeoutAt)
+          causes.push(
+            because("waiting", "it fails if a parent's timeout passes first", { until: run.timeoutAt }),
+          );
         return [...causes, ...this.#pauses(run.pipeline, run.partition, clock.now())];
       }
       case "queued": {

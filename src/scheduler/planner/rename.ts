@@ -15,6 +15,7 @@ import { plannedTwice, renameInWaits, renameSomeRuns } from "../tables/runs/rena
 import { deleteRuns } from "../tables/runs/write.ts";
 import { renameInTasks } from "../tables/tasks/rename.ts";
 import { loadTimetables, moveTimetables } from "../tables/timetables.ts";
+import { renameInCursors } from "../tables/cursors.ts";
 import { renameInBeats } from "../tables/beats.ts";
 
 /** Both names may have had slots. The timetable that is in force goes on, with the other's past before it. */
@@ -59,6 +60,7 @@ export async function moveHistory(
   await renameInReruns(tx, rename);
   await renameInSteps(tx, rename);
   await renameInBeats(tx, rename);
+  await renameInCursors(tx, rename);
   await keepPaused(batch, rename);
   await renameInCatalog(tx, rename, batch.snapshot.now);
   // Read afresh, since an earlier rename in this batch may have had the same target.

@@ -10,11 +10,13 @@ import { dueLimits } from "../tables/limits.ts";
 import type { Batch } from "../engine/batch.ts";
 import { moveRun, openRun } from "../rules/run-state.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { idsOf, isUnstarted, type Run } from "../../model/run.ts";
+import { idsOf, isUnstarted, OVERLAPPED, type Run } from "../../model/run.ts";
 import { type DueSlots, dueSlots, MISSED_AFTER, wasPaused } from "./catch-up.ts";
 import { planRuns } from "./plan.ts";
 import { wantedId, type WantedRun } from "../../model/runs/new-run.ts";
-import { timedOutRuns, unstartedBefore } from "../tables/runs/load.ts";
+import { maxActiveRunsOf } from "../../model/catalog.ts";
+import type { Snapshot } from "../rules/snapshot.ts";
+import { goingRuns, timedOutRuns, unstartedBefore } from "../tables/runs/load.ts";
 import { redirectEdges } from "../tables/edges.ts";
 import type { Services } from "../../services.ts";
 import { timeOutRun } from "../rules/run-tasks.ts";
@@ -54,6 +56,17 @@ async function replace(batch: Batch, pipeline: Pipeline, missed: Run[], standIn:
   }
 }
 
+/** `going` gains the run if it is opened. What becomes of a missed slot is for `catchup` alone to say. */
+function openUnlessOverlapping(snapshot: Snapshot, pipeline: Pipeline, run: Run, going: number[]): void {
+  const { catalog, now } = snapshot;
+  const wasMissed =
+    later(run.slot!, MISSED_AFTER) <= now || wasPaused(catalog, pipeline, run.partition, run.slot!);
+  if (!wasMissed && going.length >= maxActiveRunsOf(catalog, run))
+    return moveRun(snapshot, run, "skipped", { skip: "missed", reason: `${OVERLAPPED} (run ${going[0]}).` });
+  openRun(snapshot, run);
+  if (!wasMissed && run.state === "queued") going.push(run.id);
+}
+
 /** Opens the runs of about `count` slots that have come, by the pipeline's `catchup`, and plans the next slot of each. */
 async function handleDueSlots(batch: Batch, cursors: Cursor[], count: number): Promise<void> {
   const { snapshot, tx } = batch;
@@ -78,11 +91,14 @@ async function handleDueSlots(batch: Batch, cursors: Cursor[], count: number): P
   const runs = new Map(wanted.map((one, index) => [wantedId(one), planned[index]!]));
   for (const { pipeline, partition, slots, latest } of work) {
     const missed: Run[] = [];
+    const skipsOverlaps = pipeline.onOverlap === "skip" || pipeline.onOverlap === "warn";
+    const going = skipsOverlaps ? idsOf(await goingRuns(tx, pipeline.name, partition)) : [];
     for (const { slot, fate } of slots) {
       const run = runs.get(wantedId({ pipeline, partition, slot }))!;
       // Someone may have started it already.
       if (run.state !== "scheduled") continue;
-      if (fate === "run") openRun(snapshot, run);
+      if (fate === "run" && skipsOverlaps) openUnlessOverlapping(snapshot, pipeline, run, going);
+      else if (fate === "run") openRun(snapshot, run);
       else if (fate === "replaced") missed.push(run);
       else moveRun(snapshot, run, "skipped", { skip: fate, reason: SKIP_REASONS[fate] });
     }
@@ -113,7 +129,15 @@ async function handleDue(
   const overdue = (await timedOutRuns(tx, now)).filter(({ id }) => takes(`timeout of run ${id}`));
   for (const task of await batch.adoptTasks(tasks)) handleDueTask(snapshot, task);
   await batch.loadAllTasks(await batch.adoptRuns(overdue));
-  for (const { id } of overdue) timeOutRun(snapshot, snapshot.runs.get(id)!);
+  for (const { id } of overdue) {
+    const run = snapshot.runs.get(id)!;
+    if (run.state === "running") timeOutRun(snapshot, run);
+    else {
+      // The parent may have come without waking it, so the review decides.
+      snapshot.editRun(run, { timeoutAt: null });
+      snapshot.agenda.reviews.add(run);
+    }
+  }
   for (const { key } of limits) snapshot.agenda.openings.set(key, 1);
   await handleDueSlots(batch, onTime, SLOTS_IN_PASS);
   await handleDueSlots(batch, late, lateSlots);

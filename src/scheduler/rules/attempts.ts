@@ -36,6 +36,8 @@ export type TurnResult =
       /** The worker knew of the stop, and the platform is still carrying it out. */
       stopping?: boolean;
     }
+  /** A map that follows another: none of its items failed, but some never ran since the ones they follow did. */
+  | { kind: "held-up" }
   /** Whether its `when` holds. */
   | { kind: "decided"; holds: boolean }
   /** A map's items: null for one that is as it was in the `earlier` items, which a former generation left. */
@@ -102,11 +104,15 @@ function recordFailure(snapshot: Snapshot, task: Task, kind: FailedAttempt["kind
   });
 }
 
-/** Doubles each time, plus up to a fifth more so that tasks which failed together do not retry together. */
-function backOff(task: Task, first: number, longest = LONGEST_BACK_OFF): number {
+/** The jitter keeps tasks which failed together from retrying together. */
+function backOff(task: Task, definition: TaskDefinition): number {
+  const { retryDelay: first, maxRetryDelay: longest = LONGEST_BACK_OFF } = definition;
+  const { retryBackoff = "exponential", retryJitter = "some" } = definition;
   const which = task.name.length + (indexOf(task.name) ?? 0);
-  const jitter = ((task.runId * 7919 + which * 104_729 + task.attempts * 613) % 1000) / 5000;
-  return Math.round(Math.min(first * 2 ** (task.failures - 1), Math.max(first, longest)) * (1 + jitter));
+  const chance = ((task.runId * 7919 + which * 104_729 + task.attempts * 613) % 1000) / 1000;
+  const growth = { exponential: 2 ** (task.failures - 1), linear: task.failures, fixed: 1 }[retryBackoff];
+  const jitter = { some: 1 + chance / 5, none: 1, full: chance }[retryJitter];
+  return Math.round(Math.min(first * growth, Math.max(first, longest)) * jitter);
 }
 
 function retryAfter(snapshot: Snapshot, task: Task, delay: number, lost: boolean): void {
@@ -123,15 +129,15 @@ function failAttempt(
   final = false,
   cancelled = "Cancelled.",
 ): void {
-  const { retries, retryDelay, maxRetryDelay } = snapshot.definitionOf(task);
+  const definition = snapshot.definitionOf(task);
   if (task.stop === "cancel") {
     recordFailure(snapshot, task, "cancelled", cancelled);
     return endTask(snapshot, task, "cancelled");
   }
   recordFailure(snapshot, task, kind, error);
   snapshot.editTask(task, { failures: task.failures + 1 });
-  if (final || task.failures > retries) endTask(snapshot, task, "failed", kind === "lost");
-  else retryAfter(snapshot, task, backOff(task, retryDelay, maxRetryDelay), kind === "lost");
+  if (final || task.failures > definition.retries) endTask(snapshot, task, "failed", kind === "lost");
+  else retryAfter(snapshot, task, backOff(task, definition), kind === "lost");
 }
 
 function suspend(snapshot: Snapshot, task: Task, result: Extract<TurnResult, { kind: "suspended" }>): void {
@@ -203,6 +209,8 @@ export function applyResult(snapshot: Snapshot, task: Task, result: TurnResult):
         task,
         result.values.map((value) => value === null),
       );
+    case "held-up":
+      return endTask(snapshot, task, "upstream_failed");
     case "suspended":
       return suspend(snapshot, task, result);
     case "lost":

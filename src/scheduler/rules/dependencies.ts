@@ -1,6 +1,7 @@
 import { runLabel } from "../../model/calendar/labels.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { type Edge, isUnstarted, type Run, type RunState } from "../../model/run.ts";
+import { limitWait } from "./parent-timeout.ts";
 import { moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
 import {
@@ -95,6 +96,9 @@ export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[],
     (edge, index) => statuses[index] === "met" && edge.parentPipeline !== run.pipeline,
   );
   const idle = hasNews ? undefined : edges[statuses.indexOf("nothing-to-do")];
+  const isTimed = last && snapshot.newestOf(run).after.some(({ timeout }) => timeout !== undefined);
+  // It had its parents and has lost one to a rerun, so its wait begins anew.
+  if (isTimed && run.state === "queued") snapshot.editRun(run, { readyAt: snapshot.now });
   if (blocking) {
     hold(snapshot, run, "blocked", blocking, blockedText(catalog, blocking));
   } else if (last) {
@@ -124,5 +128,11 @@ export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[],
     else moveRun(snapshot, run, "queued", facts);
     return true;
   }
+  if (isTimed)
+    limitWait(
+      snapshot,
+      run,
+      edges.filter((_, index) => ["blocking", "unmet"].includes(statuses[index]!)),
+    );
   return false;
 }

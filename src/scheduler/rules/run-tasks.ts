@@ -4,9 +4,9 @@ import { stopTask } from "./attempts.ts";
 import { later } from "../../model/clock.ts";
 import type { TaskDefinition } from "../../model/pipeline.ts";
 import { isItem } from "../../model/runs/items.ts";
-import { firstUpstream, tasksToRun, upstreamAfter } from "../../model/runs/task-flow.ts";
+import { type EndedTask, firstUpstream, tasksToRun, upstreamAfter } from "../../model/runs/task-flow.ts";
 import { durationText } from "../../model/text/words.ts";
-import { closeMap } from "./items.ts";
+import { closeMap, followItem } from "./items.ts";
 import { restingKey } from "./limit-keys.ts";
 import { upgradeTo } from "../../model/runs/new-run.ts";
 import { finishIfDone, moveRun } from "./run-state.ts";
@@ -48,7 +48,7 @@ export function startRun(snapshot: Snapshot, run: Run): void {
     let [unmetNeeds, upstream] = [0, firstUpstream(definition)];
     for (const need of graph.waitsFor.get(name)!) {
       if (toRun.has(need)) unmetNeeds++;
-      else upstream = upstreamAfter(definition, upstream, tasks.get(need)!);
+      else upstream = upstreamAfter(snapshot.definitionOf(task), upstream, tasks.get(need)!);
     }
     snapshot.editTask(task, { unmetNeeds, upstream });
     if (unmetNeeds === 0) ready.push(task);
@@ -62,15 +62,30 @@ export function advanceDependants(snapshot: Snapshot, ended: Task): void {
   const tasks = snapshot.tasksOf(ended.runId);
   for (const name of dependantsOf(snapshot.graph(snapshot.runOf(ended)), ended.name)) {
     const task = tasks.get(name)!;
-    if (isItem(ended.name)) {
+    if (isItem(name)) {
+      // Its map may not have listed it yet, and will then look for itself.
+      if (tasks.has(name) && task.state === "pending" && task.unmetNeeds > 0)
+        followItem(snapshot, task, ended);
+    } else if (isItem(ended.name)) {
       snapshot.editTask(task, { unmetNeeds: task.unmetNeeds - 1 });
       if (task.unmetNeeds === 0) closeMap(snapshot, task);
-    } else if (task.state === "pending") {
-      const upstream = upstreamAfter(snapshot.definitionOf(task), task.upstream, ended);
-      snapshot.editTask(task, { unmetNeeds: task.unmetNeeds - 1, upstream });
-      if (task.unmetNeeds === 0) readyTask(snapshot, task);
+    } else if (!ended.passed || snapshot.definitionOf(task).follows !== ended.name) {
+      meetNeed(snapshot, task, ended);
     }
   }
+}
+
+function meetNeed(snapshot: Snapshot, task: Task, ended: EndedTask): void {
+  if (task.state !== "pending") return;
+  const upstream = upstreamAfter(snapshot.definitionOf(task), task.upstream, ended);
+  snapshot.editTask(task, { unmetNeeds: task.unmetNeeds - 1, upstream });
+  if (task.unmetNeeds === 0) readyTask(snapshot, task);
+}
+
+/** Counts a map that has listed its items off those that follow it, which must be loaded. Its end then tells them nothing. */
+export function advanceFollowers(snapshot: Snapshot, map: Task): void {
+  for (const name of snapshot.graph(snapshot.runOf(map)).followers.get(map.name)!)
+    meetNeed(snapshot, snapshot.task({ runId: map.runId, name })!, { ...map, state: "succeeded" });
 }
 
 /**
@@ -87,8 +102,9 @@ export function stopRun(
   const insists = ending === "cancelled" && run.stopping === "cancelled";
   snapshot.editRun(run, { ...edit, stopping: ending, timeoutAt: null });
   for (const task of snapshot.tasksOf(run.id).values()) {
-    // A pending item is left over from an earlier generation, and counts for nothing until its map lists it again.
-    if (isFinalTask(task.state) || (task.state === "pending" && isItem(task.name))) continue;
+    // A pending item that follows none is left over from an earlier generation, and counts for nothing until it is listed again.
+    if (isFinalTask(task.state) || (task.state === "pending" && isItem(task.name) && task.unmetNeeds === 0))
+      continue;
     const { cleansUp, if: condition } = snapshot.definitionOf(task);
     if ((cleansUp && !insists) || spared.includes(condition)) continue;
     if (task.state === "running") stopTask(snapshot, task, "cancel");

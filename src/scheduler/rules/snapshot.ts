@@ -18,6 +18,8 @@ export type FailedAttempt = Rows["failed_attempts"];
 /** What the rules have left to do. Each item needs rows that may not be loaded yet; `settle` loads them and goes on. */
 class Agenda {
   endedTasks: Task[] = [];
+  /** Maps that have listed their items, and that others follow. */
+  listedMaps: Task[] = [];
   /** Runs that have stopped and now take their next generation. */
   resets = new Set<Run>();
   /** Runs whose dependants must look again. */
@@ -124,6 +126,7 @@ export class Snapshot {
 
   recordTask(task: Task, what: TaskChange["what"], elapsedSince?: Date | null, lost?: boolean): void {
     const run = this.runOf(task);
+    const { sla, onPrint } = this.definitionOf(task);
     this.taskChanges.push({
       kind: "task",
       at: this.now.getTime(),
@@ -139,7 +142,8 @@ export class Snapshot {
       attempt: task.attempts,
       elapsed: elapsedSince ? Math.max(0, this.now.getTime() - elapsedSince.getTime()) : undefined,
       lost,
-      hasSla: this.definitionOf(task).sla !== undefined && !isItem(task.name),
+      hasSla: sla !== undefined && !isItem(task.name),
+      tellsPrints: onPrint === "warn" || undefined,
     });
   }
 }

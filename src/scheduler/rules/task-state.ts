@@ -38,9 +38,12 @@ export function queueTask(snapshot: Snapshot, task: Task): void {
   if (run.resting && run.parkedOn === null) snapshot.agenda.readyRuns.add(run);
 }
 
-/** The tasks that must hear of this one's end. For an item, that is its map. */
+/** The tasks that must hear of this one's end. For an item, those are its map and the items that follow it. */
 export function dependantsOf(graph: Graph, name: string): string[] {
-  return isItem(name) ? [definedName(name)] : graph.dependants.get(name)!;
+  if (!isItem(name)) return graph.dependants.get(name)!;
+  const map = definedName(name);
+  const followers = graph.followers.get(map);
+  return followers ? [map, ...followers.map((other) => other + name.slice(map.length))] : [map];
 }
 
 /** What an ended task means for its run. The first failure gives the reason, in place of any milder one. */

@@ -71,7 +71,7 @@ export function alertIncidents(
 /** Every open incident, newest first. */
 export function routableIncidents(sql: Sql): Promise<(Omit<Routable, "tags"> & { acknowledged: boolean })[]> {
   return sql.search(
-    `select id, kind, pipeline, alert, team, acknowledged_at is not null as acknowledged,
+    `select id, kind, pipeline, task, alert, team, acknowledged_at is not null as acknowledged,
        coalesce(ledger -> 'escalatedTo', '[]') as escalated_to,
        array(select distinct partition from incident_runs
          where incident_id = incidents.id and role = 'cause' and partition <> '' and alert is null) as partitions,

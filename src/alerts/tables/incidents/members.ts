@@ -1,5 +1,6 @@
 // Tables: incidents, incident_runs.
 // An incident's members are the runs that cause it and the runs that it holds up.
+import type { TaskWarning } from "../../../model/notices.ts";
 import type { Incident } from "../../../model/incident.ts";
 import type { Run } from "../../../model/run.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
@@ -251,5 +252,16 @@ export function unmendedRuns(sql: Sql, adHoc: string, keyed: string, key: string
        select run_id from incidents join incident_runs r on incident_id = incidents.id
        where resolved_at is null and r.pipeline = $2 and r.partition = $3) and state = 'failed'`,
     [adHoc, keyed, key],
+  );
+}
+
+/** The failed tasks of these runs that no incident is about, since another task of the run failed first. */
+export function laterFailures(sql: Sql, runIds: number[]): Promise<TaskWarning[]> {
+  return sql.query(
+    `select runs.*, tasks.name as task, tasks.error from runs join tasks on run_id = runs.id
+     where runs.id = any ($1) and tasks.state = 'failed' and not warned and tasks.name not like '%]' and (
+       select bool_and(incidents.task <> tasks.name) from incident_runs join incidents on incidents.id = incident_id
+       where incident_runs.run_id = runs.id and role = 'cause' and generation = runs.generation and kind = 'failure')`,
+    [runIds],
   );
 }

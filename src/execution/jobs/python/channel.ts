@@ -18,10 +18,24 @@ export interface Channel {
 /** What `signalbox.run` holds. */
 function runOf(context: JobContext<unknown>): object {
   const { run, task, attempt, key, date, zone, slot, period, previous, partition, params, vars } = context;
-  const { previousRun, parent, item = null, index = null } = context;
+  const { previousRun, parent, cursor, item = null, index = null, followed = null } = context;
   const what = { id: run.id, pipeline: run.pipeline, generation: run.generation, started_by: run.startedBy };
   const when = { date, zone, slot, period, previous, previous_run: previousRun, is_latest: context.isLatest };
-  return { ...what, task, attempt, key, ...when, partition, params, vars, parent, item, index };
+  return {
+    ...what,
+    task,
+    attempt,
+    key,
+    ...when,
+    partition,
+    params,
+    vars,
+    parent,
+    item,
+    index,
+    cursor,
+    followed,
+  };
 }
 
 export async function openChannel(path: string, context: JobContext<unknown>): Promise<Channel> {

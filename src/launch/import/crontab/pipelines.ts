@@ -51,7 +51,7 @@ function alertsOf(mailTo: string, note: Note): { email: string[] } | undefined {
     note(`MAILTO's "${other}" is not an email address. Name who hears of failures in "owners".`);
   const email = recipients.filter((each) => EMAIL.test(each));
   if (email.length === 0) return undefined;
-  note("MAILTO became alerts.email, which needs SMTP_URL. It gets failures, where cron mailed any output.");
+  note("MAILTO became alerts.email, which needs SMTP_URL. It gets failures, and whatever a command prints.");
   return { email };
 }
 
@@ -75,17 +75,25 @@ function pipelineOf(job: CronJob, source: Source, noteOnce: Note): Imported {
   if (variables.get("TZ") && !variables.get("CRON_TZ") && findZone(variables.get("TZ")!) !== timezone)
     noteOnce("TZ is passed to the commands, but as in cron it does not move their times. --timezone does.");
   if (variables.has("RANDOM_DELAY")) noteOnce("RANDOM_DELAY is dropped: runs start on time.");
-  if (job.user) noteOnce(`Commands that ran as ${job.user} now run as the worker's user.`);
+  if (job.user)
+    noteOnce(
+      `Commands that ran as ${job.user} now run as the worker's user. To keep that user, put "user: ${job.user}" under "script", and allow it in "runAs".`,
+    );
+  const alerts = alertsOf(variables.get("MAILTO") ?? "", noteOnce);
   if (/>\s*\/dev\/null/.test(command))
     noteOnce(
       "Some commands send output to /dev/null. Take that out, and logs and alerts show why they fail.",
     );
   // Cron mailed the words, so there they were the alert.
-  if (/(^|\|\|)\s*(\/bin\/)?(echo|printf)\s[^|>&;]*$/.test(command) && variables.get("MAILTO") !== "")
+  if (
+    /(^|\|\|)\s*(\/bin\/)?(echo|printf)\s[^|>&;]*$/.test(command) &&
+    variables.get("MAILTO") !== "" &&
+    !alerts
+  )
     note(
       command.includes("||")
         ? 'Its "|| echo" makes a failure succeed, and nobody is mailed the words. Take that out to get an alert.'
-        : 'Nobody is mailed what it prints. To send those words, make it an "email" or "slack" task.',
+        : 'Nobody is mailed what it prints. To send those words, give the task "onPrint: warn".',
     );
   if (/^(test|\[)\s.*&&/.test(command) && !command.includes("||"))
     note(
@@ -102,8 +110,9 @@ function pipelineOf(job: CronJob, source: Source, noteOnce: Note): Imported {
     timezone,
     // Cron does not make up for the times that it was down.
     catchup: "none",
-    alerts: alertsOf(variables.get("MAILTO") ?? "", noteOnce),
-    tasks: { run: { script, env: envOf(variables, noteOnce) } },
+    alerts,
+    warnings: alerts && "each",
+    tasks: { run: { script, env: envOf(variables, noteOnce), onPrint: alerts && "warn" } },
   };
   const origin = `Imported from ${source.name}, line ${job.line}${job.user ? `, where it ran as ${job.user}` : ""}.`;
   return { definition, origin, notes };

@@ -71,6 +71,15 @@ export function unstartedBefore(sql: Sql, run: Run): Promise<Run[]> {
   );
 }
 
+/** The runs that a new slot would overlap. A backfill gives way to it, so that does not count. */
+export function goingRuns(sql: Sql, pipeline: string, partition: string): Promise<{ id: number }[]> {
+  return sql.query(
+    `select id from runs where pipeline = $1 and partition = $2 and finished_at is null
+       and state in ('queued', 'running') and origin <> 'backfill' order by state desc, id`,
+    [pipeline, partition],
+  );
+}
+
 /** A run whose tasks have been pruned still counts, if it succeeded. */
 export function runsThatUsedEvent(sql: Sql, ids: number[], event: string): Promise<Run[]> {
   return sql.query(

@@ -54,9 +54,12 @@ export async function firstFailedItems(sql: Sql, map: TaskRef): Promise<FailedIt
 }
 
 /** How many of a map's items failed, and the size of their outputs as one list. */
-export function itemTotals(sql: Sql, map: TaskRef): Promise<{ failed: number; bytes: number }[]> {
+export function itemTotals(
+  sql: Sql,
+  map: TaskRef,
+): Promise<{ failed: number; heldUp: number; bytes: number }[]> {
   return sql.query(
-    `select count(*) filter (where state = 'failed') as failed,
+    `select count(*) filter (where state = 'failed') as failed, count(*) filter (where state = 'upstream_failed') as held_up,
        coalesce(sum(coalesce(octet_length(output::text), 4) + 1), 0) as bytes from tasks where ${OF_MAP}`,
     [map.runId, map.name],
   );
@@ -66,7 +69,7 @@ export function itemTotals(sql: Sql, map: TaskRef): Promise<{ failed: number; by
 export async function countItems(sql: Sql, runId: number): Promise<Map<string, ItemCounts>> {
   const rows = await sql.query<{ map: string; state: TaskState; count: number }>(
     `select split_part(name, '[', 1) as map, state, count(*) from tasks
-     where run_id = $1 and name like '%]' and state <> 'pending' group by 1, 2`,
+     where run_id = $1 and name like '%]' and (state <> 'pending' or unmet_needs > 0) group by 1, 2`,
     [runId],
   );
   const counts = new Map<string, ItemCounts>();

@@ -2,7 +2,7 @@
 // What a worker reads and writes of the tasks that it has leased.
 import type { Json } from "../../../model/json.ts";
 import type { Run } from "../../../model/run.ts";
-import type { Task, TaskRef } from "../../../model/task.ts";
+import type { Task, TaskOutcome, TaskRef } from "../../../model/task.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 
 /** Renews a worker's leases that are a fifth used, and lists the tasks that it holds. `lease` is in milliseconds. */
@@ -45,11 +45,10 @@ export function renewLease(sql: Sql, { runId, name }: TaskRef, lease: number): P
   );
 }
 
-const OUTPUT = "name, output, case when output is not null then sealed_output end as sealed";
+const OUTPUT = "name, state, error, output, case when output is not null then sealed_output end as sealed";
 
-export interface TaskOutput {
+export interface TaskOutput extends TaskOutcome {
   name: string;
-  output: Json;
   sealed: string | null;
 }
 
