@@ -87,6 +87,8 @@ export interface Dependency {
   only?: "first" | "last";
   /** How long a run may wait for it. */
   timeout?: number;
+  /** What becomes of a run that it would block. Absent: `block`. */
+  onFailure?: "block" | "fail";
 }
 
 export type Sla = { at: string } | { within: number };

@@ -80,6 +80,19 @@ test("a blocked run times out too, but not while it is paused", async () => {
   expect((await runOn(box, "child", "02-01")).reason).toMatch(/^Timed out after 1 h waiting for early/);
 });
 
+test("a child may fail with its parent, and is mended by the parent's rerun with downstream", async () => {
+  const { define, failing } = recorder();
+  failing.add("parent 02-01");
+  const child = define("child", { after: [{ pipeline: "parent", onFailure: "fail" }] });
+  const box = await start({ pipelines: [define("parent", { schedule: "0 1 * * *" }), child] });
+  await box.liveUntil("2027-02-01T01:01:00Z");
+  const { id, state, reason } = await runOn(box, "child", "02-01");
+  expect([state, reason]).toEqual(["failed", "It needs parent (1 Feb), which did not succeed."]);
+  failing.clear();
+  await rerun(box.services, SYSTEM, { runIds: [(await runOn(box, "parent", "02-01")).id], downstream: true });
+  expect((await box.finished(id)).state).toBe("succeeded");
+});
+
 test("time in which Signalbox was down before the slot opened does not count", async () => {
   const box = await start({ pipelines: family().pipelines });
   await box.restart(() => box.clock.set(new Date("2027-02-01T09:00:00Z")));

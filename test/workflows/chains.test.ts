@@ -79,7 +79,7 @@ test("an item goes down its chain while another is still at the first step", asy
   await expect.poll(() => ran).toEqual(expect.arrayContaining(["index a", "index c"]));
   expect(ran).not.toContain("load b");
   expect(await explain(box, id)).toContain("load has 2 of 3 items done, 1 pending");
-  gates.open("fetch b");
+  await gates.open("fetch b");
   expect((await box.finished(id)).state).toBe("succeeded");
   expect((await box.tasks(id)).total!.output).toBe("FETCH A,FETCH B,FETCH C");
   expect(ran.filter((label) => label.startsWith("tell"))).toEqual([]);

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
 import { SYSTEM } from "../../src/model/permissions.ts";
-import { rerun } from "../../src/operations/reruns/rerun.ts";
+import { putPartition } from "../../src/operations/pipelines/catalog.ts";
+import { backfill, rerun } from "../../src/operations/reruns/rerun.ts";
 import { tryPipeline } from "../../src/testing.ts";
 import { start } from "../scheduling/world.ts";
 import { writeFiles } from "../support/signalbox.ts";
@@ -73,4 +74,20 @@ test("only a run that succeeds moves the cursor, and a secret in it stays encryp
     await box.finished(id);
   expect(read).toEqual([null, "page-token 1", "page-token 1", "page-token 3", "page-token 4"]);
   expect(JSON.stringify(await box.services.db.query("select * from cursors"))).not.toContain("page-token");
+});
+
+test("each partition has its own cursor, which a backfill reads and leaves alone", async () => {
+  const read: string[] = [];
+  const daily = pipeline({ name: "daily", period: "day", partitions: "depot", cursor: "look" }, ({ task }) =>
+    task("look", ({ cursor, date, partition }) => {
+      if (partition!.key === "north") read.push(`${date}: ${cursor as string}`);
+      return `${partition!.key} ${date}`;
+    }),
+  );
+  const box = await start({ pipelines: [daily], now: "2027-01-31T12:00:00Z" });
+  for (const key of ["north", "south"]) await putPartition(box.services, SYSTEM, { set: "depot", key });
+  await box.liveUntil("2027-02-01T01:00:00Z");
+  await backfill(box.services, SYSTEM, { pipeline: "daily", from: "2027-01-20", to: "2027-01-20" });
+  await box.liveUntil("2027-02-02T01:00:00Z");
+  expect(read).toEqual(["2027-02-01: null", "2027-01-20: north 2027-02-01", "2027-02-02: north 2027-02-01"]);
 });

@@ -14,7 +14,8 @@ export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], 
   const slotted = isSlotted(pipeline, pipelines);
   const parents = new Set(parentsOf(pipeline, pipelines));
   pipeline.after.forEach((dependency, index) => {
-    const { pipeline: name, offset, last, fresh, since, partition } = dependency;
+    const { pipeline: name, offset, last, fresh, partition } = dependency;
+    const forSlots = (["since", "only", "timeout", "onFailure"] as const).find((key) => dependency[key]);
     const parent = pipelines.get(name);
     const refuse = (message: string): void => report(["after", index], message);
     const unfit = parent && narrowingProblem(dependency, pipeline, parent);
@@ -44,10 +45,8 @@ export function checkParents(pipeline: Pipeline, pipelines: World["pipelines"], 
         refuse("Several ad hoc parents cannot be joined: nothing says which of their runs belong together.");
     } else if (offset !== 0 || last !== 1 || fresh !== undefined) {
       refuse(`${name} is ad hoc, so "offset", "last" and "fresh" have no meaning.`);
-    } else if (since || dependency.only || dependency.timeout) {
-      refuse(
-        `${name} is ad hoc, so "${since ? "since" : dependency.only ? "only" : "timeout"}" has no meaning.`,
-      );
+    } else if (forSlots) {
+      refuse(`${name} is ad hoc, so "${forSlots}" has no meaning.`);
     } else if (partition && pipeline.partitions && pipeline.partitions !== parent.partitions) {
       refuse(
         `${name} is ad hoc and partitioned by ${parent.partitions}, so nothing says which ${pipeline.partitions} to run for.`,

@@ -39,6 +39,10 @@ const dependency = z.union([
       partition: field.text.optional().describe("Only this key of the parent"),
       only: field.oneOf(["first", "last"]).optional().describe("Only this run of the window"),
       timeout: field.positiveDuration.optional().describe("The run fails if it has waited this long for it"),
+      onFailure: field
+        .oneOf(["block", "fail"])
+        .optional()
+        .describe("fail: the run fails when this parent does"),
     })
     .refine(
       ({ fresh, only }) => fresh === undefined || only === undefined,

@@ -54,6 +54,7 @@ export function dependencyText({
   partition,
   only,
   timeout,
+  onFailure,
 }: Dependency): string {
   return [
     task !== undefined && `task ${task}`,
@@ -62,6 +63,7 @@ export function dependencyText({
     since && "since previous run",
     offset !== 0 && (offset === -1 ? "previous period" : `offset ${offset}`),
     last > 1 && `last ${last}`,
+    onFailure === "fail" && "fails with it",
     only && `only its ${only} run`,
     timeout !== undefined && `timeout ${durationText(timeout)}`,
   ]

@@ -1,7 +1,7 @@
 import { runLabel } from "../../model/calendar/labels.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { type Edge, isUnstarted, type Run, type RunState } from "../../model/run.ts";
-import { limitWait } from "./parent-timeout.ts";
+import { limitWait, mayGiveUp } from "./parent-timeout.ts";
 import { moveRun } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
 import {
@@ -96,7 +96,7 @@ export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[],
     (edge, index) => statuses[index] === "met" && edge.parentPipeline !== run.pipeline,
   );
   const idle = hasNews ? undefined : edges[statuses.indexOf("nothing-to-do")];
-  const isTimed = last && snapshot.newestOf(run).after.some(({ timeout }) => timeout !== undefined);
+  const isTimed = last && snapshot.newestOf(run).after.some(mayGiveUp);
   // It had its parents and has lost one to a rerun, so its wait begins anew.
   if (isTimed && run.state === "queued") snapshot.editRun(run, { readyAt: snapshot.now });
   if (blocking) {
@@ -128,11 +128,6 @@ export function reviewRun(snapshot: Snapshot, run: Run, edges: EdgeWithParent[],
     else moveRun(snapshot, run, "queued", facts);
     return true;
   }
-  if (isTimed)
-    limitWait(
-      snapshot,
-      run,
-      edges.filter((_, index) => ["blocking", "unmet"].includes(statuses[index]!)),
-    );
+  if (isTimed) limitWait(snapshot, run, edges, statuses);
   return false;
 }
