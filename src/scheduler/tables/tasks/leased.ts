@@ -59,7 +59,7 @@ export function parentOutputs(
 ): Promise<(TaskOutput & Pick<Run, "pipeline" | "params" | "sealedParams">)[]> {
   return sql.query(
     `select pipeline, case when row_number() over () = 1 then params end as params, sealed_params, ${OUTPUT}
-     from edges, lateral (select * from runs where id = parent_id offset 0) runs
+     from edges, lateral (select id, pipeline, params, sealed_params from runs where id = parent_id offset 0) runs
      left join lateral (select * from tasks where run_id = runs.id and name not like '%]' offset 0) tasks on true
      where child_id = $1`,
     [childId],
