@@ -97,6 +97,19 @@ test("a commit sees what others have written since its process last wrote the sa
   expect((await box.tasks(id)).second.attempts).toBe(5);
 });
 
+test("a task that changes its dates in place leaves the run's as they are", async () => {
+  function work({ slot, period }) {
+    for (const date of [slot, period.start, period.end]) date.setUTCFullYear(2000);
+  }
+  const job = pipeline({ name: "job", schedule: "0 1 * * *" }, ({ task }) => {
+    task("c", { needs: [task("b", { needs: [task("a", work)] }, work)] }, work);
+  });
+  const box = await start({ now: "2027-02-01T00:30:00Z", pipelines: [job] });
+  const [{ id, slot, periodStart, periodEnd }] = await box.runs("job");
+  await box.moveTo("2027-02-01T01:00:01Z");
+  expect(await box.finished(id)).toMatchObject({ slot, periodStart, periodEnd });
+});
+
 test("three processes that share a pool, a run limit and a key keep to each", async () => {
   const most = { inside: 0, seen: 0, ran: 0 };
   async function work() {

@@ -49,8 +49,9 @@ export function camelRows<Row>(result: pg.QueryArrayResult | pg.QueryArrayResult
 
 function element(value: unknown, asJson: boolean): string {
   if (value === null || value === undefined) return "NULL";
-  if (value instanceof Date) return value.toISOString();
-  const text = asJson ? stringifyJson(value) : (value as string | number | boolean);
+  if (value instanceof Date && !asJson) return value.toISOString();
+  const text =
+    asJson || typeof value === "object" ? stringifyJson(value) : (value as string | number | boolean);
   return typeof text === "string" ? `"${text.replace(/["\\]/g, "\\$&")}"` : String(text);
 }
 

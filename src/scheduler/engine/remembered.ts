@@ -28,8 +28,15 @@ let blankRun: object | undefined;
 let blankTask: object | undefined;
 
 const copyTask = (task: Task): Task => Object.assign({ ...(blankTask ??= blankOf(task)) }, task);
+const copyDate = (date: Date | null): Date | null => date && new Date(date);
+/** What a task's context holds is copied too, since its code may change that in place. */
 const copyRun = (run: Run): Run =>
-  Object.assign({ ...(blankRun ??= blankOf(run)) }, run, { params: copyJson(run.params) });
+  Object.assign({ ...(blankRun ??= blankOf(run)) }, run, {
+    params: copyJson(run.params),
+    slot: copyDate(run.slot),
+    periodStart: copyDate(run.periodStart),
+    periodEnd: copyDate(run.periodEnd),
+  });
 
 /** Copies of the rows that one connection has written. After a failover, the same transaction ids mean other writes. */
 export class RememberedRows {

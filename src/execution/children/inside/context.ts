@@ -62,9 +62,9 @@ export function contextOf(
     }),
   }) as unknown as TaskContext & JobContext<unknown>;
   Object.defineProperties(context, {
-    signal: { enumerable: true, get: () => attempt.stopper.signal },
-    db: { enumerable: true, get: () => database().knex },
-    sql: { enumerable: true, get: database },
+    signal: { configurable: true, enumerable: true, get: () => attempt.stopper.signal },
+    db: { configurable: true, enumerable: true, get: () => database().knex },
+    sql: { configurable: true, enumerable: true, get: database },
   });
   const { secrets, checkpoint, partitions } = context;
   secrets.hide = (value) => (redactor ? redactor.hide(value) : notify(id, "secrets.hide", value));
