@@ -39,7 +39,7 @@ const LONGEST_PLAN = 1_000_000;
 export function command(): Command {
   return new Command("plan")
     .description(
-      'List the slots in [from, to) and the parent runs that each needs, offline and ignoring "start".',
+      'List the slots in [from, to) and the parent runs that each needs, offline and ignoring "start" and "end".',
     )
     .argument("<pipeline>")
     .option("--from <time>", "a date or time, in the pipeline's zone unless it has an offset (default: now)")

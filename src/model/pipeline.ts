@@ -28,6 +28,8 @@ export interface Pipeline {
   timezone?: string;
   /** As written: a date, or a date and time, read in the pipeline's zone unless it has an offset. */
   start?: string;
+  /** Written like `start`. The last time, or the last day, that has slots. */
+  end?: string;
   catchup: "all" | "latest" | "none";
   /** The name of the partition set. */
   partitions?: string;

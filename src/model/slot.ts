@@ -24,7 +24,12 @@ export interface Slot {
 }
 
 /** When slots fall. Plain JSON that only `calendar/` looks into; equal rules serialise equally. */
-export type Rule = JsonObject & { zone: string; cadence: Cadence };
+export type Rule = JsonObject & {
+  zone: string;
+  cadence: Cadence;
+  /** Epoch milliseconds. It has no slots from then on. */
+  until?: number;
+};
 
 /** The schedule of one pipeline and partition, past and present, so that past slots keep the rule that was in force. */
 export interface Timetable {

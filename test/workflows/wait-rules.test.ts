@@ -14,7 +14,14 @@ const problemOf = async (task: string, own = "") =>
 
 test.each([
   ["{ wait: 10 }", "Give a duration"],
-  ["{ wait: { every: 5m } }", "Give one of until, script, sql and http"],
+  ["{ wait: { every: 5m } }", "Give one of until, script, sql, http, after and idle"],
+  ["{ wait: { after: b } }", 'There is no pipeline "b"'],
+  ["{ wait: { after: a } }", "It would wait for its own run"],
+  ["{ wait: { after: { pipeline: a, task: u } } }", 'a has no task "u"'],
+  ["{ wait: { after: { pipeline: a, offset: -1 } } }", "a is ad hoc"],
+  ["{ wait: { after: { pipeline: a, offset: -1, at: 2027-03-01 } } }", "replaces the window"],
+  ["{ wait: { idle: 'tag:db' } }", 'There is no pipeline "tag:db"'],
+  ["{ wait: { idle: [] } }", "idle needs a pipeline"],
   ["{ wait: 2h, timeout: 1h }", "It would always time out"],
   ["{ wait: { sql: { connection: nope, query: select 1 } } }", '"nope"'],
   ["{ wait: { script: 'test -e {{ date }}' } }", "never templated"],

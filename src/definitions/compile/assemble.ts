@@ -14,6 +14,7 @@ import { sampleWorld } from "../trial/sample-world.ts";
 import type { LocatedSource, Path, ReportProblem } from "../source.ts";
 import type { Calendars } from "../calendars.ts";
 import { checkParentReads } from "./check-parent-reads.ts";
+import { checkWaitedFor } from "./check-wait.ts";
 import { resolveFormerNames } from "./former-names.ts";
 
 export interface Surroundings {
@@ -82,6 +83,17 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
       .get(cycle.find((name) => candidates.has(name)) ?? "")
       ?.report(["after"], cycleProblem("pipelines", cycle));
     for (const member of cycle.flatMap((name) => candidates.get(name) ?? [])) member.sound = false;
+  }
+
+  const known = [...[...candidates.values()].flatMap(({ pipeline }) => pipeline ?? []), ...others.values()];
+  for (const { pipeline, report } of candidates.values()) {
+    if (!pipeline) continue;
+    checkWaitedFor(pipeline, known, report, (path, name, message) => {
+      // Its own error is reported, and its last good definition may still be running.
+      if (candidates.has(name) || around.unreadable.has(name)) return;
+      if (around.offline) report(path, `"${name}" is not in this project. ${LEFT_TO_SERVER}`, "note");
+      else report(path, message);
+    });
   }
 
   const accepted = new Map<string, Pipeline>();

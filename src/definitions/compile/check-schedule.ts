@@ -2,9 +2,10 @@ import { parseCron } from "../../model/calendar/cron.ts";
 import { coarser, firstDateOf, type LongCadence } from "../../model/calendar/dates.ts";
 import { HOLIDAY_YEARS } from "../../model/calendar/open-days.ts";
 import { firingsOf } from "../../model/calendar/rule.ts";
+import { parseInstant } from "../../model/calendar/typed-dates.ts";
 import { DAY } from "../../model/clock.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
-import { scheduleRule, type Timing } from "../../model/schedules/schedule-of.ts";
+import { endOf, scheduleRule, type Timing } from "../../model/schedules/schedule-of.ts";
 import type { ReportProblem } from "../source.ts";
 
 // Fixed, so that a definition is as valid tomorrow as today. Weekdays and leap years repeat after 28 years.
@@ -43,6 +44,13 @@ export function checkSchedule(timing: Timing, partitioned: boolean, report: Repo
       ? "it has too few open days. To count from the end, use -1, -2 and so on."
       : 'its day is closed, and the slot is not moved. For the first open day, use "businessDay: 1".';
   report(["schedule"], `The ${cadence} from ${empty} would have no run: ${advice}`, "warning");
+}
+
+export function checkEnd(timing: Pick<Pipeline, "start" | "end" | "timezone">, report: ReportProblem): void {
+  const { start, timezone = "UTC" } = timing;
+  const end = endOf(timing, timezone);
+  if (end && start !== undefined && end <= parseInstant(start, timezone)!)
+    report(["end"], `It would never run: it ends before its "start", ${start}.`);
 }
 
 function firstEmptyPeriod(cadence: LongCadence, firstFrom: (time: number) => number): string | undefined {

@@ -15,7 +15,7 @@ import { varNames, varsOf } from "../shared/vars.ts";
 import type { Calendars } from "../calendars.ts";
 import { checkHeartbeats } from "./check-heartbeats.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
-import { checkSchedule } from "./check-schedule.ts";
+import { checkEnd, checkSchedule } from "./check-schedule.ts";
 
 const SUBJECT_NAMES = ["date", "partition", "params"];
 
@@ -39,6 +39,7 @@ export function compilePipeline(
   const { name: _name, tasks: _tasks, ...fields } = checkEachKey(pipelineSchema, spec, report);
   const openDays = calendars.get(fields.schedule?.calendar ?? "")?.();
   checkSchedule({ ...fields, openDays }, spec.partitions !== undefined, report);
+  checkEnd(fields, report);
   for (const [key, param] of Object.entries(fields.params)) checkParam(param, within(report, "params", key));
 
   const params = Object.keys(fields.params);

@@ -99,13 +99,14 @@ export const zone = readAs(findZone, zoneProblem);
 function parseSla(typed: string): Sla | undefined {
   const [at, within] = [parseTime(typed), parseDuration(typed)];
   if (at) return { at };
-  return within && within <= 366 * DAY ? { within } : undefined;
+  // A yearly run that waits for its whole year is due more than a year after its slot.
+  return within && within <= 2 * 366 * DAY ? { within } : undefined;
 }
 
 export const sla = readAs(
   parseSla,
   (typed) =>
-    `"${typed}" is not a deadline. Give a time of day, such as "06:00", or a duration up to a year, such as 90m.`,
+    `"${typed}" is not a deadline. Give a time of day, such as "06:00", or a duration up to two years, such as 90m.`,
 );
 
 export const channel = z

@@ -16,6 +16,7 @@ const PEER_KEYS: Record<string, string> = {
   "schedule_interval cron cron_schedule schedules timetable frequency interval rrule":
     'give the pipeline a "schedule", such as "0 6 * * *"',
   failed_states: 'put "onFailure: fail" beside the parent in "after"',
+  end_date: 'give the pipeline an "end"',
   start_date: 'give the pipeline a "start"',
   "execution_timezone tz": 'give the pipeline a "timezone"',
   "dag_id job_name flow_name": 'give the pipeline a "name"',

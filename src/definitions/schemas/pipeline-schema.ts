@@ -124,6 +124,9 @@ export const pipelineSchema = z.strictObject({
     .describe("One slot at the start of each"),
   timezone: field.zone.optional().describe("A region, such as Asia/Kolkata; UTC by default"),
   start: start.optional().describe("No earlier slot runs unless someone asks for it"),
+  end: start
+    .optional()
+    .describe("No later slot runs unless someone asks for it. A date takes in its whole day"),
   catchup: field.oneOf(["all", "latest", "none"]).default("all").describe("Which missed slots run"),
   partitions: field.name.optional().describe("A partition set, such as region: one run for each key"),
   after: field

@@ -86,7 +86,8 @@ export function slotHolding(timetable: Timetable, instant: Date): Slot | undefin
 /** The slot whose period holds the instant or, on a day that the schedule leaves out, the one before. */
 export function currentSlotOf(timetable: Timetable | undefined, now: Date): Slot | undefined {
   if (!timetable?.eras.findLast(({ from }, index) => index === 0 || from <= +now)?.rule) return undefined;
-  return slotHolding(timetable, now) ?? previousSlot(timetable, later(now, 1));
+  const ongoing = +now >= (ruleAt(timetable, now)?.until ?? Infinity) ? withoutGaps(timetable) : timetable;
+  return slotHolding(ongoing, now) ?? previousSlot(ongoing, later(now, 1));
 }
 
 /** The slots whose own dates lie between the two, inclusive. */
@@ -121,9 +122,13 @@ function slotFrom(eras: Eras, time: number): Slot | undefined {
   return undefined;
 }
 
+function endOfEra(eras: Eras, index: number): number {
+  return Math.min(eras[index + 1]?.from ?? Infinity, eras[index]?.rule?.until ?? Infinity);
+}
+
 function firstInEra(eras: Eras, index: number, time: number): Slot | undefined {
   const rule = eras[index]?.rule;
-  const until = eras[index + 1]?.from ?? Infinity;
+  const until = endOfEra(eras, index);
   if (!rule || time >= until) return undefined;
   const { rescued, opens } = openingOf(eras, index);
   const slot = rescued.find(({ at }) => +at >= time && +at < until);
@@ -135,7 +140,7 @@ function firstInEra(eras: Eras, index: number, time: number): Slot | undefined {
 function lastInEra(eras: Eras, index: number, time: number): Slot | undefined {
   const rule = eras[index]?.rule;
   if (!rule) return undefined;
-  const end = Math.min(time, eras[index + 1]?.from ?? Infinity);
+  const end = Math.min(time, endOfEra(eras, index));
   const { rescued, opens } = openingOf(eras, index);
   const instant = end > opens ? firingsOf(rule).before(end) : -Infinity;
   if (Number.isFinite(instant) && instant >= opens) return regularSlot(rule, instant, eras[index + 1]);
@@ -207,16 +212,21 @@ function owedDate(eras: Eras, index: number, time: number, cadence: Cadence): st
   return pending.period.date <= today ? today : undefined;
 }
 
-// A timetable has a gap for each time that its pipeline was removed or ad hoc, or its partition retired.
+// A timetable has a gap for each time that its pipeline was removed, ad hoc or past its `end`, or its partition retired.
+
+function endless(rule: Rule): Rule {
+  const { until, ...rest } = rule;
+  return until === undefined ? rule : rest;
+}
 
 const filled = new WeakMap<Timetable, Timetable>();
 
 /** The timetable as it would be had each rule stayed in force until the next. The same object if it has no gap. */
 export function withoutGaps(timetable: Timetable): Timetable {
-  if (timetable.eras.every(({ rule }) => rule)) return timetable;
+  if (timetable.eras.every(({ rule }) => rule && rule.until === undefined)) return timetable;
   if (!filled.has(timetable)) {
     // Copies, because how an era opens is remembered by its identity, and depends on those before it.
-    const eras = timetable.eras.filter(({ rule }) => rule).map((era) => ({ ...era }));
+    const eras = timetable.eras.flatMap(({ from, rule }) => (rule ? [{ from, rule: endless(rule) }] : []));
     filled.set(timetable, { ...timetable, eras });
   }
   return filled.get(timetable)!;

@@ -2,8 +2,9 @@
 import { deadlineAfter } from "../calendar/deadlines.ts";
 import { parseDuration, parseInstant, parseTime } from "../calendar/typed-dates.ts";
 import { later } from "../clock.ts";
+import { splitTarget } from "../grammar/targets.ts";
 import { isJsonObject, type JsonObject } from "../json.ts";
-import type { TaskDefinition } from "../pipeline.ts";
+import type { Pipeline, TaskDefinition } from "../pipeline.ts";
 
 export const WAIT_JOB = "wait";
 export const ON_TIMEOUT = ["fail", "skip", "skip-run"] as const;
@@ -26,7 +27,7 @@ function settingsOf({ job }: HasJob): JsonObject | undefined {
   return isJsonObject(job.settings) ? job.settings : { until: job.settings };
 }
 
-/** Whether it waits for a script, a query or a URL. Each check is then work, which takes the task's places. */
+/** Whether it waits for a script, a query, a URL or other pipelines. Each check is then work, which takes the task's places. */
 export function makesChecks(task: HasJob): boolean {
   const settings = settingsOf(task);
   return settings !== undefined && settings.until === undefined;
@@ -40,6 +41,25 @@ export function onTimeoutOf(task: HasJob): (typeof ON_TIMEOUT)[number] {
 export function timeOf(task: HasJob): string | undefined {
   const until = settingsOf(task)?.until;
   return typeof until === "string" ? until : undefined;
+}
+
+/** The pipelines and tags that its `idle` names. */
+export function idleTargetsOf(task: HasJob): string[] {
+  return [settingsOf(task)?.idle ?? []].flat().map(String);
+}
+
+/** Its `after`, as written. */
+export function awaitedBy(task: HasJob): JsonObject | undefined {
+  const after = settingsOf(task)?.after;
+  return after === undefined || isJsonObject(after) ? after : { pipeline: after };
+}
+
+/** The pipelines that a name, a former name or `tag:name` stands for. */
+export function pipelinesCalled(target: string, pipelines: Pipeline[]): Pipeline[] {
+  const { prefix, name } = splitTarget(target);
+  if (prefix === "tag") return pipelines.filter(({ tags }) => tags?.includes(name));
+  const present = pipelines.filter((pipeline) => pipeline.name === target);
+  return present.length > 0 ? present : pipelines.filter(({ formerly }) => formerly?.includes(target));
 }
 
 /** A duration counts from `start`. A time of day is the first from the run's slot on, so a late run does not wait a day. */

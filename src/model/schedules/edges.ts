@@ -1,5 +1,6 @@
 import { addDays, coarser, firstDateOf, type LongCadence } from "../calendar/dates.ts";
 import {
+  currentSlotOf,
   periodOf,
   plannedSlot,
   previousSlot,
@@ -13,7 +14,7 @@ import { dateIn, startOfDate, toWall } from "../calendar/zones.ts";
 import type { World } from "../catalog.ts";
 import { HOUR, later } from "../clock.ts";
 import { LIMITS } from "../limits.ts";
-import { isClosedTo, type Partition } from "../partition.ts";
+import { isClosedTo, type Partition, runsFor } from "../partition.ts";
 import type { Dependency, Pipeline } from "../pipeline.ts";
 import { FRESH, type PlannedEdge, type Slot, type Timetable } from "../slot.ts";
 
@@ -48,6 +49,26 @@ export function edgesOf(pipeline: Pipeline, partition: string, slot: Slot, world
     }
   }
   return [...edges.values()];
+}
+
+/** For each key of each parent: the run whose period holds the instant or, if none does, the one before. */
+export function edgesAt(pipeline: Pipeline, partition: string, at: Date, world: World): PlannedEdge[] {
+  return pipeline.after.flatMap(({ pipeline: name, partition: only }) => {
+    const set = world.pipelines.get(name)?.partitions;
+    const keys =
+      set === undefined
+        ? [""]
+        : only !== undefined || partition !== ""
+          ? [only ?? partition]
+          : world.partitionsOf(set).flatMap((key) => (runsFor(key, pipeline.name) ? [key.key] : []));
+    return keys.flatMap((key) => {
+      const timetable = world.timetableOf(name, key);
+      const slot = timetable && currentSlotOf(withoutGaps(timetable), at);
+      if (!slot) return [];
+      const optional = !plannedSlot(timetable, slot);
+      return [{ pipeline: name, partition: key, key: slot.key, slot: slot.at, optional }];
+    });
+  });
 }
 
 /**

@@ -73,7 +73,7 @@ export function dependencyText({
 
 /** All that decides when it runs, such as "0 2 * * * Europe/Berlin, after ingest". */
 export function timingText(pipeline: Pipeline): string {
-  const { period, timezone, start, partitions, after, schedule } = pipeline;
+  const { period, timezone, start, end, partitions, after, schedule } = pipeline;
   const parents = after.map((parent) => {
     const how = dependencyText(parent);
     return how ? `${parent.pipeline} (${how})` : parent.pipeline;
@@ -81,6 +81,7 @@ export function timingText(pipeline: Pipeline): string {
   const parts = [
     [scheduleText(pipeline), period && `every ${period}`, timezone].filter(Boolean).join(" "),
     start && !(schedule && "every" in schedule) && `from ${start}`,
+    end && `to ${end}`,
     partitions && `for each ${partitions}`,
     parents.length > 0 && `after ${parents.join(" and ")}`,
   ];

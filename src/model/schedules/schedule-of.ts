@@ -1,4 +1,4 @@
-import { coarser } from "../calendar/dates.ts";
+import { addDays, coarser } from "../calendar/dates.ts";
 import {
   businessDayRule,
   cronRule,
@@ -10,14 +10,14 @@ import {
   timesRule,
 } from "../calendar/rule.ts";
 import { parseInstant, parseTime } from "../calendar/typed-dates.ts";
-import { isZone, sinceMidnight, toWall, zoneProblem } from "../calendar/zones.ts";
+import { dateIn, isZone, sinceMidnight, startOfDate, toWall, zoneProblem } from "../calendar/zones.ts";
 import type { World, Catalog } from "../catalog.ts";
 import type { Json } from "../json.ts";
 import type { Partition } from "../partition.ts";
 import type { Pipeline, Schedule } from "../pipeline.ts";
 import type { Rule } from "../slot.ts";
 import type { OpenDays } from "../calendar/open-days.ts";
-import { DAY } from "../clock.ts";
+import { DAY, later } from "../clock.ts";
 
 type Definitions = Pick<World, "pipelines"> & Partial<Catalog>;
 
@@ -63,6 +63,13 @@ export function followersOf(catalog: Catalog, name: string): Pipeline[] {
 /** The pipeline's own `start`, if it names one. */
 export function startOf(pipeline: Pipeline, zone: string): Date | undefined {
   return pipeline.start === undefined ? undefined : parseInstant(pipeline.start, zone);
+}
+
+/** The first instant that lies past the pipeline's `end`. A date alone takes in that whole day. */
+export function endOf({ end }: Pick<Pipeline, "end">, zone: string): Date | undefined {
+  if (end === undefined) return undefined;
+  const last = parseInstant(end, zone)!;
+  return /^[\d-]+$/.test(end) ? startOfDate(addDays(dateIn(last, zone), 1), zone) : later(last, 1);
 }
 
 /** Without the pipeline itself, when it depends on its own past. */

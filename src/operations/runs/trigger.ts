@@ -1,5 +1,5 @@
 import { type Actor, authorize } from "../../model/permissions.ts";
-import { nextSlot, previousSlot, slotHolding, withoutGaps } from "../../model/calendar/timetable.ts";
+import { nextSlot, previousSlot, ruleAt, slotHolding, withoutGaps } from "../../model/calendar/timetable.ts";
 import { dateIn } from "../../model/calendar/zones.ts";
 import { checkParams, resolveParams } from "../../definitions/params.ts";
 import type { Catalog } from "../../model/catalog.ts";
@@ -43,6 +43,12 @@ function slotFor(catalog: Catalog, now: Date, pipeline: Pipeline, partition: str
     throw new Refusal(
       "invalid",
       `That slot is still to come, and lies before ${pipeline.name} starts (${timetable.start.toISOString()}). Trigger it once its time has come.`,
+    );
+  }
+  if (slot && slot.period.start > now && +slot.at >= (ruleAt(timetable, slot.at)?.until ?? Infinity)) {
+    throw new Refusal(
+      "invalid",
+      `That slot is still to come, and lies after ${pipeline.name} ends (${pipeline.end}). Trigger it once its time has come.`,
     );
   }
   if (slot && (slot.cadence !== "intraday" || slot.at.getTime() === instant.getTime())) return slot;

@@ -4,7 +4,7 @@ import type { Catalog } from "../../model/catalog.ts";
 import { runsFor } from "../../model/partition.ts";
 import type { Pipeline } from "../../model/pipeline.ts";
 import type { Rule, Timetable } from "../../model/slot.ts";
-import { ruleOf, startOf } from "../../model/schedules/schedule-of.ts";
+import { endOf, ruleOf, startOf } from "../../model/schedules/schedule-of.ts";
 
 export interface TimetableKey {
   pipeline: string;
@@ -35,13 +35,19 @@ function ownStartOf(
   return startOf(pipeline, (ruleAt(stored, start) ?? rule).zone);
 }
 
+/** The end is part of the rule, so that moving it is a schedule edit, which leaves the past alone. */
+function withEnd(pipeline: Pipeline, rule: Rule | null): Rule | null {
+  const end = rule && endOf(pipeline, rule.zone);
+  return end ? { ...rule, until: end.getTime() } : rule;
+}
+
 /** The timetable as it should be from now on, if that differs from the stored one. */
 export function editOf(catalog: Catalog, subject: TimetableKey, now: Date): TimetableEdit | undefined {
   const pipeline = isGone(catalog, subject) ? undefined : catalog.pipelines.get(subject.pipeline);
   const partition = pipeline?.partitions
     ? catalog.partition(pipeline.partitions, subject.partition)
     : undefined;
-  const rule = pipeline ? ruleOf(pipeline, partition, catalog) : null;
+  const rule = pipeline ? withEnd(pipeline, ruleOf(pipeline, partition, catalog)) : null;
   const stored = catalog.timetableOf(subject.pipeline, subject.partition);
   const ownStart = pipeline && rule ? ownStartOf(pipeline, rule, stored, now) : stored?.start;
   if (!stored) {

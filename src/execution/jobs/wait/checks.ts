@@ -1,16 +1,20 @@
 // One check of a wait: another job type does the work, and this reads what came of it.
 import type { JobContext } from "../../../definitions/job-type.ts";
 import { isTransient } from "../../../platform/http-client.ts";
-import { clip } from "../../../model/text/words.ts";
+import { parentInWords } from "../../../model/schedules/in-words.ts";
+import { clip, some } from "../../../model/text/words.ts";
 import { bodyOf, describeRefusal, statusIn, succeed } from "../http/follow.ts";
 import { sendRequest } from "../http/http.ts";
 import type { HttpSettings } from "../http/settings.ts";
 import { scriptJob, type ScriptSettings } from "../script.ts";
 import { CHECK_FAILED, sqlJob, type SqlSettings } from "../sql/sql.ts";
+import { checkAfter, checkIdle } from "./other-runs.ts";
 import type { WaitOptions } from "./settings.ts";
 
-/** `error`: the check got no answer, but the next may. `broken`: none will. */
-export type Answer = { is: "ready"; output?: unknown } | { is: "not-yet" | "error" | "broken"; said: string };
+/** `error`: the check got no answer, but the next may. `broken`: none will. `failed`: the answer is no, until a retry. */
+export type Answer =
+  | { is: "ready"; output?: unknown }
+  | { is: "not-yet" | "error" | "broken" | "failed"; said: string };
 
 /** A shell's codes for a command that cannot be run. Those above them are for one that was killed. */
 const CANNOT_RUN = [126, 127];
@@ -52,14 +56,22 @@ async function checkHttp(context: JobContext<HttpSettings>, wait: WaitOptions): 
 }
 
 export function runCheck(context: JobContext<unknown>, wait: WaitOptions): Promise<Answer> {
+  if (wait.after)
+    return checkAfter(context, typeof wait.after === "string" ? { pipeline: wait.after } : wait.after);
+  if (wait.idle) return checkIdle(context, wait.idle);
   if (wait.script) return checkScript({ ...context, settings: wait.script }, wait);
   if (wait.sql) return checkSql({ ...context, settings: wait.sql });
   return checkHttp({ ...context, settings: wait.http! }, wait);
 }
 
 /** Ends "waiting for …". Of a URL it names the host alone, since a path or a query may be a secret. */
-export function subjectOf({ script, sql, http }: WaitOptions, redact: (text: string) => string): string {
+export function subjectOf(
+  { script, sql, http, after, idle }: WaitOptions,
+  redact: (text: string) => string,
+): string {
   const quoted = (text: string): string => `"${clip(redact(text).trim().replace(/\s+/g, " "), 70)}"`;
+  if (after) return `${typeof after === "string" ? after : parentInWords(after)} to succeed`;
+  if (idle) return `${some(idle)} to be idle`;
   if (script) return `${quoted(typeof script === "string" ? script : script.run)} to succeed`;
   if (sql) return `${quoted(sql.file ?? [sql.query!].flat().at(-1)!)} on ${sql.connection}`;
   const { connection, url = "" } = typeof http === "string" ? { connection: undefined, url: http } : http!;

@@ -76,9 +76,9 @@ async function check(context: Context, wait: WaitOptions, before: Checks): Promi
     log("ready");
     return { state: "succeeded", output: answer.output };
   }
-  const errors = answer.is === "not-yet" ? 0 : before.errors + 1;
+  const errors = answer.is === "not-yet" || answer.is === "failed" ? 0 : before.errors + 1;
   const cause = firstLine(context.redact(answer.said));
-  if (answer.is === "broken" || errors >= maxErrors) {
+  if (answer.is === "broken" || answer.is === "failed" || errors >= maxErrors) {
     log(`failed: ${cause}`);
     const error = `The check failed${errors > 1 ? ` ${errors} times in a row` : ""}: ${answer.said}`;
     return { state: "failed", error, permanent: answer.is === "broken" };
@@ -104,11 +104,11 @@ async function look(context: Context, checks: Checks): Promise<JobOutcome<Checks
   return wait.until ? waitForTime(context, wait.until) : check(context, wait, checks);
 }
 
-/** Waits for a time, a script, a query or a URL. Between checks it holds no worker and no place. */
+/** Waits for a time, a script, a query, a URL or other pipelines. Between checks it holds no worker and no place. */
 export const waitJob: JobType<WaitSettings, Checks> = {
   name: WAIT_JOB,
   schema: waitSchema,
-  literal: ["onTimeout"],
+  literal: ["onTimeout", "idle"],
   wraps: [scriptJob, sqlJob, httpJob],
   adopts: true,
   start: (context) => look(context, NO_CHECKS),

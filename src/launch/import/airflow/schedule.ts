@@ -82,6 +82,6 @@ export function timingOf(dag: Dag, now: Date): Timing {
     return { keys: {}, notes: [`Its schedule, "${summary}", has no equivalent here. ${NEEDS_TRIGGER}`] };
   if (timetable !== summary)
     timing.notes.push("Assets trigger it too. Only its scheduled runs are followed.");
-  if (dag.end_date) timing.notes.push(`Its schedule ends at ${dag.end_date}. Remove this pipeline then.`);
+  if (dag.end_date) timing.notes.push(`Its schedule ends at ${dag.end_date}. Give it an "end".`);
   return timing;
 }

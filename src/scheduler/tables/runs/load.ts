@@ -1,3 +1,4 @@
+import type { PlannedEdge } from "../../../model/slot.ts";
 import type { Sql } from "../../../platform/storage/database.ts";
 import type { Run, Edge } from "../../../model/run.ts";
 import { DAY, later } from "../../../model/clock.ts";
@@ -77,6 +78,26 @@ export function goingRuns(sql: Sql, pipeline: string, partition: string): Promis
     `select id from runs where pipeline = $1 and partition = $2 and finished_at is null
        and state in ('queued', 'running') and origin <> 'backfill' order by state desc, id`,
     [pipeline, partition],
+  );
+}
+
+export function runsOfEdges(sql: Sql, edges: PlannedEdge[]): Promise<Run[]> {
+  return sql.query(
+    `select runs.* from unnest($1::text[], $2::text[], $3::text[]) as wanted(pipeline, partition, slot_key),
+       ${RUN_OF_PERIOD} runs`,
+    [
+      edges.map(({ pipeline }) => pipeline),
+      edges.map(({ partition }) => partition),
+      edges.map(({ key }) => key),
+    ],
+  );
+}
+
+/** In the order in which they started. */
+export function runningRuns(sql: Sql, pipelines: string[]): Promise<Run[]> {
+  return sql.query(
+    "select * from runs where pipeline = any($1) and finished_at is null and state = 'running' order by started_at, id",
+    [pipelines],
   );
 }
 
