@@ -124,7 +124,7 @@ test("of runs that start at once and will not wait, one works and the others hav
 });
 
 test("a trial passes such a wait at once, unless it is to time out", async () => {
-  const dir = await folderWith({
+  const dir = folderWith({
     "pipelines/a.yml": "name: a\ntasks:\n  turn: { wait: { idle: a, onTimeout: skip-run } }",
   });
   expect((await tryPipeline("a", { dir })).state).toBe("succeeded");
