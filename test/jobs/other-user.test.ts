@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { outputsOf, says, teamFolder, yaml } from "../projects/setup.ts";
 import { startTestSignalbox, type TestSignalbox } from "../support/signalbox.ts";
 import { begin, isAlive, projectOf, runTask } from "./project.ts";
 
@@ -22,7 +23,7 @@ beforeAll(async () => {
     absent: as("signalbox-absent", "true"),
     elsewhere: as("daemon", "true"),
   };
-  const runAs = { nobody: "main", "signalbox-absent": "main", daemon: "analytics" };
+  const runAs = { nobody: ["main", "maps"], "signalbox-absent": "main", daemon: "analytics" };
   const { elsewhere, ...allowed } = jobs;
   const files = {
     ...projectOf(allowed, { runAs }),
@@ -62,4 +63,11 @@ test("a cancel stops the user's processes", async () => {
 
 test("a user that the machine lacks fails the task by name", async () => {
   expect((await runTask(box, "absent")).error).toMatch(/no user "signalbox-absent"|only on Linux/);
+});
+
+test("in a deployed project the user can read its own release, and list no others", async () => {
+  const script = "script: { user: nobody, run: 'if ls ..; then exit 1; fi; sh \"$PWD/bin/say.sh\"' }";
+  const team = await teamFolder(box, "maps", { ...yaml("tiles", "", script), "bin/say.sh": says("read") });
+  await team.deploy();
+  expect((await outputsOf(box, "tiles")).only).toMatch(isRoot ? /^read$/ : REFUSED);
 });

@@ -1,7 +1,7 @@
-import { mkdir, mkdtemp, readdir, realpath, rm, stat, symlink, utimes } from "node:fs/promises";
+import { chmod, mkdir, mkdtemp, readdir, realpath, rm, stat, symlink, utimes } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { DAY, SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { unpack } from "../../platform/archive/archive.ts";
@@ -21,6 +21,15 @@ interface Folder {
 }
 
 const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
+
+/** A release is private to the worker's user until a script must run in it as another. Any other folder is left alone. */
+export async function openToOtherUsers(projectDir: string): Promise<void> {
+  const root = dirname(projectDir);
+  if (!basename(root).startsWith(PREFIX)) return;
+  // The other releases can be neither listed nor entered.
+  await chmod(root, 0o711);
+  await chmod(projectDir, 0o755);
+}
 
 /** A worker's unpacked releases, one folder for each archive. No other process shares them. */
 export class ReleaseFolders {

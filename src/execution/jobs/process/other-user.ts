@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import type { JobContext } from "../../../definitions/job-type.ts";
 import { PermanentError } from "../../../model/errors.ts";
 import { runAsProblem } from "../../../model/settings.ts";
+import { openToOtherUsers } from "../../releases/folders.ts";
 import { type Exit, type GroupRequest, runGroup } from "./group.ts";
 import { cleanEnvironment, type TaskProcess } from "./task-process.ts";
 
@@ -80,6 +81,7 @@ export async function launcherFor(
   if (process.geteuid!() !== 0) throw cannot("only a worker that runs as root can switch user");
   const setpriv = SETPRIV.find((path) => existsSync(path));
   if (!setpriv) throw cannot("it lacks setpriv, which is in util-linux");
+  await openToOtherUsers(context.projectDir);
   const own = { HOME: account.home, USER: name, LOGNAME: name };
   const defaults = Object.fromEntries(Object.entries(own).filter(([key]) => !(key in context.env)));
   return (request, scratch) =>
