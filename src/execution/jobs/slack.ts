@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { asText } from "../../definitions/connections.ts";
 import type { JobContext, JobOutcome, JobType } from "../../definitions/job-type.ts";
-import { channel, listOf, people } from "../../definitions/schemas/fields.ts";
+import { channel, people } from "../../definitions/schemas/fields.ts";
 import { MINUTE, SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
 import { TASK_POST } from "../../model/message.ts";
@@ -29,8 +29,8 @@ const schema = z
     // A template that stands alone gives its value as it is, which may be a number or rows.
     text: z.json(),
     mention: people.optional().describe("People and groups to notify"),
-    mentionFrom: listOf(z.string())
-      .nullable()
+    mentionFrom: z
+      .json()
       .optional()
       .describe("A template that gives people to notify, by email or id. Never groups"),
     link: z.strictObject({ url: z.string(), label: z.string().optional() }).optional(),
@@ -76,8 +76,15 @@ function destinationOf(settings: SlackSettings, ids: SlackIds): string {
 }
 
 /** Data may come from whoever starts a run, so it names only single people, and few. One who is unknown stops no message. */
-async function peopleFromData({ settings, services, log }: Context, known: SlackIds): Promise<string[]> {
-  const given = [...new Set(settings.mentionFrom ?? [])];
+async function peopleFromData(
+  { settings, services, log, redact }: Context,
+  known: SlackIds,
+): Promise<string[]> {
+  const entries = [settings.mentionFrom].flat().map((entry) => asText(entry ?? ""));
+  // A mention would show the secret, and even looking it up would send it to Slack.
+  const open = entries.filter((entry) => redact(entry) === entry);
+  if (open.length < entries.length) log("A name that holds a secret is not mentioned.");
+  const given = [...new Set(open.map((entry) => entry.trim()).filter(Boolean))];
   const named = given.slice(0, MOST_FROM_DATA);
   if (given.length > named.length) log(`Only the first ${MOST_FROM_DATA} people are mentioned.`);
   // Anyone can take a handle, and it may be a group's.
