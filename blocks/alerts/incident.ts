@@ -45,7 +45,9 @@ function controlsOf(detail: IncidentDetail, view: IncidentView): Block | undefin
     mayRerun && rerun,
     mayHandle && !acknowledgedAt && button("Acknowledge", "incident.acknowledge", { id }),
     mayHandle && liftButton(detail),
-    run && kind === "failure" && logsButton(run, task || undefined),
+    run &&
+      kind === "failure" &&
+      (task || run.startedAt ? logsButton(run, task || undefined) : whyButton(run)),
     run && kind === "late" && (run.startedAt ? showButton(run, "Show the bottleneck") : whyButton(run)),
     unmuteButton(view),
     overflow("incident.more", [

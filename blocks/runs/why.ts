@@ -58,7 +58,7 @@ export function whyMessage({ explanation, culprits, releasable, mayChange, now }
       waiting = [];
     } else waiting.push(line);
   }
-  const root = [...culprits.values()][0];
+  const root = [...culprits.values()].find(({ startedAt }) => startedAt);
   const incidentId = all.find(({ cause }) => cause.incidentId)?.cause.incidentId;
   return message(headline, [
     blocks,

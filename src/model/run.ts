@@ -128,3 +128,10 @@ export const UNSTARTABLE = "It could not start:";
 export function lacksParams(run: Run): boolean {
   return run.state === "failed" && run.reason !== null && run.reason.startsWith(UNSTARTABLE);
 }
+
+const GAVE_UP = /^(It needs .+, which did not succeed|Timed out after .+ waiting for .+)\.$/;
+
+/** Whether a run's reason says that it failed, without starting, by the `timeout` or `onFailure` of an `after`. */
+export function gaveUpOnParent(reason: string | null): boolean {
+  return GAVE_UP.test(reason ?? "");
+}

@@ -93,6 +93,23 @@ test("a child may fail with its parent, and is mended by the parent's rerun with
   expect((await box.finished(id)).state).toBe("succeeded");
 });
 
+test("why follows a run that gave up to its parent's failure, and says when a rerun would do", async () => {
+  const { define, failing } = recorder();
+  failing.add("passwords 02-01");
+  const child = define("child", { after: [{ pipeline: "passwords", onFailure: "fail" }] });
+  const box = await start({ pipelines: [define("passwords", { schedule: "0 1 * * *" }), child] });
+  await box.liveUntil("2027-02-01T01:01:00Z");
+  const [{ id }, parent] = [await runOn(box, "child", "02-01"), await runOn(box, "passwords", "02-01")];
+  expect(await explain(box, id)).toContain(parent.reason);
+  expect(await box.services.db.query("select cause from incidents where pipeline = 'child'")).toEqual([
+    { cause: "data" },
+  ]);
+  failing.clear();
+  await rerun(box.services, SYSTEM, { runIds: [parent.id] });
+  await box.finished(parent.id);
+  expect(await explain(box, id)).toContain("It lacks no parent now, so rerun it.");
+});
+
 test("time in which Signalbox was down before the slot opened does not count", async () => {
   const box = await start({ pipelines: family().pipelines });
   await box.restart(() => box.clock.set(new Date("2027-02-01T09:00:00Z")));

@@ -1,5 +1,5 @@
 import type { Alert, Incident } from "../../model/incident.ts";
-import { idsOf, pipelinesOf } from "../../model/run.ts";
+import { gaveUpOnParent, idsOf, pipelinesOf } from "../../model/run.ts";
 import { HEARTBEAT_JOB, heartbeatTaskOf } from "../../model/runs/heartbeat.ts";
 import { failedItemsText } from "../../model/runs/items.ts";
 import { firstFailedItems, itemTotals } from "../../scheduler/tables/tasks/items.ts";
@@ -51,7 +51,8 @@ function alertOf({ catalog }: AlertWork, failure: Failure, soFar: string | undef
     error,
     attempts: failure.attempts ?? 0,
     link: failure.link,
-    cause: sortCause(cause),
+    // Such a reason holds a parent's name, whose words say nothing of the cause.
+    cause: !failure.task && gaveUpOnParent(cause) ? "data" : sortCause(cause),
   };
 }
 

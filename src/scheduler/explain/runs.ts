@@ -13,7 +13,7 @@ import {
 } from "../../model/runs/dependencies.ts";
 import type { Catalog } from "../../model/catalog.ts";
 import { pausesAt } from "../../model/pause.ts";
-import { type Run, TIMED_OUT } from "../../model/run.ts";
+import { gaveUpOnParent, type Run, TIMED_OUT } from "../../model/run.ts";
 import { FRESH } from "../../model/slot.ts";
 import type { Services } from "../../services.ts";
 import { type Reason, because, firstFew } from "./reason.ts";
@@ -74,6 +74,7 @@ export class Explainer {
         return [await limitReason(db, this.#catalog, run, run.parkedOn ?? "", limits)];
       }
       default: {
+        if (run.state === "failed" && gaveUpOnParent(run.reason)) return this.#gaveUp(run, depth);
         const hasTasks = run.state === "running" || run.state === "failed";
         const causes = hasTasks ? await taskReasons(this.#services, this.#catalog, run, needed) : [];
         // A run's timeout is no task's fault, and may follow one.
@@ -82,6 +83,12 @@ export class Explainer {
         return [...causes, ...(run.stale ? await this.#staleness(run) : [])];
       }
     }
+  }
+
+  async #gaveUp(run: Run, depth: number): Promise<Reason[]> {
+    const lacking = await this.#parents(run, depth);
+    const text = lacking.length > 0 ? run.reason! : `${run.reason} It lacks no parent now, so rerun it.`;
+    return [because("ended", text, { runId: run.id }), ...lacking];
   }
 
   #pauses(pipeline: string, partition: string, time: Date): Reason[] {
