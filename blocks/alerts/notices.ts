@@ -8,6 +8,7 @@ import { actorMention, bold, code, codeBlock, join, md, type Mrkdwn } from "../t
 import { logsButton, showButton, verbButton } from "../run-buttons.ts";
 
 const MOST_LINES = 15;
+const LINES_AT_EACH_END = 10;
 
 export function successMessage(successes: Successes): Message {
   const entries = Object.entries(successes).sort(([a], [b]) => a.localeCompare(b));
@@ -94,11 +95,19 @@ export function taskWarningLines(run: Warning): [title: Mrkdwn, cause: Mrkdwn, n
   return [md`⚠️ ${bold(run.pipeline)} ${news} · ${runDetail(run)}`, cause, note.trim()];
 }
 
+/** Slack does not fold this block, so short lines could fill many screens of the channel. */
+function endsOf(printed: string): string {
+  const all = printed.split("\n");
+  const more = all.length - 2 * LINES_AT_EACH_END;
+  if (more <= 1) return printed;
+  return all.toSpliced(LINES_AT_EACH_END, more, `… ${count(more)} more lines …`).join("\n");
+}
+
 export function taskWarningMessage(run: Warning): Message {
   const [title, cause, note] = taskWarningLines(run);
   return message(title, [
     sections([title, cause]),
-    run.kind === "print" && section(codeBlock(run.error ?? "")),
+    run.kind === "print" && section(codeBlock(endsOf(run.error ?? ""))),
     context(note),
     actions(showButton(run), run.task !== "" && logsButton(run, run.task)),
   ]);

@@ -89,6 +89,8 @@ function details(
           : "skipped",
       ];
     case "upstream_failed":
+      // In a chain, the items whose own step before succeeded did run.
+      return [items && said ? said : stateWord(state)];
     case "cancelled":
       return [stateWord(state), items && said];
   }

@@ -162,3 +162,6 @@ export interface Approval extends ApprovalRow {
   /** An `actorKey`. */
   decidedBy: string | null;
 }
+
+/** Begins a line that Signalbox adds to the log of a task which can print, so that it is not taken for the task's own. */
+export const OWN_NOTE = "[signalbox] ";

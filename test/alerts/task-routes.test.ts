@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Platform, startWithSlack } from "../slack/platform.ts";
-import { textOf } from "../support/slack.ts";
+import { buttonsOf, textOf } from "../support/slack.ts";
 import { startSmtp } from "../support/smtp.ts";
 
 const PIPELINES = `
@@ -31,9 +31,31 @@ tasks:
   run: { wait: 15m }
 ---
 name: watchers
-params: { people: { type: json } }
+params: { people: { type: json }, hidden: { type: secret, required: false } }
 tasks:
   tell: { slack: { channel: C0GENERAL, text: Backfill done, mentionFrom: "{{ params.people }}" } }
+  hush: { slack: { channel: C0DATA, text: "Run {{ run.id }}", mentionFrom: "{{ params.hidden }}" } }
+---
+name: source
+tasks:
+  build: { forEach: [0, 1], env: { CODE: "{{ item }}" }, script: exit $CODE }
+  swap: { follows: build, script: "true" }
+---
+name: feed
+schedule: "30 0 * * *"
+tasks:
+  run: { script: exit 1 }
+---
+name: reader
+after: [{ pipeline: feed, onFailure: fail }]
+tasks:
+  run: { script: "true" }
+---
+name: noted
+defaults: { onPrint: warn }
+tasks:
+  silent: { script: "sleep 600 >/dev/null 2>&1 &" }
+  long: { needs: silent, script: seq 1000 }
 `;
 
 let p: Platform;
@@ -82,6 +104,7 @@ test("by default Slack hears once a day, and what was printed pings nobody", asy
 test("a task's failure goes to its own people, and a later one in the same run still reaches the others", async () => {
   await run("shared");
   expect(JSON.stringify(await p.slack.message("C0GENERAL", /shared.*no disk/s))).toContain("<@U0ANA>");
+  await p.slack.message("U0ANA", /Sent because you own the task first of shared/);
   await p.slack.message("C0ALERTS", /shared.* has another failed task.*no route/s);
   await expect.poll(() => mailTo("first@")).toEqual([expect.stringContaining("no disk")]);
   await expect.poll(() => mailTo("all@")).toEqual([expect.stringContaining("no route")]);
@@ -89,14 +112,57 @@ test("a task's failure goes to its own people, and a later one in the same run s
 
 test("data may name single people to mention, and nothing wider", async () => {
   await run("watchers", {
-    people: ["U0ANA", "ops-admin@example.com", "S0OPS", "@here", "nobody@example.com"],
+    people: [
+      "U0ANA",
+      "ops-admin@example.com",
+      "S0OPS",
+      "@here",
+      "nobody@example.com",
+      null,
+      5,
+      { id: "U0OPS" },
+    ],
   });
   const message = await p.slack.message("C0GENERAL", /Backfill done/);
   expect(new Set(JSON.stringify(message).match(/<[@!][^>]*>/g))).toEqual(new Set(["<@U0ANA>", "<@U0ADMIN>"]));
+});
+
+test.each(["U0MEMBER", "member@example.com"])(
+  "the secret %s is neither mentioned nor looked up",
+  async (hidden) => {
+    const { id } = await p.box.trigger("watchers", { params: { people: [], hidden } });
+    expect((await p.box.finished(id)).state).toBe("succeeded");
+    await p.slack.message("C0DATA", new RegExp(`Run ${id}`));
+    expect(JSON.stringify(p.slack.calls)).not.toMatch(/U0MEMBER|member@/);
+  },
+);
+
+test("Signalbox's own notes are not prints, and Slack gets only the ends of a long one", async () => {
+  await run("noted");
+  const lines = textOf(await p.slack.message("C0ALERTS", /noted.*`long` printed/s)).split("\n");
+  expect(lines.filter((line) => /^\d+$/.test(line))).toHaveLength(20);
+  expect(lines).toEqual(expect.arrayContaining(["1", "… 980 more lines …", "1000"]));
+  expect(p.slack.messages("C0ALERTS").map(textOf).join()).not.toContain("`silent`");
 });
 
 test("a slot that is skipped with onOverlap: warn is told", async () => {
   await p.box.liveUntil("2027-02-01T00:21:00Z");
   expect(textOf(await p.slack.message("C0ALERTS", /stalled.* skipped a slot/))).toContain("still going");
   await expect.poll(() => mailTo("stalled@")).toHaveLength(1);
+});
+
+test("the alert of a run that gave up on its parent leads to the cause, since it has no log", async () => {
+  await p.box.liveUntil("2027-02-01T00:31:00Z");
+  const alert = await p.slack.message("C0ALERTS", /reader.* failed/);
+  expect(buttonsOf(alert)).not.toContain("Logs");
+  const admin = p.slack.as("U0ADMIN");
+  await admin.click(alert, "Why?");
+  await admin.reply(/needs feed.*run failed/s);
+});
+
+test("a step of a chain that ran for some items is not called not run", async () => {
+  await run("source");
+  expect(textOf(await p.slack.as("U0ADMIN").ask("/pipelines show source"))).toContain(
+    "swap · 1 of 2 items done, 1 held up by a failure",
+  );
 });

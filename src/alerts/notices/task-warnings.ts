@@ -6,6 +6,7 @@ import { OVERLAPPED } from "../../model/run.ts";
 import { definedName, itemName } from "../../model/runs/items.ts";
 import { alertSubjectOf } from "../../model/subscription.ts";
 import { wellFormed } from "../../model/text/words.ts";
+import { OWN_NOTE } from "../../model/task.ts";
 import { enqueue, enqueueFor, type Outgoing } from "../../platform/outbox/enqueue.ts";
 import { StoredLog } from "../../scheduler/index.ts";
 import { type AttemptRef, retriedTasks, warnedTasks } from "../../scheduler/tables/runs/alerting.ts";
@@ -51,7 +52,11 @@ export async function tellOfPrints(work: AlertWork, changes: Change[]): Promise<
     if (change.kind !== "task" || !change.tellsPrints || change.what !== "ended") continue;
     const { runId, task, generation, attempt } = attemptOf(change);
     const log = await StoredLog.open(work.tx, { runId, task, generation, attempt });
-    const text = log.bytes > 0 ? stripVTControlCharacters(await log.excerpt()).trimEnd() : "";
+    const lines = log.bytes > 0 ? stripVTControlCharacters(await log.excerpt()).split("\n") : [];
+    const text = lines
+      .filter((line) => !line.startsWith(OWN_NOTE))
+      .join("\n")
+      .trimEnd();
     const [run] = text ? await loadRuns(work.tx, [runId]) : [];
     const cut = (): string => `${text.slice(0, LONGEST_PRINT / 2)}\n…\n${text.slice(-LONGEST_PRINT / 2)}`;
     if (run)

@@ -1,5 +1,6 @@
 // Who needs to know of an incident. Messages, mentions, App Home and digests all ask here.
 import type { Catalog } from "../../model/catalog.ts";
+import { definedName } from "../../model/runs/items.ts";
 import { groupedBy } from "../../model/group-by.ts";
 import {
   currentDeadlines,
@@ -113,7 +114,7 @@ export function routesOf(
     concern ? ownershipOf({ catalog, settings }, concern).owners : [];
 
   for (const alike of groupedBy(concerns, ({ role, pipeline }) => `${role}\n${pipeline}`).values()) {
-    const { role, pipeline, alert } = alike[0]!;
+    const { role, pipeline, task, alert } = alike[0]!;
     const name = alert?.name ?? pipeline;
     if (role === "held") continue;
     const { owners, alerts } = ownershipOf({ catalog, settings }, alike[0]!);
@@ -129,7 +130,11 @@ export function routesOf(
     const announced = role === "missed" || role === (failure ? "cause" : "at-risk");
     // A group is mentioned in the channel if there is one, and otherwise its members are written to.
     const written = owners.filter((owner) => !(announced && channel) || recipientAt(owner).kind !== "group");
-    for (const owner of written) add(owner, alike, `you own ${name}`, role === "cause");
+    const ofWhole = ownershipOf({ catalog, settings }, { ...alike[0]!, task: undefined }).owners;
+    for (const owner of written) {
+      const owned = ofWhole.includes(owner) ? name : `the task ${definedName(task!)} of ${name}`;
+      add(owner, alike, `you own ${owned}`, role === "cause");
+    }
     if (!announced) continue;
     for (const address of alerts.email) add(`mailto:${address}`, alike);
     if (channel) {

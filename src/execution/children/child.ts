@@ -6,6 +6,7 @@ import { Roster } from "../../platform/roster.ts";
 import { endSessions } from "../../platform/storage/sessions-by-name.ts";
 import { settlesWithin } from "../../platform/within.ts";
 import { projectOf } from "../../model/release.ts";
+import { OWN_NOTE } from "../../model/task.ts";
 import type { Services } from "../../services.ts";
 import { type Call, invoke, splitContext } from "./call.ts";
 import { ChildGroup } from "./child-group.ts";
@@ -180,7 +181,7 @@ export class Child {
     this.#group.send({ kind: "abort", id, reason });
     running.grace = setTimeout(() => {
       running.call.turn.log.write(
-        `The code ignored its signal for ${STOP_GRACE / SECOND} s, so its process is killed.\n`,
+        `${OWN_NOTE}The code ignored its signal for ${STOP_GRACE / SECOND} s, so its process is killed.\n`,
       );
       running.awaitsKill = true;
       this.#group.send({ kind: "fence", id });

@@ -3,6 +3,7 @@ import type { TurnResult } from "../../scheduler/index.ts";
 import type { TaskContext, TaskFunction } from "../../definitions/task-context.ts";
 import { SECOND } from "../../model/clock.ts";
 import { PermanentError } from "../../model/errors.ts";
+import { OWN_NOTE } from "../../model/task.ts";
 import { outputOf } from "./code-output.ts";
 import { isUnavailable } from "../../platform/storage/database.ts";
 import { failure, resultOf, thrownReport } from "./reports.ts";
@@ -31,7 +32,9 @@ export function inProcess(
   return async () => {
     const output = await Promise.race([outputOf(code(context)), abandoned(turn)]);
     if (output !== ABANDONED) return output;
-    return context.log("The function ignored its signal, and may still be running on this worker.");
+    return context.log(
+      `${OWN_NOTE}The function ignored its signal, and may still be running on this worker.`,
+    );
   };
 }
 
@@ -49,7 +52,7 @@ export async function runCode(
     );
   if (ownVersion !== run.version) {
     turn.log.write(
-      `No worker has the version this run started with (${run.version}), so "${task.name}" runs as it is in ${ownVersion}.\n`,
+      `${OWN_NOTE}No worker has the version this run started with (${run.version}), so "${task.name}" runs as it is in ${ownVersion}.\n`,
     );
   }
   let report: TurnResult | undefined;

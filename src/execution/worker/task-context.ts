@@ -14,7 +14,7 @@ import {
 } from "../../scheduler/tables/tasks/leased.ts";
 import { mapValues } from "../../model/group-by.ts";
 import { resolveVars } from "../../definitions/shared/vars.ts";
-import type { TaskOutcome } from "../../model/task.ts";
+import { OWN_NOTE, type TaskOutcome } from "../../model/task.ts";
 import { findTask } from "../../model/grammar/names.ts";
 import { cursorOf } from "../../scheduler/tables/cursors.ts";
 import { indexOf, isItem, itemName } from "../../model/runs/items.ts";
@@ -186,7 +186,7 @@ export function taskContextOf(services: Services, turn: Turn, facts: TaskFacts):
     markStale: async (window, reason) => {
       await turn.write((writes) => writes.markStale(window));
       turn.log.write(
-        `What read ${window.from.toISOString()} to ${window.to.toISOString()} is now stale: ${reason}\n`,
+        `${OWN_NOTE}What read ${window.from.toISOString()} to ${window.to.toISOString()} is now stale: ${reason}\n`,
       );
     },
   };

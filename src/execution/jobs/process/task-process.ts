@@ -12,6 +12,7 @@ import type { JobContext, JobOutcome } from "../../../definitions/job-type.ts";
 import { describeFailure } from "./failure.ts";
 import { type Exit, type GroupRequest, runGroup } from "./group.ts";
 import { findInJson, type Json, tryParseJson } from "../../../model/json.ts";
+import { OWN_NOTE } from "../../../model/task.ts";
 
 /** The settings that every local process has. */
 export const processFields = {
@@ -170,7 +171,7 @@ export async function runTaskProcess(
     );
     // A script that tidies up on SIGTERM may exit with 0, but it has not done its work.
     context.signal.throwIfAborted();
-    if (exit.leftWork) context.log(LEFT_WORK);
+    if (exit.leftWork) context.log(OWN_NOTE + LEFT_WORK);
     if (exit.code === 0) return await readOutput(outputFile);
     const lines = lastLines(tail).map((line) =>
       line.replaceAll(`${scratch}/`, "").replace(`File "${context.projectDir}/`, 'File "'),

@@ -1,6 +1,7 @@
 import type { JobContext } from "../../../definitions/job-type.ts";
 import type { Project } from "../../../definitions/project.ts";
 import { type Clock, MINUTE, SECOND } from "../../../model/clock.ts";
+import { OWN_NOTE } from "../../../model/task.ts";
 import { abortedOr, type Exit, type GroupRequest } from "../process/group.ts";
 import { type Imports, Parent } from "./parent.ts";
 
@@ -92,7 +93,7 @@ export async function runInFork(
   try {
     const failure = await kept.parent.started;
     if (failure) return { ...failure, code: failure.code === 0 ? 1 : failure.code };
-    for (const note of kept.parent.notes) context.log(note);
+    for (const note of kept.parent.notes) context.log(OWN_NOTE + note);
     return await kept.parent.run(task, request);
   } finally {
     kept.tasks -= 1;
