@@ -100,7 +100,7 @@ function endsOf(printed: string): string {
   const all = printed.split("\n");
   const more = all.length - 2 * LINES_AT_EACH_END;
   if (more <= 1) return printed;
-  return all.toSpliced(LINES_AT_EACH_END, more, `… ${count(more)} more lines …`).join("\n");
+  return all.toSpliced(LINES_AT_EACH_END, more, "…").join("\n");
 }
 
 export function taskWarningMessage(run: Warning): Message {

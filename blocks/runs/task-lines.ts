@@ -89,9 +89,9 @@ function details(
           : "skipped",
       ];
     case "upstream_failed":
-      // In a chain, the items whose own step before succeeded did run.
-      return [items && said ? said : stateWord(state)];
     case "cancelled":
+      // A step of a chain may have run for all items but one.
+      if (state === "upstream_failed" && items?.upstream_failed) return [said];
       return [stateWord(state), items && said];
   }
 }

@@ -141,7 +141,7 @@ test("Signalbox's own notes are not prints, and Slack gets only the ends of a lo
   await run("noted");
   const lines = textOf(await p.slack.message("C0ALERTS", /noted.*`long` printed/s)).split("\n");
   expect(lines.filter((line) => /^\d+$/.test(line))).toHaveLength(20);
-  expect(lines).toEqual(expect.arrayContaining(["1", "… 980 more lines …", "1000"]));
+  expect(lines).toEqual(expect.arrayContaining(["1", "…", "1000"]));
   expect(p.slack.messages("C0ALERTS").map(textOf).join()).not.toContain("`silent`");
 });
 
