@@ -59,12 +59,8 @@ test.each([1, 2, 3])(
     const STEPS = [0, 1, 2, 3, 4];
     const faults = new Map<string, "fail" | "cancel">();
     const lists = new Map<string, number[]>();
-let serial = 0;
-    async function work({
-      run,
-      task,
-      followed
-    }: TaskContext): Promise<{ own: number; read: unknown }> {
+    let serial = 0;
+    async function work({ run, task, followed }: TaskContext): Promise<{ own: number; read: unknown }> {
       const fault = faults.get(`${run.pipeline} ${task}`);
       if (fault === "cancel") await cancel(box.services, SYSTEM, { runId: run.id });
       if (fault === "fail") throw new Error("told to fail");
@@ -84,7 +80,7 @@ let serial = 0;
       pipeline({ name }, ({ task }) => {
         task("side", work);
         const list = task("list", () => lists.get(name) ?? ITEMS);
- task("m0", { forEach: list, concurrency: 1 + below(3) }, work);
+        task("m0", { forEach: list, concurrency: 1 + below(3) }, work);
         for (const { step, ...options } of steps) task(step, options, work);
       }),
     );
@@ -100,8 +96,14 @@ let serial = 0;
       }
       for (const { name } of shapes) {
         const id = ids.get(name);
-const fromTask = [undefined, undefined, undefined, `m${below(5)}`, `m${below(5)}`, "side", "list"][below(7)];
-if (fromTask === "list") lists.set(name, Array.from({ length: below(6) }, () => below(4)));
+        const fromTask = [undefined, undefined, undefined, `m${below(5)}`, `m${below(5)}`, "side", "list"][
+          below(7)
+        ];
+        if (fromTask === "list")
+          lists.set(
+            name,
+            Array.from({ length: below(6) }, () => below(4)),
+          );
         if (id === undefined) ids.set(name, (await box.trigger(name)).id);
         else await rerun(box.services, SYSTEM, { runIds: [id], fromTask });
       }
