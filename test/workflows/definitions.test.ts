@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { readParam } from "../../src/definitions/params.ts";
 import { conditionHolds } from "../../src/definitions/templates/flow.ts";
 import { tryPipeline } from "../../src/testing.ts";
-import { folderWith, load } from "../definitions/project.ts";
+import { folderWith, load, yamlOf } from "../definitions/project.ts";
 import { taskOf } from "../rules/given.ts";
 
 test.each([
@@ -58,6 +58,21 @@ test.each([
 ])("validation explains %s", async (keys, message) => {
   const { report } = await load(`name: a\ntasks:\n  list: { script: x }\n  b:\n    script: x\n    ${keys}\n`);
   expect(report).toContain(message);
+});
+
+test.each([
+  ["emit: { event: ping }", true],
+  ["emit: { event: other }", false],
+  ['emit: { event: ping, id: "{{ date }}" }', false],
+  ['emit: { event: ping }, when: "{{ isLatest }}"', false],
+])("pipelines that answer each other with %s are said never to end: %s", async (answer, warns) => {
+  const { report } = await load(
+    yamlOf({
+      a: "on: ping\ntasks: { send: { emit: { event: pong } } }",
+      b: `on: pong\ntasks: { send: { ${answer} } }`,
+    }),
+  );
+  expect(report).toEqual(warns ? expect.stringContaining("without end: a → b → a") : "");
 });
 
 test("a clean-up that reads the output of the work in between gets no warning", async () => {

@@ -5,6 +5,7 @@ import type { Pipeline } from "../../model/pipeline.ts";
 import type { Problem } from "../project.ts";
 import type { Settings } from "../../model/settings.ts";
 import { didYouMean } from "../../model/text/suggest.ts";
+import { checkEventLoops } from "./check-event-loops.ts";
 import { checkParents, checkReferences } from "./check-references.ts";
 import { TimingCheck } from "./check-timing.ts";
 import type { JobTypes } from "./compile-job.ts";
@@ -132,6 +133,7 @@ export function assemble(sources: LocatedSource[], around: Surroundings, problem
     if (candidate.sound) timing.check(pipeline, report);
     if (!candidate.sound) accepted.delete(pipeline.name);
   }
+  checkEventLoops([...accepted.values(), ...unchecked.values()], (name) => candidates.get(name)?.report);
   return order.flatMap((name) => (candidates.get(name)?.sound && candidates.get(name)?.pipeline) || []);
 }
 
