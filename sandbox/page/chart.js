@@ -26,6 +26,7 @@ function axisChart({ type, series, axis_config: { categories } }) {
   const y = (value) =>
     PLOT.bottom - ((value - ticks[0]) / (ticks.at(-1) - ticks[0])) * (PLOT.bottom - PLOT.top);
   const labelEvery = Math.ceil((Math.max(...categories.map((name) => name.length)) * 6.5 + 6) / band);
+  const labelX = (name, column) => Math.min(x(column), PLOT.right - name.length * 3);
 
   const bars = (row, index) =>
     row.map((value, column) => {
@@ -59,7 +60,7 @@ function axisChart({ type, series, axis_config: { categories } }) {
     categories.map(
       (name, column) =>
         column % labelEvery === 0 &&
-        svg("text", { x: x(column), y: PLOT.bottom + 16, "text-anchor": "middle" }, name),
+        svg("text", { x: labelX(name, column), y: PLOT.bottom + 16, "text-anchor": "middle" }, name),
     ),
     rows.map(type === "bar" ? bars : line),
   ];
