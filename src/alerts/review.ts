@@ -22,7 +22,8 @@ import { activeMutes, subscriptionsTo } from "./tables/subscriptions.ts";
 import { ALERTS_DUTY, type AlertWork } from "./work.ts";
 import { ownershipOf } from "./incidents/ownership.ts";
 
-const BATCH = 50;
+/** Few, since a click on any incident waits for the lock meanwhile. */
+const BATCH = 10;
 
 type Audience = { subscriptions: Subscription[]; mutes: Mute[] };
 

@@ -3,7 +3,7 @@ import { assessIncident, reviewIncident } from "../../alerts/review.ts";
 import { findStored, type StoredIncident } from "../../alerts/tables/incidents/incidents.ts";
 import { pipelinesOfIncident, rerunnableCauses } from "../../alerts/tables/incidents/members.ts";
 import { activeMutes } from "../../alerts/tables/subscriptions.ts";
-import { withAlerts, type AlertWork } from "../../alerts/work.ts";
+import { withAlerts, withoutAlertsLock, type AlertWork } from "../../alerts/work.ts";
 import { idsOf } from "../../model/run.ts";
 import { recordAudit } from "../../scheduler/tables/audit.ts";
 import { type Actor, actorKey, authorize } from "../../model/permissions.ts";
@@ -62,7 +62,7 @@ export async function storedIncident(work: AlertWork, id: number): Promise<Store
 
 export async function getIncident(services: Services, actor: Actor, id: number): Promise<IncidentDetail> {
   authorize(services.project.settings, actor, { kind: "read" });
-  return withAlerts(services, async (work) => {
+  return withoutAlertsLock(services, async (work) => {
     const stored = await storedIncident(work, id);
     return (await assessIncident(work, stored, await activeMutes(work.tx, work.now))).detail;
   });
@@ -158,7 +158,7 @@ export async function editIncident(
 
 /** Whether the actor may acknowledge, edit and mute the incident for everyone. */
 export function mayHandle(services: Services, actor: Actor, id: number): Promise<boolean> {
-  return withAlerts(services, async (work) => isHandler(work, actor, await storedIncident(work, id)));
+  return withoutAlertsLock(services, async (work) => isHandler(work, actor, await storedIncident(work, id)));
 }
 
 /** How the open incidents stand to the actor, or with `shared` to a channel in which the actor shows them. */
