@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "./json.ts";
+import { idleTargetsOf } from "./runs/wait.ts";
 import type { EscalationStep } from "./escalation.ts";
 import type { EnvVar } from "./settings.ts";
 import type { OpenDays } from "./calendar/open-days.ts";
@@ -171,6 +172,8 @@ export interface Graph {
   /** By map, the maps that follow it item by item. */
   followers: Map<string, string[]>;
   setUps: Map<string, SetUp>;
+  /** By `idle` wait, the tasks below it. A turn ends with its run, so a rerun of any of them waits for a new one. */
+  turns: Map<string, string[]>;
   hasSla: boolean;
 }
 
@@ -196,6 +199,12 @@ function addCleanUp({ pipeline, waitsFor, setUps }: Graph, cleanUp: TaskDefiniti
   }
 }
 
+function addTurn({ pipeline, waitsFor, turns }: Graph, name: string): void {
+  const below = [...withDescendants(pipeline, (other) => other === name)].filter((other) => other !== name);
+  turns.set(name, below);
+  for (const other of below) waitsFor.get(other)!.add(name);
+}
+
 const graphs = new WeakMap<Pipeline, Graph>();
 
 export function graphOf(pipeline: Pipeline): Graph {
@@ -208,6 +217,7 @@ export function graphOf(pipeline: Pipeline): Graph {
     dependants: new Map(),
     followers: new Map(),
     setUps: new Map(),
+    turns: new Map(),
     hasSla: pipeline.sla !== undefined,
   };
   for (const task of pipeline.tasks) {
@@ -219,6 +229,7 @@ export function graphOf(pipeline: Pipeline): Graph {
       graph.followers.set(task.follows, [...(graph.followers.get(task.follows) ?? []), task.name]);
     graph.hasSla ||= task.sla !== undefined;
   }
+  for (const task of pipeline.tasks) if (idleTargetsOf(task).length > 0) addTurn(graph, task.name);
   for (const [name, needs] of graph.waitsFor)
     for (const need of needs) graph.dependants.get(need)?.push(name);
   graphs.set(pipeline, graph);

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { pipeline } from "../../src/index.ts";
+import { SYSTEM } from "../../src/model/permissions.ts";
+import { digest, today } from "../../src/operations/reports/daily.ts";
 import { load } from "../definitions/project.ts";
 import { recorder, runOn, start } from "./world.ts";
 
@@ -43,4 +45,15 @@ test("an end before the start is refused", async () => {
     "name: a\nperiod: day\nstart: 2027-03-02\nend: 2027-03-01\ntasks:\n  t: { wait: 0s }",
   );
   expect(report).toContain("It would never run");
+});
+
+test("a schedule that has ended is not expected, and misses no deadline", async () => {
+  const pipelines = [
+    pipeline({ name: "a", period: "day", sla: "1h", end: "2027-02-02" }, { t: { wait: "0s" } }),
+  ];
+  const box = await start({ pipelines, now: "2027-02-01T12:00:00Z" });
+  await box.liveUntil("2027-02-04T12:00:00Z");
+  expect(JSON.stringify(await today(box.services, SYSTEM))).not.toMatch(/"expected":[1-9]/);
+  expect(JSON.stringify(await digest(box.services, SYSTEM))).not.toMatch(/"(expected|missed)":[1-9]/);
+  expect(await box.services.db.query("select from incidents")).toEqual([]);
 });

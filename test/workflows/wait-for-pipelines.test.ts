@@ -130,3 +130,10 @@ test("a trial passes such a wait at once, unless it is to time out", async () =>
   expect((await tryPipeline("a", { dir })).state).toBe("succeeded");
   expect((await tryPipeline("a", { dir, timedOut: ["turn"] })).state).toBe("skipped");
 });
+
+test("items cannot each wait for a turn", async () => {
+  const dir = folderWith({
+    "pipelines/a.yml": "name: a\ntasks:\n  turn: { forEach: [1, 2], wait: { idle: a } }",
+  });
+  await expect(tryPipeline("a", { dir })).rejects.toThrow(/A turn is the whole run's/);
+});

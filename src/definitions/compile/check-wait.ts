@@ -25,6 +25,11 @@ export function checkWait(task: TaskDefinition, report: ReportProblem): TaskDefi
     report([WAIT_JOB], `It would always time out: the task's "timeout" is ${durationText(timeout)}.`);
   if (forEach !== undefined && onTimeoutOf(task) === "skip-run")
     report([WAIT_JOB, "onTimeout"], 'One item cannot end the run. With "forEach", use skip.');
+  if (forEach !== undefined && idleTargetsOf(task).length > 0)
+    report(
+      [WAIT_JOB, "idle"],
+      'A turn is the whole run\'s. Wait in a task without "forEach", and let the map need it.',
+    );
   return makesChecks(task) ? { ...task, timeout: task.timeout ?? LONGEST_WAIT } : task;
 }
 

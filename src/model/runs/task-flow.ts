@@ -82,17 +82,19 @@ export function isUndone({ setUps }: Graph, tasks: ReadonlyMap<string, Task>, na
 
 /**
  * What a run still has to do, given its tasks so far and those that someone `asked` to repeat. `changed` are the tasks
- * whose results are new to those below them. The others of `toRun` are set-ups and clean-ups, which repeat no other work.
+ * whose results are new to those below them. The others of `toRun` are set-ups, clean-ups and turns, which repeat no other work.
  */
 export function tasksToRun(
   graph: Graph,
   tasks: ReadonlyMap<string, Task>,
   asked: (name: string) => boolean = () => false,
 ): { toRun: Set<string>; changed: Set<string> } {
-  const { pipeline, tasks: definitions, setUps } = graph;
+  const { pipeline, tasks: definitions, setUps, turns } = graph;
   const isOpen = (name: string): boolean => !isSettled(definitions.get(name)!, tasks.get(name));
   const changed = withDescendants(pipeline, (name) => {
     if (asked(name) || !tasks.has(name)) return true;
+    // The rerun has already reset whatever had to follow it.
+    if (turns.has(name) && tasks.get(name)!.state === "pending") return false;
     if (isOpen(name)) return !setUps.has(name);
     const { needs, if: condition } = definitions.get(name)!;
     return condition !== "success" && needs.some(isOpen);
@@ -105,6 +107,8 @@ export function tasksToRun(
       if (isOpen(name) || (used && isUndone(graph, tasks, name))) toRun.add(name);
       if (used || toRun.has(name)) for (const cleanUp of cleanUps) toRun.add(cleanUp);
     }
+    for (const [name, below] of turns)
+      if (isOpen(name) || below.some((other) => toRun.has(other))) toRun.add(name);
   }
   return { toRun, changed };
 }

@@ -45,7 +45,7 @@ export async function resetTasks(
     const carriesOn = (name: string, again: Set<string>): boolean =>
       first !== WHOLE_RUN &&
       tasks.get(name)?.state !== "succeeded" &&
-      !graph.tasks.get(name)!.needs.some((need) => again.has(need));
+      !graph.tasks.get(name)!.needs.some((need) => (graph.turns.has(need) ? changed : again).has(need));
     // A set-up that was cleaned up starts from nothing, and so does the clean-up after it.
     const undone = (name: string): boolean =>
       isUndone(graph, tasks, name) || (graph.tasks.get(name)!.cleansUp ?? []).some((one) => toRun.has(one));

@@ -98,32 +98,44 @@ export async function checkAfter({ services, run: { id } }: Context, after: Afte
   return { is: "ready", output: { runs: runs.flatMap((one) => one?.id ?? []) } };
 }
 
+/** Whether `idle` waits lead from these targets to the pipeline, at once or through others. */
+function leadsTo(pipeline: string, targets: string[], all: Pipeline[]): boolean {
+  const reached = new Set(targets);
+  for (const target of reached) {
+    for (const { name, tasks } of pipelinesCalled(target, all)) {
+      if (name === pipeline) return true;
+      for (const next of tasks.flatMap(idleTargetsOf)) reached.add(next);
+    }
+  }
+  return false;
+}
+
 /**
- * Of two runs that each wait for the other to be idle, the earlier goes first. It may overlook the later one only
+ * Of runs that wait for each other to be idle, the earliest goes first. It may overlook a later one only
  * while no check of that one is under way: the next is then sure to see the earlier run, and wait.
  */
 async function runsInTheWay(
-  sql: Sql,
+  { db: sql, engine }: Context["services"],
   own: Context["run"],
-  pipelines: Pipeline[],
+  names: Set<string>,
   all: Pipeline[],
 ): Promise<InTheWay[]> {
-  const namesUs = (target: string): boolean =>
-    pipelinesCalled(target, all).some(({ name }) => name === own.pipeline);
+  const running = await runningRuns(sql, [...new Set([own.pipeline, ...names])]);
+  const later = running.slice(running.findIndex(({ id }) => id === own.id) + 1);
+  // A run keeps the tasks that it started with, whatever has been deployed since.
+  const definitions = await engine.definitions([...new Set(later.map(({ version }) => version))]);
   const waitsForUs = new Map(
-    pipelines.map(({ name, tasks }) => [
-      name,
-      tasks.filter((task) => task.forEach === undefined && idleTargetsOf(task).some(namesUs)),
+    definitions.map(({ version, tasks }) => [
+      version,
+      tasks.filter((task) => leadsTo(own.pipeline, idleTargetsOf(task), all)),
     ]),
   );
-  const running = await runningRuns(sql, [...new Set([own.pipeline, ...waitsForUs.keys()])]);
-  const later = running.slice(running.findIndex(({ id }) => id === own.id) + 1);
-  const refs = later.flatMap(({ id, pipeline }) =>
-    (waitsForUs.get(pipeline) ?? []).map(({ name }) => ({ runId: id, name })),
+  const refs = later.flatMap(({ id, version }) =>
+    waitsForUs.get(version)!.map(({ name }) => ({ runId: id, name })),
   );
   const waits = groupedBy(await loadNamedTasks(sql, refs), ({ runId }) => runId);
   return running.flatMap((run): InTheWay[] => {
-    if (run.id === own.id || !waitsForUs.has(run.pipeline)) return [];
+    if (run.id === own.id || !names.has(run.pipeline)) return [];
     const its = waits.get(run.id);
     if (!its || its.some(({ state }) => isFinalTask(state))) return [{ run, checking: false }];
     return its.some(({ worker }) => worker !== null) ? [{ run, checking: true }] : [];
@@ -131,15 +143,21 @@ async function runsInTheWay(
 }
 
 export async function checkIdle({ services, run, signal }: Context, targets: string[]): Promise<Answer> {
-  const all = [...(await services.engine.catalog()).pipelines.values()];
-  const unknown = targets.find((target) => pipelinesCalled(target, all).length === 0);
-  if (unknown) return { is: "broken", said: `There is no pipeline "${unknown}".` };
-  const pipelines = targets.flatMap((target) => pipelinesCalled(target, all));
   for (let look = 1; ; look++) {
-    const inTheWay = await runsInTheWay(services.db, run, pipelines, all);
+    const catalog = await services.engine.catalog();
+    const all = [...catalog.pipelines.values()];
+    const unknown = targets.find((target) => pipelinesCalled(target, all).length === 0);
+    if (unknown) return { is: "broken", said: `There is no pipeline "${unknown}".` };
+    const names = new Set(targets.flatMap((target) => pipelinesCalled(target, all)).map(({ name }) => name));
+    const inTheWay = await runsInTheWay(services, run, names, all);
     const first = inTheWay.find(({ checking }) => !checking) ?? inTheWay[0];
-    if (!first) return { is: "ready" };
-    if (!first.checking || look === LOOKS)
+    if (!first) {
+      // A rename since the catalog was read would have hidden that pipeline's runs.
+      const { pipelines } = await services.engine.catalog();
+      if ([...names].every((name) => pipelines.has(name))) return { is: "ready" };
+      continue;
+    }
+    if (!first.checking || look >= LOOKS)
       return { is: "not-yet", said: `${first.run.pipeline} is running, as run ${first.run.id}` };
     await sleep(BETWEEN_LOOKS, undefined, { signal });
   }
