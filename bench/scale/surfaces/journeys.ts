@@ -3,7 +3,7 @@ import { until } from "../../harness/until.ts";
 import { MIDNIGHT } from "../clock.ts";
 import type { Installation } from "../installation.ts";
 import { type Deployed, PROJECT } from "./deployed.ts";
-import { failure, heldRun, MARKET, outsideAlert } from "./subjects.ts";
+import { failure, heldRun, MARKET, newFailure, outsideAlert } from "./subjects.ts";
 
 /** `click` is a button's label or action, or an item of a menu. `say` is typed in the last answer's thread. */
 export type Step =
@@ -78,7 +78,7 @@ export const JOURNEYS: Journey[] = [
   { line: "approvals", before: heldRun, steps: clicks("approval.reject"), ends: /approval/ },
   {
     line: "incidents fails-0",
-    before: failure,
+    before: newFailure,
     steps: clicks("incident.show", "incident.acknowledge"),
     ends: /acknowledged/i,
   },

@@ -22,6 +22,13 @@ export async function failure({ api, number }: Installation): Promise<{ run: str
   return { run, incident: await incidentOf() };
 }
 
+/** A failure whose incident is new, so that no earlier rerun has acknowledged it. */
+export async function newFailure(installation: Installation): Promise<void> {
+  const { incident } = await failure(installation);
+  await installation.api("PATCH", `/v1/incidents/${incident}`, { close: true });
+  await failure(installation);
+}
+
 /** Raises an alert from outside that holds a pipeline, and returns its incident. */
 export async function outsideAlert({ api, number }: Installation): Promise<number> {
   const before = await number("select max(id) from incidents");
