@@ -91,3 +91,20 @@ test("each partition has its own cursor, which a backfill reads and leaves alone
   await box.liveUntil("2027-02-02T01:00:00Z");
   expect(read).toEqual(["2027-02-01: null", "2027-01-20: north 2027-02-01", "2027-02-02: north 2027-02-01"]);
 });
+
+test("an emit outlasts an outage of the database, and costs no attempt", async () => {
+  const box = await start({
+    pipelines: [
+      pipeline({ name: "sender" }, { send: { emit: { event: "ready" } } }),
+      pipeline({ name: "hearer", on: "ready" }, ({ task }) => void task("work", () => {})),
+    ],
+  });
+  await box.services.db.knex.raw(`create sequence tries;
+    create function fail_once() returns trigger language plpgsql as $$ begin
+      if nextval('tries') = 1 then raise 'shutting down' using errcode = '57P01'; end if; return new; end $$;
+    create trigger fail_once before insert on events for each row execute function fail_once()`);
+  const { id } = await box.trigger("sender");
+  expect((await box.finished(id)).state).toBe("succeeded");
+  expect((await box.tasks(id)).send.attempts).toBe(1);
+  expect(await box.runs("hearer")).toHaveLength(1);
+});

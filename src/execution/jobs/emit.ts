@@ -4,6 +4,7 @@ import { json, text } from "../../definitions/schemas/fields.ts";
 import { PermanentError, Refusal } from "../../model/errors.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { idsOf } from "../../model/run.ts";
+import { isUnavailable, untilAvailable } from "../../platform/storage/database.ts";
 import { receiveEvent } from "../../scheduler/index.ts";
 
 const short = text.pipe(z.string().max(200));
@@ -23,7 +24,7 @@ export const emitJob: JobType<EmitSettings, never> = {
   // Whoever starts a run must not be able to choose which pipelines it starts.
   literal: ["event"],
   adopts: true,
-  async start({ services, settings, run, task, slot, log, redact }) {
+  async start({ services, settings, run, task, slot, log, redact, signal }) {
     const { event: name, partition, payload = null } = settings;
     // Without the attempt or the generation, so that neither a retry nor a rerun starts the work twice.
     const id = settings.id ?? `run ${run.id} ${task}`;
@@ -33,11 +34,12 @@ export const emitJob: JobType<EmitSettings, never> = {
         throw new PermanentError("Its id or payload holds a secret. Send where to find it.");
     const event = { name, id, partition, payload, at: slot ?? undefined };
     const actor = { kind: "system", id: run.pipeline } as const;
-    const { duplicate, runs, notStarted } = await receiveEvent(services, actor, event).catch(
-      (error: unknown) => {
-        throw error instanceof Refusal ? new PermanentError(error.message) : error;
-      },
-    );
+    const { duplicate, runs, notStarted } = await untilAvailable(
+      () => receiveEvent(services, actor, event),
+      signal,
+    ).catch((error: unknown) => {
+      throw error instanceof Refusal && !isUnavailable(error) ? new PermanentError(error.message) : error;
+    });
     if (duplicate) log(`The event "${name}" with the id "${id}" was sent before, so nothing starts.`);
     for (const started of runs) log(`Started ${started.pipeline}, as run ${started.id}.`);
     for (const { pipeline, reason } of notStarted) log(`${pipeline} was not started. ${reason}`);
