@@ -1,4 +1,4 @@
-import type { Change, ChangeReader } from "../model/change.ts";
+import { type Change, type ChangeReader, runIdsOf } from "../model/change.ts";
 import { earliest, later, SECOND } from "../model/clock.ts";
 import type { Duty } from "../model/duty.ts";
 import type { Catalog } from "../model/catalog.ts";
@@ -54,10 +54,6 @@ async function touchIncidents(work: AlertWork, changes: Change[], succeeded: Cha
   const above = blocked.length > 0 ? await neededEdges(tx, catalog, blocked) : [];
   const runIds = [...troubled.map(({ runId }) => runId), ...above.flatMap(({ parentId }) => parentId ?? [])];
   await reviewIncidentsOf(tx, runIds, pipelinesOf(succeeded), now);
-}
-
-function runIdsOf(changes: Change[], wanted: (change: Change) => boolean): number[] {
-  return [...new Set(changes.filter(wanted).map(({ runId }) => runId))];
 }
 
 const isTimed = ({ hasSla }: Change): boolean => hasSla;

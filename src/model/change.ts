@@ -50,3 +50,7 @@ export interface ChangeReader {
   /** Wake the duty after the commit. False for one that comes by on its own timer. */
   urgent: boolean;
 }
+
+export function runIdsOf(changes: Change[], wanted: (change: Change) => boolean = () => true): number[] {
+  return [...new Set(changes.filter(wanted).map(({ runId }) => runId))];
+}

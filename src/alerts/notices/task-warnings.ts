@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import type { Change, TaskChange } from "../../model/change.ts";
+import { type Change, runIdsOf, type TaskChange } from "../../model/change.ts";
 import type { TaskWarning, Warning } from "../../model/notices.ts";
 import { graphOf } from "../../model/pipeline.ts";
 import { OVERLAPPED } from "../../model/run.ts";
@@ -27,7 +27,6 @@ function attemptOf({ runId, task, index, generation, attempt }: TaskChange): Att
 /** Tells of tasks that failed with `onFailure: warn`, and of failures whose people the run's incident may not reach. */
 export async function tellOfWarnings(work: AlertWork, failures: Change[]): Promise<void> {
   if (failures.length === 0) return;
-  const runIdsOf = (some: Change[]): number[] => [...new Set(some.map(({ runId }) => runId))];
   await tell(work, "warning", await warnedTasks(work.tx, runIdsOf(failures)));
   const split = failures.filter(({ pipeline }) =>
     work.catalog.pipelines.get(pipeline)?.tasks.some(hasOwnRoutes),

@@ -1,6 +1,6 @@
 import { inHalves, inSavepoints } from "../../../platform/storage/isolate.ts";
 import { claimChanges, readApart } from "../../../scheduler/tables/changes.ts";
-import type { Change, ChangeReader } from "../../../model/change.ts";
+import { type Change, type ChangeReader, runIdsOf } from "../../../model/change.ts";
 import { DAY, later, MINUTE, SECOND } from "../../../model/clock.ts";
 import type { Duty } from "../../../model/duty.ts";
 import { enqueue } from "../../../platform/outbox/enqueue.ts";
@@ -86,11 +86,15 @@ export function staleNoticesDuty(services: Services): Duty {
 
 async function noteChanges(services: Services, tx: Transaction, now: Date): Promise<boolean> {
   const { changes, more } = await claimChanges(tx, PROGRESS_DUTY);
-  const idsOf = (list: Change[]): number[] => [...new Set(list.map((change) => change.runId))];
   const watched = changes.filter((change) => change.watched);
   await readApart({ log: services.log, tx }, PROGRESS_DUTY, watched, async (some) => {
     await followInOwnChannels(services, tx, some);
-    await markChangedByRuns(tx, idsOf(some), idsOf(some.filter((change) => change.kind === "run")), now);
+    await markChangedByRuns(
+      tx,
+      runIdsOf(some),
+      runIdsOf(some, (change) => change.kind === "run"),
+      now,
+    );
   });
   // Messages also fall due for a refresh when nothing has changed.
   if (watched.length === 0) await markChangedByRuns(tx, [], [], now);
